@@ -1,0 +1,83 @@
+#include "vault/key-file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "vault/record.h"
+
+#define READ_SECONDS 5
+#define KEY_ID_SIZE 16
+
+/* The key gets its name only when it is whole, and never takes the place of another. */
+static bool
+create_key(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
+    if (g_mkdir_with_parents(folder, 0700) < 0)
+        return false;
+
+    g_autofd int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return false;
+
+    g_autoptr(Secret) key = secret_new(VAULT_KEY_SIZE);
+    randombytes_buf(key->bytes, key->length);
+    bool named = secret_write(key, fd) && fsync(fd) == 0 && link(draft, path) == 0;
+    int cause = errno;
+    unlink(draft);
+    errno = cause;
+    if (!named)
+        return false;
+
+    g_autofd int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder_fd >= 0 && fsync(folder_fd) == 0;
+}
+
+Secret *
+vault_key_from_file(const char *path, bool may_create, GError **error)
+{
+    if (may_create && access(path, F_OK) < 0 && errno == ENOENT && !create_key(path)) {
+        g_set_error(error, VAULT_ERROR, 0, "cannot create the vault's key %s: %m", path);
+        return NULL;
+    }
+
+    struct stat status;
+    g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        g_set_error(error, VAULT_ERROR, 0,
+                    "cannot open the vault's key %s: %m. Restore it from a backup; what is sealed "
+                    "cannot be opened without it.",
+                    path);
+        return NULL;
+    }
+    if (status.st_uid != getuid() || (status.st_mode & 077) != 0) {
+        g_set_error(error, VAULT_ERROR, 0,
+                    "the vault's key %s is open to other users. Make it yours, with mode 600.",
+                    path);
+        return NULL;
+    }
+
+    g_autoptr(Secret) key = secret_read(fd, VAULT_KEY_SIZE, READ_SECONDS, false, NULL);
+    if (key == NULL || key->length != VAULT_KEY_SIZE) {
+        g_set_error(error, VAULT_ERROR, 0,
+                    "the vault's key %s is damaged. Restore it from a backup.", path);
+        return NULL;
+    }
+    return g_steal_pointer(&key);
+}
+
+char *
+vault_key_id(const Secret *key)
+{
+    static const unsigned char purpose[] = "slop vault key id";
+    unsigned char id[KEY_ID_SIZE];
+    char hex[2 * KEY_ID_SIZE + 1];
+
+    crypto_generichash(id, sizeof id, purpose, sizeof purpose - 1, key->bytes, key->length);
+    return g_strdup(sodium_bin2hex(hex, sizeof hex, id, sizeof id));
+}

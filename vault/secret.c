@@ -1,0 +1,120 @@
+#include "vault/secret.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sodium.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* Guarded memory is locked page by page, so a read starts small and grows. */
+#define FIRST_READ_SIZE 2048
+
+bool
+secrets_init(GError **error)
+{
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || sodium_init() < 0) {
+        g_set_error(error, VAULT_ERROR, 0, "cannot protect secrets in memory: %m");
+        return false;
+    }
+    return true;
+}
+
+Secret *
+secret_new(size_t length)
+{
+    Secret *secret = g_new(Secret, 1);
+    secret->length = length;
+    secret->bytes = sodium_malloc(length + 1);
+    if (secret->bytes == NULL)
+        g_error("out of guarded memory");
+    sodium_memzero(secret->bytes, length + 1);
+    return secret;
+}
+
+void
+secret_free(Secret *secret)
+{
+    if (secret == NULL)
+        return;
+    sodium_free(secret->bytes);
+    g_free(secret);
+}
+
+static Secret *
+secret_grow(Secret *old, size_t length)
+{
+    Secret *secret = secret_new(length);
+    memcpy(secret->bytes, old->bytes, old->length);
+    secret_free(old);
+    return secret;
+}
+
+/* As read(2), but fails with ETIMEDOUT at @deadline. */
+static ssize_t
+read_before(int fd, void *buffer, size_t size, gint64 deadline)
+{
+    for (;;) {
+        struct pollfd input = {.fd = fd, .events = POLLIN};
+        int ready = poll(&input, 1, (int)MAX(0, (deadline - g_get_monotonic_time()) / 1000));
+        if (ready == 0) {
+            errno = ETIMEDOUT;
+            return -1;
+        }
+        ssize_t count = ready < 0 ? -1 : read(fd, buffer, size);
+        if (count >= 0 || (errno != EINTR && errno != EAGAIN))
+            return count;
+    }
+}
+
+Secret *
+secret_read(int fd, size_t limit, int seconds, bool one_line, GError **error)
+{
+    gint64 deadline = g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND;
+    g_autoptr(Secret) secret = secret_new(MIN(FIRST_READ_SIZE, limit + 1));
+
+    for (size_t used = 0; used <= limit;) {
+        if (used == secret->length)
+            secret = secret_grow(secret, MIN(4 * used, limit + 1));
+
+        ssize_t count = read_before(fd, secret->bytes + used, secret->length - used, deadline);
+        if (count < 0) {
+            g_set_error(error, VAULT_ERROR, 0, "reading it failed: %m");
+            return NULL;
+        }
+        used += (size_t)count;
+        if (count == 0 || (one_line && secret->bytes[used - 1] == '\n' && used <= limit)) {
+            secret_crop(secret, 0, used);
+            return g_steal_pointer(&secret);
+        }
+    }
+    g_set_error(error, VAULT_ERROR, 0, "it is larger than %zu bytes", limit);
+    return NULL;
+}
+
+bool
+secret_write(const Secret *secret, int fd)
+{
+    for (size_t done = 0; done < secret->length;) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(fd, secret->bytes + done, secret->length - done));
+        if (count < 0)
+            return false;
+        done += (size_t)count;
+    }
+    return true;
+}
+
+void
+secret_crop(Secret *secret, size_t offset, size_t length)
+{
+    g_assert(offset <= secret->length && length <= secret->length - offset);
+    memmove(secret->bytes, secret->bytes + offset, length);
+    sodium_memzero(secret->bytes + length, secret->length - length);
+    secret->length = length;
+}
+
+bool
+secret_equal(const Secret *a, const Secret *b)
+{
+    return a->length == b->length && sodium_memcmp(a->bytes, b->bytes, a->length) == 0;
+}
