@@ -1,0 +1,157 @@
+#include "accounts/account.h"
+
+#include <string.h>
+
+#include "accounts/provider.h"
+
+static const char *const type_names[] = {[ACCOUNT_OAUTH] = "oauth", [ACCOUNT_APIKEY] = "apikey"};
+
+bool
+account_check_name(const char *name, GError **error)
+{
+    size_t length = strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-");
+    if (length > 0 && length <= ACCOUNT_NAME_MAX && name[length] == '\0' &&
+        !g_str_equal(name, ".") && !g_str_equal(name, ".."))
+        return true;
+
+    g_set_error(error, ACCOUNTS_ERROR, 0,
+                "\"%.100s\" is not a valid Account name. Use 1 to %d of A-Z, a-z, 0-9, \".\", "
+                "\"_\" and \"-\", other than \".\" and \"..\".",
+                name, ACCOUNT_NAME_MAX);
+    return false;
+}
+
+/* What is wrong with these parts of a definition, or NULL. */
+static const char *
+find_flaw(const char *type, const char *key_file, const char *key_command)
+{
+    const char *source = key_file != NULL ? key_file : key_command;
+    bool oauth = g_strcmp0(type, type_names[ACCOUNT_OAUTH]) == 0;
+
+    if (!oauth && g_strcmp0(type, type_names[ACCOUNT_APIKEY]) != 0)
+        return "needs a type: oauth or apikey";
+    if (source == NULL)
+        return NULL;
+    if (oauth)
+        return "is an OAuth login, which takes no key; for a key, use the type apikey";
+    if (key_file != NULL && key_command != NULL)
+        return "has both a keyFile and a keyCommand; keep one";
+    if (*source == '\0' || strlen(source) > ACCOUNT_KEY_SOURCE_MAX ||
+        !g_utf8_validate(source, -1, NULL))
+        return "needs a keyFile or keyCommand of 1 to " G_STRINGIFY(
+            ACCOUNT_KEY_SOURCE_MAX) " bytes of UTF-8";
+    if (key_file != NULL && !g_path_is_absolute(key_file))
+        return "needs an absolute path as its keyFile";
+    return NULL;
+}
+
+Account *
+account_new(const char *name, const char *type, const char *provider, const char *key_file,
+            const char *key_command, GError **error)
+{
+    if (!account_check_name(name != NULL ? name : "", error))
+        return NULL;
+
+    const char *flaw = find_flaw(type, key_file, key_command);
+    if (flaw != NULL) {
+        g_set_error(error, ACCOUNTS_ERROR, 0, "Account %s %s.", name, flaw);
+        return NULL;
+    }
+    if (provider == NULL)
+        provider = PROVIDER_DEFAULT;
+    if (provider_find(provider, error) == NULL)
+        return NULL;
+
+    Account *account = g_new(Account, 1);
+    *account = (Account){
+        .name = g_strdup(name),
+        .type = g_str_equal(type, type_names[ACCOUNT_OAUTH]) ? ACCOUNT_OAUTH : ACCOUNT_APIKEY,
+        .provider = g_strdup(provider),
+        .key_file = g_strdup(key_file),
+        .key_command = g_strdup(key_command),
+    };
+    return account;
+}
+
+void
+account_free(Account *account)
+{
+    if (account == NULL)
+        return;
+    g_free(account->name);
+    g_free(account->provider);
+    g_free(account->key_file);
+    g_free(account->key_command);
+    g_free(account);
+}
+
+GPtrArray *
+account_list_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)account_free);
+}
+
+const char *
+account_type_name(const Account *account)
+{
+    return type_names[account->type];
+}
+
+bool
+account_key_is_in_vault(const Account *account)
+{
+    return account->type == ACCOUNT_APIKEY && account->key_file == NULL &&
+           account->key_command == NULL;
+}
+
+static bool
+same_kind(const Account *a, const Account *b)
+{
+    return g_str_equal(a->name, b->name) && a->type == b->type &&
+           g_str_equal(a->provider, b->provider);
+}
+
+bool
+account_equal(const Account *a, const Account *b)
+{
+    return same_kind(a, b) && g_strcmp0(a->key_file, b->key_file) == 0 &&
+           g_strcmp0(a->key_command, b->key_command) == 0;
+}
+
+bool
+account_fits(const Account *declared, const Account *registered)
+{
+    return account_key_is_in_vault(declared) ? same_kind(declared, registered)
+                                             : account_equal(declared, registered);
+}
+
+char *
+account_describe(const Account *account)
+{
+    if (account->key_file != NULL)
+        return g_strconcat("apikey from the file ", account->key_file, NULL);
+    if (account->key_command != NULL)
+        return g_strconcat("apikey from the command: ", account->key_command, NULL);
+    return g_strdup(account_type_name(account));
+}
+
+json_t *
+account_to_json(const Account *account)
+{
+    return json_pack("{ss ss ss ss? ss?}", "name", account->name, "type",
+                     account_type_name(account), "provider", account->provider, "keyFile",
+                     account->key_file, "keyCommand", account->key_command);
+}
+
+static const char *
+member(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+Account *
+account_from_json(const json_t *object, GError **error)
+{
+    return account_new(member(object, "name"), member(object, "type"), member(object, "provider"),
+                       member(object, "keyFile"), member(object, "keyCommand"), error);
+}

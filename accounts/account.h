@@ -1,0 +1,55 @@
+/* An Account's definition. It says where the credential comes from, and never holds one. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+#define ACCOUNTS_ERROR g_quark_from_static_string("slop-accounts")
+
+#define ACCOUNT_NAME_MAX 64
+#define ACCOUNT_KEY_SOURCE_MAX 4096 /* bytes in a keyFile's path or a keyCommand */
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+typedef enum {
+    ACCOUNT_OAUTH,
+    ACCOUNT_APIKEY,
+} AccountType;
+
+typedef struct {
+    char *name;
+    AccountType type;
+    char *provider;
+    /* At most one is set. An API key with neither is in the vault. */
+    char *key_file;
+    char *key_command;
+} Account;
+
+/* A checked definition, or NULL with @error set. @type is "oauth" or "apikey"; the last three may
+ * be NULL. The caller owns it. */
+Account *account_new(const char *name, const char *type, const char *provider, const char *key_file,
+                     const char *key_command, GError **error);
+void account_free(Account *account);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
+
+/* An empty array that owns its Accounts. */
+GPtrArray *account_list_new(void);
+
+/* Whether @name is safe as an Account's name, and so as a directory's. */
+bool account_check_name(const char *name, GError **error);
+
+const char *account_type_name(const Account *account);
+bool account_key_is_in_vault(const Account *account);
+bool account_equal(const Account *a, const Account *b);
+
+/* Whether a configuration file's @declared describes @registered. A declaration may leave out
+ * where a key comes from, so that a team can share it. */
+bool account_fits(const Account *declared, const Account *registered);
+
+/* For people: "apikey from the file /run/agenix/ci". The caller owns it. */
+char *account_describe(const Account *account);
+
+/* The form that the broker's protocol and --json share. The caller owns the results. */
+json_t *account_to_json(const Account *account);
+Account *account_from_json(const json_t *object, GError **error);

@@ -1,0 +1,197 @@
+#include "accounts/database.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "accounts/account.h"
+
+#define APPLICATION_ID 1936486256 /* "slop" */
+#define BUSY_MILLISECONDS 2000
+
+/* Entry N takes the schema from version N to N + 1. A released entry never changes. */
+static const char *const migrations[] = {
+    "PRAGMA application_id = " G_STRINGIFY(
+        APPLICATION_ID) ";"
+                        "CREATE TABLE accounts ("
+                        "  name TEXT PRIMARY KEY, type TEXT NOT NULL, provider TEXT NOT NULL,"
+                        "  key_file TEXT, key_command TEXT,"
+                        "  is_default INTEGER NOT NULL DEFAULT 0) STRICT, WITHOUT ROWID;"
+                        "CREATE UNIQUE INDEX one_default ON accounts (is_default) WHERE is_default;"
+                        /* The vault's records. The highest generation is the current one; a NULL
+                           record is a logout. */
+                        "CREATE TABLE records ("
+                        "  generation INTEGER PRIMARY KEY AUTOINCREMENT,"
+                        "  account TEXT NOT NULL REFERENCES accounts ON DELETE CASCADE, agent TEXT NOT NULL,"
+                        "  record BLOB, sealed_at INTEGER NOT NULL DEFAULT (unixepoch())) STRICT;"
+                        "CREATE INDEX records_by_owner ON records (account, agent);"
+                        "CREATE TABLE projects ("
+                        "  name TEXT PRIMARY KEY, repository TEXT NOT NULL, wanted TEXT NOT NULL,"
+                        "  UNIQUE (repository, wanted)) STRICT, WITHOUT ROWID;"
+                        "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;",
+};
+
+#define SCHEMA_VERSION ((int)G_N_ELEMENTS(migrations))
+
+static bool
+refuse_damaged(sqlite3 *db, const char *cause, GError **error)
+{
+    g_set_error(error, ACCOUNTS_ERROR, 0,
+                "the registry %s is damaged (%s). It was left as it is: restore it from a backup, "
+                "or move it away and add your Accounts again.",
+                sqlite3_db_filename(db, "main"), cause);
+    return false;
+}
+
+static bool
+fail(sqlite3 *db, GError **error)
+{
+    int code = sqlite3_errcode(db);
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        return refuse_damaged(db, sqlite3_errmsg(db), error);
+
+    g_set_error(error, ACCOUNTS_ERROR, 0, "cannot use the registry %s: %s.",
+                sqlite3_db_filename(db, "main"), sqlite3_errmsg(db));
+    return false;
+}
+
+sqlite3_stmt *
+database_prepare(sqlite3 *db, const char *sql, Parameters parameters, GError **error)
+{
+    g_autoptr(sqlite3_stmt) statement = NULL;
+    int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+
+    for (int i = 0; result == SQLITE_OK && i < (int)G_N_ELEMENTS(parameters.text); i++)
+        if (parameters.text[i] != NULL)
+            result = sqlite3_bind_text(statement, i + 1, parameters.text[i], -1, SQLITE_STATIC);
+    if (result != SQLITE_OK) {
+        fail(db, error);
+        return NULL;
+    }
+    return g_steal_pointer(&statement);
+}
+
+int
+database_step(sqlite3_stmt *statement, GError **error)
+{
+    if (statement == NULL)
+        return -1;
+
+    int result = sqlite3_step(statement);
+    if (result == SQLITE_ROW || result == SQLITE_DONE)
+        return result == SQLITE_ROW;
+    fail(sqlite3_db_handle(statement), error);
+    return -1;
+}
+
+bool
+database_run(sqlite3 *db, const char *sql, Parameters parameters, char **first, GError **error)
+{
+    g_autoptr(sqlite3_stmt) statement = database_prepare(db, sql, parameters, error);
+    int rows = database_step(statement, error);
+    if (first != NULL)
+        *first = rows > 0 ? g_strdup((const char *)sqlite3_column_text(statement, 0)) : NULL;
+    return rows >= 0;
+}
+
+static bool
+run_script(sqlite3 *db, const char *script, GError **error)
+{
+    return sqlite3_exec(db, script, NULL, NULL, NULL) == SQLITE_OK || fail(db, error);
+}
+
+/* All the way or not at all: closing the database undoes an unfinished transaction. */
+static bool
+migrate(sqlite3 *db, int version, GError **error)
+{
+    if (version == SCHEMA_VERSION)
+        return true;
+
+    g_autoptr(GString) script = g_string_new("BEGIN IMMEDIATE;");
+    for (; version < SCHEMA_VERSION; version++)
+        g_string_append(script, migrations[version]);
+    g_string_append_printf(script, "PRAGMA user_version = %d; COMMIT;", SCHEMA_VERSION);
+    return run_script(db, script->str, error);
+}
+
+static sqlite3 *
+connect_to(const char *path, int flags, GError **error)
+{
+    g_autoptr(sqlite3) db = NULL;
+    if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE | flags, NULL) != SQLITE_OK) {
+        g_set_error(error, ACCOUNTS_ERROR, 0, "cannot open the registry %s: %s.", path,
+                    g_strerror(sqlite3_system_errno(db)));
+        return NULL;
+    }
+    sqlite3_busy_timeout(db, BUSY_MILLISECONDS);
+    if (!run_script(db,
+                    "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
+                    "PRAGMA synchronous = EXTRA; PRAGMA trusted_schema = OFF;",
+                    error))
+        return NULL;
+    return g_steal_pointer(&db);
+}
+
+/* SQLite takes an empty file for a new database, and an empty registry selects the shared login.
+ * Ours gets its name only once it has a schema, so that a truncated one is known to be damaged. */
+static bool
+create(const char *path, GError **error)
+{
+    g_autofree char *draft = g_strconcat(path, ".new", NULL);
+    unlink(draft);
+
+    g_autoptr(sqlite3) db = connect_to(draft, SQLITE_OPEN_CREATE, error);
+    if (db == NULL || !migrate(db, 0, error))
+        return false;
+    if (rename(draft, path) < 0) {
+        g_set_error(error, ACCOUNTS_ERROR, 0, "cannot create the registry %s: %m", path);
+        return false;
+    }
+    return true;
+}
+
+/* The schema version of a sound registry, or -1. */
+static int
+check(sqlite3 *db, GError **error)
+{
+    g_autofree char *id = NULL;
+    g_autofree char *version = NULL;
+    g_autofree char *verdict = NULL;
+    if (!database_run(db, "PRAGMA application_id", PARAMETERS(NULL), &id, error) ||
+        !database_run(db, "PRAGMA user_version", PARAMETERS(NULL), &version, error))
+        return -1;
+
+    int number = (int)g_ascii_strtoll(version, NULL, 10);
+    if (g_strcmp0(id, G_STRINGIFY(APPLICATION_ID)) != 0 || number < 1) {
+        refuse_damaged(db, "it is empty, or not slop's", error);
+        return -1;
+    }
+    if (number > SCHEMA_VERSION) {
+        g_set_error(error, ACCOUNTS_ERROR, 0,
+                    "the registry %s has schema version %d, and this slop knows %d. Upgrade slop.",
+                    sqlite3_db_filename(db, "main"), number, SCHEMA_VERSION);
+        return -1;
+    }
+    if (!database_run(db, "PRAGMA quick_check(1)", PARAMETERS(NULL), &verdict, error))
+        return -1;
+    if (g_strcmp0(verdict, "ok") != 0) {
+        refuse_damaged(db, "it fails SQLite's integrity check", error);
+        return -1;
+    }
+    return number;
+}
+
+sqlite3 *
+database_open(const char *path, GError **error)
+{
+    if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT &&
+        !create(path, error))
+        return NULL;
+
+    g_autoptr(sqlite3) db = connect_to(path, 0, error);
+    int version = db != NULL ? check(db, error) : -1;
+    if (version < 0 || !migrate(db, version, error))
+        return NULL;
+    return g_steal_pointer(&db);
+}

@@ -1,0 +1,31 @@
+/* The registry's SQLite file: creating it, checking it, migrating it, and running statements.
+ * Only registry.c uses this. A file that is damaged, foreign or newer is refused and left alone. */
+#pragma once
+
+#include <glib.h>
+#include <sqlite3.h>
+#include <stdbool.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+
+/* The database at @path, at the current schema version. The caller is its only writer. */
+sqlite3 *database_open(const char *path, GError **error);
+
+/* A statement's text parameters, ?1 and up. A NULL one is SQL's NULL. */
+typedef struct {
+    const char *text[5];
+} Parameters;
+#define PARAMETERS(...) ((Parameters){{__VA_ARGS__}})
+
+/* @sql with @parameters bound; they must outlive it. The caller owns it. */
+sqlite3_stmt *database_prepare(sqlite3 *db, const char *sql, Parameters parameters, GError **error);
+
+/* 1 for a row, 0 at the end, -1 with @error set. A NULL @statement, from a failed
+ * database_prepare, gives -1. */
+int database_step(sqlite3_stmt *statement, GError **error);
+
+/* Runs one statement. If @first is given, it gets a copy of the first value of the first row, or
+ * NULL if there is no row. */
+bool database_run(sqlite3 *db, const char *sql, Parameters parameters, char **first,
+                  GError **error);

@@ -1,0 +1,16 @@
+accounts_uses = [glib, jansson, sqlite]
+accounts = declare_dependency(
+  link_with: static_library(
+    'accounts',
+    'account.c',
+    'database.c',
+    'project.c',
+    'provider.c',
+    'registry.c',
+    'selection.c',
+    'state.c',
+    include_directories: top,
+    dependencies: accounts_uses,
+  ),
+  dependencies: accounts_uses,
+)

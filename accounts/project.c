@@ -1,0 +1,151 @@
+#include "accounts/project.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "accounts/account.h"
+
+static bool
+is_too_wide(const char *directory, const char *home)
+{
+    size_t length = strlen(directory);
+    return g_str_equal(directory, "/") ||
+           (g_str_has_prefix(home, directory) && (home[length] == '/' || home[length] == '\0'));
+}
+
+/* The real path that one of git's pointer files names after @prefix, or NULL. */
+static char *
+read_pointer(const char *directory, const char *name, const char *prefix)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+
+    char text[PATH_MAX] = "";
+    if (read(fd, text, sizeof text - 1) <= 0 || !g_str_has_prefix(text, prefix))
+        return NULL;
+
+    const char *target = g_strchomp(text + strlen(prefix));
+    g_autofree char *absolute = g_build_filename(*target == '/' ? "/" : directory, target, NULL);
+    return realpath(absolute, NULL);
+}
+
+/* The git directory that the linked worktree at @root shares, or NULL. It is found from where the
+ * worktree's own directory lies, GIT_DIR/worktrees/NAME: a commondir file could name anything. */
+static char *
+find_common_git_dir(const char *root)
+{
+    g_autofree char *own = read_pointer(root, ".git", "gitdir: ");
+    if (own == NULL)
+        return NULL;
+
+    g_autofree char *pointer = g_build_filename(root, ".git", NULL);
+    g_autofree char *back = read_pointer(own, "gitdir", "");
+    g_autofree char *worktrees = g_path_get_dirname(own);
+    if (g_strcmp0(back, pointer) != 0 || !g_str_has_suffix(worktrees, "/worktrees"))
+        return NULL;
+
+    /* A folder named "worktrees" can be a project too, whose Jail then writes all of the above. */
+    g_autofree char *common = g_path_get_dirname(worktrees);
+    g_autofree char *head = g_build_filename(common, "HEAD", NULL);
+    g_autofree char *objects = g_build_filename(common, "objects", NULL);
+    if (!g_file_test(head, G_FILE_TEST_IS_REGULAR) || !g_file_test(objects, G_FILE_TEST_IS_DIR))
+        return NULL;
+    return g_steal_pointer(&common);
+}
+
+/* Fills in @project if @directory is the top of a checkout. */
+static bool
+try_checkout(Project *project, const char *directory)
+{
+    g_autofree char *dot_git = g_build_filename(directory, ".git", NULL);
+    struct stat status;
+    /* As for git itself, someone else's /tmp/.git does not make /tmp a checkout. */
+    if (lstat(dot_git, &status) < 0 || (status.st_uid != getuid() && getuid() != 0))
+        return false;
+
+    project->root = g_strdup(directory);
+    if (S_ISDIR(status.st_mode))
+        project->git_dir = g_steal_pointer(&dot_git);
+    else
+        project->git_dir = find_common_git_dir(directory);
+    return true;
+}
+
+static char *
+name_from_folder(const char *repository)
+{
+    g_autofree char *folder = g_path_get_basename(repository);
+    g_autofree char *text = g_utf8_make_valid(folder, -1);
+    GString *name = g_string_new(NULL);
+
+    for (const char *p = text; *p != '\0'; p = g_utf8_next_char(p)) {
+        if (name->len + (size_t)(g_utf8_next_char(p) - p) > PROJECT_NAME_MAX)
+            break;
+        gunichar letter = g_utf8_get_char(p);
+        g_string_append_unichar(name, g_unichar_iscntrl(letter) ? '_' : letter);
+    }
+    return g_string_free(name, FALSE);
+}
+
+Project *
+project_find(const char *cwd, const char *home, GError **error)
+{
+    if (is_too_wide(cwd, home)) {
+        g_set_error(error, ACCOUNTS_ERROR, 0,
+                    "%s cannot be a project, since the Jail would hold your whole home directory. "
+                    "Change to a project's folder first.",
+                    cwd);
+        return NULL;
+    }
+
+    Project *project = g_new0(Project, 1);
+    g_autofree char *directory = g_strdup(cwd);
+    while (!is_too_wide(directory, home) && !try_checkout(project, directory)) {
+        g_autofree char *child = directory;
+        directory = g_path_get_dirname(child);
+    }
+    if (project->root == NULL)
+        project->root = g_strdup(cwd);
+
+    if (project->git_dir == NULL)
+        project->repository = g_strdup(project->root);
+    else if (g_str_has_suffix(project->git_dir, "/.git"))
+        project->repository = g_path_get_dirname(project->git_dir);
+    else
+        project->repository = g_strdup(project->git_dir);
+    project->name = name_from_folder(project->repository);
+    return project;
+}
+
+void
+project_free(Project *project)
+{
+    g_free(project->root);
+    g_free(project->git_dir);
+    g_free(project->repository);
+    g_free(project->name);
+    g_free(project);
+}
+
+bool
+project_check_name(const char *name, GError **error)
+{
+    bool fit = *name != '\0' && strlen(name) <= PROJECT_NAME_MAX && !g_str_equal(name, ".") &&
+               !g_str_equal(name, "..") && g_utf8_validate(name, -1, NULL);
+    for (const char *p = name; fit && *p != '\0'; p = g_utf8_next_char(p))
+        fit = *p != '/' && !g_unichar_iscntrl(g_utf8_get_char(p));
+
+    if (!fit)
+        g_set_error(error, ACCOUNTS_ERROR, 0,
+                    "\"%.100s\" is not a valid project name. Use a folder's name: 1 to %d bytes, "
+                    "with no \"/\" and no control characters.",
+                    name, PROJECT_NAME_MAX);
+    return fit;
+}

@@ -1,0 +1,263 @@
+#include "accounts/registry.h"
+
+#include "accounts/database.h"
+
+#define ACCOUNT_COLUMNS "name, type, provider, key_file, key_command"
+#define SHORT_HASH_DIGITS 8
+#define LONG_HASH_DIGITS 64
+
+struct Registry {
+    sqlite3 *db;
+};
+
+Registry *
+registry_open(const char *path, GError **error)
+{
+    sqlite3 *db = database_open(path, error);
+    if (db == NULL)
+        return NULL;
+
+    Registry *registry = g_new(Registry, 1);
+    registry->db = db;
+    return registry;
+}
+
+void
+registry_free(Registry *registry)
+{
+    sqlite3_close(registry->db);
+    g_free(registry);
+}
+
+/* Savepoints, because they nest. */
+bool
+registry_begin(Registry *registry, GError **error)
+{
+    return database_run(registry->db, "SAVEPOINT change", PARAMETERS(NULL), NULL, error);
+}
+
+bool
+registry_end(Registry *registry, bool keep, GError **error)
+{
+    if (keep && database_run(registry->db, "RELEASE change", PARAMETERS(NULL), NULL, error))
+        return true;
+
+    /* Every failure fails the outermost change too. If SQLite has undone it already, so be it. */
+    database_run(registry->db, "ROLLBACK", PARAMETERS(NULL), NULL, NULL);
+    return false;
+}
+
+static bool
+has_row(Registry *registry, const char *sql, Parameters parameters, bool *found, GError **error)
+{
+    g_autofree char *value = NULL;
+    bool done = database_run(registry->db, sql, parameters, &value, error);
+    *found = value != NULL;
+    return done;
+}
+
+static const char *
+column(sqlite3_stmt *row, int index)
+{
+    return (const char *)sqlite3_column_text(row, index);
+}
+
+static Account *
+account_from_row(sqlite3_stmt *row, GError **error)
+{
+    return account_new(column(row, 0), column(row, 1), column(row, 2), column(row, 3),
+                       column(row, 4), error);
+}
+
+bool
+registry_find(Registry *registry, const char *name, Account **account, GError **error)
+{
+    g_autoptr(sqlite3_stmt) row =
+        database_prepare(registry->db, "SELECT " ACCOUNT_COLUMNS " FROM accounts WHERE name = ?1",
+                         PARAMETERS(name), error);
+    int rows = database_step(row, error);
+    *account = rows > 0 ? account_from_row(row, error) : NULL;
+    return rows == 0 || *account != NULL;
+}
+
+GPtrArray *
+registry_list(Registry *registry, GError **error)
+{
+    g_autoptr(GPtrArray) accounts = account_list_new();
+    g_autoptr(sqlite3_stmt) row =
+        database_prepare(registry->db, "SELECT " ACCOUNT_COLUMNS " FROM accounts ORDER BY name",
+                         PARAMETERS(NULL), error);
+    int rows;
+    while ((rows = database_step(row, error)) > 0) {
+        Account *account = account_from_row(row, error);
+        if (account == NULL)
+            return NULL;
+        g_ptr_array_add(accounts, account);
+    }
+    return rows < 0 ? NULL : g_steal_pointer(&accounts);
+}
+
+bool
+registry_is_empty(Registry *registry, bool *empty, GError **error)
+{
+    return has_row(registry, "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM accounts)", PARAMETERS(NULL),
+                   empty, error);
+}
+
+bool
+registry_insert(Registry *registry, const Account *account, GError **error)
+{
+    g_autofree char *count = NULL;
+    if (!database_run(registry->db, "SELECT count(*) FROM accounts", PARAMETERS(NULL), &count,
+                      error))
+        return false;
+    if (g_ascii_strtoll(count, NULL, 10) >= REGISTRY_ACCOUNTS_MAX) {
+        g_set_error(error, ACCOUNTS_ERROR, 0,
+                    "cannot add Account %s: the registry is full at %d Accounts. Remove one first.",
+                    account->name, REGISTRY_ACCOUNTS_MAX);
+        return false;
+    }
+    return database_run(registry->db,
+                        "INSERT INTO accounts (" ACCOUNT_COLUMNS ") VALUES (?1, ?2, ?3, ?4, ?5)",
+                        PARAMETERS(account->name, account_type_name(account), account->provider,
+                                   account->key_file, account->key_command),
+                        NULL, error);
+}
+
+bool
+registry_remove(Registry *registry, const char *name, GError **error)
+{
+    return database_run(registry->db, "DELETE FROM accounts WHERE name = ?1", PARAMETERS(name),
+                        NULL, error);
+}
+
+bool
+registry_get_default(Registry *registry, char **name, GError **error)
+{
+    return database_run(registry->db, "SELECT name FROM accounts WHERE is_default",
+                        PARAMETERS(NULL), name, error);
+}
+
+bool
+registry_set_default(Registry *registry, const char *name, GError **error)
+{
+    if (!registry_begin(registry, error))
+        return false;
+    bool done = database_run(registry->db, "UPDATE accounts SET is_default = 0 WHERE is_default",
+                             PARAMETERS(NULL), NULL, error) &&
+                database_run(registry->db, "UPDATE accounts SET is_default = 1 WHERE name = ?1",
+                             PARAMETERS(name), NULL, error);
+    return registry_end(registry, done, error);
+}
+
+bool
+registry_get_record(Registry *registry, const char *account, const char *agent, GBytes **record,
+                    GError **error)
+{
+    g_autoptr(sqlite3_stmt) row =
+        database_prepare(registry->db,
+                         "SELECT record FROM records WHERE account = ?1 AND agent = ?2"
+                         " ORDER BY generation DESC LIMIT 1",
+                         PARAMETERS(account, agent), error);
+    int rows = database_step(row, error);
+
+    *record = NULL;
+    if (rows > 0 && sqlite3_column_type(row, 0) != SQLITE_NULL) {
+        const void *bytes = sqlite3_column_blob(row, 0);
+        *record = g_bytes_new(bytes, (size_t)sqlite3_column_bytes(row, 0));
+    }
+    return rows >= 0;
+}
+
+static bool
+insert_record(Registry *registry, const char *account, const char *agent, GBytes *record,
+              GError **error)
+{
+    g_autoptr(sqlite3_stmt) insert = database_prepare(
+        registry->db, "INSERT INTO records (account, agent, record) VALUES (?1, ?2, ?3)",
+        PARAMETERS(account, agent), error);
+    if (insert != NULL && record != NULL &&
+        sqlite3_bind_blob64(insert, 3, g_bytes_get_data(record, NULL), g_bytes_get_size(record),
+                            SQLITE_STATIC) != SQLITE_OK) {
+        g_set_error(error, ACCOUNTS_ERROR, 0, "the record of Account %s is too large.", account);
+        return false;
+    }
+    return database_step(insert, error) == 0;
+}
+
+bool
+registry_put_record(Registry *registry, const char *account, const char *agent, GBytes *record,
+                    GError **error)
+{
+    static const char prune[] =
+        "DELETE FROM records WHERE generation IN (SELECT generation FROM records"
+        " WHERE account = ?1 AND agent = ?2 ORDER BY generation DESC"
+        " LIMIT -1 OFFSET " G_STRINGIFY(REGISTRY_GENERATIONS_KEPT) ")";
+
+    if (!registry_begin(registry, error))
+        return false;
+    bool done = insert_record(registry, account, agent, record, error) &&
+                database_run(registry->db, prune, PARAMETERS(account, agent), NULL, error);
+    return registry_end(registry, done, error);
+}
+
+bool
+registry_has_records(Registry *registry, bool *any, GError **error)
+{
+    return has_row(registry, "SELECT 1 FROM records WHERE record IS NOT NULL LIMIT 1",
+                   PARAMETERS(NULL), any, error);
+}
+
+bool
+registry_get_setting(Registry *registry, const char *name, char **value, GError **error)
+{
+    return database_run(registry->db, "SELECT value FROM settings WHERE name = ?1",
+                        PARAMETERS(name), value, error);
+}
+
+bool
+registry_set_setting(Registry *registry, const char *name, const char *value, GError **error)
+{
+    return database_run(registry->db, "INSERT OR REPLACE INTO settings VALUES (?1, ?2)",
+                        PARAMETERS(name, value), NULL, error);
+}
+
+static char *
+find_free_name(Registry *registry, const char *repository, const char *wanted, GError **error)
+{
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, repository, -1);
+
+    /* A folder may itself be called "app-1a2b3c4d"; the hash then grows until the name is free. */
+    for (int digits = 0; digits <= LONG_HASH_DIGITS; digits += SHORT_HASH_DIGITS) {
+        g_autofree char *name =
+            digits == 0 ? g_strdup(wanted) : g_strdup_printf("%s-%.*s", wanted, digits, hash);
+        bool taken = false;
+        if (!has_row(registry, "SELECT 1 FROM projects WHERE name = ?1", PARAMETERS(name), &taken,
+                     error))
+            return NULL;
+        if (!taken)
+            return g_steal_pointer(&name);
+    }
+    g_set_error(error, ACCOUNTS_ERROR, 0, "the project name %s is taken. Set another projectName.",
+                wanted);
+    return NULL;
+}
+
+char *
+registry_name_project(Registry *registry, const char *repository, const char *wanted,
+                      GError **error)
+{
+    g_autofree char *name = NULL;
+    if (!database_run(registry->db,
+                      "SELECT name FROM projects WHERE repository = ?1 AND wanted = ?2",
+                      PARAMETERS(repository, wanted), &name, error))
+        return NULL;
+    if (name != NULL)
+        return g_steal_pointer(&name);
+
+    name = find_free_name(registry, repository, wanted, error);
+    if (name != NULL && !database_run(registry->db, "INSERT INTO projects VALUES (?1, ?2, ?3)",
+                                      PARAMETERS(name, repository, wanted), NULL, error))
+        return NULL;
+    return g_steal_pointer(&name);
+}

@@ -1,0 +1,53 @@
+/* The registry: the closed list of Accounts, the vault's sealed records, and the names given to
+ * projects. Only the broker opens it. It never sees a secret in clear.
+ *
+ * Functions that look something up return false for a fault, and true with a NULL result when
+ * there is no such thing. The caller owns every result. */
+#pragma once
+
+#include "accounts/account.h"
+
+#define REGISTRY_ACCOUNTS_MAX 10000
+#define REGISTRY_GENERATIONS_KEPT 8 /* for each Account and agent */
+
+typedef struct Registry Registry;
+
+Registry *registry_open(const char *path, GError **error);
+void registry_free(Registry *registry);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
+
+/* Changes between these two are stored together or not at all. registry_end commits if @keep and
+ * otherwise undoes; it returns whether the changes are stored. */
+bool registry_begin(Registry *registry, GError **error);
+bool registry_end(Registry *registry, bool keep, GError **error);
+
+bool registry_find(Registry *registry, const char *name, Account **account, GError **error);
+
+/* Every Account, sorted by name. */
+GPtrArray *registry_list(Registry *registry, GError **error);
+bool registry_is_empty(Registry *registry, bool *empty, GError **error);
+
+/* Stores an Account whose name is not taken. */
+bool registry_insert(Registry *registry, const Account *account, GError **error);
+
+/* Removes an Account together with its records. */
+bool registry_remove(Registry *registry, const char *name, GError **error);
+
+/* The user's default Account. Setting NULL clears it. */
+bool registry_get_default(Registry *registry, char **name, GError **error);
+bool registry_set_default(Registry *registry, const char *name, GError **error);
+
+/* The current record of this Account and agent. Putting NULL records a logout. */
+bool registry_get_record(Registry *registry, const char *account, const char *agent,
+                         GBytes **record, GError **error);
+bool registry_put_record(Registry *registry, const char *account, const char *agent, GBytes *record,
+                         GError **error);
+bool registry_has_records(Registry *registry, bool *any, GError **error);
+
+bool registry_get_setting(Registry *registry, const char *name, char **value, GError **error);
+bool registry_set_setting(Registry *registry, const char *name, const char *value, GError **error);
+
+/* The name of the state directory of @repository: @wanted for the first repository that asks, and
+ * @wanted with a hash of the path for any other. */
+char *registry_name_project(Registry *registry, const char *repository, const char *wanted,
+                            GError **error);

@@ -1,0 +1,28 @@
+/* Where an agent keeps its state for one project and Account. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct {
+    char *directory; /* a Jail writes all below it */
+    char *scratch;
+    char *exchange;
+    char *cache;
+} State;
+
+/* STATE_HOME/AGENT/projects/PROJECT/ACCOUNT. A NULL @account is a launch without one. The caller
+ * owns the result. */
+char *state_directory(const char *state_home, const char *agent, const char *project,
+                      const char *account);
+
+/* Touches nothing. The caller owns the result. */
+State *state_new(const char *directory);
+void state_free(State *state);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(State, state_free)
+
+/* Creates what is missing, for the user alone. Refuses what a Jail has made into a link. */
+bool state_create(const State *state, GError **error);
+
+/* The directory of the login that is used while no Account exists. The caller owns it. */
+char *state_shared_login(const char *state_home, const char *agent);
