@@ -1,0 +1,203 @@
+#include "broker/client.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define ANSWER_SECONDS 15
+#define RETRY_MICROSECONDS 2000
+#define START_REPORT_MAX 8192
+
+static gint64
+answer_deadline(void)
+{
+    return g_get_monotonic_time() + ANSWER_SECONDS * G_TIME_SPAN_SECOND;
+}
+
+static bool
+refuse_silence(const BrokerSite *site, GError **error)
+{
+    g_set_error(error, BROKER_ERROR, 0,
+                "the broker did not answer within %d seconds. See %s/" SITE_LOG
+                ", and end slop-broker if it hangs.",
+                ANSWER_SECONDS, site->state);
+    return false;
+}
+
+static bool
+wait_for(int fd, short events, gint64 deadline)
+{
+    struct pollfd watch = {.fd = fd, .events = events};
+    gint64 left = deadline - g_get_monotonic_time();
+    return left > 0 && poll(&watch, 1, (int)(left / 1000) + 1) != 0;
+}
+
+/* A connection, or -1 if no broker listens. Through a descriptor, since a socket's address holds
+ * only 107 bytes of path. */
+static int
+try_connect(const BrokerSite *site)
+{
+    g_autofree char *path = g_build_filename(site->state, SITE_SOCKET, NULL);
+    g_autofd int target = open(path, O_PATH | O_CLOEXEC);
+    if (target < 0)
+        return -1;
+
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", target);
+    g_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return -1;
+    return g_steal_fd(&fd);
+}
+
+/* Sets @reply, or leaves it NULL if no broker listens, or if it left without an answer. */
+static bool
+try_ask(const BrokerSite *site, const Message *request, gint64 deadline, Message **reply,
+        GError **error)
+{
+    g_autofd int fd = try_connect(site);
+    if (fd < 0)
+        return true;
+    if (!wire_peer_is_self(fd)) {
+        g_set_error(error, BROKER_ERROR, 0,
+                    "the broker at %s/" SITE_SOCKET " belongs to another user. Check that HOME "
+                    "and XDG_STATE_HOME are your own.",
+                    site->state);
+        return false;
+    }
+
+    g_autoptr(Transfer) out = transfer_new_outgoing(request);
+    g_autoptr(Transfer) in = transfer_new_incoming(WIRE_REPLY_MAX);
+    g_autoptr(Message) answer = NULL;
+    TransferResult result;
+    while (transfer_send(out, fd) == TRANSFER_AGAIN)
+        if (!wait_for(fd, POLLOUT, deadline))
+            return refuse_silence(site, error);
+    while ((result = transfer_receive(in, fd, &answer)) == TRANSFER_AGAIN)
+        if (!wait_for(fd, POLLIN, deadline))
+            return refuse_silence(site, error);
+    if (result == TRANSFER_CUT)
+        return true;
+
+    const char *refusal = answer != NULL
+                              ? message_text(answer, "error")
+                              : "the broker's answer is malformed. Run: slop broker stop";
+    if (refusal != NULL) {
+        g_set_error_literal(error, BROKER_ERROR, 0, refusal);
+        return false;
+    }
+    *reply = g_steal_pointer(&answer);
+    return true;
+}
+
+/* Sets @lock to the broker's lock, held, or to -1 if a broker or its starter holds it. */
+static bool
+try_lock(const BrokerSite *site, int *lock, GError **error)
+{
+    g_autofree char *path = g_build_filename(site->state, SITE_LOCK, NULL);
+    g_autofd int fd = g_mkdir_with_parents(site->state, 0700) < 0
+                          ? -1
+                          : open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    bool won = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0;
+    if (!won && errno != EWOULDBLOCK) {
+        g_set_error(error, BROKER_ERROR, 0,
+                    "cannot lock %s: %m. Make it writable, or set XDG_STATE_HOME.", path);
+        return false;
+    }
+    *lock = won ? g_steal_fd(&fd) : -1;
+    return true;
+}
+
+static void
+leave_session(void *unused)
+{
+    setsid();
+}
+
+static bool
+start(const BrokerSite *site, int lock, gint64 deadline, GError **error)
+{
+    const char *argv[] = {site->program, site->state, site->runtime, site->vault_key, NULL};
+    const char *environment[] = {NULL};
+    const int lock_target = SITE_LOCK_FD;
+    g_autofd int output = -1;
+    if (!g_spawn_async_with_pipes_and_fds("/", argv, environment, G_SPAWN_STDERR_TO_DEV_NULL,
+                                          leave_session, NULL, -1, -1, -1, &lock, &lock_target, 1,
+                                          NULL, NULL, &output, NULL, error)) {
+        g_prefix_error(error, "cannot start the broker; install slop again: ");
+        return false;
+    }
+
+    char report[START_REPORT_MAX] = "";
+    if (!wait_for(output, POLLIN, deadline))
+        return refuse_silence(site, error);
+    if (read(output, report, sizeof report - 1) <= 0) {
+        g_set_error(error, BROKER_ERROR, 0, "the broker died as it started. See %s/" SITE_LOG ".",
+                    site->state);
+        return false;
+    }
+    if (!g_str_equal(report, SITE_READY)) {
+        g_set_error_literal(error, BROKER_ERROR, 0, report);
+        return false;
+    }
+    return true;
+}
+
+Message *
+broker_ask(const BrokerSite *site, const Message *request, GError **error)
+{
+    for (gint64 deadline = answer_deadline(); g_get_monotonic_time() < deadline;) {
+        Message *reply = NULL;
+        if (!try_ask(site, request, deadline, &reply, error) || reply != NULL)
+            return reply;
+
+        g_autofd int lock = -1;
+        if (!try_lock(site, &lock, error) || (lock >= 0 && !start(site, lock, deadline, error)))
+            return NULL;
+        if (lock < 0)
+            g_usleep(RETRY_MICROSECONDS); /* a broker is coming or going */
+    }
+    refuse_silence(site, error);
+    return NULL;
+}
+
+Message *
+broker_ask_json(const BrokerSite *site, json_t *body, GError **error)
+{
+    g_autoptr(Message) request = message_new(body);
+    return broker_ask(site, request, error);
+}
+
+bool
+broker_status(const BrokerSite *site, Message **reply, GError **error)
+{
+    g_autoptr(Message) request = message_new(json_pack("{ss}", "op", "status"));
+    *reply = NULL;
+    return try_ask(site, request, answer_deadline(), reply, error);
+}
+
+bool
+broker_stop(const BrokerSite *site, bool *was_running, GError **error)
+{
+    g_autoptr(Message) request = message_new(json_pack("{ss}", "op", "stop"));
+    *was_running = false;
+    if (access(site->state, F_OK) < 0 && errno == ENOENT)
+        return true;
+
+    for (gint64 deadline = answer_deadline(); g_get_monotonic_time() < deadline;) {
+        g_autoptr(Message) reply = NULL;
+        g_autofd int lock = -1;
+        if (!try_ask(site, request, deadline, &reply, error) || !try_lock(site, &lock, error))
+            return false;
+        *was_running |= reply != NULL;
+        if (lock >= 0)
+            return true;
+        g_usleep(RETRY_MICROSECONDS);
+    }
+    return refuse_silence(site, error);
+}

@@ -1,0 +1,324 @@
+#include "broker/login.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "broker/runtime.h"
+
+/* A change is sealed at once; further ones wait this long, so that no Jail keeps the disk busy. */
+#define SEAL_PAUSE_MILLISECONDS 50
+#define READ_SECONDS 2
+
+struct Logins {
+    Store *store;
+    char *directory;
+    GHashTable *by_name; /* "ACCOUNT@AGENT" to Login */
+    int inotify;
+    guint source;
+};
+
+typedef struct {
+    Logins *logins;
+    char *account;
+    char *agent;
+    char *directory;
+    char *marker;
+    char *live;
+    char *file; /* in @live */
+    int watch;
+    guint pause;
+    bool changed;
+} Login;
+
+typedef enum {
+    SEAL_DONE,
+    SEAL_UNFIT,  /* the file is no login; the vault keeps the last one */
+    SEAL_FAILED, /* the file may be the only copy */
+} SealResult;
+
+static Login *
+login_new(Logins *logins, const char *account, const char *agent)
+{
+    Login *login = g_new0(Login, 1);
+    login->logins = logins;
+    login->account = g_strdup(account);
+    login->agent = g_strdup(agent);
+    login->directory = g_strconcat(logins->directory, "/", account, "@", agent, NULL);
+    login->marker = g_build_filename(login->directory, "file", NULL);
+    login->live = g_build_filename(login->directory, "live", NULL);
+    login->watch = -1;
+    return login;
+}
+
+static void
+login_free(Login *login)
+{
+    if (login->watch >= 0)
+        inotify_rm_watch(login->logins->inotify, login->watch);
+    if (login->pause != 0)
+        g_source_remove(login->pause);
+    g_free(login->account);
+    g_free(login->agent);
+    g_free(login->directory);
+    g_free(login->marker);
+    g_free(login->live);
+    g_free(login->file);
+    g_free(login);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Login, login_free)
+
+static void
+login_remove_files(const Login *login)
+{
+    unlink(login->marker);
+    runtime_remove_tree(login->directory);
+}
+
+/* Sets @content, or leaves it NULL if the agent has deleted the file. */
+static bool
+login_read(const Login *login, Secret **content, GError **error)
+{
+    struct stat status;
+    g_autofree char *path = g_build_filename(login->live, login->file, NULL);
+    g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 && errno == ENOENT && lstat(login->live, &status) == 0 &&
+        lstat(login->marker, &status) == 0)
+        return true;
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
+        g_set_error(error, BROKER_ERROR, 0, "it is not a plain, readable file");
+        return false;
+    }
+
+    g_autoptr(Secret) bytes = secret_read(fd, LOGIN_SIZE_MAX, READ_SECONDS, false, error);
+    if (bytes != NULL && bytes->length == 0)
+        g_set_error(error, BROKER_ERROR, 0, "it is empty");
+    else
+        *content = g_steal_pointer(&bytes);
+    return *content != NULL;
+}
+
+/* A missing file counts as a logout only if @final. Earlier, it may be the first to go of a runtime
+ * directory that is being wiped. */
+static SealResult
+login_seal(const Login *login, bool final, GError **error)
+{
+    g_autoptr(Secret) content = NULL;
+    if (!login_read(login, &content, error)) {
+        g_prefix_error(error, "the last good %s login of Account %s is kept, and not the new %s: ",
+                       login->agent, login->account, login->file);
+        return SEAL_UNFIT;
+    }
+    if ((content != NULL || final) &&
+        !store_put(login->logins->store, login->account, login->agent, content, error)) {
+        g_prefix_error(error,
+                       "the %s login of Account %s is not sealed, and stays in %s: ", login->agent,
+                       login->account, login->live);
+        return SEAL_FAILED;
+    }
+    return SEAL_DONE;
+}
+
+static gboolean
+seal_if_changed(void *data)
+{
+    Login *login = data;
+    login->pause = 0;
+    if (login->changed) {
+        login->changed = false;
+        login_seal(login, false, NULL); /* whatever is wrong is told when the Lease ends */
+        login->pause = g_timeout_add(SEAL_PAUSE_MILLISECONDS, seal_if_changed, login);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+static void
+note_event(Logins *logins, const struct inotify_event *event)
+{
+    GHashTableIter iter;
+    void *value;
+    for (g_hash_table_iter_init(&iter, logins->by_name);
+         g_hash_table_iter_next(&iter, NULL, &value);) {
+        Login *login = value;
+        if ((event->mask & IN_Q_OVERFLOW) ||
+            (event->wd == login->watch && event->len > 0 && g_str_equal(event->name, login->file)))
+            login->changed = true;
+        if (login->pause == 0)
+            seal_if_changed(login);
+    }
+}
+
+static gboolean
+on_events(int fd, GIOCondition condition, void *data)
+{
+    _Alignas(struct inotify_event) char buffer[4096];
+    ssize_t length = read(fd, buffer, sizeof buffer);
+
+    for (ssize_t at = 0; at < length;) {
+        const struct inotify_event *event = (const void *)(buffer + at);
+        note_event(data, event);
+        at += (ssize_t)(sizeof *event + event->len);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+static bool
+login_watch(Login *login, GError **error)
+{
+    chmod(login->live, 0700); /* a Jail may have closed it */
+    login->watch = inotify_add_watch(login->logins->inotify, login->live,
+                                     IN_CLOSE_WRITE | IN_MOVED_TO | IN_DONT_FOLLOW | IN_ONLYDIR);
+    if (login->watch < 0)
+        g_set_error(error, BROKER_ERROR, 0,
+                    "cannot watch %s: %m. Raise fs.inotify.max_user_watches.", login->live);
+    return login->watch >= 0;
+}
+
+static bool
+login_write_files(const Login *login, GError **error)
+{
+    g_autoptr(Secret) content = NULL;
+    if (!store_get(login->logins->store, login->account, login->agent, &content, error))
+        return false;
+
+    login_remove_files(login);
+    bool done = mkdir(login->directory, 0700) == 0 && mkdir(login->live, 0700) == 0;
+    if (done && content != NULL) {
+        g_autofree char *path = g_build_filename(login->live, login->file, NULL);
+        g_autofd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        done = fd >= 0 && secret_write(content, fd);
+    }
+    if (!done || symlink(login->file, login->marker) < 0) {
+        g_set_error(error, BROKER_ERROR, 0, "cannot write the live login in %s: %m", login->live);
+        return false;
+    }
+    return true;
+}
+
+const char *
+logins_open(Logins *logins, const char *account, const char *agent, const char *file,
+            GError **error)
+{
+    g_autofree char *name = g_strconcat(account, "@", agent, NULL);
+    Login *live = g_hash_table_lookup(logins->by_name, name);
+    if (live != NULL)
+        return live->watch >= 0 || login_watch(live, error) ? live->live : NULL;
+
+    g_autoptr(Login) login = login_new(logins, account, agent);
+    login->file = g_strdup(file);
+    if (!login_write_files(login, error) || !login_watch(login, error)) {
+        login_remove_files(login);
+        return NULL;
+    }
+    const char *directory = login->live;
+    g_hash_table_insert(logins->by_name, g_steal_pointer(&name), g_steal_pointer(&login));
+    return directory;
+}
+
+bool
+logins_settle(Logins *logins, const char *account, const char *agent, bool close, GError **error)
+{
+    g_autofree char *name = g_strconcat(account, "@", agent, NULL);
+    const Login *login = g_hash_table_lookup(logins->by_name, name);
+    if (login == NULL)
+        return true;
+
+    chmod(login->live, 0700);
+    SealResult result = login_seal(login, true, error);
+    if (close && result != SEAL_FAILED) {
+        login_remove_files(login);
+        g_hash_table_remove(logins->by_name, name);
+    }
+    return result == SEAL_DONE;
+}
+
+void
+logins_settle_all(Logins *logins, LoginInUse *in_use, void *data)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(logins->by_name);
+    for (const GList *item = all; item != NULL; item = item->next) {
+        const Login *login = item->data;
+        g_autoptr(GError) error = NULL;
+        if (!logins_settle(logins, login->account, login->agent,
+                           !in_use(data, login->account, login->agent), &error))
+            g_message("%s", error->message);
+    }
+}
+
+static gboolean
+discard_if_owned(void *name, void *value, void *account)
+{
+    const Login *login = value;
+    if (!g_str_equal(login->account, account))
+        return FALSE;
+    login_remove_files(login);
+    return TRUE;
+}
+
+void
+logins_discard(Logins *logins, const char *account)
+{
+    g_hash_table_foreach_remove(logins->by_name, discard_if_owned, (void *)account);
+}
+
+static void
+adopt(Logins *logins, const char *name)
+{
+    g_auto(GStrv) owner = g_strsplit(name, "@", -1);
+    if (g_strv_length(owner) != 2)
+        return;
+
+    g_autoptr(Login) login = login_new(logins, owner[0], owner[1]);
+    login->file = g_file_read_link(login->marker, NULL);
+    if (login->file == NULL) {
+        login_remove_files(login);
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    if (!login_watch(login, &error))
+        g_message("%s", error->message);
+    g_hash_table_insert(logins->by_name, g_strdup(name), g_steal_pointer(&login));
+}
+
+Logins *
+logins_new(Store *store, const char *runtime, GError **error)
+{
+    g_autofree char *directory = g_build_filename(runtime, RUNTIME_LOGINS, NULL);
+    g_autoptr(GDir) left = g_dir_open(directory, 0, error);
+    if (left == NULL)
+        return NULL;
+
+    int inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (inotify < 0) {
+        g_set_error(error, BROKER_ERROR, 0,
+                    "cannot watch logins: %m. Raise fs.inotify.max_user_instances.");
+        return NULL;
+    }
+
+    Logins *logins = g_new(Logins, 1);
+    *logins = (Logins){
+        .store = store,
+        .directory = g_steal_pointer(&directory),
+        .by_name =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)login_free),
+        .inotify = inotify,
+        .source = g_unix_fd_add(inotify, G_IO_IN, on_events, logins),
+    };
+    for (const char *name; (name = g_dir_read_name(left)) != NULL;)
+        adopt(logins, name);
+    return logins;
+}
+
+void
+logins_free(Logins *logins)
+{
+    g_hash_table_unref(logins->by_name);
+    g_source_remove(logins->source);
+    close(logins->inotify);
+    g_free(logins->directory);
+    g_free(logins);
+}

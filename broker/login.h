@@ -1,0 +1,37 @@
+/* Live logins. While an Account has Leases for an agent, its login is one file in one directory
+ * that all of those Jails share and write; each change is sealed into the vault as opaque bytes.
+ *
+ *     logins/ACCOUNT@AGENT/live/        the shared directory; all in it is hostile
+ *     logins/ACCOUNT@AGENT/file         a link that spells the credential file's name
+ *
+ * The link is made last and removed first. With it, the directory is at least as new as the vault,
+ * and a missing file is a logout. Without it, the directory is litter. */
+#pragma once
+
+#include "broker/store.h"
+
+#define LOGIN_SIZE_MAX (1U << 20)
+
+typedef struct Logins Logins;
+
+/* Takes over what an earlier broker left in @runtime. @store must outlive the result. */
+Logins *logins_new(Store *store, const char *runtime, GError **error);
+/* Leaves the live files where they are. */
+void logins_free(Logins *logins);
+
+/* The shared directory of this login, filled from the vault unless it is live already. It lasts
+ * until logins_settle closes it. */
+const char *logins_open(Logins *logins, const char *account, const char *agent, const char *file,
+                        GError **error);
+
+/* Seals the login now, if it is live. If @close, removes the live file as well, unless it could not
+ * be sealed. An error says what was kept. */
+bool logins_settle(Logins *logins, const char *account, const char *agent, bool close,
+                   GError **error);
+
+/* Settles every login, and closes those of which @in_use says no. */
+typedef bool LoginInUse(void *data, const char *account, const char *agent);
+void logins_settle_all(Logins *logins, LoginInUse *in_use, void *data);
+
+/* Removes an Account's live files, unsealed. */
+void logins_discard(Logins *logins, const char *account);

@@ -1,0 +1,132 @@
+/* slop-broker: one for each user, started by slop as broker/site.h describes. */
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "broker/footing.h"
+#include "broker/runtime.h"
+#include "broker/server.h"
+
+#define LOG_SIZE_MAX (256 << 10) /* a longer log is emptied at the next start */
+
+static void
+open_log(const BrokerSite *site)
+{
+    g_autofree char *path = g_build_filename(site->state, SITE_LOG, NULL);
+    struct stat status;
+    int flags = stat(path, &status) == 0 && status.st_size > LOG_SIZE_MAX ? O_TRUNC : 0;
+    g_autofd int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | flags, 0600);
+    if (fd >= 0)
+        dup2(fd, STDERR_FILENO);
+}
+
+static void
+shed_inheritance(void)
+{
+    umask(077);
+
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct rlimit files; /* each Lease takes one */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+/* Tells the starter, once. */
+static void
+report(const char *text)
+{
+    if (write(STDOUT_FILENO, text, strlen(text)) < 0)
+        g_message("%s", text);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+static gboolean
+on_signal(void *loop)
+{
+    g_main_loop_quit(loop);
+    return G_SOURCE_CONTINUE;
+}
+
+static bool
+broker_open(Broker *broker, const BrokerSite *site, GError **error)
+{
+    g_autofree char *registry = g_build_filename(site->state, SITE_REGISTRY, NULL);
+    broker->store.key_path = site->vault_key;
+    broker->store.registry = registry_open(registry, error);
+    if (broker->store.registry != NULL)
+        broker->runtime = runtime_prepare(site, error);
+    if (broker->runtime != NULL)
+        broker->logins = logins_new(&broker->store, broker->runtime, error);
+    if (broker->logins != NULL)
+        broker->leases = leases_new(broker->logins, broker->runtime, error);
+    return broker->leases != NULL;
+}
+
+static bool
+broker_serve(Broker *broker, const BrokerSite *site, GError **error)
+{
+    int listener = runtime_listen(site, broker->runtime, error);
+    if (listener < 0)
+        return false;
+
+    g_autoptr(Server) server = server_new(broker, listener);
+    g_autoptr(Footing) footing = footing_new(site, broker->runtime, broker->loop, error);
+    if (footing == NULL)
+        return false;
+
+    g_unix_signal_add(SIGTERM, on_signal, broker->loop);
+    g_unix_signal_add(SIGINT, on_signal, broker->loop);
+    g_unix_signal_add(SIGHUP, on_signal, broker->loop);
+    report(SITE_READY);
+    g_main_loop_run(broker->loop);
+
+    g_clear_pointer(&server, server_free);
+    g_clear_pointer(&broker->leases, leases_free);
+    if (!footing_is_taken(footing))
+        runtime_leave(site, broker->runtime);
+    return true;
+}
+
+static void
+broker_close(Broker *broker)
+{
+    g_clear_pointer(&broker->leases, leases_free);
+    g_clear_pointer(&broker->logins, logins_free);
+    g_clear_pointer(&broker->store.registry, registry_free);
+    g_free(broker->runtime);
+    g_main_loop_unref(broker->loop);
+}
+
+int
+main(int argc, char **argv)
+{
+    if (argc != 4 || fcntl(SITE_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0) {
+        fputs("slop-broker is started by slop, when it is needed.\n", stderr);
+        return 2;
+    }
+
+    BrokerSite site = {.state = argv[1], .runtime = argv[2], .vault_key = argv[3]};
+    shed_inheritance();
+    open_log(&site);
+
+    g_autoptr(GError) error = NULL;
+    Broker broker = {.loop = g_main_loop_new(NULL, FALSE)};
+    bool served = secrets_init(&error) && broker_open(&broker, &site, &error) &&
+                  broker_serve(&broker, &site, &error);
+    if (!served)
+        report(error->message);
+    broker_close(&broker);
+    return served ? 0 : 1;
+}

@@ -1,0 +1,149 @@
+#include "broker/runtime.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* What lies deeper stays, in a directory that no Jail sees again. */
+#define REMOVE_DEPTH_MAX 64
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+static bool
+is_private(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+           (status.st_mode & 077) == 0;
+}
+
+static bool
+make_private(const char *path, GError **error)
+{
+    if (mkdir(path, 0700) < 0 && errno != EEXIST) {
+        g_set_error(error, BROKER_ERROR, 0, "cannot create %s: %m. Check XDG_RUNTIME_DIR.", path);
+        return false;
+    }
+    if (!is_private(path)) {
+        g_set_error(error, BROKER_ERROR, 0,
+                    "%s is not a directory that is yours alone (mode 700). Remove it, or set "
+                    "XDG_RUNTIME_DIR to one that is.",
+                    path);
+        return false;
+    }
+    return true;
+}
+
+/* Returns whether nothing is left. */
+static bool
+remove_if_unused(const char *runtime)
+{
+    static const char *const parts[] = {SITE_SOCKET, RUNTIME_LEASES, RUNTIME_LOGINS};
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        g_autofree char *path = g_build_filename(runtime, parts[i], NULL);
+        g_remove(path);
+    }
+    return rmdir(runtime) == 0 || errno == ENOENT;
+}
+
+static char *
+find_inherited(const BrokerSite *site)
+{
+    g_autofree char *link = g_build_filename(site->state, SITE_SOCKET, NULL);
+    g_autofree char *target = g_file_read_link(link, NULL);
+    if (target == NULL)
+        return NULL;
+
+    /* The last name stands for the registry. If it differs, the state directory is a copy, and
+     * the link leads to the original's broker. */
+    g_autofree char *earlier = g_path_get_dirname(target);
+    g_autofree char *parent = g_path_get_dirname(earlier);
+    if (!g_str_has_suffix(earlier, strrchr(site->runtime, '/')) || !is_private(parent) ||
+        !is_private(earlier) || remove_if_unused(earlier))
+        return NULL;
+    return g_steal_pointer(&earlier);
+}
+
+char *
+runtime_prepare(const BrokerSite *site, GError **error)
+{
+    g_autofree char *runtime = find_inherited(site);
+    if (runtime == NULL)
+        runtime = g_strdup(site->runtime);
+
+    g_autofree char *parent = g_path_get_dirname(runtime);
+    g_autofree char *leases = g_build_filename(runtime, RUNTIME_LEASES, NULL);
+    g_autofree char *logins = g_build_filename(runtime, RUNTIME_LOGINS, NULL);
+    if (!make_private(parent, error) || !make_private(runtime, error) ||
+        !make_private(leases, error) || !make_private(logins, error))
+        return NULL;
+    return g_steal_pointer(&runtime);
+}
+
+int
+runtime_listen(const BrokerSite *site, const char *runtime, GError **error)
+{
+    g_autofree char *path = g_build_filename(runtime, SITE_SOCKET, NULL);
+    g_autofree char *link = g_build_filename(site->state, SITE_SOCKET, NULL);
+    g_autofree char *draft = g_strconcat(link, ".new", NULL);
+    unlink(path);
+    unlink(draft);
+
+    /* Bound through a descriptor, since a socket's address holds only 107 bytes of path. */
+    g_autofd int directory = open(runtime, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" SITE_SOCKET,
+               directory);
+
+    g_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+        listen(fd, SOMAXCONN) < 0 || symlink(path, draft) < 0 || g_rename(draft, link) < 0) {
+        g_set_error(error, BROKER_ERROR, 0, "cannot create the broker's socket %s: %m", link);
+        return -1;
+    }
+    return g_steal_fd(&fd);
+}
+
+void
+runtime_leave(const BrokerSite *site, const char *runtime)
+{
+    /* While anything is left, the link tells the next broker where. */
+    g_autofree char *link = g_build_filename(site->state, SITE_SOCKET, NULL);
+    if (remove_if_unused(runtime))
+        unlink(link);
+}
+
+static void
+remove_entry(int parent, const char *name, int depth)
+{
+    if (unlinkat(parent, name, 0) == 0 || errno != EISDIR || depth > REMOVE_DEPTH_MAX)
+        return;
+
+    if (fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) < 0)
+        return;
+    g_autofd int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    g_autoptr(DIR) directory = fd >= 0 ? fdopendir(fd) : NULL;
+    if (directory == NULL)
+        return;
+    fd = -1;
+
+    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;)
+        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
+            remove_entry(dirfd(directory), entry->d_name, depth + 1);
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+void
+runtime_remove_tree(const char *path)
+{
+    remove_entry(AT_FDCWD, path, 0);
+    if (access(path, F_OK) < 0)
+        return;
+
+    g_autofree char *aside = g_strdup_printf("%s@%08x", path, g_random_int());
+    g_rename(path, aside);
+}

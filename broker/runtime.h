@@ -1,0 +1,26 @@
+/* The broker's runtime directory, on a memory filesystem:
+ *
+ *     broker.sock
+ *     leases/ACCOUNT@AGENT@ID           see lease.h
+ *     logins/ACCOUNT@AGENT/live/        see login.h
+ */
+#pragma once
+
+#include "broker/site.h"
+#include "broker/wire.h"
+
+#define RUNTIME_LEASES "leases"
+#define RUNTIME_LOGINS "logins"
+
+/* The directory to use, created and checked: the one that an earlier broker left Leases or logins
+ * in, else the site's. The caller owns the path. */
+char *runtime_prepare(const BrokerSite *site, GError **error);
+
+/* A listening socket in @runtime, linked to from the state directory; or -1. */
+int runtime_listen(const BrokerSite *site, const char *runtime, GError **error);
+
+/* Removes the socket, and whatever is empty. */
+void runtime_leave(const BrokerSite *site, const char *runtime);
+
+/* Removes @path, which a Jail may have filled with anything, without following a link. */
+void runtime_remove_tree(const char *path);

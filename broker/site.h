@@ -1,0 +1,24 @@
+/* Where one user's broker lives, and how it is started.
+ *
+ * The lock and a link to the socket lie beside the registry, so that logins with different runtime
+ * directories find the same broker. Whoever wins the lock starts
+ *
+ *     slop-broker STATE RUNTIME VAULT_KEY
+ *
+ * and hands it the lock. The broker writes SITE_READY, or why it failed, to its standard output. */
+#pragma once
+
+#define SITE_REGISTRY "registry.db"
+#define SITE_LOCK "broker.lock"
+#define SITE_LOG "broker.log"
+#define SITE_SOCKET "broker.sock"
+
+#define SITE_LOCK_FD 3
+#define SITE_READY "ready"
+
+typedef struct {
+    const char *program;
+    const char *state;
+    const char *runtime;
+    const char *vault_key;
+} BrokerSite;
