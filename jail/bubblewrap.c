@@ -1,0 +1,246 @@
+#include "jail/bubblewrap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <jansson.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "jail/error.h"
+#include "jail/fs/plan.h"
+#include "jail/fs/system.h"
+
+#define INFO_MILLISECONDS 30000
+#define INFO_SIZE_MAX 1024
+
+typedef struct {
+    GString *arguments; /* each ends in a NUL */
+    GArray *fds;        /* owned */
+} Command;
+
+static void
+close_slot(void *fd)
+{
+    g_clear_fd(fd, NULL);
+}
+
+static void
+command_clear(Command *command)
+{
+    g_string_free(command->arguments, TRUE);
+    g_array_unref(command->fds);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Command, command_clear)
+
+static G_GNUC_NULL_TERMINATED void
+add(Command *command, ...)
+{
+    va_list words;
+    va_start(words, command);
+    for (const char *word; (word = va_arg(words, const char *)) != NULL;)
+        g_string_append_len(command->arguments, word, (gssize)strlen(word) + 1);
+    va_end(words);
+}
+
+/* Takes @fd, and returns the number that it will have in bubblewrap. The caller owns that. */
+static char *
+pass_fd(Command *command, int fd)
+{
+    g_array_append_val(command->fds, fd);
+    return g_strdup_printf("%u", HELPER_FIRST_EXTRA_FD + command->fds->len - 1);
+}
+
+static bool
+add_by_fd(Command *command, const char *option, int fd, const Step *step, GError **error)
+{
+    if (fd < 0) {
+        g_set_error(error, JAIL_ERROR, 0, "cannot put %s in the Jail: %s.", step->target,
+                    errno == ELOOP ? "it was replaced by a link" : g_strerror(errno));
+        return false;
+    }
+    g_autofree char *number = pass_fd(command, fd);
+    add(command, option, number, step->target, NULL);
+    return true;
+}
+
+static bool
+add_step(Command *command, const Step *step, GError **error)
+{
+    switch (step->kind) {
+    case STEP_READ:
+    case STEP_WRITE:
+        if (step->pinned)
+            return add_by_fd(command, step->kind == STEP_READ ? "--ro-bind-fd" : "--bind-fd",
+                             path_open_real(step->source, O_PATH), step, error);
+        add(command, step->kind == STEP_READ ? "--ro-bind" : "--bind", step->source, step->target,
+            NULL);
+        return true;
+    case STEP_TEXT:
+    case STEP_COPY:
+        add(command, "--perms", "0644", NULL);
+        return add_by_fd(command, "--file",
+                         step->kind == STEP_COPY
+                             ? open(step->source, O_RDONLY | O_CLOEXEC)
+                             : helper_memory_file(step->source, strlen(step->source), NULL),
+                         step, error);
+    case STEP_LINK:
+        add(command, "--symlink", step->source, step->target, NULL);
+        return true;
+    case STEP_EMPTY:
+        add(command, "--perms", g_str_has_suffix(step->target, "/tmp") ? "1777" : "0755", "--tmpfs",
+            step->target, NULL);
+        return true;
+    case STEP_PROC:
+    case STEP_DEV:
+        add(command, step->kind == STEP_PROC ? "--proc" : "--dev", step->target, NULL);
+        return true;
+    }
+    g_assert_not_reached();
+}
+
+/* There is no --die-with-parent, which would kill an agent in the middle of a token refresh. */
+static bool
+add_plan(Command *command, const GPtrArray *plan, GError **error)
+{
+    add(command, "--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-net",
+        "--unshare-uts", "--unshare-cgroup", "--disable-userns", "--cap-drop", "ALL", "--as-pid-1",
+        "--hostname", JAIL_HOST_NAME, NULL);
+    for (unsigned i = 0; i < plan->len; i++)
+        if (!add_step(command, plan->pdata[i], error))
+            return false;
+    add(command, "--remount-ro", "/", NULL);
+    return true;
+}
+
+/* bubblewrap writes one JSON object, in pieces. NULL if it exits first. */
+static json_t *
+read_info(int fd)
+{
+    char text[INFO_SIZE_MAX];
+    size_t used = 0;
+    while (memchr(text, '}', used) == NULL) {
+        ssize_t count = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, INFO_MILLISECONDS) > 0
+                            ? read(fd, text + used, sizeof text - used)
+                            : -1;
+        if (count <= 0)
+            return NULL;
+        used += (size_t)count;
+    }
+    return json_loadb(text, used, 0, NULL);
+}
+
+/* The namespace's number shows that the pid still meant the Jail when both were opened. */
+static bool
+open_handles(int info_fd, JailHandles *handles)
+{
+    json_auto_t *info = read_info(info_fd);
+    int pid = 0;
+    json_int_t namespace = 0;
+    if (json_unpack(info, "{si sI}", "child-pid", &pid, "net-namespace", &namespace) < 0)
+        return false;
+
+    g_autofree char *path = g_strdup_printf("/proc/%d/ns/net", pid);
+    g_autofd int init = helper_open_pid(pid);
+    g_autofd int network = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (init < 0 || network < 0 || fstat(network, &status) < 0 ||
+        status.st_ino != (ino_t) namespace)
+        return false;
+
+    *handles = (JailHandles){g_steal_fd(&init), g_steal_fd(&network)};
+    return true;
+}
+
+static bool
+spawn(Helper *helper, const char *program, const GPtrArray *plan, int diagnostics, int *info,
+      GError **error)
+{
+    g_auto(Command) command = {g_string_new(NULL), g_array_new(FALSE, FALSE, sizeof(int))};
+    g_array_set_clear_func(command.fds, close_slot);
+
+    /* bubblewrap gets the pipe's reading end as well. Otherwise, if the launcher were killed now,
+     * it would die of SIGPIPE, and leave its child waiting for ever. */
+    int ends[2];
+    if (!g_unix_open_pipe(ends, FD_CLOEXEC, error))
+        return false;
+    *info = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
+    g_free(pass_fd(&command, ends[0]));
+    g_autofree char *info_number = pass_fd(&command, ends[1]);
+    add(&command, "--info-fd", info_number, NULL);
+    if (!add_plan(&command, plan, error))
+        return false;
+
+    int arguments = helper_memory_file(command.arguments->str, command.arguments->len, error);
+    if (arguments < 0)
+        return false;
+    g_autofree char *arguments_number = pass_fd(&command, arguments);
+
+    HelperStart start = {
+        .argv = (const char *[]){program, "--args", arguments_number, PLAN_INIT_PATH, NULL},
+        .input = -1,
+        .output = -1,
+        .diagnostics = diagnostics,
+        .extras = (const int *)(void *)command.fds->data,
+        .extra_count = command.fds->len,
+    };
+    return helper_start(helper, &start, error);
+}
+
+bool
+bubblewrap_start(Helper *helper, const char *program, const GPtrArray *plan, int diagnostics,
+                 JailHandles *handles, GError **error)
+{
+    g_autofd int info = -1;
+    if (!spawn(helper, program, plan, diagnostics, &info, error))
+        return false;
+    if (!open_handles(info, handles)) {
+        g_set_error(error, JAIL_ERROR, 0, "%s made no Jail", program);
+        return false;
+    }
+    return true;
+}
+
+static bool
+setting_is(const char *name, const char *value)
+{
+    g_autofree char *path = g_strconcat("/proc/sys/", name, NULL);
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) && g_str_equal(g_strchomp(text), value);
+}
+
+char *
+bubblewrap_advise(const char *program, const char *diagnostics)
+{
+    bool denied =
+        strstr(diagnostics, "ermission") != NULL || strstr(diagnostics, "permitted") != NULL;
+
+    if (strstr(diagnostics, "Unknown option") != NULL)
+        return g_strdup("This bubblewrap is too old: slop needs 0.10 or later. Upgrade it, or name "
+                        "a newer one with bwrapPath.");
+    if (setting_is("user/max_user_namespaces", "0"))
+        return g_strdup("User namespaces are turned off. Run: sudo sysctl -w "
+                        "user.max_user_namespaces=16384");
+    if (denied && setting_is("kernel/unprivileged_userns_clone", "0"))
+        return g_strdup("User namespaces are turned off. Run: sudo sysctl -w "
+                        "kernel.unprivileged_userns_clone=1");
+    if (strstr(diagnostics, "mount proc") != NULL)
+        return g_strdup("A Jail needs its own /proc, which a container with masked paths forbids. "
+                        "Start it with --security-opt systempaths=unconfined (Docker) or "
+                        "--security-opt unmask=ALL (Podman).");
+    if (denied && setting_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
+        return g_strdup_printf(
+            "AppArmor restricts user namespaces. Allow them to bubblewrap: echo 'abi <abi/4.0>, "
+            "profile slop-bwrap %s flags=(unconfined) { userns, }' | sudo tee "
+            "/etc/apparmor.d/slop-bwrap && sudo apparmor_parser -r /etc/apparmor.d/slop-bwrap",
+            program);
+    if (strstr(diagnostics, "ENOSPC") != NULL)
+        return g_strdup("No more user namespaces are allowed here. Raise the user.max_*_namespaces "
+                        "limits with sysctl, or launch from outside any other sandbox.");
+    if (strstr(diagnostics, "new namespace") != NULL)
+        return g_strdup("User namespaces are not allowed here. Launch from outside any chroot or "
+                        "other sandbox; start a container with --security-opt seccomp=unconfined.");
+    return NULL;
+}

@@ -1,0 +1,18 @@
+/* Running bubblewrap on a mount plan. It gets no environment, which the Jail could read in /proc,
+ * and neither the command nor its streams: init asks the launcher for those. */
+#pragma once
+
+#include "jail/helper.h"
+
+typedef struct {
+    int init;    /* a pidfd of the Jail's first process */
+    int network; /* its network namespace */
+} JailHandles;
+
+/* Starts @program, and returns as soon as the namespaces exist, while it goes on mounting.
+ * @helper's channel leads to init. The caller owns @handles. */
+bool bubblewrap_start(Helper *helper, const char *program, const GPtrArray *plan, int diagnostics,
+                      JailHandles *handles, GError **error);
+
+/* What to do about a start that failed with @diagnostics; or NULL. The caller owns it. */
+char *bubblewrap_advise(const char *program, const char *diagnostics);

@@ -1,0 +1,61 @@
+/* Packets between the launcher and its helpers, over SOCK_SEQPACKET pairs. All of these programs
+ * come from one build, so there is no version. What init or the Gate sends is not trusted. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Every helper finds its channel to the launcher here. */
+#define CHANNEL_FD 3
+
+#define PACKET_FDS_MAX 6
+#define PACKET_TEXT_SIZE 256
+
+typedef enum {
+    /* The launcher and init. */
+    PACKET_START,  /* fds: see init/start.h */
+    PACKET_SIGNAL, /* value: a signal for the command */
+    PACKET_KEY,    /* value: a signal for the foreground job, as if from the keyboard */
+    PACKET_STARTED,
+    PACKET_STOPPED,
+    PACKET_EXITED, /* value: the exit status */
+
+    /* The launcher and the Gate. */
+    PACKET_ENTER, /* fds: the Jail's network namespace, and a pidfd of its init */
+    PACKET_READY,
+    PACKET_DENIED,   /* text: a host that is not whitelisted; value: its port, or 0 */
+    PACKET_REFUSED,  /* text: a whitelisted name that resolves to a forbidden address */
+    PACKET_FINISHED, /* value: how many denials went untold */
+
+    /* The Gate and its dialer; id ties an answer to its question. */
+    PACKET_DIAL,   /* text: the host; value: the port */
+    PACKET_DIALED, /* fds: the connection; or none, and value: an errno */
+
+    /* The launcher or init, and the terminal relay, which answers with PACKET_READY. */
+    PACKET_MASTER, /* fds: the master of the Jail's terminal */
+    PACKET_PAUSE,
+    PACKET_RESUME, /* also after a change of size; not answered */
+} PacketKind;
+
+typedef struct {
+    int32_t kind;
+    int32_t value;
+    uint64_t id;
+    char text[PACKET_TEXT_SIZE]; /* always ends in a NUL */
+    int fds[PACKET_FDS_MAX];     /* -1 where there is none */
+} Packet;
+
+Packet packet_make(PacketKind kind, int value);
+void packet_close_fds(Packet *packet);
+
+bool channel_pair(int ends[2]);
+
+/* Never blocks unless @wait. The descriptors stay the caller's. Returns false with errno set. */
+bool channel_send(int channel, const Packet *packet, bool wait);
+
+/* Sends a packet that is only a kind and a value, without blocking. */
+bool channel_tell(int channel, PacketKind kind, int value);
+
+/* Waits up to @milliseconds (-1: for ever) for a packet, whose descriptors the caller then owns.
+ * Returns false with errno EAGAIN if none came, and another errno if none ever will. */
+bool channel_receive(int channel, Packet *packet, int milliseconds);

@@ -1,0 +1,34 @@
+/* Paths, and the links on the way to them. A real path is absolute and free of links. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Whether @path is @ancestor or lies below it, by spelling alone. */
+bool path_is_within(const char *path, const char *ancestor);
+
+typedef struct {
+    char *path; /* real, but for the link itself */
+    char *text;
+} Link;
+
+/* An empty array that owns its Links. */
+GPtrArray *link_list_new(void);
+void link_list_add(GPtrArray *links, const char *path, const char *text);
+
+typedef struct {
+    char *real; /* where the path leads, or would lead if it existed */
+    bool exists;
+    GPtrArray *links; /* each Link that was followed */
+} Trace;
+
+/* Resolves the absolute @path as the kernel would. The caller owns the result. */
+Trace *path_trace(const char *path);
+void trace_free(Trace *trace);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+/* Where @path leads, or would lead. The caller owns it. */
+char *path_real(const char *path);
+
+/* Opens a real path, and fails with ELOOP if any part of it has become a link since. */
+int path_open_real(const char *path, int flags);

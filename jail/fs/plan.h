@@ -1,0 +1,33 @@
+/* The mount plan: a Policy's files as steps that build a Jail's tree on an empty root. It is a
+ * plain value; making one looks at the host and changes nothing. */
+#pragma once
+
+#include "jail/policy.h"
+
+/* Where init is, inside. */
+#define PLAN_INIT_PATH "/run/slop/init"
+
+typedef enum {
+    STEP_READ,  /* mount @source read-only */
+    STEP_WRITE, /* mount @source */
+    STEP_EMPTY, /* a new, writable directory in memory */
+    STEP_PROC,
+    STEP_DEV,
+    STEP_LINK, /* a link that says @source */
+    STEP_TEXT, /* a file that holds @source */
+    STEP_COPY, /* a copy of the small file @source, which is cheaper than a mount */
+} StepKind;
+
+typedef struct {
+    StepKind kind;
+    char *target;
+    char *source;
+    bool pinned; /* @source is a real path that a Jail could change: mount it by descriptor */
+} Step;
+
+/* An array of Steps, parents before children, which the caller owns. Refuses a Policy that cannot
+ * be enforced: one that would expose what is hidden, or whose locked paths could be replaced. */
+GPtrArray *plan_new(const Policy *policy, const char *init_program, GError **error);
+
+/* For system.c. */
+Step *plan_add(GPtrArray *plan, StepKind kind, const char *target, const char *source);

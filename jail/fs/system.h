@@ -1,0 +1,14 @@
+/* What every Jail has of the system: its programs and libraries, the needed files of /etc, and
+ * private /proc, /dev, /tmp and /run. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define JAIL_HOST_NAME "slop"
+
+/* Adds those Steps to @plan. @environment is the command's, for its home and its shell. */
+void system_add_steps(GPtrArray *plan, GStrv environment);
+
+/* Whether the real @path is among the system's programs and libraries. */
+bool system_holds(const char *path);

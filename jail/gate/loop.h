@@ -1,0 +1,26 @@
+/* The Gate's event loop. It is epoll, since GLib's visits every descriptor on every turn. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/epoll.h>
+
+typedef struct Watch Watch;
+struct Watch {
+    int fd;
+    void (*ready)(Watch *watch, uint32_t events);
+    void *owner;
+};
+
+/* These two return false with errno set. */
+bool loop_init(void);
+bool loop_watch(Watch *watch, uint32_t events);
+
+/* Changes what is watched for. An edge-triggered watch that is ready fires again. */
+void loop_rearm(Watch *watch, uint32_t events);
+
+/* Closes the descriptor, if there is one. The watch may be freed at once. */
+void loop_close(Watch *watch);
+
+/* Waits up to @milliseconds, and calls what is ready. Returns whether anything was. */
+bool loop_turn(int milliseconds);

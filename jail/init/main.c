@@ -1,0 +1,217 @@
+/* slop-init: process 1 of a Jail. It starts the command when the launcher says so, passes signals
+ * on, and ends the Jail gently: when the command exits or the launcher dies, all that still runs
+ * gets SIGTERM and GRACE_SECONDS. An agent that is killed in mid-refresh loses its login.
+ *
+ * The command runs as the same user. What keeps it from init's descriptors and memory is that init
+ * is not dumpable. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "jail/channel.h"
+#include "jail/init/command.h"
+#include "jail/init/pump.h"
+#include "jail/init/start.h"
+#include "jail/seccomp/seccomp.h"
+
+#define RELAY_MILLISECONDS 10000
+
+typedef struct {
+    int launcher; /* -1 once it is gone */
+    int signals;
+    int terminal; /* or -1 */
+    Pump pumps[3];
+    pid_t command;
+    int status; /* -1 while the command runs */
+    bool ending;
+} Init;
+
+static _Noreturn void
+die(const char *what)
+{
+    dprintf(STDERR_FILENO, "cannot %s: %m\n", what);
+    _exit(STATUS_REFUSED);
+}
+
+/* A terminal from the Jail's own /dev/pts, so that it has a name there. Its master goes to the
+ * relay, which answers once it has set the size and the modes. */
+static int
+open_terminal(int relay)
+{
+    Packet packet = packet_make(PACKET_MASTER, 0);
+    int master = packet.fds[0] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    if (master < 0 || unlockpt(master) < 0)
+        die("create a terminal");
+
+    int terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (terminal < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0 || !channel_send(relay, &packet, true) ||
+        !channel_receive(relay, &packet, RELAY_MILLISECONDS))
+        die("connect the terminal");
+    close(master);
+    close(relay);
+    return terminal;
+}
+
+static void
+start(Init *init, Packet *packet)
+{
+    int *streams = packet->fds;
+    if (packet->fds[START_TERMINAL] >= 0)
+        init->terminal = open_terminal(packet->fds[START_TERMINAL]);
+    for (int i = 0; i < 3; i++)
+        if (streams[i] < 0)
+            streams[i] = dup(init->terminal);
+    if (!pumps_insert(init->pumps, streams))
+        die("pass on the standard streams");
+
+    init->command = fork();
+    if (init->command < 0)
+        die("start the command");
+    if (init->command == 0)
+        command_exec(packet->fds[START_SCRIPT], streams, init->terminal);
+
+    setpgid(init->command, init->command); /* whichever of the two runs first */
+    for (int i = START_STDIN; i <= START_SCRIPT; i++)
+        close(packet->fds[i]);
+    channel_tell(init->launcher, PACKET_STARTED, 0);
+}
+
+static void
+signal_command(const Init *init, int number)
+{
+    if (init->status >= 0)
+        return;
+
+    /* SIGUSR1 and SIGUSR2 are words for one program, and would kill its children. */
+    bool whole_job = number != SIGUSR1 && number != SIGUSR2;
+    kill(whole_job && getpgid(init->command) == init->command ? -init->command : init->command,
+         number);
+}
+
+static void
+signal_foreground(const Init *init, int number)
+{
+    pid_t job = init->terminal >= 0 ? tcgetpgrp(init->terminal) : -1;
+    if (job <= 1 || kill(-job, number) < 0)
+        signal_command(init, number);
+}
+
+static void
+begin_ending(Init *init)
+{
+    if (init->ending)
+        return;
+    init->ending = true;
+    kill(-1, SIGTERM);
+    kill(-1, SIGCONT);
+    alarm(GRACE_SECONDS);
+}
+
+static void
+hear_launcher(Init *init)
+{
+    Packet packet;
+    if (channel_receive(init->launcher, &packet, 0)) {
+        if (packet.kind == PACKET_KEY)
+            signal_foreground(init, packet.value);
+        else
+            signal_command(init, packet.value);
+    } else if (errno != EAGAIN) {
+        init->launcher = -1;
+        begin_ending(init);
+    }
+}
+
+/* Returns whether any process is left. */
+static bool
+reap(Init *init)
+{
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        if (pid != init->command || init->status >= 0)
+            continue;
+        if (WIFSTOPPED(status)) {
+            channel_tell(init->launcher, PACKET_STOPPED, 0);
+            continue;
+        }
+        init->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        begin_ending(init);
+    }
+    return pid == 0;
+}
+
+/* Returns whether the Jail goes on. Any process inside can send init a signal; the worst that it
+ * gains is its own end. */
+static bool
+hear_signal(Init *init)
+{
+    struct signalfd_siginfo info;
+    if (read(init->signals, &info, sizeof info) != (ssize_t)sizeof info)
+        return true;
+
+    if (info.ssi_signo == SIGHUP && info.ssi_code == SI_KERNEL)
+        signal_command(init, SIGHUP);
+    if (info.ssi_signo == SIGALRM && init->ending)
+        kill(-1, SIGKILL);
+    return reap(init);
+}
+
+static void
+supervise(Init *init)
+{
+    for (;;) {
+        struct pollfd watched[] = {
+            pump_interest(&init->pumps[0]),          pump_interest(&init->pumps[1]),
+            pump_interest(&init->pumps[2]),          {.fd = init->launcher, .events = POLLIN},
+            {.fd = init->signals, .events = POLLIN},
+        };
+        if (poll(watched, sizeof watched / sizeof watched[0], -1) < 0 && errno != EINTR)
+            die("wait for the command");
+
+        for (int i = 0; i < 3; i++)
+            if (watched[i].revents != 0)
+                pump_step(&init->pumps[i]);
+        if (watched[3].revents != 0)
+            hear_launcher(init);
+        if (watched[4].revents != 0 && !hear_signal(init))
+            return;
+    }
+}
+
+int
+main(void)
+{
+    if (getpid() != 1) {
+        fputs("slop-init is started by slop, inside a Jail.\n", stderr);
+        return 2;
+    }
+    closefrom(CHANNEL_FD + 1);
+    if (!seccomp_confine(&seccomp_jail))
+        die("load the seccomp filter");
+
+    sigset_t all;
+    sigfillset(&all);
+    Init init = {.launcher = CHANNEL_FD, .terminal = -1, .status = -1};
+    init.signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (init.signals < 0 || sigprocmask(SIG_SETMASK, &all, NULL) < 0 || setsid() < 0)
+        die("start a session");
+
+    Packet packet;
+    if (!channel_receive(init.launcher, &packet, -1) || packet.kind != PACKET_START)
+        _exit(STATUS_REFUSED);
+    start(&init, &packet);
+    supervise(&init);
+
+    pumps_finish(init.pumps);
+    if (packet.fds[START_HOLD] >= 0)
+        close(packet.fds[START_HOLD]);
+    channel_tell(init.launcher, PACKET_EXITED, init.status);
+    _exit(init.status);
+}

@@ -1,0 +1,32 @@
+/* What the launcher hands to init with PACKET_START. */
+#pragma once
+
+/* Places in the packet's fds. A standard stream that is left out is the Jail's terminal. */
+enum {
+    START_STDIN,
+    START_STDOUT,
+    START_STDERR,
+    START_SCRIPT,   /* a memory file, as below */
+    START_TERMINAL, /* the channel to the terminal relay, if there is a terminal */
+    START_HOLD,     /* kept open, out of the command's reach, until the Jail ends; optional */
+};
+
+/* The script is a run of strings, each with one of these before it and a NUL after it. */
+enum {
+    SCRIPT_PROGRAM = 'p',
+    SCRIPT_DIRECTORY = 'd',
+    SCRIPT_ARGUMENT = 'a',
+    SCRIPT_VARIABLE = 'v',    /* NAME=VALUE */
+    SCRIPT_PRESET_FILE = 'f', /* names the file for the next */
+    SCRIPT_PRESET_JSON = 'j',
+};
+
+/* Exit statuses of a launch whose command never ran. */
+enum {
+    STATUS_REFUSED = 125,
+    STATUS_BLOCKED = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+/* How long the Jail's processes have, after SIGTERM, to save what they must. */
+#define GRACE_SECONDS 3

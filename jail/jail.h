@@ -1,0 +1,36 @@
+/* Enforcing a Policy: one command, from start to end, in a Jail and a Sandbox. */
+#pragma once
+
+#include "jail/policy.h"
+
+typedef struct {
+    const char *bubblewrap;
+    const char *libexec; /* the directory of slop-init, slop-gate and slop-terminal */
+} JailPrograms;
+
+typedef struct {
+    char *host;      /* a normal name or an address */
+    uint16_t port;   /* 0 if the name was only looked up */
+    bool by_address; /* it is whitelisted, but resolves to an address that it may not have */
+} Denial;
+
+typedef struct {
+    int status;      /* the command's, or 128 + N for a signal */
+    GArray *denials; /* of Denial */
+    int denials_untold;
+    bool gate_died;    /* and so the command lost its network */
+    char *diagnostics; /* what the helpers had to say, or NULL; not trusted */
+} Outcome;
+
+void outcome_free(Outcome *outcome);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outcome, outcome_free)
+
+/* The mount plan that jail_run would follow; see fs/plan.h. */
+GPtrArray *jail_plan(const Policy *policy, const JailPrograms *programs, GError **error);
+
+/* Runs the command on this process's standard streams, passing signals on, and returns once nothing
+ * of the Jail is left. @hold, unless -1, stays open until then even if this process dies. Returns
+ * NULL with @error set if any part of the Policy cannot be enforced; the command has not run then.
+ * The caller owns the result. */
+Outcome *jail_run(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
+                  int hold, GError **error);

@@ -1,0 +1,85 @@
+filters = custom_target(
+  output: 'filters.c',
+  command: executable('compile-filters', 'seccomp/compile.c', dependencies: seccomp),
+  capture: true,
+)
+
+confinement_uses = []
+confinement = declare_dependency(
+  link_with: static_library(
+    'confinement',
+    'channel.c',
+    'seccomp/seccomp.c',
+    filters,
+    include_directories: top,
+    dependencies: confinement_uses,
+  ),
+  dependencies: confinement_uses,
+)
+
+init_uses = [confinement, jansson]
+init = declare_dependency(
+  link_with: static_library(
+    'init',
+    'init/command.c',
+    'init/preset.c',
+    'init/pump.c',
+    include_directories: top,
+    dependencies: init_uses,
+  ),
+  dependencies: init_uses,
+)
+
+terminal_uses = [confinement]
+terminal = declare_dependency(
+  link_with: static_library(
+    'terminal',
+    'terminal/filter.c',
+    'terminal/modes.c',
+    include_directories: top,
+    dependencies: terminal_uses,
+  ),
+  dependencies: terminal_uses,
+)
+
+gate_uses = [confinement, glib]
+gate = declare_dependency(
+  link_with: static_library(
+    'gate',
+    'gate/address.c',
+    'gate/connection.c',
+    'gate/denials.c',
+    'gate/dialer.c',
+    'gate/dns.c',
+    'gate/listeners.c',
+    'gate/loop.c',
+    'gate/name-server.c',
+    'gate/network.c',
+    'gate/watcher.c',
+    'gate/whitelist.c',
+    include_directories: top,
+    dependencies: gate_uses,
+  ),
+  dependencies: gate_uses,
+)
+
+jail_uses = [gate, jansson, vault]
+jail = declare_dependency(
+  link_with: static_library(
+    'jail',
+    'bubblewrap.c',
+    'confined.c',
+    'helper.c',
+    'jail.c',
+    'policy.c',
+    'script.c',
+    'signals.c',
+    'streams.c',
+    'fs/path.c',
+    'fs/plan.c',
+    'fs/system.c',
+    include_directories: top,
+    dependencies: jail_uses,
+  ),
+  dependencies: jail_uses,
+)

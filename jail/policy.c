@@ -1,0 +1,108 @@
+#include "jail/policy.h"
+
+static void
+grant_free(void *data)
+{
+    Grant *grant = data;
+    g_free(grant->source);
+    g_free(grant->target);
+    g_free(grant);
+}
+
+static void
+preset_free(void *data)
+{
+    Preset *preset = data;
+    g_free(preset->file);
+    g_free(preset->json);
+    g_free(preset);
+}
+
+Policy *
+policy_new(void)
+{
+    Policy *policy = g_new(Policy, 1);
+    *policy = (Policy){
+        .environment = g_new0(char *, 1),
+        .grants = g_ptr_array_new_with_free_func(grant_free),
+        .links = link_list_new(),
+        .hidden = g_ptr_array_new_with_free_func(g_free),
+        .locked = g_ptr_array_new_with_free_func(g_free),
+        .presets = g_ptr_array_new_with_free_func(preset_free),
+        .hosts = whitelist_new(),
+    };
+    return policy;
+}
+
+void
+policy_free(Policy *policy)
+{
+    g_free(policy->program);
+    g_strfreev(policy->arguments);
+    g_free(policy->directory);
+    g_free(policy->home);
+    g_strfreev(policy->environment);
+    g_free(policy->secret_variable);
+    secret_free(policy->secret);
+    g_ptr_array_unref(policy->grants);
+    g_ptr_array_unref(policy->links);
+    g_ptr_array_unref(policy->hidden);
+    g_ptr_array_unref(policy->locked);
+    g_ptr_array_unref(policy->presets);
+    whitelist_free(policy->hosts);
+    g_free(policy);
+}
+
+void
+policy_grant(Policy *policy, GrantKind kind, const char *source, const char *target)
+{
+    Grant *grant = g_new(Grant, 1);
+    *grant = (Grant){kind, g_strdup(source), g_strdup(target != NULL ? target : source)};
+    g_ptr_array_add(policy->grants, grant);
+}
+
+void
+policy_hide(Policy *policy, const char *path)
+{
+    g_ptr_array_add(policy->hidden, path_real(path));
+}
+
+void
+policy_lock(Policy *policy, const char *path)
+{
+    g_ptr_array_add(policy->locked, g_strdup(path));
+}
+
+void
+policy_preset(Policy *policy, const char *file, const char *json)
+{
+    Preset *preset = g_new(Preset, 1);
+    *preset = (Preset){g_strdup(file), g_strdup(json)};
+    g_ptr_array_add(policy->presets, preset);
+}
+
+void
+policy_set_variable(Policy *policy, const char *name, const char *value)
+{
+    policy->environment = g_environ_setenv(policy->environment, name, value, TRUE);
+}
+
+void
+policy_add_links(Policy *policy, const Trace *trace)
+{
+    for (unsigned i = 0; i < trace->links->len; i++) {
+        const Link *link = trace->links->pdata[i];
+        link_list_add(policy->links, link->path, link->text);
+    }
+}
+
+const char *
+policy_find_exposed(const Policy *policy, const char *source)
+{
+    for (unsigned i = 0; i < policy->hidden->len; i++) {
+        const char *hidden = policy->hidden->pdata[i];
+        if (path_is_within(hidden, source) || path_is_within(source, hidden))
+            return hidden;
+    }
+    return NULL;
+}

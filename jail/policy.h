@@ -1,0 +1,61 @@
+/* A Policy: all that one launch may see, write, run and reach, as a plain value. Beyond it, a Jail
+ * has only the system's programs and libraries, and empty places for temporary files. It names
+ * nothing of Linux, and nothing of Accounts or agents. */
+#pragma once
+
+#include "jail/fs/path.h"
+#include "jail/gate/whitelist.h"
+#include "vault/secret.h"
+
+typedef enum {
+    GRANT_READ,
+    GRANT_WRITE,
+    GRANT_OWN, /* writable, and this launch's own share of something hidden */
+} GrantKind;
+
+typedef struct {
+    GrantKind kind;
+    char *source; /* a real path */
+    char *target; /* where it appears inside */
+} Grant;
+
+typedef struct {
+    char *file; /* inside */
+    char *json; /* an object: values that the file must hold before the command starts */
+} Preset;
+
+typedef struct {
+    char *program; /* inside; looked up in PATH if it has no slash */
+    GStrv arguments;
+    char *directory;
+    char *home; /* a real path; it is empty inside */
+
+    GStrv environment;
+    char *secret_variable; /* one more variable, or NULL; its value is @secret */
+    Secret *secret;
+
+    GPtrArray *grants;
+    GPtrArray *links;  /* Links to make inside */
+    GPtrArray *hidden; /* real paths that no grant may expose, but for GRANT_OWN */
+    GPtrArray *locked; /* paths that cannot be changed, moved or replaced, whatever is granted */
+    GPtrArray *presets;
+
+    Whitelist *hosts;
+} Policy;
+
+Policy *policy_new(void);
+void policy_free(Policy *policy);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
+
+/* All of these copy their arguments. A NULL @target is the same as @source. */
+void policy_grant(Policy *policy, GrantKind kind, const char *source, const char *target);
+void policy_hide(Policy *policy, const char *path);
+void policy_lock(Policy *policy, const char *path);
+void policy_preset(Policy *policy, const char *file, const char *json);
+void policy_set_variable(Policy *policy, const char *name, const char *value);
+
+/* Makes the links on @trace's way, so that the path works inside as it was spelled. */
+void policy_add_links(Policy *policy, const Trace *trace);
+
+/* The hidden path that granting @source would expose, in whole or in part; or NULL. */
+const char *policy_find_exposed(const Policy *policy, const char *source);

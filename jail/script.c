@@ -1,0 +1,46 @@
+#include "jail/script.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "jail/error.h"
+#include "jail/helper.h"
+#include "jail/init/start.h"
+
+static void
+add(GString *script, char tag, const char *text)
+{
+    g_string_append_c(script, tag);
+    g_string_append_len(script, text, (gssize)strlen(text) + 1);
+}
+
+int
+script_write(const Policy *policy, GError **error)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    add(script, SCRIPT_PROGRAM, policy->program);
+    add(script, SCRIPT_DIRECTORY, policy->directory);
+    for (char **argument = policy->arguments; *argument != NULL; argument++)
+        add(script, SCRIPT_ARGUMENT, *argument);
+    for (char **variable = policy->environment; *variable != NULL; variable++)
+        add(script, SCRIPT_VARIABLE, *variable);
+    for (unsigned i = 0; i < policy->presets->len; i++) {
+        const Preset *preset = policy->presets->pdata[i];
+        add(script, SCRIPT_PRESET_FILE, preset->file);
+        add(script, SCRIPT_PRESET_JSON, preset->json);
+    }
+    if (policy->secret != NULL)
+        g_string_append_printf(script, "%c%s=", SCRIPT_VARIABLE, policy->secret_variable);
+
+    g_autofd int fd = helper_memory_file(script->str, script->len, error);
+    if (fd < 0)
+        return -1;
+
+    /* The value goes straight from guarded memory. */
+    if (policy->secret != NULL && (lseek(fd, 0, SEEK_END) < 0 ||
+                                   !secret_write(policy->secret, fd) || write(fd, "", 1) != 1)) {
+        g_set_error(error, JAIL_ERROR, 0, "cannot hand over the credential: %m");
+        return -1;
+    }
+    return g_steal_fd(&fd);
+}

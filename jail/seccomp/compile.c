@@ -1,0 +1,143 @@
+/* The system call filters, and the program that compiles them to C at build time, which saves each
+ * launch from loading and running libseccomp. Only the native architecture is allowed: a 32-bit
+ * call hides its arguments from a filter (socketcall), and ends the process. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef struct {
+    const char *calls; /* names, with spaces between */
+    int refusal;       /* an errno; 0 allows */
+    struct scmp_arg_cmp when;
+} Rule;
+
+// clang-format off
+/* The kernel reads most arguments as 32 bits, so the upper half must not matter to a refusal. */
+#define IS(argument, value) {argument, SCMP_CMP_MASKED_EQ, 0xffffffff, value}
+#define HAS(argument, flag) {argument, SCMP_CMP_MASKED_EQ, flag, flag}
+#define LACKS(argument, flag) {argument, SCMP_CMP_MASKED_EQ, flag, 0}
+#define FAMILY(number) {"socket socketpair", EAFNOSUPPORT, IS(0, number)}
+
+/* A Jail runs any program, so everything else is allowed; ptrace too, for debuggers. */
+static const Rule jail[] = {
+    /* Typing into a terminal, pasting a console's selection, loading a line discipline. */
+    {"ioctl", EPERM, IS(1, TIOCSTI)},
+    {"ioctl", EPERM, IS(1, TIOCLINUX)},
+    {"ioctl", EPERM, IS(1, TIOCSETD)},
+    /* The session's keyring is inherited through every namespace. */
+    {"add_key keyctl request_key", EPERM},
+    /* A new user namespace brings back the rights to mount and to reach most of the kernel. */
+    {"unshare clone", EPERM, HAS(0, CLONE_NEWUSER)},
+    /* Its flags cannot be seen. On ENOSYS the C library falls back to clone. */
+    {"clone3", ENOSYS},
+    {"setns mount umount2 pivot_root chroot mount_setattr", EPERM},
+    {"open_tree move_mount fsopen fsconfig fsmount fspick", EPERM},
+    /* A file handle names a file without a path, and so past the mounts. */
+    {"open_by_handle_at", EPERM},
+    /* Its operations pass no filter. */
+    {"io_uring_setup io_uring_enter io_uring_register", EPERM},
+    /* The usual tools of kernel exploits. */
+    {"bpf userfaultfd perf_event_open modify_ldt uselib", EPERM},
+    /* The machine's, not a namespace's. */
+    {"syslog acct quotactl swapon swapoff reboot kexec_load kexec_file_load", EPERM},
+    {"init_module finit_module delete_module", EPERM},
+    /* Only Unix (1), IPv4 (2), IPv6 (10) and netlink (16) sockets. Others, vsock first, lead out
+     * of a network namespace or load rarely used modules. */
+    FAMILY(3), FAMILY(4), FAMILY(5), FAMILY(6), FAMILY(7), FAMILY(8), FAMILY(9),
+    FAMILY(11), FAMILY(12), FAMILY(13), FAMILY(14), FAMILY(15),
+    {"socket socketpair", EAFNOSUPPORT, {0, SCMP_CMP_GT, AF_NETLINK, 0}},
+};
+
+/* For helpers, everything else is refused. All of them may compute, and use what they hold. */
+#define COMPUTE {"read write close exit exit_group brk mmap munmap mremap madvise futex " \
+                 "clock_gettime gettimeofday getpid gettid sigaltstack restart_syscall"}
+
+static const Rule parser[] = {COMPUTE};
+
+static const Rule gate[] = {
+    COMPUTE,
+    {"epoll_ctl epoll_wait epoll_pwait accept4 getsockname setsockopt bind listen shutdown"},
+    {"recvfrom recvmsg splice pipe2"},
+    {"socket", 0, IS(0, AF_INET)},
+    {"ioctl", 0, IS(1, TIOCOUTQ)},
+    /* The dialer's sockets belong to the host's network, and must never connect again. */
+    {"sendto", 0, LACKS(3, MSG_FASTOPEN)},
+    {"sendmsg", 0, LACKS(2, MSG_FASTOPEN)},
+};
+
+static const Rule terminal[] = {
+    COMPUTE,
+    {"poll ppoll recvmsg sendmsg"},
+    {"ioctl", 0, IS(1, TCGETS)},
+    {"ioctl", 0, IS(1, TCSETS)},
+    {"ioctl", 0, IS(1, TIOCGWINSZ)},
+    {"ioctl", 0, IS(1, TIOCSWINSZ)},
+    {"ioctl", 0, IS(1, TIOCGPGRP)},
+    /* What glibc uses from 2.42 on. The names need kernel headers that clash with its own. */
+    {"ioctl", 0, {1, SCMP_CMP_MASKED_EQ, 0xffff, _IO('T', 0x2a)}}, /* TCGETS2 */
+    {"ioctl", 0, {1, SCMP_CMP_MASKED_EQ, 0xffff, _IO('T', 0x2b)}}, /* TCSETS2 */
+};
+// clang-format on
+
+static void
+check(int result, const char *what)
+{
+    if (result < 0) {
+        fprintf(stderr, "cannot compile the filters: %s: %s\n", what, strerror(-result));
+        exit(1);
+    }
+}
+
+static void
+add_rule(scmp_filter_ctx filter, const Rule *rule)
+{
+    uint32_t action = rule->refusal != 0 ? SCMP_ACT_ERRNO(rule->refusal) : SCMP_ACT_ALLOW;
+    char name[64];
+    int used = 0;
+
+    for (const char *rest = rule->calls; sscanf(rest, "%63s%n", name, &used) == 1; rest += used) {
+        int call = seccomp_syscall_resolve_name(name);
+        check(call == __NR_SCMP_ERROR ? -ENOSYS : 0, name);
+        check(seccomp_rule_add_array(filter, action, call, rule->when.op != 0, &rule->when), name);
+    }
+}
+
+static void
+print_filter(const char *name, uint32_t otherwise, const Rule *rules, size_t count)
+{
+    scmp_filter_ctx filter = seccomp_init(otherwise);
+    FILE *code = tmpfile();
+    check(filter == NULL || code == NULL ? -ENOMEM : 0, name);
+    check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), name);
+    for (size_t i = 0; i < count; i++)
+        add_rule(filter, &rules[i]);
+    check(seccomp_export_bpf(filter, fileno(code)), name);
+    rewind(code);
+
+    size_t length = 0;
+    printf("static struct sock_filter %s[] = {\n", name);
+    for (struct sock_filter step; fread(&step, sizeof step, 1, code) == 1; length++)
+        printf("    {%#x, %u, %u, %#x},\n", step.code, step.jt, step.jf, step.k);
+    printf("};\nconst struct sock_fprog seccomp_%s = {%zu, %s};\n", name, length, name);
+    fclose(code);
+    seccomp_release(filter);
+}
+
+int
+main(void)
+{
+    puts("#include \"jail/seccomp/seccomp.h\"");
+    print_filter("jail", SCMP_ACT_ALLOW, jail, COUNT(jail));
+    print_filter("parser", SCMP_ACT_ERRNO(EPERM), parser, COUNT(parser));
+    print_filter("gate", SCMP_ACT_ERRNO(EPERM), gate, COUNT(gate));
+    print_filter("terminal", SCMP_ACT_ERRNO(EPERM), terminal, COUNT(terminal));
+    return fflush(stdout) == 0 ? 0 : 1;
+}

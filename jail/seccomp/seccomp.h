@@ -1,0 +1,14 @@
+/* The compiled system call filters. compile.c has their rules, and the reason for each. */
+#pragma once
+
+#include <linux/filter.h>
+#include <stdbool.h>
+
+extern const struct sock_fprog seccomp_jail;
+extern const struct sock_fprog seccomp_parser;
+extern const struct sock_fprog seccomp_gate;
+extern const struct sock_fprog seccomp_terminal;
+
+/* Puts this process, which must have one thread, under @filter for good, and closes it to core
+ * dumps and debuggers. Returns false with errno set. */
+bool seccomp_confine(const struct sock_fprog *filter);

@@ -1,0 +1,83 @@
+#include "jail/signals.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "jail/channel.h"
+#include "jail/error.h"
+
+#define PAUSE_MILLISECONDS 2000
+
+static const int passed_on[] = {
+    SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH,
+};
+
+bool
+signals_catch(Signals *signals, GError **error)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
+        sigaddset(&set, passed_on[i]);
+
+    signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals->fd < 0) {
+        g_set_error(error, JAIL_ERROR, 0, "cannot catch signals: %m");
+        return false;
+    }
+    sigprocmask(SIG_BLOCK, &set, &signals->before);
+    return true;
+}
+
+/* What came too late for the command must not take the place of its status. */
+void
+signals_release(Signals *signals)
+{
+    struct signalfd_siginfo late;
+    while (read(signals->fd, &late, sizeof late) > 0)
+        continue;
+    g_clear_fd(&signals->fd, NULL);
+    sigprocmask(SIG_SETMASK, &signals->before, NULL);
+}
+
+void
+signals_pass_on(Signals *signals)
+{
+    struct signalfd_siginfo info;
+    if (read(signals->fd, &info, sizeof info) != (ssize_t)sizeof info)
+        return;
+
+    int number = (int)info.ssi_signo;
+    if (number == SIGCONT || number == SIGWINCH)
+        channel_tell(signals->relay->channel, PACKET_RESUME, 0);
+    if (number == SIGWINCH && signals->relay->pid != 0)
+        return; /* the Jail's terminal raises its own */
+    if (number == SIGTSTP || number == SIGCONT)
+        signals->stop_was_asked = number == SIGTSTP;
+
+    bool from_keyboard = info.ssi_code == SI_KERNEL && number != SIGHUP && number != SIGALRM;
+    channel_tell(signals->init->channel, from_keyboard ? PACKET_KEY : PACKET_SIGNAL, number);
+}
+
+void
+signals_follow_stop(Signals *signals)
+{
+    bool has_terminal = signals->relay->pid != 0;
+    if (!has_terminal && !signals->stop_was_asked)
+        return;
+
+    Packet done;
+    if (channel_tell(signals->relay->channel, PACKET_PAUSE, 0) &&
+        channel_receive(signals->relay->channel, &done, PAUSE_MILLISECONDS))
+        packet_close_fds(&done);
+
+    /* A Ctrl-Z that went to the Jail's terminal has not reached the rest of the job yet. Where no
+     * shell could continue it, the kernel ignores the signal, and the command goes on. */
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    kill(signals->stop_was_asked ? getpid() : 0, SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    kill(getpid(), SIGCONT); /* one with the shell's, if there was one */
+}

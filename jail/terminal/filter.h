@@ -1,0 +1,36 @@
+/* The filter between a Jail's output and the user's terminal.
+ *
+ * The bytes are hostile. A terminal does more than draw: it hands out the clipboard, reads files,
+ * and types back text of the sender's choosing. So only what is known to be harmless passes, and
+ * only as whole, well-formed sequences, which leaves no room for the terminal's parser to read the
+ * stream differently. The terminal is taken to speak UTF-8. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A longer sequence is dropped. The longest honest ones set the clipboard. */
+#define FILTER_SEQUENCE_MAX (128 * 1024)
+
+/* Room for what filter_run writes for @length bytes, and for what filter_undo writes. */
+#define FILTER_OUTPUT_MAX(length) (3 * (length) + FILTER_SEQUENCE_MAX + 8)
+
+/* All zeros is the start. */
+typedef struct {
+    int state;
+    size_t length;
+    bool overflowed;
+    /* What the command has turned on and not yet off. */
+    uint32_t modes;
+    uint32_t leftovers;
+    unsigned keyboard_depth;
+    unsigned char held[FILTER_SEQUENCE_MAX];
+} Filter;
+
+/* Writes what may pass of @input to @output, and returns its length. An unfinished sequence is held
+ * for the next call. */
+size_t filter_run(Filter *filter, const unsigned char *input, size_t length, unsigned char *output);
+
+/* Writes the sequences that turn off what the command left on, and returns their length. */
+size_t filter_undo(const Filter *filter, unsigned char *output);

@@ -1,0 +1,199 @@
+/* slop-terminal: the relay between the user's terminal, on its standard input and output, and the
+ * Jail's own. No descriptor of the user's terminal ever enters a Jail. Since this process parses
+ * the Jail's output, it holds nothing else, and can do little but read and write.
+ *
+ *     slop-terminal exclusive|shared        see modes.h; init's channel is descriptor 4
+ */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "jail/channel.h"
+#include "jail/seccomp/seccomp.h"
+#include "jail/terminal/filter.h"
+#include "jail/terminal/modes.h"
+
+#define INIT_FD (CHANNEL_FD + 1)
+#define CHUNK 4096
+#define PAUSE_CHUNKS_MAX 32 /* more than a terminal holds */
+
+/* No signal says that a running job was brought to the foreground, or that a pager has left. */
+#define RECHECK_MILLISECONDS 100
+
+typedef struct {
+    Modes modes;
+    bool orphaned; /* the launcher is gone: output is thrown away until the Jail ends */
+    bool paused;
+    bool listening;
+    unsigned char typed[CHUNK];
+    size_t typed_length;
+} Relay;
+
+static Filter filter;
+static unsigned char filtered[FILTER_OUTPUT_MAX(CHUNK)];
+
+/* Closing the master hangs up the Jail's terminal in turn. */
+static _Noreturn void
+leave(Relay *relay)
+{
+    modes_restore(&relay->modes);
+    _exit(0);
+}
+
+/* Waits as any program does for a terminal that is slow, or stopped by Ctrl-S. */
+static void
+show(Relay *relay, size_t length)
+{
+    for (size_t done = 0; done < length && !relay->orphaned;) {
+        ssize_t count = write(STDOUT_FILENO, filtered + done, length - done);
+        if (count >= 0) {
+            done += (size_t)count;
+            continue;
+        }
+        struct pollfd watched[] = {{.fd = STDOUT_FILENO, .events = POLLOUT}, {.fd = CHANNEL_FD}};
+        if (errno != EAGAIN || poll(watched, 2, -1) < 0)
+            leave(relay);
+        if (watched[1].revents != 0)
+            return;
+    }
+}
+
+static void
+refresh(Relay *relay)
+{
+    relay->listening = !relay->paused && !relay->orphaned && modes_update(&relay->modes);
+}
+
+/* Returns whether more may be waiting. The first byte of each read says what the rest is. */
+static bool
+pass_output(Relay *relay)
+{
+    unsigned char packet[1 + CHUNK];
+    ssize_t count = read(relay->modes.master, packet, sizeof packet);
+    if (count < 0 && errno == EAGAIN)
+        return false;
+    if (count <= 0) {
+        show(relay, filter_undo(&filter, filtered));
+        leave(relay);
+    }
+
+    if (packet[0] == TIOCPKT_DATA)
+        show(relay, filter_run(&filter, packet + 1, (size_t)count - 1, filtered));
+    else if (packet[0] & TIOCPKT_IOCTL)
+        refresh(relay);
+    return true;
+}
+
+static void
+take_input(Relay *relay)
+{
+    relay->listening = modes_input_is_ours(&relay->modes);
+    if (!relay->listening)
+        return;
+
+    ssize_t count = read(STDIN_FILENO, relay->typed, sizeof relay->typed);
+    if (count == 0)
+        relay->typed[count++] = modes_prepare_eof(&relay->modes);
+    if (count > 0)
+        relay->typed_length = (size_t)count;
+    else
+        relay->listening = errno == EAGAIN;
+}
+
+static void
+pass_input(Relay *relay)
+{
+    ssize_t count = write(relay->modes.master, relay->typed, relay->typed_length);
+    if (count > 0) {
+        relay->typed_length -= (size_t)count;
+        memmove(relay->typed, relay->typed + count, relay->typed_length);
+    }
+}
+
+static void
+hear_launcher(Relay *relay)
+{
+    Packet packet;
+    if (!channel_receive(CHANNEL_FD, &packet, 0)) {
+        if (errno == EAGAIN)
+            return;
+        size_t length = filter_undo(&filter, filtered);
+        if (length > 0 && !relay->paused)
+            (void)!write(STDOUT_FILENO, filtered, length);
+        modes_restore(&relay->modes);
+        relay->orphaned = true;
+        relay->paused = false;
+    } else if (packet.kind == PACKET_PAUSE) {
+        for (int left = PAUSE_CHUNKS_MAX; left > 0 && pass_output(relay);)
+            left--;
+        modes_restore(&relay->modes);
+        relay->paused = true;
+        channel_tell(CHANNEL_FD, PACKET_READY, 0);
+    } else {
+        relay->paused = false;
+    }
+    refresh(relay);
+}
+
+static void
+relay_step(Relay *relay)
+{
+    bool active = !relay->paused && !relay->orphaned;
+    bool has_typed = relay->typed_length > 0;
+    struct pollfd watched[] = {
+        {.fd = relay->orphaned ? -1 : CHANNEL_FD, .events = POLLIN},
+        {.fd = relay->paused ? -1 : relay->modes.master,
+         .events = (short)(POLLIN | (has_typed ? POLLOUT : 0))},
+        {.fd = active ? STDIN_FILENO : -1, .events = relay->listening && !has_typed ? POLLIN : 0},
+    };
+    int ready = poll(watched, 3, active && !relay->listening ? RECHECK_MILLISECONDS : -1);
+
+    if (ready < 0 || (watched[2].revents & ~POLLIN))
+        leave(relay);
+    if (ready == 0)
+        refresh(relay);
+    if (watched[0].revents != 0) {
+        hear_launcher(relay);
+        return;
+    }
+    if (watched[1].revents & ~POLLOUT)
+        pass_output(relay);
+    if (watched[1].revents & POLLOUT)
+        pass_input(relay);
+    if (watched[2].revents != 0)
+        take_input(relay);
+}
+
+int
+main(int argc, char **argv)
+{
+    if (argc != 2 || !isatty(STDIN_FILENO)) {
+        fputs("slop-terminal is started by slop.\n", stderr);
+        return 2;
+    }
+
+    /* What the keyboard sends to the whole job is for the launcher to pass on. */
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+
+    Packet packet;
+    if (!channel_receive(INIT_FD, &packet, -1))
+        _exit(0);
+
+    Relay relay = {.modes = {.outside = STDIN_FILENO, .master = packet.fds[0], .job = getpgrp()}};
+    relay.modes.exclusive = strcmp(argv[1], "exclusive") == 0;
+    if (!modes_start(&relay.modes) || !seccomp_confine(&seccomp_terminal)) {
+        perror("cannot relay the terminal");
+        _exit(1);
+    }
+    refresh(&relay);
+    channel_tell(INIT_FD, PACKET_READY, 0);
+    close(INIT_FD);
+    for (;;)
+        relay_step(&relay);
+}
