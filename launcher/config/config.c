@@ -1,0 +1,289 @@
+#include "launcher/config/config.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "accounts/project.h"
+#include "launcher/config/document.h"
+#include "launcher/error.h"
+
+#define PIPE_MILLISECONDS 60000 /* for --config <(nix eval …) */
+
+typedef struct {
+    Config *config;
+    ConfigKind kind;
+    const Places *places;
+    struct {
+        const char *type;
+        const char *provider;
+        const char *key_command;
+        char *key_file;
+    } account; /* the one being read */
+} Reading;
+
+static bool
+refuse_file(const char *path, const char *why, GError **error)
+{
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot read %s: %s.", path, why);
+    return false;
+}
+
+bool
+config_read(const char *path, ConfigKind kind, GBytes **text, GError **error)
+{
+    *text = NULL;
+    int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    g_autofd int fd = kind == CONFIG_OF_PROJECT ? path_open_real(path, flags) : open(path, flags);
+    if (fd < 0 && errno == ENOENT && kind != CONFIG_NAMED)
+        return true;
+    if (fd < 0 && errno == ELOOP && kind == CONFIG_OF_PROJECT)
+        return refuse_file(
+            path, "it is a link. Put the file itself there, or name it with --config", error);
+
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return refuse_file(path, g_strerror(errno), error);
+    if (kind == CONFIG_OF_PROJECT && !S_ISREG(status.st_mode))
+        return refuse_file(path, "it is not a plain file. Remove it", error);
+
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    while (bytes->len <= CONFIG_SIZE_MAX) {
+        guint8 buffer[8192];
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, PIPE_MILLISECONDS);
+        ssize_t count = read(fd, buffer, sizeof buffer);
+        if (count < 0)
+            return refuse_file(path, g_strerror(errno), error);
+        if (count == 0) {
+            *text = g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
+            return true;
+        }
+        g_byte_array_append(bytes, buffer, (guint)count);
+    }
+    return refuse_file(path, "it is larger than 1 MiB, the limit for a configuration. Shorten it",
+                       error);
+}
+
+/* Sets @value, and returns the length of the "{name}" at @text; or 0 with @error set. */
+static size_t
+read_variable(const char *text, const Places *places, const char **value, GError **error)
+{
+    size_t length = strcspn(text, "}");
+    length += text[length] == '}';
+    g_autofree char *name = g_strndup(text, length);
+
+    bool runtime = g_str_equal(name, "{xdg_runtime}");
+    *value = g_str_equal(name, "{home}") ? places->home : runtime ? places->runtime_home : NULL;
+    if (*value == NULL && runtime)
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s needs XDG_RUNTIME_DIR. Set it.", name);
+    else if (*value == NULL)
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "unknown template variable %.100s (known here: {home}, {xdg_runtime}).", name);
+    return *value != NULL ? length : 0;
+}
+
+static bool
+read_path(Node node, const Places *places, char **path, GError **error)
+{
+    const char *text = node_text(node, error);
+    if (text == NULL)
+        return false;
+
+    bool at_home = g_str_has_prefix(text, "~/");
+    g_autoptr(GString) expanded = g_string_new(at_home ? places->home : "");
+    for (text += at_home; *text != '\0';) {
+        const char *value = NULL;
+        size_t length = *text == '{' ? read_variable(text, places, &value, error) : 1;
+        if (length == 0)
+            return node_blame(node, error);
+        g_string_append_len(expanded, value != NULL ? value : text, value != NULL ? -1 : 1);
+        text += length;
+    }
+    if (!g_path_is_absolute(expanded->str)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s must start with /, ~/ or {home}/.",
+                    node.key);
+        return node_blame(node, error);
+    }
+    *path = g_canonicalize_filename(expanded->str, NULL);
+    return true;
+}
+
+static bool
+read_name(Node node, bool (*check)(const char *, GError **), char **name, GError **error)
+{
+    const char *text = node_text(node, error);
+    if (text == NULL)
+        return false;
+    *name = g_strdup(text);
+    return check(text, error) || node_blame(node, error);
+}
+
+static bool
+read_project_name(Node node, void *target, GError **error)
+{
+    return read_name(node, project_check_name, &((Reading *)target)->config->project_name, error);
+}
+
+static bool
+read_default_account(Node node, void *target, GError **error)
+{
+    return read_name(node, account_check_name, &((Reading *)target)->config->default_account,
+                     error);
+}
+
+static bool
+read_agent(Node node, void *target, GError **error)
+{
+    Config *config = ((Reading *)target)->config;
+    const char *name = node_text(node, error);
+    if (name == NULL)
+        return false;
+    config->agent = agent_find(name, error);
+    return config->agent != NULL || node_blame(node, error);
+}
+
+static bool
+read_type(Node node, void *target, GError **error)
+{
+    return (((Reading *)target)->account.type = node_text(node, error)) != NULL;
+}
+
+static bool
+read_provider(Node node, void *target, GError **error)
+{
+    return (((Reading *)target)->account.provider = node_text(node, error)) != NULL;
+}
+
+static bool
+read_key_command(Node node, void *target, GError **error)
+{
+    return (((Reading *)target)->account.key_command = node_text(node, error)) != NULL;
+}
+
+static bool
+read_key_file(Node node, void *target, GError **error)
+{
+    Reading *reading = target;
+    return read_path(node, reading->places, &reading->account.key_file, error);
+}
+
+static bool
+read_account(Node node, void *target, GError **error)
+{
+    static const Field fields[] = {
+        {"type", read_type},
+        {"provider", read_provider},
+        {"keyFile", read_key_file},
+        {"keyCommand", read_key_command},
+        {0},
+    };
+    Reading *reading = target;
+    memset(&reading->account, 0, sizeof reading->account);
+    bool read = node_read_fields(node, fields, reading, error);
+    g_autofree char *key_file = reading->account.key_file;
+    if (!read)
+        return false;
+
+    Account *account = account_new(node.key, reading->account.type, reading->account.provider,
+                                   key_file, reading->account.key_command, error);
+    if (account == NULL)
+        return node_blame(node, error);
+    g_ptr_array_add(reading->config->accounts, account);
+    return true;
+}
+
+static bool
+read_accounts(Node node, void *target, GError **error)
+{
+    ((Reading *)target)->config->accounts = account_list_new();
+    return node_read_entries(node, read_account, target, error);
+}
+
+static bool
+read_host(Node node, void *target, GError **error)
+{
+    const char *entry = node_text(node, error);
+    return entry != NULL && (whitelist_add(((Reading *)target)->config->hosts, entry, error) ||
+                             node_blame(node, error));
+}
+
+static bool
+read_allow(Node node, void *target, GError **error)
+{
+    return node_read_items(node, read_host, target, error);
+}
+
+static bool
+read_network(Node node, void *target, GError **error)
+{
+    static const Field fields[] = {{"allow", read_allow}, {0}};
+    return node_read_fields(node, fields, target, error);
+}
+
+static bool
+read_bubblewrap(Node node, void *target, GError **error)
+{
+    Reading *reading = target;
+    if (reading->kind != CONFIG_OF_USER) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "bwrapPath is allowed in the user's file only. Move it to %s.",
+                    reading->places->config_file);
+        return node_blame(node, error);
+    }
+    return read_path(node, reading->places, &reading->config->bubblewrap, error);
+}
+
+Config *
+config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *places, GError **error)
+{
+    /* A key that grants something must also be told in review.c. */
+    static const Field fields[] = {
+        {"projectName", read_project_name},
+        {"agent", read_agent},
+        {"accounts", read_accounts},
+        {"defaultAccount", read_default_account},
+        {"network", read_network},
+        {"bwrapPath", read_bubblewrap},
+        {0},
+    };
+
+    g_autoptr(Config) config = g_new0(Config, 1);
+    config->hosts = whitelist_new();
+    if (text == NULL)
+        return g_steal_pointer(&config);
+
+    Reading reading = {.config = config, .kind = kind, .places = places};
+    g_autoptr(Document) document = document_parse(path, text, error);
+    if (document == NULL || !node_read_fields(document_root(document), fields, &reading, error))
+        return NULL;
+    return g_steal_pointer(&config);
+}
+
+Config *
+config_load(const char *path, ConfigKind kind, const Places *places, GError **error)
+{
+    g_autoptr(GBytes) text = NULL;
+    return config_read(path, kind, &text, error) ? config_parse(path, kind, text, places, error)
+                                                 : NULL;
+}
+
+void
+config_free(Config *config)
+{
+    g_free(config->project_name);
+    g_clear_pointer(&config->accounts, g_ptr_array_unref);
+    g_free(config->default_account);
+    whitelist_free(config->hosts);
+    g_free(config->bubblewrap);
+    g_free(config);
+}
+
+void
+config_list_accounts(const Config *config, json_t *list)
+{
+    for (unsigned i = 0; config->accounts != NULL && i < config->accounts->len; i++)
+        json_array_append_new(list, account_to_json(config->accounts->pdata[i]));
+}

@@ -1,0 +1,122 @@
+#include "launcher/config/review.h"
+
+#include "broker/client.h"
+#include "jail/confined.h"
+#include "launcher/config/config.h"
+#include "launcher/say.h"
+
+typedef struct {
+    const Places *places;
+    const char *path;
+    GBytes *text;
+    json_t *registered; /* by name */
+} Review;
+
+static G_GNUC_PRINTF(2, 3) void add_line(GString *lines, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autofree char *safe = say_escape(line);
+    g_string_append_printf(lines, "%s\n", safe);
+}
+
+static const char *
+credential_word(const json_t *registered)
+{
+    const char *type = json_string_value(json_object_get(registered, "type"));
+    return g_strcmp0(type, "oauth") == 0 ? "login" : "API key";
+}
+
+static void
+describe_account(GString *lines, const Account *account, const json_t *registered)
+{
+    const char *name = account->name;
+    if (registered != NULL)
+        add_line(lines, "uses your existing %s %s", credential_word(registered), name);
+    else if (account_key_is_in_vault(account))
+        add_line(lines, "expects an API key Account %s, which is for you to add", name);
+    else
+        add_line(lines, "registers a new Account %s (%s)", name, account_type_name(account));
+
+    /* Told for a registered Account too: it would be registered again, were it removed. */
+    if (account->key_file != NULL)
+        add_line(lines, "  whose key is your file %s, which the agent then sees",
+                 account->key_file);
+    if (account->key_command != NULL)
+        add_line(lines, "  whose key comes from this command, run outside the Jail: %s",
+                 account->key_command);
+}
+
+/* What matters most comes last, where a long list cannot push it off the screen. */
+static char *
+describe(const void *data, GError **error)
+{
+    const Review *review = data;
+    g_autoptr(Config) config =
+        config_parse(review->path, CONFIG_OF_PROJECT, review->text, review->places, error);
+    if (config == NULL)
+        return NULL;
+
+    GString *lines = g_string_new(NULL);
+    if (config->project_name != NULL)
+        add_line(lines, "names the project %s", config->project_name);
+    if (config->agent != NULL)
+        add_line(lines, "makes a bare slop start %s", config->agent->name);
+
+    g_auto(GStrv) hosts = whitelist_entries(config->hosts);
+    for (char **host = hosts; *host != NULL; host++)
+        add_line(lines, "allows connections to %s", *host);
+
+    const json_t *chosen = config->default_account != NULL
+                               ? json_object_get(review->registered, config->default_account)
+                               : NULL;
+    if (chosen != NULL)
+        add_line(lines, "uses your existing %s %s by default", credential_word(chosen),
+                 config->default_account);
+    else if (config->default_account != NULL)
+        add_line(lines, "selects Account %s by default", config->default_account);
+
+    if (config->accounts != NULL && config->accounts->len == 0)
+        add_line(lines, "lets no Account be used");
+    for (int commands = 0; config->accounts != NULL && commands <= 1; commands++) {
+        for (unsigned i = 0; i < config->accounts->len; i++) {
+            const Account *account = config->accounts->pdata[i];
+            if ((account->key_command != NULL) == commands)
+                describe_account(lines, account,
+                                 json_object_get(review->registered, account->name));
+        }
+    }
+    if (lines->len == 0)
+        add_line(lines, "grants nothing");
+    return g_string_free(lines, FALSE);
+}
+
+bool
+review_show(const Places *places, const char *path, GBytes *text, GError **error)
+{
+    g_autoptr(Message) reply =
+        broker_ask_json(&places->broker, json_pack("{ss}", "op", "list"), error);
+    if (reply == NULL)
+        return false;
+
+    g_autoptr(json_t) registered = json_object();
+    const json_t *accounts = json_object_get(reply->body, "accounts");
+    for (size_t i = 0; i < json_array_size(accounts); i++) {
+        json_t *account = json_array_get(accounts, i);
+        json_object_set(registered, json_string_value(json_object_get(account, "name")), account);
+    }
+
+    Review review = {places, path, text, registered};
+    g_autofree char *description = confined_call(describe, &review, path, error);
+    if (description == NULL)
+        return false;
+
+    say("%s:", path);
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(description), "\n", -1);
+    for (char **line = lines; *line != NULL; line++)
+        say("  %s", *line);
+    return true;
+}

@@ -1,0 +1,27 @@
+/* The configuration of one launch: the user's file, then the project's, then the command line.
+ * Hosts add up, lists of Accounts intersect, and of single values the last one wins. */
+#pragma once
+
+#include "accounts/project.h"
+#include "launcher/config/config.h"
+#include "launcher/options.h"
+
+typedef struct {
+    Config *user;
+    Config *project;  /* empty if there is none */
+    char *named_file; /* the absolute path that --config gave, or NULL */
+
+    /* The result of layering. These point into the above, or into argv and the environment. */
+    const char *project_name;
+    const Agent *agent;  /* what a bare slop starts, or NULL */
+    const char *account; /* NULL leaves it to the registry's default */
+} Settings;
+
+/* Refuses a project's file that is not trusted, unless @may_ask and the user, asked, trusts it. */
+Settings *settings_load(const Places *places, const Project *project, const Options *options,
+                        bool may_ask, GError **error);
+void settings_free(Settings *settings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
+
+/* Adds "declared", and "permitted" if the files limit the Accounts, to the broker's @request. */
+void settings_tell_accounts(const Settings *settings, json_t *request);

@@ -1,0 +1,80 @@
+#include "launcher/config/trust.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "broker/client.h"
+#include "launcher/config/config.h"
+#include "launcher/error.h"
+
+static char *
+record_path(const Places *places, const char *path)
+{
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
+    return g_build_filename(places->state, "trust", hash, NULL);
+}
+
+static GString *
+record_new(const char *path, GBytes *text)
+{
+    GString *record = g_string_new("slop-trust 1\n");
+    g_string_append_len(record, path, (gssize)strlen(path) + 1);
+    return g_string_append_len(record, g_bytes_get_data(text, NULL),
+                               (gssize)g_bytes_get_size(text));
+}
+
+Trust
+trust_check(const Places *places, const char *path, GBytes *text)
+{
+    g_autofree char *file = record_path(places, path);
+    g_autofree char *stored = NULL;
+    size_t length = 0;
+    if (access(file, F_OK) < 0 || !g_file_get_contents(file, &stored, &length, NULL))
+        return TRUST_NONE;
+    if (text == NULL)
+        return TRUST_CHANGED;
+
+    g_autoptr(GString) wanted = record_new(path, text);
+    return length == wanted->len && memcmp(stored, wanted->str, length) == 0 ? TRUST_GIVEN
+                                                                             : TRUST_CHANGED;
+}
+
+static bool
+register_accounts(const Places *places, const char *path, GBytes *text, GError **error)
+{
+    g_autoptr(Config) config = config_parse(path, CONFIG_OF_PROJECT, text, places, error);
+    if (config == NULL || config->accounts == NULL)
+        return config != NULL;
+
+    json_t *declared = json_array();
+    config_list_accounts(config, declared);
+    g_autoptr(Message) reply = broker_ask_json(
+        &places->broker, json_pack("{ss so}", "op", "declare", "declared", declared), error);
+    return reply != NULL;
+}
+
+bool
+trust_give(const Places *places, const char *path, GBytes *text, GError **error)
+{
+    if (!register_accounts(places, path, text, error))
+        return false;
+
+    g_autofree char *file = record_path(places, path);
+    g_autofree char *folder = g_path_get_dirname(file);
+    g_autoptr(GString) record = record_new(path, text);
+    g_mkdir_with_parents(folder, 0700);
+    return g_file_set_contents_full(file, record->str, (gssize)record->len,
+                                    G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+}
+
+bool
+trust_revoke(const Places *places, const char *path, GError **error)
+{
+    g_autofree char *file = record_path(places, path);
+    if (unlink(file) < 0 && errno != ENOENT) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot remove %s: %m", file);
+        return false;
+    }
+    return true;
+}

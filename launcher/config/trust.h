@@ -1,0 +1,23 @@
+/* Trust records: the exact content of each slop.yaml that the user has accepted, kept in slop's
+ * state directory, where no Jail reaches. A record is trust/SHA-256 OF THE PATH, and holds
+ *
+ *     "slop-trust 1\n" | the file's path | NUL | the file's content
+ */
+#pragma once
+
+#include "launcher/places.h"
+
+typedef enum {
+    TRUST_NONE,
+    TRUST_CHANGED, /* other content was accepted at this path */
+    TRUST_GIVEN,
+} Trust;
+
+/* A NULL @text is a file that does not exist. */
+Trust trust_check(const Places *places, const char *path, GBytes *text);
+
+/* Accepts @text at @path, in place of whatever was accepted there, and registers its new Accounts.
+ * Only for a file whose review the user has seen. */
+bool trust_give(const Places *places, const char *path, GBytes *text, GError **error);
+
+bool trust_revoke(const Places *places, const char *path, GError **error);

@@ -1,0 +1,18 @@
+/* The command's environment. It starts empty. */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/launch.h"
+
+/* Where the directory that holds the credential file is, inside. */
+#define ENVIRONMENT_LOGIN_PATH "/run/slop/login"
+
+/* Sets the variables of @policy, all but the secret one. Refuses an --env that would put another
+ * identity in the Account's place. */
+bool environment_compose(Policy *policy, const Launch *launch, GError **error);
+
+/* The user's shell. */
+const char *environment_shell(void);
+
+/* Whether --env gave @name, whose value may then be a secret. */
+bool environment_was_passed(const Launch *launch, const char *name);

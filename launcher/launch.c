@@ -1,0 +1,113 @@
+#include "launcher/launch.h"
+
+#include <unistd.h>
+
+#include "broker/client.h"
+#include "launcher/error.h"
+
+Launch *
+launch_new(const Places *places, const Options *options, bool may_ask, GError **error)
+{
+    g_autoptr(Launch) launch = g_new(Launch, 1);
+    *launch =
+        (Launch){.places = places, .options = options, .cwd = getcwd(NULL, 0), .lease_fd = -1};
+    if (launch->cwd == NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "cannot find the working directory: %m. Change to a project's folder.");
+        return NULL;
+    }
+
+    launch->project = project_find(launch->cwd, places->real_home, error);
+    if (launch->project != NULL)
+        launch->settings = settings_load(places, launch->project, options, may_ask, error);
+    if (launch->settings == NULL)
+        return NULL;
+    launch->exposure = exposure_new(places, launch->project);
+    return g_steal_pointer(&launch);
+}
+
+void
+launch_free(Launch *launch)
+{
+    g_free(launch->cwd);
+    g_clear_pointer(&launch->project, project_free);
+    g_clear_pointer(&launch->settings, settings_free);
+    g_clear_pointer(&launch->exposure, exposure_free);
+    account_free(launch->account);
+    g_free(launch->project_name);
+    g_clear_pointer(&launch->state, state_free);
+    g_free(launch->login_directory);
+    g_free(launch->lease);
+    g_clear_fd(&launch->lease_fd, NULL);
+    secret_free(launch->key);
+    g_free(launch);
+}
+
+static json_t *
+request_new(const Launch *launch, bool dry)
+{
+    json_t *request = json_pack("{ss sb s{so ss}}", "op", "launch", "dry", dry, "project",
+                                "repository", wire_path_new(launch->project->repository), "name",
+                                launch->settings->project_name);
+    if (launch->agent == NULL)
+        return request;
+
+    const char *named = launch->settings->account;
+    g_autofree char *valid = named != NULL ? g_utf8_make_valid(named, -1) : NULL;
+    json_object_update_new(request,
+                           json_pack("{ss ss ss*}", "agent", launch->agent->name, "credentialFile",
+                                     launch->agent->credential_file, "named", valid));
+    settings_tell_accounts(launch->settings, request);
+    return request;
+}
+
+/* The user may have linked an agent's state to another disk. Below the Account's directory, a link
+ * would be a Jail's, and is not followed. */
+static void
+place_state(Launch *launch, const Message *reply)
+{
+    const char *state_home = launch->places->state_home;
+    const char *agent = launch->agent != NULL ? launch->agent->name : AGENT_NONE;
+    g_autofree char *spelled =
+        state_directory(state_home, agent, launch->project_name,
+                        launch->account != NULL ? launch->account->name : NULL);
+    g_autofree char *real = path_real(spelled);
+    launch->state = state_new(real);
+
+    g_autofree char *login = launch->agent != NULL && launch->account == NULL
+                                 ? state_shared_login(state_home, agent)
+                                 : wire_path_get(json_object_get(reply->body, "liveDirectory"));
+    launch->login_directory = login != NULL ? path_real(login) : NULL;
+}
+
+bool
+launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
+{
+    launch->agent = agent;
+    g_autoptr(Message) reply =
+        broker_ask_json(&launch->places->broker, request_new(launch, dry), error);
+    if (reply == NULL)
+        return false;
+
+    const json_t *account = json_object_get(reply->body, "account");
+    if (account != NULL && (launch->account = account_from_json(account, error)) == NULL)
+        return false;
+    launch->project_name = g_strdup(message_text(reply, "project"));
+    launch->lease = g_strdup(message_text(reply, "lease"));
+    launch->lease_fd = g_steal_fd(&reply->fd);
+    launch->key = g_steal_pointer(&reply->secret);
+    place_state(launch, reply);
+    return true;
+}
+
+bool
+launch_release(Launch *launch, GError **error)
+{
+    if (launch->lease == NULL || launch->account->type != ACCOUNT_OAUTH)
+        return true;
+
+    g_autoptr(Message) reply =
+        broker_ask_json(&launch->places->broker,
+                        json_pack("{ss ss}", "op", "release", "lease", launch->lease), error);
+    return reply != NULL;
+}

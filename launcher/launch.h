@@ -1,0 +1,43 @@
+/* One launch, as far as it is decided before any Policy exists: the project, the configuration,
+ * the Account and its Lease, and the state directory. */
+#pragma once
+
+#include "accounts/state.h"
+#include "launcher/config/settings.h"
+#include "launcher/exposure.h"
+#include "vault/secret.h"
+
+typedef struct {
+    const Places *places;
+    const Options *options;
+    char *cwd;
+    Project *project;
+    Settings *settings;
+    Exposure *exposure;
+
+    /* Set by launch_select. */
+    const Agent *agent; /* whose Slop Env this is, or NULL */
+    Account *account;   /* NULL without an agent, and for the shared login */
+    char *project_name; /* as the registry gave it */
+    State *state;
+    char *login_directory; /* real; holds the credential file. NULL for an API key. */
+
+    /* Not in a dry run. */
+    char *lease;
+    int lease_fd; /* or -1 */
+    Secret *key;  /* an API key from the vault, or NULL */
+} Launch;
+
+/* Finds the project and reads the configuration. See settings_load for @may_ask. */
+Launch *launch_new(const Places *places, const Options *options, bool may_ask, GError **error);
+
+/* Ends the Lease, if a Jail does not hold it still. */
+void launch_free(Launch *launch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
+
+/* The one round trip to the broker: names the project and, for an @agent, selects the Account and
+ * takes a Lease. A @dry one takes none, and leaves the registry as it was. */
+bool launch_select(Launch *launch, const Agent *agent, bool dry, GError **error);
+
+/* Returns once the login, if there is one, is sealed. */
+bool launch_release(Launch *launch, GError **error);

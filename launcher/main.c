@@ -1,0 +1,221 @@
+/* slop: finds the verb, runs it, and turns its error into a message and an exit status. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jail/init/start.h"
+#include "launcher/agent.h"
+#include "launcher/error.h"
+#include "launcher/say.h"
+#include "launcher/verbs/verbs.h"
+#include "vault/secret.h"
+
+#define ALWAYS (TAKES(QUIET) | TAKES(DEBUG))
+#define CHOOSING (TAKES(ACCOUNT) | TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG))
+#define LAUNCHING (CHOOSING | TAKES(ALLOW) | TAKES(ENV) | TAKES(DRY_RUN))
+#define DEFINING                                                                                   \
+    (TAKES(TYPE) | TAKES(PROVIDER) | TAKES(KEY_FILE) | TAKES(KEY_COMMAND) | TAKES(KEY_STDIN))
+
+enum {
+    STATUS_FAILED = 1,
+    STATUS_MISUSE = 2
+};
+
+typedef enum {
+    OPERANDS_NONE,
+    OPERANDS_NAME,
+    OPERANDS_NAME_OR_NONE,
+    OPERANDS_COMMAND, /* slop's options, then words that are not slop's */
+    OPERANDS_AGENT,   /* only words that are not slop's */
+} Operands;
+
+typedef struct {
+    const char *verb;
+    const char *action; /* the second word, or NULL */
+    Verb *run;
+    Operands operands;
+    OptionSet options;
+} Command;
+
+static const Command commands[] = {
+    {"run", NULL, verb_run, OPERANDS_COMMAND, LAUNCHING | TAKES(AS)},
+    {"shell", NULL, verb_shell, OPERANDS_COMMAND, LAUNCHING | TAKES(AS)},
+    {"jail-shell", NULL, verb_jail_shell, OPERANDS_COMMAND, LAUNCHING},
+    {"accounts", "add", verb_accounts_add, OPERANDS_NAME, DEFINING},
+    {"accounts", "list", verb_accounts_list, OPERANDS_NONE, TAKES(JSON)},
+    {"accounts", "show", verb_accounts_show, OPERANDS_NAME, TAKES(JSON)},
+    {"accounts", "default", verb_accounts_default, OPERANDS_NAME_OR_NONE,
+     TAKES(CLEAR) | TAKES(JSON)},
+    {"accounts", "remove", verb_accounts_remove, OPERANDS_NAME, 0},
+    {"broker", "status", verb_broker_status, OPERANDS_NONE, TAKES(JSON)},
+    {"broker", "stop", verb_broker_stop, OPERANDS_NONE, 0},
+    {"trust", NULL, verb_trust, OPERANDS_NONE, TAKES(REVOKE)},
+    {"paths", NULL, verb_paths, OPERANDS_NONE, CHOOSING | TAKES(AS) | TAKES(JSON)},
+};
+
+static const Command agent_command = {"AGENT", NULL, verb_agent, OPERANDS_AGENT, LAUNCHING};
+
+/* The first row for @verb, and for @action if that is given. */
+static const Command *
+find_command(const char *verb, const char *action)
+{
+    if (verb == NULL || agent_find(verb, NULL) != NULL)
+        return &agent_command;
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(commands[i].verb, verb) &&
+            (action == NULL || g_strcmp0(commands[i].action, action) == 0))
+            return &commands[i];
+    return NULL;
+}
+
+static bool
+is_launch(const Command *command)
+{
+    return command->operands == OPERANDS_COMMAND || command->operands == OPERANDS_AGENT;
+}
+
+static const Command *
+find_action(Call *call, GError **error)
+{
+    const Command *command =
+        call->words[0] != NULL ? find_command(call->verb, call->words[0]) : NULL;
+    if (command != NULL) {
+        call->words++;
+        return command;
+    }
+
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(commands[i].verb, call->verb))
+            g_string_append_printf(known, "%s%s", known->len > 0 ? ", " : "", commands[i].action);
+    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "slop %s takes one of: %s.", call->verb,
+                known->str);
+    return NULL;
+}
+
+/* An extra word is not repeated: it may be a key. */
+static bool
+check_operands(const Command *command, const Call *call, const char *title, GError **error)
+{
+    unsigned count = g_strv_length(call->words);
+    if (is_launch(command) || count == (command->operands == OPERANDS_NAME) ||
+        (count == 1 && command->operands == OPERANDS_NAME_OR_NONE))
+        return true;
+
+    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "slop %s takes %s. See: slop --help", title,
+                command->operands == OPERANDS_NONE ? "no further words" : "one Account's name");
+    return false;
+}
+
+/* Reads the command line into @options and @call, and returns the verb's first row. */
+static const Command *
+read_words(char **words, Options *options, Call *call, GError **error)
+{
+    words = options_read(options, words, error);
+    if (words == NULL)
+        return NULL;
+
+    call->verb = words[0];
+    call->words = words + (words[0] != NULL);
+    const Command *command = find_command(call->verb, NULL);
+    if (command == NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "\"%.100s\" is no agent and no verb. For any other command, use `slop run -- "
+                    "COMMAND`. See: slop --help",
+                    call->verb);
+        return NULL;
+    }
+
+    if (command->operands == OPERANDS_COMMAND)
+        call->words = options_read(options, call->words, error);
+    else if (!is_launch(command) && !options_read_all(options, call->words, error))
+        return NULL;
+    return call->words != NULL ? command : NULL;
+}
+
+static int
+dispatch(char **words, GError **error)
+{
+    g_auto(Options) options = {0};
+    Call call = {.options = &options};
+    const Command *command = read_words(words, &options, &call, error);
+    if (command == NULL)
+        return -1;
+
+    if (options_has(&options, OPTION_HELP)) {
+        print_help();
+        return 0;
+    }
+    if (options_has(&options, OPTION_VERSION)) {
+        say_result("slop " SLOP_VERSION);
+        return 0;
+    }
+    if (command->action != NULL && (command = find_action(&call, error)) == NULL)
+        return -1;
+
+    g_autofree char *title = g_strjoin(" ", command->verb, command->action, NULL);
+    if (!options_check(&options, command->options | ALWAYS, title, error) ||
+        !check_operands(command, &call, title, error))
+        return -1;
+    if (options_has(&options, OPTION_DEBUG))
+        say_enable_debug();
+
+    g_autoptr(Places) places = places_new(error);
+    call.places = places;
+    return places != NULL ? command->run(&call, error) : -1;
+}
+
+/* The verb that @words mean, even if their options cannot be read; or NULL. */
+static const Command *
+guess_command(char **words)
+{
+    g_auto(Options) options = {0};
+    char **rest = options_read(&options, words, NULL);
+    if (rest != NULL)
+        return *rest != NULL ? find_command(*rest, NULL) : &agent_command;
+
+    for (; *words != NULL; words++)
+        if (find_command(*words, NULL) != NULL)
+            return find_command(*words, NULL);
+    return NULL;
+}
+
+/* A launch keeps clear of the statuses that its command is likely to use. */
+static int
+failure_status(const Command *command, const GError *error)
+{
+    if (command != NULL && is_launch(command))
+        return g_error_matches(error, LAUNCHER_ERROR, ERROR_NOT_FOUND) ? STATUS_NOT_FOUND
+                                                                       : STATUS_REFUSED;
+    return g_error_matches(error, LAUNCHER_ERROR, ERROR_MISUSE) ? STATUS_MISUSE : STATUS_FAILED;
+}
+
+/* A closed standard stream would be the next descriptor opened, and go to the Jail as such. */
+static bool
+settle_inheritance(void)
+{
+    for (int fd = 0; fd < 3; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return signal(SIGCHLD, SIG_DFL) != SIG_ERR;
+}
+
+int
+main(int argc, char **argv)
+{
+    if (argc < 1 || !settle_inheritance())
+        return STATUS_REFUSED;
+
+    const Command *command = guess_command(argv + 1);
+    g_autoptr(GError) error = NULL;
+    int status = secrets_init(&error) ? dispatch(argv + 1, &error) : -1;
+    if (status == 0 && fflush(stdout) != 0)
+        g_set_error(&error, LAUNCHER_ERROR, ERROR_FAILED, "cannot write the output: %m");
+    if (error == NULL)
+        return status;
+
+    say("error: %s", error->message);
+    return failure_status(command, error);
+}

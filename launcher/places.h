@@ -1,0 +1,25 @@
+/* Where slop's own files are, for this user and this installation. Nothing is created here. */
+#pragma once
+
+#include "broker/site.h"
+#include "jail/fs/path.h"
+
+typedef struct {
+    char *home; /* as HOME spells it */
+    char *real_home;
+    char *config_file;
+    char *state_home; /* XDG_STATE_HOME; this and the rest are real paths */
+    char *state;      /* slop's own, in it */
+    char *vault_key;
+    char *runtime_home;  /* XDG_RUNTIME_DIR, or NULL */
+    char *shared_memory; /* what stands in for XDG_RUNTIME_DIR/slop where that is not in memory */
+    char *runtime;
+    char *bin;
+    char *libexec;
+    char *broker_program;
+    BrokerSite broker;
+} Places;
+
+Places *places_new(GError **error);
+void places_free(Places *places);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Places, places_free)

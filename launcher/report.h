@@ -1,0 +1,15 @@
+/* What slop says about a launch: before it, in place of it, and after it. */
+#pragma once
+
+#include "jail/jail.h"
+#include "launcher/launch.h"
+
+void report_banner(const Launch *launch, const Policy *policy);
+
+/* The whole plan, for --dry-run, without secrets. @print takes each line. */
+typedef void LinePrinter(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void report_plan(const Launch *launch, const Policy *policy, const GPtrArray *plan,
+                 LinePrinter *print);
+
+/* What was denied and what went wrong; nothing if all went well. */
+void report_outcome(const Launch *launch, const Outcome *outcome);

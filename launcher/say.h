@@ -1,0 +1,39 @@
+/* All that slop prints goes through here. Names, paths and messages may come from a project, a Jail
+ * or a server, so each call makes one line, in which nothing can act on a terminal. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+/* @text with control characters, invisible ones and bad UTF-8 spelled as \xNN. The caller owns it.
+ */
+char *say_escape(const char *text);
+
+/* slop's own words, on standard error. */
+void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The same, but only after say_enable_debug. */
+void say_debug(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void say_enable_debug(void);
+
+/* What was asked for, on standard output. */
+void say_result(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void say_json(const json_t *value);
+
+typedef struct {
+    const char *title;
+    const char *key;
+} Column;
+
+/* The array of objects @rows under @columns, which end with an empty one. */
+void say_table(const json_t *rows, const Column *columns);
+
+/* The members of @object that are not null, one to a line. */
+void say_members(json_t *object);
+
+/* Whether there is a person at standard input to ask. */
+bool say_can_ask(void);
+
+/* Asks, and waits a limited time for "y" or "yes". */
+bool say_confirm(const char *question);

@@ -1,0 +1,203 @@
+#include "launcher/toolchain.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "jail/fs/system.h"
+#include "launcher/say.h"
+
+#define INTERPRETERS_MAX 4   /* as in the kernel */
+#define SHEBANG_SIZE_MAX 256 /* likewise */
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* What programs in a folder of this name need from beside it. Never the parent as a whole:
+ * ~/.cargo and its like hold credentials. */
+static const struct {
+    const char *folder;
+    const char *const *siblings;
+} layouts[] = {
+    {"bin", LIST("lib", "lib64", "libexec", "share", "include", "pyvenv.cfg", "Cellar", "opt")},
+    {"shims", LIST("bin", "libexec", "versions", "version", "installs", "plugins", "pyenv.d")},
+};
+
+const char *
+toolchain_search_path(void)
+{
+    const char *path = g_getenv("PATH");
+    return path != NULL && *path != '\0' ? path : "/usr/local/bin:/usr/bin:/bin";
+}
+
+static bool
+is_program(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+char *
+toolchain_find(Exposure *exposure, const char *name, const char *search)
+{
+    g_auto(GStrv) entries = g_strsplit(search, ":", -1);
+    for (char **entry = entries; *entry != NULL; entry++) {
+        g_autofree char *path = g_build_filename(*entry, name, NULL);
+        if (!g_path_is_absolute(*entry) || !is_program(path))
+            continue;
+
+        g_autoptr(Trace) trace = path_trace(path);
+        if (!exposure_taints(exposure, trace))
+            return g_steal_pointer(&path);
+        say_debug("passed over %s, which a Jail could have written", path);
+    }
+    return NULL;
+}
+
+/* Why the real @path is no toolchain, or NULL. */
+static const char *
+find_objection(const Toolchain *toolchain, const char *path)
+{
+    if (exposure_covers(toolchain->exposure, path))
+        return "a Jail could have written it";
+    if (path_is_within(toolchain->policy->home, path) || path_is_within(toolchain->project, path))
+        return "it holds the home directory or the project";
+    if (policy_find_exposed(toolchain->policy, path) != NULL)
+        return "it would expose slop's own files";
+    return NULL;
+}
+
+/* Makes @path readable inside, as it is spelled. Returns its real path if the Jail has it only by
+ * this grant, and otherwise NULL. The caller owns it. */
+static char *
+grant(const Toolchain *toolchain, const char *path)
+{
+    if (access(path, F_OK) < 0)
+        return NULL;
+    g_autoptr(Trace) trace = path_trace(path);
+    if (!trace->exists || exposure_covers_links(toolchain->exposure, trace))
+        return NULL;
+
+    policy_add_links(toolchain->policy, trace);
+    if (system_holds(trace->real) || path_is_within(trace->real, toolchain->project))
+        return NULL;
+
+    const char *objection = find_objection(toolchain, trace->real);
+    if (objection != NULL) {
+        say_debug("left %s out of the Jail: %s", path, objection);
+        return NULL;
+    }
+    policy_grant(toolchain->policy, GRANT_READ, trace->real, NULL);
+    return g_steal_pointer(&trace->real);
+}
+
+static const char *const *
+siblings_of(const Toolchain *toolchain, const char *folder)
+{
+    static const char *const libraries_only[] = {"lib", NULL};
+    g_autofree char *name = g_path_get_basename(folder);
+    g_autofree char *prefix = g_path_get_dirname(folder);
+
+    /* These two are no installations, and what else they hold is the user's own. */
+    if (path_is_within(toolchain->policy->home, prefix))
+        return NULL;
+    if (g_str_has_suffix(prefix, "/.local"))
+        return libraries_only;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++)
+        if (g_str_equal(name, layouts[i].folder))
+            return layouts[i].siblings;
+    return NULL;
+}
+
+static void
+grant_folder(const Toolchain *toolchain, const char *folder)
+{
+    g_autofree char *real = grant(toolchain, folder);
+    const char *const *sibling = real != NULL ? siblings_of(toolchain, real) : NULL;
+    if (sibling == NULL)
+        return;
+
+    g_autofree char *prefix = g_path_get_dirname(real);
+    for (; *sibling != NULL; sibling++) {
+        g_autofree char *path = g_build_filename(prefix, *sibling, NULL);
+        g_free(grant(toolchain, path));
+    }
+}
+
+void
+toolchain_grant_path(const Toolchain *toolchain)
+{
+    g_auto(GStrv) entries = g_strsplit(toolchain_search_path(), ":", -1);
+    for (char **entry = entries; *entry != NULL; entry++)
+        if (g_path_is_absolute(*entry))
+            grant_folder(toolchain, *entry);
+}
+
+/* The words of the "#!" line of the file at @path; none if it is no script. */
+static GStrv
+read_shebang(const char *path)
+{
+    char line[SHEBANG_SIZE_MAX] = "";
+    g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || read(fd, line, sizeof line - 1) < 0 || !g_str_has_prefix(line, "#!"))
+        return NULL;
+    line[strcspn(line, "\r\n")] = '\0';
+    return g_strsplit_set(g_strstrip(line + 2), " \t", -1);
+}
+
+/* The program that "env [OPTIONS] [NAME=VALUE] PROGRAM" would run, or NULL. */
+static char *
+find_behind_env(Exposure *exposure, char **words)
+{
+    for (; *words != NULL; words++)
+        if (**words != '\0' && **words != '-' && strchr(*words, '=') == NULL)
+            return g_path_is_absolute(*words)
+                       ? g_strdup(*words)
+                       : toolchain_find(exposure, *words, toolchain_search_path());
+    return NULL;
+}
+
+static void
+grant_program(const Toolchain *toolchain, const char *path, int depth)
+{
+    g_autoptr(Trace) trace = path_trace(path);
+    if (depth > INTERPRETERS_MAX || exposure_taints(toolchain->exposure, trace) ||
+        !is_program(trace->real))
+        return;
+
+    /* A link in a bin folder counts too: that is how a Python environment is found. */
+    for (unsigned i = 0; i <= trace->links->len; i++) {
+        const char *stop =
+            i < trace->links->len ? ((const Link *)trace->links->pdata[i])->path : trace->real;
+        g_autofree char *folder = g_path_get_dirname(stop);
+        if (g_str_has_suffix(folder, "/bin") && !g_str_has_suffix(folder, "/.local/bin") &&
+            siblings_of(toolchain, folder) != NULL)
+            grant_folder(toolchain, folder);
+    }
+
+    /* An npm package needs the packages beside it. */
+    const char *modules = strstr(trace->real, "/node_modules/");
+    if (modules != NULL) {
+        g_autofree char *tree =
+            g_strndup(trace->real, (size_t)(modules - trace->real) + strlen("/node_modules"));
+        g_free(grant(toolchain, tree));
+    }
+    g_free(grant(toolchain, path));
+
+    g_auto(GStrv) words = read_shebang(trace->real);
+    if (words == NULL || words[0] == NULL || !g_path_is_absolute(words[0]))
+        return;
+    grant_program(toolchain, words[0], depth + 1);
+
+    g_autofree char *behind =
+        g_str_has_suffix(words[0], "/env") ? find_behind_env(toolchain->exposure, words + 1) : NULL;
+    if (behind != NULL)
+        grant_program(toolchain, behind, depth + 1);
+}
+
+void
+toolchain_grant_program(const Toolchain *toolchain, const char *path)
+{
+    grant_program(toolchain, path, 0);
+}

@@ -1,0 +1,25 @@
+/* Programs: finding them on PATH, and granting what they need to run in a Jail. PATH is not
+ * trusted, since direnv puts project folders on it; see exposure.h. */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/exposure.h"
+
+typedef struct {
+    Policy *policy; /* its hidden paths and its home must be set */
+    Exposure *exposure;
+    const char *project; /* its root */
+} Toolchain;
+
+/* PATH, or the usual one if it is unset. */
+const char *toolchain_search_path(void);
+
+/* The first program called @name in the directories of @search that no Jail could have chosen, as
+ * it is spelled there; or NULL. The caller owns it. */
+char *toolchain_find(Exposure *exposure, const char *name, const char *search);
+
+/* Grants the directories on PATH, with the libraries that lie beside them. */
+void toolchain_grant_path(const Toolchain *toolchain);
+
+/* Grants the program at the absolute @path, its installation, and its interpreter. */
+void toolchain_grant_program(const Toolchain *toolchain, const char *path);

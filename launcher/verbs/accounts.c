@@ -1,0 +1,239 @@
+/* slop accounts add | list | show | default | remove. */
+#include "launcher/verbs/verbs.h"
+
+#include "broker/client.h"
+#include "launcher/api-key.h"
+#include "launcher/config/config.h"
+#include "launcher/error.h"
+#include "launcher/say.h"
+
+/* The Account that the command line names, checked; or NULL. */
+static const char *
+named_account(const Call *call, GError **error)
+{
+    if (account_check_name(call->words[0], error))
+        return call->words[0];
+    (*error)->domain = LAUNCHER_ERROR;
+    (*error)->code = ERROR_MISUSE;
+    return NULL;
+}
+
+static Message *
+ask_about(const Call *call, const char *op, GError **error)
+{
+    const char *name = named_account(call, error);
+    if (name == NULL)
+        return NULL;
+    return broker_ask_json(&call->places->broker, json_pack("{ss ss}", "op", op, "name", name),
+                           error);
+}
+
+static Account *
+define_account(const Call *call, GError **error)
+{
+    const Options *options = call->options;
+    const char *given_file = options_get(options, OPTION_KEY_FILE);
+    g_autofree char *key_file = given_file != NULL && *given_file != '\0'
+                                    ? g_canonicalize_filename(given_file, NULL)
+                                    : g_strdup(given_file);
+
+    g_autoptr(GError) flaw = NULL;
+    g_autoptr(Account) account = account_new(call->words[0], options_get(options, OPTION_TYPE),
+                                             options_get(options, OPTION_PROVIDER), key_file,
+                                             options_get(options, OPTION_KEY_COMMAND), &flaw);
+    if (account == NULL) {
+        g_set_error_literal(error, LAUNCHER_ERROR, ERROR_MISUSE, flaw->message);
+        return NULL;
+    }
+    if (account_key_is_in_vault(account) != options_has(options, OPTION_KEY_STDIN)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "--type apikey takes one of --key-file, --key-command and --key-stdin, and "
+                    "--type oauth takes none.");
+        return NULL;
+    }
+    return g_steal_pointer(&account);
+}
+
+/* The file may appear only later, as agenix's do at boot. */
+static void
+warn_if_key_file_is_unfit(const Places *places, const Account *account)
+{
+    g_autoptr(GError) flaw = NULL;
+    g_autoptr(Exposure) exposure = exposure_new(places, NULL);
+    if (account->key_file == NULL || (g_file_test(account->key_file, G_FILE_TEST_EXISTS) &&
+                                      !g_file_test(account->key_file, G_FILE_TEST_IS_REGULAR)))
+        return;
+
+    g_autoptr(Secret) key = api_key_fetch(account, places, exposure, &flaw);
+    if (key == NULL)
+        say("warning: %s Launches will be refused until that is mended.", flaw->message);
+}
+
+int
+verb_accounts_add(const Call *call, GError **error)
+{
+    g_autoptr(Account) account = define_account(call, error);
+    if (account == NULL)
+        return -1;
+
+    g_autoptr(Message) request =
+        message_new(json_pack("{ss so}", "op", "add", "account", account_to_json(account)));
+    if (account_key_is_in_vault(account) &&
+        (request->secret = api_key_from_stdin(account->name, error)) == NULL)
+        return -1;
+    g_autoptr(Message) reply = broker_ask(&call->places->broker, request, error);
+    if (reply == NULL)
+        return -1;
+
+    warn_if_key_file_is_unfit(call->places, account);
+    if (options_has(call->options, OPTION_QUIET))
+        return 0;
+    if (!json_is_true(json_object_get(reply->body, "created")))
+        say("Account %s exists already, with this definition.", account->name);
+    else if (account->type == ACCOUNT_OAUTH)
+        say("Added Account %s. To log in, run `slop --account %s claude` and type /login.",
+            account->name, account->name);
+    else
+        say("Added Account %s.", account->name);
+    return 0;
+}
+
+static const char *
+key_source(const json_t *account)
+{
+    if (g_strcmp0(json_string_value(json_object_get(account, "type")), "apikey") != 0)
+        return NULL;
+    if (json_is_string(json_object_get(account, "keyFile")))
+        return "file";
+    return json_is_string(json_object_get(account, "keyCommand")) ? "command" : "vault";
+}
+
+/* The user's default: the one in the user's file, or else the registry's, which @reply has. */
+static bool
+find_default(const Places *places, const Message *reply, char **name, GError **error)
+{
+    g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
+    if (user != NULL)
+        *name = g_strdup(user->default_account != NULL ? user->default_account
+                                                       : message_text(reply, "default"));
+    return user != NULL;
+}
+
+/* The Accounts of @reply, which owns them, with all the members that --json promises. */
+static const json_t *
+listing_of(const Call *call, const Message *reply, GError **error)
+{
+    g_autofree char *chosen = NULL;
+    if (reply == NULL || !find_default(call->places, reply, &chosen, error))
+        return NULL;
+
+    const json_t *accounts = json_object_get(reply->body, "accounts");
+    for (size_t i = 0; i < json_array_size(accounts); i++) {
+        json_t *account = json_array_get(accounts, i);
+        bool is_default =
+            g_strcmp0(json_string_value(json_object_get(account, "name")), chosen) == 0;
+        json_object_update_new(account, json_pack("{ss? sb}", "keySource", key_source(account),
+                                                  "default", is_default));
+    }
+    return accounts;
+}
+
+static Message *
+ask_list(const Call *call, GError **error)
+{
+    return broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "list"), error);
+}
+
+int
+verb_accounts_list(const Call *call, GError **error)
+{
+    static const Column columns[] = {
+        {"NAME", "name"},     {"TYPE", "type"},       {"PROVIDER", "provider"},
+        {"KEY", "keySource"}, {"DEFAULT", "default"}, {0},
+    };
+
+    g_autoptr(Message) reply = ask_list(call, error);
+    const json_t *accounts = listing_of(call, reply, error);
+    if (accounts == NULL)
+        return -1;
+
+    if (options_has(call->options, OPTION_JSON))
+        say_json(accounts);
+    else if (json_array_size(accounts) > 0)
+        say_table(accounts, columns);
+    else
+        say("No Accounts, so agents use the shared login. Add one: slop accounts add NAME --type oauth");
+    return 0;
+}
+
+int
+verb_accounts_show(const Call *call, GError **error)
+{
+    g_autoptr(Message) reply = ask_about(call, "show", error);
+    const json_t *accounts = listing_of(call, reply, error);
+    if (accounts == NULL)
+        return -1;
+
+    if (options_has(call->options, OPTION_JSON))
+        say_json(accounts);
+    else
+        say_members(json_array_get(accounts, 0));
+    return 0;
+}
+
+static int
+show_default(const Call *call, GError **error)
+{
+    g_autoptr(Message) reply = ask_list(call, error);
+    const json_t *accounts = listing_of(call, reply, error);
+    if (accounts == NULL)
+        return -1;
+
+    g_autoptr(json_t) chosen = json_array();
+    for (size_t i = 0; i < json_array_size(accounts); i++)
+        if (json_is_true(json_object_get(json_array_get(accounts, i), "default")))
+            json_array_append(chosen, json_array_get(accounts, i));
+
+    if (options_has(call->options, OPTION_JSON))
+        say_json(chosen);
+    else if (json_array_size(chosen) > 0)
+        say_result("%s", json_string_value(json_object_get(json_array_get(chosen, 0), "name")));
+    else
+        say("There is no default Account. Set one: slop accounts default NAME");
+    return 0;
+}
+
+int
+verb_accounts_default(const Call *call, GError **error)
+{
+    bool clear = options_has(call->options, OPTION_CLEAR);
+    if (!clear && call->words[0] == NULL)
+        return show_default(call, error);
+    if (clear && call->words[0] != NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "give a name or --clear, not both.");
+        return -1;
+    }
+
+    g_autoptr(Message) reply =
+        clear ? broker_ask_json(&call->places->broker,
+                                json_pack("{ss sn}", "op", "default", "name"), error)
+              : ask_about(call, "default", error);
+    g_autofree char *overriding = NULL;
+    if (reply == NULL || !find_default(call->places, reply, &overriding, error))
+        return -1;
+    if (overriding != NULL && g_strcmp0(overriding, call->words[0]) != 0)
+        say("warning: defaultAccount in %s comes first, and names %s.", call->places->config_file,
+            overriding);
+    return 0;
+}
+
+int
+verb_accounts_remove(const Call *call, GError **error)
+{
+    g_autoptr(Message) reply = ask_about(call, "remove", error);
+    if (reply == NULL)
+        return -1;
+    if (!options_has(call->options, OPTION_QUIET))
+        say("Removed Account %s. Its state directories are kept.", call->words[0]);
+    return 0;
+}

@@ -1,0 +1,42 @@
+/* slop --help. */
+#include "launcher/verbs/verbs.h"
+
+#include <stdio.h>
+
+static const char help[] =
+    "Usage:\n"
+    "  slop [OPTIONS] claude [ARGS...]     Run an agent in a Jail and a Sandbox\n"
+    "  slop run [OPTIONS] -- COMMAND...    Run any command there\n"
+    "  slop shell [OPTIONS]                Run your shell there\n"
+    "  slop jail-shell                     The same as: slop shell --as claude\n"
+    "\n"
+    "  slop accounts add NAME --type oauth [--provider P]\n"
+    "  slop accounts add NAME --type apikey [--provider P]\n"
+    "                    --key-file FILE | --key-command COMMAND | --key-stdin\n"
+    "  slop accounts list | show NAME | default [NAME | --clear] | remove NAME\n"
+    "  slop trust [--revoke]               Show what slop.yaml grants, and accept it\n"
+    "  slop paths                          Show where slop keeps things\n"
+    "  slop broker status | stop\n"
+    "\n"
+    "Options come before the agent's name; everything after it is the agent's.\n"
+    "      --account NAME        The Account (else $NIX_SLOP_DEV_ACCOUNT, else a default)\n"
+    "      --as AGENT            Give a command that agent's hosts, state and credential\n"
+    "  -a, --allow HOST          One more host: name, *.name, address or range, with :PORT\n"
+    "  -e, --env NAME[=VALUE]    One more variable\n"
+    "      --config FILE         Use this file in place of the project's slop.yaml\n"
+    "      --no-project-config   Ignore the project's slop.yaml\n"
+    "      --dry-run             Print the plan, without secrets, and start nothing\n"
+    "  -q, --quiet               No banner\n"
+    "      --debug               Say more\n"
+    "      --json                Print a listing as a JSON array\n"
+    "  -h, --help                Print this\n"
+    "      --version             Print the version\n"
+    "\n"
+    "A launch exits with its command's status, or 128+N for a signal; with 125 if slop\n"
+    "refuses or fails, 126 if the command cannot be run, and 127 if it is not found.\n";
+
+void
+print_help(void)
+{
+    fputs(help, stdout);
+}

@@ -1,0 +1,44 @@
+/* slop trust. */
+#include "launcher/verbs/verbs.h"
+
+#include "accounts/project.h"
+#include "launcher/config/config.h"
+#include "launcher/config/review.h"
+#include "launcher/config/trust.h"
+#include "launcher/error.h"
+#include "launcher/say.h"
+
+static bool
+review_and_trust(const Places *places, const char *path, GError **error)
+{
+    g_autoptr(GBytes) text = NULL;
+    if (!config_read(path, CONFIG_OF_PROJECT, &text, error))
+        return false;
+    if (text == NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "there is no %s to trust. A project needs none.", path);
+        return false;
+    }
+    return review_show(places, path, text, error) && trust_give(places, path, text, error);
+}
+
+int
+verb_trust(const Call *call, GError **error)
+{
+    g_autofree char *spelled = g_get_current_dir();
+    g_autofree char *cwd = path_real(spelled);
+    g_autoptr(Project) project = project_find(cwd, call->places->real_home, error);
+    if (project == NULL)
+        return -1;
+
+    g_autofree char *path = g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL);
+    bool revoke = options_has(call->options, OPTION_REVOKE);
+    if (!(revoke ? trust_revoke : review_and_trust)(call->places, path, error))
+        return -1;
+
+    if (revoke)
+        say("%s is not trusted any more.", path);
+    else
+        say("Trusted, until it changes. To take that back: slop trust --revoke");
+    return 0;
+}

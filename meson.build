@@ -1,0 +1,72 @@
+project(
+  'slop',
+  'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+
+# slop finds its helpers relative to itself, so an installation can be moved.
+libexec = get_option('libexecdir') / 'slop'
+up_from_bin = []
+foreach name : get_option('bindir').split('/')
+  up_from_bin += '..'
+endforeach
+
+flags = [
+  '-D_GNU_SOURCE',
+  '-DSLOP_VERSION="@0@"'.format(meson.project_version()),
+  '-DSLOP_LIBEXEC_FROM_BIN="@0@"'.format('/'.join(up_from_bin) / libexec),
+]
+flags += cc.get_supported_arguments(
+  '-Wno-unused-parameter', # callbacks have fixed signatures
+  '-Wno-missing-field-initializers',
+  '-Wformat=2',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wvla',
+  '-fstack-clash-protection',
+  '-fstack-protector-strong',
+)
+if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
+  flags += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2']
+endif
+add_project_arguments(flags, language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+top = include_directories('.')
+glib = declare_dependency(
+  dependencies: dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
+  compile_args: ['-include', meson.current_source_dir() / 'packaging/glib-backports.h'],
+)
+jansson = dependency('jansson', version: '>= 2.14')
+seccomp = dependency('libseccomp', version: '>= 2.5.4')
+sodium = dependency('libsodium')
+sqlite = dependency('sqlite3', version: '>= 3.38')
+yaml = dependency('yaml-0.1')
+
+# Each folder is a static library. A program gets only the objects and the libraries that it uses.
+subdir('vault')
+subdir('accounts')
+subdir('broker')
+subdir('jail')
+subdir('launcher')
+
+# The programs are made here so that they lie side by side in a build directory.
+executable('slop', 'launcher/main.c', dependencies: launcher, install: true)
+foreach name, parts : {
+  'slop-broker': ['broker/main.c', broker],
+  'slop-gate': ['jail/gate/main.c', gate],
+  'slop-init': ['jail/init/main.c', init],
+  'slop-terminal': ['jail/terminal/main.c', terminal],
+}
+  executable(name, parts[0], dependencies: parts[1], install: true, install_dir: libexec)
+endforeach
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  subdir('tests/unit')
+endif
