@@ -154,9 +154,9 @@ open_handles(int info_fd, JailHandles *handles)
     return true;
 }
 
-static bool
-spawn(Helper *helper, const char *program, const GPtrArray *plan, int diagnostics, int *info,
-      GError **error)
+bool
+bubblewrap_start(Helper *helper, const char *program, const GPtrArray *plan, int diagnostics,
+                 int *info, GError **error)
 {
     g_auto(Command) command = {g_string_new(NULL), g_array_new(FALSE, FALSE, sizeof(int))};
     g_array_set_clear_func(command.fds, close_slot);
@@ -190,14 +190,10 @@ spawn(Helper *helper, const char *program, const GPtrArray *plan, int diagnostic
 }
 
 bool
-bubblewrap_start(Helper *helper, const char *program, const GPtrArray *plan, int diagnostics,
-                 JailHandles *handles, GError **error)
+bubblewrap_await(int info, JailHandles *handles, GError **error)
 {
-    g_autofd int info = -1;
-    if (!spawn(helper, program, plan, diagnostics, &info, error))
-        return false;
     if (!open_handles(info, handles)) {
-        g_set_error(error, JAIL_ERROR, 0, "%s made no Jail", program);
+        g_set_error(error, JAIL_ERROR, 0, "bubblewrap made no Jail, and did not say why.");
         return false;
     }
     return true;

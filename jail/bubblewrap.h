@@ -9,10 +9,13 @@ typedef struct {
     int network; /* its network namespace */
 } JailHandles;
 
-/* Starts @program, and returns as soon as the namespaces exist, while it goes on mounting.
- * @helper's channel leads to init. The caller owns @handles. */
+/* Starts @program. @helper's channel leads to init. Sets @info, which the caller owns. */
 bool bubblewrap_start(Helper *helper, const char *program, const GPtrArray *plan, int diagnostics,
-                      JailHandles *handles, GError **error);
+                      int *info, GError **error);
+
+/* Waits on @info until the namespaces exist, while bubblewrap goes on mounting. The caller owns
+ * @handles. */
+bool bubblewrap_await(int info, JailHandles *handles, GError **error);
 
 /* What to do about a start that failed with @diagnostics; or NULL. The caller owns it. */
 char *bubblewrap_advise(const char *program, const char *diagnostics);

@@ -1,7 +1,10 @@
 #include "jail/helper.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -12,45 +15,72 @@
 
 G_STATIC_ASSERT(HELPER_FIRST_EXTRA_FD == CHANNEL_FD + 1);
 
+/* Gives the child @count descriptors, from 0 up, and no other; -1 stands for /dev/null. They go by
+ * way of higher numbers, so that none is overwritten before it has been placed. */
 static void
-set_up_child(void *data)
+place_fds(posix_spawn_file_actions_t *actions, const int *fds, int count)
 {
-    const HelperStart *start = data;
-    if (start->in_job)
-        return; /* it keeps the launcher's signals blocked, since the keyboard reaches it too */
+    int above = count;
+    for (int i = 0; i < count; i++)
+        above = MAX(above, fds[i] + 1);
 
+    for (int i = 0; i < count; i++)
+        if (fds[i] >= 0)
+            posix_spawn_file_actions_adddup2(actions, fds[i], above + i);
+    for (int i = 0; i < count; i++) {
+        if (fds[i] >= 0)
+            posix_spawn_file_actions_adddup2(actions, above + i, i);
+        else
+            posix_spawn_file_actions_addopen(actions, i, "/dev/null", O_RDWR, 0);
+    }
+    posix_spawn_file_actions_addclosefrom_np(actions, count);
+}
+
+/* Not g_spawn: it forks, which costs a launch a millisecond for each helper. Returns an errno. */
+static int
+spawn(GPid *pid, const HelperStart *start, const GArray *fds)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addchdir_np(&actions, "/");
+    place_fds(&actions, (const int *)(void *)fds->data, (int)fds->len);
+
+    /* In the job, the launcher's signals stay blocked, since the keyboard reaches it too. */
     sigset_t none;
     sigemptyset(&none);
-    setsid();
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes,
+                             start->in_job ? 0 : POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+
+    int result = posix_spawn(pid, start->argv[0], &actions, &attributes, (char *const *)start->argv,
+                             (char *const[]){NULL});
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return result;
 }
 
 bool
 helper_start(Helper *helper, const HelperStart *start, GError **error)
 {
-    int ends[2];
-    if (!channel_pair(ends)) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot start %s: %m", start->argv[0]);
-        return false;
-    }
-    helper->channel = ends[0];
+    int ends[2] = {-1, -1};
+    int result = channel_pair(ends) ? 0 : errno;
     g_autofd int theirs = ends[1];
+    helper->channel = ends[0];
 
-    size_t count = 1 + start->extra_count;
-    g_autofree int *sources = g_new(int, count);
-    g_autofree int *targets = g_new(int, count);
-    for (size_t i = 0; i < count; i++) {
-        sources[i] = i == 0 ? theirs : start->extras[i - 1];
-        targets[i] = CHANNEL_FD + (int)i;
-    }
+    const int first[HELPER_FIRST_EXTRA_FD] = {start->input, start->output, start->diagnostics,
+                                              theirs};
+    g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_append_vals(fds, first, G_N_ELEMENTS(first));
+    g_array_append_vals(fds, start->extras, (guint)start->extra_count);
 
-    const char *environment[] = {NULL};
-    GSpawnFlags flags =
-        G_SPAWN_DO_NOT_REAP_CHILD | (start->output < 0 ? G_SPAWN_STDOUT_TO_DEV_NULL : 0);
-    return g_spawn_async_with_pipes_and_fds("/", start->argv, environment, flags, set_up_child,
-                                            (void *)start, start->input, start->output,
-                                            start->diagnostics, sources, targets, count,
-                                            &helper->pid, NULL, NULL, NULL, error);
+    if (result == 0)
+        result = spawn(&helper->pid, start, fds);
+    if (result != 0)
+        g_set_error(error, JAIL_ERROR, 0, "cannot start %s: %s.", start->argv[0],
+                    g_strerror(result));
+    return result == 0;
 }
 
 void

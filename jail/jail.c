@@ -89,7 +89,7 @@ ask(const Helper *helper, const Packet *question, PacketKind kind, const char *w
                     channel_receive(helper->channel, &answer, START_MILLISECONDS);
     packet_close_fds(&answer);
     if (!answered || answer.kind != (int32_t)kind) {
-        g_set_error(error, JAIL_ERROR, 0, "%s did not start", who);
+        g_set_error(error, JAIL_ERROR, 0, "%s did not start, and did not say why.", who);
         return false;
     }
     return true;
@@ -101,10 +101,12 @@ start(Run *run, const Policy *policy, const GPtrArray *plan, const JailPrograms 
       Packet *go, GError **error)
 {
     g_autofree char *relay = g_build_filename(programs->libexec, "slop-terminal", NULL);
-    if (!start_gate(run, policy, programs, error) ||
-        !bubblewrap_start(&run->init, programs->bubblewrap, plan, run->diagnostics[1],
-                          &run->handles, error) ||
-        !streams_connect(&run->relay, relay, run->diagnostics[1], go, error))
+    g_autofd int info = -1;
+    if (!bubblewrap_start(&run->init, programs->bubblewrap, plan, run->diagnostics[1], &info,
+                          error) ||
+        !start_gate(run, policy, programs, error) ||
+        !streams_connect(&run->relay, relay, run->diagnostics[1], go, error) ||
+        !bubblewrap_await(info, &run->handles, error))
         return false;
 
     Packet enter = packet_make(PACKET_ENTER, 0);

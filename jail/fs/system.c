@@ -7,7 +7,7 @@
 #include "jail/fs/plan.h"
 #include "jail/gate/address.h"
 
-#define COPY_SIZE_MAX (32 << 10)
+#define COPY_SIZE_MAX (64 << 10)
 
 static const char *const program_trees[] = {
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store",
