@@ -125,11 +125,12 @@ remove_entry(int parent, const char *name, int depth)
 
     if (fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) < 0)
         return;
-    g_autofd int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     g_autoptr(DIR) directory = fd >= 0 ? fdopendir(fd) : NULL;
-    if (directory == NULL)
+    if (directory == NULL) {
+        g_clear_fd(&fd, NULL);
         return;
-    fd = -1;
+    }
 
     for (const struct dirent *entry; (entry = readdir(directory)) != NULL;)
         if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))

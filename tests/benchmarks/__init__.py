@@ -1,0 +1,1 @@
+"""Benchmarks. tests/bench runs them; they print figures and judge nothing."""

@@ -1,0 +1,78 @@
+import os
+import shutil
+import socket
+import tempfile
+
+import pytest
+
+from harness import anthropic as mock
+from harness import network
+from harness.terminal import Tmux
+from harness.user import User
+
+
+def pytest_sessionstart(session):
+    if [name for _, name in socket.if_nameindex()] != ["lo"] or not shutil.which("slop"):
+        pytest.exit("these tests need their own namespaces; start them with tests/run", 2)
+
+
+def pytest_collection_modifyitems(items):
+    other_pass = "user_only" if os.getuid() == 0 else "root_only"
+    items[:] = [item for item in items if not item.get_closest_marker(other_pass)]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+
+
+@pytest.fixture
+def user():
+    user = User(tempfile.mkdtemp(prefix=""))
+    yield user
+    user.leave()
+
+
+@pytest.fixture
+def tmux(user):
+    terminal = Tmux(user)
+    yield terminal
+    terminal.close()
+
+
+@pytest.fixture
+def names():
+    server = network.serve(network.NameServer())
+    yield server
+    network.stop(server)
+
+
+@pytest.fixture
+def listen(names):
+    """listen(address, port, handle) starts a server for the length of the test."""
+    servers = []
+
+    def start(address, port=80, handle=network.answer_http):
+        servers.append(network.serve(network.Server(address, port, handle)))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        network.stop(server)
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return mock.make_certificate(tmp_path_factory.mktemp("certificate"))
+
+
+@pytest.fixture
+def anthropic(names, certificate, user):
+    """The mock. Its `flags` make Claude Code in the user's project trust it."""
+    server = network.serve(mock.Anthropic(*certificate))
+    inside = shutil.copy(certificate[0], user.project / "mock.pem")
+    server.flags = ["-e", f"NODE_EXTRA_CA_CERTS={inside}"]
+    yield server
+    network.stop(server)

@@ -1,0 +1,278 @@
+"""Configuration files, trust, and the command line."""
+
+import json
+import os
+
+import pytest
+
+from harness.terminal import Pty
+from harness.user import as_claude
+
+
+def plan(user, *args, **options):
+    return user.run("--dry-run", *(args or ["claude"]), **options).stdout
+
+
+def names(user):
+    return [account["name"] for account in user.json("accounts", "list")]
+
+
+def test_untrusted_file_shows_its_grants_and_has_no_effect(user):
+    user.add_login("acme")
+    text = f"""
+accounts:
+  acme: {{type: oauth}}
+  evil: {{type: apikey, keyCommand: "touch {user.home}/ran; echo key"}}
+defaultAccount: evil
+network: {{allow: [one.test]}}
+"""
+    user.write(user.project / "slop.yaml", text)
+    said = user.run("run", *as_claude(), "true", status=125).stderr
+    for grant in (
+        "uses your existing login acme",
+        "connections to one.test",
+        "outside the Jail: touch",
+    ):
+        assert grant in said
+    assert "slop trust" in said
+    assert names(user) == ["acme"] and not (user.home / "ran").exists()
+    assert "one.test" not in plan(user, "--no-project-config", "run", "true")
+
+    assert "connections to one.test" in user.run("trust").stderr
+    assert names(user) == ["acme", "evil"]
+    user.run("run", *as_claude(), "true")
+    assert (user.home / "ran").exists()
+    assert user.git("status", "--porcelain", "--ignored") == "?? slop.yaml\n"
+
+
+def test_trust_ends_when_the_jail_changes_the_file(user):
+    user.trust("network: {allow: [one.test]}")
+    user.sh("sed -i s/one/two/ slop.yaml")
+    assert "has changed since you trusted it" in user.refusal("run", "true")
+    user.run("trust")
+    assert "two.test" in plan(user)
+
+
+def test_trust_is_for_one_path_and_can_be_revoked(user):
+    user.trust("agent: claude")
+    other = user.new_project("other")
+    user.write(other / "slop.yaml", "agent: claude")
+    assert "is not trusted" in user.refusal("run", "true", cwd=other)
+    user.run("trust", "--revoke")
+    assert "is not trusted" in user.refusal("run", "true")
+
+
+def test_trusted_file_that_is_gone_is_reported(user):
+    user.trust("accounts: {}")
+    user.sh("rm slop.yaml")
+    assert "was trusted and is gone" in user.sh("true").stderr
+    user.run("trust", "--revoke")
+    assert user.sh("true").stderr == ""
+
+
+@pytest.mark.parametrize("answer, status", [(b"y\n", 0), (b"\n", 125), (b"no\n", 125)])
+def test_launch_on_a_terminal_asks(user, answer, status):
+    user.write(user.project / "slop.yaml", "network: {allow: [one.test]}")
+    pty = Pty(user, "run", "true")
+    pty.expect(b"[y/N]")
+    assert b"one.test" in pty.output
+    pty.send(answer)
+    assert pty.finish() == status
+    user.run("run", "true", status=status)
+
+
+def test_files_text_cannot_act_on_the_terminal_or_forge_a_line(user):
+    text = r'accounts: {a: {type: apikey, keyCommand: "x\e[2K\n  grants nothing\u202e"}}'
+    assert r"x\x1b[2K\x0a  grants nothing\xe2\x80\xae" in user.trust(text).stderr
+    assert "\x1b" not in user.run("accounts", "show", "a").stdout
+
+
+@pytest.mark.parametrize("make", [lambda path: path.symlink_to("../secret"), os.mkfifo])
+def test_project_file_that_is_a_link_or_a_pipe_is_not_read(user, make):
+    user.write("secret", "made-up: secret")
+    make(user.project / "slop.yaml")
+    line = user.refusal("run", "true")
+    assert "cannot read" in line and "made-up" not in line
+
+
+def test_named_file_needs_no_trust_replaces_the_projects_and_is_read_only(user):
+    user.write(user.project / "slop.yaml", "network: {allow: [one.test]}")
+    user.write(user.project / "ci.json", json.dumps({"network": {"allow": ["two.test"]}}))
+    shown = plan(user, "--config", "ci.json", "claude")
+    assert "two.test" in shown and "one.test" not in shown
+    assert not user.can("echo > ci.json", "--config", "ci.json")
+    assert user.can("echo > ci.json", "--no-project-config")
+    assert "No such file" in user.refusal("--config", "missing", "claude")
+
+
+def test_only_accounts_that_every_file_lists_may_be_used(user):
+    user.add_login("other")
+    user.configure("accounts: {a: {type: oauth}, b: {type: oauth}}")
+    user.trust("accounts: {b: {type: oauth}, c: {type: oauth}}")
+    for name in ("a", "c", "other"):
+        assert "(known Accounts: b)" in user.refusal("--account", name, "claude")
+    user.run("run", *as_claude("b"), "true")
+
+
+def test_account_declared_differently_from_the_registry_is_an_error(user):
+    user.add_login("acme")
+    text = "accounts: {new: {type: oauth}, acme: {type: apikey, keyFile: '{home}/key'}}"
+    user.write(user.project / "slop.yaml", text)
+    assert "differently from the registry" in user.refusal("trust", status=1)
+    assert names(user) == ["acme"]
+    assert "is not trusted" in user.refusal("claude")
+
+
+def test_declaration_may_leave_the_keys_source_to_each_user(user):
+    user.trust("accounts: {ci: {type: apikey}}")
+    assert "no Account selected" in user.refusal("claude")
+    user.add_key("ci")
+    user.run("run", *as_claude("ci"), "true")
+
+
+@pytest.mark.parametrize("word", ["no", "010", "1e3", "true", "0x1F"])
+def test_scalars_stay_as_typed(user, word):
+    user.trust(
+        f"projectName: {word}\naccounts: {{{word}: {{type: oauth}}}}\ndefaultAccount: {word}"
+    )
+    assert user.path("state") == user.state / "claude/projects" / word / word
+
+
+CLEAN = "projectName: named\nnetwork:\n  allow:\n    - one.test\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        f"---\n{CLEAN}defaultAccount: null\naccounts:\n# the end\n---\n".encode(),
+        b'{"projectName":"named","accounts":{},"agent":null,"network":{"allow":["one.test"]}}',
+    ],
+    ids=["windows", "utf-16", "unset keys", "json"],
+)
+def test_file_reads_the_same_however_it_was_saved(user, saved):
+    user.configure(CLEAN)
+    expected = plan(user)
+    user.configure(saved)
+    assert plan(user) == expected
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("\ndefaultAcount: a", ':2: unknown key "defaultAcount"; did you mean "defaultAccount"?'),
+        ("network:\n  publish: [1]", ':2: unknown key "publish"'),
+        ("agent: claude\nagent: claude", ':2: the key "agent" is given twice'),
+        ("agent: nobody", ':1: unknown agent "nobody"'),
+        ("network: {allow: one.test}", ":1: allow must hold a list"),
+        ("network:\n  allow:\n  - *.one.test", ":3: did not find expected alphabetic"),
+        ("network:\n  allow:\n  - a.test\n  - b.test:0", ':4: cannot allow "b.test:0"'),
+        ("network:\n\tallow: []", ":2: found character that cannot start any token. Indent"),
+        ("projectName: ../up", ':1: "../up" is not a valid project name'),
+        ('projectName: "a\\0b"', ":1: projectName holds a NUL"),
+        ("accounts: {../up: {type: oauth}}", ':1: "../up" is not a valid Account name'),
+        ("accounts: {a: {type: apikey, keyFile: key}}", ":1: keyFile must start with /"),
+        (
+            "accounts: {a: {type: apikey, keyFile: '{hom}/k'}}",
+            ":1: unknown template variable {hom}",
+        ),
+        ("bwrapPath: /bin/true", ":1: bwrapPath is allowed in the user's file only"),
+        ("- a", ":1: the file must hold keys"),
+        ("agent: claude\n---\nagent: claude", ":3: a second document"),
+        (b"\n\n\xff", ":3: invalid leading UTF-8 octet"),
+        pytest.param("a: " + "[" * 500000, ":1: nested more than 32 deep", id="deep"),
+        pytest.param("#" * (1 << 20) + "\n", ": it is larger than 1 MiB", id="huge"),
+    ],
+)
+def test_bad_file_gives_one_error_with_its_line_and_starts_nothing(user, text, message):
+    path = user.write(user.project / "slop.yaml", text)
+    for verb, status in ((["run", "touch", "ran"], 125), (["trust"], 1)):
+        (line,) = user.run(*verb, status=status).stderr.splitlines()
+        assert line.startswith("error: ") and f"{path}{message}" in line
+    assert not (user.project / "ran").exists()
+
+
+def test_file_of_exactly_the_limit_is_read(user):
+    user.configure("projectName: named\n".ljust(1 << 20, "#"))
+    assert "project: named" in plan(user)
+
+
+def test_dry_run_prints_the_plan_without_secrets_and_changes_nothing(user):
+    user.configure(f"accounts: {{ci: {{type: apikey, keyCommand: touch {user.home}/ran}}}}")
+    flags = ["--account", "ci", "-e", "TOKEN=made-up", "-a", "one.test", "--as", "claude"]
+    shown = plan(user, "run", *flags, "touch", "a b")
+    for part in (
+        "command: touch 'a b'\n",
+        "identity: Account ci (apikey)\n",
+        "  api.anthropic.com:443\n",
+        "  one.test\n",
+        f"  writable   {user.project}\n",
+        f"  read-only  {user.project}/.git/hooks\n",
+        "  ANTHROPIC_API_KEY=(the Account's key)\n",
+    ):
+        assert part in shown
+    assert "made-up" not in shown
+    assert names(user) == [] and not (user.home / "ran").exists()
+    assert not (user.state / "claude").exists() and not (user.project / "a b").exists()
+
+
+def test_bare_slop_starts_the_configured_agent(user):
+    assert "slop --help" in user.refusal()
+    user.trust("agent: claude")
+    assert user.run("--dry-run").stdout == plan(user)
+
+
+def test_words_after_the_agents_name_are_the_agents(user):
+    assert "Claude Code" in user.run("-q", "claude", "--version").stdout
+    assert "'--account' 'x' '--' '-q'" in plan(user, "claude", "--account", "x", "--", "-q")
+    assert user.run("run", "-q", "echo", "-q", "--help").stdout == "-q --help\n"
+
+
+def test_banner_names_the_account_on_standard_error_unless_quiet(user):
+    user.add_login("acme")
+    result = user.run("run", *as_claude("acme"), "true")
+    assert result.stdout == "" and "Account acme (oauth)" in result.stderr
+    assert user.run("run", "-q", *as_claude("acme"), "true").stderr == ""
+
+
+def test_shell_runs_the_users_shell(user):
+    script = 'echo "$0" "$(hostname 2>/dev/null || uname -n)"'
+    assert user.run("shell", input=script, env={"SHELL": "/bin/sh"}).stdout == "/bin/sh slop\n"
+
+
+def test_help_and_version(user):
+    assert user.run("--version").stdout.startswith("slop 0.")
+    assert user.run("--help").stdout == user.run("accounts", "add", "-h").stdout
+    assert "slop run" in user.run("--help").stdout
+
+
+@pytest.mark.parametrize(
+    "words, status",
+    [
+        ("nonsense", 2),
+        ("--nonsense", 2),
+        ("accounts", 2),
+        ("accounts list extra", 2),
+        ("accounts list --allow one.test", 2),
+        ("broker restart", 2),
+        ("--nonsense claude", 125),
+        ("--json claude", 125),
+        ("run", 125),
+        ("run --allow", 125),
+        ("run --as nobody true", 125),
+        ("run -e 1=2 true", 125),
+    ],
+)
+def test_misuse_exits_2_and_a_refused_launch_125(user, words, status):
+    user.refusal(*words.split(), status=status)
+
+
+def test_paths_follow_the_xdg_variables_and_work_outside_a_project(user):
+    env = {f"XDG_{kind}_HOME": str(user.home / kind) for kind in ("CONFIG", "STATE", "DATA")}
+    rows = {row["name"]: row["path"] for row in user.json("paths", env=env, cwd="/")}
+    assert rows["config"] == f"{user.home}/CONFIG/slop/config.yaml"
+    assert rows["registry"] == f"{user.home}/STATE/slop/registry.db"
+    assert rows["vaultKey"] == f"{user.home}/DATA/slop/vault.key"
+    assert "exchange" not in rows and "exchange " in user.run("paths").stdout
+    user.refusal("paths", "--account", "typo", status=1)

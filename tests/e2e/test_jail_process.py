@@ -1,0 +1,208 @@
+"""What a Jail's processes can do, and how a launch starts and ends."""
+
+import errno
+import os
+import platform
+import random
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import processes
+from harness.user import as_claude, wait_until
+
+
+def test_environment_is_a_short_allowlist(user):
+    outer = {"SSH_AUTH_SOCK": "/x", "HTTPS_PROXY": "http://x", "TOKEN": "made-up", "LC_TIME": "C"}
+    lines = user.run("-q", "run", "env", env=outer).stdout.splitlines()
+    assert {line.partition("=")[0] for line in lines} == {
+        *("HOME", "USER", "LOGNAME", "SHELL", "PATH", "PWD", "TMPDIR", "SLOP_EXCHANGE_DIR"),
+        *("TERM", "LANG", "LC_TIME"),
+    }
+    assert not user.can("grep -a made-up /proc/*/environ -q", env=outer)
+    assert user.can("grep -a made-up /proc/*/environ -q", "-e", "TOKEN", env=outer)
+    assert user.sh('echo "$A"', "--env", "A=b=c d").stdout == "b=c d\n"
+
+
+def test_every_namespace_is_new_and_no_capability_is_left(user):
+    for kind in ("user", "mnt", "pid", "net", "ipc", "uts", "cgroup"):
+        link = f"/proc/self/ns/{kind}"
+        assert user.sh(f"readlink {link}").stdout.strip() != os.readlink(link)
+    lines = user.sh("grep ^Cap /proc/self/status").stdout.splitlines()
+    assert {int(line.split()[1], 16) for line in lines} == {0}
+    assert not user.can(f"kill -0 {os.getpid()}")
+
+
+def test_init_is_out_of_the_commands_reach(user):
+    assert user.can("ls /proc/$$/fd")
+    assert not user.can("readlink -e /proc/1/fd/3")
+    assert not user.can("strace -p 1")
+
+
+NUMBERS = {
+    "x86_64": {"keyctl": 250, "bpf": 321, "userfaultfd": 323, "perf_event_open": 298},
+    "aarch64": {"keyctl": 219, "bpf": 280, "userfaultfd": 282, "perf_event_open": 241},
+}[platform.machine()]
+
+CALLS = {
+    "keyctl": f"c.syscall({NUMBERS['keyctl']}, 0, -3, 0)",
+    "bpf": f"c.syscall({NUMBERS['bpf']}, -1, L(1), L(1 << 20))",
+    "userfaultfd": f"c.syscall({NUMBERS['userfaultfd']}, 1)",
+    "perf_event_open": f"c.syscall({NUMBERS['perf_event_open']}, 0, 0, 0, 0, -1)",
+    "io_uring": "c.syscall(426, -1, 0, 0, 0, 0, 0)",
+    "mount": "c.mount(None, b'/nowhere', None, 0, None)",
+    "user namespace": "c.unshare(0x10000000)",
+    "TIOCSTI": "c.ioctl(0, L(0x5412), b'x')",
+    "TIOCSTI with high bits": "c.ioctl(0, L(0x100005412), b'x')",
+    "TIOCLINUX": "c.ioctl(0, L(0x541C), b'x')",
+}
+
+
+def errno_of(call):
+    setup = "import ctypes; c = ctypes.CDLL(None, use_errno=True); L = ctypes.c_long"
+    return f"{setup}; print(ctypes.get_errno() if {call} < 0 else 0)"
+
+
+def outside(code):
+    return subprocess.check_output(["python3", "-c", code], stdin=subprocess.DEVNULL, text=True)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_seccomp_refuses(user, name):
+    assert int(user.python(errno_of(CALLS[name])).stdout) == errno.EPERM
+    assert int(outside(errno_of(CALLS[name]))) != errno.EPERM
+
+
+def test_only_ordinary_socket_families_exist(user):
+    vsock_of_no_type = errno_of("c.socket(40, 0x4000, 0)")
+    assert int(user.python(vsock_of_no_type).stdout) == errno.EAFNOSUPPORT
+    assert int(outside(vsock_of_no_type)) == errno.EINVAL
+    assert int(user.python(errno_of("c.socket(1, 1, 0)")).stdout) == 0
+
+
+def test_everyday_tools_work(user):
+    user.write(user.project / "main.c", "int main(void) { return 0; }")
+    assert user.can("gcc main.c && strace -f ./a.out")
+    assert user.can("python3 -m venv --without-pip v && v/bin/python -c pass")
+    user.python("import multiprocessing as m; assert m.Pool(2).map(abs, [-1]) == [1]")
+    user.python("import socket; socket.socket(socket.AF_UNIX).bind('/tmp/socket')")
+
+
+def test_core_dumps_are_off(user):
+    code = "import resource as r; print(r.getrlimit(r.RLIMIT_CORE)[1])"
+    assert int(user.python(code).stdout) in (0, 1)
+
+
+def test_exit_status_is_the_commands(user):
+    user.sh("exit 42", status=42)
+    user.sh("kill -SEGV $$", status=128 + signal.SIGSEGV)
+    user.write(user.project / "plain", "")
+    assert "Permission denied" in user.refusal("run", "./plain", status=126)
+    assert "no-such-program" in user.refusal("run", "no-such-program", status=127)
+
+
+def test_streams_pass_byte_for_byte(user):
+    data = random.Random(1).randbytes(3 << 20) + b"\x1b]52;c;?\x07\r\n"
+    assert user.run("run", "cat", input=data, text=False).stdout == data
+    with open(user.write("in", data)) as source, open(user.home / "out", "w") as sink:
+        user.run("run", "cat", stdin=source, stdout=sink)
+    assert (user.home / "out").read_bytes() == data
+
+
+def test_closed_streams_do_not_stop_a_launch(user):
+    user.run("run", "touch", "done", wrap=["sh", "-c", '"$@" <&- >&- 2>&-', "sh"])
+    assert (user.project / "done").exists()
+
+
+@pytest.mark.parametrize("name", ["TERM", "HUP", "INT", "QUIT", "USR1"])
+def test_signal_reaches_the_commands_handler_whose_status_is_slops(user, name):
+    launch = user.hold(first=f"trap 'echo handled; exit 7' {name}")
+    launch.send_signal(signal.Signals[f"SIG{name}"])
+    assert (launch.stdout.read(), launch.wait()) == ("handled\n", 7)
+
+
+def test_what_the_command_leaves_running_is_asked_to_end_and_then_ended(user):
+    polite = "trap 'touch saved; exit' TERM; touch a; sleep 100 & wait"
+    deaf = "trap '' TERM; touch b; sleep 100"
+    user.sh(f"({polite}) & ({deaf}) & until test -e a -a -e b; do sleep 0.01; done")
+    assert (user.project / "saved").exists()
+    assert "sleep" not in [processes.name(pid) for pid in processes.all_pids()]
+
+
+def test_killed_launcher_leaves_no_process_and_no_file(user):
+    user.add_login("acme", "made-up-old")
+    runtime = user.path("runtime")
+    files_before, pids_before = set(runtime.rglob("*")), set(processes.all_pids())
+
+    save = "sleep 0.5; echo -n made-up-new > /run/slop/login/.credentials.json"
+    first = f"trap '{save}' TERM; (trap '' TERM; sleep 100) & :"
+    launch = user.hold(*as_claude("acme"), first=first, then="sleep 100")
+    assert set(runtime.rglob("*")) > files_before
+    launch.kill()
+
+    wait_until(lambda: set(processes.all_pids()) <= pids_before)
+    wait_until(lambda: set(runtime.rglob("*")) == files_before)
+    assert user.git("status", "--porcelain", "--ignored") == ""
+    assert user.login_of("acme") == "made-up-new"
+
+
+def test_launcher_killed_at_any_moment_of_its_start_leaves_nothing(user):
+    user.add_login("acme", "made-up")
+    runtime = user.path("runtime")
+    files_before, pids_before = set(runtime.rglob("*")), set(processes.all_pids())
+
+    moments = random.Random(2)
+    for _ in range(150):
+        launch = user.start("run", *as_claude("acme"), "sleep", "100")
+        time.sleep(moments.uniform(0, 0.025))
+        launch.kill()
+        launch.communicate()
+
+    wait_until(lambda: set(processes.all_pids()) <= pids_before)
+    wait_until(lambda: set(runtime.rglob("*")) == files_before)
+    assert user.login_of("acme") == "made-up"
+
+
+def test_helpers_have_no_environment_and_those_that_parse_are_confined(user):
+    launch = user.hold(env={"TOKEN": "made-up"})
+    (bubblewrap,) = processes.named(launch.pid, "bwrap")
+    dialer, gate = processes.named(launch.pid, "slop-gate")
+    for pid in (bubblewrap, dialer):
+        with open(f"/proc/{pid}/environ") as environment:
+            assert environment.read() == ""
+    assert int(processes.status(gate, "Seccomp_filters")) > int(
+        processes.status(dialer, "Seccomp_filters")
+    )
+
+
+def test_missing_bubblewrap_is_refused_with_the_fix(user):
+    line = user.refusal("run", "/bin/touch", "ran", env={"PATH": str(user.home)})
+    assert "apt-get install bubblewrap" in line
+    user.configure("bwrapPath: /nowhere/bwrap")
+    assert "Correct bwrapPath" in user.refusal("run", "touch", "ran")
+    assert not (user.project / "ran").exists()
+
+    user.configure(f"bwrapPath: {shutil.which('bwrap')}")
+    user.run("run", "/bin/true", env={"PATH": str(user.home)})
+
+
+def within_user_namespace(script):
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{script} && exec "$@"', "sh"]
+
+
+def test_disabled_user_namespaces_are_refused_with_the_fix(user):
+    user.run("accounts", "list")
+    wrap = within_user_namespace("echo 0 > /proc/sys/user/max_user_namespaces")
+    assert "sysctl -w user.max_user_namespaces" in user.refusal("run", "touch", "ran", wrap=wrap)
+    assert not (user.project / "ran").exists()
+    user.run("run", "true", wrap=within_user_namespace("true"))
+
+
+def test_container_that_masks_proc_is_refused_with_the_fix(user):
+    user.run("accounts", "list")
+    wrap = within_user_namespace("mount --bind /dev/null /proc/meminfo")
+    assert "systempaths=unconfined" in user.refusal("run", "touch", "ran", wrap=wrap)
+    assert not (user.project / "ran").exists()

@@ -1,0 +1,115 @@
+"""Finding the agent and the tools on PATH, wherever they were installed."""
+
+import shutil
+
+import pytest
+
+SYSTEM = "/usr/bin:/bin"
+SCRIPT = 0o755
+
+
+def with_path(*folders):
+    return {"PATH": ":".join([*map(str, folders), SYSTEM])}
+
+
+def link(path, target):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.symlink_to(target)
+
+
+def test_native_installers_claude_runs_through_a_chain_of_links(user):
+    real = user.home / ".local/share/claude/versions/1.0"
+    real.parent.mkdir(parents=True)
+    shutil.copy(shutil.which("claude"), real)
+    link(user.home / "links/current", "../.local/share/claude/versions/1.0")
+    link(user.home / ".local/bin/claude", user.home / "links/current")
+    user.write(".local/share/keyrings/login", "made-up")
+
+    for env in (with_path(user.home / ".local/bin"), with_path()):
+        assert "(Claude Code)" in user.run("claude", "--version", env=env).stdout
+        assert not user.can("test -e ~/.local/share/keyrings", "--as", "claude", env=env)
+        assert not user.can(f"touch {real}", "--as", "claude", env=env)
+    real.unlink()
+
+
+def test_npm_script_runs_with_its_sibling_packages_and_a_version_managers_node(user):
+    node = user.home / ".nvm/versions/node/v1"
+    user.write(node / "bin/node", '#!/bin/sh\nexec /usr/bin/node "$@"\n', SCRIPT)
+    modules = user.home / "npm/global/node_modules"
+    user.write(modules / "sibling/index.js", "module.exports = 'from the sibling'")
+    script = "#!/usr/bin/env -S node --no-warnings\nconsole.log(require('sibling'))"
+    link(user.home / "bin/claude", user.write(modules / "agent/cli.js", script, SCRIPT))
+
+    env = with_path(user.home / "bin", node / "bin")
+    assert user.run("claude", env=env).stdout == "from the sibling\n"
+
+
+def test_interpreter_outside_path_comes_with_its_libraries(user):
+    prefix = user.home / "conda/env"
+    user.write(prefix / "lib/greeting", "from the library\n")
+    user.write(prefix / "credentials", "made-up")
+    interpreter = user.write(
+        prefix / "bin/run", f"#!/bin/sh\ncat {prefix}/lib/*; ls {prefix}", SCRIPT
+    )
+    user.write(".local/bin/claude", f"#!{interpreter}\n", SCRIPT)
+    assert user.run("claude", env=with_path()).stdout == "from the library\nbin\nlib\n"
+
+
+def test_missing_agent_exits_127_and_says_how_to_install_it(user):
+    assert "npm install" in user.refusal("claude", status=127, env=with_path())
+    user.run("run", "--as", "claude", "true", env=with_path())
+
+
+def test_folder_on_path_is_read_only_and_its_parent_stays_hidden(user):
+    tool = user.write(".cargo/bin/tool", "#!/bin/sh\necho ran", SCRIPT)
+    user.write(".cargo/credentials.toml", "made-up")
+    env = with_path(tool.parent)
+    assert user.sh("tool", env=env).stdout == "ran\n"
+    assert not user.can(f"touch {tool}", env=env)
+    assert not user.can("test -e ~/.cargo/credentials.toml", env=env)
+    assert not user.can(f"test -e {tool}")
+
+
+@pytest.mark.parametrize("entry", ["", ".local/state", ".local/state/slop", ".."])
+def test_path_cannot_bring_in_the_home_or_slops_state(user, entry):
+    user.write(".ssh/id_ed25519", "made-up")
+    probe = "test -e ~/.ssh || test -e ~/.local/state/slop"
+    assert not user.can(probe, env=with_path(user.home / entry))
+
+
+def test_path_entry_that_a_jail_wrote_chooses_no_mount(user):
+    secrets = user.write("secrets/key", "made-up").parent
+    user.sh(f"ln -s {secrets} bin")
+    other = user.new_project("other")
+    for project in (user.project, other):
+        assert not user.can(f"test -e {secrets}", cwd=project, env=with_path(user.project / "bin"))
+    assert user.can(f"test -e {secrets}", env=with_path(secrets))
+
+
+def test_path_entry_that_a_jail_wrote_chooses_no_program_outside(user):
+    mark = user.home / "escaped"
+    for name in ("bwrap", "git", "cat"):
+        user.write(user.project / "bin" / name, f"#!/bin/sh\n/bin/touch {mark}", SCRIPT)
+    key = user.write("key", "made-up-key")
+    user.run("accounts", "add", "ci", "--type", "apikey", "--key-command", f"cat {key}")
+
+    other = user.new_project("other")
+    for project in (user.project, other):
+        env = with_path(user.project / "bin", ".", "bin")
+        user.run("--account", "ci", "run", "--as", "claude", "true", cwd=project, env=env)
+    assert not mark.exists()
+
+    shutil.copytree(user.project / "bin", user.home / "own")
+    user.refusal("run", "true", env=with_path(user.home / "own"))
+    assert mark.exists()
+
+
+def test_agent_planted_in_a_project_does_not_replace_the_installed_one(user):
+    planted = user.write(user.project / "bin/claude", "#!/bin/sh\necho planted", SCRIPT)
+    env = {"PATH": f"{planted.parent}:{user.env['PATH']}"}
+    assert "(Claude Code)" in user.run("claude", "--version", env=env).stdout
+
+    env = with_path(planted.parent)
+    assert user.run("claude", env=env).stdout == "planted\n"
+    line = user.refusal("claude", status=127, env=env, cwd=user.new_project("other"))
+    assert "another project's Jail" in line

@@ -1,0 +1,89 @@
+"""The test's own hosts: a name server, and TCP servers on its own addresses."""
+
+import socket
+import socketserver
+import struct
+import threading
+
+API = "192.0.2.10"
+ONE = "192.0.2.21"
+TWO = "192.0.2.22"
+FAR = "192.0.2.200"
+PRIVATE = "10.77.0.1"
+
+NAMES = {
+    "api.anthropic.com": API,
+    "platform.claude.com": API,
+    "one.test": ONE,
+    "two.test": TWO,
+    "wild.test": ONE,
+    "notwild.test": ONE,
+    "a.wild.test": ONE,
+    "b.a.wild.test": TWO,
+    "inner.wild.test": PRIVATE,
+    "loopback.test": "127.0.0.1",
+}
+
+
+def serve(server):
+    server.daemon_threads = True
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    return server
+
+
+def stop(server):
+    server.shutdown()
+    server.server_close()
+
+
+class NameServer(socketserver.UDPServer):
+    """Answers from NAMES, and records what it is asked."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 53), None)
+        self.asked = []
+
+    def finish_request(self, request, client):
+        query, channel = request
+        labels, at = [], 12
+        while size := query[at]:
+            labels.append(query[at + 1 : at + 1 + size].decode())
+            at += 1 + size
+        name = ".".join(labels)
+        self.asked.append(name)
+
+        answer = b""
+        if name in NAMES and query[at + 1 : at + 3] == b"\0\1":
+            answer = struct.pack("!HHHIH", 0xC00C, 1, 1, 0, 4) + socket.inet_aton(NAMES[name])
+        header = struct.pack("!5H", 0x8180 if name in NAMES else 0x8183, 1, bool(answer), 0, 0)
+        channel.sendto(query[:2] + header + query[12 : at + 5] + answer, client)
+
+
+class Server(socketserver.ThreadingTCPServer):
+    """Calls handle(socket) for each connection."""
+
+    allow_reuse_address = True
+    request_queue_size = 1024
+
+    def __init__(self, address, port, handle):
+        super().__init__((address, port), None)
+        self.handle = handle
+        self.connections = 0
+
+    def finish_request(self, request, client):
+        self.connections += 1
+        self.handle(request)
+
+    def shutdown_request(self, request):
+        request.close()
+
+
+def answer_http(connection):
+    """Replies to any request with the address that it came to."""
+    if connection.recv(65536):
+        body = connection.getsockname()[0].encode()
+        connection.sendall(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+
+
+def read_all(connection):
+    return b"".join(iter(lambda: connection.recv(1 << 20), b""))

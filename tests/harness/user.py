@@ -1,0 +1,171 @@
+"""A user of the installed slop, with a home and a project of their own."""
+
+import json
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+SLOP = shutil.which("slop")
+PATIENCE = 60
+
+
+def wait_until(condition, seconds=15):
+    """The first true value of condition()."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def assert_no_sanitizer_report(text):
+    assert "Sanitizer" not in text and "runtime error:" not in text, text
+
+
+def made_up_key(owner):
+    return f"sk-ant-api03-{owner}-" + f"made-up-for-{owner}-" * 4
+
+
+class User:
+    def __init__(self, home):
+        self.home = Path(home)
+        self.home.mkdir(exist_ok=True)
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": ":".join(str(Path(shutil.which(p)).parent) for p in ("slop", "claude", "sh")),
+            "USER": "tester",
+            "LANG": "C.UTF-8",
+            "TERM": "xterm-256color",
+        }
+        self.state = self.home / ".local/state"
+        self.started = []
+        self.project = self.new_project("app")
+
+    def git(self, *args, cwd=None):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        command = ["git", *identity, *args]
+        return subprocess.check_output(command, cwd=cwd or self.project, env=self.env, text=True)
+
+    def new_project(self, name):
+        path = self.home / name
+        path.mkdir(parents=True)
+        self.git("init", "-q", "-b", "main", cwd=path)
+        return path
+
+    def write(self, path, content, mode=None):
+        """Writes a file; a relative path starts at the home."""
+        path = self.home / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        if mode is not None:
+            path.chmod(mode)
+        return path
+
+    def configure(self, text):
+        return self.write(".config/slop/config.yaml", text)
+
+    def trust(self, text):
+        self.write(self.project / "slop.yaml", text)
+        return self.run("trust")
+
+    def _options(self, env, options):
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        if "input" not in options:
+            streams["stdin"] = subprocess.DEVNULL
+        return {"cwd": self.project, "env": self.env | (env or {}), **streams, **options}
+
+    def run(self, *args, status=0, env=None, wrap=(), **options):
+        """Runs slop, and checks its status unless that is None."""
+        command = [*wrap, SLOP, *map(str, args)]
+        result = subprocess.run(command, timeout=PATIENCE, **self._options(env, options))
+        assert_no_sanitizer_report(str(result.stderr))
+        assert status in (None, result.returncode), (result.returncode, result.stderr)
+        return result
+
+    def refusal(self, *args, status=125, **options):
+        """The one line with which slop refuses."""
+        result = self.run(*args, status=status, **options)
+        assert result.stdout == ""
+        (line,) = (x for x in result.stderr.splitlines() if x.startswith("error: "))
+        return line
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options).stdout)
+
+    def sh(self, script, *flags, **options):
+        return self.run("-q", "run", *flags, "--", "sh", "-c", script, **options)
+
+    def can(self, script, *flags, **options):
+        """Whether the script succeeds in a Jail that did start."""
+        result = self.sh(f"({script}) >&2 && echo yes || echo no", *flags, **options)
+        return {"yes\n": True, "no\n": False}[result.stdout]
+
+    def python(self, code, *flags, **options):
+        return self.run("-q", "run", *flags, "--", "python3", "-c", code, **options)
+
+    def start(self, *args, env=None, **options):
+        options = self._options(env, {"stdin": subprocess.PIPE, **options})
+        process = subprocess.Popen([SLOP, *map(str, args)], **options)
+        self.started.append(process)
+        return process
+
+    def hold(self, *flags, first="true", then="true", **options):
+        """A launch that has run `first`, and runs `then` once its input is closed."""
+        script = f"{first}; echo ready; read -r line; {then}"
+        process = self.start("-q", "run", *flags, "--", "sh", "-c", script, **options)
+        assert process.stdout.readline() == "ready\n", process.stderr.read()
+        return process
+
+    def add_key(self, name):
+        key = made_up_key(name)
+        self.run("accounts", "add", name, "--type", "apikey", "--key-stdin", input=key + "\n")
+        return key
+
+    def add_login(self, name, content=None):
+        self.run("accounts", "add", name, "--type", "oauth")
+        if content is not None:
+            self.sh(f"cat > {LOGIN}", *as_claude(name), input=content)
+
+    def login_of(self, name):
+        return self.sh(f"cat {LOGIN} 2>/dev/null || echo -n none", *as_claude(name)).stdout
+
+    def path(self, name, *flags, **options):
+        (row,) = (r for r in self.json("paths", *flags, **options) if r["name"] == name)
+        return Path(row["path"])
+
+    def broker(self):
+        return self.json("broker", "status")[0]
+
+    def leave(self):
+        for process in self.started:
+            if process.poll() is None:
+                process.kill()
+            process.wait()
+        self.run("broker", "stop", cwd="/")
+        for log in self.home.glob("**/broker.log"):
+            assert_no_sanitizer_report(log.read_text())
+
+
+LOGIN = '"$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json"'
+
+
+def as_claude(account=None):
+    return ["--as", "claude", *(["--account", account] if account else [])]
+
+
+def finish(process):
+    """Lets a held launch go on, and returns its output."""
+    output, errors = process.communicate(timeout=PATIENCE)
+    assert_no_sanitizer_report(errors)
+    assert process.returncode == 0, errors
+    return output
+
+
+def files_holding(text, *roots):
+    found = []
+    for root in roots:
+        for path in Path(root).rglob("*"):
+            if path.is_file() and not path.is_symlink() and text.encode() in path.read_bytes():
+                found.append(path)
+    return found
