@@ -80,7 +80,7 @@ add_step(Command *command, const Step *step, GError **error)
         return true;
     case STEP_TEXT:
     case STEP_COPY:
-        add(command, "--perms", "0644", NULL);
+        add(command, "--perms", g_str_equal(step->target, PLAN_INIT_PATH) ? "0755" : "0644", NULL);
         return add_by_fd(command, "--file",
                          step->kind == STEP_COPY
                              ? open(step->source, O_RDONLY | O_CLOEXEC)

@@ -21,8 +21,8 @@ typedef enum {
     PACKET_EXITED, /* value: the exit status */
 
     /* The launcher and the Gate. */
-    PACKET_ENTER, /* fds: the Jail's network namespace, and a pidfd of its init */
-    PACKET_READY,
+    PACKET_ENTER,    /* fds: the Jail's network namespace, and a pidfd of its init */
+    PACKET_READY,    /* and later PACKET_EXITED, which comes sooner than the pidfd's word */
     PACKET_DENIED,   /* text: a host that is not whitelisted; value: its port, or 0 */
     PACKET_REFUSED,  /* text: a whitelisted name that resolves to a forbidden address */
     PACKET_FINISHED, /* value: how many denials went untold */

@@ -200,6 +200,7 @@ supervise(Run *run)
 static void
 let_helpers_finish(Run *run)
 {
+    channel_tell(run->gate.channel, PACKET_EXITED, 0);
     poll(&(struct pollfd){.fd = run->relay.channel}, 1,
          run->relay.channel >= 0 ? LAST_OUTPUT_MILLISECONDS : 0);
 

@@ -54,18 +54,12 @@ grant_own(Policy *policy, const Launch *launch)
         policy_grant(policy, GRANT_OWN, launch->login_directory, ENVIRONMENT_LOGIN_PATH);
 }
 
-/* Not if anything else lies in ~/.cache: its mount point would be made where a Jail writes. */
+/* A link, which is cheaper than a mount. The plan drops it if anything else lies in ~/.cache. */
 static void
-grant_cache(Policy *policy, const Launch *launch)
+link_cache(Policy *policy, const Launch *launch)
 {
     g_autofree char *cache = g_build_filename(policy->home, ".cache", NULL);
-    for (unsigned i = 0; i < policy->grants->len; i++)
-        if (path_is_within(((const Grant *)policy->grants->pdata[i])->target, cache))
-            return;
-    for (unsigned i = 0; i < policy->links->len; i++)
-        if (path_is_within(((const Link *)policy->links->pdata[i])->path, cache))
-            return;
-    policy_grant(policy, GRANT_OWN, launch->state->cache, cache);
+    link_list_add(policy->links, cache, launch->state->cache);
 }
 
 /* Installers put agents in ~/.local/bin, which a shell may not have on PATH yet. */
@@ -173,7 +167,7 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
         !environment_compose(policy, launch, error) ||
         !grant_programs(policy, launch, command[0], is_agent, error))
         return NULL;
-    grant_cache(policy, launch);
+    link_cache(policy, launch);
 
     if (provider != NULL && account->type == ACCOUNT_APIKEY) {
         policy->secret_variable = g_strdup(provider->key_variable);

@@ -94,7 +94,7 @@ add_writable(GPtrArray *plan, const Policy *policy, GError **error)
 }
 
 /* Nothing is ever made inside a mount: that would write to the host. What lies in one at its own
- * path is there already. Neither may anything cover what the plan has by then. */
+ * path is there already.  */
 static bool
 is_needed(const GPtrArray *plan, const char *target)
 {
@@ -104,12 +104,13 @@ is_needed(const GPtrArray *plan, const char *target)
     return holder == NULL || !g_str_equal(holder->target, target);
 }
 
+/* Whether the plan has something at or below @target. Grants count only if @any. */
 static bool
-covers_system(const GPtrArray *plan, const char *target)
+covers(const GPtrArray *plan, const char *target, bool any)
 {
     for (unsigned i = 0; i < plan->len; i++) {
         const Step *step = plan->pdata[i];
-        if (!step->pinned && path_is_within(step->target, target))
+        if ((any || !step->pinned) && path_is_within(step->target, target))
             return true;
     }
     return false;
@@ -131,12 +132,12 @@ add_readable(GPtrArray *plan, const Policy *policy)
     for (unsigned i = 0; i < grants->len; i++) {
         const Grant *grant = grants->pdata[i];
         if (grant->kind == GRANT_READ && is_needed(plan, grant->target) &&
-            !covers_system(plan, grant->target))
+            !covers(plan, grant->target, false))
             plan_add(plan, STEP_READ, grant->target, grant->source)->pinned = true;
     }
     for (unsigned i = 0; i < policy->links->len; i++) {
         const Link *link = policy->links->pdata[i];
-        if (is_needed(plan, link->path) && !covers_system(plan, link->path))
+        if (is_needed(plan, link->path) && !covers(plan, link->path, true))
             plan_add(plan, STEP_LINK, link->path, link->text);
     }
 }
@@ -212,9 +213,9 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
 {
     g_autoptr(GPtrArray) plan = g_ptr_array_new_with_free_func(step_free);
     system_add_steps(plan, policy->environment);
-    if (!g_str_equal(policy->home, "/") && !covers_system(plan, policy->home))
+    if (!g_str_equal(policy->home, "/") && !covers(plan, policy->home, false))
         plan_add(plan, STEP_EMPTY, policy->home, NULL);
-    plan_add(plan, STEP_READ, PLAN_INIT_PATH, init_program);
+    plan_add(plan, STEP_COPY, PLAN_INIT_PATH, init_program);
     cover_hidden(plan, policy);
 
     if (!add_writable(plan, policy, error))

@@ -5,7 +5,7 @@
 #include "jail/policy.h"
 
 /* Where init is, inside. */
-#define PLAN_INIT_PATH "/run/slop/init"
+#define PLAN_INIT_PATH "/.slop/init"
 
 typedef enum {
     STEP_READ,  /* mount @source read-only */

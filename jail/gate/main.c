@@ -48,6 +48,14 @@ on_jail_ended(Watch *watch, uint32_t events)
     loop_close(watch);
 }
 
+static void
+on_launcher(Watch *watch, uint32_t events)
+{
+    Packet packet;
+    if (channel_receive(watch->fd, &packet, 0))
+        loop_close(watch->owner);
+}
+
 /* A program may write, close and exit, and count on the kernel to deliver. */
 static void
 linger(void)
@@ -86,7 +94,9 @@ serve_jail(const Whitelist *whitelist, int dialer)
     close(packet.fds[0]);
 
     Watch jail = {.fd = packet.fds[1], .ready = on_jail_ended};
-    if (!loop_init() || !loop_watch(&jail, EPOLLIN) || !connections_init(dialer) ||
+    Watch launcher = {.fd = CHANNEL_FD, .ready = on_launcher, .owner = &jail};
+    if (!loop_init() || !loop_watch(&jail, EPOLLIN) ||
+        !loop_watch(&launcher, EPOLLIN | EPOLLONESHOT) || !connections_init(dialer) ||
         !watcher_init(whitelist) || !name_server_init())
         die("open its sockets");
     if (!listeners_init(whitelist))

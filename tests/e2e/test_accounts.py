@@ -244,7 +244,7 @@ def test_two_accounts_in_one_project_see_nothing_of_each_other(user):
         'for d in "$CLAUDE_CONFIG_DIR" "$TMPDIR" /tmp ~ ~/.cache; do echo $N > $d/mark; done'
     )
     search = "grep -rhas '' /proc/[0-9]*/environ /run /tmp /dev/shm --exclude-dir=tools"
-    search += " --exclude-dir=prefix --exclude=init | tr -cd '[:print:]'"
+    search += " --exclude-dir=prefix | tr -cd '[:print:]'"
     launches = [
         user.hold(*as_claude(name), "-e", f"N=mark-of-{name}", first=leave_marks, then=search)
         for name in ("ci", "acme")

@@ -27,13 +27,9 @@ def test_home_and_tmp_are_writable_private_and_forgotten(user):
     assert not (user.home / "mark").exists() and not Path("/dev/shm/mark").exists()
 
 
-@pytest.mark.parametrize("path", ["/usr/mark", "/etc/mark", "/etc/passwd", "/mark"])
+@pytest.mark.parametrize("path", ["/usr/mark", "/etc/mark", "/etc/passwd", "/mark", "/.slop/init"])
 def test_system_is_read_only(user, path):
     assert "Read-only" in user.sh(f"touch {path}", status=1).stderr
-
-
-def test_init_is_mounted_read_only(user):
-    assert user.can("grep ' /run/slop/init [^ ]* ro,' /proc/mounts")
 
 
 def test_only_listed_files_of_etc_are_there(user):
