@@ -22,7 +22,7 @@
 #define LAST_OUTPUT_MILLISECONDS 60000 /* the terminal may be slow, or stopped by Ctrl-S */
 #define DIAGNOSTICS_SIZE_MAX 16384
 
-typedef struct {
+struct Jail {
     Helper init; /* the process is bubblewrap; the channel leads to init */
     Helper gate;
     Helper relay;
@@ -31,7 +31,7 @@ typedef struct {
     int diagnostics[2];
     bool gate_finished;
     Outcome *outcome;
-} Run;
+};
 
 static void
 denial_clear(void *denial)
@@ -65,7 +65,7 @@ jail_plan(const Policy *policy, const JailPrograms *programs, GError **error)
 }
 
 static bool
-start_gate(Run *run, const Policy *policy, const JailPrograms *programs, GError **error)
+start_gate(Jail *jail, const Policy *policy, const JailPrograms *programs, GError **error)
 {
     g_auto(GStrv) entries = whitelist_entries(policy->hosts);
     g_autofree char *lines = g_strjoinv("\n", entries);
@@ -75,9 +75,9 @@ start_gate(Run *run, const Policy *policy, const JailPrograms *programs, GError 
         .argv = (const char *[]){program, NULL},
         .input = input,
         .output = -1,
-        .diagnostics = run->diagnostics[1],
+        .diagnostics = jail->diagnostics[1],
     };
-    return input >= 0 && helper_start(&run->gate, &start, error);
+    return input >= 0 && helper_start(&jail->gate, &start, error);
 }
 
 /* Sends @question, and waits for an answer of this @kind. */
@@ -97,31 +97,31 @@ ask(const Helper *helper, const Packet *question, PacketKind kind, const char *w
 
 /* Init runs nothing until it gets PACKET_START, and that is sent only once the Gate stands. */
 static bool
-start(Run *run, const Policy *policy, const GPtrArray *plan, const JailPrograms *programs, int hold,
-      Packet *go, GError **error)
+start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
+      int hold, Packet *go, GError **error)
 {
     g_autofree char *relay = g_build_filename(programs->libexec, "slop-terminal", NULL);
     g_autofd int info = -1;
-    if (!bubblewrap_start(&run->init, programs->bubblewrap, plan, run->diagnostics[1], &info,
+    if (!bubblewrap_start(&jail->init, programs->bubblewrap, plan, jail->diagnostics[1], &info,
                           error) ||
-        !start_gate(run, policy, programs, error) ||
-        !streams_connect(&run->relay, relay, run->diagnostics[1], go, error) ||
-        !bubblewrap_await(info, &run->handles, error))
+        !start_gate(jail, policy, programs, error) ||
+        !streams_connect(&jail->relay, relay, jail->diagnostics[1], go, error) ||
+        !bubblewrap_await(info, &jail->handles, error))
         return false;
 
     Packet enter = packet_make(PACKET_ENTER, 0);
-    enter.fds[0] = run->handles.network;
-    enter.fds[1] = run->handles.init;
-    if (!ask(&run->gate, &enter, PACKET_READY, "the Gate", error))
+    enter.fds[0] = jail->handles.network;
+    enter.fds[1] = jail->handles.init;
+    if (!ask(&jail->gate, &enter, PACKET_READY, "the Gate", error))
         return false;
-    g_clear_fd(&run->handles.network, NULL);
+    g_clear_fd(&jail->handles.network, NULL);
 
     go->fds[START_SCRIPT] = script_write(policy, error);
     if (go->fds[START_SCRIPT] < 0)
         return false;
     Packet with_hold = *go;
     with_hold.fds[START_HOLD] = hold;
-    return ask(&run->init, &with_hold, PACKET_STARTED, "the Jail", error);
+    return ask(&jail->init, &with_hold, PACKET_STARTED, "the Jail", error);
 }
 
 static void
@@ -149,93 +149,97 @@ hear(Helper *helper, Packet *packet)
 }
 
 static void
-hear_gate(Run *run)
+hear_gate(Jail *jail)
 {
     Packet packet;
-    if (!hear(&run->gate, &packet))
+    if (!hear(&jail->gate, &packet))
         return;
     if (packet.kind == PACKET_FINISHED) {
-        run->gate_finished = true;
-        run->outcome->denials_untold = packet.value;
+        jail->gate_finished = true;
+        jail->outcome->denials_untold = packet.value;
     } else {
-        note_denial(run->outcome, &packet);
+        note_denial(jail->outcome, &packet);
     }
 }
 
 static void
-hear_init(Run *run)
+hear_init(Jail *jail)
 {
     Packet packet;
-    if (!hear(&run->init, &packet))
+    if (!hear(&jail->init, &packet))
         return;
     if (packet.kind == PACKET_STOPPED)
-        signals_follow_stop(&run->signals);
+        signals_follow_stop(&jail->signals);
     if (packet.kind == PACKET_EXITED)
-        run->outcome->status = packet.value & 0xff;
+        jail->outcome->status = packet.value & 0xff;
 }
 
-static void
-supervise(Run *run)
+void
+jail_wait(Jail *jail)
 {
-    while (run->init.channel >= 0 && run->outcome->status < 0) {
+    while (jail->init.channel >= 0 && jail->outcome->status < 0) {
         struct pollfd watched[] = {
-            {.fd = run->signals.fd, .events = POLLIN},
-            {.fd = run->gate.channel, .events = POLLIN},
-            {.fd = run->init.channel, .events = POLLIN},
+            {.fd = jail->signals.fd, .events = POLLIN},
+            {.fd = jail->gate.channel, .events = POLLIN},
+            {.fd = jail->init.channel, .events = POLLIN},
         };
         poll(watched, G_N_ELEMENTS(watched), -1);
         if (watched[0].revents != 0)
-            signals_pass_on(&run->signals);
+            signals_pass_on(&jail->signals);
         if (watched[1].revents != 0)
-            hear_gate(run);
+            hear_gate(jail);
         if (watched[2].revents != 0)
-            hear_init(run);
+            hear_init(jail);
     }
-    if (run->outcome->status < 0)
-        run->outcome->status = 128 + SIGKILL; /* init was killed, and the command with it */
+    if (jail->outcome->status < 0)
+        jail->outcome->status = 128 + SIGKILL; /* init was killed, and the command with it */
+    channel_tell(jail->gate.channel, PACKET_EXITED, 0);
 }
 
 /* The relay has the command's last output to show, and the Gate its last bytes to send. Closing
  * their channels any earlier would tell them that the launcher died. */
 static void
-let_helpers_finish(Run *run)
+let_helpers_finish(Jail *jail)
 {
-    channel_tell(run->gate.channel, PACKET_EXITED, 0);
-    poll(&(struct pollfd){.fd = run->relay.channel}, 1,
-         run->relay.channel >= 0 ? LAST_OUTPUT_MILLISECONDS : 0);
+    poll(&(struct pollfd){.fd = jail->relay.channel}, 1,
+         jail->relay.channel >= 0 ? LAST_OUTPUT_MILLISECONDS : 0);
 
     gint64 deadline = g_get_monotonic_time() + (GATE_LINGER_SECONDS + 1) * G_TIME_SPAN_SECOND;
-    while (run->gate.channel >= 0 && !run->gate_finished && g_get_monotonic_time() < deadline)
-        if (poll(&(struct pollfd){.fd = run->gate.channel, .events = POLLIN}, 1, 1000) > 0)
-            hear_gate(run);
-    run->outcome->gate_died = !run->gate_finished;
+    while (jail->gate.channel >= 0 && !jail->gate_finished && g_get_monotonic_time() < deadline)
+        if (poll(&(struct pollfd){.fd = jail->gate.channel, .events = POLLIN}, 1, 1000) > 0)
+            hear_gate(jail);
+    jail->outcome->gate_died = !jail->gate_finished;
 }
 
 static char *
-read_diagnostics(Run *run)
+read_diagnostics(Jail *jail)
 {
     char text[DIAGNOSTICS_SIZE_MAX] = "";
-    g_unix_set_fd_nonblocking(run->diagnostics[0], TRUE, NULL);
-    if (read(run->diagnostics[0], text, sizeof text - 1) <= 0)
+    if (poll(&(struct pollfd){.fd = jail->diagnostics[0], .events = POLLIN}, 1, 0) <= 0 ||
+        read(jail->diagnostics[0], text, sizeof text - 1) <= 0)
         return NULL;
     return g_strdup(g_strchomp(text));
 }
 
-static void
-clean_up(Run *run)
+static Outcome *
+clean_up(Jail *jail)
 {
-    helper_end(&run->init, END_MILLISECONDS);
-    if (run->handles.init >= 0)
-        syscall(SYS_pidfd_send_signal, run->handles.init, SIGKILL, NULL, 0);
-    helper_end(&run->relay, END_MILLISECONDS);
-    helper_end(&run->gate, END_MILLISECONDS);
+    helper_end(&jail->init, END_MILLISECONDS);
+    if (jail->handles.init >= 0)
+        syscall(SYS_pidfd_send_signal, jail->handles.init, SIGKILL, NULL, 0);
+    helper_end(&jail->relay, END_MILLISECONDS);
+    helper_end(&jail->gate, END_MILLISECONDS);
 
-    run->outcome->diagnostics = read_diagnostics(run);
-    g_clear_fd(&run->handles.init, NULL);
-    g_clear_fd(&run->handles.network, NULL);
-    g_clear_fd(&run->diagnostics[0], NULL);
-    g_clear_fd(&run->diagnostics[1], NULL);
-    signals_release(&run->signals);
+    jail->outcome->diagnostics = read_diagnostics(jail);
+    g_clear_fd(&jail->handles.init, NULL);
+    g_clear_fd(&jail->handles.network, NULL);
+    g_clear_fd(&jail->diagnostics[0], NULL);
+    g_clear_fd(&jail->diagnostics[1], NULL);
+    signals_release(&jail->signals);
+
+    Outcome *outcome = jail->outcome;
+    g_free(jail);
+    return outcome;
 }
 
 /* The helper that failed knows the cause better than the launcher, which only saw it go. */
@@ -253,37 +257,38 @@ explain(const GError *failure, const char *diagnostics, const JailPrograms *prog
                 advice != NULL ? " " : "", advice != NULL ? advice : "");
 }
 
-Outcome *
-jail_run(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs, int hold,
-         GError **error)
+Jail *
+jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs, int hold,
+           GError **error)
 {
-    g_autoptr(Outcome) outcome = outcome_new();
-    Run run = {
+    Jail *jail = g_new(Jail, 1);
+    *jail = (Jail){
         .init = HELPER_NONE,
         .gate = HELPER_NONE,
         .relay = HELPER_NONE,
         .handles = {-1, -1},
-        .signals = {.init = &run.init, .relay = &run.relay},
+        .signals = {.init = &jail->init, .relay = &jail->relay},
         .diagnostics = {-1, -1},
-        .outcome = outcome,
+        .outcome = outcome_new(),
     };
-    if (!signals_catch(&run.signals, error))
-        return NULL;
 
     g_autoptr(GError) failure = NULL;
     Packet go = packet_make(PACKET_START, 0);
-    bool started = g_unix_open_pipe(run.diagnostics, FD_CLOEXEC, &failure) &&
-                   start(&run, policy, plan, programs, hold, &go, &failure);
+    bool started = signals_catch(&jail->signals, &failure) &&
+                   g_unix_open_pipe(jail->diagnostics, FD_CLOEXEC, &failure) &&
+                   start(jail, policy, plan, programs, hold, &go, &failure);
     packet_close_fds(&go);
-    if (started) {
-        supervise(&run);
-        let_helpers_finish(&run);
-    }
-    clean_up(&run);
+    if (started)
+        return jail;
 
-    if (!started) {
-        explain(failure, outcome->diagnostics, programs, error);
-        return NULL;
-    }
-    return g_steal_pointer(&outcome);
+    g_autoptr(Outcome) outcome = clean_up(jail);
+    explain(failure, outcome->diagnostics, programs, error);
+    return NULL;
+}
+
+Outcome *
+jail_finish(Jail *jail)
+{
+    let_helpers_finish(jail);
+    return clean_up(jail);
 }

@@ -25,12 +25,20 @@ typedef struct {
 void outcome_free(Outcome *outcome);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outcome, outcome_free)
 
-/* The mount plan that jail_run would follow; see fs/plan.h. */
+/* The mount plan for jail_start; see fs/plan.h. */
 GPtrArray *jail_plan(const Policy *policy, const JailPrograms *programs, GError **error);
 
-/* Runs the command on this process's standard streams, passing signals on, and returns once nothing
- * of the Jail is left. @hold, unless -1, stays open until then even if this process dies. Returns
- * NULL with @error set if any part of the Policy cannot be enforced; the command has not run then.
- * The caller owns the result. */
-Outcome *jail_run(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
-                  int hold, GError **error);
+typedef struct Jail Jail;
+
+/* Starts the command on this process's standard streams. @hold, unless -1, stays open until the
+ * Jail has ended, even if this process dies. Returns NULL with @error set if any part of the Policy
+ * cannot be enforced; the command has not run then. Until jail_finish, signals go to the command,
+ * and the terminal is not fit to print on. */
+Jail *jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
+                 int hold, GError **error);
+
+/* Returns once no process of the command's is left. */
+void jail_wait(Jail *jail);
+
+/* Returns once nothing of the launch is left, and frees @jail. The caller owns the result. */
+Outcome *jail_finish(Jail *jail);

@@ -20,12 +20,12 @@ signals_catch(Signals *signals, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
         sigaddset(&set, passed_on[i]);
 
+    sigprocmask(SIG_BLOCK, &set, &signals->before);
     signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (signals->fd < 0) {
         g_set_error(error, JAIL_ERROR, 0, "cannot catch signals: %m");
         return false;
     }
-    sigprocmask(SIG_BLOCK, &set, &signals->before);
     return true;
 }
 

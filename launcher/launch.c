@@ -106,8 +106,8 @@ launch_release(Launch *launch, GError **error)
     if (launch->lease == NULL || launch->account->type != ACCOUNT_OAUTH)
         return true;
 
-    g_autoptr(Message) reply =
-        broker_ask_json(&launch->places->broker,
-                        json_pack("{ss ss}", "op", "release", "lease", launch->lease), error);
+    g_autofree char *lease = g_steal_pointer(&launch->lease);
+    g_autoptr(Message) reply = broker_ask_json(
+        &launch->places->broker, json_pack("{ss ss}", "op", "release", "lease", lease), error);
     return reply != NULL;
 }

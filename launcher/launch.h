@@ -39,5 +39,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
  * takes a Lease. A @dry one takes none, and leaves the registry as it was. */
 bool launch_select(Launch *launch, const Agent *agent, bool dry, GError **error);
 
-/* Returns once the login, if there is one, is sealed. */
+/* Returns once the login, if there is one, is sealed. A second call does nothing. */
 bool launch_release(Launch *launch, GError **error);

@@ -82,6 +82,14 @@ path_trace(const char *path)
     Trace *trace = g_new(Trace, 1);
     *trace = (Trace){.exists = true, .links = link_list_new()};
 
+    /* Most paths have no link in them, which one call can show. */
+    g_autofd int fd = path_open_real(path, O_PATH);
+    if (fd >= 0 || (errno == ENOENT && strstr(path, "/..") == NULL)) {
+        trace->exists = fd >= 0;
+        trace->real = g_canonicalize_filename(path + strspn(path, "/"), "/");
+        return trace;
+    }
+
     GString *real = g_string_new(NULL);
     walk(trace, real, path);
     if (real->len == 0)

@@ -32,6 +32,21 @@ create_directories(const Launch *launch, GError **error)
            exposure_record(launch->exposure, launch->project, error);
 }
 
+/* The login is sealed while the kernel takes the Jail down. */
+static int
+see_out(Launch *launch, Jail *jail)
+{
+    jail_wait(jail);
+    g_autoptr(GError) unsealed = NULL;
+    launch_release(launch, &unsealed);
+    g_autoptr(Outcome) outcome = jail_finish(jail);
+
+    report_outcome(launch, outcome);
+    if (unsealed != NULL)
+        say("warning: %s", unsealed->message);
+    return outcome->status;
+}
+
 static int
 run_jailed(Launch *launch, char **command, bool is_agent, GError **error)
 {
@@ -58,11 +73,8 @@ run_jailed(Launch *launch, char **command, bool is_agent, GError **error)
     if (!options_has(launch->options, OPTION_QUIET))
         report_banner(launch, policy);
 
-    g_autoptr(Outcome) outcome = jail_run(policy, plan, &programs, launch->lease_fd, error);
-    if (outcome == NULL)
-        return -1;
-    report_outcome(launch, outcome);
-    return outcome->status;
+    Jail *jail = jail_start(policy, plan, &programs, launch->lease_fd, error);
+    return jail != NULL ? see_out(launch, jail) : -1;
 }
 
 static int
@@ -72,9 +84,7 @@ select_and_run(Launch *launch, const Agent *agent, char **command, bool is_agent
         return -1;
 
     int status = run_jailed(launch, command, is_agent, error);
-    g_autoptr(GError) unsealed = NULL;
-    if (!launch_release(launch, &unsealed))
-        say("warning: %s", unsealed->message);
+    launch_release(launch, NULL); /* after a refusal, so that no live login outlasts it */
     return status;
 }
 

@@ -27,7 +27,7 @@ def test_home_and_tmp_are_writable_private_and_forgotten(user):
     assert not (user.home / "mark").exists() and not Path("/dev/shm/mark").exists()
 
 
-@pytest.mark.parametrize("path", ["/usr/mark", "/etc/mark", "/etc/passwd", "/mark", "/.slop/init"])
+@pytest.mark.parametrize("path", ["/usr/mark", "/etc/mark", "/etc/passwd", "/mark", "/.slop/mark"])
 def test_system_is_read_only(user, path):
     assert "Read-only" in user.sh(f"touch {path}", status=1).stderr
 
