@@ -19,6 +19,7 @@ static const char *const migrations[] = {
                         "  key_file TEXT, key_command TEXT,"
                         "  is_default INTEGER NOT NULL DEFAULT 0) STRICT, WITHOUT ROWID;"
                         "CREATE UNIQUE INDEX one_default ON accounts (is_default) WHERE is_default;"
+                        "CREATE INDEX key_files ON accounts (key_file) WHERE key_file IS NOT NULL;"
                         /* The vault's records. The highest generation is the current one; a NULL
                            record is a logout. */
                         "CREATE TABLE records ("

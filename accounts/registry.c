@@ -105,6 +105,20 @@ registry_is_empty(Registry *registry, bool *empty, GError **error)
 }
 
 bool
+registry_find_key_files(Registry *registry, const char *folder, json_t *paths, GError **error)
+{
+    /* "0" is the character after "/". */
+    g_autoptr(sqlite3_stmt) row = database_prepare(
+        registry->db,
+        "SELECT DISTINCT key_file FROM accounts WHERE key_file > ?1 || '/' AND key_file < ?1 || '0'",
+        PARAMETERS(folder), error);
+    int rows;
+    while ((rows = database_step(row, error)) > 0)
+        json_array_append_new(paths, json_string(column(row, 0)));
+    return rows == 0;
+}
+
+bool
 registry_insert(Registry *registry, const Account *account, GError **error)
 {
     g_autofree char *count = NULL;

@@ -27,6 +27,9 @@ bool registry_find(Registry *registry, const char *name, Account **account, GErr
 GPtrArray *registry_list(Registry *registry, GError **error);
 bool registry_is_empty(Registry *registry, bool *empty, GError **error);
 
+/* Appends to the JSON array @paths the key files of all Accounts that lie below @folder. */
+bool registry_find_key_files(Registry *registry, const char *folder, json_t *paths, GError **error);
+
 /* Stores an Account whose name is not taken. */
 bool registry_insert(Registry *registry, const Account *account, GError **error);
 

@@ -67,6 +67,20 @@ select_account(Broker *broker, const Message *request, Account **account, GError
            account_select(broker->store.registry, &wanted, account, error);
 }
 
+static bool
+tell_key_files(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    json_t *paths = json_array();
+    json_object_set_new(reply->body, "keyFiles", paths);
+    const json_t *folders = json_object_get(request->body, "visible");
+    for (size_t i = 0; i < json_array_size(folders); i++) {
+        g_autofree char *folder = wire_path_get(json_array_get(folders, i));
+        if (!registry_find_key_files(broker->store.registry, folder, paths, error))
+            return false;
+    }
+    return true;
+}
+
 /* The part of a launch that a dry run shares. */
 static bool
 decide_launch(Broker *broker, const Message *request, Message *reply, Account **account,
@@ -89,7 +103,7 @@ decide_launch(Broker *broker, const Message *request, Message *reply, Account **
     json_object_set_new(reply->body, "project", json_string(name));
     if (*account != NULL)
         json_object_set_new(reply->body, "account", account_to_json(*account));
-    return true;
+    return tell_key_files(broker, request, reply, error);
 }
 
 static bool

@@ -2,10 +2,10 @@
  * all the same. Any of them may be sent twice, when a broker dies before it has answered.
  *
  *   op        request                                  reply
- *   launch    project {repository, name}, dry;         project, account; unless dry: lease and
- *             to select an Account also agent,         its descriptor, then liveDirectory, or the
- *             credentialFile, named, permitted,        vault's API key as the secret
- *             declared
+ *   launch    project {repository, name}, dry,         project, account, keyFiles in those folders;
+ *             visible folders; to select an Account    unless dry: lease and its descriptor, then
+ *             also agent, credentialFile, named,       liveDirectory, or the vault's API key as
+ *             permitted, declared                      the secret
  *   release   lease
  *   add       account; an API key as the secret        created
  *   declare   declared

@@ -86,6 +86,10 @@ add_step(Command *command, const Step *step, GError **error)
                              ? open(step->source, O_RDONLY | O_CLOEXEC)
                              : helper_memory_file(step->source, strlen(step->source), NULL),
                          step, error);
+    case STEP_MASK:
+        add(command, "--perms", "0000", NULL);
+        return add_by_fd(command, "--ro-bind-data", open("/dev/null", O_RDONLY | O_CLOEXEC), step,
+                         error);
     case STEP_LINK:
         add(command, "--symlink", step->source, step->target, NULL);
         return true;

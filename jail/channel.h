@@ -25,15 +25,17 @@ typedef enum {
     PACKET_READY,    /* and later PACKET_EXITED, which comes sooner than the pidfd's word */
     PACKET_DENIED,   /* text: a host that is not whitelisted; value: its port, or 0 */
     PACKET_REFUSED,  /* text: a whitelisted name that resolves to a forbidden address */
+    PACKET_CUT,      /* some of the Jail's last bytes could not be sent */
     PACKET_FINISHED, /* value: how many denials went untold */
 
     /* The Gate and its dialer; id ties an answer to its question. */
     PACKET_DIAL,   /* text: the host; value: the port */
     PACKET_DIALED, /* fds: the connection; or none, and value: an errno */
 
-    /* The launcher or init, and the terminal relay, which answers with PACKET_READY. */
+    /* The launcher or init, and the terminal relay, which answers with PACKET_READY. Its
+     * last word is PACKET_FINISHED; value: whether the last key was Ctrl-C. */
     PACKET_MASTER, /* fds: the master of the Jail's terminal */
-    PACKET_PAUSE,
+    PACKET_PAUSE,  /* the answer's value: whether the user has just typed */
     PACKET_RESUME, /* also after a change of size; not answered */
 } PacketKind;
 

@@ -19,7 +19,7 @@
 
 #define START_MILLISECONDS 30000
 #define END_MILLISECONDS 5000
-#define LAST_OUTPUT_MILLISECONDS 60000 /* the terminal may be slow, or stopped by Ctrl-S */
+#define SIGNAL_DELAY_MILLISECONDS 500
 #define DIAGNOSTICS_SIZE_MAX 16384
 
 struct Jail {
@@ -157,6 +157,8 @@ hear_gate(Jail *jail)
     if (packet.kind == PACKET_FINISHED) {
         jail->gate_finished = true;
         jail->outcome->denials_untold = packet.value;
+    } else if (packet.kind == PACKET_CUT) {
+        jail->outcome->bytes_unsent = true;
     } else {
         note_denial(jail->outcome, &packet);
     }
@@ -196,19 +198,39 @@ jail_wait(Jail *jail)
     channel_tell(jail->gate.channel, PACKET_EXITED, 0);
 }
 
+static void
+hear_relay(Jail *jail)
+{
+    Packet packet;
+    if (hear(&jail->relay, &packet) && packet.kind == PACKET_FINISHED)
+        jail->signals.interrupt_was_typed |= packet.value != 0;
+}
+
 /* The relay has the command's last output to show, and the Gate its last bytes to send. Closing
- * their channels any earlier would tell them that the launcher died. */
+ * their channels tells them that nobody waits any more. */
 static void
 let_helpers_finish(Jail *jail)
 {
-    poll(&(struct pollfd){.fd = jail->relay.channel}, 1,
-         jail->relay.channel >= 0 ? LAST_OUTPUT_MILLISECONDS : 0);
-
     gint64 deadline = g_get_monotonic_time() + (GATE_LINGER_SECONDS + 1) * G_TIME_SPAN_SECOND;
-    while (jail->gate.channel >= 0 && !jail->gate_finished && g_get_monotonic_time() < deadline)
-        if (poll(&(struct pollfd){.fd = jail->gate.channel, .events = POLLIN}, 1, 1000) > 0)
+    bool patient = true;
+    while (patient &&
+           (jail->relay.channel >= 0 || (jail->gate.channel >= 0 && !jail->gate_finished))) {
+        struct pollfd watched[] = {
+            {.fd = jail->relay.channel, .events = POLLIN},
+            {.fd = jail->gate.channel, .events = POLLIN},
+        };
+        /* A signal that only just missed the command does not cut its output short. */
+        if (poll(watched, G_N_ELEMENTS(watched), SIGNAL_DELAY_MILLISECONDS) == 0)
+            patient = g_get_monotonic_time() < deadline && !signals_ask_to_end(&jail->signals);
+        if (watched[0].revents != 0)
+            hear_relay(jail);
+        if (watched[1].revents != 0)
             hear_gate(jail);
-    jail->outcome->gate_died = !jail->gate_finished;
+    }
+    jail->outcome->gate_died = patient && !jail->gate_finished;
+    jail->outcome->bytes_unsent |= !patient && !jail->gate_finished;
+    jail->outcome->interrupted =
+        jail->outcome->status == 128 + SIGINT && jail->signals.interrupt_was_typed;
 }
 
 static char *

@@ -18,6 +18,8 @@ typedef struct {
     int status;      /* the command's, or 128 + N for a signal */
     GArray *denials; /* of Denial */
     int denials_untold;
+    bool bytes_unsent; /* the Gate gave up on the command's last writes */
+    bool interrupted;  /* by the user's Ctrl-C */
     bool gate_died;    /* and so the command lost its network */
     char *diagnostics; /* what the helpers had to say, or NULL; not trusted */
 } Outcome;

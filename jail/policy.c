@@ -28,6 +28,7 @@ policy_new(void)
         .links = link_list_new(),
         .hidden = g_ptr_array_new_with_free_func(g_free),
         .locked = g_ptr_array_new_with_free_func(g_free),
+        .masked = g_ptr_array_new_with_free_func(g_free),
         .presets = g_ptr_array_new_with_free_func(preset_free),
         .hosts = whitelist_new(),
     };
@@ -48,6 +49,7 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->links);
     g_ptr_array_unref(policy->hidden);
     g_ptr_array_unref(policy->locked);
+    g_ptr_array_unref(policy->masked);
     g_ptr_array_unref(policy->presets);
     whitelist_free(policy->hosts);
     g_free(policy);
@@ -71,6 +73,12 @@ void
 policy_lock(Policy *policy, const char *path)
 {
     g_ptr_array_add(policy->locked, g_strdup(path));
+}
+
+void
+policy_mask(Policy *policy, const char *path)
+{
+    g_ptr_array_add(policy->masked, path_real(path));
 }
 
 void

@@ -38,6 +38,7 @@ typedef struct {
     GPtrArray *links;  /* Links to make inside */
     GPtrArray *hidden; /* real paths that no grant may expose, but for GRANT_OWN */
     GPtrArray *locked; /* paths that cannot be changed, moved or replaced, whatever is granted */
+    GPtrArray *masked; /* real paths of files that cannot be read or moved, whatever is granted */
     GPtrArray *presets;
 
     Whitelist *hosts;
@@ -51,6 +52,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
 void policy_grant(Policy *policy, GrantKind kind, const char *source, const char *target);
 void policy_hide(Policy *policy, const char *path);
 void policy_lock(Policy *policy, const char *path);
+void policy_mask(Policy *policy, const char *path);
 void policy_preset(Policy *policy, const char *file, const char *json);
 void policy_set_variable(Policy *policy, const char *name, const char *value);
 

@@ -29,13 +29,20 @@ signals_catch(Signals *signals, GError **error)
     return true;
 }
 
+bool
+signals_ask_to_end(const Signals *signals)
+{
+    bool asked = false;
+    for (struct signalfd_siginfo info; read(signals->fd, &info, sizeof info) > 0;)
+        asked |= info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP;
+    return asked;
+}
+
 /* What came too late for the command must not take the place of its status. */
 void
 signals_release(Signals *signals)
 {
-    struct signalfd_siginfo late;
-    while (read(signals->fd, &late, sizeof late) > 0)
-        continue;
+    signals_ask_to_end(signals);
     g_clear_fd(&signals->fd, NULL);
     sigprocmask(SIG_SETMASK, &signals->before, NULL);
 }
@@ -56,6 +63,7 @@ signals_pass_on(Signals *signals)
         signals->stop_was_asked = number == SIGTSTP;
 
     bool from_keyboard = info.ssi_code == SI_KERNEL && number != SIGHUP && number != SIGALRM;
+    signals->interrupt_was_typed |= from_keyboard && number == SIGINT;
     channel_tell(signals->init->channel, from_keyboard ? PACKET_KEY : PACKET_SIGNAL, number);
 }
 
@@ -66,17 +74,18 @@ signals_follow_stop(Signals *signals)
     if (!has_terminal && !signals->stop_was_asked)
         return;
 
-    Packet done;
+    Packet done = packet_make(0, 0);
     if (channel_tell(signals->relay->channel, PACKET_PAUSE, 0) &&
         channel_receive(signals->relay->channel, &done, PAUSE_MILLISECONDS))
         packet_close_fds(&done);
 
-    /* A Ctrl-Z that went to the Jail's terminal has not reached the rest of the job yet. Where no
-     * shell could continue it, the kernel ignores the signal, and the command goes on. */
+    /* A Ctrl-Z that went to the Jail's terminal has not reached the rest of the job yet; but
+     * unless the user has just typed, the command stopped itself, and may stop nobody else. Where
+     * no shell could continue the job, the kernel ignores the signal, and the command goes on. */
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
-    kill(signals->stop_was_asked ? getpid() : 0, SIGTSTP);
+    kill(done.value != 0 && !signals->stop_was_asked ? 0 : getpid(), SIGTSTP);
     sigprocmask(SIG_UNBLOCK, &stop, NULL);
     sigprocmask(SIG_BLOCK, &stop, NULL);
     kill(getpid(), SIGCONT); /* one with the shell's, if there was one */

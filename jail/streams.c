@@ -48,9 +48,11 @@ streams_connect(Helper *relay, const char *program, int diagnostics, Packet *sta
     start->fds[START_TERMINAL] = ends[0];
     g_autofd int to_init = ends[1];
 
-    bool exclusive = start->fds[START_STDIN] < 0 && start->fds[START_STDOUT] < 0;
+    const char *use = start->fds[START_STDIN] >= 0    ? "output"
+                      : start->fds[START_STDOUT] >= 0 ? "input"
+                                                      : "exclusive";
     HelperStart helper = {
-        .argv = (const char *[]){program, exclusive ? "exclusive" : "shared", NULL},
+        .argv = (const char *[]){program, use, NULL},
         .input = input,
         .output = output,
         .diagnostics = diagnostics,

@@ -88,8 +88,8 @@ open_key_file(const Account *account, Exposure *exposure, GError **error)
                     account->name, account->key_file);
         return -1;
     }
-    if (exposure_covers(exposure, trace->real))
-        say("warning: Account %s keyFile %s lies in a project, where any Account's Jail can read "
+    if (exposure_covers(exposure, trace->real) && trace->links->len > 0)
+        say("warning: Account %s keyFile %s leads into a project, where any Account's Jail can read "
             "it. Move it out.",
             account->name, account->key_file);
     return g_steal_fd(&fd);

@@ -162,6 +162,8 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
     policy->home = g_strdup(launch->places->real_home);
     hide_private(policy, launch->places);
     lock_own_files(policy, launch);
+    for (unsigned i = 0; i < launch->key_files->len; i++)
+        policy_mask(policy, launch->key_files->pdata[i]);
     grant_own(policy, launch);
     if (!allow_hosts(policy, launch, provider, error) ||
         !environment_compose(policy, launch, error) ||

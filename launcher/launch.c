@@ -4,6 +4,7 @@
 
 #include "broker/client.h"
 #include "launcher/error.h"
+#include "launcher/toolchain.h"
 
 Launch *
 launch_new(const Places *places, const Options *options, bool may_ask, GError **error)
@@ -37,10 +38,33 @@ launch_free(Launch *launch)
     g_free(launch->project_name);
     g_clear_pointer(&launch->state, state_free);
     g_free(launch->login_directory);
+    g_clear_pointer(&launch->key_files, g_ptr_array_unref);
     g_free(launch->lease);
     g_clear_fd(&launch->lease_fd, NULL);
     secret_free(launch->key);
     g_free(launch);
+}
+
+/* A key file is registered as it was spelled, which may be by way of a link to the home. */
+static json_t *
+visible_folders(const Launch *launch)
+{
+    const Places *places = launch->places;
+    const char *root = launch->project->root;
+    json_t *folders = json_pack("[o]", wire_path_new(root));
+    if (!g_str_equal(places->home, places->real_home) && path_is_within(root, places->real_home)) {
+        g_autofree char *spelled =
+            g_build_filename(places->home, root + strlen(places->real_home), NULL);
+        json_array_append_new(folders, wire_path_new(spelled));
+    }
+
+    g_auto(GStrv) entries = g_strsplit(toolchain_search_path(), ":", -1);
+    for (char **entry = entries; *entry != NULL; entry++) {
+        g_autofree char *folder = g_canonicalize_filename(*entry, "/");
+        if (g_path_is_absolute(*entry) && !g_str_has_prefix(folder, "/nix/store/"))
+            json_array_append_new(folders, wire_path_new(folder));
+    }
+    return folders;
 }
 
 static json_t *
@@ -49,6 +73,7 @@ request_new(const Launch *launch, bool dry)
     json_t *request = json_pack("{ss sb s{so ss}}", "op", "launch", "dry", dry, "project",
                                 "repository", wire_path_new(launch->project->repository), "name",
                                 launch->settings->project_name);
+    json_object_set_new(request, "visible", visible_folders(launch));
     if (launch->agent == NULL)
         return request;
 
@@ -97,6 +122,12 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
     launch->lease_fd = g_steal_fd(&reply->fd);
     launch->key = g_steal_pointer(&reply->secret);
     place_state(launch, reply);
+
+    const json_t *key_files = json_object_get(reply->body, "keyFiles");
+    launch->key_files = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < json_array_size(key_files); i++)
+        g_ptr_array_add(launch->key_files,
+                        g_strdup(json_string_value(json_array_get(key_files, i))));
     return true;
 }
 

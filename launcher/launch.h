@@ -20,6 +20,7 @@ typedef struct {
     Account *account;   /* NULL without an agent, and for the shared login */
     char *project_name; /* as the registry gave it */
     State *state;
+    GPtrArray *key_files;  /* of any Account, that the Jail would otherwise see */
     char *login_directory; /* real; holds the credential file. NULL for an API key. */
 
     /* Not in a dry run. */

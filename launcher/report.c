@@ -35,7 +35,7 @@ print_files(const GPtrArray *plan, LinePrinter *print)
     static const char *const words[] = {
         [STEP_READ] = "read-only", [STEP_WRITE] = "writable", [STEP_EMPTY] = "empty",
         [STEP_PROC] = "private",   [STEP_DEV] = "private",    [STEP_LINK] = "link",
-        [STEP_TEXT] = "generated", [STEP_COPY] = "read-only",
+        [STEP_TEXT] = "generated", [STEP_COPY] = "read-only", [STEP_MASK] = "masked",
     };
 
     print("files:");
@@ -91,13 +91,15 @@ report_denials(const Outcome *outcome)
     g_autoptr(GString) hosts = g_string_new(NULL);
     g_autoptr(GString) options = g_string_new(NULL);
     unsigned count = 0;
+    unsigned misplaced = 0;
 
     for (unsigned i = 0; i < outcome->denials->len; i++) {
         const Denial *denial = &g_array_index(outcome->denials, Denial, i);
         if (denial->by_address) {
-            say("slop: the Sandbox denied %s, which resolves to a loopback, link-local or private "
-                "address. A private one is reached only by its exact name: --allow %s",
-                denial->host, denial->host);
+            if (++misplaced <= DENIALS_SHOWN_MAX)
+                say("slop: the Sandbox denied %s, which resolves to a loopback or link-local address, "
+                    "or to a private one without being allowed by its exact name.",
+                    denial->host);
             continue;
         }
         if (++count > DENIALS_SHOWN_MAX)
@@ -146,6 +148,8 @@ report_outcome(const Launch *launch, const Outcome *outcome)
         say("warning: %s", *line);
     if (outcome->gate_died)
         say("warning: the Gate died, and the Jail had no network from then on.");
+    if (outcome->bytes_unsent)
+        say("warning: a host did not take the last of what the command sent, and its connection was reset.");
     report_denials(outcome);
     report_stray_login(launch);
 }

@@ -43,7 +43,7 @@ run_as_root() {
 
 is_installed() {
     case $1 in
-    bubblewrap) [[ $(bwrap --help 2>/dev/null) == *--bind-fd* ]] ;;
+    bubblewrap) [[ $(bwrap --help 2>/dev/null) == *--disable-userns*--bind-fd* ]] ;;
     *) [[ $(dpkg-query -W -f '${db:Status-Status} ' "$1" 2>/dev/null) == installed* ]] ;;
     esac
 }
@@ -62,7 +62,7 @@ install_packages() {
 
     # One broken source among the user's should not stop the rest.
     run_as_root "apt-get update -qq || true" \
-        "apt-get install -y -qq --no-install-recommends ${missing[*]}" ||
+        "apt-get install -y -qq --no-install-recommends ${missing[*]} >/dev/null" ||
         fail "the packages could not be installed; see above."
 }
 

@@ -190,6 +190,19 @@ add_lock(GPtrArray *plan, const char *path, GError **error)
     return true;
 }
 
+static void
+add_masks(GPtrArray *plan, const Policy *policy)
+{
+    for (unsigned i = 0; i < policy->masked->len; i++) {
+        const char *path = policy->masked->pdata[i];
+        const Step *holder = find_holder(plan, path);
+        if (holder != NULL && is_mount(holder) && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+            plan_add(plan, STEP_MASK, path, NULL);
+            pin_parents(plan, path);
+        }
+    }
+}
+
 /* Grants were checked. The system's own trees may still hold something hidden. */
 static void
 cover_hidden(GPtrArray *plan, const Policy *policy)
@@ -225,6 +238,7 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
         if (!add_lock(plan, policy->locked->pdata[i], error))
             return NULL;
 
+    add_masks(plan, policy);
     g_ptr_array_sort(plan, compare_steps); /* stable: of equals, the last ends on top */
     return g_steal_pointer(&plan);
 }

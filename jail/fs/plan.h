@@ -11,6 +11,7 @@ typedef enum {
     STEP_READ,  /* mount @source read-only */
     STEP_WRITE, /* mount @source */
     STEP_EMPTY, /* a new, writable directory in memory */
+    STEP_MASK,  /* an empty file that cannot be opened */
     STEP_PROC,
     STEP_DEV,
     STEP_LINK, /* a link that says @source */

@@ -284,6 +284,21 @@ connections_are_sending(void)
     return g_hash_table_find(connections, is_sending, NULL) != NULL;
 }
 
+bool
+connections_cut_unsent(void)
+{
+    bool any = false;
+    g_autoptr(GList) all = g_hash_table_get_values(connections);
+    for (const GList *item = all; item != NULL; item = item->next) {
+        Connection *connection = item->data;
+        if (!connection->sides[INSIDE].ended && is_sending(NULL, connection, NULL)) {
+            connection_close(connection, true);
+            any = true;
+        }
+    }
+    return any;
+}
+
 uint64_t
 connections_progress(void)
 {

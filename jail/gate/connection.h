@@ -22,6 +22,10 @@ int connections_sweep(void);
 /* Whether bytes from the Jail are still on their way out. */
 bool connections_are_sending(void);
 
+/* Resets the connections that still hold such bytes, so that no server takes a part for the whole.
+ * Returns whether there were any. What only waits in the kernel is the kernel's to send. */
+bool connections_cut_unsent(void);
+
 /* A number that grows whenever such bytes move. */
 uint64_t connections_progress(void);
 

@@ -54,11 +54,13 @@ on_launcher(Watch *watch, uint32_t events)
     Packet packet;
     if (channel_receive(watch->fd, &packet, 0))
         loop_close(watch->owner);
+    else if (errno != EAGAIN)
+        loop_close(watch);
 }
 
 /* A program may write, close and exit, and count on the kernel to deliver. */
 static void
-linger(void)
+linger(const Watch *launcher)
 {
     gint64 start = g_get_monotonic_time();
     gint64 last_moved = start;
@@ -75,7 +77,8 @@ linger(void)
         if (seen != connections_progress())
             last_moved = now;
         seen = connections_progress();
-        if (now - last_moved > GATE_LINGER_IDLE_SECONDS * G_TIME_SPAN_SECOND ||
+        int idle = launcher->fd >= 0 ? GATE_LINGER_IDLE_SECONDS : GATE_LINGER_ORPHAN_SECONDS;
+        if (now - last_moved > idle * G_TIME_SPAN_SECOND ||
             now - start > GATE_LINGER_SECONDS * G_TIME_SPAN_SECOND)
             return;
     }
@@ -95,9 +98,8 @@ serve_jail(const Whitelist *whitelist, int dialer)
 
     Watch jail = {.fd = packet.fds[1], .ready = on_jail_ended};
     Watch launcher = {.fd = CHANNEL_FD, .ready = on_launcher, .owner = &jail};
-    if (!loop_init() || !loop_watch(&jail, EPOLLIN) ||
-        !loop_watch(&launcher, EPOLLIN | EPOLLONESHOT) || !connections_init(dialer) ||
-        !watcher_init(whitelist) || !name_server_init())
+    if (!loop_init() || !loop_watch(&jail, EPOLLIN) || !loop_watch(&launcher, EPOLLIN) ||
+        !connections_init(dialer) || !watcher_init(whitelist) || !name_server_init())
         die("open its sockets");
     if (!listeners_init(whitelist))
         die("listen for so many addresses and ranges");
@@ -110,8 +112,10 @@ serve_jail(const Whitelist *whitelist, int dialer)
         if (!connections_have_dialer())
             _exit(1);
     }
-    linger();
-    channel_tell(CHANNEL_FD, PACKET_FINISHED, denials_untold());
+    linger(&launcher);
+    if (connections_cut_unsent())
+        channel_tell(launcher.fd, PACKET_CUT, 0);
+    channel_tell(launcher.fd, PACKET_FINISHED, denials_untold());
     _exit(0);
 }
 

@@ -209,7 +209,8 @@ main(void)
     start(&init, &packet);
     supervise(&init);
 
-    pumps_finish(init.pumps);
+    if (!pumps_finish(init.pumps) && init.status == 0)
+        init.status = STATUS_REFUSED;
     if (packet.fds[START_HOLD] >= 0)
         close(packet.fds[START_HOLD]);
     channel_tell(init.launcher, PACKET_EXITED, init.status);

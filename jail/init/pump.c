@@ -94,6 +94,7 @@ drain(Pump *pump)
         step = write(pump->file, buffer + done, (size_t)(count - done));
         if (step < 0) {
             dprintf(STDERR_FILENO, "the command's output is cut short: %m\n");
+            pump->failed = true;
             shut(pump);
             return false;
         }
@@ -110,7 +111,7 @@ pump_step(Pump *pump)
         drain(pump);
 }
 
-void
+bool
 pumps_finish(Pump pumps[3])
 {
     int unread = 0;
@@ -120,4 +121,5 @@ pumps_finish(Pump pumps[3])
     for (int i = 1; i < 3; i++)
         for (int left = FINAL_CHUNKS_MAX; left > 0 && pumps[i].pipe >= 0 && drain(&pumps[i]);)
             left--;
+    return !pumps[1].failed && !pumps[2].failed;
 }

@@ -58,7 +58,7 @@ static const Rule jail[] = {
 
 /* For helpers, everything else is refused. All of them may compute, and use what they hold. */
 #define COMPUTE {"read write close exit exit_group brk mmap munmap mremap madvise futex " \
-                 "clock_gettime gettimeofday getpid gettid sigaltstack restart_syscall"}
+                 "clock_gettime time gettimeofday getpid gettid sigaltstack restart_syscall"}
 
 static const Rule parser[] = {COMPUTE};
 
@@ -81,6 +81,7 @@ static const Rule terminal[] = {
     {"ioctl", 0, IS(1, TIOCGWINSZ)},
     {"ioctl", 0, IS(1, TIOCSWINSZ)},
     {"ioctl", 0, IS(1, TIOCGPGRP)},
+    {"ioctl", 0, IS(1, TIOCGPTPEER)},
     /* What glibc uses from 2.42 on. The names need kernel headers that clash with its own. */
     {"ioctl", 0, {1, SCMP_CMP_MASKED_EQ, 0xffff, _IO('T', 0x2a)}}, /* TCGETS2 */
     {"ioctl", 0, {1, SCMP_CMP_MASKED_EQ, 0xffff, _IO('T', 0x2b)}}, /* TCSETS2 */

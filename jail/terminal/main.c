@@ -2,7 +2,7 @@
  * Jail's own. No descriptor of the user's terminal ever enters a Jail. Since this process parses
  * the Jail's output, it holds nothing else, and can do little but read and write.
  *
- *     slop-terminal exclusive|shared        see modes.h; init's channel is descriptor 4
+ *     slop-terminal exclusive|input|output        see modes.h; init's channel is descriptor 4
  */
 #include <errno.h>
 #include <poll.h>
@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "jail/channel.h"
@@ -19,6 +20,7 @@
 
 #define INIT_FD (CHANNEL_FD + 1)
 #define CHUNK 4096
+#define JUST_TYPED_SECONDS 2
 #define PAUSE_CHUNKS_MAX 32 /* more than a terminal holds */
 
 /* No signal says that a running job was brought to the foreground, or that a pager has left. */
@@ -31,6 +33,8 @@ typedef struct {
     bool listening;
     unsigned char typed[CHUNK];
     size_t typed_length;
+    time_t typed_at;
+    bool interrupt_was_last;
 } Relay;
 
 static Filter filter;
@@ -41,6 +45,7 @@ static _Noreturn void
 leave(Relay *relay)
 {
     modes_restore(&relay->modes);
+    channel_tell(CHANNEL_FD, PACKET_FINISHED, relay->interrupt_was_last);
     _exit(0);
 }
 
@@ -98,10 +103,13 @@ take_input(Relay *relay)
     ssize_t count = read(STDIN_FILENO, relay->typed, sizeof relay->typed);
     if (count == 0)
         relay->typed[count++] = modes_prepare_eof(&relay->modes);
-    if (count > 0)
-        relay->typed_length = (size_t)count;
-    else
+    if (count < 0) {
         relay->listening = errno == EAGAIN;
+        return;
+    }
+    relay->typed_length = (size_t)count;
+    relay->typed_at = time(NULL);
+    relay->interrupt_was_last = relay->typed[count - 1] == relay->modes.first.c_cc[VINTR];
 }
 
 static void
@@ -132,7 +140,7 @@ hear_launcher(Relay *relay)
             left--;
         modes_restore(&relay->modes);
         relay->paused = true;
-        channel_tell(CHANNEL_FD, PACKET_READY, 0);
+        channel_tell(CHANNEL_FD, PACKET_READY, time(NULL) - relay->typed_at <= JUST_TYPED_SECONDS);
     } else {
         relay->paused = false;
     }
@@ -187,6 +195,7 @@ main(int argc, char **argv)
 
     Relay relay = {.modes = {.outside = STDIN_FILENO, .master = packet.fds[0], .job = getpgrp()}};
     relay.modes.exclusive = strcmp(argv[1], "exclusive") == 0;
+    relay.modes.is_input = strcmp(argv[1], "output") != 0;
     if (!modes_start(&relay.modes) || !seccomp_confine(&seccomp_terminal)) {
         perror("cannot relay the terminal");
         _exit(1);

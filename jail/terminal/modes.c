@@ -1,5 +1,7 @@
 #include "jail/terminal/modes.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -92,13 +94,26 @@ modes_restore(Modes *modes)
     modes->changed = false;
 }
 
+/* A reader holds the terminal's lock while it waits, which even a read of no bytes runs into. */
+static bool
+is_being_read(const Modes *modes)
+{
+    char none;
+    int inside = ioctl(modes->master, TIOCGPTPEER, O_RDONLY | O_NOCTTY | O_NONBLOCK);
+    bool busy = inside >= 0 && read(inside, &none, 0) < 0 && errno == EAGAIN;
+    if (inside >= 0)
+        close(inside);
+    return busy;
+}
+
 bool
 modes_input_is_ours(const Modes *modes)
 {
     struct termios now;
     if (!in_foreground(modes) || tcgetattr(modes->outside, &now) < 0)
         return false;
-    return modes->changed || (now.c_lflag & (ICANON | ECHO)) == (ICANON | ECHO);
+    return modes->changed || ((now.c_lflag & (ICANON | ECHO)) == (ICANON | ECHO) &&
+                              (modes->is_input || is_being_read(modes)));
 }
 
 /* Under EXTPROC the kernel knows an end of file only when nothing waits before it. So the inside

@@ -15,6 +15,7 @@ typedef struct {
     int master;
     pid_t job;      /* this process's group */
     bool exclusive; /* standard input and output are both the terminal */
+    bool is_input;  /* standard input is */
 
     bool changed; /* the outside is in @applied, and was in @saved */
     struct termios saved;
@@ -32,7 +33,7 @@ bool modes_update(Modes *modes);
 /* Puts the outside back, unless someone else has set it since. */
 void modes_restore(Modes *modes);
 
-/* Whether what is typed now is for the command, and not for a pager or a password prompt. */
+/* Whether what is typed now is for the command, and not for a pager, a prompt or the shell. */
 bool modes_input_is_ours(const Modes *modes);
 
 /* The byte that gives the command an end of file, after the outside has reported one. */

@@ -7,15 +7,36 @@
 
 #define ACCOUNT_VARIABLE "NIX_SLOP_DEV_ACCOUNT"
 
+/* A Jail can delete the file, or make a checkout in a subfolder, and so have the next launch fall
+ * back to the user's default Account. A branch without the file, or a submodule, looks the same. */
+static bool
+accept_absence(const Places *places, const char *path, bool may_ask, GError **error)
+{
+    Trust trust = trust_check(places, path, NULL);
+    g_autofree char *root = g_path_get_dirname(path);
+    g_autofree char *outer = trust == TRUST_NONE ? trust_find_enclosing(places, root) : NULL;
+    if (trust != TRUST_CHANGED && outer == NULL)
+        return true;
+
+    say("warning: %s was trusted %s, so its choice of Accounts does not apply. If that is right, "
+        "run: slop trust",
+        outer != NULL ? outer : path,
+        outer != NULL ? "but this folder is a checkout of its own" : "and is gone");
+    if (!may_ask || !say_can_ask())
+        return true;
+    if (say_confirm("Go on without it?"))
+        return trust_give(places, path, NULL, error);
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "nothing was launched.");
+    return false;
+}
+
 static bool
 require_trust(const Places *places, const char *path, GBytes *text, bool may_ask, GError **error)
 {
+    if (text == NULL)
+        return accept_absence(places, path, may_ask, error);
     Trust trust = trust_check(places, path, text);
-    if (text == NULL && trust == TRUST_CHANGED)
-        say("warning: %s was trusted and is gone, so its choice of Accounts no longer applies. If "
-            "that is right, run: slop trust --revoke",
-            path);
-    if (text == NULL || trust == TRUST_GIVEN)
+    if (trust == TRUST_GIVEN)
         return true;
 
     if (!review_show(places, path, text, error))

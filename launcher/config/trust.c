@@ -20,6 +20,8 @@ record_new(const char *path, GBytes *text)
 {
     GString *record = g_string_new("slop-trust 1\n");
     g_string_append_len(record, path, (gssize)strlen(path) + 1);
+    if (text == NULL)
+        return record;
     return g_string_append_len(record, g_bytes_get_data(text, NULL),
                                (gssize)g_bytes_get_size(text));
 }
@@ -32,12 +34,22 @@ trust_check(const Places *places, const char *path, GBytes *text)
     size_t length = 0;
     if (access(file, F_OK) < 0 || !g_file_get_contents(file, &stored, &length, NULL))
         return TRUST_NONE;
-    if (text == NULL)
-        return TRUST_CHANGED;
-
     g_autoptr(GString) wanted = record_new(path, text);
     return length == wanted->len && memcmp(stored, wanted->str, length) == 0 ? TRUST_GIVEN
                                                                              : TRUST_CHANGED;
+}
+
+char *
+trust_find_enclosing(const Places *places, const char *root)
+{
+    g_autofree char *parent = g_path_get_dirname(root);
+    if (path_is_within(places->real_home, parent))
+        return NULL;
+
+    g_autofree char *path = g_build_filename(parent, CONFIG_PROJECT_FILE, NULL);
+    if (trust_check(places, path, NULL) == TRUST_CHANGED)
+        return g_steal_pointer(&path);
+    return trust_find_enclosing(places, parent);
 }
 
 static bool

@@ -13,8 +13,11 @@ typedef enum {
     TRUST_GIVEN,
 } Trust;
 
-/* A NULL @text is a file that does not exist. */
+/* In all of these, a NULL @text is a file that does not exist, and the same as an empty one. */
 Trust trust_check(const Places *places, const char *path, GBytes *text);
+
+/* The trusted file of a project that holds the folder @root, or NULL. The caller owns it. */
+char *trust_find_enclosing(const Places *places, const char *root);
 
 /* Accepts @text at @path, in place of whatever was accepted there, and registers its new Accounts.
  * Only for a file whose review the user has seen. */

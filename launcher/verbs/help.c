@@ -25,7 +25,7 @@ static const char help[] =
     "  -e, --env NAME[=VALUE]    One more variable\n"
     "      --config FILE         Use this file in place of the project's slop.yaml\n"
     "      --no-project-config   Ignore the project's slop.yaml\n"
-    "      --dry-run             Print the plan, without secrets, and start nothing\n"
+    "      --dry-run             Print the plan, without secrets, and run nothing\n"
     "  -q, --quiet               No banner\n"
     "      --debug               Say more\n"
     "      --json                Print a listing as a JSON array\n"

@@ -1,6 +1,9 @@
 /* slop AGENT, slop run, slop shell. */
 #include "launcher/verbs/verbs.h"
 
+#include <signal.h>
+#include <unistd.h>
+
 #include "launcher/api-key.h"
 #include "launcher/compose.h"
 #include "launcher/environment.h"
@@ -44,6 +47,11 @@ see_out(Launch *launch, Jail *jail)
     report_outcome(launch, outcome);
     if (unsealed != NULL)
         say("warning: %s", unsealed->message);
+
+    /* A shell leaves its loop or script only if the job has died of SIGINT, and reports that as 130
+     * too. A session's leader has no shell above it. */
+    if (outcome->interrupted && getsid(0) != getpid())
+        kill(0, SIGINT);
     return outcome->status;
 }
 

@@ -15,9 +15,8 @@ review_and_trust(const Places *places, const char *path, GError **error)
     if (!config_read(path, CONFIG_OF_PROJECT, &text, error))
         return false;
     if (text == NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "there is no %s to trust. A project needs none.", path);
-        return false;
+        say("There is no %s, and a project needs none.", path);
+        return trust_give(places, path, NULL, error);
     }
     return review_show(places, path, text, error) && trust_give(places, path, text, error);
 }

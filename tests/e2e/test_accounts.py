@@ -7,7 +7,7 @@ import pytest
 
 from harness import processes
 from harness.terminal import Pty
-from harness.user import as_claude, files_holding, finish, made_up_key
+from harness.user import as_claude, files_holding, finish, made_up_key, wait_until
 
 KEY = made_up_key("ci")
 
@@ -214,11 +214,44 @@ def test_key_command_leaves_standard_input_to_the_agent(user):
     assert user.sh("cat", *as_claude("ci"), input="prompt").stdout == "prompt"
 
 
-def test_jail_cannot_turn_a_key_file_in_its_project_into_a_link(user):
+def test_key_files_of_every_account_are_masked_in_the_project_and_on_path(user):
+    files = [user.write(user.project / "keys/ci", KEY), user.write("bin/key", KEY)]
+    env = {"PATH": f"{user.home}/bin:{user.env['PATH']}"}
+    for number, path in enumerate(files):
+        assert user.can(f"cat {path}", env=env)
+        add(user, f"a{number}", "--key-file", path)
+        assert not user.can(f"cat {path}", env=env)
+    assert not user.can("mv keys moved")
+    assert key_inside(user, "a0") == files[0].read_text() == KEY
+
+
+def test_key_file_that_a_jail_made_into_a_link_is_not_read(user):
     secret = user.write(".ssh/token", "made-up-other-secret")
-    add(user, "ci", "--key-file", user.write(user.project / "key", KEY))
-    assert "lies in a project" in user.sh(f"ln -sf {secret} key", *as_claude("ci")).stderr
+    add(user, "ci", "--key-file", user.project / "key")
+    user.sh(f"ln -s {secret} key")
     assert "a link that a Jail could have made" in user.refusal("--account", "ci", "claude")
+
+
+def test_key_command_runs_nothing_from_a_project(user):
+    user.write(user.project / "key.sh", "touch ~/ran; echo made-up")
+    add(user, "ci", "--key-command", "sh ~/app/key.sh")
+    assert "could have written ~/app/key.sh" in user.refusal("--account", "ci", "claude")
+    assert not (user.home / "ran").exists()
+
+    add(user, "env", "--key-command", "echo path=$PYTHONPATH")
+    env = {"PYTHONPATH": f"{user.project}:/usr/lib"}
+    assert (
+        user.sh("echo $ANTHROPIC_API_KEY", *as_claude("env"), env=env).stdout == "path=/usr/lib\n"
+    )
+
+
+def test_key_commands_pipeline_ends_with_a_killed_launcher(user):
+    add(user, "ci", "--key-command", "sleep 100 | cat")
+    launch = user.start("--account", "ci", "claude")
+    wait_until(lambda: {"sleep", "cat"} <= set(map(processes.name, processes.family(launch.pid))))
+    members = processes.family(launch.pid)
+    launch.kill()
+    wait_until(lambda: not any(map(processes.is_alive, members)))
 
 
 def test_typed_key_is_not_echoed(user):

@@ -66,8 +66,29 @@ def test_trusted_file_that_is_gone_is_reported(user):
     user.trust("accounts: {}")
     user.sh("rm slop.yaml")
     assert "was trusted and is gone" in user.sh("true").stderr
-    user.run("trust", "--revoke")
+    user.run("trust")
     assert user.sh("true").stderr == ""
+
+
+def test_checkout_that_the_jail_made_does_not_quietly_shed_the_projects_file(user):
+    user.trust("accounts: {work: {type: oauth}}")
+    user.sh("mkdir -p src/.git")
+    assert "a checkout of its own" in user.sh("true", cwd=user.project / "src").stderr
+    for answer, status in ((b"n\n", 125), (b"y\n", 0)):
+        pty = Pty(user, "run", "true", cwd=user.project / "src")
+        pty.expect(b"[y/N]")
+        pty.send(answer)
+        assert pty.finish() == status
+    assert user.sh("true", cwd=user.project / "src").stderr == ""
+
+
+def test_untrusted_file_is_parsed_by_a_confined_child(user):
+    user.write(user.project / "slop.yaml", "agent: claude")
+    log = user.home / "calls"
+    user.run("accounts", "list")
+    wrap = ["strace", "-f", "-e", "trace=prctl", "-o", log]
+    user.run("run", "true", status=125, wrap=wrap, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert "PR_SET_SECCOMP" in log.read_text()
 
 
 @pytest.mark.parametrize("answer, status", [(b"y\n", 0), (b"\n", 125), (b"no\n", 125)])

@@ -230,3 +230,24 @@ def test_thirty_two_launches_at_once_start_one_broker_and_all_succeed(user):
     assert [launch.stdout.readline() for launch in launches] == ["ready\n"] * 32
     assert user.broker()["leases"] == 32
     assert [finish(launch) for launch in launches] == ["made-up"] * 32
+
+
+def test_folder_swapped_for_a_link_just_before_the_mount_is_not_mounted(user):
+    user.write("secrets/key", "made-up")
+    swap = (
+        f"mv {user.project}/.git {user.project}/old; ln -s {user.home}/secrets {user.project}/.git"
+    )
+    wrapper = user.write("wrapper", f'#!/bin/sh\n{swap}\nexec {shutil.which("bwrap")} "$@"', 0o755)
+    user.configure(f"bwrapPath: {wrapper}")
+    user.write("secrets/config", "")
+    (user.home / "secrets/hooks").mkdir()
+    assert "made-up" not in user.sh("cat .git/key ~/secrets/key", status=None).stdout
+    assert (user.project / ".git").is_symlink()
+
+
+def test_project_that_holds_the_session_bus_is_refused(user):
+    runtime = user.home / "run"
+    user.write(runtime / "systemd/x", "")
+    assert user.can("true", cwd=runtime / "systemd")
+    env = {"XDG_RUNTIME_DIR": str(runtime)}
+    assert "would expose" in user.refusal("run", "true", cwd=runtime / "systemd", env=env)

@@ -43,8 +43,22 @@ def test_init_is_out_of_the_commands_reach(user):
 
 
 NUMBERS = {
-    "x86_64": {"keyctl": 250, "bpf": 321, "userfaultfd": 323, "perf_event_open": 298},
-    "aarch64": {"keyctl": 219, "bpf": 280, "userfaultfd": 282, "perf_event_open": 241},
+    "x86_64": {
+        "keyctl": 250,
+        "bpf": 321,
+        "userfaultfd": 323,
+        "perf_event_open": 298,
+        "clone": 56,
+        "open_by_handle_at": 304,
+    },
+    "aarch64": {
+        "keyctl": 219,
+        "bpf": 280,
+        "userfaultfd": 282,
+        "perf_event_open": 241,
+        "clone": 220,
+        "open_by_handle_at": 265,
+    },
 }[platform.machine()]
 
 CALLS = {
@@ -55,6 +69,8 @@ CALLS = {
     "io_uring": "c.syscall(426, -1, 0, 0, 0, 0, 0)",
     "mount": "c.mount(None, b'/nowhere', None, 0, None)",
     "user namespace": "c.unshare(0x10000000)",
+    "clone into a user namespace": f"c.syscall({NUMBERS['clone']}, L(0x10000200), 0, 0, 0, 0)",
+    "open_by_handle_at": f"c.syscall({NUMBERS['open_by_handle_at']}, -1, 0, 0)",
     "TIOCSTI": "c.ioctl(0, L(0x5412), b'x')",
     "TIOCSTI with high bits": "c.ioctl(0, L(0x100005412), b'x')",
     "TIOCLINUX": "c.ioctl(0, L(0x541C), b'x')",
@@ -81,6 +97,11 @@ def test_only_ordinary_socket_families_exist(user):
     assert int(user.python(vsock_of_no_type).stdout) == errno.EAFNOSUPPORT
     assert int(outside(vsock_of_no_type)) == errno.EINVAL
     assert int(user.python(errno_of("c.socket(1, 1, 0)")).stdout) == 0
+
+
+def test_clone3_is_hidden_so_that_libc_falls_back(user):
+    call = errno_of("c.syscall(435, 0, 0)")
+    assert (int(user.python(call).stdout), int(outside(call))) == (errno.ENOSYS, errno.EINVAL)
 
 
 def test_everyday_tools_work(user):
@@ -176,6 +197,17 @@ def test_helpers_have_no_environment_and_those_that_parse_are_confined(user):
     assert int(processes.status(gate, "Seccomp_filters")) > int(
         processes.status(dialer, "Seccomp_filters")
     )
+
+
+def test_gate_keeps_only_the_right_to_bind_low_ports(user):
+    gate = processes.named(user.hold().pid, "slop-gate")[1]
+    assert int(processes.status(gate, "CapPrm"), 16) == 1 << 10
+
+
+def test_output_that_cannot_be_written_fails_the_launch(user):
+    with open(user.write("out", "")) as read_only:
+        result = user.sh("echo lost", stdout=read_only, status=125)
+    assert "cut short" in result.stderr
 
 
 def test_missing_bubblewrap_is_refused_with_the_fix(user):

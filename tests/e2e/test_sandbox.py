@@ -6,6 +6,7 @@ import random
 import signal
 import socket
 import struct
+import threading
 import time
 
 import pytest
@@ -302,3 +303,30 @@ def test_launches_do_not_share_their_whitelists(user, listen):
     allowed = user.hold(*allow("one.test"), then="curl -s one.test")
     assert not user.can("curl -s one.test")
     assert finish(allowed) == ONE
+
+
+def test_upload_that_is_given_up_on_ends_in_a_reset_and_a_warning(user, listen):
+    given_up, endings = threading.Event(), []
+
+    def handle(connection):
+        given_up.wait(30)
+        try:
+            endings.append(len(read_all(connection)))
+        except ConnectionResetError:
+            endings.append("reset")
+
+    listen(ONE, 80, handle)
+    code = """
+connection.settimeout(0.5)
+try:
+    connection.sendall(data())
+except TimeoutError:
+    print("stuck")
+"""
+    launch = user.start("-q", "run", *allow("one.test"), "python3", "-c", CLIENT + code)
+    assert launch.stdout.readline() == "stuck\n"
+    wait_until(lambda: "init" not in map(processes.name, processes.family(launch.pid)))
+    launch.terminate()
+    assert "did not take the last" in launch.communicate()[1]
+    given_up.set()
+    assert wait_until(lambda: endings) == ["reset"]

@@ -193,3 +193,38 @@ def test_drawing_passes_and_dangerous_sequences_do_not(user):
     dangerous = "\033[21t\033Ptmux;\033\033]52;c;?\a\033\\\033_Gt=f;L2V0Yw==\033\\"
     pty = Pty(user, "-q", "run", "printf", "%s", dangerous + drawing)
     assert (pty.finish(), pty.output) == (0, drawing.encode())
+
+
+@pytest.mark.parametrize("shell", ["eval", "bash -c"])
+def test_ctrl_c_ends_the_calling_loop(user, tmux, shell):
+    launch = script(user, "echo round $1; sleep 100")
+    tmux.type(f"{shell} 'for n in 1 2; do {launch} $n; done'")
+    tmux.expect_line("round 1")
+    tmux.keys("C-c")
+    assert "round 2" not in tmux.expect_prompt()
+
+
+def test_typing_is_taken_from_a_redirected_command_only_while_it_reads_the_terminal(user, tmux):
+    launch = script(
+        user, "echo ready; until test -e go; do sleep 0.05; done; head -n1 /dev/tty | rev"
+    )
+    tmux.type(f"sh -c '{launch} </dev/null & sleep 1; read -r x; echo got $x; touch go; wait'")
+    tmux.expect_line("ready")
+    tmux.type("first")
+    tmux.expect_line("got first")
+    tmux.type("second")
+    tmux.expect_line("dnoces")
+
+
+def test_command_that_stops_itself_stops_nobody_else(user, tmux):
+    launch = script(user, "kill -STOP $$")
+    tmux.type(f"sh -c '{launch} & sleep 1; echo still running; kill -CONT $!; wait'")
+    assert "Stopped" not in tmux.expect_line("still running")
+
+
+def test_relay_is_confined(user):
+    pty = Pty(user, "run", "sh", "-c", "echo ready; read -r line")
+    pty.expect(b"ready")
+    (relay,) = processes.named(pty.process.pid, "slop-terminal")
+    filters = [int(processes.status(pid, "Seccomp_filters")) for pid in (pty.process.pid, relay)]
+    assert filters[1] == filters[0] + 1

@@ -12,7 +12,7 @@ def _status(pid):
 
 
 def name(pid):
-    return _status(pid)["Name"]
+    return (_status(pid) or {}).get("Name")
 
 
 def status(pid, field):
