@@ -44,6 +44,7 @@ glib = declare_dependency(
 )
 jansson = dependency('jansson', version: '>= 2.14')
 seccomp = dependency('libseccomp', version: '>= 2.5.4')
+secret = dependency('libsecret-1', include_type: 'system')
 sodium = dependency('libsodium')
 sqlite = dependency('sqlite3', version: '>= 3.38')
 yaml = dependency('yaml-0.1')
@@ -61,6 +62,8 @@ foreach name, parts : {
   'slop-broker': ['broker/main.c', broker],
   'slop-gate': ['jail/gate/main.c', gate],
   'slop-init': ['jail/init/main.c', init],
+  'slop-inspect': ['launcher/inspect/main.c', [confinement, jansson]],
+  'slop-keyring': ['vault/keyring/main.c', [vault, secret]],
   'slop-terminal': ['jail/terminal/main.c', terminal],
 }
   executable(name, parts[0], dependencies: parts[1], install: true, install_dir: libexec)

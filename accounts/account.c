@@ -59,8 +59,11 @@ account_new(const char *name, const char *type, const char *provider, const char
     }
     if (provider == NULL)
         provider = PROVIDER_DEFAULT;
-    if (provider_find(provider, error) == NULL)
+    if (!account_check_name(provider, NULL)) {
+        g_set_error(error, ACCOUNTS_ERROR, 0,
+                    "Account %s needs a provider's name, such as anthropic.", name);
         return NULL;
+    }
 
     Account *account = g_new(Account, 1);
     *account = (Account){

@@ -24,6 +24,7 @@ typedef struct {
     /* At most one is set. An API key with neither is in the vault. */
     char *key_file;
     char *key_command;
+    gint64 last_used; /* Unix time, or 0; no part of the definition */
 } Account;
 
 /* A checked definition, or NULL with @error set. @type is "oauth" or "apikey"; the last three may

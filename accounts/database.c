@@ -16,16 +16,15 @@ static const char *const migrations[] = {
         APPLICATION_ID) ";"
                         "CREATE TABLE accounts ("
                         "  name TEXT PRIMARY KEY, type TEXT NOT NULL, provider TEXT NOT NULL,"
-                        "  key_file TEXT, key_command TEXT,"
+                        "  key_file TEXT, key_command TEXT, last_used INTEGER,"
                         "  is_default INTEGER NOT NULL DEFAULT 0) STRICT, WITHOUT ROWID;"
                         "CREATE UNIQUE INDEX one_default ON accounts (is_default) WHERE is_default;"
                         "CREATE INDEX key_files ON accounts (key_file) WHERE key_file IS NOT NULL;"
-                        /* The vault's records. The highest generation is the current one; a NULL
-                           record is a logout. */
+                        /* The vault's records. A NULL record is a logout. */
                         "CREATE TABLE records ("
                         "  generation INTEGER PRIMARY KEY AUTOINCREMENT,"
                         "  account TEXT NOT NULL REFERENCES accounts ON DELETE CASCADE, agent TEXT NOT NULL,"
-                        "  record BLOB, sealed_at INTEGER NOT NULL DEFAULT (unixepoch())) STRICT;"
+                        "  record BLOB, verdict TEXT NOT NULL, written_at INTEGER NOT NULL) STRICT;"
                         "CREATE INDEX records_by_owner ON records (account, agent);"
                         "CREATE TABLE projects ("
                         "  name TEXT PRIMARY KEY, repository TEXT NOT NULL, wanted TEXT NOT NULL,"
@@ -60,8 +59,11 @@ fail(sqlite3 *db, GError **error)
 sqlite3_stmt *
 database_prepare(sqlite3 *db, const char *sql, Parameters parameters, GError **error)
 {
-    g_autoptr(sqlite3_stmt) statement = NULL;
-    int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+    sqlite3_stmt *statement = sqlite3_next_stmt(db, NULL);
+    while (statement != NULL && !g_str_equal(sqlite3_sql(statement), sql))
+        statement = sqlite3_next_stmt(db, statement);
+    int result = statement != NULL ? sqlite3_clear_bindings(statement)
+                                   : sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
 
     for (int i = 0; result == SQLITE_OK && i < (int)G_N_ELEMENTS(parameters.text); i++)
         if (parameters.text[i] != NULL)
@@ -70,7 +72,15 @@ database_prepare(sqlite3 *db, const char *sql, Parameters parameters, GError **e
         fail(db, error);
         return NULL;
     }
-    return g_steal_pointer(&statement);
+    return statement;
+}
+
+void
+database_close(sqlite3 *db)
+{
+    for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(db, NULL)) != NULL;)
+        sqlite3_finalize(statement);
+    sqlite3_close(db);
 }
 
 int

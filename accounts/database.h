@@ -1,13 +1,21 @@
 /* The registry's SQLite file: creating it, checking it, migrating it, and running statements.
- * Only registry.c uses this. A file that is damaged, foreign or newer is refused and left alone. */
+ * Only the registry's own files use this. A file that is damaged, foreign or newer is refused and
+ * left alone. */
 #pragma once
 
 #include <glib.h>
 #include <sqlite3.h>
 #include <stdbool.h>
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+void database_close(sqlite3 *db);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, database_close)
+
+/* A statement stays prepared until the database closes; its user only resets it. */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_reset)
+
+struct Registry {
+    sqlite3 *db;
+};
 
 /* The database at @path, at the current schema version. The caller is its only writer. */
 sqlite3 *database_open(const char *path, GError **error);
@@ -18,7 +26,7 @@ typedef struct {
 } Parameters;
 #define PARAMETERS(...) ((Parameters){{__VA_ARGS__}})
 
-/* @sql with @parameters bound; they must outlive it. The caller owns it. */
+/* @sql with @parameters bound; they must outlive it. The caller resets it. */
 sqlite3_stmt *database_prepare(sqlite3 *db, const char *sql, Parameters parameters, GError **error);
 
 /* 1 for a row, 0 at the end, -1 with @error set. A NULL @statement, from a failed

@@ -6,10 +6,6 @@
 #define SHORT_HASH_DIGITS 8
 #define LONG_HASH_DIGITS 64
 
-struct Registry {
-    sqlite3 *db;
-};
-
 Registry *
 registry_open(const char *path, GError **error)
 {
@@ -25,7 +21,7 @@ registry_open(const char *path, GError **error)
 void
 registry_free(Registry *registry)
 {
-    sqlite3_close(registry->db);
+    database_close(registry->db);
     g_free(registry);
 }
 
@@ -65,16 +61,19 @@ column(sqlite3_stmt *row, int index)
 static Account *
 account_from_row(sqlite3_stmt *row, GError **error)
 {
-    return account_new(column(row, 0), column(row, 1), column(row, 2), column(row, 3),
-                       column(row, 4), error);
+    Account *account = account_new(column(row, 0), column(row, 1), column(row, 2), column(row, 3),
+                                   column(row, 4), error);
+    if (account != NULL)
+        account->last_used = sqlite3_column_int64(row, 5);
+    return account;
 }
 
 bool
 registry_find(Registry *registry, const char *name, Account **account, GError **error)
 {
-    g_autoptr(sqlite3_stmt) row =
-        database_prepare(registry->db, "SELECT " ACCOUNT_COLUMNS " FROM accounts WHERE name = ?1",
-                         PARAMETERS(name), error);
+    g_autoptr(sqlite3_stmt) row = database_prepare(
+        registry->db, "SELECT " ACCOUNT_COLUMNS ", last_used FROM accounts WHERE name = ?1",
+        PARAMETERS(name), error);
     int rows = database_step(row, error);
     *account = rows > 0 ? account_from_row(row, error) : NULL;
     return rows == 0 || *account != NULL;
@@ -84,9 +83,9 @@ GPtrArray *
 registry_list(Registry *registry, GError **error)
 {
     g_autoptr(GPtrArray) accounts = account_list_new();
-    g_autoptr(sqlite3_stmt) row =
-        database_prepare(registry->db, "SELECT " ACCOUNT_COLUMNS " FROM accounts ORDER BY name",
-                         PARAMETERS(NULL), error);
+    g_autoptr(sqlite3_stmt) row = database_prepare(
+        registry->db, "SELECT " ACCOUNT_COLUMNS ", last_used FROM accounts ORDER BY name",
+        PARAMETERS(NULL), error);
     int rows;
     while ((rows = database_step(row, error)) > 0) {
         Account *account = account_from_row(row, error);
@@ -165,61 +164,11 @@ registry_set_default(Registry *registry, const char *name, GError **error)
 }
 
 bool
-registry_get_record(Registry *registry, const char *account, const char *agent, GBytes **record,
-                    GError **error)
+registry_note_use(Registry *registry, const char *name, gint64 seconds, GError **error)
 {
-    g_autoptr(sqlite3_stmt) row =
-        database_prepare(registry->db,
-                         "SELECT record FROM records WHERE account = ?1 AND agent = ?2"
-                         " ORDER BY generation DESC LIMIT 1",
-                         PARAMETERS(account, agent), error);
-    int rows = database_step(row, error);
-
-    *record = NULL;
-    if (rows > 0 && sqlite3_column_type(row, 0) != SQLITE_NULL) {
-        const void *bytes = sqlite3_column_blob(row, 0);
-        *record = g_bytes_new(bytes, (size_t)sqlite3_column_bytes(row, 0));
-    }
-    return rows >= 0;
-}
-
-static bool
-insert_record(Registry *registry, const char *account, const char *agent, GBytes *record,
-              GError **error)
-{
-    g_autoptr(sqlite3_stmt) insert = database_prepare(
-        registry->db, "INSERT INTO records (account, agent, record) VALUES (?1, ?2, ?3)",
-        PARAMETERS(account, agent), error);
-    if (insert != NULL && record != NULL &&
-        sqlite3_bind_blob64(insert, 3, g_bytes_get_data(record, NULL), g_bytes_get_size(record),
-                            SQLITE_STATIC) != SQLITE_OK) {
-        g_set_error(error, ACCOUNTS_ERROR, 0, "the record of Account %s is too large.", account);
-        return false;
-    }
-    return database_step(insert, error) == 0;
-}
-
-bool
-registry_put_record(Registry *registry, const char *account, const char *agent, GBytes *record,
-                    GError **error)
-{
-    static const char prune[] =
-        "DELETE FROM records WHERE generation IN (SELECT generation FROM records"
-        " WHERE account = ?1 AND agent = ?2 ORDER BY generation DESC"
-        " LIMIT -1 OFFSET " G_STRINGIFY(REGISTRY_GENERATIONS_KEPT) ")";
-
-    if (!registry_begin(registry, error))
-        return false;
-    bool done = insert_record(registry, account, agent, record, error) &&
-                database_run(registry->db, prune, PARAMETERS(account, agent), NULL, error);
-    return registry_end(registry, done, error);
-}
-
-bool
-registry_has_records(Registry *registry, bool *any, GError **error)
-{
-    return has_row(registry, "SELECT 1 FROM records WHERE record IS NOT NULL LIMIT 1",
-                   PARAMETERS(NULL), any, error);
+    g_autofree char *time = g_strdup_printf("%" G_GINT64_FORMAT, seconds);
+    return database_run(registry->db, "UPDATE accounts SET last_used = ?2 WHERE name = ?1",
+                        PARAMETERS(name, time), NULL, error);
 }
 
 bool
@@ -274,4 +223,23 @@ registry_name_project(Registry *registry, const char *repository, const char *wa
                                       PARAMETERS(name, repository, wanted), NULL, error))
         return NULL;
     return g_steal_pointer(&name);
+}
+
+json_t *
+registry_list_projects(Registry *registry, GError **error)
+{
+    g_autoptr(json_t) projects = json_object();
+    g_autoptr(sqlite3_stmt) row = database_prepare(
+        registry->db, "SELECT name, repository FROM projects", PARAMETERS(NULL), error);
+    int rows;
+    while ((rows = database_step(row, error)) > 0)
+        json_object_set_new(projects, column(row, 0), json_string(column(row, 1)));
+    return rows < 0 ? NULL : g_steal_pointer(&projects);
+}
+
+bool
+registry_forget_project(Registry *registry, const char *name, GError **error)
+{
+    return database_run(registry->db, "DELETE FROM projects WHERE name = ?1", PARAMETERS(name),
+                        NULL, error);
 }

@@ -8,7 +8,6 @@
 #include "accounts/account.h"
 
 #define REGISTRY_ACCOUNTS_MAX 10000
-#define REGISTRY_GENERATIONS_KEPT 8 /* for each Account and agent */
 
 typedef struct Registry Registry;
 
@@ -40,12 +39,7 @@ bool registry_remove(Registry *registry, const char *name, GError **error);
 bool registry_get_default(Registry *registry, char **name, GError **error);
 bool registry_set_default(Registry *registry, const char *name, GError **error);
 
-/* The current record of this Account and agent. Putting NULL records a logout. */
-bool registry_get_record(Registry *registry, const char *account, const char *agent,
-                         GBytes **record, GError **error);
-bool registry_put_record(Registry *registry, const char *account, const char *agent, GBytes *record,
-                         GError **error);
-bool registry_has_records(Registry *registry, bool *any, GError **error);
+bool registry_note_use(Registry *registry, const char *name, gint64 seconds, GError **error);
 
 bool registry_get_setting(Registry *registry, const char *name, char **value, GError **error);
 bool registry_set_setting(Registry *registry, const char *name, const char *value, GError **error);
@@ -54,3 +48,7 @@ bool registry_set_setting(Registry *registry, const char *name, const char *valu
  * @wanted with a hash of the path for any other. */
 char *registry_name_project(Registry *registry, const char *repository, const char *wanted,
                             GError **error);
+
+/* An object from each project's name to its repository. */
+json_t *registry_list_projects(Registry *registry, GError **error);
+bool registry_forget_project(Registry *registry, const char *name, GError **error);

@@ -1,6 +1,8 @@
 #include "accounts/state.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "accounts/account.h"
@@ -8,11 +10,36 @@
 /* No Account can have this name. */
 #define NO_ACCOUNT "@shared"
 
+#define LOCK_TRIES 500
+#define LOCK_RETRY_MICROSECONDS 10000
+
 char *
-state_directory(const char *state_home, const char *agent, const char *project, const char *account)
+state_project_directory(const char *state_home, const char *agent, const char *project)
 {
-    return g_build_filename(state_home, agent, "projects", project,
-                            account != NULL ? account : NO_ACCOUNT, NULL);
+    return g_build_filename(state_home, agent, "projects", project, NULL);
+}
+
+char *
+state_directory(const char *project_directory, const char *account)
+{
+    return g_build_filename(project_directory, account != NULL ? account : NO_ACCOUNT, NULL);
+}
+
+static bool
+has_entry(const char *directory, const char *name)
+{
+    struct stat status;
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    return lstat(path, &status) == 0;
+}
+
+/* An Exchange or a Scratch may hold anything, and is never taken for one. */
+bool
+state_is_one(const char *directory)
+{
+    return !g_str_has_suffix(directory, "/exchange") && !g_str_has_suffix(directory, "/tmp") &&
+           (has_entry(directory, "exchange") || has_entry(directory, "tmp") ||
+            has_entry(directory, ".claude.json"));
 }
 
 State *
@@ -54,15 +81,53 @@ create_inner(const char *path, GError **error)
     return true;
 }
 
+/* Whether @project has @name, and not because an Account is called that. */
+static bool
+is_bare(const char *project, const char *name)
+{
+    g_autofree char *path = g_build_filename(project, name, NULL);
+    return has_entry(project, name) && !(has_entry(path, "exchange") && has_entry(path, "tmp"));
+}
+
+/* The new directory gets its name last, so a move that is cut short goes on at the next launch. */
+static bool
+adopt_legacy(const char *project, const char *directory)
+{
+    g_autofree char *draft = g_strconcat(directory, ".new", NULL);
+    g_autofd int lock = open(project, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (int tries = 0; flock(lock, LOCK_EX | LOCK_NB) < 0 && tries < LOCK_TRIES; tries++)
+        g_usleep(LOCK_RETRY_MICROSECONDS);
+    if (has_entry(project, NO_ACCOUNT) ||
+        !(has_entry(project, ".claude.json") || has_entry(project, "settings.json") ||
+          has_entry(project, NO_ACCOUNT ".new") || is_bare(project, "exchange") ||
+          is_bare(project, "tmp")))
+        return true;
+
+    g_autoptr(GDir) entries = g_dir_open(project, 0, NULL);
+    if (entries == NULL || !create_inner(draft, NULL))
+        return false;
+    for (const char *name; (name = g_dir_read_name(entries)) != NULL;) {
+        g_autofree char *from = g_build_filename(project, name, NULL);
+        g_autofree char *to = g_build_filename(draft, name, NULL);
+        if (name[0] != '@' && !state_is_one(from) && g_rename(from, to) < 0)
+            return false;
+    }
+    return g_rename(draft, directory) == 0;
+}
+
 bool
 state_create(const State *state, GError **error)
 {
-    if (g_mkdir_with_parents(state->directory, 0700) < 0) {
+    g_autofree char *project = g_path_get_dirname(state->directory);
+    bool is_new_and_shared =
+        g_str_has_suffix(state->directory, "/" NO_ACCOUNT) && !has_entry(project, NO_ACCOUNT);
+    if (g_mkdir_with_parents(project, 0700) < 0 ||
+        (is_new_and_shared && !adopt_legacy(project, state->directory))) {
         g_set_error(error, ACCOUNTS_ERROR, 0, "cannot create %s: %m", state->directory);
         return false;
     }
-    return create_inner(state->scratch, error) && create_inner(state->exchange, error) &&
-           create_inner(state->cache, error);
+    return create_inner(state->directory, error) && create_inner(state->scratch, error) &&
+           create_inner(state->exchange, error) && create_inner(state->cache, error);
 }
 
 char *

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define ANSWER_SECONDS 15
+#define BROKER_IS_OLDER 1 /* an error code */
 #define RETRY_MICROSECONDS 2000
 #define START_REPORT_MAX 8192
 
@@ -88,7 +89,12 @@ try_ask(const BrokerSite *site, const Message *request, gint64 deadline, Message
                               ? message_text(answer, "error")
                               : "the broker's answer is malformed. Run: slop broker stop";
     if (refusal != NULL) {
-        g_set_error_literal(error, BROKER_ERROR, 0, refusal);
+        if (answer != NULL && answer->version < WIRE_VERSION)
+            g_set_error_literal(error, BROKER_ERROR, BROKER_IS_OLDER, refusal);
+        else if (answer != NULL && json_is_true(json_object_get(answer->body, "locked")))
+            g_set_error_literal(error, VAULT_ERROR, VAULT_LOCKED, refusal);
+        else
+            g_set_error_literal(error, BROKER_ERROR, 0, refusal);
         return false;
     }
     *reply = g_steal_pointer(&answer);
@@ -122,7 +128,8 @@ leave_session(void *unused)
 static bool
 start(const BrokerSite *site, int lock, gint64 deadline, GError **error)
 {
-    const char *argv[] = {site->program, site->state, site->runtime, site->vault_key, NULL};
+    const char *argv[] = {site->program,   site->state,     site->runtime,
+                          site->vault_key, site->inspector, NULL};
     const char *environment[] = {NULL};
     const int lock_target = SITE_LOCK_FD;
     g_autofd int output = -1;
@@ -153,8 +160,20 @@ broker_ask(const BrokerSite *site, const Message *request, GError **error)
 {
     for (gint64 deadline = answer_deadline(); g_get_monotonic_time() < deadline;) {
         Message *reply = NULL;
-        if (!try_ask(site, request, deadline, &reply, error) || reply != NULL)
+        g_autoptr(GError) refusal = NULL;
+        try_ask(site, request, deadline, &reply, &refusal);
+        if (reply != NULL)
             return reply;
+
+        /* After an upgrade. Its Leases and live logins pass to the next broker. */
+        bool was_running;
+        if (g_error_matches(refusal, BROKER_ERROR, BROKER_IS_OLDER)) {
+            if (!broker_stop(site, &was_running, error))
+                return NULL;
+        } else if (refusal != NULL) {
+            g_propagate_error(error, g_steal_pointer(&refusal));
+            return NULL;
+        }
 
         g_autofd int lock = -1;
         if (!try_lock(site, &lock, error) || (lock >= 0 && !start(site, lock, deadline, error)))
@@ -189,10 +208,15 @@ broker_stop(const BrokerSite *site, bool *was_running, GError **error)
     if (access(site->state, F_OK) < 0 && errno == ENOENT)
         return true;
 
+    /* A running launch starts the next broker at once, which is not asked to stop too. */
     for (gint64 deadline = answer_deadline(); g_get_monotonic_time() < deadline;) {
         g_autoptr(Message) reply = NULL;
         g_autofd int lock = -1;
-        if (!try_ask(site, request, deadline, &reply, error) || !try_lock(site, &lock, error))
+        g_autofd int successor = *was_running ? try_connect(site) : -1;
+        if (successor >= 0)
+            return true;
+        if ((!*was_running && !try_ask(site, request, deadline, &reply, error)) ||
+            !try_lock(site, &lock, error))
             return false;
         *was_running |= reply != NULL;
         if (lock >= 0)

@@ -5,7 +5,8 @@
 #include "broker/wire.h"
 
 /* The reply to @request, from a broker that is started if none runs. A refusal, like a fault,
- * gives NULL with @error set. The caller owns the reply. */
+ * gives NULL with @error set, to VAULT_LOCKED if the request needs the key. The caller owns the
+ * reply. */
 Message *broker_ask(const BrokerSite *site, const Message *request, GError **error);
 
 /* The same for a request that is only a @body, which it takes. */
@@ -14,5 +15,5 @@ Message *broker_ask_json(const BrokerSite *site, json_t *body, GError **error);
 /* Sets @reply to the running broker's status, or to NULL if none runs. Starts nothing. */
 bool broker_status(const BrokerSite *site, Message **reply, GError **error);
 
-/* Returns once no broker runs. */
+/* Returns once the broker that was running has left. */
 bool broker_stop(const BrokerSite *site, bool *was_running, GError **error);

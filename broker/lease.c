@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
-#include <poll.h>
+#include <string.h>
+#include <sys/epoll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +14,9 @@ struct Leases {
     Logins *logins;
     char *directory;
     GHashTable *by_id;
+    int epoll; /* one for all FIFOs, since the main loop visits each of its descriptors on every
+                  turn */
+    guint source;
 };
 
 typedef struct {
@@ -20,27 +24,26 @@ typedef struct {
     char *id;
     GStrv parts; /* of @id */
     int fifo;
-    guint source;
 } Lease;
 
 enum {
     PART_ACCOUNT,
     PART_AGENT,
-    PART_RANDOM,
+    PART_PID,
+    PART_STARTED,
+    PART_PROJECT,
     PART_COUNT
 };
 
 static void
 lease_free(Lease *lease)
 {
-    g_source_remove(lease->source);
+    epoll_ctl(lease->leases->epoll, EPOLL_CTL_DEL, lease->fifo, NULL);
     close(lease->fifo);
     g_strfreev(lease->parts);
     g_free(lease->id);
     g_free(lease);
 }
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_free)
 
 /* A NULL @account or @agent stands for any. */
 static unsigned
@@ -67,32 +70,33 @@ in_use(void *leases, const char *account, const char *agent)
 bool
 leases_end(Leases *leases, const char *id, GError **error)
 {
-    g_autoptr(Lease) lease = g_hash_table_lookup(leases->by_id, id);
-    if (lease == NULL)
-        return true;
-    g_hash_table_steal(leases->by_id, id);
-
+    g_auto(GStrv) parts = g_strsplit(id, "@", PART_COUNT);
     g_autofree char *path = g_build_filename(leases->directory, id, NULL);
-    unlink(path);
+    if (g_hash_table_remove(leases->by_id, id))
+        unlink(path);
+    if (g_strv_length(parts) != PART_COUNT)
+        return true;
 
-    const char *account = lease->parts[PART_ACCOUNT];
-    const char *agent = lease->parts[PART_AGENT];
+    const char *account = parts[PART_ACCOUNT];
+    const char *agent = parts[PART_AGENT];
     return logins_settle(leases->logins, account, agent, !in_use(leases, account, agent), error);
 }
 
 static void
-end_abandoned(const Lease *lease)
+end_all_abandoned(Leases *leases)
 {
-    g_autoptr(GError) error = NULL;
-    if (!leases_end(lease->leases, lease->id, &error))
-        g_message("%s", error->message);
+    for (struct epoll_event event; epoll_wait(leases->epoll, &event, 1, 0) == 1;) {
+        g_autoptr(GError) error = NULL;
+        if (!leases_end(leases, ((const Lease *)event.data.ptr)->id, &error))
+            g_message("%s", error->message);
+    }
 }
 
 static gboolean
-on_hangup(int fd, GIOCondition condition, void *lease)
+on_hangup(int fd, GIOCondition condition, void *leases)
 {
-    end_abandoned(lease);
-    return G_SOURCE_REMOVE;
+    end_all_abandoned(leases);
+    return G_SOURCE_CONTINUE;
 }
 
 /* Takes @fifo. */
@@ -105,9 +109,11 @@ track(Leases *leases, const char *id, int fifo)
         .id = g_strdup(id),
         .parts = g_strsplit(id, "@", PART_COUNT),
         .fifo = fifo,
-        .source = g_unix_fd_add(fifo, G_IO_HUP, on_hangup, lease),
+
     };
     g_hash_table_insert(leases->by_id, lease->id, lease);
+    if (epoll_ctl(leases->epoll, EPOLL_CTL_ADD, fifo, &(struct epoll_event){0, {lease}}) < 0)
+        g_message("cannot watch the Lease %s: %m", id);
 }
 
 /* Both ends of a FIFO. A reader hears of a hangup only after a writer has come since it opened. */
@@ -120,7 +126,7 @@ open_ends(const char *path, int *reader, int *writer)
 }
 
 int
-leases_start(Leases *leases, const char *account, const char *agent, char **id, GError **error)
+leases_start(Leases *leases, const Holder *holder, char **id, GError **error)
 {
     if (g_hash_table_size(leases->by_id) >= LEASES_MAX) {
         g_set_error(error, BROKER_ERROR, 0, "%d launches are running already. End one first.",
@@ -129,7 +135,8 @@ leases_start(Leases *leases, const char *account, const char *agent, char **id, 
     }
 
     g_autofree char *name =
-        g_strdup_printf("%s@%s@%08x%08x", account, agent, g_random_int(), g_random_int());
+        g_strdup_printf("%s@%s@%d@%" G_GINT64_FORMAT "@%s", holder->account, holder->agent,
+                        holder->pid, g_get_real_time(), holder->project);
     g_autofree char *path = g_build_filename(leases->directory, name, NULL);
     g_autofd int reader = -1;
     int writer = -1;
@@ -143,17 +150,6 @@ leases_start(Leases *leases, const char *account, const char *agent, char **id, 
     return writer;
 }
 
-static void
-end_all_abandoned(Leases *leases)
-{
-    g_autoptr(GList) all = g_hash_table_get_values(leases->by_id);
-    for (const GList *item = all; item != NULL; item = item->next) {
-        const Lease *lease = item->data;
-        if (poll(&(struct pollfd){.fd = lease->fifo}, 1, 0) > 0)
-            end_abandoned(lease);
-    }
-}
-
 unsigned
 leases_count(Leases *leases, const char *account)
 {
@@ -161,10 +157,29 @@ leases_count(Leases *leases, const char *account)
     return count_matching(leases, account, NULL);
 }
 
+json_t *
+leases_list(Leases *leases)
+{
+    end_all_abandoned(leases);
+    json_t *list = json_array();
+    g_autoptr(GList) ids = g_list_sort(g_hash_table_get_keys(leases->by_id), (GCompareFunc)strcmp);
+    for (const GList *item = ids; item != NULL; item = item->next) {
+        GStrv parts = ((const Lease *)g_hash_table_lookup(leases->by_id, item->data))->parts;
+        json_array_append_new(
+            list,
+            json_pack(
+                "{sI ss? ss ss sI}", "pid", (json_int_t)g_ascii_strtoll(parts[PART_PID], NULL, 10),
+                "account", *parts[PART_ACCOUNT] != '\0' ? parts[PART_ACCOUNT] : NULL, "agent",
+                parts[PART_AGENT], "project", parts[PART_PROJECT], "started",
+                (json_int_t)(g_ascii_strtoll(parts[PART_STARTED], NULL, 10) / G_TIME_SPAN_SECOND)));
+    }
+    return list;
+}
+
 static bool
 adopt(Leases *leases, const char *id, GError **error)
 {
-    g_auto(GStrv) parts = g_strsplit(id, "@", -1);
+    g_auto(GStrv) parts = g_strsplit(id, "@", PART_COUNT);
     if (g_strv_length(parts) != PART_COUNT)
         return true;
 
@@ -183,12 +198,14 @@ static void
 forget(Leases *leases)
 {
     g_hash_table_unref(leases->by_id);
+    g_source_remove(leases->source);
+    close(leases->epoll);
     g_free(leases->directory);
     g_free(leases);
 }
 
-static void
-settle(Leases *leases)
+void
+leases_settle(Leases *leases)
 {
     end_all_abandoned(leases);
     logins_settle_all(leases->logins, in_use, leases);
@@ -197,8 +214,16 @@ settle(Leases *leases)
 Leases *
 leases_new(Logins *logins, const char *runtime, GError **error)
 {
+    int epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll < 0) {
+        g_set_error(error, BROKER_ERROR, 0, "cannot watch Leases: %m");
+        return NULL;
+    }
+
     Leases *leases = g_new(Leases, 1);
     *leases = (Leases){
+        .epoll = epoll,
+        .source = g_unix_fd_add(epoll, G_IO_IN, on_hangup, leases),
         .logins = logins,
         .directory = g_build_filename(runtime, RUNTIME_LEASES, NULL),
         .by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)lease_free),
@@ -213,13 +238,13 @@ leases_new(Logins *logins, const char *runtime, GError **error)
         forget(leases);
         return NULL;
     }
-    settle(leases);
+    leases_settle(leases);
     return leases;
 }
 
 void
 leases_free(Leases *leases)
 {
-    settle(leases);
+    leases_settle(leases);
     forget(leases);
 }

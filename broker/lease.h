@@ -1,6 +1,7 @@
-/* Leases. Each is a FIFO, leases/ACCOUNT@AGENT@ID, whose writing end the launch holds. The kernel
- * says when the last holder is gone, however it went, and says so to a later broker as well. No
- * byte is ever read from one. When the last Lease of a login ends, the login is closed. */
+/* Leases. Each is a FIFO, leases/ACCOUNT@AGENT@PID@STARTED@PROJECT, whose writing end the launch
+ * holds. The kernel says when the last holder is gone, however it went, and says so to a later
+ * broker as well. No byte is ever read from one. When the last Lease of a login ends, the login is
+ * closed. */
 #pragma once
 
 #include "broker/login.h"
@@ -16,11 +17,27 @@ Leases *leases_new(Logins *logins, const char *runtime, GError **error);
 /* Seals every login. Leases that are still held stay, for the next broker. */
 void leases_free(Leases *leases);
 
+/* A launch without an Account has a Lease too, with "" as the name, so that it can be listed. */
+typedef struct {
+    const char *account;
+    const char *agent;
+    const char *project;
+    int pid;
+} Holder;
+
+/* Seals every login, and closes those that have no Lease. */
+void leases_settle(Leases *leases);
+
+/* An object for each Lease that is held: pid, account, agent, project, started. The caller owns it.
+ */
+json_t *leases_list(Leases *leases);
+
 /* Starts a Lease, and returns the descriptor that holds it, or -1. Sets @id to its name. The caller
  * owns both. */
-int leases_start(Leases *leases, const char *account, const char *agent, char **id, GError **error);
+int leases_start(Leases *leases, const Holder *holder, char **id, GError **error);
 
-/* Ends a Lease before its descriptor closes. An error says that its login was not sealed. */
+/* Ends a Lease before its descriptor closes, and settles its login even if it has ended already.
+ * An error says that its login was not sealed. */
 bool leases_end(Leases *leases, const char *id, GError **error);
 
 /* How many are held right now: by @account, or by anyone if it is NULL. */

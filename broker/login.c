@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "accounts/tree.h"
 #include "broker/runtime.h"
 
 /* A change is sealed at once; further ones wait this long, so that no Jail keeps the disk busy. */
@@ -32,6 +33,7 @@ typedef struct {
     int watch;
     guint pause;
     bool changed;
+    bool adopted; /* and not yet compared with the vault, which takes the key */
 } Login;
 
 typedef enum {
@@ -76,24 +78,36 @@ static void
 login_remove_files(const Login *login)
 {
     unlink(login->marker);
-    runtime_remove_tree(login->directory);
+    if (!tree_remove(login->directory)) {
+        g_autofree char *aside = g_strdup_printf("%s@%08x", login->directory, g_random_int());
+        g_rename(login->directory, aside);
+    }
 }
 
-/* Sets @content, or leaves it NULL if the agent has deleted the file. */
+static gint64
+changed_at(const struct stat *status)
+{
+    return status->st_mtim.tv_sec * G_TIME_SPAN_SECOND + status->st_mtim.tv_nsec / 1000;
+}
+
+/* Sets @content, or leaves it NULL if the agent has deleted the file; and when that happened. */
 static bool
-login_read(const Login *login, Secret **content, GError **error)
+login_read(const Login *login, Secret **content, gint64 *written_at, GError **error)
 {
     struct stat status;
     g_autofree char *path = g_build_filename(login->live, login->file, NULL);
     g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0 && errno == ENOENT && lstat(login->live, &status) == 0 &&
-        lstat(login->marker, &status) == 0)
+    if (fd < 0 && errno == ENOENT && lstat(login->marker, &status) == 0 &&
+        lstat(login->live, &status) == 0) {
+        *written_at = changed_at(&status);
         return true;
+    }
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
         g_set_error(error, BROKER_ERROR, 0, "it is not a plain, readable file");
         return false;
     }
 
+    *written_at = changed_at(&status);
     g_autoptr(Secret) bytes = secret_read(fd, LOGIN_SIZE_MAX, READ_SECONDS, false, error);
     if (bytes != NULL && bytes->length == 0)
         g_set_error(error, BROKER_ERROR, 0, "it is empty");
@@ -108,19 +122,24 @@ static SealResult
 login_seal(const Login *login, bool final, GError **error)
 {
     g_autoptr(Secret) content = NULL;
-    if (!login_read(login, &content, error)) {
-        g_prefix_error(error, "the last good %s login of Account %s is kept, and not the new %s: ",
-                       login->agent, login->account, login->file);
-        return SEAL_UNFIT;
-    }
-    if ((content != NULL || final) &&
-        !store_put(login->logins->store, login->account, login->agent, content, error)) {
+    gint64 written_at = 0;
+    bool fit = login_read(login, &content, &written_at, error);
+    if (fit && (content != NULL || final) &&
+        !store_put(login->logins->store, login->account, login->agent, content, written_at, &fit,
+                   error)) {
         g_prefix_error(error,
                        "the %s login of Account %s is not sealed, and stays in %s: ", login->agent,
                        login->account, login->live);
         return SEAL_FAILED;
     }
-    return SEAL_DONE;
+    if (fit)
+        return SEAL_DONE;
+
+    if (content != NULL)
+        g_set_error(error, BROKER_ERROR, 0, "it is cut short or malformed");
+    g_prefix_error(error, "the last good %s login of Account %s is kept, and not the new %s: ",
+                   login->agent, login->account, login->file);
+    return SEAL_UNFIT;
 }
 
 static gboolean
@@ -128,7 +147,7 @@ seal_if_changed(void *data)
 {
     Login *login = data;
     login->pause = 0;
-    if (login->changed) {
+    if (login->changed && !login->adopted) {
         login->changed = false;
         login_seal(login, false, NULL); /* whatever is wrong is told when the Lease ends */
         login->pause = g_timeout_add(SEAL_PAUSE_MILLISECONDS, seal_if_changed, login);
@@ -178,25 +197,84 @@ login_watch(Login *login, GError **error)
     return login->watch >= 0;
 }
 
+/* By way of a name that no Jail can reach, so that none sees half a file or plants a link. A NULL
+ * @content removes the file. Returns false with errno set. */
+static bool
+login_write(const Login *login, const Secret *content)
+{
+    g_autofree char *path = g_build_filename(login->live, login->file, NULL);
+    g_autofree char *draft = g_build_filename(login->directory, "draft", NULL);
+    if (content == NULL)
+        return tree_remove(path);
+
+    g_autofd int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return fd >= 0 && secret_write(content, fd) && g_rename(draft, path) == 0;
+}
+
+static bool
+refuse_unwritten(const Login *login, GError **error)
+{
+    g_set_error(error, BROKER_ERROR, 0, "cannot write the live login in %s: %m", login->live);
+    return false;
+}
+
+/* The key is needed even for a first login: without it, that could not be sealed. */
 static bool
 login_write_files(const Login *login, GError **error)
 {
     g_autoptr(Secret) content = NULL;
-    if (!store_get(login->logins->store, login->account, login->agent, &content, error))
+    if (!store_get(login->logins->store, login->account, login->agent, &content, error) ||
+        (content == NULL && !store_check_key(login->logins->store, error)))
         return false;
 
     login_remove_files(login);
-    bool done = mkdir(login->directory, 0700) == 0 && mkdir(login->live, 0700) == 0;
-    if (done && content != NULL) {
-        g_autofree char *path = g_build_filename(login->live, login->file, NULL);
-        g_autofd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        done = fd >= 0 && secret_write(content, fd);
-    }
-    if (!done || symlink(login->file, login->marker) < 0) {
-        g_set_error(error, BROKER_ERROR, 0, "cannot write the live login in %s: %m", login->live);
+    return (mkdir(login->directory, 0700) == 0 && mkdir(login->live, 0700) == 0 &&
+            login_write(login, content) && symlink(login->file, login->marker) == 0) ||
+           refuse_unwritten(login, error);
+}
+
+static Login *
+logins_find(Logins *logins, const char *account, const char *agent)
+{
+    g_autofree char *name = g_strconcat(account, "@", agent, NULL);
+    return g_hash_table_lookup(logins->by_name, name);
+}
+
+bool
+logins_replace(Logins *logins, const char *account, const char *agent, const Secret *content,
+               GError **error)
+{
+    const Login *login = logins_find(logins, account, agent);
+    g_autoptr(GError) flaw = NULL;
+    if (login != NULL && login_seal(login, false, &flaw) == SEAL_FAILED) {
+        g_propagate_error(error, g_steal_pointer(&flaw));
         return false;
     }
-    return true;
+
+    bool fit;
+    if (!store_put(logins->store, account, agent, content, g_get_real_time(), &fit, error))
+        return false;
+    return login == NULL || login_write(login, content) || refuse_unwritten(login, error);
+}
+
+/* A live file is older than the vault if a broker died while replacing it, or if it was left in a
+ * runtime directory that later brokers did not use. It is kept as an earlier generation. */
+static bool
+login_catch_up(Login *login, GError **error)
+{
+    Store *store = login->logins->store;
+    g_autoptr(Secret) live = NULL;
+    g_autoptr(Secret) sealed = NULL;
+    gint64 live_at = 0;
+    gint64 sealed_at = 0;
+    if (!login->adopted)
+        return true;
+    if (!store_written_at(store, login->account, login->agent, &sealed_at, error))
+        return false;
+    login->adopted = login_read(login, &live, &live_at, NULL) && live_at < sealed_at &&
+                     !(store_get(store, login->account, login->agent, &sealed, error) &&
+                       logins_replace(login->logins, login->account, login->agent, sealed, error));
+    return !login->adopted;
 }
 
 const char *
@@ -206,7 +284,10 @@ logins_open(Logins *logins, const char *account, const char *agent, const char *
     g_autofree char *name = g_strconcat(account, "@", agent, NULL);
     Login *live = g_hash_table_lookup(logins->by_name, name);
     if (live != NULL)
-        return live->watch >= 0 || login_watch(live, error) ? live->live : NULL;
+        return login_catch_up(live, error) && store_check_key(logins->store, error) &&
+                       (live->watch >= 0 || login_watch(live, error))
+                   ? live->live
+                   : NULL;
 
     g_autoptr(Login) login = login_new(logins, account, agent);
     login->file = g_strdup(file);
@@ -223,11 +304,13 @@ bool
 logins_settle(Logins *logins, const char *account, const char *agent, bool close, GError **error)
 {
     g_autofree char *name = g_strconcat(account, "@", agent, NULL);
-    const Login *login = g_hash_table_lookup(logins->by_name, name);
+    Login *login = g_hash_table_lookup(logins->by_name, name);
     if (login == NULL)
         return true;
 
     chmod(login->live, 0700);
+    if (!login_catch_up(login, error))
+        return false;
     SealResult result = login_seal(login, true, error);
     if (close && result != SEAL_FAILED) {
         login_remove_files(login);
@@ -250,19 +333,25 @@ logins_settle_all(Logins *logins, LoginInUse *in_use, void *data)
 }
 
 static gboolean
-discard_if_owned(void *name, void *value, void *account)
+is_owned(void *name, void *login, void *account)
 {
-    const Login *login = value;
-    if (!g_str_equal(login->account, account))
-        return FALSE;
-    login_remove_files(login);
-    return TRUE;
+    return g_str_equal(((const Login *)login)->account, account);
+}
+
+bool
+logins_are_live(Logins *logins, const char *account)
+{
+    return g_hash_table_find(logins->by_name, is_owned, (void *)account) != NULL;
 }
 
 void
 logins_discard(Logins *logins, const char *account)
 {
-    g_hash_table_foreach_remove(logins->by_name, discard_if_owned, (void *)account);
+    for (const Login *login;
+         (login = g_hash_table_find(logins->by_name, is_owned, (void *)account)) != NULL;) {
+        login_remove_files(login);
+        g_hash_table_remove(logins->by_name, strrchr(login->directory, '/') + 1);
+    }
 }
 
 static void
@@ -273,6 +362,7 @@ adopt(Logins *logins, const char *name)
         return;
 
     g_autoptr(Login) login = login_new(logins, owner[0], owner[1]);
+    login->adopted = true;
     login->file = g_file_read_link(login->marker, NULL);
     if (login->file == NULL) {
         login_remove_files(login);

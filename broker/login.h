@@ -4,8 +4,8 @@
  *     logins/ACCOUNT@AGENT/live/        the shared directory; all in it is hostile
  *     logins/ACCOUNT@AGENT/file         a link that spells the credential file's name
  *
- * The link is made last and removed first. With it, the directory is at least as new as the vault,
- * and a missing file is a logout. Without it, the directory is litter. */
+ * The link is made last and removed first. With it, a missing
+ * file is a logout. Without it, the directory is litter. */
 #pragma once
 
 #include "broker/store.h"
@@ -29,9 +29,17 @@ const char *logins_open(Logins *logins, const char *account, const char *agent, 
 bool logins_settle(Logins *logins, const char *account, const char *agent, bool close,
                    GError **error);
 
+/* Makes @content, or a logout if it is NULL, the current login: in the vault, and then in the live
+ * file if there is one. */
+bool logins_replace(Logins *logins, const char *account, const char *agent, const Secret *content,
+                    GError **error);
+
 /* Settles every login, and closes those of which @in_use says no. */
 typedef bool LoginInUse(void *data, const char *account, const char *agent);
 void logins_settle_all(Logins *logins, LoginInUse *in_use, void *data);
+
+/* Whether an Account has a live file. With no Lease, that is one that could not be sealed. */
+bool logins_are_live(Logins *logins, const char *account);
 
 /* Removes an Account's live files, unsealed. */
 void logins_discard(Logins *logins, const char *account);

@@ -64,6 +64,7 @@ broker_open(Broker *broker, const BrokerSite *site, GError **error)
 {
     g_autofree char *registry = g_build_filename(site->state, SITE_REGISTRY, NULL);
     broker->store.key_path = site->vault_key;
+    broker->store.inspector = site->inspector;
     broker->store.registry = registry_open(registry, error);
     if (broker->store.registry != NULL)
         broker->runtime = runtime_prepare(site, error);
@@ -93,6 +94,7 @@ broker_serve(Broker *broker, const BrokerSite *site, GError **error)
     g_main_loop_run(broker->loop);
 
     g_clear_pointer(&server, server_free);
+    broker_save_uses(broker);
     g_clear_pointer(&broker->leases, leases_free);
     if (!footing_is_taken(footing))
         runtime_leave(site, broker->runtime);
@@ -105,6 +107,8 @@ broker_close(Broker *broker)
     g_clear_pointer(&broker->leases, leases_free);
     g_clear_pointer(&broker->logins, logins_free);
     g_clear_pointer(&broker->store.registry, registry_free);
+    store_lock(&broker->store);
+    g_hash_table_unref(broker->uses);
     g_free(broker->runtime);
     g_main_loop_unref(broker->loop);
 }
@@ -112,17 +116,19 @@ broker_close(Broker *broker)
 int
 main(int argc, char **argv)
 {
-    if (argc != 4 || fcntl(SITE_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0) {
+    if (argc != 5 || fcntl(SITE_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("slop-broker is started by slop, when it is needed.\n", stderr);
         return 2;
     }
 
-    BrokerSite site = {.state = argv[1], .runtime = argv[2], .vault_key = argv[3]};
+    BrokerSite site = {
+        .state = argv[1], .runtime = argv[2], .vault_key = argv[3], .inspector = argv[4]};
     shed_inheritance();
     open_log(&site);
 
     g_autoptr(GError) error = NULL;
-    Broker broker = {.loop = g_main_loop_new(NULL, FALSE)};
+    Broker broker = {.loop = g_main_loop_new(NULL, FALSE),
+                     .uses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     bool served = secrets_init(&error) && broker_open(&broker, &site, &error) &&
                   broker_serve(&broker, &site, &error);
     if (!served)

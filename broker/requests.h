@@ -2,19 +2,32 @@
  * all the same. Any of them may be sent twice, when a broker dies before it has answered.
  *
  *   op        request                                  reply
- *   launch    project {repository, name}, dry,         project, account, keyFiles in those folders;
- *             visible folders; to select an Account    unless dry: lease and its descriptor, then
- *             also agent, credentialFile, named,       liveDirectory, or the vault's API key as
+ *   launch    project {repository, name}, agent,       project, account, keyFiles in those folders;
+ *             pid, dry, visible folders; to select     unless dry: lease and its descriptor, then
+ *             an Account also credentialFile, named,   liveDirectory, or the vault's API key as
  *             permitted, declared                      the secret
  *   release   lease
+ *   settle                                             (seals every live login)
+ *   launches                                           launches
+ *   projects  forget, or nothing                       projects, launches
  *   add       account; an API key as the secret        created
  *   declare   declared
  *   list                                               accounts, default
  *   show      name                                     accounts, default
  *   default   name, or null to clear it
- *   remove    name
+ *   remove    name, confirmed                          kept, if it has logins and is not confirmed
+ *   import    name, agent; the login as the secret
+ *   logout    name, agent
+ *   generations  name                                  generations
+ *   restore   name, agent, generation or none          generation
+ *   vault                                              source, id, recipe, locked, records
+ *   unlock    the key as the secret
+ *   lock
+ *   rekey     from (an id), source, recipe; the new key as the secret, unless it is for a file
  *   status                                             pid, version, protocol, leases, runtime
  *   stop
+ *
+ * A refusal has "locked": true if the request would succeed with the vault's key.
  */
 #pragma once
 
@@ -27,6 +40,7 @@ typedef struct {
     Leases *leases;
     char *runtime;
     GMainLoop *loop;
+    GHashTable *uses; /* an Account's name to its last use, where that is not in the registry yet */
 } Broker;
 
 /* The reply to @request, which may be a refusal. The caller owns it. */
@@ -34,3 +48,8 @@ Message *broker_answer(Broker *broker, const Message *request);
 
 /* A refusal that says @text. The caller owns it. */
 Message *broker_refusal(const char *text);
+
+void broker_save_uses(Broker *broker);
+
+/* Does what can wait, and tries failed seals again. Returns whether the broker is still needed. */
+bool broker_tidy(Broker *broker);

@@ -1,17 +1,11 @@
 #include "broker/runtime.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
-
-/* What lies deeper stays, in a directory that no Jail sees again. */
-#define REMOVE_DEPTH_MAX 64
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 static bool
 is_private(const char *path)
@@ -115,36 +109,4 @@ runtime_leave(const BrokerSite *site, const char *runtime)
     g_autofree char *link = g_build_filename(site->state, SITE_SOCKET, NULL);
     if (remove_if_unused(runtime))
         unlink(link);
-}
-
-static void
-remove_entry(int parent, const char *name, int depth)
-{
-    if (unlinkat(parent, name, 0) == 0 || errno != EISDIR || depth > REMOVE_DEPTH_MAX)
-        return;
-
-    if (fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) < 0)
-        return;
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    g_autoptr(DIR) directory = fd >= 0 ? fdopendir(fd) : NULL;
-    if (directory == NULL) {
-        g_clear_fd(&fd, NULL);
-        return;
-    }
-
-    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;)
-        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
-            remove_entry(dirfd(directory), entry->d_name, depth + 1);
-    unlinkat(parent, name, AT_REMOVEDIR);
-}
-
-void
-runtime_remove_tree(const char *path)
-{
-    remove_entry(AT_FDCWD, path, 0);
-    if (access(path, F_OK) < 0)
-        return;
-
-    g_autofree char *aside = g_strdup_printf("%s@%08x", path, g_random_int());
-    g_rename(path, aside);
 }

@@ -1,7 +1,7 @@
 /* The broker's runtime directory, on a memory filesystem:
  *
  *     broker.sock
- *     leases/ACCOUNT@AGENT@ID           see lease.h
+ *     leases/ID                         see lease.h
  *     logins/ACCOUNT@AGENT/live/        see login.h
  */
 #pragma once
@@ -21,6 +21,3 @@ int runtime_listen(const BrokerSite *site, const char *runtime, GError **error);
 
 /* Removes the socket, and whatever is empty. */
 void runtime_leave(const BrokerSite *site, const char *runtime);
-
-/* Removes @path, which a Jail may have filled with anything, without following a link. */
-void runtime_remove_tree(const char *path);

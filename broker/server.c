@@ -69,6 +69,9 @@ on_client_ready(int fd, GIOCondition condition, void *data)
     client->ready = 0;
 
     TransferResult result = client->reply == NULL ? client_receive(client) : TRANSFER_DONE;
+    /* Before the reply to "stop", so that whoever connects after it meets the next broker. */
+    if (!g_main_loop_is_running(client->server->broker->loop))
+        shutdown(client->server->listener, SHUT_RD);
     if (result == TRANSFER_DONE)
         result = transfer_send(client->transfer, fd);
 
@@ -109,8 +112,7 @@ static gboolean
 on_idle_check(void *data)
 {
     Server *server = data;
-    if (!server->was_needed && server->clients.length == 0 &&
-        leases_count(server->broker->leases, NULL) == 0)
+    if (!broker_tidy(server->broker) && !server->was_needed && server->clients.length == 0)
         g_main_loop_quit(server->broker->loop);
     server->was_needed = false;
     return G_SOURCE_CONTINUE;

@@ -3,7 +3,7 @@
  * The lock and a link to the socket lie beside the registry, so that logins with different runtime
  * directories find the same broker. Whoever wins the lock starts
  *
- *     slop-broker STATE RUNTIME VAULT_KEY
+ *     slop-broker STATE RUNTIME VAULT_KEY INSPECTOR
  *
  * and hands it the lock. The broker writes SITE_READY, or why it failed, to its standard output. */
 #pragma once
@@ -21,4 +21,5 @@ typedef struct {
     const char *state;
     const char *runtime;
     const char *vault_key;
+    const char *inspector; /* see verdict.h */
 } BrokerSite;

@@ -13,10 +13,11 @@
 
 typedef enum {
     /* The launcher and init. */
-    PACKET_START,  /* fds: see init/start.h */
-    PACKET_SIGNAL, /* value: a signal for the command */
-    PACKET_KEY,    /* value: a signal for the foreground job, as if from the keyboard */
-    PACKET_STARTED,
+    PACKET_START,     /* fds: see init/start.h; value: whether the Jail may ask for a browser */
+    PACKET_SIGNAL,    /* value: a signal for the command */
+    PACKET_KEY,       /* value: a signal for the foreground job, as if from the keyboard */
+    PACKET_CALL_BACK, /* value and fds: see init/browse.h */
+    PACKET_STARTED,   /* fds: the socket where it asks, if it may */
     PACKET_STOPPED,
     PACKET_EXITED, /* value: the exit status */
 

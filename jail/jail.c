@@ -5,6 +5,7 @@
 #include <glib-unix.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "jail/bubblewrap.h"
@@ -29,6 +30,7 @@ struct Jail {
     JailHandles handles;
     Signals signals;
     int diagnostics[2];
+    int browsing; /* a listening socket, or -1 */
     bool gate_finished;
     Outcome *outcome;
 };
@@ -72,7 +74,8 @@ start_gate(Jail *jail, const Policy *policy, const JailPrograms *programs, GErro
     g_autofree char *program = g_build_filename(programs->libexec, "slop-gate", NULL);
     g_autofd int input = helper_memory_file(lines, strlen(lines), error);
     HelperStart start = {
-        .argv = (const char *[]){program, NULL},
+        .argv = (const char *[]){program, policy->turns.host, policy->turns.lock,
+                                 policy->turns.file, NULL},
         .input = input,
         .output = -1,
         .diagnostics = jail->diagnostics[1],
@@ -80,13 +83,16 @@ start_gate(Jail *jail, const Policy *policy, const JailPrograms *programs, GErro
     return input >= 0 && helper_start(&jail->gate, &start, error);
 }
 
-/* Sends @question, and waits for an answer of this @kind. */
+/* Sends @question, and waits for an answer of this @kind. Sets @fd, if given, to its descriptor. */
 static bool
-ask(const Helper *helper, const Packet *question, PacketKind kind, const char *who, GError **error)
+ask(const Helper *helper, const Packet *question, PacketKind kind, const char *who, int *fd,
+    GError **error)
 {
     Packet answer = packet_make(0, 0);
     bool answered = channel_send(helper->channel, question, false) &&
                     channel_receive(helper->channel, &answer, START_MILLISECONDS);
+    if (fd != NULL)
+        *fd = g_steal_fd(&answer.fds[0]);
     packet_close_fds(&answer);
     if (!answered || answer.kind != (int32_t)kind) {
         g_set_error(error, JAIL_ERROR, 0, "%s did not start, and did not say why.", who);
@@ -105,14 +111,14 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailProgram
     if (!bubblewrap_start(&jail->init, programs->bubblewrap, plan, jail->diagnostics[1], &info,
                           error) ||
         !start_gate(jail, policy, programs, error) ||
-        !streams_connect(&jail->relay, relay, jail->diagnostics[1], go, error) ||
+        !streams_connect(&jail->relay, relay, policy->title, jail->diagnostics[1], go, error) ||
         !bubblewrap_await(info, &jail->handles, error))
         return false;
 
     Packet enter = packet_make(PACKET_ENTER, 0);
     enter.fds[0] = jail->handles.network;
     enter.fds[1] = jail->handles.init;
-    if (!ask(&jail->gate, &enter, PACKET_READY, "the Gate", error))
+    if (!ask(&jail->gate, &enter, PACKET_READY, "the Gate", NULL, error))
         return false;
     g_clear_fd(&jail->handles.network, NULL);
 
@@ -121,7 +127,7 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailProgram
         return false;
     Packet with_hold = *go;
     with_hold.fds[START_HOLD] = hold;
-    return ask(&jail->init, &with_hold, PACKET_STARTED, "the Jail", error);
+    return ask(&jail->init, &with_hold, PACKET_STARTED, "the Jail", &jail->browsing, error);
 }
 
 static void
@@ -176,14 +182,16 @@ hear_init(Jail *jail)
         jail->outcome->status = packet.value & 0xff;
 }
 
-void
-jail_wait(Jail *jail)
+JailEvent
+jail_wait(Jail *jail, int also, int *request)
 {
     while (jail->init.channel >= 0 && jail->outcome->status < 0) {
         struct pollfd watched[] = {
             {.fd = jail->signals.fd, .events = POLLIN},
             {.fd = jail->gate.channel, .events = POLLIN},
             {.fd = jail->init.channel, .events = POLLIN},
+            {.fd = also},
+            {.fd = jail->browsing, .events = POLLIN},
         };
         poll(watched, G_N_ELEMENTS(watched), -1);
         if (watched[0].revents != 0)
@@ -192,10 +200,26 @@ jail_wait(Jail *jail)
             hear_gate(jail);
         if (watched[2].revents != 0)
             hear_init(jail);
+        else if (watched[3].revents != 0)
+            return JAIL_WATCHED;
+        else if (watched[4].revents != 0 &&
+                 (*request = accept4(jail->browsing, NULL, NULL, SOCK_CLOEXEC)) >= 0)
+            return JAIL_BROWSES;
     }
     if (jail->outcome->status < 0)
         jail->outcome->status = 128 + SIGKILL; /* init was killed, and the command with it */
     channel_tell(jail->gate.channel, PACKET_EXITED, 0);
+    return JAIL_ENDED;
+}
+
+void
+jail_call_back(Jail *jail, const char *host, uint16_t port, const char *target)
+{
+    g_autofree char *request = g_strconcat(host, " ", target, NULL);
+    Packet packet = packet_make(PACKET_CALL_BACK, port);
+    packet.fds[0] = helper_memory_file(request, strlen(request), NULL);
+    channel_send(jail->init.channel, &packet, false);
+    packet_close_fds(&packet);
 }
 
 static void
@@ -253,6 +277,7 @@ clean_up(Jail *jail)
     helper_end(&jail->gate, END_MILLISECONDS);
 
     jail->outcome->diagnostics = read_diagnostics(jail);
+    g_clear_fd(&jail->browsing, NULL);
     g_clear_fd(&jail->handles.init, NULL);
     g_clear_fd(&jail->handles.network, NULL);
     g_clear_fd(&jail->diagnostics[0], NULL);
@@ -291,11 +316,12 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
         .handles = {-1, -1},
         .signals = {.init = &jail->init, .relay = &jail->relay},
         .diagnostics = {-1, -1},
+        .browsing = -1,
         .outcome = outcome_new(),
     };
 
     g_autoptr(GError) failure = NULL;
-    Packet go = packet_make(PACKET_START, 0);
+    Packet go = packet_make(PACKET_START, policy->may_browse);
     bool started = signals_catch(&jail->signals, &failure) &&
                    g_unix_open_pipe(jail->diagnostics, FD_CLOEXEC, &failure) &&
                    start(jail, policy, plan, programs, hold, &go, &failure);

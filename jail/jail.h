@@ -39,8 +39,18 @@ typedef struct Jail Jail;
 Jail *jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
                  int hold, GError **error);
 
-/* Returns once no process of the command's is left. */
-void jail_wait(Jail *jail);
+typedef enum {
+    JAIL_ENDED,   /* no process of the command's is left */
+    JAIL_WATCHED, /* the watched descriptor has lost its other end */
+    JAIL_BROWSES, /* the Jail asks for a page */
+} JailEvent;
+
+/* @also is the descriptor to watch, or -1. For JAIL_BROWSES, sets @request to a connection, which
+ * the caller owns: the address comes in one packet, and a byte in reply says that it was opened. */
+JailEvent jail_wait(Jail *jail, int also, int *request);
+
+/* Has a GET of @target made at @port of the Jail's loopback, there called @host. */
+void jail_call_back(Jail *jail, const char *host, uint16_t port, const char *target);
 
 /* Returns once nothing of the launch is left, and frees @jail. The caller owns the result. */
 Outcome *jail_finish(Jail *jail);

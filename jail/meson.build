@@ -21,7 +21,9 @@ init_uses = [confinement, jansson]
 init = declare_dependency(
   link_with: static_library(
     'init',
+    'init/browse.c',
     'init/command.c',
+    'init/links.c',
     'init/preset.c',
     'init/pump.c',
     include_directories: top,
@@ -55,6 +57,7 @@ gate = declare_dependency(
     'gate/loop.c',
     'gate/name-server.c',
     'gate/network.c',
+    'gate/turn.c',
     'gate/watcher.c',
     'gate/whitelist.c',
     include_directories: top,

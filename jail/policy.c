@@ -30,6 +30,8 @@ policy_new(void)
         .locked = g_ptr_array_new_with_free_func(g_free),
         .masked = g_ptr_array_new_with_free_func(g_free),
         .presets = g_ptr_array_new_with_free_func(preset_free),
+        .texts = link_list_new(),
+        .lasting_links = link_list_new(),
         .hosts = whitelist_new(),
     };
     return policy;
@@ -51,7 +53,13 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->locked);
     g_ptr_array_unref(policy->masked);
     g_ptr_array_unref(policy->presets);
+    g_ptr_array_unref(policy->texts);
+    g_ptr_array_unref(policy->lasting_links);
     whitelist_free(policy->hosts);
+    g_free(policy->turns.host);
+    g_free(policy->turns.lock);
+    g_free(policy->turns.file);
+    g_free(policy->title);
     g_free(policy);
 }
 

@@ -7,6 +7,9 @@
 #include "jail/gate/whitelist.h"
 #include "vault/secret.h"
 
+/* Inside, the directory of an xdg-open that asks the launcher, if the Policy has may_browse. */
+#define POLICY_BROWSER_DIRECTORY "/.slop/bin"
+
 typedef enum {
     GRANT_READ,
     GRANT_WRITE,
@@ -41,7 +44,18 @@ typedef struct {
     GPtrArray *masked; /* real paths of files that cannot be read or moved, whatever is granted */
     GPtrArray *presets;
 
+    GPtrArray *texts;         /* read-only files to make inside, as Links: a path and its content */
+    GPtrArray *lasting_links; /* Links, in what the command writes, that stand for the files they
+                                 lead to */
+
     Whitelist *hosts;
+    struct {
+        char *host; /* where launches that share @file take turns; or NULL */
+        char *lock;
+        char *file;
+    } turns;
+    bool may_browse;
+    char *title; /* goes before every title that the command gives the terminal; or NULL */
 } Policy;
 
 Policy *policy_new(void);

@@ -29,6 +29,11 @@ script_write(const Policy *policy, GError **error)
         add(script, SCRIPT_PRESET_FILE, preset->file);
         add(script, SCRIPT_PRESET_JSON, preset->json);
     }
+    for (unsigned i = 0; i < policy->lasting_links->len; i++) {
+        const Link *link = policy->lasting_links->pdata[i];
+        add(script, SCRIPT_LINK_PATH, link->path);
+        add(script, SCRIPT_LINK_TEXT, link->text);
+    }
     if (policy->secret != NULL)
         g_string_append_printf(script, "%c%s=", SCRIPT_VARIABLE, policy->secret_variable);
 

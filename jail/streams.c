@@ -24,7 +24,8 @@ open_terminal(int first)
 }
 
 bool
-streams_connect(Helper *relay, const char *program, int diagnostics, Packet *start, GError **error)
+streams_connect(Helper *relay, const char *program, const char *title, int diagnostics,
+                Packet *start, GError **error)
 {
     bool any_terminal = false;
     for (int stream = 0; stream < 3; stream++) {
@@ -52,7 +53,7 @@ streams_connect(Helper *relay, const char *program, int diagnostics, Packet *sta
                       : start->fds[START_STDOUT] >= 0 ? "input"
                                                       : "exclusive";
     HelperStart helper = {
-        .argv = (const char *[]){program, use, NULL},
+        .argv = (const char *[]){program, use, title, NULL},
         .input = input,
         .output = output,
         .diagnostics = diagnostics,

@@ -7,5 +7,5 @@
 
 /* Fills the streams' places in the PACKET_START @start with descriptors that the caller owns. If
  * any is a terminal, starts @program as @relay. */
-bool streams_connect(Helper *relay, const char *program, int diagnostics, Packet *start,
-                     GError **error);
+bool streams_connect(Helper *relay, const char *program, const char *title, int diagnostics,
+                     Packet *start, GError **error);

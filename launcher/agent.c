@@ -6,6 +6,8 @@
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+#define PROVIDER_KEYS "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"
+
 /* Claude Code asks before it uses an API key, unless it has recorded this many of its last
  * characters. Real keys have over a hundred. */
 #define CLAUDE_KEY_TAIL 20
@@ -23,21 +25,99 @@ claude_first_run(const char *project, const char *key)
     return values;
 }
 
+/* Its own sandbox needs user namespaces, and without them fails every command. On a terminal it
+ * reads a key from a variable only for a provider that says so. */
+static char *
+codex_settings(const char *project, const char *key_variable)
+{
+    GString *text = g_string_new("sandbox_mode = \"danger-full-access\"\n"
+                                 "cli_auth_credentials_store = \"file\"\n"
+                                 "check_for_update_on_startup = false\n"
+                                 "analytics.enabled = false\n"
+                                 "features.plugins = false\n");
+    if (key_variable != NULL)
+        g_string_append_printf(
+            text,
+            "model_provider = \"slop\"\n"
+            "model_providers.slop = { name = \"OpenAI\", wire_api = \"responses\", "
+            "base_url = \"https://api.openai.com/v1\", env_key = \"%s\" }\n",
+            key_variable);
+
+    /* A JSON string is a TOML one too. */
+    g_autoptr(json_t) path = json_string(project);
+    g_autofree char *quoted = path != NULL ? json_dumps(path, JSON_ENCODE_ANY) : NULL;
+    if (quoted != NULL)
+        g_string_append_printf(text, "projects.%s.trust_level = \"trusted\"\n", quoted);
+    return g_string_free(text, FALSE);
+}
+
+#define SUPPORTS(...) ((const Support[]){__VA_ARGS__, {0}})
+
 const Agent agents[] = {
     {
         .name = "claude",
         .install_command = "npm install -g @anthropic-ai/claude-code",
-        .state_variable = "CLAUDE_CONFIG_DIR",
         .exchange_variable = "CLAUDE_EXCHANGE_DIR",
-        .variables = LIST("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+        .variables = LIST("CLAUDE_CONFIG_DIR={state}", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
                           "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1"),
-        .hosts = LIST("api.anthropic.com:443", "platform.claude.com:443"),
-        .credential_file = ".credentials.json",
-        .credential_variable = "CLAUDE_SECURESTORAGE_CONFIG_DIR",
+        .hosts = LIST("platform.claude.com:443"),
+        .providers = SUPPORTS({"anthropic", .login = LIST("auth", "login")}),
         .identity_variables =
             LIST("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+        .credential_file = ".credentials.json",
+        .credential_variable = "CLAUDE_SECURESTORAGE_CONFIG_DIR",
+        .credential_path = ".credentials.json",
+        .own = {"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"},
         .first_run_file = ".claude.json",
         .first_run = claude_first_run,
+    },
+    {
+        .name = "codex",
+        .install_command = "npm install -g @openai/codex",
+        .exchange_variable = "CODEX_EXCHANGE_DIR",
+        .variables = LIST("CODEX_HOME={state}"),
+        .providers = SUPPORTS({"openai", "CODEX_API_KEY", LIST("login")}),
+        .identity_variables = LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"),
+        .credential_file = "auth.json",
+        .credential_path = "auth.json",
+        .lock_file = "auth.lock",
+        .racy_host = "auth.openai.com",
+        .own = {"CODEX_HOME", ".codex", "auth.json"},
+        .system_file = "/etc/codex/config.toml",
+        .system_settings = codex_settings,
+    },
+    {
+        .name = "opencode",
+        .install_command = "npm install -g opencode-ai",
+        .exchange_variable = "OPENCODE_EXCHANGE_DIR",
+        .variables = LIST("XDG_CONFIG_HOME={state}/config", "XDG_DATA_HOME={state}/data",
+                          "XDG_STATE_HOME={state}/state", "OPENCODE_DISABLE_AUTOUPDATE=1",
+                          "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "OPENCODE_DISABLE_MODELS_FETCH=1"),
+        .providers =
+            SUPPORTS({"openai", .login = LIST("auth", "login", "--provider", "openai"),
+                      .callback = "http://localhost:1455/auth/callback"},
+                     {"anthropic"}, {"google", "GOOGLE_GENERATIVE_AI_API_KEY"}, {"openrouter"}),
+        .takes_any_key = true,
+        .identity_variables =
+            LIST("OPENCODE_AUTH_CONTENT", "GOOGLE_GENERATIVE_AI_API_KEY", PROVIDER_KEYS),
+        .credential_file = "auth.json",
+        .credential_path = "data/opencode/auth.json",
+        .racy_host = "auth.openai.com",
+        .own = {"XDG_DATA_HOME", ".local/share", "opencode/auth.json"},
+    },
+    {
+        .name = "pi",
+        .install_command = "npm install -g @earendil-works/pi-coding-agent",
+        .exchange_variable = "PI_EXCHANGE_DIR",
+        .variables = LIST("PI_CODING_AGENT_DIR={state}", "PI_OFFLINE=1"),
+        .providers = SUPPORTS({"anthropic", .login = LIST("auth", "login", "anthropic")},
+                              {"google"}, {"openai", .login = LIST("auth", "login", "openai")},
+                              {"openrouter", .login = LIST("auth", "login", "openrouter")}),
+        .takes_any_key = true,
+        .identity_variables = LIST("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN", PROVIDER_KEYS),
+        .credential_file = "auth.json",
+        .credential_path = "auth.json",
+        .own = {"PI_CODING_AGENT_DIR", ".pi/agent", "auth.json"},
     },
     {0},
 };

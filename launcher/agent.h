@@ -6,23 +6,49 @@
 /* What stands for the agent, in state directories, when a launch has none. */
 #define AGENT_NONE "slop-shell"
 
+/* How an agent works with one built-in provider. All lists here end with NULL. */
+typedef struct {
+    const char *provider;
+    const char *key_variable; /* if it is not the provider's own */
+    const char *const *login; /* the agent's arguments for logging in; NULL if it cannot */
+    const char *callback;     /* where the login ends, if the agent asks for no browser */
+} Support;
+
 typedef struct {
     const char *name; /* its verb, its program and its state directory */
     const char *install_command;
 
-    const char *state_variable;
     const char *exchange_variable;
-    const char *const *variables; /* NAME=VALUE; all lists end with NULL */
-    const char *const *hosts;
+    const char *const *variables; /* NAME=VALUE, where {state} is the state directory */
+    const char *const *hosts;     /* beyond its provider's; or NULL */
 
-    const char *credential_file;
-    const char *credential_variable;       /* names the directory that holds that file */
+    const Support *providers; /* up to an empty one; the first is one that it can log in to */
+    bool takes_any_key;       /* its own settings can name a variable for any provider */
     const char *const *identity_variables; /* any of these would override an Account */
 
-    /* A JSON file in the state directory, and the values there that skip first-run screens.
-     * @key is the API key, or NULL. */
+    /* The credential file is shared by a variable that names its directory, or else by a link. */
+    const char *credential_file;
+    const char *credential_variable;
+    const char *credential_path; /* where the agent looks by itself, in the state directory */
+    const char *lock_file;       /* a lock there that must be shared as well; or NULL */
+    const char *racy_host;       /* where it refreshes without holding any lock; or NULL */
+
+    /* Where it keeps its login without slop: $variable/file, else ~/directory/file. */
+    struct {
+        const char *variable;
+        const char *directory;
+        const char *file;
+    } own;
+
+    /* A JSON file in the state directory, and the values there that skip first-run screens. @key is
+     * the API key, or NULL. Optional. */
     const char *first_run_file;
     json_t *(*first_run)(const char *project, const char *key);
+
+    /* A file of machine-wide settings, which the user's own override. @key_variable is NULL unless
+     * the Account is an API key for a built-in provider. Optional. */
+    const char *system_file;
+    char *(*system_settings)(const char *project, const char *key_variable);
 } Agent;
 
 /* All of them, up to one with no name. */

@@ -1,19 +1,16 @@
 #include "launcher/api-key.h"
 
 #include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "launcher/error.h"
 #include "launcher/key-command.h"
+#include "launcher/prompt.h"
 #include "launcher/say.h"
 
 #define FILE_SECONDS 30 /* it may be a password manager's pipe */
-#define TYPING_SECONDS 600
 
 /* Windows PowerShell's ">" writes UTF-16. Whatever is not ASCII in it stays unfit. */
 static void
@@ -115,41 +112,11 @@ api_key_fetch(const Account *account, const Places *places, Exposure *exposure, 
                       source, error);
 }
 
-static struct termios echoing;
-
-static void
-restore_echo_and_die(int number)
-{
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-/* Flushing drops whatever was pasted after the line, which the shell would otherwise run. */
-static Secret *
-read_typed(const char *account, GError **error)
-{
-    static const int fatal[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++)
-        signal(fatal[i], restore_echo_and_die);
-    signal(SIGTSTP, SIG_IGN);
-
-    struct termios silent = echoing;
-    silent.c_lflag = (silent.c_lflag & ~ECHO) | ICANON;
-    tcsetattr(STDIN_FILENO, TCSANOW, &silent);
-    fprintf(stderr, "API key for Account %s: ", account);
-    Secret *key = secret_read(STDIN_FILENO, API_KEY_SIZE_MAX, TYPING_SECONDS, true, error);
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
-    fputc('\n', stderr);
-    return key;
-}
-
 Secret *
 api_key_from_stdin(const char *account, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    Secret *key = tcgetattr(STDIN_FILENO, &echoing) == 0
-                      ? read_typed(account, &cause)
-                      : secret_read(STDIN_FILENO, API_KEY_SIZE_MAX, TYPING_SECONDS, false, &cause);
-    return accept_key(key, &cause, "standard input", error);
+    g_autofree char *question = g_strdup_printf("API key for Account %s", account);
+    return accept_key(prompt_secret(question, API_KEY_SIZE_MAX, &cause), &cause, "standard input",
+                      error);
 }

@@ -16,7 +16,9 @@ hide_private(Policy *policy, const Places *places)
     static const char *const in_runtime[] = {"slop", "bus", "systemd", "podman", "docker.sock"};
 
     policy_hide(policy, places->state);
-    policy_hide(policy, places->vault_key);
+    g_autofree char *key_folder = g_path_get_dirname(places->vault_key);
+    policy_hide(policy, key_folder);
+    policy_hide(policy, places->vault_key); /* it may be a link */
     policy_hide(policy, places->shared_memory);
     g_auto(GStrv) roots = exposure_state_roots(places);
     for (char **root = roots; *root != NULL; root++)
@@ -106,7 +108,7 @@ grant_programs(Policy *policy, const Launch *launch, const char *name, bool is_a
     g_autofree char *agent = launch->agent != NULL ? find_agent(launch) : NULL;
     if (agent != NULL)
         toolchain_grant_program(&toolchain, agent);
-    if (is_agent)
+    if (is_agent && launch->agent != NULL)
         return set_agent_program(policy, launch, agent, error);
 
     g_autofree char *path = strchr(name, '/') != NULL
@@ -128,55 +130,85 @@ allow_all(Policy *policy, const char *const *entries, GError **error)
 }
 
 static bool
-allow_hosts(Policy *policy, const Launch *launch, const Provider *provider, GError **error)
+allow_hosts(Policy *policy, const Launch *launch, GError **error)
 {
     g_auto(GStrv) users = whitelist_entries(launch->settings->user->hosts);
     g_auto(GStrv) projects = whitelist_entries(launch->settings->project->hosts);
-    return (launch->agent == NULL || allow_all(policy, launch->agent->hosts, error)) &&
-           (provider == NULL || allow_all(policy, provider->hosts, error)) &&
+    return (launch->identity == NULL ||
+            allow_all(policy, (const char *const *)launch->identity->hosts->pdata, error)) &&
            allow_all(policy, (const char *const *)users, error) &&
            allow_all(policy, (const char *const *)projects, error) &&
            allow_all(policy, options_get_all(launch->options, OPTION_ALLOW), error);
 }
 
 static void
-skip_first_run(Policy *policy, const Launch *launch)
+share(Policy *policy, const char *state, const char *below, const char *name)
 {
-    const char *key = policy->secret != NULL ? (const char *)policy->secret->bytes : NULL;
-    g_autoptr(json_t) values = launch->agent->first_run(launch->project->root, key);
-    g_autofree char *json = json_dumps(values, JSON_COMPACT);
-    g_autofree char *file =
-        g_build_filename(launch->state->directory, launch->agent->first_run_file, NULL);
-    policy_preset(policy, file, json);
+    g_autofree char *path = g_build_filename(state, below, NULL);
+    g_autofree char *shared = g_build_filename(ENVIRONMENT_LOGIN_PATH, name, NULL);
+    link_list_add(policy->lasting_links, path, shared);
+}
+
+static void
+prepare_agent(Policy *policy, const Launch *launch)
+{
+    const Agent *agent = launch->agent;
+    const char *state = launch->state->directory;
+    if (agent->first_run != NULL) {
+        const char *key = policy->secret != NULL ? (const char *)policy->secret->bytes : NULL;
+        g_autoptr(json_t) values = agent->first_run(launch->project->root, key);
+        g_autofree char *json = json_dumps(values, JSON_COMPACT);
+        g_autofree char *file = g_build_filename(state, agent->first_run_file, NULL);
+        policy_preset(policy, file, json);
+    }
+    if (agent->system_settings != NULL) {
+        bool is_built_in =
+            launch->account != NULL && provider_find(launch->account->provider) != NULL;
+        g_autofree char *text = agent->system_settings(
+            launch->project->root, is_built_in ? policy->secret_variable : NULL);
+        link_list_add(policy->texts, agent->system_file, text);
+    }
+
+    /* Under an API key it leads to memory: a login there would outrank the key at the next launch.
+     */
+    if (agent->credential_variable == NULL)
+        share(policy, state, agent->credential_path, agent->credential_file);
+    if (agent->lock_file != NULL)
+        share(policy, state, agent->lock_file, agent->lock_file);
+    if (agent->racy_host != NULL && launch->login_directory != NULL) {
+        policy->turns.host = g_strdup(agent->racy_host);
+        policy->turns.lock = g_strconcat(launch->login_directory, ".turn", NULL);
+        policy->turns.file =
+            g_build_filename(launch->login_directory, agent->credential_file, NULL);
+    }
 }
 
 Policy *
 compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
 {
-    const Account *account = launch->account;
-    const Provider *provider = account != NULL ? provider_find(account->provider, NULL) : NULL;
-
     g_autoptr(Policy) policy = policy_new();
     policy->arguments = g_strdupv(command);
     policy->directory = g_strdup(launch->cwd);
     policy->home = g_strdup(launch->places->real_home);
+    policy->may_browse = launch->identity != NULL && launch->identity->login != NULL;
+    if (launch->account != NULL)
+        policy->title = g_strdup_printf("[%s]", launch->account->name);
+
     hide_private(policy, launch->places);
     lock_own_files(policy, launch);
     for (unsigned i = 0; i < launch->key_files->len; i++)
         policy_mask(policy, launch->key_files->pdata[i]);
     grant_own(policy, launch);
-    if (!allow_hosts(policy, launch, provider, error) ||
-        !environment_compose(policy, launch, error) ||
+    if (!allow_hosts(policy, launch, error) || !environment_compose(policy, launch, error) ||
         !grant_programs(policy, launch, command[0], is_agent, error))
         return NULL;
     link_cache(policy, launch);
 
-    if (provider != NULL && account->type == ACCOUNT_APIKEY) {
-        policy->secret_variable = g_strdup(provider->key_variable);
+    if (launch->identity != NULL) {
+        policy->secret_variable = g_strdup(launch->identity->key_variable);
         policy->secret = g_steal_pointer(&launch->key);
+        prepare_agent(policy, launch);
     }
-    if (launch->agent != NULL)
-        skip_first_run(policy, launch);
     return g_steal_pointer(&policy);
 }
 
@@ -184,11 +216,7 @@ char *
 compose_bubblewrap(const Launch *launch, GError **error)
 {
     const char *named = launch->settings->user->bubblewrap;
-    g_autofree char *folder = named != NULL ? g_path_get_dirname(named) : NULL;
-    g_autofree char *name = named != NULL ? g_path_get_basename(named) : g_strdup("bwrap");
-    char *found =
-        toolchain_find(launch->exposure, name, named != NULL ? folder : toolchain_search_path());
-
+    char *found = toolchain_find_named(launch->exposure, named != NULL ? named : "bwrap");
     if (found == NULL && named != NULL)
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,

@@ -63,14 +63,22 @@ static void
 set_for_agent(Policy *policy, const Launch *launch)
 {
     const Agent *agent = launch->agent;
-    policy_set_variable(policy, agent->state_variable, launch->state->directory);
     policy_set_variable(policy, agent->exchange_variable, launch->state->exchange);
-    if (launch->account == NULL || launch->account->type == ACCOUNT_OAUTH)
+    if (agent->credential_variable != NULL)
         policy_set_variable(policy, agent->credential_variable, ENVIRONMENT_LOGIN_PATH);
 
     for (const char *const *variable = agent->variables; *variable != NULL; variable++) {
         g_auto(GStrv) parts = g_strsplit(*variable, "=", 2);
-        policy_set_variable(policy, parts[0], parts[1]);
+        g_autoptr(GString) value = g_string_new(parts[1]);
+        g_string_replace(value, "{state}", launch->state->directory, 1);
+        policy_set_variable(policy, parts[0], value->str);
+    }
+
+    if (policy->may_browse) {
+        g_autofree char *path =
+            g_strconcat(POLICY_BROWSER_DIRECTORY ":", toolchain_search_path(), NULL);
+        policy_set_variable(policy, "PATH", path);
+        policy_set_variable(policy, "BROWSER", POLICY_BROWSER_DIRECTORY "/xdg-open");
     }
 }
 
@@ -79,8 +87,9 @@ is_reserved(const Launch *launch, const char *name)
 {
     const Agent *agent = launch->agent;
     return agent != NULL &&
-           (g_str_equal(name, agent->state_variable) ||
-            g_str_equal(name, agent->credential_variable) ||
+           (g_str_equal(name, agent->own.variable) ||
+            g_strcmp0(name, agent->credential_variable) == 0 ||
+            g_strcmp0(name, launch->identity->key_variable) == 0 ||
             (launch->account != NULL && g_strv_contains(agent->identity_variables, name)));
 }
 

@@ -10,50 +10,9 @@
 
 #include "jail/helper.h"
 #include "launcher/error.h"
-#include "launcher/toolchain.h"
+#include "launcher/outside.h"
 
 #define EXIT_MILLISECONDS 10000 /* after it has closed its output */
-
-static bool
-is_tainted(Exposure *exposure, const char *path)
-{
-    if (!g_path_is_absolute(path))
-        return false;
-    g_autoptr(Trace) trace = path_trace(path);
-    return exposure_taints(exposure, trace);
-}
-
-/* @list without its tainted paths, and if @absolute_only without its relative ones; or NULL if
- * nothing is left. */
-static char *
-without_tainted(Exposure *exposure, const char *list, bool absolute_only)
-{
-    g_auto(GStrv) entries = g_strsplit(list, ":", -1);
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    for (char **entry = entries; *entry != NULL; entry++)
-        if (!is_tainted(exposure, *entry) && (!absolute_only || g_path_is_absolute(*entry)))
-            g_strv_builder_add(builder, *entry);
-
-    g_auto(GStrv) kept = g_strv_builder_end(builder);
-    return kept[0] != NULL || entries[0] == NULL ? g_strjoinv(":", kept) : NULL;
-}
-
-static GStrv
-clean_environment(Exposure *exposure)
-{
-    GStrv environment = g_new0(char *, 1);
-    g_auto(GStrv) names = g_listenv();
-    for (char **name = names; *name != NULL; name++) {
-        const char *inherited = g_getenv(*name);
-        g_autofree char *value =
-            inherited != NULL ? without_tainted(exposure, inherited, false) : NULL;
-        if (value != NULL)
-            environment = g_environ_setenv(environment, *name, value, TRUE);
-    }
-
-    g_autofree char *path = without_tainted(exposure, toolchain_search_path(), true);
-    return g_environ_setenv(environment, "PATH", path != NULL ? path : "/usr/bin:/bin", TRUE);
-}
 
 /* A word of @command that names a path which a Jail could have written, or NULL. This catches an
  * honest mistake; what the shell computes is beyond it. */
@@ -73,7 +32,7 @@ find_tainted_word(const char *command, const char *home, Exposure *exposure)
             bool at_home = g_str_has_prefix(*word, "~/") || g_str_has_prefix(*word, "$HOME/") ||
                            g_str_has_prefix(*word, "${HOME}/");
             g_autofree char *path = g_canonicalize_filename(at_home ? slash + 1 : *word, home);
-            if (access(path, F_OK) == 0 && is_tainted(exposure, path))
+            if (access(path, F_OK) == 0 && outside_is_tainted(exposure, path))
                 return g_strdup(*word);
         }
     }
@@ -147,7 +106,7 @@ key_command_run(const char *command, const char *directory, Exposure *exposure, 
     if (!g_unix_open_pipe(ends, FD_CLOEXEC, error))
         return NULL;
     g_autofd int output = ends[0];
-    g_auto(GStrv) environment = clean_environment(exposure);
+    g_auto(GStrv) environment = outside_environment(exposure);
     pid_t pid = fork();
     if (pid == 0)
         watch_over(command, directory, environment, ends[1]);

@@ -1,10 +1,16 @@
 #include "launcher/launch.h"
 
+#include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "broker/client.h"
 #include "launcher/error.h"
 #include "launcher/toolchain.h"
+#include "launcher/unlock.h"
+
+#define LOGIN_PROJECT "@login"
+#define REVIVAL_TRIES 3
 
 Launch *
 launch_new(const Places *places, const Options *options, bool may_ask, GError **error)
@@ -27,6 +33,32 @@ launch_new(const Places *places, const Options *options, bool may_ask, GError **
     return g_steal_pointer(&launch);
 }
 
+Launch *
+launch_new_for_login(const Places *places, const Options *options, const char *account,
+                     GError **error)
+{
+    g_autofree char *spelled =
+        g_build_filename(places->state_home, AGENT_NONE, LOGIN_PROJECT, account, NULL);
+    if (g_mkdir_with_parents(spelled, 0700) < 0) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", spelled);
+        return NULL;
+    }
+
+    g_autoptr(Launch) launch = g_new(Launch, 1);
+    *launch = (Launch){.places = places,
+                       .options = options,
+                       .is_login = true,
+                       .cwd = path_real(spelled),
+                       .lease_fd = -1};
+    launch->project = g_new(Project, 1);
+    *launch->project = (Project){.root = g_strdup(launch->cwd),
+                                 .repository = g_path_get_dirname(launch->cwd),
+                                 .name = g_strdup(LOGIN_PROJECT)};
+    launch->settings = settings_for_login(places, account, LOGIN_PROJECT, error);
+    launch->exposure = exposure_new(places, launch->project);
+    return launch->settings != NULL ? g_steal_pointer(&launch) : NULL;
+}
+
 void
 launch_free(Launch *launch)
 {
@@ -35,6 +67,7 @@ launch_free(Launch *launch)
     g_clear_pointer(&launch->settings, settings_free);
     g_clear_pointer(&launch->exposure, exposure_free);
     account_free(launch->account);
+    g_clear_pointer(&launch->identity, identity_free);
     g_free(launch->project_name);
     g_clear_pointer(&launch->state, state_free);
     g_free(launch->login_directory);
@@ -73,31 +106,32 @@ request_new(const Launch *launch, bool dry)
     json_t *request = json_pack("{ss sb s{so ss}}", "op", "launch", "dry", dry, "project",
                                 "repository", wire_path_new(launch->project->repository), "name",
                                 launch->settings->project_name);
-    json_object_set_new(request, "visible", visible_folders(launch));
+    json_object_update_new(
+        request, json_pack("{so si ss}", "visible", visible_folders(launch), "pid", (int)getpid(),
+                           "agent", launch->agent != NULL ? launch->agent->name : AGENT_NONE));
     if (launch->agent == NULL)
         return request;
 
     const char *named = launch->settings->account;
     g_autofree char *valid = named != NULL ? g_utf8_make_valid(named, -1) : NULL;
-    json_object_update_new(request,
-                           json_pack("{ss ss ss*}", "agent", launch->agent->name, "credentialFile",
-                                     launch->agent->credential_file, "named", valid));
+    json_object_update_new(request, json_pack("{ss ss*}", "credentialFile",
+                                              launch->agent->credential_file, "named", valid));
     settings_tell_accounts(launch->settings, request);
     return request;
 }
 
-/* The user may have linked an agent's state to another disk. Below the Account's directory, a link
- * would be a Jail's, and is not followed. */
+/* The user may have linked an agent's state to another disk. From the Account's directory down, a
+ * link would be a Jail's, and is not followed. */
 static void
 place_state(Launch *launch, const Message *reply)
 {
     const char *state_home = launch->places->state_home;
     const char *agent = launch->agent != NULL ? launch->agent->name : AGENT_NONE;
-    g_autofree char *spelled =
-        state_directory(state_home, agent, launch->project_name,
-                        launch->account != NULL ? launch->account->name : NULL);
+    g_autofree char *spelled = state_project_directory(state_home, agent, launch->project_name);
     g_autofree char *real = path_real(spelled);
-    launch->state = state_new(real);
+    g_autofree char *directory =
+        state_directory(real, launch->account != NULL ? launch->account->name : NULL);
+    launch->state = state_new(directory);
 
     g_autofree char *login = launch->agent != NULL && launch->account == NULL
                                  ? state_shared_login(state_home, agent)
@@ -110,7 +144,7 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
 {
     launch->agent = agent;
     g_autoptr(Message) reply =
-        broker_ask_json(&launch->places->broker, request_new(launch, dry), error);
+        unlock_and_ask_json(launch->places, request_new(launch, dry), UNLOCK_ASKING, error);
     if (reply == NULL)
         return false;
 
@@ -128,17 +162,33 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
     for (size_t i = 0; i < json_array_size(key_files); i++)
         g_ptr_array_add(launch->key_files,
                         g_strdup(json_string_value(json_array_get(key_files, i))));
-    return true;
+    if (agent != NULL)
+        launch->identity = identity_new(agent, launch->account, launch->settings->user, error);
+    return agent == NULL || launch->identity != NULL;
 }
 
 bool
-launch_release(Launch *launch, GError **error)
+launch_revive_broker(const Launch *launch)
 {
-    if (launch->lease == NULL || launch->account->type != ACCOUNT_OAUTH)
+    for (int tries = 0; tries < REVIVAL_TRIES; tries++) {
+        message_free(unlock_and_ask_json(launch->places, json_pack("{ss}", "op", "settle"),
+                                         UNLOCK_SILENTLY, NULL));
+        if (poll(&(struct pollfd){.fd = launch->lease_fd}, 1, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool
+launch_release(Launch *launch, UnlockManner manner, GError **error)
+{
+    if (launch->lease == NULL || launch->account == NULL || launch->account->type != ACCOUNT_OAUTH)
         return true;
 
-    g_autofree char *lease = g_steal_pointer(&launch->lease);
-    g_autoptr(Message) reply = broker_ask_json(
-        &launch->places->broker, json_pack("{ss ss}", "op", "release", "lease", lease), error);
+    g_autoptr(Message) reply = unlock_and_ask_json(
+        launch->places, json_pack("{ss ss}", "op", "release", "lease", launch->lease), manner,
+        error);
+    if (reply != NULL)
+        g_clear_pointer(&launch->lease, g_free);
     return reply != NULL;
 }

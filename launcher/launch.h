@@ -5,11 +5,13 @@
 #include "accounts/state.h"
 #include "launcher/config/settings.h"
 #include "launcher/exposure.h"
-#include "vault/secret.h"
+#include "launcher/identity.h"
+#include "launcher/unlock.h"
 
 typedef struct {
     const Places *places;
     const Options *options;
+    bool is_login;
     char *cwd;
     Project *project;
     Settings *settings;
@@ -18,12 +20,14 @@ typedef struct {
     /* Set by launch_select. */
     const Agent *agent; /* whose Slop Env this is, or NULL */
     Account *account;   /* NULL without an agent, and for the shared login */
+    Identity *identity; /* NULL without an agent */
     char *project_name; /* as the registry gave it */
     State *state;
     GPtrArray *key_files;  /* of any Account, that the Jail would otherwise see */
     char *login_directory; /* real; holds the credential file. NULL for an API key. */
 
     /* Not in a dry run. */
+
     char *lease;
     int lease_fd; /* or -1 */
     Secret *key;  /* an API key from the vault, or NULL */
@@ -31,6 +35,10 @@ typedef struct {
 
 /* Finds the project and reads the configuration. See settings_load for @may_ask. */
 Launch *launch_new(const Places *places, const Options *options, bool may_ask, GError **error);
+
+/* A launch for logging @account in, whose project is an empty folder of slop's. */
+Launch *launch_new_for_login(const Places *places, const Options *options, const char *account,
+                             GError **error);
 
 /* Ends the Lease, if a Jail does not hold it still. */
 void launch_free(Launch *launch);
@@ -40,5 +48,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
  * takes a Lease. A @dry one takes none, and leaves the registry as it was. */
 bool launch_select(Launch *launch, const Agent *agent, bool dry, GError **error);
 
-/* Returns once the login, if there is one, is sealed. A second call does nothing. */
-bool launch_release(Launch *launch, GError **error);
+/* Starts a broker in place of one that died, so that changes to the login go on being sealed.
+ * Returns whether that one has taken over the Lease. */
+bool launch_revive_broker(const Launch *launch);
+
+/* Returns once the login, if there is one, is sealed. After that, a call does nothing. */
+bool launch_release(Launch *launch, UnlockManner manner, GError **error);

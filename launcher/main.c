@@ -27,6 +27,7 @@ typedef enum {
     OPERANDS_NONE,
     OPERANDS_NAME,
     OPERANDS_NAME_OR_NONE,
+    OPERANDS_NAME_AND_MORE,
     OPERANDS_COMMAND, /* slop's options, then words that are not slop's */
     OPERANDS_AGENT,   /* only words that are not slop's */
 } Operands;
@@ -48,7 +49,20 @@ static const Command commands[] = {
     {"accounts", "show", verb_accounts_show, OPERANDS_NAME, TAKES(JSON)},
     {"accounts", "default", verb_accounts_default, OPERANDS_NAME_OR_NONE,
      TAKES(CLEAR) | TAKES(JSON)},
-    {"accounts", "remove", verb_accounts_remove, OPERANDS_NAME, 0},
+    {"accounts", "remove", verb_accounts_remove, OPERANDS_NAME, TAKES(YES)},
+    {"accounts", "login", verb_accounts_login, OPERANDS_NAME_AND_MORE,
+     TAKES(AS) | TAKES(ALLOW) | TAKES(ENV) | TAKES(DRY_RUN)},
+    {"accounts", "logout", verb_accounts_logout, OPERANDS_NAME, TAKES(AS)},
+    {"accounts", "restore", verb_accounts_restore, OPERANDS_NAME,
+     TAKES(AS) | TAKES(GENERATION) | TAKES(LIST) | TAKES(JSON)},
+    {"accounts", "import", verb_accounts_import, OPERANDS_NAME_OR_NONE,
+     TAKES(AS) | TAKES(FROM) | TAKES(YES)},
+    {"vault", "status", verb_vault_status, OPERANDS_NONE, TAKES(JSON)},
+    {"vault", "unlock", verb_vault_unlock, OPERANDS_NONE, 0},
+    {"vault", "lock", verb_vault_lock, OPERANDS_NONE, 0},
+    {"vault", "rekey", verb_vault_rekey, OPERANDS_NONE, TAKES(TO)},
+    {"ps", NULL, verb_ps, OPERANDS_NONE, TAKES(JSON)},
+    {"gc", NULL, verb_gc, OPERANDS_NONE, TAKES(YES) | TAKES(JSON)},
     {"broker", "status", verb_broker_status, OPERANDS_NONE, TAKES(JSON)},
     {"broker", "stop", verb_broker_stop, OPERANDS_NONE, 0},
     {"trust", NULL, verb_trust, OPERANDS_NONE, TAKES(REVOKE)},
@@ -100,8 +114,11 @@ static bool
 check_operands(const Command *command, const Call *call, const char *title, GError **error)
 {
     unsigned count = g_strv_length(call->words);
-    if (is_launch(command) || count == (command->operands == OPERANDS_NAME) ||
-        (count == 1 && command->operands == OPERANDS_NAME_OR_NONE))
+    if (is_launch(command) ||
+        count ==
+            (command->operands == OPERANDS_NAME || command->operands == OPERANDS_NAME_AND_MORE) ||
+        (count == 1 && command->operands == OPERANDS_NAME_OR_NONE) ||
+        (count > 1 && command->operands == OPERANDS_NAME_AND_MORE))
         return true;
 
     g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "slop %s takes %s. See: slop --help", title,

@@ -17,17 +17,22 @@ static const struct {
     [OPTION_DEBUG] = {"--debug"},
     [OPTION_DRY_RUN] = {"--dry-run"},
     [OPTION_ENV] = {"--env", "-e", true},
+    [OPTION_FROM] = {"--from", NULL, true},
+    [OPTION_GENERATION] = {"--generation", NULL, true},
     [OPTION_HELP] = {"--help", "-h"},
     [OPTION_JSON] = {"--json"},
     [OPTION_KEY_COMMAND] = {"--key-command", NULL, true},
     [OPTION_KEY_FILE] = {"--key-file", NULL, true},
     [OPTION_KEY_STDIN] = {"--key-stdin"},
+    [OPTION_LIST] = {"--list"},
     [OPTION_NO_PROJECT_CONFIG] = {"--no-project-config"},
     [OPTION_PROVIDER] = {"--provider", NULL, true},
     [OPTION_QUIET] = {"--quiet", "-q"},
     [OPTION_REVOKE] = {"--revoke"},
+    [OPTION_TO] = {"--to", NULL, true},
     [OPTION_TYPE] = {"--type", NULL, true},
     [OPTION_VERSION] = {"--version"},
+    [OPTION_YES] = {"--yes", "-y"},
 };
 
 void

@@ -88,7 +88,7 @@ places_new(GError **error)
 
     g_autofree char *state_home = xdg_path("XDG_STATE_HOME", home, ".local/state", NULL);
     g_autofree char *state = g_build_filename(state_home, "slop", NULL);
-    g_autofree char *vault_key = xdg_path("XDG_DATA_HOME", home, ".local/share", "slop/vault.key");
+    g_autofree char *data = xdg_path("XDG_DATA_HOME", home, ".local/share", "slop");
 
     g_autoptr(Places) places = g_new0(Places, 1);
     places->home = g_strdup(home);
@@ -96,13 +96,16 @@ places_new(GError **error)
     places->config_file = xdg_path("XDG_CONFIG_HOME", home, ".config", "slop/config.yaml");
     places->state_home = path_real(state_home);
     places->state = path_real(state);
-    places->vault_key = path_real(vault_key);
+    g_autofree char *real_data = path_real(data);
+    places->vault_key = g_build_filename(real_data, "vault.key", NULL);
     find_runtime(places);
     if (!find_installation(places, error))
         return NULL;
 
-    places->broker =
-        (BrokerSite){places->broker_program, places->state, places->runtime, places->vault_key};
+    places->inspect_program = g_build_filename(places->libexec, "slop-inspect", NULL);
+    places->keyring_program = g_build_filename(places->libexec, "slop-keyring", NULL);
+    places->broker = (BrokerSite){places->broker_program, places->state, places->runtime,
+                                  places->vault_key, places->inspect_program};
     return g_steal_pointer(&places);
 }
 
@@ -121,5 +124,7 @@ places_free(Places *places)
     g_free(places->bin);
     g_free(places->libexec);
     g_free(places->broker_program);
+    g_free(places->inspect_program);
+    g_free(places->keyring_program);
     g_free(places);
 }

@@ -17,6 +17,8 @@ typedef struct {
     char *bin;
     char *libexec;
     char *broker_program;
+    char *inspect_program;
+    char *keyring_program;
     BrokerSite broker;
 } Places;
 

@@ -123,20 +123,20 @@ report_denials(const Outcome *outcome)
             options->str);
 }
 
-/* The variable that moves the credential file is undocumented, and a version may ignore it. */
+/* Neither the variable nor the link is documented, and a version may ignore or replace it. */
 static void
 report_stray_login(const Launch *launch)
 {
-    if (launch->login_directory == NULL)
-        return;
-
-    struct stat status;
-    g_autofree char *path =
-        g_build_filename(launch->state->directory, launch->agent->credential_file, NULL);
-    if (lstat(path, &status) == 0)
-        say("warning: %s is a login that is neither sealed nor shared. This version of %s may "
-            "ignore %s; if so, use another version, and remove the file.",
-            path, launch->agent->name, launch->agent->credential_variable);
+    static const char *const endings[] = {"", ".stray"};
+    for (size_t i = 0; launch->login_directory != NULL && i < G_N_ELEMENTS(endings); i++) {
+        struct stat status;
+        g_autofree char *path = g_strconcat(launch->state->directory, "/",
+                                            launch->agent->credential_path, endings[i], NULL);
+        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+            say("warning: %s is a login that is neither sealed nor shared. Remove it, or move it in with "
+                "`slop accounts import --from`. If it comes back, use another version of %s.",
+                path, launch->agent->name);
+    }
 }
 
 void

@@ -90,6 +90,14 @@ cell_text(const json_t *value)
 {
     if (json_is_integer(value))
         return g_strdup_printf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    if (json_array_size(value) > 0) {
+        GString *list = g_string_new(NULL);
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            g_autofree char *item = cell_text(json_array_get(value, i));
+            g_string_append_printf(list, "%s%s", i > 0 ? "," : "", item);
+        }
+        return g_string_free(list, FALSE);
+    }
     if (json_is_string(value))
         return say_escape(json_string_value(value));
     return g_strdup(json_is_true(value) ? "yes" : "-");
@@ -119,6 +127,15 @@ say_table(const json_t *rows, const Column *columns)
             printf("%s%*s", cell, (int)(widths[i % count] - g_utf8_strlen(cell, -1)) + COLUMN_GAP,
                    "");
     }
+}
+
+void
+say_as_time(json_t *object, const char *key)
+{
+    json_int_t seconds = json_integer_value(json_object_get(object, key));
+    g_autoptr(GDateTime) time = seconds > 0 ? g_date_time_new_from_unix_utc(seconds) : NULL;
+    g_autofree char *text = time != NULL ? g_date_time_format_iso8601(time) : NULL;
+    json_object_set_new(object, key, text != NULL ? json_string(text) : json_null());
 }
 
 void

@@ -29,6 +29,9 @@ typedef struct {
 /* The array of objects @rows under @columns, which end with an empty one. */
 void say_table(const json_t *rows, const Column *columns);
 
+/* Turns the Unix time at @key into ISO 8601 text, or into null if it is 0. */
+void say_as_time(json_t *object, const char *key);
+
 /* The members of @object that are not null, one to a line. */
 void say_members(json_t *object);
 

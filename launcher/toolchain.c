@@ -54,6 +54,15 @@ toolchain_find(Exposure *exposure, const char *name, const char *search)
     return NULL;
 }
 
+char *
+toolchain_find_named(Exposure *exposure, const char *named)
+{
+    g_autofree char *folder = g_path_get_dirname(named);
+    g_autofree char *name = g_path_get_basename(named);
+    return toolchain_find(exposure, name,
+                          strchr(named, '/') != NULL ? folder : toolchain_search_path());
+}
+
 /* Why the real @path is no toolchain, or NULL. */
 static const char *
 find_objection(const Toolchain *toolchain, const char *path)

@@ -18,6 +18,9 @@ const char *toolchain_search_path(void);
  * it is spelled there; or NULL. The caller owns it. */
 char *toolchain_find(Exposure *exposure, const char *name, const char *search);
 
+/* The same for a program that the user named: by its absolute path, or for PATH. */
+char *toolchain_find_named(Exposure *exposure, const char *named);
+
 /* Grants the directories on PATH, with the libraries that lie beside them. */
 void toolchain_grant_path(const Toolchain *toolchain);
 

@@ -6,17 +6,37 @@
 source packaging/packages.sh
 ASSUME_YES=1
 
-CLAUDE_CODE_VERSION=2.1.358
-TEST_PACKAGES=(libcmocka-dev python3-pytest curl git iproute2 mount openssl strace tmux util-linux)
+AGENTS=(
+    @anthropic-ai/claude-code@2.1.358 @earendil-works/pi-coding-agent@1.10.0 @openai/codex@0.177.3
+    opencode-ai@1.19.5
+)
+NODE_VERSION=24
+TEST_PACKAGES=(
+    libcmocka-dev python3-pytest curl dbus-bin dbus-daemon git gnome-keyring iproute2
+    libsecret-tools mount openssl ripgrep strace tmux util-linux
+)
 
-install_agents() {
-    local stamp=build-tools/claude-$CLAUDE_CODE_VERSION
-    [[ -x /usr/bin/node ]] || install_packages nodejs
-    if [[ ! -e $stamp ]]; then
-        (umask 022 && install_from_npm "$PWD/build-tools" @anthropic-ai/claude-code "$CLAUDE_CODE_VERSION")
-        touch "$stamp"
-    fi
+# pi needs a newer node than Debian 12 has.
+install_node() {
+    local version
+    version=$(PATH=$PWD/build-tools/node/bin:/usr/bin node --version 2>/dev/null) || version=v0
+    version=${version#v}
+    ((${version%%.*} < 23)) || return 0
+    command -v micromamba >/dev/null ||
+        fail "the tests need node $NODE_VERSION in /usr/bin, or micromamba to get it from conda-forge."
+    micromamba create -y -q -p "$PWD/build-tools/node" -c conda-forge "nodejs=$NODE_VERSION" >/dev/null
 }
+
+install_agents() (
+    umask 022
+    install_node
+    for agent in "${AGENTS[@]}"; do
+        [[ ! -e build-tools/${agent##*/} ]] || continue
+        PATH=$PWD/build-tools/node/bin:$PATH \
+            install_from_npm "$PWD/build-tools" "${agent%@*}" "${agent##*@}"
+        touch "build-tools/${agent##*/}"
+    done
+)
 
 # build DIRECTORY [MESON OPTIONS...]
 build() {

@@ -14,7 +14,7 @@
 
 /* The key gets its name only when it is whole, and never takes the place of another. */
 static bool
-create_key(const char *path)
+write_key(const Secret *key, const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
@@ -25,8 +25,6 @@ create_key(const char *path)
     if (fd < 0)
         return false;
 
-    g_autoptr(Secret) key = secret_new(VAULT_KEY_SIZE);
-    randombytes_buf(key->bytes, key->length);
     bool named = secret_write(key, fd) && fsync(fd) == 0 && link(draft, path) == 0;
     int cause = errno;
     unlink(draft);
@@ -38,14 +36,18 @@ create_key(const char *path)
     return folder_fd >= 0 && fsync(folder_fd) == 0;
 }
 
-Secret *
-vault_key_from_file(const char *path, bool may_create, GError **error)
+bool
+vault_key_save(const Secret *key, const char *path, GError **error)
 {
-    if (may_create && access(path, F_OK) < 0 && errno == ENOENT && !create_key(path)) {
-        g_set_error(error, VAULT_ERROR, 0, "cannot create the vault's key %s: %m", path);
-        return NULL;
-    }
+    if (write_key(key, path))
+        return true;
+    g_set_error(error, VAULT_ERROR, 0, "cannot create the vault's key %s: %m", path);
+    return false;
+}
 
+Secret *
+vault_key_from_file(const char *path, GError **error)
+{
     struct stat status;
     g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 || fstat(fd, &status) < 0) {
@@ -80,4 +82,12 @@ vault_key_id(const Secret *key)
 
     crypto_generichash(id, sizeof id, purpose, sizeof purpose - 1, key->bytes, key->length);
     return g_strdup(sodium_bin2hex(hex, sizeof hex, id, sizeof id));
+}
+
+Secret *
+vault_key_new(void)
+{
+    Secret *key = secret_new(VAULT_KEY_SIZE);
+    randombytes_buf(key->bytes, key->length);
+    return key;
 }

@@ -3,6 +3,8 @@ vault = declare_dependency(
   link_with: static_library(
     'vault',
     'key-file.c',
+    'keyring.c',
+    'passphrase.c',
     'record.c',
     'secret.c',
     include_directories: top,

@@ -41,6 +41,14 @@ secret_free(Secret *secret)
     g_free(secret);
 }
 
+Secret *
+secret_copy(const Secret *secret)
+{
+    Secret *copy = secret_new(secret->length);
+    memcpy(copy->bytes, secret->bytes, secret->length);
+    return copy;
+}
+
 static Secret *
 secret_grow(Secret *old, size_t length)
 {

@@ -7,6 +7,12 @@
 
 #define VAULT_ERROR g_quark_from_static_string("slop-vault")
 
+enum {
+    VAULT_FAILED,
+    VAULT_LOCKED, /* the key must be fetched, or chosen, first */
+    VAULT_NO_KEYRING,
+};
+
 typedef struct {
     unsigned char *bytes; /* followed by a NUL that @length does not count */
     size_t length;
@@ -17,6 +23,7 @@ bool secrets_init(GError **error);
 
 /* @length zero bytes. Aborts when memory runs out, as g_malloc does. */
 Secret *secret_new(size_t length);
+Secret *secret_copy(const Secret *secret);
 void secret_free(Secret *secret);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Secret, secret_free)
 

@@ -229,6 +229,12 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
     if (!g_str_equal(policy->home, "/") && !covers(plan, policy->home, false))
         plan_add(plan, STEP_EMPTY, policy->home, NULL);
     plan_add(plan, STEP_COPY, PLAN_INIT_PATH, init_program);
+    if (policy->may_browse)
+        plan_add(plan, STEP_LINK, POLICY_BROWSER_DIRECTORY "/xdg-open", PLAN_INIT_PATH);
+    for (unsigned i = 0; i < policy->texts->len; i++) {
+        const Link *file = policy->texts->pdata[i];
+        plan_add(plan, STEP_TEXT, file->path, file->text);
+    }
     cover_hidden(plan, policy);
 
     if (!add_writable(plan, policy, error))

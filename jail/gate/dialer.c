@@ -20,6 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressList, freeaddrinfo)
 typedef struct {
     int channel;
     const Whitelist *whitelist;
+    TurnRule turns;
 } Dialer;
 
 /* A connected socket, or -1. */
@@ -88,16 +89,22 @@ answer(void *job, void *data)
 
     Packet reply = packet_make(PACKET_DIALED, 0);
     reply.id = question->id;
-    reply.value = dial(dialer->whitelist, question->text, question->value, &reply.fds[0]);
+    Turn turn;
+    bool in_turns = g_strcmp0(question->text, dialer->turns.host) == 0;
+    reply.value = in_turns && !turn_take(&turn, &dialer->turns)
+                      ? ESTALE
+                      : dial(dialer->whitelist, question->text, question->value, &reply.fds[0]);
     channel_send(dialer->channel, &reply, true);
     packet_close_fds(&reply);
+    if (in_turns)
+        turn_end(&turn, &dialer->turns, reply.value == 0);
 }
 
 void
-dialer_serve(int channel, const Whitelist *whitelist)
+dialer_serve(int channel, const Whitelist *whitelist, TurnRule turns)
 {
     static Dialer dialer; /* threads may still be resolving when this returns */
-    dialer = (Dialer){channel, whitelist};
+    dialer = (Dialer){channel, whitelist, turns};
     GThreadPool *pool = NULL;
 
     Packet packet;

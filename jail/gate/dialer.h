@@ -6,6 +6,7 @@
 
 #include <errno.h>
 
+#include "jail/gate/turn.h"
 #include "jail/gate/whitelist.h"
 
 /* Resolved and connected at one time. Each has a thread, so that a slow one stalls no other. */
@@ -14,5 +15,5 @@
 /* PACKET_DIALED's value when a name has only addresses that it may not have. */
 #define DIAL_FORBIDDEN_ADDRESS EADDRNOTAVAIL
 
-/* Answers each PACKET_DIAL on @channel, and returns when it closes. */
-void dialer_serve(int channel, const Whitelist *whitelist);
+/* Answers each PACKET_DIAL on @channel, and returns when it closes. @turns may have no host. */
+void dialer_serve(int channel, const Whitelist *whitelist, TurnRule turns);

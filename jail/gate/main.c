@@ -1,5 +1,7 @@
 /* slop-gate: enforces the Host Whitelist, which it reads from its standard input, for one Slop Env.
  *
+ *     slop-gate [HOST LOCK FILE]        see turn.h
+ *
  * It is two processes. The child moves into the Jail's network namespace, where it reads the Jail's
  * packets; it cannot open a file or a connection. The parent stays on the host's network as its
  * dialer. Neither holds a secret. They last as long as the Jail, whatever becomes of the launcher,
@@ -122,7 +124,7 @@ serve_jail(const Whitelist *whitelist, int dialer)
 int
 main(int argc, char **argv)
 {
-    if (argc != 1 || isatty(STDIN_FILENO)) {
+    if ((argc != 1 && argc != 4) || isatty(STDIN_FILENO)) {
         fputs("slop-gate is started by slop.\n", stderr);
         return 2;
     }
@@ -146,7 +148,8 @@ main(int argc, char **argv)
 
     close(ends[1]);
     close(CHANNEL_FD);
-    dialer_serve(ends[0], whitelist);
+    dialer_serve(ends[0], whitelist,
+                 argc == 4 ? (TurnRule){argv[1], argv[2], argv[3]} : (TurnRule){0});
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     _exit(0);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jail/init/links.h"
 #include "jail/init/preset.h"
 #include "jail/init/start.h"
 
@@ -62,6 +63,23 @@ forbid_core_dumps(void)
 {
     if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0)
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+}
+
+bool
+command_make_links(int script_fd)
+{
+    Script script = script_map(script_fd);
+    char **paths = script_strings(&script, SCRIPT_LINK_PATH);
+    char **texts = script_strings(&script, SCRIPT_LINK_TEXT);
+    bool made = true;
+    for (size_t i = 0; made && paths[i] != NULL; i++)
+        made = links_add(paths[i], texts[i]);
+
+    links_tend();
+    free(paths);
+    free(texts);
+    munmap(script.start, (size_t)(script.end - script.start));
+    return made;
 }
 
 void

@@ -15,7 +15,9 @@
 #include <unistd.h>
 
 #include "jail/channel.h"
+#include "jail/init/browse.h"
 #include "jail/init/command.h"
+#include "jail/init/links.h"
 #include "jail/init/pump.h"
 #include "jail/init/start.h"
 #include "jail/seccomp/seccomp.h"
@@ -70,6 +72,11 @@ start(Init *init, Packet *packet)
     if (!pumps_insert(init->pumps, streams))
         die("pass on the standard streams");
 
+    if (!command_make_links(packet->fds[START_SCRIPT]))
+        die("link the shared files");
+
+    Packet started = packet_make(PACKET_STARTED, 0);
+    started.fds[0] = packet->value != 0 ? browse_listen() : -1;
     init->command = fork();
     if (init->command < 0)
         die("start the command");
@@ -79,7 +86,8 @@ start(Init *init, Packet *packet)
     setpgid(init->command, init->command); /* whichever of the two runs first */
     for (int i = START_STDIN; i <= START_SCRIPT; i++)
         close(packet->fds[i]);
-    channel_tell(init->launcher, PACKET_STARTED, 0);
+    channel_send(init->launcher, &started, false);
+    packet_close_fds(&started);
 }
 
 static void
@@ -113,12 +121,30 @@ begin_ending(Init *init)
     alarm(GRACE_SECONDS);
 }
 
+/* In a child, which keeps none of init's descriptors. */
+static void
+call_back(Packet *packet)
+{
+    if (fork() == 0) {
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        dup2(packet->fds[0], STDIN_FILENO);
+        closefrom(STDIN_FILENO + 1);
+        browse_call_back(packet->value, STDIN_FILENO);
+        _exit(0);
+    }
+    packet_close_fds(packet);
+}
+
 static void
 hear_launcher(Init *init)
 {
     Packet packet;
     if (channel_receive(init->launcher, &packet, 0)) {
-        if (packet.kind == PACKET_KEY)
+        if (packet.kind == PACKET_CALL_BACK)
+            call_back(&packet);
+        else if (packet.kind == PACKET_KEY)
             signal_foreground(init, packet.value);
         else
             signal_command(init, packet.value);
@@ -172,7 +198,8 @@ supervise(Init *init)
             pump_interest(&init->pumps[2]),          {.fd = init->launcher, .events = POLLIN},
             {.fd = init->signals, .events = POLLIN},
         };
-        if (poll(watched, sizeof watched / sizeof watched[0], -1) < 0 && errno != EINTR)
+        int patience = links_tend() ? LINKS_CHECK_MILLISECONDS : -1;
+        if (poll(watched, sizeof watched / sizeof watched[0], patience) < 0 && errno != EINTR)
             die("wait for the command");
 
         for (int i = 0; i < 3; i++)
@@ -186,8 +213,10 @@ supervise(Init *init)
 }
 
 int
-main(void)
+main(int argc, char **argv)
 {
+    if (argc == 2)
+        _exit(browse_ask(argv[1]));
     if (getpid() != 1) {
         fputs("slop-init is started by slop, inside a Jail.\n", stderr);
         return 2;
@@ -209,6 +238,7 @@ main(void)
     start(&init, &packet);
     supervise(&init);
 
+    links_tend();
     if (!pumps_finish(init.pumps) && init.status == 0)
         init.status = STATUS_REFUSED;
     if (packet.fds[START_HOLD] >= 0)

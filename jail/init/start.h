@@ -19,6 +19,8 @@ enum {
     SCRIPT_VARIABLE = 'v',    /* NAME=VALUE */
     SCRIPT_PRESET_FILE = 'f', /* names the file for the next */
     SCRIPT_PRESET_JSON = 'j',
+    SCRIPT_LINK_PATH = 'l', /* likewise */
+    SCRIPT_LINK_TEXT = 't',
 };
 
 /* Exit statuses of a launch whose command never ran. */

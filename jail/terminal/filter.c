@@ -49,17 +49,15 @@ enum {
     LEFT_FLAGS,
     LEFT_MARGINS,
     LEFT_CHARSET,
-    LEFT_SHIFT
+    LEFT_SHIFT,
+    LEFT_TITLE
 };
 
 static const char *const leftover_cures[] = {
-    [LEFT_COLOUR] = "\033[m",
-    [LEFT_KEYPAD] = "\033>",
-    [LEFT_KEYS] = "\033[>4m",
-    [LEFT_FLAGS] = "\033[=0u",
-    [LEFT_CHARSET] = "\033(B",
-    [LEFT_SHIFT] = "\017",
-    [LEFT_MARGINS] = "\0337\033[r\0338",
+    [LEFT_COLOUR] = "\033[m",    [LEFT_KEYPAD] = "\033>",
+    [LEFT_KEYS] = "\033[>4m",    [LEFT_FLAGS] = "\033[=0u",
+    [LEFT_CHARSET] = "\033(B",   [LEFT_SHIFT] = "\017",
+    [LEFT_TITLE] = "\033[23;0t", [LEFT_MARGINS] = "\0337\033[r\0338",
 };
 
 static void
@@ -257,6 +255,12 @@ finish_command(Filter *filter, const char *terminator, unsigned char *output)
 {
     bool passes =
         !filter->overflowed && judge_command((const char *)filter->held + 2, filter->length - 2);
+    char *rest = NULL;
+    if (passes && filter->title[0] != '\0' &&
+        strtoul((const char *)filter->held + 2, &rest, 10) <= 2) {
+        output = append(append(append(output, "\033]0;"), filter->title), *rest != '\0' ? " " : "");
+        return append(append(finish(filter, false, output), rest + (*rest != '\0')), terminator);
+    }
     return append(finish(filter, passes, output), passes ? terminator : "");
 }
 
@@ -378,4 +382,13 @@ filter_undo(const Filter *filter, unsigned char *output)
         if (filter->leftovers & (1U << i))
             end = append(end, leftover_cures[i]);
     return (size_t)(end - output);
+}
+
+size_t
+filter_set_title(Filter *filter, const char *title, unsigned char *output)
+{
+    snprintf(filter->title, sizeof filter->title, "%s", title);
+    set_bit(&filter->leftovers, LEFT_TITLE, true);
+    return (size_t)(append(append(append(output, "\033[22;0t\033]0;"), filter->title), "\a") -
+                    output);
 }

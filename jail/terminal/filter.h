@@ -14,13 +14,16 @@
 #define FILTER_SEQUENCE_MAX (128 * 1024)
 
 /* Room for what filter_run writes for @length bytes, and for what filter_undo writes. */
-#define FILTER_OUTPUT_MAX(length) (3 * (length) + FILTER_SEQUENCE_MAX + 8)
+#define FILTER_TITLE_MAX 80
+#define FILTER_OUTPUT_MAX(length)                                                                  \
+    ((FILTER_TITLE_MAX / 4 + 3) * (length) + FILTER_SEQUENCE_MAX + 256)
 
 /* All zeros is the start. */
 typedef struct {
     int state;
     size_t length;
     bool overflowed;
+    char title[FILTER_TITLE_MAX];
     /* What the command has turned on and not yet off. */
     uint32_t modes;
     uint32_t leftovers;
@@ -34,3 +37,7 @@ size_t filter_run(Filter *filter, const unsigned char *input, size_t length, uns
 
 /* Writes the sequences that turn off what the command left on, and returns their length. */
 size_t filter_undo(const Filter *filter, unsigned char *output);
+
+/* Writes the sequences that save the terminal's title and set it to @title, and returns their
+ * length. From then on every title starts with it, until filter_undo brings back the old one. */
+size_t filter_set_title(Filter *filter, const char *title, unsigned char *output);

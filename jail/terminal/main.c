@@ -2,7 +2,8 @@
  * Jail's own. No descriptor of the user's terminal ever enters a Jail. Since this process parses
  * the Jail's output, it holds nothing else, and can do little but read and write.
  *
- *     slop-terminal exclusive|input|output        see modes.h; init's channel is descriptor 4
+ *     slop-terminal exclusive|input|output [TITLE]        see modes.h; init's channel is descriptor
+ * 4
  */
 #include <errno.h>
 #include <poll.h>
@@ -179,7 +180,7 @@ relay_step(Relay *relay)
 int
 main(int argc, char **argv)
 {
-    if (argc != 2 || !isatty(STDIN_FILENO)) {
+    if (argc < 2 || !isatty(STDIN_FILENO)) {
         fputs("slop-terminal is started by slop.\n", stderr);
         return 2;
     }
@@ -201,6 +202,8 @@ main(int argc, char **argv)
         _exit(1);
     }
     refresh(&relay);
+    if (argv[2] != NULL && relay.modes.exclusive)
+        show(&relay, filter_set_title(&filter, argv[2], filtered));
     channel_tell(INIT_FD, PACKET_READY, 0);
     close(INIT_FD);
     for (;;)

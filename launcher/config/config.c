@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "accounts/project.h"
+#include "accounts/provider.h"
 #include "launcher/config/document.h"
 #include "launcher/error.h"
 
@@ -203,17 +204,16 @@ read_accounts(Node node, void *target, GError **error)
 }
 
 static bool
-read_host(Node node, void *target, GError **error)
+read_host(Node node, void *whitelist, GError **error)
 {
     const char *entry = node_text(node, error);
-    return entry != NULL && (whitelist_add(((Reading *)target)->config->hosts, entry, error) ||
-                             node_blame(node, error));
+    return entry != NULL && (whitelist_add(whitelist, entry, error) || node_blame(node, error));
 }
 
 static bool
 read_allow(Node node, void *target, GError **error)
 {
-    return node_read_items(node, read_host, target, error);
+    return node_read_items(node, read_host, ((Reading *)target)->config->hosts, error);
 }
 
 static bool
@@ -224,16 +224,84 @@ read_network(Node node, void *target, GError **error)
 }
 
 static bool
+require_users_file(Node node, const Reading *reading, GError **error)
+{
+    if (reading->kind == CONFIG_OF_USER)
+        return true;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "%s is allowed in the user's file only. Move it to %s.", node.key,
+                reading->places->config_file);
+    return node_blame(node, error);
+}
+
+static bool
 read_bubblewrap(Node node, void *target, GError **error)
 {
     Reading *reading = target;
-    if (reading->kind != CONFIG_OF_USER) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "bwrapPath is allowed in the user's file only. Move it to %s.",
-                    reading->places->config_file);
-        return node_blame(node, error);
-    }
-    return read_path(node, reading->places, &reading->config->bubblewrap, error);
+    return require_users_file(node, reading, error) &&
+           read_path(node, reading->places, &reading->config->bubblewrap, error);
+}
+
+static bool
+check_variable(const char *name, GError **error)
+{
+    if (g_ascii_isalpha(name[0]) &&
+        name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")] == '\0')
+        return true;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "variable must be a name such as ACME_API_KEY, and not the key.");
+    return false;
+}
+
+static bool
+read_provider_variable(Node node, void *provider, GError **error)
+{
+    return read_name(node, check_variable, &((OwnProvider *)provider)->variable, error);
+}
+
+static bool
+read_provider_hosts(Node node, void *provider, GError **error)
+{
+    g_autoptr(Whitelist) hosts = whitelist_new();
+    if (!node_read_items(node, read_host, hosts, error))
+        return false;
+    ((OwnProvider *)provider)->hosts = whitelist_entries(hosts);
+    return true;
+}
+
+static void
+own_provider_free(void *data)
+{
+    OwnProvider *provider = data;
+    g_free(provider->variable);
+    g_strfreev(provider->hosts);
+    g_free(provider);
+}
+
+static bool
+read_own_provider(Node node, void *providers, GError **error)
+{
+    static const Field fields[] = {
+        {"variable", read_provider_variable}, {"hosts", read_provider_hosts}, {0}};
+    OwnProvider *provider = g_new0(OwnProvider, 1);
+    g_hash_table_insert(providers, g_strdup(node.key), provider);
+    if (!node_read_fields(node, fields, provider, error))
+        return false;
+    if (provider_find(node.key) == NULL && provider->variable != NULL && provider->hosts != NULL)
+        return true;
+
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "the provider %.100s needs a variable, hosts, and a name that is not built in.",
+                node.key);
+    return node_blame(node, error);
+}
+
+static bool
+read_providers(Node node, void *target, GError **error)
+{
+    Reading *reading = target;
+    return require_users_file(node, reading, error) &&
+           node_read_entries(node, read_own_provider, reading->config->providers, error);
 }
 
 Config *
@@ -241,17 +309,15 @@ config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *plac
 {
     /* A key that grants something must also be told in review.c. */
     static const Field fields[] = {
-        {"projectName", read_project_name},
-        {"agent", read_agent},
-        {"accounts", read_accounts},
-        {"defaultAccount", read_default_account},
-        {"network", read_network},
-        {"bwrapPath", read_bubblewrap},
-        {0},
+        {"projectName", read_project_name}, {"agent", read_agent},
+        {"accounts", read_accounts},        {"defaultAccount", read_default_account},
+        {"network", read_network},          {"providers", read_providers},
+        {"bwrapPath", read_bubblewrap},     {0},
     };
 
     g_autoptr(Config) config = g_new0(Config, 1);
     config->hosts = whitelist_new();
+    config->providers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, own_provider_free);
     if (text == NULL)
         return g_steal_pointer(&config);
 
@@ -277,6 +343,7 @@ config_free(Config *config)
     g_clear_pointer(&config->accounts, g_ptr_array_unref);
     g_free(config->default_account);
     whitelist_free(config->hosts);
+    g_hash_table_unref(config->providers);
     g_free(config->bubblewrap);
     g_free(config);
 }

@@ -14,13 +14,20 @@ typedef enum {
     CONFIG_NAMED,
 } ConfigKind;
 
+/* A provider that the user describes. */
+typedef struct {
+    char *variable;
+    GStrv hosts;
+} OwnProvider;
+
 /* What is not set is NULL. */
 typedef struct {
     char *project_name;
     const Agent *agent;
     GPtrArray *accounts;
     char *default_account;
-    Whitelist *hosts; /* never NULL */
+    Whitelist *hosts;      /* never NULL */
+    GHashTable *providers; /* by name; never NULL */
     char *bubblewrap;
 } Config;
 

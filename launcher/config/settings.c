@@ -101,6 +101,20 @@ settings_load(const Places *places, const Project *project, const Options *optio
     return g_steal_pointer(&settings);
 }
 
+Settings *
+settings_for_login(const Places *places, const char *account, const char *project_name,
+                   GError **error)
+{
+    g_autoptr(Settings) settings = g_new(Settings, 1);
+    *settings = (Settings){
+        .user = config_load(places->config_file, CONFIG_OF_USER, places, error),
+        .project = config_parse(NULL, CONFIG_OF_PROJECT, NULL, places, NULL),
+        .project_name = project_name,
+        .account = account,
+    };
+    return settings->user != NULL ? g_steal_pointer(&settings) : NULL;
+}
+
 void
 settings_free(Settings *settings)
 {

@@ -20,6 +20,9 @@ typedef struct {
 /* Refuses a project's file that is not trusted, unless @may_ask and the user, asked, trusts it. */
 Settings *settings_load(const Places *places, const Project *project, const Options *options,
                         bool may_ask, GError **error);
+/* The user's file alone, with these two chosen. They must outlive the result. */
+Settings *settings_for_login(const Places *places, const char *account, const char *project_name,
+                             GError **error);
 void settings_free(Settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
 

@@ -5,23 +5,13 @@
 #include "launcher/api-key.h"
 #include "launcher/config/config.h"
 #include "launcher/error.h"
-#include "launcher/say.h"
-
-/* The Account that the command line names, checked; or NULL. */
-static const char *
-named_account(const Call *call, GError **error)
-{
-    if (account_check_name(call->words[0], error))
-        return call->words[0];
-    (*error)->domain = LAUNCHER_ERROR;
-    (*error)->code = ERROR_MISUSE;
-    return NULL;
-}
+#include "launcher/identity.h"
+#include "launcher/unlock.h"
 
 static Message *
 ask_about(const Call *call, const char *op, GError **error)
 {
-    const char *name = named_account(call, error);
+    const char *name = call_account(call, error);
     if (name == NULL)
         return NULL;
     return broker_ask_json(&call->places->broker, json_pack("{ss ss}", "op", op, "name", name),
@@ -73,7 +63,10 @@ int
 verb_accounts_add(const Call *call, GError **error)
 {
     g_autoptr(Account) account = define_account(call, error);
-    if (account == NULL)
+    g_autoptr(Config) user = account != NULL ? config_load(call->places->config_file,
+                                                           CONFIG_OF_USER, call->places, error)
+                                             : NULL;
+    if (user == NULL || !identity_check_provider(account, user, error))
         return -1;
 
     g_autoptr(Message) request =
@@ -81,7 +74,7 @@ verb_accounts_add(const Call *call, GError **error)
     if (account_key_is_in_vault(account) &&
         (request->secret = api_key_from_stdin(account->name, error)) == NULL)
         return -1;
-    g_autoptr(Message) reply = broker_ask(&call->places->broker, request, error);
+    g_autoptr(Message) reply = unlock_and_ask(call->places, request, UNLOCK_ASKING, error);
     if (reply == NULL)
         return -1;
 
@@ -91,8 +84,8 @@ verb_accounts_add(const Call *call, GError **error)
     if (!json_is_true(json_object_get(reply->body, "created")))
         say("Account %s exists already, with this definition.", account->name);
     else if (account->type == ACCOUNT_OAUTH)
-        say("Added Account %s. To log in, run `slop --account %s claude` and type /login.",
-            account->name, account->name);
+        say("Added Account %s. To log in, run: slop accounts login %s", account->name,
+            account->name);
     else
         say("Added Account %s.", account->name);
     return 0;
@@ -130,6 +123,7 @@ listing_of(const Call *call, const Message *reply, GError **error)
     const json_t *accounts = json_object_get(reply->body, "accounts");
     for (size_t i = 0; i < json_array_size(accounts); i++) {
         json_t *account = json_array_get(accounts, i);
+        say_as_time(account, "lastUsed");
         bool is_default =
             g_strcmp0(json_string_value(json_object_get(account, "name")), chosen) == 0;
         json_object_update_new(account, json_pack("{ss? sb}", "keySource", key_source(account),
@@ -148,8 +142,9 @@ int
 verb_accounts_list(const Call *call, GError **error)
 {
     static const Column columns[] = {
-        {"NAME", "name"},     {"TYPE", "type"},       {"PROVIDER", "provider"},
-        {"KEY", "keySource"}, {"DEFAULT", "default"}, {0},
+        {"NAME", "name"},       {"TYPE", "type"},          {"PROVIDER", "provider"},
+        {"KEY", "keySource"},   {"DEFAULT", "default"},    {"LOGINS", "logins"},
+        {"RUNNING", "running"}, {"LAST USED", "lastUsed"}, {0},
     };
 
     g_autoptr(Message) reply = ask_list(call, error);
@@ -227,13 +222,36 @@ verb_accounts_default(const Call *call, GError **error)
     return 0;
 }
 
+/* Sets @kept if the Account has logins and it is not @confirmed. */
+static bool
+try_remove(const Call *call, const char *name, bool confirmed, bool *kept, GError **error)
+{
+    g_autoptr(Message) reply = broker_ask_json(
+        &call->places->broker,
+        json_pack("{ss ss sb}", "op", "remove", "name", name, "confirmed", confirmed), error);
+    *kept = reply != NULL && json_is_true(json_object_get(reply->body, "kept"));
+    return reply != NULL;
+}
+
 int
 verb_accounts_remove(const Call *call, GError **error)
 {
-    g_autoptr(Message) reply = ask_about(call, "remove", error);
-    if (reply == NULL)
+    bool kept = false;
+    const char *name = call_account(call, error);
+    if (name == NULL ||
+        !try_remove(call, name, options_has(call->options, OPTION_YES), &kept, error))
         return -1;
+
+    g_autofree char *question = g_strdup_printf("Account %s has logins. Destroy them?", name);
+    if (kept && say_can_ask() && say_confirm(question) &&
+        !try_remove(call, name, true, &kept, error))
+        return -1;
+    if (kept) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "Account %s has logins, and was kept. To destroy them, add --yes.", name);
+        return -1;
+    }
     if (!options_has(call->options, OPTION_QUIET))
-        say("Removed Account %s. Its state directories are kept.", call->words[0]);
+        say("Removed Account %s. Its state directories are kept.", name);
     return 0;
 }

@@ -5,7 +5,7 @@
 
 static const char help[] =
     "Usage:\n"
-    "  slop [OPTIONS] claude [ARGS...]     Run an agent in a Jail and a Sandbox\n"
+    "  slop [OPTIONS] AGENT [ARGS...]      Run claude, pi, opencode or codex in a Jail\n"
     "  slop run [OPTIONS] -- COMMAND...    Run any command there\n"
     "  slop shell [OPTIONS]                Run your shell there\n"
     "  slop jail-shell                     The same as: slop shell --as claude\n"
@@ -13,7 +13,13 @@ static const char help[] =
     "  slop accounts add NAME --type oauth [--provider P]\n"
     "  slop accounts add NAME --type apikey [--provider P]\n"
     "                    --key-file FILE | --key-command COMMAND | --key-stdin\n"
-    "  slop accounts list | show NAME | default [NAME | --clear] | remove NAME\n"
+    "  slop accounts list | show NAME | default [NAME | --clear] | remove NAME [--yes]\n"
+    "  slop accounts login NAME [--as AGENT] [-- ARGS...] | logout NAME [--as AGENT]\n"
+    "  slop accounts import [NAME] [--as AGENT] [--from FILE] [--yes]\n"
+    "  slop accounts restore NAME [--as AGENT] [--list | --generation N]\n"
+    "  slop vault status | unlock | lock | rekey [--to keyring|passphrase|file]\n"
+    "  slop ps                             List running launches\n"
+    "  slop gc [--yes]                     List, or remove, Scratch, caches and stale state\n"
     "  slop trust [--revoke]               Show what slop.yaml grants, and accept it\n"
     "  slop paths                          Show where slop keeps things\n"
     "  slop broker status | stop\n"

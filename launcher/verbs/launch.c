@@ -1,10 +1,11 @@
-/* slop AGENT, slop run, slop shell. */
+/* slop AGENT, slop run, slop shell, slop accounts login. */
 #include "launcher/verbs/verbs.h"
 
 #include <signal.h>
 #include <unistd.h>
 
 #include "launcher/api-key.h"
+#include "launcher/browser.h"
 #include "launcher/compose.h"
 #include "launcher/environment.h"
 #include "launcher/error.h"
@@ -35,16 +36,41 @@ create_directories(const Launch *launch, GError **error)
            exposure_record(launch->exposure, launch->project, error);
 }
 
+static void
+attend(const Launch *launch, Jail *jail)
+{
+    Browser browser = {0};
+    if (launch->is_login && launch->identity->login->callback != NULL)
+        browser_expect(&browser, jail, launch->identity->login->callback);
+
+    /* Only a live login needs a broker while the command runs. */
+    int lease =
+        launch->account != NULL && launch->account->type == ACCOUNT_OAUTH ? launch->lease_fd : -1;
+    int request = -1;
+    for (JailEvent event; (event = jail_wait(jail, lease, &request)) != JAIL_ENDED;) {
+        if (event == JAIL_BROWSES)
+            browser_open(&browser, jail, launch, request);
+        else if (!launch_revive_broker(launch))
+            lease = -1;
+    }
+    browser_end(&browser);
+}
+
 /* The login is sealed while the kernel takes the Jail down. */
 static int
 see_out(Launch *launch, Jail *jail)
 {
-    jail_wait(jail);
+    attend(launch, jail);
     g_autoptr(GError) unsealed = NULL;
-    launch_release(launch, &unsealed);
+    launch_release(launch, UNLOCK_SILENTLY, &unsealed);
     g_autoptr(Outcome) outcome = jail_finish(jail);
 
     report_outcome(launch, outcome);
+    if (g_error_matches(unsealed, VAULT_ERROR, VAULT_LOCKED) && say_can_ask()) {
+        say("slop: the vault was locked meanwhile, and the login is not sealed yet.");
+        g_clear_error(&unsealed);
+        launch_release(launch, UNLOCK_ASKING, &unsealed);
+    }
     if (unsealed != NULL)
         say("warning: %s", unsealed->message);
 
@@ -88,11 +114,11 @@ run_jailed(Launch *launch, char **command, bool is_agent, GError **error)
 static int
 select_and_run(Launch *launch, const Agent *agent, char **command, bool is_agent, GError **error)
 {
-    if (!launch_select(launch, agent, options_has(launch->options, OPTION_DRY_RUN), error))
-        return -1;
-
-    int status = run_jailed(launch, command, is_agent, error);
-    launch_release(launch, NULL); /* after a refusal, so that no live login outlasts it */
+    int status = launch_select(launch, agent, options_has(launch->options, OPTION_DRY_RUN), error)
+                     ? run_jailed(launch, command, is_agent, error)
+                     : -1;
+    launch_release(launch, UNLOCK_SILENTLY,
+                   NULL); /* after a refusal, so that no live login outlasts it */
     return status;
 }
 
@@ -174,4 +200,44 @@ int
 verb_jail_shell(const Call *call, GError **error)
 {
     return run_shell(call, "claude", error);
+}
+
+static GStrv
+login_command(const Launch *launch, char **more, GError **error)
+{
+    if (launch->identity->login == NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "Account %s is an API key, and has no login. Use one of --type oauth.",
+                    launch->account->name);
+        return NULL;
+    }
+    const char *callback = launch->identity->login->callback;
+    if (callback != NULL && !browser_check_port(callback, error))
+        return NULL;
+
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add(builder, launch->agent->name);
+    g_strv_builder_addv(builder, (const char **)launch->identity->login->login);
+    g_strv_builder_addv(builder, (const char **)more);
+    return g_strv_builder_end(builder);
+}
+
+int
+verb_accounts_login(const Call *call, GError **error)
+{
+    const char *as = options_get(call->options, OPTION_AS);
+    const char *name = call_account(call, error);
+    const Agent *agent = name != NULL ? agent_find(as != NULL ? as : agents[0].name, error) : NULL;
+    g_autoptr(Launch) launch =
+        agent != NULL ? launch_new_for_login(call->places, call->options, name, error) : NULL;
+    if (launch == NULL)
+        return -1;
+
+    g_auto(GStrv) command =
+        launch_select(launch, agent, options_has(call->options, OPTION_DRY_RUN), error)
+            ? login_command(launch, call->words + 1, error)
+            : NULL;
+    int status = command != NULL ? run_jailed(launch, command, true, error) : -1;
+    launch_release(launch, UNLOCK_SILENTLY, NULL);
+    return MIN(status, 1);
 }

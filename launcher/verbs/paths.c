@@ -59,9 +59,6 @@ verb_paths(const Call *call, GError **error)
         say("slop: a launch's own paths are left out: %s", missing->message);
     }
 
-    if (options_has(call->options, OPTION_JSON))
-        say_json(rows);
-    else
-        say_table(rows, columns);
+    call_list(call, rows, columns);
     return 0;
 }

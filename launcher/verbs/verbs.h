@@ -3,6 +3,7 @@
 
 #include "launcher/options.h"
 #include "launcher/places.h"
+#include "launcher/say.h"
 
 typedef struct {
     const Places *places;
@@ -16,8 +17,16 @@ typedef int Verb(const Call *call, GError **error);
 Verb verb_agent, verb_run, verb_shell, verb_jail_shell;
 Verb verb_accounts_add, verb_accounts_list, verb_accounts_show, verb_accounts_default,
     verb_accounts_remove;
+Verb verb_accounts_login, verb_accounts_logout, verb_accounts_restore, verb_accounts_import;
+Verb verb_vault_status, verb_vault_unlock, verb_vault_lock, verb_vault_rekey;
 Verb verb_broker_status, verb_broker_stop;
 Verb verb_trust;
-Verb verb_paths;
+Verb verb_paths, verb_ps, verb_gc;
+
+/* The Account that the first word names, checked; or NULL. */
+const char *call_account(const Call *call, GError **error);
+
+/* Prints a listing, as JSON or as a table. */
+void call_list(const Call *call, const json_t *rows, const Column *columns);
 
 void print_help(void);

@@ -5,8 +5,8 @@ import tempfile
 
 import pytest
 
-from harness import anthropic as mock
 from harness import network
+from harness import providers as mock
 from harness.terminal import Tmux
 from harness.user import User
 
@@ -69,10 +69,11 @@ def certificate(tmp_path_factory):
 
 
 @pytest.fixture
-def anthropic(names, certificate, user):
-    """The mock. Its `flags` make Claude Code in the user's project trust it."""
-    server = network.serve(mock.Anthropic(*certificate))
-    inside = shutil.copy(certificate[0], user.project / "mock.pem")
-    server.flags = ["-e", f"NODE_EXTRA_CA_CERTS={inside}"]
+def providers(names, certificate, user):
+    """The mock. Its `flags` make any agent trust it; a folder on PATH is seen by every Jail."""
+    server = network.serve(mock.Providers(*certificate))
+    inside = user.write("certificates/mock.pem", certificate[2].read_bytes())
+    user.env["PATH"] += f":{inside.parent}"
+    server.flags = ["-e", f"NODE_EXTRA_CA_CERTS={inside}", "-e", f"SSL_CERT_FILE={inside}"]
     yield server
     network.stop(server)

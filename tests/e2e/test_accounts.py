@@ -32,9 +32,9 @@ def test_accounts_are_listed_as_a_table_and_as_json(user):
     user.run("accounts", "default", "acme")
 
     assert user.run("accounts", "list").stdout.splitlines() == [
-        "NAME  TYPE    PROVIDER   KEY   DEFAULT",
-        "acme  oauth   anthropic  -     yes",
-        "ci    apikey  anthropic  file  -",
+        "NAME  TYPE    PROVIDER   KEY   DEFAULT  LOGINS  RUNNING  LAST USED",
+        "acme  oauth   anthropic  -     yes      -       0        -",
+        "ci    apikey  anthropic  file  -        -       0        -",
     ]
     assert user.json("accounts", "list")[1:] == user.json("accounts", "show", "ci")
     assert user.json("accounts", "show", "ci") == [
@@ -46,6 +46,9 @@ def test_accounts_are_listed_as_a_table_and_as_json(user):
             "keyCommand": None,
             "keySource": "file",
             "default": False,
+            "logins": [],
+            "running": 0,
+            "lastUsed": None,
         }
     ]
     assert "type: oauth\n" in user.run("accounts", "show", "acme").stdout

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sqlite3
 
 import pytest
 
@@ -18,20 +17,6 @@ def replace_login(text):
 
 def live_files(user):
     return list(user.path("runtime").rglob(".credentials.json"))
-
-
-def query(user, statement):
-    registry = sqlite3.connect(user.state / "slop/registry.db")
-    with registry:
-        rows = registry.execute(statement).fetchall()
-    registry.close()
-    return rows
-
-
-def kill_broker(user):
-    pid = user.broker()["pid"]
-    os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: not processes.is_alive(pid))
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +37,7 @@ def test_launches_in_any_project_share_one_live_file_until_the_last_ends(user):
 
 def test_change_is_sealed_while_the_launch_still_runs(user):
     user.hold(*ACME, first=replace_login("made-up-new"))
-    wait_until(lambda: query(user, "SELECT count(*) FROM records") == [(2,)])
+    wait_until(lambda: user.query("SELECT count(*) FROM records") == [(2,)])
 
 
 def test_deleting_the_file_is_a_logout(user):
@@ -80,11 +65,12 @@ def test_file_that_is_no_login_does_not_replace_the_last_good_one(user, damage):
 
 def test_new_broker_keeps_the_live_file_of_a_running_launch(user):
     launch = user.hold(*ACME, then=f"cat {LOGIN}; {replace_login('made-up-new')}")
-    kill_broker(user)
+    user.kill_broker()
     assert user.login_of("acme") == "made-up-old"
     assert user.broker()["leases"] == 1
 
-    kill_broker(user)
+    wait_until(lambda: user.json("broker", "status", status=None))
+    user.kill_broker()
     assert finish(launch) == "made-up-old"
     assert live_files(user) == []
     assert user.login_of("acme") == "made-up-new"
@@ -94,7 +80,7 @@ def test_login_left_live_by_a_crash_is_sealed_by_the_next_broker(user):
     launch = user.hold(*ACME, then=replace_login("made-up-new"))
     members = processes.family(launch.pid)[1:]
     launch.send_signal(signal.SIGSTOP)
-    kill_broker(user)
+    user.kill_broker()
     launch.stdin.close()
     wait_until(lambda: not any(map(processes.is_alive, members)))
     launch.kill()
@@ -129,9 +115,9 @@ def test_login_that_lands_in_the_state_directory_is_reported(user):
 
 def test_record_moved_to_another_account_does_not_open(user):
     user.add_login("thief")
-    query(user, "UPDATE records SET account = 'thief'")
+    user.query("UPDATE records SET account = 'thief'")
     assert "belongs to another Account" in user.refusal("run", *as_claude("thief"), "true")
-    query(user, "UPDATE records SET account = 'acme'")
+    user.query("UPDATE records SET account = 'acme'")
     assert user.login_of("acme") == "made-up-old"
 
 

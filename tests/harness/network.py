@@ -14,6 +14,12 @@ PRIVATE = "10.77.0.1"
 NAMES = {
     "api.anthropic.com": API,
     "platform.claude.com": API,
+    "api.openai.com": API,
+    "auth.openai.com": API,
+    "chatgpt.com": API,
+    "openrouter.ai": API,
+    "generativelanguage.googleapis.com": API,
+    "llm.corp.test": API,
     "one.test": ONE,
     "two.test": TWO,
     "wild.test": ONE,

@@ -7,7 +7,8 @@ import subprocess
 import termios
 import time
 
-from harness.user import PATIENCE
+from harness import processes
+from harness.user import PATIENCE, wait_until
 
 PROMPT = "host$"
 
@@ -51,7 +52,10 @@ class Tmux:
         return self.wait(lambda screen: screen.rstrip().endswith(PROMPT))
 
     def close(self):
+        members = processes.family(int(self.tmux("display", "-p", "#{pane_pid}")))
+        launchers = [pid for pid in members if processes.name(pid) == "slop"]
         self.tmux("kill-server")
+        wait_until(lambda: not any(map(processes.is_alive, launchers)))
 
 
 class Pty:

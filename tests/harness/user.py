@@ -1,13 +1,19 @@
 """A user of the installed slop, with a home and a project of their own."""
 
 import json
+import os
 import shutil
+import signal
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
+from harness import processes
+
 SLOP = shutil.which("slop")
-PATIENCE = 60
+PATIENCE = 90
 
 
 def wait_until(condition, seconds=15):
@@ -33,7 +39,9 @@ class User:
         self.home.mkdir(exist_ok=True)
         self.env = {
             "HOME": str(self.home),
-            "PATH": ":".join(str(Path(shutil.which(p)).parent) for p in ("slop", "claude", "sh")),
+            "PATH": ":".join(
+                str(Path(shutil.which(p)).parent) for p in ("slop", "claude", "node", "sh")
+            ),
             "USER": "tester",
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
@@ -117,9 +125,10 @@ class User:
         assert process.stdout.readline() == "ready\n", process.stderr.read()
         return process
 
-    def add_key(self, name):
+    def add_key(self, name, provider="anthropic"):
         key = made_up_key(name)
-        self.run("accounts", "add", name, "--type", "apikey", "--key-stdin", input=key + "\n")
+        flags = ["--type", "apikey", "--provider", provider, "--key-stdin"]
+        self.run("accounts", "add", name, *flags, input=key + "\n")
         return key
 
     def add_login(self, name, content=None):
@@ -137,11 +146,23 @@ class User:
     def broker(self):
         return self.json("broker", "status")[0]
 
+    def kill_broker(self):
+        pid = self.broker()["pid"]
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: not processes.is_alive(pid))
+
+    def query(self, statement):
+        """Runs SQL on the registry."""
+        with closing(sqlite3.connect(self.state / "slop/registry.db")) as registry, registry:
+            return registry.execute(statement).fetchall()
+
     def leave(self):
-        for process in self.started:
-            if process.poll() is None:
-                process.kill()
+        running = [process for process in self.started if process.poll() is None]
+        members = [pid for process in running for pid in processes.family(process.pid)]
+        for process in running:
+            process.kill()
             process.wait()
+        wait_until(lambda: not any(map(processes.is_alive, members)))
         self.run("broker", "stop", cwd="/")
         for log in self.home.glob("**/broker.log"):
             assert_no_sanitizer_report(log.read_text())
@@ -150,8 +171,12 @@ class User:
 LOGIN = '"$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json"'
 
 
+def as_agent(agent, account=None):
+    return ["--as", agent, *(["--account", account] if account else [])]
+
+
 def as_claude(account=None):
-    return ["--as", "claude", *(["--account", account] if account else [])]
+    return as_agent("claude", account)
 
 
 def finish(process):

@@ -1,0 +1,44 @@
+/* The registry's sealed records. Each Account and agent has a run of generations; the last few are
+ * kept, and always the newest good one, however many bad ones follow it. */
+#pragma once
+
+#include "accounts/registry.h"
+
+#define GENERATIONS_KEPT 8
+
+/* What a record was found to hold. These words are stored. */
+#define VERDICT_GOOD "good"
+#define VERDICT_BLANK "blank"         /* well-formed, with no token */
+#define VERDICT_MALFORMED "malformed" /* as a half-written file is */
+#define VERDICT_LOGOUT "logout"
+#define VERDICT_UNCHECKED "unchecked" /* used as a good one is, but does not push that out */
+
+bool verdict_is_usable(const char *verdict);
+
+typedef struct {
+    gint64 number;
+    char *account;
+    char *agent;
+    GBytes *record; /* NULL for a logout */
+    char *verdict;
+    gint64 written_at; /* Unix time in microseconds */
+} Generation;
+
+/* An array of Generations, newest first, which the caller owns. A NULL @agent is all of an
+ * Account's, and a NULL @account is everyone's. */
+GPtrArray *generations_list(Registry *registry, const char *account, const char *agent,
+                            GError **error);
+
+/* The one that counts among one Account's and agent's: the newest, unless that is malformed and a
+ * good one comes before such. NULL if there are none. */
+const Generation *generations_current(const GPtrArray *generations);
+
+/* Stores @generation as the newest; its number is ignored. */
+bool generations_add(Registry *registry, const Generation *generation, GError **error);
+bool generations_reseal(Registry *registry, gint64 number, GBytes *record, GError **error);
+
+/* How many hold a record. */
+bool generations_count(Registry *registry, gint64 *count, GError **error);
+
+/* An object from each Account's name to the agents whose current login is good. */
+json_t *generations_logged_in(Registry *registry, GError **error);

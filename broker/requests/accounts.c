@@ -1,0 +1,179 @@
+/* Requests about the registry's Accounts. */
+#include "broker/requests/handlers.h"
+
+#include "accounts/selection.h"
+
+bool
+handle_declare(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    g_autoptr(GPtrArray) declared = account_list_new();
+    const json_t *list = json_object_get(request->body, "declared");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        Account *account = account_from_json(json_array_get(list, i), error);
+        if (account == NULL)
+            return false;
+        g_ptr_array_add(declared, account);
+    }
+    return declared->len == 0 || accounts_declare(broker->store.registry, declared, error);
+}
+
+static bool
+refuse_redefinition(const Account *registered, GError **error)
+{
+    g_autofree char *description = account_describe(registered);
+    g_set_error(error, BROKER_ERROR, 0,
+                "Account %s exists already, with another definition (%s). To replace it, first "
+                "run: slop accounts remove %s",
+                registered->name, description, registered->name);
+    return false;
+}
+
+static bool
+add_account(Broker *broker, const Account *account, const Secret *key, Message *reply,
+            GError **error)
+{
+    g_autoptr(Account) registered = NULL;
+    if (!registry_find(broker->store.registry, account->name, &registered, error))
+        return false;
+    if (registered != NULL && !account_equal(account, registered))
+        return refuse_redefinition(registered, error);
+    if (registered == NULL && !registry_insert(broker->store.registry, account, error))
+        return false;
+    json_object_set_new(reply->body, "created", json_boolean(registered == NULL));
+    if (key == NULL)
+        return true;
+
+    g_autoptr(Secret) old = NULL;
+    if (!store_get(&broker->store, account->name, STORE_API_KEY, &old, error))
+        return false;
+    if (old != NULL && !secret_equal(old, key)) {
+        g_set_error(error, BROKER_ERROR, 0,
+                    "Account %s exists already, with another key. To replace it, first run: slop "
+                    "accounts remove %s",
+                    account->name, account->name);
+        return false;
+    }
+    bool fit;
+    return store_put(&broker->store, account->name, STORE_API_KEY, key, g_get_real_time(), &fit,
+                     error);
+}
+
+bool
+handle_add(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    g_autoptr(Account) account =
+        account_from_json(json_object_get(request->body, "account"), error);
+    if (account == NULL)
+        return false;
+    if (account_key_is_in_vault(account) != (request->secret != NULL))
+        return request_refuse("account", error);
+
+    if (!registry_begin(broker->store.registry, error))
+        return false;
+    bool added = add_account(broker, account, request->secret, reply, error);
+    return registry_end(broker->store.registry, added, error);
+}
+
+/* Adds "accounts" and "default" to @reply. */
+static bool
+tell_accounts(Broker *broker, const GPtrArray *accounts, Message *reply, GError **error)
+{
+    g_autofree char *name = NULL;
+    g_autoptr(json_t) logins = generations_logged_in(broker->store.registry, error);
+    if (logins == NULL || !registry_get_default(broker->store.registry, &name, error))
+        return false;
+
+    g_autoptr(json_t) running = json_object();
+    g_autoptr(json_t) launches = leases_list(broker->leases);
+    for (size_t i = 0; i < json_array_size(launches); i++) {
+        const char *holder =
+            json_string_value(json_object_get(json_array_get(launches, i), "account"));
+        json_object_set_new(running, holder,
+                            json_integer(json_integer_value(json_object_get(running, holder)) + 1));
+    }
+
+    json_t *list = json_array();
+    for (unsigned i = 0; i < accounts->len; i++) {
+        const Account *account = accounts->pdata[i];
+        const gint64 *unsaved = g_hash_table_lookup(broker->uses, account->name);
+        json_t *agents = json_object_get(logins, account->name);
+        json_t *row = account_to_json(account);
+        json_object_update_new(
+            row,
+            json_pack("{so sI sI}", "logins", agents != NULL ? json_incref(agents) : json_array(),
+                      "running", json_integer_value(json_object_get(running, account->name)),
+                      "lastUsed", (json_int_t)(unsaved != NULL ? *unsaved : account->last_used)));
+        json_array_append_new(list, row);
+    }
+    json_object_update_new(reply->body, json_pack("{so ss*}", "accounts", list, "default", name));
+    return true;
+}
+
+bool
+handle_list(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    leases_count(broker->leases, NULL); /* seals what ended launches left */
+    g_autoptr(GPtrArray) accounts = registry_list(broker->store.registry, error);
+    return accounts != NULL && tell_accounts(broker, accounts, reply, error);
+}
+
+bool
+handle_show(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    g_autoptr(GPtrArray) accounts = account_list_new();
+    g_ptr_array_add(accounts, request_account(broker, request, error));
+    leases_count(broker->leases, NULL);
+    return accounts->pdata[0] != NULL && tell_accounts(broker, accounts, reply, error);
+}
+
+bool
+handle_default(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    if (json_is_null(json_object_get(request->body, "name")))
+        return registry_set_default(broker->store.registry, NULL, error);
+
+    g_autoptr(Account) account = request_account(broker, request, error);
+    return account != NULL && registry_set_default(broker->store.registry, account->name, error);
+}
+
+/* A blanked login counts too, since it can be restored. One that was logged out does not. */
+static bool
+holds_logins(Broker *broker, const Account *account, bool *holds, GError **error)
+{
+    g_autoptr(GPtrArray) generations =
+        generations_list(broker->store.registry, account->name, NULL, error);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    *holds = logins_are_live(broker->logins, account->name);
+    for (unsigned i = 0;
+         generations != NULL && account->type == ACCOUNT_OAUTH && i < generations->len; i++) {
+        const Generation *each = generations->pdata[i];
+        *holds |= g_hash_table_add(seen, each->agent) && each->record != NULL;
+    }
+    return generations != NULL;
+}
+
+bool
+handle_remove(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    g_autoptr(Account) account = request_account(broker, request, error);
+    if (account == NULL)
+        return false;
+
+    unsigned running = leases_count(broker->leases, account->name);
+    if (running > 0) {
+        g_set_error(error, BROKER_ERROR, 0, "Account %s is in use by %u running %s. End %s first.",
+                    account->name, running, running == 1 ? "launch" : "launches",
+                    running == 1 ? "it" : "them");
+        return false;
+    }
+    bool holds = false;
+    if (!holds_logins(broker, account, &holds, error))
+        return false;
+    if (holds && !json_is_true(json_object_get(request->body, "confirmed")))
+        return json_object_set_new(reply->body, "kept", json_true()) == 0;
+    if (!registry_remove(broker->store.registry, account->name, error))
+        return false;
+    logins_discard(broker->logins, account->name);
+    g_hash_table_remove(broker->uses, account->name);
+    return true;
+}

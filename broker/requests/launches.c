@@ -1,0 +1,149 @@
+/* Requests that start, end and list launches. */
+#include "broker/requests/handlers.h"
+
+#include "accounts/project.h"
+#include "accounts/selection.h"
+
+static bool
+select_account(Broker *broker, const Message *request, Account **account, GError **error)
+{
+    const json_t *names = json_object_get(request->body, "permitted");
+    g_autoptr(GHashTable) permitted =
+        names != NULL ? g_hash_table_new(g_str_hash, g_str_equal) : NULL;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (name == NULL)
+            return request_refuse("permitted", error);
+        g_hash_table_add(permitted, (void *)name);
+    }
+
+    Selection wanted = {.named = message_text(request, "named"), .permitted = permitted};
+    return account_select(broker->store.registry, &wanted, account, error);
+}
+
+static bool
+tell_key_files(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    json_t *paths = json_array();
+    json_object_set_new(reply->body, "keyFiles", paths);
+    const json_t *folders = json_object_get(request->body, "visible");
+    for (size_t i = 0; i < json_array_size(folders); i++) {
+        g_autofree char *folder = wire_path_get(json_array_get(folders, i));
+        if (!registry_find_key_files(broker->store.registry, folder, paths, error))
+            return false;
+    }
+    return true;
+}
+
+/* The part of a launch that a dry run shares. */
+static bool
+decide_launch(Broker *broker, const Message *request, Message *reply, Account **account,
+              GError **error)
+{
+    const char *repository = NULL;
+    const char *wanted = NULL;
+    if (json_unpack(request->body, "{s{ss ss}}", "project", "repository", &repository, "name",
+                    &wanted) < 0)
+        return request_refuse("project", error);
+    if (!project_check_name(wanted, error))
+        return false;
+    if (message_text(request, "credentialFile") != NULL &&
+        !select_account(broker, request, account, error))
+        return false;
+
+    g_autofree char *name =
+        registry_name_project(broker->store.registry, repository, wanted, error);
+    if (name == NULL)
+        return false;
+    json_object_set_new(reply->body, "project", json_string(name));
+    if (*account != NULL)
+        json_object_set_new(reply->body, "account", account_to_json(*account));
+    return tell_key_files(broker, request, reply, error);
+}
+
+static bool
+lend_key(Broker *broker, const Account *account, Message *reply, GError **error)
+{
+    if (!store_get(&broker->store, account->name, STORE_API_KEY, &reply->secret, error))
+        return false;
+    if (reply->secret == NULL)
+        g_set_error(error, BROKER_ERROR, 0,
+                    "Account %s has no key in the vault. Run: slop accounts add %s --type apikey "
+                    "--key-stdin",
+                    account->name, account->name);
+    return reply->secret != NULL;
+}
+
+/* If this fails half-way, freeing @reply closes the descriptor, which ends the Lease. */
+static bool
+lend(Broker *broker, const Message *request, const Account *account, Message *reply, GError **error)
+{
+    Holder holder = {
+        .account = account != NULL ? account->name : "",
+        .agent = request_name(request, "agent", error),
+        .project = message_text(reply, "project"),
+        .pid = (int)json_integer_value(json_object_get(request->body, "pid")),
+    };
+    g_autofree char *id = NULL;
+    if (holder.agent == NULL || (reply->fd = leases_start(broker->leases, &holder, &id, error)) < 0)
+        return false;
+    json_object_set_new(reply->body, "lease", json_string(id));
+    if (account == NULL)
+        return true;
+
+    gint64 now = g_get_real_time() / G_TIME_SPAN_SECOND;
+    g_hash_table_insert(broker->uses, g_strdup(account->name), g_memdup2(&now, sizeof now));
+    if (account->type == ACCOUNT_APIKEY)
+        return !account_key_is_in_vault(account) || lend_key(broker, account, reply, error);
+
+    const char *file = request_name(request, "credentialFile", error);
+    const char *live =
+        file != NULL ? logins_open(broker->logins, account->name, holder.agent, file, error) : NULL;
+    if (live != NULL)
+        json_object_set_new(reply->body, "liveDirectory", wire_path_new(live));
+    return live != NULL;
+}
+
+/* One transaction, which also spares SQLite taking its lock for each statement. */
+bool
+handle_launch(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    Registry *registry = broker->store.registry;
+    bool dry = json_is_true(json_object_get(request->body, "dry"));
+    if (!dry && !handle_declare(broker, request, reply, error))
+        return false;
+    if (!registry_begin(registry, error))
+        return false;
+
+    g_autoptr(Account) account = NULL;
+    bool decided = (!dry || handle_declare(broker, request, reply, error)) &&
+                   decide_launch(broker, request, reply, &account, error);
+    bool stored = registry_end(registry, decided && !dry, error);
+    return dry ? decided : stored && lend(broker, request, account, reply, error);
+}
+
+bool
+handle_release(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    const char *id = message_text(request, "lease");
+    return id != NULL ? leases_end(broker->leases, id, error) : request_refuse("lease", error);
+}
+
+bool
+handle_launches(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    json_object_set_new(reply->body, "launches", leases_list(broker->leases));
+    return true;
+}
+
+bool
+handle_projects(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    const char *forgotten = message_text(request, "forget");
+    if (forgotten != NULL)
+        return registry_forget_project(broker->store.registry, forgotten, error);
+
+    json_t *projects = registry_list_projects(broker->store.registry, error);
+    return projects != NULL && json_object_set_new(reply->body, "projects", projects) == 0 &&
+           handle_launches(broker, request, reply, error);
+}

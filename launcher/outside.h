@@ -1,0 +1,10 @@
+/* Running programs outside any Jail, with nothing that a Jail could have written in their way. */
+#pragma once
+
+#include "launcher/exposure.h"
+
+/* Whether @path is absolute, and a Jail could have had a say in it. */
+bool outside_is_tainted(Exposure *exposure, const char *path);
+
+/* This process's environment, less such paths. The caller owns it. */
+GStrv outside_environment(Exposure *exposure);

@@ -1,0 +1,156 @@
+/* slop gc. It leaves alone whatever a running launch uses, and any Exchange with files in it. */
+#include "launcher/verbs/verbs.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "accounts/state.h"
+#include "accounts/tree.h"
+#include "broker/client.h"
+#include "launcher/agent.h"
+#include "launcher/error.h"
+
+typedef struct {
+    json_t *rows;
+    GPtrArray *paths;   /* one for each row, as the bytes that they are */
+    json_t *repository; /* of the project being surveyed */
+} Litter;
+
+static void
+note(Litter *litter, const char *kind, const char *path, bool even_if_empty)
+{
+    TreeSize size = tree_measure(path);
+    if (size.files == 0 && !even_if_empty)
+        return;
+    g_autofree char *valid = g_utf8_make_valid(path, -1);
+    json_array_append_new(litter->rows,
+                          json_pack("{sO ss sI ss}", "project", litter->repository, "kind", kind,
+                                    "bytes", (json_int_t)size.bytes, "path", valid));
+    g_ptr_array_add(litter->paths, g_strdup(path));
+}
+
+static bool
+is_real_directory(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void
+survey_state(Litter *litter, const char *directory, bool is_gone)
+{
+    g_autoptr(State) state = state_new(directory);
+    if (is_gone && tree_measure(state->exchange).files == 0) {
+        note(litter, "state", directory, true);
+    } else {
+        note(litter, "scratch", state->scratch, false);
+        note(litter, "cache", state->cache, false);
+    }
+}
+
+static bool
+has_text(const json_t *object, const char *key, const char *text)
+{
+    return g_strcmp0(json_string_value(json_object_get(object, key)), text) == 0;
+}
+
+static bool
+is_running(const json_t *launches, const char *agent, const char *project)
+{
+    for (size_t i = 0; i < json_array_size(launches); i++)
+        if (has_text(json_array_get(launches, i), "agent", agent) &&
+            has_text(json_array_get(launches, i), "project", project))
+            return true;
+    return false;
+}
+
+static bool
+repository_is_gone(const json_t *repository)
+{
+    g_autofree char *path = wire_path_get(repository);
+    if (path == NULL || access(path, F_OK) == 0 || errno != ENOENT)
+        return false;
+
+    /* With its parent missing too, it may be on a disk that is not mounted. */
+    g_autofree char *parent = g_path_get_dirname(path);
+    return access(parent, F_OK) == 0;
+}
+
+static void
+survey_agent(Litter *litter, const Places *places, const Message *known, const char *agent)
+{
+    const char *project;
+    json_t *repository;
+    json_object_foreach(json_object_get(known->body, "projects"), project, repository) {
+        g_autofree char *folder = state_project_directory(places->state_home, agent, project);
+        g_autoptr(GDir) accounts = g_dir_open(folder, 0, NULL);
+        if (accounts == NULL ||
+            is_running(json_object_get(known->body, "launches"), agent, project))
+            continue;
+
+        litter->repository = repository;
+        for (const char *name; (name = g_dir_read_name(accounts)) != NULL;) {
+            g_autofree char *directory = g_build_filename(folder, name, NULL);
+            if (is_real_directory(directory) && state_is_one(directory))
+                survey_state(litter, directory, repository_is_gone(repository));
+        }
+    }
+}
+
+static bool
+remove_project_folder(const Places *places, const char *agent, const char *project)
+{
+    g_autofree char *folder = state_project_directory(places->state_home, agent, project);
+    return rmdir(folder) == 0 || errno == ENOENT;
+}
+
+/* A name is free for another repository only when no state is left under it. */
+static void
+forget_emptied_projects(const Places *places, const Message *known)
+{
+    const char *project;
+    json_t *repository;
+    json_object_foreach(json_object_get(known->body, "projects"), project, repository) {
+        bool emptied =
+            repository_is_gone(repository) && remove_project_folder(places, AGENT_NONE, project);
+        for (const Agent *agent = agents; emptied && agent->name != NULL; agent++)
+            emptied = remove_project_folder(places, agent->name, project);
+        if (emptied)
+            message_free(broker_ask_json(
+                &places->broker, json_pack("{ss ss}", "op", "projects", "forget", project), NULL));
+    }
+}
+
+int
+verb_gc(const Call *call, GError **error)
+{
+    static const Column columns[] = {
+        {"KIND", "kind"}, {"BYTES", "bytes"}, {"PROJECT", "project"}, {"PATH", "path"}, {0}};
+
+    g_autoptr(Message) known =
+        broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "projects"), error);
+    if (known == NULL)
+        return -1;
+
+    g_autoptr(json_t) rows = json_array();
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    Litter litter = {rows, paths};
+    survey_agent(&litter, call->places, known, AGENT_NONE);
+    for (const Agent *agent = agents; agent->name != NULL; agent++)
+        survey_agent(&litter, call->places, known, agent->name);
+
+    call_list(call, rows, columns);
+    if (!options_has(call->options, OPTION_YES)) {
+        fflush(stdout);
+        say(paths->len > 0 ? "To remove these, run: slop gc --yes" : "There is nothing to remove.");
+        return 0;
+    }
+
+    for (unsigned i = 0; i < paths->len; i++)
+        if (!tree_remove(paths->pdata[i]) && *error == NULL)
+            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                        "cannot remove %s: %m. Remove it by hand.", (const char *)paths->pdata[i]);
+    forget_emptied_projects(call->places, known);
+    return *error != NULL ? -1 : 0;
+}

@@ -1,0 +1,37 @@
+"""Timing commands against each other."""
+
+import os
+import random
+import shutil
+import statistics
+import time
+
+ROUNDS = 300
+WARM_UP = 20
+
+BARE = [shutil.which("bwrap"), "--unshare-all", "--ro-bind", "/", "/"]
+
+
+def milliseconds(command, env):
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, "/dev/null", os.O_RDWR, 0) for fd in range(3)]
+    start = time.perf_counter()
+    _, status = os.waitpid(os.posix_spawn(command[0], command, env, file_actions=quiet), 0)
+    assert status == 0, command
+    return (time.perf_counter() - start) * 1000
+
+
+def interleave(title, runs):
+    """Prints each median and its ratio to the first. `runs` maps names to (command, user)."""
+    # Shuffled, since each run pays for the kernel's cleaning up after the one before.
+    order, samples = random.Random(1), {name: [] for name in runs}
+    for _ in range(WARM_UP + ROUNDS):
+        for name in order.sample(list(runs), len(runs)):
+            command, user = runs[name]
+            os.chdir(user.project)
+            samples[name].append(milliseconds(command, user.env))
+
+    medians = {name: statistics.median(times[WARM_UP:]) for name, times in samples.items()}
+    first = next(iter(medians.values()))
+    print(f"{title}, median of {ROUNDS}:")
+    for name, median in medians.items():
+        print(f"  {name:42} {median:5.1f} ms  {median / first:4.2f} times")

@@ -1,0 +1,147 @@
+"""Logging in with each agent's own login, through a browser that the test plays."""
+
+import shlex
+import socket
+import subprocess
+import urllib.parse
+import urllib.request
+
+import pytest
+
+from harness.providers import CODE, REPLY
+from harness.terminal import Pty
+from harness.user import as_claude, files_holding, wait_until
+
+
+@pytest.fixture
+def opened(user):
+    """The addresses that xdg-open was given on the host."""
+    log = user.home / "opened"
+    program = user.write("desktop/xdg-open", f'#!/bin/sh\necho "$1" >> {log}', 0o755)
+    user.env["PATH"] = f"{program.parent}:{user.env['PATH']}"
+    user.add_login("acme")
+    return lambda: log.read_text().split() if log.exists() else []
+
+
+def parameters(url):
+    return dict(urllib.parse.parse_qsl(url.partition("?")[2]))
+
+
+def authorize(url):
+    asked = parameters(url)
+    query = urllib.parse.urlencode({"code": CODE, "state": asked["state"]})
+    with urllib.request.urlopen(f"{asked['redirect_uri']}?{query}", timeout=30) as page:
+        assert b"terminal" in page.read()
+
+
+def printed_url(pty):
+    pty.expect(b"state=")
+    while pty.read(0.3) and b"aiting" not in pty.output:
+        pass
+    return "https://" + next(
+        part.split()[0].split("\x1b")[0].split("\x07")[0]
+        for part in pty.output.decode().split("https://")
+        if "state=" in part
+    )
+
+
+def logins(user):
+    return user.json("accounts", "show", "acme")[0]["logins"]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+def test_login_opens_the_browser_and_lets_the_callback_in(user, opened, providers, agent):
+    pty = Pty(user, "accounts", "login", "acme", "--as", agent, *providers.flags, cwd=user.home)
+    (url,) = wait_until(opened, 30)
+    authorize(url)
+    assert pty.finish() == 0, pty.output
+    assert logins(user) == [agent]
+    assert not files_holding("made-up-refresh", user.home, "/dev/shm")
+    with pytest.raises(OSError):
+        authorize(url)
+
+
+def test_opencode_prints_its_page_and_its_callback_is_let_in(user, opened, providers):
+    method = ["--", "--method", "ChatGPT Pro/Plus (browser)"]
+    pty = Pty(user, "accounts", "login", "acme", "--as", "opencode", *providers.flags, *method)
+    authorize(printed_url(pty))
+    assert pty.finish() == 0, pty.output
+    assert logins(user) == ["opencode"]
+
+
+def test_over_ssh_no_browser_starts_and_the_pasted_code_works(user, opened, providers):
+    ssh = {"SSH_CONNECTION": "192.0.2.2 1 192.0.2.1 22"}
+    pty = Pty(user, "accounts", "login", "acme", *providers.flags, env=ssh)
+    pty.expect(b"Paste code")
+    pty.send(f"{CODE}#made-up-state\r".encode())
+    assert pty.finish() == 0, pty.output
+    assert logins(user) == ["claude"] and opened() == []
+
+
+def test_login_inside_a_running_claude_works(user, opened, providers, tmux):
+    tmux.type(f"slop --account acme {shlex.join(providers.flags)} claude")
+    for awaited, typed in (
+        ("Not logged in", "/login"),
+        ("❯ /login", "Enter"),
+        ("login method", "Enter"),
+    ):
+        tmux.expect(awaited)
+        tmux.keys(typed)
+    authorize(wait_until(opened, 30)[0])
+    tmux.expect("Login successful")
+    wait_until(lambda: logins(user) == ["claude"])
+    assert REPLY in user.run("--account", "acme", *providers.flags, "claude", "-p", "hi").stdout
+
+
+PAGE = "https://claude.ai/oauth/authorize?"
+BACK = "redirect_uri=http%3A%2F%2Flocalhost%3A4567%2Fcallback"
+
+
+def test_jail_can_have_only_a_login_page_opened_that_calls_back_to_the_loopback(user, opened):
+    for url in (
+        f"https://two.test/?{BACK}",
+        f"https://auth.openai.com/oauth/authorize?{BACK}",
+        f"{PAGE}redirect_uri=https%3A%2F%2Ftwo.test%2F",
+        f"{PAGE}redirect_uri=http%3A%2F%2Flocalhost%3A4567%40two.test%2F",
+        f"{PAGE}{BACK}&redirect%5Furi=https%3A%2F%2Ftwo.test%2F",
+        f"{PAGE}{BACK.replace('4567', '80')}",
+        f"{PAGE}{BACK}&x=$(id)",
+        "file:///etc/passwd",
+    ):
+        assert not user.can(f"xdg-open '{url}'", *as_claude("acme"))
+    user.add_key("ci")
+    assert not user.can(f"/.slop/init '{PAGE}{BACK}'", *as_claude("ci"))
+    with socket.create_server(("127.0.0.1", 4567)):
+        assert not user.can(f"xdg-open '{PAGE}{BACK}'", *as_claude("acme"))
+    assert opened() == []
+
+    user.sh(
+        f"for n in $(seq 20); do xdg-open x; xdg-open '{PAGE}{BACK}'; done; true",
+        *as_claude("acme"),
+    )
+    wait_until(lambda: opened() == [PAGE + BACK] * 8)
+
+
+def test_only_the_callbacks_address_goes_in_and_nothing_comes_out(user, opened):
+    code = f"""
+import socket, subprocess
+with socket.create_server(("127.0.0.1", 4567)) as server:
+    subprocess.run(["xdg-open", "{PAGE}{BACK}"], check=True)
+    connection = server.accept()[0]
+    print(connection.recv(9999).decode())
+    connection.sendall(b"HTTP/1.0 200 OK\\r\\n\\r\\nfrom the Jail")
+    input()
+"""
+    launch = user.start("-q", "run", *as_claude("acme"), "python3", "-c", code)
+    wait_until(opened)
+    for path in ("other?x", "callback?code=1"):
+        page = subprocess.check_output(["curl", "-s", "-b", "made=up", f"127.0.0.1:4567/{path}"])
+        assert b"Jail" not in page
+    assert launch.stdout.readline() == "GET /callback?code=1 HTTP/1.1\n"
+    assert "made" not in launch.communicate("\n")[0]
+
+
+def test_api_key_account_has_no_login(user):
+    user.add_key("ci")
+    for verb in ("login", "logout", "restore"):
+        assert "is an API key" in user.refusal("accounts", verb, "ci", status=1)
