@@ -3,6 +3,7 @@
 import shlex
 import socket
 import subprocess
+import time
 import urllib.parse
 import urllib.request
 
@@ -91,6 +92,32 @@ def test_login_inside_a_running_claude_works(user, opened, providers, tmux):
     tmux.expect("Login successful")
     wait_until(lambda: logins(user) == ["claude"])
     assert REPLY in user.run("--account", "acme", *providers.flags, "claude", "-p", "hi").stdout
+
+
+def test_login_inside_a_running_pi_works(user, opened, providers, tmux):
+    tmux.type(f"clear; slop --account acme {shlex.join(providers.flags)} pi")
+    tmux.expect("No models available")
+    tmux.keys("-l", "/login anthropic")
+    tmux.expect("/login anthropic")
+    tmux.wait(lambda screen: opened() or tmux.keys("Enter") or time.sleep(0.5))
+    authorize(opened()[0])
+    wait_until(lambda: logins(user) == ["pi"])
+
+
+def test_headless_login_inside_a_running_opencode_works(user, opened, providers, tmux):
+    tmux.type(f"clear; slop --account acme {shlex.join(providers.flags)} opencode")
+    for awaited, typed in (
+        ("Ask anything", "/connect"),
+        ("Connect provider", "Enter"),
+        ("Connect a provider", "openai"),
+        ("ChatGPT Plus", "Enter"),
+        ("(headless)", "headless"),
+    ):
+        tmux.expect(awaited)
+        tmux.keys(typed)
+    tmux.wait(lambda screen: "(browser)" not in screen)
+    tmux.keys("Enter")
+    wait_until(lambda: logins(user) == ["opencode"])
 
 
 PAGE = "https://claude.ai/oauth/authorize?"

@@ -144,6 +144,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.answer(json.loads(body))
         elif others:
             self.reply(200, others[0](), "text/event-stream")
+        elif route.endswith("/deviceauth/usercode"):
+            self.reply(200, json.dumps({"device_auth_id": "1", "user_code": "A", "interval": "1"}))
+        elif route.endswith("/deviceauth/token"):
+            self.reply(200, json.dumps({"authorization_code": CODE, "code_verifier": "made-up"}))
         elif route.endswith("/oauth/token"):
             text = body.decode()
             fields = json.loads(text) if text[0] == "{" else dict(urllib.parse.parse_qsl(text))
