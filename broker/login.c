@@ -26,6 +26,7 @@ typedef struct {
     Logins *logins;
     char *account;
     char *agent;
+    char *name; /* its key in by_name, and its directory's name */
     char *directory;
     char *marker;
     char *live;
@@ -42,6 +43,12 @@ typedef enum {
     SEAL_FAILED, /* the file may be the only copy */
 } SealResult;
 
+static char *
+login_name(const char *account, const char *agent)
+{
+    return g_strconcat(account, "@", agent, NULL);
+}
+
 static Login *
 login_new(Logins *logins, const char *account, const char *agent)
 {
@@ -49,7 +56,8 @@ login_new(Logins *logins, const char *account, const char *agent)
     login->logins = logins;
     login->account = g_strdup(account);
     login->agent = g_strdup(agent);
-    login->directory = g_strconcat(logins->directory, "/", account, "@", agent, NULL);
+    login->name = login_name(account, agent);
+    login->directory = g_build_filename(logins->directory, login->name, NULL);
     login->marker = g_build_filename(login->directory, "file", NULL);
     login->live = g_build_filename(login->directory, "live", NULL);
     login->watch = -1;
@@ -65,6 +73,7 @@ login_free(Login *login)
         g_source_remove(login->pause);
     g_free(login->account);
     g_free(login->agent);
+    g_free(login->name);
     g_free(login->directory);
     g_free(login->marker);
     g_free(login->live);
@@ -236,7 +245,7 @@ login_write_files(const Login *login, GError **error)
 static Login *
 logins_find(Logins *logins, const char *account, const char *agent)
 {
-    g_autofree char *name = g_strconcat(account, "@", agent, NULL);
+    g_autofree char *name = login_name(account, agent);
     return g_hash_table_lookup(logins->by_name, name);
 }
 
@@ -262,32 +271,35 @@ logins_replace(Logins *logins, const char *account, const char *agent, const Sec
 static bool
 login_catch_up(Login *login, GError **error)
 {
+    if (!login->adopted)
+        return true;
+
     Store *store = login->logins->store;
+    gint64 sealed_at = 0;
+    if (!store_written_at(store, login->account, login->agent, &sealed_at, error))
+        return false;
+
     g_autoptr(Secret) live = NULL;
     g_autoptr(Secret) sealed = NULL;
     gint64 live_at = 0;
-    gint64 sealed_at = 0;
-    if (!login->adopted)
-        return true;
-    if (!store_written_at(store, login->account, login->agent, &sealed_at, error))
+    bool is_stale = login_read(login, &live, &live_at, NULL) && live_at < sealed_at;
+    if (is_stale && (!store_get(store, login->account, login->agent, &sealed, error) ||
+                     !logins_replace(login->logins, login->account, login->agent, sealed, error)))
         return false;
-    login->adopted = login_read(login, &live, &live_at, NULL) && live_at < sealed_at &&
-                     !(store_get(store, login->account, login->agent, &sealed, error) &&
-                       logins_replace(login->logins, login->account, login->agent, sealed, error));
-    return !login->adopted;
+    login->adopted = false;
+    return true;
 }
 
 const char *
 logins_open(Logins *logins, const char *account, const char *agent, const char *file,
             GError **error)
 {
-    g_autofree char *name = g_strconcat(account, "@", agent, NULL);
-    Login *live = g_hash_table_lookup(logins->by_name, name);
-    if (live != NULL)
-        return login_catch_up(live, error) && store_check_key(logins->store, error) &&
-                       (live->watch >= 0 || login_watch(live, error))
-                   ? live->live
-                   : NULL;
+    Login *live = logins_find(logins, account, agent);
+    if (live != NULL) {
+        bool ready = login_catch_up(live, error) && store_check_key(logins->store, error) &&
+                     (live->watch >= 0 || login_watch(live, error));
+        return ready ? live->live : NULL;
+    }
 
     g_autoptr(Login) login = login_new(logins, account, agent);
     login->file = g_strdup(file);
@@ -295,16 +307,15 @@ logins_open(Logins *logins, const char *account, const char *agent, const char *
         login_remove_files(login);
         return NULL;
     }
-    const char *directory = login->live;
-    g_hash_table_insert(logins->by_name, g_steal_pointer(&name), g_steal_pointer(&login));
-    return directory;
+    live = g_steal_pointer(&login);
+    g_hash_table_insert(logins->by_name, live->name, live);
+    return live->live;
 }
 
 bool
 logins_settle(Logins *logins, const char *account, const char *agent, bool close, GError **error)
 {
-    g_autofree char *name = g_strconcat(account, "@", agent, NULL);
-    Login *login = g_hash_table_lookup(logins->by_name, name);
+    Login *login = logins_find(logins, account, agent);
     if (login == NULL)
         return true;
 
@@ -314,7 +325,7 @@ logins_settle(Logins *logins, const char *account, const char *agent, bool close
     SealResult result = login_seal(login, true, error);
     if (close && result != SEAL_FAILED) {
         login_remove_files(login);
-        g_hash_table_remove(logins->by_name, name);
+        g_hash_table_remove(logins->by_name, login->name);
     }
     return result == SEAL_DONE;
 }
@@ -350,7 +361,7 @@ logins_discard(Logins *logins, const char *account)
     for (const Login *login;
          (login = g_hash_table_find(logins->by_name, is_owned, (void *)account)) != NULL;) {
         login_remove_files(login);
-        g_hash_table_remove(logins->by_name, strrchr(login->directory, '/') + 1);
+        g_hash_table_remove(logins->by_name, login->name);
     }
 }
 
@@ -371,7 +382,8 @@ adopt(Logins *logins, const char *name)
     g_autoptr(GError) error = NULL;
     if (!login_watch(login, &error))
         g_message("%s", error->message);
-    g_hash_table_insert(logins->by_name, g_strdup(name), g_steal_pointer(&login));
+    char *key = login->name;
+    g_hash_table_insert(logins->by_name, key, g_steal_pointer(&login));
 }
 
 Logins *
@@ -393,8 +405,7 @@ logins_new(Store *store, const char *runtime, GError **error)
     *logins = (Logins){
         .store = store,
         .directory = g_steal_pointer(&directory),
-        .by_name =
-            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)login_free),
+        .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)login_free),
         .inotify = inotify,
         .source = g_unix_fd_add(inotify, G_IO_IN, on_events, logins),
     };

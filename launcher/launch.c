@@ -1,7 +1,6 @@
 #include "launcher/launch.h"
 
 #include <poll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "broker/client.h"
@@ -168,6 +167,13 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
 }
 
 bool
+launch_has_live_login(const Launch *launch)
+{
+    return launch->lease != NULL && launch->account != NULL &&
+           launch->account->type == ACCOUNT_OAUTH;
+}
+
+bool
 launch_revive_broker(const Launch *launch)
 {
     for (int tries = 0; tries < REVIVAL_TRIES; tries++) {
@@ -182,7 +188,7 @@ launch_revive_broker(const Launch *launch)
 bool
 launch_release(Launch *launch, UnlockManner manner, GError **error)
 {
-    if (launch->lease == NULL || launch->account == NULL || launch->account->type != ACCOUNT_OAUTH)
+    if (!launch_has_live_login(launch))
         return true;
 
     g_autoptr(Message) reply = unlock_and_ask_json(

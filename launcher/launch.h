@@ -48,6 +48,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
  * takes a Lease. A @dry one takes none, and leaves the registry as it was. */
 bool launch_select(Launch *launch, const Agent *agent, bool dry, GError **error);
 
+/* Whether it holds the Lease of an OAuth Account, whose changes the broker must seal. */
+bool launch_has_live_login(const Launch *launch);
+
 /* Starts a broker in place of one that died, so that changes to the login go on being sealed.
  * Returns whether that one has taken over the Lease. */
 bool launch_revive_broker(const Launch *launch);

@@ -44,8 +44,7 @@ attend(const Launch *launch, Jail *jail)
         browser_expect(&browser, jail, launch->identity->login->callback);
 
     /* Only a live login needs a broker while the command runs. */
-    int lease =
-        launch->account != NULL && launch->account->type == ACCOUNT_OAUTH ? launch->lease_fd : -1;
+    int lease = launch_has_live_login(launch) ? launch->lease_fd : -1;
     int request = -1;
     for (JailEvent event; (event = jail_wait(jail, lease, &request)) != JAIL_ENDED;) {
         if (event == JAIL_BROWSES)
@@ -117,8 +116,8 @@ select_and_run(Launch *launch, const Agent *agent, char **command, bool is_agent
     int status = launch_select(launch, agent, options_has(launch->options, OPTION_DRY_RUN), error)
                      ? run_jailed(launch, command, is_agent, error)
                      : -1;
-    launch_release(launch, UNLOCK_SILENTLY,
-                   NULL); /* after a refusal, so that no live login outlasts it */
+    /* After a refusal too, so that no live login outlasts it. */
+    launch_release(launch, UNLOCK_SILENTLY, NULL);
     return status;
 }
 
