@@ -42,6 +42,8 @@ glib = declare_dependency(
   dependencies: dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   compile_args: ['-include', meson.current_source_dir() / 'packaging/glib-backports.h'],
 )
+curl = dependency('libcurl', version: '>= 7.85')
+event = [dependency('libevent_core', version: '>= 2.1.12'), dependency('libevent_extra')]
 jansson = dependency('jansson', version: '>= 2.14')
 seccomp = dependency('libseccomp', version: '>= 2.5.4')
 secret = dependency('libsecret-1', include_type: 'system')
@@ -52,6 +54,7 @@ yaml = dependency('yaml-0.1')
 # Each folder is a static library. A program gets only the objects and the libraries that it uses.
 subdir('vault')
 subdir('accounts')
+subdir('localai')
 subdir('broker')
 subdir('jail')
 subdir('launcher')
@@ -64,10 +67,19 @@ foreach name, parts : {
   'slop-init': ['jail/init/main.c', init],
   'slop-inspect': ['launcher/inspect/main.c', [confinement, jansson]],
   'slop-keyring': ['vault/keyring/main.c', [vault, secret]],
+  'slop-probe': ['launcher/probe/main.c', [confinement, localai, curl]],
+  'slop-relay': ['jail/relay/main.c', relay],
   'slop-terminal': ['jail/terminal/main.c', terminal],
 }
   executable(name, parts[0], dependencies: parts[1], install: true, install_dir: libexec)
 endforeach
+
+configure_file(
+  input: 'localai/pi-extension.ts',
+  output: 'pi-extension.ts',
+  copy: true,
+  install_dir: libexec,
+)
 
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()

@@ -128,8 +128,8 @@ leave_session(void *unused)
 static bool
 start(const BrokerSite *site, int lock, gint64 deadline, GError **error)
 {
-    const char *argv[] = {site->program,   site->state,     site->runtime,
-                          site->vault_key, site->inspector, NULL};
+    const char *argv[] = {site->program,   site->state,  site->runtime, site->vault_key,
+                          site->inspector, site->prober, NULL};
     const char *environment[] = {NULL};
     const int lock_target = SITE_LOCK_FD;
     g_autofd int output = -1;

@@ -24,6 +24,7 @@ typedef struct {
     char *id;
     GStrv parts; /* of @id */
     int fifo;
+    json_t *ports; /* of the Endpoints that it uses, or NULL */
 } Lease;
 
 enum {
@@ -41,6 +42,7 @@ lease_free(Lease *lease)
     epoll_ctl(lease->leases->epoll, EPOLL_CTL_DEL, lease->fifo, NULL);
     close(lease->fifo);
     g_strfreev(lease->parts);
+    json_decref(lease->ports);
     g_free(lease->id);
     g_free(lease);
 }
@@ -157,14 +159,34 @@ leases_count(Leases *leases, const char *account)
     return count_matching(leases, account, NULL);
 }
 
+void
+leases_note_ports(Leases *leases, const char *id, json_t *ports)
+{
+    Lease *lease = g_hash_table_lookup(leases->by_id, id);
+    if (lease != NULL && lease->ports == NULL)
+        lease->ports = json_incref(ports);
+}
+
+static bool
+uses_port(const Lease *lease, const json_t *port)
+{
+    for (size_t i = 0; i < json_array_size(lease->ports); i++)
+        if (json_equal(json_array_get(lease->ports, i), port))
+            return true;
+    return false;
+}
+
 json_t *
-leases_list(Leases *leases)
+leases_list(Leases *leases, const json_t *port)
 {
     end_all_abandoned(leases);
     json_t *list = json_array();
     g_autoptr(GList) ids = g_list_sort(g_hash_table_get_keys(leases->by_id), (GCompareFunc)strcmp);
     for (const GList *item = ids; item != NULL; item = item->next) {
-        GStrv parts = ((const Lease *)g_hash_table_lookup(leases->by_id, item->data))->parts;
+        const Lease *lease = g_hash_table_lookup(leases->by_id, item->data);
+        if (port != NULL && !uses_port(lease, port))
+            continue;
+        GStrv parts = lease->parts;
         json_array_append_new(
             list,
             json_pack(

@@ -28,9 +28,12 @@ typedef struct {
 /* Seals every login, and closes those that have no Lease. */
 void leases_settle(Leases *leases);
 
-/* An object for each Lease that is held: pid, account, agent, project, started. The caller owns it.
- */
-json_t *leases_list(Leases *leases);
+/* Notes the JSON array of the Endpoints' @ports that a Lease uses. A later broker does not know. */
+void leases_note_ports(Leases *leases, const char *id, json_t *ports);
+
+/* An object for each Lease that is held, and that uses @port unless that is NULL: pid, account,
+ * agent, project, started. The caller owns it. */
+json_t *leases_list(Leases *leases, const json_t *port);
 
 /* Starts a Lease, and returns the descriptor that holds it, or -1. Sets @id to its name. The caller
  * owns both. */

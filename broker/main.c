@@ -66,6 +66,7 @@ broker_open(Broker *broker, const BrokerSite *site, GError **error)
     broker->store.key_path = site->vault_key;
     broker->store.inspector = site->inspector;
     broker->store.registry = registry_open(registry, error);
+    broker->probes = probes_new(site->prober, broker->store.registry);
     if (broker->store.registry != NULL)
         broker->runtime = runtime_prepare(site, error);
     if (broker->runtime != NULL)
@@ -106,6 +107,7 @@ broker_close(Broker *broker)
 {
     g_clear_pointer(&broker->leases, leases_free);
     g_clear_pointer(&broker->logins, logins_free);
+    g_clear_pointer(&broker->probes, probes_free);
     g_clear_pointer(&broker->store.registry, registry_free);
     store_lock(&broker->store);
     g_hash_table_unref(broker->uses);
@@ -116,13 +118,16 @@ broker_close(Broker *broker)
 int
 main(int argc, char **argv)
 {
-    if (argc != 5 || fcntl(SITE_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0) {
+    if (argc != 6 || fcntl(SITE_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("slop-broker is started by slop, when it is needed.\n", stderr);
         return 2;
     }
 
-    BrokerSite site = {
-        .state = argv[1], .runtime = argv[2], .vault_key = argv[3], .inspector = argv[4]};
+    BrokerSite site = {.state = argv[1],
+                       .runtime = argv[2],
+                       .vault_key = argv[3],
+                       .inspector = argv[4],
+                       .prober = argv[5]};
     shed_inheritance();
     open_log(&site);
 

@@ -1,4 +1,4 @@
-broker_uses = [accounts, vault]
+broker_uses = [accounts, localai, vault]
 broker = declare_dependency(
   link_with: static_library(
     'broker',
@@ -7,8 +7,10 @@ broker = declare_dependency(
     'verdict.c',
     'lease.c',
     'login.c',
+    'probes.c',
     'requests.c',
     'requests/accounts.c',
+    'requests/endpoints.c',
     'requests/launches.c',
     'requests/logins.c',
     'requests/vault.c',

@@ -24,6 +24,8 @@
  *   unlock    the key as the secret
  *   lock
  *   rekey     from (an id), source, recipe; the new key as the secret, unless it is for a file
+ *   probe     ports; the lease that uses them, if any  asked; a descriptor, as in probes.h
+ *   endpoints ports                                    results, each with its launches
  *   status                                             pid, version, protocol, leases, runtime
  *   stop
  *
@@ -32,12 +34,14 @@
 #pragma once
 
 #include "broker/lease.h"
+#include "broker/probes.h"
 #include "broker/wire.h"
 
 typedef struct {
     Store store;
     Logins *logins;
     Leases *leases;
+    Probes *probes;
     char *runtime;
     GMainLoop *loop;
     GHashTable *uses; /* an Account's name to its last use, where that is not in the registry yet */

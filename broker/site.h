@@ -3,7 +3,7 @@
  * The lock and a link to the socket lie beside the registry, so that logins with different runtime
  * directories find the same broker. Whoever wins the lock starts
  *
- *     slop-broker STATE RUNTIME VAULT_KEY INSPECTOR
+ *     slop-broker STATE RUNTIME VAULT_KEY INSPECTOR PROBER
  *
  * and hands it the lock. The broker writes SITE_READY, or why it failed, to its standard output. */
 #pragma once
@@ -22,4 +22,5 @@ typedef struct {
     const char *runtime;
     const char *vault_key;
     const char *inspector; /* see verdict.h */
+    const char *prober;    /* see probes.h */
 } BrokerSite;

@@ -8,6 +8,9 @@
 /* Every helper finds its channel to the launcher here. */
 #define CHANNEL_FD 3
 
+/* Where there is a relay, it and the Gate find their channel to each other here. */
+#define RELAY_CHANNEL_FD 4
+
 #define PACKET_FDS_MAX 6
 #define PACKET_TEXT_SIZE 256
 
@@ -21,13 +24,17 @@ typedef enum {
     PACKET_STOPPED,
     PACKET_EXITED, /* value: the exit status */
 
-    /* The launcher and the Gate. */
+    /* The launcher and the Gate; the first two, also the relay. */
     PACKET_ENTER,    /* fds: the Jail's network namespace, and a pidfd of its init */
     PACKET_READY,    /* and later PACKET_EXITED, which comes sooner than the pidfd's word */
     PACKET_DENIED,   /* text: a host that is not whitelisted; value: its port, or 0 */
     PACKET_REFUSED,  /* text: a whitelisted name that resolves to a forbidden address */
     PACKET_CUT,      /* some of the Jail's last bytes could not be sent */
     PACKET_FINISHED, /* value: how many denials went untold */
+
+    /* The relay to the Gate, which passes the last on to the launcher. */
+    PACKET_LISTEN,  /* fds: a listener for connections to the host's loopback; value: the port */
+    PACKET_BLOCKED, /* text: a request, and why it was refused; value: its port */
 
     /* The Gate and its dialer; id ties an answer to its question. */
     PACKET_DIAL,   /* text: the host; value: the port */

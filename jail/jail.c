@@ -14,6 +14,7 @@
 #include "jail/gate/denials.h"
 #include "jail/gate/gate.h"
 #include "jail/init/start.h"
+#include "jail/sandbox.h"
 #include "jail/script.h"
 #include "jail/signals.h"
 #include "jail/streams.h"
@@ -26,7 +27,8 @@
 struct Jail {
     Helper init; /* the process is bubblewrap; the channel leads to init */
     Helper gate;
-    Helper relay;
+    Helper relay; /* does not run unless a port is relayed */
+    Helper terminal;
     JailHandles handles;
     Signals signals;
     int diagnostics[2];
@@ -48,6 +50,7 @@ outcome_new(void)
     outcome->status = -1;
     outcome->denials = g_array_new(FALSE, FALSE, sizeof(Denial));
     g_array_set_clear_func(outcome->denials, denial_clear);
+    outcome->blocked = g_ptr_array_new_with_free_func(g_free);
     return outcome;
 }
 
@@ -55,6 +58,7 @@ void
 outcome_free(Outcome *outcome)
 {
     g_array_unref(outcome->denials);
+    g_ptr_array_unref(outcome->blocked);
     g_free(outcome->diagnostics);
     g_free(outcome);
 }
@@ -64,23 +68,6 @@ jail_plan(const Policy *policy, const JailPrograms *programs, GError **error)
 {
     g_autofree char *init = g_build_filename(programs->libexec, "slop-init", NULL);
     return plan_new(policy, init, error);
-}
-
-static bool
-start_gate(Jail *jail, const Policy *policy, const JailPrograms *programs, GError **error)
-{
-    g_auto(GStrv) entries = whitelist_entries(policy->hosts);
-    g_autofree char *lines = g_strjoinv("\n", entries);
-    g_autofree char *program = g_build_filename(programs->libexec, "slop-gate", NULL);
-    g_autofd int input = helper_memory_file(lines, strlen(lines), error);
-    HelperStart start = {
-        .argv = (const char *[]){program, policy->turns.host, policy->turns.lock,
-                                 policy->turns.file, NULL},
-        .input = input,
-        .output = -1,
-        .diagnostics = jail->diagnostics[1],
-    };
-    return input >= 0 && helper_start(&jail->gate, &start, error);
 }
 
 /* Sends @question, and waits for an answer of this @kind. Sets @fd, if given, to its descriptor. */
@@ -106,19 +93,23 @@ static bool
 start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
       int hold, Packet *go, GError **error)
 {
-    g_autofree char *relay = g_build_filename(programs->libexec, "slop-terminal", NULL);
+    g_autofree char *terminal = g_build_filename(programs->libexec, "slop-terminal", NULL);
     g_autofd int info = -1;
     if (!bubblewrap_start(&jail->init, programs->bubblewrap, plan, jail->diagnostics[1], &info,
                           error) ||
-        !start_gate(jail, policy, programs, error) ||
-        !streams_connect(&jail->relay, relay, policy->title, jail->diagnostics[1], go, error) ||
+        !sandbox_start(&jail->gate, &jail->relay, policy, programs->libexec, jail->diagnostics[1],
+                       error) ||
+        !streams_connect(&jail->terminal, terminal, policy->title, jail->diagnostics[1], go,
+                         error) ||
         !bubblewrap_await(info, &jail->handles, error))
         return false;
 
     Packet enter = packet_make(PACKET_ENTER, 0);
     enter.fds[0] = jail->handles.network;
     enter.fds[1] = jail->handles.init;
-    if (!ask(&jail->gate, &enter, PACKET_READY, "the Gate", NULL, error))
+    if (!ask(&jail->gate, &enter, PACKET_READY, "the Gate", NULL, error) ||
+        (jail->relay.pid != 0 &&
+         !ask(&jail->relay, &enter, PACKET_READY, "the relay", NULL, error)))
         return false;
     g_clear_fd(&jail->handles.network, NULL);
 
@@ -165,9 +156,21 @@ hear_gate(Jail *jail)
         jail->outcome->denials_untold = packet.value;
     } else if (packet.kind == PACKET_CUT) {
         jail->outcome->bytes_unsent = true;
+    } else if (packet.kind == PACKET_BLOCKED) {
+        if (jail->outcome->blocked->len < DENIALS_MAX)
+            g_ptr_array_add(jail->outcome->blocked, g_strdup(packet.text));
     } else {
         note_denial(jail->outcome, &packet);
     }
+}
+
+/* It only ever says that it is leaving as it should. */
+static void
+hear_relay(Jail *jail)
+{
+    Packet packet;
+    jail->outcome->relay_died = !hear(&jail->relay, &packet);
+    g_clear_fd(&jail->relay.channel, NULL);
 }
 
 static void
@@ -192,12 +195,15 @@ jail_wait(Jail *jail, int also, int *request)
             {.fd = jail->init.channel, .events = POLLIN},
             {.fd = also},
             {.fd = jail->browsing, .events = POLLIN},
+            {.fd = jail->relay.channel},
         };
         poll(watched, G_N_ELEMENTS(watched), -1);
         if (watched[0].revents != 0)
             signals_pass_on(&jail->signals);
         if (watched[1].revents != 0)
             hear_gate(jail);
+        if (watched[5].revents != 0)
+            hear_relay(jail);
         if (watched[2].revents != 0)
             hear_init(jail);
         else if (watched[3].revents != 0)
@@ -223,31 +229,31 @@ jail_call_back(Jail *jail, const char *host, uint16_t port, const char *target)
 }
 
 static void
-hear_relay(Jail *jail)
+hear_terminal(Jail *jail)
 {
     Packet packet;
-    if (hear(&jail->relay, &packet) && packet.kind == PACKET_FINISHED)
+    if (hear(&jail->terminal, &packet) && packet.kind == PACKET_FINISHED)
         jail->signals.interrupt_was_typed |= packet.value != 0;
 }
 
-/* The relay has the command's last output to show, and the Gate its last bytes to send. Closing
- * their channels tells them that nobody waits any more. */
+/* The terminal relay has the command's last output to show, and the Gate its last bytes to send.
+ * Closing their channels tells them that nobody waits any more. */
 static void
 let_helpers_finish(Jail *jail)
 {
     gint64 deadline = g_get_monotonic_time() + (GATE_LINGER_SECONDS + 1) * G_TIME_SPAN_SECOND;
     bool patient = true;
     while (patient &&
-           (jail->relay.channel >= 0 || (jail->gate.channel >= 0 && !jail->gate_finished))) {
+           (jail->terminal.channel >= 0 || (jail->gate.channel >= 0 && !jail->gate_finished))) {
         struct pollfd watched[] = {
-            {.fd = jail->relay.channel, .events = POLLIN},
+            {.fd = jail->terminal.channel, .events = POLLIN},
             {.fd = jail->gate.channel, .events = POLLIN},
         };
         /* A signal that only just missed the command does not cut its output short. */
         if (poll(watched, G_N_ELEMENTS(watched), SIGNAL_DELAY_MILLISECONDS) == 0)
             patient = g_get_monotonic_time() < deadline && !signals_ask_to_end(&jail->signals);
         if (watched[0].revents != 0)
-            hear_relay(jail);
+            hear_terminal(jail);
         if (watched[1].revents != 0)
             hear_gate(jail);
     }
@@ -273,8 +279,9 @@ clean_up(Jail *jail)
     helper_end(&jail->init, END_MILLISECONDS);
     if (jail->handles.init >= 0)
         syscall(SYS_pidfd_send_signal, jail->handles.init, SIGKILL, NULL, 0);
-    helper_end(&jail->relay, END_MILLISECONDS);
+    helper_end(&jail->terminal, END_MILLISECONDS);
     helper_end(&jail->gate, END_MILLISECONDS);
+    helper_end(&jail->relay, END_MILLISECONDS);
 
     jail->outcome->diagnostics = read_diagnostics(jail);
     g_clear_fd(&jail->browsing, NULL);
@@ -313,8 +320,9 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
         .init = HELPER_NONE,
         .gate = HELPER_NONE,
         .relay = HELPER_NONE,
+        .terminal = HELPER_NONE,
         .handles = {-1, -1},
-        .signals = {.init = &jail->init, .relay = &jail->relay},
+        .signals = {.init = &jail->init, .terminal = &jail->terminal},
         .diagnostics = {-1, -1},
         .browsing = -1,
         .outcome = outcome_new(),

@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *bubblewrap;
-    const char *libexec; /* the directory of slop-init, slop-gate and slop-terminal */
+    const char *libexec; /* the directory of slop-init and the other helpers */
 } JailPrograms;
 
 typedef struct {
@@ -15,9 +15,11 @@ typedef struct {
 } Denial;
 
 typedef struct {
-    int status;      /* the command's, or 128 + N for a signal */
-    GArray *denials; /* of Denial */
+    int status;         /* the command's, or 128 + N for a signal */
+    GArray *denials;    /* of Denial */
+    GPtrArray *blocked; /* what the relay refused, in words; not trusted */
     int denials_untold;
+    bool relay_died;
     bool bytes_unsent; /* the Gate gave up on the command's last writes */
     bool interrupted;  /* by the user's Ctrl-C */
     bool gate_died;    /* and so the command lost its network */

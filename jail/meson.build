@@ -49,14 +49,17 @@ gate = declare_dependency(
   link_with: static_library(
     'gate',
     'gate/address.c',
+    'gate/brief.c',
     'gate/connection.c',
     'gate/denials.c',
     'gate/dialer.c',
     'gate/dns.c',
     'gate/listeners.c',
+    'gate/log.c',
     'gate/loop.c',
     'gate/name-server.c',
     'gate/network.c',
+    'gate/relayed.c',
     'gate/turn.c',
     'gate/watcher.c',
     'gate/whitelist.c',
@@ -64,6 +67,19 @@ gate = declare_dependency(
     dependencies: gate_uses,
   ),
   dependencies: gate_uses,
+)
+
+relay_uses = [event, gate, jansson]
+relay = declare_dependency(
+  link_with: static_library(
+    'relay',
+    'relay/exchange.c',
+    'relay/reply.c',
+    'relay/rules.c',
+    include_directories: top,
+    dependencies: relay_uses,
+  ),
+  dependencies: relay_uses,
 )
 
 jail_uses = [gate, jansson, vault]
@@ -75,6 +91,7 @@ jail = declare_dependency(
     'helper.c',
     'jail.c',
     'policy.c',
+    'sandbox.c',
     'script.c',
     'signals.c',
     'streams.c',

@@ -33,6 +33,7 @@ policy_new(void)
         .texts = link_list_new(),
         .lasting_links = link_list_new(),
         .hosts = whitelist_new(),
+        .relays = json_array(),
     };
     return policy;
 }
@@ -56,6 +57,9 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->texts);
     g_ptr_array_unref(policy->lasting_links);
     whitelist_free(policy->hosts);
+    json_decref(policy->relays);
+    g_free(policy->log);
+    json_decref(policy->label);
     g_free(policy->turns.host);
     g_free(policy->turns.lock);
     g_free(policy->turns.file);

@@ -3,6 +3,8 @@
  * nothing of Linux, and nothing of Accounts or agents. */
 #pragma once
 
+#include <jansson.h>
+
 #include "jail/fs/path.h"
 #include "jail/gate/whitelist.h"
 #include "vault/secret.h"
@@ -49,6 +51,9 @@ typedef struct {
                                  lead to */
 
     Whitelist *hosts;
+    json_t *relays; /* an array: loopback ports that are reached through relay/rules.h */
+    char *log;      /* the file where connections are recorded, or NULL */
+    json_t *label;  /* an object, whose members go on each of its lines */
     struct {
         char *host; /* where launches that share @file take turns; or NULL */
         char *lock;

@@ -56,8 +56,8 @@ signals_pass_on(Signals *signals)
 
     int number = (int)info.ssi_signo;
     if (number == SIGCONT || number == SIGWINCH)
-        channel_tell(signals->relay->channel, PACKET_RESUME, 0);
-    if (number == SIGWINCH && signals->relay->pid != 0)
+        channel_tell(signals->terminal->channel, PACKET_RESUME, 0);
+    if (number == SIGWINCH && signals->terminal->pid != 0)
         return; /* the Jail's terminal raises its own */
     if (number == SIGTSTP || number == SIGCONT)
         signals->stop_was_asked = number == SIGTSTP;
@@ -70,13 +70,13 @@ signals_pass_on(Signals *signals)
 void
 signals_follow_stop(Signals *signals)
 {
-    bool has_terminal = signals->relay->pid != 0;
+    bool has_terminal = signals->terminal->pid != 0;
     if (!has_terminal && !signals->stop_was_asked)
         return;
 
     Packet done = packet_make(0, 0);
-    if (channel_tell(signals->relay->channel, PACKET_PAUSE, 0) &&
-        channel_receive(signals->relay->channel, &done, PAUSE_MILLISECONDS))
+    if (channel_tell(signals->terminal->channel, PACKET_PAUSE, 0) &&
+        channel_receive(signals->terminal->channel, &done, PAUSE_MILLISECONDS))
         packet_close_fds(&done);
 
     /* A Ctrl-Z that went to the Jail's terminal has not reached the rest of the job yet; but

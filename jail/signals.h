@@ -12,7 +12,7 @@ typedef struct {
     bool stop_was_asked;
     bool interrupt_was_typed;
     const Helper *init;
-    const Helper *relay; /* does not run unless there is a terminal */
+    const Helper *terminal; /* does not run unless there is a terminal */
 } Signals;
 
 /* From here to signals_release, signals wait for signals_pass_on. */

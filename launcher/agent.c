@@ -104,6 +104,8 @@ const Agent agents[] = {
         .credential_path = "data/opencode/auth.json",
         .racy_host = "auth.openai.com",
         .own = {"XDG_DATA_HOME", ".local/share", "opencode/auth.json"},
+        .offer_endpoints = offer_to_opencode,
+        .offline_verb = "opencode-local",
     },
     {
         .name = "pi",
@@ -118,9 +120,21 @@ const Agent agents[] = {
         .credential_file = "auth.json",
         .credential_path = "auth.json",
         .own = {"PI_CODING_AGENT_DIR", ".pi/agent", "auth.json"},
+        .offer_endpoints = offer_to_pi,
+        .offline_verb = "pi-local",
     },
     {0},
 };
+
+static const Agent *
+offline_twin(const Agent *agent)
+{
+    static Agent twins[G_N_ELEMENTS(agents)];
+    Agent *twin = &twins[agent - agents];
+    *twin = *agent;
+    twin->is_offline = true;
+    return twin;
+}
 
 const Agent *
 agent_find(const char *name, GError **error)
@@ -129,9 +143,30 @@ agent_find(const char *name, GError **error)
     for (const Agent *agent = agents; agent->name != NULL; agent++) {
         if (g_str_equal(agent->name, name))
             return agent;
+        if (g_strcmp0(agent->offline_verb, name) == 0)
+            return offline_twin(agent);
         g_string_append_printf(known, "%s%s", agent == agents ? "" : ", ", agent->name);
+        if (agent->offline_verb != NULL)
+            g_string_append_printf(known, ", %s", agent->offline_verb);
     }
     g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "unknown agent \"%.100s\" (known agents: %s).",
                 name, known->str);
     return NULL;
+}
+
+const Agent *
+agent_find_with_logins(const char *name, GError **error)
+{
+    const Agent *agent = agent_find(name, error);
+    if (agent == NULL || !agent->is_offline)
+        return agent;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "%s has no login. Did you mean %s?", name,
+                agent->name);
+    return NULL;
+}
+
+const char *
+agent_verb(const Agent *agent)
+{
+    return agent->is_offline ? agent->offline_verb : agent->name;
 }

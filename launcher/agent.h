@@ -2,6 +2,7 @@
 #pragma once
 
 #include "accounts/account.h"
+#include "localai/offer.h"
 
 /* What stands for the agent, in state directories, when a launch has none. */
 #define AGENT_NONE "slop-shell"
@@ -49,6 +50,11 @@ typedef struct {
      * the Account is an API key for a built-in provider. Optional. */
     const char *system_file;
     char *(*system_settings)(const char *project, const char *key_variable);
+
+    /* If it can use Endpoints: how, and its verb for using nothing else. */
+    OfferMaker *offer_endpoints;
+    const char *offline_verb;
+    bool is_offline; /* it was found by that verb, and has no identity and no hosts */
 } Agent;
 
 /* All of them, up to one with no name. */
@@ -56,3 +62,9 @@ extern const Agent agents[];
 
 /* The agent called @name, or NULL with @error naming the known ones. */
 const Agent *agent_find(const char *name, GError **error);
+
+/* The same, but refuses one that is offline. */
+const Agent *agent_find_with_logins(const char *name, GError **error);
+
+/* What the user calls it. */
+const char *agent_verb(const Agent *agent);

@@ -7,6 +7,7 @@
 #include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/git.h"
+#include "launcher/say.h"
 #include "launcher/toolchain.h"
 
 /* Slop's secrets, other launches' state, and the sockets that would run a program for a Jail. */
@@ -132,6 +133,12 @@ allow_all(Policy *policy, const char *const *entries, GError **error)
 static bool
 allow_hosts(Policy *policy, const Launch *launch, GError **error)
 {
+    if (launch_is_offline(launch)) {
+        if (options_has(launch->options, OPTION_ALLOW))
+            say("warning: %s is offline, so --allow has no effect.", agent_verb(launch->agent));
+        return true;
+    }
+
     g_auto(GStrv) users = whitelist_entries(launch->settings->user->hosts);
     g_auto(GStrv) projects = whitelist_entries(launch->settings->project->hosts);
     return (launch->identity == NULL ||
@@ -183,6 +190,18 @@ prepare_agent(Policy *policy, const Launch *launch)
     }
 }
 
+static void
+label_log(Policy *policy, const Launch *launch)
+{
+    g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT "-%d",
+                                          g_get_real_time() / G_TIME_SPAN_SECOND, (int)getpid());
+    policy->log = g_strdup(launch->places->log);
+    policy->label =
+        json_pack("{ss ss ss? ss}", "launch", id, "project", launch->project_name, "account",
+                  launch->account != NULL ? launch->account->name : NULL, "agent",
+                  launch->agent != NULL ? agent_verb(launch->agent) : AGENT_NONE);
+}
+
 Policy *
 compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
 {
@@ -199,6 +218,7 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
     for (unsigned i = 0; i < launch->key_files->len; i++)
         policy_mask(policy, launch->key_files->pdata[i]);
     grant_own(policy, launch);
+    label_log(policy, launch);
     if (!allow_hosts(policy, launch, error) || !environment_compose(policy, launch, error) ||
         !grant_programs(policy, launch, command[0], is_agent, error))
         return NULL;
@@ -208,6 +228,12 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
         policy->secret_variable = g_strdup(launch->identity->key_variable);
         policy->secret = g_steal_pointer(&launch->key);
         prepare_agent(policy, launch);
+    }
+    if (launch->endpoints != NULL) {
+        endpoints_collect(launch->endpoints, ENDPOINTS_WAIT_MILLISECONDS, NULL);
+        if (!endpoints_offer(launch->endpoints, policy, launch->agent, launch->identity, is_agent,
+                             error))
+            return NULL;
     }
     return g_steal_pointer(&policy);
 }

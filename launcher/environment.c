@@ -89,8 +89,9 @@ is_reserved(const Launch *launch, const char *name)
     return agent != NULL &&
            (g_str_equal(name, agent->own.variable) ||
             g_strcmp0(name, agent->credential_variable) == 0 ||
-            g_strcmp0(name, launch->identity->key_variable) == 0 ||
-            (launch->account != NULL && g_strv_contains(agent->identity_variables, name)));
+            (launch->identity != NULL && g_strcmp0(name, launch->identity->key_variable) == 0) ||
+            ((launch->account != NULL || agent->is_offline) &&
+             g_strv_contains(agent->identity_variables, name)));
 }
 
 static bool

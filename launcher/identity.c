@@ -15,6 +15,7 @@ add_provider(Identity *identity, const Support *support, bool for_login)
 {
     const Provider *provider = provider_find(support->provider);
     add_all(identity->hosts, provider->hosts);
+    g_ptr_array_add(identity->providers, (void *)support->provider);
     if (for_login && support->login != NULL) {
         add_all(identity->hosts, provider->login_hosts);
         add_all(identity->login_pages, provider->login_pages);
@@ -83,6 +84,7 @@ identity_new(const Agent *agent, const Account *account, const Config *user, GEr
 {
     g_autoptr(Identity) identity = g_new0(Identity, 1);
     identity->hosts = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    identity->providers = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     identity->login_pages = g_ptr_array_new_null_terminated(1, NULL, TRUE);
 
     if (account == NULL) {
@@ -108,6 +110,7 @@ void
 identity_free(Identity *identity)
 {
     g_ptr_array_unref(identity->hosts);
+    g_ptr_array_unref(identity->providers);
     g_ptr_array_unref(identity->login_pages);
     g_free(identity);
 }

@@ -9,6 +9,7 @@ typedef struct {
     const Support *login;     /* NULL for an API key */
     GPtrArray *hosts;         /* borrowed strings, and then NULL */
     GPtrArray *login_pages;   /* likewise */
+    GPtrArray *providers;     /* likewise: the built-in ones that it is for */
 } Identity;
 
 /* A NULL @account is the shared login. Refuses an Account that @agent cannot use. @user is the

@@ -5,6 +5,7 @@
 
 #include "broker/client.h"
 #include "launcher/error.h"
+#include "launcher/say.h"
 #include "launcher/toolchain.h"
 #include "launcher/unlock.h"
 
@@ -70,6 +71,7 @@ launch_free(Launch *launch)
     g_free(launch->project_name);
     g_clear_pointer(&launch->state, state_free);
     g_free(launch->login_directory);
+    g_clear_pointer(&launch->endpoints, endpoints_free);
     g_clear_pointer(&launch->key_files, g_ptr_array_unref);
     g_free(launch->lease);
     g_clear_fd(&launch->lease_fd, NULL);
@@ -106,9 +108,10 @@ request_new(const Launch *launch, bool dry)
                                 "repository", wire_path_new(launch->project->repository), "name",
                                 launch->settings->project_name);
     json_object_update_new(
-        request, json_pack("{so si ss}", "visible", visible_folders(launch), "pid", (int)getpid(),
-                           "agent", launch->agent != NULL ? launch->agent->name : AGENT_NONE));
-    if (launch->agent == NULL)
+        request,
+        json_pack("{so si ss}", "visible", visible_folders(launch), "pid", (int)getpid(), "agent",
+                  launch->agent != NULL ? agent_verb(launch->agent) : AGENT_NONE));
+    if (launch->agent == NULL || launch_is_offline(launch))
         return request;
 
     const char *named = launch->settings->account;
@@ -132,9 +135,10 @@ place_state(Launch *launch, const Message *reply)
         state_directory(real, launch->account != NULL ? launch->account->name : NULL);
     launch->state = state_new(directory);
 
-    g_autofree char *login = launch->agent != NULL && launch->account == NULL
-                                 ? state_shared_login(state_home, agent)
-                                 : wire_path_get(json_object_get(reply->body, "liveDirectory"));
+    g_autofree char *login =
+        launch->agent != NULL && launch->account == NULL && !launch_is_offline(launch)
+            ? state_shared_login(state_home, agent)
+            : wire_path_get(json_object_get(reply->body, "liveDirectory"));
     launch->login_directory = login != NULL ? path_real(login) : NULL;
 }
 
@@ -161,9 +165,41 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
     for (size_t i = 0; i < json_array_size(key_files); i++)
         g_ptr_array_add(launch->key_files,
                         g_strdup(json_string_value(json_array_get(key_files, i))));
-    if (agent != NULL)
-        launch->identity = identity_new(agent, launch->account, launch->settings->user, error);
-    return agent == NULL || launch->identity != NULL;
+    if (agent == NULL || agent->is_offline)
+        return true;
+    launch->identity = identity_new(agent, launch->account, launch->settings->user, error);
+    return launch->identity != NULL;
+}
+
+bool
+launch_is_offline(const Launch *launch)
+{
+    return launch->agent != NULL && launch->agent->is_offline;
+}
+
+bool
+launch_find_endpoints(Launch *launch, GError **error)
+{
+    if (launch->agent == NULL || launch->agent->offer_endpoints == NULL || launch->is_login)
+        return true;
+
+    GPtrArray *list = NULL;
+    if (!settings_get_endpoints(launch->settings, launch_is_offline(launch), &list, error))
+        return false;
+    if (list == NULL && launch_is_offline(launch)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "%s needs an Endpoint, and localAi is turned off. Set \"enable: true\" there.",
+                    agent_verb(launch->agent));
+        return false;
+    }
+    if (list == NULL)
+        return true;
+
+    g_autoptr(GError) failure = NULL;
+    launch->endpoints = endpoints_new(launch->places, list);
+    if (!endpoints_probe(launch->endpoints, launch->lease, &failure))
+        say("warning: the Endpoints were not probed: %s", failure->message);
+    return true;
 }
 
 bool

@@ -4,6 +4,7 @@
 
 #include "accounts/state.h"
 #include "launcher/config/settings.h"
+#include "launcher/endpoints.h"
 #include "launcher/exposure.h"
 #include "launcher/identity.h"
 #include "launcher/unlock.h"
@@ -20,11 +21,13 @@ typedef struct {
     /* Set by launch_select. */
     const Agent *agent; /* whose Slop Env this is, or NULL */
     Account *account;   /* NULL without an agent, and for the shared login */
-    Identity *identity; /* NULL without an agent */
+    Identity *identity; /* NULL without an agent, and offline */
     char *project_name; /* as the registry gave it */
     State *state;
     GPtrArray *key_files;  /* of any Account, that the Jail would otherwise see */
     char *login_directory; /* real; holds the credential file. NULL for an API key. */
+
+    Endpoints *endpoints; /* set by launch_find_endpoints; NULL if it has none */
 
     /* Not in a dry run. */
 
@@ -47,6 +50,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
 /* The one round trip to the broker: names the project and, for an @agent, selects the Account and
  * takes a Lease. A @dry one takes none, and leaves the registry as it was. */
 bool launch_select(Launch *launch, const Agent *agent, bool dry, GError **error);
+
+/* Chooses the Endpoints, and has them probed meanwhile. */
+bool launch_find_endpoints(Launch *launch, GError **error);
+
+bool launch_is_offline(const Launch *launch);
 
 /* Whether it holds the Lease of an OAuth Account, whose changes the broker must seal. */
 bool launch_has_live_login(const Launch *launch);

@@ -32,6 +32,7 @@ static const struct {
     [OPTION_TO] = {"--to", NULL, true},
     [OPTION_TYPE] = {"--type", NULL, true},
     [OPTION_VERSION] = {"--version"},
+    [OPTION_WATCH] = {"--watch"},
     [OPTION_YES] = {"--yes", "-y"},
 };
 

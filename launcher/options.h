@@ -28,6 +28,7 @@ typedef enum {
     OPTION_TO,
     OPTION_TYPE,
     OPTION_VERSION,
+    OPTION_WATCH,
     OPTION_YES,
     OPTION_COUNT,
 } Option;

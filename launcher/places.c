@@ -96,6 +96,7 @@ places_new(GError **error)
     places->config_file = xdg_path("XDG_CONFIG_HOME", home, ".config", "slop/config.yaml");
     places->state_home = path_real(state_home);
     places->state = path_real(state);
+    places->log = g_build_filename(places->state, "log.jsonl", NULL);
     g_autofree char *real_data = path_real(data);
     places->vault_key = g_build_filename(real_data, "vault.key", NULL);
     find_runtime(places);
@@ -103,9 +104,11 @@ places_new(GError **error)
         return NULL;
 
     places->inspect_program = g_build_filename(places->libexec, "slop-inspect", NULL);
+    places->probe_program = g_build_filename(places->libexec, "slop-probe", NULL);
     places->keyring_program = g_build_filename(places->libexec, "slop-keyring", NULL);
-    places->broker = (BrokerSite){places->broker_program, places->state, places->runtime,
-                                  places->vault_key, places->inspect_program};
+    places->broker =
+        (BrokerSite){places->broker_program, places->state,           places->runtime,
+                     places->vault_key,      places->inspect_program, places->probe_program};
     return g_steal_pointer(&places);
 }
 
@@ -117,6 +120,7 @@ places_free(Places *places)
     g_free(places->config_file);
     g_free(places->state_home);
     g_free(places->state);
+    g_free(places->log);
     g_free(places->vault_key);
     g_free(places->runtime_home);
     g_free(places->shared_memory);
@@ -125,6 +129,7 @@ places_free(Places *places)
     g_free(places->libexec);
     g_free(places->broker_program);
     g_free(places->inspect_program);
+    g_free(places->probe_program);
     g_free(places->keyring_program);
     g_free(places);
 }

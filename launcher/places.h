@@ -11,6 +11,7 @@ typedef struct {
     char *state_home; /* XDG_STATE_HOME; this and the rest are real paths */
     char *state;      /* slop's own, in it */
     char *vault_key;
+    char *log;
     char *runtime_home;  /* XDG_RUNTIME_DIR, or NULL */
     char *shared_memory; /* what stands in for XDG_RUNTIME_DIR/slop where that is not in memory */
     char *runtime;
@@ -18,6 +19,7 @@ typedef struct {
     char *libexec;
     char *broker_program;
     char *inspect_program;
+    char *probe_program;
     char *keyring_program;
     BrokerSite broker;
 } Places;

@@ -15,7 +15,7 @@ describe_identity(const Launch *launch)
     if (launch->account != NULL)
         return g_strdup_printf("Account %s (%s)", launch->account->name,
                                account_type_name(launch->account));
-    return g_strdup(launch->agent != NULL ? "the shared login" : "no Account");
+    return g_strdup(launch->identity != NULL ? "the shared login" : "no Account");
 }
 
 void
@@ -25,8 +25,12 @@ report_banner(const Launch *launch, const Policy *policy)
     g_autofree char *program = g_path_get_basename(policy->arguments[0]);
     g_auto(GStrv) hosts = whitelist_entries(policy->hosts);
     unsigned count = g_strv_length(hosts);
-    say("slop: %s in project %s, with %s and %u allowed host%s", program, launch->project_name,
-        identity, count, count == 1 ? "" : "s");
+    size_t ports = json_array_size(policy->relays);
+    g_autofree char *endpoints =
+        ports > 0 ? g_strdup_printf(", %zu Endpoint%s", ports, ports == 1 ? "" : "s")
+                  : g_strdup("");
+    say("slop: %s in project %s, with %s%s and %u allowed host%s", program, launch->project_name,
+        identity, endpoints, count, count == 1 ? "" : "s");
 }
 
 static void
@@ -81,12 +85,18 @@ report_plan(const Launch *launch, const Policy *policy, const GPtrArray *plan, L
     print("hosts:%s", hosts[0] == NULL ? " none" : "");
     for (char **host = hosts; *host != NULL; host++)
         print("  %s", *host);
+    for (unsigned i = 0; launch->endpoints != NULL && i < launch->endpoints->list->len; i++) {
+        const Endpoint *endpoint = launch->endpoints->list->pdata[i];
+        g_autofree char *model = endpoint_first_model(endpoint);
+        g_autofree char *url = endpoint_url(endpoint);
+        print("endpoint: %s at %s", model, url);
+    }
     print_files(plan, print);
     print_environment(launch, policy, print);
 }
 
 static void
-report_denials(const Outcome *outcome)
+report_denials(const Outcome *outcome, bool offline)
 {
     g_autoptr(GString) hosts = g_string_new(NULL);
     g_autoptr(GString) options = g_string_new(NULL);
@@ -118,7 +128,7 @@ report_denials(const Outcome *outcome)
         g_string_append(hosts, " and more");
     if (count > 0)
         say("slop: the Sandbox denied %s.", hosts->str);
-    if (options->len > 0)
+    if (options->len > 0 && !offline)
         say("slop: to allow, launch with%s, or add to network.allow in " CONFIG_PROJECT_FILE ".",
             options->str);
 }
@@ -150,6 +160,10 @@ report_outcome(const Launch *launch, const Outcome *outcome)
         say("warning: the Gate died, and the Jail had no network from then on.");
     if (outcome->bytes_unsent)
         say("warning: a host did not take the last of what the command sent, and its connection was reset.");
-    report_denials(outcome);
+    if (outcome->relay_died)
+        say("warning: the relay died, and the Jail could not reach its Endpoints from then on.");
+    for (unsigned i = 0; i < MIN(outcome->blocked->len, DENIALS_SHOWN_MAX); i++)
+        say("slop: BLOCKED: %s.", (const char *)outcome->blocked->pdata[i]);
+    report_denials(outcome, launch_is_offline(launch));
     report_stray_login(launch);
 }

@@ -85,6 +85,13 @@ say_json(const json_t *value)
     putchar('\n');
 }
 
+void
+say_json_line(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+    putchar('\n');
+}
+
 static char *
 cell_text(const json_t *value)
 {

@@ -20,6 +20,7 @@ void say_enable_debug(void);
 /* What was asked for, on standard output. */
 void say_result(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void say_json(const json_t *value);
+void say_json_line(const json_t *value);
 
 typedef struct {
     const char *title;

@@ -84,7 +84,7 @@ tell_accounts(Broker *broker, const GPtrArray *accounts, Message *reply, GError 
         return false;
 
     g_autoptr(json_t) running = json_object();
-    g_autoptr(json_t) launches = leases_list(broker->leases);
+    g_autoptr(json_t) launches = leases_list(broker->leases, NULL);
     for (size_t i = 0; i < json_array_size(launches); i++) {
         const char *holder =
             json_string_value(json_object_get(json_array_get(launches, i), "account"));

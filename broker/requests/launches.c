@@ -132,7 +132,7 @@ handle_release(Broker *broker, const Message *request, Message *reply, GError **
 bool
 handle_launches(Broker *broker, const Message *request, Message *reply, GError **error)
 {
-    json_object_set_new(reply->body, "launches", leases_list(broker->leases));
+    json_object_set_new(reply->body, "launches", leases_list(broker->leases, NULL));
     return true;
 }
 

@@ -17,6 +17,8 @@
 #define NAME_SERVER_ADDRESS ADDRESS(127, 0, 0, 53)
 #define NAME_SERVER_TEXT "127.0.0.53"
 
+#define LOOPBACK_TEXT "127.0.0.1"
+
 typedef enum {
     ADDRESS_PUBLIC, /* the documentation ranges too */
     ADDRESS_PRIVATE,

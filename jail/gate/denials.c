@@ -5,10 +5,21 @@
 static Packet told[DENIALS_MAX];
 static int told_count;
 static int untold;
+static int log_channel = -1;
+
+void
+denials_init(int dialer)
+{
+    log_channel = dialer;
+}
 
 void
 denials_tell(PacketKind kind, const char *host, uint16_t port)
 {
+    Packet packet = packet_make(kind, port);
+    g_strlcpy(packet.text, host, sizeof packet.text);
+    channel_send(log_channel, &packet, true);
+
     for (int i = 0; i < told_count; i++)
         if (told[i].value == port && g_str_equal(told[i].text, host))
             return;
@@ -17,10 +28,8 @@ denials_tell(PacketKind kind, const char *host, uint16_t port)
         return;
     }
 
-    Packet *packet = &told[told_count++];
-    *packet = packet_make(kind, port);
-    g_strlcpy(packet->text, host, sizeof packet->text);
-    channel_send(CHANNEL_FD, packet, false);
+    told[told_count++] = packet;
+    channel_send(CHANNEL_FD, &packet, false);
 }
 
 int

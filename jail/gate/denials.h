@@ -1,4 +1,5 @@
-/* Telling the launcher what was denied: each thing once, and only so many. */
+/* Telling what was denied: the dialer everything, for the log, and the launcher each thing once,
+ * and only so many. */
 #pragma once
 
 #include <stdint.h>
@@ -8,7 +9,9 @@
 /* Few enough to fit the channel's buffer while the launcher is stopped. */
 #define DENIALS_MAX 64
 
-/* @kind is PACKET_DENIED or PACKET_REFUSED. */
+void denials_init(int dialer);
+
+/* @kind is PACKET_DENIED, PACKET_REFUSED or PACKET_BLOCKED. */
 void denials_tell(PacketKind kind, const char *host, uint16_t port);
 
 /* How many attempts came after the limit was reached. */

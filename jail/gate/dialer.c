@@ -8,6 +8,8 @@
 
 #include "jail/channel.h"
 #include "jail/gate/address.h"
+#include "jail/gate/brief.h"
+#include "jail/gate/log.h"
 
 /* The resolver keeps its own limits, from resolv.conf. */
 #define CONNECT_MILLISECONDS 30000
@@ -20,6 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressList, freeaddrinfo)
 typedef struct {
     int channel;
     const Whitelist *whitelist;
+    const GString *brief;
     TurnRule turns;
 } Dialer;
 
@@ -54,16 +57,27 @@ may_reach(const struct addrinfo *address, Match match)
     return class == ADDRESS_PUBLIC || (class == ADDRESS_PRIVATE && match == MATCH_EXACT);
 }
 
+static bool
+is_relayed(const Dialer *dialer, const char *host, const char *service)
+{
+    for (const char *port = NULL; (port = brief_next(dialer->brief, BRIEF_RELAYED, port)) != NULL;)
+        if (g_str_equal(host, LOOPBACK_TEXT) && g_str_equal(port, service))
+            return true;
+    return false;
+}
+
 /* Sets @fd and returns 0, or returns an errno. */
 static int
-dial(const Whitelist *whitelist, const char *host, int port, int *fd)
+dial(const Dialer *dialer, const char *host, int port, int *fd)
 {
-    Match match = port == (uint16_t)port ? whitelist_match(whitelist, host, port) : MATCH_NONE;
-    if (match == MATCH_NONE)
+    char service[12];
+    g_snprintf(service, sizeof service, "%d", port);
+    bool relayed = is_relayed(dialer, host, service);
+    Match match =
+        port == (uint16_t)port ? whitelist_match(dialer->whitelist, host, port) : MATCH_NONE;
+    if (match == MATCH_NONE && !relayed)
         return EPERM;
 
-    char service[8];
-    g_snprintf(service, sizeof service, "%d", port);
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     g_autoptr(AddressList) addresses = NULL;
     if (getaddrinfo(host, service, &hints, &addresses) != 0)
@@ -71,7 +85,7 @@ dial(const Whitelist *whitelist, const char *host, int port, int *fd)
 
     int result = DIAL_FORBIDDEN_ADDRESS;
     for (const struct addrinfo *address = addresses; address != NULL; address = address->ai_next) {
-        if (!may_reach(address, match))
+        if (!relayed && !may_reach(address, match))
             continue;
         *fd = connect_to(address);
         if (*fd >= 0)
@@ -93,27 +107,48 @@ answer(void *job, void *data)
     bool in_turns = g_strcmp0(question->text, dialer->turns.host) == 0;
     reply.value = in_turns && !turn_take(&turn, &dialer->turns)
                       ? ESTALE
-                      : dial(dialer->whitelist, question->text, question->value, &reply.fds[0]);
+                      : dial(dialer, question->text, question->value, &reply.fds[0]);
     channel_send(dialer->channel, &reply, true);
     packet_close_fds(&reply);
     if (in_turns)
         turn_end(&turn, &dialer->turns, reply.value == 0);
 }
 
+static void
+note_denial(const Packet *packet)
+{
+    bool blocked = packet->kind == PACKET_BLOCKED;
+    log_note(&(LogEntry){.host = blocked ? LOOPBACK_TEXT : packet->text,
+                         .port = (uint16_t)packet->value,
+                         .reason = blocked ? packet->text : NULL,
+                         .count = 1});
+}
+
 void
-dialer_serve(int channel, const Whitelist *whitelist, TurnRule turns)
+dialer_serve(int channel, const Whitelist *whitelist, const GString *brief)
 {
     static Dialer dialer; /* threads may still be resolving when this returns */
-    dialer = (Dialer){channel, whitelist, turns};
-    GThreadPool *pool = NULL;
+    dialer = (Dialer){channel,
+                      whitelist,
+                      brief,
+                      {brief_next(brief, BRIEF_TURN_HOST, NULL),
+                       brief_next(brief, BRIEF_TURN_LOCK, NULL),
+                       brief_next(brief, BRIEF_TURN_FILE, NULL)}};
+    log_init(brief_next(brief, BRIEF_LOG, NULL), brief_next(brief, BRIEF_LABEL, NULL));
 
-    Packet packet;
-    while (channel_receive(channel, &packet, -1)) {
+    GThreadPool *pool = NULL;
+    for (Packet packet; channel_receive(channel, &packet, log_tend()) || errno == EAGAIN;) {
         packet_close_fds(&packet);
+        if (packet.kind != PACKET_DIAL) {
+            if (packet.kind != 0)
+                note_denial(&packet);
+            continue;
+        }
         if (pool == NULL)
             pool = g_thread_pool_new(answer, &dialer, DIALS_MAX, FALSE, NULL);
         if (g_thread_pool_unprocessed(pool) > DIALS_MAX)
-            return; /* the other half keeps to the limit, unless it was taken over */
+            break; /* the other half keeps to the limit, unless it was taken over */
         g_thread_pool_push(pool, g_memdup2(&packet, sizeof packet), NULL);
     }
+    log_flush();
 }

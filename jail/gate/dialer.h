@@ -15,5 +15,5 @@
 /* PACKET_DIALED's value when a name has only addresses that it may not have. */
 #define DIAL_FORBIDDEN_ADDRESS EADDRNOTAVAIL
 
-/* Answers each PACKET_DIAL on @channel, and returns when it closes. @turns may have no host. */
-void dialer_serve(int channel, const Whitelist *whitelist, TurnRule turns);
+/* Answers each PACKET_DIAL on @channel, and returns when it closes.  */
+void dialer_serve(int channel, const Whitelist *whitelist, const GString *brief);

@@ -26,6 +26,12 @@ typedef struct {
     GPtrArray *listeners;
 } StandIn;
 
+/* Where every connection to a listener goes, whatever its address. */
+typedef struct {
+    const char *host;
+    uint16_t port;
+} Target;
+
 static const Whitelist *whitelist;
 static StandIn stand_ins[STAND_INS_MAX]; /* a ring */
 static GHashTable *stand_in_by_name;
@@ -72,6 +78,12 @@ on_connection(Watch *listener, uint32_t events)
     if (fd < 0)
         return;
 
+    const Target *target = listener->owner;
+    if (target != NULL) {
+        connection_open(fd, target->host, target->port);
+        return;
+    }
+
     char room[INET_ADDRSTRLEN];
     getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
     connection_open(fd, listeners_host_at(ntohl(local.sin_addr.s_addr), room),
@@ -111,6 +123,14 @@ listener_new(uint32_t address, uint16_t port, const struct sock_fprog *filter)
     listener_free(listener);
     errno = cause;
     return NULL;
+}
+
+void
+listeners_adopt(int fd, const char *host, uint16_t port)
+{
+    Watch *listener = g_new(Watch, 1);
+    *listener = (Watch){fd, on_connection, g_memdup2(&(Target){host, port}, sizeof(Target))};
+    loop_watch(listener, EPOLLIN);
 }
 
 static StandIn *

@@ -26,3 +26,6 @@ const char *listeners_host_at(uint32_t address, char room[16]);
 
 /* Whether a listener on every address keeps the kernel from resetting connections to @port. */
 bool listeners_share_port(uint16_t port);
+
+/* Takes the listener @fd, whose connections all go to @host, which must last. */
+void listeners_adopt(int fd, const char *host, uint16_t port);

@@ -1,6 +1,4 @@
-/* slop-gate: enforces the Host Whitelist, which it reads from its standard input, for one Slop Env.
- *
- *     slop-gate [HOST LOCK FILE]        see turn.h
+/* slop-gate: enforces the Host Whitelist for one Slop Env, as brief.h tells it to.
  *
  * It is two processes. The child moves into the Jail's network namespace, where it reads the Jail's
  * packets; it cannot open a file or a connection. The parent stays on the host's network as its
@@ -8,10 +6,10 @@
  * and if either dies, the Jail has no network. */
 #include <signal.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "jail/gate/brief.h"
 #include "jail/gate/connection.h"
 #include "jail/gate/denials.h"
 #include "jail/gate/dialer.h"
@@ -20,6 +18,7 @@
 #include "jail/gate/loop.h"
 #include "jail/gate/name-server.h"
 #include "jail/gate/network.h"
+#include "jail/gate/relayed.h"
 #include "jail/gate/watcher.h"
 #include "jail/seccomp/seccomp.h"
 
@@ -33,13 +32,12 @@ die(const char *what)
 }
 
 static Whitelist *
-read_whitelist(void)
+read_whitelist(const GString *brief)
 {
     Whitelist *whitelist = whitelist_new();
-    char line[2 * HOST_NAME_LENGTH_MAX];
     errno = EINVAL;
-    while (fgets(line, sizeof line, stdin) != NULL)
-        if (!whitelist_add(whitelist, line, NULL))
+    for (const char *entry = NULL; (entry = brief_next(brief, BRIEF_ALLOW, entry)) != NULL;)
+        if (!whitelist_add(whitelist, entry, NULL))
             die("read the Host Whitelist");
     return whitelist;
 }
@@ -87,7 +85,7 @@ linger(const Watch *launcher)
 }
 
 static _Noreturn void
-serve_jail(const Whitelist *whitelist, int dialer)
+serve_jail(const Whitelist *whitelist, int dialer, bool has_relay)
 {
     Packet packet;
     if (!channel_receive(CHANNEL_FD, &packet, -1))
@@ -101,8 +99,10 @@ serve_jail(const Whitelist *whitelist, int dialer)
     Watch jail = {.fd = packet.fds[1], .ready = on_jail_ended};
     Watch launcher = {.fd = CHANNEL_FD, .ready = on_launcher, .owner = &jail};
     if (!loop_init() || !loop_watch(&jail, EPOLLIN) || !loop_watch(&launcher, EPOLLIN) ||
-        !connections_init(dialer) || !watcher_init(whitelist) || !name_server_init())
+        !connections_init(dialer) || !watcher_init(whitelist) || !name_server_init() ||
+        (has_relay && !relayed_init(RELAY_CHANNEL_FD)))
         die("open its sockets");
+    denials_init(dialer);
     if (!listeners_init(whitelist))
         die("listen for so many addresses and ranges");
     if (!network_drop_capabilities() || !seccomp_confine(&seccomp_gate))
@@ -122,34 +122,33 @@ serve_jail(const Whitelist *whitelist, int dialer)
 }
 
 int
-main(int argc, char **argv)
+main(void)
 {
-    if ((argc != 1 && argc != 4) || isatty(STDIN_FILENO)) {
+    const GString *brief = isatty(STDIN_FILENO) ? NULL : brief_read(STDIN_FILENO);
+    if (brief == NULL) {
         fputs("slop-gate is started by slop.\n", stderr);
         return 2;
     }
     signal(SIGPIPE, SIG_IGN);
 
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    network_raise_file_limit();
 
-    const Whitelist *whitelist = read_whitelist();
+    const Whitelist *whitelist = read_whitelist(brief);
+    bool has_relay = brief_next(brief, BRIEF_RELAYED, NULL) != NULL;
     int ends[2];
     pid_t child = channel_pair(ends) ? fork() : -1;
     if (child < 0)
         die("start");
     if (child == 0) {
         close(ends[0]);
-        serve_jail(whitelist, ends[1]);
+        serve_jail(whitelist, ends[1], has_relay);
     }
 
     close(ends[1]);
     close(CHANNEL_FD);
-    dialer_serve(ends[0], whitelist,
-                 argc == 4 ? (TurnRule){argv[1], argv[2], argv[3]} : (TurnRule){0});
+    if (has_relay)
+        close(RELAY_CHANNEL_FD);
+    dialer_serve(ends[0], whitelist, brief);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     _exit(0);

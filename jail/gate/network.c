@@ -7,9 +7,11 @@
 #include <linux/fib_rules.h>
 #include <linux/nsfs.h>
 #include <linux/rtnetlink.h>
+#include <net/if.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -121,12 +123,29 @@ make_udp_unreachable(int netlink)
            request_send(netlink, &kernels_own);
 }
 
+bool
+network_join(int namespace)
+{
+    g_autofd int owner = ioctl(namespace, NS_GET_USERNS);
+    return owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 && setns(namespace, CLONE_NEWNET) == 0;
+}
+
+bool
+network_leave(void)
+{
+    if (unshare(CLONE_NEWNET) < 0)
+        return false;
+
+    g_autofd int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return fd >= 0 &&
+           ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) == 0;
+}
+
 /* bubblewrap brings the device up, perhaps later than this; nothing here needs it to be. */
 const char *
 network_enter(int namespace)
 {
-    g_autofd int owner = ioctl(namespace, NS_GET_USERNS);
-    if (owner < 0 || setns(owner, CLONE_NEWUSER) < 0 || setns(namespace, CLONE_NEWNET) < 0)
+    if (!network_join(namespace))
         return "enter the Jail's network namespace";
 
     g_autofd int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
@@ -145,4 +164,14 @@ network_drop_capabilities(void)
          .permitted = CAP_TO_MASK(CAP_NET_BIND_SERVICE)},
     };
     return syscall(SYS_capset, &header, sets) == 0;
+}
+
+void
+network_raise_file_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
 }

@@ -2,6 +2,7 @@
  * launch from loading and running libseccomp. Only the native architecture is allowed: a 32-bit
  * call hides its arguments from a filter (socketcall), and ends the process. */
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -73,6 +74,27 @@ static const Rule gate[] = {
     {"sendmsg", 0, LACKS(2, MSG_FASTOPEN)},
 };
 
+/* Its network namespace has nothing in it but the Gate's listeners. */
+static const Rule relay[] = {
+    COMPUTE,
+    {"epoll_ctl epoll_wait epoll_pwait accept4 connect getsockname getpeername shutdown"},
+    {"readv writev recvfrom sendmsg getsockopt setsockopt"},
+    {"socket", 0, IS(0, AF_INET)},
+    {"ioctl", 0, IS(1, FIONREAD)},
+    {"fcntl", 0, IS(1, F_GETFL)},
+    {"fcntl", 0, IS(1, F_SETFL)},
+};
+
+/* It is on the host's network, and reads what a server on the loopback says. */
+static const Rule probe[] = {
+    COMPUTE,
+    {"poll ppoll connect sendto recvfrom getsockname getpeername getsockopt setsockopt"},
+    {"rt_sigaction getrandom"},
+    {"socket", 0, IS(0, AF_INET)},
+    {"fcntl", 0, IS(1, F_GETFL)},
+    {"fcntl", 0, IS(1, F_SETFL)},
+};
+
 static const Rule terminal[] = {
     COMPUTE,
     {"poll ppoll recvmsg sendmsg"},
@@ -139,6 +161,8 @@ main(void)
     print_filter("jail", SCMP_ACT_ALLOW, jail, COUNT(jail));
     print_filter("parser", SCMP_ACT_ERRNO(EPERM), parser, COUNT(parser));
     print_filter("gate", SCMP_ACT_ERRNO(EPERM), gate, COUNT(gate));
+    print_filter("relay", SCMP_ACT_ERRNO(EPERM), relay, COUNT(relay));
+    print_filter("probe", SCMP_ACT_ERRNO(EPERM), probe, COUNT(probe));
     print_filter("terminal", SCMP_ACT_ERRNO(EPERM), terminal, COUNT(terminal));
     return fflush(stdout) == 0 ? 0 : 1;
 }

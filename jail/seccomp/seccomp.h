@@ -7,6 +7,8 @@
 extern const struct sock_fprog seccomp_jail;
 extern const struct sock_fprog seccomp_parser;
 extern const struct sock_fprog seccomp_gate;
+extern const struct sock_fprog seccomp_relay;
+extern const struct sock_fprog seccomp_probe;
 extern const struct sock_fprog seccomp_terminal;
 
 /* Puts this process, which must have one thread, under @filter for good, and closes it to core

@@ -113,26 +113,17 @@ read_path(Node node, const Places *places, char **path, GError **error)
 }
 
 static bool
-read_name(Node node, bool (*check)(const char *, GError **), char **name, GError **error)
-{
-    const char *text = node_text(node, error);
-    if (text == NULL)
-        return false;
-    *name = g_strdup(text);
-    return check(text, error) || node_blame(node, error);
-}
-
-static bool
 read_project_name(Node node, void *target, GError **error)
 {
-    return read_name(node, project_check_name, &((Reading *)target)->config->project_name, error);
+    return node_read_name(node, project_check_name, &((Reading *)target)->config->project_name,
+                          error);
 }
 
 static bool
 read_default_account(Node node, void *target, GError **error)
 {
-    return read_name(node, account_check_name, &((Reading *)target)->config->default_account,
-                     error);
+    return node_read_name(node, account_check_name, &((Reading *)target)->config->default_account,
+                          error);
 }
 
 static bool
@@ -256,7 +247,7 @@ check_variable(const char *name, GError **error)
 static bool
 read_provider_variable(Node node, void *provider, GError **error)
 {
-    return read_name(node, check_variable, &((OwnProvider *)provider)->variable, error);
+    return node_read_name(node, check_variable, &((OwnProvider *)provider)->variable, error);
 }
 
 static bool
@@ -304,15 +295,26 @@ read_providers(Node node, void *target, GError **error)
            node_read_entries(node, read_own_provider, reading->config->providers, error);
 }
 
+static bool
+read_local_ai(Node node, void *target, GError **error)
+{
+    return local_ai_read(node, &((Reading *)target)->config->local_ai, error);
+}
+
 Config *
 config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *places, GError **error)
 {
     /* A key that grants something must also be told in review.c. */
     static const Field fields[] = {
-        {"projectName", read_project_name}, {"agent", read_agent},
-        {"accounts", read_accounts},        {"defaultAccount", read_default_account},
-        {"network", read_network},          {"providers", read_providers},
-        {"bwrapPath", read_bubblewrap},     {0},
+        {"projectName", read_project_name},
+        {"agent", read_agent},
+        {"accounts", read_accounts},
+        {"defaultAccount", read_default_account},
+        {"network", read_network},
+        {"providers", read_providers},
+        {"bwrapPath", read_bubblewrap},
+        {"localAi", read_local_ai},
+        {0},
     };
 
     g_autoptr(Config) config = g_new0(Config, 1);
@@ -345,6 +347,7 @@ config_free(Config *config)
     whitelist_free(config->hosts);
     g_hash_table_unref(config->providers);
     g_free(config->bubblewrap);
+    local_ai_clear(&config->local_ai);
     g_free(config);
 }
 

@@ -3,6 +3,7 @@
 
 #include "jail/gate/whitelist.h"
 #include "launcher/agent.h"
+#include "launcher/config/local-ai.h"
 #include "launcher/places.h"
 
 #define CONFIG_SIZE_MAX (1U << 20)
@@ -29,6 +30,7 @@ typedef struct {
     Whitelist *hosts;      /* never NULL */
     GHashTable *providers; /* by name; never NULL */
     char *bubblewrap;
+    LocalAiBlock local_ai;
 } Config;
 
 /* Sets @text, which the caller owns, to the bytes of the file; or to NULL if there is no such file

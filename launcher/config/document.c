@@ -194,6 +194,60 @@ node_text(Node node, GError **error)
 }
 
 bool
+node_is_scalar(Node node)
+{
+    return node.node->type == YAML_SCALAR_NODE;
+}
+
+bool
+node_read_bool(Node node, bool *value, GError **error)
+{
+    const char *text = node_text(node, error);
+    if (text == NULL)
+        return false;
+    *value = g_ascii_strcasecmp(text, "true") == 0;
+    if (*value || g_ascii_strcasecmp(text, "false") == 0)
+        return true;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%.100s must be true or false.", node.key);
+    return node_blame(node, error);
+}
+
+bool
+node_read_switch(Node node, Switch *value, GError **error)
+{
+    bool on = false;
+    bool read = node_read_bool(node, &on, error);
+    *value = on ? SWITCH_ON : SWITCH_OFF;
+    return read;
+}
+
+bool
+node_read_number(Node node, unsigned least, unsigned most, unsigned *value, GError **error)
+{
+    const char *text = node_text(node, error);
+    guint64 number = 0;
+    if (text == NULL)
+        return false;
+    if (!g_ascii_string_to_unsigned(text, 10, least, most, &number, NULL)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "%.100s must be a whole number from %u to %u.", node.key, least, most);
+        return node_blame(node, error);
+    }
+    *value = (unsigned)number;
+    return true;
+}
+
+bool
+node_read_name(Node node, bool (*check)(const char *, GError **), char **name, GError **error)
+{
+    const char *text = node_text(node, error);
+    if (text == NULL)
+        return false;
+    *name = g_strdup(text);
+    return check(text, error) || node_blame(node, error);
+}
+
+bool
 node_read_items(Node node, NodeReader *read, void *target, GError **error)
 {
     if (!node_expect(node, YAML_SEQUENCE_NODE, "a list, such as [a, b]", error))

@@ -44,5 +44,19 @@ bool node_read_items(Node node, NodeReader *read, void *target, GError **error);
 /* A scalar's text, which belongs to the document; or NULL with @error set. */
 const char *node_text(Node node, GError **error);
 
+bool node_is_scalar(Node node);
+
+typedef enum {
+    SWITCH_UNSET,
+    SWITCH_OFF,
+    SWITCH_ON,
+} Switch;
+
+/* Each of these sets its last but one argument, or refuses the node. The caller owns a name. */
+bool node_read_bool(Node node, bool *value, GError **error);
+bool node_read_switch(Node node, Switch *value, GError **error);
+bool node_read_number(Node node, unsigned least, unsigned most, unsigned *value, GError **error);
+bool node_read_name(Node node, bool (*check)(const char *, GError **), char **name, GError **error);
+
 /* Puts the file and @node's line in front of @error, which must be set. Returns false. */
 bool node_blame(Node node, GError **error);

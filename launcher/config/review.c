@@ -50,6 +50,25 @@ describe_account(GString *lines, const Account *account, const json_t *registere
                  account->key_command);
 }
 
+/* Without "enable", Endpoints still serve pi-local, or the user's own "enable: true". */
+static void
+describe_local_ai(GString *lines, const LocalAiBlock *block)
+{
+    if (block->enable == SWITCH_OFF) {
+        add_line(lines, "turns local Endpoints off");
+        return;
+    }
+    if (block->enable == SWITCH_ON && block->endpoints == NULL)
+        add_line(lines, "lets pi and opencode use your own Endpoints, or else ollama on port %d",
+                 ENDPOINT_USUAL_PORT);
+    for (unsigned i = 0; block->endpoints != NULL && i < block->endpoints->len; i++) {
+        const Endpoint *endpoint = block->endpoints->pdata[i];
+        add_line(lines,
+                 "lets pi and opencode send inference requests to your port %u, as Endpoint %s",
+                 endpoint->port, endpoint->name);
+    }
+}
+
 /* What matters most comes last, where a long list cannot push it off the screen. */
 static char *
 describe(const void *data, GError **error)
@@ -64,7 +83,8 @@ describe(const void *data, GError **error)
     if (config->project_name != NULL)
         add_line(lines, "names the project %s", config->project_name);
     if (config->agent != NULL)
-        add_line(lines, "makes a bare slop start %s", config->agent->name);
+        add_line(lines, "makes a bare slop start %s", agent_verb(config->agent));
+    describe_local_ai(lines, &config->local_ai);
 
     g_auto(GStrv) hosts = whitelist_entries(config->hosts);
     for (char **host = hosts; *host != NULL; host++)

@@ -1,5 +1,7 @@
 #include "launcher/config/settings.h"
 
+#include <unistd.h>
+
 #include "launcher/config/review.h"
 #include "launcher/config/trust.h"
 #include "launcher/error.h"
@@ -60,9 +62,10 @@ load_project_file(const Places *places, const Project *project, const Options *o
     if (options_has(options, OPTION_CONFIG))
         return config_load(options_get(options, OPTION_CONFIG), CONFIG_NAMED, places, error);
 
-    g_autofree char *path = g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL);
+    g_autofree char *path =
+        project != NULL ? g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL) : NULL;
     g_autoptr(GBytes) text = NULL;
-    if (!options_has(options, OPTION_NO_PROJECT_CONFIG) &&
+    if (project != NULL && !options_has(options, OPTION_NO_PROJECT_CONFIG) &&
         (!config_read(path, CONFIG_OF_PROJECT, &text, error) ||
          !require_trust(places, path, text, may_ask, error)))
         return NULL;
@@ -91,14 +94,25 @@ settings_load(const Places *places, const Project *project, const Options *optio
     const Config *user = settings->user;
     const Config *own = settings->project;
     const char *variable = g_getenv(ACCOUNT_VARIABLE);
-    settings->project_name =
-        first_set(own->project_name, first_set(user->project_name, project->name));
+    settings->project_name = first_set(
+        own->project_name, first_set(user->project_name, project != NULL ? project->name : NULL));
     settings->agent = own->agent != NULL ? own->agent : user->agent;
     settings->account =
         first_set(first_set(options_get(options, OPTION_ACCOUNT),
                             variable != NULL && *variable != '\0' ? variable : NULL),
                   first_set(own->default_account, user->default_account));
     return g_steal_pointer(&settings);
+}
+
+Settings *
+settings_load_here(const Places *places, const Options *options, GError **error)
+{
+    g_autofree char *cwd = getcwd(NULL, 0);
+    g_autoptr(Project) project = cwd != NULL ? project_find(cwd, places->real_home, NULL) : NULL;
+    Settings *settings = settings_load(places, project, options, false, error);
+    if (settings != NULL)
+        settings->project_name = NULL; /* it may have been the project's own */
+    return settings;
 }
 
 Settings *
@@ -151,4 +165,24 @@ settings_tell_accounts(const Settings *settings, json_t *request)
         earlier = names;
     }
     json_object_set_new(request, "declared", declared);
+}
+
+bool
+settings_get_endpoints(const Settings *settings, bool unless_off, GPtrArray **list, GError **error)
+{
+    const LocalAiBlock *users = &settings->user->local_ai;
+    const LocalAiBlock *own = &settings->project->local_ai;
+    Switch enable = own->enable != SWITCH_UNSET ? own->enable : users->enable;
+    const LocalAiBlock *block = own->endpoints != NULL ? own : users;
+
+    *list = NULL;
+    if (enable == SWITCH_OFF || (enable == SWITCH_UNSET && !unless_off))
+        return true;
+    if (block->conflict != NULL) {
+        g_propagate_error(error, g_error_copy(block->conflict));
+        return false;
+    }
+    *list =
+        block->endpoints != NULL ? g_ptr_array_ref(block->endpoints) : endpoint_list_new_usual();
+    return true;
 }

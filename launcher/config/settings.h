@@ -20,6 +20,9 @@ typedef struct {
 /* Refuses a project's file that is not trusted, unless @may_ask and the user, asked, trusts it. */
 Settings *settings_load(const Places *places, const Project *project, const Options *options,
                         bool may_ask, GError **error);
+/* For a verb that also works outside any project. It asks nothing, and has no project's name. */
+Settings *settings_load_here(const Places *places, const Options *options, GError **error);
+
 /* The user's file alone, with these two chosen. They must outlive the result. */
 Settings *settings_for_login(const Places *places, const char *account, const char *project_name,
                              GError **error);
@@ -28,3 +31,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
 
 /* Adds "declared", and "permitted" if the files limit the Accounts, to the broker's @request. */
 void settings_tell_accounts(const Settings *settings, json_t *request);
+
+/* Sets @list, which the caller owns, to the Endpoints: the project's, else the user's, else the
+ * usual one. It is NULL unless localAi is enabled or, with @unless_off, not mentioned. */
+bool settings_get_endpoints(const Settings *settings, bool unless_off, GPtrArray **list,
+                            GError **error);

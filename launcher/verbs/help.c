@@ -6,6 +6,7 @@
 static const char help[] =
     "Usage:\n"
     "  slop [OPTIONS] AGENT [ARGS...]      Run claude, pi, opencode or codex in a Jail\n"
+    "  slop pi-local | opencode-local      The same, offline, against local ollama Endpoints\n"
     "  slop run [OPTIONS] -- COMMAND...    Run any command there\n"
     "  slop shell [OPTIONS]                Run your shell there\n"
     "  slop jail-shell                     The same as: slop shell --as claude\n"
@@ -18,6 +19,8 @@ static const char help[] =
     "  slop accounts import [NAME] [--as AGENT] [--from FILE] [--yes]\n"
     "  slop accounts restore NAME [--as AGENT] [--list | --generation N]\n"
     "  slop vault status | unlock | lock | rekey [--to keyring|passphrase|file]\n"
+    "  slop localai status [--watch]       Probe the Endpoints\n"
+    "  slop log                            List what was denied\n"
     "  slop ps                             List running launches\n"
     "  slop gc [--yes]                     List, or remove, Scratch, caches and stale state\n"
     "  slop trust [--revoke]               Show what slop.yaml grants, and accept it\n"

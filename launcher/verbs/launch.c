@@ -26,7 +26,7 @@ fetch_key(Launch *launch, GError **error)
 static bool
 create_directories(const Launch *launch, GError **error)
 {
-    if (launch->agent != NULL && launch->account == NULL &&
+    if (launch->login_directory != NULL && launch->account == NULL &&
         g_mkdir_with_parents(launch->login_directory, 0700) < 0) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m",
                     launch->login_directory);
@@ -65,6 +65,8 @@ see_out(Launch *launch, Jail *jail)
     g_autoptr(Outcome) outcome = jail_finish(jail);
 
     report_outcome(launch, outcome);
+    if (launch->endpoints != NULL)
+        endpoints_warn_afterwards(launch->endpoints);
     if (g_error_matches(unsealed, VAULT_ERROR, VAULT_LOCKED) && say_can_ask()) {
         say("slop: the vault was locked meanwhile, and the login is not sealed yet.");
         g_clear_error(&unsealed);
@@ -84,7 +86,7 @@ static int
 run_jailed(Launch *launch, char **command, bool is_agent, GError **error)
 {
     bool dry = options_has(launch->options, OPTION_DRY_RUN);
-    if (!dry && !fetch_key(launch, error))
+    if (!launch_find_endpoints(launch, error) || (!dry && !fetch_key(launch, error)))
         return -1;
 
     g_autofree char *bubblewrap = compose_bubblewrap(launch, error);
@@ -105,6 +107,8 @@ run_jailed(Launch *launch, char **command, bool is_agent, GError **error)
         return -1;
     if (!options_has(launch->options, OPTION_QUIET))
         report_banner(launch, policy);
+    if (launch->endpoints != NULL)
+        endpoints_warn(launch->endpoints);
 
     Jail *jail = jail_start(policy, plan, &programs, launch->lease_fd, error);
     return jail != NULL ? see_out(launch, jail) : -1;
@@ -226,7 +230,8 @@ verb_accounts_login(const Call *call, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
     const char *name = call_account(call, error);
-    const Agent *agent = name != NULL ? agent_find(as != NULL ? as : agents[0].name, error) : NULL;
+    const Agent *agent =
+        name != NULL ? agent_find_with_logins(as != NULL ? as : agents[0].name, error) : NULL;
     g_autoptr(Launch) launch =
         agent != NULL ? launch_new_for_login(call->places, call->options, name, error) : NULL;
     if (launch == NULL)

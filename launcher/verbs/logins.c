@@ -21,7 +21,7 @@ static bool
 chosen_agent(const Call *call, const Agent **only, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
-    *only = as != NULL ? agent_find(as, error) : NULL;
+    *only = as != NULL ? agent_find_with_logins(as, error) : NULL;
     return as == NULL || *only != NULL;
 }
 

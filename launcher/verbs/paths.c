@@ -31,7 +31,7 @@ add_launch_paths(json_t *rows, const Call *call, GError **error)
     add(rows, "scratch", launch->state->scratch, NULL);
     add(rows, "exchange", launch->state->exchange, NULL);
     add(rows, "cache", launch->state->cache, NULL);
-    if (launch->account == NULL)
+    if (launch->account == NULL && launch->login_directory != NULL)
         add(rows, "sharedLogin", launch->login_directory, NULL);
     return true;
 }
@@ -46,6 +46,7 @@ verb_paths(const Call *call, GError **error)
     add(rows, "config", places->config_file, NULL);
     add(rows, "registry", places->state, SITE_REGISTRY);
     add(rows, "vaultKey", places->vault_key, NULL);
+    add(rows, "log", places->log, NULL);
     add(rows, "runtime", places->runtime, NULL);
     add(rows, "libexec", places->libexec, NULL);
 

@@ -21,6 +21,8 @@ Verb verb_accounts_login, verb_accounts_logout, verb_accounts_restore, verb_acco
 Verb verb_vault_status, verb_vault_unlock, verb_vault_lock, verb_vault_rekey;
 Verb verb_broker_status, verb_broker_stop;
 Verb verb_trust;
+Verb verb_localai_status;
+Verb verb_log;
 Verb verb_paths, verb_ps, verb_gc;
 
 /* The Account that the first word names, checked; or NULL. */

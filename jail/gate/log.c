@@ -1,0 +1,162 @@
+#include "jail/gate/log.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Each line of repeats puts the next ones off: by a second at first, and in the end by a minute. */
+#define LINES_PER_SECOND_OF_DELAY 16
+#define DELAY_SECONDS_MAX 60
+
+typedef struct {
+    gint64 time;
+    uint64_t count;
+    uint64_t sent;
+    uint64_t received;
+} Unwritten;
+
+static const char *log_path;
+static const char *log_label;
+static GHashTable *entries; /* the members that say what happened, to an Unwritten */
+static unsigned entry_counts[2];
+static bool has_unwritten;
+static gint64 next_write;
+static gint64 repeat_lines;
+
+void
+log_init(const char *path, const char *label)
+{
+    log_path = path;
+    log_label = label;
+    entries = g_hash_table_new(g_str_hash, g_str_equal);
+}
+
+/* Of the Gates that find the file full, the one with the lock moves it, if it is still there. */
+static void
+rotate_if_full(int fd)
+{
+    struct stat mine, named;
+    if (fstat(fd, &mine) < 0 || mine.st_size < LOG_SIZE_MAX || flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return;
+
+    g_autofree char *older = g_strconcat(log_path, LOG_OLDER, NULL);
+    if (stat(log_path, &named) == 0 && named.st_ino == mine.st_ino)
+        rename(log_path, older);
+}
+
+static void
+append(const GString *lines)
+{
+    static bool has_complained;
+    g_autofd int fd =
+        open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (fd >= 0 && write(fd, lines->str, lines->len) == (ssize_t)lines->len) {
+        rotate_if_full(fd);
+    } else if (!has_complained) {
+        dprintf(STDERR_FILENO, "cannot write the log %s: %m\n", log_path);
+        has_complained = true;
+    }
+}
+
+static void
+take_line(GString *lines, const char *what, Unwritten *unwritten)
+{
+    g_string_append_printf(lines,
+                           "{%s,\"time\":%" G_GINT64_FORMAT ",%s,\"count\":%" G_GUINT64_FORMAT
+                           ",\"sent\":%" G_GUINT64_FORMAT ",\"received\":%" G_GUINT64_FORMAT "}\n",
+                           log_label, unwritten->time, what, unwritten->count, unwritten->sent,
+                           unwritten->received);
+    *unwritten = (Unwritten){0};
+}
+
+static void
+add_text(GString *members, const char *key, const char *text)
+{
+    g_string_append_printf(members, "\"%s\":\"", key);
+    for (; *text != '\0'; text++)
+        g_string_append_c(members,
+                          g_ascii_isprint(*text) && *text != '"' && *text != '\\' ? *text : '?');
+    g_string_append(members, "\",");
+}
+
+static char *
+describe(const LogEntry *entry)
+{
+    GString *members = g_string_new(NULL);
+    add_text(members, "host", entry->host);
+    add_text(members, "verdict", entry->allowed ? "allowed" : "denied");
+    if (entry->reason != NULL)
+        add_text(members, "reason", entry->reason);
+    g_string_append_printf(members, "\"port\":%u", entry->port);
+    return g_string_free(members, FALSE);
+}
+
+void
+log_note(const LogEntry *entry)
+{
+    if (log_path == NULL)
+        return;
+
+    g_autofree char *what = describe(entry);
+    if (!g_hash_table_contains(entries, what) && entry_counts[entry->allowed] >= LOG_ENTRIES_MAX) {
+        g_free(what);
+        what = describe(&(LogEntry){.host = LOG_OTHER_HOSTS, .allowed = entry->allowed});
+    }
+
+    Unwritten *unwritten = g_hash_table_lookup(entries, what);
+    bool is_new = unwritten == NULL;
+    if (is_new) {
+        unwritten = g_new0(Unwritten, 1);
+        g_hash_table_insert(entries, g_strdup(what), unwritten);
+        entry_counts[entry->allowed]++;
+    }
+    unwritten->time = g_get_real_time() / G_TIME_SPAN_SECOND;
+    unwritten->count += entry->count;
+    unwritten->sent += entry->sent;
+    unwritten->received += entry->received;
+
+    has_unwritten |= !is_new;
+    if (is_new) {
+        g_autoptr(GString) line = g_string_new(NULL);
+        take_line(line, what, unwritten);
+        append(line);
+    }
+}
+
+void
+log_flush(void)
+{
+    if (!has_unwritten)
+        return;
+
+    g_autoptr(GString) lines = g_string_new(NULL);
+    gint64 count = 0;
+    GHashTableIter iter;
+    void *what, *unwritten;
+    for (g_hash_table_iter_init(&iter, entries);
+         g_hash_table_iter_next(&iter, &what, &unwritten);) {
+        if (((Unwritten *)unwritten)->time != 0) {
+            take_line(lines, what, unwritten);
+            count++;
+        }
+    }
+    append(lines);
+
+    has_unwritten = false;
+    repeat_lines += count;
+    next_write = g_get_monotonic_time() +
+                 count * CLAMP(repeat_lines / LINES_PER_SECOND_OF_DELAY, 1, DELAY_SECONDS_MAX) *
+                     G_TIME_SPAN_SECOND;
+}
+
+int
+log_tend(void)
+{
+    gint64 left = next_write - g_get_monotonic_time();
+    if (left <= 0)
+        log_flush();
+    return has_unwritten ? (int)(left / G_TIME_SPAN_MILLISECOND) + 1 : -1;
+}

@@ -1,0 +1,17 @@
+/* Reading the log that Gates write, as jail/gate/log.h describes it. */
+#pragma once
+
+#include <jansson.h>
+
+#include "launcher/places.h"
+
+typedef struct LogReader LogReader;
+
+LogReader *log_reader_new(const Places *places);
+void log_reader_free(LogReader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogReader, log_reader_free)
+
+/* The entries that were written since the last call, oldest first, as an array that the caller
+ * owns. The lines of one launch, host, port, verdict and reason are added up, and have the last
+ * "time" and the "first". A damaged line is passed over. */
+json_t *log_reader_next(LogReader *reader, GError **error);

@@ -1,0 +1,161 @@
+#include "localai/probe.h"
+
+#include <curl/curl.h>
+
+#include "localai/endpoint.h"
+
+#define REPLY_SIZE_MAX (8 << 20)
+#define NAMES_MAX 1000
+
+typedef struct Probe Probe;
+
+typedef struct {
+    Probe *probe;
+    CURL *handle;
+    GString *body;
+    CURLcode result;
+} Question;
+
+struct Probe {
+    uint16_t port;
+    Question tags;
+    Question loaded;
+    int open;
+};
+
+static CURLM *multi;
+
+bool
+probe_prepare(void)
+{
+    json_object_seed(0);
+    return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK && (multi = curl_multi_init()) != NULL;
+}
+
+static size_t
+on_bytes(char *bytes, size_t size, size_t count, void *data)
+{
+    GString *body = data;
+    g_string_append_len(body, bytes, (gssize)count);
+    return body->len <= REPLY_SIZE_MAX ? count : 0;
+}
+
+static void
+ask(Probe *probe, Question *question, const char *path)
+{
+    g_autofree char *url = g_strdup_printf("http://127.0.0.1:%u%s", probe->port, path);
+    *question = (Question){probe, curl_easy_init(), g_string_new(NULL)};
+    CURL *handle = question->handle;
+    curl_easy_setopt(handle, CURLOPT_URL, url);
+    curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http");
+    curl_easy_setopt(handle, CURLOPT_PROXY, "");
+    curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, 0L);
+    curl_easy_setopt(handle, CURLOPT_IPRESOLVE, (long)CURL_IPRESOLVE_V4);
+    curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, 1L);
+    curl_easy_setopt(handle, CURLOPT_TIMEOUT, (long)PROBE_SECONDS);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_bytes);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, question->body);
+    curl_easy_setopt(handle, CURLOPT_PRIVATE, question);
+    curl_multi_add_handle(multi, handle);
+    probe->open++;
+}
+
+/* The "models" of a good reply, which the caller owns; or NULL. */
+static json_t *
+read_models(const Question *question)
+{
+    long status = 0;
+    curl_easy_getinfo(question->handle, CURLINFO_RESPONSE_CODE, &status);
+    json_auto_t *reply = json_loadb(question->body->str, question->body->len, 0, NULL);
+    json_t *models = json_object_get(reply, "models");
+    return question->result == CURLE_OK && status == 200 ? json_incref(models) : NULL;
+}
+
+static const char *
+state_of_failure(const Question *question)
+{
+    switch (question->result) {
+    case CURLE_OPERATION_TIMEDOUT:
+        return PROBE_SILENT;
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_GOT_NOTHING:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+        return PROBE_DOWN;
+    default:
+        return PROBE_FOREIGN;
+    }
+}
+
+static void
+add_names(json_t *result, const json_t *models)
+{
+    json_t *local = json_array();
+    json_t *remote = json_array();
+    for (size_t i = 0; i < MIN(json_array_size(models), NAMES_MAX); i++) {
+        const json_t *model = json_array_get(models, i);
+        json_t *name = json_object_get(model, "name");
+        if (!json_is_string(name) || !model_check_id(json_string_value(name), NULL))
+            continue;
+        bool is_remote = json_string_length(json_object_get(model, "remote_host")) > 0 ||
+                         json_string_length(json_object_get(model, "remote_model")) > 0;
+        json_array_append(is_remote ? remote : local, name);
+    }
+    json_object_update_new(result, json_pack("{so so}", "models", local, "remote", remote));
+}
+
+static void
+add_contexts(json_t *result, const json_t *loaded)
+{
+    json_t *contexts = json_object();
+    for (size_t i = 0; i < MIN(json_array_size(loaded), NAMES_MAX); i++) {
+        const char *name = NULL;
+        json_int_t tokens = 0;
+        if (json_unpack(json_array_get(loaded, i), "{ss sI}", "name", &name, "context_length",
+                        &tokens) == 0 &&
+            model_check_id(name, NULL) && tokens > 0 && tokens <= G_MAXINT)
+            json_object_set_new(contexts, name, json_integer(tokens));
+    }
+    json_object_set_new(result, "contexts", contexts);
+}
+
+static void
+conclude(const Probe *probe, ProbeReport *report)
+{
+    json_auto_t *models = read_models(&probe->tags);
+    json_auto_t *loaded = read_models(&probe->loaded);
+    json_auto_t *result = json_pack("{si ss}", "port", probe->port, "state",
+                                    models != NULL ? PROBE_UP : state_of_failure(&probe->tags));
+    if (models != NULL) {
+        curl_off_t microseconds = 0;
+        curl_easy_getinfo(probe->tags.handle, CURLINFO_TOTAL_TIME_T, &microseconds);
+        json_object_set_new(result, "latencyMs", json_integer((microseconds + 999) / 1000));
+        add_names(result, models);
+        add_contexts(result, loaded);
+    }
+    report(result);
+}
+
+void
+probe_run(const uint16_t *ports, size_t count, ProbeReport *report)
+{
+    static Probe probes[ENDPOINTS_MAX];
+    for (size_t i = 0; i < MIN(count, ENDPOINTS_MAX); i++) {
+        probes[i].port = ports[i];
+        ask(&probes[i], &probes[i].tags, "/api/tags");
+        ask(&probes[i], &probes[i].loaded, "/api/ps");
+    }
+
+    for (int running = 1; running > 0 && curl_multi_perform(multi, &running) == CURLM_OK;) {
+        for (const CURLMsg *done; (done = curl_multi_info_read(multi, &(int){0})) != NULL;) {
+            Question *question = NULL;
+            curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, (char **)&question);
+            question->result = done->data.result;
+            if (--question->probe->open == 0)
+                conclude(question->probe, report);
+        }
+        if (running > 0)
+            curl_multi_poll(multi, NULL, 0, 1000, NULL);
+    }
+}
