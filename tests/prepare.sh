@@ -11,6 +11,7 @@ AGENTS=(
     opencode-ai@1.19.5
 )
 NODE_VERSION=24
+OLLAMA=('ollama=0.24.0=cpu*' gguf=0.17.1)
 TEST_PACKAGES=(
     libcmocka-dev python3-pytest curl dbus-bin dbus-daemon git gnome-keyring iproute2
     libsecret-tools mount openssl ripgrep strace tmux util-linux
@@ -27,9 +28,16 @@ install_node() {
     micromamba create -y -q -p "$PWD/build-tools/node" -c conda-forge "nodejs=$NODE_VERSION" >/dev/null
 }
 
+install_ollama() {
+    [[ ! -x build-tools/ollama/bin/ollama ]] || return 0
+    command -v micromamba >/dev/null || fail "the tests need micromamba, to get ollama from conda-forge."
+    micromamba create -y -q -p "$PWD/build-tools/ollama" -c conda-forge "${OLLAMA[@]}" >/dev/null
+}
+
 install_agents() (
     umask 022
     install_node
+    install_ollama
     for agent in "${AGENTS[@]}"; do
         [[ ! -e build-tools/${agent##*/} ]] || continue
         PATH=$PWD/build-tools/node/bin:$PATH \

@@ -11,7 +11,7 @@ import time
 from benchmarks.timing import BARE, interleave, milliseconds
 from harness import processes
 from harness.providers import login
-from harness.user import SLOP, User, as_claude
+from harness.user import PROTOCOL, SLOP, User, as_claude
 
 ROUNDS = 300
 
@@ -28,7 +28,7 @@ def lease_milliseconds(user, account):
         "pid": os.getpid(),
     }
     body = json.dumps(request).encode()
-    frame = struct.pack("<4sIII", b"slop", 1, len(body), 0) + body
+    frame = struct.pack("<4sIII", b"slop", PROTOCOL, len(body), 0) + body
     address = str(user.state / "slop/broker.sock")
     with socket.socket(socket.AF_UNIX) as connection:
         start = time.perf_counter()

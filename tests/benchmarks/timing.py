@@ -20,11 +20,11 @@ def milliseconds(command, env):
     return (time.perf_counter() - start) * 1000
 
 
-def interleave(title, runs):
+def interleave(title, runs, rounds=ROUNDS):
     """Prints each median and its ratio to the first. `runs` maps names to (command, user)."""
     # Shuffled, since each run pays for the kernel's cleaning up after the one before.
     order, samples = random.Random(1), {name: [] for name in runs}
-    for _ in range(WARM_UP + ROUNDS):
+    for _ in range(WARM_UP + rounds):
         for name in order.sample(list(runs), len(runs)):
             command, user = runs[name]
             os.chdir(user.project)
@@ -32,6 +32,6 @@ def interleave(title, runs):
 
     medians = {name: statistics.median(times[WARM_UP:]) for name, times in samples.items()}
     first = next(iter(medians.values()))
-    print(f"{title}, median of {ROUNDS}:")
+    print(f"{title}, median of {rounds}:")
     for name, median in medians.items():
         print(f"  {name:42} {median:5.1f} ms  {median / first:4.2f} times")

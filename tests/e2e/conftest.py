@@ -7,6 +7,7 @@ import pytest
 
 from harness import network
 from harness import providers as mock
+from harness.ollama import Ollama, Scripted
 from harness.terminal import Tmux
 from harness.user import User
 
@@ -77,3 +78,24 @@ def providers(names, certificate, user):
     server.flags = ["-e", f"NODE_EXTRA_CA_CERTS={inside}", "-e", f"SSL_CERT_FILE={inside}"]
     yield server
     network.stop(server)
+
+
+@pytest.fixture
+def endpoint():
+    """endpoint(port, *models) starts a scripted ollama for the length of the test."""
+    servers = []
+
+    def start(port, *models):
+        servers.append(network.serve(Scripted(port, *models)))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        network.stop(server)
+
+
+@pytest.fixture(scope="module")
+def ollama(tmp_path_factory):
+    server = Ollama(tmp_path_factory.mktemp("ollama"))
+    yield server
+    server.stop()

@@ -14,10 +14,10 @@ import pytest
 
 from harness import processes
 from harness.network import read_all
-from harness.user import as_claude, finish, wait_until
+from harness.user import PROTOCOL, as_claude, finish, wait_until
 
 
-def frame(body, version=1):
+def frame(body, version=PROTOCOL):
     text = json.dumps(body).encode()
     return struct.pack("<4sIII", b"slop", version, len(text), 0) + text
 
@@ -130,8 +130,8 @@ except ConnectionError:
     "request_bytes",
     [
         b"GET / HTTP/1.0\r\n",
-        struct.pack("<4sIII", b"slop", 1, 1 << 31, 0),
-        struct.pack("<4sIII", b"slop", 1, 2, 1 << 31),
+        struct.pack("<4sIII", b"slop", PROTOCOL, 1 << 31, 0),
+        struct.pack("<4sIII", b"slop", PROTOCOL, 2, 1 << 31),
         frame([]),
         frame({"op": "nothing"}),
         frame({"op": "add"}),
@@ -151,8 +151,10 @@ def test_bad_request_is_refused_and_the_broker_goes_on(user, request_bytes):
 def test_other_protocol_version_is_told_so_and_can_still_stop_the_broker(user):
     user.run("accounts", "list")
     pid = user.broker()["pid"]
-    assert "slop broker stop" in exchange(user, frame({"op": "list"}, version=2))["error"]
-    assert exchange(user, frame({"op": "stop"}, version=2)) == {}
+    assert (
+        "slop broker stop" in exchange(user, frame({"op": "list"}, version=PROTOCOL + 1))["error"]
+    )
+    assert exchange(user, frame({"op": "stop"}, version=PROTOCOL + 1)) == {}
     wait_until(lambda: not processes.is_alive(pid))
 
 

@@ -1,0 +1,192 @@
+"""What the relay passes to an Endpoint, and how."""
+
+import json
+import os
+import signal
+import time
+
+import pytest
+
+from harness import processes
+from harness.ollama import configuration
+from harness.user import as_agent, finish, wait_until
+
+OFFLINE = as_agent("pi-local")
+PORT = 11435
+CHAT = "/v1/chat/completions"
+ASK = f"""curl -sS -N 127.0.0.1:{PORT}{CHAT} -d '{{"model": "%s"}}'"""
+
+# Sends each line of its input, a JSON string, on one connection, and prints the statuses it gets.
+CLIENT = f"""
+import http.client, json, socket, sys
+connection = socket.create_connection(("127.0.0.1", {PORT}))
+for line in sys.stdin:
+    connection.sendall(json.loads(line).encode("latin-1"))
+    reply = http.client.HTTPResponse(connection)
+    reply.begin()
+    print(json.dumps([reply.status, reply.read().decode()]))
+"""
+
+
+def post(body, path=CHAT, headers=""):
+    body = body.encode().decode("latin-1")
+    return f"POST {path} HTTP/1.1\r\nHost: x\r\n{headers}Content-Length: {len(body)}\r\n\r\n{body}"
+
+
+def get(path):
+    return f"GET {path} HTTP/1.1\r\nHost: x\r\n\r\n"
+
+
+def chunked(*pieces):
+    body = "".join(f"{len(piece):x}\r\n{piece}\r\n" for piece in (*pieces, ""))
+    return f"POST {CHAT} HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n{body}"
+
+
+def send(user, *requests):
+    lines = "".join(json.dumps(request) + "\n" for request in requests)
+    output = user.python(CLIENT, *OFFLINE, input=lines).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+@pytest.fixture
+def server(user, endpoint):
+    user.configure(configuration({"name": "big", "port": PORT, "models": ["mine", "alias"]}))
+    server = endpoint(PORT, "mine:latest", "other:latest")
+    server.remote = ["alias:latest"]
+    return server
+
+
+REFUSED = [
+    *(post('{"model": "mine"}', f"/api/{verb}") for verb in ("pull", "push", "create", "copy")),
+    post('{"model": "mine"}', "/api/delete").replace("POST", "DELETE"),
+    post('{"model": "mine"}', "/api/experimental/web_search"),
+    post('{"model": "mine"}', "/api/chat/../pull"),
+    post('{"model": "mine"}', "/api/%70ull"),
+    get("/v1/models/other"),
+    *(post(json.dumps({"model": name})) for name in ("other", "alias", "mine:cloud", "mine ")),
+    post('{"model": "mine", "model": "other"}'),
+    post('{"model": "mine", "MODEL": "other"}'),
+    post('{"model": "mine", "\\u006dodel": "other"}'),
+    post('{"model": "mine", "name": "other"}', "/api/show"),
+    post('{"model": "mine\\u0000"}'),
+    post('{"model": "mine"} {"model": "other"}'),
+    post('{"model": "mine", "toolſ": [{"type": "web_search"}]}'),
+    post('{"model": "mine", "Tools": [{"TYPE": "web_search_20250305"}]}', "/v1/messages"),
+    post('{"model": "mine", "tools": [{"type": "function", "Type": "web_search"}]}'),
+    post('{"model": ["mine"]}'),
+    post("[" * 100000),
+    post('{"model": "mine\\'),
+    post(""),
+    chunked('{"model": "mine", "mo', 'del": "other"}'),
+]
+
+
+def test_refused_requests_never_arrive_and_the_connection_lives_on(user, server):
+    *refused, passed = send(user, *REFUSED, post('{"model": "mine"}'))
+    for request, (status, text) in zip(REFUSED, refused, strict=True):
+        assert status == 403 and "BLOCKED" in json.loads(text)["error"]["message"], request[:200]
+    assert passed[0] == 200
+    assert [line for line in server.seen if "GET /api/" not in line] == [f"POST {CHAT}"]
+
+    entries = user.json("log")
+    assert sum(entry["count"] for entry in entries) == len(REFUSED)
+    assert {(e["agent"], e["port"], e["verdict"]) for e in entries} == {
+        ("pi-local", PORT, "denied")
+    }
+    assert "POST /api/pull" in user.run("log").stdout
+
+
+def test_inference_passes_byte_for_byte_without_the_jails_headers(user, server):
+    seen = []
+
+    def record(handler, request):
+        seen.append((handler.body.decode(), handler.headers["Host"], handler.headers["X-Extra"]))
+        handler.reply({"error": "as it is"}, 418)
+
+    server.script = record
+    bodies = [
+        '{"Model": "MINE:latest", "seed": 123456789012345678901234567890}',
+        '{"model": "mine", "p": "\\ud83d \\u0000 é \\\\u0000", "tools": [{"type": "function"}]}',
+        json.dumps({"model": "mine", "images": ["x" * 20_000_000]}),
+    ]
+    requests = [post(body, "/api/embed?x", "X-Extra: 1\r\n") for body in bodies]
+    replies = send(user, *requests, chunked('{"mod', 'el": "mine"}'))
+    assert replies == [[418, '{"error": "as it is"}']] * 4
+    assert seen == [(body, f"127.0.0.1:{PORT}", None) for body in [*bodies, '{"model": "mine"}']]
+
+
+def test_request_hidden_in_anothers_framing_does_not_arrive(user, server):
+    hidden = post('{"model": "mine"}', "/api/pull")
+    both = chunked('{"model": "mine"}').replace("Host: x", "Host: x\r\nContent-Length: 4") + hidden
+    in_get = post(hidden, "/api/version").replace("POST", "GET", 1)
+    as_proxy = post('{"model": "mine"}', "http://127.0.0.1/api/pull")
+    requests = (both, in_get, post('{"model": "mine"}') + hidden, as_proxy)
+    assert [send(user, request)[0][0] for request in requests] == [400, 200, 200, 403]
+    assert "POST /api/pull" not in server.seen
+
+
+def test_lists_show_only_the_endpoints_own_models(user, server):
+    server.loaded = {"other:latest": 32768}
+    tags, models, loaded = (
+        json.loads(text)
+        for _, text in send(user, *map(get, ("/api/tags", "/v1/models", "/api/ps")))
+    )
+    assert [model["name"] for model in tags["models"]] == ["mine:latest"]
+    assert (models, loaded) == ({"data": [{"id": "mine:latest"}]}, {"models": []})
+
+
+def test_each_piece_arrives_before_the_next_is_sent_and_a_cut_shows(user, server):
+    got = []
+
+    def stream(handler, request):
+        handler.begin()
+        for number in range(3):
+            handler.piece(b"%d\n" % number)
+            wait_until(lambda number=number: len(got) > number)
+        handler.close_connection = True
+
+    server.script = stream
+    launch = user.hold(*OFFLINE, then=ASK % "mine" + "; echo $?")
+    launch.stdin.write("go\n")
+    launch.stdin.flush()
+    for _ in range(3):
+        got.append(launch.stdout.readline())
+    assert got == ["0\n", "1\n", "2\n"] and finish(launch) == "18\n"
+
+
+def test_slow_reader_gets_all_of_a_large_reply(user, server):
+    server.script = lambda handler, request: handler.reply("x" * 30_000_000)
+    assert user.sh(ASK % "mine" + " | (sleep 1; wc -c)", *OFFLINE).stdout == "30000002\n"
+
+
+@pytest.mark.parametrize("begun", [False, True])
+def test_leaving_cancels_the_servers_work(user, server, begun):
+    server.script = lambda handler, _: (begun and handler.begin(), handler.wait_for_hang_up())
+    launch = user.hold(*OFFLINE, first=ASK % "mine" + " -m 1", then="curl -s 127.0.0.1:11435")
+    wait_until(lambda: server.hang_ups == 1)
+    assert finish(launch) == "{}"
+
+
+def test_endpoint_that_comes_up_later_just_works(user, endpoint):
+    user.configure(configuration({"name": "big", "port": PORT}))
+    launch = user.hold(*OFFLINE, first=ASK % "default" + " >down", then=ASK % "default")
+    assert "Endpoint big is down" in (user.project / "down").read_text()
+    endpoint(PORT, "an-embedder:1", "first:1", "second:1")
+    assert "first:1 has answered" in finish(launch)
+
+
+def test_tunnel_that_hangs_gives_an_error(user, listen):
+    listen("127.0.0.1", PORT, lambda connection: time.sleep(60))
+    user.configure(configuration({"name": "big", "port": PORT, "models": ["mine"]}))
+    assert "Endpoint big is down" in user.sh(ASK % "mine" + " -m 30", *OFFLINE).stdout
+
+
+def test_relay_is_confined_and_its_death_closes_the_port(user, server):
+    launch = user.hold(*OFFLINE, then=f"curl -s 127.0.0.1:{PORT} || echo closed")
+    (relay,) = processes.named(launch.pid, "slop-relay")
+    assert processes.status(relay, "Seccomp") == "2"
+    os.kill(relay, signal.SIGKILL)
+    wait_until(lambda: not processes.is_alive(relay))
+    output, errors = launch.communicate()
+    assert output == "closed\n" and "the relay died" in errors
+    assert not processes.named(user.hold(*as_agent("claude")).pid, "slop-relay")
