@@ -176,8 +176,8 @@ prepare_agent(Policy *policy, const Launch *launch)
         link_list_add(policy->texts, agent->system_file, text);
     }
 
-    /* Under an API key it leads to memory: a login there would outrank the key at the next launch.
-     */
+    /* Under an API key, or offline, it leads to memory: a login there would outrank the key at the
+     * next launch. */
     if (agent->credential_variable == NULL)
         share(policy, state, agent->credential_path, agent->credential_file);
     if (agent->lock_file != NULL)
@@ -227,8 +227,9 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
     if (launch->identity != NULL) {
         policy->secret_variable = g_strdup(launch->identity->key_variable);
         policy->secret = g_steal_pointer(&launch->key);
-        prepare_agent(policy, launch);
     }
+    if (launch->agent != NULL)
+        prepare_agent(policy, launch);
     if (launch->endpoints != NULL) {
         endpoints_collect(launch->endpoints, ENDPOINTS_WAIT_MILLISECONDS, NULL);
         if (!endpoints_offer(launch->endpoints, policy, launch->agent, launch->identity, is_agent,

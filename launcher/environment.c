@@ -106,6 +106,12 @@ pass(Policy *policy, const Launch *launch, const char *option, GError **error)
     }
 
     g_autofree char *name = g_strndup(option, length);
+    if (launch_is_offline(launch) && is_reserved(launch, name)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "--env %s would give %s a credential. Leave it out.", name,
+                    agent_verb(launch->agent));
+        return false;
+    }
     if (is_reserved(launch, name)) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
                     "--env %s would change which credential %s uses. Select an Account instead.",

@@ -75,6 +75,11 @@ endpoint_check_name(const char *name, GError **error)
 static char *
 normal_id(const char *id)
 {
+    static const char *const prefixes[] = {MODEL_USUAL_PREFIXES};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_ascii_strncasecmp(id, prefixes[i], strlen(prefixes[i])) == 0)
+            id += strlen(prefixes[i]);
+
     const char *last = strrchr(id, '/');
     g_autofree char *whole = g_strconcat(
         id, strchr(last != NULL ? last : id, ':') != NULL ? NULL : MODEL_USUAL_TAG, NULL);

@@ -14,6 +14,7 @@
 #define ENDPOINT_USUAL_PORT 11434
 
 #define MODEL_USUAL_TAG ":latest"
+#define MODEL_USUAL_PREFIXES "library/", "registry.ollama.ai/library/"
 
 /* ollama forwards such a model's requests to ollama.com, whether it was pulled or not. */
 #define MODEL_CLOUD_ENDINGS ":cloud", "-cloud"

@@ -5,6 +5,7 @@ import {
   createAgentSession,
   DefaultResourceLoader,
   type ExtensionAPI,
+  type ExtensionContext,
   getAgentDir,
   ModelRuntime,
   SessionManager,
@@ -39,18 +40,22 @@ function providerOf(endpoint: Endpoint): Provider {
   };
 }
 
-// It has the coordinator's tools but no extensions, and so cannot delegate further.
-async function startWorker(endpoint: Endpoint, cwd: string, active: string[]): Promise<AgentSession> {
+// It has the coordinator's tools, and the user's settings and extensions. This extension is not among
+// those, so a worker cannot delegate further.
+async function startWorker(
+  endpoint: Endpoint,
+  context: ExtensionContext,
+  active: string[],
+): Promise<AgentSession> {
+  const { cwd } = context;
+  const agentDir = getAgentDir();
   const modelRuntime = await ModelRuntime.create({ modelsPath: null, allowModelNetwork: false });
   modelRuntime.registerProvider(endpoint.provider, providerOf(endpoint));
-  const settingsManager = SettingsManager.inMemory({ retry: { enabled: false } });
-  const resourceLoader = new DefaultResourceLoader({
-    cwd,
-    agentDir: getAgentDir(),
-    settingsManager,
-    noExtensions: true,
-  });
+  const projectTrusted = context.isProjectTrusted();
+  const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted });
+  const resourceLoader = new DefaultResourceLoader({ cwd, agentDir, settingsManager });
   await resourceLoader.reload();
+  settingsManager.applyOverrides({ retry: { enabled: false } }); // the coordinator decides that
   const { session } = await createAgentSession({
     cwd,
     model: modelRuntime.getModel(endpoint.provider, endpoint.models[0].id),
@@ -60,6 +65,7 @@ async function startWorker(endpoint: Endpoint, cwd: string, active: string[]): P
     settingsManager,
     sessionManager: SessionManager.inMemory(),
   });
+  await session.bindExtensions({});
   return session;
 }
 
@@ -97,7 +103,7 @@ function registerWorker(pi: ExtensionAPI, endpoint: Endpoint): void {
     }),
     async execute(_id, { task }, signal, _onUpdate, context) {
       try {
-        const session = await startWorker(endpoint, context.cwd, pi.getActiveTools());
+        const session = await startWorker(endpoint, context, pi.getActiveTools());
         return { content: [{ type: "text", text: await work(session, task, signal) }], details: {} };
       } catch (error) {
         const cause = error instanceof Error ? error.message : String(error);
@@ -110,7 +116,7 @@ function registerWorker(pi: ExtensionAPI, endpoint: Endpoint): void {
 export default function (pi: ExtensionAPI): void {
   const endpoints: Endpoint[] = JSON.parse(readFileSync("/.slop/pi/endpoints.json", "utf8"));
   for (const endpoint of endpoints) {
-    pi.registerProvider(endpoint.provider, providerOf(endpoint) as Parameters<ExtensionAPI["registerProvider"]>[1]);
+    pi.registerProvider(endpoint.provider, providerOf(endpoint) );
     if (endpoint.role !== undefined) {
       registerWorker(pi, endpoint);
     }

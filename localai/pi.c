@@ -36,7 +36,8 @@ static bool
 chooses_a_model(char **words)
 {
     for (; *words != NULL && !g_str_equal(*words, "--"); words++)
-        if (g_str_has_prefix(*words, "--model") || g_str_has_prefix(*words, "--provider"))
+        if (g_str_equal(*words, "--model") || g_str_has_prefix(*words, "--model=") ||
+            g_str_has_prefix(*words, "--provider"))
             return true;
     return false;
 }

@@ -93,6 +93,7 @@ add_names(json_t *result, const json_t *models)
 {
     json_t *local = json_array();
     json_t *remote = json_array();
+    json_auto_t *last = json_array();
     for (size_t i = 0; i < MIN(json_array_size(models), NAMES_MAX); i++) {
         const json_t *model = json_array_get(models, i);
         json_t *name = json_object_get(model, "name");
@@ -100,8 +101,15 @@ add_names(json_t *result, const json_t *models)
             continue;
         bool is_remote = json_string_length(json_object_get(model, "remote_host")) > 0 ||
                          json_string_length(json_object_get(model, "remote_model")) > 0;
-        json_array_append(is_remote ? remote : local, name);
+        /* These only embed, whatever they are called, and the first model is chatted with. */
+        const char *family =
+            json_string_value(json_object_get(json_object_get(model, "details"), "family"));
+        json_array_append(is_remote                                            ? remote
+                          : family != NULL && g_str_has_suffix(family, "bert") ? last
+                                                                               : local,
+                          name);
     }
+    json_array_extend(local, last);
     json_object_update_new(result, json_pack("{so so}", "models", local, "remote", remote));
 }
 

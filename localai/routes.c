@@ -46,6 +46,7 @@ endpoint_rules(const Endpoint *endpoint)
     add(rules, "routes", routes_new());
     add(rules, "nameKeys", json_pack("[ss]", "model", "name"));
     add(rules, "suffix", json_string(MODEL_USUAL_TAG));
+    add(rules, "prefixes", json_pack("[ss]", MODEL_USUAL_PREFIXES));
     add(rules, "endings", json_pack("[ss]", MODEL_CLOUD_ENDINGS));
 
     /* A cloud model can also be copied to any name. The list of tags gives it away. */

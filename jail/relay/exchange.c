@@ -142,6 +142,12 @@ on_headers(struct evhttp_request *answer, void *data)
     if (status_of(answer) < HTTP_OK)
         return -1;
 
+    /* libevent would tell an HTTP/1.0 client that asks to keep alive that the body is empty. */
+    struct evkeyvalq *asked = evhttp_request_get_input_headers(exchange->request);
+    const char *connection = evhttp_find_header(asked, "Connection");
+    if (connection != NULL && g_ascii_strcasecmp(connection, "close") != 0)
+        evhttp_remove_header(asked, "Connection");
+
     evhttp_send_reply_start(exchange->request, status_of(answer), NULL);
     exchange->is_streaming = true;
     return 0;
@@ -277,7 +283,9 @@ on_catalog(struct evhttp_request *answer, void *data)
         service->catalog = catalog;
         service->catalog_time = g_get_monotonic_time();
     }
-    if (catalog != NULL || json_object_get(service->rules, "names") != NULL)
+    /* A server with no catalog at all has no remote names either. */
+    if (catalog != NULL ||
+        (status_of(answer) == HTTP_NOTFOUND && json_object_get(service->rules, "names") != NULL))
         check_and_forward(exchange);
     else
         end_as_down(exchange, "does not list what it offers");

@@ -56,8 +56,7 @@ reply_blocked(struct evhttp_request *request, const Service *service, const char
                reply_path_of(request), rules_text(service->rules, "title"), why);
     channel_send(service->gate, &packet, true);
 
-    g_autofree char *message = g_strdup_printf(
-        "[slop] BLOCKED: %s. Ask the user to do this outside the Jail.", packet.text);
+    g_autofree char *message = g_strdup_printf("[slop] BLOCKED: %s. ", packet.text);
     reply_error(request, STATUS_FORBIDDEN, "permission_error", message);
 }
 

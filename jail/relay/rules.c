@@ -40,6 +40,8 @@ parse_leniently(const char *body, size_t length)
         if (at + 1 == end)
             break;
     }
+    if (strlen(copy->str) != length)
+        return NULL; /* jansson overlooks a NUL after a number */
     return json_loadb(copy->str, length, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
 }
 
@@ -145,7 +147,14 @@ normal_name(const json_t *rules, const char *name)
     g_autofree char *whole = g_strconcat(
         name, strchr(last != NULL ? last : name, ':') != NULL ? NULL : rules_text(rules, "suffix"),
         NULL);
-    return g_ascii_strdown(whole, -1);
+    g_autofree char *lower = g_ascii_strdown(whole, -1);
+    const char *rest = lower;
+    size_t i;
+    const json_t *prefix;
+    json_array_foreach(json_object_get(rules, "prefixes"), i, prefix)
+        if (g_str_has_prefix(lower, json_string_value(prefix)))
+            rest = lower + json_string_length(prefix);
+    return g_strdup(rest);
 }
 
 static bool
@@ -188,10 +197,10 @@ rules_refuse_name(const json_t *rules, const Catalog *catalog, const char *name)
     if (kind == CATALOG_REMOTE || has_refused_ending(rules, normal))
         return g_strdup_printf("%.100s runs on another host", name);
 
-    bool permitted = json_object_get(rules, "names") != NULL
-                         ? is_declared(rules, normal)
-                         : catalog == NULL || kind == CATALOG_LOCAL;
-    if (!permitted || !is_plain_name(name))
+    bool has_names = json_object_get(rules, "names") != NULL;
+    if (!has_names && catalog != NULL && kind != CATALOG_LOCAL)
+        return g_strdup_printf("%.100s is not, or no longer, in its list", name);
+    if ((has_names && !is_declared(rules, normal)) || !is_plain_name(name))
         return g_strdup_printf("%.100s is not one of its own", name);
     return NULL;
 }

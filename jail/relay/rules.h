@@ -13,6 +13,7 @@
  *   catalog     {path, list, unless}: where the server lists its names. An entry that has one of
  *               the members in "unless" is never permitted.
  *   suffix      what a name without a ":" stands for with
+ *   prefixes    a name means the same with one of these before it
  *   endings     a name that ends in one of these is never permitted
  *   placeholder {name, unless}: a name that stands for the catalog's first that does not contain
  *               "unless"; optional

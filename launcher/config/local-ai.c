@@ -113,16 +113,23 @@ read_default(Node node, void *endpoint, GError **error)
 }
 
 static bool
+refuse_host(Node node, void *endpoint, GError **error)
+{
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "an Endpoint has no %s, only a port of the loopback. Bring another machine's there: ssh -N -L PORT:localhost:%d HOST",
+        node.key, ENDPOINT_USUAL_PORT);
+    return node_blame(node, error);
+}
+
+static bool
 read_endpoint(Node node, void *target, GError **error)
 {
     static const Field fields[] = {
-        {"name", read_name},
-        {"port", read_port},
-        {"role", read_role},
-        {"coordinator", read_coordinator},
-        {"default", read_default},
-        {"models", read_models},
-        {0},
+        {"name", read_name},       {"port", read_port},
+        {"role", read_role},       {"coordinator", read_coordinator},
+        {"default", read_default}, {"models", read_models},
+        {"host", refuse_host},     {0},
     };
     LocalAiBlock *block = target;
     if (block->conflict != NULL)

@@ -107,3 +107,25 @@ def test_users_own_settings_survive(user, endpoint, agent):
     assert "mine:1b has answered" in result.stdout and "denied" not in result.stderr
     assert "Speak Latin." in json.dumps(server.requests) and (user.project / "loaded").exists()
     assert all((state / name).read_text() == text for name, text in files.items())
+
+
+def test_offline_and_online_launches_share_their_state(user, endpoint, agent):
+    endpoint(11434, "mine:1b")
+    for _ in range(2):
+        assert "mine:1b has answered" in user.run(f"{agent}-local", *TURN[agent]).stdout
+        assert user.sh("true", "--as", agent).stderr == ""
+
+
+def test_users_guard_also_stops_a_worker(user, endpoint, coordinator, agent):
+    state = user.state / agent / "projects/app/@shared"
+    guard = 'pi.on("tool_call", e => e.toolName == "bash" ? {block: true} : undefined)'
+    user.write(state / "extensions/guard.ts", f"export default (pi) => {guard}")
+    user.write(state / "config/opencode/opencode.json", '{"permission": {"bash": "deny"}}')
+
+    def work(handler, request):
+        touch = [call("bash", command="touch made", description="touch")]
+        handler.say("Tried.", None if tool_results(request) else touch)
+
+    endpoint(11436, "fast:7b").script = work
+    assert "Tried." in user.run(f"{agent}-local", *TURN[agent]).stdout
+    assert not (user.project / "made").exists()

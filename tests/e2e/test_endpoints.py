@@ -32,7 +32,7 @@ def warnings(user):
         ([BIG | {"default": True}, FAST | {"default": True}], "both the default"),
         ([BIG, FAST | {"name": "Big"}], "the same name"),
         ([BIG, FAST | {"port": 11435}], "the same port"),
-        ([BIG | {"host": "one.test"}], 'unknown key "host"'),
+        ([BIG | {"host": "one.test"}], "has no host, only a port"),
         ([BIG | {"port": "one.test:80"}], "port must be a whole number from 1 to 65535"),
         ([BIG | {"port": 65536}], "port must be"),
         ([{"name": "big"}], "needs a name and a port"),

@@ -77,6 +77,8 @@ REFUSED = [
     post("[" * 100000),
     post('{"model": "mine\\'),
     post(""),
+    post('{"model": "mine", "n": 1\0}'),
+    post('{"model": "library/alias"}'),
     chunked('{"model": "mine", "mo', 'del": "other"}'),
 ]
 
