@@ -44,6 +44,7 @@ glib = declare_dependency(
 )
 curl = dependency('libcurl', version: '>= 7.85')
 event = [dependency('libevent_core', version: '>= 2.1.12'), dependency('libevent_extra')]
+gio = dependency('gio-2.0', include_type: 'system')
 jansson = dependency('jansson', version: '>= 2.14')
 seccomp = dependency('libseccomp', version: '>= 2.5.4')
 secret = dependency('libsecret-1', include_type: 'system')
@@ -67,6 +68,7 @@ foreach name, parts : {
   'slop-init': ['jail/init/main.c', init],
   'slop-inspect': ['launcher/inspect/main.c', [confinement, jansson]],
   'slop-keyring': ['vault/keyring/main.c', [vault, secret]],
+  'slop-notify': ['jail/gate/outer/notifier.c', [confinement, glib, gio]],
   'slop-probe': ['launcher/probe/main.c', [confinement, localai, curl]],
   'slop-relay': ['jail/relay/main.c', relay],
   'slop-terminal': ['jail/terminal/main.c', terminal],

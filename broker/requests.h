@@ -2,22 +2,14 @@
  * all the same. Any of them may be sent twice, when a broker dies before it has answered.
  *
  *   op        request                                  reply
- *   launch    project {repository, name}, agent,       project, account, keyFiles in those folders;
- *             pid, dry, visible folders; to select     unless dry: lease and its descriptor, then
- *             an Account also credentialFile, named,   liveDirectory, or the vault's API key as
- *             permitted, declared                      the secret
- *   release   lease
- *   settle                                             (seals every live login)
- *   launches                                           launches
- *   projects  forget, or nothing                       projects, launches
- *   add       account; an API key as the secret        created
- *   declare   declared
- *   list                                               accounts, default
- *   show      name                                     accounts, default
- *   default   name, or null to clear it
- *   remove    name, confirmed                          kept, if it has logins and is not confirmed
- *   import    name, agent; the login as the secret
- *   logout    name, agent
+ *   launch    project {repository, name}, agent,       project, account, runtime, keyFiles in those
+ * folders; pid, dry, visible folders; to select     unless dry: lease and its descriptor, then an
+ * Account also credentialFile, named,   liveDirectory, or the vault's API key as permitted,
+ * declared                      the secret release   lease settle (seals every live login) launches
+ * launches projects  forget, or nothing                       projects, launches add       account;
+ * an API key as the secret        created declare   declared list accounts, default show      name
+ * accounts, default default   name, or null to clear it remove    name, confirmed kept, if it has
+ * logins and is not confirmed import    name, agent; the login as the secret logout    name, agent
  *   generations  name                                  generations
  *   restore   name, agent, generation or none          generation
  *   vault                                              source, id, recipe, locked, records

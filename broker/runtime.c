@@ -36,7 +36,7 @@ make_private(const char *path, GError **error)
 static bool
 remove_if_unused(const char *runtime)
 {
-    static const char *const parts[] = {SITE_SOCKET, RUNTIME_LEASES, RUNTIME_LOGINS};
+    static const char *const parts[] = {SITE_SOCKET, RUNTIME_LEASES, RUNTIME_LOGINS, RUNTIME_POSTS};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         g_autofree char *path = g_build_filename(runtime, parts[i], NULL);
         g_remove(path);

@@ -3,6 +3,7 @@
  *     broker.sock
  *     leases/ID                         see lease.h
  *     logins/ACCOUNT@AGENT/live/        see login.h
+ *     gates/                            the launches' own; see jail/gate/post.h
  */
 #pragma once
 
@@ -11,6 +12,7 @@
 
 #define RUNTIME_LEASES "leases"
 #define RUNTIME_LOGINS "logins"
+#define RUNTIME_POSTS "gates"
 
 /* The directory to use, created and checked: the one that an earlier broker left Leases or logins
  * in, else the site's. The caller owns the path. */

@@ -8,8 +8,10 @@
 /* Every helper finds its channel to the launcher here. */
 #define CHANNEL_FD 3
 
-/* Where there is a relay, it and the Gate find their channel to each other here. */
+/* The relay and the Gate find their channel to each other here, and the Gate what outer/proxy.h
+ * calls the credential. Either may be /dev/null. */
 #define RELAY_CHANNEL_FD 4
+#define PROXY_CREDENTIAL_FD 5
 
 #define PACKET_FDS_MAX 6
 #define PACKET_TEXT_SIZE 256
@@ -27,18 +29,19 @@ typedef enum {
     /* The launcher and the Gate; the first two, also the relay. */
     PACKET_ENTER,    /* fds: the Jail's network namespace, and a pidfd of its init */
     PACKET_READY,    /* and later PACKET_EXITED, which comes sooner than the pidfd's word */
-    PACKET_DENIED,   /* text: a host that is not whitelisted; value: its port, or 0 */
-    PACKET_REFUSED,  /* text: a whitelisted name that resolves to a forbidden address */
+    PACKET_DENIED,   /* text: a host; value: its port, or 0; reason: see gate/denials.h */
     PACKET_CUT,      /* some of the Jail's last bytes could not be sent */
     PACKET_FINISHED, /* value: how many denials went untold */
 
-    /* The relay to the Gate, which passes the last on to the launcher. */
-    PACKET_LISTEN,  /* fds: a listener for connections to the host's loopback; value: the port */
-    PACKET_BLOCKED, /* text: a request, and why it was refused; value: its port */
+    /* The relay to the Gate, besides PACKET_DENIED. */
+    PACKET_LISTEN, /* fds: a listener for connections to the host's loopback; value: the port */
 
-    /* The Gate and its dialer; id ties an answer to its question. */
-    PACKET_DIAL,   /* text: the host; value: the port */
-    PACKET_DIALED, /* fds: the connection; or none, and value: an errno */
+    /* Within the Gate, besides PACKET_DENIED; id ties an answer to its question. */
+    PACKET_DIAL,    /* text: the host; value: the port */
+    PACKET_DIALED,  /* fds: the connection, if any; value: EPERM if denied, and then the reason */
+    PACKET_TRAFFIC, /* text and value likewise; traffic */
+    PACKET_HOSTS,   /* fds: a brief with the Host Whitelist; PACKET_READY answers, with an errno */
+    PACKET_ANSWER,  /* from a notification; text: once, always or never */
 
     /* The launcher or init, and the terminal relay, which answers with PACKET_READY. Its
      * last word is PACKET_FINISHED; value: whether the last key was Ctrl-C. */
@@ -48,11 +51,19 @@ typedef enum {
 } PacketKind;
 
 typedef struct {
+    uint64_t count; /* of connections */
+    uint64_t sent;
+    uint64_t received;
+} Traffic;
+
+typedef struct {
     int32_t kind;
     int32_t value;
     uint64_t id;
-    char text[PACKET_TEXT_SIZE]; /* always ends in a NUL */
-    int fds[PACKET_FDS_MAX];     /* -1 where there is none */
+    Traffic traffic;
+    char text[PACKET_TEXT_SIZE]; /* these two always end in a NUL */
+    char reason[PACKET_TEXT_SIZE];
+    int fds[PACKET_FDS_MAX]; /* -1 where there is none */
 } Packet;
 
 Packet packet_make(PacketKind kind, int value);

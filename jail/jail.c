@@ -13,6 +13,7 @@
 #include "jail/fs/plan.h"
 #include "jail/gate/denials.h"
 #include "jail/gate/gate.h"
+#include "jail/gate/post.h"
 #include "jail/init/start.h"
 #include "jail/sandbox.h"
 #include "jail/script.h"
@@ -33,6 +34,7 @@ struct Jail {
     Signals signals;
     int diagnostics[2];
     int browsing; /* a listening socket, or -1 */
+    const char *post;
     bool gate_finished;
     Outcome *outcome;
 };
@@ -41,6 +43,7 @@ static void
 denial_clear(void *denial)
 {
     g_free(((Denial *)denial)->host);
+    g_free(((Denial *)denial)->reason);
 }
 
 static Outcome *
@@ -50,7 +53,7 @@ outcome_new(void)
     outcome->status = -1;
     outcome->denials = g_array_new(FALSE, FALSE, sizeof(Denial));
     g_array_set_clear_func(outcome->denials, denial_clear);
-    outcome->blocked = g_ptr_array_new_with_free_func(g_free);
+
     return outcome;
 }
 
@@ -58,7 +61,7 @@ void
 outcome_free(Outcome *outcome)
 {
     g_array_unref(outcome->denials);
-    g_ptr_array_unref(outcome->blocked);
+
     g_free(outcome->diagnostics);
     g_free(outcome);
 }
@@ -95,10 +98,10 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailProgram
 {
     g_autofree char *terminal = g_build_filename(programs->libexec, "slop-terminal", NULL);
     g_autofd int info = -1;
-    if (!bubblewrap_start(&jail->init, programs->bubblewrap, plan, jail->diagnostics[1], &info,
+    if (!post_create(jail->post, error) ||
+        !bubblewrap_start(&jail->init, programs->bubblewrap, plan, jail->diagnostics[1], &info,
                           error) ||
-        !sandbox_start(&jail->gate, &jail->relay, policy, programs->libexec, jail->diagnostics[1],
-                       error) ||
+        !sandbox_start(&jail->gate, &jail->relay, policy, programs, jail->diagnostics[1], error) ||
         !streams_connect(&jail->terminal, terminal, policy->title, jail->diagnostics[1], go,
                          error) ||
         !bubblewrap_await(info, &jail->handles, error))
@@ -124,11 +127,10 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailProgram
 static void
 note_denial(Outcome *outcome, const Packet *packet)
 {
-    if (outcome->denials->len == DENIALS_MAX ||
-        packet->text[strspn(packet->text, G_CSET_a_2_z G_CSET_DIGITS ".-_")] != '\0')
+    if (outcome->denials->len == DENIALS_MAX)
         return;
     Denial denial = {g_strdup(packet->text), (uint16_t)packet->value,
-                     packet->kind == PACKET_REFUSED};
+                     *packet->reason != '\0' ? g_strdup(packet->reason) : NULL};
     g_array_append_val(outcome->denials, denial);
 }
 
@@ -156,9 +158,6 @@ hear_gate(Jail *jail)
         jail->outcome->denials_untold = packet.value;
     } else if (packet.kind == PACKET_CUT) {
         jail->outcome->bytes_unsent = true;
-    } else if (packet.kind == PACKET_BLOCKED) {
-        if (jail->outcome->blocked->len < DENIALS_MAX)
-            g_ptr_array_add(jail->outcome->blocked, g_strdup(packet.text));
     } else {
         note_denial(jail->outcome, &packet);
     }
@@ -283,6 +282,7 @@ clean_up(Jail *jail)
     helper_end(&jail->gate, END_MILLISECONDS);
     helper_end(&jail->relay, END_MILLISECONDS);
 
+    post_remove(jail->post);
     jail->outcome->diagnostics = read_diagnostics(jail);
     g_clear_fd(&jail->browsing, NULL);
     g_clear_fd(&jail->handles.init, NULL);
@@ -325,6 +325,7 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
         .signals = {.init = &jail->init, .terminal = &jail->terminal},
         .diagnostics = {-1, -1},
         .browsing = -1,
+        .post = policy->post,
         .outcome = outcome_new(),
     };
 

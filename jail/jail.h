@@ -5,19 +5,19 @@
 
 typedef struct {
     const char *bubblewrap;
+    const char *pasta;   /* only for NETWORK_UNRESTRICTED */
     const char *libexec; /* the directory of slop-init and the other helpers */
 } JailPrograms;
 
 typedef struct {
-    char *host;      /* a normal name or an address */
-    uint16_t port;   /* 0 if the name was only looked up */
-    bool by_address; /* it is whitelisted, but resolves to an address that it may not have */
+    char *host;    /* this and the reason are not trusted */
+    uint16_t port; /* 0 if the name was only looked up */
+    char *reason;  /* NULL if adding it to the Host Whitelist would do */
 } Denial;
 
 typedef struct {
-    int status;         /* the command's, or 128 + N for a signal */
-    GArray *denials;    /* of Denial */
-    GPtrArray *blocked; /* what the relay refused, in words; not trusted */
+    int status;      /* the command's, or 128 + N for a signal */
+    GArray *denials; /* of Denial */
     int denials_untold;
     bool relay_died;
     bool bytes_unsent; /* the Gate gave up on the command's last writes */
@@ -36,8 +36,8 @@ typedef struct Jail Jail;
 
 /* Starts the command on this process's standard streams. @hold, unless -1, stays open until the
  * Jail has ended, even if this process dies. Returns NULL with @error set if any part of the Policy
- * cannot be enforced; the command has not run then. Until jail_finish, signals go to the command,
- * and the terminal is not fit to print on. */
+ * cannot be enforced; the command has not run then. Until jail_finish, @policy must last, signals
+ * go to the command, and the terminal is not fit to print on. */
 Jail *jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
                  int hold, GError **error);
 

@@ -32,7 +32,10 @@ policy_new(void)
         .presets = g_ptr_array_new_with_free_func(preset_free),
         .texts = link_list_new(),
         .lasting_links = link_list_new(),
+        .mode = NETWORK_BLOCKED,
         .hosts = whitelist_new(),
+        .forward = g_array_new(FALSE, FALSE, sizeof(PortPair)),
+        .publish = g_array_new(FALSE, FALSE, sizeof(PortPair)),
         .relays = json_array(),
     };
     return policy;
@@ -60,6 +63,18 @@ policy_free(Policy *policy)
     json_decref(policy->relays);
     g_free(policy->log);
     json_decref(policy->label);
+    g_free(policy->lasting);
+    g_free(policy->scope);
+    g_array_unref(policy->forward);
+    g_array_unref(policy->publish);
+    g_free(policy->ssh_agent);
+    g_free(policy->proxy.host);
+    g_free(policy->proxy.exceptions);
+    secret_free(policy->proxy.header);
+    g_free(policy->post);
+    g_free(policy->notices.bus);
+    g_free(policy->notices.title);
+    g_free(policy->notices.expected);
     g_free(policy->turns.host);
     g_free(policy->turns.lock);
     g_free(policy->turns.file);

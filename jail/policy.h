@@ -6,11 +6,23 @@
 #include <jansson.h>
 
 #include "jail/fs/path.h"
-#include "jail/gate/whitelist.h"
+#include "jail/gate/brief.h"
 #include "vault/secret.h"
 
 /* Inside, the directory of an xdg-open that asks the launcher, if the Policy has may_browse. */
 #define POLICY_BROWSER_DIRECTORY "/.slop/bin"
+
+/* Inside, the launch's post, and the variable that names its list of denials. */
+#define POLICY_POST_PATH "/run/slop/gate"
+#define POLICY_LOG_VARIABLE "SLOP_LOG_PATH"
+
+typedef enum {
+    NETWORK_UNSET,   /* never in a Policy */
+    NETWORK_BLOCKED, /* its hosts cannot be added to */
+    NETWORK_WHITELIST,
+    NETWORK_ASK,          /* any other host is held while the user is asked */
+    NETWORK_UNRESTRICTED, /* all but the host's loopback */
+} NetworkMode;
 
 typedef enum {
     GRANT_READ,
@@ -50,10 +62,30 @@ typedef struct {
     GPtrArray *lasting_links; /* Links, in what the command writes, that stand for the files they
                                  lead to */
 
+    NetworkMode mode;
+    unsigned ask_seconds;
     Whitelist *hosts;
-    json_t *relays; /* an array: loopback ports that are reached through relay/rules.h */
-    char *log;      /* the file where connections are recorded, or NULL */
-    json_t *label;  /* an object, whose members go on each of its lines */
+    char *lasting; /* a file with more of them, as in gate/lasting.h; or NULL */
+    char *scope;
+    GArray *forward; /* of PortPair: from the Jail's loopback to the host's */
+    GArray *publish; /* and the other way */
+    json_t *relays;  /* an array: loopback ports that are reached through relay/rules.h */
+    char *ssh_agent; /* the host's socket, to be reached through a filter; or NULL */
+    struct {
+        char *host; /* or NULL */
+        uint16_t port;
+        char *exceptions;
+        Secret *header; /* the line that authenticates, or NULL */
+    } proxy;
+
+    char *post;    /* as in gate/post.h; it does not exist yet */
+    char *log;     /* the file where connections are recorded */
+    json_t *label; /* an object, whose members go on each of its lines */
+    struct {
+        char *bus;      /* the desktop's address; NULL for no notifications */
+        char *title;    /* what they call the launch */
+        char *expected; /* a host that is always denied at the start, or NULL */
+    } notices;
     struct {
         char *host; /* where launches that share @file take turns; or NULL */
         char *lock;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "jail/helper.h"
-#include "jail/policy.h"
+#include "jail/jail.h"
 
-/* Starts the Gate, and the relay if the Policy has a use for it, from the directory @libexec. */
-bool sandbox_start(Helper *gate, Helper *relay, const Policy *policy, const char *libexec,
+/* Starts the Gate, and the relay if the Policy has a use for it. The post must exist. */
+bool sandbox_start(Helper *gate, Helper *relay, const Policy *policy, const JailPrograms *programs,
                    int diagnostics, GError **error);

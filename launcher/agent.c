@@ -60,7 +60,7 @@ const Agent agents[] = {
         .exchange_variable = "CLAUDE_EXCHANGE_DIR",
         .variables = LIST("CLAUDE_CONFIG_DIR={state}", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
                           "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1"),
-        .hosts = LIST("platform.claude.com:443"),
+        .hosts = LIST("platform.claude.com:443", "[2607:6bc0::/32]:443"),
         .providers = SUPPORTS({"anthropic", .login = LIST("auth", "login")}),
         .identity_variables =
             LIST("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
@@ -104,6 +104,7 @@ const Agent agents[] = {
         .credential_path = "data/opencode/auth.json",
         .racy_host = "auth.openai.com",
         .own = {"XDG_DATA_HOME", ".local/share", "opencode/auth.json"},
+        .idle_host = "registry.npmjs.org",
         .offer_endpoints = offer_to_opencode,
         .offline_verb = "opencode-local",
     },

@@ -22,6 +22,7 @@ typedef struct {
     const char *exchange_variable;
     const char *const *variables; /* NAME=VALUE, where {state} is the state directory */
     const char *const *hosts;     /* beyond its provider's; or NULL */
+    const char *idle_host;        /* one that it tries at every start, and does without; or NULL */
 
     const Support *providers; /* up to an empty one; the first is one that it can log in to */
     bool takes_any_key;       /* its own settings can name a variable for any provider */

@@ -110,11 +110,12 @@ listen_on(const void *address, socklen_t size)
 static bool
 listen_for(const Callback *callback, struct pollfd listeners[2])
 {
-    struct sockaddr_in four = address_with_port(INADDR_LOOPBACK, (uint16_t)callback->port);
-    struct sockaddr_in6 six = {
-        .sin6_family = AF_INET6, .sin6_port = four.sin_port, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
-    listeners[0] = (struct pollfd){.fd = listen_on(&four, sizeof four), .events = POLLIN};
-    listeners[1] = (struct pollfd){.fd = listen_on(&six, sizeof six), .events = POLLIN};
+    for (int i = 0; i < 2; i++) {
+        SocketAddress local;
+        socklen_t size = address_with_port(i == 0 ? LOOPBACK_IPV4 : LOOPBACK_IPV6,
+                                           (uint16_t)callback->port, &local);
+        listeners[i] = (struct pollfd){.fd = listen_on(&local, size), .events = POLLIN};
+    }
     return listeners[0].fd >= 0 && (listeners[1].fd >= 0 || errno != EADDRINUSE);
 }
 

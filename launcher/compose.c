@@ -7,7 +7,7 @@
 #include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/git.h"
-#include "launcher/say.h"
+#include "launcher/network/network.h"
 #include "launcher/toolchain.h"
 
 /* Slop's secrets, other launches' state, and the sockets that would run a program for a Jail. */
@@ -121,33 +121,6 @@ grant_programs(Policy *policy, const Launch *launch, const char *name, bool is_a
     return true;
 }
 
-static bool
-allow_all(Policy *policy, const char *const *entries, GError **error)
-{
-    for (; *entries != NULL; entries++)
-        if (!whitelist_add(policy->hosts, *entries, error))
-            return false;
-    return true;
-}
-
-static bool
-allow_hosts(Policy *policy, const Launch *launch, GError **error)
-{
-    if (launch_is_offline(launch)) {
-        if (options_has(launch->options, OPTION_ALLOW))
-            say("warning: %s is offline, so --allow has no effect.", agent_verb(launch->agent));
-        return true;
-    }
-
-    g_auto(GStrv) users = whitelist_entries(launch->settings->user->hosts);
-    g_auto(GStrv) projects = whitelist_entries(launch->settings->project->hosts);
-    return (launch->identity == NULL ||
-            allow_all(policy, (const char *const *)launch->identity->hosts->pdata, error)) &&
-           allow_all(policy, (const char *const *)users, error) &&
-           allow_all(policy, (const char *const *)projects, error) &&
-           allow_all(policy, options_get_all(launch->options, OPTION_ALLOW), error);
-}
-
 static void
 share(Policy *policy, const char *state, const char *below, const char *name)
 {
@@ -190,18 +163,6 @@ prepare_agent(Policy *policy, const Launch *launch)
     }
 }
 
-static void
-label_log(Policy *policy, const Launch *launch)
-{
-    g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT "-%d",
-                                          g_get_real_time() / G_TIME_SPAN_SECOND, (int)getpid());
-    policy->log = g_strdup(launch->places->log);
-    policy->label =
-        json_pack("{ss ss ss? ss}", "launch", id, "project", launch->project_name, "account",
-                  launch->account != NULL ? launch->account->name : NULL, "agent",
-                  launch->agent != NULL ? agent_verb(launch->agent) : AGENT_NONE);
-}
-
 Policy *
 compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
 {
@@ -218,8 +179,8 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
     for (unsigned i = 0; i < launch->key_files->len; i++)
         policy_mask(policy, launch->key_files->pdata[i]);
     grant_own(policy, launch);
-    label_log(policy, launch);
-    if (!allow_hosts(policy, launch, error) || !environment_compose(policy, launch, error) ||
+
+    if (!environment_compose(policy, launch, error) ||
         !grant_programs(policy, launch, command[0], is_agent, error))
         return NULL;
     link_cache(policy, launch);
@@ -236,7 +197,7 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
                              error))
             return NULL;
     }
-    return g_steal_pointer(&policy);
+    return network_compose(policy, launch, error) ? g_steal_pointer(&policy) : NULL;
 }
 
 char *
@@ -253,5 +214,16 @@ compose_bubblewrap(const Launch *launch, GError **error)
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                     "bubblewrap (bwrap) is not on PATH. Install it, as with: sudo apt-get install "
                     "bubblewrap");
+    return found;
+}
+
+char *
+compose_pasta(const Launch *launch, GError **error)
+{
+    char *found = toolchain_find_named(launch->exposure, "pasta");
+    if (found == NULL)
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "an unrestricted network needs pasta, which is not on PATH. Install it, as with: sudo apt-get install passt");
     return found;
 }

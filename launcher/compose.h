@@ -11,3 +11,6 @@ Policy *compose_policy(Launch *launch, char **command, bool is_agent, GError **e
 
 /* The bubblewrap to run, which no Jail can have chosen. The caller owns the path. */
 char *compose_bubblewrap(const Launch *launch, GError **error);
+
+/* Likewise. */
+char *compose_pasta(const Launch *launch, GError **error);

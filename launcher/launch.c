@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "broker/client.h"
+#include "broker/runtime.h"
 #include "launcher/error.h"
 #include "launcher/say.h"
 #include "launcher/toolchain.h"
@@ -71,6 +72,7 @@ launch_free(Launch *launch)
     g_free(launch->project_name);
     g_clear_pointer(&launch->state, state_free);
     g_free(launch->login_directory);
+    g_free(launch->post);
     g_clear_pointer(&launch->endpoints, endpoints_free);
     g_clear_pointer(&launch->key_files, g_ptr_array_unref);
     g_free(launch->lease);
@@ -159,6 +161,10 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
     launch->lease_fd = g_steal_fd(&reply->fd);
     launch->key = g_steal_pointer(&reply->secret);
     place_state(launch, reply);
+
+    g_autofree char *runtime = wire_path_get(json_object_get(reply->body, "runtime"));
+    launch->post = g_strdup_printf("%s/" RUNTIME_POSTS "/%" G_GINT64_FORMAT "-%d", runtime,
+                                   g_get_real_time(), (int)getpid());
 
     const json_t *key_files = json_object_get(reply->body, "keyFiles");
     launch->key_files = g_ptr_array_new_with_free_func(g_free);

@@ -24,6 +24,7 @@ typedef struct {
     Identity *identity; /* NULL without an agent, and offline */
     char *project_name; /* as the registry gave it */
     State *state;
+    char *post;            /* see jail/gate/post.h */
     GPtrArray *key_files;  /* of any Account, that the Jail would otherwise see */
     char *login_directory; /* real; holds the credential file. NULL for an API key. */
 

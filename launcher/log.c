@@ -1,10 +1,11 @@
 #include "launcher/log.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "jail/gate/log.h"
+#include "jail/gate/outer/log.h"
 #include "launcher/error.h"
 
 struct LogReader {
@@ -14,10 +15,10 @@ struct LogReader {
 };
 
 LogReader *
-log_reader_new(const Places *places)
+log_reader_new(const char *path)
 {
     LogReader *reader = g_new0(LogReader, 1);
-    reader->path = places->log;
+    reader->path = path;
     return reader;
 }
 
@@ -36,7 +37,8 @@ fold(json_t *entries, const char *line)
     json_auto_t *entry = json_loads(line, 0, NULL);
     const char *launch, *host, *verdict, *reason = "";
     json_int_t port, time;
-    if (json_unpack(entry, "{ss ss ss s?s sI sI}", "launch", &launch, "host", &host, "verdict",
+    if (json_unpack(entry, "{ss ss ss ss ss s?s sI sI}", "launch", &launch, "project",
+                    &(const char *){NULL}, "agent", &(const char *){NULL}, "host", &host, "verdict",
                     &verdict, "reason", &reason, "port", &port, "time", &time) < 0)
         return;
 

@@ -1,13 +1,12 @@
-/* Reading the log that Gates write, as jail/gate/log.h describes it. */
+/* Reading the log that Gates write, as jail/gate/outer/log.h describes it. */
 #pragma once
 
+#include <glib.h>
 #include <jansson.h>
-
-#include "launcher/places.h"
 
 typedef struct LogReader LogReader;
 
-LogReader *log_reader_new(const Places *places);
+LogReader *log_reader_new(const char *path);
 void log_reader_free(LogReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogReader, log_reader_free)
 

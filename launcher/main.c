@@ -14,7 +14,11 @@
 
 #define ALWAYS (TAKES(QUIET) | TAKES(DEBUG))
 #define CHOOSING (TAKES(ACCOUNT) | TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG))
-#define LAUNCHING (CHOOSING | TAKES(ALLOW) | TAKES(ENV) | TAKES(DRY_RUN))
+#define LAUNCHING                                                                                  \
+    (CHOOSING | TAKES(ALLOW) | TAKES(ENV) | TAKES(DRY_RUN) | TAKES(NET) | TAKES(FORWARD) |         \
+     TAKES(PUBLISH))
+#define FILTERING                                                                                  \
+    (TAKES(PROJECT) | TAKES(ACCOUNT) | TAKES(AGENT) | TAKES(HOST) | TAKES(VERDICT) | TAKES(SINCE))
 #define DEFINING                                                                                   \
     (TAKES(TYPE) | TAKES(PROVIDER) | TAKES(KEY_FILE) | TAKES(KEY_COMMAND) | TAKES(KEY_STDIN))
 
@@ -28,6 +32,8 @@ typedef enum {
     OPERANDS_NAME,
     OPERANDS_NAME_OR_NONE,
     OPERANDS_NAME_AND_MORE,
+    OPERANDS_HOSTS, /* one or more */
+    OPERANDS_ANY,
     OPERANDS_COMMAND, /* slop's options, then words that are not slop's */
     OPERANDS_AGENT,   /* only words that are not slop's */
 } Operands;
@@ -63,7 +69,12 @@ static const Command commands[] = {
     {"vault", "rekey", verb_vault_rekey, OPERANDS_NONE, TAKES(TO)},
     {"localai", "status", verb_localai_status, OPERANDS_NONE,
      TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG) | TAKES(JSON) | TAKES(WATCH)},
-    {"log", NULL, verb_log, OPERANDS_NONE, TAKES(JSON)},
+    {"hosts", "add", verb_hosts_add, OPERANDS_HOSTS, TAKES(PROJECT) | TAKES(FOR)},
+    {"hosts", "remove", verb_hosts_remove, OPERANDS_HOSTS, TAKES(PROJECT)},
+    {"hosts", "list", verb_hosts_list, OPERANDS_NONE, CHOOSING | TAKES(AS) | TAKES(JSON)},
+    {"hosts", "review", verb_hosts_review, OPERANDS_ANY, TAKES(JSON)},
+    {"log", NULL, verb_log, OPERANDS_NONE,
+     FILTERING | TAKES(FOLLOW) | TAKES(SUMMARY) | TAKES(JSON)},
     {"ps", NULL, verb_ps, OPERANDS_NONE, TAKES(JSON)},
     {"gc", NULL, verb_gc, OPERANDS_NONE, TAKES(YES) | TAKES(JSON)},
     {"broker", "status", verb_broker_status, OPERANDS_NONE, TAKES(JSON)},
@@ -116,16 +127,25 @@ find_action(Call *call, GError **error)
 static bool
 check_operands(const Command *command, const Call *call, const char *title, GError **error)
 {
+    static const struct {
+        unsigned least;
+        unsigned most;
+        const char *words;
+    } shapes[] = {
+        [OPERANDS_NONE] = {0, 0, "no further words"},
+        [OPERANDS_NAME] = {1, 1, "one Account's name"},
+        [OPERANDS_NAME_OR_NONE] = {0, 1, "one Account's name"},
+        [OPERANDS_NAME_AND_MORE] = {1, G_MAXUINT, "one Account's name"},
+        [OPERANDS_HOSTS] = {1, G_MAXUINT, "one host or more"},
+        [OPERANDS_ANY] = {0, G_MAXUINT},
+        [OPERANDS_COMMAND] = {0, G_MAXUINT},
+        [OPERANDS_AGENT] = {0, G_MAXUINT},
+    };
     unsigned count = g_strv_length(call->words);
-    if (is_launch(command) ||
-        count ==
-            (command->operands == OPERANDS_NAME || command->operands == OPERANDS_NAME_AND_MORE) ||
-        (count == 1 && command->operands == OPERANDS_NAME_OR_NONE) ||
-        (count > 1 && command->operands == OPERANDS_NAME_AND_MORE))
+    if (count >= shapes[command->operands].least && count <= shapes[command->operands].most)
         return true;
-
     g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "slop %s takes %s. See: slop --help", title,
-                command->operands == OPERANDS_NONE ? "no further words" : "one Account's name");
+                shapes[command->operands].words);
     return false;
 }
 
@@ -137,8 +157,11 @@ read_words(char **words, Options *options, Call *call, GError **error)
     if (words == NULL)
         return NULL;
 
-    call->verb = words[0];
+    const char *const *alias = options_find_alias(words[0]);
+    call->verb = alias != NULL ? alias[0] : words[0];
     call->words = words + (words[0] != NULL);
+    if (alias != NULL && alias[1] != NULL)
+        *--call->words = (char *)alias[1];
     const Command *command = find_command(call->verb, NULL);
     if (command == NULL) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,

@@ -8,8 +8,10 @@ static const struct {
     const char *name;
     const char *letter;
     bool has_value;
+    bool may_have_value; /* after a "=" */
 } known[OPTION_COUNT] = {
     [OPTION_ACCOUNT] = {"--account", NULL, true},
+    [OPTION_AGENT] = {"--agent", NULL, true},
     [OPTION_ALLOW] = {"--allow", "-a", true},
     [OPTION_AS] = {"--as", NULL, true},
     [OPTION_CLEAR] = {"--clear"},
@@ -17,20 +19,30 @@ static const struct {
     [OPTION_DEBUG] = {"--debug"},
     [OPTION_DRY_RUN] = {"--dry-run"},
     [OPTION_ENV] = {"--env", "-e", true},
+    [OPTION_FOLLOW] = {"--follow", "-f"},
+    [OPTION_FOR] = {"--for", NULL, true},
+    [OPTION_FORWARD] = {"--forward", NULL, true},
     [OPTION_FROM] = {"--from", NULL, true},
     [OPTION_GENERATION] = {"--generation", NULL, true},
     [OPTION_HELP] = {"--help", "-h"},
+    [OPTION_HOST] = {"--host", NULL, true},
     [OPTION_JSON] = {"--json"},
     [OPTION_KEY_COMMAND] = {"--key-command", NULL, true},
     [OPTION_KEY_FILE] = {"--key-file", NULL, true},
     [OPTION_KEY_STDIN] = {"--key-stdin"},
     [OPTION_LIST] = {"--list"},
+    [OPTION_NET] = {"--net", NULL, true},
     [OPTION_NO_PROJECT_CONFIG] = {"--no-project-config"},
+    [OPTION_PROJECT] = {"--project", NULL, false, true},
     [OPTION_PROVIDER] = {"--provider", NULL, true},
+    [OPTION_PUBLISH] = {"--publish", NULL, true},
     [OPTION_QUIET] = {"--quiet", "-q"},
     [OPTION_REVOKE] = {"--revoke"},
+    [OPTION_SINCE] = {"--since", NULL, true},
+    [OPTION_SUMMARY] = {"--summary"},
     [OPTION_TO] = {"--to", NULL, true},
     [OPTION_TYPE] = {"--type", NULL, true},
+    [OPTION_VERDICT] = {"--verdict", NULL, true},
     [OPTION_VERSION] = {"--version"},
     [OPTION_WATCH] = {"--watch"},
     [OPTION_YES] = {"--yes", "-y"},
@@ -43,10 +55,32 @@ options_clear(Options *options)
         g_clear_pointer(&options->values[i], g_ptr_array_unref);
 }
 
+const char *
+options_name(Option option)
+{
+    return known[option].name;
+}
+
+const char *const *
+options_find_alias(const char *word)
+{
+    static const char *const aliases[][3] = {
+        {"--wl-add", "hosts", "add"},
+        {"--wl-del", "hosts", "remove"},
+        {"--wl-list", "hosts", "list"},
+        {"--log", "log"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(aliases); i++)
+        if (g_strcmp0(word, aliases[i][0]) == 0)
+            return aliases[i] + 1;
+    return NULL;
+}
+
 static bool
 is_option(const char *word)
 {
-    return word != NULL && word[0] == '-' && word[1] != '\0' && !g_str_equal(word, "--");
+    return word != NULL && word[0] == '-' && word[1] != '\0' && !g_str_equal(word, "--") &&
+           options_find_alias(word) == NULL;
 }
 
 /* Abbreviations are not taken: a later option would change what they mean. No value is repeated in
@@ -68,7 +102,7 @@ read_one(Options *options, char **words, GError **error)
     }
 
     char *value = equals != NULL ? equals + 1 : known[option].has_value ? *++words : NULL;
-    if (known[option].has_value != (value != NULL)) {
+    if (known[option].has_value != (value != NULL) && !known[option].may_have_value) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "%s %s. See: slop --help", name,
                     value == NULL ? "needs a value" : "takes no value");
         return NULL;

@@ -6,6 +6,7 @@
 
 typedef enum {
     OPTION_ACCOUNT,
+    OPTION_AGENT,
     OPTION_ALLOW,
     OPTION_AS,
     OPTION_CLEAR,
@@ -13,20 +14,30 @@ typedef enum {
     OPTION_DEBUG,
     OPTION_DRY_RUN,
     OPTION_ENV,
+    OPTION_FOLLOW,
+    OPTION_FOR,
+    OPTION_FORWARD,
     OPTION_FROM,
     OPTION_GENERATION,
     OPTION_HELP,
+    OPTION_HOST,
     OPTION_JSON,
     OPTION_KEY_COMMAND,
     OPTION_KEY_FILE,
     OPTION_KEY_STDIN,
     OPTION_LIST,
+    OPTION_NET,
     OPTION_NO_PROJECT_CONFIG,
+    OPTION_PROJECT,
     OPTION_PROVIDER,
+    OPTION_PUBLISH,
     OPTION_QUIET,
     OPTION_REVOKE,
+    OPTION_SINCE,
+    OPTION_SUMMARY,
     OPTION_TO,
     OPTION_TYPE,
+    OPTION_VERDICT,
     OPTION_VERSION,
     OPTION_WATCH,
     OPTION_YES,
@@ -44,6 +55,10 @@ typedef struct {
 void options_clear(Options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 
+/* The verb and the action that @word is another spelling of, as --wl-add is; or NULL. Such a word
+ * is no option. */
+const char *const *options_find_alias(const char *word);
+
 /* Reads the options at the start of @words, up to a word that is none, or through "--". Returns
  * the rest, or NULL with @error set. */
 char **options_read(Options *options, char **words, GError **error);
@@ -54,6 +69,7 @@ bool options_read_all(Options *options, char **words, GError **error);
 /* Refuses any option that is not in @taken. @verb is for the message. */
 bool options_check(const Options *options, OptionSet taken, const char *verb, GError **error);
 
+const char *options_name(Option option);
 bool options_has(const Options *options, Option option);
 
 /* The last value given, or NULL. */

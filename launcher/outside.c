@@ -1,5 +1,7 @@
 #include "launcher/outside.h"
 
+#include <sys/stat.h>
+
 #include "launcher/toolchain.h"
 
 bool
@@ -41,4 +43,15 @@ outside_environment(Exposure *exposure)
 
     g_autofree char *path = without_tainted(exposure, toolchain_search_path(), true);
     return g_environ_setenv(environment, "PATH", path != NULL ? path : "/usr/bin:/bin", TRUE);
+}
+
+char *
+outside_read(Exposure *exposure, const char *path, size_t limit)
+{
+    struct stat status;
+    char *text = NULL;
+    if (g_path_is_absolute(path) && !outside_is_tainted(exposure, path) &&
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size <= limit)
+        g_file_get_contents(path, &text, NULL, NULL);
+    return text;
 }

@@ -8,3 +8,6 @@ bool outside_is_tainted(Exposure *exposure, const char *path);
 
 /* This process's environment, less such paths. The caller owns it. */
 GStrv outside_environment(Exposure *exposure);
+
+/* The text of the plain file @path, if it has at most @limit bytes and is not tainted; or NULL. */
+char *outside_read(Exposure *exposure, const char *path, size_t limit);

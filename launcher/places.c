@@ -5,6 +5,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "jail/gate/post.h"
+#include "jail/policy.h"
 #include "launcher/error.h"
 
 #define REGISTRY_HASH_DIGITS 12
@@ -97,6 +99,8 @@ places_new(GError **error)
     places->state_home = path_real(state_home);
     places->state = path_real(state);
     places->log = g_build_filename(places->state, "log.jsonl", NULL);
+    places->whitelist = g_build_filename(places->state, "whitelist", NULL);
+    places->is_inside = g_strcmp0(g_getenv(POLICY_LOG_VARIABLE), POLICY_POST_PATH POST_DENIED) == 0;
     g_autofree char *real_data = path_real(data);
     places->vault_key = g_build_filename(real_data, "vault.key", NULL);
     find_runtime(places);
@@ -121,6 +125,7 @@ places_free(Places *places)
     g_free(places->state_home);
     g_free(places->state);
     g_free(places->log);
+    g_free(places->whitelist);
     g_free(places->vault_key);
     g_free(places->runtime_home);
     g_free(places->shared_memory);

@@ -12,6 +12,7 @@ typedef struct {
     char *state;      /* slop's own, in it */
     char *vault_key;
     char *log;
+    char *whitelist;
     char *runtime_home;  /* XDG_RUNTIME_DIR, or NULL */
     char *shared_memory; /* what stands in for XDG_RUNTIME_DIR/slop where that is not in memory */
     char *runtime;
@@ -22,6 +23,7 @@ typedef struct {
     char *probe_program;
     char *keyring_program;
     BrokerSite broker;
+    bool is_inside; /* a Jail; that decides what is said, and guards nothing */
 } Places;
 
 Places *places_new(GError **error);

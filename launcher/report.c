@@ -5,6 +5,7 @@
 
 #include "jail/fs/plan.h"
 #include "launcher/environment.h"
+#include "launcher/network/ports.h"
 #include "launcher/say.h"
 
 #define DENIALS_SHOWN_MAX 8
@@ -18,19 +19,43 @@ describe_identity(const Launch *launch)
     return g_strdup(launch->identity != NULL ? "the shared login" : "no Account");
 }
 
+/* What is on beyond the Host Whitelist, each with "; " before it. */
+static char *
+describe_openings(const Policy *policy)
+{
+    GString *text = g_string_new(NULL);
+    g_autofree char *forward = ports_describe(policy->forward);
+    g_autofree char *publish = ports_describe(policy->publish);
+    if (policy->mode != NETWORK_WHITELIST)
+        g_string_append_printf(text, "; network: %s", network_mode_name(policy->mode));
+    if (*forward != '\0')
+        g_string_append_printf(text, "; forwards %s", forward);
+    if (*publish != '\0')
+        g_string_append_printf(text, "; publishes %s", publish);
+    if (policy->ssh_agent != NULL)
+        g_string_append(text, "; the ssh agent is on");
+    return g_string_free(text, FALSE);
+}
+
 void
-report_banner(const Launch *launch, const Policy *policy)
+report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_force)
 {
     g_autofree char *identity = describe_identity(launch);
     g_autofree char *program = g_path_get_basename(policy->arguments[0]);
-    g_auto(GStrv) hosts = whitelist_entries(policy->hosts);
+    g_autofree char *openings = describe_openings(policy);
+    g_auto(GStrv) hosts = whitelist_entries(in_force);
     unsigned count = g_strv_length(hosts);
     size_t ports = json_array_size(policy->relays);
-    g_autofree char *endpoints =
-        ports > 0 ? g_strdup_printf(", %zu Endpoint%s", ports, ports == 1 ? "" : "s")
-                  : g_strdup("");
-    say("slop: %s in project %s, with %s%s and %u allowed host%s", program, launch->project_name,
-        identity, endpoints, count, count == 1 ? "" : "s");
+
+    g_autoptr(GString) reach = g_string_new(NULL);
+    if (ports > 0)
+        g_string_append_printf(reach, ", %zu Endpoint%s", ports, ports == 1 ? "" : "s");
+    if (policy->mode == NETWORK_UNRESTRICTED)
+        g_string_append(reach, " and every host");
+    else
+        g_string_append_printf(reach, " and %u allowed host%s", count, count == 1 ? "" : "s");
+    say("slop: %s in project %s, with %s%s%s", program, launch->project_name, identity, reach->str,
+        openings);
 }
 
 static void
@@ -68,7 +93,8 @@ print_environment(const Launch *launch, const Policy *policy, LinePrinter *print
 }
 
 void
-report_plan(const Launch *launch, const Policy *policy, const GPtrArray *plan, LinePrinter *print)
+report_plan(const Launch *launch, const Policy *policy, const Whitelist *in_force,
+            const GPtrArray *plan, LinePrinter *print)
 {
     g_autoptr(GString) command = g_string_new(policy->program);
     for (char **word = policy->arguments + 1; *word != NULL; word++) {
@@ -81,7 +107,12 @@ report_plan(const Launch *launch, const Policy *policy, const GPtrArray *plan, L
     print("project: %s (%s)", launch->project_name, launch->project->root);
     print("identity: %s", identity);
 
-    g_auto(GStrv) hosts = whitelist_entries(policy->hosts);
+    g_autofree char *openings = describe_openings(policy);
+    if (*openings != '\0')
+        print("sandbox:%s", openings + 1);
+    if (policy->proxy.host != NULL)
+        print("proxy: %s:%u", policy->proxy.host, policy->proxy.port);
+    g_auto(GStrv) hosts = whitelist_entries(in_force);
     print("hosts:%s", hosts[0] == NULL ? " none" : "");
     for (char **host = hosts; *host != NULL; host++)
         print("  %s", *host);
@@ -96,41 +127,45 @@ report_plan(const Launch *launch, const Policy *policy, const GPtrArray *plan, L
 }
 
 static void
-report_denials(const Outcome *outcome, bool offline)
+report_refusal(const Denial *denial)
+{
+    if (g_str_equal(denial->host, LOOPBACK_TEXT))
+        say("slop: BLOCKED: %s.", denial->reason);
+    else
+        say("slop: the Sandbox denied %s: %s.", denial->host, denial->reason);
+}
+
+static void
+report_denials(const Outcome *outcome, bool can_add)
 {
     g_autoptr(GString) hosts = g_string_new(NULL);
     g_autoptr(GString) options = g_string_new(NULL);
+    g_autoptr(GString) words = g_string_new(NULL);
     unsigned count = 0;
-    unsigned misplaced = 0;
-
+    unsigned refusals = 0;
     for (unsigned i = 0; i < outcome->denials->len; i++) {
         const Denial *denial = &g_array_index(outcome->denials, Denial, i);
-        if (denial->by_address) {
-            if (++misplaced <= DENIALS_SHOWN_MAX)
-                say("slop: the Sandbox denied %s, which resolves to a loopback or link-local address, "
-                    "or to a private one without being allowed by its exact name.",
-                    denial->host);
-            continue;
-        }
-        if (++count > DENIALS_SHOWN_MAX)
+        if (denial->reason != NULL && ++refusals <= DENIALS_SHOWN_MAX)
+            report_refusal(denial);
+        if (denial->reason != NULL || ++count > DENIALS_SHOWN_MAX)
             continue;
 
-        g_autofree char *entry = denial->port == 0
-                                     ? g_strdup(denial->host)
-                                     : g_strdup_printf("%s:%u", denial->host, denial->port);
+        g_autofree char *entry = whitelist_entry_for(denial->host, denial->port);
+        g_autofree char *word = say_as_word(entry);
         g_string_append_printf(hosts, "%s%s", count > 1 ? ", " : "", entry);
-        g_autoptr(Whitelist) trial = whitelist_new();
-        if (whitelist_add(trial, entry, NULL))
-            g_string_append_printf(options, " --allow %s", entry);
+        if (whitelist_can_list(denial->host)) {
+            g_string_append_printf(options, " --allow %s", word);
+            g_string_append_printf(words, " %s", word);
+        }
     }
 
     if (count > DENIALS_SHOWN_MAX || (count > 0 && outcome->denials_untold > 0))
         g_string_append(hosts, " and more");
     if (count > 0)
         say("slop: the Sandbox denied %s.", hosts->str);
-    if (options->len > 0 && !offline)
-        say("slop: to allow, launch with%s, or add to network.allow in " CONFIG_PROJECT_FILE ".",
-            options->str);
+    if (options->len > 0 && can_add)
+        say("slop: to allow, launch with%s, or run: slop hosts add --project%s", options->str,
+            words->str);
 }
 
 /* Neither the variable nor the link is documented, and a version may ignore or replace it. */
@@ -150,7 +185,7 @@ report_stray_login(const Launch *launch)
 }
 
 void
-report_outcome(const Launch *launch, const Outcome *outcome)
+report_outcome(const Launch *launch, const Policy *policy, const Outcome *outcome)
 {
     g_auto(GStrv) lines =
         g_strsplit(outcome->diagnostics != NULL ? outcome->diagnostics : "", "\n", -1);
@@ -162,8 +197,6 @@ report_outcome(const Launch *launch, const Outcome *outcome)
         say("warning: a host did not take the last of what the command sent, and its connection was reset.");
     if (outcome->relay_died)
         say("warning: the relay died, and the Jail could not reach its Endpoints from then on.");
-    for (unsigned i = 0; i < MIN(outcome->blocked->len, DENIALS_SHOWN_MAX); i++)
-        say("slop: BLOCKED: %s.", (const char *)outcome->blocked->pdata[i]);
-    report_denials(outcome, launch_is_offline(launch));
+    report_denials(outcome, policy->mode != NETWORK_BLOCKED);
     report_stray_login(launch);
 }

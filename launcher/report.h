@@ -4,12 +4,12 @@
 #include "jail/jail.h"
 #include "launcher/launch.h"
 
-void report_banner(const Launch *launch, const Policy *policy);
+void report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_force);
 
 /* The whole plan, for --dry-run, without secrets. @print takes each line. */
 typedef void LinePrinter(const char *format, ...) G_GNUC_PRINTF(1, 2);
-void report_plan(const Launch *launch, const Policy *policy, const GPtrArray *plan,
-                 LinePrinter *print);
+void report_plan(const Launch *launch, const Policy *policy, const Whitelist *in_force,
+                 const GPtrArray *plan, LinePrinter *print);
 
 /* What was denied and what went wrong; nothing if all went well. */
-void report_outcome(const Launch *launch, const Outcome *outcome);
+void report_outcome(const Launch *launch, const Policy *policy, const Outcome *outcome);

@@ -34,6 +34,14 @@ say_escape(const char *text)
     return g_string_free(safe, FALSE);
 }
 
+char *
+say_as_word(const char *text)
+{
+    bool plain = *text != '\0' &&
+                 text[strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-:/@")] == '\0';
+    return plain ? g_strdup(text) : g_shell_quote(text);
+}
+
 static G_GNUC_PRINTF(2, 0) void print_line(FILE *stream, const char *format, va_list arguments)
 {
     g_autofree char *text = g_strdup_vprintf(format, arguments);

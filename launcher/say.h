@@ -10,6 +10,9 @@
  */
 char *say_escape(const char *text);
 
+/* @text as one word for a shell, with quotes only if it needs them. The caller owns it. */
+char *say_as_word(const char *text);
+
 /* slop's own words, on standard error. */
 void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

@@ -56,6 +56,7 @@ decide_launch(Broker *broker, const Message *request, Message *reply, Account **
     if (name == NULL)
         return false;
     json_object_set_new(reply->body, "project", json_string(name));
+    json_object_set_new(reply->body, "runtime", wire_path_new(broker->runtime));
     if (*account != NULL)
         json_object_set_new(reply->body, "account", account_to_json(*account));
     return tell_key_files(broker, request, reply, error);

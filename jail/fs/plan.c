@@ -225,10 +225,12 @@ GPtrArray *
 plan_new(const Policy *policy, const char *init_program, GError **error)
 {
     g_autoptr(GPtrArray) plan = g_ptr_array_new_with_free_func(step_free);
-    system_add_steps(plan, policy->environment);
+    system_add_steps(plan, policy);
     if (!g_str_equal(policy->home, "/") && !covers(plan, policy->home, false))
         plan_add(plan, STEP_EMPTY, policy->home, NULL);
     plan_add(plan, STEP_COPY, PLAN_INIT_PATH, init_program);
+    if (policy->post != NULL)
+        plan_add(plan, STEP_READ, POLICY_POST_PATH, policy->post);
     if (policy->may_browse)
         plan_add(plan, STEP_LINK, POLICY_BROWSER_DIRECTORY "/xdg-open", PLAN_INIT_PATH);
     for (unsigned i = 0; i < policy->texts->len; i++) {

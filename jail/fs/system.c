@@ -83,19 +83,22 @@ add_names(GPtrArray *plan, GStrv environment)
     plan_add(plan, STEP_TEXT, "/etc/group", group);
     plan_add(plan, STEP_TEXT, "/etc/hosts",
              "127.0.0.1 localhost " JAIL_HOST_NAME "\n::1 localhost\n");
-    plan_add(plan, STEP_TEXT, "/etc/resolv.conf", "nameserver " NAME_SERVER_TEXT "\n");
+
     plan_add(plan, STEP_TEXT, "/etc/nsswitch.conf",
              "passwd: files\ngroup: files\nhosts: files dns\n");
 }
 
 void
-system_add_steps(GPtrArray *plan, GStrv environment)
+system_add_steps(GPtrArray *plan, const Policy *policy)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(program_trees); i++)
         add_if_present(plan, program_trees[i]);
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
         add_if_present(plan, settings[i]);
-    add_names(plan, environment);
+    add_names(plan, policy->environment);
+    plan_add(plan, STEP_TEXT, "/etc/resolv.conf",
+             policy->mode == NETWORK_UNRESTRICTED ? "nameserver " ROUTER_TEXT "\n"
+                                                  : "nameserver " NAME_SERVER_TEXT "\n");
 
     plan_add(plan, STEP_PROC, "/proc", NULL);
     plan_add(plan, STEP_DEV, "/dev", NULL);

@@ -2,13 +2,12 @@
  * private /proc, /dev, /tmp and /run. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "jail/policy.h"
 
 #define JAIL_HOST_NAME "slop"
 
 /* Adds those Steps to @plan. @environment is the command's, for its home and its shell. */
-void system_add_steps(GPtrArray *plan, GStrv environment);
+void system_add_steps(GPtrArray *plan, const Policy *policy);
 
 /* Whether the real @path is among the system's programs and libraries. */
 bool system_holds(const char *path);

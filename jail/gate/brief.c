@@ -37,3 +37,50 @@ brief_next(const GString *brief, const char *key, const char *previous)
             return entry + length + 1;
     return NULL;
 }
+
+const char *
+brief_get(const GString *brief, const char *key)
+{
+    return brief_next(brief, key, NULL);
+}
+
+unsigned
+brief_pair(PortPair pair)
+{
+    return (unsigned)pair.listened << 16 | pair.target;
+}
+
+unsigned
+brief_to_number(const char *value)
+{
+    return value != NULL ? (unsigned)g_ascii_strtoull(value, NULL, 10) : 0;
+}
+
+PortPair
+brief_to_pair(const char *value)
+{
+    return (PortPair){(uint16_t)(brief_to_number(value) >> 16), (uint16_t)brief_to_number(value)};
+}
+
+void
+brief_add_hosts(GString *brief, const Whitelist *hosts)
+{
+    for (unsigned i = 0; i < hosts->rules->len; i++) {
+        const HostRule *rule = &g_array_index(hosts->rules, HostRule, i);
+        g_autofree char *entry = host_rule_format(rule);
+        brief_add(brief, rule->denies ? BRIEF_DENY : BRIEF_ALLOW, entry);
+    }
+}
+
+Whitelist *
+brief_get_hosts(const GString *brief)
+{
+    g_autoptr(Whitelist) hosts = whitelist_new();
+    for (const char *entry = NULL; (entry = brief_next(brief, BRIEF_ALLOW, entry)) != NULL;)
+        if (!whitelist_add(hosts, entry, NULL))
+            return NULL;
+    for (const char *entry = NULL; (entry = brief_next(brief, BRIEF_DENY, entry)) != NULL;)
+        if (!whitelist_deny(hosts, entry, NULL))
+            return NULL;
+    return g_steal_pointer(&hosts);
+}

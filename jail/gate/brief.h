@@ -1,23 +1,63 @@
-/* What the launcher tells a Gate, on its standard input: strings of the form KEY=VALUE, each with a
- * NUL after it, since a path may hold any other byte. A key may come many times. */
+/* What the launcher tells a Gate, on its standard input, and the Gate's outer half its inner one:
+ * strings of the form KEY=VALUE, each with a NUL after it, since a path may hold any other byte. A
+ * key may come many times, or not at all. */
 #pragma once
 
-#include <glib.h>
+#include "jail/gate/whitelist.h"
 
-#define BRIEF_ALLOW "allow"     /* an entry of the Host Whitelist */
-#define BRIEF_RELAYED "relayed" /* a port of the host's loopback that the relay may reach */
-#define BRIEF_LOG "log"         /* see log.h */
-#define BRIEF_LABEL "label"
-#define BRIEF_TURN_HOST "turn-host" /* see turn.h */
+/* Who may be reached. */
+#define BRIEF_ALLOW "allow" /* an entry of the Host Whitelist */
+#define BRIEF_DENY "deny"
+#define BRIEF_LASTING "lasting" /* see lasting.h */
+#define BRIEF_SCOPE "scope"
+#define BRIEF_ASK "ask"     /* the seconds for which any other host is held */
+#define BRIEF_PASTA "pasta" /* the program that reaches all hosts, in the Gate's place */
+
+/* Loopback ports: a port, or for the last two a number that brief_pair makes. */
+#define BRIEF_RELAYED "relayed"
+#define BRIEF_FORWARD "forward"
+#define BRIEF_PUBLISH "publish"
+
+#define BRIEF_SSH_AGENT "ssh-agent"   /* the host's socket */
+#define BRIEF_PROXY_HOST "proxy-host" /* see outer/proxy.h */
+#define BRIEF_PROXY_PORT "proxy-port"
+#define BRIEF_NO_PROXY "no-proxy"
+#define BRIEF_TURN_HOST "turn-host" /* see outer/turn.h */
 #define BRIEF_TURN_LOCK "turn-lock"
 #define BRIEF_TURN_FILE "turn-file"
+
+/* Who is told. */
+#define BRIEF_POST "post" /* see post.h */
+#define BRIEF_LOG "log"   /* see outer/log.h */
+#define BRIEF_LABEL "label"
+#define BRIEF_NOTIFIER "notifier" /* see outer/notice.h */
+#define BRIEF_BUS "bus"
+#define BRIEF_TITLE "title"
+#define BRIEF_EXPECTED "expected"
 
 /* Adds nothing for a NULL @value. */
 void brief_add(GString *brief, const char *key, const char *value);
 void brief_add_number(GString *brief, const char *key, unsigned value);
+void brief_add_hosts(GString *brief, const Whitelist *hosts);
+
+/* A port that is listened at, and the port that its connections go to. */
+typedef struct {
+    uint16_t listened;
+    uint16_t target;
+} PortPair;
+
+unsigned brief_pair(PortPair pair);
 
 /* All that is in the file @fd, or NULL with errno set. The caller owns it. */
 GString *brief_read(int fd);
 
 /* The first value of @key after the value @previous, or from the start if that is NULL; or NULL. */
 const char *brief_next(const GString *brief, const char *key, const char *previous);
+const char *brief_get(const GString *brief, const char *key);
+
+/* What a value stands for. NULL is 0. */
+unsigned brief_to_number(const char *value);
+PortPair brief_to_pair(const char *value);
+
+/* Its entries, or NULL if one is malformed. The caller owns the result. */
+Whitelist *brief_get_hosts(const GString *brief);

@@ -1,18 +1,18 @@
 #include "jail/gate/connection.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "jail/gate/denials.h"
-#include "jail/gate/dialer.h"
+#include "jail/gate/inspect.h"
 #include "jail/gate/loop.h"
+#include "jail/gate/pipe.h"
+#include "jail/gate/tally.h"
 
 #define EVENTS (EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET)
-#define SPLICE_SIZE (1 << 20)
 #define SPLICES_PER_TURN 16 /* then other connections get their turn */
 
 /* After one side has failed, the other has this long, from its last progress, to take the rest. */
@@ -27,33 +27,45 @@ enum {
 /* One socket, and the bytes that come from it. */
 typedef struct {
     Watch watch;
-    int pipe[2]; /* held only while bytes wait in it */
+    Pipe *pipe; /* held only while bytes wait in it */
     size_t waiting;
+    Inspection cleared; /* what is to be done with its next bytes */
+    bool has_hung_up;
     bool ended;  /* nothing more will be read from it */
     bool failed; /* it was reset: nothing more can be written to it */
 } Side;
 
 typedef struct {
     uint64_t id;
+    Route route;
     char *host;
     uint16_t port;
+    Inspector *inspect; /* what comes from inside; or NULL */
+    Tally *tally;       /* or NULL */
     Side sides[2];
+    bool is_revoked; /* while it was being opened */
     gint64 deadline; /* 0 unless it is broken */
 } Connection;
 
-static Watch dialer;
+static int outer_half = -1;
+static int porter_channel = -1;
 static GHashTable *connections; /* by id */
-static GQueue undialled;        /* waiting for room with the dialer */
-static unsigned dialling;
 static GQueue broken;
 static uint64_t last_id;
 static uint64_t progress;
-static int spare_pipe[2] = {-1, -1};
 
 static void
 reset_on_close(int socket)
 {
     setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+}
+
+static void
+release_pipe(Side *side)
+{
+    if (side->pipe != NULL)
+        pipe_give_back(g_steal_pointer(&side->pipe), side->waiting == 0);
+    side->waiting = 0;
 }
 
 static void
@@ -63,8 +75,7 @@ connection_close(Connection *connection, bool reset)
         if (reset && side->watch.fd >= 0)
             reset_on_close(side->watch.fd);
         loop_close(&side->watch);
-        g_clear_fd(&side->pipe[0], NULL);
-        g_clear_fd(&side->pipe[1], NULL);
+        release_pipe(side);
     }
     if (connection->deadline != 0)
         g_queue_remove(&broken, connection);
@@ -73,36 +84,43 @@ connection_close(Connection *connection, bool reset)
     g_free(connection);
 }
 
-static void
-move_pipe(int from[2], int to[2])
+/* Returns whether bytes were cleared. A stream that ends in the middle of what is looked at is
+ * dropped. */
+static bool
+inspect(const Connection *connection, Side *from)
 {
-    to[0] = g_steal_fd(&from[0]);
-    to[1] = g_steal_fd(&from[1]);
+    from->cleared = connection->inspect(from->watch.fd, connection->host, connection->port);
+    if (from->cleared.action == INSPECT_WAIT && from->has_hung_up)
+        from->cleared = (Inspection){INSPECT_DROP, INSPECT_ALL};
+    if (from->cleared.action == INSPECT_REFUSE)
+        from->ended = from->failed = true;
+    return from->cleared.action == INSPECT_PASS || from->cleared.action == INSPECT_DROP;
 }
 
-static void
-release_pipe(Side *side)
+static ssize_t
+take_bytes(Side *from)
 {
-    if (side->waiting == 0 && spare_pipe[0] < 0)
-        move_pipe(side->pipe, spare_pipe);
-    g_clear_fd(&side->pipe[0], NULL);
-    g_clear_fd(&side->pipe[1], NULL);
-    side->waiting = 0;
+    static char dropped[1 << 16];
+    if (from->cleared.action == INSPECT_DROP)
+        return read(from->watch.fd, dropped, MIN(from->cleared.size, sizeof dropped));
+
+    if ((from->pipe = pipe_take()) == NULL)
+        return -1;
+    ssize_t count = pipe_fill(from->pipe, from->watch.fd, from->cleared.size);
+    from->waiting = (size_t)MAX(count, 0);
+    return count;
 }
 
 /* Returns whether it got bytes. */
 static bool
-fill(Side *from)
+fill(const Connection *connection, Side *from)
 {
-    if (spare_pipe[0] >= 0)
-        move_pipe(spare_pipe, from->pipe);
+    if (from->cleared.size == 0 && !inspect(connection, from))
+        return false;
 
-    ssize_t count =
-        from->pipe[0] < 0 && pipe2(from->pipe, O_NONBLOCK | O_CLOEXEC) < 0
-            ? -1
-            : splice(from->watch.fd, NULL, from->pipe[1], NULL, SPLICE_SIZE, SPLICE_F_NONBLOCK);
+    ssize_t count = take_bytes(from);
     if (count > 0) {
-        from->waiting = (size_t)count;
+        from->cleared.size -= (size_t)count;
         return true;
     }
     from->ended = count == 0 || errno != EAGAIN;
@@ -117,8 +135,7 @@ static bool
 flush(Side *from, Side *to)
 {
     while (from->waiting > 0 && !to->failed) {
-        ssize_t count =
-            splice(from->pipe[0], NULL, to->watch.fd, NULL, from->waiting, SPLICE_F_NONBLOCK);
+        ssize_t count = pipe_drain(from->pipe, to->watch.fd, from->waiting);
         if (count < 0 && errno == EAGAIN)
             return false;
         if (count > 0)
@@ -141,12 +158,15 @@ pump(Connection *connection, int direction)
             loop_rearm(&from->watch, EVENTS);
             return;
         }
-        if (from->waiting == 0 && !fill(from))
+        if (from->waiting == 0 && !fill(connection, from))
             break;
 
         size_t before = from->waiting;
         bool emptied = flush(from, to);
         if (from->waiting < before && !to->failed) {
+            size_t moved = before - from->waiting;
+            tally_add(connection->tally, direction == INSIDE ? moved : 0,
+                      direction == INSIDE ? 0 : moved);
             progress += direction == INSIDE;
             if (connection->deadline != 0)
                 connection->deadline = g_get_monotonic_time() + BROKEN_SECONDS * G_TIME_SPAN_SECOND;
@@ -166,6 +186,7 @@ on_socket(Watch *watch, uint32_t events)
     int which = watch == &sides[INSIDE].watch ? INSIDE : OUTSIDE;
 
     sides[which].failed |= (events & EPOLLERR) != 0;
+    sides[which].has_hung_up |= (events & (EPOLLRDHUP | EPOLLHUP)) != 0;
     if (!sides[which].ended)
         pump(connection, which);
     if (sides[!which].waiting > 0)
@@ -204,94 +225,126 @@ connections_sweep(void)
     return broken.length > 0 ? SWEEP_MILLISECONDS : -1;
 }
 
-static void
-dial_more(void)
+void
+connection_complete(const Packet *packet)
 {
-    while (dialling < DIALS_MAX && undialled.length > 0) {
-        Connection *connection = g_queue_pop_head(&undialled);
-        Packet packet = packet_make(PACKET_DIAL, connection->port);
-        packet.id = connection->id;
-        g_strlcpy(packet.text, connection->host, sizeof packet.text);
-        if (channel_send(dialer.fd, &packet, true))
-            dialling++;
-        else
-            connection_close(connection, true);
-    }
-}
-
-static void
-on_dialled(Watch *watch, uint32_t events)
-{
-    Packet packet;
-    if (!channel_receive(watch->fd, &packet, 0)) {
-        if (errno != EAGAIN)
-            loop_close(watch);
-        return;
-    }
-
-    Connection *connection = g_hash_table_lookup(connections, &packet.id);
+    Connection *connection = g_hash_table_lookup(connections, &packet->id);
     Side *sides = connection->sides;
-    sides[OUTSIDE].watch.fd = packet.fds[0];
-    if (packet.value == DIAL_FORBIDDEN_ADDRESS)
-        denials_tell(PACKET_REFUSED, connection->host, 0);
-    if (packet.fds[0] < 0 || !loop_watch(&sides[INSIDE].watch, EVENTS) ||
+    sides[connection->route == ROUTE_INWARD ? INSIDE : OUTSIDE].watch.fd = packet->fds[0];
+    if (packet->value == EPERM)
+        denials_tell(connection->host, connection->port,
+                     *packet->reason != '\0' ? packet->reason : NULL);
+    else if (connection->route != ROUTE_INWARD)
+        connection->tally = tally_open(connection->host, connection->port);
+
+    if (packet->fds[0] < 0 || connection->is_revoked || !loop_watch(&sides[INSIDE].watch, EVENTS) ||
         !loop_watch(&sides[OUTSIDE].watch, EVENTS))
         connection_close(connection, true);
-    dialling--;
-    dial_more();
-}
-
-bool
-connections_init(int channel)
-{
-    connections = g_hash_table_new(g_int64_hash, g_int64_equal);
-    dialer = (Watch){.fd = channel, .ready = on_dialled};
-    return loop_watch(&dialer, EPOLLIN);
 }
 
 void
-connection_open(int inside, const char *host, uint16_t port)
+connections_init(int outer, int porter)
+{
+    connections = g_hash_table_new(g_int64_hash, g_int64_equal);
+    outer_half = outer;
+    porter_channel = porter;
+}
+
+static Inspector *
+inspector_for(Route route, const char *host)
+{
+    if (route == ROUTE_SSH_AGENT)
+        return inspect_ssh_agent;
+    return route == ROUTE_HOST && host_name_is_normal(host) ? inspect_tls : NULL;
+}
+
+void
+connection_open(int accepted, Route route, const char *host, uint16_t port)
 {
     if (host == NULL || g_hash_table_size(connections) >= CONNECTIONS_MAX) {
-        reset_on_close(inside);
-        close(inside);
+        reset_on_close(accepted);
+        close(accepted);
         return;
     }
 
     Connection *connection = g_new(Connection, 1);
-    *connection = (Connection){.id = ++last_id, .host = g_strdup(host), .port = port};
-    connection->sides[INSIDE] = (Side){.watch = {inside, on_socket, connection}, .pipe = {-1, -1}};
-    connection->sides[OUTSIDE] = (Side){.watch = {-1, on_socket, connection}, .pipe = {-1, -1}};
+    *connection = (Connection){++last_id, route, g_strdup(host), port, inspector_for(route, host)};
+    for (int i = INSIDE; i <= OUTSIDE; i++)
+        connection->sides[i] = (Side){.watch = {-1, on_socket, connection},
+
+                                      .cleared = {INSPECT_PASS, INSPECT_ALL}};
+    connection->sides[route == ROUTE_INWARD ? OUTSIDE : INSIDE].watch.fd = accepted;
+    if (connection->inspect != NULL)
+        connection->sides[INSIDE].cleared.size = 0;
     g_hash_table_insert(connections, &connection->id, connection);
-    g_queue_push_tail(&undialled, connection);
-    dial_more();
+
+    /* The outer half always reads. The porter may be waiting for us to. */
+    Packet packet = packet_make(PACKET_DIAL, port);
+    packet.id = connection->id;
+    g_strlcpy(packet.text, host, sizeof packet.text);
+    if (!channel_send(route == ROUTE_INWARD ? porter_channel : outer_half, &packet,
+                      route != ROUTE_INWARD))
+        connection_close(connection, true);
+}
+
+static bool
+is_joined(const Connection *connection)
+{
+    return connection->sides[INSIDE].watch.fd >= 0 && connection->sides[OUTSIDE].watch.fd >= 0;
+}
+
+static bool
+is_allowed(const Connection *connection, const Whitelist *whitelist)
+{
+    return connection->route != ROUTE_HOST ||
+           whitelist_match(whitelist, connection->host, connection->port) > MATCH_NONE;
+}
+
+void
+connections_revoke(const Whitelist *before, const Whitelist *now)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(connections);
+    for (const GList *item = all; item != NULL; item = item->next) {
+        Connection *connection = item->data;
+        if (is_allowed(connection, now) || !is_allowed(connection, before))
+            continue;
+        if (is_joined(connection))
+            connection_close(connection, true);
+        else
+            connection->is_revoked = true;
+    }
 }
 
 static gboolean
-is_sending(void *id, void *value, void *unused)
+is_sending(void *id, void *value, void *whitelist)
 {
     const Connection *connection = value;
     const Side *sides = connection->sides;
-    char byte;
-    if (sides[OUTSIDE].watch.fd < 0) /* worth waiting for only if there is something to send */
-        return recv(sides[INSIDE].watch.fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
-    return !has_delivered(&sides[INSIDE], &sides[OUTSIDE]);
+    if (is_joined(connection))
+        return !has_delivered(&sides[INSIDE], &sides[OUTSIDE]);
+
+    /* Worth waiting for only if there is something to send. */
+    return is_allowed(connection, whitelist) &&
+           recv(sides[INSIDE].watch.fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
 }
 
 bool
-connections_are_sending(void)
+connections_are_sending(const Whitelist *whitelist)
 {
-    return g_hash_table_find(connections, is_sending, NULL) != NULL;
+    return g_hash_table_find(connections, is_sending, (void *)whitelist) != NULL;
 }
 
 bool
-connections_cut_unsent(void)
+connections_cut_unsent(const Whitelist *whitelist)
 {
     bool any = false;
     g_autoptr(GList) all = g_hash_table_get_values(connections);
     for (const GList *item = all; item != NULL; item = item->next) {
         Connection *connection = item->data;
-        if (!connection->sides[INSIDE].ended && is_sending(NULL, connection, NULL)) {
+        if (!is_joined(connection) && !is_allowed(connection, whitelist)) {
+            denials_tell(connection->host, connection->port, NULL); /* nobody answered in time */
+        } else if (!connection->sides[INSIDE].ended &&
+                   is_sending(NULL, connection, (void *)whitelist)) {
             connection_close(connection, true);
             any = true;
         }
@@ -303,10 +356,4 @@ uint64_t
 connections_progress(void)
 {
     return progress;
-}
-
-bool
-connections_have_dialer(void)
-{
-    return dialer.fd >= 0;
 }

@@ -2,32 +2,35 @@
 
 #include <glib.h>
 
+#include "jail/channel.h"
+
 static Packet told[DENIALS_MAX];
 static int told_count;
 static int untold;
-static int log_channel = -1;
+static int outer_half = -1;
 
 void
-denials_init(int dialer)
+denials_init(int outer)
 {
-    log_channel = dialer;
+    outer_half = outer;
 }
 
 void
-denials_tell(PacketKind kind, const char *host, uint16_t port)
+denials_tell(const char *host, uint16_t port, const char *reason)
 {
-    Packet packet = packet_make(kind, port);
+    Packet packet = packet_make(PACKET_DENIED, port);
     g_strlcpy(packet.text, host, sizeof packet.text);
-    channel_send(log_channel, &packet, true);
+    g_strlcpy(packet.reason, reason != NULL ? reason : "", sizeof packet.reason);
+    channel_send(outer_half, &packet, true);
 
     for (int i = 0; i < told_count; i++)
-        if (told[i].value == port && g_str_equal(told[i].text, host))
+        if (told[i].value == port && g_str_equal(told[i].text, packet.text) &&
+            g_str_equal(told[i].reason, packet.reason))
             return;
     if (told_count == DENIALS_MAX) {
         untold += untold < G_MAXINT;
         return;
     }
-
     told[told_count++] = packet;
     channel_send(CHANNEL_FD, &packet, false);
 }

@@ -1,18 +1,18 @@
-/* Telling what was denied: the dialer everything, for the log, and the launcher each thing once,
- * and only so many. */
+/* Telling what was denied: the outer half everything, for the log, and the launcher each thing
+ * once, and only so many. */
 #pragma once
 
 #include <stdint.h>
 
-#include "jail/channel.h"
-
 /* Few enough to fit the channel's buffer while the launcher is stopped. */
 #define DENIALS_MAX 64
 
-void denials_init(int dialer);
+/* @outer is the channel to that half. */
+void denials_init(int outer);
 
-/* @kind is PACKET_DENIED, PACKET_REFUSED or PACKET_BLOCKED. */
-void denials_tell(PacketKind kind, const char *host, uint16_t port);
+/* @reason is NULL if adding the host to the Host Whitelist would let it through. @port is 0 if the
+ * name was only looked up. */
+void denials_tell(const char *host, uint16_t port, const char *reason);
 
 /* How many attempts came after the limit was reached. */
 int denials_untold(void);

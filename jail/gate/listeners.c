@@ -1,43 +1,110 @@
 #include "jail/gate/listeners.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
-#include <linux/filter.h>
 #include <netinet/ip.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
+#include <netinet/ip6.h>
+#include <string.h>
 
-#include "jail/gate/address.h"
-#include "jail/gate/connection.h"
-#include "jail/gate/loop.h"
+#include "jail/gate/listener.h"
 
 /* Stand-ins are not reused before the range is spent, so a cached one never means another host. */
-#define FIRST_STAND_IN (STAND_IN_NETWORK + 256)
+#define FIRST_STAND_IN (address_to_number(STAND_IN_NETWORK) + 256)
 #define STAND_IN_COUNT (127 * STAND_INS_MAX)
 
 /* A shared listener takes its port from the Jail. That is no loss where the Jail may not bind, and
  * is put off for other ports until a range is wider than this. */
 #define UNPRIVILEGED_PORTS 1024
-#define OWN_LISTENERS_PREFIX 24
+#define OWN_LISTENERS_PREFIX (ADDRESS_BITS - 8)
 
 typedef struct {
     char *name;
-    uint32_t address;
-    GPtrArray *listeners;
+    Address address;
 } StandIn;
 
-/* Where every connection to a listener goes, whatever its address. */
 typedef struct {
-    const char *host;
+    Address address; /* the family's wildcard, for a shared one */
     uint16_t port;
-} Target;
+} Place;
+
+typedef struct {
+    Place place;
+    Listener *listener; /* NULL while a shared one's filter is being made */
+    GArray *filter;     /* of sock_filter, during that time */
+    unsigned generation;
+} Slot;
 
 static const Whitelist *whitelist;
+static bool is_asking;
 static StandIn stand_ins[STAND_INS_MAX]; /* a ring */
 static GHashTable *stand_in_by_name;
 static unsigned stand_ins_made;
-static GHashTable *range_filters; /* a shared listener's port to its GArray of sock_filter */
-static int reserve = -1;          /* a descriptor to give up when there are no more */
+static GHashTable *slots;
+static unsigned generation; /* a slot of an earlier one is no longer wanted */
+static unsigned made_for_asking;
+static GHashTable *declared_ports;
+
+static guint
+place_hash(const void *data)
+{
+    const Place *place = data;
+    return address_to_number(place->address) * 65599 + place->port;
+}
+
+static gboolean
+place_equal(const void *a, const void *b)
+{
+    const Place *one = a, *other = b;
+    return one->port == other->port && address_equal(one->address, other->address);
+}
+
+static void
+slot_free(void *data)
+{
+    Slot *slot = data;
+    g_clear_pointer(&slot->listener, listener_free);
+    g_free(slot);
+}
+
+void
+listeners_init(bool asking)
+{
+    is_asking = asking;
+    declared_ports = g_hash_table_new(NULL, NULL);
+    stand_in_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    slots = g_hash_table_new_full(place_hash, place_equal, NULL, slot_free);
+}
+
+static Slot *
+slot_find(Address address, uint16_t port)
+{
+    return g_hash_table_lookup(slots, &(Place){address, port});
+}
+
+static Slot *
+slot_want(Address address, uint16_t port)
+{
+    Slot *slot = slot_find(address, port);
+    if (slot == NULL) {
+        slot = g_new(Slot, 1);
+        *slot = (Slot){.place = {address, port}};
+        g_hash_table_insert(slots, &slot->place, slot);
+    }
+    slot->generation = generation;
+    return slot;
+}
+
+static bool
+listen_at(Address address, uint16_t port)
+{
+    Slot *slot = slot_want(address, port);
+    if (slot->listener == NULL)
+        slot->listener =
+            listener_new(listener_bind(address, port, NULL, false), ROUTE_HOST, NULL, 0);
+    if (slot->listener != NULL)
+        return true;
+    g_hash_table_remove(slots, &(Place){address, port});
+    return false;
+}
 
 static const HostRule *
 rule_at(unsigned index)
@@ -45,92 +112,30 @@ rule_at(unsigned index)
     return &g_array_index(whitelist->rules, HostRule, index);
 }
 
-const char *
-listeners_host_at(uint32_t address, char room[16])
+static Address
+wildcard_like(Address address)
 {
-    if (address_in(address, STAND_IN_NETWORK, STAND_IN_PREFIX)) {
-        const StandIn *stand_in = &stand_ins[(address - FIRST_STAND_IN) % STAND_INS_MAX];
-        return stand_in->address == address ? stand_in->name : NULL;
+    return address_is_ipv4(address) ? IPV4(0, 0, 0, 0) : (Address){{0}};
+}
+
+const char *
+listeners_host_at(Address address, char room[INET6_ADDRSTRLEN])
+{
+    if (address_is_stand_in(address)) {
+        const StandIn *stand_in =
+            &stand_ins[(address_to_number(address) - FIRST_STAND_IN) % STAND_INS_MAX];
+        return address_equal(stand_in->address, address) ? stand_in->name : NULL;
     }
-    if (address_in(address, ADDRESS(127, 0, 0, 0), 8))
+    if (address_is_loopback(address))
         return NULL;
     address_format(address, room);
     return room;
 }
 
-static int
-new_socket(void)
+static gboolean
+is_at(void *place, void *slot, void *address)
 {
-    return socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-}
-
-static void
-on_connection(Watch *listener, uint32_t events)
-{
-    struct sockaddr_in local = {0};
-    int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (fd < 0 && errno == EMFILE) {
-        /* Left waiting, the connection would wake the loop for ever. */
-        g_clear_fd(&reserve, NULL);
-        connection_open(accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC), NULL, 0);
-        reserve = new_socket();
-    }
-    if (fd < 0)
-        return;
-
-    const Target *target = listener->owner;
-    if (target != NULL) {
-        connection_open(fd, target->host, target->port);
-        return;
-    }
-
-    char room[INET_ADDRSTRLEN];
-    getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
-    connection_open(fd, listeners_host_at(ntohl(local.sin_addr.s_addr), room),
-                    ntohs(local.sin_port));
-}
-
-static void
-listener_free(void *listener)
-{
-    loop_close(listener);
-    g_free(listener);
-}
-
-static bool
-turn_on(int fd, int level, int option)
-{
-    return setsockopt(fd, level, option, &(int){1}, sizeof(int)) == 0;
-}
-
-static Watch *
-listener_new(uint32_t address, uint16_t port, const struct sock_fprog *filter)
-{
-    Watch *listener = g_new(Watch, 1);
-    *listener = (Watch){.fd = new_socket(), .ready = on_connection};
-
-    /* SO_REUSEPORT lets a shared listener stand beside the others, and entries overlap. */
-    struct sockaddr_in local = address_with_port(address, port);
-    int fd = listener->fd;
-    if (fd >= 0 && turn_on(fd, SOL_SOCKET, SO_REUSEPORT) && turn_on(fd, IPPROTO_TCP, TCP_NODELAY) &&
-        (filter == NULL ||
-         setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, filter, sizeof *filter) == 0) &&
-        bind(fd, (struct sockaddr *)&local, sizeof local) == 0 && listen(fd, SOMAXCONN) == 0 &&
-        loop_watch(listener, EPOLLIN))
-        return listener;
-
-    int cause = errno;
-    listener_free(listener);
-    errno = cause;
-    return NULL;
-}
-
-void
-listeners_adopt(int fd, const char *host, uint16_t port)
-{
-    Watch *listener = g_new(Watch, 1);
-    *listener = (Watch){fd, on_connection, g_memdup2(&(Target){host, port}, sizeof(Target))};
-    loop_watch(listener, EPOLLIN);
+    return address_equal(((const Place *)place)->address, *(const Address *)address);
 }
 
 static StandIn *
@@ -139,115 +144,193 @@ stand_in_new(const char *name)
     StandIn *stand_in = &stand_ins[stand_ins_made % STAND_INS_MAX];
     if (stand_in->name != NULL) {
         g_hash_table_remove(stand_in_by_name, stand_in->name);
-        g_ptr_array_unref(stand_in->listeners);
+        g_hash_table_foreach_remove(slots, is_at, &stand_in->address);
         g_free(stand_in->name);
     }
-    *stand_in = (StandIn){
-        .name = g_strdup(name),
-        .address = FIRST_STAND_IN + stand_ins_made,
-        .listeners = g_ptr_array_new_with_free_func(listener_free),
-    };
+
+    *stand_in = (StandIn){g_strdup(name), address_from_number(FIRST_STAND_IN + stand_ins_made)};
+    g_hash_table_insert(stand_in_by_name, stand_in->name, stand_in);
     stand_ins_made = (stand_ins_made + 1) % STAND_IN_COUNT;
     return stand_in;
+}
+
+static bool
+listen_at_ports(const StandIn *stand_in, const HostRule *rule)
+{
+    bool any = false;
+    uint16_t room[2];
+    for (const uint16_t *port = host_rule_ports(rule, room); *port != 0; port++)
+        any |= listen_at(stand_in->address, *port);
+    return any;
+}
+
+/* The Jail may have taken one port for itself; the others still work. */
+static bool
+listen_for_name(const StandIn *stand_in)
+{
+    bool any = is_asking && listen_at_ports(stand_in, &(HostRule){0});
+    for (unsigned i = 0; i < whitelist->rules->len; i++)
+        if (!rule_at(i)->denies && host_rule_covers(rule_at(i), stand_in->name))
+            any |= listen_at_ports(stand_in, rule_at(i));
+    return any;
+}
+
+static bool
+is_wanted(const char *host, uint16_t port)
+{
+    Match match = whitelist_match(whitelist, host, port);
+    return match > MATCH_NONE || (is_asking && match == MATCH_NONE && whitelist_can_list(host));
 }
 
 bool
 listeners_stand_in(const char *name, uint32_t *address)
 {
-    StandIn *stand_in = g_hash_table_lookup(stand_in_by_name, name);
-    bool known = stand_in != NULL;
+    *address = 0;
+    if (!is_wanted(name, 0))
+        return true;
 
-    for (unsigned i = 0; !known && i < whitelist->rules->len; i++) {
-        if (!host_rule_covers(rule_at(i), name))
-            continue;
-        if (stand_in == NULL)
-            stand_in = stand_in_new(name);
-
-        /* The Jail may have taken one port for itself; the others still work. */
-        uint16_t room[2];
-        for (const uint16_t *port = host_rule_ports(rule_at(i), room); *port != 0; port++) {
-            Watch *listener = listener_new(stand_in->address, *port, NULL);
-            if (listener != NULL)
-                g_ptr_array_add(stand_in->listeners, listener);
-        }
-    }
-
-    *address = stand_in != NULL ? stand_in->address : 0;
-    if (stand_in != NULL && stand_in->listeners->len == 0)
-        return false;
-    if (stand_in != NULL && !known)
-        g_hash_table_insert(stand_in_by_name, stand_in->name, stand_in);
-    return true;
+    const StandIn *stand_in = g_hash_table_lookup(stand_in_by_name, name);
+    if (stand_in == NULL)
+        stand_in = stand_in_new(name);
+    *address = address_to_number(stand_in->address);
+    return listen_for_name(stand_in);
 }
 
 /* Appends: if the destination is in this range, take the packet or drop it. */
 static void
-filter_add(GArray *filter, uint32_t network, unsigned prefix, bool take)
+filter_add(GArray *filter, Address network, unsigned prefix, bool take)
 {
-    const struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_NET_OFF + (int)offsetof(struct iphdr, daddr)),
-        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, address_mask(prefix)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, network, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, take ? UINT32_MAX : 0),
-    };
-    g_array_append_vals(filter, steps, G_N_ELEMENTS(steps));
+    bool is_ipv4 = address_is_ipv4(network);
+    int offset =
+        is_ipv4 ? (int)offsetof(struct iphdr, daddr) - 12 : (int)offsetof(struct ip6_hdr, ip6_dst);
+    Address mask = address_first(address_last(network, 0), prefix);
+    for (int at = is_ipv4 ? 12 : 0; at < 16; at += 4) {
+        uint32_t bits, wanted;
+        memcpy(&bits, mask.bytes + at, sizeof bits);
+        memcpy(&wanted, network.bytes + at, sizeof wanted);
+        const struct sock_filter steps[] = {
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_NET_OFF + offset + at),
+            BPF_STMT(BPF_ALU | BPF_AND | BPF_K, ntohl(bits)),
+            BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ntohl(wanted), 0, (12 - at) / 4 * 3 + 1),
+        };
+        g_array_append_vals(filter, steps, G_N_ELEMENTS(steps));
+    }
+    g_array_append_vals(filter,
+                        &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, take ? UINT32_MAX : 0), 1);
 }
 
 static void
 share_port(const HostRule *rule, uint16_t port)
 {
-    GArray *filter = g_hash_table_lookup(range_filters, GUINT_TO_POINTER(port));
-    if (filter == NULL) {
-        filter = g_array_new(FALSE, FALSE, sizeof(struct sock_filter));
-        g_hash_table_insert(range_filters, GUINT_TO_POINTER(port), filter);
-        filter_add(filter, ADDRESS(127, 0, 0, 0), 8, false);
-        filter_add(filter, ADDRESS(169, 254, 0, 0), 16, false);
-        filter_add(filter, STAND_IN_NETWORK, STAND_IN_PREFIX, false);
+    Slot *slot = slot_want(wildcard_like(rule->network), port);
+    if (slot->filter == NULL) {
+        slot->filter = g_array_new(FALSE, FALSE, sizeof(struct sock_filter));
+        if (address_is_ipv4(rule->network)) {
+            filter_add(slot->filter, IPV4(127, 0, 0, 0), IPV4_PREFIX(8), false);
+            filter_add(slot->filter, IPV4(169, 254, 0, 0), IPV4_PREFIX(16), false);
+            filter_add(slot->filter, STAND_IN_NETWORK, STAND_IN_PREFIX, false);
+        } else {
+            filter_add(slot->filter, LOOPBACK_IPV6, ADDRESS_BITS, false);
+        }
     }
-    filter_add(filter, rule->network, rule->prefix, true);
+    filter_add(slot->filter, rule->network, rule->prefix, true);
+}
+
+/* A kernel may have no IPv6, and then the Jail has none either. */
+static bool
+is_fault(bool done)
+{
+    return !done && errno != EAFNOSUPPORT;
 }
 
 static bool
 listen_for_addresses(const HostRule *rule, uint16_t port)
 {
-    if (rule->prefix < (port < UNPRIVILEGED_PORTS ? 32 : OWN_LISTENERS_PREFIX)) {
+    if (rule->prefix < (port < UNPRIVILEGED_PORTS ? ADDRESS_BITS : OWN_LISTENERS_PREFIX)) {
         share_port(rule, port);
         return true;
     }
-    for (uint32_t offset = 0; offset <= ~address_mask(rule->prefix); offset++)
-        if (listener_new(rule->network + offset, port, NULL) == NULL)
+
+    Address address = rule->network;
+    for (unsigned left = 1U << (ADDRESS_BITS - rule->prefix); left > 0; left--, address.bytes[15]++)
+        if (is_fault(listen_at(address, port)))
             return false;
     return true;
 }
 
-static gboolean
-fails_to_listen(void *port, void *value, void *unused)
+static bool
+finish_shared(Slot *slot)
 {
-    GArray *filter = value;
+    g_autoptr(GArray) filter = g_steal_pointer(&slot->filter);
     g_array_append_vals(filter, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0), 1);
     struct sock_fprog program = {MIN(filter->len, G_MAXUSHORT), (struct sock_filter *)filter->data};
-    return listener_new(INADDR_ANY, GPOINTER_TO_UINT(port), &program) == NULL;
+    if (slot->listener != NULL)
+        return listener_set_filter(slot->listener, &program);
+    slot->listener = listener_new(
+        listener_bind(slot->place.address, slot->place.port, &program, false), ROUTE_HOST, NULL, 0);
+    return slot->listener != NULL;
+}
+
+static gboolean
+is_unwanted(void *place, void *value, void *cause)
+{
+    Slot *slot = value;
+    if (slot->filter != NULL && is_fault(finish_shared(slot)))
+        *(int *)cause = errno;
+    return slot->generation != generation || slot->listener == NULL;
 }
 
 bool
-listeners_init(const Whitelist *hosts)
+listeners_update(const Whitelist *hosts)
 {
     whitelist = hosts;
-    stand_in_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    range_filters = g_hash_table_new(NULL, NULL);
-    reserve = new_socket();
+    generation++;
+    made_for_asking = 0;
 
+    int cause = 0;
     for (unsigned i = 0; i < whitelist->rules->len; i++) {
         uint16_t room[2];
         for (const uint16_t *port = host_rule_ports(rule_at(i), room); *port != 0; port++)
-            if (rule_at(i)->name == NULL && !listen_for_addresses(rule_at(i), *port))
-                return false;
+            if (rule_at(i)->name == NULL && !rule_at(i)->denies &&
+                !listen_for_addresses(rule_at(i), *port))
+                cause = errno;
     }
-    return g_hash_table_find(range_filters, fails_to_listen, NULL) == NULL;
+    for (unsigned i = 0; i < STAND_INS_MAX && stand_ins[i].name != NULL; i++)
+        if (is_wanted(stand_ins[i].name, 0))
+            listen_for_name(&stand_ins[i]);
+
+    g_hash_table_foreach_remove(slots, is_unwanted, &cause);
+    errno = cause;
+    return cause == 0;
 }
 
 bool
-listeners_share_port(uint16_t port)
+listeners_take(Address address, const char *host, uint16_t port)
 {
-    return g_hash_table_contains(range_filters, GUINT_TO_POINTER(port));
+    if (slot_find(address, port) != NULL || whitelist_match(whitelist, host, port) > MATCH_NONE)
+        return true;
+    if (!is_wanted(host, port) || made_for_asking == LISTENERS_FOR_ASKING_MAX)
+        return false;
+    made_for_asking++;
+    return listen_at(address, port);
+}
+
+bool
+listeners_swallow(Address address, uint16_t port)
+{
+    return slot_find(wildcard_like(address), port) != NULL ||
+           (is_asking && !address_is_loopback(address) && !address_equal(address, JAIL_ADDRESS));
+}
+
+void
+listeners_declare(uint16_t port)
+{
+    g_hash_table_add(declared_ports, GUINT_TO_POINTER(port));
+}
+
+bool
+listeners_is_declared(Address address, uint16_t port)
+{
+    return address_is_loopback(address) &&
+           g_hash_table_contains(declared_ports, GUINT_TO_POINTER(port));
 }

@@ -13,8 +13,15 @@
 /* Past this many names, the oldest loses its address until it is looked up again. */
 #define STAND_INS_MAX 1024
 
-/* Listens for the addresses and ranges. Returns false with errno set. */
-bool listeners_init(const Whitelist *whitelist);
+/* Listeners that are there only so that the user can be asked. */
+#define LISTENERS_FOR_ASKING_MAX 1024
+
+/* When @asking, any name that is not denied gets a stand-in. */
+void listeners_init(bool asking);
+
+/* Listens for @whitelist, which must last until the next call, and for nothing else. Returns false
+ * with errno set if some of its addresses were left out. */
+bool listeners_update(const Whitelist *whitelist);
 
 /* Sets @address to the stand-in for @name, or to 0 if the name is not whitelisted. Returns false if
  * it is, but cannot be listened for. */
@@ -22,10 +29,15 @@ bool listeners_stand_in(const char *name, uint32_t *address);
 
 /* The host that the Jail means by @address: the name that it stands in for, or itself, written into
  * @room. NULL if it is one of the Jail's own, or a stand-in for nothing. */
-const char *listeners_host_at(uint32_t address, char room[16]);
+const char *listeners_host_at(Address address, char room[INET6_ADDRSTRLEN]);
 
-/* Whether a listener on every address keeps the kernel from resetting connections to @port. */
-bool listeners_share_port(uint16_t port);
+/* Whether an attempt at @host, which is at @address, will be accepted. When asking, this may make
+ * it so, for the attempt's next packet. */
+bool listeners_take(Address address, const char *host, uint16_t port);
 
-/* Takes the listener @fd, whose connections all go to @host, which must last. */
-void listeners_adopt(int fd, const char *host, uint16_t port);
+/* Whether the kernel's own reset fails to come for an attempt that is not accepted. */
+bool listeners_swallow(Address address, uint16_t port);
+
+/* Notes that a port of the Jail's loopback is forwarded or relayed, and so gets no reset. */
+void listeners_declare(uint16_t port);
+bool listeners_is_declared(Address address, uint16_t port);

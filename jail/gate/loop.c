@@ -54,3 +54,9 @@ loop_turn(int milliseconds)
     }
     return batch_length != 0;
 }
+
+int
+loop_sooner(int one, int other)
+{
+    return one < 0 || (other >= 0 && other < one) ? other : one;
+}

@@ -24,3 +24,6 @@ void loop_close(Watch *watch);
 
 /* Waits up to @milliseconds, and calls what is ready. Returns whether anything was. */
 bool loop_turn(int milliseconds);
+
+/* The shorter of two such times, of which -1 is the longest. */
+int loop_sooner(int one, int other);

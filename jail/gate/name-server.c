@@ -20,7 +20,7 @@ answer(uint8_t packet[DNS_PACKET_MAX], const DnsQuestion *question)
         return dns_reply(packet, question, DNS_ANSWER, question->wants_ipv4 ? address : 0);
 
     if (question->wants_address && question->name[0] != '\0')
-        denials_tell(PACKET_DENIED, question->name, 0);
+        denials_tell(question->name, 0, NULL);
     return dns_reply(packet, question, DNS_NO_SUCH_NAME, 0);
 }
 
@@ -41,9 +41,9 @@ on_query(Watch *watch, uint32_t events)
 bool
 name_server_init(void)
 {
-    struct sockaddr_in local = address_with_port(NAME_SERVER_ADDRESS, DNS_PORT);
+    SocketAddress local;
+    socklen_t size = address_with_port(NAME_SERVER_ADDRESS, DNS_PORT, &local);
     server.fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     server.ready = on_query;
-    return server.fd >= 0 && bind(server.fd, (struct sockaddr *)&local, sizeof local) == 0 &&
-           loop_watch(&server, EPOLLIN);
+    return server.fd >= 0 && bind(server.fd, &local.any, size) == 0 && loop_watch(&server, EPOLLIN);
 }

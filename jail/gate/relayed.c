@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "jail/gate/address.h"
 #include "jail/gate/denials.h"
+#include "jail/gate/listener.h"
 #include "jail/gate/listeners.h"
 #include "jail/gate/loop.h"
 
@@ -20,15 +20,18 @@ on_packet(Watch *watch, uint32_t events)
     }
 
     if (packet.kind == PACKET_LISTEN)
-        listeners_adopt(g_steal_fd(&packet.fds[0]), LOOPBACK_TEXT, (uint16_t)packet.value);
+        listener_new(g_steal_fd(&packet.fds[0]), ROUTE_LOOPBACK, LOOPBACK_TEXT,
+                     (uint16_t)packet.value);
     else
-        denials_tell(PACKET_BLOCKED, packet.text, (uint16_t)packet.value);
+        denials_tell(LOOPBACK_TEXT, (uint16_t)packet.value, packet.reason);
     packet_close_fds(&packet);
 }
 
 bool
-relayed_init(int channel)
+relayed_init(const GString *brief, int channel)
 {
+    for (const char *port = NULL; (port = brief_next(brief, BRIEF_RELAYED, port)) != NULL;)
+        listeners_declare((uint16_t)brief_to_number(port));
     relay = (Watch){.fd = channel, .ready = on_packet};
-    return loop_watch(&relay, EPOLLIN);
+    return brief_get(brief, BRIEF_RELAYED) == NULL || loop_watch(&relay, EPOLLIN);
 }

@@ -2,7 +2,7 @@
  * refusals for the log. The relay reads a Jail's bytes, and is not trusted. */
 #pragma once
 
-#include <stdbool.h>
+#include "jail/gate/brief.h"
 
-/* Listens to the relay on @channel. Returns false with errno set. */
-bool relayed_init(int channel);
+/* Listens to the relay on @channel, if @brief has one. Returns false with errno set. */
+bool relayed_init(const GString *brief, int channel);

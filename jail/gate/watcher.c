@@ -1,34 +1,42 @@
 #include "jail/gate/watcher.h"
 
-#include <arpa/inet.h>
+#include <errno.h>
 #include <linux/filter.h>
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "jail/gate/address.h"
 #include "jail/gate/denials.h"
 #include "jail/gate/listeners.h"
 #include "jail/gate/loop.h"
+#include "jail/gate/network.h"
+#include "jail/gate/tally.h"
 
 #define HEADERS_SIZE_MAX 128
 #define TCP_FLAGS_OFFSET 13
 
 typedef struct {
-    struct iphdr ip;
+    Address source;
+    Address destination;
     struct tcphdr tcp;
 } Segment;
 
-static const Whitelist *whitelist;
-static Watch raw;
+typedef union {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+} Ancillary;
 
+static Watch raw_ipv4;
+static Watch raw_ipv6;
+
+/* Both families' pseudo-headers add up to the addresses, the protocol and the length; and the
+ * 0xffff before an IPv4 address adds nothing. */
 static uint16_t
 checksum(const Segment *segment)
 {
-    uint16_t words[(2 * sizeof(in_addr_t) + sizeof segment->tcp) / 2];
-    memcpy(words, (const char *)segment + offsetof(struct iphdr, saddr), sizeof words);
-
+    uint16_t words[sizeof *segment / 2];
+    memcpy(words, segment, sizeof words);
     uint32_t sum = htons(IPPROTO_TCP) + htons(sizeof segment->tcp);
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         sum += words[i];
@@ -37,68 +45,128 @@ checksum(const Segment *segment)
     return (uint16_t)~sum;
 }
 
-/* What the kernel would have answered, had there been no listener. */
 static void
-send_reset(const Segment *syn)
+set_ancillary(struct msghdr *message, int level, int type, const void *value, size_t size)
 {
-    Segment reset = {
-        .ip = {.version = IPVERSION, .ihl = 5, .ttl = IPDEFTTL, .protocol = IPPROTO_TCP},
-        .tcp = {.doff = 5, .rst = 1, .ack = 1},
-    };
-    reset.ip.saddr = syn->ip.daddr;
-    reset.ip.daddr = syn->ip.saddr;
+    struct cmsghdr *header = message->msg_control;
+    *header = (struct cmsghdr){CMSG_LEN(size), level, type};
+    memcpy(CMSG_DATA(header), value, size);
+    message->msg_controllen = CMSG_SPACE(size);
+}
+
+/* What the kernel would have answered. */
+static void
+send_reset(int fd, const Segment *syn)
+{
+    Segment reset = {syn->destination, syn->source, {.doff = 5, .rst = 1, .ack = 1}};
     reset.tcp.source = syn->tcp.dest;
     reset.tcp.dest = syn->tcp.source;
     reset.tcp.ack_seq = htonl(ntohl(syn->tcp.seq) + 1);
     reset.tcp.check = checksum(&reset);
 
-    struct sockaddr_in to = address_with_port(ntohl(reset.ip.daddr), 0);
-    sendto(raw.fd, &reset, sizeof reset, 0, (struct sockaddr *)&to, sizeof to);
+    SocketAddress from, to;
+    Ancillary ancillary = {.space = {0}};
+    struct msghdr message = {
+        .msg_name = &to,
+        .msg_namelen = address_with_port(reset.destination, 0, &to),
+        .msg_iov = &(struct iovec){&reset.tcp, sizeof reset.tcp},
+        .msg_iovlen = 1,
+        .msg_control = &ancillary,
+    };
+    address_with_port(reset.source, 0, &from);
+    if (address_is_ipv4(reset.source))
+        set_ancillary(&message, IPPROTO_IP, IP_PKTINFO,
+                      &(struct in_pktinfo){.ipi_spec_dst = from.v4.sin_addr},
+                      sizeof(struct in_pktinfo));
+    else
+        set_ancillary(&message, IPPROTO_IPV6, IPV6_PKTINFO,
+                      &(struct in6_pktinfo){.ipi6_addr = from.v6.sin6_addr},
+                      sizeof(struct in6_pktinfo));
+    sendmsg(fd, &message, 0);
+}
+
+/* An IPv4 packet comes with its header, and an IPv6 one with its destination on the side. */
+static bool
+receive(int fd, Segment *segment)
+{
+    uint8_t packet[HEADERS_SIZE_MAX] = {0};
+    SocketAddress from = {0};
+    Ancillary ancillary = {.space = {0}};
+    struct msghdr message = {&from, sizeof from, &(struct iovec){packet, sizeof packet},
+                             1,     &ancillary,  sizeof ancillary};
+    ssize_t length = recvmsg(fd, &message, 0);
+    size_t start = from.any.sa_family == AF_INET ? (size_t)(packet[0] & 0xf) * 4 : 0;
+    if (length < (ssize_t)(start + sizeof segment->tcp))
+        return false;
+
+    const uint8_t *to = packet + offsetof(struct iphdr, daddr);
+    segment->source = address_of(&from.any);
+    segment->destination = IPV4(to[0], to[1], to[2], to[3]);
+    if (from.any.sa_family == AF_INET6)
+        memcpy(segment->destination.bytes, CMSG_DATA(&ancillary.header), sizeof(Address));
+    memcpy(&segment->tcp, packet + start, sizeof segment->tcp);
+    return true;
 }
 
 static void
-on_syn(Watch *watch, uint32_t events)
+on_attempt(Watch *watch, uint32_t events)
 {
-    uint8_t packet[HEADERS_SIZE_MAX];
-    ssize_t length = recv(watch->fd, packet, sizeof packet, 0);
     Segment syn;
-    if (length < (ssize_t)sizeof syn)
+    if (!receive(watch->fd, &syn))
         return;
-    memcpy(&syn.ip, packet, sizeof syn.ip);
-    size_t ip_size = (size_t)syn.ip.ihl * 4;
-    if ((size_t)length < ip_size + sizeof syn.tcp)
-        return;
-    memcpy(&syn.tcp, packet + ip_size, sizeof syn.tcp);
 
-    char room[INET_ADDRSTRLEN];
-    const char *host = listeners_host_at(ntohl(syn.ip.daddr), room);
+    char room[INET6_ADDRSTRLEN];
+    const char *host = listeners_host_at(syn.destination, room);
     uint16_t port = ntohs(syn.tcp.dest);
-    if (host != NULL && whitelist_match(whitelist, host, port) != MATCH_NONE)
+    if (host != NULL ? listeners_take(syn.destination, host, port)
+                     : listeners_is_declared(syn.destination, port))
         return;
+
     if (host != NULL)
-        denials_tell(PACKET_DENIED, host, port);
-    if (listeners_share_port(port))
-        send_reset(&syn);
+        denials_tell(host, port, NULL);
+    if (listeners_swallow(syn.destination, port))
+        send_reset(watch->fd, &syn);
 }
 
-bool
-watcher_init(const Whitelist *hosts)
+static void
+on_answer(Watch *watch, uint32_t events)
 {
-    static struct sock_filter only_syn[] = {
-        BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0),
+    Segment answer;
+    char host[INET6_ADDRSTRLEN];
+    if (!receive(watch->fd, &answer) || address_is_loopback(answer.source) ||
+        address_equal(answer.source, answer.destination))
+        return;
+    address_format(answer.source, host);
+    tally_open(host, ntohs(answer.tcp.source));
+}
+
+static bool
+watch_family(Watch *watch, int family, bool unrestricted)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(family == AF_INET ? BPF_LDX | BPF_B | BPF_MSH : BPF_LDX | BPF_IMM, 0),
         BPF_STMT(BPF_LD | BPF_B | BPF_IND, TCP_FLAGS_OFFSET),
         BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK | TH_RST),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_SYN, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, unrestricted ? TH_SYN | TH_ACK : TH_SYN, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, HEADERS_SIZE_MAX),
         BPF_STMT(BPF_RET | BPF_K, 0),
     };
-    const struct sock_fprog filter = {G_N_ELEMENTS(only_syn), only_syn};
+    const struct sock_fprog filter = {G_N_ELEMENTS(steps), steps};
 
-    whitelist = hosts;
-    raw.fd = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP);
-    raw.ready = on_syn;
-    return raw.fd >= 0 &&
-           setsockopt(raw.fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) == 0 &&
-           setsockopt(raw.fd, IPPROTO_IP, IP_HDRINCL, &(int){1}, sizeof(int)) == 0 &&
-           loop_watch(&raw, EPOLLIN);
+    *watch = (Watch){socket(family, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP),
+                     unrestricted ? on_answer : on_attempt};
+    int fd = watch->fd;
+    return fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) == 0 &&
+           network_mark_own(fd) &&
+           (family == AF_INET ||
+            (setsockopt(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, &(int){1}, sizeof(int)) == 0 &&
+             setsockopt(fd, IPPROTO_IPV6, IPV6_FREEBIND, &(int){1}, sizeof(int)) == 0)) &&
+           loop_watch(watch, EPOLLIN);
+}
+
+bool
+watcher_init(bool unrestricted)
+{
+    return watch_family(&raw_ipv4, AF_INET, unrestricted) &&
+           (watch_family(&raw_ipv6, AF_INET6, unrestricted) || errno == EAFNOSUPPORT);
 }

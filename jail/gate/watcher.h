@@ -1,8 +1,9 @@
-/* The watcher sees the first packet of every TCP connection in the Jail, through a raw socket, and
+/* The watcher sees the first packet of every TCP connection in the Jail, through raw sockets, and
  * so learns of the denied ones, which reach no listener. */
 #pragma once
 
-#include "jail/gate/whitelist.h"
+#include <stdbool.h>
 
-/* Needs CAP_NET_RAW. Returns false with errno set. */
-bool watcher_init(const Whitelist *whitelist);
+/* Needs CAP_NET_RAW. In an @unrestricted Jail it sees the answers instead, and only counts them.
+ * Returns false with errno set. */
+bool watcher_init(bool unrestricted);

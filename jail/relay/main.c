@@ -29,12 +29,13 @@ die(const char *what)
 static int
 listen_at(uint16_t port)
 {
-    struct sockaddr_in local = address_with_port(INADDR_LOOPBACK, port);
+    SocketAddress local;
+    socklen_t size = address_with_port(LOOPBACK_IPV4, port, &local);
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int)) < 0 ||
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, (struct sockaddr *)&local, sizeof local) < 0 || listen(fd, SOMAXCONN) < 0)
+        bind(fd, &local.any, size) < 0 || listen(fd, SOMAXCONN) < 0)
         die("listen");
     return fd;
 }
@@ -118,7 +119,7 @@ main(void)
 
     if (event_base_once(base, enter.fds[1], EV_READ, on_end, NULL, NULL) < 0 ||
         event_base_once(base, RELAY_CHANNEL_FD, EV_READ, on_end, NULL, NULL) < 0 ||
-        !network_drop_capabilities() || !seccomp_confine(&seccomp_relay))
+        !network_drop_capabilities(false) || !seccomp_confine(&seccomp_relay))
         die("confine itself");
     channel_tell(CHANNEL_FD, PACKET_READY, 0);
     event_base_dispatch(base);

@@ -51,12 +51,12 @@ reply_error(struct evhttp_request *request, int status, const char *kind, const 
 void
 reply_blocked(struct evhttp_request *request, const Service *service, const char *why)
 {
-    Packet packet = packet_make(PACKET_BLOCKED, service->port);
-    g_snprintf(packet.text, sizeof packet.text, "%s %.60s to %s: %s", reply_method_of(request),
+    Packet packet = packet_make(PACKET_DENIED, service->port);
+    g_snprintf(packet.reason, sizeof packet.reason, "%s %.60s to %s: %s", reply_method_of(request),
                reply_path_of(request), rules_text(service->rules, "title"), why);
     channel_send(service->gate, &packet, true);
 
-    g_autofree char *message = g_strdup_printf("[slop] BLOCKED: %s. ", packet.text);
+    g_autofree char *message = g_strdup_printf("[slop] BLOCKED: %s. Tell the user.", packet.reason);
     reply_error(request, STATUS_FORBIDDEN, "permission_error", message);
 }
 

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stdio.h>
@@ -65,13 +67,29 @@ static const Rule parser[] = {COMPUTE};
 
 static const Rule gate[] = {
     COMPUTE,
-    {"epoll_ctl epoll_wait epoll_pwait accept4 getsockname setsockopt bind listen shutdown"},
-    {"recvfrom recvmsg splice pipe2"},
+    {"epoll_ctl epoll_wait epoll_pwait accept4 getsockname bind listen shutdown"},
+    /* Other options would open the firewall's code to the capability that it keeps. */
+    {"setsockopt", 0, IS(1, SOL_SOCKET)},
+    {"setsockopt", 0, IS(2, TCP_NODELAY)},
+    {"setsockopt", 0, IS(2, IP_FREEBIND)},
+    {"setsockopt", 0, IS(2, IPV6_V6ONLY)},
+    {"recvfrom recvmsg splice pipe2 lseek"},
+    {"fcntl", 0, IS(1, F_SETPIPE_SZ)},
     {"socket", 0, IS(0, AF_INET)},
+    {"socket", 0, IS(0, AF_INET6)},
     {"ioctl", 0, IS(1, TIOCOUTQ)},
-    /* The dialer's sockets belong to the host's network, and must never connect again. */
+    /* The outer half's sockets belong to the host's network, and must never connect again. */
     {"sendto", 0, LACKS(3, MSG_FASTOPEN)},
     {"sendmsg", 0, LACKS(2, MSG_FASTOPEN)},
+};
+
+/* It holds no socket of the host's network. */
+static const Rule porter[] = {
+    COMPUTE,
+    {"poll ppoll recvmsg sendmsg connect setsockopt"},
+    {"socket", 0, IS(0, AF_INET)},
+    {"socket", 0, IS(0, AF_INET6)},
+    {"fcntl", 0, IS(1, F_SETFL)},
 };
 
 /* Its network namespace has nothing in it but the Gate's listeners. */
@@ -161,6 +179,7 @@ main(void)
     print_filter("jail", SCMP_ACT_ALLOW, jail, COUNT(jail));
     print_filter("parser", SCMP_ACT_ERRNO(EPERM), parser, COUNT(parser));
     print_filter("gate", SCMP_ACT_ERRNO(EPERM), gate, COUNT(gate));
+    print_filter("porter", SCMP_ACT_ERRNO(EPERM), porter, COUNT(porter));
     print_filter("relay", SCMP_ACT_ERRNO(EPERM), relay, COUNT(relay));
     print_filter("probe", SCMP_ACT_ERRNO(EPERM), probe, COUNT(probe));
     print_filter("terminal", SCMP_ACT_ERRNO(EPERM), terminal, COUNT(terminal));

@@ -195,23 +195,9 @@ read_accounts(Node node, void *target, GError **error)
 }
 
 static bool
-read_host(Node node, void *whitelist, GError **error)
-{
-    const char *entry = node_text(node, error);
-    return entry != NULL && (whitelist_add(whitelist, entry, error) || node_blame(node, error));
-}
-
-static bool
-read_allow(Node node, void *target, GError **error)
-{
-    return node_read_items(node, read_host, ((Reading *)target)->config->hosts, error);
-}
-
-static bool
 read_network(Node node, void *target, GError **error)
 {
-    static const Field fields[] = {{"allow", read_allow}, {0}};
-    return node_read_fields(node, fields, target, error);
+    return network_block_read(node, &((Reading *)target)->config->network, error);
 }
 
 static bool
@@ -254,7 +240,7 @@ static bool
 read_provider_hosts(Node node, void *provider, GError **error)
 {
     g_autoptr(Whitelist) hosts = whitelist_new();
-    if (!node_read_items(node, read_host, hosts, error))
+    if (!node_read_items(node, network_read_host, hosts, error))
         return false;
     ((OwnProvider *)provider)->hosts = whitelist_entries(hosts);
     return true;
@@ -318,7 +304,7 @@ config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *plac
     };
 
     g_autoptr(Config) config = g_new0(Config, 1);
-    config->hosts = whitelist_new();
+    network_block_init(&config->network);
     config->providers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, own_provider_free);
     if (text == NULL)
         return g_steal_pointer(&config);
@@ -344,7 +330,7 @@ config_free(Config *config)
     g_free(config->project_name);
     g_clear_pointer(&config->accounts, g_ptr_array_unref);
     g_free(config->default_account);
-    whitelist_free(config->hosts);
+    network_block_clear(&config->network);
     g_hash_table_unref(config->providers);
     g_free(config->bubblewrap);
     local_ai_clear(&config->local_ai);

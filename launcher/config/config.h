@@ -1,9 +1,9 @@
 /* One configuration file: the user's, a project's slop.yaml, or the one that --config names. */
 #pragma once
 
-#include "jail/gate/whitelist.h"
 #include "launcher/agent.h"
 #include "launcher/config/local-ai.h"
+#include "launcher/config/network.h"
 #include "launcher/places.h"
 
 #define CONFIG_SIZE_MAX (1U << 20)
@@ -27,7 +27,7 @@ typedef struct {
     const Agent *agent;
     GPtrArray *accounts;
     char *default_account;
-    Whitelist *hosts;      /* never NULL */
+    NetworkBlock network;
     GHashTable *providers; /* by name; never NULL */
     char *bubblewrap;
     LocalAiBlock local_ai;

@@ -3,6 +3,7 @@
 #include "broker/client.h"
 #include "jail/confined.h"
 #include "launcher/config/config.h"
+#include "launcher/network/ports.h"
 #include "launcher/say.h"
 
 typedef struct {
@@ -69,6 +70,28 @@ describe_local_ai(GString *lines, const LocalAiBlock *block)
     }
 }
 
+static void
+describe_network(GString *lines, const NetworkBlock *block)
+{
+    g_auto(GStrv) hosts = whitelist_entries(block->hosts);
+    for (char **host = hosts; *host != NULL; host++)
+        add_line(lines, "allows connections to %s", *host);
+
+    g_autofree char *forward = ports_describe(block->forward);
+    g_autofree char *publish = ports_describe(block->publish);
+    if (*forward != '\0')
+        add_line(lines, "lets the agent reach your loopback (INSIDE:YOURS): port %s", forward);
+    if (*publish != '\0')
+        add_line(lines, "lets the agent serve on your loopback (YOURS:INSIDE): port %s", publish);
+    if (block->notify == SWITCH_OFF)
+        add_line(lines, "turns notifications off");
+    if (block->ssh_agent == SWITCH_ON)
+        add_line(lines, "lets the agent sign with every key in your ssh agent");
+    if (block->mode != NETWORK_UNSET)
+        add_line(lines, "sets the network mode to %s%s", network_mode_name(block->mode),
+                 block->mode == NETWORK_UNRESTRICTED ? ": the agent reaches every host" : "");
+}
+
 /* What matters most comes last, where a long list cannot push it off the screen. */
 static char *
 describe(const void *data, GError **error)
@@ -86,9 +109,7 @@ describe(const void *data, GError **error)
         add_line(lines, "makes a bare slop start %s", agent_verb(config->agent));
     describe_local_ai(lines, &config->local_ai);
 
-    g_auto(GStrv) hosts = whitelist_entries(config->hosts);
-    for (char **host = hosts; *host != NULL; host++)
-        add_line(lines, "allows connections to %s", *host);
+    describe_network(lines, &config->network);
 
     const json_t *chosen = config->default_account != NULL
                                ? json_object_get(review->registered, config->default_account)

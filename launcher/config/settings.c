@@ -172,7 +172,7 @@ settings_get_endpoints(const Settings *settings, bool unless_off, GPtrArray **li
 {
     const LocalAiBlock *users = &settings->user->local_ai;
     const LocalAiBlock *own = &settings->project->local_ai;
-    Switch enable = own->enable != SWITCH_UNSET ? own->enable : users->enable;
+    Switch enable = settings_switch(users->enable, own->enable);
     const LocalAiBlock *block = own->endpoints != NULL ? own : users;
 
     *list = NULL;
@@ -185,4 +185,10 @@ settings_get_endpoints(const Settings *settings, bool unless_off, GPtrArray **li
     *list =
         block->endpoints != NULL ? g_ptr_array_ref(block->endpoints) : endpoint_list_new_usual();
     return true;
+}
+
+Switch
+settings_switch(Switch users, Switch projects)
+{
+    return projects != SWITCH_UNSET ? projects : users;
 }

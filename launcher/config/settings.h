@@ -36,3 +36,6 @@ void settings_tell_accounts(const Settings *settings, json_t *request);
  * usual one. It is NULL unless localAi is enabled or, with @unless_off, not mentioned. */
 bool settings_get_endpoints(const Settings *settings, bool unless_off, GPtrArray **list,
                             GError **error);
+
+/* The project's, unless that is unset. */
+Switch settings_switch(Switch users, Switch projects);

@@ -2,6 +2,9 @@
 #include "launcher/verbs/verbs.h"
 
 #include "accounts/account.h"
+#include "broker/client.h"
+#include "broker/runtime.h"
+#include "jail/gate/post.h"
 #include "launcher/error.h"
 
 const char *
@@ -21,4 +24,39 @@ call_list(const Call *call, const json_t *rows, const Column *columns)
         say_json(rows);
     else
         say_table(rows, columns);
+}
+
+const Agent *
+call_agent(const Call *call, const Agent *usual, GError **error)
+{
+    const char *as = options_get(call->options, OPTION_AS);
+    return as != NULL ? agent_find(as, error) : usual != NULL ? usual : &agents[0];
+}
+
+bool
+call_require_outside(const Call *call, GError **error)
+{
+    if (call->places->is_inside)
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "slop %s does not work inside a Jail. Ask the user to run it in another terminal.",
+            call->verb);
+    return !call->places->is_inside;
+}
+
+char *
+call_find_posts(const Call *call, GError **error)
+{
+    g_autoptr(Message) reply =
+        broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "status"), error);
+    g_autofree char *runtime =
+        reply != NULL ? wire_path_get(json_object_get(reply->body, "runtime")) : NULL;
+    return runtime != NULL ? g_build_filename(runtime, RUNTIME_POSTS, NULL) : NULL;
+}
+
+GStrv
+call_list_posts(const Call *call, GError **error)
+{
+    g_autofree char *folder = call_find_posts(call, error);
+    return folder != NULL ? post_list(folder) : NULL;
 }

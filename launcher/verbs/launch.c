@@ -10,6 +10,7 @@
 #include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/git.h"
+#include "launcher/network/network.h"
 #include "launcher/report.h"
 #include "launcher/say.h"
 
@@ -57,14 +58,14 @@ attend(const Launch *launch, Jail *jail)
 
 /* The login is sealed while the kernel takes the Jail down. */
 static int
-see_out(Launch *launch, Jail *jail)
+see_out(Launch *launch, const Policy *policy, Jail *jail)
 {
     attend(launch, jail);
     g_autoptr(GError) unsealed = NULL;
     launch_release(launch, UNLOCK_SILENTLY, &unsealed);
     g_autoptr(Outcome) outcome = jail_finish(jail);
 
-    report_outcome(launch, outcome);
+    report_outcome(launch, policy, outcome);
     if (launch->endpoints != NULL)
         endpoints_warn_afterwards(launch->endpoints);
     if (g_error_matches(unsealed, VAULT_ERROR, VAULT_LOCKED) && say_can_ask()) {
@@ -93,25 +94,31 @@ run_jailed(Launch *launch, char **command, bool is_agent, GError **error)
     if (bubblewrap == NULL || (!dry && !git_prepare(launch->project, error)))
         return -1;
 
-    JailPrograms programs = {bubblewrap, launch->places->libexec};
     g_autoptr(Policy) policy = compose_policy(launch, command, is_agent, error);
-    g_autoptr(GPtrArray) plan = policy != NULL ? jail_plan(policy, &programs, error) : NULL;
+    g_autoptr(Whitelist) hosts = policy != NULL ? network_hosts_in_force(policy, error) : NULL;
+    g_autofree char *pasta = NULL;
+    if (hosts == NULL ||
+        (policy->mode == NETWORK_UNRESTRICTED && (pasta = compose_pasta(launch, error)) == NULL))
+        return -1;
+
+    JailPrograms programs = {bubblewrap, pasta, launch->places->libexec};
+    g_autoptr(GPtrArray) plan = jail_plan(policy, &programs, error);
     if (plan == NULL)
         return -1;
     if (dry || options_has(launch->options, OPTION_DEBUG))
-        report_plan(launch, policy, plan, dry ? say_result : say_debug);
+        report_plan(launch, policy, hosts, plan, dry ? say_result : say_debug);
     if (dry)
         return 0;
 
     if (!create_directories(launch, error))
         return -1;
     if (!options_has(launch->options, OPTION_QUIET))
-        report_banner(launch, policy);
+        report_banner(launch, policy, hosts);
     if (launch->endpoints != NULL)
         endpoints_warn(launch->endpoints);
 
     Jail *jail = jail_start(policy, plan, &programs, launch->lease_fd, error);
-    return jail != NULL ? see_out(launch, jail) : -1;
+    return jail != NULL ? see_out(launch, policy, jail) : -1;
 }
 
 static int

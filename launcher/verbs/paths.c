@@ -20,10 +20,7 @@ add_launch_paths(json_t *rows, const Call *call, GError **error)
         return false;
     add(rows, "project", launch->project->root, NULL);
 
-    const char *as = options_get(call->options, OPTION_AS);
-    const Agent *agent = launch->settings->agent != NULL ? launch->settings->agent : &agents[0];
-    if (as != NULL)
-        agent = agent_find(as, error);
+    const Agent *agent = call_agent(call, launch->settings->agent, error);
     if (agent == NULL || !launch_select(launch, agent, true, error))
         return false;
 
@@ -46,6 +43,7 @@ verb_paths(const Call *call, GError **error)
     add(rows, "config", places->config_file, NULL);
     add(rows, "registry", places->state, SITE_REGISTRY);
     add(rows, "vaultKey", places->vault_key, NULL);
+    add(rows, "whitelist", places->whitelist, NULL);
     add(rows, "log", places->log, NULL);
     add(rows, "runtime", places->runtime, NULL);
     add(rows, "libexec", places->libexec, NULL);

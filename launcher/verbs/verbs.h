@@ -1,6 +1,7 @@
 /* The verbs. main.c has their table. Each returns an exit status, or -1 with @error set. */
 #pragma once
 
+#include "launcher/agent.h"
 #include "launcher/options.h"
 #include "launcher/places.h"
 #include "launcher/say.h"
@@ -22,11 +23,21 @@ Verb verb_vault_status, verb_vault_unlock, verb_vault_lock, verb_vault_rekey;
 Verb verb_broker_status, verb_broker_stop;
 Verb verb_trust;
 Verb verb_localai_status;
-Verb verb_log;
+Verb verb_hosts_add, verb_hosts_remove, verb_hosts_list, verb_hosts_review, verb_log;
 Verb verb_paths, verb_ps, verb_gc;
 
 /* The Account that the first word names, checked; or NULL. */
 const char *call_account(const Call *call, GError **error);
+
+/* The agent that --as names, else @usual, else the first. */
+const Agent *call_agent(const Call *call, const Agent *usual, GError **error);
+
+/* Refuses in a Jail, where the verb would only see an empty home. */
+bool call_require_outside(const Call *call, GError **error);
+
+/* The folder of the running launches' posts, and the posts in it. The caller owns them. */
+char *call_find_posts(const Call *call, GError **error);
+GStrv call_list_posts(const Call *call, GError **error);
 
 /* Prints a listing, as JSON or as a table. */
 void call_list(const Call *call, const json_t *rows, const Column *columns);

@@ -247,7 +247,7 @@ def test_one_note_names_what_was_denied_and_its_advice_works(user, listen):
     listen("0.0.0.0", 8080)
     script = f"curl -s two.test; curl -s two.test; curl -s one.test:8080; curl -s {FAR}; true"
     denied, advice = user.sh(script, *allow("one.test")).stderr.splitlines()
-    assert denied == f"slop: the Sandbox denied two.test, one.test:8080, {FAR}:80."
+    assert denied == f"slop: the Sandbox denied two.test, one.test:8080, {FAR}."
 
     flags = advice.partition("launch with ")[2].partition(",")[0].split()
     result = user.sh(script, *flags)
@@ -261,7 +261,7 @@ def test_note_stays_short_however_much_is_denied(user):
 
 def test_name_with_a_forbidden_address_is_named_in_the_note(user, listen):
     note = user.sh("curl -s inner.wild.test; true", *allow("*.wild.test")).stderr
-    assert "denied inner.wild.test, which resolves to" in note
+    assert "denied inner.wild.test: it resolves to" in note
 
 
 @pytest.mark.parametrize("half", [0, 1])

@@ -1,5 +1,6 @@
 """The test's own hosts: a name server, and TCP servers on its own addresses."""
 
+import ipaddress
 import socket
 import socketserver
 import struct
@@ -10,7 +11,10 @@ ONE = "192.0.2.21"
 TWO = "192.0.2.22"
 FAR = "192.0.2.200"
 PRIVATE = "10.77.0.1"
+ONE_V6 = "2001:db8::21"
+CLAUDE_V6 = "2607:6bc0::10"
 
+# A name may have several addresses, with spaces between.
 NAMES = {
     "api.anthropic.com": API,
     "platform.claude.com": API,
@@ -43,11 +47,11 @@ def stop(server):
 
 
 class NameServer(socketserver.UDPServer):
-    """Answers from NAMES, and records what it is asked."""
+    """Answers from NAMES, unless the name is `stalled`, and records what it is asked."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 53), None)
-        self.asked = []
+        self.asked, self.stalled = [], set()
 
     def finish_request(self, request, client):
         query, channel = request
@@ -58,10 +62,16 @@ class NameServer(socketserver.UDPServer):
         name = ".".join(labels)
         self.asked.append(name)
 
-        answer = b""
-        if name in NAMES and query[at + 1 : at + 3] == b"\0\1":
-            answer = struct.pack("!HHHIH", 0xC00C, 1, 1, 0, 4) + socket.inet_aton(NAMES[name])
-        header = struct.pack("!5H", 0x8180 if name in NAMES else 0x8183, 1, bool(answer), 0, 0)
+        if name in self.stalled:
+            return
+
+        kind, answers = query[at + 2], []
+        for address in NAMES.get(name, "").split():
+            packed = ipaddress.ip_address(address).packed
+            if kind == {4: 1, 16: 28}[len(packed)]:
+                answers.append(struct.pack("!HHHIH", 0xC00C, kind, 1, 0, len(packed)) + packed)
+        answer = b"".join(answers)
+        header = struct.pack("!5H", 0x8180 if name in NAMES else 0x8183, 1, len(answers), 0, 0)
         channel.sendto(query[:2] + header + query[12 : at + 5] + answer, client)
 
 
@@ -72,6 +82,7 @@ class Server(socketserver.ThreadingTCPServer):
     request_queue_size = 1024
 
     def __init__(self, address, port, handle):
+        self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
         super().__init__((address, port), None)
         self.handle = handle
         self.connections = 0

@@ -126,6 +126,23 @@ class User:
         assert process.stdout.readline() == "ready\n", process.stderr.read()
         return process
 
+    def shell(self, *flags, **options):
+        """A running launch. Calling the result runs a line in its bash, and gives the output."""
+        process = self.start("-q", "run", *flags, "--", "bash", **options)
+
+        def run(line):
+            process.stdin.write(f"{{ {line}\n}} </dev/null; printf '\\n@end\\n'\n")
+            process.stdin.flush()
+            output = ""
+            while not output.endswith("\n@end\n"):
+                assert (more := process.stdout.readline()), process.stderr.read()
+                output += more
+            return output.removesuffix("\n@end\n")
+
+        run("true")
+        run.process = process
+        return run
+
     def add_key(self, name, provider="anthropic"):
         key = made_up_key(name)
         flags = ["--type", "apikey", "--provider", provider, "--key-stdin"]

@@ -1,19 +1,14 @@
 #include "jail/gate/address.h"
 
-#include <arpa/inet.h>
-
 #include "tests/unit/unit.h"
 
 static void
 assert_class(AddressClass expected, const char *const *texts)
 {
     for (; *texts != NULL; texts++) {
-        struct sockaddr_in four = {.sin_family = AF_INET};
-        struct sockaddr_in6 six = {.sin6_family = AF_INET6};
-        bool is_four = inet_pton(AF_INET, *texts, &four.sin_addr) == 1;
-        assert_true(is_four || inet_pton(AF_INET6, *texts, &six.sin6_addr) == 1);
-        if (address_class_of(is_four ? (struct sockaddr *)&four : (struct sockaddr *)&six) !=
-            expected)
+        Address address;
+        assert_true(address_parse(*texts, &address));
+        if (address_class(address) != expected)
             fail_msg("%s is in the wrong class", *texts);
     }
 }
@@ -24,7 +19,8 @@ test_this_machine_the_link_and_multicast_are_forbidden(void **state)
     assert_class(ADDRESS_FORBIDDEN,
                  (const char *[]){"0.0.0.0", "127.0.0.1", "127.255.255.255", "169.254.0.1",
                                   "224.0.0.1", "255.255.255.255", "::", "::1", "fe80::1", "ff02::1",
-                                  "::ffff:127.0.0.1", "::127.0.0.1", "64:ff9b::169.254.0.1", NULL});
+                                  "::ffff:127.0.0.1", "::127.0.0.1", "64:ff9b::169.254.0.1",
+                                  "2002:7f00:1::1", NULL});
 }
 
 static void

@@ -2,6 +2,7 @@ foreach name, part : {
   'address': gate,
   'dns': gate,
   'filter': [terminal, glib],
+  'hello': gate,
   'plan': jail,
   'record': vault,
   'whitelist': gate,

@@ -20,9 +20,19 @@ static void
 test_entries_are_normalised(void **state)
 {
     static const char *const pairs[][2] = {
-        {" GitHub.com. ", "github.com"}, {"*.Example.COM.:8443", "*.example.com:8443"},
-        {"192.0.2.7/32", "192.0.2.7"},   {"192.0.2.0/24:22", "192.0.2.0/24:22"},
-        {"0.0.0.0/0", "0.0.0.0/0"},      {"_srv.1e100.net", "_srv.1e100.net"},
+        {" GitHub.com. ", "github.com"},
+        {"*.Example.COM.:8443", "*.example.com:8443"},
+        {"192.0.2.7/32", "192.0.2.7"},
+        {"192.0.2.0/24:22", "192.0.2.0/24:22"},
+        {"0.0.0.0/0", "0.0.0.0/0"},
+        {"2607:6BC0:0::/32", "2607:6bc0::/32"},
+        {"[2001:db8::1]", "2001:db8::1"},
+        {"[2001:db8::1]:80", "[2001:db8::1]:80"},
+        {"2001:db8::/32:80", "[2001:db8::/32]:80"},
+        {"[2001:db8::]/32:80", "[2001:db8::/32]:80"},
+        {"::ffff:192.0.2.1", "192.0.2.1"},
+        {"@NPM", "registry.npmjs.org:443"},
+        {"_srv.1e100.net", "_srv.1e100.net"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
         g_autofree char *entry = normal(pairs[i][0]);
@@ -34,11 +44,38 @@ static void
 test_ambiguous_entries_are_refused(void **state)
 {
     static const char *const entries[] = {
-        "",           ".",          "*",           "*.",         "a.*.com",  "*a.com",
-        ".a.com",     "a..com",     "a b",         "a.com:",     "a.com:0",  "a.com:65536",
-        "a.com:-1",   "a.com/path", "2130706433",  "0x7f.0x1",   "127.1",    "192.0.2.010",
-        "192.0.2.0/", "1.2.3.4/33", "169.254.0.1", "198.18.1.0", "[::1]:80", "a.localhost",
-        "a.com\nb",   "\xff",
+        "",
+        ".",
+        "*",
+        "*.",
+        "a.*.com",
+        "*a.com",
+        ".a.com",
+        "a..com",
+        "a b",
+        "a.com:",
+        "a.com:0",
+        "a.com:65536",
+        "a.com:-1",
+        "a.com/path",
+        "2130706433",
+        "0x7f.0x1",
+        "127.1",
+        "192.0.2.010",
+        "192.0.2.0/",
+        "1.2.3.4/33",
+        "169.254.0.1",
+        "198.18.1.0",
+        "[::1]:80",
+        "a.localhost",
+        "fe80::1",
+        "2001:db8::1/32",
+        "[a.com]",
+        "[2001:db8::1",
+        "2001:db8::1%lo",
+        "@nope",
+        "a.com\nb",
+        "\xff",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(entries); i++) {
         g_autofree char *entry = normal(entries[i]);
@@ -51,8 +88,8 @@ test_ambiguous_entries_are_refused(void **state)
 static void
 test_normal_form_is_its_own_normal_form(void **state)
 {
-    static const char *const pieces[] = {"a", "B", ".",        "*.", "1", "0",
-                                         ":", "/", "10.0.0.0", "8",  " "};
+    static const char *const pieces[] = {"a", "B",        ".",      "*.", "1", "0", ":",
+                                         "/", "10.0.0.0", "2001::", "[",  "]", "8", " "};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int accepted = 0;
 
@@ -66,7 +103,7 @@ test_normal_form_is_its_own_normal_form(void **state)
         assert_int_equal(g_strcmp0(once, twice), 0);
         accepted += once != NULL;
     }
-    assert_true(accepted > 1000);
+    assert_true(accepted > 500);
 }
 
 static void

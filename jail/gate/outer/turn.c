@@ -1,4 +1,4 @@
-#include "jail/gate/turn.h"
+#include "jail/gate/outer/turn.h"
 
 #include <fcntl.h>
 #include <glib.h>

@@ -8,8 +8,7 @@
  * one before. So a Jail decides neither how many lines it causes, nor how fast. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "jail/channel.h"
 
 #define LOG_SIZE_MAX (4 << 20) /* then the file gets LOG_OLDER after its name */
 #define LOG_OLDER ".1"
@@ -24,16 +23,15 @@ typedef struct {
     uint16_t port; /* 0 if the name was only looked up */
     bool allowed;
     const char *reason; /* or NULL */
-    uint64_t count;
-    uint64_t sent;
-    uint64_t received;
+    Traffic traffic;
 } LogEntry;
 
-/* Opens nothing yet. The strings must last. */
-void log_init(const char *path, const char *label);
+/* The Jail reads the file @denied, which gets the first line of each denial. Opens nothing yet. The
+ * strings must last. */
+void log_init(const char *path, const char *denied, const char *label);
 
-/* The strings in @entry are not trusted. */
-void log_note(const LogEntry *entry);
+/* The strings in @entry are not trusted. Returns whether it is the first of its kind. */
+bool log_note(const LogEntry *entry);
 
 /* Writes the repeats, if it is time. Returns the milliseconds until the next call is due, or -1. */
 int log_tend(void);

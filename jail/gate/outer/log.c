@@ -1,4 +1,4 @@
-#include "jail/gate/log.h"
+#include "jail/gate/outer/log.h"
 
 #include <fcntl.h>
 #include <glib.h>
@@ -13,13 +13,12 @@
 
 typedef struct {
     gint64 time;
-    uint64_t count;
-    uint64_t sent;
-    uint64_t received;
+    Traffic traffic;
 } Unwritten;
 
 static const char *log_path;
 static const char *log_label;
+static const char *denied_path;
 static GHashTable *entries; /* the members that say what happened, to an Unwritten */
 static unsigned entry_counts[2];
 static bool has_unwritten;
@@ -27,8 +26,9 @@ static gint64 next_write;
 static gint64 repeat_lines;
 
 void
-log_init(const char *path, const char *label)
+log_init(const char *path, const char *denied, const char *label)
 {
+    denied_path = denied;
     log_path = path;
     log_label = label;
     entries = g_hash_table_new(g_str_hash, g_str_equal);
@@ -67,8 +67,8 @@ take_line(GString *lines, const char *what, Unwritten *unwritten)
     g_string_append_printf(lines,
                            "{%s,\"time\":%" G_GINT64_FORMAT ",%s,\"count\":%" G_GUINT64_FORMAT
                            ",\"sent\":%" G_GUINT64_FORMAT ",\"received\":%" G_GUINT64_FORMAT "}\n",
-                           log_label, unwritten->time, what, unwritten->count, unwritten->sent,
-                           unwritten->received);
+                           log_label, unwritten->time, what, unwritten->traffic.count,
+                           unwritten->traffic.sent, unwritten->traffic.received);
     *unwritten = (Unwritten){0};
 }
 
@@ -94,11 +94,17 @@ describe(const LogEntry *entry)
     return g_string_free(members, FALSE);
 }
 
-void
+static void
+tell_jail(const GString *line)
+{
+    g_autofd int fd = open(denied_path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd >= 0 && write(fd, line->str, line->len) < 0)
+        dprintf(STDERR_FILENO, "cannot write %s: %m\n", denied_path);
+}
+
+bool
 log_note(const LogEntry *entry)
 {
-    if (log_path == NULL)
-        return;
 
     g_autofree char *what = describe(entry);
     if (!g_hash_table_contains(entries, what) && entry_counts[entry->allowed] >= LOG_ENTRIES_MAX) {
@@ -114,16 +120,20 @@ log_note(const LogEntry *entry)
         entry_counts[entry->allowed]++;
     }
     unwritten->time = g_get_real_time() / G_TIME_SPAN_SECOND;
-    unwritten->count += entry->count;
-    unwritten->sent += entry->sent;
-    unwritten->received += entry->received;
+    unwritten->traffic.count += entry->traffic.count;
+    unwritten->traffic.sent += entry->traffic.sent;
+    unwritten->traffic.received += entry->traffic.received;
 
     has_unwritten |= !is_new;
-    if (is_new) {
-        g_autoptr(GString) line = g_string_new(NULL);
-        take_line(line, what, unwritten);
-        append(line);
-    }
+    if (!is_new)
+        return false;
+
+    g_autoptr(GString) line = g_string_new(NULL);
+    take_line(line, what, unwritten);
+    if (!entry->allowed)
+        tell_jail(line);
+    append(line);
+    return true;
 }
 
 void

@@ -1,0 +1,22 @@
+/* Desktop notifications, where the brief names a session bus. Each is a run of
+ *
+ *     NOTIFIER BUS SUMMARY BODY [ask]
+ *
+ * With "ask" it sends the chosen word on its channel, and takes the notification back if that
+ * closes. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* A Jail can cause this many at once, and then one more in each such time. */
+#define NOTICES_AT_ONCE 5
+#define NOTICE_SECONDS 30
+
+void notice_init(const GString *brief);
+
+/* The strings are not trusted. The brief's "expected" hosts raise none just after the start. */
+void notice_denial(const char *host, uint16_t port, const char *reason);
+
+/* Returns the notifier's channel, which the caller owns; or -1. */
+int notice_question(const char *entry);

@@ -1,0 +1,150 @@
+#include "jail/gate/outer/reach.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "jail/gate/address.h"
+
+#define ADDRESSES_MAX 32
+#define HEAD_START_MILLISECONDS 250 /* before the next address is tried as well; RFC 8305 */
+#define KEEPALIVE_SECONDS 60
+
+typedef struct {
+    Address addresses[ADDRESSES_MAX];
+    unsigned count;
+    unsigned forbidden;
+} Resolved;
+
+static void
+consider(Resolved *resolved, Address address, Reach reach)
+{
+    AddressClass class = address_class(address);
+    if (reach != REACH_LOCAL && class != ADDRESS_PUBLIC &&
+        !(class == ADDRESS_PRIVATE && reach == REACH_PRIVATE))
+        resolved->forbidden++;
+    else if (resolved->count < ADDRESSES_MAX)
+        resolved->addresses[resolved->count++] = address;
+}
+
+static Resolved
+resolve(const char *host, Reach reach)
+{
+    Resolved resolved = {.count = 0};
+    Address address;
+    struct addrinfo *list = NULL;
+    if (address_parse(host, &address)) {
+        consider(&resolved, address, reach);
+    } else if (g_str_equal(host, LOOPBACK_NAME)) {
+        consider(&resolved, LOOPBACK_IPV4, reach);
+        consider(&resolved, LOOPBACK_IPV6, reach);
+    } else if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list) ==
+               0) {
+        for (const struct addrinfo *item = list; item != NULL; item = item->ai_next)
+            consider(&resolved, address_of(item->ai_addr), reach);
+        freeaddrinfo(list);
+    }
+    return resolved;
+}
+
+/* So that a family that is broken costs one head start, and not one for each of its addresses. */
+static void
+alternate_families(Resolved *resolved)
+{
+    Address *all = resolved->addresses;
+    for (unsigned i = 1; i < resolved->count; i++) {
+        unsigned other = i;
+        while (other < resolved->count &&
+               address_is_ipv4(all[other]) == address_is_ipv4(all[i - 1]))
+            other++;
+        for (; other < resolved->count && other > i; other--) {
+            Address moved = all[other];
+            all[other] = all[other - 1];
+            all[other - 1] = moved;
+        }
+    }
+}
+
+static int
+begin_connecting(Address address, uint16_t port)
+{
+    SocketAddress server;
+    socklen_t size = address_with_port(address, port, &server);
+    g_autofd int fd = socket(server.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return fd >= 0 && (connect(fd, &server.any, size) == 0 || errno == EINPROGRESS)
+               ? g_steal_fd(&fd)
+               : -1;
+}
+
+/* Takes the first of @attempts that has connected, and closes those that have failed. */
+static int
+take_connected(struct pollfd *attempts, unsigned count, unsigned *open)
+{
+    for (struct pollfd *attempt = attempts; attempt < attempts + count; attempt++) {
+        if (attempt->fd < 0 || attempt->revents == 0)
+            continue;
+
+        /* A server may answer and reset before we look; its answer still counts. */
+        int received = 0;
+        if (!(attempt->revents & POLLERR) ||
+            (ioctl(attempt->fd, FIONREAD, &received) == 0 && received > 0))
+            return g_steal_fd(&attempt->fd);
+        g_clear_fd(&attempt->fd, NULL);
+        --*open;
+    }
+    return -1;
+}
+
+static int
+race(const Resolved *resolved, uint16_t port)
+{
+    struct pollfd attempts[ADDRESSES_MAX];
+    unsigned begun = 0, open = 0;
+    int winner = -1;
+    gint64 deadline = g_get_monotonic_time() + REACH_SECONDS * G_TIME_SPAN_SECOND;
+    while (winner < 0 && (begun < resolved->count || open > 0) &&
+           g_get_monotonic_time() < deadline) {
+        if (begun < resolved->count) {
+            attempts[begun] = (struct pollfd){
+                .fd = begin_connecting(resolved->addresses[begun], port), .events = POLLOUT};
+            if (attempts[begun++].fd < 0)
+                continue;
+            open++;
+        }
+        poll(attempts, begun, HEAD_START_MILLISECONDS);
+        winner = take_connected(attempts, begun, &open);
+    }
+
+    for (unsigned i = 0; i < begun; i++)
+        g_clear_fd(&attempts[i].fd, NULL);
+    return winner;
+}
+
+Reached
+reach_connect(const char *host, uint16_t port, Reach reach)
+{
+    Resolved resolved = resolve(host, reach);
+    if (resolved.count == 0 && resolved.forbidden > 0)
+        return (Reached){-1, REACH_FORBIDDEN};
+
+    alternate_families(&resolved);
+    int fd = race(&resolved, port);
+    if (fd >= 0) {
+        /* The program inside chose its own delays, and its keepalives end at the Gate. */
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+        setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
+    }
+    return (Reached){.fd = fd};
+}
+
+bool
+reach_is_exceeded(const char *host, Reach reach)
+{
+    return resolve(host, reach).forbidden > 0;
+}

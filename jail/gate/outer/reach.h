@@ -1,0 +1,28 @@
+/* Reaching a host: its name is resolved as the host machine would, anew for each connection; each
+ * address is checked; and the checked addresses are the ones dialled. These calls wait. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define REACH_SECONDS 30 /* the resolver keeps its own limits, from resolv.conf */
+#define REACH_FORBIDDEN                                                                            \
+    "it resolves to a loopback or link-local address, or to a private one without being allowed by its exact name"
+
+/* Which addresses a name may have. Anyone can point a name under a wildcard at a company's network.
+ */
+typedef enum {
+    REACH_PUBLIC,
+    REACH_PRIVATE, /* as well */
+    REACH_LOCAL,   /* any */
+} Reach;
+
+typedef struct {
+    int fd;            /* a connected socket that does not block, or -1 */
+    char refusal[160]; /* why it was not allowed; empty if it only failed */
+} Reached;
+
+Reached reach_connect(const char *host, uint16_t port, Reach reach);
+
+/* Whether @host resolves, here, to any address that it may not have. */
+bool reach_is_exceeded(const char *host, Reach reach);

@@ -1,0 +1,16 @@
+/* The Sandbox of a Policy, from a launch's settings and from the host's own network settings. */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/launch.h"
+
+/* Call it once the Policy has its environment and its relays. */
+bool network_compose(Policy *policy, const Launch *launch, GError **error);
+
+/* The Policy's hosts together with the lasting ones, as the Gate will have them. */
+Whitelist *network_hosts_in_force(const Policy *policy, GError **error);
+
+/* Its parts. */
+bool network_use_proxy(Policy *policy, GError **error);
+void network_trust_certificates(Policy *policy, const Launch *launch);
+void network_share_ssh_agent(Policy *policy, const Launch *launch);
