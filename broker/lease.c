@@ -69,6 +69,31 @@ in_use(void *leases, const char *account, const char *agent)
     return count_matching(leases, account, agent) > 0;
 }
 
+char *
+leases_post(const Leases *leases, const char *id)
+{
+    g_auto(GStrv) parts = g_strsplit(id != NULL ? id : "@@PID@TIME@", "@", PART_COUNT);
+    g_autofree char *runtime = g_path_get_dirname(leases->directory);
+    g_autofree char *name =
+        g_strdelimit(g_strconcat(parts[PART_STARTED], "-", parts[PART_PID], NULL), "/", '-');
+    return g_build_filename(runtime, RUNTIME_POSTS, name, NULL);
+}
+
+/* The launch does this itself, unless it was killed. */
+static void
+remove_post(const Leases *leases, const char *id)
+{
+    g_autofree char *post = leases_post(leases, id);
+    g_autofree char *socket = g_strconcat(post, ".sock", NULL);
+    g_autoptr(GDir) entries = g_dir_open(post, 0, NULL);
+    for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
+        g_autofree char *path = g_build_filename(post, name, NULL);
+        unlink(path);
+    }
+    rmdir(post);
+    unlink(socket);
+}
+
 bool
 leases_end(Leases *leases, const char *id, GError **error)
 {
@@ -79,6 +104,7 @@ leases_end(Leases *leases, const char *id, GError **error)
     if (g_strv_length(parts) != PART_COUNT)
         return true;
 
+    remove_post(leases, id);
     const char *account = parts[PART_ACCOUNT];
     const char *agent = parts[PART_AGENT];
     return logins_settle(leases->logins, account, agent, !in_use(leases, account, agent), error);

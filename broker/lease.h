@@ -39,6 +39,10 @@ json_t *leases_list(Leases *leases, const json_t *port);
  * owns both. */
 int leases_start(Leases *leases, const Holder *holder, char **id, GError **error);
 
+/* Where the launch of Lease @id keeps its sockets; for NULL, a pattern of that. The caller owns it.
+ */
+char *leases_post(const Leases *leases, const char *id);
+
 /* Ends a Lease before its descriptor closes, and settles its login even if it has ended already.
  * An error says that its login was not sealed. */
 bool leases_end(Leases *leases, const char *id, GError **error);

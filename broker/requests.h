@@ -2,7 +2,7 @@
  * all the same. Any of them may be sent twice, when a broker dies before it has answered.
  *
  *   op        request                                  reply
- *   launch    project {repository, name}, agent,       project, account, runtime, keyFiles in those
+ *   launch    project {repository, name}, agent,       project, account, post, keyFiles in those
  * folders; pid, dry, visible folders; to select     unless dry: lease and its descriptor, then an
  * Account also credentialFile, named,   liveDirectory, or the vault's API key as permitted,
  * declared                      the secret release   lease settle (seals every live login) launches

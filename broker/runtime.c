@@ -72,8 +72,9 @@ runtime_prepare(const BrokerSite *site, GError **error)
     g_autofree char *parent = g_path_get_dirname(runtime);
     g_autofree char *leases = g_build_filename(runtime, RUNTIME_LEASES, NULL);
     g_autofree char *logins = g_build_filename(runtime, RUNTIME_LOGINS, NULL);
+    g_autofree char *posts = g_build_filename(runtime, RUNTIME_POSTS, NULL);
     if (!make_private(parent, error) || !make_private(runtime, error) ||
-        !make_private(leases, error) || !make_private(logins, error))
+        !make_private(leases, error) || !make_private(logins, error) || !make_private(posts, error))
         return NULL;
     return g_steal_pointer(&runtime);
 }

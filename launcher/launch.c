@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "broker/client.h"
-#include "broker/runtime.h"
+
 #include "launcher/error.h"
 #include "launcher/say.h"
 #include "launcher/toolchain.h"
@@ -162,9 +162,7 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
     launch->key = g_steal_pointer(&reply->secret);
     place_state(launch, reply);
 
-    g_autofree char *runtime = wire_path_get(json_object_get(reply->body, "runtime"));
-    launch->post = g_strdup_printf("%s/" RUNTIME_POSTS "/%" G_GINT64_FORMAT "-%d", runtime,
-                                   g_get_real_time(), (int)getpid());
+    launch->post = wire_path_get(json_object_get(reply->body, "post"));
 
     const json_t *key_files = json_object_get(reply->body, "keyFiles");
     launch->key_files = g_ptr_array_new_with_free_func(g_free);

@@ -143,14 +143,16 @@ report_denials(const Outcome *outcome, bool can_add)
     g_autoptr(GString) words = g_string_new(NULL);
     unsigned count = 0;
     unsigned refusals = 0;
+    g_autoptr(GHashTable) named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < outcome->denials->len; i++) {
         const Denial *denial = &g_array_index(outcome->denials, Denial, i);
         if (denial->reason != NULL && ++refusals <= DENIALS_SHOWN_MAX)
             report_refusal(denial);
-        if (denial->reason != NULL || ++count > DENIALS_SHOWN_MAX)
+        g_autofree char *entry = whitelist_entry_for(denial->host, denial->port);
+        if (denial->reason != NULL || !g_hash_table_add(named, g_strdup(entry)) ||
+            ++count > DENIALS_SHOWN_MAX)
             continue;
 
-        g_autofree char *entry = whitelist_entry_for(denial->host, denial->port);
         g_autofree char *word = say_as_word(entry);
         g_string_append_printf(hosts, "%s%s", count > 1 ? ", " : "", entry);
         if (whitelist_can_list(denial->host)) {

@@ -56,7 +56,7 @@ decide_launch(Broker *broker, const Message *request, Message *reply, Account **
     if (name == NULL)
         return false;
     json_object_set_new(reply->body, "project", json_string(name));
-    json_object_set_new(reply->body, "runtime", wire_path_new(broker->runtime));
+
     if (*account != NULL)
         json_object_set_new(reply->body, "account", account_to_json(*account));
     return tell_key_files(broker, request, reply, error);
@@ -120,7 +120,11 @@ handle_launch(Broker *broker, const Message *request, Message *reply, GError **e
     bool decided = (!dry || handle_declare(broker, request, reply, error)) &&
                    decide_launch(broker, request, reply, &account, error);
     bool stored = registry_end(registry, decided && !dry, error);
-    return dry ? decided : stored && lend(broker, request, account, reply, error);
+    if (!(dry ? decided : stored && lend(broker, request, account, reply, error)))
+        return false;
+
+    g_autofree char *post = leases_post(broker->leases, message_text(reply, "lease"));
+    return json_object_set_new(reply->body, "post", wire_path_new(post)) == 0;
 }
 
 bool

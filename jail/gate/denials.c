@@ -8,16 +8,21 @@ static Packet told[DENIALS_MAX];
 static int told_count;
 static int untold;
 static int outer_half = -1;
+static Whitelist *const *hosts;
 
 void
-denials_init(int outer)
+denials_init(int outer, Whitelist *const *whitelist)
 {
+    hosts = whitelist;
     outer_half = outer;
 }
 
 void
 denials_tell(const char *host, uint16_t port, const char *reason)
 {
+    if (reason == NULL && whitelist_match(*hosts, host, port) == MATCH_DENIED)
+        reason = "you answered never; slop hosts remove --project lifts that";
+
     Packet packet = packet_make(PACKET_DENIED, port);
     g_strlcpy(packet.text, host, sizeof packet.text);
     g_strlcpy(packet.reason, reason != NULL ? reason : "", sizeof packet.reason);

@@ -2,13 +2,13 @@
  * once, and only so many. */
 #pragma once
 
-#include <stdint.h>
+#include "jail/gate/whitelist.h"
 
 /* Few enough to fit the channel's buffer while the launcher is stopped. */
 #define DENIALS_MAX 64
 
-/* @outer is the channel to that half. */
-void denials_init(int outer);
+/* @outer is the channel to that half. @whitelist is where the one in force is kept. */
+void denials_init(int outer, Whitelist *const *whitelist);
 
 /* @reason is NULL if adding the host to the Host Whitelist would let it through. @port is 0 if the
  * name was only looked up. */

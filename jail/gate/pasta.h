@@ -8,8 +8,8 @@
 #define PASTA_DEVICE "eth0"
 
 /* Starts @program for the network @namespace, which this process must not have joined yet, and
- * waits until it is ready. It dies with this process. Returns a pidfd of it, or -1 after saying
- * why. */
+ * waits until it is ready. It dies with this process. Returns its standard error, which must be
+ * drained and ends when it does; or -1 after saying why. */
 int pasta_start(const char *program, int namespace);
 
 /* Prepares for the next. Call it in the Jail's network, while files can be opened. */

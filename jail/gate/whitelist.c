@@ -268,7 +268,7 @@ whitelist_can_list(const char *host)
     g_autofree char *normal = host_name_is_normal(host) || address_parse(host, &address)
                                   ? whitelist_normal_form(host, NULL)
                                   : NULL;
-    return g_strcmp0(normal, host) == 0;
+    return g_strcmp0(normal, host) == 0 && host[0] != '-'; /* it goes into commands */
 }
 
 static bool

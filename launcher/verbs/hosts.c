@@ -41,15 +41,22 @@ begin(const Call *call, GError **error)
 {
     if (!call_require_outside(call, error))
         return NULL;
+    if (options_get(call->options, OPTION_PROJECT) != NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "here --project takes no value. Run this in that project's folder.");
+        return NULL;
+    }
     g_mkdir_with_parents(call->places->state, 0700);
     return lasting_begin(call->places->whitelist, error);
 }
 
 /* Returns once every running launch has the change. */
 static bool
-commit(const Call *call, const LastingChange *change, GError **error)
+commit(const Call *call, LastingChange *change, GError **error)
 {
-    g_auto(GStrv) posts = lasting_commit(change, error) ? call_list_posts(call, error) : NULL;
+    bool stored = lasting_commit(change, error);
+    g_clear_fd(&change->lock, NULL); /* a Gate may be waiting to store an answer */
+    g_auto(GStrv) posts = stored ? call_list_posts(call, error) : NULL;
     if (posts == NULL)
         return false;
 
@@ -85,6 +92,17 @@ warn_if_denied(const LastingChange *change, const char *entry, const char *here)
     }
 }
 
+static const Lasting *
+find(const LastingChange *change, const char *entry, const char *scope)
+{
+    for (unsigned i = 0; i < change->list->len; i++) {
+        const Lasting *item = change->list->pdata[i];
+        if (g_str_equal(item->entry, entry) && g_strcmp0(item->scope, scope) == 0)
+            return item;
+    }
+    return NULL;
+}
+
 int
 verb_hosts_add(const Call *call, GError **error)
 {
@@ -104,7 +122,11 @@ verb_hosts_add(const Call *call, GError **error)
         seconds != 0 ? (g_get_real_time() + G_TIME_SPAN_SECOND - 1) / G_TIME_SPAN_SECOND + seconds
                      : 0;
     for (char **entry = entries; *entry != NULL; entry++) {
-        lasting_put(change, &(Lasting){*entry, for_project ? here : NULL, expiry});
+        const Lasting *before = find(change, *entry, for_project ? here : NULL);
+        if (expiry != 0 && before != NULL && before->expiry == 0 && !before->denies)
+            say("warning: %s is allowed for good already, and stays so.", *entry);
+        else
+            lasting_put(change, &(Lasting){*entry, for_project ? here : NULL, expiry});
         warn_if_denied(change, *entry, here);
     }
     if (!commit(call, change, error))
@@ -136,8 +158,10 @@ add_row(json_t *rows, const Lasting *item, const char *source)
 static void
 add_rows(json_t *rows, const char *const *entries, const char *source)
 {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (; *entries != NULL; entries++)
-        add_row(rows, &(Lasting){(char *)*entries}, source);
+        if (g_hash_table_add(seen, (void *)*entries))
+            add_row(rows, &(Lasting){(char *)*entries}, source);
 }
 
 static bool
@@ -207,8 +231,13 @@ find_other_source(const Call *call, const char *entry)
     g_autoptr(json_t) rows = list_all(call, NULL);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        if (g_str_equal(json_string_value(json_object_get(row, "host")), entry))
-            return g_strdup(json_string_value(json_object_get(row, "source")));
+        const char *listed = json_string_value(json_object_get(row, "host"));
+        g_autoptr(Whitelist) one = whitelist_new();
+        if (g_str_equal(json_string_value(json_object_get(row, "verdict")), "allowed") &&
+            (g_str_equal(listed, entry) ||
+             (whitelist_add(one, listed, NULL) && whitelist_match(one, entry, 0) > MATCH_NONE)))
+            return g_strdup_printf("%s, as %s", json_string_value(json_object_get(row, "source")),
+                                   listed);
     }
     return NULL;
 }
@@ -225,7 +254,9 @@ verb_hosts_remove(const Call *call, GError **error)
 
     for (char **entry = entries; *entry != NULL; entry++) {
         bool was_users = !for_project && lasting_drop(change, *entry, NULL);
-        if ((here != NULL && lasting_drop(change, *entry, here)) || was_users)
+        const Lasting *own = here != NULL ? find(change, *entry, here) : NULL;
+        bool keeps_denial = own != NULL && own->denies && was_users;
+        if ((own != NULL && !keeps_denial && lasting_drop(change, *entry, here)) || was_users)
             continue;
         g_autofree char *source = find_other_source(call, *entry);
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,

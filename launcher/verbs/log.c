@@ -104,6 +104,7 @@ static json_t *
 summarise(const json_t *entries)
 {
     json_auto_t *rows = json_object();
+    json_auto_t *lacking = json_object(); /* for each port that was denied last, its row's name */
     size_t i;
     const json_t *entry;
     json_array_foreach(entries, i, entry) {
@@ -121,12 +122,21 @@ summarise(const json_t *entries)
         add_to(row, "received", number_of(entry, "received"));
         json_object_set(row, "last", json_object_get(entry, "time"));
         bool can_add = denied && text_of(entry, "reason") == NULL && whitelist_can_list(host);
-        json_object_set_new(row, "allow", can_add ? json_string(name) : json_null());
+        g_autofree char *port = g_strdup_printf("%s %d", name, (int)number_of(entry, "port"));
+        g_autofree char *lookup = g_strconcat(name, " 0", NULL);
+        if (!denied)
+            json_object_del(lacking, lookup);
+        json_object_del(lacking, port);
+        if (can_add)
+            json_object_set_new(lacking, port, json_string(name));
+        json_object_set_new(row, "allow", json_null());
     }
 
     json_t *list = json_array();
     const char *name;
     json_t *row;
+    json_object_foreach(lacking, name, row)
+        json_object_set(json_object_get(rows, json_string_value(row)), "allow", row);
     json_object_foreach(rows, name, row)
         json_array_append(list, row);
     return list;
@@ -159,14 +169,12 @@ show_summary(const Call *call, const json_t *entries)
     }
     if (count > 0 && !options_has(call->options, OPTION_JSON)) {
         say_result("%s", "");
-        say_result("To allow %s:",
-                   count < ADVISED_MAX ? "the denied ones" : "the newest of the denied ones");
+        say_result("To allow %s, %s:",
+                   count < ADVISED_MAX ? "the denied ones" : "the newest of the denied ones",
+                   options_has(call->options, OPTION_PROJECT) ? "run this in that project"
+                                                              : "in every project");
         say_result("  slop hosts add%s%s",
-                   options_has(call->options, OPTION_PROJECT) &&
-                           options_get(call->options, OPTION_PROJECT) == NULL
-                       ? " --project"
-                       : "",
-                   words->str);
+                   options_has(call->options, OPTION_PROJECT) ? " --project" : "", words->str);
     }
 }
 

@@ -82,7 +82,9 @@ ask(const char *folder, const json_t *question, json_t *skipped)
     tcflush(STDIN_FILENO, TCIFLUSH);
     say("%s in project %s wants to connect to %s.", text_of(question, "agent"),
         text_of(question, "project"), text_of(question, "host"));
-    fputs("Allow it [o]nce, for this launch, or [a]lways or [n]ever, for that project? ", stderr);
+    fputs(
+        "Allow it [o]nce (this launch), [a]lways (that project) or [n]ever (there, whatever is listed)? ",
+        stderr);
 
     char line[64];
     if (fgets(line, sizeof line, stdin) == NULL) {

@@ -1,5 +1,7 @@
 """The ask mode, and notifications."""
 
+import socket
+
 import pytest
 
 from harness.desktop import Desktop
@@ -53,6 +55,17 @@ def test_never_is_stored_and_outranks_an_entry(user, listen):
     assert finish(launch) == "cut\n"
     assert not user.can("curl -s one.test", *ASK, "-a", "*.test") and server.connections == 0
     assert '"never"' in user.run("hosts", "add", "one.test").stderr
+    assert "you answered never" in user.sh("curl -s one.test; true").stderr
+    shell = user.shell("-a", "one.test")
+    with (file := user.state / "slop/whitelist").open("r+") as damaged:
+        whole = damaged.read()
+        damaged.write("?\n")
+    (control,) = user.path("runtime").glob("gates/*.sock")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as gate:
+        gate.connect(str(control))
+        gate.send(b"reload")
+        assert b"damaged" in gate.recv(999) and shell("curl -s one.test") == ""
+    file.write_text(whole)
     user.run("hosts", "remove", "--project", "one.test")
     assert user.can("curl -s one.test")
 

@@ -183,7 +183,7 @@ def test_file_reads_the_same_however_it_was_saved(user, saved):
     "text, message",
     [
         ("\ndefaultAcount: a", ':2: unknown key "defaultAcount"; did you mean "defaultAccount"?'),
-        ("network:\n  publish: [1]", ':2: unknown key "publish"'),
+        ("network:\n  expose: [1]", ':2: unknown key "expose"'),
         ("agent: claude\nagent: claude", ':2: the key "agent" is given twice'),
         ("agent: nobody", ':1: unknown agent "nobody"'),
         ("network: {allow: one.test}", ":1: allow must hold a list"),

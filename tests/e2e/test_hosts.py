@@ -98,6 +98,7 @@ def test_list_says_where_each_entry_comes_from(user):
         (["@nmp"], "@npm"),
         (["one.test", "--for", "1 hour"], "such as 90s"),
         ([], "one host or more"),
+        (["--project=other", "one.test"], "takes no value"),
     ],
 )
 def test_bad_entry_adds_nothing(user, words, advice):

@@ -19,8 +19,17 @@ def test_environment_is_a_short_allowlist(user):
     outer = {"SSH_AUTH_SOCK": "/x", "HTTPS_PROXY": "http://x", "TOKEN": "made-up", "LC_TIME": "C"}
     lines = user.run("-q", "run", "env", env=outer).stdout.splitlines()
     assert {line.partition("=")[0] for line in lines} == {
-        *("HOME", "USER", "LOGNAME", "SHELL", "PATH", "PWD", "TMPDIR", "SLOP_EXCHANGE_DIR"),
-        *("TERM", "LANG", "LC_TIME"),
+        *(
+            "HOME",
+            "USER",
+            "LOGNAME",
+            "SHELL",
+            "PATH",
+            "PWD",
+            "TMPDIR",
+            "SLOP_EXCHANGE_DIR",
+        ),
+        *("TERM", "LANG", "LC_TIME", "SLOP_LOG_PATH"),
     }
     assert not user.can("grep -a made-up /proc/*/environ -q", env=outer)
     assert user.can("grep -a made-up /proc/*/environ -q", "-e", "TOKEN", env=outer)
@@ -199,9 +208,9 @@ def test_helpers_have_no_environment_and_those_that_parse_are_confined(user):
     )
 
 
-def test_gate_keeps_only_the_right_to_bind_low_ports(user):
+def test_gate_keeps_only_the_rights_to_bind_low_ports_and_filter_sockets(user):
     gate = processes.named(user.hold().pid, "slop-gate")[1]
-    assert int(processes.status(gate, "CapPrm"), 16) == 1 << 10
+    assert int(processes.status(gate, "CapPrm"), 16) == 1 << 10 | 1 << 12
 
 
 def test_output_that_cannot_be_written_fails_the_launch(user):

@@ -226,3 +226,18 @@ def test_npm_installs_once_its_registry_is_added(user, names):
     assert "added 1 package" in shell(install)
     assert (user.project / "node_modules/tiny/index.js").exists()
     network.stop(registry)
+
+
+def test_silent_resolver_is_not_asked_again_behind_a_proxy(user, names, listen):
+    names.stalled = {"one.test"}
+
+    def tunnel(connection):
+        connection.recv(999)
+        connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
+        network.answer_http(connection)
+
+    listen("127.0.0.1", 3128, tunnel)
+    shell = user.shell("-a", "one.test", env={"HTTPS_PROXY": "127.0.0.1:3128"})
+    assert shell("curl -s -m 4 one.test") == "127.0.0.1"
+    names.asked.clear()
+    assert shell("curl -s one.test") == "127.0.0.1" and names.asked == []

@@ -90,7 +90,7 @@ def test_refused_requests_never_arrive_and_the_connection_lives_on(user, server)
     assert passed[0] == 200
     assert [line for line in server.seen if "GET /api/" not in line] == [f"POST {CHAT}"]
 
-    entries = user.json("log")
+    entries = user.json("log", "--verdict", "denied")
     assert sum(entry["count"] for entry in entries) == len(REFUSED)
     assert {(e["agent"], e["port"], e["verdict"]) for e in entries} == {
         ("pi-local", PORT, "denied")

@@ -84,6 +84,8 @@ control_confirm(uint64_t id, int cause)
         Client *client = item->data;
         item = item->next;
         if (client->awaited != 0 && client->awaited <= id)
-            dismiss(client, cause == 0 ? POST_OK : g_strerror(cause));
+            dismiss(client, hosts_failure() != NULL ? hosts_failure()
+                            : cause != 0            ? g_strerror(cause)
+                                                    : POST_OK);
     }
 }

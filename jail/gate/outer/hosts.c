@@ -18,6 +18,7 @@ static Whitelist *current;
 static gint64 expiry;
 static Watch timer = {.fd = -1};
 static uint64_t last_id;
+static GError *failure;
 
 static Whitelist *
 compose(GError **error)
@@ -71,16 +72,36 @@ hosts_match(const char *host, uint16_t port)
     return port != 0 ? whitelist_match(current, host, port) : MATCH_DENIED;
 }
 
+/* Of the lasting entries, only the denials go on. */
+static Whitelist *
+fall_back(const Whitelist *before)
+{
+    g_autoptr(Whitelist) hosts = brief_get_hosts(own);
+    for (unsigned i = 0; hosts != NULL && i < before->rules->len; i++) {
+        const HostRule *rule = &g_array_index(before->rules, HostRule, i);
+        g_autofree char *entry = host_rule_format(rule);
+        if (rule->denies && !whitelist_deny(hosts, entry, NULL))
+            return NULL;
+    }
+    return g_steal_pointer(&hosts);
+}
+
+const char *
+hosts_failure(void)
+{
+    return failure != NULL ? failure->message : NULL;
+}
+
 uint64_t
 hosts_reload(void)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(Whitelist) before = current;
+    g_clear_error(&failure);
     expiry = 0;
-    whitelist_free(current);
-    current = compose(&error);
+    current = compose(&failure);
     if (current == NULL) {
-        dprintf(STDERR_FILENO, "%s\n", error->message);
-        current = brief_get_hosts(own);
+        dprintf(STDERR_FILENO, "%s\n", failure->message);
+        current = fall_back(before);
     }
 
     g_autoptr(GString) text = g_string_new(NULL);

@@ -12,9 +12,12 @@ bool hosts_watch(void);
 
 Match hosts_match(const char *host, uint16_t port);
 
-/* Reads the lasting entries again, and tells the inner half. If they cannot be read, none counts.
+/* Reads the lasting entries again, and tells the inner half. If they cannot be read, none allows.
  * Returns the id with which that half will confirm it. */
 uint64_t hosts_reload(void);
+
+/* Why the last reload could not read them, or NULL. */
+const char *hosts_failure(void);
 
 /* Both reload. The first lasts for this launch. The second is stored for the launch's scope, and
  * tells the other Gates. */

@@ -5,6 +5,8 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <resolv.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -14,6 +16,7 @@
 #define ADDRESSES_MAX 32
 #define HEAD_START_MILLISECONDS 250 /* before the next address is tried as well; RFC 8305 */
 #define KEEPALIVE_SECONDS 60
+#define UNANSWERED_MAX 1024
 
 typedef struct {
     Address addresses[ADDRESSES_MAX];
@@ -143,8 +146,31 @@ reach_connect(const char *host, uint16_t port, Reach reach)
     return (Reached){.fd = fd};
 }
 
+/* Where there is a proxy, the resolver may drop every question about the world outside. So it gets
+ * one second, and a name that took as long is not asked about again. */
 bool
 reach_is_exceeded(const char *host, Reach reach)
 {
-    return resolve(host, reach).forbidden > 0;
+    static GMutex lock;
+    static GSList *unanswered;
+    g_mutex_lock(&lock);
+    bool is_known = g_slist_find_custom(unanswered, host, (GCompareFunc)strcmp) != NULL;
+    g_mutex_unlock(&lock);
+    if (is_known || res_init() < 0)
+        return !is_known;
+
+    int seconds = _res.retrans, tries = _res.retry; /* this thread's own */
+    _res.retrans = _res.retry = 1;
+    gint64 start = g_get_monotonic_time();
+    Resolved resolved = resolve(host, reach);
+    _res.retrans = seconds;
+    _res.retry = tries;
+
+    g_mutex_lock(&lock);
+    if (resolved.count + resolved.forbidden == 0 &&
+        g_get_monotonic_time() - start >= G_TIME_SPAN_SECOND &&
+        g_slist_length(unanswered) < UNANSWERED_MAX)
+        unanswered = g_slist_prepend(unanswered, g_strdup(host));
+    g_mutex_unlock(&lock);
+    return resolved.forbidden > 0;
 }
