@@ -65,6 +65,7 @@ executable('slop', 'launcher/main.c', dependencies: launcher, install: true)
 foreach name, parts : {
   'slop-broker': ['broker/main.c', broker],
   'slop-gate': ['jail/gate/main.c', gate],
+  'slop-guard': ['jail/guard/main.c', guard],
   'slop-init': ['jail/init/main.c', init],
   'slop-inspect': ['launcher/inspect/main.c', [confinement, jansson]],
   'slop-keyring': ['vault/keyring/main.c', [vault, secret]],
@@ -75,6 +76,19 @@ foreach name, parts : {
 }
   executable(name, parts[0], dependencies: parts[1], install: true, install_dir: libexec)
 endforeach
+
+# It is loaded into the user's git, which no sanitizer was built into.
+shared_module(
+  'slop-git',
+  'jail/guard/shim.c',
+  'jail/channel.c',
+  name_prefix: '',
+  dependencies: glib.partial_dependency(compile_args: true, includes: true),
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none'],
+  install: true,
+  install_dir: libexec,
+)
 
 configure_file(
   input: 'localai/pi-extension.ts',

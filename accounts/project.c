@@ -17,7 +17,8 @@ is_too_wide(const char *directory, const char *home)
            (g_str_has_prefix(home, directory) && (home[length] == '/' || home[length] == '\0'));
 }
 
-/* The real path that one of git's pointer files names after @prefix, or NULL. */
+/* The real path that one of git's pointer files names after @prefix, or NULL. A @prefix
+ * that starts a line may be anywhere in the file. */
 static char *
 read_pointer(const char *directory, const char *name, const char *prefix)
 {
@@ -28,12 +29,24 @@ read_pointer(const char *directory, const char *name, const char *prefix)
         return NULL;
 
     char text[PATH_MAX] = "";
-    if (read(fd, text, sizeof text - 1) <= 0 || !g_str_has_prefix(text, prefix))
+    char *start = read(fd, text, sizeof text - 1) > 0 ? strstr(text, prefix) : NULL;
+    if (start == NULL || (start != text && prefix[0] != '\n'))
         return NULL;
 
-    const char *target = g_strchomp(text + strlen(prefix));
+    char *target = start + strlen(prefix);
+    if (prefix[0] == '\n')
+        target[strcspn(target, "\n")] = '\0';
+    g_strchomp(target);
     g_autofree char *absolute = g_build_filename(*target == '/' ? "/" : directory, target, NULL);
     return realpath(absolute, NULL);
+}
+
+static bool
+is_git_dir(const char *path)
+{
+    g_autofree char *head = g_build_filename(path, "HEAD", NULL);
+    g_autofree char *objects = g_build_filename(path, "objects", NULL);
+    return g_file_test(head, G_FILE_TEST_IS_REGULAR) && g_file_test(objects, G_FILE_TEST_IS_DIR);
 }
 
 /* The git directory that the linked worktree at @root shares, or NULL. It is found from where the
@@ -53,11 +66,24 @@ find_common_git_dir(const char *root)
 
     /* A folder named "worktrees" can be a project too, whose Jail then writes all of the above. */
     g_autofree char *common = g_path_get_dirname(worktrees);
-    g_autofree char *head = g_build_filename(common, "HEAD", NULL);
-    g_autofree char *objects = g_build_filename(common, "objects", NULL);
-    if (!g_file_test(head, G_FILE_TEST_IS_REGULAR) || !g_file_test(objects, G_FILE_TEST_IS_DIR))
+    if (!is_git_dir(common))
         return NULL;
     return g_steal_pointer(&common);
+}
+
+/* The git directory of a submodule, or one that was put elsewhere; or NULL. It points back by lying
+ * in @root, or with core.worktree on a line as git writes it. No Jail can add one to a config. */
+static char *
+find_own_git_dir(const char *root)
+{
+    g_autofree char *own = read_pointer(root, ".git", "gitdir: ");
+    if (own == NULL || !is_git_dir(own))
+        return NULL;
+    if (g_str_has_prefix(own, root) && own[strlen(root)] == '/')
+        return g_steal_pointer(&own);
+
+    g_autofree char *back = read_pointer(own, "config", "\n\tworktree = ");
+    return g_strcmp0(back, root) == 0 ? g_steal_pointer(&own) : NULL;
 }
 
 /* Fills in @project if @directory is the top of a checkout. */
@@ -75,6 +101,8 @@ try_checkout(Project *project, const char *directory)
         project->git_dir = g_steal_pointer(&dot_git);
     else
         project->git_dir = find_common_git_dir(directory);
+    if (project->git_dir == NULL)
+        project->git_dir = find_own_git_dir(directory);
     return true;
 }
 

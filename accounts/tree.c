@@ -78,3 +78,17 @@ tree_measure(const char *path)
     measure_entry(AT_FDCWD, path, 0, &size);
     return size;
 }
+
+int
+tree_make_folder(const char *top, const char *below, mode_t mode)
+{
+    g_auto(GStrv) names = g_strsplit(below, "/", -1);
+    int fd = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (char **name = names; fd >= 0 && *name != NULL; name++) {
+        g_autofd int parent = fd;
+        fd = mkdirat(parent, *name, mode) == 0 || errno == EEXIST
+                 ? openat(parent, *name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                 : -1;
+    }
+    return fd;
+}

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 
 /* Returns whether it is gone. */
 bool tree_remove(const char *path);
@@ -14,3 +15,7 @@ typedef struct {
 } TreeSize;
 
 TreeSize tree_measure(const char *path);
+
+/* Makes the folders of the relative path @below in @top, following no link below @top. Returns a
+ * descriptor of the last, or -1 with errno set. */
+int tree_make_folder(const char *top, const char *below, mode_t mode);

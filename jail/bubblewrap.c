@@ -80,7 +80,12 @@ add_step(Command *command, const Step *step, GError **error)
         return true;
     case STEP_TEXT:
     case STEP_COPY:
-        add(command, "--perms", g_str_equal(step->target, PLAN_INIT_PATH) ? "0755" : "0644", NULL);
+        add(command, "--perms",
+            g_str_equal(step->target, PLAN_INIT_PATH) ||
+                    path_is_within(step->target, POLICY_BIN_PATH)
+                ? "0755"
+                : "0644",
+            NULL);
         return add_by_fd(command, "--file",
                          step->kind == STEP_COPY
                              ? open(step->source, O_RDONLY | O_CLOEXEC)
@@ -90,6 +95,17 @@ add_step(Command *command, const Step *step, GError **error)
         add(command, "--perms", "0000", NULL);
         return add_by_fd(command, "--ro-bind-data", open("/dev/null", O_RDONLY | O_CLOEXEC), step,
                          error);
+    case STEP_COVER:
+        add(command, "--perms", "0000", "--tmpfs", step->target, "--remount-ro", step->target,
+            NULL);
+        return true;
+    case STEP_CLOSED:
+        add(command, "--perms", "0000", "--dir", step->target, NULL);
+        return true;
+    case STEP_OVERLAY:
+        add(command, "--perms", "0644", NULL);
+        return add_by_fd(command, "--ro-bind-data",
+                         helper_memory_file(step->source, strlen(step->source), NULL), step, error);
     case STEP_LINK:
         add(command, "--symlink", step->source, step->target, NULL);
         return true;
@@ -136,25 +152,34 @@ read_info(int fd)
     return json_loadb(text, used, 0, NULL);
 }
 
-/* The namespace's number shows that the pid still meant the Jail when both were opened. */
+/* Its number shows that the pid still meant the Jail. */
+static int
+open_namespace(const json_t *info, int pid, const char *kind)
+{
+    g_autofree char *key = g_strconcat(kind, "-namespace", NULL);
+    g_autofree char *path = g_strdup_printf("/proc/%d/ns/%s", pid, kind);
+    g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 &&
+                   status.st_ino == (ino_t)json_integer_value(json_object_get(info, key))
+               ? g_steal_fd(&fd)
+               : -1;
+}
+
 static bool
 open_handles(int info_fd, JailHandles *handles)
 {
     json_auto_t *info = read_info(info_fd);
     int pid = 0;
-    json_int_t namespace = 0;
-    if (json_unpack(info, "{si sI}", "child-pid", &pid, "net-namespace", &namespace) < 0)
+    if (json_unpack(info, "{si}", "child-pid", &pid) < 0)
         return false;
 
-    g_autofree char *path = g_strdup_printf("/proc/%d/ns/net", pid);
     g_autofd int init = helper_open_pid(pid);
-    g_autofd int network = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-    if (init < 0 || network < 0 || fstat(network, &status) < 0 ||
-        status.st_ino != (ino_t) namespace)
+    g_autofd int network = open_namespace(info, pid, "net");
+    g_autofd int mounts = open_namespace(info, pid, "mnt");
+    if (init < 0 || network < 0 || mounts < 0)
         return false;
-
-    *handles = (JailHandles){g_steal_fd(&init), g_steal_fd(&network)};
+    *handles = (JailHandles){g_steal_fd(&init), g_steal_fd(&network), g_steal_fd(&mounts)};
     return true;
 }
 

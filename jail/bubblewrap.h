@@ -7,6 +7,7 @@
 typedef struct {
     int init;    /* a pidfd of the Jail's first process */
     int network; /* its network namespace */
+    int mounts;  /* and its mount namespace */
 } JailHandles;
 
 /* Starts @program. @helper's channel leads to init. Sets @info, which the caller owns. */

@@ -13,15 +13,16 @@
 #define RELAY_CHANNEL_FD 4
 #define PROXY_CREDENTIAL_FD 5
 
-#define PACKET_FDS_MAX 6
+#define PACKET_FDS_MAX 7
 #define PACKET_TEXT_SIZE 256
 
 typedef enum {
-    /* The launcher and init. */
+    /* The launcher and init, which first says PACKET_READY. */
     PACKET_START,     /* fds: see init/start.h; value: whether the Jail may ask for a browser */
     PACKET_SIGNAL,    /* value: a signal for the command */
     PACKET_KEY,       /* value: a signal for the foreground job, as if from the keyboard */
     PACKET_CALL_BACK, /* value and fds: see init/browse.h */
+    PACKET_END,       /* end the Jail, gently */
     PACKET_STARTED,   /* fds: the socket where it asks, if it may */
     PACKET_STOPPED,
     PACKET_EXITED, /* value: the exit status */
@@ -42,6 +43,10 @@ typedef enum {
     PACKET_TRAFFIC, /* text and value likewise; traffic */
     PACKET_HOSTS,   /* fds: a brief with the Host Whitelist; PACKET_READY answers, with an errno */
     PACKET_ANSWER,  /* from a notification; text: once, always or never */
+
+    /* The launcher and the guard use PACKET_ENTER, with the mount namespace, and PACKET_EXITED. Its
+     * PACKET_READY and PACKET_FINISHED carry a report. This one is git's, in a Jail. */
+    PACKET_PROPOSAL, /* see guard/proposals.h */
 
     /* The launcher or init, and the terminal relay, which answers with PACKET_READY. Its
      * last word is PACKET_FINISHED; value: whether the last key was Ctrl-C. */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "jail/bubblewrap.h"
 #include "jail/error.h"
@@ -14,6 +15,7 @@
 #include "jail/gate/denials.h"
 #include "jail/gate/gate.h"
 #include "jail/gate/post.h"
+#include "jail/guarding.h"
 #include "jail/init/start.h"
 #include "jail/sandbox.h"
 #include "jail/script.h"
@@ -22,6 +24,7 @@
 
 #define START_MILLISECONDS 30000
 #define END_MILLISECONDS 5000
+#define SCAN_SECONDS (10 * GUARD_SCAN_SECONDS) /* for all its views */
 #define SIGNAL_DELAY_MILLISECONDS 500
 #define DIAGNOSTICS_SIZE_MAX 16384
 
@@ -29,6 +32,7 @@ struct Jail {
     Helper init; /* the process is bubblewrap; the channel leads to init */
     Helper gate;
     Helper relay; /* does not run unless a port is relayed */
+    Helper guard; /* does not run unless the Policy has a project */
     Helper terminal;
     JailHandles handles;
     Signals signals;
@@ -36,6 +40,7 @@ struct Jail {
     int browsing; /* a listening socket, or -1 */
     const char *post;
     bool gate_finished;
+    bool guard_finished;
     Outcome *outcome;
 };
 
@@ -51,6 +56,7 @@ outcome_new(void)
 {
     Outcome *outcome = g_new0(Outcome, 1);
     outcome->status = -1;
+    outcome->survey = survey_new();
     outcome->denials = g_array_new(FALSE, FALSE, sizeof(Denial));
     g_array_set_clear_func(outcome->denials, denial_clear);
 
@@ -61,6 +67,7 @@ void
 outcome_free(Outcome *outcome)
 {
     g_array_unref(outcome->denials);
+    survey_free(outcome->survey);
 
     g_free(outcome->diagnostics);
     g_free(outcome);
@@ -73,14 +80,12 @@ jail_plan(const Policy *policy, const JailPrograms *programs, GError **error)
     return plan_new(policy, init, error);
 }
 
-/* Sends @question, and waits for an answer of this @kind. Sets @fd, if given, to its descriptor. */
+/* Waits for an answer of this @kind. Sets @fd, if given, to its descriptor. */
 static bool
-ask(const Helper *helper, const Packet *question, PacketKind kind, const char *who, int *fd,
-    GError **error)
+await(const Helper *helper, PacketKind kind, const char *who, int *fd, GError **error)
 {
-    Packet answer = packet_make(0, 0);
-    bool answered = channel_send(helper->channel, question, false) &&
-                    channel_receive(helper->channel, &answer, START_MILLISECONDS);
+    Packet answer;
+    bool answered = channel_receive(helper->channel, &answer, START_MILLISECONDS);
     if (fd != NULL)
         *fd = g_steal_fd(&answer.fds[0]);
     packet_close_fds(&answer);
@@ -91,37 +96,93 @@ ask(const Helper *helper, const Packet *question, PacketKind kind, const char *w
     return true;
 }
 
-/* Init runs nothing until it gets PACKET_START, and that is sent only once the Gate stands. */
+static void
+let_enter(const Helper *helper, int namespace, int init)
+{
+    Packet enter = packet_make(PACKET_ENTER, 0);
+    enter.fds[0] = namespace;
+    enter.fds[1] = init;
+    channel_send(helper->channel, &enter, false);
+}
+
+/* A scan may take long enough for the user to give up. @signals may be NULL. */
 static bool
-start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
-      int hold, Packet *go, GError **error)
+await_survey(const Helper *guard, const Signals *signals, Survey *survey, GError **error)
+{
+    struct pollfd ready = {.fd = guard->channel, .events = POLLIN};
+    for (int left = SCAN_SECONDS * 1000 / SIGNAL_DELAY_MILLISECONDS;
+         left > 0 && poll(&ready, 1, SIGNAL_DELAY_MILLISECONDS) == 0; left--) {
+        if (signals != NULL && signals_ask_to_end(signals)) {
+            g_set_error(error, JAIL_ERROR, 0,
+                        "the scan for secrets was interrupted. Nothing was launched.");
+            kill(guard->pid, SIGKILL);
+            return false;
+        }
+    }
+
+    g_autofd int report = -1;
+    if (!await(guard, PACKET_READY, "the guard", &report, error))
+        return false;
+    guarding_read_report(report, survey);
+    return true;
+}
+
+Survey *
+jail_survey(const Policy *policy, const JailPrograms *programs, GError **error)
+{
+    Helper guard = HELPER_NONE;
+    g_autoptr(Survey) survey = survey_new();
+    bool done = guarding_start(&guard, policy, programs, STDERR_FILENO, NULL, error) &&
+                await_survey(&guard, NULL, survey, error);
+    helper_end(&guard, END_MILLISECONDS);
+    return done ? g_steal_pointer(&survey) : NULL;
+}
+
+static bool
+start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
+              Packet *go, GError **error)
 {
     g_autofree char *terminal = g_build_filename(programs->libexec, "slop-terminal", NULL);
     g_autofd int info = -1;
-    if (!post_create(jail->post, error) ||
-        !bubblewrap_start(&jail->init, programs->bubblewrap, plan, jail->diagnostics[1], &info,
-                          error) ||
-        !sandbox_start(&jail->gate, &jail->relay, policy, programs, jail->diagnostics[1], error) ||
-        !streams_connect(&jail->terminal, terminal, policy->title, jail->diagnostics[1], go,
-                         error) ||
-        !bubblewrap_await(info, &jail->handles, error))
-        return false;
+    return post_create(jail->post, error) &&
+           bubblewrap_start(&jail->init, programs->bubblewrap, plan, jail->diagnostics[1], &info,
+                            error) &&
+           (policy->guard.project == NULL ||
+            guarding_start(&jail->guard, policy, programs, jail->diagnostics[1],
+                           &go->fds[START_CLAIMS], error)) &&
+           sandbox_start(&jail->gate, &jail->relay, policy, programs, jail->diagnostics[1],
+                         error) &&
+           streams_connect(&jail->terminal, terminal, policy->title, jail->diagnostics[1], go,
+                           error) &&
+           bubblewrap_await(info, &jail->handles, error);
+}
 
-    Packet enter = packet_make(PACKET_ENTER, 0);
-    enter.fds[0] = jail->handles.network;
-    enter.fds[1] = jail->handles.init;
-    if (!ask(&jail->gate, &enter, PACKET_READY, "the Gate", NULL, error) ||
-        (jail->relay.pid != 0 &&
-         !ask(&jail->relay, &enter, PACKET_READY, "the relay", NULL, error)))
-        return false;
+/* Init runs nothing until it gets PACKET_START, and that is sent only once the others stand. The
+ * guard must not enter before init says that the mounts are made. */
+static bool
+start(Jail *jail, const Policy *policy, const JailStart *how, Packet *go, GError **error)
+{
+    let_enter(&jail->gate, jail->handles.network, jail->handles.init);
+    let_enter(&jail->relay, jail->handles.network, jail->handles.init);
     g_clear_fd(&jail->handles.network, NULL);
-
     go->fds[START_SCRIPT] = script_write(policy, error);
-    if (go->fds[START_SCRIPT] < 0)
+    if (go->fds[START_SCRIPT] < 0 || !await(&jail->init, PACKET_READY, "the Jail", NULL, error))
         return false;
+
+    g_autoptr(Survey) survey = survey_new();
+    let_enter(&jail->guard, jail->handles.mounts, jail->handles.init);
+    g_clear_fd(&jail->handles.mounts, NULL);
+    if (!await(&jail->gate, PACKET_READY, "the Gate", NULL, error) ||
+        (jail->relay.pid != 0 && !await(&jail->relay, PACKET_READY, "the relay", NULL, error)) ||
+        (jail->guard.pid != 0 && !await_survey(&jail->guard, &jail->signals, survey, error)))
+        return false;
+    if (how->announce != NULL)
+        how->announce(survey, how->data);
+
     Packet with_hold = *go;
-    with_hold.fds[START_HOLD] = hold;
-    return ask(&jail->init, &with_hold, PACKET_STARTED, "the Jail", &jail->browsing, error);
+    with_hold.fds[START_HOLD] = how->hold;
+    channel_send(jail->init.channel, &with_hold, false);
+    return await(&jail->init, PACKET_STARTED, "the Jail", &jail->browsing, error);
 }
 
 static void
@@ -172,6 +233,25 @@ hear_relay(Jail *jail)
     g_clear_fd(&jail->relay.channel, NULL);
 }
 
+/* Without it, a secret that appears stays visible, and git's protections wear off. */
+static void
+hear_guard(Jail *jail)
+{
+    Packet packet;
+    if (channel_receive(jail->guard.channel, &packet, 0)) {
+        guarding_read_report(packet.fds[0], jail->outcome->survey);
+        packet_close_fds(&packet);
+        jail->guard_finished = true;
+    } else if (errno == EAGAIN) {
+        return;
+    }
+
+    g_clear_fd(&jail->guard.channel, NULL);
+    jail->outcome->guard_died = !jail->guard_finished;
+    if (jail->outcome->guard_died)
+        channel_tell(jail->init.channel, PACKET_END, 0);
+}
+
 static void
 hear_init(Jail *jail)
 {
@@ -195,6 +275,7 @@ jail_wait(Jail *jail, int also, int *request)
             {.fd = also},
             {.fd = jail->browsing, .events = POLLIN},
             {.fd = jail->relay.channel},
+            {.fd = jail->guard.channel, .events = POLLIN},
         };
         poll(watched, G_N_ELEMENTS(watched), -1);
         if (watched[0].revents != 0)
@@ -203,6 +284,8 @@ jail_wait(Jail *jail, int also, int *request)
             hear_gate(jail);
         if (watched[5].revents != 0)
             hear_relay(jail);
+        if (watched[6].revents != 0)
+            hear_guard(jail);
         if (watched[2].revents != 0)
             hear_init(jail);
         else if (watched[3].revents != 0)
@@ -214,6 +297,7 @@ jail_wait(Jail *jail, int also, int *request)
     if (jail->outcome->status < 0)
         jail->outcome->status = 128 + SIGKILL; /* init was killed, and the command with it */
     channel_tell(jail->gate.channel, PACKET_EXITED, 0);
+    channel_tell(jail->guard.channel, PACKET_EXITED, 0);
     return JAIL_ENDED;
 }
 
@@ -242,11 +326,12 @@ let_helpers_finish(Jail *jail)
 {
     gint64 deadline = g_get_monotonic_time() + (GATE_LINGER_SECONDS + 1) * G_TIME_SPAN_SECOND;
     bool patient = true;
-    while (patient &&
-           (jail->terminal.channel >= 0 || (jail->gate.channel >= 0 && !jail->gate_finished))) {
+    while (patient && (jail->terminal.channel >= 0 || jail->guard.channel >= 0 ||
+                       (jail->gate.channel >= 0 && !jail->gate_finished))) {
         struct pollfd watched[] = {
             {.fd = jail->terminal.channel, .events = POLLIN},
             {.fd = jail->gate.channel, .events = POLLIN},
+            {.fd = jail->guard.channel, .events = POLLIN},
         };
         /* A signal that only just missed the command does not cut its output short. */
         if (poll(watched, G_N_ELEMENTS(watched), SIGNAL_DELAY_MILLISECONDS) == 0)
@@ -255,6 +340,8 @@ let_helpers_finish(Jail *jail)
             hear_terminal(jail);
         if (watched[1].revents != 0)
             hear_gate(jail);
+        if (watched[2].revents != 0)
+            hear_guard(jail);
     }
     jail->outcome->gate_died = patient && !jail->gate_finished;
     jail->outcome->bytes_unsent |= !patient && !jail->gate_finished;
@@ -282,11 +369,15 @@ clean_up(Jail *jail)
     helper_end(&jail->gate, END_MILLISECONDS);
     helper_end(&jail->relay, END_MILLISECONDS);
 
+    /* The kernel takes its time over the guard's watches, and that need not be waited for. */
+    if (!jail->guard_finished)
+        helper_end(&jail->guard, END_MILLISECONDS);
     post_remove(jail->post);
     jail->outcome->diagnostics = read_diagnostics(jail);
     g_clear_fd(&jail->browsing, NULL);
     g_clear_fd(&jail->handles.init, NULL);
     g_clear_fd(&jail->handles.network, NULL);
+    g_clear_fd(&jail->handles.mounts, NULL);
     g_clear_fd(&jail->diagnostics[0], NULL);
     g_clear_fd(&jail->diagnostics[1], NULL);
     signals_release(&jail->signals);
@@ -312,8 +403,8 @@ explain(const GError *failure, const char *diagnostics, const JailPrograms *prog
 }
 
 Jail *
-jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs, int hold,
-           GError **error)
+jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
+           const JailStart *how, GError **error)
 {
     Jail *jail = g_new(Jail, 1);
     *jail = (Jail){
@@ -321,7 +412,8 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
         .gate = HELPER_NONE,
         .relay = HELPER_NONE,
         .terminal = HELPER_NONE,
-        .handles = {-1, -1},
+        .guard = HELPER_NONE,
+        .handles = {-1, -1, -1},
         .signals = {.init = &jail->init, .terminal = &jail->terminal},
         .diagnostics = {-1, -1},
         .browsing = -1,
@@ -333,7 +425,8 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
     Packet go = packet_make(PACKET_START, policy->may_browse);
     bool started = signals_catch(&jail->signals, &failure) &&
                    g_unix_open_pipe(jail->diagnostics, FD_CLOEXEC, &failure) &&
-                   start(jail, policy, plan, programs, hold, &go, &failure);
+                   start_helpers(jail, policy, plan, programs, &go, &failure) &&
+                   start(jail, policy, how, &go, &failure);
     packet_close_fds(&go);
     if (started)
         return jail;

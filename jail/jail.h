@@ -15,10 +15,23 @@ typedef struct {
     char *reason;  /* NULL if adding it to the Host Whitelist would do */
 } Denial;
 
+/* What the guard has found. None of it is trusted. */
+typedef struct {
+    GPtrArray *masked;  /* Links: a path and the reason */
+    GPtrArray *tracked; /* likewise */
+    GPtrArray *warnings;
+} Survey;
+
+Survey *survey_new(void);
+void survey_free(Survey *survey);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_free)
+
 typedef struct {
     int status;      /* the command's, or 128 + N for a signal */
     GArray *denials; /* of Denial */
     int denials_untold;
+    Survey *survey;  /* of what has happened meanwhile */
+    bool guard_died; /* and so the command was ended */
     bool relay_died;
     bool bytes_unsent; /* the Gate gave up on the command's last writes */
     bool interrupted;  /* by the user's Ctrl-C */
@@ -34,12 +47,20 @@ GPtrArray *jail_plan(const Policy *policy, const JailPrograms *programs, GError 
 
 typedef struct Jail Jail;
 
-/* Starts the command on this process's standard streams. @hold, unless -1, stays open until the
- * Jail has ended, even if this process dies. Returns NULL with @error set if any part of the Policy
- * cannot be enforced; the command has not run then. Until jail_finish, @policy must last, signals
- * go to the command, and the terminal is not fit to print on. */
+/* What a launch would mask. Changes nothing. The caller owns it. */
+Survey *jail_survey(const Policy *policy, const JailPrograms *programs, GError **error);
+
+typedef struct {
+    int hold; /* stays open until the Jail has ended, even if this process dies; or -1 */
+    void (*announce)(const Survey *survey, void *data); /* just before the command runs; or NULL */
+    void *data;
+} JailStart;
+
+/* Starts the command on this process's standard streams. Returns NULL with @error set if any part
+ * of the Policy cannot be enforced; the command has not run then. Until jail_finish, @policy must
+ * last, signals go to the command, and the terminal is not fit to print on. */
 Jail *jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
-                 int hold, GError **error);
+                 const JailStart *how, GError **error);
 
 typedef enum {
     JAIL_ENDED,   /* no process of the command's is left */

@@ -23,6 +23,7 @@ init = declare_dependency(
     'init',
     'init/browse.c',
     'init/command.c',
+    'init/creations.c',
     'init/links.c',
     'init/preset.c',
     'init/pump.c',
@@ -101,19 +102,49 @@ relay = declare_dependency(
   dependencies: relay_uses,
 )
 
-jail_uses = [gate, jansson, vault]
+guard_uses = [gate, jansson]
+guard = declare_dependency(
+  link_with: static_library(
+    'guard',
+    'fs/path.c',
+    'guard/claims.c',
+    'guard/git-config.c',
+    'guard/git-directory.c',
+    'guard/git-index.c',
+    'guard/git-keys.c',
+    'guard/host.c',
+    'guard/kept.c',
+    'guard/notable.c',
+    'guard/proposals.c',
+    'guard/records.c',
+    'guard/report.c',
+    'guard/repositories.c',
+    'guard/rules.c',
+    'guard/scan.c',
+    'guard/secrets.c',
+    'guard/seen.c',
+    'guard/view.c',
+    'guard/walk.c',
+    'guard/watch.c',
+    include_directories: top,
+    dependencies: guard_uses,
+  ),
+  dependencies: guard_uses,
+)
+
+jail_uses = [guard, vault]
 jail = declare_dependency(
   link_with: static_library(
     'jail',
     'bubblewrap.c',
     'confined.c',
+    'guarding.c',
     'jail.c',
     'policy.c',
     'sandbox.c',
     'script.c',
     'signals.c',
     'streams.c',
-    'fs/path.c',
     'fs/plan.c',
     'fs/system.c',
     include_directories: top,

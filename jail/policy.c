@@ -31,6 +31,12 @@ policy_new(void)
         .masked = g_ptr_array_new_with_free_func(g_free),
         .presets = g_ptr_array_new_with_free_func(preset_free),
         .texts = link_list_new(),
+        .overlays = link_list_new(),
+        .more_secrets = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free),
+        .guard = {.notable = g_ptr_array_new_with_free_func(g_free),
+                  .name_rules = g_ptr_array_new_with_free_func(g_free),
+                  .content_rules = g_ptr_array_new_with_free_func(g_free),
+                  .findings = -1},
         .lasting_links = link_list_new(),
         .mode = NETWORK_BLOCKED,
         .hosts = whitelist_new(),
@@ -58,6 +64,17 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->masked);
     g_ptr_array_unref(policy->presets);
     g_ptr_array_unref(policy->texts);
+    g_ptr_array_unref(policy->overlays);
+    g_ptr_array_unref(policy->more_secrets);
+    g_free(policy->guard.project);
+    g_free(policy->guard.git_directory);
+    g_free(policy->guard.records);
+    g_free(policy->guard.cache);
+    g_free(policy->guard.ignore);
+    g_ptr_array_unref(policy->guard.notable);
+    g_ptr_array_unref(policy->guard.name_rules);
+    g_ptr_array_unref(policy->guard.content_rules);
+    g_clear_fd(&policy->guard.findings, NULL);
     g_ptr_array_unref(policy->lasting_links);
     whitelist_free(policy->hosts);
     json_decref(policy->relays);
@@ -82,12 +99,14 @@ policy_free(Policy *policy)
     g_free(policy);
 }
 
-void
+Grant *
 policy_grant(Policy *policy, GrantKind kind, const char *source, const char *target)
 {
     Grant *grant = g_new(Grant, 1);
-    *grant = (Grant){kind, g_strdup(source), g_strdup(target != NULL ? target : source)};
+    *grant =
+        (Grant){kind, g_strdup(source), g_strdup(target != NULL ? target : source), SIGHT_NONE};
     g_ptr_array_add(policy->grants, grant);
+    return grant;
 }
 
 void

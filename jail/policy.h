@@ -7,13 +7,14 @@
 
 #include "jail/fs/path.h"
 #include "jail/gate/brief.h"
+#include "jail/guard/orders.h"
 #include "vault/secret.h"
 
-/* Inside, the directory of an xdg-open that asks the launcher, if the Policy has may_browse. */
-#define POLICY_BROWSER_DIRECTORY "/.slop/bin"
+/* Inside, the directory of slop's own programs, such as an xdg-open if the Policy has may_browse.
+ */
+#define POLICY_BIN_PATH "/.slop/bin"
 
-/* Inside, the launch's post, and the variable that names its list of denials. */
-#define POLICY_POST_PATH "/run/slop/gate"
+/* The variable that names the launch's list of denials. */
 #define POLICY_LOG_VARIABLE "SLOP_LOG_PATH"
 
 typedef enum {
@@ -25,7 +26,9 @@ typedef enum {
 } NetworkMode;
 
 typedef enum {
-    GRANT_READ,
+    GRANT_READ, /* unless something else is in its way */
+    GRANT_SHOW, /* read-only */
+    GRANT_OVER, /* read-only, on a folder that is made for it in a GRANT_OWN */
     GRANT_WRITE,
     GRANT_OWN, /* writable, and this launch's own share of something hidden */
 } GrantKind;
@@ -34,6 +37,8 @@ typedef struct {
     GrantKind kind;
     char *source; /* a real path */
     char *target; /* where it appears inside */
+    Sight sight;
+    bool is_asked; /* for by the user, and so it may conflict with anything */
 } Grant;
 
 typedef struct {
@@ -50,17 +55,32 @@ typedef struct {
     GStrv environment;
     char *secret_variable; /* one more variable, or NULL; its value is @secret */
     Secret *secret;
+    GPtrArray *more_secrets; /* Secrets of the form NAME=VALUE */
 
     GPtrArray *grants;
     GPtrArray *links;  /* Links to make inside */
     GPtrArray *hidden; /* real paths that no grant may expose, but for GRANT_OWN */
     GPtrArray *locked; /* paths that cannot be changed, moved or replaced, whatever is granted */
-    GPtrArray *masked; /* real paths of files that cannot be read or moved, whatever is granted */
+    GPtrArray *masked; /* real paths that cannot be read or moved, whatever is granted */
     GPtrArray *presets;
 
     GPtrArray *texts;         /* read-only files to make inside, as Links: a path and its content */
+    GPtrArray *overlays;      /* likewise, on a file that is made for it in a GRANT_OWN */
     GPtrArray *lasting_links; /* Links, in what the command writes, that stand for the files they
-                                 lead to */
+                                     lead to */
+
+    /* See guard/orders.h. Without a project there is no guard. */
+    struct {
+        char *project;
+        char *git_directory;
+        char *records;
+        char *cache;
+        char *ignore;
+        GPtrArray *notable;
+        GPtrArray *name_rules;
+        GPtrArray *content_rules;
+        int findings; /* or -1 */
+    } guard;
 
     NetworkMode mode;
     unsigned ask_seconds;
@@ -100,7 +120,7 @@ void policy_free(Policy *policy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
 
 /* All of these copy their arguments. A NULL @target is the same as @source. */
-void policy_grant(Policy *policy, GrantKind kind, const char *source, const char *target);
+Grant *policy_grant(Policy *policy, GrantKind kind, const char *source, const char *target);
 void policy_hide(Policy *policy, const char *path);
 void policy_lock(Policy *policy, const char *path);
 void policy_mask(Policy *policy, const char *path);

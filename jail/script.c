@@ -47,5 +47,12 @@ script_write(const Policy *policy, GError **error)
         g_set_error(error, JAIL_ERROR, 0, "cannot hand over the credential: %m");
         return -1;
     }
+    for (unsigned i = 0; i < policy->more_secrets->len; i++) {
+        if (lseek(fd, 0, SEEK_END) < 0 || write(fd, &(char){SCRIPT_VARIABLE}, 1) != 1 ||
+            !secret_write(policy->more_secrets->pdata[i], fd) || write(fd, "", 1) != 1) {
+            g_set_error(error, JAIL_ERROR, 0, "cannot hand over a variable: %m");
+            return -1;
+        }
+    }
     return g_steal_fd(&fd);
 }

@@ -68,6 +68,9 @@ const Agent agents[] = {
         .credential_variable = "CLAUDE_SECURESTORAGE_CONFIG_DIR",
         .credential_path = ".credentials.json",
         .own = {"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"},
+        .context_path = "CLAUDE.md",
+        .skills_path = "skills",
+        .global_context = ".claude",
         .first_run_file = ".claude.json",
         .first_run = claude_first_run,
     },
@@ -83,6 +86,9 @@ const Agent agents[] = {
         .lock_file = "auth.lock",
         .racy_host = "auth.openai.com",
         .own = {"CODEX_HOME", ".codex", "auth.json"},
+        .context_path = "AGENTS.md",
+        .skills_path = "skills",
+        .global_context = ".codex",
         .system_file = "/etc/codex/config.toml",
         .system_settings = codex_settings,
     },
@@ -104,6 +110,9 @@ const Agent agents[] = {
         .credential_path = "data/opencode/auth.json",
         .racy_host = "auth.openai.com",
         .own = {"XDG_DATA_HOME", ".local/share", "opencode/auth.json"},
+        .context_path = "config/opencode/AGENTS.md",
+        .skills_path = "config/opencode/skills",
+        .global_context = ".config/opencode",
         .idle_host = "registry.npmjs.org",
         .offer_endpoints = offer_to_opencode,
         .offline_verb = "opencode-local",
@@ -121,6 +130,9 @@ const Agent agents[] = {
         .credential_file = "auth.json",
         .credential_path = "auth.json",
         .own = {"PI_CODING_AGENT_DIR", ".pi/agent", "auth.json"},
+        .context_path = "AGENTS.md",
+        .skills_path = "skills",
+        .global_context = ".pi/agent",
         .offer_endpoints = offer_to_pi,
         .offline_verb = "pi-local",
     },
@@ -170,4 +182,13 @@ const char *
 agent_verb(const Agent *agent)
 {
     return agent->is_offline ? agent->offline_verb : agent->name;
+}
+
+char *
+agent_own_folder(const Agent *agent, const char *home)
+{
+    const char *named = g_getenv(agent->own.variable);
+    return named != NULL && g_path_is_absolute(named)
+               ? g_strdup(named)
+               : g_build_filename(home, agent->own.directory, NULL);
 }

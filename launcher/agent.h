@@ -42,6 +42,12 @@ typedef struct {
         const char *file;
     } own;
 
+    /* Where it reads instructions and skills: in the state directory, and without slop, in the
+     * home. */
+    const char *context_path;
+    const char *skills_path;
+    const char *global_context;
+
     /* A JSON file in the state directory, and the values there that skip first-run screens. @key is
      * the API key, or NULL. Optional. */
     const char *first_run_file;
@@ -69,3 +75,6 @@ const Agent *agent_find_with_logins(const char *name, GError **error);
 
 /* What the user calls it. */
 const char *agent_verb(const Agent *agent);
+
+/* The folder that agent->own describes. The caller owns it. */
+char *agent_own_folder(const Agent *agent, const char *home);

@@ -6,7 +6,8 @@
 #include "accounts/provider.h"
 #include "launcher/environment.h"
 #include "launcher/error.h"
-#include "launcher/git.h"
+#include "launcher/files/files.h"
+#include "launcher/managers.h"
 #include "launcher/network/network.h"
 #include "launcher/toolchain.h"
 
@@ -44,25 +45,25 @@ lock_own_files(Policy *policy, const Launch *launch)
         policy_lock(policy, launch->settings->named_file);
 }
 
-static void
-grant_own(Policy *policy, const Launch *launch)
+static bool
+grant_files(Policy *policy, const Launch *launch, GError **error)
 {
     g_autoptr(Trace) home = path_trace(launch->places->home);
     policy_add_links(policy, home);
-
-    policy_grant(policy, GRANT_WRITE, launch->project->root, NULL);
-    git_guard(policy, launch->project);
-    policy_grant(policy, GRANT_OWN, launch->state->directory, NULL);
+    policy_grant(policy, GRANT_WRITE, launch->project->root, NULL)->sight =
+        mounts_project_sight(launch);
+    policy_grant(policy, GRANT_OWN, launch->state->directory, NULL)->sight = SIGHT_RECORDS;
     if (launch->login_directory != NULL)
         policy_grant(policy, GRANT_OWN, launch->login_directory, ENVIRONMENT_LOGIN_PATH);
-}
+    if (launch->is_login)
+        return true;
+    if (!mounts_compose(policy, launch, error))
+        return false;
 
-/* A link, which is cheaper than a mount. The plan drops it if anything else lies in ~/.cache. */
-static void
-link_cache(Policy *policy, const Launch *launch)
-{
-    g_autofree char *cache = g_build_filename(policy->home, ".cache", NULL);
-    link_list_add(policy->links, cache, launch->state->cache);
+    git_guard(policy, launch->project);
+    git_equip(policy, launch->git, launch->exposure);
+    secrets_compose(policy, launch);
+    return context_compose(policy, launch, error);
 }
 
 /* Installers put agents in ~/.local/bin, which a shell may not have on PATH yet. */
@@ -104,6 +105,7 @@ grant_programs(Policy *policy, const Launch *launch, const char *name, bool is_a
 {
     Toolchain toolchain = {policy, launch->exposure, launch->project->root};
     toolchain_grant_path(&toolchain);
+    managers_compose(&toolchain);
     toolchain_grant_program(&toolchain, environment_shell());
 
     g_autofree char *agent = launch->agent != NULL ? find_agent(launch) : NULL;
@@ -178,12 +180,10 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
     lock_own_files(policy, launch);
     for (unsigned i = 0; i < launch->key_files->len; i++)
         policy_mask(policy, launch->key_files->pdata[i]);
-    grant_own(policy, launch);
-
-    if (!environment_compose(policy, launch, error) ||
+    if (!grant_files(policy, launch, error) || !environment_compose(policy, launch, error) ||
         !grant_programs(policy, launch, command[0], is_agent, error))
         return NULL;
-    link_cache(policy, launch);
+    managers_link_caches(policy, launch->state);
 
     if (launch->identity != NULL) {
         policy->secret_variable = g_strdup(launch->identity->key_variable);

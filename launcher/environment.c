@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "launcher/error.h"
+#include "launcher/key-command.h"
 #include "launcher/say.h"
 #include "launcher/toolchain.h"
 
@@ -11,6 +12,8 @@
  * path than this is named through a link. */
 #define SCRATCH_PATH_MAX 72
 #define SHORT_SCRATCH_PATH "/run/slop/tmp"
+
+#define VALUE_SIZE_MAX (64 << 10) /* from a command */
 
 /* How to draw and which language to speak. */
 static const char *const inherited[] = {
@@ -49,6 +52,9 @@ set_basics(Policy *policy, const Launch *launch)
     policy_set_variable(policy, "USER", user);
     policy_set_variable(policy, "LOGNAME", user);
     policy_set_variable(policy, "SHELL", environment_shell());
+
+    policy_set_variable(policy, "WORKTRUNK_WORKTREE_PATH",
+                        ".git/slop-worktrees/{{ branch | sanitize }}");
     policy_set_variable(policy, "PATH", toolchain_search_path());
     policy_set_variable(policy, "PWD", launch->cwd);
     policy_set_variable(policy, "SLOP_EXCHANGE_DIR", launch->state->exchange);
@@ -74,12 +80,8 @@ set_for_agent(Policy *policy, const Launch *launch)
         policy_set_variable(policy, parts[0], value->str);
     }
 
-    if (policy->may_browse) {
-        g_autofree char *path =
-            g_strconcat(POLICY_BROWSER_DIRECTORY ":", toolchain_search_path(), NULL);
-        policy_set_variable(policy, "PATH", path);
-        policy_set_variable(policy, "BROWSER", POLICY_BROWSER_DIRECTORY "/xdg-open");
-    }
+    if (policy->may_browse)
+        policy_set_variable(policy, "BROWSER", POLICY_BIN_PATH "/xdg-open");
 }
 
 static bool
@@ -127,6 +129,69 @@ pass(Policy *policy, const Launch *launch, const char *option, GError **error)
     return true;
 }
 
+/* The last entry for @name: the project's, else the user's; or NULL. */
+static const VariableEntry *
+find_entry(const Launch *launch, const char *name)
+{
+    const GPtrArray *const lists[] = {launch->settings->project->variables,
+                                      launch->settings->user->variables};
+    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++)
+        for (unsigned i = lists[list]->len; i-- > 0;)
+            if (g_str_equal(((const VariableEntry *)lists[list]->pdata[i])->name, name))
+                return lists[list]->pdata[i];
+    return NULL;
+}
+
+static bool
+is_option(const Launch *launch, const char *name)
+{
+    for (const char *const *option = options_get_all(launch->options, OPTION_ENV); *option != NULL;
+         option++)
+        if (strcspn(*option, "=") == strlen(name) && g_str_has_prefix(*option, name))
+            return true;
+    return false;
+}
+
+typedef bool EntryUser(Policy *policy, const Launch *launch, const VariableEntry *entry,
+                       GError **error);
+
+/* A file serves all agents and Accounts, so what would replace this one's credential is left out.
+ */
+static bool
+use_entries(Policy *policy, const Launch *launch, EntryUser *use, GError **error)
+{
+    const GPtrArray *const lists[] = {launch->settings->user->variables,
+                                      launch->settings->project->variables};
+    for (size_t list = 0; list < G_N_ELEMENTS(lists) && !launch->is_login; list++) {
+        for (unsigned i = 0; i < lists[list]->len; i++) {
+            const VariableEntry *entry = lists[list]->pdata[i];
+            if (find_entry(launch, entry->name) == entry && !is_option(launch, entry->name) &&
+                !use(policy, launch, entry, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool
+set_plain(Policy *policy, const Launch *launch, const VariableEntry *entry, GError **error)
+{
+    Template values = launch_template(launch);
+    if (is_reserved(launch, entry->name)) {
+        if (entry->value != NULL || entry->command != NULL)
+            say("warning: projectEnv's %s is left out: it would change which credential %s uses.",
+                entry->name, launch->agent->name);
+        return true;
+    }
+
+    g_autofree char *value = entry->command != NULL ? g_strdup("")
+                             : entry->value != NULL ? template_fill(&values, entry->value, error)
+                                                    : g_strdup(g_getenv(entry->name));
+    if (value != NULL)
+        policy_set_variable(policy, entry->name, value);
+    return value != NULL || entry->value == NULL;
+}
+
 bool
 environment_compose(Policy *policy, const Launch *launch, GError **error)
 {
@@ -135,20 +200,62 @@ environment_compose(Policy *policy, const Launch *launch, GError **error)
     set_basics(policy, launch);
     if (launch->agent != NULL)
         set_for_agent(policy, launch);
-
+    if (!use_entries(policy, launch, set_plain, error))
+        return false;
     for (const char *const *option = options_get_all(launch->options, OPTION_ENV); *option != NULL;
          option++)
         if (!pass(policy, launch, *option, error))
             return false;
+
+    g_autofree char *path =
+        g_strconcat(POLICY_BIN_PATH ":", g_environ_getenv(policy->environment, "PATH"), NULL);
+    policy_set_variable(policy, "PATH", path);
+    return true;
+}
+
+static bool
+set_from_command(Policy *policy, const Launch *launch, const VariableEntry *entry, GError **error)
+{
+    if (entry->command == NULL || is_reserved(launch, entry->name))
+        return true;
+
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Secret) output = key_command_run(entry->command, launch->places->home,
+                                               launch->exposure, VALUE_SIZE_MAX, &cause);
+    if (output == NULL || strlen((const char *)output->bytes) != output->length) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "the command of projectEnv's %s gives no value: %s. Try it in your home directory.",
+            entry->name, cause != NULL ? cause->message : "it prints a NUL");
+        return false;
+    }
+
+    size_t length = output->length;
+    while (length > 0 && (output->bytes[length - 1] == '\n' || output->bytes[length - 1] == '\r'))
+        length--;
+    size_t start = strlen(entry->name) + 1;
+    Secret *pair = secret_new(start + length);
+    g_snprintf((char *)pair->bytes, start + 1, "%s=", entry->name);
+    memcpy(pair->bytes + start, output->bytes, length);
+    g_ptr_array_add(policy->more_secrets, pair);
+    policy->environment = g_environ_unsetenv(policy->environment, entry->name);
     return true;
 }
 
 bool
-environment_was_passed(const Launch *launch, const char *name)
+environment_run_commands(Policy *policy, const Launch *launch, GError **error)
 {
-    for (const char *const *option = options_get_all(launch->options, OPTION_ENV); *option != NULL;
-         option++)
-        if (strcspn(*option, "=") == strlen(name) && g_str_has_prefix(*option, name))
-            return true;
-    return false;
+    return use_entries(policy, launch, set_from_command, error);
+}
+
+const char *
+environment_hidden_source(const Launch *launch, const char *name)
+{
+    const VariableEntry *entry = find_entry(launch, name);
+    if (is_option(launch, name))
+        return "--env";
+    return entry == NULL            ? NULL
+           : entry->command != NULL ? "a command"
+           : entry->value != NULL   ? "projectEnv"
+                                    : "passEnv";
 }

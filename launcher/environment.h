@@ -14,5 +14,8 @@ bool environment_compose(Policy *policy, const Launch *launch, GError **error);
 /* The user's shell. */
 const char *environment_shell(void);
 
-/* Whether --env gave @name, whose value may then be a secret. */
-bool environment_was_passed(const Launch *launch, const char *name);
+/* Runs the commands of projectEnv, outside any Jail. Until then their variables are empty. */
+bool environment_run_commands(Policy *policy, const Launch *launch, GError **error);
+
+/* What gave @name, if its value may be a secret; or NULL. */
+const char *environment_hidden_source(const Launch *launch, const char *name);

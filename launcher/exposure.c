@@ -9,6 +9,7 @@
 
 struct Exposure {
     char *directory;
+    GPtrArray *added;
     GHashTable *known; /* a real path to whether it is covered */
 };
 
@@ -45,6 +46,7 @@ exposure_new(const Places *places, const Project *project)
     Exposure *exposure = g_new(Exposure, 1);
     exposure->directory = g_build_filename(places->state, "exposed", NULL);
     exposure->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    exposure->added = g_ptr_array_new_with_free_func(g_free);
     know(exposure, "/", false);
 
     g_auto(GStrv) roots = exposure_state_roots(places);
@@ -61,8 +63,23 @@ void
 exposure_free(Exposure *exposure)
 {
     g_hash_table_unref(exposure->known);
+    g_ptr_array_unref(exposure->added);
     g_free(exposure->directory);
     g_free(exposure);
+}
+
+static gboolean
+is_within(void *path, void *covered, void *folder)
+{
+    return path_is_within(path, folder) && !g_str_equal(path, "/");
+}
+
+void
+exposure_add(Exposure *exposure, const char *path)
+{
+    g_hash_table_foreach_remove(exposure->known, is_within, (void *)path);
+    know(exposure, path, true);
+    g_ptr_array_add(exposure->added, g_strdup(path));
 }
 
 static char *
@@ -87,6 +104,10 @@ record(const Exposure *exposure, const char *path, GError **error)
 bool
 exposure_record(const Exposure *exposure, const Project *project, GError **error)
 {
+    for (unsigned i = 0; i < exposure->added->len; i++)
+        if (!record(exposure, exposure->added->pdata[i], error))
+            return false;
+
     bool apart = project->git_dir != NULL && !path_is_within(project->git_dir, project->root);
     return record(exposure, project->root, error) &&
            (!apart || record(exposure, project->git_dir, error));

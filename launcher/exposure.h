@@ -1,5 +1,6 @@
-/* What a Jail could have written: every folder that was ever a project, and the agents' state.
- * Nothing there may choose a program to run outside, a mount, or a file to read a key from.
+/* What a Jail could have written: every folder that was ever a project or a writable mount, and the
+ * agents' state. Nothing there may choose a program to run outside, a mount, or a file to read a
+ * key from.
  *
  * Each project is remembered as a link, exposed/SHA-256 OF THE PATH, in slop's state directory. */
 #pragma once
@@ -14,7 +15,10 @@ Exposure *exposure_new(const Places *places, const Project *project);
 void exposure_free(Exposure *exposure);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Exposure, exposure_free)
 
-/* Remembers @project. Call it before the project's first Jail starts. */
+/* Counts the real @path as well, which the launch is about to mount writable. */
+void exposure_add(Exposure *exposure, const char *path);
+
+/* Remembers @project, and those. Call it before the project's first Jail starts. */
 bool exposure_record(const Exposure *exposure, const Project *project, GError **error);
 
 /* Whether a Jail could have written the real @path. */

@@ -6,6 +6,7 @@
 #include "broker/client.h"
 
 #include "launcher/error.h"
+#include "launcher/files/files.h"
 #include "launcher/say.h"
 #include "launcher/toolchain.h"
 #include "launcher/unlock.h"
@@ -13,12 +14,38 @@
 #define LOGIN_PROJECT "@login"
 #define REVIVAL_TRIES 3
 
+static void
+mount_clear(void *data)
+{
+    Mount *mount = data;
+    g_free(mount->spelled);
+    g_free(mount->source);
+    g_free(mount->target);
+}
+
+static GArray *
+mount_list_new(void)
+{
+    GArray *mounts = g_array_new(FALSE, FALSE, sizeof(Mount));
+    g_array_set_clear_func(mounts, mount_clear);
+    return mounts;
+}
+
+Template
+launch_template(const Launch *launch)
+{
+    return (Template){launch->places, launch->cwd, launch->project->root};
+}
+
 Launch *
 launch_new(const Places *places, const Options *options, bool may_ask, GError **error)
 {
     g_autoptr(Launch) launch = g_new(Launch, 1);
-    *launch =
-        (Launch){.places = places, .options = options, .cwd = getcwd(NULL, 0), .lease_fd = -1};
+    *launch = (Launch){.places = places,
+                       .options = options,
+                       .cwd = getcwd(NULL, 0),
+                       .mounts = mount_list_new(),
+                       .lease_fd = -1};
     if (launch->cwd == NULL) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                     "cannot find the working directory: %m. Change to a project's folder.");
@@ -31,6 +58,9 @@ launch_new(const Places *places, const Options *options, bool may_ask, GError **
     if (launch->settings == NULL)
         return NULL;
     launch->exposure = exposure_new(places, launch->project);
+    if (!mounts_resolve(launch, error))
+        return NULL;
+    launch->git = git_settings_read(places, launch->project, launch->exposure);
     return g_steal_pointer(&launch);
 }
 
@@ -50,6 +80,7 @@ launch_new_for_login(const Places *places, const Options *options, const char *a
                        .options = options,
                        .is_login = true,
                        .cwd = path_real(spelled),
+                       .mounts = mount_list_new(),
                        .lease_fd = -1};
     launch->project = g_new(Project, 1);
     *launch->project = (Project){.root = g_strdup(launch->cwd),
@@ -73,6 +104,8 @@ launch_free(Launch *launch)
     g_clear_pointer(&launch->state, state_free);
     g_free(launch->login_directory);
     g_free(launch->post);
+    g_array_unref(launch->mounts);
+    g_clear_pointer(&launch->git, git_settings_free);
     g_clear_pointer(&launch->endpoints, endpoints_free);
     g_clear_pointer(&launch->key_files, g_ptr_array_unref);
     g_free(launch->lease);
@@ -94,6 +127,12 @@ visible_folders(const Launch *launch)
         json_array_append_new(folders, wire_path_new(spelled));
     }
 
+    for (unsigned i = 0; i < launch->mounts->len; i++) {
+        json_array_append_new(folders,
+                              wire_path_new(g_array_index(launch->mounts, Mount, i).spelled));
+        json_array_append_new(folders,
+                              wire_path_new(g_array_index(launch->mounts, Mount, i).source));
+    }
     g_auto(GStrv) entries = g_strsplit(toolchain_search_path(), ":", -1);
     for (char **entry = entries; *entry != NULL; entry++) {
         g_autofree char *folder = g_canonicalize_filename(*entry, "/");

@@ -6,8 +6,18 @@
 #include "launcher/config/settings.h"
 #include "launcher/endpoints.h"
 #include "launcher/exposure.h"
+#include "launcher/git/git.h"
 #include "launcher/identity.h"
+#include "launcher/template.h"
 #include "launcher/unlock.h"
+
+typedef struct {
+    char *spelled;
+    char *source; /* real */
+    char *target; /* or NULL */
+    bool is_writable;
+    bool masks;
+} Mount;
 
 typedef struct {
     const Places *places;
@@ -17,6 +27,8 @@ typedef struct {
     Project *project;
     Settings *settings;
     Exposure *exposure;
+    GArray *mounts;
+    GitSettings *git; /* NULL for a login */
 
     /* Set by launch_select. */
     const Agent *agent; /* whose Slop Env this is, or NULL */
@@ -55,6 +67,7 @@ bool launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
 /* Chooses the Endpoints, and has them probed meanwhile. */
 bool launch_find_endpoints(Launch *launch, GError **error);
 
+Template launch_template(const Launch *launch);
 bool launch_is_offline(const Launch *launch);
 
 /* Whether it holds the Lease of an OAuth Account, whose changes the broker must seal. */

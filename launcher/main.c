@@ -16,7 +16,7 @@
 #define CHOOSING (TAKES(ACCOUNT) | TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG))
 #define LAUNCHING                                                                                  \
     (CHOOSING | TAKES(ALLOW) | TAKES(ENV) | TAKES(DRY_RUN) | TAKES(NET) | TAKES(FORWARD) |         \
-     TAKES(PUBLISH))
+     TAKES(PUBLISH) | TAKES(RO) | TAKES(RW))
 #define FILTERING                                                                                  \
     (TAKES(PROJECT) | TAKES(ACCOUNT) | TAKES(AGENT) | TAKES(HOST) | TAKES(VERDICT) | TAKES(SINCE))
 #define DEFINING                                                                                   \
@@ -33,6 +33,7 @@ typedef enum {
     OPERANDS_NAME_OR_NONE,
     OPERANDS_NAME_AND_MORE,
     OPERANDS_HOSTS, /* one or more */
+    OPERANDS_FILES, /* likewise */
     OPERANDS_ANY,
     OPERANDS_COMMAND, /* slop's options, then words that are not slop's */
     OPERANDS_AGENT,   /* only words that are not slop's */
@@ -79,6 +80,10 @@ static const Command commands[] = {
     {"gc", NULL, verb_gc, OPERANDS_NONE, TAKES(YES) | TAKES(JSON)},
     {"broker", "status", verb_broker_status, OPERANDS_NONE, TAKES(JSON)},
     {"broker", "stop", verb_broker_stop, OPERANDS_NONE, 0},
+    {"init", NULL, verb_init, OPERANDS_NONE, TAKES(TEMPLATE)},
+    {"validate", NULL, verb_validate, OPERANDS_NONE,
+     (LAUNCHING & ~TAKES(DRY_RUN)) | TAKES(AS) | TAKES(JSON)},
+    {"unmask", NULL, verb_unmask, OPERANDS_FILES, TAKES(REVOKE)},
     {"trust", NULL, verb_trust, OPERANDS_NONE, TAKES(REVOKE)},
     {"paths", NULL, verb_paths, OPERANDS_NONE, CHOOSING | TAKES(AS) | TAKES(JSON)},
 };
@@ -137,6 +142,7 @@ check_operands(const Command *command, const Call *call, const char *title, GErr
         [OPERANDS_NAME_OR_NONE] = {0, 1, "one Account's name"},
         [OPERANDS_NAME_AND_MORE] = {1, G_MAXUINT, "one Account's name"},
         [OPERANDS_HOSTS] = {1, G_MAXUINT, "one host or more"},
+        [OPERANDS_FILES] = {1, G_MAXUINT, "one file or more"},
         [OPERANDS_ANY] = {0, G_MAXUINT},
         [OPERANDS_COMMAND] = {0, G_MAXUINT},
         [OPERANDS_AGENT] = {0, G_MAXUINT},

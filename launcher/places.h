@@ -12,6 +12,8 @@ typedef struct {
     char *state;      /* slop's own, in it */
     char *vault_key;
     char *log;
+    char *masks;
+    char *scans;
     char *whitelist;
     char *runtime_home;  /* XDG_RUNTIME_DIR, or NULL */
     char *shared_memory; /* what stands in for XDG_RUNTIME_DIR/slop where that is not in memory */

@@ -38,7 +38,8 @@ describe_openings(const Policy *policy)
 }
 
 void
-report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_force)
+report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_force,
+              const Survey *survey)
 {
     g_autofree char *identity = describe_identity(launch);
     g_autofree char *program = g_path_get_basename(policy->arguments[0]);
@@ -54,24 +55,38 @@ report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_fo
         g_string_append(reach, " and every host");
     else
         g_string_append_printf(reach, " and %u allowed host%s", count, count == 1 ? "" : "s");
-    say("slop: %s in project %s, with %s%s%s", program, launch->project_name, identity, reach->str,
-        openings);
+    g_string_append(reach, openings);
+    if (survey->masked->len > 0)
+        g_string_append_printf(reach, "; %u file%s masked", survey->masked->len,
+                               survey->masked->len == 1 ? "" : "s");
+    if (survey->tracked->len > 0)
+        g_string_append_printf(reach, "; %u tracked file%s like a secret", survey->tracked->len,
+                               survey->tracked->len == 1 ? " looks" : "s look");
+    say("slop: %s in project %s, with %s%s", program, launch->project_name, identity, reach->str);
+}
+
+void
+report_warnings(const Survey *survey)
+{
+    for (unsigned i = 0; i < survey->warnings->len; i++)
+        say("warning: %s", (const char *)survey->warnings->pdata[i]);
 }
 
 static void
 print_files(const GPtrArray *plan, LinePrinter *print)
 {
     static const char *const words[] = {
-        [STEP_READ] = "read-only", [STEP_WRITE] = "writable", [STEP_EMPTY] = "empty",
-        [STEP_PROC] = "private",   [STEP_DEV] = "private",    [STEP_LINK] = "link",
-        [STEP_TEXT] = "generated", [STEP_COPY] = "read-only", [STEP_MASK] = "masked",
+        [STEP_READ] = "read-only", [STEP_WRITE] = "writable",   [STEP_EMPTY] = "empty",
+        [STEP_PROC] = "private",   [STEP_DEV] = "private",      [STEP_LINK] = "link",
+        [STEP_TEXT] = "generated", [STEP_COPY] = "read-only",   [STEP_MASK] = "masked",
+        [STEP_COVER] = "masked",   [STEP_CLOSED] = "generated", [STEP_OVERLAY] = "generated",
     };
 
     print("files:");
     for (unsigned i = 0; i < plan->len; i++) {
         const Step *step = plan->pdata[i];
-        bool elsewhere = step->kind != STEP_TEXT && step->source != NULL &&
-                         !g_str_equal(step->source, step->target);
+        bool elsewhere = step->kind != STEP_TEXT && step->kind != STEP_OVERLAY &&
+                         step->source != NULL && !g_str_equal(step->source, step->target);
         print("  %-10s %s%s%s", words[step->kind], step->target, elsewhere ? " -> " : "",
               elsewhere ? step->source : "");
     }
@@ -83,8 +98,8 @@ print_environment(const Launch *launch, const Policy *policy, LinePrinter *print
     print("environment:");
     for (char **variable = policy->environment; *variable != NULL; variable++) {
         g_autofree char *name = g_strndup(*variable, strcspn(*variable, "="));
-        if (environment_was_passed(launch, name))
-            print("  %s=(from --env)", name);
+        if (environment_hidden_source(launch, name) != NULL)
+            print("  %s=(from %s)", name, environment_hidden_source(launch, name));
         else
             print("  %s", *variable);
     }
@@ -193,6 +208,9 @@ report_outcome(const Launch *launch, const Policy *policy, const Outcome *outcom
         g_strsplit(outcome->diagnostics != NULL ? outcome->diagnostics : "", "\n", -1);
     for (char **line = lines; *line != NULL; line++)
         say("warning: %s", *line);
+    report_warnings(outcome->survey);
+    if (outcome->guard_died)
+        say("warning: the guard died, so the command was ended. Check the project, and .git above all, before you run anything in it.");
     if (outcome->gate_died)
         say("warning: the Gate died, and the Jail had no network from then on.");
     if (outcome->bytes_unsent)

@@ -4,7 +4,10 @@
 #include "jail/jail.h"
 #include "launcher/launch.h"
 
-void report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_force);
+void report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_force,
+                   const Survey *survey);
+
+void report_warnings(const Survey *survey);
 
 /* The whole plan, for --dry-run, without secrets. @print takes each line. */
 typedef void LinePrinter(const char *format, ...) G_GNUC_PRINTF(1, 2);

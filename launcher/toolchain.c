@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "jail/fs/system.h"
+#include "jail/guard/host.h"
 #include "launcher/say.h"
 
-#define INTERPRETERS_MAX 4   /* as in the kernel */
-#define SHEBANG_SIZE_MAX 256 /* likewise */
+#define INTERPRETERS_MAX 4      /* as in the kernel */
+#define SHEBANG_SIZE_MAX 256    /* likewise */
+#define LINKED_PROGRAMS_MAX 100 /* in one folder; each is a mount or more */
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -19,7 +21,8 @@ static const struct {
     const char *folder;
     const char *const *siblings;
 } layouts[] = {
-    {"bin", LIST("lib", "lib64", "libexec", "share", "include", "pyvenv.cfg", "Cellar", "opt")},
+    {"bin", LIST("lib", "lib64", "libexec", "share", "include", "pyvenv.cfg", "Cellar", "opt",
+                 "conda-meta", "ssl", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu")},
     {"shims", LIST("bin", "libexec", "versions", "version", "installs", "plugins", "pyenv.d")},
 };
 
@@ -76,6 +79,13 @@ find_objection(const Toolchain *toolchain, const char *path)
     return NULL;
 }
 
+static bool
+is_on_path(const char *folder)
+{
+    g_auto(GStrv) entries = g_strsplit(toolchain_search_path(), ":", -1);
+    return g_strv_contains((const char *const *)entries, folder);
+}
+
 /* Makes @path readable inside, as it is spelled. Returns its real path if the Jail has it only by
  * this grant, and otherwise NULL. The caller owns it. */
 static char *
@@ -96,7 +106,11 @@ grant(const Toolchain *toolchain, const char *path)
         say_debug("left %s out of the Jail: %s", path, objection);
         return NULL;
     }
-    policy_grant(toolchain->policy, GRANT_READ, trace->real, NULL);
+    /* Scripts and settings in the home may hold keys. */
+    bool is_own = path_is_within(trace->real, toolchain->policy->home) &&
+                  (is_on_path(path) || g_file_test(path, G_FILE_TEST_IS_REGULAR));
+    policy_grant(toolchain->policy, GRANT_READ, trace->real, NULL)->sight =
+        is_own ? SIGHT_TOP : SIGHT_NONE;
     return g_steal_pointer(&trace->real);
 }
 
@@ -119,6 +133,64 @@ siblings_of(const Toolchain *toolchain, const char *folder)
     return NULL;
 }
 
+/* Whether @prefix is one version of one tool, with nothing of the user's in it. */
+static bool
+is_installation(const char *prefix)
+{
+    static const char *const places[] = {"/installs/",   "/.nvm/versions/",      "env/versions/",
+                                         "/toolchains/", "/.sdkman/candidates/", "/uv/python/"};
+    static const char *const marks[] = {"go.env", "release"}; /* Go's, and a JDK's */
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+        if (strstr(prefix, places[i]) != NULL)
+            return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+        g_autofree char *path = g_build_filename(prefix, marks[i], NULL);
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            return true;
+    }
+    return false;
+}
+
+static bool
+is_granted(const Toolchain *toolchain, const char *path)
+{
+    for (unsigned i = 0; i < toolchain->policy->grants->len; i++)
+        if (path_is_within(path, ((const Grant *)toolchain->policy->grants->pdata[i])->source))
+            return true;
+    return system_holds(path);
+}
+
+/* pipx, uv and installers put links on PATH, to programs that lie elsewhere. */
+static void
+grant_linked_programs(const Toolchain *toolchain, const char *folder)
+{
+    g_autofree char *real = path_real(folder);
+    bool is_searched = (!system_holds(real) || g_str_equal(real, "/usr/local/bin")) &&
+                       !exposure_covers(toolchain->exposure, real) && is_granted(toolchain, real);
+    g_autoptr(DIR) entries = is_searched ? host_list(real) : NULL;
+    unsigned count = 0;
+    for (const struct dirent *entry;
+         count < LINKED_PROGRAMS_MAX && (entry = host_next(entries)) != NULL;) {
+        char text[PATH_MAX] = "";
+        if (entry->d_type != DT_LNK ||
+            readlinkat(dirfd(entries), entry->d_name, text, sizeof text - 1) < 0 ||
+            strchr(text, '/') == NULL)
+            continue;
+        g_autofree char *goal = g_canonicalize_filename(text, real);
+        g_autofree char *link = g_build_filename(real, entry->d_name, NULL);
+        if (!is_granted(toolchain, goal)) {
+            toolchain_grant_program(toolchain, link);
+            count++;
+        }
+    }
+}
+
+void
+toolchain_grant(const Toolchain *toolchain, const char *path)
+{
+    g_free(grant(toolchain, path));
+}
+
 static void
 grant_folder(const Toolchain *toolchain, const char *folder)
 {
@@ -128,6 +200,10 @@ grant_folder(const Toolchain *toolchain, const char *folder)
         return;
 
     g_autofree char *prefix = g_path_get_dirname(real);
+    if (g_str_has_suffix(real, "/bin") && is_installation(prefix)) {
+        g_free(grant(toolchain, prefix));
+        return;
+    }
     for (; *sibling != NULL; sibling++) {
         g_autofree char *path = g_build_filename(prefix, *sibling, NULL);
         g_free(grant(toolchain, path));
@@ -141,6 +217,9 @@ toolchain_grant_path(const Toolchain *toolchain)
     for (char **entry = entries; *entry != NULL; entry++)
         if (g_path_is_absolute(*entry))
             grant_folder(toolchain, *entry);
+    for (char **entry = entries; *entry != NULL; entry++)
+        if (g_path_is_absolute(*entry))
+            grant_linked_programs(toolchain, *entry);
 }
 
 /* The words of the "#!" line of the file at @path; none if it is no script. */

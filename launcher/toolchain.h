@@ -21,8 +21,12 @@ char *toolchain_find(Exposure *exposure, const char *name, const char *search);
 /* The same for a program that the user named: by its absolute path, or for PATH. */
 char *toolchain_find_named(Exposure *exposure, const char *named);
 
-/* Grants the directories on PATH, with the libraries that lie beside them. */
+/* Grants the directories on PATH, with the libraries that lie beside them, and the programs that
+ * links in them lead to. */
 void toolchain_grant_path(const Toolchain *toolchain);
 
 /* Grants the program at the absolute @path, its installation, and its interpreter. */
 void toolchain_grant_program(const Toolchain *toolchain, const char *path);
+
+/* Grants the file or folder at the absolute @path, if it is there and is fit to be. */
+void toolchain_grant(const Toolchain *toolchain, const char *path);

@@ -4,6 +4,7 @@
 
 #include "jail/error.h"
 #include "jail/fs/system.h"
+#include "jail/gate/post.h"
 
 static void
 step_free(void *data)
@@ -68,28 +69,79 @@ check_room(const GPtrArray *plan, unsigned system_steps, const Grant *grant, GEr
     for (unsigned i = 0; fits && i < system_steps; i++)
         fits = !path_is_within(((const Step *)plan->pdata[i])->target, grant->target);
 
+    fits &= !path_is_within(grant->target, "/.slop") &&
+            !path_is_within(POST_INSIDE, grant->target) &&
+            (!grant->is_asked || !path_is_within(grant->target, "/run/slop"));
     if (!fits)
-        g_set_error(error, JAIL_ERROR, 0,
-                    "%s belongs to the system, and cannot be writable in a Jail. Use a folder of "
-                    "your own.",
-                    grant->target);
+        g_set_error(
+            error, JAIL_ERROR, 0,
+            "%s belongs to the system, and cannot be %s in a Jail. Use a folder of your own.",
+            grant->target, grant->kind == GRANT_SHOW ? "replaced" : "writable");
     return fits;
 }
 
+/* A denial wins. */
 static bool
-add_writable(GPtrArray *plan, const Policy *policy, GError **error)
+check_wish(const Policy *policy, const Grant *grant, GError **error)
+{
+    const GPtrArray *const lists[] = {policy->masked, policy->locked};
+    for (size_t list = 0; list < (grant->kind == GRANT_WRITE ? 2 : 1); list++) {
+        for (unsigned i = 0; i < lists[list]->len; i++) {
+            g_autofree char *real = path_real(lists[list]->pdata[i]);
+            if (path_is_within(grant->source, real)) {
+                g_set_error(error, JAIL_ERROR, 0,
+                            "cannot mount %s, since %s is %s. Leave the mount out.", grant->source,
+                            real, list == 0 ? "denied" : "read-only");
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* Its mount point would have to be made on the host, unless it is there by being the same path. */
+static bool
+check_place(const GPtrArray *plan, const Grant *grant, GError **error)
+{
+    for (unsigned i = 0; i < plan->len; i++) {
+        const Step *step = plan->pdata[i];
+        if (!is_mount(step) || !path_is_within(grant->target, step->target))
+            continue;
+        g_autofree char *there =
+            g_build_filename(step->source, grant->target + strlen(step->target), NULL);
+        if (!g_str_equal(there, grant->source)) {
+            g_set_error(error, JAIL_ERROR, 0,
+                        "cannot mount %s at %s, which lies in the mount %s. Choose another target.",
+                        grant->source, grant->target, step->target);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool
+add_required(GPtrArray *plan, const Policy *policy, GError **error)
 {
     unsigned system_steps = plan->len;
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
-        if (!check_grant(policy, grant, error))
+        if (!check_grant(policy, grant, error) ||
+            (grant->is_asked && !check_wish(policy, grant, error)))
             return false;
         if (grant->kind == GRANT_READ)
             continue;
         if (!check_room(plan, system_steps, grant, error))
             return false;
-        plan_add(plan, STEP_WRITE, grant->target, grant->source)->pinned = true;
+        plan_add(plan,
+                 grant->kind == GRANT_SHOW || grant->kind == GRANT_OVER ? STEP_READ : STEP_WRITE,
+                 grant->target, grant->source)
+            ->pinned = true;
     }
+
+    for (unsigned i = 0; i < policy->grants->len; i++)
+        if (((const Grant *)policy->grants->pdata[i])->is_asked &&
+            !check_place(plan, policy->grants->pdata[i], error))
+            return false;
     return true;
 }
 
@@ -142,24 +194,37 @@ add_readable(GPtrArray *plan, const Policy *policy)
     }
 }
 
-static bool
-is_writable(const GPtrArray *plan, const char *path)
+/* Where the Jail has the host's @path: anywhere, or only where it is @writable. */
+static GStrv
+find_targets(const GPtrArray *plan, const char *path, bool writable)
 {
-    const Step *holder = find_holder(plan, path);
-    return holder != NULL && holder->kind == STEP_WRITE &&
-           g_str_equal(holder->source, holder->target);
+    g_autoptr(GStrvBuilder) targets = g_strv_builder_new();
+    for (unsigned i = 0; i < plan->len; i++) {
+        const Step *step = plan->pdata[i];
+        if (!(writable ? step->kind == STEP_WRITE : is_mount(step)) ||
+            !path_is_within(path, step->source))
+            continue;
+        g_autofree char *target = g_build_filename(step->target, path + strlen(step->source), NULL);
+        if (find_holder(plan, target) == step)
+            g_strv_builder_add(targets, target);
+    }
+    return g_strv_builder_end(targets);
 }
 
 /* A mount point cannot be renamed or removed, but a directory above it can. So each of those
  * becomes a mount point too. */
 static void
-pin_parents(GPtrArray *plan, const char *path)
+pin_parents(GPtrArray *plan, const char *target)
 {
-    g_autofree char *parent = g_path_get_dirname(path);
-    if (!is_writable(plan, parent))
+    g_autofree char *parent = g_path_get_dirname(target);
+    const Step *holder = find_holder(plan, parent);
+    if (holder == NULL || holder->kind != STEP_WRITE)
         return;
-    if (!g_str_equal(find_holder(plan, parent)->target, parent))
-        plan_add(plan, STEP_WRITE, parent, parent)->pinned = true;
+
+    g_autofree char *source =
+        g_build_filename(holder->source, parent + strlen(holder->target), NULL);
+    if (!g_str_equal(holder->target, parent))
+        plan_add(plan, STEP_WRITE, parent, source)->pinned = true;
     pin_parents(plan, parent);
 }
 
@@ -169,24 +234,36 @@ add_lock(GPtrArray *plan, const char *path, GError **error)
     g_autoptr(Trace) trace = path_trace(path);
     for (unsigned i = 0; i < trace->links->len; i++) {
         const Link *link = trace->links->pdata[i];
-        if (is_writable(plan, link->path)) {
-            g_set_error(error, JAIL_ERROR, 0,
-                        "%s must be read-only in a Jail, which could replace the link %s on the "
-                        "way to it. Put the real thing in the link's place.",
-                        path, link->path);
+        g_auto(GStrv) writable = find_targets(plan, link->path, true);
+        if (*writable != NULL) {
+            g_set_error(
+                error, JAIL_ERROR, 0,
+                "%s must be read-only in a Jail, which could replace the link %s on the way to it. Put the real thing in the link's place.",
+                path, link->path);
             return false;
         }
     }
-    if (!is_writable(plan, trace->real))
-        return true;
-    if (!trace->exists) {
+
+    g_auto(GStrv) targets = find_targets(plan, trace->real, true);
+    if (*targets != NULL && !trace->exists) {
         g_set_error(error, JAIL_ERROR, 0,
                     "%s must be read-only in a Jail, which could create it. Create it first.",
                     path);
         return false;
     }
-    plan_add(plan, STEP_READ, trace->real, trace->real)->pinned = true;
-    pin_parents(plan, trace->real);
+
+    /* What was pinned below it for an earlier lock is locked too. */
+    for (char **target = targets; *target != NULL; target++) {
+        for (unsigned i = 0; i < plan->len; i++) {
+            Step *step = plan->pdata[i];
+            if (step->kind == STEP_WRITE && path_is_within(step->target, *target) &&
+                path_is_within(step->source, trace->real))
+                step->kind = STEP_READ;
+        }
+        if (!g_str_equal(find_holder(plan, *target)->target, *target))
+            plan_add(plan, STEP_READ, *target, trace->real)->pinned = true;
+        pin_parents(plan, *target);
+    }
     return true;
 }
 
@@ -195,12 +272,39 @@ add_masks(GPtrArray *plan, const Policy *policy)
 {
     for (unsigned i = 0; i < policy->masked->len; i++) {
         const char *path = policy->masked->pdata[i];
-        const Step *holder = find_holder(plan, path);
-        if (holder != NULL && is_mount(holder) && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-            plan_add(plan, STEP_MASK, path, NULL);
-            pin_parents(plan, path);
+        g_auto(GStrv) targets = find_targets(plan, path, false);
+        for (char **target = targets; *target != NULL && g_file_test(path, G_FILE_TEST_EXISTS);
+             target++) {
+            for (unsigned j = plan->len; j-- > 0;)
+                if (path_is_within(((const Step *)plan->pdata[j])->target, *target))
+                    g_ptr_array_remove_index(plan, j);
+            plan_add(plan, g_file_test(path, G_FILE_TEST_IS_DIR) ? STEP_COVER : STEP_MASK, *target,
+                     NULL);
+            pin_parents(plan, *target);
         }
     }
+}
+
+static void
+add_generated(GPtrArray *plan, const Policy *policy, const char *init_program)
+{
+    for (unsigned i = 0; i < policy->texts->len; i++) {
+        const Link *file = policy->texts->pdata[i];
+        if (is_needed(plan, file->path))
+            plan_add(plan, STEP_TEXT, file->path, file->text);
+    }
+    for (unsigned i = 0; i < policy->overlays->len; i++) {
+        const Link *file = policy->overlays->pdata[i];
+        plan_add(plan, STEP_OVERLAY, file->path, file->text);
+    }
+    if (policy->guard.project == NULL)
+        return;
+
+    g_autofree char *libexec = g_path_get_dirname(init_program);
+    g_autofree char *shim = g_build_filename(libexec, "slop-git.so", NULL);
+    plan_add(plan, STEP_COPY, PLAN_SHIM_PATH, shim);
+    plan_add(plan, STEP_TEXT, GUARD_EMPTY_FILE, "");
+    plan_add(plan, STEP_CLOSED, GUARD_CLOSED_FOLDER, NULL);
 }
 
 /* Grants were checked. The system's own trees may still hold something hidden. */
@@ -230,17 +334,14 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
         plan_add(plan, STEP_EMPTY, policy->home, NULL);
     plan_add(plan, STEP_COPY, PLAN_INIT_PATH, init_program);
     if (policy->post != NULL)
-        plan_add(plan, STEP_READ, POLICY_POST_PATH, policy->post);
+        plan_add(plan, STEP_READ, POST_INSIDE, policy->post);
     if (policy->may_browse)
-        plan_add(plan, STEP_LINK, POLICY_BROWSER_DIRECTORY "/xdg-open", PLAN_INIT_PATH);
-    for (unsigned i = 0; i < policy->texts->len; i++) {
-        const Link *file = policy->texts->pdata[i];
-        plan_add(plan, STEP_TEXT, file->path, file->text);
-    }
+        plan_add(plan, STEP_LINK, POLICY_BIN_PATH "/xdg-open", PLAN_INIT_PATH);
     cover_hidden(plan, policy);
 
-    if (!add_writable(plan, policy, error))
+    if (!add_required(plan, policy, error))
         return NULL;
+    add_generated(plan, policy, init_program);
     add_readable(plan, policy);
     for (unsigned i = 0; i < policy->locked->len; i++)
         if (!add_lock(plan, policy->locked->pdata[i], error))

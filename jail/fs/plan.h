@@ -4,14 +4,18 @@
 
 #include "jail/policy.h"
 
-/* Where init is, inside. */
+/* Where init and the library for git are, inside. */
 #define PLAN_INIT_PATH "/.slop/init"
+#define PLAN_SHIM_PATH "/.slop/git.so"
 
 typedef enum {
-    STEP_READ,  /* mount @source read-only */
-    STEP_WRITE, /* mount @source */
-    STEP_EMPTY, /* a new, writable directory in memory */
-    STEP_MASK,  /* an empty file that cannot be opened */
+    STEP_READ,    /* mount @source read-only */
+    STEP_WRITE,   /* mount @source */
+    STEP_EMPTY,   /* a new, writable directory in memory */
+    STEP_MASK,    /* an empty file that cannot be opened */
+    STEP_COVER,   /* likewise a folder */
+    STEP_CLOSED,  /* a folder that cannot be opened, and is no mount */
+    STEP_OVERLAY, /* a file that holds @source, mounted read-only */
     STEP_PROC,
     STEP_DEV,
     STEP_LINK, /* a link that says @source */

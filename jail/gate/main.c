@@ -56,5 +56,7 @@ main(void)
     if (!WIFEXITED(status) ||
         WEXITSTATUS(status) == 0) /* or bubblewrap may yet miss it, and say so */
         post_remove(brief_get(brief, BRIEF_POST));
+    else
+        unlink(g_strconcat(brief_get(brief, BRIEF_POST), POST_CONTROL, NULL));
     _exit(0);
 }

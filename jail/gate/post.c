@@ -26,9 +26,11 @@ post_create(const char *post, GError **error)
 void
 post_remove(const char *post)
 {
-    static const char *const endings[] = {POST_CONTROL, POST_DENIED, POST_SSH_AGENT};
-    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
-        g_autofree char *path = g_strconcat(post, endings[i], NULL);
+    g_autofree char *control = g_strconcat(post, POST_CONTROL, NULL);
+    unlink(control);
+    g_autoptr(GDir) entries = g_dir_open(post, 0, NULL);
+    for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
+        g_autofree char *path = g_build_filename(post, name, NULL);
         unlink(path);
     }
     rmdir(post);

@@ -5,6 +5,7 @@
  *     POST/              read-only in the Jail
  *     POST/denied        what was denied, as in outer/log.h
  *     POST/ssh-agent     the filtered socket, if there is one
+ *     POST/git…          see guard/orders.h
  *
  * The control socket takes one packet of text and answers with one, or by closing. Gates outlive
  * upgrades, so these stay as they are:
@@ -17,6 +18,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#define POST_INSIDE "/run/slop/gate" /* where the Jail has POST/ */
 #define POST_CONTROL ".sock"
 #define POST_DENIED "/denied"
 #define POST_SSH_AGENT "/ssh-agent"

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/nsfs.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sched.h>
@@ -57,6 +58,14 @@ static const Rule jail[] = {
     FAMILY(3), FAMILY(4), FAMILY(5), FAMILY(6), FAMILY(7), FAMILY(8), FAMILY(9),
     FAMILY(11), FAMILY(12), FAMILY(13), FAMILY(14), FAMILY(15),
     {"socket socketpair", EAFNOSUPPORT, {0, SCMP_CMP_GT, AF_NETLINK, 0}},
+};
+
+/* See init/creations.h. */
+#define NOTIFY (-1)
+static const Rule creations[] = {
+    {"open", NOTIFY, HAS(1, O_CREAT)},
+    {"openat", NOTIFY, HAS(2, O_CREAT)},
+    {"creat", NOTIFY},
 };
 
 /* For helpers, everything else is refused. All of them may compute, and use what they hold. */
@@ -113,6 +122,20 @@ static const Rule probe[] = {
     {"fcntl", 0, IS(1, F_SETFL)},
 };
 
+/* It reads and mounts files, but runs nothing and connects nowhere. */
+static const Rule guard[] = {
+    COMPUTE,
+    {"open openat openat2 getdents64 fstat newfstatat statx readlinkat faccessat faccessat2 fcntl"},
+    {"lseek pread64 pwrite64  ftruncate fsync flock renameat renameat2 unlinkat memfd_create fchdir getcwd"},
+    {"epoll_ctl epoll_wait epoll_pwait poll ppoll inotify_add_watch accept4 recvmsg sendmsg sendto"},
+    {"setns open_tree move_mount mount_setattr umount2"},
+    {"mprotect rt_sigprocmask rt_sigaction set_robust_list rseq sched_getaffinity sched_yield"},
+    {"getuid getrandom clock_nanosleep nanosleep prctl"},
+    {"ioctl", 0, IS(1, NS_GET_USERNS)},
+    {"clone", 0, HAS(0, CLONE_THREAD)},
+    {"clone3", ENOSYS},
+};
+
 static const Rule terminal[] = {
     COMPUTE,
     {"poll ppoll recvmsg sendmsg"},
@@ -140,7 +163,9 @@ check(int result, const char *what)
 static void
 add_rule(scmp_filter_ctx filter, const Rule *rule)
 {
-    uint32_t action = rule->refusal != 0 ? SCMP_ACT_ERRNO(rule->refusal) : SCMP_ACT_ALLOW;
+    uint32_t action = rule->refusal == NOTIFY ? SCMP_ACT_NOTIFY
+                      : rule->refusal != 0    ? SCMP_ACT_ERRNO(rule->refusal)
+                                              : SCMP_ACT_ALLOW;
     char name[64];
     int used = 0;
 
@@ -179,6 +204,8 @@ main(void)
     print_filter("jail", SCMP_ACT_ALLOW, jail, COUNT(jail));
     print_filter("parser", SCMP_ACT_ERRNO(EPERM), parser, COUNT(parser));
     print_filter("gate", SCMP_ACT_ERRNO(EPERM), gate, COUNT(gate));
+    print_filter("guard", SCMP_ACT_ERRNO(EPERM), guard, COUNT(guard));
+    print_filter("creations", SCMP_ACT_ALLOW, creations, COUNT(creations));
     print_filter("porter", SCMP_ACT_ERRNO(EPERM), porter, COUNT(porter));
     print_filter("relay", SCMP_ACT_ERRNO(EPERM), relay, COUNT(relay));
     print_filter("probe", SCMP_ACT_ERRNO(EPERM), probe, COUNT(probe));

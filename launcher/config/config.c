@@ -220,20 +220,9 @@ read_bubblewrap(Node node, void *target, GError **error)
 }
 
 static bool
-check_variable(const char *name, GError **error)
-{
-    if (g_ascii_isalpha(name[0]) &&
-        name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")] == '\0')
-        return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "variable must be a name such as ACME_API_KEY, and not the key.");
-    return false;
-}
-
-static bool
 read_provider_variable(Node node, void *provider, GError **error)
 {
-    return node_read_name(node, check_variable, &((OwnProvider *)provider)->variable, error);
+    return node_read_name(node, variable_check_name, &((OwnProvider *)provider)->variable, error);
 }
 
 static bool
@@ -287,6 +276,48 @@ read_local_ai(Node node, void *target, GError **error)
     return local_ai_read(node, &((Reading *)target)->config->local_ai, error);
 }
 
+static bool
+read_filesystem(Node node, void *target, GError **error)
+{
+    return filesystem_block_read(node, &((Reading *)target)->config->filesystem, error);
+}
+
+static bool
+read_project_env(Node node, void *target, GError **error)
+{
+    return variables_read_set(node, ((Reading *)target)->config->variables, error);
+}
+
+static bool
+read_pass_env(Node node, void *target, GError **error)
+{
+    return variables_read_passed(node, ((Reading *)target)->config->variables, error);
+}
+
+static bool
+read_context_file(Node node, void *target, GError **error)
+{
+    return filesystem_read_path(node, &((Reading *)target)->config->context[CONTEXT_FILE], error);
+}
+
+static bool
+read_rules(Node node, void *target, GError **error)
+{
+    return filesystem_read_path(node, &((Reading *)target)->config->context[CONTEXT_RULES], error);
+}
+
+static bool
+read_skills(Node node, void *target, GError **error)
+{
+    return filesystem_read_path(node, &((Reading *)target)->config->context[CONTEXT_SKILLS], error);
+}
+
+static bool
+read_global_context(Node node, void *target, GError **error)
+{
+    return node_read_switch(node, &((Reading *)target)->config->global_context, error);
+}
+
 Config *
 config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *places, GError **error)
 {
@@ -300,11 +331,20 @@ config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *plac
         {"providers", read_providers},
         {"bwrapPath", read_bubblewrap},
         {"localAi", read_local_ai},
+        {"filesystem", read_filesystem},
+        {"projectEnv", read_project_env},
+        {"passEnv", read_pass_env},
+        {"agentMdFile", read_context_file},
+        {"rulesDir", read_rules},
+        {"skillsDir", read_skills},
+        {"globalContext", read_global_context},
         {0},
     };
 
     g_autoptr(Config) config = g_new0(Config, 1);
     network_block_init(&config->network);
+    filesystem_block_init(&config->filesystem);
+    config->variables = variable_list_new();
     config->providers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, own_provider_free);
     if (text == NULL)
         return g_steal_pointer(&config);
@@ -331,6 +371,10 @@ config_free(Config *config)
     g_clear_pointer(&config->accounts, g_ptr_array_unref);
     g_free(config->default_account);
     network_block_clear(&config->network);
+    filesystem_block_clear(&config->filesystem);
+    g_ptr_array_unref(config->variables);
+    for (int i = 0; i < CONTEXT_PARTS; i++)
+        g_free(config->context[i]);
     g_hash_table_unref(config->providers);
     g_free(config->bubblewrap);
     local_ai_clear(&config->local_ai);

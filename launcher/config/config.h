@@ -2,8 +2,10 @@
 #pragma once
 
 #include "launcher/agent.h"
+#include "launcher/config/filesystem.h"
 #include "launcher/config/local-ai.h"
 #include "launcher/config/network.h"
+#include "launcher/config/variables.h"
 #include "launcher/places.h"
 
 #define CONFIG_SIZE_MAX (1U << 20)
@@ -21,6 +23,13 @@ typedef struct {
     GStrv hosts;
 } OwnProvider;
 
+typedef enum {
+    CONTEXT_FILE,
+    CONTEXT_RULES,
+    CONTEXT_SKILLS,
+    CONTEXT_PARTS,
+} ContextPart;
+
 /* What is not set is NULL. */
 typedef struct {
     char *project_name;
@@ -28,6 +37,10 @@ typedef struct {
     GPtrArray *accounts;
     char *default_account;
     NetworkBlock network;
+    FilesystemBlock filesystem;
+    GPtrArray *variables;         /* never NULL */
+    char *context[CONTEXT_PARTS]; /* paths, as they were typed */
+    Switch global_context;
     GHashTable *providers; /* by name; never NULL */
     char *bubblewrap;
     LocalAiBlock local_ai;

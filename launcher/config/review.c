@@ -92,6 +92,47 @@ describe_network(GString *lines, const NetworkBlock *block)
                  block->mode == NETWORK_UNRESTRICTED ? ": the agent reaches every host" : "");
 }
 
+static void
+describe_files(GString *lines, const Config *config)
+{
+    const FilesystemBlock *block = &config->filesystem;
+    for (unsigned i = 0; i < block->read_only->len; i++)
+        add_line(lines, "makes %s read-only", (const char *)block->read_only->pdata[i]);
+    for (unsigned i = 0; i < block->denied->len; i++)
+        add_line(lines, "hides %s", (const char *)block->denied->pdata[i]);
+    for (int i = 0; i < CONTEXT_PARTS; i++)
+        if (config->context[i] != NULL)
+            add_line(lines, "gives the agent %s to read", config->context[i]);
+    if (config->global_context == SWITCH_ON)
+        add_line(lines, "gives the agent your own instructions and skills");
+    if (block->scanner != NULL)
+        add_line(lines, "looks for secrets with this command, run in a Jail: %s", block->scanner);
+    for (unsigned i = 0; i < block->mounts->len; i++) {
+        const MountEntry *mount = block->mounts->pdata[i];
+        add_line(lines, "lets the agent %s your %s%s",
+                 mount->is_writable ? "read and WRITE" : "read", mount->path,
+                 mount->masks == SWITCH_OFF ? ", secrets included" : "");
+    }
+    if (block->masks == SWITCH_OFF)
+        add_line(lines, "shows the agent the project's secrets, such as .env");
+}
+
+static void
+describe_variables(GString *lines, const GPtrArray *variables, bool commands)
+{
+    for (unsigned i = 0; i < variables->len; i++) {
+        const VariableEntry *entry = variables->pdata[i];
+        if (commands && entry->command != NULL)
+            add_line(lines, "sets %s from this command, run outside the Jail: %s", entry->name,
+                     entry->command);
+        else if (!commands && entry->command == NULL)
+            add_line(lines,
+                     entry->value != NULL ? "sets the variable %s"
+                                          : "gives the agent your variable %s",
+                     entry->name);
+    }
+}
+
 /* What matters most comes last, where a long list cannot push it off the screen. */
 static char *
 describe(const void *data, GError **error)
@@ -109,6 +150,8 @@ describe(const void *data, GError **error)
         add_line(lines, "makes a bare slop start %s", agent_verb(config->agent));
     describe_local_ai(lines, &config->local_ai);
 
+    describe_variables(lines, config->variables, false);
+    describe_files(lines, config);
     describe_network(lines, &config->network);
 
     const json_t *chosen = config->default_account != NULL
@@ -130,6 +173,7 @@ describe(const void *data, GError **error)
                                  json_object_get(review->registered, account->name));
         }
     }
+    describe_variables(lines, config->variables, true);
     if (lines->len == 0)
         add_line(lines, "grants nothing");
     return g_string_free(lines, FALSE);

@@ -124,7 +124,7 @@ set_up_reporting(Policy *policy, const Launch *launch)
     policy->label =
         json_pack("{ss ss ss? ss}", "launch", id, "project", launch->project_name, "account",
                   launch->account != NULL ? launch->account->name : NULL, "agent", agent);
-    policy_set_variable(policy, POLICY_LOG_VARIABLE, POLICY_POST_PATH POST_DENIED);
+    policy_set_variable(policy, POLICY_LOG_VARIABLE, POST_INSIDE POST_DENIED);
 
     if (settings_switch(launch->settings->user->network.notify,
                         launch->settings->project->network.notify) != SWITCH_OFF) {

@@ -1,15 +1,20 @@
 /* slop AGENT, slop run, slop shell, slop accounts login. */
 #include "launcher/verbs/verbs.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "accounts/tree.h"
 #include "launcher/api-key.h"
 #include "launcher/browser.h"
 #include "launcher/compose.h"
 #include "launcher/environment.h"
 #include "launcher/error.h"
-#include "launcher/git.h"
+#include "launcher/files/files.h"
+#include "launcher/managers.h"
 #include "launcher/network/network.h"
 #include "launcher/report.h"
 #include "launcher/say.h"
@@ -25,16 +30,70 @@ fetch_key(Launch *launch, GError **error)
 }
 
 static bool
-create_directories(const Launch *launch, GError **error)
+make_mount_point(const State *state, const char *target, bool is_folder, GError **error)
 {
-    if (launch->login_directory != NULL && launch->account == NULL &&
-        g_mkdir_with_parents(launch->login_directory, 0700) < 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m",
-                    launch->login_directory);
-        return false;
+    g_autofree char *below = is_folder ? g_strdup(target + strlen(state->directory) + 1)
+                                       : g_path_get_dirname(target + strlen(state->directory) + 1);
+    const char *name = strrchr(target, '/') + 1;
+    g_autofd int folder = tree_make_folder(state->directory, below, 0700);
+    struct stat status;
+    if (folder >= 0 &&
+        (is_folder ||
+         ((mknodat(folder, name, S_IFREG | 0600, 0) == 0 || errno == EEXIST) &&
+          fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))))
+        return true;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "%s should be a plain %s, and a link or the like is in the way. Remove that.",
+                target, is_folder ? "folder" : "file");
+    return false;
+}
+
+static bool
+make_mount_points(const State *state, const Policy *policy, GError **error)
+{
+    for (unsigned i = 0; i < policy->overlays->len; i++)
+        if (!make_mount_point(state, ((const Link *)policy->overlays->pdata[i])->path, false,
+                              error))
+            return false;
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (grant->kind == GRANT_OVER && !make_mount_point(state, grant->target, true, error))
+            return false;
     }
-    return state_create(launch->state, error) &&
+    return true;
+}
+
+static bool
+create_directories(const Launch *launch, const Policy *policy, GError **error)
+{
+    const char *const folders[] = {launch->places->scans,
+                                   launch->account == NULL ? launch->login_directory : NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        if (folders[i] != NULL && g_mkdir_with_parents(folders[i], 0700) < 0) {
+            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", folders[i]);
+            return false;
+        }
+    }
+    return state_create(launch->state, error) && managers_create_caches(launch->state, error) &&
+           make_mount_points(launch->state, policy, error) &&
            exposure_record(launch->exposure, launch->project, error);
+}
+
+typedef struct {
+    const Launch *launch;
+    const Policy *policy;
+    const Whitelist *hosts;
+} Announcement;
+
+static void
+announce(const Survey *survey, void *data)
+{
+    const Announcement *what = data;
+    if (!options_has(what->launch->options, OPTION_QUIET))
+        report_banner(what->launch, what->policy, what->hosts, survey);
+    report_warnings(survey);
+    if (what->launch->endpoints != NULL)
+        endpoints_warn(what->launch->endpoints);
 }
 
 static void
@@ -110,14 +169,13 @@ run_jailed(Launch *launch, char **command, bool is_agent, GError **error)
     if (dry)
         return 0;
 
-    if (!create_directories(launch, error))
+    if (!create_directories(launch, policy, error) ||
+        !secrets_run_scanner(policy, launch, &programs, error) ||
+        !environment_run_commands(policy, launch, error))
         return -1;
-    if (!options_has(launch->options, OPTION_QUIET))
-        report_banner(launch, policy, hosts);
-    if (launch->endpoints != NULL)
-        endpoints_warn(launch->endpoints);
 
-    Jail *jail = jail_start(policy, plan, &programs, launch->lease_fd, error);
+    JailStart how = {launch->lease_fd, announce, &(Announcement){launch, policy, hosts}};
+    Jail *jail = jail_start(policy, plan, &programs, &how, error);
     return jail != NULL ? see_out(launch, policy, jail) : -1;
 }
 

@@ -21,7 +21,7 @@ Verb verb_accounts_add, verb_accounts_list, verb_accounts_show, verb_accounts_de
 Verb verb_accounts_login, verb_accounts_logout, verb_accounts_restore, verb_accounts_import;
 Verb verb_vault_status, verb_vault_unlock, verb_vault_lock, verb_vault_rekey;
 Verb verb_broker_status, verb_broker_stop;
-Verb verb_trust;
+Verb verb_init, verb_trust, verb_validate, verb_unmask;
 Verb verb_localai_status;
 Verb verb_hosts_add, verb_hosts_remove, verb_hosts_list, verb_hosts_review, verb_log;
 Verb verb_paths, verb_ps, verb_gc;

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from harness.ollama import BIN as CONDA
+
 SYSTEM = "/usr/bin:/bin"
 SCRIPT = 0o755
 
@@ -113,3 +115,49 @@ def test_agent_planted_in_a_project_does_not_replace_the_installed_one(user):
     assert user.run("claude", env=env).stdout == "planted\n"
     line = user.refusal("claude", status=127, env=env, cwd=user.new_project("other"))
     assert "another project's Jail" in line
+
+
+def test_links_on_path_bring_their_installations(user):
+    user.write(".local/share/pipx/venvs/tool/lib/greeting", "from pipx\n")
+    real = user.write(".local/share/pipx/venvs/tool/bin/tool", "#!/bin/sh\n", SCRIPT)
+    real.write_text(f"#!/bin/sh\ncat {real.parent.parent}/lib/greeting")
+    link(user.home / ".local/bin/tool", real)
+    link(user.home / ".local/bin/notes", user.write("private", "made-up"))
+    env = with_path(user.home / ".local/bin")
+    assert user.sh("tool; ! cat ~/private", env=env).stdout == "from pipx\n"
+
+
+@pytest.mark.parametrize(
+    "shim, installed",
+    [
+        (".cargo/bin/tool", ".rustup/toolchains/stable/bin/tool"),
+        (".pyenv/shims/tool", ".pyenv/versions/3/bin/tool"),
+        (".local/share/mise/shims/tool", ".local/share/mise/installs/tool/1/tool"),
+        (".nvm/versions/node/v1/bin/tool", ".nvm/versions/node/v1/etc/tool"),
+        (".linuxbrew/bin/tool", ".linuxbrew/Cellar/tool/1/bin/tool"),
+    ],
+)
+def test_version_managers_shim_finds_what_is_installed_read_only(user, shim, installed):
+    real = user.write(installed, "#!/bin/sh\necho ran", SCRIPT)
+    env = with_path(user.write(shim, f"#!/bin/sh\nexec {real}", SCRIPT).parent)
+    assert user.sh(f"tool && ! touch {real}", env=env).stdout == "ran\n"
+
+
+def test_condas_python_runs_with_its_packages(user):
+    env = with_path(CONDA) | {"CONDA_PREFIX": str(CONDA.parent)}
+    assert user.can("python -c 'import numpy, ssl' && ! touch $CONDA_PREFIX/lib/x", env=env)
+
+
+def test_nix_shells_compiler_settings_carry_in_and_its_secrets_do_not(user):
+    outside = {"NIX_CFLAGS_COMPILE": "-isystem x", "CC": "gcc", "NIX_CONFIG": "made-up"}
+    show = 'echo "$NIX_CFLAGS_COMPILE|$CC|$NIX_CONFIG"'
+    assert user.sh(show, env=outside).stdout == "||\n"
+    assert user.sh(show, env=outside | {"IN_NIX_SHELL": "impure"}).stdout == "-isystem x|gcc|\n"
+
+
+def test_caches_last_and_are_not_the_hosts(user):
+    user.write(".npm/hosts", "")
+    places = "~/.npm/a ~/.cargo/registry/a ~/go/pkg/a"
+    assert user.can(f"touch {places} && ! test -e ~/.npm/hosts") and user.can(f"ls {places}")
+    assert not (user.home / ".npm/a").exists()
+    assert not user.can("ls ~/.npm/a", cwd=user.new_project("other"))

@@ -136,6 +136,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         route = self.path.partition("?")[0]
+        self.server.bodies.append(body)
         others = [reply for ending, reply in REPLIES.items() if route.endswith(ending)]
         if route.endswith("/v1/messages") or others:
             headers = ("x-api-key", "x-goog-api-key", "Authorization")
@@ -184,6 +185,7 @@ class Providers(http.server.ThreadingHTTPServer):
         self.command = None
         self.credentials = set()
         self.tool_results = []
+        self.bodies = []
         self.refreshes = 0
         self.refused = 0
         self.refresh_seconds = 0

@@ -1,9 +1,10 @@
-#include "launcher/git.h"
+#include "launcher/git/git.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "jail/guard/host.h"
 #include "launcher/error.h"
 #include "launcher/say.h"
 
@@ -42,6 +43,29 @@ lock(Policy *policy, const char *directory, const char *name)
         policy_lock(policy, path);
 }
 
+static void
+warn_of_stray_pointer(const Project *project)
+{
+    g_autofree char *dot_git = g_build_filename(project->root, ".git", NULL);
+    if (host_type(dot_git) == S_IFREG)
+        say("warning: %s names a git directory that does not point back, so git will not work inside. If you set it up so, run: git worktree repair, or for a separate directory: git config core.worktree \"$PWD\"",
+            dot_git);
+}
+
+/* A Jail can write that file, so it chooses no mount. */
+static void
+warn_of_alternates(const Policy *policy, const Project *project)
+{
+    g_autofree char *path =
+        g_build_filename(project->git_dir, "objects", "info", "alternates", NULL);
+    bool may_be_mounted = false;
+    for (unsigned i = 0; i < policy->grants->len; i++)
+        may_be_mounted |= ((const Grant *)policy->grants->pdata[i])->is_asked;
+    if (host_type(path) == S_IFREG && !may_be_mounted)
+        say("warning: this repository borrows objects from another, which the Jail does not see. Check the folder that %s names, and add it with --ro.",
+            path);
+}
+
 void
 git_guard(Policy *policy, const Project *project)
 {
@@ -49,11 +73,15 @@ git_guard(Policy *policy, const Project *project)
     g_autofree char *dot_git = g_build_filename(project->root, ".git", NULL);
     if (g_strcmp0(project->git_dir, dot_git) != 0)
         lock(policy, project->root, ".git");
-    if (project->git_dir == NULL)
+    if (project->git_dir == NULL) {
+        warn_of_stray_pointer(project);
         return;
+    }
 
+    warn_of_alternates(policy, project);
+    policy->guard.git_directory = g_strdup(project->git_dir);
     if (!path_is_within(project->git_dir, project->root))
-        policy_grant(policy, GRANT_WRITE, project->git_dir, NULL);
+        policy_grant(policy, GRANT_WRITE, project->git_dir, NULL)->sight = SIGHT_RECORDS;
     lock(policy, project->git_dir, "hooks");
     lock(policy, project->git_dir, "config");
 }

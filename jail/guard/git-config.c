@@ -1,0 +1,171 @@
+#include "jail/guard/git-config.h"
+
+#include <string.h>
+
+#define NAME_LETTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-"
+#define BLANKS " \t"
+
+static void
+entry_free(void *data)
+{
+    GitEntry *entry = data;
+    g_free(entry->section);
+    g_free(entry->subsection);
+    g_free(entry->name);
+    g_free(entry->value);
+    g_free(entry);
+}
+
+/* Each of these reads from @at, and returns the place after what it has read, or NULL. */
+
+static const char *
+read_subsection(const char *at, char **subsection)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (; *at != '"'; at++) {
+        at += *at == '\\';
+        if (*at == '\n' || *at == '\0')
+            return NULL;
+        g_string_append_c(text, *at);
+    }
+    *subsection = g_strdup(text->str);
+    return at + 1;
+}
+
+/* [a], [a "B"], or the older [a.b]. */
+static const char *
+read_heading(const char *at, GitEntry *heading)
+{
+    g_clear_pointer(&heading->subsection, g_free);
+    g_free(heading->section);
+    size_t length = strspn(at, NAME_LETTERS);
+    heading->section = g_ascii_strdown(at, (gssize)length);
+    at += length;
+
+    if (*at == '.') {
+        size_t rest = strspn(++at, NAME_LETTERS ".");
+        heading->subsection = g_ascii_strdown(at, (gssize)rest);
+        at += rest;
+    } else if (*at == ' ' || *at == '\t') {
+        at += strspn(at, BLANKS);
+        at = *at == '"' ? read_subsection(at + 1, &heading->subsection) : NULL;
+    }
+    return length > 0 && at != NULL && *at == ']' ? at + 1 : NULL;
+}
+
+static const char *
+read_value(const char *at, char **value)
+{
+    static const char escapes[] = "\\\"ntb", meanings[] = "\\\"\n\t\b";
+    g_autoptr(GString) text = g_string_new(NULL);
+    size_t kept = 0; /* blanks after this are dropped */
+    bool quoted = false;
+    for (at += strspn(at, BLANKS);
+         *at != '\n' && *at != '\0' && (quoted || (*at != '#' && *at != ';')); at++) {
+        if (*at == '\\' && at[1] == '\n') {
+            at++;
+        } else if (*at == '\\') {
+            const char *escape = *++at != '\0' ? strchr(escapes, *at) : NULL;
+            if (escape == NULL)
+                return NULL;
+            g_string_append_c(text, meanings[escape - escapes]);
+        } else if (*at == '"') {
+            quoted = !quoted;
+        } else if (!quoted && strchr(BLANKS, *at) != NULL) {
+            g_string_append_len(text, at, text->len > 0);
+            continue;
+        } else {
+            g_string_append_c(text, *at);
+        }
+        kept = text->len;
+    }
+    *value = g_strndup(text->str, kept);
+    return quoted ? NULL : at;
+}
+
+static const char *
+read_entry(const char *at, const GitEntry *heading, GPtrArray *entries)
+{
+    size_t length = strspn(at, NAME_LETTERS);
+    if (heading->section == NULL || !g_ascii_isalpha(*at))
+        return NULL;
+
+    GitEntry *entry = g_new(GitEntry, 1);
+    *entry = (GitEntry){g_strdup(heading->section), g_strdup(heading->subsection),
+                        g_ascii_strdown(at, (gssize)length)};
+    g_ptr_array_add(entries, entry);
+    at += length + strspn(at + length, BLANKS);
+    return *at == '=' ? read_value(at + 1, &entry->value) : *at == '\n' || *at == '\0' ? at : NULL;
+}
+
+/* Without the CR of each CRLF; or NULL if there is another, or a NUL. The caller owns it. */
+static char *
+plain_lines(const char *text, size_t length)
+{
+    g_autoptr(GString) plain = g_string_sized_new(length);
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '\0' || (text[i] == '\r' && (i + 1 == length || text[i + 1] != '\n')))
+            return NULL;
+        if (text[i] != '\r')
+            g_string_append_c(plain, text[i]);
+    }
+    return g_string_free(g_steal_pointer(&plain), FALSE);
+}
+
+GPtrArray *
+git_config_parse(const char *text, size_t length)
+{
+    g_autofree char *plain = plain_lines(text, length);
+    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(entry_free);
+    GitEntry heading = {0};
+    const char *at = plain != NULL && g_str_has_prefix(plain, "\xef\xbb\xbf") ? plain + 3 : plain;
+    while (at != NULL && *(at += strspn(at, BLANKS "\n")) != '\0') {
+        if (*at == '#' || *at == ';')
+            at += strcspn(at, "\n");
+        else if (*at == '[')
+            at = read_heading(at + 1, &heading);
+        else
+            at = read_entry(at, &heading, entries);
+    }
+    g_free(heading.section);
+    g_free(heading.subsection);
+    return at != NULL ? g_steal_pointer(&entries) : NULL;
+}
+
+static void
+append_quoted(GString *text, const char *value)
+{
+    g_string_append_c(text, '"');
+    for (; *value != '\0'; value++) {
+        if (strchr("\"\\\n", *value) != NULL)
+            g_string_append_c(text, '\\');
+        g_string_append_c(text, *value == '\n' ? 'n' : *value);
+    }
+    g_string_append_c(text, '"');
+}
+
+void
+git_config_append(GString *text, const GitEntry *entry)
+{
+    g_string_append_printf(text, "[%s", entry->section);
+    if (entry->subsection != NULL)
+        append_quoted(g_string_append_c(text, ' '), entry->subsection);
+    g_string_append_printf(text, "]\n\t%s", entry->name);
+    if (entry->value != NULL)
+        append_quoted(g_string_append(text, " = "), entry->value);
+    g_string_append_c(text, '\n');
+}
+
+bool
+git_entry_is(const GitEntry *entry, const char *section, const char *name)
+{
+    return g_str_equal(entry->section, section) && g_str_equal(entry->name, name);
+}
+
+char *
+git_entry_key(const GitEntry *entry)
+{
+    if (entry->subsection == NULL)
+        return g_strconcat(entry->section, ".", entry->name, NULL);
+    return g_strconcat(entry->section, ".", entry->subsection, ".", entry->name, NULL);
+}

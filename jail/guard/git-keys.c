@@ -1,0 +1,169 @@
+#include "jail/guard/git-keys.h"
+
+#include <string.h>
+
+/* "*" stands for a subsection, or at the end for any name. */
+static const char *const preferences[] = {
+    "user.name",
+    "user.email",
+    "author.name",
+    "author.email",
+    "committer.name",
+    "committer.email",
+    "advice.*",
+    "color.ui",
+    "branch.autosetupmerge",
+    "branch.autosetuprebase",
+    "branch.sort",
+    "core.abbrev",
+    "core.autocrlf",
+    "core.eol",
+    "core.quotepath",
+    "core.safecrlf",
+    "core.whitespace",
+    "diff.algorithm",
+    "diff.renames",
+    "fetch.prune",
+    "init.defaultbranch",
+    "merge.conflictstyle",
+    "merge.ff",
+    "pull.ff",
+    "pull.rebase",
+    "push.autosetupremote",
+    "push.followtags",
+    "rebase.autosquash",
+    "rebase.autostash",
+    "rebase.updaterefs",
+    "rerere.enabled",
+    "tag.sort",
+    NULL,
+};
+
+static const char *const upstreams[] = {
+    "branch.*.merge",
+    "branch.*.rebase",
+    "branch.*.description",
+    "branch.*.gh-merge-base",
+    "branch.*.vscode-merge-base",
+    "remote.*.fetch",
+    "remote.*.tagopt",
+    "remote.*.prune",
+    "remote.*.gh-resolved",
+    "push.default",
+    "core.filemode",
+    "submodule.active",
+    "submodule.*.active",
+    "worktrunk.default-branch",
+    "worktrunk.history",
+    NULL,
+};
+
+/* A remote's name, or else an address. */
+static const char *const places[] = {
+    "branch.*.remote",
+    "branch.*.pushremote",
+    "remote.pushdefault",
+    "remote.*.url",
+    "remote.*.pushurl",
+    "submodule.*.url",
+    NULL,
+};
+
+static const char *const initial[] = {
+    "core.repositoryformatversion",
+    "core.bare",
+    "core.logallrefupdates",
+    "core.symlinks",
+    "core.ignorecase",
+    "core.sparsecheckout",
+    "core.sparsecheckoutcone",
+    "index.sparse",
+    "extensions.objectformat",
+    "extensions.refstorage",
+    "extensions.relativeworktrees",
+    "lfs.repositoryformatversion",
+    NULL,
+};
+
+static bool
+is_listed(const char *const *list, const GitEntry *entry)
+{
+    g_autofree char *key =
+        g_strconcat(entry->section, entry->subsection != NULL ? ".*." : ".", entry->name, NULL);
+    g_autofree char *any = g_strconcat(entry->section, ".*", NULL);
+    return g_strv_contains(list, key) || (entry->subsection == NULL && g_strv_contains(list, any));
+}
+
+bool
+git_key_is_preference(const GitEntry *entry)
+{
+    return is_listed(preferences, entry);
+}
+
+bool
+git_key_is_initial(const GitEntry *entry)
+{
+    return is_listed(initial, entry);
+}
+
+static bool
+is_plain(const char *text)
+{
+    for (const char *at = text; *at != '\0'; at++)
+        if (g_ascii_iscntrl(*at))
+            return false;
+    return text[0] != '-';
+}
+
+/* Any other scheme, and "NAME::", runs a helper. */
+static bool
+is_network_address(const char *url)
+{
+    static const char *const schemes[] = {"https://", "http://", "ssh://", "git://", ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(schemes); i++) {
+        if (!g_str_has_prefix(url, schemes[i]))
+            continue;
+        const char *host = url + strlen(schemes[i]);
+        size_t length = strspn(host, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-@");
+        const char *at = memrchr(host, '@', length);
+        if (!g_ascii_isalnum(*host) || (at != NULL && !g_ascii_isalnum(at[1])) ||
+            strchr(url, '`') != NULL || strchr(url, '$') != NULL)
+            return false;
+        if (*schemes[i] != '\0')
+            return host[length] == '\0' || strchr(":/", host[length]) != NULL;
+        return host[length] == ':' && host[length + 1] != ':' && host[length + 1] != '-' &&
+               strstr(url, "://") == NULL;
+    }
+    return false;
+}
+
+static bool
+is_safe_place(const GitEntry *entry, const char *top, bool (*is_writable)(const char *))
+{
+    const char *value = entry->value;
+    if (value == NULL || !is_plain(value))
+        return false;
+    if (is_network_address(value))
+        return true;
+    if (!g_str_has_suffix(entry->name, "url") && strpbrk(value, "/:~") == NULL)
+        return !g_str_equal(value, "..");
+
+    const char *local = g_str_has_prefix(value, "file:///") ? value + strlen("file://") : value;
+    const char *rest = local;
+    while (g_str_has_prefix(rest, "../"))
+        rest += strlen("../");
+    g_autofree char *path = g_canonicalize_filename(local, top);
+    return strpbrk(local, ":~%") == NULL && strstr(rest, "..") == NULL &&
+           !g_str_has_prefix(path, "/proc/") && !g_str_has_prefix(path, "/dev/") &&
+           !is_writable(path);
+}
+
+bool
+git_key_is_harmless(const GitEntry *entry, const char *top, bool (*is_writable)(const char *))
+{
+    if (entry->subsection != NULL && !is_plain(entry->subsection))
+        return false;
+    if (is_listed(places, entry))
+        return is_safe_place(entry, top, is_writable);
+    return is_listed(preferences, entry) || is_listed(upstreams, entry);
+}

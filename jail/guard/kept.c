@@ -1,0 +1,68 @@
+#include "jail/guard/kept.h"
+
+#include <string.h>
+
+#include "jail/fs/path.h"
+#include "jail/guard/report.h"
+#include "jail/guard/watch.h"
+
+static GTree *kept; /* a path to its Guise, parents first */
+static GHashTable *names;
+static GSList *covered;
+
+static void
+add_one(const char *path, Guise guise)
+{
+    if (kept == NULL) {
+        kept = g_tree_new((GCompareFunc)strcmp);
+        names = g_hash_table_new(g_str_hash, g_str_equal);
+    }
+
+    void *known = NULL, *before = NULL;
+    char *key = g_tree_lookup_extended(kept, path, &known, &before) ? known : g_strdup(path);
+    g_tree_insert(kept, key, GUINT_TO_POINTER(MAX(guise, GPOINTER_TO_UINT(before))));
+    g_hash_table_add(names, strrchr(key, '/') + 1);
+    if (guise == GUISE_COVERED)
+        covered = g_slist_prepend(covered, key);
+}
+
+void
+kept_add(const char *path, Guise guise, const char *top)
+{
+    add_one(path, guise);
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (top != NULL && path_is_within(parent, top) && !g_str_equal(parent, top))
+        kept_add(parent, GUISE_PINNED, top);
+}
+
+bool
+kept_has_name(const char *name)
+{
+    return names != NULL && g_hash_table_contains(names, name);
+}
+
+bool
+kept_covers(const char *path)
+{
+    for (const GSList *item = covered; item != NULL; item = item->next)
+        if (path_is_within(path, item->data))
+            return true;
+    return false;
+}
+
+static gboolean
+restore(void *path, void *guise, void *unused)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    watch_path(folder, WATCH_KEPT);
+    if (!views_apply(path, GPOINTER_TO_UINT(guise)))
+        report_failure("protect", path);
+    return FALSE;
+}
+
+void
+kept_restore(void)
+{
+    if (kept != NULL)
+        g_tree_foreach(kept, restore, NULL);
+}

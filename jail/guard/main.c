@@ -1,0 +1,212 @@
+/* slop-guard: looks after the host's files that a Jail sees, as orders.h tells it to. It masks
+ * secrets, keeps git from being turned against the host, and restores a protection that the host's
+ * own change has removed.
+ *
+ * It scans while bubblewrap mounts, joins the Jail's mount namespace before the command starts, and
+ * lasts as long as the Jail, whatever becomes of the launcher. It reads what a Jail has written,
+ * and so can neither connect nor run a program. */
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "jail/gate/brief.h"
+#include "jail/gate/loop.h"
+#include "jail/guard/claims.h"
+#include "jail/guard/host.h"
+#include "jail/guard/kept.h"
+#include "jail/guard/notable.h"
+#include "jail/guard/proposals.h"
+#include "jail/guard/report.h"
+#include "jail/guard/repositories.h"
+#include "jail/guard/scan.h"
+#include "jail/guard/secrets.h"
+#include "jail/guard/watch.h"
+#include "jail/seccomp/seccomp.h"
+
+#define SETTLE_MILLISECONDS 20
+
+static Watch jail, launcher, changes, claims;
+static bool must_police;
+static gint64 settle_at; /* or 0 */
+
+static void
+on_claims(Watch *watch, uint32_t events)
+{
+    if (watch->fd >= 0 && !claims_hear(watch->fd))
+        loop_close(watch);
+}
+
+static void
+hear(const Change *change)
+{
+    if (change == NULL) {
+        kept_restore();
+        scan_again();
+        must_police = true;
+        return;
+    }
+    if (change->events & IN_MOVED_FROM)
+        return;
+
+    if ((change->events & (IN_CREATE | IN_MOVED_TO)) && kept_has_name(change->name))
+        kept_restore();
+    if (change->reasons & WATCH_GIT) {
+        must_police |= repositories_heed(change->folder, change->name, change->events & IN_ISDIR);
+        if (g_str_equal(change->name, "index"))
+            secrets_heed_index();
+    }
+    if ((change->reasons & WATCH_TREE) && !(change->events & IN_MODIFY)) {
+        g_autofree char *path = g_build_filename(change->folder, change->name, NULL);
+        on_claims(&claims, 0);
+        if (change->events & IN_CLOSE_WRITE)
+            claims_note_close(path);
+        if (change->events & IN_MOVED_TO)
+            claims_note_move(path, change->former_path);
+        scan_change(path);
+    }
+}
+
+static bool
+hear_some(void)
+{
+    bool any = watch_drain(hear);
+    if (must_police)
+        repositories_police();
+    must_police = false;
+    if (any && settle_at == 0)
+        settle_at = g_get_monotonic_time() + SETTLE_MILLISECONDS * G_TIME_SPAN_MILLISECOND;
+    return any;
+}
+
+static void
+on_changes(Watch *watch, uint32_t events)
+{
+    hear_some();
+}
+
+static void
+on_jail_ended(Watch *watch, uint32_t events)
+{
+    loop_close(&jail);
+}
+
+static void
+on_launcher(Watch *watch, uint32_t events)
+{
+    Packet packet;
+    if (channel_receive(watch->fd, &packet, 0))
+        loop_close(&jail);
+    else if (errno != EAGAIN)
+        loop_close(watch);
+}
+
+static void
+hear_claims(void)
+{
+    on_claims(&claims, 0);
+}
+
+static void
+keep_all(const GString *orders, const char *key, Guise guise)
+{
+    for (const char *path = NULL; (path = brief_next(orders, key, path)) != NULL;) {
+        const View *view = views_find(path);
+        kept_add(path, guise, view != NULL ? view->source : NULL);
+    }
+}
+
+static void
+enter_jail(void)
+{
+    Packet enter;
+    if (!channel_receive(CHANNEL_FD, &enter, -1))
+        _exit(0);
+    if (!views_enter(enter.fds[0]))
+        report_failure("enter", "the Jail's mount namespace");
+    close(enter.fds[0]);
+
+    jail = (Watch){enter.fds[1], on_jail_ended};
+    launcher = (Watch){CHANNEL_FD, on_launcher};
+    claims = (Watch){GUARD_CLAIMS_FD, on_claims};
+    if (!loop_watch(&jail, EPOLLIN) || !loop_watch(&launcher, EPOLLIN) ||
+        (changes.fd >= 0 && !loop_watch(&changes, EPOLLIN)))
+        report_failure("watch", "the Jail");
+    if (!loop_watch(&claims, EPOLLIN))
+        claims.fd = -1;
+
+    scan_finish(hear_claims);
+    kept_restore();
+    secrets_enforce();
+    repositories_police();
+    secrets_settle();
+    while (hear_some() && g_get_monotonic_time() < settle_at) {
+    }
+}
+
+static void
+attend(void)
+{
+    while (jail.fd >= 0) {
+        loop_turn(settle_at != 0 ? SETTLE_MILLISECONDS : -1);
+        if (settle_at != 0 && g_get_monotonic_time() >= settle_at) {
+            secrets_settle();
+            settle_at = 0;
+        }
+    }
+
+    /* The host may go on writing for ever. */
+    gint64 deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND / 10;
+    while (hear_some() && g_get_monotonic_time() < deadline) {
+    }
+    if (!watch_is_whole() || g_get_monotonic_time() >= deadline)
+        scan_again();
+    repositories_police();
+    scan_recall();
+    secrets_settle();
+}
+
+int
+main(void)
+{
+    const GString *orders = isatty(STDIN_FILENO) ? NULL : brief_read(STDIN_FILENO);
+    if (orders == NULL || brief_get(orders, ORDER_PROJECT) == NULL) {
+        fputs("slop-guard is started by slop.\n", stderr);
+        return 2;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    json_object_seed(0);
+
+    const char *post = brief_get(orders, ORDER_POST);
+    changes = (Watch){post != NULL ? watch_init() : -1, on_changes};
+    if (!host_init() || chdir("/proc/self/fd") < 0 || !loop_init() ||
+        (post != NULL && !proposals_init(post)) || !seccomp_confine(&seccomp_guard))
+        report_failure("start in", brief_get(orders, ORDER_PROJECT));
+
+    const View *views = views_init(orders);
+    keep_all(orders, ORDER_LOCKED, GUISE_LOCKED);
+    keep_all(orders, ORDER_COVERED, GUISE_COVERED);
+    notable_init(orders);
+    repositories_init(orders);
+    scan_start(orders, views);
+
+    if (post != NULL)
+        enter_jail();
+    else
+        scan_finish(hear_claims);
+    secrets_report_start();
+    report_send(PACKET_READY);
+    if (post == NULL)
+        _exit(0);
+
+    scan_save();
+    attend();
+    secrets_report_end();
+    repositories_report();
+    notable_report();
+    report_send(PACKET_FINISHED);
+    _exit(0);
+}

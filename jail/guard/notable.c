@@ -1,0 +1,103 @@
+#include "jail/guard/notable.h"
+
+#include <string.h>
+
+#include "jail/fs/path.h"
+#include "jail/gate/brief.h"
+#include "jail/guard/host.h"
+#include "jail/guard/report.h"
+#include "jail/guard/view.h"
+
+#define FILES_MAX 100000
+#define SHOWN_MAX 20
+
+static GHashTable *names;
+static GSList *folder_marks; /* "/NAME/" */
+static GSList *paths;
+static GTree *files; /* a path to its stamp at the start, or to NULL */
+
+void
+notable_init(const GString *orders)
+{
+    names = g_hash_table_new(g_str_hash, g_str_equal);
+    files = g_tree_new((GCompareFunc)strcmp);
+    for (const char *pattern = NULL;
+         (pattern = brief_next(orders, ORDER_NOTABLE, pattern)) != NULL;) {
+        if (g_str_has_suffix(pattern, "/"))
+            folder_marks = g_slist_prepend(folder_marks, g_strconcat("/", pattern, NULL));
+        else
+            g_hash_table_add(names, (void *)pattern);
+    }
+}
+
+void
+notable_add_path(const char *path)
+{
+    paths = g_slist_prepend(paths, g_strdup(path));
+}
+
+bool
+notable_matches(const char *folder, const char *name)
+{
+    if (g_hash_table_contains(names, name))
+        return true;
+    if (paths == NULL && name[0] != '.' && strstr(folder, "/.") == NULL)
+        return false;
+
+    /* The project may itself lie in such a folder. A link in one's place counts too. */
+    g_autofree char *path = g_strconcat(folder, "/", name, "/", NULL);
+    const View *view = views_find(folder);
+    for (const GSList *item = folder_marks; view != NULL && item != NULL; item = item->next)
+        if (strstr(path + strlen(view->source), item->data) != NULL)
+            return true;
+    for (const GSList *item = paths; item != NULL; item = item->next)
+        if (path_is_within(path, item->data))
+            return true;
+    return false;
+}
+
+/* No process can set the time of a status change. */
+static char *
+stamp_of(const char *path)
+{
+    struct statx status;
+    return host_stat(path, &status) ? g_strdup_printf("%llu %" G_GINT64_FORMAT, status.stx_ino,
+                                                      host_nanoseconds(status.stx_ctime))
+                                    : NULL;
+}
+
+void
+notable_note(const char *path, bool at_start)
+{
+    if (g_tree_nnodes(files) >= FILES_MAX)
+        report_warning(
+            "too many files that the host runs by itself have changed to keep track of.");
+    else if (!g_tree_lookup_extended(files, path, NULL, NULL))
+        g_tree_insert(files, g_strdup(path), at_start ? stamp_of(path) : NULL);
+}
+
+static gboolean
+add_if_changed(void *path, void *before, void *changed)
+{
+    g_autofree char *now = stamp_of(path);
+    if (now != NULL && g_strcmp0(now, before) != 0)
+        g_ptr_array_add(changed, path);
+    return FALSE;
+}
+
+void
+notable_report(void)
+{
+    g_autoptr(GPtrArray) changed = g_ptr_array_new();
+    g_tree_foreach(files, add_if_changed, changed);
+
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (unsigned i = 0; i < MIN(changed->len, SHOWN_MAX); i++)
+        g_string_append_printf(list, "%s%s", i > 0 ? ", " : "", (const char *)changed->pdata[i]);
+    if (changed->len > SHOWN_MAX)
+        g_string_append_printf(list, " and %u more", changed->len - SHOWN_MAX);
+    if (changed->len > 0)
+        report_warning(
+            "these changed during the launch, and your own tools act on them by themselves; read them first: %s",
+            list->str);
+}

@@ -1,0 +1,20 @@
+/* Files that the host runs by itself. A Jail must be able to change them, since branches differ in
+ * them, so a change is reported when the launch ends. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* A pattern is a file's name, or a folder's with a "/" after it, for all that is below. */
+void notable_init(const GString *orders);
+
+/* Adds one file or folder. Not during a walk. */
+void notable_add_path(const char *path);
+
+/* Any thread may ask. */
+bool notable_matches(const char *folder, const char *name);
+
+/* Notes such a file as it is @at_start, or as one that may have changed since. */
+void notable_note(const char *path, bool at_start);
+
+void notable_report(void);

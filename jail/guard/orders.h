@@ -1,0 +1,49 @@
+/* What the launcher tells the guard, and what the guard reports. Both are in the form of
+ * gate/brief.h. Paths are the host's, and real, unless they are called targets. */
+#pragma once
+
+/* A folder or file that the Jail sees, and then where it sees it. The first letter is a Sight. */
+#define ORDER_VIEW "view"
+#define ORDER_TARGET "target"
+
+#define ORDER_PROJECT "project"
+#define ORDER_GIT_DIRECTORY "git-directory"
+#define ORDER_LOCKED "locked"   /* to be kept read-only */
+#define ORDER_COVERED "covered" /* to be kept out of sight */
+#define ORDER_NOTABLE "notable" /* a pattern for the ends of paths whose change is reported */
+
+#define ORDER_NAME_RULE "name-rule"       /* a pattern */
+#define ORDER_CONTENT_RULE "content-rule" /* a regular expression */
+#define ORDER_RECORDS "records"           /* see records.h */
+#define ORDER_CACHE "cache"               /* a folder; see seen.h */
+
+#define ORDER_POST "post"     /* without one, the guard only reports what it would mask */
+#define ORDER_IGNORE "ignore" /* the user's own patterns for git */
+
+/* Its descriptors after the channel. Either may be /dev/null. */
+#define GUARD_CLAIMS_FD 4   /* see claims.h */
+#define GUARD_FINDINGS_FD 5 /* an external scanner's report */
+
+/* Inside, what is mounted in a file's or a folder's place. */
+#define GUARD_EMPTY_FILE "/.slop/empty"
+#define GUARD_CLOSED_FOLDER "/.slop/closed"
+
+/* In the post. */
+#define POST_PROPOSALS "/git" /* see proposals.h */
+#define POST_IGNORE                                                                                \
+    "/git-ignore" /* the user's patterns and the masked files; empty without masks */
+
+#define REPORT_MASKED "masked"   /* a reason, a tab and a path */
+#define REPORT_TRACKED "tracked" /* likewise: it looks like a secret, and is not masked */
+#define REPORT_WARNING "warning"
+
+#define GUARD_SCAN_SECONDS 60
+
+/* How closely the guard looks at a view. */
+typedef enum {
+    SIGHT_NONE = 'n',
+    SIGHT_CHANGES = 'c', /* repositories and notable files, but no secrets */
+    SIGHT_RECORDS = 'r', /* only the secrets that it remembers there */
+    SIGHT_TOP = 't',     /* secrets, but not in folders below */
+    SIGHT_ALL = 'a',
+} Sight;

@@ -1,0 +1,67 @@
+#include "jail/guard/report.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "jail/gate/brief.h"
+#include "jail/guard/orders.h"
+#include "jail/helper.h"
+
+static GMutex lock;
+static GString *gathered;
+static GHashTable *warned;
+
+static GString *
+report(void)
+{
+    if (gathered == NULL) {
+        gathered = g_string_new(NULL);
+        warned = g_hash_table_new(g_str_hash, g_str_equal);
+    }
+    return gathered;
+}
+
+void
+report_warning(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_mutex_lock(&lock);
+    GString *all = report();
+    if (!g_hash_table_contains(warned, text) && g_hash_table_size(warned) <= REPORT_WARNINGS_MAX) {
+        brief_add(
+            all, REPORT_WARNING,
+            g_hash_table_size(warned) < REPORT_WARNINGS_MAX
+                ? text
+                : "there is more than can be told. Check the whole project before you run anything in it, even git.");
+        g_hash_table_add(warned, g_steal_pointer(&text));
+    }
+    g_mutex_unlock(&lock);
+}
+
+void
+report_file(const char *key, const char *reason, const char *path)
+{
+    g_autofree char *value = g_strconcat(reason, "\t", path, NULL);
+    brief_add(report(), key, value);
+}
+
+void
+report_send(PacketKind kind)
+{
+    Packet packet = packet_make(kind, 0);
+    packet.fds[0] = helper_memory_file(report()->str, report()->len, NULL);
+    channel_send(CHANNEL_FD, &packet, false);
+    packet_close_fds(&packet);
+    g_string_truncate(gathered, 0);
+}
+
+_Noreturn void
+report_failure(const char *what, const char *path)
+{
+    dprintf(STDERR_FILENO, "the guard cannot %s %s: %m\n", what, path);
+    _exit(1);
+}

@@ -1,0 +1,18 @@
+/* What the guard has to tell the launcher. It may be added to from any thread. */
+#pragma once
+
+#include <glib.h>
+
+#include "jail/channel.h"
+
+#define REPORT_WARNINGS_MAX 50
+
+/* Says each thing once. */
+void report_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void report_file(const char *key, const char *reason, const char *path);
+
+/* Sends what has gathered, in a packet of this @kind. */
+void report_send(PacketKind kind);
+
+/* For what the guard cannot go on without. The launcher ends the Jail. */
+_Noreturn void report_failure(const char *what, const char *path);

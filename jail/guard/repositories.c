@@ -1,0 +1,201 @@
+#include "jail/guard/repositories.h"
+
+#include <string.h>
+
+#include "jail/fs/path.h"
+#include "jail/gate/brief.h"
+#include "jail/guard/git-directory.h"
+#include "jail/guard/git-index.h"
+#include "jail/guard/host.h"
+#include "jail/guard/kept.h"
+#include "jail/guard/notable.h"
+#include "jail/guard/report.h"
+
+#define REPOSITORIES_MAX 10000
+#define AGENTS_WORKTREES "/slop-worktrees/"
+
+typedef struct {
+    char *top;       /* its checkout, or itself if it is bare */
+    char *directory; /* its git directory, or NULL */
+    char *powers;    /* what it could run at the start; NULL for a new one */
+} Repository;
+
+static const char *project;
+static const char *main_directory;
+static GHashTable *repositories; /* by top */
+static GSList *guarded;          /* git directories */
+static struct statx index_at_start;
+
+static void
+note_what_config_runs(const char *directory, const char *top)
+{
+    g_auto(GStrv) paths = git_directory_list_sources(directory, top);
+    for (char **path = paths; *path != NULL; path++)
+        if (views_find(*path) != NULL)
+            notable_add_path(*path);
+}
+
+static void
+guard(const char *directory, const char *top)
+{
+    for (const GSList *item = guarded; item != NULL; item = item->next)
+        if (path_is_within(directory, item->data))
+            return;
+    guarded = g_slist_prepend(guarded, g_strdup(directory));
+    git_directory_lock(directory, top);
+    note_what_config_runs(directory, top);
+}
+
+static bool
+stat_index(struct statx *status)
+{
+    g_autofree char *directory = git_directory_of(project);
+    g_autofree char *index = directory != NULL ? g_build_filename(directory, "index", NULL) : NULL;
+    return index != NULL && host_stat(index, status);
+}
+
+void
+repositories_init(const GString *orders)
+{
+    project = brief_get(orders, ORDER_PROJECT);
+    main_directory = brief_get(orders, ORDER_GIT_DIRECTORY);
+    repositories = g_hash_table_new(g_str_hash, g_str_equal);
+    stat_index(&index_at_start);
+    if (main_directory != NULL)
+        guard(main_directory, project);
+}
+
+/* All that decides what git would run there. The caller owns it. */
+static char *
+describe_powers(const Repository *repository, const char *directory)
+{
+    if (directory == NULL || views_find(directory) == NULL)
+        return g_strdup(directory != NULL ? directory : "");
+    return git_directory_describe(directory, repository->top);
+}
+
+/* The host's git goes into these by itself; and a folder of repositories is as many projects. */
+static bool
+deserves_locks(const char *top)
+{
+    g_autofree char *parent = g_path_get_dirname(top);
+    const View *view = views_find(top);
+    return g_str_equal(top, view->source) || git_index_tracks(top) ||
+           (main_directory == NULL && g_str_equal(parent, project));
+}
+
+void
+repositories_note(const char *path, bool at_start)
+{
+    g_autofree char *top = g_path_get_dirname(path);
+    bool is_bare = g_str_has_suffix(path, "/HEAD");
+    if (is_bare && !at_start && g_str_equal(top, project))
+        report_warning(
+            "%s itself now looks like a git directory. Check it before you run git there.",
+            project);
+    if (g_hash_table_contains(repositories, top) || views_find(top) == NULL)
+        return;
+    if (g_hash_table_size(repositories) >= REPOSITORIES_MAX) {
+        report_warning("there are too many repositories in %s to keep track of.", project);
+        return;
+    }
+
+    Repository *repository = g_new0(Repository, 1);
+    repository->top = g_steal_pointer(&top);
+    repository->directory = is_bare ? g_strdup(repository->top) : git_directory_of(repository->top);
+    g_hash_table_insert(repositories, repository->top, repository);
+    if (!at_start)
+        return;
+
+    if (deserves_locks(repository->top)) {
+        if (!is_bare)
+            kept_add(path, host_type(path) == S_IFDIR ? GUISE_PINNED : GUISE_LOCKED, NULL);
+        if (repository->directory != NULL && views_find(repository->directory) != NULL)
+            guard(repository->directory, repository->top);
+    }
+    repository->powers = describe_powers(repository, repository->directory);
+}
+
+bool
+repositories_heed(const char *folder, const char *name, bool is_folder)
+{
+    static const char *const names[] = {
+        "commondir", "config", "config.worktree", "hooks", "modules", "worktrees", "HEAD", NULL};
+    return is_folder || g_strv_contains(names, name) || g_str_has_suffix(folder, "/hooks") ||
+           g_str_has_suffix(folder, "/worktrees") ||
+           (strstr(folder, "/modules") != NULL && !g_str_has_suffix(name, ".lock"));
+}
+
+void
+repositories_police(void)
+{
+    for (const GSList *item = guarded; item != NULL; item = item->next)
+        git_directory_police(item->data);
+}
+
+/* A worktree has no config and no hooks of its own. */
+static bool
+is_worktree_of_guarded(const char *directory)
+{
+    g_autofree char *worktrees = directory != NULL ? g_path_get_dirname(directory) : NULL;
+    g_autofree char *common = directory != NULL ? g_path_get_dirname(worktrees) : NULL;
+    g_autofree char *pointer =
+        directory != NULL ? g_build_filename(directory, "commondir", NULL) : NULL;
+    return directory != NULL && g_str_has_suffix(worktrees, "/worktrees") &&
+           g_slist_find_custom(guarded, common, (GCompareFunc)strcmp) != NULL &&
+           host_type(pointer) == S_IFREG;
+}
+
+static void
+report_one(void *top, void *value, void *unused)
+{
+    const Repository *repository = value;
+    bool was_bare = g_strcmp0(repository->directory, top) == 0;
+    g_autofree char *directory = git_directory_of(top);
+    if (directory == NULL && was_bare && host_type(top) == S_IFDIR)
+        directory = g_strdup(top);
+    if (directory == NULL || (repository->powers == NULL && is_worktree_of_guarded(directory)))
+        return;
+
+    g_autofree char *powers = describe_powers(repository, directory);
+    if (repository->powers == NULL)
+        report_warning(
+            "%s is a new git repository, whose config and hooks the agent may have written. Check them before you run git in or above it.",
+            (const char *)top);
+    else if (!g_str_equal(powers, repository->powers))
+        report_warning(
+            "in %s, hooks or config keys that can run programs changed during the launch. Unless you did that, check them before you run git.",
+            directory);
+}
+
+/* A submodule or a worktree may lie in a folder that is not watched. */
+static void
+note_unwatched(void)
+{
+    struct statx index;
+    bool has_changed = stat_index(&index) && host_nanoseconds(index.stx_ctime) !=
+                                                 host_nanoseconds(index_at_start.stx_ctime);
+    g_auto(GStrv) submodules = has_changed ? git_index_list_submodules(project) : NULL;
+    for (char **top = submodules; top != NULL && *top != NULL; top++) {
+        struct statx status;
+        g_autofree char *dot_git = g_build_filename(*top, ".git", NULL);
+        if (host_stat(dot_git, &status) &&
+            host_nanoseconds(status.stx_ctime) > host_nanoseconds(index_at_start.stx_ctime))
+            repositories_note(dot_git, false);
+    }
+
+    g_autofree char *folder =
+        main_directory != NULL ? g_strconcat(main_directory, AGENTS_WORKTREES, NULL) : NULL;
+    g_autoptr(DIR) worktrees = folder != NULL ? host_list(folder) : NULL;
+    for (const struct dirent *entry; (entry = host_next(worktrees)) != NULL;) {
+        g_autofree char *dot_git = g_build_filename(folder, entry->d_name, ".git", NULL);
+        repositories_note(dot_git, false);
+    }
+}
+
+void
+repositories_report(void)
+{
+    note_unwatched();
+    g_hash_table_foreach(repositories, report_one, NULL);
+}

@@ -1,0 +1,22 @@
+/* What looks like a secret. A reason is a few words that last. Any thread may ask. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define RULES_CONTENT_MAX (1 << 20) /* of a file, no more is looked at */
+
+/* Adds the user's own. Returns a text that changes whenever the rules for content do. */
+const char *rules_init(const GString *orders);
+
+/* Why a file of this @name is a secret, or NULL. */
+const char *rules_judge_name(const char *name);
+
+/* Why these bytes, of a file called @name, hold one; or NULL. Binary ones hold none. */
+const char *rules_judge_content(const char *name, const char *bytes, size_t length);
+
+/* Whether a file that starts so is binary. */
+bool rules_is_binary(const char *bytes, size_t length);
+
+/* Whether a folder of this @name holds dependencies or the like, and is not looked into. */
+bool rules_skip_folder(const char *name);

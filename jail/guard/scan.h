@@ -1,0 +1,23 @@
+/* Walking the views, and handing what is found to those who decide about it. */
+#pragma once
+
+#include "jail/guard/view.h"
+
+/* The first scan. */
+void scan_start(const GString *orders, const View *views);
+
+/* Ends it, once the guard may open whatever its user owns: a Jail can close a folder to the scan,
+ * and open it again later. From here on, @before_deciding is called before each batch of decisions.
+ */
+void scan_finish(void (*before_deciding)(void));
+
+/* Stores the cache. Call it after the records are stored. */
+void scan_save(void);
+
+void scan_change(const char *path);
+
+/* For when changes may have been missed. */
+void scan_again(void);
+
+/* Follows the masked files that have moved. */
+void scan_recall(void);

@@ -1,0 +1,34 @@
+/* Deciding about a file that looks like a secret. It is masked, for good, unless
+ *
+ *   - the user has lifted that;
+ *   - the Jail wrote it;
+ *   - git tracked it before it was ever masked: git would take the mask for a change.
+ *
+ * A mask is an empty, read-only file mounted on the real one, inside only. */
+#pragma once
+
+#include "jail/guard/records.h"
+
+void secrets_init(const GString *orders, Records *records);
+
+/* @reason may be NULL, if only a record may speak of it. */
+void secrets_consider(const char *path, const char *reason);
+
+/* Considers what a scanner has reported, as gitleaks does, in the file @fd. */
+void secrets_consider_findings(int fd);
+
+/* Considers the recorded files in @tree that a scan has not met. Masked ones are looked for in
+ * every folder, and forgotten if they are nowhere. */
+void secrets_recall(const char *tree);
+
+/* From here on, masks are mounted as they are decided on; so are those so far. */
+void secrets_enforce(void);
+
+/* Takes back the masks that were made since then for files that git has checked out. */
+void secrets_heed_index(void);
+
+/* Stores the records, and tells the Jail's git of the masks. */
+void secrets_settle(void);
+
+void secrets_report_start(void);
+void secrets_report_end(void);

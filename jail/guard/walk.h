@@ -1,0 +1,42 @@
+/* Going through a tree of the host's, with a thread for each processor once it proves large. Every
+ * folder is watched before it is listed, so that no change falls between the two. */
+#pragma once
+
+#include "jail/guard/records.h"
+#include "jail/guard/seen.h"
+#include "jail/guard/view.h"
+
+#define WALK_THREADS_MAX 8
+#define WALK_FILES_MAX 5000000
+
+typedef enum {
+    FIND_SECRET,     /* a file that a rule or a record speaks of */
+    FIND_REPOSITORY, /* a .git, or the HEAD of a bare one */
+    FIND_NOTABLE,
+    FIND_CLOSED, /* a folder that cannot be listed */
+} FindKind;
+
+typedef struct {
+    FindKind kind;
+    char *path;
+    const char *reason; /* NULL if only a record speaks of it */
+} Find;
+
+typedef struct {
+    Sight sight; /* SIGHT_RECORDS goes into every folder, and watches none */
+    const Records *records;
+    Seen *seen;      /* or NULL */
+    gint64 deadline; /* monotonic */
+
+    /* Results. */
+    GArray *finds;
+    bool has_read; /* any file's content */
+    bool was_cut;
+} Walk;
+
+Walk walk_new(Sight sight, const Records *records, Seen *seen);
+void walk_clear(Walk *walk);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
+
+/* Looks at @path, and at all that is below it. */
+void walk_path(Walk *walk, const char *path);

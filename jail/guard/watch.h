@@ -1,0 +1,35 @@
+/* Hearing of changes in the host's folders, whoever makes them. Folders may be added from any
+ * thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Why a folder is watched. */
+enum {
+    WATCH_TREE = 1,
+    WATCH_KEPT = 2,
+    WATCH_GIT = 4,
+};
+
+typedef struct {
+    const char *folder;
+    const char *name;
+    unsigned reasons;
+    uint32_t events;         /* inotify's */
+    const char *former_path; /* if it was moved from a watched folder; or NULL */
+} Change;
+
+/* Returns a descriptor that is readable when there are changes, or -1. Until then, nothing is
+ * watched. */
+int watch_init(void);
+
+void watch_folder(int fd, const char *path, unsigned reason);
+void watch_path(const char *path, unsigned reason);
+
+/* Calls @heard for each change that waits, and with NULL if some were lost. Returns whether any
+ * did. */
+bool watch_drain(void (*heard)(const Change *change));
+
+/* Whether every folder that was asked for is watched. */
+bool watch_is_whole(void);

@@ -1,0 +1,143 @@
+#include "jail/guarding.h"
+
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <string.h>
+
+#include "jail/gate/brief.h"
+#include "jail/guard/orders.h"
+
+G_STATIC_ASSERT(GUARD_CLAIMS_FD == HELPER_FIRST_EXTRA_FD &&
+                GUARD_FINDINGS_FD == GUARD_CLAIMS_FD + 1);
+
+static bool
+is_in_sight(const Policy *policy, const char *path)
+{
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if ((grant->sight != SIGHT_NONE || grant->kind == GRANT_SHOW) &&
+            path_is_within(path, grant->source))
+            return true;
+    }
+    return false;
+}
+
+static void
+add_kept(GString *orders, const Policy *policy, const char *key, const GPtrArray *paths)
+{
+    for (unsigned i = 0; i < paths->len; i++) {
+        g_autofree char *real = path_real(paths->pdata[i]);
+        if (is_in_sight(policy, real))
+            brief_add(orders, key, real);
+    }
+}
+
+static void
+add_all(GString *orders, const char *key, const GPtrArray *values)
+{
+    for (unsigned i = 0; i < values->len; i++)
+        brief_add(orders, key, values->pdata[i]);
+}
+
+static GString *
+write_orders(const Policy *policy, bool has_jail)
+{
+    GString *orders = g_string_new(NULL);
+    brief_add(orders, ORDER_PROJECT, policy->guard.project);
+    brief_add(orders, ORDER_GIT_DIRECTORY, policy->guard.git_directory);
+    brief_add(orders, ORDER_RECORDS, policy->guard.records);
+    brief_add(orders, ORDER_CACHE, policy->guard.cache);
+    brief_add(orders, ORDER_POST, has_jail ? policy->post : NULL);
+    brief_add(orders, ORDER_IGNORE, policy->guard.ignore != NULL ? policy->guard.ignore : "");
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (grant->sight == SIGHT_NONE && grant->kind != GRANT_SHOW)
+            continue;
+        g_autofree char *view = g_strdup_printf("%c%s", (char)grant->sight, grant->source);
+        brief_add(orders, ORDER_VIEW, view);
+        brief_add(orders, ORDER_TARGET, grant->target);
+    }
+    add_kept(orders, policy, ORDER_LOCKED, policy->locked);
+    add_kept(orders, policy, ORDER_COVERED, policy->masked);
+    add_all(orders, ORDER_NOTABLE, policy->guard.notable);
+    add_all(orders, ORDER_NAME_RULE, policy->guard.name_rules);
+    add_all(orders, ORDER_CONTENT_RULE, policy->guard.content_rules);
+    return orders;
+}
+
+static bool
+masks_secrets(const Policy *policy)
+{
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (grant->sight == SIGHT_ALL && grant->kind == GRANT_WRITE)
+            return true;
+    }
+    return false;
+}
+
+bool
+guarding_start(Helper *guard, const Policy *policy, const JailPrograms *programs, int diagnostics,
+               int *claims, GError **error)
+{
+    int ends[2] = {-1, -1};
+    if (claims != NULL && masks_secrets(policy) && !g_unix_open_pipe(ends, FD_CLOEXEC, error))
+        return false;
+    g_autofd int guards_end = ends[0];
+    for (int i = 0; i < 2 && ends[i] >= 0; i++)
+        fcntl(ends[i], F_SETFL, O_NONBLOCK);
+    if (claims != NULL)
+        *claims = ends[1];
+
+    g_autofree char *program = g_build_filename(programs->libexec, "slop-guard", NULL);
+    g_autoptr(GString) orders = write_orders(policy, claims != NULL);
+    g_autofd int input = helper_memory_file(orders->str, orders->len, error);
+    HelperStart start = {
+        .argv = (const char *[]){program, NULL},
+        .input = input,
+        .output = -1,
+        .diagnostics = diagnostics,
+        .extras = (int[]){guards_end, policy->guard.findings},
+        .extra_count = 2,
+    };
+    return input >= 0 && helper_start(guard, &start, error);
+}
+
+static void
+read_files(const GString *report, const char *key, GPtrArray *files)
+{
+    for (const char *value = NULL; (value = brief_next(report, key, value)) != NULL;) {
+        g_auto(GStrv) parts = g_strsplit(value, "\t", 2);
+        if (g_strv_length(parts) == 2)
+            link_list_add(files, parts[1], parts[0]);
+    }
+}
+
+void
+guarding_read_report(int fd, Survey *survey)
+{
+    g_autoptr(GString) report = brief_read(fd);
+    if (report == NULL)
+        return;
+    read_files(report, REPORT_MASKED, survey->masked);
+    read_files(report, REPORT_TRACKED, survey->tracked);
+    for (const char *text = NULL; (text = brief_next(report, REPORT_WARNING, text)) != NULL;)
+        g_ptr_array_add(survey->warnings, g_strdup(text));
+}
+
+Survey *
+survey_new(void)
+{
+    Survey *survey = g_new(Survey, 1);
+    *survey = (Survey){link_list_new(), link_list_new(), g_ptr_array_new_with_free_func(g_free)};
+    return survey;
+}
+
+void
+survey_free(Survey *survey)
+{
+    g_ptr_array_unref(survey->masked);
+    g_ptr_array_unref(survey->tracked);
+    g_ptr_array_unref(survey->warnings);
+    g_free(survey);
+}

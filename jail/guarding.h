@@ -1,0 +1,13 @@
+/* The launcher's side of slop-guard. */
+#pragma once
+
+#include "jail/helper.h"
+#include "jail/jail.h"
+
+/* Starts it on its scan. Sets @claims, which the caller owns, to where init tells it of the Jail's
+ * files; or to -1. If @claims is NULL it only reports, and no Jail is needed. */
+bool guarding_start(Helper *guard, const Policy *policy, const JailPrograms *programs,
+                    int diagnostics, int *claims, GError **error);
+
+/* Adds the report in the file @fd to @survey. */
+void guarding_read_report(int fd, Survey *survey);

@@ -1,0 +1,33 @@
+/* The files of a Policy that the user asks for, or asks to have kept out. */
+#pragma once
+
+#include "jail/jail.h"
+#include "launcher/launch.h"
+
+/* Resolves the mounts into @launch, and counts the writable ones as exposed. Call it before any
+ * program is looked for. */
+bool mounts_resolve(Launch *launch, GError **error);
+
+/* Grants them, and adds what is read-only or denied. */
+bool mounts_compose(Policy *policy, const Launch *launch, GError **error);
+
+/* How closely the guard looks at the project. */
+Sight mounts_project_sight(const Launch *launch);
+
+/* The places where the user keeps credentials, and sockets that would act for a Jail. The caller
+ * owns the real paths. */
+GStrv stores_list(const Places *places);
+
+/* Tells the guard of the rules, and of what to report. */
+void secrets_compose(Policy *policy, const Launch *launch);
+
+/* Runs the user's scanner, if there is one, in a Jail of its own, and gives the guard its report.
+ */
+bool secrets_run_scanner(Policy *policy, Launch *launch, const JailPrograms *programs,
+                         GError **error);
+
+/* Instructions and skills, read-only, where the launch's agent looks for them. */
+bool context_compose(Policy *policy, const Launch *launch, GError **error);
+
+/* What an agent is told when the user tells it nothing. */
+extern const char context_built_in[];

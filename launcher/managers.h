@@ -1,0 +1,12 @@
+/* What version managers, Nix and package managers need beyond the folders on PATH. */
+#pragma once
+
+#include "launcher/launch.h"
+#include "launcher/toolchain.h"
+
+/* Copies the variables by which they find their installations, and grants those. */
+void managers_compose(const Toolchain *toolchain);
+
+/* Links the caches that lie outside ~/.cache into the launch's own, which is what lasts. */
+void managers_link_caches(Policy *policy, const State *state);
+bool managers_create_caches(const State *state, GError **error);
