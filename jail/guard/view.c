@@ -13,6 +13,9 @@
 #include "jail/gate/brief.h"
 #include "jail/guard/host.h"
 
+#define ENTER_TRIES 50000
+#define ENTER_RETRY_MICROSECONDS 100
+
 static View *views;
 
 const View *
@@ -32,8 +35,14 @@ views_enter(int namespace)
 {
     g_autofd int here = open(".", O_PATH | O_CLOEXEC);
     g_autofd int owner = ioctl(namespace, NS_GET_USERNS);
-    return owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 && setns(namespace, CLONE_NEWNS) == 0 &&
-           fchdir(here) == 0;
+
+    /* A thread that has been joined may count for a moment longer. */
+    for (int tries = 0; setns(owner, CLONE_NEWUSER) < 0; tries++) {
+        if (errno != EINVAL || tries == ENTER_TRIES)
+            return false;
+        g_usleep(ENTER_RETRY_MICROSECONDS);
+    }
+    return setns(namespace, CLONE_NEWNS) == 0 && fchdir(here) == 0;
 }
 
 const View *

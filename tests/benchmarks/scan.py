@@ -40,9 +40,10 @@ def timed(command, cwd, before=lambda: None):
         before()
         time.sleep(0.1)  # the kernel is still taking the last launch's watches down
         start = time.perf_counter()
-        subprocess.run(
+        result = subprocess.run(
             command, cwd=cwd, env=user.env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
         )
+        assert result.returncode <= 1
         return (time.perf_counter() - start) * 1000
 
     return once

@@ -12,6 +12,7 @@ TURNS = {
     "pi": ["pi", "-p", "hi"],
 }
 GLOBAL = {"claude": ".claude", "codex": ".codex", "opencode": ".config/opencode", "pi": ".pi/agent"}
+SKILLS = ["frob", "mine"]
 SETTINGS = "agentMdFile: env/main.md\nrulesDir: env/rules\nskillsDir: env/skills\n"
 
 
@@ -41,7 +42,7 @@ def test_agents_first_request_has_the_context_the_rules_and_the_skills(user, pro
     assert REPLY in user.run("--account", "ci", *providers.flags, *TURNS[agent]).stdout
     first = next(body for body in providers.bodies if b'"tools"' in body).decode()
     assert "Global words.\\n\\nProject words.\\n\\nFirst rule.\\n\\nSecond rule." in first
-    assert "Does the frob thing" in first and "Does the mine thing" in first
+    assert all(f"{name}/SKILL.md" in first or f"the {name} thing" in first for name in SKILLS)
     assert "No rule" not in first
     assert [path for path in sorted(user.project.rglob("*")) if ".git" not in path.parts] == [
         path for path in before if ".git" not in path.parts

@@ -214,3 +214,11 @@ def test_running_out_of_watches_is_told(user):
     result = user.sh("cat */.env; git init -q 8/new", wrap=wrap)
     assert result.stdout == "" and "no more file watches" in result.stderr
     assert "new git repository" in result.stderr
+
+
+def test_large_tree_is_scanned_whole(user):
+    for number in range(2000):
+        put(user, f"{number % 40}/{number}", TOKEN if number % 7 == 0 else "plain")
+    for _ in range(20):
+        assert visible(user) == []
+    assert len(listed(user)) == 286
