@@ -83,7 +83,6 @@ shared_module(
   'jail/guard/shim.c',
   'jail/channel.c',
   name_prefix: '',
-  dependencies: glib.partial_dependency(compile_args: true, includes: true),
   gnu_symbol_visibility: 'hidden',
   override_options: ['b_sanitize=none'],
   install: true,

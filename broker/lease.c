@@ -99,12 +99,14 @@ leases_end(Leases *leases, const char *id, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(id, "@", PART_COUNT);
     g_autofree char *path = g_build_filename(leases->directory, id, NULL);
-    if (g_hash_table_remove(leases->by_id, id))
+    bool is_whole = g_strv_length(parts) == PART_COUNT;
+    if (is_whole)
+        remove_post(leases, id);
+    if (g_hash_table_remove(leases->by_id, id)) /* which may free @id */
         unlink(path);
-    if (g_strv_length(parts) != PART_COUNT)
+    if (!is_whole)
         return true;
 
-    remove_post(leases, id);
     const char *account = parts[PART_ACCOUNT];
     const char *agent = parts[PART_AGENT];
     return logins_settle(leases->logins, account, agent, !in_use(leases, account, agent), error);

@@ -99,9 +99,6 @@ add_step(Command *command, const Step *step, GError **error)
         add(command, "--perms", "0000", "--tmpfs", step->target, "--remount-ro", step->target,
             NULL);
         return true;
-    case STEP_CLOSED:
-        add(command, "--perms", "0000", "--dir", step->target, NULL);
-        return true;
     case STEP_OVERLAY:
         add(command, "--perms", "0644", NULL);
         return add_by_fd(command, "--ro-bind-data",

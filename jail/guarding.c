@@ -48,7 +48,6 @@ write_orders(const Policy *policy, bool has_jail)
     brief_add(orders, ORDER_RECORDS, policy->guard.records);
     brief_add(orders, ORDER_CACHE, policy->guard.cache);
     brief_add(orders, ORDER_POST, has_jail ? policy->post : NULL);
-    brief_add(orders, ORDER_IGNORE, policy->guard.ignore != NULL ? policy->guard.ignore : "");
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
         if (grant->sight == SIGHT_NONE && grant->kind != GRANT_SHOW)

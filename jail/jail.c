@@ -97,11 +97,12 @@ await(const Helper *helper, PacketKind kind, const char *who, int *fd, GError **
 }
 
 static void
-let_enter(const Helper *helper, int namespace, int init)
+let_enter(const Helper *helper, int namespace, int init, int listener)
 {
     Packet enter = packet_make(PACKET_ENTER, 0);
     enter.fds[0] = namespace;
     enter.fds[1] = init;
+    enter.fds[2] = listener;
     channel_send(helper->channel, &enter, false);
 }
 
@@ -162,15 +163,18 @@ start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const Jai
 static bool
 start(Jail *jail, const Policy *policy, const JailStart *how, Packet *go, GError **error)
 {
-    let_enter(&jail->gate, jail->handles.network, jail->handles.init);
-    let_enter(&jail->relay, jail->handles.network, jail->handles.init);
+    let_enter(&jail->gate, jail->handles.network, jail->handles.init, -1);
+    let_enter(&jail->relay, jail->handles.network, jail->handles.init, -1);
     g_clear_fd(&jail->handles.network, NULL);
+    g_autofd int proposals = -1;
     go->fds[START_SCRIPT] = script_write(policy, error);
-    if (go->fds[START_SCRIPT] < 0 || !await(&jail->init, PACKET_READY, "the Jail", NULL, error))
+    if (go->fds[START_SCRIPT] < 0 ||
+        !await(&jail->init, PACKET_READY, "the Jail", &proposals, error))
         return false;
 
     g_autoptr(Survey) survey = survey_new();
-    let_enter(&jail->guard, jail->handles.mounts, jail->handles.init);
+    let_enter(&jail->guard, jail->handles.mounts, jail->handles.init, proposals);
+    g_clear_fd(&proposals, NULL);
     g_clear_fd(&jail->handles.mounts, NULL);
     if (!await(&jail->gate, PACKET_READY, "the Gate", NULL, error) ||
         (jail->relay.pid != 0 && !await(&jail->relay, PACKET_READY, "the relay", NULL, error)) ||

@@ -75,7 +75,7 @@ typedef struct {
         char *git_directory;
         char *records;
         char *cache;
-        char *ignore;
+
         GPtrArray *notable;
         GPtrArray *name_rules;
         GPtrArray *content_rules;

@@ -25,7 +25,6 @@ typedef struct {
     const char *idle_host;        /* one that it tries at every start, and does without; or NULL */
 
     const Support *providers; /* up to an empty one; the first is one that it can log in to */
-    bool takes_any_key;       /* its own settings can name a variable for any provider */
     const char *const *identity_variables; /* any of these would override an Account */
 
     /* The credential file is shared by a variable that names its directory, or else by a link. */
@@ -62,6 +61,8 @@ typedef struct {
     OfferMaker *offer_endpoints;
     const char *offline_verb;
     bool is_offline; /* it was found by that verb, and has no identity and no hosts */
+
+    bool takes_any_key; /* its own settings can name a variable for any provider */
 } Agent;
 
 /* All of them, up to one with no name. */

@@ -46,11 +46,7 @@ fold(json_t *entries, const char *line)
                                            port, verdict, reason);
     const json_t *earlier = json_object_get(entries, key);
     for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
-        json_object_set_new(
-            entry, sums[i],
-            json_integer(
-                (json_int_t)((guint64)json_integer_value(json_object_get(entry, sums[i])) +
-                             (guint64)json_integer_value(json_object_get(earlier, sums[i])))));
+        log_add(entry, sums[i], json_integer_value(json_object_get(earlier, sums[i])));
     json_object_set(entry, "first",
                     earlier != NULL ? json_object_get(earlier, "first")
                                     : json_object_get(entry, "time"));
@@ -112,4 +108,11 @@ log_reader_next(LogReader *reader, GError **error)
     json_object_foreach(entries, key, entry)
         json_array_append(list, entry);
     return list;
+}
+
+void
+log_add(json_t *entry, const char *key, json_int_t more)
+{
+    guint64 sum = (guint64)json_integer_value(json_object_get(entry, key)) + (guint64)more;
+    json_object_set_new(entry, key, json_integer((json_int_t)sum));
 }

@@ -14,3 +14,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogReader, log_reader_free)
  * owns. The lines of one launch, host, port, verdict and reason are added up, and have the last
  * "time" and the "first". A damaged line is passed over. */
 json_t *log_reader_next(LogReader *reader, GError **error);
+
+/* Adds @more to the number at @key, which wraps round if a damaged log makes it overflow. */
+void log_add(json_t *entry, const char *key, json_int_t more);

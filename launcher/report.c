@@ -76,10 +76,10 @@ static void
 print_files(const GPtrArray *plan, LinePrinter *print)
 {
     static const char *const words[] = {
-        [STEP_READ] = "read-only", [STEP_WRITE] = "writable",   [STEP_EMPTY] = "empty",
-        [STEP_PROC] = "private",   [STEP_DEV] = "private",      [STEP_LINK] = "link",
-        [STEP_TEXT] = "generated", [STEP_COPY] = "read-only",   [STEP_MASK] = "masked",
-        [STEP_COVER] = "masked",   [STEP_CLOSED] = "generated", [STEP_OVERLAY] = "generated",
+        [STEP_READ] = "read-only", [STEP_WRITE] = "writable",    [STEP_EMPTY] = "empty",
+        [STEP_PROC] = "private",   [STEP_DEV] = "private",       [STEP_LINK] = "link",
+        [STEP_TEXT] = "generated", [STEP_COPY] = "read-only",    [STEP_MASK] = "masked",
+        [STEP_COVER] = "masked",   [STEP_OVERLAY] = "generated",
     };
 
     print("files:");

@@ -168,6 +168,9 @@ grant_linked_programs(const Toolchain *toolchain, const char *folder)
     bool is_searched = (!system_holds(real) || g_str_equal(real, "/usr/local/bin")) &&
                        !exposure_covers(toolchain->exposure, real) && is_granted(toolchain, real);
     g_autoptr(DIR) entries = is_searched ? host_list(real) : NULL;
+    if (entries == NULL)
+        return;
+
     unsigned count = 0;
     for (const struct dirent *entry;
          count < LINKED_PROGRAMS_MAX && (entry = host_next(entries)) != NULL;) {

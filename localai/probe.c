@@ -17,10 +17,10 @@ typedef struct {
 } Question;
 
 struct Probe {
-    uint16_t port;
     Question tags;
     Question loaded;
     int open;
+    uint16_t port;
 };
 
 static CURLM *multi;

@@ -304,7 +304,6 @@ add_generated(GPtrArray *plan, const Policy *policy, const char *init_program)
     g_autofree char *shim = g_build_filename(libexec, "slop-git.so", NULL);
     plan_add(plan, STEP_COPY, PLAN_SHIM_PATH, shim);
     plan_add(plan, STEP_TEXT, GUARD_EMPTY_FILE, "");
-    plan_add(plan, STEP_CLOSED, GUARD_CLOSED_FOLDER, NULL);
 }
 
 /* Grants were checked. The system's own trees may still hold something hidden. */

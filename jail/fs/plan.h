@@ -14,7 +14,6 @@ typedef enum {
     STEP_EMPTY,   /* a new, writable directory in memory */
     STEP_MASK,    /* an empty file that cannot be opened */
     STEP_COVER,   /* likewise a folder */
-    STEP_CLOSED,  /* a folder that cannot be opened, and is no mount */
     STEP_OVERLAY, /* a file that holds @source, mounted read-only */
     STEP_PROC,
     STEP_DEV,

@@ -5,7 +5,7 @@
  *     POST/              read-only in the Jail
  *     POST/denied        what was denied, as in outer/log.h
  *     POST/ssh-agent     the filtered socket, if there is one
- *     POST/git…          see guard/orders.h
+ *     POST/git-ignore    see guard/orders.h
  *
  * The control socket takes one packet of text and answers with one, or by closing. Gates outlive
  * upgrades, so these stay as they are:

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "jail/fs/path.h"
+#include "jail/guard/git-index.h"
 #include "jail/guard/git-keys.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
@@ -38,6 +39,14 @@ append_powers(GString *text, const GPtrArray *entries, const char *top)
 {
     for (unsigned i = 0; i < entries->len; i++)
         if (!git_key_is_harmless(entries->pdata[i], top, is_in_view))
+            git_config_append(text, entries->pdata[i]);
+}
+
+static void
+append_dangling(GString *text, const GPtrArray *entries)
+{
+    for (unsigned i = 0; i < entries->len; i++)
+        if (git_key_dangles(entries->pdata[i], entries))
             git_config_append(text, entries->pdata[i]);
 }
 
@@ -93,6 +102,12 @@ lock(const char *directory, void *top, int depth)
         g_autofree char *modules = g_build_filename(worktree, "modules", NULL);
         lock_if_present(worktree, "config.worktree", top);
         if (is_hosts_worktree(worktree, top)) {
+            /* To git in the Jail its checkout is gone, and it would prune these. */
+            g_autofree char *in_use = git_directory_of(top);
+            if (g_strcmp0(in_use, worktree) != 0) {
+                lock_if_present(worktree, "HEAD", top);
+                lock_if_present(worktree, "index", top);
+            }
             lock_if_present(worktree, "commondir", top);
             lock_if_present(worktree, "gitdir", top);
             for_each_module(modules, depth, lock, top);
@@ -152,7 +167,8 @@ police_config(const char *directory, const char *name)
     g_autoptr(GString) fit = g_string_new(NULL);
     bool is_whole = entries != NULL;
     for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
-        if (is_fit_for_new(entries->pdata[i], directory))
+        if (is_fit_for_new(entries->pdata[i], directory) &&
+            !git_key_dangles(entries->pdata[i], entries))
             git_config_append(fit, entries->pdata[i]);
         else
             is_whole = false;
@@ -299,13 +315,26 @@ git_directory_describe(const char *directory, const char *top)
     const char *const files[] = {shared, own};
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autoptr(GPtrArray) entries = read_config(files[i]);
-        if (entries != NULL)
+        if (entries != NULL) {
             append_powers(text, entries, top);
-        else
+            append_dangling(text, entries);
+        } else
             g_string_append(text, "unreadable\n");
     }
     describe_hooks(text, common);
     return g_string_free(text, FALSE);
+}
+
+bool
+git_directory_has_queued_commands(const char *directory)
+{
+    g_autofree char *folder = g_build_filename(directory, "rebase-merge", NULL);
+    g_autofree char *path = g_build_filename(folder, "git-rebase-todo", NULL);
+    g_autoptr(GString) todo = host_read(path, GIT_CONFIG_SIZE_MAX);
+    if (todo == NULL)
+        return host_type(folder) == S_IFLNK || host_type(path) != 0;
+    return strlen(todo->str) != todo->len ||
+           g_regex_match_simple("^\\s*(x|exec)\\s", todo->str, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
 }
 
 GStrv
@@ -414,6 +443,12 @@ git_directory_propose(int target, const GString *text)
         key = key != NULL ? key : find_difference(before, after, top);
         return key != NULL ? key : g_strdup("the order of its keys");
     }
+
+    /* One that is left by renaming a remote is soon put right by git, or else reported at the end.
+     */
+    for (unsigned i = 0; i < after->len; i++)
+        if (git_key_dangles(after->pdata[i], after) && !holds(before, after->pdata[i], true))
+            return git_entry_key(after->pdata[i]);
 
     tell_of_moved_remotes(before, after);
     return host_overwrite(path, text) ? NULL : g_strdup("this file");

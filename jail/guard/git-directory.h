@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 #define GIT_DIRECTORY_DEPTH_MAX 32
 #define GIT_DIRECTORY_KEYS_MAX 10000 /* in a proposal */
@@ -14,6 +15,9 @@ void git_directory_police(const char *directory);
 
 /* A text that changes whenever what git would run by it does. The caller owns it. */
 char *git_directory_describe(const char *directory, const char *top);
+
+/* Whether `git rebase --continue` would run a command. */
+bool git_directory_has_queued_commands(const char *directory);
 
 /* The other files and folders that git takes config or hooks from. The caller owns them. */
 GStrv git_directory_list_sources(const char *directory, const char *top);

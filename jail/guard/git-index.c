@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "jail/fs/path.h"
 #include "jail/guard/host.h"
 #include "jail/guard/view.h"
 
@@ -28,6 +29,7 @@ static struct {
     char *file;
     struct statx status;
     size_t hash_size;
+    bool only_submodules; /* which is much quicker */
     GHashTable *entries;
 } loaded;
 
@@ -96,7 +98,8 @@ read_entry(const guint8 *start, const guint8 *end, guint32 version, GString *nam
 
     Entry entry = {.is_submodule = number_at(start + MODE_OFFSET, 4) == MODE_SUBMODULE};
     memcpy(entry.hash, start + STATUS_SIZE, loaded.hash_size);
-    g_hash_table_insert(loaded.entries, g_strdup(name->str), g_memdup2(&entry, sizeof entry));
+    if (entry.is_submodule || !loaded.only_submodules)
+        g_hash_table_insert(loaded.entries, g_strdup(name->str), g_memdup2(&entry, sizeof entry));
     return version == 4
                ? nul + 1
                : start + MIN((size_t)(end - start), ((size_t)(nul - start) + 8) & ~(size_t)7);
@@ -137,12 +140,13 @@ read_shared(const char *directory, const guint8 *at, const guint8 *end)
 
 /* The file does not say which hash it uses, but makes sense with only one. */
 static void
-load(const char *directory)
+load(const char *directory, bool only_submodules)
 {
     struct statx status;
     g_autofree char *file = g_build_filename(directory, "index", NULL);
     host_stat(file, &status);
-    if (g_strcmp0(file, loaded.file) == 0 && status.stx_ino == loaded.status.stx_ino &&
+    if (g_strcmp0(file, loaded.file) == 0 && (only_submodules || !loaded.only_submodules) &&
+        status.stx_ino == loaded.status.stx_ino &&
         host_nanoseconds(status.stx_ctime) == host_nanoseconds(loaded.status.stx_ctime))
         return;
 
@@ -152,6 +156,7 @@ load(const char *directory)
     g_free(loaded.file);
     loaded.file = g_steal_pointer(&file);
     loaded.status = status;
+    loaded.only_submodules = only_submodules;
     for (loaded.hash_size = SHA1_SIZE; loaded.hash_size <= SHA256_SIZE;
          loaded.hash_size += SHA256_SIZE - SHA1_SIZE) {
         g_hash_table_remove_all(loaded.entries);
@@ -174,7 +179,7 @@ find(const char *path)
             break;
         g_autofree char *directory = git_directory_of(top);
         if (directory != NULL) {
-            load(directory);
+            load(directory, false);
             return g_hash_table_lookup(loaded.entries, path + strlen(top) + 1);
         }
     }
@@ -185,6 +190,23 @@ bool
 git_index_tracks(const char *path)
 {
     return find(path) != NULL;
+}
+
+static gboolean
+is_below(void *name, void *entry, void *folder)
+{
+    return path_is_within(name, folder);
+}
+
+bool
+git_index_tracks_any(const char *top, const char *path)
+{
+    g_autofree char *directory =
+        path_is_within(path, top) && !g_str_equal(path, top) ? git_directory_of(top) : NULL;
+    if (directory == NULL)
+        return false;
+    load(directory, false);
+    return g_hash_table_find(loaded.entries, is_below, (void *)(path + strlen(top) + 1)) != NULL;
 }
 
 static bool
@@ -225,14 +247,14 @@ git_index_list_submodules(const char *top)
     if (directory == NULL)
         return g_strv_builder_end(paths);
 
-    load(directory);
+    load(directory, true);
     GHashTableIter iter;
     void *name, *entry;
     for (g_hash_table_iter_init(&iter, loaded.entries);
          g_hash_table_iter_next(&iter, &name, &entry);) {
         g_autofree char *path =
-            ((const Entry *)entry)->is_submodule ? g_build_filename(top, name, NULL) : NULL;
-        if (path != NULL)
+            ((const Entry *)entry)->is_submodule ? g_canonicalize_filename(name, top) : NULL;
+        if (path != NULL && path_is_within(path, top) && !g_str_equal(path, top))
             g_strv_builder_add(paths, path);
     }
     return g_strv_builder_end(paths);

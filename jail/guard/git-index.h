@@ -9,6 +9,9 @@
 
 bool git_index_tracks(const char *path);
 
+/* Whether the checkout @top tracks @path, or anything below it. */
+bool git_index_tracks_any(const char *top, const char *path);
+
 /* Whether the index has just what is in the file, which only one who has read it can arrange. */
 bool git_index_holds_content(const char *path);
 

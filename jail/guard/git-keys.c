@@ -167,3 +167,17 @@ git_key_is_harmless(const GitEntry *entry, const char *top, bool (*is_writable)(
         return is_safe_place(entry, top, is_writable);
     return is_listed(preferences, entry) || is_listed(upstreams, entry);
 }
+
+bool
+git_key_dangles(const GitEntry *entry, const GPtrArray *all)
+{
+    if (entry->value == NULL || g_str_has_suffix(entry->name, "url") || !is_listed(places, entry) ||
+        strpbrk(entry->value, "/:") != NULL || g_str_equal(entry->value, "."))
+        return false;
+    for (unsigned i = 0; i < all->len; i++) {
+        const GitEntry *other = all->pdata[i];
+        if (git_entry_is(other, "remote", "url") && g_strcmp0(other->subsection, entry->value) == 0)
+            return false;
+    }
+    return true;
+}

@@ -14,3 +14,6 @@ bool git_key_is_harmless(const GitEntry *entry, const char *top,
 
 /* What git writes into a new repository's own files, but for core.worktree. */
 bool git_key_is_initial(const GitEntry *entry);
+
+/* Whether @entry names a remote that @all gives no address. git takes such a name for a folder. */
+bool git_key_dangles(const GitEntry *entry, const GPtrArray *all);

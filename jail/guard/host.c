@@ -68,7 +68,7 @@ host_list(const char *path)
     g_autofd int fd = host_open(path, O_RDONLY | O_DIRECTORY);
     DIR *folder = fd >= 0 ? fdopendir(fd) : NULL;
     if (folder != NULL)
-        fd = -1;
+        g_steal_fd(&fd);
     return folder;
 }
 

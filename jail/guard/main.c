@@ -59,7 +59,8 @@ hear(const Change *change)
         if (g_str_equal(change->name, "index"))
             secrets_heed_index();
     }
-    if ((change->reasons & WATCH_TREE) && !(change->events & IN_MODIFY)) {
+    if (((change->reasons & WATCH_TREE) || g_str_equal(change->name, GUARD_WORKTREES)) &&
+        !(change->events & IN_MODIFY)) {
         g_autofree char *path = g_build_filename(change->folder, change->name, NULL);
         on_claims(&claims, 0);
         if (change->events & IN_CLOSE_WRITE)
@@ -132,8 +133,8 @@ enter_jail(void)
     jail = (Watch){enter.fds[1], on_jail_ended};
     launcher = (Watch){CHANNEL_FD, on_launcher};
     claims = (Watch){GUARD_CLAIMS_FD, on_claims};
-    if (!loop_watch(&jail, EPOLLIN) || !loop_watch(&launcher, EPOLLIN) ||
-        (changes.fd >= 0 && !loop_watch(&changes, EPOLLIN)))
+    if (!proposals_init(enter.fds[2]) || !loop_watch(&jail, EPOLLIN) ||
+        !loop_watch(&launcher, EPOLLIN) || (changes.fd >= 0 && !loop_watch(&changes, EPOLLIN)))
         report_failure("watch", "the Jail");
     if (!loop_watch(&claims, EPOLLIN))
         claims.fd = -1;
@@ -183,7 +184,7 @@ main(void)
     const char *post = brief_get(orders, ORDER_POST);
     changes = (Watch){post != NULL ? watch_init() : -1, on_changes};
     if (!host_init() || chdir("/proc/self/fd") < 0 || !loop_init() ||
-        (post != NULL && !proposals_init(post)) || !seccomp_confine(&seccomp_guard))
+        !seccomp_confine(&seccomp_guard))
         report_failure("start in", brief_get(orders, ORDER_PROJECT));
 
     const View *views = views_init(orders);

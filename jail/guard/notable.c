@@ -10,15 +10,18 @@
 
 #define FILES_MAX 100000
 #define SHOWN_MAX 20
+#define COMPARED_SIZE_MAX (1U << 20)
 
 static GHashTable *names;
 static GSList *folder_marks; /* "/NAME/" */
 static GSList *paths;
+static const char *project;
 static GTree *files; /* a path to its stamp at the start, or to NULL */
 
 void
 notable_init(const GString *orders)
 {
+    project = brief_get(orders, ORDER_PROJECT);
     names = g_hash_table_new(g_str_hash, g_str_equal);
     files = g_tree_new((GCompareFunc)strcmp);
     for (const char *pattern = NULL;
@@ -36,6 +39,26 @@ notable_add_path(const char *path)
     paths = g_slist_prepend(paths, g_strdup(path));
 }
 
+/* For a file in one of the agent's worktrees, the project's own; or NULL. The caller owns it. */
+static char *
+counterpart_of(const char *path)
+{
+    const char *mark = path_is_within(path, project)
+                           ? strstr(path + strlen(project), "/" GUARD_WORKTREES "/")
+                           : NULL;
+    const char *rest = mark != NULL ? strchr(mark + strlen("/" GUARD_WORKTREES "/"), '/') : NULL;
+    return rest != NULL ? g_strconcat(project, rest, NULL) : NULL;
+}
+
+static bool
+equals_counterpart(const char *path)
+{
+    g_autofree char *other = counterpart_of(path);
+    g_autoptr(GString) theirs = other != NULL ? host_read(other, COMPARED_SIZE_MAX) : NULL;
+    g_autoptr(GString) own = theirs != NULL ? host_read(path, COMPARED_SIZE_MAX) : NULL;
+    return own != NULL && g_string_equal(own, theirs);
+}
+
 bool
 notable_matches(const char *folder, const char *name)
 {
@@ -50,8 +73,9 @@ notable_matches(const char *folder, const char *name)
     for (const GSList *item = folder_marks; view != NULL && item != NULL; item = item->next)
         if (strstr(path + strlen(view->source), item->data) != NULL)
             return true;
+    g_autofree char *counterpart = counterpart_of(path);
     for (const GSList *item = paths; item != NULL; item = item->next)
-        if (path_is_within(path, item->data))
+        if (path_is_within(counterpart != NULL ? counterpart : path, item->data))
             return true;
     return false;
 }
@@ -80,7 +104,7 @@ static gboolean
 add_if_changed(void *path, void *before, void *changed)
 {
     g_autofree char *now = stamp_of(path);
-    if (now != NULL && g_strcmp0(now, before) != 0)
+    if (now != NULL && g_strcmp0(now, before) != 0 && !equals_counterpart(path))
         g_ptr_array_add(changed, path);
     return FALSE;
 }

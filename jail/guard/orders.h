@@ -17,25 +17,24 @@
 #define ORDER_RECORDS "records"           /* see records.h */
 #define ORDER_CACHE "cache"               /* a folder; see seen.h */
 
-#define ORDER_POST "post"     /* without one, the guard only reports what it would mask */
-#define ORDER_IGNORE "ignore" /* the user's own patterns for git */
+#define ORDER_POST "post" /* without one, the guard only reports what it would mask */
 
 /* Its descriptors after the channel. Either may be /dev/null. */
 #define GUARD_CLAIMS_FD 4   /* see claims.h */
 #define GUARD_FINDINGS_FD 5 /* an external scanner's report */
 
-/* Inside, what is mounted in a file's or a folder's place. */
+/* Inside, what is mounted in a file's place. */
 #define GUARD_EMPTY_FILE "/.slop/empty"
-#define GUARD_CLOSED_FOLDER "/.slop/closed"
 
-/* In the post. */
-#define POST_PROPOSALS "/git" /* see proposals.h */
-#define POST_IGNORE                                                                                \
-    "/git-ignore" /* the user's patterns and the masked files; empty without masks */
+/* In the post: patterns for git that match the masked files, if there are any. */
+#define POST_IGNORE "/git-ignore"
 
 #define REPORT_MASKED "masked"   /* a reason, a tab and a path */
 #define REPORT_TRACKED "tracked" /* likewise: it looks like a secret, and is not masked */
 #define REPORT_WARNING "warning"
+
+/* In the git directory: the one folder there that is looked at like the project. */
+#define GUARD_WORKTREES "slop-worktrees"
 
 #define GUARD_SCAN_SECONDS 60
 

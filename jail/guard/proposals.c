@@ -5,11 +5,10 @@
 
 #include "jail/channel.h"
 #include "jail/gate/loop.h"
-#include "jail/gate/post.h"
+
 #include "jail/guard/git-config.h"
 #include "jail/guard/git-directory.h"
 #include "jail/guard/host.h"
-#include "jail/guard/orders.h"
 
 #define CLIENTS_MAX 16 /* then the oldest makes room */
 
@@ -48,8 +47,8 @@ on_connection(Watch *watch, uint32_t events)
 }
 
 bool
-proposals_init(const char *post)
+proposals_init(int listener)
 {
-    server = (Watch){post_listen(post, POST_PROPOSALS, SOCK_SEQPACKET), on_connection};
+    server = (Watch){listener, on_connection};
     return server.fd >= 0 && loop_watch(&server, EPOLLIN);
 }

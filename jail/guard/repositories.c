@@ -4,15 +4,16 @@
 
 #include "jail/fs/path.h"
 #include "jail/gate/brief.h"
+#include "jail/guard/git-config.h"
 #include "jail/guard/git-directory.h"
 #include "jail/guard/git-index.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/notable.h"
 #include "jail/guard/report.h"
+#include "jail/guard/rules.h"
 
 #define REPOSITORIES_MAX 10000
-#define AGENTS_WORKTREES "/slop-worktrees/"
 
 typedef struct {
     char *top;       /* its checkout, or itself if it is bare */
@@ -24,7 +25,6 @@ static const char *project;
 static const char *main_directory;
 static GHashTable *repositories; /* by top */
 static GSList *guarded;          /* git directories */
-static struct statx index_at_start;
 
 static void
 note_what_config_runs(const char *directory, const char *top)
@@ -46,23 +46,28 @@ guard(const char *directory, const char *top)
     note_what_config_runs(directory, top);
 }
 
-static bool
-stat_index(struct statx *status)
-{
-    g_autofree char *directory = git_directory_of(project);
-    g_autofree char *index = directory != NULL ? g_build_filename(directory, "index", NULL) : NULL;
-    return index != NULL && host_stat(index, status);
-}
-
 void
 repositories_init(const GString *orders)
 {
     project = brief_get(orders, ORDER_PROJECT);
     main_directory = brief_get(orders, ORDER_GIT_DIRECTORY);
     repositories = g_hash_table_new(g_str_hash, g_str_equal);
-    stat_index(&index_at_start);
-    if (main_directory != NULL)
-        guard(main_directory, project);
+
+    if (main_directory == NULL)
+        return;
+
+    guard(main_directory, project);
+    g_autofree char *config = g_build_filename(main_directory, "config", NULL);
+    g_autoptr(GString) text = host_read(config, GIT_CONFIG_SIZE_MAX);
+    const char *secret = text != NULL ? rules_judge_content("config", text->str, text->len) : NULL;
+    if (secret != NULL)
+        report_warning("%s holds %s, which the agent can read. Keep it in a credential helper.",
+                       config, secret);
+    for (const char *path = NULL; (path = brief_next(orders, ORDER_COVERED, path)) != NULL;)
+        if (git_index_tracks_any(project, path))
+            report_warning(
+                "%s is denied, but git tracks it, so `git show` has it, and `git commit -a` may fail.",
+                path);
 }
 
 /* All that decides what git would run there. The caller owns it. */
@@ -107,13 +112,22 @@ repositories_note(const char *path, bool at_start)
     if (!at_start)
         return;
 
-    if (deserves_locks(repository->top)) {
+    bool is_locked = deserves_locks(repository->top);
+    if (is_locked) {
         if (!is_bare)
             kept_add(path, host_type(path) == S_IFDIR ? GUISE_PINNED : GUISE_LOCKED, NULL);
         if (repository->directory != NULL && views_find(repository->directory) != NULL)
             guard(repository->directory, repository->top);
     }
     repository->powers = describe_powers(repository, repository->directory);
+
+    /* A submodule may lie in a folder that is not scanned. */
+    g_auto(GStrv) submodules = is_locked ? git_index_list_submodules(repository->top) : NULL;
+    for (char **submodule = submodules; submodule != NULL && *submodule != NULL; submodule++) {
+        g_autofree char *dot_git = g_build_filename(*submodule, ".git", NULL);
+        if (host_type(dot_git) != 0)
+            repositories_note(dot_git, true);
+    }
 }
 
 bool
@@ -154,6 +168,10 @@ report_one(void *top, void *value, void *unused)
     g_autofree char *directory = git_directory_of(top);
     if (directory == NULL && was_bare && host_type(top) == S_IFDIR)
         directory = g_strdup(top);
+    if (directory != NULL && git_directory_has_queued_commands(directory))
+        report_warning(
+            "a rebase is under way in %s, and going on with it runs commands. Check them with: git rebase --edit-todo",
+            (const char *)top);
     if (directory == NULL || (repository->powers == NULL && is_worktree_of_guarded(directory)))
         return;
 
@@ -168,34 +186,26 @@ report_one(void *top, void *value, void *unused)
             directory);
 }
 
-/* A submodule or a worktree may lie in a folder that is not watched. */
+/* A new one may lie in a folder that is not watched, also below an older submodule. */
 static void
-note_unwatched(void)
+note_new_submodules(void)
 {
-    struct statx index;
-    bool has_changed = stat_index(&index) && host_nanoseconds(index.stx_ctime) !=
-                                                 host_nanoseconds(index_at_start.stx_ctime);
-    g_auto(GStrv) submodules = has_changed ? git_index_list_submodules(project) : NULL;
-    for (char **top = submodules; top != NULL && *top != NULL; top++) {
-        struct statx status;
-        g_autofree char *dot_git = g_build_filename(*top, ".git", NULL);
-        if (host_stat(dot_git, &status) &&
-            host_nanoseconds(status.stx_ctime) > host_nanoseconds(index_at_start.stx_ctime))
-            repositories_note(dot_git, false);
-    }
-
-    g_autofree char *folder =
-        main_directory != NULL ? g_strconcat(main_directory, AGENTS_WORKTREES, NULL) : NULL;
-    g_autoptr(DIR) worktrees = folder != NULL ? host_list(folder) : NULL;
-    for (const struct dirent *entry; (entry = host_next(worktrees)) != NULL;) {
-        g_autofree char *dot_git = g_build_filename(folder, entry->d_name, ".git", NULL);
-        repositories_note(dot_git, false);
+    g_autoptr(GList) known = g_hash_table_get_values(repositories);
+    for (const GList *item = known; item != NULL; item = item->next) {
+        const Repository *repository = item->data;
+        g_auto(GStrv) submodules =
+            repository->powers != NULL ? git_index_list_submodules(repository->top) : NULL;
+        for (char **top = submodules; top != NULL && *top != NULL; top++) {
+            g_autofree char *dot_git = g_build_filename(*top, ".git", NULL);
+            if (host_type(dot_git) != 0)
+                repositories_note(dot_git, false);
+        }
     }
 }
 
 void
 repositories_report(void)
 {
-    note_unwatched();
+    note_new_submodules();
     g_hash_table_foreach(repositories, report_one, NULL);
 }

@@ -205,7 +205,7 @@ has_private_key(const char *bytes, size_t length)
             size_t size = strlen(marks[i]);
             const char *mark = at - before;
             if (size < (size_t)(end - mark) && memcmp(mark, marks[i], size) == 0 &&
-                memchr("\r\n\\", mark[size], 3) != NULL)
+                (mark[size] == '\r' || mark[size] == '\n' || mark[size] == '\\'))
                 return true;
         }
     }

@@ -16,6 +16,7 @@
 
 static const View *views;
 static Records *records;
+static char *worktrees;    /* or NULL */
 static GHashTable *caches; /* a View to its Seen */
 static GSList *unsaved;
 static GSList *closed; /* paths */
@@ -83,6 +84,9 @@ scan_again(void)
     for (const View *view = views; view->source != NULL; view++)
         if (seeks_secrets(view) || view->sight == SIGHT_CHANGES)
             scan(view, view->source);
+    const View *holder = worktrees != NULL ? views_find(worktrees) : NULL;
+    if (holder != NULL && holder->sight != SIGHT_RECORDS)
+        scan(holder, worktrees);
 }
 
 void
@@ -90,6 +94,8 @@ scan_start(const GString *orders, const View *all)
 {
     g_autoptr(GError) error = NULL;
     views = all;
+    if (brief_get(orders, ORDER_GIT_DIRECTORY) != NULL)
+        worktrees = g_build_filename(brief_get(orders, ORDER_GIT_DIRECTORY), GUARD_WORKTREES, NULL);
     records = records_load(brief_get(orders, ORDER_RECORDS), &error);
     if (records == NULL) {
         dprintf(STDERR_FILENO, "%s\n", error->message);

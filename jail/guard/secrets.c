@@ -14,6 +14,7 @@
 #include "jail/guard/report.h"
 
 #include "jail/guard/walk.h"
+#include "jail/guard/watch.h"
 
 #define FINDINGS_SIZE_MAX (256U << 20)
 #define REASON_LENGTH_MAX 80
@@ -46,6 +47,8 @@ secrets_init(const GString *given, Records *loaded)
 static void
 mount_mask(void *path, void *unused, void *unused_too)
 {
+    g_autofree char *folder = g_path_get_dirname(path);
+    watch_path(folder, WATCH_TREE); /* it may be one that is skipped */
     if (!views_apply(path, GUISE_MASKED))
         report_failure("mask", path);
 }
@@ -251,7 +254,7 @@ tell_git(void)
         return;
 
     g_autofree char *file = g_strconcat(brief_get(orders, ORDER_POST), POST_IGNORE, NULL);
-    g_string_prepend(g_string_prepend_c(patterns, '\n'), brief_get(orders, ORDER_IGNORE));
+    g_string_prepend_c(patterns, '\n');
     host_replace(file, patterns, false);
 }
 

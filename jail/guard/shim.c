@@ -10,8 +10,7 @@
 #include <unistd.h>
 
 #include "jail/channel.h"
-#include "jail/gate/post.h"
-#include "jail/guard/orders.h"
+
 #include "jail/guard/proposals.h"
 
 #define PATIENCE_SECONDS 90 /* the guard may be in a scan */
@@ -19,7 +18,7 @@
 static bool
 propose(const char *draft, const char *config)
 {
-    static const struct sockaddr_un guard = {AF_UNIX, POST_INSIDE POST_PROPOSALS};
+    const struct sockaddr_un guard = PROPOSAL_ADDRESS;
     Packet packet = packet_make(PACKET_PROPOSAL, 0);
     packet.fds[0] = open(config, O_PATH | O_CLOEXEC);
     packet.fds[1] = open(draft, O_RDONLY | O_CLOEXEC);

@@ -83,16 +83,25 @@ is_same_file(const struct statx *one, const struct statx *other)
            one->stx_dev_minor == other->stx_dev_minor;
 }
 
+/* Not an empty one, whose tracked files git would take for deleted. */
+static int
+closed_folder_new(void)
+{
+    g_autofd int filesystem = fsopen("tmpfs", FSOPEN_CLOEXEC);
+    if (filesystem < 0 || fsconfig(filesystem, FSCONFIG_SET_STRING, "mode", "0", 0) < 0 ||
+        fsconfig(filesystem, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return fsmount(filesystem, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+}
+
 static bool
 mount_on(int target, const struct statx *status, Guise guise)
 {
     bool is_itself = guise == GUISE_PINNED || guise == GUISE_LOCKED;
     unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC;
-    g_autofd int tree =
-        is_itself
-            ? open_tree(target, "", flags | AT_EMPTY_PATH | AT_RECURSIVE)
-            : open_tree(AT_FDCWD,
-                        S_ISDIR(status->stx_mode) ? GUARD_CLOSED_FOLDER : GUARD_EMPTY_FILE, flags);
+    g_autofd int tree = is_itself ? open_tree(target, "", flags | AT_EMPTY_PATH | AT_RECURSIVE)
+                        : S_ISDIR(status->stx_mode) ? closed_folder_new()
+                                                    : open_tree(AT_FDCWD, GUARD_EMPTY_FILE, flags);
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     return tree >= 0 &&
            (guise != GUISE_LOCKED || mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE,

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "jail/channel.h"
+#include "jail/guard/proposals.h"
 #include "jail/init/browse.h"
 #include "jail/init/command.h"
 #include "jail/init/creations.h"
@@ -247,6 +248,20 @@ supervise(Init *init)
     }
 }
 
+/* With the socket at which git will reach the guard, which is not in this network. */
+static void
+say_ready(int launcher)
+{
+    Packet ready = packet_make(PACKET_READY, 0);
+    int fd = ready.fds[0] = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 ||
+        bind(fd, (const struct sockaddr *)&PROPOSAL_ADDRESS, sizeof(struct sockaddr_un)) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
+        die("listen for git");
+    channel_send(launcher, &ready, false);
+    packet_close_fds(&ready);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -268,7 +283,7 @@ main(int argc, char **argv)
         die("start a session");
 
     Packet packet;
-    channel_tell(init.launcher, PACKET_READY, 0);
+    say_ready(init.launcher);
     if (!channel_receive(init.launcher, &packet, -1) || packet.kind != PACKET_START)
         _exit(STATUS_REFUSED);
     start(&init, &packet);

@@ -128,7 +128,7 @@ static const Rule guard[] = {
     {"open openat openat2 getdents64 fstat newfstatat statx readlinkat faccessat faccessat2 fcntl"},
     {"lseek pread64 pwrite64  ftruncate fsync flock renameat renameat2 unlinkat memfd_create fchdir getcwd"},
     {"epoll_ctl epoll_wait epoll_pwait poll ppoll inotify_add_watch accept4 recvmsg sendmsg sendto"},
-    {"setns open_tree move_mount mount_setattr umount2"},
+    {"setns open_tree move_mount mount_setattr umount2 fsopen fsconfig fsmount"},
     {"mprotect rt_sigprocmask rt_sigaction set_robust_list rseq sched_getaffinity sched_yield"},
     {"getuid getrandom clock_nanosleep nanosleep prctl"},
     {"ioctl", 0, IS(1, NS_GET_USERNS)},

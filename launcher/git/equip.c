@@ -8,13 +8,18 @@
 
 /* A masked file looks empty. It stays in `git status`, but is not added, stashed or cleaned as
  * such. */
+// clang-format off
 static const char wrapper[] =
-    "#!/bin/sh\n"
     "export LD_PRELOAD=" PLAN_SHIM_PATH "${LD_PRELOAD:+:$LD_PRELOAD}\n"
-    "[ -s " POST_INSIDE POST_IGNORE " ] && for word; do\n"
-    "    case $word in add | stash | clean) set -- -c core.excludesFile=" POST_INSIDE POST_IGNORE
-    " \"$@\"; break ;; esac\n"
-    "done\n";
+    "masked=" POST_INSIDE POST_IGNORE " both=/run/slop/git-ignore.$$\n"
+    "[ -s $masked ] && for word; do\n"
+    "    case $word in add | stash | clean)\n"
+    "        cat \"$(\"$git\" config --path core.excludesFile)\" $masked >$both 2>/dev/null\n"
+    "        exec \"$git\" -c core.excludesFile=$both \"$@\"\n"
+    "    esac\n"
+    "done\n"
+    "exec \"$git\" \"$@\"\n";
+// clang-format on
 
 void
 git_equip(Policy *policy, const GitSettings *settings, Exposure *exposure)
@@ -22,7 +27,7 @@ git_equip(Policy *policy, const GitSettings *settings, Exposure *exposure)
     g_autofree char *program = toolchain_find(exposure, "git", toolchain_search_path());
     if (program != NULL) {
         g_autofree char *quoted = g_shell_quote(program);
-        g_autofree char *script = g_strdup_printf("%sexec %s \"$@\"\n", wrapper, quoted);
+        g_autofree char *script = g_strconcat("#!/bin/sh\ngit=", quoted, "\n", wrapper, NULL);
         link_list_add(policy->texts, POLICY_BIN_PATH "/git", script);
     }
 
@@ -34,5 +39,4 @@ git_equip(Policy *policy, const GitSettings *settings, Exposure *exposure)
         link_list_add(policy->texts, path, config);
     if (settings->ignore != NULL)
         link_list_add(policy->texts, IGNORE_PATH, settings->ignore);
-    policy->guard.ignore = g_strdup(settings->ignore);
 }

@@ -149,6 +149,8 @@ verb_init(const Call *call, GError **error)
         say("Your " CONFIG_PROJECT_FILE " is as it was. To use " FOLDER
             "/, set agentMdFile, rulesDir and skillsDir there.");
     if (*sets != NULL)
-        say("The lock files suggest: slop hosts add --project %s", words);
+        say("The lock files suggest hosts. Allow them in " CONFIG_PROJECT_FILE
+            ", or for yourself alone with: slop hosts add --project %s",
+            words);
     return 0;
 }

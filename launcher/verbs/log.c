@@ -92,13 +92,6 @@ read_more(LogReader *reader, const Filter *filter, GError **error)
     return taken;
 }
 
-static void
-add_to(json_t *row, const char *key, json_int_t more)
-{
-    json_object_set_new(row, key,
-                        json_integer((json_int_t)((guint64)number_of(row, key) + (guint64)more)));
-}
-
 /* A row for each entry that a user would write. "allow" is that entry, if it was denied last. */
 static json_t *
 summarise(const json_t *entries)
@@ -117,9 +110,9 @@ summarise(const json_t *entries)
 
         json_t *row = json_object_get(rows, name);
         bool denied = g_str_equal(text_of(entry, "verdict"), "denied");
-        add_to(row, denied ? "denied" : "allowed", number_of(entry, "count"));
-        add_to(row, "sent", number_of(entry, "sent"));
-        add_to(row, "received", number_of(entry, "received"));
+        log_add(row, denied ? "denied" : "allowed", number_of(entry, "count"));
+        log_add(row, "sent", number_of(entry, "sent"));
+        log_add(row, "received", number_of(entry, "received"));
         json_object_set(row, "last", json_object_get(entry, "time"));
         bool can_add = denied && text_of(entry, "reason") == NULL && whitelist_can_list(host);
         g_autofree char *port = g_strdup_printf("%s %d", name, (int)number_of(entry, "port"));

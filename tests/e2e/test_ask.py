@@ -98,7 +98,7 @@ def test_nothing_inside_can_answer(user, listen):
     shell = user.shell(*ASK)
     shell("curl -s one.test >got &")
     wait_until(lambda: user.json("hosts", "review"))
-    assert shell("find /run /dev/shm /tmp ~ -type s") == "/run/slop/gate/git\n"
+    assert shell("find /run /dev/shm /tmp ~ -type s") == ""
     assert "no launch" in shell("env -u SLOP_LOG_PATH slop hosts review one.test once 2>&1")
     user.run("hosts", "review", "one.test", "once")
     assert shell("wait $!; cat got") == ONE

@@ -10,6 +10,7 @@ from harness import processes
 from harness.user import wait_until
 
 COMMIT = "echo x >> f && git add . && git commit -qm inside"
+TREE = ".git/slop-worktrees/x"
 EVIL = "[core]\\n\\tfsmonitor = touch ESCAPED\\n"
 
 
@@ -32,9 +33,9 @@ def origin(user):
 def add_submodule(user):
     library = user.new_project("library")
     user.git("commit", "-qm", "first", "--allow-empty", cwd=library)
-    user.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library, "libs/one")
+    user.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library, "vendor/one")
     user.git("commit", "-qm", "submodule")
-    return user.project / "libs/one"
+    return user.project / "vendor/one"
 
 
 def host_runs_it(user, cwd=None):
@@ -47,12 +48,12 @@ def test_harmless_changes_work_and_are_recorded(user, origin):
         git switch -q feature && git switch -qc mine && git push -qu origin mine &&
         git branch -m ours && git remote add up https://example.invalid/a.git &&
         git remote add ssh git@example.invalid:a.git && git config user.email in@example.invalid &&
-        git branch -qD feature
+        git branch -qD feature && git remote rename ssh second
     """
     assert user.sh(script, *origin).stderr == ""
     config = user.git("config", "--local", "--list")
     assert "branch.ours.merge=refs/heads/mine" in config and "branch.feature" not in config
-    assert all(key in config for key in ("remote.up.url", "remote.ssh.url", "in@example"))
+    assert all(key in config for key in ("remote.up.url", "remote.second.url", "in@example"))
     assert not list(user.project.glob(".git/*.lock"))
     assert "another address" in user.sh("git remote set-url up https://other.invalid").stderr
 
@@ -74,6 +75,7 @@ def test_harmless_changes_work_and_are_recorded(user, origin):
         "remote.x.url inner.git",
         "remote.x.url $SLOP_EXCHANGE_DIR/x.git",
         "branch.main.remote ./inner.git",
+        "remote.pushDefault target",
         "submodule.x.update '!evil'",
         "--unset core.bare",
     ],
@@ -128,6 +130,9 @@ def test_hosts_other_worktree_cannot_be_redirected(user):
     user.git("worktree", "add", "-q", "../branch")
     for attack in ("echo /x >.git/worktrees/branch/commondir", "mv .git/worktrees .git/old"):
         assert not user.can(attack)
+    assert not user.can("rm .git/worktrees/branch/index")
+    user.can("git worktree prune")
+    assert user.git("status", "--porcelain", cwd=user.home / "branch") == ""
 
 
 def test_agents_worktree_works_on_both_sides_and_cannot_be_redirected(user):
@@ -143,13 +148,13 @@ def test_agents_worktree_works_on_both_sides_and_cannot_be_redirected(user):
 
 def test_submodule_works_and_is_locked(user):
     submodule = add_submodule(user)
-    inside = "cd libs/one && git remote add up https://example.invalid/a && " + COMMIT
+    inside = "cd vendor/one && git remote add up https://example.invalid/a && " + COMMIT
     assert user.sh(inside).stderr == "" and "up" in user.git("remote", cwd=submodule)
     for attack in (
-        f"printf '{EVIL}' >>.git/modules/libs/one/config",
-        "touch .git/modules/libs/one/hooks/post-checkout",
-        "echo gitdir: /x >libs/one/.git",
-        "mv .git/modules/libs .git/modules/old",
+        f"printf '{EVIL}' >>.git/modules/vendor/one/config",
+        "touch .git/modules/vendor/one/hooks/post-checkout",
+        "echo gitdir: /x >vendor/one/.git",
+        "mv .git/modules/vendor .git/modules/old",
     ):
         assert not user.can(attack)
     assert user.can(f"{COMMIT} && ! test -e ../../.git/HEAD", cwd=submodule)
@@ -180,6 +185,8 @@ def test_new_submodules_config_and_hooks_are_undone(user):
         ("mkdir a; echo x >a/tasks.json; mv a .vscode", "/.vscode/tasks.json"),
         ("mkdir .claude; echo {} >.claude/settings.json", "/.claude/settings.json"),
         ("echo >slop.yaml", "/slop.yaml"),
+        ("git rebase -q --root -x false -x true 2>&- || true", "going on with it runs commands"),
+        (f"git worktree add -q {TREE}; mkdir {TREE}/my-hooks; touch {TREE}/my-hooks/a", "hooks/a"),
         ("mkdir my-hooks; touch my-hooks/pre-commit", "/my-hooks/pre-commit"),
     ],
 )

@@ -222,3 +222,24 @@ def test_large_tree_is_scanned_whole(user):
     for _ in range(20):
         assert visible(user) == []
     assert len(listed(user)) == 286
+
+
+def test_agents_worktrees_are_covered(user):
+    put(user, ".git/slop-worktrees/x/.env")
+    assert visible(user) == []
+
+
+def test_secrets_that_git_gives_away_are_reported(user):
+    put(user, "private/a")
+    user.git("add", ".")
+    user.git("remote", "add", "origin", f"https://me:{TOKEN}@example.invalid/a")
+    user.configure("filesystem: {denied: [private]}")
+    told = user.sh("true").stderr
+    assert "private is denied, but git tracks it" in told and "config holds a GitHub token" in told
+    assert TOKEN not in told
+
+
+def test_repositorys_own_ignore_file_counts_beside_the_masks(user):
+    put(user, ".env")
+    user.git("config", "core.excludesFile", put(user, ".git/mine", "*.log"))
+    assert user.sh("touch a.log b; git add -A; git ls-files").stdout == "b\n"

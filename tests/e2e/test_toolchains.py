@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from harness.network import ONE
 from harness.ollama import BIN as CONDA
 
 SYSTEM = "/usr/bin:/bin"
@@ -161,3 +162,19 @@ def test_caches_last_and_are_not_the_hosts(user):
     assert user.can(f"touch {places} && ! test -e ~/.npm/hosts") and user.can(f"ls {places}")
     assert not (user.home / ".npm/a").exists()
     assert not user.can("ls ~/.npm/a", cwd=user.new_project("other"))
+
+
+@pytest.mark.user_only
+def test_host_without_usr_whose_resolver_is_a_link_into_run(user, listen):
+    """The machine's own programs, laid out as on NixOS."""
+    listen(ONE)
+    store = "/nix/store/made-up-system"
+    wrap = f"""{shutil.which("bwrap")} --dir /nix/store --ro-bind /usr {store}
+        --symlink {store}/lib /lib --symlink {store}/lib64 /lib64
+        --symlink {store}/bin/sh /bin/sh --symlink {store} /run/current-system/sw
+        --ro-bind /etc/resolv.conf /run/resolved/stub --symlink /run/resolved/stub /etc/resolv.conf
+        --bind /tmp /tmp --bind /proc /proc --dev-bind /dev /dev""".split()
+    user.run("accounts", "list")
+    script = "! test -e /usr && git status -s && curl -s one.test"
+    env = {"PATH": "/run/current-system/sw/bin"}
+    assert user.sh(script, "-a", "one.test", wrap=wrap, env=env).stdout == ONE
