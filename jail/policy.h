@@ -112,7 +112,8 @@ typedef struct {
         char *file;
     } turns;
     bool may_browse;
-    char *title; /* goes before every title that the command gives the terminal; or NULL */
+    bool may_nest; /* the command can make Jails of its own */
+    char *title;   /* goes before every title that the command gives the terminal; or NULL */
 } Policy;
 
 Policy *policy_new(void);

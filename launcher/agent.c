@@ -1,9 +1,12 @@
 #include "launcher/agent.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "launcher/error.h"
 
+#define RECORDS_FOLDER "agents"
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #define PROVIDER_KEYS "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"
@@ -28,13 +31,13 @@ claude_first_run(const char *project, const char *key)
 /* Its own sandbox needs user namespaces, and without them fails every command. On a terminal it
  * reads a key from a variable only for a provider that says so. */
 static char *
-codex_settings(const char *project, const char *key_variable)
+codex_settings(const char *project, const char *key_variable, bool may_nest)
 {
-    GString *text = g_string_new("sandbox_mode = \"danger-full-access\"\n"
-                                 "cli_auth_credentials_store = \"file\"\n"
-                                 "check_for_update_on_startup = false\n"
-                                 "analytics.enabled = false\n"
-                                 "features.plugins = false\n");
+    GString *text = g_string_new(may_nest ? "" : "sandbox_mode = \"danger-full-access\"\n");
+    g_string_append(text, "cli_auth_credentials_store = \"file\"\n"
+                          "check_for_update_on_startup = false\n"
+                          "analytics.enabled = false\n"
+                          "features.plugins = false\n");
     if (key_variable != NULL)
         g_string_append_printf(
             text,
@@ -150,32 +153,76 @@ offline_twin(const Agent *agent)
 }
 
 const Agent *
-agent_find(const char *name, GError **error)
+agent_find(const char *name)
 {
-    g_autoptr(GString) known = g_string_new(NULL);
     for (const Agent *agent = agents; agent->name != NULL; agent++) {
         if (g_str_equal(agent->name, name))
             return agent;
         if (g_strcmp0(agent->offline_verb, name) == 0)
             return offline_twin(agent);
-        g_string_append_printf(known, "%s%s", agent == agents ? "" : ", ", agent->name);
-        if (agent->offline_verb != NULL)
-            g_string_append_printf(known, ", %s", agent->offline_verb);
     }
-    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "unknown agent \"%.100s\" (known agents: %s).",
-                name, known->str);
     return NULL;
 }
 
 const Agent *
-agent_find_with_logins(const char *name, GError **error)
+agent_define(const char *name)
 {
-    const Agent *agent = agent_find(name, error);
+    static const char *const nothing[] = {NULL};
+    static const char *const keys[] = {PROVIDER_KEYS, NULL};
+    static const Support any[] = {{"anthropic", .login = nothing},
+                                  {"google", .login = nothing},
+                                  {"openai", .login = nothing},
+                                  {"openrouter", .login = nothing},
+                                  {0}};
+    static GSList *defined;
+
+    Agent *agent = g_new(Agent, 1);
+    *agent = (Agent){.name = g_intern_string(name),
+                     .variables = nothing,
+                     .providers = any,
+                     .identity_variables = keys,
+                     .credential_file = "credential",
+                     .is_defined = true,
+                     .takes_any_key = true};
+    defined = g_slist_prepend(defined, agent);
+    return agent;
+}
+
+const Agent *
+agent_require_logins(const Agent *agent, GError **error)
+{
     if (agent == NULL || !agent->is_offline)
         return agent;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "%s has no login. Did you mean %s?", name,
-                agent->name);
+    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "%s has no login. Did you mean %s?",
+                agent->offline_verb, agent->name);
     return NULL;
+}
+
+GStrv
+agent_list_stateful(const char *state)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    g_strv_builder_add(names, AGENT_NONE);
+    for (const Agent *agent = agents; agent->name != NULL; agent++)
+        g_strv_builder_add(names, agent->name);
+
+    g_autofree char *folder = g_build_filename(state, RECORDS_FOLDER, NULL);
+    g_autoptr(GDir) records = g_dir_open(folder, 0, NULL);
+    for (const char *name; records != NULL && (name = g_dir_read_name(records)) != NULL;)
+        g_strv_builder_add(names, name);
+    return g_strv_builder_end(names);
+}
+
+bool
+agent_record(const Agent *agent, const char *state, GError **error)
+{
+    g_autofree char *folder = g_build_filename(state, RECORDS_FOLDER, NULL);
+    g_autofree char *path = g_build_filename(folder, agent->name, NULL);
+    if (!agent->is_defined || (g_mkdir_with_parents(folder, 0700) == 0 &&
+                               (mknod(path, S_IFREG | 0600, 0) == 0 || errno == EEXIST)))
+        return true;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", path);
+    return false;
 }
 
 const char *

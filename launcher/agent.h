@@ -55,24 +55,34 @@ typedef struct {
     /* A file of machine-wide settings, which the user's own override. @key_variable is NULL unless
      * the Account is an API key for a built-in provider. Optional. */
     const char *system_file;
-    char *(*system_settings)(const char *project, const char *key_variable);
+    char *(*system_settings)(const char *project, const char *key_variable, bool may_nest);
 
     /* If it can use Endpoints: how, and its verb for using nothing else. */
     OfferMaker *offer_endpoints;
     const char *offline_verb;
     bool is_offline; /* it was found by that verb, and has no identity and no hosts */
 
+    bool is_defined; /* by the configuration; it has only a name, providers and a credential_file */
     bool takes_any_key; /* its own settings can name a variable for any provider */
 } Agent;
 
 /* All of them, up to one with no name. */
 extern const Agent agents[];
 
-/* The agent called @name, or NULL with @error naming the known ones. */
-const Agent *agent_find(const char *name, GError **error);
+/* The built-in agent called @name, or NULL. */
+const Agent *agent_find(const char *name);
 
-/* The same, but refuses one that is offline. */
-const Agent *agent_find_with_logins(const char *name, GError **error);
+/* One that the configuration defines, and says the rest about. It lasts as long as the process. */
+const Agent *agent_define(const char *name);
+
+/* Refuses one that is offline. @agent may be NULL, and is returned otherwise. */
+const Agent *agent_require_logins(const Agent *agent, GError **error);
+
+/* The names that may have a folder in XDG_STATE_HOME: AGENT_NONE, the built-in agents, and each
+ * defined one that was ever launched, which has a file agents/NAME in slop's @state directory. The
+ * caller owns them. */
+GStrv agent_list_stateful(const char *state);
+bool agent_record(const Agent *agent, const char *state, GError **error);
 
 /* What the user calls it. */
 const char *agent_verb(const Agent *agent);

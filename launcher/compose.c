@@ -10,6 +10,7 @@
 #include "launcher/managers.h"
 #include "launcher/network/network.h"
 #include "launcher/toolchain.h"
+#include "launcher/tools/podman.h"
 
 /* Slop's secrets, other launches' state, and the sockets that would run a program for a Jail. */
 static void
@@ -55,10 +56,10 @@ grant_files(Policy *policy, const Launch *launch, GError **error)
     policy_grant(policy, GRANT_OWN, launch->state->directory, NULL)->sight = SIGHT_RECORDS;
     if (launch->login_directory != NULL)
         policy_grant(policy, GRANT_OWN, launch->login_directory, ENVIRONMENT_LOGIN_PATH);
-    if (launch->is_login)
-        return true;
     if (!mounts_compose(policy, launch, error))
         return false;
+    if (launch_is_bare(launch))
+        return true;
 
     git_guard(policy, launch->project);
     git_equip(policy, launch->git, launch->exposure);
@@ -147,13 +148,13 @@ prepare_agent(Policy *policy, const Launch *launch)
         bool is_built_in =
             launch->account != NULL && provider_find(launch->account->provider) != NULL;
         g_autofree char *text = agent->system_settings(
-            launch->project->root, is_built_in ? policy->secret_variable : NULL);
+            launch->project->root, is_built_in ? policy->secret_variable : NULL, policy->may_nest);
         link_list_add(policy->texts, agent->system_file, text);
     }
 
     /* Under an API key, or offline, it leads to memory: a login there would outrank the key at the
      * next launch. */
-    if (agent->credential_variable == NULL)
+    if (agent->credential_variable == NULL && agent->credential_path != NULL)
         share(policy, state, agent->credential_path, agent->credential_file);
     if (agent->lock_file != NULL)
         share(policy, state, agent->lock_file, agent->lock_file);
@@ -197,7 +198,9 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
                              error))
             return NULL;
     }
-    return network_compose(policy, launch, error) ? g_steal_pointer(&policy) : NULL;
+    return network_compose(policy, launch, error) && podman_compose(policy, launch, error)
+               ? g_steal_pointer(&policy)
+               : NULL;
 }
 
 char *

@@ -7,6 +7,7 @@
 #include "launcher/key-command.h"
 #include "launcher/say.h"
 #include "launcher/toolchain.h"
+#include "launcher/tools/supply-chain.h"
 
 /* Programs put sockets below TMPDIR, and a socket's path holds 107 bytes. A Scratch with a longer
  * path than this is named through a link. */
@@ -56,7 +57,7 @@ set_basics(Policy *policy, const Launch *launch)
     policy_set_variable(policy, "WORKTRUNK_WORKTREE_PATH",
                         ".git/slop-worktrees/{{ branch | sanitize }}");
     policy_set_variable(policy, "PATH", toolchain_search_path());
-    policy_set_variable(policy, "PWD", launch->cwd);
+    policy_set_variable(policy, "PWD", policy->directory);
     policy_set_variable(policy, "SLOP_EXCHANGE_DIR", launch->state->exchange);
 
     bool too_long = strlen(launch->state->scratch) > SCRATCH_PATH_MAX;
@@ -69,7 +70,8 @@ static void
 set_for_agent(Policy *policy, const Launch *launch)
 {
     const Agent *agent = launch->agent;
-    policy_set_variable(policy, agent->exchange_variable, launch->state->exchange);
+    if (agent->exchange_variable != NULL)
+        policy_set_variable(policy, agent->exchange_variable, launch->state->exchange);
     if (agent->credential_variable != NULL)
         policy_set_variable(policy, agent->credential_variable, ENVIRONMENT_LOGIN_PATH);
 
@@ -89,10 +91,10 @@ is_reserved(const Launch *launch, const char *name)
 {
     const Agent *agent = launch->agent;
     return agent != NULL &&
-           (g_str_equal(name, agent->own.variable) ||
+           (g_strcmp0(name, agent->own.variable) == 0 ||
             g_strcmp0(name, agent->credential_variable) == 0 ||
             (launch->identity != NULL && g_strcmp0(name, launch->identity->key_variable) == 0) ||
-            ((launch->account != NULL || agent->is_offline) &&
+            ((launch->account != NULL || launch->identity == NULL) &&
              g_strv_contains(agent->identity_variables, name)));
 }
 
@@ -129,17 +131,28 @@ pass(Policy *policy, const Launch *launch, const char *option, GError **error)
     return true;
 }
 
-/* The last entry for @name: the project's, else the user's; or NULL. */
+/* A launch without a project gets only what its agent needs; a lightweight one, only plain values.
+ */
+static bool
+applies(const Launch *launch, const Config *layer, const VariableEntry *entry)
+{
+    return !launch_is_bare(launch) ||
+           (layer->is_agents && (launch->is_login || entry->value != NULL));
+}
+
+/* The last entry for @name, or NULL. */
 static const VariableEntry *
 find_entry(const Launch *launch, const char *name)
 {
-    const GPtrArray *const lists[] = {launch->settings->project->variables,
-                                      launch->settings->user->variables};
-    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++)
-        for (unsigned i = lists[list]->len; i-- > 0;)
-            if (g_str_equal(((const VariableEntry *)lists[list]->pdata[i])->name, name))
-                return lists[list]->pdata[i];
-    return NULL;
+    const VariableEntry *found = NULL;
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
+        for (unsigned i = 0; i < (*layer)->variables->len; i++) {
+            const VariableEntry *entry = (*layer)->variables->pdata[i];
+            if (g_str_equal(entry->name, name) && applies(launch, *layer, entry))
+                found = entry;
+        }
+    }
+    return found;
 }
 
 static bool
@@ -160,11 +173,9 @@ typedef bool EntryUser(Policy *policy, const Launch *launch, const VariableEntry
 static bool
 use_entries(Policy *policy, const Launch *launch, EntryUser *use, GError **error)
 {
-    const GPtrArray *const lists[] = {launch->settings->user->variables,
-                                      launch->settings->project->variables};
-    for (size_t list = 0; list < G_N_ELEMENTS(lists) && !launch->is_login; list++) {
-        for (unsigned i = 0; i < lists[list]->len; i++) {
-            const VariableEntry *entry = lists[list]->pdata[i];
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
+        for (unsigned i = 0; i < (*layer)->variables->len; i++) {
+            const VariableEntry *entry = (*layer)->variables->pdata[i];
             if (find_entry(launch, entry->name) == entry && !is_option(launch, entry->name) &&
                 !use(policy, launch, entry, error))
                 return false;
@@ -198,6 +209,8 @@ environment_compose(Policy *policy, const Launch *launch, GError **error)
     inherit(policy, inherited);
     inherit(policy, locale_categories);
     set_basics(policy, launch);
+    if (SETTING(launch->settings, supply_chain) != SWITCH_OFF)
+        supply_chain_compose(policy);
     if (launch->agent != NULL)
         set_for_agent(policy, launch);
     if (!use_entries(policy, launch, set_plain, error))

@@ -28,9 +28,9 @@ GStrv
 exposure_state_roots(const Places *places)
 {
     g_autoptr(GStrvBuilder) roots = g_strv_builder_new();
-    add_state_roots(roots, places, AGENT_NONE);
-    for (const Agent *agent = agents; agent->name != NULL; agent++)
-        add_state_roots(roots, places, agent->name);
+    g_auto(GStrv) names = agent_list_stateful(places->state);
+    for (char **name = names; *name != NULL; name++)
+        add_state_roots(roots, places, *name);
     return g_strv_builder_end(roots);
 }
 

@@ -89,7 +89,8 @@ identity_new(const Agent *agent, const Account *account, const Config *user, GEr
 
     if (account == NULL) {
         identity->login = &agent->providers[0];
-        for (const Support *support = agent->providers; support->provider != NULL; support++)
+        for (const Support *support = agent->providers;
+             support->provider != NULL && !agent->is_defined; support++)
             add_provider(identity, support, true);
     } else if (!identity_check_provider(account, user, error)) {
         return NULL;

@@ -12,6 +12,7 @@
 #include "launcher/unlock.h"
 
 #define LOGIN_PROJECT "@login"
+#define LIGHTWEIGHT_PROJECT "@lightweight"
 #define REVIVAL_TRIES 3
 
 static void
@@ -34,61 +35,134 @@ mount_list_new(void)
 Template
 launch_template(const Launch *launch)
 {
-    return (Template){launch->places, launch->cwd, launch->project->root};
+    return (Template){launch->places, launch->cwd, launch->project->root,
+                      launch->state != NULL ? launch->state->directory : NULL};
+}
+
+static Launch *
+allocate(const Places *places, const Options *options)
+{
+    Launch *launch = g_new(Launch, 1);
+    *launch =
+        (Launch){.places = places, .options = options, .mounts = mount_list_new(), .lease_fd = -1};
+    return launch;
+}
+
+static bool
+find_project(Launch *launch, GError **error)
+{
+    launch->cwd = getcwd(NULL, 0);
+    if (launch->cwd == NULL)
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "cannot find the working directory: %m. Change to a project's folder.");
+    else
+        launch->project = project_find(launch->cwd, launch->places->real_home, error);
+    return launch->project != NULL;
+}
+
+/* Makes the folder @owner, in the project @name of slop's own, the launch's project. */
+static bool
+make_bare(Launch *launch, const char *name, const char *owner, GError **error)
+{
+    g_autofree char *spelled =
+        g_build_filename(launch->places->state_home, AGENT_NONE, name, owner, NULL);
+    if (g_mkdir_with_parents(spelled, 0700) < 0) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", spelled);
+        return false;
+    }
+
+    g_free(launch->cwd);
+    g_clear_pointer(&launch->project, project_free);
+    launch->cwd = path_real(spelled);
+    launch->project = g_new(Project, 1);
+    *launch->project = (Project){.root = g_strdup(launch->cwd),
+                                 .repository = g_path_get_dirname(launch->cwd),
+                                 .name = g_strdup(name)};
+    launch->settings->project_name = name;
+    return true;
 }
 
 Launch *
 launch_new(const Places *places, const Options *options, bool may_ask, GError **error)
 {
-    g_autoptr(Launch) launch = g_new(Launch, 1);
-    *launch = (Launch){.places = places,
-                       .options = options,
-                       .cwd = getcwd(NULL, 0),
-                       .mounts = mount_list_new(),
-                       .lease_fd = -1};
-    if (launch->cwd == NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "cannot find the working directory: %m. Change to a project's folder.");
-        return NULL;
-    }
-
-    launch->project = project_find(launch->cwd, places->real_home, error);
-    if (launch->project != NULL)
+    g_autoptr(Launch) launch = allocate(places, options);
+    if (find_project(launch, error))
         launch->settings = settings_load(places, launch->project, options, may_ask, error);
+    return launch->settings != NULL ? g_steal_pointer(&launch) : NULL;
+}
+
+static bool
+is_lightweight(const Settings *settings, const Agent *agent, const char *first_word)
+{
+    const Config *const files[] = {settings->user, settings->project};
+    for (size_t i = 0; first_word != NULL && i < G_N_ELEMENTS(files); i++) {
+        const Config *entry = g_hash_table_lookup(files[i]->agents, agent->name);
+        if (entry != NULL && entry->as_agent.lightweight != NULL &&
+            g_ptr_array_find_with_equal_func(entry->as_agent.lightweight, first_word, g_str_equal,
+                                             NULL))
+            return true;
+    }
+    return false;
+}
+
+Launch *
+launch_new_for_agent(const Places *places, const Options *options, const char *name, char **words,
+                     const Agent **agent, GError **error)
+{
+    g_autoptr(Launch) launch = allocate(places, options);
+    g_autoptr(GError) no_project = NULL;
+    find_project(launch, &no_project);
+    launch->settings = settings_load(places, launch->project, options,
+                                     !options_has(options, OPTION_DRY_RUN), error);
     if (launch->settings == NULL)
         return NULL;
-    launch->exposure = exposure_new(places, launch->project);
-    if (!mounts_resolve(launch, error))
+
+    name = name != NULL ? name : SETTING(launch->settings, agent.name);
+    if (name == NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "nothing to start. Run `slop claude`, or set agent in " CONFIG_PROJECT_FILE
+                    ". See: slop --help");
         return NULL;
-    launch->git = git_settings_read(places, launch->project, launch->exposure);
-    return g_steal_pointer(&launch);
+    }
+    if ((*agent = settings_find_agent(launch->settings, name, error)) == NULL)
+        return NULL;
+
+    launch->is_lightweight = is_lightweight(launch->settings, *agent, words[0]);
+    if (launch->is_lightweight)
+        return make_bare(launch, LIGHTWEIGHT_PROJECT, (*agent)->name, error)
+                   ? g_steal_pointer(&launch)
+                   : NULL;
+    if (no_project == NULL)
+        return g_steal_pointer(&launch);
+    g_propagate_error(error, g_steal_pointer(&no_project));
+    return NULL;
 }
 
 Launch *
 launch_new_for_login(const Places *places, const Options *options, const char *account,
                      GError **error)
 {
-    g_autofree char *spelled =
-        g_build_filename(places->state_home, AGENT_NONE, LOGIN_PROJECT, account, NULL);
-    if (g_mkdir_with_parents(spelled, 0700) < 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", spelled);
+    g_autoptr(Launch) launch = allocate(places, options);
+    Config *user = config_load(places->config_file, CONFIG_OF_USER, places, error);
+    launch->settings =
+        user != NULL ? settings_new(user, config_new(NULL), NULL, NULL, error) : NULL;
+    if (launch->settings == NULL || !make_bare(launch, LOGIN_PROJECT, account, error))
         return NULL;
-    }
+    launch->is_login = true;
+    launch->settings->account = account;
+    return g_steal_pointer(&launch);
+}
 
-    g_autoptr(Launch) launch = g_new(Launch, 1);
-    *launch = (Launch){.places = places,
-                       .options = options,
-                       .is_login = true,
-                       .cwd = path_real(spelled),
-                       .mounts = mount_list_new(),
-                       .lease_fd = -1};
-    launch->project = g_new(Project, 1);
-    *launch->project = (Project){.root = g_strdup(launch->cwd),
-                                 .repository = g_path_get_dirname(launch->cwd),
-                                 .name = g_strdup(LOGIN_PROJECT)};
-    launch->settings = settings_for_login(places, account, LOGIN_PROJECT, error);
-    launch->exposure = exposure_new(places, launch->project);
-    return launch->settings != NULL ? g_steal_pointer(&launch) : NULL;
+bool
+launch_is_bare(const Launch *launch)
+{
+    return launch->is_login || launch->is_lightweight;
+}
+
+static bool
+has_identity(const Launch *launch)
+{
+    return launch->agent != NULL && !launch->agent->is_offline && !launch->is_lightweight;
 }
 
 void
@@ -152,7 +226,7 @@ request_new(const Launch *launch, bool dry)
         request,
         json_pack("{so si ss}", "visible", visible_folders(launch), "pid", (int)getpid(), "agent",
                   launch->agent != NULL ? agent_verb(launch->agent) : AGENT_NONE));
-    if (launch->agent == NULL || launch_is_offline(launch))
+    if (!has_identity(launch))
         return request;
 
     const char *named = launch->settings->account;
@@ -176,17 +250,36 @@ place_state(Launch *launch, const Message *reply)
         state_directory(real, launch->account != NULL ? launch->account->name : NULL);
     launch->state = state_new(directory);
 
-    g_autofree char *login =
-        launch->agent != NULL && launch->account == NULL && !launch_is_offline(launch)
-            ? state_shared_login(state_home, agent)
-            : wire_path_get(json_object_get(reply->body, "liveDirectory"));
+    g_autofree char *login = has_identity(launch) && launch->account == NULL
+                                 ? state_shared_login(state_home, agent)
+                                 : wire_path_get(json_object_get(reply->body, "liveDirectory"));
     launch->login_directory = login != NULL ? path_real(login) : NULL;
+}
+
+/* What depends on the agent, and must be done before any secret is loaded. */
+static bool
+settle_on(Launch *launch, const Agent *agent, bool dry, GError **error)
+{
+    launch->agent = agent;
+    if (agent != NULL)
+        settings_use_agent(launch->settings, agent);
+    if (agent != NULL && !dry && !agent_record(agent, launch->places->state, error))
+        return false;
+
+    launch->exposure = exposure_new(launch->places, launch->project);
+    if (!mounts_resolve(launch, error))
+        return false;
+    if (!launch_is_bare(launch))
+        launch->git = git_settings_read(launch->places, launch->project, launch->exposure);
+    return true;
 }
 
 bool
 launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
 {
-    launch->agent = agent;
+    if (!settle_on(launch, agent, dry, error))
+        return false;
+
     g_autoptr(Message) reply =
         unlock_and_ask_json(launch->places, request_new(launch, dry), UNLOCK_ASKING, error);
     if (reply == NULL)
@@ -208,7 +301,7 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
     for (size_t i = 0; i < json_array_size(key_files); i++)
         g_ptr_array_add(launch->key_files,
                         g_strdup(json_string_value(json_array_get(key_files, i))));
-    if (agent == NULL || agent->is_offline)
+    if (!has_identity(launch))
         return true;
     launch->identity = identity_new(agent, launch->account, launch->settings->user, error);
     return launch->identity != NULL;
@@ -223,7 +316,7 @@ launch_is_offline(const Launch *launch)
 bool
 launch_find_endpoints(Launch *launch, GError **error)
 {
-    if (launch->agent == NULL || launch->agent->offer_endpoints == NULL || launch->is_login)
+    if (launch->agent == NULL || launch->agent->offer_endpoints == NULL || launch_is_bare(launch))
         return true;
 
     GPtrArray *list = NULL;

@@ -23,17 +23,18 @@ typedef struct {
     const Places *places;
     const Options *options;
     bool is_login;
+    bool is_lightweight; /* see lightweightArgs */
     char *cwd;
     Project *project;
     Settings *settings;
     Exposure *exposure;
     GArray *mounts;
-    GitSettings *git; /* NULL for a login */
 
     /* Set by launch_select. */
+    GitSettings *git;   /* NULL if it is bare */
     const Agent *agent; /* whose Slop Env this is, or NULL */
     Account *account;   /* NULL without an agent, and for the shared login */
-    Identity *identity; /* NULL without an agent, and offline */
+    Identity *identity; /* NULL without an agent, offline, and if it is lightweight */
     char *project_name; /* as the registry gave it */
     State *state;
     char *post;            /* see jail/gate/post.h */
@@ -52,6 +53,11 @@ typedef struct {
 /* Finds the project and reads the configuration. See settings_load for @may_ask. */
 Launch *launch_new(const Places *places, const Options *options, bool may_ask, GError **error);
 
+/* The same for the agent @name, or the configured one if that is NULL, with its arguments @words.
+ * Sets @agent. */
+Launch *launch_new_for_agent(const Places *places, const Options *options, const char *name,
+                             char **words, const Agent **agent, GError **error);
+
 /* A launch for logging @account in, whose project is an empty folder of slop's. */
 Launch *launch_new_for_login(const Places *places, const Options *options, const char *account,
                              GError **error);
@@ -68,6 +74,8 @@ bool launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
 bool launch_find_endpoints(Launch *launch, GError **error);
 
 Template launch_template(const Launch *launch);
+/* Whether its project is an empty folder of slop's. */
+bool launch_is_bare(const Launch *launch);
 bool launch_is_offline(const Launch *launch);
 
 /* Whether it holds the Lease of an OAuth Account, whose changes the broker must seal. */

@@ -16,7 +16,7 @@
 #define CHOOSING (TAKES(ACCOUNT) | TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG))
 #define LAUNCHING                                                                                  \
     (CHOOSING | TAKES(ALLOW) | TAKES(ENV) | TAKES(DRY_RUN) | TAKES(NET) | TAKES(FORWARD) |         \
-     TAKES(PUBLISH) | TAKES(RO) | TAKES(RW))
+     TAKES(PUBLISH) | TAKES(RO) | TAKES(RW) | TAKES(PROFILE))
 #define FILTERING                                                                                  \
     (TAKES(PROJECT) | TAKES(ACCOUNT) | TAKES(AGENT) | TAKES(HOST) | TAKES(VERDICT) | TAKES(SINCE))
 #define DEFINING                                                                                   \
@@ -72,7 +72,8 @@ static const Command commands[] = {
      TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG) | TAKES(JSON) | TAKES(WATCH)},
     {"hosts", "add", verb_hosts_add, OPERANDS_HOSTS, TAKES(PROJECT) | TAKES(FOR)},
     {"hosts", "remove", verb_hosts_remove, OPERANDS_HOSTS, TAKES(PROJECT)},
-    {"hosts", "list", verb_hosts_list, OPERANDS_NONE, CHOOSING | TAKES(AS) | TAKES(JSON)},
+    {"hosts", "list", verb_hosts_list, OPERANDS_NONE,
+     CHOOSING | TAKES(PROFILE) | TAKES(AS) | TAKES(JSON)},
     {"hosts", "review", verb_hosts_review, OPERANDS_ANY, TAKES(JSON)},
     {"log", NULL, verb_log, OPERANDS_NONE,
      FILTERING | TAKES(FOLLOW) | TAKES(SUMMARY) | TAKES(JSON)},
@@ -94,7 +95,7 @@ static const Command agent_command = {"AGENT", NULL, verb_agent, OPERANDS_AGENT,
 static const Command *
 find_command(const char *verb, const char *action)
 {
-    if (verb == NULL || agent_find(verb, NULL) != NULL)
+    if (verb == NULL || agent_find(verb) != NULL)
         return &agent_command;
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (g_str_equal(commands[i].verb, verb) &&

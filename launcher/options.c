@@ -33,6 +33,7 @@ static const struct {
     [OPTION_LIST] = {"--list"},
     [OPTION_NET] = {"--net", NULL, true},
     [OPTION_NO_PROJECT_CONFIG] = {"--no-project-config"},
+    [OPTION_PROFILE] = {"--profile", NULL, true},
     [OPTION_PROJECT] = {"--project", NULL, false, true},
     [OPTION_PROVIDER] = {"--provider", NULL, true},
     [OPTION_PUBLISH] = {"--publish", NULL, true},

@@ -190,7 +190,9 @@ static void
 report_stray_login(const Launch *launch)
 {
     static const char *const endings[] = {"", ".stray"};
-    for (size_t i = 0; launch->login_directory != NULL && i < G_N_ELEMENTS(endings); i++) {
+    for (size_t i = 0; launch->login_directory != NULL && launch->agent->credential_path != NULL &&
+                       i < G_N_ELEMENTS(endings);
+         i++) {
         struct stat status;
         g_autofree char *path = g_strconcat(launch->state->directory, "/",
                                             launch->agent->credential_path, endings[i], NULL);

@@ -14,18 +14,20 @@ find_value(const Template *values, const char *name, GError **error)
         {"project", values != NULL ? values->project : ""},
         {"xdg_runtime", values != NULL ? values->places->runtime_home : ""},
         {"log_path", POST_INSIDE POST_DENIED},
+        {"state", values != NULL ? values->state : ""},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
         if (!g_str_equal(name, known[i][0]))
             continue;
         if (known[i][1] == NULL)
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "{%s} needs XDG_RUNTIME_DIR. Set it.",
-                        name);
+            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "{%s} %s.", name,
+                        g_str_equal(name, "state") ? "is in every Jail already, and is for no mount"
+                                                   : "needs XDG_RUNTIME_DIR. Set it");
         return known[i][1];
     }
     g_set_error(
         error, LAUNCHER_ERROR, ERROR_FAILED,
-        "unknown template variable {%.100s} (known: {home}, {cwd}, {project}, {xdg_runtime}, {log_path}).",
+        "unknown template variable {%.100s} (known: {home}, {cwd}, {project}, {xdg_runtime}, {log_path}, {state}).",
         name);
     return NULL;
 }

@@ -1,5 +1,6 @@
-/* Template variables in a configuration's paths and values: {home}, {cwd}, {project}, {xdg_runtime}
- * and {log_path}. Other braces, as in JSON or after a "$", stand for themselves. */
+/* Template variables in a configuration's paths and values: {home}, {cwd}, {project},
+ * {xdg_runtime}, {log_path} and {state}. Other braces, as in JSON or after a "$", stand for
+ * themselves. */
 #pragma once
 
 #include "launcher/places.h"
@@ -8,6 +9,7 @@ typedef struct {
     const Places *places;
     const char *cwd;
     const char *project; /* its root */
+    const char *state;   /* NULL until the Account is selected */
 } Template;
 
 /* Refuses an unknown variable. */

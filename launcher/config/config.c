@@ -10,12 +10,13 @@
 #include "accounts/project.h"
 #include "accounts/provider.h"
 #include "launcher/config/document.h"
+#include "launcher/config/layers.h"
 #include "launcher/error.h"
 
 #define PIPE_MILLISECONDS 60000 /* for --config <(nix eval …) */
 
 typedef struct {
-    Config *config;
+    Config config; /* first, so that a reader of layers.h takes a Reading too */
     ConfigKind kind;
     const Places *places;
     struct {
@@ -115,26 +116,15 @@ read_path(Node node, const Places *places, char **path, GError **error)
 static bool
 read_project_name(Node node, void *target, GError **error)
 {
-    return node_read_name(node, project_check_name, &((Reading *)target)->config->project_name,
+    return node_read_name(node, project_check_name, &((Reading *)target)->config.project_name,
                           error);
 }
 
 static bool
 read_default_account(Node node, void *target, GError **error)
 {
-    return node_read_name(node, account_check_name, &((Reading *)target)->config->default_account,
+    return node_read_name(node, account_check_name, &((Reading *)target)->config.default_account,
                           error);
-}
-
-static bool
-read_agent(Node node, void *target, GError **error)
-{
-    Config *config = ((Reading *)target)->config;
-    const char *name = node_text(node, error);
-    if (name == NULL)
-        return false;
-    config->agent = agent_find(name, error);
-    return config->agent != NULL || node_blame(node, error);
 }
 
 static bool
@@ -183,21 +173,15 @@ read_account(Node node, void *target, GError **error)
                                    key_file, reading->account.key_command, error);
     if (account == NULL)
         return node_blame(node, error);
-    g_ptr_array_add(reading->config->accounts, account);
+    g_ptr_array_add(reading->config.accounts, account);
     return true;
 }
 
 static bool
 read_accounts(Node node, void *target, GError **error)
 {
-    ((Reading *)target)->config->accounts = account_list_new();
+    ((Reading *)target)->config.accounts = account_list_new();
     return node_read_entries(node, read_account, target, error);
-}
-
-static bool
-read_network(Node node, void *target, GError **error)
-{
-    return network_block_read(node, &((Reading *)target)->config->network, error);
 }
 
 static bool
@@ -216,7 +200,7 @@ read_bubblewrap(Node node, void *target, GError **error)
 {
     Reading *reading = target;
     return require_users_file(node, reading, error) &&
-           read_path(node, reading->places, &reading->config->bubblewrap, error);
+           read_path(node, reading->places, &reading->config.bubblewrap, error);
 }
 
 static bool
@@ -267,55 +251,37 @@ read_providers(Node node, void *target, GError **error)
 {
     Reading *reading = target;
     return require_users_file(node, reading, error) &&
-           node_read_entries(node, read_own_provider, reading->config->providers, error);
+           node_read_entries(node, read_own_provider, reading->config.providers, error);
 }
 
 static bool
 read_local_ai(Node node, void *target, GError **error)
 {
-    return local_ai_read(node, &((Reading *)target)->config->local_ai, error);
-}
-
-static bool
-read_filesystem(Node node, void *target, GError **error)
-{
-    return filesystem_block_read(node, &((Reading *)target)->config->filesystem, error);
-}
-
-static bool
-read_project_env(Node node, void *target, GError **error)
-{
-    return variables_read_set(node, ((Reading *)target)->config->variables, error);
-}
-
-static bool
-read_pass_env(Node node, void *target, GError **error)
-{
-    return variables_read_passed(node, ((Reading *)target)->config->variables, error);
+    return local_ai_read(node, &((Reading *)target)->config.local_ai, error);
 }
 
 static bool
 read_context_file(Node node, void *target, GError **error)
 {
-    return filesystem_read_path(node, &((Reading *)target)->config->context[CONTEXT_FILE], error);
+    return filesystem_read_path(node, &((Reading *)target)->config.context[CONTEXT_FILE], error);
 }
 
 static bool
 read_rules(Node node, void *target, GError **error)
 {
-    return filesystem_read_path(node, &((Reading *)target)->config->context[CONTEXT_RULES], error);
+    return filesystem_read_path(node, &((Reading *)target)->config.context[CONTEXT_RULES], error);
 }
 
 static bool
 read_skills(Node node, void *target, GError **error)
 {
-    return filesystem_read_path(node, &((Reading *)target)->config->context[CONTEXT_SKILLS], error);
+    return filesystem_read_path(node, &((Reading *)target)->config.context[CONTEXT_SKILLS], error);
 }
 
 static bool
 read_global_context(Node node, void *target, GError **error)
 {
-    return node_read_switch(node, &((Reading *)target)->config->global_context, error);
+    return node_read_switch(node, &((Reading *)target)->config.global_context, error);
 }
 
 Config *
@@ -324,36 +290,57 @@ config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *plac
     /* A key that grants something must also be told in review.c. */
     static const Field fields[] = {
         {"projectName", read_project_name},
-        {"agent", read_agent},
+        {"agent", layers_read_agent},
         {"accounts", read_accounts},
         {"defaultAccount", read_default_account},
-        {"network", read_network},
+        {"network", layer_read_network},
         {"providers", read_providers},
         {"bwrapPath", read_bubblewrap},
         {"localAi", read_local_ai},
-        {"filesystem", read_filesystem},
-        {"projectEnv", read_project_env},
-        {"passEnv", read_pass_env},
+        {"filesystem", layer_read_filesystem},
+        {"projectEnv", layer_read_project_env},
+        {"passEnv", layer_read_pass_env},
         {"agentMdFile", read_context_file},
         {"rulesDir", read_rules},
         {"skillsDir", read_skills},
         {"globalContext", read_global_context},
+        {"profile", layers_read_profile},
+        {"profiles", layers_read_profiles},
+        {"agents", layers_read_agents},
+        {"tools", layer_read_tools},
+        {"nesting", layer_read_nesting},
+        {"supplyChain", layer_read_supply_chain},
         {0},
     };
 
-    g_autoptr(Config) config = g_new0(Config, 1);
+    g_autoptr(Config) config = config_new(path);
+    g_autoptr(Document) document = text != NULL ? document_parse(path, text, error) : NULL;
+    if (document == NULL)
+        return text == NULL ? g_steal_pointer(&config) : NULL;
+
+    Reading reading = {*config, kind, places};
+    bool read = node_read_fields(document_root(document), fields, &reading, error);
+    *config = reading.config;
+    return read ? g_steal_pointer(&config) : NULL;
+}
+
+Config *
+config_new(const char *origin)
+{
+    Config *config = g_new(Config, 1);
+    *config = (Config){
+        .origin = g_strdup(origin),
+        .agents =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)config_free),
+        .profiles =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)config_free),
+        .providers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, own_provider_free),
+        .variables = variable_list_new(),
+    };
     network_block_init(&config->network);
     filesystem_block_init(&config->filesystem);
-    config->variables = variable_list_new();
-    config->providers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, own_provider_free);
-    if (text == NULL)
-        return g_steal_pointer(&config);
-
-    Reading reading = {.config = config, .kind = kind, .places = places};
-    g_autoptr(Document) document = document_parse(path, text, error);
-    if (document == NULL || !node_read_fields(document_root(document), fields, &reading, error))
-        return NULL;
-    return g_steal_pointer(&config);
+    tools_block_init(&config->tools);
+    return config;
 }
 
 Config *
@@ -367,7 +354,19 @@ config_load(const char *path, ConfigKind kind, const Places *places, GError **er
 void
 config_free(Config *config)
 {
+    g_free(config->origin);
     g_free(config->project_name);
+    g_free(config->agent.name);
+    g_free(config->agent.place);
+    g_free(config->profile.name);
+    g_free(config->profile.place);
+    g_hash_table_unref(config->agents);
+    g_hash_table_unref(config->profiles);
+    tools_block_clear(&config->tools);
+    g_free(config->as_agent.binary);
+    g_free(config->as_agent.directory);
+    g_free(config->as_agent.credential_file);
+    g_clear_pointer(&config->as_agent.lightweight, g_ptr_array_unref);
     g_clear_pointer(&config->accounts, g_ptr_array_unref);
     g_free(config->default_account);
     network_block_clear(&config->network);

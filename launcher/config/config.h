@@ -1,15 +1,18 @@
-/* One configuration file: the user's, a project's slop.yaml, or the one that --config names. */
+/* One layer of configuration: the user's file, a project's slop.yaml, the one that --config names,
+ * or a profile or an agent's entry in one of those. */
 #pragma once
 
 #include "launcher/agent.h"
 #include "launcher/config/filesystem.h"
 #include "launcher/config/local-ai.h"
 #include "launcher/config/network.h"
+#include "launcher/config/tools.h"
 #include "launcher/config/variables.h"
 #include "launcher/places.h"
 
 #define CONFIG_SIZE_MAX (1U << 20)
 #define CONFIG_PROJECT_FILE "slop.yaml"
+#define ORIGIN_BUILT_IN "built in"
 
 typedef enum {
     CONFIG_OF_USER,
@@ -30,10 +33,20 @@ typedef enum {
     CONTEXT_PARTS,
 } ContextPart;
 
-/* What is not set is NULL. */
+/* A name that is looked up once both files are read. */
 typedef struct {
+    char *name;
+    char *place; /* its file and line, as an error starts with them */
+} Choice;
+
+/* What is not set is NULL, or 0. */
+typedef struct {
+    char *origin; /* what a user would call this layer */
     char *project_name;
-    const Agent *agent;
+    Choice agent;
+    Choice profile;
+    GHashTable *agents; /* these two hold Configs by name, and are never NULL */
+    GHashTable *profiles;
     GPtrArray *accounts;
     char *default_account;
     NetworkBlock network;
@@ -44,7 +57,22 @@ typedef struct {
     GHashTable *providers; /* by name; never NULL */
     char *bubblewrap;
     LocalAiBlock local_ai;
+    ToolsBlock tools;
+    Switch nesting;
+    Switch supply_chain;
+
+    /* An agent's entry. Its mounts, variables and hosts are where a file's are. */
+    bool is_agents;
+    struct {
+        char *binary; /* these three as they were typed */
+        char *directory;
+        char *credential_file;
+        GPtrArray *lightweight;
+    } as_agent;
 } Config;
+
+/* An empty one. */
+Config *config_new(const char *origin);
 
 /* Sets @text, which the caller owns, to the bytes of the file; or to NULL if there is no such file
  * and it is not CONFIG_NAMED. A project's file is hostile, and is not reached through a link. */

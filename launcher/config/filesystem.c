@@ -124,8 +124,8 @@ read_mount(Node node, void *mounts, GError **error)
            (entry->path != NULL || refuse(node, "needs a path for each", error));
 }
 
-static bool
-read_mounts(Node node, void *block, GError **error)
+bool
+filesystem_read_mounts(Node node, void *block, GError **error)
 {
     return node_read_items(node, read_mount, ((FilesystemBlock *)block)->mounts, error);
 }
@@ -207,14 +207,42 @@ read_scanner(Node node, void *block, GError **error)
     return (((FilesystemBlock *)block)->scanner = g_strdup(node_text(node, error))) != NULL;
 }
 
+const char *
+filesystem_mode_name(FilesMode mode)
+{
+    static const char *const names[] = {[FILES_STRICT] = "strict",
+                                        [FILES_WORKSPACE] = "workspace",
+                                        [FILES_PERMISSIVE] = "permissive"};
+    return names[mode];
+}
+
+static bool
+read_mode(Node node, void *block, GError **error)
+{
+    const char *text = node_text(node, error);
+    if (text == NULL)
+        return false;
+
+    FilesMode *mode = &((FilesystemBlock *)block)->mode;
+    for (*mode = FILES_STRICT; *mode <= FILES_PERMISSIVE; ++*mode)
+        if (g_str_equal(text, filesystem_mode_name(*mode)))
+            return true;
+    return refuse(node, "must be strict, workspace or permissive", error);
+}
+
 bool
 filesystem_block_read(Node node, void *target, GError **error)
 {
     static const Field fields[] = {
-        {"mounts", read_mounts},          {"readOnly", read_read_only},
-        {"denied", read_denied},          {"secrets", read_secrets},
-        {"secretNames", read_name_rules}, {"secretPatterns", read_content_rules},
-        {"secretScanner", read_scanner},  {0},
+        {"mode", read_mode},
+        {"mounts", filesystem_read_mounts},
+        {"readOnly", read_read_only},
+        {"denied", read_denied},
+        {"secrets", read_secrets},
+        {"secretNames", read_name_rules},
+        {"secretPatterns", read_content_rules},
+        {"secretScanner", read_scanner},
+        {0},
     };
     return node_read_fields(node, fields, target, error);
 }

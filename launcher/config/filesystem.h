@@ -6,6 +6,14 @@
 
 #define MOUNTS_MAX 200 /* and as many of each other kind */
 
+/* From the strictest up. */
+typedef enum {
+    FILES_UNSET,
+    FILES_STRICT, /* the project is read-only */
+    FILES_WORKSPACE,
+    FILES_PERMISSIVE, /* the home is writable */
+} FilesMode;
+
 typedef struct {
     char *path;
     char *target; /* or NULL */
@@ -17,6 +25,7 @@ typedef struct {
     GPtrArray *mounts;
     GPtrArray *read_only;
     GPtrArray *denied;
+    FilesMode mode;
     Switch masks;
     GPtrArray *name_rules;
     GPtrArray *content_rules;
@@ -25,7 +34,9 @@ typedef struct {
 
 void filesystem_block_init(FilesystemBlock *block);
 void filesystem_block_clear(FilesystemBlock *block);
-NodeReader filesystem_block_read;
+const char *filesystem_mode_name(FilesMode mode);
+
+NodeReader filesystem_block_read, filesystem_read_mounts;
 
 /* Into a char *: a path, with its template variables checked. */
 NodeReader filesystem_read_path;

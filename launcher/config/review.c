@@ -1,5 +1,7 @@
 #include "launcher/config/review.h"
 
+#include <string.h>
+
 #include "broker/client.h"
 #include "jail/confined.h"
 #include "launcher/config/config.h"
@@ -115,6 +117,10 @@ describe_files(GString *lines, const Config *config)
     }
     if (block->masks == SWITCH_OFF)
         add_line(lines, "shows the agent the project's secrets, such as .env");
+    if (block->mode != FILES_UNSET)
+        add_line(lines, "sets the file mode to %s%s", filesystem_mode_name(block->mode),
+                 block->mode == FILES_PERMISSIVE ? ": the agent WRITES your whole home directory"
+                                                 : "");
 }
 
 static void
@@ -133,6 +139,66 @@ describe_variables(GString *lines, const GPtrArray *variables, bool commands)
     }
 }
 
+static void
+describe_words(GString *lines, const char *start, const GPtrArray *words)
+{
+    if (words == NULL)
+        return;
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (unsigned i = 0; i < words->len; i++)
+        g_string_append_printf(list, "%s%s", i > 0 ? ", " : "", (const char *)words->pdata[i]);
+    add_line(lines, "%s %s", start, words->len > 0 ? list->str : "nothing");
+}
+
+static void
+describe_tools(GString *lines, const Config *config)
+{
+    const ToolsBlock *block = &config->tools;
+    describe_words(lines, "limits the tools to", block->only);
+    describe_words(lines, "blocks", block->blocked->len > 0 ? block->blocked : NULL);
+    if (block->podman == SWITCH_ON)
+        add_line(lines, "lets the agent run containers with your Podman%s%s",
+                 block->podman_socket != NULL ? " at " : "",
+                 block->podman_socket != NULL ? block->podman_socket : "");
+    if (config->supply_chain == SWITCH_OFF)
+        add_line(lines, "turns the supply-chain defaults off");
+    if (config->nesting == SWITCH_ON)
+        add_line(lines, "lets the agent make namespaces, with which it can undo the locks on git");
+}
+
+static void
+describe_layer(GString *lines, const Config *config)
+{
+    if (config->as_agent.binary != NULL)
+        add_line(lines, "runs %s, which gets the credential", config->as_agent.binary);
+    if (config->as_agent.directory != NULL)
+        add_line(lines, "starts in %s", config->as_agent.directory);
+    if (config->as_agent.credential_file != NULL)
+        add_line(lines, "puts the login at %s", config->as_agent.credential_file);
+    describe_words(lines, "gives no project and no credential for", config->as_agent.lightweight);
+    describe_variables(lines, config->variables, false);
+    describe_tools(lines, config);
+    describe_files(lines, config);
+    describe_network(lines, &config->network);
+}
+
+static void
+describe_entries(GString *lines, GHashTable *entries, const char *title)
+{
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(entries), (GCompareFunc)strcmp);
+    for (const GList *name = names; name != NULL; name = name->next) {
+        const Config *layer = g_hash_table_lookup(entries, name->data);
+        g_autoptr(GString) own = g_string_new(NULL);
+        describe_layer(own, layer);
+        describe_variables(own, layer->variables, true);
+
+        g_auto(GStrv) parts =
+            g_strsplit(own->len > 0 ? g_strchomp(own->str) : "grants nothing", "\n", -1);
+        for (char **part = parts; *part != NULL; part++)
+            g_string_append_printf(lines, "%s %s: %s\n", title, (const char *)name->data, *part);
+    }
+}
+
 /* What matters most comes last, where a long list cannot push it off the screen. */
 static char *
 describe(const void *data, GError **error)
@@ -146,13 +212,18 @@ describe(const void *data, GError **error)
     GString *lines = g_string_new(NULL);
     if (config->project_name != NULL)
         add_line(lines, "names the project %s", config->project_name);
-    if (config->agent != NULL)
-        add_line(lines, "makes a bare slop start %s", agent_verb(config->agent));
+    if (config->agent.name != NULL)
+        add_line(lines, "makes a bare slop start %s", config->agent.name);
     describe_local_ai(lines, &config->local_ai);
 
-    describe_variables(lines, config->variables, false);
-    describe_files(lines, config);
-    describe_network(lines, &config->network);
+    describe_layer(lines, config);
+    describe_entries(lines, config->agents, "for the agent");
+    describe_entries(lines, config->profiles, "under the profile");
+    if (config->profile.name != NULL)
+        add_line(lines, "selects the profile %s%s", config->profile.name,
+                 g_str_equal(config->profile.name, "full")
+                     ? ": the agent WRITES your whole home directory, and reaches every host"
+                     : "");
 
     const json_t *chosen = config->default_account != NULL
                                ? json_object_get(review->registered, config->default_account)

@@ -1,7 +1,10 @@
 #include "launcher/config/settings.h"
 
+#include <string.h>
 #include <unistd.h>
 
+#include "launcher/config/layers.h"
+#include "launcher/config/profiles.h"
 #include "launcher/config/review.h"
 #include "launcher/config/trust.h"
 #include "launcher/error.h"
@@ -78,30 +81,125 @@ first_set(const char *first, const char *second)
     return first != NULL ? first : second;
 }
 
+static const char *
+variable(const char *name)
+{
+    const char *value = g_getenv(name);
+    return value != NULL && *value != '\0' ? value : NULL;
+}
+
+static void
+insert_layer(Settings *settings, const Config *layer)
+{
+    if (layer == NULL)
+        return;
+    size_t at = 0;
+    while (settings->layers[at] != settings->user)
+        at++;
+    memmove(&settings->layers[at + 1], &settings->layers[at], 2 * sizeof(const Config *));
+    settings->layers[at] = layer;
+}
+
+static int
+compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Takes @names, the built-in ones. */
+static bool
+refuse_name(const char *kind, const char *name, GPtrArray *names, GHashTable *users,
+            GHashTable *projects, GError **error)
+{
+    g_autoptr(GPtrArray) known = names;
+    GHashTable *const tables[] = {users, projects};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        GHashTableIter iter;
+        void *key;
+        for (g_hash_table_iter_init(&iter, tables[i]); g_hash_table_iter_next(&iter, &key, NULL);)
+            if (!g_ptr_array_find_with_equal_func(known, key, g_str_equal, NULL))
+                g_ptr_array_add(known, key);
+    }
+    g_ptr_array_sort(known, compare_names);
+    g_ptr_array_add(known, NULL);
+    g_autofree char *list = g_strjoinv(", ", (char **)known->pdata);
+    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "unknown %s \"%.100s\" (known %ss: %s).", kind,
+                name, kind, list);
+    return false;
+}
+
+/* Where a file made the choice, that is its mistake and no misuse. */
+static bool
+blame(const char *place, GError **error)
+{
+    if (place != NULL && error != NULL) {
+        g_prefix_error(error, "%s", place);
+        (*error)->code = ERROR_FAILED;
+    }
+    return false;
+}
+
+static bool
+use_profile(Settings *settings, const char *flag, GError **error)
+{
+    const Config *chooser = SETTING_LAYER(settings, profile.name);
+    const char *named = first_set(flag, variable(PROFILE_VARIABLE));
+    settings->is_profile_firm = named != NULL;
+    settings->profile = first_set(named, first_set(chooser->profile.name, PROFILE_DEFAULT));
+    settings->profile_origin = flag != NULL                    ? "--profile"
+                               : named != NULL                 ? PROFILE_VARIABLE
+                               : chooser->profile.name != NULL ? chooser->origin
+                                                               : ORIGIN_BUILT_IN;
+
+    settings->built_in = layers_built_in_profile(settings->profile);
+    insert_layer(settings, settings->built_in);
+    insert_layer(settings, g_hash_table_lookup(settings->user->profiles, settings->profile));
+    insert_layer(settings, g_hash_table_lookup(settings->project->profiles, settings->profile));
+    if (settings->layers[0] != settings->user)
+        return true;
+
+    GPtrArray *names = g_ptr_array_new();
+    for (const Profile *profile = profiles; profile->name != NULL; profile++)
+        g_ptr_array_add(names, (void *)profile->name);
+    refuse_name("profile", settings->profile, names, settings->user->profiles,
+                settings->project->profiles, error);
+    return blame(named == NULL ? chooser->profile.place : NULL, error);
+}
+
+Settings *
+settings_new(Config *user, Config *own, const Project *project, const Options *options,
+             GError **error)
+{
+    static const Options none;
+    options = options != NULL ? options : &none;
+
+    g_autoptr(Settings) settings = g_new(Settings, 1);
+    *settings = (Settings){.user = user, .project = own, .layers = {user, own}};
+    if (options_has(options, OPTION_CONFIG))
+        settings->named_file = g_canonicalize_filename(options_get(options, OPTION_CONFIG), NULL);
+    settings->project_name =
+        first_set(SETTING(settings, project_name), project != NULL ? project->name : NULL);
+    settings->account =
+        first_set(first_set(options_get(options, OPTION_ACCOUNT), variable(ACCOUNT_VARIABLE)),
+                  SETTING(settings, default_account));
+
+    const Choice *agent = &SETTING_LAYER(settings, agent.name)->agent;
+    if (agent->name != NULL && settings_find_agent(settings, agent->name, error) == NULL) {
+        blame(agent->place, error);
+        return NULL;
+    }
+    return use_profile(settings, options_get(options, OPTION_PROFILE), error)
+               ? g_steal_pointer(&settings)
+               : NULL;
+}
+
 Settings *
 settings_load(const Places *places, const Project *project, const Options *options, bool may_ask,
               GError **error)
 {
-    g_autoptr(Settings) settings = g_new0(Settings, 1);
-    settings->user = config_load(places->config_file, CONFIG_OF_USER, places, error);
-    if (settings->user != NULL)
-        settings->project = load_project_file(places, project, options, may_ask, error);
-    if (settings->project == NULL)
-        return NULL;
-    if (options_has(options, OPTION_CONFIG))
-        settings->named_file = g_canonicalize_filename(options_get(options, OPTION_CONFIG), NULL);
-
-    const Config *user = settings->user;
-    const Config *own = settings->project;
-    const char *variable = g_getenv(ACCOUNT_VARIABLE);
-    settings->project_name = first_set(
-        own->project_name, first_set(user->project_name, project != NULL ? project->name : NULL));
-    settings->agent = own->agent != NULL ? own->agent : user->agent;
-    settings->account =
-        first_set(first_set(options_get(options, OPTION_ACCOUNT),
-                            variable != NULL && *variable != '\0' ? variable : NULL),
-                  first_set(own->default_account, user->default_account));
-    return g_steal_pointer(&settings);
+    g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
+    Config *own = user != NULL ? load_project_file(places, project, options, may_ask, error) : NULL;
+    return own != NULL ? settings_new(g_steal_pointer(&user), own, project, options, error) : NULL;
 }
 
 Settings *
@@ -115,27 +213,103 @@ settings_load_here(const Places *places, const Options *options, GError **error)
     return settings;
 }
 
-Settings *
-settings_for_login(const Places *places, const char *account, const char *project_name,
-                   GError **error)
-{
-    g_autoptr(Settings) settings = g_new(Settings, 1);
-    *settings = (Settings){
-        .user = config_load(places->config_file, CONFIG_OF_USER, places, error),
-        .project = config_parse(NULL, CONFIG_OF_PROJECT, NULL, places, NULL),
-        .project_name = project_name,
-        .account = account,
-    };
-    return settings->user != NULL ? g_steal_pointer(&settings) : NULL;
-}
-
 void
 settings_free(Settings *settings)
 {
     g_clear_pointer(&settings->user, config_free);
     g_clear_pointer(&settings->project, config_free);
+    g_clear_pointer(&settings->built_in, config_free);
     g_free(settings->named_file);
     g_free(settings);
+}
+
+static bool
+file_mentions(const char *path, ConfigKind kind, const char *name)
+{
+    g_autoptr(GBytes) text = NULL;
+    return config_read(path, kind, &text, NULL) && text != NULL && g_bytes_get_size(text) > 0 &&
+           memmem(g_bytes_get_data(text, NULL), g_bytes_get_size(text), name, strlen(name)) != NULL;
+}
+
+bool
+settings_mention(const Places *places, const Options *options, const char *name)
+{
+    g_autofree char *cwd = getcwd(NULL, 0);
+    g_autoptr(Project) project = cwd != NULL ? project_find(cwd, places->real_home, NULL) : NULL;
+    g_autofree char *path =
+        project != NULL ? g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL) : NULL;
+    return options_has(options, OPTION_CONFIG) || /* it may be a pipe, which is read only once */
+           file_mentions(places->config_file, CONFIG_OF_USER, name) ||
+           (path != NULL && file_mentions(path, CONFIG_OF_PROJECT, name));
+}
+
+const Config *
+settings_find_layer(const Settings *settings, size_t offset, size_t size)
+{
+    static const Config unset;
+    const Config *found = settings->layers[0];
+    for (const Config *const *layer = settings->layers; *layer != NULL; layer++)
+        if (memcmp((const char *)*layer + offset, (const char *)&unset + offset, size) != 0)
+            found = *layer;
+    return found;
+}
+
+const Agent *
+settings_find_agent(const Settings *settings, const char *name, GError **error)
+{
+    const Agent *agent = agent_find(name);
+    if (agent != NULL)
+        return agent;
+    if (g_hash_table_contains(settings->user->agents, name) ||
+        g_hash_table_contains(settings->project->agents, name))
+        return agent_define(name);
+
+    GPtrArray *names = g_ptr_array_new();
+    for (agent = agents; agent->name != NULL; agent++) {
+        g_ptr_array_add(names, (void *)agent->name);
+        if (agent->offline_verb != NULL)
+            g_ptr_array_add(names, (void *)agent->offline_verb);
+    }
+    refuse_name("agent", name, names, settings->user->agents, settings->project->agents, error);
+    return NULL;
+}
+
+void
+settings_use_agent(Settings *settings, const Agent *agent)
+{
+    insert_layer(settings, g_hash_table_lookup(settings->user->agents, agent->name));
+    insert_layer(settings, g_hash_table_lookup(settings->project->agents, agent->name));
+}
+
+/* Modes run from the strictest up, and 0 is none. */
+static int
+choose_mode(const Settings *settings, const Config *last, int lasts, int profiles_own, int usual,
+            const char **origin)
+{
+    int mode = lasts != 0 ? lasts : usual;
+    int limit = profiles_own != 0 ? profiles_own : usual;
+    bool is_limited = settings->is_profile_firm && mode > limit;
+    if (origin != NULL)
+        *origin = is_limited   ? settings->layers[0]->origin
+                  : lasts != 0 ? last->origin
+                               : ORIGIN_BUILT_IN;
+    return is_limited ? limit : mode;
+}
+
+FilesMode
+settings_files_mode(const Settings *settings, const char **origin)
+{
+    const Config *last = SETTING_LAYER(settings, filesystem.mode);
+    return (FilesMode)choose_mode(settings, last, last->filesystem.mode,
+                                  settings->layers[0]->filesystem.mode, FILES_WORKSPACE, origin);
+}
+
+NetworkMode
+settings_network_mode(const Settings *settings, const char **origin)
+{
+    const Config *last = SETTING_LAYER(settings, network.mode);
+    return (NetworkMode)choose_mode(settings, last, last->network.mode,
+                                    settings->layers[0]->network.mode, NETWORK_WHITELIST, origin);
 }
 
 void
@@ -172,7 +346,7 @@ settings_get_endpoints(const Settings *settings, bool unless_off, GPtrArray **li
 {
     const LocalAiBlock *users = &settings->user->local_ai;
     const LocalAiBlock *own = &settings->project->local_ai;
-    Switch enable = settings_switch(users->enable, own->enable);
+    Switch enable = SETTING(settings, local_ai.enable);
     const LocalAiBlock *block = own->endpoints != NULL ? own : users;
 
     *list = NULL;
@@ -185,10 +359,4 @@ settings_get_endpoints(const Settings *settings, bool unless_off, GPtrArray **li
     *list =
         block->endpoints != NULL ? g_ptr_array_ref(block->endpoints) : endpoint_list_new_usual();
     return true;
-}
-
-Switch
-settings_switch(Switch users, Switch projects)
-{
-    return projects != SWITCH_UNSET ? projects : users;
 }

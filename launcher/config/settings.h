@@ -1,33 +1,58 @@
-/* The configuration of one launch: the user's file, then the project's, then the command line.
- * Hosts add up, lists of Accounts intersect, and of single values the last one wins. */
+/* The configuration of one launch, in layers: the profile, the agent's entries, the user's file and
+ * the project's. Grants and denials add up, tools.only and lists of Accounts intersect, and of
+ * single values the last one wins. */
 #pragma once
 
 #include "accounts/project.h"
 #include "launcher/config/config.h"
 #include "launcher/options.h"
 
+#define PROFILE_VARIABLE "SLOP_PROFILE"
+
 typedef struct {
     Config *user;
     Config *project;  /* empty if there is none */
+    Config *built_in; /* the profile, if it is one of those */
     char *named_file; /* the absolute path that --config gave, or NULL */
 
     /* The result of layering. These point into the above, or into argv and the environment. */
+    const Config *layers[7]; /* then NULL */
+    const char *profile;
+    const char *profile_origin;
+    bool is_profile_firm; /* a flag or the variable named it, so no file loosens its modes */
     const char *project_name;
-    const Agent *agent;  /* what a bare slop starts, or NULL */
     const char *account; /* NULL leaves it to the registry's default */
 } Settings;
+
+/* The last layer that sets a member of Config, else the first; and that member. */
+#define SETTING_LAYER(settings, member)                                                            \
+    settings_find_layer(settings, offsetof(Config, member),                                        \
+                        sizeof(__typeof__(((Config *)0)->member)))
+#define SETTING(settings, member) (SETTING_LAYER(settings, member)->member)
+const Config *settings_find_layer(const Settings *settings, size_t offset, size_t size);
 
 /* Refuses a project's file that is not trusted, unless @may_ask and the user, asked, trusts it. */
 Settings *settings_load(const Places *places, const Project *project, const Options *options,
                         bool may_ask, GError **error);
 /* For a verb that also works outside any project. It asks nothing, and has no project's name. */
 Settings *settings_load_here(const Places *places, const Options *options, GError **error);
-
-/* The user's file alone, with these two chosen. They must outlive the result. */
-Settings *settings_for_login(const Places *places, const char *account, const char *project_name,
-                             GError **error);
+/* Takes both files. @project and @options may be NULL. */
+Settings *settings_new(Config *user, Config *own, const Project *project, const Options *options,
+                       GError **error);
 void settings_free(Settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
+
+/* Whether a file here has @name in it at all. It needs no trust, and says nothing. */
+bool settings_mention(const Places *places, const Options *options, const char *name);
+
+/* The agent called @name, built in or defined; or NULL with @error naming the known ones. */
+const Agent *settings_find_agent(const Settings *settings, const char *name, GError **error);
+/* Adds the layers that define or amend @agent. Call it once. */
+void settings_use_agent(Settings *settings, const Agent *agent);
+
+/* These set @origin, unless it is NULL, to where the mode comes from. */
+FilesMode settings_files_mode(const Settings *settings, const char **origin);
+NetworkMode settings_network_mode(const Settings *settings, const char **origin);
 
 /* Adds "declared", and "permitted" if the files limit the Accounts, to the broker's @request. */
 void settings_tell_accounts(const Settings *settings, json_t *request);
@@ -36,6 +61,3 @@ void settings_tell_accounts(const Settings *settings, json_t *request);
  * usual one. It is NULL unless localAi is enabled or, with @unless_off, not mentioned. */
 bool settings_get_endpoints(const Settings *settings, bool unless_off, GPtrArray **list,
                             GError **error);
-
-/* The project's, unless that is unset. */
-Switch settings_switch(Switch users, Switch projects);

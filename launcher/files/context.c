@@ -196,14 +196,13 @@ add_configured(Context *context, ContextPart part, GError **error)
 bool
 context_compose(Policy *policy, const Launch *launch, GError **error)
 {
-    if (launch->agent == NULL || launch->is_login)
+    if (launch->agent == NULL || launch->agent->context_path == NULL)
         return true;
 
     g_autoptr(GString) text = g_string_new(NULL);
     Context context = {policy, launch, text};
-    bool done = settings_switch(launch->settings->user->global_context,
-                                launch->settings->project->global_context) != SWITCH_ON ||
-                add_global(&context, error);
+    bool done =
+        SETTING(launch->settings, global_context) != SWITCH_ON || add_global(&context, error);
     for (int part = 0; done && part < CONTEXT_PARTS; part++)
         done = add_configured(&context, (ContextPart)part, error);
     g_clear_pointer(&context.records, records_free);

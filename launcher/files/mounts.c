@@ -62,15 +62,27 @@ add_mount(Launch *launch, const MountEntry *entry, const char *folder, bool is_t
     return true;
 }
 
+/* Nothing is scanned there, so it gets only what would not have been. */
+static bool
+serves_bare_launch(const Config *layer, const MountEntry *entry)
+{
+    return layer->is_agents && !entry->is_writable && entry->masks == SWITCH_OFF &&
+           (strchr("/~", entry->path[0]) != NULL || g_str_has_prefix(entry->path, "{home}"));
+}
+
 bool
 mounts_resolve(Launch *launch, GError **error)
 {
-    const Config *const files[] = {launch->settings->user, launch->settings->project};
-    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
-        for (unsigned j = 0; j < files[i]->filesystem.mounts->len; j++)
-            if (!add_mount(launch, files[i]->filesystem.mounts->pdata[j], launch->project->root,
-                           false, error))
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
+        for (unsigned i = 0; i < (*layer)->filesystem.mounts->len; i++) {
+            const MountEntry *entry = (*layer)->filesystem.mounts->pdata[i];
+            if ((!launch_is_bare(launch) || serves_bare_launch(*layer, entry)) &&
+                !add_mount(launch, entry, launch->project->root, false, error))
                 return false;
+        }
+    }
+    if (launch_is_bare(launch))
+        return true;
 
     for (int writable = 0; writable <= 1; writable++)
         for (const char *const *path =
@@ -85,9 +97,7 @@ mounts_resolve(Launch *launch, GError **error)
 Sight
 mounts_project_sight(const Launch *launch)
 {
-    Switch masks = settings_switch(launch->settings->user->filesystem.masks,
-                                   launch->settings->project->filesystem.masks);
-    return masks == SWITCH_OFF ? SIGHT_CHANGES : SIGHT_ALL;
+    return SETTING(launch->settings, filesystem.masks) == SWITCH_OFF ? SIGHT_CHANGES : SIGHT_ALL;
 }
 
 /* Inside, the home is at its real path. */
@@ -125,6 +135,14 @@ grant(Policy *policy, const Launch *launch, const Mount *mount)
         policy_lock(policy, mount->source);
 }
 
+/* A worktree's .git only points to where its history is. */
+static void
+lock_git_apart(Policy *policy, const Project *project)
+{
+    if (project->git_dir != NULL)
+        policy_lock(policy, project->git_dir);
+}
+
 /* A path that is missing is seen to when it appears, but by then the Jail may have made it. */
 static bool
 restrict_paths(Policy *policy, const Launch *launch, const GPtrArray *paths, bool denies,
@@ -145,6 +163,9 @@ restrict_paths(Policy *policy, const Launch *launch, const GPtrArray *paths, boo
             return false;
         }
 
+        g_autofree char *dot_git = g_build_filename(launch->project->root, ".git", NULL);
+        if (!denies && path_is_within(dot_git, trace->real))
+            lock_git_apart(policy, launch->project);
         if (denies)
             policy_mask(policy, trace->real);
         else if (trace->exists)
@@ -167,10 +188,16 @@ mounts_compose(Policy *policy, const Launch *launch, GError **error)
         if (!path_is_within(launch->project->root, *store))
             g_ptr_array_add(policy->masked, g_strdup(*store));
 
-    const FilesystemBlock *users = &launch->settings->user->filesystem;
-    const FilesystemBlock *own = &launch->settings->project->filesystem;
-    return restrict_paths(policy, launch, users->read_only, false, false, error) &&
-           restrict_paths(policy, launch, own->read_only, false, true, error) &&
-           restrict_paths(policy, launch, users->denied, true, false, error) &&
-           restrict_paths(policy, launch, own->denied, true, false, error);
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
+        const FilesystemBlock *block = &(*layer)->filesystem;
+        bool warns = *layer == launch->settings->project && !launch_is_bare(launch);
+        if (!restrict_paths(policy, launch, block->read_only, false, warns, error) ||
+            !restrict_paths(policy, launch, block->denied, true, false, error))
+            return false;
+    }
+    if (settings_files_mode(launch->settings, NULL) == FILES_STRICT) {
+        policy_lock(policy, launch->project->root);
+        lock_git_apart(policy, launch->project);
+    }
+    return true;
 }

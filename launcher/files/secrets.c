@@ -66,10 +66,9 @@ secrets_compose(Policy *policy, const Launch *launch)
     for (size_t i = 0; i < G_N_ELEMENTS(notable); i++)
         g_ptr_array_add(policy->guard.notable, g_strdup(notable[i]));
 
-    const Config *const files[] = {launch->settings->user, launch->settings->project};
-    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-        add_copies(policy->guard.name_rules, files[i]->filesystem.name_rules);
-        add_copies(policy->guard.content_rules, files[i]->filesystem.content_rules);
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
+        add_copies(policy->guard.name_rules, (*layer)->filesystem.name_rules);
+        add_copies(policy->guard.content_rules, (*layer)->filesystem.content_rules);
     }
 }
 
@@ -121,9 +120,9 @@ run_scanner(Policy *outer, Launch *launch, const JailPrograms *programs, const c
 bool
 secrets_run_scanner(Policy *policy, Launch *launch, const JailPrograms *programs, GError **error)
 {
-    const char *own = launch->settings->project->filesystem.scanner;
-    const char *command = own != NULL ? own : launch->settings->user->filesystem.scanner;
-    if (command == NULL || launch->is_login || mounts_project_sight(launch) != SIGHT_ALL)
+    const char *command = SETTING(launch->settings, filesystem.scanner);
+    if (command == NULL || policy->guard.project == NULL ||
+        mounts_project_sight(launch) != SIGHT_ALL)
         return true;
 
     policy->guard.findings = memfd_create("findings", MFD_CLOEXEC);

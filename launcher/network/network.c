@@ -13,19 +13,14 @@
 static bool
 choose_mode(Policy *policy, const Launch *launch, GError **error)
 {
-    const NetworkBlock *users = &launch->settings->user->network;
-    const NetworkBlock *own = &launch->settings->project->network;
-    policy->mode = own->mode != NETWORK_UNSET     ? own->mode
-                   : users->mode != NETWORK_UNSET ? users->mode
-                                                  : NETWORK_WHITELIST;
-    policy->ask_seconds = own->ask_seconds != 0     ? own->ask_seconds
-                          : users->ask_seconds != 0 ? users->ask_seconds
-                                                    : USUAL_ASK_SECONDS;
+    unsigned seconds = SETTING(launch->settings, network.ask_seconds);
+    policy->ask_seconds = seconds != 0 ? seconds : USUAL_ASK_SECONDS;
+    policy->mode = settings_network_mode(launch->settings, NULL);
 
     const char *named = options_get(launch->options, OPTION_NET);
     if (named != NULL && !network_mode_parse(named, &policy->mode, error))
         return false;
-    if (launch_is_offline(launch))
+    if (launch_is_offline(launch) || launch->is_lightweight)
         policy->mode = NETWORK_BLOCKED;
     return true;
 }
@@ -126,8 +121,7 @@ set_up_reporting(Policy *policy, const Launch *launch)
                   launch->account != NULL ? launch->account->name : NULL, "agent", agent);
     policy_set_variable(policy, POLICY_LOG_VARIABLE, POST_INSIDE POST_DENIED);
 
-    if (settings_switch(launch->settings->user->network.notify,
-                        launch->settings->project->network.notify) != SWITCH_OFF) {
+    if (SETTING(launch->settings, network.notify) != SWITCH_OFF) {
         policy->notices.bus = find_session_bus();
         policy->notices.title = g_strdup_printf("%s in project %s", agent, launch->project_name);
         policy->notices.expected =
@@ -138,26 +132,36 @@ set_up_reporting(Policy *policy, const Launch *launch)
 static bool
 open_up(Policy *policy, const Launch *launch, GError **error)
 {
-    const NetworkBlock *users = &launch->settings->user->network;
-    const NetworkBlock *own = &launch->settings->project->network;
+
     policy->lasting = g_strdup(launch->places->whitelist);
     policy->scope = g_strdup(launch->project->repository);
-    if (settings_switch(users->ssh_agent, own->ssh_agent) == SWITCH_ON && !launch->is_login)
+    if (SETTING(launch->settings, network.ssh_agent) == SWITCH_ON && !launch->is_login)
         network_share_ssh_agent(policy, launch);
 
-    return add_block(policy, users, error) && add_block(policy, own, error) &&
-           allow_all(policy, options_get_all(launch->options, OPTION_ALLOW), error) &&
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++)
+        if (!add_block(policy, &(*layer)->network, error))
+            return false;
+    return allow_all(policy, options_get_all(launch->options, OPTION_ALLOW), error) &&
            add_port_options(policy->forward, launch, OPTION_FORWARD, error) &&
            add_port_options(policy->publish, launch, OPTION_PUBLISH, error) &&
            check_ports(policy, error);
+}
+
+/* An agent keeps these in every mode. */
+static bool
+allow_agents_own(Policy *policy, const Launch *launch, GError **error)
+{
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++)
+        if ((*layer)->is_agents && !add_block(policy, &(*layer)->network, error))
+            return false;
+    return allow_all(policy, (const char *const *)launch->identity->hosts->pdata, error);
 }
 
 bool
 network_compose(Policy *policy, const Launch *launch, GError **error)
 {
     if (!choose_mode(policy, launch, error) ||
-        (launch->identity != NULL &&
-         !allow_all(policy, (const char *const *)launch->identity->hosts->pdata, error)))
+        (launch->identity != NULL && !allow_agents_own(policy, launch, error)))
         return false;
 
     set_up_reporting(policy, launch);

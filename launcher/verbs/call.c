@@ -27,10 +27,24 @@ call_list(const Call *call, const json_t *rows, const Column *columns)
 }
 
 const Agent *
-call_agent(const Call *call, const Agent *usual, GError **error)
+call_find_agent(const Call *call, const char *name, GError **error)
+{
+    g_auto(GStrv) launched = agent_list_stateful(call->places->state);
+    if (agent_find(name) != NULL)
+        return agent_find(name);
+    if (g_strv_contains((const char *const *)launched + 1, name))
+        return agent_define(name);
+
+    g_autoptr(Settings) settings = settings_load_here(call->places, call->options, error);
+    return settings != NULL ? settings_find_agent(settings, name, error) : NULL;
+}
+
+const Agent *
+call_agent(const Call *call, const Settings *settings, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
-    return as != NULL ? agent_find(as, error) : usual != NULL ? usual : &agents[0];
+    const char *name = as != NULL ? as : SETTING(settings, agent.name);
+    return name != NULL ? settings_find_agent(settings, name, error) : &agents[0];
 }
 
 bool

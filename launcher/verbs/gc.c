@@ -107,15 +107,14 @@ remove_project_folder(const Places *places, const char *agent, const char *proje
 
 /* A name is free for another repository only when no state is left under it. */
 static void
-forget_emptied_projects(const Places *places, const Message *known)
+forget_emptied_projects(const Places *places, const Message *known, GStrv names)
 {
     const char *project;
     json_t *repository;
     json_object_foreach(json_object_get(known->body, "projects"), project, repository) {
-        bool emptied =
-            repository_is_gone(repository) && remove_project_folder(places, AGENT_NONE, project);
-        for (const Agent *agent = agents; emptied && agent->name != NULL; agent++)
-            emptied = remove_project_folder(places, agent->name, project);
+        bool emptied = repository_is_gone(repository);
+        for (char **name = names; emptied && *name != NULL; name++)
+            emptied = remove_project_folder(places, *name, project);
         if (emptied)
             message_free(broker_ask_json(
                 &places->broker, json_pack("{ss ss}", "op", "projects", "forget", project), NULL));
@@ -136,10 +135,9 @@ verb_gc(const Call *call, GError **error)
     g_autoptr(json_t) rows = json_array();
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     Litter litter = {rows, paths};
-    survey_agent(&litter, call->places, known, AGENT_NONE);
-    for (const Agent *agent = agents; agent->name != NULL; agent++)
-        survey_agent(&litter, call->places, known, agent->name);
-
+    g_auto(GStrv) names = agent_list_stateful(call->places->state);
+    for (char **name = names; *name != NULL; name++)
+        survey_agent(&litter, call->places, known, *name);
     call_list(call, rows, columns);
     if (!options_has(call->options, OPTION_YES)) {
         fflush(stdout);
@@ -151,6 +149,6 @@ verb_gc(const Call *call, GError **error)
         if (!tree_remove(paths->pdata[i]) && *error == NULL)
             g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                         "cannot remove %s: %m. Remove it by hand.", (const char *)paths->pdata[i]);
-    forget_emptied_projects(call->places, known);
+    forget_emptied_projects(call->places, known, names);
     return *error != NULL ? -1 : 0;
 }

@@ -168,13 +168,18 @@ static bool
 add_providers_rows(json_t *rows, const Call *call, GError **error)
 {
     g_autoptr(Launch) launch = launch_new(call->places, call->options, false, error);
-    const Agent *agent = launch != NULL ? call_agent(call, launch->settings->agent, error) : NULL;
+    const Agent *agent = launch != NULL ? call_agent(call, launch->settings, error) : NULL;
     if (agent == NULL || !launch_select(launch, agent, true, error))
         return false;
 
     g_autofree char *source = g_strconcat("agent ", agent->name, NULL);
     if (launch->identity != NULL)
         add_rows(rows, (const char *const *)launch->identity->hosts->pdata, source);
+    for (const Config *const *layer = launch->settings->layers; *layer != launch->settings->user;
+         layer++) {
+        g_auto(GStrv) entries = whitelist_entries((*layer)->network.hosts);
+        add_rows(rows, (const char *const *)entries, (*layer)->origin);
+    }
     return true;
 }
 

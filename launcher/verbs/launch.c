@@ -190,28 +190,14 @@ select_and_run(Launch *launch, const Agent *agent, char **command, bool is_agent
     return status;
 }
 
-static Launch *
-begin(const Call *call, GError **error)
-{
-    return launch_new(call->places, call->options, !options_has(call->options, OPTION_DRY_RUN),
-                      error);
-}
-
 int
 verb_agent(const Call *call, GError **error)
 {
-    g_autoptr(Launch) launch = begin(call, error);
+    const Agent *agent = NULL;
+    g_autoptr(Launch) launch =
+        launch_new_for_agent(call->places, call->options, call->verb, call->words, &agent, error);
     if (launch == NULL)
         return -1;
-
-    const Agent *agent =
-        call->verb != NULL ? agent_find(call->verb, NULL) : launch->settings->agent;
-    if (agent == NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "nothing to start. Run `slop claude`, or set agent in " CONFIG_PROJECT_FILE
-                    ". See: slop --help");
-        return -1;
-    }
 
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, agent->name);
@@ -229,12 +215,13 @@ run_command(const Call *call, const char *as, char **command, GError **error)
                     "--account needs --as AGENT: without it, a command gets no credential.");
         return -1;
     }
-    const Agent *agent = as != NULL ? agent_find(as, error) : NULL;
-    if (as != NULL && agent == NULL)
+    g_autoptr(Launch) launch =
+        launch_new(call->places, call->options, !options_has(call->options, OPTION_DRY_RUN), error);
+    const Agent *agent =
+        launch != NULL && as != NULL ? settings_find_agent(launch->settings, as, error) : NULL;
+    if (launch == NULL || (as != NULL && agent == NULL))
         return -1;
-
-    g_autoptr(Launch) launch = begin(call, error);
-    return launch != NULL ? select_and_run(launch, agent, command, false, error) : -1;
+    return select_and_run(launch, agent, command, false, error);
 }
 
 int
@@ -295,11 +282,13 @@ verb_accounts_login(const Call *call, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
     const char *name = call_account(call, error);
-    const Agent *agent =
-        name != NULL ? agent_find_with_logins(as != NULL ? as : agents[0].name, error) : NULL;
     g_autoptr(Launch) launch =
-        agent != NULL ? launch_new_for_login(call->places, call->options, name, error) : NULL;
-    if (launch == NULL)
+        name != NULL ? launch_new_for_login(call->places, call->options, name, error) : NULL;
+    const Agent *agent =
+        launch != NULL
+            ? settings_find_agent(launch->settings, as != NULL ? as : agents[0].name, error)
+            : NULL;
+    if (agent_require_logins(agent, error) == NULL)
         return -1;
 
     g_auto(GStrv) command =

@@ -21,7 +21,7 @@ static bool
 chosen_agent(const Call *call, const Agent **only, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
-    *only = as != NULL ? agent_find_with_logins(as, error) : NULL;
+    *only = as != NULL ? agent_require_logins(call_find_agent(call, as, error), error) : NULL;
     return as == NULL || *only != NULL;
 }
 
@@ -33,12 +33,12 @@ verb_accounts_logout(const Call *call, GError **error)
     if (name == NULL || !chosen_agent(call, &only, error))
         return -1;
 
-    for (const Agent *agent = agents; agent->name != NULL; agent++) {
-        if (only != NULL && agent != only)
+    g_auto(GStrv) names = agent_list_stateful(call->places->state);
+    for (char **agent = names; *agent != NULL; agent++) {
+        if (only != NULL ? !g_str_equal(*agent, only->name) : g_str_equal(*agent, AGENT_NONE))
             continue;
         g_autoptr(Message) reply = unlock_and_ask_json(
-            call->places,
-            json_pack("{ss ss ss}", "op", "logout", "name", name, "agent", agent->name),
+            call->places, json_pack("{ss ss ss}", "op", "logout", "name", name, "agent", *agent),
             UNLOCK_ASKING, error);
         if (reply == NULL)
             return -1;
@@ -299,6 +299,13 @@ verb_accounts_import(const Call *call, GError **error)
     }
     if (agent == NULL)
         agent = &agents[0];
+    if (agent->is_defined && from == NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "name the login of %s with --from FILE.",
+                    agent->name);
+        return -1;
+    }
+    if (!agent_record(agent, call->places->state, error))
+        return -1;
 
     g_autofree char *path = from != NULL ? g_canonicalize_filename(from, NULL)
                                          : usual_source(call->places, name, agent);

@@ -20,7 +20,7 @@ add_launch_paths(json_t *rows, const Call *call, GError **error)
         return false;
     add(rows, "project", launch->project->root, NULL);
 
-    const Agent *agent = call_agent(call, launch->settings->agent, error);
+    const Agent *agent = call_agent(call, launch->settings, error);
     if (agent == NULL || !launch_select(launch, agent, true, error))
         return false;
 

@@ -50,7 +50,9 @@ verb_validate(const Call *call, GError **error)
     g_autoptr(Launch) launch = call_require_outside(call, error)
                                    ? launch_new(call->places, call->options, false, error)
                                    : NULL;
-    const Agent *agent = launch == NULL ? NULL : as != NULL ? agent_find(as, error) : NULL;
+    const Agent *agent = launch == NULL ? NULL
+                         : as != NULL   ? settings_find_agent(launch->settings, as, error)
+                                        : NULL;
     if (launch == NULL || (as != NULL && agent == NULL) ||
         !launch_select(launch, agent, true, error) || !launch_find_endpoints(launch, error))
         return -1;

@@ -1,7 +1,7 @@
 /* The verbs. main.c has their table. Each returns an exit status, or -1 with @error set. */
 #pragma once
 
-#include "launcher/agent.h"
+#include "launcher/config/settings.h"
 #include "launcher/options.h"
 #include "launcher/places.h"
 #include "launcher/say.h"
@@ -29,8 +29,10 @@ Verb verb_paths, verb_ps, verb_gc;
 /* The Account that the first word names, checked; or NULL. */
 const char *call_account(const Call *call, GError **error);
 
-/* The agent that --as names, else @usual, else the first. */
-const Agent *call_agent(const Call *call, const Agent *usual, GError **error);
+/* The agent that --as names, else the configured one, else the first. */
+const Agent *call_agent(const Call *call, const Settings *settings, GError **error);
+/* The agent called @name: built in, launched before, or defined here. */
+const Agent *call_find_agent(const Call *call, const char *name, GError **error);
 
 /* Refuses in a Jail, where the verb would only see an empty home. */
 bool call_require_outside(const Call *call, GError **error);
