@@ -63,6 +63,9 @@ subdir('launcher')
 # The programs are made here so that they lie side by side in a build directory.
 executable('slop', 'launcher/main.c', dependencies: launcher, install: true)
 foreach name, parts : {
+  'slop-blocked': ['jail/init/blocked.c', []],
+  'slop-check': ['launcher/check/main.c', []],
+  'slop-explain': ['launcher/tools/explain.c', []],
   'slop-broker': ['broker/main.c', broker],
   'slop-gate': ['jail/gate/main.c', gate],
   'slop-guard': ['jail/guard/main.c', guard],

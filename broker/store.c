@@ -250,7 +250,7 @@ store_put(Store *store, const char *account, const char *agent, const Secret *se
     const char *verdict = secret == NULL ? VERDICT_LOGOUT
                           : g_str_equal(agent, STORE_API_KEY)
                               ? VERDICT_GOOD
-                              : verdict_on(store->inspector, secret);
+                              : verdict_on(store->inspector, agent, secret);
     *is_current = !g_str_equal(verdict, VERDICT_MALFORMED) || current == NULL ||
                   !verdict_is_usable(current->verdict);
 

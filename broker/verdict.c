@@ -22,15 +22,15 @@ limit_time(void *unused)
 }
 
 const char *
-verdict_on(const char *inspector, const Secret *content)
+verdict_on(const char *inspector, const char *agent, const Secret *content)
 {
-    const char *argv[] = {inspector, NULL};
+    const char *argv[] = {inspector, agent, NULL};
     g_autofd int input = memfd_create("login", MFD_CLOEXEC);
     GPid pid;
     int status = 0;
     if (input < 0 || !secret_write(content, input) || lseek(input, 0, SEEK_SET) < 0 ||
         !g_spawn_async_with_pipes_and_fds(
-            NULL, argv, argv + 1,
+            NULL, argv, argv + 2,
             G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
             limit_time, NULL, input, -1, -1, NULL, NULL, 0, &pid, NULL, NULL, NULL, NULL) ||
         TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || !WIFEXITED(status))

@@ -5,4 +5,4 @@
 #include "vault/secret.h"
 
 /* One of generation.h's verdicts; VERDICT_UNCHECKED if @inspector fails. */
-const char *verdict_on(const char *inspector, const Secret *content);
+const char *verdict_on(const char *inspector, const char *agent, const Secret *content);

@@ -9,8 +9,10 @@
 #include <sys/stat.h>
 
 #include "jail/error.h"
+#include "jail/fs/loader.h"
 #include "jail/fs/plan.h"
 #include "jail/fs/system.h"
+#include "jail/init/start.h"
 
 #define INFO_MILLISECONDS 30000
 #define INFO_SIZE_MAX 1024
@@ -82,7 +84,8 @@ add_step(Command *command, const Step *step, GError **error)
     case STEP_COPY:
         add(command, "--perms",
             g_str_equal(step->target, PLAN_INIT_PATH) ||
-                    path_is_within(step->target, POLICY_BIN_PATH)
+                    path_is_within(step->target, POLICY_BIN_PATH) ||
+                    path_is_within(step->target, POLICY_LIBEXEC_PATH)
                 ? "0755"
                 : "0644",
             NULL);
@@ -103,6 +106,9 @@ add_step(Command *command, const Step *step, GError **error)
         add(command, "--perms", "0644", NULL);
         return add_by_fd(command, "--ro-bind-data",
                          helper_memory_file(step->source, strlen(step->source), NULL), step, error);
+    case STEP_LOADER:
+        add(command, "--perms", "0755", NULL);
+        return add_by_fd(command, "--ro-bind-data", loader_copy(step->source), step, error);
     case STEP_LINK:
         add(command, "--symlink", step->source, step->target, NULL);
         return true;
@@ -120,11 +126,14 @@ add_step(Command *command, const Step *step, GError **error)
 
 /* There is no --die-with-parent, which would kill an agent in the middle of a token refresh. */
 static bool
-add_plan(Command *command, const GPtrArray *plan, GError **error)
+add_plan(Command *command, const Policy *policy, const GPtrArray *plan, GError **error)
 {
-    add(command, "--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-net",
-        "--unshare-uts", "--unshare-cgroup", "--disable-userns", "--cap-drop", "ALL", "--as-pid-1",
-        "--hostname", JAIL_HOST_NAME, NULL);
+    add(command, "--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts",
+        "--unshare-cgroup", "--cap-drop", "ALL", "--as-pid-1", "--hostname", JAIL_HOST_NAME, NULL);
+    if (!policy->is_nested)
+        add(command, "--unshare-net", NULL);
+    if (!policy->may_nest)
+        add(command, "--disable-userns", NULL);
     for (unsigned i = 0; i < plan->len; i++)
         if (!add_step(command, plan->pdata[i], error))
             return false;
@@ -174,15 +183,15 @@ open_handles(int info_fd, JailHandles *handles)
     g_autofd int init = helper_open_pid(pid);
     g_autofd int network = open_namespace(info, pid, "net");
     g_autofd int mounts = open_namespace(info, pid, "mnt");
-    if (init < 0 || network < 0 || mounts < 0)
+    if (init < 0 || mounts < 0 || (network < 0 && json_object_get(info, "net-namespace") != NULL))
         return false;
     *handles = (JailHandles){g_steal_fd(&init), g_steal_fd(&network), g_steal_fd(&mounts)};
     return true;
 }
 
 bool
-bubblewrap_start(Helper *helper, const char *program, const GPtrArray *plan, int diagnostics,
-                 int *info, GError **error)
+bubblewrap_start(Helper *helper, const char *program, const Policy *policy, const GPtrArray *plan,
+                 int diagnostics, int *info, GError **error)
 {
     g_auto(Command) command = {g_string_new(NULL), g_array_new(FALSE, FALSE, sizeof(int))};
     g_array_set_clear_func(command.fds, close_slot);
@@ -196,7 +205,7 @@ bubblewrap_start(Helper *helper, const char *program, const GPtrArray *plan, int
     g_free(pass_fd(&command, ends[0]));
     g_autofree char *info_number = pass_fd(&command, ends[1]);
     add(&command, "--info-fd", info_number, NULL);
-    if (!add_plan(&command, plan, error))
+    if (!add_plan(&command, policy, plan, error))
         return false;
 
     int arguments = helper_memory_file(command.arguments->str, command.arguments->len, error);
@@ -205,7 +214,8 @@ bubblewrap_start(Helper *helper, const char *program, const GPtrArray *plan, int
     g_autofree char *arguments_number = pass_fd(&command, arguments);
 
     HelperStart start = {
-        .argv = (const char *[]){program, "--args", arguments_number, PLAN_INIT_PATH, NULL},
+        .argv = (const char *[]){program, "--args", arguments_number, PLAN_INIT_PATH,
+                                 policy->may_nest ? INIT_NESTING : NULL, NULL},
         .input = -1,
         .output = -1,
         .diagnostics = diagnostics,

@@ -3,16 +3,17 @@
 #pragma once
 
 #include "jail/helper.h"
+#include "jail/policy.h"
 
 typedef struct {
     int init;    /* a pidfd of the Jail's first process */
-    int network; /* its network namespace */
+    int network; /* its network namespace, if it has its own */
     int mounts;  /* and its mount namespace */
 } JailHandles;
 
 /* Starts @program. @helper's channel leads to init. Sets @info, which the caller owns. */
-bool bubblewrap_start(Helper *helper, const char *program, const GPtrArray *plan, int diagnostics,
-                      int *info, GError **error);
+bool bubblewrap_start(Helper *helper, const char *program, const Policy *policy,
+                      const GPtrArray *plan, int diagnostics, int *info, GError **error);
 
 /* Waits on @info until the namespaces exist, while bubblewrap goes on mounting. The caller owns
  * @handles. */

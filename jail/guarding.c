@@ -11,12 +11,17 @@ G_STATIC_ASSERT(GUARD_CLAIMS_FD == HELPER_FIRST_EXTRA_FD &&
                 GUARD_FINDINGS_FD == GUARD_CLAIMS_FD + 1);
 
 static bool
+is_view(const Grant *grant)
+{
+    return grant->sight != SIGHT_NONE || grant->kind == GRANT_SHOW || grant->kind == GRANT_HOME;
+}
+
+static bool
 is_in_sight(const Policy *policy, const char *path)
 {
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
-        if ((grant->sight != SIGHT_NONE || grant->kind == GRANT_SHOW) &&
-            path_is_within(path, grant->source))
+        if (is_view(grant) && path_is_within(path, grant->source))
             return true;
     }
     return false;
@@ -47,10 +52,11 @@ write_orders(const Policy *policy, bool has_jail)
     brief_add(orders, ORDER_GIT_DIRECTORY, policy->guard.git_directory);
     brief_add(orders, ORDER_RECORDS, policy->guard.records);
     brief_add(orders, ORDER_CACHE, policy->guard.cache);
+    brief_add(orders, ORDER_NESTING, policy->may_nest ? "" : NULL);
     brief_add(orders, ORDER_POST, has_jail ? policy->post : NULL);
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
-        if (grant->sight == SIGHT_NONE && grant->kind != GRANT_SHOW)
+        if (!is_view(grant))
             continue;
         g_autofree char *view = g_strdup_printf("%c%s", (char)grant->sight, grant->source);
         brief_add(orders, ORDER_VIEW, view);

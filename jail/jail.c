@@ -11,6 +11,7 @@
 
 #include "jail/bubblewrap.h"
 #include "jail/error.h"
+#include "jail/fs/finish.h"
 #include "jail/fs/plan.h"
 #include "jail/gate/denials.h"
 #include "jail/gate/gate.h"
@@ -145,14 +146,14 @@ start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const Jai
 {
     g_autofree char *terminal = g_build_filename(programs->libexec, "slop-terminal", NULL);
     g_autofd int info = -1;
-    return post_create(jail->post, error) &&
-           bubblewrap_start(&jail->init, programs->bubblewrap, plan, jail->diagnostics[1], &info,
-                            error) &&
+    return (policy->is_nested || post_create(jail->post, error)) &&
+           bubblewrap_start(&jail->init, programs->bubblewrap, policy, plan, jail->diagnostics[1],
+                            &info, error) &&
            (policy->guard.project == NULL ||
             guarding_start(&jail->guard, policy, programs, jail->diagnostics[1],
                            &go->fds[START_CLAIMS], error)) &&
-           sandbox_start(&jail->gate, &jail->relay, policy, programs, jail->diagnostics[1],
-                         error) &&
+           (policy->is_nested || sandbox_start(&jail->gate, &jail->relay, policy, programs,
+                                               jail->diagnostics[1], error)) &&
            streams_connect(&jail->terminal, terminal, policy->title, jail->diagnostics[1], go,
                            error) &&
            bubblewrap_await(info, &jail->handles, error);
@@ -161,22 +162,24 @@ start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const Jai
 /* Init runs nothing until it gets PACKET_START, and that is sent only once the others stand. The
  * guard must not enter before init says that the mounts are made. */
 static bool
-start(Jail *jail, const Policy *policy, const JailStart *how, Packet *go, GError **error)
+start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *how, Packet *go,
+      GError **error)
 {
     let_enter(&jail->gate, jail->handles.network, jail->handles.init, -1);
     let_enter(&jail->relay, jail->handles.network, jail->handles.init, -1);
     g_clear_fd(&jail->handles.network, NULL);
     g_autofd int proposals = -1;
-    go->fds[START_SCRIPT] = script_write(policy, error);
+    go->fds[START_SCRIPT] = script_write(policy, plan, error);
     if (go->fds[START_SCRIPT] < 0 ||
-        !await(&jail->init, PACKET_READY, "the Jail", &proposals, error))
+        !await(&jail->init, PACKET_READY, "the Jail", &proposals, error) ||
+        !finish_tree(policy, plan, jail->handles.mounts, jail->diagnostics[1], error))
         return false;
 
     g_autoptr(Survey) survey = survey_new();
     let_enter(&jail->guard, jail->handles.mounts, jail->handles.init, proposals);
     g_clear_fd(&proposals, NULL);
     g_clear_fd(&jail->handles.mounts, NULL);
-    if (!await(&jail->gate, PACKET_READY, "the Gate", NULL, error) ||
+    if ((!policy->is_nested && !await(&jail->gate, PACKET_READY, "the Gate", NULL, error)) ||
         (jail->relay.pid != 0 && !await(&jail->relay, PACKET_READY, "the relay", NULL, error)) ||
         (jail->guard.pid != 0 && !await_survey(&jail->guard, &jail->signals, survey, error)))
         return false;
@@ -376,7 +379,8 @@ clean_up(Jail *jail)
     /* The kernel takes its time over the guard's watches, and that need not be waited for. */
     if (!jail->guard_finished)
         helper_end(&jail->guard, END_MILLISECONDS);
-    post_remove(jail->post);
+    if (jail->post != NULL)
+        post_remove(jail->post);
     jail->outcome->diagnostics = read_diagnostics(jail);
     g_clear_fd(&jail->browsing, NULL);
     g_clear_fd(&jail->handles.init, NULL);
@@ -422,6 +426,7 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
         .diagnostics = {-1, -1},
         .browsing = -1,
         .post = policy->post,
+        .gate_finished = policy->is_nested,
         .outcome = outcome_new(),
     };
 
@@ -430,7 +435,7 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
     bool started = signals_catch(&jail->signals, &failure) &&
                    g_unix_open_pipe(jail->diagnostics, FD_CLOEXEC, &failure) &&
                    start_helpers(jail, policy, plan, programs, &go, &failure) &&
-                   start(jail, policy, how, &go, &failure);
+                   start(jail, policy, plan, how, &go, &failure);
     packet_close_fds(&go);
     if (started)
         return jail;

@@ -38,6 +38,10 @@ policy_new(void)
                   .content_rules = g_ptr_array_new_with_free_func(g_free),
                   .findings = -1},
         .lasting_links = link_list_new(),
+        .programs = {.allowed = g_ptr_array_new_with_free_func(g_free),
+                     .folders = g_ptr_array_new_with_free_func(g_free),
+                     .links = link_list_new(),
+                     .hidden = g_ptr_array_new_with_free_func(g_free)},
         .mode = NETWORK_BLOCKED,
         .hosts = whitelist_new(),
         .forward = g_array_new(FALSE, FALSE, sizeof(PortPair)),
@@ -76,6 +80,10 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->guard.content_rules);
     g_clear_fd(&policy->guard.findings, NULL);
     g_ptr_array_unref(policy->lasting_links);
+    g_ptr_array_unref(policy->programs.allowed);
+    g_ptr_array_unref(policy->programs.folders);
+    g_ptr_array_unref(policy->programs.links);
+    g_ptr_array_unref(policy->programs.hidden);
     whitelist_free(policy->hosts);
     json_decref(policy->relays);
     g_free(policy->log);
@@ -159,4 +167,13 @@ policy_find_exposed(const Policy *policy, const char *source)
             return hidden;
     }
     return NULL;
+}
+
+bool
+policy_may_run(const Policy *policy, const char *path)
+{
+    for (unsigned i = 0; i < policy->programs.allowed->len; i++)
+        if (path_is_within(path, policy->programs.allowed->pdata[i]))
+            return true;
+    return false;
 }

@@ -13,6 +13,9 @@
 /* Inside, the directory of slop's own programs, such as an xdg-open if the Policy has may_browse.
  */
 #define POLICY_BIN_PATH "/.slop/bin"
+/* Inside, the programs of slop's libexec that the Policy's links lead to, or that it runs. */
+#define POLICY_LIBEXEC_PATH "/.slop/libexec"
+#define POLICY_BLOCKED_PATH POLICY_LIBEXEC_PATH "/slop-blocked"
 
 /* The variable that names the launch's list of denials. */
 #define POLICY_LOG_VARIABLE "SLOP_LOG_PATH"
@@ -30,7 +33,8 @@ typedef enum {
     GRANT_SHOW, /* read-only */
     GRANT_OVER, /* read-only, on a folder that is made for it in a GRANT_OWN */
     GRANT_WRITE,
-    GRANT_OWN, /* writable, and this launch's own share of something hidden */
+    GRANT_OWN,  /* writable, and this launch's own share of something hidden */
+    GRANT_HOME, /* writable, less what is hidden in it, in place of the empty home */
 } GrantKind;
 
 typedef struct {
@@ -45,6 +49,15 @@ typedef struct {
     char *file; /* inside */
     char *json; /* an object: values that the file must hold before the command starts */
 } Preset;
+
+/* All paths are real, and the same inside. */
+typedef struct {
+    bool is_closed;     /* only @allowed runs, and slop's own */
+    GPtrArray *allowed; /* programs, and folders of them */
+    GPtrArray *folders; /* that keep only those, and @links */
+    GPtrArray *links;
+    GPtrArray *hidden; /* programs, or links to them, that give way to a refusal */
+} Programs;
 
 typedef struct {
     char *program; /* inside; looked up in PATH if it has no slash */
@@ -68,6 +81,8 @@ typedef struct {
     GPtrArray *overlays;      /* likewise, on a file that is made for it in a GRANT_OWN */
     GPtrArray *lasting_links; /* Links, in what the command writes, that stand for the files they
                                      lead to */
+
+    Programs programs;
 
     /* See guard/orders.h. Without a project there is no guard. */
     struct {
@@ -112,8 +127,9 @@ typedef struct {
         char *file;
     } turns;
     bool may_browse;
-    bool may_nest; /* the command can make Jails of its own */
-    char *title;   /* goes before every title that the command gives the terminal; or NULL */
+    bool may_nest;  /* the command can make Jails of its own */
+    bool is_nested; /* it is one of those, and has the outer one's Sandbox and guard */
+    char *title;    /* goes before every title that the command gives the terminal; or NULL */
 } Policy;
 
 Policy *policy_new(void);
@@ -133,3 +149,6 @@ void policy_add_links(Policy *policy, const Trace *trace);
 
 /* The hidden path that granting @source would expose, in whole or in part; or NULL. */
 const char *policy_find_exposed(const Policy *policy, const char *source);
+
+/* Whether the real @path is among the allowed programs, or below one of their folders. */
+bool policy_may_run(const Policy *policy, const char *path);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "jail/error.h"
+#include "jail/fs/plan.h"
 #include "jail/helper.h"
 #include "jail/init/start.h"
 
@@ -14,8 +15,23 @@ add(GString *script, char tag, const char *text)
     g_string_append_len(script, text, (gssize)strlen(text) + 1);
 }
 
+/* The refusal is named apart, since it is also mounted elsewhere. */
+static void
+add_executables(GString *script, const Policy *policy, const GPtrArray *plan)
+{
+    const char *const own[] = {PLAN_INIT_PATH, POLICY_BIN_PATH, POLICY_LIBEXEC_PATH,
+                               POLICY_BLOCKED_PATH};
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+        add(script, SCRIPT_EXECUTABLE, own[i]);
+    for (unsigned i = 0; i < policy->programs.allowed->len; i++)
+        add(script, SCRIPT_EXECUTABLE, policy->programs.allowed->pdata[i]);
+    for (unsigned i = 0; i < plan->len; i++)
+        if (((const Step *)plan->pdata[i])->kind == STEP_LOADER)
+            add(script, SCRIPT_EXECUTABLE, ((const Step *)plan->pdata[i])->target);
+}
+
 int
-script_write(const Policy *policy, GError **error)
+script_write(const Policy *policy, const GPtrArray *plan, GError **error)
 {
     g_autoptr(GString) script = g_string_new(NULL);
     add(script, SCRIPT_PROGRAM, policy->program);
@@ -34,6 +50,8 @@ script_write(const Policy *policy, GError **error)
         add(script, SCRIPT_LINK_PATH, link->path);
         add(script, SCRIPT_LINK_TEXT, link->text);
     }
+    if (policy->programs.is_closed)
+        add_executables(script, policy, plan);
     if (policy->secret != NULL)
         g_string_append_printf(script, "%c%s=", SCRIPT_VARIABLE, policy->secret_variable);
 

@@ -4,4 +4,4 @@
 #include "jail/policy.h"
 
 /* A file in memory, which holds the Policy's secret too; or -1. The caller owns it. */
-int script_write(const Policy *policy, GError **error);
+int script_write(const Policy *policy, const GPtrArray *plan, GError **error);

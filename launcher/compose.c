@@ -8,9 +8,12 @@
 #include "launcher/error.h"
 #include "launcher/files/files.h"
 #include "launcher/managers.h"
+#include "launcher/nest/nest.h"
 #include "launcher/network/network.h"
 #include "launcher/toolchain.h"
+#include "launcher/tools/command.h"
 #include "launcher/tools/podman.h"
+#include "launcher/tools/tools.h"
 
 /* Slop's secrets, other launches' state, and the sockets that would run a program for a Jail. */
 static void
@@ -51,6 +54,8 @@ grant_files(Policy *policy, const Launch *launch, GError **error)
 {
     g_autoptr(Trace) home = path_trace(launch->places->home);
     policy_add_links(policy, home);
+    if (home_is_writable(launch))
+        home_compose(policy, launch->places);
     policy_grant(policy, GRANT_WRITE, launch->project->root, NULL)->sight =
         mounts_project_sight(launch);
     policy_grant(policy, GRANT_OWN, launch->state->directory, NULL)->sight = SIGHT_RECORDS;
@@ -62,66 +67,13 @@ grant_files(Policy *policy, const Launch *launch, GError **error)
         return true;
 
     git_guard(policy, launch->project);
-    git_equip(policy, launch->git, launch->exposure);
-    secrets_compose(policy, launch);
+    g_autofree char *git = tools_permit(launch->settings, "git")
+                               ? toolchain_find(launch->exposure, "git", toolchain_search_path())
+                               : NULL;
+    git_equip(policy, launch->git, git);
+    if (launch->places->outer == NULL)
+        secrets_compose(policy, launch);
     return context_compose(policy, launch, error);
-}
-
-/* Installers put agents in ~/.local/bin, which a shell may not have on PATH yet. */
-static char *
-find_agent(const Launch *launch)
-{
-    g_autofree char *local = g_build_filename(launch->places->home, ".local", "bin", NULL);
-    g_autofree char *search = g_strconcat(toolchain_search_path(), ":", local, NULL);
-    return toolchain_find(launch->exposure, launch->agent->name, search);
-}
-
-static bool
-set_agent_program(Policy *policy, const Launch *launch, const char *installed, GError **error)
-{
-    if (installed != NULL) {
-        policy->program = g_strdup(installed);
-        return true;
-    }
-
-    /* The project's own copy needs no mount, and runs only in the project's Jail. */
-    g_autofree char *tainted = g_find_program_in_path(launch->agent->name);
-    g_autofree char *real = tainted != NULL ? path_real(tainted) : NULL;
-    if (real != NULL && path_is_within(real, launch->project->root)) {
-        policy->program = g_steal_pointer(&real);
-        return true;
-    }
-
-    g_set_error(error, LAUNCHER_ERROR, ERROR_NOT_FOUND, "%s %s. Install it: %s",
-                tainted != NULL ? tainted : launch->agent->name,
-                tainted != NULL ? "is not used, since another project's Jail could have written it"
-                                : "is not on PATH",
-                launch->agent->install_command);
-    return false;
-}
-
-static bool
-grant_programs(Policy *policy, const Launch *launch, const char *name, bool is_agent,
-               GError **error)
-{
-    Toolchain toolchain = {policy, launch->exposure, launch->project->root};
-    toolchain_grant_path(&toolchain);
-    managers_compose(&toolchain);
-    toolchain_grant_program(&toolchain, environment_shell());
-
-    g_autofree char *agent = launch->agent != NULL ? find_agent(launch) : NULL;
-    if (agent != NULL)
-        toolchain_grant_program(&toolchain, agent);
-    if (is_agent && launch->agent != NULL)
-        return set_agent_program(policy, launch, agent, error);
-
-    g_autofree char *path = strchr(name, '/') != NULL
-                                ? g_canonicalize_filename(name, launch->cwd)
-                                : toolchain_find(launch->exposure, name, toolchain_search_path());
-    if (path != NULL)
-        toolchain_grant_program(&toolchain, path);
-    policy->program = g_strdup(name);
-    return true;
 }
 
 static void
@@ -166,12 +118,53 @@ prepare_agent(Policy *policy, const Launch *launch)
     }
 }
 
+/* The link is made inside, and must not land in a folder of the user's. */
+static bool
+place_credential(Policy *policy, const Launch *launch, GError **error)
+{
+    Template values = launch_template(launch);
+    const char *typed = SETTING(launch->settings, as_agent.credential_file);
+    g_autofree char *path = typed != NULL ? template_fill_path(&values, typed, "/", error) : NULL;
+    if (path == NULL)
+        return typed == NULL;
+
+    g_autofree char *real = path_real(path);
+    for (unsigned i = 0; !path_is_within(path, values.state) && i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (path_is_within(path, grant->target) || path_is_within(real, grant->target)) {
+            g_set_error(
+                error, LAUNCHER_ERROR, ERROR_FAILED,
+                "the credentialFile of %s lies in %s, which is your own folder. Put it below {state}/, or mount less.",
+                launch->agent->name, grant->target);
+            return false;
+        }
+    }
+    g_autofree char *shared =
+        g_build_filename(ENVIRONMENT_LOGIN_PATH, launch->agent->credential_file, NULL);
+    link_list_add(policy->lasting_links, path, shared);
+    return true;
+}
+
+static char *
+choose_directory(const Launch *launch, bool is_agent, GError **error)
+{
+    Template values = launch_template(launch);
+    const char *typed =
+        is_agent && !launch_is_bare(launch) ? SETTING(launch->settings, as_agent.directory) : NULL;
+    return typed != NULL ? template_fill_path(&values, typed, launch->project->root, error)
+                         : g_strdup(launch->cwd);
+}
+
 Policy *
-compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
+compose_policy(Launch *launch, char **command, bool is_agent, const char *bubblewrap,
+               GError **error)
 {
     g_autoptr(Policy) policy = policy_new();
     policy->arguments = g_strdupv(command);
-    policy->directory = g_strdup(launch->cwd);
+    policy->directory = choose_directory(launch, is_agent, error);
+    if (policy->directory == NULL)
+        return NULL;
+    policy->may_nest = SETTING(launch->settings, nesting) == SWITCH_ON && !launch_is_bare(launch);
     policy->home = g_strdup(launch->places->real_home);
     policy->may_browse = launch->identity != NULL && launch->identity->login != NULL;
     if (launch->account != NULL)
@@ -182,7 +175,7 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
     for (unsigned i = 0; i < launch->key_files->len; i++)
         policy_mask(policy, launch->key_files->pdata[i]);
     if (!grant_files(policy, launch, error) || !environment_compose(policy, launch, error) ||
-        !grant_programs(policy, launch, command[0], is_agent, error))
+        !command_compose(policy, launch, is_agent, bubblewrap, error))
         return NULL;
     managers_link_caches(policy, launch->state);
 
@@ -192,12 +185,17 @@ compose_policy(Launch *launch, char **command, bool is_agent, GError **error)
     }
     if (launch->agent != NULL)
         prepare_agent(policy, launch);
+    if (launch->agent != NULL && !place_credential(policy, launch, error))
+        return NULL;
     if (launch->endpoints != NULL) {
-        endpoints_collect(launch->endpoints, ENDPOINTS_WAIT_MILLISECONDS, NULL);
+        if (launch->places->outer == NULL)
+            endpoints_collect(launch->endpoints, ENDPOINTS_WAIT_MILLISECONDS, NULL);
         if (!endpoints_offer(launch->endpoints, policy, launch->agent, launch->identity, is_agent,
                              error))
             return NULL;
     }
+    if (launch->places->outer != NULL)
+        return nest_compose(policy, launch, error) ? g_steal_pointer(&policy) : NULL;
     return network_compose(policy, launch, error) && podman_compose(policy, launch, error)
                ? g_steal_pointer(&policy)
                : NULL;

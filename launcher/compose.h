@@ -7,7 +7,8 @@
 /* The Policy for @command, its words up to a NULL. If @is_agent, the first word names the launch's
  * agent, which must be installed. Takes the launch's key, if it has one. The caller owns the
  * result. */
-Policy *compose_policy(Launch *launch, char **command, bool is_agent, GError **error);
+Policy *compose_policy(Launch *launch, char **command, bool is_agent, const char *bubblewrap,
+                       GError **error);
 
 /* The bubblewrap to run, which no Jail can have chosen. The caller owns the path. */
 char *compose_bubblewrap(const Launch *launch, GError **error);

@@ -8,6 +8,7 @@
 #include "launcher/say.h"
 #include "launcher/toolchain.h"
 #include "launcher/tools/supply-chain.h"
+#include "launcher/tools/tools.h"
 
 /* Programs put sockets below TMPDIR, and a socket's path holds 107 bytes. A Scratch with a longer
  * path than this is named through a link. */
@@ -29,12 +30,14 @@ static const char *const locale_categories[] = {
 };
 
 const char *
-environment_shell(void)
+environment_shell(const Settings *settings)
 {
-    const char *shell = g_getenv("SHELL");
-    if (shell != NULL && g_path_is_absolute(shell) && access(shell, X_OK) == 0)
-        return shell;
-    return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+    const char *const shells[] = {g_getenv("SHELL"), "/bin/bash"};
+    for (size_t i = 0; i < G_N_ELEMENTS(shells); i++)
+        if (shells[i] != NULL && g_path_is_absolute(shells[i]) && access(shells[i], X_OK) == 0 &&
+            tools_permit(settings, strrchr(shells[i], '/') + 1))
+            return shells[i];
+    return "/bin/sh";
 }
 
 static void
@@ -52,7 +55,7 @@ set_basics(Policy *policy, const Launch *launch)
     policy_set_variable(policy, "HOME", launch->places->home);
     policy_set_variable(policy, "USER", user);
     policy_set_variable(policy, "LOGNAME", user);
-    policy_set_variable(policy, "SHELL", environment_shell());
+    policy_set_variable(policy, "SHELL", environment_shell(launch->settings));
 
     policy_set_variable(policy, "WORKTRUNK_WORKTREE_PATH",
                         ".git/slop-worktrees/{{ branch | sanitize }}");

@@ -11,8 +11,8 @@
  * identity in the Account's place. */
 bool environment_compose(Policy *policy, const Launch *launch, GError **error);
 
-/* The user's shell. */
-const char *environment_shell(void);
+/* The user's shell, unless the tools leave it out. */
+const char *environment_shell(const Settings *settings);
 
 /* Runs the commands of projectEnv, outside any Jail. Until then their variables are empty. */
 bool environment_run_commands(Policy *policy, const Launch *launch, GError **error);

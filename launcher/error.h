@@ -9,4 +9,5 @@ enum {
     ERROR_FAILED,
     ERROR_MISUSE,
     ERROR_NOT_FOUND,
+    ERROR_NO_VERB, /* a misuse, even though it looked like a launch */
 };

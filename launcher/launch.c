@@ -7,6 +7,7 @@
 
 #include "launcher/error.h"
 #include "launcher/files/files.h"
+#include "launcher/nest/nest.h"
 #include "launcher/say.h"
 #include "launcher/toolchain.h"
 #include "launcher/unlock.h"
@@ -124,8 +125,10 @@ launch_new_for_agent(const Places *places, const Options *options, const char *n
                     ". See: slop --help");
         return NULL;
     }
-    if ((*agent = settings_find_agent(launch->settings, name, error)) == NULL)
+    if ((*agent = settings_find_agent(launch->settings, name, error)) == NULL) {
+        (*error)->code = ERROR_NO_VERB;
         return NULL;
+    }
 
     launch->is_lightweight = is_lightweight(launch->settings, *agent, words[0]);
     if (launch->is_lightweight)
@@ -159,8 +162,8 @@ launch_is_bare(const Launch *launch)
     return launch->is_login || launch->is_lightweight;
 }
 
-static bool
-has_identity(const Launch *launch)
+bool
+launch_has_identity(const Launch *launch)
 {
     return launch->agent != NULL && !launch->agent->is_offline && !launch->is_lightweight;
 }
@@ -226,7 +229,7 @@ request_new(const Launch *launch, bool dry)
         request,
         json_pack("{so si ss}", "visible", visible_folders(launch), "pid", (int)getpid(), "agent",
                   launch->agent != NULL ? agent_verb(launch->agent) : AGENT_NONE));
-    if (!has_identity(launch))
+    if (!launch_has_identity(launch))
         return request;
 
     const char *named = launch->settings->account;
@@ -250,7 +253,7 @@ place_state(Launch *launch, const Message *reply)
         state_directory(real, launch->account != NULL ? launch->account->name : NULL);
     launch->state = state_new(directory);
 
-    g_autofree char *login = has_identity(launch) && launch->account == NULL
+    g_autofree char *login = launch_has_identity(launch) && launch->account == NULL
                                  ? state_shared_login(state_home, agent)
                                  : wire_path_get(json_object_get(reply->body, "liveDirectory"));
     launch->login_directory = login != NULL ? path_real(login) : NULL;
@@ -279,6 +282,8 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
 {
     if (!settle_on(launch, agent, dry, error))
         return false;
+    if (launch->places->outer != NULL)
+        return nest_select(launch, error);
 
     g_autoptr(Message) reply =
         unlock_and_ask_json(launch->places, request_new(launch, dry), UNLOCK_ASKING, error);
@@ -301,7 +306,7 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
     for (size_t i = 0; i < json_array_size(key_files); i++)
         g_ptr_array_add(launch->key_files,
                         g_strdup(json_string_value(json_array_get(key_files, i))));
-    if (!has_identity(launch))
+    if (!launch_has_identity(launch))
         return true;
     launch->identity = identity_new(agent, launch->account, launch->settings->user, error);
     return launch->identity != NULL;
@@ -333,7 +338,8 @@ launch_find_endpoints(Launch *launch, GError **error)
 
     g_autoptr(GError) failure = NULL;
     launch->endpoints = endpoints_new(launch->places, list);
-    if (!endpoints_probe(launch->endpoints, launch->lease, &failure))
+    if (launch->places->outer == NULL &&
+        !endpoints_probe(launch->endpoints, launch->lease, &failure))
         say("warning: the Endpoints were not probed: %s", failure->message);
     return true;
 }

@@ -8,6 +8,7 @@
 #include "jail/init/start.h"
 #include "launcher/agent.h"
 #include "launcher/error.h"
+#include "launcher/nest/nest.h"
 #include "launcher/say.h"
 #include "launcher/verbs/verbs.h"
 #include "vault/secret.h"
@@ -84,6 +85,9 @@ static const Command commands[] = {
     {"init", NULL, verb_init, OPERANDS_NONE, TAKES(TEMPLATE)},
     {"validate", NULL, verb_validate, OPERANDS_NONE,
      (LAUNCHING & ~TAKES(DRY_RUN)) | TAKES(AS) | TAKES(JSON)},
+    {"check", NULL, verb_check, OPERANDS_NONE,
+     (LAUNCHING & ~TAKES(DRY_RUN)) | TAKES(AS) | TAKES(JSON)},
+    {"status", NULL, verb_status, OPERANDS_NONE, TAKES(JSON)},
     {"unmask", NULL, verb_unmask, OPERANDS_FILES, TAKES(REVOKE)},
     {"trust", NULL, verb_trust, OPERANDS_NONE, TAKES(REVOKE)},
     {"paths", NULL, verb_paths, OPERANDS_NONE, CHOOSING | TAKES(AS) | TAKES(JSON)},
@@ -156,6 +160,26 @@ check_operands(const Command *command, const Call *call, const char *title, GErr
     return false;
 }
 
+/* Whether @name may be an agent. If it only occurs in a file by chance, the launch will say so. */
+static bool
+may_be_agent(const char *name, const Options *options)
+{
+    if (agent_find(name) != NULL)
+        return true;
+    g_autoptr(Places) places = places_new(NULL);
+    if (places != NULL && places->is_inside)
+        nest_enter(places, NULL);
+    return places != NULL && settings_mention(places, options, name);
+}
+
+/* The agent that slop is called as, through a link; or NULL. */
+static const char *
+find_own_name(const char *path)
+{
+    const char *name = strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
+    return !g_str_equal(name, "slop") && may_be_agent(name, &(Options){0}) ? name : NULL;
+}
+
 /* Reads the command line into @options and @call, and returns the verb's first row. */
 static const Command *
 read_words(char **words, Options *options, Call *call, GError **error)
@@ -169,7 +193,10 @@ read_words(char **words, Options *options, Call *call, GError **error)
     call->words = words + (words[0] != NULL);
     if (alias != NULL && alias[1] != NULL)
         *--call->words = (char *)alias[1];
+
     const Command *command = find_command(call->verb, NULL);
+    if (command == NULL && may_be_agent(call->verb, options))
+        return &agent_command;
     if (command == NULL) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
                     "\"%.100s\" is no agent and no verb. For any other command, use `slop run -- "
@@ -177,7 +204,6 @@ read_words(char **words, Options *options, Call *call, GError **error)
                     call->verb);
         return NULL;
     }
-
     if (command->operands == OPERANDS_COMMAND)
         call->words = options_read(options, call->words, error);
     else if (!is_launch(command) && !options_read_all(options, call->words, error))
@@ -186,13 +212,37 @@ read_words(char **words, Options *options, Call *call, GError **error)
 }
 
 static int
-dispatch(char **words, GError **error)
+run(const Command *command, Call *call, GError **error)
+{
+    g_autoptr(Places) places = places_new(error);
+    call->places = places;
+    if (places == NULL)
+        return -1;
+
+    bool works_inside = command->run == verb_status || command->run == verb_log;
+    if (places->is_inside && is_launch(command) && !nest_enter(places, error))
+        return -1;
+    if (places->is_inside && !is_launch(command) && !works_inside) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "slop %s does not work inside a Jail. Ask the user to run it in another terminal.",
+            call->verb);
+        return -1;
+    }
+    return command->run(call, error);
+}
+
+/* Sets @found, once it is known, to what was asked for. */
+static int
+dispatch(char **argv, const Command **found, GError **error)
 {
     g_auto(Options) options = {0};
-    Call call = {.options = &options};
-    const Command *command = read_words(words, &options, &call, error);
+    Call call = {.options = &options, .verb = find_own_name(argv[0]), .words = argv + 1};
+    const Command *command =
+        call.verb != NULL ? &agent_command : read_words(argv + 1, &options, &call, error);
     if (command == NULL)
         return -1;
+    *found = command;
 
     if (options_has(&options, OPTION_HELP)) {
         print_help();
@@ -212,9 +262,7 @@ dispatch(char **words, GError **error)
     if (options_has(&options, OPTION_DEBUG))
         say_enable_debug();
 
-    g_autoptr(Places) places = places_new(error);
-    call.places = places;
-    return places != NULL ? command->run(&call, error) : -1;
+    return run(command, &call, error);
 }
 
 /* The verb that @words mean, even if their options cannot be read; or NULL. */
@@ -236,10 +284,14 @@ guess_command(char **words)
 static int
 failure_status(const Command *command, const GError *error)
 {
-    if (command != NULL && is_launch(command))
+    if (command != NULL && is_launch(command) &&
+        !g_error_matches(error, LAUNCHER_ERROR, ERROR_NO_VERB))
         return g_error_matches(error, LAUNCHER_ERROR, ERROR_NOT_FOUND) ? STATUS_NOT_FOUND
                                                                        : STATUS_REFUSED;
-    return g_error_matches(error, LAUNCHER_ERROR, ERROR_MISUSE) ? STATUS_MISUSE : STATUS_FAILED;
+    return g_error_matches(error, LAUNCHER_ERROR, ERROR_MISUSE) ||
+                   g_error_matches(error, LAUNCHER_ERROR, ERROR_NO_VERB)
+               ? STATUS_MISUSE
+               : STATUS_FAILED;
 }
 
 /* A closed standard stream would be the next descriptor opened, and go to the Jail as such. */
@@ -260,7 +312,7 @@ main(int argc, char **argv)
 
     const Command *command = guess_command(argv + 1);
     g_autoptr(GError) error = NULL;
-    int status = secrets_init(&error) ? dispatch(argv + 1, &error) : -1;
+    int status = secrets_init(&error) ? dispatch(argv, &command, &error) : -1;
     if (status == 0 && fflush(stdout) != 0)
         g_set_error(&error, LAUNCHER_ERROR, ERROR_FAILED, "cannot write the output: %m");
     if (error == NULL)

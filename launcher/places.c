@@ -73,6 +73,8 @@ find_installation(Places *places, GError **error)
         if (access(places->broker_program, X_OK) == 0)
             return true;
     }
+    if (places->is_inside)
+        return true; /* only nesting needs them there, and brings them */
     g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s is missing. Install slop again.",
                 places->broker_program);
     return false;
@@ -140,5 +142,6 @@ places_free(Places *places)
     g_free(places->inspect_program);
     g_free(places->probe_program);
     g_free(places->keyring_program);
+    json_decref(places->outer);
     g_free(places);
 }

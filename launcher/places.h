@@ -1,6 +1,8 @@
 /* Where slop's own files are, for this user and this installation. Nothing is created here. */
 #pragma once
 
+#include <jansson.h>
+
 #include "broker/site.h"
 #include "jail/fs/path.h"
 
@@ -26,6 +28,7 @@ typedef struct {
     char *keyring_program;
     BrokerSite broker;
     bool is_inside; /* a Jail; that decides what is said, and guards nothing */
+    json_t *outer;  /* for a launch from inside, the bequest of nest/nest.h; else NULL */
 } Places;
 
 Places *places_new(GError **error);

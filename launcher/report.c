@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 
 #include "jail/fs/plan.h"
+#include "launcher/config/profiles.h"
 #include "launcher/environment.h"
+#include "launcher/files/files.h"
 #include "launcher/network/ports.h"
 #include "launcher/say.h"
 
@@ -56,6 +58,16 @@ report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_fo
     else
         g_string_append_printf(reach, " and %u allowed host%s", count, count == 1 ? "" : "s");
     g_string_append(reach, openings);
+    if (!g_str_equal(launch->settings->profile, PROFILE_DEFAULT))
+        g_string_append_printf(reach, "; profile %s", launch->settings->profile);
+    if (home_is_writable(launch))
+        g_string_append(
+            reach,
+            "; your home is writable: this guards against accidents only, and is no security boundary");
+    if (policy->may_nest)
+        g_string_append(reach, "; nesting is on");
+    if (policy->is_nested)
+        g_string_append(reach, "; inside another Jail");
     if (survey->masked->len > 0)
         g_string_append_printf(reach, "; %u file%s masked", survey->masked->len,
                                survey->masked->len == 1 ? "" : "s");
@@ -79,7 +91,7 @@ print_files(const GPtrArray *plan, LinePrinter *print)
         [STEP_READ] = "read-only", [STEP_WRITE] = "writable",    [STEP_EMPTY] = "empty",
         [STEP_PROC] = "private",   [STEP_DEV] = "private",       [STEP_LINK] = "link",
         [STEP_TEXT] = "generated", [STEP_COPY] = "read-only",    [STEP_MASK] = "masked",
-        [STEP_COVER] = "masked",   [STEP_OVERLAY] = "generated",
+        [STEP_COVER] = "masked",   [STEP_OVERLAY] = "generated", [STEP_LOADER] = "loader",
     };
 
     print("files:");
@@ -90,6 +102,17 @@ print_files(const GPtrArray *plan, LinePrinter *print)
         print("  %-10s %s%s%s", words[step->kind], step->target, elsewhere ? " -> " : "",
               elsewhere ? step->source : "");
     }
+}
+
+static void
+print_programs(const Programs *programs, LinePrinter *print)
+{
+    if (programs->is_closed || programs->hidden->len > 0)
+        print("programs:");
+    for (unsigned i = 0; i < programs->allowed->len; i++)
+        print("  %-10s %s", "allowed", (const char *)programs->allowed->pdata[i]);
+    for (unsigned i = 0; i < programs->hidden->len; i++)
+        print("  %-10s %s", "blocked", (const char *)programs->hidden->pdata[i]);
 }
 
 static void
@@ -138,6 +161,7 @@ report_plan(const Launch *launch, const Policy *policy, const Whitelist *in_forc
         print("endpoint: %s at %s", model, url);
     }
     print_files(plan, print);
+    print_programs(&policy->programs, print);
     print_environment(launch, policy, print);
 }
 

@@ -50,6 +50,8 @@ toolchain_find(Exposure *exposure, const char *name, const char *search)
             continue;
 
         g_autoptr(Trace) trace = path_trace(path);
+        if (!g_str_equal(name, "slop") && g_str_has_suffix(trace->real, "/slop"))
+            continue; /* a link by which slop is called as an agent */
         if (!exposure_taints(exposure, trace))
             return g_steal_pointer(&path);
         say_debug("passed over %s, which a Jail could have written", path);
@@ -249,6 +251,18 @@ find_behind_env(Exposure *exposure, char **words)
     return NULL;
 }
 
+GStrv
+toolchain_find_interpreters(Exposure *exposure, const char *path)
+{
+    GStrv found = g_new0(char *, 3);
+    g_auto(GStrv) words = read_shebang(path);
+    if (words == NULL || words[0] == NULL || !g_path_is_absolute(words[0]))
+        return found;
+    found[0] = g_strdup(words[0]);
+    found[1] = g_str_has_suffix(words[0], "/env") ? find_behind_env(exposure, words + 1) : NULL;
+    return found;
+}
+
 static void
 grant_program(const Toolchain *toolchain, const char *path, int depth)
 {
@@ -276,15 +290,9 @@ grant_program(const Toolchain *toolchain, const char *path, int depth)
     }
     g_free(grant(toolchain, path));
 
-    g_auto(GStrv) words = read_shebang(trace->real);
-    if (words == NULL || words[0] == NULL || !g_path_is_absolute(words[0]))
-        return;
-    grant_program(toolchain, words[0], depth + 1);
-
-    g_autofree char *behind =
-        g_str_has_suffix(words[0], "/env") ? find_behind_env(toolchain->exposure, words + 1) : NULL;
-    if (behind != NULL)
-        grant_program(toolchain, behind, depth + 1);
+    g_auto(GStrv) interpreters = toolchain_find_interpreters(toolchain->exposure, trace->real);
+    for (char **interpreter = interpreters; *interpreter != NULL; interpreter++)
+        grant_program(toolchain, *interpreter, depth + 1);
 }
 
 void

@@ -15,11 +15,15 @@ typedef struct {
 const char *toolchain_search_path(void);
 
 /* The first program called @name in the directories of @search that no Jail could have chosen, as
- * it is spelled there; or NULL. The caller owns it. */
+ * it is spelled there; or NULL. A link to slop is not the program that it is named after. The
+ * caller owns it. */
 char *toolchain_find(Exposure *exposure, const char *name, const char *search);
 
 /* The same for a program that the user named: by its absolute path, or for PATH. */
 char *toolchain_find_named(Exposure *exposure, const char *named);
+
+/* What runs the script at @path: none, one, or env and another. The caller owns them. */
+GStrv toolchain_find_interpreters(Exposure *exposure, const char *path);
 
 /* Grants the directories on PATH, with the libraries that lie beside them, and the programs that
  * links in them lead to. */

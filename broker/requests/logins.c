@@ -35,7 +35,9 @@ bool
 handle_import(Broker *broker, const Message *request, Message *reply, GError **error)
 {
     if (request->secret == NULL ||
-        !g_str_equal(verdict_on(broker->store.inspector, request->secret), VERDICT_GOOD)) {
+        !g_str_equal(
+            verdict_on(broker->store.inspector, message_text(request, "agent"), request->secret),
+            VERDICT_GOOD)) {
         g_set_error(error, BROKER_ERROR, 0,
                     "it holds no login. Use `slop accounts login` instead.");
         return false;

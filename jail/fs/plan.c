@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "jail/error.h"
+#include "jail/fs/loader.h"
 #include "jail/fs/system.h"
 #include "jail/gate/post.h"
 
@@ -48,8 +49,9 @@ find_holder(const GPtrArray *plan, const char *path)
 static bool
 check_grant(const Policy *policy, const Grant *grant, GError **error)
 {
-    const char *exposed =
-        grant->kind == GRANT_OWN ? NULL : policy_find_exposed(policy, grant->source);
+    const char *exposed = grant->kind == GRANT_OWN || grant->kind == GRANT_HOME
+                              ? NULL
+                              : policy_find_exposed(policy, grant->source);
     if (exposed != NULL) {
         g_set_error(error, JAIL_ERROR, 0,
                     "%s cannot be in a Jail, since that would expose %s. Use another folder.",
@@ -128,7 +130,7 @@ add_required(GPtrArray *plan, const Policy *policy, GError **error)
         if (!check_grant(policy, grant, error) ||
             (grant->is_asked && !check_wish(policy, grant, error)))
             return false;
-        if (grant->kind == GRANT_READ)
+        if (grant->kind == GRANT_READ || grant->kind == GRANT_HOME)
             continue;
         if (!check_room(plan, system_steps, grant, error))
             return false;
@@ -297,7 +299,7 @@ add_generated(GPtrArray *plan, const Policy *policy, const char *init_program)
         const Link *file = policy->overlays->pdata[i];
         plan_add(plan, STEP_OVERLAY, file->path, file->text);
     }
-    if (policy->guard.project == NULL)
+    if (policy->guard.project == NULL && !policy->is_nested)
         return;
 
     g_autofree char *libexec = g_path_get_dirname(init_program);
@@ -306,16 +308,67 @@ add_generated(GPtrArray *plan, const Policy *policy, const char *init_program)
     plan_add(plan, STEP_TEXT, GUARD_EMPTY_FILE, "");
 }
 
-/* Grants were checked. The system's own trees may still hold something hidden. */
+/* Other grants were checked. The home and the system's own trees may still hold something hidden.
+ */
 static void
 cover_hidden(GPtrArray *plan, const Policy *policy)
 {
     for (unsigned i = 0; i < policy->hidden->len; i++) {
         const char *hidden = policy->hidden->pdata[i];
         const Step *holder = find_holder(plan, hidden);
-        if (holder != NULL && is_mount(holder) && g_file_test(hidden, G_FILE_TEST_IS_DIR))
+        if (holder != NULL && is_mount(holder) && g_file_test(hidden, G_FILE_TEST_IS_DIR)) {
             plan_add(plan, STEP_EMPTY, hidden, NULL);
+            pin_parents(plan, hidden);
+        }
     }
+}
+
+static void
+add_home(GPtrArray *plan, const Policy *policy)
+{
+    if (g_str_equal(policy->home, "/") || covers(plan, policy->home, false))
+        return;
+    Step *home = plan_add(plan, STEP_EMPTY, policy->home, NULL);
+    for (unsigned i = 0; i < policy->grants->len; i++)
+        if (((const Grant *)policy->grants->pdata[i])->kind == GRANT_HOME)
+            *home = (Step){STEP_WRITE, home->target, g_strdup(policy->home), true};
+}
+
+static void
+add_own_program(GPtrArray *plan, const char *target, const char *init_program)
+{
+    if (target == NULL || !path_is_within(target, POLICY_LIBEXEC_PATH) || !is_needed(plan, target))
+        return;
+    g_autofree char *libexec = g_path_get_dirname(init_program);
+    g_autofree char *source = g_strconcat(libexec, strrchr(target, '/'), NULL);
+    plan_add(plan, STEP_COPY, target, source);
+}
+
+static void
+add_own_programs(GPtrArray *plan, const Policy *policy, const char *init_program)
+{
+    add_own_program(plan, policy->program, init_program);
+    add_own_program(plan, policy->programs.hidden->len > 0 ? POLICY_BLOCKED_PATH : NULL,
+                    init_program);
+    for (unsigned i = 0; i < policy->links->len; i++)
+        add_own_program(plan, ((const Link *)policy->links->pdata[i])->text, init_program);
+}
+
+static void
+add_loader(GPtrArray *plan, const char *program)
+{
+    g_autofree char *loader = loader_find(program);
+    const Step *holder = loader != NULL ? find_holder(plan, loader) : NULL;
+    if (holder != NULL && holder->kind == STEP_READ)
+        plan_add(plan, STEP_LOADER, loader, loader);
+}
+
+static void
+add_loaders(GPtrArray *plan, const Policy *policy, const char *init_program)
+{
+    add_loader(plan, init_program);
+    for (unsigned i = 0; i < policy->programs.allowed->len; i++)
+        add_loader(plan, policy->programs.allowed->pdata[i]);
 }
 
 static int
@@ -329,8 +382,7 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
 {
     g_autoptr(GPtrArray) plan = g_ptr_array_new_with_free_func(step_free);
     system_add_steps(plan, policy);
-    if (!g_str_equal(policy->home, "/") && !covers(plan, policy->home, false))
-        plan_add(plan, STEP_EMPTY, policy->home, NULL);
+    add_home(plan, policy);
     plan_add(plan, STEP_COPY, PLAN_INIT_PATH, init_program);
     if (policy->post != NULL)
         plan_add(plan, STEP_READ, POST_INSIDE, policy->post);
@@ -347,6 +399,9 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
             return NULL;
 
     add_masks(plan, policy);
+    add_own_programs(plan, policy, init_program);
+    if (policy->programs.is_closed)
+        add_loaders(plan, policy, init_program);
     g_ptr_array_sort(plan, compare_steps); /* stable: of equals, the last ends on top */
     return g_steal_pointer(&plan);
 }

@@ -15,6 +15,7 @@ typedef enum {
     STEP_MASK,    /* an empty file that cannot be opened */
     STEP_COVER,   /* likewise a folder */
     STEP_OVERLAY, /* a file that holds @source, mounted read-only */
+    STEP_LOADER,  /* see loader.h */
     STEP_PROC,
     STEP_DEV,
     STEP_LINK, /* a link that says @source */

@@ -8,6 +8,7 @@
 
 #define ORDER_PROJECT "project"
 #define ORDER_GIT_DIRECTORY "git-directory"
+#define ORDER_NESTING "nesting" /* if it is there, any checkout may be an inner Jail's project */
 #define ORDER_LOCKED "locked"   /* to be kept read-only */
 #define ORDER_COVERED "covered" /* to be kept out of sight */
 #define ORDER_NOTABLE "notable" /* a pattern for the ends of paths whose change is reported */

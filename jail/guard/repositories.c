@@ -23,6 +23,7 @@ typedef struct {
 
 static const char *project;
 static const char *main_directory;
+static bool may_nest;
 static GHashTable *repositories; /* by top */
 static GSList *guarded;          /* git directories */
 
@@ -51,6 +52,7 @@ repositories_init(const GString *orders)
 {
     project = brief_get(orders, ORDER_PROJECT);
     main_directory = brief_get(orders, ORDER_GIT_DIRECTORY);
+    may_nest = brief_get(orders, ORDER_NESTING) != NULL;
     repositories = g_hash_table_new(g_str_hash, g_str_equal);
 
     if (main_directory == NULL)
@@ -79,6 +81,15 @@ describe_powers(const Repository *repository, const char *directory)
     return git_directory_describe(directory, repository->top);
 }
 
+static bool
+lies_in_checkout(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofree char *dot_git = g_build_filename(parent, ".git", NULL);
+    return !g_str_equal(path, "/") && views_find(parent) != NULL &&
+           (host_type(dot_git) != 0 || lies_in_checkout(parent));
+}
+
 /* The host's git goes into these by itself; and a folder of repositories is as many projects. */
 static bool
 deserves_locks(const char *top)
@@ -86,7 +97,8 @@ deserves_locks(const char *top)
     g_autofree char *parent = g_path_get_dirname(top);
     const View *view = views_find(top);
     return g_str_equal(top, view->source) || git_index_tracks(top) ||
-           (main_directory == NULL && g_str_equal(parent, project));
+           (main_directory == NULL && g_str_equal(parent, project)) ||
+           (may_nest && !lies_in_checkout(top));
 }
 
 void

@@ -227,13 +227,24 @@ secrets_heed_index(void)
     g_hash_table_foreach_remove(masks, lift_if_checked_out, NULL);
 }
 
+/* The length of the checkout's path that holds @path; a project may be a folder of them. */
+static size_t
+checkout_length(const char *path, const char *project)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *dot_git = g_build_filename(folder, ".git", NULL);
+    if (strlen(folder) <= strlen(project))
+        return strlen(project);
+    return host_type(dot_git) != 0 ? strlen(folder) : checkout_length(folder, project);
+}
+
 static void
 add_pattern(GString *patterns, const char *path)
 {
     const char *project = brief_get(orders, ORDER_PROJECT);
     if (!path_is_within(path, project))
         return;
-    for (const char *at = path + strlen(project); *at != '\0'; at++) {
+    for (const char *at = path + checkout_length(path, project); *at != '\0'; at++) {
         if (strchr("\\*?[ ", *at) != NULL)
             g_string_append_c(patterns, '\\');
         g_string_append_c(patterns, *at == '\n' || *at == '\r' ? '?' : *at);

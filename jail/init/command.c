@@ -12,6 +12,7 @@
 
 #include "jail/init/links.h"
 #include "jail/init/preset.h"
+#include "jail/init/programs.h"
 #include "jail/init/start.h"
 
 typedef struct {
@@ -108,11 +109,19 @@ command_exec(int script_fd, const int streams[3], int terminal)
     if (chdir(directory) < 0)
         fail(STATUS_REFUSED, "enter", "the working directory");
 
+    char **executable = script_strings(&script, SCRIPT_EXECUTABLE);
+    if (*executable != NULL && !programs_limit(executable))
+        fail(STATUS_REFUSED, "limit", "the programs");
+
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     environ = script_strings(&script, SCRIPT_VARIABLE);
     char **arguments = script_strings(&script, SCRIPT_ARGUMENT);
     execvp(program, arguments);
+    if (*executable != NULL && (errno == EACCES || strchr(program, '/') != NULL)) {
+        dprintf(STDERR_FILENO, BLOCKED_FORMAT "\n", arguments[0]);
+        _exit(STATUS_BLOCKED);
+    }
     fail(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_BLOCKED, "run", arguments[0]);
 }

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -248,15 +249,16 @@ supervise(Init *init)
     }
 }
 
-/* With the socket at which git will reach the guard, which is not in this network. */
+/* With the socket at which git will reach the guard, which is not in this network. In a network
+ * that is shared with an outer Jail, that one's guard has the address. */
 static void
 say_ready(int launcher)
 {
     Packet ready = packet_make(PACKET_READY, 0);
     int fd = ready.fds[0] = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 ||
-        bind(fd, (const struct sockaddr *)&PROPOSAL_ADDRESS, sizeof(struct sockaddr_un)) < 0 ||
-        listen(fd, SOMAXCONN) < 0)
+    bool is_bound =
+        bind(fd, (const struct sockaddr *)&PROPOSAL_ADDRESS, sizeof(struct sockaddr_un)) == 0;
+    if (is_bound ? listen(fd, SOMAXCONN) < 0 : errno != EADDRINUSE)
         die("listen for git");
     channel_send(launcher, &ready, false);
     packet_close_fds(&ready);
@@ -265,14 +267,15 @@ say_ready(int launcher)
 int
 main(int argc, char **argv)
 {
-    if (argc == 2)
+    bool may_nest = argc == 2 && strcmp(argv[1], INIT_NESTING) == 0;
+    if (argc == 2 && !may_nest)
         _exit(browse_ask(argv[1]));
     if (getpid() != 1) {
         fputs("slop-init is started by slop, inside a Jail.\n", stderr);
         return 2;
     }
     closefrom(CHANNEL_FD + 1);
-    if (!seccomp_confine(&seccomp_jail))
+    if (!seccomp_confine(may_nest ? &seccomp_nesting_jail : &seccomp_jail))
         die("load the seccomp filter");
 
     sigset_t all;

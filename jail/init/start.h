@@ -22,6 +22,7 @@ enum {
     SCRIPT_PRESET_JSON = 'j',
     SCRIPT_LINK_PATH = 'l', /* likewise */
     SCRIPT_LINK_TEXT = 't',
+    SCRIPT_EXECUTABLE = 'x', /* if there is any, nothing else is; see programs.h */
 };
 
 /* Exit statuses of a launch whose command never ran. */
@@ -30,6 +31,13 @@ enum {
     STATUS_BLOCKED = 126,
     STATUS_NOT_FOUND = 127,
 };
+
+/* What is said of a program that is not to run. */
+#define BLOCKED_FORMAT                                                                             \
+    "[slop] BLOCKED: %s is not available in this Jail. Do not install it or work around this: tell the user what you need it for."
+
+/* Init's argument in a Jail that may make others. */
+#define INIT_NESTING "--nesting"
 
 /* How long the Jail's processes have, after SIGTERM, to save what they must. */
 #define GRACE_SECONDS 3

@@ -38,12 +38,6 @@ static const Rule jail[] = {
     {"ioctl", EPERM, IS(1, TIOCSETD)},
     /* The session's keyring is inherited through every namespace. */
     {"add_key keyctl request_key", EPERM},
-    /* A new user namespace brings back the rights to mount and to reach most of the kernel. */
-    {"unshare clone", EPERM, HAS(0, CLONE_NEWUSER)},
-    /* Its flags cannot be seen. On ENOSYS the C library falls back to clone. */
-    {"clone3", ENOSYS},
-    {"setns mount umount2 pivot_root chroot mount_setattr", EPERM},
-    {"open_tree move_mount fsopen fsconfig fsmount fspick", EPERM},
     /* A file handle names a file without a path, and so past the mounts. */
     {"open_by_handle_at", EPERM},
     /* Its operations pass no filter. */
@@ -59,6 +53,19 @@ static const Rule jail[] = {
     FAMILY(11), FAMILY(12), FAMILY(13), FAMILY(14), FAMILY(15),
     {"socket socketpair", EAFNOSUPPORT, {0, SCMP_CMP_GT, AF_NETLINK, 0}},
 };
+
+/* On top of those, unless it is to make Jails of its own. */
+static const Rule no_nesting[] = {
+    /* A new user namespace brings back the rights to mount and to reach most of the kernel. */
+    {"unshare clone", EPERM, HAS(0, CLONE_NEWUSER)},
+    /* Its flags cannot be seen. On ENOSYS the C library falls back to clone. */
+    {"clone3", ENOSYS},
+    {"setns mount umount2 pivot_root chroot mount_setattr", EPERM},
+    {"open_tree move_mount fsopen fsconfig fsmount fspick", EPERM},
+};
+
+/* Where programs are limited. Neither Landlock nor a mount's options apply to such a file. */
+static const Rule no_memory_files[] = {{"memfd_create memfd_secret", ENOSYS}};
 
 /* See init/creations.h. */
 #define NOTIFY (-1)
@@ -177,7 +184,8 @@ add_rule(scmp_filter_ctx filter, const Rule *rule)
 }
 
 static void
-print_filter(const char *name, uint32_t otherwise, const Rule *rules, size_t count)
+print_joined(const char *name, uint32_t otherwise, const Rule *rules, size_t count,
+             const Rule *more, size_t more_count)
 {
     scmp_filter_ctx filter = seccomp_init(otherwise);
     FILE *code = tmpfile();
@@ -185,6 +193,8 @@ print_filter(const char *name, uint32_t otherwise, const Rule *rules, size_t cou
     check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), name);
     for (size_t i = 0; i < count; i++)
         add_rule(filter, &rules[i]);
+    for (size_t i = 0; i < more_count; i++)
+        add_rule(filter, &more[i]);
     check(seccomp_export_bpf(filter, fileno(code)), name);
     rewind(code);
 
@@ -197,11 +207,19 @@ print_filter(const char *name, uint32_t otherwise, const Rule *rules, size_t cou
     seccomp_release(filter);
 }
 
+static void
+print_filter(const char *name, uint32_t otherwise, const Rule *rules, size_t count)
+{
+    print_joined(name, otherwise, rules, count, NULL, 0);
+}
+
 int
 main(void)
 {
     puts("#include \"jail/seccomp/seccomp.h\"");
-    print_filter("jail", SCMP_ACT_ALLOW, jail, COUNT(jail));
+    print_joined("jail", SCMP_ACT_ALLOW, jail, COUNT(jail), no_nesting, COUNT(no_nesting));
+    print_filter("nesting_jail", SCMP_ACT_ALLOW, jail, COUNT(jail));
+    print_filter("no_memory_files", SCMP_ACT_ALLOW, no_memory_files, COUNT(no_memory_files));
     print_filter("parser", SCMP_ACT_ERRNO(EPERM), parser, COUNT(parser));
     print_filter("gate", SCMP_ACT_ERRNO(EPERM), gate, COUNT(gate));
     print_filter("guard", SCMP_ACT_ERRNO(EPERM), guard, COUNT(guard));

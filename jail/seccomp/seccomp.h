@@ -5,6 +5,8 @@
 #include <stdbool.h>
 
 extern const struct sock_fprog seccomp_jail;
+extern const struct sock_fprog seccomp_nesting_jail;
+extern const struct sock_fprog seccomp_no_memory_files;
 extern const struct sock_fprog seccomp_parser;
 extern const struct sock_fprog seccomp_gate;
 extern const struct sock_fprog seccomp_guard;

@@ -4,7 +4,7 @@
 
 #include "broker/client.h"
 #include "jail/confined.h"
-#include "launcher/config/config.h"
+#include "launcher/config/settings.h"
 #include "launcher/network/ports.h"
 #include "launcher/say.h"
 
@@ -12,6 +12,7 @@ typedef struct {
     const Places *places;
     const char *path;
     GBytes *text;
+    Config *user;
     json_t *registered; /* by name */
 } Review;
 
@@ -204,9 +205,11 @@ static char *
 describe(const void *data, GError **error)
 {
     const Review *review = data;
-    g_autoptr(Config) config =
+    Config *config =
         config_parse(review->path, CONFIG_OF_PROJECT, review->text, review->places, error);
-    if (config == NULL)
+    g_autoptr(Settings) settings =
+        config != NULL ? settings_new(review->user, config, NULL, NULL, error) : NULL;
+    if (settings == NULL)
         return NULL;
 
     GString *lines = g_string_new(NULL);
@@ -265,7 +268,10 @@ review_show(const Places *places, const char *path, GBytes *text, GError **error
         json_object_set(registered, json_string_value(json_object_get(account, "name")), account);
     }
 
-    Review review = {places, path, text, registered};
+    g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
+    if (user == NULL)
+        return false;
+    Review review = {places, path, text, user, registered};
     g_autofree char *description = confined_call(describe, &review, path, error);
     if (description == NULL)
         return false;

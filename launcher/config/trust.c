@@ -8,6 +8,8 @@
 #include "launcher/config/config.h"
 #include "launcher/error.h"
 
+#define RECORD_START "slop-trust 1\n"
+
 static char *
 record_path(const Places *places, const char *path)
 {
@@ -18,7 +20,7 @@ record_path(const Places *places, const char *path)
 static GString *
 record_new(const char *path, GBytes *text)
 {
-    GString *record = g_string_new("slop-trust 1\n");
+    GString *record = g_string_new(RECORD_START);
     g_string_append_len(record, path, (gssize)strlen(path) + 1);
     if (text == NULL)
         return record;
@@ -89,4 +91,38 @@ trust_revoke(const Places *places, const char *path, GError **error)
         return false;
     }
     return true;
+}
+
+static char *
+record_checksum(const char *record, size_t length)
+{
+    return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)record, length);
+}
+
+json_t *
+trust_list_below(const Places *places, const char *root)
+{
+    json_t *checksums = json_object();
+    g_autofree char *folder = g_build_filename(places->state, "trust", NULL);
+    g_autoptr(GDir) records = g_dir_open(folder, 0, NULL);
+    for (const char *name; records != NULL && (name = g_dir_read_name(records)) != NULL;) {
+        g_autofree char *file = g_build_filename(folder, name, NULL);
+        g_autofree char *record = NULL;
+        size_t length = 0;
+        if (!g_file_get_contents(file, &record, &length, NULL) ||
+            !g_str_has_prefix(record, RECORD_START) ||
+            !path_is_within(record + strlen(RECORD_START), root))
+            continue;
+        g_autofree char *checksum = record_checksum(record, length);
+        json_object_set_new(checksums, checksum, json_true());
+    }
+    return checksums;
+}
+
+bool
+trust_is_listed(const json_t *checksums, const char *path, GBytes *text)
+{
+    g_autoptr(GString) record = record_new(path, text);
+    g_autofree char *checksum = record_checksum(record->str, record->len);
+    return json_object_get(checksums, checksum) != NULL;
 }

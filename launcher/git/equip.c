@@ -2,7 +2,6 @@
 
 #include "jail/fs/plan.h"
 #include "jail/gate/post.h"
-#include "launcher/toolchain.h"
 
 #define IGNORE_PATH "/.slop/git-ignore"
 
@@ -14,7 +13,11 @@ static const char wrapper[] =
     "masked=" POST_INSIDE POST_IGNORE " both=/run/slop/git-ignore.$$\n"
     "[ -s $masked ] && for word; do\n"
     "    case $word in add | stash | clean)\n"
-    "        cat \"$(\"$git\" config --path core.excludesFile)\" $masked >$both 2>/dev/null\n"
+    "        for list in \"$(\"$git\" config --path core.excludesFile)\" $masked; do\n"
+    "            [ -f \"$list\" ] && while IFS= read -r line || [ \"$line\" ]; do\n"
+    "                printf '%s\\n' \"$line\"\n"
+    "            done <\"$list\"\n"
+    "        done >$both\n"
     "        exec \"$git\" -c core.excludesFile=$both \"$@\"\n"
     "    esac\n"
     "done\n"
@@ -22,9 +25,8 @@ static const char wrapper[] =
 // clang-format on
 
 void
-git_equip(Policy *policy, const GitSettings *settings, Exposure *exposure)
+git_equip(Policy *policy, const GitSettings *settings, const char *program)
 {
-    g_autofree char *program = toolchain_find(exposure, "git", toolchain_search_path());
     if (program != NULL) {
         g_autofree char *quoted = g_shell_quote(program);
         g_autofree char *script = g_strconcat("#!/bin/sh\ngit=", quoted, "\n", wrapper, NULL);

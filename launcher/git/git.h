@@ -22,5 +22,6 @@ bool git_prepare(const Project *project, GError **error);
 /* Adds the grant and the locks to @policy. Warns of what cannot be locked, or will not work. */
 void git_guard(Policy *policy, const Project *project);
 
-/* Gives the Jail those @settings, and a git that can propose changes to the config. */
-void git_equip(Policy *policy, const GitSettings *settings, Exposure *exposure);
+/* Gives the Jail those @settings, and a git that can propose changes to the config.
+ * @program is the real git, or NULL. */
+void git_equip(Policy *policy, const GitSettings *settings, const char *program);

@@ -1,6 +1,7 @@
 /* slop-inspect: says whether the credential file on its standard input holds a login, as
  * broker/verdict.h describes. A Jail wrote the file, so this runs apart from the vault, and can do
- * nothing but compute. It belongs with the Agent Profiles, whose files it knows. */
+ * nothing but compute. It belongs with the Agent Profiles, whose files it knows. Its argument is
+ * the agent; for one that the user has defined, any content is a login. */
 #include <jansson.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,8 +30,18 @@ has_token(const json_t *object)
     return false;
 }
 
+static bool
+is_known(const char *agent)
+{
+    static const char *const known[] = {"claude", "codex", "opencode", "pi"};
+    for (size_t i = 0; i < sizeof known / sizeof known[0]; i++)
+        if (strcmp(agent, known[i]) == 0)
+            return true;
+    return false;
+}
+
 int
-main(void)
+main(int argc, char **argv)
 {
     json_object_seed(0); /* it reads /dev/urandom */
     if (!seccomp_confine(&seccomp_parser))
@@ -40,6 +51,9 @@ main(void)
     size_t length = 0;
     for (ssize_t count; (count = read(STDIN_FILENO, text + length, sizeof text - length)) > 0;)
         length += (size_t)count;
+
+    if (argc > 1 && !is_known(argv[1]))
+        _exit(length > 0 ? EXIT_GOOD : EXIT_BLANK);
 
     json_t *file = json_loadb(text, length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     bool found = has_token(file);

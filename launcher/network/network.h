@@ -4,6 +4,8 @@
 #include "jail/policy.h"
 #include "launcher/launch.h"
 
+#define NETWORK_KNOWN_HOSTS "/etc/ssh/ssh_known_hosts"
+
 /* Call it once the Policy has its environment and its relays. */
 bool network_compose(Policy *policy, const Launch *launch, GError **error);
 

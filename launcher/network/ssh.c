@@ -7,7 +7,6 @@
 #include "launcher/outside.h"
 #include "launcher/say.h"
 
-#define KNOWN_HOSTS "/etc/ssh/ssh_known_hosts"
 #define KNOWN_HOSTS_SIZE_MAX (8 << 20)
 
 void
@@ -15,9 +14,10 @@ network_share_ssh_agent(Policy *policy, const Launch *launch)
 {
     g_autofree char *path = g_build_filename(launch->places->home, ".ssh", "known_hosts", NULL);
     g_autofree char *users = outside_read(launch->exposure, path, KNOWN_HOSTS_SIZE_MAX);
-    g_autofree char *systems = outside_read(launch->exposure, KNOWN_HOSTS, KNOWN_HOSTS_SIZE_MAX);
+    g_autofree char *systems =
+        outside_read(launch->exposure, NETWORK_KNOWN_HOSTS, KNOWN_HOSTS_SIZE_MAX);
     g_autofree char *both = g_strconcat(systems != NULL ? systems : "", "\n", users, NULL);
-    link_list_add(policy->texts, KNOWN_HOSTS, both);
+    link_list_add(policy->texts, NETWORK_KNOWN_HOSTS, both);
 
     const char *socket = g_getenv("SSH_AUTH_SOCK");
     if (socket == NULL || !g_path_is_absolute(socket) ||

@@ -47,17 +47,6 @@ call_agent(const Call *call, const Settings *settings, GError **error)
     return name != NULL ? settings_find_agent(settings, name, error) : &agents[0];
 }
 
-bool
-call_require_outside(const Call *call, GError **error)
-{
-    if (call->places->is_inside)
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
-            "slop %s does not work inside a Jail. Ask the user to run it in another terminal.",
-            call->verb);
-    return !call->places->is_inside;
-}
-
 char *
 call_find_posts(const Call *call, GError **error)
 {

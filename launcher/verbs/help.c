@@ -5,7 +5,7 @@
 
 static const char help[] =
     "Usage:\n"
-    "  slop [OPTIONS] AGENT [ARGS...]      Run claude, pi, opencode or codex in a Jail\n"
+    "  slop [OPTIONS] AGENT [ARGS...]      Run claude, pi, opencode, codex or your own in a Jail\n"
     "  slop pi-local | opencode-local      The same, offline, against local ollama Endpoints\n"
     "  slop run [OPTIONS] -- COMMAND...    Run any command there\n"
     "  slop shell [OPTIONS]                Run your shell there\n"
@@ -28,7 +28,9 @@ static const char help[] =
     "  slop ps                             List running launches\n"
     "  slop gc [--yes]                     List, or remove, Scratch, caches and stale state\n"
     "  slop init [--template T]            Write a slop.yaml, with context and skills\n"
-    "  slop validate [--as AGENT]          Show what a launch gets, and what is masked\n"
+    "  slop validate [--as AGENT]          Show what a launch gets, why, and what is masked\n"
+    "  slop check [--as AGENT]             Launch, and probe each protection\n"
+    "  slop status                         Inside a Jail: show what it may do\n"
     "  slop unmask [--revoke] FILE...      Let agents read a file that looks like a secret\n"
     "  slop trust [--revoke]               Show what slop.yaml grants, and accept it\n"
     "  slop paths                          Show where slop keeps things\n"
@@ -39,6 +41,7 @@ static const char help[] =
     "      --as AGENT            Give a command that agent's hosts, state and credential\n"
     "  -a, --allow HOST          One more host: name, *.name, address or range, with :PORT; or @set\n"
     "      --ro PATH, --rw PATH  One more mount, read-only or writable\n"
+    "      --profile NAME        minimal, immutable, default, full or your own (else $SLOP_PROFILE)\n"
     "      --net MODE            blocked, whitelist, ask or unrestricted\n"
     "      --forward [IN:]PORT   Reach a port of your loopback from inside\n"
     "      --publish [OUT:]PORT  Reach a port inside from your loopback\n"

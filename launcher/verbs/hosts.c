@@ -39,8 +39,6 @@ read_entries(const Call *call, GError **error)
 static LastingChange *
 begin(const Call *call, GError **error)
 {
-    if (!call_require_outside(call, error))
-        return NULL;
     if (options_get(call->options, OPTION_PROJECT) != NULL) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
                     "here --project takes no value. Run this in that project's folder.");
@@ -222,7 +220,7 @@ verb_hosts_list(const Call *call, GError **error)
         {"HOST", "host"},       {"VERDICT", "verdict"}, {"SOURCE", "source"},
         {"EXPIRES", "expires"}, {"MEMBERS", "members"}, {0},
     };
-    g_autoptr(json_t) rows = call_require_outside(call, error) ? list_all(call, error) : NULL;
+    g_autoptr(json_t) rows = list_all(call, error);
     if (rows == NULL)
         return -1;
     call_list(call, rows, columns);

@@ -118,9 +118,8 @@ verb_init(const Call *call, GError **error)
     g_autofree char *spelled = g_get_current_dir();
     g_autofree char *cwd = path_real(spelled);
     const Starter *starter = find_starter(options_get(call->options, OPTION_TEMPLATE), error);
-    g_autoptr(Project) project = starter != NULL && call_require_outside(call, error)
-                                     ? project_find(cwd, call->places->real_home, error)
-                                     : NULL;
+    g_autoptr(Project) project =
+        starter != NULL ? project_find(cwd, call->places->real_home, error) : NULL;
     if (project == NULL)
         return -1;
 

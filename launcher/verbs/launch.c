@@ -1,83 +1,15 @@
 /* slop AGENT, slop run, slop shell, slop accounts login. */
 #include "launcher/verbs/verbs.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "accounts/tree.h"
-#include "launcher/api-key.h"
 #include "launcher/browser.h"
-#include "launcher/compose.h"
 #include "launcher/environment.h"
 #include "launcher/error.h"
-#include "launcher/files/files.h"
-#include "launcher/managers.h"
-#include "launcher/network/network.h"
+#include "launcher/prepared.h"
 #include "launcher/report.h"
 #include "launcher/say.h"
-
-static bool
-fetch_key(Launch *launch, GError **error)
-{
-    const Account *account = launch->account;
-    if (account == NULL || account->type != ACCOUNT_APIKEY || account_key_is_in_vault(account))
-        return true;
-    launch->key = api_key_fetch(account, launch->places, launch->exposure, error);
-    return launch->key != NULL;
-}
-
-static bool
-make_mount_point(const State *state, const char *target, bool is_folder, GError **error)
-{
-    g_autofree char *below = is_folder ? g_strdup(target + strlen(state->directory) + 1)
-                                       : g_path_get_dirname(target + strlen(state->directory) + 1);
-    const char *name = strrchr(target, '/') + 1;
-    g_autofd int folder = tree_make_folder(state->directory, below, 0700);
-    struct stat status;
-    if (folder >= 0 &&
-        (is_folder ||
-         ((mknodat(folder, name, S_IFREG | 0600, 0) == 0 || errno == EEXIST) &&
-          fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))))
-        return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s should be a plain %s, and a link or the like is in the way. Remove that.",
-                target, is_folder ? "folder" : "file");
-    return false;
-}
-
-static bool
-make_mount_points(const State *state, const Policy *policy, GError **error)
-{
-    for (unsigned i = 0; i < policy->overlays->len; i++)
-        if (!make_mount_point(state, ((const Link *)policy->overlays->pdata[i])->path, false,
-                              error))
-            return false;
-    for (unsigned i = 0; i < policy->grants->len; i++) {
-        const Grant *grant = policy->grants->pdata[i];
-        if (grant->kind == GRANT_OVER && !make_mount_point(state, grant->target, true, error))
-            return false;
-    }
-    return true;
-}
-
-static bool
-create_directories(const Launch *launch, const Policy *policy, GError **error)
-{
-    const char *const folders[] = {launch->places->scans,
-                                   launch->account == NULL ? launch->login_directory : NULL};
-    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        if (folders[i] != NULL && g_mkdir_with_parents(folders[i], 0700) < 0) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", folders[i]);
-            return false;
-        }
-    }
-    return state_create(launch->state, error) && managers_create_caches(launch->state, error) &&
-           make_mount_points(launch->state, policy, error) &&
-           exposure_record(launch->exposure, launch->project, error);
-}
 
 typedef struct {
     const Launch *launch;
@@ -92,7 +24,7 @@ announce(const Survey *survey, void *data)
     if (!options_has(what->launch->options, OPTION_QUIET))
         report_banner(what->launch, what->policy, what->hosts, survey);
     report_warnings(survey);
-    if (what->launch->endpoints != NULL)
+    if (what->launch->endpoints != NULL && !what->policy->is_nested)
         endpoints_warn(what->launch->endpoints);
 }
 
@@ -125,7 +57,7 @@ see_out(Launch *launch, const Policy *policy, Jail *jail)
     g_autoptr(Outcome) outcome = jail_finish(jail);
 
     report_outcome(launch, policy, outcome);
-    if (launch->endpoints != NULL)
+    if (launch->endpoints != NULL && !policy->is_nested)
         endpoints_warn_afterwards(launch->endpoints);
     if (g_error_matches(unsealed, VAULT_ERROR, VAULT_LOCKED) && say_can_ask()) {
         say("slop: the vault was locked meanwhile, and the login is not sealed yet.");
@@ -146,36 +78,18 @@ static int
 run_jailed(Launch *launch, char **command, bool is_agent, GError **error)
 {
     bool dry = options_has(launch->options, OPTION_DRY_RUN);
-    if (!launch_find_endpoints(launch, error) || (!dry && !fetch_key(launch, error)))
+    g_autoptr(Prepared) prepared = prepared_new(launch, command, is_agent, dry, error);
+    if (prepared == NULL)
         return -1;
 
-    g_autofree char *bubblewrap = compose_bubblewrap(launch, error);
-    if (bubblewrap == NULL || (!dry && !git_prepare(launch->project, error)))
-        return -1;
-
-    g_autoptr(Policy) policy = compose_policy(launch, command, is_agent, error);
-    g_autoptr(Whitelist) hosts = policy != NULL ? network_hosts_in_force(policy, error) : NULL;
-    g_autofree char *pasta = NULL;
-    if (hosts == NULL ||
-        (policy->mode == NETWORK_UNRESTRICTED && (pasta = compose_pasta(launch, error)) == NULL))
-        return -1;
-
-    JailPrograms programs = {bubblewrap, pasta, launch->places->libexec};
-    g_autoptr(GPtrArray) plan = jail_plan(policy, &programs, error);
-    if (plan == NULL)
-        return -1;
+    const Policy *policy = prepared->policy;
     if (dry || options_has(launch->options, OPTION_DEBUG))
-        report_plan(launch, policy, hosts, plan, dry ? say_result : say_debug);
+        report_plan(launch, policy, prepared->hosts, prepared->plan, dry ? say_result : say_debug);
     if (dry)
         return 0;
 
-    if (!create_directories(launch, policy, error) ||
-        !secrets_run_scanner(policy, launch, &programs, error) ||
-        !environment_run_commands(policy, launch, error))
-        return -1;
-
-    JailStart how = {launch->lease_fd, announce, &(Announcement){launch, policy, hosts}};
-    Jail *jail = jail_start(policy, plan, &programs, &how, error);
+    JailStart how = {launch->lease_fd, announce, &(Announcement){launch, policy, prepared->hosts}};
+    Jail *jail = prepared_start(prepared, launch, &how, error);
     return jail != NULL ? see_out(launch, policy, jail) : -1;
 }
 
@@ -208,7 +122,7 @@ verb_agent(const Call *call, GError **error)
 
 /* @as names the agent whose Slop Env the command gets, or is NULL. */
 static int
-run_command(const Call *call, const char *as, char **command, GError **error)
+run_command(const Call *call, const char *as, bool is_shell, GError **error)
 {
     if (as == NULL && options_has(call->options, OPTION_ACCOUNT)) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
@@ -221,6 +135,12 @@ run_command(const Call *call, const char *as, char **command, GError **error)
         launch != NULL && as != NULL ? settings_find_agent(launch->settings, as, error) : NULL;
     if (launch == NULL || (as != NULL && agent == NULL))
         return -1;
+
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (is_shell)
+        g_strv_builder_add(builder, environment_shell(launch->settings));
+    g_strv_builder_addv(builder, (const char **)call->words);
+    g_auto(GStrv) command = g_strv_builder_end(builder);
     return select_and_run(launch, agent, command, false, error);
 }
 
@@ -232,29 +152,19 @@ verb_run(const Call *call, GError **error)
                     "no command to run. Usage: slop run [OPTIONS] -- COMMAND...");
         return -1;
     }
-    return run_command(call, options_get(call->options, OPTION_AS), call->words, error);
-}
-
-static int
-run_shell(const Call *call, const char *as, GError **error)
-{
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add(builder, environment_shell());
-    g_strv_builder_addv(builder, (const char **)call->words);
-    g_auto(GStrv) command = g_strv_builder_end(builder);
-    return run_command(call, as, command, error);
+    return run_command(call, options_get(call->options, OPTION_AS), false, error);
 }
 
 int
 verb_shell(const Call *call, GError **error)
 {
-    return run_shell(call, options_get(call->options, OPTION_AS), error);
+    return run_command(call, options_get(call->options, OPTION_AS), true, error);
 }
 
 int
 verb_jail_shell(const Call *call, GError **error)
 {
-    return run_shell(call, "claude", error);
+    return run_command(call, "claude", true, error);
 }
 
 static GStrv

@@ -148,8 +148,7 @@ converse(const char *folder)
 int
 verb_hosts_review(const Call *call, GError **error)
 {
-    g_autofree char *folder =
-        call_require_outside(call, error) ? call_find_posts(call, error) : NULL;
+    g_autofree char *folder = call_find_posts(call, error);
     if (folder == NULL)
         return -1;
     if (call->words[0] != NULL)

@@ -21,7 +21,8 @@ Verb verb_accounts_add, verb_accounts_list, verb_accounts_show, verb_accounts_de
 Verb verb_accounts_login, verb_accounts_logout, verb_accounts_restore, verb_accounts_import;
 Verb verb_vault_status, verb_vault_unlock, verb_vault_lock, verb_vault_rekey;
 Verb verb_broker_status, verb_broker_stop;
-Verb verb_init, verb_trust, verb_validate, verb_unmask;
+Verb verb_init, verb_trust, verb_unmask;
+Verb verb_validate, verb_check, verb_status;
 Verb verb_localai_status;
 Verb verb_hosts_add, verb_hosts_remove, verb_hosts_list, verb_hosts_review, verb_log;
 Verb verb_paths, verb_ps, verb_gc;
@@ -33,9 +34,6 @@ const char *call_account(const Call *call, GError **error);
 const Agent *call_agent(const Call *call, const Settings *settings, GError **error);
 /* The agent called @name: built in, launched before, or defined here. */
 const Agent *call_find_agent(const Call *call, const char *name, GError **error);
-
-/* Refuses in a Jail, where the verb would only see an empty home. */
-bool call_require_outside(const Call *call, GError **error);
 
 /* The folder of the running launches' posts, and the posts in it. The caller owns them. */
 char *call_find_posts(const Call *call, GError **error);

@@ -1,0 +1,190 @@
+#include "launcher/nest/nest.h"
+
+#include <string.h>
+
+#include "broker/wire.h"
+#include "jail/gate/post.h"
+#include "launcher/environment.h"
+#include "launcher/error.h"
+#include "launcher/network/network.h"
+#include "launcher/say.h"
+#include "launcher/status.h"
+
+#define STATE_FOLDER "nested" /* the inner launches' XDG_STATE_HOME, in the outer one's state */
+#define HASH_DIGITS 8
+
+static const char *
+text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static void
+replace(char **place, char *path)
+{
+    g_free(*place);
+    *place = path;
+}
+
+bool
+nest_enter(Places *places, GError **error)
+{
+    places->outer = json_load_file(BEQUEST_LAUNCH_PATH, 0, NULL);
+    g_autofree char *state = wire_path_get(json_object_get(places->outer, "state"));
+    if (state == NULL) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "this is already confined in a Jail; see: slop status. To allow a narrower one in it, the user must set \"nesting: true\" and launch again.");
+        return false;
+    }
+
+    replace(&places->config_file, g_strdup(BEQUEST_CONFIG_PATH));
+    replace(&places->state_home, g_build_filename(state, STATE_FOLDER, NULL));
+    replace(&places->state, g_build_filename(places->state_home, "slop", NULL));
+    replace(&places->scans, NULL);
+
+    /* Both are the outer Jail's own, and no longer the user's. */
+    g_autofree char *path = g_strdup(g_getenv("PATH"));
+    if (path != NULL && g_str_has_prefix(path, POLICY_BIN_PATH ":"))
+        g_setenv("PATH", path + strlen(POLICY_BIN_PATH ":"), TRUE);
+    g_unsetenv("SSH_AUTH_SOCK");
+    return true;
+}
+
+static bool
+check_account(const Launch *launch, GError **error)
+{
+    const char *held = text_of(json_object_get(launch->places->outer, "account"), "name");
+    const char *named = launch->settings->account;
+    const GPtrArray *permitted = launch->settings->project->accounts;
+    bool is_permitted = permitted == NULL || held == NULL;
+    for (unsigned i = 0; !is_permitted && i < permitted->len; i++)
+        is_permitted = g_str_equal(((const Account *)permitted->pdata[i])->name, held);
+    if (is_permitted && (named == NULL || g_strcmp0(named, held) == 0))
+        return true;
+
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "this launch asks for %s%.100s, but the outer Jail has %s%s, and an inner one gets no other. Launch from outside.",
+        named != NULL ? "Account " : "another Account", named != NULL ? named : "",
+        held != NULL ? "Account " : "no Account", held != NULL ? held : "");
+    return false;
+}
+
+static Secret *
+take_key(const char *variable)
+{
+    const char *value = g_getenv(variable);
+    Secret *key = value != NULL ? secret_new(strlen(value)) : NULL;
+    if (key != NULL)
+        memcpy(key->bytes, value, key->length);
+    return key;
+}
+
+/* An API key serves any agent of its provider, and a login only its own. */
+static bool
+inherit_credential(Launch *launch, GError **error)
+{
+    const json_t *outer = launch->places->outer;
+    const char *variable = text_of(outer, "keyVariable");
+    bool has_login = json_is_true(json_object_get(outer, "hasLogin")) &&
+                     g_strcmp0(text_of(outer, "agent"), launch->agent->name) == 0;
+    launch->key = variable != NULL ? take_key(variable) : NULL;
+    if (launch->key == NULL && !has_login) {
+        say("warning: %s gets no credential, since the outer Jail has none for it. Launch that with --as %s.",
+            launch->agent->name, launch->agent->name);
+        return true;
+    }
+
+    const json_t *account = json_object_get(outer, "account");
+    if (account != NULL && (launch->account = account_from_json(account, error)) == NULL)
+        return false;
+    launch->login_directory = has_login ? g_strdup(ENVIRONMENT_LOGIN_PATH) : NULL;
+    launch->identity = identity_new(launch->agent, launch->account, launch->settings->user, error);
+    return launch->identity != NULL;
+}
+
+bool
+nest_select(Launch *launch, GError **error)
+{
+    const Agent *agent = launch->agent;
+    if (launch_has_identity(launch) &&
+        (!check_account(launch, error) || !inherit_credential(launch, error)))
+        return false;
+
+    g_autofree char *hash =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, launch->project->repository, -1);
+    g_autofree char *name = g_strdup_printf("%s-%.*s", launch->project->name, HASH_DIGITS, hash);
+    g_autofree char *project = state_project_directory(
+        launch->places->state_home, agent != NULL ? agent->name : AGENT_NONE, name);
+    g_autofree char *directory = state_directory(project, NULL);
+    launch->project_name = g_strdup(launch->settings->project_name);
+    launch->state = state_new(directory);
+    launch->key_files = g_ptr_array_new();
+
+    /* What the outer Jail can write chooses no mount here either. */
+    g_autofree char *root = wire_path_get(json_object_get(launch->places->outer, "root"));
+    exposure_add(launch->exposure, root);
+    return true;
+}
+
+static bool
+refuse_gains(const Launch *launch, const json_t *status, GError **error)
+{
+    static const Option gains[] = {OPTION_ALLOW, OPTION_FORWARD, OPTION_PUBLISH, OPTION_NET};
+    const Agent *outer =
+        text_of(status, "agent") != NULL ? agent_find(text_of(status, "agent")) : NULL;
+    const char *flaw = launch_is_offline(launch) && (outer == NULL || !outer->is_offline)
+                           ? agent_verb(launch->agent)
+                           : NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(gains); i++)
+        if (options_has(launch->options, gains[i]))
+            flaw = options_name(gains[i]);
+    if (flaw != NULL)
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "%s needs a Sandbox of its own, and an inner Jail has the outer one's. Give it to the outer launch.",
+            flaw);
+    return flaw == NULL;
+}
+
+static void
+warn_of_what_is_outer(const Launch *launch, const json_t *status, NetworkMode mode)
+{
+    const char *origin = NULL;
+    NetworkMode wanted = settings_network_mode(launch->settings, &origin);
+    if (wanted < mode && !g_str_equal(origin, ORIGIN_BUILT_IN))
+        say("warning: the network is the outer Jail's: %s, and not %s.", network_mode_name(mode),
+            network_mode_name(wanted));
+
+    const FilesystemBlock *own = &launch->settings->project->filesystem;
+    if (own->name_rules->len > 0 || own->content_rules->len > 0 || own->scanner != NULL ||
+        (own->masks == SWITCH_ON && g_strcmp0(text_of(status, "secrets"), "mask") != 0))
+        say("warning: secrets are masked by the outer Jail's rules, and not by this project's.");
+}
+
+bool
+nest_compose(Policy *policy, const Launch *launch, GError **error)
+{
+    json_auto_t *status = status_load(error);
+    const char *mode = text_of(status, "network");
+    if (status == NULL || !refuse_gains(launch, status, error) ||
+        !network_mode_parse(mode != NULL ? mode : "", &policy->mode, error))
+        return false;
+    warn_of_what_is_outer(launch, status, policy->mode);
+
+    size_t i;
+    const json_t *host;
+    json_array_foreach(json_object_get(status, "hosts"), i, host)
+        whitelist_add(policy->hosts, json_string_value(host), NULL);
+
+    policy->is_nested = true;
+    policy_grant(policy, GRANT_READ, POST_INSIDE, NULL);
+    policy_set_variable(policy, POLICY_LOG_VARIABLE, POST_INSIDE POST_DENIED);
+    if (g_file_test(POST_INSIDE POST_SSH_AGENT, G_FILE_TEST_EXISTS)) {
+        policy_grant(policy, GRANT_READ, NETWORK_KNOWN_HOSTS, NULL);
+        policy_set_variable(policy, "SSH_AUTH_SOCK", POST_INSIDE POST_SSH_AGENT);
+    }
+    network_trust_certificates(policy, launch);
+    return true;
+}

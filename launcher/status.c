@@ -1,0 +1,117 @@
+#include "launcher/status.h"
+
+#include "launcher/error.h"
+#include "launcher/files/files.h"
+#include "launcher/network/ports.h"
+#include "launcher/tools/tools.h"
+
+static json_t *
+text_new(const char *bytes)
+{
+    g_autofree char *valid = g_utf8_make_valid(bytes, -1);
+    return json_string(valid);
+}
+
+static json_t *
+append_all(json_t *list, const GPtrArray *texts)
+{
+    for (unsigned i = 0; i < texts->len; i++)
+        json_array_append_new(list, text_new(texts->pdata[i]));
+    return list;
+}
+
+static bool
+lies_in(const char *path, const json_t *folders)
+{
+    for (size_t i = 0; i < json_array_size(folders); i++)
+        if (path_is_within(path, json_string_value(json_array_get(folders, i))))
+            return true;
+    return false;
+}
+
+static void
+describe_files(json_t *status, const Policy *policy, const Launch *launch)
+{
+    FilesMode mode = settings_files_mode(launch->settings, NULL);
+    json_t *writable = json_array();
+    json_t *read_only = json_array();
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        bool is_locked =
+            g_ptr_array_find_with_equal_func(policy->locked, grant->source, g_str_equal, NULL);
+        if (grant->kind == GRANT_SHOW || (grant->kind == GRANT_WRITE && is_locked))
+            json_array_append_new(read_only, text_new(grant->target));
+        else if (grant->kind == GRANT_WRITE || grant->kind == GRANT_HOME)
+            json_array_append_new(writable, text_new(grant->target));
+    }
+    for (unsigned i = 0; mode != FILES_STRICT && i < policy->locked->len; i++)
+        if (path_is_within(policy->locked->pdata[i], launch->project->root) &&
+            !lies_in(policy->locked->pdata[i], read_only))
+            json_array_append_new(read_only, text_new(policy->locked->pdata[i]));
+
+    json_object_update_new(status,
+                           json_pack("{ss so so so so ss}", "files", filesystem_mode_name(mode),
+                                     "writable", writable, "readOnly", read_only, "scratch",
+                                     text_new(launch->state->scratch), "exchange",
+                                     text_new(launch->state->exchange), "secrets",
+                                     mounts_project_sight(launch) == SIGHT_ALL ? "mask" : "show"));
+}
+
+static void
+describe_network(json_t *status, const Policy *policy, const Whitelist *in_force)
+{
+    json_t *hosts = json_array();
+    g_auto(GStrv) entries = whitelist_entries(in_force);
+    for (char **entry = entries; *entry != NULL; entry++)
+        json_array_append_new(hosts, json_string(*entry));
+
+    g_autofree char *forward = ports_describe(policy->forward);
+    g_autofree char *publish = ports_describe(policy->publish);
+    json_object_update_new(status,
+                           json_pack("{ss so ss? ss?}", "network", network_mode_name(policy->mode),
+                                     "hosts", hosts, "forward", *forward != '\0' ? forward : NULL,
+                                     "publish", *publish != '\0' ? publish : NULL));
+}
+
+static void
+describe_tools(json_t *status, const Settings *settings)
+{
+    g_autoptr(GPtrArray) only = tools_list_only(settings);
+    json_t *blocked = json_array();
+    for (const Config *const *layer = settings->layers; *layer != NULL; layer++)
+        append_all(blocked, (*layer)->tools.blocked);
+    json_object_update_new(
+        status, json_pack("{so? so sb sb sb}", "toolsOnly",
+                          tools_are_limited(settings) ? append_all(json_array(), only) : NULL,
+                          "toolsBlocked", blocked, "supplyChain",
+                          SETTING(settings, supply_chain) != SWITCH_OFF, "podman",
+                          SETTING(settings, tools.podman) == SWITCH_ON, "nesting",
+                          SETTING(settings, nesting) == SWITCH_ON));
+}
+
+void
+status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force)
+{
+    json_auto_t *status =
+        json_pack("{ss so ss? ss? ss}", "project", launch->project_name, "root",
+                  text_new(launch->project->root), "agent",
+                  launch->agent != NULL ? agent_verb(launch->agent) : NULL, "account",
+                  launch->account != NULL ? launch->account->name : NULL, "profile",
+                  launch->settings->profile);
+    describe_files(status, policy, launch);
+    describe_network(status, policy, in_force);
+    describe_tools(status, launch->settings);
+
+    g_autofree char *text = json_dumps(status, JSON_COMPACT);
+    link_list_add(policy->texts, STATUS_PATH, text);
+}
+
+json_t *
+status_load(GError **error)
+{
+    json_t *status = json_load_file(STATUS_PATH, 0, NULL);
+    if (status == NULL)
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "this is not a Jail. To see what a launch here would get, run: slop validate");
+    return status;
+}

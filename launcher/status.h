@@ -1,0 +1,13 @@
+/* What a Jail is told of its own Policy, for `slop status`. It holds nothing that the command could
+ * not find out by trying. */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/launch.h"
+
+#define STATUS_PATH "/.slop/status.json"
+
+void status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force);
+
+/* Inside: that object, which the caller owns. */
+json_t *status_load(GError **error);

@@ -1,0 +1,47 @@
+/* slop unmask. */
+#include "launcher/verbs/verbs.h"
+
+#include "jail/guard/host.h"
+#include "jail/guard/records.h"
+#include "launcher/error.h"
+
+static bool
+change(Records *records, const char *typed, bool revokes, GError **error)
+{
+    g_autofree char *cwd = g_get_current_dir();
+    g_autofree char *spelled = g_canonicalize_filename(typed, cwd);
+    g_autofree char *folder = g_path_get_dirname(spelled);
+    g_autofree char *name = g_path_get_basename(spelled);
+    g_autofree char *real_folder = path_real(folder);
+    g_autofree char *path = g_build_filename(real_folder, name, NULL);
+
+    struct statx status;
+    const Record *record = records_find_path(records, path);
+    if (revokes ? record == NULL || record->standing != STANDING_LIFTED
+                : !host_stat(path, &status) || !S_ISREG(status.stx_mode)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s is %s. Nothing was changed.", path,
+                    revokes ? "not unmasked" : "no plain file; for a link, name what it leads to");
+        return false;
+    }
+
+    if (revokes)
+        records_drop(records, path);
+    else
+        records_put(records, STANDING_LIFTED, path, &status, "lifted");
+    say("%s %s, from the next launch on.", revokes ? "The rules apply again to" : "Agents can read",
+        path);
+    return true;
+}
+
+int
+verb_unmask(const Call *call, GError **error)
+{
+    g_autoptr(Records) records = records_load(call->places->masks, error);
+    if (records == NULL)
+        return -1;
+    for (char **word = call->words; *word != NULL; word++)
+        if (!change(records, *word, options_has(call->options, OPTION_REVOKE), error))
+            return -1;
+    g_mkdir_with_parents(call->places->state, 0700);
+    return records_save(records, error) ? 0 : -1;
+}
