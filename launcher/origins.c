@@ -13,8 +13,10 @@ add(json_t *rows, const char *kind, const char *value, const char *source)
         return;
     g_autofree char *valid = g_utf8_make_valid(value, -1);
     g_autofree char *valid_source = g_utf8_make_valid(source, -1);
-    json_array_append_new(
-        rows, json_pack("{ss ss ss}", "kind", kind, "value", valid, "source", valid_source));
+    json_auto_t *row =
+        json_pack("{ss ss ss}", "kind", kind, "value", valid, "source", valid_source);
+    if (!json_equal(row, json_array_get(rows, json_array_size(rows) - 1)))
+        json_array_append(rows, row);
 }
 
 static void

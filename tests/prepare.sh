@@ -13,7 +13,7 @@ AGENTS=(
 NODE_VERSION=24
 OLLAMA=('ollama=0.24.0=cpu*' gguf=0.17.1)
 TEST_PACKAGES=(
-    libcmocka-dev python3-jeepney python3-pytest python3-venv  curl dbus-bin dbus-daemon git gnome-keyring iproute2
+    libcmocka-dev python3-jeepney python3-pytest python3-venv chromium curl dbus-bin dbus-daemon git gnome-keyring iproute2 jq
     libsecret-tools mount openssh-client openssh-server openssl passt ripgrep strace
     tinyproxy-bin tmux util-linux
 )

@@ -7,8 +7,8 @@ from harness.providers import login
 from harness.user import SLOP, User, as_claude
 
 
-def launch(account):
-    return [SLOP, "-q", "run", *as_claude(account), "--", "true"]
+def launch(account, *flags):
+    return [SLOP, "-q", "run", *flags, *as_claude(account), "--", "true"]
 
 
 COMMANDS = {
@@ -16,6 +16,7 @@ COMMANDS = {
     "the same with --proc and --dev": [*BARE, "--proc", "/proc", "--dev", "/dev", "true"],
     "slop, API key Account and Gate": launch("key"),
     "slop, OAuth Account and Gate": launch("login"),
+    "slop, API key Account, profile immutable": launch("key", "--profile", "immutable"),
 }
 
 user = User(tempfile.mkdtemp())

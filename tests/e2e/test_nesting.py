@@ -1,0 +1,188 @@
+"""A narrower Jail inside a Jail, and programs with a sandbox of their own."""
+
+import shlex
+
+import pytest
+
+from harness.network import ONE, TWO
+from harness.providers import REPLY
+from harness.user import LOGIN, as_agent, as_claude, wait_until
+
+# Root's Jail has parts of /proc covered, and so cannot mount another.
+pytestmark = pytest.mark.user_only
+
+
+@pytest.fixture
+def folder(user):
+    """The project is a folder of repositories."""
+    for name in ("one", "two", "team/three"):
+        user.write(user.new_project(f"src/{name}") / "name", name)
+    user.write("src/one/.env", "made-up")
+    user.project = user.home / "src"
+    user.trust("nesting: true")
+    return user.project
+
+
+def inner(script, flags="", place="one"):
+    return f"cd {place} && slop -q run {flags} -- sh -c {shlex.quote(script)}"
+
+
+def test_without_nesting_slop_says_how_to_allow_it(user):
+    said = user.sh("slop pi", status=125).stderr
+    assert "already confined" in said and "nesting: true" in said
+    assert not user.can("unshare -U true")
+    user.configure("nesting: true")
+    assert user.can("unshare -U true") and user.can("slop run true")
+
+
+def test_pi_in_a_pane_of_tmux_sees_its_project_alone(user, folder, providers, tmux):
+    key = user.add_key("ci", "openai")
+    flags = shlex.join([*as_agent("pi", "ci"), *providers.flags])
+    tmux.type(f"cd {folder}; clear; slop run {flags} -- tmux new bash --norc")
+    tmux.expect("[0]")
+    tmux.type("cd one; slop pi")
+    tmux.expect("~/src/one")
+    tmux.keys("-l", "hello there")
+    tmux.expect("hello there")
+    tmux.wait(lambda screen: REPLY in screen or tmux.keys("Enter"))
+    assert providers.credentials == {f"Bearer {key}"}
+    assert "You run in a Jail" in providers.bodies[-1].decode()
+
+    tmux.type("!echo sees $(ls ..) $(tmux ls 2>&- || echo no-tmux) end")
+    tmux.expect("sees one no-tmux end")
+    assert len(user.json("ps")) == 1
+
+
+@pytest.mark.parametrize(
+    "probe", ["cat ../two/name", "cat ~/notes/a", "test -e /tmp/outer", "unshare -U true"]
+)
+def test_inner_jail_loses_what_is_not_its_project(user, folder, probe):
+    mount = ["--ro", user.write("notes/a", "").parent]
+    assert user.can(f"touch /tmp/outer; cd one; {probe}", *mount)
+    assert not user.can(f"touch /tmp/outer; {inner(probe)}", *mount)
+
+
+def test_inner_jail_gains_no_path(user, folder):
+    secret = user.write("private/a", "made-up")
+    notes = user.write("notes/a", "").parent
+    assert not user.can(inner("true", f"--ro {secret.parent}"))
+    assert user.can(inner(f"cat {notes}/a", f"--rw {notes}"), "--ro", notes)
+    assert not user.can(inner(f"touch {notes}/b", f"--rw {notes}"), "--ro", notes)
+    user.write("src/one/slop.yaml", "filesystem: {secrets: show}")
+    user.run("trust", cwd=folder / "one")
+    assert not user.can(inner("test -s .env"))
+
+
+def test_inner_jail_has_the_outer_sandbox_and_no_more(user, folder, listen):
+    listen(ONE)
+    listen(TWO)
+    user.write("src/one/slop.yaml", "network: {allow: [two.test]}")
+    user.run("trust", cwd=folder / "one")
+    assert user.can(inner("curl -s one.test"), "-a", "one.test")
+    assert not user.can(inner("curl -s two.test"), "-a", "one.test")
+    assert "outer launch" in user.sh(inner("true", "-a two.test"), status=125).stderr
+    assert "outer launch" in user.sh("cd one; slop pi-local", status=125).stderr
+    assert "network is the outer" in user.sh(inner("true", "--profile minimal")).stderr
+
+
+def test_inner_jail_has_the_outer_credential_and_no_other(user, folder):
+    key = user.add_key("ci")
+    user.add_login("acme", '{"accessToken": "made-up"}')
+    show = "echo $ANTHROPIC_API_KEY"
+    assert user.sh(inner(show, "--as pi"), *as_claude("ci")).stdout == key + "\n"
+    assert user.sh(inner(show), *as_claude("ci")).stdout == "\n"
+    assert "no credential" in user.sh(inner(show, "--as pi")).stderr
+    said = user.sh(inner(show, "--as pi --account acme"), *as_claude("ci"), status=125).stderr
+    assert "outer Jail has Account ci" in said
+
+    refreshed = '{"accessToken":"refreshed"}'
+    script = f"grep -q made-up {LOGIN} && printf %s {shlex.quote(refreshed)} >{LOGIN}"
+    user.sh(inner(script, "--as claude"), *as_claude("acme"))
+    assert user.login_of("acme") == refreshed
+    assert not user.can(inner("test -e /run/slop/login", "--as claude --account x"))
+    assert not user.can(inner("ls /run/slop/login/.cred*", "--as pi"), *as_claude("acme"))
+
+
+def test_inner_jails_keep_their_state_apart(user, folder):
+    user.sh(inner("echo >$SLOP_EXCHANGE_DIR/mark"))
+    (mark,) = user.state.rglob("mark")
+    assert user.can(inner(f"test -e {mark}")) and not user.can(inner(f"test -e {mark}", "", "two"))
+
+
+def test_only_a_file_that_was_trusted_outside_grants(user, folder):
+    text = "{filesystem: {mounts: [../two], denied: [name]}, projectEnv: {A: a}}"
+    user.write("src/one/slop.yaml", text)
+    probes = ["cat ../two/name", 'test "$A"', "cat name"]
+    assert "only its restrictions" in user.sh(inner("true")).stderr
+    assert [user.can(inner(probe)) for probe in probes] == [False, False, False]
+    user.run("trust", cwd=folder / "one")
+    assert [user.can(inner(probe)) for probe in probes] == [True, True, False]
+    assert not user.can("echo >>one/slop.yaml; " + inner(probes[0]))
+
+
+def test_inner_jail_can_limit_its_tools(user, folder):
+    assert user.can(inner("cat name && ! curl -V && ! touch x", "--profile minimal"))
+
+
+@pytest.mark.parametrize("place", ["one", "team/three"])
+def test_git_works_and_is_guarded_inside(user, folder, place):
+    user.write(folder / place / ".env", "made-up")
+    script = "git add . && git ls-files && git remote add up https://example.invalid/a"
+    assert user.sh(inner(script, "", place)).stdout == "name\n"
+    assert user.git("remote", cwd=folder / place) == "up\n"
+    for attack in ("touch .git/hooks/x", "git config core.pager x", "mv .git old"):
+        assert not user.can(inner(attack, "", place))
+
+
+def test_secret_that_appears_later_is_masked_inside(user, folder):
+    shell = user.shell()
+    shell.process.stdin.write("cd one; exec slop -q run bash\n")
+    shell.process.stdin.flush()
+    wait_until(lambda: list(user.state.rglob("nested/slop-shell/projects/one*/*/exchange")))
+    assert shell("ls ..") == "one\n"
+    user.write("src/one/new/.env", "made-up")
+    user.write("draft", "made-up").rename(folder / "one/.env")
+    wait_until(lambda: shell("cat .env new/.env") == "")
+
+
+def test_nested_namespace_cannot_lift_a_mask_or_a_lock(user, folder):
+    for attack in (
+        "umount one/.env; test -s one/.env",
+        "mount --bind one /tmp && test -s /tmp/.env",
+        "mount -o remount,bind,rw one/.git/hooks; touch one/.git/hooks/x",
+    ):
+        assert not user.can(f"unshare -Urm sh -c '{attack}'")
+    assert user.can("unshare -Urm mount -t tmpfs tmpfs /tmp")
+
+
+def test_nesting_is_refused_where_slops_own_files_could_be_moved(user):
+    user.configure("nesting: true")
+    assert "cannot stay read-only" in user.refusal("--rw", user.home / ".config", "run", "true")
+
+
+def test_endpoints_carry_into_the_inner_jail(user, folder, endpoint):
+    server = endpoint(11434, "small:1b")
+    user.sh("cd one; slop pi-local -p hi", "--as", "pi-local")
+    assert server.chats
+
+
+def test_codex_runs_commands_in_its_own_sandbox(user):
+    probe = "codex sandbox -- sh -c 'cat .git/HEAD && ! touch /tmp/../run/x'"
+    config = "cat /etc/codex/config.toml"
+    assert not user.can(
+        probe.replace("sandbox", "-c sandbox_mode=read-only sandbox"), "--as", "codex"
+    )
+    assert "danger" in user.sh(config, "--as", "codex").stdout
+    user.configure("nesting: true")
+    assert user.can(probe, "--as", "codex")
+    assert "danger" not in user.sh(config, "--as", "codex").stdout
+
+
+def test_chromium_runs_with_its_own_sandbox(user):
+    user.write("app/page.html", "<script>document.write(6 * 7)</script>")
+    script = (
+        "chromium --headless --disable-gpu --disable-background-networking --dump-dom page.html"
+    )
+    assert not user.can(script)
+    user.configure("nesting: true")
+    assert "42" in user.sh(script).stdout
