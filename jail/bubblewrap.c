@@ -13,6 +13,7 @@
 #include "jail/fs/plan.h"
 #include "jail/fs/system.h"
 #include "jail/init/start.h"
+#include "jail/obstacle.h"
 
 #define INFO_MILLISECONDS 30000
 #define INFO_SIZE_MAX 1024
@@ -235,44 +236,18 @@ bubblewrap_await(int info, JailHandles *handles, GError **error)
     return true;
 }
 
-static bool
-setting_is(const char *name, const char *value)
-{
-    g_autofree char *path = g_strconcat("/proc/sys/", name, NULL);
-    g_autofree char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) && g_str_equal(g_strchomp(text), value);
-}
-
 char *
 bubblewrap_advise(const char *program, const char *diagnostics)
 {
-    bool denied =
-        strstr(diagnostics, "ermission") != NULL || strstr(diagnostics, "permitted") != NULL;
-
-    if (strstr(diagnostics, "Unknown option") != NULL)
-        return g_strdup("This bubblewrap is too old: slop needs 0.10 or later. Upgrade it, or name "
-                        "a newer one with bwrapPath.");
-    if (setting_is("user/max_user_namespaces", "0"))
-        return g_strdup("User namespaces are turned off. Run: sudo sysctl -w "
-                        "user.max_user_namespaces=16384");
-    if (denied && setting_is("kernel/unprivileged_userns_clone", "0"))
-        return g_strdup("User namespaces are turned off. Run: sudo sysctl -w "
-                        "kernel.unprivileged_userns_clone=1");
-    if (strstr(diagnostics, "mount proc") != NULL)
-        return g_strdup("A Jail needs its own /proc, which a container with masked paths forbids. "
-                        "Start it with --security-opt systempaths=unconfined (Docker) or "
-                        "--security-opt unmask=ALL (Podman).");
-    if (denied && setting_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
+    const Obstacle *obstacle = obstacle_find(diagnostics);
+    if (obstacle == NULL)
+        return NULL;
+    if (obstacle->better != NULL)
         return g_strdup_printf(
-            "AppArmor restricts user namespaces. Allow them to bubblewrap: echo 'abi <abi/4.0>, "
-            "profile slop-bwrap %s flags=(unconfined) { userns, }' | sudo tee "
-            "/etc/apparmor.d/slop-bwrap && sudo apparmor_parser -r /etc/apparmor.d/slop-bwrap",
-            program);
-    if (strstr(diagnostics, "ENOSPC") != NULL)
-        return g_strdup("No more user namespaces are allowed here. Raise the user.max_*_namespaces "
-                        "limits with sysctl, or launch from outside any other sandbox.");
-    if (strstr(diagnostics, "new namespace") != NULL)
-        return g_strdup("User namespaces are not allowed here. Launch from outside any chroot or "
-                        "other sandbox; start a container with --security-opt seccomp=unconfined.");
-    return NULL;
+            "%s Run `sudo sysctl -w %s=%s`, or to make it last: slop doctor --fix", obstacle->words,
+            obstacle->setting, obstacle->better);
+    if (obstacle->needs_profile)
+        return g_strdup_printf("%s To allow them to %s, run: slop doctor --fix", obstacle->words,
+                               program);
+    return g_strdup(obstacle->words);
 }

@@ -141,6 +141,7 @@ jail = declare_dependency(
     'confined.c',
     'guarding.c',
     'jail.c',
+    'obstacle.c',
     'policy.c',
     'sandbox.c',
     'script.c',

@@ -117,6 +117,8 @@ const Agent agents[] = {
         .skills_path = "config/opencode/skills",
         .global_context = ".config/opencode",
         .idle_host = "registry.npmjs.org",
+        .unpack_variable = "BUN_TMPDIR",
+        .unpack_argument = "/no/such/project",
         .offer_endpoints = offer_to_opencode,
         .offline_verb = "opencode-local",
     },

@@ -57,6 +57,11 @@ typedef struct {
     const char *system_file;
     char *(*system_settings)(const char *project, const char *key_variable, bool may_nest);
 
+    /* If it unpacks libraries: the variable that says where, and an argument with which it does so
+     * and exits. */
+    const char *unpack_variable;
+    const char *unpack_argument;
+
     /* If it can use Endpoints: how, and its verb for using nothing else. */
     OfferMaker *offer_endpoints;
     const char *offline_verb;

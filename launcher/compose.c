@@ -12,7 +12,9 @@
 #include "launcher/network/network.h"
 #include "launcher/toolchain.h"
 #include "launcher/tools/command.h"
+#include "launcher/tools/npmrc.h"
 #include "launcher/tools/podman.h"
+#include "launcher/tools/supply-chain.h"
 #include "launcher/tools/tools.h"
 
 /* Slop's secrets, other launches' state, and the sockets that would run a program for a Jail. */
@@ -178,6 +180,9 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
         !command_compose(policy, launch, is_agent, bubblewrap, error))
         return NULL;
     managers_link_caches(policy, launch->state);
+    npmrc_mask(policy);
+    if (SETTING(launch->settings, supply_chain) != SWITCH_OFF)
+        supply_chain_add_files(policy, launch->state->directory);
 
     if (launch->identity != NULL) {
         policy->secret_variable = g_strdup(launch->identity->key_variable);

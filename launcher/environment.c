@@ -213,7 +213,7 @@ environment_compose(Policy *policy, const Launch *launch, GError **error)
     inherit(policy, locale_categories);
     set_basics(policy, launch);
     if (SETTING(launch->settings, supply_chain) != SWITCH_OFF)
-        supply_chain_compose(policy);
+        supply_chain_set_variables(policy, launch->exposure);
     if (launch->agent != NULL)
         set_for_agent(policy, launch);
     if (!use_entries(policy, launch, set_plain, error))

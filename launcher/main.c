@@ -80,6 +80,8 @@ static const Command commands[] = {
      FILTERING | TAKES(FOLLOW) | TAKES(SUMMARY) | TAKES(JSON)},
     {"ps", NULL, verb_ps, OPERANDS_NONE, TAKES(JSON)},
     {"gc", NULL, verb_gc, OPERANDS_NONE, TAKES(YES) | TAKES(JSON)},
+    {"doctor", NULL, verb_doctor, OPERANDS_NONE, TAKES(FIX) | TAKES(YES) | TAKES(JSON)},
+    {"setup-linux", NULL, verb_doctor, OPERANDS_NONE, TAKES(FIX) | TAKES(YES) | TAKES(JSON)},
     {"broker", "status", verb_broker_status, OPERANDS_NONE, TAKES(JSON)},
     {"broker", "stop", verb_broker_stop, OPERANDS_NONE, 0},
     {"init", NULL, verb_init, OPERANDS_NONE, TAKES(TEMPLATE)},

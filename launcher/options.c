@@ -19,6 +19,7 @@ static const struct {
     [OPTION_DEBUG] = {"--debug"},
     [OPTION_DRY_RUN] = {"--dry-run"},
     [OPTION_ENV] = {"--env", "-e", true},
+    [OPTION_FIX] = {"--fix"},
     [OPTION_FOLLOW] = {"--follow", "-f"},
     [OPTION_FOR] = {"--for", NULL, true},
     [OPTION_FORWARD] = {"--forward", NULL, true},

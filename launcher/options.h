@@ -14,6 +14,7 @@ typedef enum {
     OPTION_DEBUG,
     OPTION_DRY_RUN,
     OPTION_ENV,
+    OPTION_FIX,
     OPTION_FOLLOW,
     OPTION_FOR,
     OPTION_FORWARD,

@@ -15,6 +15,7 @@
 #include "launcher/nest/nest.h"
 #include "launcher/network/network.h"
 #include "launcher/status.h"
+#include "launcher/tools/command.h"
 
 static bool
 fetch_key(Launch *launch, GError **error)
@@ -121,6 +122,7 @@ prepared_start(Prepared *prepared, Launch *launch, const JailStart *how, GError 
     Policy *policy = prepared->policy;
     if (!create_directories(launch, policy, error) ||
         !secrets_run_scanner(policy, launch, &prepared->programs, error) ||
+        !unpack_run(policy, launch, &prepared->programs, error) ||
         !environment_run_commands(policy, launch, error))
         return NULL;
     return jail_start(policy, prepared->plan, &prepared->programs, how, error);

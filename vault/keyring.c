@@ -101,3 +101,10 @@ keyring_clear(const Keyring *keyring, const char *id, GError **error)
     g_autoptr(Secret) nothing = run(keyring, "clear", id, NULL, error);
     return nothing != NULL;
 }
+
+bool
+keyring_probe(const Keyring *keyring, GError **error)
+{
+    g_autoptr(Secret) nothing = run(keyring, "probe", "", NULL, error);
+    return nothing != NULL;
+}

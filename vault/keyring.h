@@ -14,7 +14,10 @@ Secret *keyring_get(const Keyring *keyring, const char *id, GError **error);
 bool keyring_set(const Keyring *keyring, const char *id, const Secret *key, GError **error);
 bool keyring_clear(const Keyring *keyring, const char *id, GError **error);
 
-/* slop-keyring get|set|clear ID prompt|silent; keys are raw bytes on its standard streams. */
+/* Whether a key could be stored now. It stores nothing. */
+bool keyring_probe(const Keyring *keyring, GError **error);
+
+/* slop-keyring get|set|clear|probe ID prompt|silent; keys are raw bytes on its standard streams. */
 enum {
     KEYRING_DONE,
     KEYRING_FAILED,

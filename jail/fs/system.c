@@ -24,6 +24,9 @@ static const char *const settings[] = {
     "/etc/protocols", "/etc/services", "/etc/inputrc", "/etc/bash.bashrc",
 };
 
+/* For the browsers that can run where there is nesting. Each is a mount, which takes time. */
+static const char *const browsers_settings[] = {"/etc/chromium", "/etc/chromium.d", "/etc/fonts"};
+
 /* Root may write these without any capability; through kernel.core_pattern it would run a program
  * on the host. bubblewrap covers /proc/sysrq-trigger, /proc/irq and /proc/bus itself. */
 static const char *const root_writable[] = {
@@ -95,6 +98,8 @@ system_add_steps(GPtrArray *plan, const Policy *policy)
         add_if_present(plan, program_trees[i]);
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
         add_if_present(plan, settings[i]);
+    for (size_t i = 0; policy->may_nest && i < G_N_ELEMENTS(browsers_settings); i++)
+        add_if_present(plan, browsers_settings[i]);
     add_names(plan, policy->environment);
     plan_add(plan, STEP_TEXT, "/etc/resolv.conf",
              policy->mode == NETWORK_UNRESTRICTED ? "nameserver " ROUTER_TEXT "\n"

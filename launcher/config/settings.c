@@ -275,8 +275,11 @@ static bool
 file_mentions(const char *path, ConfigKind kind, const char *name)
 {
     g_autoptr(GBytes) text = NULL;
-    return config_read(path, kind, &text, NULL) && text != NULL && g_bytes_get_size(text) > 0 &&
-           memmem(g_bytes_get_data(text, NULL), g_bytes_get_size(text), name, strlen(name)) != NULL;
+    if (!config_read(path, kind, &text, NULL) || text == NULL || g_bytes_get_size(text) == 0)
+        return false;
+    g_autofree char *copy = g_strndup(g_bytes_get_data(text, NULL), g_bytes_get_size(text));
+    g_auto(GStrv) words = g_strsplit_set(copy, " \t\r\n{,:'\"", -1);
+    return g_strv_contains((const char *const *)words, name) && *name != '\0';
 }
 
 bool

@@ -42,7 +42,7 @@ Settings *settings_new(Config *user, Config *own, const Project *project, const 
 void settings_free(Settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
 
-/* Whether a file here has @name in it at all. It needs no trust, and says nothing. */
+/* Whether a file here has @name as a word. It needs no trust, and says nothing. */
 bool settings_mention(const Places *places, const Options *options, const char *name);
 
 /* The agent called @name, built in or defined; or NULL with @error naming the known ones. */

@@ -1,15 +1,10 @@
 #include "launcher/files/files.h"
 
-#include <fcntl.h>
-#include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
+#include "launcher/errand.h"
 #include "launcher/error.h"
-#include "launcher/toolchain.h"
 
 #define SCANNER_SECONDS 300
 #define SCANNER_FOUND_SOME 1 /* gitleaks's status */
@@ -72,51 +67,6 @@ secrets_compose(Policy *policy, const Launch *launch)
     }
 }
 
-/* It sees the project with its secrets, read-only, and the tools; it has no network and no state.
- */
-static Policy *
-scanner_policy(const Policy *outer, const Launch *launch, const char *command)
-{
-    Policy *policy = policy_new();
-    policy->program = g_strdup("/bin/sh");
-    policy->arguments = g_strdupv((char *[]){"sh", "-c", (char *)command, NULL});
-    policy->directory = g_strdup(launch->project->root);
-    policy->home = g_strdup(outer->home);
-    policy->post = g_strconcat(outer->post, "-scanner", NULL);
-    policy->log = g_strdup(outer->log);
-    policy->label = json_incref(outer->label);
-    add_copies(policy->hidden, outer->hidden);
-    add_copies(policy->masked, outer->masked);
-    policy_set_variable(policy, "HOME", outer->home);
-    policy_set_variable(policy, "PATH", toolchain_search_path());
-    policy_grant(policy, GRANT_SHOW, launch->project->root, NULL);
-    toolchain_grant_path(&(Toolchain){policy, launch->exposure, launch->project->root});
-    return policy;
-}
-
-/* Its words may quote the secrets, and are dropped. */
-static _Noreturn void
-run_scanner(Policy *outer, Launch *launch, const JailPrograms *programs, const char *command,
-            int report)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    g_clear_pointer(&outer->secret, secret_free);
-    int nothing = open("/dev/null", O_RDWR);
-    if (dup2(nothing, STDIN_FILENO) < 0 || dup2(report, STDOUT_FILENO) < 0 ||
-        dup2(nothing, STDERR_FILENO) < 0)
-        _exit(EXIT_FAILURE + 1);
-
-    const Policy *policy = scanner_policy(outer, launch, command);
-    const GPtrArray *plan = jail_plan(policy, programs, NULL);
-    Jail *jail =
-        plan != NULL ? jail_start(policy, plan, programs, &(JailStart){.hold = -1}, NULL) : NULL;
-    if (jail == NULL)
-        _exit(EXIT_FAILURE + 1);
-    alarm(SCANNER_SECONDS);
-    jail_wait(jail, -1, NULL);
-    _exit(jail_finish(jail)->status);
-}
-
 bool
 secrets_run_scanner(Policy *policy, Launch *launch, const JailPrograms *programs, GError **error)
 {
@@ -125,20 +75,23 @@ secrets_run_scanner(Policy *policy, Launch *launch, const JailPrograms *programs
         mounts_project_sight(launch) != SIGHT_ALL)
         return true;
 
-    policy->guard.findings = memfd_create("findings", MFD_CLOEXEC);
-    pid_t child = policy->guard.findings >= 0 ? fork() : -1;
-    if (child == 0)
-        run_scanner(policy, launch, programs, command, policy->guard.findings);
+    /* It sees the project with its secrets, read-only. */
+    g_autoptr(Policy) errand =
+        errand_new(policy, launch, (char *[]){"/bin/sh", "-c", (char *)command, NULL});
+    policy_grant(errand, GRANT_SHOW, launch->project->root, NULL);
+    g_free(errand->directory);
+    errand->directory = g_strdup(launch->project->root);
 
-    int status = -1;
     struct stat report = {0};
-    if (child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) &&
-        WEXITSTATUS(status) <= SCANNER_FOUND_SOME && fstat(policy->guard.findings, &report) == 0 &&
-        report.st_size > 0)
+    policy->guard.findings = memfd_create("findings", MFD_CLOEXEC);
+    int status = errand_run(errand, policy, programs, policy->guard.findings, SCANNER_SECONDS);
+    if (status >= 0 && status <= SCANNER_FOUND_SOME &&
+        fstat(policy->guard.findings, &report) == 0 && report.st_size > 0)
         return true;
+
     g_set_error(
         error, LAUNCHER_ERROR, ERROR_FAILED,
         "filesystem.secretScanner gave no report, and ended with status %d. It must print a JSON array and exit 0 or 1, within %d seconds. Try it in the project's folder.",
-        WIFEXITED(status) ? WEXITSTATUS(status) : -1, SCANNER_SECONDS);
+        status, SCANNER_SECONDS);
     return false;
 }

@@ -58,11 +58,12 @@ leave_agent(json_t *config, const Launch *launch)
 }
 
 static void
-leave_context(json_t *config, const Policy *policy)
+leave_context(json_t *config, const Policy *policy, const Launch *launch)
 {
-    if (policy->overlays->len > 0)
-        json_object_set_new(config, "agentMdFile",
-                            json_string(((const Link *)policy->overlays->pdata[0])->path));
+    const char *below = launch->agent != NULL ? launch->agent->context_path : NULL;
+    g_autofree char *file =
+        below != NULL ? g_build_filename(launch->state->directory, below, NULL) : NULL;
+    json_object_set_new(config, "agentMdFile", json_string(file));
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
         g_autofree char *folder =
@@ -105,7 +106,7 @@ leave_config(const Policy *policy, const Launch *launch, const char *bubblewrap)
                                "blocked", blocked, "localAi", "enable", launch->endpoints != NULL,
                                "settings", "endpoints", endpoints);
     leave_variables(config, policy, launch);
-    leave_context(config, policy);
+    leave_context(config, policy, launch);
     if (launch->agent != NULL)
         leave_agent(config, launch);
     return config;

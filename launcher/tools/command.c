@@ -29,6 +29,13 @@ find_installed(const Launch *launch, const char *binary)
     return toolchain_find(launch->exposure, binary, search);
 }
 
+char *
+command_find_agent(const Launch *launch)
+{
+    g_autofree char *binary = agents_binary(launch, NULL);
+    return binary != NULL ? find_installed(launch, binary) : NULL;
+}
+
 /* The project's own copy needs no mount, and runs only in the project's Jail. */
 static char *
 find_in_project(const Launch *launch, const char *binary, GError **error)
@@ -116,6 +123,10 @@ command_compose(Policy *policy, const Launch *launch, bool is_agent, const char 
             toolchain_grant_program(&toolchain, path);
         policy->program = g_strdup(name);
     }
-    return policy->program != NULL &&
-           tools_compose(&toolchain, launch, (const char *[]){slop, agent, NULL}, error);
+    if (policy->program == NULL ||
+        !tools_compose(&toolchain, launch, (const char *[]){slop, agent, NULL}, error))
+        return false;
+    if (agent != NULL)
+        unpack_compose(policy, launch, agent);
+    return true;
 }

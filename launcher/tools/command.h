@@ -1,10 +1,17 @@
 /* The programs of a launch: its command, its agent, the tools on PATH, and the limits on them. */
 #pragma once
 
-#include "jail/policy.h"
+#include "jail/jail.h"
 #include "launcher/launch.h"
 
 /* If @is_agent, the command is the launch's agent, which must be installed. Call it once the Policy
  * has its arguments and its environment. @bubblewrap is for the Jails within. */
 bool command_compose(Policy *policy, const Launch *launch, bool is_agent, const char *bubblewrap,
                      GError **error);
+
+/* The launch's agent, if it is installed where no Jail can write. The caller owns the path. */
+char *command_find_agent(const Launch *launch);
+
+/* For an @agent that unpacks libraries. The second does so, if it is still to be done. */
+void unpack_compose(Policy *policy, const Launch *launch, const char *agent);
+bool unpack_run(Policy *policy, const Launch *launch, const JailPrograms *programs, GError **error);

@@ -137,7 +137,8 @@ only_compose(const Toolchain *toolchain, const Settings *settings, const char *c
     /* The command itself is told why it is not there. */
     const char *name = policy->program;
     g_autofree char *found =
-        strchr(name, '/') == NULL && !tools_permit(settings, name)
+        strchr(name, '/') == NULL &&
+                !tools_permit(settings, g_str_equal(name, "sh") ? "bash" : name)
             ? toolchain_find(toolchain->exposure, name, toolchain_search_path())
             : NULL;
     g_autofree char *real = found != NULL ? path_real(found) : NULL;

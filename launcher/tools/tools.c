@@ -8,8 +8,6 @@
 
 #include "launcher/error.h"
 
-#define LANDLOCK_VERSION_NEEDED 2
-
 /* To block the first is to block the second. */
 static const char *const kin[][2] = {
     {"apt", "apt-*"}, {"dnf", "dnf[0-9]*"}, {"docker", "docker-compose"},

@@ -4,6 +4,8 @@
 #include "launcher/launch.h"
 #include "launcher/toolchain.h"
 
+#define LANDLOCK_VERSION_NEEDED 2 /* for tools.only; Linux 5.19 has it */
+
 /* Whether some layer sets tools.only. */
 bool tools_are_limited(const Settings *settings);
 

@@ -34,6 +34,7 @@ static const char help[] =
     "  slop unmask [--revoke] FILE...      Let agents read a file that looks like a secret\n"
     "  slop trust [--revoke]               Show what slop.yaml grants, and accept it\n"
     "  slop paths                          Show where slop keeps things\n"
+    "  slop doctor [--fix [--yes]]         Check this machine, and mend it; also: setup-linux\n"
     "  slop broker status | stop\n"
     "\n"
     "Options come before the agent's name; everything after it is the agent's.\n"

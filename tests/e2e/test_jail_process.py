@@ -17,6 +17,7 @@ from harness.user import as_claude, wait_until
 
 def test_environment_is_a_short_allowlist(user):
     outer = {"SSH_AUTH_SOCK": "/x", "HTTPS_PROXY": "http://x", "TOKEN": "made-up", "LC_TIME": "C"}
+    user.configure("supplyChain: false")
     lines = user.run("-q", "run", "env", env=outer).stdout.splitlines()
     assert {line.partition("=")[0] for line in lines} == {
         *(

@@ -81,7 +81,8 @@ def test_inner_jail_has_the_outer_sandbox_and_no_more(user, folder, listen):
     assert user.can(inner("curl -s one.test"), "-a", "one.test")
     assert not user.can(inner("curl -s two.test"), "-a", "one.test")
     assert "outer launch" in user.sh(inner("true", "-a two.test"), status=125).stderr
-    assert "outer launch" in user.sh("cd one; slop pi-local", status=125).stderr
+    user.configure("localAi: {enable: true}")
+    assert "outer launch" in user.sh("cd one; slop pi-local", "--as", "pi", status=125).stderr
     assert "network is the outer" in user.sh(inner("true", "--profile minimal")).stderr
 
 
@@ -163,7 +164,7 @@ def test_nesting_is_refused_where_slops_own_files_could_be_moved(user):
 def test_endpoints_carry_into_the_inner_jail(user, folder, endpoint):
     server = endpoint(11434, "small:1b")
     user.sh("cd one; slop pi-local -p hi", "--as", "pi-local")
-    assert server.chats
+    assert server.requests
 
 
 def test_codex_runs_commands_in_its_own_sandbox(user):
@@ -183,6 +184,7 @@ def test_chromium_runs_with_its_own_sandbox(user):
     script = (
         "chromium --headless --disable-gpu --disable-background-networking --dump-dom page.html"
     )
-    assert not user.can(script)
+    assert "sandbox" in user.sh(script, "--ro", "/etc/chromium.d", status=None).stderr
+    assert not user.can(script, "--ro", "/etc/chromium.d")
     user.configure("nesting: true")
     assert "42" in user.sh(script).stdout

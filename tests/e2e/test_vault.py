@@ -67,6 +67,21 @@ def lock_keyring(user):
     call(user, "Lock", "array:objpath:/org/freedesktop/secrets/collection/login")
 
 
+def diagnosis(user):
+    (row,) = (row for row in user.json("doctor") if row["check"] == "keyring")
+    return row["advice"]
+
+
+def test_doctor_tells_a_working_keyring_from_a_locked_a_stuck_and_a_missing_one(user, keyring):
+    assert diagnosis(user) is None and items(user) == 0
+    lock_keyring(user)
+    assert "it is locked" in diagnosis(user)
+    keyring.send_signal(signal.SIGSTOP)
+    assert "does not answer" in diagnosis(user)
+    del user.env["DBUS_SESSION_BUS_ADDRESS"]
+    assert "rekey --to passphrase" in diagnosis(user)
+
+
 def test_key_goes_to_the_keyring_where_one_answers(user, keyring):
     user.add_login("acme")
     racers = [user.start("run", *as_claude("acme"), "true") for _ in range(6)]

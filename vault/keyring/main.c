@@ -62,6 +62,16 @@ set(SecretService *service, GHashTable *attributes, const Secret *key, bool may_
 }
 
 static int
+probe(SecretService *service)
+{
+    SecretCollection *collection = secret_collection_for_alias_sync(
+        service, SECRET_COLLECTION_DEFAULT, SECRET_COLLECTION_NONE, NULL, NULL);
+    if (collection == NULL)
+        return KEYRING_ABSENT;
+    return secret_collection_get_locked(collection) ? KEYRING_LOCKED : KEYRING_DONE;
+}
+
+static int
 serve(const char *verb, const char *id, bool may_prompt)
 {
     g_autoptr(Secret) key = secret_read(STDIN_FILENO, VAULT_KEY_SIZE, INPUT_SECONDS, false, NULL);
@@ -71,6 +81,8 @@ serve(const char *verb, const char *id, bool may_prompt)
         return error->domain != G_DBUS_ERROR || error->code == G_DBUS_ERROR_SERVICE_UNKNOWN
                    ? KEYRING_ABSENT
                    : KEYRING_FAILED;
+    if (g_str_equal(verb, "probe"))
+        return probe(service);
 
     GHashTable *attributes =
         secret_attributes_build(&schema, "application", "slop", "key", id, NULL);

@@ -1,0 +1,21 @@
+/* What a host can have against a Jail, told from bubblewrap's complaint and the kernel's settings.
+ * A launch that fails and `slop doctor` both read it here. */
+#pragma once
+
+#include <stdbool.h>
+
+#define OBSTACLE_BUBBLEWRAP_NEEDED "0.10"
+
+typedef struct {
+    const char *complaint; /* a regular expression */
+    const char *setting;   /* a sysctl that must have @value as well; or NULL */
+    const char *value;
+    const char *words;  /* the cause and, unless one of the next two is set, what to do */
+    const char *better; /* a value for @setting that mends it; or NULL */
+    bool needs_profile; /* an AppArmor profile mends it */
+} Obstacle;
+
+/* Why bubblewrap failed with @diagnostics, or NULL. */
+const Obstacle *obstacle_find(const char *diagnostics);
+
+bool obstacle_apparmor_restricts(void);
