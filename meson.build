@@ -46,6 +46,7 @@ curl = dependency('libcurl', version: '>= 7.85')
 event = [dependency('libevent_core', version: '>= 2.1.12'), dependency('libevent_extra')]
 gio = dependency('gio-2.0', include_type: 'system')
 jansson = dependency('jansson', version: '>= 2.14')
+openssl = dependency('openssl', version: '>= 3.0')
 seccomp = dependency('libseccomp', version: '>= 2.5.4')
 secret = dependency('libsecret-1', include_type: 'system')
 sodium = dependency('libsodium')
@@ -75,6 +76,7 @@ foreach name, parts : {
   'slop-notify': ['jail/gate/outer/notifier.c', [confinement, glib, gio]],
   'slop-probe': ['launcher/probe/main.c', [confinement, localai, curl]],
   'slop-relay': ['jail/relay/main.c', relay],
+  'slop-seal': ['jail/relay/sealed/main.c', seal],
   'slop-terminal': ['jail/terminal/main.c', terminal],
 }
   executable(name, parts[0], dependencies: parts[1], install: true, install_dir: libexec)
@@ -92,12 +94,9 @@ shared_module(
   install_dir: libexec,
 )
 
-configure_file(
-  input: 'localai/pi-extension.ts',
-  output: 'pi-extension.ts',
-  copy: true,
-  install_dir: libexec,
-)
+foreach extension : ['localai/pi-extension.ts', 'launcher/sealed/pi-sealed.ts']
+  configure_file(input: extension, output: '@PLAINNAME@', copy: true, install_dir: libexec)
+endforeach
 
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()

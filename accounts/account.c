@@ -76,6 +76,18 @@ account_new(const char *name, const char *type, const char *provider, const char
     return account;
 }
 
+bool
+account_seal(Account *account, GError **error)
+{
+    account->is_sealed = account->type == ACCOUNT_APIKEY;
+    if (!account->is_sealed)
+        g_set_error(
+            error, ACCOUNTS_ERROR, 0,
+            "Account %s is an OAuth login, and only an API key can be sealed: providers reserve OAuth tokens for their own clients, so slop sends none anywhere.",
+            account->name);
+    return account->is_sealed;
+}
+
 void
 account_free(Account *account)
 {
@@ -141,9 +153,10 @@ account_describe(const Account *account)
 json_t *
 account_to_json(const Account *account)
 {
-    return json_pack("{ss ss ss ss? ss?}", "name", account->name, "type",
+    return json_pack("{ss ss ss ss? ss? sb}", "name", account->name, "type",
                      account_type_name(account), "provider", account->provider, "keyFile",
-                     account->key_file, "keyCommand", account->key_command);
+                     account->key_file, "keyCommand", account->key_command, "sealed",
+                     account->is_sealed);
 }
 
 static const char *
@@ -155,6 +168,11 @@ member(const json_t *object, const char *key)
 Account *
 account_from_json(const json_t *object, GError **error)
 {
-    return account_new(member(object, "name"), member(object, "type"), member(object, "provider"),
-                       member(object, "keyFile"), member(object, "keyCommand"), error);
+    g_autoptr(Account) account =
+        account_new(member(object, "name"), member(object, "type"), member(object, "provider"),
+                    member(object, "keyFile"), member(object, "keyCommand"), error);
+    if (account != NULL && json_is_true(json_object_get(object, "sealed")) &&
+        !account_seal(account, error))
+        return NULL;
+    return g_steal_pointer(&account);
 }

@@ -24,6 +24,7 @@ typedef struct {
     /* At most one is set. An API key with neither is in the vault. */
     char *key_file;
     char *key_command;
+    bool is_sealed;   /* its key stays out of the Jail */
     gint64 last_used; /* Unix time, or 0; no part of the definition */
 } Account;
 
@@ -34,6 +35,9 @@ Account *account_new(const char *name, const char *type, const char *provider, c
 void account_free(Account *account);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
 
+/* Refuses an OAuth Account, with the reason. */
+bool account_seal(Account *account, GError **error);
+
 /* An empty array that owns its Accounts. */
 GPtrArray *account_list_new(void);
 
@@ -42,6 +46,7 @@ bool account_check_name(const char *name, GError **error);
 
 const char *account_type_name(const Account *account);
 bool account_key_is_in_vault(const Account *account);
+/* Sealed or not. */
 bool account_equal(const Account *a, const Account *b);
 
 /* Whether a configuration file's @declared describes @registered. A declaration may leave out

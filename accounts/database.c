@@ -30,6 +30,8 @@ static const char *const migrations[] = {
                         "  name TEXT PRIMARY KEY, repository TEXT NOT NULL, wanted TEXT NOT NULL,"
                         "  UNIQUE (repository, wanted)) STRICT, WITHOUT ROWID;"
                         "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;",
+
+    "ALTER TABLE accounts ADD COLUMN is_sealed INTEGER NOT NULL DEFAULT 0;",
 };
 
 #define SCHEMA_VERSION ((int)G_N_ELEMENTS(migrations))

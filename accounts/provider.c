@@ -3,6 +3,31 @@
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define NONE ((const char *const[]){NULL})
 
+#define HTTPS_PORT 443
+
+#define MODELS(base) "GET " base "/models", "GET " base "/models/*"
+#define OPENAI(base)                                                                               \
+    "POST " base "/responses", "POST " base "/responses/compact",                                  \
+        "POST " base "/responses/input_tokens", "POST " base "/chat/completions",                  \
+        "POST " base "/completions", "POST " base "/embeddings", MODELS(base)
+#define GEMINI(base)                                                                               \
+    "POST " base "/models/*:generateContent", "POST " base "/models/*:streamGenerateContent",      \
+        "POST " base "/models/*:countTokens", "POST " base "/models/*:embedContent",               \
+        "POST " base "/models/*:batchEmbedContents", MODELS(base)
+
+const char *const provider_usual_routes[] = {
+    OPENAI("*"), GEMINI("*"), "POST */messages", "POST */messages/count_tokens", NULL,
+};
+
+static const ProviderApi usual_api = {
+    .base_path = "/v1",
+    .variable_path = "/v1",
+    .headers = LIST("authorization", "x-api-key", "api-key", "x-goog-api-key"),
+    .key_start = "sk-",
+    .key_digits = 48,
+    .key_end = "",
+};
+
 static const Provider providers[] = {
     {
         .name = "anthropic",
@@ -12,6 +37,22 @@ static const Provider providers[] = {
         .login_pages =
             LIST("https://claude.com/cai/oauth/authorize?", "https://claude.ai/oauth/authorize?",
                  "https://platform.claude.com/oauth/authorize?"),
+        .api =
+            {
+                .host = "api.anthropic.com",
+                .port = HTTPS_PORT,
+                .base_path = "/v1",
+                .url_variable = "ANTHROPIC_BASE_URL",
+                .variable_path = "",
+                .headers = LIST("x-api-key", "authorization"),
+                .routes = LIST("POST /v1/messages", "POST /v1/messages/count_tokens",
+                               "POST /v1/chat/completions", MODELS("/v1")),
+                .ranges = LIST("160.79.104.0/21", "2607:6bc0::/32"),
+                /* Claude Code records the last 20 characters of each key that it meets. */
+                .key_start = "sk-ant-api03-",
+                .key_digits = 75,
+                .key_end = "-slop-placeholder-AA",
+            },
     },
     {
         .name = "google",
@@ -19,6 +60,20 @@ static const Provider providers[] = {
         .hosts = LIST("generativelanguage.googleapis.com:443"),
         .login_hosts = NONE,
         .login_pages = NONE,
+        .api =
+            {
+                .host = "generativelanguage.googleapis.com",
+                .port = HTTPS_PORT,
+                .base_path = "/v1beta",
+                .url_variable = "GOOGLE_GEMINI_BASE_URL",
+                .variable_path = "",
+                .headers = LIST("x-goog-api-key", "authorization"),
+                .routes =
+                    LIST(GEMINI("/v1"), GEMINI("/v1beta"), "POST /v1beta/openai/chat/completions"),
+                .key_start = "AIza",
+                .key_digits = 35,
+                .key_end = "",
+            },
     },
     {
         .name = "openai",
@@ -27,6 +82,19 @@ static const Provider providers[] = {
         .login_hosts = LIST("auth.openai.com:443", "chatgpt.com:443"),
         .login_pages = LIST("https://auth.openai.com/oauth/authorize?",
                             "https://auth.openai.com/api/accounts/authorize?"),
+        .api =
+            {
+                .host = "api.openai.com",
+                .port = HTTPS_PORT,
+                .base_path = "/v1",
+                .url_variable = "OPENAI_BASE_URL",
+                .variable_path = "/v1",
+                .headers = LIST("authorization"),
+                .routes = LIST(OPENAI("/v1")),
+                .key_start = "sk-proj-",
+                .key_digits = 156,
+                .key_end = "",
+            },
     },
     {
         .name = "openrouter",
@@ -34,6 +102,19 @@ static const Provider providers[] = {
         .hosts = LIST("openrouter.ai:443"),
         .login_hosts = NONE,
         .login_pages = LIST("https://openrouter.ai/auth?"),
+        .api =
+            {
+                .host = "openrouter.ai",
+                .port = HTTPS_PORT,
+                .base_path = "/api/v1",
+                .url_variable = "OPENROUTER_BASE_URL",
+                .variable_path = "/api/v1",
+                .headers = LIST("authorization", "x-api-key"),
+                .routes = LIST(OPENAI("/api/v1"), "POST /api/v1/messages"),
+                .key_start = "sk-or-v1-",
+                .key_digits = 64,
+                .key_end = "",
+            },
     },
 };
 
@@ -53,4 +134,13 @@ provider_names(void)
     for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
         g_string_append_printf(names, "%s%s", i > 0 ? ", " : "", providers[i].name);
     return g_string_free(names, FALSE);
+}
+
+const ProviderApi *
+provider_api_like(const char *variable)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
+        if (g_str_equal(providers[i].key_variable, variable))
+            return &providers[i].api;
+    return &usual_api;
 }

@@ -2,8 +2,26 @@
 #pragma once
 
 #include <glib.h>
+#include <stdint.h>
 
 #define PROVIDER_DEFAULT "anthropic"
+
+/* What it takes to keep a key out of the Jail. */
+typedef struct {
+    const char *host; /* NULL if that is not known */
+    uint16_t port;
+    const char *base_path;      /* that the routes of most clients follow */
+    const char *url_variable;   /* where its own clients take a base URL, */
+    const char *variable_path;  /* and the path that they expect in it */
+    const char *const *headers; /* these two as in jail/relay/sealed/request.h */
+    const char *const *routes;
+    const char *const *ranges; /* of addresses that are its own; or NULL */
+
+    /* The shape of a key. */
+    const char *key_start;
+    const char *key_end;
+    unsigned key_digits;
+} ProviderApi;
 
 /* The lists end with NULL. Hosts are Host Whitelist entries. */
 typedef struct {
@@ -12,6 +30,7 @@ typedef struct {
     const char *const *hosts;
     const char *const *login_hosts; /* what an OAuth login needs as well */
     const char *const *login_pages; /* how the addresses start that a Jail may have opened */
+    ProviderApi api;
 } Provider;
 
 /* The built-in provider called @name, or NULL. */
@@ -19,3 +38,8 @@ const Provider *provider_find(const char *name);
 
 /* Their names, for a message. The caller owns the text. */
 char *provider_names(void);
+
+/* For a provider that the user describes: the API of the built-in one with this key's @variable, or
+ * else the usual one; and the routes of inference under any prefix. */
+const ProviderApi *provider_api_like(const char *variable);
+extern const char *const provider_usual_routes[];

@@ -63,8 +63,10 @@ account_from_row(sqlite3_stmt *row, GError **error)
 {
     Account *account = account_new(column(row, 0), column(row, 1), column(row, 2), column(row, 3),
                                    column(row, 4), error);
-    if (account != NULL)
+    if (account != NULL) {
         account->last_used = sqlite3_column_int64(row, 5);
+        account->is_sealed = sqlite3_column_int(row, 6) != 0;
+    }
     return account;
 }
 
@@ -72,7 +74,8 @@ bool
 registry_find(Registry *registry, const char *name, Account **account, GError **error)
 {
     g_autoptr(sqlite3_stmt) row = database_prepare(
-        registry->db, "SELECT " ACCOUNT_COLUMNS ", last_used FROM accounts WHERE name = ?1",
+        registry->db,
+        "SELECT " ACCOUNT_COLUMNS ", last_used, is_sealed FROM accounts WHERE name = ?1",
         PARAMETERS(name), error);
     int rows = database_step(row, error);
     *account = rows > 0 ? account_from_row(row, error) : NULL;
@@ -84,7 +87,8 @@ registry_list(Registry *registry, GError **error)
 {
     g_autoptr(GPtrArray) accounts = account_list_new();
     g_autoptr(sqlite3_stmt) row = database_prepare(
-        registry->db, "SELECT " ACCOUNT_COLUMNS ", last_used FROM accounts ORDER BY name",
+        registry->db,
+        "SELECT " ACCOUNT_COLUMNS ", last_used, is_sealed FROM accounts ORDER BY name",
         PARAMETERS(NULL), error);
     int rows;
     while ((rows = database_step(row, error)) > 0) {
@@ -134,7 +138,15 @@ registry_insert(Registry *registry, const Account *account, GError **error)
                         "INSERT INTO accounts (" ACCOUNT_COLUMNS ") VALUES (?1, ?2, ?3, ?4, ?5)",
                         PARAMETERS(account->name, account_type_name(account), account->provider,
                                    account->key_file, account->key_command),
-                        NULL, error);
+                        NULL, error) &&
+           (!account->is_sealed || registry_set_sealed(registry, account->name, true, error));
+}
+
+bool
+registry_set_sealed(Registry *registry, const char *name, bool is_sealed, GError **error)
+{
+    return database_run(registry->db, "UPDATE accounts SET is_sealed = ?2 WHERE name = ?1",
+                        PARAMETERS(name, is_sealed ? "1" : "0"), NULL, error);
 }
 
 bool

@@ -29,9 +29,10 @@ bool registry_is_empty(Registry *registry, bool *empty, GError **error);
 /* Appends to the JSON array @paths the key files of all Accounts that lie below @folder. */
 bool registry_find_key_files(Registry *registry, const char *folder, json_t *paths, GError **error);
 
-/* Stores an Account whose name is not taken. */
+/* Stores an Account whose name is not taken. Call it between registry_begin and registry_end. */
 bool registry_insert(Registry *registry, const Account *account, GError **error);
 
+bool registry_set_sealed(Registry *registry, const char *name, bool is_sealed, GError **error);
 /* Removes an Account together with its records. */
 bool registry_remove(Registry *registry, const char *name, GError **error);
 

@@ -79,6 +79,12 @@ declare(Registry *registry, const Account *declared, GError **error)
         return false;
     if (registered == NULL)
         return account_key_is_in_vault(declared) || registry_insert(registry, declared, error);
+    if (declared->is_sealed && !registered->is_sealed && account_fits(declared, registered)) {
+        g_set_error(error, ACCOUNTS_ERROR, 0,
+                    "Account %s is declared sealed, and is not. Run: slop accounts seal %s",
+                    declared->name, declared->name);
+        return false;
+    }
     if (account_fits(declared, registered))
         return true;
 

@@ -2,14 +2,23 @@
  * all the same. Any of them may be sent twice, when a broker dies before it has answered.
  *
  *   op        request                                  reply
- *   launch    project {repository, name}, agent,       project, account, post, keyFiles in those
- * folders; pid, dry, visible folders; to select     unless dry: lease and its descriptor, then an
- * Account also credentialFile, named,   liveDirectory, or the vault's API key as permitted,
- * declared                      the secret release   lease settle (seals every live login) launches
- * launches projects  forget, or nothing                       projects, launches add       account;
- * an API key as the secret        created declare   declared list accounts, default show      name
- * accounts, default default   name, or null to clear it remove    name, confirmed kept, if it has
- * logins and is not confirmed import    name, agent; the login as the secret logout    name, agent
+ *   launch    project {repository, name}, agent, pid,  project, account, post, keyFiles;
+ *             dry, visible folders; to select an       unless dry: lease and its descriptor,
+ *             Account also credentialFile, named,      then liveDirectory, or the vault's
+ *             permitted, declared                      API key as the secret
+ *   release   lease
+ *   settle    (seals every live login)
+ *   launches                                           launches
+ *   projects  forget, or nothing                       projects, launches
+ *   add       account; an API key as the secret        created
+ *   declare   declared
+ *   list                                               accounts, default
+ *   show      name                                     accounts, default
+ *   default   name, or null to clear it
+ *   seal      name, sealed                             running
+ *   remove    name, confirmed                          kept, if it has logins still
+ *   import    name, agent; the login as the secret
+ *   logout    name, agent
  *   generations  name                                  generations
  *   restore   name, agent, generation or none          generation
  *   vault                                              source, id, recipe, locked, records

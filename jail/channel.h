@@ -12,6 +12,9 @@
  * calls the credential. Either may be /dev/null. */
 #define RELAY_CHANNEL_FD 4
 #define PROXY_CREDENTIAL_FD 5
+/* The relay of a sealed key finds that here, and the certificates to trust. */
+#define SEALED_KEY_FD 5
+#define SEALED_AUTHORITIES_FD 6
 
 #define PACKET_FDS_MAX 7
 #define PACKET_TEXT_SIZE 256
@@ -35,10 +38,10 @@ typedef enum {
     PACKET_FINISHED, /* value: how many denials went untold */
 
     /* The relay to the Gate, besides PACKET_DENIED. */
-    PACKET_LISTEN, /* fds: a listener for connections to the host's loopback; value: the port */
+    PACKET_LISTEN, /* fds: a listener; value and text: see relay/footing.h */
 
     /* Within the Gate, besides PACKET_DENIED; id ties an answer to its question. */
-    PACKET_DIAL,    /* text: the host; value: the port */
+    PACKET_DIAL,    /* text: the host; value: the port; reason: BRIEF_SEALED, if it is so */
     PACKET_DIALED,  /* fds: the connection, if any; value: EPERM if denied, and then the reason */
     PACKET_TRAFFIC, /* text and value likewise; traffic */
     PACKET_HOSTS,   /* fds: a brief with the Host Whitelist; PACKET_READY answers, with an errno */

@@ -32,8 +32,8 @@
 struct Jail {
     Helper init; /* the process is bubblewrap; the channel leads to init */
     Helper gate;
-    Helper relay; /* does not run unless a port is relayed */
-    Helper guard; /* does not run unless the Policy has a project */
+    Helper relays[RELAY_KINDS]; /* each runs only if the Policy needs it */
+    Helper guard;               /* does not run unless the Policy has a project */
     Helper terminal;
     JailHandles handles;
     Signals signals;
@@ -152,11 +152,21 @@ start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const Jai
            (policy->guard.project == NULL ||
             guarding_start(&jail->guard, policy, programs, jail->diagnostics[1],
                            &go->fds[START_CLAIMS], error)) &&
-           (policy->is_nested || sandbox_start(&jail->gate, &jail->relay, policy, programs,
+           (policy->is_nested || sandbox_start(&jail->gate, jail->relays, policy, programs,
                                                jail->diagnostics[1], error)) &&
            streams_connect(&jail->terminal, terminal, policy->title, jail->diagnostics[1], go,
                            error) &&
            bubblewrap_await(info, &jail->handles, error);
+}
+
+static bool
+await_relays(const Jail *jail, GError **error)
+{
+    for (int i = 0; i < RELAY_KINDS; i++)
+        if (jail->relays[i].pid != 0 &&
+            !await(&jail->relays[i], PACKET_READY, "the relay", NULL, error))
+            return false;
+    return true;
 }
 
 /* Init runs nothing until it gets PACKET_START, and that is sent only once the others stand. The
@@ -166,7 +176,8 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
       GError **error)
 {
     let_enter(&jail->gate, jail->handles.network, jail->handles.init, -1);
-    let_enter(&jail->relay, jail->handles.network, jail->handles.init, -1);
+    for (int i = 0; i < RELAY_KINDS; i++)
+        let_enter(&jail->relays[i], jail->handles.network, jail->handles.init, -1);
     g_clear_fd(&jail->handles.network, NULL);
     g_autofd int proposals = -1;
     go->fds[START_SCRIPT] = script_write(policy, plan, error);
@@ -180,7 +191,7 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
     g_clear_fd(&proposals, NULL);
     g_clear_fd(&jail->handles.mounts, NULL);
     if ((!policy->is_nested && !await(&jail->gate, PACKET_READY, "the Gate", NULL, error)) ||
-        (jail->relay.pid != 0 && !await(&jail->relay, PACKET_READY, "the relay", NULL, error)) ||
+        !await_relays(jail, error) ||
         (jail->guard.pid != 0 && !await_survey(&jail->guard, &jail->signals, survey, error)))
         return false;
     if (how->announce != NULL)
@@ -233,11 +244,11 @@ hear_gate(Jail *jail)
 
 /* It only ever says that it is leaving as it should. */
 static void
-hear_relay(Jail *jail)
+hear_relay(Jail *jail, Helper *relay)
 {
     Packet packet;
-    jail->outcome->relay_died = !hear(&jail->relay, &packet);
-    g_clear_fd(&jail->relay.channel, NULL);
+    jail->outcome->relay_died |= !hear(relay, &packet);
+    g_clear_fd(&relay->channel, NULL);
 }
 
 /* Without it, a secret that appears stays visible, and git's protections wear off. */
@@ -281,8 +292,9 @@ jail_wait(Jail *jail, int also, int *request)
             {.fd = jail->init.channel, .events = POLLIN},
             {.fd = also},
             {.fd = jail->browsing, .events = POLLIN},
-            {.fd = jail->relay.channel},
+            {.fd = jail->relays[RELAY_PORTS].channel},
             {.fd = jail->guard.channel, .events = POLLIN},
+            {.fd = jail->relays[RELAY_SEAL].channel},
         };
         poll(watched, G_N_ELEMENTS(watched), -1);
         if (watched[0].revents != 0)
@@ -290,7 +302,9 @@ jail_wait(Jail *jail, int also, int *request)
         if (watched[1].revents != 0)
             hear_gate(jail);
         if (watched[5].revents != 0)
-            hear_relay(jail);
+            hear_relay(jail, &jail->relays[RELAY_PORTS]);
+        if (watched[7].revents != 0)
+            hear_relay(jail, &jail->relays[RELAY_SEAL]);
         if (watched[6].revents != 0)
             hear_guard(jail);
         if (watched[2].revents != 0)
@@ -374,7 +388,8 @@ clean_up(Jail *jail)
         syscall(SYS_pidfd_send_signal, jail->handles.init, SIGKILL, NULL, 0);
     helper_end(&jail->terminal, END_MILLISECONDS);
     helper_end(&jail->gate, END_MILLISECONDS);
-    helper_end(&jail->relay, END_MILLISECONDS);
+    for (int i = 0; i < RELAY_KINDS; i++)
+        helper_end(&jail->relays[i], END_MILLISECONDS);
 
     /* The kernel takes its time over the guard's watches, and that need not be waited for. */
     if (!jail->guard_finished)
@@ -418,7 +433,7 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
     *jail = (Jail){
         .init = HELPER_NONE,
         .gate = HELPER_NONE,
-        .relay = HELPER_NONE,
+        .relays = {HELPER_NONE, HELPER_NONE},
         .terminal = HELPER_NONE,
         .guard = HELPER_NONE,
         .handles = {-1, -1, -1},

@@ -66,6 +66,7 @@ gate = declare_dependency(
     'gate/network.c',
     'gate/outer/control.c',
     'gate/outer/dialer.c',
+    'gate/outer/fence.c',
     'gate/outer/hosts.c',
     'gate/outer/log.c',
     'gate/outer/notice.c',
@@ -95,12 +96,31 @@ relay = declare_dependency(
   link_with: static_library(
     'relay',
     'relay/exchange.c',
+    'relay/footing.c',
     'relay/reply.c',
     'relay/rules.c',
     include_directories: top,
     dependencies: relay_uses,
   ),
   dependencies: relay_uses,
+)
+
+seal_uses = [gate, jansson, openssl, vault, dependency('threads')]
+seal = declare_dependency(
+  link_with: static_library(
+    'seal',
+    'relay/footing.c',
+    'relay/sealed/body.c',
+    'relay/sealed/head.c',
+    'relay/sealed/provider.c',
+    'relay/sealed/request.c',
+    'relay/sealed/scrub.c',
+    'relay/sealed/session.c',
+    'relay/sealed/stream.c',
+    include_directories: top,
+    dependencies: seal_uses,
+  ),
+  dependencies: seal_uses,
 )
 
 guard_uses = [gate, jansson]

@@ -47,6 +47,7 @@ policy_new(void)
         .forward = g_array_new(FALSE, FALSE, sizeof(PortPair)),
         .publish = g_array_new(FALSE, FALSE, sizeof(PortPair)),
         .relays = json_array(),
+        .seal.fence = whitelist_new(),
     };
     return policy;
 }
@@ -86,6 +87,10 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->programs.hidden);
     whitelist_free(policy->hosts);
     json_decref(policy->relays);
+    json_decref(policy->seal.rules);
+    secret_free(policy->seal.key);
+    g_free(policy->seal.authorities);
+    whitelist_free(policy->seal.fence);
     g_free(policy->log);
     json_decref(policy->label);
     g_free(policy->lasting);

@@ -105,6 +105,12 @@ typedef struct {
     GArray *forward; /* of PortPair: from the Jail's loopback to the host's */
     GArray *publish; /* and the other way */
     json_t *relays;  /* an array: loopback ports that are reached through relay/rules.h */
+    struct {
+        json_t *rules; /* as in relay/sealed/request.h; NULL if no key is sealed */
+        Secret *key;
+        char *authorities; /* PEM */
+        Whitelist *fence;  /* denials: what only that relay may reach */
+    } seal;
     char *ssh_agent; /* the host's socket, to be reached through a filter; or NULL */
     struct {
         char *host; /* or NULL */

@@ -7,7 +7,9 @@
 #include "jail/gate/brief.h"
 
 G_STATIC_ASSERT(RELAY_CHANNEL_FD == HELPER_FIRST_EXTRA_FD &&
-                PROXY_CREDENTIAL_FD == RELAY_CHANNEL_FD + 1);
+                PROXY_CREDENTIAL_FD == RELAY_CHANNEL_FD + 1 &&
+                SEALED_KEY_FD == RELAY_CHANNEL_FD + 1 &&
+                SEALED_AUTHORITIES_FD == SEALED_KEY_FD + 1);
 
 static void
 add_ports(GString *brief, const Policy *policy)
@@ -22,6 +24,22 @@ add_ports(GString *brief, const Policy *policy)
     for (unsigned i = 0; i < policy->publish->len; i++)
         brief_add_number(brief, BRIEF_PUBLISH,
                          brief_pair(g_array_index(policy->publish, PortPair, i)));
+}
+
+static void
+add_seal(GString *brief, const Policy *policy)
+{
+    const json_t *rules = policy->seal.rules;
+    brief_add_number(brief, BRIEF_SEALED,
+                     (unsigned)json_integer_value(json_object_get(rules, "port")));
+    brief_add(brief, BRIEF_SEALED_HOST, json_string_value(json_object_get(rules, "host")));
+    brief_add_number(brief, BRIEF_SEALED_PORT,
+                     (unsigned)json_integer_value(json_object_get(rules, "hostPort")));
+    for (unsigned i = 0; i < policy->seal.fence->rules->len; i++) {
+        g_autofree char *entry =
+            host_rule_format(&g_array_index(policy->seal.fence->rules, HostRule, i));
+        brief_add(brief, BRIEF_FENCE, entry);
+    }
 }
 
 /* The hosts come last, so that the rest is quick to find. */
@@ -56,14 +74,17 @@ write_brief(const Policy *policy, const JailPrograms *programs)
     if (policy->mode == NETWORK_ASK)
         brief_add_number(brief, BRIEF_ASK, policy->ask_seconds);
     add_ports(brief, policy);
+    if (policy->seal.rules != NULL)
+        add_seal(brief, policy);
     brief_add_hosts(brief, policy->hosts);
     return brief;
 }
 
 static bool
-start_one(Helper *helper, const char *program, const GString *input, int diagnostics,
-          const int extras[2], GError **error)
+start_one(Helper *helper, const JailPrograms *programs, const char *name, const GString *input,
+          int diagnostics, const int extras[3], GError **error)
 {
+    g_autofree char *program = g_build_filename(programs->libexec, name, NULL);
     g_autofd int fd = helper_memory_file(input->str, input->len, error);
     HelperStart start = {
         .argv = (const char *[]){program, NULL},
@@ -71,18 +92,39 @@ start_one(Helper *helper, const char *program, const GString *input, int diagnos
         .output = -1,
         .diagnostics = diagnostics,
         .extras = extras,
-        .extra_count = 2,
+        .extra_count = extras[2] >= 0 ? 3 : 2,
     };
     return fd >= 0 && helper_start(helper, &start, error);
 }
 
-bool
-sandbox_start(Helper *gate, Helper *relay, const Policy *policy, const JailPrograms *programs,
-              int diagnostics, GError **error)
+static GString *
+dump(const json_t *value)
 {
-    bool relays = json_array_size(policy->relays) > 0;
+    g_autofree char *text = json_dumps(value, JSON_COMPACT);
+    return g_string_new(text);
+}
+
+static bool
+start_seal(Helper *relay, const Policy *policy, const JailPrograms *programs, int diagnostics,
+           int gate, GError **error)
+{
+    g_autoptr(GString) rules = dump(policy->seal.rules);
+    g_autofd int key = helper_memory_file(policy->seal.key->bytes, policy->seal.key->length, error);
+    g_autofd int authorities =
+        key >= 0
+            ? helper_memory_file(policy->seal.authorities, strlen(policy->seal.authorities), error)
+            : -1;
+    return authorities >= 0 && start_one(relay, programs, "slop-seal", rules, diagnostics,
+                                         (int[]){gate, key, authorities}, error);
+}
+
+bool
+sandbox_start(Helper *gate, Helper relays[RELAY_KINDS], const Policy *policy,
+              const JailPrograms *programs, int diagnostics, GError **error)
+{
+    bool has_ports = json_array_size(policy->relays) > 0;
     int ends[2] = {-1, -1};
-    if (relays && !channel_pair(ends)) {
+    if ((has_ports || policy->seal.rules != NULL) && !channel_pair(ends)) {
         g_set_error(error, JAIL_ERROR, 0, "cannot connect the relay: %m");
         return false;
     }
@@ -92,16 +134,15 @@ sandbox_start(Helper *gate, Helper *relay, const Policy *policy, const JailProgr
     const Secret *header = policy->proxy.header;
     g_autofd int credential =
         header != NULL ? helper_memory_file(header->bytes, header->length, error) : -1;
-    g_autofree char *gate_program = g_build_filename(programs->libexec, "slop-gate", NULL);
     g_autoptr(GString) brief = write_brief(policy, programs);
     if ((header != NULL && credential < 0) ||
-        !start_one(gate, gate_program, brief, diagnostics, (int[]){gates_end, credential}, error))
+        !start_one(gate, programs, "slop-gate", brief, diagnostics,
+                   (int[]){gates_end, credential, -1}, error))
         return false;
-    if (!relays)
-        return true;
 
-    g_autofree char *relay_program = g_build_filename(programs->libexec, "slop-relay", NULL);
-    g_autofree char *json = json_dumps(policy->relays, JSON_COMPACT);
-    g_autoptr(GString) rules = g_string_new(json);
-    return start_one(relay, relay_program, rules, diagnostics, (int[]){relays_end, -1}, error);
+    g_autoptr(GString) rules = dump(policy->relays);
+    return (!has_ports || start_one(&relays[RELAY_PORTS], programs, "slop-relay", rules,
+                                    diagnostics, (int[]){relays_end, -1, -1}, error)) &&
+           (policy->seal.rules == NULL ||
+            start_seal(&relays[RELAY_SEAL], policy, programs, diagnostics, relays_end, error));
 }

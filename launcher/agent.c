@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "launcher/error.h"
+#include "launcher/sealed/sealed.h"
 
 #define RECORDS_FOLDER "agents"
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -31,20 +32,20 @@ claude_first_run(const char *project, const char *key)
 /* Its own sandbox needs user namespaces, and without them fails every command. On a terminal it
  * reads a key from a variable only for a provider that says so. */
 static char *
-codex_settings(const char *project, const char *key_variable, bool may_nest)
+codex_settings(const char *project, const char *key_variable, const char *base_url, bool may_nest)
 {
     GString *text = g_string_new(may_nest ? "" : "sandbox_mode = \"danger-full-access\"\n");
     g_string_append(text, "cli_auth_credentials_store = \"file\"\n"
                           "check_for_update_on_startup = false\n"
                           "analytics.enabled = false\n"
                           "features.plugins = false\n");
-    if (key_variable != NULL)
+    if (base_url != NULL)
         g_string_append_printf(
             text,
             "model_provider = \"slop\"\n"
             "model_providers.slop = { name = \"OpenAI\", wire_api = \"responses\", "
-            "base_url = \"https://api.openai.com/v1\", env_key = \"%s\" }\n",
-            key_variable);
+            "base_url = \"%s\", env_key = \"%s\" }\n",
+            base_url, key_variable);
 
     /* A JSON string is a TOML one too. */
     g_autoptr(json_t) path = json_string(project);
@@ -119,6 +120,7 @@ const Agent agents[] = {
         .idle_host = "registry.npmjs.org",
         .unpack_variable = "BUN_TMPDIR",
         .unpack_argument = "/no/such/project",
+        .redirect = redirect_opencode,
         .offer_endpoints = offer_to_opencode,
         .offline_verb = "opencode-local",
     },
@@ -138,6 +140,7 @@ const Agent agents[] = {
         .context_path = "AGENTS.md",
         .skills_path = "skills",
         .global_context = ".pi/agent",
+        .redirect = redirect_pi,
         .offer_endpoints = offer_to_pi,
         .offline_verb = "pi-local",
     },

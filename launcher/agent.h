@@ -2,6 +2,8 @@
 #pragma once
 
 #include "accounts/account.h"
+#include "accounts/provider.h"
+#include "jail/policy.h"
 #include "localai/offer.h"
 
 /* What stands for the agent, in state directories, when a launch has none. */
@@ -14,6 +16,10 @@ typedef struct {
     const char *const *login; /* the agent's arguments for logging in; NULL if it cannot */
     const char *callback;     /* where the login ends, if the agent asks for no browser */
 } Support;
+
+/* Points an agent at the relay of a sealed Account. @is_agent says that it is the command. */
+typedef bool Redirector(Policy *policy, const Provider *provider, bool is_agent,
+                        const char *libexec, GError **error);
 
 typedef struct {
     const char *name; /* its verb, its program and its state directory */
@@ -52,10 +58,13 @@ typedef struct {
     const char *first_run_file;
     json_t *(*first_run)(const char *project, const char *key);
 
-    /* A file of machine-wide settings, which the user's own override. @key_variable is NULL unless
-     * the Account is an API key for a built-in provider. Optional. */
+    /* A file of machine-wide settings, which the user's own override. @base_url is NULL unless the
+     * Account is an API key that is sealed, or for a built-in provider. Optional. */
     const char *system_file;
-    char *(*system_settings)(const char *project, const char *key_variable, bool may_nest);
+    char *(*system_settings)(const char *project, const char *key_variable, const char *base_url,
+                             bool may_nest);
+
+    Redirector *redirect; /* NULL if the provider's variable, or that file, does it */
 
     /* If it unpacks libraries: the variable that says where, and an argument with which it does so
      * and exits. */

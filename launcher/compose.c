@@ -10,6 +10,7 @@
 #include "launcher/managers.h"
 #include "launcher/nest/nest.h"
 #include "launcher/network/network.h"
+#include "launcher/sealed/sealed.h"
 #include "launcher/toolchain.h"
 #include "launcher/tools/command.h"
 #include "launcher/tools/npmrc.h"
@@ -99,10 +100,14 @@ prepare_agent(Policy *policy, const Launch *launch)
         policy_preset(policy, file, json);
     }
     if (agent->system_settings != NULL) {
-        bool is_built_in =
-            launch->account != NULL && provider_find(launch->account->provider) != NULL;
+        const Provider *provider = launch->identity != NULL ? launch->identity->provider : NULL;
+        g_autofree char *url =
+            sealed_is_on(launch) ? sealed_base_url(provider)
+            : provider != NULL && provider_find(provider->name) != NULL
+                ? g_strconcat("https://", provider->api.host, provider->api.base_path, NULL)
+                : NULL;
         g_autofree char *text = agent->system_settings(
-            launch->project->root, is_built_in ? policy->secret_variable : NULL, policy->may_nest);
+            launch->project->root, policy->secret_variable, url, policy->may_nest);
         link_list_add(policy->texts, agent->system_file, text);
     }
 
@@ -157,6 +162,36 @@ choose_directory(const Launch *launch, bool is_agent, GError **error)
                          : g_strdup(launch->cwd);
 }
 
+static bool
+equip_agent(Policy *policy, Launch *launch, bool is_agent, GError **error)
+{
+    if (launch->identity != NULL) {
+        policy->secret_variable = g_strdup(launch->identity->key_variable);
+        policy->secret = g_steal_pointer(&launch->key);
+    }
+    if (sealed_is_on(launch) && !sealed_take_key(policy, launch, error))
+        return false;
+    prepare_agent(policy, launch);
+
+    Endpoints *endpoints = launch->endpoints;
+    if (endpoints != NULL && launch->places->outer == NULL)
+        endpoints_collect(endpoints, ENDPOINTS_WAIT_MILLISECONDS, NULL);
+    return place_credential(policy, launch, error) &&
+           (endpoints == NULL ||
+            endpoints_offer(endpoints, policy, launch->agent, launch->identity, is_agent, error)) &&
+           (!sealed_is_on(launch) || sealed_redirect(policy, launch, is_agent, error));
+}
+
+static bool
+connect_up(Policy *policy, const Launch *launch, GError **error)
+{
+    if (launch->places->outer != NULL)
+        return nest_compose(policy, launch, error);
+    return network_compose(policy, launch, error) &&
+           (!sealed_is_on(launch) || sealed_fence(policy, launch, error)) &&
+           podman_compose(policy, launch, error);
+}
+
 Policy *
 compose_policy(Launch *launch, char **command, bool is_agent, const char *bubblewrap,
                GError **error)
@@ -184,26 +219,10 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
     if (SETTING(launch->settings, supply_chain) != SWITCH_OFF)
         supply_chain_add_files(policy, launch->state->directory);
 
-    if (launch->identity != NULL) {
-        policy->secret_variable = g_strdup(launch->identity->key_variable);
-        policy->secret = g_steal_pointer(&launch->key);
-    }
-    if (launch->agent != NULL)
-        prepare_agent(policy, launch);
-    if (launch->agent != NULL && !place_credential(policy, launch, error))
+    if ((launch->agent != NULL && !equip_agent(policy, launch, is_agent, error)) ||
+        !connect_up(policy, launch, error))
         return NULL;
-    if (launch->endpoints != NULL) {
-        if (launch->places->outer == NULL)
-            endpoints_collect(launch->endpoints, ENDPOINTS_WAIT_MILLISECONDS, NULL);
-        if (!endpoints_offer(launch->endpoints, policy, launch->agent, launch->identity, is_agent,
-                             error))
-            return NULL;
-    }
-    if (launch->places->outer != NULL)
-        return nest_compose(policy, launch, error) ? g_steal_pointer(&policy) : NULL;
-    return network_compose(policy, launch, error) && podman_compose(policy, launch, error)
-               ? g_steal_pointer(&policy)
-               : NULL;
+    return g_steal_pointer(&policy);
 }
 
 char *

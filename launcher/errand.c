@@ -39,6 +39,7 @@ run(const Policy *errand, Policy *outer, const JailPrograms *programs, int outpu
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     g_clear_pointer(&outer->secret, secret_free);
+    g_clear_pointer(&outer->seal.key, secret_free);
     int nothing = open("/dev/null", O_RDWR);
     const GPtrArray *plan = dup2(nothing, STDIN_FILENO) >= 0 &&
                                     dup2(output >= 0 ? output : nothing, STDOUT_FILENO) >= 0 &&

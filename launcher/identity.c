@@ -50,17 +50,18 @@ static bool
 use_key(Identity *identity, const Agent *agent, const Account *account, const Config *user)
 {
     const Support *support = find_support(agent, account->provider);
-    const OwnProvider *own = g_hash_table_lookup(user->providers, account->provider);
+    const Provider *own = g_hash_table_lookup(user->providers, account->provider);
     if (support != NULL) {
         add_provider(identity, support, false);
         identity->key_variable = support->key_variable != NULL
                                      ? support->key_variable
                                      : provider_find(support->provider)->key_variable;
     } else if (own != NULL && (agent->takes_any_key ||
-                               g_strv_contains(agent->identity_variables, own->variable))) {
-        add_all(identity->hosts, (const char *const *)own->hosts);
-        identity->key_variable = own->variable;
+                               g_strv_contains(agent->identity_variables, own->key_variable))) {
+        add_all(identity->hosts, own->hosts);
+        identity->key_variable = own->key_variable;
     }
+    identity->provider = support != NULL ? provider_find(support->provider) : own;
     return identity->key_variable != NULL;
 }
 
@@ -104,6 +105,8 @@ identity_new(const Agent *agent, const Account *account, const Config *user, GEr
         return NULL;
     }
     add_all(identity->hosts, agent->hosts);
+    if (account != NULL && account->is_sealed)
+        g_ptr_array_set_size(identity->hosts, 0); /* the relay is its only way there */
     return g_steal_pointer(&identity);
 }
 

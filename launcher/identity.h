@@ -6,6 +6,7 @@
 
 typedef struct {
     const char *key_variable; /* NULL unless it is an API key */
+    const Provider *provider; /* likewise */
     const Support *login;     /* NULL for an API key */
     GPtrArray *hosts;         /* borrowed strings, and then NULL */
     GPtrArray *login_pages;   /* likewise */

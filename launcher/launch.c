@@ -204,6 +204,10 @@ visible_folders(const Launch *launch)
         json_array_append_new(folders, wire_path_new(spelled));
     }
 
+    if (home_is_writable(launch)) {
+        json_array_append_new(folders, wire_path_new(places->home));
+        json_array_append_new(folders, wire_path_new(places->real_home));
+    }
     for (unsigned i = 0; i < launch->mounts->len; i++) {
         json_array_append_new(folders,
                               wire_path_new(g_array_index(launch->mounts, Mount, i).spelled));

@@ -21,7 +21,8 @@
 #define FILTERING                                                                                  \
     (TAKES(PROJECT) | TAKES(ACCOUNT) | TAKES(AGENT) | TAKES(HOST) | TAKES(VERDICT) | TAKES(SINCE))
 #define DEFINING                                                                                   \
-    (TAKES(TYPE) | TAKES(PROVIDER) | TAKES(KEY_FILE) | TAKES(KEY_COMMAND) | TAKES(KEY_STDIN))
+    (TAKES(TYPE) | TAKES(PROVIDER) | TAKES(KEY_FILE) | TAKES(KEY_COMMAND) | TAKES(KEY_STDIN) |     \
+     TAKES(SEALED))
 
 enum {
     STATUS_FAILED = 1,
@@ -57,6 +58,8 @@ static const Command commands[] = {
     {"accounts", "show", verb_accounts_show, OPERANDS_NAME, TAKES(JSON)},
     {"accounts", "default", verb_accounts_default, OPERANDS_NAME_OR_NONE,
      TAKES(CLEAR) | TAKES(JSON)},
+    {"accounts", "seal", verb_accounts_seal, OPERANDS_NAME, 0},
+    {"accounts", "unseal", verb_accounts_unseal, OPERANDS_NAME, 0},
     {"accounts", "remove", verb_accounts_remove, OPERANDS_NAME, TAKES(YES)},
     {"accounts", "login", verb_accounts_login, OPERANDS_NAME_AND_MORE,
      TAKES(AS) | TAKES(ALLOW) | TAKES(ENV) | TAKES(DRY_RUN)},

@@ -42,6 +42,7 @@ static const struct {
     [OPTION_REVOKE] = {"--revoke"},
     [OPTION_RO] = {"--ro", NULL, true},
     [OPTION_RW] = {"--rw", NULL, true},
+    [OPTION_SEALED] = {"--sealed"},
     [OPTION_SINCE] = {"--since", NULL, true},
     [OPTION_SUMMARY] = {"--summary"},
     [OPTION_TEMPLATE] = {"--template", NULL, true},

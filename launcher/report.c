@@ -16,8 +16,9 @@ static char *
 describe_identity(const Launch *launch)
 {
     if (launch->account != NULL)
-        return g_strdup_printf("Account %s (%s)", launch->account->name,
-                               account_type_name(launch->account));
+        return g_strdup_printf("Account %s (%s%s)", launch->account->name,
+                               account_type_name(launch->account),
+                               launch->account->is_sealed ? ", sealed" : "");
     return g_strdup(launch->identity != NULL ? "the shared login" : "no Account");
 }
 
@@ -127,7 +128,8 @@ print_environment(const Launch *launch, const Policy *policy, LinePrinter *print
             print("  %s", *variable);
     }
     if (policy->secret_variable != NULL)
-        print("  %s=(the Account's key)", policy->secret_variable);
+        print("  %s=(%s)", policy->secret_variable,
+              launch->account->is_sealed ? "a placeholder" : "the Account's key");
 }
 
 void
@@ -148,6 +150,8 @@ report_plan(const Launch *launch, const Policy *policy, const Whitelist *in_forc
     g_autofree char *openings = describe_openings(policy);
     if (*openings != '\0')
         print("sandbox:%s", openings + 1);
+    if (policy->seal.rules != NULL)
+        print("relay: %s", launch->identity->provider->api.host);
     if (policy->proxy.host != NULL)
         print("proxy: %s:%u", policy->proxy.host, policy->proxy.port);
     g_auto(GStrv) hosts = whitelist_entries(in_force);
@@ -242,7 +246,7 @@ report_outcome(const Launch *launch, const Policy *policy, const Outcome *outcom
     if (outcome->bytes_unsent)
         say("warning: a host did not take the last of what the command sent, and its connection was reset.");
     if (outcome->relay_died)
-        say("warning: the relay died, and the Jail could not reach its Endpoints from then on.");
+        say("warning: the relay died, and the Jail could not reach what it led to from then on.");
     report_denials(outcome, policy->mode != NETWORK_BLOCKED);
     report_stray_login(launch);
 }

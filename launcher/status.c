@@ -98,6 +98,8 @@ status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force)
                   launch->agent != NULL ? agent_verb(launch->agent) : NULL, "account",
                   launch->account != NULL ? launch->account->name : NULL, "profile",
                   launch->settings->profile);
+    json_object_set_new(status, "sealed",
+                        json_boolean(launch->account != NULL && launch->account->is_sealed));
     describe_files(status, policy, launch);
     describe_network(status, policy, in_force);
     describe_tools(status, launch->settings);

@@ -19,3 +19,9 @@ typedef struct {
 typedef bool OfferMaker(Offer *offer, GError **error);
 
 OfferMaker offer_to_opencode, offer_to_pi;
+
+/* It outranks every file of opencode's, and is merged with them. */
+#define OFFER_OPENCODE_VARIABLE "OPENCODE_CONFIG_CONTENT"
+
+/* Whether pi's @arguments, from its name on, start a session. Otherwise it takes no options. */
+bool offer_pi_takes_options(char **arguments);

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-/* It outranks every file of opencode's, and is merged with them. */
-#define CONFIG_VARIABLE "OPENCODE_CONFIG_CONTENT"
 #define USUAL_OUTPUT_TOKENS 8192
 
 /* A worker of such a name would take the place of one of opencode's own. */
@@ -86,18 +84,18 @@ offer_to_opencode(Offer *offer, GError **error)
     g_string_replace(text, "{env:", "{ env:", 0);
     json_auto_t *merged = json_loads(text->str, 0, NULL);
 
-    const char *given = g_environ_getenv(offer->environment, CONFIG_VARIABLE);
+    const char *given = g_environ_getenv(offer->environment, OFFER_OPENCODE_VARIABLE);
     json_auto_t *users = json_loads(given != NULL && *given != '\0' ? given : "{}", 0, NULL);
     if (json_object_update_recursive(merged, users) < 0) {
         g_set_error(
             error, LOCALAI_ERROR, 0,
-            CONFIG_VARIABLE
+            OFFER_OPENCODE_VARIABLE
             " must be a JSON object, without comments, for the Endpoints to be added to it.");
         return false;
     }
 
     g_autofree char *value = json_dumps(merged, JSON_COMPACT);
-    offer->environment = g_environ_setenv(offer->environment, CONFIG_VARIABLE, value, TRUE);
+    offer->environment = g_environ_setenv(offer->environment, OFFER_OPENCODE_VARIABLE, value, TRUE);
     if (offer->offline) /* or it waits over a minute for the package that plugins use */
         offer->environment =
             g_environ_setenv(offer->environment, "npm_config_offline", "true", FALSE);

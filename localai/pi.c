@@ -10,6 +10,12 @@ static const char *const subcommands[] = {
     "auth", "config", "install", "list", "mcp", "remove", "uninstall", "update", NULL,
 };
 
+bool
+offer_pi_takes_options(char **arguments)
+{
+    return arguments[1] == NULL || !g_strv_contains(subcommands, arguments[1]);
+}
+
 static json_t *
 endpoint_to_json(const Endpoint *endpoint, const GPtrArray *endpoints)
 {
@@ -76,8 +82,7 @@ offer_to_pi(Offer *offer, GError **error)
     g_hash_table_insert(offer->files, g_strdup(ENDPOINTS_PATH),
                         json_dumps(endpoints, JSON_COMPACT));
 
-    if (offer->arguments != NULL &&
-        (offer->arguments[1] == NULL || !g_strv_contains(subcommands, offer->arguments[1])))
+    if (offer->arguments != NULL && offer_pi_takes_options(offer->arguments))
         add_arguments(offer);
     return true;
 }

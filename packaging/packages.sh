@@ -6,7 +6,7 @@
 BUILD_PACKAGES=(
     gcc libc6-dev meson ninja-build pkg-config bubblewrap ca-certificates
     libcurl4-openssl-dev libevent-dev libglib2.0-dev libjansson-dev libseccomp-dev libsecret-1-dev
-    libsodium-dev libsqlite3-dev libyaml-dev
+    libsodium-dev libsqlite3-dev libssl-dev libyaml-dev
 )
 
 fail() {

@@ -39,6 +39,9 @@ add_account(Broker *broker, const Account *account, const Secret *key, Message *
         return refuse_redefinition(registered, error);
     if (registered == NULL && !registry_insert(broker->store.registry, account, error))
         return false;
+    if (account->is_sealed &&
+        !registry_set_sealed(broker->store.registry, account->name, true, error))
+        return false;
     json_object_set_new(reply->body, "created", json_boolean(registered == NULL));
     if (key == NULL)
         return true;
@@ -134,6 +137,18 @@ handle_default(Broker *broker, const Message *request, Message *reply, GError **
 
     g_autoptr(Account) account = request_account(broker, request, error);
     return account != NULL && registry_set_default(broker->store.registry, account->name, error);
+}
+
+bool
+handle_seal(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    bool seals = json_is_true(json_object_get(request->body, "sealed"));
+    g_autoptr(Account) account = request_account(broker, request, error);
+    if (account == NULL || (seals && !account_seal(account, error)))
+        return false;
+    json_object_set_new(reply->body, "running",
+                        json_integer(leases_count(broker->leases, account->name)));
+    return registry_set_sealed(broker->store.registry, account->name, seals, error);
 }
 
 /* A blanked login counts too, since it can be restored. One that was logged out does not. */

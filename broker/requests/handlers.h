@@ -7,7 +7,8 @@
 typedef bool Handler(Broker *broker, const Message *request, Message *reply, GError **error);
 
 Handler handle_launch, handle_release, handle_launches, handle_projects;
-Handler handle_add, handle_declare, handle_list, handle_show, handle_default, handle_remove;
+Handler handle_add, handle_declare, handle_list, handle_show, handle_default, handle_seal,
+    handle_remove;
 Handler handle_settle, handle_import, handle_logout, handle_generations, handle_restore;
 Handler handle_vault, handle_unlock, handle_lock, handle_rekey;
 Handler handle_probe, handle_endpoints;

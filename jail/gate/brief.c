@@ -73,9 +73,19 @@ brief_add_hosts(GString *brief, const Whitelist *hosts)
 }
 
 Whitelist *
+brief_get_fence(const GString *brief)
+{
+    Whitelist *fence = whitelist_new();
+    for (const char *entry = NULL; (entry = brief_next(brief, BRIEF_FENCE, entry)) != NULL;)
+        if (!whitelist_deny(fence, entry, NULL))
+            g_error("the fence has a malformed entry");
+    return fence;
+}
+
+Whitelist *
 brief_get_hosts(const GString *brief)
 {
-    g_autoptr(Whitelist) hosts = whitelist_new();
+    g_autoptr(Whitelist) hosts = brief_get_fence(brief);
     for (const char *entry = NULL; (entry = brief_next(brief, BRIEF_ALLOW, entry)) != NULL;)
         if (!whitelist_add(hosts, entry, NULL))
             return NULL;

@@ -11,12 +11,18 @@
 #define BRIEF_LASTING "lasting" /* see lasting.h */
 #define BRIEF_SCOPE "scope"
 #define BRIEF_ASK "ask"     /* the seconds for which any other host is held */
+#define BRIEF_FENCE "fence" /* a denial, of what only the relay of a sealed key may reach */
 #define BRIEF_PASTA "pasta" /* the program that reaches all hosts, in the Gate's place */
 
 /* Loopback ports: a port, or for the last two a number that brief_pair makes. */
 #define BRIEF_RELAYED "relayed"
 #define BRIEF_FORWARD "forward"
 #define BRIEF_PUBLISH "publish"
+
+#define BRIEF_SEALED                                                                               \
+    "sealed" /* that relay's port in the Jail, and the host and port that it reaches */
+#define BRIEF_SEALED_HOST "sealed-host"
+#define BRIEF_SEALED_PORT "sealed-port"
 
 #define BRIEF_SSH_AGENT "ssh-agent"   /* the host's socket */
 #define BRIEF_PROXY_HOST "proxy-host" /* see outer/proxy.h */
@@ -61,3 +67,8 @@ PortPair brief_to_pair(const char *value);
 
 /* Its entries, or NULL if one is malformed. The caller owns the result. */
 Whitelist *brief_get_hosts(const GString *brief);
+/* The fence alone. */
+Whitelist *brief_get_fence(const GString *brief);
+
+/* Why what it holds is denied. */
+#define FENCE_REASON "a sealed Account reaches its provider only through the relay"

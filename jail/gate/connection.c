@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "jail/gate/brief.h"
 #include "jail/gate/denials.h"
 #include "jail/gate/inspect.h"
 #include "jail/gate/loop.h"
@@ -282,6 +283,7 @@ connection_open(int accepted, Route route, const char *host, uint16_t port)
     Packet packet = packet_make(PACKET_DIAL, port);
     packet.id = connection->id;
     g_strlcpy(packet.text, host, sizeof packet.text);
+    g_strlcpy(packet.reason, route == ROUTE_SEALED ? BRIEF_SEALED : "", sizeof packet.reason);
     if (!channel_send(route == ROUTE_INWARD ? porter_channel : outer_half, &packet,
                       route != ROUTE_INWARD))
         connection_close(connection, true);

@@ -14,6 +14,7 @@
 typedef enum {
     ROUTE_HOST,     /* from the Jail, by the Host Whitelist */
     ROUTE_LOOPBACK, /* from the Jail or the relay, to a declared port */
+    ROUTE_SEALED,   /* from the relay of a sealed key, to its provider */
     ROUTE_SSH_AGENT,
     ROUTE_INWARD, /* from the host to a published port */
 } Route;

@@ -3,16 +3,19 @@
 #include <glib.h>
 
 #include "jail/channel.h"
+#include "jail/gate/brief.h"
 
 static Packet told[DENIALS_MAX];
 static int told_count;
 static int untold;
 static int outer_half = -1;
 static Whitelist *const *hosts;
+static Whitelist *fence;
 
 void
-denials_init(int outer, Whitelist *const *whitelist)
+denials_init(const GString *brief, int outer, Whitelist *const *whitelist)
 {
+    fence = brief_get_fence(brief);
     hosts = whitelist;
     outer_half = outer;
 }
@@ -20,6 +23,8 @@ denials_init(int outer, Whitelist *const *whitelist)
 void
 denials_tell(const char *host, uint16_t port, const char *reason)
 {
+    if (reason == NULL && whitelist_match(fence, host, port) == MATCH_DENIED)
+        reason = FENCE_REASON;
     if (reason == NULL && whitelist_match(*hosts, host, port) == MATCH_DENIED)
         reason = "you answered never; slop hosts remove --project lifts that";
 

@@ -8,7 +8,7 @@
 #define DENIALS_MAX 64
 
 /* @outer is the channel to that half. @whitelist is where the one in force is kept. */
-void denials_init(int outer, Whitelist *const *whitelist);
+void denials_init(const GString *brief, int outer, Whitelist *const *whitelist);
 
 /* @reason is NULL if adding the host to the Host Whitelist would let it through. @port is 0 if the
  * name was only looked up. */

@@ -145,7 +145,7 @@ open_sockets(const GString *brief)
     if (publishes && !watch_for(&porter, ports_start_porter(), on_answer))
         die("start its porter");
     connections_init(outer_half.fd, publishes ? porter.fd : -1);
-    denials_init(outer_half.fd, &whitelist);
+    denials_init(brief, outer_half.fd, &whitelist);
     tallies_init(outer_half.fd);
 
     uint16_t port = 0;

@@ -8,6 +8,9 @@
 #include "jail/gate/loop.h"
 
 static Watch relay;
+static const char *sealed_host;
+static uint16_t sealed_port;
+static bool has_sealed_listener;
 
 static void
 on_packet(Watch *watch, uint32_t events)
@@ -19,11 +22,17 @@ on_packet(Watch *watch, uint32_t events)
         return;
     }
 
-    if (packet.kind == PACKET_LISTEN)
+    bool is_sealed = g_strcmp0(packet.text, sealed_host) == 0;
+    if (packet.kind != PACKET_LISTEN) {
+        denials_tell(is_sealed ? sealed_host : LOOPBACK_TEXT, (uint16_t)packet.value,
+                     packet.reason);
+    } else if (!is_sealed) {
         listener_new(g_steal_fd(&packet.fds[0]), ROUTE_LOOPBACK, LOOPBACK_TEXT,
                      (uint16_t)packet.value);
-    else
-        denials_tell(LOOPBACK_TEXT, (uint16_t)packet.value, packet.reason);
+    } else if (!has_sealed_listener) { /* which comes before the Jail has said anything */
+        has_sealed_listener = true;
+        listener_new(g_steal_fd(&packet.fds[0]), ROUTE_SEALED, sealed_host, sealed_port);
+    }
     packet_close_fds(&packet);
 }
 
@@ -32,6 +41,12 @@ relayed_init(const GString *brief, int channel)
 {
     for (const char *port = NULL; (port = brief_next(brief, BRIEF_RELAYED, port)) != NULL;)
         listeners_declare((uint16_t)brief_to_number(port));
+    sealed_host = brief_get(brief, BRIEF_SEALED_HOST);
+    sealed_port = (uint16_t)brief_to_number(brief_get(brief, BRIEF_SEALED_PORT));
+    if (sealed_host != NULL)
+        listeners_declare((uint16_t)brief_to_number(brief_get(brief, BRIEF_SEALED)));
+
     relay = (Watch){.fd = channel, .ready = on_packet};
-    return brief_get(brief, BRIEF_RELAYED) == NULL || loop_watch(&relay, EPOLLIN);
+    return (brief_get(brief, BRIEF_RELAYED) == NULL && sealed_host == NULL) ||
+           loop_watch(&relay, EPOLLIN);
 }

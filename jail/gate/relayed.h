@@ -1,5 +1,5 @@
-/* The Gate's side of the relay: it takes the relay's connections to the host's loopback, and its
- * refusals for the log. The relay reads a Jail's bytes, and is not trusted. */
+/* The Gate's side of the relays: it takes their connections to the host's loopback or to a sealed
+ * key's provider, and their refusals for the log. They read a Jail's bytes, and are not trusted. */
 #pragma once
 
 #include "jail/gate/brief.h"

@@ -119,6 +119,16 @@ static const Rule relay[] = {
     {"fcntl", 0, IS(1, F_SETFL)},
 };
 
+/* Likewise; it has a thread for each connection. */
+static const Rule seal[] = {
+    COMPUTE,
+    {"poll ppoll accept4 connect shutdown sendmsg setsockopt getrandom mlock munlock"},
+    {"mprotect rt_sigprocmask rt_sigaction set_robust_list rseq sched_getaffinity sched_yield"},
+    {"socket", 0, IS(0, AF_INET)},
+    {"clone", 0, HAS(0, CLONE_THREAD)},
+    {"clone3", ENOSYS},
+};
+
 /* It is on the host's network, and reads what a server on the loopback says. */
 static const Rule probe[] = {
     COMPUTE,
@@ -226,6 +236,7 @@ main(void)
     print_filter("creations", SCMP_ACT_ALLOW, creations, COUNT(creations));
     print_filter("porter", SCMP_ACT_ERRNO(EPERM), porter, COUNT(porter));
     print_filter("relay", SCMP_ACT_ERRNO(EPERM), relay, COUNT(relay));
+    print_filter("seal", SCMP_ACT_ERRNO(EPERM), seal, COUNT(seal));
     print_filter("probe", SCMP_ACT_ERRNO(EPERM), probe, COUNT(probe));
     print_filter("terminal", SCMP_ACT_ERRNO(EPERM), terminal, COUNT(terminal));
     return fflush(stdout) == 0 ? 0 : 1;

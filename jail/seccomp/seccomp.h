@@ -13,6 +13,7 @@ extern const struct sock_fprog seccomp_guard;
 extern const struct sock_fprog seccomp_creations;
 extern const struct sock_fprog seccomp_porter;
 extern const struct sock_fprog seccomp_relay;
+extern const struct sock_fprog seccomp_seal;
 extern const struct sock_fprog seccomp_probe;
 extern const struct sock_fprog seccomp_terminal;
 

@@ -24,6 +24,7 @@ typedef struct {
         const char *provider;
         const char *key_command;
         char *key_file;
+        bool is_sealed;
     } account; /* the one being read */
 } Reading;
 
@@ -153,14 +154,18 @@ read_key_file(Node node, void *target, GError **error)
 }
 
 static bool
+read_sealed(Node node, void *target, GError **error)
+{
+    return node_read_bool(node, &((Reading *)target)->account.is_sealed, error);
+}
+
+static bool
 read_account(Node node, void *target, GError **error)
 {
     static const Field fields[] = {
-        {"type", read_type},
-        {"provider", read_provider},
-        {"keyFile", read_key_file},
-        {"keyCommand", read_key_command},
-        {0},
+        {"type", read_type},        {"provider", read_provider},
+        {"keyFile", read_key_file}, {"keyCommand", read_key_command},
+        {"sealed", read_sealed},    {0},
     };
     Reading *reading = target;
     memset(&reading->account, 0, sizeof reading->account);
@@ -174,7 +179,7 @@ read_account(Node node, void *target, GError **error)
     if (account == NULL)
         return node_blame(node, error);
     g_ptr_array_add(reading->config.accounts, account);
-    return true;
+    return !reading->account.is_sealed || account_seal(account, error) || node_blame(node, error);
 }
 
 static bool
@@ -204,54 +209,11 @@ read_bubblewrap(Node node, void *target, GError **error)
 }
 
 static bool
-read_provider_variable(Node node, void *provider, GError **error)
-{
-    return node_read_name(node, variable_check_name, &((OwnProvider *)provider)->variable, error);
-}
-
-static bool
-read_provider_hosts(Node node, void *provider, GError **error)
-{
-    g_autoptr(Whitelist) hosts = whitelist_new();
-    if (!node_read_items(node, network_read_host, hosts, error))
-        return false;
-    ((OwnProvider *)provider)->hosts = whitelist_entries(hosts);
-    return true;
-}
-
-static void
-own_provider_free(void *data)
-{
-    OwnProvider *provider = data;
-    g_free(provider->variable);
-    g_strfreev(provider->hosts);
-    g_free(provider);
-}
-
-static bool
-read_own_provider(Node node, void *providers, GError **error)
-{
-    static const Field fields[] = {
-        {"variable", read_provider_variable}, {"hosts", read_provider_hosts}, {0}};
-    OwnProvider *provider = g_new0(OwnProvider, 1);
-    g_hash_table_insert(providers, g_strdup(node.key), provider);
-    if (!node_read_fields(node, fields, provider, error))
-        return false;
-    if (provider_find(node.key) == NULL && provider->variable != NULL && provider->hosts != NULL)
-        return true;
-
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "the provider %.100s needs a variable, hosts, and a name that is not built in.",
-                node.key);
-    return node_blame(node, error);
-}
-
-static bool
 read_providers(Node node, void *target, GError **error)
 {
     Reading *reading = target;
     return require_users_file(node, reading, error) &&
-           node_read_entries(node, read_own_provider, reading->config.providers, error);
+           providers_read(node, reading->config.providers, error);
 }
 
 static bool
@@ -334,7 +296,7 @@ config_new(const char *origin)
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)config_free),
         .profiles =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)config_free),
-        .providers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, own_provider_free),
+        .providers = providers_table_new(),
         .variables = variable_list_new(),
     };
     network_block_init(&config->network);

@@ -6,6 +6,7 @@
 #include "launcher/config/filesystem.h"
 #include "launcher/config/local-ai.h"
 #include "launcher/config/network.h"
+#include "launcher/config/providers.h"
 #include "launcher/config/tools.h"
 #include "launcher/config/variables.h"
 #include "launcher/places.h"
@@ -19,12 +20,6 @@ typedef enum {
     CONFIG_OF_PROJECT,
     CONFIG_NAMED,
 } ConfigKind;
-
-/* A provider that the user describes. */
-typedef struct {
-    char *variable;
-    GStrv hosts;
-} OwnProvider;
 
 typedef enum {
     CONTEXT_FILE,

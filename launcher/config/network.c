@@ -4,6 +4,7 @@
 #include "launcher/network/ports.h"
 
 #define ASK_SECONDS_MAX 3600
+#define PROVIDER_SECONDS_MAX 86400
 
 static const char *const mode_names[] = {
     [NETWORK_BLOCKED] = "blocked",
@@ -103,6 +104,13 @@ read_ask_seconds(Node node, void *block, GError **error)
     return node_read_number(node, 1, ASK_SECONDS_MAX, &((NetworkBlock *)block)->ask_seconds, error);
 }
 
+static bool
+read_provider_seconds(Node node, void *block, GError **error)
+{
+    return node_read_number(node, 1, PROVIDER_SECONDS_MAX,
+                            &((NetworkBlock *)block)->provider_seconds, error);
+}
+
 bool
 network_block_read(Node node, void *target, GError **error)
 {
@@ -114,6 +122,7 @@ network_block_read(Node node, void *target, GError **error)
         {"sshAgent", read_ssh_agent},
         {"notify", read_notify},
         {"askSeconds", read_ask_seconds},
+        {"providerSeconds", read_provider_seconds},
         {0},
     };
     return node_read_fields(node, fields, target, error);

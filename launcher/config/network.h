@@ -11,7 +11,8 @@ typedef struct {
     GArray *publish;
     Switch ssh_agent;
     Switch notify;
-    unsigned ask_seconds; /* or 0 */
+    unsigned ask_seconds;      /* or 0 */
+    unsigned provider_seconds; /* likewise */
 } NetworkBlock;
 
 void network_block_init(NetworkBlock *block);

@@ -47,8 +47,8 @@ describe_account(GString *lines, const Account *account, const json_t *registere
 
     /* Told for a registered Account too: it would be registered again, were it removed. */
     if (account->key_file != NULL)
-        add_line(lines, "  whose key is your file %s, which the agent then sees",
-                 account->key_file);
+        add_line(lines, "  whose key is your file %s, which %s", account->key_file,
+                 account->is_sealed ? "is then sent to its provider" : "the agent then sees");
     if (account->key_command != NULL)
         add_line(lines, "  whose key comes from this command, run outside the Jail: %s",
                  account->key_command);

@@ -47,14 +47,16 @@ leave_agent(json_t *config, const Launch *launch)
                                   list_of(SETTING(settings, as_agent.lightweight), json_array())));
     json_object_set_new(config, "agent", json_string(agent_verb(agent)));
 
-    const OwnProvider *own =
-        launch->account != NULL
-            ? g_hash_table_lookup(settings->user->providers, launch->account->provider)
+    const Provider *own = launch->identity != NULL ? launch->identity->provider : NULL;
+    if (own == NULL || provider_find(own->name) != NULL)
+        return;
+    g_autofree char *url =
+        own->api.host != NULL
+            ? g_strdup_printf("https://%s:%u%s", own->api.host, own->api.port, own->api.base_path)
             : NULL;
-    if (own != NULL)
-        json_object_set_new(config, "providers",
-                            json_pack("{s{ss s[]}}", launch->account->provider, "variable",
-                                      own->variable, "hosts"));
+    json_object_set_new(config, "providers",
+                        json_pack("{s{ss s[s] ss*}}", own->name, "variable", own->key_variable,
+                                  "hosts", own->hosts[0], "baseUrl", url));
 }
 
 static void
@@ -116,15 +118,16 @@ static json_t *
 leave_launch(const Policy *policy, const Launch *launch)
 {
     const Account *account = launch->account;
-    return json_pack(
-        "{so so ss* so* ss* sb so}", "root", wire_path_new(launch->project->root), "state",
-        wire_path_new(launch->state->directory), "agent",
-        launch->agent != NULL ? agent_verb(launch->agent) : NULL, "account",
-        account != NULL ? json_pack("{ss ss ss}", "name", account->name, "type",
-                                    account_type_name(account), "provider", account->provider)
-                        : NULL,
-        "keyVariable", policy->secret_variable, "hasLogin", launch->login_directory != NULL,
-        "trusted", trust_list_below(launch->places, launch->project->root));
+    return json_pack("{so so ss* so* ss* sb so}", "root", wire_path_new(launch->project->root),
+                     "state", wire_path_new(launch->state->directory), "agent",
+                     launch->agent != NULL ? agent_verb(launch->agent) : NULL, "account",
+                     account != NULL ? json_pack("{ss ss ss sb}", "name", account->name, "type",
+                                                 account_type_name(account), "provider",
+                                                 account->provider, "sealed", account->is_sealed)
+                                     : NULL,
+                     "keyVariable", policy->secret_variable, "hasLogin",
+                     launch->login_directory != NULL, "trusted",
+                     trust_list_below(launch->places, launch->project->root));
 }
 
 /* From a mount namespace of its own, a Jail can rename what is locked. */

@@ -81,3 +81,26 @@ network_trust_certificates(Policy *policy, const Launch *launch)
             policy_set_variable(policy, name, inside);
     }
 }
+
+char *
+network_list_authorities(const Launch *launch)
+{
+    static const char *const bundles[] = {
+        "/etc/ssl/certs/ca-certificates.crt",
+        "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem",
+        "/etc/ssl/cert.pem",
+    };
+    g_autofree char *system = NULL;
+    for (size_t i = 0; system == NULL && i < G_N_ELEMENTS(bundles); i++)
+        system = outside_read(launch->exposure, bundles[i], BUNDLE_SIZE_MAX);
+
+    const char *path = g_getenv(GENERAL);
+    bool is_named = path != NULL && *path != '\0';
+    g_autofree char *text = is_named ? outside_read(launch->exposure, path, BUNDLE_SIZE_MAX) : NULL;
+    g_autofree char *named = only_certificates(text != NULL ? text : "");
+    if (is_named && *named == '\0')
+        say("warning: the relay does not trust %s: it holds no certificate, or a Jail could have written it.",
+            path);
+    return g_strconcat(named, system, NULL);
+}

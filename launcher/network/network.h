@@ -12,6 +12,10 @@ bool network_compose(Policy *policy, const Launch *launch, GError **error);
 /* The Policy's hosts together with the lasting ones, as the Gate will have them. */
 Whitelist *network_hosts_in_force(const Policy *policy, GError **error);
 
+/* The certificates of the system's authorities, and of those in SSL_CERT_FILE unless a Jail could
+ * have written that, as PEM. The caller owns them. */
+char *network_list_authorities(const Launch *launch);
+
 /* Its parts. */
 bool network_use_proxy(Policy *policy, GError **error);
 void network_trust_certificates(Policy *policy, const Launch *launch);

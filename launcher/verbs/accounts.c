@@ -1,4 +1,4 @@
-/* slop accounts add | list | show | default | remove. */
+/* slop accounts add | list | show | default | seal | unseal | remove. */
 #include "launcher/verbs/verbs.h"
 
 #include "broker/client.h"
@@ -31,7 +31,7 @@ define_account(const Call *call, GError **error)
     g_autoptr(Account) account = account_new(call->words[0], options_get(options, OPTION_TYPE),
                                              options_get(options, OPTION_PROVIDER), key_file,
                                              options_get(options, OPTION_KEY_COMMAND), &flaw);
-    if (account == NULL) {
+    if (account == NULL || (options_has(options, OPTION_SEALED) && !account_seal(account, &flaw))) {
         g_set_error_literal(error, LAUNCHER_ERROR, ERROR_MISUSE, flaw->message);
         return NULL;
     }
@@ -82,7 +82,8 @@ verb_accounts_add(const Call *call, GError **error)
     if (options_has(call->options, OPTION_QUIET))
         return 0;
     if (!json_is_true(json_object_get(reply->body, "created")))
-        say("Account %s exists already, with this definition.", account->name);
+        say("Account %s exists already, with this definition%s.", account->name,
+            account->is_sealed ? ", and is sealed" : "");
     else if (account->type == ACCOUNT_OAUTH)
         say("Added Account %s. To log in, run: slop accounts login %s", account->name,
             account->name);
@@ -142,9 +143,11 @@ int
 verb_accounts_list(const Call *call, GError **error)
 {
     static const Column columns[] = {
-        {"NAME", "name"},       {"TYPE", "type"},          {"PROVIDER", "provider"},
-        {"KEY", "keySource"},   {"DEFAULT", "default"},    {"LOGINS", "logins"},
-        {"RUNNING", "running"}, {"LAST USED", "lastUsed"}, {0},
+        {"NAME", "name"},          {"TYPE", "type"},
+        {"PROVIDER", "provider"},  {"KEY", "keySource"},
+        {"SEALED", "sealed"},      {"DEFAULT", "default"},
+        {"LOGINS", "logins"},      {"RUNNING", "running"},
+        {"LAST USED", "lastUsed"}, {0},
     };
 
     g_autoptr(Message) reply = ask_list(call, error);
@@ -220,6 +223,40 @@ verb_accounts_default(const Call *call, GError **error)
         say("warning: defaultAccount in %s comes first, and names %s.", call->places->config_file,
             overriding);
     return 0;
+}
+
+static int
+set_sealed(const Call *call, bool seals, GError **error)
+{
+    const char *name = call_account(call, error);
+    g_autoptr(Message) reply =
+        name == NULL
+            ? NULL
+            : broker_ask_json(&call->places->broker,
+                              json_pack("{ss ss sb}", "op", "seal", "name", name, "sealed", seals),
+                              error);
+    if (reply == NULL)
+        return -1;
+    if (seals && json_integer_value(json_object_get(reply->body, "running")) > 0)
+        say("warning: launches that are running keep what they were given.");
+    if (!options_has(call->options, OPTION_QUIET))
+        say(seals
+                ? "Account %s is sealed: its key stays out of the Jail. If an agent has had the key, replace it."
+                : "Account %s is not sealed: agents get its key.",
+            name);
+    return 0;
+}
+
+int
+verb_accounts_seal(const Call *call, GError **error)
+{
+    return set_sealed(call, true, error);
+}
+
+int
+verb_accounts_unseal(const Call *call, GError **error)
+{
+    return set_sealed(call, false, error);
 }
 
 /* Sets @kept if the Account has logins and it is not @confirmed. */

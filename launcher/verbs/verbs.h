@@ -17,7 +17,7 @@ typedef int Verb(const Call *call, GError **error);
 
 Verb verb_agent, verb_run, verb_shell, verb_jail_shell;
 Verb verb_accounts_add, verb_accounts_list, verb_accounts_show, verb_accounts_default,
-    verb_accounts_remove;
+    verb_accounts_seal, verb_accounts_unseal, verb_accounts_remove;
 Verb verb_accounts_login, verb_accounts_logout, verb_accounts_restore, verb_accounts_import;
 Verb verb_vault_status, verb_vault_unlock, verb_vault_lock, verb_vault_rekey;
 Verb verb_broker_status, verb_broker_stop;

@@ -6,13 +6,12 @@ import json
 import resource
 import socket
 import ssl
-import subprocess
 import tarfile
 
 import pytest
 
 from harness import network, processes
-from harness.network import API, CLAUDE_V6, NAMES, ONE, ONE_V6, TWO, read_all
+from harness.network import API, CLAUDE_V6, NAMES, ONE, ONE_V6, PROXY_PASSWORD, TWO, read_all
 from harness.user import as_claude, files_holding, wait_until
 
 FETCH = "node -e \"fetch('%s').then(r => console.log(r.status))\""
@@ -142,24 +141,6 @@ def test_thousands_of_idle_connections_leave_the_gate_working(user, listen):
     shell.process.kill()
 
 
-PASSWORD = "made-up_pass.word"
-
-
-@pytest.fixture
-def proxy(user, names):
-    """A tinyproxy. Calling the result gives the hosts that it was asked for."""
-    rules = f"Port 3128\nListen 127.0.0.1\nBasicAuth me {PASSWORD}\nLogLevel Connect\n"
-    with (log := user.home / "proxy.log").open("w") as output:
-        command = ["tinyproxy", "-d", "-c", user.write("proxy.conf", rules)]
-        server = subprocess.Popen(command, stdout=output)
-    wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", 3128)) == 0)
-    (user.home / "proxy.conf").unlink()
-    user.env["HTTPS_PROXY"] = f"http://me:{PASSWORD.replace('_', '%5F')}@localhost:3128/"
-    yield lambda: {x.split()[-2] for x in log.read_text().splitlines() if ": CONNECT " in x}
-    server.terminate()
-    server.wait()
-
-
 def test_traffic_goes_through_the_proxy_and_the_whitelist_still_holds(user, proxy, listen):
     listen("0.0.0.0")
     user.env["NO_PROXY"] = "localhost, .wild.test,192.0.2.128/25,one.test:81"
@@ -181,8 +162,10 @@ def test_proxys_password_stays_outside_and_its_refusal_is_told(user, proxy, list
     for url, words in [("me:wrong@127.0.0.1:3128", "user and password"), ("[::1]:9", "not answer")]:
         result = user.sh("curl -s one.test; true", "-a", "one.test", env={"https_proxy": url})
         assert result.stdout == "" and words in result.stderr
-    line = user.refusal("run", "true", env={"HTTPS_PROXY": f"socks5://me:{PASSWORD}@localhost"})
-    assert "HTTPS_PROXY is not like" in line and PASSWORD not in line
+    line = user.refusal(
+        "run", "true", env={"HTTPS_PROXY": f"socks5://me:{PROXY_PASSWORD}@localhost"}
+    )
+    assert "HTTPS_PROXY is not like" in line and PROXY_PASSWORD not in line
 
 
 def test_company_authority_is_trusted_inside_without_its_key(user, proxy, providers, certificate):

@@ -13,6 +13,7 @@ FAR = "192.0.2.200"
 PRIVATE = "10.77.0.1"
 ONE_V6 = "2001:db8::21"
 CLAUDE_V6 = "2607:6bc0::10"
+PROXY_PASSWORD = "made-up_pass.word"
 
 # A name may have several addresses, with spaces between.
 NAMES = {

@@ -14,7 +14,7 @@ from harness import processes
 
 SLOP = shutil.which("slop")
 PATIENCE = 90
-PROTOCOL = 2  # the broker's
+PROTOCOL = 3  # the broker's
 
 
 def wait_until(condition, seconds=15):

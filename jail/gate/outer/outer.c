@@ -7,6 +7,7 @@
 #include "jail/gate/loop.h"
 #include "jail/gate/outer/control.h"
 #include "jail/gate/outer/dialer.h"
+#include "jail/gate/outer/fence.h"
 #include "jail/gate/outer/hosts.h"
 #include "jail/gate/outer/log.h"
 #include "jail/gate/outer/notice.h"
@@ -32,12 +33,22 @@ is_granted_locally(const char *host, uint16_t port)
            (g_str_equal(host, SSH_AGENT_HOST) && brief_get(orders, BRIEF_SSH_AGENT) != NULL);
 }
 
+static bool
+is_sealed(const Packet *request)
+{
+    return g_str_equal(request->reason, BRIEF_SEALED) &&
+           is_declared(BRIEF_SEALED_PORT, (uint16_t)request->value) &&
+           g_strcmp0(request->text, brief_get(orders, BRIEF_SEALED_HOST)) == 0;
+}
+
 static void
 decide(const Packet *request)
 {
     Match match = hosts_match(request->text, (uint16_t)request->value);
     if (is_granted_locally(request->text, (uint16_t)request->value))
         dialer_start(request, REACH_LOCAL);
+    else if (is_sealed(request))
+        dialer_start(request, REACH_SEALED);
     else if (match > MATCH_NONE)
         dialer_start(request, match == MATCH_EXACT ? REACH_PRIVATE : REACH_PUBLIC);
     else if (match == MATCH_DENIED || !questions_hold(request))
@@ -81,6 +92,7 @@ outer_serve(const GString *brief, int inner, int control)
     orders = brief;
     g_autofree char *denied = g_strconcat(brief_get(brief, BRIEF_POST), POST_DENIED, NULL);
     log_init(brief_get(brief, BRIEF_LOG), denied, brief_get(brief, BRIEF_LABEL));
+    fence_init(brief);
     dialer_init(brief, inner);
     notice_init(brief);
     questions_init(brief, decide);

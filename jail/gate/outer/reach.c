@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "jail/gate/address.h"
+#include "jail/gate/outer/fence.h"
 
 #define ADDRESSES_MAX 32
 #define HEAD_START_MILLISECONDS 250 /* before the next address is tried as well; RFC 8305 */
@@ -22,14 +23,18 @@ typedef struct {
     Address addresses[ADDRESSES_MAX];
     unsigned count;
     unsigned forbidden;
+    bool is_by_number;
+    bool is_fenced;
 } Resolved;
 
 static void
 consider(Resolved *resolved, Address address, Reach reach)
 {
     AddressClass class = address_class(address);
-    if (reach != REACH_LOCAL && class != ADDRESS_PUBLIC &&
-        !(class == ADDRESS_PRIVATE && reach == REACH_PRIVATE))
+    bool is_fenced = reach < REACH_SEALED && fence_blocks(address, resolved->is_by_number);
+    resolved->is_fenced |= is_fenced;
+    if (is_fenced || (reach != REACH_LOCAL && class != ADDRESS_PUBLIC &&
+                      !(class == ADDRESS_PRIVATE && reach != REACH_PUBLIC)))
         resolved->forbidden++;
     else if (resolved->count < ADDRESSES_MAX)
         resolved->addresses[resolved->count++] = address;
@@ -42,6 +47,7 @@ resolve(const char *host, Reach reach)
     Address address;
     struct addrinfo *list = NULL;
     if (address_parse(host, &address)) {
+        resolved.is_by_number = true;
         consider(&resolved, address, reach);
     } else if (g_str_equal(host, LOOPBACK_NAME)) {
         consider(&resolved, LOOPBACK_IPV4, reach);
@@ -133,7 +139,7 @@ reach_connect(const char *host, uint16_t port, Reach reach)
 {
     Resolved resolved = resolve(host, reach);
     if (resolved.count == 0 && resolved.forbidden > 0)
-        return (Reached){-1, REACH_FORBIDDEN};
+        return resolved.is_fenced ? (Reached){-1, FENCE_REASON} : (Reached){-1, REACH_FORBIDDEN};
 
     alternate_families(&resolved);
     int fd = race(&resolved, port);

@@ -1,0 +1,13 @@
+/* Taking a key out of what a server says, wherever the pieces are cut. Stars of the same length
+ * take its place. Only the whole key is looked for: a filter for parts would tell a Jail, one guess
+ * at a time, which parts are right. */
+#pragma once
+
+#include "vault/secret.h"
+
+/* The Secrets to look for: @key as it is, and as JSON and a URL would spell it. The caller owns
+ * them. */
+GPtrArray *scrub_list_spellings(const Secret *key);
+
+/* Scrubs @text. Returns how much of it, from its start, may be passed on before more has come. */
+size_t scrub(const GPtrArray *spellings, GString *text);
