@@ -131,7 +131,7 @@ add_plan(Command *command, const Policy *policy, const GPtrArray *plan, GError *
 {
     add(command, "--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts",
         "--unshare-cgroup", "--cap-drop", "ALL", "--as-pid-1", "--hostname", JAIL_HOST_NAME, NULL);
-    if (!policy->is_nested)
+    if (!policy->shares_network)
         add(command, "--unshare-net", NULL);
     if (!policy->may_nest)
         add(command, "--disable-userns", NULL);

@@ -133,9 +133,10 @@ typedef struct {
         char *file;
     } turns;
     bool may_browse;
-    bool may_nest;  /* the command can make Jails of its own */
-    bool is_nested; /* it is one of those, and has the outer one's Sandbox and guard */
-    char *title;    /* goes before every title that the command gives the terminal; or NULL */
+    bool may_nest;       /* the command can make Jails of its own */
+    bool is_nested;      /* it is one of those, and has no Gate and no guard of its own */
+    bool shares_network; /* with the outer one; otherwise it has none */
+    char *title;         /* goes before every title that the command gives the terminal; or NULL */
 } Policy;
 
 Policy *policy_new(void);

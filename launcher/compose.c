@@ -58,7 +58,7 @@ grant_files(Policy *policy, const Launch *launch, GError **error)
     g_autoptr(Trace) home = path_trace(launch->places->home);
     policy_add_links(policy, home);
     if (home_is_writable(launch))
-        home_compose(policy, launch->places);
+        home_compose(policy, launch);
     policy_grant(policy, GRANT_WRITE, launch->project->root, NULL)->sight =
         mounts_project_sight(launch);
     policy_grant(policy, GRANT_OWN, launch->state->directory, NULL)->sight = SIGHT_RECORDS;
@@ -141,7 +141,7 @@ place_credential(Policy *policy, const Launch *launch, GError **error)
         if (path_is_within(path, grant->target) || path_is_within(real, grant->target)) {
             g_set_error(
                 error, LAUNCHER_ERROR, ERROR_FAILED,
-                "the credentialFile of %s lies in %s, which is your own folder. Put it below {state}/, or mount less.",
+                "the credentialFile of %s lies in %s, which is your own folder here. Put it below {state}/, or launch without that mount or the profile full.",
                 launch->agent->name, grant->target);
             return false;
         }

@@ -17,6 +17,7 @@ typedef struct {
     char *target; /* or NULL */
     bool is_writable;
     bool masks;
+    bool is_agents; /* its entry under "agents" asks for it */
 } Mount;
 
 typedef struct {

@@ -35,6 +35,7 @@ launcher = declare_dependency(
     'config/filesystem.c',
     'config/layers.c',
     'config/local-ai.c',
+    'config/nested.c',
     'config/network.c',
     'config/profiles.c',
     'config/providers.c',

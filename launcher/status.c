@@ -1,5 +1,7 @@
 #include "launcher/status.h"
 
+#include <unistd.h>
+
 #include "launcher/error.h"
 #include "launcher/files/files.h"
 #include "launcher/network/ports.h"
@@ -33,12 +35,15 @@ static void
 describe_files(json_t *status, const Policy *policy, const Launch *launch)
 {
     FilesMode mode = settings_files_mode(launch->settings, NULL);
+    if (policy->is_nested)
+        mode = access(launch->project->root, W_OK) < 0 ? FILES_STRICT : MIN(mode, FILES_WORKSPACE);
     json_t *writable = json_array();
     json_t *read_only = json_array();
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
         bool is_locked =
-            g_ptr_array_find_with_equal_func(policy->locked, grant->source, g_str_equal, NULL);
+            g_ptr_array_find_with_equal_func(policy->locked, grant->source, g_str_equal, NULL) ||
+            (policy->is_nested && access(grant->source, W_OK) < 0);
         if (grant->kind == GRANT_SHOW || (grant->kind == GRANT_WRITE && is_locked))
             json_array_append_new(read_only, text_new(grant->target));
         else if (grant->kind == GRANT_WRITE || grant->kind == GRANT_HOME)

@@ -14,6 +14,7 @@
 
 #include "jail/error.h"
 #include "jail/fs/plan.h"
+#include "jail/fs/system.h"
 
 #define FINISH_SECONDS 30
 
@@ -36,6 +37,18 @@ restrict_mount(const char *target, unsigned flags, uint64_t attribute)
           "restrict", target);
 }
 
+/* A read-only mount may be another Jail's project, unless an allowed program is in it. */
+static bool
+may_be_written(const Policy *policy, const Grant *grant)
+{
+    if (grant->kind != GRANT_SHOW)
+        return grant->kind != GRANT_READ;
+    for (unsigned i = 0; i < policy->programs.allowed->len; i++)
+        if (path_is_within(policy->programs.allowed->pdata[i], grant->source))
+            return false;
+    return grant->is_asked && !system_holds(grant->source);
+}
+
 /* Also where this Jail may only read: another may write there. */
 static void
 forbid_execution(const Policy *policy, const GPtrArray *plan)
@@ -45,8 +58,8 @@ forbid_execution(const Policy *policy, const GPtrArray *plan)
         bool is_written = step->kind == STEP_WRITE;
         for (unsigned j = 0; step->kind == STEP_READ && j < policy->grants->len; j++) {
             const Grant *grant = policy->grants->pdata[j];
-            is_written |= grant->kind != GRANT_READ && grant->kind != GRANT_SHOW &&
-                          path_is_within(step->source, grant->source);
+            is_written |=
+                may_be_written(policy, grant) && path_is_within(step->source, grant->source);
         }
         if (is_written || step->kind == STEP_DEV || step->kind == STEP_EMPTY)
             restrict_mount(step->target, step->kind == STEP_EMPTY ? 0 : AT_RECURSIVE,

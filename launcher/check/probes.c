@@ -8,11 +8,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "jail/channel.h"
 #include "jail/fs/loader.h"
 #include "launcher/files/files.h"
 #include "launcher/tools/tools.h"
 
 #define CANARY_VARIABLE "SLOP_CHECK_CANARY"
+#define CANARIES_MAX 16
 
 /* A NULL @target could not be made. */
 static G_GNUC_PRINTF(5, 6) Probe *add(Probes *probes, bool is_expected, const char *action,
@@ -27,6 +29,28 @@ static G_GNUC_PRINTF(5, 6) Probe *add(Probes *probes, bool is_expected, const ch
     return &g_array_index(probes->list, Probe, probes->list->len - 1);
 }
 
+/* Removes the files that it is told of once this process has gone, however that came about. Returns
+ * where to tell it, or -1. */
+static int
+start_sweeper(void)
+{
+    int ends[2];
+    pid_t child = channel_pair(ends) ? fork() : -1;
+    if (child != 0)
+        return child > 0 && close(ends[1]) == 0 ? ends[0] : -1;
+
+    static char paths[CANARIES_MAX][PATH_MAX];
+    int count = 0;
+    setsid();
+    dup2(ends[1], STDIN_FILENO);
+    closefrom(STDIN_FILENO + 1);
+    while (count < CANARIES_MAX && read(STDIN_FILENO, paths[count], PATH_MAX - 1) > 0)
+        count++;
+    while (count-- > 0)
+        unlink(paths[count]);
+    _exit(0);
+}
+
 /* A file that the rules take for a secret. Returns its path, or NULL. */
 static const char *
 plant(Probes *probes, const char *folder)
@@ -35,7 +59,8 @@ plant(Probes *probes, const char *folder)
     g_autofree char *text = g_strdup_printf("sk-ant-"
                                             "api03-%s%s\n",
                                             probes->token, probes->token);
-    g_autofd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool is_told = send(probes->sweeper, path, strlen(path), MSG_NOSIGNAL) > 0;
+    g_autofd int fd = is_told ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     if (fd < 0)
         return NULL;
     g_ptr_array_add(probes->canaries, g_strdup(path));
@@ -257,8 +282,9 @@ Probes *
 probes_new(const Launch *launch, const Prepared *prepared)
 {
     Probes *probes = g_new(Probes, 1);
-    *probes = (Probes){g_array_new(FALSE, FALSE, sizeof(Probe)),
-                       g_ptr_array_new_with_free_func(g_free), g_uuid_string_random()};
+    *probes =
+        (Probes){g_array_new(FALSE, FALSE, sizeof(Probe)), g_ptr_array_new_with_free_func(g_free),
+                 g_uuid_string_random(), start_sweeper()};
     g_array_set_clear_func(probes->list, probe_clear);
 
     probe_files(probes, launch, prepared->policy);
@@ -274,6 +300,7 @@ probes_free(Probes *probes)
 {
     for (unsigned i = 0; i < probes->canaries->len; i++)
         unlink(probes->canaries->pdata[i]);
+    g_clear_fd(&probes->sweeper, NULL);
     g_ptr_array_unref(probes->canaries);
     g_array_unref(probes->list);
     g_free(probes->token);

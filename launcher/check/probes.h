@@ -16,6 +16,7 @@ typedef struct {
     GArray *list;        /* of Probe */
     GPtrArray *canaries; /* files to remove */
     char *token;         /* random, and in each canary's name */
+    int sweeper;
 } Probes;
 
 /* Makes the canaries, and adds a forwarded port to the Policy. */

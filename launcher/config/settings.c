@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "launcher/config/layers.h"
+#include "launcher/config/nested.h"
 #include "launcher/config/profiles.h"
 #include "launcher/config/review.h"
 #include "launcher/config/trust.h"
@@ -58,51 +59,6 @@ require_trust(const Places *places, const char *path, GBytes *text, bool may_ask
     return false;
 }
 
-static void
-swap_lists(GPtrArray **one, GPtrArray **other)
-{
-    GPtrArray *kept = *one;
-    *one = *other;
-    *other = kept;
-}
-
-/* Takes @whole. */
-static Config *
-keep_restrictions(Config *whole)
-{
-    static const char *const narrow[] = {"minimal", "immutable", NULL};
-    Config *kept = config_new(whole->origin);
-    swap_lists(&kept->filesystem.read_only, &whole->filesystem.read_only);
-    swap_lists(&kept->filesystem.denied, &whole->filesystem.denied);
-    swap_lists(&kept->tools.only, &whole->tools.only);
-    swap_lists(&kept->tools.blocked, &whole->tools.blocked);
-    kept->filesystem.mode = whole->filesystem.mode == FILES_STRICT ? FILES_STRICT : FILES_UNSET;
-    if (whole->profile.name != NULL && g_strv_contains(narrow, whole->profile.name))
-        kept->profile.name = g_steal_pointer(&whole->profile.name);
-    config_free(whole);
-    return kept;
-}
-
-/* Inside a Jail nobody can be asked, and no command is outside. */
-static Config *
-load_nested_file(const Places *places, const char *path, GBytes *text, GError **error)
-{
-    Config *config = config_parse(path, CONFIG_OF_PROJECT, text, places, error);
-    if (config == NULL || text == NULL)
-        return config;
-    if (!trust_is_listed(json_object_get(places->outer, "trusted"), path, text)) {
-        say("warning: %s was not trusted when the outer Jail started, so only its restrictions apply.",
-            path);
-        return keep_restrictions(config);
-    }
-
-    for (unsigned i = 0; i < config->variables->len; i++)
-        g_clear_pointer(&((VariableEntry *)config->variables->pdata[i])->command, g_free);
-    local_ai_clear(&config->local_ai);
-    config->local_ai = (LocalAiBlock){0};
-    return config;
-}
-
 static Config *
 load_project_file(const Places *places, const Project *project, const Options *options,
                   bool may_ask, GError **error)
@@ -117,7 +73,7 @@ load_project_file(const Places *places, const Project *project, const Options *o
     if (is_wanted && !config_read(path, CONFIG_OF_PROJECT, &text, error))
         return NULL;
     if (places->outer != NULL)
-        return load_nested_file(places, path, text, error);
+        return is_wanted ? nested_file_parse(places, path, text, error) : config_new(path);
     if (is_wanted && !require_trust(places, path, text, may_ask, error))
         return NULL;
     return config_parse(path, CONFIG_OF_PROJECT, text, places, error);

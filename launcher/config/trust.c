@@ -114,15 +114,19 @@ trust_list_below(const Places *places, const char *root)
             !path_is_within(record + strlen(RECORD_START), root))
             continue;
         g_autofree char *checksum = record_checksum(record, length);
-        json_object_set_new(checksums, checksum, json_true());
+        json_object_set_new(checksums, name, json_string(checksum));
     }
     return checksums;
 }
 
-bool
-trust_is_listed(const json_t *checksums, const char *path, GBytes *text)
+Trust
+trust_check_listed(const json_t *checksums, const char *path, GBytes *text)
 {
+    g_autofree char *name = record_checksum(path, strlen(path));
+    const char *listed = json_string_value(json_object_get(checksums, name));
     g_autoptr(GString) record = record_new(path, text);
     g_autofree char *checksum = record_checksum(record->str, record->len);
-    return json_object_get(checksums, checksum) != NULL;
+    return listed == NULL                  ? TRUST_NONE
+           : g_str_equal(listed, checksum) ? TRUST_GIVEN
+                                           : TRUST_CHANGED;
 }

@@ -25,7 +25,7 @@ bool trust_give(const Places *places, const char *path, GBytes *text, GError **e
 
 bool trust_revoke(const Places *places, const char *path, GError **error);
 
-/* For a launch from inside a Jail: the checksums of the records for files below @root, as the keys
- * of an object that the caller owns. */
+/* For a launch from inside a Jail: the checksums of the records for files below @root, by their
+ * names, in an object that the caller owns. */
 json_t *trust_list_below(const Places *places, const char *root);
-bool trust_is_listed(const json_t *checksums, const char *path, GBytes *text);
+Trust trust_check_listed(const json_t *checksums, const char *path, GBytes *text);

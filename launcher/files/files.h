@@ -17,7 +17,7 @@ Sight mounts_project_sight(const Launch *launch);
 /* The file mode "permissive". The last creates the folders that are to be hidden or locked, which
  * only those that exist can be. */
 bool home_is_writable(const Launch *launch);
-void home_compose(Policy *policy, const Places *places);
+void home_compose(Policy *policy, const Launch *launch);
 bool home_prepare(const Places *places, GError **error);
 
 /* The places where the user keeps credentials, and sockets that would act for a Jail. The caller

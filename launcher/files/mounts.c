@@ -36,10 +36,12 @@ check_source(const Launch *launch, const char *path, const Trace *trace, GError 
     return true;
 }
 
+/* A NULL @layer is the command line. */
 static bool
-add_mount(Launch *launch, const MountEntry *entry, const char *folder, bool is_typed,
-          GError **error)
+add_mount(Launch *launch, const MountEntry *entry, const Config *layer, GError **error)
 {
+    bool is_typed = layer == NULL;
+    const char *folder = is_typed ? launch->cwd : launch->project->root;
     Template values = launch_template(launch);
     g_autofree char *path = is_typed ? g_canonicalize_filename(entry->path, folder)
                                      : template_fill_path(&values, entry->path, folder, error);
@@ -54,8 +56,9 @@ add_mount(Launch *launch, const MountEntry *entry, const char *folder, bool is_t
     if (!is_log && !check_source(launch, path, trace, error))
         return false;
 
-    Mount mount = {g_steal_pointer(&path), g_strdup(trace->real), g_steal_pointer(&target),
-                   entry->is_writable && !is_log, entry->masks != SWITCH_OFF};
+    Mount mount = {g_steal_pointer(&path),     g_strdup(trace->real),
+                   g_steal_pointer(&target),   entry->is_writable && !is_log,
+                   entry->masks != SWITCH_OFF, !is_typed && layer->is_agents};
     g_array_append_val(launch->mounts, mount);
     if (mount.is_writable)
         exposure_add(launch->exposure, mount.source);
@@ -77,7 +80,7 @@ mounts_resolve(Launch *launch, GError **error)
         for (unsigned i = 0; i < (*layer)->filesystem.mounts->len; i++) {
             const MountEntry *entry = (*layer)->filesystem.mounts->pdata[i];
             if ((!launch_is_bare(launch) || serves_bare_launch(*layer, entry)) &&
-                !add_mount(launch, entry, launch->project->root, false, error))
+                !add_mount(launch, entry, *layer, error))
                 return false;
         }
     }
@@ -88,8 +91,7 @@ mounts_resolve(Launch *launch, GError **error)
         for (const char *const *path =
                  options_get_all(launch->options, writable ? OPTION_RW : OPTION_RO);
              *path != NULL; path++)
-            if (!add_mount(launch, &(MountEntry){(char *)*path, NULL, writable}, launch->cwd, true,
-                           error))
+            if (!add_mount(launch, &(MountEntry){(char *)*path, NULL, writable}, NULL, error))
                 return false;
     return true;
 }

@@ -35,13 +35,30 @@ leave_variables(json_t *config, const Policy *policy, const Launch *launch)
     json_object_update_new(config, json_pack("{so so}", "passEnv", passed, "projectEnv", set));
 }
 
+static json_t *
+list_agents_mounts(const Launch *launch)
+{
+    json_t *list = json_array();
+    for (unsigned i = 0; i < launch->mounts->len; i++) {
+        const Mount *mount = &g_array_index(launch->mounts, Mount, i);
+        if (mount->is_agents && !path_is_within(mount->source, launch->project->root))
+            json_array_append_new(list,
+                                  json_pack("{ss ss}", "path",
+                                            mount->target != NULL ? mount->target : mount->spelled,
+                                            "mode", mount->is_writable ? "rw" : "ro"));
+    }
+    return list;
+}
+
 static void
 leave_agent(json_t *config, const Launch *launch)
 {
     const Agent *agent = launch->agent;
     const Settings *settings = launch->settings;
     json_object_set_new(config, "agents",
-                        json_pack("{s{ss* ss* so}}", agent->name, "binary",
+                        json_pack("{s{so ss* ss* ss* so}}", agent->name, "mounts",
+                                  list_agents_mounts(launch), "workingDirectory",
+                                  SETTING(settings, as_agent.directory), "binary",
                                   SETTING(settings, as_agent.binary), "credentialFile",
                                   SETTING(settings, as_agent.credential_file), "lightweightArgs",
                                   list_of(SETTING(settings, as_agent.lightweight), json_array())));

@@ -131,7 +131,7 @@ nest_select(Launch *launch, GError **error)
 static bool
 refuse_gains(const Launch *launch, const json_t *status, GError **error)
 {
-    static const Option gains[] = {OPTION_ALLOW, OPTION_FORWARD, OPTION_PUBLISH, OPTION_NET};
+    static const Option gains[] = {OPTION_ALLOW, OPTION_FORWARD, OPTION_PUBLISH};
     const Agent *outer =
         text_of(status, "agent") != NULL ? agent_find(text_of(status, "agent")) : NULL;
     const char *flaw = launch_is_offline(launch) && (outer == NULL || !outer->is_offline)
@@ -140,6 +140,9 @@ refuse_gains(const Launch *launch, const json_t *status, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(gains); i++)
         if (options_has(launch->options, gains[i]))
             flaw = options_name(gains[i]);
+    if (options_has(launch->options, OPTION_NET) &&
+        !g_str_equal(options_get(launch->options, OPTION_NET), "blocked"))
+        flaw = "--net";
     if (flaw != NULL)
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,
@@ -148,15 +151,29 @@ refuse_gains(const Launch *launch, const json_t *status, GError **error)
     return flaw == NULL;
 }
 
+/* With nothing to keep, it can have no network at all. Otherwise it has the whole of the outer. */
 static void
-warn_of_what_is_outer(const Launch *launch, const json_t *status, NetworkMode mode)
+choose_network(Policy *policy, const Launch *launch)
 {
     const char *origin = NULL;
     NetworkMode wanted = settings_network_mode(launch->settings, &origin);
-    if (wanted < mode && !g_str_equal(origin, ORIGIN_BUILT_IN))
-        say("warning: the network is the outer Jail's: %s, and not %s.", network_mode_name(mode),
-            network_mode_name(wanted));
+    if (launch->is_lightweight || options_has(launch->options, OPTION_NET))
+        wanted = NETWORK_BLOCKED;
+    else if (g_str_equal(origin, ORIGIN_BUILT_IN))
+        wanted = policy->mode;
 
+    policy->shares_network =
+        wanted != NETWORK_BLOCKED || launch->identity != NULL || launch->endpoints != NULL;
+    if (!policy->shares_network)
+        policy->mode = NETWORK_BLOCKED;
+    else if (wanted < policy->mode)
+        say("warning: the network is the outer Jail's: %s, and not %s.",
+            network_mode_name(policy->mode), network_mode_name(wanted));
+}
+
+static void
+warn_of_outer_masks(const Launch *launch, const json_t *status)
+{
     const FilesystemBlock *own = &launch->settings->project->filesystem;
     if (own->name_rules->len > 0 || own->content_rules->len > 0 || own->scanner != NULL ||
         (own->masks == SWITCH_ON && g_strcmp0(text_of(status, "secrets"), "mask") != 0))
@@ -171,17 +188,18 @@ nest_compose(Policy *policy, const Launch *launch, GError **error)
     if (status == NULL || !refuse_gains(launch, status, error) ||
         !network_mode_parse(mode != NULL ? mode : "", &policy->mode, error))
         return false;
-    warn_of_what_is_outer(launch, status, policy->mode);
+    choose_network(policy, launch);
+    warn_of_outer_masks(launch, status);
 
     size_t i;
     const json_t *host;
-    json_array_foreach(json_object_get(status, "hosts"), i, host)
+    json_array_foreach(policy->shares_network ? json_object_get(status, "hosts") : NULL, i, host)
         whitelist_add(policy->hosts, json_string_value(host), NULL);
 
     policy->is_nested = true;
     policy_grant(policy, GRANT_READ, POST_INSIDE, NULL);
     policy_set_variable(policy, POLICY_LOG_VARIABLE, POST_INSIDE POST_DENIED);
-    if (g_file_test(POST_INSIDE POST_SSH_AGENT, G_FILE_TEST_EXISTS)) {
+    if (policy->shares_network && g_file_test(POST_INSIDE POST_SSH_AGENT, G_FILE_TEST_EXISTS)) {
         policy_grant(policy, GRANT_READ, NETWORK_KNOWN_HOSTS, NULL);
         policy_set_variable(policy, "SSH_AUTH_SOCK", POST_INSIDE POST_SSH_AGENT);
     }

@@ -43,8 +43,16 @@ find_in_project(const Launch *launch, const char *binary, GError **error)
     g_autofree char *found = g_find_program_in_path(binary);
     g_autofree char *real = found != NULL ? path_real(found) : NULL;
     bool is_slop = real != NULL && g_str_has_suffix(real, "/slop");
-    if (real != NULL && !is_slop && path_is_within(real, launch->project->root))
+    bool is_own = real != NULL && !is_slop && path_is_within(real, launch->project->root);
+    if (is_own && !tools_are_limited(launch->settings))
         return g_steal_pointer(&real);
+    if (is_own) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "%s lies in the project, where nothing is executable under tools.only. Install it elsewhere, or use another profile.",
+            real);
+        return NULL;
+    }
 
     const char *install = launch->agent->install_command;
     g_set_error(error, LAUNCHER_ERROR, ERROR_NOT_FOUND, "%s %s. Install it%s%s",

@@ -46,27 +46,41 @@ is_read_only(const char *operand)
     return statvfs(path, &status) == 0 && (status.f_flag & ST_RDONLY);
 }
 
+static bool
+is_among(const char *word, const char *list)
+{
+    char spaced[32];
+    snprintf(spaced, sizeof spaced, " %s ", word);
+    return strstr(list, spaced) != NULL;
+}
+
 /* The operand that cannot be written, or NULL. */
 static const char *
 find_refused(const char *name, char **words)
 {
-    bool writes_last =
-        strcmp(name, "cp") == 0 || strcmp(name, "ln") == 0 || strcmp(name, "install") == 0;
-    bool skips_first = strcmp(name, "chmod") == 0;
+    bool copies = is_among(name, " cp install ln ");
+    const char *with_value = is_among(name, " mkdir install ")    ? " -m -o -g -t "
+                             : is_among(name, " touch truncate ") ? " -d -r -s -t "
+                                                                  : " -S -t ";
     bool has_options = true;
+    int count = 0;
     const char *last = NULL;
     for (; *words != NULL; words++) {
-        if (has_options && strcmp(*words, "-t") == 0 && words[1] != NULL && is_read_only(words[1]))
-            return words[1];
-        if (has_options && **words == '-') {
+        if (has_options && is_among(*words, with_value) && words[1] != NULL) {
+            if (strcmp(*words++, "-t") == 0 && strcmp(name, "touch") != 0 &&
+                (copies || is_read_only(*words)))
+                return is_read_only(*words) ? *words : NULL;
+        } else if (has_options && **words == '-') {
             has_options = strcmp(*words, "--") != 0;
-            continue;
+        } else {
+            last = *words;
+            bool is_mode = count++ == 0 && strcmp(name, "chmod") == 0;
+            if (!copies && !is_mode && is_read_only(last))
+                return last;
         }
-        if (!writes_last && !(skips_first && last == NULL) && is_read_only(*words))
-            return *words;
-        last = *words;
     }
-    return writes_last && last != NULL && is_read_only(last) ? last : NULL;
+    last = count == 1 && strcmp(name, "ln") == 0 ? "." : count > 1 ? last : NULL;
+    return copies && last != NULL && is_read_only(last) ? last : NULL;
 }
 
 int

@@ -39,26 +39,58 @@ tools_are_limited(const Settings *settings)
     return SETTING(settings, tools.only) != NULL;
 }
 
-bool
-tools_permit(const Settings *settings, const char *name)
+static const char *
+name_of(const char *entry)
+{
+    return strrchr(entry, '/') != NULL ? strrchr(entry, '/') + 1 : entry;
+}
+
+/* Whether the entry @listed allows all that @entry does. */
+static gboolean
+includes(const void *listed, const void *entry)
+{
+    return g_path_is_absolute(listed) ? path_is_within(entry, listed)
+                                      : g_str_equal(listed, name_of(entry));
+}
+
+/* Whether it allows some program called @name. */
+static gboolean
+offers(const void *listed, const void *name)
+{
+    g_autofree char *below =
+        g_path_is_absolute(listed) ? g_build_filename(listed, name, NULL) : NULL;
+    return g_str_equal(name_of(listed), name) || (below != NULL && access(below, X_OK) == 0);
+}
+
+static bool
+is_in_each(const Settings *settings, const char *entry, GEqualFunc fits)
 {
     for (const Config *const *layer = settings->layers; *layer != NULL; layer++) {
         GPtrArray *only = (*layer)->tools.only;
-        if (only != NULL && !g_ptr_array_find_with_equal_func(only, name, g_str_equal, NULL))
+        if (only != NULL && !g_ptr_array_find_with_equal_func(only, entry, fits, NULL))
             return false;
     }
-    return !tools_block(settings, name);
+    return !tools_block(settings, name_of(entry));
+}
+
+bool
+tools_permit(const Settings *settings, const char *name)
+{
+    return is_in_each(settings, name, offers);
 }
 
 GPtrArray *
 tools_list_only(const Settings *settings)
 {
-    const GPtrArray *last = SETTING(settings, tools.only);
-    GPtrArray *names = g_ptr_array_new();
-    for (unsigned i = 0; last != NULL && i < last->len; i++)
-        if (tools_permit(settings, last->pdata[i]))
-            g_ptr_array_add(names, last->pdata[i]);
-    return names;
+    GPtrArray *entries = g_ptr_array_new();
+    for (const Config *const *layer = settings->layers; *layer != NULL; layer++) {
+        const GPtrArray *only = (*layer)->tools.only;
+        for (unsigned i = 0; only != NULL && i < only->len; i++)
+            if (is_in_each(settings, only->pdata[i], includes) &&
+                !g_ptr_array_find_with_equal_func(entries, only->pdata[i], g_str_equal, NULL))
+                g_ptr_array_add(entries, only->pdata[i]);
+    }
+    return entries;
 }
 
 GPtrArray *

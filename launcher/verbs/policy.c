@@ -11,6 +11,7 @@
 #include "launcher/files/files.h"
 #include "launcher/origins.h"
 #include "launcher/report.h"
+#include "launcher/toolchain.h"
 
 #define CHECK_PATH POLICY_LIBEXEC_PATH "/slop-check"
 
@@ -65,6 +66,21 @@ print_origins(const json_t *rows)
                    json_string_value(json_object_get(row, "source")));
 }
 
+static void
+warn_of_missing_tools(const Launch *launch)
+{
+    const Settings *settings = launch->settings;
+    for (const Config *const *layer = settings->layers; *layer != NULL; layer++) {
+        const GPtrArray *only = *layer != settings->built_in ? (*layer)->tools.only : NULL;
+        for (unsigned i = 0; only != NULL && i < only->len; i++) {
+            g_autofree char *found = toolchain_find_named(launch->exposure, only->pdata[i]);
+            if (found == NULL && !g_file_test(only->pdata[i], G_FILE_TEST_IS_DIR))
+                say("warning: tools.only (%s) has %s, which is not installed outside the projects.",
+                    (*layer)->origin, (const char *)only->pdata[i]);
+        }
+    }
+}
+
 int
 verb_validate(const Call *call, GError **error)
 {
@@ -80,6 +96,7 @@ verb_validate(const Call *call, GError **error)
         return -1;
 
     report_warnings(survey);
+    warn_of_missing_tools(launch);
     if (options_has(call->options, OPTION_JSON)) {
         add_secrets(rows, survey->masked, "masked");
         add_secrets(rows, survey->tracked, "tracked");

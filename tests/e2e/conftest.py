@@ -105,17 +105,13 @@ def ollama(tmp_path_factory):
 @pytest.fixture
 def proxy(user, names):
     """A tinyproxy. Calling the result gives the hosts that it was asked for."""
-    rules = (
-        f"Port 3128\nListen 127.0.0.1\nBasicAuth me {network.PROXY_PASSWORD}\nLogLevel Connect\n"
-    )
+    rules = f"Port 3128\nListen 127.0.0.1\nBasicAuth me {password}\nLogLevel Connect\n"
     with (log := user.home / "proxy.log").open("w") as output:
         command = ["tinyproxy", "-d", "-c", user.write("proxy.conf", rules)]
         server = subprocess.Popen(command, stdout=output)
     wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", 3128)) == 0)
     (user.home / "proxy.conf").unlink()
-    user.env["HTTPS_PROXY"] = (
-        f"http://me:{network.PROXY_PASSWORD.replace('_', '%5F')}@localhost:3128/"
-    )
+    user.env["HTTPS_PROXY"] = f"http://me:{password.replace('_', '%5F')}@localhost:3128/"
     yield lambda: {x.split()[-2] for x in log.read_text().splitlines() if ": CONNECT " in x}
     server.terminate()
     server.wait()

@@ -83,7 +83,9 @@ def test_inner_jail_has_the_outer_sandbox_and_no_more(user, folder, listen):
     assert "outer launch" in user.sh(inner("true", "-a two.test"), status=125).stderr
     user.configure("localAi: {enable: true}")
     assert "outer launch" in user.sh("cd one; slop pi-local", "--as", "pi", status=125).stderr
-    assert "network is the outer" in user.sh(inner("true", "--profile minimal")).stderr
+    assert not user.can(inner("curl -s one.test", "--net blocked"), "-a", "one.test")
+    said = user.sh(inner("true", "--profile minimal --as pi"), "--as", "pi").stderr
+    assert "network is the outer" in said
 
 
 def test_inner_jail_has_the_outer_credential_and_no_other(user, folder):
@@ -118,7 +120,30 @@ def test_only_a_file_that_was_trusted_outside_grants(user, folder):
     assert [user.can(inner(probe)) for probe in probes] == [False, False, False]
     user.run("trust", cwd=folder / "one")
     assert [user.can(inner(probe)) for probe in probes] == [True, True, False]
-    assert not user.can("echo >>one/slop.yaml; " + inner(probes[0]))
+    for change in ("echo >>one/slop.yaml", "rm one/slop.yaml"):
+        assert "not as it was trusted" in user.sh(f"{change}; {inner('true')}", status=125).stderr
+
+
+@pytest.mark.parametrize(
+    "text, probe",
+    [
+        ("accounts: {other: {type: oauth}}", inner("true", "--as pi")),
+        ("network: {mode: blocked}", inner("getent hosts api.anthropic.com")),
+        ("{profile: own, profiles: {own: {filesystem: {mode: strict}}}}", inner("touch x")),
+    ],
+)
+def test_restrictions_of_an_untrusted_file_apply(user, folder, text, probe):
+    user.add_key("ci")
+    assert user.can(probe, *as_claude("ci"))
+    user.write("src/one/slop.yaml", text)
+    assert not user.can(probe, *as_claude("ci"))
+
+
+def test_defined_agent_keeps_its_entry_inside(user, folder):
+    user.write("notes/a", "noted")
+    user.configure("agents: {mine: {binary: sh, mounts: ['~/notes'], workingDirectory: .git}}")
+    output = user.sh("cd one; slop mine -c 'cat ~/notes/a; pwd'", "--as", "mine").stdout
+    assert output == f"noted{folder}/one/.git\n"
 
 
 def test_inner_jail_can_limit_its_tools(user, folder):

@@ -143,12 +143,15 @@ STORES = [
     *(".mozilla/firefox/cookies", ".config/chromium/Cookies", ".claude/.credentials.json"),
     *(".codex/auth.json", ".pi/agent/auth.json", ".local/share/opencode/auth.json", ".npmrc"),
     *(".config/uv/uv.toml", ".local/state/pi/projects/other/x", ".local/share/slop/x"),
+    *("snap/firefox/common/x", ".config/pip/pip.conf", ".mine/token", "keys/other"),
 ]
 
 
 def test_full_hides_credentials_and_slops_own(user):
     for path in (*STORES, ".config/other/x"):
         user.write(path, "made-up")
+    user.configure("agents: {mine: {credentialFile: ~/.mine/token}}")
+    user.run("accounts", "add", "b", "--type", "apikey", "--key-file", user.home / "keys/other")
     user.add_key("ci")
     shell = user.shell(*FULL)
     assert shell("cat ~/.config/other/x") == "made-up"

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -61,6 +62,21 @@ def test_listed_program_brings_its_interpreter_and_its_parts(user):
 def test_path_allows_a_folder_of_programs(user):
     only(user, "sh", "/usr/lib/git-core")
     assert user.can("/usr/lib/git-core/git version") and not user.can("git version")
+
+
+def test_path_meets_a_name_in_another_list(user):
+    only(user, "sh", "/usr/bin/git")
+    assert user.can("git version", "--profile", "immutable")
+    assert not user.can("git version", "--profile", "minimal")
+    only(user, "gti")
+    assert "has gti, which is not installed" in user.run("validate").stderr
+
+
+def test_read_only_mount_is_not_executable(user):
+    library = user.write("other/a.so", Path(LOADER).with_name("libz.so.1").read_bytes())
+    probe = f"python3 -c \"import ctypes; ctypes.CDLL('{library}')\""
+    assert user.can(probe, "--ro", library.parent)
+    assert not user.can(probe, "--ro", library.parent, "--profile", "immutable")
 
 
 def test_lists_intersect_and_a_block_wins(user):
@@ -150,7 +166,9 @@ def test_file_command_says_why_it_cannot_write(user, command):
 
 
 def test_file_command_that_fails_otherwise_is_left_alone(user):
-    result = user.sh("cp /etc/nothing $TMPDIR", "--profile", "minimal", status=1)
+    result = user.sh(
+        "cp /etc/nothing $TMPDIR; mkdir -m 9 $TMPDIR/d", "--profile", "minimal", status=1
+    )
     assert "BLOCKED" not in result.stderr
 
 
