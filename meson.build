@@ -68,6 +68,7 @@ foreach name, parts : {
   'slop-check': ['launcher/check/main.c', []],
   'slop-explain': ['launcher/tools/explain.c', []],
   'slop-broker': ['broker/main.c', broker],
+  'slop-containers': ['jail/containers/main.c', containers],
   'slop-gate': ['jail/gate/main.c', gate],
   'slop-guard': ['jail/guard/main.c', guard],
   'slop-init': ['jail/init/main.c', init],

@@ -51,6 +51,10 @@ typedef enum {
      * PACKET_READY and PACKET_FINISHED carry a report. This one is git's, in a Jail. */
     PACKET_PROPOSAL, /* see guard/proposals.h */
 
+    /* A worker of slop-containers and its keeper, besides PACKET_DIAL and PACKET_DENIED. */
+    PACKET_BERTH, /* fds: see containers/berths.h; the answer's value: a number, or 0 and a reason
+                   */
+
     /* The launcher or init, and the terminal relay, which answers with PACKET_READY. Its
      * last word is PACKET_FINISHED; value: whether the last key was Ctrl-C. */
     PACKET_MASTER, /* fds: the master of the Jail's terminal */

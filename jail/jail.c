@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "jail/bubblewrap.h"
+#include "jail/containers/containers.h"
 #include "jail/error.h"
 #include "jail/fs/finish.h"
 #include "jail/fs/plan.h"
@@ -35,6 +36,7 @@ struct Jail {
     Helper relays[RELAY_KINDS]; /* each runs only if the Policy needs it */
     Helper guard;               /* does not run unless the Policy has a project */
     Helper terminal;
+    Containers containers;
     JailHandles handles;
     Signals signals;
     int diagnostics[2];
@@ -98,12 +100,13 @@ await(const Helper *helper, PacketKind kind, const char *who, int *fd, GError **
 }
 
 static void
-let_enter(const Helper *helper, int namespace, int init, int listener)
+let_enter(const Helper *helper, int namespace, int init, int listener, int containers)
 {
     Packet enter = packet_make(PACKET_ENTER, 0);
     enter.fds[0] = namespace;
     enter.fds[1] = init;
     enter.fds[2] = listener;
+    enter.fds[3] = containers;
     channel_send(helper->channel, &enter, false);
 }
 
@@ -154,6 +157,7 @@ start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const Jai
                            &go->fds[START_CLAIMS], error)) &&
            (policy->is_nested || sandbox_start(&jail->gate, jail->relays, policy, programs,
                                                jail->diagnostics[1], error)) &&
+           containers_start(&jail->containers, policy, programs, jail->diagnostics[1], error) &&
            streams_connect(&jail->terminal, terminal, policy->title, jail->diagnostics[1], go,
                            error) &&
            bubblewrap_await(info, &jail->handles, error);
@@ -175,9 +179,9 @@ static bool
 start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *how, Packet *go,
       GError **error)
 {
-    let_enter(&jail->gate, jail->handles.network, jail->handles.init, -1);
+    let_enter(&jail->gate, jail->handles.network, jail->handles.init, -1, -1);
     for (int i = 0; i < RELAY_KINDS; i++)
-        let_enter(&jail->relays[i], jail->handles.network, jail->handles.init, -1);
+        let_enter(&jail->relays[i], jail->handles.network, jail->handles.init, -1, -1);
     g_clear_fd(&jail->handles.network, NULL);
     g_autofd int proposals = -1;
     go->fds[START_SCRIPT] = script_write(policy, plan, error);
@@ -187,12 +191,18 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
         return false;
 
     g_autoptr(Survey) survey = survey_new();
-    let_enter(&jail->guard, jail->handles.mounts, jail->handles.init, proposals);
+    let_enter(&jail->guard, jail->handles.mounts, jail->handles.init, proposals,
+              jail->containers.ended);
     g_clear_fd(&proposals, NULL);
-    g_clear_fd(&jail->handles.mounts, NULL);
     if ((!policy->is_nested && !await(&jail->gate, PACKET_READY, "the Gate", NULL, error)) ||
         !await_relays(jail, error) ||
         (jail->guard.pid != 0 && !await_survey(&jail->guard, &jail->signals, survey, error)))
+        return false;
+
+    containers_enter(&jail->containers, jail->handles.mounts, jail->handles.init);
+    g_clear_fd(&jail->handles.mounts, NULL);
+    if (jail->containers.keeper.pid != 0 &&
+        !await(&jail->containers.keeper, PACKET_READY, "the Podman filter", NULL, error))
         return false;
     if (how->announce != NULL)
         how->announce(survey, how->data);
@@ -386,6 +396,7 @@ clean_up(Jail *jail)
     helper_end(&jail->init, END_MILLISECONDS);
     if (jail->handles.init >= 0)
         syscall(SYS_pidfd_send_signal, jail->handles.init, SIGKILL, NULL, 0);
+    containers_finish(&jail->containers, jail->outcome->denials);
     helper_end(&jail->terminal, END_MILLISECONDS);
     helper_end(&jail->gate, END_MILLISECONDS);
     for (int i = 0; i < RELAY_KINDS; i++)
@@ -436,6 +447,7 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
         .relays = {HELPER_NONE, HELPER_NONE},
         .terminal = HELPER_NONE,
         .guard = HELPER_NONE,
+        .containers = CONTAINERS_NONE,
         .handles = {-1, -1, -1},
         .signals = {.init = &jail->init, .terminal = &jail->terminal},
         .diagnostics = {-1, -1},
@@ -463,6 +475,7 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
 Outcome *
 jail_finish(Jail *jail)
 {
+    containers_finish(&jail->containers, jail->outcome->denials); /* the guard waits for that */
     let_helpers_finish(jail);
     return clean_up(jail);
 }

@@ -153,6 +153,34 @@ guard = declare_dependency(
   dependencies: guard_uses,
 )
 
+containers_uses = [guard]
+containers = declare_dependency(
+  link_with: static_library(
+    'containers',
+    'containers/berths.c',
+    'containers/errand.c',
+    'containers/filter/fields.c',
+    'containers/filter/filter.c',
+    'containers/filter/keeper.c',
+    'containers/filter/mounts.c',
+    'containers/filter/name.c',
+    'containers/filter/owned.c',
+    'containers/filter/request.c',
+    'containers/filter/routes.c',
+    'containers/filter/service.c',
+    'containers/filter/spec.c',
+    'containers/filter/stream.c',
+    'containers/podman.c',
+    'containers/quay.c',
+    'containers/source.c',
+    'containers/uplink.c',
+    'containers/workers.c',
+    include_directories: top,
+    dependencies: containers_uses,
+  ),
+  dependencies: containers_uses,
+)
+
 jail_uses = [guard, vault]
 jail = declare_dependency(
   link_with: static_library(
@@ -167,6 +195,7 @@ jail = declare_dependency(
     'script.c',
     'signals.c',
     'streams.c',
+    'containers/containers.c',
     'fs/finish.c',
     'fs/loader.c',
     'fs/plan.c',

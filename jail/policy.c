@@ -98,6 +98,7 @@ policy_free(Policy *policy)
     g_array_unref(policy->forward);
     g_array_unref(policy->publish);
     g_free(policy->ssh_agent);
+    g_free(policy->podman);
     g_free(policy->proxy.host);
     g_free(policy->proxy.exceptions);
     secret_free(policy->proxy.header);

@@ -112,6 +112,7 @@ typedef struct {
         Whitelist *fence;  /* denials: what only that relay may reach */
     } seal;
     char *ssh_agent; /* the host's socket, to be reached through a filter; or NULL */
+    char *podman;    /* likewise */
     struct {
         char *host; /* or NULL */
         uint16_t port;

@@ -37,6 +37,8 @@ describe_openings(const Policy *policy)
         g_string_append_printf(text, "; publishes %s", publish);
     if (policy->ssh_agent != NULL)
         g_string_append(text, "; the ssh agent is on");
+    if (policy->podman != NULL)
+        g_string_append(text, "; Podman is on");
     return g_string_free(text, FALSE);
 }
 

@@ -79,19 +79,19 @@ describe_network(json_t *status, const Policy *policy, const Whitelist *in_force
 }
 
 static void
-describe_tools(json_t *status, const Settings *settings)
+describe_tools(json_t *status, const Policy *policy, const Settings *settings)
 {
     g_autoptr(GPtrArray) only = tools_list_only(settings);
     json_t *blocked = json_array();
     for (const Config *const *layer = settings->layers; *layer != NULL; layer++)
         append_all(blocked, (*layer)->tools.blocked);
     json_object_update_new(
-        status, json_pack("{so? so sb sb sb}", "toolsOnly",
-                          tools_are_limited(settings) ? append_all(json_array(), only) : NULL,
-                          "toolsBlocked", blocked, "supplyChain",
-                          SETTING(settings, supply_chain) != SWITCH_OFF, "podman",
-                          SETTING(settings, tools.podman) == SWITCH_ON, "nesting",
-                          SETTING(settings, nesting) == SWITCH_ON));
+        status,
+        json_pack("{so? so sb sb sb}", "toolsOnly",
+                  tools_are_limited(settings) ? append_all(json_array(), only) : NULL,
+                  "toolsBlocked", blocked, "supplyChain",
+                  SETTING(settings, supply_chain) != SWITCH_OFF, "podman", policy->podman != NULL,
+                  "nesting", SETTING(settings, nesting) == SWITCH_ON));
 }
 
 void
@@ -107,7 +107,7 @@ status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force)
                         json_boolean(launch->account != NULL && launch->account->is_sealed));
     describe_files(status, policy, launch);
     describe_network(status, policy, in_force);
-    describe_tools(status, launch->settings);
+    describe_tools(status, policy, launch->settings);
 
     g_autofree char *text = json_dumps(status, JSON_COMPACT);
     link_list_add(policy->texts, STATUS_PATH, text);

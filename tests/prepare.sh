@@ -18,6 +18,7 @@ TEST_PACKAGES=(
     libcmocka-dev python3-jeepney python3-pytest python3-venv chromium curl dbus-bin dbus-daemon git
     gnome-keyring iproute2 jq libsecret-tools mount openssh-client openssh-server openssl passt procps
     ripgrep strace tinyproxy-bin tmux util-linux
+    busybox-static catatonit podman runc uidmap
 )
 
 # pi needs a newer node than Debian 12 has.

@@ -5,6 +5,7 @@
  *     POST/              read-only in the Jail
  *     POST/denied        what was denied, as in outer/log.h
  *     POST/ssh-agent     the filtered socket, if there is one
+ *     POST/podman.sock   likewise; see containers/quay.h for POST.containers/
  *     POST/git-ignore    see guard/orders.h
  *
  * The control socket takes one packet of text and answers with one, or by closing. Gates outlive
@@ -22,6 +23,7 @@
 #define POST_CONTROL ".sock"
 #define POST_DENIED "/denied"
 #define POST_SSH_AGENT "/ssh-agent"
+#define POST_PODMAN "/podman.sock"
 #define POST_OK "ok"
 #define POST_PACKET_MAX 65536
 

@@ -194,12 +194,24 @@ police_folder(const char *path)
     return type == S_IFDIR;
 }
 
+/* A container can leave a folder that git may pass through, and the guard may not list. */
+static DIR *
+police_and_list(const char *path)
+{
+    if (!police_folder(path))
+        return NULL;
+    DIR *entries = host_list(path);
+    if (entries == NULL && errno == EACCES)
+        report_warning("%s cannot be checked, and may give your git a config or a hook. Remove it.",
+                       path);
+    return entries;
+}
+
 static void
 police_hooks(const char *directory)
 {
     g_autofree char *folder = g_build_filename(directory, "hooks", NULL);
-    g_autoptr(DIR) hooks =
-        !g_hash_table_contains(locked, folder) && police_folder(folder) ? host_list(folder) : NULL;
+    g_autoptr(DIR) hooks = g_hash_table_contains(locked, folder) ? NULL : police_and_list(folder);
     for (const struct dirent *entry; (entry = host_next(hooks)) != NULL;) {
         g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
         if (!g_str_has_suffix(path, ".sample"))
@@ -214,8 +226,7 @@ police_modules(const char *folder, int depth)
 {
     if (depth == GIT_DIRECTORY_DEPTH_MAX && host_type(folder) != 0)
         report_warning("%s is nested too deeply to be checked. Remove it.", folder);
-    g_autoptr(DIR) entries =
-        depth < GIT_DIRECTORY_DEPTH_MAX && police_folder(folder) ? host_list(folder) : NULL;
+    g_autoptr(DIR) entries = depth < GIT_DIRECTORY_DEPTH_MAX ? police_and_list(folder) : NULL;
     for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
         g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
         g_autofree char *head = g_build_filename(path, "HEAD", NULL);
@@ -268,7 +279,7 @@ police(const char *directory, int depth)
     police_hooks(directory);
 
     g_autofree char *folder = g_build_filename(directory, "worktrees", NULL);
-    g_autoptr(DIR) worktrees = police_folder(folder) ? host_list(folder) : NULL;
+    g_autoptr(DIR) worktrees = police_and_list(folder);
     for (const struct dirent *entry; (entry = host_next(worktrees)) != NULL;) {
         g_autofree char *worktree = g_build_filename(folder, entry->d_name, NULL);
         if (police_folder(worktree))

@@ -30,6 +30,7 @@
 #define SETTLE_MILLISECONDS 20
 
 static Watch jail, launcher, changes, claims;
+static Watch containers; /* they write where the Jail does, and end after it */
 static bool must_police;
 static gint64 settle_at; /* or 0 */
 
@@ -90,9 +91,9 @@ on_changes(Watch *watch, uint32_t events)
 }
 
 static void
-on_jail_ended(Watch *watch, uint32_t events)
+on_ended(Watch *watch, uint32_t events)
 {
-    loop_close(&jail);
+    loop_close(watch);
 }
 
 static void
@@ -130,11 +131,13 @@ enter_jail(void)
         report_failure("enter", "the Jail's mount namespace");
     close(enter.fds[0]);
 
-    jail = (Watch){enter.fds[1], on_jail_ended};
+    jail = (Watch){enter.fds[1], on_ended};
+    containers = (Watch){enter.fds[3], on_ended};
     launcher = (Watch){CHANNEL_FD, on_launcher};
     claims = (Watch){GUARD_CLAIMS_FD, on_claims};
     if (!proposals_init(enter.fds[2]) || !loop_watch(&jail, EPOLLIN) ||
-        !loop_watch(&launcher, EPOLLIN) || (changes.fd >= 0 && !loop_watch(&changes, EPOLLIN)))
+        !loop_watch(&launcher, EPOLLIN) || (changes.fd >= 0 && !loop_watch(&changes, EPOLLIN)) ||
+        (containers.fd >= 0 && !loop_watch(&containers, EPOLLIN)))
         report_failure("watch", "the Jail");
     if (!loop_watch(&claims, EPOLLIN))
         claims.fd = -1;
@@ -151,7 +154,8 @@ enter_jail(void)
 static void
 attend(void)
 {
-    while (jail.fd >= 0) {
+    bool has_containers = containers.fd >= 0;
+    while (jail.fd >= 0 || containers.fd >= 0) {
         loop_turn(settle_at != 0 ? SETTLE_MILLISECONDS : -1);
         if (settle_at != 0 && g_get_monotonic_time() >= settle_at) {
             secrets_settle();
@@ -159,11 +163,11 @@ attend(void)
         }
     }
 
-    /* The host may go on writing for ever. */
+    /* The host may go on writing for ever. A container may have closed a folder to the watches. */
     gint64 deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND / 10;
     while (hear_some() && g_get_monotonic_time() < deadline) {
     }
-    if (!watch_is_whole() || g_get_monotonic_time() >= deadline)
+    if (has_containers || !watch_is_whole() || g_get_monotonic_time() >= deadline)
         scan_again();
     repositories_police();
     scan_recall();

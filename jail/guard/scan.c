@@ -30,13 +30,15 @@ seeks_secrets(const View *view)
     return view->sight == SIGHT_ALL || view->sight == SIGHT_TOP;
 }
 
+/* Another's folder is of no concern, unless the user can pass through it. */
 static void
 note_closed(const char *path)
 {
     struct statx status;
     if (is_first && !is_finishing)
         closed = g_slist_prepend(closed, g_strdup(path));
-    else if (!host_stat(path, &status) || status.stx_uid == getuid())
+    else if (!host_stat(path, &status) || status.stx_uid == getuid() ||
+             (status.stx_mode & (S_IXGRP | S_IXOTH)))
         report_warning("%.300s could not be scanned for secrets.", path);
 }
 

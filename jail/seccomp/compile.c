@@ -129,6 +129,12 @@ static const Rule seal[] = {
     {"clone3", ENOSYS},
 };
 
+/* A worker of the Podman filter. It is handed its connections. */
+static const Rule containers[] = {
+    COMPUTE,
+    {"poll ppoll recvmsg sendmsg shutdown memfd_create pwrite64 clock_nanosleep nanosleep"},
+};
+
 /* It is on the host's network, and reads what a server on the loopback says. */
 static const Rule probe[] = {
     COMPUTE,
@@ -223,6 +229,40 @@ print_filter(const char *name, uint32_t otherwise, const Rule *rules, size_t cou
     print_joined(name, otherwise, rules, count, NULL, 0);
 }
 
+/* Prints, within a string, what a container's profile says for a refusal. */
+static void
+print_profile_rule(const Rule *rule)
+{
+    const struct scmp_arg_cmp *when = &rule->when;
+    check(when->op == 0 || when->op == SCMP_CMP_GT || when->op == SCMP_CMP_MASKED_EQ ? 0 : -EINVAL,
+          rule->calls);
+
+    fputs("{\\\"names\\\":[\\\"", stdout);
+    for (const char *letter = rule->calls; *letter != '\0'; letter++)
+        fputs(*letter == ' ' ? "\\\",\\\"" : (char[]){*letter, '\0'}, stdout);
+    printf("\\\"],\\\"action\\\":\\\"SCMP_ACT_ERRNO\\\",\\\"errnoRet\\\":%d", rule->refusal);
+    if (when->op != 0)
+        printf(",\\\"args\\\":[{\\\"index\\\":%u,\\\"op\\\":\\\"%s\\\",\\\"value\\\":%llu,"
+               "\\\"valueTwo\\\":%llu}]",
+               when->arg, when->op == SCMP_CMP_GT ? "SCMP_CMP_GT" : "SCMP_CMP_MASKED_EQ",
+               (unsigned long long)when->datum_a, (unsigned long long)when->datum_b);
+    putchar('}');
+}
+
+/* A container never nests, even if its Jail may. */
+static void
+print_profile(void)
+{
+    fputs("const char seccomp_jail_profile[] = "
+          "\"{\\\"defaultAction\\\":\\\"SCMP_ACT_ALLOW\\\",\\\"syscalls\\\":[",
+          stdout);
+    for (size_t i = 0; i < COUNT(jail) + COUNT(no_nesting); i++) {
+        fputs(i > 0 ? "," : "", stdout);
+        print_profile_rule(i < COUNT(jail) ? &jail[i] : &no_nesting[i - COUNT(jail)]);
+    }
+    puts("]}\";");
+}
+
 int
 main(void)
 {
@@ -239,5 +279,7 @@ main(void)
     print_filter("seal", SCMP_ACT_ERRNO(EPERM), seal, COUNT(seal));
     print_filter("probe", SCMP_ACT_ERRNO(EPERM), probe, COUNT(probe));
     print_filter("terminal", SCMP_ACT_ERRNO(EPERM), terminal, COUNT(terminal));
+    print_filter("containers", SCMP_ACT_ERRNO(EPERM), containers, COUNT(containers));
+    print_profile();
     return fflush(stdout) == 0 ? 0 : 1;
 }

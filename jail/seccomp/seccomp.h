@@ -16,6 +16,10 @@ extern const struct sock_fprog seccomp_relay;
 extern const struct sock_fprog seccomp_seal;
 extern const struct sock_fprog seccomp_probe;
 extern const struct sock_fprog seccomp_terminal;
+extern const struct sock_fprog seccomp_containers;
+
+/* The Jail's filter, in the JSON that Podman reads. */
+extern const char seccomp_jail_profile[];
 
 /* Puts this process, which must have one thread, under @filter for good, and closes it to core
  * dumps and debuggers. Returns false with errno set. */

@@ -198,6 +198,7 @@ nest_compose(Policy *policy, const Launch *launch, GError **error)
 
     policy->is_nested = true;
     policy_grant(policy, GRANT_READ, POST_INSIDE, NULL);
+    policy_mask(policy, POST_INSIDE POST_PODMAN); /* it mounts all that the outer Jail sees */
     policy_set_variable(policy, POLICY_LOG_VARIABLE, POST_INSIDE POST_DENIED);
     if (policy->shares_network && g_file_test(POST_INSIDE POST_SSH_AGENT, G_FILE_TEST_EXISTS)) {
         policy_grant(policy, GRANT_READ, NETWORK_KNOWN_HOSTS, NULL);

@@ -105,6 +105,7 @@ def ollama(tmp_path_factory):
 @pytest.fixture
 def proxy(user, names):
     """A tinyproxy. Calling the result gives the hosts that it was asked for."""
+    password = network.PROXY_PASSWORD
     rules = f"Port 3128\nListen 127.0.0.1\nBasicAuth me {password}\nLogLevel Connect\n"
     with (log := user.home / "proxy.log").open("w") as output:
         command = ["tinyproxy", "-d", "-c", user.write("proxy.conf", rules)]

@@ -1,0 +1,25 @@
+/* A launch's own containers. They are known by a label, which the filter sets and no Jail can. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+#define OWNED_PREFIX "slop."
+#define OWNED_LAUNCH OWNED_PREFIX "launch"
+#define OWNED_BERTH OWNED_PREFIX "berth"
+
+/* The full id of the container @name, if it is this @launch's. The caller owns it. */
+char *owned_find_container(const char *launch, const char *name, GError **error);
+
+/* Likewise for a command that is run in one. */
+char *owned_find_exec(const char *launch, const char *name, GError **error);
+
+/* Narrows the filters in @query, which is as in a Request, to them. */
+void owned_narrow(const char *launch, json_t *query);
+
+/* As Podman lists them for @query, which is narrowed; all of them for NULL. The caller owns it. */
+json_t *owned_list(const char *launch, json_t *query, GError **error);
+
+/* Kills and removes them, with their volumes. Returns whether none is left. */
+bool owned_remove_all(const char *launch);
