@@ -35,6 +35,7 @@ struct Jail {
     Helper gate;
     Helper relays[RELAY_KINDS]; /* each runs only if the Policy needs it */
     Helper guard;               /* does not run unless the Policy has a project */
+    Helper finisher;            /* see fs/finish.h */
     Helper terminal;
     Containers containers;
     JailHandles handles;
@@ -160,7 +161,9 @@ start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const Jai
            containers_start(&jail->containers, policy, programs, jail->diagnostics[1], error) &&
            streams_connect(&jail->terminal, terminal, policy->title, jail->diagnostics[1], go,
                            error) &&
-           bubblewrap_await(info, &jail->handles, error);
+           bubblewrap_await(info, &jail->handles, error) &&
+           finish_start(&jail->finisher, policy, plan, jail->handles.mounts, jail->diagnostics[1],
+                        error);
 }
 
 static bool
@@ -186,8 +189,10 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
     g_autofd int proposals = -1;
     go->fds[START_SCRIPT] = script_write(policy, plan, error);
     if (go->fds[START_SCRIPT] < 0 ||
-        !await(&jail->init, PACKET_READY, "the Jail", &proposals, error) ||
-        !finish_tree(policy, plan, jail->handles.mounts, jail->diagnostics[1], error))
+        !await(&jail->init, PACKET_READY, "the Jail", &proposals, error))
+        return false;
+    channel_tell(jail->finisher.channel, PACKET_ENTER, 0);
+    if (jail->finisher.pid != 0 && !await(&jail->finisher, PACKET_READY, "the Jail", NULL, error))
         return false;
 
     g_autoptr(Survey) survey = survey_new();
@@ -397,6 +402,7 @@ clean_up(Jail *jail)
     if (jail->handles.init >= 0)
         syscall(SYS_pidfd_send_signal, jail->handles.init, SIGKILL, NULL, 0);
     containers_finish(&jail->containers, jail->outcome->denials);
+    helper_end(&jail->finisher, END_MILLISECONDS);
     helper_end(&jail->terminal, END_MILLISECONDS);
     helper_end(&jail->gate, END_MILLISECONDS);
     for (int i = 0; i < RELAY_KINDS; i++)
@@ -445,6 +451,7 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
         .init = HELPER_NONE,
         .gate = HELPER_NONE,
         .relays = {HELPER_NONE, HELPER_NONE},
+        .finisher = HELPER_NONE,
         .terminal = HELPER_NONE,
         .guard = HELPER_NONE,
         .containers = CONTAINERS_NONE,

@@ -9,14 +9,15 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
+
 #include <unistd.h>
 
+#include "jail/channel.h"
 #include "jail/error.h"
 #include "jail/fs/plan.h"
 #include "jail/fs/system.h"
 
-#define FINISH_SECONDS 30
+#define MOUNTS_FD (CHANNEL_FD + 1)
 
 /* All but the last of these run in a child, and end it. */
 static void
@@ -68,10 +69,10 @@ forbid_execution(const Policy *policy, const GPtrArray *plan)
 }
 
 static bool
-bind_at(int folder, const char *source, const char *target)
+bind_at(int folder, const char *source, int target_folder, const char *target)
 {
     g_autofd int tree = open_tree(folder, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    return tree >= 0 && move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+    return tree >= 0 && move_mount(tree, "", target_folder, target, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
 /* The name of @path, if it lies directly in @folder. */
@@ -91,65 +92,73 @@ thin_out(const Programs *programs, const char *folder)
         return;
     check(whole >= 0 && mount("tmpfs", folder, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") == 0,
           "cover", folder);
+    g_autofd int thin = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
     for (unsigned i = 0; i < programs->allowed->len; i++) {
         const char *path = programs->allowed->pdata[i];
         const char *name = name_in(folder, path);
         struct stat status;
         if (name != NULL && fstatat(whole, name, &status, 0) == 0)
-            check((S_ISDIR(status.st_mode) ? mkdir(path, 0755) : mknod(path, S_IFREG, 0)) == 0 &&
-                      bind_at(whole, name, path),
+            check((S_ISDIR(status.st_mode) ? mkdirat(thin, name, 0755)
+                                           : mknodat(thin, name, S_IFREG, 0)) == 0 &&
+                      bind_at(whole, name, thin, name),
                   "keep", path);
     }
     for (unsigned i = 0; i < programs->links->len; i++) {
         const Link *link = programs->links->pdata[i];
-        if (name_in(folder, link->path) != NULL)
-            check(symlink(link->text, link->path) == 0 || errno == EEXIST, "keep", link->path);
+        const char *name = name_in(folder, link->path);
+        if (name != NULL)
+            check(symlinkat(link->text, thin, name) == 0 || errno == EEXIST, "keep", link->path);
     }
     restrict_mount(folder, 0, MOUNT_ATTR_RDONLY);
 }
 
 static _Noreturn void
-finish(const Policy *policy, const GPtrArray *plan, int mounts)
+finish(const Policy *policy, const GPtrArray *plan)
 {
     const Programs *programs = &policy->programs;
-    int owner = ioctl(mounts, NS_GET_USERNS);
-    check(setns(owner, CLONE_NEWUSER) == 0 && setns(mounts, CLONE_NEWNS) == 0, "enter", "the Jail");
+    check(setns(ioctl(MOUNTS_FD, NS_GET_USERNS), CLONE_NEWUSER) == 0, "enter", "the Jail");
+    if (!channel_receive(CHANNEL_FD, &(Packet){0}, -1))
+        _exit(0);
+    check(setns(MOUNTS_FD, CLONE_NEWNS) == 0, "enter", "the Jail");
 
     if (programs->is_closed)
         forbid_execution(policy, plan);
     for (unsigned i = 0; i < programs->folders->len; i++)
         thin_out(programs, programs->folders->pdata[i]);
     for (unsigned i = 0; i < programs->hidden->len; i++)
-        check(bind_at(AT_FDCWD, POLICY_BLOCKED_PATH, programs->hidden->pdata[i]) || errno == ENOENT,
+        check(bind_at(AT_FDCWD, POLICY_BLOCKED_PATH, AT_FDCWD, programs->hidden->pdata[i]) ||
+                  errno == ENOENT,
               "hide", programs->hidden->pdata[i]);
 
     /* So that what the guard mounts later reaches the Jails within. None of it reaches the host. */
     if (policy->may_nest)
         check(mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) == 0, "share", "the mounts");
+    channel_tell(CHANNEL_FD, PACKET_READY, 0);
     _exit(0);
 }
 
 bool
-finish_tree(const Policy *policy, const GPtrArray *plan, int mounts, int diagnostics,
-            GError **error)
+finish_start(Helper *child, const Policy *policy, const GPtrArray *plan, int mounts,
+             int diagnostics, GError **error)
 {
     if (!policy->programs.is_closed && policy->programs.hidden->len == 0 && !policy->may_nest)
         return true;
 
-    pid_t child = fork();
-    if (child == 0) {
-        sigset_t none;
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, NULL);
-        alarm(FINISH_SECONDS);
-        dup2(diagnostics, STDERR_FILENO);
-        finish(policy, plan, mounts);
+    int ends[2] = {-1, -1};
+    pid_t pid = channel_pair(ends) ? fork() : -1;
+    if (pid == 0) {
+        int namespace = fcntl(mounts, F_DUPFD, MOUNTS_FD + 1);
+        check(dup2(diagnostics, STDERR_FILENO) >= 0 && dup2(ends[1], CHANNEL_FD) >= 0 &&
+                  dup2(namespace, MOUNTS_FD) >= 0,
+              "enter", "the Jail");
+        closefrom(MOUNTS_FD + 1);
+        finish(policy, plan);
     }
 
-    int status = -1;
-    if (child > 0 && waitpid(child, &status, 0) == child && status == 0)
-        return true;
-    g_set_error(error, JAIL_ERROR, 0, "the Jail's mounts could not be finished.");
-    return false;
+    g_clear_fd(&ends[1], NULL);
+    *child = (Helper){MAX(pid, 0), ends[0]};
+    if (pid < 0)
+        g_set_error(error, JAIL_ERROR, 0, "cannot finish the Jail's mounts: %m");
+    return pid > 0;
 }

@@ -3,8 +3,10 @@
  * It is done from outside, between bubblewrap's last mount and the command's start. */
 #pragma once
 
+#include "jail/helper.h"
 #include "jail/policy.h"
 
-/* Does nothing for a Policy that needs none of it. @mounts is the Jail's namespace. */
-bool finish_tree(const Policy *policy, const GPtrArray *plan, int mounts, int diagnostics,
-                 GError **error);
+/* Starts a child that waits for PACKET_ENTER, does it, and answers PACKET_READY; or none, if the
+ * Policy needs none. @mounts is the Jail's namespace. */
+bool finish_start(Helper *child, const Policy *policy, const GPtrArray *plan, int mounts,
+                  int diagnostics, GError **error);

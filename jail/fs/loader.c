@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/fs/path.h"
 #include "jail/helper.h"
 
 #define SEGMENTS_MAX 64
@@ -39,7 +38,7 @@ loader_find(const char *path)
         pread(fd, name, MIN(segment.p_filesz, sizeof name - 1), (off_t)segment.p_offset) <= 0 ||
         !g_path_is_absolute(name))
         return NULL;
-    return path_real(name);
+    return g_strdup(name);
 }
 
 /* The kernel refuses a program whose PT_INTERP is empty, and looks for none in an interpreter. Nor

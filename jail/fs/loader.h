@@ -3,7 +3,7 @@
  * kernel takes as another program's interpreter, but not as a program. */
 #pragma once
 
-/* The real path of the loader that the program at @path asks for, or NULL. The caller owns it. */
+/* The path of the loader that the program at @path asks for, or NULL. The caller owns it. */
 char *loader_find(const char *path);
 
 /* A memory file with that copy of the loader at @path, or -1 with errno set. */

@@ -348,27 +348,27 @@ static void
 add_own_programs(GPtrArray *plan, const Policy *policy, const char *init_program)
 {
     add_own_program(plan, policy->program, init_program);
-    add_own_program(plan, policy->programs.hidden->len > 0 ? POLICY_BLOCKED_PATH : NULL,
-                    init_program);
+    add_own_program(
+        plan,
+        policy->programs.is_closed || policy->programs.hidden->len > 0 ? POLICY_BLOCKED_PATH : NULL,
+        init_program);
     for (unsigned i = 0; i < policy->links->len; i++)
         add_own_program(plan, ((const Link *)policy->links->pdata[i])->text, init_program);
 }
 
 static void
-add_loader(GPtrArray *plan, const char *program)
-{
-    g_autofree char *loader = loader_find(program);
-    const Step *holder = loader != NULL ? find_holder(plan, loader) : NULL;
-    if (holder != NULL && holder->kind == STEP_READ)
-        plan_add(plan, STEP_LOADER, loader, loader);
-}
-
-static void
 add_loaders(GPtrArray *plan, const Policy *policy, const char *init_program)
 {
-    add_loader(plan, init_program);
-    for (unsigned i = 0; i < policy->programs.allowed->len; i++)
-        add_loader(plan, policy->programs.allowed->pdata[i]);
+    const GPtrArray *allowed = policy->programs.allowed;
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (unsigned i = 0; i <= allowed->len; i++) {
+        char *name = loader_find(i < allowed->len ? allowed->pdata[i] : init_program);
+        g_autofree char *real =
+            name != NULL && g_hash_table_add(seen, name) ? path_real(name) : NULL;
+        const Step *holder = real != NULL ? find_holder(plan, real) : NULL;
+        if (holder != NULL && holder->kind == STEP_READ)
+            plan_add(plan, STEP_LOADER, real, real);
+    }
 }
 
 static int

@@ -32,8 +32,8 @@ static void
 allow(const Toolchain *toolchain, const char *path)
 {
     Programs *programs = &toolchain->policy->programs;
-    g_autoptr(Trace) trace = access(path, X_OK) == 0 ? path_trace(path) : NULL;
-    if (trace == NULL || exposure_taints(toolchain->exposure, trace))
+    g_autoptr(Trace) trace = path_trace(path);
+    if (!trace->exists || exposure_taints(toolchain->exposure, trace))
         return;
     for (unsigned i = 0; i < trace->links->len; i++)
         link_list_add(programs->links, ((const Link *)trace->links->pdata[i])->path,
@@ -60,11 +60,15 @@ allow(const Toolchain *toolchain, const char *path)
 
 /* A version manager's shim would need the manager, and all that it runs. */
 static void
-allow_named(const Toolchain *toolchain, const GPtrArray *folders, const char *name)
+allow_in(const Toolchain *toolchain, const char *folder, const GPtrArray *names)
 {
-    for (unsigned i = 0; i < folders->len; i++) {
-        g_autofree char *path = g_build_filename(folders->pdata[i], name, NULL);
-        if (!g_str_has_suffix(folders->pdata[i], "/shims"))
+    g_autofd int fd = g_str_has_suffix(folder, "/shims") ? -1 : open(folder, O_PATH | O_CLOEXEC);
+    for (unsigned i = 0; fd >= 0 && i < names->len; i++) {
+        const char *name = names->pdata[i];
+        g_autofree char *path = name[0] != '/' && faccessat(fd, name, X_OK, AT_EACCESS) == 0
+                                    ? g_build_filename(folder, name, NULL)
+                                    : NULL;
+        if (path != NULL)
             allow(toolchain, path);
     }
 }
@@ -117,12 +121,11 @@ only_compose(const Toolchain *toolchain, const Settings *settings, const char *c
 
     for (; *needed != NULL; needed++)
         allow(toolchain, *needed);
-    for (unsigned i = 0; i < names->len; i++) {
+    for (unsigned i = 0; i < names->len; i++)
         if (g_path_is_absolute(names->pdata[i]))
             allow(toolchain, names->pdata[i]);
-        else
-            allow_named(toolchain, folders, names->pdata[i]);
-    }
+    for (unsigned i = 0; i < folders->len; i++)
+        allow_in(toolchain, folders->pdata[i], names);
     provide_shell(toolchain, settings);
 
     for (unsigned i = 0; i < folders->len; i++) {

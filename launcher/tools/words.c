@@ -2,9 +2,12 @@
  * to install the thing. None of this is a protection. */
 #include "launcher/tools/tools.h"
 
+#include <string.h>
+
 #include "jail/init/start.h"
 
 #define PYTHON_PATH "/.slop/python"
+#define USUAL_FOLDER "/usr/bin"
 
 static const char *const installers[] = {
     "apt",
@@ -58,6 +61,20 @@ words_refuse(Policy *policy, const char *name)
     stand_in(policy, name, POLICY_BLOCKED_PATH);
 }
 
+/* In a folder of programs that is made anew, a link costs less than one that bubblewrap makes. */
+static void
+refuse_in_place(Policy *policy, const char *name)
+{
+    g_autofree char *search =
+        g_strconcat(":", g_environ_getenv(policy->environment, "PATH"), ":", NULL);
+    g_autofree char *path = g_build_filename(USUAL_FOLDER, name, NULL);
+    if (strstr(search, ":" USUAL_FOLDER ":") != NULL &&
+        g_ptr_array_find_with_equal_func(policy->programs.folders, USUAL_FOLDER, g_str_equal, NULL))
+        link_list_add(policy->programs.links, path, POLICY_BLOCKED_PATH);
+    else
+        words_refuse(policy, name);
+}
+
 static void
 refuse_python_modules(Policy *policy)
 {
@@ -84,14 +101,16 @@ words_compose(Policy *policy, const Settings *settings)
 {
     for (size_t i = 0; policy->programs.is_closed && i < G_N_ELEMENTS(installers); i++)
         if (!tools_permit(settings, installers[i]))
-            words_refuse(policy, installers[i]);
+            refuse_in_place(policy, installers[i]);
     if (!tools_permit(settings, "pip") && !tools_permit(settings, "pip3"))
         refuse_python_modules(policy);
 
     for (size_t i = 0;
          SETTING(settings, tools.explains_writes) == SWITCH_ON && i < G_N_ELEMENTS(file_commands);
-         i++)
-        stand_in(policy, file_commands[i],
-                 tools_permit(settings, file_commands[i]) ? POLICY_LIBEXEC_PATH "/slop-explain"
-                                                          : POLICY_BLOCKED_PATH);
+         i++) {
+        if (tools_permit(settings, file_commands[i]))
+            stand_in(policy, file_commands[i], POLICY_LIBEXEC_PATH "/slop-explain");
+        else
+            refuse_in_place(policy, file_commands[i]);
+    }
 }
