@@ -54,7 +54,7 @@ find_in_project(const Launch *launch, const char *binary, GError **error)
         return NULL;
     }
 
-    const char *install = launch->agent->install_command;
+    const char *install = launch->agent != NULL ? launch->agent->install_command : NULL;
     g_set_error(error, LAUNCHER_ERROR, ERROR_NOT_FOUND, "%s %s. Install it%s%s",
                 found != NULL ? found : binary,
                 is_slop         ? "is a link to slop, and the agent itself is not on PATH"

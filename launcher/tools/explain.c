@@ -20,7 +20,10 @@
 static _Noreturn void
 run_real(const char *name, char **argv)
 {
-    const char *search = getenv("PATH") != NULL ? getenv("PATH") : "/usr/bin:/bin";
+    const char *search = getenv("PATH");
+    if (search == NULL)
+        search = "/usr/bin:/bin";
+
     for (size_t length; *search != '\0'; search += length + (search[length] == ':')) {
         char path[PATH_MAX], real[PATH_MAX];
         length = strcspn(search, ":");

@@ -194,10 +194,10 @@ verb_accounts_login(const Call *call, GError **error)
     const char *name = call_account(call, error);
     g_autoptr(Launch) launch =
         name != NULL ? launch_new_for_login(call->places, call->options, name, error) : NULL;
+    if (launch == NULL)
+        return -1;
     const Agent *agent =
-        launch != NULL
-            ? settings_find_agent(launch->settings, as != NULL ? as : agents[0].name, error)
-            : NULL;
+        settings_find_agent(launch->settings, as != NULL ? as : agents[0].name, error);
     if (agent_require_logins(agent, error) == NULL)
         return -1;
 
