@@ -2,17 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib-unix.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "jail/bubblewrap.h"
 #include "jail/containers/containers.h"
 #include "jail/error.h"
-#include "jail/fs/finish.h"
+#include "jail/fs/builder.h"
 #include "jail/fs/plan.h"
 #include "jail/gate/denials.h"
 #include "jail/gate/gate.h"
@@ -31,16 +28,16 @@
 #define DIAGNOSTICS_SIZE_MAX 16384
 
 struct Jail {
-    Helper init; /* the process is bubblewrap; the channel leads to init */
+    Frame *frame;
     Helper gate;
     Helper relays[RELAY_KINDS]; /* each runs only if the Policy needs it */
     Helper guard;               /* does not run unless the Policy has a project */
-    Helper finisher;            /* see fs/finish.h */
+    Helper builder;
     Helper terminal;
     Containers containers;
-    JailHandles handles;
+
     Signals signals;
-    int diagnostics[2];
+
     int browsing; /* a listening socket, or -1 */
     const char *post;
     bool gate_finished;
@@ -149,21 +146,18 @@ start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const Jai
               Packet *go, GError **error)
 {
     g_autofree char *terminal = g_build_filename(programs->libexec, "slop-terminal", NULL);
-    g_autofd int info = -1;
-    return (policy->is_nested || post_create(jail->post, error)) &&
-           bubblewrap_start(&jail->init, programs->bubblewrap, policy, plan, jail->diagnostics[1],
-                            &info, error) &&
+    Frame *frame = jail->frame;
+    int diagnostics = frame->diagnostics[1];
+
+    return (policy->is_nested || post_create(jail->post, error)) && frame_await(frame, error) &&
+           builder_start(&jail->builder, policy, plan, frame->mounts, diagnostics, error) &&
            (policy->guard.project == NULL ||
-            guarding_start(&jail->guard, policy, programs, jail->diagnostics[1],
-                           &go->fds[START_CLAIMS], error)) &&
-           (policy->is_nested || sandbox_start(&jail->gate, jail->relays, policy, programs,
-                                               jail->diagnostics[1], error)) &&
-           containers_start(&jail->containers, policy, programs, jail->diagnostics[1], error) &&
-           streams_connect(&jail->terminal, terminal, policy->title, jail->diagnostics[1], go,
-                           error) &&
-           bubblewrap_await(info, &jail->handles, error) &&
-           finish_start(&jail->finisher, policy, plan, jail->handles.mounts, jail->diagnostics[1],
-                        error);
+            guarding_start(&jail->guard, policy, programs, diagnostics, &go->fds[START_CLAIMS],
+                           error)) &&
+           (policy->is_nested ||
+            sandbox_start(&jail->gate, jail->relays, policy, programs, diagnostics, error)) &&
+           containers_start(&jail->containers, policy, programs, diagnostics, error) &&
+           streams_connect(&jail->terminal, terminal, policy->title, diagnostics, go, error);
 }
 
 static bool
@@ -177,26 +171,26 @@ await_relays(const Jail *jail, GError **error)
 }
 
 /* Init runs nothing until it gets PACKET_START, and that is sent only once the others stand. The
- * guard must not enter before init says that the mounts are made. */
+ * guard must not enter before the builder says that the mounts are made. */
 static bool
 start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *how, Packet *go,
       GError **error)
 {
-    let_enter(&jail->gate, jail->handles.network, jail->handles.init, -1, -1);
+    let_enter(&jail->gate, jail->frame->network, jail->frame->process, -1, -1);
     for (int i = 0; i < RELAY_KINDS; i++)
-        let_enter(&jail->relays[i], jail->handles.network, jail->handles.init, -1, -1);
-    g_clear_fd(&jail->handles.network, NULL);
+        let_enter(&jail->relays[i], jail->frame->network, jail->frame->process, -1, -1);
+    g_clear_fd(&jail->frame->network, NULL);
     g_autofd int proposals = -1;
     go->fds[START_SCRIPT] = script_write(policy, plan, error);
     if (go->fds[START_SCRIPT] < 0 ||
-        !await(&jail->init, PACKET_READY, "the Jail", &proposals, error))
+        !await(&jail->frame->init, PACKET_READY, "the Jail", &proposals, error))
         return false;
-    channel_tell(jail->finisher.channel, PACKET_ENTER, 0);
-    if (jail->finisher.pid != 0 && !await(&jail->finisher, PACKET_READY, "the Jail", NULL, error))
+    channel_tell(jail->builder.channel, PACKET_ENTER, 0);
+    if (!await(&jail->builder, PACKET_READY, "the Jail", NULL, error))
         return false;
 
     g_autoptr(Survey) survey = survey_new();
-    let_enter(&jail->guard, jail->handles.mounts, jail->handles.init, proposals,
+    let_enter(&jail->guard, jail->frame->mounts, jail->frame->process, proposals,
               jail->containers.ended);
     g_clear_fd(&proposals, NULL);
     if ((!policy->is_nested && !await(&jail->gate, PACKET_READY, "the Gate", NULL, error)) ||
@@ -204,8 +198,8 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
         (jail->guard.pid != 0 && !await_survey(&jail->guard, &jail->signals, survey, error)))
         return false;
 
-    containers_enter(&jail->containers, jail->handles.mounts, jail->handles.init);
-    g_clear_fd(&jail->handles.mounts, NULL);
+    containers_enter(&jail->containers, jail->frame->mounts, jail->frame->process);
+    g_clear_fd(&jail->frame->mounts, NULL);
     if (jail->containers.keeper.pid != 0 &&
         !await(&jail->containers.keeper, PACKET_READY, "the Podman filter", NULL, error))
         return false;
@@ -214,8 +208,8 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
 
     Packet with_hold = *go;
     with_hold.fds[START_HOLD] = how->hold;
-    channel_send(jail->init.channel, &with_hold, false);
-    return await(&jail->init, PACKET_STARTED, "the Jail", &jail->browsing, error);
+    channel_send(jail->frame->init.channel, &with_hold, false);
+    return await(&jail->frame->init, PACKET_STARTED, "the Jail", &jail->browsing, error);
 }
 
 static void
@@ -282,14 +276,14 @@ hear_guard(Jail *jail)
     g_clear_fd(&jail->guard.channel, NULL);
     jail->outcome->guard_died = !jail->guard_finished;
     if (jail->outcome->guard_died)
-        channel_tell(jail->init.channel, PACKET_END, 0);
+        channel_tell(jail->frame->init.channel, PACKET_END, 0);
 }
 
 static void
 hear_init(Jail *jail)
 {
     Packet packet;
-    if (!hear(&jail->init, &packet))
+    if (!hear(&jail->frame->init, &packet))
         return;
     if (packet.kind == PACKET_STOPPED)
         signals_follow_stop(&jail->signals);
@@ -300,11 +294,11 @@ hear_init(Jail *jail)
 JailEvent
 jail_wait(Jail *jail, int also, int *request)
 {
-    while (jail->init.channel >= 0 && jail->outcome->status < 0) {
+    while (jail->frame->init.channel >= 0 && jail->outcome->status < 0) {
         struct pollfd watched[] = {
             {.fd = jail->signals.fd, .events = POLLIN},
             {.fd = jail->gate.channel, .events = POLLIN},
-            {.fd = jail->init.channel, .events = POLLIN},
+            {.fd = jail->frame->init.channel, .events = POLLIN},
             {.fd = also},
             {.fd = jail->browsing, .events = POLLIN},
             {.fd = jail->relays[RELAY_PORTS].channel},
@@ -343,7 +337,7 @@ jail_call_back(Jail *jail, const char *host, uint16_t port, const char *target)
     g_autofree char *request = g_strconcat(host, " ", target, NULL);
     Packet packet = packet_make(PACKET_CALL_BACK, port);
     packet.fds[0] = helper_memory_file(request, strlen(request), NULL);
-    channel_send(jail->init.channel, &packet, false);
+    channel_send(jail->frame->init.channel, &packet, false);
     packet_close_fds(&packet);
 }
 
@@ -389,8 +383,8 @@ static char *
 read_diagnostics(Jail *jail)
 {
     char text[DIAGNOSTICS_SIZE_MAX] = "";
-    if (poll(&(struct pollfd){.fd = jail->diagnostics[0], .events = POLLIN}, 1, 0) <= 0 ||
-        read(jail->diagnostics[0], text, sizeof text - 1) <= 0)
+    if (poll(&(struct pollfd){.fd = jail->frame->diagnostics[0], .events = POLLIN}, 1, 0) <= 0 ||
+        read(jail->frame->diagnostics[0], text, sizeof text - 1) <= 0)
         return NULL;
     return g_strdup(g_strchomp(text));
 }
@@ -398,11 +392,9 @@ read_diagnostics(Jail *jail)
 static Outcome *
 clean_up(Jail *jail)
 {
-    helper_end(&jail->init, END_MILLISECONDS);
-    if (jail->handles.init >= 0)
-        syscall(SYS_pidfd_send_signal, jail->handles.init, SIGKILL, NULL, 0);
+    frame_end(jail->frame);
     containers_finish(&jail->containers, jail->outcome->denials);
-    helper_end(&jail->finisher, END_MILLISECONDS);
+    helper_end(&jail->builder, END_MILLISECONDS);
     helper_end(&jail->terminal, END_MILLISECONDS);
     helper_end(&jail->gate, END_MILLISECONDS);
     for (int i = 0; i < RELAY_KINDS; i++)
@@ -415,11 +407,7 @@ clean_up(Jail *jail)
         post_remove(jail->post);
     jail->outcome->diagnostics = read_diagnostics(jail);
     g_clear_fd(&jail->browsing, NULL);
-    g_clear_fd(&jail->handles.init, NULL);
-    g_clear_fd(&jail->handles.network, NULL);
-    g_clear_fd(&jail->handles.mounts, NULL);
-    g_clear_fd(&jail->diagnostics[0], NULL);
-    g_clear_fd(&jail->diagnostics[1], NULL);
+    frame_free(jail->frame);
     signals_release(&jail->signals);
 
     Outcome *outcome = jail->outcome;
@@ -436,28 +424,45 @@ explain(const GError *failure, const char *diagnostics, const JailPrograms *prog
         g_set_error_literal(error, JAIL_ERROR, 0, failure->message);
         return;
     }
-    g_autofree char *advice = bubblewrap_advise(programs->bubblewrap, diagnostics);
+    g_autofree char *advice = frame_advise(programs->bubblewrap, diagnostics);
     g_autofree char *cause = g_strdelimit(g_strdup(diagnostics), "\n", ' ');
     g_set_error(error, JAIL_ERROR, 0, "cannot make the Jail (%s).%s%s", cause,
                 advice != NULL ? " " : "", advice != NULL ? advice : "");
+}
+
+static Frame *
+take_frame(Frame *ahead, const Policy *policy, const JailPrograms *programs, GError **error)
+{
+    g_autoptr(Frame) frame = ahead;
+    if (frame != NULL && frame->may_nest == policy->may_nest &&
+        frame->shares_network == policy->shares_network)
+        return g_steal_pointer(&frame);
+
+    FrameOrder order = {programs->bubblewrap, programs->libexec, policy->may_nest,
+                        policy->shares_network};
+    return frame_new(&order, error);
 }
 
 Jail *
 jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
            const JailStart *how, GError **error)
 {
+    Frame *frame = take_frame(how->frame, policy, programs, error);
+    if (frame == NULL)
+        return NULL;
+
     Jail *jail = g_new(Jail, 1);
     *jail = (Jail){
-        .init = HELPER_NONE,
+        .frame = frame,
         .gate = HELPER_NONE,
         .relays = {HELPER_NONE, HELPER_NONE},
-        .finisher = HELPER_NONE,
+        .builder = HELPER_NONE,
         .terminal = HELPER_NONE,
         .guard = HELPER_NONE,
         .containers = CONTAINERS_NONE,
-        .handles = {-1, -1, -1},
-        .signals = {.init = &jail->init, .terminal = &jail->terminal},
-        .diagnostics = {-1, -1},
+
+        .signals = {.init = &frame->init, .terminal = &jail->terminal},
+
         .browsing = -1,
         .post = policy->post,
         .gate_finished = policy->is_nested,
@@ -467,7 +472,7 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
     g_autoptr(GError) failure = NULL;
     Packet go = packet_make(PACKET_START, policy->may_browse);
     bool started = signals_catch(&jail->signals, &failure) &&
-                   g_unix_open_pipe(jail->diagnostics, FD_CLOEXEC, &failure) &&
+
                    start_helpers(jail, policy, plan, programs, &go, &failure) &&
                    start(jail, policy, plan, how, &go, &failure);
     packet_close_fds(&go);

@@ -1,6 +1,7 @@
 /* Enforcing a Policy: one command, from start to end, in a Jail and a Sandbox. */
 #pragma once
 
+#include "jail/frame.h"
 #include "jail/policy.h"
 
 typedef struct {
@@ -54,6 +55,7 @@ typedef struct {
     int hold; /* stays open until the Jail has ended, even if this process dies; or -1 */
     void (*announce)(const Survey *survey, void *data); /* just before the command runs; or NULL */
     void *data;
+    Frame *frame; /* one that was made ahead, which is taken; or NULL */
 } JailStart;
 
 /* Starts the command on this process's standard streams. Returns NULL with @error set if any part

@@ -185,8 +185,8 @@ jail_uses = [guard, vault]
 jail = declare_dependency(
   link_with: static_library(
     'jail',
-    'bubblewrap.c',
     'confined.c',
+    'frame.c',
     'guarding.c',
     'jail.c',
     'obstacle.c',
@@ -196,10 +196,12 @@ jail = declare_dependency(
     'signals.c',
     'streams.c',
     'containers/containers.c',
-    'fs/finish.c',
+    'fs/builder.c',
+    'fs/limits.c',
     'fs/loader.c',
     'fs/plan.c',
     'fs/system.c',
+    'fs/tree.c',
     include_directories: top,
     dependencies: jail_uses,
   ),

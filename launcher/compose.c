@@ -201,7 +201,7 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
     policy->directory = choose_directory(launch, is_agent, error);
     if (policy->directory == NULL)
         return NULL;
-    policy->may_nest = SETTING(launch->settings, nesting) == SWITCH_ON && !launch_is_bare(launch);
+    policy->may_nest = launch_may_nest(launch);
     policy->home = g_strdup(launch->places->real_home);
     policy->may_browse = launch->identity != NULL && launch->identity->login != NULL;
     if (launch->account != NULL)

@@ -163,6 +163,12 @@ launch_is_bare(const Launch *launch)
 }
 
 bool
+launch_may_nest(const Launch *launch)
+{
+    return SETTING(launch->settings, nesting) == SWITCH_ON && !launch_is_bare(launch);
+}
+
+bool
 launch_has_identity(const Launch *launch)
 {
     return launch->agent != NULL && !launch->agent->is_offline && !launch->is_lightweight;

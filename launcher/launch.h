@@ -77,6 +77,8 @@ bool launch_find_endpoints(Launch *launch, GError **error);
 Template launch_template(const Launch *launch);
 /* Whether its project is an empty folder of slop's. */
 bool launch_is_bare(const Launch *launch);
+
+bool launch_may_nest(const Launch *launch);
 /* Whether it is to have a credential. */
 bool launch_has_identity(const Launch *launch);
 bool launch_is_offline(const Launch *launch);

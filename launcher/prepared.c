@@ -78,13 +78,26 @@ create_directories(const Launch *launch, const Policy *policy, GError **error)
            exposure_record(launch->exposure, launch->project, error);
 }
 
+/* Inside a Jail, the network is not settled yet. */
+static bool
+order_frame(Prepared *prepared, const Launch *launch, GError **error)
+{
+    if (launch->places->outer != NULL)
+        return true;
+
+    FrameOrder order = {prepared->bubblewrap, launch->places->libexec, launch_may_nest(launch),
+                        false};
+    prepared->frame = frame_new(&order, error);
+    return prepared->frame != NULL;
+}
+
 Prepared *
 prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **error)
 {
     g_autoptr(Prepared) prepared = g_new0(Prepared, 1);
     if (!launch_find_endpoints(launch, error) || (!dry && !fetch_key(launch, error)) ||
         (prepared->bubblewrap = compose_bubblewrap(launch, error)) == NULL ||
-        (!dry && !git_prepare(launch->project, error)) ||
+        (!dry && (!order_frame(prepared, launch, error) || !git_prepare(launch->project, error))) ||
         (home_is_writable(launch) && !home_prepare(launch->places, error)))
         return NULL;
 
@@ -108,6 +121,7 @@ prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **e
 void
 prepared_free(Prepared *prepared)
 {
+    g_clear_pointer(&prepared->frame, frame_free);
     g_clear_pointer(&prepared->policy, policy_free);
     g_clear_pointer(&prepared->hosts, whitelist_free);
     g_clear_pointer(&prepared->plan, g_ptr_array_unref);
@@ -125,5 +139,7 @@ prepared_start(Prepared *prepared, Launch *launch, const JailStart *how, GError 
         !unpack_run(policy, launch, &prepared->programs, error) ||
         !environment_run_commands(policy, launch, error))
         return NULL;
-    return jail_start(policy, prepared->plan, &prepared->programs, how, error);
+    JailStart with_frame = *how;
+    with_frame.frame = g_steal_pointer(&prepared->frame);
+    return jail_start(policy, prepared->plan, &prepared->programs, &with_frame, error);
 }

@@ -11,6 +11,7 @@ typedef struct {
     JailPrograms programs;
     char *bubblewrap;
     char *pasta;
+    Frame *frame; /* NULL for a dry one, and once it has started */
 } Prepared;
 
 /* For @command, its words up to a NULL. If @is_agent, the first word names the launch's agent. A

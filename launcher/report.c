@@ -91,10 +91,11 @@ static void
 print_files(const GPtrArray *plan, LinePrinter *print)
 {
     static const char *const words[] = {
-        [STEP_READ] = "read-only", [STEP_WRITE] = "writable",    [STEP_EMPTY] = "empty",
-        [STEP_PROC] = "private",   [STEP_DEV] = "private",       [STEP_LINK] = "link",
-        [STEP_TEXT] = "generated", [STEP_COPY] = "read-only",    [STEP_MASK] = "masked",
-        [STEP_COVER] = "masked",   [STEP_OVERLAY] = "generated", [STEP_LOADER] = "loader",
+        [STEP_READ] = "read-only",    [STEP_WRITE] = "writable", [STEP_EMPTY] = "empty",
+        [STEP_PROC] = "private",      [STEP_DEVICE] = "device",  [STEP_TERMINALS] = "private",
+        [STEP_FOLDER] = "empty",      [STEP_LINK] = "link",      [STEP_TEXT] = "generated",
+        [STEP_COPY] = "read-only",    [STEP_MASK] = "masked",    [STEP_COVER] = "masked",
+        [STEP_OVERLAY] = "generated", [STEP_LOADER] = "loader",
     };
 
     print("files:");

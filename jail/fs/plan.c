@@ -25,6 +25,15 @@ plan_add(GPtrArray *plan, StepKind kind, const char *target, const char *source)
     return step;
 }
 
+unsigned
+plan_mode_of(const Step *step)
+{
+    bool is_program = step->kind == STEP_LOADER || g_str_equal(step->target, PLAN_INIT_PATH) ||
+                      path_is_within(step->target, POLICY_BIN_PATH) ||
+                      path_is_within(step->target, POLICY_LIBEXEC_PATH);
+    return is_program ? 0755 : 0644;
+}
+
 static bool
 is_mount(const Step *step)
 {
@@ -153,7 +162,7 @@ static bool
 is_needed(const GPtrArray *plan, const char *target)
 {
     const Step *holder = find_holder(plan, target);
-    if (holder != NULL && holder->kind != STEP_EMPTY && holder->kind != STEP_DEV)
+    if (holder != NULL && holder->kind != STEP_EMPTY && holder->kind != STEP_FOLDER)
         return false;
     return holder == NULL || !g_str_equal(holder->target, target);
 }
@@ -378,12 +387,23 @@ compare_steps(const void *a, const void *b)
 }
 
 GPtrArray *
+plan_new_base(const char *init_program)
+{
+    GPtrArray *plan = g_ptr_array_new_with_free_func(step_free);
+    system_add_base(plan);
+    plan_add(plan, STEP_COPY, PLAN_INIT_PATH, init_program);
+    for (unsigned i = 0; i < plan->len; i++)
+        ((Step *)plan->pdata[i])->is_base = true;
+    return plan;
+}
+
+GPtrArray *
 plan_new(const Policy *policy, const char *init_program, GError **error)
 {
-    g_autoptr(GPtrArray) plan = g_ptr_array_new_with_free_func(step_free);
+    g_autoptr(GPtrArray) plan = plan_new_base(init_program);
     system_add_steps(plan, policy);
     add_home(plan, policy);
-    plan_add(plan, STEP_COPY, PLAN_INIT_PATH, init_program);
+
     if (policy->post != NULL)
         plan_add(plan, STEP_READ, POST_INSIDE, policy->post);
     if (policy->may_browse)

@@ -17,7 +17,9 @@ typedef enum {
     STEP_OVERLAY, /* a file that holds @source, mounted read-only */
     STEP_LOADER,  /* see loader.h */
     STEP_PROC,
-    STEP_DEV,
+    STEP_DEVICE,    /* mount the device @source */
+    STEP_TERMINALS, /* a new /dev/pts */
+    STEP_FOLDER,
     STEP_LINK, /* a link that says @source */
     STEP_TEXT, /* a file that holds @source */
     STEP_COPY, /* a copy of the small file @source, which is cheaper than a mount */
@@ -27,12 +29,19 @@ typedef struct {
     StepKind kind;
     char *target;
     char *source;
-    bool pinned; /* @source is a real path that a Jail could change: mount it by descriptor */
+    bool pinned;  /* @source is a real path that a Jail could change: mount it by descriptor */
+    bool is_base; /* part of the Frame; tree.h makes the others */
 } Step;
 
 /* An array of Steps, parents before children, which the caller owns. Refuses a Policy that cannot
  * be enforced: one that would expose what is hidden, or whose locked paths could be replaced. */
 GPtrArray *plan_new(const Policy *policy, const char *init_program, GError **error);
+
+/* The Steps that every plan starts with, and that init needs in order to start. */
+GPtrArray *plan_new_base(const char *init_program);
+
+/* Of the file that @step makes. */
+unsigned plan_mode_of(const Step *step);
 
 /* For system.c. */
 Step *plan_add(GPtrArray *plan, StepKind kind, const char *target, const char *source);

@@ -16,7 +16,7 @@ static const char *const program_trees[] = {
 /* Listed one by one, since /etc also holds keys and passwords, and root could read them. */
 // clang-format off
 static const char *const settings[] = {
-    "/etc/alternatives", "/etc/ld.so.cache", "/etc/static", "/run/current-system",
+    "/etc/alternatives", "/etc/static", "/run/current-system",
     "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/openssl.cnf",
     "/etc/ca-certificates/extracted", "/etc/crypto-policies", "/etc/pki/ca-trust",
     "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf",
@@ -26,6 +26,15 @@ static const char *const settings[] = {
 
 /* For the browsers that can run where there is nesting. Each is a mount, which takes time. */
 static const char *const browsers_settings[] = {"/etc/chromium", "/etc/chromium.d", "/etc/fonts"};
+
+static const char *const devices[] = {
+    "/dev/full", "/dev/null", "/dev/random", "/dev/tty", "/dev/urandom", "/dev/zero",
+};
+
+static const char *const device_links[][2] = {
+    {"/dev/fd", "/proc/self/fd"}, {"/dev/ptmx", "pts/ptmx"}, {"/dev/stdin", "/proc/self/fd/0"},
+    {"/dev/stdout", "/proc/self/fd/1"}, {"/dev/stderr", "/proc/self/fd/2"},
+};
 
 /* Root may write these without any capability; through kernel.core_pattern it would run a program
  * on the host. bubblewrap covers /proc/sysrq-trigger, /proc/irq and /proc/bus itself. */
@@ -92,10 +101,29 @@ add_names(GPtrArray *plan, GStrv environment)
 }
 
 void
-system_add_steps(GPtrArray *plan, const Policy *policy)
+system_add_base(GPtrArray *plan)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(program_trees); i++)
         add_if_present(plan, program_trees[i]);
+    add_if_present(plan, "/etc/ld.so.cache");
+    plan_add(plan, STEP_PROC, "/proc", NULL);
+}
+
+static void
+add_devices(GPtrArray *plan)
+{
+    plan_add(plan, STEP_EMPTY, "/dev", NULL);
+    plan_add(plan, STEP_FOLDER, "/dev/shm", NULL);
+    plan_add(plan, STEP_TERMINALS, "/dev/pts", NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(devices); i++)
+        plan_add(plan, STEP_DEVICE, devices[i], devices[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(device_links); i++)
+        plan_add(plan, STEP_LINK, device_links[i][0], device_links[i][1]);
+}
+
+void
+system_add_steps(GPtrArray *plan, const Policy *policy)
+{
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
         add_if_present(plan, settings[i]);
     for (size_t i = 0; policy->may_nest && i < G_N_ELEMENTS(browsers_settings); i++)
@@ -105,8 +133,7 @@ system_add_steps(GPtrArray *plan, const Policy *policy)
              policy->mode == NETWORK_UNRESTRICTED ? "nameserver " ROUTER_TEXT "\n"
                                                   : "nameserver " NAME_SERVER_TEXT "\n");
 
-    plan_add(plan, STEP_PROC, "/proc", NULL);
-    plan_add(plan, STEP_DEV, "/dev", NULL);
+    add_devices(plan);
     plan_add(plan, STEP_EMPTY, "/tmp", NULL);
     plan_add(plan, STEP_EMPTY, "/var/tmp", NULL);
     plan_add(plan, STEP_EMPTY, "/run", NULL);

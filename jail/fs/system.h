@@ -6,7 +6,10 @@
 
 #define JAIL_HOST_NAME "slop"
 
-/* Adds those Steps to @plan. @environment is the command's, for its home and its shell. */
+/* Adds to @plan what a linked program needs in order to start. */
+void system_add_base(GPtrArray *plan);
+
+/* Adds the rest. */
 void system_add_steps(GPtrArray *plan, const Policy *policy);
 
 /* Whether the real @path is among the system's programs and libraries. */

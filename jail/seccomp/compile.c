@@ -159,6 +159,14 @@ static const Rule guard[] = {
     {"clone3", ENOSYS},
 };
 
+/* It mounts, and is gone before the command starts. */
+static const Rule builder[] = {
+    COMPUTE,
+    {"open openat openat2 fstat newfstatat pread64 pwrite64 sendfile memfd_create lseek umask"},
+    {"mkdir mkdirat mknodat symlinkat unlink unlinkat poll ppoll recvmsg sendmsg"},
+    {"setns mount open_tree move_mount mount_setattr fsopen fsconfig fsmount"},
+};
+
 static const Rule terminal[] = {
     COMPUTE,
     {"poll ppoll recvmsg sendmsg"},
@@ -207,6 +215,8 @@ print_joined(const char *name, uint32_t otherwise, const Rule *rules, size_t cou
     FILE *code = tmpfile();
     check(filter == NULL || code == NULL ? -ENOMEM : 0, name);
     check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), name);
+    /* As a binary tree, since the kernel tries a new filter on every call's number. */
+    check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), name);
     for (size_t i = 0; i < count; i++)
         add_rule(filter, &rules[i]);
     for (size_t i = 0; i < more_count; i++)
@@ -273,6 +283,7 @@ main(void)
     print_filter("parser", SCMP_ACT_ERRNO(EPERM), parser, COUNT(parser));
     print_filter("gate", SCMP_ACT_ERRNO(EPERM), gate, COUNT(gate));
     print_filter("guard", SCMP_ACT_ERRNO(EPERM), guard, COUNT(guard));
+    print_filter("builder", SCMP_ACT_ERRNO(EPERM), builder, COUNT(builder));
     print_filter("creations", SCMP_ACT_ALLOW, creations, COUNT(creations));
     print_filter("porter", SCMP_ACT_ERRNO(EPERM), porter, COUNT(porter));
     print_filter("relay", SCMP_ACT_ERRNO(EPERM), relay, COUNT(relay));

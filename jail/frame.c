@@ -1,21 +1,25 @@
-#include "jail/bubblewrap.h"
+#include "jail/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <jansson.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "jail/error.h"
-#include "jail/fs/loader.h"
+
 #include "jail/fs/plan.h"
 #include "jail/fs/system.h"
 #include "jail/init/start.h"
 #include "jail/obstacle.h"
 
 #define INFO_MILLISECONDS 30000
+#define END_MILLISECONDS 5000
 #define INFO_SIZE_MAX 1024
 
 typedef struct {
@@ -57,88 +61,49 @@ pass_fd(Command *command, int fd)
 }
 
 static bool
-add_by_fd(Command *command, const char *option, int fd, const Step *step, GError **error)
+add_copy(Command *command, const Step *step, GError **error)
 {
+    int fd = open(step->source, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot put %s in the Jail: %s.", step->target,
-                    errno == ELOOP ? "it was replaced by a link" : g_strerror(errno));
+        g_set_error(error, JAIL_ERROR, 0, "cannot put %s in the Jail: %m.", step->source);
         return false;
     }
+
+    g_autofree char *mode = g_strdup_printf("%#o", plan_mode_of(step));
     g_autofree char *number = pass_fd(command, fd);
-    add(command, option, number, step->target, NULL);
+    add(command, "--perms", mode, "--file", number, step->target, NULL);
     return true;
 }
 
 static bool
 add_step(Command *command, const Step *step, GError **error)
 {
-    switch (step->kind) {
-    case STEP_READ:
-    case STEP_WRITE:
-        if (step->pinned)
-            return add_by_fd(command, step->kind == STEP_READ ? "--ro-bind-fd" : "--bind-fd",
-                             path_open_real(step->source, O_PATH), step, error);
-        add(command, step->kind == STEP_READ ? "--ro-bind" : "--bind", step->source, step->target,
-            NULL);
-        return true;
-    case STEP_TEXT:
-    case STEP_COPY:
-        add(command, "--perms",
-            g_str_equal(step->target, PLAN_INIT_PATH) ||
-                    path_is_within(step->target, POLICY_BIN_PATH) ||
-                    path_is_within(step->target, POLICY_LIBEXEC_PATH)
-                ? "0755"
-                : "0644",
-            NULL);
-        return add_by_fd(command, "--file",
-                         step->kind == STEP_COPY
-                             ? open(step->source, O_RDONLY | O_CLOEXEC)
-                             : helper_memory_file(step->source, strlen(step->source), NULL),
-                         step, error);
-    case STEP_MASK:
-        add(command, "--perms", "0000", NULL);
-        return add_by_fd(command, "--ro-bind-data", open("/dev/null", O_RDONLY | O_CLOEXEC), step,
-                         error);
-    case STEP_COVER:
-        add(command, "--perms", "0000", "--tmpfs", step->target, "--remount-ro", step->target,
-            NULL);
-        return true;
-    case STEP_OVERLAY:
-        add(command, "--perms", "0644", NULL);
-        return add_by_fd(command, "--ro-bind-data",
-                         helper_memory_file(step->source, strlen(step->source), NULL), step, error);
-    case STEP_LOADER:
-        add(command, "--perms", "0755", NULL);
-        return add_by_fd(command, "--ro-bind-data", loader_copy(step->source), step, error);
-    case STEP_LINK:
-        add(command, "--symlink", step->source, step->target, NULL);
-        return true;
-    case STEP_EMPTY:
-        add(command, "--perms", g_str_has_suffix(step->target, "/tmp") ? "1777" : "0755", "--tmpfs",
+    if (step->kind == STEP_COPY)
+        return add_copy(command, step, error);
+
+    if (step->kind == STEP_PROC)
+        add(command, "--proc", step->target, NULL);
+    else
+        add(command, step->kind == STEP_LINK ? "--symlink" : "--ro-bind", step->source,
             step->target, NULL);
-        return true;
-    case STEP_PROC:
-    case STEP_DEV:
-        add(command, step->kind == STEP_PROC ? "--proc" : "--dev", step->target, NULL);
-        return true;
-    }
-    g_assert_not_reached();
+    return true;
 }
 
 /* There is no --die-with-parent, which would kill an agent in the middle of a token refresh. */
 static bool
-add_plan(Command *command, const Policy *policy, const GPtrArray *plan, GError **error)
+add_order(Command *command, const FrameOrder *order, GError **error)
 {
     add(command, "--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts",
         "--unshare-cgroup", "--cap-drop", "ALL", "--as-pid-1", "--hostname", JAIL_HOST_NAME, NULL);
-    if (!policy->shares_network)
+    if (!order->shares_network)
         add(command, "--unshare-net", NULL);
-    if (!policy->may_nest)
+    if (!order->may_nest)
         add(command, "--disable-userns", NULL);
+    g_autofree char *init = g_build_filename(order->libexec, "slop-init", NULL);
+    g_autoptr(GPtrArray) plan = plan_new_base(init);
     for (unsigned i = 0; i < plan->len; i++)
         if (!add_step(command, plan->pdata[i], error))
             return false;
-    add(command, "--remount-ro", "/", NULL);
     return true;
 }
 
@@ -173,26 +138,29 @@ open_namespace(const json_t *info, int pid, const char *kind)
                : -1;
 }
 
-static bool
-open_handles(int info_fd, JailHandles *handles)
+bool
+frame_await(Frame *frame, GError **error)
 {
-    json_auto_t *info = read_info(info_fd);
+    json_auto_t *info = read_info(frame->info);
     int pid = 0;
-    if (json_unpack(info, "{si}", "child-pid", &pid) < 0)
-        return false;
+    if (json_unpack(info, "{si}", "child-pid", &pid) == 0) {
+        g_autofd int process = helper_open_pid(pid);
+        frame->network = frame->shares_network ? -1 : open_namespace(info, pid, "net");
+        frame->mounts = open_namespace(info, pid, "mnt");
+        if (frame->mounts >= 0)
+            frame->process = g_steal_fd(&process);
+    }
+    g_clear_fd(&frame->info, NULL);
 
-    g_autofd int init = helper_open_pid(pid);
-    g_autofd int network = open_namespace(info, pid, "net");
-    g_autofd int mounts = open_namespace(info, pid, "mnt");
-    if (init < 0 || mounts < 0 || (network < 0 && json_object_get(info, "net-namespace") != NULL))
+    if (frame->process < 0 || (frame->network < 0 && !frame->shares_network)) {
+        g_set_error(error, JAIL_ERROR, 0, "bubblewrap made no Jail, and did not say why.");
         return false;
-    *handles = (JailHandles){g_steal_fd(&init), g_steal_fd(&network), g_steal_fd(&mounts)};
+    }
     return true;
 }
 
-bool
-bubblewrap_start(Helper *helper, const char *program, const Policy *policy, const GPtrArray *plan,
-                 int diagnostics, int *info, GError **error)
+static bool
+start(Frame *frame, const FrameOrder *order, GError **error)
 {
     g_auto(Command) command = {g_string_new(NULL), g_array_new(FALSE, FALSE, sizeof(int))};
     g_array_set_clear_func(command.fds, close_slot);
@@ -202,11 +170,11 @@ bubblewrap_start(Helper *helper, const char *program, const Policy *policy, cons
     int ends[2];
     if (!g_unix_open_pipe(ends, FD_CLOEXEC, error))
         return false;
-    *info = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
+    frame->info = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
     g_free(pass_fd(&command, ends[0]));
     g_autofree char *info_number = pass_fd(&command, ends[1]);
     add(&command, "--info-fd", info_number, NULL);
-    if (!add_plan(&command, policy, plan, error))
+    if (!add_order(&command, order, error))
         return false;
 
     int arguments = helper_memory_file(command.arguments->str, command.arguments->len, error);
@@ -214,30 +182,60 @@ bubblewrap_start(Helper *helper, const char *program, const Policy *policy, cons
         return false;
     g_autofree char *arguments_number = pass_fd(&command, arguments);
 
-    HelperStart start = {
-        .argv = (const char *[]){program, "--args", arguments_number, PLAN_INIT_PATH,
-                                 policy->may_nest ? INIT_NESTING : NULL, NULL},
+    HelperStart how = {
+        .argv = (const char *[]){order->bubblewrap, "--args", arguments_number, PLAN_INIT_PATH,
+                                 order->may_nest ? INIT_NESTING : NULL, NULL},
         .input = -1,
         .output = -1,
-        .diagnostics = diagnostics,
+        .diagnostics = frame->diagnostics[1],
         .extras = (const int *)(void *)command.fds->data,
         .extra_count = command.fds->len,
     };
-    return helper_start(helper, &start, error);
+    return helper_start(&frame->init, &how, error);
 }
 
-bool
-bubblewrap_await(int info, JailHandles *handles, GError **error)
+Frame *
+frame_new(const FrameOrder *order, GError **error)
 {
-    if (!open_handles(info, handles)) {
-        g_set_error(error, JAIL_ERROR, 0, "bubblewrap made no Jail, and did not say why.");
-        return false;
-    }
-    return true;
+    g_autoptr(Frame) frame = g_new(Frame, 1);
+    *frame = (Frame){
+        .may_nest = order->may_nest,
+        .shares_network = order->shares_network,
+        .init = HELPER_NONE,
+        .diagnostics = {-1, -1},
+        .info = -1,
+        .process = -1,
+        .network = -1,
+        .mounts = -1,
+    };
+    if (!g_unix_open_pipe(frame->diagnostics, FD_CLOEXEC, error) || !start(frame, order, error))
+        return NULL;
+    return g_steal_pointer(&frame);
+}
+
+void
+frame_end(Frame *frame)
+{
+    helper_end(&frame->init, END_MILLISECONDS);
+    if (frame->process >= 0)
+        syscall(SYS_pidfd_send_signal, frame->process, SIGKILL, NULL, 0);
+    g_clear_fd(&frame->process, NULL);
+}
+
+void
+frame_free(Frame *frame)
+{
+    frame_end(frame);
+    g_clear_fd(&frame->diagnostics[0], NULL);
+    g_clear_fd(&frame->diagnostics[1], NULL);
+    g_clear_fd(&frame->info, NULL);
+    g_clear_fd(&frame->network, NULL);
+    g_clear_fd(&frame->mounts, NULL);
+    g_free(frame);
 }
 
 char *
-bubblewrap_advise(const char *program, const char *diagnostics)
+frame_advise(const char *bubblewrap, const char *diagnostics)
 {
     const Obstacle *obstacle = obstacle_find(diagnostics);
     if (obstacle == NULL)
@@ -248,6 +246,6 @@ bubblewrap_advise(const char *program, const char *diagnostics)
             obstacle->setting, obstacle->better);
     if (obstacle->needs_profile)
         return g_strdup_printf("%s To allow them to %s, run: slop doctor --fix", obstacle->words,
-                               program);
+                               bubblewrap);
     return g_strdup(obstacle->words);
 }

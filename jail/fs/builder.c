@@ -1,0 +1,88 @@
+#include "jail/fs/builder.h"
+
+#include <fcntl.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "jail/channel.h"
+#include "jail/error.h"
+#include "jail/fs/limits.h"
+#include "jail/fs/tree.h"
+#include "jail/seccomp/seccomp.h"
+
+#define MOUNTS_FD (CHANNEL_FD + 1)
+
+static bool
+check(bool done, const char *what, GError **error)
+{
+    if (!done)
+        g_set_error(error, JAIL_ERROR, 0, "cannot %s: %m", what);
+    return done;
+}
+
+static bool
+keep_only(int diagnostics, int channel, int mounts)
+{
+    int namespace = fcntl(mounts, F_DUPFD, MOUNTS_FD + 1);
+    return dup2(diagnostics, STDERR_FILENO) >= 0 && dup2(channel, CHANNEL_FD) >= 0 &&
+           dup2(namespace, MOUNTS_FD) >= 0 && close_range(MOUNTS_FD + 1, ~0U, 0) == 0;
+}
+
+/* Only mounts of one's own namespace can be cloned, so it takes a copy of the host's. There, as in
+ * bubblewrap's, the host's mounts are slaves: nothing that is mounted on them reaches the host. The
+ * copy is held open, so that the command does not wait for the kernel to take it down. */
+static bool
+copy_hosts_mounts(void)
+{
+    g_autofd int owner = ioctl(MOUNTS_FD, NS_GET_USERNS);
+    return setns(owner, CLONE_NEWUSER) == 0 && unshare(CLONE_NEWNS) == 0 &&
+           open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) >= 0;
+}
+
+/* So that what the guard mounts later reaches the Jails within. */
+static bool
+share_mounts(void)
+{
+    return mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) == 0;
+}
+
+static bool
+build(const Policy *policy, const GPtrArray *plan, GError **error)
+{
+    if (!check(copy_hosts_mounts() && seccomp_confine(&seccomp_builder), "prepare the mounts",
+               error))
+        return false;
+
+    g_autofree Tree *tree = tree_gather(plan, error);
+    if (!channel_receive(CHANNEL_FD, &(Packet){0}, -1))
+        _exit(0); /* the Jail has failed, and says why */
+
+    return tree != NULL && check(setns(MOUNTS_FD, CLONE_NEWNS) == 0, "enter the Jail", error) &&
+           tree_plant(tree, error) && limits_apply(policy, plan, error) &&
+           (!policy->may_nest || check(share_mounts(), "share the mounts", error));
+}
+
+bool
+builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, int mounts,
+              int diagnostics, GError **error)
+{
+    int ends[2] = {-1, -1};
+    pid_t pid = channel_pair(ends) ? fork() : -1;
+    if (pid == 0) {
+        GError *failure = NULL;
+        if (check(keep_only(diagnostics, ends[1], mounts), "prepare the mounts", &failure) &&
+            build(policy, plan, &failure))
+            channel_tell(CHANNEL_FD, PACKET_READY, 0);
+        else
+            dprintf(STDERR_FILENO, "%s\n", failure->message);
+        _exit(0);
+    }
+
+    g_clear_fd(&ends[1], NULL);
+    *builder = (Helper){MAX(pid, 0), ends[0]};
+    return check(pid > 0, "start a process for the Jail's mounts", error);
+}

@@ -1,0 +1,11 @@
+/* The builder: a child of the launcher that completes a Jail's tree from outside, between init's
+ * start and the command's. Nothing of the Jail's runs until it is done. */
+#pragma once
+
+#include "jail/helper.h"
+#include "jail/policy.h"
+
+/* It gathers the mounts at once, waits for PACKET_ENTER, attaches them, and answers PACKET_READY.
+ * @mounts is the Jail's namespace. */
+bool builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, int mounts,
+                   int diagnostics, GError **error);
