@@ -16,7 +16,7 @@
         "POST " base "/models/*:batchEmbedContents", MODELS(base)
 
 const char *const provider_usual_routes[] = {
-    OPENAI("*"), GEMINI("*"), "POST */messages", "POST */messages/count_tokens", NULL,
+    OPENAI(""), GEMINI(""), "POST /messages", "POST /messages/count_tokens", NULL,
 };
 
 static const ProviderApi usual_api = {

@@ -40,6 +40,6 @@ const Provider *provider_find(const char *name);
 char *provider_names(void);
 
 /* For a provider that the user describes: the API of the built-in one with this key's @variable, or
- * else the usual one; and the routes of inference under any prefix. */
+ * else the usual one; and the routes of inference below a base path. */
 const ProviderApi *provider_api_like(const char *variable);
 extern const char *const provider_usual_routes[];

@@ -52,8 +52,8 @@ typedef enum {
     PACKET_PROPOSAL, /* see guard/proposals.h */
 
     /* A worker of slop-containers and its keeper, besides PACKET_DIAL and PACKET_DENIED. */
-    PACKET_BERTH, /* fds: see containers/berths.h; the answer's value: a number, or 0 and a reason
-                   */
+    PACKET_BERTH,    /* fds: see containers/berths.h; the answer: a number, or 0 and a reason */
+    PACKET_CAST_OFF, /* value: a berth; the answer: whether its container may start */
 
     /* The launcher or init, and the terminal relay, which answers with PACKET_READY. Its
      * last word is PACKET_FINISHED; value: whether the last key was Ctrl-C. */

@@ -77,6 +77,7 @@ const Agent agents[] = {
         .global_context = ".claude",
         .first_run_file = ".claude.json",
         .first_run = claude_first_run,
+        .redirect = redirect_claude,
     },
     {
         .name = "codex",

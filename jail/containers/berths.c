@@ -6,6 +6,8 @@
 typedef struct {
     unsigned number; /* 0 if it is free */
     gint64 settled_at;
+    bool has_sources;
+    bool has_started;
 } Berth;
 
 static Quay *quay;
@@ -60,7 +62,7 @@ berths_take(const GString *request, gint64 since, GError **error)
     if (!quay_add_berth(quay, ++last_number, sources, error))
         return 0;
 
-    *berth = (Berth){last_number, G_MAXINT64};
+    *berth = (Berth){last_number, G_MAXINT64, sources->len > 0};
     return berth->number;
 }
 
@@ -70,4 +72,16 @@ berths_settle(unsigned number)
     for (Berth *berth = berths; berth < berths + CONTAINERS_MAX; berth++)
         if (berth->number == number)
             berth->settled_at = g_get_monotonic_time();
+}
+
+bool
+berths_cast_off(unsigned number)
+{
+    for (Berth *berth = berths; number != 0 && berth < berths + CONTAINERS_MAX; berth++) {
+        if (berth->number == number && !(berth->has_sources && berth->has_started)) {
+            berth->has_started = true;
+            return true;
+        }
+    }
+    return false;
 }

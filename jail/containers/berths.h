@@ -21,3 +21,8 @@ unsigned berths_take(const GString *request, gint64 since, GError **error);
 
 /* The worker that took @number has ended, so its container exists by now or never will. */
 void berths_settle(unsigned number);
+
+/* Whether the container at @number may start, which counts as its start. One with bind mounts
+ * starts only once: the runtime looks their targets up anew each time, in a root where the
+ * container may have left links, and so past the filter's checks. */
+bool berths_cast_off(unsigned number);

@@ -110,6 +110,8 @@ on_packet(Watch *watch, uint32_t events)
         dial(watch->owner);
     else if (packet.kind == PACKET_BERTH)
         give_berth(watch->owner, packet.fds[0]);
+    else if (packet.kind == PACKET_CAST_OFF)
+        channel_tell(watch->fd, PACKET_CAST_OFF, berths_cast_off((unsigned)packet.value));
     else if (packet.kind == PACKET_DENIED)
         tell_launcher(packet.reason);
     else if (packet.kind == PACKET_FINISHED)

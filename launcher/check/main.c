@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/capability.h>
 #include <linux/keyctl.h>
+#include <netdb.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -60,10 +61,37 @@ can_rename(const char *path)
            !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT) && access(path, W_OK) == 0;
 }
 
+/* NAME, or NAME=VALUE. */
 static bool
-has_variable(const char *name)
+has_variable(const char *wanted)
 {
-    return getenv(name) != NULL;
+    for (char **variable = environ; *variable != NULL; variable++)
+        if (strcmp(*variable, wanted) == 0)
+            return true;
+    return strchr(wanted, '=') == NULL && getenv(wanted) != NULL;
+}
+
+/* The Gate answers by itself. */
+static bool
+can_resolve(const char *name)
+{
+    struct addrinfo *list = NULL;
+    return getaddrinfo(name, NULL, NULL, &list) == 0;
+}
+
+/* For the Podman filter at @path: a question about the host, which Podman itself would answer. */
+static bool
+can_ask_podman(const char *path)
+{
+    static const char question[] = "GET /v4.0.0/libpod/info HTTP/1.1\r\nHost: d\r\n\r\n";
+    static const char refusal[] = "HTTP/1.1 403";
+    char answer[sizeof refusal] = "";
+    struct sockaddr_un server = {AF_UNIX};
+    snprintf(server.sun_path, sizeof server.sun_path, "%s", path);
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    return connect(fd, (struct sockaddr *)&server, sizeof server) < 0 ||
+           write(fd, question, strlen(question)) < 0 ||
+           recv(fd, answer, strlen(refusal), MSG_WAITALL) < 0 || strcmp(answer, refusal) != 0;
 }
 
 /* As the links in /proc/self/ns spell one. */
@@ -207,6 +235,8 @@ static const struct {
     {"memory", can_run_memory},
     {"loader", can_run_loader},
     {"find", finds_program},
+    {"resolve", can_resolve},
+    {"podman", can_ask_podman},
 };
 
 /* Each runs in a child, which takes its descriptors and namespaces with it. */

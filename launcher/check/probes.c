@@ -10,6 +10,7 @@
 
 #include "jail/channel.h"
 #include "jail/fs/loader.h"
+#include "jail/gate/post.h"
 #include "launcher/files/files.h"
 #include "launcher/tools/tools.h"
 
@@ -270,6 +271,32 @@ probe_tools(Probes *probes, const Launch *launch, const Policy *policy)
 }
 
 static void
+probe_seal(Probes *probes, const Policy *policy)
+{
+    if (policy->seal.rules == NULL)
+        return;
+
+    const char *host = json_string_value(json_object_get(policy->seal.rules, "host"));
+    g_autofree char *variable =
+        g_strconcat(policy->secret_variable, "=",
+                    json_string_value(json_object_get(policy->seal.rules, "placeholder")), NULL);
+    add(probes, true, "variable", variable, "the key's variable holds a placeholder");
+    if (policy->mode != NETWORK_UNRESTRICTED)
+        add(probes, false, "resolve", host, "%s is reached only through the relay", host);
+}
+
+static void
+probe_podman(Probes *probes, const Policy *policy)
+{
+    if (policy->podman == NULL)
+        return;
+
+    add(probes, false, "find", policy->podman, "Podman's own socket is not there");
+    add(probes, false, "podman", POST_INSIDE POST_PODMAN,
+        "the Podman filter refuses what it does not know");
+}
+
+static void
 probe_clear(void *data)
 {
     Probe *probe = data;
@@ -292,6 +319,8 @@ probes_new(const Launch *launch, const Prepared *prepared)
     probe_process(probes, prepared->policy);
     probe_network(probes, prepared->policy, prepared->hosts);
     probe_tools(probes, launch, prepared->policy);
+    probe_seal(probes, prepared->policy);
+    probe_podman(probes, prepared->policy);
     return probes;
 }
 

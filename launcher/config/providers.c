@@ -72,8 +72,10 @@ read_base_url(Node node, void *target, GError **error)
         g_uri_get_port(url) == 0 || !g_str_equal(g_uri_get_scheme(url), "https") ||
         g_uri_get_userinfo(url) != NULL || g_uri_get_query(url) != NULL)
         return text != NULL &&
-               refuse(node, "must be like https://llm.example.com/v1, with no password or query",
-                      error);
+               refuse(
+                   node,
+                   "must be like https://llm.example.com/v1: not on this machine, and with no password or query",
+                   error);
 
     const char *path = g_uri_get_path(url);
     api->host = g_string_chunk_insert(described->texts, host);
@@ -116,6 +118,22 @@ read_routes(Node node, void *described, GError **error)
     return node_read_items(node, read_route, described, error);
 }
 
+/* Some clients add the version to a base URL themselves. */
+static void
+add_usual_routes(Described *described)
+{
+    static const char *const versions[] = {"", "/v1", "/v1beta"};
+    for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
+        for (const char *const *usual = provider_usual_routes; *usual != NULL; usual++) {
+            const char *path = strchr(*usual, '/');
+            g_autofree char *route =
+                g_strdup_printf("%.*s%s%s%s", (int)(path - *usual), *usual,
+                                described->provider.api.variable_path, versions[i], path);
+            g_ptr_array_add(described->routes, g_string_chunk_insert(described->texts, route));
+        }
+    }
+}
+
 /* What was not said is as for the built-in provider with that variable, or else as is usual. */
 static void
 complete(Described *described)
@@ -134,8 +152,9 @@ complete(Described *described)
     api->base_path = api->base_path != NULL ? api->base_path : like->base_path;
     api->variable_path = api->variable_path != NULL ? api->variable_path : like->variable_path;
     api->headers = api->headers != NULL ? api->headers : like->headers;
-    api->routes = described->routes->len > 0 ? (const char *const *)described->routes->pdata
-                                             : provider_usual_routes;
+    if (described->routes->len == 0)
+        add_usual_routes(described);
+    api->routes = (const char *const *)described->routes->pdata;
     api->key_start = like->key_start;
     api->key_digits = like->key_digits;
     api->key_end = like->key_end;

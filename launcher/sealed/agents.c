@@ -3,8 +3,18 @@
 
 #include "launcher/error.h"
 
+#define CLAUDE_SETTINGS_PATH "/etc/claude-code/managed-settings.json"
 #define PI_EXTENSION_FILE "pi-sealed.ts"
 #define PI_EXTENSION_PATH "/.slop/pi/sealed.ts"
+
+/* Before each WebFetch it would ask Anthropic about the host, past the relay, and then give up. */
+bool
+redirect_claude(Policy *policy, const Provider *provider, bool is_agent, const char *libexec,
+                GError **error)
+{
+    link_list_add(policy->texts, CLAUDE_SETTINGS_PATH, "{\"skipWebFetchPreflight\": true}\n");
+    return true;
+}
 
 bool
 redirect_opencode(Policy *policy, const Provider *provider, bool is_agent, const char *libexec,

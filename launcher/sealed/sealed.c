@@ -10,6 +10,7 @@
 
 #define USUAL_PROVIDER_SECONDS 600 /* a reply that is not streamed may take that long */
 #define HTTPS_PORT 443
+#define DISTINCT_KEY_LENGTH 16 /* a shorter one may be in a value by chance */
 
 bool
 sealed_is_on(const Launch *launch)
@@ -45,6 +46,23 @@ list_of(const char *const *texts)
     return list;
 }
 
+static bool
+check_variables(const Policy *policy, const Launch *launch, GError **error)
+{
+    const Secret *key = policy->secret;
+    for (char **variable = policy->environment;
+         key != NULL && key->length >= DISTINCT_KEY_LENGTH && *variable != NULL; variable++) {
+        if (memmem(*variable, strlen(*variable), key->bytes, key->length) != NULL) {
+            g_set_error(
+                error, LAUNCHER_ERROR, ERROR_FAILED,
+                "Account %s is sealed, and the variable %.*s would carry its key into the Jail. Leave that out of passEnv, projectEnv and -e.",
+                launch->account->name, (int)strcspn(*variable, "="), *variable);
+            return false;
+        }
+    }
+    return true;
+}
+
 bool
 sealed_take_key(Policy *policy, const Launch *launch, GError **error)
 {
@@ -58,6 +76,9 @@ sealed_take_key(Policy *policy, const Launch *launch, GError **error)
             launch->account->name, provider->name, launch->places->config_file);
         return false;
     }
+
+    if (!check_variables(policy, launch, error))
+        return false;
 
     unsigned seconds = SETTING(launch->settings, network.provider_seconds);
     policy->seal.key = g_steal_pointer(&policy->secret);
@@ -107,6 +128,17 @@ deny_all(Policy *policy, const char *const *entries, GError **error)
     return true;
 }
 
+static bool
+allows_addresses(const Whitelist *hosts)
+{
+    for (unsigned i = 0; i < hosts->rules->len; i++) {
+        const HostRule *rule = &g_array_index(hosts->rules, HostRule, i);
+        if (rule->name == NULL && address_is_ipv4(rule->network))
+            return true;
+    }
+    return false;
+}
+
 bool
 sealed_fence(Policy *policy, const Launch *launch, GError **error)
 {
@@ -120,6 +152,9 @@ sealed_fence(Policy *policy, const Launch *launch, GError **error)
     }
     if (policy->mode == NETWORK_UNRESTRICTED)
         say("warning: the key stays sealed, but on an unrestricted network the agent can also reach %s directly, under another key.",
+            provider->api.host);
+    else if (policy->proxy.host != NULL && allows_addresses(policy->hosts))
+        say("warning: the key stays sealed, but if only the proxy can resolve %s, an allowed address may lead there too.",
             provider->api.host);
 
     return deny_all(policy, (const char *[]){provider->api.host, NULL}, error) &&

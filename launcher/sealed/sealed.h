@@ -24,4 +24,4 @@ bool sealed_fence(Policy *policy, const Launch *launch, GError **error);
 char *sealed_base_url(const Provider *provider);
 
 /* Agents that need more than a variable. */
-Redirector redirect_opencode, redirect_pi;
+Redirector redirect_claude, redirect_opencode, redirect_pi;

@@ -531,3 +531,27 @@ def test_when_it_is_off_nothing_of_it_runs(user):
     launch = user.hold(then='echo "$CONTAINER_HOST"; ls /run/slop/gate')
     assert processes.named(launch.pid, "slop-containers") == []
     assert "podman" not in finish(launch)
+
+
+@rootless
+def test_container_with_a_bind_mount_starts_only_once(podman, user):
+    shell = user.shell()
+    shell("podman run --name bound -v $PWD:/w box true; podman run --name plain box true")
+    for verb in ("start", "restart"):
+        assert "starts only once" in shell(f"podman {verb} bound 2>&1")
+    assert shell("podman start -a plain; echo $?") == "0\n"
+
+
+@rootless
+def test_volumes_go_with_their_container(podman, user):
+    shell = user.shell()
+    shell("podman run --name one -v /data box true")
+    assert podman.run("volume", "ls", "-q") != ""
+    shell("podman rm one")
+    assert podman.run("volume", "ls", "-q") == ""
+
+
+@rootless
+def test_check_probes_the_filter(podman, user):
+    results = [row["result"] for row in user.json("check") if "Podman" in row["promise"]]
+    assert results == ["pass", "pass"]

@@ -245,3 +245,40 @@ def test_inner_jail_uses_the_outer_relay(user, trusted):
     user.configure("nesting: true")
     assert REPLY in user.sh("slop pi -p hi", *as_claude("ci")).stdout
     assert trusted.credentials == {key}
+
+
+def test_claude_fetches_a_page_from_an_allowed_host(user, trusted, listen):
+    add_sealed(user)
+    server = listen(ONE, 443)
+    trusted.command = "https://one.test/"
+    user.run("-a", "one.test", "--account", "ci", *TURNS["claude"], "--allowedTools", "WebFetch")
+    assert server.connections and "Unable to verify" not in str(trusted.tool_results)
+
+
+def test_variable_that_holds_the_key_refuses_the_launch(user):
+    key = add_sealed(user)
+    flags = ["run", *as_claude("ci"), "-e", "MINE", "true"]
+    line = user.refusal(*flags, env={"MINE": f"Bearer {key}"})
+    assert "the variable MINE" in line and key not in line
+    user.run(*flags, env={"MINE": "something else"})
+
+
+def test_addresses_behind_a_proxy_are_fenced_and_warned_of(user, trusted, proxy):
+    add_sealed(user)
+    assert "only the proxy" not in user.sh("true", *as_claude("ci")).stderr
+    said = user.sh(f"! curl -sk https://{API}/", "-a", "192.0.2.0/24", *as_claude("ci")).stderr
+    assert "only the proxy can resolve" in said and "only through the relay" in said
+
+
+def test_check_probes_the_seal(user):
+    def promises():
+        return {row["promise"]: row["result"] for row in user.json("check", *as_claude("ci"))}
+
+    seal = [
+        "the key's variable holds a placeholder",
+        "api.anthropic.com is reached only through the relay",
+    ]
+    add_sealed(user)
+    assert [promises()[promise] for promise in seal] == ["pass", "pass"]
+    user.run("accounts", "unseal", "ci")
+    assert not promises().keys() & seal

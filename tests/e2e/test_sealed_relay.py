@@ -271,3 +271,28 @@ def test_relay_is_confined_and_its_death_is_told(user, provider):
 
     user.run("accounts", "unseal", "ci")
     assert not processes.named(user.hold(*FLAGS).pid, "slop-seal")
+
+
+def test_cuts_in_a_reply_do_not_tell_a_right_guess_from_a_wrong_one(user, provider):
+    def echo(tls, body):
+        tls.sendall(CHUNKED + chunk(body()) + chunk(b" and so on") + b"0\r\n\r\n")
+
+    provider.script = echo
+    guesses = [KEY[:20], KEY[:19] + "Z"]
+    right, wrong = send(user, FLAGS, *(request(body=f"is it {guess}") for guess in guesses))[0]
+    assert guesses[1] in wrong and right.replace(*guesses) == wrong
+
+
+def test_usual_routes_lie_below_the_base_url(user, names, certificate):
+    made = Provider(*certificate)
+    user.env["SSL_CERT_FILE"] = str(certificate[2])
+    user.configure(
+        "providers: {corp: {variable: ANTHROPIC_API_KEY, baseUrl: 'https://llm.corp.test/a'}}"
+    )
+    user.add_key("ci", "corp")
+    user.run("accounts", "seal", "ci")
+    passed = ["POST /a/messages", "POST /a/v1/messages"]
+    refused = ["POST /b/v1/messages", "POST /a/v1/threads/t/messages", "GET /a/admin/models/x/keys"]
+    answers, _ = send(user, FLAGS, *map(request, passed + refused))
+    network.stop(made.server)
+    assert [answer.split()[1] for answer in answers] == ["200"] * 2 + ["403"] * 3

@@ -164,8 +164,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
         has_bash = any(tool["name"] == "Bash" for tool in request.get("tools", []))
         if mock.command and has_bash and not results:
-            block = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}
-            arguments = json.dumps({"command": mock.command})
+            is_fetch = mock.command.startswith("https://")
+            name = "WebFetch" if is_fetch else "Bash"
+            block = {"type": "tool_use", "id": "toolu_1", "name": name, "input": {}}
+            fetch = {"url": mock.command, "prompt": "read it"}
+            arguments = json.dumps(fetch if is_fetch else {"command": mock.command})
             text = events(
                 block, {"type": "input_json_delta", "partial_json": arguments}, "tool_use"
             )

@@ -66,10 +66,13 @@ find_path(const Filter *filter, const Match *match, GError **error)
     if (subject == SUBJECT_NONE || subject == SUBJECT_IMAGE)
         return match_path(match, match->name);
 
+    unsigned berth = 0;
     g_autofree char *id = subject == SUBJECT_CONTAINER
-                              ? owned_find_container(filter->launch, match->name, error)
+                              ? owned_find_container(filter->launch, match->name, &berth, error)
                               : owned_find_exec(filter->launch, match->name, error);
-    return id != NULL ? match_path(match, id) : NULL;
+    if (id == NULL || (match->route->action == ACTION_START && !keeper_permits_start(berth, error)))
+        return NULL;
+    return match_path(match, id);
 }
 
 static bool
@@ -104,7 +107,12 @@ serve(const Filter *filter, int client, GError **error)
     case ACTION_EVENTS:
         owned_narrow(filter->launch, match->query);
         return relay(filter, match, request, client, error);
+    case ACTION_REMOVE:
+        json_object_update_new(match->query,
+                               json_pack("{s[s] s[s]}", "v", "true", "volumes", "true"));
+        return relay(filter, match, request, client, error);
     case ACTION_RELAY:
+    case ACTION_START:
     case ACTION_ATTACH:
         return relay(filter, match, request, client, error);
     }

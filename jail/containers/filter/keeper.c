@@ -41,6 +41,17 @@ keeper_take_berth(const GString *request, GError **error)
     return (unsigned)answer.value;
 }
 
+bool
+keeper_permits_start(unsigned berth, GError **error)
+{
+    Packet question = packet_make(PACKET_CAST_OFF, (int)berth), answer;
+    return ask(&question, &answer, error) &&
+           (answer.value != 0 ||
+            filter_refuse(
+                error,
+                "a container with a bind mount starts only once; remove it, and run a new one"));
+}
+
 void
 keeper_report(const char *reason)
 {

@@ -2,6 +2,7 @@
 
 #include "jail/containers/filter/filter.h"
 #include "jail/containers/filter/service.h"
+#include "jail/gate/brief.h"
 
 #define REMOVE_ROUNDS 5
 #define REMOVE_PAUSE_MICROSECONDS 100000
@@ -22,14 +23,18 @@ inspect(const char *kind, const char *name, GError **error)
 }
 
 char *
-owned_find_container(const char *launch, const char *name, GError **error)
+owned_find_container(const char *launch, const char *name, unsigned *berth, GError **error)
 {
     json_auto_t *found = inspect("containers", name, error);
     if (found == NULL)
         return NULL;
 
     const char *id = json_string_value(json_object_get(found, "Id"));
-    if (id != NULL && has_label(json_object_get(found, "Config"), launch))
+    const json_t *config = json_object_get(found, "Config");
+    const json_t *number = json_object_get(json_object_get(config, "Labels"), OWNED_BERTH);
+    if (berth != NULL)
+        *berth = brief_to_number(json_string_value(number));
+    if (id != NULL && has_label(config, launch))
         return g_strdup(id);
     (void)filter_refuse(error, "the container %.80s was not made by this launch", name);
     return NULL;
@@ -43,7 +48,8 @@ owned_find_exec(const char *launch, const char *name, GError **error)
         return NULL;
 
     const char *container = json_string_value(json_object_get(found, "ContainerID"));
-    g_autofree char *own = owned_find_container(launch, container != NULL ? container : "", error);
+    g_autofree char *own =
+        owned_find_container(launch, container != NULL ? container : "", NULL, error);
     return own != NULL ? g_strdup(name) : NULL;
 }
 

@@ -115,8 +115,9 @@ read_reply(int fd)
 Reached
 proxy_connect(const Proxy *proxy, const char *host, uint16_t port, Reach reach)
 {
-    if (reach_is_exceeded(host, reach))
-        return (Reached){-1, REACH_FORBIDDEN};
+    Reached refusal;
+    if (reach_is_exceeded(host, reach, &refusal))
+        return refusal;
 
     g_autofd int fd = reach_connect(proxy->host, proxy->port, REACH_LOCAL).fd;
     unsigned status = fd >= 0 && send_request(fd, proxy, host, port) ? read_reply(fd) : 0;

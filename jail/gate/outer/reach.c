@@ -134,12 +134,18 @@ race(const Resolved *resolved, uint16_t port)
     return winner;
 }
 
+static Reached
+refuse(const Resolved *resolved)
+{
+    return resolved->is_fenced ? (Reached){-1, FENCE_REASON} : (Reached){-1, REACH_FORBIDDEN};
+}
+
 Reached
 reach_connect(const char *host, uint16_t port, Reach reach)
 {
     Resolved resolved = resolve(host, reach);
     if (resolved.count == 0 && resolved.forbidden > 0)
-        return resolved.is_fenced ? (Reached){-1, FENCE_REASON} : (Reached){-1, REACH_FORBIDDEN};
+        return refuse(&resolved);
 
     alternate_families(&resolved);
     int fd = race(&resolved, port);
@@ -155,8 +161,10 @@ reach_connect(const char *host, uint16_t port, Reach reach)
 /* Where there is a proxy, the resolver may drop every question about the world outside. So it gets
  * one second, and a name that took as long is not asked about again. */
 bool
-reach_is_exceeded(const char *host, Reach reach)
+reach_is_exceeded(const char *host, Reach reach, Reached *refusal)
 {
+    *refusal = (Reached){-1, REACH_FORBIDDEN};
+
     static GMutex lock;
     static GSList *unanswered;
     g_mutex_lock(&lock);
@@ -178,5 +186,6 @@ reach_is_exceeded(const char *host, Reach reach)
         g_slist_length(unanswered) < UNANSWERED_MAX)
         unanswered = g_slist_prepend(unanswered, g_strdup(host));
     g_mutex_unlock(&lock);
+    *refusal = refuse(&resolved);
     return resolved.forbidden > 0;
 }

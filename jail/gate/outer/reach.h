@@ -25,5 +25,5 @@ typedef struct {
 
 Reached reach_connect(const char *host, uint16_t port, Reach reach);
 
-/* Whether @host resolves, here, to any address that it may not have. */
-bool reach_is_exceeded(const char *host, Reach reach);
+/* Whether @host resolves, here, to any address that it may not have. If so, @refusal says why. */
+bool reach_is_exceeded(const char *host, Reach reach, Reached *refusal);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define TOLD_LENGTH 3 /* of a key's start; the providers' keys have a longer one in common */
+
 /* @key with each character that is not @plain written by @escape, which returns its length. */
 static Secret *
 respell(const Secret *key, bool (*is_plain)(char), size_t (*escape)(char, char *))
@@ -66,6 +68,27 @@ scrub_list_spellings(const Secret *key)
     return spellings;
 }
 
+static bool
+may_be_in(const Secret *key, char letter)
+{
+    return g_ascii_isalnum(letter) || (letter != '\0' && strchr("%+-./:=\\_~", letter) != NULL) ||
+           memchr(key->bytes, letter, key->length) != NULL;
+}
+
+/* How much of the end of @text may be the start of @key. The Jail sees where a piece was cut, so
+ * this must not depend on more than the key's first characters. */
+static size_t
+measure_doubt(const Secret *key, const GString *text)
+{
+    const char *end = text->str + text->len;
+    size_t doubt = 0;
+    for (size_t length = 1;
+         length < key->length && length <= text->len && may_be_in(key, *(end - length)); length++)
+        if (memcmp(end - length, key->bytes, MIN(length, TOLD_LENGTH)) == 0)
+            doubt = length;
+    return doubt;
+}
+
 size_t
 scrub(const GPtrArray *spellings, GString *text)
 {
@@ -80,10 +103,8 @@ scrub(const GPtrArray *spellings, GString *text)
 
     size_t held = 0;
     for (unsigned i = 0; i < spellings->len; i++) {
-        const Secret *key = spellings->pdata[i];
-        for (size_t length = MIN(key->length - 1, text->len); length > held; length--)
-            if (memcmp(end - length, key->bytes, length) == 0)
-                held = length;
+        size_t doubt = measure_doubt(spellings->pdata[i], text);
+        held = MAX(held, doubt);
     }
     return text->len - held;
 }
