@@ -28,14 +28,22 @@ flags += cc.get_supported_arguments(
   '-Wshadow',
   '-Wstrict-prototypes',
   '-Wvla',
+  '-fcf-protection',
+  '-mbranch-protection=standard',
   '-fstack-clash-protection',
   '-fstack-protector-strong',
+  '-ftrivial-auto-var-init=zero',
+  '-fzero-call-used-regs=used-gpr',
 )
-if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
-  flags += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2']
+# These would hide from a sanitizer what it is there to find.
+if get_option('b_sanitize') == 'none'
+  flags += cc.get_supported_arguments('-fno-delete-null-pointer-checks', '-fno-strict-overflow')
+  if get_option('optimization') not in ['0', 'plain']
+    flags += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3']
+  endif
 endif
 add_project_arguments(flags, language: 'c')
-add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,-z,separate-code', language: 'c')
 
 top = include_directories('.')
 glib = declare_dependency(
@@ -72,10 +80,10 @@ foreach name, parts : {
   'slop-gate': ['jail/gate/main.c', gate],
   'slop-guard': ['jail/guard/main.c', guard],
   'slop-init': ['jail/init/main.c', init],
-  'slop-inspect': ['launcher/inspect/main.c', [confinement, jansson]],
-  'slop-keyring': ['vault/keyring/main.c', [vault, secret]],
+  'slop-inspect': ['launcher/programs/inspect.c', [confinement, jansson]],
+  'slop-keyring': ['launcher/programs/keyring.c', [confinement, vault, secret]],
   'slop-notify': ['jail/gate/outer/notifier.c', [confinement, glib, gio]],
-  'slop-probe': ['launcher/probe/main.c', [confinement, localai, curl]],
+  'slop-probe': ['launcher/programs/probe.c', [confinement, localai, curl]],
   'slop-relay': ['jail/relay/main.c', relay],
   'slop-seal': ['jail/relay/sealed/main.c', seal],
   'slop-terminal': ['jail/terminal/main.c', terminal],

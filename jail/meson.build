@@ -1,6 +1,12 @@
 filters = custom_target(
   output: 'filters.c',
-  command: executable('compile-filters', 'seccomp/compile.c', dependencies: seccomp),
+  command: executable(
+    'compile-filters',
+    'seccomp/compile.c',
+    'seccomp/rules.c',
+    include_directories: top,
+    dependencies: seccomp,
+  ),
   capture: true,
 )
 

@@ -25,6 +25,7 @@
 #include "jail/gate/brief.h"
 #include "jail/gate/loop.h"
 #include "jail/gate/post.h"
+#include "jail/seccomp/seccomp.h"
 
 static Filter filter;
 static Watch jail, launcher, signals, listener, pasta;
@@ -133,7 +134,8 @@ open_for_jail(const GString *orders, const Packet *enter, int podman, GError **e
     signals = (Watch){catch_signals(), on_end};
     listener = (Watch){post_listen(post, POST_PODMAN, SOCK_STREAM), on_client};
     return (listener.fd >= 0 && loop_watch(&listener, EPOLLIN) && loop_watch(&jail, EPOLLIN) &&
-            loop_watch(&signals, EPOLLIN) && loop_watch(&launcher, EPOLLIN | EPOLLONESHOT)) ||
+            loop_watch(&signals, EPOLLIN) && loop_watch(&launcher, EPOLLIN | EPOLLONESHOT) &&
+            seccomp_confine(&seccomp_keeper)) ||
            errand_fail(error, "listen");
 }
 

@@ -125,7 +125,7 @@ confine(pid_t keeper, int channel, int client)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != keeper ||
         dup2(channel, CHANNEL_FD) < 0 || dup2(client, CLIENT_FD) < 0 ||
-        close_range(CLIENT_FD + 1, ~0U, 0) < 0 || !seccomp_confine(&seccomp_containers))
+        close_range(CLIENT_FD + 1, ~0U, 0) < 0 || !seccomp_confine(&seccomp_worker))
         _exit(1);
 }
 

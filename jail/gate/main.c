@@ -16,6 +16,7 @@
 #include "jail/gate/outer/hosts.h"
 #include "jail/gate/outer/outer.h"
 #include "jail/gate/post.h"
+#include "jail/seccomp/seccomp.h"
 
 int
 main(void)
@@ -48,7 +49,10 @@ main(void)
     close(ends[1]);
     close(CHANNEL_FD);
     close(RELAY_CHANNEL_FD);
-    outer_serve(brief, ends[0], control);
+    if (seccomp_confine(&seccomp_dialer))
+        outer_serve(brief, ends[0], control);
+    else
+        dprintf(STDERR_FILENO, "the Gate cannot confine itself: %m\n");
 
     kill(child, SIGKILL);
     int status = 0;

@@ -1,4 +1,4 @@
-/* The compiled system call filters. compile.c has their rules, and the reason for each. */
+/* The compiled system call filters. rules.c has their rules, and the reason for each. */
 #pragma once
 
 #include <linux/filter.h>
@@ -17,7 +17,11 @@ extern const struct sock_fprog seccomp_relay;
 extern const struct sock_fprog seccomp_seal;
 extern const struct sock_fprog seccomp_probe;
 extern const struct sock_fprog seccomp_terminal;
-extern const struct sock_fprog seccomp_containers;
+extern const struct sock_fprog seccomp_worker;
+extern const struct sock_fprog seccomp_bus_client;
+extern const struct sock_fprog seccomp_dialer;
+extern const struct sock_fprog seccomp_broker;
+extern const struct sock_fprog seccomp_keeper;
 
 /* The Jail's filter, in the JSON that Podman reads. */
 extern const char seccomp_jail_profile[];

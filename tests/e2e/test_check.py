@@ -83,23 +83,24 @@ def test_check_uses_an_accounts_slop_env(user):
     assert user.json("ps") == []
 
 
+WRITABLE_USR = "--tmpfs /usr " + " ".join(
+    f"--ro-bind-try /usr/{name} /usr/{name}" for name in ("bin", "lib", "lib64")
+)
+
+
 @pytest.mark.parametrize(
     "flaw, broken",
     [
-        ("--bind {home}/.ssh {home}/.ssh", "{home}/.ssh is hidden"),
-        ("--bind {home} {home}", "the home is hidden"),
-        ("--bind {home} {home}", "the registry and the vault are hidden"),
-        ("--bind {home} {home}", "slop's configuration is read-only"),
+        (WRITABLE_USR, "the system is read-only"),
         ("--cap-add CAP_CHOWN", "it has no capability"),
     ],
 )
 def test_check_fails_when_a_protection_is_really_missing(user, flaw, broken):
     """This bubblewrap does more than it is told."""
-    user.write(".ssh/id", "made-up")
     script = f'#!/bin/sh\nexec {shutil.which("bwrap")} "$1" "$2" {flaw} "$3"\n'
-    wrapper = user.write("kit/bwrap", script.format(home=user.home), 0o755)
+    wrapper = user.write("kit/bwrap", script, 0o755)
     user.configure(f"bwrapPath: {wrapper}")
     found = results(user, status=1)
-    assert found[broken.format(home=user.home)] == "fail"
+    assert found[broken] == "fail"
     assert found["your variables stay outside"] == "pass"
     assert "promises are not kept" in user.run("check", status=1).stderr

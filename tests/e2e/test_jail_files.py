@@ -233,16 +233,14 @@ def test_thirty_two_launches_at_once_start_one_broker_and_all_succeed(user):
 
 
 def test_folder_swapped_for_a_link_just_before_the_mount_is_not_mounted(user):
+    """A variable's command runs after the plan is made, and before it is carried out."""
     user.write("secrets/key", "made-up")
-    swap = (
-        f"mv {user.project}/.git {user.project}/old; ln -s {user.home}/secrets {user.project}/.git"
-    )
-    wrapper = user.write("wrapper", f'#!/bin/sh\n{swap}\nexec {shutil.which("bwrap")} "$@"', 0o755)
-    user.configure(f"bwrapPath: {wrapper}")
-    user.write("secrets/config", "")
-    (user.home / "secrets/hooks").mkdir()
-    assert "made-up" not in user.sh("cat .git/key ~/secrets/key", status=None).stdout
-    assert (user.project / ".git").is_symlink()
+    user.write("notes/key", "harmless")
+    assert user.sh("cat ~/notes/key", "--ro", user.home / "notes").stdout == "harmless"
+    swap = f"mv {user.home}/notes {user.home}/old; ln -s secrets {user.home}/notes"
+    user.configure(f"projectEnv: {{A: {{command: '{swap}'}}}}")
+    line = user.refusal("run", "--ro", user.home / "notes", "cat", user.home / "notes/key")
+    assert "was replaced by a link" in line
 
 
 def test_project_that_holds_the_session_bus_is_refused(user):
@@ -251,3 +249,25 @@ def test_project_that_holds_the_session_bus_is_refused(user):
     assert user.can("true", cwd=runtime / "systemd")
     env = {"XDG_RUNTIME_DIR": str(runtime)}
     assert "would expose" in user.refusal("run", "true", cwd=runtime / "systemd", env=env)
+
+
+def test_every_mount_is_nosuid_and_only_devices_are_devices(user):
+    user.write("notes/a", "")
+    table = user.sh("cat /proc/self/mountinfo", "--rw", user.home / "notes").stdout
+    mounts = {line.split()[4]: line.split()[5].split(",") for line in table.splitlines()}
+    assert all("nosuid" in options for options in mounts.values())
+    devices = {"full", "null", "pts", "random", "tty", "urandom", "zero"}
+    assert {path for path in mounts if "nodev" not in mounts[path]} == {
+        f"/dev/{d}" for d in devices
+    }
+    assert "ro" in mounts["/"] and "rw" in mounts[f"{user.home}/notes"]
+
+
+def test_mount_below_a_read_only_one_is_read_only_too(user):
+    inner = user.write("notes/inner/a", "").parent
+    mount = f'mount -t tmpfs tmpfs {inner} && exec "$@"'
+    wrap = ["unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-c", mount, "sh"]
+    wrap += ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
+    user.run("accounts", "list")
+    assert not user.can(f"touch {inner}/new", "--ro", inner.parent, wrap=wrap)
+    assert user.can(f"touch {inner}/new && ! test -e {inner}/a", "--rw", inner.parent, wrap=wrap)

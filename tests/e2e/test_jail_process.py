@@ -12,7 +12,7 @@ import time
 import pytest
 
 from harness import processes
-from harness.user import as_claude, wait_until
+from harness.user import as_agent, as_claude, wait_until
 
 
 def test_environment_is_a_short_allowlist(user):
@@ -197,16 +197,24 @@ def test_launcher_killed_at_any_moment_of_its_start_leaves_nothing(user):
     assert user.login_of("acme") == "made-up"
 
 
-def test_helpers_have_no_environment_and_those_that_parse_are_confined(user):
+def test_helpers_have_no_environment(user):
     launch = user.hold(env={"TOKEN": "made-up"})
     (bubblewrap,) = processes.named(launch.pid, "bwrap")
-    dialer, gate = processes.named(launch.pid, "slop-gate")
-    for pid in (bubblewrap, dialer):
-        with open(f"/proc/{pid}/environ") as environment:
-            assert environment.read() == ""
-    assert int(processes.status(gate, "Seccomp_filters")) > int(
-        processes.status(dialer, "Seccomp_filters")
-    )
+    with open(f"/proc/{bubblewrap}/environ") as environment:
+        assert environment.read() == ""
+
+
+def test_every_helper_of_a_launch_is_confined(user, endpoint):
+    user.add_key("ci")
+    user.run("accounts", "seal", "ci")
+    endpoint(11434, "small:1b")
+    user.configure("localAi: {enable: true}")
+    user.hold(*as_agent("pi", "ci"), "--publish", "3000")
+    helpers = [pid for pid in processes.all_pids() if processes.is_helper(pid)]
+    names = {processes.name(pid) for pid in helpers}
+    assert names >= {"init", "slop-broker", "slop-gate", "slop-guard", "slop-relay", "slop-seal"}
+    assert [processes.name(pid) for pid in helpers if not processes.is_confined(pid)] == []
+    assert not processes.is_confined(os.getpid())
 
 
 def test_gate_keeps_only_the_rights_to_bind_low_ports_and_filter_sockets(user):

@@ -555,3 +555,9 @@ def test_volumes_go_with_their_container(podman, user):
 def test_check_probes_the_filter(podman, user):
     results = [row["result"] for row in user.json("check") if "Podman" in row["promise"]]
     assert results == ["pass", "pass"]
+
+
+@rootless
+def test_keeper_is_confined(podman, user):
+    (keeper,) = processes.named(user.hold().pid, "slop-containers")
+    assert processes.is_confined(keeper)

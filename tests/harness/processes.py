@@ -46,3 +46,12 @@ def pss_kilobytes(pid):
         if line.startswith("Pss:"):
             return int(line.split()[1])
     raise AssertionError(f"no figure for {pid}")
+
+
+def is_helper(pid):
+    return (name(pid) or "").startswith(("slop-", "init"))
+
+
+def is_confined(pid):
+    """Whether it has a system call filter beyond this process's."""
+    return int(status(pid, "Seccomp_filters")) > int(status("self", "Seccomp_filters"))

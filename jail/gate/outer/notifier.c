@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jail/channel.h"
+#include "jail/seccomp/seccomp.h"
 
 #define SERVICE "org.freedesktop.Notifications"
 #define OBJECT "/org/freedesktop/Notifications"
@@ -76,6 +77,9 @@ main(int argc, char **argv)
         fputs("slop-notify is started by slop.\n", stderr);
         return 2;
     }
+
+    if (!seccomp_confine(&seccomp_bus_client))
+        _exit(1);
 
     alarm(PATIENCE_SECONDS);
     bus = g_dbus_connection_new_for_address_sync(argv[1],

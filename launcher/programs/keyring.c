@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jail/seccomp/seccomp.h"
 #include "vault/keyring.h"
 #include "vault/record.h"
 
@@ -101,6 +102,6 @@ main(int argc, char **argv)
         fputs("slop-keyring is started by slop.\n", stderr);
         return 2;
     }
-    _exit(secrets_init(NULL) ? serve(argv[1], argv[2], g_str_equal(argv[3], "prompt"))
-                             : KEYRING_FAILED);
+    bool is_ready = secrets_init(NULL) && seccomp_confine(&seccomp_bus_client);
+    _exit(is_ready ? serve(argv[1], argv[2], g_str_equal(argv[3], "prompt")) : KEYRING_FAILED);
 }
