@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@
 #define BROKER_IS_OLDER 1 /* an error code */
 #define RETRY_MICROSECONDS 2000
 #define START_REPORT_MAX 8192
+#define START_TRIES 10 /* a broker may be killed as it starts */
+#define NUDGE_RETRIES 250
 
 static gint64
 answer_deadline(void)
@@ -23,7 +26,7 @@ answer_deadline(void)
 static bool
 refuse_silence(const BrokerSite *site, GError **error)
 {
-    g_set_error(error, BROKER_ERROR, 0,
+    g_set_error(error, BROKER_ERROR, BROKER_IS_ABSENT,
                 "the broker did not answer within %d seconds. See %s/" SITE_LOG
                 ", and end slop-broker if it hangs.",
                 ANSWER_SECONDS, site->state);
@@ -111,8 +114,10 @@ try_lock(const BrokerSite *site, int *lock, GError **error)
                           : open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     bool won = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0;
     if (!won && errno != EWOULDBLOCK) {
-        g_set_error(error, BROKER_ERROR, 0,
-                    "cannot lock %s: %m. Make it writable, or set XDG_STATE_HOME.", path);
+        const char *advice =
+            errno == ENOSPC || errno == EDQUOT ? "Free some space there" : "Make it writable";
+        g_set_error(error, BROKER_ERROR, BROKER_IS_ABSENT,
+                    "cannot lock %s: %m. %s, or set XDG_STATE_HOME.", path, advice);
         return false;
     }
     *lock = won ? g_steal_fd(&fd) : -1;
@@ -125,8 +130,9 @@ leave_session(void *unused)
     setsid();
 }
 
+/* Counts in @deaths a broker that dies without a word, which is an error only the last time. */
 static bool
-start(const BrokerSite *site, int lock, gint64 deadline, GError **error)
+start(const BrokerSite *site, int lock, gint64 deadline, int *deaths, GError **error)
 {
     const char *argv[] = {site->program,   site->state,  site->runtime, site->vault_key,
                           site->inspector, site->prober, NULL};
@@ -144,20 +150,40 @@ start(const BrokerSite *site, int lock, gint64 deadline, GError **error)
     if (!wait_for(output, POLLIN, deadline))
         return refuse_silence(site, error);
     if (read(output, report, sizeof report - 1) <= 0) {
-        g_set_error(error, BROKER_ERROR, 0, "the broker died as it started. See %s/" SITE_LOG ".",
-                    site->state);
+        if (++*deaths < START_TRIES)
+            return true;
+        g_set_error(error, BROKER_ERROR, BROKER_IS_ABSENT,
+                    "the broker died as it started. See %s/" SITE_LOG ".", site->state);
         return false;
     }
     if (!g_str_equal(report, SITE_READY)) {
-        g_set_error_literal(error, BROKER_ERROR, 0, report);
+        g_set_error_literal(error, BROKER_ERROR, BROKER_IS_ABSENT, report);
         return false;
     }
     return true;
 }
 
+/* A broker is coming or going; or its runtime directory was unmounted or moved, of which the kernel
+ * tells it nothing. Any removal beside its lock has it check its footing, and leave if that is
+ * gone. */
+static void
+wait_for_lock(const BrokerSite *site, int *retries)
+{
+    g_usleep(RETRY_MICROSECONDS);
+    if (++*retries % NUDGE_RETRIES != 0)
+        return;
+
+    g_autofree char *socket = g_build_filename(site->state, SITE_SOCKET, NULL);
+    g_autofree char *nudge = g_strconcat(socket, ".nudge", NULL);
+    if (access(socket, F_OK) < 0 && (mknod(nudge, S_IFREG | 0600, 0) == 0 || errno == EEXIST))
+        unlink(nudge);
+}
+
 Message *
 broker_ask(const BrokerSite *site, const Message *request, GError **error)
 {
+    int deaths = 0;
+    int retries = 0;
     for (gint64 deadline = answer_deadline(); g_get_monotonic_time() < deadline;) {
         Message *reply = NULL;
         g_autoptr(GError) refusal = NULL;
@@ -176,10 +202,11 @@ broker_ask(const BrokerSite *site, const Message *request, GError **error)
         }
 
         g_autofd int lock = -1;
-        if (!try_lock(site, &lock, error) || (lock >= 0 && !start(site, lock, deadline, error)))
+        if (!try_lock(site, &lock, error) ||
+            (lock >= 0 && !start(site, lock, deadline, &deaths, error)))
             return NULL;
         if (lock < 0)
-            g_usleep(RETRY_MICROSECONDS); /* a broker is coming or going */
+            wait_for_lock(site, &retries);
     }
     refuse_silence(site, error);
     return NULL;
@@ -204,6 +231,7 @@ bool
 broker_stop(const BrokerSite *site, bool *was_running, GError **error)
 {
     g_autoptr(Message) request = message_new(json_pack("{ss}", "op", "stop"));
+    int retries = 0;
     *was_running = false;
     if (access(site->state, F_OK) < 0 && errno == ENOENT)
         return true;
@@ -221,7 +249,7 @@ broker_stop(const BrokerSite *site, bool *was_running, GError **error)
         *was_running |= reply != NULL;
         if (lock >= 0)
             return true;
-        g_usleep(RETRY_MICROSECONDS);
+        wait_for_lock(site, &retries);
     }
     return refuse_silence(site, error);
 }

@@ -4,6 +4,10 @@
 #include "broker/site.h"
 #include "broker/wire.h"
 
+/* The code of a BROKER_ERROR that came of starting a broker or waiting for one, and is no answer.
+ */
+#define BROKER_IS_ABSENT 2
+
 /* The reply to @request, from a broker that is started if none runs. A refusal, like a fault,
  * gives NULL with @error set, to VAULT_LOCKED if the request needs the key. The caller owns the
  * reply. */
