@@ -12,6 +12,7 @@
 
 /* A change is sealed at once; further ones wait this long, so that no Jail keeps the disk busy. */
 #define SEAL_PAUSE_MILLISECONDS 50
+#define SEAL_RETRY_MILLISECONDS 1000
 #define READ_SECONDS 2
 
 struct Logins {
@@ -157,9 +158,11 @@ seal_if_changed(void *data)
     Login *login = data;
     login->pause = 0;
     if (login->changed && !login->adopted) {
-        login->changed = false;
-        login_seal(login, false, NULL); /* whatever is wrong is told when the Lease ends */
-        login->pause = g_timeout_add(SEAL_PAUSE_MILLISECONDS, seal_if_changed, login);
+        /* Whatever is wrong is told when the Lease ends. */
+        login->changed = login_seal(login, false, NULL) == SEAL_FAILED;
+        login->pause =
+            g_timeout_add(login->changed ? SEAL_RETRY_MILLISECONDS : SEAL_PAUSE_MILLISECONDS,
+                          seal_if_changed, login);
     }
     return G_SOURCE_REMOVE;
 }
@@ -312,22 +315,29 @@ logins_open(Logins *logins, const char *account, const char *agent, const char *
     return live->live;
 }
 
+static bool
+login_settle(Login *login, bool final, bool close, GError **error)
+{
+    chmod(login->live, 0700);
+    if (!login_catch_up(login, error))
+        return false;
+    SealResult result = login_seal(login, final, error);
+    if (result == SEAL_FAILED) {
+        login->changed = true;
+        if (login->pause == 0)
+            login->pause = g_timeout_add(SEAL_RETRY_MILLISECONDS, seal_if_changed, login);
+    } else if (close) {
+        login_remove_files(login);
+        g_hash_table_remove(login->logins->by_name, login->name);
+    }
+    return result == SEAL_DONE;
+}
+
 bool
 logins_settle(Logins *logins, const char *account, const char *agent, bool close, GError **error)
 {
     Login *login = logins_find(logins, account, agent);
-    if (login == NULL)
-        return true;
-
-    chmod(login->live, 0700);
-    if (!login_catch_up(login, error))
-        return false;
-    SealResult result = login_seal(login, true, error);
-    if (close && result != SEAL_FAILED) {
-        login_remove_files(login);
-        g_hash_table_remove(logins->by_name, login->name);
-    }
-    return result == SEAL_DONE;
+    return login == NULL || login_settle(login, true, close, error);
 }
 
 void
@@ -335,10 +345,10 @@ logins_settle_all(Logins *logins, LoginInUse *in_use, void *data)
 {
     g_autoptr(GList) all = g_hash_table_get_values(logins->by_name);
     for (const GList *item = all; item != NULL; item = item->next) {
-        const Login *login = item->data;
+        Login *login = item->data;
         g_autoptr(GError) error = NULL;
-        if (!logins_settle(logins, login->account, login->agent,
-                           !in_use(data, login->account, login->agent), &error))
+        bool is_over = !in_use(data, login->account, login->agent);
+        if (!login_settle(login, is_over, is_over, &error))
             g_message("%s", error->message);
     }
 }
@@ -346,7 +356,7 @@ logins_settle_all(Logins *logins, LoginInUse *in_use, void *data)
 static gboolean
 is_owned(void *name, void *login, void *account)
 {
-    return g_str_equal(((const Login *)login)->account, account);
+    return account == NULL || g_str_equal(((const Login *)login)->account, account);
 }
 
 bool

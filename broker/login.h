@@ -25,7 +25,7 @@ const char *logins_open(Logins *logins, const char *account, const char *agent, 
                         GError **error);
 
 /* Seals the login now, if it is live. If @close, removes the live file as well, unless it could not
- * be sealed. An error says what was kept. */
+ * be sealed; that is then tried again and again. An error says what was kept. */
 bool logins_settle(Logins *logins, const char *account, const char *agent, bool close,
                    GError **error);
 
@@ -34,11 +34,13 @@ bool logins_settle(Logins *logins, const char *account, const char *agent, bool 
 bool logins_replace(Logins *logins, const char *account, const char *agent, const Secret *content,
                     GError **error);
 
-/* Settles every login, and closes those of which @in_use says no. */
+/* Settles every login, and closes those of which @in_use says no. Only for those does a missing
+ * file count as a logout. */
 typedef bool LoginInUse(void *data, const char *account, const char *agent);
 void logins_settle_all(Logins *logins, LoginInUse *in_use, void *data);
 
-/* Whether an Account has a live file. With no Lease, that is one that could not be sealed. */
+/* Whether @account, or for NULL any Account, has a live file. With no Lease, that is one that could
+ * not be sealed. */
 bool logins_are_live(Logins *logins, const char *account);
 
 /* Removes an Account's live files, unsealed. */

@@ -124,5 +124,6 @@ broker_tidy(Broker *broker)
 {
     broker_save_uses(broker);
     leases_settle(broker->leases);
-    return leases_count(broker->leases, NULL) > 0 || broker->store.is_typed;
+    return leases_count(broker->leases, NULL) > 0 || logins_are_live(broker->logins, NULL) ||
+           broker->store.is_typed;
 }
