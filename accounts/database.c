@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "accounts/account.h"
+#include "accounts/disk.h"
 
 #define APPLICATION_ID 1936486256 /* "slop" */
 #define BUSY_MILLISECONDS 2000
@@ -46,6 +47,19 @@ refuse_damaged(sqlite3 *db, const char *cause, GError **error)
     return false;
 }
 
+/* SQLite's own words, such as "unable to open database file", do not say what is in the way. */
+static const char *
+describe_failure(sqlite3 *db, const char *path)
+{
+    int code = sqlite3_errcode(db);
+    int cause = code == SQLITE_FULL ? ENOSPC : code == SQLITE_IOERR ? sqlite3_system_errno(db) : 0;
+    if (code == SQLITE_CANTOPEN || code == SQLITE_READONLY)
+        cause = disk_find_obstacle(path);
+    if (cause == 0 && code == SQLITE_READONLY)
+        return "it was read-only when the broker started. Run: slop broker stop";
+    return cause != 0 ? g_strerror(cause) : sqlite3_errmsg(db);
+}
+
 static bool
 fail(sqlite3 *db, GError **error)
 {
@@ -53,8 +67,9 @@ fail(sqlite3 *db, GError **error)
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
         return refuse_damaged(db, sqlite3_errmsg(db), error);
 
-    g_set_error(error, ACCOUNTS_ERROR, 0, "cannot use the registry %s: %s.",
-                sqlite3_db_filename(db, "main"), sqlite3_errmsg(db));
+    const char *path = sqlite3_db_filename(db, "main");
+    g_set_error(error, ACCOUNTS_ERROR, 0, "cannot use the registry %s: %s", path,
+                describe_failure(db, path));
     return false;
 }
 
@@ -133,8 +148,8 @@ connect_to(const char *path, int flags, GError **error)
 {
     g_autoptr(sqlite3) db = NULL;
     if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE | flags, NULL) != SQLITE_OK) {
-        g_set_error(error, ACCOUNTS_ERROR, 0, "cannot open the registry %s: %s.", path,
-                    g_strerror(sqlite3_system_errno(db)));
+        g_set_error(error, ACCOUNTS_ERROR, 0, "cannot open the registry %s: %s", path,
+                    describe_failure(db, path));
         return NULL;
     }
     sqlite3_busy_timeout(db, BUSY_MILLISECONDS);

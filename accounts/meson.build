@@ -4,6 +4,7 @@ accounts = declare_dependency(
     'accounts',
     'account.c',
     'database.c',
+    'disk.c',
     'generation.c',
     'project.c',
     'provider.c',

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "accounts/disk.h"
 #include "jail/init/start.h"
 #include "launcher/agent.h"
 #include "launcher/error.h"
@@ -323,6 +324,7 @@ main(int argc, char **argv)
     if (error == NULL)
         return status;
 
-    say("error: %s", error->message);
+    g_autofree char *message = disk_advise(error->message);
+    say("error: %s", message);
     return failure_status(command, error);
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "accounts/disk.h"
 #include "launcher/browser.h"
 #include "launcher/environment.h"
 #include "launcher/error.h"
@@ -64,8 +65,9 @@ see_out(Launch *launch, const Policy *policy, Jail *jail)
         g_clear_error(&unsealed);
         launch_release(launch, UNLOCK_ASKING, &unsealed);
     }
-    if (unsealed != NULL)
-        say("warning: %s", unsealed->message);
+    g_autofree char *warning = unsealed != NULL ? disk_advise(unsealed->message) : NULL;
+    if (warning != NULL)
+        say("warning: %s", warning);
 
     /* A shell leaves its loop or script only if the job has died of SIGINT, and reports that as 130
      * too. A session's leader has no shell above it. */

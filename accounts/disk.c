@@ -1,0 +1,37 @@
+#include "accounts/disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+static const struct {
+    int cause;
+    const char *advice;
+} remedies[] = {
+    {ENOSPC, "Free some space there."},
+    {EDQUOT, "Free some space there."},
+    {EROFS, "Mount it writable."},
+    {EACCES, "Check its owner and mode, and its folder's."},
+};
+
+int
+disk_find_obstacle(const char *path)
+{
+    if (access(path, W_OK) < 0 && errno != ENOENT)
+        return errno;
+
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofd int trial = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    return trial >= 0 || errno == EOPNOTSUPP ? 0 : errno;
+}
+
+char *
+disk_advise(const char *message)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(remedies); i++)
+        if (g_str_has_suffix(message, g_strerror(remedies[i].cause)))
+            return g_strconcat(message, ". ", remedies[i].advice, NULL);
+    return g_strdup(message);
+}
