@@ -1,6 +1,7 @@
 #include "launcher/launch.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "broker/client.h"
@@ -373,16 +374,35 @@ launch_revive_broker(const Launch *launch)
     return false;
 }
 
+static bool
+has_lost_runtime(const Launch *launch)
+{
+    struct stat lease;
+    return access(launch->login_directory, F_OK) < 0 ||
+           (fstat(launch->lease_fd, &lease) == 0 && lease.st_nlink == 0);
+}
+
 bool
 launch_release(Launch *launch, UnlockManner manner, GError **error)
 {
     if (!launch_has_live_login(launch))
         return true;
+    if (manner == UNLOCK_SILENTLY && has_lost_runtime(launch)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "the runtime directory vanished meanwhile. Account %s keeps the login that it "
+                    "had then; if the agent has refreshed since, log in again. If a logout removed "
+                    "it, prevent that with: loginctl enable-linger",
+                    launch->account->name);
+        return false;
+    }
 
     g_autoptr(Message) reply = unlock_and_ask_json(
         launch->places, json_pack("{ss ss}", "op", "release", "lease", launch->lease), manner,
         error);
     if (reply != NULL)
         g_clear_pointer(&launch->lease, g_free);
+    else if (error != NULL && g_error_matches(*error, BROKER_ERROR, BROKER_IS_ABSENT))
+        g_prefix_error(error,
+                       "the login may not be sealed, and stays in %s: ", launch->login_directory);
     return reply != NULL;
 }

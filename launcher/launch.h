@@ -90,5 +90,6 @@ bool launch_has_live_login(const Launch *launch);
  * Returns whether that one has taken over the Lease. */
 bool launch_revive_broker(const Launch *launch);
 
-/* Returns once the login, if there is one, is sealed. After that, a call does nothing. */
+/* Returns once the login, if there is one, is sealed. After that, a call does nothing. An error
+ * says what has become of the login. */
 bool launch_release(Launch *launch, UnlockManner manner, GError **error);
