@@ -216,7 +216,8 @@ frame_new(const FrameOrder *order, GError **error)
 void
 frame_end(Frame *frame)
 {
-    helper_end(&frame->init, END_MILLISECONDS);
+    /* A bubblewrap that is killed early leaves its child waiting for ever. */
+    helper_end_group(&frame->init, END_MILLISECONDS);
     if (frame->process >= 0)
         syscall(SYS_pidfd_send_signal, frame->process, SIGKILL, NULL, 0);
     g_clear_fd(&frame->process, NULL);

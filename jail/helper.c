@@ -83,8 +83,8 @@ helper_start(Helper *helper, const HelperStart *start, GError **error)
     return result == 0;
 }
 
-void
-helper_end(Helper *helper, int milliseconds)
+static void
+end(Helper *helper, int milliseconds, bool with_group)
 {
     g_clear_fd(&helper->channel, NULL);
     if (helper->pid == 0)
@@ -93,8 +93,22 @@ helper_end(Helper *helper, int milliseconds)
     g_autofd int exited = helper_open_pid(helper->pid);
     if (poll(&(struct pollfd){.fd = exited, .events = POLLIN}, 1, milliseconds) <= 0)
         kill(helper->pid, SIGKILL);
+    if (with_group)
+        kill(-helper->pid, SIGKILL); /* until it is reaped, the number is nobody else's */
     waitpid(helper->pid, NULL, 0);
     helper->pid = 0;
+}
+
+void
+helper_end(Helper *helper, int milliseconds)
+{
+    end(helper, milliseconds, false);
+}
+
+void
+helper_end_group(Helper *helper, int milliseconds)
+{
+    end(helper, milliseconds, true);
 }
 
 int

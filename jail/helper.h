@@ -29,6 +29,9 @@ bool helper_start(Helper *helper, const HelperStart *start, GError **error);
 /* Closes its channel, gives it @milliseconds to exit, kills it if it has not, and reaps it. */
 void helper_end(Helper *helper, int milliseconds);
 
+/* The same, and kills what is left of its process group. */
+void helper_end_group(Helper *helper, int milliseconds);
+
 /* A file in memory that holds @bytes, to be read from its start; or -1. */
 int helper_memory_file(const void *bytes, size_t length, GError **error);
 
