@@ -324,8 +324,11 @@ jail_wait(Jail *jail, int also, int *request)
                  (*request = accept4(jail->browsing, NULL, NULL, SOCK_CLOEXEC)) >= 0)
             return JAIL_BROWSES;
     }
-    if (jail->outcome->status < 0)
-        jail->outcome->status = 128 + SIGKILL; /* init was killed, and the command with it */
+    /* Init was killed. Until the kernel has killed the rest too, the command may save a login. */
+    if (jail->outcome->status < 0) {
+        jail->outcome->status = 128 + SIGKILL;
+        poll(&(struct pollfd){.fd = jail->frame->process, .events = POLLIN}, 1, END_MILLISECONDS);
+    }
     channel_tell(jail->gate.channel, PACKET_EXITED, 0);
     channel_tell(jail->guard.channel, PACKET_EXITED, 0);
     return JAIL_ENDED;
