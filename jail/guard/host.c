@@ -146,7 +146,7 @@ bool
 host_replace(const char *path, const GString *text, bool durably)
 {
     const char *name = strrchr(path, '/') + 1;
-    g_autofree char *draft = g_strdup_printf("%s.%d", name, (int)getpid());
+    g_autofree char *draft = g_strconcat(name, ".new", NULL);
     g_autofd int folder = open_folder_of(path, host_open_own);
     g_autofd int fd =
         folder >= 0 ? openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;

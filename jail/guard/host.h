@@ -35,7 +35,8 @@ char *host_read_link(const char *path);
 /* Writes over the file, which stays the same file, and so keeps what is mounted on it. */
 bool host_overwrite(const char *path, const GString *text);
 
-/* Puts a new file at @path, whose folder no Jail can write. */
+/* Puts a new file at @path, whose folder no Jail can write. The caller is its only writer: the
+ * draft has one name, so that the next writer takes over what a killed one has left. */
 bool host_replace(const char *path, const GString *text, bool durably);
 
 /* Gives @path the ending, in place of any file of that name. */

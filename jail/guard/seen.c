@@ -1,8 +1,10 @@
 #include "jail/guard/seen.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "jail/guard/host.h"
 
@@ -82,5 +84,10 @@ seen_save(Seen *seen)
     g_array_sort(keys, compare_keys);
     g_autoptr(GString) text = g_string_new_len((const char *)&seen->began, sizeof seen->began);
     g_string_append_len(text, keys->data, (gssize)(keys->len * sizeof(guint64)));
-    host_replace(seen->file, text, false);
+
+    /* It is only a cache, and not worth waiting for. */
+    g_autofree char *folder = g_path_get_dirname(seen->file);
+    g_autofd int lock = host_open_own(folder, O_RDONLY | O_DIRECTORY);
+    if (flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        host_replace(seen->file, text, false);
 }
