@@ -1,0 +1,2 @@
+projectName: named
+projectEnv: {TRUSTED: indeed}
