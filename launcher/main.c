@@ -10,128 +10,28 @@
 #include "launcher/agent.h"
 #include "launcher/error.h"
 #include "launcher/nest/nest.h"
+#include "launcher/progress.h"
 #include "launcher/say.h"
-#include "launcher/verbs/verbs.h"
+#include "launcher/verbs/commands.h"
 #include "vault/secret.h"
-
-#define ALWAYS (TAKES(QUIET) | TAKES(DEBUG))
-#define CHOOSING (TAKES(ACCOUNT) | TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG))
-#define LAUNCHING                                                                                  \
-    (CHOOSING | TAKES(ALLOW) | TAKES(ENV) | TAKES(DRY_RUN) | TAKES(NET) | TAKES(FORWARD) |         \
-     TAKES(PUBLISH) | TAKES(RO) | TAKES(RW) | TAKES(PROFILE))
-#define FILTERING                                                                                  \
-    (TAKES(PROJECT) | TAKES(ACCOUNT) | TAKES(AGENT) | TAKES(HOST) | TAKES(VERDICT) | TAKES(SINCE))
-#define DEFINING                                                                                   \
-    (TAKES(TYPE) | TAKES(PROVIDER) | TAKES(KEY_FILE) | TAKES(KEY_COMMAND) | TAKES(KEY_STDIN) |     \
-     TAKES(SEALED))
 
 enum {
     STATUS_FAILED = 1,
     STATUS_MISUSE = 2
 };
 
-typedef enum {
-    OPERANDS_NONE,
-    OPERANDS_NAME,
-    OPERANDS_NAME_OR_NONE,
-    OPERANDS_NAME_AND_MORE,
-    OPERANDS_HOSTS, /* one or more */
-    OPERANDS_FILES, /* likewise */
-    OPERANDS_ANY,
-    OPERANDS_COMMAND, /* slop's options, then words that are not slop's */
-    OPERANDS_AGENT,   /* only words that are not slop's */
-} Operands;
-
-typedef struct {
-    const char *verb;
-    const char *action; /* the second word, or NULL */
-    Verb *run;
-    Operands operands;
-    OptionSet options;
-} Command;
-
-static const Command commands[] = {
-    {"run", NULL, verb_run, OPERANDS_COMMAND, LAUNCHING | TAKES(AS)},
-    {"shell", NULL, verb_shell, OPERANDS_COMMAND, LAUNCHING | TAKES(AS)},
-    {"jail-shell", NULL, verb_jail_shell, OPERANDS_COMMAND, LAUNCHING},
-    {"accounts", "add", verb_accounts_add, OPERANDS_NAME, DEFINING},
-    {"accounts", "list", verb_accounts_list, OPERANDS_NONE, TAKES(JSON)},
-    {"accounts", "show", verb_accounts_show, OPERANDS_NAME, TAKES(JSON)},
-    {"accounts", "default", verb_accounts_default, OPERANDS_NAME_OR_NONE,
-     TAKES(CLEAR) | TAKES(JSON)},
-    {"accounts", "seal", verb_accounts_seal, OPERANDS_NAME, 0},
-    {"accounts", "unseal", verb_accounts_unseal, OPERANDS_NAME, 0},
-    {"accounts", "remove", verb_accounts_remove, OPERANDS_NAME, TAKES(YES)},
-    {"accounts", "login", verb_accounts_login, OPERANDS_NAME_AND_MORE,
-     TAKES(AS) | TAKES(ALLOW) | TAKES(ENV) | TAKES(DRY_RUN)},
-    {"accounts", "logout", verb_accounts_logout, OPERANDS_NAME, TAKES(AS)},
-    {"accounts", "restore", verb_accounts_restore, OPERANDS_NAME,
-     TAKES(AS) | TAKES(GENERATION) | TAKES(LIST) | TAKES(JSON)},
-    {"accounts", "import", verb_accounts_import, OPERANDS_NAME_OR_NONE,
-     TAKES(AS) | TAKES(FROM) | TAKES(YES)},
-    {"vault", "status", verb_vault_status, OPERANDS_NONE, TAKES(JSON)},
-    {"vault", "unlock", verb_vault_unlock, OPERANDS_NONE, 0},
-    {"vault", "lock", verb_vault_lock, OPERANDS_NONE, 0},
-    {"vault", "rekey", verb_vault_rekey, OPERANDS_NONE, TAKES(TO)},
-    {"localai", "status", verb_localai_status, OPERANDS_NONE,
-     TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG) | TAKES(JSON) | TAKES(WATCH)},
-    {"hosts", "add", verb_hosts_add, OPERANDS_HOSTS, TAKES(PROJECT) | TAKES(FOR)},
-    {"hosts", "remove", verb_hosts_remove, OPERANDS_HOSTS, TAKES(PROJECT)},
-    {"hosts", "list", verb_hosts_list, OPERANDS_NONE,
-     CHOOSING | TAKES(PROFILE) | TAKES(AS) | TAKES(JSON)},
-    {"hosts", "review", verb_hosts_review, OPERANDS_ANY, TAKES(JSON)},
-    {"log", NULL, verb_log, OPERANDS_NONE,
-     FILTERING | TAKES(FOLLOW) | TAKES(SUMMARY) | TAKES(JSON)},
-    {"ps", NULL, verb_ps, OPERANDS_NONE, TAKES(JSON)},
-    {"gc", NULL, verb_gc, OPERANDS_NONE, TAKES(YES) | TAKES(JSON)},
-    {"doctor", NULL, verb_doctor, OPERANDS_NONE, TAKES(FIX) | TAKES(YES) | TAKES(JSON)},
-    {"setup-linux", NULL, verb_doctor, OPERANDS_NONE, TAKES(FIX) | TAKES(YES) | TAKES(JSON)},
-    {"broker", "status", verb_broker_status, OPERANDS_NONE, TAKES(JSON)},
-    {"broker", "stop", verb_broker_stop, OPERANDS_NONE, 0},
-    {"init", NULL, verb_init, OPERANDS_NONE, TAKES(TEMPLATE)},
-    {"validate", NULL, verb_validate, OPERANDS_NONE,
-     (LAUNCHING & ~TAKES(DRY_RUN)) | TAKES(AS) | TAKES(JSON)},
-    {"check", NULL, verb_check, OPERANDS_NONE,
-     (LAUNCHING & ~TAKES(DRY_RUN)) | TAKES(AS) | TAKES(JSON)},
-    {"status", NULL, verb_status, OPERANDS_NONE, TAKES(JSON)},
-    {"unmask", NULL, verb_unmask, OPERANDS_FILES, TAKES(REVOKE)},
-    {"trust", NULL, verb_trust, OPERANDS_NONE, TAKES(REVOKE)},
-    {"paths", NULL, verb_paths, OPERANDS_NONE, CHOOSING | TAKES(AS) | TAKES(JSON)},
-};
-
-static const Command agent_command = {"AGENT", NULL, verb_agent, OPERANDS_AGENT, LAUNCHING};
-
-/* The first row for @verb, and for @action if that is given. */
-static const Command *
-find_command(const char *verb, const char *action)
-{
-    if (verb == NULL || agent_find(verb) != NULL)
-        return &agent_command;
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (g_str_equal(commands[i].verb, verb) &&
-            (action == NULL || g_strcmp0(commands[i].action, action) == 0))
-            return &commands[i];
-    return NULL;
-}
-
-static bool
-is_launch(const Command *command)
-{
-    return command->operands == OPERANDS_COMMAND || command->operands == OPERANDS_AGENT;
-}
-
 static const Command *
 find_action(Call *call, GError **error)
 {
     const Command *command =
-        call->words[0] != NULL ? find_command(call->verb, call->words[0]) : NULL;
+        call->words[0] != NULL ? command_find(call->verb, call->words[0]) : NULL;
     if (command != NULL) {
         call->words++;
         return command;
     }
 
     g_autoptr(GString) known = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+    for (size_t i = 0; commands[i].verb != NULL; i++)
         if (g_str_equal(commands[i].verb, call->verb))
             g_string_append_printf(known, "%s%s", known->len > 0 ? ", " : "", commands[i].action);
     g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "slop %s takes one of: %s.", call->verb,
@@ -200,7 +100,7 @@ read_words(char **words, Options *options, Call *call, GError **error)
     if (alias != NULL && alias[1] != NULL)
         *--call->words = (char *)alias[1];
 
-    const Command *command = find_command(call->verb, NULL);
+    const Command *command = command_find(call->verb, NULL);
     if (command == NULL && may_be_agent(call->verb, options))
         return &agent_command;
     if (command == NULL) {
@@ -212,7 +112,7 @@ read_words(char **words, Options *options, Call *call, GError **error)
     }
     if (command->operands == OPERANDS_COMMAND)
         call->words = options_read(options, call->words, error);
-    else if (!is_launch(command) && !options_read_all(options, call->words, error))
+    else if (!command_is_launch(command) && !options_read_all(options, call->words, error))
         return NULL;
     return call->words != NULL ? command : NULL;
 }
@@ -225,10 +125,11 @@ run(const Command *command, Call *call, GError **error)
     if (places == NULL)
         return -1;
 
-    bool works_inside = command->run == verb_status || command->run == verb_log;
-    if (places->is_inside && is_launch(command) && !nest_enter(places, error))
+    bool works_inside =
+        command->run == verb_status || command->run == verb_log || command->run == verb_complete;
+    if (places->is_inside && command_is_launch(command) && !nest_enter(places, error))
         return -1;
-    if (places->is_inside && !is_launch(command) && !works_inside) {
+    if (places->is_inside && !command_is_launch(command) && !works_inside) {
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,
             "slop %s does not work inside a Jail. Ask the user to run it in another terminal.",
@@ -262,11 +163,13 @@ dispatch(char **argv, const Command **found, GError **error)
         return -1;
 
     g_autofree char *title = g_strjoin(" ", command->verb, command->action, NULL);
-    if (!options_check(&options, command->options | ALWAYS, title, error) ||
+    if (!options_check(&options, command->options | EVERY_COMMAND_TAKES, title, error) ||
         !check_operands(command, &call, title, error))
         return -1;
     if (options_has(&options, OPTION_DEBUG))
         say_enable_debug();
+    if (!options_has(&options, OPTION_QUIET))
+        progress_enable();
 
     return run(command, &call, error);
 }
@@ -278,11 +181,11 @@ guess_command(char **words)
     g_auto(Options) options = {0};
     char **rest = options_read(&options, words, NULL);
     if (rest != NULL)
-        return *rest != NULL ? find_command(*rest, NULL) : &agent_command;
+        return *rest != NULL ? command_find(*rest, NULL) : &agent_command;
 
     for (; *words != NULL; words++)
-        if (find_command(*words, NULL) != NULL)
-            return find_command(*words, NULL);
+        if (command_find(*words, NULL) != NULL)
+            return command_find(*words, NULL);
     return NULL;
 }
 
@@ -290,7 +193,7 @@ guess_command(char **words)
 static int
 failure_status(const Command *command, const GError *error)
 {
-    if (command != NULL && is_launch(command) &&
+    if (command != NULL && command_is_launch(command) &&
         !g_error_matches(error, LAUNCHER_ERROR, ERROR_NO_VERB))
         return g_error_matches(error, LAUNCHER_ERROR, ERROR_NOT_FOUND) ? STATUS_NOT_FOUND
                                                                        : STATUS_REFUSED;

@@ -1,4 +1,11 @@
-launcher_uses = [broker, jail, yaml]
+# slop doctor offers the profile that is installed, which is this file's last line.
+apparmor_profile = import('fs').read('../packaging/apparmor/slop-bwrap').strip().split('\n')[-1]
+configure_file(
+  output: 'apparmor-profile.h',
+  configuration: {'APPARMOR_PROFILE': '"@0@"'.format(apparmor_profile)},
+)
+
+launcher_uses = [broker, jail, yaml, dependency('threads')]
 launcher = declare_dependency(
   link_with: static_library(
     'launcher',
@@ -21,6 +28,7 @@ launcher = declare_dependency(
     'outside.c',
     'places.c',
     'prepared.c',
+    'progress.c',
     'prompt.c',
     'report.c',
     'say.c',
@@ -77,6 +85,8 @@ launcher = declare_dependency(
     'verbs/accounts.c',
     'verbs/broker.c',
     'verbs/call.c',
+    'verbs/commands.c',
+    'verbs/complete.c',
     'verbs/doctor.c',
     'verbs/gc.c',
     'verbs/help.c',

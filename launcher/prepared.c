@@ -14,6 +14,7 @@
 #include "launcher/managers.h"
 #include "launcher/nest/nest.h"
 #include "launcher/network/network.h"
+#include "launcher/progress.h"
 #include "launcher/status.h"
 #include "launcher/tools/command.h"
 
@@ -141,5 +142,9 @@ prepared_start(Prepared *prepared, Launch *launch, const JailStart *how, GError 
         return NULL;
     JailStart with_frame = *how;
     with_frame.frame = g_steal_pointer(&prepared->frame);
-    return jail_start(policy, prepared->plan, &prepared->programs, &with_frame, error);
+
+    progress_start("looking for secrets, and starting the Jail");
+    Jail *jail = jail_start(policy, prepared->plan, &prepared->programs, &with_frame, error);
+    progress_end();
+    return jail;
 }

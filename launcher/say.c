@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/progress.h"
+
 #define ANSWER_SECONDS 600
 #define COLUMN_GAP 2
 
@@ -54,6 +56,7 @@ say(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
+    progress_end();
     print_line(stderr, format, arguments);
     va_end(arguments);
 }

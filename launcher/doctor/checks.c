@@ -9,8 +9,10 @@
 
 #include "jail/obstacle.h"
 #include "launcher/agent.h"
+#include "launcher/apparmor-profile.h"
 #include "launcher/doctor/distribution.h"
 #include "launcher/doctor/trial.h"
+#include "launcher/progress.h"
 #include "launcher/toolchain.h"
 #include "launcher/tools/tools.h"
 #include "vault/keyring.h"
@@ -18,6 +20,7 @@
 #define KERNEL_NEEDED "5.12"
 #define BUBBLEWRAP_ADVISED "0.12"
 #define PROFILE_FILE "/etc/apparmor.d/slop-bwrap"
+#define PROFILE_PROGRAM "/usr/bin/bwrap" /* the one that APPARMOR_PROFILE names */
 #define TUN_DEVICE "/dev/net/tun"
 
 typedef struct {
@@ -160,10 +163,10 @@ allow_in_apparmor(const char *program)
         return remedy_new("Move bubblewrap to a path of only letters, digits and \"/._+-\", which "
                           "a profile can name, and run slop doctor again.");
 
-    g_autofree char *profile = g_strdup_printf(
-        "abi <abi/4.0>, profile slop-bwrap %s flags=(unconfined) { userns, }", real);
+    g_autoptr(GString) profile = g_string_new(APPARMOR_PROFILE);
+    g_string_replace(profile, PROFILE_PROGRAM, real, 1);
     Remedy *remedy = remedy_new("This allows user namespaces to bubblewrap, whoever runs it.");
-    remedy_add_file(remedy, PROFILE_FILE, profile);
+    remedy_add_file(remedy, PROFILE_FILE, profile->str);
     remedy_add_command(remedy, "apparmor_parser -r " PROFILE_FILE);
     return remedy;
 }
@@ -271,6 +274,7 @@ checks_run(const Places *places, Exposure *exposure, const char *bubblewrap)
     Visit visit = {places, exposure, distribution_find(),
                    g_ptr_array_new_with_free_func(finding_free)};
 
+    progress_start("checking this machine");
     check_kernel(&visit);
     g_autofree char *program = check_bubblewrap(&visit, bubblewrap);
     check_namespaces_and_apparmor(&visit, program);
@@ -279,5 +283,6 @@ checks_run(const Places *places, Exposure *exposure, const char *bubblewrap)
     check_keyring(&visit);
     for (const Agent *agent = agents; agent->name != NULL; agent++)
         check_agent(&visit, agent);
+    progress_end();
     return visit.findings;
 }

@@ -5,6 +5,7 @@
 
 #include "launcher/errand.h"
 #include "launcher/error.h"
+#include "launcher/progress.h"
 
 #define SCANNER_SECONDS 300
 #define SCANNER_FOUND_SOME 1 /* gitleaks's status */
@@ -84,7 +85,9 @@ secrets_run_scanner(Policy *policy, Launch *launch, const JailPrograms *programs
 
     struct stat report = {0};
     policy->guard.findings = memfd_create("findings", MFD_CLOEXEC);
+    progress_start("running the secretScanner");
     int status = errand_run(errand, policy, programs, policy->guard.findings, SCANNER_SECONDS);
+    progress_end();
     if (status >= 0 && status <= SCANNER_FOUND_SOME &&
         fstat(policy->guard.findings, &report) == 0 && report.st_size > 0)
         return true;

@@ -7,6 +7,7 @@
 #include "accounts/tree.h"
 #include "launcher/errand.h"
 #include "launcher/error.h"
+#include "launcher/progress.h"
 #include "launcher/toolchain.h"
 
 #define UNPACKED_PATH "/run/slop/unpacked"
@@ -60,9 +61,11 @@ unpack_run(Policy *policy, const Launch *launch, const JailPrograms *programs, G
                                 agent);
         policy_grant(errand, GRANT_OWN, draft, UNPACKED_PATH);
         policy_set_variable(errand, launch->agent->unpack_variable, UNPACKED_PATH);
+        progress_start("letting the agent unpack its libraries");
         if (errand_run(errand, policy, programs, -1, UNPACK_SECONDS) < 0 ||
             rename(draft, folder) < 0)
             tree_remove(draft); /* another launch may have been quicker */
+        progress_end();
     }
     if (g_file_test(folder, G_FILE_TEST_IS_DIR))
         return true;

@@ -10,6 +10,7 @@
 #include "broker/client.h"
 #include "launcher/agent.h"
 #include "launcher/error.h"
+#include "launcher/progress.h"
 
 typedef struct {
     json_t *rows;
@@ -136,8 +137,10 @@ verb_gc(const Call *call, GError **error)
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     Litter litter = {rows, paths};
     g_auto(GStrv) names = agent_list_stateful(call->places->state);
+    progress_start("measuring what can be removed");
     for (char **name = names; *name != NULL; name++)
         survey_agent(&litter, call->places, known, *name);
+    progress_end();
     call_list(call, rows, columns);
     if (!options_has(call->options, OPTION_YES)) {
         fflush(stdout);
@@ -145,10 +148,12 @@ verb_gc(const Call *call, GError **error)
         return 0;
     }
 
+    progress_start("removing");
     for (unsigned i = 0; i < paths->len; i++)
         if (!tree_remove(paths->pdata[i]) && *error == NULL)
             g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                         "cannot remove %s: %m. Remove it by hand.", (const char *)paths->pdata[i]);
+    progress_end();
     forget_emptied_projects(call->places, known, names);
     return *error != NULL ? -1 : 0;
 }

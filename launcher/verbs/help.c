@@ -51,14 +51,15 @@ static const char help[] =
     "      --config FILE         Use this file in place of the project's slop.yaml\n"
     "      --no-project-config   Ignore the project's slop.yaml\n"
     "      --dry-run             Print the plan, without secrets, and run nothing\n"
-    "  -q, --quiet               No banner\n"
+    "  -q, --quiet               No banner, and no progress\n"
     "      --debug               Say more\n"
     "      --json                Print a listing as a JSON array\n"
     "  -h, --help                Print this\n"
     "      --version             Print the version\n"
     "\n"
     "A launch exits with its command's status, or 128+N for a signal; with 125 if slop\n"
-    "refuses or fails, 126 if the command cannot be run, and 127 if it is not found.\n";
+    "refuses or fails, 126 if the command cannot be run, and 127 if it is not found.\n"
+    "See also: man slop, man slop.yaml\n";
 
 void
 print_help(void)

@@ -10,6 +10,7 @@
 #include "launcher/error.h"
 #include "launcher/files/files.h"
 #include "launcher/origins.h"
+#include "launcher/progress.h"
 #include "launcher/report.h"
 #include "launcher/toolchain.h"
 
@@ -88,10 +89,11 @@ verb_validate(const Call *call, GError **error)
     g_autoptr(Prepared) prepared =
         launch != NULL ? prepared_new(launch, (char *[]){"sh", NULL}, false, true, error) : NULL;
     json_auto_t *rows = prepared != NULL ? origins_list(launch, prepared->policy, error) : NULL;
-    g_autoptr(Survey) survey =
-        rows != NULL && secrets_run_scanner(prepared->policy, launch, &prepared->programs, error)
-            ? jail_survey(prepared->policy, &prepared->programs, error)
-            : NULL;
+    if (rows == NULL || !secrets_run_scanner(prepared->policy, launch, &prepared->programs, error))
+        return -1;
+    progress_start("looking for secrets");
+    g_autoptr(Survey) survey = jail_survey(prepared->policy, &prepared->programs, error);
+    progress_end();
     if (survey == NULL)
         return -1;
 
@@ -135,10 +137,12 @@ run_probes(Prepared *prepared, Launch *launch, int answers, GError **error)
 
     g_clear_pointer(&prepared->policy->notices.bus, g_free);
     Jail *jail = prepared_start(prepared, launch, &(JailStart){launch->lease_fd}, error);
+    progress_start("probing the Jail");
     for (int request = -1; jail != NULL && jail_wait(jail, -1, &request) != JAIL_ENDED;)
         close(request);
     if (jail != NULL)
         outcome_free(jail_finish(jail));
+    progress_end();
     dup2(output, STDOUT_FILENO);
     return jail != NULL;
 }

@@ -25,7 +25,7 @@ Verb verb_init, verb_trust, verb_unmask;
 Verb verb_validate, verb_check, verb_status;
 Verb verb_localai_status;
 Verb verb_hosts_add, verb_hosts_remove, verb_hosts_list, verb_hosts_review, verb_log;
-Verb verb_paths, verb_ps, verb_gc, verb_doctor;
+Verb verb_paths, verb_ps, verb_gc, verb_doctor, verb_complete;
 
 /* The Account that the first word names, checked; or NULL. */
 const char *call_account(const Call *call, GError **error);
