@@ -68,6 +68,7 @@ subdir('localai')
 subdir('broker')
 subdir('jail')
 subdir('launcher')
+subdir('packaging')
 
 # The programs are made here so that they lie side by side in a build directory.
 executable('slop', 'launcher/main.c', dependencies: launcher, install: true)

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# What tests/run and tests/bench share: installing what they need, and building. Source it from the
-# top of the checkout.
+# What tests/run, tests/package and tests/bench share: installing what they need, and building.
+# Source it from the top of the checkout.
 
 # shellcheck source=packaging/packages.sh
 source packaging/packages.sh
@@ -18,6 +18,7 @@ TEST_PACKAGES=(
     libcmocka-dev python3-jeepney python3-pytest python3-venv chromium curl dbus-bin dbus-daemon git
     gnome-keyring iproute2 jq libsecret-tools mount openssh-client openssh-server openssl passt procps
     ripgrep strace tinyproxy-bin tmux util-linux
+    apparmor fish mandoc python3-jsonschema python3-yaml systemd zsh
     busybox-static catatonit podman runc uidmap
 )
 
