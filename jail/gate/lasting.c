@@ -60,8 +60,14 @@ lasting_load(const char *path, GError **error)
     g_autofree char *text = NULL;
     if (access(path, F_OK) < 0 && errno == ENOENT)
         return g_steal_pointer(&list);
-    if (!g_file_get_contents(path, &text, NULL, error))
+    size_t length = 0;
+    if (!g_file_get_contents(path, &text, &length, error))
         return NULL;
+    if (strlen(text) != length) { /* the denials after it would be lost */
+        g_set_error(error, JAIL_ERROR, 0,
+                    "%s is damaged: it holds a NUL. Correct it, or remove it.", path);
+        return NULL;
+    }
 
     g_auto(GStrv) lines =
         g_strsplit(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text, "\n", -1);
