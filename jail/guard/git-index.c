@@ -96,7 +96,10 @@ read_entry(const guint8 *start, const guint8 *end, guint32 version, GString *nam
     if (name->len >= PATH_MAX || name->len != (flags & NAME_LENGTH_MASK))
         return NULL;
 
-    Entry entry = {.is_submodule = number_at(start + MODE_OFFSET, 4) == MODE_SUBMODULE};
+    /* A name comes again in a conflict, and in a shared index. Once a submodule, it stays one. */
+    const Entry *earlier = g_hash_table_lookup(loaded.entries, name->str);
+    Entry entry = {.is_submodule = number_at(start + MODE_OFFSET, 4) == MODE_SUBMODULE ||
+                                   (earlier != NULL && earlier->is_submodule)};
     memcpy(entry.hash, start + STATUS_SIZE, loaded.hash_size);
     if (entry.is_submodule || !loaded.only_submodules)
         g_hash_table_insert(loaded.entries, g_strdup(name->str), g_memdup2(&entry, sizeof entry));
