@@ -1,0 +1,56 @@
+/* The input is a config file of git's. */
+#include "jail/guard/git-config.h"
+
+#include <string.h>
+
+#include "jail/guard/git-keys.h"
+#include "tests/fuzz/fuzz.h"
+
+static bool
+everywhere(const char *path)
+{
+    return true;
+}
+
+/* Each of these would have git run a program. */
+static void
+check_harmless(const GitEntry *entry)
+{
+    static const char *const names[] = {"command", "fsmonitor",  "helper", "hookspath",
+                                        "path",    "sshcommand", "update", NULL};
+    g_assert_true(!g_strv_contains(names, entry->name) || g_str_equal(entry->section, "advice"));
+    if (git_entry_is(entry, "remote", "url") || git_entry_is(entry, "submodule", "url")) {
+        g_assert_nonnull(entry->value);
+        g_assert_false(g_pattern_match_simple("ext::*", entry->value));
+        g_assert_null(
+            strchr("-./", entry->value[0])); /* an option, or a folder that a Jail writes */
+    }
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autoptr(GPtrArray) entries = git_config_parse((const char *)data, size);
+    if (entries == NULL)
+        return 0;
+
+    g_autoptr(GString) written = g_string_new(NULL);
+    for (unsigned i = 0; i < entries->len; i++) {
+        git_config_append(written, entries->pdata[i]);
+        if (git_key_is_harmless(entries->pdata[i], "/project", everywhere) &&
+            !git_key_dangles(entries->pdata[i], entries))
+            check_harmless(entries->pdata[i]);
+    }
+
+    /* The guard writes back the entries that it has judged. No value may turn into another entry.
+     */
+    g_autoptr(GPtrArray) again = git_config_parse(written->str, written->len);
+    g_assert_true(again != NULL && again->len == entries->len);
+    for (unsigned i = 0; i < entries->len; i++) {
+        const GitEntry *one = entries->pdata[i], *other = again->pdata[i];
+        g_assert_true(git_entry_is(other, one->section, one->name));
+        g_assert_cmpstr(other->subsection, ==, one->subsection);
+        g_assert_cmpstr(other->value, ==, one->value);
+    }
+    return 0;
+}

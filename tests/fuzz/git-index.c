@@ -1,0 +1,78 @@
+/* The input is git's index, and then the shared index whose hash is all zeros. */
+#include "jail/guard/git-index.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "jail/fs/path.h"
+#include "jail/gate/brief.h"
+#include "jail/guard/view.h"
+#include "tests/fuzz/fuzz.h"
+
+#define SHARED "sharedindex.0000000000000000000000000000000000000000"
+
+static char *top, *elsewhere, *file;
+
+static void
+set_up(void)
+{
+    static GString *orders;
+    top = fuzz_path("checkout");
+    elsewhere = fuzz_path("elsewhere");
+    file = fuzz_path("checkout/file");
+    fuzz_write("checkout/file", "text\n", strlen("text\n"));
+    fuzz_write("elsewhere/.git/index", "", 0);
+
+    g_autofree char *view = g_strdup_printf("%c%s", SIGHT_ALL, top);
+    orders = g_string_new(NULL);
+    brief_add(orders, ORDER_VIEW, view);
+    brief_add(orders, ORDER_TARGET, top);
+    views_init(orders);
+}
+
+/* Two inputs may be written within one tick of the clock, and look like one file. */
+static void
+forget_index(void)
+{
+    g_strfreev(git_index_list_submodules(elsewhere));
+}
+
+static int
+compare_paths(const void *one, const void *other)
+{
+    return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+static GStrv
+list_submodules(void)
+{
+    GStrv paths = git_index_list_submodules(top);
+    qsort(paths, g_strv_length(paths), sizeof *paths, compare_paths);
+    return paths;
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (top == NULL)
+        set_up();
+    g_autoptr(GString) index = fuzz_take_part(&data, &size);
+    fuzz_write("checkout/.git/index", index->str, index->len);
+    fuzz_write("checkout/.git/" SHARED, data, size);
+    forget_index();
+
+    g_auto(GStrv) submodules = list_submodules();
+    for (char **path = submodules; *path != NULL; path++) {
+        g_assert_true(path_is_within(*path, top) && !g_str_equal(*path, top));
+        g_assert_true(strstr(*path, "/../") == NULL && !g_str_has_suffix(*path, "/.."));
+    }
+
+    bool is_tracked = git_index_tracks(file);
+    g_assert_cmpint(git_index_holds_content(file) + git_index_holds_nothing(file), <=, is_tracked);
+    g_assert_true(!is_tracked || git_index_tracks_any(top, file));
+
+    /* The whole index is loaded by now. Which submodules are guarded must not depend on that. */
+    g_auto(GStrv) again = list_submodules();
+    g_assert_true(g_strv_equal((const char *const *)again, (const char *const *)submodules));
+    return 0;
+}

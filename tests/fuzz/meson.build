@@ -1,0 +1,47 @@
+fuzz_uses = [glib, sodium]
+fuzz = declare_dependency(
+  link_whole: static_library('fuzz', 'fuzz.c', include_directories: top, dependencies: fuzz_uses),
+  dependencies: fuzz_uses,
+)
+
+if get_option('libfuzzer')
+  driver = declare_dependency(link_args: '-fsanitize=fuzzer')
+else
+  driver = declare_dependency(
+    link_with: static_library('replay', 'replay.c', include_directories: top, dependencies: glib),
+  )
+endif
+
+foreach name, part : {
+  'config': launcher,
+  'dns': gate,
+  'git-config': guard,
+  'git-index': guard,
+  'git-pointers': [accounts, guard],
+  'hello': gate,
+  'lasting': gate,
+  'ollama': [localai, relay],
+  'podman': containers,
+  'record': vault,
+  'scrub': seal,
+  'sealed': seal,
+  'ssh-agent': gate,
+  'terminal': terminal,
+  'whitelist': gate,
+  'wire': broker,
+}
+  target = executable(
+    'fuzz-' + name,
+    name + '.c',
+    dependencies: [driver, fuzz, part],
+    include_directories: top,
+  )
+  if not get_option('libfuzzer')
+    test(
+      'fuzz-' + name,
+      target,
+      args: meson.current_source_dir() / 'inputs' / name,
+      env: {'G_SLICE': 'always-malloc'},
+    )
+  endif
+endforeach
