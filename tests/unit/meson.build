@@ -3,6 +3,8 @@ foreach name, part : {
   'dns': gate,
   'filter': [terminal, glib],
   'hello': gate,
+  'layering': launcher,
+  'matching': gate,
   'plan': jail,
   'record': vault,
   'whitelist': gate,
