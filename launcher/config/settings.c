@@ -288,18 +288,39 @@ settings_use_agent(Settings *settings, const Agent *agent)
     insert_layer(settings, g_hash_table_lookup(settings->project->agents, agent->name));
 }
 
-/* Modes run from the strictest up, and 0 is none. */
 static int
-choose_mode(const Settings *settings, const Config *last, int lasts, int profiles_own, int usual,
+files_mode_of(const Config *layer)
+{
+    return layer->filesystem.mode;
+}
+
+static int
+network_mode_of(const Config *layer)
+{
+    return layer->network.mode;
+}
+
+/* Modes run from the strictest up, and 0 is none. Both files may define the profile. The second
+ * definition can lower its limit, and not raise it. */
+static int
+choose_mode(const Settings *settings, const Config *last, int (*mode_of)(const Config *), int usual,
             const char **origin)
 {
-    int mode = lasts != 0 ? lasts : usual;
-    int limit = profiles_own != 0 ? profiles_own : usual;
+    const Config *limiter = settings->layers[0];
+    int limit = mode_of(limiter) != 0 ? mode_of(limiter) : usual;
+    for (const Config *const *layer = settings->layers; *layer != settings->user; layer++) {
+        if (mode_of(*layer) != 0 && mode_of(*layer) < limit) {
+            limiter = *layer;
+            limit = mode_of(limiter);
+        }
+    }
+
+    int mode = mode_of(last) != 0 ? mode_of(last) : usual;
     bool is_limited = settings->is_profile_firm && mode > limit;
     if (origin != NULL)
-        *origin = is_limited   ? settings->layers[0]->origin
-                  : lasts != 0 ? last->origin
-                               : ORIGIN_BUILT_IN;
+        *origin = is_limited           ? limiter->origin
+                  : mode_of(last) != 0 ? last->origin
+                                       : ORIGIN_BUILT_IN;
     return is_limited ? limit : mode;
 }
 
@@ -307,16 +328,14 @@ FilesMode
 settings_files_mode(const Settings *settings, const char **origin)
 {
     const Config *last = SETTING_LAYER(settings, filesystem.mode);
-    return (FilesMode)choose_mode(settings, last, last->filesystem.mode,
-                                  settings->layers[0]->filesystem.mode, FILES_WORKSPACE, origin);
+    return (FilesMode)choose_mode(settings, last, files_mode_of, FILES_WORKSPACE, origin);
 }
 
 NetworkMode
 settings_network_mode(const Settings *settings, const char **origin)
 {
     const Config *last = SETTING_LAYER(settings, network.mode);
-    return (NetworkMode)choose_mode(settings, last, last->network.mode,
-                                    settings->layers[0]->network.mode, NETWORK_WHITELIST, origin);
+    return (NetworkMode)choose_mode(settings, last, network_mode_of, NETWORK_WHITELIST, origin);
 }
 
 void

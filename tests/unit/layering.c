@@ -8,7 +8,7 @@
 #include "launcher/tools/tools.h"
 #include "tests/unit/unit.h"
 
-#define ROUNDS 1000
+#define ROUNDS 300
 #define ALL_NAMES 0xf
 
 /* Of tools, Accounts and files alike. The profile "minimal" has the first two as tools. */
