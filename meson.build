@@ -76,7 +76,7 @@ foreach name, parts : {
   'slop-blocked': ['jail/init/blocked.c', []],
   'slop-check': ['launcher/check/main.c', []],
   'slop-explain': ['launcher/tools/explain.c', []],
-  'slop-broker': ['broker/main.c', broker],
+  'slop-broker': ['launcher/programs/broker.c', [confinement, broker]],
   'slop-containers': ['jail/containers/main.c', containers],
   'slop-gate': ['jail/gate/main.c', gate],
   'slop-guard': ['jail/guard/main.c', guard],

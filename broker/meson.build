@@ -2,7 +2,9 @@ broker_uses = [accounts, localai, vault]
 broker = declare_dependency(
   link_with: static_library(
     'broker',
+    'activation.c',
     'client.c',
+    'daemon.c',
     'footing.c',
     'verdict.c',
     'lease.c',

@@ -13,6 +13,7 @@
 #define SITE_LOG "broker.log"
 #define SITE_SOCKET "broker.sock"
 
+#define SITE_ARGUMENTS 5
 #define SITE_LOCK_FD 3
 #define SITE_READY "ready"
 

@@ -1,0 +1,124 @@
+#include "broker/activation.h"
+
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "broker/daemon.h"
+#include "broker/site.h"
+#include "broker/wire.h"
+
+#define ACTIVATION_SOCKET "activation.sock" /* beside the runtime directory, so in no Jail */
+#define ACTIVATION_MILLISECONDS 3000
+#define PASSED_FD 3 /* SD_LISTEN_FDS_START */
+#define REPORT_MILLISECONDS 15000
+
+static bool
+is_readable(int fd, int milliseconds)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, milliseconds) > 0;
+}
+
+/* Both messages are far smaller than a socket's buffer. */
+static bool
+tell(int peer, const Message *message)
+{
+    g_autoptr(Transfer) transfer = transfer_new_outgoing(message);
+    return transfer_send(transfer, peer) == TRANSFER_DONE;
+}
+
+/* The next message, or NULL. The caller owns it. */
+static Message *
+hear(int peer)
+{
+    g_autoptr(Transfer) transfer = transfer_new_incoming(WIRE_REQUEST_MAX);
+    Message *message = NULL;
+    while (transfer_receive(transfer, peer, &message) == TRANSFER_AGAIN &&
+           is_readable(peer, ACTIVATION_MILLISECONDS))
+        continue;
+    return message;
+}
+
+/* Tells installations apart, and a container's files from the host's. The caller owns it. */
+static json_t *
+identify_program(void)
+{
+    struct stat program = {0};
+    struct stat mounts = {0};
+    stat("/proc/self/exe", &program);
+    stat("/proc/self/ns/mnt", &mounts);
+    return json_pack("{s[III]}", "program", (json_int_t)program.st_dev, (json_int_t)program.st_ino,
+                     (json_int_t)mounts.st_ino);
+}
+
+/* A connection to this same program, started by systemd; or -1. */
+static int
+activate(const char *runtime)
+{
+    g_autofree char *parent = g_path_get_dirname(runtime);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int length =
+        g_snprintf(address.sun_path, sizeof address.sun_path, "%s/" ACTIVATION_SOCKET, parent);
+    g_autofd int peer = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (peer < 0 || length >= (int)sizeof address.sun_path ||
+        connect(peer, (struct sockaddr *)&address, sizeof address) < 0 || !wire_peer_is_self(peer))
+        return -1;
+
+    g_autoptr(Message) greeting = hear(peer);
+    g_autoptr(json_t) own = identify_program();
+    return greeting != NULL && json_equal(greeting->body, own) ? g_steal_fd(&peer) : -1;
+}
+
+bool
+activation_hand_over(char **arguments)
+{
+    g_autofd int peer = activate(arguments[1]);
+    if (peer < 0)
+        return false;
+
+    json_t *paths = json_array();
+    for (int i = 0; i < SITE_ARGUMENTS; i++)
+        json_array_append_new(paths, wire_path_new(arguments[i]));
+    g_autoptr(Message) orders = message_new(json_pack("{so}", "arguments", paths));
+    orders->fd = SITE_LOCK_FD;
+    bool is_told = tell(peer, orders);
+    orders->fd = -1;
+    if (!is_told)
+        return false;
+
+    close(SITE_LOCK_FD);
+    char text[PIPE_BUF] = "";
+    if (is_readable(peer, REPORT_MILLISECONDS) && read(peer, text, sizeof text - 1) > 0)
+        daemon_report(text);
+    return true;
+}
+
+bool
+activation_started_us(void)
+{
+    g_autofree char *pid = g_strdup_printf("%d", (int)getpid());
+    return g_strcmp0(g_getenv("LISTEN_PID"), pid) == 0 &&
+           g_strcmp0(g_getenv("LISTEN_FDS"), "1") == 0;
+}
+
+GStrv
+activation_take_over(void)
+{
+    g_autoptr(Message) greeting = message_new(identify_program());
+    g_autoptr(Message) orders =
+        wire_peer_is_self(PASSED_FD) && tell(PASSED_FD, greeting) ? hear(PASSED_FD) : NULL;
+    if (orders == NULL || dup2(PASSED_FD, STDOUT_FILENO) < 0 ||
+        dup3(orders->fd, SITE_LOCK_FD, O_CLOEXEC) < 0 || chdir("/") < 0 || clearenv() != 0)
+        return NULL;
+
+    const json_t *paths = json_object_get(orders->body, "arguments");
+    g_auto(GStrv) arguments = g_new0(char *, SITE_ARGUMENTS + 1);
+    for (size_t i = 0; i < SITE_ARGUMENTS; i++)
+        if ((arguments[i] = wire_path_get(json_array_get(paths, i))) == NULL)
+            return NULL;
+    return g_steal_pointer(&arguments);
+}
