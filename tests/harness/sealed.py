@@ -28,11 +28,11 @@ def reply(body="ok", status="200 OK", fields=""):
 def read_body(stream, head):
     if "chunked" not in head:
         return stream.read(int(head.partition("Content-Length: ")[2].partition("\r")[0] or 0))
-    body = b""
+    chunks = []
     while size := int(stream.readline(), 16):
-        body += stream.read(size + 2)[:-2]
+        chunks.append(stream.read(size + 2)[:-2])
     stream.readline()
-    return body
+    return b"".join(chunks)
 
 
 class Provider:
