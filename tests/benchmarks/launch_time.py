@@ -24,5 +24,7 @@ user = User(tempfile.mkdtemp())
 user.env["PATH"] = ":".join(p for p in user.env["PATH"].split(":") if "/node/" not in p)
 user.add_key("key")
 user.add_login("login", login("made-up"))
-interleave("Launch time", {name: (command, user) for name, command in COMMANDS.items()})
+runs = {name: (command, user) for name, command in COMMANDS.items()}
+interleave("Launch time", runs)
+interleave("32 at once", runs, rounds=30, at_once=32)
 user.leave()
