@@ -4,8 +4,8 @@
 #include "jail/gate/brief.h"
 
 typedef struct {
-    unsigned number; /* 0 if it is free */
     gint64 settled_at;
+    unsigned number; /* 0 if it is free */
     bool has_sources;
     bool has_started;
 } Berth;
@@ -62,7 +62,7 @@ berths_take(const GString *request, gint64 since, GError **error)
     if (!quay_add_berth(quay, ++last_number, sources, error))
         return 0;
 
-    *berth = (Berth){last_number, G_MAXINT64, sources->len > 0};
+    *berth = (Berth){G_MAXINT64, last_number, sources->len > 0};
     return berth->number;
 }
 
