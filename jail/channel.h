@@ -37,6 +37,9 @@ typedef enum {
     PACKET_CUT,      /* some of the Jail's last bytes could not be sent */
     PACKET_FINISHED, /* value: how many denials went untold */
 
+    /* The launcher and the builder use PACKET_ENTER and PACKET_READY. */
+    PACKET_STALE, /* in place of that answer: see fs/builder.h */
+
     /* The relay to the Gate, besides PACKET_DENIED. */
     PACKET_LISTEN, /* fds: a listener; value and text: see relay/footing.h */
 

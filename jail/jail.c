@@ -22,6 +22,7 @@
 #include "jail/streams.h"
 
 #define START_MILLISECONDS 30000
+#define START_TRIES 20
 #define END_MILLISECONDS 5000
 #define SCAN_SECONDS (10 * GUARD_SCAN_SECONDS) /* for all its views */
 #define SIGNAL_DELAY_MILLISECONDS 500
@@ -90,6 +91,11 @@ await(const Helper *helper, PacketKind kind, const char *who, int *fd, GError **
     if (fd != NULL)
         *fd = g_steal_fd(&answer.fds[0]);
     packet_close_fds(&answer);
+    if (answered && answer.kind == PACKET_STALE) {
+        g_set_error(error, JAIL_ERROR, JAIL_ERROR_STALE,
+                    "the outer Jail's masks keep changing. Try again.");
+        return false;
+    }
     if (!answered || answer.kind != (int32_t)kind) {
         g_set_error(error, JAIL_ERROR, 0, "%s did not start, and did not say why.", who);
         return false;
@@ -446,10 +452,11 @@ take_frame(Frame *ahead, const Policy *policy, const JailPrograms *programs, GEr
     return frame_new(&order, error);
 }
 
-Jail *
-jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
-           const JailStart *how, GError **error)
+static Jail *
+try_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
+          const JailStart *how, bool *may_retry, GError **error)
 {
+    *may_retry = false;
     Frame *frame = take_frame(how->frame, policy, programs, error);
     if (frame == NULL)
         return NULL;
@@ -463,9 +470,7 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
         .terminal = HELPER_NONE,
         .guard = HELPER_NONE,
         .containers = CONTAINERS_NONE,
-
         .signals = {.init = &frame->init, .terminal = &jail->terminal},
-
         .browsing = -1,
         .post = policy->post,
         .gate_finished = policy->is_nested,
@@ -475,16 +480,32 @@ jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *prog
     g_autoptr(GError) failure = NULL;
     Packet go = packet_make(PACKET_START, policy->may_browse);
     bool started = signals_catch(&jail->signals, &failure) &&
-
                    start_helpers(jail, policy, plan, programs, &go, &failure) &&
                    start(jail, policy, plan, how, &go, &failure);
     packet_close_fds(&go);
     if (started)
         return jail;
 
+    *may_retry = g_error_matches(failure, JAIL_ERROR, JAIL_ERROR_STALE) &&
+                 !signals_ask_to_end(&jail->signals);
     g_autoptr(Outcome) outcome = clean_up(jail);
     explain(failure, outcome->diagnostics, programs, error);
     return NULL;
+}
+
+Jail *
+jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
+           const JailStart *how, GError **error)
+{
+    JailStart next = *how;
+    for (int tries = 1;; tries++) {
+        bool may_retry;
+        Jail *jail = try_start(policy, plan, programs, &next, &may_retry, error);
+        if (jail != NULL || !may_retry || tries == START_TRIES)
+            return jail;
+        g_clear_error(error);
+        next.frame = NULL;
+    }
 }
 
 Outcome *

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/nsfs.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -33,14 +34,22 @@ keep_only(int diagnostics, int channel, int mounts)
 }
 
 /* Only mounts of one's own namespace can be cloned, so it takes a copy of the host's. There, as in
- * bubblewrap's, the host's mounts are slaves: nothing that is mounted on them reaches the host. The
- * copy is held open, so that the command does not wait for the kernel to take it down. */
-static bool
+ * bubblewrap's, the host's mounts are slaves: nothing that is mounted on them reaches the host.
+ * Returns the copy's mount table. That also holds it open, so that the command does not wait for
+ * the kernel to take it down. */
+static int
 copy_hosts_mounts(void)
 {
     g_autofd int owner = ioctl(MOUNTS_FD, NS_GET_USERNS);
-    return setns(owner, CLONE_NEWUSER) == 0 && unshare(CLONE_NEWNS) == 0 &&
-           open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) >= 0;
+    if (setns(owner, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0)
+        return -1;
+    return open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+}
+
+static bool
+has_changed(int table)
+{
+    return poll(&(struct pollfd){.fd = table, .events = POLLPRI}, 1, 0) != 0;
 }
 
 /* So that what the guard mounts later reaches the Jails within. */
@@ -51,18 +60,22 @@ share_mounts(void)
 }
 
 static bool
-build(const Policy *policy, const GPtrArray *plan, GError **error)
+build(const Policy *policy, const GPtrArray *plan, bool *is_stale, GError **error)
 {
-    if (!check(copy_hosts_mounts() && seccomp_confine(&seccomp_builder), "prepare the mounts",
-               error))
+    int table = copy_hosts_mounts();
+    if (!check(table >= 0 && seccomp_confine(&seccomp_builder), "prepare the mounts", error))
         return false;
 
     g_autofree Tree *tree = tree_gather(plan, error);
     if (!channel_receive(CHANNEL_FD, &(Packet){0}, -1))
         _exit(0); /* the Jail has failed, and says why */
 
-    return tree != NULL && check(setns(MOUNTS_FD, CLONE_NEWNS) == 0, "enter the Jail", error) &&
-           tree_plant(tree, error) && limits_apply(policy, plan, error) &&
+    if (tree == NULL || !check(setns(MOUNTS_FD, CLONE_NEWNS) == 0, "enter the Jail", error) ||
+        !tree_plant(tree, error))
+        return false;
+    *is_stale = policy->is_nested && has_changed(table);
+
+    return limits_apply(policy, plan, error) &&
            (!policy->may_nest || check(share_mounts(), "share the mounts", error));
 }
 
@@ -74,9 +87,10 @@ builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, int 
     pid_t pid = channel_pair(ends) ? fork() : -1;
     if (pid == 0) {
         GError *failure = NULL;
+        bool is_stale = false;
         if (check(keep_only(diagnostics, ends[1], mounts), "prepare the mounts", &failure) &&
-            build(policy, plan, &failure))
-            channel_tell(CHANNEL_FD, PACKET_READY, 0);
+            build(policy, plan, &is_stale, &failure))
+            channel_tell(CHANNEL_FD, is_stale ? PACKET_STALE : PACKET_READY, 0);
         else
             dprintf(STDERR_FILENO, "%s\n", failure->message);
         _exit(0);

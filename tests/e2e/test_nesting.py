@@ -1,6 +1,7 @@
 """A narrower Jail inside a Jail, and programs with a sandbox of their own."""
 
 import shlex
+import shutil
 
 import pytest
 
@@ -169,6 +170,28 @@ def test_secret_that_appears_later_is_masked_inside(user, folder):
     user.write("src/one/new/.env", "made-up")
     user.write("draft", "made-up").rename(folder / "one/.env")
     wait_until(lambda: shell("cat .env new/.env") == "")
+
+
+def test_secret_that_appears_while_an_inner_jail_starts_is_masked_there(user, folder):
+    """The inner bubblewrap holds back init, and so the builder, until the secret is masked."""
+    script = f"""#!/bin/bash
+        if [[ -e /.slop/init && ! -e {folder}/go ]]; then
+            exec 30< <(sleep 1; touch {folder}/held; until [[ -e {folder}/go ]]; do sleep .1; done)
+            set -- --block-fd 30 "$@"
+        fi
+        exec {shutil.which("bwrap")} "$@"
+    """
+    wrapper = user.write("bin/slow-bwrap", script, 0o755)
+    user.env["PATH"] += f":{wrapper.parent}"
+    user.configure(f"bwrapPath: {wrapper}")
+    shell = user.shell()
+    shell(f"({inner('cat name .env.late')}) >read 2>/dev/null &")
+    wait_until((folder / "held").exists)
+    user.write("src/one/.env.late", "made-up")
+    wait_until(lambda: shell("cat one/.env.late") == "")
+    user.write("src/go", "")
+    shell("wait")
+    assert (folder / "read").read_text() == "one"
 
 
 def test_nested_namespace_cannot_lift_a_mask_or_a_lock(user, folder):
