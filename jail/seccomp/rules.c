@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/nsfs.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sched.h>
@@ -212,6 +213,7 @@ static const Rule dialer[] = {
     {"socket", 0, IS(0, AF_INET)},
     {"socket", 0, IS(0, AF_INET6)},
     {"socket", 0, IS(0, AF_NETLINK)},
+    {"ioctl", 0, IS(1, SIOCGIFINDEX)}, /* for a name server such as fe80::1%wlan0 */
     {0},
 };
 

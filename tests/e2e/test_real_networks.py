@@ -211,6 +211,20 @@ def test_npm_installs_once_its_registry_is_added(user, names):
     network.stop(registry)
 
 
+def test_name_server_on_a_named_link_is_asked(user, listen):
+    listen(ONE)
+    server = network.serve(network.NameServer("fe80::53%lo"))
+    settings = user.write("resolv.conf", "nameserver fe80::53%lo\n")
+    script = f'mount --bind {settings} /etc/resolv.conf && exec "$@"'
+    wrap = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    user.run("accounts", "list")
+    try:
+        assert user.sh("curl -s one.test", "-a", "one.test", wrap=wrap).stdout == ONE
+        assert "one.test" in server.asked
+    finally:
+        network.stop(server)
+
+
 def test_silent_resolver_is_not_asked_again_behind_a_proxy(user, names, listen):
     names.stalled = {"one.test"}
 

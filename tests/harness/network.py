@@ -50,8 +50,9 @@ def stop(server):
 class NameServer(socketserver.UDPServer):
     """Answers from NAMES, unless the name is `stalled`, and records what it is asked."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 53), None)
+    def __init__(self, address="127.0.0.1"):
+        self.address_family, *_, place = socket.getaddrinfo(address, 53)[0]
+        super().__init__(place, None)
         self.asked, self.stalled = [], set()
 
     def finish_request(self, request, client):
