@@ -6,6 +6,10 @@ project(
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
 )
 
+if host_machine.system() != 'linux' or host_machine.cpu_family() not in ['x86_64', 'aarch64']
+  error('slop needs Linux on x86-64 or arm64: jail/seccomp/rules.c lists only their system calls.')
+endif
+
 cc = meson.get_compiler('c')
 
 # slop finds its helpers relative to itself, so an installation can be moved.
