@@ -29,6 +29,9 @@ static const Obstacle obstacles[] = {
     {"ENOSPC|user ns: No space",
      .words = "No more user namespaces are allowed here. Raise the user.max_*_namespaces "
               "limits with sysctl, or launch from outside any other sandbox."},
+    {"in the Jail: No space",
+     .words = "Each mount takes up a mount namespace while a Jail starts. Raise "
+              "user.max_mnt_namespaces with sysctl."},
     {"new namespace",
      .words = "User namespaces are not allowed here. Launch from outside any chroot or other "
               "sandbox; start a container with --security-opt seccomp=unconfined."},

@@ -57,8 +57,8 @@ main(void)
     kill(child, SIGKILL);
     int status = 0;
     waitpid(child, &status, 0);
-    if (!WIFEXITED(status) ||
-        WEXITSTATUS(status) == 0) /* or bubblewrap may yet miss it, and say so */
+    /* After a failed start the builder may yet look for the post, and would blame its absence. */
+    if (!WIFEXITED(status) || WEXITSTATUS(status) == 0)
         post_remove(brief_get(brief, BRIEF_POST));
     else
         unlink(g_strconcat(brief_get(brief, BRIEF_POST), POST_CONTROL, NULL));

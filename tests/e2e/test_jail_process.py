@@ -251,6 +251,12 @@ def test_disabled_user_namespaces_are_refused_with_the_fix(user):
     user.run("run", "true", wrap=within_user_namespace("true"))
 
 
+def test_too_few_mount_namespaces_are_refused_with_the_fix(user):
+    user.run("accounts", "list")
+    wrap = within_user_namespace("echo 12 > /proc/sys/user/max_mnt_namespaces")
+    assert "user.max_mnt_namespaces" in user.refusal("run", "true", wrap=wrap)
+
+
 def test_container_that_masks_proc_is_refused_with_the_fix(user):
     user.run("accounts", "list")
     wrap = within_user_namespace("mount --bind /dev/null /proc/meminfo")
