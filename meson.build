@@ -109,7 +109,7 @@ shared_module(
 )
 
 foreach extension : ['localai/pi-extension.ts', 'launcher/sealed/pi-sealed.ts']
-  configure_file(input: extension, output: '@PLAINNAME@', copy: true, install_dir: libexec)
+  import('fs').copyfile(extension, install: true, install_dir: libexec)
 endforeach
 
 cmocka = dependency('cmocka', required: get_option('tests'))
