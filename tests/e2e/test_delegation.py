@@ -57,7 +57,8 @@ def test_coordinator_delegates_to_workers_that_run_in_parallel(user, endpoint, c
     assert "fast:7b is done." in result.stdout and "reader:1b is done." in result.stdout
     assert user.git("status", "--porcelain", "--ignored") == "?? fast:7b\n?? reader:1b\n"
     assert "Quick edits" in json.dumps(coordinator.requests[-1]["tools"])
-    assert "denied" not in result.stderr and user.json("log") == []
+    assert "denied" not in result.stderr
+    assert {(row["host"], row["verdict"]) for row in user.json("log")} == {("localhost", "allowed")}
 
 
 def test_worker_that_is_down_gives_the_coordinator_an_error(user, coordinator, agent):
