@@ -209,7 +209,7 @@ static const Rule programs[] = {
 
 /* It resolves names as the host does, connects, and starts slop-notify. */
 static const Rule dialer[] = {
-    {"accept4 bind sendmmsg sendfile inotify_init1 inotify_add_watch"},
+    {"accept4 bind sendmmsg sendfile inotify_init1 inotify_add_watch timerfd_create timerfd_settime"},
     {"socket", 0, IS(0, AF_INET)},
     {"socket", 0, IS(0, AF_INET6)},
     {"socket", 0, IS(0, AF_NETLINK)},
