@@ -58,7 +58,7 @@ def test_coordinator_delegates_to_workers_that_run_in_parallel(user, endpoint, c
     assert user.git("status", "--porcelain", "--ignored") == "?? fast:7b\n?? reader:1b\n"
     assert "Quick edits" in json.dumps(coordinator.requests[-1]["tools"])
     assert "denied" not in result.stderr
-    assert {(row["host"], row["verdict"]) for row in user.json("log")} == {("localhost", "allowed")}
+    assert {(row["host"], row["verdict"]) for row in user.json("log")} == {("127.0.0.1", "allowed")}
 
 
 def test_worker_that_is_down_gives_the_coordinator_an_error(user, coordinator, agent):

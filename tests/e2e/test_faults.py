@@ -56,6 +56,7 @@ def user(request):
     user.add_login("acme", OLD)
     yield user
     user.leave()
+    shutil.rmtree(f"{runtime}.moved", ignore_errors=True)  # other tests search /dev/shm for logins
 
 
 @contextmanager
