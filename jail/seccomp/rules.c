@@ -224,7 +224,7 @@ static const Rule broker[] = {
     {"socket", 0, IS(0, AF_INET)},
     {"socket", 0, IS(0, AF_INET6)},
 #ifdef __SANITIZE_ADDRESS__
-    {"ptrace"}, /* for the search for leaks when it exits */
+    {"ptrace getdents"}, /* for the search for leaks when it exits */
 #endif
     {0},
 };
