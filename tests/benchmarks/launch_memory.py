@@ -13,8 +13,8 @@ def start(user):
     return pty.process.pid
 
 
-def megabytes(pids):
-    return sum(map(processes.pss_kilobytes, pids)) / 1000
+def megabytes(pids, field="Pss"):
+    return sum(processes.pss_kilobytes(pid, field) for pid in pids) / 1000
 
 
 def main():
@@ -22,12 +22,16 @@ def main():
     user.add_key("key")
     launches = []
 
-    print("Memory (PSS) of launcher, bubblewrap, init, Gate and terminal relay:")
+    print("Memory (PSS) of launcher, bubblewrap, init, Gate, guard and terminal relay:")
     for count in (1, 10):
         launches += [start(user) for _ in range(count - len(launches))]
         own = [p for pid in launches for p in processes.family(pid) if processes.name(p) != "sh"]
         each, broker = megabytes(own) / count, megabytes([user.broker()["pid"]])
-        print(f"  {count:2} running: {each:.2f} MB each, and {broker:.2f} MB for the one broker")
+        files = megabytes(own, "Pss_File") / count
+        print(
+            f"  {count:2} running: {each:.2f} MB each, {files:.2f} MB of it programs and libraries"
+        )
+        print(f"              {broker:.2f} MB for the one broker")
     user.leave()
 
 

@@ -41,9 +41,9 @@ def named(pid, wanted):
     return [member for member in family(pid) if name(member) == wanted]
 
 
-def pss_kilobytes(pid):
+def pss_kilobytes(pid, field="Pss"):
     for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines():
-        if line.startswith("Pss:"):
+        if line.startswith(f"{field}:"):
             return int(line.split()[1])
     raise AssertionError(f"no figure for {pid}")
 
