@@ -180,17 +180,18 @@ def test_older_broker_is_replaced(user):
 ROTATE = r"""
 trap 'stop=1' TERM
 trap '' PIPE
+put() { echo "$2" > "$1" || echo "$2" > "$1"; }  # TERM can interrupt the open
 file=$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json
 IFS='"' read -r _ _ _ n _ < "$file"
 echo "$n"
 for round in 1 2 3 4 5 6; do
     [ -z "$stop" ] || exit 0
     n=$((n + 1))
-    echo "$n" > rotated
+    put rotated "$n"
     if [ $((n % 2)) = 0 ]; then
-        echo "{\"refresh\": \"$n\"}" > "$file"
+        put "$file" "{\"refresh\": \"$n\"}"
     else
-        echo "{\"refresh\": \"$n\"}" > "$file.new"
+        put "$file.new" "{\"refresh\": \"$n\"}"
         (trap '' TERM; exec mv "$file.new" "$file") || mv "$file.new" "$file"
     fi
     sleep 0.003
