@@ -60,16 +60,33 @@ def forget():
     shutil.rmtree(user.state / "slop/scans", ignore_errors=True)
 
 
-def measure_scan(rounds):
+def megabytes_from_disk():
+    counters = dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())
+    return int(counters["pgpgin"]) / 1024
+
+
+def warm_up(read_all):
+    """A machine may drop files from its cache once they are written, and then the disk is timed."""
+    for _ in range(10):
+        before = megabytes_from_disk()
+        read_all()
+        if megabytes_from_disk() - before < 1:
+            return
+
+
+def measure_scan():
     launch = [SLOP, "-q", "run", "true"]
+    search = timed(["rg", "-l", "--no-ignore", RULES, "."], user.project)
+    warm_up(search)
+    read_before = megabytes_from_disk()
     empty, ripgrep, first, later, find = in_turns(
         timed(launch, nothing),
-        timed(["rg", "-l", "--no-ignore", RULES, "."], user.project),
+        search,
         timed(launch, user.project, forget),
         timed(launch, user.project),
         timed(["find", ".", "-name", ".git", "-prune", "-o", "-size", "+9G"], user.project),
-        rounds=rounds,
     )
+    from_disk = megabytes_from_disk() - read_before
     shell = user.shell()
     memory = int(
         processes.status(*processes.named(shell.process.pid, "slop-guard"), "VmHWM").split()[0]
@@ -79,6 +96,8 @@ def measure_scan(rounds):
     print(f"  a first scan adds {first:.0f} ms, {first / ripgrep:.2f} times ripgrep")
     print(f"  a later launch adds {later:.0f} ms, {later / find:.2f} times find")
     print(f"  the guard's peak memory is {memory / 1024:.1f} MB")
+    print(f"  {from_disk:.0f} MB came from the disk meanwhile")
+    return {"a first scan": first, "a later launch": later, "memory": memory, "find": find}
 
 
 def measure_inside(title, line, rounds):
@@ -127,7 +146,7 @@ user = User(tempfile.mkdtemp())
 nothing = user.new_project("nothing")
 fill(user.project, 0, 50_000)
 print("50,000 files, 250 MB:")
-measure_scan(ROUNDS)
+small = measure_scan()
 user.git("add", ".")
 user.git("-c", "gc.auto=0", "commit", "-qm", "all")
 measure_inside("git status", "git status >/dev/null", 41)
@@ -136,10 +155,11 @@ subprocess.run(
     ["meson", "setup", "slop/build", "slop"], cwd=user.project, stdout=subprocess.DEVNULL
 )
 measure_inside(
-    "a build", "{ ninja -C slop/build clean; ninja -C slop/build slop-gate; } >/dev/null", 7
+    "a build", "{ ninja -C slop/build clean; ninja -C slop/build slop-gate; } >/dev/null", 21
 )
 measure_window()
 fill(user.project, 50_000, 500_000)
 print("500,000 files:")
-measure_scan(3)
+large = measure_scan()
+print("  growth:", ", ".join(f"{what} {large[what] / small[what]:.1f} times" for what in small))
 user.leave()
