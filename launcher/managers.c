@@ -76,10 +76,12 @@ static const struct {
     const char *variable; /* that names @folder's place; or NULL */
     const char *folder;   /* in the home */
     const char *const *parts;
+    const char *trust; /* the variable that names folders whose files it may obey; or NULL */
 } managers[] = {
     {"cargo/bin", "RUSTUP_HOME", ".rustup", LIST("toolchains", "settings.toml")},
     {".volta/bin", "VOLTA_HOME", ".volta", LIST("tools", "layout.v3", "layout.v4")},
-    {"/mise/", NULL, "", LIST(".config/mise/config.toml", ".tool-versions")},
+    {"/mise/", NULL, "", LIST(".config/mise/config.toml", ".tool-versions"),
+     "MISE_TRUSTED_CONFIG_PATHS"},
     {"asdf/", NULL, "", LIST(".tool-versions")},
 };
 
@@ -91,19 +93,25 @@ static const struct {
     {"go/pkg", "go-pkg"}, {".m2/repository", "maven"},           {".gradle", "gradle"},
 };
 
+/* The user's own setting stands. */
+static void
+offer_variable(Policy *policy, const char *name, const char *value)
+{
+    if (value != NULL && g_environ_getenv(policy->environment, name) == NULL)
+        policy_set_variable(policy, name, value);
+}
+
 static void
 copy_variables(Policy *policy)
 {
     for (const char *const *name = variables; *name != NULL; name++)
-        if (g_getenv(*name) != NULL && g_environ_getenv(policy->environment, *name) == NULL)
-            policy_set_variable(policy, *name, g_getenv(*name));
+        offer_variable(policy, *name, g_getenv(*name));
 
     g_auto(GStrv) names = g_getenv("IN_NIX_SHELL") != NULL ? g_listenv() : NULL;
     for (char **name = names; name != NULL && *name != NULL; name++)
         for (const char *const *pattern = of_nix_shells; *pattern != NULL; pattern++)
-            if (g_pattern_match_simple(*pattern, *name) &&
-                g_environ_getenv(policy->environment, *name) == NULL)
-                policy_set_variable(policy, *name, g_getenv(*name));
+            if (g_pattern_match_simple(*pattern, *name))
+                offer_variable(policy, *name, g_getenv(*name));
 }
 
 void
@@ -113,6 +121,10 @@ managers_compose(const Toolchain *toolchain)
     for (size_t i = 0; i < G_N_ELEMENTS(managers); i++) {
         if (strstr(toolchain_search_path(), managers[i].sign) == NULL)
             continue;
+
+        /* Its records of trust stay outside. What the project has it run is confined anyway. */
+        if (managers[i].trust != NULL)
+            offer_variable(toolchain->policy, managers[i].trust, toolchain->project);
 
         const char *named = managers[i].variable != NULL ? g_getenv(managers[i].variable) : NULL;
         g_autofree char *folder =

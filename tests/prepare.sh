@@ -14,12 +14,14 @@ NODE_VERSION=24
 OLLAMA=('ollama=0.24.0=cpu*' gguf=0.17.1)
 NODE_MANAGERS=(@yarnpkg/cli-dist@4.18.1 bun@1.5.0 npm@12.2.3 pnpm@10.34.10 pnpm@12.30.1 yarn@1.22.22)
 PYTHON_MANAGERS=(uv=0.12.21 pip=26.2.1)
+MISE=mise=2026.4.3
 TEST_PACKAGES=(
     libcmocka-dev python3-jeepney python3-pytest python3-venv chromium curl dbus-bin dbus-daemon git
     gnome-keyring iproute2 jq libsecret-tools mount openssh-client openssh-server openssl passt procps
     ripgrep strace tinyproxy-bin tmux util-linux
     apparmor fish mandoc python3-jsonschema python3-yaml systemd zsh
     busybox-static catatonit podman runc uidmap
+    direnv gdb nix-bin
 )
 
 # pi needs a newer node than Debian 12 has.
@@ -39,6 +41,15 @@ install_ollama() {
     micromamba create -y -q -p "$PWD/build-tools/ollama" -c conda-forge "${OLLAMA[@]}" >/dev/null
 }
 
+# install_conda_manager NAME=VERSION [MORE PACKAGES...]
+install_conda_manager() {
+    local name=${1%%=*} folder=$PWD/build-tools/managers/${1/=/@}
+    [[ ! -x $folder/bin/$name ]] || return 0
+    command -v micromamba >/dev/null || fail "the tests need micromamba, to get $name from conda-forge."
+    rm -rf "${folder%@*}"@*
+    micromamba create -y -q -p "$folder" -c conda-forge "$@" >/dev/null
+}
+
 # Each has a folder of its own, which is on no PATH until a test puts it there.
 install_managers() {
     local manager folder
@@ -49,11 +60,8 @@ install_managers() {
         PATH=$PWD/build-tools/node/bin:$PATH install_from_npm "$folder" "${manager%@*}" "${manager##*@}"
     done
 
-    folder=$PWD/build-tools/managers/${PYTHON_MANAGERS[0]/=/@}
-    [[ ! -x $folder/bin/uv ]] || return 0
-    command -v micromamba >/dev/null || fail "the tests need micromamba, to get uv from conda-forge."
-    rm -rf "${folder%@*}"@*
-    micromamba create -y -q -p "$folder" -c conda-forge "${PYTHON_MANAGERS[@]}" >/dev/null
+    install_conda_manager "${PYTHON_MANAGERS[@]}"
+    install_conda_manager "$MISE"
 }
 
 install_agents() (

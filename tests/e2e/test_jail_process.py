@@ -117,6 +117,7 @@ def test_clone3_is_hidden_so_that_libc_falls_back(user):
 def test_everyday_tools_work(user):
     user.write(user.project / "main.c", "int main(void) { return 0; }")
     assert user.can("gcc main.c && strace -f ./a.out")
+    assert "Breakpoint 1, " in user.sh("gdb -batch -ex 'break main' -ex run ./a.out").stdout
     assert user.can("python3 -m venv --without-pip v && v/bin/python -c pass")
     user.python("import multiprocessing as m; assert m.Pool(2).map(abs, [-1]) == [1]")
     user.python("import socket; socket.socket(socket.AF_UNIX).bind('/tmp/socket')")

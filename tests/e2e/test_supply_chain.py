@@ -1,16 +1,14 @@
 """The supply-chain defaults, with the real package managers and a local registry."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
 from harness import network
 from harness.network import ONE
 from harness.packages import FRESH, SETTLED, Packages
+from harness.tools import MANAGERS
 
-MANAGERS = Path(shutil.which("claude")).parent.parent / "managers"
 REGISTRY = "http://one.test"
 OFF = "supplyChain: false"
 TOKEN = "//one.test/:_authToken=made-up\n"
