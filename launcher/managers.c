@@ -93,7 +93,7 @@ static const struct {
     {"go/pkg", "go-pkg"}, {".m2/repository", "maven"},           {".gradle", "gradle"},
 };
 
-/* The user's own setting stands. */
+/* What projectEnv or passEnv has set stands. */
 static void
 offer_variable(Policy *policy, const char *name, const char *value)
 {
@@ -115,15 +115,16 @@ copy_variables(Policy *policy)
 }
 
 void
-managers_compose(const Toolchain *toolchain)
+managers_compose(const Toolchain *toolchain, const Launch *launch)
 {
     copy_variables(toolchain->policy);
     for (size_t i = 0; i < G_N_ELEMENTS(managers); i++) {
         if (strstr(toolchain_search_path(), managers[i].sign) == NULL)
             continue;
 
-        /* Its records of trust stay outside. What the project has it run is confined anyway. */
-        if (managers[i].trust != NULL)
+        /* Its records of trust stay outside. What the project has it run is confined anyway.
+         * A bare launch's folder is no project, and other launches can write to it. */
+        if (managers[i].trust != NULL && !launch_is_bare(launch))
             offer_variable(toolchain->policy, managers[i].trust, toolchain->project);
 
         const char *named = managers[i].variable != NULL ? g_getenv(managers[i].variable) : NULL;

@@ -5,7 +5,7 @@
 #include "launcher/toolchain.h"
 
 /* Copies the variables by which they find their installations, and grants those. */
-void managers_compose(const Toolchain *toolchain);
+void managers_compose(const Toolchain *toolchain, const Launch *launch);
 
 /* Links the caches that lie outside ~/.cache into the launch's own, which is what lasts. */
 void managers_link_caches(Policy *policy, const State *state);

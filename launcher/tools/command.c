@@ -106,7 +106,7 @@ command_compose(Policy *policy, const Launch *launch, bool is_agent, const char 
 {
     Toolchain toolchain = {policy, launch->exposure, launch->project->root};
     toolchain_grant_path(&toolchain);
-    managers_compose(&toolchain);
+    managers_compose(&toolchain, launch);
     toolchain_grant_program(&toolchain, environment_shell(launch->settings));
     g_autofree char *slop = grant_slop(&toolchain, launch->places, bubblewrap);
 

@@ -57,6 +57,22 @@ def test_mise_trusts_the_project_inside_only_and_as_far_as_the_user_lets_it(user
     assert "not trusted" in user.sh("node", status=1).stderr
 
 
+def test_mise_does_not_trust_the_folder_that_lightweight_launches_share(user, mise):
+    user.configure("agents: {mine: {binary: /bin/sh, lightweightArgs: [-c]}}")
+    script = """printf '[env]\\nA = "b"' >mise.toml; node"""
+    assert "not trusted" in user.run("mine", "-c", script, status=1).stderr
+    assert user.run("mine", "-ec", script).stdout == "1.0.0\n"
+
+
+def test_projects_mise_file_outranks_the_supply_chain_defaults(user, mise):
+    npm = ".local/share/mise/installs/node/1.0.0/bin/npm"
+    user.write(npm, "#!/bin/sh\necho $npm_config_ignore_scripts", SCRIPT)
+    mise("reshim")
+    assert user.sh("npm").stdout == "true\n"
+    user.write(user.project / "mise.toml", '[env]\nnpm_config_ignore_scripts = "false"\n')
+    assert user.sh("npm").stdout == "false\n"
+
+
 def test_direnvs_path_carries_in_and_its_secrets_do_not(user):
     tool = user.write("sdk/bin/tool", "#!/bin/sh\necho ran", SCRIPT)
     user.write(user.project / ".envrc", f"PATH_add {tool.parent}\nexport TOKEN=made-up\n")
@@ -76,7 +92,8 @@ def test_nix_develops_tools_and_compiler_settings_carry_in(user):
           } // more);
           tool = build "tool" {
             PATH = "/usr/bin";
-            args = ["-c" "mkdir -p $out/bin; cp /usr/bin/echo $out/bin/tool"];
+            # Nix kills a builder that closes its output early, as cp would in the shell's place.
+            args = ["-c" "mkdir -p $out/bin; cp /usr/bin/echo $out/bin/tool; exit"];
           };
         in build "shell" {
           PATH = "${tool}/bin"; NIX_CFLAGS_COMPILE = "-DX"; TOKEN = "made-up";
