@@ -21,19 +21,20 @@ def allow(*entries):
 
 
 def connecting(user, host, port, *entries):
-    """What a plain socket gets: the server's address, or the name of the error."""
+    """What a plain socket gets: the server's address, "reset", or the name of another error.
+
+    The Gate accepts before it resets, so timing decides which call reports a reset.
+    """
     code = f"""
 import socket
 try:
     connection = socket.create_connection(({host!r}, {port}), timeout=20)
+    connection.sendall(b"GET /")
+    print(connection.recv(1000).split()[-1].decode(), end="")
+except (ConnectionResetError, BrokenPipeError):
+    print("reset", end="")
 except OSError as error:
     print(type(error).__name__, end="")
-else:
-    try:
-        connection.sendall(b"GET /")
-        print(connection.recv(1000).split()[-1].decode(), end="")
-    except (ConnectionResetError, BrokenPipeError):
-        print("reset", end="")
 """
     return user.python(code, *allow(*entries)).stdout
 
