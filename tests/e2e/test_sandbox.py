@@ -320,12 +320,13 @@ def test_upload_that_is_given_up_on_ends_in_a_reset_and_a_warning(user, listen):
     code = """
 connection.settimeout(0.5)
 try:
-    connection.sendall(data())
+    while True:  # the kernel's buffers grow, so no fixed size is sure to fill them
+        connection.send(bytes(1 << 20))
 except TimeoutError:
     print("stuck")
 """
     launch = user.start("-q", "run", *allow("one.test"), "python3", "-c", CLIENT + code)
-    assert launch.stdout.readline() == "stuck\n"
+    assert launch.stdout.readline() == "stuck\n", launch.communicate()
     wait_until(lambda: "init" not in map(processes.name, processes.family(launch.pid)))
     launch.terminate()
     assert "did not take the last" in launch.communicate()[1]
