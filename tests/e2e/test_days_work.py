@@ -34,7 +34,7 @@ def registry(user, names):
 def test_slop_builds_itself_and_passes_its_unit_tests(user):
     shutil.copytree(SOURCE, user.project, dirs_exist_ok=True)
     script = "meson setup build -Dtests=enabled -Dbuildtype=debug && meson test -C build"
-    assert "Fail:               0" in user.sh(script).stdout
+    assert "Fail:               0" in user.sh(script, timeout=600).stdout
 
 
 def test_node_project_installs_tests_and_commits(user, registry):

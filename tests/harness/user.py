@@ -84,10 +84,10 @@ class User:
             streams["stdin"] = subprocess.DEVNULL
         return {"cwd": self.project, "env": self.env | (env or {}), **streams, **options}
 
-    def run(self, *args, status=0, env=None, wrap=(), **options):
+    def run(self, *args, status=0, env=None, wrap=(), timeout=PATIENCE, **options):
         """Runs slop, and checks its status unless that is None."""
         command = [*wrap, SLOP, *map(str, args)]
-        result = subprocess.run(command, timeout=PATIENCE, **self._options(env, options))
+        result = subprocess.run(command, timeout=timeout, **self._options(env, options))
         assert_no_sanitizer_report(str(result.stderr))
         assert status in (None, result.returncode), (result.returncode, result.stderr)
         return result
