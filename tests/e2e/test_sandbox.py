@@ -326,7 +326,7 @@ except TimeoutError:
     print("stuck")
 """
     launch = user.start("-q", "run", *allow("one.test"), "python3", "-c", CLIENT + code)
-    assert launch.stdout.readline() == "stuck\n", launch.communicate()
+    assert launch.stdout.readline() == "stuck\n", finish(launch)
     wait_until(lambda: "init" not in map(processes.name, processes.family(launch.pid)))
     launch.terminate()
     assert "did not take the last" in launch.communicate()[1]
