@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from harness import processes
 from harness.desktop import Desktop
 from harness.network import FAR, ONE
 from harness.user import finish, wait_until
@@ -126,6 +127,13 @@ def test_notification_answers_and_is_taken_back(user, listen, desktop):
     desktop.click(1, "always")
     assert finish(launch) == ONE * 2
     assert wait_until(lambda: desktop.closed) == [1]
+
+
+def test_notifier_is_confined_beyond_the_gate_that_starts_it(user, desktop):
+    launch = fetch(user, "one.test")
+    wait_until(lambda: desktop.shown)
+    (notifier,) = processes.named(launch.pid, "slop-notify")
+    assert processes.is_confined(notifier, beyond=processes.status(notifier, "PPid"))
 
 
 def test_denial_is_notified_once_and_nothing_is_drawn_meanwhile(user, desktop, tmux):

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from harness import network
+from harness import network, processes
 from harness.network import ONE
 from harness.ollama import configuration
-from harness.user import as_agent, finish
+from harness.user import as_agent, finish, wait_until
 
 BIG = {"name": "big", "port": 11435, "models": [{"id": "big:70b"}]}
 FAST = {"name": "fast", "port": 11436, "models": ["fast:7b"]}
@@ -159,6 +159,16 @@ def test_endpoint_that_hangs_stops_neither_a_launch_nor_the_status(user, listen,
     user.configure(configuration(BIG, FAST))
     assert "big (port 11435) has not answered yet" in user.sh("true", *OFFLINE).stderr
     assert [row["state"] for row in user.json("localai", "status")] == ["unresponsive", "up"]
+
+
+def test_probe_is_confined_beyond_the_broker_that_starts_it(user, listen):
+    server = listen("127.0.0.1", 11435, lambda connection: time.sleep(10))
+    user.configure(configuration(BIG))
+    user.start("localai", "status")
+    wait_until(lambda: server.connections)
+    (probe,) = processes.named(1, "slop-probe")
+    (broker,) = processes.named(1, "slop-broker")
+    assert processes.is_confined(probe, beyond=broker)
 
 
 def test_status_shows_state_latency_models_and_who_uses_them(user, endpoint):

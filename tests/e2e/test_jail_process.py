@@ -8,11 +8,12 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 from harness import processes
-from harness.user import as_agent, as_claude, wait_until
+from harness.user import SLOP, as_agent, as_claude, wait_until
 
 
 def test_environment_is_a_short_allowlist(user):
@@ -216,6 +217,21 @@ def test_every_helper_of_a_launch_is_confined(user, endpoint):
     assert names >= {"init", "slop-broker", "slop-gate", "slop-guard", "slop-relay", "slop-seal"}
     assert [processes.name(pid) for pid in helpers if not processes.is_confined(pid)] == []
     assert not processes.is_confined(os.getpid())
+
+
+def test_builder_is_confined_before_it_gathers_a_mount(user):
+    user.run("accounts", "list")
+    wrap = ["strace", "-ff", "-e", "trace=prctl,open_tree", "-o", user.home / "calls"]
+    user.run("run", "true", wrap=wrap, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    traces = [log.read_text() for log in user.home.glob("calls.*")]
+    (builder,) = (trace for trace in traces if "open_tree(" in trace)
+    assert "PR_SET_SECCOMP" in builder.partition("open_tree(")[0]
+
+
+def test_inspector_is_confined_before_it_has_a_login():
+    program = Path(SLOP).parents[1] / "libexec/slop/slop-inspect"
+    with subprocess.Popen([program], stdin=subprocess.PIPE) as inspector:
+        wait_until(lambda: processes.is_confined(inspector.pid))
 
 
 def test_gate_keeps_only_the_rights_to_bind_low_ports_and_filter_sockets(user):

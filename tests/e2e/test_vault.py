@@ -139,7 +139,8 @@ def test_hanging_keyring_gives_an_error_and_stalls_no_other_launch(user, keyring
     keyring.send_signal(signal.SIGSTOP)
 
     stuck = user.start("run", *as_claude("acme"), "true")
-    wait_until(lambda: processes.named(stuck.pid, "slop-keyring"))
+    (helper,) = wait_until(lambda: processes.named(stuck.pid, "slop-keyring"))
+    wait_until(lambda: processes.is_confined(helper))
     stuck.send_signal(signal.SIGSTOP)
     user.run("run", *as_claude("ci"), "true")
     stuck.send_signal(signal.SIGCONT)

@@ -52,6 +52,6 @@ def is_helper(pid):
     return (name(pid) or "").startswith(("slop-", "init"))
 
 
-def is_confined(pid):
-    """Whether it has a system call filter beyond this process's."""
-    return int(status(pid, "Seccomp_filters")) > int(status("self", "Seccomp_filters"))
+def is_confined(pid, beyond="self"):
+    """Whether it has a system call filter beyond those of another process."""
+    return int(status(pid, "Seccomp_filters")) > int(status(beyond, "Seccomp_filters"))
