@@ -302,12 +302,8 @@ def test_key_is_in_no_argv_no_outside_environment_no_log_and_no_file(user):
     key = user.add_key("ci")
     launch = user.hold("--debug", *as_claude("ci"))
 
-    def holders(part):
-        pids = processes.all_pids()
-        return [p for p in pids if key.encode() in Path(f"/proc/{p}/{part}").read_bytes()]
-
-    assert holders("cmdline") == []
-    assert holders("environ") == processes.named(launch.pid, "sh")
+    assert processes.holding(key, "cmdline") == []
+    assert processes.holding(key, "environ") == processes.named(launch.pid, "sh")
     assert not files_holding(key, user.home, "/dev/shm")
 
     said = launch.communicate()[1] + user.run("--dry-run", "--account", "ci", "claude").stdout

@@ -56,8 +56,8 @@ def test_thirty_two_racers_on_a_new_home_share_one_broker(user):
     for racer in racers:
         finish(racer)
     assert len(user.json("accounts", "list")) == 32
-    commands = [Path(f"/proc/{pid}/cmdline").read_text() for pid in processes.all_pids()]
-    assert sum(str(user.state) in command for command in commands) == 1
+    winner = user.broker()["pid"]
+    wait_until(lambda: processes.holding(str(user.state), "cmdline") == [winner])
 
 
 def test_logins_with_different_runtime_directories_share_one_broker(user):

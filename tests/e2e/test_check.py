@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from harness.files import below
 from harness.user import SLOP, as_claude, wait_until
 
 
@@ -65,16 +66,16 @@ def test_check_passes_and_leaves_nothing(user, profile):
     found = results(user, "--profile", profile, *mounts)
     assert set(found.values()) == {"pass"} and len(found) > 30
     assert ("the loader runs no file" in found) == (profile in ("minimal", "immutable"))
-    assert not list(user.home.rglob(".slop-check*"))
+    assert not below(user.home, ".slop-check*")
 
 
 def test_check_that_is_killed_leaves_no_canary(user):
     script = f'#!/bin/sh\nsleep 1\nexec {shutil.which("bwrap")} "$@"\n'
     user.configure(f"bwrapPath: {user.write('kit/bwrap', script, 0o755)}")
     check = user.start("check")
-    wait_until(lambda: len(list(user.home.rglob(".slop-check*"))) == 4)
+    wait_until(lambda: len(below(user.home, ".slop-check*")) == 4)
     check.kill()
-    wait_until(lambda: not list(user.home.rglob(".slop-check*")))
+    wait_until(lambda: not below(user.home, ".slop-check*"))
 
 
 def test_check_uses_an_accounts_slop_env(user):

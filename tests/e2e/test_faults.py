@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import processes
+from harness.files import below
 from harness.network import ONE
 from harness.providers import login
 from harness.user import LOGIN, User, as_agent, as_claude, files_holding, finish, wait_until
@@ -260,7 +261,7 @@ def test_runtime_directory_that_vanishes_during_a_launch_is_reported(user, liste
 def test_broker_that_leaves_in_the_middle_of_a_wipe_records_no_logout(user):
     launch = user.hold(*ACME)
     broker = user.broker()
-    (live,) = user.runtime.rglob(".credentials.json")
+    (live,) = below(user.runtime, ".credentials.json")
     live.unlink()
     Path(broker["runtime"], "broker.sock").unlink()
     wait_until(lambda: not processes.is_alive(broker["pid"]))

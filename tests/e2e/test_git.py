@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import processes
+from harness.files import below
 from harness.user import wait_until
 
 COMMIT = "echo x >> f && git add . && git commit -qm inside"
@@ -40,7 +41,7 @@ def add_submodule(user):
 
 def host_runs_it(user, cwd=None):
     subprocess.run(["git", "status"], cwd=cwd or user.project, env=user.env, capture_output=True)
-    return bool(list(user.home.rglob("ESCAPED")))
+    return bool(below(user.home, "ESCAPED"))
 
 
 def test_harmless_changes_work_and_are_recorded(user, origin):

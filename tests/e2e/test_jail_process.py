@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import processes
+from harness.files import below
 from harness.user import SLOP, as_agent, as_claude, wait_until
 
 
@@ -168,16 +169,16 @@ def test_what_the_command_leaves_running_is_asked_to_end_and_then_ended(user):
 def test_killed_launcher_leaves_no_process_and_no_file(user):
     user.add_login("acme", "made-up-old")
     runtime = user.path("runtime")
-    files_before, pids_before = set(runtime.rglob("*")), set(processes.all_pids())
+    files_before, pids_before = below(runtime), set(processes.all_pids())
 
     save = "sleep 0.5; echo -n made-up-new > /run/slop/login/.credentials.json"
     first = f"trap '{save}' TERM; (trap '' TERM; sleep 100) & :"
     launch = user.hold(*as_claude("acme"), first=first, then="sleep 100")
-    assert set(runtime.rglob("*")) > files_before
+    assert below(runtime) > files_before
     launch.kill()
 
     wait_until(lambda: set(processes.all_pids()) <= pids_before)
-    wait_until(lambda: set(runtime.rglob("*")) == files_before)
+    wait_until(lambda: below(runtime) == files_before)
     assert user.git("status", "--porcelain", "--ignored") == ""
     assert user.login_of("acme") == "made-up-new"
 
@@ -185,7 +186,7 @@ def test_killed_launcher_leaves_no_process_and_no_file(user):
 def test_launcher_killed_at_any_moment_of_its_start_leaves_nothing(user):
     user.add_login("acme", "made-up")
     runtime = user.path("runtime")
-    files_before, pids_before = set(runtime.rglob("*")), set(processes.all_pids())
+    files_before, pids_before = below(runtime), set(processes.all_pids())
 
     moments = random.Random(2)
     for _ in range(150):
@@ -195,7 +196,7 @@ def test_launcher_killed_at_any_moment_of_its_start_leaves_nothing(user):
         launch.communicate()
 
     wait_until(lambda: set(processes.all_pids()) <= pids_before)
-    wait_until(lambda: set(runtime.rglob("*")) == files_before)
+    wait_until(lambda: below(runtime) == files_before)
     assert user.login_of("acme") == "made-up"
 
 
@@ -215,7 +216,8 @@ def test_every_helper_of_a_launch_is_confined(user, endpoint):
     helpers = [pid for pid in processes.all_pids() if processes.is_helper(pid)]
     names = {processes.name(pid) for pid in helpers}
     assert names >= {"init", "slop-broker", "slop-gate", "slop-guard", "slop-relay", "slop-seal"}
-    assert [processes.name(pid) for pid in helpers if not processes.is_confined(pid)] == []
+    loose = [pid for pid in helpers if not processes.is_confined(pid) and processes.is_alive(pid)]
+    assert list(map(processes.name, loose)) == []
     assert not processes.is_confined(os.getpid())
 
 

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from harness import processes
+from harness.files import below
 from harness.user import LOGIN, as_claude, files_holding, finish, wait_until
 
 ACME = as_claude("acme")
@@ -16,7 +17,7 @@ def replace_login(text):
 
 
 def live_files(user):
-    return list(user.path("runtime").rglob(".credentials.json"))
+    return sorted(below(user.path("runtime"), ".credentials.json"))
 
 
 @pytest.fixture(autouse=True)

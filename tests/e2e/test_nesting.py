@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness.files import below
 from harness.network import ONE, TWO
 from harness.providers import REPLY
 from harness.user import LOGIN, as_agent, as_claude, wait_until
@@ -165,7 +166,7 @@ def test_secret_that_appears_later_is_masked_inside(user, folder):
     shell = user.shell()
     shell.process.stdin.write("cd one; exec slop -q run bash\n")
     shell.process.stdin.flush()
-    wait_until(lambda: list(user.state.rglob("nested/slop-shell/projects/one*/*/exchange")))
+    wait_until(lambda: below(user.state, "nested/slop-shell/projects/one*/*/exchange"))
     assert shell("ls ..") == "one\n"
     user.write("src/one/new/.env", "made-up")
     user.write("draft", "made-up").rename(folder / "one/.env")

@@ -10,10 +10,12 @@ import socket
 import struct
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
 from harness import processes
+from harness.files import below
 from harness.providers import login
 from harness.terminal import Pty
 from harness.user import LOGIN, as_agent, as_claude, files_holding, finish, wait_until
@@ -124,7 +126,7 @@ def test_killed_broker_comes_back_and_seals_while_the_agent_carries_on(user):
 def test_vault_wins_over_an_older_live_file_after_a_crash(user):
     user.add_login("acme", NEW)
     launch = user.hold(*ACME)
-    (live,) = user.path("runtime").rglob(".credentials.json")
+    (live,) = below(user.path("runtime"), ".credentials.json")
     members = processes.family(launch.pid)
     launch.send_signal(signal.SIGSTOP)
     user.kill_broker()
@@ -216,7 +218,8 @@ def test_no_login_is_lost_when_broker_or_launcher_is_killed_at_200_moments(user)
             launch.kill()
         for pid in processes.all_pids() if "slop-broker" in victims else []:
             if processes.name(pid) == "slop-broker":
-                os.kill(pid, signal.SIGKILL)
+                with suppress(ProcessLookupError):  # a child that has its name, and has ended
+                    os.kill(pid, signal.SIGKILL)
         launch.communicate()
         wait_until(
             lambda others=others: (

@@ -1,18 +1,26 @@
-"""Looking at processes. The tests have a process namespace of their own, so all are theirs."""
+"""Looking at processes. The tests have a process namespace of their own, so all are theirs.
+
+A listed process can end before it is looked at. Only status() and pss_kilobytes() need it alive.
+"""
 
 from pathlib import Path
 
 
-def _status(pid):
+def read(pid, part):
+    """One of its files in /proc; empty if it has gone."""
     try:
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    except OSError:
-        return None
+        return Path(f"/proc/{pid}/{part}").read_bytes()
+    except (FileNotFoundError, ProcessLookupError):
+        return b""
+
+
+def _status(pid):
+    lines = read(pid, "status").decode(errors="replace").splitlines()
     return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
 
 
 def name(pid):
-    return (_status(pid) or {}).get("Name")
+    return _status(pid).get("Name", "")
 
 
 def status(pid, field):
@@ -20,8 +28,7 @@ def status(pid, field):
 
 
 def is_alive(pid):
-    found = _status(pid)
-    return found is not None and not found["State"].startswith("Z")
+    return not _status(pid).get("State", "X").startswith(("Z", "X"))
 
 
 def all_pids():
@@ -30,7 +37,7 @@ def all_pids():
 
 def family(pid):
     """The process and its descendants, parents first."""
-    parents = {p: int((_status(p) or {"PPid": 0})["PPid"]) for p in all_pids()}
+    parents = {p: int(_status(p).get("PPid", 0)) for p in all_pids()}
     members = [pid]
     for member in members:
         members += [child for child, parent in parents.items() if parent == member]
@@ -41,6 +48,11 @@ def named(pid, wanted):
     return [member for member in family(pid) if name(member) == wanted]
 
 
+def holding(text, part):
+    """Those with the text in that file of theirs in /proc."""
+    return [pid for pid in all_pids() if text.encode() in read(pid, part)]
+
+
 def pss_kilobytes(pid, field="Pss"):
     for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines():
         if line.startswith(f"{field}:"):
@@ -49,9 +61,9 @@ def pss_kilobytes(pid, field="Pss"):
 
 
 def is_helper(pid):
-    return (name(pid) or "").startswith(("slop-", "init"))
+    return name(pid).startswith(("slop-", "init"))
 
 
 def is_confined(pid, beyond="self"):
-    """Whether it has a system call filter beyond those of another process."""
-    return int(status(pid, "Seccomp_filters")) > int(status(beyond, "Seccomp_filters"))
+    """Whether it has a system call filter beyond those of another process; not if it has gone."""
+    return int(_status(pid).get("Seccomp_filters", 0)) > int(status(beyond, "Seccomp_filters"))

@@ -7,10 +7,11 @@ import signal
 import sqlite3
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from harness import processes
+from harness.files import below
 
 SLOP = shutil.which("slop")
 PATIENCE = 90
@@ -182,7 +183,7 @@ class User:
             process.wait()
         wait_until(lambda: not any(map(processes.is_alive, members)))
         self.run("broker", "stop", cwd="/")
-        for log in self.home.glob("**/broker.log"):
+        for log in below(self.home, "broker.log"):
             assert_no_sanitizer_report(log.read_text())
 
 
@@ -208,7 +209,8 @@ def finish(process):
 def files_holding(text, *roots):
     found = []
     for root in roots:
-        for path in Path(root).rglob("*"):
-            if path.is_file() and not path.is_symlink() and text.encode() in path.read_bytes():
-                found.append(path)
+        for path in sorted(below(root)):
+            with suppress(FileNotFoundError):
+                if path.is_file() and not path.is_symlink() and text.encode() in path.read_bytes():
+                    found.append(path)
     return found

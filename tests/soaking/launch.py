@@ -67,7 +67,7 @@ class Family:
     def named(self, victim):
         now = listed_pids()
         for pid in sorted(now - self.seen):
-            with suppress(TypeError):  # it has gone
+            with suppress(KeyError):  # it has gone
                 parent = int(processes.status(pid, "PPid"))
                 if parent in self.members and processes.name(parent) != BROKER:
                     self.members.append(pid)

@@ -11,6 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from harness import network, processes
+from harness.files import below
 from harness.user import wait_until
 from soaking import launch, roles
 
@@ -46,7 +47,7 @@ class Soak:
             network.stop(server)
 
     def list_files(self):
-        return {path for top in (self.user.home, self.runtime) for path in top.rglob("*")}
+        return below(self.user.home) | below(self.runtime)
 
     def expect(self, what, find_leaks):
         """Waits for a set of leaks to be empty."""
