@@ -64,7 +64,7 @@ def test_summary_ends_with_a_command_that_allows_the_denied(user, listen):
 
 
 def test_follow_shows_a_running_launch_also_across_a_rotation(user):
-    user.sh("getent hosts early.test; true")
+    user.sh("getent ahostsv4 early.test; true")
     follower = user.start("log", "--follow", "--json")
     assert json.loads(follower.stdout.readline())["host"] == "early.test"
     with (user.state / "slop/log.jsonl").open("a") as log:
@@ -72,10 +72,10 @@ def test_follow_shows_a_running_launch_also_across_a_rotation(user):
 
     shell = user.shell()
     for host in ("one.test", "two.test"):
-        shell(f"getent hosts {host}")
+        shell(f"getent ahostsv4 {host}")  # one query: a repeat could be a line of its own
         assert json.loads(follower.stdout.readline())["host"] == host
     assert (user.state / "slop/log.jsonl").stat().st_size < 1000
-    assert len(user.json("log")) == 3
+    assert [entry["count"] for entry in user.json("log")] == [1, 1, 1]
 
 
 def test_flood_pushes_nothing_out(user):
