@@ -17,7 +17,6 @@
 
 typedef struct {
     Config config; /* first, so that a reader of layers.h takes a Reading too */
-    ConfigKind kind;
     const Places *places;
     struct {
         const char *type;
@@ -190,21 +189,10 @@ read_accounts(Node node, void *target, GError **error)
 }
 
 static bool
-require_users_file(Node node, const Reading *reading, GError **error)
-{
-    if (reading->kind == CONFIG_OF_USER)
-        return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s is allowed in the user's file only. Move it to %s.", node.key,
-                reading->places->config_file);
-    return node_blame(node, error);
-}
-
-static bool
 read_bubblewrap(Node node, void *target, GError **error)
 {
     Reading *reading = target;
-    return require_users_file(node, reading, error) &&
+    return node_require_users_file(node, error) &&
            read_path(node, reading->places, &reading->config.bubblewrap, error);
 }
 
@@ -212,7 +200,7 @@ static bool
 read_providers(Node node, void *target, GError **error)
 {
     Reading *reading = target;
-    return require_users_file(node, reading, error) &&
+    return node_require_users_file(node, error) &&
            providers_read(node, reading->config.providers, error);
 }
 
@@ -280,7 +268,9 @@ config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *plac
     if (document == NULL)
         return text == NULL ? g_steal_pointer(&config) : NULL;
 
-    Reading reading = {*config, kind, places};
+    if (kind != CONFIG_OF_USER)
+        document_mark_foreign(document, places->config_file);
+    Reading reading = {*config, places};
     bool read = node_read_fields(document_root(document), fields, &reading, error);
     *config = reading.config;
     return read ? g_steal_pointer(&config) : NULL;

@@ -10,6 +10,7 @@
 struct Document {
     const char *name;
     yaml_document_t yaml;
+    const char *users_file; /* NULL if this is that file */
 };
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
@@ -119,7 +120,7 @@ document_parse(const char *name, GBytes *text, GError **error)
 
     g_auto(yaml_parser_t) parser = {0};
     parser_start(&parser, text);
-    g_autofree Document *document = g_new(Document, 1);
+    g_autofree Document *document = g_new0(Document, 1);
     document->name = name;
     if (!yaml_parser_load(&parser, &document->yaml)) {
         refuse_syntax(name, &parser, text, error);
@@ -351,4 +352,21 @@ bool
 node_read_entries(Node node, NodeReader *read, void *target, GError **error)
 {
     return read_pairs(node, read_entry, &(Field){.read = read}, target, error);
+}
+
+void
+document_mark_foreign(Document *document, const char *users_file)
+{
+    document->users_file = users_file;
+}
+
+bool
+node_require_users_file(Node node, GError **error)
+{
+    if (node.document->users_file == NULL)
+        return true;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "%s is allowed in the user's file only. Move it to %s.", node.key,
+                node.document->users_file);
+    return node_blame(node, error);
 }

@@ -25,6 +25,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
 
 Node document_root(Document *document);
 
+/* Notes that @document is not the user's own file, @users_file, which must outlive it. Only then
+ * does node_require_users_file refuse. */
+void document_mark_foreign(Document *document, const char *users_file);
+bool node_require_users_file(Node node, GError **error);
+
 /* Reads a node into @target, whatever that is. */
 typedef bool NodeReader(Node node, void *target, GError **error);
 

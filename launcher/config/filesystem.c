@@ -207,6 +207,13 @@ read_scanner(Node node, void *block, GError **error)
     return (((FilesystemBlock *)block)->scanner = g_strdup(node_text(node, error))) != NULL;
 }
 
+static bool
+read_accept_aliased_names(Node node, void *block, GError **error)
+{
+    return node_require_users_file(node, error) &&
+           node_read_switch(node, &((FilesystemBlock *)block)->accept_aliased_names, error);
+}
+
 const char *
 filesystem_mode_name(FilesMode mode)
 {
@@ -242,6 +249,7 @@ filesystem_block_read(Node node, void *target, GError **error)
         {"secretNames", read_name_rules},
         {"secretPatterns", read_content_rules},
         {"secretScanner", read_scanner},
+        {"acceptAliasedNames", read_accept_aliased_names},
         {0},
     };
     return node_read_fields(node, fields, target, error);

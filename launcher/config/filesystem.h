@@ -30,6 +30,7 @@ typedef struct {
     GPtrArray *name_rules;
     GPtrArray *content_rules;
     char *scanner; /* a shell command, or NULL */
+    Switch accept_aliased_names;
 } FilesystemBlock;
 
 void filesystem_block_init(FilesystemBlock *block);

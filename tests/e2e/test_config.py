@@ -199,6 +199,11 @@ def test_file_reads_the_same_however_it_was_saved(user, saved):
             ":1: unknown template variable {hom}",
         ),
         ("bwrapPath: /bin/true", ":1: bwrapPath is allowed in the user's file only"),
+        ("filesystem: {acceptAliasedNames: true}", ":1: acceptAliasedNames is allowed in the user"),
+        (
+            "profiles: {p: {filesystem: {acceptAliasedNames: true}}}",
+            ":1: acceptAliasedNames is allowed in the user's file only",
+        ),
         ("- a", ":1: the file must hold keys"),
         ("agent: claude\n---\nagent: claude", ":3: a second document"),
         (b"\n\n\xff", ":3: invalid leading UTF-8 octet"),
