@@ -6,6 +6,7 @@
 
 #include "jail/gate/brief.h"
 #include "jail/guard/orders.h"
+#include "jail/guard/store.h"
 
 G_STATIC_ASSERT(GUARD_CLAIMS_FD == HELPER_FIRST_EXTRA_FD &&
                 GUARD_FINDINGS_FD == GUARD_CLAIMS_FD + 1);
@@ -51,7 +52,7 @@ write_orders(const Policy *policy, bool has_jail)
     brief_add(orders, ORDER_PROJECT, policy->guard.project);
     brief_add(orders, ORDER_GIT_DIRECTORY, policy->guard.git_directory);
     brief_add(orders, ORDER_RECORDS, policy->guard.records);
-    brief_add(orders, ORDER_CACHE, policy->guard.cache);
+    brief_add(orders, ORDER_STORE, policy->guard.store);
     brief_add(orders, ORDER_NESTING, policy->may_nest ? "" : NULL);
     brief_add(orders, ORDER_POST, has_jail ? policy->post : NULL);
     for (unsigned i = 0; i < policy->grants->len; i++) {
@@ -85,6 +86,9 @@ bool
 guarding_start(Helper *guard, const Policy *policy, const JailPrograms *programs, int diagnostics,
                int *claims, GError **error)
 {
+    if (claims != NULL && !store_create(policy->guard.store, policy->guard.project, error))
+        return false;
+
     int ends[2] = {-1, -1};
     if (claims != NULL && masks_secrets(policy) && !g_unix_open_pipe(ends, FD_CLOEXEC, error))
         return false;

@@ -150,6 +150,7 @@ guard = declare_dependency(
     'guard/scan.c',
     'guard/secrets.c',
     'guard/seen.c',
+    'guard/store.c',
     'guard/view.c',
     'guard/walk.c',
     'guard/watch.c',

@@ -74,7 +74,7 @@ policy_free(Policy *policy)
     g_free(policy->guard.project);
     g_free(policy->guard.git_directory);
     g_free(policy->guard.records);
-    g_free(policy->guard.cache);
+    g_free(policy->guard.store);
 
     g_ptr_array_unref(policy->guard.notable);
     g_ptr_array_unref(policy->guard.name_rules);

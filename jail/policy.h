@@ -89,7 +89,7 @@ typedef struct {
         char *project;
         char *git_directory;
         char *records;
-        char *cache;
+        char *store;
 
         GPtrArray *notable;
         GPtrArray *name_rules;

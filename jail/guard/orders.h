@@ -16,7 +16,7 @@
 #define ORDER_NAME_RULE "name-rule"       /* a pattern */
 #define ORDER_CONTENT_RULE "content-rule" /* a regular expression */
 #define ORDER_RECORDS "records"           /* see records.h */
-#define ORDER_CACHE "cache"               /* a folder; see seen.h */
+#define ORDER_STORE "store"               /* see store.h; it exists if there is a post */
 
 #define ORDER_POST "post" /* without one, the guard only reports what it would mask */
 

@@ -11,6 +11,7 @@
 #include "jail/guard/repositories.h"
 #include "jail/guard/rules.h"
 #include "jail/guard/secrets.h"
+#include "jail/guard/store.h"
 #include "jail/guard/walk.h"
 #include "jail/guard/watch.h"
 
@@ -96,6 +97,7 @@ scan_start(const GString *orders, const View *all)
 {
     g_autoptr(GError) error = NULL;
     views = all;
+    store_hold(brief_get(orders, ORDER_STORE));
     if (brief_get(orders, ORDER_GIT_DIRECTORY) != NULL)
         worktrees = g_build_filename(brief_get(orders, ORDER_GIT_DIRECTORY), GUARD_WORKTREES, NULL);
     records = records_load(brief_get(orders, ORDER_RECORDS), &error);
@@ -112,7 +114,7 @@ scan_start(const GString *orders, const View *all)
             continue;
         g_autofree char *tree = g_strdup_printf("%c%s", (char)view->sight, view->source);
         g_hash_table_insert(caches, (void *)view,
-                            seen_load(brief_get(orders, ORDER_CACHE), tree, rules));
+                            seen_load(brief_get(orders, ORDER_STORE), tree, rules));
     }
     scan_again();
     secrets_consider_findings(GUARD_FINDINGS_FD);

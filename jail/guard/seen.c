@@ -46,7 +46,7 @@ seen_load(const char *folder, const char *tree, const char *rules)
     g_autofree char *both = g_strconcat(rules, "\n", tree, NULL);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
     Seen *seen = g_new0(Seen, 1);
-    seen->file = g_build_filename(folder, hash, NULL);
+    seen->file = g_strconcat(folder, "/scan-", hash, NULL);
     seen->began = g_get_real_time() * 1000;
     seen->now = g_array_new(FALSE, FALSE, sizeof(guint64));
 
@@ -86,8 +86,8 @@ seen_save(Seen *seen)
     g_string_append_len(text, keys->data, (gssize)(keys->len * sizeof(guint64)));
 
     /* It is only a cache, and not worth waiting for. */
-    g_autofree char *folder = g_path_get_dirname(seen->file);
-    g_autofd int lock = host_open_own(folder, O_RDONLY | O_DIRECTORY);
+    g_autofree char *name = g_strconcat(seen->file, ".lock", NULL);
+    g_autofd int lock = host_open_own(name, O_RDWR | O_CREAT);
     if (flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
         host_replace(seen->file, text, false);
 }

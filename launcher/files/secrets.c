@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "jail/guard/store.h"
 #include "launcher/errand.h"
 #include "launcher/error.h"
 #include "launcher/progress.h"
@@ -58,7 +59,7 @@ secrets_compose(Policy *policy, const Launch *launch)
 {
     policy->guard.project = g_strdup(launch->project->root);
     policy->guard.records = g_strdup(launch->places->masks);
-    policy->guard.cache = g_strdup(launch->places->scans);
+    policy->guard.store = store_find(launch->places->state, launch->project->root);
     for (size_t i = 0; i < G_N_ELEMENTS(notable); i++)
         g_ptr_array_add(policy->guard.notable, g_strdup(notable[i]));
 
