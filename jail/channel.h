@@ -28,7 +28,8 @@ typedef enum {
     PACKET_END,       /* end the Jail, gently */
     PACKET_STARTED,   /* fds: the socket where it asks, if it may */
     PACKET_STOPPED,
-    PACKET_EXITED, /* value: the exit status */
+    PACKET_UNGUARDED, /* the guard is dead or stalled, and so the Jail ends */
+    PACKET_EXITED,    /* value: the exit status */
 
     /* The launcher and the Gate; the first two, also the relay. */
     PACKET_ENTER,    /* fds: the Jail's network namespace, and a pidfd of its init */
@@ -53,6 +54,9 @@ typedef enum {
     /* The launcher and the guard use PACKET_ENTER, with the mount namespace, and PACKET_EXITED. Its
      * PACKET_READY and PACKET_FINISHED carry a report. This one is git's, in a Jail. */
     PACKET_PROPOSAL, /* see guard/proposals.h */
+
+    /* Init to the guard: PACKET_READY, with the listener of init/watchdog.h. The guard to init: */
+    PACKET_PULSE,
 
     /* A worker of slop-containers and its keeper, besides PACKET_DIAL and PACKET_DENIED. */
     PACKET_BERTH,    /* fds: see containers/berths.h; the answer: a number, or 0 and a reason */

@@ -1,15 +1,14 @@
 #include "jail/guarding.h"
 
-#include <fcntl.h>
-#include <glib-unix.h>
 #include <string.h>
 
+#include "jail/channel.h"
+#include "jail/error.h"
 #include "jail/gate/brief.h"
 #include "jail/guard/orders.h"
 #include "jail/guard/store.h"
 
-G_STATIC_ASSERT(GUARD_CLAIMS_FD == HELPER_FIRST_EXTRA_FD &&
-                GUARD_FINDINGS_FD == GUARD_CLAIMS_FD + 1);
+G_STATIC_ASSERT(GUARD_INIT_FD == HELPER_FIRST_EXTRA_FD && GUARD_FINDINGS_FD == GUARD_INIT_FD + 1);
 
 static bool
 is_view(const Grant *grant)
@@ -71,35 +70,24 @@ write_orders(const Policy *policy, bool has_jail)
     return orders;
 }
 
-static bool
-masks_secrets(const Policy *policy)
-{
-    for (unsigned i = 0; i < policy->grants->len; i++) {
-        const Grant *grant = policy->grants->pdata[i];
-        if (grant->sight == SIGHT_ALL && grant->kind == GRANT_WRITE)
-            return true;
-    }
-    return false;
-}
-
 bool
 guarding_start(Helper *guard, const Policy *policy, const JailPrograms *programs, int diagnostics,
-               int *claims, GError **error)
+               int *init, GError **error)
 {
-    if (claims != NULL && !store_create(policy->guard.store, policy->guard.project, error))
+    if (init != NULL && !store_create(policy->guard.store, policy->guard.project, error))
         return false;
 
     int ends[2] = {-1, -1};
-    if (claims != NULL && masks_secrets(policy) && !g_unix_open_pipe(ends, FD_CLOEXEC, error))
+    if (init != NULL && !channel_pair(ends)) {
+        g_set_error(error, JAIL_ERROR, 0, "cannot start the guard: %m.");
         return false;
+    }
     g_autofd int guards_end = ends[0];
-    for (int i = 0; i < 2 && ends[i] >= 0; i++)
-        fcntl(ends[i], F_SETFL, O_NONBLOCK);
-    if (claims != NULL)
-        *claims = ends[1];
+    if (init != NULL)
+        *init = ends[1];
 
     g_autofree char *program = g_build_filename(programs->libexec, "slop-guard", NULL);
-    g_autoptr(GString) orders = write_orders(policy, claims != NULL);
+    g_autoptr(GString) orders = write_orders(policy, init != NULL);
     g_autofd int input = helper_memory_file(orders->str, orders->len, error);
     HelperStart start = {
         .argv = (const char *[]){program, NULL},

@@ -4,10 +4,10 @@
 #include "jail/helper.h"
 #include "jail/jail.h"
 
-/* Starts it on its scan. Sets @claims, which the caller owns, to where init tells it of the Jail's
- * files; or to -1. If @claims is NULL it only reports, and no Jail is needed. */
+/* Starts it on its scan. Sets @init, which the caller owns, to init's channel to it. If @init is
+ * NULL it only reports, and no Jail is needed. */
 bool guarding_start(Helper *guard, const Policy *policy, const JailPrograms *programs,
-                    int diagnostics, int *claims, GError **error);
+                    int diagnostics, int *init, GError **error);
 
 /* Adds the report in the file @fd to @survey. */
 void guarding_read_report(int fd, Survey *survey);

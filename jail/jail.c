@@ -158,7 +158,7 @@ start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const Jai
     return (policy->is_nested || post_create(jail->post, error)) && frame_await(frame, error) &&
            builder_start(&jail->builder, policy, plan, frame->mounts, diagnostics, error) &&
            (policy->guard.project == NULL ||
-            guarding_start(&jail->guard, policy, programs, diagnostics, &go->fds[START_CLAIMS],
+            guarding_start(&jail->guard, policy, programs, diagnostics, &go->fds[START_GUARD],
                            error)) &&
            (policy->is_nested ||
             sandbox_start(&jail->gate, jail->relays, policy, programs, diagnostics, error)) &&
@@ -293,6 +293,10 @@ hear_init(Jail *jail)
         return;
     if (packet.kind == PACKET_STOPPED)
         signals_follow_stop(&jail->signals);
+    if (packet.kind == PACKET_UNGUARDED && jail->guard.pid != 0) {
+        jail->outcome->guard_stalled = jail->guard.channel >= 0;
+        kill(jail->guard.pid, SIGKILL);
+    }
     if (packet.kind == PACKET_EXITED)
         jail->outcome->status = packet.value & 0xff;
 }

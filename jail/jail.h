@@ -31,8 +31,9 @@ typedef struct {
     int status;      /* the command's, or 128 + N for a signal */
     GArray *denials; /* of Denial */
     int denials_untold;
-    Survey *survey;  /* of what has happened meanwhile */
-    bool guard_died; /* and so the command was ended */
+    Survey *survey;     /* of what has happened meanwhile */
+    bool guard_died;    /* and so the command was ended */
+    bool guard_stalled; /* and so it was killed */
     bool relay_died;
     bool bytes_unsent; /* the Gate gave up on the command's last writes */
     bool interrupted;  /* by the user's Ctrl-C */

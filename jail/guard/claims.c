@@ -1,13 +1,12 @@
 #include "jail/guard/claims.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "jail/guard/host.h"
-#include "jail/init/creations.h"
 
 /* A file that was born this long after a claim is not the one that was claimed. */
 #define CLAIM_NANOSECONDS 2000000000
@@ -20,6 +19,7 @@ typedef struct {
     guint64 inode;
 } Claim;
 
+static GRecMutex lock;
 static GHashTable *claims[2]; /* the newer and the older */
 
 static char *
@@ -58,26 +58,23 @@ put(const char *key, Claim claim)
     g_hash_table_insert(claims[0], g_strdup(key), g_memdup2(&claim, sizeof claim));
 }
 
-bool
-claims_hear(int fd)
+void
+claims_note_open(int folder, const char *name, int flags, pid_t thread)
 {
-    Creation batch[64];
-    ssize_t length;
-    while ((length = read(fd, batch, sizeof batch)) > 0) {
-        for (Creation *creation = batch; creation < batch + (size_t)length / sizeof *batch;
-             creation++) {
-            creation->name[sizeof creation->name - 1] = '\0';
-            g_autofree char *key = key_new(creation->device, creation->folder, creation->name);
-            const Claim *before = find(key);
-            put(key, (Claim){creation->time, before != NULL ? before->open + 1 : 1});
-        }
-    }
-    return length < 0 && errno == EAGAIN;
+    struct stat status;
+    if (!(flags & O_CREAT) || fstat(folder, &status) < 0)
+        return;
+
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
+    g_autofree char *key = key_new(status.st_dev, status.st_ino, name);
+    const Claim *before = find(key);
+    put(key, (Claim){g_get_real_time() * 1000, before != NULL ? before->open + 1 : 1});
 }
 
 void
 claims_note_close(const char *path)
 {
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
     struct statx status;
     g_autofree char *key = key_of(path);
     Claim *claim = find(key);
@@ -90,6 +87,7 @@ claims_note_close(const char *path)
 void
 claims_note_move(const char *path, const char *former_path)
 {
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
     g_autofree char *former_key = former_path != NULL ? key_of(former_path) : NULL;
     g_autofree char *key = key_of(path);
     const Claim *moved = former_key != NULL ? find(former_key) : NULL;
@@ -103,6 +101,7 @@ claims_note_move(const char *path, const char *former_path)
 bool
 claims_cover(const char *path, const struct statx *status)
 {
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
     g_autofree char *key = key_of(path);
     const Claim *claim = find(key);
     if (claim == NULL)

@@ -1,6 +1,6 @@
 /* Telling the Jail's writes from the host's. The kernel says that a file has changed, but not who
- * did it. So init tells of each file that the Jail is about to create or truncate, as
- * init/creations.h describes. A false claim gains nothing: a file that is masked stays so. */
+ * did it. So calls.h tells of each file that the Jail is about to open for writing.
+ * A false claim gains nothing: a file that is masked stays so. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,8 +8,8 @@
 
 #define CLAIMS_MAX 65536 /* then the older half is forgotten */
 
-/* Takes what init has sent on @fd. Returns false once it never will again. */
-bool claims_hear(int fd);
+/* The Jail's @thread is about to open @name, with these @flags. Any thread may call this. */
+void claims_note_open(int folder, const char *name, int flags, pid_t thread);
 
 /* The file at @path, which was open for writing, has been closed. */
 void claims_note_close(const char *path);

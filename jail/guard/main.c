@@ -15,11 +15,13 @@
 
 #include "jail/gate/brief.h"
 #include "jail/gate/loop.h"
+#include "jail/guard/calls.h"
 #include "jail/guard/claims.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/notable.h"
 #include "jail/guard/proposals.h"
+#include "jail/guard/pulse.h"
 #include "jail/guard/report.h"
 #include "jail/guard/repositories.h"
 #include "jail/guard/scan.h"
@@ -29,17 +31,10 @@
 
 #define SETTLE_MILLISECONDS 20
 
-static Watch jail, launcher, changes, claims;
+static Watch jail, launcher, changes;
 static Watch containers; /* they write where the Jail does, and end after it */
 static bool must_police;
 static gint64 settle_at; /* or 0 */
-
-static void
-on_claims(Watch *watch, uint32_t events)
-{
-    if (watch->fd >= 0 && !claims_hear(watch->fd))
-        loop_close(watch);
-}
 
 static void
 hear(const Change *change)
@@ -63,7 +58,6 @@ hear(const Change *change)
     if (((change->reasons & WATCH_TREE) || g_str_equal(change->name, GUARD_WORKTREES)) &&
         !(change->events & IN_MODIFY)) {
         g_autofree char *path = g_build_filename(change->folder, change->name, NULL);
-        on_claims(&claims, 0);
         if (change->events & IN_CLOSE_WRITE)
             claims_note_close(path);
         if (change->events & IN_MOVED_TO)
@@ -87,7 +81,9 @@ hear_some(void)
 static void
 on_changes(Watch *watch, uint32_t events)
 {
+    pulse_begin_job(WORKER_MAIN);
     hear_some();
+    pulse_end_job(WORKER_MAIN);
 }
 
 static void
@@ -104,12 +100,6 @@ on_launcher(Watch *watch, uint32_t events)
         loop_close(&jail);
     else if (errno != EAGAIN)
         loop_close(watch);
-}
-
-static void
-hear_claims(void)
-{
-    on_claims(&claims, 0);
 }
 
 static void
@@ -134,15 +124,14 @@ enter_jail(void)
     jail = (Watch){enter.fds[1], on_ended};
     containers = (Watch){enter.fds[3], on_ended};
     launcher = (Watch){CHANNEL_FD, on_launcher};
-    claims = (Watch){GUARD_CLAIMS_FD, on_claims};
     if (!proposals_init(enter.fds[2]) || !loop_watch(&jail, EPOLLIN) ||
         !loop_watch(&launcher, EPOLLIN) || (changes.fd >= 0 && !loop_watch(&changes, EPOLLIN)) ||
         (containers.fd >= 0 && !loop_watch(&containers, EPOLLIN)))
         report_failure("watch", "the Jail");
-    if (!loop_watch(&claims, EPOLLIN))
-        claims.fd = -1;
+    pulse_start(GUARD_INIT_FD);
+    calls_start(GUARD_INIT_FD);
 
-    scan_finish(hear_claims);
+    scan_finish(NULL);
     kept_restore();
     secrets_enforce();
     repositories_police();
@@ -201,7 +190,7 @@ main(void)
     if (post != NULL)
         enter_jail();
     else
-        scan_finish(hear_claims);
+        scan_finish(NULL);
     secrets_report_start();
     report_send(PACKET_READY);
     if (post == NULL)

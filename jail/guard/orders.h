@@ -21,7 +21,7 @@
 #define ORDER_POST "post" /* without one, the guard only reports what it would mask */
 
 /* Its descriptors after the channel. Either may be /dev/null. */
-#define GUARD_CLAIMS_FD 4   /* see claims.h */
+#define GUARD_INIT_FD 4     /* a channel to the Jail's init */
 #define GUARD_FINDINGS_FD 5 /* an external scanner's report */
 
 /* Inside, what is mounted in a file's place. */

@@ -60,8 +60,18 @@ report_send(PacketKind kind)
 }
 
 _Noreturn void
+report_fatal(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    dprintf(STDERR_FILENO, "%s\n", text);
+    _exit(1);
+}
+
+_Noreturn void
 report_failure(const char *what, const char *path)
 {
-    dprintf(STDERR_FILENO, "the guard cannot %s %s: %m\n", what, path);
-    _exit(1);
+    report_fatal("the guard cannot %s %s: %m", what, path);
 }

@@ -15,4 +15,5 @@ void report_file(const char *key, const char *reason, const char *path);
 void report_send(PacketKind kind);
 
 /* For what the guard cannot go on without. The launcher ends the Jail. */
+_Noreturn void report_fatal(const char *format, ...) G_GNUC_PRINTF(1, 2);
 _Noreturn void report_failure(const char *what, const char *path);

@@ -13,17 +13,16 @@
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "jail/channel.h"
 #include "jail/guard/proposals.h"
 #include "jail/init/browse.h"
 #include "jail/init/command.h"
-#include "jail/init/creations.h"
 #include "jail/init/links.h"
 #include "jail/init/pump.h"
 #include "jail/init/start.h"
+#include "jail/init/watchdog.h"
 #include "jail/seccomp/seccomp.h"
 
 #define RELAY_MILLISECONDS 10000
@@ -32,8 +31,7 @@ typedef struct {
     int launcher; /* -1 once it is gone */
     int signals;
     int terminal; /* or -1 */
-    int trap;     /* or -1; see creations.h */
-    int claims;
+    Watchdog watchdog;
     Pump pumps[3];
     pid_t command;
     int status; /* -1 while the command runs */
@@ -84,21 +82,22 @@ start(Init *init, Packet *packet)
     Packet started = packet_make(PACKET_STARTED, 0);
     started.fds[0] = packet->value != 0 ? browse_listen() : -1;
     int ends[2] = {-1, -1};
-    init->claims = packet->fds[START_CLAIMS];
-    if (init->claims >= 0 && !channel_pair(ends))
+    int guard = packet->fds[START_GUARD];
+    if (guard >= 0 && !channel_pair(ends))
         die("start the command");
     init->command = fork();
     if (init->command < 0)
         die("start the command");
-    if (init->command == 0 && init->claims >= 0)
-        creations_trap(ends[1]);
+    if (init->command == 0 && guard >= 0)
+        watchdog_trap(ends[1]);
     if (init->command == 0)
         command_exec(packet->fds[START_SCRIPT], streams, init->terminal);
 
     setpgid(init->command, init->command); /* whichever of the two runs first */
-    if (init->claims >= 0) {
+    if (guard >= 0) {
         close(ends[1]);
-        init->trap = creations_accept(ends[0]);
+        if (!watchdog_start(&init->watchdog, guard, ends[0]))
+            die("watch the guard");
         close(ends[0]);
     }
     for (int i = START_STDIN; i <= START_SCRIPT; i++)
@@ -208,40 +207,26 @@ hear_signal(Init *init)
     return reap(init);
 }
 
-static long
-milliseconds_since(const struct timespec *then)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (now.tv_sec - then->tv_sec) * 1000 + (now.tv_nsec - then->tv_nsec) / 1000000;
-}
-
 static void
 supervise(Init *init)
 {
-    struct timespec tended = {0};
-    for (bool has_links = false, only_served = false;;) {
+    for (;;) {
         struct pollfd watched[] = {
             pump_interest(&init->pumps[0]),          pump_interest(&init->pumps[1]),
             pump_interest(&init->pumps[2]),          {.fd = init->launcher, .events = POLLIN},
-            {.fd = init->signals, .events = POLLIN}, {.fd = init->trap, .events = POLLIN},
+            {.fd = init->signals, .events = POLLIN}, watchdog_interest(&init->watchdog),
         };
-        if (!only_served || milliseconds_since(&tended) >= LINKS_CHECK_MILLISECONDS) {
-            has_links = links_tend();
-            clock_gettime(CLOCK_MONOTONIC, &tended);
-        }
-        int patience = has_links ? LINKS_CHECK_MILLISECONDS : -1;
+        int patience = links_tend() ? LINKS_CHECK_MILLISECONDS : -1;
         if (poll(watched, sizeof watched / sizeof watched[0], patience) < 0 && errno != EINTR)
             die("wait for the command");
 
         for (int i = 0; i < 3; i++)
             if (watched[i].revents != 0)
                 pump_step(&init->pumps[i]);
-        only_served = watched[5].revents & POLLIN;
-        if (only_served)
-            creations_serve(init->trap, init->claims);
-        else if (watched[5].revents != 0)
-            init->trap = -1; /* no process is left under the filter */
+        if (watched[5].revents != 0 && !watchdog_step(&init->watchdog, watched[5].revents)) {
+            channel_tell(init->launcher, PACKET_UNGUARDED, 0);
+            begin_ending(init);
+        }
         if (watched[3].revents != 0)
             hear_launcher(init);
         if (watched[4].revents != 0 && !hear_signal(init))
@@ -280,7 +265,7 @@ main(int argc, char **argv)
 
     sigset_t all;
     sigfillset(&all);
-    Init init = {.launcher = CHANNEL_FD, .terminal = -1, .trap = -1, .status = -1};
+    Init init = {.launcher = CHANNEL_FD, .terminal = -1, .watchdog = WATCHDOG_NONE, .status = -1};
     init.signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     if (init.signals < 0 || sigprocmask(SIG_SETMASK, &all, NULL) < 0 || setsid() < 0)
         die("start a session");

@@ -9,7 +9,7 @@ enum {
     START_SCRIPT,   /* a memory file, as below */
     START_TERMINAL, /* the channel to the terminal relay, if there is a terminal */
     START_HOLD,     /* kept open, out of the command's reach, until the Jail ends; optional */
-    START_CLAIMS,   /* the pipe of creations.h; optional */
+    START_GUARD,    /* a channel to the guard, if there is one; see watchdog.h */
 };
 
 /* The script is a run of strings, each with one of these before it and a NUL after it. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/nsfs.h>
+#include <linux/seccomp.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -56,11 +57,17 @@ static const Rule no_nesting[] = {
 /* Where programs are limited. Neither Landlock nor a mount's options apply to such a file. */
 static const Rule no_memory_files[] = {{"memfd_create memfd_secret", ENOSYS}, {0}};
 
-/* See init/creations.h. */
-static const Rule creations[] = {
+/* Every way to make, remove or write a file by its name; see guard/calls.h. */
+static const Rule writes[] = {
+    {"open", RULE_NOTIFY, HAS(1, O_WRONLY)},
+    {"open", RULE_NOTIFY, HAS(1, O_RDWR)},
     {"open", RULE_NOTIFY, HAS(1, O_CREAT)},
+    {"openat", RULE_NOTIFY, HAS(2, O_WRONLY)},
+    {"openat", RULE_NOTIFY, HAS(2, O_RDWR)},
     {"openat", RULE_NOTIFY, HAS(2, O_CREAT)},
-    {"creat", RULE_NOTIFY},
+    {"openat2 creat truncate mknod mknodat mkdir mkdirat link linkat symlink symlinkat", RULE_NOTIFY},
+    {"rename renameat renameat2 unlink unlinkat rmdir chmod fchmodat", RULE_NOTIFY},
+    {"utimensat", RULE_NOTIFY, {1, SCMP_CMP_NE, 0, 0}},
     {0},
 };
 
@@ -145,8 +152,11 @@ static const Rule guard[] = {
     {"lseek pread64 pwrite64 ftruncate fsync flock renameat renameat2 unlinkat memfd_create fchdir getcwd"},
     {"epoll_ctl epoll_wait epoll_pwait poll ppoll inotify_add_watch accept4 recvmsg sendmsg sendto"},
     {"setns open_tree move_mount mount_setattr umount2 fsopen fsconfig fsmount"},
-    {"getuid getrandom clock_nanosleep nanosleep prctl"},
+    {"getuid getrandom clock_nanosleep nanosleep prctl process_vm_readv fstatfs"},
     {"ioctl", 0, IS(1, NS_GET_USERNS)},
+    {"ioctl", 0, IS(1, (uint32_t)SECCOMP_IOCTL_NOTIF_RECV)},
+    {"ioctl", 0, IS(1, (uint32_t)SECCOMP_IOCTL_NOTIF_SEND)},
+    {"ioctl", 0, IS(1, SECCOMP_IOCTL_NOTIF_ADDFD)},
     {0},
 };
 
@@ -240,7 +250,7 @@ const RuleSet rule_sets[] = {
     {"jail", 0, {jail, no_nesting}},
     {"nesting_jail", 0, {jail}},
     {"no_memory_files", 0, {no_memory_files}},
-    {"creations", 0, {creations}},
+    {"writes", 0, {writes}},
     {"parser", EPERM, {compute}},
     {"gate", EPERM, {compute, gate}},
     {"porter", EPERM, {compute, porter}},

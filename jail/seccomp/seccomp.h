@@ -11,7 +11,7 @@ extern const struct sock_fprog seccomp_parser;
 extern const struct sock_fprog seccomp_gate;
 extern const struct sock_fprog seccomp_guard;
 extern const struct sock_fprog seccomp_builder;
-extern const struct sock_fprog seccomp_creations;
+extern const struct sock_fprog seccomp_writes;
 extern const struct sock_fprog seccomp_porter;
 extern const struct sock_fprog seccomp_relay;
 extern const struct sock_fprog seccomp_seal;

@@ -1,0 +1,240 @@
+#include "jail/guard/calls.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "jail/channel.h"
+#include "jail/guard/claims.h"
+#include "jail/guard/pulse.h"
+#include "jail/guard/report.h"
+
+/* A letter for each argument: d and p, a folder's descriptor and a path from it; D and P, the same
+ * of a rename's source; f, flags; m, a mode; h, openat2's flags and mode; l, a link's text; t,
+ * times.
+ */
+static const struct Form {
+    int number;
+    CallKind kind;
+    const char *arguments;
+    int flags;
+} forms[] = {
+    {SYS_openat, CALL_OPEN, "dpfm"},
+    {SYS_openat2, CALL_OPEN, "dph"},
+    {SYS_mkdirat, CALL_MKDIR, "dpm"},
+    {SYS_unlinkat, CALL_UNLINK, "dpf"},
+    {SYS_renameat, CALL_RENAME, "DPdp"},
+    {SYS_renameat2, CALL_RENAME, "DPdpf"},
+    {SYS_symlinkat, CALL_SYMLINK, "ldp"},
+    {SYS_fchmodat, CALL_CHMOD, "dpm"},
+    {SYS_utimensat, CALL_TOUCH, "dpt"},
+#ifdef SYS_open
+    {SYS_open, CALL_OPEN, "pfm"},
+    {SYS_creat, CALL_OPEN, "pm", O_WRONLY | O_CREAT | O_TRUNC},
+    {SYS_mkdir, CALL_MKDIR, "pm"},
+    {SYS_unlink, CALL_UNLINK, "p"},
+    {SYS_rmdir, CALL_RMDIR, "p"},
+    {SYS_rename, CALL_RENAME, "Pp"},
+    {SYS_symlink, CALL_SYMLINK, "lp"},
+    {SYS_chmod, CALL_CHMOD, "pm"},
+#endif
+};
+
+/* A call, with what it points to. */
+typedef struct {
+    struct seccomp_notif notice;
+    Call call;
+    char target[PATH_MAX];
+    char other[PATH_MAX]; /* a source, or a link's text */
+    struct timespec times[2];
+} Request;
+
+static int listener = -1;
+static int processes = -1; /* the host's /proc */
+static int any_call;
+
+static ssize_t
+read_memory(const Request *request, uint64_t address, void *to, size_t size)
+{
+    struct iovec theirs = {(void *)(uintptr_t)address, size};
+    return process_vm_readv((pid_t)request->notice.pid, &(struct iovec){to, size}, 1, &theirs, 1,
+                            0);
+}
+
+/* Most are short, and end in their first page. */
+static bool
+read_string(const Request *request, uint64_t address, char *to)
+{
+    for (size_t size = NAME_MAX + 1; size <= PATH_MAX; size *= 16) {
+        ssize_t length = read_memory(request, address, to, size);
+        if (length > 0 && memchr(to, '\0', (size_t)length) != NULL)
+            return true;
+    }
+    return false;
+}
+
+/* Opens the folder that the caller means. @path is cut in two. */
+static bool
+read_target(const Request *request, int start, uint64_t address, char *path, CallTarget *target)
+{
+    if (!read_string(request, address, path))
+        return false;
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+
+    char *slash = strrchr(path, '/');
+    unsigned pid = request->notice.pid;
+    int length = slash != NULL ? (int)(slash - path) : 0;
+    g_autofree char *way = path[0] == '/' ? g_strdup_printf("%u/root%.*s", pid, length, path)
+                           : start == AT_FDCWD
+                               ? g_strdup_printf("%u/cwd/%.*s", pid, length, path)
+                               : g_strdup_printf("%u/fd/%d/%.*s", pid, start, length, path);
+    target->name = slash != NULL ? slash + 1 : path;
+    target->folder = openat(processes, way, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return target->folder >= 0 && *target->name != '\0' && !g_str_equal(target->name, "..");
+}
+
+static bool
+read_argument(Request *request, char letter, uint64_t value, int *start)
+{
+    Call *call = &request->call;
+    struct open_how how = {0};
+    switch (letter) {
+    case 'd':
+    case 'D':
+        *start = (int)value;
+        return true;
+    case 'p':
+        return read_target(request, *start, value, request->target, &call->target);
+    case 'P':
+        return read_target(request, *start, value, request->other, &call->source);
+    case 'f':
+        call->flags = (int)value;
+        return true;
+    case 'm':
+        call->mode = (unsigned)value;
+        return true;
+    case 'h':
+        read_memory(request, value, &how, sizeof how);
+        call->flags = (int)how.flags;
+        call->mode = (unsigned)how.mode;
+        return how.flags & (O_ACCMODE | O_CREAT);
+    case 'l':
+        call->text = request->other;
+        return read_string(request, value, request->other);
+    default:
+        call->times = value != 0 ? request->times : NULL;
+        return value == 0 || read_memory(request, value, request->times, sizeof request->times) > 0;
+    }
+}
+
+static bool
+read_call(Request *request)
+{
+    const struct Form *form = forms;
+    while (form->number != request->notice.data.nr)
+        if (++form == forms + G_N_ELEMENTS(forms))
+            return false;
+
+    Call *call = &request->call;
+    call->flags = form->flags;
+    int start = AT_FDCWD;
+    for (int i = 0; form->arguments[i] != '\0'; i++)
+        if (!read_argument(request, form->arguments[i], request->notice.data.args[i], &start))
+            return false;
+    call->kind =
+        form->kind == CALL_UNLINK && (call->flags & AT_REMOVEDIR) ? CALL_RMDIR : form->kind;
+    return true;
+}
+
+static CallResult
+decide(const Request *request)
+{
+    const Call *call = &request->call;
+    if (call->kind == CALL_OPEN &&
+        (faccessat(call->target.folder, call->target.name, W_OK, 0) == 0 || errno == ENOENT))
+        claims_note_open(call->target.folder, call->target.name, call->flags,
+                         (pid_t)request->notice.pid);
+    return (CallResult){.fd = -1};
+}
+
+static void
+answer(const Request *request, const CallResult *result)
+{
+    struct seccomp_notif_resp response = {
+        .id = request->notice.id,
+        .error = -result->error,
+        .flags = result->is_made ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE,
+    };
+    if (result->fd >= 0) {
+        struct seccomp_notif_addfd gift = {
+            .id = response.id,
+            .srcfd = (unsigned)result->fd,
+            .newfd_flags = (unsigned)request->call.flags & O_CLOEXEC,
+        };
+        response.val = ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+        response.error = response.val < 0 ? -errno : 0;
+    }
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+static void
+serve(Request *request)
+{
+    request->call = (Call){.target.folder = -1, .source.folder = -1};
+    CallResult result = read_call(request) ? decide(request) : (CallResult){.fd = -1};
+    answer(request, &result);
+    g_free(result.message);
+    g_clear_fd(&result.fd, NULL);
+    g_clear_fd(&request->call.target.folder, NULL);
+    g_clear_fd(&request->call.source.folder, NULL);
+}
+
+static void *
+serve_all(void *init)
+{
+    static Request request;
+    Packet packet;
+    if (!channel_receive(GPOINTER_TO_INT(init), &packet, -1))
+        return NULL;
+    listener = packet.fds[0];
+    g_atomic_int_set(&any_call, listener < 0);
+
+    /* It hangs up when no process is left under the filter. */
+    for (struct pollfd ready = {listener, POLLIN}; listener >= 0 && !(ready.revents & POLLHUP);) {
+        request.notice = (struct seccomp_notif){0};
+        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request.notice) < 0) {
+            poll(&ready, 1, -1);
+            continue;
+        }
+        g_atomic_int_set(&any_call, true);
+        pulse_begin_job(WORKER_CALLS);
+        serve(&request);
+        pulse_end_job(WORKER_CALLS);
+    }
+    return NULL;
+}
+
+void
+calls_start(int init)
+{
+    processes = open("../..", O_PATH | O_CLOEXEC);
+    if (processes < 0)
+        report_failure("open", "/proc");
+    g_thread_unref(g_thread_new(NULL, serve_all, GINT_TO_POINTER(init)));
+}
+
+bool
+calls_were_made(void)
+{
+    return g_atomic_int_get(&any_call);
+}

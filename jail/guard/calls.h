@@ -1,0 +1,51 @@
+/* The Jail's calls that would change a file. A seccomp filter makes each wait for a thread of the
+ * guard. One in a git directory, which is read-only there, is made by git-writes.h in the caller's
+ * place. Any other goes on to the kernel.
+ *
+ * A caller can change its arguments once they have been read. That gains it nothing: what goes on
+ * meets the Jail's mounts, and what is made here is made from the copy that was checked. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <time.h>
+
+typedef enum {
+    CALL_OPEN,
+    CALL_MKDIR,
+    CALL_UNLINK,
+    CALL_RMDIR,
+    CALL_RENAME,
+    CALL_SYMLINK,
+    CALL_CHMOD,
+    CALL_TOUCH,
+} CallKind;
+
+/* A name in a folder. */
+typedef struct {
+    int folder; /* as the caller sees it */
+    const char *name;
+} CallTarget;
+
+typedef struct {
+    CallKind kind;
+    CallTarget target;
+    CallTarget source; /* of a rename */
+    const char *text;  /* of a symbolic link */
+    int flags;
+    unsigned mode;
+    const struct timespec *times; /* or NULL, for now */
+} Call;
+
+typedef struct {
+    bool is_made;  /* otherwise it goes on to the kernel */
+    int error;     /* or 0 */
+    int fd;        /* for an open that succeeded */
+    char *message; /* a line for the caller's standard error, or NULL */
+} CallResult;
+
+/* Starts the thread. It takes the filter's listener from @init. */
+void calls_start(int init);
+
+/* Whether the Jail may have changed any file's name or content. */
+bool calls_were_made(void);
