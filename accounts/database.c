@@ -147,7 +147,7 @@ static sqlite3 *
 connect_to(const char *path, int flags, GError **error)
 {
     g_autoptr(sqlite3) db = NULL;
-    if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE | flags, NULL) != SQLITE_OK) {
+    if (sqlite3_open_v2(path, &db, flags, NULL) != SQLITE_OK) {
         g_set_error(error, ACCOUNTS_ERROR, 0, "cannot open the registry %s: %s", path,
                     describe_failure(db, path));
         return NULL;
@@ -169,7 +169,7 @@ create(const char *path, GError **error)
     g_autofree char *draft = g_strconcat(path, ".new", NULL);
     unlink(draft);
 
-    g_autoptr(sqlite3) db = connect_to(draft, SQLITE_OPEN_CREATE, error);
+    g_autoptr(sqlite3) db = connect_to(draft, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, error);
     if (db == NULL || !migrate(db, 0, error))
         return false;
     if (rename(draft, path) < 0) {
@@ -217,9 +217,29 @@ database_open(const char *path, GError **error)
         !create(path, error))
         return NULL;
 
-    g_autoptr(sqlite3) db = connect_to(path, 0, error);
+    g_autoptr(sqlite3) db = connect_to(path, SQLITE_OPEN_READWRITE, error);
     int version = db != NULL ? check(db, error) : -1;
     if (version < 0 || !migrate(db, version, error))
         return NULL;
     return g_steal_pointer(&db);
+}
+
+sqlite3 *
+database_open_copy(const char *path, GError **error)
+{
+    g_autoptr(sqlite3) copy = connect_to(":memory:", SQLITE_OPEN_READWRITE, error);
+    int version = copy != NULL ? 0 : -1;
+    if (copy != NULL &&
+        (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT)) {
+        g_autoptr(sqlite3) db = connect_to(path, SQLITE_OPEN_READONLY, error);
+        if (db == NULL || (version = check(db, error)) < 0)
+            return NULL;
+        sqlite3_backup *backup = sqlite3_backup_init(copy, "main", db, "main");
+        bool is_whole = backup != NULL && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+        if (sqlite3_backup_finish(backup) != SQLITE_OK || !is_whole) {
+            fail(db, error);
+            return NULL;
+        }
+    }
+    return version >= 0 && migrate(copy, version, error) ? g_steal_pointer(&copy) : NULL;
 }

@@ -20,6 +20,9 @@ struct Registry {
 /* The database at @path, at the current schema version. The caller is its only writer. */
 sqlite3 *database_open(const char *path, GError **error);
 
+/* The same, copied into memory. The file is only read, and need not exist. */
+sqlite3 *database_open_copy(const char *path, GError **error);
+
 /* A statement's text parameters, ?1 and up. A NULL one is SQL's NULL. */
 typedef struct {
     const char *text[5];

@@ -16,6 +16,20 @@ static const struct {
     {EACCES, "Check its owner and mode, and its folder's."},
 };
 
+bool
+disk_place_link(const char *text, const char *link)
+{
+    g_autofree char *present = g_file_read_link(link, NULL);
+    if (g_strcmp0(present, text) == 0)
+        return true;
+
+    g_autofree char *folder = g_path_get_dirname(link);
+    g_autofree char *draft = g_strdup_printf("%s.%d", link, getpid());
+    unlink(draft);
+    return g_mkdir_with_parents(folder, 0700) == 0 && symlink(text, draft) == 0 &&
+           g_rename(draft, link) == 0;
+}
+
 int
 disk_find_obstacle(const char *path)
 {

@@ -1,5 +1,11 @@
-/* Why a disk takes no write, and what the user can do about it. */
+/* Writing to a disk that may take no more: why it does not, and what the user can do about it. */
 #pragma once
+
+#include <stdbool.h>
+
+/* Makes @link say @text, in one step, and its folder too. One that says so already is kept, since a
+ * full disk has no room for another. Returns false with errno set. */
+bool disk_place_link(const char *text, const char *link);
 
 /* The errno that keeps the file at @path from being changed, or one beside it from being made; or
  * 0. It does not open @path, which would drop this process's locks on it. */

@@ -17,10 +17,10 @@ is_too_wide(const char *directory, const char *home)
            (g_str_has_prefix(home, directory) && (home[length] == '/' || home[length] == '\0'));
 }
 
-/* The real path that one of git's pointer files names after @prefix, or NULL. A @prefix
+/* The absolute path that one of git's pointer files names after @prefix, or NULL. A @prefix
  * that starts a line may be anywhere in the file. */
 static char *
-read_pointer(const char *directory, const char *name, const char *prefix)
+spell_pointer(const char *directory, const char *name, const char *prefix)
 {
     g_autofree char *path = g_build_filename(directory, name, NULL);
     g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
@@ -37,8 +37,28 @@ read_pointer(const char *directory, const char *name, const char *prefix)
     if (prefix[0] == '\n')
         target[strcspn(target, "\n")] = '\0';
     g_strchomp(target);
-    g_autofree char *absolute = g_build_filename(*target == '/' ? "/" : directory, target, NULL);
-    return realpath(absolute, NULL);
+    return g_build_filename(*target == '/' ? "/" : directory, target, NULL);
+}
+
+static char *
+read_pointer(const char *directory, const char *name, const char *prefix)
+{
+    g_autofree char *spelled = spell_pointer(directory, name, prefix);
+    return spelled != NULL ? realpath(spelled, NULL) : NULL;
+}
+
+char *
+project_claimed_git_dir(const char *root)
+{
+    g_autofree char *spelled = spell_pointer(root, ".git", "gitdir: ");
+    if (spelled == NULL)
+        return g_build_filename(root, ".git", NULL);
+
+    g_autofree char *real = realpath(spelled, NULL);
+    g_autofree char *own = g_canonicalize_filename(real != NULL ? real : spelled, NULL);
+    g_autofree char *parent = g_path_get_dirname(own);
+    return g_str_has_suffix(parent, "/worktrees") ? g_path_get_dirname(parent)
+                                                  : g_steal_pointer(&own);
 }
 
 static bool
@@ -106,8 +126,8 @@ try_checkout(Project *project, const char *directory)
     return true;
 }
 
-static char *
-name_from_folder(const char *repository)
+char *
+project_name_of(const char *repository)
 {
     g_autofree char *folder = g_path_get_basename(repository);
     g_autofree char *text = g_utf8_make_valid(folder, -1);
@@ -134,6 +154,7 @@ project_find(const char *cwd, const char *home, GError **error)
     }
 
     Project *project = g_new0(Project, 1);
+    project->directory = g_strdup(cwd);
     g_autofree char *directory = g_strdup(cwd);
     while (!is_too_wide(directory, home) && !try_checkout(project, directory)) {
         g_autofree char *child = directory;
@@ -148,7 +169,7 @@ project_find(const char *cwd, const char *home, GError **error)
         project->repository = g_path_get_dirname(project->git_dir);
     else
         project->repository = g_strdup(project->git_dir);
-    project->name = name_from_folder(project->repository);
+    project->name = project_name_of(project->repository);
     return project;
 }
 
@@ -159,6 +180,7 @@ project_free(Project *project)
     g_free(project->git_dir);
     g_free(project->repository);
     g_free(project->name);
+    g_free(project->directory);
     g_free(project);
 }
 

@@ -13,12 +13,20 @@ typedef struct {
     char *git_dir;    /* where hooks and config are, or NULL; outside @root for a worktree */
     char *repository; /* its identity: the same for all worktrees of one repository */
     char *name;       /* the repository's folder's name, made fit for project_check_name */
+    char *directory;  /* where the search for it began */
 } Project;
 
 /* The project of the real path @cwd. Refuses "/", @home and its parents. The caller owns it. */
 Project *project_find(const char *cwd, const char *home, GError **error);
 void project_free(Project *project);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Project, project_free)
+
+/* The name that a project has unless it is given one. The caller owns it. */
+char *project_name_of(const char *repository);
+
+/* The shared git directory that the checkout at @root says it has, whether or not that points back
+ * or exists. It may be a reason to refuse something, never to grant it. The caller owns it. */
+char *project_claimed_git_dir(const char *root);
 
 /* Whether @name can name a directory, and be shown. */
 bool project_check_name(const char *name, GError **error);

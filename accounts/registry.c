@@ -1,21 +1,28 @@
 #include "accounts/registry.h"
 
 #include "accounts/database.h"
+#include "accounts/project.h"
 
 #define ACCOUNT_COLUMNS "name, type, provider, key_file, key_command"
 #define SHORT_HASH_DIGITS 8
 #define LONG_HASH_DIGITS 64
 
+static Registry *
+registry_new(sqlite3 *db)
+{
+    return db != NULL ? g_memdup2(&(Registry){db}, sizeof(Registry)) : NULL;
+}
+
 Registry *
 registry_open(const char *path, GError **error)
 {
-    sqlite3 *db = database_open(path, error);
-    if (db == NULL)
-        return NULL;
+    return registry_new(database_open(path, error));
+}
 
-    Registry *registry = g_new(Registry, 1);
-    registry->db = db;
-    return registry;
+Registry *
+registry_open_copy(const char *path, GError **error)
+{
+    return registry_new(database_open_copy(path, error));
 }
 
 void
@@ -108,13 +115,11 @@ registry_is_empty(Registry *registry, bool *empty, GError **error)
 }
 
 bool
-registry_find_key_files(Registry *registry, const char *folder, json_t *paths, GError **error)
+registry_list_key_files(Registry *registry, json_t *paths, GError **error)
 {
-    /* "0" is the character after "/". */
     g_autoptr(sqlite3_stmt) row = database_prepare(
-        registry->db,
-        "SELECT DISTINCT key_file FROM accounts WHERE key_file > ?1 || '/' AND key_file < ?1 || '0'",
-        PARAMETERS(folder), error);
+        registry->db, "SELECT DISTINCT key_file FROM accounts WHERE key_file IS NOT NULL",
+        PARAMETERS(NULL), error);
     int rows;
     while ((rows = database_step(row, error)) > 0)
         json_array_append_new(paths, json_string(column(row, 0)));
@@ -235,6 +240,28 @@ registry_name_project(Registry *registry, const char *repository, const char *wa
                                       PARAMETERS(name, repository, wanted), NULL, error))
         return NULL;
     return g_steal_pointer(&name);
+}
+
+bool
+registry_move_project(Registry *registry, const char *origin, const char *repository,
+                      const char *wanted, GError **error)
+{
+    static const char set_apart[] =
+        "UPDATE projects SET repository = ?2 || '.replaced.' || lower(hex(randomblob(4)))"
+        " WHERE repository = ?2 AND EXISTS (SELECT 1 FROM projects WHERE repository = ?1)";
+    static const char rewish[] =
+        "UPDATE OR IGNORE projects SET wanted = ?3 WHERE repository = ?1 AND wanted = ?2";
+    static const char move[] = "UPDATE projects SET repository = ?2 WHERE repository = ?1";
+
+    g_autofree char *old_path = g_uri_unescape_string(origin, NULL);
+    g_autofree char *new_path = g_uri_unescape_string(repository, NULL);
+    g_autofree char *old_name = project_name_of(old_path != NULL ? old_path : origin);
+    g_autofree char *new_name = project_name_of(new_path != NULL ? new_path : repository);
+    return database_run(registry->db, set_apart, PARAMETERS(origin, repository), NULL, error) &&
+           (!g_str_equal(wanted, new_name) ||
+            database_run(registry->db, rewish, PARAMETERS(origin, old_name, wanted), NULL,
+                         error)) &&
+           database_run(registry->db, move, PARAMETERS(origin, repository), NULL, error);
 }
 
 json_t *

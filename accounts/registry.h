@@ -12,6 +12,8 @@
 typedef struct Registry Registry;
 
 Registry *registry_open(const char *path, GError **error);
+/* A copy in memory, which is empty if there is no registry. */
+Registry *registry_open_copy(const char *path, GError **error);
 void registry_free(Registry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
 
@@ -26,8 +28,8 @@ bool registry_find(Registry *registry, const char *name, Account **account, GErr
 GPtrArray *registry_list(Registry *registry, GError **error);
 bool registry_is_empty(Registry *registry, bool *empty, GError **error);
 
-/* Appends to the JSON array @paths the key files of all Accounts that lie below @folder. */
-bool registry_find_key_files(Registry *registry, const char *folder, json_t *paths, GError **error);
+/* Appends to the JSON array @paths the key files of all Accounts. */
+bool registry_list_key_files(Registry *registry, json_t *paths, GError **error);
 
 /* Stores an Account whose name is not taken. Call it between registry_begin and registry_end. */
 bool registry_insert(Registry *registry, const Account *account, GError **error);
@@ -49,6 +51,12 @@ bool registry_set_setting(Registry *registry, const char *name, const char *valu
  * @wanted with a hash of the path for any other. */
 char *registry_name_project(Registry *registry, const char *repository, const char *wanted,
                             GError **error);
+
+/* Gives @repository the names that it had at @origin. What a repository that was there earlier had
+ * stays apart. Then, if it wants the name of its folder, that stands for the name of the old one.
+ */
+bool registry_move_project(Registry *registry, const char *origin, const char *repository,
+                           const char *wanted, GError **error);
 
 /* An object from each project's name to its repository. */
 json_t *registry_list_projects(Registry *registry, GError **error);

@@ -17,6 +17,11 @@
 #define START_TRIES 10 /* a broker may be killed as it starts */
 #define NUDGE_RETRIES 250
 
+static struct {
+    bool is_on;
+    int fd;
+} dry = {.fd = -1};
+
 static gint64
 answer_deadline(void)
 {
@@ -59,12 +64,11 @@ try_connect(const BrokerSite *site)
     return g_steal_fd(&fd);
 }
 
-/* Sets @reply, or leaves it NULL if no broker listens, or if it left without an answer. */
+/* Sets @reply, or leaves it NULL if @fd is -1, or if the broker left without an answer. */
 static bool
-try_ask(const BrokerSite *site, const Message *request, gint64 deadline, Message **reply,
-        GError **error)
+converse(const BrokerSite *site, int fd, const Message *request, gint64 deadline, Message **reply,
+         GError **error)
 {
-    g_autofd int fd = try_connect(site);
     if (fd < 0)
         return true;
     if (!wire_peer_is_self(fd)) {
@@ -102,6 +106,37 @@ try_ask(const BrokerSite *site, const Message *request, gint64 deadline, Message
     }
     *reply = g_steal_pointer(&answer);
     return true;
+}
+
+static bool
+try_ask(const BrokerSite *site, const Message *request, gint64 deadline, Message **reply,
+        GError **error)
+{
+    g_autofd int fd = try_connect(site);
+    return converse(site, fd, request, deadline, reply, error);
+}
+
+void
+broker_set_dry(bool is_dry)
+{
+    dry.is_on = is_dry;
+}
+
+/* The connection lasts as long as this process. */
+static int
+connect_to_dry(const BrokerSite *site)
+{
+    const char *argv[] = {site->program,   SITE_DRY,        site->state,  site->runtime,
+                          site->vault_key, site->inspector, site->prober, NULL};
+    int ends[2];
+    if (dry.fd >= 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+        return dry.fd;
+
+    g_spawn_async_with_pipes_and_fds(
+        "/", argv, (const char *[]){NULL}, G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
+        NULL, NULL, ends[1], -1, -1, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL);
+    close(ends[1]);
+    return dry.fd = ends[0];
 }
 
 /* Sets @lock to the broker's lock, held, or to -1 if a broker or its starter holds it. */
@@ -182,6 +217,13 @@ wait_for_lock(const BrokerSite *site, int *retries)
 Message *
 broker_ask(const BrokerSite *site, const Message *request, GError **error)
 {
+    /* If it cannot read the registry, the real broker mends that or says why. */
+    Message *dry_reply = NULL;
+    if (dry.is_on &&
+        (!converse(site, connect_to_dry(site), request, answer_deadline(), &dry_reply, error) ||
+         dry_reply != NULL))
+        return dry_reply;
+
     int deaths = 0;
     int retries = 0;
     for (gint64 deadline = answer_deadline(); g_get_monotonic_time() < deadline;) {

@@ -16,6 +16,9 @@ Message *broker_ask(const BrokerSite *site, const Message *request, GError **err
 /* The same for a request that is only a @body, which it takes. */
 Message *broker_ask_json(const BrokerSite *site, json_t *body, GError **error);
 
+/* While this is on, this process asks a broker of its own, which changes nothing; see dry.h. */
+void broker_set_dry(bool is_dry);
+
 /* Sets @reply to the running broker's status, or to NULL if none runs. Starts nothing. */
 bool broker_status(const BrokerSite *site, Message **reply, GError **error);
 

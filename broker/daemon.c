@@ -44,6 +44,7 @@ broker_open(Broker *broker, const BrokerSite *site, GError **error)
 {
     g_autofree char *registry = g_build_filename(site->state, SITE_REGISTRY, NULL);
     broker->store.key_path = site->vault_key;
+    broker->store.state = site->state;
     broker->store.inspector = site->inspector;
     broker->store.registry = registry_open(registry, error);
     broker->probes = probes_new(site->prober, broker->store.registry);
@@ -90,6 +91,7 @@ broker_close(Broker *broker)
     g_clear_pointer(&broker->probes, probes_free);
     g_clear_pointer(&broker->store.registry, registry_free);
     store_lock(&broker->store);
+    g_free(broker->store.public_key);
     g_hash_table_unref(broker->uses);
     g_free(broker->runtime);
     g_main_loop_unref(broker->loop);
@@ -98,11 +100,7 @@ broker_close(Broker *broker)
 bool
 daemon_run(char **arguments)
 {
-    BrokerSite site = {.state = arguments[0],
-                       .runtime = arguments[1],
-                       .vault_key = arguments[2],
-                       .inspector = arguments[3],
-                       .prober = arguments[4]};
+    BrokerSite site = site_from_arguments(arguments);
     open_log(&site);
 
     g_autoptr(GError) error = NULL;

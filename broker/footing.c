@@ -5,12 +5,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "broker/runtime.h"
+
 #define REMOVALS (IN_DELETE | IN_MOVE | IN_MOVE_SELF)
 
 enum {
     FILE_LOCK,
     FILE_REGISTRY,
     FILE_SOCKET,
+    FILE_LEASES, /* this and the next are in the runtime directory */
+    FILE_LOGINS,
     FILE_COUNT
 };
 
@@ -56,7 +60,8 @@ on_removal(int fd, GIOCondition condition, void *data)
 Footing *
 footing_new(const BrokerSite *site, const char *runtime, GMainLoop *loop, GError **error)
 {
-    static const char *const names[FILE_COUNT] = {SITE_LOCK, SITE_REGISTRY, SITE_SOCKET};
+    static const char *const names[FILE_COUNT] = {SITE_LOCK, SITE_REGISTRY, SITE_SOCKET,
+                                                  RUNTIME_LEASES, RUNTIME_LOGINS};
 
     g_autofd int inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     if (inotify < 0 || inotify_add_watch(inotify, site->state, REMOVALS) < 0 ||
@@ -72,7 +77,8 @@ footing_new(const BrokerSite *site, const char *runtime, GMainLoop *loop, GError
     footing->source =
         g_unix_fd_add_full(G_PRIORITY_HIGH, footing->inotify, G_IO_IN, on_removal, footing, NULL);
     for (int file = 0; file < FILE_COUNT; file++) {
-        footing->files[file].path = g_build_filename(site->state, names[file], NULL);
+        footing->files[file].path =
+            g_build_filename(file < FILE_LEASES ? site->state : runtime, names[file], NULL);
         stat(footing->files[file].path, &footing->files[file].status);
     }
     return footing;

@@ -1,6 +1,6 @@
-/* The files that make a broker the broker: its lock, its registry and its socket. When one is
- * removed or replaced, as at a logout or when a backup is restored, the broker must leave, so that
- * the next launch can start one that stands on the new ones. */
+/* The files that make a broker the broker: its lock, registry, socket and runtime folders. When
+ * one is removed or replaced, as at a logout or when a backup is restored, the broker must leave,
+ * so that the next launch can start one that stands on the new ones. */
 #pragma once
 
 #include "broker/site.h"

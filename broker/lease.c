@@ -33,7 +33,7 @@ enum {
     PART_PID,
     PART_STARTED,
     PART_PROJECT,
-    PART_COUNT
+    PART_COUNT = LEASE_PARTS
 };
 
 static void
@@ -141,7 +141,7 @@ track(Leases *leases, const char *id, int fifo)
         .fifo = fifo,
 
     };
-    g_hash_table_insert(leases->by_id, lease->id, lease);
+    g_hash_table_replace(leases->by_id, lease->id, lease);
     if (epoll_ctl(leases->epoll, EPOLL_CTL_ADD, fifo, &(struct epoll_event){0, {lease}}) < 0)
         g_message("cannot watch the Lease %s: %m", id);
 }
@@ -156,6 +156,21 @@ open_ends(const char *path, int *reader, int *writer)
 }
 
 int
+leases_resume(Leases *leases, const char *id, GError **error)
+{
+    g_autofree char *path = g_build_filename(leases->directory, id, NULL);
+    g_autofd int reader = -1;
+    int writer = -1;
+    if ((mkfifo(path, 0600) < 0 && errno != EEXIST) || !open_ends(path, &reader, &writer)) {
+        g_set_error(error, BROKER_ERROR, 0, "cannot create the Lease %s: %m", path);
+        unlink(path);
+        return -1;
+    }
+    track(leases, id, g_steal_fd(&reader));
+    return writer;
+}
+
+int
 leases_start(Leases *leases, const Holder *holder, char **id, GError **error)
 {
     if (g_hash_table_size(leases->by_id) >= LEASES_MAX) {
@@ -163,21 +178,9 @@ leases_start(Leases *leases, const Holder *holder, char **id, GError **error)
                     LEASES_MAX);
         return -1;
     }
-
-    g_autofree char *name =
-        g_strdup_printf("%s@%s@%d@%" G_GINT64_FORMAT "@%s", holder->account, holder->agent,
-                        holder->pid, g_get_real_time(), holder->project);
-    g_autofree char *path = g_build_filename(leases->directory, name, NULL);
-    g_autofd int reader = -1;
-    int writer = -1;
-    if (mkfifo(path, 0600) < 0 || !open_ends(path, &reader, &writer)) {
-        g_set_error(error, BROKER_ERROR, 0, "cannot create the Lease %s: %m", path);
-        unlink(path);
-        return -1;
-    }
-    track(leases, name, g_steal_fd(&reader));
-    *id = g_steal_pointer(&name);
-    return writer;
+    *id = g_strdup_printf("%s@%s@%d@%" G_GINT64_FORMAT "@%s", holder->account, holder->agent,
+                          holder->pid, g_get_real_time(), holder->project);
+    return leases_resume(leases, *id, error);
 }
 
 unsigned
@@ -258,7 +261,8 @@ void
 leases_settle(Leases *leases)
 {
     end_all_abandoned(leases);
-    logins_settle_all(leases->logins, in_use, leases);
+    if (leases->logins != NULL)
+        logins_settle_all(leases->logins, in_use, leases);
 }
 
 Leases *
@@ -278,6 +282,9 @@ leases_new(Logins *logins, const char *runtime, GError **error)
         .directory = g_build_filename(runtime, RUNTIME_LEASES, NULL),
         .by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)lease_free),
     };
+
+    if (logins == NULL)
+        return leases;
 
     /* With a Lease unaccounted for, no login may be closed. */
     g_autoptr(GDir) left = g_dir_open(leases->directory, 0, error);

@@ -7,11 +7,12 @@
 #include "broker/login.h"
 
 #define LEASES_MAX 4096
+#define LEASE_PARTS 5
 
 typedef struct Leases Leases;
 
 /* Takes over the Leases in @runtime that are still held, and closes the logins that have none.
- * @logins must outlive the result. */
+ * @logins must outlive the result. If it is NULL, as in a dry run, nothing is taken over. */
 Leases *leases_new(Logins *logins, const char *runtime, GError **error);
 
 /* Seals every login. Leases that are still held stay, for the next broker. */
@@ -38,6 +39,9 @@ json_t *leases_list(Leases *leases, const json_t *port);
 /* Starts a Lease, and returns the descriptor that holds it, or -1. Sets @id to its name. The caller
  * owns both. */
 int leases_start(Leases *leases, const Holder *holder, char **id, GError **error);
+
+/* A new descriptor for the Lease @id, whose FIFO may have been removed; or -1. */
+int leases_resume(Leases *leases, const char *id, GError **error);
 
 /* Where the launch of Lease @id keeps its sockets; for NULL, a pattern of that. The caller owns it.
  */

@@ -3,12 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
+#include <sodium.h>
+#include <string.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "accounts/tree.h"
+#include "broker/pending.h"
 #include "broker/runtime.h"
+#include "broker/verdict.h"
 
 /* A change is sealed at once; further ones wait this long, so that no Jail keeps the disk busy. */
 #define SEAL_PAUSE_MILLISECONDS 50
@@ -30,8 +34,12 @@ typedef struct {
     char *name; /* its key in by_name, and its directory's name */
     char *directory;
     char *marker;
+    char *unfilled;
     char *live;
-    char *file; /* in @live */
+    int folder;  /* @live, which its Jails still write once it has lost that path */
+    char *file;  /* in it */
+    char *saved; /* the digest of its last content that is known to be on the disk, or NULL */
+    bool is_unsaved;
     int watch;
     guint pause;
     bool changed;
@@ -61,6 +69,8 @@ login_new(Logins *logins, const char *account, const char *agent)
     login->directory = g_build_filename(logins->directory, login->name, NULL);
     login->marker = g_build_filename(login->directory, "file", NULL);
     login->live = g_build_filename(login->directory, "live", NULL);
+    login->unfilled = g_build_filename(login->directory, "unfilled", NULL);
+    login->folder = -1;
     login->watch = -1;
     return login;
 }
@@ -77,7 +87,10 @@ login_free(Login *login)
     g_free(login->name);
     g_free(login->directory);
     g_free(login->marker);
+    g_free(login->unfilled);
     g_free(login->live);
+    g_clear_fd(&login->folder, NULL);
+    g_free(login->saved);
     g_free(login->file);
     g_free(login);
 }
@@ -100,15 +113,24 @@ changed_at(const struct stat *status)
     return status->st_mtim.tv_sec * G_TIME_SPAN_SECOND + status->st_mtim.tv_nsec / 1000;
 }
 
-/* Sets @content, or leaves it NULL if the agent has deleted the file; and when that happened. */
 static bool
-login_read(const Login *login, Secret **content, gint64 *written_at, GError **error)
+login_is_in_place(const Login *login)
+{
+    struct stat named, held;
+    return lstat(login->live, &named) == 0 && fstat(login->folder, &held) == 0 &&
+           named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
+/* Sets @content to the login's file in @folder, or leaves it NULL if the agent has deleted that;
+ * and when that happened. */
+static bool
+login_read(const Login *login, int folder, Secret **content, gint64 *written_at, GError **error)
 {
     struct stat status;
-    g_autofree char *path = g_build_filename(login->live, login->file, NULL);
-    g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    g_autofd int fd =
+        openat(folder, login->file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     if (fd < 0 && errno == ENOENT && lstat(login->marker, &status) == 0 &&
-        lstat(login->live, &status) == 0) {
+        login_is_in_place(login) && fstat(folder, &status) == 0) {
         *written_at = changed_at(&status);
         return true;
     }
@@ -126,22 +148,61 @@ login_read(const Login *login, Secret **content, gint64 *written_at, GError **er
     return *content != NULL;
 }
 
+static char *
+digest_of(const Secret *content)
+{
+    unsigned char digest[crypto_generichash_BYTES] = {0};
+    if (content != NULL)
+        crypto_generichash(digest, sizeof digest, content->bytes, content->length, NULL, 0);
+    return g_base64_encode(digest, sizeof digest);
+}
+
+static void
+login_note_saved(Login *login, const Secret *content)
+{
+    g_free(login->saved);
+    login->saved = digest_of(content);
+    login->is_unsaved = false;
+}
+
+/* As store_put. A change that is pending only for the key counts as stored. After any other fault
+ * the live file stays as well, since the next launch could not get at the pending one. */
+static bool
+login_store(Login *login, const Secret *content, gint64 written_at, bool *is_current,
+            GError **error)
+{
+    Store *store = login->logins->store;
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *digest = digest_of(content);
+    login->is_unsaved = !(pending_take_in(store, login->account, login->agent, &failure) &&
+                          store_put(store, login->account, login->agent, content, written_at,
+                                    is_current, &failure)) &&
+                        g_strcmp0(digest, login->saved) != 0 &&
+                        !pending_put(store, login->account, login->agent, content, written_at);
+    if (!login->is_unsaved)
+        login_note_saved(login, content);
+    if (failure == NULL ||
+        (!login->is_unsaved && g_error_matches(failure, VAULT_ERROR, VAULT_LOCKED)))
+        return true;
+
+    g_propagate_prefixed_error(
+        error, g_steal_pointer(&failure),
+        "the %s login of Account %s is not sealed, and stays in %s, %s: ", login->agent,
+        login->account, login->live,
+        login->is_unsaved ? "where a reboot would lose it" : "with an encrypted copy on the disk");
+    return false;
+}
+
 /* A missing file counts as a logout only if @final. Earlier, it may be the first to go of a runtime
  * directory that is being wiped. */
 static SealResult
-login_seal(const Login *login, bool final, GError **error)
+login_seal(Login *login, bool final, GError **error)
 {
     g_autoptr(Secret) content = NULL;
     gint64 written_at = 0;
-    bool fit = login_read(login, &content, &written_at, error);
-    if (fit && (content != NULL || final) &&
-        !store_put(login->logins->store, login->account, login->agent, content, written_at, &fit,
-                   error)) {
-        g_prefix_error(error,
-                       "the %s login of Account %s is not sealed, and stays in %s: ", login->agent,
-                       login->account, login->live);
+    bool fit = login_read(login, login->folder, &content, &written_at, error);
+    if (fit && (content != NULL || final) && !login_store(login, content, written_at, &fit, error))
         return SEAL_FAILED;
-    }
     if (fit)
         return SEAL_DONE;
 
@@ -152,14 +213,17 @@ login_seal(const Login *login, bool final, GError **error)
     return SEAL_UNFIT;
 }
 
+static bool login_catch_up(Login *login, GError **error);
+
 static gboolean
 seal_if_changed(void *data)
 {
     Login *login = data;
     login->pause = 0;
-    if (login->changed && !login->adopted) {
+    if (login->changed) {
         /* Whatever is wrong is told when the Lease ends. */
-        login->changed = login_seal(login, false, NULL) == SEAL_FAILED;
+        login->changed =
+            !login_catch_up(login, NULL) || login_seal(login, false, NULL) == SEAL_FAILED;
         login->pause =
             g_timeout_add(login->changed ? SEAL_RETRY_MILLISECONDS : SEAL_PAUSE_MILLISECONDS,
                           seal_if_changed, login);
@@ -201,6 +265,8 @@ static bool
 login_watch(Login *login, GError **error)
 {
     chmod(login->live, 0700); /* a Jail may have closed it */
+    if (login->folder < 0)
+        login->folder = open(login->live, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     login->watch = inotify_add_watch(login->logins->inotify, login->live,
                                      IN_CLOSE_WRITE | IN_MOVED_TO | IN_DONT_FOLLOW | IN_ONLYDIR);
     if (login->watch < 0)
@@ -230,18 +296,31 @@ refuse_unwritten(const Login *login, GError **error)
     return false;
 }
 
-/* The key is needed even for a first login: without it, that could not be sealed. */
+/* Sets @content, which the caller owns, to the newest login, or to NULL. */
 static bool
-login_write_files(const Login *login, GError **error)
+login_fetch(const Login *login, Secret **content, GError **error)
 {
-    g_autoptr(Secret) content = NULL;
-    if (!store_get(login->logins->store, login->account, login->agent, &content, error) ||
-        (content == NULL && !store_check_key(login->logins->store, error)))
-        return false;
+    Store *store = login->logins->store;
+    return pending_take_in(store, login->account, login->agent, error) &&
+           store_get(store, login->account, login->agent, content, error);
+}
 
+static bool
+login_saved_at(const Login *login, gint64 *saved_at, GError **error)
+{
+    Store *store = login->logins->store;
+    *saved_at = pending_written_at(store, login->account, login->agent);
+    return *saved_at != 0 || store_written_at(store, login->account, login->agent, saved_at, error);
+}
+
+static bool
+login_write_files(const Login *login, const Secret *content, GError **error)
+{
     login_remove_files(login);
     return (mkdir(login->directory, 0700) == 0 && mkdir(login->live, 0700) == 0 &&
-            login_write(login, content) && symlink(login->file, login->marker) == 0) ||
+            (login->adopted ? mknodat(AT_FDCWD, login->unfilled, S_IFREG | 0600, 0) == 0
+                            : login_write(login, content)) &&
+            symlink(login->file, login->marker) == 0) ||
            refuse_unwritten(login, error);
 }
 
@@ -256,7 +335,7 @@ bool
 logins_replace(Logins *logins, const char *account, const char *agent, const Secret *content,
                GError **error)
 {
-    const Login *login = logins_find(logins, account, agent);
+    Login *login = logins_find(logins, account, agent);
     g_autoptr(GError) flaw = NULL;
     if (login != NULL && login_seal(login, false, &flaw) == SEAL_FAILED) {
         g_propagate_error(error, g_steal_pointer(&flaw));
@@ -264,9 +343,13 @@ logins_replace(Logins *logins, const char *account, const char *agent, const Sec
     }
 
     bool fit;
-    if (!store_put(logins->store, account, agent, content, g_get_real_time(), &fit, error))
+    if (!pending_take_in(logins->store, account, agent, error) ||
+        !store_put(logins->store, account, agent, content, g_get_real_time(), &fit, error))
         return false;
-    return login == NULL || login_write(login, content) || refuse_unwritten(login, error);
+    if (login == NULL)
+        return true;
+    login_note_saved(login, content);
+    return login_write(login, content) || refuse_unwritten(login, error);
 }
 
 /* A live file is older than the vault if a broker died while replacing it, or if it was left in a
@@ -277,27 +360,57 @@ login_catch_up(Login *login, GError **error)
     if (!login->adopted)
         return true;
 
-    Store *store = login->logins->store;
     gint64 sealed_at = 0;
-    if (!store_written_at(store, login->account, login->agent, &sealed_at, error))
+    if (!login_saved_at(login, &sealed_at, error))
         return false;
 
     g_autoptr(Secret) live = NULL;
     g_autoptr(Secret) sealed = NULL;
     gint64 live_at = 0;
-    bool is_stale = login_read(login, &live, &live_at, NULL) && live_at < sealed_at;
-    if (is_stale && (!store_get(store, login->account, login->agent, &sealed, error) ||
+    bool is_stale = login_read(login, login->folder, &live, &live_at, NULL) &&
+                    (live_at < sealed_at || (live == NULL && access(login->unfilled, F_OK) == 0));
+    if (is_stale && (!login_fetch(login, &sealed, error) ||
                      !logins_replace(login->logins, login->account, login->agent, sealed, error)))
         return false;
+    unlink(login->unfilled);
     login->adopted = false;
     return true;
 }
 
+/* Takes @login. One that is marked as adopted is left to be filled later. */
+static Login *
+logins_add(Logins *logins, Login *login, const char *file, const Secret *content, GError **error)
+{
+    login->file = g_strdup(file);
+    if (!login_write_files(login, content, error) || !login_watch(login, error)) {
+        login_remove_files(login);
+        login_free(login);
+        return NULL;
+    }
+    if (!login->adopted)
+        login_note_saved(login, content);
+    g_hash_table_replace(logins->by_name, login->name, login);
+    return login;
+}
+
+/* One that has lost its path can be given to no further Jail. */
+static Login *
+logins_find_in_place(Logins *logins, const char *account, const char *agent)
+{
+    Login *login = logins_find(logins, account, agent);
+    if (login == NULL || login_is_in_place(login))
+        return login;
+    if (!login->adopted)
+        login_seal(login, false, NULL);
+    return NULL;
+}
+
+/* The key is needed even for a first login, so that its public half is known. */
 const char *
 logins_open(Logins *logins, const char *account, const char *agent, const char *file,
-            GError **error)
+            bool *was_cut_off, GError **error)
 {
-    Login *live = logins_find(logins, account, agent);
+    Login *live = logins_find_in_place(logins, account, agent);
     if (live != NULL) {
         bool ready = login_catch_up(live, error) && store_check_key(logins->store, error) &&
                      (live->watch >= 0 || login_watch(live, error));
@@ -305,14 +418,62 @@ logins_open(Logins *logins, const char *account, const char *agent, const char *
     }
 
     g_autoptr(Login) login = login_new(logins, account, agent);
-    login->file = g_strdup(file);
-    if (!login_write_files(login, error) || !login_watch(login, error)) {
-        login_remove_files(login);
+    g_autoptr(Secret) content = NULL;
+    if (!store_check_key(logins->store, error) || !login_fetch(login, &content, error) ||
+        (live = logins_add(logins, g_steal_pointer(&login), file, content, error)) == NULL)
         return NULL;
-    }
-    live = g_steal_pointer(&login);
-    g_hash_table_insert(logins->by_name, live->name, live);
+    *was_cut_off = !pending_open(logins->store, account, agent);
     return live->live;
+}
+
+/* What is in @lost counts only if it is usable, and no later change is known. */
+static bool
+login_take_over(Login *login, int lost, GError **error)
+{
+    g_autoptr(Secret) content = NULL;
+    gint64 written_at = 0;
+    gint64 saved_at = 0;
+    if (!login_read(login, lost, &content, &written_at, NULL) || content == NULL)
+        return true;
+    if (!login->adopted)
+        login_seal(login, false, NULL);
+
+    g_autofree char *digest = digest_of(content);
+    if (login->is_unsaved || g_strcmp0(digest, login->saved) == 0 ||
+        (login_saved_at(login, &saved_at, NULL) && written_at < saved_at) ||
+        !verdict_is_usable(verdict_on(login->logins->store->inspector, login->agent, content)))
+        return true;
+    if (!login_write(login, content))
+        return refuse_unwritten(login, error);
+
+    unlink(login->unfilled);
+    login->adopted = false;
+    login_store(login, content, written_at, &(bool){false}, NULL);
+    return true;
+}
+
+const char *
+logins_reopen(Logins *logins, const char *account, const char *agent, const char *file, int lost,
+              GError **error)
+{
+    Login *login = logins_find_in_place(logins, account, agent);
+    if (login == NULL) {
+        g_autoptr(Secret) content = NULL;
+        login = login_new(logins, account, agent);
+        login->adopted = !login_fetch(login, &content, NULL);
+        if ((login = logins_add(logins, login, file, content, error)) == NULL)
+            return NULL;
+        pending_open(logins->store, account, agent);
+    }
+    return login_take_over(login, lost, error) ? login->live : NULL;
+}
+
+static void
+login_close(Login *login)
+{
+    pending_close(login->logins->store, login->account, login->agent);
+    login_remove_files(login);
+    g_hash_table_remove(login->logins->by_name, login->name);
 }
 
 static bool
@@ -327,8 +488,7 @@ login_settle(Login *login, bool final, bool close, GError **error)
         if (login->pause == 0)
             login->pause = g_timeout_add(SEAL_RETRY_MILLISECONDS, seal_if_changed, login);
     } else if (close) {
-        login_remove_files(login);
-        g_hash_table_remove(login->logins->by_name, login->name);
+        login_close(login);
     }
     return result == SEAL_DONE;
 }
@@ -343,6 +503,7 @@ logins_settle(Logins *logins, const char *account, const char *agent, bool close
 void
 logins_settle_all(Logins *logins, LoginInUse *in_use, void *data)
 {
+    pending_take_in(logins->store, NULL, NULL, NULL); /* a launch is told what is in the way */
     g_autoptr(GList) all = g_hash_table_get_values(logins->by_name);
     for (const GList *item = all; item != NULL; item = item->next) {
         Login *login = item->data;
@@ -365,14 +526,25 @@ logins_are_live(Logins *logins, const char *account)
     return g_hash_table_find(logins->by_name, is_owned, (void *)account) != NULL;
 }
 
+json_t *
+logins_list_unsaved(Logins *logins)
+{
+    json_t *list = json_array();
+    g_autoptr(GList) names =
+        g_list_sort(g_hash_table_get_keys(logins->by_name), (GCompareFunc)strcmp);
+    for (const GList *name = names; name != NULL; name = name->next)
+        if (((const Login *)g_hash_table_lookup(logins->by_name, name->data))->is_unsaved)
+            json_array_append_new(list, json_string(name->data));
+    return list;
+}
+
 void
 logins_discard(Logins *logins, const char *account)
 {
-    for (const Login *login;
-         (login = g_hash_table_find(logins->by_name, is_owned, (void *)account)) != NULL;) {
-        login_remove_files(login);
-        g_hash_table_remove(logins->by_name, login->name);
-    }
+    pending_discard(logins->store, account);
+    for (Login *login;
+         (login = g_hash_table_find(logins->by_name, is_owned, (void *)account)) != NULL;)
+        login_close(login);
 }
 
 static void
@@ -424,9 +596,19 @@ logins_new(Store *store, const char *runtime, GError **error)
     return logins;
 }
 
+/* Its launches will ask the next broker for another, and nothing was missed so far. */
+static void
+forget_if_lost(void *name, void *value, void *store)
+{
+    const Login *login = value;
+    if (!login->is_unsaved && !login_is_in_place(login))
+        pending_close(store, login->account, login->agent);
+}
+
 void
 logins_free(Logins *logins)
 {
+    g_hash_table_foreach(logins->by_name, forget_if_lost, logins->store);
     g_hash_table_unref(logins->by_name);
     g_source_remove(logins->source);
     close(logins->inotify);

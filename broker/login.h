@@ -3,9 +3,10 @@
  *
  *     logins/ACCOUNT@AGENT/live/        the shared directory; all in it is hostile
  *     logins/ACCOUNT@AGENT/file         a link that spells the credential file's name
+ *     logins/ACCOUNT@AGENT/unfilled     the vault was locked, and the file is still to come from it
  *
- * The link is made last and removed first. With it, a missing
- * file is a logout. Without it, the directory is litter. */
+ * The link is made last and removed first. With it, a missing file is a logout. Without it, the
+ * directory is litter. What the vault cannot take yet waits on the disk; see pending.h. */
 #pragma once
 
 #include "broker/store.h"
@@ -20,9 +21,15 @@ Logins *logins_new(Store *store, const char *runtime, GError **error);
 void logins_free(Logins *logins);
 
 /* The shared directory of this login, filled from the vault unless it is live already. It lasts
- * until logins_settle closes it. */
+ * until logins_settle closes it. Sets @was_cut_off if the one before it was never closed, so that
+ * the vault may lack its last change. */
 const char *logins_open(Logins *logins, const char *account, const char *agent, const char *file,
-                        GError **error);
+                        bool *was_cut_off, GError **error);
+
+/* The same for a running launch whose shared directory, open as @lost, has lost its path. A newer
+ * login in there is taken over. It needs no key. */
+const char *logins_reopen(Logins *logins, const char *account, const char *agent, const char *file,
+                          int lost, GError **error);
 
 /* Seals the login now, if it is live. If @close, removes the live file as well, unless it could not
  * be sealed; that is then tried again and again. An error says what was kept. */
@@ -43,5 +50,9 @@ void logins_settle_all(Logins *logins, LoginInUse *in_use, void *data);
  * not be sealed. */
 bool logins_are_live(Logins *logins, const char *account);
 
-/* Removes an Account's live files, unsealed. */
+/* A JSON array of "ACCOUNT@AGENT": the logins whose last change is only in memory. The caller owns
+ * it. */
+json_t *logins_list_unsaved(Logins *logins);
+
+/* Removes an Account's live files and pending changes, unsealed. */
 void logins_discard(Logins *logins, const char *account);

@@ -61,6 +61,7 @@ static const struct {
     {"unlock", handle_unlock},     {"lock", handle_lock},
     {"rekey", handle_rekey},       {"settle", handle_settle},
     {"probe", handle_probe},       {"endpoints", handle_endpoints},
+    {"rejoin", handle_rejoin},
 };
 
 static bool

@@ -2,10 +2,12 @@
  * all the same. Any of them may be sent twice, when a broker dies before it has answered.
  *
  *   op        request                                  reply
- *   launch    project {repository, name}, agent, pid,  project, account, post, keyFiles;
- *             dry, visible folders; to select an       unless dry: lease and its descriptor,
- *             Account also credentialFile, named,      then liveDirectory, or the vault's
- *             permitted, declared                      API key as the secret
+ *   launch    project {repository, name, and origin    project, account, post, keyFiles;
+ *             if it has moved}, agent, pid, dry; to    unless dry: lease and its descriptor,
+ *             select an Account also credentialFile,   then liveDirectory and cutOff, or
+ *             named, permitted, declared               the vault's API key as the secret
+ *   rejoin    lease, name, agent, credentialFile; the  liveDirectory, and the Lease's descriptor
+ *             lost live directory as the descriptor
  *   release   lease
  *   settle    (seals every live login)
  *   launches                                           launches
@@ -21,7 +23,8 @@
  *   logout    name, agent
  *   generations  name                                  generations
  *   restore   name, agent, generation or none          generation
- *   vault                                              source, id, recipe, locked, records
+ *   vault                                              source, id, recipe, locked, records,
+ *                                                      pending, unsaved
  *   unlock    the key as the secret
  *   lock
  *   rekey     from (an id), source, recipe; the new key as the secret, unless it is for a file

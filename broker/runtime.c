@@ -7,6 +7,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "accounts/disk.h"
+
 static bool
 is_private(const char *path)
 {
@@ -79,17 +81,6 @@ runtime_prepare(const BrokerSite *site, GError **error)
     return g_steal_pointer(&runtime);
 }
 
-/* One that a killed broker left is kept, since a full disk has no room for another. */
-static bool
-place_link(const char *path, const char *link)
-{
-    g_autofree char *present = g_file_read_link(link, NULL);
-    g_autofree char *draft = g_strconcat(link, ".new", NULL);
-    unlink(draft);
-    return g_strcmp0(present, path) == 0 ||
-           (symlink(path, draft) == 0 && g_rename(draft, link) == 0);
-}
-
 int
 runtime_listen(const BrokerSite *site, const char *runtime, GError **error)
 {
@@ -105,7 +96,7 @@ runtime_listen(const BrokerSite *site, const char *runtime, GError **error)
 
     g_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        listen(fd, SOMAXCONN) < 0 || !place_link(path, link)) {
+        listen(fd, SOMAXCONN) < 0 || !disk_place_link(path, link)) {
         g_set_error(error, BROKER_ERROR, 0, "cannot create the broker's socket %s: %m", link);
         return -1;
     }

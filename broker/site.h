@@ -16,6 +16,7 @@
 #define SITE_ARGUMENTS 5
 #define SITE_LOCK_FD 3
 #define SITE_READY "ready"
+#define SITE_DRY "--dry" /* see dry.h */
 
 typedef struct {
     const char *program;
@@ -25,3 +26,13 @@ typedef struct {
     const char *inspector; /* see verdict.h */
     const char *prober;    /* see probes.h */
 } BrokerSite;
+
+static inline BrokerSite
+site_from_arguments(char **arguments)
+{
+    return (BrokerSite){.state = arguments[0],
+                        .runtime = arguments[1],
+                        .vault_key = arguments[2],
+                        .inspector = arguments[3],
+                        .prober = arguments[4]};
+}

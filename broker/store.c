@@ -6,11 +6,13 @@
 
 #include "broker/verdict.h"
 #include "vault/key-file.h"
+#include "vault/public-key.h"
 #include "vault/record.h"
 
 #define SETTING_SOURCE "vault.keySource"
 #define SETTING_ID "vault.keyId"
 #define SETTING_RECIPE "vault.keyRecipe"
+#define SETTING_PUBLIC_KEY "vault.publicKey"
 
 void
 key_facts_clear(KeyFacts *facts)
@@ -73,6 +75,35 @@ key_is_fresh(const Store *store)
             now.st_ctim.tv_nsec == then->st_ctim.tv_nsec);
 }
 
+/* Takes @key, which may be NULL. */
+static void
+take_key(Store *store, Secret *key)
+{
+    store->key = key;
+    if (key != NULL) {
+        g_free(store->public_key);
+        store->public_key = public_key_of(key);
+    }
+}
+
+const char *
+store_public_key(Store *store)
+{
+    if (store->public_key == NULL)
+        registry_get_setting(store->registry, SETTING_PUBLIC_KEY, &store->public_key, NULL);
+    return store->public_key;
+}
+
+void
+store_keep_public_key(Store *store)
+{
+    g_autofree char *kept = NULL;
+    if (store->public_key != NULL &&
+        registry_get_setting(store->registry, SETTING_PUBLIC_KEY, &kept, NULL) &&
+        g_strcmp0(kept, store->public_key) != 0)
+        registry_set_setting(store->registry, SETTING_PUBLIC_KEY, store->public_key, NULL);
+}
+
 /* The key stays the store's. */
 static const Secret *
 load_key(Store *store, GError **error)
@@ -91,7 +122,7 @@ load_key(Store *store, GError **error)
     }
     store->key_source = find_key_file(store, facts.id);
     stat(store->key_source, &store->key_file);
-    store->key = load_key_file(store->key_source, facts.id, error);
+    take_key(store, load_key_file(store->key_source, facts.id, error));
     return store->key;
 }
 
@@ -125,7 +156,7 @@ store_unlock(Store *store, const Secret *key, GError **error)
         return false;
     }
     store_lock(store);
-    store->key = secret_copy(key);
+    take_key(store, secret_copy(key));
     store->is_typed = typed;
     return true;
 }
@@ -162,11 +193,13 @@ commit_key(Store *store, const char *source, const char *recipe, const Secret *k
 {
     Registry *registry = store->registry;
     g_autofree char *id = vault_key_id(key);
+    g_autofree char *public_key = public_key_of(key);
     if (!registry_begin(registry, error))
         return false;
     bool done = reseal_all(store, key, error) &&
                 registry_set_setting(registry, SETTING_SOURCE, source, error) &&
                 registry_set_setting(registry, SETTING_ID, id, error) &&
+                registry_set_setting(registry, SETTING_PUBLIC_KEY, public_key, error) &&
                 registry_set_setting(registry, SETTING_RECIPE, recipe != NULL ? recipe : "", error);
     return registry_end(registry, done, error);
 }
@@ -195,6 +228,7 @@ store_rekey(Store *store, const char *source, const char *recipe, const Secret *
     if (has_old && store->key_source != NULL)
         unlink(store->key_source);
     store_lock(store);
+    g_clear_pointer(&store->public_key, g_free);
     return made != NULL ? store_check_key(store, error) : store_unlock(store, key, error);
 }
 

@@ -22,6 +22,8 @@ typedef struct {
     Registry *registry;
     const char *key_path;
     const char *inspector;
+    const char *state;
+    char *public_key; /* once known; it outlasts the key */
     Secret *key;      /* once unlocked */
     char *key_source; /* the file that it was read from, or NULL */
     struct stat key_file;
@@ -44,6 +46,11 @@ bool store_key_facts(Store *store, KeyFacts *facts, GError **error);
 bool store_check_key(Store *store, GError **error);
 bool store_unlock(Store *store, const Secret *key, GError **error);
 void store_lock(Store *store);
+
+/* The vault's public key, which stays the store's; NULL if the key has never been at hand since a
+ * release without one. The second has the registry keep it, if the disk allows. */
+const char *store_public_key(Store *store);
+void store_keep_public_key(Store *store);
 
 /* Seals everything anew, all or nothing. @key is NULL for SOURCE_FILE, which makes its own. */
 bool store_rekey(Store *store, const char *source, const char *recipe, const Secret *key,

@@ -344,6 +344,12 @@ jail_wait(Jail *jail, int also, int *request)
     return JAIL_ENDED;
 }
 
+const Frame *
+jail_frame(const Jail *jail)
+{
+    return jail->frame;
+}
+
 void
 jail_call_back(Jail *jail, const char *host, uint16_t port, const char *target)
 {

@@ -75,6 +75,9 @@ typedef enum {
  * the caller owns: the address comes in one packet, and a byte in reply says that it was opened. */
 JailEvent jail_wait(Jail *jail, int also, int *request);
 
+/* It lasts until jail_finish. */
+const Frame *jail_frame(const Jail *jail);
+
 /* Has a GET of @target made at @port of the Jail's loopback, there called @host. */
 void jail_call_back(Jail *jail, const char *host, uint16_t port, const char *target);
 

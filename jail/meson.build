@@ -210,6 +210,7 @@ jail = declare_dependency(
     'fs/loader.c',
     'fs/plan.c',
     'fs/system.c',
+    'fs/remount.c',
     'fs/tree.c',
     include_directories: top,
     dependencies: jail_uses,

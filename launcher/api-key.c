@@ -8,7 +8,6 @@
 #include "launcher/error.h"
 #include "launcher/key-command.h"
 #include "launcher/prompt.h"
-#include "launcher/say.h"
 
 #define FILE_SECONDS 30 /* it may be a password manager's pipe */
 
@@ -85,10 +84,6 @@ open_key_file(const Account *account, Exposure *exposure, GError **error)
                     account->name, account->key_file);
         return -1;
     }
-    if (exposure_covers(exposure, trace->real) && trace->links->len > 0)
-        say("warning: Account %s keyFile %s leads into a project, where any Account's Jail can read "
-            "it. Move it out.",
-            account->name, account->key_file);
     return g_steal_fd(&fd);
 }
 

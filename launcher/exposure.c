@@ -1,11 +1,9 @@
 #include "launcher/exposure.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
+#include "accounts/disk.h"
 #include "launcher/agent.h"
 #include "launcher/error.h"
+#include "launcher/moves.h"
 
 struct Exposure {
     char *directory;
@@ -89,16 +87,41 @@ marker_path(const Exposure *exposure, const char *path)
     return g_build_filename(exposure->directory, hash, NULL);
 }
 
+static char *
+identity_marker_path(const Exposure *exposure, const char *path)
+{
+    g_autofree char *identity = moves_identify(path);
+    return identity != NULL ? g_build_filename(exposure->directory, identity, NULL) : NULL;
+}
+
+/* A folder that was recorded by its path alone still launches on a full disk. */
 static bool
 record(const Exposure *exposure, const char *path, GError **error)
 {
     g_autofree char *marker = marker_path(exposure, path);
-    if (g_mkdir_with_parents(exposure->directory, 0700) < 0 ||
-        (symlink(path, marker) < 0 && errno != EEXIST)) {
+    if (!disk_place_link(path, marker)) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", marker);
         return false;
     }
+    g_autofree char *by_identity = identity_marker_path(exposure, path);
+    if (by_identity != NULL)
+        disk_place_link(path, by_identity);
     return true;
+}
+
+static bool
+has_marker(const Exposure *exposure, const char *path)
+{
+    g_autofree char *marker = marker_path(exposure, path);
+    return g_file_test(marker, G_FILE_TEST_IS_SYMLINK);
+}
+
+static bool
+had_marker_before_a_move(const Exposure *exposure, const char *path)
+{
+    g_autofree char *by_identity = identity_marker_path(exposure, path);
+    g_autofree char *earlier = by_identity != NULL ? g_file_read_link(by_identity, NULL) : NULL;
+    return earlier != NULL && has_marker(exposure, earlier);
 }
 
 bool
@@ -120,10 +143,9 @@ exposure_covers(Exposure *exposure, const char *path)
     if (g_hash_table_lookup_extended(exposure->known, path, NULL, &answer))
         return answer != NULL;
 
-    struct stat status;
     g_autofree char *parent = g_path_get_dirname(path);
-    g_autofree char *marker = marker_path(exposure, path);
-    bool covered = exposure_covers(exposure, parent) || lstat(marker, &status) == 0;
+    bool covered = exposure_covers(exposure, parent) || has_marker(exposure, path) ||
+                   had_marker_before_a_move(exposure, path);
     know(exposure, path, covered);
     return covered;
 }

@@ -2,7 +2,8 @@
  * agents' state. Nothing there may choose a program to run outside, a mount, or a file to read a
  * key from.
  *
- * Each project is remembered as a link, exposed/SHA-256 OF THE PATH, in slop's state directory. */
+ * Each project is remembered as a link, exposed/SHA-256 OF THE PATH, in slop's state directory. A
+ * second link there, named as in moves.h, finds it after a move. */
 #pragma once
 
 #include "accounts/project.h"

@@ -1,21 +1,21 @@
 #include "launcher/launch.h"
 
-#include <poll.h>
-#include <sys/stat.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "broker/client.h"
 
+#include "jail/gate/lasting.h"
+#include "launcher/config/trust.h"
 #include "launcher/error.h"
 #include "launcher/files/files.h"
+#include "launcher/moves.h"
 #include "launcher/nest/nest.h"
 #include "launcher/say.h"
-#include "launcher/toolchain.h"
 #include "launcher/unlock.h"
 
 #define LOGIN_PROJECT "@login"
 #define LIGHTWEIGHT_PROJECT "@lightweight"
-#define REVIVAL_TRIES 3
 
 static void
 mount_clear(void *data)
@@ -45,8 +45,11 @@ static Launch *
 allocate(const Places *places, const Options *options)
 {
     Launch *launch = g_new(Launch, 1);
-    *launch =
-        (Launch){.places = places, .options = options, .mounts = mount_list_new(), .lease_fd = -1};
+    *launch = (Launch){.places = places,
+                       .options = options,
+                       .mounts = mount_list_new(),
+                       .lease_fd = -1,
+                       .login_fd = -1};
     return launch;
 }
 
@@ -194,52 +197,21 @@ launch_free(Launch *launch)
     g_clear_pointer(&launch->key_files, g_ptr_array_unref);
     g_free(launch->lease);
     g_clear_fd(&launch->lease_fd, NULL);
+    g_clear_fd(&launch->login_fd, NULL);
     secret_free(launch->key);
     g_free(launch);
-}
-
-/* A key file is registered as it was spelled, which may be by way of a link to the home. */
-static json_t *
-visible_folders(const Launch *launch)
-{
-    const Places *places = launch->places;
-    const char *root = launch->project->root;
-    json_t *folders = json_pack("[o]", wire_path_new(root));
-    if (!g_str_equal(places->home, places->real_home) && path_is_within(root, places->real_home)) {
-        g_autofree char *spelled =
-            g_build_filename(places->home, root + strlen(places->real_home), NULL);
-        json_array_append_new(folders, wire_path_new(spelled));
-    }
-
-    if (home_is_writable(launch)) {
-        json_array_append_new(folders, wire_path_new(places->home));
-        json_array_append_new(folders, wire_path_new(places->real_home));
-    }
-    for (unsigned i = 0; i < launch->mounts->len; i++) {
-        json_array_append_new(folders,
-                              wire_path_new(g_array_index(launch->mounts, Mount, i).spelled));
-        json_array_append_new(folders,
-                              wire_path_new(g_array_index(launch->mounts, Mount, i).source));
-    }
-    g_auto(GStrv) entries = g_strsplit(toolchain_search_path(), ":", -1);
-    for (char **entry = entries; *entry != NULL; entry++) {
-        g_autofree char *folder = g_canonicalize_filename(*entry, "/");
-        if (g_path_is_absolute(*entry) && !g_str_has_prefix(folder, "/nix/store/"))
-            json_array_append_new(folders, wire_path_new(folder));
-    }
-    return folders;
 }
 
 static json_t *
 request_new(const Launch *launch, bool dry)
 {
-    json_t *request = json_pack("{ss sb s{so ss}}", "op", "launch", "dry", dry, "project",
-                                "repository", wire_path_new(launch->project->repository), "name",
-                                launch->settings->project_name);
-    json_object_update_new(
-        request,
-        json_pack("{so si ss}", "visible", visible_folders(launch), "pid", (int)getpid(), "agent",
-                  launch->agent != NULL ? agent_verb(launch->agent) : AGENT_NONE));
+    const char *repository = launch->project->repository;
+    g_autofree char *origin = moves_origin(launch->places, repository);
+    json_t *request = json_pack(
+        "{ss sb si ss s{so ss so*}}", "op", "launch", "dry", dry, "pid", (int)getpid(), "agent",
+        launch->agent != NULL ? agent_verb(launch->agent) : AGENT_NONE, "project", "repository",
+        wire_path_new(repository), "name", launch->settings->project_name, "origin",
+        origin != NULL ? wire_path_new(origin) : NULL);
     if (!launch_has_identity(launch))
         return request;
 
@@ -268,6 +240,15 @@ place_state(Launch *launch, const Message *reply)
                                  ? state_shared_login(state_home, agent)
                                  : wire_path_get(json_object_get(reply->body, "liveDirectory"));
     launch->login_directory = login != NULL ? path_real(login) : NULL;
+    if (login == NULL || !launch_has_live_login(launch))
+        return;
+
+    launch->login_fd = open(login, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (json_is_true(json_object_get(reply->body, "cutOff")))
+        say("warning: the %s login of Account %s was in use when slop was cut off, as by a crash or "
+            "a reboot, and a last refresh may be missing. If the provider refuses it, run: slop "
+            "accounts login %s --as %s",
+            agent, launch->account->name, launch->account->name, agent);
 }
 
 /* What depends on the agent, and must be done before any secret is loaded. */
@@ -286,6 +267,44 @@ settle_on(Launch *launch, const Agent *agent, bool dry, GError **error)
     if (!launch_is_bare(launch))
         launch->git = git_settings_read(launch->places, launch->project, launch->exposure);
     return true;
+}
+
+static bool
+move_hosts(const Places *places, const char *origin, const char *repository, GError **error)
+{
+    g_autoptr(LastingChange) change = lasting_begin(places->whitelist, error);
+    bool has_moved = false;
+    for (unsigned i = 0; change != NULL && i < change->list->len; i++) {
+        Lasting *item = change->list->pdata[i];
+        if (g_strcmp0(item->scope, origin) == 0) {
+            g_free(item->scope);
+            item->scope = g_strdup(repository);
+            has_moved = true;
+        }
+    }
+    return change != NULL && (!has_moved || lasting_commit(change, error));
+}
+
+/* The registry has followed already. Each step can be taken twice, so a kill loses nothing. */
+static bool
+follow_move(const Launch *launch, const char *folder, GError **error)
+{
+    const Places *places = launch->places;
+    g_autofree char *origin = moves_origin(places, folder);
+    if (origin != NULL &&
+        (!trust_follow(places, folder, error) || !move_hosts(places, origin, folder, error)))
+        return false;
+    moves_finish(places, folder);
+    return true;
+}
+
+static bool
+follow_moves(const Launch *launch, GError **error)
+{
+    const Project *project = launch->project;
+    return follow_move(launch, project->repository, error) &&
+           (g_str_equal(project->root, project->repository) ||
+            follow_move(launch, project->root, error));
 }
 
 bool
@@ -309,6 +328,8 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
     launch->lease_fd = g_steal_fd(&reply->fd);
     launch->key = g_steal_pointer(&reply->secret);
     place_state(launch, reply);
+    if (!dry && !launch_is_bare(launch) && !follow_moves(launch, error))
+        return false;
 
     launch->post = wire_path_get(json_object_get(reply->body, "post"));
 
@@ -360,49 +381,4 @@ launch_has_live_login(const Launch *launch)
 {
     return launch->lease != NULL && launch->account != NULL &&
            launch->account->type == ACCOUNT_OAUTH;
-}
-
-bool
-launch_revive_broker(const Launch *launch)
-{
-    for (int tries = 0; tries < REVIVAL_TRIES; tries++) {
-        message_free(unlock_and_ask_json(launch->places, json_pack("{ss}", "op", "settle"),
-                                         UNLOCK_SILENTLY, NULL));
-        if (poll(&(struct pollfd){.fd = launch->lease_fd}, 1, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool
-has_lost_runtime(const Launch *launch)
-{
-    struct stat lease;
-    return access(launch->login_directory, F_OK) < 0 ||
-           (fstat(launch->lease_fd, &lease) == 0 && lease.st_nlink == 0);
-}
-
-bool
-launch_release(Launch *launch, UnlockManner manner, GError **error)
-{
-    if (!launch_has_live_login(launch))
-        return true;
-    if (manner == UNLOCK_SILENTLY && has_lost_runtime(launch)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "the runtime directory vanished meanwhile. Account %s keeps the login that it "
-                    "had then; if the agent has refreshed since, log in again. If a logout removed "
-                    "it, prevent that with: loginctl enable-linger",
-                    launch->account->name);
-        return false;
-    }
-
-    g_autoptr(Message) reply = unlock_and_ask_json(
-        launch->places, json_pack("{ss ss}", "op", "release", "lease", launch->lease), manner,
-        error);
-    if (reply != NULL)
-        g_clear_pointer(&launch->lease, g_free);
-    else if (error != NULL && g_error_matches(*error, BROKER_ERROR, BROKER_IS_ABSENT))
-        g_prefix_error(error,
-                       "the login may not be sealed, and stays in %s: ", launch->login_directory);
-    return reply != NULL;
 }

@@ -39,7 +39,7 @@ typedef struct {
     char *project_name; /* as the registry gave it */
     State *state;
     char *post;            /* see jail/gate/post.h */
-    GPtrArray *key_files;  /* of any Account, that the Jail would otherwise see */
+    GPtrArray *key_files;  /* of every Account */
     char *login_directory; /* real; holds the credential file. NULL for an API key. */
 
     Endpoints *endpoints; /* set by launch_find_endpoints; NULL if it has none */
@@ -48,6 +48,7 @@ typedef struct {
 
     char *lease;
     int lease_fd; /* or -1 */
+    int login_fd; /* the live login's directory, as the Jail has it; or -1 */
     Secret *key;  /* an API key from the vault, or NULL */
 } Launch;
 
@@ -83,13 +84,6 @@ bool launch_may_nest(const Launch *launch);
 bool launch_has_identity(const Launch *launch);
 bool launch_is_offline(const Launch *launch);
 
-/* Whether it holds the Lease of an OAuth Account, whose changes the broker must seal. */
+/* Whether it holds the Lease of an OAuth Account, whose changes the broker must seal; see
+ * live-login.h. */
 bool launch_has_live_login(const Launch *launch);
-
-/* Starts a broker in place of one that died, so that changes to the login go on being sealed.
- * Returns whether that one has taken over the Lease. */
-bool launch_revive_broker(const Launch *launch);
-
-/* Returns once the login, if there is one, is sealed. After that, a call does nothing. An error
- * says what has become of the login. */
-bool launch_release(Launch *launch, UnlockManner manner, GError **error);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "accounts/disk.h"
+#include "broker/client.h"
 #include "jail/init/start.h"
 #include "launcher/agent.h"
 #include "launcher/error.h"
@@ -136,6 +137,7 @@ run(const Command *command, Call *call, GError **error)
             call->verb);
         return -1;
     }
+    broker_set_dry(command->run == verb_validate || options_has(call->options, OPTION_DRY_RUN));
     return command->run(call, error);
 }
 

@@ -25,6 +25,7 @@ static const struct {
     [OPTION_FORWARD] = {"--forward", NULL, true},
     [OPTION_FROM] = {"--from", NULL, true},
     [OPTION_GENERATION] = {"--generation", NULL, true},
+    [OPTION_GONE] = {"--gone"},
     [OPTION_HELP] = {"--help", "-h"},
     [OPTION_HOST] = {"--host", NULL, true},
     [OPTION_JSON] = {"--json"},

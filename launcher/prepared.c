@@ -66,13 +66,10 @@ make_mount_points(const State *state, const Policy *policy, GError **error)
 static bool
 create_directories(const Launch *launch, const Policy *policy, GError **error)
 {
-    const char *const folders[] = {launch->places->scans,
-                                   launch->account == NULL ? launch->login_directory : NULL};
-    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        if (folders[i] != NULL && g_mkdir_with_parents(folders[i], 0700) < 0) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", folders[i]);
-            return false;
-        }
+    const char *shared_login = launch->account == NULL ? launch->login_directory : NULL;
+    if (shared_login != NULL && g_mkdir_with_parents(shared_login, 0700) < 0) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", shared_login);
+        return false;
     }
     return state_create(launch->state, error) && managers_create_caches(launch->state, error) &&
            make_mount_points(launch->state, policy, error) &&
@@ -99,7 +96,7 @@ prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **e
     if (!launch_find_endpoints(launch, error) || (!dry && !fetch_key(launch, error)) ||
         (prepared->bubblewrap = compose_bubblewrap(launch, error)) == NULL ||
         (!dry && (!order_frame(prepared, launch, error) || !git_prepare(launch->project, error))) ||
-        (home_is_writable(launch) && !home_prepare(launch->places, error)))
+        (!dry && home_is_writable(launch) && !home_prepare(launch->places, error)))
         return NULL;
 
     Policy *policy = prepared->policy =
@@ -110,6 +107,8 @@ prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **e
         (prepared->pasta = compose_pasta(launch, error)) == NULL)
         return NULL;
 
+    if (dry && home_is_writable(launch))
+        home_assume_prepared(policy, launch->places);
     status_compose(policy, launch, prepared->hosts);
     if (policy->may_nest && !bequest_compose(policy, launch, prepared->bubblewrap, error))
         return NULL;

@@ -15,7 +15,7 @@ typedef struct {
 } Prepared;
 
 /* For @command, its words up to a NULL. If @is_agent, the first word names the launch's agent. A
- * @dry one fetches no key, and leaves the project alone. */
+ * @dry one fetches no key, and changes nothing. */
 Prepared *prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **error);
 void prepared_free(Prepared *prepared);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Prepared, prepared_free)

@@ -6,7 +6,7 @@
 #include "launcher/exposure.h"
 
 typedef struct {
-    Policy *policy; /* its hidden paths and its home must be set */
+    Policy *policy; /* its hidden and masked paths and its home must be set */
     Exposure *exposure;
     const char *project; /* its root */
 } Toolchain;

@@ -184,8 +184,11 @@ bool
 unlock_rekey(const Places *places, const char *source, GError **error)
 {
     g_autoptr(Message) facts = ask_facts(places, error);
-    if (facts == NULL || (json_integer_value(json_object_get(facts->body, "records")) > 0 &&
-                          !unlock_vault(places, UNLOCK_ASKING, error)))
+    if (facts == NULL)
+        return false;
+    bool is_empty = json_integer_value(json_object_get(facts->body, "records")) == 0 &&
+                    json_array_size(json_object_get(facts->body, "pending")) == 0;
+    if (!is_empty && !unlock_vault(places, UNLOCK_ASKING, error))
         return false;
 
     if (source == NULL)

@@ -5,6 +5,7 @@ vault = declare_dependency(
     'key-file.c',
     'keyring.c',
     'passphrase.c',
+    'public-key.c',
     'record.c',
     'secret.c',
     include_directories: top,

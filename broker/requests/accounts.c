@@ -2,6 +2,7 @@
 #include "broker/requests/handlers.h"
 
 #include "accounts/selection.h"
+#include "broker/pending.h"
 
 bool
 handle_declare(Broker *broker, const Message *request, Message *reply, GError **error)
@@ -158,7 +159,8 @@ holds_logins(Broker *broker, const Account *account, bool *holds, GError **error
     g_autoptr(GPtrArray) generations =
         generations_list(broker->store.registry, account->name, NULL, error);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    *holds = logins_are_live(broker->logins, account->name);
+    g_autoptr(json_t) pending = pending_list(&broker->store, account->name);
+    *holds = logins_are_live(broker->logins, account->name) || json_array_size(pending) > 0;
     for (unsigned i = 0;
          generations != NULL && account->type == ACCOUNT_OAUTH && i < generations->len; i++) {
         const Generation *each = generations->pdata[i];

@@ -6,7 +6,7 @@
 
 typedef bool Handler(Broker *broker, const Message *request, Message *reply, GError **error);
 
-Handler handle_launch, handle_release, handle_launches, handle_projects;
+Handler handle_launch, handle_rejoin, handle_release, handle_launches, handle_projects;
 Handler handle_add, handle_declare, handle_list, handle_show, handle_default, handle_seal,
     handle_remove;
 Handler handle_settle, handle_import, handle_logout, handle_generations, handle_restore;

@@ -1,6 +1,8 @@
 /* Requests that start, end and list launches. */
 #include "broker/requests/handlers.h"
 
+#include <string.h>
+
 #include "accounts/project.h"
 #include "accounts/selection.h"
 
@@ -21,20 +23,6 @@ select_account(Broker *broker, const Message *request, Account **account, GError
     return account_select(broker->store.registry, &wanted, account, error);
 }
 
-static bool
-tell_key_files(Broker *broker, const Message *request, Message *reply, GError **error)
-{
-    json_t *paths = json_array();
-    json_object_set_new(reply->body, "keyFiles", paths);
-    const json_t *folders = json_object_get(request->body, "visible");
-    for (size_t i = 0; i < json_array_size(folders); i++) {
-        g_autofree char *folder = wire_path_get(json_array_get(folders, i));
-        if (!registry_find_key_files(broker->store.registry, folder, paths, error))
-            return false;
-    }
-    return true;
-}
-
 /* The part of a launch that a dry run shares. */
 static bool
 decide_launch(Broker *broker, const Message *request, Message *reply, Account **account,
@@ -42,13 +30,17 @@ decide_launch(Broker *broker, const Message *request, Message *reply, Account **
 {
     const char *repository = NULL;
     const char *wanted = NULL;
-    if (json_unpack(request->body, "{s{ss ss}}", "project", "repository", &repository, "name",
-                    &wanted) < 0)
+    const char *origin = NULL;
+    if (json_unpack(request->body, "{s{ss ss s?s}}", "project", "repository", &repository, "name",
+                    &wanted, "origin", &origin) < 0)
         return request_refuse("project", error);
     if (!project_check_name(wanted, error))
         return false;
     if (message_text(request, "credentialFile") != NULL &&
         !select_account(broker, request, account, error))
+        return false;
+    if (origin != NULL &&
+        !registry_move_project(broker->store.registry, origin, repository, wanted, error))
         return false;
 
     g_autofree char *name =
@@ -59,7 +51,10 @@ decide_launch(Broker *broker, const Message *request, Message *reply, Account **
 
     if (*account != NULL)
         json_object_set_new(reply->body, "account", account_to_json(*account));
-    return tell_key_files(broker, request, reply, error);
+
+    json_t *key_files = json_array();
+    json_object_set_new(reply->body, "keyFiles", key_files);
+    return registry_list_key_files(broker->store.registry, key_files, error);
 }
 
 static bool
@@ -98,11 +93,38 @@ lend(Broker *broker, const Message *request, const Account *account, Message *re
         return !account_key_is_in_vault(account) || lend_key(broker, account, reply, error);
 
     const char *file = request_name(request, "credentialFile", error);
-    const char *live =
-        file != NULL ? logins_open(broker->logins, account->name, holder.agent, file, error) : NULL;
+    bool was_cut_off = false;
+    const char *live = file != NULL ? logins_open(broker->logins, account->name, holder.agent, file,
+                                                  &was_cut_off, error)
+                                    : NULL;
     if (live != NULL)
-        json_object_set_new(reply->body, "liveDirectory", wire_path_new(live));
+        json_object_update_new(reply->body, json_pack("{so sb}", "liveDirectory",
+                                                      wire_path_new(live), "cutOff", was_cut_off));
     return live != NULL;
+}
+
+bool
+handle_rejoin(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    g_autoptr(Account) account = request_account(broker, request, error);
+    const char *agent = account != NULL ? request_name(request, "agent", error) : NULL;
+    const char *file = agent != NULL ? request_name(request, "credentialFile", error) : NULL;
+    if (file == NULL)
+        return false;
+
+    const char *id = message_text(request, "lease");
+    g_autofree char *start = g_strconcat(account->name, "@", agent, "@", NULL);
+    g_auto(GStrv) parts = g_strsplit(id != NULL ? id : "", "@", LEASE_PARTS);
+    if (id == NULL || g_strv_length(parts) != LEASE_PARTS || !g_str_has_prefix(id, start) ||
+        strchr(id, '/') != NULL || account->type != ACCOUNT_OAUTH)
+        return request_refuse("lease", error);
+    if ((reply->fd = leases_resume(broker->leases, id, error)) < 0)
+        return false;
+
+    const char *live =
+        logins_reopen(broker->logins, account->name, agent, file, request->fd, error);
+    return live != NULL &&
+           json_object_set_new(reply->body, "liveDirectory", wire_path_new(live)) == 0;
 }
 
 /* One transaction, which also spares SQLite taking its lock for each statement. */

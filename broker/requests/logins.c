@@ -1,6 +1,7 @@
 /* Requests about an OAuth Account's logins. */
 #include "broker/requests/handlers.h"
 
+#include "broker/pending.h"
 #include "broker/verdict.h"
 
 static Account *
@@ -95,6 +96,8 @@ handle_restore(Broker *broker, const Message *request, Message *reply, GError **
         return false;
 
     logins_settle(broker->logins, account->name, agent, false, NULL);
+    if (!pending_take_in(&broker->store, account->name, agent, error))
+        return false;
     g_autoptr(GPtrArray) generations =
         generations_list(broker->store.registry, account->name, agent, error);
     if (generations == NULL)

@@ -1,6 +1,7 @@
 /* Requests about the vault's key. */
 #include "broker/requests/handlers.h"
 
+#include "broker/pending.h"
 #include "vault/record.h"
 
 bool
@@ -8,6 +9,7 @@ handle_vault(Broker *broker, const Message *request, Message *reply, GError **er
 {
     g_auto(KeyFacts) facts = {0};
     gint64 records = 0;
+    leases_settle(broker->leases);
     if (!store_key_facts(&broker->store, &facts, error) ||
         !generations_count(broker->store.registry, &records, error))
         return false;
@@ -16,6 +18,9 @@ handle_vault(Broker *broker, const Message *request, Message *reply, GError **er
                                                   "id", facts.id, "recipe", facts.recipe, "locked",
                                                   !store_check_key(&broker->store, NULL), "records",
                                                   (json_int_t)records));
+    json_object_update_new(reply->body,
+                           json_pack("{so so}", "pending", pending_list(&broker->store, NULL),
+                                     "unsaved", logins_list_unsaved(broker->logins)));
     return true;
 }
 
@@ -55,6 +60,7 @@ handle_rekey(Broker *broker, const Message *request, Message *reply, GError **er
                     "the vault's key has just changed. See: slop vault status");
         return false;
     }
-    return store_rekey(&broker->store, source, message_text(request, "recipe"), key, error) &&
+    return (facts.id == NULL || pending_take_in(&broker->store, NULL, NULL, error)) &&
+           store_rekey(&broker->store, source, message_text(request, "recipe"), key, error) &&
            handle_settle(broker, request, reply, error);
 }

@@ -34,14 +34,25 @@ refuse_file(const char *path, const char *why, GError **error)
     return false;
 }
 
+/* Whether the missing file at @path, or its folder, is a dangling link. */
+static bool
+leads_nowhere(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    return g_file_test(path, G_FILE_TEST_IS_SYMLINK) ||
+           (g_file_test(folder, G_FILE_TEST_IS_SYMLINK) && access(folder, F_OK) < 0);
+}
+
 bool
 config_read(const char *path, ConfigKind kind, GBytes **text, GError **error)
 {
     *text = NULL;
     int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
     g_autofd int fd = kind == CONFIG_OF_PROJECT ? path_open_real(path, flags) : open(path, flags);
+    /* With the file, its choice of Account would be missing. */
     if (fd < 0 && errno == ENOENT && kind != CONFIG_NAMED)
-        return true;
+        return !leads_nowhere(path) ||
+               refuse_file(path, "a link to it leads nowhere. Mend the link, or remove it", error);
     if (fd < 0 && errno == ELOOP && kind == CONFIG_OF_PROJECT)
         return refuse_file(
             path, "it is a link. Put the file itself there, or name it with --config", error);

@@ -5,6 +5,7 @@
 #include "broker/client.h"
 #include "jail/confined.h"
 #include "launcher/config/settings.h"
+#include "launcher/config/trust.h"
 #include "launcher/network/ports.h"
 #include "launcher/say.h"
 
@@ -13,7 +14,8 @@ typedef struct {
     const char *path;
     GBytes *text;
     Config *user;
-    json_t *registered; /* by name */
+    json_t *registered;     /* by name */
+    const Config *replaced; /* the trusted file that is in force now, or NULL */
 } Review;
 
 static G_GNUC_PRINTF(2, 3) void add_line(GString *lines, const char *format, ...)
@@ -200,6 +202,17 @@ describe_entries(GString *lines, GHashTable *entries, const char *title)
     }
 }
 
+static void
+describe_dropped_choice(GString *lines, const Config *replaced, const Config *config)
+{
+    if (replaced->default_account != NULL &&
+        g_strcmp0(replaced->default_account, config->default_account) != 0)
+        add_line(lines, "NO LONGER selects Account %s, as %s did", replaced->default_account,
+                 replaced->origin);
+    if (replaced->accounts != NULL && config->accounts == NULL)
+        add_line(lines, "NO LONGER limits the Accounts, as %s did", replaced->origin);
+}
+
 /* What matters most comes last, where a long list cannot push it off the screen. */
 static char *
 describe(const void *data, GError **error)
@@ -250,11 +263,21 @@ describe(const void *data, GError **error)
     describe_variables(lines, config->variables, true);
     if (lines->len == 0)
         add_line(lines, "grants nothing");
+    if (review->replaced != NULL)
+        describe_dropped_choice(lines, review->replaced, config);
     return g_string_free(lines, FALSE);
 }
 
+static Config *
+load_in_force(const Places *places, const Project *project)
+{
+    g_autofree char *path = trust_find_in_force(places, project);
+    g_autoptr(GBytes) text = path != NULL ? trust_read(places, path) : NULL;
+    return text != NULL ? config_parse(path, CONFIG_OF_PROJECT, text, places, NULL) : NULL;
+}
+
 bool
-review_show(const Places *places, const char *path, GBytes *text, GError **error)
+review_show(const Places *places, const Project *project, GBytes *text, GError **error)
 {
     g_autoptr(Message) reply =
         broker_ask_json(&places->broker, json_pack("{ss}", "op", "list"), error);
@@ -271,12 +294,14 @@ review_show(const Places *places, const char *path, GBytes *text, GError **error
     g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
     if (user == NULL)
         return false;
-    Review review = {places, path, text, user, registered};
+    g_autofree char *path = g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL);
+    g_autoptr(Config) replaced = load_in_force(places, project);
+    Review review = {places, path, text, user, registered, replaced};
     g_autofree char *description = confined_call(describe, &review, path, error);
     if (description == NULL)
         return false;
 
-    say("%s:", path);
+    say("%s%s:", text == NULL ? "Having no " : "", path);
     g_auto(GStrv) lines = g_strsplit(g_strchomp(description), "\n", -1);
     for (char **line = lines; *line != NULL; line++)
         say("  %s", *line);

@@ -2,7 +2,9 @@
  * so it is parsed in a confined child. */
 #pragma once
 
+#include "accounts/project.h"
 #include "launcher/places.h"
 
-/* Prints the grants of @text, the content of @path, on standard error. Refuses a malformed file. */
-bool review_show(const Places *places, const char *path, GBytes *text, GError **error);
+/* Prints the grants of @text, the content of the project's file or NULL, on standard error, and any
+ * choice of Accounts that it would undo. Refuses a malformed file. */
+bool review_show(const Places *places, const Project *project, GBytes *text, GError **error);

@@ -13,45 +13,51 @@
 
 #define ACCOUNT_VARIABLE "NIX_SLOP_DEV_ACCOUNT"
 
-/* A Jail can delete the file, or make a checkout in a subfolder, and so have the next launch fall
- * back to the user's default Account. A branch without the file, or a submodule, looks the same. */
+/* A Jail can delete the file, or make or undo a checkout, and so have the next launch fall back to
+ * the user's default Account. A branch or a worktree without the file looks the same. */
 static bool
-accept_absence(const Places *places, const char *path, bool may_ask, GError **error)
+accept_absence(const Places *places, const Project *project, const char *path, const char *in_force,
+               bool may_ask, GError **error)
 {
-    Trust trust = trust_check(places, path, NULL);
-    g_autofree char *root = g_path_get_dirname(path);
-    g_autofree char *outer = trust == TRUST_NONE ? trust_find_enclosing(places, root) : NULL;
-    if (trust != TRUST_CHANGED && outer == NULL)
-        return true;
-
-    say("warning: %s was trusted %s, so its choice of Accounts does not apply. If that is right, "
-        "run: slop trust",
-        outer != NULL ? outer : path,
-        outer != NULL ? "but this folder is a checkout of its own" : "and is gone");
-    if (!may_ask || !say_can_ask())
-        return true;
-    if (say_confirm("Go on without it?"))
-        return trust_give(places, path, NULL, error);
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "nothing was launched.");
+    const char *state = g_str_equal(in_force, path)
+                            ? "was trusted and is gone"
+                            : "was trusted, but this checkout has none of its own";
+    if (may_ask && say_can_ask()) {
+        say("slop: %s %s.", in_force, state);
+        if (!review_show(places, project, NULL, error))
+            return false;
+        if (say_confirm("Go on without it?"))
+            return trust_give(places, project, NULL, error);
+    }
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "%s %s, so its choice of Accounts and its other settings would not apply. Put it "
+                "at %s, or name it with --config. To do without it, run: slop trust",
+                in_force, state, path);
     return false;
 }
 
 static bool
-require_trust(const Places *places, const char *path, GBytes *text, bool may_ask, GError **error)
+require_trust(const Places *places, const Project *project, const char *path, GBytes *text,
+              bool may_ask, GError **error)
 {
-    if (text == NULL)
-        return accept_absence(places, path, may_ask, error);
+    if (text == NULL) {
+        g_autofree char *in_force = trust_find_in_force(places, project);
+        return in_force == NULL || accept_absence(places, project, path, in_force, may_ask, error);
+    }
     Trust trust = trust_check(places, path, text);
-    if (trust == TRUST_GIVEN)
+    g_autofree char *inner = trust_find_below_root(places, project);
+    if (trust == TRUST_GIVEN && inner == NULL)
         return true;
 
-    if (!review_show(places, path, text, error))
+    if (!review_show(places, project, text, error))
         return false;
-    const char *state =
-        trust == TRUST_CHANGED ? "has changed since you trusted it" : "is not trusted";
+    g_autofree char *state =
+        trust == TRUST_GIVEN ? g_strconcat("would take the place of ", inner, NULL)
+                             : g_strdup(trust == TRUST_CHANGED ? "has changed since you trusted it"
+                                                               : "is not trusted");
     g_autofree char *question = g_strdup_printf("This file %s. Trust it?", state);
     if (may_ask && say_can_ask() && say_confirm(question))
-        return trust_give(places, path, text, error);
+        return trust_give(places, project, text, error);
 
     g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                 "%s %s. Accept it with `slop trust`, or ignore it with --no-project-config.", path,
@@ -74,7 +80,7 @@ load_project_file(const Places *places, const Project *project, const Options *o
         return NULL;
     if (places->outer != NULL)
         return is_wanted ? nested_file_parse(places, path, text, error) : config_new(path);
-    if (is_wanted && !require_trust(places, path, text, may_ask, error))
+    if (is_wanted && !require_trust(places, project, path, text, may_ask, error))
         return NULL;
     return config_parse(path, CONFIG_OF_PROJECT, text, places, error);
 }

@@ -7,6 +7,7 @@
 #include "broker/client.h"
 #include "launcher/config/config.h"
 #include "launcher/error.h"
+#include "launcher/moves.h"
 
 #define RECORD_START "slop-trust 1\n"
 
@@ -28,30 +29,192 @@ record_new(const char *path, GBytes *text)
                                (gssize)g_bytes_get_size(text));
 }
 
+static char *
+file_in(const char *folder)
+{
+    return g_build_filename(folder, CONFIG_PROJECT_FILE, NULL);
+}
+
+/* What was accepted at @path, or NULL. A record that cannot be read still counts: it is then a NUL,
+ * which is in no file that parses. */
+static GBytes *
+record_read(const Places *places, const char *path)
+{
+    g_autofree char *file = record_path(places, path);
+    if (access(file, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
+        return NULL;
+
+    g_autoptr(GString) start = record_new(path, NULL);
+    g_autofree char *stored = NULL;
+    size_t length = 0;
+    if (!g_file_get_contents(file, &stored, &length, NULL) || length < start->len ||
+        memcmp(stored, start->str, start->len) != 0)
+        return g_bytes_new_static("", 1);
+    return g_bytes_new(stored + start->len, length - start->len);
+}
+
+static bool
+record_write(const Places *places, const char *path, GBytes *text, GError **error)
+{
+    g_autofree char *file = record_path(places, path);
+    g_autofree char *folder = g_path_get_dirname(file);
+    g_autoptr(GString) record = record_new(path, text);
+    g_mkdir_with_parents(folder, 0700);
+    return g_file_set_contents_full(file, record->str, (gssize)record->len,
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                    0600, error);
+}
+
+static bool
+record_remove(const Places *places, const char *path, GError **error)
+{
+    g_autofree char *file = record_path(places, path);
+    if (unlink(file) < 0 && errno != ENOENT) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot remove %s: %m", file);
+        return false;
+    }
+    return true;
+}
+
+/* Where the file at @path was before its folder moved, or NULL. */
+static char *
+find_origin(const Places *places, const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *origin = moves_origin(places, folder);
+    return origin != NULL ? file_in(origin) : NULL;
+}
+
+/* Whether a path in @text, such as a mount of ../library, may lead elsewhere from @path than it did
+ * from @origin. A backslash could spell the dots. */
+static bool
+may_mean_otherwise(GBytes *text, const char *origin, const char *path)
+{
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(text, &size);
+    g_autofree char *before = g_canonicalize_filename("../..", origin);
+    g_autofree char *after = g_canonicalize_filename("../..", path);
+    return size > 0 && !g_str_equal(before, after) &&
+           (memmem(bytes, size, "..", 2) != NULL || memchr(bytes, '\\', size) != NULL);
+}
+
+/* The record from before a move comes first: any at @path is of a folder that was there earlier.
+ * One that needs a new review gains a line, and so counts as changed. */
+GBytes *
+trust_read(const Places *places, const char *path)
+{
+    g_autofree char *origin = find_origin(places, path);
+    GBytes *text = origin != NULL ? record_read(places, origin) : NULL;
+    if (text == NULL)
+        return record_read(places, path);
+    if (!may_mean_otherwise(text, origin, path))
+        return text;
+
+    g_autofree char *mark = g_strdup_printf("\n# moved %08x\n", g_random_int());
+    return g_byte_array_free_to_bytes(
+        g_byte_array_append(g_bytes_unref_to_array(text), (const guint8 *)mark, strlen(mark)));
+}
+
 Trust
 trust_check(const Places *places, const char *path, GBytes *text)
 {
-    g_autofree char *file = record_path(places, path);
-    g_autofree char *stored = NULL;
-    size_t length = 0;
-    if (access(file, F_OK) < 0 || !g_file_get_contents(file, &stored, &length, NULL))
+    g_autoptr(GBytes) stored = trust_read(places, path);
+    if (stored == NULL)
         return TRUST_NONE;
-    g_autoptr(GString) wanted = record_new(path, text);
-    return length == wanted->len && memcmp(stored, wanted->str, length) == 0 ? TRUST_GIVEN
-                                                                             : TRUST_CHANGED;
+    bool is_same = text != NULL ? g_bytes_equal(stored, text) : g_bytes_get_size(stored) == 0;
+    return is_same ? TRUST_GIVEN : TRUST_CHANGED;
+}
+
+bool
+trust_follow(const Places *places, const char *root, GError **error)
+{
+    g_autofree char *path = file_in(root);
+    g_autofree char *origin = find_origin(places, path);
+    g_autoptr(GBytes) text = origin != NULL ? trust_read(places, path) : NULL;
+    return text == NULL ||
+           (record_write(places, path, text, error) && record_remove(places, origin, error));
+}
+
+/* The file in @folder, which may be NULL, if it was trusted with something in it. */
+static char *
+find_in(const Places *places, const char *folder)
+{
+    g_autofree char *path = folder != NULL ? file_in(folder) : NULL;
+    return path != NULL && trust_check(places, path, NULL) == TRUST_CHANGED ? g_steal_pointer(&path)
+                                                                            : NULL;
+}
+
+/* The nearest from @folder upward, short of @top and of the folders that hold @top. */
+static char *
+find_upward(const Places *places, const char *folder, const char *top)
+{
+    if (path_is_within(top, folder))
+        return NULL;
+    g_autofree char *parent = g_path_get_dirname(folder);
+    char *found = find_in(places, folder);
+    return found != NULL ? found : find_upward(places, parent, top);
+}
+
+/* The whole record @name of @folder, or NULL. */
+static char *
+read_listed(const char *folder, const char *name, size_t *length)
+{
+    g_autofree char *file = g_build_filename(folder, name, NULL);
+    g_autofree char *record = NULL;
+    return g_file_get_contents(file, &record, length, NULL) &&
+                   g_str_has_prefix(record, RECORD_START)
+               ? g_steal_pointer(&record)
+               : NULL;
+}
+
+/* A Jail in one worktree can undo the pointers back to the others, so they are not asked for. */
+static char *
+find_in_other_worktrees(const Places *places, const Project *project)
+{
+    g_autofree char *own = project_claimed_git_dir(project->root);
+    g_autofree char *list = g_build_filename(own, "worktrees", NULL);
+    if (path_is_within(own, project->root) && access(list, F_OK) < 0)
+        return NULL;
+
+    char *found = find_in(places, project->repository);
+    g_autofree char *folder = g_build_filename(places->state, "trust", NULL);
+    g_autoptr(GDir) records = g_dir_open(folder, 0, NULL);
+    for (const char *name;
+         found == NULL && records != NULL && (name = g_dir_read_name(records)) != NULL;) {
+        g_autofree char *record = read_listed(folder, name, NULL);
+        if (record == NULL)
+            continue;
+        g_autofree char *root = g_path_get_dirname(record + strlen(RECORD_START));
+        g_autofree char *theirs = project_claimed_git_dir(root);
+        if (path_is_within(own, theirs))
+            found = find_in(places, root);
+    }
+    return found;
 }
 
 char *
-trust_find_enclosing(const Places *places, const char *root)
+trust_find_below_root(const Places *places, const Project *project)
 {
-    g_autofree char *parent = g_path_get_dirname(root);
-    if (path_is_within(places->real_home, parent))
-        return NULL;
+    return find_upward(places, project->directory, project->root);
+}
 
-    g_autofree char *path = g_build_filename(parent, CONFIG_PROJECT_FILE, NULL);
-    if (trust_check(places, path, NULL) == TRUST_CHANGED)
-        return g_steal_pointer(&path);
-    return trust_find_enclosing(places, parent);
+char *
+trust_find_in_force(const Places *places, const Project *project)
+{
+    char *found = trust_find_below_root(places, project);
+    if (found != NULL)
+        return found;
+
+    g_autofree char *path = file_in(project->root);
+    Trust own = trust_check(places, path, NULL);
+    if (own != TRUST_NONE)
+        return own == TRUST_CHANGED ? g_steal_pointer(&path) : NULL;
+
+    g_autofree char *last = moves_last_path(places, project->root);
+    found = find_in(places, last);
+    if (found == NULL)
+        found = find_upward(places, project->root, places->real_home);
+    return found != NULL ? found : find_in_other_worktrees(places, project);
 }
 
 static bool
@@ -69,28 +232,27 @@ register_accounts(const Places *places, const char *path, GBytes *text, GError *
 }
 
 bool
-trust_give(const Places *places, const char *path, GBytes *text, GError **error)
+trust_give(const Places *places, const Project *project, GBytes *text, GError **error)
 {
-    if (!register_accounts(places, path, text, error))
+    g_autofree char *path = file_in(project->root);
+    if (!register_accounts(places, path, text, error) ||
+        !trust_follow(places, project->root, error) || !record_write(places, path, text, error))
         return false;
+    moves_note(places, project->root);
 
-    g_autofree char *file = record_path(places, path);
-    g_autofree char *folder = g_path_get_dirname(file);
-    g_autoptr(GString) record = record_new(path, text);
-    g_mkdir_with_parents(folder, 0700);
-    return g_file_set_contents_full(file, record->str, (gssize)record->len,
-                                    G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+    for (;;) {
+        g_autofree char *inner = trust_find_below_root(places, project);
+        if (inner == NULL || !trust_revoke(places, inner, error))
+            return inner == NULL;
+    }
 }
 
 bool
 trust_revoke(const Places *places, const char *path, GError **error)
 {
-    g_autofree char *file = record_path(places, path);
-    if (unlink(file) < 0 && errno != ENOENT) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot remove %s: %m", file);
-        return false;
-    }
-    return true;
+    g_autofree char *origin = find_origin(places, path);
+    return (origin == NULL || record_remove(places, origin, error)) &&
+           record_remove(places, path, error);
 }
 
 static char *
@@ -106,12 +268,9 @@ trust_list_below(const Places *places, const char *root)
     g_autofree char *folder = g_build_filename(places->state, "trust", NULL);
     g_autoptr(GDir) records = g_dir_open(folder, 0, NULL);
     for (const char *name; records != NULL && (name = g_dir_read_name(records)) != NULL;) {
-        g_autofree char *file = g_build_filename(folder, name, NULL);
-        g_autofree char *record = NULL;
         size_t length = 0;
-        if (!g_file_get_contents(file, &record, &length, NULL) ||
-            !g_str_has_prefix(record, RECORD_START) ||
-            !path_is_within(record + strlen(RECORD_START), root))
+        g_autofree char *record = read_listed(folder, name, &length);
+        if (record == NULL || !path_is_within(record + strlen(RECORD_START), root))
             continue;
         g_autofree char *checksum = record_checksum(record, length);
         json_object_set_new(checksums, name, json_string(checksum));

@@ -2,9 +2,11 @@
  * state directory, where no Jail reaches. A record is trust/SHA-256 OF THE PATH, and holds
  *
  *     "slop-trust 1\n" | the file's path | NUL | the file's content
- */
+ *
+ * A record counts for its folder after a move too; see moves.h. */
 #pragma once
 
+#include "accounts/project.h"
 #include "launcher/places.h"
 
 typedef enum {
@@ -16,12 +18,23 @@ typedef enum {
 /* In all of these, a NULL @text is a file that does not exist, and the same as an empty one. */
 Trust trust_check(const Places *places, const char *path, GBytes *text);
 
-/* The trusted file of a project that holds the folder @root, or NULL. The caller owns it. */
-char *trust_find_enclosing(const Places *places, const char *root);
+/* What was accepted at @path, or NULL. The caller owns it. */
+GBytes *trust_read(const Places *places, const char *path);
 
-/* Accepts @text at @path, in place of whatever was accepted there, and registers its new Accounts.
- * Only for a file whose review the user has seen. */
-bool trust_give(const Places *places, const char *path, GBytes *text, GError **error);
+/* The path of the trusted file that the user would expect to apply to a launch in @project, whether
+ * or not it is still there; or NULL. It is the project's own, or else that of a folder around it or
+ * of another worktree. The caller owns it. */
+char *trust_find_in_force(const Places *places, const Project *project);
+
+/* The same for one between the working directory and the root, as when a .git has been removed. */
+char *trust_find_below_root(const Places *places, const Project *project);
+
+/* Accepts @text as the project's file, in place of the one in force, and registers its new
+ * Accounts. Only for a file whose review the user has seen. */
+bool trust_give(const Places *places, const Project *project, GBytes *text, GError **error);
+
+/* If the folder @root has moved, files its record under the new path. */
+bool trust_follow(const Places *places, const char *root, GError **error);
 
 bool trust_revoke(const Places *places, const char *path, GError **error);
 

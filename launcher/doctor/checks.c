@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "broker/client.h"
 #include "jail/obstacle.h"
 #include "launcher/agent.h"
 #include "launcher/apparmor-profile.h"
@@ -253,6 +254,51 @@ check_keyring(const Visit *visit)
              "it is there, but cannot be used now");
 }
 
+/* "a, b" for the JSON array at @key, or NULL if that is empty. */
+static char *
+list_logins(const Message *facts, const char *key)
+{
+    const json_t *names = json_object_get(facts->body, key);
+    GString *list = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(names); i++)
+        g_string_append_printf(list, "%s%s", i > 0 ? ", " : "",
+                               json_string_value(json_array_get(names, i)));
+    return g_string_free(list, list->len == 0);
+}
+
+static void
+check_logins(const Visit *visit)
+{
+    g_autofree char *registry = g_build_filename(visit->places->state, SITE_REGISTRY, NULL);
+    if (access(registry, F_OK) < 0) {
+        note(visit, "logins", HEALTH_OK, NULL, "there are none yet");
+        return;
+    }
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Message) facts =
+        broker_ask_json(&visit->places->broker, json_pack("{ss}", "op", "vault"), &error);
+    g_autofree char *unsaved = facts != NULL ? list_logins(facts, "unsaved") : NULL;
+    g_autofree char *pending = facts != NULL ? list_logins(facts, "pending") : NULL;
+    if (facts == NULL)
+        note(visit, "logins", HEALTH_FAILED, remedy_new(error->message),
+             "the vault cannot be asked, and no refresh can be saved");
+    else if (unsaved != NULL)
+        note(
+            visit, "logins", HEALTH_ADVICE,
+            remedy_new_printf("Before you reboot, make %s writable, with free space, and run: slop "
+                              "vault unlock",
+                              visit->places->state),
+            "not saved, and only in memory: %s", unsaved);
+    else if (pending != NULL)
+        note(visit, "logins", HEALTH_ADVICE,
+             remedy_new(
+                 "Run `slop vault unlock`. If it is unlocked, a launch says what is in the way."),
+             "safe on the disk, but not in the vault yet: %s", pending);
+    else
+        note(visit, "logins", HEALTH_OK, NULL, "every change is in the vault");
+}
+
 /* Nobody needs them all, so installing one is left to the user. */
 static void
 check_agent(const Visit *visit, const Agent *agent)
@@ -281,6 +327,7 @@ checks_run(const Places *places, Exposure *exposure, const char *bubblewrap)
     check_landlock(&visit);
     check_pasta(&visit);
     check_keyring(&visit);
+    check_logins(&visit);
     for (const Agent *agent = agents; agent->name != NULL; agent++)
         check_agent(&visit, agent);
     progress_end();

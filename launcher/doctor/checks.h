@@ -1,4 +1,4 @@
-/* Examining the host. Nothing is changed or printed here, and the only programs that run are
+/* Examining the host. Nothing is mended or printed here, and the only programs that run are
  * bubblewrap and slop's own. */
 #pragma once
 

@@ -19,10 +19,16 @@ Sight mounts_project_sight(const Launch *launch);
 bool home_is_writable(const Launch *launch);
 void home_compose(Policy *policy, const Launch *launch);
 bool home_prepare(const Places *places, GError **error);
+/* For a dry run, in place of that. */
+void home_assume_prepared(Policy *policy, const Places *places);
 
 /* The places where the user keeps credentials, and sockets that would act for a Jail. The caller
  * owns the real paths. */
 GStrv stores_list(const Places *places);
+
+/* Masks those, the logins of the agents that the user has defined, and the package managers'
+ * settings, under whatever grant they turn out to lie. */
+void stores_compose(Policy *policy, const Launch *launch);
 
 /* Tells the guard of the rules, and of what to report. */
 void secrets_compose(Policy *policy, const Launch *launch);

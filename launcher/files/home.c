@@ -3,21 +3,6 @@
 
 #include "launcher/error.h"
 
-/* They name registries, and hold their tokens. */
-static const char *const managers_settings[] = {
-    ".npmrc",
-    ".yarnrc",
-    ".yarnrc.yml",
-    ".bunfig.toml",
-    ".pypirc",
-    ".config/uv",
-    ".config/pnpm",
-    ".config/pip",
-    ".pip",
-    ".local/share/uv/credentials",
-    ".gem/credentials",
-};
-
 bool
 home_is_writable(const Launch *launch)
 {
@@ -25,36 +10,14 @@ home_is_writable(const Launch *launch)
            settings_files_mode(launch->settings, NULL) == FILES_PERMISSIVE;
 }
 
-/* Where the agents that @file defines keep a login without slop. */
-static void
-mask_own_logins(Policy *policy, const Launch *launch, const Config *file)
-{
-    Template values = launch_template(launch);
-    g_autoptr(GList) entries = g_hash_table_get_values(file->agents);
-    for (const GList *item = entries; item != NULL; item = item->next) {
-        const char *typed = ((const Config *)item->data)->as_agent.credential_file;
-        g_autofree char *path = typed != NULL && !g_str_has_prefix(typed, "{state}")
-                                    ? template_fill_path(&values, typed, "/", NULL)
-                                    : NULL;
-        if (path != NULL)
-            policy_mask(policy, path);
-    }
-}
-
 /* All of XDG_STATE_HOME is hidden, since any folder may appear there for an agent. */
 void
 home_compose(Policy *policy, const Launch *launch)
 {
     const Places *places = launch->places;
-    mask_own_logins(policy, launch, launch->settings->user);
-    mask_own_logins(policy, launch, launch->settings->project);
     policy_grant(policy, GRANT_HOME, places->real_home, NULL);
     g_ptr_array_insert(policy->hidden, 0, g_strdup(places->state_home));
     policy_mask(policy, places->vault_key);
-    for (size_t i = 0; i < G_N_ELEMENTS(managers_settings); i++) {
-        g_autofree char *path = g_build_filename(places->real_home, managers_settings[i], NULL);
-        policy_mask(policy, path);
-    }
 }
 
 bool
@@ -70,4 +33,16 @@ home_prepare(const Places *places, GError **error)
         }
     }
     return true;
+}
+
+/* What is missing would be made first, and be empty. */
+void
+home_assume_prepared(Policy *policy, const Places *places)
+{
+    g_autofree char *config = g_path_get_dirname(places->config_file);
+    if (g_file_test(config, G_FILE_TEST_EXISTS))
+        return;
+    for (unsigned i = policy->locked->len; i-- > 0;)
+        if (path_is_within(policy->locked->pdata[i], config))
+            g_ptr_array_remove_index(policy->locked, i);
 }

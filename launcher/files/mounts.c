@@ -185,11 +185,7 @@ mounts_compose(Policy *policy, const Launch *launch, GError **error)
     for (unsigned i = 0; i < launch->mounts->len; i++)
         grant(policy, launch, &g_array_index(launch->mounts, Mount, i));
 
-    g_auto(GStrv) stores = stores_list(launch->places);
-    for (char **store = stores; *store != NULL; store++)
-        if (!path_is_within(launch->project->root, *store))
-            g_ptr_array_add(policy->masked, g_strdup(*store));
-
+    stores_compose(policy, launch);
     for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
         const FilesystemBlock *block = &(*layer)->filesystem;
         bool warns = *layer == launch->settings->project && !launch_is_bare(launch);

@@ -7,6 +7,7 @@
 
 #include "broker/activation.h"
 #include "broker/daemon.h"
+#include "broker/dry.h"
 #include "broker/site.h"
 #include "jail/seccomp/seccomp.h"
 #include "vault/secret.h"
@@ -33,7 +34,8 @@ int
 main(int argc, char **argv)
 {
     bool by_systemd = argc == 1 && activation_started_us();
-    if (!by_systemd &&
+    bool is_dry = argc == 2 + SITE_ARGUMENTS && g_str_equal(argv[1], SITE_DRY);
+    if (!by_systemd && !is_dry &&
         (argc != 1 + SITE_ARGUMENTS || fcntl(SITE_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0)) {
         fputs("slop-broker is started by slop, when it is needed.\n", stderr);
         return 2;
@@ -49,6 +51,8 @@ main(int argc, char **argv)
         daemon_report("the kernel refused the broker's seccomp filter. Run: slop doctor");
         return 1;
     }
+    if (is_dry)
+        return dry_run(argv + 2) ? 0 : 1;
     if (!by_systemd)
         return activation_hand_over(argv + 1) || daemon_run(argv + 1) ? 0 : 1;
 

@@ -43,7 +43,7 @@ const Command commands[] = {
     {"log", NULL, verb_log, OPERANDS_NONE,
      FILTERING | TAKES(FOLLOW) | TAKES(SUMMARY) | TAKES(JSON)},
     {"ps", NULL, verb_ps, OPERANDS_NONE, TAKES(JSON)},
-    {"gc", NULL, verb_gc, OPERANDS_NONE, TAKES(YES) | TAKES(JSON)},
+    {"gc", NULL, verb_gc, OPERANDS_NONE, TAKES(GONE) | TAKES(YES) | TAKES(JSON)},
     {"doctor", NULL, verb_doctor, OPERANDS_NONE, TAKES(FIX) | TAKES(YES) | TAKES(JSON)},
     {"setup-linux", NULL, verb_doctor, OPERANDS_NONE, TAKES(FIX) | TAKES(YES) | TAKES(JSON)},
     {"broker", "status", verb_broker_status, OPERANDS_NONE, TAKES(JSON)},

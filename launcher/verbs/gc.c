@@ -1,4 +1,6 @@
-/* slop gc. It leaves alone whatever a running launch uses, and any Exchange with files in it. */
+/* slop gc. It leaves alone whatever a running launch uses, and any Exchange with files in it.
+ * Nothing tells a deleted project from one that has moved and not been launched since, so only
+ * --gone takes the state of either. */
 #include "launcher/verbs/verbs.h"
 
 #include <errno.h>
@@ -8,15 +10,27 @@
 #include "accounts/state.h"
 #include "accounts/tree.h"
 #include "broker/client.h"
+#include "jail/guard/store.h"
 #include "launcher/agent.h"
 #include "launcher/error.h"
 #include "launcher/progress.h"
 
 typedef struct {
     json_t *rows;
-    GPtrArray *paths;   /* one for each row, as the bytes that they are */
+    GPtrArray *paths;   /* to remove, as the bytes that they are */
     json_t *repository; /* of the project being surveyed */
+    bool takes_gone;
+    bool has_spared;
 } Litter;
+
+static void
+add_row(Litter *litter, const char *kind, const char *path, TreeSize size)
+{
+    g_autofree char *valid = g_utf8_make_valid(path, -1);
+    json_array_append_new(litter->rows,
+                          json_pack("{sO ss sI ss}", "project", litter->repository, "kind", kind,
+                                    "bytes", (json_int_t)size.bytes, "path", valid));
+}
 
 static void
 note(Litter *litter, const char *kind, const char *path, bool even_if_empty)
@@ -24,10 +38,7 @@ note(Litter *litter, const char *kind, const char *path, bool even_if_empty)
     TreeSize size = tree_measure(path);
     if (size.files == 0 && !even_if_empty)
         return;
-    g_autofree char *valid = g_utf8_make_valid(path, -1);
-    json_array_append_new(litter->rows,
-                          json_pack("{sO ss sI ss}", "project", litter->repository, "kind", kind,
-                                    "bytes", (json_int_t)size.bytes, "path", valid));
+    add_row(litter, kind, path, size);
     g_ptr_array_add(litter->paths, g_strdup(path));
 }
 
@@ -42,7 +53,9 @@ static void
 survey_state(Litter *litter, const char *directory, bool is_gone)
 {
     g_autoptr(State) state = state_new(directory);
-    if (is_gone && tree_measure(state->exchange).files == 0) {
+    bool is_stale = is_gone && tree_measure(state->exchange).files == 0;
+    litter->has_spared |= is_stale && !litter->takes_gone;
+    if (is_stale && litter->takes_gone) {
         note(litter, "state", directory, true);
     } else {
         note(litter, "scratch", state->scratch, false);
@@ -66,16 +79,40 @@ is_running(const json_t *launches, const char *agent, const char *project)
     return false;
 }
 
+/* With its parent missing too, it may be on a disk that is not mounted. */
+static bool
+has_parent(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    return access(parent, F_OK) == 0;
+}
+
 static bool
 repository_is_gone(const json_t *repository)
 {
     g_autofree char *path = wire_path_get(repository);
-    if (path == NULL || access(path, F_OK) == 0 || errno != ENOENT)
-        return false;
+    return path != NULL && access(path, F_OK) < 0 && errno == ENOENT && has_parent(path);
+}
 
-    /* With its parent missing too, it may be on a disk that is not mounted. */
-    g_autofree char *parent = g_path_get_dirname(path);
-    return access(parent, F_OK) == 0;
+/* Returns the guard's Stores that are to be removed. */
+static GPtrArray *
+survey_masks(Litter *litter, const Places *places)
+{
+    GPtrArray *stores = stores_list_orphans(places->state);
+    for (unsigned i = stores->len; i-- > 0;) {
+        const Store *store = stores->pdata[i];
+        bool is_gone = store->project == NULL || has_parent(store->project);
+        litter->has_spared |= is_gone && !litter->takes_gone;
+        if (!is_gone || !litter->takes_gone) {
+            g_ptr_array_remove_index(stores, i);
+            continue;
+        }
+        g_autoptr(json_t) project = wire_path_new(store->project != NULL ? store->project : "");
+        litter->repository = project;
+        add_row(litter, "masks", store->folder, tree_measure(store->folder));
+    }
+    litter->repository = NULL;
+    return stores;
 }
 
 static void
@@ -135,16 +172,23 @@ verb_gc(const Call *call, GError **error)
 
     g_autoptr(json_t) rows = json_array();
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    Litter litter = {rows, paths};
+    Litter litter = {rows, paths, .takes_gone = options_has(call->options, OPTION_GONE)};
     g_auto(GStrv) names = agent_list_stateful(call->places->state);
     progress_start("measuring what can be removed");
     for (char **name = names; *name != NULL; name++)
         survey_agent(&litter, call->places, known, *name);
+    g_autoptr(GPtrArray) stores = survey_masks(&litter, call->places);
     progress_end();
     call_list(call, rows, columns);
+    fflush(stdout);
+    if (litter.has_spared)
+        say("The state of projects whose folder is gone is kept, and follows one that has moved at "
+            "its next launch. To list it: slop gc --gone");
     if (!options_has(call->options, OPTION_YES)) {
-        fflush(stdout);
-        say(paths->len > 0 ? "To remove these, run: slop gc --yes" : "There is nothing to remove.");
+        if (json_array_size(rows) == 0)
+            say("There is nothing to remove.");
+        else
+            say("To remove these, run: slop gc%s --yes", litter.takes_gone ? " --gone" : "");
         return 0;
     }
 
@@ -153,6 +197,8 @@ verb_gc(const Call *call, GError **error)
         if (!tree_remove(paths->pdata[i]) && *error == NULL)
             g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                         "cannot remove %s: %m. Remove it by hand.", (const char *)paths->pdata[i]);
+    for (unsigned i = 0; i < stores->len; i++)
+        store_remove(stores->pdata[i], *error == NULL ? error : NULL);
     progress_end();
     forget_emptied_projects(call->places, known, names);
     return *error != NULL ? -1 : 0;

@@ -27,7 +27,7 @@ static const char help[] =
     "  slop log [--follow | --summary] [--project[=NAME]] [--account NAME] [--agent AGENT]\n"
     "           [--host PATTERN] [--verdict allowed|denied] [--since 1h]\n"
     "  slop ps                             List running launches\n"
-    "  slop gc [--yes]                     List, or remove, Scratch, caches and stale state\n"
+    "  slop gc [--gone] [--yes]            List, or remove, Scratch, caches and stale state\n"
     "  slop init [--template T]            Write a slop.yaml, with context and skills\n"
     "  slop validate [--as AGENT]          Show what a launch gets, why, and what is masked\n"
     "  slop check [--as AGENT]             Launch, and probe each protection\n"

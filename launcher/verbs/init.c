@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -79,6 +80,25 @@ configuration_new(const Starter *starter, char **sets)
         *sets != NULL ? list : "@github");
 }
 
+/* The file gets its name only when it is whole, since a later run keeps whatever has that name.
+ * Returns false with errno set. */
+static bool
+create_whole(int directory, const char *name, const char *text)
+{
+    g_autofree char *draft = g_strdup_printf(".%s.%08x", name, g_random_int());
+    g_autofd int fd = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return false;
+
+    bool done = dprintf(fd, "%s", text) >= 0 && fsync(fd) == 0 &&
+                (renameat2(directory, draft, directory, name, RENAME_NOREPLACE) == 0 ||
+                 (errno == EINVAL && renameat(directory, draft, directory, name) == 0)); /* NFS */
+    int cause = errno;
+    unlinkat(directory, draft, 0);
+    errno = cause;
+    return done;
+}
+
 /* Sets @is_new, unless something of that name is there already. */
 static bool
 write_new(const char *root, const char *below, const char *text, bool *is_new, GError **error)
@@ -86,15 +106,12 @@ write_new(const char *root, const char *below, const char *text, bool *is_new, G
     g_autofree char *folder = g_path_get_dirname(below);
     g_autofree char *name = g_path_get_basename(below);
     g_autofd int directory = tree_make_folder(root, folder, 0777);
-    g_autofd int fd = directory >= 0
-                          ? openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
-                          : -1;
-    *is_new = fd >= 0;
-    if (fd >= 0 ? write(fd, text, strlen(text)) != (ssize_t)strlen(text)
-                : directory < 0 || errno != EEXIST) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "cannot write %s/%s: %m. Its folders must be plain ones, and yours to write.",
-                    root, below);
+    *is_new = directory < 0 || faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
+    if (directory < 0 || (*is_new && !create_whole(directory, name, text))) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot write %s/%s: %m%s", root, below,
+                    errno == ENOSPC || errno == EDQUOT
+                        ? ""
+                        : ". Its folders must be plain ones, and yours to write.");
         return false;
     }
     say("%s %s", *is_new ? "wrote" : "kept ", below);
@@ -136,13 +153,17 @@ verb_init(const Call *call, GError **error)
         !write_new(project->root, CONFIG_PROJECT_FILE, text, &is_new, error))
         return -1;
 
-    g_autofree char *path = g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL);
+    /* The new file chooses no Account, so it takes no trusted one's place unasked. */
+    g_autofree char *in_force = trust_find_in_force(call->places, project);
     g_autoptr(GBytes) bytes = g_bytes_new(text, strlen(text));
-    if (is_new && !trust_give(call->places, path, bytes, error))
+    if (is_new && in_force == NULL && !trust_give(call->places, project, bytes, error))
         return -1;
 
     g_autofree char *words = g_strjoinv(" ", sets);
-    if (is_new)
+    if (is_new && in_force != NULL)
+        say("It would take the place of %s, which you trusted. To accept that: slop trust",
+            in_force);
+    else if (is_new)
         say("It is trusted. To start %s: slop", starter->agent);
     else
         say("Your " CONFIG_PROJECT_FILE " is as it was. To use " FOLDER

@@ -8,6 +8,7 @@
 #include "launcher/browser.h"
 #include "launcher/environment.h"
 #include "launcher/error.h"
+#include "launcher/live-login.h"
 #include "launcher/prepared.h"
 #include "launcher/report.h"
 #include "launcher/say.h"
@@ -30,7 +31,7 @@ announce(const Survey *survey, void *data)
 }
 
 static void
-attend(const Launch *launch, Jail *jail)
+attend(Launch *launch, const Policy *policy, Jail *jail)
 {
     Browser browser = {0};
     if (launch->is_login && launch->identity->login->callback != NULL)
@@ -42,8 +43,8 @@ attend(const Launch *launch, Jail *jail)
     for (JailEvent event; (event = jail_wait(jail, lease, &request)) != JAIL_ENDED;) {
         if (event == JAIL_BROWSES)
             browser_open(&browser, jail, launch, request);
-        else if (!launch_revive_broker(launch))
-            lease = -1;
+        else
+            lease = live_login_revive(launch, policy, jail) ? launch->lease_fd : -1;
     }
     browser_end(&browser);
 }
@@ -52,19 +53,14 @@ attend(const Launch *launch, Jail *jail)
 static int
 see_out(Launch *launch, const Policy *policy, Jail *jail)
 {
-    attend(launch, jail);
+    attend(launch, policy, jail);
     g_autoptr(GError) unsealed = NULL;
-    launch_release(launch, UNLOCK_SILENTLY, &unsealed);
+    live_login_release(launch, &unsealed);
     g_autoptr(Outcome) outcome = jail_finish(jail);
 
     report_outcome(launch, policy, outcome);
     if (launch->endpoints != NULL && !policy->is_nested)
         endpoints_warn_afterwards(launch->endpoints);
-    if (g_error_matches(unsealed, VAULT_ERROR, VAULT_LOCKED) && say_can_ask()) {
-        say("slop: the vault was locked meanwhile, and the login is not sealed yet.");
-        g_clear_error(&unsealed);
-        launch_release(launch, UNLOCK_ASKING, &unsealed);
-    }
     g_autofree char *warning = unsealed != NULL ? disk_advise(unsealed->message) : NULL;
     if (warning != NULL)
         say("warning: %s", warning);
@@ -102,7 +98,7 @@ select_and_run(Launch *launch, const Agent *agent, char **command, bool is_agent
                      ? run_jailed(launch, command, is_agent, error)
                      : -1;
     /* After a refusal too, so that no live login outlasts it. */
-    launch_release(launch, UNLOCK_SILENTLY, NULL);
+    live_login_release(launch, NULL);
     return status;
 }
 
@@ -208,6 +204,6 @@ verb_accounts_login(const Call *call, GError **error)
             ? login_command(launch, call->words + 1, error)
             : NULL;
     int status = command != NULL ? run_jailed(launch, command, true, error) : -1;
-    launch_release(launch, UNLOCK_SILENTLY, NULL);
+    live_login_release(launch, NULL);
     return MIN(status, 1);
 }

@@ -159,15 +159,13 @@ is_logged_in(const json_t *account, const Agent *agent)
     return false;
 }
 
-/* Without a terminal, only --yes lets a login take the place of another. */
 static bool
 confirm_import(const Call *call, const char *name, const Agent *agent, const char *path,
                bool replaces, GError **error)
 {
     say("This moves %s into Account %s%s. %s will be logged out there, since two copies of a login end each other.",
         path, name, replaces ? ", in place of the login that it has" : "", agent->name);
-    if (options_has(call->options, OPTION_YES) ||
-        (say_can_ask() ? say_confirm("Go ahead?") : !replaces))
+    if (options_has(call->options, OPTION_YES) || (say_can_ask() && say_confirm("Go ahead?")))
         return true;
     g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                 "nothing was imported. To go ahead, add --yes.");

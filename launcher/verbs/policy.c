@@ -9,6 +9,7 @@
 #include "launcher/check/probes.h"
 #include "launcher/error.h"
 #include "launcher/files/files.h"
+#include "launcher/live-login.h"
 #include "launcher/origins.h"
 #include "launcher/progress.h"
 #include "launcher/report.h"
@@ -24,10 +25,11 @@ begin(const Call *call, bool dry, GError **error)
     g_autoptr(Launch) launch = launch_new(call->places, call->options, false, error);
     const Agent *agent =
         launch != NULL && as != NULL ? settings_find_agent(launch->settings, as, error) : NULL;
-    if (launch == NULL || (as != NULL && agent == NULL) ||
-        !launch_select(launch, agent, dry, error))
+    if (launch == NULL || (as != NULL && agent == NULL))
         return NULL;
-    return g_steal_pointer(&launch);
+    if (SETTING(launch->settings, filesystem.scanner) != NULL)
+        broker_set_dry(false); /* its Jail needs the runtime directory */
+    return launch_select(launch, agent, dry, error) ? g_steal_pointer(&launch) : NULL;
 }
 
 static void
@@ -210,6 +212,6 @@ verb_check(const Call *call, GError **error)
     if (launch == NULL)
         return -1;
     int status = check(call, launch, error);
-    launch_release(launch, UNLOCK_SILENTLY, NULL);
+    live_login_release(launch, NULL);
     return status;
 }

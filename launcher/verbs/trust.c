@@ -9,16 +9,21 @@
 #include "launcher/say.h"
 
 static bool
-review_and_trust(const Places *places, const char *path, GError **error)
+review_and_trust(const Places *places, const Project *project, const char *path, GError **error)
 {
     g_autoptr(GBytes) text = NULL;
     if (!config_read(path, CONFIG_OF_PROJECT, &text, error))
         return false;
-    if (text == NULL) {
+    g_autofree char *in_force = text == NULL ? trust_find_in_force(places, project) : NULL;
+    if (text == NULL && in_force == NULL) {
         say("There is no %s, and a project needs none.", path);
-        return trust_give(places, path, NULL, error);
+        return true;
     }
-    return review_show(places, path, text, error) && trust_give(places, path, text, error);
+
+    if (!review_show(places, project, text, error) || !trust_give(places, project, text, error))
+        return false;
+    say("Trusted, until it changes. To take that back: slop trust --revoke");
+    return true;
 }
 
 int
@@ -31,13 +36,10 @@ verb_trust(const Call *call, GError **error)
         return -1;
 
     g_autofree char *path = g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL);
-    bool revoke = options_has(call->options, OPTION_REVOKE);
-    if (!(revoke ? trust_revoke : review_and_trust)(call->places, path, error))
+    if (!options_has(call->options, OPTION_REVOKE))
+        return review_and_trust(call->places, project, path, error) ? 0 : -1;
+    if (!trust_revoke(call->places, path, error))
         return -1;
-
-    if (revoke)
-        say("%s is not trusted any more.", path);
-    else
-        say("Trusted, until it changes. To take that back: slop trust --revoke");
+    say("%s is not trusted any more.", path);
     return 0;
 }

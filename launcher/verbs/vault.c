@@ -17,11 +17,12 @@ verb_vault_status(const Call *call, GError **error)
     const char *source = message_text(facts, "source");
     g_autofree char *file =
         g_strcmp0(source, SOURCE_FILE) == 0 ? g_utf8_make_valid(call->places->vault_key, -1) : NULL;
-    g_autoptr(json_t) listing =
-        json_pack("[{ss ss? ss? sb sO}]", "source", source != NULL ? source : "none", "keyFile",
-                  file, "keyId", message_text(facts, "id"), "locked",
-                  source != NULL && json_is_true(json_object_get(facts->body, "locked")), "records",
-                  json_object_get(facts->body, "records"));
+    g_autoptr(json_t) listing = json_pack(
+        "[{ss ss? ss? sb sO sO sO}]", "source", source != NULL ? source : "none", "keyFile", file,
+        "keyId", message_text(facts, "id"), "locked",
+        source != NULL && json_is_true(json_object_get(facts->body, "locked")), "records",
+        json_object_get(facts->body, "records"), "pending", json_object_get(facts->body, "pending"),
+        "unsaved", json_object_get(facts->body, "unsaved"));
 
     if (options_has(call->options, OPTION_JSON))
         say_json(listing);
@@ -48,7 +49,7 @@ verb_vault_lock(const Call *call, GError **error)
 
     const char *source = message_text(facts, "source");
     if (g_strcmp0(source, SOURCE_PASSPHRASE) == 0)
-        say("Locked. Running launches keep their logins, which are sealed at the next unlock.");
+        say("Locked. Running launches keep their logins, and a refresh is still saved.");
     else if (g_strcmp0(source, SOURCE_KEYRING) == 0)
         say("Locked. The next launch gets the key from your keyring again, unless that is locked too.");
     else

@@ -111,7 +111,16 @@ EXPIRED = {
 
 
 def import_expired(user, agent):
-    user.run("accounts", "import", "acme", "--as", agent, "--from", user.write("x", EXPIRED[agent]))
+    user.run(
+        "accounts",
+        "import",
+        "--yes",
+        "acme",
+        "--as",
+        agent,
+        "--from",
+        user.write("x", EXPIRED[agent]),
+    )
 
 
 def start_four(user, providers, agent):

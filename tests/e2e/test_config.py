@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -62,18 +63,10 @@ def test_trust_is_for_one_path_and_can_be_revoked(user):
     assert "is not trusted" in user.refusal("run", "true")
 
 
-def test_trusted_file_that_is_gone_is_reported(user):
-    user.trust("accounts: {}")
-    user.sh("rm slop.yaml")
-    assert "was trusted and is gone" in user.sh("true").stderr
-    user.run("trust")
-    assert user.sh("true").stderr == ""
-
-
 def test_checkout_that_the_jail_made_does_not_quietly_shed_the_projects_file(user):
     user.trust("accounts: {work: {type: oauth}}")
     user.sh("mkdir -p src/.git")
-    assert "a checkout of its own" in user.sh("true", cwd=user.project / "src").stderr
+    assert "none of its own" in user.refusal("run", "true", cwd=user.project / "src")
     for answer, status in ((b"n\n", 125), (b"y\n", 0)):
         pty = Pty(user, "run", "true", cwd=user.project / "src")
         pty.expect(b"[y/N]")
@@ -222,6 +215,27 @@ def test_bad_file_gives_one_error_with_its_line_and_starts_nothing(user, text, m
 def test_file_of_exactly_the_limit_is_read(user):
     user.configure("projectName: named\n".ljust(1 << 20, "#"))
     assert "project: named" in plan(user)
+
+
+@pytest.mark.parametrize("profile", ["minimal", "immutable", "default", "full"])
+def test_dry_run_and_validate_change_nothing_under_any_profile(user, profile):
+    def snapshot():
+        paths = [*user.home.rglob("*"), *Path("/dev/shm").rglob("*")]
+        return {path: (path.lstat().st_mtime_ns, path.lstat().st_size) for path in paths}
+
+    def assert_nothing_changes():
+        before = snapshot()
+        for command in (["--dry-run", "claude"], ["--dry-run", "pi-local"], ["validate"]):
+            assert "project" in user.run("--profile", profile, *command).stdout
+        assert snapshot() == before
+
+    user.write(user.project / ".env", "made-up")
+    assert_nothing_changes()
+    user.add_login("acme")
+    user.run("accounts", "default", "acme")
+    user.run("broker", "stop")
+    assert_nothing_changes()
+    assert "acme" in plan(user)
 
 
 def test_dry_run_prints_the_plan_without_secrets_and_changes_nothing(user):

@@ -66,7 +66,7 @@ def test_login_in_any_format_is_sealed_and_follows_the_account(user, helper, pla
     user.run("accounts", "logout", "acme")
     assert token("acme") == ""
     source = user.write("token", "imported")
-    user.run("accounts", "import", "acme", "--as", "helper", "--from", source)
+    user.run("accounts", "import", "--yes", "acme", "--as", "helper", "--from", source)
     assert token("acme") == "imported"
 
 

@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -105,9 +106,10 @@ def assert_in_the_vault_alone(user, text):
 def test_full_disk_lets_a_known_project_launch_with_its_masks_and_refuses_changes(user, of):
     other = user.new_project("other")
     user.write(user.project / ".env", "made-up-secret")
+    user.sh("true", *ACME)
     with full(user.home, of):
         result = user.sh(f"cat .env; cat {LOGIN}", *ACME)
-        assert result.stdout == OLD and "masks: No space left on device" in result.stderr
+        assert result.stdout == OLD
         assert user.refusal("run", "true", cwd=other).endswith(f"registry.db: {NO_SPACE}")
         for change in ("accounts add x --type oauth", "vault rekey", "hosts add one.test"):
             assert user.refusal(*change.split(), status=1).endswith(NO_SPACE)
@@ -138,6 +140,45 @@ def test_refresh_on_a_full_disk_is_sealed_unasked_once_there_is_room(user, of):
         assert launch.returncode == 0 and not is_sealed(user)
     wait_until(lambda: is_sealed(user))
     assert_in_the_vault_alone(user, NEW)
+
+
+@pytest.mark.root_only
+@pytest.mark.parametrize("of", ["bytes", "files"])
+def test_refresh_on_a_full_disk_outlasts_a_reboot_and_the_old_login_is_not_served(user, of):
+    launch = user.hold(*ACME, then=REFRESH)
+    with full(user.home, of):
+        finish(launch)
+        user.reboot()
+        assert user.refusal("run", *ACME, "true").endswith(NO_SPACE)
+        assert user.json("vault", "status")[0]["pending"] == ["acme@claude"]
+    assert user.login_of("acme") == NEW
+
+
+def test_refresh_that_no_disk_takes_shows_as_unsaved_and_is_missed_aloud_after_a_reboot(user):
+    launch = user.hold(*ACME, then=REFRESH)
+    resource.prlimit(user.broker()["pid"], resource.RLIMIT_FSIZE, (1, 1))
+    errors = launch.communicate()[1]
+    (status,) = user.json("vault", "status")
+    (row,) = (row for row in user.json("doctor", status=None) if row["check"] == "logins")
+    user.reboot()
+    assert "a last refresh may be missing" in user.sh("true", *ACME).stderr
+    assert "a reboot would lose it" in errors and status["unsaved"] == ["acme@claude"]
+    assert "only in memory: acme@claude" in row["detail"]
+
+
+@pytest.mark.root_only
+def test_init_and_trust_on_a_full_disk_leave_no_part_of_a_file(user):
+    other = user.new_project("other")
+    user.trust("agent: claude")
+    user.write(user.project / "slop.yaml", "agent: codex")
+    with full(user.home, "bytes"):
+        assert user.refusal("init", cwd=other, status=1).endswith(NO_SPACE)
+        user.refusal("trust", status=1)
+    user.run("init", cwd=other)
+    assert all(path.stat().st_size > 0 for path in other.glob("slop-env/*.md"))
+    assert [path.name for path in other.glob("slop-env/.*")] == []
+    user.write(user.project / "slop.yaml", "agent: claude")
+    user.sh("true")
 
 
 @pytest.mark.root_only
@@ -245,17 +286,61 @@ def test_runtime_directory_that_vanishes_between_launches_is_replaced(user, how)
 
 
 @pytest.mark.parametrize("how", ["emptied", "taken away"])
-def test_runtime_directory_that_vanishes_during_a_launch_is_reported(user, listen, how):
-    listen(ONE)
-    launch = user.hold(*ACME, "-a", "one.test", first=REFRESH, then="curl -s one.test")
-    wait_until(lambda: is_sealed(user))
+def test_refresh_after_the_runtime_directory_has_vanished_outlasts_a_reboot(user, how):
+    shell = user.shell(*ACME)
     vanish(user, how)
+    wait_until(lambda: shell(f"cat {LOGIN}") == OLD)
+    shell(REFRESH)
+    finish(shell.process)
+    user.reboot()
+    result = user.sh(f"cat {LOGIN}", *ACME)
+    assert (result.stdout, result.stderr) == (NEW, "")
+
+
+@pytest.mark.parametrize("how", ["emptied", "taken away"])
+def test_launches_from_before_and_after_the_runtime_directory_vanished_share_a_login(
+    user, listen, how
+):
+    listen(ONE)
+    before = [user.shell(*ACME, "-a", "one.test") for _ in range(2)]
+    vanish(user, how)
+    after = user.shell(*ACME)
+    after(f"touch {LOGIN}.mark")
+    for shell in before:
+        wait_until(lambda shell=shell: shell(f"cat {LOGIN}.mark {LOGIN} 2>&1") == OLD)
+    before[0](REFRESH)
+    assert before[1](f"cat {LOGIN}") == after(f"cat {LOGIN}") == NEW
+    assert before[0]("curl -s one.test") == ONE and len(user.json("ps")) == 3
+    for shell in (after, *before):
+        finish(shell.process)
     assert user.login_of("acme") == NEW
 
-    output, errors = launch.communicate()
-    assert (launch.returncode, output) == (0, ONE)
-    assert "the runtime directory vanished" in errors and "enable-linger" in errors
+
+def test_refresh_as_the_launcher_dies_is_kept_after_the_runtime_directory_has_vanished(user):
+    user.write(user.project / "refresh", REFRESH)
+    shell = user.shell(*ACME)
+    vanish(user, "emptied")
+    wait_until(lambda: shell(f"cat {LOGIN}") == OLD)
+    trap = "trap 'sleep 0.2; sh refresh; exit' TERM"
+    shell(f"({trap}; touch armed; while :; do sleep 1; done) >/dev/null 2>&1 &")
+    wait_until((user.project / "armed").exists)
+    shell.process.kill()
+    wait_until(lambda: is_sealed(user))
     assert user.login_of("acme") == NEW
+
+
+def test_jail_cannot_have_a_mask_taken_off_in_place_of_its_lost_login(user):
+    user.write(user.project / "private/notes", "made-up-private")
+    user.trust("filesystem: {denied: [private]}")
+    shell = user.shell(*ACME)
+    shell(f"mv /run/slop /run/aside; mkdir /run/slop; ln -s {user.project}/private /run/slop/login")
+    assert shell("readlink /run/slop/login") == f"{user.project}/private\n"
+    broker = user.broker()["pid"]
+    vanish(user, "emptied")
+    wait_until(lambda: not processes.is_alive(broker) and user.json("ps"))
+    assert shell("cat private/notes || ls private") == ""
+    assert "the Jail got no other" in shell.process.communicate()[1]
+    assert user.login_of("acme") == OLD
 
 
 def test_broker_that_leaves_in_the_middle_of_a_wipe_records_no_logout(user):

@@ -54,7 +54,11 @@ def test_title_names_the_account_whatever_the_command_sets(user, tmux):
 
 def found(user, *flags):
     projects = f"{user.state}/claude/projects/"
-    return sorted((r["kind"], r["path"].removeprefix(projects)) for r in user.json("gc", *flags))
+    return sorted(
+        (r["kind"], r["path"].removeprefix(projects))
+        for r in user.json("gc", "--gone", *flags)
+        if r["kind"] != "masks"
+    )
 
 
 def test_gc_lists_and_when_asked_removes_but_never_an_exchange_with_files(user):
@@ -74,6 +78,7 @@ def test_gc_lists_and_when_asked_removes_but_never_an_exchange_with_files(user):
         ("scratch", "kept/@shared/tmp"),
         ("state", "gone/@shared"),
     ]
+    assert "state" not in {row["kind"] for row in user.json("gc")}
     assert found(user) == found(user, "--yes") == expected
     assert found(user) == []
 

@@ -247,7 +247,9 @@ def test_no_login_is_lost_when_broker_or_launcher_is_killed_at_200_moments(user)
 )
 def test_import_moves_a_login_in(user, agent, source):
     user.write(source, OLD)
-    assert "will be logged out" in user.run("accounts", "import", "acme", "--as", agent).stderr
+    command = ["accounts", "import", "acme", "--as", agent]
+    assert "--yes" in user.refusal(*command, status=1) and (user.home / source).exists()
+    assert "will be logged out" in user.run(*command, "--yes").stderr
     assert files_holding("made-up", user.home, "/dev/shm") == []
     user.kill_broker()
     assert (
@@ -257,24 +259,24 @@ def test_import_moves_a_login_in(user, agent, source):
 
 def test_import_keeps_the_source_unless_the_vault_has_it(user):
     source = user.write(".claude/.credentials.json", OLD[:20])
-    assert "holds no login" in user.refusal("accounts", "import", "acme", status=1)
+    assert "holds no login" in user.refusal("accounts", "import", "acme", "--yes", status=1)
     source.write_text(OLD)
     user.add_key("ci")
-    assert "is an API key" in user.refusal("accounts", "import", "ci", status=1)
+    assert "is an API key" in user.refusal("accounts", "import", "ci", "--yes", status=1)
 
     pty = Pty(user, "accounts", "import", "acme")
     pty.expect(b"[y/N]")
     pty.send(b"n\n")
     assert pty.finish() == 1
     user.path("vaultKey").unlink()
-    user.refusal("accounts", "import", "acme", status=1)
+    user.refusal("accounts", "import", "acme", "--yes", status=1)
     assert source.read_text() == OLD
 
 
 def test_all_of_nix_slop_devs_accounts_are_imported_but_no_link_of_a_jails(user):
     for name in ("acme", "other"):
         user.write(user.state / f"claude/accounts/{name}/.credentials.json", login(name))
-    user.run("accounts", "import")
+    user.run("accounts", "import", "--yes")
     assert [row["logins"] for row in user.json("accounts", "list")] == [["claude"]] * 2
 
     victim = user.write(".claude/.credentials.json", NEW)

@@ -204,20 +204,6 @@ def test_rekey_leaves_another_registrys_key_file_alone(user):
     assert len(list(user.path("vaultKey").parent.iterdir())) == 1
 
 
-def test_launch_on_a_terminal_asks_for_the_passphrase_to_seal_before_it_returns(user):
-    user.add_login("acme", OLD)
-    rekey(user, "passphrase")
-    script = f"echo ready; read -r line; echo -n '{NEW}' > {LOGIN}"
-    pty = Pty(user, "run", *as_claude("acme"), "sh", "-c", script)
-    pty.expect(b"ready")
-    user.kill_broker()
-    pty.send(b"\n")
-    pty.expect(b"passphrase")
-    pty.send(PASSPHRASE.encode() + b"\n")
-    assert pty.finish() == 0 and files_holding("made-up-new", "/dev/shm") == []
-    assert user.login_of("acme") == NEW
-
-
 def test_passphrase_is_asked_for_on_a_terminal_and_refused_elsewhere(user):
     user.add_login("acme", OLD)
     pty = Pty(user, "vault", "rekey", "--to", "passphrase")
@@ -234,17 +220,6 @@ def test_passphrase_is_asked_for_on_a_terminal_and_refused_elsewhere(user):
     pty.send(PASSPHRASE.encode() + b"\n")
     assert pty.finish() == 0 and user.login_of("acme") == OLD
     assert not files_holding(PASSPHRASE, user.home, "/dev/shm")
-
-
-def test_change_while_the_vault_is_locked_is_sealed_at_the_next_unlock(user):
-    user.add_login("acme", OLD)
-    rekey(user, "passphrase")
-    launch = user.hold(*as_claude("acme"), then=f"echo -n '{NEW}' > {LOGIN}")
-    user.run("vault", "lock")
-    assert "is not sealed" in launch.communicate()[1]
-    user.run("broker", "stop")
-    user.run("vault", "unlock", input=PASSPHRASE)
-    assert files_holding("made-up-new", "/dev/shm") == [] and user.login_of("acme") == NEW
 
 
 def test_backup_of_the_registry_and_the_key_file_restores(user):

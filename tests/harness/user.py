@@ -15,7 +15,7 @@ from harness.files import below
 
 SLOP = shutil.which("slop")
 PATIENCE = 90
-PROTOCOL = 3  # the broker's
+PROTOCOL = 4  # the broker's
 
 
 def wait_until(condition, seconds=15):
@@ -169,6 +169,27 @@ class User:
         pid = self.broker()["pid"]
         os.kill(pid, signal.SIGKILL)
         wait_until(lambda: not processes.is_alive(pid))
+
+    def wipe_runtime(self):
+        """Removes the broker's runtime directory, as the last logout does."""
+        broker = self.broker()
+        os.kill(broker["pid"], signal.SIGSTOP)  # or it would help, and be replaced
+        shutil.rmtree(broker["runtime"])
+        os.kill(broker["pid"], signal.SIGCONT)
+
+    def reboot(self):
+        """Ends this user's launches and broker without warning, and drops what was in memory."""
+        broker = self.broker()
+        running = [process for process in self.started if process.poll() is None]
+        members = [pid for process in running for pid in processes.family(process.pid)]
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for pid in [broker["pid"], *members]:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, number)
+        for process in running:
+            process.wait()
+        wait_until(lambda: not any(map(processes.is_alive, [broker["pid"], *members])))
+        shutil.rmtree(broker["runtime"])
 
     def query(self, statement):
         """Runs SQL on the registry."""

@@ -97,7 +97,7 @@ def furnish(user, certificate):
 
     for role in LOGINS:
         first = user.write("first-login", '{"refresh": "0"}\n')
-        user.run("accounts", "import", role.account, "--as", role.agent, "--from", first)
+        user.run("accounts", "import", "--yes", role.account, "--as", role.agent, "--from", first)
     for name in ("stored", "spare", "sealed"):
         user.add_key(name)
     user.run("accounts", "seal", "sealed")

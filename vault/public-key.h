@@ -1,0 +1,21 @@
+/* Encrypting for a vault whose key is not at hand. An X25519 key pair is derived from that key, and
+ * a record for its public half is
+ *
+ *     "slp" | format version, 1 byte | a new key in a libsodium sealed box | a record under that
+ * key
+ *
+ * Whoever knows the public key can make one. The caller owns every result. */
+#pragma once
+
+#include "vault/secret.h"
+
+/* In hexadecimal. */
+char *public_key_of(const Secret *key);
+
+/* As record_seal; NULL if @public_key is none. */
+GBytes *public_key_encrypt(const char *public_key, const char *account, const char *agent,
+                           const Secret *plain);
+
+/* As record_open; NULL if it does not open. */
+Secret *public_key_decrypt(const Secret *key, const char *account, const char *agent,
+                           GBytes *record);
