@@ -160,10 +160,7 @@ static CallResult
 decide(const Request *request)
 {
     const Call *call = &request->call;
-    if (call->kind == CALL_OPEN &&
-        (faccessat(call->target.folder, call->target.name, W_OK, 0) == 0 || errno == ENOENT))
-        claims_note_open(call->target.folder, call->target.name, call->flags,
-                         (pid_t)request->notice.pid);
+    claims_note_call(call, (pid_t)request->notice.pid);
     return (CallResult){.fd = -1};
 }
 

@@ -1,114 +1,444 @@
 #include "jail/guard/claims.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
+#include <glib/gstdio.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "jail/guard/holders.h"
 #include "jail/guard/host.h"
+#include "jail/guard/rules.h"
 
-/* A file that was born this long after a claim is not the one that was claimed. */
-#define CLAIM_NANOSECONDS 2000000000
+#define STATX_WANTED (STATX_BASIC_STATS | STATX_BTIME)
+#define FOLDERS_MAX 256 /* descriptors, of open claims */
+
+#define SWEEP_MICROSECONDS 10000
+#define HELD_SWEEP_MICROSECONDS 1000000
+#define OPENING_MICROSECONDS 2000000 /* how long a thread that never sleeps may be in its open */
+#define OWED_MICROSECONDS 1000000
 
 typedef struct {
-    gint64 time;
-    unsigned open;   /* how many times, as far as is known */
-    gint64 modified; /* these three as it was last closed */
+    gint64 born;
+    gint64 modified;
     guint64 size;
-    guint64 inode;
+} Version;
+
+typedef struct {
+    FileId id; /* zero until the file has been made */
+    ClaimKind kind;
+    Version first; /* as the Jail found it, unless that was the Jail's too */
+    Version last;
+    gint64 opened; /* monotonic */
+
+    /* While it is open. */
+    GList *link;
+    int folder; /* or -1 */
+    char *name;
+    pid_t thread;     /* that may still be in the open; or 0 */
+    unsigned holders; /* descriptors, when they were last counted */
+    bool was_missed;  /* by one count, which can happen to a descriptor that is handed on */
 } Claim;
 
-static GRecMutex lock;
-static GHashTable *claims[2]; /* the newer and the older */
+/* The closes that inotify is yet to tell of, for one name. It tells of two in a row as one. */
+typedef struct {
+    unsigned count;
+    gint64 opened;
+} Owed;
 
-static char *
-key_new(guint64 device, guint64 folder, const char *name)
+static GMutex lock;
+static GCond news;
+static GHashTable *claims; /* by their FileId */
+static GQueue open_ones;
+static GSList *unmade; /* open ones that are not in @claims yet */
+static GHashTable *owed;
+static unsigned folder_count;
+static bool is_sweeping_often;
+
+static Version
+version_of(const struct statx *status)
 {
-    return g_strdup_printf("%" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %s", device, folder, name);
+    return (Version){status->stx_mask & STATX_BTIME ? host_nanoseconds(status->stx_btime) : 0,
+                     host_nanoseconds(status->stx_mtime), status->stx_size};
 }
 
-static char *
-key_of(const char *path)
+static bool
+has_version(const struct statx *status, Version version)
 {
-    struct statx status;
-    g_autofree char *folder = g_path_get_dirname(path);
-    host_stat(folder, &status);
-    return key_new(makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino,
-                   strrchr(path, '/') + 1);
+    Version now = version_of(status);
+    return now.born == version.born && now.modified == version.modified && now.size == version.size;
+}
+
+static void
+release_folder(Claim *claim)
+{
+    folder_count -= claim->folder >= 0;
+    g_clear_fd(&claim->folder, NULL);
+    g_clear_pointer(&claim->name, g_free);
+}
+
+static void
+close_claim(Claim *claim)
+{
+    if (claim->link != NULL)
+        g_queue_delete_link(&open_ones, g_steal_pointer(&claim->link));
+    release_folder(claim);
+    claim->holders = 0;
+}
+
+static void
+claim_free(void *claim)
+{
+    close_claim(claim);
+    g_free(claim);
+}
+
+static gboolean
+is_closed_before(void *id, void *value, void *time)
+{
+    const Claim *claim = value;
+    return claim->link == NULL && claim->opened <= *(const gint64 *)time;
+}
+
+static void
+add(Claim *claim, const struct statx *status)
+{
+    static gint64 half_time;
+    if (g_hash_table_size(claims) == CLAIMS_MAX / 2)
+        half_time = g_get_monotonic_time();
+    if (g_hash_table_size(claims) >= CLAIMS_MAX) {
+        g_hash_table_foreach_remove(claims, is_closed_before, &half_time);
+        half_time = g_get_monotonic_time();
+    }
+    claim->id = file_id_of(status);
+    claim->last = version_of(status);
+    g_hash_table_replace(claims, &claim->id, claim);
+}
+
+static bool
+stat_named(const Claim *claim, struct statx *status)
+{
+    return claim->folder >= 0 && statx(claim->folder, claim->name, 0, STATX_WANTED, status) == 0 &&
+           S_ISREG(status->stx_mode);
+}
+
+/* Every function starts with this, so a new file is known by its inode before it can be renamed. */
+static GMutexLocker *
+begin(void)
+{
+    GMutexLocker *locker = g_mutex_locker_new(&lock);
+    if (claims == NULL) {
+        claims = file_id_table_new(NULL, claim_free);
+        owed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    }
+    for (GSList **item = &unmade; *item != NULL;) {
+        struct statx status;
+        if (stat_named((*item)->data, &status)) {
+            add((*item)->data, &status);
+            *item = g_slist_delete_link(*item, *item);
+        } else {
+            item = &(*item)->next;
+        }
+    }
+    return locker;
 }
 
 static Claim *
-find(const char *key)
+find(const struct statx *status)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(claims); i++)
-        if (claims[i] != NULL && g_hash_table_contains(claims[i], key))
-            return g_hash_table_lookup(claims[i], key);
+    FileId id = file_id_of(status);
+    Claim *claim = g_hash_table_lookup(claims, &id);
+    return claim != NULL && claim->last.born == version_of(status).born ? claim : NULL;
+}
+
+static bool
+covers(const Claim *claim, const struct statx *status)
+{
+    return claim != NULL && (claim->link != NULL || has_version(status, claim->last));
+}
+
+static void
+look_again(Claim *claim)
+{
+    struct statx status;
+    if (stat_named(claim, &status) && find(&status) == claim)
+        claim->last = version_of(&status);
+}
+
+static void
+end(Claim *claim)
+{
+    if (claim->id.inode == 0) {
+        unmade = g_slist_remove(unmade, claim);
+        claim_free(claim);
+        return;
+    }
+    look_again(claim);
+    close_claim(claim);
+}
+
+/* Ends the claims whose close is not heard of: the open failed, the folder is not watched, or the
+ * news was merged or lost. Returns whether any needs another look soon. */
+static bool
+sweep(gint64 before)
+{
+    gint64 began = g_get_monotonic_time();
+    bool any_is_due = false, any_is_unheld = false;
+    g_autoptr(GMutexLocker) locker = begin();
+    for (const GList *item = open_ones.head; item != NULL; item = item->next) {
+        Claim *claim = item->data;
+        if (claim->thread != 0 && claim->opened < before &&
+            (claim->opened < began - OPENING_MICROSECONDS || holders_is_past_open(claim->thread)))
+            claim->thread = 0;
+        any_is_due |= claim->opened < before && (claim->holders == 0 || !is_sweeping_often);
+    }
+    g_clear_pointer(&locker, g_mutex_locker_free);
+    g_autoptr(GHashTable) held = any_is_due ? holders_count() : NULL;
+
+    locker = begin();
+    for (GList *item = open_ones.head, *next; item != NULL; item = next) {
+        Claim *claim = item->data;
+        next = item->next;
+        if (held != NULL && claim->opened < before) {
+            claim->holders = GPOINTER_TO_UINT(g_hash_table_lookup(held, &claim->id));
+            if (claim->holders > 0)
+                claim->thread = 0;
+            bool is_missed = claim->holders == 0 && claim->thread == 0;
+            if (is_missed && claim->was_missed) {
+                end(claim);
+                continue;
+            }
+            claim->was_missed = is_missed;
+        }
+        any_is_unheld |= claim->holders == 0;
+    }
+    return is_sweeping_often = any_is_unheld;
+}
+
+static void *
+sweep_for_ever(void *unused)
+{
+    for (;;) {
+        g_mutex_lock(&lock);
+        while (open_ones.length == 0)
+            g_cond_wait(&news, &lock);
+        if (!is_sweeping_often)
+            g_cond_wait_until(&news, &lock, g_get_monotonic_time() + HELD_SWEEP_MICROSECONDS);
+        g_mutex_unlock(&lock);
+
+        g_usleep(SWEEP_MICROSECONDS);
+        sweep(g_get_monotonic_time() - SWEEP_MICROSECONDS);
+    }
     return NULL;
 }
 
 static void
-put(const char *key, Claim claim)
+open_claim(Claim *claim, const CallTarget *target, pid_t thread)
 {
-    if (claims[0] == NULL || g_hash_table_size(claims[0]) >= CLAIMS_MAX / 2) {
-        g_clear_pointer(&claims[1], g_hash_table_unref);
-        claims[1] = claims[0];
-        claims[0] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    static GThread *sweeper;
+    if (sweeper == NULL)
+        sweeper = g_thread_new(NULL, sweep_for_ever, NULL);
+
+    close_claim(claim);
+    for (GList *item = open_ones.head; folder_count >= FOLDERS_MAX; item = item->next) {
+        look_again(item->data);
+        release_folder(item->data);
     }
-    g_hash_table_insert(claims[0], g_strdup(key), g_memdup2(&claim, sizeof claim));
+    claim->folder = fcntl(target->folder, F_DUPFD_CLOEXEC, 0);
+    folder_count += claim->folder >= 0;
+    claim->name = g_strdup(target->name);
+    claim->opened = g_get_monotonic_time();
+    claim->thread = thread;
+    claim->was_missed = false;
+    g_queue_push_tail(&open_ones, claim);
+    claim->link = open_ones.tail;
+
+    if (!is_sweeping_often)
+        g_cond_signal(&news);
+    is_sweeping_often = true;
+}
+
+static char *
+key_new(const struct statx *folder, const char *name)
+{
+    FileId id = file_id_of(folder);
+    return g_strdup_printf("%" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %s", id.device, id.inode,
+                           name);
+}
+
+/* After a while, no more are to come than the Jail has descriptors. */
+static unsigned
+count_owed(const char *key, const Claim *claim)
+{
+    const Owed *entry = g_hash_table_lookup(owed, key);
+    if (entry == NULL || entry->opened > g_get_monotonic_time() - OWED_MICROSECONDS)
+        return entry != NULL ? entry->count : 0;
+    return MIN(entry->count, claim != NULL && claim->link != NULL ? MAX(claim->holders, 1) : 0);
+}
+
+static void
+owe_close(const CallTarget *target, const Claim *claim)
+{
+    struct statx folder;
+    if (statx(target->folder, "", AT_EMPTY_PATH, STATX_INO, &folder) < 0)
+        return;
+    char *key = key_new(&folder, target->name);
+    Owed entry = {count_owed(key, claim) + 1, g_get_monotonic_time()};
+    if (g_hash_table_size(owed) >= CLAIMS_MAX)
+        g_hash_table_remove_all(owed);
+    g_hash_table_insert(owed, key, g_memdup2(&entry, sizeof entry));
+}
+
+/* It is about to be masked, or tracked. */
+static bool
+holds_secret(const CallTarget *target)
+{
+    if (rules_judge_name(target->name) != NULL)
+        return true;
+    g_autofree char *buffer = g_malloc(RULES_CONTENT_MAX);
+    ssize_t length = rules_read(target->folder, target->name, 0, buffer);
+    return length < 0 || rules_judge_content(target->name, buffer, (size_t)length) != NULL;
+}
+
+static Claim *
+claim_new(ClaimKind kind)
+{
+    return g_memdup2(&(Claim){.kind = kind, .folder = -1}, sizeof(Claim));
+}
+
+static void
+note_creation(const Call *call, pid_t thread)
+{
+    if (!(call->flags & O_CREAT) || faccessat(call->target.folder, ".", W_OK, 0) < 0)
+        return;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
+    Claim *claim = claim_new(CLAIM_WHOLE);
+    if (call->flags & O_ACCMODE)
+        owe_close(&call->target, NULL);
+    open_claim(claim, &call->target, thread);
+    unmade = g_slist_prepend(unmade, claim);
+}
+
+static void
+note_open(const Call *call, const struct statx *status, pid_t thread)
+{
+    const CallTarget *target = &call->target;
+    if ((call->flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL) || !(call->flags & O_ACCMODE) ||
+        (call->flags & (O_DIRECTORY | O_PATH)) ||
+        faccessat(target->folder, target->name, W_OK, 0) < 0)
+        return;
+
+    bool is_emptied = (call->flags & O_TRUNC) || status->stx_size == 0;
+    g_autoptr(GMutexLocker) locker = begin();
+    Claim *claim = find(status);
+    owe_close(target, claim);
+    if (!covers(claim, status)) {
+        g_clear_pointer(&locker, g_mutex_locker_free);
+        if (!is_emptied && holds_secret(target))
+            return;
+        locker = begin();
+        claim = claim_new(CLAIM_CHANGED);
+        claim->first = version_of(status);
+        add(claim, status);
+    }
+    if (is_emptied && claim->kind != CLAIM_WHOLE) {
+        claim->kind = CLAIM_WHOLE;
+        claim->first = version_of(status);
+    }
+    open_claim(claim, target, thread);
+}
+
+/* A thread that calls again is past its open. */
+static void
+note_return(pid_t thread)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
+    Claim *latest = g_queue_peek_tail(&open_ones);
+    if (latest != NULL && latest->thread == thread)
+        latest->thread = 0;
 }
 
 void
-claims_note_open(int folder, const char *name, int flags, pid_t thread)
+claims_note_call(const Call *call, pid_t thread)
 {
-    struct stat status;
-    if (!(flags & O_CREAT) || fstat(folder, &status) < 0)
+    note_return(thread);
+    if (call->kind != CALL_OPEN && call->kind != CALL_RENAME && call->kind != CALL_TOUCH)
         return;
 
-    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
-    g_autofree char *key = key_new(status.st_dev, status.st_ino, name);
-    const Claim *before = find(key);
-    put(key, (Claim){g_get_real_time() * 1000, before != NULL ? before->open + 1 : 1});
+    struct statx status;
+    const CallTarget *file = call->kind == CALL_RENAME ? &call->source : &call->target;
+    if (statx(file->folder, file->name, 0, STATX_WANTED, &status) < 0) {
+        if (errno == ENOENT && call->kind == CALL_OPEN)
+            note_creation(call, thread);
+        return;
+    }
+    if (!S_ISREG(status.stx_mode))
+        return;
+    if (call->kind == CALL_OPEN) {
+        note_open(call, &status, thread);
+        return;
+    }
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
+    Claim *claim = find(&status);
+    if (!covers(claim, &status))
+        return;
+    claim->last = version_of(&status);
+    if (claim->link != NULL || call->kind == CALL_TOUCH)
+        open_claim(claim, &call->target, thread);
 }
 
 void
 claims_note_close(const char *path)
 {
-    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
-    struct statx status;
-    g_autofree char *key = key_of(path);
-    Claim *claim = find(key);
-    if (claim == NULL || claim->open == 0 || !host_stat(path, &status))
-        return; /* if it has been moved, that is still to be heard of */
-    *claim = (Claim){claim->time, claim->open - 1, host_nanoseconds(status.stx_mtime),
-                     status.stx_size, status.stx_ino};
+    struct statx folder, status;
+    g_autofree char *parent = g_path_get_dirname(path);
+    host_stat(parent, &folder);
+    g_autofree char *key = key_new(&folder, strrchr(path, '/') + 1);
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
+    Claim *claim = host_stat(path, &status) ? find(&status) : NULL;
+    unsigned count = count_owed(key, claim);
+    if (count > 1) {
+        ((Owed *)g_hash_table_lookup(owed, key))->count = count - 1;
+        return;
+    }
+    g_hash_table_remove(owed, key);
+    if (claim == NULL || claim->link == NULL || (count == 0 && claim->holders == 0))
+        return;
+
+    /* If the Jail still has it open, this close was the host's. */
+    bool was_long_open =
+        claim->holders > 0 || host_nanoseconds(status.stx_ctime) / 1000 - g_get_real_time() >
+                                  claim->opened - g_get_monotonic_time() + SWEEP_MICROSECONDS / 2;
+    g_autoptr(GHashTable) held = was_long_open ? holders_count() : NULL;
+    FileId id = claim->id;
+    if (held != NULL && g_hash_table_contains(held, &id)) {
+        g_hash_table_remove(claims, &id);
+        return;
+    }
+    claim->last = version_of(&status);
+    close_claim(claim);
 }
 
 void
-claims_note_move(const char *path, const char *former_path)
+claims_adopt(const struct statx *status)
 {
-    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
-    g_autofree char *former_key = former_path != NULL ? key_of(former_path) : NULL;
-    g_autofree char *key = key_of(path);
-    const Claim *moved = former_key != NULL ? find(former_key) : NULL;
-    if (moved == NULL && find(key) == NULL)
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
+    Claim *claim = find(status);
+    if (covers(claim, status)) {
+        claim->kind = CLAIM_WHOLE;
         return;
-
-    put(key, moved != NULL ? *moved : (Claim){0});
-    claims_note_close(path);
+    }
+    claim = claim_new(CLAIM_WHOLE);
+    claim->opened = g_get_monotonic_time();
+    add(claim, status);
 }
 
-bool
-claims_cover(const char *path, const struct statx *status)
+ClaimKind
+claims_judge(const struct statx *status)
 {
-    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
-    g_autofree char *key = key_of(path);
-    const Claim *claim = find(key);
-    if (claim == NULL)
-        return false;
-    if (claim->open > 0)
-        return !(status->stx_mask & STATX_BTIME) ||
-               host_nanoseconds(status->stx_btime) < claim->time + CLAIM_NANOSECONDS;
-    return claim->inode == status->stx_ino && claim->size == status->stx_size &&
-           claim->modified == host_nanoseconds(status->stx_mtime);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
+    const Claim *claim = find(status);
+    return covers(claim, status) && !has_version(status, claim->first) ? claim->kind : CLAIM_NONE;
 }

@@ -1,21 +1,32 @@
 /* Telling the Jail's writes from the host's. The kernel says that a file has changed, but not who
- * did it. So calls.h tells of each file that the Jail is about to open for writing.
- * A false claim gains nothing: a file that is masked stays so. */
+ * did it. So the Jail claims a file by opening it for writing, and the claim is open until the Jail
+ * has closed the file, or the open has failed. From then on it covers the file only as it was at
+ * that moment. A close by the host ends it too, and then it covers nothing.
+ *
+ * What the host writes in the same file within a few milliseconds of the Jail's open or close may
+ * be taken for the Jail's. Any thread may call these. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#define CLAIMS_MAX 65536 /* then the older half is forgotten */
+#include "jail/guard/calls.h"
 
-/* The Jail's @thread is about to open @name, with these @flags. Any thread may call this. */
-void claims_note_open(int folder, const char *name, int flags, pid_t thread);
+#define CLAIMS_MAX 200000 /* then the older half is forgotten */
+
+typedef enum {
+    CLAIM_NONE,
+    CLAIM_CHANGED, /* the Jail has changed a file that did not look like a secret before */
+    CLAIM_WHOLE,   /* all that is in it is the Jail's */
+} ClaimKind;
+
+/* The Jail's @thread is about to make this @call. */
+void claims_note_call(const Call *call, pid_t thread);
 
 /* The file at @path, which was open for writing, has been closed. */
 void claims_note_close(const char *path);
 
-/* The file at @path was at @former_path, or for NULL, somewhere out of sight. */
-void claims_note_move(const char *path, const char *former_path);
+/* This file is known from a record to be a Jail's. */
+void claims_adopt(const struct statx *status);
 
-/* Whether the Jail was the last to write this file. */
-bool claims_cover(const char *path, const struct statx *status);
+ClaimKind claims_judge(const struct statx *status);

@@ -60,8 +60,6 @@ hear(const Change *change)
         g_autofree char *path = g_build_filename(change->folder, change->name, NULL);
         if (change->events & IN_CLOSE_WRITE)
             claims_note_close(path);
-        if (change->events & IN_MOVED_TO)
-            claims_note_move(path, change->former_path);
         scan_change(path);
     }
 }
@@ -131,7 +129,7 @@ enter_jail(void)
     pulse_start(GUARD_INIT_FD);
     calls_start(GUARD_INIT_FD);
 
-    scan_finish(NULL);
+    scan_finish();
     kept_restore();
     secrets_enforce();
     repositories_police();
@@ -190,7 +188,7 @@ main(void)
     if (post != NULL)
         enter_jail();
     else
-        scan_finish(NULL);
+        scan_finish();
     secrets_report_start();
     report_send(PACKET_READY);
     if (post == NULL)

@@ -1,58 +1,76 @@
-/* What is remembered of files that look like secrets: one file of the user's, which no Jail
- * reaches. After the line "slop-masks 1", each line is
+/* The records of all files that look like secrets. Each project's store has a file "masks" of those
+ * that its launches have met, in its mounts too. The common file STATE/masks has what belongs to no
+ * store yet, or no longer; a launch takes from it what it sees. A file starts with the line
+ * "slop-masks VERSION", in a store with the project's path after that; the rest is in record.h.
  *
- *     STANDING INODE BORN MODIFIED SIZE REASON PATH
- *
- * The times are in nanoseconds, and the last two are percent-encoded. A file is known by its inode
- * and birth, so that its record follows it, and by its path, so that its successor inherits the
- * record. */
+ * Projects overlap, share mounts and trade files. So a launch reads each file that speaks of a tree
+ * that it sees, and of the others, which inodes are masked. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <sys/stat.h>
+#include "jail/guard/record.h"
 
-#define RECORDS_MAX 100000
-
-typedef enum {
-    STANDING_MASKED = 'm',
-    STANDING_TRACKED = 't',
-    STANDING_OWN = 'o',    /* a Jail wrote it, as it is now */
-    STANDING_LIFTED = 'l', /* by the user, for whatever is at the path */
-} Standing;
-
-typedef struct {
-    Standing standing;
-    guint64 inode;
-    gint64 born; /* 0 where the filesystem does not say */
-    gint64 modified;
-    guint64 size;
-    char *reason;
-    char *path;
-} Record;
+#define RECORDS_MAX 1000000   /* beyond that, only masks are added */
+#define RECORDS_AWAY_MAX 1000 /* in one file; masks and the youngest are kept */
 
 typedef struct Records Records;
 
-/* @file must last. */
-Records *records_load(const char *file, GError **error);
+/* All of them. @common is the common file. */
+Records *records_load(const char *common, GError **error);
+
+/* For a launch that sees these @trees. The strings must last. */
+Records *records_load_for(const char *common, const char *store, const char *project,
+                          const char *const *trees, GError **error);
+
 void records_free(Records *records);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Records, records_free)
 
 /* These may be called from many threads, while none makes a change. The results last until one
- * does. */
+ * does. A mask is preferred, and a lift is found only by its own call. */
 bool records_know_inode(const Records *records, guint64 inode);
 const Record *records_find_file(const Records *records, const struct statx *status);
 const Record *records_find_path(const Records *records, const char *path);
+const Record *records_find_lift(const Records *records, const char *path);
 
-bool record_is_of(const Record *record, const struct statx *status);
-bool record_is_current(const Record *record, const struct statx *status);
+/* One that says that a Jail wrote what is now in the file at @path. */
+const Record *records_find_own(const Records *records, const char *path,
+                               const struct statx *status);
 
-/* The paths of those in or below @folder. The caller owns them. */
-GStrv records_list(const Records *records, const char *folder);
+/* Whether a lift holds for this file. It does not for a masked one whose folder was moved there. */
+bool records_lift_holds(const Records *records, const char *path, const struct statx *status);
 
-void records_put(Records *records, Standing standing, const char *path, const struct statx *status,
-                 const char *reason);
-void records_drop(Records *records, const char *path);
+/* Whether the stored records mask the file at @path. */
+bool records_mask_file(const char *common, const char *path);
 
-/* Stores the changes, if there are any, on top of those that other launches have made meanwhile. */
+/* Copies of those in or below @folder, but for lifts. The caller owns the array, which owns them.
+ */
+GPtrArray *records_list(const Records *records, const char *folder);
+
+/* Whether any masked file is away, and so could be anywhere. */
+bool records_miss_a_mask(const Records *records);
+
+/* Both take the record with the same file and path, if there is one. For a lift, the path is
+ * enough. */
+void records_put(Records *records, const Record *record);
+void records_drop(Records *records, const Record *record);
+
+/* Drops the records of the file @status at other paths than @path, where it no longer is. Marks
+ * those of other files at @path as away, unless a Jail may have moved a masked one aside. */
+void records_note_place(Records *records, const char *path, const struct statx *status);
+
+/* Reads what other launches have stored meanwhile, and keeps the changes on top of that. */
+bool records_refresh(Records *records, GError **error);
+
+/* Does that and stores the changes, if there are any. After a failure they are still there. */
 bool records_save(Records *records, GError **error);
+
+/* A mask that has not been stored, or NULL. */
+const Record *records_find_unsaved_mask(const Records *records);
+
+/* The folder in which a file is closed after each save, by any launch. */
+const char *records_bell(const Records *records);
+
+/* For gc. Of the common file's records whose file is gone, keeps only the masked inodes. */
+bool records_tidy(const char *common, GError **error);
+
+/* Moves the records of @store to the common file, and tidies that. */
+bool records_hand_on(const char *store, GError **error);

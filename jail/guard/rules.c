@@ -1,25 +1,83 @@
 #include "jail/guard/rules.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
-#include <stdint.h>
+#include <glib/gstdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "jail/gate/brief.h"
 #include "jail/guard/orders.h"
+#include "jail/guard/tokens.h"
 
-#define REVISION "1" /* raised with every change to what content is taken for a secret */
+#define REVISION "2" /* raised with every change to what content is taken for a secret */
 #define BINARY_SAMPLE 1024
-#define TOKEN_LENGTH_LEAST 20
+#define FIRST_READ_SIZE (64 << 10) /* a binary file is left after this */
 
 static const char *const whole_names[] = {
-    ".env",         ".git-credentials",  ".netrc",           ".pgpass",          ".pypirc",
-    ".vault-token", ".credentials.json", "credentials.json", "credentials.toml", "id_dsa",
-    "id_ecdsa",     "id_ecdsa_sk",       "id_ed25519",       "id_ed25519_sk",    "id_rsa",
+    ".credentials.json",
+    ".dev.vars",
+    ".dockercfg",
+    ".env",
+    ".git-credentials",
+    ".my.cnf",
+    ".netrc",
+    ".pgpass",
+    ".pypirc",
+    ".s3cfg",
+    ".secrets",
+    ".vault-token",
+    "_netrc",
+    "application_default_credentials.json",
+    "credentials.json",
+    "credentials.tfrc.json",
+    "credentials.toml",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ecdsa_sk",
+    "id_ed25519",
+    "id_ed25519_sk",
+    "id_rsa",
+    "oauth_creds.json",
+    "secrets.toml",
     NULL,
 };
 
 static const char *const endings[] = {
-    ".env", ".jks", ".kdbx", ".key", ".keystore", ".p12", ".pfx", ".ppk", ".tfstate", NULL,
+    ".env", ".jks", ".kdbx", ".key",     ".keystore", ".keytab",
+    ".p12", ".pfx", ".ppk",  ".tfstate", NULL,
+};
+
+/* What editors and people add to the name of a copy; also a number, and "~". */
+static const char *const copy_endings[] = {".backup", ".bak", ".old", ".orig", ".save", NULL};
+
+/* A value that is written out, and is not the name of a variable. */
+#define LITERAL "[ \\t]*[\"']?[^\\s\"'$<{]"
+#define LOGIN_IN_JSON                                                                              \
+    "\"(refresh|access|id)(_token|Token)?\"\\s*:\\s*\"[^\\s\"]{16,}\"|"                            \
+    "\"(key|\\w+_API_KEY|auth|identitytoken)\"\\s*:\\s*\"[\\w+/=.-]{16,}\""
+
+/* Files whose tokens have no form of their own, and that are often there without any. */
+static const struct {
+    const char *name;
+    const char *pattern;
+    const char *reason;
+} credential_files[] = {
+    {"auth.json",
+     LOGIN_IN_JSON
+     "|\"(refresh_token|access_token)\"\\s*:\\s*\"[^\\s\"]+\"|\"(http-basic|bearer|(github|gitlab|bitbucket)-(oauth|token))\"\\s*:\\s*{",
+     "a login"},
+    {"token.json", LOGIN_IN_JSON, "a login"},
+    {"config.json", "(?s)\"auths\"\\s*:.*\"(auth|identitytoken)\"\\s*:\\s*\"[^\"]",
+     "a registry token"},
+    {".npmrc", "(^|:)[ \\t]*_(authToken|auth|password)[ \\t]*=" LITERAL, "a registry token"},
+    {".yarnrc", "_(authToken|auth|password)\"?[ \\t]" LITERAL, "a registry token"},
+    {".yarnrc.yml", "npmAuth(Token|Ident):" LITERAL, "a registry token"},
+    {"bunfig.toml", "\\b(token|password)[ \\t]*=" LITERAL, "a registry token"},
+    {"nuget.config", "Password\"\\s+value=\"[^\"%]", "a registry token"},
+    {"credentials", "aws_secret_access_key[ \\t]*=" LITERAL, "an AWS access key"},
+    {"kubeconfig", "^\\s*(token|client-key-data|password):" LITERAL, "a Kubernetes login"},
 };
 
 static const char *const skipped_folders[] = {
@@ -28,45 +86,6 @@ static const char *const skipped_folders[] = {
     ".venv",        "__pycache__",   "bower_components",
     "node_modules", "site-packages", "target",
     "vendor",       "venv",          NULL,
-};
-
-/* A token is a word of letters, digits, "_" and "-". The prefixes and lengths are those that each
- * provider documents or issues; where the length varies, the least. */
-static const struct {
-    const char *prefix;
-    size_t least; /* in all */
-    const char *reason;
-    bool is_exact; /* just that long, in capitals and digits */
-} tokens[] = {
-    {"sk-ant-", 32, "an Anthropic key"},
-    {"sk-or-v1-", 41, "an OpenRouter key"},
-    {"sk-proj-", 40, "an OpenAI key"},
-    {"sk-svcacct-", 40, "an OpenAI key"},
-    {"sk-admin-", 40, "an OpenAI key"},
-    {"AIza", 39, "a Google API key"},
-    {"GOCSPX-", 35, "a Google client secret"},
-    {"AKIA", 20, "an AWS access key", true},
-    {"ASIA", 20, "an AWS access key", true},
-    {"ghp_", 40, "a GitHub token"},
-    {"gho_", 40, "a GitHub token"},
-    {"ghu_", 40, "a GitHub token"},
-    {"ghs_", 40, "a GitHub token"},
-    {"ghr_", 40, "a GitHub token"},
-    {"github_pat_", 60, "a GitHub token"},
-    {"glpat-", 26, "a GitLab token"},
-    {"gldt-", 25, "a GitLab token"},
-    {"glrt-", 25, "a GitLab token"},
-    {"npm_", 40, "an npm token"},
-    {"pypi-AgE", 60, "a PyPI token"},
-    {"hf_", 37, "a Hugging Face token"},
-    {"xoxb-", 30, "a Slack token"},
-    {"xoxp-", 30, "a Slack token"},
-    {"xapp-", 30, "a Slack token"},
-    {"sk_live_", 32, "a Stripe key"},
-    {"rk_live_", 32, "a Stripe key"},
-    {"dop_v1_", 71, "a DigitalOcean token"},
-    {"tskey-", 30, "a Tailscale key"},
-    {"AGE-SECRET-KEY-1", 74, "an age key"},
 };
 
 static GSList *own_names;
@@ -89,12 +108,31 @@ rules_init(const GString *orders)
     return fingerprint;
 }
 
-const char *
-rules_judge_name(const char *name)
+static bool
+is_secret_name(const char *name)
 {
     const char *ending = strrchr(name, '.');
     if (g_strv_contains(whole_names, name) || g_str_has_prefix(name, ".env.") ||
+        g_str_has_prefix(name, ".dev.vars.") ||
         (ending != NULL && g_strv_contains(endings, ending)))
+        return true;
+
+    size_t length = strlen(name);
+    if (g_str_has_suffix(name, "~"))
+        length--;
+    else if (ending != NULL && (g_strv_contains(copy_endings, ending) ||
+                                ending[1 + strspn(ending + 1, "0123456789")] == '\0'))
+        length = (size_t)(ending - name);
+    else
+        return false;
+    g_autofree char *original = g_strndup(name, length);
+    return is_secret_name(original);
+}
+
+const char *
+rules_judge_name(const char *name)
+{
+    if (is_secret_name(name))
         return "its name";
     for (const GSList *item = own_names; item != NULL; item = item->next)
         if (fnmatch(item->data, name, 0) == 0)
@@ -106,89 +144,6 @@ bool
 rules_skip_folder(const char *name)
 {
     return g_strv_contains(skipped_folders, name);
-}
-
-static bool
-is_token_byte(char byte)
-{
-    return g_ascii_isalnum(byte) || byte == '_' || byte == '-';
-}
-
-/* An identifier such as npm_config_something_rather_long has the prefix too. */
-static bool
-is_random(const char *tail, size_t length, bool is_exact)
-{
-    size_t capitals = 0, digits = 0, separators = 0;
-    for (size_t i = 0; i < length; i++) {
-        capitals += g_ascii_isupper(tail[i]);
-        digits += g_ascii_isdigit(tail[i]);
-        separators += tail[i] == '_';
-    }
-    return is_exact ? capitals + digits == length : capitals + digits > 0 || separators == 0;
-}
-
-static const char *
-judge_word(const char *word, size_t length)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(tokens); i++) {
-        if (word[0] != tokens[i].prefix[0] || length < tokens[i].least ||
-            (tokens[i].is_exact && length > tokens[i].least))
-            continue;
-        size_t size = strlen(tokens[i].prefix);
-        if (memcmp(word, tokens[i].prefix, size) == 0 &&
-            is_random(word + size, length - size, tokens[i].is_exact))
-            return tokens[i].reason;
-    }
-    /* OpenAI's older keys have no prefix but "sk-", and its name in base64 in the middle. */
-    return memcmp(word, "sk-", 3) == 0 && memmem(word, length, "T3BlbkFJ", 8) != NULL
-               ? "an OpenAI key"
-               : NULL;
-}
-
-typedef uint8_t Bytes __attribute__((vector_size(16)));
-typedef int32_t Quads __attribute__((vector_size(16)));
-
-/* The first place from @at on, in steps of four, where 16 bytes are all of a token; or @length.
- * Every token has one. This is where a first scan spends its time. */
-static size_t
-find_long_word(const char *bytes, size_t at, size_t length)
-{
-    unsigned recent = 0; /* a bit for each of the last fours */
-    for (; at < length; at += sizeof(Bytes)) {
-        Bytes block = {0};
-        if (length - at >= sizeof block)
-            memcpy(&block, bytes + at, sizeof block);
-        else
-            memcpy(&block, bytes + at, length - at);
-
-        Quads fits = (Quads)(((Bytes)((block | 0x20) - 'a') < 26) | ((Bytes)(block - '0') < 10) |
-                             (block == '_') | (block == '-'));
-        Quads bits = (fits == -1) & (Quads){16, 32, 64, 128};
-        recent = recent >> 4 | (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
-        unsigned runs = recent & recent >> 1 & recent >> 2 & recent >> 3;
-        if (runs != 0)
-            return at + 4 * (size_t)__builtin_ctz(runs) - sizeof block;
-    }
-    return length;
-}
-
-static const char *
-find_token(const char *bytes, size_t length)
-{
-    for (size_t end = 0; (end = find_long_word(bytes, end, length)) < length;) {
-        size_t start = end;
-        while (start > 0 && is_token_byte(bytes[start - 1]))
-            start--;
-        while (end < length && is_token_byte(bytes[end]))
-            end++;
-
-        start += start > 0 && bytes[start - 1] == '\\'; /* after a "\n" in a string */
-        const char *reason =
-            end - start >= TOKEN_LENGTH_LEAST ? judge_word(bytes + start, end - start) : NULL;
-        if (reason != NULL)
-            return reason;
-    }
-    return NULL;
 }
 
 /* By its rarest letter, which memchr finds fastest. A line break after it tells a key from code
@@ -212,10 +167,60 @@ has_private_key(const char *bytes, size_t length)
     return false;
 }
 
-bool
-rules_is_binary(const char *bytes, size_t length)
+/* As Windows PowerShell writes text. */
+static bool
+is_utf16(const char *bytes, size_t length)
 {
-    return memchr(bytes, '\0', MIN(length, BINARY_SAMPLE)) != NULL;
+    return length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
+}
+
+static bool
+is_binary(const char *bytes, size_t length)
+{
+    return !is_utf16(bytes, length) && memchr(bytes, '\0', MIN(length, BINARY_SAMPLE)) != NULL;
+}
+
+/* Only a file's owner may ask for O_NOATIME. */
+ssize_t
+rules_read(int folder, const char *name, int flags, char *buffer)
+{
+    flags |= O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    g_autofd int fd = openat(folder, name, flags | O_NOATIME);
+    if (fd < 0 && errno == EPERM)
+        fd = openat(folder, name, flags);
+    ssize_t length = fd >= 0 ? pread(fd, buffer, FIRST_READ_SIZE, 0) : -1;
+    if (length < FIRST_READ_SIZE || is_binary(buffer, FIRST_READ_SIZE))
+        return length;
+    ssize_t more = pread(fd, buffer + length, RULES_CONTENT_MAX - FIRST_READ_SIZE, length);
+    return more < 0 ? -1 : length + more;
+}
+
+static const char *
+judge_credential_file(const char *name, const char *bytes, size_t length)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(credential_files); i++) {
+        if (g_ascii_tolower(*name) != *credential_files[i].name ||
+            g_ascii_strcasecmp(name, credential_files[i].name) != 0)
+            continue;
+        g_autoptr(GRegex) pattern =
+            g_regex_new(credential_files[i].pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+        if (g_regex_match_full(pattern, bytes, (gssize)length, 0, 0, NULL, NULL))
+            return credential_files[i].reason;
+    }
+    return NULL;
+}
+
+static const char *
+judge_text(const char *name, const char *bytes, size_t length)
+{
+    const char *reason =
+        has_private_key(bytes, length) ? "a private key" : tokens_find(bytes, length);
+    if (reason == NULL)
+        reason = judge_credential_file(name, bytes, length);
+    for (const GSList *item = own_patterns; reason == NULL && item != NULL; item = item->next)
+        if (g_regex_match_full(item->data, bytes, (gssize)length, 0, 0, NULL, NULL))
+            reason = "your rule for content";
+    return reason;
 }
 
 const char *
@@ -224,13 +229,17 @@ rules_judge_content(const char *name, const char *bytes, size_t length)
     if (g_str_has_suffix(name, ".pem") && memmem(bytes, length, "CERTIFICATE", 11) == NULL &&
         memmem(bytes, length, "PUBLIC KEY", 10) == NULL && length > 0)
         return "a private key";
-    if (rules_is_binary(bytes, length))
+    if (is_binary(bytes, length))
         return NULL;
+    if (!is_utf16(bytes, length)) {
+        size_t mark = length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+        return judge_text(name, bytes + mark, length - mark);
+    }
 
-    const char *reason =
-        has_private_key(bytes, length) ? "a private key" : find_token(bytes, length);
-    for (const GSList *item = own_patterns; reason == NULL && item != NULL; item = item->next)
-        if (g_regex_match_full(item->data, bytes, (gssize)length, 0, 0, NULL, NULL))
-            reason = "your rule for content";
-    return reason;
+    /* Only ASCII is looked for. */
+    g_autoptr(GString) text = g_string_sized_new(length / 2);
+    for (size_t i = 2; i < length; i++)
+        if (bytes[i] != '\0')
+            g_string_append_c(text, bytes[i]);
+    return judge_text(name, text->str, text->len);
 }

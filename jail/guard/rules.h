@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #define RULES_CONTENT_MAX (1 << 20) /* of a file, no more is looked at */
 
@@ -15,8 +16,9 @@ const char *rules_judge_name(const char *name);
 /* Why these bytes, of a file called @name, hold one; or NULL. Binary ones hold none. */
 const char *rules_judge_content(const char *name, const char *bytes, size_t length);
 
-/* Whether a file that starts so is binary. */
-bool rules_is_binary(const char *bytes, size_t length);
+/* Reads as much of a file as is looked at into @buffer, of RULES_CONTENT_MAX bytes, and leaves its
+ * access time alone. Returns how much, or -1 with errno set. @flags are more for openat. */
+ssize_t rules_read(int folder, const char *name, int flags, char *buffer);
 
 /* Whether a folder of this @name holds dependencies or the like, and is not looked into. */
 bool rules_skip_folder(const char *name);

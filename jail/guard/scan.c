@@ -1,9 +1,8 @@
 #include "jail/guard/scan.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <unistd.h>
 
+#include "jail/fs/path.h"
 #include "jail/gate/brief.h"
 #include "jail/guard/host.h"
 #include "jail/guard/notable.h"
@@ -19,11 +18,10 @@ static const View *views;
 static Records *records;
 static char *worktrees;    /* or NULL */
 static GHashTable *caches; /* a View to its Seen */
-static GSList *unsaved;
-static GSList *closed; /* paths */
+static GSList *closed;     /* paths */
+static bool has_jail;
 static bool is_first = true;
 static bool is_finishing;
-static void (*prepare)(void);
 
 static bool
 seeks_secrets(const View *view)
@@ -31,20 +29,28 @@ seeks_secrets(const View *view)
     return view->sight == SIGHT_ALL || view->sight == SIGHT_TOP;
 }
 
-/* Another's folder is of no concern, unless the user can pass through it. */
+/* The guard may open what its user owns only once it is in the Jail's namespace. A file that is
+ * closed later than that was written closed, by a test as a rule. */
 static void
-note_closed(const char *path)
+note_closed(const View *view, const Find *find)
 {
-    struct statx status;
-    if (is_first && !is_finishing)
-        closed = g_slist_prepend(closed, g_strdup(path));
-    else if (!host_stat(path, &status) || status.stx_uid == getuid() ||
-             (status.stx_mode & (S_IXGRP | S_IXOTH)))
-        report_warning("%.300s could not be scanned for secrets.", path);
+    if (is_first && !is_finishing) {
+        closed = g_slist_prepend(closed, g_strdup(find->path));
+        return;
+    }
+    if (walk_is_closed_to_jail(find) ||
+        (!is_first && find->error == EACCES && host_type(find->path) == S_IFREG))
+        return;
+
+    if (seeks_secrets(view) && has_jail)
+        report_fatal(
+            "cannot look for secrets in %.300s: %s. Make it readable, remove it, or list it in filesystem.denied",
+            find->path, g_strerror(find->error));
+    report_warning("%.300s could not be scanned: %s.", find->path, g_strerror(find->error));
 }
 
 static void
-decide(const Find *find)
+decide(const View *view, const Find *find)
 {
     switch (find->kind) {
     case FIND_SECRET:
@@ -57,9 +63,29 @@ decide(const Find *find)
         notable_note(find->path, is_first);
         return;
     case FIND_CLOSED:
-        note_closed(find->path);
+        note_closed(view, find);
         return;
     }
+}
+
+static void
+save_cache(void *view, void *seen, void *was_whole)
+{
+    if (has_jail)
+        seen_save(seen, was_whole != NULL);
+}
+
+static void
+note_cut(const View *view, const char *path)
+{
+    if (!seeks_secrets(view)) {
+        report_warning("%.300s is too large to be searched for repositories.", path);
+        return;
+    }
+    g_hash_table_foreach(caches, save_cache, NULL);
+    report_fatal(
+        "the scan for secrets in %.300s did not end within %d seconds and %d files. Launch again: it goes on from there. Or list the large folders in filesystem.denied",
+        path, GUARD_SCAN_SECONDS, WALK_FILES_MAX);
 }
 
 static void
@@ -68,17 +94,12 @@ scan(const View *view, const char *path)
     Seen *seen = g_hash_table_lookup(caches, view);
     g_auto(Walk) walk = walk_new(view->sight, records, seen);
     walk_path(&walk, path);
-    if (prepare != NULL)
-        prepare();
-    for (unsigned i = 0; i < walk.finds->len; i++)
-        decide(&g_array_index(walk.finds, Find, i));
-
-    if (walk.has_read && is_first && g_slist_find(unsaved, seen) == NULL)
-        unsaved = g_slist_prepend(unsaved, seen);
+    if (seen != NULL)
+        seen_add(seen, walk.clean);
     if (walk.was_cut)
-        report_warning(
-            "the scan of %s stopped early, after %d seconds or %d files, so secrets there may be visible. The next launch goes on with it.",
-            path, GUARD_SCAN_SECONDS, WALK_FILES_MAX);
+        note_cut(view, path);
+    for (unsigned i = 0; i < walk.finds->len; i++)
+        decide(view, &g_array_index(walk.finds, Find, i));
 }
 
 void
@@ -90,21 +111,37 @@ scan_again(void)
     const View *holder = worktrees != NULL ? views_find(worktrees) : NULL;
     if (holder != NULL && holder->sight != SIGHT_RECORDS)
         scan(holder, worktrees);
+    if (!is_first)
+        secrets_heed_records();
+}
+
+static Records *
+load_records(const GString *orders)
+{
+    static GPtrArray *trees;
+    trees = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (const View *view = views; view->source != NULL; view++)
+        if (seeks_secrets(view) || view->sight == SIGHT_RECORDS)
+            g_ptr_array_add(trees, (char *)view->source);
+
+    g_autoptr(GError) error = NULL;
+    Records *loaded =
+        records_load_for(brief_get(orders, ORDER_RECORDS), brief_get(orders, ORDER_STORE),
+                         brief_get(orders, ORDER_PROJECT), (void *)trees->pdata, &error);
+    if (loaded == NULL)
+        report_fatal("%s", error->message);
+    return loaded;
 }
 
 void
 scan_start(const GString *orders, const View *all)
 {
-    g_autoptr(GError) error = NULL;
     views = all;
+    has_jail = brief_get(orders, ORDER_POST) != NULL;
     store_hold(brief_get(orders, ORDER_STORE));
     if (brief_get(orders, ORDER_GIT_DIRECTORY) != NULL)
         worktrees = g_build_filename(brief_get(orders, ORDER_GIT_DIRECTORY), GUARD_WORKTREES, NULL);
-    records = records_load(brief_get(orders, ORDER_RECORDS), &error);
-    if (records == NULL) {
-        dprintf(STDERR_FILENO, "%s\n", error->message);
-        _exit(1);
-    }
+    records = load_records(orders);
     secrets_init(orders, records);
 
     const char *rules = rules_init(orders);
@@ -120,36 +157,42 @@ scan_start(const GString *orders, const View *all)
     secrets_consider_findings(GUARD_FINDINGS_FD);
 }
 
+/* A tree that is new at its path may have brought masked files from anywhere. */
 void
 scan_recall(void)
 {
-    for (const View *view = views; view->source != NULL; view++)
+    for (const View *view = views; view->source != NULL; view++) {
+        const Seen *seen = g_hash_table_lookup(caches, view);
+        bool is_new = is_first && view->sight == SIGHT_ALL && seen_is_new(seen);
         if (seeks_secrets(view) || view->sight == SIGHT_RECORDS)
-            secrets_recall(view->source);
+            secrets_recall(view->source, is_new && records_miss_a_mask(records));
+    }
 }
 
 void
-scan_finish(void (*before_deciding)(void))
+scan_finish(void)
 {
     is_finishing = true;
     for (const GSList *item = closed; item != NULL; item = item->next)
         scan(views_find(item->data), item->data);
     scan_recall();
     is_first = false;
-    prepare = before_deciding;
 }
 
 void
 scan_save(void)
 {
-    for (const GSList *item = unsaved; item != NULL; item = item->next)
-        seen_save(item->data);
+    g_hash_table_foreach(caches, save_cache, caches);
 }
 
 void
 scan_change(const char *path)
 {
     const View *view = views_find(path);
+    if (path_is_within(path, records_bell(records))) {
+        secrets_heed_records();
+        return;
+    }
     if (view == NULL || view->sight == SIGHT_RECORDS)
         return;
     scan(view, path);

@@ -7,11 +7,10 @@
 void scan_start(const GString *orders, const View *views);
 
 /* Ends it, once the guard may open whatever its user owns: a Jail can close a folder to the scan,
- * and open it again later. From here on, @before_deciding is called before each batch of decisions.
- */
-void scan_finish(void (*before_deciding)(void));
+ * and open it again later. */
+void scan_finish(void);
 
-/* Stores the cache. Call it after the records are stored. */
+/* Stores the caches. */
 void scan_save(void);
 
 void scan_change(const char *path);

@@ -12,7 +12,6 @@
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/report.h"
-
 #include "jail/guard/walk.h"
 #include "jail/guard/watch.h"
 
@@ -20,28 +19,36 @@
 #define REASON_LENGTH_MAX 80
 #define NAMED_MAX 5
 
-typedef enum {
-    MASK_EARLY = 1,
-    MASK_FRESH,
-    MASK_STAGED
-} MaskKind;
+typedef struct {
+    guint64 inode;
+    bool is_fresh; /* made while the Jail ran, for a file that had none */
+} Mask;
 
 static const GString *orders;
 static Records *records;
-static GHashTable *masks; /* in this launch: a path to its MaskKind */
+static GHashTable *masks; /* in this launch: a path to its Mask */
 static GHashTable *tracked;
 static GPtrArray *newly_tracked;
 static bool is_enforcing;
 static bool has_news;
+static bool has_new_mask; /* which another launch may yet say is of its Jail's file */
+static bool must_refresh;
 
 void
 secrets_init(const GString *given, Records *loaded)
 {
     orders = given;
     records = loaded;
-    masks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    masks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     tracked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     newly_tracked = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+}
+
+/* Otherwise the guard only reports, and stores nothing. */
+static bool
+is_launch(void)
+{
+    return brief_get(orders, ORDER_POST) != NULL;
 }
 
 static void
@@ -53,18 +60,44 @@ mount_mask(void *path, void *unused, void *unused_too)
         report_failure("mask", path);
 }
 
+static bool
+is_masked(const Record *record)
+{
+    return record != NULL && record->standing == STANDING_MASKED;
+}
+
+static bool
+jail_wrote(const char *path, const struct statx *status, const Record *of_file,
+           const Record *of_path)
+{
+    if (records_find_own(records, path, status) != NULL)
+        return true;
+
+    const Mask *mask = g_hash_table_lookup(masks, path);
+    if (is_masked(of_file) && mask != NULL && mask->inode == status->stx_ino)
+        return false;
+    ClaimKind claim = claims_judge(status);
+    return claim == CLAIM_WHOLE ||
+           (claim == CLAIM_CHANGED && !is_masked(of_file) && !is_masked(of_path));
+}
+
+/* An editor saves under another name first, and that draft may have been masked. */
+static bool
+was_draft_of_tracked(const Record *of_file, const Record *of_path)
+{
+    const Mask *mask = g_hash_table_lookup(masks, of_file->path);
+    return of_path != NULL && of_path->standing == STANDING_TRACKED && mask != NULL &&
+           mask->is_fresh && record_has_its_folder(of_file);
+}
+
 static Standing
 decide(const char *path, const struct statx *status, const Record *of_file, const Record *of_path)
 {
-    if (of_path != NULL && of_path->standing == STANDING_LIFTED)
+    if (records_lift_holds(records, path, status))
         return STANDING_LIFTED;
-    if (of_file != NULL && of_file->standing == STANDING_MASKED)
-        return STANDING_MASKED;
-    if ((of_file != NULL && of_file->standing == STANDING_OWN &&
-         record_is_current(of_file, status)) ||
-        claims_cover(path, status))
+    if (jail_wrote(path, status, of_file, of_path))
         return STANDING_OWN;
-    if (of_path != NULL && of_path->standing == STANDING_MASKED)
+    if ((is_masked(of_file) && !was_draft_of_tracked(of_file, of_path)) || is_masked(of_path))
         return STANDING_MASKED;
     return git_index_tracks(path) ? STANDING_TRACKED : STANDING_MASKED;
 }
@@ -77,28 +110,62 @@ find_reason(const char *path, const struct statx *status, const Record *of_file,
     const Record *const candidates[] = {of_file, of_path};
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
         if (candidates[i] != NULL && (candidates[i]->standing == STANDING_MASKED ||
-                                      record_is_current(candidates[i], status)))
+                                      record_has_content(candidates[i], path, status)))
             return g_strdup(candidates[i]->reason);
     return NULL;
 }
 
 static void
-forget_former_place(const Record *of_file, const char *path)
+add_mask(const char *path, const struct statx *status, bool is_new)
 {
-    struct statx status;
-    if (of_file == NULL || g_str_equal(of_file->path, path) ||
-        of_file->standing == STANDING_LIFTED || host_stat(of_file->path, &status))
-        return;
-    g_hash_table_remove(masks, of_file->path);
-    records_drop(records, of_file->path);
+    if (is_enforcing)
+        mount_mask((void *)path, NULL, NULL);
+    Mask *mask = g_hash_table_lookup(masks, path);
+    if (mask == NULL) {
+        mask = g_memdup2(&(Mask){.is_fresh = is_enforcing && is_new}, sizeof *mask);
+        g_hash_table_insert(masks, g_strdup(path), mask);
+        has_news = true;
+    }
+    mask->inode = status->stx_ino;
+
+    if (is_new && !has_new_mask) {
+        watch_path(records_bell(records), WATCH_TREE);
+        has_new_mask = true;
+    }
+}
+
+static void
+remove_mask(const char *path)
+{
+    has_news |= g_hash_table_remove(masks, path);
+    if (is_enforcing)
+        views_unmask(path); /* one may have come along with the file */
+}
+
+static void
+remember(Standing standing, const char *path, const struct statx *status, const char *reason,
+         const Record *before)
+{
+    if (before == NULL || before->standing != standing || before->is_away ||
+        !record_is_current(before, status) || !g_str_equal(before->path, path)) {
+        Record record = record_make(standing, path, status, reason);
+        records_put(records, &record);
+    }
+    records_note_place(records, path, status);
+}
+
+bool
+secrets_is_lifted(const char *path)
+{
+    return records_find_lift(records, path) != NULL;
 }
 
 void
 secrets_consider(const char *path, const char *given_reason)
 {
     struct statx status;
-    const View *view = views_find(path);
-    if (view == NULL || !host_stat(path, &status) || !S_ISREG(status.stx_mode) || kept_covers(path))
+    if (views_find(path) == NULL || !host_stat(path, &status) || !S_ISREG(status.stx_mode) ||
+        kept_covers(path))
         return;
 
     const Record *of_file = records_find_file(records, &status);
@@ -109,22 +176,23 @@ secrets_consider(const char *path, const char *given_reason)
         return;
 
     Standing standing = decide(path, &status, of_file, of_path);
+    if (standing != STANDING_MASKED)
+        remove_mask(path);
+    if (standing == STANDING_LIFTED)
+        return;
+
     bool was_known = of_path != NULL && of_path->standing == standing;
-    bool is_fresh =
-        is_enforcing && !was_known && (of_file == NULL || of_file->standing != STANDING_MASKED);
-    if (standing == STANDING_MASKED && is_enforcing)
-        mount_mask((void *)path, NULL, NULL);
-    if (standing == STANDING_MASKED && !g_hash_table_contains(masks, path)) {
-        g_hash_table_insert(masks, g_strdup(path),
-                            GINT_TO_POINTER(is_fresh ? MASK_FRESH : MASK_EARLY));
-        has_news = true;
-    }
+    if (standing == STANDING_MASKED)
+        add_mask(path, &status, !was_known && !is_masked(of_file));
+    if (standing == STANDING_OWN)
+        claims_adopt(&status);
     if (standing == STANDING_TRACKED && g_hash_table_add(tracked, g_strdup(path)) && !was_known)
         g_ptr_array_add(newly_tracked, g_strdup(path));
 
-    forget_former_place(of_file, path);
-    if (standing != STANDING_LIFTED)
-        records_put(records, standing, path, &status, reason);
+    if (is_masked(of_file) && !g_str_equal(of_file->path, path) && host_type(of_file->path) == 0)
+        g_hash_table_remove(masks, of_file->path);
+    bool has_other_link = of_file != NULL && of_path != NULL && record_is_of(of_path, &status);
+    remember(standing, path, &status, reason, has_other_link ? of_path : of_file);
 }
 
 void
@@ -158,44 +226,65 @@ secrets_consider_findings(int fd)
     }
 }
 
+/* Another launch may have given up on a file that this one has masked. */
 static bool
-is_in_place(const Record *record)
+is_lost(const Record *record)
 {
-    struct statx status;
-    return host_stat(record->path, &status) && record_is_of(record, &status);
+    const Mask *mask = g_hash_table_lookup(masks, record->path);
+    return is_masked(record) &&
+           (!record->is_away || (mask != NULL && mask->inode == record->inode)) &&
+           !record_is_in_place(record);
+}
+
+static void
+search(const char *tree, const Record *lost)
+{
+    g_auto(Walk) walk = walk_new(SIGHT_RECORDS, records, NULL);
+    walk_path(&walk, tree);
+    const char *unsearched = walk.was_cut ? tree : NULL;
+    for (unsigned i = 0; i < walk.finds->len; i++) {
+        const Find *find = &g_array_index(walk.finds, Find, i);
+        if (find->kind == FIND_SECRET)
+            secrets_consider(find->path, NULL);
+        else if (!walk_is_closed_to_jail(find))
+            unsearched = find->path;
+    }
+    if (unsearched == NULL || lost == NULL || !is_launch())
+        return;
+
+    g_autoptr(GPtrArray) left = records_list(records, tree);
+    for (unsigned i = 0; i < left->len; i++)
+        if (is_lost(left->pdata[i]))
+            report_fatal(
+                "%.300s was masked, and may have been moved into %.300s, which cannot be searched. Make that readable, remove it, or list it in filesystem.denied",
+                ((const Record *)left->pdata[i])->path, unsearched);
 }
 
 void
-secrets_recall(const char *tree)
+secrets_recall(const char *tree, bool must_search)
 {
-    g_auto(GStrv) paths = records_list(records, tree);
-    bool any_is_lost = false;
-    for (char **path = paths; *path != NULL; path++) {
-        const Record *record = records_find_path(records, *path);
-        any_is_lost |= record->standing == STANDING_MASKED && !is_in_place(record);
-    }
+    g_autoptr(GPtrArray) before = records_list(records, tree);
+    const Record *lost = NULL;
+    for (unsigned i = 0; i < before->len && lost == NULL; i++)
+        lost = is_lost(before->pdata[i]) ? before->pdata[i] : NULL;
+    if (lost != NULL || must_search)
+        search(tree, lost);
 
-    g_auto(Walk) walk = walk_new(SIGHT_RECORDS, records, NULL);
-    if (any_is_lost)
-        walk_path(&walk, tree);
-    for (unsigned i = 0; i < walk.finds->len; i++) {
-        const Find *find = &g_array_index(walk.finds, Find, i);
-        walk.was_cut |= find->kind == FIND_CLOSED;
-        secrets_consider(find->path, NULL);
-    }
-
-    for (char **path = paths; *path != NULL; path++) {
-        const Record *record = records_find_path(records, *path);
-        if (record == NULL || record->standing == STANDING_LIFTED)
+    g_autoptr(GPtrArray) list = records_list(records, tree);
+    for (unsigned i = 0; i < list->len; i++) {
+        Record *record = list->pdata[i];
+        bool is_in_place = record_is_in_place(record);
+        if (is_in_place || !record->is_away)
+            secrets_consider(record->path, NULL);
+        if (is_in_place || record->is_away)
             continue;
-        if (host_type(*path) == S_IFREG)
-            secrets_consider(*path, NULL);
-        else if (walk.was_cut && record->standing == STANDING_MASKED)
-            report_warning(
-                "%s was masked, and has not been found. If it was moved, it may be visible.",
-                *path);
-        else
-            records_drop(records, *path);
+
+        /* Without birth times, a file that has changed is known only by its path. */
+        const Record *now = records_find_path(records, record->path);
+        record->is_away = true;
+        if (now == NULL || now->inode != record->inode || now->born != record->born ||
+            !record_is_in_place(now))
+            records_put(records, record);
     }
 }
 
@@ -207,17 +296,17 @@ secrets_enforce(void)
 }
 
 static gboolean
-lift_if_checked_out(void *path, void *kind, void *unused)
+lift_if_checked_out(void *path, void *mask, void *unused)
 {
     struct statx status;
     const Record *record = records_find_path(records, path);
-    if (GPOINTER_TO_INT(kind) != MASK_FRESH || record == NULL || !git_index_holds_content(path) ||
+    if (!((const Mask *)mask)->is_fresh || record == NULL || !git_index_holds_content(path) ||
         !host_stat(path, &status))
         return FALSE;
 
     g_autofree char *reason = g_strdup(record->reason);
     views_unmask(path);
-    records_put(records, STANDING_TRACKED, path, &status, reason);
+    remember(STANDING_TRACKED, path, &status, reason, NULL);
     return has_news = true;
 }
 
@@ -270,14 +359,46 @@ tell_git(void)
 }
 
 void
+secrets_heed_records(void)
+{
+    must_refresh = has_new_mask;
+}
+
+static void
+take_back_masks_of_other_jails_files(void)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    GHashTableIter iter;
+    void *path;
+    for (g_hash_table_iter_init(&iter, masks); g_hash_table_iter_next(&iter, &path, NULL);) {
+        if (!is_masked(records_find_path(records, path)))
+            g_ptr_array_add(paths, g_strdup(path));
+    }
+    for (unsigned i = 0; i < paths->len; i++)
+        secrets_consider(paths->pdata[i], NULL);
+}
+
+/* A mask that is not stored is lost if the Jail moves its folder, or has git track the file. */
+void
 secrets_settle(void)
 {
     g_autoptr(GError) error = NULL;
+    if (must_refresh)
+        records_refresh(records, NULL);
+    must_refresh = false;
+
+    const Record *mask = NULL;
+    if (!records_save(records, &error) && (mask = records_find_unsaved_mask(records)) != NULL)
+        report_fatal("%s. Mend that: the mask on %.300s cannot be remembered", error->message,
+                     mask->path);
+    if (error != NULL)
+        report_warning("%s. Until that works, later launches may mask files that the agent wrote.",
+                       error->message);
+
+    take_back_masks_of_other_jails_files();
     if (has_news)
         tell_git();
     has_news = false;
-    if (!records_save(records, &error))
-        report_warning("%s. The next launch will not know what is masked now.", error->message);
 }
 
 static void
@@ -296,7 +417,7 @@ report_newly_tracked(void)
     unsigned count = newly_tracked->len;
     g_ptr_array_set_size(newly_tracked, (int)MIN(count, NAMED_MAX));
     g_autofree char *list = g_strjoinv(", ", (char **)newly_tracked->pdata);
-    if (count > 0 && brief_get(orders, ORDER_POST) != NULL)
+    if (count > 0 && is_launch())
         report_warning(
             "git tracks files that look like secrets, so they are not masked: %s%s. See: slop validate",
             list, count > NAMED_MAX ? " and more" : "");

@@ -1,21 +1,29 @@
-/* The scan's cache for one tree: the folders that the last scan read to their end, and when it
- * began. A file in such a folder needs no second look unless its status has changed since, which
- * writing it, and moving or linking it there, all do. The cache may be lost at any time. */
+/* The scan's cache for one tree: the files that were read and found to hold no secret, each by a
+ * hash of its name, inode, size and times. Any write changes one of those. The cache says nothing
+ * of a file that holds a secret, so it may be lost, stale or damaged at the cost of time alone. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#define SEEN_STATX_MASK (STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME)
+
 typedef struct Seen Seen;
 
-/* From a file in @folder. @rules is from rules_init. */
-Seen *seen_load(const char *folder, const char *tree, const char *rules);
+/* From a file in @store. @rules is from rules_init. */
+Seen *seen_load(const char *store, const char *tree, const char *rules);
 
-/* The time, in nanoseconds, before which the files in this folder were looked at; or 0. Any thread
- * may call these two. */
-gint64 seen_until(const Seen *seen, const struct stat *folder);
-void seen_add(Seen *seen, const struct stat *folder);
+/* Whether there was no such file. */
+bool seen_is_new(const Seen *seen);
 
-/* Stores the folders that were added since seen_load. */
-void seen_save(Seen *seen);
+/* 0 for a file that has only just changed: it could change again within the same timestamp. */
+guint64 seen_key(const char *name, const struct statx *status);
+
+/* Any thread may call this, while none calls seen_add. */
+bool seen_has(Seen *seen, guint64 key);
+void seen_add(Seen *seen, const GArray *keys);
+
+/* Stores the keys that were added or asked for, if any were added; and all the others too, unless
+ * the scan @was_whole. */
+void seen_save(Seen *seen, bool was_whole);

@@ -9,6 +9,7 @@
 
 #include "jail/error.h"
 #include "jail/guard/host.h"
+#include "jail/guard/records.h"
 
 #define PROJECT_FILE "project"
 #define PROJECT_FILE_SIZE_MAX 8192
@@ -139,6 +140,8 @@ store_remove(const Store *store, GError **error)
     g_autoptr(Store) now = store_read(store->folder);
     if (lock < 0 || store_is_in_place(now))
         return true;
+    if (!records_hand_on(store->folder, error))
+        return false;
 
     g_autoptr(GDir) names = g_dir_open(store->folder, 0, NULL);
     for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;)

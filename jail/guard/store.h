@@ -42,5 +42,6 @@ bool store_is_in_place(const Store *store);
  * and not launched since. The caller owns the array, which owns them. */
 GPtrArray *stores_list_orphans(const char *state);
 
-/* Removes it, unless a launch has taken it up since it was listed. */
+/* Removes it, unless a launch has taken it up since it was listed. Its masks still hold
+ * if the project turns up again. */
 bool store_remove(const Store *store, GError **error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glib/gstdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,7 +12,6 @@
 #include "jail/guard/rules.h"
 #include "jail/guard/watch.h"
 
-#define FIRST_READ_SIZE (64 << 10) /* a binary file is left after this */
 #define FILES_FOR_THREADS 256
 
 typedef struct {
@@ -29,8 +29,7 @@ typedef struct {
     char *buffer;
     const char *path;
     int fd;
-    gint64 seen_until;
-    bool has_read;
+    GArray *clean; /* or NULL */
 } Place;
 
 static void
@@ -42,9 +41,14 @@ find_clear(void *find)
 Walk
 walk_new(Sight sight, const Records *records, Seen *seen)
 {
-    Walk walk = {sight, records, seen,
-                 g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND,
-                 g_array_new(FALSE, FALSE, sizeof(Find))};
+    Walk walk = {
+        .sight = sight,
+        .records = records,
+        .seen = seen,
+        .deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND,
+        .finds = g_array_new(FALSE, FALSE, sizeof(Find)),
+        .clean = g_array_new(FALSE, FALSE, sizeof(guint64)),
+    };
     g_array_set_clear_func(walk.finds, find_clear);
     return walk;
 }
@@ -53,30 +57,50 @@ void
 walk_clear(Walk *walk)
 {
     g_array_unref(walk->finds);
+    g_array_unref(walk->clean);
 }
 
 static void
 add_find(const Place *place, FindKind kind, const char *name, const char *reason)
 {
-    Find find = {kind, g_build_filename(place->path, name, NULL), reason};
+    int error = errno;
+    Find find = {kind, g_build_filename(place->path, name, NULL), reason, error};
     g_mutex_lock(&place->shared->lock);
     g_array_append_val(place->shared->walk->finds, find);
     g_mutex_unlock(&place->shared->lock);
 }
 
-static const char *
-judge_content(Place *place, const char *name)
+/* Unless it has only gone, or become something else. */
+static void
+add_closed(const Place *place, const char *name)
 {
-    g_autofd int fd =
-        openat(place->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    ssize_t length = fd >= 0 ? pread(fd, place->buffer, FIRST_READ_SIZE, 0) : -1;
-    place->has_read = true;
-    if (length == FIRST_READ_SIZE && !rules_is_binary(place->buffer, FIRST_READ_SIZE)) {
-        ssize_t more =
-            pread(fd, place->buffer + length, RULES_CONTENT_MAX - FIRST_READ_SIZE, length);
-        length += MAX(more, 0);
+    if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != EISDIR &&
+        errno != ESPIPE && errno != ENXIO)
+        add_find(place, FIND_CLOSED, name, NULL);
+}
+
+/* The key is from before the read, so that a write in between is not taken for seen. */
+static const char *
+judge_content(const Place *place, const char *name)
+{
+    Seen *seen = place->shared->walk->seen;
+    struct statx status;
+    guint64 key = 0;
+    if (place->clean != NULL &&
+        statx(place->fd, name, AT_SYMLINK_NOFOLLOW, SEEN_STATX_MASK, &status) == 0)
+        key = seen_key(name, &status);
+    if (key != 0 && seen_has(seen, key))
+        return NULL;
+
+    ssize_t length = rules_read(place->fd, name, O_NOFOLLOW, place->buffer);
+    if (length < 0) {
+        add_closed(place, name);
+        return NULL;
     }
-    return length > 0 ? rules_judge_content(name, place->buffer, (size_t)length) : NULL;
+    const char *reason = rules_judge_content(name, place->buffer, (size_t)length);
+    if (reason == NULL && key != 0)
+        g_array_append_val(place->clean, key);
+    return reason;
 }
 
 static void
@@ -84,13 +108,8 @@ visit_file(Place *place, const char *name, guint64 inode)
 {
     const Walk *walk = place->shared->walk;
     const char *reason = NULL;
-    if (walk->sight != SIGHT_RECORDS && (reason = rules_judge_name(name)) == NULL) {
-        struct statx status;
-        if (place->seen_until == 0 ||
-            statx(place->fd, name, AT_SYMLINK_NOFOLLOW, STATX_CTIME, &status) < 0 ||
-            host_nanoseconds(status.stx_ctime) >= place->seen_until)
-            reason = judge_content(place, name);
-    }
+    if (walk->sight != SIGHT_RECORDS && (reason = rules_judge_name(name)) == NULL)
+        reason = judge_content(place, name);
     if (reason != NULL || records_know_inode(walk->records, inode))
         add_find(place, FIND_SECRET, name, reason);
 }
@@ -133,34 +152,51 @@ visit(Place *place, const char *name, unsigned char type, guint64 inode)
         visit_file(place, name, inode);
 }
 
+/* One whose names can be read, but not its files, is closed too. */
+static DIR *
+open_folder(const char *path)
+{
+    struct stat status;
+    errno = ENAMETOOLONG;
+    g_autoptr(DIR) folder = strlen(path) <= WALK_PATH_MAX ? host_list(path) : NULL;
+    return folder != NULL && fstatat(dirfd(folder), ".", &status, 0) == 0 ? g_steal_pointer(&folder)
+                                                                          : NULL;
+}
+
+static const struct dirent *
+next_entry(const Place *place, DIR *folder)
+{
+    errno = 0;
+    const struct dirent *entry = host_next(folder);
+    if (entry == NULL && errno != 0)
+        add_closed(place, NULL);
+    return entry;
+}
+
 static unsigned
 list_folder(Shared *shared, char *buffer, const char *path)
 {
     Walk *walk = shared->walk;
-    g_autoptr(DIR) folder = host_list(path);
-    Place place = {shared, buffer, path};
-    struct stat status;
-    if (folder == NULL || fstatat(dirfd(folder), ".", &status, 0) < 0) {
-        if (errno == EACCES || errno == ENAMETOOLONG)
-            add_find(&place, FIND_CLOSED, NULL, NULL);
+    g_autoptr(GArray) clean = g_array_new(FALSE, FALSE, sizeof(guint64));
+    Place place = {shared, buffer, path, -1, walk->seen != NULL ? clean : NULL};
+    g_autoptr(DIR) folder = open_folder(path);
+    if (folder == NULL) {
+        add_closed(&place, NULL);
         return 0;
     }
 
     place.fd = dirfd(folder);
-    place.seen_until = walk->seen != NULL ? seen_until(walk->seen, &status) : 0;
     if (walk->sight != SIGHT_RECORDS)
         watch_folder(place.fd, path, WATCH_TREE);
 
     unsigned count = 0;
     const struct dirent *entry;
-    while ((entry = host_next(folder)) != NULL &&
+    while ((entry = next_entry(&place, folder)) != NULL &&
            (++count % FILES_FOR_THREADS != 0 || g_get_monotonic_time() < walk->deadline))
         visit(&place, entry->d_name, entry->d_type, entry->d_ino);
-    if (entry == NULL && walk->seen != NULL)
-        seen_add(walk->seen, &status);
 
     g_mutex_lock(&shared->lock);
-    walk->has_read |= place.has_read;
+    g_array_append_vals(walk->clean, clean->data, clean->len);
     walk->was_cut |= entry != NULL;
     g_mutex_unlock(&shared->lock);
     return count;
@@ -215,8 +251,9 @@ visit_alone(Shared *shared, const char *path, const struct statx *status)
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *buffer = S_ISREG(status->stx_mode) ? g_malloc(RULES_CONTENT_MAX) : NULL;
     g_autofd int fd = host_open(folder, O_PATH | O_DIRECTORY);
-    visit(&(Place){shared, buffer, folder, fd}, strrchr(path, '/') + 1, IFTODT(status->stx_mode),
-          status->stx_ino);
+    if (fd >= 0)
+        visit(&(Place){shared, buffer, folder, fd}, strrchr(path, '/') + 1,
+              IFTODT(status->stx_mode), status->stx_ino);
 }
 
 void
@@ -225,8 +262,12 @@ walk_path(Walk *walk, const char *path)
     Shared shared = {.walk = walk};
     struct statx status;
     const View *view = views_find(path);
-    if (!host_stat(path, &status) || kept_covers(path))
+    if (kept_covers(path))
         return;
+    if (!host_stat(path, &status)) {
+        add_closed(&(Place){&shared, .path = path}, NULL);
+        return;
+    }
     if (S_ISDIR(status.stx_mode) &&
         (walk->sight == SIGHT_RECORDS || (view != NULL && g_str_equal(view->source, path))))
         g_queue_push_tail(&shared.folders, g_strdup(path));
@@ -239,4 +280,18 @@ walk_path(Walk *walk, const char *path)
         work_together(&shared);
     walk->was_cut |= shared.folders.length > 0;
     g_queue_clear_full(&shared.folders, g_free);
+}
+
+/* A Jail is the same user, and can open up what that user owns. */
+bool
+walk_is_closed_to_jail(const Find *find)
+{
+    struct stat status;
+    g_autofd int fd = host_open(find->path, O_PATH);
+    if (find->error == ENAMETOOLONG)
+        return false;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return errno != EMFILE && errno != ENFILE && errno != ENOMEM;
+    return (find->error == EACCES || find->error == EPERM) && status.st_uid != getuid() &&
+           (!S_ISDIR(status.st_mode) || fstatat(fd, ".", &status, 0) < 0);
 }

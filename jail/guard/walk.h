@@ -8,18 +8,20 @@
 
 #define WALK_THREADS_MAX 8
 #define WALK_FILES_MAX 5000000
+#define WALK_PATH_MAX 32768 /* a folder with a longer path counts as closed */
 
 typedef enum {
     FIND_SECRET,     /* a file that a rule or a record speaks of */
     FIND_REPOSITORY, /* a .git, or the HEAD of a bare one */
     FIND_NOTABLE,
-    FIND_CLOSED, /* a folder that cannot be listed */
+    FIND_CLOSED, /* a folder that cannot be listed, or a file that cannot be read */
 } FindKind;
 
 typedef struct {
     FindKind kind;
     char *path;
     const char *reason; /* NULL if only a record speaks of it */
+    int error;          /* why it is closed */
 } Find;
 
 typedef struct {
@@ -30,7 +32,7 @@ typedef struct {
 
     /* Results. */
     GArray *finds;
-    bool has_read; /* any file's content */
+    GArray *clean; /* keys for @seen */
     bool was_cut;
 } Walk;
 
@@ -40,3 +42,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
 
 /* Looks at @path, and at all that is below it. */
 void walk_path(Walk *walk, const char *path);
+
+/* Whether a Jail can read no more of a FIND_CLOSED than the walk could. */
+bool walk_is_closed_to_jail(const Find *find);

@@ -31,7 +31,6 @@ typedef struct {
     Policy *policy;
     const Launch *launch;
     GString *text;
-    Records *records; /* once they are needed */
 } Context;
 
 static bool
@@ -61,16 +60,10 @@ resolve(const Context *context, const char *path, GError **error)
 
 /* A Jail can move a masked file's folder to where the rules are. */
 static bool
-is_secret(Context *context, const char *path)
+is_secret(const Context *context, const char *path)
 {
-    struct statx status;
-    if (context->records == NULL)
-        context->records = records_load(context->launch->places->masks, NULL);
-    const Record *record = context->records != NULL && host_stat(path, &status)
-                               ? records_find_file(context->records, &status)
-                               : NULL;
-    return mounts_project_sight(context->launch) == SIGHT_ALL && record != NULL &&
-           record->standing == STANDING_MASKED;
+    return mounts_project_sight(context->launch) == SIGHT_ALL &&
+           records_mask_file(context->launch->places->masks, path);
 }
 
 static void
@@ -206,7 +199,6 @@ context_compose(Policy *policy, const Launch *launch, GError **error)
         SETTING(launch->settings, global_context) != SWITCH_ON || add_global(&context, error);
     for (int part = 0; done && part < CONTEXT_PARTS; part++)
         done = add_configured(&context, (ContextPart)part, error);
-    g_clear_pointer(&context.records, records_free);
 
     /* What the user has put in the state directory's own file is not hidden by the mount. */
     g_autofree char *target =

@@ -41,7 +41,6 @@ nest_enter(Places *places, GError **error)
     replace(&places->config_file, g_strdup(BEQUEST_CONFIG_PATH));
     replace(&places->state_home, g_build_filename(state, STATE_FOLDER, NULL));
     replace(&places->state, g_build_filename(places->state_home, "slop", NULL));
-    replace(&places->scans, NULL);
 
     /* Both are the outer Jail's own, and no longer the user's. */
     g_autofree char *path = g_strdup(g_getenv("PATH"));

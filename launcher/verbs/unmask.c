@@ -16,18 +16,15 @@ change(Records *records, const char *typed, bool revokes, GError **error)
     g_autofree char *path = g_build_filename(real_folder, name, NULL);
 
     struct statx status;
-    const Record *record = records_find_path(records, path);
-    if (revokes ? record == NULL || record->standing != STANDING_LIFTED
-                : !host_stat(path, &status) || !S_ISREG(status.stx_mode)) {
+    const Record *lift = records_find_lift(records, path);
+    if (revokes ? lift == NULL : !host_stat(path, &status) || !S_ISREG(status.stx_mode)) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s is %s. Nothing was changed.", path,
                     revokes ? "not unmasked" : "no plain file; for a link, name what it leads to");
         return false;
     }
 
-    if (revokes)
-        records_drop(records, path);
-    else
-        records_put(records, STANDING_LIFTED, path, &status, "lifted");
+    Record record = revokes ? *lift : record_make(STANDING_LIFTED, path, &status, "lifted");
+    (revokes ? records_drop : records_put)(records, &record);
     say("%s %s, from the next launch on.", revokes ? "The rules apply again to" : "Agents can read",
         path);
     return true;
@@ -42,6 +39,5 @@ verb_unmask(const Call *call, GError **error)
     for (char **word = call->words; *word != NULL; word++)
         if (!change(records, *word, options_has(call->options, OPTION_REVOKE), error))
             return -1;
-    g_mkdir_with_parents(call->places->state, 0700);
     return records_save(records, error) ? 0 : -1;
 }

@@ -57,7 +57,8 @@ def in_turns(*runs, rounds=ROUNDS):
 
 
 def forget():
-    shutil.rmtree(user.state / "slop/scans", ignore_errors=True)
+    for cache in user.state.glob("slop/guard/*/scan-*"):
+        cache.unlink()
 
 
 def megabytes_from_disk():

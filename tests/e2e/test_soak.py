@@ -54,8 +54,7 @@ def test_draft_of_a_killed_guard_is_gone_after_the_next_launch(user):
     launch = user.hold()
     (guard,) = processes.named(launch.pid, "slop-guard")
     user.write(user.project / ".env", "made-up")
-    masks = user.state / "slop/masks"
-    wait_until(masks.exists)
+    (masks,) = wait_until(lambda: list(user.state.glob("slop/guard/*/masks")))
 
     # Writing the next records kills it.
     resource.prlimit(guard, resource.RLIMIT_CORE, (0, 0))
@@ -63,7 +62,7 @@ def test_draft_of_a_killed_guard_is_gone_after_the_next_launch(user):
     user.write(user.project / ".env", "made-up, and changed")
     wait_until(lambda: not processes.is_alive(guard))
     launch.communicate()
-    assert len(list(masks.parent.glob("masks*"))) == 3
+    assert len(list(masks.parent.glob("masks*"))) == 2
 
     user.sh("true")
-    assert sorted(path.name for path in masks.parent.glob("masks*")) == ["masks", "masks.lock"]
+    assert list(masks.parent.glob("masks*")) == [masks]
