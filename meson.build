@@ -88,6 +88,7 @@ foreach name, parts : {
   'slop-inspect': ['launcher/programs/inspect.c', [confinement, jansson]],
   'slop-keyring': ['launcher/programs/keyring.c', [confinement, vault, secret]],
   'slop-notify': ['jail/gate/outer/notifier.c', [confinement, glib, gio]],
+  'slop-preflight': ['launcher/preflight/main.c', preflight],
   'slop-probe': ['launcher/programs/probe.c', [confinement, localai, curl]],
   'slop-relay': ['jail/relay/main.c', relay],
   'slop-seal': ['jail/relay/sealed/main.c', seal],

@@ -45,9 +45,14 @@ static const Provider providers[] = {
                 .url_variable = "ANTHROPIC_BASE_URL",
                 .variable_path = "",
                 .headers = LIST("x-api-key", "authorization"),
-                .routes = LIST("POST /v1/messages", "POST /v1/messages/count_tokens",
-                               "POST /v1/chat/completions", MODELS("/v1")),
+                .routes =
+                    LIST("POST /v1/messages", "POST /v1/messages/count_tokens",
+                         "POST /v1/chat/completions", MODELS("/v1"),
+                         "GET /api/claude_code/settings", "GET /api/claude_code/policy_limits"),
                 .ranges = LIST("160.79.104.0/21", "2607:6bc0::/32"),
+                .headers_variable = "ANTHROPIC_CUSTOM_HEADERS",
+                .payer_variables = LIST("ANTHROPIC_FEDERATION_*", "ANTHROPIC_IDENTITY_*",
+                                        "ANTHROPIC_ORGANIZATION_ID", "ANTHROPIC_WORKSPACE_ID"),
                 /* Claude Code records the last 20 characters of each key that it meets. */
                 .key_start = "sk-ant-api03-",
                 .key_digits = 75,
@@ -91,6 +96,9 @@ static const Provider providers[] = {
                 .variable_path = "/v1",
                 .headers = LIST("authorization"),
                 .routes = LIST(OPENAI("/v1")),
+                .headers_variable = "OPENAI_CUSTOM_HEADERS",
+                .payer_variables = LIST("OPENAI_ORG_ID", "OPENAI_ORGANIZATION", "OPENAI_PROJECT",
+                                        "OPENAI_PROJECT_ID"),
                 .key_start = "sk-proj-",
                 .key_digits = 156,
                 .key_end = "",
@@ -125,6 +133,22 @@ provider_find(const char *name)
         if (g_str_equal(providers[i].name, name))
             return &providers[i];
     return NULL;
+}
+
+/* One that has none borrows its path. */
+bool
+provider_has_base_url(const Provider *provider)
+{
+    return provider_find(provider->name) != NULL ||
+           provider->api.base_path != provider_api_like(provider->key_variable)->base_path;
+}
+
+char *
+provider_url(const Provider *provider, const char *path)
+{
+    const ProviderApi *api = &provider->api;
+    return api->port == HTTPS_PORT ? g_strconcat("https://", api->host, path, NULL)
+                                   : g_strdup_printf("https://%s:%u%s", api->host, api->port, path);
 }
 
 char *

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define PROVIDER_DEFAULT "anthropic"
@@ -16,6 +17,11 @@ typedef struct {
     const char *const *headers; /* these two as in jail/relay/sealed/request.h */
     const char *const *routes;
     const char *const *ranges; /* of addresses that are its own; or NULL */
+
+    /* Where its own clients take more headers, and patterns of the variables that name another
+     * credential or payer. Either may be NULL. */
+    const char *headers_variable;
+    const char *const *payer_variables;
 
     /* The shape of a key. */
     const char *key_start;
@@ -35,6 +41,12 @@ typedef struct {
 
 /* The built-in provider called @name, or NULL. */
 const Provider *provider_find(const char *name);
+
+/* Whether it is built in, or the user gave its baseUrl. Otherwise its path is a guess. */
+bool provider_has_base_url(const Provider *provider);
+
+/* The URL of @path at its host, which must be known. The caller owns it. */
+char *provider_url(const Provider *provider, const char *path);
 
 /* Their names, for a message. The caller owns the text. */
 char *provider_names(void);

@@ -1,59 +1,15 @@
 #include "launcher/agent.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/stat.h>
 
+#include "launcher/agents/setup.h"
 #include "launcher/error.h"
-#include "launcher/sealed/sealed.h"
 
 #define RECORDS_FOLDER "agents"
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #define PROVIDER_KEYS "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"
-
-/* Claude Code asks before it uses an API key, unless it has recorded this many of its last
- * characters. Real keys have over a hundred. */
-#define CLAUDE_KEY_TAIL 20
-
-static json_t *
-claude_first_run(const char *project, const char *key)
-{
-    json_t *values = json_pack("{sb s{}}", "hasCompletedOnboarding", true, "projects");
-    json_object_set_new(json_object_get(values, "projects"), project,
-                        json_pack("{sb}", "hasTrustDialogAccepted", true));
-
-    if (key != NULL && strlen(key) > CLAUDE_KEY_TAIL)
-        json_object_set_new(values, "customApiKeyResponses",
-                            json_pack("{s[s]}", "approved", key + strlen(key) - CLAUDE_KEY_TAIL));
-    return values;
-}
-
-/* Its own sandbox needs user namespaces, and without them fails every command. On a terminal it
- * reads a key from a variable only for a provider that says so. */
-static char *
-codex_settings(const char *project, const char *key_variable, const char *base_url, bool may_nest)
-{
-    GString *text = g_string_new(may_nest ? "" : "sandbox_mode = \"danger-full-access\"\n");
-    g_string_append(text, "cli_auth_credentials_store = \"file\"\n"
-                          "check_for_update_on_startup = false\n"
-                          "analytics.enabled = false\n"
-                          "features.plugins = false\n");
-    if (base_url != NULL)
-        g_string_append_printf(
-            text,
-            "model_provider = \"slop\"\n"
-            "model_providers.slop = { name = \"OpenAI\", wire_api = \"responses\", "
-            "base_url = \"%s\", env_key = \"%s\" }\n",
-            base_url, key_variable);
-
-    /* A JSON string is a TOML one too. */
-    g_autoptr(json_t) path = json_string(project);
-    g_autofree char *quoted = path != NULL ? json_dumps(path, JSON_ENCODE_ANY) : NULL;
-    if (quoted != NULL)
-        g_string_append_printf(text, "projects.%s.trust_level = \"trusted\"\n", quoted);
-    return g_string_free(text, FALSE);
-}
 
 #define SUPPORTS(...) ((const Support[]){__VA_ARGS__, {0}})
 
@@ -67,7 +23,16 @@ const Agent agents[] = {
         .hosts = LIST("platform.claude.com:443", "[2607:6bc0::/32]:443"),
         .providers = SUPPORTS({"anthropic", .login = LIST("auth", "login")}),
         .identity_variables =
-            LIST("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+            LIST("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
+                 "ANTHROPIC_CONFIG_DIR", "ANTHROPIC_PROFILE", "CLAUDE_CODE_*_FILE_DESCRIPTOR",
+                 "CLAUDE_CODE_*_TOKEN", "CLAUDE_CODE_HOST_AUTH_*", "CLAUDE_CODE_HOST_CREDS_*",
+                 "CLAUDE_CODE_OAUTH_CLIENT_ID", "CLAUDE_CODE_ORGANIZATION_UUID",
+                 "CLAUDE_CODE_PROVIDER_*"),
+        .route_variables = LIST("ANTHROPIC_UNIX_SOCKET", "CLAUDE_CODE_API_BASE_URL",
+                                "CLAUDE_CODE_CUSTOM_OAUTH_URL", "CLAUDE_CODE_RUNNER_MODEL_SOCKET",
+                                "CLAUDE_CODE_USE_ANTHROPIC_*", "CLAUDE_CODE_USE_BEDROCK",
+                                "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_GATEWAY*",
+                                "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_VERTEX"),
         .credential_file = ".credentials.json",
         .credential_variable = "CLAUDE_SECURESTORAGE_CONFIG_DIR",
         .credential_path = ".credentials.json",
@@ -75,9 +40,10 @@ const Agent agents[] = {
         .context_path = "CLAUDE.md",
         .skills_path = "skills",
         .global_context = ".claude",
-        .first_run_file = ".claude.json",
-        .first_run = claude_first_run,
-        .redirect = redirect_claude,
+        .policy_folder = "/etc/claude-code",
+        .policy_variable = "CLAUDE_CODE_*_SETTINGS_PATH",
+        .project_files = LIST(".claude", ".mcp.json"),
+        .set_up = claude_set_up,
     },
     {
         .name = "codex",
@@ -85,7 +51,10 @@ const Agent agents[] = {
         .exchange_variable = "CODEX_EXCHANGE_DIR",
         .variables = LIST("CODEX_HOME={state}"),
         .providers = SUPPORTS({"openai", "CODEX_API_KEY", LIST("login")}),
-        .identity_variables = LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"),
+        .identity_variables = LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY",
+                                   "OPENAI_FEDERATION_*", "OPENAI_IDENTITY_*"),
+        .route_variables =
+            LIST("CODEX_*_BASE_URL", "CODEX_*_URL_OVERRIDE", "CODEX_APP_SERVER_LOGIN_*"),
         .credential_file = "auth.json",
         .credential_path = "auth.json",
         .lock_file = "auth.lock",
@@ -94,8 +63,9 @@ const Agent agents[] = {
         .context_path = "AGENTS.md",
         .skills_path = "skills",
         .global_context = ".codex",
-        .system_file = "/etc/codex/config.toml",
-        .system_settings = codex_settings,
+        .policy_folder = "/etc/codex",
+        .project_files = LIST(".codex"),
+        .set_up = codex_set_up,
     },
     {
         .name = "opencode",
@@ -109,8 +79,9 @@ const Agent agents[] = {
                       .callback = "http://localhost:1455/auth/callback"},
                      {"anthropic"}, {"google", "GOOGLE_GENERATIVE_AI_API_KEY"}, {"openrouter"}),
         .takes_any_key = true,
-        .identity_variables =
-            LIST("OPENCODE_AUTH_CONTENT", "GOOGLE_GENERATIVE_AI_API_KEY", PROVIDER_KEYS),
+        .identity_variables = LIST("OPENCODE_AUTH_CONTENT", "GOOGLE_GENERATIVE_AI_API_KEY",
+                                   "ANTHROPIC_AUTH_TOKEN", PROVIDER_KEYS),
+        .route_variables = LIST("OPENCODE_MODELS_PATH", "OPENCODE_MODELS_URL"),
         .credential_file = "auth.json",
         .credential_path = "data/opencode/auth.json",
         .racy_host = "auth.openai.com",
@@ -121,7 +92,11 @@ const Agent agents[] = {
         .idle_host = "registry.npmjs.org",
         .unpack_variable = "BUN_TMPDIR",
         .unpack_argument = "/no/such/project",
-        .redirect = redirect_opencode,
+        .policy_folder = "/etc/opencode",
+        .policy_variable = "OPENCODE_TEST_MANAGED_CONFIG_DIR",
+        .project_files =
+            LIST(".opencode", "opencode.json", "opencode.jsonc", "tui.json", "tui.jsonc"),
+        .set_up = opencode_set_up,
         .offer_endpoints = offer_to_opencode,
         .offline_verb = "opencode-local",
     },
@@ -135,13 +110,14 @@ const Agent agents[] = {
                               {"openrouter", .login = LIST("auth", "login", "openrouter")}),
         .takes_any_key = true,
         .identity_variables = LIST("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN", PROVIDER_KEYS),
+        .route_variables = LIST("GOOGLE_GENAI_USE_VERTEXAI"),
         .credential_file = "auth.json",
         .credential_path = "auth.json",
         .own = {"PI_CODING_AGENT_DIR", ".pi/agent", "auth.json"},
         .context_path = "AGENTS.md",
         .skills_path = "skills",
         .global_context = ".pi/agent",
-        .redirect = redirect_pi,
+        .set_up = pi_set_up,
         .offer_endpoints = offer_to_pi,
         .offline_verb = "pi-local",
     },

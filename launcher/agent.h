@@ -17,9 +17,9 @@ typedef struct {
     const char *callback;     /* where the login ends, if the agent asks for no browser */
 } Support;
 
-/* Points an agent at the relay of a sealed Account. @is_agent says that it is the command. */
-typedef bool Redirector(Policy *policy, const Provider *provider, bool is_agent,
-                        const char *libexec, GError **error);
+/* See agents/setup.h. */
+struct Setup;
+typedef bool AgentSetUp(const struct Setup *setup, GError **error);
 
 typedef struct {
     const char *name; /* its verb, its program and its state directory */
@@ -31,7 +31,11 @@ typedef struct {
     const char *idle_host;        /* one that it tries at every start, and does without; or NULL */
 
     const Support *providers; /* up to an empty one; the first is one that it can log in to */
-    const char *const *identity_variables; /* any of these would override an Account */
+
+    /* Patterns of the variables that would override an Account's credential, and of those that
+     * would choose another provider, beyond its providers' own. The second may be NULL. */
+    const char *const *identity_variables;
+    const char *const *route_variables;
 
     /* The credential file is shared by a variable that names its directory, or else by a link. */
     const char *credential_file;
@@ -53,18 +57,16 @@ typedef struct {
     const char *skills_path;
     const char *global_context;
 
-    /* A JSON file in the state directory, and the values there that skip first-run screens. @key is
-     * the API key, or NULL. Optional. */
-    const char *first_run_file;
-    json_t *(*first_run)(const char *project, const char *key);
+    /* Where it finds the administrator's policy, and a pattern of the variables that name another
+     * place. Optional. */
+    const char *policy_folder;
+    const char *policy_variable;
 
-    /* A file of machine-wide settings, which the user's own override. @base_url is NULL unless the
-     * Account is an API key that is sealed, or for a built-in provider. Optional. */
-    const char *system_file;
-    char *(*system_settings)(const char *project, const char *key_variable, const char *base_url,
-                             bool may_nest);
+    /* The files and folders of a project from which it runs programs; NULL if it asks for itself.
+     */
+    const char *const *project_files;
 
-    Redirector *redirect; /* NULL if the provider's variable, or that file, does it */
+    AgentSetUp *set_up; /* NULL for a defined one */
 
     /* If it unpacks libraries: the variable that says where, and an argument with which it does so
      * and exits. */

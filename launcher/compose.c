@@ -3,7 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "accounts/provider.h"
+#include "launcher/administrator.h"
+#include "launcher/agents/setup.h"
 #include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/files/files.h"
@@ -92,24 +93,6 @@ prepare_agent(Policy *policy, const Launch *launch)
 {
     const Agent *agent = launch->agent;
     const char *state = launch->state->directory;
-    if (agent->first_run != NULL) {
-        const char *key = policy->secret != NULL ? (const char *)policy->secret->bytes : NULL;
-        g_autoptr(json_t) values = agent->first_run(launch->project->root, key);
-        g_autofree char *json = json_dumps(values, JSON_COMPACT);
-        g_autofree char *file = g_build_filename(state, agent->first_run_file, NULL);
-        policy_preset(policy, file, json);
-    }
-    if (agent->system_settings != NULL) {
-        const Provider *provider = launch->identity != NULL ? launch->identity->provider : NULL;
-        g_autofree char *url =
-            sealed_is_on(launch) ? sealed_base_url(provider)
-            : provider != NULL && provider_find(provider->name) != NULL
-                ? g_strconcat("https://", provider->api.host, provider->api.base_path, NULL)
-                : NULL;
-        g_autofree char *text = agent->system_settings(
-            launch->project->root, policy->secret_variable, url, policy->may_nest);
-        link_list_add(policy->texts, agent->system_file, text);
-    }
 
     /* Under an API key, or offline, it leads to memory: a login there would outrank the key at the
      * next launch. */
@@ -171,6 +154,8 @@ equip_agent(Policy *policy, Launch *launch, bool is_agent, GError **error)
     }
     if (sealed_is_on(launch) && !sealed_take_key(policy, launch, error))
         return false;
+    if (sealed_is_on(launch))
+        sealed_redirect(policy, launch);
     prepare_agent(policy, launch);
 
     Endpoints *endpoints = launch->endpoints;
@@ -179,7 +164,7 @@ equip_agent(Policy *policy, Launch *launch, bool is_agent, GError **error)
     return place_credential(policy, launch, error) &&
            (endpoints == NULL ||
             endpoints_offer(endpoints, policy, launch->agent, launch->identity, is_agent, error)) &&
-           (!sealed_is_on(launch) || sealed_redirect(policy, launch, is_agent, error));
+           setup_agent(policy, launch, is_agent, error);
 }
 
 static bool
@@ -220,7 +205,7 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
         supply_chain_add_files(policy, launch->state->directory);
 
     if ((launch->agent != NULL && !equip_agent(policy, launch, is_agent, error)) ||
-        !connect_up(policy, launch, error))
+        !administrator_grant(policy, launch, error) || !connect_up(policy, launch, error))
         return NULL;
     return g_steal_pointer(&policy);
 }

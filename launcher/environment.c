@@ -5,7 +5,9 @@
 
 #include "launcher/error.h"
 #include "launcher/key-command.h"
+#include "launcher/routing.h"
 #include "launcher/say.h"
+#include "launcher/sealed/sealed.h"
 #include "launcher/toolchain.h"
 #include "launcher/tools/supply-chain.h"
 #include "launcher/tools/tools.h"
@@ -85,20 +87,15 @@ set_for_agent(Policy *policy, const Launch *launch)
         policy_set_variable(policy, parts[0], value->str);
     }
 
+    /* Left to itself, it would take a described provider's key to a built-in one. */
+    const Provider *own = launch->identity != NULL ? launch->identity->provider : NULL;
+    if (own != NULL && own->api.host != NULL && provider_find(own->name) == NULL) {
+        g_autofree char *url = provider_url(own, own->api.variable_path);
+        policy_set_variable(policy, own->api.url_variable, url);
+    }
+
     if (policy->may_browse)
         policy_set_variable(policy, "BROWSER", POLICY_BIN_PATH "/xdg-open");
-}
-
-static bool
-is_reserved(const Launch *launch, const char *name)
-{
-    const Agent *agent = launch->agent;
-    return agent != NULL &&
-           (g_strcmp0(name, agent->own.variable) == 0 ||
-            g_strcmp0(name, agent->credential_variable) == 0 ||
-            (launch->identity != NULL && g_strcmp0(name, launch->identity->key_variable) == 0) ||
-            ((launch->account != NULL || launch->identity == NULL) &&
-             g_strv_contains(agent->identity_variables, name)));
 }
 
 static bool
@@ -113,20 +110,22 @@ pass(Policy *policy, const Launch *launch, const char *option, GError **error)
     }
 
     g_autofree char *name = g_strndup(option, length);
-    if (launch_is_offline(launch) && is_reserved(launch, name)) {
+    const char *value = option[length] == '=' ? option + length + 1 : g_getenv(name);
+    bool is_reserved = routing_reserves(launch, name, value);
+    if (launch_is_offline(launch) && is_reserved) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
                     "--env %s would give %s a credential. Leave it out.", name,
                     agent_verb(launch->agent));
         return false;
     }
-    if (is_reserved(launch, name)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "--env %s would change which credential %s uses. Select an Account instead.",
-                    name, launch->agent->name);
+    if (is_reserved) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_MISUSE,
+            "--env %s would change which credential %s uses, or where it is sent. Select an Account instead.",
+            name, launch->agent->name);
         return false;
     }
 
-    const char *value = option[length] == '=' ? option + length + 1 : g_getenv(name);
     if (value != NULL)
         policy_set_variable(policy, name, value);
     else
@@ -191,19 +190,18 @@ static bool
 set_plain(Policy *policy, const Launch *launch, const VariableEntry *entry, GError **error)
 {
     Template values = launch_template(launch);
-    if (is_reserved(launch, entry->name)) {
-        if (entry->value != NULL || entry->command != NULL)
-            say("warning: projectEnv's %s is left out: it would change which credential %s uses.",
-                entry->name, launch->agent->name);
-        return true;
-    }
-
-    g_autofree char *value = entry->command != NULL ? g_strdup("")
+    g_autofree char *value = entry->command != NULL ? NULL
                              : entry->value != NULL ? template_fill(&values, entry->value, error)
                                                     : g_strdup(g_getenv(entry->name));
-    if (value != NULL)
-        policy_set_variable(policy, entry->name, value);
-    return value != NULL || entry->value == NULL;
+    if (value == NULL && entry->command == NULL)
+        return entry->value == NULL;
+
+    if (!routing_reserves(launch, entry->name, value))
+        policy_set_variable(policy, entry->name, value != NULL ? value : "");
+    else if (entry->value != NULL || entry->command != NULL)
+        say("warning: projectEnv's %s is left out: it would change which credential %s uses, or where it is sent.",
+            entry->name, launch->agent->name);
+    return true;
 }
 
 bool
@@ -226,13 +224,13 @@ environment_compose(Policy *policy, const Launch *launch, GError **error)
     g_autofree char *path =
         g_strconcat(POLICY_BIN_PATH ":", g_environ_getenv(policy->environment, "PATH"), NULL);
     policy_set_variable(policy, "PATH", path);
-    return true;
+    return routing_check_exported(policy, launch, error);
 }
 
 static bool
 set_from_command(Policy *policy, const Launch *launch, const VariableEntry *entry, GError **error)
 {
-    if (entry->command == NULL || is_reserved(launch, entry->name))
+    if (entry->command == NULL || routing_reserves(launch, entry->name, NULL))
         return true;
 
     g_autoptr(GError) cause = NULL;
@@ -255,7 +253,7 @@ set_from_command(Policy *policy, const Launch *launch, const VariableEntry *entr
     memcpy(pair->bytes + start, output->bytes, length);
     g_ptr_array_add(policy->more_secrets, pair);
     policy->environment = g_environ_unsetenv(policy->environment, entry->name);
-    return true;
+    return sealed_check_variable(policy, launch, (const char *)pair->bytes, error);
 }
 
 bool

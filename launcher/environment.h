@@ -8,7 +8,7 @@
 #define ENVIRONMENT_LOGIN_PATH "/run/slop/login"
 
 /* Sets the variables of @policy, all but the secret one. Refuses an --env that would put another
- * identity in the Account's place. */
+ * credential or provider in the Account's place, and the silent loss of an exported provider. */
 bool environment_compose(Policy *policy, const Launch *launch, GError **error);
 
 /* The user's shell, unless the tools leave it out. */

@@ -9,6 +9,7 @@ launcher_uses = [broker, jail, yaml, dependency('threads')]
 launcher = declare_dependency(
   link_with: static_library(
     'launcher',
+    'administrator.c',
     'agent.c',
     'api-key.c',
     'browser.c',
@@ -18,6 +19,7 @@ launcher = declare_dependency(
     'environment.c',
     'errand.c',
     'exposure.c',
+    'folder-trust.c',
     'identity.c',
     'key-command.c',
     'launch.c',
@@ -33,12 +35,18 @@ launcher = declare_dependency(
     'progress.c',
     'prompt.c',
     'report.c',
+    'routing.c',
     'say.c',
     'starters.c',
     'status.c',
     'template.c',
     'toolchain.c',
     'unlock.c',
+    'agents/claude.c',
+    'agents/codex.c',
+    'agents/opencode.c',
+    'agents/pi.c',
+    'agents/setup.c',
     'check/probes.c',
     'config/config.c',
     'config/document.c',
@@ -73,7 +81,7 @@ launcher = declare_dependency(
     'network/ports.c',
     'network/proxy.c',
     'network/ssh.c',
-    'sealed/agents.c',
+    'preflight/rules.c',
     'sealed/sealed.c',
     'tools/blocked.c',
     'tools/command.c',
@@ -110,4 +118,16 @@ launcher = declare_dependency(
     dependencies: launcher_uses,
   ),
   dependencies: launcher_uses,
+)
+
+preflight = declare_dependency(
+  link_with: static_library(
+    'preflight',
+    'preflight/rules.c',
+    'preflight/served.c',
+    'preflight/settings.c',
+    include_directories: top,
+    dependencies: [glib, jansson],
+  ),
+  dependencies: [glib, jansson],
 )

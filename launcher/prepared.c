@@ -11,6 +11,7 @@
 #include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/files/files.h"
+#include "launcher/folder-trust.h"
 #include "launcher/managers.h"
 #include "launcher/nest/nest.h"
 #include "launcher/network/network.h"
@@ -93,7 +94,8 @@ Prepared *
 prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **error)
 {
     g_autoptr(Prepared) prepared = g_new0(Prepared, 1);
-    if (!launch_find_endpoints(launch, error) || (!dry && !fetch_key(launch, error)) ||
+    if ((!dry && !folder_trust_ask(launch, error)) || !launch_find_endpoints(launch, error) ||
+        (!dry && !fetch_key(launch, error)) ||
         (prepared->bubblewrap = compose_bubblewrap(launch, error)) == NULL ||
         (!dry && (!order_frame(prepared, launch, error) || !git_prepare(launch->project, error))) ||
         (!dry && home_is_writable(launch) && !home_prepare(launch->places, error)))

@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 
 #include "jail/fs/plan.h"
+#include "launcher/agents/setup.h"
 #include "launcher/config/profiles.h"
 #include "launcher/environment.h"
 #include "launcher/files/files.h"
 #include "launcher/network/ports.h"
+#include "launcher/routing.h"
 #include "launcher/say.h"
 
 #define DENIALS_SHOWN_MAX 8
@@ -61,6 +63,10 @@ report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_fo
     else
         g_string_append_printf(reach, " and %u allowed host%s", count, count == 1 ? "" : "s");
     g_string_append(reach, openings);
+    g_autofree char *ignored = routing_list_ignored(policy, launch);
+    if (*ignored != '\0')
+        g_string_append_printf(reach, "; your %s %s ignored", ignored,
+                               strchr(ignored, ',') != NULL ? "are" : "is");
     if (!g_str_equal(launch->settings->profile, PROFILE_DEFAULT))
         g_string_append_printf(reach, "; profile %s", launch->settings->profile);
     if (home_is_writable(launch))
@@ -139,7 +145,8 @@ void
 report_plan(const Launch *launch, const Policy *policy, const Whitelist *in_force,
             const GPtrArray *plan, LinePrinter *print)
 {
-    g_autoptr(GString) command = g_string_new(policy->program);
+    g_autofree char *program = setup_program(policy);
+    g_autoptr(GString) command = g_string_new(program);
     for (char **word = policy->arguments + 1; *word != NULL; word++) {
         g_autofree char *quoted = g_shell_quote(*word);
         g_string_append_printf(command, " %s", quoted);

@@ -68,9 +68,7 @@ leave_agent(json_t *config, const Launch *launch)
     if (own == NULL || provider_find(own->name) != NULL)
         return;
     g_autofree char *url =
-        own->api.host != NULL
-            ? g_strdup_printf("https://%s:%u%s", own->api.host, own->api.port, own->api.base_path)
-            : NULL;
+        provider_has_base_url(own) ? provider_url(own, own->api.base_path) : NULL;
     json_object_set_new(config, "providers",
                         json_pack("{s{ss s[s] ss*}}", own->name, "variable", own->key_variable,
                                   "hosts", own->hosts[0], "baseUrl", url));

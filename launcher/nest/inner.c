@@ -43,9 +43,9 @@ nest_enter(Places *places, GError **error)
     replace(&places->state, g_build_filename(places->state_home, "slop", NULL));
 
     /* Both are the outer Jail's own, and no longer the user's. */
-    g_autofree char *path = g_strdup(g_getenv("PATH"));
-    if (path != NULL && g_str_has_prefix(path, POLICY_BIN_PATH ":"))
-        g_setenv("PATH", path + strlen(POLICY_BIN_PATH ":"), TRUE);
+    g_autoptr(GString) path = g_string_new(g_getenv("PATH"));
+    if (g_string_replace(path, POLICY_BIN_PATH ":", "", 0) > 0)
+        g_setenv("PATH", path->str, TRUE);
     g_unsetenv("SSH_AUTH_SOCK");
     return true;
 }
@@ -150,9 +150,27 @@ refuse_gains(const Launch *launch, const json_t *status, GError **error)
     return flaw == NULL;
 }
 
+/* Whether the outer Jail, whose @status it is, reaches more than a blocked launch would. */
+static bool
+exceeds_blocked(const Launch *launch, const json_t *status)
+{
+    const char *name = text_of(status, "agent");
+    const Agent *outer = name != NULL ? agent_find(name) : NULL;
+    size_t i;
+    const json_t *entry;
+    json_array_foreach(json_object_get(status, "hosts"), i, entry) {
+        const char *host = json_string_value(entry);
+        if ((launch->identity == NULL ||
+             !g_ptr_array_find_with_equal_func(launch->identity->hosts, host, g_str_equal, NULL)) &&
+            (outer == NULL || outer->hosts == NULL || !g_strv_contains(outer->hosts, host)))
+            return true;
+    }
+    return text_of(status, "forward") != NULL || text_of(status, "publish") != NULL;
+}
+
 /* With nothing to keep, it can have no network at all. Otherwise it has the whole of the outer. */
-static void
-choose_network(Policy *policy, const Launch *launch)
+static bool
+choose_network(Policy *policy, const Launch *launch, const json_t *status, GError **error)
 {
     const char *origin = NULL;
     NetworkMode wanted = settings_network_mode(launch->settings, &origin);
@@ -165,18 +183,33 @@ choose_network(Policy *policy, const Launch *launch)
         wanted != NETWORK_BLOCKED || launch->identity != NULL || launch->endpoints != NULL;
     if (!policy->shares_network)
         policy->mode = NETWORK_BLOCKED;
-    else if (wanted < policy->mode)
-        say("warning: the network is the outer Jail's: %s, and not %s.",
-            network_mode_name(policy->mode), network_mode_name(wanted));
+    if (wanted >= policy->mode)
+        return true;
+
+    if (policy->mode > NETWORK_WHITELIST || exceeds_blocked(launch, status)) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "the network is the outer Jail's, which reaches more than the mode %s allows. Launch from outside, or give the outer launch that mode.",
+            network_mode_name(wanted));
+        return false;
+    }
+    say("warning: the network is the outer Jail's, so a host that you allow there is allowed here too.");
+    return true;
 }
 
-static void
-warn_of_outer_masks(const Launch *launch, const json_t *status)
+static bool
+check_masks(const Launch *launch, const json_t *status, GError **error)
 {
     const FilesystemBlock *own = &launch->settings->project->filesystem;
-    if (own->name_rules->len > 0 || own->content_rules->len > 0 || own->scanner != NULL ||
-        (own->masks == SWITCH_ON && g_strcmp0(text_of(status, "secrets"), "mask") != 0))
-        say("warning: secrets are masked by the outer Jail's rules, and not by this project's.");
+    bool has_rules =
+        own->name_rules->len > 0 || own->content_rules->len > 0 || own->scanner != NULL;
+    if ((!has_rules || g_strcmp0(text_of(status, "root"), launch->project->root) == 0) &&
+        (own->masks != SWITCH_ON || g_strcmp0(text_of(status, "secrets"), "mask") == 0))
+        return true;
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "secrets are masked by the outer Jail's rules, and this project has its own. Launch it from outside.");
+    return false;
 }
 
 bool
@@ -185,10 +218,9 @@ nest_compose(Policy *policy, const Launch *launch, GError **error)
     json_auto_t *status = status_load(error);
     const char *mode = text_of(status, "network");
     if (status == NULL || !refuse_gains(launch, status, error) ||
-        !network_mode_parse(mode != NULL ? mode : "", &policy->mode, error))
+        !network_mode_parse(mode != NULL ? mode : "", &policy->mode, error) ||
+        !choose_network(policy, launch, status, error) || !check_masks(launch, status, error))
         return false;
-    choose_network(policy, launch);
-    warn_of_outer_masks(launch, status);
 
     size_t i;
     const json_t *host;

@@ -9,19 +9,12 @@
 #include "launcher/say.h"
 
 #define USUAL_PROVIDER_SECONDS 600 /* a reply that is not streamed may take that long */
-#define HTTPS_PORT 443
-#define DISTINCT_KEY_LENGTH 16 /* a shorter one may be in a value by chance */
+#define DISTINCT_KEY_LENGTH 16     /* a shorter one may be in a value by chance */
 
 bool
 sealed_is_on(const Launch *launch)
 {
     return launch->account != NULL && launch->account->is_sealed && launch->identity != NULL;
-}
-
-char *
-sealed_base_url(const Provider *provider)
-{
-    return g_strconcat(SEALED_ORIGIN, provider->api.base_path, NULL);
 }
 
 static Secret *
@@ -46,21 +39,18 @@ list_of(const char *const *texts)
     return list;
 }
 
-static bool
-check_variables(const Policy *policy, const Launch *launch, GError **error)
+bool
+sealed_check_variable(const Policy *policy, const Launch *launch, const char *pair, GError **error)
 {
-    const Secret *key = policy->secret;
-    for (char **variable = policy->environment;
-         key != NULL && key->length >= DISTINCT_KEY_LENGTH && *variable != NULL; variable++) {
-        if (memmem(*variable, strlen(*variable), key->bytes, key->length) != NULL) {
-            g_set_error(
-                error, LAUNCHER_ERROR, ERROR_FAILED,
-                "Account %s is sealed, and the variable %.*s would carry its key into the Jail. Leave that out of passEnv, projectEnv and -e.",
-                launch->account->name, (int)strcspn(*variable, "="), *variable);
-            return false;
-        }
-    }
-    return true;
+    const Secret *key = policy->seal.key;
+    if (key == NULL || key->length < DISTINCT_KEY_LENGTH ||
+        memmem(pair, strlen(pair), key->bytes, key->length) == NULL)
+        return true;
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "Account %s is sealed, and the variable %.*s would carry its key into the Jail. Leave that out of passEnv, projectEnv and -e.",
+        launch->account->name, (int)strcspn(pair, "="), pair);
+    return false;
 }
 
 bool
@@ -77,11 +67,12 @@ sealed_take_key(Policy *policy, const Launch *launch, GError **error)
         return false;
     }
 
-    if (!check_variables(policy, launch, error))
-        return false;
+    policy->seal.key = g_steal_pointer(&policy->secret);
+    for (char **pair = policy->environment; *pair != NULL; pair++)
+        if (!sealed_check_variable(policy, launch, *pair, error))
+            return false;
 
     unsigned seconds = SETTING(launch->settings, network.provider_seconds);
-    policy->seal.key = g_steal_pointer(&policy->secret);
     policy->secret = placeholder_new(&provider->api);
     policy->seal.authorities = network_list_authorities(launch);
     policy->seal.rules = json_pack(
@@ -92,22 +83,17 @@ sealed_take_key(Policy *policy, const Launch *launch, GError **error)
     return true;
 }
 
-bool
-sealed_redirect(Policy *policy, const Launch *launch, bool is_agent, GError **error)
+void
+sealed_redirect(Policy *policy, const Launch *launch)
 {
     const Provider *provider = launch->identity->provider;
     const ProviderApi *api = &provider->api;
     g_autofree char *url = g_strconcat(SEALED_ORIGIN, api->variable_path, NULL);
     policy_set_variable(policy, api->url_variable, url);
 
-    g_autoptr(GString) origin = g_string_new(NULL);
-    g_string_printf(origin, "https://%s", api->host);
-    if (api->port != HTTPS_PORT)
-        g_string_append_printf(origin, ":%u", api->port);
-    policy_set_variable(policy, "SLOP_PROVIDER_URL", origin->str);
+    g_autofree char *origin = provider_url(provider, "");
+    policy_set_variable(policy, "SLOP_PROVIDER_URL", origin);
     policy_set_variable(policy, "SLOP_RELAY_URL", SEALED_ORIGIN);
-    return launch->agent->redirect == NULL ||
-           launch->agent->redirect(policy, provider, is_agent, launch->places->libexec, error);
 }
 
 /* At every port. */

@@ -14,14 +14,12 @@ bool sealed_is_on(const Launch *launch);
  * the outer one's placeholder, and stays. */
 bool sealed_take_key(Policy *policy, const Launch *launch, GError **error);
 
-/* Tells the agent where the relay is. Call it after the Endpoints are offered. */
-bool sealed_redirect(Policy *policy, const Launch *launch, bool is_agent, GError **error);
+/* Refuses the variable @pair, NAME=VALUE, if it holds the key that @policy has sealed. */
+bool sealed_check_variable(const Policy *policy, const Launch *launch, const char *pair,
+                           GError **error);
+
+/* Sets the variables that say where the relay is. */
+void sealed_redirect(Policy *policy, const Launch *launch);
 
 /* Closes every other way to the provider. Call it once the Policy has its Sandbox. */
 bool sealed_fence(Policy *policy, const Launch *launch, GError **error);
-
-/* What the provider's clients call the base URL, on the relay. The caller owns it. */
-char *sealed_base_url(const Provider *provider);
-
-/* Agents that need more than a variable. */
-Redirector redirect_claude, redirect_opencode, redirect_pi;

@@ -36,6 +36,20 @@ command_find_agent(const Launch *launch)
     return binary != NULL ? find_installed(launch, binary) : NULL;
 }
 
+char *
+command_find_mise(const Launch *launch)
+{
+    g_autofree char *agent = command_find_agent(launch);
+    g_auto(GStrv) interpreters =
+        agent != NULL ? toolchain_find_interpreters(launch->exposure, agent) : NULL;
+    for (char **next = interpreters, *program = agent; program != NULL; program = *next++) {
+        g_autofree char *real = path_real(program);
+        if (g_str_has_suffix(real, "/mise"))
+            return g_steal_pointer(&real);
+    }
+    return NULL;
+}
+
 /* The project's own copy needs no mount, and runs only in the project's Jail. */
 static char *
 find_in_project(const Launch *launch, const char *binary, GError **error)

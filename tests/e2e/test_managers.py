@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness.terminal import Pty
 from harness.tools import MANAGERS
 
 SCRIPT = 0o755
@@ -45,6 +46,20 @@ def test_agent_runs_through_mises_shim(user, mise):
     mise("reshim")
     assert "(Claude Code)" in user.run("claude", "--version").stdout
     installed.unlink()
+
+
+def test_mise_gives_an_agent_behind_its_shim_no_other_key_and_runs_nothing_unasked(user, mise):
+    user.add_key("ci")
+    user.write(".local/share/mise/installs/node/1.0.0/bin/pi", "#!/bin/sh\necho $MODE", SCRIPT)
+    mise("reshim")
+    user.write(user.project / "mise.toml", '[env]\nMODE = "test"\n')
+    assert user.run("--account", "ci", "pi").stdout == "test\n"
+    terminal = Pty(user, "--account", "ci", "pi")
+    terminal.send(b"n\n")
+    assert terminal.finish() == 125 and b"mise.toml" in terminal.output
+
+    user.write(user.project / "mise.toml", '[env]\nANTHROPIC_API_KEY = "made-up-other"\n')
+    assert "ANTHROPIC_API_KEY in the [env] of mise" in user.refusal("--account", "ci", "pi")
 
 
 def test_mise_trusts_the_project_inside_only_and_as_far_as_the_user_lets_it(user, mise):

@@ -90,6 +90,22 @@ def test_inner_jail_has_the_outer_sandbox_and_no_more(user, folder, listen):
     assert "network is the outer" in said
 
 
+def test_inner_launch_that_would_be_weaker_than_its_policy_is_refused(user, folder):
+    blocked = inner("true", "--profile minimal --as pi")
+    said = user.sh(blocked, "--as", "pi", "-a", "one.test", status=125).stderr
+    assert "reaches more than the mode blocked" in said
+
+    user.write("src/one/slop.yaml", "filesystem: {secretNames: ['*.private']}")
+    user.run("trust", cwd=folder / "one")
+    assert "this project has its own" in user.sh(inner("true"), status=125).stderr
+    user.sh(inner("true", place="two"))
+
+
+def test_inner_agent_with_no_credential_takes_none_from_the_project(user, folder):
+    user.write("src/one/.claude/settings.json", '{"apiKeyHelper": "echo made-up"}')
+    assert "apiKeyHelper in" in user.sh("cd one; slop claude -p hi", status=125).stderr
+
+
 def test_inner_jail_has_the_outer_credential_and_no_other(user, folder):
     key = user.add_key("ci")
     user.add_login("acme", '{"accessToken": "made-up"}')

@@ -263,6 +263,14 @@ def test_variable_that_holds_the_key_refuses_the_launch(user):
     user.run(*flags, env={"MINE": "something else"})
 
 
+def test_command_that_prints_the_key_refuses_the_launch(user):
+    key = add_sealed(user)
+    user.write("key", key)
+    user.configure("projectEnv: {MINE: {command: cat key}}")
+    line = user.refusal("run", *as_claude("ci"), "true")
+    assert "the variable MINE" in line and key not in line
+
+
 def test_addresses_behind_a_proxy_are_fenced_and_warned_of(user, trusted, proxy):
     add_sealed(user)
     assert "only the proxy" not in user.sh("true", *as_claude("ci")).stderr

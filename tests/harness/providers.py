@@ -128,6 +128,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
             origin = {"workspace_backend_origin": "https://chatgpt.com"}
             account = {"id": "made-up", "account_routing_override": "NO_CONSTRAINT", **origin}
             self.reply(200, json.dumps({"accounts": [account]}))
+        elif self.path in self.server.pages:
+            self.server.credentials.add(self.headers["x-api-key"])
+            status, page = self.server.pages[self.path]
+            self.reply(status, json.dumps(page))
         else:
             self.reply(404)
 
@@ -141,6 +145,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if route.endswith("/v1/messages") or others:
             headers = ("x-api-key", "x-goog-api-key", "Authorization")
             self.server.credentials.add(next(filter(None, map(self.headers.get, headers)), None))
+            self.server.heads.append(str(self.headers))
         if route.endswith("/v1/messages"):
             self.answer(json.loads(body))
         elif others:
@@ -189,6 +194,8 @@ class Providers(http.server.ThreadingHTTPServer):
         self.credentials = set()
         self.tool_results = []
         self.bodies = []
+        self.heads = []  # of inference
+        self.pages = {}  # for GET: a path, to a status and a value
         self.refreshes = 0
         self.refused = 0
         self.refresh_seconds = 0

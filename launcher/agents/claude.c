@@ -1,0 +1,123 @@
+/* Claude Code. Nothing outranks its other settings for certain: what Anthropic serves for an
+ * organisation displaces the managed files, and a variable can be replaced there but not unset. So
+ * its settings are checked, and watched, since it applies them as they change. */
+#include "launcher/agents/setup.h"
+
+#include <string.h>
+
+#include "launcher/administrator.h"
+#include "launcher/folder-trust.h"
+#include "launcher/preflight/config.h"
+#include "launcher/routing.h"
+#include "launcher/sealed/sealed.h"
+
+#define MANAGED_FILES "/etc/claude-code/managed-settings*.json"
+#define DROP_INS "/etc/claude-code/managed-settings.d/" /* of which the last by name wins */
+
+/* It asks before it uses an API key, unless it has recorded this many of its last characters. Real
+ * keys have over a hundred. */
+#define KEY_TAIL 20
+
+static const char *const project_settings[] = {".claude/settings.json",
+                                               ".claude/settings.local.json"};
+static const char *const state_settings[] = {"settings.json", ".claude.json", ".config.json"};
+
+static void
+skip_first_run(Policy *policy, const Launch *launch)
+{
+    json_auto_t *values = json_pack("{sb s{}}", "hasCompletedOnboarding", true, "projects");
+    json_object_set_new(json_object_get(values, "projects"), launch->project->root,
+                        json_pack("{sb}", "hasTrustDialogAccepted", folder_trust_holds(launch)));
+
+    const Secret *key = policy->secret;
+    if (key != NULL && key->length > KEY_TAIL)
+        json_object_set_new(values, "customApiKeyResponses",
+                            json_pack("{s[s]}", "approved", key->bytes + key->length - KEY_TAIL));
+
+    g_autofree char *json = json_dumps(values, JSON_COMPACT);
+    g_autofree char *file = g_build_filename(launch->state->directory, ".claude.json", NULL);
+    policy_preset(policy, file, json);
+}
+
+/* Before each WebFetch it would ask Anthropic about the host, past the relay, and then give up. */
+static bool
+skip_web_preflight(Policy *policy, const Launch *launch, const GPtrArray *managed, GError **error)
+{
+    for (unsigned i = 0; i < managed->len; i++) {
+        g_autofree char *text = administrator_read(launch, managed->pdata[i], error);
+        if (text == NULL || strstr(text, "\"skipWebFetchPreflight\"") != NULL)
+            return text != NULL;
+    }
+    link_list_add(policy->texts, DROP_INS "slop.json", "{\"skipWebFetchPreflight\": true}\n");
+    return true;
+}
+
+static void
+fetch_served(const Setup *setup, const GPtrArray *rules)
+{
+    json_object_set_new(setup->preflight, "served",
+                        json_pack("{si ss}", "port", SEALED_PORT, "variable",
+                                  setup->launch->identity->key_variable));
+    link_list_add(setup->policy->links, DROP_INS "zzz-served.json", PREFLIGHT_SERVED_PATH);
+    setup_check(setup, OWNER_ADMINISTRATOR, PREFLIGHT_SERVED_PATH, rules);
+}
+
+static bool
+keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
+{
+    const Launch *launch = setup->launch;
+    g_autoptr(GPtrArray) managed = administrator_list(launch, error);
+    if (managed == NULL)
+        return false;
+    for (unsigned i = managed->len; i-- > 0;) {
+        if (g_pattern_match_simple(MANAGED_FILES, managed->pdata[i]))
+            setup_check(setup, OWNER_ADMINISTRATOR, managed->pdata[i], rules);
+        else
+            g_ptr_array_remove_index(managed, i);
+    }
+
+    if (sealed_is_on(launch) && provider_find(launch->identity->provider->name) != NULL)
+        fetch_served(setup, rules);
+    return !sealed_is_on(launch) || skip_web_preflight(setup->policy, launch, managed, error);
+}
+
+/* With this variable it ignores a project's choice of provider itself, in a worktree that it enters
+ * too. It also ignores such harmless variables as ANTHROPIC_MODEL and AWS_REGION then. */
+static void
+keep_route(Policy *policy, const Launch *launch)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(project_settings); i++)
+        if (folder_trust_mentions(launch, project_settings[i], "\"env\""))
+            return;
+    policy_set_variable(policy, "CLAUDE_CODE_HOST_KEEPS_ROUTE", "1");
+}
+
+bool
+claude_set_up(const Setup *setup, GError **error)
+{
+    const Launch *launch = setup->launch;
+    skip_first_run(setup->policy, launch);
+    if (launch->identity == NULL)
+        return true;
+
+    g_autoptr(GPtrArray) rules = routing_new_rules();
+    routing_forbid_variables(rules, launch, "env.");
+    routing_add(rules, "apiKeyHelper=?*");
+    routing_add(rules, "primaryApiKey=?*");
+    routing_add(rules, "forceLoginGatewayUrl=?*");
+    routing_add(rules, "forceLoginMethod=%s", launch->identity->login != NULL ? "gateway" : "?*");
+    setup_check(setup, OWNER_STATE, "remote-settings.json", rules); /* its copy of what is served */
+    if (!keep_to_policy(setup, rules, error))
+        return false;
+
+    routing_forbid_proxies(rules, "env.");      /* which only the administrator may name */
+    routing_add(rules, "!forceLoginMethod=c*"); /* here it only preselects */
+    for (size_t i = 0; i < G_N_ELEMENTS(project_settings); i++)
+        setup_check(setup, OWNER_PROJECT, project_settings[i], rules);
+    for (size_t i = 0; i < G_N_ELEMENTS(state_settings); i++)
+        setup_check(setup, OWNER_STATE, state_settings[i], rules);
+
+    json_object_set_new(setup->preflight, "watches", json_true());
+    keep_route(setup->policy, launch);
+    return true;
+}

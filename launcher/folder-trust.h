@@ -1,0 +1,15 @@
+/* Folder trust: whether an agent may run a project's hooks, MCP servers and plugins. slop asks in
+ * the agent's place, since the agent would ask again under each Account, or not at all. A yes is
+ * the empty file folders/AGENT-SHA-256 OF THE REPOSITORY'S PATH in slop's state directory. */
+#pragma once
+
+#include "launcher/launch.h"
+
+/* Asks, if there is a terminal, something to ask about, and no earlier yes. A no refuses. */
+bool folder_trust_ask(const Launch *launch, GError **error);
+
+/* Whether the user has said yes, or the project has nothing that the agent would run. */
+bool folder_trust_holds(const Launch *launch);
+
+/* Whether the file @name has @text in it, anywhere from the working directory up to the root. */
+bool folder_trust_mentions(const Launch *launch, const char *name, const char *text);

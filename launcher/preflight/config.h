@@ -1,0 +1,27 @@
+/* slop-preflight starts an agent in its Jail, once it has found that the agent's settings leave the
+ * credential and the provider as they are. It reads them there because a Jail can write them, and
+ * so that it sees what the agent will see.
+ *
+ * Its configuration is a JSON object, whose paths are percent-encoded:
+ *
+ *   program   the agent
+ *   root      the project
+ *   sources   an array of objects:
+ *     file      a JSON file, or a .env one; a relative path is looked for from the working
+ *               directory up to root
+ *     variable  in place of a file, a variable that holds JSON
+ *     mise      or that program, whose variables for the working directory are checked
+ *     rules     as in rules.h
+ *     verdict   what follows the setting's name and place in an error
+ *     strict    whether it has substitutions, so that a syntax error is refused too
+ *   watches   whether the agent applies its settings as they change, and so is ended then
+ *   served    {port, variable}: see served.h. Optional. */
+#pragma once
+
+#include "jail/policy.h"
+
+#define PREFLIGHT_PATH POLICY_LIBEXEC_PATH "/slop-preflight"
+#define PREFLIGHT_CONFIG_PATH "/.slop/preflight.json"
+#define PREFLIGHT_SERVED_PATH "/run/slop/served-settings.json"
+
+#define PREFLIGHT_ERROR g_quark_from_static_string("preflight")

@@ -1,0 +1,206 @@
+/* slop-preflight: see config.h. It runs in the Jail, and has nothing that the agent has not. Its
+ * arguments, the first one too, are the agent's. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "jail/init/start.h"
+#include "launcher/preflight/config.h"
+#include "launcher/preflight/served.h"
+#include "launcher/preflight/settings.h"
+
+/* Claude Code applies a change once the file has been still for a second. */
+#define WATCH_MILLISECONDS 100
+#define ENDING_MILLISECONDS 10000
+
+typedef struct {
+    const json_t *source;
+    char *path;
+    struct stat checked; /* as it was when it was last read */
+} File;
+
+static json_t *config;
+static GArray *files;
+static char *served;
+
+static char *
+path_at(const json_t *object, const char *key)
+{
+    return g_uri_unescape_string(json_string_value(json_object_get(object, key)), NULL);
+}
+
+static void
+complain(const char *message, const char *more)
+{
+    g_autofree char *safe = g_utf8_make_valid(message, -1);
+    fputs("error: ", stderr);
+    for (const char *at = safe; *at != '\0'; at = g_utf8_next_char(at))
+        fprintf(stderr, "%.*s",
+                g_unichar_isprint(g_utf8_get_char(at)) ? g_utf8_skip[(guchar)*at] : 0, at);
+    fprintf(stderr, "%s\n", more);
+}
+
+static void
+add_files(const json_t *source)
+{
+    g_autofree char *name = path_at(source, "file");
+    if (g_path_is_absolute(name)) {
+        g_array_append_vals(files, &(File){source, g_steal_pointer(&name)}, 1);
+        return;
+    }
+
+    g_autofree char *root = path_at(config, "root");
+    g_autofree char *folder = getcwd(NULL, 0);
+    while (folder != NULL) {
+        g_array_append_vals(files, &(File){source, g_build_filename(folder, name, NULL)}, 1);
+        if (!g_str_has_prefix(folder, root) || strlen(folder) <= strlen(root))
+            break;
+        *strrchr(folder, '/') = '\0';
+    }
+}
+
+static bool
+check_changed_files(GError **error)
+{
+    for (unsigned i = 0; i < files->len; i++) {
+        File *file = &g_array_index(files, File, i);
+        struct stat now;
+        if (stat(file->path, &now) < 0 ||
+            (now.st_ino == file->checked.st_ino && now.st_size == file->checked.st_size &&
+             now.st_ctim.tv_sec == file->checked.st_ctim.tv_sec &&
+             now.st_ctim.tv_nsec == file->checked.st_ctim.tv_nsec))
+            continue;
+        file->checked = now;
+        if (!settings_check_file(file->source, file->path, error))
+            return false;
+    }
+    return true;
+}
+
+/* If it fails, so will its shim, and say why. */
+static bool
+check_mise(const json_t *source, GError **error)
+{
+    g_autofree char *mise = path_at(source, "mise");
+    g_autofree char *output = NULL;
+    return g_spawn_sync(NULL, (char *[]){mise, "env", "--json", NULL}, NULL,
+                        G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &output, NULL, NULL, error) &&
+           settings_check_text(source, "the [env] of mise's files", output, error);
+}
+
+static bool
+check_source(const json_t *source, GError **error)
+{
+    const char *name = json_string_value(json_object_get(source, "variable"));
+    if (name != NULL)
+        return g_getenv(name) == NULL || settings_check_text(source, name, g_getenv(name), error);
+    if (json_object_get(source, "mise") != NULL)
+        return check_mise(source, error);
+    add_files(source);
+    return true;
+}
+
+static bool
+check_sources(GError **error)
+{
+    size_t i;
+    const json_t *source;
+    files = g_array_new(FALSE, FALSE, sizeof(File));
+    json_array_foreach(json_object_get(config, "sources"), i, source) {
+        if (!check_source(source, error))
+            return false;
+    }
+    return check_changed_files(error);
+}
+
+static bool
+install_served(GError **error)
+{
+    const json_t *relay = json_object_get(config, "served");
+    if (relay == NULL)
+        return true;
+    const char *placeholder = g_getenv(json_string_value(json_object_get(relay, "variable")));
+    served = served_fetch((uint16_t)json_integer_value(json_object_get(relay, "port")),
+                          placeholder != NULL ? placeholder : "", error);
+    return served != NULL && g_file_set_contents(PREFLIGHT_SERVED_PATH, served, -1, error);
+}
+
+static bool
+check_served(GError **error)
+{
+    struct stat status;
+    g_autofree char *text = NULL;
+    if (served == NULL ||
+        (stat(PREFLIGHT_SERVED_PATH, &status) == 0 && (size_t)status.st_size == strlen(served) &&
+         g_file_get_contents(PREFLIGHT_SERVED_PATH, &text, NULL, NULL) &&
+         g_str_equal(text, served)))
+        return true;
+    g_set_error(error, PREFLIGHT_ERROR, 0,
+                "your organisation's policy, in " PREFLIGHT_SERVED_PATH ", was changed.");
+    return false;
+}
+
+/* Lasts as long as the process @agent, a pidfd. It has a session of its own, so that the keys that
+ * signal the agent leave it alone. */
+static _Noreturn void
+watch(int agent)
+{
+    setsid();
+    dup2(agent, STDIN_FILENO);
+    close(STDOUT_FILENO);
+    closefrom(STDERR_FILENO + 1);
+    signal(SIGPIPE, SIG_IGN);
+
+    GError *error = NULL;
+    struct pollfd ended = {STDIN_FILENO, POLLIN};
+    while (check_changed_files(&error) && check_served(&error))
+        if (poll(&ended, 1, WATCH_MILLISECONDS) > 0)
+            _exit(0);
+
+    complain(error->message, " The agent is ended.");
+    syscall(SYS_pidfd_send_signal, STDIN_FILENO, SIGTERM, NULL, 0);
+    if (poll(&ended, 1, ENDING_MILLISECONDS) == 0)
+        syscall(SYS_pidfd_send_signal, STDIN_FILENO, SIGKILL, NULL, 0);
+    _exit(0);
+}
+
+static bool
+start_watching(GError **error)
+{
+    if (!json_is_true(json_object_get(config, "watches")))
+        return true;
+    g_autofd int agent = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    pid_t child = agent >= 0 ? fork() : -1;
+    if (child == 0)
+        watch(agent);
+    if (child < 0)
+        g_set_error(error, PREFLIGHT_ERROR, 0, "cannot watch the agent's settings: %m");
+    return child > 0;
+}
+
+int
+main(int count, char **arguments)
+{
+    config = json_load_file(PREFLIGHT_CONFIG_PATH, 0, NULL);
+    if (config == NULL) {
+        fputs("slop-preflight is started by slop.\n", stderr);
+        return 2;
+    }
+
+    g_autoptr(GError) error = NULL;
+    if (!install_served(&error) || !check_sources(&error) || !start_watching(&error)) {
+        complain(error->message, "");
+        return STATUS_REFUSED;
+    }
+
+    g_autofree char *program = path_at(config, "program");
+    execvp(program, arguments);
+    int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_BLOCKED;
+    fprintf(stderr, "error: cannot run %s in the Jail: %m.\n", arguments[0]);
+    return status;
+}
