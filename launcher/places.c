@@ -103,7 +103,6 @@ places_new(GError **error)
     places->log = g_build_filename(places->state, "log.jsonl", NULL);
     places->whitelist = g_build_filename(places->state, "whitelist", NULL);
     places->masks = g_build_filename(places->state, "masks", NULL);
-    places->scans = g_build_filename(places->state, "scans", NULL);
     places->is_inside = g_strcmp0(g_getenv(POLICY_LOG_VARIABLE), POST_INSIDE POST_DENIED) == 0;
     g_autofree char *real_data = path_real(data);
     places->vault_key = g_build_filename(real_data, "vault.key", NULL);
@@ -130,7 +129,6 @@ places_free(Places *places)
     g_free(places->state);
     g_free(places->log);
     g_free(places->masks);
-    g_free(places->scans);
     g_free(places->whitelist);
     g_free(places->vault_key);
     g_free(places->runtime_home);

@@ -15,7 +15,6 @@ typedef struct {
     char *vault_key;
     char *log;
     char *masks;
-    char *scans;
     char *whitelist;
     char *runtime_home;  /* XDG_RUNTIME_DIR, or NULL */
     char *shared_memory; /* what stands in for XDG_RUNTIME_DIR/slop where that is not in memory */

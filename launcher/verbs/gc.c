@@ -10,26 +10,40 @@
 #include "accounts/state.h"
 #include "accounts/tree.h"
 #include "broker/client.h"
+#include "jail/guard/records.h"
 #include "jail/guard/store.h"
 #include "launcher/agent.h"
 #include "launcher/error.h"
 #include "launcher/progress.h"
 
 typedef struct {
+    char *path;
+    const char *agent;
+    const char *project;
+    json_t *repository;
+} Item;
+
+typedef struct {
     json_t *rows;
-    GPtrArray *paths;   /* to remove, as the bytes that they are */
-    json_t *repository; /* of the project being surveyed */
+    GArray *items;
+    Item next; /* all but its path */
     bool takes_gone;
     bool has_spared;
 } Litter;
+
+static void
+item_clear(void *item)
+{
+    g_free(((Item *)item)->path);
+}
 
 static void
 add_row(Litter *litter, const char *kind, const char *path, TreeSize size)
 {
     g_autofree char *valid = g_utf8_make_valid(path, -1);
     json_array_append_new(litter->rows,
-                          json_pack("{sO ss sI ss}", "project", litter->repository, "kind", kind,
-                                    "bytes", (json_int_t)size.bytes, "path", valid));
+                          json_pack("{sO ss sI ss}", "project", litter->next.repository, "kind",
+                                    kind, "bytes", (json_int_t)size.bytes, "path", valid));
 }
 
 static void
@@ -39,7 +53,9 @@ note(Litter *litter, const char *kind, const char *path, bool even_if_empty)
     if (size.files == 0 && !even_if_empty)
         return;
     add_row(litter, kind, path, size);
-    g_ptr_array_add(litter->paths, g_strdup(path));
+    Item item = litter->next;
+    item.path = g_strdup(path);
+    g_array_append_val(litter->items, item);
 }
 
 static bool
@@ -94,24 +110,23 @@ repository_is_gone(const json_t *repository)
     return path != NULL && access(path, F_OK) < 0 && errno == ENOENT && has_parent(path);
 }
 
-/* Returns the guard's Stores that are to be removed. */
+/* Returns the guard's Stores that are to be removed. The masks of a project that has only moved
+ * outlast that. */
 static GPtrArray *
 survey_masks(Litter *litter, const Places *places)
 {
     GPtrArray *stores = stores_list_orphans(places->state);
     for (unsigned i = stores->len; i-- > 0;) {
         const Store *store = stores->pdata[i];
-        bool is_gone = store->project == NULL || has_parent(store->project);
-        litter->has_spared |= is_gone && !litter->takes_gone;
-        if (!is_gone || !litter->takes_gone) {
+        if (store->project != NULL && !has_parent(store->project)) {
             g_ptr_array_remove_index(stores, i);
             continue;
         }
         g_autoptr(json_t) project = wire_path_new(store->project != NULL ? store->project : "");
-        litter->repository = project;
+        litter->next.repository = project;
         add_row(litter, "masks", store->folder, tree_measure(store->folder));
     }
-    litter->repository = NULL;
+    litter->next.repository = NULL;
     return stores;
 }
 
@@ -127,13 +142,34 @@ survey_agent(Litter *litter, const Places *places, const Message *known, const c
             is_running(json_object_get(known->body, "launches"), agent, project))
             continue;
 
-        litter->repository = repository;
+        litter->next = (Item){NULL, agent, project, repository};
         for (const char *name; (name = g_dir_read_name(accounts)) != NULL;) {
             g_autofree char *directory = g_build_filename(folder, name, NULL);
             if (is_real_directory(directory) && state_is_one(directory))
                 survey_state(litter, directory, repository_is_gone(repository));
         }
     }
+}
+
+static Message *
+ask_projects(const Places *places, GError **error)
+{
+    return broker_ask_json(&places->broker, json_pack("{ss}", "op", "projects"), error);
+}
+
+/* Measuring and removing take time, in which the project may have been launched, or found moved. */
+static void
+remove_item(const Places *places, const Item *item, GError **error)
+{
+    g_autoptr(Message) now = ask_projects(places, error);
+    if (now == NULL ||
+        is_running(json_object_get(now->body, "launches"), item->agent, item->project) ||
+        !json_equal(json_object_get(json_object_get(now->body, "projects"), item->project),
+                    item->repository))
+        return;
+    if (!tree_remove(item->path))
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot remove %s: %m. Remove it by hand.",
+                    item->path);
 }
 
 static bool
@@ -165,14 +201,14 @@ verb_gc(const Call *call, GError **error)
     static const Column columns[] = {
         {"KIND", "kind"}, {"BYTES", "bytes"}, {"PROJECT", "project"}, {"PATH", "path"}, {0}};
 
-    g_autoptr(Message) known =
-        broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "projects"), error);
+    g_autoptr(Message) known = ask_projects(call->places, error);
     if (known == NULL)
         return -1;
 
     g_autoptr(json_t) rows = json_array();
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    Litter litter = {rows, paths, .takes_gone = options_has(call->options, OPTION_GONE)};
+    g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
+    g_array_set_clear_func(items, item_clear);
+    Litter litter = {rows, items, .takes_gone = options_has(call->options, OPTION_GONE)};
     g_auto(GStrv) names = agent_list_stateful(call->places->state);
     progress_start("measuring what can be removed");
     for (char **name = names; *name != NULL; name++)
@@ -193,12 +229,11 @@ verb_gc(const Call *call, GError **error)
     }
 
     progress_start("removing");
-    for (unsigned i = 0; i < paths->len; i++)
-        if (!tree_remove(paths->pdata[i]) && *error == NULL)
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                        "cannot remove %s: %m. Remove it by hand.", (const char *)paths->pdata[i]);
+    for (unsigned i = 0; i < items->len; i++)
+        remove_item(call->places, &g_array_index(items, Item, i), *error == NULL ? error : NULL);
     for (unsigned i = 0; i < stores->len; i++)
         store_remove(stores->pdata[i], *error == NULL ? error : NULL);
+    records_tidy(call->places->masks, *error == NULL ? error : NULL);
     progress_end();
     forget_emptied_projects(call->places, known, names);
     return *error != NULL ? -1 : 0;

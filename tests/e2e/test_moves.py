@@ -1,6 +1,8 @@
 """What slop keeps for a project follows it when its folder is moved."""
 
+import random
 import shutil
+import time
 
 import pytest
 
@@ -106,3 +108,27 @@ def test_program_that_a_jail_planted_is_not_run_outside_after_a_move(user):
     path = {"PATH": f"{moved}/bin:{user.env['PATH']}"}
     user.run("run", "true", cwd=user.new_project("other"), env=path, status=None)
     assert not (user.home / "ran").exists()
+
+
+def test_secret_stays_masked_through_a_move_and_a_gc(user):
+    user.write(user.project / ".env", "made-up")
+    user.sh("true")
+    (user.project / ".env").rename(user.project / "notes")
+    moved = move(user, user.project, "moved")
+    assert [row["kind"] for row in user.json("gc", "--yes", cwd=moved)] == ["masks"]
+    assert not user.can("grep made-up notes", cwd=moved)
+
+
+def test_launch_that_is_killed_as_it_follows_a_move_loses_nothing(user):
+    user.trust("projectEnv: {MARK: set}")
+    user.run("hosts", "add", "--project", "one.test")
+    talk(user, user.project, "said")
+    folder, chance = user.project, random.Random(3)
+    for number in range(20):
+        folder = move(user, folder, f"place{number}")
+        launch = user.start("-q", "run", *as_claude(), "true", cwd=folder)
+        time.sleep(chance.uniform(0, 0.015))
+        launch.kill()
+        launch.communicate()
+        assert user.sh(f"cat {SESSION}; echo $MARK", *as_claude(), cwd=folder).stdout == "saidset\n"
+    assert "one.test" in user.run("hosts", "list", cwd=folder).stdout

@@ -9,7 +9,7 @@ import pytest
 import releases
 from harness.network import ONE, TWO, stop
 from harness.sealed import Provider
-from harness.user import User, as_agent, as_claude, made_up_key
+from harness.user import LOGIN, User, as_agent, as_claude, finish, made_up_key
 
 FOLDER = Path(releases.__file__).parent
 HOMES = [
@@ -122,6 +122,15 @@ def test_whitelist_log_and_lifted_masks_still_count(user, listen):
     for project, shown in [(user.project, f"{ONE}{TWO}made-up"), (user.new_project("new"), ONE)]:
         user.write(project / ".env", "made-up")
         assert user.sh(script, cwd=project).stdout == shown
+
+
+def test_refresh_is_kept_by_a_broker_that_has_never_had_the_key(user):
+    launch = user.hold(*as_claude("new"), then=f"""echo -n '{{"refresh": "kept"}}' > {LOGIN}""")
+    user.kill_broker()
+    finish(launch)
+    user.reboot()
+    user.run("vault", "unlock", input=releases.PASSPHRASE)
+    assert "kept" in login_of(user, "new", "claude")
 
 
 def test_every_record_opens_for_a_new_key(user):
