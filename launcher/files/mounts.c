@@ -4,7 +4,6 @@
 
 #include "jail/gate/post.h"
 #include "launcher/error.h"
-#include "launcher/say.h"
 
 static bool
 refuse(const char *path, const char *why, const char *other, GError **error)
@@ -145,10 +144,11 @@ lock_git_apart(Policy *policy, const Project *project)
         policy_lock(policy, project->git_dir);
 }
 
-/* A path that is missing is seen to when it appears, but by then the Jail may have made it. */
+/* A denied path that is missing is masked when it appears. A read-only one could by then be the
+ * Jail's, so the plan refuses it if it @is_required. */
 static bool
 restrict_paths(Policy *policy, const Launch *launch, const GPtrArray *paths, bool denies,
-               bool warns, GError **error)
+               bool is_required, GError **error)
 {
     Template values = launch_template(launch);
     for (unsigned i = 0; i < paths->len; i++) {
@@ -170,11 +170,8 @@ restrict_paths(Policy *policy, const Launch *launch, const GPtrArray *paths, boo
             lock_git_apart(policy, launch->project);
         if (denies)
             policy_mask(policy, trace->real);
-        else if (trace->exists)
+        else if (trace->exists || is_required)
             policy_lock(policy, trace->real);
-        else if (warns)
-            say("warning: %s does not exist, so it cannot be read-only, and the agent can create it.",
-                path);
     }
     return true;
 }
@@ -186,16 +183,17 @@ mounts_compose(Policy *policy, const Launch *launch, GError **error)
         grant(policy, launch, &g_array_index(launch->mounts, Mount, i));
 
     stores_compose(policy, launch);
-    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
-        const FilesystemBlock *block = &(*layer)->filesystem;
-        bool warns = *layer == launch->settings->project && !launch_is_bare(launch);
-        if (!restrict_paths(policy, launch, block->read_only, false, warns, error) ||
-            !restrict_paths(policy, launch, block->denied, true, false, error))
-            return false;
-    }
     if (settings_files_mode(launch->settings, NULL) == FILES_STRICT) {
         policy_lock(policy, launch->project->root);
         lock_git_apart(policy, launch->project);
+    }
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
+        const FilesystemBlock *block = &(*layer)->filesystem;
+        /* The user's own list is for every project, and most have only some of it. */
+        bool is_required = *layer == launch->settings->project && !launch_is_bare(launch);
+        if (!restrict_paths(policy, launch, block->read_only, false, is_required, error) ||
+            !restrict_paths(policy, launch, block->denied, true, false, error))
+            return false;
     }
     return true;
 }

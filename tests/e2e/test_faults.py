@@ -316,6 +316,24 @@ def test_launches_from_before_and_after_the_runtime_directory_vanished_share_a_l
     assert user.login_of("acme") == NEW
 
 
+@pytest.mark.parametrize("config", ["nesting: true", "profile: immutable"])
+def test_running_launch_outlasts_removals_that_race_with_its_recovery(user, config):
+    user.configure(config)
+    shell = user.shell(*ACME)
+    for number in range(8):
+        fresh = login(f"made-up-{number}")
+        shell(REFRESH.replace(NEW, fresh))
+        wait_until(
+            lambda number=number: (
+                user.query("SELECT max(generation) FROM records") >= [(number + 2,)]
+            )
+        )
+        subprocess.run(["rm", "-rf", user.runtime / "slop"], capture_output=True)
+        wait_until(lambda fresh=fresh: shell(f"cat {LOGIN}") == fresh)
+    finish(shell.process)
+    assert user.login_of("acme") == fresh
+
+
 def test_refresh_as_the_launcher_dies_is_kept_after_the_runtime_directory_has_vanished(user):
     user.write(user.project / "refresh", REFRESH)
     shell = user.shell(*ACME)

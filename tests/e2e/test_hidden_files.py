@@ -76,3 +76,11 @@ def test_package_managers_settings_are_masked_in_a_mount_unless_it_names_them(us
     settings = user.write(".config/pip/pip.conf", PLAIN)
     assert not user.can(f"grep . {settings}", "--ro", user.home / ".config")
     assert user.can(f"grep . {settings}", "--ro", settings.parent)
+
+
+def test_read_only_path_that_the_jail_could_create_refuses_the_launch(user):
+    user.trust("filesystem: {readOnly: [vendor, /nowhere]}")
+    assert "vendor must be read-only" in user.refusal("run", "mkdir", "vendor")
+    assert not user.can("echo > vendor", "--profile", "minimal")
+    (user.project / "vendor").mkdir()
+    assert not user.can("touch vendor/a")
