@@ -108,20 +108,32 @@ rules_init(const GString *orders)
     return fingerprint;
 }
 
+/* This runs for every file, and most names differ at once. */
+static bool
+is_among(const char *const *names, const char *name)
+{
+    for (; *names != NULL; names++)
+        if ((*names)[0] == name[0] && (*names)[1] == name[1] && g_str_equal(*names, name))
+            return true;
+    return false;
+}
+
 static bool
 is_secret_name(const char *name)
 {
     const char *ending = strrchr(name, '.');
-    if (g_strv_contains(whole_names, name) || g_str_has_prefix(name, ".env.") ||
-        g_str_has_prefix(name, ".dev.vars.") ||
-        (ending != NULL && g_strv_contains(endings, ending)))
+    if (is_among(whole_names, name) ||
+        (*name == '.' &&
+         (g_str_has_prefix(name, ".env.") || g_str_has_prefix(name, ".dev.vars."))) ||
+        (ending != NULL && is_among(endings, ending)))
         return true;
 
     size_t length = strlen(name);
-    if (g_str_has_suffix(name, "~"))
+    if (length > 0 && name[length - 1] == '~')
         length--;
-    else if (ending != NULL && (g_strv_contains(copy_endings, ending) ||
-                                ending[1 + strspn(ending + 1, "0123456789")] == '\0'))
+    else if (ending != NULL &&
+             (is_among(copy_endings, ending) ||
+              (g_ascii_isdigit(ending[1]) && ending[1 + strspn(ending + 1, "0123456789")] == '\0')))
         length = (size_t)(ending - name);
     else
         return false;
@@ -143,7 +155,7 @@ rules_judge_name(const char *name)
 bool
 rules_skip_folder(const char *name)
 {
-    return g_strv_contains(skipped_folders, name);
+    return is_among(skipped_folders, name);
 }
 
 /* By its rarest letter, which memchr finds fastest. A line break after it tells a key from code
@@ -199,7 +211,7 @@ static const char *
 judge_credential_file(const char *name, const char *bytes, size_t length)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(credential_files); i++) {
-        if (g_ascii_tolower(*name) != *credential_files[i].name ||
+        if ((*name | 0x20) != *credential_files[i].name ||
             g_ascii_strcasecmp(name, credential_files[i].name) != 0)
             continue;
         g_autoptr(GRegex) pattern =

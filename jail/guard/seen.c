@@ -14,6 +14,8 @@
 #define FINE_LAG_NANOSECONDS 100000000
 #define COARSE_LAG_NANOSECONDS 2100000000
 
+/* A key's other bits choose its slot, and come from the inode alone, which a listing has. */
+#define STATE_BITS 40
 #define PROBES_MAX 256 /* a key that finds no room is left out */
 
 /* A hash table with open addressing, which is also the file: it needs no loading. */
@@ -38,11 +40,17 @@ keys_of(const GString *slots)
     return (guint64 *)(void *)slots->str;
 }
 
+static size_t
+home_of(const Seen *seen, guint64 key)
+{
+    return (size_t)((key >> STATE_BITS) * capacity_of(seen->slots) >> (64 - STATE_BITS));
+}
+
 /* The slot that has @key, or is free for it; or NULL. */
 static guint64 *
 find_slot(const Seen *seen, guint64 key)
 {
-    size_t capacity = capacity_of(seen->slots), at = (size_t)((key >> 32) * capacity >> 32);
+    size_t capacity = capacity_of(seen->slots), at = home_of(seen, key);
     for (size_t i = 0; i < MIN(capacity, PROBES_MAX); i++, at = at + 1 < capacity ? at + 1 : 0)
         if (keys_of(seen->slots)[at] == key || keys_of(seen->slots)[at] == 0)
             return &keys_of(seen->slots)[at];
@@ -110,12 +118,18 @@ mix(guint64 hash, guint64 value)
     return hash ^ hash >> 31;
 }
 
+void
+seen_expect(const Seen *seen, guint64 inode)
+{
+    __builtin_prefetch(keys_of(seen->slots) + home_of(seen, mix(0, inode)));
+}
+
 guint64
-seen_key(const char *name, const struct statx *status)
+seen_key(const char *name, const struct statx *status, gint64 now)
 {
     gint64 changed = host_nanoseconds(status->stx_ctime);
     gint64 lag = status->stx_ctime.tv_nsec == 0 ? COARSE_LAG_NANOSECONDS : FINE_LAG_NANOSECONDS;
-    if (changed > g_get_real_time() * 1000 - lag)
+    if (changed > now * 1000 - lag)
         return 0;
 
     const guint64 parts[] = {status->stx_ino, status->stx_size, (guint64)changed,
@@ -123,7 +137,7 @@ seen_key(const char *name, const struct statx *status)
     guint64 key = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         key = mix(key, parts[i]);
-    return key;
+    return mix(0, status->stx_ino) >> STATE_BITS << STATE_BITS | key >> (64 - STATE_BITS);
 }
 
 bool

@@ -17,8 +17,12 @@ Seen *seen_load(const char *store, const char *tree, const char *rules);
 /* Whether there was no such file. */
 bool seen_is_new(const Seen *seen);
 
-/* 0 for a file that has only just changed: it could change again within the same timestamp. */
-guint64 seen_key(const char *name, const struct statx *status);
+/* 0 for a file that had only just changed at the real time @now: it could change again within the
+ * same timestamp. */
+guint64 seen_key(const char *name, const struct statx *status, gint64 now);
+
+/* Has the processor fetch the file's slot, while its status is asked for. */
+void seen_expect(const Seen *seen, guint64 inode);
 
 /* Any thread may call this, while none calls seen_add. */
 bool seen_has(Seen *seen, guint64 key);

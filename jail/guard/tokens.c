@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
 
 #define WORD_LENGTH_LEAST 20
 #define BEDROCK_LENGTH_LEAST 64
@@ -251,26 +254,37 @@ is_bedrock_key(const char *bytes, size_t length, size_t at)
 typedef uint8_t Bytes __attribute__((vector_size(16)));
 typedef int32_t Quads __attribute__((vector_size(16)));
 
-/* The first place from @at on, in steps of four, where 16 bytes are all of a token; or @length.
+/* A bit for each four of these 16 bytes that are all of a word. */
+static inline unsigned
+find_quads(const char *bytes)
+{
+    Bytes block;
+    memcpy(&block, bytes, sizeof block);
+    Quads fits = (Quads)(((Bytes)((block | 0x20) - 'a') < 26) | ((Bytes)(block - '0') < 10) |
+                         (block == '_') | (block == '-')) == -1;
+#ifdef __SSE__
+    return (unsigned)_mm_movemask_ps((__m128)fits);
+#else
+    fits &= (Quads){1, 2, 4, 8};
+    return (unsigned)(fits[0] | fits[1] | fits[2] | fits[3]);
+#endif
+}
+
+/* The first place from @at on, in steps of four, where 16 bytes are all of a word; or @length.
  * Every token has one. This is where a first scan spends its time. */
 static size_t
 find_long_word(const char *bytes, size_t at, size_t length)
 {
-    unsigned recent = 0; /* a bit for each of the last fours */
-    for (; at < length; at += sizeof(Bytes)) {
-        Bytes block = {0};
-        if (length - at >= sizeof block)
-            memcpy(&block, bytes + at, sizeof block);
-        else
-            memcpy(&block, bytes + at, length - at);
-
-        Quads fits = (Quads)(((Bytes)((block | 0x20) - 'a') < 26) | ((Bytes)(block - '0') < 10) |
-                             (block == '_') | (block == '-'));
-        Quads bits = (fits == -1) & (Quads){16, 32, 64, 128};
-        recent = recent >> 4 | (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
+    char last[4 * sizeof(Bytes)] = "";
+    unsigned recent = 0; /* a bit for each four of this block, after those of the 16 bytes before */
+    for (; at < length; at += sizeof last) {
+        const char *block =
+            length - at >= sizeof last ? bytes + at : memcpy(last, bytes + at, length - at);
+        recent = recent >> 16 | find_quads(block) << 4 | find_quads(block + 16) << 8 |
+                 find_quads(block + 32) << 12 | find_quads(block + 48) << 16;
         unsigned runs = recent & recent >> 1 & recent >> 2 & recent >> 3;
         if (runs != 0)
-            return at + 4 * (size_t)__builtin_ctz(runs) - sizeof block;
+            return at + 4 * (size_t)__builtin_ctz(runs) - sizeof(Bytes);
     }
     return length;
 }

@@ -30,6 +30,7 @@ typedef struct {
     const char *path;
     int fd;
     GArray *clean; /* or NULL */
+    gint64 began;  /* the real time */
 } Place;
 
 static void
@@ -81,14 +82,16 @@ add_closed(const Place *place, const char *name)
 
 /* The key is from before the read, so that a write in between is not taken for seen. */
 static const char *
-judge_content(const Place *place, const char *name)
+judge_content(const Place *place, const char *name, guint64 inode)
 {
     Seen *seen = place->shared->walk->seen;
     struct statx status;
     guint64 key = 0;
-    if (place->clean != NULL &&
-        statx(place->fd, name, AT_SYMLINK_NOFOLLOW, SEEN_STATX_MASK, &status) == 0)
-        key = seen_key(name, &status);
+    if (place->clean != NULL) {
+        seen_expect(seen, inode);
+        if (statx(place->fd, name, AT_SYMLINK_NOFOLLOW, SEEN_STATX_MASK, &status) == 0)
+            key = seen_key(name, &status, place->began);
+    }
     if (key != 0 && seen_has(seen, key))
         return NULL;
 
@@ -109,7 +112,7 @@ visit_file(Place *place, const char *name, guint64 inode)
     const Walk *walk = place->shared->walk;
     const char *reason = NULL;
     if (walk->sight != SIGHT_RECORDS && (reason = rules_judge_name(name)) == NULL)
-        reason = judge_content(place, name);
+        reason = judge_content(place, name, inode);
     if (reason != NULL || records_know_inode(walk->records, inode))
         add_find(place, FIND_SECRET, name, reason);
 }
@@ -178,7 +181,7 @@ list_folder(Shared *shared, char *buffer, const char *path)
 {
     Walk *walk = shared->walk;
     g_autoptr(GArray) clean = g_array_new(FALSE, FALSE, sizeof(guint64));
-    Place place = {shared, buffer, path, -1, walk->seen != NULL ? clean : NULL};
+    Place place = {shared, buffer, path, -1, walk->seen != NULL ? clean : NULL, g_get_real_time()};
     g_autoptr(DIR) folder = open_folder(path);
     if (folder == NULL) {
         add_closed(&place, NULL);

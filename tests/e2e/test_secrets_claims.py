@@ -9,7 +9,7 @@ FEW_DESCRIPTORS = "resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))"
 
 
 def python(code):
-    return f"python3 -c 'import os, resource, shutil, subprocess\n{code}' 2>&-"
+    return f"python3 -c 'import os, resource, shutil, subprocess\n{code}' 2>/dev/null"
 
 
 def is_readable(user, shell, name):
