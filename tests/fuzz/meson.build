@@ -25,6 +25,7 @@ foreach name, part : {
   'record': vault,
   'scrub': seal,
   'sealed': seal,
+  'secret-rules': guard,
   'ssh-agent': gate,
   'terminal': terminal,
   'whitelist': gate,

@@ -1,0 +1,31 @@
+/* The input is a file's name, and then its content. */
+#include "jail/guard/rules.h"
+
+#include <string.h>
+
+#include "jail/guard/tokens.h"
+#include "tests/fuzz/fuzz.h"
+
+#define BLOCK_SIZE 64 /* in which tokens are looked for */
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autoptr(GString) name = fuzz_take_part(&data, &size);
+    const char *bytes = size > 0 ? (const char *)data : "";
+    g_string_truncate(name, NAME_MAX);
+    rules_judge_name(name->str);
+    rules_judge_content(name->str, bytes, size);
+
+    /* A token is found wherever it lies in a block, and whatever comes before it. */
+    const char *reason = tokens_find(bytes, size);
+    g_autoptr(GString) text = g_string_new_len(bytes, (gssize)size);
+    for (int i = 0; i < BLOCK_SIZE; i++) {
+        g_string_prepend_c(text, ' ');
+        g_assert_cmpstr(tokens_find(text->str, text->len), ==, reason);
+    }
+    g_string_append(text, " AKIA"
+                          "MADEUP0123456789");
+    g_assert_nonnull(tokens_find(text->str, text->len));
+    return 0;
+}
