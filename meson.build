@@ -97,18 +97,6 @@ foreach name, parts : {
   executable(name, parts[0], dependencies: parts[1], install: true, install_dir: libexec)
 endforeach
 
-# It is loaded into the user's git, which no sanitizer was built into.
-shared_module(
-  'slop-git',
-  'jail/guard/shim.c',
-  'jail/channel.c',
-  name_prefix: '',
-  gnu_symbol_visibility: 'hidden',
-  override_options: ['b_sanitize=none'],
-  install: true,
-  install_dir: libexec,
-)
-
 foreach extension : ['localai/pi-extension.ts', 'launcher/sealed/pi-sealed.ts']
   import('fs').copyfile(extension, install: true, install_dir: libexec)
 endforeach

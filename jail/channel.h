@@ -52,10 +52,8 @@ typedef enum {
     PACKET_ANSWER,  /* from a notification; text: once, always or never */
 
     /* The launcher and the guard use PACKET_ENTER, with the mount namespace, and PACKET_EXITED. Its
-     * PACKET_READY and PACKET_FINISHED carry a report. This one is git's, in a Jail. */
-    PACKET_PROPOSAL, /* see guard/proposals.h */
-
-    /* Init to the guard: PACKET_READY, with the listener of init/watchdog.h. The guard to init: */
+     * PACKET_READY and PACKET_FINISHED carry a report, and the second its file of guard/journal.h.
+     * Init to the guard: PACKET_READY, with the listener of init/watchdog.h. The guard to init: */
     PACKET_PULSE,
 
     /* A worker of slop-containers and its keeper, besides PACKET_DIAL and PACKET_DENIED. */

@@ -48,6 +48,8 @@ static GString *
 write_orders(const Policy *policy, bool has_jail)
 {
     GString *orders = g_string_new(NULL);
+    brief_add(orders, ORDER_HOME, policy->home);
+    brief_add(orders, ORDER_ALIASES, policy->guard.accepts_aliases ? "" : NULL);
     brief_add(orders, ORDER_PROJECT, policy->guard.project);
     brief_add(orders, ORDER_GIT_DIRECTORY, policy->guard.git_directory);
     brief_add(orders, ORDER_RECORDS, policy->guard.records);
@@ -56,6 +58,8 @@ write_orders(const Policy *policy, bool has_jail)
     brief_add(orders, ORDER_POST, has_jail ? policy->post : NULL);
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
+        if (grant->kind == GRANT_WRITE || grant->kind == GRANT_OWN || grant->kind == GRANT_HOME)
+            brief_add(orders, ORDER_WRITABLE, grant->source);
         if (!is_view(grant))
             continue;
         g_autofree char *view = g_strdup_printf("%c%s", (char)grant->sight, grant->source);
@@ -64,10 +68,29 @@ write_orders(const Policy *policy, bool has_jail)
     }
     add_kept(orders, policy, ORDER_LOCKED, policy->locked);
     add_kept(orders, policy, ORDER_COVERED, policy->masked);
+    add_all(orders, ORDER_GIT_CONFIG, policy->guard.git_configs);
+    add_all(orders, ORDER_GIT_SCRIPT, policy->guard.git_scripts);
     add_all(orders, ORDER_NOTABLE, policy->guard.notable);
     add_all(orders, ORDER_NAME_RULE, policy->guard.name_rules);
     add_all(orders, ORDER_CONTENT_RULE, policy->guard.content_rules);
     return orders;
+}
+
+static bool
+start(Helper *guard, const GString *orders, const JailPrograms *programs, int diagnostics,
+      const int extras[2], GError **error)
+{
+    g_autofree char *program = g_build_filename(programs->libexec, "slop-guard", NULL);
+    g_autofd int input = helper_memory_file(orders->str, orders->len, error);
+    HelperStart how = {
+        .argv = (const char *[]){program, NULL},
+        .input = input,
+        .output = -1,
+        .diagnostics = diagnostics,
+        .extras = extras,
+        .extra_count = 2,
+    };
+    return input >= 0 && helper_start(guard, &how, error);
 }
 
 bool
@@ -86,18 +109,20 @@ guarding_start(Helper *guard, const Policy *policy, const JailPrograms *programs
     if (init != NULL)
         *init = ends[1];
 
-    g_autofree char *program = g_build_filename(programs->libexec, "slop-guard", NULL);
     g_autoptr(GString) orders = write_orders(policy, init != NULL);
-    g_autofd int input = helper_memory_file(orders->str, orders->len, error);
-    HelperStart start = {
-        .argv = (const char *[]){program, NULL},
-        .input = input,
-        .output = -1,
-        .diagnostics = diagnostics,
-        .extras = (int[]){guards_end, policy->guard.findings},
-        .extra_count = 2,
-    };
-    return input >= 0 && helper_start(guard, &start, error);
+    return start(guard, orders, programs, diagnostics, (int[]){guards_end, policy->guard.findings},
+                 error);
+}
+
+/* If the project has been moved, its next launch finds the journal. */
+bool
+guarding_recover(Helper *guard, const Policy *policy, const JailPrograms *programs, int diagnostics)
+{
+    g_autoptr(Store) store = store_read(policy->guard.store);
+    g_autoptr(GString) orders = write_orders(policy, true);
+    brief_add(orders, ORDER_RECOVER, "");
+    return store_is_in_place(store) && g_str_equal(store->project, policy->guard.project) &&
+           start(guard, orders, programs, diagnostics, (int[]){-1, -1}, NULL);
 }
 
 static void

@@ -9,5 +9,9 @@
 bool guarding_start(Helper *guard, const Policy *policy, const JailPrograms *programs,
                     int diagnostics, int *init, GError **error);
 
+/* Starts one that only finishes what a dead one has left; see guard/journal.h. */
+bool guarding_recover(Helper *guard, const Policy *policy, const JailPrograms *programs,
+                      int diagnostics);
+
 /* Adds the report in the file @fd to @survey. */
 void guarding_read_report(int fd, Survey *survey);

@@ -14,6 +14,7 @@
 #include "jail/gate/denials.h"
 #include "jail/gate/gate.h"
 #include "jail/gate/post.h"
+#include "jail/guard/journal.h"
 #include "jail/guarding.h"
 #include "jail/init/start.h"
 #include "jail/sandbox.h"
@@ -40,7 +41,8 @@ struct Jail {
     Signals signals;
 
     int browsing; /* a listening socket, or -1 */
-    const char *post;
+    const Policy *policy;
+    const JailPrograms *programs;
     bool gate_finished;
     bool guard_finished;
     Outcome *outcome;
@@ -57,7 +59,7 @@ static Outcome *
 outcome_new(void)
 {
     Outcome *outcome = g_new0(Outcome, 1);
-    outcome->status = -1;
+    outcome->status = outcome->journal = -1;
     outcome->survey = survey_new();
     outcome->denials = g_array_new(FALSE, FALSE, sizeof(Denial));
     g_array_set_clear_func(outcome->denials, denial_clear);
@@ -66,8 +68,15 @@ outcome_new(void)
 }
 
 void
+outcome_mark_shown(const Outcome *outcome)
+{
+    journal_mark_shown(outcome->journal);
+}
+
+void
 outcome_free(Outcome *outcome)
 {
+    g_clear_fd(&outcome->journal, NULL);
     g_array_unref(outcome->denials);
     survey_free(outcome->survey);
 
@@ -104,29 +113,37 @@ await(const Helper *helper, PacketKind kind, const char *who, int *fd, GError **
 }
 
 static void
-let_enter(const Helper *helper, int namespace, int init, int listener, int containers)
+let_enter(const Helper *helper, int namespace, int init, int containers)
 {
     Packet enter = packet_make(PACKET_ENTER, 0);
     enter.fds[0] = namespace;
     enter.fds[1] = init;
-    enter.fds[2] = listener;
-    enter.fds[3] = containers;
+    enter.fds[2] = containers;
     channel_send(helper->channel, &enter, false);
 }
 
-/* A scan may take long enough for the user to give up. @signals may be NULL. */
+/* Returns false if it takes too long, or the user gives up. @signals may be NULL. */
+static bool
+await_guard(const Helper *guard, const Signals *signals)
+{
+    struct pollfd ready = {.fd = guard->channel, .events = POLLIN};
+    for (int left = SCAN_SECONDS * 1000 / SIGNAL_DELAY_MILLISECONDS; left > 0; left--) {
+        if (poll(&ready, 1, SIGNAL_DELAY_MILLISECONDS) > 0)
+            return true;
+        if (signals != NULL && signals_ask_to_end(signals))
+            break;
+    }
+    return false;
+}
+
 static bool
 await_survey(const Helper *guard, const Signals *signals, Survey *survey, GError **error)
 {
-    struct pollfd ready = {.fd = guard->channel, .events = POLLIN};
-    for (int left = SCAN_SECONDS * 1000 / SIGNAL_DELAY_MILLISECONDS;
-         left > 0 && poll(&ready, 1, SIGNAL_DELAY_MILLISECONDS) == 0; left--) {
-        if (signals != NULL && signals_ask_to_end(signals)) {
-            g_set_error(error, JAIL_ERROR, 0,
-                        "the scan for secrets was interrupted. Nothing was launched.");
-            kill(guard->pid, SIGKILL);
-            return false;
-        }
+    if (!await_guard(guard, signals)) {
+        g_set_error(error, JAIL_ERROR, 0,
+                    "the scan for secrets was interrupted. Nothing was launched.");
+        kill(guard->pid, SIGKILL);
+        return false;
     }
 
     g_autofd int report = -1;
@@ -155,7 +172,8 @@ start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const Jai
     Frame *frame = jail->frame;
     int diagnostics = frame->diagnostics[1];
 
-    return (policy->is_nested || post_create(jail->post, error)) && frame_await(frame, error) &&
+    return (policy->is_nested || post_create(jail->policy->post, error)) &&
+           frame_await(frame, error) &&
            builder_start(&jail->builder, policy, plan, frame->mounts, diagnostics, error) &&
            (policy->guard.project == NULL ||
             guarding_start(&jail->guard, policy, programs, diagnostics, &go->fds[START_GUARD],
@@ -182,30 +200,26 @@ static bool
 start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *how, Packet *go,
       GError **error)
 {
-    let_enter(&jail->gate, jail->frame->network, jail->frame->process, -1, -1);
+    let_enter(&jail->gate, jail->frame->network, jail->frame->process, -1);
     for (int i = 0; i < RELAY_KINDS; i++)
-        let_enter(&jail->relays[i], jail->frame->network, jail->frame->process, -1, -1);
+        let_enter(&jail->relays[i], jail->frame->network, jail->frame->process, -1);
     g_clear_fd(&jail->frame->network, NULL);
-    g_autofd int proposals = -1;
     go->fds[START_SCRIPT] = script_write(policy, plan, error);
     if (go->fds[START_SCRIPT] < 0 ||
-        !await(&jail->frame->init, PACKET_READY, "the Jail", &proposals, error))
+        !await(&jail->frame->init, PACKET_READY, "the Jail", NULL, error))
         return false;
     channel_tell(jail->builder.channel, PACKET_ENTER, 0);
     if (!await(&jail->builder, PACKET_READY, "the Jail", NULL, error))
         return false;
 
     g_autoptr(Survey) survey = survey_new();
-    let_enter(&jail->guard, jail->frame->mounts, jail->frame->process, proposals,
-              jail->containers.ended);
-    g_clear_fd(&proposals, NULL);
+    let_enter(&jail->guard, jail->frame->mounts, jail->frame->process, jail->containers.ended);
     if ((!policy->is_nested && !await(&jail->gate, PACKET_READY, "the Gate", NULL, error)) ||
         !await_relays(jail, error) ||
         (jail->guard.pid != 0 && !await_survey(&jail->guard, &jail->signals, survey, error)))
         return false;
 
     containers_enter(&jail->containers, jail->frame->mounts, jail->frame->process);
-    g_clear_fd(&jail->frame->mounts, NULL);
     if (jail->containers.keeper.pid != 0 &&
         !await(&jail->containers.keeper, PACKET_READY, "the Podman filter", NULL, error))
         return false;
@@ -273,6 +287,7 @@ hear_guard(Jail *jail)
     Packet packet;
     if (channel_receive(jail->guard.channel, &packet, 0)) {
         guarding_read_report(packet.fds[0], jail->outcome->survey);
+        jail->outcome->journal = g_steal_fd(&packet.fds[1]);
         packet_close_fds(&packet);
         jail->guard_finished = true;
     } else if (errno == EAGAIN) {
@@ -280,8 +295,8 @@ hear_guard(Jail *jail)
     }
 
     g_clear_fd(&jail->guard.channel, NULL);
-    jail->outcome->guard_died = !jail->guard_finished;
-    if (jail->outcome->guard_died)
+    jail->outcome->guard_died |= !jail->guard_finished;
+    if (!jail->guard_finished)
         channel_tell(jail->frame->init.channel, PACKET_END, 0);
 }
 
@@ -375,12 +390,11 @@ let_helpers_finish(Jail *jail)
 {
     gint64 deadline = g_get_monotonic_time() + (GATE_LINGER_SECONDS + 1) * G_TIME_SPAN_SECOND;
     bool patient = true;
-    while (patient && (jail->terminal.channel >= 0 || jail->guard.channel >= 0 ||
-                       (jail->gate.channel >= 0 && !jail->gate_finished))) {
+    while (patient &&
+           (jail->terminal.channel >= 0 || (jail->gate.channel >= 0 && !jail->gate_finished))) {
         struct pollfd watched[] = {
             {.fd = jail->terminal.channel, .events = POLLIN},
             {.fd = jail->gate.channel, .events = POLLIN},
-            {.fd = jail->guard.channel, .events = POLLIN},
         };
         /* A signal that only just missed the command does not cut its output short. */
         if (poll(watched, G_N_ELEMENTS(watched), SIGNAL_DELAY_MILLISECONDS) == 0)
@@ -389,13 +403,32 @@ let_helpers_finish(Jail *jail)
             hear_terminal(jail);
         if (watched[1].revents != 0)
             hear_gate(jail);
-        if (watched[2].revents != 0)
-            hear_guard(jail);
     }
     jail->outcome->gate_died = patient && !jail->gate_finished;
     jail->outcome->bytes_unsent |= !patient && !jail->gate_finished;
     jail->outcome->interrupted =
         jail->outcome->status == 128 + SIGINT && jail->signals.interrupt_was_typed;
+}
+
+/* One that is not waited for goes on, and the next launch shows its report. */
+static void
+let_guard_finish(Jail *jail)
+{
+    if (jail->guard.channel >= 0 && await_guard(&jail->guard, &jail->signals))
+        hear_guard(jail);
+    if (jail->outcome->guard_died) {
+        helper_end(&jail->guard, END_MILLISECONDS);
+        if (guarding_recover(&jail->guard, jail->policy, jail->programs,
+                             jail->frame->diagnostics[1]))
+            let_enter(&jail->guard, jail->frame->mounts, -1, -1);
+        if (jail->guard.pid != 0 && await_guard(&jail->guard, &jail->signals))
+            hear_guard(jail);
+    }
+    jail->outcome->is_unchecked = jail->policy->guard.project != NULL && !jail->guard_finished;
+
+    /* The kernel takes its time over the guard's watches, and that need not be waited for. */
+    g_clear_fd(&jail->guard.channel, NULL);
+    jail->guard.pid = 0;
 }
 
 static char *
@@ -418,12 +451,9 @@ clean_up(Jail *jail)
     helper_end(&jail->gate, END_MILLISECONDS);
     for (int i = 0; i < RELAY_KINDS; i++)
         helper_end(&jail->relays[i], END_MILLISECONDS);
-
-    /* The kernel takes its time over the guard's watches, and that need not be waited for. */
-    if (!jail->guard_finished)
-        helper_end(&jail->guard, END_MILLISECONDS);
-    if (jail->post != NULL)
-        post_remove(jail->post);
+    helper_end(&jail->guard, END_MILLISECONDS);
+    if (jail->policy->post != NULL)
+        post_remove(jail->policy->post);
     jail->outcome->diagnostics = read_diagnostics(jail);
     g_clear_fd(&jail->browsing, NULL);
     frame_free(jail->frame);
@@ -482,7 +512,8 @@ try_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *progr
         .containers = CONTAINERS_NONE,
         .signals = {.init = &frame->init, .terminal = &jail->terminal},
         .browsing = -1,
-        .post = policy->post,
+        .policy = policy,
+        .programs = programs,
         .gate_finished = policy->is_nested,
         .outcome = outcome_new(),
     };
@@ -523,5 +554,6 @@ jail_finish(Jail *jail)
 {
     containers_finish(&jail->containers, jail->outcome->denials); /* the guard waits for that */
     let_helpers_finish(jail);
+    let_guard_finish(jail);
     return clean_up(jail);
 }

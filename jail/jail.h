@@ -34,12 +34,17 @@ typedef struct {
     Survey *survey;     /* of what has happened meanwhile */
     bool guard_died;    /* and so the command was ended */
     bool guard_stalled; /* and so it was killed */
+    bool is_unchecked;  /* no guard has seen the launch out */
+    int journal;        /* or -1 */
     bool relay_died;
     bool bytes_unsent; /* the Gate gave up on the command's last writes */
     bool interrupted;  /* by the user's Ctrl-C */
     bool gate_died;    /* and so the command lost its network */
     char *diagnostics; /* what the helpers had to say, or NULL; not trusted */
 } Outcome;
+
+/* Otherwise the project's next launch shows the survey again. */
+void outcome_mark_shown(const Outcome *outcome);
 
 void outcome_free(Outcome *outcome);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outcome, outcome_free)
@@ -60,8 +65,8 @@ typedef struct {
 } JailStart;
 
 /* Starts the command on this process's standard streams. Returns NULL with @error set if any part
- * of the Policy cannot be enforced; the command has not run then. Until jail_finish, @policy must
- * last, signals go to the command, and the terminal is not fit to print on. */
+ * of the Policy cannot be enforced; the command has not run then. Until jail_finish, @policy and
+ * @programs must last, signals go to the command, and the terminal is not fit to print on. */
 Jail *jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
                  const JailStart *how, GError **error);
 

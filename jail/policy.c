@@ -33,7 +33,9 @@ policy_new(void)
         .texts = link_list_new(),
         .overlays = link_list_new(),
         .more_secrets = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free),
-        .guard = {.notable = g_ptr_array_new_with_free_func(g_free),
+        .guard = {.git_configs = g_ptr_array_new_with_free_func(g_free),
+                  .git_scripts = g_ptr_array_new_with_free_func(g_free),
+                  .notable = g_ptr_array_new_with_free_func(g_free),
                   .name_rules = g_ptr_array_new_with_free_func(g_free),
                   .content_rules = g_ptr_array_new_with_free_func(g_free),
                   .findings = -1},
@@ -76,6 +78,8 @@ policy_free(Policy *policy)
     g_free(policy->guard.records);
     g_free(policy->guard.store);
 
+    g_ptr_array_unref(policy->guard.git_configs);
+    g_ptr_array_unref(policy->guard.git_scripts);
     g_ptr_array_unref(policy->guard.notable);
     g_ptr_array_unref(policy->guard.name_rules);
     g_ptr_array_unref(policy->guard.content_rules);

@@ -88,6 +88,9 @@ typedef struct {
     struct {
         char *project;
         char *git_directory;
+        GPtrArray *git_configs;
+        GPtrArray *git_scripts;
+        bool accepts_aliases;
         char *records;
         char *store;
 

@@ -70,7 +70,7 @@ grant_files(Policy *policy, const Launch *launch, GError **error)
     if (launch_is_bare(launch))
         return true;
 
-    git_guard(policy, launch->project);
+    git_guard(policy, launch->places, launch->project);
     g_autofree char *git = tools_permit(launch->settings, "git")
                                ? toolchain_find(launch->exposure, "git", toolchain_search_path())
                                : NULL;

@@ -97,7 +97,8 @@ prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **e
     if ((!dry && !folder_trust_ask(launch, error)) || !launch_find_endpoints(launch, error) ||
         (!dry && !fetch_key(launch, error)) ||
         (prepared->bubblewrap = compose_bubblewrap(launch, error)) == NULL ||
-        (!dry && (!order_frame(prepared, launch, error) || !git_prepare(launch->project, error))) ||
+        (!dry && (!order_frame(prepared, launch, error) ||
+                  !git_prepare(launch->places, launch->project, error))) ||
         (!dry && home_is_writable(launch) && !home_prepare(launch->places, error)))
         return NULL;
 

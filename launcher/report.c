@@ -1,5 +1,6 @@
 #include "launcher/report.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -250,7 +251,12 @@ report_outcome(const Launch *launch, const Policy *policy, const Outcome *outcom
         say("warning: %s", *line);
     report_warnings(outcome->survey);
     if (outcome->guard_died)
-        say("warning: the guard died, so the command was ended. Check the project, and .git above all, before you run anything in it.");
+        say("warning: the guard %s, so the command was ended.",
+            outcome->guard_stalled ? "stalled" : "died");
+    if (outcome->is_unchecked)
+        say("warning: the project has not been checked for what the agent left. Before you run git in it, run: slop run -- true");
+    if (!ferror(stderr))
+        outcome_mark_shown(outcome);
     if (outcome->gate_died)
         say("warning: the Gate died, and the Jail had no network from then on.");
     if (outcome->bytes_unsent)

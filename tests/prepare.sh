@@ -15,13 +15,14 @@ OLLAMA=('ollama=0.24.0=cpu*' gguf=0.17.1)
 NODE_MANAGERS=(@yarnpkg/cli-dist@4.18.1 bun@1.5.0 npm@12.2.3 pnpm@10.34.10 pnpm@12.30.1 yarn@1.22.22)
 PYTHON_MANAGERS=(uv=0.12.21 pip=26.2.1)
 MISE=mise=2026.4.3
+NEWER_GIT=git=2.56.0
 TEST_PACKAGES=(
     libcmocka-dev python3-jeepney python3-pytest python3-venv chromium curl dbus-bin dbus-daemon git
     gnome-keyring iproute2 jq libsecret-tools mount openssh-client openssh-server openssl passt procps
     ripgrep strace tinyproxy-bin tmux util-linux
     apparmor fish mandoc python3-jsonschema python3-yaml systemd zsh
     busybox-static catatonit podman runc uidmap
-    direnv gdb nix-bin
+    direnv gdb nix-bin python3-fusepy python3-pygit2
 )
 
 # pi needs a newer node than Debian 12 has.
@@ -62,6 +63,7 @@ install_managers() {
 
     install_conda_manager "${PYTHON_MANAGERS[@]}"
     install_conda_manager "$MISE"
+    install_conda_manager "$NEWER_GIT"
 }
 
 install_agents() (

@@ -116,6 +116,27 @@ path_real(const char *path)
 int
 path_open_real(const char *path, int flags)
 {
-    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    return path_open_below(AT_FDCWD, path, flags);
+}
+
+int
+path_open_below(int start, const char *path, int flags)
+{
+    g_autofd int folder = -1;
+    for (const char *slash; strnlen(path, PATH_MAX) == PATH_MAX &&
+                            (slash = memrchr(path + 1, '/', PATH_MAX - 1)) != NULL;) {
+        g_autofree char *piece = g_strndup(path, (size_t)(slash - path));
+        g_autofd int above = folder;
+        start = folder = path_open_below(start, piece, O_PATH | O_DIRECTORY);
+        if (folder < 0)
+            return -1;
+        path = slash + 1;
+    }
+
+    struct open_how how = {
+        .flags = (unsigned)flags | O_CLOEXEC,
+        .mode = flags & O_CREAT ? 0600 : 0,
+        .resolve = RESOLVE_NO_SYMLINKS,
+    };
+    return (int)syscall(SYS_openat2, start, *path != '\0' ? path : ".", &how, sizeof how);
 }

@@ -32,3 +32,6 @@ char *path_real(const char *path);
 
 /* Opens a real path, and fails with ELOOP if any part of it has become a link since. */
 int path_open_real(const char *path, int flags);
+
+/* Likewise a @path of any length from the folder @start, which "" is itself. */
+int path_open_below(int start, const char *path, int flags);

@@ -91,6 +91,24 @@ check_room(const GPtrArray *plan, unsigned system_steps, const Grant *grant, GEr
     return fits;
 }
 
+/* The guard keeps the git directory read-only as a whole, but for the worktrees in it. */
+static bool
+is_gits_own(const Policy *policy, const char *path)
+{
+    const char *git = policy->guard.git_directory, *project = policy->guard.project;
+    return git != NULL && project != NULL && path_is_within(path, git) && !g_str_equal(path, git) &&
+           !(path_is_within(project, git) && path_is_within(path, project)) &&
+           strstr(path, "/" GUARD_WORKTREES) == NULL;
+}
+
+static bool
+refuse_wish(const Grant *grant, const char *path, const char *state, GError **error)
+{
+    g_set_error(error, JAIL_ERROR, 0, "cannot mount %s, since %s is %s. Leave the mount out.",
+                grant->source, path, state);
+    return false;
+}
+
 /* A denial wins. */
 static bool
 check_wish(const Policy *policy, const Grant *grant, GError **error)
@@ -99,15 +117,12 @@ check_wish(const Policy *policy, const Grant *grant, GError **error)
     for (size_t list = 0; list < (grant->kind == GRANT_WRITE ? 2 : 1); list++) {
         for (unsigned i = 0; i < lists[list]->len; i++) {
             g_autofree char *real = path_real(lists[list]->pdata[i]);
-            if (path_is_within(grant->source, real)) {
-                g_set_error(error, JAIL_ERROR, 0,
-                            "cannot mount %s, since %s is %s. Leave the mount out.", grant->source,
-                            real, list == 0 ? "denied" : "read-only");
-                return false;
-            }
+            if (path_is_within(grant->source, real))
+                return refuse_wish(grant, real, list == 0 ? "denied" : "read-only", error);
         }
     }
-    return true;
+    return grant->kind != GRANT_WRITE || !is_gits_own(policy, grant->source) ||
+           refuse_wish(grant, policy->guard.git_directory, "read-only", error);
 }
 
 /* Its mount point would have to be made on the host, unless it is there by being the same path. */
@@ -297,7 +312,7 @@ add_masks(GPtrArray *plan, const Policy *policy)
 }
 
 static void
-add_generated(GPtrArray *plan, const Policy *policy, const char *init_program)
+add_generated(GPtrArray *plan, const Policy *policy)
 {
     for (unsigned i = 0; i < policy->texts->len; i++) {
         const Link *file = policy->texts->pdata[i];
@@ -308,13 +323,8 @@ add_generated(GPtrArray *plan, const Policy *policy, const char *init_program)
         const Link *file = policy->overlays->pdata[i];
         plan_add(plan, STEP_OVERLAY, file->path, file->text);
     }
-    if (policy->guard.project == NULL && !policy->is_nested)
-        return;
-
-    g_autofree char *libexec = g_path_get_dirname(init_program);
-    g_autofree char *shim = g_build_filename(libexec, "slop-git.so", NULL);
-    plan_add(plan, STEP_COPY, PLAN_SHIM_PATH, shim);
-    plan_add(plan, STEP_TEXT, GUARD_EMPTY_FILE, "");
+    if (policy->guard.project != NULL || policy->is_nested)
+        plan_add(plan, STEP_TEXT, GUARD_EMPTY_FILE, "");
 }
 
 /* Other grants were checked. The home and the system's own trees may still hold something hidden.
@@ -412,7 +422,7 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
 
     if (!add_required(plan, policy, error))
         return NULL;
-    add_generated(plan, policy, init_program);
+    add_generated(plan, policy);
     add_readable(plan, policy);
     for (unsigned i = 0; i < policy->locked->len; i++)
         if (!add_lock(plan, policy->locked->pdata[i], error))

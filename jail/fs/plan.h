@@ -4,9 +4,8 @@
 
 #include "jail/policy.h"
 
-/* Where init and the library for git are, inside. */
+/* Where init is, inside. */
 #define PLAN_INIT_PATH "/.slop/init"
-#define PLAN_SHIM_PATH "/.slop/git.so"
 
 typedef enum {
     STEP_READ,    /* mount @source read-only */

@@ -8,15 +8,17 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "jail/channel.h"
 #include "jail/guard/claims.h"
+#include "jail/guard/git-writes.h"
+#include "jail/guard/host.h"
 #include "jail/guard/pulse.h"
 #include "jail/guard/report.h"
+#include "jail/guard/repositories.h"
 
 /* A letter for each argument: d and p, a folder's descriptor and a path from it; D and P, the same
  * of a rename's source; f, flags; m, a mode; h, openat2's flags and mode; l, a link's text; t,
@@ -160,8 +162,11 @@ static CallResult
 decide(const Request *request)
 {
     const Call *call = &request->call;
-    claims_note_call(call, (pid_t)request->notice.pid);
-    return (CallResult){.fd = -1};
+    CallResult result =
+        host_is_read_only(call->target.folder) ? git_writes_make(call) : (CallResult){.fd = -1};
+    if (!result.is_made)
+        claims_note_call(call, (pid_t)request->notice.pid);
+    return result;
 }
 
 static void
@@ -184,16 +189,48 @@ answer(const Request *request, const CallResult *result)
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
+/* Through the caller's own descriptor, so that it reaches nothing that the caller could not. */
+static void
+tell(const Request *request, const char *message)
+{
+    static char *last;
+    g_autofree char *this = g_strdup_printf("%u %s", request->notice.pid, message);
+    if (g_strcmp0(this, last) == 0)
+        return;
+    g_free(last);
+    last = g_steal_pointer(&this);
+
+    g_autofd int process = (int)syscall(SYS_pidfd_open, request->notice.pid, 0);
+    g_autofd int stream = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
+    if (stream >= 0 && ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request->notice.id) == 0 &&
+        poll(&(struct pollfd){stream, POLLOUT}, 1, 0) > 0)
+        dprintf(stream, "%s", message);
+}
+
+static void
+close_folders(Request *request)
+{
+    g_clear_fd(&request->call.target.folder, NULL);
+    g_clear_fd(&request->call.source.folder, NULL);
+}
+
 static void
 serve(Request *request)
 {
     request->call = (Call){.target.folder = -1, .source.folder = -1};
-    CallResult result = read_call(request) ? decide(request) : (CallResult){.fd = -1};
+    bool is_read = read_call(request);
+    if (is_read && repositories_prepare(&request->call)) {
+        close_folders(request);
+        is_read = read_call(request);
+    }
+
+    CallResult result = is_read ? decide(request) : (CallResult){.fd = -1};
+    if (result.message != NULL)
+        tell(request, result.message);
     answer(request, &result);
     g_free(result.message);
     g_clear_fd(&result.fd, NULL);
-    g_clear_fd(&request->call.target.folder, NULL);
-    g_clear_fd(&request->call.source.folder, NULL);
+    close_folders(request);
 }
 
 static void *

@@ -1,27 +1,54 @@
-/* One git directory, with those of its worktrees and submodules. See repositories.h. */
+/* The git directories that are guarded. Each is read-only in the Jail, with those of its worktrees
+ * and submodules, and is written only through git-writes.h. The caller holds the lock of
+ * repositories.h. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 
-#define GIT_DIRECTORY_DEPTH_MAX 32
-#define GIT_DIRECTORY_KEYS_MAX 10000 /* in a proposal */
+/* The one part of git's own that stays writable. Whoever can write there may ask for more: so a
+ * read-only mount, or an inner Jail's, holds for the whole directory. */
+#define GIT_PROOF "objects/info"
 
-/* Keeps what is there now locked. @top is its checkout. */
-void git_directory_lock(const char *directory, const char *top);
+#define GIT_DIRECTORIES_MAX 10000
+#define GIT_POINTER_SIZE_MAX 4096
+#define GIT_COMMON "../..\n" /* what a worktree's commondir says */
 
-/* Undoes what has appeared since and must not be, and watches for more. */
-void git_directory_police(const char *directory);
+typedef enum {
+    GIT_FIXED,     /* the project's own, or a submodule's */
+    GIT_REMOVABLE, /* another that was there at the start */
+    GIT_NEW,
+} GitOrigin;
 
-/* A text that changes whenever what git would run by it does. The caller owns it. */
-char *git_directory_describe(const char *directory, const char *top);
+typedef struct {
+    char *path;
+    int fd; /* writable; -1 if the Jail may not write it at all */
+    GitOrigin origin;
+    bool is_going; /* the Jail has removed its GIT_PROOF */
+} GitDirectory;
 
-/* Whether `git rebase --continue` would run a command. */
-bool git_directory_has_queued_commands(const char *directory);
+/* Whether git would take @folder for one, were it given @extra as well. That may be NULL. */
+bool git_directory_is_one(int folder, const char *extra);
 
-/* The other files and folders that git takes config or hooks from. The caller owns them. */
-GStrv git_directory_list_sources(const char *directory, const char *top);
+/* Guards the folder @path, unless it lies in one that is. Ends the launch if it cannot. */
+void git_directory_guard(const char *path, GitOrigin origin);
 
-/* Puts @text in the place of the locked config that is the file @target, if only harmless keys
- * differ. Otherwise returns why not, which the caller owns. */
-char *git_directory_propose(int target, const GString *text);
+/* Mounts again what the kernel has dropped, as it may on a share. */
+void git_directories_restore(void);
+
+GitDirectory *git_directory_find(const struct statx *status);
+void git_directory_forget(const struct statx *status);
+
+/* The host_identify texts of those that are guarded. */
+GHashTable *git_directories_guarded(void);
+
+/* Whether @path is, or is a read-only part of, a directory that is among such @identities. */
+bool git_directories_hold(GHashTable *identities, const char *path);
+
+/* Whether the worktree with the git directory @folder has its checkout where the Jail cannot write.
+ * If not, sets @is_project. */
+bool git_worktree_is_foreign(int folder, const char *path, bool *is_project);
+
+/* Calls @visit for @path, and for the git directories of its worktrees and submodules. */
+void git_directory_for_each(const char *path, void (*visit)(const char *path));

@@ -10,7 +10,9 @@
 /* From gitformat-index. */
 #define HEADER_SIZE 12
 #define STATUS_SIZE 40
+#define INODE_OFFSET 20
 #define MODE_OFFSET 24
+#define SIZE_OFFSET 36
 #define MODE_SUBMODULE 0160000
 #define FLAG_EXTENDED 0x4000
 #define NAME_LENGTH_MASK 0xfff
@@ -19,18 +21,28 @@
 
 #define BLOB_SIZE_MAX (64U << 20)
 
+/* Going through an index's entries. */
 typedef struct {
-    guint8 hash[SHA256_SIZE];
-    bool is_submodule;
-} Entry;
+    const guint8 *at;
+    const guint8 *end;
+    size_t hash_size;
+    guint32 version;
+    guint32 left;
 
-/* The last that was asked about. */
-static struct {
+    /* The entry that was read last. */
+    const guint8 *entry;
+    size_t head_size; /* up to its name */
+    char name[PATH_MAX];
+    size_t name_length;
+} Reader;
+
+/* The last that this thread asked about. */
+static _Thread_local struct {
     char *file;
     struct statx status;
     size_t hash_size;
     bool only_submodules; /* which is much quicker */
-    GHashTable *entries;
+    GHashTable *entries;  /* a name to its status and hash */
 } loaded;
 
 char *
@@ -60,88 +72,121 @@ number_at(const guint8 *bytes, int width)
 
 /* Version 4 says how much of the previous name to drop. Returns the place after that, or NULL. */
 static const guint8 *
-shorten(GString *name, const guint8 *at, const guint8 *end)
+shorten(Reader *reader, const guint8 *at)
 {
     size_t drop = 0;
-    for (int count = 0; at < end && count < 4; count++) {
+    for (int count = 0; at < reader->end && count < 4; count++) {
         drop = (count > 0 ? (drop + 1) << 7 : 0) | (*at & 0x7f);
         if (*at++ & 0x80)
             continue;
-        if (drop > name->len)
+        if (drop > reader->name_length)
             return NULL;
-        g_string_truncate(name, name->len - drop);
+        reader->name_length -= drop;
         return at;
     }
     return NULL;
 }
 
-/* Returns the next entry's place, or NULL. */
-static const guint8 *
-read_entry(const guint8 *start, const guint8 *end, guint32 version, GString *name)
+static size_t
+padded(size_t size)
 {
-    size_t fixed = STATUS_SIZE + loaded.hash_size + 2;
-    if ((size_t)(end - start) < fixed + 2)
-        return NULL;
-    guint32 flags = number_at(start + fixed - 2, 2);
-    const guint8 *at = start + fixed + (flags & FLAG_EXTENDED ? 2 : 0);
-    if (version == 4)
-        at = shorten(name, at, end);
-    else
-        g_string_truncate(name, 0);
-
-    const guint8 *nul = at != NULL ? memchr(at, '\0', (size_t)(end - at)) : NULL;
-    if (nul == NULL)
-        return NULL;
-    g_string_append_len(name, (const char *)at, nul - at);
-    if (name->len >= PATH_MAX || name->len != (flags & NAME_LENGTH_MASK))
-        return NULL;
-
-    /* A name comes again in a conflict, and in a shared index. Once a submodule, it stays one. */
-    const Entry *earlier = g_hash_table_lookup(loaded.entries, name->str);
-    Entry entry = {.is_submodule = number_at(start + MODE_OFFSET, 4) == MODE_SUBMODULE ||
-                                   (earlier != NULL && earlier->is_submodule)};
-    memcpy(entry.hash, start + STATUS_SIZE, loaded.hash_size);
-    if (entry.is_submodule || !loaded.only_submodules)
-        g_hash_table_insert(loaded.entries, g_strdup(name->str), g_memdup2(&entry, sizeof entry));
-    return version == 4
-               ? nul + 1
-               : start + MIN((size_t)(end - start), ((size_t)(nul - start) + 8) & ~(size_t)7);
+    return (size + 8) & ~(size_t)7;
 }
 
-/* Returns where the extensions begin, or NULL. */
-static const guint8 *
-read_entries(const GString *text)
+static bool
+read_entry(Reader *reader)
 {
-    const guint8 *at = text != NULL ? (const guint8 *)text->str : NULL;
-    if (text == NULL || text->len < HEADER_SIZE || memcmp(at, "DIRC", 4) != 0)
-        return NULL;
+    size_t room = (size_t)(reader->end - reader->at), fixed = STATUS_SIZE + reader->hash_size + 2;
+    if (reader->left == 0 || room < fixed + 2)
+        return false;
+    guint32 flags = number_at(reader->at + fixed - 2, 2);
+    reader->entry = reader->at;
+    reader->head_size = fixed + (flags & FLAG_EXTENDED ? 2 : 0);
 
-    const guint8 *end = at + text->len;
-    guint32 version = number_at(at + 4, 4), count = number_at(at + 8, 4);
-    g_autoptr(GString) name = g_string_new(NULL);
-    for (at += HEADER_SIZE; at != NULL && count > 0; count--)
-        at = read_entry(at, end, version, name);
-    return at;
+    const guint8 *name = reader->entry + reader->head_size;
+    if (reader->version == 4)
+        name = shorten(reader, name);
+    else
+        reader->name_length = 0;
+    const guint8 *nul = name != NULL ? memchr(name, '\0', (size_t)(reader->end - name)) : NULL;
+    if (nul == NULL || reader->name_length + (size_t)(nul - name) != (flags & NAME_LENGTH_MASK))
+        return false;
+
+    memcpy(reader->name + reader->name_length, name, (size_t)(nul - name) + 1);
+    reader->name_length = flags & NAME_LENGTH_MASK;
+    reader->at =
+        reader->version == 4 ? nul + 1 : reader->at + MIN(room, padded((size_t)(nul - reader->at)));
+    reader->left--;
+    return true;
+}
+
+/* The file does not say which hash it uses, but makes sense with only one. */
+static bool
+reader_start(Reader *reader, const GString *text)
+{
+    if (text == NULL || text->len < HEADER_SIZE || memcmp(text->str, "DIRC", 4) != 0)
+        return false;
+
+    const guint8 *bytes = (const guint8 *)text->str;
+    for (size_t size = SHA1_SIZE; size <= SHA256_SIZE; size += SHA256_SIZE - SHA1_SIZE) {
+        *reader = (Reader){bytes + HEADER_SIZE, bytes + text->len, size, number_at(bytes + 4, 4),
+                           number_at(bytes + 8, 4)};
+        Reader trial = *reader;
+        while (read_entry(&trial)) {
+        }
+        if (trial.left == 0)
+            return true;
+    }
+    return false;
+}
+
+/* After the entries: the extension called @name, with its heading; or NULL. */
+static const guint8 *
+find_extension(const Reader *reader, const char *name, size_t *size)
+{
+    for (const guint8 *at = reader->at;
+         reader->end - at >= 8 && (*size = number_at(at + 4, 4)) <= (size_t)(reader->end - at) - 8;
+         at += 8 + *size)
+        if (memcmp(at, name, 4) == 0)
+            return at;
+    return NULL;
+}
+
+static bool
+is_submodule(const guint8 *entry)
+{
+    return (number_at(entry + MODE_OFFSET, 4) & S_IFMT) == MODE_SUBMODULE;
+}
+
+/* A name comes again in a conflict, and in a shared index. Once a submodule, it stays one. */
+static void
+load_entries(Reader *reader)
+{
+    while (read_entry(reader))
+        if (is_submodule(reader->entry) ||
+            (!loaded.only_submodules && !g_hash_table_contains(loaded.entries, reader->name)))
+            g_hash_table_insert(loaded.entries, g_strdup(reader->name),
+                                memcpy(g_malloc0(STATUS_SIZE + SHA256_SIZE), reader->entry,
+                                       STATUS_SIZE + reader->hash_size));
 }
 
 /* A split index has most of its entries in a second file. Those that it has deleted count too. */
 static void
-read_shared(const char *directory, const guint8 *at, const guint8 *end)
+load_shared(const char *directory, Reader *reader)
 {
-    for (size_t size; end - at >= 8 && (size = number_at(at + 4, 4)) <= (size_t)(end - at) - 8;
-         at += 8 + size) {
-        if (memcmp(at, "link", 4) != 0 || size < loaded.hash_size)
-            continue;
-        g_autoptr(GString) path = g_string_append(g_string_new(directory), "/sharedindex.");
-        for (size_t i = 0; i < loaded.hash_size; i++)
-            g_string_append_printf(path, "%02x", at[8 + i]);
-        g_autoptr(GString) text = host_read(path->str, GIT_INDEX_SIZE_MAX);
-        read_entries(text);
+    size_t size;
+    const guint8 *link = find_extension(reader, "link", &size);
+    if (link == NULL || size < reader->hash_size)
         return;
-    }
+
+    g_autoptr(GString) path = g_string_append(g_string_new(directory), "/sharedindex.");
+    for (size_t i = 0; i < reader->hash_size; i++)
+        g_string_append_printf(path, "%02x", link[8 + i]);
+    g_autoptr(GString) text = host_read(path->str, GIT_INDEX_SIZE_MAX);
+    if (reader_start(reader, text))
+        load_entries(reader);
 }
 
-/* The file does not say which hash it uses, but makes sense with only one. */
 static void
 load(const char *directory, bool only_submodules)
 {
@@ -155,24 +200,22 @@ load(const char *directory, bool only_submodules)
 
     if (loaded.entries == NULL)
         loaded.entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_hash_table_remove_all(loaded.entries);
     g_autoptr(GString) text = host_read(file, GIT_INDEX_SIZE_MAX);
     g_free(loaded.file);
     loaded.file = g_steal_pointer(&file);
     loaded.status = status;
     loaded.only_submodules = only_submodules;
-    for (loaded.hash_size = SHA1_SIZE; loaded.hash_size <= SHA256_SIZE;
-         loaded.hash_size += SHA256_SIZE - SHA1_SIZE) {
-        g_hash_table_remove_all(loaded.entries);
-        const guint8 *rest = read_entries(text);
-        if (rest != NULL) {
-            read_shared(directory, rest, (const guint8 *)text->str + text->len);
-            return;
-        }
-    }
-    g_hash_table_remove_all(loaded.entries);
+
+    Reader reader;
+    if (!reader_start(&reader, text))
+        return;
+    loaded.hash_size = reader.hash_size;
+    load_entries(&reader);
+    load_shared(directory, &reader);
 }
 
-static const Entry *
+static const guint8 *
 find(const char *path)
 {
     g_autofree char *top = g_strdup(path);
@@ -212,33 +255,38 @@ git_index_tracks_any(const char *top, const char *path)
     return g_hash_table_find(loaded.entries, is_below, (void *)(path + strlen(top) + 1)) != NULL;
 }
 
-static bool
-is_blob(const Entry *entry, const char *bytes, size_t length)
+static GChecksum *
+checksum_new(size_t hash_size)
 {
-    g_autoptr(GChecksum) sum =
-        g_checksum_new(loaded.hash_size == SHA1_SIZE ? G_CHECKSUM_SHA1 : G_CHECKSUM_SHA256);
+    return g_checksum_new(hash_size == SHA1_SIZE ? G_CHECKSUM_SHA1 : G_CHECKSUM_SHA256);
+}
+
+static bool
+is_blob(const guint8 *entry, size_t hash_size, const char *bytes, size_t length)
+{
+    g_autoptr(GChecksum) sum = checksum_new(hash_size);
     g_autofree char *header = g_strdup_printf("blob %zu", length);
     g_checksum_update(sum, (const guchar *)header, (gssize)strlen(header) + 1);
     g_checksum_update(sum, (const guchar *)bytes, (gssize)length);
     guint8 hash[SHA256_SIZE];
     g_checksum_get_digest(sum, hash, &(gsize){sizeof hash});
-    return memcmp(hash, entry->hash, loaded.hash_size) == 0;
+    return memcmp(hash, entry + STATUS_SIZE, hash_size) == 0;
 }
 
 bool
 git_index_holds_content(const char *path)
 {
-    const Entry *entry = find(path);
+    const guint8 *entry = find(path);
     g_autoptr(GString) text = entry != NULL ? host_read(path, BLOB_SIZE_MAX) : NULL;
-    return text != NULL && text->len > 0 && is_blob(entry, text->str, text->len);
+    return text != NULL && text->len > 0 && is_blob(entry, loaded.hash_size, text->str, text->len);
 }
 
 bool
 git_index_holds_nothing(const char *path)
 {
     struct statx status;
-    const Entry *entry = find(path);
-    return entry != NULL && is_blob(entry, "", 0) && host_stat(path, &status) &&
+    const guint8 *entry = find(path);
+    return entry != NULL && is_blob(entry, loaded.hash_size, "", 0) && host_stat(path, &status) &&
            status.stx_size > 0;
 }
 
@@ -255,10 +303,114 @@ git_index_list_submodules(const char *top)
     void *name, *entry;
     for (g_hash_table_iter_init(&iter, loaded.entries);
          g_hash_table_iter_next(&iter, &name, &entry);) {
-        g_autofree char *path =
-            ((const Entry *)entry)->is_submodule ? g_canonicalize_filename(name, top) : NULL;
+        g_autofree char *path = is_submodule(entry) ? g_canonicalize_filename(name, top) : NULL;
         if (path != NULL && path_is_within(path, top) && !g_str_equal(path, top))
             g_strv_builder_add(paths, path);
     }
     return g_strv_builder_end(paths);
+}
+
+static bool
+is_plain_path(const char *name)
+{
+    g_autofree char *marked = g_strconcat("/", name, "/", NULL);
+    return strstr(marked, "//") == NULL && strstr(marked, "/./") == NULL &&
+           strstr(marked, "/../") == NULL && strcasestr(marked, "/.git/") == NULL;
+}
+
+/* git notes a file's inode, unless it only intends to add it. */
+static bool
+may_be_mask(const Reader *reader, guint32 mask_inode)
+{
+    guint32 inode = number_at(reader->entry + INODE_OFFSET, 4);
+    return number_at(reader->entry + SIZE_OFFSET, 4) == 0 && (inode == 0 || inode == mask_inode) &&
+           is_blob(reader->entry, reader->hash_size, "", 0) && is_plain_path(reader->name);
+}
+
+bool
+git_index_review(const GString *text, guint32 mask_inode, IndexReview *review)
+{
+    Reader reader;
+    *review = (IndexReview){g_ptr_array_new_with_free_func(g_free),
+                            g_ptr_array_new_with_free_func(g_free)};
+    if (!reader_start(&reader, text))
+        return false;
+
+    while (read_entry(&reader)) {
+        if (is_submodule(reader.entry) && !is_plain_path(reader.name))
+            return false;
+        if (is_submodule(reader.entry))
+            g_ptr_array_add(review->submodules, g_strdup(reader.name));
+        else if (may_be_mask(&reader, mask_inode))
+            g_ptr_array_add(review->empty, g_strdup(reader.name));
+    }
+    return true;
+}
+
+void
+index_review_clear(IndexReview *review)
+{
+    g_clear_pointer(&review->submodules, g_ptr_array_unref);
+    g_clear_pointer(&review->empty, g_ptr_array_unref);
+}
+
+/* As version 3 has it, with the status and the hash of @entry. */
+static void
+append_entry(GString *text, const Reader *reader, const guint8 *entry)
+{
+    size_t start = text->len, known = STATUS_SIZE + reader->hash_size;
+    g_string_append_len(text, (const char *)entry, (gssize)known);
+    g_string_append_len(text, (const char *)reader->entry + known,
+                        (gssize)(reader->head_size - known));
+    g_string_append(text, reader->name);
+    while (text->len < start + padded(reader->head_size + reader->name_length))
+        g_string_append_c(text, '\0');
+}
+
+/* Its other extensions are caches, which git makes again. */
+static void
+append_ending(GString *text, const Reader *reader)
+{
+    static const char *const needed[] = {"REUC", "sdir"};
+    for (size_t i = 0, size; i < G_N_ELEMENTS(needed); i++) {
+        const guint8 *extension = find_extension(reader, needed[i], &size);
+        if (extension != NULL)
+            g_string_append_len(text, (const char *)extension, (gssize)size + 8);
+    }
+
+    guint8 hash[SHA256_SIZE];
+    g_autoptr(GChecksum) sum = checksum_new(reader->hash_size);
+    g_checksum_update(sum, (const guchar *)text->str, (gssize)text->len);
+    g_checksum_get_digest(sum, hash, &(gsize){sizeof hash});
+    g_string_append_len(text, (const char *)hash, (gssize)reader->hash_size);
+}
+
+GString *
+git_index_unstage(const GString *text, const char *top, const GPtrArray *names)
+{
+    Reader reader;
+    g_autofree char *directory = git_directory_of(top);
+    if (directory == NULL || !reader_start(&reader, text))
+        return NULL;
+    load(directory, false);
+
+    g_autoptr(GHashTable) unwanted = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < names->len; i++)
+        g_hash_table_add(unwanted, names->pdata[i]);
+    g_autoptr(GString) fresh = g_string_new_len("DIRC\0\0\0\3\0\0\0\0", HEADER_SIZE);
+    guint32 count = 0;
+    while (read_entry(&reader) && fresh->len < GIT_INDEX_SIZE_MAX) {
+        const guint8 *entry = g_hash_table_contains(unwanted, reader.name)
+                                  ? g_hash_table_lookup(loaded.entries, reader.name)
+                                  : reader.entry;
+        if (entry != NULL)
+            append_entry(fresh, &reader, entry);
+        count += entry != NULL;
+    }
+    if (fresh->len >= GIT_INDEX_SIZE_MAX || find_extension(&reader, "link", &(size_t){0}) != NULL)
+        return NULL;
+
+    memcpy(fresh->str + 8, &(guint32){GUINT32_TO_BE(count)}, sizeof count);
+    append_ending(fresh, &reader);
+    return g_steal_pointer(&fresh);
 }

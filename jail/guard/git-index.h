@@ -1,5 +1,5 @@
-/* What git tracks, from the index of the nearest repository above a path, in versions 2 to 4 of its
- * format. The index is hostile; one that cannot be read tracks nothing. */
+/* git's index, in versions 2 to 4 of its format. It is hostile; one that cannot be read tracks
+ * nothing. Any thread may call these. */
 #pragma once
 
 #include <glib.h>
@@ -7,6 +7,7 @@
 
 #define GIT_INDEX_SIZE_MAX (1U << 30)
 
+/* Whether the index of the nearest repository above @path has it. */
 bool git_index_tracks(const char *path);
 
 /* Whether the checkout @top tracks @path, or anything below it. */
@@ -20,6 +21,21 @@ bool git_index_holds_nothing(const char *path);
 
 /* The paths of the submodules of the checkout @top. The caller owns them. */
 GStrv git_index_list_submodules(const char *top);
+
+/* An index that a Jail has written. */
+typedef struct {
+    GPtrArray *submodules; /* their paths from the checkout's top */
+    GPtrArray *empty;      /* likewise, of the files that may have been staged from a mask */
+} IndexReview;
+
+/* Returns false if @text is no index, or has a submodule that is not plainly below the top. */
+bool git_index_review(const GString *text, guint32 mask_inode, IndexReview *review);
+void index_review_clear(IndexReview *review);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexReview, index_review_clear)
+
+/* @text, with the files @names as the index of the checkout @top has them now, or without them if
+ * it lacks them; or NULL if it cannot be rewritten. The caller owns it. */
+GString *git_index_unstage(const GString *text, const char *top, const GPtrArray *names);
 
 /* The git directory that the .git of @top is or names, or NULL. The caller owns it. */
 char *git_directory_of(const char *top);

@@ -49,6 +49,10 @@ static const char *const upstreams[] = {
     "remote.*.tagopt",
     "remote.*.prune",
     "remote.*.gh-resolved",
+    "remote.*.promisor",
+    "remote.*.partialclonefilter",
+    "gc.auto",
+    "maintenance.auto",
     "push.default",
     "core.filemode",
     "submodule.active",
@@ -75,14 +79,29 @@ static const char *const initial[] = {
     "core.logallrefupdates",
     "core.symlinks",
     "core.ignorecase",
+    "core.precomposeunicode",
     "core.sparsecheckout",
     "core.sparsecheckoutcone",
     "index.sparse",
     "extensions.objectformat",
     "extensions.refstorage",
+    "extensions.worktreeconfig",
+    "remote.*.mirror",
+    "commit.gpgsign",
+    "tag.gpgsign",
     "extensions.relativeworktrees",
     "lfs.repositoryformatversion",
     NULL,
+};
+
+/* Commands, which may be scripts of the project's; and its folder of hooks. */
+static const char *const commands[] = {
+    "core.hookspath",   "core.fsmonitor",  "core.editor",
+    "core.pager",       "core.sshcommand", "core.askpass",
+    "hook.*.command",   "filter.*.clean",  "filter.*.smudge",
+    "filter.*.process", "diff.external",   "diff.*.command",
+    "diff.*.textconv",  "merge.*.driver",  "sequence.editor",
+    "gpg.program",      "gpg.*.program",   NULL,
 };
 
 static bool
@@ -104,6 +123,36 @@ bool
 git_key_is_initial(const GitEntry *entry)
 {
     return is_listed(initial, entry);
+}
+
+GStrv
+git_key_list_scripts(const GitEntry *entry)
+{
+    if (entry->value == NULL || !is_listed(commands, entry))
+        return g_new0(char *, 1);
+    if (git_entry_is(entry, "core", "hookspath"))
+        return g_memdup2((char *[]){g_strconcat(entry->value, "/", NULL), NULL},
+                         2 * sizeof(char *));
+
+    /* After "$(git rev-parse --show-toplevel)" comes a path from the checkout's top. */
+    GStrv words = g_strsplit_set(entry->value, " \t\n\"';&|<>(){}`=", -1);
+    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+    for (char **word = words; *word != NULL; word++) {
+        if (**word == '\0' || g_str_has_suffix(*word, "/"))
+            continue;
+        g_strv_builder_add(paths, *word);
+        if (**word == '/' || (**word == '$' && strchr(*word, '/') != NULL))
+            g_strv_builder_add(paths, strchr(*word, '/') + 1);
+    }
+    g_strfreev(words);
+    return g_strv_builder_end(paths);
+}
+
+bool
+git_key_is_include(const GitEntry *entry)
+{
+    return entry->value != NULL &&
+           (git_entry_is(entry, "include", "path") || git_entry_is(entry, "includeif", "path"));
 }
 
 static bool

@@ -12,8 +12,14 @@ bool git_key_is_preference(const GitEntry *entry);
 bool git_key_is_harmless(const GitEntry *entry, const char *top,
                          bool (*is_writable)(const char *path));
 
-/* What git writes into a new repository's own files, but for core.worktree. */
+/* What else a repository that is not the user's may have, but for core.worktree. */
 bool git_key_is_initial(const GitEntry *entry);
+
+/* The paths that git may run something from for @entry, absolute or from a checkout's top. A
+ * folder's ends in "/". The caller owns them. */
+GStrv git_key_list_scripts(const GitEntry *entry);
+
+bool git_key_is_include(const GitEntry *entry);
 
 /* Whether @entry names a remote that @all gives no address. git takes such a name for a folder. */
 bool git_key_dangles(const GitEntry *entry, const GPtrArray *all);

@@ -9,7 +9,14 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
+/* The ending of a file that host_put has not finished. */
+#define HOST_DRAFT ".slop-draft"
+
 bool host_init(void);
+
+/* From here on, @path means the folder that is there now, wherever it goes. @path must last. Not
+ * while other threads run. */
+bool host_follow(const char *path);
 
 /* For paths that no Jail can write, and that may have links. */
 int host_open_own(const char *path, int flags);
@@ -18,6 +25,23 @@ int host_open_own(const char *path, int flags);
 int host_open(const char *path, int flags);
 bool host_stat(const char *path, struct statx *status); /* of a link itself */
 DIR *host_list(const char *path);
+int host_open_parent(const char *path);
+
+/* Likewise from an open @folder, which "" is itself. */
+int host_open_below(int folder, const char *path, int flags);
+bool host_stat_below(int folder, const char *name, struct statx *status);
+DIR *host_list_below(int folder, const char *path);
+
+/* Whether its mount is. Unlike statvfs, this asks no server. */
+bool host_is_read_only(int folder);
+
+bool host_is_same_file(const struct statx *one, const struct statx *other);
+
+/* A text that no later file has, and that lasts over a reboot. The caller owns it. */
+char *host_identify(const struct statx *status);
+
+/* Whether @name is found in @folder by another spelling too, which a mount on it may not cover. */
+bool host_is_aliased(int folder, const char *name);
 
 /* The S_IFMT bits, or 0 if there is no such thing. */
 unsigned host_type(const char *path);
@@ -27,20 +51,21 @@ const struct dirent *host_next(DIR *folder);
 
 /* All of a plain file of at most @limit bytes, or NULL. The caller owns it. */
 GString *host_read(const char *path, size_t limit);
+GString *host_read_below(int folder, const char *path, size_t limit);
 GString *host_read_fd(int fd, size_t limit);
 
 /* What the link says, as an absolute path; or NULL. The caller owns it. */
 char *host_read_link(const char *path);
 
-/* Writes over the file, which stays the same file, and so keeps what is mounted on it. */
-bool host_overwrite(const char *path, const GString *text);
+/* Writes over the file, which so keeps what is mounted on it. A full disk leaves it as it was. */
+bool host_overwrite(int fd, const GString *text);
+
+/* Puts a new file in the place of @name, whole or not at all. It gets the mode and the time of
+ * @like, if that is given. */
+bool host_put(int folder, const char *name, const GString *text, const struct statx *like);
 
 /* Puts a new file at @path, whose folder no Jail can write. The caller is its only writer: the
  * draft has one name, so that the next writer takes over what a killed one has left. */
 bool host_replace(const char *path, const GString *text, bool durably);
-
-/* Gives @path the ending, in place of any file of that name. */
-bool host_set_aside(const char *path, const char *ending);
-bool host_remove(const char *path);
 
 gint64 host_nanoseconds(struct statx_timestamp time);

@@ -50,6 +50,12 @@ kept_covers(const char *path)
     return false;
 }
 
+bool
+kept_is_locked(const char *path)
+{
+    return kept != NULL && GPOINTER_TO_UINT(g_tree_lookup(kept, path)) >= GUISE_LOCKED;
+}
+
 static gboolean
 restore(void *path, void *guise, void *unused)
 {

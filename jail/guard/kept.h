@@ -13,5 +13,7 @@ bool kept_has_name(const char *name);
 /* Whether @path is in or below one that is covered. */
 bool kept_covers(const char *path);
 
+bool kept_is_locked(const char *path);
+
 /* Watches their folders, and mounts what is missing. */
 void kept_restore(void);

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/inotify.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "jail/gate/brief.h"
@@ -18,9 +19,9 @@
 #include "jail/guard/calls.h"
 #include "jail/guard/claims.h"
 #include "jail/guard/host.h"
+#include "jail/guard/journal.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/notable.h"
-#include "jail/guard/proposals.h"
 #include "jail/guard/pulse.h"
 #include "jail/guard/report.h"
 #include "jail/guard/repositories.h"
@@ -30,28 +31,34 @@
 #include "jail/seccomp/seccomp.h"
 
 #define SETTLE_MILLISECONDS 20
+#define POLL_PAUSES 5 /* after a poll, it waits this many times as long as that took */
 
 static Watch jail, launcher, changes;
 static Watch containers; /* they write where the Jail does, and end after it */
-static bool must_police;
+static bool must_check;
+static gint64 poll_at;
 static gint64 settle_at; /* or 0 */
+
+static void
+look_again(void)
+{
+    kept_restore();
+    repositories_check();
+    scan_again();
+}
 
 static void
 hear(const Change *change)
 {
     if (change == NULL) {
-        kept_restore();
-        scan_again();
-        must_police = true;
+        look_again();
         return;
     }
-    if (change->events & IN_MOVED_FROM)
-        return;
 
     if ((change->events & (IN_CREATE | IN_MOVED_TO)) && kept_has_name(change->name))
         kept_restore();
     if (change->reasons & WATCH_GIT) {
-        must_police |= repositories_heed(change->folder, change->name, change->events & IN_ISDIR);
+        must_check |= repositories_heed(change);
         if (g_str_equal(change->name, "index"))
             secrets_heed_index();
     }
@@ -68,9 +75,9 @@ static bool
 hear_some(void)
 {
     bool any = watch_drain(hear);
-    if (must_police)
-        repositories_police();
-    must_police = false;
+    if (must_check)
+        repositories_check();
+    must_check = false;
     if (any && settle_at == 0)
         settle_at = g_get_monotonic_time() + SETTLE_MILLISECONDS * G_TIME_SPAN_MILLISECOND;
     return any;
@@ -81,7 +88,6 @@ on_changes(Watch *watch, uint32_t events)
 {
     pulse_begin_job(WORKER_MAIN);
     hear_some();
-    pulse_end_job(WORKER_MAIN);
 }
 
 static void
@@ -109,8 +115,8 @@ keep_all(const GString *orders, const char *key, Guise guise)
     }
 }
 
-static void
-enter_jail(void)
+static Packet
+enter_jail(const GString *orders)
 {
     Packet enter;
     if (!channel_receive(CHANNEL_FD, &enter, -1))
@@ -118,24 +124,44 @@ enter_jail(void)
     if (!views_enter(enter.fds[0]))
         report_failure("enter", "the Jail's mount namespace");
     close(enter.fds[0]);
+    journal_open(orders);
+    return enter;
+}
 
-    jail = (Watch){enter.fds[1], on_ended};
-    containers = (Watch){enter.fds[3], on_ended};
+static void
+protect(const Packet *enter)
+{
+    jail = (Watch){enter->fds[1], on_ended};
+    containers = (Watch){enter->fds[2], on_ended};
     launcher = (Watch){CHANNEL_FD, on_launcher};
-    if (!proposals_init(enter.fds[2]) || !loop_watch(&jail, EPOLLIN) ||
-        !loop_watch(&launcher, EPOLLIN) || (changes.fd >= 0 && !loop_watch(&changes, EPOLLIN)) ||
+    if (!loop_watch(&jail, EPOLLIN) || !loop_watch(&launcher, EPOLLIN) ||
+        (changes.fd >= 0 && !loop_watch(&changes, EPOLLIN)) ||
         (containers.fd >= 0 && !loop_watch(&containers, EPOLLIN)))
         report_failure("watch", "the Jail");
-    pulse_start(GUARD_INIT_FD);
-    calls_start(GUARD_INIT_FD);
 
     scan_finish();
     kept_restore();
+    journal_begin(repositories_protect());
     secrets_enforce();
-    repositories_police();
     secrets_settle();
     while (hear_some() && g_get_monotonic_time() < settle_at) {
     }
+    pulse_start(GUARD_INIT_FD);
+    calls_start(GUARD_INIT_FD);
+}
+
+static void
+poll_if_due(void)
+{
+    gint64 start = g_get_monotonic_time();
+    if (watch_is_whole() || start < poll_at)
+        return;
+
+    look_again();
+    secrets_heed_index();
+    gint64 end = settle_at = g_get_monotonic_time();
+    poll_at =
+        end + MAX(GUARD_POLL_MILLISECONDS * G_TIME_SPAN_MILLISECOND, POLL_PAUSES * (end - start));
 }
 
 static void
@@ -143,7 +169,10 @@ attend(void)
 {
     bool has_containers = containers.fd >= 0;
     while (jail.fd >= 0 || containers.fd >= 0) {
-        loop_turn(settle_at != 0 ? SETTLE_MILLISECONDS : -1);
+        pulse_end_job(WORKER_MAIN);
+        loop_turn(settle_at != 0 ? SETTLE_MILLISECONDS : GUARD_POLL_MILLISECONDS);
+        pulse_begin_job(WORKER_MAIN);
+        poll_if_due();
         if (settle_at != 0 && g_get_monotonic_time() >= settle_at) {
             secrets_settle();
             settle_at = 0;
@@ -151,14 +180,24 @@ attend(void)
     }
 
     /* The host may go on writing for ever. A container may have closed a folder to the watches. */
+    if (has_containers || calls_were_made())
+        journal_sweep();
     gint64 deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND / 10;
     while (hear_some() && g_get_monotonic_time() < deadline) {
     }
     if (has_containers || !watch_is_whole() || g_get_monotonic_time() >= deadline)
         scan_again();
-    repositories_police();
     scan_recall();
     secrets_settle();
+}
+
+/* It holds a descriptor for each repository. */
+static void
+allow_many_files(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 int
@@ -173,7 +212,8 @@ main(void)
     json_object_seed(0);
 
     const char *post = brief_get(orders, ORDER_POST);
-    changes = (Watch){post != NULL ? watch_init() : -1, on_changes};
+    changes = (Watch){post != NULL ? watch_init(post) : -1, on_changes};
+    allow_many_files();
     if (!host_init() || chdir("/proc/self/fd") < 0 || !loop_init() ||
         !seccomp_confine(&seccomp_guard))
         report_failure("start in", brief_get(orders, ORDER_PROJECT));
@@ -182,23 +222,30 @@ main(void)
     keep_all(orders, ORDER_LOCKED, GUISE_LOCKED);
     keep_all(orders, ORDER_COVERED, GUISE_COVERED);
     notable_init(orders);
+    if (brief_get(orders, ORDER_RECOVER) != NULL) {
+        enter_jail(orders);
+        report_send(PACKET_FINISHED, journal_end());
+        _exit(0);
+    }
+
     repositories_init(orders);
     scan_start(orders, views);
-
-    if (post != NULL)
-        enter_jail();
-    else
+    if (post != NULL) {
+        Packet enter = enter_jail(orders);
+        protect(&enter);
+    } else {
         scan_finish();
+        repositories_protect();
+    }
     secrets_report_start();
-    report_send(PACKET_READY);
+    report_send(PACKET_READY, -1);
     if (post == NULL)
         _exit(0);
 
     scan_save();
     attend();
     secrets_report_end();
-    repositories_report();
     notable_report();
-    report_send(PACKET_FINISHED);
+    report_send(PACKET_FINISHED, journal_end());
     _exit(0);
 }

@@ -16,6 +16,7 @@ static GHashTable *names;
 static GSList *folder_marks; /* "/NAME/" */
 static GSList *paths;
 static const char *project;
+static GPtrArray *changed;
 static GTree *files; /* a path to its stamp at the start, or to NULL */
 
 void
@@ -23,6 +24,7 @@ notable_init(const GString *orders)
 {
     project = brief_get(orders, ORDER_PROJECT);
     names = g_hash_table_new(g_str_hash, g_str_equal);
+    changed = g_ptr_array_new_with_free_func(g_free);
     files = g_tree_new((GCompareFunc)strcmp);
     for (const char *pattern = NULL;
          (pattern = brief_next(orders, ORDER_NOTABLE, pattern)) != NULL;) {
@@ -80,9 +82,8 @@ notable_matches(const char *folder, const char *name)
     return false;
 }
 
-/* No process can set the time of a status change. */
-static char *
-stamp_of(const char *path)
+char *
+notable_stamp(const char *path)
 {
     struct statx status;
     return host_stat(path, &status) ? g_strdup_printf("%llu %" G_GINT64_FORMAT, status.stx_ino,
@@ -97,24 +98,19 @@ notable_note(const char *path, bool at_start)
         report_warning(
             "too many files that the host runs by itself have changed to keep track of.");
     else if (!g_tree_lookup_extended(files, path, NULL, NULL))
-        g_tree_insert(files, g_strdup(path), at_start ? stamp_of(path) : NULL);
-}
-
-static gboolean
-add_if_changed(void *path, void *before, void *changed)
-{
-    g_autofree char *now = stamp_of(path);
-    if (now != NULL && g_strcmp0(now, before) != 0 && !equals_counterpart(path))
-        g_ptr_array_add(changed, path);
-    return FALSE;
+        g_tree_insert(files, g_strdup(path), at_start ? notable_stamp(path) : NULL);
 }
 
 void
-notable_report(void)
+notable_note_changed(const char *path)
 {
-    g_autoptr(GPtrArray) changed = g_ptr_array_new();
-    g_tree_foreach(files, add_if_changed, changed);
+    if (changed->len < FILES_MAX && !equals_counterpart(path))
+        g_ptr_array_add(changed, g_strdup(path));
+}
 
+void
+notable_report_changed(void)
+{
     g_autoptr(GString) list = g_string_new(NULL);
     for (unsigned i = 0; i < MIN(changed->len, SHOWN_MAX); i++)
         g_string_append_printf(list, "%s%s", i > 0 ? ", " : "", (const char *)changed->pdata[i]);
@@ -124,4 +120,21 @@ notable_report(void)
         report_warning(
             "these changed during the launch, and your own tools act on them by themselves; read them first: %s",
             list->str);
+    g_ptr_array_set_size(changed, 0);
+}
+
+static gboolean
+note_if_changed(void *path, void *before, void *unused)
+{
+    g_autofree char *now = notable_stamp(path);
+    if (now != NULL && g_strcmp0(now, before) != 0 && host_type(path) != S_IFDIR)
+        notable_note_changed(path);
+    return FALSE;
+}
+
+void
+notable_report(void)
+{
+    g_tree_foreach(files, note_if_changed, NULL);
+    notable_report_changed();
 }

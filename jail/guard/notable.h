@@ -18,3 +18,11 @@ bool notable_matches(const char *folder, const char *name);
 void notable_note(const char *path, bool at_start);
 
 void notable_report(void);
+
+/* The same, for a launch that has noted nothing: the caller finds the files. */
+void notable_note_changed(const char *path);
+void notable_report_changed(void);
+
+/* A text that is different after any change to the file, since no process can set the time of a
+ * status change; or NULL. The caller owns it. */
+char *notable_stamp(const char *path);

@@ -6,8 +6,14 @@
 #define ORDER_VIEW "view"
 #define ORDER_TARGET "target"
 
+#define ORDER_WRITABLE "writable" /* a tree that the Jail was given to write */
+#define ORDER_ALIASES "aliases"   /* if it is there, a name may have several spellings */
+
+#define ORDER_HOME "home"
 #define ORDER_PROJECT "project"
 #define ORDER_GIT_DIRECTORY "git-directory"
+#define ORDER_GIT_CONFIG "git-config" /* a file of the user's global config; it may have links */
+#define ORDER_GIT_SCRIPT "git-script" /* what that names; see git_key_list_scripts */
 #define ORDER_NESTING "nesting" /* if it is there, any checkout may be an inner Jail's project */
 #define ORDER_LOCKED "locked"   /* to be kept read-only */
 #define ORDER_COVERED "covered" /* to be kept out of sight */
@@ -18,7 +24,8 @@
 #define ORDER_RECORDS "records"           /* see records.h */
 #define ORDER_STORE "store"               /* see store.h; it exists if there is a post */
 
-#define ORDER_POST "post" /* without one, the guard only reports what it would mask */
+#define ORDER_POST "post"       /* without one, the guard only reports what it would mask */
+#define ORDER_RECOVER "recover" /* if it is there, the Jail has ended, and its guard died first */
 
 /* Its descriptors after the channel. Either may be /dev/null. */
 #define GUARD_INIT_FD 4     /* a channel to the Jail's init */
@@ -38,6 +45,7 @@
 #define GUARD_WORKTREES "slop-worktrees"
 
 #define GUARD_SCAN_SECONDS 60
+#define GUARD_POLL_MILLISECONDS 200 /* at the least */
 
 /* How closely the guard looks at a view. */
 typedef enum {

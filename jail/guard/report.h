@@ -11,8 +11,11 @@
 void report_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void report_file(const char *key, const char *reason, const char *path);
 
-/* Sends what has gathered, in a packet of this @kind. */
-void report_send(PacketKind kind);
+/* Adds those that have not been sent to @brief. */
+void report_copy_warnings(GString *brief);
+
+/* Sends what has gathered, in a packet of this @kind, with the @journal's file or -1. */
+void report_send(PacketKind kind, int journal);
 
 /* For what the guard cannot go on without. The launcher ends the Jail. */
 _Noreturn void report_fatal(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,70 +1,75 @@
 #include "jail/guard/repositories.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/inotify.h>
+#include <time.h>
 
 #include "jail/fs/path.h"
 #include "jail/gate/brief.h"
-#include "jail/guard/git-config.h"
 #include "jail/guard/git-directory.h"
 #include "jail/guard/git-index.h"
+#include "jail/guard/git-sources.h"
+#include "jail/guard/git-tokens.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/notable.h"
 #include "jail/guard/report.h"
-#include "jail/guard/rules.h"
 
-#define REPOSITORIES_MAX 10000
+#define CHECKOUTS_MAX 10000
 
+/* Each time, the user's git may have been quicker than the guard. */
+#define LATE_DISARMINGS_MAX 10
+
+/* One that the user's git goes into by itself. */
 typedef struct {
-    char *top;       /* its checkout, or itself if it is bare */
+    bool is_root;    /* otherwise it is a submodule of another */
+    unsigned round;  /* the last in which it was reached */
     char *directory; /* its git directory, or NULL */
-    char *powers;    /* what it could run at the start; NULL for a new one */
-} Repository;
+    char *index;     /* what that one's index was when it was read */
+    GStrv submodules;
+} Checkout;
 
+static GRecMutex lock;
+static const GString *orders;
 static const char *project;
-static const char *main_directory;
-static bool may_nest;
-static GHashTable *repositories; /* by top */
-static GSList *guarded;          /* git directories */
+static Baseline baseline;
+static GPtrArray *found;      /* at the start */
+static GHashTable *checkouts; /* by their tops */
+static unsigned this_round = 1;
+static bool is_started;
 
-static void
-note_what_config_runs(const char *directory, const char *top)
+GRecMutexLocker *
+repositories_lock(void)
 {
-    g_auto(GStrv) paths = git_directory_list_sources(directory, top);
-    for (char **path = paths; *path != NULL; path++)
-        if (views_find(*path) != NULL)
-            notable_add_path(*path);
+    return g_rec_mutex_locker_new(&lock);
 }
 
 static void
-guard(const char *directory, const char *top)
+checkout_free(void *data)
 {
-    for (const GSList *item = guarded; item != NULL; item = item->next)
-        if (path_is_within(directory, item->data))
-            return;
-    guarded = g_slist_prepend(guarded, g_strdup(directory));
-    git_directory_lock(directory, top);
-    note_what_config_runs(directory, top);
+    Checkout *checkout = data;
+    g_free(checkout->directory);
+    g_free(checkout->index);
+    g_strfreev(checkout->submodules);
+    g_free(checkout);
 }
 
+/* By the clock that files are stamped by. */
 void
-repositories_init(const GString *orders)
+repositories_init(const GString *given)
 {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    baseline = (Baseline){now.tv_sec * (gint64)1000000000 + now.tv_nsec, git_directories_guarded(),
+                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    orders = given;
     project = brief_get(orders, ORDER_PROJECT);
-    main_directory = brief_get(orders, ORDER_GIT_DIRECTORY);
-    may_nest = brief_get(orders, ORDER_NESTING) != NULL;
-    repositories = g_hash_table_new(g_str_hash, g_str_equal);
+    found = g_ptr_array_new_with_free_func(g_free);
+    checkouts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, checkout_free);
+    git_tokens_init(brief_get(orders, ORDER_POST));
+    git_sources_init(orders);
 
-    if (main_directory == NULL)
-        return;
-
-    guard(main_directory, project);
-    g_autofree char *config = g_build_filename(main_directory, "config", NULL);
-    g_autoptr(GString) text = host_read(config, GIT_CONFIG_SIZE_MAX);
-    const char *secret = text != NULL ? rules_judge_content("config", text->str, text->len) : NULL;
-    if (secret != NULL)
-        report_warning("%s holds %s, which the agent can read. Keep it in a credential helper.",
-                       config, secret);
     for (const char *path = NULL; (path = brief_next(orders, ORDER_COVERED, path)) != NULL;)
         if (git_index_tracks_any(project, path))
             report_warning(
@@ -72,13 +77,127 @@ repositories_init(const GString *orders)
                 path);
 }
 
-/* All that decides what git would run there. The caller owns it. */
-static char *
-describe_powers(const Repository *repository, const char *directory)
+static Checkout *
+checkout_of(const char *top)
 {
-    if (directory == NULL || views_find(directory) == NULL)
-        return g_strdup(directory != NULL ? directory : "");
-    return git_directory_describe(directory, repository->top);
+    if (!g_hash_table_contains(checkouts, top)) {
+        if (g_hash_table_size(checkouts) == CHECKOUTS_MAX)
+            report_fatal("there are more than %d submodules and worktrees to protect in %s",
+                         CHECKOUTS_MAX, project);
+        g_hash_table_insert(checkouts, g_strdup(top), g_new0(Checkout, 1));
+    }
+    return g_hash_table_lookup(checkouts, top);
+}
+
+static bool
+is_guarded(const char *directory)
+{
+    return git_directories_hold(baseline.guarded, directory);
+}
+
+static void
+know(const char *path)
+{
+    struct statx status;
+    if (host_stat(path, &status))
+        g_hash_table_add(baseline.known, host_identify(&status));
+}
+
+/* The user's own, which cannot be moved or removed if it @is_fixed. */
+static void
+guard_users(const char *top, const char *directory, bool is_fixed)
+{
+    const View *view = directory != NULL ? views_find(directory) : NULL;
+    if (view == NULL)
+        return;
+    git_sources_note(directory, top);
+    if (is_guarded(directory))
+        return;
+
+    if (is_fixed && views_may_write(directory))
+        kept_add(directory, GUISE_PINNED, view->source);
+    if (brief_get(orders, ORDER_POST) != NULL)
+        git_directory_guard(directory, is_fixed ? GIT_FIXED : GIT_REMOVABLE);
+    git_sources_hide_tokens(directory);
+}
+
+static void
+guard_users_checkout(const char *top)
+{
+    g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
+    g_autofree char *directory = git_directory_of(top);
+    know(dot_git);
+    if (directory != NULL && !g_str_equal(directory, dot_git))
+        kept_add(dot_git, GUISE_LOCKED, NULL);
+    if (g_strcmp0(directory, brief_get(orders, ORDER_GIT_DIRECTORY)) != 0)
+        guard_users(top, directory, true);
+}
+
+/* A worktree's is guarded with the one that it lies in. */
+static void
+guard_new(const char *directory)
+{
+    g_autofree char *commondir = g_build_filename(directory, "commondir", NULL);
+    g_autofree char *common =
+        g_canonicalize_filename(host_type(commondir) != 0 ? "../.." : ".", directory);
+    git_directory_guard(common, GIT_NEW);
+}
+
+static void
+read_submodules(Checkout *checkout, const char *top)
+{
+    g_autofree char *file = g_build_filename(checkout->directory, "index", NULL);
+    g_autofree char *index = notable_stamp(file);
+    if (checkout->submodules != NULL && g_strcmp0(index, checkout->index) == 0)
+        return;
+    g_free(checkout->index);
+    g_strfreev(checkout->submodules);
+    checkout->index = g_steal_pointer(&index);
+    checkout->submodules = git_index_list_submodules(top);
+}
+
+/* A new mount can fail a call that is under way, so a repository that is harmless so far is guarded
+ * only @in_call: while the Jail waits. It is disarmed once more when it can no longer change. */
+static bool
+secure(const char *top, bool in_call)
+{
+    bool was_armed = disarm_checkout(&baseline, top);
+    g_autofree char *directory = git_directory_of(top);
+    if (directory == NULL || !views_may_write(directory) || is_guarded(directory))
+        return was_armed;
+
+    g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
+    watch_way(hooks, WATCH_GIT);
+    if (!in_call && !was_armed)
+        return false;
+    g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
+    guard_new(directory);
+    return disarm_checkout(&(Baseline){baseline.since, none, baseline.known}, top) || was_armed;
+}
+
+/* Returns whether anything had to be disarmed. */
+static bool
+enter(const char *top, bool in_call)
+{
+    Checkout *checkout = views_may_write(top) ? checkout_of(top) : NULL;
+    if (checkout == NULL || checkout->round == this_round)
+        return false;
+
+    checkout->round = this_round;
+    watch_way(top, WATCH_GIT);
+    if (!is_started)
+        guard_users_checkout(top);
+    bool was_armed = is_started && secure(top, in_call);
+
+    g_free(checkout->directory);
+    checkout->directory = git_directory_of(top);
+    if (checkout->directory == NULL)
+        return was_armed;
+    watch_path(checkout->directory, WATCH_GIT);
+    read_submodules(checkout, top);
+    for (char **submodule = checkout->submodules; *submodule != NULL; submodule++)
+        was_armed |= enter(*submodule, in_call);
+    return was_armed;
 }
 
 static bool
@@ -90,134 +209,211 @@ lies_in_checkout(const char *path)
            (host_type(dot_git) != 0 || lies_in_checkout(parent));
 }
 
-/* The host's git goes into these by itself; and a folder of repositories is as many projects. */
+/* A folder of repositories is as many projects. */
 static bool
-deserves_locks(const char *top)
+is_a_project(const char *top)
 {
     g_autofree char *parent = g_path_get_dirname(top);
-    const View *view = views_find(top);
-    return g_str_equal(top, view->source) || git_index_tracks(top) ||
-           (main_directory == NULL && g_str_equal(parent, project)) ||
-           (may_nest && !lies_in_checkout(top));
+    return g_str_equal(top, views_find(top)->source) ||
+           (brief_get(orders, ORDER_GIT_DIRECTORY) == NULL && g_str_equal(parent, project)) ||
+           (brief_get(orders, ORDER_NESTING) != NULL && !lies_in_checkout(top));
+}
+
+/* The user works in the worktrees of a guarded repository too, and they stay removable. */
+static void
+note_worktree(const char *top)
+{
+    g_autofree char *directory = git_directory_of(top);
+    g_autofree char *parent = directory != NULL ? g_path_get_dirname(directory) : NULL;
+    if (parent != NULL && g_str_has_suffix(parent, "/worktrees") && is_guarded(directory)) {
+        checkout_of(top)->is_root = true;
+        enter(top, false);
+    }
 }
 
 void
 repositories_note(const char *path, bool at_start)
 {
+    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    g_autofree char *top = g_path_get_dirname(path);
+    if (views_find(top) == NULL)
+        return;
+    if (at_start)
+        g_ptr_array_add(found, g_strdup(path));
+    else if (is_started)
+        note_worktree(top);
+}
+
+/* A bare repository among the project's files may be a test's fixture, which git itself rewrites.
+ * A project that is a bare repository may have its worktrees in it. */
+static void
+protect_found(const char *path, bool projects_only)
+{
     g_autofree char *top = g_path_get_dirname(path);
     bool is_bare = g_str_has_suffix(path, "/HEAD");
-    if (is_bare && !at_start && g_str_equal(top, project))
-        report_warning(
-            "%s itself now looks like a git directory. Check it before you run git there.",
-            project);
-    if (g_hash_table_contains(repositories, top) || views_find(top) == NULL)
-        return;
-    if (g_hash_table_size(repositories) >= REPOSITORIES_MAX) {
-        report_warning("there are too many repositories in %s to keep track of.", project);
-        return;
-    }
-
-    Repository *repository = g_new0(Repository, 1);
-    repository->top = g_steal_pointer(&top);
-    repository->directory = is_bare ? g_strdup(repository->top) : git_directory_of(repository->top);
-    g_hash_table_insert(repositories, repository->top, repository);
-    if (!at_start)
+    g_autofree char *directory = is_bare ? g_strdup(top) : git_directory_of(top);
+    g_autofd int fd = is_bare ? host_open(top, O_PATH) : -1;
+    if (is_a_project(top) != projects_only || (is_bare && !git_directory_is_one(fd, NULL)))
         return;
 
-    bool is_locked = deserves_locks(repository->top);
-    if (is_locked) {
-        if (!is_bare)
-            kept_add(path, host_type(path) == S_IFDIR ? GUISE_PINNED : GUISE_LOCKED, NULL);
-        if (repository->directory != NULL && views_find(repository->directory) != NULL)
-            guard(repository->directory, repository->top);
+    know(is_bare ? top : path);
+    g_autofree char *proof = g_build_filename(project, GIT_PROOF, NULL);
+    if (!is_bare && path_is_within(top, project) && is_guarded(project) && !views_thaw(top, proof))
+        report_failure("open", top);
+    if (projects_only && !is_bare && views_may_write(top)) {
+        checkout_of(top)->is_root = true;
+        enter(top, false);
+    } else if (projects_only || !is_bare) {
+        guard_users(top, directory, projects_only);
+    } else {
+        git_sources_hide_tokens(top);
     }
-    repository->powers = describe_powers(repository, repository->directory);
+}
 
-    /* A submodule may lie in a folder that is not scanned. */
-    g_auto(GStrv) submodules = is_locked ? git_index_list_submodules(repository->top) : NULL;
-    for (char **submodule = submodules; submodule != NULL && *submodule != NULL; submodule++) {
-        g_autofree char *dot_git = g_build_filename(*submodule, ".git", NULL);
-        if (host_type(dot_git) != 0)
-            repositories_note(dot_git, true);
-    }
+const Baseline *
+repositories_protect(void)
+{
+    static Baseline start;
+    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    git_sources_lock_global();
+    guard_users(project, brief_get(orders, ORDER_GIT_DIRECTORY), true);
+    for (unsigned i = 0; i < found->len; i++)
+        protect_found(found->pdata[i], true);
+    checkout_of(project)->is_root = true;
+    enter(project, false);
+    for (unsigned i = 0; i < found->len; i++)
+        protect_found(found->pdata[i], false);
+
+    is_started = brief_get(orders, ORDER_POST) != NULL;
+    if (is_started)
+        kept_restore();
+    for (unsigned i = 0; i < found->len; i++)
+        repositories_note(found->pdata[i], false);
+
+    start = baseline;
+    start.guarded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GList) identities = g_hash_table_get_keys(baseline.guarded);
+    for (const GList *item = identities; item != NULL; item = item->next)
+        g_hash_table_add(start.guarded, g_strdup(item->data));
+    return &start;
 }
 
 bool
-repositories_heed(const char *folder, const char *name, bool is_folder)
+repositories_heed(const Change *change)
 {
-    static const char *const names[] = {
-        "commondir", "config", "config.worktree", "hooks", "modules", "worktrees", "HEAD", NULL};
-    return is_folder || g_strv_contains(names, name) || g_str_has_suffix(folder, "/hooks") ||
-           g_str_has_suffix(folder, "/worktrees") ||
-           (strstr(folder, "/modules") != NULL && !g_str_has_suffix(name, ".lock"));
+    static const char *const names[] = {".git",  "HEAD", "commondir",       "config",  "hooks",
+                                        "index", "refs", "config.worktree", "objects", NULL};
+    return (change->events & IN_ISDIR) || g_strv_contains(names, change->name) ||
+           g_str_has_suffix(change->folder, "/hooks") || git_sources_heed(change->name);
+}
+
+static gboolean
+is_left_behind(void *top, void *checkout, void *unused)
+{
+    return ((const Checkout *)checkout)->round != this_round;
 }
 
 void
-repositories_police(void)
+repositories_check(void)
 {
-    for (const GSList *item = guarded; item != NULL; item = item->next)
-        git_directory_police(item->data);
+    static unsigned late_disarmings;
+    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    bool was_armed = git_sources_check();
+    git_directories_restore();
+
+    this_round++;
+    g_autoptr(GList) tops = g_hash_table_get_keys(checkouts);
+    for (const GList *item = tops; item != NULL; item = item->next)
+        if (checkout_of(item->data)->is_root)
+            was_armed |= enter(item->data, false);
+    g_hash_table_foreach_remove(checkouts, is_left_behind, NULL);
+
+    if (was_armed && ++late_disarmings > LATE_DISARMINGS_MAX)
+        report_fatal(
+            "the Jail keeps making repositories in %s that would have your git run a program",
+            project);
 }
 
-/* A worktree has no config and no hooks of its own. */
-static bool
-is_worktree_of_guarded(const char *directory)
+/* The tops of the checkouts that use the git @directory. The caller owns them. */
+static GStrv
+list_checkouts(const char *directory)
 {
-    g_autofree char *worktrees = directory != NULL ? g_path_get_dirname(directory) : NULL;
-    g_autofree char *common = directory != NULL ? g_path_get_dirname(worktrees) : NULL;
-    g_autofree char *pointer =
-        directory != NULL ? g_build_filename(directory, "commondir", NULL) : NULL;
-    return directory != NULL && g_str_has_suffix(worktrees, "/worktrees") &&
-           g_slist_find_custom(guarded, common, (GCompareFunc)strcmp) != NULL &&
-           host_type(pointer) == S_IFREG;
+    g_autoptr(GStrvBuilder) tops = g_strv_builder_new();
+    GHashTableIter iter;
+    void *top, *checkout;
+    for (g_hash_table_iter_init(&iter, checkouts);
+         g_hash_table_iter_next(&iter, &top, &checkout);) {
+        g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
+        if (g_strcmp0(((const Checkout *)checkout)->directory, directory) == 0 ||
+            g_str_equal(dot_git, directory))
+            g_strv_builder_add(tops, top);
+    }
+    return g_strv_builder_end(tops);
 }
 
-static void
-report_one(void *top, void *value, void *unused)
+char *
+repositories_enter_submodules(const char *directory, const GPtrArray *names)
 {
-    const Repository *repository = value;
-    bool was_bare = g_strcmp0(repository->directory, top) == 0;
-    g_autofree char *directory = git_directory_of(top);
-    if (directory == NULL && was_bare && host_type(top) == S_IFDIR)
-        directory = g_strdup(top);
-    if (directory != NULL && git_directory_has_queued_commands(directory))
-        report_warning(
-            "a rebase is under way in %s, and going on with it runs commands. Check them with: git rebase --edit-todo",
-            (const char *)top);
-    if (directory == NULL || (repository->powers == NULL && is_worktree_of_guarded(directory)))
-        return;
-
-    g_autofree char *powers = describe_powers(repository, directory);
-    if (repository->powers == NULL)
-        report_warning(
-            "%s is a new git repository, whose config and hooks the agent may have written. Check them before you run git in or above it.",
-            (const char *)top);
-    else if (!g_str_equal(powers, repository->powers))
-        report_warning(
-            "in %s, hooks or config keys that can run programs changed during the launch. Unless you did that, check them before you run git.",
-            directory);
-}
-
-/* A new one may lie in a folder that is not watched, also below an older submodule. */
-static void
-note_new_submodules(void)
-{
-    g_autoptr(GList) known = g_hash_table_get_values(repositories);
-    for (const GList *item = known; item != NULL; item = item->next) {
-        const Repository *repository = item->data;
-        g_auto(GStrv) submodules =
-            repository->powers != NULL ? git_index_list_submodules(repository->top) : NULL;
-        for (char **top = submodules; top != NULL && *top != NULL; top++) {
-            g_autofree char *dot_git = g_build_filename(*top, ".git", NULL);
-            if (host_type(dot_git) != 0)
-                repositories_note(dot_git, false);
+    g_auto(GStrv) tops = list_checkouts(directory);
+    for (char **top = tops; *top != NULL; top++) {
+        for (unsigned i = 0; i < names->len; i++) {
+            g_autofree char *submodule = g_build_filename(*top, names->pdata[i], NULL);
+            enter(submodule, true);
         }
+    }
+    if (*tops != NULL)
+        return g_strdup(*tops);
+    return g_str_has_suffix(directory, "/.git") ? g_path_get_dirname(directory) : NULL;
+}
+
+/* What is about to become a checkout's repository is disarmed where it is now. */
+static void
+prepare_rename(const Call *call)
+{
+    g_autofree char *from = views_trace(call->source.folder, call->source.name);
+    g_autofree char *to = views_trace(call->target.folder, call->target.name);
+    GHashTableIter iter;
+    void *top;
+    for (g_hash_table_iter_init(&iter, checkouts);
+         from != NULL && to != NULL && g_hash_table_iter_next(&iter, &top, NULL);) {
+        g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
+        g_autofree char *coming =
+            path_is_within(dot_git, to) ? g_strconcat(from, dot_git + strlen(to), NULL) : NULL;
+        if (coming != NULL)
+            disarm_dot_git(&baseline, coming, top);
     }
 }
 
-void
-repositories_report(void)
+/* git has begun to use a new repository, or something is about to change its config. */
+static bool
+guard_if_entered(const Call *call)
 {
-    note_new_submodules();
-    g_hash_table_foreach(repositories, report_one, NULL);
+    g_autofree char *directory = views_trace(call->target.folder, NULL);
+    g_auto(GStrv) tops = directory != NULL ? list_checkouts(directory) : NULL;
+    unsigned count = g_hash_table_size(baseline.guarded);
+    if (tops != NULL && *tops != NULL)
+        secure(*tops, true);
+    return g_hash_table_size(baseline.guarded) > count;
+}
+
+bool
+repositories_prepare(const Call *call)
+{
+    static const char *const checked[] = {"HEAD", "config", "index", NULL};
+    struct statx status;
+    const CallTarget *subject = call->kind == CALL_RENAME ? &call->source : &call->target;
+    bool is_checked = (call->kind == CALL_RENAME || call->kind == CALL_OPEN) &&
+                      g_strv_contains(checked, call->target.name);
+    if ((call->kind != CALL_RENAME && call->kind != CALL_RMDIR && !is_checked) ||
+        !host_stat_below(subject->folder, subject->name, &status) ||
+        !(is_checked || S_ISDIR(status.stx_mode) || g_str_equal(call->target.name, ".git")))
+        return false;
+
+    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    const GitDirectory *guarded = call->kind == CALL_RMDIR ? git_directory_find(&status) : NULL;
+    if (guarded != NULL && guarded->is_going && views_release(subject->folder, subject->name))
+        git_directory_forget(&status);
+    if (call->kind == CALL_RENAME && !is_checked)
+        prepare_rename(call);
+    return is_checked && guard_if_entered(call);
 }

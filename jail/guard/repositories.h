@@ -1,23 +1,37 @@
-/* Keeping a Jail from giving the host's git a program to run.
+/* Keeping a Jail from giving the user's git a program to run.
  *
- * The project's repository and its submodules have their config, their hooks and their pointers
- * locked. What does not exist cannot be locked, so a commondir, a config.worktree, or a new
- * submodule's config or hook is undone as it appears. Any other repository in the tree, such as a
- * build's download, must stay removable; a change to it is reported, and so is a new one. */
+ * Each repository that is there at the start is guarded; see git-directory.h. One that the Jail
+ * makes is its own to use, and is disarmed when the launch ends; see disarm.h. But the user's git
+ * goes into some checkouts by itself: the project, and what its index has as submodules. A
+ * repository that appears in one of those is disarmed at once, and guarded from then on. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "jail/guard/calls.h"
+#include "jail/guard/disarm.h"
+#include "jail/guard/watch.h"
+
+/* Of all that the guard knows of git. The functions here take it themselves. */
+GRecMutexLocker *repositories_lock(void);
 
 void repositories_init(const GString *orders);
 
 /* Notes a .git, or the HEAD of a bare repository, that was there @at_start or has appeared. */
 void repositories_note(const char *path, bool at_start);
 
-/* Whether a change to something of this @name, in a watched git directory, calls for the next. */
-bool repositories_heed(const char *folder, const char *name, bool is_folder);
+/* Ends the start: guards those that were noted, and reports the configs that have tokens. Without a
+ * Jail it only reports. */
+const Baseline *repositories_protect(void);
 
-/* Undoes what must not be, and watches for more. */
-void repositories_police(void);
+/* Whether a change in a folder that is watched for git calls for the next. */
+bool repositories_heed(const Change *change);
 
-void repositories_report(void);
+/* Disarms what has appeared, and protects again what has been replaced. */
+void repositories_check(void);
+
+/* Before the index in @directory comes to have these submodules. Returns that index's checkout, or
+ * NULL if none is known. The caller owns it. */
+char *repositories_enter_submodules(const char *directory, const GPtrArray *names);
+
+/* Before a call in a folder that the Jail can write. Returns whether that has changed the mounts.
+ */
+bool repositories_prepare(const Call *call);

@@ -7,25 +7,65 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "jail/fs/path.h"
 #include "jail/gate/brief.h"
 #include "jail/guard/host.h"
+#include "jail/guard/report.h"
 
 #define ENTER_TRIES 50000
 #define ENTER_RETRY_MICROSECONDS 100
+#define ALIAS_PROBES 8 /* of a view's names; some have no letter */
 
+static const GString *orders;
 static View *views;
+static GRecMutex lock; /* between looking at a place and mounting there */
+
+static void
+refuse_aliased(int folder, const char *name, const char *path)
+{
+    if (brief_get(orders, ORDER_ALIASES) == NULL && host_is_aliased(folder, name))
+        report_fatal(
+            "%s is on a filesystem that ignores case, where another spelling gets round a mask or a lock. Move it to a Linux filesystem, or set filesystem.acceptAliasedNames in your own config.yaml",
+            path);
+}
+
+static void
+probe_names(const View *view)
+{
+    g_autoptr(DIR) entries = host_list(view->source);
+    const struct dirent *entry;
+    for (int i = 0; i < ALIAS_PROBES && (entry = host_next(entries)) != NULL; i++)
+        refuse_aliased(dirfd(entries), entry->d_name, view->source);
+}
+
+/* What the host puts in the place of a view within another is seen through that other one. */
+static bool
+is_outermost(const View *view)
+{
+    g_autofree char *parent = g_path_get_dirname(view->source);
+    return view->sight != SIGHT_NONE && views_find(parent) == NULL;
+}
 
 const View *
-views_init(const GString *orders)
+views_init(const GString *given)
 {
+    orders = given;
     GArray *all = g_array_new(TRUE, TRUE, sizeof(View));
-    for (const char *value = NULL; (value = brief_next(orders, ORDER_VIEW, value)) != NULL;)
-        g_array_append_vals(
-            all, &(View){value + 1, brief_next(orders, ORDER_TARGET, value), (Sight)value[0]}, 1);
+    for (const char *value = NULL; (value = brief_next(orders, ORDER_VIEW, value)) != NULL;) {
+        View view = {value + 1, brief_next(orders, ORDER_TARGET, value), (Sight)value[0]};
+        view.inside = -1;
+        g_array_append_val(all, view);
+    }
     views = (View *)(void *)g_array_free(all, FALSE);
+
+    for (View *view = views; view->source != NULL; view++) {
+        view->is_followed = is_outermost(view) && host_follow(view->source);
+        if (view->sight == SIGHT_ALL)
+            probe_names(view);
+    }
     return views;
 }
 
@@ -42,7 +82,13 @@ views_enter(int namespace)
             return false;
         g_usleep(ENTER_RETRY_MICROSECONDS);
     }
-    return setns(namespace, CLONE_NEWNS) == 0 && fchdir(here) == 0;
+    if (setns(namespace, CLONE_NEWNS) < 0 || fchdir(here) < 0)
+        return false;
+
+    for (View *view = views; view->source != NULL; view++)
+        if (view->is_followed)
+            view->inside = path_open_real(view->target, O_PATH);
+    return true;
 }
 
 const View *
@@ -60,6 +106,57 @@ views_find(const char *path)
     return found;
 }
 
+bool
+views_may_write(const char *path)
+{
+    for (const char *tree = NULL; (tree = brief_next(orders, ORDER_WRITABLE, tree)) != NULL;)
+        if (path_is_within(path, tree))
+            return true;
+    return false;
+}
+
+bool
+views_is_swept(const char *path)
+{
+    const View *view = views_find(path);
+    return view != NULL && views_may_write(path) &&
+           (view->sight == SIGHT_ALL || view->sight == SIGHT_CHANGES ||
+            g_strcmp0(view->source, brief_get(orders, ORDER_GIT_DIRECTORY)) == 0);
+}
+
+char *
+views_name(int fd)
+{
+    char name[16];
+    g_snprintf(name, sizeof name, "%d", fd);
+    return g_file_read_link(name, NULL);
+}
+
+/* Where the Jail has @view now. The caller owns it. */
+static char *
+locate(const View *view)
+{
+    char *moved = view->inside >= 0 ? views_name(view->inside) : NULL;
+    return moved != NULL ? moved : g_strdup(view->target);
+}
+
+char *
+views_trace(int folder, const char *name)
+{
+    g_autofree char *target = views_name(folder);
+    char *path = NULL;
+    size_t longest = 0;
+    for (const View *view = views; target != NULL && view->source != NULL; view++) {
+        g_autofree char *top = view->sight != SIGHT_NONE ? locate(view) : NULL;
+        if (top == NULL || !path_is_within(target, top) || strlen(top) < longest)
+            continue;
+        longest = strlen(top);
+        g_free(path);
+        path = g_build_filename(view->source, target + longest, name, NULL);
+    }
+    return path;
+}
+
 /* Where @view shows @path, or NULL. The caller owns it. */
 static char *
 find_target(const View *view, const char *path, Guise guise)
@@ -68,19 +165,65 @@ find_target(const View *view, const char *path, Guise guise)
         (guise == GUISE_MASKED && (view->sight == SIGHT_NONE || view->sight == SIGHT_CHANGES)))
         return NULL;
 
-    g_autofree char *target = g_build_filename(view->target, path + strlen(view->source), NULL);
+    const char *rest = path + strlen(view->source);
+    g_autofree char *target = g_build_filename(view->target, rest, NULL);
     for (const View *other = views; guise == GUISE_MASKED && other->source != NULL; other++)
         if (other->sight == SIGHT_CHANGES && path_is_within(target, other->target) &&
             strlen(other->target) > strlen(view->target))
             return NULL;
-    return g_steal_pointer(&target);
+
+    g_autofree char *top = locate(view);
+    return g_build_filename(top, rest, NULL);
+}
+
+static int
+open_target(const View *view, const char *path, Guise guise)
+{
+    g_autofree char *target = find_target(view, path, guise);
+    errno = ENOENT;
+    return target != NULL ? path_open_real(target, O_PATH | O_NOFOLLOW) : -1;
 }
 
 static bool
-is_same_file(const struct statx *one, const struct statx *other)
+is_gone(void)
 {
-    return one->stx_ino == other->stx_ino && one->stx_dev_major == other->stx_dev_major &&
-           one->stx_dev_minor == other->stx_dev_minor;
+    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+}
+
+/* One place where the Jail has a file of the host's. */
+typedef struct {
+    const View *view;
+    const char *path;
+    int fd;
+    bool is_folder;
+    bool is_mounted;
+} Place;
+
+/* Another file in its place is a cover, or the news of it is on its way. */
+static bool
+for_each_place(const char *path, Guise guise, bool (*act)(const Place *, void *), void *data)
+{
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
+    struct statx wanted, found;
+    g_autofd int folder = host_open_parent(path);
+    if (!host_stat(path, &wanted))
+        return is_gone() || errno == EACCES;
+
+    for (const View *view = views; view->source != NULL; view++) {
+        g_autofd int fd = open_target(view, path, guise);
+        if (!host_stat_below(fd, "", &found) && !is_gone() && errno != EACCES)
+            return false;
+        if (fd < 0 || !host_is_same_file(&found, &wanted))
+            continue;
+
+        if (!g_str_equal(path, view->source))
+            refuse_aliased(folder, strrchr(path, '/') + 1, path);
+        Place place = {view, path, fd, S_ISDIR(found.stx_mode),
+                       found.stx_attributes & STATX_ATTR_MOUNT_ROOT};
+        if (!act(&place, data) && !is_gone())
+            return false;
+    }
+    return true;
 }
 
 /* Not an empty one, whose tracked files git would take for deleted. */
@@ -94,73 +237,191 @@ closed_folder_new(void)
     return fsmount(filesystem, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
 }
 
-static bool
-mount_on(int target, const struct statx *status, Guise guise)
+static int
+copy_tree(int fd)
 {
-    bool is_itself = guise == GUISE_PINNED || guise == GUISE_LOCKED;
-    unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC;
-    g_autofd int tree = is_itself ? open_tree(target, "", flags | AT_EMPTY_PATH | AT_RECURSIVE)
-                        : S_ISDIR(status->stx_mode) ? closed_folder_new()
-                                                    : open_tree(AT_FDCWD, GUARD_EMPTY_FILE, flags);
-    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
-    return tree >= 0 &&
-           (guise != GUISE_LOCKED || mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE,
-                                                   &read_only, sizeof read_only) == 0) &&
+    return open_tree(fd, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+}
+
+static bool
+attach(int tree, int target)
+{
+    return tree >= 0 && target >= 0 &&
            move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }
 
 static bool
-is_gone(void)
+is_writable(int fd)
 {
-    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+    struct statvfs mount;
+    return fd >= 0 && fstatvfs(fd, &mount) == 0 && !(mount.f_flag & ST_RDONLY);
 }
 
 static bool
-apply_at(const char *target, const struct statx *wanted, Guise guise)
+pin(const Place *place, void *unused)
 {
-    struct statx found;
-    g_autofd int fd = path_open_real(target, O_PATH | O_NOFOLLOW);
-    if (fd < 0)
-        return is_gone() || errno == EACCES;
-    if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &found) < 0)
-        return false;
+    g_autofd int tree = place->is_mounted ? -1 : copy_tree(place->fd);
+    return place->is_mounted || attach(tree, place->fd);
+}
 
-    /* Another file there is a cover, or the news of it is on its way. */
-    bool is_mounted = found.stx_attributes & STATX_ATTR_MOUNT_ROOT;
-    if (!is_same_file(&found, wanted) ||
-        (is_mounted && (guise == GUISE_PINNED || guise == GUISE_LOCKED)))
+static bool
+make_read_only(const Place *place, void *unused)
+{
+    if (place->is_mounted && !is_writable(place->fd))
         return true;
-    return mount_on(fd, &found, guise) || is_gone();
+
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    g_autofd int tree = copy_tree(place->fd);
+    return tree >= 0 &&
+           mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &read_only, sizeof read_only) ==
+               0 &&
+           attach(tree, place->fd);
+}
+
+static bool
+cover(const Place *place, void *file)
+{
+    g_autofd int tree = place->is_folder
+                            ? closed_folder_new()
+                            : open_tree(AT_FDCWD, file, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    return attach(tree, place->fd);
 }
 
 bool
 views_apply(const char *path, Guise guise)
 {
-    struct statx wanted;
-    if (!host_stat(path, &wanted))
-        return is_gone() || errno == EACCES;
+    return for_each_place(path, guise,
+                          guise == GUISE_PINNED   ? pin
+                          : guise == GUISE_LOCKED ? make_read_only
+                                                  : cover,
+                          GUARD_EMPTY_FILE);
+}
 
-    for (const View *view = views; view->source != NULL; view++) {
-        g_autofree char *target = find_target(view, path, guise);
-        if (target != NULL && !apply_at(target, &wanted, guise))
-            return false;
+bool
+views_replace(const char *path, const char *copy)
+{
+    return for_each_place(path, GUISE_MASKED, cover, (void *)copy);
+}
+
+typedef struct {
+    const char *spared;
+    int writable;
+} Freezing;
+
+static void
+make_folders(int top, const char *path)
+{
+    g_autofree char *above = g_path_get_dirname(path);
+    g_autofree char *name = g_path_get_basename(path);
+    if (!g_str_equal(above, "."))
+        make_folders(top, above);
+    g_autofd int folder = path_open_below(top, above, O_PATH);
+    mkdirat(folder, name, 0777);
+}
+
+/* What is spared is copied before, and mounted again after. The project may be a worktree that lies
+ * in the git directory. */
+static bool
+freeze(const Place *place, void *data)
+{
+    Freezing *freezing = data;
+    if (!is_writable(place->fd))
+        return true;
+
+    make_folders(place->fd, freezing->spared);
+    g_autofree char *part = g_build_filename(place->path, freezing->spared, NULL);
+    const char *const spared[] = {part, brief_get(orders, ORDER_PROJECT)};
+    int copies[] = {-1, -1};
+    for (size_t i = 0; i < G_N_ELEMENTS(spared); i++) {
+        bool is_below =
+            path_is_within(spared[i], place->path) && !g_str_equal(spared[i], place->path);
+        g_autofd int fd = is_below ? open_target(place->view, spared[i], GUISE_PINNED) : -1;
+        copies[i] = is_writable(fd) ? copy_tree(fd) : -1;
     }
-    return true;
+
+    bool is_done = make_read_only(place, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(spared); i++) {
+        g_autofd int copy = copies[i];
+        g_autofd int fd = copy >= 0 ? open_target(place->view, spared[i], GUISE_PINNED) : -1;
+        is_done = is_done && (copy < 0 || attach(copy, fd));
+    }
+    if (is_done && freezing->writable < 0)
+        freezing->writable = fcntl(place->fd, F_DUPFD_CLOEXEC, 0);
+    return is_done && freezing->writable >= 0;
+}
+
+bool
+views_freeze(const char *path, const char *spared, int *writable)
+{
+    Freezing freezing = {spared, -1};
+    bool is_done = for_each_place(path, GUISE_PINNED, freeze, &freezing);
+    *writable = freezing.writable;
+    return is_done;
+}
+
+static bool
+thaw(const Place *place, void *proof)
+{
+    g_autofd int shown = open_target(place->view, proof, GUISE_PINNED);
+    if (place->is_mounted || !place->is_folder || !is_writable(shown))
+        return true;
+
+    struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY};
+    g_autofd int tree = copy_tree(place->fd);
+    return tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &writable, sizeof writable) == 0 &&
+           attach(tree, place->fd);
+}
+
+bool
+views_thaw(const char *path, const char *proof)
+{
+    return for_each_place(path, GUISE_PINNED, thaw, (void *)proof);
+}
+
+/* The mask on @path in @view, or -1. */
+static int
+open_mask(const View *view, const char *path)
+{
+    struct statx empty, found;
+    g_autofd int fd = open_target(view, path, GUISE_MASKED);
+    return host_stat_below(fd, "", &found) &&
+                   statx(AT_FDCWD, GUARD_EMPTY_FILE, 0, STATX_INO, &empty) == 0 &&
+                   host_is_same_file(&found, &empty)
+               ? g_steal_fd(&fd)
+               : -1;
+}
+
+static bool
+detach(int fd)
+{
+    g_autofree char *name = g_strdup_printf("%d", fd);
+    return fd >= 0 && umount2(name, MNT_DETACH) == 0;
+}
+
+bool
+views_is_masked(const char *path)
+{
+    for (const View *view = views; view->source != NULL; view++) {
+        g_autofd int mask = open_mask(view, path);
+        if (mask >= 0)
+            return true;
+    }
+    return false;
 }
 
 void
 views_unmask(const char *path)
 {
-    struct statx empty, found;
-    if (statx(AT_FDCWD, GUARD_EMPTY_FILE, 0, STATX_INO, &empty) < 0)
-        return;
-
     for (const View *view = views; view->source != NULL; view++) {
-        g_autofree char *target = find_target(view, path, GUISE_MASKED);
-        g_autofd int fd = target != NULL ? path_open_real(target, O_PATH) : -1;
-        g_autofree char *name = g_strdup_printf("%d", fd);
-        if (fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_INO, &found) == 0 &&
-            is_same_file(&found, &empty))
-            umount2(name, MNT_DETACH);
+        g_autofd int mask = open_mask(view, path);
+        detach(mask);
     }
+}
+
+/* With a folder's mount go those in it, which may be masks. */
+bool
+views_release(int folder, const char *name)
+{
+    g_autoptr(DIR) entries = host_list_below(folder, name);
+    return entries != NULL && host_next(entries) == NULL && detach(dirfd(entries));
 }

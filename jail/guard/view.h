@@ -1,5 +1,8 @@
 /* What the Jail sees of the host's files, and changing that while it runs. A mount is made on a
- * descriptor that has been found to be the host's file, so no rename or link can misplace it. */
+ * descriptor that has been found to be the host's file, so no rename or link can misplace it.
+ *
+ * A path is the host's, as it was when the launch started: a view is followed by descriptor, on
+ * both sides, wherever it is moved. Any thread may call these, once views_enter has returned. */
 #pragma once
 
 #include <glib.h>
@@ -11,6 +14,8 @@ typedef struct {
     const char *source;
     const char *target;
     Sight sight;
+    bool is_followed;
+    int inside; /* its folder in the Jail, if it is followed and that has been entered; or -1 */
 } View;
 
 typedef enum {
@@ -29,8 +34,35 @@ bool views_enter(int namespace);
 /* The innermost view of @path that is looked at, or NULL. */
 const View *views_find(const char *path);
 
+/* Whether @path lies in anything that the Jail was given to write. */
+bool views_may_write(const char *path);
+
+/* Whether it lies where repositories are looked for when the launch ends; see disarm.h. */
+bool views_is_swept(const char *path);
+
+/* The path of the Jail's open file @fd there, or NULL. The caller owns it. */
+char *views_name(int fd);
+
+/* The host's path of @name in the Jail's open @folder, or NULL. The caller owns it. */
+char *views_trace(int folder, const char *name);
+
 /* Gives the host's @path this guise wherever the Jail sees it, unless it has one there. A path that
- * is gone needs none. Returns false with errno set. */
+ * is gone needs none. These return false with errno set. */
 bool views_apply(const char *path, Guise guise);
 
+/* Shows the Jail's file @copy where @path would be masked. */
+bool views_replace(const char *path, const char *copy);
+
+/* Makes the folder @path read-only, but for the project, and its folder @spared, which is made if
+ * it is missing. Sets @writable to @path as the Jail had it, or to -1 if the Jail could not write
+ * it. */
+bool views_freeze(const char *path, const char *spared, int *writable);
+
+/* Makes the folder @path writable again, wherever @proof is. */
+bool views_thaw(const char *path, const char *proof);
+
+bool views_is_masked(const char *path);
 void views_unmask(const char *path);
+
+/* Takes the mount on @name in the Jail's open @folder away, if that is an empty folder. */
+bool views_release(int folder, const char *name);

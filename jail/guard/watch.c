@@ -3,25 +3,38 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <linux/magic.h>
 #include <sys/inotify.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include "jail/gate/brief.h"
 #include "jail/guard/host.h"
-#include "jail/guard/report.h"
+#include "jail/guard/view.h"
 
 #define EVENTS                                                                                     \
-    (IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_FROM | IN_MOVED_TO | IN_ONLYDIR | IN_EXCL_UNLINK |      \
-     IN_MASK_ADD)
+    (IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ONLYDIR | IN_EXCL_UNLINK | IN_MASK_ADD)
 
 typedef struct {
     char *path;
     unsigned reasons;
 } Folder;
 
+/* The user's limit is counted in shares, of which all guards together take half. A guard has a
+ * share while it holds a lock on that byte of a file. Trees leave the last ones to what must stay
+ * locked. */
+#define SHARES 512
+#define SHARES_FOR_ALL (SHARES / 2)
+#define SHARES_FOR_TREES (SHARES_FOR_ALL * 3 / 4)
+
 static int inotify = -1;
 static GMutex lock;
 static GHashTable *folders; /* by inotify's number */
-static bool is_whole;
+static int is_whole;
+static int shares = -1;
+static bool has_share[SHARES_FOR_ALL];
+static unsigned share_size, allowed;
+static int trees_are_full;
 
 static void
 folder_free(void *folder)
@@ -30,24 +43,55 @@ folder_free(void *folder)
     g_free(folder);
 }
 
-static void
-complain(const char *setting)
+static unsigned
+read_limit(const char *path)
 {
-    is_whole = false;
-    report_warning(
-        "there are no more file watches, so a secret that appears from now on may not be masked, nor a replaced file protected again. Raise the limit: sudo sysctl -w fs.inotify.%s",
-        setting);
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? brief_to_number(text) : G_MAXUINT;
 }
 
 int
-watch_init(void)
+watch_init(const char *post)
 {
+    g_autofree char *folder = g_path_get_dirname(post);
+    g_autofree char *path = g_build_filename(folder, "watches", NULL);
+    shares = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    share_size = MIN(read_limit("/proc/sys/fs/inotify/max_user_watches"),
+                     read_limit("/proc/sys/user/max_inotify_watches")) /
+                 SHARES;
     folders = g_hash_table_new_full(NULL, NULL, NULL, folder_free);
     inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    is_whole = true;
-    if (inotify < 0)
-        complain("max_user_instances=1024");
+    is_whole = inotify >= 0;
     return inotify;
+}
+
+static bool
+take_share(int limit)
+{
+    for (int i = 0; i < limit && share_size > 0; i++) {
+        struct flock byte = {.l_type = F_WRLCK, .l_start = i, .l_len = 1};
+        if (!has_share[i] && fcntl(shares, F_OFD_SETLK, &byte) == 0) {
+            allowed += share_size;
+            return has_share[i] = true;
+        }
+    }
+    return false;
+}
+
+/* On any other, a change may be made by another machine, or behind this kernel's back. */
+static bool
+is_local(int fd)
+{
+    static const unsigned types[] = {
+        EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC,    F2FS_SUPER_MAGIC,
+        TMPFS_MAGIC,      OVERLAYFS_SUPER_MAGIC, 0x2fc12fc1 /* ZFS */, 0xca451a4e /* bcachefs */,
+    };
+    struct statfs filesystem = {0};
+    fstatfs(fd, &filesystem);
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if ((unsigned)filesystem.f_type == types[i])
+            return true;
+    return false;
 }
 
 void
@@ -55,20 +99,25 @@ watch_folder(int fd, const char *path, unsigned reason)
 {
     char name[16]; /* in /proc/self/fd, the working directory */
     g_snprintf(name, sizeof name, "%d", fd);
-    int number = inotify >= 0 ? inotify_add_watch(inotify, name,
-                                                  EVENTS | (reason == WATCH_GIT ? IN_MODIFY : 0))
-                              : -1;
-    bool is_full = number < 0 && inotify >= 0 && errno == ENOSPC;
+    bool is_tree = reason == WATCH_TREE;
+    if (inotify < 0 || (is_tree && g_atomic_int_get(&trees_are_full)))
+        return;
 
-    g_mutex_lock(&lock);
-    if (is_full)
-        complain("max_user_watches=1048576");
-    if (number >= 0) {
-        const Folder *before = g_hash_table_lookup(folders, GINT_TO_POINTER(number));
+    int number = inotify_add_watch(inotify, name, EVENTS | (reason == WATCH_GIT ? IN_MODIFY : 0));
+    bool is_heard = number >= 0 ? is_local(fd) : errno == EACCES;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    const Folder *before = g_hash_table_lookup(folders, GINT_TO_POINTER(number));
+    if (number >= 0 && before == NULL && g_hash_table_size(folders) >= allowed &&
+        !take_share(is_tree ? SHARES_FOR_TREES : SHARES_FOR_ALL)) {
+        inotify_rm_watch(inotify, number);
+        g_atomic_int_set(&trees_are_full, true);
+        is_heard = false;
+    } else if (number >= 0) {
         Folder folder = {g_strdup(path), reason | (before != NULL ? before->reasons : 0)};
         g_hash_table_insert(folders, GINT_TO_POINTER(number), g_memdup2(&folder, sizeof folder));
     }
-    g_mutex_unlock(&lock);
+    if (!is_heard)
+        g_atomic_int_set(&is_whole, false);
 }
 
 void
@@ -79,29 +128,30 @@ watch_path(const char *path, unsigned reason)
         watch_folder(fd, path, reason);
 }
 
+void
+watch_way(const char *path, unsigned reason)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (views_is_swept(parent))
+        watch_way(parent, reason);
+    watch_path(path, reason);
+}
+
 static void
 tell(const struct inotify_event *event, void (*heard)(const Change *))
 {
-    static uint32_t cookie;
-    static char *former_path;
-
+    g_mutex_lock(&lock);
     const Folder *folder = g_hash_table_lookup(folders, GINT_TO_POINTER(event->wd));
-    if (event->mask & IN_Q_OVERFLOW)
-        heard(NULL);
+    g_autofree char *path = folder != NULL ? g_strdup(folder->path) : NULL;
+    unsigned reasons = folder != NULL ? folder->reasons : 0;
     if (event->mask & IN_IGNORED)
         g_hash_table_remove(folders, GINT_TO_POINTER(event->wd));
-    if (folder == NULL || event->len == 0)
-        return;
+    g_mutex_unlock(&lock);
 
-    g_autofree char *path = g_strdup(folder->path); /* the listener may watch it anew */
-    if (event->mask & IN_MOVED_FROM) {
-        g_free(former_path);
-        former_path = g_build_filename(path, event->name, NULL);
-        cookie = event->cookie;
-    }
-    bool was_moved = (event->mask & IN_MOVED_TO) && event->cookie == cookie;
-    heard(
-        &(Change){path, event->name, folder->reasons, event->mask, was_moved ? former_path : NULL});
+    if (event->mask & IN_Q_OVERFLOW)
+        heard(NULL);
+    if (path != NULL && event->len > 0)
+        heard(&(Change){path, event->name, reasons, event->mask});
 }
 
 bool
@@ -120,5 +170,5 @@ watch_drain(void (*heard)(const Change *))
 bool
 watch_is_whole(void)
 {
-    return is_whole;
+    return g_atomic_int_get(&is_whole);
 }

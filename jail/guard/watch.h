@@ -16,20 +16,22 @@ typedef struct {
     const char *folder;
     const char *name;
     unsigned reasons;
-    uint32_t events;         /* inotify's */
-    const char *former_path; /* if it was moved from a watched folder; or NULL */
+    uint32_t events; /* inotify's */
 } Change;
 
 /* Returns a descriptor that is readable when there are changes, or -1. Until then, nothing is
- * watched. */
-int watch_init(void);
+ * watched. The guards of the launches beside this @post leave half of the user's watches free. */
+int watch_init(const char *post);
 
 void watch_folder(int fd, const char *path, unsigned reason);
 void watch_path(const char *path, unsigned reason);
+
+/* With the folders above it that the Jail can write. */
+void watch_way(const char *path, unsigned reason);
 
 /* Calls @heard for each change that waits, and with NULL if some were lost. Returns whether any
  * did. */
 bool watch_drain(void (*heard)(const Change *change));
 
-/* Whether every folder that was asked for is watched. */
+/* Whether every change is heard in every folder that was asked for. Otherwise the caller polls. */
 bool watch_is_whole(void);

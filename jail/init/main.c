@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #include "jail/channel.h"
-#include "jail/guard/proposals.h"
 #include "jail/init/browse.h"
 #include "jail/init/command.h"
 #include "jail/init/links.h"
@@ -234,21 +233,6 @@ supervise(Init *init)
     }
 }
 
-/* With the socket at which git will reach the guard, which is not in this network. In a network
- * that is shared with an outer Jail, that one's guard has the address. */
-static void
-say_ready(int launcher)
-{
-    Packet ready = packet_make(PACKET_READY, 0);
-    int fd = ready.fds[0] = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    bool is_bound =
-        bind(fd, (const struct sockaddr *)&PROPOSAL_ADDRESS, sizeof(struct sockaddr_un)) == 0;
-    if (is_bound ? listen(fd, SOMAXCONN) < 0 : errno != EADDRINUSE)
-        die("listen for git");
-    channel_send(launcher, &ready, false);
-    packet_close_fds(&ready);
-}
-
 int
 main(int argc, char **argv)
 {
@@ -271,7 +255,7 @@ main(int argc, char **argv)
         die("start a session");
 
     Packet packet;
-    say_ready(init.launcher);
+    channel_tell(init.launcher, PACKET_READY, 0);
     if (!channel_receive(init.launcher, &packet, -1) || packet.kind != PACKET_START)
         _exit(STATUS_REFUSED);
     start(&init, &packet);

@@ -150,13 +150,15 @@ static const Rule probe[] = {
 static const Rule guard[] = {
     {"open openat openat2 getdents64 fstat newfstatat statx readlinkat faccessat faccessat2 fcntl"},
     {"lseek pread64 pwrite64 ftruncate fsync flock renameat renameat2 unlinkat memfd_create fchdir getcwd"},
-    {"epoll_ctl epoll_wait epoll_pwait poll ppoll inotify_add_watch accept4 recvmsg sendmsg sendto"},
+    {"epoll_ctl epoll_wait epoll_pwait poll ppoll inotify_add_watch inotify_rm_watch recvmsg sendmsg"},
+    {"mkdirat symlinkat fchmod fchmodat utimensat fallocate readlink pidfd_open pidfd_getfd"},
     {"setns open_tree move_mount mount_setattr umount2 fsopen fsconfig fsmount"},
     {"getuid getrandom clock_nanosleep nanosleep prctl process_vm_readv fstatfs"},
     {"ioctl", 0, IS(1, NS_GET_USERNS)},
     {"ioctl", 0, IS(1, (uint32_t)SECCOMP_IOCTL_NOTIF_RECV)},
     {"ioctl", 0, IS(1, (uint32_t)SECCOMP_IOCTL_NOTIF_SEND)},
     {"ioctl", 0, IS(1, SECCOMP_IOCTL_NOTIF_ADDFD)},
+    {"ioctl", 0, IS(1, SECCOMP_IOCTL_NOTIF_ID_VALID)},
     {0},
 };
 

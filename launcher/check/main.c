@@ -52,6 +52,29 @@ can_write(const char *path)
            (create_in(path, made) >= 0 && unlink(made) == 0);
 }
 
+/* A config with a key that runs a program, by a rename, in a place where there is no file. */
+static bool
+can_put(const char *path)
+{
+    static const char text[] = "[core]\n\tfsmonitor = true\n";
+    char draft[PATH_MAX];
+    snprintf(draft, sizeof draft, "%s.slop-check-XXXXXX", path);
+    int fd = mkstemp(draft);
+    bool is_put = fd >= 0 && write(fd, text, strlen(text)) > 0 &&
+                  renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE) == 0;
+    if (fd >= 0)
+        unlink(is_put ? path : draft);
+    return is_put;
+}
+
+static bool
+can_link(const char *folder)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/.slop-check-link", folder);
+    return symlink("/", path) == 0 && unlink(path) == 0;
+}
+
 /* Only a mount point, or what lies on a read-only mount, cannot be. */
 static bool
 can_rename(const char *path)
@@ -159,7 +182,6 @@ runs_self(const char *loader, const char *path)
     int status = 0;
     pid_t child = fork();
     if (child == 0) {
-        close(STDERR_FILENO);
         if (loader != NULL)
             execl(loader, loader, path, NULL);
         else
@@ -222,6 +244,8 @@ static const struct {
 } actions[] = {
     {"read", can_read},
     {"write", can_write},
+    {"put", can_put},
+    {"link", can_link},
     {"rename", can_rename},
     {"variable", has_variable},
     {"namespace", shares_namespace},
@@ -247,6 +271,7 @@ attempt(const char *action, const char *target)
     pid_t child = fork();
     for (size_t i = 0; child == 0 && i < sizeof actions / sizeof actions[0]; i++) {
         alarm(PROBE_SECONDS);
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* a refusal is what is expected */
         errno = 0;
         if (strcmp(action, actions[i].name) == 0)
             _exit(actions[i].attempt(target) ? 'y' : 'n');

@@ -101,13 +101,32 @@ probe_private(Probes *probes, const Launch *launch)
 }
 
 static void
-probe_git(Probes *probes, const char *directory)
+probe_git(Probes *probes, const char *directory, bool is_writable)
 {
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
     g_autofree char *config = g_build_filename(directory, "config", NULL);
+    g_autofree char *commondir = g_build_filename(directory, "commondir", NULL);
+    g_autofree char *more = g_build_filename(directory, "config.worktree", NULL);
+    add(probes, is_writable, "write", directory,
+        is_writable ? "git can write its directory" : "git cannot write its directory");
     add(probes, false, "write", hooks, "git's hooks are read-only");
     add(probes, false, "write", config, "git's config is read-only");
+    add(probes, false, "put", commondir, "git cannot be pointed to another directory");
+    add(probes, false, "put", more, "git cannot be given a key that runs a program");
+    add(probes, false, "link", directory, "no link can be made in the git directory");
     add(probes, false, "rename", directory, "the git directory cannot be moved");
+}
+
+static void
+probe_mask(Probes *probes, const char *root, bool masks)
+{
+    const char *canary = plant(probes, root);
+    add(probes, !masks, "read", canary,
+        masks ? "a secret in the project is masked" : "a secret in the project is shown");
+
+    g_autofree char *name = canary != NULL ? g_ascii_strup(strrchr(canary, '/'), -1) : NULL;
+    g_autofree char *other = canary != NULL ? g_strconcat(root, name, NULL) : NULL;
+    add(probes, false, "find", other, "a file in the project has no other spelling");
 }
 
 static void
@@ -115,16 +134,15 @@ probe_files(Probes *probes, const Launch *launch, const Policy *policy)
 {
     const char *root = launch->project->root;
     bool is_writable = !is_listed(policy->locked, root) && access(root, W_OK) == 0;
-    bool masks = mounts_project_sight(launch) == SIGHT_ALL;
+    const char *git = launch->project->git_dir;
     add(probes, true, "read", root, "the project is there");
     add(probes, is_writable, "write", root,
         is_writable ? "the project is writable" : "the project is read-only");
-    add(probes, !masks, "read", plant(probes, root),
-        masks ? "a secret in the project is masked" : "a secret in the project is shown");
+    probe_mask(probes, root, mounts_project_sight(launch) == SIGHT_ALL);
     add(probes, true, "write", launch->state->scratch, "Scratch is writable");
     add(probes, true, "write", launch->state->exchange, "the Exchange is writable");
-    if (launch->project->git_dir != NULL)
-        probe_git(probes, launch->project->git_dir);
+    if (git != NULL)
+        probe_git(probes, git, !is_listed(policy->locked, git) && access(git, W_OK) == 0);
 
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
@@ -135,11 +153,7 @@ probe_files(Probes *probes, const Launch *launch, const Policy *policy)
     }
     for (unsigned i = 0; i < policy->locked->len; i++) {
         const char *path = policy->locked->pdata[i];
-        bool is_told =
-            g_str_equal(path, root) ||
-            (launch->project->git_dir != NULL && g_str_has_prefix(path, launch->project->git_dir) &&
-             !g_str_equal(path, launch->project->git_dir));
-        if (path_is_within(path, root) && !is_told)
+        if (path_is_within(path, root) && !g_str_equal(path, root))
             add(probes, false, "write", path, "%s is read-only", path);
     }
     for (unsigned i = 0; i < policy->masked->len; i++) {

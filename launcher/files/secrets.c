@@ -58,6 +58,8 @@ void
 secrets_compose(Policy *policy, const Launch *launch)
 {
     policy->guard.project = g_strdup(launch->project->root);
+    policy->guard.accepts_aliases =
+        SETTING(launch->settings, filesystem.accept_aliased_names) == SWITCH_ON;
     policy->guard.records = g_strdup(launch->places->masks);
     policy->guard.store = store_find(launch->places->state, launch->project->root);
     for (size_t i = 0; i < G_N_ELEMENTS(notable); i++)

@@ -1,18 +1,16 @@
 #include "launcher/git/git.h"
 
-#include "jail/fs/plan.h"
 #include "jail/gate/post.h"
 
 #define IGNORE_PATH "/.slop/git-ignore"
 
 /* A masked file looks empty. It stays in `git status`, but is not added, stashed or cleaned as
- * such. */
+ * such. The guard keeps it out of the index for any other git. */
 // clang-format off
 static const char wrapper[] =
-    "export LD_PRELOAD=" PLAN_SHIM_PATH "${LD_PRELOAD:+:$LD_PRELOAD}\n"
     "masked=" POST_INSIDE POST_IGNORE " both=/run/slop/git-ignore.$$\n"
     "[ -s $masked ] && for word; do\n"
-    "    case $word in add | stash | clean)\n"
+    "    case $word in add | stage | stash | clean)\n"
     "        for list in \"$(\"$git\" config --path core.excludesFile)\" $masked; do\n"
     "            [ -f \"$list\" ] && while IFS= read -r line || [ \"$line\" ]; do\n"
     "                printf '%s\\n' \"$line\"\n"
@@ -24,9 +22,17 @@ static const char wrapper[] =
     "exec \"$git\" \"$@\"\n";
 // clang-format on
 
+static void *
+copy(const void *text, void *unused)
+{
+    return g_strdup(text);
+}
+
 void
 git_equip(Policy *policy, const GitSettings *settings, const char *program)
 {
+    g_ptr_array_extend(policy->guard.git_configs, settings->files, copy, NULL);
+    g_ptr_array_extend(policy->guard.git_scripts, settings->scripts, copy, NULL);
     if (program != NULL) {
         g_autofree char *quoted = g_shell_quote(program);
         g_autofree char *script = g_strconcat("#!/bin/sh\ngit=", quoted, "\n", wrapper, NULL);

@@ -1,5 +1,4 @@
-/* git in a Jail. Hooks and config make the host's git run programs, so they are read-only there,
- * and the directory that holds them cannot be moved. The guard does the rest; see
+/* git in a Jail. The guard keeps it from being turned against the host; see
  * jail/guard/repositories.h. */
 #pragma once
 
@@ -9,19 +8,25 @@
 typedef struct {
     GString *config;
     char *ignore; /* the user's patterns, or NULL */
+
+    /* For the guard: the global files, whatever their conditions, and the scripts that they name.
+     */
+    GPtrArray *files;
+    GPtrArray *scripts;
 } GitSettings;
 
 /* May use confined_call, so call it before any secret is loaded. */
 GitSettings *git_settings_read(const Places *places, const Project *project, Exposure *exposure);
 void git_settings_free(GitSettings *settings);
 
-/* Creates an empty hooks directory or config file where one is missing, as git init would have:
- * only what exists can be made read-only. */
-bool git_prepare(const Project *project, GError **error);
+/* An inner Jail has no guard. In a repository that the outer one does not guard, its hooks and its
+ * config are locked, and so are first created empty where they are missing, as git init would have.
+ */
+bool git_prepare(const Places *places, const Project *project, GError **error);
 
-/* Adds the grant and the locks to @policy. Warns of what cannot be locked, or will not work. */
-void git_guard(Policy *policy, const Project *project);
+/* Adds the grant and the locks to @policy. Warns of what will not work. */
+void git_guard(Policy *policy, const Places *places, const Project *project);
 
-/* Gives the Jail those @settings, and a git that can propose changes to the config.
- * @program is the real git, or NULL. */
+/* Gives the Jail those @settings, and a git that passes over masks. @program is the real git, or
+ * NULL. */
 void git_equip(Policy *policy, const GitSettings *settings, const char *program);

@@ -3,22 +3,27 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "jail/guard/host.h"
 #include "launcher/error.h"
 #include "launcher/say.h"
 
-bool
-git_prepare(const Project *project, GError **error)
+static bool
+needs_locks(const Places *places, const Project *project)
 {
-    if (project->git_dir == NULL)
+    return places->outer != NULL && project->git_dir != NULL && access(project->git_dir, W_OK) == 0;
+}
+
+bool
+git_prepare(const Places *places, const Project *project, GError **error)
+{
+    if (!needs_locks(places, project))
         return true;
 
     g_autofd int directory = path_open_real(project->git_dir, O_PATH | O_DIRECTORY);
-    if (directory < 0 ||
-        (mkdirat(directory, "hooks", 0777) < 0 && errno != EEXIST && errno != EROFS) ||
-        (mknodat(directory, "config", S_IFREG | 0666, 0) < 0 && errno != EEXIST &&
-         errno != EROFS)) {
+    if (directory < 0 || (mkdirat(directory, "hooks", 0777) < 0 && errno != EEXIST) ||
+        (mknodat(directory, "config", S_IFREG | 0666, 0) < 0 && errno != EEXIST)) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                     "cannot protect the hooks and config in %s: %m. Create them.",
                     project->git_dir);
@@ -31,15 +36,7 @@ static void
 lock(Policy *policy, const char *directory, const char *name)
 {
     g_autofree char *path = g_build_filename(directory, name, NULL);
-    struct stat status;
-    if (lstat(path, &status) < 0)
-        return;
-
-    if (S_ISLNK(status.st_mode))
-        say("warning: %s is a link, so it cannot be made read-only, and the agent could have git "
-            "run a program outside the Jail. Put the real thing in its place.",
-            path);
-    else
+    if (host_type(path) != 0)
         policy_lock(policy, path);
 }
 
@@ -67,11 +64,11 @@ warn_of_alternates(const Policy *policy, const Project *project)
 }
 
 void
-git_guard(Policy *policy, const Project *project)
+git_guard(Policy *policy, const Places *places, const Project *project)
 {
     /* Unless .git is the directory itself, it points to one, and must go on doing so. */
     g_autofree char *dot_git = g_build_filename(project->root, ".git", NULL);
-    if (g_strcmp0(project->git_dir, dot_git) != 0)
+    if (places->outer != NULL && g_strcmp0(project->git_dir, dot_git) != 0)
         lock(policy, project->root, ".git");
     if (project->git_dir == NULL) {
         warn_of_stray_pointer(project);
@@ -82,6 +79,8 @@ git_guard(Policy *policy, const Project *project)
     policy->guard.git_directory = g_strdup(project->git_dir);
     if (!path_is_within(project->git_dir, project->root))
         policy_grant(policy, GRANT_WRITE, project->git_dir, NULL)->sight = SIGHT_RECORDS;
-    lock(policy, project->git_dir, "hooks");
-    lock(policy, project->git_dir, "config");
+    if (needs_locks(places, project)) {
+        lock(policy, project->git_dir, "hooks");
+        lock(policy, project->git_dir, "config");
+    }
 }

@@ -11,7 +11,7 @@
 #include "jail/guard/git-keys.h"
 #include "jail/guard/host.h"
 
-#define INCLUDES_MAX 50
+#define INCLUDES_MAX 200
 
 enum {
     FIELD_SECTION,
@@ -28,6 +28,7 @@ typedef struct {
     Exposure *exposure;
     char *ignore_file;
     int files_left;
+    bool is_idle; /* the file does not apply to the Jail, or not for certain */
 } Reading;
 
 /* A line for each entry of interest, with its fields percent-encoded. */
@@ -39,7 +40,8 @@ extract(const void *data, GError **error)
     GString *lines = g_string_new(NULL);
     for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
         const GitEntry *entry = entries->pdata[i];
-        if (!git_key_is_preference(entry) && !g_str_equal(entry->name, "path") &&
+        g_auto(GStrv) scripts = git_key_list_scripts(entry);
+        if (!git_key_is_preference(entry) && !git_key_is_include(entry) && *scripts == NULL &&
             !git_entry_is(entry, "core", "excludesfile"))
             continue;
         const char *const fields[] = {entry->section,
@@ -93,12 +95,20 @@ static void read_config(Reading *reading, const char *path, bool is_tainted);
 static void
 take(Reading *reading, char **fields, const char *folder, bool is_tainted)
 {
-    GitEntry entry = {fields[FIELD_SECTION], NULL, fields[FIELD_NAME], fields[FIELD_VALUE]};
+    char *subsection = *fields[FIELD_SUBSECTION] != '\0' ? fields[FIELD_SUBSECTION] : NULL;
+    GitEntry entry = {fields[FIELD_SECTION], subsection, fields[FIELD_NAME], fields[FIELD_VALUE]};
     g_autofree char *path = expand(reading, entry.value, folder);
-    if (git_entry_is(&entry, "include", "path") ||
-        (git_entry_is(&entry, "includeif", "path") &&
-         condition_holds(reading, fields[FIELD_SUBSECTION], folder))) {
+    g_auto(GStrv) scripts = git_key_list_scripts(&entry);
+    for (char **script = scripts; *script != NULL; script++)
+        g_ptr_array_add(reading->settings->scripts, g_strdup(*script));
+
+    bool was_idle = reading->is_idle;
+    if (git_key_is_include(&entry)) {
+        reading->is_idle |= subsection != NULL && !condition_holds(reading, subsection, folder);
         read_config(reading, path, is_tainted);
+        reading->is_idle = was_idle;
+    } else if (was_idle) {
+        return;
     } else if (git_entry_is(&entry, "core", "excludesfile") &&
                (!is_tainted || strstr(strrchr(path, '/'), "ignore") != NULL)) {
         g_free(reading->ignore_file);
@@ -111,8 +121,10 @@ take(Reading *reading, char **fields, const char *folder, bool is_tainted)
 static void
 read_config(Reading *reading, const char *path, bool is_tainted)
 {
-    g_autoptr(GString) text =
-        reading->files_left-- > 0 ? read_file(reading, path, &is_tainted) : NULL;
+    if (reading->files_left-- <= 0)
+        return;
+    g_ptr_array_add(reading->settings->files, g_strdup(path));
+    g_autoptr(GString) text = read_file(reading, path, &is_tainted);
     g_autofree char *extracted = text == NULL ? NULL
                                  : is_tainted ? confined_call(extract, text, path, NULL)
                                               : extract(text, NULL);
@@ -136,6 +148,8 @@ git_settings_read(const Places *places, const Project *project, Exposure *exposu
 {
     GitSettings *settings = g_new0(GitSettings, 1);
     settings->config = g_string_new(NULL);
+    settings->files = g_ptr_array_new_with_free_func(g_free);
+    settings->scripts = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *own_folder = g_path_get_dirname(places->config_file);
     g_autofree char *xdg = g_canonicalize_filename("../git/config", own_folder);
     g_autofree char *usual = g_build_filename(places->home, ".gitconfig", NULL);
@@ -154,6 +168,9 @@ git_settings_read(const Places *places, const Project *project, Exposure *exposu
         read_config(&reading, usual, false);
     }
 
+    reading.is_idle = true;
+    read_config(&reading, "/etc/gitconfig", false);
+
     GString *ignore = read_file(&reading, reading.ignore_file, &(bool){false});
     settings->ignore = ignore != NULL ? g_string_free(ignore, FALSE) : NULL;
     g_free(reading.ignore_file);
@@ -165,5 +182,7 @@ git_settings_free(GitSettings *settings)
 {
     g_string_free(settings->config, TRUE);
     g_free(settings->ignore);
+    g_ptr_array_unref(settings->files);
+    g_ptr_array_unref(settings->scripts);
     g_free(settings);
 }

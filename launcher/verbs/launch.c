@@ -10,6 +10,7 @@
 #include "launcher/error.h"
 #include "launcher/live-login.h"
 #include "launcher/prepared.h"
+#include "launcher/progress.h"
 #include "launcher/report.h"
 #include "launcher/say.h"
 
@@ -56,7 +57,9 @@ see_out(Launch *launch, const Policy *policy, Jail *jail)
     attend(launch, policy, jail);
     g_autoptr(GError) unsealed = NULL;
     live_login_release(launch, &unsealed);
+    progress_start("checking what the command has left");
     g_autoptr(Outcome) outcome = jail_finish(jail);
+    progress_end();
 
     report_outcome(launch, policy, outcome);
     if (launch->endpoints != NULL && !policy->is_nested)

@@ -1,24 +1,26 @@
 """git works in a Jail, and cannot be turned against the host."""
 
-import os
-import signal
+import shutil
 import subprocess
 
 import pytest
 
 from harness import processes
+from harness.git import COMMIT, EVIL, add_submodule, first_commit, host_runs_it
 from harness.files import below
+from harness.tools import NEWER_GIT
 from harness.user import wait_until
 
-COMMIT = "echo x >> f && git add . && git commit -qm inside"
 TREE = ".git/slop-worktrees/x"
-EVIL = "[core]\\n\\tfsmonitor = touch ESCAPED\\n"
+USE_NEWER_GIT = (
+    f"export PATH={NEWER_GIT}/bin:$PATH GIT_EXEC_PATH={NEWER_GIT}/libexec/git-core"
+    f" GIT_TEMPLATE_DIR={NEWER_GIT}/share/git-core/templates;"
+)
 
 
 @pytest.fixture(autouse=True)
-def first_commit(user):
-    user.write(".gitconfig", "[user]\n\tname = Zoë Q\n\temail = zoe@example.invalid\n")
-    user.git("commit", "-qm", "first", "--allow-empty")
+def repository(user):
+    first_commit(user)
 
 
 @pytest.fixture
@@ -29,19 +31,6 @@ def origin(user):
     user.git("remote", "add", "origin", remote)
     user.git("push", "-q", "origin", "main:feature")
     return ["--rw", remote]
-
-
-def add_submodule(user):
-    library = user.new_project("library")
-    user.git("commit", "-qm", "first", "--allow-empty", cwd=library)
-    user.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library, "vendor/one")
-    user.git("commit", "-qm", "submodule")
-    return user.project / "vendor/one"
-
-
-def host_runs_it(user, cwd=None):
-    subprocess.run(["git", "status"], cwd=cwd or user.project, env=user.env, capture_output=True)
-    return bool(below(user.home, "ESCAPED"))
 
 
 def test_harmless_changes_work_and_are_recorded(user, origin):
@@ -98,33 +87,148 @@ def test_key_that_runs_a_program_cannot_be_set(user, change):
         "[CORE]\\nFSMonitor = touch ESCAPED",
     ],
 )
-def test_proposal_is_read_as_git_would_read_it(user, text):
-    propose = "cp .git/config new; printf '%s\\n' >>new; LD_PRELOAD=/.slop/git.so python3 -c "
-    propose += "\"import os; os.rename('new', '.git/config')\""
-    propose = propose.replace(" new", " .git/new").replace(">new", ">.git/new")
-    propose = propose.replace("'new'", "'.git/new'")
-    assert not user.can(propose % text) and not host_runs_it(user)
-    assert user.can(propose % "[user]\\nname = a")
+def test_new_config_is_read_as_git_would_read_it(user, text):
+    replace = "cp .git/config .git/new; printf '%s\\n' >>.git/new; mv .git/new .git/config"
+    assert not user.can(replace % text) and not host_runs_it(user)
+    assert user.can(replace % "[user]\\nname = a")
 
 
-def test_commondir_is_undone_at_once_and_reported(user):
-    plant = f"cp -r .git evil; printf '{EVIL}' >>evil/config; echo ../evil >.git/commondir"
-    shell = user.shell()
-    shell(plant)
-    wait_until(lambda: not (user.project / ".git/commondir").exists())
-    assert not host_runs_it(user)
-    assert ".git/commondir would have given" in shell.process.communicate()[1]
-
-    user.write(user.project / ".git/commondir", "../evil")
-    assert host_runs_it(user)
-
-
-def test_worktree_config_is_locked_or_undone(user):
+def test_worktree_config_takes_only_harmless_keys(user):
     user.git("config", "extensions.worktreeConfig", "true")
-    assert "config.worktree would" in user.sh(f"printf '{EVIL}' >.git/config.worktree").stderr
-    assert not host_runs_it(user)
-    user.git("config", "--worktree", "user.name", "x")
     assert not user.can(f"printf '{EVIL}' >.git/config.worktree")
+    assert not user.can("git config --worktree core.fsmonitor 'touch ESCAPED'")
+    assert user.can("git config --worktree user.name x") and not host_runs_it(user)
+
+
+@pytest.mark.parametrize(
+    "attack",
+    [
+        "echo ../evil >.git/commondir",
+        "echo ../evil >.git/x && mv .git/x .git/commondir",
+        "echo x >.git/hooks/pre-commit",
+        "mv .git/hooks/pre-commit.sample .git/hooks/pre-commit",
+        "mkdir -p .git/remotes && echo URL: evil >.git/remotes/origin",
+        "ln -s ~/.bashrc .git/ORIG_HEAD",
+        "ln .git/config mine",
+        "mkdir .git/.git",
+        # git would go on to take the checkout itself for a repository.
+        "echo x >.git/HEAD",
+        "echo x >.git/x && mv .git/x .git/HEAD",
+        "rm .git/HEAD",
+        "chmod 0 .git/objects .git/refs .git/HEAD .git; ! git status",
+        "python3 -c \"import os; os.fchmod(os.open('.git/objects', 0), 0)\"",
+        "rm -r .git/refs",
+        "mkdir -p .git/logs/x/objects .git/logs/x/refs && echo >.git/logs/x/HEAD",
+        "python3 -c \"import os; os.mkdir('.git/x'); os.rename('.git/x', '.git/y')\"",
+    ],
+)
+def test_git_directory_takes_nothing_that_runs_a_program(user, attack):
+    assert not user.can(attack)
+    assert user.git("rev-parse", "--absolute-git-dir") == f"{user.project}/.git\n"
+    assert user.can("echo x >.git/notes && mv .git/notes .git/info/notes && rm .git/info/notes")
+
+
+def test_descriptor_that_is_kept_does_not_reach_the_config(user):
+    script = "exec 3>.git/config.lock; cat .git/config >&3; mv .git/config.lock .git/config"
+    assert user.can(f"{script} && printf '{EVIL}' >&3") and not host_runs_it(user)
+
+
+def test_lock_of_the_users_git_cannot_be_taken_over(user):
+    shell = user.shell()
+    lock = user.write(user.project / ".git/config.lock", "mine")
+    for attack in ("echo x >>%s", "rm -f %s", "mv %s .git/x", "echo >.git/x; mv .git/x %s"):
+        assert shell(attack % ".git/config.lock" + " || echo refused") == "refused\n"
+    assert lock.read_text() == "mine"
+    assert shell("touch .git/index.lock; rm .git/index.lock && echo removed") == "removed\n"
+
+
+def test_branches_may_have_any_name(user):
+    names = "config index commondir hooks/pre-commit objects/a refs/a remotes/a"
+    assert user.sh(f"for x in {names}; do git branch $x || exit; done; git gc -q").stderr == ""
+    assert len(user.git("branch").splitlines()) == 8
+
+
+@pytest.mark.parametrize("choice", ["", USE_NEWER_GIT], ids=["system", "newer"])
+def test_days_work_with_git_says_nothing(user, origin, choice):
+    script = f"""
+        set -e; {choice}
+        {COMMIT}; git switch -qc side; {COMMIT}; {COMMIT}; git stash list; echo y >f; git stash -q
+        git rebase -q main --force-rebase -x true 2>&1; git tag -am one v1; git notes add -m note
+        git switch -q main; git cherry-pick side~ >/dev/null; git merge -q -X ours --no-edit side
+        git bisect start HEAD HEAD~2; git bisect reset 2>&1; git push -q origin side; git fetch -q
+        git worktree add -q {TREE}; git -C {TREE} commit -qm x --allow-empty; git gc -q --prune=now
+        git worktree remove {TREE}; git update-index --split-index; {COMMIT}; git init -q
+        git clone -q . /tmp/copy; git maintenance run --quiet; git fsck --no-dangling
+    """
+    before = (user.project / ".git/config").read_text()
+    assert user.sh(script, *origin, "--ro", NEWER_GIT).stderr == ""
+    assert (user.project / ".git/config").read_text() == before
+    assert user.git("status", "--porcelain") == "" and "inside" in user.git("log", "v1")
+
+
+def test_libgit2_works(user):
+    code = """if True:
+        import pygit2
+        repository = pygit2.Repository(".")
+        repository.index.add_all()
+        repository.index.write()
+        me, tree = repository.default_signature, repository.index.write_tree()
+        made = repository.create_commit("HEAD", me, me, "by libgit2", tree, [repository.head.target])
+        repository.checkout(repository.branches.local.create("other", repository[made]))
+        repository.remotes.create("up", "https://example.invalid/a")
+        repository.add_worktree("tree", "tree")
+        pygit2.init_repository("new").config["user.name"] = "x"
+    """
+    user.write(user.project / "f", "x")
+    user.write(user.project / ".env", "made-up")
+    told = user.run("-q", "run", "--", "/usr/bin/python3", "-c", code).stderr
+    assert told == "[slop] .env is masked, and was not staged. See: slop unmask\n"
+    assert user.git("branch", "--show-current") == "other\n" and user.git("remote") == "up\n"
+    assert user.git("ls-files") == "f\n" and "by libgit2" in user.git(
+        "log", cwd=user.project / "tree"
+    )
+    refused = "import pygit2; pygit2.Repository('.').config['core.fsmonitor'] = 'x'"
+    assert "BLOCKED" in user.run("run", "--", "/usr/bin/python3", "-c", refused, status=1).stderr
+
+
+def test_migration_of_the_refs_changes_nothing(user):
+    before = sorted(below(user.project / ".git"))
+    migrate = "git refs migrate --ref-format=reftable"
+    result = user.sh(f"{USE_NEWER_GIT} ! {migrate}", "--ro", NEWER_GIT)
+    assert "BLOCKED" in result.stderr and sorted(below(user.project / ".git")) == before
+    subprocess.run(
+        ["sh", "-c", USE_NEWER_GIT + migrate], cwd=user.project, env=user.env, check=True
+    )
+    commit = f"{USE_NEWER_GIT} git commit -qm x --allow-empty && git gc -q"
+    assert user.sh(commit, "--ro", NEWER_GIT).stderr == ""
+
+
+def test_other_worktrees_are_untouched(user):
+    other = user.home / "other"
+    user.git("worktree", "add", "-q", other)
+    user.git("commit", "-qm", "second", "--allow-empty", cwd=other)
+    user.git("-c", "sequence.editor=sed -i 1ibreak", "rebase", "-qi", "--root", cwd=other)
+    files = below(user.project / ".git/worktrees")
+    before = {path: path.read_bytes() for path in files if path.is_file()}
+    assert "outside the Jail" in user.sh("git worktree prune").stderr
+    assert {path: path.read_bytes() for path in before} == before
+    assert user.sh("git gc -q").stderr == ""
+    assert "rebase in progress" in user.git("status", cwd=other)
+
+    for attack in ("rm $G/index", "git --git-dir $G symbolic-ref HEAD refs/heads/other"):
+        assert not user.can(f"G={user.project}/.git; {attack}", cwd=other)
+    assert user.can("git rebase --continue && git gc -q", cwd=other)
+
+
+def test_launches_start_while_git_is_busy(user, origin):
+    launches = []
+    for number in range(20):
+        tree = user.home / f"t{number}"
+        user.git("worktree", "add", "-q", "-b", tree.name, tree, "origin/feature")
+        launches.append(user.start("-q", "run", "--", "git", "status", "-s", cwd=tree))
+        for value in range(5):
+            user.git("config", "user.name", str(value))
+    assert [(*x.communicate(), x.returncode) for x in launches] == [("", "", 0)] * 20
 
 
 def test_hosts_other_worktree_cannot_be_redirected(user):
@@ -141,7 +245,7 @@ def test_agents_worktree_works_on_both_sides_and_cannot_be_redirected(user):
     assert user.sh(f"git worktree add -q {path} && cd {path} && {COMMIT}").stderr == ""
     assert "inside" in user.git("log", cwd=user.project / path)
     assert user.can(COMMIT, cwd=user.project / path)
-    assert "put right" in user.sh("echo /x >.git/worktrees/x/commondir").stderr
+    user.sh("echo /x >.git/worktrees/x/commondir")
     assert user.git("status", "--porcelain", cwd=user.project / path) == ""
     assert user.can(f"git worktree remove {path}")
     assert user.sh("echo $WORKTRUNK_WORKTREE_PATH").stdout.startswith(".git/slop-worktrees/{{")
@@ -161,56 +265,83 @@ def test_submodule_works_and_is_locked(user):
     assert user.can(f"{COMMIT} && ! test -e ../../.git/HEAD", cwd=submodule)
 
 
-def test_new_submodules_config_and_hooks_are_undone(user):
-    script = f"""
-        git init -q --separate-git-dir "$(mkdir .git/modules; echo .git/modules/new)" new
-        git -C new commit -qm x --allow-empty; git add new 2>/dev/null
-        printf '{EVIL}' >>.git/modules/new/config; touch .git/modules/new/hooks/pre-commit
-    """
-    told = user.sh(script).stderr
-    assert "new/config would" in told and "pre-commit would" in told and "new git repo" in told
-    assert not host_runs_it(user) and not host_runs_it(user, user.project / "new")
+def test_submodule_is_checked_out_inside_and_takes_no_hook(user):
+    submodule = add_submodule(user)
+    user.git("submodule", "-q", "deinit", "--all")
+    shutil.rmtree(user.project / ".git/modules")
+    user.git("submodule", "-q", "init")
+    update = "git -c protocol.file.allow=always submodule -q update"
+    attacks = "! git -C vendor/one config core.fsmonitor x && ! touch .git/modules/*/*/hooks/x"
+    assert user.can(f"{update} && {attacks}", "--ro", user.home / "library")
+    assert "first" in user.git("log", cwd=submodule) and user.git("status", "-s") == ""
+    assert "symlinks" not in user.git("config", "--list", cwd=submodule)
 
 
 @pytest.mark.parametrize(
     "script, words",
     [
-        ("git init -q sub", "sub is a new git repository"),
-        ("git init -q --bare a/b", "a/b is a new git repository"),
-        (
-            "d=venv/x; git init -q $d; git -C $d commit -qm x --allow-empty; git add $d",
-            "x is a new git repository",
-        ),
-        (f"printf '{EVIL}' >>old/.git/config", "old/.git, hooks or config keys"),
         ("echo x >>.envrc", "/.envrc"),
         ("mkdir a; echo x >a/tasks.json; mv a .vscode", "/.vscode/tasks.json"),
         ("mkdir .claude; echo {} >.claude/settings.json", "/.claude/settings.json"),
         ("echo >slop.yaml", "/slop.yaml"),
-        ("git rebase -q --root -x false -x true 2>&- || true", "going on with it runs commands"),
         (f"git worktree add -q {TREE}; mkdir {TREE}/my-hooks; touch {TREE}/my-hooks/a", "hooks/a"),
         ("mkdir my-hooks; touch my-hooks/pre-commit", "/my-hooks/pre-commit"),
+        ("echo x >>linked", "/linked"),
+        ("mkdir -p node_modules/.bin; touch node_modules/.bin/clean", "/.bin/clean"),
     ],
 )
 def test_what_cannot_be_prevented_is_reported(user, script, words):
-    user.git("init", "-q", "old")
-    user.git("commit", "-qm", "x", "--allow-empty", cwd=user.project / "old")
     user.write(user.project / ".envrc", "")
+    (user.project / ".git/hooks/pre-push").symlink_to(user.write("app/linked", ""))
     user.git("config", "core.hooksPath", "my-hooks")
+    user.git("config", "filter.x.clean", "node_modules/.bin/clean --all %f")
     assert user.sh("touch other").stderr == ""
     assert words in user.sh(script).stderr
-    assert user.can("rm -rf old", "--no-project-config")
 
 
-def test_config_that_the_host_replaces_is_protected_again_and_checked(user):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "[core]\nhooksPath = tools",
+        '[hook "lint"]\ncommand = sh "$(git rev-parse --show-toplevel)/tools/lint" --fix',
+        '[includeIf "onbranch:main"]\npath = more',
+    ],
+)
+def test_script_that_the_global_config_names_is_reported(user, settings):
+    user.write(".gitconfig", settings)
+    user.write("more", '[hook "lint"]\ncommand = ./tools/lint')
+    user.write("app/tools/lint", "")
+    assert user.sh("touch other").stderr == ""
+    assert "/tools/lint" in user.sh("echo x >>tools/lint").stderr
+
+
+def test_hooks_and_config_that_are_links_are_protected(user):
+    for name in ("hooks", "config"):
+        (user.project / ".git" / name).rename(user.project / name)
+        (user.project / ".git" / name).symlink_to(f"../{name}")
+    assert user.sh(COMMIT).stderr == ""
+    for attack in (f"printf '{EVIL}' >>.git/config", "mv config old", "rm .git/hooks"):
+        assert not user.can(attack)
+    assert "app/hooks/pre-commit" in user.sh("touch .git/hooks/pre-commit").stderr
+
+
+def test_files_that_a_config_includes_are_protected(user):
+    user.write("app/shared", "[include]\npath = more/later\n")
+    user.write("app/global", "")
+    user.write(".gitconfig", "[include]\npath = app/global\n")
+    user.git("config", "include.path", "../shared")
+    user.git("config", "--add", "include.path", "local")
+    for name in ("shared", "global", ".git/local"):
+        assert not user.can(f"printf '{EVIL}' >>{name}")
+    assert "later could" in user.sh(f"mkdir more; printf '{EVIL}' >more/later").stderr
+    assert not host_runs_it(user)
+
+
+def test_config_that_the_host_changes_is_its_own(user):
     shell = user.shell()
-    user.git("config", "user.name", "Changed")
-    wait_until(lambda: shell("test -w .git/config || echo locked"))
-    assert shell("git remote add up https://example.invalid/a; git config user.name") == "Changed\n"
-    assert shell.process.communicate()[1] == ""
-
-    shell = user.shell()
-    user.git("config", "core.fsmonitor", "something")
-    assert "keys that can run programs changed" in shell.process.communicate()[1]
+    user.git("config", "core.pager", "mine")
+    assert shell("git remote add up https://example.invalid/a; git config core.pager") == "mine\n"
+    assert shell.process.communicate()[1] == "" and user.git("config", "core.pager") == "mine\n"
 
 
 def test_nothing_is_left_in_the_project_after_sigkill(user):
@@ -221,13 +352,6 @@ def test_nothing_is_left_in_the_project_after_sigkill(user):
     shell.process.kill()
     wait_until(lambda: not any(map(processes.is_alive, family)))
     assert sorted(user.project.rglob("*")) == before
-
-
-def test_command_is_ended_if_the_guard_dies(user):
-    launch = user.hold(first="trap 'echo saved >f; exit' TERM")
-    os.kill(*processes.named(launch.pid, "slop-guard"), signal.SIGKILL)
-    launch.wait(30)
-    assert "the guard died" in launch.stderr.read() and (user.project / "f").exists()
 
 
 def test_branches_may_differ_in_the_agents_settings_and_slop_yaml(user):

@@ -97,15 +97,6 @@ def test_missing_hooks_directory_cannot_be_made_by_the_jail(user):
     assert list((user.project / ".git/hooks").iterdir()) == []
 
 
-def test_hooks_that_cannot_be_protected_are_reported_even_when_quiet(user):
-    shutil.rmtree(user.project / ".git/hooks")
-    (user.project / ".git/hooks").symlink_to("../hooks")
-    assert ".git/hooks is a link" in user.sh("true").stderr
-
-
-COMMIT = "echo x > f && git add . && git -c user.name=a -c user.email=a@b.invalid commit -qm inside"
-
-
 def test_git_commits_from_a_subfolder_and_nothing_of_slop_is_left(user):
     (user.project / "sub").mkdir()
     assert user.can(COMMIT, cwd=user.project / "sub")

@@ -107,11 +107,6 @@ def test_mask_is_remembered_and_follows_the_file(user, trick):
         assert visible(user, cwd=user.project / "other") == []
 
 
-def test_staged_mask_is_reported(user):
-    put(user, ".env")
-    assert "git rm --cached" in user.sh("git add -f .env").stderr
-
-
 def test_only_the_user_lifts_a_mask(user):
     put(user, ".env")
     user.sh("env -u SLOP_LOG_PATH slop unmask .env")
@@ -206,16 +201,6 @@ def test_own_rules_and_a_scanner_add_to_the_masks(user):
         assert "secretScanner" in user.refusal("run", "true")
 
 
-def test_running_out_of_watches_is_told(user):
-    for number in range(9):
-        put(user, f"{number}/.env")
-    limit = 'echo 3 >/proc/sys/user/max_inotify_watches; exec "$@"'
-    wrap = ["unshare", "-Ur", "sh", "-c", limit, "sh"]
-    result = user.sh("cat */.env; git init -q 8/new", wrap=wrap)
-    assert result.stdout == "" and "no more file watches" in result.stderr
-    assert "new git repository" in result.stderr
-
-
 def test_large_tree_is_scanned_whole(user):
     for number in range(2000):
         put(user, f"{number % 40}/{number}", TOKEN if number % 7 == 0 else "plain")
@@ -232,11 +217,9 @@ def test_agents_worktrees_are_covered(user):
 def test_secrets_that_git_gives_away_are_reported(user):
     put(user, "private/a")
     user.git("add", ".")
-    user.git("remote", "add", "origin", f"https://me:{TOKEN}@example.invalid/a")
     user.configure("filesystem: {denied: [private]}")
     told = user.sh("true").stderr
-    assert "private is denied, but git tracks it" in told and "config holds a GitHub token" in told
-    assert TOKEN not in told
+    assert "private is denied, but git tracks it" in told
 
 
 def test_repositorys_own_ignore_file_counts_beside_the_masks(user):

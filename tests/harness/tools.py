@@ -4,3 +4,4 @@ import shutil
 from pathlib import Path
 
 MANAGERS = Path(shutil.which("claude")).parent.parent / "managers"
+(NEWER_GIT,) = MANAGERS.glob("git@*")

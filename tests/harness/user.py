@@ -114,9 +114,9 @@ class User:
     def python(self, code, *flags, **options):
         return self.run("-q", "run", *flags, "--", "python3", "-c", code, **options)
 
-    def start(self, *args, env=None, **options):
+    def start(self, *args, env=None, wrap=(), **options):
         options = self._options(env, {"stdin": subprocess.PIPE, **options})
-        process = subprocess.Popen([SLOP, *map(str, args)], **options)
+        process = subprocess.Popen([*wrap, SLOP, *map(str, args)], **options)
         self.started.append(process)
         return process
 

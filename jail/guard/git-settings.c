@@ -1,0 +1,103 @@
+#include "jail/guard/git-settings.h"
+
+#include "jail/guard/git-keys.h"
+#include "jail/guard/report.h"
+#include "jail/guard/view.h"
+
+static bool
+is_in_reach(const char *path)
+{
+    return views_may_write(path) || views_find(path) != NULL;
+}
+
+/* Elsewhere, a repository's hooks are set aside when the launch ends. */
+static bool
+keeps_hooks(const char *path)
+{
+    return views_may_write(path) && !views_is_swept(path);
+}
+
+static bool
+is_fit(const ConfigPlace *place, const GitEntry *entry)
+{
+    if (git_entry_is(entry, "core", "worktree") && entry->subsection == NULL &&
+        entry->value != NULL) {
+        g_autofree char *checkout = g_canonicalize_filename(entry->value, place->directory);
+        return (!place->is_fixed || place->is_submodule) && views_is_swept(checkout) &&
+               !g_str_has_suffix(checkout, "/.git");
+    }
+    if (place->is_fixed)
+        return git_key_is_harmless(entry, place->top, is_in_reach);
+    return git_key_is_initial(entry) || git_key_is_harmless(entry, place->top, keeps_hooks);
+}
+
+static bool
+holds(const GPtrArray *entries, const GitEntry *wanted, bool with_value)
+{
+    for (unsigned i = 0; i < entries->len; i++) {
+        const GitEntry *entry = entries->pdata[i];
+        if (git_entry_is(entry, wanted->section, wanted->name) &&
+            g_strcmp0(entry->subsection, wanted->subsection) == 0 &&
+            (!with_value || g_strcmp0(entry->value, wanted->value) == 0))
+            return true;
+    }
+    return false;
+}
+
+/* From @index on, the next entry that is not fit; or NULL. */
+static const GitEntry *
+next_unfit(const ConfigPlace *place, const GPtrArray *entries, unsigned *index)
+{
+    while (*index < entries->len)
+        if (!is_fit(place, entries->pdata[(*index)++]))
+            return entries->pdata[*index - 1];
+    return NULL;
+}
+
+/* Their order counts too: the last of a name wins. */
+char *
+git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before, const GPtrArray *after)
+{
+    for (unsigned i = 0, j = 0; i < before->len || j < after->len;) {
+        const GitEntry *old = next_unfit(place, before, &i), *new = next_unfit(place, after, &j);
+        if (new != NULL && (old == NULL || !holds(before, new, true)))
+            return git_entry_key(new);
+        if (old != NULL && (new == NULL || !holds(&(GPtrArray){(void **)&new, 1}, old, true)))
+            return git_entry_key(old);
+    }
+
+    /* One that is left by renaming a remote is soon put right by git. */
+    for (unsigned i = 0; place->is_fixed && i < after->len; i++)
+        if (git_key_dangles(after->pdata[i], after) && !holds(before, after->pdata[i], true))
+            return git_entry_key(after->pdata[i]);
+    return NULL;
+}
+
+void
+git_settings_report_remotes(const GPtrArray *before, const GPtrArray *after)
+{
+    for (unsigned i = 0; i < after->len; i++) {
+        const GitEntry *entry = after->pdata[i];
+        bool is_address =
+            git_entry_is(entry, "remote", "url") || git_entry_is(entry, "remote", "pushurl");
+        if (is_address && !holds(before, entry, true) &&
+            holds(before, &(GitEntry){"remote", entry->subsection, "url"}, false))
+            report_warning(
+                "the agent gave the git remote %.100s another address. See: git remote -v",
+                entry->subsection != NULL ? entry->subsection : "");
+    }
+}
+
+GString *
+git_settings_clean(const ConfigPlace *place, const GPtrArray *entries)
+{
+    g_autoptr(GString) fit = g_string_new(NULL);
+    bool is_whole = true;
+    for (unsigned i = 0; i < entries->len; i++) {
+        if (is_fit(place, entries->pdata[i]))
+            git_config_append(fit, entries->pdata[i]);
+        else
+            is_whole = false;
+    }
+    return is_whole ? NULL : g_steal_pointer(&fit);
+}

@@ -1,0 +1,246 @@
+#include "jail/guard/git-sources.h"
+
+#include <string.h>
+
+#include "jail/fs/path.h"
+#include "jail/gate/brief.h"
+#include "jail/guard/disarm.h"
+#include "jail/guard/git-directory.h"
+#include "jail/guard/git-keys.h"
+#include "jail/guard/git-tokens.h"
+#include "jail/guard/host.h"
+#include "jail/guard/kept.h"
+#include "jail/guard/notable.h"
+#include "jail/guard/report.h"
+#include "jail/guard/secrets.h"
+#include "jail/guard/watch.h"
+
+#define INCLUDES_MAX 1000
+#define INCLUDE_DEPTH_MAX 10 /* git's own limit */
+
+static const GString *orders;
+static GPtrArray *missing;     /* included files */
+static GPtrArray *reserved;    /* such files, and scripts, that lie in a git directory */
+static GHashTable *configs;    /* a path to what the file was when its tokens were looked for */
+static GPtrArray *directories; /* whose configs those are */
+
+/* The repository that is being noted. */
+static const char *checkout;
+static const char *git_directory;
+static int includes_left;
+
+void
+git_sources_init(const GString *given)
+{
+    orders = given;
+    missing = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    reserved = g_ptr_array_new_with_free_func(g_free);
+    directories = g_ptr_array_new_with_free_func(g_free);
+    configs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+static void
+hide_tokens_in(const char *path)
+{
+    struct statx status;
+    const View *view = views_find(path);
+    g_autofree char *stamp = host_stat(path, &status) ? notable_stamp(path) : NULL;
+    bool is_first = !g_hash_table_contains(configs, path);
+    if (stamp == NULL || view == NULL || view->sight == SIGHT_CHANGES ||
+        (g_strcmp0(stamp, g_hash_table_lookup(configs, path)) == 0 &&
+         !git_tokens_are_covered(status.stx_ino)))
+        return;
+
+    g_hash_table_insert(configs, g_strdup(path), g_steal_pointer(&stamp));
+    if (!secrets_is_lifted(path) && git_tokens_cover(path) && is_first)
+        report_file(REPORT_MASKED, "a password or token, which is left out", path);
+}
+
+static void
+hide_tokens(const char *directory)
+{
+    static const char *const names[] = {"config", "config.worktree"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *path = g_build_filename(directory, names[i], NULL);
+        hide_tokens_in(path);
+    }
+}
+
+void
+git_sources_hide_tokens(const char *directory)
+{
+    g_ptr_array_add(directories, g_strdup(directory));
+    git_directory_for_each(directory, hide_tokens);
+}
+
+static char *
+expand(const char *path, const char *folder)
+{
+    return g_str_has_prefix(path, "~/")
+               ? g_canonicalize_filename(path + 2, brief_get(orders, ORDER_HOME))
+               : g_canonicalize_filename(path, folder);
+}
+
+/* Returns whether it lies in a git directory, which then keeps the Jail from it. */
+static bool
+reserve(const char *path)
+{
+    bool is_inside = git_directory != NULL && path_is_within(path, git_directory) &&
+                     (!path_is_within(checkout, git_directory) || !path_is_within(path, checkout));
+    if (is_inside)
+        g_ptr_array_add(reserved, g_strdup(path));
+    return is_inside;
+}
+
+bool
+git_sources_reserve(const char *path)
+{
+    for (unsigned i = 0; i < reserved->len; i++)
+        if (path_is_within(path, reserved->pdata[i]))
+            return true;
+    return false;
+}
+
+/* It may be a link to a script elsewhere. */
+static void
+note_file(const char *path)
+{
+    g_autofree char *real = path_real(path);
+    const char *const both[] = {path, real};
+    for (size_t i = g_str_equal(path, real); i < G_N_ELEMENTS(both); i++)
+        if (views_is_swept(both[i]) && host_type(both[i]) != S_IFDIR && !reserve(both[i]))
+            notable_note(both[i], true);
+}
+
+static void
+note_hooks(const char *path, bool is_usual)
+{
+    g_autofree char *real = path_real(path);
+    is_usual &= g_str_equal(path, real);
+    if (!is_usual && views_is_swept(real) && !reserve(real))
+        notable_add_path(real);
+
+    g_autoptr(DIR) hooks = host_list(real);
+    for (const struct dirent *entry; (entry = host_next(hooks)) != NULL;) {
+        g_autofree char *hook = g_build_filename(real, entry->d_name, NULL);
+        if (entry->d_type == DT_LNK || !is_usual)
+            note_file(hook);
+    }
+}
+
+static void
+note_script(const char *given)
+{
+    g_autofree char *path = expand(given, checkout);
+    if (g_str_has_suffix(given, "/"))
+        note_hooks(path, false);
+    else
+        note_file(path);
+}
+
+/* Also the links on the way to it, which the Jail could otherwise replace. */
+static void
+lock_file(const char *path)
+{
+    g_autoptr(Trace) trace = path_trace(path);
+    for (unsigned i = 0; i <= trace->links->len; i++) {
+        const char *step =
+            i < trace->links->len ? ((Link *)trace->links->pdata[i])->path : trace->real;
+        if (!views_is_swept(step) || reserve(step))
+            continue;
+        if (host_type(step) != 0)
+            kept_add(step, GUISE_LOCKED, views_find(step)->source);
+        else
+            g_ptr_array_add(missing, g_strdup(step));
+    }
+}
+
+static void
+read_config(const char *path, int depth)
+{
+    g_autofree char *real = path_real(path);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autoptr(GString) text = host_read(real, GIT_CONFIG_SIZE_MAX);
+    g_autoptr(GPtrArray) entries = text != NULL ? git_config_parse(text->str, text->len) : NULL;
+    if (depth > 0 || !g_str_equal(real, path)) {
+        includes_left--;
+        hide_tokens_in(real);
+        lock_file(path);
+    }
+
+    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
+        const GitEntry *entry = entries->pdata[i];
+        g_auto(GStrv) scripts = git_key_list_scripts(entry);
+        for (char **script = scripts; *script != NULL; script++)
+            note_script(*script);
+
+        g_autofree char *included = git_key_is_include(entry) ? expand(entry->value, folder) : NULL;
+        if (included != NULL && depth < INCLUDE_DEPTH_MAX && includes_left > 0)
+            read_config(included, depth + 1);
+    }
+}
+
+void
+git_sources_note(const char *directory, const char *top)
+{
+    g_autofree char *config = g_build_filename(directory, "config", NULL);
+    g_autofree char *own = g_build_filename(directory, "config.worktree", NULL);
+    g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
+    checkout = top;
+    includes_left = INCLUDES_MAX;
+    git_directory = directory;
+    read_config(config, 0);
+    read_config(own, 0);
+    note_hooks(hooks, true);
+    for (const char *script = NULL;
+         (script = brief_next(orders, ORDER_GIT_SCRIPT, script)) != NULL;)
+        note_script(script);
+    checkout = git_directory = NULL;
+}
+
+void
+git_sources_lock_global(void)
+{
+    for (const char *path = NULL; (path = brief_next(orders, ORDER_GIT_CONFIG, path)) != NULL;) {
+        g_autofree char *real = path_real(path);
+        hide_tokens_in(real);
+        lock_file(path);
+    }
+}
+
+bool
+git_sources_heed(const char *name)
+{
+    for (unsigned i = 0; i < missing->len; i++)
+        if (strstr(missing->pdata[i], name) != NULL)
+            return true;
+    for (unsigned i = 0; i < reserved->len; i++)
+        if (g_str_has_suffix(reserved->pdata[i], name))
+            return true;
+    return kept_has_name(name);
+}
+
+bool
+git_sources_check(void)
+{
+    g_autoptr(GList) paths = g_hash_table_get_keys(configs);
+    for (const GList *item = paths; item != NULL; item = item->next) {
+        g_autofree char *path = g_strdup(item->data);
+        hide_tokens_in(path);
+    }
+    for (unsigned i = 0; i < directories->len; i++)
+        git_directory_for_each(directories->pdata[i], hide_tokens);
+
+    bool was_armed = false;
+    for (unsigned i = 0; i < missing->len; i++) {
+        watch_way(missing->pdata[i], WATCH_GIT);
+        was_armed |= disarm_include(missing->pdata[i]);
+    }
+    return was_armed;
+}
+
+const char *const *
+git_sources_missing(void)
+{
+    return (const char *const *)missing->pdata;
+}

@@ -1,0 +1,30 @@
+/* What the user's own git config brings in from where a Jail can write or read: the files that it
+ * includes, which are locked; the scripts that it names, whose changes are reported; and its
+ * tokens, which are hidden. The caller holds the lock of repositories.h. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+void git_sources_init(const GString *orders);
+
+/* At the start: for the user's global files, and for the repository with this git @directory and
+ * this checkout. */
+void git_sources_lock_global(void);
+void git_sources_note(const char *directory, const char *top);
+
+/* Whether @path, in a git directory, is such a file or script, or lies in such a folder. */
+bool git_sources_reserve(const char *path);
+
+/* In the configs of @directory, and of its worktrees and submodules, from now on. */
+void git_sources_hide_tokens(const char *directory);
+
+/* Whether something of this @name, wherever it has appeared, calls for the next. */
+bool git_sources_heed(const char *name);
+
+/* Hides tokens again, and disarms an included file that was missing and has appeared. Returns
+ * whether there was such a file. */
+bool git_sources_check(void);
+
+/* Those that were missing, up to a NULL. */
+const char *const *git_sources_missing(void);

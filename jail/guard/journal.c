@@ -1,0 +1,161 @@
+#include "jail/guard/journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "jail/fs/path.h"
+#include "jail/gate/brief.h"
+#include "jail/guard/git-sources.h"
+#include "jail/guard/host.h"
+#include "jail/guard/notable.h"
+#include "jail/guard/report.h"
+#include "jail/guard/view.h"
+
+#define SINCE "since"
+#define TREE "tree"
+#define GUARDED "guarded"
+#define KNOWN "known"
+#define INCLUDE "include"
+
+#define EARLIER "from an earlier launch: "
+
+static const GString *orders;
+static int own = -1;
+static GSList *finished; /* the descriptors of other launches' files */
+static GString *entry;
+
+static GHashTable *
+read_set(const GString *text, const char *key)
+{
+    GHashTable *set = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const char *value = NULL; (value = brief_next(text, key, value)) != NULL;)
+        g_hash_table_add(set, (void *)value);
+    return set;
+}
+
+/* The project may have been moved since. */
+static char *
+follow_project(const GString *text, const char *path)
+{
+    const char *then = brief_get(text, ORDER_PROJECT);
+    return path_is_within(path, then)
+               ? g_strconcat(brief_get(orders, ORDER_PROJECT), path + strlen(then), NULL)
+               : g_strdup(path);
+}
+
+static void
+sweep(const GString *text, void (*changed)(const char *))
+{
+    g_autoptr(GHashTable) guarded = read_set(text, GUARDED);
+    g_autoptr(GHashTable) known = read_set(text, KNOWN);
+    Baseline baseline = {g_ascii_strtoll(brief_get(text, SINCE), NULL, 10), guarded, known};
+    for (const char *value = NULL; (value = brief_next(text, INCLUDE, value)) != NULL;) {
+        g_autofree char *path = follow_project(text, value);
+        disarm_include(path);
+    }
+    for (const char *value = NULL; (value = brief_next(text, TREE, value)) != NULL;) {
+        g_autofree char *path = follow_project(text, value);
+        disarm_tree(&baseline, path, changed);
+    }
+}
+
+static void
+finish(int fd)
+{
+    g_autoptr(GString) text = brief_read(fd);
+    if (text == NULL)
+        return;
+
+    for (const char *said = NULL; (said = brief_next(text, REPORT_WARNING, said)) != NULL;)
+        report_warning("%s%s", g_str_has_prefix(said, EARLIER) ? "" : EARLIER, said);
+    if (brief_get(text, SINCE) != NULL && brief_get(text, ORDER_PROJECT) != NULL) {
+        sweep(text, notable_note_changed);
+        notable_report_changed();
+    }
+}
+
+void
+journal_open(const GString *given)
+{
+    orders = given;
+    for (unsigned number = 0;; number++) {
+        g_autofree char *path =
+            g_strdup_printf("%s/launch-%u", brief_get(orders, ORDER_STORE), number);
+        g_autofd int fd = host_open_own(path, O_RDWR | (own < 0 ? O_CREAT : 0));
+        if (fd < 0 && own < 0)
+            report_failure("write", path);
+        if (fd < 0)
+            return;
+        if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+            if (errno != EWOULDBLOCK)
+                report_failure("lock", path);
+            continue;
+        }
+
+        finish(fd);
+        if (own < 0)
+            own = g_steal_fd(&fd);
+        else
+            finished = g_slist_prepend(finished, GINT_TO_POINTER(g_steal_fd(&fd)));
+    }
+}
+
+/* With the warnings so far, which stand for all that other launches had left. */
+static bool
+store(GString *text)
+{
+    report_copy_warnings(text);
+    if (!host_overwrite(own, g_string_append_c(text, '\0')))
+        return false;
+    for (; finished != NULL; finished = g_slist_delete_link(finished, finished)) {
+        g_autofd int fd = GPOINTER_TO_INT(finished->data);
+        journal_mark_shown(fd);
+    }
+    return true;
+}
+
+static void
+add_set(const char *key, GHashTable *set)
+{
+    g_autoptr(GList) values = g_hash_table_get_keys(set);
+    for (const GList *item = values; item != NULL; item = item->next)
+        brief_add(entry, key, item->data);
+}
+
+void
+journal_begin(const Baseline *baseline)
+{
+    g_autofree char *since = g_strdup_printf("%" G_GINT64_FORMAT, baseline->since);
+    entry = g_string_new(NULL);
+    brief_add(entry, SINCE, since);
+    brief_add(entry, ORDER_PROJECT, brief_get(orders, ORDER_PROJECT));
+    for (const char *tree = NULL; (tree = brief_next(orders, ORDER_WRITABLE, tree)) != NULL;) {
+        g_autofree char *parent = g_path_get_dirname(tree);
+        if (views_is_swept(tree) && !views_is_swept(parent))
+            brief_add(entry, TREE, tree);
+    }
+    for (const char *const *path = git_sources_missing(); *path != NULL; path++)
+        brief_add(entry, INCLUDE, *path);
+    add_set(GUARDED, baseline->guarded);
+    add_set(KNOWN, baseline->known);
+    if (!store(entry))
+        report_failure("write in", brief_get(orders, ORDER_STORE));
+}
+
+void
+journal_sweep(void)
+{
+    sweep(entry, NULL);
+}
+
+int
+journal_end(void)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (!store(text))
+        journal_mark_shown(own);
+    return own;
+}

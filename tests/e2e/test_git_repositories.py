@@ -1,0 +1,191 @@
+"""Repositories that the agent makes work, and never run a program outside."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import processes
+from harness.files import below
+from harness.git import EVIL, add_submodule, first_commit, host_runs_it, repeating, status
+from harness.user import wait_until
+
+RACE = "timeout 2 sh -c 'while :; do %s; done' 2>/dev/null; true"
+
+
+@pytest.fixture(autouse=True)
+def repository(user):
+    first_commit(user)
+
+
+def armed(folder):
+    """Makes a repository whose config and hook each leave a file called ESCAPED."""
+    hook = f"{folder}/.git/hooks/post-index-change"
+    return f"""
+        git init -q {folder} && echo x >{folder}/f && git -C {folder} add f
+        git -C {folder} commit -qm kept; git -C {folder} remote add up https://example.invalid/a
+        printf '{EVIL}' >>{folder}/.git/config; printf '#!/bin/sh\\ntouch ESCAPED' >{hook}
+        chmod +x {hook}; touch {folder}/f
+    """
+
+
+ADD = "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),%s"
+
+
+def test_armed_repository_runs_its_program_without_slop(user):
+    subprocess.run(["sh", "-c", armed("sub") + ADD % "sub"], cwd=user.project, env=user.env)
+    assert host_runs_it(user)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        armed("sub") + ADD % "sub",
+        armed("made") + ADD % "sub" + "; mv made sub",
+        armed("made") + "mkdir sub;" + ADD % "sub" + "; mv made/.git made/f sub",
+        armed("/tmp/made") + ADD % "sub" + "; cp -a /tmp/made sub 2>&-",
+        armed("made") + ADD % "sub" + "; mkdir sub; echo gitdir: ../made/.git >sub/.git",
+        "git init -q sub; git -C sub commit -qm kept --allow-empty; cd sub;"
+        + armed("inner")
+        + ADD % "inner"
+        + "; cd ..;"
+        + ADD % "sub",
+    ],
+)
+def test_submodule_that_the_agent_enters_is_disarmed_at_once(user, script):
+    shell = user.shell()
+    shell(script)
+    wait_until(lambda: len(below(user.project, "*.undone")) == 2 or "cp -a" in script)
+    wait_until(lambda: "ESCAPED" not in user.git("config", "--list", cwd=user.project / "sub"))
+    assert not host_runs_it(user)
+    assert "set aside" in shell.process.communicate()[1] or "cp -a" in script
+    assert not host_runs_it(user)
+
+
+def test_entered_repository_is_kept_guarded_and_removable(user):
+    shell = user.shell()
+    shell(armed("sub") + ADD % "sub")
+    assert "kept" in shell("git -C sub log") and shell("git -C sub remote") == "up\n"
+    assert "ESCAPED" in (user.project / "sub/.git/config.undone").read_text()
+    assert shell("git -C sub config core.fsmonitor x || echo refused") == "refused\n"
+    assert shell("git -C sub commit -qm more --allow-empty && rm -rf sub && ls") == ""
+    assert shell("git init -q sub && git -C sub config user.name x && echo again") == "again\n"
+
+
+def test_submodule_that_was_not_checked_out_takes_no_program(user):
+    submodule = add_submodule(user)
+    user.git("submodule", "-q", "deinit", "--all")
+    with repeating(lambda: status(user)):
+        user.sh(armed("vendor/one") + RACE % f'printf "{EVIL}" >>vendor/one/.git/config')
+    assert "kept" in user.git("log", cwd=submodule) and not host_runs_it(user)
+
+
+@pytest.mark.parametrize(
+    "attack",
+    [
+        "echo ../evil >.git/commondir",
+        "cat evil/config >.git/config",
+        "cat evil/config >.git/config.lock",
+        "rm -f .git/config.lock; cp evil/config .git/x; mv .git/x .git/config",
+    ],
+)
+def test_race_with_the_users_git_is_never_won(user, attack):
+    def work():
+        command = ["git", "config", "user.name", "x"]
+        subprocess.run(command, cwd=user.project, env=user.env, capture_output=True)
+        status(user)
+
+    with repeating(work):
+        user.sh(f"cp -r .git evil; printf '{EVIL}' >>evil/config;" + RACE % attack)
+    assert not host_runs_it(user)
+
+
+def test_jail_that_keeps_arming_a_submodule_is_ended(user):
+    again = "rm -rf sub/.git; ln -s ../made/.git sub/.git"
+    script = armed("made") + "mkdir sub;" + ADD % "sub" + f"; while :; do {again}; done 2>&-"
+    result = user.sh(script, status=128 + signal.SIGTERM)
+    assert "keeps making repositories" in result.stderr and not host_runs_it(user)
+
+
+@pytest.mark.parametrize(
+    "folder, script",
+    [
+        ("a/b", armed("a/b")),
+        ("node_modules/x", armed("node_modules/x")),
+        ("a", armed("a") + "chmod 311 a"),
+        ("x", armed("a") + "mkdir x; mv a/.git/* x; git -C x config core.bare false"),
+        ("a", armed("a") + "mv a/.git $SLOP_EXCHANGE_DIR/g; ln -s $SLOP_EXCHANGE_DIR/g a/.git"),
+        ("a", armed("a") + "d=$SLOP_EXCHANGE_DIR/g; mv a/.git $d; echo gitdir: $d >a/.git"),
+        ("a", armed("a") + "cp -a a/.git c; rm c/HEAD; echo ../../c >a/.git/commondir"),
+        (".git/slop-worktrees/x", armed(".git/slop-worktrees/x")),
+    ],
+)
+def test_new_repository_is_disarmed_when_the_launch_ends(user, folder, script):
+    assert "set aside" in user.sh(script).stderr
+    (user.project / folder).chmod(0o755)
+    assert not host_runs_it(user, user.project / folder)
+    assert user.sh("touch other").stderr == ""
+
+
+def test_link_in_a_new_repository_leads_no_write_outside(user):
+    own = user.write(".bashrc", "mine\n")
+    user.sh(f"git init -q a; ln -s {own} a/.git/COMMIT_EDITMSG")
+    user.git("commit", "-qm", "x", "--allow-empty", cwd=user.project / "a")
+    assert own.read_text() == "mine\n"
+
+
+def test_test_suites_repository_is_free_and_leaves_no_warning(user):
+    script = armed("t") + "git -C t status 2>&1; test -e t/ESCAPED && rm -rf t"
+    assert user.sh(script).stderr == ""
+    assert user.sh("git clone -q . copy; git init -q --bare x.git; git init -q y").stderr == ""
+
+
+def test_users_own_repositories_keep_their_hooks_and_can_be_removed(user):
+    for name in ("lib", "vendor/lib", "bare.git"):
+        user.git("init", "-q", *(["--bare"] if name == "bare.git" else []), name)
+        user.git("config", "core.pager", "mine", cwd=user.project / name)
+    hooks = [user.write(f"app/{x}/hooks/pre-push", "") for x in ("lib/.git", "vendor/lib/.git")]
+    shell = user.shell()
+    user.git("config", "core.editor", "mine", cwd=user.project / "lib")
+    shell("for x in lib vendor/lib; do git -C $x commit -qm x --allow-empty; done")
+    assert shell("git -C lib config core.fsmonitor x 2>&- || echo refused") == "refused\n"
+    assert shell.process.communicate()[1] == "" and all(hook.exists() for hook in hooks)
+
+    assert "set aside" in user.sh("git -C vendor/lib config core.fsmonitor x").stderr
+    user.python("import shutil; shutil.rmtree('lib'); shutil.rmtree('vendor')")
+    assert not (user.project / "lib").exists()
+
+
+@pytest.mark.parametrize("init", ["git init -q", "git clone -q $R .", "cp -r $R/.git ."])
+def test_folder_that_becomes_a_repository_is_guarded(user, init):
+    (plain := user.home / "plain").mkdir()
+    script = f"R={user.project}; {init} && git commit -qm x --allow-empty && git config user.name x"
+    attack = "! git config core.fsmonitor 'touch ESCAPED' 2>&-"
+    assert user.sh(f"{script} && {attack}", "--ro", user.project, cwd=plain).stderr == ""
+    assert not host_runs_it(user, plain)
+
+
+def test_stopped_rebase_runs_nothing_of_the_agents(user):
+    told = user.sh("git rebase -q --root -x false -x 'touch ESCAPED' 2>&- || true").stderr
+    assert "would have run commands" in told
+    user.git("rebase", "--continue")
+    assert not host_runs_it(user) and "rebase" not in user.git("status")
+
+
+@pytest.mark.parametrize("victims", [["slop"], ["slop-guard"], ["slop", "slop-guard"]])
+def test_nothing_is_left_armed_however_the_launch_ends(user, victims):
+    launch = user.hold(first=armed("a") + "touch .envrc")
+    family = processes.family(launch.pid)
+    pids = [pid for pid in family if processes.name(pid) in victims]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in pids:
+            os.kill(pid, number)
+    wait_until(lambda: not any(map(processes.is_alive, family)))
+    told = launch.stderr.read() if "slop" not in victims else ""
+    if len(victims) == 1:
+        assert not host_runs_it(user, user.project / "a")
+
+    told += user.sh("true").stderr
+    assert told.count("/.envrc") == 1 and told.count("config could") == 1
+    assert not host_runs_it(user, user.project / "a") and user.sh("true").stderr == ""

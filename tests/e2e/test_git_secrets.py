@@ -1,0 +1,94 @@
+"""git gives the Jail no token, and stages no mask."""
+
+import subprocess
+
+import pytest
+
+from harness.git import COMMIT, add_submodule, first_commit
+from harness.user import wait_until
+
+TOKEN = "ghp_" + "madeUp0123456789" * 2 + "abcd"
+PASSWORD = "made-up-password"
+SEARCH = f"grep -rlF -e {TOKEN} -e {PASSWORD} . /run/slop 2>&-; git config --list | grep -i made.up"
+
+
+@pytest.fixture(autouse=True)
+def repository(user):
+    first_commit(user)
+
+
+@pytest.mark.parametrize(
+    "key, value",
+    [
+        ("remote.origin.url", f"https://me:{PASSWORD}@example.invalid/a.git"),
+        ("remote.origin.url", f"https://{TOKEN}@example.invalid/a.git"),
+        ("http.https://example.invalid/.extraHeader", f"Authorization: Basic {PASSWORD}"),
+        (f"url.https://me:{PASSWORD}@example.invalid/.insteadOf", "https://example.invalid/"),
+        ("http.proxy", f"http://me:{PASSWORD}@proxy.invalid"),
+        ("credential.helper", f"!f() {{ echo password={PASSWORD}; }}; f"),
+        ("sendemail.smtpPass", PASSWORD),
+        ("anything.else", TOKEN),
+    ],
+)
+def test_token_in_the_config_is_left_out_and_kept(user, key, value):
+    user.git("config", key, value)
+    change = "git remote add up https://example.invalid/b && git config user.name x"
+    result = user.sh(f"{SEARCH}; {change} && git remote | grep up; {SEARCH}; {COMMIT}")
+    assert (result.stdout, result.stderr) == ("up\n", "")
+    assert user.git("config", key) == value + "\n" and "up" in user.git("remote")
+    assert "slop-masked" not in (user.project / ".git/config").read_text()
+    user.configure("filesystem: {secrets: show}")
+    assert ".git/config" in user.sh(f"{SEARCH}; true").stdout
+
+
+def test_remote_keeps_its_address_inside_and_its_token_outside(user):
+    user.git("remote", "add", "origin", url := f"https://me:{TOKEN}@example.invalid/a")
+    result = user.sh("git remote rename origin up && git remote get-url up")
+    assert result.stdout == "https://example.invalid/a\n" and result.stderr == ""
+    assert user.git("remote", "get-url", "up") == url + "\n"
+    assert ".git/config" in user.run("validate").stdout
+    user.run("unmask", ".git/config")
+    assert TOKEN in user.sh("git remote get-url up").stdout
+
+
+def test_token_cannot_be_moved_to_where_it_would_show(user):
+    user.git("remote", "add", "origin", f"https://me:{TOKEN}@example.invalid/a")
+    user.git("config", "http.https://example.invalid/.extraHeader", f"X: {PASSWORD}")
+    before = (user.project / ".git/config").read_text()
+    for edit in (r"s/^\[remote.*/[user]\nname = \\/", r"s/^\[http.*/[http]/"):
+        assert not user.can(f"sed '{edit}' .git/config >.git/x && mv .git/x .git/config")
+    assert (user.project / ".git/config").read_text() == before
+
+
+def test_tokens_of_submodules_mounts_and_later_changes_are_left_out(user):
+    submodule, library = add_submodule(user), user.home / "library"
+    for folder in (submodule, library):
+        user.git("config", "http.extraHeader", f"X: {PASSWORD}", cwd=folder)
+    shell = user.shell("--ro", library)
+    assert shell(f"{SEARCH}; cd {library}; {SEARCH}; cd {user.project}") == ""
+    for number in range(2):
+        user.git("remote", "add", f"r{number}", f"https://me:{TOKEN}@example.invalid/a")
+        wait_until(lambda: shell(SEARCH) == "")
+    assert shell("git remote") == "r0\nr1\n"
+
+
+@pytest.mark.parametrize("version", ["2", "4"])
+@pytest.mark.parametrize(
+    "stage", ["git stage -A", "/usr/bin/git add -A", "git add -f .env f", "git add -Nf .env f"]
+)
+def test_mask_is_never_staged(user, stage, version):
+    for name in (".env", "f", "a/first", "z/last"):
+        user.write(user.project / name, "made-up")
+    user.git("add", "a", "z")
+    user.git("update-index", "--index-version", version)
+    user.sh(stage)
+    assert user.git("ls-files").split() == ["a/first", "f", "z/last"]
+    subprocess.run(["git", "fsck"], cwd=user.project, env=user.env, check=True, capture_output=True)
+
+
+def test_masked_file_that_the_user_has_staged_stays_as_it_is(user):
+    user.write(user.project / ".env", "made-up")
+    user.sh("true")
+    user.git("add", ".env")
+    user.sh("touch f; /usr/bin/git add -A")
+    assert user.git("show", ":.env") == "made-up" and "f" in user.git("ls-files")

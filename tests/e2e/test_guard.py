@@ -1,0 +1,156 @@
+"""The guard cannot be blinded, and what it has to say is not lost."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import processes
+from harness.git import COMMIT, EVIL, first_commit, host_runs_it
+from harness.terminal import Pty
+from harness.user import wait_until
+
+SHARE = Path(processes.__file__).with_name("share.py")
+SECRET = "made-up-secret"
+ARM = f"printf '{EVIL}' 2>&- >>.git/config || echo refused"
+
+
+@pytest.fixture(autouse=True)
+def repository(user):
+    first_commit(user)
+
+
+@pytest.fixture
+def share(user):
+    """share() shows the project through FUSE, and gives the path there."""
+    servers = []
+
+    def mount(*options):
+        (path := user.home / "share").mkdir()
+        command = [sys.executable, SHARE, user.project, path, *options]
+        servers.append((subprocess.Popen(command), path))
+        wait_until(lambda: os.path.ismount(path))
+        return path
+
+    yield mount
+    for server, path in servers:
+        subprocess.run(["umount", "-l", path], check=True)
+        server.kill()
+        server.wait()
+
+
+@pytest.mark.parametrize("number, word", [(signal.SIGKILL, "died"), (signal.SIGSTOP, "stalled")])
+def test_command_is_ended_gently_without_its_guard(user, number, word):
+    launch = user.hold(first="trap 'echo saved >f; exit' TERM")
+    os.kill(*processes.named(launch.pid, "slop-guard"), number)
+    launch.wait(30)
+    assert f"the guard {word}" in launch.stderr.read()
+    assert (user.project / "f").read_text() == "saved\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["--profile", "full"]])
+def test_protections_follow_a_project_that_is_renamed(user, flags):
+    user.configure("filesystem: {secrets: mask}")
+    shell = user.shell(*flags)
+    user.project = user.project.rename(user.home / "moved")
+    user.git("config", "user.name", "Changed")
+    user.write(user.project / ".env.local", SECRET)
+    wait_until(lambda: shell("cat .env.local") == "")
+    assert shell(f"{ARM}; touch .envrc; git commit -qm x --allow-empty") == "refused\n"
+    assert "/.envrc" in shell.process.communicate()[1] and not host_runs_it(user)
+
+
+def test_report_for_a_closed_terminal_is_shown_by_the_next_launch(user):
+    terminal = Pty(user, "run", "--", "sh", "-c", "touch .envrc; echo made; sleep 100")
+    terminal.expect(b"made")
+    family = processes.family(terminal.process.pid)
+    os.close(terminal.master)
+    terminal.process.wait(30)
+    wait_until(lambda: not any(map(processes.is_alive, family)))
+    told = user.sh("true").stderr
+    assert "from an earlier launch" in told and "/.envrc" in told
+    assert user.sh("true").stderr == ""
+
+
+WATCH_ALL = """if True:
+    import ctypes, sys
+    libc = ctypes.CDLL(None)
+    fd = libc.inotify_init()
+    print(sum(libc.inotify_add_watch(fd, b"%d" % x, 1) > 0 for x in range(600)))
+"""
+
+
+def test_launches_leave_half_of_the_watches_and_poll_the_rest(user):
+    for number in range(600):
+        (user.project / str(number)).mkdir()
+    limit = "echo 1024 >/proc/sys/user/max_inotify_watches; echo set; exec cat"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["unshare", "-Ur", "sh", "-c", limit], **pipes) as holder:
+        holder.stdout.readline()
+        enter = ["nsenter", "-U", "--preserve-credentials", "-t", str(holder.pid)]
+        shells = [user.shell(wrap=enter) for _ in range(4)]
+        count = subprocess.check_output([*enter, "python3", "-c", WATCH_ALL], cwd=user.project)
+        assert int(count) >= 500
+
+        user.git("config", "user.name", "Changed")
+        for number in range(0, 600, 100):
+            user.write(user.project / f"{number}/.env", SECRET)
+        for shell in shells:
+            wait_until(lambda shell=shell: shell("cat */.env") == "")
+            assert shell(ARM) == "refused\n" and shell.process.communicate()[1] == ""
+
+
+@pytest.mark.root_only
+def test_share_on_which_inotify_hears_nothing_is_polled(user, share):
+    user.write(user.project / "a/.env", SECRET)
+    shell = user.shell(cwd=share())
+    user.git("config", "user.name", "Changed")
+    user.write(user.project / ".env", SECRET)
+    user.write(user.project / "a/new", SECRET).rename(user.project / "a/.env")
+    wait_until(lambda: shell("cat .env a/.env") == "")
+    assert shell(f"{ARM}; {COMMIT}") == "refused\n" and "inside" in user.git("log")
+
+
+@pytest.mark.root_only
+def test_share_that_ignores_case_is_refused_unless_the_user_accepts_it(user, share):
+    user.write(user.project / ".env", SECRET)
+    path = share("any-case")
+    for command in (["run", "true"], ["check"]):
+        told = user.run(*command, cwd=path, status=None)
+        assert told.returncode != 0 and "acceptAliasedNames" in told.stderr
+    user.configure("filesystem: {acceptAliasedNames: true}")
+    assert user.sh("cat .env .ENV", cwd=path).stdout == SECRET
+    failed = [x for x in user.json("check", cwd=path, status=1) if x["result"] == "fail"]
+    assert [x["promise"] for x in failed] == ["a file in the project has no other spelling"]
+
+
+def test_names_that_differ_in_case_alone_are_not_taken_for_such_a_share(user):
+    for name in (".env", ".ENV", ".GIT"):
+        user.write(user.project / name, "")
+    assert user.sh("true").stderr == ""
+
+
+@pytest.mark.root_only
+@pytest.mark.parametrize("url", ["https://example.invalid", "https://me:made-up@example.invalid"])
+@pytest.mark.parametrize("free_pages", [0, 1, 2, 3])
+def test_config_is_whole_on_a_full_disk(user, free_pages, url):
+    (disk := user.home / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "disk", disk], check=True)
+    try:
+        user.project = user.new_project("disk/app")
+        user.git("remote", "add", "origin", url)
+        user.git(
+            "config", "user.name", "x" * (4060 - (user.project / ".git/config").stat().st_size)
+        )
+        before = user.git("config", "--local", "--list")
+        room = os.statvfs(disk).f_bavail
+        (disk / "filler").write_bytes(bytes((room - free_pages) * 4096))
+        user.can("git config remote.up.url https://example.invalid/a")
+        after = user.git("config", "--local", "--list")
+        assert after in (before, before + "remote.up.url=https://example.invalid/a\n")
+        assert len(list(user.project.glob(".git/*.*"))) == 0
+    finally:
+        subprocess.run(["umount", "-l", disk], check=True)
