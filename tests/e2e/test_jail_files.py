@@ -97,6 +97,9 @@ def test_missing_hooks_directory_cannot_be_made_by_the_jail(user):
     assert list((user.project / ".git/hooks").iterdir()) == []
 
 
+COMMIT = "echo x > f && git add . && git -c user.name=a -c user.email=a@b.invalid commit -qm inside"
+
+
 def test_git_commits_from_a_subfolder_and_nothing_of_slop_is_left(user):
     (user.project / "sub").mkdir()
     assert user.can(COMMIT, cwd=user.project / "sub")
