@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.network import ONE
 from harness.providers import REPLY
 from harness.user import as_agent
 
@@ -69,11 +70,15 @@ def test_claude_keeps_to_what_is_served_for_the_organisation(user, providers, ac
 
 @pytest.mark.parametrize("is_sealed", [False, True])
 def test_organisations_limit_on_fetching_pages_holds(user, providers, account, listen, is_sealed):
-    limits = {"restrictions": {"allow_web_fetch": {"allowed": False}}}
-    providers.pages["/api/claude_code/policy_limits"] = 200, limits
-    user.run(*account(is_sealed=is_sealed), *TOUCH)
-    tools = [tool["name"] for tool in json.loads(providers.bodies[-1])["tools"]]
-    assert "Bash" in tools and "WebFetch" not in tools
+    server = listen(ONE, 443)
+    providers.command = "https://one.test/"
+    providers.pages["/api/web/domain_info?domain=one.test"] = 200, {"can_fetch": True}
+    fetch = [*account(is_sealed=is_sealed), "-a", "one.test", *TOUCH, "WebFetch"]
+    for is_allowed in (False, True):
+        limits = {"restrictions": {"allow_web_fetch": {"allowed": is_allowed}}}
+        providers.pages["/api/claude_code/policy_limits"] = 200, limits
+        user.run(*fetch)
+        assert (server.connections > 0) == is_allowed
 
 
 def test_sealed_claude_does_not_run_without_the_served_policy(user, providers, account):
