@@ -111,7 +111,8 @@ pass(Policy *policy, const Launch *launch, const char *option, GError **error)
 
     g_autofree char *name = g_strndup(option, length);
     const char *value = option[length] == '=' ? option + length + 1 : g_getenv(name);
-    bool is_reserved = routing_reserves(launch, name, value);
+    g_autoptr(GPtrArray) reserved = routing_list_reserved(launch);
+    bool is_reserved = routing_forbids(reserved, name, value);
     if (launch_is_offline(launch) && is_reserved) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
                     "--env %s would give %s a credential. Leave it out.", name,
@@ -168,18 +169,19 @@ is_option(const Launch *launch, const char *name)
 }
 
 typedef bool EntryUser(Policy *policy, const Launch *launch, const VariableEntry *entry,
-                       GError **error);
+                       const GPtrArray *reserved, GError **error);
 
 /* A file serves all agents and Accounts, so what would replace this one's credential is left out.
  */
 static bool
 use_entries(Policy *policy, const Launch *launch, EntryUser *use, GError **error)
 {
+    g_autoptr(GPtrArray) reserved = routing_list_reserved(launch);
     for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
         for (unsigned i = 0; i < (*layer)->variables->len; i++) {
             const VariableEntry *entry = (*layer)->variables->pdata[i];
             if (find_entry(launch, entry->name) == entry && !is_option(launch, entry->name) &&
-                !use(policy, launch, entry, error))
+                !use(policy, launch, entry, reserved, error))
                 return false;
         }
     }
@@ -187,7 +189,8 @@ use_entries(Policy *policy, const Launch *launch, EntryUser *use, GError **error
 }
 
 static bool
-set_plain(Policy *policy, const Launch *launch, const VariableEntry *entry, GError **error)
+set_plain(Policy *policy, const Launch *launch, const VariableEntry *entry,
+          const GPtrArray *reserved, GError **error)
 {
     Template values = launch_template(launch);
     g_autofree char *value = entry->command != NULL ? NULL
@@ -196,7 +199,7 @@ set_plain(Policy *policy, const Launch *launch, const VariableEntry *entry, GErr
     if (value == NULL && entry->command == NULL)
         return entry->value == NULL;
 
-    if (!routing_reserves(launch, entry->name, value))
+    if (!routing_forbids(reserved, entry->name, value))
         policy_set_variable(policy, entry->name, value != NULL ? value : "");
     else if (entry->value != NULL || entry->command != NULL)
         say("warning: projectEnv's %s is left out: it would change which credential %s uses, or where it is sent.",
@@ -228,9 +231,10 @@ environment_compose(Policy *policy, const Launch *launch, GError **error)
 }
 
 static bool
-set_from_command(Policy *policy, const Launch *launch, const VariableEntry *entry, GError **error)
+set_from_command(Policy *policy, const Launch *launch, const VariableEntry *entry,
+                 const GPtrArray *reserved, GError **error)
 {
-    if (entry->command == NULL || routing_reserves(launch, entry->name, NULL))
+    if (entry->command == NULL || routing_forbids(reserved, entry->name, NULL))
         return true;
 
     g_autoptr(GError) cause = NULL;

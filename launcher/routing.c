@@ -29,10 +29,10 @@ routing_add(GPtrArray *rules, const char *format, ...)
     va_end(arguments);
 }
 
-static bool
-forbids(const GPtrArray *rules, const char *name, const char *value)
+bool
+routing_forbids(const GPtrArray *rules, const char *key, const char *value)
 {
-    return rules_forbid((const char *const *)rules->pdata, name, value);
+    return rules_forbid((const char *const *)rules->pdata, key, value);
 }
 
 /* The @index-th of those that the launch may use, or NULL. */
@@ -159,17 +159,15 @@ routing_forbid_proxies(GPtrArray *rules, const char *start)
     forbid_all(rules, start, (const char *[]){"ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", NULL});
 }
 
-bool
-routing_reserves(const Launch *launch, const char *name, const char *value)
+GPtrArray *
+routing_list_reserved(const Launch *launch)
 {
-    if (launch->agent == NULL)
-        return false;
-    g_autoptr(GPtrArray) rules = routing_new_rules();
-    if (launch->account != NULL || launch->identity == NULL)
+    GPtrArray *rules = routing_new_rules();
+    if (launch->agent != NULL && (launch->account != NULL || launch->identity == NULL))
         routing_forbid_variables(rules, launch, "");
-    else
+    else if (launch->agent != NULL)
         forbid_own(rules, launch, "");
-    return forbids(rules, name, value);
+    return rules;
 }
 
 bool
@@ -183,7 +181,7 @@ routing_check_exported(const Policy *policy, const Launch *launch, GError **erro
     g_auto(GStrv) names = g_listenv();
     for (char **name = names; *name != NULL; name++) {
         if (g_environ_getenv(policy->environment, *name) != NULL ||
-            !forbids(rules, *name, g_getenv(*name)))
+            !routing_forbids(rules, *name, g_getenv(*name)))
             continue;
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,
@@ -207,7 +205,7 @@ routing_list_ignored(const Policy *policy, const Launch *launch)
     GString *text = g_string_new(NULL);
     g_auto(GStrv) names = g_listenv();
     for (char **name = names; *name != NULL; name++)
-        if (forbids(rules, *name, g_getenv(*name)) &&
+        if (routing_forbids(rules, *name, g_getenv(*name)) &&
             g_strcmp0(g_environ_getenv(policy->environment, *name), g_getenv(*name)) != 0 &&
             g_strcmp0(*name, json_string_value(
                                  json_object_get(launch->places->outer, "keyVariable"))) != 0)

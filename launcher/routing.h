@@ -21,8 +21,11 @@ void routing_forbid_variables(GPtrArray *rules, const Launch *launch, const char
 /* Likewise for a proxy, which could read what is sent. */
 void routing_forbid_proxies(GPtrArray *rules, const char *start);
 
-/* Whether the launch must not be given this variable. A NULL @value is not known yet. */
-bool routing_reserves(const Launch *launch, const char *name, const char *value);
+/* Rules for the variables that the launch must not be given. The caller owns them. */
+GPtrArray *routing_list_reserved(const Launch *launch);
+
+/* A NULL @value is not known yet. */
+bool routing_forbids(const GPtrArray *rules, const char *key, const char *value);
 
 /* Without an Account, refuses an exported variable that chooses a provider, unless @policy has one
  * of that name. */

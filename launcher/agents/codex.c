@@ -7,7 +7,6 @@
 #include "launcher/administrator.h"
 #include "launcher/error.h"
 #include "launcher/folder-trust.h"
-#include "launcher/preflight/rules.h"
 #include "launcher/routing.h"
 #include "launcher/sealed/sealed.h"
 
@@ -147,7 +146,7 @@ check_provider(const Toml *toml, const Launch *launch, GError **error)
                             : NULL;
     for (size_t i = 0; found == NULL && i < G_N_ELEMENTS(keys); i++) {
         g_autofree char *value = toml_get(toml, keys[i]);
-        if (value != NULL && rules_forbid((const char *const *)rules->pdata, keys[i], value))
+        if (value != NULL && routing_forbids(rules, keys[i], value))
             found = keys[i];
     }
     if (found == NULL)

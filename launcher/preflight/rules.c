@@ -3,13 +3,28 @@
 #include <glib.h>
 #include <string.h>
 
+/* GLib's patterns are compiled at each use, and a file may have many thousands of keys. */
 static bool
-matches(const char *pattern, size_t length, const char *text)
+matches(const char *pattern, const char *end, const char *text)
 {
-    g_autofree char *lower = g_ascii_strdown(pattern, (gssize)length);
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    g_autofree char *subject = g_ascii_strdown(valid, -1);
-    return g_pattern_match_simple(lower, subject);
+    const char *after_star = NULL;
+    const char *tried = NULL;
+    while (*text != '\0') {
+        if (pattern < end && *pattern == '*') {
+            after_star = ++pattern;
+            tried = text;
+        } else if (pattern < end &&
+                   (*pattern == '?' || g_ascii_tolower(*pattern) == g_ascii_tolower(*text))) {
+            pattern++;
+            text++;
+        } else if (after_star != NULL) {
+            pattern = after_star;
+            text = ++tried;
+        } else {
+            return false;
+        }
+    }
+    return pattern + strspn(pattern, "*") == end;
 }
 
 bool
@@ -20,8 +35,8 @@ rules_forbid(const char *const *rules, const char *key, const char *value)
         bool exempts = **rules == '!';
         const char *rule = *rules + exempts;
         const char *wanted = strchr(rule, '=') + 1;
-        if (!matches(rule, (size_t)(wanted - 1 - rule), key) ||
-            (value != NULL ? !matches(wanted, strlen(wanted), value) : exempts))
+        if (!matches(rule, wanted - 1, key) ||
+            (value != NULL ? !matches(wanted, wanted + strlen(wanted), value) : exempts))
             continue;
         if (exempts)
             return false;

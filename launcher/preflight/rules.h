@@ -1,6 +1,6 @@
 /* Rules: which settings or variables are forbidden.
  *
- * A rule is KEY=VALUE, two patterns in which a "*" is any text, a "?" is any character, and case
+ * A rule is KEY=VALUE, two patterns in which a "*" is any text, a "?" is any byte, and case
  * does not count. One that starts with "!" exempts what it matches from all the others. The key of
  * a nested setting has dots, as in env.NAME. */
 #pragma once
