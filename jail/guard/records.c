@@ -681,7 +681,7 @@ tidy(const char *common, const char *leaving, GError **error)
         drop(entry);
         record.is_away = true;
         record.path = NOWHERE;
-        if (record.standing == STANDING_MASKED)
+        if (record.standing == STANDING_MASKED || record.standing == STANDING_OWN)
             table_add(table, &record, file);
     }
     return write_files(records, error);

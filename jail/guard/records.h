@@ -69,7 +69,7 @@ const Record *records_find_unsaved_mask(const Records *records);
 /* The folder in which a file is closed after each save, by any launch. */
 const char *records_bell(const Records *records);
 
-/* For gc. Of the common file's records whose file is gone, keeps only the masked inodes. */
+/* For gc. Of the common file's records whose file is gone, keeps no paths. */
 bool records_tidy(const char *common, GError **error);
 
 /* Moves the records of @store to the common file, and tidies that. */

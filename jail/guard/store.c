@@ -117,6 +117,21 @@ store_hold(const char *folder)
     return lock_folder(folder, LOCK_SH);
 }
 
+static bool
+was_renamed(const Store *store)
+{
+    g_autofree char *parent = store->born != 0 ? g_path_get_dirname(store->project) : NULL;
+    g_autoptr(DIR) folder = parent != NULL ? host_list(parent) : NULL;
+    for (const struct dirent *entry; (entry = host_next(folder)) != NULL;) {
+        if (entry->d_ino != store->inode)
+            continue;
+        g_autofree char *path = g_build_filename(parent, entry->d_name, NULL);
+        if (store_is_in_place(&(Store){NULL, path, store->inode, store->born}))
+            return true;
+    }
+    return false;
+}
+
 GPtrArray *
 stores_list_orphans(const char *state)
 {
@@ -126,7 +141,8 @@ stores_list_orphans(const char *state)
     for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;) {
         g_autofree char *folder = g_build_filename(top, name, NULL);
         g_autoptr(Store) store = store_read(folder);
-        g_autofd int lock = store_is_in_place(store) ? -1 : lock_folder(folder, LOCK_EX);
+        g_autofd int lock =
+            store_is_in_place(store) || was_renamed(store) ? -1 : lock_folder(folder, LOCK_EX);
         if (lock >= 0)
             g_ptr_array_add(orphans, g_steal_pointer(&store));
     }

@@ -39,7 +39,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
 bool store_is_in_place(const Store *store);
 
 /* The Stores that no launch holds, and whose project is not in place. It is gone, or has been moved
- * and not launched since. The caller owns the array, which owns them. */
+ * to another folder and not launched since. The caller owns the array, which owns them. */
 GPtrArray *stores_list_orphans(const char *state);
 
 /* Removes it, unless a launch has taken it up since it was listed. Its masks still hold

@@ -157,6 +157,8 @@ class World:
     def agent_edits(self):
         launch = self.pick(self.launches)
         file = self.agents_file(launch)
+        if "node_modules" in file.path.parts:  # nothing is known of what is written there
+            raise LookupError
         if self.random.random() < 0.5:
             more = " " + self.text()
             file.text += more

@@ -244,6 +244,17 @@ def test_gc_removes_the_records_of_projects_that_are_gone(user):
     assert "gone" not in stored_records(user) and stored_records(user).count("\n") < 1010
 
 
+@pytest.mark.parametrize("target", ["renamed", "far/away"])
+def test_gc_costs_a_moved_project_no_mask_and_no_file_of_the_agents(user, target):
+    put(user, "config/notes")
+    user.sh(f"echo {TOKEN} >own; mkdir node_modules; mv config node_modules")
+    (user.home / "far").mkdir()
+    moved = user.project.rename(user.home / target)
+    user.run("gc", "--yes", cwd=user.home)
+    assert len(stores(user)) == (target == "renamed")
+    assert shown(user, cwd=moved) == ["./own"]
+
+
 def test_mask_that_cannot_be_stored_refuses_or_ends_the_launch(user):
     put(user, "known.key")
     running = user.shell()
