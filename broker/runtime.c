@@ -38,11 +38,19 @@ make_private(const char *path, GError **error)
 static bool
 remove_if_unused(const char *runtime)
 {
-    static const char *const parts[] = {SITE_SOCKET, RUNTIME_LEASES, RUNTIME_LOGINS, RUNTIME_POSTS};
+    static const char *const parts[] = {SITE_SOCKET, RUNTIME_LOGINS, RUNTIME_LEASES};
+    bool is_removed = false;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         g_autofree char *path = g_build_filename(runtime, parts[i], NULL);
-        g_remove(path);
+        is_removed = g_remove(path) == 0 || errno == ENOENT;
     }
+
+    /* With no Lease left, no guard uses the file by which they share out inotify's watches. */
+    g_autofree char *posts = g_build_filename(runtime, RUNTIME_POSTS, NULL);
+    g_autofree char *watches = g_build_filename(posts, "watches", NULL);
+    if (is_removed)
+        unlink(watches);
+    rmdir(posts);
     return rmdir(runtime) == 0 || errno == ENOENT;
 }
 

@@ -23,7 +23,7 @@ static char *
 link_path(const Places *places, const char *path)
 {
     g_autofree char *identity = moves_identify(path);
-    return identity != NULL ? g_build_filename(places->state, "folders", identity, NULL) : NULL;
+    return identity != NULL ? g_build_filename(places->state, "moves", identity, NULL) : NULL;
 }
 
 char *

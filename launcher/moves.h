@@ -2,7 +2,7 @@
  * which a rename keeps and which no Jail can set. Without a birth time, or after a move to another
  * filesystem, it is a new folder.
  *
- * Each is a link to its last path, folders/INODE-BIRTH TIME, in slop's state directory. All paths
+ * Each is a link to its last path, moves/INODE-BIRTH TIME, in slop's state directory. All paths
  * are real, and the caller owns every result. */
 #pragma once
 

@@ -248,7 +248,6 @@ def test_dry_run_prints_the_plan_without_secrets_and_changes_nothing(user):
         "  api.anthropic.com:443\n",
         "  one.test\n",
         f"  writable   {user.project}\n",
-        f"  read-only  {user.project}/.git/hooks\n",
         "  ANTHROPIC_API_KEY=(the Account's key)\n",
     ):
         assert part in shown

@@ -220,10 +220,11 @@ def test_read_only_home_refuses_a_broker_and_names_a_way_out(user):
 
 
 def test_home_that_turns_read_only_refuses_changes_and_loses_no_refresh(user):
+    launch = user.hold(*ACME, then=REFRESH)
     with read_only(user.home) as words:
         assert words in user.refusal("run", *as_agent("codex", "acme"), "true")
         assert words in user.refusal("accounts", "add", "x", "--type", "oauth", status=1)
-        errors = user.sh(REFRESH, *ACME).stderr
+        errors = launch.communicate()[1]
         assert "is not sealed, and stays in" in errors and f"registry.db: {words}" in errors
     wait_until(lambda: is_sealed(user))
     assert_in_the_vault_alone(user, NEW)

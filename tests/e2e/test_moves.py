@@ -114,7 +114,7 @@ def test_secret_stays_masked_through_a_move_and_a_gc(user):
     user.write(user.project / ".env", "made-up")
     user.sh("true")
     (user.project / ".env").rename(user.project / "notes")
-    moved = move(user, user.project, "moved")
+    moved = move(user, user.project, "elsewhere/moved")
     assert [row["kind"] for row in user.json("gc", "--yes", cwd=moved)] == ["masks"]
     assert not user.can("grep made-up notes", cwd=moved)
 
