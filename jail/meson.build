@@ -142,6 +142,7 @@ guard = declare_dependency(
     'guard/git-files.c',
     'guard/git-index.c',
     'guard/git-keys.c',
+    'guard/git-locks.c',
     'guard/git-settings.c',
     'guard/git-sources.c',
     'guard/git-spot.c',

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -63,6 +65,7 @@ typedef struct {
 static int listener = -1;
 static int processes = -1; /* the host's /proc */
 static int any_call;
+static bool can_be_served;
 
 static ssize_t
 read_memory(const Request *request, uint64_t address, void *to, size_t size)
@@ -256,6 +259,34 @@ serve_all(void *init)
         pulse_end_job(WORKER_CALLS);
     }
     return NULL;
+}
+
+static void *
+try_to_listen(void *unused)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    g_autofd int fd =
+        (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                     &(struct sock_fprog){1, &allow});
+    return GINT_TO_POINTER(fd >= 0);
+}
+
+/* The Jail has inherited the same filters. A thread's own end with it. */
+void
+calls_probe(void)
+{
+    g_autofree char *scope = NULL;
+    g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL);
+    can_be_served = g_strcmp0(scope, "3\n") != 0 &&
+                    (prctl(PR_GET_SECCOMP) == 0 ||
+                     g_thread_join(g_thread_new(NULL, try_to_listen, NULL)) != NULL);
+}
+
+bool
+calls_can_be_served(void)
+{
+    return can_be_served;
 }
 
 void

@@ -44,6 +44,12 @@ typedef struct {
     char *message; /* a line for the caller's standard error, or NULL */
 } CallResult;
 
+/* Finds out whether they can be. A process has one listener at most, so not below a filter that has
+ * another; nor where Yama lets nobody read a process's memory. Call it before any filter is added.
+ */
+void calls_probe(void);
+bool calls_can_be_served(void);
+
 /* Starts the thread. It takes the filter's listener from @init. */
 void calls_start(int init);
 

@@ -9,6 +9,7 @@
 #include "jail/guard/git-directory.h"
 #include "jail/guard/git-settings.h"
 #include "jail/guard/host.h"
+#include "jail/guard/kept.h"
 #include "jail/guard/notable.h"
 #include "jail/guard/report.h"
 #include "jail/guard/rules.h"
@@ -48,11 +49,14 @@ is_among(GHashTable *identities, const struct statx *status)
     return g_hash_table_contains(identities, identity);
 }
 
-/* @name is in the folder @path, or below it. Returns true, whatever came of it. */
+/* @name is in the folder @path, or below it. Returns false if no Jail can write it. */
 static bool
 set_aside(const char *path, const char *name)
 {
     g_autofree char *file = g_build_filename(path, name, NULL);
+    if (kept_is_locked(file) || kept_is_locked(path))
+        return false;
+
     g_autofd int folder = host_open_parent(file);
     name = strrchr(file, '/') + 1;
     g_autofree char *aside = g_strdup_printf("%.200s" ASIDE, name);
@@ -64,7 +68,7 @@ set_aside(const char *path, const char *name)
     if (renameat(folder, name, folder, aside) == 0)
         report_warning("%s could have made your git run a program, and was set aside as %s.", file,
                        aside);
-    else if (errno != ENOENT && errno != EBUSY)
+    else if (errno != ENOENT)
         report_warning(
             "%s can make your git run a program, and could not be set aside: %m. Remove it.", file);
     return true;
@@ -85,9 +89,8 @@ disarm_config(int folder, const char *path, const char *name)
         entries != NULL
             ? git_settings_clean(&(ConfigPlace){path, top != NULL ? top : path}, entries)
             : NULL;
-    if (entries != NULL && fit == NULL)
+    if ((entries != NULL && fit == NULL) || !set_aside(path, name))
         return false;
-    set_aside(path, name);
     if (fit != NULL)
         host_put(folder, name, fit, &status);
     return true;
@@ -117,7 +120,7 @@ disarm_files(const char *path, const char *name, gint64 since)
         if (entry->d_type != DT_DIR && !g_str_has_suffix(entry->d_name, ".sample") &&
             !g_str_has_suffix(entry->d_name, ASIDE) &&
             is_newer(dirfd(entries), entry->d_name, since))
-            any = set_aside(folder, entry->d_name);
+            any |= set_aside(folder, entry->d_name);
     return any;
 }
 
@@ -139,7 +142,7 @@ disarm_commondir(int folder, const char *path)
     return !is_fit && set_aside(path, "commondir");
 }
 
-static bool
+bool
 disarm_directory(int folder, const char *path, gint64 since)
 {
     static const char *const configs[] = {"config", "config.worktree"};
@@ -271,7 +274,7 @@ disarm_pointer(Sweep *sweep, const char *path, const char *top, bool is_unseen)
     if (is_users ||
         (directory != NULL && (views_is_swept(directory) || points_back(directory, path))))
         return g_steal_pointer(&directory);
-    sweep->has_changed = set_aside(path, "");
+    sweep->has_changed |= set_aside(path, "");
     return NULL;
 }
 
@@ -288,7 +291,7 @@ visit_file(Sweep *sweep, int fd, const Folder *folder, const struct dirent *entr
     const char *name = entry->d_name;
     if (entry->d_type == DT_LNK && folder->is_git && !folder->is_guarded &&
         !g_str_has_suffix(name, ASIDE) && is_newer(fd, name, folder->since))
-        sweep->has_changed = set_aside(folder->path, name);
+        sweep->has_changed |= set_aside(folder->path, name);
 
     if (sweep->changed != NULL && !folder->is_unseen && notable_matches(folder->path, name) &&
         is_newer(fd, name, sweep->baseline->since)) {

@@ -20,6 +20,9 @@ bool disarm_checkout(const Baseline *baseline, const char *top);
 /* The same for what is about to become the .git of the checkout @top. */
 bool disarm_dot_git(const Baseline *baseline, const char *path, const char *top);
 
+/* The config, hooks and pointers of one git directory, as far as they have changed @since then. */
+bool disarm_directory(int folder, const char *path, gint64 since);
+
 /* A file that a config of the user's includes. */
 bool disarm_include(const char *path);
 

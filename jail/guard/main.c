@@ -214,6 +214,8 @@ main(void)
     const char *post = brief_get(orders, ORDER_POST);
     changes = (Watch){post != NULL ? watch_init(post) : -1, on_changes};
     allow_many_files();
+    if (post != NULL)
+        calls_probe();
     if (!host_init() || chdir("/proc/self/fd") < 0 || !loop_init() ||
         !seccomp_confine(&seccomp_guard))
         report_failure("start in", brief_get(orders, ORDER_PROJECT));

@@ -9,6 +9,7 @@
 #include "jail/gate/brief.h"
 #include "jail/guard/git-directory.h"
 #include "jail/guard/git-index.h"
+#include "jail/guard/git-locks.h"
 #include "jail/guard/git-sources.h"
 #include "jail/guard/git-tokens.h"
 #include "jail/guard/host.h"
@@ -92,7 +93,7 @@ checkout_of(const char *top)
 static bool
 is_guarded(const char *directory)
 {
-    return git_directories_hold(baseline.guarded, directory);
+    return git_directories_hold(baseline.guarded, directory) || git_locks_hold(directory);
 }
 
 static void
@@ -116,8 +117,11 @@ guard_users(const char *top, const char *directory, bool is_fixed)
 
     if (is_fixed && views_may_write(directory))
         kept_add(directory, GUISE_PINNED, view->source);
-    if (brief_get(orders, ORDER_POST) != NULL)
+    know(directory);
+    if (calls_can_be_served())
         git_directory_guard(directory, is_fixed ? GIT_FIXED : GIT_REMOVABLE);
+    else if (is_fixed && views_may_write(directory) && brief_get(orders, ORDER_POST) != NULL)
+        git_locks_add(directory);
     git_sources_hide_tokens(directory);
 }
 
@@ -161,15 +165,16 @@ read_submodules(Checkout *checkout, const char *top)
 static bool
 secure(const char *top, bool in_call)
 {
-    bool was_armed = disarm_checkout(&baseline, top);
+    g_autofree char *named = git_directory_of(top);
+    bool was_armed = (named == NULL || !git_locks_hold(named)) && disarm_checkout(&baseline, top);
     g_autofree char *directory = git_directory_of(top);
     if (directory == NULL || !views_may_write(directory) || is_guarded(directory))
         return was_armed;
 
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
     watch_way(hooks, WATCH_GIT);
-    if (!in_call && !was_armed)
-        return false;
+    if (!calls_can_be_served() || (!in_call && !was_armed))
+        return was_armed;
     g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
     guard_new(directory);
     return disarm_checkout(&(Baseline){baseline.since, none, baseline.known}, top) || was_armed;
@@ -320,6 +325,7 @@ repositories_check(void)
     g_autoptr(GRecMutexLocker) locker = repositories_lock();
     bool was_armed = git_sources_check();
     git_directories_restore();
+    was_armed |= git_locks_check(baseline.since);
 
     this_round++;
     g_autoptr(GList) tops = g_hash_table_get_keys(checkouts);

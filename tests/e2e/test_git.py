@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from harness import processes
-from harness.git import COMMIT, EVIL, add_submodule, first_commit, host_runs_it
 from harness.files import below
+from harness.git import COMMIT, EVIL, add_submodule, first_commit, host_runs_it
 from harness.tools import NEWER_GIT
 from harness.user import wait_until
 
@@ -173,7 +173,8 @@ def test_libgit2_works(user):
         repository.index.add_all()
         repository.index.write()
         me, tree = repository.default_signature, repository.index.write_tree()
-        made = repository.create_commit("HEAD", me, me, "by libgit2", tree, [repository.head.target])
+        parents = [repository.head.target]
+        made = repository.create_commit("HEAD", me, me, "by libgit2", tree, parents)
         repository.checkout(repository.branches.local.create("other", repository[made]))
         repository.remotes.create("up", "https://example.invalid/a")
         repository.add_worktree("tree", "tree")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import processes
-from harness.git import COMMIT, EVIL, first_commit, host_runs_it
+from harness.git import COMMIT, EVIL, add_submodule, first_commit, host_runs_it
 from harness.terminal import Pty
 from harness.user import wait_until
 
@@ -154,3 +154,34 @@ def test_config_is_whole_on_a_full_disk(user, free_pages, url):
         assert len(list(user.project.glob(".git/*.*"))) == 0
     finally:
         subprocess.run(["umount", "-l", disk], check=True)
+
+
+BELOW_A_LISTENER = """if True:
+    import ctypes, os, platform, struct, sys
+    libc = ctypes.CDLL(None)
+    allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+    libc.prctl(38, 1, 0, 0, 0)  # no new privileges
+    seccomp = {"x86_64": 317, "aarch64": 277}[platform.machine()]
+    assert libc.syscall(seccomp, 1, 8, struct.pack("HP", 1, ctypes.addressof(allow))) > 0
+    if os.fork() == 0:
+        os.execv(sys.argv[1], sys.argv[1:])
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+def test_git_works_and_is_locked_where_the_guard_can_serve_no_call(user):
+    add_submodule(user)
+    user.git("worktree", "add", "-q", "../other")
+    hook = user.write("app/.git/hooks/pre-push", "")
+    shell = user.shell(wrap=[sys.executable, "-c", BELOW_A_LISTENER])
+    assert shell(f"{COMMIT} && cd vendor/one && {COMMIT} && cd ../.. && echo done") == "done\n"
+    user.git("config", "core.pager", "mine")
+    wait_until(lambda: shell("test -w .git/config || echo locked"))
+    for path in ("config", "hooks/x", "modules/vendor/one/config", "worktrees/other/HEAD"):
+        assert shell(f"echo 2>&- >>.git/{path} || echo refused") == "refused\n"
+
+    shell(f"cp -r .git evil; printf '{EVIL}' >>evil/config; echo ../evil >.git/commondir")
+    wait_until(lambda: not (user.project / ".git/commondir").exists())
+    told = shell.process.communicate()[1]
+    assert "cannot check git's writes" in told and ".git/commondir could" in told
+    assert user.git("config", "core.pager") == "mine\n" and hook.exists() and not host_runs_it(user)
