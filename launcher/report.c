@@ -176,6 +176,9 @@ report_plan(const Launch *launch, const Policy *policy, const Whitelist *in_forc
         print("endpoint: %s at %s", model, url);
     }
     print_files(plan, print);
+    if (policy->guard.git_directory != NULL)
+        print("  %-10s %s, whose hooks are read-only and whose config is checked", "guarded",
+              policy->guard.git_directory);
     print_programs(&policy->programs, print);
     print_environment(launch, policy, print);
 }

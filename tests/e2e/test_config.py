@@ -248,6 +248,7 @@ def test_dry_run_prints_the_plan_without_secrets_and_changes_nothing(user):
         "  api.anthropic.com:443\n",
         "  one.test\n",
         f"  writable   {user.project}\n",
+        f"  guarded    {user.project}/.git,",
         "  ANTHROPIC_API_KEY=(the Account's key)\n",
     ):
         assert part in shown

@@ -47,7 +47,9 @@ class Soak:
             network.stop(server)
 
     def list_files(self):
-        return below(self.user.home) | below(self.runtime)
+        """But for the guards' journals: there are as many as launches have run at once."""
+        files = below(self.user.home) | below(self.runtime)
+        return {path for path in files if not path.match("guard/*/launch-*")}
 
     def expect(self, what, find_leaks):
         """Waits for a set of leaks to be empty."""
