@@ -35,15 +35,18 @@ typedef struct {
     GList *link;
     int folder; /* or -1 */
     char *name;
-    pid_t thread;     /* that may still be in the open; or 0 */
-    unsigned holders; /* descriptors, when they were last counted */
-    bool was_missed;  /* by one count, which can happen to a descriptor that is handed on */
+    pid_t thread;      /* that may still be in the open; or 0 */
+    unsigned holders;  /* descriptors, when they were last counted */
+    bool is_for_times; /* the Jail is only setting those */
+    bool was_missed;   /* by one count, which can happen to a descriptor that is handed on */
 } Claim;
 
 /* The closes that inotify is yet to tell of, for one name. It tells of two in a row as one. */
 typedef struct {
     unsigned count;
     gint64 opened;
+    FileId renamed; /* the file, if it has been renamed since, and when */
+    gint64 renamed_at;
 } Owed;
 
 static GMutex lock;
@@ -84,6 +87,7 @@ close_claim(Claim *claim)
         g_queue_delete_link(&open_ones, g_steal_pointer(&claim->link));
     release_folder(claim);
     claim->holders = 0;
+    claim->is_for_times = false;
 }
 
 static void
@@ -154,14 +158,16 @@ find(const struct statx *status)
 static bool
 covers(const Claim *claim, const struct statx *status)
 {
-    return claim != NULL && (claim->link != NULL || has_version(status, claim->last));
+    if (claim == NULL || claim->link == NULL)
+        return claim != NULL && has_version(status, claim->last);
+    return !claim->is_for_times || claim->last.size == status->stx_size;
 }
 
 static void
 look_again(Claim *claim)
 {
     struct statx status;
-    if (stat_named(claim, &status) && find(&status) == claim)
+    if (stat_named(claim, &status) && find(&status) == claim && covers(claim, &status))
         claim->last = version_of(&status);
 }
 
@@ -276,13 +282,18 @@ count_owed(const char *key, const Claim *claim)
     return MIN(entry->count, claim != NULL && claim->link != NULL ? MAX(claim->holders, 1) : 0);
 }
 
+static char *
+key_of(const CallTarget *target)
+{
+    struct statx folder = {0};
+    statx(target->folder, "", AT_EMPTY_PATH, STATX_INO, &folder);
+    return key_new(&folder, target->name);
+}
+
 static void
 owe_close(const CallTarget *target, const Claim *claim)
 {
-    struct statx folder;
-    if (statx(target->folder, "", AT_EMPTY_PATH, STATX_INO, &folder) < 0)
-        return;
-    char *key = key_new(&folder, target->name);
+    char *key = key_of(target);
     Owed entry = {count_owed(key, claim) + 1, g_get_monotonic_time()};
     if (g_hash_table_size(owed) >= CLAIMS_MAX)
         g_hash_table_remove_all(owed);
@@ -358,6 +369,25 @@ note_return(pid_t thread)
         latest->thread = 0;
 }
 
+static void
+note_rename_or_touch(const Call *call, const struct statx *status, pid_t thread)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
+    Claim *claim = find(status);
+    if (!covers(claim, status) || (claim->link == NULL && call->kind == CALL_RENAME))
+        return;
+
+    bool is_for_times = claim->link == NULL || claim->is_for_times;
+    claim->last = version_of(status);
+    open_claim(claim, &call->target, thread);
+    claim->is_for_times = is_for_times;
+
+    g_autofree char *key = call->kind == CALL_RENAME ? key_of(&call->source) : NULL;
+    Owed *entry = key != NULL ? g_hash_table_lookup(owed, key) : NULL;
+    if (entry != NULL)
+        *entry = (Owed){entry->count, entry->opened, claim->id, claim->opened};
+}
+
 void
 claims_note_call(const Call *call, pid_t thread)
 {
@@ -372,20 +402,19 @@ claims_note_call(const Call *call, pid_t thread)
             note_creation(call, thread);
         return;
     }
-    if (!S_ISREG(status.stx_mode))
-        return;
-    if (call->kind == CALL_OPEN) {
-        note_open(call, &status, thread);
-        return;
-    }
+    if (S_ISREG(status.stx_mode))
+        (call->kind == CALL_OPEN ? note_open : note_rename_or_touch)(call, &status, thread);
+}
 
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
-    Claim *claim = find(&status);
-    if (!covers(claim, &status))
-        return;
-    claim->last = version_of(&status);
-    if (claim->link != NULL || call->kind == CALL_TOUCH)
-        open_claim(claim, &call->target, thread);
+/* A close that is told under the file's former name came before the rename. */
+static void
+note_last_close(const char *key)
+{
+    const Owed *entry = g_hash_table_lookup(owed, key);
+    Claim *claim = entry != NULL ? g_hash_table_lookup(claims, &entry->renamed) : NULL;
+    if (claim != NULL && claim->opened == entry->renamed_at)
+        close_claim(claim);
+    g_hash_table_remove(owed, key);
 }
 
 void
@@ -403,7 +432,11 @@ claims_note_close(const char *path)
         ((Owed *)g_hash_table_lookup(owed, key))->count = count - 1;
         return;
     }
-    g_hash_table_remove(owed, key);
+    note_last_close(key);
+    if (claim != NULL && claim->is_for_times && count == 0) {
+        g_hash_table_remove(claims, &claim->id);
+        return;
+    }
     if (claim == NULL || claim->link == NULL || (count == 0 && claim->holders == 0))
         return;
 

@@ -3,7 +3,7 @@
  * has closed the file, or the open has failed. From then on it covers the file only as it was at
  * that moment. A close by the host ends it too, and then it covers nothing.
  *
- * What the host writes in the same file within a few milliseconds of the Jail's open or close may
+ * What the host writes in the same file within some 30 ms of the Jail's open or close may
  * be taken for the Jail's. Any thread may call these. */
 #pragma once
 

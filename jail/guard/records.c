@@ -357,15 +357,20 @@ find_own(const Table *table, const char *path, const struct statx *status)
     return NULL;
 }
 
-/* A launch masks before it knows that another's Jail wrote the file. */
+/* A launch masks a file before it knows that another's Jail wrote it, and may be behind that one.
+ */
 static bool
 is_outranked(const Table *stored, const Entry *change)
 {
     struct statx status;
-    const Record *mask = &change->record;
-    return !change->is_dropped && mask->standing == STANDING_MASKED && !mask->is_away &&
-           first_of_inode(stored, mask->inode) != NULL && host_stat(mask->path, &status) &&
-           record_is_of(mask, &status) && find_own(stored, mask->path, &status) != NULL;
+    const Record *mine = &change->record;
+    if (change->is_dropped || mine->is_away || is_lift(mine) ||
+        first_of_inode(stored, mine->inode) == NULL || !host_stat(mine->path, &status) ||
+        !record_is_of(mine, &status))
+        return false;
+    return (mine->standing != STANDING_OWN || !record_is_current(mine, &status)) &&
+           find_own(stored, mine->path, &status) != NULL &&
+           (mine->standing != STANDING_OWN || find_same(stored, mine) != NULL);
 }
 
 static bool

@@ -10,7 +10,6 @@
 #include "jail/guard/repositories.h"
 #include "jail/guard/rules.h"
 #include "jail/guard/secrets.h"
-#include "jail/guard/store.h"
 #include "jail/guard/walk.h"
 #include "jail/guard/watch.h"
 
@@ -138,7 +137,6 @@ scan_start(const GString *orders, const View *all)
 {
     views = all;
     has_jail = brief_get(orders, ORDER_POST) != NULL;
-    store_hold(brief_get(orders, ORDER_STORE));
     if (brief_get(orders, ORDER_GIT_DIRECTORY) != NULL)
         worktrees = g_build_filename(brief_get(orders, ORDER_GIT_DIRECTORY), GUARD_WORKTREES, NULL);
     records = load_records(orders);

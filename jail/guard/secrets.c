@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glib/gstdio.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -12,6 +13,7 @@
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/report.h"
+#include "jail/guard/store.h"
 #include "jail/guard/walk.h"
 #include "jail/guard/watch.h"
 
@@ -26,6 +28,7 @@ typedef struct {
 
 static const GString *orders;
 static Records *records;
+static int store;         /* held */
 static GHashTable *masks; /* in this launch: a path to its Mask */
 static GHashTable *tracked;
 static GPtrArray *newly_tracked;
@@ -39,6 +42,7 @@ secrets_init(const GString *given, Records *loaded)
 {
     orders = given;
     records = loaded;
+    store = store_hold(brief_get(orders, ORDER_STORE));
     masks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     tracked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     newly_tracked = g_ptr_array_new_null_terminated(1, g_free, TRUE);
@@ -93,8 +97,6 @@ was_draft_of_tracked(const Record *of_file, const Record *of_path)
 static Standing
 decide(const char *path, const struct statx *status, const Record *of_file, const Record *of_path)
 {
-    if (records_lift_holds(records, path, status))
-        return STANDING_LIFTED;
     if (jail_wrote(path, status, of_file, of_path))
         return STANDING_OWN;
     if ((is_masked(of_file) && !was_draft_of_tracked(of_file, of_path)) || is_masked(of_path))
@@ -154,6 +156,17 @@ remember(Standing standing, const char *path, const struct statx *status, const 
     records_note_place(records, path, status);
 }
 
+/* The mask is remembered beneath the lift, so that it follows the file once that is revoked; unless
+ * that would end the lift, as in a folder that has been made anew. */
+static void
+show_lifted(const char *path, const struct statx *status, const char *reason, const Record *of_file)
+{
+    const Record *lift = records_find_lift(records, path);
+    remove_mask(path);
+    if (record_is_of(lift, status) || record_has_its_folder(lift))
+        remember(STANDING_MASKED, path, status, reason, of_file);
+}
+
 bool
 secrets_is_lifted(const char *path)
 {
@@ -176,17 +189,20 @@ secrets_consider(const char *path, const char *given_reason)
         return;
 
     Standing standing = decide(path, &status, of_file, of_path);
+    if (standing == STANDING_MASKED && records_lift_holds(records, path, &status)) {
+        show_lifted(path, &status, reason, of_file);
+        return;
+    }
     if (standing != STANDING_MASKED)
         remove_mask(path);
-    if (standing == STANDING_LIFTED)
-        return;
 
     bool was_known = of_path != NULL && of_path->standing == standing;
     if (standing == STANDING_MASKED)
         add_mask(path, &status, !was_known && !is_masked(of_file));
     if (standing == STANDING_OWN)
         claims_adopt(&status);
-    if (standing == STANDING_TRACKED && g_hash_table_add(tracked, g_strdup(path)) && !was_known)
+    if (standing == STANDING_TRACKED && !secrets_is_lifted(path) &&
+        g_hash_table_add(tracked, g_strdup(path)) && !was_known)
         g_ptr_array_add(newly_tracked, g_strdup(path));
 
     if (is_masked(of_file) && !g_str_equal(of_file->path, path) && host_type(of_file->path) == 0)
@@ -435,6 +451,7 @@ secrets_report_start(void)
 void
 secrets_report_end(void)
 {
+    g_clear_fd(&store, NULL); /* the guard takes a while to exit, and gc may come next */
     report_newly_tracked();
     g_autoptr(GList) paths = g_hash_table_get_keys(masks);
     for (const GList *item = paths; item != NULL; item = item->next)

@@ -199,6 +199,17 @@ def test_lift_holds_for_the_file_that_an_editor_puts_in_its_place(user):
     assert shown(user) == ["./.env"]
 
 
+def test_revoked_lift_masks_a_successor_that_the_agent_has_moved(user):
+    put(user, "config/.env")
+    user.run("unmask", "config/.env")
+    put(user, "draft").rename(user.project / "config/.env")
+    running = user.shell()
+    user.run("unmask", "--revoke", "config/.env")
+    running("mkdir node_modules; mv config node_modules")
+    finish(running.process)
+    assert shown(user) == []
+
+
 def test_tracked_file_that_an_editor_saves_is_not_left_masked(user):
     put(user, "fixture")
     user.git("add", "fixture")
