@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "jail/guard/git-directory.h"
+#include "jail/guard/git-index.h"
 #include "jail/guard/git-settings.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
@@ -370,6 +371,24 @@ disarm_tree(const Baseline *baseline, const char *tree, void (*changed)(const ch
     visit_all(&sweep);
 }
 
+/* git might find a submodule in an index in which the guard finds none. */
+static bool
+disarm_indexes(const char *path)
+{
+    bool any = false;
+    g_autoptr(DIR) entries = host_list(path);
+    for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
+        const char *name = entry->d_name;
+        if (!g_str_equal(name, "index") &&
+            (!g_str_has_prefix(name, "sharedindex.") || g_str_has_suffix(name, ASIDE)))
+            continue;
+        g_auto(IndexReview) review = {0};
+        g_autoptr(GString) text = host_read_below(dirfd(entries), name, GIT_INDEX_SIZE_MAX);
+        any |= !git_index_review(text, 0, &review) && set_aside(path, name);
+    }
+    return any;
+}
+
 /* Whatever its age, and before it is whole. A worktree's has its config in the one that it lies in.
  */
 bool
@@ -383,6 +402,7 @@ disarm_dot_git(const Baseline *baseline, const char *path, const char *top)
 
     g_autofd int fd = host_open(directory, O_PATH);
     sweep.has_changed |= disarm_directory(fd, directory, 0);
+    sweep.has_changed |= disarm_indexes(directory);
     bool is_worktree = host_stat_below(fd, "commondir", &(struct statx){0});
     add_folder(&sweep,
                (Folder){g_canonicalize_filename(is_worktree ? "../.." : ".", directory), 0, true});

@@ -120,24 +120,39 @@ read_entry(Reader *reader)
     return true;
 }
 
-/* The file does not say which hash it uses, but makes sense with only one. */
+static bool
+is_submodule(const guint8 *entry)
+{
+    return (number_at(entry + MODE_OFFSET, 4) & S_IFMT) == MODE_SUBMODULE;
+}
+
+static bool
+makes_sense(Reader trial, bool *has_submodule)
+{
+    *has_submodule = false;
+    while (read_entry(&trial))
+        *has_submodule |= trial.name_length > 0 && is_submodule(trial.entry);
+    return trial.left == 0;
+}
+
+/* The file does not say which hash it uses. One that makes sense with both could hide a submodule.
+ */
 static bool
 reader_start(Reader *reader, const GString *text)
 {
     if (text == NULL || text->len < HEADER_SIZE || memcmp(text->str, "DIRC", 4) != 0)
         return false;
 
+    bool has_submodule;
     const guint8 *bytes = (const guint8 *)text->str;
-    for (size_t size = SHA1_SIZE; size <= SHA256_SIZE; size += SHA256_SIZE - SHA1_SIZE) {
-        *reader = (Reader){bytes + HEADER_SIZE, bytes + text->len, size, number_at(bytes + 4, 4),
-                           number_at(bytes + 8, 4)};
-        Reader trial = *reader;
-        while (read_entry(&trial)) {
-        }
-        if (trial.left == 0)
-            return true;
-    }
-    return false;
+    *reader = (Reader){bytes + HEADER_SIZE, bytes + text->len, SHA256_SIZE, number_at(bytes + 4, 4),
+                       number_at(bytes + 8, 4)};
+    bool is_sha256 = makes_sense(*reader, &has_submodule);
+    reader->hash_size = SHA1_SIZE;
+    if (makes_sense(*reader, &(bool){false}))
+        return !is_sha256 || !has_submodule;
+    reader->hash_size = SHA256_SIZE;
+    return is_sha256;
 }
 
 /* After the entries: the extension called @name, with its heading; or NULL. */
@@ -150,12 +165,6 @@ find_extension(const Reader *reader, const char *name, size_t *size)
         if (memcmp(at, name, 4) == 0)
             return at;
     return NULL;
-}
-
-static bool
-is_submodule(const guint8 *entry)
-{
-    return (number_at(entry + MODE_OFFSET, 4) & S_IFMT) == MODE_SUBMODULE;
 }
 
 /* A name comes again in a conflict, and in a shared index. Once a submodule, it stays one. */

@@ -63,6 +63,22 @@ def test_submodule_that_the_agent_enters_is_disarmed_at_once(user, script):
     assert not host_runs_it(user)
 
 
+def test_index_that_only_git_can_read_hides_no_submodule(user):
+    """With all of a name's length bits set, git looks for the name's end."""
+    script = f"""
+        git init -q sub; git -C sub commit -qm kept --allow-empty; cd sub
+        {armed("inner")} {ADD % "inner"}
+        printf '\\017\\377' | dd of=.git/index bs=1 seek=72 conv=notrunc status=none; cd ..
+        {ADD % "sub"}
+    """
+    free = user.new_project("free")
+    user.git("commit", "-qm", "first", "--allow-empty", cwd=free)
+    user.shell()(script)
+    assert not host_runs_it(user)
+    subprocess.run(["sh", "-c", script], cwd=free, env=user.env)
+    assert host_runs_it(user, free)
+
+
 def test_entered_repository_is_kept_guarded_and_removable(user):
     shell = user.shell()
     shell(armed("sub") + ADD % "sub")

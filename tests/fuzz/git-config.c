@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "jail/guard/git-keys.h"
+#include "jail/guard/git-tokens.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool
@@ -27,6 +28,30 @@ check_harmless(const GitEntry *entry)
     }
 }
 
+static void
+check_same(const GPtrArray *entries, const GPtrArray *again)
+{
+    g_assert_true(again != NULL && again->len == entries->len);
+    for (unsigned i = 0; i < entries->len; i++) {
+        const GitEntry *one = entries->pdata[i], *other = again->pdata[i];
+        g_assert_true(git_entry_is(other, one->section, one->name));
+        g_assert_cmpstr(other->subsection, ==, one->subsection);
+        g_assert_cmpstr(other->value, ==, one->value);
+    }
+}
+
+/* A config that comes back as the Jail was shown it has lost nothing. */
+static void
+check_tokens(const GString *real, const GPtrArray *entries)
+{
+    g_autoptr(GString) shown = git_tokens_hide(real);
+    g_autoptr(GString) restored = shown != NULL ? git_tokens_restore(shown, real) : NULL;
+    if (restored == NULL)
+        return;
+    g_autoptr(GPtrArray) again = git_config_parse(restored->str, restored->len);
+    check_same(entries, again);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -45,12 +70,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* The guard writes back the entries that it has judged. No value may turn into another entry.
      */
     g_autoptr(GPtrArray) again = git_config_parse(written->str, written->len);
-    g_assert_true(again != NULL && again->len == entries->len);
-    for (unsigned i = 0; i < entries->len; i++) {
-        const GitEntry *one = entries->pdata[i], *other = again->pdata[i];
-        g_assert_true(git_entry_is(other, one->section, one->name));
-        g_assert_cmpstr(other->subsection, ==, one->subsection);
-        g_assert_cmpstr(other->value, ==, one->value);
-    }
+    check_same(entries, again);
+
+    g_autoptr(GString) real = g_string_new_len((const char *)data, (gssize)size);
+    check_tokens(real, entries);
     return 0;
 }

@@ -1,4 +1,5 @@
-/* The input is git's index, and then the shared index whose hash is all zeros. */
+/* The input is git's index, and then the shared index whose hash is all zeros. Each is also taken
+ * for a new index that a Jail has written. */
 #include "jail/guard/git-index.h"
 
 #include <stdlib.h>
@@ -51,6 +52,28 @@ list_submodules(void)
     return paths;
 }
 
+/* Taking masks out of an index must not bring in a submodule that the guard has not seen. */
+static void
+check_new_index(const GString *text)
+{
+    g_auto(IndexReview) review = {0}, again = {0};
+    if (!git_index_review(text, 0, &review))
+        return;
+
+    g_ptr_array_add(review.empty, g_strdup("file"));
+    g_autoptr(GString) rewritten = git_index_unstage(text, top, review.empty);
+    if (rewritten == NULL || !git_index_review(rewritten, 0, &again))
+        return;
+    g_auto(GStrv) before = git_index_list_submodules(top);
+    for (unsigned i = 0; i < again.submodules->len; i++) {
+        const char *name = again.submodules->pdata[i];
+        g_autofree char *path = g_build_filename(top, name, NULL);
+        g_assert_true(
+            g_ptr_array_find_with_equal_func(review.submodules, name, g_str_equal, NULL) ||
+            g_strv_contains((const char *const *)before, path));
+    }
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -74,5 +97,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* The whole index is loaded by now. Which submodules are guarded must not depend on that. */
     g_auto(GStrv) again = list_submodules();
     g_assert_true(g_strv_equal((const char *const *)again, (const char *const *)submodules));
+
+    g_autoptr(GString) shared = g_string_new_len((const char *)data, (gssize)size);
+    check_new_index(index);
+    check_new_index(shared);
     return 0;
 }
