@@ -126,7 +126,7 @@ path_open_below(int start, const char *path, int flags)
     for (const char *slash; strnlen(path, PATH_MAX) == PATH_MAX &&
                             (slash = memrchr(path + 1, '/', PATH_MAX - 1)) != NULL;) {
         g_autofree char *piece = g_strndup(path, (size_t)(slash - path));
-        g_autofd int above = folder;
+        G_GNUC_UNUSED g_autofd int above = folder;
         start = folder = path_open_below(start, piece, O_PATH | O_DIRECTORY);
         if (folder < 0)
             return -1;

@@ -190,7 +190,7 @@ sweep(gint64 before)
 {
     gint64 began = g_get_monotonic_time();
     bool any_is_due = false, any_is_unheld = false;
-    g_autoptr(GMutexLocker) locker = begin();
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
     for (const GList *item = open_ones.head; item != NULL; item = item->next) {
         Claim *claim = item->data;
         if (claim->thread != 0 && claim->opened < before &&
@@ -340,7 +340,7 @@ note_open(const Call *call, const struct statx *status, pid_t thread)
         return;
 
     bool is_emptied = (call->flags & O_TRUNC) || status->stx_size == 0;
-    g_autoptr(GMutexLocker) locker = begin();
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
     Claim *claim = find(status);
     owe_close(target, claim);
     if (!covers(claim, status)) {

@@ -109,7 +109,7 @@ git_tokens_restore(const GString *changed, const GString *real)
 {
     g_autoptr(GHashTable) originals =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autoptr(GString) shown = hide(real, originals);
+    G_GNUC_UNUSED g_autoptr(GString) shown = hide(real, originals);
     g_autoptr(GString) merged = g_string_new(NULL);
     for (const char *at = changed->str; *at != '\0'; at += *at == '\n') {
         g_autofree char *line = g_strndup(at, line_length(at));

@@ -224,7 +224,7 @@ find_plain_error(const Spot *spot, const Call *call)
 CallResult
 git_writes_make(const Call *call)
 {
-    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     g_auto(Spot) spot = SPOT_NONE;
     if (!git_spot_find(&spot, &call->target))
         return not_made;

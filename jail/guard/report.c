@@ -46,14 +46,14 @@ void
 report_file(const char *key, const char *reason, const char *path)
 {
     g_autofree char *value = g_strconcat(reason, "\t", path, NULL);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     brief_add(report(), key, value);
 }
 
 void
 report_copy_warnings(GString *brief)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     for (const char *text = NULL; (text = brief_next(report(), REPORT_WARNING, text)) != NULL;)
         brief_add(brief, REPORT_WARNING, text);
 }
@@ -61,7 +61,7 @@ report_copy_warnings(GString *brief)
 void
 report_send(PacketKind kind, int journal)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     Packet packet = packet_make(kind, 0);
     packet.fds[0] = helper_memory_file(report()->str, report()->len, NULL);
     packet.fds[1] = journal;

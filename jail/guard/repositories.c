@@ -239,7 +239,7 @@ note_worktree(const char *top)
 void
 repositories_note(const char *path, bool at_start)
 {
-    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     g_autofree char *top = g_path_get_dirname(path);
     if (views_find(top) == NULL)
         return;
@@ -279,7 +279,7 @@ const Baseline *
 repositories_protect(void)
 {
     static Baseline start;
-    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     git_sources_lock_global();
     guard_users(project, brief_get(orders, ORDER_GIT_DIRECTORY), true);
     for (unsigned i = 0; i < found->len; i++)
@@ -322,7 +322,7 @@ void
 repositories_check(void)
 {
     static unsigned late_disarmings;
-    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     bool was_armed = git_sources_check();
     git_directories_restore();
     was_armed |= git_locks_check(baseline.since);
@@ -415,7 +415,7 @@ repositories_prepare(const Call *call)
         !(is_checked || S_ISDIR(status.stx_mode) || g_str_equal(call->target.name, ".git")))
         return false;
 
-    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     const GitDirectory *guarded = call->kind == CALL_RMDIR ? git_directory_find(&status) : NULL;
     if (guarded != NULL && guarded->is_going && views_release(subject->folder, subject->name))
         git_directory_forget(&status);

@@ -203,7 +203,7 @@ typedef struct {
 static bool
 for_each_place(const char *path, Guise guise, bool (*act)(const Place *, void *), void *data)
 {
-    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
     struct statx wanted, found;
     g_autofd int folder = host_open_parent(path);
     if (!host_stat(path, &wanted))

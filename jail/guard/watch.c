@@ -105,7 +105,7 @@ watch_folder(int fd, const char *path, unsigned reason)
 
     int number = inotify_add_watch(inotify, name, EVENTS | (reason == WATCH_GIT ? IN_MODIFY : 0));
     bool is_heard = number >= 0 ? is_local(fd) : errno == EACCES;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     const Folder *before = g_hash_table_lookup(folders, GINT_TO_POINTER(number));
     if (number >= 0 && before == NULL && g_hash_table_size(folders) >= allowed &&
         !take_share(is_tree ? SHARES_FOR_TREES : SHARES_FOR_ALL)) {
