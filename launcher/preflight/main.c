@@ -162,10 +162,12 @@ watch(int agent)
         if (poll(&ended, 1, WATCH_MILLISECONDS) > 0)
             _exit(0);
 
-    complain(error->message, " The agent is ended.");
+    /* The reason comes last, or it would go with the agent's screen. By then the Jail is ending. */
+    signal(SIGTERM, SIG_IGN);
     syscall(SYS_pidfd_send_signal, STDIN_FILENO, SIGTERM, NULL, 0);
     if (poll(&ended, 1, ENDING_MILLISECONDS) == 0)
         syscall(SYS_pidfd_send_signal, STDIN_FILENO, SIGKILL, NULL, 0);
+    complain(error->message, " The agent is ended.");
     _exit(0);
 }
 

@@ -1,6 +1,7 @@
 """Nothing in a project, a state directory or a variable changes whose credential goes where."""
 
 import json
+import shlex
 
 import pytest
 
@@ -149,6 +150,14 @@ def test_claude_is_ended_before_it_uses_a_key_that_is_written_while_it_runs(
     result = user.run(*turn(providers, "claude"), "--allowedTools", "Bash", status=None)
     assert providers.credentials == {key}
     assert result.returncode != 0 and "The agent is ended" in result.stderr
+
+
+def test_reason_for_the_end_outlasts_the_agents_screen(user, providers, tmux):
+    user.add_key("ci")
+    tmux.type(f"clear; slop --account ci {shlex.join(providers.flags)} claude")
+    tmux.expect("shift+tab to cycle")
+    write(user, SETTINGS, env(ANTHROPIC_API_KEY=OTHER))
+    assert "env.ANTHROPIC_API_KEY in" in tmux.expect_prompt()
 
 
 def test_pi_is_ended_when_another_key_is_put_in_its_credential_file(user, providers):
