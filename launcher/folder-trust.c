@@ -177,16 +177,3 @@ folder_trust_ask(const Launch *launch, GError **error)
     g_mkdir_with_parents(folder, 0700);
     return g_file_set_contents_full(record, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error);
 }
-
-bool
-folder_trust_mentions(const Launch *launch, const char *name, const char *text)
-{
-    g_autoptr(GPtrArray) folders = list_folders(launch);
-    for (unsigned i = 0; i < folders->len; i++) {
-        g_autofree char *path = g_build_filename(folders->pdata[i], name, NULL);
-        g_autoptr(GString) content = host_read(path, FILE_SIZE_MAX);
-        if (content != NULL && strstr(content->str, text) != NULL)
-            return true;
-    }
-    return false;
-}

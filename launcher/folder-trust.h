@@ -10,6 +10,3 @@ bool folder_trust_ask(const Launch *launch, GError **error);
 
 /* Whether the user has said yes, or the project has nothing that the agent would run. */
 bool folder_trust_holds(const Launch *launch);
-
-/* Whether the file @name has @text in it, anywhere from the working directory up to the root. */
-bool folder_trust_mentions(const Launch *launch, const char *name, const char *text);

@@ -18,8 +18,14 @@
  * keys have over a hundred. */
 #define KEY_TAIL 20
 
-static const char *const project_settings[] = {".claude/settings.json",
-                                               ".claude/settings.local.json"};
+#define SETTINGS ".claude/settings.json"
+#define LOCAL_SETTINGS ".claude/settings.local.json"
+
+static const char *const ignored_variables[] = {
+    "ANTHROPIC_*", "AWS_*",    "AZURE_*",  "CLAUDE_CODE_*_MODEL", "CLOUD_ML_*", "CLOUDSDK_*",
+    "GCLOUD_*",    "GOOGLE_*", "VERTEX_*",
+};
+static const char *const project_settings[] = {SETTINGS, LOCAL_SETTINGS};
 static const char *const state_settings[] = {"settings.json", ".claude.json", ".config.json"};
 
 static void
@@ -82,14 +88,20 @@ keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
 }
 
 /* With this variable it ignores a project's choice of provider itself, in a worktree that it enters
- * too. It also ignores such harmless variables as ANTHROPIC_MODEL and AWS_REGION then. */
+ * too. It also ignores such harmless variables as ANTHROPIC_MODEL and AWS_REGION then, so those are
+ * exported from the files that it reads, the weakest first. */
 static void
-keep_route(Policy *policy, const Launch *launch)
+keep_route(const Setup *setup, const GPtrArray *rules)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(project_settings); i++)
-        if (folder_trust_mentions(launch, project_settings[i], "\"env\""))
-            return;
-    policy_set_variable(policy, "CLAUDE_CODE_HOST_KEEPS_ROUTE", "1");
+    g_autofree char *at_root = g_build_filename(setup->launch->project->root, LOCAL_SETTINGS, NULL);
+    const char *const files[] = {"./" SETTINGS, "./" LOCAL_SETTINGS, at_root};
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        json_t *names = json_array();
+        for (size_t j = 0; j < G_N_ELEMENTS(ignored_variables); j++)
+            json_array_append_new(names, json_string(ignored_variables[j]));
+        json_object_set_new(setup_check(setup, OWNER_PROJECT, files[i], rules), "exports", names);
+    }
+    policy_set_variable(setup->policy, "CLAUDE_CODE_HOST_KEEPS_ROUTE", "1");
 }
 
 bool
@@ -118,6 +130,6 @@ claude_set_up(const Setup *setup, GError **error)
         setup_check(setup, OWNER_STATE, state_settings[i], rules);
 
     json_object_set_new(setup->preflight, "watches", json_true());
-    keep_route(setup->policy, launch);
+    keep_route(setup, rules);
     return true;
 }

@@ -8,12 +8,13 @@
  *   root      the project
  *   sources   an array of objects:
  *     file      a JSON file, or a .env one; a relative path is looked for from the working
- *               directory up to root
+ *               directory up to root, unless it starts with "./"
  *     variable  in place of a file, a variable that holds JSON
  *     mise      or that program, whose variables for the working directory are checked
  *     rules     as in rules.h
  *     verdict   what follows the setting's name and place in an error
  *     strict    whether it has substitutions, so that a syntax error is refused too
+ *     exports   patterns of the names in its "env" that the agent is started with
  *   watches   whether the agent applies its settings as they change, and so is ended then
  *   served    {port, variable}: see served.h. Optional. */
 #pragma once

@@ -49,7 +49,7 @@ static void
 add_files(const json_t *source)
 {
     g_autofree char *name = path_at(source, "file");
-    if (g_path_is_absolute(name)) {
+    if (g_path_is_absolute(name) || g_str_has_prefix(name, "./")) {
         g_array_append_vals(files, &(File){source, g_steal_pointer(&name)}, 1);
         return;
     }

@@ -24,10 +24,12 @@ clean_string(char *text)
 {
     for (text++; *text != '\0' && *text != '"'; text++) {
         if (g_ascii_strncasecmp(text, "\\ud", 3) == 0 || g_str_has_prefix(text, "\\u0000") ||
-            (*text & 0x80) != 0)
+            !g_unichar_validate(g_utf8_get_char_validated(text, -1)))
             *text = '?';
         else if (*text == '\\' && text[1] != '\0')
             text++;
+        else
+            text = g_utf8_next_char(text) - 1;
     }
     return text + (*text == '"');
 }
@@ -56,6 +58,15 @@ make_plain_json(char *text)
     }
 }
 
+static char *
+text_of(const json_t *value)
+{
+    if (json_is_number(value))
+        return g_strdup_printf("%.15g", json_number_value(value));
+    return json_is_string(value) ? g_strdup(json_string_value(value))
+                                 : json_dumps(value, JSON_ENCODE_ANY);
+}
+
 /* The value of an array is its JSON, unless it holds objects. */
 static bool
 find_in_json(Search *search, json_t *value)
@@ -80,8 +91,7 @@ find_in_json(Search *search, json_t *value)
     if (json_is_object(value))
         return false;
 
-    g_autofree char *text = json_is_string(value) ? g_strdup(json_string_value(value))
-                                                  : json_dumps(value, JSON_ENCODE_ANY);
+    g_autofree char *text = text_of(value);
     return rules_forbid(search->rules, search->key->str, text);
 }
 
@@ -121,6 +131,22 @@ is_syntax_error(const json_error_t *flaw)
            code == json_error_end_of_input_expected;
 }
 
+static void
+export_variables(const json_t *patterns, json_t *variables)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(variables, name, value) {
+        bool is_wanted = false;
+        for (size_t i = 0; i < json_array_size(patterns); i++)
+            is_wanted |=
+                g_pattern_match_simple(json_string_value(json_array_get(patterns, i)), name);
+        g_autofree char *text = is_wanted ? text_of(value) : NULL;
+        if (text != NULL)
+            setenv(name, text, true);
+    }
+}
+
 bool
 settings_check_text(const json_t *source, const char *place, const char *text, GError **error)
 {
@@ -152,8 +178,10 @@ settings_check_text(const json_t *source, const char *place, const char *text, G
         return false;
     }
     if (is_json ? settings == NULL || !find_in_json(&search, settings)
-                : !find_in_variables(&search, plain))
+                : !find_in_variables(&search, plain)) {
+        export_variables(json_object_get(source, "exports"), json_object_get(settings, "env"));
         return true;
+    }
 
     g_set_error(error, PREFLIGHT_ERROR, 0, "%.100s in %s %s", key->str, place,
                 json_string_value(json_object_get(source, "verdict")));

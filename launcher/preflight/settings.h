@@ -5,7 +5,8 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-/* @source is as in config.h. A file that cannot be opened passes: nor can the agent read it. */
+/* @source is as in config.h, and what it exports is set in this process.
+ * A file that cannot be opened passes: nor can the agent read it. */
 bool settings_check_file(const json_t *source, const char *path, GError **error);
 
 /* @place is what an error calls the text. */

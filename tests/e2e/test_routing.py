@@ -171,12 +171,25 @@ def test_pi_is_ended_when_another_key_is_put_in_its_credential_file(user, provid
     assert "The agent is ended" in user.sh(script, *as_agent("pi", "ci")).stderr
 
 
+def test_claudes_commands_get_the_variables_of_the_settings_that_it_reads(user, providers):
+    user.add_key("ci")
+    write(user, SETTINGS, env(AWS_DEFAULT_REGION="unread"))
+    write(user, "app/.claude/settings.local.json", env(AWS_REGION="local", AWS_MAX_ATTEMPTS=3))
+    own = env(AWS_REGION="shared", GOOGLE_CLOUD_PROJECT="café", CLAUDE_CODE_USE_VERTEX=0)
+    user.write("app/src/.claude/settings.json", json.dumps(own, ensure_ascii=False))
+    show = "echo $AWS_DEFAULT_REGION $AWS_REGION $AWS_MAX_ATTEMPTS $GOOGLE_CLOUD_PROJECT"
+    providers.command = "sh show.sh"
+    below = user.write("app/src/show.sh", show).parent
+    user.run(*turn(providers, "claude"), "--allowedTools", "Bash", cwd=below)
+    assert providers.tool_results == ["local 3 café"]
+
+
 def test_claude_ignores_the_provider_of_a_worktree_that_it_enters(user, providers):
     key = user.add_key("ci")
     file = write(user, SETTINGS, {"apiKeyHelper": f"echo {OTHER}", **env(ANTHROPIC_API_KEY=OTHER)})
     user.git("add", "-A")
     user.git("commit", "-qm", "settings")
-    file.unlink()
+    file.write_text(json.dumps(env(AWS_REGION="eu-west-1")))
     assert REPLY in user.run(*turn(providers, "claude"), "--worktree", "t").stdout
     assert providers.credentials == {key} and OTHER not in str(providers.heads)
 
