@@ -128,6 +128,8 @@ claude_set_up(const Setup *setup, GError **error)
         setup_check(setup, OWNER_PROJECT, project_settings[i], rules);
     for (size_t i = 0; i < G_N_ELEMENTS(state_settings); i++)
         setup_check(setup, OWNER_STATE, state_settings[i], rules);
+    json_object_set_new(setup_check(setup, OWNER_STATE, "", rules), "option",
+                        json_string("--settings"));
 
     json_object_set_new(setup->preflight, "watches", json_true());
     keep_route(setup, rules);

@@ -10,6 +10,7 @@
  *     file      a JSON file, or a .env one; a relative path is looked for from the working
  *               directory up to root, unless it starts with "./"
  *     variable  in place of a file, a variable that holds JSON
+ *     option    or an option of the agent's, whose value is JSON or a file
  *     mise      or that program, whose variables for the working directory are checked
  *     rules     as in rules.h
  *     verdict   what follows the setting's name and place in an error

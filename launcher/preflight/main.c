@@ -94,8 +94,26 @@ check_mise(const json_t *source, GError **error)
 }
 
 static bool
-check_source(const json_t *source, GError **error)
+check_option(const json_t *source, const char *option, char **words, GError **error)
 {
+    for (; *words != NULL && !g_str_equal(*words, "--"); words++) {
+        const char *rest = g_str_has_prefix(*words, option) ? *words + strlen(option) : "x";
+        const char *value = *rest == '=' ? rest + 1 : *rest == '\0' ? words[1] : NULL;
+        if (value == NULL)
+            continue;
+        if (!settings_check_text(source, option, value, error))
+            return false;
+        g_array_append_vals(files, &(File){source, g_strdup(value)}, 1);
+    }
+    return true;
+}
+
+static bool
+check_source(const json_t *source, char **arguments, GError **error)
+{
+    const char *option = json_string_value(json_object_get(source, "option"));
+    if (option != NULL)
+        return check_option(source, option, arguments, error);
     const char *name = json_string_value(json_object_get(source, "variable"));
     if (name != NULL)
         return g_getenv(name) == NULL || settings_check_text(source, name, g_getenv(name), error);
@@ -106,13 +124,13 @@ check_source(const json_t *source, GError **error)
 }
 
 static bool
-check_sources(GError **error)
+check_sources(char **arguments, GError **error)
 {
     size_t i;
     const json_t *source;
     files = g_array_new(FALSE, FALSE, sizeof(File));
     json_array_foreach(json_object_get(config, "sources"), i, source) {
-        if (!check_source(source, error))
+        if (!check_source(source, arguments, error))
             return false;
     }
     return check_changed_files(error);
@@ -195,7 +213,7 @@ main(int count, char **arguments)
     }
 
     g_autoptr(GError) error = NULL;
-    if (!install_served(&error) || !check_sources(&error) || !start_watching(&error)) {
+    if (!install_served(&error) || !check_sources(arguments, &error) || !start_watching(&error)) {
         complain(error->message, "");
         return STATUS_REFUSED;
     }

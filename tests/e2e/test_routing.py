@@ -104,6 +104,16 @@ def test_project_cannot_replace_a_login_nor_the_shared_one(user, providers):
     assert "than Account ci" in user.refusal(*turn(providers, "claude"))
 
 
+def test_settings_on_claudes_command_line_are_checked_too(user, providers):
+    key = user.add_key("ci")
+    file = write(user, "app/ci.json", env(ANTHROPIC_API_KEY=OTHER))
+    for words in (["--settings", "ci.json"], [f"--settings={file.read_text()}"]):
+        assert "env.ANTHROPIC_API_KEY" in user.refusal(*turn(providers, "claude"), *words)
+    write(user, file, {"model": "haiku"})
+    user.run(*turn(providers, "claude"), "--settings", "ci.json")
+    assert providers.credentials == {key}
+
+
 def test_agent_that_a_shell_starts_is_checked_too(user, providers):
     user.add_key("ci")
     write(user, SETTINGS, env(ANTHROPIC_API_KEY=OTHER))
