@@ -5,6 +5,7 @@
 
 #include "jail/guard/host.h"
 #include "launcher/error.h"
+#include "launcher/moves.h"
 #include "launcher/say.h"
 #include "launcher/tools/command.h"
 
@@ -120,9 +121,10 @@ add_all_runnable(GPtrArray *found, const GPtrArray *folders, const char *const *
 static char *
 record_path(const Launch *launch)
 {
-    g_autofree char *hash =
-        g_compute_checksum_for_string(G_CHECKSUM_SHA256, launch->project->repository, -1);
-    return g_strdup_printf("%s/folders/%s-%s", launch->places->state, launch->agent->name, hash);
+    g_autofree char *name = moves_identify(launch->project->repository);
+    if (name == NULL)
+        name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, launch->project->repository, -1);
+    return g_strdup_printf("%s/folders/%s-%s", launch->places->state, launch->agent->name, name);
 }
 
 /* The paths of what the agent would run, unless the user has accepted that. */

@@ -64,6 +64,14 @@ def test_question_comes_once_for_a_project_and_as_soon_as_there_is_a_reason(user
     assert asks(user, *as_agent("claude", "ci"), cwd=elsewhere)
 
 
+def test_yes_follows_a_move_and_does_not_pass_to_the_next_clone_at_that_path(user):
+    user.write("app/.mcp.json", json.dumps({"mcpServers": {}}))
+    assert asks(user, "--as", "claude")
+    assert not asks(user, "--as", "claude", cwd=user.project.rename(user.home / "moved"))
+    user.write(user.new_project("app") / ".mcp.json", json.dumps({"mcpServers": {}}))
+    assert asks(user, "--as", "claude")
+
+
 @pytest.mark.parametrize(
     "content, is_asked",
     [
