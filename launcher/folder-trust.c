@@ -26,10 +26,28 @@ static const char *const mise_files[] = {
 
 /* Settings with no keys but these run nothing. */
 static const char *const inert_keys[] = {
-    "$schema",     "allow",       "ask",         "attribution",  "autoupdate",
-    "commit",      "defaultMode", "deny",        "effortLevel",  "includeCoAuthoredBy",
-    "model",       "outputStyle", "permissions", "instructions", "pr",
-    "small_model", "theme",
+    "$schema",
+    "additionalDirectories",
+    "allow",
+    "ask",
+    "attribution",
+    "autoupdate",
+    "bash",
+    "commit",
+    "defaultMode",
+    "deny",
+    "edit",
+    "effortLevel",
+    "includeCoAuthoredBy",
+    "instructions",
+    "model",
+    "outputStyle",
+    "permission",
+    "permissions",
+    "pr",
+    "small_model",
+    "theme",
+    "webfetch",
 };
 
 static bool

@@ -89,6 +89,11 @@ def test_only_settings_that_plainly_run_nothing_need_no_question(user, content, 
     assert asks(user, "--as", "claude") == is_asked
 
 
+def test_opencodes_permissions_need_no_question(user):
+    user.write("app/opencode.json", '{"permission": {"edit": "ask", "bash": "ask"}}')
+    assert not asks(user, "--as", "opencode")
+
+
 def test_claude_asks_for_itself_where_slop_cannot(user, providers, tmux):
     user.add_key("ci")
     user.sh("true", *as_agent("claude", "ci"))
