@@ -22,6 +22,8 @@ setup_verdict(const Launch *launch, Owner owner)
         launch->account != NULL ? launch->account->name : "",
         owner == OWNER_ADMINISTRATOR
             ? "That is the administrator's policy. Select an Account that agrees with it, or ask them."
+        : launch->account == NULL && launch->login_directory != NULL
+            ? "Remove it there. If that is what you want, pass it with -e NAME=VALUE, or add an Account for it."
             : "Remove it there. For another provider, describe it under providers in your config.yaml, and add an Account for it.");
 }
 

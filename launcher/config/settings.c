@@ -29,10 +29,13 @@ accept_absence(const Places *places, const Project *project, const char *path, c
         if (say_confirm("Go on without it?"))
             return trust_give(places, project, NULL, error);
     }
+    g_autofree char *fix = g_str_equal(in_force, path)
+                               ? g_strdup("Put it back")
+                               : g_strdup_printf("Copy it to %s, or name it with --config", path);
     g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s %s, so its choice of Accounts and its other settings would not apply. Put it "
-                "at %s, or name it with --config. To do without it, run: slop trust",
-                in_force, state, path);
+                "%s %s, so its choice of Accounts and its other settings would not apply. %s. "
+                "To do without it, run: slop trust",
+                in_force, state, fix);
     return false;
 }
 

@@ -126,7 +126,8 @@ def test_damaged_trust_record_still_counts(user):
     (record,) = (user.state / "slop/trust").iterdir()
     record.unlink()
     record.mkdir()
-    assert "was trusted and is gone" in user.refusal(*LAUNCH)
+    line = user.refusal(*LAUNCH)
+    assert "was trusted and is gone" in line and "Put it back" in line
 
 
 def test_users_file_behind_a_broken_link_is_not_taken_for_none(user):

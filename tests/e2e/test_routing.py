@@ -99,7 +99,8 @@ def test_settings_that_choose_a_credential_or_provider_are_refused(
 def test_project_cannot_replace_a_login_nor_the_shared_one(user, providers):
     write(user, SETTINGS, {"apiKeyHelper": f"echo {OTHER}"})
     below = user.write("app/src/x", "").parent
-    assert "than the shared login" in user.refusal(*providers.flags, *TURNS["claude"], cwd=below)
+    line = user.refusal(*providers.flags, *TURNS["claude"], cwd=below)
+    assert "than the shared login" in line and "-e NAME" in line
     user.add_login("ci", login("made-up-access-0"))
     assert "than Account ci" in user.refusal(*turn(providers, "claude"))
 
