@@ -94,6 +94,30 @@ report_warnings(const Survey *survey)
         say("warning: %s", (const char *)survey->warnings->pdata[i]);
 }
 
+static bool
+holds_settings(const Agent *agent, const char *path)
+{
+    for (const char *const *name = agent->project_files; name != NULL && *name != NULL; name++) {
+        g_autofree char *pattern = g_strdup_printf("/\\Q%s\\E(/[^/]+\\.(jsonc?|toml))?$", *name);
+        if (strstr(path, *name) != NULL && g_regex_match_simple(pattern, path, 0, 0))
+            return true;
+    }
+    return false;
+}
+
+void
+report_masked_settings(const Launch *launch, const Survey *survey)
+{
+    for (unsigned i = 0; launch->agent != NULL && i < survey->masked->len; i++) {
+        const char *path = ((const Link *)survey->masked->pdata[i])->path;
+        if (!holds_settings(launch->agent, path) || !path_is_within(path, launch->project->root))
+            continue;
+        g_autofree char *word = say_as_word(path);
+        say("warning: %s holds a secret and is masked, so %s runs without its settings, deny rules too. Take the secret out, and run: slop unmask %s",
+            path + strlen(launch->project->root) + 1, launch->agent->name, word);
+    }
+}
+
 static void
 print_files(const GPtrArray *plan, LinePrinter *print)
 {

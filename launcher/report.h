@@ -9,6 +9,9 @@ void report_banner(const Launch *launch, const Policy *policy, const Whitelist *
 
 void report_warnings(const Survey *survey);
 
+/* Warns of each masked file that the agent would have read its settings from. */
+void report_masked_settings(const Launch *launch, const Survey *survey);
+
 /* The whole plan, for --dry-run, without secrets. @print takes each line. */
 typedef void LinePrinter(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void report_plan(const Launch *launch, const Policy *policy, const Whitelist *in_force,

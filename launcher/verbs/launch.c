@@ -27,6 +27,7 @@ announce(const Survey *survey, void *data)
     if (!options_has(what->launch->options, OPTION_QUIET))
         report_banner(what->launch, what->policy, what->hosts, survey);
     report_warnings(survey);
+    report_masked_settings(what->launch, survey);
     if (what->launch->endpoints != NULL && !what->policy->is_nested)
         endpoints_warn(what->launch->endpoints);
 }

@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from harness.providers import REPLY, jwt, login
+from harness.secrets import TOKEN
 from harness.user import as_agent, as_claude
 
 TURNS = {
@@ -113,6 +114,17 @@ def test_settings_on_claudes_command_line_are_checked_too(user, providers):
     write(user, file, {"model": "haiku"})
     user.run(*turn(providers, "claude"), "--settings", "ci.json")
     assert providers.credentials == {key}
+
+
+def test_settings_that_are_masked_are_not_dropped_in_silence(user):
+    rules = {"allow": [f"Bash(gh auth {TOKEN})"], "deny": ["Bash(touch *)"]}
+    file = write(user, "app/.claude/settings.local.json", {"permissions": rules})
+    user.write("app/.claude/notes.md", TOKEN)
+    (line,) = user.sh("true", *as_claude()).stderr.splitlines()
+    assert "without its settings" in line and line.endswith(f"slop unmask {file}")
+    assert user.sh("true", *as_agent("codex")).stderr == ""
+    user.run("unmask", file)
+    assert user.sh("true", *as_claude()).stderr == ""
 
 
 def test_agent_that_a_shell_starts_is_checked_too(user, providers):
