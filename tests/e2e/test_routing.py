@@ -238,7 +238,7 @@ def test_codexs_own_settings_are_outranked(user, providers, kind):
         tokens = {"id_token": token, "access_token": token, "account_id": "made-up"}
         tokens["refresh_token"] = "made-up-refresh-0"
         file = write(user, "x", {"tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"})
-        user.run("accounts", "import", "ci", "--as", "codex", "--from", file)
+        user.run("accounts", "import", "ci", "--as", "codex", "--from", file, "--yes")
     write(user, in_state("codex", "config.toml"), CODEX_CHOICE)
     write(user, "app/.codex/config.toml", CODEX_CHOICE)
     write(user, "app/.env", f"CODEX_API_KEY={OTHER}\n")
