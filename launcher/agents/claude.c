@@ -89,12 +89,12 @@ keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
 
 /* With this variable it ignores a project's choice of provider itself, in a worktree that it enters
  * too. It also ignores such harmless variables as ANTHROPIC_MODEL and AWS_REGION then, so those are
- * exported from the files that it reads, the weakest first. */
+ * exported from the files that it reads, the strongest first. */
 static void
 keep_route(const Setup *setup, const GPtrArray *rules)
 {
     g_autofree char *at_root = g_build_filename(setup->launch->project->root, LOCAL_SETTINGS, NULL);
-    const char *const files[] = {"./" SETTINGS, "./" LOCAL_SETTINGS, at_root};
+    const char *const files[] = {at_root, "./" LOCAL_SETTINGS, "./" SETTINGS};
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         json_t *names = json_array();
         for (size_t j = 0; j < G_N_ELEMENTS(ignored_variables); j++)

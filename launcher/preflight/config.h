@@ -15,7 +15,7 @@
  *     rules     as in rules.h
  *     verdict   what follows the setting's name and place in an error
  *     strict    whether it has substitutions, so that a syntax error is refused too
- *     exports   patterns of the names in its "env" that the agent is started with
+ *     exports   patterns of the names in its "env" that are set for the agent, if still unset
  *   watches   whether the agent applies its settings as they change, and so is ended then
  *   served    {port, variable}: see served.h. Optional. */
 #pragma once

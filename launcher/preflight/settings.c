@@ -143,7 +143,7 @@ export_variables(const json_t *patterns, json_t *variables)
                 g_pattern_match_simple(json_string_value(json_array_get(patterns, i)), name);
         g_autofree char *text = is_wanted ? text_of(value) : NULL;
         if (text != NULL)
-            setenv(name, text, true);
+            setenv(name, text, false);
     }
 }
 

@@ -194,6 +194,14 @@ def test_pi_is_ended_when_another_key_is_put_in_its_credential_file(user, provid
     assert "The agent is ended" in user.sh(script, *as_agent("pi", "ci")).stderr
 
 
+def test_project_cannot_undo_the_gateway_that_the_user_passes(user, providers):
+    user.write(".local/state/claude/shared/.credentials.json", login("made-up-shared"))
+    write(user, SETTINGS, env(ANTHROPIC_BASE_URL="https://api.anthropic.com"))
+    gateway = ["-a", "llm.corp.test", "-e", f"ANTHROPIC_BASE_URL={ELSEWHERE}"]
+    user.run(*gateway, *providers.flags, *TURNS["claude"])
+    assert "Host: llm.corp.test" in providers.heads[0]
+
+
 def test_claudes_commands_get_the_variables_of_the_settings_that_it_reads(user, providers):
     user.add_key("ci")
     write(user, SETTINGS, env(AWS_DEFAULT_REGION="unread"))
