@@ -221,13 +221,13 @@ def test_every_helper_of_a_launch_is_confined(user, endpoint):
     assert not processes.is_confined(os.getpid())
 
 
-def test_builder_is_confined_before_it_gathers_a_mount(user):
+def test_builder_and_guard_are_confined_before_they_gather_a_mount(user):
     user.run("accounts", "list")
     wrap = ["strace", "-ff", "-e", "trace=prctl,open_tree", "-o", user.home / "calls"]
     user.run("run", "true", wrap=wrap, env={"ASAN_OPTIONS": "detect_leaks=0"})
     traces = [log.read_text() for log in user.home.glob("calls.*")]
-    (builder,) = (trace for trace in traces if "open_tree(" in trace)
-    assert "PR_SET_SECCOMP" in builder.partition("open_tree(")[0]
+    starts = [trace.partition("open_tree(")[0] for trace in traces if "open_tree(" in trace]
+    assert len(starts) == 2 and all("PR_SET_SECCOMP" in start for start in starts)
 
 
 def test_inspector_is_confined_before_it_has_a_login():

@@ -197,31 +197,35 @@ def test_descriptor_from_the_jail_does_not_let_a_container_move_a_lock(podman, u
     shell = user.shell()
     listen = "rm -f shared/socket; read -r < <(python3 send.py)"
 
-    assert shell(f"{listen}; {RUN} {' '.join(command)}") == "Device or resource busy\n"
-    shell(listen)
+    assert shell(f"{listen}; {RUN} {' '.join(command)}") == "Read-only file system\n"
+    shell.process.communicate()
+    subprocess.run(["bash", "-c", listen], cwd=user.project, env=user.env, check=True)
     assert podman.run("run", "--rm", *command) == ""
     assert (user.project / ".git/moved").exists()
 
 
 @rootless
 def test_guard_outlasts_the_containers(podman, user):
-    script = "while :; do echo /tmp >/w/.git/commondir; done"
-    launch = user.hold(first=f"podman run -d -v $PWD:/w box sh -c '{script}' >/dev/null")
+    user.git("init", "-q", "made", "--template=")
+    arm = "mkdir -p new/.git/objects new/.git/refs new/.git/hooks; cp made/.git/HEAD new/.git"
+    script = f"{arm}; while :; do echo >new/.git/hooks/pre-commit; done"
+    start = f"podman run -d -v $PWD:/w -w /w box sh -c '{script}' >/dev/null"
+    launch = user.hold(first=start)
+    wait_until((hook := user.project / "new/.git/hooks/pre-commit").exists)
     finish(launch)
-    assert podman.containers() == [] and not (user.project / ".git/commondir").exists()
+    assert podman.containers() == [] and not hook.exists()
 
 
 @rootless
 def test_folder_that_a_container_closes_to_the_guard_is_reported(podman, user):
-    folders = ".git/modules hidden"
-    script = f"mkdir -m 700 {folders}; chown 7:7 {folders}; sleep 0.2; chmod 711 {folders}"
+    script = "mkdir -m 700 hidden; chown 7:7 hidden; sleep 0.2; chmod 711 hidden"
     try:
-        said = user.sh(f"{RUN} -v $PWD:/w -w /w box sh -c '{script}'").stderr
+        said = user.sh(f"{RUN} -v $PWD:/w -w /w box sh -c '{script}'", status=None).stderr
     finally:
         podman.run(
             "run", "--rm", "--net=none", f"-v{user.project}:/w", "box", "chown", "-R", "0:0", "/w"
         )
-    assert ".git/modules cannot be checked" in said and "hidden could not be scanned" in said
+    assert "hidden cannot be checked" in said and "cannot look for secrets in" in said
 
 
 @rootless
