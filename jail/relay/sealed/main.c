@@ -52,6 +52,10 @@ take_connection(int listener, const pthread_attr_t *attributes)
 static _Noreturn void
 attend(int listener, int jail)
 {
+    /* GLib makes its C locale at the first number. Threads that meet there can be left an errno,
+     * which g_ascii_string_to_unsigned takes for a bad number. */
+    g_ascii_strtoull("0", NULL, 10);
+
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
