@@ -124,14 +124,15 @@ put_index(const Spot *spot, const Spot *source, const GString *given)
 CallResult
 git_files_put(const Spot *spot, const Spot *source)
 {
-    size_t limit = spot->kind == NAME_INDEX    ? GIT_INDEX_SIZE_MAX
+    bool is_index = spot->kind == NAME_INDEX || spot->kind == NAME_LOCK;
+    size_t limit = is_index                    ? GIT_INDEX_SIZE_MAX
                    : spot->kind == NAME_CONFIG ? GIT_CONFIG_SIZE_MAX
                                                : HEAD_SIZE_MAX;
     g_autoptr(GString) text = host_read_below(source->folder, source->name, limit);
     if (text == NULL)
         return refuse_malformed(spot);
     if (spot->kind != NAME_HEAD)
-        return (spot->kind == NAME_INDEX ? put_index : put_config)(spot, source, text);
+        return (is_index ? put_index : put_config)(spot, source, text);
 
     bool is_valid = g_str_has_prefix(text->str, "ref: refs/") ||
                     strspn(text->str, "0123456789abcdef") >= HASH_DIGITS;

@@ -166,7 +166,11 @@ rename_file(const Spot *spot, const Call *call)
     const char *objection = find_objection(&source, true);
     if (objection != NULL)
         return refusal(&source, objection);
-    if (spot->kind == NAME_LOCK)
+
+    /* Under `git commit -a`, the index's lock is a hook's index. One that is not there yet may be
+     * another's by the time of the rename. */
+    bool is_lock = spot->kind == NAME_LOCK;
+    if (is_lock && (!spot->exists || !g_str_equal(spot->name, "index.lock")))
         return refusal(spot, "it is a lock");
 
     bool is_plain = spot->kind == NAME_PLAIN || spot->kind == NAME_VITAL;
@@ -179,6 +183,10 @@ rename_file(const Spot *spot, const Call *call)
         unlinkat(source.folder, source.name, 0);
     if (result.error == 0)
         git_spot_set_own(&source.status, false);
+    if (result.error == 0 && is_lock) {
+        git_spot_set_own(&spot->status, false);
+        note_own(spot);
+    }
     return result;
 }
 

@@ -142,6 +142,18 @@ def test_lock_of_the_users_git_cannot_be_taken_over(user):
     assert shell("touch .git/index.lock; rm .git/index.lock && echo removed") == "removed\n"
 
 
+@pytest.mark.parametrize("commit", ["commit -qam x", "commit -qim x f"])
+def test_hook_may_change_the_index_of_a_commit(user, commit):
+    """As lint-staged and pre-commit do."""
+    user.write(
+        "app/.git/hooks/pre-commit", "#!/bin/sh\n/usr/bin/git add -A && git write-tree", 0o755
+    )
+    user.write("app/.env", "made-up")
+    user.sh(f"touch f; git add f; echo x >f; touch g; git {commit}")
+    assert user.git("ls-tree", "--name-only", "HEAD") == "f\ng\n"
+    assert user.git("status", "-s") == "?? .env\n"
+
+
 def test_branches_may_have_any_name(user):
     names = "config index commondir hooks/pre-commit objects/a refs/a remotes/a"
     assert user.sh(f"for x in {names}; do git branch $x || exit; done; git gc -q").stderr == ""
