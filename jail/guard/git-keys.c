@@ -78,6 +78,8 @@ static const char *const initial[] = {
     "core.bare",
     "core.logallrefupdates",
     "core.symlinks",
+    "core.sharedrepository",
+    "receive.denynonfastforwards",
     "core.ignorecase",
     "core.precomposeunicode",
     "core.sparsecheckout",

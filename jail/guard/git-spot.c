@@ -113,14 +113,15 @@ descend(Spot *spot, const char *name, bool is_closed)
 static NameKind
 judge_checked_name(const Spot *spot, const char *name)
 {
-    bool is_top = g_str_equal(spot->path, spot->guarded->path);
+    bool is_fixed_top =
+        spot->guarded->origin == GIT_FIXED && g_str_equal(spot->path, spot->guarded->path);
     if (IS_ONE_OF(name, "config", "config.worktree"))
         return NAME_CONFIG;
     if (g_str_equal(name, "index") || g_str_has_prefix(name, "sharedindex."))
         return NAME_INDEX;
     if (g_str_equal(name, "commondir"))
         return spot->is_worktree && spot->depth == 0 ? NAME_COMMONDIR : NAME_FORBIDDEN;
-    return is_top && g_str_equal(name, "head") ? NAME_HEAD : NAME_PLAIN;
+    return is_fixed_top && g_str_equal(name, "head") ? NAME_HEAD : NAME_PLAIN;
 }
 
 /* `git refs migrate` would move the refs, and then fail to say so in the config. */

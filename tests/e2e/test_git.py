@@ -178,6 +178,15 @@ def test_days_work_with_git_says_nothing(user, origin, choice):
     assert user.git("status", "--porcelain") == "" and "inside" in user.git("log", "v1")
 
 
+@pytest.mark.parametrize(
+    "make", ["clone -q $R .", "init -q --ref-format=reftable", "init -q --shared"]
+)
+def test_newer_git_makes_a_repository_of_an_empty_project(user, make):
+    (plain := user.home / "plain").mkdir()
+    script = f"{USE_NEWER_GIT} R={user.project}; git {make} && {COMMIT}"
+    assert user.sh(script, "--ro", NEWER_GIT, "--ro", user.project, cwd=plain).stderr == ""
+
+
 def test_libgit2_works(user):
     code = """if True:
         import pygit2
