@@ -104,12 +104,19 @@ know(const char *path)
         g_hash_table_add(baseline.known, host_identify(&status));
 }
 
+static bool
+is_empty(const char *path)
+{
+    g_autoptr(DIR) entries = host_list(path);
+    return entries != NULL && host_next(entries) == NULL;
+}
+
 /* The user's own, which cannot be moved or removed if it @is_fixed. */
 static void
 guard_users(const char *top, const char *directory, bool is_fixed)
 {
     const View *view = directory != NULL ? views_find(directory) : NULL;
-    if (view == NULL)
+    if (view == NULL || is_empty(directory))
         return;
     git_sources_note(directory, top);
     if (is_guarded(directory))

@@ -182,6 +182,15 @@ def test_folder_that_becomes_a_repository_is_guarded(user, init):
     assert not host_runs_it(user, plain)
 
 
+def test_empty_git_folder_is_no_repository_yet(user):
+    (fixture := user.project / "fixture/.git").mkdir(parents=True)
+    assert user.sh("touch other").stderr == "" and not any(fixture.iterdir())
+
+    (plain := user.home / "plain/.git").mkdir(parents=True)
+    script = "git init -q && git commit -qm x --allow-empty && ! git config core.fsmonitor x"
+    assert user.can(script, cwd=plain.parent)
+
+
 def test_stopped_rebase_runs_nothing_of_the_agents(user):
     told = user.sh("git rebase -q --root -x false -x 'touch ESCAPED' 2>&- || true").stderr
     assert "would have run commands" in told
