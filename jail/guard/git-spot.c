@@ -84,6 +84,7 @@ descend(Spot *spot, const char *name, bool is_closed)
     struct statx status;
     bool is_worktree = spot->depth == 1 && g_str_has_suffix(spot->path, "/worktrees");
     spot->is_foreign |= is_main_checkouts(spot, name);
+    spot->is_submodule |= spot->depth == 0 && g_str_equal(name, "modules");
 
     g_autofd int above = spot->folder;
     g_autofree char *above_path = spot->path;

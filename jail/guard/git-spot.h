@@ -30,6 +30,7 @@ typedef struct {
         directory; /* the innermost git directory: the guarded one, a worktree's or a submodule's */
     int depth;     /* of the folder below that */
     bool is_worktree;  /* that directory is a worktree's */
+    bool is_submodule; /* it lies among the directories of submodules */
     bool is_inert;     /* names here are branches' or objects', and mean nothing else */
     bool is_foreign;   /* it belongs to a checkout that the Jail cannot write */
     bool is_removable; /* it belongs to no repository that the user's git relies on */

@@ -57,7 +57,8 @@ find_objection(const Spot *spot, bool removes)
         return "a git outside the Jail holds it";
 
     bool is_relied_on = spot->kind != NAME_PLAIN && spot->kind != NAME_LOCK &&
-                        spot->kind != NAME_INDEX && !spot->is_inert && !spot->is_removable;
+                        spot->kind != NAME_INDEX && !spot->is_inert && !spot->is_removable &&
+                        !(removes && spot->is_submodule);
     if (removes || (spot->kind == NAME_VITAL && spot->exists))
         return is_relied_on ? "git outside the Jail relies on it" : NULL;
     return spot->kind == NAME_FORBIDDEN ? RUNS_PROGRAMS : NULL;

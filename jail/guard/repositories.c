@@ -132,13 +132,16 @@ guard_users(const char *top, const char *directory, bool is_fixed)
     git_sources_hide_tokens(directory);
 }
 
+/* git rewrites and removes a submodule's pointer. A lock would not hold there anyway, since the
+ * folder can be moved. */
 static void
 guard_users_checkout(const char *top)
 {
     g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
     g_autofree char *directory = git_directory_of(top);
     know(dot_git);
-    if (directory != NULL && !g_str_equal(directory, dot_git))
+    if (directory != NULL && !g_str_equal(directory, dot_git) &&
+        (checkout_of(top)->is_root || !calls_can_be_served()))
         kept_add(dot_git, GUISE_LOCKED, NULL);
     if (g_strcmp0(directory, brief_get(orders, ORDER_GIT_DIRECTORY)) != 0)
         guard_users(top, directory, true);

@@ -280,11 +280,32 @@ def test_submodule_works_and_is_locked(user):
     for attack in (
         f"printf '{EVIL}' >>.git/modules/vendor/one/config",
         "touch .git/modules/vendor/one/hooks/post-checkout",
-        "echo gitdir: /x >vendor/one/.git",
         "mv .git/modules/vendor .git/modules/old",
     ):
         assert not user.can(attack)
     assert user.can(f"{COMMIT} && ! test -e ../../.git/HEAD", cwd=submodule)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git submodule -q deinit --all && ! test -e vendor/one/.git",
+        "git mv vendor/one two && git commit -qm moved && git -C two status",
+        "git rm -q vendor/one && rm -r .git/modules && git commit -qm gone",
+        "for x in HEAD~ main; do git checkout -q --recurse-submodules $x || exit; done",
+    ],
+)
+def test_submodule_can_be_moved_and_removed(user, script):
+    add_submodule(user)
+    user.git("config", "submodule.vendor/one.url", "https://example.invalid/a")
+    assert "set aside" not in user.sh(script).stderr and user.git("status", "-s") == ""
+
+
+def test_submodules_pointer_cannot_be_led_out_of_sight(user):
+    submodule = add_submodule(user)
+    shell = user.shell()
+    shell("echo gitdir: $SLOP_EXCHANGE_DIR/x >vendor/one/.git")
+    wait_until(lambda: not (submodule / ".git").exists())
 
 
 def test_submodule_is_checked_out_inside_and_takes_no_hook(user):
