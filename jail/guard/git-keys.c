@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* "*" stands for a subsection, or at the end for any name. */
+/* "*" stands for a subsection, or at the end for the rest of any name. */
 static const char *const preferences[] = {
     "user.name",
     "user.email",
@@ -44,6 +44,8 @@ static const char *const upstreams[] = {
     "branch.*.rebase",
     "branch.*.description",
     "branch.*.gh-merge-base",
+    "branch.*.github-pr-*",
+    "branch.*.gk-*",
     "branch.*.vscode-merge-base",
     "remote.*.fetch",
     "remote.*.tagopt",
@@ -55,6 +57,9 @@ static const char *const upstreams[] = {
     "maintenance.auto",
     "push.default",
     "core.filemode",
+    "core.sparsecheckout",
+    "core.sparsecheckoutcone",
+    "index.sparse",
     "submodule.active",
     "submodule.*.active",
     "worktrunk.default-branch",
@@ -82,9 +87,6 @@ static const char *const initial[] = {
     "receive.denynonfastforwards",
     "core.ignorecase",
     "core.precomposeunicode",
-    "core.sparsecheckout",
-    "core.sparsecheckoutcone",
-    "index.sparse",
     "extensions.objectformat",
     "extensions.refstorage",
     "extensions.worktreeconfig",
@@ -111,8 +113,13 @@ is_listed(const char *const *list, const GitEntry *entry)
 {
     g_autofree char *key =
         g_strconcat(entry->section, entry->subsection != NULL ? ".*." : ".", entry->name, NULL);
-    g_autofree char *any = g_strconcat(entry->section, ".*", NULL);
-    return g_strv_contains(list, key) || (entry->subsection == NULL && g_strv_contains(list, any));
+    for (; *list != NULL; list++) {
+        size_t length = strlen(*list) - g_str_has_suffix(*list, "*");
+        if (strncmp(*list, key, length) == 0 &&
+            ((*list)[length] == '*' ? strchr(key + length, '.') == NULL : key[length] == '\0'))
+            return true;
+    }
+    return false;
 }
 
 bool
@@ -216,6 +223,8 @@ git_key_is_harmless(const GitEntry *entry, const char *top, bool (*is_writable)(
         return false;
     if (is_listed(places, entry))
         return is_safe_place(entry, top, is_writable);
+    if (git_entry_is(entry, "submodule", "update"))
+        return entry->value != NULL && g_ascii_isalpha(*entry->value); /* a command has a "!" */
     return is_listed(preferences, entry) || is_listed(upstreams, entry);
 }
 

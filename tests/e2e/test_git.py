@@ -93,6 +93,16 @@ def test_new_config_is_read_as_git_would_read_it(user, text):
     assert user.can(replace % "[user]\\nname = a")
 
 
+def test_keys_that_git_changes_by_itself_do_not_stop_it(user):
+    add_submodule(user)
+    user.git("config", "-f", ".gitmodules", "submodule.vendor/one.update", "rebase")
+    user.git("config", "branch.main.github-pr-owner-number", "a#b#1")
+    user.git("config", "branch.main.gk-last-accessed", "today")
+    user.git("sparse-checkout", "set", "vendor")
+    script = "git submodule init && git branch -m other && git sparse-checkout disable"
+    assert user.sh(script).stderr == ""
+
+
 def test_worktree_config_takes_only_harmless_keys(user):
     user.git("config", "extensions.worktreeConfig", "true")
     assert not user.can(f"printf '{EVIL}' >.git/config.worktree")
