@@ -78,7 +78,7 @@ put_config(const Spot *spot, const Spot *source, const GString *given)
                                 "Pass it with `git -c`, or ask the user");
 
     if (place.is_fixed)
-        git_settings_report_remotes(before, after);
+        git_settings_report_remotes(spot->path, before, after);
     return spot->is_mounted ? put_covered(spot, text) : put(spot, source, text);
 }
 

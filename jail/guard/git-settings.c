@@ -73,18 +73,45 @@ git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before, con
     return NULL;
 }
 
-void
-git_settings_report_remotes(const GPtrArray *before, const GPtrArray *after)
+static bool
+is_address(const GitEntry *entry)
 {
+    return entry->subsection != NULL &&
+           (git_entry_is(entry, "remote", "url") || git_entry_is(entry, "remote", "pushurl"));
+}
+
+static bool
+has_remote(const GPtrArray *entries, const GitEntry *of)
+{
+    return holds(entries, &(GitEntry){"remote", of->subsection, "url"}, false);
+}
+
+void
+git_settings_report_remotes(const char *directory, const GPtrArray *before, const GPtrArray *after)
+{
+    static GHashTable *added; /* the remotes that the Jail has made */
+    if (added == NULL)
+        added = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
     for (unsigned i = 0; i < after->len; i++) {
         const GitEntry *entry = after->pdata[i];
-        bool is_address =
-            git_entry_is(entry, "remote", "url") || git_entry_is(entry, "remote", "pushurl");
-        if (is_address && !holds(before, entry, true) &&
-            holds(before, &(GitEntry){"remote", entry->subsection, "url"}, false))
+        if (!is_address(entry) || holds(before, entry, true))
+            continue;
+        if (has_remote(before, entry))
             report_warning(
                 "the agent gave the git remote %.100s another address. See: git remote -v",
-                entry->subsection != NULL ? entry->subsection : "");
+                entry->subsection);
+        else if (g_hash_table_size(added) < GIT_SETTINGS_MAX)
+            g_hash_table_add(added, g_strconcat(directory, "\n", entry->subsection, NULL));
+    }
+
+    /* It may come back with another address; or git takes the name for a folder's. */
+    for (unsigned i = 0; i < before->len; i++) {
+        const GitEntry *entry = before->pdata[i];
+        g_autofree char *key = g_strconcat(directory, "\n", entry->subsection, NULL);
+        if (is_address(entry) && !has_remote(after, entry) && !g_hash_table_contains(added, key))
+            report_warning("the agent removed or renamed the git remote %.100s. See: git remote -v",
+                           entry->subsection);
     }
 }
 

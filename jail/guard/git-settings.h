@@ -16,8 +16,10 @@ typedef struct {
 char *git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before,
                                 const GPtrArray *after);
 
-/* Reports each remote that has got another address. */
-void git_settings_report_remotes(const GPtrArray *before, const GPtrArray *after);
+/* Reports each remote of the git @directory that has got another address, and each of the user's
+ * that is gone. */
+void git_settings_report_remotes(const char *directory, const GPtrArray *before,
+                                 const GPtrArray *after);
 
 /* A config with those of the @entries that a Jail may set; NULL if that is all of them. The caller
  * owns it. */

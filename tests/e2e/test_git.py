@@ -46,6 +46,8 @@ def test_harmless_changes_work_and_are_recorded(user, origin):
     assert all(key in config for key in ("remote.up.url", "remote.second.url", "in@example"))
     assert not list(user.project.glob(".git/*.lock"))
     assert "another address" in user.sh("git remote set-url up https://other.invalid").stderr
+    again = "git remote remove up; git remote add up https://third.invalid"
+    assert "removed or renamed the git remote up" in user.sh(again).stderr
 
 
 @pytest.mark.parametrize(

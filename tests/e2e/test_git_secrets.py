@@ -44,7 +44,7 @@ def test_token_in_the_config_is_left_out_and_kept(user, key, value):
 def test_remote_keeps_its_address_inside_and_its_token_outside(user):
     user.git("remote", "add", "origin", url := f"https://me:{TOKEN}@example.invalid/a")
     result = user.sh("git remote rename origin up && git remote get-url up")
-    assert result.stdout == "https://example.invalid/a\n" and result.stderr == ""
+    assert result.stdout == "https://example.invalid/a\n" and "BLOCKED" not in result.stderr
     assert user.git("remote", "get-url", "up") == url + "\n"
     assert ".git/config" in user.run("validate").stdout
     user.run("unmask", ".git/config")
