@@ -192,6 +192,17 @@ answer(const Request *request, const CallResult *result)
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
+/* The process that the calling thread belongs to, or 0. */
+static pid_t
+find_process(const Request *request)
+{
+    char text[512] = "";
+    g_autofree char *path = g_strdup_printf("%u/status", request->notice.pid);
+    g_autofd int fd = openat(processes, path, O_RDONLY | O_CLOEXEC);
+    const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, "\nTgid:") : NULL;
+    return line != NULL ? (pid_t)g_ascii_strtoll(line + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
 /* Through the caller's own descriptor, so that it reaches nothing that the caller could not. */
 static void
 tell(const Request *request, const char *message)
@@ -203,7 +214,7 @@ tell(const Request *request, const char *message)
     g_free(last);
     last = g_steal_pointer(&this);
 
-    g_autofd int process = (int)syscall(SYS_pidfd_open, request->notice.pid, 0);
+    g_autofd int process = (int)syscall(SYS_pidfd_open, find_process(request), 0);
     g_autofd int stream = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
     if (stream >= 0 && ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request->notice.id) == 0 &&
         poll(&(struct pollfd){stream, POLLOUT}, 1, 0) > 0)

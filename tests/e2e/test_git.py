@@ -140,6 +140,11 @@ def test_git_directory_takes_nothing_that_runs_a_program(user, attack):
     assert user.can("echo x >.git/notes && mv .git/notes .git/info/notes && rm .git/info/notes")
 
 
+def test_refusal_is_explained_to_any_thread(user):
+    code = "import threading; threading.Thread(target=open, args=('.git/hooks/x', 'w')).start()"
+    assert "[slop] BLOCKED: " in user.python(code).stderr
+
+
 def test_descriptor_that_is_kept_does_not_reach_the_config(user):
     script = "exec 3>.git/config.lock; cat .git/config >&3; mv .git/config.lock .git/config"
     assert user.can(f"{script} && printf '{EVIL}' >&3") and not host_runs_it(user)
