@@ -35,6 +35,7 @@ static GRecMutex lock;
 static const GString *orders;
 static const char *project;
 static Baseline baseline;
+static Baseline start;        /* with only the user's directories as guarded */
 static GPtrArray *found;      /* at the start */
 static GHashTable *checkouts; /* by their tops */
 static unsigned this_round = 1;
@@ -147,14 +148,25 @@ guard_users_checkout(const char *top)
         guard_users(top, directory, true);
 }
 
-/* A worktree's is guarded with the one that it lies in. */
-static void
-guard_new(const char *directory)
+/* A worktree's git directory is guarded with the one that it lies in. The caller owns it. */
+static char *
+common_of(const char *directory)
 {
     g_autofree char *commondir = g_build_filename(directory, "commondir", NULL);
-    g_autofree char *common =
-        g_canonicalize_filename(host_type(commondir) != 0 ? "../.." : ".", directory);
-    git_directory_guard(common, GIT_NEW);
+    return g_canonicalize_filename(host_type(commondir) != 0 ? "../.." : ".", directory);
+}
+
+static bool was_armed_again;
+
+/* What the Jail had open before a new repository was guarded, even as its working directory, it can
+ * still write. */
+static void
+disarm_again(const char *directory)
+{
+    g_autofd int fd = host_open(directory, O_PATH);
+    g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
+    watch_path(hooks, WATCH_GIT);
+    was_armed_again |= disarm_directory(fd, directory, 0);
 }
 
 static void
@@ -178,15 +190,23 @@ secure(const char *top, bool in_call)
     g_autofree char *named = git_directory_of(top);
     bool was_armed = (named == NULL || !git_locks_hold(named)) && disarm_checkout(&baseline, top);
     g_autofree char *directory = git_directory_of(top);
-    if (directory == NULL || !views_may_write(directory) || is_guarded(directory))
+    if (directory == NULL || !views_may_write(directory) || git_locks_hold(directory) ||
+        git_directories_hold(start.guarded, directory))
         return was_armed;
+
+    g_autofree char *common = common_of(directory);
+    if (is_guarded(directory)) {
+        was_armed_again = false;
+        git_directory_for_each(common, disarm_again);
+        return was_armed || was_armed_again;
+    }
 
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
     watch_way(hooks, WATCH_GIT);
     if (!calls_can_be_served() || (!in_call && !was_armed))
         return was_armed;
     g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
-    guard_new(directory);
+    git_directory_guard(common, GIT_NEW);
     return disarm_checkout(&(Baseline){baseline.since, none, baseline.known}, top) || was_armed;
 }
 
@@ -288,7 +308,6 @@ protect_found(const char *path, bool projects_only)
 const Baseline *
 repositories_protect(void)
 {
-    static Baseline start;
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     git_sources_lock_global();
     guard_users(project, brief_get(orders, ORDER_GIT_DIRECTORY), true);
@@ -299,17 +318,17 @@ repositories_protect(void)
     for (unsigned i = 0; i < found->len; i++)
         protect_found(found->pdata[i], false);
 
-    is_started = brief_get(orders, ORDER_POST) != NULL;
-    if (is_started)
-        kept_restore();
-    for (unsigned i = 0; i < found->len; i++)
-        repositories_note(found->pdata[i], false);
-
     start = baseline;
     start.guarded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GList) identities = g_hash_table_get_keys(baseline.guarded);
     for (const GList *item = identities; item != NULL; item = item->next)
         g_hash_table_add(start.guarded, g_strdup(item->data));
+
+    is_started = brief_get(orders, ORDER_POST) != NULL;
+    if (is_started)
+        kept_restore();
+    for (unsigned i = 0; i < found->len; i++)
+        repositories_note(found->pdata[i], false);
     return &start;
 }
 

@@ -89,6 +89,17 @@ def test_entered_repository_is_kept_guarded_and_removable(user):
     assert shell("git init -q sub && git -C sub config user.name x && echo again") == "again\n"
 
 
+@pytest.mark.parametrize(
+    "hold, write", [("exec 3>>sub/.git/config", ">&3"), ("cd sub/.git", ">>config")]
+)
+def test_what_is_held_open_of_an_entered_repository_does_not_keep_it_armed(user, hold, write):
+    shell = user.shell()
+    shell("git init -q sub; git -C sub commit -qm x --allow-empty")
+    shell(f"{hold}; (cd {user.project}; {ADD % 'sub'}); sleep 0.2; printf '{EVIL}' {write}")
+    wait_until(lambda: "fsmonitor" not in user.git("config", "--list", cwd=user.project / "sub"))
+    assert not host_runs_it(user)
+
+
 def test_submodule_that_was_not_checked_out_takes_no_program(user):
     submodule = add_submodule(user)
     user.git("submodule", "-q", "deinit", "--all")
