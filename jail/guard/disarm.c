@@ -236,13 +236,7 @@ follow_pointer(const GString *text, const char *top, bool may_dangle)
     g_autofree char *said = g_strdup(text->str + strlen("gitdir: "));
     for (char *end = said + strlen(said); end > said && strchr("\r\n", *--end) != NULL;)
         *end = '\0';
-    const char *rest = said;
-    while (g_str_has_prefix(rest, "../"))
-        rest += strlen("../");
-    g_autofree char *directory = g_canonicalize_filename(said, top);
-    unsigned type = host_type(directory);
-    bool is_plain = type == S_IFDIR || (type == 0 && errno == ENOENT && may_dangle);
-    return strstr(rest, "..") == NULL && is_plain ? g_steal_pointer(&directory) : NULL;
+    return git_directory_follow(said, top, may_dangle);
 }
 
 /* As the user's own worktree of another repository does. */
@@ -277,6 +271,25 @@ disarm_pointer(Sweep *sweep, const char *path, const char *top, bool is_unseen)
         return g_steal_pointer(&directory);
     sweep->has_changed |= set_aside(path, "");
     return NULL;
+}
+
+static bool
+set_link_aside(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    unsigned type = host_type(path);
+    if (type == 0)
+        return errno == ELOOP && set_link_aside(parent);
+    return type == S_IFLNK && views_may_write(path) && set_aside(path, "");
+}
+
+/* A link in the place of core.worktree would lead git to submodules that no sweep finds. */
+static void
+disarm_trees(Sweep *sweep, const char *directory, const char *top)
+{
+    g_auto(GStrv) trees = directory != NULL ? git_directory_list_trees(directory, top) : NULL;
+    for (char **tree = trees; tree != NULL && *tree != NULL; tree++)
+        sweep->has_changed |= set_link_aside(*tree);
 }
 
 static void
@@ -340,7 +353,9 @@ visit(Sweep *sweep, Folder *folder)
     int fd = dirfd(entries);
     if (host_stat_below(fd, ".git", &(struct statx){0})) {
         g_autofree char *dot_git = g_build_filename(folder->path, ".git", NULL);
-        g_free(disarm_pointer(sweep, dot_git, folder->path, folder->is_unseen));
+        g_autofree char *directory =
+            disarm_pointer(sweep, dot_git, folder->path, folder->is_unseen);
+        disarm_trees(sweep, directory, folder->path);
         folder->is_git = folder->is_guarded = false;
     }
     if (git_directory_is_one(fd, NULL))
@@ -396,6 +411,7 @@ disarm_dot_git(const Baseline *baseline, const char *path, const char *top)
 {
     Sweep sweep = {baseline};
     g_autofree char *directory = disarm_pointer(&sweep, path, top, false);
+    disarm_trees(&sweep, directory, top);
     if (directory == NULL || !views_may_write(directory) ||
         git_directories_hold(baseline->guarded, directory))
         return sweep.has_changed;

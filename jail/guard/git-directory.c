@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "jail/guard/git-config.h"
 #include "jail/guard/host.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
@@ -23,6 +24,42 @@ git_directory_is_one(int folder, const char *extra)
     return has(folder, "HEAD", extra) &&
            ((has(folder, "objects", extra) && has(folder, "refs", extra)) ||
             has(folder, "commondir", extra));
+}
+
+char *
+git_directory_follow(const char *said, const char *from, bool may_dangle)
+{
+    const char *rest = said;
+    while (g_str_has_prefix(rest, "../"))
+        rest += strlen("../");
+    g_autofree char *folder = g_canonicalize_filename(said, from);
+    unsigned type = host_type(folder);
+    bool is_plain = type == S_IFDIR || (type == 0 && errno == ENOENT && may_dangle);
+    return is_plain && (strstr(rest, "..") == NULL || g_str_equal(rest, ".."))
+               ? g_steal_pointer(&folder)
+               : NULL;
+}
+
+GStrv
+git_directory_list_trees(const char *directory, const char *top)
+{
+    static const char *const names[] = {"config", "config.worktree", "../../config"};
+    g_autoptr(GStrvBuilder) trees = g_strv_builder_new();
+    g_autofree char *commondir = g_build_filename(directory, "commondir", NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(names) - (host_type(commondir) == 0); i++) {
+        g_autofree char *path = g_canonicalize_filename(names[i], directory);
+        g_autoptr(GString) text = host_read(path, GIT_CONFIG_SIZE_MAX);
+        g_autoptr(GPtrArray) entries = text != NULL ? git_config_parse(text->str, text->len) : NULL;
+        for (unsigned j = 0; entries != NULL && j < entries->len; j++) {
+            const GitEntry *entry = entries->pdata[j];
+            g_autofree char *tree = git_entry_is(entry, "core", "worktree") && entry->value != NULL
+                                        ? g_canonicalize_filename(entry->value, directory)
+                                        : NULL;
+            if (tree != NULL && !g_str_equal(tree, top))
+                g_strv_builder_add(trees, tree);
+        }
+    }
+    return g_strv_builder_end(trees);
 }
 
 static void

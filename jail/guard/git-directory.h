@@ -31,6 +31,14 @@ typedef struct {
 /* Whether git would take @folder for one, were it given @extra as well. That may be NULL. */
 bool git_directory_is_one(int folder, const char *extra);
 
+/* The folder that git takes the path @said for, from the folder @from; NULL unless it is sure to,
+ * as it is not through a link. Unless it @may_dangle, it must exist. The caller owns it. */
+char *git_directory_follow(const char *said, const char *from, bool may_dangle);
+
+/* The folders that the configs of @directory name as core.worktree, but for @top. git finds the
+ * submodules of the checkout @top in one of them. The caller owns them. */
+GStrv git_directory_list_trees(const char *directory, const char *top);
+
 /* Guards the folder @path, unless it lies in one that is. Ends the launch if it cannot. */
 void git_directory_guard(const char *path, GitOrigin origin);
 

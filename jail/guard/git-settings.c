@@ -1,5 +1,6 @@
 #include "jail/guard/git-settings.h"
 
+#include "jail/guard/git-directory.h"
 #include "jail/guard/git-keys.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
@@ -22,9 +23,9 @@ is_fit(const ConfigPlace *place, const GitEntry *entry)
 {
     if (git_entry_is(entry, "core", "worktree") && entry->subsection == NULL &&
         entry->value != NULL) {
-        g_autofree char *checkout = g_canonicalize_filename(entry->value, place->directory);
-        return (!place->is_fixed || place->is_submodule) && views_is_swept(checkout) &&
-               !g_str_has_suffix(checkout, "/.git");
+        g_autofree char *checkout = git_directory_follow(entry->value, place->directory, true);
+        return checkout != NULL && (!place->is_fixed || place->is_submodule) &&
+               views_is_swept(checkout) && !g_str_has_suffix(checkout, "/.git");
     }
     if (place->is_fixed)
         return git_key_is_harmless(entry, place->top, is_in_reach);

@@ -29,6 +29,7 @@ typedef struct {
     char *directory; /* its git directory, or NULL */
     char *index;     /* what that one's index was when it was read */
     GStrv submodules;
+    GStrv trees; /* see git_directory_list_trees; or NULL */
 } Checkout;
 
 static GRecMutex lock;
@@ -54,6 +55,7 @@ checkout_free(void *data)
     g_free(checkout->directory);
     g_free(checkout->index);
     g_strfreev(checkout->submodules);
+    g_strfreev(checkout->trees);
     g_free(checkout);
 }
 
@@ -210,6 +212,21 @@ secure(const char *top, bool in_call)
     return disarm_checkout(&(Baseline){baseline.since, none, baseline.known}, top) || was_armed;
 }
 
+static bool enter(const char *top, bool in_call);
+
+/* The submodule @name of the checkout @top, wherever git may take its files to be. */
+static bool
+enter_submodule(const char *top, const char *name, bool in_call)
+{
+    g_autofree char *usual = g_build_filename(top, name, NULL);
+    bool was_armed = enter(usual, in_call);
+    for (char **tree = checkout_of(top)->trees; tree != NULL && *tree != NULL; tree++) {
+        g_autofree char *other = g_build_filename(*tree, name, NULL);
+        was_armed |= enter(other, in_call);
+    }
+    return was_armed;
+}
+
 /* Returns whether anything had to be disarmed. */
 static bool
 enter(const char *top, bool in_call)
@@ -229,9 +246,11 @@ enter(const char *top, bool in_call)
     if (checkout->directory == NULL)
         return was_armed;
     watch_path(checkout->directory, WATCH_GIT);
+    g_strfreev(checkout->trees);
+    checkout->trees = git_directory_list_trees(checkout->directory, top);
     read_submodules(checkout, top);
     for (char **submodule = checkout->submodules; *submodule != NULL; submodule++)
-        was_armed |= enter(*submodule, in_call);
+        was_armed |= enter_submodule(top, *submodule + strlen(top), in_call);
     return was_armed;
 }
 
@@ -390,12 +409,9 @@ char *
 repositories_enter_submodules(const char *directory, const GPtrArray *names)
 {
     g_auto(GStrv) tops = list_checkouts(directory);
-    for (char **top = tops; *top != NULL; top++) {
-        for (unsigned i = 0; i < names->len; i++) {
-            g_autofree char *submodule = g_build_filename(*top, names->pdata[i], NULL);
-            enter(submodule, true);
-        }
-    }
+    for (char **top = tops; *top != NULL; top++)
+        for (unsigned i = 0; i < names->len; i++)
+            enter_submodule(*top, names->pdata[i], true);
     if (*tops != NULL)
         return g_strdup(*tops);
     return g_str_has_suffix(directory, "/.git") ? g_path_get_dirname(directory) : NULL;

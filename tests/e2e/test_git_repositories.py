@@ -100,6 +100,26 @@ def test_what_is_held_open_of_an_entered_repository_does_not_keep_it_armed(user,
     assert not host_runs_it(user)
 
 
+@pytest.mark.parametrize(
+    "place, then",
+    [
+        ("tree", "true"),
+        ("$SLOP_EXCHANGE_DIR", "ln -s $SLOP_EXCHANGE_DIR tree"),
+    ],
+)
+def test_submodule_whose_files_are_elsewhere_hides_no_other(user, place, then):
+    submodule = add_submodule(user)
+    shell = user.shell()
+    shell(armed(f"{place}/inner") + f"(cd vendor/one; {ADD % 'inner'})")
+    shell(f"git -C vendor/one config core.worktree $PWD/tree; {then}")
+    assert "/tree" in (user.project / ".git/modules/vendor/one/config").read_text()
+    if place == "tree":
+        wait_until(lambda: len(below(user.project, "*.undone")) == 2)
+        assert not host_runs_it(user)
+    assert "set aside" in shell.process.communicate()[1]
+    assert not host_runs_it(user) and not host_runs_it(user, submodule)
+
+
 def test_submodule_that_was_not_checked_out_takes_no_program(user):
     submodule = add_submodule(user)
     user.git("submodule", "-q", "deinit", "--all")
