@@ -70,8 +70,9 @@ put_config(const Spot *spot, const Spot *source, const GString *given)
         return refuse_malformed(spot);
 
     g_autofree char *top = g_path_get_dirname(spot->guarded->path);
-    ConfigPlace place = {spot->path, top, !spot->is_removable || spot->is_worktree,
-                         !spot->is_worktree && !g_str_equal(spot->path, spot->guarded->path)};
+    bool is_worktrees = spot->is_worktree && spot->depth == 0;
+    ConfigPlace place = {spot->path, top, !spot->is_removable || is_worktrees,
+                         !is_worktrees && !g_str_equal(spot->path, spot->guarded->path)};
     g_autofree char *key = git_settings_find_refused(&place, before, after);
     if (key != NULL)
         return git_files_refuse(key, "git outside it might run a program for it",

@@ -325,6 +325,16 @@ def test_submodules_pointer_cannot_be_led_out_of_sight(user):
     wait_until(lambda: not (submodule / ".git").exists())
 
 
+@pytest.mark.parametrize("choice", ["", USE_NEWER_GIT], ids=["system", "newer"])
+def test_submodule_is_checked_out_in_a_worktree(user, choice):
+    add_submodule(user)
+    user.git("worktree", "add", "-q", other := user.home / "other")
+    update = "git -c protocol.file.allow=always submodule -q update"
+    script = f"{choice} {update} && ! git -C vendor/one config core.fsmonitor x"
+    assert user.can(script, "--ro", user.home / "library", "--ro", NEWER_GIT, cwd=other)
+    assert "first" in user.git("log", cwd=other / "vendor/one")
+
+
 def test_submodule_is_checked_out_inside_and_takes_no_hook(user):
     submodule = add_submodule(user)
     user.git("submodule", "-q", "deinit", "--all")
