@@ -13,7 +13,7 @@
 
 #define IS_ONE_OF(name, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, name)
 
-static GHashTable *own;
+static GHashTable *own; /* an identity to the path of a lock, or to NULL */
 
 bool
 git_spot_is_own(const struct statx *status)
@@ -22,16 +22,49 @@ git_spot_is_own(const struct statx *status)
     return own != NULL && g_hash_table_contains(own, identity);
 }
 
-void
-git_spot_set_own(const struct statx *status, bool is_own)
+static void
+set_own(const struct statx *status, bool is_own, const char *lock)
 {
     g_autofree char *identity = host_identify(status);
     if (own == NULL)
-        own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     if (!is_own)
         g_hash_table_remove(own, identity);
     else if (g_hash_table_size(own) < OWN_MAX)
-        g_hash_table_add(own, g_steal_pointer(&identity));
+        g_hash_table_insert(own, g_steal_pointer(&identity), g_strdup(lock));
+}
+
+void
+git_spot_set_own(const struct statx *status, bool is_own)
+{
+    set_own(status, is_own, NULL);
+}
+
+void
+git_spot_note_own(const Spot *spot)
+{
+    struct statx status;
+    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
+    if (host_stat_below(spot->folder, spot->name, &status))
+        set_own(&status, true, S_ISREG(status.stx_mode) ? path : NULL);
+}
+
+static void
+remove_lock(void *identity, void *path, void *unused)
+{
+    struct statx status;
+    g_autofd int folder = path != NULL ? host_open_parent(path) : -1;
+    const char *name = path != NULL ? strrchr(path, '/') + 1 : "";
+    g_autofree char *found = host_stat_below(folder, name, &status) ? host_identify(&status) : NULL;
+    if (g_strcmp0(found, identity) == 0)
+        unlinkat(folder, name, 0);
+}
+
+void
+git_spot_remove_own_locks(void)
+{
+    if (own != NULL)
+        g_hash_table_foreach(own, remove_lock, NULL);
 }
 
 /* The guarded directory whose mount @folder is on, if the caller may write it; and how far up. */

@@ -48,3 +48,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Spot, spot_clear)
 /* The locks and the folders that the Jail has made. */
 bool git_spot_is_own(const struct statx *status);
 void git_spot_set_own(const struct statx *status, bool is_own);
+
+/* The Jail has made what is at @spot now. */
+void git_spot_note_own(const Spot *spot);
+
+/* Once the Jail has ended. Its gits may have been killed, and a lock that stays stops the user's.
+ */
+void git_spot_remove_own_locks(void);

@@ -72,12 +72,12 @@ refusal(const Spot *spot, const char *reason)
     return git_files_refuse(path, reason, "Ask the user");
 }
 
-static void
-note_own(const Spot *spot)
+/* At the top, a name that ends so may also be another tool's file. */
+static bool
+is_gits_lock(const Spot *spot)
 {
-    struct statx status;
-    if (host_stat_below(spot->folder, spot->name, &status))
-        git_spot_set_own(&status, true);
+    return spot->kind == NAME_LOCK || (spot->is_inert && g_str_has_suffix(spot->name, ".lock")) ||
+           g_str_has_suffix(spot->name, "HEAD.lock") || g_str_equal(spot->name, "packed-refs.lock");
 }
 
 /* What the caller writes to a worktree's commondir is dropped: there is one right text. */
@@ -106,13 +106,13 @@ open_file(const Spot *spot, const Call *call)
         (spot->exists && (!S_ISREG(spot->status.stx_mode) || spot->status.stx_nlink > 1)))
         return not_made;
 
-    bool is_new_lock = spot->kind == NAME_LOCK && !spot->exists;
+    bool is_new_lock = is_gits_lock(spot) && !spot->exists;
     int flags = (call->flags & OPEN_FLAGS) | (is_new_lock ? O_EXCL : 0);
     int fd = openat(spot->folder, spot->name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                     call->mode & ACCESSPERMS);
     CallResult result = {true, fd >= 0 ? 0 : errno, fd};
     if (fd >= 0 && is_new_lock)
-        note_own(spot);
+        git_spot_note_own(spot);
     return result;
 }
 
@@ -125,7 +125,7 @@ make_folder(const Spot *spot, const Call *call)
         return result_of(false);
 
     if (!spot->is_inert)
-        note_own(spot);
+        git_spot_note_own(spot);
     if (g_str_equal(spot->path, spot->guarded->path) && g_str_equal(spot->name, GUARD_WORKTREES)) {
         g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
         g_autofree char *proof = g_build_filename(spot->path, GIT_PROOF, NULL);
@@ -186,7 +186,7 @@ rename_file(const Spot *spot, const Call *call)
         git_spot_set_own(&source.status, false);
     if (result.error == 0 && is_lock) {
         git_spot_set_own(&spot->status, false);
-        note_own(spot);
+        git_spot_note_own(spot);
     }
     return result;
 }
@@ -228,6 +228,13 @@ find_plain_error(const Spot *spot, const Call *call)
     if (spot->exists)
         return creates || is_exclusive ? EEXIST : 0;
     return creates || may_create ? 0 : ENOENT;
+}
+
+void
+git_writes_finish(void)
+{
+    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    git_spot_remove_own_locks();
 }
 
 CallResult

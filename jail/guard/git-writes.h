@@ -13,3 +13,6 @@
 
 /* For a call in a folder that the caller may not write. */
 CallResult git_writes_make(const Call *call);
+
+/* Once the Jail has ended: removes the locks that its gits have left. */
+void git_writes_finish(void);

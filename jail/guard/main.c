@@ -18,6 +18,7 @@
 #include "jail/gate/loop.h"
 #include "jail/guard/calls.h"
 #include "jail/guard/claims.h"
+#include "jail/guard/git-writes.h"
 #include "jail/guard/host.h"
 #include "jail/guard/journal.h"
 #include "jail/guard/kept.h"
@@ -178,6 +179,8 @@ attend(void)
             settle_at = 0;
         }
     }
+
+    git_writes_finish();
 
     /* The host may go on writing for ever. A container may have closed a folder to the watches. */
     if (has_containers || calls_were_made())

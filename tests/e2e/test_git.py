@@ -171,6 +171,16 @@ def test_hook_may_change_the_index_of_a_commit(user, commit):
     assert user.git("status", "-s") == "?? .env\n"
 
 
+def test_locks_of_a_git_that_ends_with_the_launch_are_removed(user):
+    """As the maintenance that a commit starts in the background does."""
+    shell = user.shell()
+    shell("cd .git; touch index.lock objects/maintenance.lock refs/heads/{a,b}.lock yarn.lock")
+    theirs = user.project / ".git/refs/heads/b.lock"
+    user.write("other", "").rename(theirs)
+    shell.process.communicate()
+    assert {x.name for x in below(user.project, "*.lock")} == {"b.lock", "yarn.lock"}
+
+
 def test_branches_may_have_any_name(user):
     names = "config index commondir hooks/pre-commit objects/a refs/a remotes/a"
     assert user.sh(f"for x in {names}; do git branch $x || exit; done; git gc -q").stderr == ""
