@@ -233,7 +233,7 @@ find_plain_error(const Spot *spot, const Call *call)
 void
 git_writes_finish(void)
 {
-    g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     git_spot_remove_own_locks();
 }
 
