@@ -18,9 +18,17 @@ def pytest_sessionstart(session):
         pytest.exit("these tests need their own namespaces; start them with tests/run", 2)
 
 
+@pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(items):
+    """PART=K/N chooses every Nth test, from the Kth on."""
     other_pass = "user_only" if os.getuid() == 0 else "root_only"
     items[:] = [item for item in items if not item.get_closest_marker(other_pass)]
+    for item in items:
+        if "opencode" in item.name:  # which takes seconds to start
+            item.add_marker("slow")
+    yield
+    first, step = map(int, os.environ.get("PART", "0/1").split("/"))
+    items[:] = items[first::step]
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -96,6 +96,7 @@ def test_sealed_claude_does_not_run_without_the_served_policy(user, providers, a
     assert result.returncode != 0 and "was changed. The agent is ended" in result.stderr
 
 
+@pytest.mark.slow
 def test_two_requests_for_the_policy_at_once_both_pass_the_relay(user, account):
     flags = account(is_sealed=True)
     for _ in range(80):

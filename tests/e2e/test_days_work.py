@@ -31,6 +31,7 @@ def registry(user, names):
     network.stop(server)
 
 
+@pytest.mark.slow
 def test_slop_builds_itself_and_passes_its_unit_tests(user):
     shutil.copytree(SOURCE, user.project, dirs_exist_ok=True)
     script = "meson setup build -Dtests=enabled -Dbuildtype=debug && meson test -C build"
