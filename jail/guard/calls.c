@@ -41,7 +41,10 @@ static const struct Form {
     {SYS_symlinkat, CALL_SYMLINK, "ldp"},
     {SYS_fchmodat, CALL_CHMOD, "dpm"},
     {SYS_utimensat, CALL_TOUCH, "dpt"},
+    {SYS_faccessat, CALL_ACCESS, "dpm"},
+    {SYS_faccessat2, CALL_ACCESS, "dpm"},
 #ifdef SYS_open
+    {SYS_access, CALL_ACCESS, "pm"},
     {SYS_open, CALL_OPEN, "pfm"},
     {SYS_creat, CALL_OPEN, "pm", O_WRONLY | O_CREAT | O_TRUNC},
     {SYS_mkdir, CALL_MKDIR, "pm"},

@@ -19,6 +19,7 @@ typedef enum {
     CALL_SYMLINK,
     CALL_CHMOD,
     CALL_TOUCH,
+    CALL_ACCESS, /* only asks whether it could write */
 } CallKind;
 
 /* A name in a folder. */

@@ -216,6 +216,19 @@ change_status(const Spot *spot, const Call *call)
                          : fchmodat(AT_FDCWD, name, (call->mode & ACCESSPERMS) | kept, 0) == 0);
 }
 
+/* Only the kernel says no. By its answer for a git directory itself, an inner slop knows that it is
+ * guarded. */
+static CallResult
+answer_access(const Spot *spot, const Call *call)
+{
+    g_autofd int fd = host_open_below(spot->folder, spot->name, O_PATH);
+    bool may = (spot->kind == NAME_PLAIN || spot->kind == NAME_LOCK) &&
+               find_objection(spot, true) == NULL && !git_directory_is_one(fd, NULL) &&
+               !S_ISLNK(spot->status.stx_mode) &&
+               faccessat(spot->folder, spot->name, (int)call->mode, 0) == 0;
+    return may ? result_of(true) : not_made;
+}
+
 /* What the kernel would say before it looked at any permission. */
 static int
 find_plain_error(const Spot *spot, const Call *call)
@@ -251,6 +264,8 @@ git_writes_make(const Call *call)
         return error != 0 ? failure(error) : not_made;
     if (spot.is_mounted && !removes && (call->kind != CALL_RENAME || spot.kind != NAME_CONFIG))
         return not_made;
+    if (call->kind == CALL_ACCESS)
+        return answer_access(&spot, call);
 
     const char *objection = find_objection(&spot, removes);
     if (objection != NULL)

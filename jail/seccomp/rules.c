@@ -68,6 +68,9 @@ static const Rule writes[] = {
     {"openat2 creat truncate mknod mknodat mkdir mkdirat link linkat symlink symlinkat", RULE_NOTIFY},
     {"rename renameat renameat2 unlink unlinkat rmdir chmod fchmodat", RULE_NOTIFY},
     {"utimensat", RULE_NOTIFY, {1, SCMP_CMP_NE, 0, 0}},
+    /* An editor asks first, and so does rm on a terminal. */
+    {"access", RULE_NOTIFY, HAS(1, W_OK)},
+    {"faccessat faccessat2", RULE_NOTIFY, HAS(2, W_OK)},
     {0},
 };
 

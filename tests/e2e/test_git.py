@@ -140,6 +140,14 @@ def test_git_directory_takes_nothing_that_runs_a_program(user, attack):
     assert user.can("echo x >.git/notes && mv .git/notes .git/info/notes && rm .git/info/notes")
 
 
+def test_file_that_can_be_written_says_so(user):
+    """Or vim would not save a commit's message, and rm on a terminal would remove nothing."""
+    assert user.can("test -w .git/COMMIT_EDITMSG && test -w .git/info")
+    assert user.can("touch .git/index.lock; rm ---presume-input-tty .git/index.lock")
+    for path in (".git", ".git/config", ".git/hooks", ".git/missing"):
+        assert not user.can(f"test -w {path}")
+
+
 def test_refusal_is_explained_to_any_thread(user):
     code = "import threading; threading.Thread(target=open, args=('.git/hooks/x', 'w')).start()"
     assert "[slop] BLOCKED: " in user.python(code).stderr
