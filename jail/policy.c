@@ -77,6 +77,7 @@ policy_free(Policy *policy)
     g_free(policy->guard.git_directory);
     g_free(policy->guard.records);
     g_free(policy->guard.store);
+    g_free(policy->guard.exchange);
 
     g_ptr_array_unref(policy->guard.git_configs);
     g_ptr_array_unref(policy->guard.git_scripts);

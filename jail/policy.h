@@ -88,6 +88,7 @@ typedef struct {
     struct {
         char *project;
         char *git_directory;
+        char *exchange;
         GPtrArray *git_configs;
         GPtrArray *git_scripts;
         bool accepts_aliases;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jail/fs/path.h"
 #include "jail/guard/git-directory.h"
 #include "jail/guard/git-index.h"
 #include "jail/guard/git-settings.h"
@@ -31,7 +32,8 @@ typedef struct {
 typedef struct {
     const Baseline *baseline;
     void (*changed)(const char *path);
-    bool is_last; /* the Jail has ended */
+    const char *tree; /* or NULL */
+    bool is_last;     /* the Jail has ended */
     GQueue folders;
     bool has_changed; /* anything */
 } Sweep;
@@ -250,6 +252,22 @@ points_back(const char *directory, const char *dot_git)
     return !views_may_write(directory) && g_strcmp0(back, dot_git) == 0;
 }
 
+static bool
+set_link_aside(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    unsigned type = host_type(path);
+    if (type == 0)
+        return errno == ELOOP && set_link_aside(parent);
+    return type == S_IFLNK && views_may_write(path) && set_aside(path, "");
+}
+
+static bool
+is_swept(const Sweep *sweep, const char *path)
+{
+    return views_is_swept(path) || (sweep->tree != NULL && path_is_within(path, sweep->tree));
+}
+
 /* Returns the git directory that @path is, or may go on naming, as the .git of @top; or NULL. The
  * caller owns it. */
 static char *
@@ -263,24 +281,17 @@ disarm_pointer(Sweep *sweep, const char *path, const char *top, bool is_unseen)
     if (text != NULL && !g_str_has_prefix(text->str, "gitdir: "))
         return NULL;
 
-    g_autofree char *directory = follow_pointer(text, top, !sweep->is_last);
+    /* One of the user's may lead anywhere, but a Jail can move it, or what it leads through. */
     bool is_users = (is_unseen || is_among(sweep->baseline->known, &status)) &&
                     host_nanoseconds(status.stx_ctime) < sweep->baseline->since;
-    if (is_users ||
-        (directory != NULL && (views_is_swept(directory) || points_back(directory, path))))
+    g_autofree char *directory =
+        is_users ? git_directory_named(path) : follow_pointer(text, top, !sweep->is_last);
+    sweep->has_changed |= is_users && directory != NULL && set_link_aside(directory);
+    if (directory != NULL && (is_swept(sweep, directory) || points_back(directory, path) ||
+                              (is_users && !views_may_write(directory))))
         return g_steal_pointer(&directory);
     sweep->has_changed |= set_aside(path, "");
     return NULL;
-}
-
-static bool
-set_link_aside(const char *path)
-{
-    g_autofree char *parent = g_path_get_dirname(path);
-    unsigned type = host_type(path);
-    if (type == 0)
-        return errno == ELOOP && set_link_aside(parent);
-    return type == S_IFLNK && views_may_write(path) && set_aside(path, "");
 }
 
 /* A link in the place of core.worktree would lead git to submodules that no sweep finds. */
@@ -381,7 +392,7 @@ visit_all(Sweep *sweep)
 void
 disarm_tree(const Baseline *baseline, const char *tree, void (*changed)(const char *))
 {
-    Sweep sweep = {baseline, changed, .is_last = true};
+    Sweep sweep = {baseline, changed, tree, .is_last = true};
     add_folder(&sweep, (Folder){g_strdup(tree), baseline->since});
     visit_all(&sweep);
 }

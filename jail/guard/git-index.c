@@ -46,19 +46,26 @@ static _Thread_local struct {
 } loaded;
 
 char *
-git_directory_of(const char *top)
+git_directory_named(const char *dot_git)
 {
-    g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
     unsigned type = host_type(dot_git);
     if (type != S_IFREG)
-        return type == S_IFDIR   ? g_steal_pointer(&dot_git)
+        return type == S_IFDIR   ? g_strdup(dot_git)
                : type == S_IFLNK ? host_read_link(dot_git)
                                  : NULL;
 
     g_autoptr(GString) text = host_read(dot_git, PATH_MAX);
     if (text == NULL || !g_str_has_prefix(text->str, "gitdir: "))
         return NULL;
+    g_autofree char *top = g_path_get_dirname(dot_git);
     return g_canonicalize_filename(g_strchomp(text->str + strlen("gitdir: ")), top);
+}
+
+char *
+git_directory_of(const char *top)
+{
+    g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
+    return git_directory_named(dot_git);
 }
 
 static guint32

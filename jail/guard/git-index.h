@@ -37,5 +37,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexReview, index_review_clear)
  * it lacks them; or NULL if it cannot be rewritten. The caller owns it. */
 GString *git_index_unstage(const GString *text, const char *top, const GPtrArray *names);
 
-/* The git directory that the .git of @top is or names, or NULL. The caller owns it. */
+/* The git directory that @dot_git, or the .git of @top, is or names; or NULL. The caller owns it.
+ */
+char *git_directory_named(const char *dot_git);
 char *git_directory_of(const char *top);

@@ -137,6 +137,7 @@ journal_begin(const Baseline *baseline)
         if (views_is_swept(tree) && !views_is_swept(parent))
             brief_add(entry, TREE, tree);
     }
+    brief_add(entry, TREE, brief_get(orders, ORDER_EXCHANGE));
     for (const char *const *path = git_sources_missing(); *path != NULL; path++)
         brief_add(entry, INCLUDE, *path);
     add_set(GUARDED, baseline->guarded);

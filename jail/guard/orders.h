@@ -11,6 +11,7 @@
 
 #define ORDER_HOME "home"
 #define ORDER_PROJECT "project"
+#define ORDER_EXCHANGE "exchange" /* the one part of the agent's state where the user works too */
 #define ORDER_GIT_DIRECTORY "git-directory"
 #define ORDER_GIT_CONFIG "git-config" /* a file of the user's global config; it may have links */
 #define ORDER_GIT_SCRIPT "git-script" /* what that names; see git_key_list_scripts */

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -173,6 +174,30 @@ def test_new_repository_is_disarmed_when_the_launch_ends(user, folder, script):
     (user.project / folder).chmod(0o755)
     assert not host_runs_it(user, user.project / folder)
     assert user.sh("touch other").stderr == ""
+
+
+def test_repository_in_the_exchange_is_disarmed_too(user):
+    worktree = "git -C gift -c core.fsmonitor= worktree add -q --no-checkout ../b"
+    result = user.sh("cd $SLOP_EXCHANGE_DIR; pwd;" + armed("gift") + worktree)
+    exchange = Path(result.stdout.strip())
+    assert "set aside" in result.stderr and not host_runs_it(user, exchange / "gift")
+    assert "kept" in user.git("log", cwd=exchange / "b")
+
+
+@pytest.mark.parametrize("trick", ["link", "move"])
+def test_pointer_from_an_earlier_launch_cannot_be_led_to_scratch(user, trick):
+    """It is harmless where it is made: the way to Scratch is copied inside the project."""
+    scratch = user.sh("realpath $TMPDIR").stdout.strip()
+    way = os.path.relpath(f"{scratch}/made/.git", user.project / "sub")
+    first = f"""
+        mkdir -p deep/sub; echo gitdir: {way} >deep/sub/.git
+        git init -q $(realpath -m deep/sub/{way}/..)
+    """
+    assert user.sh(first).stderr == "" and (user.project / "deep/sub/.git").exists()
+
+    lead = {"link": "rm -r .local; ln -s ~/.local .local", "move": "mv deep/sub sub"}[trick]
+    user.sh(armed("$TMPDIR/made") + lead)
+    assert not host_runs_it(user, user.project / ("sub" if trick == "move" else "deep/sub"))
 
 
 def test_link_in_a_new_repository_leads_no_write_outside(user):

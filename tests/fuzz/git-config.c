@@ -18,8 +18,10 @@ static void
 check_harmless(const GitEntry *entry)
 {
     static const char *const names[] = {"command", "fsmonitor",  "helper", "hookspath",
-                                        "path",    "sshcommand", "update", NULL};
+                                        "path",    "sshcommand", NULL};
     g_assert_true(!g_strv_contains(names, entry->name) || g_str_equal(entry->section, "advice"));
+    if (git_entry_is(entry, "submodule", "update"))
+        g_assert_true(entry->value != NULL && entry->value[0] != '!');
     if (git_entry_is(entry, "remote", "url") || git_entry_is(entry, "submodule", "url")) {
         g_assert_nonnull(entry->value);
         g_assert_false(g_pattern_match_simple("ext::*", entry->value));
