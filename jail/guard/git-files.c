@@ -111,8 +111,9 @@ put_index(const Spot *spot, const Spot *source, const GString *given)
     if (masked == NULL || masked->len == 0)
         return put(spot, source, given);
 
+    g_auto(IndexReview) again = {0};
     g_autoptr(GString) text = git_index_unstage(given, top, masked);
-    if (text == NULL)
+    if (!git_index_review(text, 0, &again))
         return git_files_refuse(spot->name, "a masked file would be staged as empty",
                                 "Leave it out, or ask the user for `slop unmask`");
     CallResult result = put(spot, source, text);
@@ -132,6 +133,8 @@ git_files_put(const Spot *spot, const Spot *source)
     g_autoptr(GString) text = host_read_below(source->folder, source->name, limit);
     if (text == NULL)
         return refuse_malformed(spot);
+    if (is_index && !g_str_has_prefix(spot->name, "shared")) /* whose name is its checksum */
+        git_index_drop_offsets(text);
     if (spot->kind != NAME_HEAD)
         return (is_index ? put_index : put_config)(spot, source, text);
 

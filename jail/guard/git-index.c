@@ -343,13 +343,44 @@ may_be_mask(const Reader *reader, guint32 mask_inode)
            is_blob(reader->entry, reader->hash_size, "", 0) && is_plain_path(reader->name);
 }
 
+/* The last extension may give offsets, at which git's threads then read, whatever is there. */
+static const char *
+find_offsets(const GString *text)
+{
+    size_t tail = MIN(text->len, 8 + 4 + 2 * SHA256_SIZE);
+    for (const char *at = text->str + text->len - tail; at + 8 < text->str + text->len; at++)
+        if (memcmp(at, "EOIE\0\0\0", 7) == 0 &&
+            (at[7] == 4 + SHA1_SIZE || at[7] == 4 + SHA256_SIZE))
+            return at;
+    return NULL;
+}
+
+static void
+append_checksum(GString *text, size_t hash_size)
+{
+    guint8 hash[SHA256_SIZE];
+    g_autoptr(GChecksum) sum = checksum_new(hash_size);
+    g_checksum_update(sum, (const guchar *)text->str, (gssize)text->len);
+    g_checksum_get_digest(sum, hash, &(gsize){sizeof hash});
+    g_string_append_len(text, (const char *)hash, (gssize)hash_size);
+}
+
+void
+git_index_drop_offsets(GString *text)
+{
+    const char *at = find_offsets(text);
+    size_t hash_size = at != NULL ? (size_t)at[7] - 4 : 0;
+    if (at != NULL)
+        append_checksum(g_string_truncate(text, (size_t)(at - text->str)), hash_size);
+}
+
 bool
 git_index_review(const GString *text, guint32 mask_inode, IndexReview *review)
 {
     Reader reader;
     *review = (IndexReview){g_ptr_array_new_with_free_func(g_free),
                             g_ptr_array_new_with_free_func(g_free)};
-    if (!reader_start(&reader, text))
+    if (!reader_start(&reader, text) || find_offsets(text) != NULL)
         return false;
 
     while (read_entry(&reader)) {
@@ -393,12 +424,7 @@ append_ending(GString *text, const Reader *reader)
         if (extension != NULL)
             g_string_append_len(text, (const char *)extension, (gssize)size + 8);
     }
-
-    guint8 hash[SHA256_SIZE];
-    g_autoptr(GChecksum) sum = checksum_new(reader->hash_size);
-    g_checksum_update(sum, (const guchar *)text->str, (gssize)text->len);
-    g_checksum_get_digest(sum, hash, &(gsize){sizeof hash});
-    g_string_append_len(text, (const char *)hash, (gssize)reader->hash_size);
+    append_checksum(text, reader->hash_size);
 }
 
 GString *

@@ -28,7 +28,11 @@ typedef struct {
     GPtrArray *empty;      /* likewise, of the files that may have been staged from a mask */
 } IndexReview;
 
-/* Returns false if @text is no index, or has a submodule that is not plainly below the top. */
+/* Removes the offsets that index.threads adds, which git does without. */
+void git_index_drop_offsets(GString *text);
+
+/* Returns false if @text is no index, has such offsets, or has a submodule that is not plainly
+ * below the top. */
 bool git_index_review(const GString *text, guint32 mask_inode, IndexReview *review);
 void index_review_clear(IndexReview *review);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexReview, index_review_clear)

@@ -158,6 +158,14 @@ judge_checked_name(const Spot *spot, const char *name)
     return is_fixed_top && g_str_equal(name, "head") ? NAME_HEAD : NAME_PLAIN;
 }
 
+bool
+git_spot_is_hooks_index(const Spot *spot)
+{
+    return g_str_equal(spot->name, "index.lock") ||
+           (g_pattern_match_simple("next-index-*.lock", spot->name) &&
+            !g_str_has_suffix(spot->name, ".lock.lock"));
+}
+
 /* `git refs migrate` would move the refs, and then fail to say so in the config. */
 static NameKind
 judge_name(const Spot *spot, bool is_closed)
@@ -178,7 +186,7 @@ judge_name(const Spot *spot, bool is_closed)
     NameKind kind = judge_checked_name(spot, name);
     if (kind != NAME_PLAIN && !g_str_has_suffix(name, ".lock"))
         return kind;
-    if (g_str_has_suffix(name, HOST_DRAFT))
+    if (g_str_has_suffix(name, HOST_DRAFT) || git_spot_is_hooks_index(spot))
         return NAME_LOCK;
     if (g_str_has_suffix(name, ".lock")) {
         *strrchr(name, '.') = '\0';

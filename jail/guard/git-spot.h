@@ -45,6 +45,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Spot, spot_clear)
         .folder = -1                                                                               \
     }
 
+/* Whether it is a lock that `git commit` gives its hooks as their index. */
+bool git_spot_is_hooks_index(const Spot *spot);
+
 /* The locks and the folders that the Jail has made. */
 bool git_spot_is_own(const struct statx *status);
 void git_spot_set_own(const struct statx *status, bool is_own);

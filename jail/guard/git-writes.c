@@ -168,10 +168,9 @@ rename_file(const Spot *spot, const Call *call)
     if (objection != NULL)
         return refusal(&source, objection);
 
-    /* Under `git commit -a`, the index's lock is a hook's index. One that is not there yet may be
-     * another's by the time of the rename. */
+    /* A lock that is not there yet may be another's by the time of the rename. */
     bool is_lock = spot->kind == NAME_LOCK;
-    if (is_lock && (!spot->exists || !g_str_equal(spot->name, "index.lock")))
+    if (is_lock && (!spot->exists || !git_spot_is_hooks_index(spot)))
         return refusal(spot, "it is a lock");
 
     bool is_plain = spot->kind == NAME_PLAIN || spot->kind == NAME_VITAL;

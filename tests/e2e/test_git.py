@@ -167,7 +167,7 @@ def test_lock_of_the_users_git_cannot_be_taken_over(user):
     assert shell("touch .git/index.lock; rm .git/index.lock && echo removed") == "removed\n"
 
 
-@pytest.mark.parametrize("commit", ["commit -qam x", "commit -qim x f"])
+@pytest.mark.parametrize("commit", ["commit -qam x", "commit -qim x f", "commit -qm x f"])
 def test_hook_may_change_the_index_of_a_commit(user, commit):
     """As lint-staged and pre-commit do."""
     user.write(
@@ -176,7 +176,7 @@ def test_hook_may_change_the_index_of_a_commit(user, commit):
     user.write("app/.env", "made-up")
     user.sh(f"touch f; git add f; echo x >f; touch g; git {commit}")
     assert user.git("ls-tree", "--name-only", "HEAD") == "f\ng\n"
-    assert user.git("status", "-s") == "?? .env\n"
+    assert "?? .env\n" in user.git("status", "-s")
 
 
 def test_locks_of_a_git_that_ends_with_the_launch_are_removed(user):

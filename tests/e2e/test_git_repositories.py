@@ -80,6 +80,15 @@ def test_index_that_only_git_can_read_hides_no_submodule(user):
     assert host_runs_it(user, free)
 
 
+def test_index_keeps_no_offsets_that_could_lead_git_past_the_check(user):
+    user.git("config", "index.threads", "2")
+    user.sh("touch a b; git add a b")
+    assert user.git("ls-files") == "a\nb\n" and user.git("fsck") == ""
+    assert b"EOIE" not in (user.project / ".git/index").read_bytes()
+    user.git("rm", "--cached", "b")
+    assert b"EOIE" in (user.project / ".git/index").read_bytes()
+
+
 def test_entered_repository_is_kept_guarded_and_removable(user):
     shell = user.shell()
     shell(armed("sub") + ADD % "sub")
@@ -124,6 +133,7 @@ def test_submodule_whose_files_are_elsewhere_hides_no_other(user, place, then):
 def test_submodule_that_was_not_checked_out_takes_no_program(user):
     submodule = add_submodule(user)
     user.git("submodule", "-q", "deinit", "--all")
+    user.env["GIT_OPTIONAL_LOCKS"] = "0"  # or the agent's commit may find the index locked
     with repeating(lambda: status(user)):
         user.sh(armed("vendor/one") + RACE % f'printf "{EVIL}" >>vendor/one/.git/config')
     assert "kept" in user.git("log", cwd=submodule) and not host_runs_it(user)

@@ -54,9 +54,10 @@ list_submodules(void)
 
 /* Taking masks out of an index must not bring in a submodule that the guard has not seen. */
 static void
-check_new_index(const GString *text)
+check_new_index(GString *text)
 {
     g_auto(IndexReview) review = {0}, again = {0};
+    git_index_drop_offsets(text);
     if (!git_index_review(text, 0, &review))
         return;
 
