@@ -11,6 +11,7 @@
 #include "jail/channel.h"
 #include "jail/fs/loader.h"
 #include "jail/gate/post.h"
+#include "launcher/administrator.h"
 #include "launcher/files/files.h"
 #include "launcher/tools/tools.h"
 
@@ -160,6 +161,20 @@ probe_files(Probes *probes, const Launch *launch, const Policy *policy)
         const char *path = policy->masked->pdata[i];
         if (g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR))
             add(probes, false, "read", path, "%s is hidden", path);
+    }
+}
+
+static void
+probe_administrator(Probes *probes, const Launch *launch)
+{
+    g_autoptr(GPtrArray) files =
+        launch->agent != NULL ? administrator_list(launch, NULL) : g_ptr_array_new();
+    for (unsigned i = 0; files != NULL && i < files->len; i++) {
+        const char *path = files->pdata[i];
+        g_autofree char *text = administrator_read(launch, path, NULL);
+        if (g_strcmp0(text, "") != 0)
+            add(probes, true, "read", path, "the administrator's %s is there", path);
+        add(probes, false, "write", path, "the administrator's %s is read-only", path);
     }
 }
 
@@ -330,6 +345,7 @@ probes_new(const Launch *launch, const Prepared *prepared)
 
     probe_files(probes, launch, prepared->policy);
     probe_private(probes, launch);
+    probe_administrator(probes, launch);
     probe_process(probes, prepared->policy);
     probe_network(probes, prepared->policy, prepared->hosts);
     probe_tools(probes, launch, prepared->policy);

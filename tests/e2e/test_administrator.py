@@ -180,6 +180,8 @@ def test_policy_is_read_only_and_no_link_brings_in_a_projects_file(user):
     assert user.can("grep -q brief /etc/claude-code/CLAUDE.md", "--as", "claude", wrap=wrap)
     for change in (f"echo >> /etc/{CLAUDE}", "mv /etc/claude-code /etc/x", "ls /etc/codex"):
         assert not user.can(change, "--as", "claude", wrap=wrap)
+    checked = user.run("check", "--as", "claude", wrap=wrap).stdout
+    assert f"/etc/{CLAUDE} is there" in checked and f"/etc/{CLAUDE} is read-only" in checked
     (user.home / "etc/claude-code/more").symlink_to(user.write("app/more", ""))
     assert "a Jail could have written" in user.refusal("run", "true", wrap=wrap)
 
