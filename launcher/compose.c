@@ -63,6 +63,7 @@ grant_files(Policy *policy, const Launch *launch, GError **error)
     policy_grant(policy, GRANT_WRITE, launch->project->root, NULL)->sight =
         mounts_project_sight(launch);
     policy_grant(policy, GRANT_OWN, launch->state->directory, NULL)->sight = SIGHT_RECORDS;
+    policy->guard.exchange = g_strdup(launch->state->exchange);
     if (launch->login_directory != NULL)
         policy_grant(policy, GRANT_OWN, launch->login_directory, ENVIRONMENT_LOGIN_PATH);
     if (!mounts_compose(policy, launch, error))

@@ -61,7 +61,6 @@ secrets_compose(Policy *policy, const Launch *launch)
     policy->guard.accepts_aliases =
         SETTING(launch->settings, filesystem.accept_aliased_names) == SWITCH_ON;
     policy->guard.records = g_strdup(launch->places->masks);
-    policy->guard.exchange = g_strdup(launch->state->exchange);
     policy->guard.store = store_find(launch->places->state, launch->project->root);
     for (size_t i = 0; i < G_N_ELEMENTS(notable); i++)
         g_ptr_array_add(policy->guard.notable, g_strdup(notable[i]));
