@@ -28,13 +28,10 @@ is_in_sight(const Policy *policy, const char *path)
 }
 
 static void
-add_kept(GString *orders, const Policy *policy, const char *key, const GPtrArray *paths)
+add_kept(GString *orders, const Policy *policy, const char *key, const char *real)
 {
-    for (unsigned i = 0; i < paths->len; i++) {
-        g_autofree char *real = path_real(paths->pdata[i]);
-        if (is_in_sight(policy, real))
-            brief_add(orders, key, real);
-    }
+    if (is_in_sight(policy, real))
+        brief_add(orders, key, real);
 }
 
 static void
@@ -67,8 +64,12 @@ write_orders(const Policy *policy, bool has_jail)
         brief_add(orders, ORDER_VIEW, view);
         brief_add(orders, ORDER_TARGET, grant->target);
     }
-    add_kept(orders, policy, ORDER_LOCKED, policy->locked);
-    add_kept(orders, policy, ORDER_COVERED, policy->masked);
+    for (unsigned i = 0; i < policy->locked->len; i++) {
+        g_autofree char *real = path_real(policy->locked->pdata[i]);
+        add_kept(orders, policy, ORDER_LOCKED, real);
+    }
+    for (unsigned i = 0; i < policy->masked->len; i++)
+        add_kept(orders, policy, ORDER_COVERED, policy->masked->pdata[i]);
     add_all(orders, ORDER_GIT_CONFIG, policy->guard.git_configs);
     add_all(orders, ORDER_GIT_SCRIPT, policy->guard.git_scripts);
     add_all(orders, ORDER_NOTABLE, policy->guard.notable);

@@ -290,6 +290,7 @@ hear_guard(Jail *jail)
         jail->outcome->journal = g_steal_fd(&packet.fds[1]);
         packet_close_fds(&packet);
         jail->guard_finished = true;
+        g_clear_fd(&jail->frame->mounts, NULL);
     } else if (errno == EAGAIN) {
         return;
     }

@@ -35,9 +35,11 @@ static bool
 list(GPtrArray *paths, const Launch *launch, const char *folder, GError **error)
 {
     g_autofree char *source = source_of(launch, folder);
+    if (access(source, F_OK) < 0)
+        return true;
     g_autoptr(GDir) entries = g_dir_open(source, 0, NULL);
     if (entries == NULL)
-        return access(source, F_OK) < 0 || refuse(folder, "it cannot be listed", error);
+        return refuse(folder, "it cannot be listed", error);
 
     for (const char *name; (name = g_dir_read_name(entries)) != NULL;) {
         g_autofree char *path = g_build_filename(folder, name, NULL);

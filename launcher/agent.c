@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "jail/guard/host.h"
 #include "launcher/agents/setup.h"
 #include "launcher/error.h"
 
@@ -189,9 +190,9 @@ agent_list_stateful(const char *state)
         g_strv_builder_add(names, agent->name);
 
     g_autofree char *folder = g_build_filename(state, RECORDS_FOLDER, NULL);
-    g_autoptr(GDir) records = g_dir_open(folder, 0, NULL);
-    for (const char *name; records != NULL && (name = g_dir_read_name(records)) != NULL;)
-        g_strv_builder_add(names, name);
+    g_autoptr(DIR) records = opendir(folder);
+    for (const struct dirent *entry; (entry = host_next(records)) != NULL;)
+        g_strv_builder_add(names, entry->d_name);
     return g_strv_builder_end(names);
 }
 

@@ -21,7 +21,7 @@
 
 /* Slop's secrets, other launches' state, and the sockets that would run a program for a Jail. */
 static void
-hide_private(Policy *policy, const Places *places)
+hide_private(Policy *policy, const Places *places, const Exposure *exposure)
 {
     static const char *const in_runtime[] = {"slop", "bus", "systemd", "podman", "docker.sock"};
 
@@ -30,9 +30,8 @@ hide_private(Policy *policy, const Places *places)
     policy_hide(policy, key_folder);
     policy_hide(policy, places->vault_key); /* it may be a link */
     policy_hide(policy, places->shared_memory);
-    g_auto(GStrv) roots = exposure_state_roots(places);
-    for (char **root = roots; *root != NULL; root++)
-        policy_hide(policy, *root);
+    for (char *const *root = exposure_state_roots(exposure); *root != NULL; root++)
+        g_ptr_array_add(policy->hidden, g_strdup(*root));
 
     for (size_t i = 0; places->runtime_home != NULL && i < G_N_ELEMENTS(in_runtime); i++) {
         g_autofree char *path = g_build_filename(places->runtime_home, in_runtime[i], NULL);
@@ -193,7 +192,7 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
     if (launch->account != NULL)
         policy->title = g_strdup_printf("[%s]", launch->account->name);
 
-    hide_private(policy, launch->places);
+    hide_private(policy, launch->places, launch->exposure);
     lock_own_files(policy, launch);
     for (unsigned i = 0; i < launch->key_files->len; i++)
         policy_mask(policy, launch->key_files->pdata[i]);

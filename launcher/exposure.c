@@ -7,6 +7,7 @@
 
 struct Exposure {
     char *directory;
+    GStrv state_roots;
     GPtrArray *added;
     GHashTable *known; /* a real path to whether it is covered */
 };
@@ -22,8 +23,8 @@ add_state_roots(GStrvBuilder *roots, const Places *places, const char *agent)
     }
 }
 
-GStrv
-exposure_state_roots(const Places *places)
+static GStrv
+list_state_roots(const Places *places)
 {
     g_autoptr(GStrvBuilder) roots = g_strv_builder_new();
     g_auto(GStrv) names = agent_list_stateful(places->state);
@@ -47,8 +48,8 @@ exposure_new(const Places *places, const Project *project)
     exposure->added = g_ptr_array_new_with_free_func(g_free);
     know(exposure, "/", false);
 
-    g_auto(GStrv) roots = exposure_state_roots(places);
-    for (char **root = roots; *root != NULL; root++)
+    exposure->state_roots = list_state_roots(places);
+    for (char **root = exposure->state_roots; *root != NULL; root++)
         know(exposure, *root, true);
     if (project != NULL)
         know(exposure, project->root, true);
@@ -62,8 +63,15 @@ exposure_free(Exposure *exposure)
 {
     g_hash_table_unref(exposure->known);
     g_ptr_array_unref(exposure->added);
+    g_strfreev(exposure->state_roots);
     g_free(exposure->directory);
     g_free(exposure);
+}
+
+char *const *
+exposure_state_roots(const Exposure *exposure)
+{
+    return exposure->state_roots;
 }
 
 static gboolean

@@ -31,5 +31,5 @@ bool exposure_covers_links(Exposure *exposure, const Trace *trace);
 /* Whether a Jail could have had a say in where @trace leads, or in what is there. */
 bool exposure_taints(Exposure *exposure, const Trace *trace);
 
-/* The real paths of the agents' state directories. The caller owns them. */
-GStrv exposure_state_roots(const Places *places);
+/* The real paths of the agents' state directories. */
+char *const *exposure_state_roots(const Exposure *exposure);

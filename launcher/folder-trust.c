@@ -114,8 +114,10 @@ list_folders(const Launch *launch)
 static void
 add_if_runnable(GPtrArray *found, const char *path)
 {
+    if (host_type(path) == 0)
+        return;
     g_autoptr(DIR) entries = host_list(path);
-    if (entries == NULL && host_type(path) != 0 && !is_inert(path))
+    if (entries == NULL && !is_inert(path))
         g_ptr_array_add(found, g_strdup(path));
     for (const struct dirent *entry;
          found->len <= NAMES_SHOWN_MAX && (entry = host_next(entries)) != NULL;) {

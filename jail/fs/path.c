@@ -48,12 +48,35 @@ drop_last_name(GString *path)
     g_string_truncate(path, slash != NULL ? (size_t)(slash - path->str) : 0);
 }
 
+/* Most paths have no link in them, which one call can show. */
+static bool
+leap(Trace *trace, GString *real, const char *path)
+{
+    g_autofree char *whole = g_strconcat(real->str, "/", path, NULL);
+    g_autofd int fd = trace->exists ? path_open_real(whole, O_PATH) : -1;
+    if (!trace->exists || (fd < 0 && (errno != ENOENT || strstr(whole, "/..") != NULL)))
+        return false;
+
+    trace->exists = fd >= 0;
+    g_autofree char *plain = g_canonicalize_filename(whole + strspn(whole, "/"), "/");
+    g_string_assign(real, plain[1] != '\0' ? plain : "");
+    return true;
+}
+
 /* Takes @real, in which the root is "", along @path. */
 static void
 walk(Trace *trace, GString *real, const char *path)
 {
     if (path[0] == '/')
         g_string_truncate(real, 0);
+    if (leap(trace, real, path))
+        return;
+
+    /* A link is mostly the last name. */
+    const char *last = strrchr(path, '/');
+    g_autofree char *folder = last != NULL ? g_strndup(path, (size_t)(last - path)) : NULL;
+    if (folder != NULL && leap(trace, real, folder))
+        path = last + 1;
 
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     for (char **name = names; *name != NULL; name++) {
@@ -81,14 +104,6 @@ path_trace(const char *path)
 {
     Trace *trace = g_new(Trace, 1);
     *trace = (Trace){.exists = true, .links = link_list_new()};
-
-    /* Most paths have no link in them, which one call can show. */
-    g_autofd int fd = path_open_real(path, O_PATH);
-    if (fd >= 0 || (errno == ENOENT && strstr(path, "/..") == NULL)) {
-        trace->exists = fd >= 0;
-        trace->real = g_canonicalize_filename(path + strspn(path, "/"), "/");
-        return trace;
-    }
 
     GString *real = g_string_new(NULL);
     walk(trace, real, path);

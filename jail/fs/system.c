@@ -67,7 +67,7 @@ add_if_present(GPtrArray *plan, const char *path)
             return;
         }
     }
-    if (stat(path, &status) < 0 || !(status.st_mode & S_IROTH))
+    if ((S_ISLNK(status.st_mode) && stat(path, &status) < 0) || !(status.st_mode & S_IROTH))
         return;
     bool small = S_ISREG(status.st_mode) && status.st_size <= COPY_SIZE_MAX;
     plan_add(plan, small ? STEP_COPY : STEP_READ, path, path);

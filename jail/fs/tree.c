@@ -117,13 +117,14 @@ tree_gather(const GPtrArray *plan, GError **error)
     return g_steal_pointer(&tree);
 }
 
-static int open_or_make(const char *path, mode_t type);
+static int make_and_open(const char *path, mode_t type);
 
 static int
 open_parent(const char *path)
 {
     g_autofree char *parent = g_path_get_dirname(path);
-    return open_or_make(parent, S_IFDIR);
+    int fd = path_open_real(parent, O_PATH);
+    return fd >= 0 || errno != ENOENT ? fd : make_and_open(parent, S_IFDIR);
 }
 
 static const char *
@@ -132,18 +133,16 @@ last_name(const char *path)
     return strrchr(path, '/') + 1;
 }
 
+/* It may be there already. */
 static int
-open_or_make(const char *path, mode_t type)
+make_and_open(const char *path, mode_t type)
 {
-    int fd = path_open_real(path, O_PATH);
-    if (fd >= 0 || errno != ENOENT)
-        return fd;
-
     g_autofd int parent = open_parent(path);
-    if (parent < 0 || (type == S_IFDIR ? mkdirat(parent, last_name(path), 0755)
-                                       : mknodat(parent, last_name(path), S_IFREG | 0444, 0)) < 0)
+    if (parent < 0)
         return -1;
-    return path_open_real(path, O_PATH);
+    int made = type == S_IFDIR ? mkdirat(parent, last_name(path), 0755)
+                               : mknodat(parent, last_name(path), S_IFREG | 0444, 0);
+    return made == 0 || errno == EEXIST ? path_open_below(parent, last_name(path), O_PATH) : -1;
 }
 
 static bool
@@ -153,7 +152,7 @@ attach(int mount, const char *target)
     if (mount < 0 || fstat(mount, &status) < 0)
         return false;
 
-    g_autofd int point = open_or_make(target, status.st_mode & S_IFMT);
+    g_autofd int point = make_and_open(target, status.st_mode & S_IFMT);
     return point >= 0 &&
            move_mount(mount, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }

@@ -290,9 +290,9 @@ try_to_listen(void *unused)
 void
 calls_probe(void)
 {
-    g_autofree char *scope = NULL;
-    g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL);
-    can_be_served = g_strcmp0(scope, "3\n") != 0 &&
+    char scope = '0';
+    g_autofd int yama = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
+    can_be_served = (read(yama, &scope, 1) < 1 || scope != '3') &&
                     (prctl(PR_GET_SECCOMP) == 0 ||
                      g_thread_join(g_thread_new(NULL, try_to_listen, NULL)) != NULL);
 }

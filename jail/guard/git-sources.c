@@ -44,11 +44,12 @@ hide_tokens_in(const char *path)
 {
     struct statx status;
     const View *view = views_find(path);
+    if (view == NULL || view->sight == SIGHT_CHANGES)
+        return;
     g_autofree char *stamp = host_stat(path, &status) ? notable_stamp(path) : NULL;
     bool is_first = !g_hash_table_contains(configs, path);
-    if (stamp == NULL || view == NULL || view->sight == SIGHT_CHANGES ||
-        (g_strcmp0(stamp, g_hash_table_lookup(configs, path)) == 0 &&
-         !git_tokens_are_covered(status.stx_ino)))
+    if (stamp == NULL || (g_strcmp0(stamp, g_hash_table_lookup(configs, path)) == 0 &&
+                          !git_tokens_are_covered(status.stx_ino)))
         return;
 
     g_hash_table_insert(configs, g_strdup(path), g_steal_pointer(&stamp));

@@ -65,17 +65,26 @@ host_open_below(int folder, const char *path, int flags)
     return fd < 0 && errno == EPERM ? path_open_below(folder, path, flags) : fd;
 }
 
-int
-host_open(const char *path, int flags)
+/* The folder from which @path is looked up, and the rest of it. */
+static int
+find_start(const char **path)
 {
     Followed start = {"", root};
     for (const GSList *item = followed; item != NULL; item = item->next) {
         const Followed *folder = item->data;
-        if (path_is_within(path, folder->path) && strlen(folder->path) > strlen(start.path))
+        if (path_is_within(*path, folder->path) && strlen(folder->path) > strlen(start.path))
             start = *folder;
     }
-    path += strlen(start.path);
-    return host_open_below(start.fd, start.fd != AT_FDCWD ? path + strspn(path, "/") : path, flags);
+    *path += strlen(start.path);
+    *path += start.fd != AT_FDCWD ? strspn(*path, "/") : 0;
+    return start.fd;
+}
+
+int
+host_open(const char *path, int flags)
+{
+    int start = find_start(&path);
+    return host_open_below(start, path, flags);
 }
 
 bool
@@ -89,7 +98,10 @@ host_stat_below(int folder, const char *name, struct statx *status)
 bool
 host_stat(const char *path, struct statx *status)
 {
-    g_autofd int fd = host_open(path, O_PATH);
+    int start = find_start(&path);
+    if (start >= 0 && strchr(path, '/') == NULL)
+        return host_stat_below(start, path, status);
+    g_autofd int fd = host_open_below(start, path, O_PATH);
     return host_stat_below(fd, "", status);
 }
 

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/inotify.h>
@@ -32,6 +33,7 @@
 #include "jail/seccomp/seccomp.h"
 
 #define SETTLE_MILLISECONDS 20
+#define LEAVE_MILLISECONDS 100
 #define POLL_PAUSES 5 /* after a poll, it waits this many times as long as that took */
 
 static Watch jail, launcher, changes;
@@ -147,8 +149,6 @@ protect(const Packet *enter)
     secrets_settle();
     while (hear_some() && g_get_monotonic_time() < settle_at) {
     }
-    pulse_start(GUARD_INIT_FD);
-    calls_start(GUARD_INIT_FD);
 }
 
 static void
@@ -247,10 +247,15 @@ main(void)
     if (post == NULL)
         _exit(0);
 
+    pulse_start(GUARD_INIT_FD);
+    calls_start(GUARD_INIT_FD);
     scan_save();
     attend();
     secrets_report_end();
     notable_report();
     report_send(PACKET_FINISHED, journal_end());
+
+    /* The last to leave the Jail's mounts takes them down, and the launcher is waited for. */
+    poll(&(struct pollfd){.fd = CHANNEL_FD}, 1, LEAVE_MILLISECONDS);
     _exit(0);
 }

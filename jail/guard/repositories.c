@@ -290,7 +290,9 @@ repositories_note(const char *path, bool at_start)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     g_autofree char *top = g_path_get_dirname(path);
-    if (views_find(top) == NULL)
+    bool is_ordered = g_str_equal(top, project) && g_str_has_suffix(path, "/.git") &&
+                      brief_get(orders, ORDER_GIT_DIRECTORY) != NULL;
+    if (views_find(top) == NULL || is_ordered)
         return;
     if (at_start)
         g_ptr_array_add(found, g_strdup(path));

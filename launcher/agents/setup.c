@@ -27,6 +27,17 @@ setup_verdict(const Launch *launch, Owner owner)
             : "Remove it there. For another provider, describe it under providers in your config.yaml, and add an Account for it.");
 }
 
+/* Returns their number. They are long, and most files have the same as the last. */
+static int
+add_rules(const Setup *setup, const GPtrArray *rules)
+{
+    json_t *all = json_object_get(setup->preflight, "rules");
+    g_autofree char *text = g_strjoinv("\n", (char **)rules->pdata);
+    if (g_strcmp0(text, json_string_value(json_array_get(all, json_array_size(all) - 1))) != 0)
+        json_array_append_new(all, json_string_nocheck(text));
+    return (int)json_array_size(all) - 1;
+}
+
 json_t *
 setup_check(const Setup *setup, Owner owner, const char *name, const GPtrArray *rules)
 {
@@ -34,15 +45,12 @@ setup_check(const Setup *setup, Owner owner, const char *name, const GPtrArray *
     if (launch->identity == NULL || (owner != OWNER_PROJECT && launch->account == NULL))
         return NULL;
 
-    json_t *list = json_array();
-    for (unsigned i = 0; i < rules->len; i++)
-        json_array_append_new(list, json_string(rules->pdata[i]));
     g_autofree char *path = owner == OWNER_STATE
                                 ? g_canonicalize_filename(name, launch->state->directory)
                                 : g_strdup(name);
     g_autofree char *verdict = setup_verdict(launch, owner);
-    json_t *source =
-        json_pack("{so so ss}", "file", path_new(path), "rules", list, "verdict", verdict);
+    json_t *source = json_pack("{so si ss}", "file", path_new(path), "rules",
+                               add_rules(setup, rules), "verdict", verdict);
     json_array_append_new(json_object_get(setup->preflight, "sources"), source);
     return source;
 }
@@ -66,10 +74,10 @@ check_mise(const Setup *setup)
 static bool
 can_stand_in(const Policy *policy, const Launch *launch)
 {
-    g_autofree char *first = g_find_program_in_path(launch->agent->name);
+    g_autofree char *first = policy->may_nest ? g_find_program_in_path(launch->agent->name) : NULL;
     g_autofree char *real = first != NULL ? path_real(first) : NULL;
     return SETTING(launch->settings, as_agent.binary) == NULL &&
-           !(policy->may_nest && real != NULL && g_str_has_suffix(real, "/slop"));
+           !(real != NULL && g_str_has_suffix(real, "/slop"));
 }
 
 static void
@@ -110,7 +118,7 @@ setup_agent(Policy *policy, const Launch *launch, bool is_agent, GError **error)
             : NULL;
     checked.identity = nobody != NULL ? nobody : launch->identity;
 
-    json_auto_t *preflight = json_pack("{s[]}", "sources");
+    json_auto_t *preflight = json_pack("{s[] s[]}", "sources", "rules");
     Setup setup = {policy, &checked, is_agent, preflight};
     if (launch->agent->set_up != NULL && !launch->agent->set_up(&setup, error))
         return false;

@@ -12,10 +12,11 @@
  *     variable  in place of a file, a variable that holds JSON
  *     option    or an option of the agent's, whose value is JSON or a file
  *     mise      or that program, whose variables for the working directory are checked
- *     rules     as in rules.h
+ *     rules     an index into the rules below
  *     verdict   what follows the setting's name and place in an error
  *     strict    whether it has substitutions, so that a syntax error is refused too
  *     exports   patterns of the names in its "env" that are set for the agent, if still unset
+ *   rules     an array of texts, with a rule of rules.h on each line
  *   watches   whether the agent applies its settings as they change, and so is ended then
  *   served    {port, variable}: see served.h. Optional. */
 #pragma once

@@ -127,9 +127,11 @@ static bool
 check_sources(char **arguments, GError **error)
 {
     size_t i;
-    const json_t *source;
+    json_t *source;
     files = g_array_new(FALSE, FALSE, sizeof(File));
     json_array_foreach(json_object_get(config, "sources"), i, source) {
+        size_t number = (size_t)json_integer_value(json_object_get(source, "rules"));
+        json_object_set(source, "rules", json_array_get(json_object_get(config, "rules"), number));
         if (!check_source(source, arguments, error))
             return false;
     }

@@ -150,12 +150,9 @@ export_variables(const json_t *patterns, json_t *variables)
 bool
 settings_check_text(const json_t *source, const char *place, const char *text, GError **error)
 {
-    const json_t *listed = json_object_get(source, "rules");
-    g_autofree const char **rules = g_new0(const char *, json_array_size(listed) + 1);
-    for (size_t i = 0; i < json_array_size(listed); i++)
-        rules[i] = json_string_value(json_array_get(listed, i));
+    g_auto(GStrv) rules = g_strsplit(json_string_value(json_object_get(source, "rules")), "\n", -1);
     g_autoptr(GString) key = g_string_new(NULL);
-    Search search = {rules, key};
+    Search search = {(const char *const *)rules, key};
 
     g_autofree char *plain = g_strdup(text);
     while (g_str_has_prefix(plain + strspn(plain, " \t\r\n"), BYTE_ORDER_MARK))
