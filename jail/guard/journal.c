@@ -62,12 +62,13 @@ sweep(const GString *text, void (*changed)(const char *))
     }
 }
 
-static void
+/* Returns whether there was anything to do. */
+static bool
 finish(int fd)
 {
     g_autoptr(GString) text = brief_read(fd);
-    if (text == NULL)
-        return;
+    if (text == NULL || *text->str == '\0')
+        return false;
 
     for (const char *said = NULL; (said = brief_next(text, REPORT_WARNING, said)) != NULL;)
         report_warning("%s%s", g_str_has_prefix(said, EARLIER) ? "" : EARLIER, said);
@@ -75,6 +76,7 @@ finish(int fd)
         sweep(text, notable_note_changed);
         notable_report_changed();
     }
+    return true;
 }
 
 void
@@ -95,10 +97,10 @@ journal_open(const GString *given)
             continue;
         }
 
-        finish(fd);
+        bool was_left = finish(fd);
         if (own < 0)
             own = g_steal_fd(&fd);
-        else
+        else if (was_left)
             finished = g_slist_prepend(finished, GINT_TO_POINTER(g_steal_fd(&fd)));
     }
 }
