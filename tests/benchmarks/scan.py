@@ -1,4 +1,4 @@
-"""The scan for secrets, and what the guard costs a build and git."""
+"""The scan for secrets, and what the guard costs a build."""
 
 import os
 import random
@@ -148,9 +148,6 @@ nothing = user.new_project("nothing")
 fill(user.project, 0, 50_000)
 print("50,000 files, 250 MB:")
 small = measure_scan()
-user.git("add", ".")
-user.git("-c", "gc.auto=0", "commit", "-qm", "all")
-measure_inside("git status", "git status >/dev/null", 41)
 shutil.copytree(Path(__file__).parent.parent.parent / "source", user.project / "slop")
 subprocess.run(
     ["meson", "setup", "slop/build", "slop"], cwd=user.project, stdout=subprocess.DEVNULL
