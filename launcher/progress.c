@@ -15,12 +15,14 @@
 static bool is_enabled;
 static pid_t owner; /* of the thread, which a child does not inherit; or 0 */
 static pthread_t thread;
-static sem_t ended;
+static sem_t started, ended;
 
-/* It takes no lock, of malloc's or stdio's, since the work may clone a process at any moment. */
+/* It takes no lock, of malloc's or stdio's, since the work may clone a process at any moment. A
+ * thread's start-up may take one, so that is waited for. */
 static void *
 remind(void *what)
 {
+    sem_post(&started);
     struct timespec start;
     clock_gettime(CLOCK_MONOTONIC, &start);
     for (int seconds = FIRST_SECONDS;; seconds += REPEAT_SECONDS - seconds % REPEAT_SECONDS) {
@@ -52,7 +54,8 @@ progress_start(const char *what)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (sem_init(&ended, 0, 0) == 0 && pthread_create(&thread, NULL, remind, (void *)what) == 0)
+    if (sem_init(&started, 0, 0) == 0 && sem_init(&ended, 0, 0) == 0 &&
+        pthread_create(&thread, NULL, remind, (void *)what) == 0 && sem_wait(&started) == 0)
         owner = getpid();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
@@ -64,6 +67,7 @@ progress_end(void)
         return;
     sem_post(&ended);
     pthread_join(thread, NULL);
+    sem_destroy(&started);
     sem_destroy(&ended);
     owner = 0;
 }

@@ -46,7 +46,7 @@ def test_projects_program_runs_only_after_a_yes(user, providers, tmux, agent):
 def asks(user, *flags, **options):
     terminal = Pty(user, "run", *flags, "true", **options)
     terminal.send(b"y\n")
-    assert terminal.finish() == 0
+    assert terminal.finish() == 0, terminal.output
     return QUESTION.encode() in terminal.output
 
 
