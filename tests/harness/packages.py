@@ -12,7 +12,7 @@ import zipfile
 from datetime import UTC, datetime, timedelta
 
 SETTLED, FRESH = "1.0.0", "1.1.0"
-AGES = {SETTLED: timedelta(days=8), FRESH: timedelta(days=1)}
+AGES = {SETTLED: timedelta(days=8), FRESH: timedelta(days=2)}  # pnpm 12 waits a day by itself
 
 
 def published(version):
