@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "jail/fs/path.h"
@@ -127,7 +128,7 @@ disarm_files(const char *path, const char *name, gint64 since)
     return any;
 }
 
-/* Only a worktree's leads anywhere, and that to the repository that it lies in. git makes the file
+/* Only a worktree's leads elsewhere, and that to the repository that it lies in. git makes the file
  * before it fills it. */
 static bool
 disarm_commondir(int folder, const char *path)
@@ -142,7 +143,19 @@ disarm_commondir(int folder, const char *path)
         git_directory_is_one(fd, NULL) &&
         (text->len == 0 || g_str_equal(text->str, GIT_COMMON) || g_str_equal(text->str, in_full)) &&
         strlen(text->str) == text->len;
-    return !is_fit && set_aside(path, "commondir");
+    return !is_fit && !git_directory_has_placeholder(folder, path) && set_aside(path, "commondir");
+}
+
+/* Unless a launch still relies on it; see git-locks.h. The flock ends when @folder is closed. */
+static void
+remove_placeholder(int folder, const char *path)
+{
+    if (!git_directory_has_placeholder(folder, path) || flock(folder, LOCK_EX | LOCK_NB) < 0)
+        return;
+
+    g_autofree char *file = g_build_filename(path, "commondir", NULL);
+    views_unlock(file);
+    unlinkat(folder, "commondir", 0);
 }
 
 bool
@@ -223,6 +236,8 @@ visit_git_directory(Sweep *sweep, int fd, Folder *folder)
     folder->is_unseen |= is_known;
     if (!folder->is_guarded)
         sweep->has_changed |= disarm_directory(fd, folder->path, folder->since);
+    if (sweep->is_last)
+        remove_placeholder(fd, folder->path);
     if (sweep->is_last && !is_foreign_worktree(fd, folder))
         disarm_rebase(fd, folder->path, folder->since);
 }
@@ -430,7 +445,7 @@ disarm_dot_git(const Baseline *baseline, const char *path, const char *top)
     g_autofd int fd = host_open(directory, O_PATH);
     sweep.has_changed |= disarm_directory(fd, directory, 0);
     sweep.has_changed |= disarm_indexes(directory);
-    bool is_worktree = host_stat_below(fd, "commondir", &(struct statx){0});
+    bool is_worktree = git_directory_is_linked(directory);
     add_folder(&sweep,
                (Folder){g_canonicalize_filename(is_worktree ? "../.." : ".", directory), 0, true});
     visit_all(&sweep);

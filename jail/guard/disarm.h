@@ -1,6 +1,6 @@
 /* Taking from a repository that is not guarded whatever would make git run a program: config keys
- * that are not harmless, hooks, links, and pointers that lead out of sight. Nothing is deleted,
- * since it may be the user's: it is renamed to end in ".undone", and that is reported. */
+ * that are not harmless, hooks, links, and pointers that lead out of sight. None of it is
+ * deleted, since it may be the user's: it is renamed to end in ".undone", and that is reported. */
 #pragma once
 
 #include <glib.h>
@@ -27,5 +27,6 @@ bool disarm_directory(int folder, const char *path, gint64 since);
 bool disarm_include(const char *path);
 
 /* All repositories in @tree, in whatever folder; and the commands of a rebase that was stopped.
- * Calls @changed, if that is given, for each file that notable.h names and that is newer. */
+ * Removes the placeholders of git-locks.h that no launch relies on. Calls @changed, if that is
+ * given, for each file that notable.h names and that is newer. */
 void disarm_tree(const Baseline *baseline, const char *tree, void (*changed)(const char *path));

@@ -26,6 +26,20 @@ git_directory_is_one(int folder, const char *extra)
             has(folder, "commondir", extra));
 }
 
+bool
+git_directory_has_placeholder(int folder, const char *path)
+{
+    g_autoptr(GString) text = host_read_below(folder, "commondir", strlen(GIT_SELF));
+    return text != NULL && g_str_equal(text->str, GIT_SELF) && g_str_has_suffix(path, "/.git");
+}
+
+bool
+git_directory_is_linked(const char *path)
+{
+    g_autofd int folder = host_open(path, O_PATH);
+    return has(folder, "commondir", NULL) && !git_directory_has_placeholder(folder, path);
+}
+
 char *
 git_directory_follow(const char *said, const char *from, bool may_dangle)
 {
@@ -45,8 +59,7 @@ git_directory_list_trees(const char *directory, const char *top)
 {
     static const char *const names[] = {"config", "config.worktree", "../../config"};
     g_autoptr(GStrvBuilder) trees = g_strv_builder_new();
-    g_autofree char *commondir = g_build_filename(directory, "commondir", NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(names) - (host_type(commondir) == 0); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(names) - !git_directory_is_linked(directory); i++) {
         g_autofree char *path = g_canonicalize_filename(names[i], directory);
         g_autoptr(GString) text = host_read(path, GIT_CONFIG_SIZE_MAX);
         g_autoptr(GPtrArray) entries = text != NULL ? git_config_parse(text->str, text->len) : NULL;

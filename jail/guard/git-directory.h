@@ -14,6 +14,7 @@
 #define GIT_DIRECTORIES_MAX 10000
 #define GIT_POINTER_SIZE_MAX 4096
 #define GIT_COMMON "../..\n" /* what a worktree's commondir says */
+#define GIT_SELF "./\n"      /* and a placeholder; libgit2 needs the slash */
 
 typedef enum {
     GIT_FIXED,     /* the project's own, or a submodule's */
@@ -30,6 +31,12 @@ typedef struct {
 
 /* Whether git would take @folder for one, were it given @extra as well. That may be NULL. */
 bool git_directory_is_one(int folder, const char *extra);
+
+/* Whether the open @folder at @path is a .git whose commondir names itself; see git-locks.h. */
+bool git_directory_has_placeholder(int folder, const char *path);
+
+/* Whether the git directory @path has any other commondir, as a worktree's has. */
+bool git_directory_is_linked(const char *path);
 
 /* The folder that git takes the path @said for, from the folder @from; NULL unless it is sure to,
  * as it is not through a link. Unless it @may_dangle, it must exist. The caller owns it. */

@@ -19,6 +19,7 @@
 #include "jail/gate/loop.h"
 #include "jail/guard/calls.h"
 #include "jail/guard/claims.h"
+#include "jail/guard/git-locks.h"
 #include "jail/guard/git-writes.h"
 #include "jail/guard/host.h"
 #include "jail/guard/journal.h"
@@ -181,6 +182,7 @@ attend(void)
     }
 
     git_writes_finish();
+    git_locks_finish();
 
     /* The host may go on writing for ever. A container may have closed a folder to the watches. */
     if (has_containers || calls_were_made())

@@ -154,8 +154,7 @@ guard_users_checkout(const char *top)
 static char *
 common_of(const char *directory)
 {
-    g_autofree char *commondir = g_build_filename(directory, "commondir", NULL);
-    return g_canonicalize_filename(host_type(commondir) != 0 ? "../.." : ".", directory);
+    return g_canonicalize_filename(git_directory_is_linked(directory) ? "../.." : ".", directory);
 }
 
 static bool was_armed_again;

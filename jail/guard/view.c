@@ -418,6 +418,15 @@ views_unmask(const char *path)
     }
 }
 
+void
+views_unlock(const char *path)
+{
+    for (const View *view = views; view->source != NULL; view++) {
+        g_autofd int fd = open_target(view, path, GUISE_LOCKED);
+        detach(fd);
+    }
+}
+
 /* With a folder's mount go those in it, which may be masks. */
 bool
 views_release(int folder, const char *name)

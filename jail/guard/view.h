@@ -64,5 +64,8 @@ bool views_thaw(const char *path, const char *proof);
 bool views_is_masked(const char *path);
 void views_unmask(const char *path);
 
+/* Takes away what is mounted on the file @path. Not while the Jail runs. */
+void views_unlock(const char *path);
+
 /* Takes the mount on @name in the Jail's open @folder away, if that is an empty folder. */
 bool views_release(int folder, const char *name);

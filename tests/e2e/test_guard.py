@@ -4,12 +4,13 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from harness import processes
-from harness.git import COMMIT, EVIL, add_submodule, first_commit, host_runs_it
+from harness.git import COMMIT, EVIL, add_submodule, first_commit, host_runs_it, repeating, status
 from harness.terminal import Pty
 from harness.user import wait_until
 
@@ -167,21 +168,80 @@ BELOW_A_LISTENER = """if True:
         os.execv(sys.argv[1], sys.argv[1:])
     sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 """
+NO_LISTENER = {"wrap": [sys.executable, "-c", BELOW_A_LISTENER]}
+MAKE_EVIL = f"mkdir evil; cp -r .git/objects .git/refs evil; printf '{EVIL}' >evil/config"
+REDIRECT = "echo ../evil >.git/commondir || { echo ../evil >.git/x; mv .git/x .git/commondir; }"
 
 
 def test_git_works_and_is_locked_where_the_guard_can_serve_no_call(user):
     add_submodule(user)
     user.git("worktree", "add", "-q", "../other")
     hook = user.write("app/.git/hooks/pre-push", "")
-    shell = user.shell(wrap=[sys.executable, "-c", BELOW_A_LISTENER])
+    shell = user.shell(**NO_LISTENER)
     assert shell(f"{COMMIT} && cd vendor/one && {COMMIT} && cd ../.. && echo done") == "done\n"
     user.git("config", "core.pager", "mine")
     wait_until(lambda: shell("test -w .git/config || echo locked"))
     for path in ("config", "hooks/x", "modules/vendor/one/config", "worktrees/other/HEAD"):
         assert shell(f"echo 2>&- >>.git/{path} || echo refused") == "refused\n"
 
-    shell(f"cp -r .git evil; printf '{EVIL}' >>evil/config; echo ../evil >.git/commondir")
-    wait_until(lambda: not (user.project / ".git/commondir").exists())
+    shell(f"{MAKE_EVIL}; echo $PWD/evil >.git/modules/vendor/one/commondir")
+    wait_until(lambda: not (user.project / ".git/modules/vendor/one/commondir").exists())
     told = shell.process.communicate()[1]
-    assert "cannot check git's writes" in told and ".git/commondir could" in told
+    assert "cannot check git's writes" in told and "one/commondir could" in told
     assert user.git("config", "core.pager") == "mine\n" and hook.exists() and not host_runs_it(user)
+
+
+def test_race_for_commondir_is_never_won_without_a_listener(user):
+    race = f"timeout 1 sh -c 'while :; do {REDIRECT}; rm .git/commondir; done' 2>&-; true"
+    with repeating(lambda: status(user)):
+        told = user.sh(f"{MAKE_EVIL}; {race}", **NO_LISTENER).stderr
+    assert "set aside" not in told and not host_runs_it(user)
+    assert not (user.project / ".git/commondir").exists()
+
+
+def test_commondir_stays_locked_until_the_last_launch_ends(user):
+    first, last = user.hold(**NO_LISTENER), user.shell(**NO_LISTENER)
+    assert "set aside" not in first.communicate()[1] + user.sh(COMMIT).stderr
+    assert last(f"{REDIRECT} || echo refused") == "refused\n"
+
+    libgit2 = "import pygit2; print(pygit2.Repository('.').head.peel().message.strip())"
+    assert last(f'/usr/bin/python3 -c "{libgit2}"') == "inside\n"
+    assert last("git worktree add -q tree && git gc -q && git -C tree log -1 --format=%s") == (
+        "inside\n"
+    )
+    assert "set aside" not in last.process.communicate()[1]
+    assert not (user.project / ".git/commondir").exists()
+
+
+def test_launch_ends_if_its_commondir_is_removed(user):
+    launch = user.hold(first=MAKE_EVIL, then=f"{REDIRECT}; sleep 60", **NO_LISTENER)
+    (user.project / ".git/commondir").unlink()
+    assert "no longer protected" in launch.communicate()[1] and not host_runs_it(user)
+
+
+def test_commondir_that_a_kill_leaves_is_removed_without_alarm(user):
+    launch = user.hold(**NO_LISTENER)
+    (guard,) = (x for x in processes.family(launch.pid) if processes.name(x) == "slop-guard")
+    os.kill(guard, signal.SIGKILL)
+    launch.wait()
+    assert not (user.project / ".git/commondir").exists()
+
+    family = processes.family(user.hold(**NO_LISTENER).pid)
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in family:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+    wait_until(lambda: not any(map(processes.is_alive, family)))
+    assert (user.project / ".git/commondir").exists() and user.git("status", "-s") == ""
+    assert "commondir" not in user.sh(COMMIT).stderr
+    assert not (user.project / ".git/commondir").exists()
+
+    user.write("app/.git/commondir", "./\n")  # as if the launch's record were lost too
+    assert user.sh(f"{COMMIT} && git config user.name x && ! ({REDIRECT}) 2>&-").stdout == ""
+    assert [x.name for x in user.project.glob(".git/commondir*")] == []
+
+
+def test_checkout_whose_files_are_elsewhere_gets_no_commondir(user):
+    (tree := user.project / "tree").mkdir()
+    user.git("config", "core.worktree", tree)
+    assert user.sh("git rev-parse --show-toplevel", **NO_LISTENER).stdout == f"{tree}\n"
