@@ -80,6 +80,32 @@ def test_index_that_only_git_can_read_hides_no_submodule(user):
     assert host_runs_it(user, free)
 
 
+@pytest.fixture
+def sha256(user):
+    user.git("init", "-q", "--object-format=sha256", "../long")
+    user.project = user.home / "long"
+    user.git("commit", "-qm", "first", "--allow-empty")
+    user.write("long/.env", "made-up")
+
+
+def test_index_with_sha256_is_checked_too(user, sha256):
+    shell = user.shell()
+    shell(armed("sub") + ADD % "sub" + "; touch f; /usr/bin/git add .env f")
+    assert user.git("ls-files") == "f\nsub\n" and user.git("fsck", "--no-dangling") == ""
+    assert len(below(user.project, "*.undone")) == 2 and not host_runs_it(user)
+
+
+@pytest.mark.parametrize(
+    "first, words", [("", "cannot be checked"), (".env", "would be staged as empty")]
+)
+def test_index_that_reads_with_either_hash_hides_no_submodule(user, sha256, first, words):
+    """Where a SHA-1 would end, the hash goes on as the name "a". With .env, the index reads both
+    ways only once that has been unstaged."""
+    entry = "160000," + "11" * 20 + "00016100" + "11" * 8 + ",sub"
+    told = user.sh(f"! /usr/bin/git update-index --add {first} --cacheinfo {entry}").stderr
+    assert words in told and user.git("ls-files") == ""
+
+
 def test_index_keeps_no_offsets_that_could_lead_git_past_the_check(user):
     user.git("config", "index.threads", "2")
     user.sh("touch a b; git add a b")
@@ -237,6 +263,16 @@ def test_users_own_repositories_keep_their_hooks_and_can_be_removed(user):
     assert "set aside" in user.sh("git -C vendor/lib config core.fsmonitor x").stderr
     user.python("import shutil; shutil.rmtree('lib'); shutil.rmtree('vendor')")
     assert not (user.project / "lib").exists()
+
+
+def test_bare_repository_among_the_files_is_writable_and_disarmed(user):
+    user.git("init", "-q", "--bare", bare := user.project / "tests/fixture.git")
+    mine = user.write(bare / "hooks/update", "")
+    script = "git config core.fsmonitor x && git config user.name kept && touch hooks/pre-receive"
+    assert "set aside" in user.sh(f"cd {bare} && {script}").stderr
+    config = (bare / "config").read_text()
+    assert "kept" in config and "fsmonitor" not in config
+    assert mine.exists() and not (bare / "hooks/pre-receive").exists()
 
 
 @pytest.mark.parametrize("init", ["git init -q", "git clone -q $R .", "cp -r $R/.git ."])

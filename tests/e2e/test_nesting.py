@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness.files import below
+from harness.git import EVIL, host_runs_it
 from harness.network import ONE, TWO
 from harness.providers import REPLY
 from harness.user import LOGIN, as_agent, as_claude, wait_until
@@ -219,6 +220,24 @@ def test_nested_namespace_cannot_lift_a_mask_or_a_lock(user, folder):
     ):
         assert not user.can(f"unshare -Urm sh -c '{attack}'")
     assert user.can("unshare -Urm mount -t tmpfs tmpfs /tmp")
+
+
+def test_git_directory_that_is_swapped_from_a_nested_namespace_is_disarmed(user, folder):
+    """A name can be moved once no mount of the namespace is on it."""
+    swap = """if True:
+        import ctypes, os
+        one, libc = os.open("one", os.O_PATH), ctypes.CDLL(None)
+        assert libc.mount(b"tmpfs", b"/tmp", b"tmpfs", 0, None) == 0
+        os.chdir("/tmp")
+        assert libc.pivot_root(b".", b".") == 0 and libc.umount2(b".", 2) == 0
+        os.rename(".git", "old", src_dir_fd=one, dst_dir_fd=one)
+        os.rename("made/.git", ".git", src_dir_fd=one, dst_dir_fd=one)
+    """
+    shell = user.shell()
+    shell(f"git init -q one/made; printf '{EVIL}' >>one/made/.git/config")
+    assert shell(f"unshare -Urm python3 -c {shlex.quote(swap)} 2>&1") == ""
+    wait_until((folder / "one/.git/config.undone").exists)
+    assert (folder / "one/old/HEAD").exists() and not host_runs_it(user, folder / "one")
 
 
 def test_nesting_is_refused_where_slops_own_files_could_be_moved(user):
