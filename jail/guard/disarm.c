@@ -136,13 +136,13 @@ disarm_commondir(int folder, const char *path)
     g_autofree char *worktrees = g_path_get_dirname(path);
     g_autofree char *common = g_path_get_dirname(worktrees);
     g_autofree char *in_full = g_strconcat(common, "\n", NULL);
+    g_autofree char *by_libgit2 = g_strconcat(common, "/\n", NULL);
+    const char *const right[] = {"", GIT_COMMON, in_full, by_libgit2, NULL};
     g_autofd int fd = host_open(common, O_PATH);
     g_autoptr(GString) text = host_read_below(folder, "commondir", GIT_POINTER_SIZE_MAX);
-    bool is_fit =
-        text != NULL && g_str_has_suffix(worktrees, "/worktrees") && views_may_write(common) &&
-        git_directory_is_one(fd, NULL) &&
-        (text->len == 0 || g_str_equal(text->str, GIT_COMMON) || g_str_equal(text->str, in_full)) &&
-        strlen(text->str) == text->len;
+    bool is_fit = text != NULL && g_str_has_suffix(worktrees, "/worktrees") &&
+                  views_may_write(common) && git_directory_is_one(fd, NULL) &&
+                  g_strv_contains(right, text->str) && strlen(text->str) == text->len;
     return !is_fit && !git_directory_has_placeholder(folder, path) && set_aside(path, "commondir");
 }
 

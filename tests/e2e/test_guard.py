@@ -204,11 +204,9 @@ def test_commondir_stays_locked_until_the_last_launch_ends(user):
     assert "set aside" not in first.communicate()[1] + user.sh(COMMIT).stderr
     assert last(f"{REDIRECT} || echo refused") == "refused\n"
 
-    libgit2 = "import pygit2; print(pygit2.Repository('.').head.peel().message.strip())"
-    assert last(f'/usr/bin/python3 -c "{libgit2}"') == "inside\n"
-    assert last("git worktree add -q tree && git gc -q && git -C tree log -1 --format=%s") == (
-        "inside\n"
-    )
+    libgit2 = "import pygit2; pygit2.Repository('.').add_worktree('tree', 'tree')"
+    script = f'/usr/bin/python3 -c "{libgit2}" && git gc -q && git -C tree log -1 --format=%s'
+    assert last(script) == "inside\n"
     assert "set aside" not in last.process.communicate()[1]
     assert not (user.project / ".git/commondir").exists()
 
