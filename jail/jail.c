@@ -223,8 +223,8 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
     if (jail->containers.keeper.pid != 0 &&
         !await(&jail->containers.keeper, PACKET_READY, "the Podman filter", NULL, error))
         return false;
-    if (how->announce != NULL)
-        how->announce(survey, how->data);
+    if (how->announce != NULL && !how->announce(survey, how->data, error))
+        return false;
 
     Packet with_hold = *go;
     with_hold.fds[START_HOLD] = how->hold;

@@ -59,7 +59,8 @@ Survey *jail_survey(const Policy *policy, const JailPrograms *programs, GError *
 
 typedef struct {
     int hold; /* stays open until the Jail has ended, even if this process dies; or -1 */
-    void (*announce)(const Survey *survey, void *data); /* just before the command runs; or NULL */
+    /* Called just before the command runs, which it may refuse; or NULL. */
+    bool (*announce)(const Survey *survey, void *data, GError **error);
     void *data;
     Frame *frame; /* one that was made ahead, which is taken; or NULL */
 } JailStart;

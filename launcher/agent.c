@@ -44,6 +44,7 @@ const Agent agents[] = {
         .policy_folder = "/etc/claude-code",
         .policy_variable = "CLAUDE_CODE_*_SETTINGS_PATH",
         .project_files = LIST(".claude", ".mcp.json"),
+        .project_settings = LIST(".claude/settings.local.json", ".claude/settings.json"),
         .set_up = claude_set_up,
     },
     {
@@ -66,6 +67,7 @@ const Agent agents[] = {
         .global_context = ".codex",
         .policy_folder = "/etc/codex",
         .project_files = LIST(".codex"),
+        .project_settings = LIST(".codex/config.toml", ".codex/hooks.json", ".codex/rules/*"),
         .set_up = codex_set_up,
     },
     {
@@ -97,6 +99,8 @@ const Agent agents[] = {
         .policy_variable = "OPENCODE_TEST_MANAGED_CONFIG_DIR",
         .project_files =
             LIST(".opencode", "opencode.json", "opencode.jsonc", "tui.json", "tui.jsonc"),
+        .project_settings = LIST(".opencode/opencode.jsonc", ".opencode/opencode.json",
+                                 "opencode.jsonc", "opencode.json"),
         .set_up = opencode_set_up,
         .offer_endpoints = offer_to_opencode,
         .offline_verb = "opencode-local",
@@ -118,6 +122,7 @@ const Agent agents[] = {
         .context_path = "AGENTS.md",
         .skills_path = "skills",
         .global_context = ".pi/agent",
+        .project_settings = LIST(".pi/settings.json"),
         .set_up = pi_set_up,
         .offer_endpoints = offer_to_pi,
         .offline_verb = "pi-local",

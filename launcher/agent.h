@@ -66,6 +66,10 @@ typedef struct {
      */
     const char *const *project_files;
 
+    /* Patterns of a project's files that may restrict it, the strongest first; NULL for a defined
+     * one. It looks for them in the working directory and above. */
+    const char *const *project_settings;
+
     AgentSetUp *set_up; /* NULL for a defined one */
 
     /* If it unpacks libraries: the variable that says where, and an argument with which it does so

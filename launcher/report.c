@@ -8,8 +8,10 @@
 #include "launcher/agents/setup.h"
 #include "launcher/config/profiles.h"
 #include "launcher/environment.h"
+#include "launcher/error.h"
 #include "launcher/files/files.h"
 #include "launcher/network/ports.h"
+#include "launcher/preflight/config.h"
 #include "launcher/routing.h"
 #include "launcher/say.h"
 
@@ -105,17 +107,36 @@ holds_settings(const Agent *agent, const char *path)
     return false;
 }
 
-void
-report_masked_settings(const Launch *launch, const Survey *survey)
+static bool
+may_restrict(const Launch *launch, const Policy *policy, const char *path)
+{
+    const char *const *names = launch->agent->project_settings;
+    for (; names != NULL && *names != NULL; names++) {
+        g_autofree char *folder = path_real(policy->directory);
+        for (; path_is_within(folder, launch->project->root); *strrchr(folder, '/') = '\0')
+            if (g_str_has_prefix(path, folder) && path[strlen(folder)] == '/' &&
+                g_pattern_match_simple(*names, path + strlen(folder) + 1))
+                return true;
+    }
+    return false;
+}
+
+bool
+report_masked_settings(const Launch *launch, const Policy *policy, const Survey *survey,
+                       GError **error)
 {
     for (unsigned i = 0; launch->agent != NULL && i < survey->masked->len; i++) {
         const char *path = ((const Link *)survey->masked->pdata[i])->path;
-        if (!holds_settings(launch->agent, path) || !path_is_within(path, launch->project->root))
-            continue;
         g_autofree char *word = say_as_word(path);
-        say("warning: %s holds a secret and is masked, so %s runs without its settings, deny rules too. Take the secret out, and run: slop unmask %s",
-            path + strlen(launch->project->root) + 1, launch->agent->name, word);
+        if (may_restrict(launch, policy, path)) {
+            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, PREFLIGHT_MASKED_FORMAT, path, word);
+            return false;
+        }
+        if (holds_settings(launch->agent, path) && path_is_within(path, launch->project->root))
+            say("warning: %s holds a secret and is masked, so %s runs without it. Take the secret out, and run: slop unmask %s",
+                path + strlen(launch->project->root) + 1, launch->agent->name, word);
     }
+    return true;
 }
 
 static void

@@ -9,8 +9,9 @@ void report_banner(const Launch *launch, const Policy *policy, const Whitelist *
 
 void report_warnings(const Survey *survey);
 
-/* Warns of each masked file that the agent would have read its settings from. */
-void report_masked_settings(const Launch *launch, const Survey *survey);
+/* Refuses a masked file that may restrict the agent, and warns of its other masked settings. */
+bool report_masked_settings(const Launch *launch, const Policy *policy, const Survey *survey,
+                            GError **error);
 
 /* The whole plan, for --dry-run, without secrets. @print takes each line. */
 typedef void LinePrinter(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -18,14 +18,10 @@
  * keys have over a hundred. */
 #define KEY_TAIL 20
 
-#define SETTINGS ".claude/settings.json"
-#define LOCAL_SETTINGS ".claude/settings.local.json"
-
 static const char *const ignored_variables[] = {
     "ANTHROPIC_*", "AWS_*",    "AZURE_*",  "CLAUDE_CODE_*_MODEL", "CLOUD_ML_*", "CLOUDSDK_*",
     "GCLOUD_*",    "GOOGLE_*", "VERTEX_*",
 };
-static const char *const project_settings[] = {SETTINGS, LOCAL_SETTINGS};
 static const char *const state_settings[] = {"settings.json", ".claude.json", ".config.json"};
 
 static void
@@ -87,20 +83,26 @@ keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
     return !sealed_is_on(launch) || skip_web_preflight(setup->policy, launch, managed, error);
 }
 
+static void
+export_from(const Setup *setup, const char *folder, const char *name, const GPtrArray *rules)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    json_t *names = json_array();
+    for (size_t i = 0; i < G_N_ELEMENTS(ignored_variables); i++)
+        json_array_append_new(names, json_string(ignored_variables[i]));
+    json_object_set_new(setup_check(setup, OWNER_PROJECT, path, rules), "exports", names);
+}
+
 /* With this variable it ignores a project's choice of provider itself, in a worktree that it enters
  * too. It also ignores such harmless variables as ANTHROPIC_MODEL and AWS_REGION then, so those are
  * exported from the files that it reads, the strongest first. */
 static void
 keep_route(const Setup *setup, const GPtrArray *rules)
 {
-    g_autofree char *at_root = g_build_filename(setup->launch->project->root, LOCAL_SETTINGS, NULL);
-    const char *const files[] = {at_root, "./" LOCAL_SETTINGS, "./" SETTINGS};
-    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-        json_t *names = json_array();
-        for (size_t j = 0; j < G_N_ELEMENTS(ignored_variables); j++)
-            json_array_append_new(names, json_string(ignored_variables[j]));
-        json_object_set_new(setup_check(setup, OWNER_PROJECT, files[i], rules), "exports", names);
-    }
+    const char *const *names = setup->launch->agent->project_settings;
+    export_from(setup, setup->launch->project->root, names[0], rules);
+    for (; *names != NULL; names++)
+        export_from(setup, ".", *names, rules);
     policy_set_variable(setup->policy, "CLAUDE_CODE_HOST_KEEPS_ROUTE", "1");
 }
 
@@ -124,8 +126,8 @@ claude_set_up(const Setup *setup, GError **error)
 
     routing_forbid_proxies(rules, "env.");      /* which only the administrator may name */
     routing_add(rules, "!forceLoginMethod=c*"); /* here it only preselects */
-    for (size_t i = 0; i < G_N_ELEMENTS(project_settings); i++)
-        setup_check(setup, OWNER_PROJECT, project_settings[i], rules);
+    for (const char *const *name = launch->agent->project_settings; *name != NULL; name++)
+        setup_check(setup, OWNER_PROJECT, *name, rules);
     for (size_t i = 0; i < G_N_ELEMENTS(state_settings); i++)
         setup_check(setup, OWNER_STATE, state_settings[i], rules);
     json_object_set_new(setup_check(setup, OWNER_STATE, "", rules), "option",

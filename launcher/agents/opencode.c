@@ -115,9 +115,9 @@ check_users(const Setup *setup, const GPtrArray *rules)
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         check(setup, OWNER_STATE, own, names[i], rules);
+    for (const char *const *name = setup->launch->agent->project_settings; *name != NULL; name++)
+        check(setup, OWNER_PROJECT, "", *name, rules);
     for (size_t i = 0; i < PROJECT_NAMES; i++) {
-        check(setup, OWNER_PROJECT, "", names[i], rules);
-        check(setup, OWNER_PROJECT, ".opencode", names[i], rules);
         check(setup, OWNER_STATE, in_home, names[i], rules);
         if (folder != NULL && setup->launch->account != NULL)
             check(setup, OWNER_PROJECT, folder, names[i], rules);

@@ -27,4 +27,8 @@
 #define PREFLIGHT_CONFIG_PATH "/.slop/preflight.json"
 #define PREFLIGHT_SERVED_PATH "/run/slop/served-settings.json"
 
+/* Takes a path, and that as a word for a shell. */
+#define PREFLIGHT_MASKED_FORMAT                                                                    \
+    "%s is masked as a secret, so the agent would lose its settings there, deny rules too. Take the secret out, and run: slop unmask %s"
+
 #define PREFLIGHT_ERROR g_quark_from_static_string("preflight")

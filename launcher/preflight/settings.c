@@ -1,8 +1,10 @@
 #include "launcher/preflight/settings.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "launcher/preflight/config.h"
@@ -185,6 +187,18 @@ settings_check_text(const json_t *source, const char *place, const char *text, G
     return false;
 }
 
+/* An empty file from a tmpfs that its folder is not on. It may be an outer Jail's. */
+static bool
+is_mask(int fd, const struct stat *status, const char *path)
+{
+    struct statfs filesystem;
+    struct stat above;
+    g_autofree char *folder = g_path_get_dirname(path);
+    return S_ISREG(status->st_mode) && status->st_size == 0 && fstatfs(fd, &filesystem) == 0 &&
+           filesystem.f_type == TMPFS_MAGIC && stat(folder, &above) == 0 &&
+           above.st_dev != status->st_dev;
+}
+
 bool
 settings_check_file(const json_t *source, const char *path, GError **error)
 {
@@ -192,6 +206,11 @@ settings_check_file(const json_t *source, const char *path, GError **error)
     g_autofd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
         return true;
+    if (is_mask(fd, &status, path)) {
+        g_autofree char *word = g_shell_quote(path);
+        g_set_error(error, PREFLIGHT_ERROR, 0, PREFLIGHT_MASKED_FORMAT, path, word);
+        return false;
+    }
 
     char buffer[BUFSIZ];
     ssize_t count = S_ISFIFO(status.st_mode) ? -1 : 1;

@@ -20,16 +20,16 @@ typedef struct {
     const Whitelist *hosts;
 } Announcement;
 
-static void
-announce(const Survey *survey, void *data)
+static bool
+announce(const Survey *survey, void *data, GError **error)
 {
     const Announcement *what = data;
     if (!options_has(what->launch->options, OPTION_QUIET))
         report_banner(what->launch, what->policy, what->hosts, survey);
     report_warnings(survey);
-    report_masked_settings(what->launch, survey);
     if (what->launch->endpoints != NULL && !what->policy->is_nested)
         endpoints_warn(what->launch->endpoints);
+    return report_masked_settings(what->launch, what->policy, survey, error);
 }
 
 static void

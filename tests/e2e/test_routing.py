@@ -2,12 +2,13 @@
 
 import json
 import shlex
+from subprocess import DEVNULL
 
 import pytest
 
 from harness.providers import REPLY, jwt, login
 from harness.secrets import TOKEN
-from harness.user import as_agent, as_claude
+from harness.user import as_agent, as_claude, wait_until
 
 TURNS = {
     "claude": ["claude", "-p", "hi"],
@@ -116,15 +117,68 @@ def test_settings_on_claudes_command_line_are_checked_too(user, providers):
     assert providers.credentials == {key}
 
 
-def test_settings_that_are_masked_are_not_dropped_in_silence(user):
-    rules = {"allow": [f"Bash(gh auth {TOKEN})"], "deny": ["Bash(touch *)"]}
-    file = write(user, "app/.claude/settings.local.json", {"permissions": rules})
-    user.write("app/.claude/notes.md", TOKEN)
-    (line,) = user.sh("true", *as_claude()).stderr.splitlines()
-    assert "without its settings" in line and line.endswith(f"slop unmask {file}")
-    assert user.sh("true", *as_agent("codex")).stderr == ""
+@pytest.mark.parametrize(
+    "agent, name",
+    [
+        ("claude", ".claude/settings.local.json"),
+        ("codex", ".codex/config.toml"),
+        ("codex", ".codex/rules/team.rules"),
+        ("opencode", "opencode.json"),
+        ("pi", ".pi/settings.json"),
+    ],
+)
+def test_masked_settings_refuse_the_launch(user, agent, name):
+    file = write(user, f"app/{name}", {"note": TOKEN})
+    below = user.write("app/src/x", "").parent
+    line = user.refusal("run", "--as", agent, "touch", "ran", cwd=below)
+    assert "deny rules" in line and line.endswith(f"slop unmask {file}") and TOKEN not in line
+    assert not (below / "ran").exists()
+    assert user.sh("true", *as_agent("pi" if agent == "claude" else "claude")).stderr == ""
+    write(user, file, {})
     user.run("unmask", file)
-    assert user.sh("true", *as_claude()).stderr == ""
+    assert user.sh("true", *as_agent(agent)).stderr == ""
+
+
+def test_masked_file_that_restricts_nothing_here_is_only_named(user):
+    user.write("app/.claude/notes.md", TOKEN)
+    servers = write(user, "app/.mcp.json", {"note": TOKEN})
+    below = write(user, "app/web/.claude/settings.json", {"note": TOKEN})
+    lines = user.sh("true", *as_claude()).stderr.splitlines()
+    assert [line.partition("slop unmask ")[2] for line in lines] == [str(servers), str(below)]
+    result = user.sh("cd web; claude --version", *as_claude(), status=125)
+    assert f"error: {below} is masked" in result.stderr
+
+
+@pytest.mark.parametrize("key, content", [("readOnly", ""), ("denied", TOKEN)], ids=range(2))
+def test_settings_that_the_user_locks_or_denies_are_not_taken_for_masked(user, key, content):
+    write(user, SETTINGS, content)
+    user.configure(f"filesystem: {{{key}: [.claude/settings.json]}}")
+    user.run("claude", "--version")
+
+
+@pytest.mark.user_only
+def test_inner_agent_does_not_run_without_settings_that_the_outer_jail_masks(user):
+    user.configure("nesting: true")
+    file = write(user, SETTINGS, {"note": TOKEN})
+    assert f"{file} is masked" in user.refusal("run", "slop", "claude", "--version")
+    user.run("unmask", file)
+    user.run("run", "slop", "claude", "--version")
+
+
+def test_claude_is_ended_when_its_settings_are_masked_while_it_runs(user, providers):
+    user.add_key("ci")
+    rules = {"permissions": {"deny": ["Bash(rm *)"]}}
+    file = write(user, SETTINGS, rules)
+    user.write("app/wait.sh", "touch started; sleep 30")
+    providers.command = "sh wait.sh"
+    process = user.start(*turn(providers, "claude"), "--allowedTools", "Bash", stdin=DEVNULL)
+    wait_until((user.project / "started").exists, 60)
+    write(user, file, {**rules, "note": TOKEN})
+    errors = process.communicate(timeout=25)[1]
+    assert process.returncode != 0 and f"slop unmask '{file}'" in errors and TOKEN not in errors
+    user.run("unmask", file)
+    providers.command = None
+    assert REPLY in user.run(*turn(providers, "claude")).stdout
 
 
 def test_agent_that_a_shell_starts_is_checked_too(user, providers):
