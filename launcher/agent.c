@@ -89,6 +89,7 @@ const Agent agents[] = {
         .credential_path = "data/opencode/auth.json",
         .racy_host = "auth.openai.com",
         .own = {"XDG_DATA_HOME", ".local/share", "opencode/auth.json"},
+        .settings_variable = "XDG_CONFIG_HOME",
         .context_path = "config/opencode/AGENTS.md",
         .skills_path = "config/opencode/skills",
         .global_context = ".config/opencode",
@@ -226,4 +227,15 @@ agent_own_folder(const Agent *agent, const char *home)
     return named != NULL && g_path_is_absolute(named)
                ? g_strdup(named)
                : g_build_filename(home, agent->own.directory, NULL);
+}
+
+char *
+agent_settings_folder(const Agent *agent, const char *home)
+{
+    if (agent->settings_variable == NULL)
+        return agent_own_folder(agent, home);
+    const char *named = g_getenv(agent->settings_variable);
+    return named != NULL && g_path_is_absolute(named)
+               ? g_build_filename(named, agent->name, NULL)
+               : g_build_filename(home, agent->global_context, NULL);
 }

@@ -51,6 +51,10 @@ typedef struct {
         const char *file;
     } own;
 
+    /* Likewise the folder of its settings, if that is another: $variable/name, else
+     * ~/global_context. */
+    const char *settings_variable;
+
     /* Where it reads instructions and skills: in the state directory, and without slop, in the
      * home. */
     const char *context_path;
@@ -109,3 +113,6 @@ const char *agent_verb(const Agent *agent);
 
 /* The folder that agent->own describes. The caller owns it. */
 char *agent_own_folder(const Agent *agent, const char *home);
+
+/* Where it reads its settings without slop. The caller owns it. */
+char *agent_settings_folder(const Agent *agent, const char *home);

@@ -103,8 +103,8 @@ forbid_all(GPtrArray *rules, const char *start, const char *const *names)
         routing_add(rules, "%s%s=?*", start, *names);
 }
 
-static void
-forbid_routes(GPtrArray *rules, const Launch *launch, const char *start)
+void
+routing_forbid_routes(GPtrArray *rules, const Launch *launch, const char *start)
 {
     forbid_all(rules, start, launch->agent->route_variables);
     routing_add(rules, "!%s*_USE_*=0", start);
@@ -149,7 +149,7 @@ void
 routing_forbid_variables(GPtrArray *rules, const Launch *launch, const char *start)
 {
     forbid_own(rules, launch, start);
-    forbid_routes(rules, launch, start);
+    routing_forbid_routes(rules, launch, start);
     forbid_credentials(rules, launch, start);
 }
 
@@ -177,7 +177,7 @@ routing_check_exported(const Policy *policy, const Launch *launch, GError **erro
         return true;
 
     g_autoptr(GPtrArray) rules = routing_new_rules();
-    forbid_routes(rules, launch, "");
+    routing_forbid_routes(rules, launch, "");
     g_auto(GStrv) names = g_listenv();
     for (char **name = names; *name != NULL; name++) {
         if (g_environ_getenv(policy->environment, *name) != NULL ||
@@ -197,7 +197,7 @@ routing_list_ignored(const Policy *policy, const Launch *launch)
 {
     g_autoptr(GPtrArray) rules = routing_new_rules();
     if (launch->identity != NULL) {
-        forbid_routes(rules, launch, "");
+        routing_forbid_routes(rules, launch, "");
         forbid_credentials(rules, launch, "");
     }
 

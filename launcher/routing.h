@@ -18,6 +18,9 @@ void routing_exempt_own_urls(GPtrArray *rules, const Launch *launch, const char 
 /* Forbids the variables that choose a provider or a credential, with @start before their names. */
 void routing_forbid_variables(GPtrArray *rules, const Launch *launch, const char *start);
 
+/* Of those, the ones that choose a provider. */
+void routing_forbid_routes(GPtrArray *rules, const Launch *launch, const char *start);
+
 /* Likewise for a proxy, which could read what is sent. */
 void routing_forbid_proxies(GPtrArray *rules, const char *start);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "launcher/administrator.h"
+#include "launcher/agents/dropped.h"
 #include "launcher/folder-trust.h"
 #include "launcher/preflight/config.h"
 #include "launcher/routing.h"
@@ -115,6 +116,12 @@ claude_set_up(const Setup *setup, GError **error)
         return true;
 
     g_autoptr(GPtrArray) rules = routing_new_rules();
+    routing_forbid_routes(rules, launch, "env.");
+    routing_add(rules, "forceLoginGatewayUrl=?*");
+    if (!dropped_check(setup, "settings.json", rules, NULL, error))
+        return false;
+
+    g_ptr_array_set_size(rules, 0);
     routing_forbid_variables(rules, launch, "env.");
     routing_add(rules, "apiKeyHelper=?*");
     routing_add(rules, "primaryApiKey=?*");

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "launcher/administrator.h"
+#include "launcher/agents/dropped.h"
 #include "launcher/error.h"
 #include "launcher/folder-trust.h"
 #include "launcher/routing.h"
@@ -52,11 +53,8 @@ find(const char *pattern, const char *text, size_t length, int *end)
 }
 
 static bool
-toml_read(Toml *toml, const Launch *launch, const char *path, GError **error)
+toml_parse(Toml *toml, const char *path, const char *text, GError **error)
 {
-    g_autofree char *text = administrator_read(launch, path, error);
-    if (text == NULL)
-        return false;
     g_autoptr(GRegex) idle =
         g_regex_new("(?s)\"\"\".*?\"\"\"|'''.*?'''|(\"(?:\\\\.|[^\"\\\\\n])*+\"|'[^'\n]*')|#[^\n]*",
                     0, 0, NULL);
@@ -133,22 +131,55 @@ list_conflicts(const Launch *launch)
     return rules;
 }
 
+/* The first of @keys that @rules forbid, or NULL. */
+static const char *
+find_forbidden(const Toml *toml, const char *const *keys, const GPtrArray *rules)
+{
+    for (; *keys != NULL; keys++) {
+        g_autofree char *value = toml_get(toml, *keys);
+        if (value != NULL && routing_forbids(rules, *keys, value))
+            break;
+    }
+    return *keys;
+}
+
+static char *
+find_route(const void *data, GError **error)
+{
+    static const char *const keys[] = {"model_provider", "openai_base_url", "chatgpt_base_url",
+                                       "gateway", NULL};
+    const DroppedFile *file = data;
+    g_autofree char *text = g_utf8_make_valid(file->text, -1);
+    g_auto(Toml) toml = {0};
+    if (!toml_parse(&toml, file->path, text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0),
+                    error))
+        return NULL;
+    const char *found = find_forbidden(&toml, keys, file->rules);
+    return g_strdup(found != NULL ? found : "");
+}
+
+static bool
+check_dropped(const Setup *setup, GError **error)
+{
+    g_autoptr(GPtrArray) conflicts = list_conflicts(setup->launch);
+    g_autoptr(GPtrArray) routes = routing_new_rules();
+    routing_forbid_routes(routes, setup->launch, "");
+    return dropped_check(setup, "config.toml", conflicts, find_route, error) &&
+           dropped_check(setup, ".env", routes, NULL, error);
+}
+
 static bool
 check_provider(const Toml *toml, const Launch *launch, GError **error)
 {
     static const char *const keys[] = {
-        "model_provider",      "allowed_model_providers", "openai_base_url", "chatgpt_base_url",
-        "forced_login_method", "allowed_login_methods",   "gateway",         "config_server",
+        "model_provider",   "allowed_model_providers", "openai_base_url",
+        "chatgpt_base_url", "forced_login_method",     "allowed_login_methods",
+        "gateway",          "config_server",           NULL,
     };
     g_autoptr(GPtrArray) rules = list_conflicts(launch);
     const char *found = strstr(toml->bare, "experimental_bearer_token") != NULL
                             ? "experimental_bearer_token"
-                            : NULL;
-    for (size_t i = 0; found == NULL && i < G_N_ELEMENTS(keys); i++) {
-        g_autofree char *value = toml_get(toml, keys[i]);
-        if (value != NULL && routing_forbids(rules, keys[i], value))
-            found = keys[i];
-    }
+                            : find_forbidden(toml, keys, rules);
     if (found == NULL)
         return true;
 
@@ -222,7 +253,8 @@ write_file(const Setup *setup, Kind kind, GError **error)
     const Launch *launch = setup->launch;
     bool has_account = launch->account != NULL && launch->identity != NULL;
     g_auto(Toml) toml = {0};
-    if (!toml_read(&toml, launch, paths[kind], error) ||
+    g_autofree char *text = administrator_read(launch, paths[kind], error);
+    if (text == NULL || !toml_parse(&toml, paths[kind], text, error) ||
         (has_account && !check_provider(&toml, launch, error)) ||
         (!setup->policy->may_nest && !launch_is_bare(launch) && !check_sandbox(&toml, error)))
         return false;
@@ -250,5 +282,5 @@ codex_set_up(const Setup *setup, GError **error)
     routing_forbid_variables(rules, setup->launch, "");
     routing_forbid_proxies(rules, "");
     setup_check(setup, OWNER_STATE, ".env", rules);
-    return true;
+    return setup->launch->identity == NULL || check_dropped(setup, error);
 }

@@ -2,6 +2,7 @@
  * by key, though, and so cannot take a header or a model's own address away. */
 #include "launcher/agents/setup.h"
 
+#include "launcher/agents/dropped.h"
 #include "launcher/error.h"
 #include "launcher/routing.h"
 
@@ -146,6 +147,24 @@ check_administrators(const Setup *setup, GPtrArray *rules)
         check(setup, OWNER_ADMINISTRATOR, setup->launch->agent->policy_folder, names[i], rules);
 }
 
+static bool
+check_dropped(const Setup *setup, GError **error)
+{
+    const GPtrArray *providers = setup->launch->identity->providers;
+    g_autoptr(GPtrArray) rules = routing_new_rules();
+    routing_add(rules, "model=?*");
+    for (char **name = (char **)providers->pdata; *name != NULL; name++) {
+        routing_add(rules, "!model=%s/*", *name);
+        routing_add(rules, "provider.%s.*baseURL=?*", *name);
+        routing_add(rules, "provider.%s.*api=?*", *name);
+    }
+    routing_exempt_own_urls(rules, setup->launch, "provider.*");
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (!dropped_check(setup, names[i], rules, NULL, error))
+            return false;
+    return true;
+}
+
 bool
 opencode_set_up(const Setup *setup, GError **error)
 {
@@ -156,7 +175,7 @@ opencode_set_up(const Setup *setup, GError **error)
     g_autoptr(GPtrArray) rules = list_rules(launch);
     check_users(setup, rules);
     if (launch->account == NULL)
-        return true;
+        return check_dropped(setup, error);
     check_administrators(setup, rules);
     return pin(setup->policy, launch, error);
 }

@@ -2,6 +2,7 @@
  * of a project's, and has no administrator's policy. */
 #include "launcher/agents/setup.h"
 
+#include "launcher/agents/dropped.h"
 #include "launcher/error.h"
 #include "launcher/routing.h"
 #include "launcher/sealed/sealed.h"
@@ -56,12 +57,30 @@ list_rules(const Launch *launch)
     return rules;
 }
 
+static bool
+check_dropped(const Setup *setup, GError **error)
+{
+    const GPtrArray *providers = setup->launch->identity->providers;
+    g_autoptr(GPtrArray) rules = routing_new_rules();
+    routing_add(rules, "defaultProvider=?*");
+    for (char **name = (char **)providers->pdata; *name != NULL; name++) {
+        routing_add(rules, "!defaultProvider=%s", *name);
+        routing_add(rules, "providers.%s.*baseUrl=?*", *name);
+    }
+    routing_add(rules, "!defaultProvider=openai-codex"); /* its name for a login to openai */
+    routing_exempt_own_urls(rules, setup->launch, "providers.*");
+    return dropped_check(setup, "settings.json", rules, NULL, error) &&
+           dropped_check(setup, "models.json", rules, NULL, error);
+}
+
 bool
 pi_set_up(const Setup *setup, GError **error)
 {
     static const char *const files[] = {"models.json", "models-store.json", "settings.json"};
     if (setup->launch->identity == NULL)
         return true;
+    if (!check_dropped(setup, error))
+        return false;
 
     g_autoptr(GPtrArray) rules = list_rules(setup->launch);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)

@@ -149,8 +149,8 @@ export_variables(const json_t *patterns, json_t *variables)
     }
 }
 
-bool
-settings_check_text(const json_t *source, const char *place, const char *text, GError **error)
+char *
+settings_find(const json_t *source, const char *place, const char *text, GError **error)
 {
     g_auto(GStrv) rules = g_strsplit(json_string_value(json_object_get(source, "rules")), "\n", -1);
     g_autoptr(GString) key = g_string_new(NULL);
@@ -163,7 +163,7 @@ settings_check_text(const json_t *source, const char *place, const char *text, G
     if (is_json)
         make_plain_json(plain);
     if (plain[strspn(plain, " ")] == '\0')
-        return true;
+        return g_strdup("");
 
     json_error_t flaw;
     json_auto_t *settings = is_json ? json_loads(plain, JSON_DECODE_INT_AS_REAL, &flaw) : NULL;
@@ -174,17 +174,24 @@ settings_check_text(const json_t *source, const char *place, const char *text, G
             error, PREFLIGHT_ERROR, 0,
             "%s is not plain JSON, so slop cannot tell which credential it chooses. Correct it.",
             place);
-        return false;
+        return NULL;
     }
     if (is_json ? settings == NULL || !find_in_json(&search, settings)
                 : !find_in_variables(&search, plain)) {
         export_variables(json_object_get(source, "exports"), json_object_get(settings, "env"));
-        return true;
+        return g_strdup("");
     }
+    return g_strdup(key->str);
+}
 
-    g_set_error(error, PREFLIGHT_ERROR, 0, "%.100s in %s %s", key->str, place,
-                json_string_value(json_object_get(source, "verdict")));
-    return false;
+bool
+settings_check_text(const json_t *source, const char *place, const char *text, GError **error)
+{
+    g_autofree char *key = settings_find(source, place, text, error);
+    if (key != NULL && *key != '\0')
+        g_set_error(error, PREFLIGHT_ERROR, 0, "%.100s in %s %s", key, place,
+                    json_string_value(json_object_get(source, "verdict")));
+    return key != NULL && *key == '\0';
 }
 
 /* An empty file from a tmpfs that its folder is not on. It may be an outer Jail's. */

@@ -11,3 +11,6 @@ bool settings_check_file(const json_t *source, const char *path, GError **error)
 
 /* @place is what an error calls the text. */
 bool settings_check_text(const json_t *source, const char *place, const char *text, GError **error);
+
+/* The same, but returns the forbidden key, which is empty if there is none. The caller owns it. */
+char *settings_find(const json_t *source, const char *place, const char *text, GError **error);

@@ -391,3 +391,91 @@ def test_exported_provider_is_never_dropped_in_silence(user, agent, name, value)
     result = user.run("--account", "ci", *show, env={name: value})
     assert result.stdout == "\n" and f"; your {name} is ignored" in result.stderr
     assert "ignored" not in user.run("--account", "ci", *show).stderr
+
+
+OWN_FOLDERS = {
+    "claude": ".claude",
+    "codex": ".codex",
+    "opencode": ".config/opencode",
+    "pi": ".pi/agent",
+}
+DROPPED = [
+    ("claude", "settings.json", env(ANTHROPIC_BASE_URL=ELSEWHERE), "env.ANTHROPIC_BASE_URL"),
+    ("claude", "settings.json", env(CLAUDE_CODE_USE_BEDROCK=1), "env.CLAUDE_CODE_USE_BEDROCK"),
+    ("codex", "config.toml", CODEX_CHOICE, "model_provider"),
+    ("codex", "config.toml", f"\ufeffopenai_base_url = '{ELSEWHERE}'", "openai_base_url"),
+    ("codex", ".env", f"OPENAI_BASE_URL={ELSEWHERE}", "OPENAI_BASE_URL"),
+    ("opencode", "opencode.jsonc", anthropic(options={"baseURL": ELSEWHERE}), "options.baseURL"),
+    ("opencode", "opencode.json", {"model": "corp/m"}, "model"),
+    ("pi", "models.json", {"providers": {"anthropic": {"baseUrl": ELSEWHERE}}}, "baseUrl"),
+    ("pi", "settings.json", {"defaultProvider": "corp"}, "defaultProvider"),
+]
+
+
+def place_to_keep(line):
+    return line.partition("set it in ")[2].partition(" too")[0]
+
+
+@pytest.mark.parametrize("agent, name, content, key", DROPPED, ids=range(len(DROPPED)))
+def test_provider_in_the_users_own_settings_is_never_dropped_in_silence(
+    user, agent, name, content, key
+):
+    file = write(user, f"{OWN_FOLDERS[agent]}/{name}", content)
+    launch = ["run", "--as", agent, "true"]
+    line = user.refusal(*launch)
+    assert f"{key} in {file}" in line and ELSEWHERE not in line and OTHER not in line
+    user.run("run", "true")
+    user.add_key("ci", "openai" if agent == "codex" else "anthropic")
+    user.run("--account", "ci", *launch)
+    user.run("accounts", "remove", "ci", "--yes")
+
+    write(user, place_to_keep(line), "")
+    assert user.refusal(*launch) == line
+    write(user, place_to_keep(line), content)
+    user.run(*launch)
+
+
+@pytest.mark.parametrize("way", ["state", "option"])
+def test_gateway_that_is_kept_gets_the_work(user, providers, way):
+    user.write(".local/state/claude/shared/.credentials.json", login("made-up-shared"))
+    write(user, ".claude/settings.json", env(ANTHROPIC_BASE_URL=ELSEWHERE))
+    launch = ["-a", "llm.corp.test", *providers.flags, *TURNS["claude"]]
+    line = user.refusal(*launch)
+    assert not providers.heads
+    if way == "state":
+        write(user, place_to_keep(line), env(ANTHROPIC_BASE_URL=ELSEWHERE))
+    user.run(*(["-e", f"ANTHROPIC_BASE_URL={ELSEWHERE}"] if way == "option" else []), *launch)
+    assert "Host: llm.corp.test" in providers.heads[0]
+
+
+def test_users_own_settings_pass_if_they_choose_no_other_provider(user):
+    harmless = env(ANTHROPIC_BASE_URL="https://api.anthropic.com", CLAUDE_CODE_USE_VERTEX="0")
+    write(user, ".claude/settings.json", harmless)
+    unused = f'[model_providers.corp]\nbase_url = "{ELSEWHERE}"'
+    write(user, ".codex/config.toml", f'# model_provider = "corp"\nmodel = "m"\n{unused}')
+    unused = {"corp": {"options": {"baseURL": ELSEWHERE}}}
+    write(user, ".config/opencode/opencode.json", {"model": "openai/m", "provider": unused})
+    write(user, ".pi/agent/settings.json", {"defaultProvider": "anthropic"})
+    write(user, ".pi/agent/models.json", {"providers": {"corp": {"baseUrl": ELSEWHERE}}})
+    for agent in TURNS:
+        assert user.sh("true", *as_agent(agent)).stderr == ""
+
+
+@pytest.mark.parametrize(
+    "agent, variable, name",
+    [
+        ("claude", "CLAUDE_CONFIG_DIR", "settings.json"),
+        ("opencode", "XDG_CONFIG_HOME", "opencode/opencode.json"),
+    ],
+)
+def test_users_own_settings_are_found_where_they_were_moved_or_linked(user, agent, variable, name):
+    file = write(user, "app/dotfile", {"model": "corp/m", **env(ANTHROPIC_BASE_URL=ELSEWHERE)})
+    link = user.home / "moved" / name
+    link.parent.mkdir(parents=True)
+    link.symlink_to(file)
+    moved = {variable: str(user.home / "moved")}
+    assert f" in {link} " in user.refusal("run", "--as", agent, "true", env=moved)
+    write(user, file, {})
+    user.run("run", "--as", agent, "true", env=moved)
+    write(user, file, " " * (5 << 20))
+    assert "cannot tell which provider" in user.refusal("run", "--as", agent, "true", env=moved)

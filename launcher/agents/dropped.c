@@ -1,0 +1,77 @@
+#include "launcher/agents/dropped.h"
+
+#include <string.h>
+
+#include "jail/guard/host.h"
+#include "launcher/error.h"
+#include "launcher/outside.h"
+#include "launcher/preflight/settings.h"
+#include "launcher/routing.h"
+
+#define FILE_SIZE_MAX (4 << 20)
+
+static char *
+find_in_settings(const void *data, GError **error)
+{
+    const DroppedFile *file = data;
+    g_autofree char *rules = g_strjoinv("\n", (char **)file->rules->pdata);
+    json_auto_t *source = json_pack("{so}", "rules", json_string_nocheck(rules));
+    return settings_find(source, file->path, file->text, error);
+}
+
+static char *
+find_key(const Launch *launch, const char *path, const GPtrArray *rules, ConfinedWork *find,
+         GError **error)
+{
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return g_strdup("");
+    g_autofree char *real = path_real(path);
+    g_autoptr(GString) text = host_read(real, FILE_SIZE_MAX);
+    if (text == NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "cannot tell which provider %s names: %m. Correct that, or select an Account.",
+                    path);
+        return NULL;
+    }
+    DroppedFile file = {rules, path, text->str};
+    return outside_is_tainted(launch->exposure, path) ? confined_call(find, &file, path, error)
+                                                      : find(&file, error);
+}
+
+bool
+dropped_check(const Setup *setup, const char *name, const GPtrArray *rules, ConfinedWork *find,
+              GError **error)
+{
+    const Launch *launch = setup->launch;
+    if (launch->account != NULL || launch->login_directory == NULL)
+        return true;
+    find = find != NULL ? find : find_in_settings;
+
+    g_autoptr(GPtrArray) unmet = routing_new_rules();
+    for (unsigned i = 0; i < rules->len; i++)
+        routing_add(unmet, "%s", (const char *)rules->pdata[i]);
+    for (char **variable = setup->policy->environment; *variable != NULL; variable++)
+        routing_add(unmet, "!%s%.*s=*", g_str_equal(name, ".env") ? "" : "env.",
+                    (int)strcspn(*variable, "="), *variable);
+
+    g_autofree char *folder = agent_settings_folder(launch->agent, launch->places->real_home);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *key = find_key(launch, path, unmet, find, error);
+    if (key == NULL || *key == '\0')
+        return key != NULL;
+
+    g_autofree char *beside = g_path_get_dirname(launch->agent->context_path);
+    g_autofree char *state = g_canonicalize_filename(beside, launch->state->directory);
+    g_autofree char *inside = g_build_filename(state, name, NULL);
+    g_autoptr(GPtrArray) same = routing_new_rules();
+    routing_add(same, "%s=*", key);
+    g_autofree char *kept = find_key(launch, inside, same, find, NULL);
+    if (kept != NULL && *kept != '\0')
+        return true;
+
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "%.100s in %s does not reach the Jail, and without it %s would send your work to another provider. To keep it, set it in %s too, and allow its host with --allow. To drop it, remove it, or select an Account.",
+        key, path, launch->agent->name, inside);
+    return false;
+}
