@@ -186,6 +186,18 @@ def test_policy_is_read_only_and_no_link_brings_in_a_projects_file(user):
     assert "a Jail could have written" in user.refusal("run", "true", wrap=wrap)
 
 
+def test_check_fails_when_the_jail_lacks_the_policy(user):
+    def failures(status):
+        rows = user.json("check", "--as", "claude", wrap=wrap, status=status)
+        return [row["promise"] for row in rows if row["result"] == "fail"]
+
+    wrap = with_etc(user, {CLAUDE: NO_TOUCH})
+    assert failures(0) == []
+    # This runs once the probes are chosen, and before the Jail has its files.
+    user.configure(json.dumps({"projectEnv": {"A": {"command": f"echo a; : > etc/{CLAUDE}"}}}))
+    assert failures(1) == [f"the administrator's /etc/{CLAUDE} is there"]
+
+
 @pytest.mark.user_only
 @pytest.mark.parametrize("is_served", [False, True])
 def test_policy_holds_in_an_inner_jail(user, providers, account, is_served):
