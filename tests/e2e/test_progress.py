@@ -20,6 +20,23 @@ def test_progress_ends_before_the_command_starts(user):
     assert b"slop:" not in terminal.output.split(b"started")[1]
 
 
+def test_nothing_is_forked_while_the_progress_thread_starts(user):
+    """A child would inherit the locks that the start holds. strace draws the start out."""
+    user.run("accounts", "list")
+    log = user.home / "calls"
+    calls = "trace=clone,clone3,set_robust_list"
+    delay = "inject=set_robust_list:delay_enter=300ms"
+    wrap = ["strace", "-f", "-b", "execve", "-e", calls, "-e", delay, "-o", log]
+    terminal = Pty(user, "run", "true", wrap=wrap, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert terminal.finish() == 0, terminal.output
+
+    # Of what clone3 makes, only a thread has that call before an execve.
+    trace = log.read_text()
+    made = re.findall(r"clone3.* = (\d+)$", trace, re.M)
+    starts = [re.search(rf"(?s)= {pid}\n(.*?)(?m:^){pid} [^\n]*DELAYED", trace) for pid in made]
+    assert any(starts) and not any("clone" in start[1] for start in starts if start), trace
+
+
 def test_no_color_holds_for_slop_and_reaches_the_command(user):
     user.env["NO_COLOR"] = "1"
     user.add_key("ci")
