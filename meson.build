@@ -94,7 +94,15 @@ foreach name, parts : {
   'slop-seal': ['jail/relay/sealed/main.c', seal],
   'slop-terminal': ['jail/terminal/main.c', terminal],
 }
-  executable(name, parts[0], dependencies: parts[1], install: true, install_dir: libexec)
+  is_copied_into_each_jail = name in ['slop-init', 'slop-preflight']
+  executable(
+    name,
+    parts[0],
+    dependencies: parts[1],
+    link_args: is_copied_into_each_jail ? ['-Wl,--strip-debug'] : [],
+    install: true,
+    install_dir: libexec,
+  )
 endforeach
 
 foreach extension : ['localai/pi-extension.ts', 'launcher/sealed/pi-sealed.ts']

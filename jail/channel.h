@@ -22,6 +22,7 @@
 typedef enum {
     /* The launcher and init, which first says PACKET_READY. */
     PACKET_START,     /* fds: see init/start.h; value: whether the Jail may ask for a browser */
+    PACKET_RUN,       /* the Jail is ready for the command */
     PACKET_SIGNAL,    /* value: a signal for the command */
     PACKET_KEY,       /* value: a signal for the foreground job, as if from the keyboard */
     PACKET_CALL_BACK, /* value and fds: see init/browse.h */

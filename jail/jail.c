@@ -164,21 +164,32 @@ jail_survey(const Policy *policy, const JailPrograms *programs, GError **error)
     return done ? g_steal_pointer(&survey) : NULL;
 }
 
+/* The builder must not enter before init says that bubblewrap has finished. */
 static bool
-start_helpers(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailPrograms *programs,
-              Packet *go, GError **error)
+start_mounting(Jail *jail, const Policy *policy, const GPtrArray *plan, Packet *go, GError **error)
 {
-    g_autofree char *terminal = g_build_filename(programs->libexec, "slop-terminal", NULL);
     Frame *frame = jail->frame;
     int diagnostics = frame->diagnostics[1];
+    if ((!policy->is_nested && !post_create(policy->post, error)) || !frame_await(frame, error) ||
+        !builder_start(&jail->builder, policy, plan, frame->mounts, diagnostics, error) ||
+        (policy->guard.project != NULL &&
+         !guarding_start(&jail->guard, policy, jail->programs, diagnostics, &go->fds[START_GUARD],
+                         error)) ||
+        !await(&frame->init, PACKET_READY, "the Jail", NULL, error))
+        return false;
+    channel_tell(jail->builder.channel, PACKET_ENTER, 0);
+    return true;
+}
 
-    return (policy->is_nested || post_create(jail->policy->post, error)) &&
-           frame_await(frame, error) &&
-           builder_start(&jail->builder, policy, plan, frame->mounts, diagnostics, error) &&
-           (policy->guard.project == NULL ||
-            guarding_start(&jail->guard, policy, programs, diagnostics, &go->fds[START_GUARD],
-                           error)) &&
-           (policy->is_nested ||
+/* They start while the builder mounts. */
+static bool
+start_helpers(Jail *jail, const Policy *policy, Packet *go, GError **error)
+{
+    const JailPrograms *programs = jail->programs;
+    g_autofree char *terminal = g_build_filename(programs->libexec, "slop-terminal", NULL);
+    int diagnostics = jail->frame->diagnostics[1];
+
+    return (policy->is_nested ||
             sandbox_start(&jail->gate, jail->relays, policy, programs, diagnostics, error)) &&
            containers_start(&jail->containers, policy, programs, diagnostics, error) &&
            streams_connect(&jail->terminal, terminal, policy->title, diagnostics, go, error);
@@ -194,7 +205,7 @@ await_relays(const Jail *jail, GError **error)
     return true;
 }
 
-/* Init runs nothing until it gets PACKET_START, and that is sent only once the others stand. The
+/* Init runs nothing until it gets PACKET_RUN, and that is sent only once the others stand. The
  * guard must not enter before the builder says that the mounts are made. */
 static bool
 start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *how, Packet *go,
@@ -205,15 +216,14 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
         let_enter(&jail->relays[i], jail->frame->network, jail->frame->process, -1);
     g_clear_fd(&jail->frame->network, NULL);
     go->fds[START_SCRIPT] = script_write(policy, plan, error);
-    if (go->fds[START_SCRIPT] < 0 ||
-        !await(&jail->frame->init, PACKET_READY, "the Jail", NULL, error))
-        return false;
-    channel_tell(jail->builder.channel, PACKET_ENTER, 0);
-    if (!await(&jail->builder, PACKET_READY, "the Jail", NULL, error))
+    if (go->fds[START_SCRIPT] < 0 || !await(&jail->builder, PACKET_READY, "the Jail", NULL, error))
         return false;
 
     g_autoptr(Survey) survey = survey_new();
     let_enter(&jail->guard, jail->frame->mounts, jail->frame->process, jail->containers.ended);
+    Packet with_hold = *go;
+    with_hold.fds[START_HOLD] = how->hold;
+    channel_send(jail->frame->init.channel, &with_hold, false);
     if ((!policy->is_nested && !await(&jail->gate, PACKET_READY, "the Gate", NULL, error)) ||
         !await_relays(jail, error) ||
         (jail->guard.pid != 0 && !await_survey(&jail->guard, &jail->signals, survey, error)))
@@ -226,9 +236,7 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
     if (how->announce != NULL && !how->announce(survey, how->data, error))
         return false;
 
-    Packet with_hold = *go;
-    with_hold.fds[START_HOLD] = how->hold;
-    channel_send(jail->frame->init.channel, &with_hold, false);
+    channel_tell(jail->frame->init.channel, PACKET_RUN, 0);
     return await(&jail->frame->init, PACKET_STARTED, "the Jail", &jail->browsing, error);
 }
 
@@ -291,6 +299,8 @@ hear_guard(Jail *jail)
         packet_close_fds(&packet);
         jail->guard_finished = true;
         g_clear_fd(&jail->frame->mounts, NULL);
+        /* Left open, so that the guard takes the mounts down only after this process has ended. */
+        jail->guard.channel = -1;
     } else if (errno == EAGAIN) {
         return;
     }
@@ -522,7 +532,8 @@ try_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *progr
     g_autoptr(GError) failure = NULL;
     Packet go = packet_make(PACKET_START, policy->may_browse);
     bool started = signals_catch(&jail->signals, &failure) &&
-                   start_helpers(jail, policy, plan, programs, &go, &failure) &&
+                   start_mounting(jail, policy, plan, &go, &failure) &&
+                   start_helpers(jail, policy, &go, &failure) &&
                    start(jail, policy, plan, how, &go, &failure);
     packet_close_fds(&go);
     if (started)

@@ -211,23 +211,6 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
 }
 
 char *
-compose_bubblewrap(const Launch *launch, GError **error)
-{
-    const char *named = launch->settings->user->bubblewrap;
-    char *found = toolchain_find_named(launch->exposure, named != NULL ? named : "bwrap");
-    if (found == NULL && named != NULL)
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
-            "there is no bubblewrap at %s, or it lies in a project. Correct bwrapPath in %s.",
-            named, launch->places->config_file);
-    else if (found == NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "bubblewrap (bwrap) is not on PATH. Install it, as with: sudo apt-get install "
-                    "bubblewrap");
-    return found;
-}
-
-char *
 compose_pasta(const Launch *launch, GError **error)
 {
     char *found = toolchain_find_named(launch->exposure, "pasta");

@@ -10,8 +10,5 @@
 Policy *compose_policy(Launch *launch, char **command, bool is_agent, const char *bubblewrap,
                        GError **error);
 
-/* The bubblewrap to run, which no Jail can have chosen. The caller owns the path. */
-char *compose_bubblewrap(const Launch *launch, GError **error);
-
 /* Likewise. */
 char *compose_pasta(const Launch *launch, GError **error);

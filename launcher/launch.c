@@ -12,6 +12,7 @@
 #include "launcher/moves.h"
 #include "launcher/nest/nest.h"
 #include "launcher/say.h"
+#include "launcher/toolchain.h"
 #include "launcher/unlock.h"
 
 #define LOGIN_PROJECT "@login"
@@ -181,6 +182,8 @@ launch_has_identity(const Launch *launch)
 void
 launch_free(Launch *launch)
 {
+    g_clear_pointer(&launch->frame, frame_free);
+    g_free(launch->bubblewrap);
     g_free(launch->cwd);
     g_clear_pointer(&launch->project, project_free);
     g_clear_pointer(&launch->settings, settings_free);
@@ -251,6 +254,34 @@ place_state(Launch *launch, const Message *reply)
             agent, launch->account->name, launch->account->name, agent);
 }
 
+bool
+launch_find_bubblewrap(Launch *launch, GError **error)
+{
+    const char *named = launch->settings->user->bubblewrap;
+    launch->bubblewrap = toolchain_find_named(launch->exposure, named != NULL ? named : "bwrap");
+    if (launch->bubblewrap == NULL && named != NULL)
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "there is no bubblewrap at %s, or it lies in a project. Correct bwrapPath in %s.",
+            named, launch->places->config_file);
+    else if (launch->bubblewrap == NULL)
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "bubblewrap (bwrap) is not on PATH. Install it, as with: sudo apt-get install "
+                    "bubblewrap");
+    return launch->bubblewrap != NULL;
+}
+
+/* It is the slowest part of a launch, and holds nothing yet. Inside a Jail, the network is not
+ * settled so early. */
+static bool
+order_frame(Launch *launch, GError **error)
+{
+    if (!launch_find_bubblewrap(launch, error))
+        return false;
+    FrameOrder order = {launch->bubblewrap, launch->places->libexec, launch_may_nest(launch)};
+    return launch->places->outer != NULL || (launch->frame = frame_new(&order, error)) != NULL;
+}
+
 /* What depends on the agent, and must be done before any secret is loaded. */
 static bool
 settle_on(Launch *launch, const Agent *agent, bool dry, GError **error)
@@ -262,7 +293,7 @@ settle_on(Launch *launch, const Agent *agent, bool dry, GError **error)
         return false;
 
     launch->exposure = exposure_new(launch->places, launch->project);
-    if (!mounts_resolve(launch, error))
+    if (!mounts_resolve(launch, error) || (!dry && !order_frame(launch, error)))
         return false;
     if (!launch_is_bare(launch))
         launch->git = git_settings_read(launch->places, launch->project, launch->exposure);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "accounts/state.h"
+#include "jail/frame.h"
 #include "launcher/config/settings.h"
 #include "launcher/endpoints.h"
 #include "launcher/exposure.h"
@@ -44,8 +45,10 @@ typedef struct {
 
     Endpoints *endpoints; /* set by launch_find_endpoints; NULL if it has none */
 
-    /* Not in a dry run. */
+    char *bubblewrap; /* set by launch_find_bubblewrap */
 
+    /* Not in a dry run. */
+    Frame *frame; /* made ahead, until the Jail takes it; or NULL */
     char *lease;
     int lease_fd; /* or -1 */
     int login_fd; /* the live login's directory, as the Jail has it; or -1 */
@@ -71,6 +74,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
 /* The one round trip to the broker: names the project and, for an @agent, selects the Account and
  * takes a Lease. A @dry one takes none, and leaves the registry as it was. */
 bool launch_select(Launch *launch, const Agent *agent, bool dry, GError **error);
+
+/* The bubblewrap to run, which no Jail can have chosen. Only a dry launch has yet to find it. */
+bool launch_find_bubblewrap(Launch *launch, GError **error);
 
 /* Chooses the Endpoints, and has them probed meanwhile. */
 bool launch_find_endpoints(Launch *launch, GError **error);

@@ -77,33 +77,18 @@ create_directories(const Launch *launch, const Policy *policy, GError **error)
            exposure_record(launch->exposure, launch->project, error);
 }
 
-/* Inside a Jail, the network is not settled yet. */
-static bool
-order_frame(Prepared *prepared, const Launch *launch, GError **error)
-{
-    if (launch->places->outer != NULL)
-        return true;
-
-    FrameOrder order = {prepared->bubblewrap, launch->places->libexec, launch_may_nest(launch),
-                        false};
-    prepared->frame = frame_new(&order, error);
-    return prepared->frame != NULL;
-}
-
 Prepared *
 prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **error)
 {
     g_autoptr(Prepared) prepared = g_new0(Prepared, 1);
     if ((!dry && !folder_trust_ask(launch, error)) || !launch_find_endpoints(launch, error) ||
-        (!dry && !fetch_key(launch, error)) ||
-        (prepared->bubblewrap = compose_bubblewrap(launch, error)) == NULL ||
-        (!dry && (!order_frame(prepared, launch, error) ||
-                  !git_prepare(launch->places, launch->project, error))) ||
+        (!dry && !fetch_key(launch, error)) || (dry && !launch_find_bubblewrap(launch, error)) ||
+        (!dry && !git_prepare(launch->places, launch->project, error)) ||
         (!dry && home_is_writable(launch) && !home_prepare(launch->places, error)))
         return NULL;
 
     Policy *policy = prepared->policy =
-        compose_policy(launch, command, is_agent, prepared->bubblewrap, error);
+        compose_policy(launch, command, is_agent, launch->bubblewrap, error);
     if (policy == NULL || (prepared->hosts = network_hosts_in_force(policy, error)) == NULL)
         return NULL;
     if (policy->mode == NETWORK_UNRESTRICTED && !policy->is_nested &&
@@ -113,10 +98,10 @@ prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **e
     if (dry && home_is_writable(launch))
         home_assume_prepared(policy, launch->places);
     status_compose(policy, launch, prepared->hosts);
-    if (policy->may_nest && !bequest_compose(policy, launch, prepared->bubblewrap, error))
+    if (policy->may_nest && !bequest_compose(policy, launch, launch->bubblewrap, error))
         return NULL;
     prepared->programs =
-        (JailPrograms){prepared->bubblewrap, prepared->pasta, launch->places->libexec};
+        (JailPrograms){launch->bubblewrap, prepared->pasta, launch->places->libexec};
     prepared->plan = jail_plan(policy, &prepared->programs, error);
     return prepared->plan != NULL ? g_steal_pointer(&prepared) : NULL;
 }
@@ -124,11 +109,9 @@ prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **e
 void
 prepared_free(Prepared *prepared)
 {
-    g_clear_pointer(&prepared->frame, frame_free);
     g_clear_pointer(&prepared->policy, policy_free);
     g_clear_pointer(&prepared->hosts, whitelist_free);
     g_clear_pointer(&prepared->plan, g_ptr_array_unref);
-    g_free(prepared->bubblewrap);
     g_free(prepared->pasta);
     g_free(prepared);
 }
@@ -143,7 +126,7 @@ prepared_start(Prepared *prepared, Launch *launch, const JailStart *how, GError 
         !environment_run_commands(policy, launch, error))
         return NULL;
     JailStart with_frame = *how;
-    with_frame.frame = g_steal_pointer(&prepared->frame);
+    with_frame.frame = g_steal_pointer(&launch->frame);
 
     progress_start("looking for secrets, and starting the Jail");
     Jail *jail = jail_start(policy, prepared->plan, &prepared->programs, &with_frame, error);

@@ -9,9 +9,7 @@ typedef struct {
     Whitelist *hosts; /* the Policy's and the lasting ones */
     GPtrArray *plan;
     JailPrograms programs;
-    char *bubblewrap;
     char *pasta;
-    Frame *frame; /* NULL for a dry one, and once it has started */
 } Prepared;
 
 /* For @command, its words up to a NULL. If @is_agent, the first word names the launch's agent. A

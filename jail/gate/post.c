@@ -1,5 +1,6 @@
 #include "jail/gate/post.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -28,11 +29,12 @@ post_remove(const char *post)
 {
     g_autofree char *control = g_strconcat(post, POST_CONTROL, NULL);
     unlink(control);
-    g_autoptr(GDir) entries = g_dir_open(post, 0, NULL);
-    for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
-        g_autofree char *path = g_build_filename(post, name, NULL);
-        unlink(path);
-    }
+    DIR *entries = opendir(post);
+    if (entries == NULL)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries)) != NULL;)
+        unlinkat(dirfd(entries), entry->d_name, 0);
+    closedir(entries);
     rmdir(post);
 }
 

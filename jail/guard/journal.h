@@ -5,8 +5,9 @@
  * room taken. */
 #pragma once
 
+#include <unistd.h>
+
 #include "jail/guard/disarm.h"
-#include "jail/guard/host.h"
 
 /* Takes a file. Finishes what launches that are gone have left, and reports what they had to say.
  */
@@ -22,8 +23,8 @@ void journal_sweep(void);
 int journal_end(void);
 
 /* The launcher does this too. */
-static inline void
+static inline bool
 journal_mark_shown(int fd)
 {
-    host_overwrite(fd, &(GString){"", 1});
+    return pwrite(fd, "", 1, 0) == 1;
 }

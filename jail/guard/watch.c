@@ -56,9 +56,9 @@ watch_init(const char *post)
     g_autofree char *folder = g_path_get_dirname(post);
     g_autofree char *path = g_build_filename(folder, "watches", NULL);
     shares = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    share_size = MIN(read_limit("/proc/sys/fs/inotify/max_user_watches"),
-                     read_limit("/proc/sys/user/max_inotify_watches")) /
-                 SHARES;
+    unsigned of_machine = read_limit("/proc/sys/fs/inotify/max_user_watches");
+    unsigned of_namespace = read_limit("/proc/sys/user/max_inotify_watches");
+    share_size = MIN(of_machine, of_namespace) / SHARES;
     folders = g_hash_table_new_full(NULL, NULL, NULL, folder_free);
     inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     is_whole = inotify >= 0;

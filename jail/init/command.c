@@ -86,7 +86,6 @@ command_make_links(int script_fd)
 void
 command_exec(int script_fd, const int streams[3], int terminal)
 {
-    setpgid(0, 0);
     if (terminal >= 0)
         tcsetpgrp(terminal, getpid());
     for (int i = 0; i < 3; i++)

@@ -44,61 +44,87 @@ die(const char *what)
     _exit(STATUS_REFUSED);
 }
 
-/* A terminal from the Jail's own /dev/pts, so that it has a name there. Its master goes to the
- * relay, which answers once it has set the size and the modes. */
+/* A terminal from the Jail's own /dev/pts, so that it has a name there. Returns its master. */
 static int
-open_terminal(int relay)
+open_terminal(int *terminal)
+{
+    int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    if (master < 0 || unlockpt(master) < 0 ||
+        (*terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
+        ioctl(*terminal, TIOCSCTTY, 0) < 0)
+        die("create a terminal");
+    return master;
+}
+
+/* The relay answers once it has set the size and the modes. */
+static void
+connect_terminal(int relay, int master)
 {
     Packet packet = packet_make(PACKET_MASTER, 0);
-    int master = packet.fds[0] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
-    if (master < 0 || unlockpt(master) < 0)
-        die("create a terminal");
-
-    int terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (terminal < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0 || !channel_send(relay, &packet, true) ||
-        !channel_receive(relay, &packet, RELAY_MILLISECONDS))
+    packet.fds[0] = master;
+    if (!channel_send(relay, &packet, true) || !channel_receive(relay, &packet, RELAY_MILLISECONDS))
         die("connect the terminal");
     close(master);
     close(relay);
-    return terminal;
 }
 
-static void
-start(Init *init, Packet *packet)
+static Packet
+expect(int channel, PacketKind kind)
+{
+    Packet packet;
+    if (!channel_receive(channel, &packet, -1) || packet.kind != (int32_t)kind)
+        _exit(STATUS_REFUSED);
+    return packet;
+}
+
+/* Returns a channel to the command's process, which waits there for PACKET_RUN. */
+static int
+fork_command(Init *init, Packet *packet)
 {
     int *streams = packet->fds;
-    if (packet->fds[START_TERMINAL] >= 0)
-        init->terminal = open_terminal(packet->fds[START_TERMINAL]);
     for (int i = 0; i < 3; i++)
         if (streams[i] < 0)
             streams[i] = dup(init->terminal);
     if (!pumps_insert(init->pumps, streams))
         die("pass on the standard streams");
 
-    if (!command_make_links(packet->fds[START_SCRIPT]))
-        die("link the shared files");
+    int ends[2];
+    int guard = packet->fds[START_GUARD];
+    if (!channel_pair(ends) || (init->command = fork()) < 0)
+        die("start the command");
+    if (init->command == 0) {
+        if (guard >= 0)
+            watchdog_trap(ends[1]);
+        expect(ends[1], PACKET_RUN);
+        command_exec(packet->fds[START_SCRIPT], streams, init->terminal);
+    }
 
+    close(ends[1]);
+    if (setpgid(init->command, init->command) < 0)
+        die("start the command");
+    if (guard >= 0 && !watchdog_start(&init->watchdog, guard, ends[0]))
+        die("watch the guard");
+    return ends[0];
+}
+
+/* Until PACKET_RUN, the launch may yet be refused, and nothing outside the Jail is touched. */
+static void
+start(Init *init, Packet *packet)
+{
+    int relay = packet->fds[START_TERMINAL];
+    int master = relay >= 0 ? open_terminal(&init->terminal) : -1;
+    int command = fork_command(init, packet);
     Packet started = packet_make(PACKET_STARTED, 0);
     started.fds[0] = packet->value != 0 ? browse_listen() : -1;
-    int ends[2] = {-1, -1};
-    int guard = packet->fds[START_GUARD];
-    if (guard >= 0 && !channel_pair(ends))
-        die("start the command");
-    init->command = fork();
-    if (init->command < 0)
-        die("start the command");
-    if (init->command == 0 && guard >= 0)
-        watchdog_trap(ends[1]);
-    if (init->command == 0)
-        command_exec(packet->fds[START_SCRIPT], streams, init->terminal);
 
-    setpgid(init->command, init->command); /* whichever of the two runs first */
-    if (guard >= 0) {
-        close(ends[1]);
-        if (!watchdog_start(&init->watchdog, guard, ends[0]))
-            die("watch the guard");
-        close(ends[0]);
-    }
+    expect(init->launcher, PACKET_RUN);
+    if (relay >= 0)
+        connect_terminal(relay, master);
+    if (!command_make_links(packet->fds[START_SCRIPT]))
+        die("link the shared files");
+    channel_tell(command, PACKET_RUN, 0);
+
+    close(command);
     for (int i = START_STDIN; i <= START_SCRIPT; i++)
         close(packet->fds[i]);
     channel_send(init->launcher, &started, false);
@@ -254,10 +280,8 @@ main(int argc, char **argv)
     if (init.signals < 0 || sigprocmask(SIG_SETMASK, &all, NULL) < 0 || setsid() < 0)
         die("start a session");
 
-    Packet packet;
     channel_tell(init.launcher, PACKET_READY, 0);
-    if (!channel_receive(init.launcher, &packet, -1) || packet.kind != PACKET_START)
-        _exit(STATUS_REFUSED);
+    Packet packet = expect(init.launcher, PACKET_START);
     start(&init, &packet);
     supervise(&init);
 
