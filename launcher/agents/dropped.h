@@ -6,7 +6,7 @@
 #include "launcher/agents/setup.h"
 
 typedef struct {
-    const GPtrArray *rules;
+    GPtrArray *rules;
     const char *path;
     const char *text;
 } DroppedFile;

@@ -36,7 +36,8 @@ rules_forbid(const char *const *rules, const char *key, const char *value)
         const char *rule = *rules + exempts;
         const char *wanted = strchr(rule, '=') + 1;
         if (!matches(rule, wanted - 1, key) ||
-            (value != NULL ? !matches(wanted, wanted + strlen(wanted), value) : exempts))
+            (value != NULL ? !matches(wanted, wanted + strlen(wanted), value)
+                           : exempts && strcmp(wanted, "*") != 0))
             continue;
         if (exempts)
             return false;
