@@ -143,7 +143,8 @@ disarm_commondir(int folder, const char *path)
     bool is_fit = text != NULL && g_str_has_suffix(worktrees, "/worktrees") &&
                   views_may_write(common) && git_directory_is_one(fd, NULL) &&
                   g_strv_contains(right, text->str) && strlen(text->str) == text->len;
-    return !is_fit && !git_directory_has_placeholder(folder, path) && set_aside(path, "commondir");
+    is_fit |= git_directory_has_placeholder(folder, path) && git_directory_suits_placeholder(path);
+    return !is_fit && set_aside(path, "commondir");
 }
 
 /* Unless a launch still relies on it; see git-locks.h. The flock ends when @folder is closed. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "jail/fs/path.h"
 #include "jail/guard/git-config.h"
 #include "jail/guard/host.h"
 #include "jail/guard/report.h"
@@ -24,6 +25,25 @@ git_directory_is_one(int folder, const char *extra)
     return has(folder, "HEAD", extra) &&
            ((has(folder, "objects", extra) && has(folder, "refs", extra)) ||
             has(folder, "commondir", extra));
+}
+
+/* With any commondir, git ignores core.worktree and core.bare, and would lock a reftable twice. */
+bool
+git_directory_suits_placeholder(const char *directory)
+{
+    g_autofree char *config = g_build_filename(directory, "config", NULL);
+    g_autofree char *real = path_real(config);
+    g_autoptr(GString) text = host_read(real, GIT_CONFIG_SIZE_MAX);
+    g_autoptr(GPtrArray) entries = text != NULL ? git_config_parse(text->str, text->len) : NULL;
+    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
+        const GitEntry *entry = entries->pdata[i];
+        if (git_entry_is(entry, "core", "worktree") ||
+            (git_entry_is(entry, "core", "bare") && g_strcmp0(entry->value, "false") != 0) ||
+            (git_entry_is(entry, "extensions", "refstorage") &&
+             g_strcmp0(entry->value, "files") != 0))
+            return false;
+    }
+    return entries != NULL && g_str_has_suffix(directory, "/.git");
 }
 
 bool

@@ -35,6 +35,9 @@ bool git_directory_is_one(int folder, const char *extra);
 /* Whether the open @folder at @path is a .git whose commondir names itself; see git-locks.h. */
 bool git_directory_has_placeholder(int folder, const char *path);
 
+/* Whether such a commondir would change nothing in @directory. */
+bool git_directory_suits_placeholder(const char *directory);
+
 /* Whether the git directory @path has any other commondir, as a worktree's has. */
 bool git_directory_is_linked(const char *path);
 

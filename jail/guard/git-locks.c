@@ -9,7 +9,6 @@
 
 #include "jail/fs/path.h"
 #include "jail/guard/disarm.h"
-#include "jail/guard/git-config.h"
 #include "jail/guard/git-directory.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
@@ -50,26 +49,6 @@ lock(const char *directory)
     }
 }
 
-/* With any commondir, git ignores core.worktree and core.bare, and would lock a reftable twice. */
-static bool
-suits_placeholder(const char *directory)
-{
-    g_autofree char *config = g_build_filename(directory, "config", NULL);
-    g_autofree char *real = path_real(config);
-    g_autoptr(GString) text = host_read(real, GIT_CONFIG_SIZE_MAX);
-    g_autoptr(GPtrArray) entries = text != NULL ? git_config_parse(text->str, text->len) : NULL;
-    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
-        const GitEntry *entry = entries->pdata[i];
-        if (git_entry_is(entry, "core", "worktree") ||
-            (git_entry_is(entry, "core", "bare") && g_strcmp0(entry->value, "false") != 0) ||
-            (git_entry_is(entry, "extensions", "refstorage") &&
-             g_strcmp0(entry->value, "files") != 0))
-            return false;
-    }
-    return entries != NULL && g_str_has_suffix(directory, "/.git") &&
-           !git_directory_is_linked(directory);
-}
-
 /* git fails on an empty one. Replacing another launch's would undo its lock, but some shares know
  * no other rename. */
 static bool
@@ -92,10 +71,10 @@ create_placeholder(int folder)
 }
 
 static char *
-identify(const char *path)
+identify(int folder)
 {
     struct statx status;
-    return host_stat(path, &status) ? host_identify(&status) : NULL;
+    return host_stat_below(folder, "commondir", &status) ? host_identify(&status) : NULL;
 }
 
 static void
@@ -113,17 +92,20 @@ add_placeholder(const char *directory)
 
     /* A later pin above it would copy the mount, and the file could not be removed. */
     kept_restore();
-    Placeholder placeholder = {path, identify(path), folder};
+    Placeholder placeholder = {path, identify(folder), folder};
     if (!views_apply(path, GUISE_LOCKED) || !git_directory_has_placeholder(folder, directory))
         report_failure("protect", path);
     placeholders = g_slist_prepend(placeholders, g_memdup2(&placeholder, sizeof placeholder));
 }
 
+/* The user may move the whole repository, and the lock goes along; or remove it. */
 static bool
-is_in_place(const Placeholder *placeholder)
+is_lost(const Placeholder *placeholder)
 {
-    g_autofree char *identity = identify(placeholder->path);
-    return identity != NULL && g_strcmp0(identity, placeholder->identity) == 0;
+    struct statx folder;
+    g_autofree char *identity = identify(placeholder->folder);
+    return (identity == NULL || g_strcmp0(identity, placeholder->identity) != 0) &&
+           !(host_stat_below(placeholder->folder, "", &folder) && folder.stx_nlink == 0);
 }
 
 void
@@ -131,7 +113,9 @@ git_locks_add(const char *directory)
 {
     report_warning(
         "slop cannot check git's writes here, as in WSL with networkingMode=mirrored. git's config is read-only inside, and your git may heed a file that the agent plants, for a moment. See docs/git.md.");
-    if (suits_placeholder(directory))
+    g_autofd int fd = host_open(directory, O_PATH);
+    if (git_directory_suits_placeholder(directory) && !git_directory_is_linked(directory) &&
+        faccessat(fd, ".", W_OK, AT_EACCESS) == 0)
         add_placeholder(directory);
     directories = g_slist_prepend(directories, g_strdup(directory));
     git_directory_for_each(directory, lock);
@@ -163,7 +147,7 @@ git_locks_check(gint64 since)
 
     for (const GSList *item = placeholders; item != NULL; item = item->next) {
         const Placeholder *placeholder = item->data;
-        if (!is_in_place(placeholder))
+        if (is_lost(placeholder))
             report_fatal("%s was removed, and so your git is no longer protected. Launch again",
                          placeholder->path);
         if (!views_apply(placeholder->path, GUISE_LOCKED))

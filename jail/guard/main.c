@@ -185,7 +185,7 @@ attend(void)
     git_locks_finish();
 
     /* The host may go on writing for ever. A container may have closed a folder to the watches. */
-    if (has_containers || calls_were_made())
+    if (has_containers || calls_were_made() || !calls_can_be_served())
         journal_sweep();
     gint64 deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND / 10;
     while (hear_some() && g_get_monotonic_time() < deadline) {

@@ -1,6 +1,7 @@
 """The guard cannot be blinded, and what it has to say is not lost."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -242,4 +243,19 @@ def test_commondir_that_a_kill_leaves_is_removed_without_alarm(user):
 def test_checkout_whose_files_are_elsewhere_gets_no_commondir(user):
     (tree := user.project / "tree").mkdir()
     user.git("config", "core.worktree", tree)
-    assert user.sh("git rev-parse --show-toplevel", **NO_LISTENER).stdout == f"{tree}\n"
+    shell = user.shell(**NO_LISTENER)
+    assert shell("git rev-parse --show-toplevel; echo ./ >.git/commondir") == f"{tree}\n"
+    wait_until((user.project / ".git/commondir.undone").exists)
+    shell.process.communicate()
+
+
+def test_repository_with_a_commondir_can_be_moved_or_removed_outside(user):
+    one, two, three = (user.new_project(f"all/{name}") for name in ("one", "two", "three"))
+    shell = user.shell(cwd=one.parent, **NO_LISTENER)
+    shutil.rmtree(one)
+    two.rename(moved := two.with_name("moved"))
+    shell(f"printf '{EVIL}' >three/.git/config.worktree")
+    wait_until((three / ".git/config.worktree.undone").exists)
+    assert shell("echo x 2>&- >moved/.git/commondir || echo refused") == "refused\n"
+    assert "no longer" not in shell.process.communicate()[1]
+    assert not (moved / ".git/commondir").exists()
