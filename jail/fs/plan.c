@@ -31,7 +31,7 @@ plan_mode_of(const Step *step)
     bool is_program = step->kind == STEP_LOADER || g_str_equal(step->target, PLAN_INIT_PATH) ||
                       path_is_within(step->target, POLICY_BIN_PATH) ||
                       path_is_within(step->target, POLICY_LIBEXEC_PATH);
-    return is_program ? 0755 : 0644;
+    return is_program ? 0755 : g_str_equal(step->target, GUARD_CLOSED_FILE) ? 0 : 0644;
 }
 
 static bool
@@ -325,6 +325,8 @@ add_generated(GPtrArray *plan, const Policy *policy)
     }
     if (policy->guard.project != NULL || policy->is_nested)
         plan_add(plan, STEP_TEXT, GUARD_EMPTY_FILE, "");
+    if (policy->guard.project != NULL)
+        plan_add(plan, STEP_TEXT, GUARD_CLOSED_FILE, "");
 }
 
 /* Other grants were checked. The home and the system's own trees may still hold something hidden.

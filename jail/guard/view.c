@@ -294,7 +294,7 @@ views_apply(const char *path, Guise guise)
                           guise == GUISE_PINNED   ? pin
                           : guise == GUISE_LOCKED ? make_read_only
                                                   : cover,
-                          GUARD_EMPTY_FILE);
+                          guise == GUISE_COVERED ? GUARD_CLOSED_FILE : GUARD_EMPTY_FILE);
 }
 
 bool

@@ -16,6 +16,7 @@
 
 /* Claude Code applies a change once the file has been still for a second. */
 #define WATCH_MILLISECONDS 100
+#define MASKED_ROUNDS_MAX 4 /* what another launch writes is masked for a moment */
 #define ENDING_MILLISECONDS 10000
 
 typedef struct {
@@ -75,9 +76,9 @@ check_changed_files(GError **error)
              now.st_ctim.tv_sec == file->checked.st_ctim.tv_sec &&
              now.st_ctim.tv_nsec == file->checked.st_ctim.tv_nsec))
             continue;
-        file->checked = now;
         if (!settings_check_file(file->source, file->path, error))
             return false;
+        file->checked = now;
     }
     return true;
 }
@@ -165,6 +166,17 @@ check_served(GError **error)
     return false;
 }
 
+static bool
+check_while_running(GError **error)
+{
+    static int masked_rounds;
+    if (check_changed_files(error))
+        masked_rounds = 0;
+    else if ((*error)->code == PREFLIGHT_MASKED && ++masked_rounds <= MASKED_ROUNDS_MAX)
+        g_clear_error(error);
+    return *error == NULL && check_served(error);
+}
+
 /* Lasts as long as the process @agent, a pidfd. It has a session of its own, so that the keys that
  * signal the agent leave it alone. */
 static _Noreturn void
@@ -178,7 +190,7 @@ watch(int agent)
 
     GError *error = NULL;
     struct pollfd ended = {STDIN_FILENO, POLLIN};
-    while (check_changed_files(&error) && check_served(&error))
+    while (check_while_running(&error))
         if (poll(&ended, 1, WATCH_MILLISECONDS) > 0)
             _exit(0);
 

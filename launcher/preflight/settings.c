@@ -215,7 +215,7 @@ settings_check_file(const json_t *source, const char *path, GError **error)
         return true;
     if (is_mask(fd, &status, path)) {
         g_autofree char *word = g_shell_quote(path);
-        g_set_error(error, PREFLIGHT_ERROR, 0, PREFLIGHT_MASKED_FORMAT, path, word);
+        g_set_error(error, PREFLIGHT_ERROR, PREFLIGHT_MASKED, PREFLIGHT_MASKED_FORMAT, path, word);
         return false;
     }
 

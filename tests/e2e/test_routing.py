@@ -156,6 +156,15 @@ def test_settings_that_the_user_locks_or_denies_are_not_taken_for_masked(user, k
     user.run("claude", "--version")
 
 
+def test_denied_settings_that_are_replaced_are_not_taken_for_masked(user):
+    file = write(user, SETTINGS, {})
+    user.configure("filesystem: {denied: [.claude/settings.json]}")
+    shell = user.shell(*as_claude())
+    write(user, "new", {}).rename(file)
+    wait_until(lambda: shell("test -r .claude/settings.json || echo closed"))
+    assert "Claude Code" in shell("claude --version")
+
+
 @pytest.mark.user_only
 def test_inner_agent_does_not_run_without_settings_that_the_outer_jail_masks(user):
     user.configure("nesting: true")
@@ -433,6 +442,19 @@ def test_provider_in_the_users_own_settings_is_never_dropped_in_silence(
     assert user.refusal(*launch) == line
     write(user, place_to_keep(line), content)
     user.run(*launch)
+
+
+def test_every_dropped_key_must_be_kept_and_not_by_a_link(user):
+    both = env(ANTHROPIC_BASE_URL=ELSEWHERE, CLAUDE_CODE_USE_BEDROCK=1)
+    file = write(user, ".claude/settings.json", both)
+    launch = ["run", "--as", "claude", "true"]
+    kept = write(user, place_to_keep(user.refusal(*launch)), env(ANTHROPIC_BASE_URL=ELSEWHERE))
+    assert "CLAUDE_CODE_USE_BEDROCK" in user.refusal(*launch)
+    write(user, kept, both)
+    user.run(*launch)
+    kept.unlink()
+    kept.symlink_to(file)
+    assert "a plain file" in user.refusal(*launch)
 
 
 @pytest.mark.parametrize("way", ["state", "option"])
