@@ -94,12 +94,13 @@ foreach name, parts : {
   'slop-seal': ['jail/relay/sealed/main.c', seal],
   'slop-terminal': ['jail/terminal/main.c', terminal],
 }
-  is_copied_into_each_jail = name in ['slop-init', 'slop-preflight']
+  # Each launch copies these two into its Jail. A distribution's plain build strips them itself.
+  is_stripped = get_option('debug') and name in ['slop-init', 'slop-preflight']
   executable(
     name,
     parts[0],
     dependencies: parts[1],
-    link_args: is_copied_into_each_jail ? ['-Wl,--strip-debug'] : [],
+    link_args: is_stripped ? ['-Wl,--strip-debug'] : [],
     install: true,
     install_dir: libexec,
   )
