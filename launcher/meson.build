@@ -84,6 +84,7 @@ launcher = declare_dependency(
     'network/ssh.c',
     'preflight/rules.c',
     'preflight/settings.c',
+    'preflight/toml.c',
     'sealed/sealed.c',
     'tools/blocked.c',
     'tools/command.c',
@@ -125,11 +126,13 @@ launcher = declare_dependency(
 preflight = declare_dependency(
   link_with: static_library(
     'preflight',
+    'preflight/fetch.c',
     'preflight/rules.c',
     'preflight/served.c',
     'preflight/settings.c',
+    'preflight/toml.c',
     include_directories: top,
-    dependencies: [glib, jansson],
+    dependencies: [glib, jansson, openssl],
   ),
-  dependencies: [glib, jansson],
+  dependencies: [glib, jansson, openssl],
 )

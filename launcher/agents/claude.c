@@ -7,6 +7,7 @@
 
 #include "launcher/administrator.h"
 #include "launcher/agents/dropped.h"
+#include "launcher/environment.h"
 #include "launcher/folder-trust.h"
 #include "launcher/preflight/config.h"
 #include "launcher/routing.h"
@@ -58,13 +59,32 @@ skip_web_preflight(Policy *policy, const Launch *launch, const GPtrArray *manage
 static void
 fetch_served(const Setup *setup, const GPtrArray *rules)
 {
-    json_object_set_new(setup->preflight, "served",
+    json_object_set_new(setup->preflight, "relay",
                         json_pack("{si ss}", "port", SEALED_PORT, "variable",
                                   setup->launch->identity->key_variable));
     link_list_add(setup->policy->links, DROP_INS "zzz-served.json", PREFLIGHT_SERVED_PATH);
     setup_check(setup, OWNER_ADMINISTRATOR, PREFLIGHT_SERVED_PATH, rules);
 }
 
+/* It fetches this itself, and with -p applies it and leaves no copy to check. */
+static void
+check_served(const Setup *setup, const GPtrArray *rules)
+{
+    const char *variable = setup->launch->identity->key_variable;
+    const char *login = variable == NULL ? ENVIRONMENT_LOGIN_PATH "/.credentials.json" : NULL;
+    json_object_set_new(setup_check(setup, OWNER_ADMINISTRATOR, "", rules), "served",
+                        json_pack("{ss* ss*}", "variable", variable, "login", login));
+    json_object_set_new(setup->preflight, "renew", json_pack("[ss]", "auth", "status"));
+}
+
+static bool
+is_for_anthropic(const Launch *launch)
+{
+    const Provider *keyed = launch->identity->provider;
+    return keyed == NULL || provider_find(keyed->name) != NULL;
+}
+
+/* What the files say of the way to Anthropic is exported, for the fetch to go by. */
 static bool
 keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
 {
@@ -74,13 +94,17 @@ keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
         return false;
     for (unsigned i = managed->len; i-- > 0;) {
         if (g_pattern_match_simple(MANAGED_FILES, managed->pdata[i]))
-            setup_check(setup, OWNER_ADMINISTRATOR, managed->pdata[i], rules);
+            json_object_set_new(
+                setup_check(setup, OWNER_ADMINISTRATOR, managed->pdata[i], rules), "exports",
+                json_pack("[sss]", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS"));
         else
             g_ptr_array_remove_index(managed, i);
     }
 
-    if (sealed_is_on(launch) && provider_find(launch->identity->provider->name) != NULL)
+    if (sealed_is_on(launch) && is_for_anthropic(launch))
         fetch_served(setup, rules);
+    else if (launch->account != NULL && is_for_anthropic(launch) && !launch_is_bare(launch))
+        check_served(setup, rules);
     return !sealed_is_on(launch) || skip_web_preflight(setup->policy, launch, managed, error);
 }
 

@@ -8,10 +8,13 @@
 #include "launcher/agents/dropped.h"
 #include "launcher/error.h"
 #include "launcher/folder-trust.h"
+#include "launcher/preflight/toml.h"
 #include "launcher/routing.h"
 #include "launcher/sealed/sealed.h"
 
 #define NO_SANDBOX "danger-full-access"
+#define SANDBOX_VERDICT                                                                            \
+    "asks for codex's own sandbox, which needs user namespaces. Set \"nesting: true\" in your config.yaml."
 
 typedef enum {
     DEFAULTS,     /* which the state directory's override */
@@ -23,88 +26,23 @@ typedef enum {
 static const char *const paths[KINDS] = {"/etc/codex/config.toml", "/etc/codex/managed_config.toml",
                                          "/etc/codex/requirements.toml"};
 
-/* Just enough of TOML to add to a file, and to find the keys at its top. */
-typedef struct {
-    const char *path;
-    GString *text;
-    char *bare;        /* as it was read, less comments and strings of several lines */
-    size_t top_length; /* of that, before the first table */
-} Toml;
+static const char *const policy_keys[] = {
+    "*experimental_bearer_token",
+    "model_provider",
+    "allowed_model_providers",
+    "openai_base_url",
+    "chatgpt_base_url",
+    "forced_login_method",
+    "allowed_login_methods",
+    "gateway",
+    "config_server",
+    NULL,
+};
 
-static void
-toml_clear(Toml *toml)
-{
-    if (toml->text != NULL)
-        g_string_free(toml->text, TRUE);
-    g_free(toml->bare);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Toml, toml_clear)
+static const char *const sandbox_keys[] = {"sandbox_mode", "allowed_sandbox_modes",
+                                           "default_permissions", NULL};
 
-/* Where the first group of @pattern starts in the @length bytes of @text, or -1. */
-static int
-find(const char *pattern, const char *text, size_t length, int *end)
-{
-    g_autoptr(GRegex) regex = length > 0 ? g_regex_new(pattern, G_REGEX_MULTILINE, 0, NULL) : NULL;
-    g_autoptr(GMatchInfo) match = NULL;
-    int start = -1;
-    if (regex != NULL && g_regex_match_full(regex, text, (gssize)length, 0, 0, &match, NULL))
-        g_match_info_fetch_pos(match, 1, &start, end);
-    return start;
-}
-
-static bool
-toml_parse(Toml *toml, const char *path, const char *text, GError **error)
-{
-    g_autoptr(GRegex) idle =
-        g_regex_new("(?s)\"\"\".*?\"\"\"|'''.*?'''|(\"(?:\\\\.|[^\"\\\\\n])*+\"|'[^'\n]*')|#[^\n]*",
-                    0, 0, NULL);
-    *toml = (Toml){path, g_string_new(text), g_regex_replace(idle, text, -1, 0, "\\1", 0, error)};
-    if (toml->bare == NULL)
-        return false;
-    int table = find("^([ \t]*\\[[^,=\n]*\\][ \t\r]*)$", toml->bare, strlen(toml->bare), NULL);
-    toml->top_length = table >= 0 ? (size_t)table : strlen(toml->bare);
-    return true;
-}
-
-/* The value of @key at the top, with no quotes around it; empty for a table; or NULL. */
-static char *
-toml_get(const Toml *toml, const char *key)
-{
-    g_autofree char *plain = g_strdup_printf(
-        "^[ \t]*[\"']?%s[\"']?[ \t]*(?|=[ \t]*(\\[[^\\]]*\\])|=[ \t]*[\"']?([^\"'\r\n]*)|\\.())",
-        key);
-    g_autofree char *table = g_strdup_printf("^[ \t]*(\\[+)[ \t]*[\"']?%s[\"']?[ \t]*[.\\]]", key);
-    int end = 0;
-    int start = find(plain, toml->bare, toml->top_length, &end);
-    if (start >= 0)
-        return g_strndup(toml->bare + start, (size_t)(end - start));
-    return find(table, toml->bare, strlen(toml->bare), NULL) >= 0 ? g_strdup("") : NULL;
-}
-
-static bool
-toml_has(const Toml *toml, const char *key)
-{
-    g_autofree char *value = toml_get(toml, key);
-    return value != NULL;
-}
-
-/* Adds @line at the top, unless the administrator has set what it starts with. */
-static void
-toml_offer(Toml *toml, const char *line)
-{
-    g_autofree char *key = g_strndup(line, strcspn(line, " ."));
-    if (!toml_has(toml, key))
-        g_string_prepend(g_string_prepend_c(toml->text, '\n'), line);
-}
-
-/* Inserts @text where the first group of @pattern starts. */
-static void
-toml_insert(Toml *toml, const char *pattern, const char *text)
-{
-    int at = find(pattern, toml->text->str, toml->text->len, NULL);
-    if (at >= 0)
-        g_string_insert(toml->text, at, text);
-}
+static const char *const sandbox_rules[] = {"*=*", "!*=*" NO_SANDBOX "*", NULL};
 
 /* A JSON string is a TOML one too. NULL if @text is not UTF-8. */
 static char *
@@ -131,18 +69,6 @@ list_conflicts(const Launch *launch)
     return rules;
 }
 
-/* The first of @keys that @rules forbid, or NULL. */
-static const char *
-find_forbidden(const Toml *toml, const char *const *keys, const GPtrArray *rules)
-{
-    for (; *keys != NULL; keys++) {
-        g_autofree char *value = toml_get(toml, *keys);
-        if (value != NULL && routing_forbids(rules, *keys, value))
-            break;
-    }
-    return *keys;
-}
-
 static char *
 find_route(const void *data, GError **error)
 {
@@ -154,7 +80,7 @@ find_route(const void *data, GError **error)
     if (!toml_parse(&toml, file->path, text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0),
                     error))
         return NULL;
-    const char *found = find_forbidden(&toml, keys, file->rules);
+    const char *found = toml_find_forbidden(&toml, keys, (const char *const *)file->rules->pdata);
     return g_strdup(found != NULL ? found : "");
 }
 
@@ -171,15 +97,8 @@ check_dropped(const Setup *setup, GError **error)
 static bool
 check_provider(const Toml *toml, const Launch *launch, GError **error)
 {
-    static const char *const keys[] = {
-        "model_provider",   "allowed_model_providers", "openai_base_url",
-        "chatgpt_base_url", "forced_login_method",     "allowed_login_methods",
-        "gateway",          "config_server",           NULL,
-    };
     g_autoptr(GPtrArray) rules = list_conflicts(launch);
-    const char *found = strstr(toml->bare, "experimental_bearer_token") != NULL
-                            ? "experimental_bearer_token"
-                            : find_forbidden(toml, keys, rules);
+    const char *found = toml_find_forbidden(toml, policy_keys, (const char *const *)rules->pdata);
     if (found == NULL)
         return true;
 
@@ -192,19 +111,11 @@ check_provider(const Toml *toml, const Launch *launch, GError **error)
 static bool
 check_sandbox(const Toml *toml, GError **error)
 {
-    static const char *const keys[] = {"sandbox_mode", "allowed_sandbox_modes",
-                                       "default_permissions"};
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        g_autofree char *value = toml_get(toml, keys[i]);
-        if (value != NULL && strstr(value, NO_SANDBOX) == NULL) {
-            g_set_error(
-                error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s in %s asks for codex's own sandbox, which needs user namespaces. Set \"nesting: true\" in your config.yaml.",
-                keys[i], toml->path);
-            return false;
-        }
-    }
-    return true;
+    const char *found = toml_find_forbidden(toml, sandbox_keys, sandbox_rules);
+    if (found != NULL)
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s in %s " SANDBOX_VERDICT, found,
+                    toml->path);
+    return found == NULL;
 }
 
 static void
@@ -271,6 +182,38 @@ write_file(const Setup *setup, Kind kind, GError **error)
     return true;
 }
 
+static json_t *
+check_copy(const Setup *setup, const char *const *keys, const GPtrArray *rules)
+{
+    g_autofree char *copy =
+        g_build_filename(setup->launch->state->directory, "cloud-config-bundle-cache.json", NULL);
+    json_t *list = json_array();
+    for (; *keys != NULL; keys++)
+        json_array_append_new(list, json_string(*keys));
+    json_t *source = setup_check(setup, OWNER_ADMINISTRATOR, copy, rules);
+    json_object_set_new(source, "toml", list);
+    return source;
+}
+
+/* What OpenAI serves for a login's workspace outranks the files above. codex goes by its copy for
+ * an hour, and renews that in any command that reads its configuration. */
+static void
+check_served(const Setup *setup)
+{
+    g_autoptr(GPtrArray) rules = list_conflicts(setup->launch);
+    check_copy(setup, policy_keys, rules);
+    json_object_update_new(setup->preflight,
+                           json_pack("{s[ss] sb}", "renew", "features", "list", "watches", true));
+    if (setup->policy->may_nest)
+        return;
+
+    g_ptr_array_set_size(rules, 0);
+    for (const char *const *rule = sandbox_rules; *rule != NULL; rule++)
+        routing_add(rules, "%s", *rule);
+    json_object_set_new(check_copy(setup, sandbox_keys, rules), "verdict",
+                        json_string(SANDBOX_VERDICT));
+}
+
 bool
 codex_set_up(const Setup *setup, GError **error)
 {
@@ -282,5 +225,10 @@ codex_set_up(const Setup *setup, GError **error)
     routing_forbid_variables(rules, setup->launch, "");
     routing_forbid_proxies(rules, "");
     setup_check(setup, OWNER_STATE, ".env", rules);
-    return setup->launch->identity == NULL || check_dropped(setup, error);
+    if (setup->launch->identity == NULL)
+        return true;
+    if (setup->launch->account != NULL && setup->launch->identity->login != NULL &&
+        !launch_is_bare(setup->launch))
+        check_served(setup);
+    return check_dropped(setup, error);
 }

@@ -12,13 +12,18 @@
  *     variable  in place of a file, a variable that holds JSON
  *     option    or an option of the agent's, whose value is JSON or a file
  *     mise      or that program, whose variables for the working directory are checked
+ *     served    or what Anthropic serves for the organisation, fetched with the key in this
+ *               "variable" or the "login" in this file: see served.h
+ *     toml      for codex's copy of what is served, the keys to look for in its "contents": see
+ *               toml.h. A copy that fails is removed, so that the next launch gets a new one.
  *     rules     an index into the rules below
  *     verdict   what follows the setting's name and place in an error
  *     strict    whether it has substitutions, so that a syntax error is refused too
  *     exports   patterns of the names in its "env" that are set for the agent, if still unset
  *   rules     an array of texts, with a rule of rules.h on each line
+ *   renew     arguments with which the agent renews that copy or that login, and asks no model
  *   watches   whether the agent applies its settings as they change, and so is ended then
- *   served    {port, variable}: see served.h. Optional. */
+ *   relay     {port, variable} of a sealed Account: see served.h. Optional. */
 #pragma once
 
 #include "jail/policy.h"

@@ -11,6 +11,7 @@
 
 #include "jail/init/start.h"
 #include "launcher/preflight/config.h"
+#include "launcher/preflight/fetch.h"
 #include "launcher/preflight/served.h"
 #include "launcher/preflight/settings.h"
 
@@ -18,6 +19,10 @@
 #define WATCH_MILLISECONDS 100
 #define MASKED_ROUNDS_MAX 4 /* what another launch writes is masked for a moment */
 #define ENDING_MILLISECONDS 10000
+
+/* Claude Code fetches the served policy again each hour. */
+#define REFETCH_MILLISECONDS_MIN 1000
+#define REFETCH_MILLISECONDS_MAX 300000
 
 typedef struct {
     const json_t *source;
@@ -27,7 +32,9 @@ typedef struct {
 
 static json_t *config;
 static GArray *files;
-static char *served;
+static char *served;          /* what was fetched for a sealed Account */
+static const json_t *fetched; /* the source that is fetched for any other, or NULL */
+static int refetch_milliseconds = REFETCH_MILLISECONDS_MIN / 2;
 
 static char *
 path_at(const json_t *object, const char *key)
@@ -76,8 +83,11 @@ check_changed_files(GError **error)
              now.st_ctim.tv_sec == file->checked.st_ctim.tv_sec &&
              now.st_ctim.tv_nsec == file->checked.st_ctim.tv_nsec))
             continue;
-        if (!settings_check_file(file->source, file->path, error))
+        if (!settings_check_file(file->source, file->path, error)) {
+            if (json_object_get(file->source, "toml") != NULL)
+                unlink(file->path);
             return false;
+        }
         file->checked = now;
     }
     return true;
@@ -120,7 +130,10 @@ check_source(const json_t *source, char **arguments, GError **error)
         return g_getenv(name) == NULL || settings_check_text(source, name, g_getenv(name), error);
     if (json_object_get(source, "mise") != NULL)
         return check_mise(source, error);
-    add_files(source);
+    if (json_object_get(source, "served") != NULL)
+        fetched = source;
+    else
+        add_files(source);
     return true;
 }
 
@@ -139,15 +152,56 @@ check_sources(char **arguments, GError **error)
     return check_changed_files(error);
 }
 
+/* This runs the agent, and so comes when its settings have passed. If a login is not renewed, the
+ * agent will find that, and explain it. */
+static bool
+renew(GError **error)
+{
+    const json_t *words = json_object_get(config, "renew");
+    if (words == NULL ||
+        (fetched != NULL && !served_needs_refresh(json_object_get(fetched, "served"))))
+        return true;
+
+    g_autoptr(GPtrArray) command = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    g_ptr_array_add(command, path_at(config, "program"));
+    for (size_t i = 0; i < json_array_size(words); i++)
+        g_ptr_array_add(command, g_strdup(json_string_value(json_array_get(words, i))));
+    g_autofree char *failure = fetch_run((char **)command->pdata);
+    if (!check_changed_files(error))
+        return false;
+    if (failure == NULL || fetched != NULL)
+        return true;
+
+    g_autofree char *line = g_strjoinv(" ", (char **)command->pdata);
+    g_set_error(error, PREFLIGHT_ERROR, 0,
+                "cannot get your organisation's policy, since \"%s\" failed: %s", line, failure);
+    return false;
+}
+
+/* Once the agent runs, a fetch that fails is only tried again. */
+static bool
+check_fetched(GError **error)
+{
+    if (fetched == NULL)
+        return true;
+    g_autofree char *text =
+        served_fetch(json_object_get(fetched, "served"), fetch_is_quiet ? NULL : error);
+    refetch_milliseconds =
+        MIN(text != NULL ? INT_MAX : 2 * refetch_milliseconds, REFETCH_MILLISECONDS_MAX);
+    return text != NULL ? settings_check_text(
+                              fetched, "what Anthropic serves for your organisation", text, error)
+                        : *error == NULL;
+}
+
 static bool
 install_served(GError **error)
 {
-    const json_t *relay = json_object_get(config, "served");
+    const json_t *relay = json_object_get(config, "relay");
     if (relay == NULL)
         return true;
     const char *placeholder = g_getenv(json_string_value(json_object_get(relay, "variable")));
-    served = served_fetch((uint16_t)json_integer_value(json_object_get(relay, "port")),
-                          placeholder != NULL ? placeholder : "", error);
+    served = served_fetch_sealed((uint16_t)json_integer_value(json_object_get(relay, "port")),
+                                 placeholder != NULL ? placeholder : "", error);
     return served != NULL && g_file_set_contents(PREFLIGHT_SERVED_PATH, served, -1, error);
 }
 
@@ -180,19 +234,21 @@ check_while_running(GError **error)
 /* Lasts as long as the process @agent, a pidfd. It has a session of its own, so that the keys that
  * signal the agent leave it alone. */
 static _Noreturn void
-watch(int agent)
+watch(int agent, bool (*check)(GError **), const int *milliseconds)
 {
     setsid();
     dup2(agent, STDIN_FILENO);
     close(STDOUT_FILENO);
     closefrom(STDERR_FILENO + 1);
     signal(SIGPIPE, SIG_IGN);
+    fetch_is_quiet = true;
 
     GError *error = NULL;
     struct pollfd ended = {STDIN_FILENO, POLLIN};
-    while (check_while_running(&error))
-        if (poll(&ended, 1, WATCH_MILLISECONDS) > 0)
+    do {
+        if (poll(&ended, 1, *milliseconds) > 0)
             _exit(0);
+    } while (check(&error));
 
     /* The reason comes last, or it would go with the agent's screen. By then the Jail is ending. */
     signal(SIGTERM, SIG_IGN);
@@ -204,17 +260,25 @@ watch(int agent)
 }
 
 static bool
-start_watching(GError **error)
+start_watcher(bool (*check)(GError **), const int *milliseconds, GError **error)
 {
-    if (!json_is_true(json_object_get(config, "watches")))
-        return true;
     g_autofd int agent = (int)syscall(SYS_pidfd_open, getpid(), 0);
     pid_t child = agent >= 0 ? fork() : -1;
     if (child == 0)
-        watch(agent);
+        watch(agent, check, milliseconds);
     if (child < 0)
         g_set_error(error, PREFLIGHT_ERROR, 0, "cannot watch the agent's settings: %m");
     return child > 0;
+}
+
+/* A fetch may take long, and so has a watcher of its own. */
+static bool
+start_watching(GError **error)
+{
+    static const int interval = WATCH_MILLISECONDS;
+    return (!json_is_true(json_object_get(config, "watches")) ||
+            start_watcher(check_while_running, &interval, error)) &&
+           (fetched == NULL || start_watcher(check_fetched, &refetch_milliseconds, error));
 }
 
 int
@@ -227,7 +291,8 @@ main(int count, char **arguments)
     }
 
     g_autoptr(GError) error = NULL;
-    if (!install_served(&error) || !check_sources(arguments, &error) || !start_watching(&error)) {
+    if (!install_served(&error) || !check_sources(arguments, &error) || !renew(&error) ||
+        !check_fetched(&error) || !start_watching(&error)) {
         complain(error->message, "");
         return STATUS_REFUSED;
     }

@@ -1,60 +1,30 @@
 #include "launcher/preflight/served.h"
 
-#include <arpa/inet.h>
-#include <poll.h>
-#include <stdio.h>
+#include <glib/gstdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "launcher/preflight/config.h"
+#include "launcher/preflight/fetch.h"
 
-#define SILENT_SECONDS 3
-#define ANSWER_SECONDS 30
-#define REPLY_SIZE_MAX (4 << 20)
+#define HOST "api.anthropic.com"
+#define ROUTES "/api/claude_code/"
+#define TRIES_MAX 2
+#define EXPIRY_MARGIN_MILLISECONDS 60000
 
-/* With HTTP/1.0, a reply has no chunks, and ends with its connection. */
 static int
-ask(uint16_t port, const char *placeholder, const char *name)
+status_of(const char *reply)
 {
-    struct sockaddr_in relay = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-    g_autofd int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return connect(fd, (struct sockaddr *)&relay, sizeof relay) == 0 &&
-                   dprintf(fd, "GET /api/claude_code/%s HTTP/1.0\r\nx-api-key: %s\r\n\r\n", name,
-                           placeholder) > 0
-               ? g_steal_fd(&fd)
-               : -1;
-}
-
-/* Returns whether the reply came to its end within the limits. */
-static bool
-receive(int fd, GString *reply)
-{
-    static bool has_said;
-    gint64 start = g_get_monotonic_time();
-    for (gint64 seconds = 0; fd >= 0 && seconds < ANSWER_SECONDS && reply->len <= REPLY_SIZE_MAX;
-         seconds = (g_get_monotonic_time() - start) / G_TIME_SPAN_SECOND) {
-        if (seconds >= SILENT_SECONDS && !has_said)
-            has_said = fputs("slop: waiting for your organisation's policy\n", stderr) >= 0;
-        if (poll(&(struct pollfd){fd, POLLIN}, 1, 1000) <= 0)
-            continue;
-
-        char buffer[BUFSIZ];
-        ssize_t count = read(fd, buffer, sizeof buffer);
-        if (count <= 0)
-            return count == 0;
-        g_string_append_len(reply, buffer, count);
-    }
-    return false;
+    const char *start = reply != NULL ? strstr(reply, "HTTP/") : NULL;
+    return start != NULL ? (int)strtol(start + strcspn(start, " "), NULL, 10) : 0;
 }
 
 /* The reply's object, which the caller owns. It is empty if the key has no such policy, or is not
  * accepted, which the agent will find and explain. */
 static json_t *
-take_reply(int fd, GError **error)
+parse_reply(const char *reply, GError **error)
 {
-    g_autoptr(GString) reply = g_string_new(NULL);
-    const char *end = receive(fd, reply) ? strstr(reply->str, "\r\n\r\n") : NULL;
-    int status = end != NULL ? (int)strtol(reply->str + strcspn(reply->str, " "), NULL, 10) : 0;
+    const char *end = reply != NULL ? strstr(reply, "\r\n\r\n") : NULL;
+    int status = end != NULL ? status_of(reply) : 0;
     if (status == 204 || status == 401 || status == 403 || status == 404)
         return json_object();
 
@@ -75,11 +45,19 @@ take_reply(int fd, GError **error)
     return NULL;
 }
 
-char *
-served_fetch(uint16_t port, const char *placeholder, GError **error)
+static json_t *
+take_reply(int fd, GError **error)
 {
-    g_autofd int settings_fd = ask(port, placeholder, "settings");
-    g_autofd int limits_fd = ask(port, placeholder, "policy_limits");
+    g_autofree char *reply = fetch_read(fd);
+    return parse_reply(reply, error);
+}
+
+char *
+served_fetch_sealed(uint16_t port, const char *placeholder, GError **error)
+{
+    g_autofree char *header = g_strdup_printf("x-api-key: %s\r\n", placeholder);
+    g_autofd int settings_fd = fetch_ask(port, ROUTES "settings", header);
+    g_autofd int limits_fd = fetch_ask(port, ROUTES "policy_limits", header);
     json_auto_t *served = take_reply(settings_fd, error);
     json_auto_t *limits = served != NULL ? take_reply(limits_fd, error) : NULL;
     if (limits == NULL)
@@ -99,4 +77,74 @@ served_fetch(uint16_t port, const char *placeholder, GError **error)
         json_object_update_recursive(settings, more);
     }
     return json_dumps(settings, JSON_SORT_KEYS);
+}
+
+/* The login, which the caller owns; or NULL. A personal plan has no organisation. */
+static json_t *
+read_login(const json_t *credential)
+{
+    const char *path = json_string_value(json_object_get(credential, "login"));
+    json_auto_t *file = path != NULL ? json_load_file(path, 0, NULL) : NULL;
+    json_t *login = json_object_get(file, "claudeAiOauth");
+    const char *plan = json_string_value(json_object_get(login, "subscriptionType"));
+    return g_strcmp0(plan, "pro") != 0 && g_strcmp0(plan, "max") != 0 ? json_incref(login) : NULL;
+}
+
+bool
+served_needs_refresh(const json_t *credential)
+{
+    json_auto_t *login = read_login(credential);
+    const json_t *expiry = json_object_get(login, "expiresAt");
+    return json_is_number(expiry) && json_number_value(expiry) - EXPIRY_MARGIN_MILLISECONDS <
+                                         (double)g_get_real_time() / 1000;
+}
+
+static char *
+make_headers(const json_t *credential)
+{
+    const char *variable = json_string_value(json_object_get(credential, "variable"));
+    json_auto_t *login = read_login(credential);
+    const char *secret = variable != NULL
+                             ? g_getenv(variable)
+                             : json_string_value(json_object_get(login, "accessToken"));
+    if (secret == NULL || *secret == '\0' || strpbrk(secret, "\r\n") != NULL)
+        return NULL;
+    return g_strconcat(variable != NULL
+                           ? "x-api-key: "
+                           : "anthropic-beta: oauth-2025-04-20\r\nAuthorization: Bearer ",
+                       secret, "\r\n", NULL);
+}
+
+static bool
+is_passing_failure(const char *reply)
+{
+    return reply != NULL &&
+           (status_of(reply) == 0 || status_of(reply) == 429 || status_of(reply) >= 500);
+}
+
+char *
+served_fetch(const json_t *credential, GError **error)
+{
+    g_autofree char *headers = make_headers(credential);
+    if (headers == NULL)
+        return NULL;
+
+    g_autofree char *reply = fetch_https(HOST, ROUTES "settings", headers);
+    for (int i = 1; i < TRIES_MAX && is_passing_failure(reply); i++) {
+        g_usleep(*reply != '\0' ? G_USEC_PER_SEC : 0);
+        g_free(reply);
+        reply = fetch_https(HOST, ROUTES "settings", headers);
+    }
+    bool is_unreached = g_strcmp0(reply, "") == 0;
+    if (is_unreached && !fetch_is_quiet)
+        fputs("slop: " HOST
+              " is out of reach; your organisation's policy is checked once it answers\n",
+              stderr);
+    if (is_unreached || status_of(reply) == 401)
+        return NULL;
+
+    json_auto_t *served = parse_reply(reply, error);
+    json_auto_t *settings = json_object();
+    json_object_update(settings, json_object_get(served, "settings"));
+    return served != NULL ? json_dumps(settings, 0) : NULL;
 }

@@ -1,11 +1,22 @@
-/* The policy that Anthropic serves for a key's organisation. Claude Code asks for it only at
- * Anthropic's own address, which a sealed Account does not reach. So it is fetched here, through
- * the relay, and given to Claude Code as one more file of managed settings. */
+/* The policy that Anthropic serves for an organisation. Claude Code asks for it only at Anthropic's
+ * own address, which a sealed Account does not reach. So it is fetched here, through the relay, and
+ * given to Claude Code as one more file of managed settings. For any other Account it is fetched
+ * here too, but only to be checked. */
 #pragma once
 
 #include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Those settings as JSON, which the caller owns; an empty object if there are none. The relay
  * listens at @port, and takes @placeholder. */
-char *served_fetch(uint16_t port, const char *placeholder, GError **error);
+char *served_fetch_sealed(uint16_t port, const char *placeholder, GError **error);
+
+/* The same, from Anthropic; @credential is a source's "served" in config.h. NULL with no @error
+ * means that the agent gets none now either: Anthropic is out of reach, or the credential is
+ * missing, rejected, or a personal plan's. */
+char *served_fetch(const json_t *credential, GError **error);
+
+/* Whether @credential is a login that may have a policy, and that the agent must refresh first. */
+bool served_needs_refresh(const json_t *credential);

@@ -9,6 +9,7 @@
 
 #include "launcher/preflight/config.h"
 #include "launcher/preflight/rules.h"
+#include "launcher/preflight/toml.h"
 
 #define FILE_SIZE_MAX (64 << 20)
 #define KEY_LENGTH_MAX 8192 /* with those above it */
@@ -16,7 +17,8 @@
 
 typedef struct {
     const char *const *rules;
-    GString *key; /* where the search is, and in the end what it found */
+    const json_t *toml_keys; /* or NULL */
+    GString *key;            /* where the search is, and in the end what it found */
 } Search;
 
 /* Returns where the string that starts at @text ends. Half a surrogate pair and bad UTF-8, which
@@ -69,6 +71,22 @@ text_of(const json_t *value)
                                  : json_dumps(value, JSON_ENCODE_ANY);
 }
 
+static bool
+find_in_toml(Search *search, const char *text)
+{
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (size_t i = 0; i < json_array_size(search->toml_keys); i++)
+        g_ptr_array_add(keys, (char *)json_string_value(json_array_get(search->toml_keys, i)));
+
+    g_auto(Toml) toml = {0};
+    if (!toml_parse(&toml, NULL, text, NULL))
+        return true;
+    const char *found = toml_find_forbidden(&toml, (const char *const *)keys->pdata, search->rules);
+    if (found != NULL)
+        g_string_assign(search->key, found);
+    return found != NULL;
+}
+
 /* The value of an array is its JSON, unless it holds objects. */
 static bool
 find_in_json(Search *search, json_t *value)
@@ -94,6 +112,8 @@ find_in_json(Search *search, json_t *value)
         return false;
 
     g_autofree char *text = text_of(value);
+    if (search->toml_keys != NULL)
+        return g_str_has_suffix(search->key->str, ".contents") && find_in_toml(search, text);
     return rules_forbid(search->rules, search->key->str, text);
 }
 
@@ -154,7 +174,7 @@ settings_find(const json_t *source, const char *place, const char *text, GError 
 {
     g_auto(GStrv) rules = g_strsplit(json_string_value(json_object_get(source, "rules")), "\n", -1);
     g_autoptr(GString) key = g_string_new(NULL);
-    Search search = {(const char *const *)rules, key};
+    Search search = {(const char *const *)rules, json_object_get(source, "toml"), key};
 
     g_autofree char *plain = g_strdup(text);
     while (g_str_has_prefix(plain + strspn(plain, " \t\r\n"), BYTE_ORDER_MARK))

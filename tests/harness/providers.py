@@ -28,9 +28,9 @@ def make_certificate(directory):
     return directory / "server.pem", directory / "server.key", directory / "authority.pem"
 
 
-def jwt(name, seconds=3600):
+def jwt(name, seconds=3600, plan="plus"):
     """OpenAI's tokens are read, though not verified, by its clients."""
-    account = {"chatgpt_account_id": "made-up", "chatgpt_plan_type": "plus"}
+    account = {"chatgpt_account_id": "made-up", "chatgpt_user_id": "1", "chatgpt_plan_type": plan}
     claims = {
         "sub": name,
         "exp": int(time.time() + seconds),
@@ -84,7 +84,7 @@ REPLIES = {
 }
 
 
-def login(access, refresh="made-up-refresh-0", seconds=3600):
+def login(access, refresh="made-up-refresh-0", seconds=3600, **more):
     """Claude Code's credential file."""
     fields = {
         "accessToken": access,
@@ -92,7 +92,7 @@ def login(access, refresh="made-up-refresh-0", seconds=3600):
         "expiresAt": int((time.time() + seconds) * 1000),
         "scopes": ["user:inference", "user:profile"],
     }
-    return json.dumps({"claudeAiOauth": fields})
+    return json.dumps({"claudeAiOauth": fields | more})
 
 
 def events(block, delta, stop_reason):
@@ -123,6 +123,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(text.encode())
 
+    def reply_in_chunks(self, status, text):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for chunk in (text[:1], text[1:], "") if self.command != "HEAD" else ():
+            self.wfile.write(f"{len(chunk):x}\r\n{chunk}\r\n".encode())
+
     def do_GET(self):
         if self.path.endswith("/accounts/check"):  # codex asks where its workspace is
             origin = {"workspace_backend_origin": "https://chatgpt.com"}
@@ -130,8 +138,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.reply(200, json.dumps({"accounts": [account]}))
         elif self.path in self.server.pages:
             self.server.credentials.add(self.headers["x-api-key"])
-            status, page = self.server.pages[self.path]
-            self.reply(status, json.dumps(page))
+            page = self.server.pages[self.path]
+            status, page = page(self.headers) if callable(page) else page
+            self.reply_in_chunks(status, json.dumps(page))
         else:
             self.reply(404)
 
@@ -195,7 +204,7 @@ class Providers(http.server.ThreadingHTTPServer):
         self.tool_results = []
         self.bodies = []
         self.heads = []  # of inference
-        self.pages = {}  # for GET: a path, to a status and a value
+        self.pages = {}  # for GET: a path, to a status and a value, or to a function of the headers
         self.refreshes = 0
         self.refused = 0
         self.refresh_seconds = 0
