@@ -66,6 +66,11 @@ dropped_check(const Setup *setup, const char *name, const GPtrArray *rules, Conf
         return true;
     find = find != NULL ? find : find_in_settings;
 
+    g_autofree char *folder = agent_settings_folder(launch->agent, launch->places->real_home);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return true;
+
     g_autoptr(GPtrArray) unmet = routing_new_rules();
     for (unsigned i = 0; i < rules->len; i++)
         routing_add(unmet, "%s", (const char *)rules->pdata[i]);
@@ -73,10 +78,6 @@ dropped_check(const Setup *setup, const char *name, const GPtrArray *rules, Conf
         routing_add(unmet, "!%s%.*s=*", g_str_equal(name, ".env") ? "" : "env.",
                     (int)strcspn(*variable, "="), *variable);
 
-    g_autofree char *folder = agent_settings_folder(launch->agent, launch->places->real_home);
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return true;
     g_autofree char *real = path_real(path);
     g_autoptr(GString) text = host_read(real, FILE_SIZE_MAX);
     if (text == NULL)
