@@ -74,7 +74,7 @@ check_served(const Setup *setup, const GPtrArray *rules)
     const char *login = variable == NULL ? ENVIRONMENT_LOGIN_PATH "/.credentials.json" : NULL;
     json_object_set_new(setup_check(setup, OWNER_ADMINISTRATOR, "", rules), "served",
                         json_pack("{ss* ss*}", "variable", variable, "login", login));
-    json_object_set_new(setup->preflight, "renew", json_pack("[ss]", "auth", "status"));
+    json_object_set_new(setup->preflight, "renew", json_pack("[s]", "doctor"));
 }
 
 static bool

@@ -152,45 +152,64 @@ check_sources(char **arguments, GError **error)
     return check_changed_files(error);
 }
 
-/* This runs the agent, and so comes when its settings have passed. If a login is not renewed, the
- * agent will find that, and explain it. */
-static bool
-renew(GError **error)
+/* This runs the agent, and so comes when its settings have passed. Returns as fetch_run. */
+static char *
+renew(void)
 {
     const json_t *words = json_object_get(config, "renew");
-    if (words == NULL ||
-        (fetched != NULL && !served_needs_refresh(json_object_get(fetched, "served"))))
-        return true;
-
     g_autoptr(GPtrArray) command = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     g_ptr_array_add(command, path_at(config, "program"));
     for (size_t i = 0; i < json_array_size(words); i++)
         g_ptr_array_add(command, g_strdup(json_string_value(json_array_get(words, i))));
     g_autofree char *failure = fetch_run((char **)command->pdata);
-    if (!check_changed_files(error))
-        return false;
-    if (failure == NULL || fetched != NULL)
-        return true;
-
     g_autofree char *line = g_strjoinv(" ", (char **)command->pdata);
-    g_set_error(error, PREFLIGHT_ERROR, 0,
-                "cannot get your organisation's policy, since \"%s\" failed: %s", line, failure);
-    return false;
+    return failure != NULL ? g_strdup_printf("\"%s\" failed: %s", line, failure) : NULL;
 }
 
-/* Once the agent runs, a fetch that fails is only tried again. */
+static bool
+check_renewed_copy(GError **error)
+{
+    if (fetched != NULL || json_object_get(config, "renew") == NULL)
+        return true;
+    g_autofree char *failure = renew();
+    if (check_changed_files(error) && failure != NULL)
+        g_set_error(error, PREFLIGHT_ERROR, 0, "cannot get your organisation's policy, since %s",
+                    failure);
+    return *error == NULL;
+}
+
+static bool
+check_policy(const char *text, GError **error)
+{
+    refetch_milliseconds =
+        MIN(text != NULL ? INT_MAX : 2 * refetch_milliseconds, REFETCH_MILLISECONDS_MAX);
+    return text == NULL ||
+           settings_check_text(fetched, "what Anthropic serves for your organisation", text, error);
+}
+
+/* The agent would refresh a login that is rejected, and then get the policy. If it cannot, it will
+ * explain that itself. */
 static bool
 check_fetched(GError **error)
 {
     if (fetched == NULL)
         return true;
-    g_autofree char *text =
-        served_fetch(json_object_get(fetched, "served"), fetch_is_quiet ? NULL : error);
-    refetch_milliseconds =
-        MIN(text != NULL ? INT_MAX : 2 * refetch_milliseconds, REFETCH_MILLISECONDS_MAX);
-    return text != NULL ? settings_check_text(
-                              fetched, "what Anthropic serves for your organisation", text, error)
-                        : *error == NULL;
+    const json_t *credential = json_object_get(fetched, "served");
+    bool is_rejected = false;
+    g_autofree char *text = served_fetch(credential, &is_rejected, error);
+    if (is_rejected && json_object_get(credential, "login") != NULL) {
+        g_free(renew());
+        text = served_fetch(credential, &is_rejected, error);
+    }
+    return *error == NULL && check_policy(text, error);
+}
+
+/* Once the agent runs, a fetch that fails is only tried again. */
+static bool
+check_fetched_again(GError **error)
+{
+    g_autofree char *text = served_fetch(json_object_get(fetched, "served"), &(bool){0}, NULL);
+    return check_policy(text, error);
 }
 
 static bool
@@ -278,7 +297,7 @@ start_watching(GError **error)
     static const int interval = WATCH_MILLISECONDS;
     return (!json_is_true(json_object_get(config, "watches")) ||
             start_watcher(check_while_running, &interval, error)) &&
-           (fetched == NULL || start_watcher(check_fetched, &refetch_milliseconds, error));
+           (fetched == NULL || start_watcher(check_fetched_again, &refetch_milliseconds, error));
 }
 
 int
@@ -291,8 +310,8 @@ main(int count, char **arguments)
     }
 
     g_autoptr(GError) error = NULL;
-    if (!install_served(&error) || !check_sources(arguments, &error) || !renew(&error) ||
-        !check_fetched(&error) || !start_watching(&error)) {
+    if (!install_served(&error) || !check_sources(arguments, &error) ||
+        !check_renewed_copy(&error) || !check_fetched(&error) || !start_watching(&error)) {
         complain(error->message, "");
         return STATUS_REFUSED;
     }

@@ -9,7 +9,6 @@
 #define HOST "api.anthropic.com"
 #define ROUTES "/api/claude_code/"
 #define TRIES_MAX 2
-#define EXPIRY_MARGIN_MILLISECONDS 60000
 
 static int
 status_of(const char *reply)
@@ -90,15 +89,6 @@ read_login(const json_t *credential)
     return g_strcmp0(plan, "pro") != 0 && g_strcmp0(plan, "max") != 0 ? json_incref(login) : NULL;
 }
 
-bool
-served_needs_refresh(const json_t *credential)
-{
-    json_auto_t *login = read_login(credential);
-    const json_t *expiry = json_object_get(login, "expiresAt");
-    return json_is_number(expiry) && json_number_value(expiry) - EXPIRY_MARGIN_MILLISECONDS <
-                                         (double)g_get_real_time() / 1000;
-}
-
 static char *
 make_headers(const json_t *credential)
 {
@@ -123,7 +113,7 @@ is_passing_failure(const char *reply)
 }
 
 char *
-served_fetch(const json_t *credential, GError **error)
+served_fetch(const json_t *credential, bool *is_rejected, GError **error)
 {
     g_autofree char *headers = make_headers(credential);
     if (headers == NULL)
@@ -140,7 +130,8 @@ served_fetch(const json_t *credential, GError **error)
         fputs("slop: " HOST
               " is out of reach; your organisation's policy is checked once it answers\n",
               stderr);
-    if (is_unreached || status_of(reply) == 401)
+    *is_rejected = status_of(reply) == 401;
+    if (is_unreached || *is_rejected)
         return NULL;
 
     json_auto_t *served = parse_reply(reply, error);

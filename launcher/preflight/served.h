@@ -13,10 +13,7 @@
  * listens at @port, and takes @placeholder. */
 char *served_fetch_sealed(uint16_t port, const char *placeholder, GError **error);
 
-/* The same, from Anthropic; @credential is a source's "served" in config.h. NULL with no @error
- * means that the agent gets none now either: Anthropic is out of reach, or the credential is
- * missing, rejected, or a personal plan's. */
-char *served_fetch(const json_t *credential, GError **error);
-
-/* Whether @credential is a login that may have a policy, and that the agent must refresh first. */
-bool served_needs_refresh(const json_t *credential);
+/* The same, from Anthropic; @credential is a source's "served" in config.h. It is NULL with no
+ * @error if Anthropic is out of reach, if the credential is missing or a personal plan's, or if it
+ * @is_rejected. */
+char *served_fetch(const json_t *credential, bool *is_rejected, GError **error);

@@ -1,11 +1,10 @@
 """The administrator's policy for an agent holds in a Jail."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
+from harness.files import with_etc
 from harness.network import ONE
 from harness.providers import REPLY
 from harness.user import as_agent
@@ -14,20 +13,6 @@ CLAUDE = "claude-code/managed-settings.json"
 NO_TOUCH = {"permissions": {"deny": ["Bash(touch *)"]}}
 TOUCH = ["claude", "-p", "hi", "--allowedTools", "Bash"]
 SERVED = "/api/claude_code/settings"
-
-
-def with_etc(user, files):
-    """What to wrap slop in, so that its /etc has these files too."""
-    shutil.rmtree(user.home / "etc", ignore_errors=True)
-    for name, content in files.items():
-        user.write(f"etc/{name}", content if isinstance(content, str) else json.dumps(content))
-    wrap = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--tmpfs", "/etc"]
-    for path in Path("/etc").iterdir():
-        if path.name not in ("claude-code", "codex", "opencode"):
-            wrap += ["--ro-bind-try", path, path]
-    for path in (user.home / "etc").iterdir():
-        wrap += ["--bind", path, f"/etc/{path.name}"]
-    return wrap
 
 
 @pytest.fixture

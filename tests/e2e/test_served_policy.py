@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from harness.files import with_etc
 from harness.providers import REPLY, jwt, login
-from harness.user import wait_until
+from harness.terminal import Pty
+from harness.user import as_agent, wait_until
 
 SERVED = "/api/claude_code/settings"
 BUNDLE = "/backend-api/wham/config/bundle"
@@ -53,7 +55,9 @@ def test_claude_is_refused_until_the_policy_agrees_with_its_key(user, providers,
     assert json.loads(providers.bodies[-1])["model"] == "ours" and providers.credentials == {own}
 
 
-@pytest.mark.parametrize("seconds, token", [(3600, "made-up-old"), (-60, "made-up-access-1")])
+@pytest.mark.parametrize(
+    "seconds, token", [(3600, "made-up-old"), (-60, "made-up-access-1"), (3600, "made-up-access-1")]
+)
 def test_login_is_checked_too_and_refreshed_first_if_it_must_be(user, providers, seconds, token):
     def serve(headers):
         is_valid = headers["Authorization"] == f"Bearer {token}"
@@ -61,11 +65,18 @@ def test_login_is_checked_too_and_refreshed_first_if_it_must_be(user, providers,
 
     user.add_login("ci", login("made-up-old", seconds=seconds))
     providers.pages[SERVED] = serve
+    run = {"command": "touch", "args": [str(user.project / "ran")]}
+    user.write("app/.mcp.json", json.dumps({"mcpServers": {"a": run}}))
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ran"}]}]}
+    project = {"enableAllProjectMcpServers": True, "hooks": hooks}
+    user.write("app/.claude/settings.json", json.dumps(project))
     settings = OTHER_KEY
     assert "the administrator's policy" in user.refusal(*claude(providers))
     assert token in user.login_of("ci") and not providers.heads
+    assert not (user.project / "ran").exists()
     settings = HARMLESS
     assert REPLY in user.run(*claude(providers)).stdout
+    assert (user.project / "ran").exists()
 
 
 @pytest.mark.parametrize("plan, is_asked", [("max", False), ("team", True)])
@@ -115,6 +126,38 @@ def test_policy_is_fetched_through_an_unrestricted_jails_proxy(user, providers, 
     assert "the administrator's policy" in line and proxy() == {"api.anthropic.com:443"}
 
 
+def test_proxys_password_is_not_sent_plain_to_one_that_wants_tls(user, providers, proxy):
+    user.add_key("ci")
+    user.env["HTTPS_PROXY"] = user.env["HTTPS_PROXY"].replace("http:", "https:")
+    flags = ["--net", "unrestricted", "--forward", "3128", "-e", "HTTPS_PROXY"]
+    assert "HTTPS_PROXY is not like" in user.refusal(*claude(providers, *flags))
+    assert proxy() == set()
+
+
+def test_policy_is_fetched_through_the_administrators_proxy(user, providers, proxy):
+    user.add_key("ci")
+    providers.pages[SERVED] = page(OTHER_KEY)
+    wrap = with_etc(
+        user,
+        {
+            "claude-code/managed-settings.json": {
+                "env": {"HTTPS_PROXY": user.env.pop("HTTPS_PROXY")}
+            }
+        },
+    )
+    line = user.refusal(*claude(providers, "--forward", "3128"), wrap=wrap)
+    assert "the administrator's policy" in line and proxy() == {"api.anthropic.com:443"}
+
+
+def test_logging_in_is_not_refused_over_the_old_logins_policy(user, providers):
+    user.add_login("ci", login("made-up"))
+    providers.pages[SERVED] = page(OTHER_KEY)
+    assert "the administrator's policy" in user.refusal(*claude(providers))
+    Pty(user, "accounts", "login", "ci", *providers.flags, cwd=user.home).expect(
+        b"approval"
+    )  # its own question
+
+
 PROVIDER = f"""model_provider = "corp"
 [model_providers.corp]
 name = "corp"
@@ -160,3 +203,21 @@ def test_codex_is_refused_until_the_workspace_agrees_with_its_login(
 
     serve("requirements_toml", 'additional_developer_instructions = "Keep to the handbook."')
     assert REPLY in user.run(*turn).stdout
+
+
+def test_codex_is_ended_when_its_copy_comes_to_name_another_provider(user, providers):
+    user.run("accounts", "add", "ci", "--type", "oauth", "--provider", "openai")
+    user.write("app/copy", json.dumps({"bundle": [{"contents": PROVIDER}]}))
+    hello = {
+        "id": 1,
+        "method": "initialize",
+        "params": {"clientInfo": {"name": "a", "version": "1"}},
+    }
+    script = f"""
+        mkfifo input; codex app-server <input >output & exec 3>input
+        echo '{json.dumps(hello)}' >&3
+        until test -s output; do sleep 0.05; done
+        cp copy $CODEX_HOME/cloud-config-bundle-cache.json; wait
+    """
+    result = user.sh(script, *as_agent("codex", "ci"), *providers.flags)
+    assert "model_provider in " in result.stderr and "The agent is ended" in result.stderr
