@@ -8,16 +8,15 @@
 #include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/files/files.h"
+#include "launcher/git/equip.h"
 #include "launcher/managers.h"
 #include "launcher/nest/nest.h"
 #include "launcher/network/network.h"
+#include "launcher/packages/packages.h"
 #include "launcher/sealed/sealed.h"
 #include "launcher/toolchain.h"
 #include "launcher/tools/command.h"
-#include "launcher/tools/npmrc.h"
 #include "launcher/tools/podman.h"
-#include "launcher/tools/supply-chain.h"
-#include "launcher/tools/tools.h"
 
 /* Slop's secrets, other launches' state, and the sockets that would run a program for a Jail. */
 static void
@@ -71,10 +70,6 @@ grant_files(Policy *policy, const Launch *launch, GError **error)
         return true;
 
     git_guard(policy, launch->places, launch->project);
-    g_autofree char *git = tools_permit(launch->settings, "git")
-                               ? toolchain_find(launch->exposure, "git", toolchain_search_path())
-                               : NULL;
-    git_equip(policy, launch->git, git);
     if (launch->places->outer == NULL)
         secrets_compose(policy, launch);
     return context_compose(policy, launch, error);
@@ -200,12 +195,10 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
         !command_compose(policy, launch, is_agent, bubblewrap, error))
         return NULL;
     managers_link_caches(policy, launch->state);
-    npmrc_mask(policy);
-    if (SETTING(launch->settings, supply_chain) != SWITCH_OFF)
-        supply_chain_add_files(policy, launch->state->directory);
-
-    if ((launch->agent != NULL && !equip_agent(policy, launch, is_agent, error)) ||
-        !administrator_grant(policy, launch, error) || !connect_up(policy, launch, error))
+    if (!packages_compose(policy, launch, error) ||
+        (launch->agent != NULL && !equip_agent(policy, launch, is_agent, error)) ||
+        !administrator_grant(policy, launch, error) || !connect_up(policy, launch, error) ||
+        (!launch_is_bare(launch) && !git_equip(policy, launch, error)))
         return NULL;
     return g_steal_pointer(&policy);
 }

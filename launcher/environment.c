@@ -5,11 +5,11 @@
 
 #include "launcher/error.h"
 #include "launcher/key-command.h"
+#include "launcher/packages/packages.h"
 #include "launcher/routing.h"
 #include "launcher/say.h"
 #include "launcher/sealed/sealed.h"
 #include "launcher/toolchain.h"
-#include "launcher/tools/supply-chain.h"
 #include "launcher/tools/tools.h"
 
 /* Programs put sockets below TMPDIR, and a socket's path holds 107 bytes. A Scratch with a longer
@@ -213,8 +213,7 @@ environment_compose(Policy *policy, const Launch *launch, GError **error)
     inherit(policy, inherited);
     inherit(policy, locale_categories);
     set_basics(policy, launch);
-    if (SETTING(launch->settings, supply_chain) != SWITCH_OFF)
-        supply_chain_set_variables(policy, launch->exposure);
+    packages_set_variables(policy, launch);
     if (launch->agent != NULL)
         set_for_agent(policy, launch);
     if (!use_entries(policy, launch, set_plain, error))

@@ -5,6 +5,9 @@ configure_file(
   configuration: {'APPARMOR_PROFILE': '"@0@"'.format(apparmor_profile)},
 )
 
+subdir('git')
+subdir('packages')
+
 launcher_uses = [broker, jail, yaml, dependency('threads')]
 launcher = declare_dependency(
   link_with: static_library(
@@ -72,9 +75,6 @@ launcher = declare_dependency(
     'files/mounts.c',
     'files/secrets.c',
     'files/stores.c',
-    'git/equip.c',
-    'git/guard.c',
-    'git/settings.c',
     'nest/bequest.c',
     'nest/inner.c',
     'network/certificates.c',
@@ -90,8 +90,6 @@ launcher = declare_dependency(
     'tools/command.c',
     'tools/only.c',
     'tools/podman.c',
-    'tools/npmrc.c',
-    'tools/supply-chain.c',
     'tools/tools.c',
     'tools/unpack.c',
     'tools/words.c',
@@ -117,6 +115,8 @@ launcher = declare_dependency(
     'verbs/trust.c',
     'verbs/unmask.c',
     'verbs/vault.c',
+    git_sources,
+    packages_sources,
     include_directories: top,
     dependencies: launcher_uses,
   ),

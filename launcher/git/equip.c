@@ -1,6 +1,8 @@
-#include "launcher/git/git.h"
+#include "launcher/git/equip.h"
 
 #include "jail/gate/post.h"
+#include "launcher/toolchain.h"
+#include "launcher/tools/tools.h"
 
 #define IGNORE_PATH "/.slop/git-ignore"
 
@@ -28,9 +30,14 @@ copy(const void *text, void *unused)
     return g_strdup(text);
 }
 
-void
-git_equip(Policy *policy, const GitSettings *settings, const char *program)
+bool
+git_equip(Policy *policy, const Launch *launch, GError **error)
 {
+    const GitSettings *settings = launch->git;
+    g_autofree char *program =
+        tools_permit(launch->settings, "git")
+            ? toolchain_find(launch->exposure, "git", toolchain_search_path())
+            : NULL;
     g_ptr_array_extend(policy->guard.git_configs, settings->files, copy, NULL);
     g_ptr_array_extend(policy->guard.git_scripts, settings->scripts, copy, NULL);
     if (program != NULL) {
@@ -47,4 +54,5 @@ git_equip(Policy *policy, const GitSettings *settings, const char *program)
         link_list_add(policy->texts, path, config);
     if (settings->ignore != NULL)
         link_list_add(policy->texts, IGNORE_PATH, settings->ignore);
+    return true;
 }

@@ -26,7 +26,3 @@ bool git_prepare(const Places *places, const Project *project, GError **error);
 
 /* Adds the grant and the locks to @policy. Warns of what will not work. */
 void git_guard(Policy *policy, const Places *places, const Project *project);
-
-/* Gives the Jail those @settings, and a git that passes over masks. @program is the real git, or
- * NULL. */
-void git_equip(Policy *policy, const GitSettings *settings, const char *program);

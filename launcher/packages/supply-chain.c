@@ -1,4 +1,4 @@
-#include "launcher/tools/supply-chain.h"
+#include "launcher/packages/supply-chain.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "launcher/tools/npmrc.h"
+#include "launcher/packages/npmrc.h"
 
 #include <glob.h>
 #include <string.h>

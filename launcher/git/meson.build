@@ -1,0 +1,1 @@
+git_sources = files('equip.c', 'guard.c', 'settings.c')

@@ -1,0 +1,1 @@
+packages_sources = files('npmrc.c', 'packages.c', 'supply-chain.c')
