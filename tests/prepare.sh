@@ -13,6 +13,7 @@ AGENTS=(
 NODE_VERSION=24
 OLLAMA=('ollama=0.24.0=cpu*' gguf=0.17.1)
 NODE_MANAGERS=(@yarnpkg/cli-dist@4.18.1 bun@1.5.0 npm@12.2.3 pnpm@10.34.10 pnpm@12.30.1 yarn@1.22.22)
+NODE_TOOLS=(husky@9.1.7 lefthook@2.3.3 playwright-core@1.66.1 vite@8.4.6)
 PYTHON_MANAGERS=(uv=0.12.21 pip=26.2.1)
 MISE=mise=2026.4.3
 NEWER_GIT=git=2.56.0
@@ -23,6 +24,8 @@ TEST_PACKAGES=(
     apparmor fish mandoc python3-jsonschema python3-yaml systemd zsh
     busybox-static catatonit podman runc uidmap
     direnv gdb nix-bin python3-fusepy python3-pygit2
+    cargo cmake default-jdk-headless fontconfig fonts-dejavu-core git-lfs golang-go gradle make man-db
+    maven media-types pre-commit
 )
 
 # pi needs a newer node than Debian 12 has.
@@ -54,7 +57,7 @@ install_conda_manager() {
 # Each has a folder of its own, which is on no PATH until a test puts it there.
 install_managers() {
     local manager folder
-    for manager in "${NODE_MANAGERS[@]}"; do
+    for manager in "${NODE_MANAGERS[@]}" "${NODE_TOOLS[@]}"; do
         folder=$PWD/build-tools/managers/${manager##*/}
         [[ ! -d $folder/bin ]] || continue
         rm -rf "${folder%.*.*}".*
