@@ -29,7 +29,8 @@ typedef struct {
     ClaimKind kind;
     Version first; /* as the Jail found it, unless that was the Jail's too */
     Version last;
-    gint64 opened; /* monotonic */
+    Version untouched; /* before the Jail last set its times: another thread may be judging that */
+    gint64 opened;     /* monotonic */
 
     /* While it is open. */
     GList *link;
@@ -159,7 +160,8 @@ static bool
 covers(const Claim *claim, const struct statx *status)
 {
     if (claim == NULL || claim->link == NULL)
-        return claim != NULL && has_version(status, claim->last);
+        return claim != NULL &&
+               (has_version(status, claim->last) || has_version(status, claim->untouched));
     return !claim->is_for_times || claim->last.size == status->stx_size;
 }
 
@@ -378,7 +380,7 @@ note_rename_or_touch(const Call *call, const struct statx *status, pid_t thread)
         return;
 
     bool is_for_times = claim->link == NULL || claim->is_for_times;
-    claim->last = version_of(status);
+    claim->last = claim->untouched = version_of(status);
     open_claim(claim, &call->target, thread);
     claim->is_for_times = is_for_times;
 

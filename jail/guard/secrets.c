@@ -104,11 +104,15 @@ decide(const char *path, const struct statx *status, const Record *of_file, cons
     return git_index_tracks(path) ? STANDING_TRACKED : STANDING_MASKED;
 }
 
-/* A record alone masks a file. Any other must still look like a secret. */
+/* A record alone masks a file. Any other must still look like a secret, or be the Jail's as before:
+ * nothing is heard when that sets a file's times. */
 static char *
 find_reason(const char *path, const struct statx *status, const Record *of_file,
             const Record *of_path)
 {
+    if (of_file != NULL && of_file->standing == STANDING_OWN && claims_judge(status) == CLAIM_WHOLE)
+        return g_strdup(of_file->reason);
+
     const Record *const candidates[] = {of_file, of_path};
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
         if (candidates[i] != NULL && (candidates[i]->standing == STANDING_MASKED ||

@@ -96,3 +96,11 @@ def test_twenty_thousand_fixtures_all_stay_the_agents(user):
     assert shell(count) == "20000\n"
     finish(shell.process)
     assert user.sh(count).stdout == "20000\n"
+
+
+def test_large_file_whose_times_the_agent_sets_later_stays_readable(user):
+    shell = user.shell()
+    shell(f"(echo {TOKEN}; seq 300000) >n.txt")
+    catch_up(user.project, shell)
+    shell("touch -c -d 2001-01-01 n.txt")
+    assert is_readable(user, shell, "n.txt")
