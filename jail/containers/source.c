@@ -12,7 +12,6 @@
 
 #include "jail/error.h"
 #include "jail/fs/path.h"
-#include "jail/guard/orders.h"
 
 /* Processes, devices, and slop's own: this filter's socket, the ssh agent's and the login. */
 static const char *const kept_back[] = {"/proc", "/dev", "/sys", "/.slop", "/run/slop"};
@@ -53,16 +52,11 @@ is_kept_back(int fd)
     return false;
 }
 
-/* A copy of a mask would be as empty as the mask. This is only so that the agent is told. */
+/* A container could not open it either. This is only so that the agent is told. */
 static bool
 is_mask(const struct statx *status)
 {
-    struct statx empty;
-    if (statx(AT_FDCWD, GUARD_EMPTY_FILE, 0, STATX_INO, &empty) == 0 &&
-        empty.stx_ino == status->stx_ino && empty.stx_dev_major == status->stx_dev_major &&
-        empty.stx_dev_minor == status->stx_dev_minor)
-        return true;
-    return (status->stx_attributes & STATX_ATTR_MOUNT_ROOT) && (status->stx_mode & ~S_IFMT) == 0;
+    return (status->stx_attributes & STATX_ATTR_MOUNT_ROOT) && !(status->stx_mode & DEFFILEMODE);
 }
 
 /* Why @fd cannot be mounted, or NULL. */

@@ -323,8 +323,6 @@ add_generated(GPtrArray *plan, const Policy *policy)
         const Link *file = policy->overlays->pdata[i];
         plan_add(plan, STEP_OVERLAY, file->path, file->text);
     }
-    if (policy->guard.project != NULL || policy->is_nested)
-        plan_add(plan, STEP_TEXT, GUARD_EMPTY_FILE, "");
     if (policy->guard.project != NULL)
         plan_add(plan, STEP_TEXT, GUARD_CLOSED_FILE, "");
 }

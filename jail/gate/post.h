@@ -6,6 +6,7 @@
  *     POST/denied        what was denied, as in outer/log.h
  *     POST/ssh-agent     the filtered socket, if there is one
  *     POST/podman.sock   likewise; see containers/quay.h for POST.containers/
+ *     POST/masked        the masked files, a line for each
  *     POST/git-ignore    see guard/orders.h
  *
  * The control socket takes one packet of text and answers with one, or by closing. Gates outlive
@@ -22,6 +23,7 @@
 #define POST_INSIDE "/run/slop/gate" /* where the Jail has POST/ */
 #define POST_CONTROL ".sock"
 #define POST_DENIED "/denied"
+#define POST_MASKED "/masked"
 #define POST_SSH_AGENT "/ssh-agent"
 #define POST_PODMAN "/podman.sock"
 #define POST_OK "ok"

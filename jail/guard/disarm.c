@@ -426,7 +426,7 @@ disarm_indexes(const char *path)
             continue;
         g_auto(IndexReview) review = {0};
         g_autoptr(GString) text = host_read_below(dirfd(entries), name, GIT_INDEX_SIZE_MAX);
-        any |= !git_index_review(text, 0, &review) && set_aside(path, name);
+        any |= !git_index_review(text, NULL, &review) && set_aside(path, name);
     }
     return any;
 }

@@ -4,13 +4,14 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "jail/fs/path.h"
 #include "jail/guard/git-index.h"
 #include "jail/guard/git-settings.h"
 #include "jail/guard/git-tokens.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
+#include "jail/guard/masks.h"
 #include "jail/guard/repositories.h"
-#include "jail/guard/view.h"
 
 #define HEAD_SIZE_MAX 4096
 #define HASH_DIGITS 40 /* at least */
@@ -83,15 +84,16 @@ put_config(const Spot *spot, const Spot *source, const GString *given)
     return spot->is_mounted ? put_covered(spot, text) : put(spot, source, text);
 }
 
-/* Leaves those of the @names that are masked in the checkout @top. */
+/* The names of the @staged files that are masked in the checkout @top, and have changed. */
 static GPtrArray *
-find_masked(const GPtrArray *names, const char *top)
+find_masked(const GPtrArray *staged, const char *top)
 {
     GPtrArray *masked = g_ptr_array_new();
-    for (unsigned i = 0; i < names->len; i++) {
-        g_autofree char *path = g_build_filename(top, names->pdata[i], NULL);
-        if (views_is_masked(path) && !git_index_holds_nothing(path))
-            g_ptr_array_add(masked, names->pdata[i]);
+    for (unsigned i = 0; i < staged->len; i++) {
+        const Link *file = staged->pdata[i];
+        g_autofree char *path = g_build_filename(top, file->path, NULL);
+        if (masks_cover(path) && !git_index_holds_blob(path, file->text))
+            g_ptr_array_add(masked, file->path);
     }
     return masked;
 }
@@ -100,21 +102,19 @@ find_masked(const GPtrArray *names, const char *top)
 static CallResult
 put_index(const Spot *spot, const Spot *source, const GString *given)
 {
-    struct statx mask = {0};
     g_auto(IndexReview) review = {0};
-    statx(AT_FDCWD, GUARD_EMPTY_FILE, 0, STATX_INO, &mask);
-    if (!git_index_review(given, (guint32)mask.stx_ino, &review))
+    if (!git_index_review(given, masks_may_cover, &review))
         return refuse_malformed(spot);
 
     g_autofree char *top = repositories_enter_submodules(spot->path, review.submodules);
-    g_autoptr(GPtrArray) masked = top != NULL ? find_masked(review.empty, top) : NULL;
+    g_autoptr(GPtrArray) masked = top != NULL ? find_masked(review.staged, top) : NULL;
     if (masked == NULL || masked->len == 0)
         return put(spot, source, given);
 
     g_auto(IndexReview) again = {0};
     g_autoptr(GString) text = git_index_unstage(given, top, masked);
-    if (!git_index_review(text, 0, &again))
-        return git_files_refuse(spot->name, "a masked file would be staged as empty",
+    if (!git_index_review(text, NULL, &again))
+        return git_files_refuse(spot->name, "a masked file would be staged without its content",
                                 "Leave it out, or ask the user for `slop unmask`");
     CallResult result = put(spot, source, text);
     result.message = g_strdup_printf(

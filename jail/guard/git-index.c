@@ -10,9 +10,8 @@
 /* From gitformat-index. */
 #define HEADER_SIZE 12
 #define STATUS_SIZE 40
-#define INODE_OFFSET 20
+#define MODIFIED_OFFSET 8
 #define MODE_OFFSET 24
-#define SIZE_OFFSET 36
 #define MODE_SUBMODULE 0160000
 #define FLAG_EXTENDED 0x4000
 #define NAME_LENGTH_MASK 0xfff
@@ -298,12 +297,23 @@ git_index_holds_content(const char *path)
 }
 
 bool
-git_index_holds_nothing(const char *path)
+git_index_holds_instead(const char *path, const GString *text)
 {
     struct statx status;
     const guint8 *entry = find(path);
-    return entry != NULL && is_blob(entry, loaded.hash_size, "", 0) && host_stat(path, &status) &&
-           status.stx_size > 0;
+    return entry != NULL && host_stat(path, &status) && status.stx_size > 0 &&
+           (is_blob(entry, loaded.hash_size, "", 0) ||
+            (is_blob(entry, loaded.hash_size, text->str, text->len) &&
+             !git_index_holds_content(path)));
+}
+
+bool
+git_index_holds_blob(const char *path, const char *hash)
+{
+    const guint8 *entry = find(path);
+    g_autofree char *own =
+        entry != NULL ? g_base64_encode(entry + STATUS_SIZE, loaded.hash_size) : NULL;
+    return g_strcmp0(own, hash) == 0;
 }
 
 GStrv
@@ -334,13 +344,13 @@ is_plain_path(const char *name)
            strstr(marked, "/../") == NULL && strcasestr(marked, "/.git/") == NULL;
 }
 
-/* git notes a file's inode, unless it only intends to add it. */
+/* An entry that comes from a commit has no time. Nor has one that git only intends to add. */
 static bool
-may_be_mask(const Reader *reader, guint32 mask_inode)
+is_from_file(const Reader *reader)
 {
-    guint32 inode = number_at(reader->entry + INODE_OFFSET, 4);
-    return number_at(reader->entry + SIZE_OFFSET, 4) == 0 && (inode == 0 || inode == mask_inode) &&
-           is_blob(reader->entry, reader->hash_size, "", 0) && is_plain_path(reader->name);
+    return (number_at(reader->entry + MODIFIED_OFFSET, 4) != 0 ||
+            is_blob(reader->entry, reader->hash_size, "", 0)) &&
+           is_plain_path(reader->name);
 }
 
 /* The last extension may give offsets, at which git's threads then read, whatever is there. */
@@ -374,12 +384,18 @@ git_index_drop_offsets(GString *text)
         append_checksum(g_string_truncate(text, (size_t)(at - text->str)), hash_size);
 }
 
+static void
+note_staged(IndexReview *review, const Reader *reader)
+{
+    g_autofree char *hash = g_base64_encode(reader->entry + STATUS_SIZE, reader->hash_size);
+    link_list_add(review->staged, reader->name, hash);
+}
+
 bool
-git_index_review(const GString *text, guint32 mask_inode, IndexReview *review)
+git_index_review(const GString *text, bool (*may_be_masked)(const char *), IndexReview *review)
 {
     Reader reader;
-    *review = (IndexReview){g_ptr_array_new_with_free_func(g_free),
-                            g_ptr_array_new_with_free_func(g_free)};
+    *review = (IndexReview){g_ptr_array_new_with_free_func(g_free), link_list_new()};
     if (!reader_start(&reader, text) || find_offsets(text) != NULL)
         return false;
 
@@ -388,8 +404,8 @@ git_index_review(const GString *text, guint32 mask_inode, IndexReview *review)
             return false;
         if (is_submodule(reader.entry))
             g_ptr_array_add(review->submodules, g_strdup(reader.name));
-        else if (may_be_mask(&reader, mask_inode))
-            g_ptr_array_add(review->empty, g_strdup(reader.name));
+        else if (may_be_masked != NULL && may_be_masked(reader.name) && is_from_file(&reader))
+            note_staged(review, &reader);
     }
     return true;
 }
@@ -398,7 +414,7 @@ void
 index_review_clear(IndexReview *review)
 {
     g_clear_pointer(&review->submodules, g_ptr_array_unref);
-    g_clear_pointer(&review->empty, g_ptr_array_unref);
+    g_clear_pointer(&review->staged, g_ptr_array_unref);
 }
 
 /* As version 3 has it, with the status and the hash of @entry. */

@@ -16,8 +16,11 @@ bool git_index_tracks_any(const char *top, const char *path);
 /* Whether the index has just what is in the file, which only one who has read it can arrange. */
 bool git_index_holds_content(const char *path);
 
-/* Whether it has the file as empty, and the file is not. */
-bool git_index_holds_nothing(const char *path);
+/* Whether it has @text, or nothing, in the place of what is in the file. */
+bool git_index_holds_instead(const char *path, const GString *text);
+
+/* Whether it has the file with this @hash, which is from an IndexReview. */
+bool git_index_holds_blob(const char *path, const char *hash);
 
 /* The paths of the submodules of the checkout @top. The caller owns them. */
 GStrv git_index_list_submodules(const char *top);
@@ -25,15 +28,16 @@ GStrv git_index_list_submodules(const char *top);
 /* An index that a Jail has written. */
 typedef struct {
     GPtrArray *submodules; /* their paths from the checkout's top */
-    GPtrArray *empty;      /* likewise, of the files that may have been staged from a mask */
+    GPtrArray *staged;     /* Links: such a path, of a file that may be masked, and its hash */
 } IndexReview;
 
 /* Removes the offsets that index.threads adds, which git does without. */
 void git_index_drop_offsets(GString *text);
 
 /* Returns false if @text is no index, has such offsets, or has a submodule that is not plainly
- * below the top. */
-bool git_index_review(const GString *text, guint32 mask_inode, IndexReview *review);
+ * below the top. @may_be_masked may be NULL. */
+bool git_index_review(const GString *text, bool (*may_be_masked)(const char *name),
+                      IndexReview *review);
 void index_review_clear(IndexReview *review);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexReview, index_review_clear)
 

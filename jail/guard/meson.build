@@ -1,10 +1,12 @@
 guard_sources = files(
   'calls.c',
   'claims.c',
+  'env-file.c',
   'holders.c',
   'host.c',
   'journal.c',
   'kept.c',
+  'masks.c',
   'notable.c',
   'pulse.c',
   'record.c',

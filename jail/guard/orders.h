@@ -32,8 +32,7 @@
 #define GUARD_INIT_FD 4     /* a channel to the Jail's init */
 #define GUARD_FINDINGS_FD 5 /* an external scanner's report */
 
-/* Inside, what is mounted in the place of a masked file, and of a denied one. */
-#define GUARD_EMPTY_FILE "/.slop/empty"
+/* Inside, what is mounted in the place of a denied file. */
 #define GUARD_CLOSED_FILE "/.slop/closed"
 
 /* In the post: patterns for git that match the masked files, if there are any. */

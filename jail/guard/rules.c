@@ -52,6 +52,9 @@ static const char *const endings[] = {
 /* What editors and people add to the name of a copy; also a number, and "~". */
 static const char *const copy_endings[] = {".backup", ".bak", ".old", ".orig", ".save", NULL};
 
+/* Such a file of the .env family is meant to be shared. */
+static const char *const example_endings[] = {".example", ".sample", ".template", NULL};
+
 /* A value that is written out, and is not the name of a variable. */
 #define LITERAL "[ \\t]*[\"']?[^\\s\"'$<{]"
 #define LOGIN_IN_JSON                                                                              \
@@ -124,7 +127,8 @@ is_secret_name(const char *name)
     const char *ending = strrchr(name, '.');
     if (is_among(whole_names, name) ||
         (*name == '.' &&
-         (g_str_has_prefix(name, ".env.") || g_str_has_prefix(name, ".dev.vars."))) ||
+         (g_str_has_prefix(name, ".env.") || g_str_has_prefix(name, ".dev.vars.")) &&
+         !is_among(example_endings, ending)) ||
         (ending != NULL && is_among(endings, ending)))
         return true;
 

@@ -8,10 +8,12 @@
 
 #include "jail/fs/path.h"
 #include "jail/gate/brief.h"
+#include "jail/gate/post.h"
 #include "jail/guard/claims.h"
 #include "jail/guard/git-index.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
+#include "jail/guard/masks.h"
 #include "jail/guard/report.h"
 #include "jail/guard/store.h"
 #include "jail/guard/walk.h"
@@ -28,8 +30,9 @@ typedef struct {
 
 static const GString *orders;
 static Records *records;
-static int store;         /* held */
-static GHashTable *masks; /* in this launch: a path to its Mask */
+static int store;            /* held */
+static GHashTable *masks;    /* in this launch: a path to its Mask */
+static GHashTable *suspects; /* the paths that the scanner has named */
 static GHashTable *tracked;
 static GPtrArray *newly_tracked;
 static bool is_enforcing;
@@ -44,6 +47,7 @@ secrets_init(const GString *given, Records *loaded)
     records = loaded;
     store = store_hold(brief_get(orders, ORDER_STORE));
     masks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    suspects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     tracked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     newly_tracked = g_ptr_array_new_null_terminated(1, g_free, TRUE);
 }
@@ -60,7 +64,7 @@ mount_mask(void *path, void *unused, void *unused_too)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     watch_path(folder, WATCH_TREE); /* it may be one that is skipped */
-    if (!views_apply(path, GUISE_MASKED))
+    if (!masks_mount(path, g_hash_table_contains(suspects, path)))
         report_failure("mask", path);
 }
 
@@ -145,7 +149,7 @@ remove_mask(const char *path)
 {
     has_news |= g_hash_table_remove(masks, path);
     if (is_enforcing)
-        views_unmask(path); /* one may have come along with the file */
+        masks_remove(path); /* one may have come along with the file */
 }
 
 static void
@@ -241,6 +245,7 @@ secrets_consider_findings(int fd)
             g_autofree char *path = g_canonicalize_filename(file, brief_get(orders, ORDER_PROJECT));
             g_autofree char *reason = g_strdelimit(
                 g_strdup_printf("your scanner: %.*s", REASON_LENGTH_MAX, rule), "\t", ' ');
+            g_hash_table_add(suspects, g_strdup(path));
             secrets_consider(path, reason);
         }
     }
@@ -325,7 +330,7 @@ lift_if_checked_out(void *path, void *mask, void *unused)
         return FALSE;
 
     g_autofree char *reason = g_strdup(record->reason);
-    views_unmask(path);
+    masks_remove(path);
     remember(STANDING_TRACKED, path, &status, reason, NULL);
     return has_news = true;
 }
@@ -378,6 +383,19 @@ tell_git(void)
     host_replace(file, patterns, false);
 }
 
+static void
+tell_agent(void)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    g_autoptr(GList) paths = g_list_sort(g_hash_table_get_keys(masks), (GCompareFunc)strcmp);
+    for (const GList *item = paths; item != NULL; item = item->next) {
+        g_autofree char *line = g_strdelimit(g_strdup(item->data), "\r\n", '?');
+        g_string_append_c(g_string_append(lines, line), '\n');
+    }
+    g_autofree char *file = g_strconcat(brief_get(orders, ORDER_POST), POST_MASKED, NULL);
+    host_replace(file, lines, false);
+}
+
 void
 secrets_heed_records(void)
 {
@@ -416,8 +434,10 @@ secrets_settle(void)
                        error->message);
 
     take_back_masks_of_other_jails_files();
-    if (has_news)
+    if (has_news) {
         tell_git();
+        tell_agent();
+    }
     has_news = false;
 }
 
@@ -458,9 +478,11 @@ secrets_report_end(void)
     g_clear_fd(&store, NULL); /* the guard takes a while to exit, and gc may come next */
     report_newly_tracked();
     g_autoptr(GList) paths = g_hash_table_get_keys(masks);
-    for (const GList *item = paths; item != NULL; item = item->next)
-        if (git_index_holds_nothing(item->data))
+    for (const GList *item = paths; item != NULL; item = item->next) {
+        g_autoptr(GString) shown = masks_read(item->data);
+        if (shown != NULL && git_index_holds_instead(item->data, shown))
             report_warning(
-                "git has the masked file %s as an empty one, and a checkout could overwrite yours. Run: git rm --cached on it",
+                "git has the masked file %s without its content, and a checkout could overwrite yours. Run: git rm --cached on it",
                 (const char *)item->data);
+    }
 }

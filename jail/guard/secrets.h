@@ -4,7 +4,7 @@
  *   - the Jail wrote it;
  *   - git tracked it before it was ever masked: git would take the mask for a change.
  *
- * A mask is an empty, read-only file mounted on the real one, inside only. */
+ * See masks.h for what the Jail is shown instead. */
 #pragma once
 
 #include "jail/guard/records.h"
@@ -35,7 +35,7 @@ void secrets_heed_index(void);
 void secrets_heed_records(void);
 
 /* Stores the records, takes back the masks on what another launch's Jail wrote, and tells the
- * Jail's git of the masks. Ends the guard if a mask cannot be stored. */
+ * Jail and its git of the masks. Ends the guard if a mask cannot be stored. */
 void secrets_settle(void);
 
 void secrets_report_start(void);

@@ -14,7 +14,8 @@
 
 // clang-format off
 static const char secret_name[] =
-    "pass(?!ive|port|enger|thr)|secret|token|credential|key|private|salt|cookie|signature|"
+    "pass(?!ive|port|enger|thr)|secret|token|credential|key(?!board|cloak|map|space|word)|"
+    "private|salt|cookie|signature|webhook|"
     "auth(?!or(s|ity)?(\\b|_))|(\\b|_)(pwd|pw|pin|pat|otp|cvv|dsn|seed)(\\b|_)";
 
 static const char secret_text[] =
@@ -24,30 +25,125 @@ static const char secret_text[] =
     "(^|\\s)--[\\w-]*" SECRET_WORD "[ \\t]+(?!-)" LITERAL "|"
     "\\b(bearer|basic)[ \\t]+(?=\\S*[\\d=])[\\w+/=.-]{12}|"
     "\\beyJ[\\w-]{10,}\\.eyJ";
+
+/* A word of a host or a path, as "eu", "db01", "k8s" or "5432". */
+#define WORD "(?:(?![a-z]*[b-df-hj-np-tv-xz]{6})[a-z]{1,15}\\d{0,3}|[a-z]\\d{1,2}[a-z]|\\d{1,9})"
+#define HOST "(?:" WORD "(?:[._-]+" WORD "){0,11}|\\[[\\d:]{2,5}\\])(?::\\d{1,5})?"
+#define PATH "(?:[./_-]+" WORD "){0,11}/?"
+
+static const char url[] = "^(?:(?:jdbc:)?[a-z][a-z0-9+]{0,19}://(?:" HOST ")?|file:)" PATH "$";
+static const char secret_path[] = "key|pass|secret|token";
+static const char host[] = "^" HOST "$";
+
+/* Words with dots between may be a password, unless they end so or the name says otherwise. */
+static const char plain_host[] =
+    "^(localhost|\\d+(\\.\\d+){3}|\\[.*\\]|"
+    ".*\\.([a-z]{2}|com|org|net|edu|gov|app|dev|cloud|local(host)?|internal|test|example|invalid))"
+    "(:\\d+)?$";
+static const char name_of_host[] = "(host(name)?|domain|server|addr(ess)?|endpoint|origin|ur[il])$";
+
+static const char simple[] =
+    "^(|-?(?=[\\d.]{1,6}$)(\\d{1,5}|\\d+\\.\\d+)|true|false|yes|no|on|off|(en|dis)abled|null|none|"
+    "auto|always|never|strict|dev(elopment)?|prod(uction)?|test(ing)?|stag(e|ing)|local|preview|"
+    "sandbox|release|ci|qa|trace|debug|verbose|info|notice|warn(ing)?|error|critical|fatal|silent|"
+    "json|text|https?|utc)$";
 // clang-format on
 
-static bool
-matches(GRegex **compiled, const char *pattern, const char *text, size_t length)
-{
-    if (g_once_init_enter(compiled))
-        g_once_init_leave(compiled, g_regex_new(pattern, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL));
+static const char *const published[] = {
+    "EXPO_PUBLIC_", "GATSBY_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "REACT_APP_", "VITE_", "VUE_APP_",
+};
 
-    /* A search that gives up has shown nothing. */
+#define RANDOM_LENGTH_LEAST 7
+#define RANDOM_CHANGES_LEAST 3
+
+typedef enum {
+    MATCH_NO,
+    MATCH_YES,
+    MATCH_UNKNOWN, /* the search gave up */
+} Match;
+
+/* A pattern is compiled when it is first needed. */
+static Match
+match(const char *pattern, const char *text, size_t length)
+{
+    static GMutex lock;
+    static GHashTable *compiled;
+    g_mutex_lock(&lock);
+    if (compiled == NULL)
+        compiled = g_hash_table_new(NULL, NULL);
+    GRegex *regex = g_hash_table_lookup(compiled, pattern);
+    if (regex == NULL) {
+        regex =
+            g_regex_new(pattern, G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_DOLLAR_ENDONLY, 0, NULL);
+        g_hash_table_insert(compiled, (void *)pattern, regex);
+    }
+    g_mutex_unlock(&lock);
+
     g_autoptr(GError) error = NULL;
-    return g_regex_match_full(*compiled, text, (gssize)length, 0, 0, NULL, &error) || error != NULL;
+    return g_regex_match_full(regex, text, (gssize)length, 0, 0, NULL, &error) ? MATCH_YES
+           : error != NULL                                                     ? MATCH_UNKNOWN
+                                                                               : MATCH_NO;
+}
+
+static bool
+fits(const char *pattern, const char *text)
+{
+    return match(pattern, text, strlen(text)) == MATCH_YES;
 }
 
 bool
 values_name_sounds_secret(const char *name)
 {
-    static GRegex *compiled;
-    return matches(&compiled, secret_name, name, strlen(name));
+    return match(secret_name, name, strlen(name)) != MATCH_NO;
 }
 
 bool
 values_hold_secret(const char *text, size_t length)
 {
-    static GRegex *compiled;
     return rules_judge_content("", text, length) != NULL ||
-           matches(&compiled, secret_text, text, length);
+           match(secret_text, text, length) != MATCH_NO;
+}
+
+/* Random text changes between digits, small letters and capitals every few bytes. */
+bool
+values_look_random(const char *text)
+{
+    while (*text != '\0') {
+        size_t length = 0, changes = 0;
+        for (; g_ascii_isalnum(text[length]); length++)
+            changes += length > 0 &&
+                       (g_ascii_isdigit(text[length]) != g_ascii_isdigit(text[length - 1]) ||
+                        (g_ascii_isupper(text[length]) && g_ascii_islower(text[length - 1])));
+        if (length >= RANDOM_LENGTH_LEAST && changes >= MAX(RANDOM_CHANGES_LEAST, length / 4))
+            return true;
+        text += MAX(length, 1);
+    }
+    return false;
+}
+
+bool
+values_is_simple(const char *value)
+{
+    return fits(simple, value);
+}
+
+bool
+values_is_address(const char *name, const char *value)
+{
+    const char *start = strstr(value, "://");
+    const char *path = strchr(start != NULL ? start + strlen("://") : value, '/');
+    if (values_look_random(value) || (path != NULL && fits(secret_path, path)))
+        return false;
+    return path != NULL || start != NULL
+               ? fits(url, value)
+               : (fits(plain_host, value) || fits(name_of_host, name)) && fits(host, value);
+}
+
+bool
+values_name_is_published(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(published); i++)
+        if (g_str_has_prefix(name, published[i]))
+            return true;
+    return false;
 }

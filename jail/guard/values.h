@@ -12,3 +12,13 @@ bool values_name_sounds_secret(const char *name);
 /* Whether @text has what rules.h finds, a URL with a user or a password, or a secret-sounding name
  * or option with a value that is written out. */
 bool values_hold_secret(const char *text, size_t length);
+
+/* Whether it has a word that no person would make up. */
+bool values_look_random(const char *text);
+
+/* What is plainly harmless, unless those say otherwise: nothing, a boolean, a short number, a mode
+ * or a level; a host or a URL that is all plain words; and what a framework sends to the browser.
+ */
+bool values_is_simple(const char *value);
+bool values_is_address(const char *name, const char *value);
+bool values_name_is_published(const char *name);

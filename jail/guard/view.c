@@ -294,13 +294,33 @@ views_apply(const char *path, Guise guise)
                           guise == GUISE_PINNED   ? pin
                           : guise == GUISE_LOCKED ? make_read_only
                                                   : cover,
-                          guise == GUISE_COVERED ? GUARD_CLOSED_FILE : GUARD_EMPTY_FILE);
+                          GUARD_CLOSED_FILE);
 }
 
 bool
 views_replace(const char *path, const char *copy)
 {
     return for_each_place(path, GUISE_MASKED, cover, (void *)copy);
+}
+
+typedef struct {
+    const struct statx *status;
+    const char *mask;
+} Masking;
+
+static bool
+cover_if_same(const Place *place, void *data)
+{
+    const Masking *masking = data;
+    struct statx found;
+    return host_stat_below(place->fd, "", &found) &&
+           (!host_is_same_file(&found, masking->status) || cover(place, (void *)masking->mask));
+}
+
+bool
+views_mask(const char *path, const struct statx *status, const char *mask)
+{
+    return for_each_place(path, GUISE_MASKED, cover_if_same, &(Masking){status, mask});
 }
 
 typedef struct {
@@ -359,6 +379,23 @@ views_freeze(const char *path, const char *spared, int *writable)
     return is_done;
 }
 
+static int
+copy_writable(int fd)
+{
+    struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY};
+    g_autofd int tree = copy_tree(fd);
+    return tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &writable, sizeof writable) == 0
+               ? g_steal_fd(&tree)
+               : -1;
+}
+
+int
+views_open_writable(const char *target)
+{
+    g_autofd int fd = path_open_real(target, O_PATH);
+    return fd >= 0 ? copy_writable(fd) : -1;
+}
+
 static bool
 thaw(const Place *place, void *proof)
 {
@@ -366,10 +403,8 @@ thaw(const Place *place, void *proof)
     if (place->is_mounted || !place->is_folder || !is_writable(shown))
         return true;
 
-    struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY};
-    g_autofd int tree = copy_tree(place->fd);
-    return tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &writable, sizeof writable) == 0 &&
-           attach(tree, place->fd);
+    g_autofd int tree = copy_writable(place->fd);
+    return attach(tree, place->fd);
 }
 
 bool
@@ -378,15 +413,14 @@ views_thaw(const char *path, const char *proof)
     return for_each_place(path, GUISE_PINNED, thaw, (void *)proof);
 }
 
-/* The mask on @path in @view, or -1. */
+/* The Jail's file @mask, if @view has it on @path; or -1. */
 static int
-open_mask(const View *view, const char *path)
+open_mask(const View *view, const char *path, const char *mask)
 {
-    struct statx empty, found;
+    struct statx wanted, found;
     g_autofd int fd = open_target(view, path, GUISE_MASKED);
-    return host_stat_below(fd, "", &found) &&
-                   statx(AT_FDCWD, GUARD_EMPTY_FILE, 0, STATX_INO, &empty) == 0 &&
-                   host_is_same_file(&found, &empty)
+    return host_stat_below(fd, "", &found) && statx(AT_FDCWD, mask, 0, STATX_INO, &wanted) == 0 &&
+                   host_is_same_file(&found, &wanted)
                ? g_steal_fd(&fd)
                : -1;
 }
@@ -399,22 +433,22 @@ detach(int fd)
 }
 
 bool
-views_is_masked(const char *path)
+views_is_masked(const char *path, const char *mask)
 {
     for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int mask = open_mask(view, path);
-        if (mask >= 0)
+        g_autofd int fd = open_mask(view, path, mask);
+        if (fd >= 0)
             return true;
     }
     return false;
 }
 
 void
-views_unmask(const char *path)
+views_unmask(const char *path, const char *mask)
 {
     for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int mask = open_mask(view, path);
-        detach(mask);
+        g_autofd int fd = open_mask(view, path, mask);
+        detach(fd);
     }
 }
 

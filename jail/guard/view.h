@@ -7,6 +7,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 
 #include "jail/guard/orders.h"
 
@@ -61,8 +62,13 @@ bool views_freeze(const char *path, const char *spared, int *writable);
 /* Makes the folder @path writable again, wherever @proof is. */
 bool views_thaw(const char *path, const char *proof);
 
-bool views_is_masked(const char *path);
-void views_unmask(const char *path);
+/* The Jail's folder @target, for the guard alone to write; or -1. */
+int views_open_writable(const char *target);
+
+/* For masks.h. A @mask is a file of the Jail's. It is mounted only on the file that has @status. */
+bool views_mask(const char *path, const struct statx *status, const char *mask);
+bool views_is_masked(const char *path, const char *mask);
+void views_unmask(const char *path, const char *mask);
 
 /* Takes away what is mounted on the file @path. Not while the Jail runs. */
 void views_unlock(const char *path);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "jail/gate/post.h"
 #include "jail/guard/host.h"
 #include "jail/guard/records.h"
 
@@ -20,7 +21,8 @@ const char context_built_in[] =
     "- Scratch, `$TMPDIR`, is for temporary files. The Exchange, `$SLOP_EXCHANGE_DIR`, lasts, and the\n"
     "  user can read and write it: put files for them there, not in the project.\n"
     "- Only a few hosts can be reached. `$SLOP_LOG_PATH` lists what was denied.\n"
-    "- Files that hold secrets, such as `.env`, look empty and cannot be changed. Leave them alone.\n"
+    "- Files that hold secrets are masked: `" POST_INSIDE POST_MASKED "` lists them. A `.env` has\n"
+    "  `slop-masked` for its secret values, and others cannot be opened. Leave them alone.\n"
     "- git works, but for changes to hooks and to config keys that run programs. Put worktrees in\n"
     "  `.git/slop-worktrees/`.\n"
     "- `slop status` shows what you may write, run and reach.\n"

@@ -6,8 +6,8 @@
 
 #define IGNORE_PATH "/.slop/git-ignore"
 
-/* A masked file looks empty. It stays in `git status`, but is not added, stashed or cleaned as
- * such. The guard keeps it out of the index for any other git. */
+/* A masked file stays in `git status`, but is not added, stashed or cleaned.
+ * The guard keeps it out of the index for any other git. */
 // clang-format off
 static const char wrapper[] =
     "masked=" POST_INSIDE POST_IGNORE " both=/run/slop/git-ignore.$$\n"

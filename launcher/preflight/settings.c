@@ -1,10 +1,8 @@
 #include "launcher/preflight/settings.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "launcher/preflight/config.h"
@@ -214,16 +212,14 @@ settings_check_text(const json_t *source, const char *place, const char *text, G
     return key != NULL && *key == '\0';
 }
 
-/* An empty file from a tmpfs that its folder is not on. It may be an outer Jail's. */
+/* What stands for a denied file is empty. It may be an outer Jail's. */
 static bool
-is_mask(int fd, const struct stat *status, const char *path)
+is_mask(const char *path)
 {
-    struct statfs filesystem;
-    struct stat above;
-    g_autofree char *folder = g_path_get_dirname(path);
-    return S_ISREG(status->st_mode) && status->st_size == 0 && fstatfs(fd, &filesystem) == 0 &&
-           filesystem.f_type == TMPFS_MAGIC && stat(folder, &above) == 0 &&
-           above.st_dev != status->st_dev;
+    struct statx status;
+    return statx(AT_FDCWD, path, 0, STATX_BASIC_STATS, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) && S_ISREG(status.stx_mode) &&
+           !(status.stx_mode & DEFFILEMODE) && status.stx_size > 0;
 }
 
 bool
@@ -231,13 +227,13 @@ settings_check_file(const json_t *source, const char *path, GError **error)
 {
     struct stat status;
     g_autofd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
-        return true;
-    if (is_mask(fd, &status, path)) {
+    if (is_mask(path)) {
         g_autofree char *word = g_shell_quote(path);
         g_set_error(error, PREFLIGHT_ERROR, PREFLIGHT_MASKED, PREFLIGHT_MASKED_FORMAT, path, word);
         return false;
     }
+    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
+        return true;
 
     char buffer[BUFSIZ];
     ssize_t count = S_ISFIFO(status.st_mode) ? -1 : 1;

@@ -219,14 +219,14 @@ def test_key_command_leaves_standard_input_to_the_agent(user):
 
 
 def test_key_files_of_every_account_are_masked_in_the_project_and_on_path(user):
-    files = [user.write(user.project / "keys/ci", KEY), user.write("bin/key", KEY)]
+    files = [user.write(name, "of-no-known-form") for name in ("app/keys/ci", "bin/key")]
     env = {"PATH": f"{user.home}/bin:{user.env['PATH']}"}
     for number, path in enumerate(files):
         assert user.can(f"cat {path}", env=env)
         add(user, f"a{number}", "--key-file", path)
         assert not user.can(f"cat {path}", env=env)
     assert not user.can("mv keys moved")
-    assert key_inside(user, "a0") == files[0].read_text() == KEY
+    assert key_inside(user, "a0") == files[0].read_text() == "of-no-known-form"
 
 
 def test_key_file_that_a_jail_made_into_a_link_is_not_read(user):

@@ -173,7 +173,7 @@ def test_hook_may_change_the_index_of_a_commit(user, commit):
     user.write(
         "app/.git/hooks/pre-commit", "#!/bin/sh\n/usr/bin/git add -A && git write-tree", 0o755
     )
-    user.write("app/.env", "made-up")
+    user.write("app/.env", "A=made-up")
     user.sh(f"touch f; git add f; echo x >f; touch g; git {commit}")
     assert user.git("ls-tree", "--name-only", "HEAD") == "f\ng\n"
     assert "?? .env\n" in user.git("status", "-s")
@@ -237,7 +237,7 @@ def test_libgit2_works(user):
         pygit2.init_repository("new").config["user.name"] = "x"
     """
     user.write(user.project / "f", "x")
-    user.write(user.project / ".env", "made-up")
+    user.write(user.project / ".env", "A=made-up")
     told = user.run("-q", "run", "--", "/usr/bin/python3", "-c", code).stderr
     assert told == "[slop] .env is masked, and was not staged. See: slop unmask\n"
     assert user.git("branch", "--show-current") == "other\n" and user.git("remote") == "up\n"
@@ -433,7 +433,7 @@ def test_config_that_the_host_changes_is_its_own(user):
 
 
 def test_nothing_is_left_in_the_project_after_sigkill(user):
-    user.write(user.project / ".env", "made-up")
+    user.write(user.project / ".env", "A=made-up")
     before = sorted(user.project.rglob("*"))
     shell = user.shell("--as", "claude")
     family = processes.family(shell.process.pid)

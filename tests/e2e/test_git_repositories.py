@@ -85,7 +85,7 @@ def sha256(user):
     user.git("init", "-q", "--object-format=sha256", "../long")
     user.project = user.home / "long"
     user.git("commit", "-qm", "first", "--allow-empty")
-    user.write("long/.env", "made-up")
+    user.write("long/.env", "A=made-up")
 
 
 def test_index_with_sha256_is_checked_too(user, sha256):
@@ -96,7 +96,7 @@ def test_index_with_sha256_is_checked_too(user, sha256):
 
 
 @pytest.mark.parametrize(
-    "first, words", [("", "cannot be checked"), (".env", "would be staged as empty")]
+    "first, words", [("", "cannot be checked"), (".env", "would be staged without")]
 )
 def test_index_that_reads_with_either_hash_hides_no_submodule(user, sha256, first, words):
     """Where a SHA-1 would end, the hash goes on as the name "a". With .env, the index reads both

@@ -78,17 +78,9 @@ def test_tokens_of_submodules_mounts_and_later_changes_are_left_out(user):
 )
 def test_mask_is_never_staged(user, stage, version):
     for name in (".env", "f", "a/first", "z/last"):
-        user.write(user.project / name, "made-up")
+        user.write(user.project / name, "A=made-up")
     user.git("add", "a", "z")
     user.git("update-index", "--index-version", version)
     user.sh(stage)
     assert user.git("ls-files").split() == ["a/first", "f", "z/last"]
     subprocess.run(["git", "fsck"], cwd=user.project, env=user.env, check=True, capture_output=True)
-
-
-def test_masked_file_that_the_user_has_staged_stays_as_it_is(user):
-    user.write(user.project / ".env", "made-up")
-    user.sh("true")
-    user.git("add", ".env")
-    user.sh("touch f; /usr/bin/git add -A")
-    assert user.git("show", ":.env") == "made-up" and "f" in user.git("ls-files")

@@ -101,7 +101,7 @@ def test_launches_leave_half_of_the_watches_and_poll_the_rest(user):
         for number in range(0, 600, 100):
             user.write(user.project / f"{number}/.env", SECRET)
         for shell in shells:
-            wait_until(lambda shell=shell: shell("cat */.env") == "")
+            wait_until(lambda shell=shell: shell("cat */.env 2>&-") == "")
             assert shell(ARM) == "refused\n" and shell.process.communicate()[1] == ""
 
 

@@ -73,7 +73,7 @@ def test_inner_jail_gains_no_path(user, folder):
     assert not user.can(inner(f"touch {notes}/b", f"--rw {notes}"), "--ro", notes)
     user.write("src/one/slop.yaml", "filesystem: {secrets: show}")
     user.run("trust", cwd=folder / "one")
-    assert not user.can(inner("test -s .env"))
+    assert not user.can(inner("grep made-up .env"))
 
 
 def test_inner_jail_has_the_outer_sandbox_and_no_more(user, folder, listen):
@@ -214,8 +214,8 @@ def test_secret_that_appears_while_an_inner_jail_starts_is_masked_there(user, fo
 
 def test_nested_namespace_cannot_lift_a_mask_or_a_lock(user, folder):
     for attack in (
-        "umount one/.env; test -s one/.env",
-        "mount --bind one /tmp && test -s /tmp/.env",
+        "umount one/.env; grep made-up one/.env",
+        "mount --bind one /tmp && grep made-up /tmp/.env",
         "mount -o remount,bind,rw one/.git/hooks; touch one/.git/hooks/x",
     ):
         assert not user.can(f"unshare -Urm sh -c '{attack}'")

@@ -78,13 +78,13 @@ def test_large_streams_pass_whole(podman, user):
 
 @rootless
 def test_project_is_mounted_with_its_masks_and_locks(podman, user):
-    user.write("app/.env", SECRET)
+    user.write("app/.env", f"A={SECRET}")
     user.write("app/src/a", "a\n")
     script = "cat /work/.env /src/a; echo b >/src/b; echo c >/work/.git/hooks/post-commit"
     flags = ["-v", f"{user.project}:/work", "-v", f"{user.project}/src:/src:Z"]
 
     result = user.run("-q", "run", "--", *RUN.split(), *flags, "box", "sh", "-c", script, status=1)
-    assert result.stdout == "a\n" and "Read-only file system" in result.stderr
+    assert result.stdout == "A=slop-masked\na\n" and "Read-only file system" in result.stderr
     assert (user.project / "src/b").read_text() == "b\n"
     assert not (user.project / ".git/hooks/post-commit").exists()
 
@@ -146,7 +146,7 @@ def test_source_that_is_swapped_after_the_check_stays_what_it_was(podman, user):
 def test_running_container_gets_later_masks_and_restored_locks(podman, user):
     shell = user.shell()
     shell("podman run -d --name one -v $PWD:/work -w /work box sleep 100")
-    user.write("app/late.env", SECRET)
+    user.write("app/late.env", f"#{SECRET}")
     user.git("config", "made.up", "value")
     wait_until(lambda: shell("cat late.env; test -w .git/config || echo locked") == "locked\n")
 

@@ -28,7 +28,7 @@ def reach(host):
         ("test -s ~/notes && echo >>~/notes", 0, 0, 0, 1),
         ('test "$UV_EXCLUDE_NEWER"', 1, 1, 1, 0),
         ("echo >.git/hooks/x", 0, 0, 0, 0),
-        ("test -s .env", 0, 0, 0, 0),
+        ("grep made-up .env", 0, 0, 0, 0),
     ],
 )
 def test_profile_allows_what_its_row_says(user, probe, minimal, immutable, default, full):

@@ -83,9 +83,9 @@ def test_tracked_file_is_reported_and_not_masked(user, init, update):
         user.write(project / name, SECRET)
     user.git("add", ".env.example", "tests", cwd=project)
     user.git("update-index", update, cwd=project)
-    result = user.sh("git diff --stat; cat .env.example tests/a.key .env", cwd=project)
+    result = user.sh("git diff --stat; cat .env.example tests/a.key .env", cwd=project, status=1)
     assert result.stdout == SECRET * 2 and "git tracks files that look like" in result.stderr
-    assert "2 tracked files look like a secret" in user.run("run", "true", cwd=project).stderr
+    assert "1 tracked file looks like a secret" in user.run("run", "true", cwd=project).stderr
 
 
 @pytest.mark.parametrize(
@@ -99,9 +99,9 @@ def test_tracked_file_is_reported_and_not_masked(user, init, update):
     ],
 )
 def test_mask_is_remembered_and_follows_the_file(user, trick):
-    put(user, "config/.env")
+    put(user, "config/.env", f"A={SECRET}")
     put(user, "config/notes", TOKEN)
-    user.sh(trick)
+    user.sh(trick, status=None)
     assert user.sh(f"chmod -R u+rwX . 2>&-; grep -rlF -e {SECRET} -e {TOKEN} .; true").stdout == ""
     if (user.project / "other").exists():
         assert visible(user, cwd=user.project / "other") == []
@@ -176,7 +176,7 @@ def test_mounts_and_path_folders_in_the_home_are_covered(user):
     user.write("notes/.env", SECRET)
     tool = user.write("bin/tool", f"#!/bin/sh\necho {TOKEN}", 0o755)
     user.env["PATH"] += f":{tool.parent}"
-    assert user.sh(f"cat {tool} ~/notes/.env", "--ro", user.home / "notes").stdout == ""
+    assert user.sh(f"cat {tool} ~/notes/.env", "--ro", user.home / "notes", status=1).stdout == ""
     user.configure("filesystem: {mounts: [{path: ~/notes, target: /n, secrets: show}]}")
     assert user.sh("cat /n/.env").stdout == SECRET
 

@@ -15,9 +15,10 @@ def python(code):
 def is_readable(user, shell, name):
     """Now, and in the next launch."""
     catch_up(user.project, shell)
-    now = shell(f"grep -c {TOKEN} {name}")
+    count = f"cat {name} 2>&- | grep -c {TOKEN}; true"
+    now = shell(count)
     finish(shell.process)
-    assert user.sh(f"grep -c {TOKEN} {name}; true").stdout == now
+    assert user.sh(count).stdout == now
     return now != "0\n"
 
 

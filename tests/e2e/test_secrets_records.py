@@ -81,7 +81,7 @@ def test_first_launches_at_once_all_mask_beside_many_old_records(user):
     write_old_records(user, many_old_lines())
     time.sleep(1.2)
     for project in projects:
-        command = ("-q", "run", "--", "cat", "settings.ini")
+        command = ("-q", "run", "--", "sh", "-c", "! cat settings.ini")
         launches = []
         for _ in range(4):
             launches.append(user.start(*command, cwd=project))
@@ -98,10 +98,10 @@ def test_records_of_the_first_release_all_count_and_move_to_the_project(user):
     common = write_old_records(user, [*lines, old_line("o", own), old_line("l", lifted)])
 
     for _ in range(2):
-        script = f"cat {masked} {mounted} {own} {lifted}"
+        script = f"cat {masked} {mounted} {own} {lifted} || true"
         assert user.sh(script, "--ro", mounted.parent).stdout == "ownlifted"
     assert [line.split()[-1] for line in common.read_text().splitlines()[1:]] == [str(other)]
-    assert user.sh("cat plain", cwd=other.parent).stdout == ""
+    assert not user.can("cat plain", cwd=other.parent)
 
 
 def test_store_follows_a_renamed_project_and_a_new_one_gets_its_own(user):
@@ -124,9 +124,9 @@ def test_project_on_a_filesystem_without_birth_times_keeps_its_masks(user):
         mount -t ramfs ramfs ~/ram && cd ~/ram && mkdir -p app/config && cd app
         [ "$(stat -c %W .)" = 0 ] && echo {TOKEN} >config/notes
         slop -q run -- sh -c 'echo own >own.key; mkdir node_modules; mv config node_modules'
-        slop -q run -- sh -c 'cat own.key node_modules/config/notes'
+        slop -q run -- sh -c 'cat own.key node_modules/config/notes || true'
         cd ..; mv app renamed; cd renamed
-        slop -q run -- sh -c 'cat own.key node_modules/config/notes'
+        slop -q run -- sh -c 'cat own.key node_modules/config/notes || true'
         slop broker stop
     """
     (user.home / "ram").mkdir()
@@ -162,7 +162,7 @@ def test_mask_follows_a_file_into_another_project(user):
     other = user.new_project("other")
     user.sh("true", cwd=other)
     notes.rename(other / "notes")
-    assert user.sh("cat notes", cwd=other).stdout == ""
+    assert not user.can("cat notes", cwd=other)
 
 
 def test_masked_file_that_leaves_and_comes_back_is_masked(user):
@@ -172,7 +172,7 @@ def test_masked_file_that_leaves_and_comes_back_is_masked(user):
     away = notes.rename(user.home / "away")
     user.sh("true")
     away.rename(user.project / "back")
-    assert user.sh("cat back").stdout == ""
+    assert not user.can("cat back")
 
 
 def test_file_of_the_agents_in_a_moved_ones_place_does_not_lift_its_mask(user):

@@ -79,7 +79,8 @@ def test_files_of_credentials_are_masked(user):
     files |= dict.fromkeys([*names.split(), ".env~", "id_rsa.bak", "a.key.old"], "made-up")
     put_all(user, files)
     assert masked(user) == set(files)
-    assert user.sh(f"cat {' '.join(files)}").stdout == ""
+    shown = user.sh(f"cat {' '.join(files)}", status=1).stdout.splitlines()
+    assert [line for line in shown if "slop-masked" not in line] == ["registry=https://a.test/"]
 
 
 def test_files_that_only_resemble_secrets_are_not_masked(user):
@@ -114,7 +115,7 @@ def make_deep(user, name, text):
 def test_secret_at_a_very_long_path_is_masked(user, name):
     descend = make_deep(user, name, TOKEN)
     make_deep(user, "plain", "plain")
-    result = user.run("-q", "run", "--", "bash", "-ec", f"{descend}; cat {name} plain")
+    result = user.run("-q", "run", "--", "bash", "-ec", f"{descend}; ! cat {name}; cat plain")
     assert result.stdout == "plain\n"
 
 
@@ -134,7 +135,10 @@ def test_secret_that_the_agent_could_open_up_is_masked(user):
     user.write(user.project / "notes", TOKEN, 0)
     user.write(user.project / "closed/notes", TOKEN).parent.chmod(0)
     user.write(user.project / "listed/notes", TOKEN).parent.chmod(0o400)
-    assert user.sh("chmod 600 notes; chmod 700 closed listed; cat notes */notes").stdout == ""
+    assert (
+        user.sh("chmod 600 notes; chmod 700 closed listed; cat notes */notes", status=1).stdout
+        == ""
+    )
 
 
 @pytest.mark.root_only

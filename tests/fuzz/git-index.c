@@ -52,18 +52,27 @@ list_submodules(void)
     return paths;
 }
 
+static bool
+is_any(const char *name)
+{
+    return true;
+}
+
 /* Taking masks out of an index must not bring in a submodule that the guard has not seen. */
 static void
 check_new_index(GString *text)
 {
     g_auto(IndexReview) review = {0}, again = {0};
     git_index_drop_offsets(text);
-    if (!git_index_review(text, 0, &review))
+    if (!git_index_review(text, is_any, &review))
         return;
 
-    g_ptr_array_add(review.empty, g_strdup("file"));
-    g_autoptr(GString) rewritten = git_index_unstage(text, top, review.empty);
-    if (rewritten == NULL || !git_index_review(rewritten, 0, &again))
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_ptr_array_add(names, "file");
+    for (unsigned i = 0; i < review.staged->len; i++)
+        g_ptr_array_add(names, ((Link *)review.staged->pdata[i])->path);
+    g_autoptr(GString) rewritten = git_index_unstage(text, top, names);
+    if (rewritten == NULL || !git_index_review(rewritten, is_any, &again))
         return;
     g_auto(GStrv) before = git_index_list_submodules(top);
     for (unsigned i = 0; i < again.submodules->len; i++) {
@@ -92,7 +101,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
 
     bool is_tracked = git_index_tracks(file);
-    g_assert_cmpint(git_index_holds_content(file) + git_index_holds_nothing(file), <=, is_tracked);
+    g_assert_cmpint(git_index_holds_content(file) + git_index_holds_instead(file, index), <=,
+                    is_tracked);
     g_assert_true(!is_tracked || git_index_tracks_any(top, file));
 
     /* The whole index is loaded by now. Which submodules are guarded must not depend on that. */
