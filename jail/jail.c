@@ -10,6 +10,7 @@
 #include "jail/containers/containers.h"
 #include "jail/error.h"
 #include "jail/fs/builder.h"
+#include "jail/fs/etc.h"
 #include "jail/fs/plan.h"
 #include "jail/gate/denials.h"
 #include "jail/gate/gate.h"
@@ -31,6 +32,7 @@
 
 struct Jail {
     Frame *frame;
+    Etc *etc;
     Helper gate;
     Helper relays[RELAY_KINDS]; /* each runs only if the Policy needs it */
     Helper guard;               /* does not run unless the Policy has a project */
@@ -170,8 +172,10 @@ start_mounting(Jail *jail, const Policy *policy, const GPtrArray *plan, Packet *
 {
     Frame *frame = jail->frame;
     int diagnostics = frame->diagnostics[1];
-    if ((!policy->is_nested && !post_create(policy->post, error)) || !frame_await(frame, error) ||
-        !builder_start(&jail->builder, policy, plan, frame->mounts, diagnostics, error) ||
+    if ((!policy->is_nested && !post_create(policy->post, error)) ||
+        (jail->etc = etc_new(policy, plan, error)) == NULL || !frame_await(frame, error) ||
+        !builder_start(&jail->builder, policy, plan, jail->etc->path, frame->mounts, diagnostics,
+                       error) ||
         (policy->guard.project != NULL &&
          !guarding_start(&jail->guard, policy, jail->programs, diagnostics, &go->fds[START_GUARD],
                          error)) ||
@@ -468,6 +472,7 @@ clean_up(Jail *jail)
     jail->outcome->diagnostics = read_diagnostics(jail);
     g_clear_fd(&jail->browsing, NULL);
     frame_free(jail->frame);
+    g_clear_pointer(&jail->etc, etc_free);
     signals_release(&jail->signals);
 
     Outcome *outcome = jail->outcome;

@@ -30,6 +30,8 @@ policy_new(void)
         .locked = g_ptr_array_new_with_free_func(g_free),
         .masked = g_ptr_array_new_with_free_func(g_free),
         .presets = g_ptr_array_new_with_free_func(preset_free),
+        .caches = link_list_new(),
+        .devices = g_ptr_array_new_with_free_func(g_free),
         .texts = link_list_new(),
         .overlays = link_list_new(),
         .more_secrets = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free),
@@ -70,6 +72,9 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->locked);
     g_ptr_array_unref(policy->masked);
     g_ptr_array_unref(policy->presets);
+    g_ptr_array_unref(policy->caches);
+    g_ptr_array_unref(policy->devices);
+    g_free(policy->etc_store);
     g_ptr_array_unref(policy->texts);
     g_ptr_array_unref(policy->overlays);
     g_ptr_array_unref(policy->more_secrets);

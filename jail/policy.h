@@ -1,6 +1,6 @@
 /* A Policy: all that one launch may see, write, run and reach, as a plain value. Beyond it, a Jail
- * has only the system's programs and libraries, and empty places for temporary files. It names
- * nothing of Linux, and nothing of Accounts or agents. */
+ * has only the system's programs, libraries and settings, and empty places for temporary files. It
+ * names nothing of Linux, and nothing of Accounts or agents. */
 #pragma once
 
 #include <jansson.h>
@@ -76,6 +76,9 @@ typedef struct {
     GPtrArray *locked; /* paths that cannot be changed, moved or replaced, whatever is granted */
     GPtrArray *masked; /* real paths that cannot be read or moved, whatever is granted */
     GPtrArray *presets;
+    GPtrArray *caches; /* Links: a path inside, and the folder of a GRANT_OWN that is to be there */
+    GPtrArray *devices; /* real paths */
+    char *etc_store;    /* a hidden folder for the copies of fs/etc.h */
 
     GPtrArray *texts;         /* read-only files to make inside, as Links: a path and its content */
     GPtrArray *overlays;      /* likewise, on a file that is made for it in a GRANT_OWN */
@@ -84,7 +87,7 @@ typedef struct {
 
     Programs programs;
 
-    /* See guard/orders.h. Without a project there is no guard. */
+    /* See guard/orders.h. Without a project there is no guard. The rules also hold for /etc. */
     struct {
         char *project;
         char *git_directory;

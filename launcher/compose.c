@@ -72,7 +72,7 @@ grant_files(Policy *policy, const Launch *launch, GError **error)
     git_guard(policy, launch->places, launch->project);
     if (launch->places->outer == NULL)
         secrets_compose(policy, launch);
-    return context_compose(policy, launch, error);
+    return devices_compose(policy, launch, error) && context_compose(policy, launch, error);
 }
 
 static void
@@ -189,6 +189,7 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
 
     hide_private(policy, launch->places, launch->exposure);
     lock_own_files(policy, launch);
+    secrets_filter_etc(policy, launch);
     for (unsigned i = 0; i < launch->key_files->len; i++)
         policy_mask(policy, launch->key_files->pdata[i]);
     if (!grant_files(policy, launch, error) || !environment_compose(policy, launch, error) ||

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/files/files.h"
 #include "launcher/toolchain.h"
 
 static void *
@@ -28,6 +29,7 @@ errand_new(const Policy *outer, const Launch *launch, char **command)
     policy->label = json_incref(outer->label);
     g_ptr_array_extend(policy->hidden, outer->hidden, copy_path, NULL);
     g_ptr_array_extend(policy->masked, outer->masked, copy_path, NULL);
+    secrets_filter_etc(policy, launch);
     policy_set_variable(policy, "HOME", outer->home);
     policy_set_variable(policy, "PATH", toolchain_search_path());
     toolchain_grant_path(&(Toolchain){policy, launch->exposure, launch->project->root});

@@ -139,25 +139,25 @@ managers_compose(const Toolchain *toolchain, const Launch *launch)
     }
 }
 
-/* Links are cheaper than mounts. The plan drops one if anything else lies there. */
 void
 managers_link_caches(Policy *policy, const State *state)
 {
     g_autofree char *usual = g_build_filename(policy->home, ".cache", NULL);
-    link_list_add(policy->links, usual, state->cache);
+    link_list_add(policy->caches, usual, state->cache);
     for (size_t i = 0; i < G_N_ELEMENTS(caches); i++) {
         g_autofree char *path = g_build_filename(policy->home, caches[i].in_home, NULL);
         g_autofree char *own = g_build_filename(state->cache, caches[i].name, NULL);
-        link_list_add(policy->links, path, own);
+        link_list_add(policy->caches, path, own);
     }
 }
 
 bool
-managers_create_caches(const State *state, GError **error)
+managers_create_caches(const Policy *policy, const State *state, GError **error)
 {
     g_autofd int cache = tree_make_folder(state->directory, ".cache", 0700);
-    for (size_t i = 0; i < G_N_ELEMENTS(caches); i++) {
-        if (cache < 0 || (mkdirat(cache, caches[i].name, 0700) < 0 && errno != EEXIST)) {
+    for (unsigned i = 0; i < policy->caches->len; i++) {
+        const char *name = ((const Link *)policy->caches->pdata[i])->text + strlen(state->cache);
+        if (cache < 0 || (*name == '/' && mkdirat(cache, name + 1, 0700) < 0 && errno != EEXIST)) {
             g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                         "cannot create a folder in %s: %m. Remove it.", state->cache);
             return false;

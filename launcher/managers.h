@@ -7,6 +7,7 @@
 /* Copies the variables by which they find their installations, and grants those. */
 void managers_compose(const Toolchain *toolchain, const Launch *launch);
 
-/* Links the caches that lie outside ~/.cache into the launch's own, which is what lasts. */
+/* Puts the launch's own cache, which lasts, at ~/.cache, and folders of it where other caches lie.
+ */
 void managers_link_caches(Policy *policy, const State *state);
-bool managers_create_caches(const State *state, GError **error);
+bool managers_create_caches(const Policy *policy, const State *state, GError **error);

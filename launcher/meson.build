@@ -71,6 +71,7 @@ launcher = declare_dependency(
     'doctor/remedy.c',
     'doctor/trial.c',
     'files/context.c',
+    'files/devices.c',
     'files/home.c',
     'files/mounts.c',
     'files/secrets.c',

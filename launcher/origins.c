@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "jail/fs/etc.h"
 #include "jail/gate/lasting.h"
 #include "launcher/network/ports.h"
 #include "launcher/tools/tools.h"
@@ -65,9 +66,30 @@ add_files(json_t *rows, const Launch *launch)
         }
         add_each(rows, "filesystem.readOnly", block->read_only, (*layer)->origin);
         add_each(rows, "filesystem.denied", block->denied, (*layer)->origin);
+        add_each(rows, "filesystem.devices", block->devices, (*layer)->origin);
     }
     add_options(rows, "filesystem.mounts", launch, OPTION_RO, " (ro)");
     add_options(rows, "filesystem.mounts", launch, OPTION_RW, " (rw)");
+}
+
+/* A row for each reason. */
+static bool
+add_etc(json_t *rows, const Policy *policy, GError **error)
+{
+    g_autoptr(GPtrArray) left_out = etc_list_left_out(policy, error);
+    while (left_out != NULL && left_out->len > 0) {
+        g_autofree char *reason = g_strdup(((const Link *)left_out->pdata[0])->text);
+        g_autoptr(GString) paths = g_string_new(NULL);
+        for (unsigned i = 0; i < left_out->len;) {
+            const Link *file = left_out->pdata[i++];
+            if (!g_str_equal(file->text, reason))
+                continue;
+            g_string_append_printf(paths, "%s%s", paths->len > 0 ? " " : "", file->path);
+            g_ptr_array_remove_index(left_out, --i);
+        }
+        add(rows, "left out", paths->str, reason);
+    }
+    return left_out != NULL;
 }
 
 static bool
@@ -155,5 +177,5 @@ origins_list(const Launch *launch, const Policy *policy, GError **error)
             add(rows, "variable", ((const VariableEntry *)(*layer)->variables->pdata[i])->name,
                 (*layer)->origin);
     add_options(rows, "variable", launch, OPTION_ENV, "");
-    return g_steal_pointer(&rows);
+    return add_etc(rows, policy, error) ? g_steal_pointer(&rows) : NULL;
 }

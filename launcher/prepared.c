@@ -72,7 +72,8 @@ create_directories(const Launch *launch, const Policy *policy, GError **error)
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", shared_login);
         return false;
     }
-    return state_create(launch->state, error) && managers_create_caches(launch->state, error) &&
+    return state_create(launch->state, error) &&
+           managers_create_caches(policy, launch->state, error) &&
            make_mount_points(launch->state, policy, error) &&
            exposure_record(launch->exposure, launch->project, error);
 }

@@ -60,13 +60,13 @@ share_mounts(void)
 }
 
 static bool
-build(const Policy *policy, const GPtrArray *plan, bool *is_stale, GError **error)
+build(const Policy *policy, const GPtrArray *plan, const char *etc, bool *is_stale, GError **error)
 {
     int table = copy_hosts_mounts();
     if (!check(table >= 0 && seccomp_confine(&seccomp_builder), "prepare the mounts", error))
         return false;
 
-    g_autofree Tree *tree = tree_gather(plan, error);
+    g_autofree Tree *tree = tree_gather(plan, etc, error);
     if (!channel_receive(CHANNEL_FD, &(Packet){0}, -1))
         _exit(0); /* the Jail has failed, and says why */
 
@@ -80,8 +80,8 @@ build(const Policy *policy, const GPtrArray *plan, bool *is_stale, GError **erro
 }
 
 bool
-builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, int mounts,
-              int diagnostics, GError **error)
+builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, const char *etc,
+              int mounts, int diagnostics, GError **error)
 {
     int ends[2] = {-1, -1};
     pid_t pid = channel_pair(ends) ? fork() : -1;
@@ -89,7 +89,7 @@ builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, int 
         GError *failure = NULL;
         bool is_stale = false;
         if (check(keep_only(diagnostics, ends[1], mounts), "prepare the mounts", &failure) &&
-            build(policy, plan, &is_stale, &failure))
+            build(policy, plan, etc, &is_stale, &failure))
             channel_tell(CHANNEL_FD, is_stale ? PACKET_STALE : PACKET_READY, 0);
         else
             dprintf(STDERR_FILENO, "%s\n", failure->message);

@@ -52,8 +52,9 @@ forbid_execution(const Policy *policy, const GPtrArray *plan, GError **error)
             is_written |=
                 may_be_written(policy, grant) && path_is_within(step->source, grant->source);
         }
+        unsigned reach = is_written && !step->is_cache ? AT_RECURSIVE : 0;
         if ((is_written || step->kind == STEP_EMPTY) &&
-            !restrict_mount(step->target, is_written ? AT_RECURSIVE : 0, MOUNT_ATTR_NOEXEC, error))
+            !restrict_mount(step->target, reach, MOUNT_ATTR_NOEXEC, error))
             return false;
     }
     return true;

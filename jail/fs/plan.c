@@ -293,6 +293,23 @@ add_lock(GPtrArray *plan, const char *path, GError **error)
     return true;
 }
 
+/* The Policy's texts at or below a masked @target take its place. */
+static void
+add_mask(GPtrArray *plan, const Policy *policy, const char *target, bool is_folder)
+{
+    Step *mask = plan_add(plan, is_folder ? STEP_COVER : STEP_MASK, target, NULL);
+    for (unsigned i = 0; i < policy->texts->len; i++) {
+        const Link *file = policy->texts->pdata[i];
+        if (!path_is_within(file->path, target) || is_folder == g_str_equal(file->path, target))
+            continue;
+        mask->kind = is_folder ? STEP_EMPTY : STEP_OVERLAY;
+        if (is_folder)
+            plan_add(plan, STEP_TEXT, file->path, file->text);
+        else if (mask->source == NULL)
+            mask->source = g_strdup(file->text);
+    }
+}
+
 static void
 add_masks(GPtrArray *plan, const Policy *policy)
 {
@@ -304,27 +321,35 @@ add_masks(GPtrArray *plan, const Policy *policy)
             for (unsigned j = plan->len; j-- > 0;)
                 if (path_is_within(((const Step *)plan->pdata[j])->target, *target))
                     g_ptr_array_remove_index(plan, j);
-            plan_add(plan, g_file_test(path, G_FILE_TEST_IS_DIR) ? STEP_COVER : STEP_MASK, *target,
-                     NULL);
+            add_mask(plan, policy, *target, g_file_test(path, G_FILE_TEST_IS_DIR));
             pin_parents(plan, *target);
         }
+    }
+}
+
+/* A text keeps out a grant above it. One that is to take a mask's place must not. */
+static void
+add_texts(GPtrArray *plan, const Policy *policy, bool masked)
+{
+    for (unsigned i = 0; i < policy->texts->len; i++) {
+        const Link *file = policy->texts->pdata[i];
+        bool is_masked = false;
+        for (unsigned j = 0; j < policy->masked->len; j++)
+            is_masked |= path_is_within(file->path, policy->masked->pdata[j]);
+        if (is_masked == masked && is_needed(plan, file->path))
+            plan_add(plan, STEP_TEXT, file->path, file->text);
     }
 }
 
 static void
 add_generated(GPtrArray *plan, const Policy *policy)
 {
-    for (unsigned i = 0; i < policy->texts->len; i++) {
-        const Link *file = policy->texts->pdata[i];
-        if (is_needed(plan, file->path))
-            plan_add(plan, STEP_TEXT, file->path, file->text);
-    }
+    add_texts(plan, policy, false);
     for (unsigned i = 0; i < policy->overlays->len; i++) {
         const Link *file = policy->overlays->pdata[i];
         plan_add(plan, STEP_OVERLAY, file->path, file->text);
     }
-    if (policy->guard.project != NULL)
-        plan_add(plan, STEP_TEXT, GUARD_CLOSED_FILE, "");
+    plan_add(plan, STEP_TEXT, GUARD_CLOSED_FILE, "");
 }
 
 /* Other grants were checked. The home and the system's own trees may still hold something hidden.
@@ -396,6 +421,69 @@ compare_steps(const void *a, const void *b)
     return strcmp((*(const Step *const *)a)->target, (*(const Step *const *)b)->target);
 }
 
+static void
+add_optional(GPtrArray *plan, const Policy *policy)
+{
+    g_autoptr(GPtrArray) steps = g_ptr_array_new_with_free_func(step_free);
+    system_add_optional(steps, policy);
+    g_ptr_array_sort(steps, compare_steps);
+    for (unsigned i = 0; i < steps->len; i++) {
+        const Step *step = steps->pdata[i];
+        if (is_needed(plan, step->target) &&
+            (step->kind != STEP_LINK || !covers(plan, step->target, true)))
+            plan_add(plan, step->kind, step->target, step->source)->pinned = step->pinned;
+    }
+}
+
+/* Mounts @source at @target, beneath what the plan has there. Its files become mounts too. */
+static Step *
+add_beneath(GPtrArray *plan, StepKind kind, const char *target, const char *source)
+{
+    for (unsigned i = 0; i < plan->len; i++) {
+        Step *step = plan->pdata[i];
+        if (step->kind == STEP_TEXT && !step->is_in_etc && path_is_within(step->target, target))
+            step->kind = STEP_OVERLAY;
+    }
+    return plan_add(plan, kind, target, source);
+}
+
+/* A link is cheaper than a mount, but nothing can be put below it. */
+static void
+add_caches(GPtrArray *plan, const Policy *policy)
+{
+    for (unsigned i = 0; i < policy->caches->len; i++) {
+        const Link *cache = policy->caches->pdata[i];
+        const Step *holder = find_holder(plan, cache->path);
+        g_autofree char *path = holder != NULL && holder->kind == STEP_LINK
+                                    ? path_real(cache->path) /* the user has moved their own */
+                                    : g_strdup(cache->path);
+        if (!is_needed(plan, path))
+            continue;
+        if (!covers(plan, path, true)) {
+            plan_add(plan, STEP_LINK, path, cache->text);
+            continue;
+        }
+        Step *step = add_beneath(plan, STEP_WRITE, path, cache->text);
+        step->pinned = step->is_cache = true;
+    }
+}
+
+/* The copy has the host's links anyway, and is not to differ by which of them a launch needs. */
+static void
+add_etc(GPtrArray *plan, const Policy *policy)
+{
+    for (unsigned i = plan->len; i-- > 0;) {
+        Step *step = plan->pdata[i];
+        if (step->kind != STEP_LINK || !path_is_within(step->target, "/etc"))
+            continue;
+        g_autofree char *hosts = g_file_read_link(step->target, NULL);
+        step->is_in_etc = true;
+        if (g_strcmp0(hosts, step->source) == 0)
+            g_ptr_array_remove_index(plan, i);
+    }
+    add_beneath(plan, STEP_READ, "/etc", policy->etc_store);
+}
+
 GPtrArray *
 plan_new_base(const char *init_program)
 {
@@ -424,14 +512,18 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
         return NULL;
     add_generated(plan, policy);
     add_readable(plan, policy);
+    add_optional(plan, policy);
     for (unsigned i = 0; i < policy->locked->len; i++)
         if (!add_lock(plan, policy->locked->pdata[i], error))
             return NULL;
 
     add_masks(plan, policy);
+    add_texts(plan, policy, true);
     add_own_programs(plan, policy, init_program);
     if (policy->programs.is_closed)
         add_loaders(plan, policy, init_program);
+    add_caches(plan, policy);
+    add_etc(plan, policy);
     g_ptr_array_sort(plan, compare_steps); /* stable: of equals, the last ends on top */
     return g_steal_pointer(&plan);
 }

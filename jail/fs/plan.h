@@ -28,8 +28,10 @@ typedef struct {
     StepKind kind;
     char *target;
     char *source;
-    bool pinned;  /* @source is a real path that a Jail could change: mount it by descriptor */
-    bool is_base; /* part of the Frame; tree.h makes the others */
+    bool pinned;    /* @source is a real path that a Jail could change: mount it by descriptor */
+    bool is_base;   /* part of the Frame; tree.h makes the others */
+    bool is_in_etc; /* part of the copy of etc.h, which is what the Step for /etc mounts */
+    bool is_cache;  /* a mount of the launch's own, in which others may be made */
 } Step;
 
 /* An array of Steps, parents before children, which the caller owns. Refuses a Policy that cannot
@@ -42,5 +44,5 @@ GPtrArray *plan_new_base(const char *init_program);
 /* Of the file that @step makes. */
 unsigned plan_mode_of(const Step *step);
 
-/* For system.c. */
+/* For system.c and its parts. */
 Step *plan_add(GPtrArray *plan, StepKind kind, const char *target, const char *source);

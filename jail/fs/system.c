@@ -1,11 +1,10 @@
 #include "jail/fs/system.h"
 
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jail/fs/hardware.h"
 #include "jail/fs/plan.h"
-#include "jail/gate/address.h"
 
 #define COPY_SIZE_MAX (64 << 10)
 
@@ -13,19 +12,14 @@ static const char *const program_trees[] = {
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store",
 };
 
-/* Listed one by one, since /etc also holds keys and passwords, and root could read them. */
+/* What the system's programs keep outside /usr and /etc, and have built from what is installed. */
 // clang-format off
-static const char *const settings[] = {
-    "/etc/alternatives", "/etc/static", "/run/current-system",
-    "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/openssl.cnf",
-    "/etc/ca-certificates/extracted", "/etc/crypto-policies", "/etc/pki/ca-trust",
-    "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf",
-    "/etc/localtime", "/etc/timezone", "/etc/os-release", "/etc/debian_version",
-    "/etc/protocols", "/etc/services", "/etc/inputrc", "/etc/bash.bashrc",
+static const char *const databases[] = {
+    "/run/current-system", "/run/opengl-driver", "/var/lib/dpkg", "/var/lib/rpm",
+    "/var/lib/pacman/local", "/var/cache/fontconfig", "/var/cache/man", "/var/lib/alternatives",
+    "/var/lib/ca-certificates", "/var/lib/gems", "/var/lib/ghc", "/var/lib/ghostscript",
+    "/var/lib/texmf", "/var/lib/aspell",
 };
-
-/* For the browsers that can run where there is nesting. Each is a mount, which takes time. */
-static const char *const browsers_settings[] = {"/etc/chromium", "/etc/chromium.d", "/etc/fonts"};
 
 static const char *const devices[] = {
     "/dev/full", "/dev/null", "/dev/random", "/dev/tty", "/dev/urandom", "/dev/zero",
@@ -73,33 +67,6 @@ add_if_present(GPtrArray *plan, const char *path)
     plan_add(plan, small ? STEP_COPY : STEP_READ, path, path);
 }
 
-/* A value fit for a field of /etc/passwd. */
-static const char *
-field(GStrv environment, const char *name, const char *otherwise)
-{
-    const char *value = g_environ_getenv(environment, name);
-    return value != NULL && *value != '\0' && strpbrk(value, ":\n") == NULL ? value : otherwise;
-}
-
-/* The host's own would name other users, other hosts, and services that are not there. */
-static void
-add_names(GPtrArray *plan, GStrv environment)
-{
-    const char *user = field(environment, "USER", "user");
-    g_autofree char *passwd = g_strdup_printf(
-        "%s:x:%u:%u:%s:%s:%s\nnobody:x:65534:65534:nobody:/:/bin/false\n", user, getuid(), getgid(),
-        user, field(environment, "HOME", "/"), field(environment, "SHELL", "/bin/sh"));
-    g_autofree char *group = g_strdup_printf("%s:x:%u:\nnogroup:x:65534:\n", user, getgid());
-
-    plan_add(plan, STEP_TEXT, "/etc/passwd", passwd);
-    plan_add(plan, STEP_TEXT, "/etc/group", group);
-    plan_add(plan, STEP_TEXT, "/etc/hosts",
-             "127.0.0.1 localhost " JAIL_HOST_NAME "\n::1 localhost\n");
-
-    plan_add(plan, STEP_TEXT, "/etc/nsswitch.conf",
-             "passwd: files\ngroup: files\nhosts: files dns\n");
-}
-
 void
 system_add_base(GPtrArray *plan)
 {
@@ -124,15 +91,7 @@ add_devices(GPtrArray *plan)
 void
 system_add_steps(GPtrArray *plan, const Policy *policy)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
-        add_if_present(plan, settings[i]);
-    for (size_t i = 0; policy->may_nest && i < G_N_ELEMENTS(browsers_settings); i++)
-        add_if_present(plan, browsers_settings[i]);
-    add_names(plan, policy->environment);
-    plan_add(plan, STEP_TEXT, "/etc/resolv.conf",
-             policy->mode == NETWORK_UNRESTRICTED ? "nameserver " ROUTER_TEXT "\n"
-                                                  : "nameserver " NAME_SERVER_TEXT "\n");
-
+    names_add_steps(plan, policy);
     add_devices(plan);
     plan_add(plan, STEP_EMPTY, "/tmp", NULL);
     plan_add(plan, STEP_EMPTY, "/var/tmp", NULL);
@@ -145,4 +104,12 @@ system_add_steps(GPtrArray *plan, const Policy *policy)
     for (size_t i = 0; i < G_N_ELEMENTS(root_writable); i++)
         if (access(root_writable[i], F_OK) == 0)
             plan_add(plan, STEP_READ, root_writable[i], root_writable[i]);
+}
+
+void
+system_add_optional(GPtrArray *plan, const Policy *policy)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(databases); i++)
+        add_if_present(plan, databases[i]);
+    hardware_add_steps(plan, policy);
 }

@@ -22,10 +22,16 @@ struct Tree {
 };
 
 static bool
-refuse(const Step *step, GError **error)
+refuse(const GPtrArray *plan, const Step *step, GError **error)
 {
-    g_set_error(error, JAIL_ERROR, 0, "cannot put %s in the Jail: %s", step->target,
-                errno == ELOOP ? "it was replaced by a link" : strerror(errno));
+    const char *advice = "";
+    for (unsigned i = 0; i < plan->len; i++) {
+        const Step *cache = plan->pdata[i];
+        if (cache->is_cache && path_is_within(step->target, cache->target))
+            advice = "; to empty the Jail's caches, run: slop gc --yes";
+    }
+    g_set_error(error, JAIL_ERROR, 0, "cannot put %s in the Jail: %s%s", step->target,
+                errno == ELOOP ? "it was replaced by a link" : strerror(errno), advice);
     return false;
 }
 
@@ -102,15 +108,17 @@ gather(const Step *step, int *fd)
 }
 
 Tree *
-tree_gather(const GPtrArray *plan, GError **error)
+tree_gather(const GPtrArray *plan, const char *etc, GError **error)
 {
     g_autofree Tree *tree = g_malloc(sizeof(Tree) + plan->len * sizeof(int));
     tree->plan = plan;
     for (unsigned i = 0; i < plan->len; i++) {
-        const Step *step = plan->pdata[i];
+        Step step = *(const Step *)plan->pdata[i];
+        if (g_str_equal(step.target, "/etc"))
+            step.source = (char *)etc;
         tree->fds[i] = -1;
-        if (!step->is_base && !gather(step, &tree->fds[i])) {
-            refuse(step, error);
+        if (!step.is_base && !gather(&step, &tree->fds[i])) {
+            refuse(plan, &step, error);
             return NULL;
         }
     }
@@ -188,11 +196,17 @@ mount_file(const char *target, mode_t mode, int source, const char *text)
     return attach(mount, target) && unlink(DRAFT_PATH) == 0;
 }
 
+/* In a cache, an earlier launch may have made it, or another may be making it now. */
 static bool
 make_link(const char *path, const char *text)
 {
     g_autofd int parent = open_parent(path);
-    return parent >= 0 && symlinkat(text, parent, last_name(path)) == 0;
+    if (parent < 0)
+        return false;
+    char old[PATH_MAX] = "";
+    if (readlinkat(parent, last_name(path), old, sizeof old - 1) > 0 && !g_str_equal(old, text))
+        unlinkat(parent, last_name(path), 0);
+    return symlinkat(text, parent, last_name(path)) == 0 || errno == EEXIST;
 }
 
 static bool
@@ -222,8 +236,8 @@ tree_plant(const Tree *tree, GError **error)
     umask(0);
     for (unsigned i = 0; i < tree->plan->len; i++) {
         const Step *step = tree->plan->pdata[i];
-        if (!step->is_base && !plant(step, tree->fds[i]))
-            return refuse(step, error);
+        if (!step->is_base && !step->is_in_etc && !plant(step, tree->fds[i]))
+            return refuse(tree->plan, step, error);
     }
 
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};

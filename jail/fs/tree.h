@@ -10,8 +10,9 @@
 typedef struct Tree Tree;
 
 /* Opens all that @plan takes from the host, in a mount namespace where the caller may mount.
- * @plan must outlast the result, which is never freed: it is for a process that then exits. */
-Tree *tree_gather(const GPtrArray *plan, GError **error);
+ * @etc is the path of its Etc. @plan must outlast the result, which is never freed: it is for a
+ * process that then exits. */
+Tree *tree_gather(const GPtrArray *plan, const char *etc, GError **error);
 
 /* Puts it all in place in the caller's root, and makes that read-only. */
 bool tree_plant(const Tree *tree, GError **error);

@@ -62,19 +62,27 @@ typedef enum {
     MATCH_UNKNOWN, /* the search gave up */
 } Match;
 
+static GHashTable *compiled;
+static GRegexCompileFlags flags = G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_DOLLAR_ENDONLY;
+
+void
+values_expect_bulk(void)
+{
+    flags |= G_REGEX_OPTIMIZE;
+    g_clear_pointer(&compiled, g_hash_table_unref);
+}
+
 /* A pattern is compiled when it is first needed. */
 static Match
 match(const char *pattern, const char *text, size_t length)
 {
     static GMutex lock;
-    static GHashTable *compiled;
     g_mutex_lock(&lock);
     if (compiled == NULL)
-        compiled = g_hash_table_new(NULL, NULL);
+        compiled = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_regex_unref);
     GRegex *regex = g_hash_table_lookup(compiled, pattern);
     if (regex == NULL) {
-        regex =
-            g_regex_new(pattern, G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_DOLLAR_ENDONLY, 0, NULL);
+        regex = g_regex_new(pattern, flags, 0, NULL);
         g_hash_table_insert(compiled, (void *)pattern, regex);
     }
     g_mutex_unlock(&lock);

@@ -22,3 +22,6 @@ bool values_look_random(const char *text);
 bool values_is_simple(const char *value);
 bool values_is_address(const char *name, const char *value);
 bool values_name_is_published(const char *name);
+
+/* Makes all of these slower to start, and much faster. Not while other threads run. */
+void values_expect_bulk(void);

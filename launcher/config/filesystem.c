@@ -21,6 +21,7 @@ filesystem_block_init(FilesystemBlock *block)
         .mounts = g_ptr_array_new_with_free_func(mount_entry_free),
         .read_only = g_ptr_array_new_with_free_func(g_free),
         .denied = g_ptr_array_new_with_free_func(g_free),
+        .devices = g_ptr_array_new_with_free_func(g_free),
         .name_rules = g_ptr_array_new_with_free_func(g_free),
         .content_rules = g_ptr_array_new_with_free_func(g_free),
     };
@@ -32,6 +33,7 @@ filesystem_block_clear(FilesystemBlock *block)
     g_ptr_array_unref(block->mounts);
     g_ptr_array_unref(block->read_only);
     g_ptr_array_unref(block->denied);
+    g_ptr_array_unref(block->devices);
     g_ptr_array_unref(block->name_rules);
     g_ptr_array_unref(block->content_rules);
     g_free(block->scanner);
@@ -156,6 +158,23 @@ read_denied(Node node, void *block, GError **error)
 }
 
 static bool
+read_device(Node node, void *devices, GError **error)
+{
+    const char *text = has_room(node, devices, error) ? node_text(node, error) : NULL;
+    if (text == NULL)
+        return false;
+    g_ptr_array_add(devices, g_strdup(text));
+    return g_str_has_prefix(text, "/dev/") ||
+           refuse(node, "holds paths in /dev, such as /dev/dri", error);
+}
+
+static bool
+read_devices(Node node, void *block, GError **error)
+{
+    return node_read_items(node, read_device, ((FilesystemBlock *)block)->devices, error);
+}
+
+static bool
 read_secrets(Node node, void *block, GError **error)
 {
     return read_masks(node, &((FilesystemBlock *)block)->masks, error);
@@ -245,6 +264,7 @@ filesystem_block_read(Node node, void *target, GError **error)
         {"mounts", filesystem_read_mounts},
         {"readOnly", read_read_only},
         {"denied", read_denied},
+        {"devices", read_devices},
         {"secrets", read_secrets},
         {"secretNames", read_name_rules},
         {"secretPatterns", read_content_rules},

@@ -25,6 +25,7 @@ typedef struct {
     GPtrArray *mounts;
     GPtrArray *read_only;
     GPtrArray *denied;
+    GPtrArray *devices;
     FilesMode mode;
     Switch masks;
     GPtrArray *name_rules;

@@ -118,6 +118,8 @@ describe_files(GString *lines, const Config *config)
                  mount->is_writable ? "read and WRITE" : "read", mount->path,
                  mount->masks == SWITCH_OFF ? ", secrets included" : "");
     }
+    for (unsigned i = 0; i < block->devices->len; i++)
+        add_line(lines, "lets the agent use the device %s", (const char *)block->devices->pdata[i]);
     if (block->masks == SWITCH_OFF)
         add_line(lines, "shows the agent the project's secrets, such as .env");
     if (block->mode != FILES_UNSET)

@@ -30,8 +30,14 @@ GStrv stores_list(const Places *places);
  * settings, under whatever grant they turn out to lie. */
 void stores_compose(Policy *policy, const Launch *launch);
 
-/* Tells the guard of the rules, and of what to report. */
+/* Adds filesystem.devices. */
+bool devices_compose(Policy *policy, const Launch *launch, GError **error);
+
+/* Gives the launch a guard, and tells that what to report. */
 void secrets_compose(Policy *policy, const Launch *launch);
+
+/* Adds the user's rules for secrets, and says where the copies of /etc are kept. */
+void secrets_filter_etc(Policy *policy, const Launch *launch);
 
 /* Runs the user's scanner, if there is one, in a Jail of its own, and gives the guard its report.
  */

@@ -24,7 +24,9 @@ check_source(const Launch *launch, const char *path, const Trace *trace, GError 
                       NULL, error);
     if (path_is_within(trace->real, "/proc") || path_is_within(trace->real, "/sys") ||
         (path_is_within(trace->real, "/dev") && !g_str_has_prefix(trace->real, "/dev/shm/")))
-        return refuse(path, "a Jail has its own /proc and /dev, and no /sys", NULL, error);
+        return refuse(
+            path, "a Jail has its own /proc, /sys and /dev. For a device, use filesystem.devices",
+            NULL, error);
 
     g_auto(GStrv) stores = stores_list(launch->places);
     for (char **store = stores; *store != NULL; store++)

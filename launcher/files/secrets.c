@@ -64,7 +64,12 @@ secrets_compose(Policy *policy, const Launch *launch)
     policy->guard.store = store_find(launch->places->state, launch->project->root);
     for (size_t i = 0; i < G_N_ELEMENTS(notable); i++)
         g_ptr_array_add(policy->guard.notable, g_strdup(notable[i]));
+}
 
+void
+secrets_filter_etc(Policy *policy, const Launch *launch)
+{
+    policy->etc_store = g_build_filename(launch->places->state, "etc", NULL);
     for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
         add_copies(policy->guard.name_rules, (*layer)->filesystem.name_rules);
         add_copies(policy->guard.content_rules, (*layer)->filesystem.content_rules);

@@ -32,9 +32,9 @@ def test_system_is_read_only(user, path):
     assert "Read-only" in user.sh(f"touch {path}", status=1).stderr
 
 
-def test_only_listed_files_of_etc_are_there(user):
+def test_etc_has_what_programs_need_and_no_key(user):
     assert Path("/etc/shadow").exists()
-    assert not user.can("test -e /etc/shadow || test -e /etc/ssl/private || test -e /sys")
+    assert not user.can("test -e /etc/shadow || test -r /etc/ssl/private || test -e /sys/class")
     assert user.can("test -s /etc/ssl/certs/ca-certificates.crt && awk 'BEGIN {}'")
     assert user.sh("id -un; id -u").stdout == f"tester\n{os.getuid()}\n"
 

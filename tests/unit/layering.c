@@ -256,7 +256,7 @@ check_paths(Case *drawn)
     g_autoptr(Policy) policy = policy_new();
     assert_true(mounts_resolve(&drawn->launch, NULL) &&
                 mounts_compose(policy, &drawn->launch, NULL));
-    secrets_compose(policy, &drawn->launch);
+    secrets_filter_etc(policy, &drawn->launch);
     assert_int_equal(names_in(policy->locked, project.root), all.read_only);
     assert_int_equal(names_in(policy->masked, project.root), all.denied);
     assert_int_equal(names_in(policy->guard.name_rules, NULL), all.secret_names);

@@ -9,6 +9,7 @@ policy_with_project(const char *project)
 {
     Policy *policy = policy_new();
     policy->home = g_strdup("/made-up/home");
+    policy->etc_store = g_strdup("/made-up/state/etc");
     policy_grant(policy, GRANT_WRITE, project, NULL);
     return policy;
 }
@@ -55,7 +56,7 @@ test_nothing_is_made_inside_a_mount_or_over_the_system(void **state)
 
     assert_int_equal(find(plan, "/made-up/app/bin"), -1);
     assert_int_equal(find(plan, "/made-up/app/link"), -1);
-    assert_int_equal(find(plan, "/etc"), -1);
+    assert_string_not_equal(((const Step *)plan->pdata[find(plan, "/etc")])->source, "/etc");
     assert_true(find(plan, "/made-up/link") >= 0);
 }
 

@@ -1,0 +1,25 @@
+/* A Jail's /etc is one read-only mount of a filtered copy; see etc-copy.h. It has the plan's own
+ * files and links too, and a place for each of its mounts there.
+ *
+ * Copies are kept where no Jail can reach them, one for each such order. None is ever changed. One
+ * is used again while its stamps fit, which are written last, and which a reboot voids, so that
+ * nothing needs to be synced. A launch holds a shared lock on the one it uses, and whoever makes a
+ * new one removes the outdated that nobody holds. */
+#pragma once
+
+#include "jail/policy.h"
+
+typedef struct {
+    char *path; /* what to mount */
+    int lock;
+    char *spare; /* a store of this launch alone, or NULL */
+} Etc;
+
+/* A copy that is up to date. It lasts until it is freed. */
+Etc *etc_new(const Policy *policy, const GPtrArray *plan, GError **error);
+void etc_free(Etc *etc);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Etc, etc_free)
+
+/* What it would lack of the host's, as Links: a path and the reason. Changes nothing. The caller
+ * owns them. */
+GPtrArray *etc_list_left_out(const Policy *policy, GError **error);
