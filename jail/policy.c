@@ -80,6 +80,7 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->more_secrets);
     g_free(policy->guard.project);
     g_free(policy->guard.git_directory);
+    g_free(policy->guard.git_layer);
     g_free(policy->guard.records);
     g_free(policy->guard.store);
     g_free(policy->guard.exchange);

@@ -91,6 +91,7 @@ typedef struct {
     struct {
         char *project;
         char *git_directory;
+        char *git_layer;
         char *exchange;
         GPtrArray *git_configs;
         GPtrArray *git_scripts;
