@@ -1,5 +1,6 @@
 /* A YAML document, read by a schema. Scalars are text, exactly as typed; only a bare null, ~ or
- * nothing means "not set". Every error starts with the file's name and a line. */
+ * nothing means "not set". Merge keys are followed. Every error starts with the file's name and a
+ * line. */
 #pragma once
 
 #include <glib.h>
@@ -8,6 +9,7 @@
 
 #define DOCUMENT_DEPTH_MAX 32
 #define DOCUMENT_ANCHORS_MAX 1000
+#define DOCUMENT_ALIASED_MIB 16 /* what all aliases stand for, were they written out */
 
 typedef struct Document Document;
 
@@ -16,9 +18,10 @@ typedef struct {
     Document *document;
     yaml_node_t *node; /* NULL in an empty document */
     const char *key;   /* the nearest one above, for messages */
+    size_t line;       /* likewise; below an alias, where that is used */
 } Node;
 
-/* @name and @text must outlive the result. */
+/* @name must outlive the result. */
 Document *document_parse(const char *name, GBytes *text, GError **error);
 void document_free(Document *document);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
