@@ -54,10 +54,11 @@ endpoint_rules(const Endpoint *endpoint)
         json_pack("{ss ss s[ss]}", "path", "/api/tags", "list", "models", "unless", "remote_host",
                   "remote_model"));
 
-    /* The client runs these tools. Given one such as web_search, the server does. */
+    /* The client runs these tools; a namespace only groups others. Given one such as web_search,
+     * the server does. */
     add(rules, "kinds",
-        json_pack("{ss ss s[sss]}", "list", "tools", "key", "type", "values", "function", "custom",
-                  ""));
+        json_pack("{ss ss s[ssss]}", "list", "tools", "key", "type", "values", "function", "custom",
+                  "namespace", ""));
 
     if (endpoint->lists_itself) {
         add(rules, "placeholder",

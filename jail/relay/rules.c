@@ -81,15 +81,16 @@ list_has(const json_t *list, const json_t *wanted)
     return false;
 }
 
+/* The parser bounds the depth. */
 static char *
-refuse_kinds(const json_t *rules, json_t *request)
+refuse_kinds(const json_t *rules, json_t *holder)
 {
     const json_t *kinds = json_object_get(rules, "kinds");
     if (kinds == NULL)
         return NULL;
 
     const char *name = rules_text(kinds, "list");
-    const json_t *list = find_member(request, name);
+    const json_t *list = find_member(holder, name);
     if (list != NULL && !json_is_array(list))
         return g_strdup_printf("'%s' is not an array", name);
 
@@ -102,6 +103,9 @@ refuse_kinds(const json_t *rules, json_t *request)
         if (kind != NULL && !list_has(json_object_get(kinds, "values"), kind))
             return g_strdup_printf("'%s' asks for %.60s, which the server would run itself", name,
                                    json_is_string(kind) ? json_string_value(kind) : "a kind");
+        char *refusal = refuse_kinds(rules, item);
+        if (refusal != NULL)
+            return refusal;
     }
     return NULL;
 }

@@ -18,7 +18,7 @@
  *   placeholder {name, unless}: a name that stands for the catalog's first that does not contain
  *               "unless"; optional
  *   kinds       {list, key, values}: each object in the body's "list" has, if anything, one of
- *               these values at "key"
+ *               these values at "key"; and so has each in a "list" of its own
  *
  * Names and keys are compared without regard to case, as servers written in Go do. Bodies come from
  * the Jail and are hostile. What two parsers might read differently is refused. */

@@ -176,6 +176,37 @@ sets_clipboard(const char *text)
     return *data == ';' && consists_of(data + 1, LETTERS DIGITS "+/=");
 }
 
+/* kitty's, as KEY=VALUE:…;TEXT. Other keys and values have the terminal load an image, or type back
+ * the notification's identifier. So of the questions whether it shows any, only opencode's passes,
+ * whose identifier is fixed. */
+static bool
+only_notifies(const char *text)
+{
+    static const char *const settings[] = {"p=title", "p=body", "a=focus", "a=-focus", "c=0"};
+    if (strcmp(text, "i=opentui-notifications:p=?;") == 0)
+        return true;
+
+    for (; *text != ';'; text += *text == ':') {
+        size_t length = strspn(text, LETTERS DIGITS "=_-+./");
+        bool passes = length >= 2 && text[1] == '=' && strchr("defiotuw", text[0]) != NULL;
+        for (size_t i = 0; i < COUNT(settings); i++)
+            passes |= length == strlen(settings[i]) && strncmp(text, settings[i], length) == 0;
+        if (!passes)
+            return false;
+        text += length;
+    }
+    return true;
+}
+
+/* Progress, or a notification. A number that stands alone is a command to ConEmu. */
+static bool
+is_no_conemu_command(const char *text)
+{
+    size_t digits = strspn(text, DIGITS);
+    return digits == 0 || strncmp(text, "4;", 2) == 0 ||
+           (text[digits] == ' ' && strchr(text, ';') == NULL);
+}
+
 /* @text follows OSC, and holds no C0 control. */
 static bool
 judge_command(const char *text, size_t length)
@@ -207,8 +238,10 @@ judge_command(const char *text, size_t length)
     case 111:
     case 112:
         return consists_of(rest, LETTERS DIGITS ";:/#?");
-    case 9: /* notifications and progress; other numbers here are commands to ConEmu */
-        return strspn(rest, DIGITS) == 0 || strncmp(rest, "4;", 2) == 0;
+    case 9:
+        return is_no_conemu_command(rest);
+    case 99:
+        return only_notifies(rest);
     case 777:
         return strncmp(rest, "notify;", strlen("notify;")) == 0;
     case 52:

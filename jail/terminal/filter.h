@@ -13,8 +13,10 @@
 /* A longer sequence is dropped. The longest honest ones set the clipboard. */
 #define FILTER_SEQUENCE_MAX (128 * 1024)
 
-/* Room for what filter_run writes for @length bytes, and for what filter_undo writes. */
 #define FILTER_TITLE_MAX 80
+
+/* Room for what filter_undo writes, and for what filter_run writes for @length bytes. */
+#define FILTER_UNDO_MAX 512
 #define FILTER_OUTPUT_MAX(length)                                                                  \
     ((FILTER_TITLE_MAX / 4 + 3) * (length) + FILTER_SEQUENCE_MAX + 256)
 

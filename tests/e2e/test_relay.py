@@ -56,6 +56,10 @@ def server(user, endpoint):
     return server
 
 
+def in_namespace(members):
+    return '{"model": "mine", "tools": [{"type": "namespace", "name": "mcp", ' + members + "}]}"
+
+
 REFUSED = [
     *(post('{"model": "mine"}', f"/api/{verb}") for verb in ("pull", "push", "create", "copy")),
     post('{"model": "mine"}', "/api/delete").replace("POST", "DELETE"),
@@ -73,6 +77,11 @@ REFUSED = [
     post('{"model": "mine", "toolſ": [{"type": "web_search"}]}'),
     post('{"model": "mine", "Tools": [{"TYPE": "web_search_20250305"}]}', "/v1/messages"),
     post('{"model": "mine", "tools": [{"type": "function", "Type": "web_search"}]}'),
+    post(in_namespace('"tools": [{"type": "function"}, {"type": "web_search"}]')),
+    post(in_namespace('"Tools": [{"type": "namespace", "tools": [{"Type": "web_search"}]}]')),
+    post(in_namespace('"tools": [], "TOOLS": [{"type": "web_search"}]')),
+    post(in_namespace('"toolſ": [{"type": "web_search"}]')),
+    post(in_namespace('"tools": {"type": "web_search"}')),
     post('{"model": ["mine"]}'),
     post("[" * 100000),
     post('{"model": "mine\\'),
@@ -109,11 +118,12 @@ def test_inference_passes_byte_for_byte_without_the_jails_headers(user, server):
     bodies = [
         '{"Model": "MINE:latest", "seed": 123456789012345678901234567890}',
         '{"model": "mine", "p": "\\ud83d \\u0000 é \\\\u0000", "tools": [{"type": "function"}]}',
+        in_namespace('"tools": [{"type": "function"}, {"type": "custom"}]'),
         json.dumps({"model": "mine", "images": ["x" * 20_000_000]}),
     ]
     requests = [post(body, "/api/embed?x", "X-Extra: 1\r\n") for body in bodies]
     replies = send(user, *requests, chunked('{"mod', 'el": "mine"}'))
-    assert replies == [[418, '{"error": "as it is"}']] * 4
+    assert replies == [[418, '{"error": "as it is"}']] * 5
     assert seen == [(body, f"127.0.0.1:{PORT}", None) for body in [*bodies, '{"model": "mine"}']]
 
 

@@ -45,13 +45,16 @@ is_key(const char *key, const char *wanted)
 static void
 check_tools(const json_t *tools)
 {
-    static const char *const clients[] = {"function", "custom", "", NULL};
+    static const char *const clients[] = {"function", "custom", "namespace", "", NULL};
     for (size_t i = 0; i < json_array_size(tools); i++) {
         const char *key;
         json_t *value;
-        json_object_foreach(json_array_get(tools, i), key, value)
+        json_object_foreach(json_array_get(tools, i), key, value) {
             if (is_key(key, "type") && json_is_string(value))
                 g_assert_true(g_strv_contains(clients, json_string_value(value)));
+            if (is_key(key, "tools"))
+                check_tools(value);
+        }
     }
 }
 

@@ -38,15 +38,16 @@ check_characters(const GString *text)
     }
 }
 
-/* Strings for the terminal, and the sequences that type back the clipboard, the title or the
- * screen. */
+/* Strings for the terminal, and the sequences that type back the clipboard, the title, the
+ * screen or a notification's identifier. */
 static void
 check_nothing_is_read_back(const GString *text)
 {
     static GRegex *harmful;
     if (harmful == NULL)
         harmful =
-            g_regex_new("\\e([PX^_kZ]|\\]0*52;[^\\a\\e]*\\?|\\[0*2[01](;[0-9;]*)?t|\\[[ -?]*[iy])",
+            g_regex_new("\\e\\]0*99;([^;]*:)?(c=1|a=[^:;]*report|p=alive)|"
+                        "\\e([PX^_kZ]|\\]0*52;[^\\a\\e]*\\?|\\[0*2[01](;[0-9;]*)?t|\\[[ -?]*[iy])",
                         G_REGEX_RAW, 0, NULL);
     g_assert_false(g_regex_match_full(harmful, text->str, (gssize)text->len, 0, 0, NULL, NULL));
 }
@@ -54,6 +55,7 @@ check_nothing_is_read_back(const GString *text)
 static void
 check_undoing_leaves_nothing_on(void)
 {
+    g_assert_cmpuint(filter_undo(&filter, output), <=, FILTER_UNDO_MAX);
     g_autoptr(GString) cure = g_string_new(CANCEL);
     g_string_append_len(cure, (const char *)output, (gssize)filter_undo(&filter, output));
     filter_run(&filter, (const unsigned char *)cure->str, cure->len, output);

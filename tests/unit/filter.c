@@ -48,6 +48,12 @@ test_what_programs_draw_with_passes_unchanged(void **state)
         "\033]11;?\a",
         "\033]52;c;SGk=\a",
         "\033]9;4;1;50\a",
+        "\033]9;3 tests failed\a",
+        "\033]777;notify;Title;Body\a",
+        "\033]99;;Hello; a=report\033\\",
+        "\033]99;i=42:d=0:p=title;Claude Code\033\\\033]99;i=42:d=1:a=focus;\033\\",
+        "\033]99;i=opentui-1:p=body:e=1:d=1;SGk=\033\\",
+        "\033]99;i=opentui-notifications:p=?;\033\\",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         assert_filtered(texts[i], texts[i]);
@@ -65,6 +71,14 @@ test_what_reads_from_the_terminal_is_dropped(void **state)
         "\033]5522;type=read;\033\\",
         "\033]1337;Copy\a",
         "\033]50;?\a",
+        "\033]9;7;calc\a\033]9;7 ;calc\a\033]9;12\a",
+        "\033]99;i=typed:p=?;\a",
+        "\033]99;i=typed:p=alive;\a",
+        "\033]99;i=typed:a=focus,report;x\a",
+        "\033]99;i=typed:a=report;x\a",
+        "\033]99;i=typed:c=1;x\a",
+        "\033]99;p=icon:e=1;AAAA\a\033]99;n=L2V0Yw==;x\a",
+        "\033]99;i=1\a\033]99\a\033]99;i=$(x);x\a",
         "\033]0;\302\234\302\23552;c;?\a",
         "\033Ptmux;\033\033]52;c;?\a\033\\",
         "\033P$qm\033\\",
