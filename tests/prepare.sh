@@ -25,7 +25,7 @@ TEST_PACKAGES=(
     busybox-static catatonit podman runc uidmap
     direnv gdb nix-bin python3-fusepy python3-pygit2
     cargo cmake default-jdk-headless fontconfig fonts-dejavu-core git-lfs golang-go gradle make man-db
-    maven media-types pre-commit
+    maven media-types pre-commit socat
 )
 
 # pi needs a newer node than Debian 12 has.

@@ -15,12 +15,14 @@
 #include <unistd.h>
 
 #include "jail/channel.h"
+#include "jail/guard/beside.h"
 #include "jail/guard/claims.h"
 #include "jail/guard/git-writes.h"
 #include "jail/guard/host.h"
 #include "jail/guard/pulse.h"
 #include "jail/guard/report.h"
 #include "jail/guard/repositories.h"
+#include "jail/seccomp/seccomp.h"
 
 /* A letter for each argument: d and p, a folder's descriptor and a path from it; D and P, the same
  * of a rename's source; f, flags; m, a mode; h, openat2's flags and mode; l, a link's text; t,
@@ -99,6 +101,7 @@ read_target(const Request *request, int start, uint64_t address, char *path, Cal
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
         path[--length] = '\0';
 
+    target->goes_up = g_str_has_prefix(path, "../") || strstr(path, "/../") != NULL;
     char *slash = strrchr(path, '/');
     unsigned pid = request->notice.pid;
     int length = slash != NULL ? (int)(slash - path) : 0;
@@ -171,8 +174,24 @@ decide(const Request *request)
     CallResult result =
         host_is_read_only(call->target.folder) ? git_writes_make(call) : (CallResult){.fd = -1};
     if (!result.is_made)
+        result = beside_judge(call);
+    if (!result.is_made)
         claims_note_call(call, (pid_t)request->notice.pid);
     return result;
+}
+
+#define NESTING_ADVICE "To allow that, put `nesting: true` in slop.yaml"
+
+static CallResult
+refuse_namespace(void)
+{
+    report_warning("a program, such as a browser, was refused a sandbox of its own. " NESTING_ADVICE
+                   ".");
+    return (CallResult){
+        true, EPERM, -1,
+        g_strdup(
+            "[slop] BLOCKED: a program cannot make a sandbox of its own in this Jail. Turn its "
+            "sandbox off, or ask the user. " NESTING_ADVICE ".\n")};
 }
 
 static void
@@ -241,7 +260,9 @@ serve(Request *request)
         is_read = read_call(request);
     }
 
-    CallResult result = is_read ? decide(request) : (CallResult){.fd = -1};
+    CallResult result = seccomp_makes_namespace(request->notice.data.nr) ? refuse_namespace()
+                        : is_read                                        ? decide(request)
+                                                                         : (CallResult){.fd = -1};
     if (result.message != NULL)
         tell(request, result.message);
     answer(request, &result);

@@ -1,6 +1,8 @@
 /* The Jail's calls that would change a file. A seccomp filter makes each wait for a thread of the
  * guard. One in a git directory, which is read-only there, is made by git-writes.h in the caller's
- * place. Any other goes on to the kernel.
+ * place. One beside the project is refused by beside.h. Any other goes on to the kernel.
+ *
+ * A call for a user namespace comes here too, unless the Jail may nest, to be refused with a word.
  *
  * A caller can change its arguments once they have been read. That gains it nothing: what goes on
  * meets the Jail's mounts, and what is made here is made from the copy that was checked. */
@@ -26,6 +28,7 @@ typedef enum {
 typedef struct {
     int folder; /* as the caller sees it */
     const char *name;
+    bool goes_up; /* the caller's path has a ".." */
 } CallTarget;
 
 typedef struct {

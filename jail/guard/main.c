@@ -17,6 +17,7 @@
 
 #include "jail/gate/brief.h"
 #include "jail/gate/loop.h"
+#include "jail/guard/beside.h"
 #include "jail/guard/calls.h"
 #include "jail/guard/claims.h"
 #include "jail/guard/git-locks.h"
@@ -183,6 +184,7 @@ attend(void)
 
     git_writes_finish();
     git_locks_finish();
+    beside_finish();
 
     /* The host may go on writing for ever. A container may have closed a folder to the watches. */
     if (has_containers || calls_were_made() || !calls_can_be_served())
@@ -239,6 +241,7 @@ main(void)
     scan_start(orders, views);
     if (post != NULL) {
         Packet enter = enter_jail(orders);
+        beside_start(orders);
         protect(&enter);
     } else {
         scan_finish();

@@ -1,4 +1,5 @@
 guard_sources = files(
+  'beside.c',
   'calls.c',
   'claims.c',
   'env-file.c',

@@ -35,6 +35,7 @@ typedef struct {
     pid_t command;
     int status; /* -1 while the command runs */
     bool ending;
+    bool may_nest;
 } Init;
 
 static _Noreturn void
@@ -93,8 +94,9 @@ fork_command(Init *init, Packet *packet)
     if (!channel_pair(ends) || (init->command = fork()) < 0)
         die("start the command");
     if (init->command == 0) {
-        if (guard >= 0)
-            watchdog_trap(ends[1]);
+        bool is_heard = guard >= 0 && watchdog_trap(ends[1], init->may_nest);
+        if (!is_heard && !init->may_nest && !seccomp_confine(&seccomp_no_namespace))
+            die("load the seccomp filter");
         expect(ends[1], PACKET_RUN);
         command_exec(packet->fds[START_SCRIPT], streams, init->terminal);
     }
@@ -275,7 +277,11 @@ main(int argc, char **argv)
 
     sigset_t all;
     sigfillset(&all);
-    Init init = {.launcher = CHANNEL_FD, .terminal = -1, .watchdog = WATCHDOG_NONE, .status = -1};
+    Init init = {.launcher = CHANNEL_FD,
+                 .terminal = -1,
+                 .watchdog = WATCHDOG_NONE,
+                 .status = -1,
+                 .may_nest = may_nest};
     init.signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     if (init.signals < 0 || sigprocmask(SIG_SETMASK, &all, NULL) < 0 || setsid() < 0)
         die("start a session");

@@ -22,20 +22,22 @@
 #define ACCEPT_MILLISECONDS 10000
 
 static int
-load_filter(unsigned long flags)
+load_filter(const struct sock_fprog *filter, unsigned long flags)
 {
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                        SECCOMP_FILTER_FLAG_NEW_LISTENER | flags, &seccomp_writes);
+                        SECCOMP_FILTER_FLAG_NEW_LISTENER | flags, filter);
 }
 
-void
-watchdog_trap(int channel)
+bool
+watchdog_trap(int channel, bool may_nest)
 {
+    const struct sock_fprog *filter = may_nest ? &seccomp_nesting_calls : &seccomp_calls;
     Packet packet = packet_make(PACKET_READY, 0);
-    packet.fds[0] = load_filter(SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+    packet.fds[0] = load_filter(filter, SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
     if (packet.fds[0] < 0 && errno == EINVAL)
-        packet.fds[0] = load_filter(0);
+        packet.fds[0] = load_filter(filter, 0);
     channel_send(channel, &packet, true);
+    return packet.fds[0] >= 0;
 }
 
 bool
@@ -69,6 +71,17 @@ guard_is_alive(Watchdog *watchdog)
     return errno == EAGAIN && watchdog->silent_seconds < WATCHDOG_SECONDS;
 }
 
+static void
+answer(int listener, const struct seccomp_notif *call)
+{
+    struct seccomp_notif_resp response = {.id = call->id};
+    if (seccomp_makes_namespace(call->data.nr))
+        response.error = -EPERM;
+    else
+        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
 bool
 watchdog_step(Watchdog *watchdog, short events)
 {
@@ -82,8 +95,6 @@ watchdog_step(Watchdog *watchdog, short events)
     if (!(events & POLLIN))
         watchdog->listener = -1; /* no process is left under the filter */
     else if (ioctl(watchdog->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0)
-        ioctl(
-            watchdog->listener, SECCOMP_IOCTL_NOTIF_SEND,
-            &(struct seccomp_notif_resp){.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+        answer(watchdog->listener, &call);
     return true;
 }

@@ -19,9 +19,9 @@ typedef struct {
 
 #define WATCHDOG_NONE ((Watchdog){-1, -1, -1})
 
-/* In the command's process: loads the filter, and sends its listener on @channel. Sends none if
- * there can be no such filter, as below another. */
-void watchdog_trap(int channel);
+/* In the command's process: loads the filter, and sends its listener on @channel. Sends none, and
+ * returns false, if there can be no such filter, as below another. */
+bool watchdog_trap(int channel, bool may_nest);
 
 /* In init: takes that listener from @channel, and shares it with the @guard. Returns false with
  * errno set. */

@@ -43,10 +43,12 @@ static const Rule jail[] = {
     {0},
 };
 
-/* On top of those, unless it is to make Jails of its own. */
+/* On top of those, unless it is to make Jails of its own. A new user namespace brings back the
+ * rights to mount and to reach most of the kernel. Where the guard can hear of the attempt, it is
+ * the guard that refuses, and says why. bubblewrap has also set the kernel's limit of them to none. */
+static const Rule no_namespace[] = {{"unshare clone", EPERM, HAS(0, CLONE_NEWUSER)}, {0}};
+static const Rule heard_namespace[] = {{"unshare clone", RULE_NOTIFY, HAS(0, CLONE_NEWUSER)}, {0}};
 static const Rule no_nesting[] = {
-    /* A new user namespace brings back the rights to mount and to reach most of the kernel. */
-    {"unshare clone", EPERM, HAS(0, CLONE_NEWUSER)},
     /* Its flags cannot be seen. On ENOSYS the C library falls back to clone. */
     {"clone3", ENOSYS},
     {"setns mount umount2 pivot_root chroot mount_setattr", EPERM},
@@ -252,10 +254,13 @@ static const Rule keeper[] = {
 };
 
 const RuleSet rule_sets[] = {
+    {"container", 0, {jail, no_namespace, no_nesting}},
     {"jail", 0, {jail, no_nesting}},
+    {"no_namespace", 0, {no_namespace}},
     {"nesting_jail", 0, {jail}},
     {"no_memory_files", 0, {no_memory_files}},
-    {"writes", 0, {writes}},
+    {"calls", 0, {writes, heard_namespace}},
+    {"nesting_calls", 0, {writes}},
     {"parser", EPERM, {compute}},
     {"gate", EPERM, {compute, gate}},
     {"porter", EPERM, {compute, porter}},

@@ -17,5 +17,5 @@ typedef struct {
     const Rule *parts[8]; /* lists, up to a NULL */
 } RuleSet;
 
-/* The first is the Jail's. */
+/* The first is a container's. */
 extern const RuleSet rule_sets[];

@@ -2,6 +2,13 @@
 
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+
+bool
+seccomp_makes_namespace(int number)
+{
+    return number == SYS_clone || number == SYS_unshare;
+}
 
 bool
 seccomp_confine(const struct sock_fprog *filter)

@@ -28,6 +28,7 @@ def test_agent_completes_a_turn_under_an_api_key(user, providers, agent, provide
     assert REPLY in result.stdout
     wanted_more = "denied" in result.stderr.replace("denied registry.npmjs.org.", "")
     assert not wanted_more and "warning: /" not in result.stderr
+    assert "of its own" not in result.stderr and "warning: the agent" not in result.stderr
     assert providers.credentials in ({key}, {f"Bearer {key}"})
     assert not files_holding(key, user.home, "/dev/shm")
     assert (user.state / agent / "projects/app/ci/exchange").is_dir()
@@ -45,6 +46,7 @@ def test_agent_starts_on_a_terminal_with_no_first_run_screen(user, providers, tm
     tmux.expect("hello there")
     tmux.wait(lambda screen: REPLY in screen or tmux.keys("Enter"))
     assert providers.credentials == {f"Bearer {key}"}
+    assert "[slop]" not in tmux.tmux("capture-pane", "-p", "-S-")
     assert tmux.tmux("display", "-p", "#{pane_title}").startswith("[ci]")
 
 

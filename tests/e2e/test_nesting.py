@@ -268,7 +268,21 @@ def test_chromium_runs_with_its_own_sandbox(user):
     script = (
         "chromium --headless --disable-gpu --disable-background-networking --dump-dom page.html"
     )
-    assert "sandbox" in user.sh(script, "--ro", "/etc/chromium.d", status=None).stderr
-    assert not user.can(script, "--ro", "/etc/chromium.d")
+    result = user.sh(script, status=None)
+    assert result.returncode != 0 and "[slop] BLOCKED: a program cannot make a" in result.stderr
+    assert "was refused a sandbox of its own. To allow that, put `nesting: true`" in result.stderr
     user.configure("nesting: true")
     assert "42" in user.sh(script).stdout
+
+
+@pytest.mark.slow
+def test_claude_codes_own_sandbox_fails_with_the_setting_that_allows_it(user, providers):
+    user.add_key("ci")
+    user.write("app/.claude/settings.json", '{"sandbox": {"enabled": true}}')
+    providers.command = "echo $((6 * 7))"
+    turn = ("--account", "ci", *providers.flags, "claude", "-p", "hi", "--allowedTools", "Bash")
+    assert "`nesting: true`" in user.run(*turn).stderr
+    assert "`nesting: true`" in str(providers.tool_results.pop())
+    user.configure("nesting: true")
+    assert "`nesting: true`" not in user.run(*turn).stderr
+    assert "42" in str(providers.tool_results.pop())

@@ -1,0 +1,213 @@
+#include "jail/guard/beside.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jail/fs/path.h"
+#include "jail/gate/brief.h"
+#include "jail/guard/host.h"
+#include "jail/guard/report.h"
+#include "jail/guard/view.h"
+
+#define KEPT_BYTES_MAX (256 << 20) /* a file counts as a page at least */
+#define PAGE_BYTES 4096
+#define DEPTH_MAX 64
+
+typedef struct {
+    char *path;
+    struct statx status;
+    bool is_shared; /* programs keep their own files there */
+} Above;
+
+typedef struct {
+    char *folder; /* in the Exchange */
+    gint64 room;
+    bool is_whole;
+} Keeping;
+
+static const char *home, *exchange;
+static GArray *above;
+static GHashTable *at_start; /* the visible paths in the home; NULL if that is the real one */
+
+/* Calls @visit for what @path has on its own mount, and goes into the folders that it says to. */
+static void
+walk(const char *path, int depth, bool (*visit)(const char *, int, const struct statx *, void *),
+     void *data)
+{
+    g_autofd int fd = path_open_real(path, O_PATH | O_DIRECTORY);
+    g_autoptr(DIR) entries = fd >= 0 ? host_list_below(fd, "") : NULL;
+    for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
+        struct statx status;
+        g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
+        if ((depth > 0 || entry->d_name[0] != '.') && host_stat_below(fd, entry->d_name, &status) &&
+            !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
+            visit(below, depth, &status, data) && S_ISDIR(status.stx_mode))
+            walk(below, depth + 1, visit, data);
+    }
+}
+
+static bool
+note_at_start(const char *path, int depth, const struct statx *status, void *unused)
+{
+    return g_hash_table_add(at_start, g_strdup(path));
+}
+
+static bool
+is_shared(const char *path)
+{
+    static const char *const common[] = {"/", "/tmp", "/var/tmp", "/dev/shm", "/run", NULL};
+    return g_strv_contains(common, path) || g_str_equal(path, home) ||
+           (path_is_within(path, home) && g_str_has_prefix(path + strlen(home), "/."));
+}
+
+void
+beside_start(const GString *orders)
+{
+    home = brief_get(orders, ORDER_HOME);
+    exchange = brief_get(orders, ORDER_EXCHANGE);
+    above = g_array_new(FALSE, FALSE, sizeof(Above));
+    for (const char *path = brief_get(orders, ORDER_PROJECT); !g_str_equal(path, "/");) {
+        Above folder = {g_path_get_dirname(path)};
+        path = folder.path;
+        folder.is_shared = is_shared(path);
+        if (!views_may_write(path))
+            statx(AT_FDCWD, path, 0, STATX_INO, &folder.status);
+        g_array_append_val(above, folder);
+    }
+
+    if (exchange != NULL && !g_str_equal(home, "/") && views_find(home) == NULL &&
+        !views_may_write(home)) {
+        at_start = g_hash_table_new(g_str_hash, g_str_equal);
+        walk(home, 0, note_at_start, NULL);
+    }
+}
+
+static const Above *
+find_above(const CallTarget *target)
+{
+    struct statx status;
+    host_stat_below(target->folder, "", &status);
+    for (unsigned i = 0; status.stx_ino != 0 && i < above->len; i++)
+        if (host_is_same_file(&status, &g_array_index(above, Above, i).status))
+            return &g_array_index(above, Above, i);
+    return NULL;
+}
+
+static CallResult
+refuse(const Above *folder, const char *name)
+{
+    static bool is_reported;
+    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+    if (!is_reported)
+        report_warning(
+            "the agent could not make %.300s, which is beside the project. To let it write in a folder, make that, and launch with --rw FOLDER.",
+            path);
+    is_reported = true;
+    return (CallResult){
+        true, EROFS, -1,
+        g_strdup_printf(
+            "[slop] BLOCKED: %.300s is beside the project, where nothing would be kept. Use $SLOP_EXCHANGE_DIR, or .git/" GUARD_WORKTREES
+            "/ for a worktree; or ask the user to launch with --rw FOLDER.\n",
+            path)};
+}
+
+/* Only a worktree or a submodule has such a file. */
+static char *
+describe_lost_checkout(const Call *call)
+{
+    bool is_checkout = call->kind == CALL_OPEN && g_str_equal(call->target.name, ".git");
+    g_autofree char *path = is_checkout ? views_name(call->target.folder) : NULL;
+    g_autofree char *lasting = path != NULL ? views_trace(call->target.folder, "") : NULL;
+    return path == NULL || lasting != NULL
+               ? NULL
+               : g_strdup_printf(
+                     "[slop] %.300s is gone when the launch ends, with all that is not committed. A worktree lasts in .git/" GUARD_WORKTREES
+                     "/.\n",
+                     path);
+}
+
+CallResult
+beside_judge(const Call *call)
+{
+    const CallTarget *target = &call->target;
+    if (call->kind != CALL_MKDIR && call->kind != CALL_SYMLINK && call->kind != CALL_RENAME &&
+        (call->kind != CALL_OPEN || !(call->flags & O_CREAT)))
+        return (CallResult){.fd = -1};
+
+    struct statx status;
+    const Above *folder = find_above(target);
+    if (folder != NULL && (!folder->is_shared || target->goes_up) &&
+        !host_stat_below(target->folder, target->name, &status))
+        return refuse(folder, target->name);
+    return (CallResult){.fd = -1, .message = describe_lost_checkout(call)};
+}
+
+/* Another Jail may be writing in the Exchange, so no link is followed. */
+static int
+make_folders(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    int fd = host_open(path, O_PATH | O_DIRECTORY);
+    g_autofd int folder = fd < 0 && path_is_within(parent, exchange) ? make_folders(parent) : -1;
+    return folder >= 0 && mkdirat(folder, strrchr(path, '/') + 1, 0700) == 0
+               ? host_open(path, O_PATH | O_DIRECTORY)
+               : fd;
+}
+
+static bool
+copy(const char *path, const char *to, const struct statx *status)
+{
+    g_autofree char *parent = g_path_get_dirname(to);
+    g_autofd int folder = make_folders(S_ISDIR(status->stx_mode) ? to : parent);
+    g_autofree char *link = S_ISLNK(status->stx_mode) ? g_file_read_link(path, NULL) : NULL;
+    if (folder < 0 || !S_ISREG(status->stx_mode))
+        return folder >= 0 && (link == NULL || symlinkat(link, folder, strrchr(to, '/') + 1) == 0);
+
+    g_autofd int fd = path_open_real(path, O_RDONLY | O_NONBLOCK);
+    g_autoptr(GString) text = host_read_fd(fd, KEPT_BYTES_MAX);
+    return text != NULL && host_put(folder, strrchr(to, '/') + 1, text, status);
+}
+
+static bool
+keep(const char *path, int depth, const struct statx *status, void *data)
+{
+    Keeping *keeping = data;
+    if (g_hash_table_contains(at_start, path))
+        return true;
+
+    gint64 size = (gint64)MAX(status->stx_size, PAGE_BYTES);
+    g_autofree char *to = g_build_filename(keeping->folder, path + strlen(home), NULL);
+    bool is_kept = size <= keeping->room && depth < DEPTH_MAX && copy(path, to, status);
+    keeping->room -= is_kept ? size : 0;
+    keeping->is_whole &= is_kept;
+    return is_kept;
+}
+
+static bool
+find_file(const char *path, int depth, const struct statx *status, void *data)
+{
+    char **first = data;
+    if (*first == NULL && (S_ISREG(status->stx_mode) || depth == DEPTH_MAX) &&
+        !g_hash_table_contains(at_start, path))
+        *first = g_strdup(path);
+    return *first == NULL;
+}
+
+void
+beside_finish(void)
+{
+    g_autofree char *first = NULL;
+    if (at_start != NULL)
+        walk(home, 0, find_file, &first);
+    if (first == NULL)
+        return;
+
+    g_autofree char *folder = g_strdup_printf("%s/home-%08x", exchange, g_random_int());
+    Keeping keeping = {folder, KEPT_BYTES_MAX, true};
+    walk(home, 0, keep, &keeping);
+    report_warning(
+        "the agent left files in its home, which is not yours and does not last, such as %.300s. %s in %s. To let it write in a folder of yours, launch with --rw FOLDER.",
+        first, keeping.is_whole ? "They are kept" : "Only some of them could be kept,", folder);
+}
