@@ -31,6 +31,7 @@ policy_new(void)
         .masked = g_ptr_array_new_with_free_func(g_free),
         .presets = g_ptr_array_new_with_free_func(preset_free),
         .caches = link_list_new(),
+        .downloads = link_list_new(),
         .devices = g_ptr_array_new_with_free_func(g_free),
         .texts = link_list_new(),
         .overlays = link_list_new(),
@@ -73,6 +74,7 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->masked);
     g_ptr_array_unref(policy->presets);
     g_ptr_array_unref(policy->caches);
+    g_ptr_array_unref(policy->downloads);
     g_ptr_array_unref(policy->devices);
     g_free(policy->etc_store);
     g_ptr_array_unref(policy->texts);

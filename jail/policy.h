@@ -76,9 +76,10 @@ typedef struct {
     GPtrArray *locked; /* paths that cannot be changed, moved or replaced, whatever is granted */
     GPtrArray *masked; /* real paths that cannot be read or moved, whatever is granted */
     GPtrArray *presets;
-    GPtrArray *caches; /* Links: a path inside, and the folder of a GRANT_OWN that is to be there */
-    GPtrArray *devices; /* real paths */
-    char *etc_store;    /* a hidden folder for the copies of fs/etc.h */
+    GPtrArray *caches; /* Links: a path inside, and a folder of a GRANT_OWN that is to be there */
+    GPtrArray *downloads; /* Links: a grant in one of those, and its mount point in the first */
+    GPtrArray *devices;   /* real paths */
+    char *etc_store;      /* a hidden folder for the copies of fs/etc.h */
 
     GPtrArray *texts;         /* read-only files to make inside, as Links: a path and its content */
     GPtrArray *overlays;      /* likewise, on a file that is made for it in a GRANT_OWN */

@@ -7,7 +7,10 @@
 #include "launcher/agents/setup.h"
 #include "launcher/environment.h"
 #include "launcher/error.h"
+#include "launcher/files/downloads.h"
 #include "launcher/files/files.h"
+#include "launcher/files/looks.h"
+#include "launcher/files/venv.h"
 #include "launcher/git/equip.h"
 #include "launcher/managers.h"
 #include "launcher/nest/nest.h"
@@ -73,6 +76,19 @@ grant_files(Policy *policy, const Launch *launch, GError **error)
     if (launch->places->outer == NULL)
         secrets_compose(policy, launch);
     return devices_compose(policy, launch, error) && context_compose(policy, launch, error);
+}
+
+/* What the user has installed beside the programs on PATH. */
+static void
+grant_installed(Policy *policy, const Launch *launch)
+{
+    Toolchain toolchain = {policy, launch->exposure, launch->project->root};
+    managers_link_caches(policy, launch->state);
+    looks_compose(&toolchain);
+    if (launch_is_bare(launch))
+        return;
+    downloads_compose(&toolchain, launch);
+    venv_compose(&toolchain, launch);
 }
 
 static void
@@ -195,7 +211,7 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
     if (!grant_files(policy, launch, error) || !environment_compose(policy, launch, error) ||
         !command_compose(policy, launch, is_agent, bubblewrap, error))
         return NULL;
-    managers_link_caches(policy, launch->state);
+    grant_installed(policy, launch);
     if (!packages_compose(policy, launch, error) ||
         (launch->agent != NULL && !equip_agent(policy, launch, is_agent, error)) ||
         !administrator_grant(policy, launch, error) || !connect_up(policy, launch, error) ||

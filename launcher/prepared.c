@@ -10,6 +10,7 @@
 #include "launcher/compose.h"
 #include "launcher/environment.h"
 #include "launcher/error.h"
+#include "launcher/files/downloads.h"
 #include "launcher/files/files.h"
 #include "launcher/folder-trust.h"
 #include "launcher/managers.h"
@@ -126,6 +127,7 @@ prepared_start(Prepared *prepared, Launch *launch, const JailStart *how, GError 
         !unpack_run(policy, launch, &prepared->programs, error) ||
         !environment_run_commands(policy, launch, error))
         return NULL;
+    downloads_prepare(policy, launch);
     JailStart with_frame = *how;
     with_frame.frame = g_steal_pointer(&launch->frame);
 

@@ -156,8 +156,8 @@ is_installation(const char *prefix)
     return false;
 }
 
-static bool
-is_granted(const Toolchain *toolchain, const char *path)
+bool
+toolchain_has(const Toolchain *toolchain, const char *path)
 {
     for (unsigned i = 0; i < toolchain->policy->grants->len; i++)
         if (path_is_within(path, ((const Grant *)toolchain->policy->grants->pdata[i])->source))
@@ -171,7 +171,8 @@ grant_linked_programs(const Toolchain *toolchain, const char *folder)
 {
     g_autofree char *real = path_real(folder);
     bool is_searched = (!system_holds(real) || g_str_equal(real, "/usr/local/bin")) &&
-                       !exposure_covers(toolchain->exposure, real) && is_granted(toolchain, real);
+                       !exposure_covers(toolchain->exposure, real) &&
+                       toolchain_has(toolchain, real);
     g_autoptr(DIR) entries = is_searched ? host_list(real) : NULL;
     if (entries == NULL)
         return;
@@ -186,17 +187,18 @@ grant_linked_programs(const Toolchain *toolchain, const char *folder)
             continue;
         g_autofree char *goal = g_canonicalize_filename(text, real);
         g_autofree char *link = g_build_filename(real, entry->d_name, NULL);
-        if (!is_granted(toolchain, goal)) {
+        if (!toolchain_has(toolchain, goal)) {
             toolchain_grant_program(toolchain, link);
             count++;
         }
     }
 }
 
-void
+bool
 toolchain_grant(const Toolchain *toolchain, const char *path)
 {
-    g_free(grant(toolchain, path));
+    g_autofree char *real = grant(toolchain, path);
+    return real != NULL;
 }
 
 static void

@@ -32,5 +32,9 @@ void toolchain_grant_path(const Toolchain *toolchain);
 /* Grants the program at the absolute @path, its installation, and its interpreter. */
 void toolchain_grant_program(const Toolchain *toolchain, const char *path);
 
-/* Grants the file or folder at the absolute @path, if it is there and is fit to be. */
-void toolchain_grant(const Toolchain *toolchain, const char *path);
+/* Grants the file or folder at the absolute @path, if it is there and is fit to be. Returns
+ * whether that took a grant. */
+bool toolchain_grant(const Toolchain *toolchain, const char *path);
+
+/* Whether the real @path is the system's, or has been granted. */
+bool toolchain_has(const Toolchain *toolchain, const char *path);

@@ -14,7 +14,8 @@
 #define FILE_SIZE_MAX (8 << 20)
 #define FOLDER_ENTRIES_MAX 5000
 #define COPY_SIZE_MAX (128 << 20)
-#define CLOCK_GRAIN_SECONDS 1 /* of the coarsest filesystem */
+#define FINE_GRAIN (20 * G_TIME_SPAN_MILLISECOND) /* of a file's times */
+#define COARSE_GRAIN (2 * G_TIME_SPAN_SECOND)
 
 #define LEFT_OUT_HEADING                                                                           \
     "# slop left these out. To bring one in, the user launches with: --ro PATH\n"
@@ -37,7 +38,9 @@ etc_copy_stamp(const struct stat *status)
 static void
 add_stamp(Copy *copy, const char *path, const struct stat *status)
 {
-    bool is_fresh = ABS(time(NULL) - status->st_ctim.tv_sec) <= CLOCK_GRAIN_SECONDS;
+    const struct timespec *changed = &status->st_ctim;
+    gint64 age = g_get_real_time() - changed->tv_sec * G_USEC_PER_SEC - changed->tv_nsec / 1000;
+    bool is_fresh = ABS(age) <= (changed->tv_nsec != 0 ? FINE_GRAIN : COARSE_GRAIN);
     Stamp stamp = is_fresh ? (Stamp){0} : etc_copy_stamp(status);
     g_string_append_len(copy->stamps, (const char *)&stamp, sizeof stamp);
     g_string_append_len(copy->stamps, path, (gssize)strlen(path) + 1);

@@ -58,6 +58,9 @@ static const char *const known[] = {
     "java*", "perl", "python*", "php*", "R", "texmf", "ImageMagick*", "xml", "sgml", "mono", "fpc*", "gnucobol",
     NULL,
 };
+
+/* No rule can look into any other, and keys are kept in such. */
+static const char *const binaries[] = {"*.cache", "localtime", "cacerts*", "*.mgc", "public_suffix_list.dat", NULL};
 // clang-format on
 
 static bool
@@ -96,12 +99,23 @@ etc_rules_know(const char *path)
     return matches(known, path);
 }
 
+/* As "jmxremote.password" and "passphrase.txt" are, and "tokenizer.ini" is not. */
+static bool
+is_named_for_secret(const char *name)
+{
+    g_autoptr(GString) text = g_string_new(name);
+    g_string_replace(text, ".", "=x .", 0);
+    g_string_append(text, "=x");
+    return values_hold_secret(text->str, text->len);
+}
+
 const char *
 etc_rules_judge_name(const char *path)
 {
-    return !etc_rules_know(path) && values_name_sounds_secret(name_of(path))
-               ? "its name"
-               : rules_judge_name(name_of(path));
+    const char *name = name_of(path);
+    bool is_secret =
+        etc_rules_know(path) ? is_named_for_secret(name) : values_name_sounds_secret(name);
+    return is_secret ? "its name" : rules_judge_name(name);
 }
 
 /* A long run of letters and digits, with some of each. */
@@ -181,20 +195,20 @@ append_masked(GString *text, const char *line)
         g_string_append_printf(text, "%.*s=slop-masked\n", (int)length, line);
 }
 
-/* A value may be on the line after its name, so that is joined to it. */
+/* Whether @line may hold the value of the name that @settings end with. */
+static bool
+goes_on(const GString *settings, const char *line)
+{
+    char last = settings->len > 0 ? settings->str[settings->len - 1] : '\n';
+    return last == '>' || ((last == ':' || last == '=') && g_ascii_isspace(*line));
+}
+
 static void
 append_setting(GString *settings, const char *line)
 {
-    g_autofree char *bare = g_strstrip(g_strdelimit(g_strdup(line), "\\", ' '));
+    g_autofree char *bare = g_strstrip(g_strdup(line));
     if (*bare != '\0')
-        g_string_append_printf(settings, "%s%s", bare,
-                               strchr(":=>", bare[strlen(bare) - 1]) != NULL ? "" : "\n");
-}
-
-static bool
-is_finished(const GString *settings)
-{
-    return settings->len == 0 || settings->str[settings->len - 1] == '\n';
+        g_string_append_printf(settings, "%s%s", goes_on(settings, line) ? "" : "\n", bare);
 }
 
 /* Most lines of the known files are certificates and tables, which need no closer look. */
@@ -220,7 +234,7 @@ take_apart(GString *text, bool is_known)
         at = end;
         if (comment_end != NULL) {
             g_string_append(text, is_doubtful(part) ? "" : part);
-        } else if (is_known && !may_assign(part) && is_finished(settings)) {
+        } else if (is_known && !may_assign(part) && !goes_on(settings, part)) {
             g_string_append(text, part);
         } else if (is_known && values_hold_secret(part, strlen(part)) && stands_alone(part)) {
             append_masked(text, part);
@@ -235,10 +249,10 @@ take_apart(GString *text, bool is_known)
 const char *
 etc_rules_filter(const char *name, bool is_known, GString *text)
 {
+    bool is_terminfo =
+        g_str_has_prefix(text->str, "\x1a\x01") || g_str_has_prefix(text->str, "\x1e\x02");
     if (strlen(text->str) != text->len)
-        return !is_known || g_str_has_prefix(text->str, "\xff\xfe")
-                   ? "it is not text"
-                   : rules_judge_content(name, text->str, text->len);
+        return is_known && (is_terminfo || matches(binaries, name)) ? NULL : "it is not text";
 
     g_autoptr(GString) settings = take_apart(text, is_known);
     const char *reason = rules_judge_content(name, text->str, text->len);

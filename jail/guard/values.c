@@ -6,7 +6,7 @@
 
 /* The end of a name that is followed by a secret. */
 #define SECRET_WORD                                                                                \
-    "(pass(word|wd|phrase)|[_.-](pass|pwd|auth|pat)|secret|token|credentials?|authorization|"      \
+    "(pass(word|wd|phrase)|[_.-](pass|pwd?|auth|pat)|secret|token|credentials?|authorization|"      \
     "cookie|(api|access|secret|private|license|account)[_.-]?key)"
 
 /* The start of a value that is written out, and is no variable, placeholder or switch. */
@@ -15,8 +15,8 @@
 // clang-format off
 static const char secret_name[] =
     "pass(?!ive|port|enger|thr)|secret|token|credential|key(?!board|cloak|map|space|word)|"
-    "private|salt|cookie|signature|webhook|"
-    "auth(?!or(s|ity)?(\\b|_))|(\\b|_)(pwd|pw|pin|pat|otp|cvv|dsn|seed)(\\b|_)";
+    "private|salt|cookie|signature|webhook|(bind|root)pw|"
+    "auth(?!or(s|ity)?(\\b|_))|(\\b|_)(pwd|pw|psk|pin|pat|otp|cvv|dsn|seed)(\\b|_)";
 
 static const char secret_text[] =
     "://[^\\s/@:]*:[^\\s/]+@|(?<!ssh)://[^\\s/@$]+@|"

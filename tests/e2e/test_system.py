@@ -1,0 +1,247 @@
+"""What a Jail has of the system: /etc by a rule, its users and groups, /sys, and devices."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness.user import finish, wait_until
+
+BWRAP = [shutil.which("bwrap"), "--dev-bind", "/", "/"]
+SECRET = "hunter2"
+TOKEN = f"ghp_{SECRET}" + "a1B2c" * 5 + "d3E4"
+SEARCH = f"grep -Rsl {SECRET} /etc /.slop"
+
+# Each gives nothing away by its content, so only its kind keeps it out.
+UNNEEDED = """environment fstab crypttab apt/sources.list apt/auth.conf.d/a.conf yum.repos.d/a.repo
+    systemd/system/a.service profile.d/a.sh default/a cron.d/a crontab pip.conf xdg/pip/pip.conf
+    npmrc uv/uv.toml gitconfig docker/daemon.json netplan/a.yaml machine-id shadow
+    NetworkManager/system-connections/a wpa_supplicant/a.conf network/interfaces .git/config
+    vendor/a.conf.bak"""
+CLOSED = {
+    "vendor/a.ini": f"[db]\npassword = {SECRET}\n",
+    "vendor/a.yaml": f"db:\n  pass:\n    {SECRET}\n",
+    "vendor/a.json": f'{{"apiKey": "{SECRET}"}}',
+    "vendor/a.xml": f'<property name="db.password" value="{SECRET}"/>',
+    "vendor/a.php": f"<?php define('DB_PASSWORD', '${SECRET}');",
+    "vendor/a.conf": f"requirepass {SECRET}\n",
+    "vendor/url.conf": f"db = postgres://kim:{SECRET}@db/app\n",
+    "vendor/licence.conf": f"id = 0f3a9c1e77b2{SECRET}5d\n",
+    "vendor/token": SECRET,
+    "vendor/a.db": f"\0{SECRET}",
+    "vendor/wide.ini": f"password={SECRET}".encode("utf-16"),
+    "vendor/a.mine": SECRET,
+    "vendor/own.conf": f"corp-{SECRET}",
+    "vendor/denied": SECRET,
+    "ssl/a.crt": f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n-----END PRIVATE KEY-----\n",
+    "java/a.jks": f"\0{SECRET}",
+    "java/next.xml": f"<password>\n  {SECRET}\n</password>\n",
+    "java/next.properties": f"password = \\\r\n  {SECRET}\r\n",
+    "java/block.yaml": f"password: |\n  {SECRET}\n",
+    "java/quoted.sh": f'PASSWORD="a\n{SECRET}"\n',
+    "java/bare": TOKEN,
+    "java/jmxremote.password": f"role {SECRET}",
+    "pki/nssdb/key4.db": f"\0{SECRET}",
+    "vendor/wifi.conf": f"psk={SECRET}",
+}
+TRIMMED = {
+    "vendor/b.conf": (
+        f"\ufeff# The password is\r\n# {SECRET}\r\na=1\r\n# b\r\n",
+        "\ufeffa=1\r\n# b\r\n",
+    ),
+    "vendor/b.xml": (
+        f"<a><!-- <password>\n{SECRET}</password> --><!-- b --></a>",
+        "<a><!-- b --></a>",
+    ),
+    "vendor/b.sh": (f"#!/bin/sh\n#TOKEN={SECRET}\ntrue\n", "#!/bin/sh\ntrue\n"),
+    "php/tokenizer.ini": (f"a_pw =\nb = 1\nc_pw = {SECRET}", "a_pw =\nb = 1\nc_pw =slop-masked\n"),
+    "java/net.properties": (
+        f"keystore.type=jks\nhttp.proxyPassword={SECRET}\n",
+        "keystore.type=jks\nhttp.proxyPassword=slop-masked\n",
+    ),
+}
+
+
+class Etc:
+    """An /etc of the test's own, which lasts between launches."""
+
+    def __init__(self, user):
+        self.user, self.path = user, user.home / "etc"
+        self.wrap = [*BWRAP, "--bind", self.path, "/etc"]
+        self.write("ld.so.cache", open("/etc/ld.so.cache", "rb").read())
+
+    def write(self, name, content, mode=None):
+        return self.user.write(self.path / name, content, mode)
+
+    def sh(self, script, *flags, **options):
+        return self.user.sh(script, *flags, wrap=self.wrap, **options).stdout
+
+    def copies(self):
+        return set((self.user.state / "slop/etc").iterdir())
+
+    def settle(self):
+        """Launches until a copy is used again."""
+        self.sh("true")
+        wait_until(lambda: (self.copies(), self.sh("true"))[0] == self.copies())
+
+
+@pytest.fixture
+def etc(user):
+    return Etc(user)
+
+
+@pytest.mark.parametrize("profile", ["default", "full"])
+def test_no_planted_password_can_be_read(user, etc, profile):
+    for name in UNNEEDED.split():
+        etc.write(name, SECRET)
+    for name, content in (CLOSED | {name: x for name, (x, _) in TRIMMED.items()}).items():
+        etc.write(name, content)
+    etc.write("vendor/for-root", SECRET, 0o640)
+    etc.write("vendor/shut/open", SECRET).parent.chmod(0o750)
+    etc.write("vendor/repository/.git/config", SECRET)
+    os.mkfifo(etc.path / "vendor/fifo")
+    (etc.path / "vendor/to-ssh").symlink_to(user.write(".ssh/config", SECRET))
+    (etc.path / "vendor/to-fstab").symlink_to("../fstab")
+    user.configure(
+        "filesystem:\n secretNames: ['*.mine']\n secretPatterns: [corp-.]\n"
+        " denied: [/etc/vendor/denied]"
+    )
+    flags = ["--profile", "full"] if profile == "full" else []
+
+    assert etc.sh(f"{SEARCH}; true", *flags) == ""
+    opens = "cat {0} >/dev/null 2>&1 || test ! -L {0} || echo {0}"
+    names = [*CLOSED, "vendor/for-root"]
+    assert etc.sh("cd /etc;" + ";".join(map(opens.format, names)), *flags).split() == names
+    kept = user.sh(f"cd /etc; cat {' '.join(TRIMMED)}", *flags, wrap=etc.wrap, text=False).stdout
+    assert kept.decode() == "".join(text for _, text in TRIMMED.values())
+
+
+def test_what_is_left_out_is_named_and_can_be_mounted(user, etc):
+    etc.write("fstab", "disk")
+    etc.write("vendor/a.conf", "sortKey = a\n")
+    etc.write("vendor/run", "#!/bin/sh\necho ran", 0o755)
+    rows = user.json("validate", wrap=etc.wrap)
+    assert {(row["value"], row["source"]) for row in rows if row["kind"] == "left out"} == {
+        ("/etc/fstab", "disks and booting"),
+        ("/etc/vendor/a.conf", "it may hold a password"),
+    }
+    user.run("--dry-run", "run", "true", wrap=etc.wrap)
+    assert not (user.state / "slop/etc").exists()
+
+    told = etc.sh("/etc/vendor/run; cat /etc/slop-left-out /etc/vendor/a.conf 2>&1", status=1)
+    assert all(x in told for x in ("ran\n", "--ro", "/etc/fstab\t", "a.conf: Permission denied"))
+    flags = ["--ro", "/etc/fstab", "--ro", "/etc/vendor"]
+    assert etc.sh("cat /etc/fstab /etc/vendor/a.conf", *flags) == "disksortKey = a\n"
+
+
+def test_each_launch_has_etc_as_it_is_then(user, etc):
+    file = etc.write("vendor/deep/a", "one")
+    changes = [
+        (lambda: file.write_text("two") and os.utime(file, (0, 0)), "two"),
+        (lambda: etc.write("vendor/deep/b", "new"), "twonew"),
+        (lambda: file.chmod(0o600), "new"),
+        (lambda: file.chmod(0o644), "twonew"),
+        (lambda: user.configure("filesystem: {secretPatterns: [ne.]}"), "two"),
+        (lambda: file.parent.chmod(0o700), ""),
+    ]
+    for change, expected in changes:
+        etc.settle()
+        change()
+        assert etc.sh("cat /etc/vendor/deep/*; true") == expected
+    assert len(etc.copies()) == 1
+
+
+def test_copy_outlasts_its_launch_and_a_broken_one_is_replaced(user, etc):
+    etc.write("a", "old")
+    held = user.hold(then="cat /etc/a", wrap=etc.wrap)
+    etc.write("a", "new")
+    flock = [user.start("-q", "run", "cat", "/etc/a", wrap=etc.wrap) for _ in range(6)]
+    assert {finish(launch) for launch in flock} == {"new"}
+    assert finish(held) == "old"
+
+    for copy in etc.copies():  # as a kill leaves it
+        (copy / "stamps").unlink()
+        (copy / "etc/a").unlink()
+    assert etc.sh("cat /etc/a") == "new"
+    (copy,) = etc.copies()
+    assert not user.can(f"touch /etc/a || ls {copy}", "--profile", "full", wrap=etc.wrap)
+
+
+def test_launch_does_without_room_for_a_copy(user, etc):
+    etc.write("a", "text")
+    (store := user.state / "slop/etc").mkdir(parents=True)
+    etc.wrap += ["--size", "4096", "--tmpfs", store]
+    assert etc.sh("cat /etc/a") == "text"
+    assert not list(user.path("runtime").glob("*/*.etc"))
+
+
+def test_system_users_are_named_and_other_people_are_not(user, etc):
+    etc.write("passwd", f"daemon:{SECRET}:1:1:d:/:/bin/sh\nkim:x:1000:1000:Kim:/home/kim:/bin/sh\n")
+    etc.write("group", f"root:x:0:\nvideo:{SECRET}:44:kim,tester\nkim:x:1000:\n")
+    names = etc.sh("getent passwd; getent group")
+    assert "daemon:x:1:1:d:/:/bin/sh\n" in names and "root:x:0:\nvideo:x:44:tester\n" in names
+    assert "kim" not in names and SECRET not in names
+
+
+def test_limits_of_the_launchs_cgroup_show(user):
+    (own,) = (x[3:].strip() for x in open("/proc/self/cgroup") if x.startswith("0::"))
+    user.write("cgroups/cgroup.controllers", "cpu")
+    wrap = [*BWRAP, "--bind", user.home / "cgroups", "/sys/fs/cgroup"]
+    user.write(f"cgroups{own}/cpu.max", "max 100000\n")
+    assert not user.can("test -e /sys/fs", wrap=wrap)
+    user.write(f"cgroups{own}/cpu.max", "50000 100000\n")
+    assert user.can("cd /sys/fs/cgroup && grep 50000 cpu.max && ! touch cpu.max", wrap=wrap)
+
+
+def with_devices(*paths):
+    """/dev/zero stands in for each."""
+    binds = [word for path in paths for word in ("--dev-bind", "/dev/zero", path)]
+    return [*BWRAP, "--dev", "/dev", "--bind", "/dev/shm", "/dev/shm", *binds]
+
+
+def test_device_comes_with_its_part_of_sys_once_it_is_trusted(user):
+    user.sh("true")  # the broker stays outside the wrapping
+    wrap = with_devices("/dev/dri/renderD128", "/dev/dri/card0")
+    probe = "head -c1 /dev/dri/renderD128 && grep 1:5 /sys/dev/char/1:5/dev /sys/class/mem/zero/dev"
+    assert not user.can("test -e /dev/dri || test -e /sys/dev", wrap=wrap)
+
+    user.write("app/slop.yaml", "filesystem: {devices: [/dev/dri]}")
+    assert "trust" in user.refusal("run", "true", wrap=wrap)
+    assert "use the device /dev/dri" in user.run("trust").stderr
+    assert user.can(f"{probe} && test ! -e /dev/dri/card0 -a ! -e /sys/class/mem/null", wrap=wrap)
+    assert "/dev/dri/renderD128" in user.run("validate", wrap=wrap).stdout
+
+
+def test_device_that_would_undo_the_jail_is_refused(user):
+    user.sh("true")
+    devices = ["/dev/sda", "/dev/mem", "/dev/tty1", "/dev/input/event0", "/dev/dri/card0"]
+    wrap = [*with_devices(*devices), "--bind", user.write("file", ""), "/dev/kvm"]
+    cases = dict.fromkeys([*devices, "/dev/input", "/dev/pts", "/dev/kvm"], "would undo it")
+    for path, why in (cases | {"/dev/kfd": "has none", "/etc": "paths in /dev"}).items():
+        user.configure(f"filesystem: {{devices: [{path}]}}")
+        assert why in user.refusal("run", "true", wrap=wrap)
+
+
+def test_terminals_entry_comes_from_wherever_it_is(user):
+    source = user.write("own.ti", "own-term|made up,\n\tcolors#77,\n")
+    places = {
+        "a": {"TERMINFO": "~/a"},
+        "b": {"TERMINFO_DIRS": "/missing::~/b"},
+        "kitty/terminfo": {"KITTY_INSTALLATION_DIR": "~/kitty"},
+        "share/terminfo": {"GHOSTTY_RESOURCES_DIR": "~/share/ghostty"},
+        ".nix-profile/share/terminfo": {},
+        ".terminfo": {},
+    }
+    user.env["TERM"] = "own-term"
+    (user.home / "share/ghostty").mkdir(parents=True)
+    for place, variables in places.items():
+        assert not user.can("tput colors")
+        (user.home / place).mkdir(parents=True)
+        subprocess.run(["tic", "-o", user.home / place, source], check=True)
+        env = {name: x.replace("~", str(user.home)) for name, x in variables.items()}
+        assert user.sh("tput colors", env=env).stdout == "77\n"
+        shutil.rmtree(user.home / place)
+
+    user.write("a/o/own-term", SECRET)
+    assert not user.can(SEARCH, env={"TERMINFO": f"{user.home}/a"})
