@@ -51,6 +51,8 @@ typedef enum {
     PACKET_TRAFFIC, /* text and value likewise; traffic */
     PACKET_HOSTS,   /* fds: a brief with the Host Whitelist; PACKET_READY answers, with an errno */
     PACKET_ANSWER,  /* from a notification; text: once, always or never */
+    PACKET_REFUSED, /* value: a port of the Jail's loopback; see outer/loopback.h */
+    PACKET_SERVED,  /* likewise; PACKET_FINISHED asks what has come of these */
 
     /* The launcher and the guard use PACKET_ENTER, with the mount namespace, and PACKET_EXITED. Its
      * PACKET_READY and PACKET_FINISHED carry a report, and the second its file of guard/journal.h.

@@ -75,6 +75,7 @@ gate = declare_dependency(
     'gate/outer/fence.c',
     'gate/outer/hosts.c',
     'gate/outer/log.c',
+    'gate/outer/loopback.c',
     'gate/outer/notice.c',
     'gate/outer/outer.c',
     'gate/outer/proxy.c',
@@ -170,7 +171,7 @@ containers = declare_dependency(
   dependencies: containers_uses,
 )
 
-jail_uses = [guard, vault]
+jail_uses = [guard, terminal, vault]
 jail = declare_dependency(
   link_with: static_library(
     'jail',

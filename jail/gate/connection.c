@@ -260,11 +260,21 @@ inspector_for(Route route, const char *host)
 }
 
 void
+connection_refuse(int accepted, const char *host, uint16_t port, const char *reason)
+{
+    if (host != NULL)
+        denials_tell(host, port, reason);
+    reset_on_close(accepted);
+    close(accepted);
+}
+
+void
 connection_open(int accepted, Route route, const char *host, uint16_t port)
 {
     if (host == NULL || g_hash_table_size(connections) >= CONNECTIONS_MAX) {
-        reset_on_close(accepted);
-        close(accepted);
+        connection_refuse(
+            accepted, host, port,
+            "a launch may have " G_STRINGIFY(CONNECTIONS_MAX) " connections at once; close some");
         return;
     }
 

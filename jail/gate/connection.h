@@ -6,7 +6,7 @@
 #include "jail/channel.h"
 #include "jail/gate/whitelist.h"
 
-#define CONNECTIONS_MAX 4096 /* one more is reset */
+#define CONNECTIONS_MAX 4096 /* one more is denied */
 
 /* What the log and the outer half call the user's ssh agent. */
 #define SSH_AGENT_HOST "(ssh agent)"
@@ -25,6 +25,9 @@ void connections_init(int outer, int porter);
 /* Takes @accepted, and joins it to @host if that can be had. Otherwise, or if @host is NULL, resets
  * it. */
 void connection_open(int accepted, Route route, const char *host, uint16_t port);
+
+/* Takes @accepted and resets it, which is a denial for @reason unless @host is NULL. */
+void connection_refuse(int accepted, const char *host, uint16_t port, const char *reason);
 
 /* Takes a PACKET_DIALED, with its descriptor. */
 void connection_complete(const Packet *packet);

@@ -21,9 +21,11 @@
 #include "jail/seccomp/seccomp.h"
 
 #define LINGER_TURN_MILLISECONDS 2
+#define VERDICT_MILLISECONDS 3000
 
 static Whitelist *whitelist;
 static bool is_unrestricted;
+static bool awaits_verdicts;
 static Watch outer_half, porter, pasta, jail, launcher;
 
 static _Noreturn void
@@ -83,6 +85,10 @@ on_answer(Watch *watch, uint32_t events)
             _exit(1);
     } else if (packet.kind == PACKET_HOSTS) {
         change_hosts(&packet);
+    } else if (packet.kind == PACKET_DENIED) {
+        denials_pass_on(&packet);
+    } else if (packet.kind == PACKET_FINISHED) {
+        awaits_verdicts = false;
     } else {
         connection_complete(&packet);
     }
@@ -181,6 +187,15 @@ linger(void)
     }
 }
 
+static void
+collect_verdicts(void)
+{
+    gint64 deadline = g_get_monotonic_time() + VERDICT_MILLISECONDS * G_TIME_SPAN_MILLISECOND;
+    awaits_verdicts = denials_ask_for_verdicts();
+    while (awaits_verdicts && g_get_monotonic_time() < deadline)
+        loop_turn(VERDICT_MILLISECONDS);
+}
+
 _Noreturn void
 inner_serve(const GString *brief, Whitelist *hosts, int outer)
 {
@@ -205,6 +220,7 @@ inner_serve(const GString *brief, Whitelist *hosts, int outer)
         loop_turn(loop_sooner(connections_sweep(), tallies_tend()));
 
     linger();
+    collect_verdicts();
     if (connections_cut_unsent(whitelist) || pasta_is_sending())
         channel_tell(launcher.fd, PACKET_CUT, 0);
     tallies_flush();

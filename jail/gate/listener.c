@@ -59,24 +59,28 @@ on_connection(Watch *watch, uint32_t events)
 {
     const Listener *listener = watch->owner;
     int fd = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (fd < 0 && errno == EMFILE) {
+    bool is_full = fd < 0 && errno == EMFILE;
+    if (is_full) {
         /* Left waiting, the connection would wake the loop for ever. */
         g_clear_fd(&reserve, NULL);
-        connection_open(accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC), listener->route, NULL, 0);
-        keep_reserve();
-    }
-    if (fd < 0)
-        return;
-    if (listener->route != ROUTE_HOST) {
-        connection_open(fd, listener->route, listener->host, listener->port);
-        return;
+        fd = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC);
     }
 
-    SocketAddress local = {0};
+    const char *host = listener->host;
+    uint16_t port = listener->port;
     char room[INET6_ADDRSTRLEN];
-    getsockname(fd, &local.any, &(socklen_t){sizeof local});
-    connection_open(fd, ROUTE_HOST, listeners_host_at(address_of(&local.any), room),
-                    address_port_of(&local));
+    if (fd >= 0 && listener->route == ROUTE_HOST) {
+        SocketAddress local = {0};
+        getsockname(fd, &local.any, &(socklen_t){sizeof local});
+        host = listeners_host_at(address_of(&local.any), room);
+        port = address_port_of(&local);
+    }
+
+    if (fd >= 0 && is_full)
+        connection_refuse(fd, host, port, "the Gate has no more descriptors; raise ulimit -Hn");
+    else if (fd >= 0)
+        connection_open(fd, listener->route, host, port);
+    keep_reserve();
 }
 
 Listener *

@@ -29,6 +29,7 @@ typedef union {
 
 static Watch raw_ipv4;
 static Watch raw_ipv6;
+static bool is_unrestricted;
 
 /* Both families' pseudo-headers add up to the addresses, the protocol and the length; and the
  * 0xffff before an IPv4 address adds nothing. */
@@ -109,52 +110,69 @@ receive(int fd, Segment *segment)
 }
 
 static void
-on_attempt(Watch *watch, uint32_t events)
+judge_attempt(int fd, const Segment *syn)
 {
-    Segment syn;
-    if (!receive(watch->fd, &syn))
-        return;
-
     char room[INET6_ADDRSTRLEN];
-    const char *host = listeners_host_at(syn.destination, room);
-    uint16_t port = ntohs(syn.tcp.dest);
-    if (host != NULL ? listeners_take(syn.destination, host, port)
-                     : listeners_is_declared(syn.destination, port))
+    const char *host = listeners_host_at(syn->destination, room);
+    uint16_t port = ntohs(syn->tcp.dest);
+    if (host != NULL ? listeners_take(syn->destination, host, port)
+                     : listeners_is_declared(syn->destination, port))
         return;
 
     if (host != NULL)
         denials_tell(host, port, NULL);
-    if (listeners_swallow(syn.destination, port))
-        send_reset(watch->fd, &syn);
+    if (listeners_swallow(syn->destination, port))
+        send_reset(fd, syn);
 }
 
 static void
-on_answer(Watch *watch, uint32_t events)
+note_answer(const Segment *answer)
 {
-    Segment answer;
-    char host[INET6_ADDRSTRLEN];
-    if (!receive(watch->fd, &answer) || address_is_loopback(answer.source) ||
-        address_equal(answer.source, answer.destination))
-        return;
-    address_format(answer.source, host);
-    tally_open(host, ntohs(answer.tcp.source));
+    uint16_t port = ntohs(answer->tcp.source);
+    if (address_equal(answer->source, LOOPBACK_IPV4) ||
+        address_equal(answer->source, LOOPBACK_IPV6)) {
+        if (!listeners_is_declared(answer->source, port))
+            denials_note_loopback(port, answer->tcp.syn);
+    } else if (is_unrestricted && answer->tcp.syn && !address_is_loopback(answer->source) &&
+               !address_equal(answer->source, answer->destination)) {
+        char host[INET6_ADDRSTRLEN];
+        address_format(answer->source, host);
+        tally_open(host, port);
+    }
 }
 
+static void
+on_segment(Watch *watch, uint32_t events)
+{
+    Segment segment;
+    if (!receive(watch->fd, &segment))
+        return;
+    if (segment.tcp.ack)
+        note_answer(&segment);
+    else if (!is_unrestricted)
+        judge_attempt(watch->fd, &segment);
+}
+
+/* Takes attempts and their answers. A reset that answers one has the sequence number 0. */
 static bool
-watch_family(Watch *watch, int family, bool unrestricted)
+watch_family(Watch *watch, int family)
 {
     struct sock_filter steps[] = {
         BPF_STMT(family == AF_INET ? BPF_LDX | BPF_B | BPF_MSH : BPF_LDX | BPF_IMM, 0),
         BPF_STMT(BPF_LD | BPF_B | BPF_IND, TCP_FLAGS_OFFSET),
         BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK | TH_RST),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, unrestricted ? TH_SYN | TH_ACK : TH_SYN, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_SYN, 4, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_SYN | TH_ACK, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_RST | TH_ACK, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_IND, offsetof(struct tcphdr, seq)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, HEADERS_SIZE_MAX),
         BPF_STMT(BPF_RET | BPF_K, 0),
     };
     const struct sock_fprog filter = {G_N_ELEMENTS(steps), steps};
 
-    *watch = (Watch){socket(family, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP),
-                     unrestricted ? on_answer : on_attempt};
+    *watch =
+        (Watch){socket(family, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP), on_segment};
     int fd = watch->fd;
     return fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) == 0 &&
            network_mark_own(fd) &&
@@ -167,6 +185,7 @@ watch_family(Watch *watch, int family, bool unrestricted)
 bool
 watcher_init(bool unrestricted)
 {
-    return watch_family(&raw_ipv4, AF_INET, unrestricted) &&
-           (watch_family(&raw_ipv6, AF_INET6, unrestricted) || errno == EAFNOSUPPORT);
+    is_unrestricted = unrestricted;
+    return watch_family(&raw_ipv4, AF_INET) &&
+           (watch_family(&raw_ipv6, AF_INET6) || errno == EAFNOSUPPORT);
 }

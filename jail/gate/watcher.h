@@ -1,9 +1,9 @@
-/* The watcher sees the first packet of every TCP connection in the Jail, through raw sockets, and
- * so learns of the denied ones, which reach no listener. */
+/* The watcher sees the first packet of every TCP connection in the Jail and the answer to it,
+ * through raw sockets, and so learns of the denied ones, which reach no listener. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Needs CAP_NET_RAW. In an @unrestricted Jail it sees the answers instead, and only counts them.
+/* Needs CAP_NET_RAW. In an @unrestricted Jail it only counts those that leave the loopback.
  * Returns false with errno set. */
 bool watcher_init(bool unrestricted);

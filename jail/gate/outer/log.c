@@ -19,6 +19,7 @@ typedef struct {
 static const char *log_path;
 static const char *log_label;
 static const char *denied_path;
+static GString *denied_lines;
 static GHashTable *entries; /* the members that say what happened, to an Unwritten */
 static unsigned entry_counts[2];
 static bool has_unwritten;
@@ -29,6 +30,7 @@ void
 log_init(const char *path, const char *denied, const char *label)
 {
     denied_path = denied;
+    denied_lines = g_string_new(NULL);
     log_path = path;
     log_label = label;
     entries = g_hash_table_new(g_str_hash, g_str_equal);
@@ -94,18 +96,44 @@ describe(const LogEntry *entry)
     return g_string_free(members, FALSE);
 }
 
+/* In place, since the file may be mounted by itself. */
+static void
+write_denied(size_t from)
+{
+    g_autofd int fd = open(denied_path, O_WRONLY | O_CLOEXEC);
+    if (fd >= 0 &&
+        (pwrite(fd, denied_lines->str + from, denied_lines->len - from, (off_t)from) < 0 ||
+         ftruncate(fd, (off_t)denied_lines->len) < 0))
+        dprintf(STDERR_FILENO, "cannot write %s: %m\n", denied_path);
+}
+
 static void
 tell_jail(const GString *line)
 {
-    g_autofd int fd = open(denied_path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (fd >= 0 && write(fd, line->str, line->len) < 0)
-        dprintf(STDERR_FILENO, "cannot write %s: %m\n", denied_path);
+    g_string_append(denied_lines, line->str);
+    write_denied(denied_lines->len - line->len);
+}
+
+char *
+log_tell_jail(const LogEntry *entry)
+{
+    g_autofree char *what = describe(entry);
+    GString *line = g_string_new(NULL);
+    take_line(line, what, &(Unwritten){g_get_real_time() / G_TIME_SPAN_SECOND, {.count = 1}});
+    tell_jail(line);
+    return g_string_free(line, FALSE);
+}
+
+void
+log_untell_jail(const char *line)
+{
+    g_string_replace(denied_lines, line, "", 1);
+    write_denied(0);
 }
 
 bool
 log_note(const LogEntry *entry)
 {
-
     g_autofree char *what = describe(entry);
     if (!g_hash_table_contains(entries, what) && entry_counts[entry->allowed] >= LOG_ENTRIES_MAX) {
         g_free(what);
@@ -130,7 +158,7 @@ log_note(const LogEntry *entry)
 
     g_autoptr(GString) line = g_string_new(NULL);
     take_line(line, what, unwritten);
-    if (!entry->allowed)
+    if (!entry->allowed && !entry->is_for_user_only)
         tell_jail(line);
     append(line);
     return true;

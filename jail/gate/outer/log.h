@@ -24,6 +24,7 @@ typedef struct {
     bool allowed;
     const char *reason; /* or NULL */
     Traffic traffic;
+    bool is_for_user_only;
 } LogEntry;
 
 /* The Jail reads the file @denied, which gets the first line of each denial. Opens nothing yet. The
@@ -32,6 +33,11 @@ void log_init(const char *path, const char *denied, const char *label);
 
 /* The strings in @entry are not trusted. Returns whether it is the first of its kind. */
 bool log_note(const LogEntry *entry);
+
+/* Adds a line for @entry to the Jail's file alone, and returns it; the caller owns it. The second
+ * takes it out again. */
+char *log_tell_jail(const LogEntry *entry);
+void log_untell_jail(const char *line);
 
 /* Writes the repeats, if it is time. Returns the milliseconds until the next call is due, or -1. */
 int log_tend(void);

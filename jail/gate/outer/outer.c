@@ -10,6 +10,7 @@
 #include "jail/gate/outer/fence.h"
 #include "jail/gate/outer/hosts.h"
 #include "jail/gate/outer/log.h"
+#include "jail/gate/outer/loopback.h"
 #include "jail/gate/outer/notice.h"
 #include "jail/gate/outer/questions.h"
 #include "jail/gate/post.h"
@@ -75,6 +76,12 @@ on_inner(Watch *watch, uint32_t events)
             *(bool *)watch->owner = false;
     } else if (packet.kind == PACKET_READY) {
         control_confirm(packet.id, packet.value);
+    } else if (packet.kind == PACKET_REFUSED) {
+        loopback_note_refused(entry.port);
+    } else if (packet.kind == PACKET_SERVED) {
+        loopback_note_served(entry.port);
+    } else if (packet.kind == PACKET_FINISHED) {
+        loopback_report();
     } else if (packet.kind == PACKET_TRAFFIC) {
         entry.allowed = true;
         entry.traffic = packet.traffic;
@@ -95,13 +102,17 @@ outer_serve(const GString *brief, int inner, int control)
     fence_init(brief);
     dialer_init(brief, inner);
     notice_init(brief);
+    loopback_init(brief);
     questions_init(brief, decide);
 
     bool running = true;
     Watch channel = {inner, on_inner, &running};
     if (!loop_init() || !loop_watch(&channel, EPOLLIN) || !control_serve(control) || !hosts_watch())
         return;
-    while (running)
-        loop_turn(loop_sooner(log_tend(), questions_tend()));
+    while (running) {
+        int wait = loopback_tend(); /* first, since it may leave the log something to write */
+        loop_turn(loop_sooner(wait, loop_sooner(log_tend(), questions_tend())));
+    }
+    loopback_flush();
     log_flush();
 }
