@@ -38,6 +38,7 @@ struct Jail {
     Helper guard;               /* does not run unless the Policy has a project */
     Helper builder;
     Helper terminal;
+    int terminal_record; /* or -1 */
     Containers containers;
 
     Signals signals;
@@ -196,7 +197,8 @@ start_helpers(Jail *jail, const Policy *policy, Packet *go, GError **error)
     return (policy->is_nested ||
             sandbox_start(&jail->gate, jail->relays, policy, programs, diagnostics, error)) &&
            containers_start(&jail->containers, policy, programs, diagnostics, error) &&
-           streams_connect(&jail->terminal, terminal, policy->title, diagnostics, go, error);
+           streams_connect(&jail->terminal, &jail->terminal_record, terminal, policy->title,
+                           diagnostics, go, error);
 }
 
 static bool
@@ -344,6 +346,7 @@ jail_wait(Jail *jail, int also, int *request)
             {.fd = jail->relays[RELAY_PORTS].channel},
             {.fd = jail->guard.channel, .events = POLLIN},
             {.fd = jail->relays[RELAY_SEAL].channel},
+            {.fd = jail->terminal_record >= 0 ? jail->terminal.channel : -1},
         };
         poll(watched, G_N_ELEMENTS(watched), -1);
         if (watched[0].revents != 0)
@@ -356,6 +359,8 @@ jail_wait(Jail *jail, int also, int *request)
             hear_relay(jail, &jail->relays[RELAY_SEAL]);
         if (watched[6].revents != 0)
             hear_guard(jail);
+        if (watched[8].revents != 0)
+            streams_restore(&jail->terminal_record, jail->frame->diagnostics[1]);
         if (watched[2].revents != 0)
             hear_init(jail);
         else if (watched[3].revents != 0)
@@ -463,6 +468,7 @@ clean_up(Jail *jail)
     containers_finish(&jail->containers, jail->outcome->denials);
     helper_end(&jail->builder, END_MILLISECONDS);
     helper_end(&jail->terminal, END_MILLISECONDS);
+    streams_restore(&jail->terminal_record, jail->frame->diagnostics[1]);
     helper_end(&jail->gate, END_MILLISECONDS);
     for (int i = 0; i < RELAY_KINDS; i++)
         helper_end(&jail->relays[i], END_MILLISECONDS);
@@ -524,6 +530,7 @@ try_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *progr
         .relays = {HELPER_NONE, HELPER_NONE},
         .builder = HELPER_NONE,
         .terminal = HELPER_NONE,
+        .terminal_record = -1,
         .guard = HELPER_NONE,
         .containers = CONTAINERS_NONE,
         .signals = {.init = &frame->init, .terminal = &jail->terminal},

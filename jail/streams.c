@@ -1,11 +1,12 @@
 #include "jail/streams.h"
 
 #include <fcntl.h>
-#include <termios.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "jail/error.h"
 #include "jail/init/start.h"
+#include "jail/terminal/record.h"
 
 /* The first of the streams, from @first on, that is a terminal; or -1. Opened afresh where that is
  * possible, so that it can be non-blocking without the shell's being so too. */
@@ -24,7 +25,7 @@ open_terminal(int first)
 }
 
 bool
-streams_connect(Helper *relay, const char *program, const char *title, int diagnostics,
+streams_connect(Helper *relay, int *record, const char *program, const char *title, int diagnostics,
                 Packet *start, GError **error)
 {
     bool any_terminal = false;
@@ -48,6 +49,9 @@ streams_connect(Helper *relay, const char *program, const char *title, int diagn
     }
     start->fds[START_TERMINAL] = ends[0];
     g_autofd int to_init = ends[1];
+    static const TerminalRecord blank;
+    if ((*record = helper_memory_file(&blank, sizeof blank, error)) < 0)
+        return false;
 
     const char *use = start->fds[START_STDIN] >= 0    ? "output"
                       : start->fds[START_STDOUT] >= 0 ? "input"
@@ -57,9 +61,26 @@ streams_connect(Helper *relay, const char *program, const char *title, int diagn
         .input = input,
         .output = output,
         .diagnostics = diagnostics,
-        .extras = &to_init,
-        .extra_count = 1,
+        .extras = (const int[]){to_init, *record},
+        .extra_count = 2,
         .in_job = true,
     };
     return helper_start(relay, &helper, error);
+}
+
+/* The relay could write to the terminal and set its modes anyway, so this trusts it no further. */
+void
+streams_restore(int *record, int diagnostics)
+{
+    g_autofd int fd = g_steal_fd(record);
+    TerminalRecord left;
+    if (fd < 0 || pread(fd, &left, sizeof left, 0) != sizeof left || !left.is_in_use)
+        return;
+
+    g_autofd int input = open_terminal(STDIN_FILENO);
+    g_autofd int output = open_terminal(STDOUT_FILENO);
+    left.modes.outside = input;
+    modes_restore(&left.modes);
+    (void)!write(output, left.undo, MIN(left.undo_length, sizeof left.undo));
+    dprintf(diagnostics, "the terminal relay died, and so the command's terminal was hung up.\n");
 }

@@ -2,8 +2,7 @@
  * Jail's own. No descriptor of the user's terminal ever enters a Jail. Since this process parses
  * the Jail's output, it holds nothing else, and can do little but read and write.
  *
- *     slop-terminal exclusive|input|output [TITLE]        see modes.h; init's channel is descriptor
- * 4
+ *     slop-terminal exclusive|input|output [TITLE]        see modes.h
  */
 #include <errno.h>
 #include <poll.h>
@@ -11,15 +10,16 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "jail/channel.h"
 #include "jail/seccomp/seccomp.h"
-#include "jail/terminal/filter.h"
-#include "jail/terminal/modes.h"
+#include "jail/terminal/record.h"
 
 #define INIT_FD (CHANNEL_FD + 1)
+#define RECORD_FD (CHANNEL_FD + 2)
 #define CHUNK 4096
 #define JUST_TYPED_SECONDS 2
 #define PAUSE_CHUNKS_MAX 32 /* more than a terminal holds */
@@ -28,7 +28,6 @@
 #define RECHECK_MILLISECONDS 100
 
 typedef struct {
-    Modes modes;
     bool orphaned; /* the launcher is gone: output is thrown away until the Jail ends */
     bool paused;
     bool listening;
@@ -38,6 +37,7 @@ typedef struct {
     bool interrupt_was_last;
 } Relay;
 
+static TerminalRecord *record;
 static Filter filter;
 static unsigned char filtered[FILTER_OUTPUT_MAX(CHUNK)];
 
@@ -45,7 +45,8 @@ static unsigned char filtered[FILTER_OUTPUT_MAX(CHUNK)];
 static _Noreturn void
 leave(Relay *relay)
 {
-    modes_restore(&relay->modes);
+    modes_restore(&record->modes);
+    record->is_in_use = false;
     channel_tell(CHANNEL_FD, PACKET_FINISHED, relay->interrupt_was_last);
     _exit(0);
 }
@@ -54,6 +55,7 @@ leave(Relay *relay)
 static void
 show(Relay *relay, size_t length)
 {
+    record->undo_length = filter_undo(&filter, record->undo);
     for (size_t done = 0; done < length && !relay->orphaned;) {
         ssize_t count = write(STDOUT_FILENO, filtered + done, length - done);
         if (count >= 0) {
@@ -71,7 +73,7 @@ show(Relay *relay, size_t length)
 static void
 refresh(Relay *relay)
 {
-    relay->listening = !relay->paused && !relay->orphaned && modes_update(&relay->modes);
+    relay->listening = !relay->paused && !relay->orphaned && modes_update(&record->modes);
 }
 
 /* Returns whether more may be waiting. The first byte of each read says what the rest is. */
@@ -79,7 +81,7 @@ static bool
 pass_output(Relay *relay)
 {
     unsigned char packet[1 + CHUNK];
-    ssize_t count = read(relay->modes.master, packet, sizeof packet);
+    ssize_t count = read(record->modes.master, packet, sizeof packet);
     if (count < 0 && errno == EAGAIN)
         return false;
     if (count <= 0) {
@@ -97,26 +99,26 @@ pass_output(Relay *relay)
 static void
 take_input(Relay *relay)
 {
-    relay->listening = modes_input_is_ours(&relay->modes);
+    relay->listening = modes_input_is_ours(&record->modes);
     if (!relay->listening)
         return;
 
     ssize_t count = read(STDIN_FILENO, relay->typed, sizeof relay->typed);
     if (count == 0)
-        relay->typed[count++] = modes_prepare_eof(&relay->modes);
+        relay->typed[count++] = modes_prepare_eof(&record->modes);
     if (count < 0) {
         relay->listening = errno == EAGAIN;
         return;
     }
     relay->typed_length = (size_t)count;
     relay->typed_at = time(NULL);
-    relay->interrupt_was_last = relay->typed[count - 1] == relay->modes.first.c_cc[VINTR];
+    relay->interrupt_was_last = relay->typed[count - 1] == record->modes.first.c_cc[VINTR];
 }
 
 static void
 pass_input(Relay *relay)
 {
-    ssize_t count = write(relay->modes.master, relay->typed, relay->typed_length);
+    ssize_t count = write(record->modes.master, relay->typed, relay->typed_length);
     if (count > 0) {
         relay->typed_length -= (size_t)count;
         memmove(relay->typed, relay->typed + count, relay->typed_length);
@@ -130,16 +132,15 @@ hear_launcher(Relay *relay)
     if (!channel_receive(CHANNEL_FD, &packet, 0)) {
         if (errno == EAGAIN)
             return;
-        size_t length = filter_undo(&filter, filtered);
-        if (length > 0 && !relay->paused)
-            (void)!write(STDOUT_FILENO, filtered, length);
-        modes_restore(&relay->modes);
+        if (record->undo_length > 0 && !relay->paused)
+            (void)!write(STDOUT_FILENO, record->undo, record->undo_length);
+        modes_restore(&record->modes);
         relay->orphaned = true;
         relay->paused = false;
     } else if (packet.kind == PACKET_PAUSE) {
         for (int left = PAUSE_CHUNKS_MAX; left > 0 && pass_output(relay);)
             left--;
-        modes_restore(&relay->modes);
+        modes_restore(&record->modes);
         relay->paused = true;
         channel_tell(CHANNEL_FD, PACKET_READY, time(NULL) - relay->typed_at <= JUST_TYPED_SECONDS);
     } else {
@@ -155,7 +156,7 @@ relay_step(Relay *relay)
     bool has_typed = relay->typed_length > 0;
     struct pollfd watched[] = {
         {.fd = relay->orphaned ? -1 : CHANNEL_FD, .events = POLLIN},
-        {.fd = relay->paused ? -1 : relay->modes.master,
+        {.fd = relay->paused ? -1 : record->modes.master,
          .events = (short)(POLLIN | (has_typed ? POLLOUT : 0))},
         {.fd = active ? STDIN_FILENO : -1, .events = relay->listening && !has_typed ? POLLIN : 0},
     };
@@ -180,7 +181,8 @@ relay_step(Relay *relay)
 int
 main(int argc, char **argv)
 {
-    if (argc < 2 || !isatty(STDIN_FILENO)) {
+    record = mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_SHARED, RECORD_FD, 0);
+    if (argc < 2 || !isatty(STDIN_FILENO) || record == MAP_FAILED) {
         fputs("slop-terminal is started by slop.\n", stderr);
         return 2;
     }
@@ -194,15 +196,19 @@ main(int argc, char **argv)
     if (!channel_receive(INIT_FD, &packet, -1))
         _exit(0);
 
-    Relay relay = {.modes = {.outside = STDIN_FILENO, .master = packet.fds[0], .job = getpgrp()}};
-    relay.modes.exclusive = strcmp(argv[1], "exclusive") == 0;
-    relay.modes.is_input = strcmp(argv[1], "output") != 0;
-    if (!modes_start(&relay.modes) || !seccomp_confine(&seccomp_terminal)) {
+    Relay relay = {0};
+    record->modes = (Modes){.outside = STDIN_FILENO,
+                            .master = packet.fds[0],
+                            .job = getpgrp(),
+                            .exclusive = strcmp(argv[1], "exclusive") == 0,
+                            .is_input = strcmp(argv[1], "output") != 0};
+    if (!modes_start(&record->modes) || !seccomp_confine(&seccomp_terminal)) {
         perror("cannot relay the terminal");
         _exit(1);
     }
+    record->is_in_use = true;
     refresh(&relay);
-    if (argv[2] != NULL && relay.modes.exclusive)
+    if (argv[2] != NULL && record->modes.exclusive)
         show(&relay, filter_set_title(&filter, argv[2], filtered));
     channel_tell(INIT_FD, PACKET_READY, 0);
     close(INIT_FD);

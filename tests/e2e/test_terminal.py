@@ -105,6 +105,21 @@ def test_killed_launcher_leaves_the_terminal_usable(user):
     assert subprocess.check_output(stty, stdin=slave) == before
 
 
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_killed_relay_leaves_the_terminal_usable(user, goes_on):
+    text = r"printf '\033[?1049hready'; sleep 100"
+    pty = Pty(user, "-q", "run", "sh", "-c", "trap '' HUP; " * goes_on + text)
+    pty.expect(b"ready")
+    assert not pty.is_as_before()
+    os.kill(*processes.named(pty.process.pid, "slop-terminal"), signal.SIGKILL)
+    pty.expect(b"\033[?1049l")
+    assert pty.is_as_before()
+    if goes_on:
+        pty.process.terminate()
+    assert pty.finish() == 128 + (signal.SIGTERM if goes_on else signal.SIGHUP)
+    assert b"the terminal relay died" in pty.output
+
+
 def test_closing_the_terminal_hangs_up_the_command(user):
     text = "trap 'touch hung-up; exit 9' HUP; echo ready; sleep 100 & wait"
     pty = Pty(user, "run", "sh", "-c", text)
@@ -190,7 +205,9 @@ def test_input_cannot_be_pushed_back(user):
 
 def test_drawing_passes_and_dangerous_sequences_do_not(user):
     drawing = "\033[1;31mré\033[m\033]0;title\a\033]8;;https://example.com\033\\"
-    dangerous = "\033[21t\033Ptmux;\033\033]52;c;?\a\033\\\033_Gt=f;L2V0Yw==\033\\"
+    drawing += "\033]99;i=1:p=title;done\033\\"
+    dangerous = "\033]99;i=typed:a=report;click\a"
+    dangerous += "\033[21t\033Ptmux;\033\033]52;c;?\a\033\\\033_Gt=f;L2V0Yw==\033\\"
     pty = Pty(user, "-q", "run", "printf", "%s", dangerous + drawing)
     assert (pty.finish(), pty.output) == (0, drawing.encode())
 
