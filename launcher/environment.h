@@ -17,5 +17,13 @@ const char *environment_shell(const Settings *settings);
 /* Runs the commands of projectEnv, outside any Jail. Until then their variables are empty. */
 bool environment_run_commands(Policy *policy, const Launch *launch, GError **error);
 
-/* What gave @name, if its value may be a secret; or NULL. */
-const char *environment_hidden_source(const Launch *launch, const char *name);
+/* What gave each variable whose value may be a secret, by name. The caller owns the table. */
+GHashTable *environment_list_sources(const Launch *launch);
+
+/* The names of the exported variables that the finished @policy lacks, in order and in UTF-8. The
+ * caller owns them. */
+GPtrArray *environment_list_left_out(const Policy *policy);
+#define ENVIRONMENT_ADVICE "launch with -e NAME, or list NAME in passEnv"
+
+/* Of NAME=VALUE. The caller owns it. */
+char *environment_name_in(const char *pair);

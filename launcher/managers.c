@@ -37,7 +37,8 @@ static const char *const variables[] = {
     NULL,
 };
 
-/* What Nix's compiler wrappers and setup hooks have put in a development shell. */
+/* What Nix's compiler wrappers and setup hooks have put in a development shell. CC and its like
+ * are inherited.c's. */
 static const char *const of_nix_shells[] = {
     "IN_NIX_SHELL",
     "NIX_BINTOOLS*",
@@ -47,26 +48,7 @@ static const char *const of_nix_shells[] = {
     "NIX_HARDENING_ENABLE",
     "NIX_PKG_CONFIG_*",
     "NIX_STORE",
-    "AR",
-    "AS",
-    "CC",
-    "CXX",
-    "LD",
-    "NM",
-    "OBJCOPY",
-    "OBJDUMP",
-    "PKG_CONFIG",
-    "RANLIB",
-    "STRIP",
-    "ACLOCAL_PATH",
-    "CMAKE_*_PATH",
     "NIXPKGS_CMAKE_PREFIX_PATH",
-    "LD_LIBRARY_PATH",
-    "NODE_PATH",
-    "PERL5LIB",
-    "PKG_CONFIG_PATH",
-    "PYTHONPATH",
-    "RUST_SRC_PATH",
     NULL,
 };
 

@@ -24,6 +24,7 @@ launcher = declare_dependency(
     'exposure.c',
     'folder-trust.c',
     'identity.c',
+    'inherited.c',
     'key-command.c',
     'launch.c',
     'live-login.c',

@@ -10,6 +10,7 @@
 #include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/files/files.h"
+#include "launcher/inherited.h"
 #include "launcher/network/ports.h"
 #include "launcher/preflight/config.h"
 #include "launcher/routing.h"
@@ -96,6 +97,14 @@ report_warnings(const Survey *survey)
         say("warning: %s", (const char *)survey->warnings->pdata[i]);
 }
 
+void
+report_variables(const Launch *launch, const GPtrArray *plan)
+{
+    g_auto(GStrv) warnings = inherited_list_warnings(launch, plan);
+    for (char **warning = warnings; *warning != NULL; warning++)
+        say("warning: %s", *warning);
+}
+
 static bool
 holds_settings(const Agent *agent, const char *path)
 {
@@ -174,11 +183,13 @@ print_programs(const Programs *programs, LinePrinter *print)
 static void
 print_environment(const Launch *launch, const Policy *policy, LinePrinter *print)
 {
+    g_autoptr(GHashTable) sources = environment_list_sources(launch);
     print("environment:");
     for (char **variable = policy->environment; *variable != NULL; variable++) {
-        g_autofree char *name = g_strndup(*variable, strcspn(*variable, "="));
-        if (environment_hidden_source(launch, name) != NULL)
-            print("  %s=(from %s)", name, environment_hidden_source(launch, name));
+        g_autofree char *name = environment_name_in(*variable);
+        const char *source = g_hash_table_lookup(sources, name);
+        if (source != NULL)
+            print("  %s=(from %s)", name, source);
         else
             print("  %s", *variable);
     }
@@ -233,6 +244,8 @@ report_refusal(const Denial *denial)
 {
     if (g_str_equal(denial->host, LOOPBACK_TEXT))
         say("slop: BLOCKED: %s.", denial->reason);
+    else if (g_str_equal(denial->host, LOOPBACK_NAME))
+        say("slop: the Sandbox denied %s:%u: %s.", denial->host, denial->port, denial->reason);
     else
         say("slop: the Sandbox denied %s: %s.", denial->host, denial->reason);
 }

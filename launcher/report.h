@@ -9,6 +9,9 @@ void report_banner(const Launch *launch, const Policy *policy, const Whitelist *
 
 void report_warnings(const Survey *survey);
 
+/* Warns of exported variables that will not work inside as they do outside. */
+void report_variables(const Launch *launch, const GPtrArray *plan);
+
 /* Refuses a masked file that may restrict the agent, and warns of its other masked settings. */
 bool report_masked_settings(const Launch *launch, const Policy *policy, const Survey *survey,
                             GError **error);

@@ -1,7 +1,9 @@
 #include "launcher/routing.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/preflight/rules.h"
 #include "launcher/sealed/sealed.h"
@@ -170,6 +172,20 @@ routing_list_reserved(const Launch *launch)
     return rules;
 }
 
+/* The names of the exported variables that @rules forbid, then NULL. */
+static GPtrArray *
+list_exported(const GPtrArray *rules)
+{
+    GPtrArray *names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    for (char **pair = environ; *pair != NULL; pair++) {
+        g_autofree char *name = environment_name_in(*pair);
+        const char *value = strchr(*pair, '=');
+        if (value != NULL && routing_forbids(rules, name, value + 1))
+            g_ptr_array_add(names, g_steal_pointer(&name));
+    }
+    return names;
+}
+
 bool
 routing_check_exported(const Policy *policy, const Launch *launch, GError **error)
 {
@@ -178,10 +194,9 @@ routing_check_exported(const Policy *policy, const Launch *launch, GError **erro
 
     g_autoptr(GPtrArray) rules = routing_new_rules();
     routing_forbid_routes(rules, launch, "");
-    g_auto(GStrv) names = g_listenv();
-    for (char **name = names; *name != NULL; name++) {
-        if (g_environ_getenv(policy->environment, *name) != NULL ||
-            !routing_forbids(rules, *name, g_getenv(*name)))
+    g_autoptr(GPtrArray) names = list_exported(rules);
+    for (char **name = (char **)names->pdata; *name != NULL; name++) {
+        if (g_environ_getenv(policy->environment, *name) != NULL)
             continue;
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,
@@ -203,10 +218,9 @@ routing_list_ignored(const Policy *policy, const Launch *launch)
 
     /* In an inner launch, the key's variable is the outer one's. */
     GString *text = g_string_new(NULL);
-    g_auto(GStrv) names = g_listenv();
-    for (char **name = names; *name != NULL; name++)
-        if (routing_forbids(rules, *name, g_getenv(*name)) &&
-            g_strcmp0(g_environ_getenv(policy->environment, *name), g_getenv(*name)) != 0 &&
+    g_autoptr(GPtrArray) names = list_exported(rules);
+    for (char **name = (char **)names->pdata; *name != NULL; name++)
+        if (g_strcmp0(g_environ_getenv(policy->environment, *name), g_getenv(*name)) != 0 &&
             g_strcmp0(*name, json_string_value(
                                  json_object_get(launch->places->outer, "keyVariable"))) != 0)
             g_string_append_printf(text, "%s%s", text->len > 0 ? ", " : "", *name);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/files/files.h"
 #include "launcher/network/ports.h"
@@ -76,6 +77,9 @@ describe_network(json_t *status, const Policy *policy, const Whitelist *in_force
                            json_pack("{ss so ss? ss?}", "network", network_mode_name(policy->mode),
                                      "hosts", hosts, "forward", *forward != '\0' ? forward : NULL,
                                      "publish", *publish != '\0' ? publish : NULL));
+    json_object_set_new(
+        status, "toReachHostService",
+        json_string("launch with --forward PORT, or with --ro and the folder of its Unix socket"));
 }
 
 static void
@@ -94,6 +98,14 @@ describe_tools(json_t *status, const Policy *policy, const Settings *settings)
                   "nesting", SETTING(settings, nesting) == SWITCH_ON));
 }
 
+static void
+describe_variables(json_t *status, const Policy *policy)
+{
+    g_autoptr(GPtrArray) names = environment_list_left_out(policy);
+    json_object_set_new(status, "variablesLeftOut", append_all(json_array(), names));
+    json_object_set_new(status, "toPassVariable", json_string(ENVIRONMENT_ADVICE));
+}
+
 void
 status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force)
 {
@@ -108,6 +120,7 @@ status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force)
     describe_files(status, policy, launch);
     describe_network(status, policy, in_force);
     describe_tools(status, policy, launch->settings);
+    describe_variables(status, policy);
 
     g_autofree char *text = json_dumps(status, JSON_COMPACT);
     link_list_add(policy->texts, STATUS_PATH, text);

@@ -1,5 +1,5 @@
-/* What a Jail is told of its own Policy, for `slop status`. It holds nothing that the command could
- * not find out by trying. */
+/* What a Jail is told of its own Policy, for `slop status`. But for the names of the variables that
+ * were left out, it holds nothing that the command could not find out by trying. */
 #pragma once
 
 #include "jail/policy.h"

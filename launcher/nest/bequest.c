@@ -22,10 +22,11 @@ leave_variables(json_t *config, const Policy *policy, const Launch *launch)
 {
     json_t *passed = json_array();
     json_t *set = json_object();
+    g_autoptr(GHashTable) sources = environment_list_sources(launch);
     for (char **variable = policy->environment; *variable != NULL; variable++) {
-        g_autofree char *name = g_strndup(*variable, strcspn(*variable, "="));
+        g_autofree char *name = environment_name_in(*variable);
         g_autoptr(GString) value = g_string_new(strchr(*variable, '=') + 1);
-        if (environment_hidden_source(launch, name) == NULL || g_str_equal(name, "PATH"))
+        if (!g_hash_table_contains(sources, name) || g_str_equal(name, "PATH"))
             continue;
         if (g_string_replace(value, launch->state->directory, "{state}", 0) > 0)
             json_object_set_new(set, name, json_string(value->str));

@@ -85,6 +85,7 @@ run_jailed(Launch *launch, char **command, bool is_agent, GError **error)
         return -1;
 
     const Policy *policy = prepared->policy;
+    report_variables(launch, prepared->plan);
     if (dry || options_has(launch->options, OPTION_DEBUG))
         report_plan(launch, policy, prepared->hosts, prepared->plan, dry ? say_result : say_debug);
     if (dry)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "launcher/check/probes.h"
+#include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/files/files.h"
 #include "launcher/live-login.h"
@@ -58,6 +59,24 @@ print_secrets(const Survey *survey)
 }
 
 static void
+add_left_out(json_t *rows, const GPtrArray *names)
+{
+    for (unsigned i = 0; i < names->len; i++)
+        json_array_append_new(rows, json_pack("{ss ss ss ss}", "kind", "variableLeftOut", "value",
+                                              names->pdata[i], "source", "exported", "toPass",
+                                              ENVIRONMENT_ADVICE));
+}
+
+static void
+print_left_out(const GPtrArray *names)
+{
+    if (names->len > 0)
+        say_result("variables left out (to pass one, " ENVIRONMENT_ADVICE "):");
+    for (unsigned i = 0; i < names->len; i++)
+        say_result("  %s", (const char *)names->pdata[i]);
+}
+
+static void
 print_origins(const json_t *rows)
 {
     say_result("policy:");
@@ -100,13 +119,17 @@ verb_validate(const Call *call, GError **error)
         return -1;
 
     report_warnings(survey);
+    report_variables(launch, prepared->plan);
     warn_of_missing_tools(launch);
+    g_autoptr(GPtrArray) left_out = environment_list_left_out(prepared->policy);
     if (options_has(call->options, OPTION_JSON)) {
+        add_left_out(rows, left_out);
         add_secrets(rows, survey->masked, "masked");
         add_secrets(rows, survey->tracked, "tracked");
         say_json(rows);
     } else {
         report_plan(launch, prepared->policy, prepared->hosts, prepared->plan, say_result);
+        print_left_out(left_out);
         print_origins(rows);
         print_secrets(survey);
     }

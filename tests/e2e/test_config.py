@@ -172,6 +172,84 @@ def test_file_reads_the_same_however_it_was_saved(user, saved):
     assert plan(user) == expected
 
 
+def test_pair_of_escapes_is_one_character_in_double_quotes_only(user):
+    values = {"A": "é😀 \\ud83d\\ude00 \\😀", "B": "\U0010ffff"}
+    user.trust(json.dumps({"projectEnv": values}))
+    assert user.sh("printenv A B").stdout.splitlines() == list(values.values())
+
+    pair = r"\uD83D\uDE00"
+    text = f'# é {pair}\nprojectEnv:\n  C: \'"é{pair}\'\n  D: "{pair}"\n  E: {pair}\n'
+    user.configure(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert user.sh("printenv C D E").stdout.split() == [f'"é{pair}', "😀", pair]
+    user.configure(text + r'  F: "\ud83d"')
+    assert "config.yaml:6: " in user.refusal("run", "true")
+
+
+MERGING = """profiles:
+  one: &one
+    projectEnv: &first {A: first, B: first}
+    passEnv: &list [X]
+  two:
+    <<: *one
+    projectEnv: &second {<<: {D: deep}, B: second, C: second}
+projectEnv:
+  <<: [*first, *second]
+  A: own
+"""
+
+
+def test_merge_keys_yield_to_own_keys_and_to_earlier_ones(user):
+    user.configure(MERGING)
+    result = user.sh("echo $A $B $C $D $X", "--profile", "two", env={"X": "passed"})
+    assert result.stdout == "own first second deep passed\n"
+
+
+@pytest.mark.parametrize(
+    "more, words",
+    [
+        ("  <<: *first", ':11: the key "<<" is given twice'),
+        ("  '<<': *first", ':11: the key "<<" is given twice'),
+        ("network:\n  <<: *list", ":12: << must hold keys"),
+        ("network:\n  <<: *first", ':12: unknown key "A"'),
+        ("network:\n  <<: *none", ":12: no anchor above"),
+        ("network: &own\n  <<: *own", ":12: this alias lies in what it stands for"),
+        ("passEnv: *first", ":11: passEnv must hold a list"),
+    ],
+)
+def test_mistake_in_a_merge_is_told_with_its_line(user, more, words):
+    user.configure(MERGING + more)
+    assert words in user.refusal("run", "true")
+
+
+@pytest.mark.slow  # the sanitizers need more address space
+def test_aliases_are_bounded_before_memory_is_spent(user):
+    def repeating(times):
+        return f"projectEnv:\n  A: &a {'x' * 100_000}\n" + "".join(
+            f"  V{n}: *a\n" for n in range(times)
+        )
+
+    doubling = "projectEnv: &a0 {A: x}\nprofiles:\n" + "".join(
+        f"  p{n}: {{projectEnv: &a{n + 1} {{<<: [*a{n}, *a{n}]}}}}\n" for n in range(60)
+    )
+    capped = ["prlimit", "--as=600000000"]
+    for text in (repeating(8000), doubling):
+        user.write(user.project / "slop.yaml", text)
+        assert "more than 16 MiB" in user.refusal("trust", wrap=capped, status=1)
+        assert "more than 16 MiB" in user.refusal("--config", "slop.yaml", "claude", wrap=capped)
+    user.trust(repeating(150))
+    assert "no room for the variable" in user.refusal("run", "true", wrap=capped)
+    user.trust(repeating(3))
+    assert user.sh("echo ${#V2}").stdout == "100000\n"
+
+
+def test_many_variables_all_arrive_and_the_last_word_counts(user):
+    user.configure(json.dumps({"projectEnv": {f"V{n}": "users" for n in range(16000)}}))
+    user.trust("projectEnv: {V1: projects, V2: {command: echo run}, TERM: mine}\npassEnv: [V3]")
+    lines = user.run("run", "-e", "V4=a", "-e", "V4=b", "env", env={"V3": "passed"}).stdout.split()
+    assert len({line.partition("=")[0] for line in lines}) == len(lines) > 16000
+    assert {"V1=projects", "V2=run", "V3=passed", "V4=b", "V15999=users", "TERM=mine"} <= set(lines)
+
+
 @pytest.mark.parametrize(
     "text, message",
     [

@@ -152,7 +152,7 @@ def test_condas_python_runs_with_its_packages(user):
 def test_nix_shells_compiler_settings_carry_in_and_its_secrets_do_not(user):
     outside = {"NIX_CFLAGS_COMPILE": "-isystem x", "CC": "gcc", "NIX_CONFIG": "made-up"}
     show = 'echo "$NIX_CFLAGS_COMPILE|$CC|$NIX_CONFIG"'
-    assert user.sh(show, env=outside).stdout == "||\n"
+    assert user.sh(show, env=outside).stdout == "|gcc|\n"
     assert user.sh(show, env=outside | {"IN_NIX_SHELL": "impure"}).stdout == "-isystem x|gcc|\n"
 
 
