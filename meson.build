@@ -88,14 +88,15 @@ foreach name, parts : {
   'slop-inspect': ['launcher/programs/inspect.c', [confinement, jansson]],
   'slop-keyring': ['launcher/programs/keyring.c', [confinement, vault, secret]],
   'slop-notify': ['jail/gate/outer/notifier.c', [confinement, glib, gio]],
+  'slop-packages': ['launcher/packages/inside/main.c', packages_inside],
   'slop-preflight': ['launcher/preflight/main.c', preflight],
   'slop-probe': ['launcher/programs/probe.c', [confinement, localai, curl]],
   'slop-relay': ['jail/relay/main.c', relay],
   'slop-seal': ['jail/relay/sealed/main.c', seal],
   'slop-terminal': ['jail/terminal/main.c', terminal],
 }
-  # Each launch copies these two into its Jail. A distribution's plain build strips them itself.
-  is_stripped = get_option('debug') and name in ['slop-init', 'slop-preflight']
+  # Each launch copies these into its Jail. A distribution's plain build strips them itself.
+  is_stripped = get_option('debug') and name in ['slop-init', 'slop-packages', 'slop-preflight']
   executable(
     name,
     parts[0],

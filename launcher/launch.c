@@ -11,6 +11,7 @@
 #include "launcher/files/files.h"
 #include "launcher/moves.h"
 #include "launcher/nest/nest.h"
+#include "launcher/packages/mirrors.h"
 #include "launcher/say.h"
 #include "launcher/toolchain.h"
 #include "launcher/unlock.h"
@@ -195,6 +196,7 @@ launch_free(Launch *launch)
     g_free(launch->login_directory);
     g_free(launch->post);
     g_array_unref(launch->mounts);
+    g_clear_pointer(&launch->mirrors, mirrors_free);
     g_clear_pointer(&launch->git, git_settings_free);
     g_clear_pointer(&launch->endpoints, endpoints_free);
     g_clear_pointer(&launch->key_files, g_ptr_array_unref);
@@ -295,6 +297,8 @@ settle_on(Launch *launch, const Agent *agent, bool dry, GError **error)
     launch->exposure = exposure_new(launch->places, launch->project);
     if (!mounts_resolve(launch, error) || (!dry && !order_frame(launch, error)))
         return false;
+    launch->mirrors = mirrors_read(launch->places, launch_is_bare(launch) ? NULL : launch->project,
+                                   launch->exposure);
     if (!launch_is_bare(launch))
         launch->git = git_settings_read(launch->places, launch->project, launch->exposure);
     return true;

@@ -33,6 +33,7 @@ typedef struct {
     GArray *mounts;
 
     /* Set by launch_select. */
+    struct Mirrors *mirrors;
     GitSettings *git;   /* NULL if it is bare */
     const Agent *agent; /* whose Slop Env this is, or NULL */
     Account *account;   /* NULL without an agent, and for the shared login */

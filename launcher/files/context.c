@@ -25,6 +25,7 @@ const char context_built_in[] =
     "  `slop-masked` for its secret values, and others cannot be opened. Leave them alone.\n"
     "- git works, but for changes to hooks and to config keys that run programs. Put worktrees in\n"
     "  `.git/slop-worktrees/`.\n"
+    "- Package managers may skip dependencies' install scripts, and releases of the last 7 days.\n"
     "- `slop status` shows what you may write, run and reach.\n"
     "- When something is denied, do not retry or work around it. Tell the user what you need and why.\n"
     "  They can run `slop hosts add HOST` or `slop unmask FILE`, or launch with `--ro PATH`.\n";

@@ -42,6 +42,13 @@ only_certificates(const char *text)
     return g_string_free(kept, FALSE);
 }
 
+char *
+network_read_certificates(Exposure *exposure, const char *path)
+{
+    g_autofree char *text = outside_read(exposure, path, BUNDLE_SIZE_MAX);
+    return only_certificates(text != NULL ? text : "");
+}
+
 /* Where the bundle at the host's @path is inside, or NULL. @copies maps the one to the other. */
 static const char *
 carry(Policy *policy, const Launch *launch, GHashTable *copies, const char *name, const char *path)
@@ -51,8 +58,7 @@ carry(Policy *policy, const Launch *launch, GHashTable *copies, const char *name
     if (path_is_within(path, launch->project->root))
         return path;
 
-    g_autofree char *text = outside_read(launch->exposure, path, BUNDLE_SIZE_MAX);
-    g_autofree char *certificates = only_certificates(text != NULL ? text : "");
+    g_autofree char *certificates = network_read_certificates(launch->exposure, path);
     char *inside =
         *certificates != '\0' ? g_strdup_printf("/.slop/certificates/%s.pem", name) : NULL;
     if (inside != NULL)

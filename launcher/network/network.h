@@ -16,6 +16,10 @@ Whitelist *network_hosts_in_force(const Policy *policy, GError **error);
  * have written that, as PEM. The caller owns them. */
 char *network_list_authorities(const Launch *launch);
 
+/* The certificates in the file at @path and nothing else of it, or none if a Jail could have
+ * written it. The caller owns them. */
+char *network_read_certificates(Exposure *exposure, const char *path);
+
 /* Its parts. */
 bool network_use_proxy(Policy *policy, GError **error);
 void network_trust_certificates(Policy *policy, const Launch *launch);

@@ -1,20 +1,195 @@
 #include "launcher/packages/packages.h"
 
-#include "launcher/packages/npmrc.h"
+#include <glob.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jail/guard/host.h"
+#include "launcher/files/files.h"
+#include "launcher/outside.h"
+#include "launcher/packages/mirrors.h"
 #include "launcher/packages/supply-chain.h"
+
+/* Settings that come along with an installation: where they are below a grant whose path fits, or
+ * in the system's trees. Other grants cost no system call. */
+static const struct {
+    FileKind kind;
+    const char *grant;
+    const char *below;
+} installed[] = {
+    {FILE_NPM, NULL, "/usr/etc/npmrc"},
+    {FILE_NPM, NULL, "/usr/local/etc/npmrc"},
+    {FILE_NPM, "*/installs", "node*/*/etc/npmrc"}, /* asdf's and mise's, by their shims */
+    {FILE_NPM, "*nodenv/versions", "*/etc/npmrc"},
+    {FILE_NPM, "*volta/tools", "image/node/*/etc/npmrc"},
+    {FILE_NPM, "*node*", "etc/npmrc"}, /* one version */
+    {FILE_YARN_1, NULL, "/usr/local/share/.yarnrc"},
+    {FILE_MAVEN, "*/installs", "maven/*/conf/settings.xml"},
+    {FILE_MAVEN, "*/installs", "maven/*/*/conf/settings.xml"},
+    {FILE_MAVEN, "*maven*", "conf/settings.xml"},
+};
+
+/* And from the folder of the program on PATH, whether or not a grant shows them. */
+static const struct {
+    FileKind kind;
+    const char *program;
+    const char *path;
+} beside[] = {
+    {FILE_NPM, "node", "../../etc/npmrc"},
+    {FILE_MAVEN, "mvn", "../../conf/settings.xml"},
+};
+
+static bool
+has_defaults(const Launch *launch)
+{
+    return SETTING(launch->settings, supply_chain) != SWITCH_OFF;
+}
 
 void
 packages_set_variables(Policy *policy, const Launch *launch)
 {
-    if (SETTING(launch->settings, supply_chain) != SWITCH_OFF)
-        supply_chain_set_variables(policy, launch->exposure);
+    const char *name;
+    json_t *value;
+    json_object_foreach(launch->mirrors->variables, name, value)
+        policy_set_variable(policy, name, json_string_value(value));
+    if (has_defaults(launch))
+        supply_chain_set_variables(policy, launch);
+}
+
+static bool
+has_text(const Policy *policy, const char *path)
+{
+    for (unsigned i = 0; i < policy->texts->len; i++)
+        if (g_str_equal(((const Link *)policy->texts->pdata[i])->path, path))
+            return true;
+    return false;
+}
+
+/* The Jail gets what is left of it, in its place. If that is all of it, no mount is needed. */
+static void
+replace(Policy *policy, Mirrors *mirrors, FileKind kind, const char *path)
+{
+    g_autofree char *real = access(path, R_OK) == 0 ? path_real(path) : NULL;
+    if (real == NULL || path_is_within(real, "/etc") || has_text(policy, real) ||
+        outside_is_tainted(mirrors->exposure, path))
+        return;
+    json_auto_t *tree = mirrors_read_file(mirrors, kind, path);
+    g_autofree char *text = known_files[kind].format->write(tree);
+    g_autoptr(GString) whole = host_read(real, strlen(text));
+    if (whole == NULL || !g_str_equal(whole->str, text))
+        policy_mask(policy, real);
+    link_list_add(policy->texts, real, text);
+}
+
+static void
+replace_matches(Policy *policy, Mirrors *mirrors, size_t row, const char *folder)
+{
+    g_autoptr(GString) pattern = g_string_new(NULL);
+    for (; *folder != '\0'; folder++)
+        g_string_append_printf(pattern, "%s%c", strchr("*?[\\", *folder) != NULL ? "\\" : "",
+                               *folder);
+    g_string_append_printf(pattern, "/%s", installed[row].below);
+
+    glob_t found = {0};
+    if (glob(pattern->str, GLOB_NOSORT, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            replace(policy, mirrors, installed[row].kind, found.gl_pathv[i]);
+    globfree(&found);
+}
+
+static void
+replace_installed(Policy *policy, Mirrors *mirrors)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(beside); i++) {
+        g_autofree char *program = g_find_program_in_path(beside[i].program);
+        g_autofree char *real = program != NULL ? path_real(program) : NULL;
+        g_autofree char *path = real != NULL ? g_canonicalize_filename(beside[i].path, real) : NULL;
+        if (path != NULL && access(path, F_OK) == 0 &&
+            !outside_is_tainted(mirrors->exposure, program))
+            replace(policy, mirrors, beside[i].kind, path);
+    }
+    for (size_t row = 0; row < G_N_ELEMENTS(installed); row++) {
+        if (installed[row].grant == NULL)
+            replace(policy, mirrors, installed[row].kind, installed[row].below);
+        for (unsigned i = 0; installed[row].grant != NULL && i < policy->grants->len; i++) {
+            const Grant *grant = policy->grants->pdata[i];
+            if (grant->kind == GRANT_READ &&
+                g_pattern_match_simple(installed[row].grant, grant->source))
+                replace_matches(policy, mirrors, row, grant->source);
+        }
+    }
+}
+
+/* Where @path leads inside. A file at @path itself would take the place of a link on the way, and
+ * cut off the toolchain or the cache behind that. Takes @path. */
+static char *
+follow_links(const Policy *policy, char *path)
+{
+    for (unsigned i = 0; i < policy->links->len; i++) {
+        const Link *link = policy->links->pdata[i];
+        if (!path_is_within(path, link->path))
+            continue;
+        g_autofree char *folder = g_path_get_dirname(link->path);
+        g_autofree char *target = g_canonicalize_filename(link->text, folder);
+        g_autofree char *before = path;
+        path = g_strconcat(target, before + strlen(link->path), NULL);
+    }
+    return path;
+}
+
+static char *
+find_inside(const Policy *policy, const Place *place)
+{
+    const char *named =
+        place->variable != NULL ? g_environ_getenv(policy->environment, place->variable) : NULL;
+    g_autofree char *path =
+        named != NULL && g_path_is_absolute(named)
+            ? g_build_filename(named, place->below, NULL)
+            : g_build_filename(policy->home, place->usual + 1, place->below, NULL);
+    return g_canonicalize_filename(path, "/");
+}
+
+/* The plan leaves it out if the user has mounted something there. */
+static void
+add_file(Policy *policy, const Launch *launch, const Known *known, json_t *tree)
+{
+    g_autofree char *spelled = find_inside(policy, &known->inside);
+    g_autofree char *path = home_is_writable(launch)
+                                ? path_real(spelled)
+                                : follow_links(policy, g_steal_pointer(&spelled));
+    g_autofree char *text = known->format->write(tree);
+    bool is_in_state = path_is_within(path, launch->state->directory);
+    link_list_add(is_in_state ? policy->overlays : policy->texts, path, text);
 }
 
 bool
 packages_compose(Policy *policy, const Launch *launch, GError **error)
 {
-    npmrc_mask(policy);
-    if (SETTING(launch->settings, supply_chain) != SWITCH_OFF)
-        supply_chain_add_files(policy, launch->state->directory);
+    Mirrors *mirrors = launch->mirrors;
+    replace_installed(policy, mirrors);
+    if (has_defaults(launch))
+        supply_chain_compose(policy, launch);
+    for (int kind = 0; kind < FILE_COUNT; kind++)
+        if (json_object_size(mirrors->trees[kind]) > 0)
+            add_file(policy, launch, &known_files[kind], mirrors->trees[kind]);
+
+    const char *path;
+    json_t *text;
+    json_object_foreach(mirrors->certificates, path, text)
+        link_list_add(policy->texts, path, json_string_value(text));
     return true;
+}
+
+void
+packages_prepare(const Launch *launch)
+{
+    if (has_defaults(launch))
+        supply_chain_prepare(launch->state);
+}
+
+void
+packages_report(const Policy *policy, const Launch *launch)
+{
+    if (has_defaults(launch))
+        supply_chain_report(policy, launch);
 }

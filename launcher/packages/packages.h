@@ -1,4 +1,4 @@
-/* Package managers in a Jail. */
+/* Package managers in a Jail: the user's mirrors, and the supply-chain defaults. */
 #pragma once
 
 #include "jail/policy.h"
@@ -9,3 +9,9 @@ void packages_set_variables(Policy *policy, const Launch *launch);
 
 /* Gives them their files. Call it once the variables, grants and links are there. */
 bool packages_compose(Policy *policy, const Launch *launch, GError **error);
+
+/* Call it once the launch's state directory exists. */
+void packages_prepare(const Launch *launch);
+
+/* Says what the defaults have changed, once the Jail has ended. */
+void packages_report(const Policy *policy, const Launch *launch);

@@ -1,12 +1,19 @@
 #include "launcher/packages/supply-chain.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "accounts/tree.h"
+#include "jail/guard/host.h"
 #include "launcher/outside.h"
+#include "launcher/packages/mirrors.h"
+#include "launcher/packages/notes.h"
+#include "launcher/say.h"
 #include "launcher/toolchain.h"
+#include "launcher/tools/tools.h"
 
 /* One age, in each manager's unit. */
-#define AGE_DAYS 7
 #define DAYS G_STRINGIFY(AGE_DAYS)
 #define MINUTES "10080"
 #define SECONDS "604800"
@@ -16,95 +23,238 @@
 /* A variable outranks a project's own file. But npm warns of any npm_config_ that it does not know,
  * and Yarn 2 and later refuse such a YARN_. */
 static const char *const variables[][2] = {
-    {"npm_config_ignore_scripts", "true"}, /* bun and pnpm 10 read it too */
+    {"npm_config_git", "git"}, /* or the .npmrc of a dependency from git could name a program */
     {"npm_config_min_release_age", DAYS},
-    {"pnpm_config_ignore_scripts", "true"},
     {"pnpm_config_minimum_release_age", MINUTES},
+    {"pnpm_config_shell_emulator", "false"},
+    {"pnpm_config_side_effects_cache", "false"}, /* it would keep a skipped build as done */
     {"YARN_ENABLE_SCRIPTS", "false"},
-    {"UV_EXCLUDE_NEWER", DAYS " days"},
     {"POETRY_SOLVER_MIN_RELEASE_AGE", DAYS},
     {"BUNDLE_COOLDOWN", DAYS},
 };
 
-static const struct {
-    const char *in_home;
-    const char *in_config; /* its place if XDG_CONFIG_HOME is set; NULL if that does not move it */
-    const char *text;      /* {cutoff} is the time that was AGE_DAYS ago */
-} files[] = {
-    {".npmrc", NULL, "ignore-scripts=true\nmin-release-age=" DAYS "\n"}, /* for deno */
-    {".config/pnpm/rc", "pnpm/rc", "minimum-release-age=" MINUTES "\n"},
-    {".yarnrc", NULL, "ignore-scripts true\n"},
-    {".yarnrc.yml", NULL, "npmMinimalAgeGate: " MINUTES "\n"},
-    {".bunfig.toml", ".bunfig.toml", "[install]\nminimumReleaseAge = " SECONDS "\n"},
-    /* Not a variable, which could be changed but not unset for an index with no upload times. */
-    {".pip/pip.conf", NULL, "[global]\nuploaded-prior-to = {cutoff}\n"},
+static const char *const shell_variables[] = {"npm_config_script_shell",
+                                              "pnpm_config_script_shell"};
+
+static const char *const wrapped[] = {
+    "npm", "npx", "pnpm", "yarn", "bun", "bunx", "pip", "pip3", "uv", "uvx",
 };
 
-/* Whether the npm on PATH is sure to warn of min-release-age-exclude, which came with 11.17. */
-static bool
-npm_warns_of_exclusions(Exposure *exposure)
+/* For where no variable can tell a manager safely, or reaches it. {cutoff} is AGE_DAYS ago. */
+static const struct {
+    FileKind kind;
+    const char *json;
+    const char *manager; /* that this gives the age; or NULL */
+    /* It refuses a registry that gives no upload times, as many mirrors are. So it has no age if
+     * the user's settings name one by these keys or variables. */
+    const char *unless;
+} files[] = {
+    {FILE_NPM, "{\"script-shell\": \"" PACKAGES_PROGRAM "\", \"min-release-age\": \"" DAYS "\"}"},
+    {FILE_PNPM_10, "{\"side-effects-cache\": \"false\"}"},
+    {FILE_PNPM_10, "{\"minimum-release-age\": \"" MINUTES "\"}", NULL, "registry"},
+    {FILE_YARN_1, "{\"--install.ignore-scripts\": true, \"--add.ignore-scripts\": true,"
+                  " \"--upgrade.ignore-scripts\": true, \"--remove.ignore-scripts\": true,"
+                  " \"--global.ignore-scripts\": true, \"--create.ignore-scripts\": true}"},
+    {FILE_YARN, "{\"npmMinimalAgeGate\": " MINUTES "}", "yarn",
+     "npmRegistryServer YARN_NPM_REGISTRY_SERVER"},
+    {FILE_BUN, "{\"install\": {\"minimumReleaseAge\": " SECONDS "}}", "bun"},
+    {FILE_PIP, "{\"global\": {\"uploaded-prior-to\": \"{cutoff}\"}}", "pip",
+     "index-url extra-index-url uploaded-prior-to PIP_INDEX_URL PIP_EXTRA_INDEX_URL"},
+    {FILE_UV, "{\"pip\": {\"exclude-newer\": \"{cutoff}\"}}", "uv",
+     "index index-url extra-index-url exclude-newer UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL "
+     "UV_EXTRA_INDEX_URL"},
+};
+
+/* Yarn 1 gives install scripts to /bin/sh, whatever its script shell is. So its ~/.yarnrc turns
+ * them all off. The wrapper has node load this, which takes that back, and gives them to slop's
+ * shell. */
+static const char yarn_hook[] =
+    "if (/yarn[^/]*$/.test(process.argv[1])) {\n"
+    "  const fs = require('fs'), children = require('child_process');\n"
+    "  const {readFileSync} = fs, {spawn} = children;\n"
+    "  fs.readFileSync = (path, ...rest) => path === `${process.env.HOME}/.yarnrc`\n"
+    "    ? readFileSync(path, 'utf8').replace(/^\"--\\w+\\.ignore-scripts\" true$/gm, '')\n"
+    "    : readFileSync(path, ...rest);\n"
+    "  children.spawn = (command, words, options) => spawn(command, words,\n"
+    "    options && options.shell === true ? {...options, shell: '" PACKAGES_PROGRAM
+    "'} : options);\n"
+    "}\n";
+
+/* Of the npm on PATH, or NULL if that cannot be told. The caller owns it. */
+static char *
+find_npm_version(Exposure *exposure)
 {
     g_autofree char *program = toolchain_find_named(exposure, "npm");
     g_autofree char *real = program != NULL ? path_real(program) : NULL;
     if (real == NULL || !g_str_has_suffix(real, "/bin/npm-cli.js"))
-        return false;
+        return NULL;
 
     g_autofree char *path = g_canonicalize_filename("../../package.json", real);
     g_autofree char *text = outside_read(exposure, path, MANIFEST_SIZE_MAX);
     json_auto_t *manifest = text != NULL ? json_loads(text, 0, NULL) : NULL;
-    const char *version = json_string_value(json_object_get(manifest, "version"));
-    return version != NULL && g_str_has_prefix(version, "11.") && strverscmp(version, "11.17") < 0;
+    return g_strdup(json_string_value(json_object_get(manifest, "version")));
+}
+
+/* The user's own age, if it is the longer. */
+static void
+keep_longer(Policy *policy, const char *variable, const json_t *own)
+{
+    g_autofree char *text = json_dumps(own, JSON_ENCODE_ANY);
+    if (text != NULL && strverscmp(g_strstrip(g_strdelimit(text, "\"", ' ')),
+                                   g_environ_getenv(policy->environment, variable)) > 0)
+        policy_set_variable(policy, variable, text);
 }
 
 void
-supply_chain_set_variables(Policy *policy, Exposure *exposure)
+supply_chain_set_variables(Policy *policy, const Launch *launch)
 {
+    json_t *const *own = launch->mirrors->trees;
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
         policy_set_variable(policy, variables[i][0], variables[i][1]);
+    keep_longer(policy, "npm_config_min_release_age",
+                json_object_get(own[FILE_NPM], "min-release-age"));
+    keep_longer(policy, "pnpm_config_minimum_release_age",
+                json_object_get(own[FILE_PNPM], "minimumReleaseAge"));
 
     /* Or a project's .npmrc could exclude "*". npm skips an empty variable; this is an empty list.
-     */
-    if (!npm_warns_of_exclusions(exposure))
+     * It came with 11.17, and the age with 11.10. */
+    g_autofree char *npm = find_npm_version(launch->exposure);
+    if (npm == NULL || !g_str_has_prefix(npm, "11.") || strverscmp(npm, "11.17") >= 0)
         policy_set_variable(policy, "npm_config_min_release_age_exclude", ",");
+    policy_set_variable(policy, AGED_VARIABLE,
+                        npm == NULL || strverscmp(npm, "11.10") >= 0 ? "npm pnpm" : "pnpm");
 }
 
-/* A file there would take the place of the link, and cut off the toolchain that it leads to. */
+/* Whether the user's settings for @kind have one of the @names, at their top or in a section. */
 static bool
-lies_behind_link(const Policy *policy, const char *path)
+names_any(const Policy *policy, json_t *const *trees, FileKind kind, const char *names)
 {
-    for (unsigned i = 0; i < policy->links->len; i++)
-        if (path_is_within(path, ((const Link *)policy->links->pdata[i])->path))
+    g_auto(GStrv) each = g_strsplit(names, " ", -1);
+    for (char **name = each; *name != NULL; name++) {
+        const char *key;
+        json_t *section;
+        if (json_object_get(trees[kind], *name) != NULL ||
+            (g_ascii_isupper(**name) && g_environ_getenv(policy->environment, *name) != NULL))
             return true;
-    return false;
+        json_object_foreach(trees[kind], key, section)
+            if (json_object_get(section, *name) != NULL)
+                return true;
+    }
+    return kind == FILE_PNPM_10 &&
+           (names_any(policy, trees, FILE_NPM, "registry NPM_CONFIG_REGISTRY") ||
+            g_environ_getenv(policy->environment, "npm_config_registry") != NULL);
 }
 
-/* XDG_CONFIG_HOME, if an Agent Profile has put it below @state; or NULL. The caller owns it. */
-static char *
-find_own_config(const Policy *policy, const char *state)
+/* The same managers keep the age for all but the scopes that have a registry of their own. */
+static void
+exempt_scopes(json_t *const *trees)
 {
-    const char *named = g_environ_getenv(policy->environment, "XDG_CONFIG_HOME");
-    g_autofree char *folder = named != NULL ? g_canonicalize_filename(named, "/") : NULL;
-    return folder != NULL && path_is_within(folder, state) && !g_str_equal(folder, state)
-               ? g_steal_pointer(&folder)
-               : NULL;
+    const char *key;
+    json_t *value;
+    json_object_foreach(trees[FILE_NPM], key, value)
+        if (*key == '@')
+            json_array_append_new(
+                format_member(trees[FILE_PNPM_10], "minimum-release-age-exclude[]", json_array),
+                json_sprintf("%.*s/*", (int)strcspn(key, ":"), key));
+    json_object_foreach(json_object_get(trees[FILE_YARN], "npmScopes"), key, value)
+        json_array_append_new(format_member(trees[FILE_YARN], "npmPreapprovedPackages", json_array),
+                              json_sprintf("@%s/*", key));
 }
 
-void
-supply_chain_add_files(Policy *policy, const char *state)
+static void
+add_settings(Policy *policy, json_t *const *trees)
 {
     g_autoptr(GDateTime) then = g_date_time_new_from_unix_utc(
         (g_get_real_time() - AGE_DAYS * G_TIME_SPAN_DAY) / G_USEC_PER_SEC);
     g_autofree char *cutoff = g_date_time_format_iso8601(then);
-    g_autofree char *config = find_own_config(policy, state);
+    g_autoptr(GString) aged = g_string_new(g_environ_getenv(policy->environment, AGED_VARIABLE));
 
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-        g_autoptr(GString) text = g_string_new(files[i].text);
+        if (files[i].unless != NULL && names_any(policy, trees, files[i].kind, files[i].unless))
+            continue;
+        g_autoptr(GString) text = g_string_new(files[i].json);
         g_string_replace(text, "{cutoff}", cutoff, 1);
-
-        bool is_moved = config != NULL && files[i].in_config != NULL;
-        g_autofree char *path = is_moved ? g_build_filename(config, files[i].in_config, NULL)
-                                         : g_build_filename(policy->home, files[i].in_home, NULL);
-        if (!lies_behind_link(policy, path))
-            link_list_add(is_moved ? policy->overlays : policy->texts, path, text->str);
+        json_auto_t *defaults = json_loads(text->str, 0, NULL);
+        mirrors_merge(trees[files[i].kind], defaults);
+        if (files[i].manager != NULL)
+            g_string_append_printf(aged, " %s", files[i].manager);
     }
+    exempt_scopes(trees);
+    policy_set_variable(policy, AGED_VARIABLE, aged->str);
+}
+
+static void
+add_shell(Policy *policy)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(shell_variables); i++) {
+        g_autofree char *own = g_strdup(g_environ_getenv(policy->environment, shell_variables[i]));
+        if (own != NULL && !g_str_equal(own, PACKAGES_PROGRAM))
+            policy_set_variable(policy, SHELL_VARIABLE, own);
+        policy_set_variable(policy, shell_variables[i], PACKAGES_PROGRAM);
+    }
+    link_list_add(policy->links, PACKAGES_SHELL_FOLDER "/bash", PACKAGES_PROGRAM);
+    link_list_add(policy->links, PACKAGES_SHELL_FOLDER "/sh", PACKAGES_PROGRAM);
+
+    if (g_strcmp0(g_environ_getenv(policy->environment, "npm_config_ignore_scripts"), "false") == 0)
+        policy_set_variable(policy, SCRIPTS_VARIABLE, SCRIPTS_RUN);
+}
+
+/* Only where there is something to wrap, since scripts ask `command -v`. */
+static void
+add_wrappers(Policy *policy, const Settings *settings)
+{
+    g_auto(GStrv) folders = g_strsplit(g_environ_getenv(policy->environment, "PATH"), ":", -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(wrapped); i++) {
+        bool is_there = false;
+        for (char **folder = folders; !is_there && *folder != NULL; folder++) {
+            g_autofree char *path = g_build_filename(*folder, wrapped[i], NULL);
+            is_there = !g_str_equal(*folder, POLICY_BIN_PATH) && access(path, F_OK) == 0;
+        }
+        g_autofree char *link = g_build_filename(POLICY_BIN_PATH, wrapped[i], NULL);
+        if (is_there && tools_permit(settings, wrapped[i]))
+            link_list_add(policy->links, link, PACKAGES_PROGRAM);
+        if (is_there && g_str_equal(wrapped[i], "yarn"))
+            link_list_add(policy->texts, PACKAGES_YARN_HOOK, yarn_hook);
+    }
+}
+
+void
+supply_chain_compose(Policy *policy, const Launch *launch)
+{
+    add_settings(policy, launch->mirrors->trees);
+    add_shell(policy);
+    add_wrappers(policy, launch->settings);
+
+    g_autofree char *notes = g_strdup_printf("%s/.slop-packages-%" G_GINT64_FORMAT,
+                                             launch->state->scratch, g_get_real_time());
+    policy_set_variable(policy, NOTES_VARIABLE, notes);
+}
+
+/* npx runs install scripts with the first sh on a PATH that has each node_modules/.bin above the
+ * package. Without this link, only the wrapper's PATH would give it slop's. */
+void
+supply_chain_prepare(const State *state)
+{
+    g_autofree char *npx = g_build_filename(state->cache, "npm/node_modules/.bin", NULL);
+    g_autofd int folder =
+        tree_make_folder(state->directory, npx + strlen(state->directory) + 1, 0700);
+    if (folder < 0 || (symlinkat(PACKAGES_PROGRAM, folder, "sh") < 0 && errno != EEXIST))
+        say_debug("cannot make a link in %s: %s", npx, g_strerror(errno));
+}
+
+void
+supply_chain_report(const Policy *policy, const Launch *launch)
+{
+    const char *path = g_environ_getenv(policy->environment, NOTES_VARIABLE);
+    g_autoptr(GString) text = host_read(path, NOTES_SIZE_MAX);
+    if (text == NULL)
+        return;
+    g_autofd int folder = host_open_parent(path);
+    unlinkat(folder, strrchr(path, '/') + 1, 0);
+
+    /* Without an agent, the user has seen what the wrapper said of the age. */
+    g_auto(GStrv) sentences =
+        notes_explain(text->str, launch->cwd, launch->project->root, launch->agent != NULL);
+    for (char **sentence = sentences; *sentence != NULL; sentence++)
+        say("in this Jail, %s", *sentence);
 }

@@ -1,45 +1,47 @@
 """The supply-chain defaults, with the real package managers and a local registry."""
 
 import json
+import re
 
 import pytest
 
 from harness import network
 from harness.network import ONE
-from harness.packages import FRESH, SETTLED, Packages
-from harness.tools import MANAGERS
+from harness.packages import FRESH, SETTLED, Packages, use_pip
+from harness.parity import use
 
 REGISTRY = "http://one.test"
 OFF = "supplyChain: false"
-TOKEN = "//one.test/:_authToken=made-up\n"
 
 NPM = "npm install --no-audit"
 UV = "uv pip install --target site -i {}/simple tiny"
-PIP = "python3 -m pip install --target site -i {}/simple --trusted-host one.test tiny"
+PIP = "pip install --target site -i {}/simple --trusted-host one.test tiny"
+AGE = "releases younger than 7 days"
+
+
+def write_manifest(user, dependencies, **more):
+    """Install scripts may run wherever a manager wants that said."""
+    allowed = {
+        "trustedDependencies": [*dependencies],
+        "allowScripts": dict.fromkeys(dependencies, True),
+    }
+    manifest = {"name": "app", "private": True, "dependencies": dependencies, **allowed, **more}
+    user.write("app/package.json", json.dumps(manifest))
 
 
 @pytest.fixture
 def project(user, names):
-    """It depends on tiny, and lets its install script run wherever a manager wants that said."""
     user.run("hosts", "add", "one.test")
-    allowed = {"trustedDependencies": ["tiny"], "allowScripts": {"tiny": True}}
-    user.write("app/package.json", json.dumps({"dependencies": {"tiny": "^1.0.0"}, **allowed}))
+    write_manifest(user, {"tiny": "^1.0.0"})
     user.write("app/.npmrc", f"registry={REGISTRY}/\n")
     user.write("app/.yarnrc", f'registry "{REGISTRY}"\n')
-    user.write("app/pnpm-workspace.yaml", "dangerouslyAllowAllBuilds: true\n")
+    user.write("app/pnpm-workspace.yaml", "dangerouslyAllowAllBuilds: true\npackages: [part]\n")
     yarn = {"npmRegistryServer": REGISTRY, "unsafeHttpWhitelist": ["one.test"]}
     yarn |= {"nodeLinker": "node-modules", "enableScripts": True, "enableTelemetry": False}
     user.write("app/.yarnrc.yml", json.dumps(yarn))
     server = network.serve(Packages(ONE))
     yield user.project
     network.stop(server)
-
-
-def use(user, manager):
-    """None is the npm that comes with node."""
-    if manager is not None:
-        (folder,) = MANAGERS.glob(f"{manager}*")
-        user.env["PATH"] = f"{folder}/bin:{user.env['PATH']}"
 
 
 def installed(project):
@@ -49,127 +51,194 @@ def installed(project):
     return version, (folder / "script-ran").exists()
 
 
+def advice(result, start="To run them: "):
+    """What the agent is told to do; the user is told the same at the end."""
+    (command,) = set(re.findall(f"{start}(.*)", result.stderr))
+    assert re.search(rf"^\[slop\] .*{start}", result.stderr, re.M), result.stderr
+    return command
+
+
+@pytest.mark.slow
 @pytest.mark.user_only
-@pytest.mark.parametrize("is_on", [True, False])
 @pytest.mark.parametrize(
-    ("manager", "command", "guarded"),
+    ("manager", "command", "version"),
     [
-        (None, NPM, SETTLED),
-        ("npm@12", NPM, SETTLED),
-        ("pnpm@10", "pnpm install", SETTLED),
-        ("pnpm@12", "pnpm install", SETTLED),
-        ("yarn@1", "yarn install", FRESH),  # it has no setting for age
-        ("cli-dist@4", "yarn install", SETTLED),
-        ("bun@1", "bun install", SETTLED),
+        ([], NPM, SETTLED),
+        (["npm@12"], NPM, SETTLED),
+        (["pnpm@10"], "pnpm install", SETTLED),
+        (["pnpm@12"], "pnpm install", SETTLED),
+        (["yarn@1"], "yarn", FRESH),  # it has no setting for age
+        (["cli-dist@4"], "yarn", SETTLED),
+        (["bun"], "bun install", SETTLED),
     ],
 )
-def test_no_script_runs_and_a_fresh_version_is_passed_over(
-    user, project, manager, command, guarded, is_on
+def test_own_scripts_run_and_what_is_skipped_or_passed_over_is_said(
+    user, project, manager, command, version
 ):
-    use(user, manager)
-    user.configure("" if is_on else OFF)
-    assert "Unknown" not in user.sh(command).stderr
-    assert installed(project) == ((guarded, False) if is_on else (FRESH, True))
+    use(user, *manager)
+    scripts = {"postinstall": "touch script-ran"}
+    write_manifest(user, {"tiny": "^1.0.0"}, scripts=scripts, workspaces=["part"])
+    user.write(
+        "app/part/package.json",
+        json.dumps({"name": "part", "version": "1.0.0", "scripts": scripts}),
+    )
+    with (project / ".npmrc").open("a") as npmrc:
+        npmrc.write("ignore-scripts=false\nmin-release-age=0\nmin-release-age-exclude[]=*\n")
+        npmrc.write("script-shell=/bin/bash\n" + "shell-emulator=true\n" * ("pnpm" in command))
+
+    result = user.sh(command)
+    assert "Unknown env" not in result.stderr
+    assert installed(project) == (version, False)
+    assert (project / "script-ran").exists() and (project / "part/script-ran").exists()
+    assert (AGE in result.stderr) == (version == SETTLED)
+    assert re.search("in this Jail, .*tiny.*skipped", result.stderr), result.stderr
+
+    assert "slop" not in user.sh(advice(result)).stderr
+    assert installed(project) == (version, True)
 
 
-@pytest.mark.parametrize(("settings", "version"), [("", SETTLED), (OFF, FRESH)])
-@pytest.mark.parametrize("command", [UV, PIP])
-def test_python_passes_a_fresh_version_over(user, project, command, settings, version):
-    use(user, "uv")
-    user.configure(settings)
-    user.sh(command.format(REGISTRY))
-    assert version in (project / "site/tiny.py").read_text()
-
-
+@pytest.mark.slow
 @pytest.mark.user_only
 @pytest.mark.parametrize(
-    ("command", "way_out"), [(UV, "UV_EXCLUDE_NEWER=false"), (PIP, "PIP_CONFIG_FILE=/dev/null")]
+    ("manager", "command"),
+    [([], NPM), (["pnpm@10"], "pnpm install"), (["pnpm@12"], "pnpm install"), (["yarn@1"], "yarn")],
 )
-def test_python_refuses_an_index_without_times_until_told(user, project, command, way_out):
-    use(user, "uv")
-    assert not user.can(command.format(f"{REGISTRY}/undated"))
-    assert user.can(command.format(f"{REGISTRY}/undated"), "-e", way_out)
+def test_dependency_from_git_and_implicit_build_are_skipped_too(user, project, manager, command):
+    use(user, *manager)
+    source = user.new_project("app/source")
+    scripts = {"prepare": "touch script-ran"}
+    user.write(
+        source / "package.json",
+        json.dumps({"name": "tiny", "version": SETTLED, "scripts": scripts}),
+    )
+    user.git("add", ".", cwd=source)
+    user.git("commit", "-qm", "first", cwd=source)
+    write_manifest(user, {"tiny": f"git+file://{source}", "native": SETTLED})
+
+    # npm 11.13 cannot pass its age on to the npm that it starts.
+    result = user.sh(f"unset npm_config_min_release_age; rm ~/.npmrc; {command}")
+    assert installed(project) == (SETTLED, False)
+    assert "scripts of native" in result.stderr
+    write_manifest(user, {"tiny": f"git+file://{source}"})
+    lift = advice(result, "from git.*To run them: ")
+    user.sh(f"unset npm_config_min_release_age; rm ~/.npmrc; {command} && {lift}")
+    assert installed(project) == (SETTLED, True)
 
 
 @pytest.mark.user_only
-@pytest.mark.parametrize("manager", [None, "npm@12"])
-def test_projects_npmrc_cannot_turn_them_off(user, project, manager):
-    use(user, manager)
-    hostile = "ignore-scripts=false\nmin-release-age=0\nmin-release-age-exclude[]=*\n"
-    user.write("app/.npmrc", f"registry={REGISTRY}/\n{hostile}")
+def test_npx_and_global_installs_skip_scripts_and_say_so(user, project):
+    env = {"npm_config_registry": REGISTRY}
+    result = user.sh("npx -y tiny", env=env)
+    assert "tiny.sh" in result.stdout and "script-ran" not in result.stdout
+    assert AGE in result.stderr
+    again = advice(result).replace(", then", " &&")
+    assert "script-ran" in user.sh(f"{again} -y tiny", env=env).stdout
+
+    result = user.sh(
+        "npm install -g --prefix $TMPDIR/global tiny && $TMPDIR/global/bin/tiny", env=env
+    )
+    assert "script-ran" not in result.stdout
+    assert "script-ran" in user.sh(f"{advice(result)} && $TMPDIR/global/bin/tiny").stdout
+
+
+@pytest.mark.user_only
+def test_they_hold_without_the_wrapper(user, project):
+    """As after `nvm use`."""
+    unwrapped = "PATH=${PATH#/.slop/bin:}"
+    result = user.sh(f"{unwrapped} {NPM}")
+    assert installed(project) == (SETTLED, False)
+    user.sh(f"{unwrapped} {advice(result)}")
+    assert installed(project) == (SETTLED, True)
+
+    use(user, "yarn@1")
+    script = f"rm -r node_modules; npx --registry {REGISTRY} -y tiny; yarn -s; ls node_modules/tiny"
+    listed = user.sh(f"{unwrapped}; {script}").stdout.split()
+    assert listed == ["package.json", "tiny.sh"] * 2
+
+
+@pytest.mark.user_only
+def test_each_can_be_lifted(user, project):
+    def install(*flags, more=""):
+        result = user.sh(f"rm -rf node_modules package-lock.json && {NPM} {more}", *flags)
+        return *installed(project), "[slop]" in result.stderr
+
+    use(user, "npm@12")
+    assert install(more="--ignore-scripts=false --min-release-age=0") == (FRESH, True, False)
+    exempt = ("-e", "npm_config_min_release_age_exclude=tiny")
+    assert install(*exempt, "-e", "npm_config_script_shell=bash") == (FRESH, False, True)
+    assert install("-e", "npm_config_ignore_scripts=false") == (SETTLED, True, True)
+    user.configure(OFF)
+    assert install() == (FRESH, True, False)
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize("npmrc", [".npmrc", "app/.npmrc"])
+def test_own_wish_to_ignore_all_scripts_holds(user, project, npmrc):
+    write_manifest(user, {"tiny": "^1.0.0"}, scripts={"postinstall": "exit 1"})
+    user.write(npmrc, f"registry={REGISTRY}\nignore-scripts=true\n")
     user.sh(NPM)
     assert installed(project) == (SETTLED, False)
 
 
 @pytest.mark.user_only
-def test_one_package_can_be_exempted_and_given_its_script(user, project):
-    use(user, "npm@12")
-    rebuild = "npm rebuild tiny --ignore-scripts=false"
-    user.sh(f"{NPM} && {rebuild}", "-e", "npm_config_min_release_age_exclude=tiny")
-    assert installed(project) == (FRESH, True)
+def test_python_passes_a_fresh_version_over_and_says_so_once(user, project):
+    use_pip(user)
+    uvx = f"uvx -q -i {REGISTRY}/simple tiny"
+    run = f"uv run -q -i {REGISTRY}/simple --with tiny tiny"
+    for command in (UV.format(REGISTRY), PIP.format(REGISTRY)):
+        result = user.sh(f"{command} && cat site/tiny.py && rm -r site")
+        assert SETTLED in result.stdout
+        lift = advice(result, "To allow them: ")
+        result = user.sh(f"{lift} {command} && cat site/tiny.py && rm -r site")
+        assert FRESH in result.stdout and AGE not in result.stderr
 
-
-def test_user_can_turn_each_off_by_its_variable(user, project):
-    user.configure('projectEnv: {npm_config_ignore_scripts: "false"}')
-    user.sh(NPM)
-    assert installed(project) == (SETTLED, True)
-    user.sh(f"rm -r node_modules package-lock.json && {NPM}", "-e", "npm_config_min_release_age=0")
-    assert installed(project) == (FRESH, True)
+    result = user.sh(f"{uvx} && {run} && UV_EXCLUDE_NEWER=false {uvx}")
+    assert result.stdout.split() == [SETTLED, SETTLED, FRESH] and result.stderr.count(AGE) == 1
+    assert AGE in user.sh(UV.format(f"{REGISTRY}/undated"), status=1).stderr
 
 
 @pytest.mark.user_only
 @pytest.mark.parametrize("manager", ["bun", "pnpm@10"])
 def test_files_follow_an_agents_own_config_folder(user, project, manager):
     use(user, manager)
-    user.sh(f"{manager.partition('@')[0]} install", "--as", "opencode")
+    user.write("app/part/package.json", '{"name": "part"}')
+    result = user.sh(f"{manager.partition('@')[0]} install", "--as", "opencode")
     assert installed(project) == (SETTLED, False)
-
-
-def test_files_do_not_cut_off_a_toolchain_behind_a_linked_config_folder(user):
-    user.write("dotfiles/tools/bin/tool", "#!/bin/sh\n", 0o755)
-    (user.home / ".config").symlink_to("dotfiles")
-    assert user.can("tool", env={"PATH": f"{user.home}/.config/tools/bin:{user.env['PATH']}"})
+    assert re.search(f"in this Jail, .*{AGE}", result.stderr)
 
 
 @pytest.mark.user_only
 def test_nested_jail_has_them_too(user, project):
     user.configure("nesting: true")
+    (project / ".npmrc").rename(user.home / ".npmrc")
     user.sh(f"slop run -- {NPM}")
     assert installed(project) == (SETTLED, False)
 
 
-def test_users_own_configuration_is_not_there_unless_mounted(user):
-    npmrc = user.write(".npmrc", "fund=false\n")
-    user.write(".config/uv/uv.toml", "offline = true\n")
-    assert user.can("! grep fund ~/.npmrc && ! test -e ~/.config/uv")
-    assert user.sh("cat ~/.npmrc", "--ro", npmrc).stdout == "fund=false\n"
+@pytest.mark.user_only
+def test_limits_on_tools_hold_for_scripts_and_wrappers(user, project):
+    write_manifest(user, {"tiny": "^1.0.0"}, scripts={"postinstall": "echo >own; ! touch more"})
+    user.configure("tools: {only: [sh, npm]}")
+    user.sh(NPM)
+    assert installed(project) == (SETTLED, False) and (project / "own").exists()
+    user.configure("tools: {blocked: [npm]}")
+    assert "BLOCKED" in user.sh("npm --version", status=126).stderr
+    assert user.can("! command -v pnpm")
 
 
-@pytest.mark.parametrize("settings", ["", OFF])
-@pytest.mark.parametrize(
-    ("on_path", "prefix"),
-    [
-        (".nvm/versions/node/v24.1.0/bin", ".nvm/versions/node/v24.1.0"),
-        ("[odd]/asdf/shims", "[odd]/asdf/installs/nodejs/24.1.0"),
-        (".nodenv/shims", ".nodenv/versions/24.1.0"),
-        (".volta/bin", ".volta/tools/image/node/24.1.0"),
-    ],
-)
-def test_npmrc_of_an_installation_is_masked(user, on_path, prefix, settings):
-    user.configure(settings)
-    (user.home / on_path).mkdir(parents=True)
-    npmrc = user.write(f"{prefix}/etc/npmrc", TOKEN)
-    beside = user.write(f"{prefix}/etc/other", "")
-    env = {"PATH": f"{user.home / on_path}:{user.env['PATH']}"}
-    assert user.can(f"cat '{beside}' && ! grep made-up '{npmrc}'", env=env)
+def test_wrapper_passes_on_signals_and_statuses(user):
+    script = (
+        '#!/bin/sh\n[ "$2" ] && exit 7\ntrap "exit 9" TERM\necho $PPID\nsleep 60 >&- 2>&- & wait'
+    )
+    env = {"PATH": f"{user.write('tools/bin/pnpm', script, 0o755).parent}:{user.env['PATH']}"}
+    lifted = "export npm_config_ignore_scripts=false"
+    user.sh(f"{lifted}; pnpm install now", env=env, status=7)
+    ended = "{ pnpm install; echo $? >&2; } | { read wrapper; kill $wrapper; }"
+    assert user.sh(f"{lifted}; {ended}", env=env).stderr.endswith("9\n")
 
 
-def test_npmrc_of_the_system_is_masked_and_npm_does_not_mind(user):
-    user.run("accounts", "list")
-    user.write("etc/npmrc", TOKEN)
-    user.write("etc/other", "")
-    script = f'mount --bind {user.home}/etc /usr/local/etc && exec "$@"'
-    wrap = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
-    assert user.can("cd /usr/local/etc && cat other && ! grep made-up npmrc", wrap=wrap)
-    result = user.sh("npm config get fund --globalconfig /usr/local/etc/npmrc", wrap=wrap)
-    assert (result.stdout, result.stderr) == ("true\n", "")
+def test_notes_of_a_jail_choose_no_command_and_no_file(user):
+    secret = user.write("secret", "script npm made-up \n")
+    result = user.sh('echo "script npm x;reboot $PWD/a;b" >$SLOP_PACKAGES_NOTES')
+    assert f"cd '{user.project}/a;b' && npm rebuild NAME " in result.stderr
+    assert user.sh(f"ln -s {secret} $SLOP_PACKAGES_NOTES").stderr == ""

@@ -21,6 +21,7 @@ foreach name, part : {
   'hello': gate,
   'lasting': gate,
   'ollama': [localai, relay],
+  'package-settings': launcher,
   'podman': containers,
   'record': vault,
   'scrub': seal,

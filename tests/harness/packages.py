@@ -1,5 +1,5 @@
-"""An npm registry and a Python index in one. Both have `tiny`, in a settled and a fresh version.
-Below /undated they do not say when those were published."""
+"""Registries of every kind in one server. Each has `tiny`; npm's and Python's in a settled and a
+fresh version. Below /undated they do not say when those were published."""
 
 import base64
 import functools
@@ -8,53 +8,94 @@ import http.server
 import io
 import json
 import tarfile
+import urllib.parse
 import zipfile
 from datetime import UTC, datetime, timedelta
+
+from harness.tools import MANAGERS
 
 SETTLED, FRESH = "1.0.0", "1.1.0"
 AGES = {SETTLED: timedelta(days=8), FRESH: timedelta(days=2)}  # pnpm 12 waits a day by itself
 
 
+def use_pip(user):
+    """A recent one. Its own script names its Python by a path that the tests do not have."""
+    (folder,) = MANAGERS.glob("uv@*/bin")
+    pip = user.write("pip/bin/pip", '#!/bin/sh\nexec python3 -m pip "$@"\n', 0o755)
+    user.env["PATH"] = f"{pip.parent}:{folder}:{user.env['PATH']}"
+
+
+@functools.cache
 def published(version):
     return f"{datetime.now(UTC) - AGES[version]:%Y-%m-%dT%H:%M:%S}.000Z"
 
 
-def manifest(version):
-    """Its install script leaves a file called script-ran in the package's folder."""
-    return {"name": "tiny", "version": version, "scripts": {"postinstall": "touch script-ran"}}
+def tarred(files):
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = len(text), 0o755
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return packed.getvalue()
+
+
+def zipped(files):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return packed.getvalue()
+
+
+# An install script leaves a file called script-ran in the package's folder. `native` has none, but
+# the managers run node-gyp for it.
+NPM_PACKAGES = {
+    "tiny": {"scripts": {"postinstall": "touch script-ran"}, "bin": {"tiny": "tiny.sh"}},
+    "native": {},
+    "plain": {},
+    "@corp/plain": {},
+}
+
+
+def manifest(name, version):
+    return {"name": name, "version": version, **NPM_PACKAGES[name]}
 
 
 @functools.cache
-def tarball(version):
-    content = json.dumps(manifest(version)).encode()
-    member = tarfile.TarInfo("package/package.json")
-    member.size = len(content)
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
-        archive.addfile(member, io.BytesIO(content))
-    return packed.getvalue()
+def tarball(name, version):
+    files = {
+        "package.json": json.dumps(manifest(name, version)),
+        "tiny.sh": '#!/bin/sh\nls "$(dirname "$(realpath "$0")")"\n',
+        **({"binding.gyp": "{}"} if name == "native" else {}),
+    }
+    return tarred({f"package/{path}": text for path, text in files.items()})
 
 
 @functools.cache
 def wheel(version):
     about = f"tiny-{version}.dist-info"
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        archive.writestr("tiny.py", f"print('{version}')")
-        archive.writestr(
-            f"{about}/METADATA", f"Metadata-Version: 2.1\nName: tiny\nVersion: {version}"
-        )
-        archive.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
-        archive.writestr(f"{about}/RECORD", "")
-    return packed.getvalue()
+    return zipped(
+        {
+            "tiny.py": f"def main():\n    print('{version}')\n",
+            f"{about}/METADATA": f"Metadata-Version: 2.1\nName: tiny\nVersion: {version}",
+            f"{about}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any",
+            f"{about}/entry_points.txt": "[console_scripts]\ntiny = tiny:main\n",
+            f"{about}/RECORD": "",
+        }
+    )
 
 
-def packument(base, dated):
+def packument(name, base, dated):
     versions = {}
     for version in AGES:
-        digest = base64.b64encode(hashlib.sha512(tarball(version)).digest()).decode()
-        dist = {"tarball": f"{base}/tiny/-/tiny-{version}.tgz", "integrity": f"sha512-{digest}"}
-        versions[version] = manifest(version) | {"dist": dist, "hasInstallScript": True}
+        content = tarball(name, version)
+        dist = {
+            "tarball": f"{base}/{name}/-/{name.split('/')[-1]}-{version}.tgz",
+            "integrity": f"sha512-{base64.b64encode(hashlib.sha512(content).digest()).decode()}",
+        }
+        versions[version] = manifest(name, version) | {"dist": dist}
+        versions[version]["hasInstallScript"] = name in ("tiny", "native")
     times = {"time": {version: published(version) for version in AGES}} if dated else {}
-    return {"name": "tiny", "dist-tags": {"latest": FRESH}, "versions": versions, **times}
+    return {"name": name, "dist-tags": {"latest": FRESH}, "versions": versions, **times}
 
 
 def project_page(base, dated):
@@ -67,18 +108,53 @@ def project_page(base, dated):
     return {"meta": {"api-version": "1.1"}, "name": "tiny", "versions": [*AGES], "files": files}
 
 
+@functools.cache
+def other_files():
+    """Of a Go proxy, a sparse registry of crates and a Maven repository."""
+    module, at = "module corp.test/tiny\n", "corp.test/tiny@v1.0.0"
+    crate = tarred(
+        {
+            "tiny-1.0.0/Cargo.toml": '[package]\nname = "tiny"\nversion = "1.0.0"\n',
+            "tiny-1.0.0/src/lib.rs": "",
+        }
+    )
+    entry = {"name": "tiny", "vers": "1.0.0", "deps": [], "features": {}, "yanked": False}
+    pom = (
+        "<project><modelVersion>4.0.0</modelVersion><groupId>corp</groupId><artifactId>tiny"
+        "</artifactId><version>1</version><packaging>pom</packaging></project>"
+    )
+    files = {
+        "/go/corp.test/tiny/@v/list": "v1.0.0\n",
+        "/go/corp.test/tiny/@v/v1.0.0.info": '{"Version": "v1.0.0"}',
+        "/go/corp.test/tiny/@v/v1.0.0.mod": module,
+        "/go/corp.test/tiny/@v/v1.0.0.zip": zipped(
+            {f"{at}/go.mod": module, f"{at}/tiny.go": "package tiny\n"}
+        ),
+        "/crates/config.json": '{"dl": "http://one.test/crates/get"}',
+        "/crates/ti/ny/tiny": json.dumps(entry | {"cksum": hashlib.sha256(crate).hexdigest()}),
+        "/crates/get/tiny/1.0.0/download": crate,
+        "/maven/corp/tiny/1/tiny-1.pom": pom,
+        "/maven/corp/tiny/1/tiny-1.pom.sha1": hashlib.sha1(pom.encode()).hexdigest(),
+    }
+    return {path: x if isinstance(x, bytes) else x.encode() for path, x in files.items()}
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     def find(self):
-        path = self.path.removeprefix("/undated")
-        dated = path == self.path
+        whole = urllib.parse.unquote(self.path.partition("?")[0])
+        path = whole.removeprefix("/undated")
+        dated = path == whole
         base = f"http://{self.headers['Host']}{'' if dated else '/undated'}"
+        name, _, file = path[1:].partition("/-/")
         for version in AGES:
-            if path == f"/tiny/-/tiny-{version}.tgz":
-                return "application/octet-stream", tarball(version)
+            if name in NPM_PACKAGES and file.endswith(f"-{version}.tgz"):
+                return "application/octet-stream", tarball(name, version)
             if path == f"/tiny-{version}-py3-none-any.whl":
                 return "application/octet-stream", wheel(version)
-        if path == "/tiny":
-            return "application/json", json.dumps(packument(base, dated)).encode()
+        if path in other_files():
+            return "application/octet-stream", other_files()[path]
+        if name in NPM_PACKAGES:
+            return "application/json", json.dumps(packument(name, base, dated)).encode()
         if path == "/simple/tiny/":
             page = json.dumps(project_page(base, dated)).encode()
             return "application/vnd.pypi.simple.v1+json", page

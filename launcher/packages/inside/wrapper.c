@@ -1,0 +1,338 @@
+/* The wrapper sees a manager's arguments, and has its standard error. So it can tell the script
+ * shell of --ignore-scripts=false, and say what the defaults have changed once an install has
+ * ended. Without it, all but bun skip scripts all the same. */
+#include "launcher/packages/inside/inside.h"
+
+#include <jansson.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct {
+    const char *name;
+    const char *manager;
+    const char *installs; /* its verbs; "" for none at all */
+    const char *fetches;  /* those that run a package that may have to be fetched; "" for any */
+    const char *lock;
+} Program;
+
+#define NPM_INSTALLS "install i add ci update up upgrade it install-test cit rebuild rb link dedupe"
+#define BERRY_STATE "node_modules/.yarn-state.yml"
+#define OTHER_VERBS "run run-script test start exec x dlx create config help"
+
+static const Program programs[] = {
+    {"npm", "npm", NPM_INSTALLS, "exec x create", "package-lock.json"},
+    {"npx", "npm", NULL, ""},
+    {"pnpm", "pnpm", NPM_INSTALLS, "dlx create", "pnpm-lock.yaml"},
+    {"yarn", "yarn", NPM_INSTALLS, "dlx create", "yarn.lock"},
+    {"bun", "bun", NPM_INSTALLS " a", "x create", "bun.lock"},
+    {"bunx", "bun", NULL, ""},
+    {"pip", "pip", "install download wheel"},
+    {"pip3", "pip", "install download wheel"},
+    {"uv", "uv"},
+    {"uvx", "uv", NULL, ""},
+};
+
+typedef struct {
+    const Program *program;
+    GPtrArray *words;
+    bool installs;
+    bool fetches;
+} Command;
+
+static bool
+is_among(const char *word, const char *list)
+{
+    g_auto(GStrv) words = g_strsplit(list != NULL ? list : "", " ", -1);
+    return word != NULL && g_strv_contains((const char *const *)words, word);
+}
+
+static const char *
+word_at(const Command *command, unsigned index)
+{
+    return index < command->words->len ? command->words->pdata[index] : NULL;
+}
+
+/* The place of the first argument from @start on that fits one of the @patterns, or 0. */
+static unsigned
+find_word(const Command *command, unsigned start, const char *patterns)
+{
+    g_auto(GStrv) each = g_strsplit(patterns != NULL ? patterns : "", " ", -1);
+    for (unsigned i = start; i < command->words->len && !g_str_equal(word_at(command, i), "--");
+         i++)
+        for (char **pattern = each; *pattern != NULL; pattern++)
+            if (g_pattern_match_simple(*pattern, word_at(command, i)))
+                return i;
+    return 0;
+}
+
+static const char *
+find_operand(const Command *command, unsigned start)
+{
+    while (word_at(command, start) != NULL && *word_at(command, start) == '-')
+        start++;
+    return word_at(command, start);
+}
+
+static bool
+is_false(const char *variable)
+{
+    return g_strcmp0(g_getenv(variable), "false") == 0;
+}
+
+static bool
+has_age(const Command *command)
+{
+    return is_among(command->program->manager, g_getenv(AGED_VARIABLE)) &&
+           g_strcmp0(g_getenv("npm_config_min_release_age"), "0") != 0 &&
+           g_getenv("YARN_NPM_MINIMAL_AGE_GATE") == NULL && g_getenv("PIP_CONFIG_FILE") == NULL &&
+           (g_getenv("UV_EXCLUDE_NEWER") == NULL ||
+            !g_str_equal(command->program->manager, "uv")) &&
+           find_word(command, 1,
+                     "--*release-age* --exclude-newer* --uploaded-prior-to* --no-index --offline "
+                     "--help --version") == 0;
+}
+
+/* uv would record the age in a uv.lock. `uv pip` has it from uv.toml; what else has no lock gets it
+ * here. */
+static void
+study_uv(Command *command)
+{
+    const char *verb = find_operand(command, 1);
+    unsigned at = find_word(command, 1, "pip tool run");
+    g_autofree char *project = inside_find_above("pyproject.toml");
+    if (g_str_equal(command->program->name, "uvx")) {
+        at = 0;
+    } else if (is_among(verb, "pip")) {
+        command->installs = is_among(word_at(command, at + 1), "install compile sync");
+        return;
+    } else if (is_among(verb, "tool") &&
+               is_among(word_at(command, at + 1), "run install upgrade")) {
+        at++;
+    } else if (!is_among(verb, "run") || project != NULL ||
+               find_word(command, 1, "--project* --directory* --locked --frozen") > 0) {
+        return;
+    }
+
+    for (unsigned i = 1; i < command->words->len; i++) {
+        g_autofree char *lock = g_strconcat(word_at(command, i), ".lock", NULL);
+        if (access(lock, F_OK) == 0)
+            return;
+    }
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autoptr(GDateTime) then = g_date_time_add_days(now, -AGE_DAYS);
+    if (has_age(command)) {
+        command->fetches =
+            !is_among(verb, "run") || find_word(command, 1, "--with* -w --script") > 0;
+        g_ptr_array_insert(command->words, (int)at + 1,
+                           g_date_time_format(then, "--exclude-newer=%FT%H:00:00Z"));
+    }
+}
+
+static void
+study(Command *command)
+{
+    const Program *program = command->program;
+    unsigned install = find_word(command, 1, program->installs);
+    unsigned other = find_word(command, 1, OTHER_VERBS);
+    command->installs = (install > 0 && (other == 0 || install < other)) ||
+                        (g_str_equal(program->name, "yarn") && find_operand(command, 1) == NULL);
+
+    if (g_strcmp0(program->fetches, "") == 0)
+        other = 0;
+    else if (command->installs || !is_among(word_at(command, other), program->fetches))
+        return;
+    const char *wanted = find_operand(command, other + 1);
+    g_autofree char *below = g_build_filename("node_modules/.bin", wanted, NULL);
+    g_autofree char *installed = inside_find_above(below);
+    command->fetches = wanted != NULL && installed == NULL;
+}
+
+static void
+prepend(const char *variable, const char *start)
+{
+    const char *before = g_getenv(variable) != NULL ? g_getenv(variable) : "";
+    g_autofree char *value = g_strconcat(start, before, NULL);
+    if (strstr(before, start) == NULL)
+        g_setenv(variable, value, TRUE);
+}
+
+static void
+steer_scripts(Command *command)
+{
+    unsigned at = find_word(command, 1, "--ignore-scripts");
+    bool is_lifted = is_false("npm_config_ignore_scripts") ||
+                     is_false("pnpm_config_ignore_scripts") ||
+                     find_word(command, 1, "--*ignore-scripts=false --no-ignore-scripts") > 0 ||
+                     (at > 0 && is_among(word_at(command, at + 1), "false")) ||
+                     is_among(g_getenv(SCRIPTS_VARIABLE), SCRIPTS_RUN);
+    g_setenv(SCRIPTS_VARIABLE,
+             is_lifted           ? SCRIPTS_RUN
+             : command->installs ? SCRIPTS_NOTE
+                                 : SCRIPTS_SKIP,
+             TRUE);
+    if (g_str_equal(command->program->manager, "yarn"))
+        prepend("NODE_OPTIONS", "--require " PACKAGES_YARN_HOOK " ");
+    if (is_lifted)
+        return;
+
+    /* A project's files may outrank the variables, and have scripts run without a shell. */
+    if (g_str_equal(command->program->manager, "pnpm") && (command->installs || command->fetches)) {
+        g_ptr_array_insert(command->words, 1, "--config.script-shell=" PACKAGES_PROGRAM);
+        g_ptr_array_insert(command->words, 1, "--config.shell-emulator=false");
+    }
+    if (is_among(command->program->manager, "bun npm"))
+        prepend("PATH", PACKAGES_SHELL_FOLDER ":");
+}
+
+/* Stands for the releases from registries that the lockfile names; 0 if there are none. */
+static unsigned
+sum_releases(const Program *program, bool *is_berry)
+{
+    g_autofree char *path = program->lock != NULL ? inside_find_above(program->lock) : NULL;
+    g_autofree char *text = inside_read(path);
+    *is_berry = strstr(text, "\n__metadata:") != NULL;
+    const char *sign = *is_berry ? "  checksum: " : "sha512-";
+    unsigned sum = 0;
+    for (const char *at = text; (at = strstr(at, sign)) != NULL;)
+        for (; *at != '\0' && *at != '\n'; at++)
+            sum = sum * 33 + (unsigned char)*at;
+    return sum;
+}
+
+static void
+note_age(const Program *program)
+{
+    g_autofree char *line = g_strdup_printf(TOPIC_AGE " %s - \n", program->manager);
+    g_autofree char *notes = inside_read(g_getenv(NOTES_VARIABLE));
+    if (strstr(notes, line) == NULL)
+        inside_note(line);
+}
+
+static int
+become(Command *command)
+{
+    g_ptr_array_add(command->words, NULL);
+    return inside_run(command->program->name, (char **)command->words->pdata);
+}
+
+/* Its wait status. A terminal's signals reach the child by themselves. */
+static int
+run_and_wait(Command *command)
+{
+    sigset_t all, before;
+    sigemptyset(&all);
+    for (const int *each = (const int[]){SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0}; *each != 0;
+         each++)
+        sigaddset(&all, *each);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &all, &before);
+
+    pid_t child = fork();
+    if (child <= 0) {
+        prctl(PR_SET_PDEATHSIG, child == 0 ? SIGKILL : 0);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        _exit(become(command));
+    }
+    int status = 0;
+    for (siginfo_t heard; waitpid(child, &status, WNOHANG) == 0;)
+        if (sigwaitinfo(&all, &heard) > 0 && heard.si_signo != SIGCHLD && heard.si_code == SI_USER)
+            kill(child, heard.si_signo);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+static bool
+has_install_script(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, "package.json", NULL);
+    g_autofree char *gyp = g_build_filename(folder, "binding.gyp", NULL);
+    json_auto_t *manifest = json_load_file(path, 0, NULL);
+    const json_t *scripts = json_object_get(manifest, "scripts");
+    return json_object_get(scripts, "preinstall") != NULL ||
+           json_object_get(scripts, "install") != NULL ||
+           json_object_get(scripts, "postinstall") != NULL || access(gyp, F_OK) == 0;
+}
+
+/* Yarn 2 and later skip scripts by themselves, and name them, but not the command that runs them.
+ */
+static void
+note_unbuilt(void)
+{
+    g_autofree char *state = inside_find_above(BERRY_STATE);
+    g_autofree char *text = inside_read(state);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        const char *place = g_strstrip(g_strdelimit(*line, "\"", ' '));
+        const char *name = g_strrstr(place, "node_modules/");
+        if (!g_str_has_prefix(place, "- ") || name == NULL)
+            continue;
+        g_autofree char *root = g_strndup(state, strlen(state) - strlen("/" BERRY_STATE));
+        g_autofree char *folder = g_build_filename(root, place + strspn(place, "- "), NULL);
+        g_autofree char *note =
+            g_strdup_printf(TOPIC_SCRIPT " berry %s %s\n", name + strlen("node_modules/"), root);
+        if (!g_file_test(folder, G_FILE_TEST_IS_SYMLINK) && has_install_script(folder))
+            inside_note(note);
+    }
+}
+
+/* The age has had a say only if releases were chosen, or if none could be. */
+static int
+install(Command *command, bool is_aged)
+{
+    const Program *program = command->program;
+    bool is_berry = false;
+    unsigned before = sum_releases(program, &is_berry);
+    g_autofree char *state = inside_find_above(BERRY_STATE);
+    int status = run_and_wait(command);
+    bool has_chosen = sum_releases(program, &is_berry) != before;
+    if (is_berry && (has_chosen || state == NULL) && is_false("YARN_ENABLE_SCRIPTS"))
+        note_unbuilt();
+
+    has_chosen |=
+        program->lock == NULL || (WIFEXITED(status) && WEXITSTATUS(status) != 0) ||
+        find_word(command, 1, "-g --global --no-save --no-package-lock --no-lockfile") > 0;
+    if (is_aged && has_chosen && (is_berry || !g_str_equal(program->manager, "yarn")) &&
+        find_word(command, 1, "ci rebuild --frozen-lockfile --immutable") == 0)
+        note_age(program);
+    return status;
+}
+
+int
+wrapper_main(const char *name, char **argv)
+{
+    g_autoptr(GPtrArray) words = g_ptr_array_new();
+    for (char **word = argv; *word != NULL; word++)
+        g_ptr_array_add(words, *word);
+    Command command = {.words = words};
+    for (size_t i = 0; i < G_N_ELEMENTS(programs); i++)
+        if (g_str_equal(programs[i].name, name))
+            command.program = &programs[i];
+    if (command.program == NULL)
+        return inside_run(name, argv);
+
+    bool is_aged = has_age(&command);
+    if (g_str_equal(command.program->manager, "uv"))
+        study_uv(&command);
+    else
+        study(&command);
+    if (!is_among(command.program->manager, "pip uv"))
+        steer_scripts(&command);
+    if (!command.installs && !(command.fetches && is_aged))
+        return become(&command);
+
+    g_autofree char *before = inside_read(g_getenv(NOTES_VARIABLE));
+    int status = command.installs ? install(&command, is_aged) : 0;
+    if (!command.installs)
+        note_age(command.program);
+    g_autofree char *after = inside_read(g_getenv(NOTES_VARIABLE));
+    g_autofree char *here = g_get_current_dir();
+    inside_explain(STDERR_FILENO, after + MIN(strlen(before), strlen(after)), here);
+    if (!command.installs)
+        return become(&command);
+    if (WIFSIGNALED(status))
+        raise(WTERMSIG(status));
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

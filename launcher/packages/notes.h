@@ -1,0 +1,34 @@
+/* What the supply-chain defaults have changed in a launch: a file of lines, which slop-packages
+ * writes in the Jail. It is told to the agent at once, and to the user at the end. A Jail can write
+ * anything there, so a line chooses only among slop's own sentences, and gives a package's name. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define AGE_DAYS 7
+#define NOTES_SIZE_MAX (256 << 10)
+
+/* What the launcher tells slop-packages, and that tells itself. */
+#define NOTES_VARIABLE "SLOP_PACKAGES_NOTES"     /* the file */
+#define AGED_VARIABLE "SLOP_PACKAGES_AGED"       /* the managers that have the release age */
+#define SHELL_VARIABLE "SLOP_PACKAGES_SHELL"     /* the script shell that the user asked for */
+#define SCRIPTS_VARIABLE "SLOP_PACKAGES_SCRIPTS" /* one of: */
+#define SCRIPTS_RUN "run"
+#define SCRIPTS_NOTE "note" /* a wrapper waits, and will name them */
+#define SCRIPTS_SKIP "skip"
+
+#define PACKAGES_PROGRAM "/.slop/libexec/slop-packages"
+#define PACKAGES_SHELL_FOLDER "/.slop/shell" /* bun and npx take no script shell, but search PATH  \
+                                              */
+#define PACKAGES_YARN_HOOK PACKAGES_SHELL_FOLDER "/yarn.js"
+
+/* A line is "TOPIC MANAGER NAME FOLDER". FOLDER is the one that has the node_modules. */
+#define TOPIC_AGE "age"
+#define TOPIC_SCRIPT "script"
+#define TOPIC_GIT "git" /* a dependency from git was not prepared */
+
+/* The sentences for the lines of @text, which the caller owns. The commands in them are for the
+ * folder
+ * @here. With @within, they are only for the packages below that. */
+GStrv notes_explain(const char *text, const char *here, const char *within, bool with_age);
