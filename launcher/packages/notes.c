@@ -33,7 +33,7 @@ static const struct {
     {TOPIC_SCRIPT, "bun", SKIPPED "{cd}" LIFT "bun install --force"},
     {TOPIC_GIT, "npm", UNPREPARED "npm ci --ignore-scripts=false"},
     {TOPIC_GIT, "pnpm",
-     UNPREPARED "rm -r node_modules && " LIFT "pnpm install --store-dir \"$(mktemp -d)\""},
+     UNPREPARED "rm -r node_modules && pnpm store prune && " LIFT "pnpm install"},
     {TOPIC_GIT, "yarn", UNPREPARED "yarn cache clean {} && " LIFT "yarn install --force"},
     {TOPIC_AGE, "npm", "npm passes over" PASSES "--min-release-age=0"},
     {TOPIC_AGE, "pnpm", "pnpm passes over" PASSES "--config.minimum-release-age=0"},

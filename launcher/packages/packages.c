@@ -4,11 +4,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "accounts/tree.h"
 #include "jail/guard/host.h"
 #include "launcher/files/files.h"
 #include "launcher/outside.h"
 #include "launcher/packages/mirrors.h"
 #include "launcher/packages/supply-chain.h"
+
+#define PNPM_STORE "pnpm-store"
 
 /* Settings that come along with an installation: where they are below a grant whose path fits, or
  * in the system's trees. Other grants cost no system call. */
@@ -162,11 +165,44 @@ add_file(Policy *policy, const Launch *launch, const Known *known, json_t *tree)
     link_list_add(is_in_state ? policy->overlays : policy->texts, path, text);
 }
 
+/* pnpm records its store's path in node_modules, and refuses another. Left to itself it would
+ * search the folders above the project for one on the same mount. So it gets the path that it has
+ * outside, as a link to the launch's cache, unless a grant lies there. */
+static void
+place_pnpm_store(Policy *policy, const Launch *launch)
+{
+    const char *named = g_getenv("PNPM_HOME");
+    g_autofree char *own = g_build_filename(launch->state->cache, PNPM_STORE, NULL);
+    g_autofree char *usual = named != NULL && g_path_is_absolute(named)
+                                 ? g_canonicalize_filename("store", named)
+                                 : g_build_filename(g_get_user_data_dir(), "pnpm/store", NULL);
+    g_autofree char *real = follow_links(policy, g_strdup(usual));
+    bool is_free = g_str_equal(real, usual) && path_is_within(usual, policy->home);
+    for (unsigned i = 0; i < policy->grants->len; i++)
+        is_free &= !path_is_within(usual, ((const Grant *)policy->grants->pdata[i])->target);
+    if (is_free)
+        link_list_add(policy->links, usual, own);
+
+    json_object_set_new(launch->mirrors->trees[FILE_PNPM_10], "store-dir",
+                        json_string(is_free ? usual : own));
+    json_object_set_new(launch->mirrors->trees[FILE_PNPM], "storeDir",
+                        json_string(is_free ? usual : own));
+}
+
+static bool
+has_pnpm(void)
+{
+    g_autofree char *program = g_find_program_in_path("pnpm");
+    return program != NULL;
+}
+
 bool
 packages_compose(Policy *policy, const Launch *launch, GError **error)
 {
     Mirrors *mirrors = launch->mirrors;
     replace_installed(policy, mirrors);
+    if (!home_is_writable(launch) && has_pnpm())
+        place_pnpm_store(policy, launch);
     if (has_defaults(launch))
         supply_chain_compose(policy, launch);
     for (int kind = 0; kind < FILE_COUNT; kind++)
@@ -183,6 +219,9 @@ packages_compose(Policy *policy, const Launch *launch, GError **error)
 void
 packages_prepare(const Launch *launch)
 {
+    if (json_object_get(launch->mirrors->trees[FILE_PNPM], "storeDir") != NULL)
+        g_clear_fd(&(int){tree_make_folder(launch->state->directory, ".cache/" PNPM_STORE, 0700)},
+                   NULL);
     if (has_defaults(launch))
         supply_chain_prepare(launch->state);
 }

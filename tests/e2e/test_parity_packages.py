@@ -109,6 +109,7 @@ def test_node_managers_use_mirrors_that_give_no_times(user, mirror, tool, path, 
     use(user, tool)
     user.write(path, text)
     write_manifest(user)
+    prepare(user, f"{command} plain" if "pnpm" in tool else "")  # which records its store
     script = f"""{command} plain @corp/plain &>$TMPDIR/log || cat $TMPDIR/log
         cat node_modules/@corp/*/*.json"""
     assert FRESH in same(user, script, unseen=["node_modules", ".yarn"])
