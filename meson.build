@@ -89,6 +89,7 @@ foreach name, parts : {
   'slop-keyring': ['launcher/programs/keyring.c', [confinement, vault, secret]],
   'slop-notify': ['jail/gate/outer/notifier.c', [confinement, glib, gio]],
   'slop-packages': ['launcher/packages/inside/main.c', packages_inside],
+  'slop-pre-commit': ['launcher/programs/pre-commit.c', [guard, sqlite]],
   'slop-preflight': ['launcher/preflight/main.c', preflight],
   'slop-probe': ['launcher/programs/probe.c', [confinement, localai, curl]],
   'slop-relay': ['jail/relay/main.c', relay],

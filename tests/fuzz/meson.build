@@ -15,6 +15,7 @@ endif
 foreach name, part : {
   'config': launcher,
   'dns': gate,
+  'etc-rules': jail,
   'git-config': guard,
   'git-index': guard,
   'git-pointers': [accounts, guard],
