@@ -63,6 +63,8 @@ set_basics(Policy *policy, const Launch *launch)
 
     policy_set_variable(policy, "WORKTRUNK_WORKTREE_PATH",
                         ".git/slop-worktrees/{{ branch | sanitize }}");
+    /* Other users have no ids here, and fakeroot overlooks only a lack of permission. */
+    policy_set_variable(policy, "FAKEROOTDONTTRYCHOWN", "1");
     policy_set_variable(policy, "PATH", toolchain_search_path());
     policy_set_variable(policy, "PWD", policy->directory);
     policy_set_variable(policy, "SLOP_EXCHANGE_DIR", launch->state->exchange);

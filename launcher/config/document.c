@@ -42,6 +42,9 @@ refuse_syntax(const char *name, const yaml_parser_t *parser, GBytes *text, GErro
         fix = "Put quotes around a value that starts with *";
     } else if (g_strcmp0(parser->problem, "found invalid Unicode character escape code") == 0) {
         fix = "Write the whole character there";
+    } else if (g_strcmp0(parser->problem, "mapping values are not allowed in this context") == 0) {
+        fix =
+            "In this line and the one above, follow each \":\" with a plain space, and start comments with #";
     } else if (g_strcmp0(parser->context, "while scanning for the next token") == 0) {
         fix = "Indent with spaces, not tabs, and put quotes around a value that starts with a sign";
     }
