@@ -99,7 +99,7 @@ static void
 tally_end(Tally *tally, size_t length)
 {
     tally->size += NODE_SIZE + length;
-    if (tally->open[--tally->depth].size != NULL)
+    if (tally->depth > 0 && tally->open[--tally->depth].size != NULL)
         *tally->open[tally->depth].size = tally->size - tally->open[tally->depth].start;
 }
 

@@ -135,6 +135,31 @@ summarise(const json_t *entries)
     return list;
 }
 
+/* Each port of the loopback that was denied last. */
+static void
+advise_forwarding(const json_t *entries)
+{
+    json_auto_t *ports = json_object();
+    size_t i;
+    const json_t *entry;
+    json_array_foreach(entries, i, entry) {
+        g_autofree char *option = g_strdup_printf(" --forward %d", (int)number_of(entry, "port"));
+        const char *reason = text_of(entry, "reason");
+        if (g_str_equal(text_of(entry, "host"), LOOPBACK_NAME) && reason == NULL)
+            json_object_del(ports, option);
+        else if (g_str_equal(text_of(entry, "host"), LOOPBACK_NAME) &&
+                 g_str_has_suffix(reason, option))
+            json_object_set_new(ports, option, json_true());
+    }
+
+    g_autoptr(GString) options = g_string_new(NULL);
+    const char *option;
+    json_object_foreach(ports, option, entry)
+        g_string_append(options, option);
+    if (options->len > 0)
+        say_result("To reach your own loopback, launch with%s", options->str);
+}
+
 static void
 show_summary(const Call *call, const json_t *entries)
 {
@@ -169,6 +194,8 @@ show_summary(const Call *call, const json_t *entries)
         say_result("  slop hosts add%s%s",
                    options_has(call->options, OPTION_PROJECT) ? " --project" : "", words->str);
     }
+    if (!options_has(call->options, OPTION_JSON))
+        advise_forwarding(entries);
 }
 
 static void
