@@ -55,7 +55,7 @@ static const char *const known[] = {
     "ld.so.*", "localtime", "os-release", "alternatives", "terminfo", "services", "protocols", "rpc",
     "mime.types", "mailcap", "magic*", "inputrc", "bash.bashrc", "man*.conf*", "groff", "vim*",
     "ssl", "pki", "ca-certificates*", "crypto-policies", "gnutls", "fonts", "gtk-*", "chromium*",
-    "java*", "perl", "python*", "php*", "R", "texmf", "ImageMagick*", "xml", "sgml", "mono", "fpc*", "gnucobol",
+    "java*", "perl", "python*", "php*", "R", "texmf", "ImageMagick*", "xml", "sgml", "fpc*", "gnucobol",
     NULL,
 };
 

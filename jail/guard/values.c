@@ -6,7 +6,7 @@
 
 /* The end of a name that is followed by a secret. */
 #define SECRET_WORD                                                                                \
-    "(pass(word|wd|phrase)|[_.-](pass|pwd?|auth|pat)|secret|token|credentials?|authorization|"      \
+    "(pass(word|wd|phrase)|[_.-](pass|pwd?|auth|pat)|secret|token|credentials?|authorization|"     \
     "cookie|(api|access|secret|private|license|account)[_.-]?key)"
 
 /* The start of a value that is written out, and is no variable, placeholder or switch. */
@@ -21,7 +21,7 @@ static const char secret_name[] =
 static const char secret_text[] =
     "://[^\\s/@:]*:[^\\s/]+@|(?<!ssh)://[^\\s/@$]+@|"
     "[?&](key|sig|signature|code|auth)=[^\\s&$]|"
-    SECRET_WORD "[\"']?[ \\t]*[=:>][ \\t]*" LITERAL "|"
+    SECRET_WORD "[\"']?([ \\t]+value)?[ \\t]*[=:>][ \\t]*" LITERAL "|"
     "(^|\\s)--[\\w-]*" SECRET_WORD "[ \\t]+(?!-)" LITERAL "|"
     "\\b(bearer|basic)[ \\t]+(?=\\S*[\\d=])[\\w+/=.-]{12}|"
     "\\beyJ[\\w-]{10,}\\.eyJ";

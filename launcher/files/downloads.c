@@ -37,7 +37,7 @@ static const Tool tools[] = {
     {"corepack", "COREPACK_HOME", "XDG_CACHE_HOME", ".cache/node/corepack",
      "{v1/*/*,lastKnownGood.json}"},
     {PRE_COMMIT, "PRE_COMMIT_HOME", "XDG_CACHE_HOME", ".cache/pre-commit", "repo*", "repo*/.git"},
-    {"nvm", "NVM_DIR", NULL, ".nvm", "{nvm.sh,nvm-exec,alias/default,versions/*/v*}"},
+    {"nvm", "NVM_DIR", NULL, ".nvm", "{nvm.sh,nvm-exec,alias/{default,lts},versions/*/v*}"},
     {"fnm", "FNM_DIR", "XDG_DATA_HOME", ".local/share/fnm", "{node-versions/*/installation,aliases/*}"},
     {"sdkman", "SDKMAN_DIR", NULL, ".sdkman",
      "{bin,src,libexec,contrib,etc/config,var/candidates,var/platform,candidates/*/*}",

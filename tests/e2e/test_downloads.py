@@ -133,3 +133,12 @@ def test_venv_chooses_no_other_mount_and_is_kept_from_being_rebuilt(user):
 
     result = user.sh(f"'{python}' && rm -r .venv", "--ro", python.parent.parent)
     assert (result.stdout, result.stderr) == ("ran\n", "")
+
+
+@pytest.mark.user_only
+def test_inner_jail_has_the_hosts_downloads_and_none_of_the_outer_jails(user):
+    install(user, DOWNLOADS[2])
+    user.configure("nesting: true")
+    inner = f"~/{DOWNLOADS[2]}/run; ls ~/.cache/ms-playwright; test -s /etc/mime.types"
+    script = f"mkdir ~/.cache/ms-playwright/firefox-1; slop -q run -- sh -c '{inner}'"
+    assert user.sh(script).stdout == "ran\nchromium_headless_shell-1200\n"

@@ -40,6 +40,7 @@ CLOSED = {
     "java/next.properties": f"password = \\\r\n  {SECRET}\r\n",
     "java/block.yaml": f"password: |\n  {SECRET}\n",
     "java/quoted.sh": f'PASSWORD="a\n{SECRET}"\n',
+    "java/a.xml": f'<property name="password" value="{SECRET}"/>',
     "java/bare": TOKEN,
     "java/jmxremote.password": f"role {SECRET}",
     "pki/nssdb/key4.db": f"\0{SECRET}",
@@ -166,6 +167,13 @@ def test_copy_outlasts_its_launch_and_a_broken_one_is_replaced(user, etc):
     assert etc.sh("cat /etc/a") == "new"
     (copy,) = etc.copies()
     assert not user.can(f"touch /etc/a || ls {copy}", "--profile", "full", wrap=etc.wrap)
+
+
+def test_links_of_nixos_lead_to_its_store(user, etc):
+    (etc.path / "static").symlink_to("/usr/lib")
+    (etc.path / "os-release").symlink_to("/etc/static/os-release")
+    (etc.path / "fstab").symlink_to("/etc/static/os-release")
+    assert etc.sh("readlink -e /etc/os-release /etc/fstab; true") == "/usr/lib/os-release\n"
 
 
 def test_launch_does_without_room_for_a_copy(user, etc):
