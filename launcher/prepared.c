@@ -16,6 +16,7 @@
 #include "launcher/managers.h"
 #include "launcher/nest/nest.h"
 #include "launcher/network/network.h"
+#include "launcher/packages/packages.h"
 #include "launcher/progress.h"
 #include "launcher/status.h"
 #include "launcher/tools/command.h"
@@ -128,6 +129,7 @@ prepared_start(Prepared *prepared, Launch *launch, const JailStart *how, GError 
         !environment_run_commands(policy, launch, error))
         return NULL;
     downloads_prepare(policy, launch);
+    packages_prepare(launch);
     JailStart with_frame = *how;
     with_frame.frame = g_steal_pointer(&launch->frame);
 

@@ -81,11 +81,11 @@ def test_mise_does_not_trust_the_folder_that_lightweight_launches_share(user, mi
 
 def test_projects_mise_file_outranks_the_supply_chain_defaults(user, mise):
     npm = ".local/share/mise/installs/node/1.0.0/bin/npm"
-    user.write(npm, "#!/bin/sh\necho $npm_config_ignore_scripts", SCRIPT)
+    user.write(npm, "#!/bin/sh\necho $npm_config_min_release_age", SCRIPT)
     mise("reshim")
-    assert user.sh("npm").stdout == "true\n"
-    user.write(user.project / "mise.toml", '[env]\nnpm_config_ignore_scripts = "false"\n')
-    assert user.sh("npm").stdout == "false\n"
+    assert user.sh("npm").stdout == "7\n"
+    user.write(user.project / "mise.toml", '[env]\nnpm_config_min_release_age = "0"\n')
+    assert user.sh("npm").stdout == "0\n"
 
 
 def test_direnvs_path_carries_in_and_its_secrets_do_not(user):
