@@ -9,6 +9,7 @@
 #include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/live-login.h"
+#include "launcher/packages/packages.h"
 #include "launcher/prepared.h"
 #include "launcher/progress.h"
 #include "launcher/report.h"
@@ -63,6 +64,7 @@ see_out(Launch *launch, const Policy *policy, Jail *jail)
     progress_end();
 
     report_outcome(launch, policy, outcome);
+    packages_report(policy, launch);
     if (launch->endpoints != NULL && !policy->is_nested)
         endpoints_warn_afterwards(launch->endpoints);
     g_autofree char *warning = unsealed != NULL ? disk_advise(unsealed->message) : NULL;
