@@ -7,8 +7,10 @@
 
 #define NAME_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
 #define TOKEN_LENGTH_MIN 12
-#define TOKEN_CHANGES_MIN 3 /* between digits, small letters and capitals */
-#define WORD_LENGTH_MAX 23
+#define TOKEN_CHANGES_MIN 3 /* between digits and letters */
+#define WORD_LENGTH_MIN 3
+#define WORD_LENGTH_MAX 27
+#define VALUE_SIZE_MAX 4096
 
 static bool
 is_among(const char *key, const char *patterns)
@@ -38,19 +40,35 @@ holds_secret(const char *text)
            !g_str_equal(text, "external:http:*") && values_hold_secret(text, strlen(text));
 }
 
-/* Some registries take a token as a part of the path. It may be a UUID. */
+/* Whether a part of a path has both cases, and too much that is no word, as "MyCompanyFeed2" is. */
+static bool
+is_jumbled(const char *part, size_t length)
+{
+    size_t capitals = 0, small = 0, stray = 0;
+    for (size_t i = 0, run; i < length; i += MAX(run, 1)) {
+        size_t capital = g_ascii_isupper(part[i]) ? 1 : 0;
+        run = capital + strspn(part + i + capital, G_CSET_a_2_z);
+        capitals += capital;
+        small += run - capital;
+        stray += run >= WORD_LENGTH_MIN ? 0 : g_ascii_isdigit(part[i]) ? 1 : run;
+    }
+    return capitals > 0 && small > 0 && length >= TOKEN_LENGTH_MIN && stray * 5 >= length * 2;
+}
+
+/* Some registries take a token as a part of the path. It may be a UUID. values_look_random would
+ * take the names that companies give their feeds for one. */
 static bool
 has_token(const char *text)
 {
     for (size_t length; *text != '\0'; text += MAX(length, 1)) {
         size_t changes = 0;
         for (length = 0; g_ascii_isalnum(text[length]); length++)
-            changes += length > 0 &&
-                       (g_ascii_isdigit(text[length]) != g_ascii_isdigit(text[length - 1]) ||
-                        (g_ascii_isupper(text[length]) && g_ascii_islower(text[length - 1])));
+            changes +=
+                length > 0 && g_ascii_isdigit(text[length]) != g_ascii_isdigit(text[length - 1]);
         if (length > WORD_LENGTH_MAX ||
+            (length >= TOKEN_LENGTH_MIN && changes >= TOKEN_CHANGES_MIN) ||
             strspn(text, G_CSET_DIGITS "abcdefABCDEF-") > WORD_LENGTH_MAX ||
-            (length >= TOKEN_LENGTH_MIN && changes >= TOKEN_CHANGES_MIN))
+            is_jumbled(text, length) || is_jumbled(text, strspn(text, NAME_CHARACTERS "-")))
             return true;
     }
     return false;
@@ -60,15 +78,9 @@ static bool
 path_has_token(const char *path)
 {
     g_auto(GStrv) parts = g_strsplit(path, "/", -1);
-    for (char **part = parts; *part != NULL; part++) {
-        size_t changes = 0; /* as above, but for the dashes that some tokens have */
-        for (const char *at = *part; *at != '\0'; at++)
-            changes += g_ascii_isupper(at[1]) && (g_ascii_islower(*at) || g_ascii_isdigit(*at));
-        if (changes >= TOKEN_CHANGES_MIN ||
-            (part[1] != NULL && *part[1] != '\0' &&
-             is_among(*part, "auth basic key priv secret token *[-_]token")))
+    for (char **part = parts; *part != NULL && part[1] != NULL; part++)
+        if (*part[1] != '\0' && is_among(*part, "auth key priv secret token *[-_]token"))
             return true;
-    }
     return has_token(path) || strpbrk(path, "$=;:") != NULL || holds_secret(path);
 }
 
@@ -165,6 +177,8 @@ clean_text(Cleaning *cleaning, const char *key, const char *typed)
 {
     const Keys *keys = cleaning->keys;
     g_autofree char *text = expand(typed, cleaning->may_expand);
+    if (strlen(text) > VALUE_SIZE_MAX)
+        return NULL;
     if (is_among(key, keys->addresses))
         return is_one_line(g_strdelimit(text, "\t\n", ' ')) ? clean_addresses(text) : NULL;
     if (!is_one_line(text) || strchr(text, '$') != NULL || holds_secret(text))
@@ -203,8 +217,8 @@ clean_list(Cleaning *cleaning, const char *key, json_t *list)
 static bool
 is_fit_name(const char *name)
 {
-    return is_one_line(name) && strpbrk(name, "\"\\<>&") == NULL &&
-           strchr(name + (*name != '\0'), '@') == NULL &&
+    return strlen(name) <= VALUE_SIZE_MAX && is_one_line(name) &&
+           strpbrk(name, "\"\\<>&") == NULL && strchr(name + (*name != '\0'), '@') == NULL &&
            !(strpbrk(name, G_CSET_DIGITS) != NULL && has_token(name));
 }
 

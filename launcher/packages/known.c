@@ -39,7 +39,7 @@ const Known known_files[FILE_COUNT] = {
         NPM_KEYS,
         "NPM_CONFIG_",
         {.addresses = "REGISTRY @*:REGISTRY DISTURL",
-         .plain = "ENGINE_STRICT LEGACY_PEER_DEPS SAVE_EXACT SAVE_PREFIX STRICT_SSL",
+         .plain = "ENGINE_STRICT IGNORE_SCRIPTS LEGACY_PEER_DEPS SAVE_EXACT SAVE_PREFIX STRICT_SSL",
          .authorities = "CAFILE"},
         NO_REGISTRY,
     },
@@ -141,6 +141,7 @@ const Known known_files[FILE_COUNT] = {
          .plain = "REGISTRIES_*_PROTOCOL NET_GIT_FETCH_WITH_CLI"},
         "{\"source\": {\"crates-io\": {\"replace-with\": \"nowhere\"},"
         " \"nowhere\": {\"registry\": \"" NOWHERE "\"}}}",
+        .include = "include",
     },
     [FILE_GO] = {
         "Go", &format_go, PLACES({CONFIG("go/env"), "GOENV"}, {"GOENV", NULL, ""}),

@@ -51,8 +51,9 @@ typedef struct {
     Keys keys;
     const char *prefix; /* of its variables, or NULL */
     Keys variables;
-    const char *closed; /* JSON: settings under which it asks no registry */
-    bool falls_back;    /* to another registry, if one cannot be reached */
+    const char *closed;  /* JSON: settings under which it asks no registry */
+    bool falls_back;     /* to another registry, if one cannot be reached */
+    const char *include; /* the key that names further files, which are not followed; or NULL */
 } Known;
 
 extern const Known known_files[FILE_COUNT];

@@ -107,7 +107,7 @@ read_file(Mirrors *mirrors, const Known *known, const char *path)
     bool is_tainted = false;
     const char *flaw = NULL;
     json_auto_t *tree = load(mirrors->exposure, known->format, path, &is_tainted, &flaw);
-    if (tree == NULL) {
+    if (tree == NULL || json_object_get(tree, known->include) != NULL) {
         say("warning: %s has no registry in this Jail, since %s is left out: %s. Correct it, or name the registry in the project.",
             known->name, path, flaw);
         return NULL;
@@ -149,7 +149,8 @@ mirrors_merge(json_t *tree, json_t *lower)
             mirrors_merge(json_object_get(tree, key), member);
     }
     size_t count = json_array_size(tree);
-    for (size_t i = 0; i < json_array_size(lower); i++)
+    bool is_new = count > 0 && !json_equal(tree, lower); /* one file may have two names */
+    for (size_t i = 0; is_new && i < json_array_size(lower); i++)
         if (!is_outranked(json_array_get(lower, i), tree, count))
             json_array_append(tree, json_array_get(lower, i));
 }
@@ -190,7 +191,7 @@ list_files(GPtrArray *paths, const char *folder, const char *below)
 {
     g_autofree char *path = g_build_filename(folder, below, NULL);
     glob_t found = {0};
-    if (strchr(below, '*') == NULL && access(path, F_OK) == 0)
+    if (strchr(below, '*') == NULL && access(path, R_OK) == 0)
         g_ptr_array_insert(paths, 0, g_steal_pointer(&path));
     else if (strchr(below, '*') != NULL && glob(path, 0, NULL, &found) == 0)
         for (size_t i = found.gl_pathc; i-- > 0;)

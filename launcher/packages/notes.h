@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #define AGE_DAYS 7
+#define AGE_MINUTES "10080"
 #define NOTES_SIZE_MAX (256 << 10)
 
 /* What the launcher tells slop-packages, and that tells itself. */
@@ -19,8 +20,9 @@
 #define SCRIPTS_SKIP "skip"
 
 #define PACKAGES_PROGRAM "/.slop/libexec/slop-packages"
-#define PACKAGES_SHELL_FOLDER "/.slop/shell" /* bun and npx take no script shell, but search PATH  \
-                                              */
+#define PACKAGES_SHELL_FOLDER                                                                      \
+    "/.slop/shell" /* bun and npx take no script shell, but search PATH                            \
+                    */
 #define PACKAGES_YARN_HOOK PACKAGES_SHELL_FOLDER "/yarn.js"
 
 /* A line is "TOPIC MANAGER NAME FOLDER". FOLDER is the one that has the node_modules. */

@@ -48,13 +48,16 @@ has_defaults(const Launch *launch)
     return SETTING(launch->settings, supply_chain) != SWITCH_OFF;
 }
 
+/* What is exported may turn scripts off, but only slop's own settings turn them on. */
 void
 packages_set_variables(Policy *policy, const Launch *launch)
 {
     const char *name;
     json_t *value;
     json_object_foreach(launch->mirrors->variables, name, value)
-        policy_set_variable(policy, name, json_string_value(value));
+        if (strcasestr(name, "ignore_scripts") == NULL ||
+            g_str_equal(json_string_value(value), "true"))
+            policy_set_variable(policy, name, json_string_value(value));
     if (has_defaults(launch))
         supply_chain_set_variables(policy, launch);
 }

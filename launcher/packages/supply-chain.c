@@ -15,7 +15,6 @@
 
 /* One age, in each manager's unit. */
 #define DAYS G_STRINGIFY(AGE_DAYS)
-#define MINUTES "10080"
 #define SECONDS "604800"
 
 #define MANIFEST_SIZE_MAX (64 << 10)
@@ -25,7 +24,7 @@
 static const char *const variables[][2] = {
     {"npm_config_git", "git"}, /* or the .npmrc of a dependency from git could name a program */
     {"npm_config_min_release_age", DAYS},
-    {"pnpm_config_minimum_release_age", MINUTES},
+    {"pnpm_config_minimum_release_age", AGE_MINUTES},
     {"pnpm_config_shell_emulator", "false"},
     {"pnpm_config_side_effects_cache", "false"}, /* it would keep a skipped build as done */
     {"YARN_ENABLE_SCRIPTS", "false"},
@@ -51,11 +50,11 @@ static const struct {
 } files[] = {
     {FILE_NPM, "{\"script-shell\": \"" PACKAGES_PROGRAM "\", \"min-release-age\": \"" DAYS "\"}"},
     {FILE_PNPM_10, "{\"side-effects-cache\": \"false\"}"},
-    {FILE_PNPM_10, "{\"minimum-release-age\": \"" MINUTES "\"}", NULL, "registry"},
+    {FILE_PNPM_10, "{\"minimum-release-age\": \"" AGE_MINUTES "\"}", NULL, "registry"},
     {FILE_YARN_1, "{\"--install.ignore-scripts\": true, \"--add.ignore-scripts\": true,"
                   " \"--upgrade.ignore-scripts\": true, \"--remove.ignore-scripts\": true,"
                   " \"--global.ignore-scripts\": true, \"--create.ignore-scripts\": true}"},
-    {FILE_YARN, "{\"npmMinimalAgeGate\": " MINUTES "}", "yarn",
+    {FILE_YARN, "{\"npmMinimalAgeGate\": " AGE_MINUTES "}", "yarn",
      "npmRegistryServer YARN_NPM_REGISTRY_SERVER"},
     {FILE_BUN, "{\"install\": {\"minimumReleaseAge\": " SECONDS "}}", "bun"},
     {FILE_PIP, "{\"global\": {\"uploaded-prior-to\": \"{cutoff}\"}}", "pip",

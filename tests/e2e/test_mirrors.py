@@ -14,6 +14,9 @@ NPMRC = f"""registry={LOGIN}/npm/
 @c:registry=https://kim:1/{SECRET}@corp.test/
 @d:registry=https://corp.test/${{NPM_TOKEN}}/
 @e:registry=https://kim:${{NPM_TOKEN}}@${{PLACE}}/e/
+@f:registry=https://corp.test/MyDataPlatformTeam/_packaging/NpmFeed2@Local/v4/12345/
+@g:registry=https://corp.test/0f8fad5b-d9cb-469f-a165-70867728950e/
+@h:registry=https://corp.test/1aBc-xYzQrT_uVwLm9k/
 //corp.test/:_authToken={SECRET}
 //corp.test/{TOKEN}/:_password={SECRET}
 _auth={SECRET}
@@ -82,7 +85,8 @@ def test_addresses_come_in_and_no_password_does(user, settings):
     assert {
         "registry=https://corp.test/npm/",
         "@a:registry=https://corp.test/a/",
-        *(f"@{scope}:registry={NOWHERE}" for scope in "bcd"),
+        *(f"@{scope}:registry={NOWHERE}" for scope in "bcdgh"),
+        "@f:registry=https://corp.test/MyDataPlatformTeam/_packaging/NpmFeed2@Local/v4/12345/",
         "@e:registry=https://corp.test/e/",
         "save-exact=true",
         "UV_INDEX=a=https://corp.test/a b=https://corp.test/b",
@@ -100,7 +104,7 @@ def test_what_cannot_be_brought_leaves_no_registry(user):
         ".yarnrc.yml": "a: [",
         ".pip/pip.conf": f"[global]\nextra-index-url = https://corp.test/{TOKEN}/simple\n",
         ".config/uv/uv.toml": "a = " + "[" * 100_000,
-        ".cargo/config.toml": "[source\n",
+        ".cargo/config.toml": "include = ['more.toml']\n",
         ".config/go/env": "#" * 300_000,
         ".m2/settings.xml": "<settings><mirrors>",
         ".gradle/init.d/slop.gradle": "repositories { maven { url System.getenv('A') } }",

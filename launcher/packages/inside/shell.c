@@ -115,7 +115,7 @@ int
 shell_main(const char *name, char **argv)
 {
     const char *agent = variable("npm_config_user_agent");
-    const char *manager = g_str_equal(name, "bash")         ? "bun"
+    const char *manager = g_str_has_prefix(agent, "bun")    ? "bun"
                           : g_str_has_prefix(agent, "pnpm") ? "pnpm"
                           : g_str_has_prefix(agent, "yarn") ? "yarn"
                                                             : "npm";

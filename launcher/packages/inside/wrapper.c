@@ -82,17 +82,27 @@ is_false(const char *variable)
     return g_strcmp0(g_getenv(variable), "false") == 0;
 }
 
+/* Whether slop's age holds, and not one that the command or a variable gives. */
 static bool
 has_age(const Command *command)
 {
-    return is_among(command->program->manager, g_getenv(AGED_VARIABLE)) &&
-           g_strcmp0(g_getenv("npm_config_min_release_age"), "0") != 0 &&
-           g_getenv("YARN_NPM_MINIMAL_AGE_GATE") == NULL && g_getenv("PIP_CONFIG_FILE") == NULL &&
-           (g_getenv("UV_EXCLUDE_NEWER") == NULL ||
-            !g_str_equal(command->program->manager, "uv")) &&
+    static const char *const others[][3] = {
+        {"npm", "npm_config_min_release_age", G_STRINGIFY(AGE_DAYS)},
+        {"pnpm", "pnpm_config_minimum_release_age", AGE_MINUTES},
+        {"yarn", "YARN_NPM_MINIMAL_AGE_GATE"},
+        {"pip", "PIP_CONFIG_FILE"},
+        {"pip", "PIP_UPLOADED_PRIOR_TO"},
+        {"uv", "UV_EXCLUDE_NEWER"},
+    };
+    const char *manager = command->program->manager;
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        if (g_str_equal(others[i][0], manager) &&
+            g_strcmp0(g_getenv(others[i][1]), others[i][2]) != 0)
+            return false;
+    return is_among(manager, g_getenv(AGED_VARIABLE)) &&
            find_word(command, 1,
-                     "--*release-age* --exclude-newer* --uploaded-prior-to* --no-index --offline "
-                     "--help --version") == 0;
+                     "--*release-age --*release-age=* --exclude-newer --exclude-newer=* "
+                     "--uploaded-prior-to*") == 0;
 }
 
 /* uv would record the age in a uv.lock. `uv pip` has it from uv.toml; what else has no lock gets it
@@ -295,7 +305,8 @@ install(Command *command, bool is_aged)
         program->lock == NULL || (WIFEXITED(status) && WEXITSTATUS(status) != 0) ||
         find_word(command, 1, "-g --global --no-save --no-package-lock --no-lockfile") > 0;
     if (is_aged && has_chosen && (is_berry || !g_str_equal(program->manager, "yarn")) &&
-        find_word(command, 1, "ci rebuild --frozen-lockfile --immutable") == 0)
+        find_word(command, 1,
+                  "ci rebuild --frozen-lockfile --immutable --help --no-index --offline") == 0)
         note_age(program);
     return status;
 }
