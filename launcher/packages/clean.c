@@ -128,7 +128,7 @@ static char *
 clean_addresses(const char *text)
 {
     g_autoptr(GString) all = g_string_new(NULL);
-    while (*text != '\0') {
+    while (*text != '\0' && *text != '#' && *text != ';') {
         bool had_password = false;
         g_autofree char *word = g_strndup(text, strcspn(text, " ,|"));
         if (!append_address(all, word, &had_password))
@@ -138,7 +138,8 @@ clean_addresses(const char *text)
             break;
         g_string_append_c(all, *text++ == ' ' ? ' ' : ',');
     }
-    return strchr(text, '@') == NULL || strstr(text, "://") != NULL ? g_strdup(all->str) : NULL;
+    return strchr(text, '@') == NULL || strstr(text, "://") != NULL ? g_strchomp(g_strdup(all->str))
+                                                                    : NULL;
 }
 
 /* ${NAME}, Maven's ${env.NAME} and Yarn's ${NAME:-DEFAULT}. What may be a secret is left as "$". */

@@ -161,6 +161,14 @@ is_set(const char *variable)
     return variable != NULL && g_getenv(variable) != NULL && *g_getenv(variable) != '\0';
 }
 
+/* pip, for one, ignores a variable that names a missing file. */
+static bool
+is_off(const Place *place)
+{
+    const char *named = is_set(place->unless) ? g_getenv(place->unless) : NULL;
+    return named != NULL && (!g_path_is_absolute(named) || access(named, F_OK) == 0);
+}
+
 /* The folders that @place stands for. The earlier outrank the later. */
 static GStrv
 list_folders(const Place *place, const Places *places, const Project *project)
@@ -205,7 +213,7 @@ read_files(Mirrors *mirrors, const Known *known, const Places *places, const Pro
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (const Place *place = known->sources; place->below != NULL; place++) {
         g_auto(GStrv) folders = list_folders(place, places, project);
-        for (unsigned i = is_set(place->unless) ? 0 : g_strv_length(folders); i-- > 0;)
+        for (unsigned i = is_off(place) ? 0 : g_strv_length(folders); i-- > 0;)
             if (g_path_is_absolute(folders[i]))
                 list_files(paths, folders[i], place->below);
     }

@@ -27,6 +27,7 @@ static const struct {
 } sentences[] = {
     {TOPIC_SCRIPT, "npm", SKIPPED "{cd}npm rebuild {} --ignore-scripts=false"},
     {TOPIC_SCRIPT, "npx", SKIPPED "rm -r ~/.npm/_npx, then npx --ignore-scripts=false"},
+    {TOPIC_SCRIPT, "dlx", SKIPPED "rm -r ~/.cache/pnpm/dlx, then " LIFT "pnpm dlx"},
     {TOPIC_SCRIPT, "pnpm", SKIPPED "{cd}" LIFT "pnpm rebuild {}"},
     {TOPIC_SCRIPT, "yarn", SKIPPED "{cd}" LIFT "yarn install --force"},
     {TOPIC_SCRIPT, "berry", SKIPPED "{cd}YARN_ENABLE_SCRIPTS=true yarn rebuild {}"},
@@ -36,7 +37,7 @@ static const struct {
      UNPREPARED "rm -r node_modules && pnpm store prune && " LIFT "pnpm install"},
     {TOPIC_GIT, "yarn", UNPREPARED "yarn cache clean {} && " LIFT "yarn install --force"},
     {TOPIC_AGE, "npm", "npm passes over" PASSES "--min-release-age=0"},
-    {TOPIC_AGE, "pnpm", "pnpm passes over" PASSES "--config.minimum-release-age=0"},
+    {TOPIC_AGE, "pnpm", "pnpm may pass over" PASSES "--config.minimum-release-age=0"},
     {TOPIC_AGE, "yarn", "Yarn passes over" PASSES "YARN_NPM_MINIMAL_AGE_GATE=0"},
     {TOPIC_AGE, "bun", "bun passes over" PASSES "--minimum-release-age=0"},
     {TOPIC_AGE, "pip", "pip 26 and later pass over" PASSES "PIP_CONFIG_FILE=/dev/null"},

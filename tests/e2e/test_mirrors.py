@@ -39,7 +39,7 @@ FILES = {
     ".yarnrc": f'registry "{LOGIN}/"\n"//corp.test/:_authToken" {SECRET}\n',
     ".yarnrc.yml": f"npmScopes:\n a:\n  npmRegistryServer: {LOGIN}\n  npmAuthToken: {SECRET}\n",
     ".bunfig.toml": f'[install.scopes]\na = {{url = "{LOGIN}", password = "{SECRET}"}}\n',
-    ".pip/pip.conf": f"[install]\nextra-index-url =\n {LOGIN}/a\n {LOGIN}/b\nproxy = {LOGIN}\n",
+    ".pip/pip.conf": f"[install]\nextra-index-url =\n {LOGIN}/a\n {LOGIN}/b # {SECRET}\n",
     ".config/uv/uv.toml": f'publish-url = "{LOGIN}"\n[[index]]\nurl = "{LOGIN}/simple"\n',
     ".cargo/config.toml": f"""[registries.corp]\nindex = "sparse+{LOGIN}/"\ntoken = "{SECRET}"
 [env]\nA = "{SECRET}"

@@ -134,6 +134,13 @@ def test_npx_and_global_installs_skip_scripts_and_say_so(user, project):
     again = advice(result).replace(", then", " &&")
     assert "script-ran" in user.sh(f"{again} -y tiny", env=env).stdout
 
+    use(user, "pnpm@12")
+    env["pnpm_config_registry"] = REGISTRY
+    result = user.sh("pnpm dlx --allow-build=tiny tiny", env=env)
+    assert "tiny.sh" in result.stdout and "script-ran" not in result.stdout
+    again = advice(result).replace(", then", " &&")
+    assert "script-ran" in user.sh(f"{again} --allow-build=tiny tiny", env=env).stdout
+
     result = user.sh(
         "npm install -g --prefix $TMPDIR/global tiny && $TMPDIR/global/bin/tiny", env=env
     )

@@ -72,7 +72,7 @@ parse_pip(const char *text)
     json_auto_t *tree = json_object();
     json_t *section = NULL, *value = NULL;
     size_t key_indent = 0;
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", -1);
     for (char **line = lines; *line != NULL; line++) {
         size_t indent = strspn(*line, " \t");
         char *start = g_strstrip(*line), *rest = NULL;

@@ -122,7 +122,10 @@ shell_main(const char *name, char **argv)
     g_autofree char *folder = getcwd(NULL, 0);
     const char *topic = folder != NULL && !is_lifted() ? find_topic(folder) : NULL;
     if (topic != NULL) {
-        skip(topic, strstr(folder, "/_npx/") != NULL ? "npx" : manager, folder);
+        manager = strstr(folder, "/_npx/") != NULL       ? "npx"
+                  : strstr(folder, "/pnpm/dlx/") != NULL ? "dlx"
+                                                         : manager;
+        skip(topic, manager, folder);
         return 0;
     }
 
