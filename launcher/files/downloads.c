@@ -40,8 +40,7 @@ static const Tool tools[] = {
     {"nvm", "NVM_DIR", NULL, ".nvm", "{nvm.sh,nvm-exec,alias/{default,lts},versions/*/v*}"},
     {"fnm", "FNM_DIR", "XDG_DATA_HOME", ".local/share/fnm", "{node-versions/*/installation,aliases/*}"},
     {"sdkman", "SDKMAN_DIR", NULL, ".sdkman",
-     "{bin,src,libexec,contrib,etc/config,var/candidates,var/platform,candidates/*/*}",
-     "candidates/maven/[0-9]*/conf/settings.xml"},
+     "{bin,src,libexec,contrib,etc/config,var/candidates,var/platform,candidates/*/*}"},
     {"gradle", "GRADLE_USER_HOME", NULL, ".gradle", "{wrapper/dists/*/*/{*/,*.ok},jdks/*/}"},
     {"maven-wrapper", NULL, NULL, ".m2/wrapper", "dists/*/*"},
 };
