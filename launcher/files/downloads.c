@@ -158,7 +158,8 @@ grant_downloads(const Toolchain *toolchain, const Launch *launch, const Tool *to
 
     g_auto(GStrv) secrets = list_matches(folder, tool->secrets);
     for (char **path = secrets; *path != NULL; path++)
-        hide_secrets(toolchain, *path);
+        if (toolchain_has(toolchain, *path))
+            hide_secrets(toolchain, *path);
 }
 
 void

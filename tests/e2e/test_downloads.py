@@ -74,6 +74,8 @@ def test_no_token_comes_with_a_download(user):
     assert user.sh(f"grep -Rsl {SECRET} ~; true").stdout == ""
     assert user.can("grep example/open ~/.cache/pre-commit/db.db")
     assert user.can("grep name ~/.local/share/uv/tools/a/uv-receipt.toml")
+    user.configure("filesystem: {denied: [~/.local/share/uv]}")
+    assert not user.can("test -e ~/.local/share/uv")
 
 
 def test_jail_cannot_lead_slop_out_of_its_cache(user):
