@@ -29,6 +29,7 @@ typedef enum {
     PACKET_END,       /* end the Jail, gently */
     PACKET_STARTED,   /* fds: the socket where it asks, if it may */
     PACKET_STOPPED,
+    PACKET_LEFT,      /* text: the name of a process that has outlived the command */
     PACKET_UNGUARDED, /* the guard is dead or stalled, and so the Jail ends */
     PACKET_EXITED,    /* value: the exit status */
 

@@ -83,6 +83,7 @@ outcome_free(Outcome *outcome)
     g_array_unref(outcome->denials);
     survey_free(outcome->survey);
 
+    g_free(outcome->leftover);
     g_free(outcome->diagnostics);
     g_free(outcome);
 }
@@ -329,6 +330,8 @@ hear_init(Jail *jail)
         jail->outcome->guard_stalled = jail->guard.channel >= 0;
         kill(jail->guard.pid, SIGKILL);
     }
+    if (packet.kind == PACKET_LEFT && jail->outcome->leftover == NULL)
+        jail->outcome->leftover = g_strchomp(g_strndup(packet.text, sizeof packet.text));
     if (packet.kind == PACKET_EXITED)
         jail->outcome->status = packet.value & 0xff;
 }

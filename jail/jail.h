@@ -40,6 +40,7 @@ typedef struct {
     bool bytes_unsent; /* the Gate gave up on the command's last writes */
     bool interrupted;  /* by the user's Ctrl-C */
     bool gate_died;    /* and so the command lost its network */
+    char *leftover;    /* the name of a process that had to be ended, or NULL; not trusted */
     char *diagnostics; /* what the helpers had to say, or NULL; not trusted */
 } Outcome;
 

@@ -82,8 +82,8 @@ report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_fo
     if (policy->is_nested)
         g_string_append(reach, "; inside another Jail");
     if (survey->masked->len > 0)
-        g_string_append_printf(reach, "; %u file%s masked", survey->masked->len,
-                               survey->masked->len == 1 ? "" : "s");
+        g_string_append_printf(reach, "; %u file%s masked (see: slop validate, slop unmask)",
+                               survey->masked->len, survey->masked->len == 1 ? "" : "s");
     if (survey->tracked->len > 0)
         g_string_append_printf(reach, "; %u tracked file%s like a secret", survey->tracked->len,
                                survey->tracked->len == 1 ? " looks" : "s look");
@@ -318,6 +318,9 @@ report_outcome(const Launch *launch, const Policy *policy, const Outcome *outcom
         say("warning: the project has not been checked for what the agent left. Before you run git in it, run: slop run -- true");
     if (!ferror(stderr))
         outcome_mark_shown(outcome);
+    if (outcome->leftover != NULL)
+        say("slop: %s was still running in the background, and was ended with the launch. To let it go on, have the command wait for it.",
+            outcome->leftover);
     if (outcome->gate_died)
         say("warning: the Gate died, and the Jail had no network from then on.");
     if (outcome->bytes_unsent)

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "jail/gate/post.h"
 #include "launcher/environment.h"
 #include "launcher/error.h"
 #include "launcher/files/files.h"
@@ -124,6 +125,18 @@ status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force)
 
     g_autofree char *text = json_dumps(status, JSON_COMPACT);
     link_list_add(policy->texts, STATUS_PATH, text);
+}
+
+json_t *
+status_list_masked(void)
+{
+    json_t *paths = json_array();
+    g_autofree char *text = NULL;
+    g_file_get_contents(POST_INSIDE POST_MASKED, &text, NULL, NULL);
+    g_auto(GStrv) lines = g_strsplit(text != NULL ? text : "", "\n", -1);
+    for (char **line = lines; *line != NULL && **line != '\0'; line++)
+        json_array_append_new(paths, text_new(*line));
+    return paths;
 }
 
 json_t *

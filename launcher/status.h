@@ -11,3 +11,6 @@ void status_compose(Policy *policy, const Launch *launch, const Whitelist *in_fo
 
 /* Inside: that object, which the caller owns. */
 json_t *status_load(GError **error);
+
+/* Inside: the files that are masked by now. The caller owns them. */
+json_t *status_list_masked(void);

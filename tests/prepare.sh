@@ -23,7 +23,7 @@ TEST_PACKAGES=(
     ripgrep strace tinyproxy-bin tmux util-linux
     apparmor fish mandoc python3-jsonschema python3-yaml systemd zsh
     busybox-static catatonit podman runc uidmap
-    direnv gdb nix-bin python3-fusepy python3-pygit2
+    direnv fakeroot gdb nix-bin python3-fusepy python3-pygit2
     cargo cmake default-jdk-headless fontconfig fonts-dejavu-core git-lfs golang-go gradle make man-db
     maven media-types pre-commit socat
 )

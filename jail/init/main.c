@@ -4,6 +4,7 @@
  *
  * The command runs as the same user. What keeps it from init's descriptors and memory is that init
  * is not dumpable. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -25,6 +26,10 @@
 #include "jail/seccomp/seccomp.h"
 
 #define RELAY_MILLISECONDS 10000
+
+/* For what is about to end by itself when the command does, as the tee in `command > >(tee log)`.
+ */
+#define LINGER_MICROSECONDS 200000
 
 typedef struct {
     int launcher; /* -1 once it is gone */
@@ -213,9 +218,31 @@ reap(Init *init)
             continue;
         }
         init->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-        begin_ending(init);
+        if (!WIFEXITED(status))
+            begin_ending(init);
+        if (!init->ending)
+            ualarm(LINGER_MICROSECONDS, 0);
     }
     return pid == 0;
+}
+
+/* Tells the launcher the name of the oldest process that is left. */
+static void
+tell_of_leftover(const Init *init)
+{
+    Packet packet = packet_make(PACKET_LEFT, 0);
+    DIR *processes = opendir("/proc");
+    for (const struct dirent *entry;
+         *packet.text == '\0' && processes != NULL && (entry = readdir(processes)) != NULL;) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/%ld/comm", strtol(entry->d_name, NULL, 10));
+        int fd = strcmp(path, "/proc/1/comm") != 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+        if (fd >= 0 && read(fd, packet.text, sizeof packet.text - 1) > 0)
+            channel_send(init->launcher, &packet, false);
+        close(fd);
+    }
+    if (processes != NULL)
+        closedir(processes);
 }
 
 /* Returns whether the Jail goes on. Any process inside can send init a signal; the worst that it
@@ -231,7 +258,13 @@ hear_signal(Init *init)
         signal_command(init, SIGHUP);
     if (info.ssi_signo == SIGALRM && init->ending)
         kill(-1, SIGKILL);
-    return reap(init);
+
+    bool any_is_left = reap(init);
+    if (info.ssi_signo == SIGALRM && any_is_left && init->status >= 0 && !init->ending) {
+        tell_of_leftover(init);
+        begin_ending(init);
+    }
+    return any_is_left;
 }
 
 static void

@@ -23,6 +23,7 @@ verb_status(const Call *call, GError **error)
     if (status == NULL)
         return -1;
 
+    json_object_set_new(status, "masked", status_list_masked());
     json_auto_t *rows = json_pack("[o]", status);
     if (options_has(call->options, OPTION_JSON)) {
         say_json(rows);

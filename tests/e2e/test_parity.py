@@ -54,3 +54,16 @@ def test_program_that_makes_a_sandbox_is_told_of_nesting(user):
     assert said(user, "unshare -U true", "`nesting: true`").status != 0
     user.configure("nesting: true")
     same(user, "unshare -U true")
+
+
+def test_background_job_that_is_ended_with_the_launch_is_named(user):
+    result = user.run(
+        "-q",
+        "run",
+        "--",
+        "bash",
+        "-c",
+        "sleep 60 & until [ $(</proc/$!/comm) = sleep ]; do :; done",
+    )
+    assert "slop: sleep was still running in the background" in result.stderr
+    assert user.sh("sleep 0.01 & wait").stderr == ""

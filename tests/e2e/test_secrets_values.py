@@ -1,5 +1,7 @@
 """What a Jail is shown in the place of a masked file."""
 
+import json
+
 import pytest
 
 from harness.secrets import TOKEN, catch_up
@@ -136,6 +138,7 @@ def test_other_masked_file_fails_to_open_and_the_agent_can_list_them(user):
         assert not user.can(job)
     listed = user.sh("cat /run/slop/gate/masked").stdout
     assert listed.splitlines() == [str(name).replace("\n", "?") for name in names]
+    assert json.loads(user.sh("slop status --json").stdout)[0]["masked"] == listed.splitlines()
     names[1].chmod(0o755)
     assert user.can("test -x a.key && ! ./a.key")
     user.run("unmask", "a.key")
