@@ -14,6 +14,14 @@ packages_sources = files(
 
 # slop-packages, which runs in a Jail.
 packages_inside = declare_dependency(
-  sources: files('formats/lines.c', 'formats/yaml.c', 'inside/shell.c', 'inside/wrapper.c', 'notes.c'),
+  sources: files(
+    'formats/lines.c',
+    'formats/yaml.c',
+    'inside/command.c',
+    'inside/shell.c',
+    'inside/uv.c',
+    'inside/wrapper.c',
+    'notes.c',
+  ),
   dependencies: [glib, jansson, yaml],
 )

@@ -205,6 +205,27 @@ def test_python_passes_a_fresh_version_over_and_says_so_once(user, project):
 
 
 @pytest.mark.user_only
+def test_uv_locks_with_the_age_and_leaves_no_trace_of_it(user, project):
+    def locked(script, status=0):
+        """The index stands for PyPI, since slop does not know of it."""
+        result = user.sh(f"export UV_DEFAULT_INDEX={REGISTRY}/simple; {script}", status=status)
+        lock = (project / "uv.lock").read_text()
+        assert "exclude-newer" not in lock
+        return re.findall(r'name = "tiny"\nversion = "(.*)"', lock), AGE in result.stderr
+
+    use(user, "uv")
+    manifest = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3"\n'
+    user.write("app/pyproject.toml", manifest)
+    assert locked("uv lock") == ([], False)
+    assert locked(f"uv add -q tiny=={FRESH}", status=1) == ([], True)
+    assert (project / "pyproject.toml").read_text() == manifest
+    assert locked("uv add tiny && uv sync --locked") == ([SETTLED], True)
+    user.write("app/pyproject.toml", f'{manifest}dependencies = ["tiny"]\n')
+    assert locked("rm uv.lock && uv run tiny") == ([SETTLED], True)
+    assert locked("uv lock -P tiny && uv add --optional more tiny") == ([FRESH], False)
+
+
+@pytest.mark.user_only
 @pytest.mark.parametrize("manager", ["bun", "pnpm@10"])
 def test_files_follow_an_agents_own_config_folder(user, project, manager):
     use(user, manager)

@@ -1,22 +1,13 @@
 /* The wrapper sees a manager's arguments, and has its standard error. So it can tell the script
  * shell of --ignore-scripts=false, and say what the defaults have changed once an install has
  * ended. Without it, all but bun skip scripts all the same. */
-#include "launcher/packages/inside/inside.h"
+#include "launcher/packages/inside/command.h"
 
 #include <jansson.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-typedef struct {
-    const char *name;
-    const char *manager;
-    const char *installs; /* its verbs; "" for none at all */
-    const char *fetches;  /* those that run a package that may have to be fetched; "" for any */
-    const char *lock;
-} Program;
 
 #define NPM_INSTALLS "install i add ci update up upgrade it install-test cit rebuild rb link dedupe"
 #define BERRY_STATE "node_modules/.yarn-state.yml"
@@ -31,50 +22,9 @@ static const Program programs[] = {
     {"bunx", "bun", NULL, ""},
     {"pip", "pip", "install download wheel"},
     {"pip3", "pip", "install download wheel"},
-    {"uv", "uv"},
+    {"uv", "uv", .lock = "uv.lock"},
     {"uvx", "uv", NULL, ""},
 };
-
-typedef struct {
-    const Program *program;
-    GPtrArray *words;
-    bool installs;
-    bool fetches;
-} Command;
-
-static bool
-is_among(const char *word, const char *list)
-{
-    g_auto(GStrv) words = g_strsplit(list != NULL ? list : "", " ", -1);
-    return word != NULL && g_strv_contains((const char *const *)words, word);
-}
-
-static const char *
-word_at(const Command *command, unsigned index)
-{
-    return index < command->words->len ? command->words->pdata[index] : NULL;
-}
-
-/* The place of the first argument from @start on that fits one of the @patterns, or 0. */
-static unsigned
-find_word(const Command *command, unsigned start, const char *patterns)
-{
-    g_auto(GStrv) each = g_strsplit(patterns != NULL ? patterns : "", " ", -1);
-    for (unsigned i = start; i < command->words->len && !g_str_equal(word_at(command, i), "--");
-         i++)
-        for (char **pattern = each; *pattern != NULL; pattern++)
-            if (g_pattern_match_simple(*pattern, word_at(command, i)))
-                return i;
-    return 0;
-}
-
-static const char *
-find_operand(const Command *command, unsigned start)
-{
-    while (word_at(command, start) != NULL && *word_at(command, start) == '-')
-        start++;
-    return word_at(command, start);
-}
 
 static bool
 is_false(const char *variable)
@@ -103,42 +53,6 @@ has_age(const Command *command)
            find_word(command, 1,
                      "--*release-age --*release-age=* --exclude-newer --exclude-newer=* "
                      "--uploaded-prior-to*") == 0;
-}
-
-/* uv would record the age in a uv.lock. `uv pip` has it from uv.toml; what else has no lock gets it
- * here. */
-static void
-study_uv(Command *command)
-{
-    const char *verb = find_operand(command, 1);
-    unsigned at = find_word(command, 1, "pip tool run");
-    g_autofree char *project = inside_find_above("pyproject.toml");
-    if (g_str_equal(command->program->name, "uvx")) {
-        at = 0;
-    } else if (is_among(verb, "pip")) {
-        command->installs = is_among(word_at(command, at + 1), "install compile sync");
-        return;
-    } else if (is_among(verb, "tool") &&
-               is_among(word_at(command, at + 1), "run install upgrade")) {
-        at++;
-    } else if (!is_among(verb, "run") || project != NULL ||
-               find_word(command, 1, "--project* --directory* --locked --frozen") > 0) {
-        return;
-    }
-
-    for (unsigned i = 1; i < command->words->len; i++) {
-        g_autofree char *lock = g_strconcat(word_at(command, i), ".lock", NULL);
-        if (access(lock, F_OK) == 0)
-            return;
-    }
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autoptr(GDateTime) then = g_date_time_add_days(now, -AGE_DAYS);
-    if (has_age(command)) {
-        command->fetches =
-            !is_among(verb, "run") || find_word(command, 1, "--with* -w --script") > 0;
-        g_ptr_array_insert(command->words, (int)at + 1,
-                           g_date_time_format(then, "--exclude-newer=%FT%H:00:00Z"));
-    }
 }
 
 static void
@@ -204,7 +118,9 @@ sum_releases(const Program *program, bool *is_berry)
     g_autofree char *path = program->lock != NULL ? inside_find_above(program->lock) : NULL;
     g_autofree char *text = inside_read(path);
     *is_berry = strstr(text, "\n__metadata:") != NULL;
-    const char *sign = *is_berry ? "  checksum: " : "sha512-";
+    const char *sign = *is_berry                          ? "  checksum: "
+                       : g_str_equal(program->name, "uv") ? "\"sha256:"
+                                                          : "sha512-";
     unsigned sum = 0;
     for (const char *at = text; (at = strstr(at, sign)) != NULL;)
         for (; *at != '\0' && *at != '\n'; at++)
@@ -219,39 +135,6 @@ note_age(const Program *program)
     g_autofree char *notes = inside_read(g_getenv(NOTES_VARIABLE));
     if (strstr(notes, line) == NULL)
         inside_note(line);
-}
-
-static int
-become(Command *command)
-{
-    g_ptr_array_add(command->words, NULL);
-    return inside_run(command->program->name, (char **)command->words->pdata);
-}
-
-/* Its wait status. A terminal's signals reach the child by themselves. */
-static int
-run_and_wait(Command *command)
-{
-    sigset_t all, before;
-    sigemptyset(&all);
-    for (const int *each = (const int[]){SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0}; *each != 0;
-         each++)
-        sigaddset(&all, *each);
-    signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &all, &before);
-
-    pid_t child = fork();
-    if (child <= 0) {
-        prctl(PR_SET_PDEATHSIG, child == 0 ? SIGKILL : 0);
-        sigprocmask(SIG_SETMASK, &before, NULL);
-        _exit(become(command));
-    }
-    int status = 0;
-    for (siginfo_t heard; waitpid(child, &status, WNOHANG) == 0;)
-        if (sigwaitinfo(&all, &heard) > 0 && heard.si_signo != SIGCHLD && heard.si_code == SI_USER)
-            kill(child, heard.si_signo);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return status;
 }
 
 static bool
@@ -296,13 +179,14 @@ install(Command *command, bool is_aged)
     bool is_berry = false;
     unsigned before = sum_releases(program, &is_berry);
     g_autofree char *state = inside_find_above(BERRY_STATE);
-    int status = run_and_wait(command);
+    int status = command->locks ? uv_lock_aged(command) : run_and_wait(command);
     bool has_chosen = sum_releases(program, &is_berry) != before;
     if (is_berry && (has_chosen || state == NULL) && is_false("YARN_ENABLE_SCRIPTS"))
         note_unbuilt();
 
     has_chosen |=
-        program->lock == NULL || (WIFEXITED(status) && WEXITSTATUS(status) != 0) ||
+        program->lock == NULL || (g_str_equal(program->name, "uv") && !command->locks) ||
+        (WIFEXITED(status) && WEXITSTATUS(status) != 0) ||
         find_word(command, 1, "-g --global --no-save --no-package-lock --no-lockfile") > 0;
     if (is_aged && has_chosen && (is_berry || !g_str_equal(program->manager, "yarn")) &&
         find_word(command, 1,
@@ -326,7 +210,7 @@ wrapper_main(const char *name, char **argv)
 
     bool is_aged = has_age(&command);
     if (g_str_equal(command.program->manager, "uv"))
-        study_uv(&command);
+        uv_study(&command, is_aged);
     else
         study(&command);
     if (!is_among(command.program->manager, "pip uv"))
@@ -341,7 +225,7 @@ wrapper_main(const char *name, char **argv)
     g_autofree char *after = inside_read(g_getenv(NOTES_VARIABLE));
     g_autofree char *here = g_get_current_dir();
     inside_explain(STDERR_FILENO, after + MIN(strlen(before), strlen(after)), here);
-    if (!command.installs)
+    if (!command.installs || (command.goes_on && status == 0))
         return become(&command);
     if (WIFSIGNALED(status))
         raise(WTERMSIG(status));
