@@ -32,6 +32,7 @@ def write_manifest(user, dependencies, **more):
 @pytest.fixture
 def project(user, names):
     user.run("hosts", "add", "one.test")
+    user.write(".npmrc", "audit=false\nupdate-notifier=false\n")
     write_manifest(user, {"tiny": "^1.0.0"})
     user.write("app/.npmrc", f"registry={REGISTRY}/\n")
     user.write("app/.yarnrc", f'registry "{REGISTRY}"\n')
@@ -116,15 +117,17 @@ def test_dependency_from_git_and_implicit_build_are_skipped_too(user, project, m
     write_manifest(user, {"tiny": f"git+file://{source}", "native": SETTLED})
 
     # npm 11.13 cannot pass its age on to the npm that it starts.
-    result = user.sh(f"unset npm_config_min_release_age; rm ~/.npmrc; {command}")
+    start = "unset npm_config_min_release_age; echo audit=false >~/.npmrc"
+    result = user.sh(f"{start}; {command}")
     assert installed(project) == (SETTLED, False)
     assert "scripts of native" in result.stderr
     write_manifest(user, {"tiny": f"git+file://{source}"})
     lift = advice(result, "from git.*To run them: ")
-    user.sh(f"unset npm_config_min_release_age; rm ~/.npmrc; {command} && {lift}")
+    user.sh(f"{start}; {command} && {lift}")
     assert installed(project) == (SETTLED, True)
 
 
+@pytest.mark.slow
 @pytest.mark.user_only
 def test_npx_and_global_installs_skip_scripts_and_say_so(user, project):
     env = {"npm_config_registry": REGISTRY}
@@ -148,6 +151,7 @@ def test_npx_and_global_installs_skip_scripts_and_say_so(user, project):
     assert "script-ran" in user.sh(f"{advice(result)} && $TMPDIR/global/bin/tiny").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.user_only
 def test_they_hold_without_the_wrapper(user, project):
     """As after `nvm use`."""
@@ -163,6 +167,7 @@ def test_they_hold_without_the_wrapper(user, project):
     assert listed == ["package.json", "tiny.sh"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.user_only
 def test_each_can_be_lifted(user, project):
     def install(*flags, more=""):
@@ -187,6 +192,7 @@ def test_own_wish_to_ignore_all_scripts_holds(user, project, npmrc):
     assert installed(project) == (SETTLED, False)
 
 
+@pytest.mark.slow
 @pytest.mark.user_only
 def test_python_passes_a_fresh_version_over_and_says_so_once(user, project):
     use_pip(user)
@@ -204,6 +210,7 @@ def test_python_passes_a_fresh_version_over_and_says_so_once(user, project):
     assert AGE in user.sh(UV.format(f"{REGISTRY}/undated"), status=1).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.user_only
 def test_uv_locks_with_the_age_and_leaves_no_trace_of_it(user, project):
     def locked(script, status=0):
