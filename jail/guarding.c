@@ -49,6 +49,7 @@ write_orders(const Policy *policy, bool has_jail)
     brief_add(orders, ORDER_ALIASES, policy->guard.accepts_aliases ? "" : NULL);
     brief_add(orders, ORDER_PROJECT, policy->guard.project);
     brief_add(orders, ORDER_GIT_DIRECTORY, policy->guard.git_directory);
+    brief_add(orders, ORDER_GIT_LAYER, policy->guard.git_layer);
     brief_add(orders, ORDER_EXCHANGE, policy->guard.exchange);
     brief_add(orders, ORDER_RECORDS, policy->guard.records);
     brief_add(orders, ORDER_STORE, policy->guard.store);

@@ -88,6 +88,12 @@ exposure_add(Exposure *exposure, const char *path)
     g_ptr_array_add(exposure->added, g_strdup(path));
 }
 
+const GPtrArray *
+exposure_list_added(const Exposure *exposure)
+{
+    return exposure->added;
+}
+
 static char *
 marker_path(const Exposure *exposure, const char *path)
 {

@@ -19,6 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Exposure, exposure_free)
 /* Counts the real @path as well, which the launch is about to mount writable. */
 void exposure_add(Exposure *exposure, const char *path);
 
+/* The paths that were added so. */
+const GPtrArray *exposure_list_added(const Exposure *exposure);
+
 /* Remembers @project, and those. Call it before the project's first Jail starts. */
 bool exposure_record(const Exposure *exposure, const Project *project, GError **error);
 

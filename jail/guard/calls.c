@@ -167,13 +167,28 @@ read_call(Request *request)
     return true;
 }
 
-static CallResult
-decide(const Request *request)
+/* A number in the calling thread's status, or 0. */
+static int
+read_status(const Request *request, const char *name, unsigned base)
 {
-    const Call *call = &request->call;
-    CallResult result =
-        host_is_read_only(call->target.folder) ? git_writes_make(call) : (CallResult){.fd = -1};
-    if (!result.is_made)
+    char text[512] = "";
+    g_autofree char *path = g_strdup_printf("%u/status", request->notice.pid);
+    g_autofd int fd = openat(processes, path, O_RDONLY | O_CLOEXEC);
+    const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, name) : NULL;
+    return line != NULL ? (int)g_ascii_strtoll(line + strlen(name), NULL, base) : 0;
+}
+
+static CallResult
+decide(Request *request)
+{
+    Call *call = &request->call;
+    bool is_read_only = host_is_read_only(call->target.folder);
+    if (is_read_only &&
+        (call->kind == CALL_MKDIR || (call->kind == CALL_OPEN && (call->flags & O_CREAT))))
+        call->mode &= ~(unsigned)read_status(request, "\nUmask:", 8);
+
+    CallResult result = git_writes_make(call, is_read_only);
+    if (!result.is_made && result.message == NULL)
         result = beside_judge(call);
     if (!result.is_made)
         claims_note_call(call, (pid_t)request->notice.pid);
@@ -214,17 +229,6 @@ answer(const Request *request, const CallResult *result)
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-/* The process that the calling thread belongs to, or 0. */
-static pid_t
-find_process(const Request *request)
-{
-    char text[512] = "";
-    g_autofree char *path = g_strdup_printf("%u/status", request->notice.pid);
-    g_autofd int fd = openat(processes, path, O_RDONLY | O_CLOEXEC);
-    const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, "\nTgid:") : NULL;
-    return line != NULL ? (pid_t)g_ascii_strtoll(line + strlen("\nTgid:"), NULL, 10) : 0;
-}
-
 /* Through the caller's own descriptor, so that it reaches nothing that the caller could not. */
 static void
 tell(const Request *request, const char *message)
@@ -236,7 +240,7 @@ tell(const Request *request, const char *message)
     g_free(last);
     last = g_steal_pointer(&this);
 
-    g_autofd int process = (int)syscall(SYS_pidfd_open, find_process(request), 0);
+    g_autofd int process = (int)syscall(SYS_pidfd_open, read_status(request, "\nTgid:", 10), 0);
     g_autofd int stream = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
     if (stream >= 0 && ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request->notice.id) == 0 &&
         poll(&(struct pollfd){stream, POLLOUT}, 1, 0) > 0)
@@ -265,6 +269,13 @@ serve(Request *request)
                                                                          : (CallResult){.fd = -1};
     if (result.message != NULL)
         tell(request, result.message);
+    if (result.must_repeat) {
+        g_free(result.message);
+        close_folders(request);
+        result = read_call(request) ? decide(request) : (CallResult){.fd = -1};
+        if (result.message != NULL)
+            tell(request, result.message);
+    }
     answer(request, &result);
     g_free(result.message);
     g_clear_fd(&result.fd, NULL);

@@ -37,15 +37,16 @@ typedef struct {
     CallTarget source; /* of a rename */
     const char *text;  /* of a symbolic link */
     int flags;
-    unsigned mode;
+    unsigned mode; /* less the caller's umask, for what is made in a read-only folder */
     const struct timespec *times; /* or NULL, for now */
 } Call;
 
 typedef struct {
-    bool is_made;  /* otherwise it goes on to the kernel */
-    int error;     /* or 0 */
-    int fd;        /* for an open that succeeded */
-    char *message; /* a line for the caller's standard error, or NULL */
+    bool is_made;     /* otherwise it goes on to the kernel */
+    int error;        /* or 0 */
+    int fd;           /* for an open that succeeded */
+    char *message;    /* a line for the caller's standard error, or NULL */
+    bool must_repeat; /* the mounts have changed, so the call is to be read again */
 } CallResult;
 
 /* Finds out whether they can be. A process has one listener at most, so not below a filter that has

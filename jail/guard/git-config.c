@@ -5,8 +5,8 @@
 #define NAME_LETTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-"
 #define BLANKS " \t"
 
-static void
-entry_free(void *data)
+void
+git_entry_free(void *data)
 {
     GitEntry *entry = data;
     g_free(entry->section);
@@ -84,23 +84,26 @@ read_value(const char *at, char **value)
 }
 
 static const char *
-read_entry(const char *at, const GitEntry *heading, GPtrArray *entries)
+read_entry(const char *text, const char *at, const GitEntry *heading, GPtrArray *entries)
 {
     size_t length = strspn(at, NAME_LETTERS);
     if (heading->section == NULL || !g_ascii_isalpha(*at))
         return NULL;
 
-    GitEntry *entry = g_new(GitEntry, 1);
-    *entry = (GitEntry){g_strdup(heading->section), g_strdup(heading->subsection),
-                        g_ascii_strdown(at, (gssize)length)};
+    GitEntry *entry = g_memdup2(heading, sizeof *heading);
+    entry->section = g_strdup(heading->section);
+    entry->subsection = g_strdup(heading->subsection);
+    entry->name = g_ascii_strdown(at, (gssize)length);
+    entry->start = (size_t)(at - text);
     g_ptr_array_add(entries, entry);
     at += length + strspn(at + length, BLANKS);
-    return *at == '=' ? read_value(at + 1, &entry->value) : *at == '\n' || *at == '\0' ? at : NULL;
+    at = *at == '=' ? read_value(at + 1, &entry->value) : *at == '\n' || *at == '\0' ? at : NULL;
+    entry->end = at != NULL ? (size_t)(at - text) : 0;
+    return at;
 }
 
-/* Without the CR of each CRLF; or NULL if there is another, or a NUL. The caller owns it. */
-static char *
-plain_lines(const char *text, size_t length)
+GString *
+git_config_plain(const char *text, size_t length)
 {
     g_autoptr(GString) plain = g_string_sized_new(length);
     for (size_t i = 0; i < length; i++) {
@@ -109,23 +112,29 @@ plain_lines(const char *text, size_t length)
         if (text[i] != '\r')
             g_string_append_c(plain, text[i]);
     }
-    return g_string_free(g_steal_pointer(&plain), FALSE);
+    return g_steal_pointer(&plain);
 }
 
 GPtrArray *
 git_config_parse(const char *text, size_t length)
 {
-    g_autofree char *plain = plain_lines(text, length);
-    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(entry_free);
+    g_autoptr(GString) plain = git_config_plain(text, length);
+    if (plain == NULL)
+        return NULL;
+
+    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(git_entry_free);
     GitEntry heading = {0};
-    const char *at = plain != NULL && g_str_has_prefix(plain, "\xef\xbb\xbf") ? plain + 3 : plain;
+    const char *at = plain->str + (g_str_has_prefix(plain->str, "\xef\xbb\xbf") ? 3 : 0);
     while (at != NULL && *(at += strspn(at, BLANKS "\n")) != '\0') {
-        if (*at == '#' || *at == ';')
+        if (*at == '#' || *at == ';') {
             at += strcspn(at, "\n");
-        else if (*at == '[')
+        } else if (*at == '[') {
+            heading.heading_start = (size_t)(at - plain->str);
             at = read_heading(at + 1, &heading);
-        else
-            at = read_entry(at, &heading, entries);
+            heading.heading_end = at != NULL ? (size_t)(at - plain->str) : 0;
+        } else {
+            at = read_entry(plain->str, at, &heading, entries);
+        }
     }
     g_free(heading.section);
     g_free(heading.subsection);

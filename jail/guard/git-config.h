@@ -12,13 +12,21 @@ typedef struct {
     char *subsection; /* or NULL */
     char *name;
     char *value; /* NULL for a bare name */
+
+    /* Where it and its heading are, in the text that git_config_plain gives. */
+    size_t start, end, heading_start, heading_end;
 } GitEntry;
+
+/* @text without the CR of each CRLF; or NULL if it has another, or a NUL. The caller owns it. */
+GString *git_config_plain(const char *text, size_t length);
 
 /* An array that owns its entries, or NULL. */
 GPtrArray *git_config_parse(const char *text, size_t length);
 
 /* Appends @entry as git would write it, with a heading of its own. */
 void git_config_append(GString *text, const GitEntry *entry);
+
+void git_entry_free(void *entry);
 
 bool git_entry_is(const GitEntry *entry, const char *section, const char *name);
 

@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "jail/fs/path.h"
+#include "jail/guard/git-cover.h"
 #include "jail/guard/git-index.h"
-#include "jail/guard/git-settings.h"
+#include "jail/guard/git-own.h"
+#include "jail/guard/git-sources.h"
 #include "jail/guard/git-tokens.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
@@ -38,50 +40,76 @@ put(const Spot *spot, const Spot *source, const GString *text)
                         -1};
 }
 
-/* A new file would lie open to the Jail until it was covered. */
-static CallResult
-put_covered(const Spot *spot, const GString *text)
+static ConfigPlace
+place_of(const Spot *spot, const char *top)
 {
-    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
-    g_autofd int fd = host_open(path, O_WRONLY);
-    struct statx status;
-    errno = EBUSY;
-    if (kept_is_locked(path) || !host_stat_below(fd, "", &status) ||
-        !git_tokens_are_covered(status.stx_ino) || !host_overwrite(fd, text))
-        return (CallResult){true, errno, -1};
-
-    git_tokens_cover(path);
-    return (CallResult){true, 0, -1};
+    bool is_worktrees = spot->is_worktree && spot->depth == 0;
+    return (ConfigPlace){spot->path, top, !spot->is_removable || is_worktrees,
+                         !is_worktrees && !g_str_equal(spot->path, spot->guarded->path)};
 }
 
+/* Whatever the layer has taken, this decides what the user's git gets. */
 static CallResult
-put_config(const Spot *spot, const Spot *source, const GString *given)
+put_real_config(const Spot *spot, const ConfigPlace *place, const GString *old,
+                const GString *given, const struct statx *like)
+{
+    g_autoptr(GString) restored = spot->is_mounted ? git_tokens_restore(given, old) : NULL;
+    const GString *text = spot->is_mounted ? restored : given;
+    g_autoptr(GPtrArray) before = git_config_parse(old->str, old->len);
+    g_autoptr(GPtrArray) after = text != NULL ? git_config_parse(text->str, text->len) : NULL;
+    if (before == NULL || after == NULL || after->len > GIT_SETTINGS_MAX ||
+        text->len > GIT_CONFIG_SIZE_MAX)
+        return refuse_malformed(spot);
+
+    g_autofree char *key = git_settings_find_refused(place, before, after);
+    if (key != NULL)
+        return git_files_refuse(
+            key, "git outside it might run a program for it, or misread the checkout",
+            "Ask the user to run this command outside");
+
+    if (place->is_fixed)
+        git_settings_report_remotes(spot->path, before, after);
+    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
+    bool is_put = spot->is_mounted ? git_cover_replace(spot->folder, path, text, like)
+                                   : host_put(spot->folder, spot->name, text, like);
+    return (CallResult){true, is_put ? 0 : errno, -1};
+}
+
+CallResult
+git_files_put_config(const Spot *spot, const GString *given, const Spot *source)
 {
     g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
     g_autoptr(GString) old = !spot->exists ? g_string_new(NULL)
                              : spot->is_mounted
                                  ? host_read(path, GIT_CONFIG_SIZE_MAX)
                                  : host_read_below(spot->folder, spot->name, GIT_CONFIG_SIZE_MAX);
-    g_autoptr(GString) restored =
-        old != NULL && spot->is_mounted ? git_tokens_restore(given, old) : NULL;
-    const GString *text = spot->is_mounted ? restored : given;
-    g_autoptr(GPtrArray) before = old != NULL ? git_config_parse(old->str, old->len) : NULL;
-    g_autoptr(GPtrArray) after = text != NULL ? git_config_parse(text->str, text->len) : NULL;
-    if (before == NULL || after == NULL || after->len > GIT_SETTINGS_MAX)
+    g_autoptr(GString) hidden =
+        old != NULL && spot->is_mounted ? git_cover_hide_tokens(path, old) : NULL;
+    g_autoptr(GString) layer = git_own_read_layer(path);
+    g_autofree char *top = g_path_get_dirname(spot->guarded->path);
+    ConfigPlace place = place_of(spot, top);
+    g_auto(GitSplit) split = {0};
+    if (old == NULL ||
+        !git_layer_split(&place, hidden != NULL ? hidden : old, layer, given, &split))
         return refuse_malformed(spot);
 
-    g_autofree char *top = g_path_get_dirname(spot->guarded->path);
-    bool is_worktrees = spot->is_worktree && spot->depth == 0;
-    ConfigPlace place = {spot->path, top, !spot->is_removable || is_worktrees,
-                         !is_worktrees && !g_str_equal(spot->path, spot->guarded->path)};
-    g_autofree char *key = git_settings_find_refused(&place, before, after);
-    if (key != NULL)
-        return git_files_refuse(key, "git outside it might run a program for it",
-                                "Pass it with `git -c`, or ask the user");
+    /* Only who has taken the lock is sure to have read the copy as it is now. */
+    bool is_current = source == NULL || source->kind == NAME_LOCK;
+    if (split.has_changed &&
+        (!spot->may_have_own || !is_current || spot->depth > 0 || kept_is_locked(path)))
+        return git_files_refuse(split.key != NULL ? split.key : spot->name,
+                                "git outside it might run a program for it",
+                                is_current ? "Pass it with `git -c`, or ask the user"
+                                           : "Set it for the Jail with `git config`");
 
-    if (place.is_fixed)
-        git_settings_report_remotes(spot->path, before, after);
-    return spot->is_mounted ? put_covered(spot, text) : put(spot, source, text);
+    CallResult result = {true, 0, -1};
+    if (split.real != NULL || !spot->exists)
+        result = put_real_config(spot, &place, old, split.real != NULL ? split.real : old,
+                                 source != NULL ? &source->status : NULL);
+    if (result.error == 0)
+        result = git_own_store_layer(path, &split);
+    git_sources_cover(path);
+    return result;
 }
 
 /* The names of the @staged files that are masked in the checkout @top, and have changed. */
@@ -136,7 +164,7 @@ git_files_put(const Spot *spot, const Spot *source)
     if (is_index && !g_str_has_prefix(spot->name, "shared")) /* whose name is its checksum */
         git_index_drop_offsets(text);
     if (spot->kind != NAME_HEAD)
-        return (is_index ? put_index : put_config)(spot, source, text);
+        return is_index ? put_index(spot, source, text) : git_files_put_config(spot, text, source);
 
     bool is_valid = g_str_has_prefix(text->str, "ref: refs/") ||
                     strspn(text->str, "0123456789abcdef") >= HASH_DIGITS;

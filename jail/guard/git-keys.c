@@ -62,6 +62,9 @@ static const char *const upstreams[] = {
     "index.sparse",
     "submodule.active",
     "submodule.*.active",
+    "lfs.repositoryformatversion",
+    "lfs.*.access",
+    "lfs.*.locksverify",
     "worktrunk.default-branch",
     "worktrunk.history",
     NULL,
@@ -94,7 +97,17 @@ static const char *const initial[] = {
     "commit.gpgsign",
     "tag.gpgsign",
     "extensions.relativeworktrees",
-    "lfs.repositoryformatversion",
+    NULL,
+};
+
+static const char *const layout[] = {
+    "core.repositoryformatversion",
+    "core.bare",
+    "core.worktree",
+    "core.symlinks",
+    "core.ignorecase",
+    "core.precomposeunicode",
+    "extensions.*",
     NULL,
 };
 
@@ -132,6 +145,28 @@ bool
 git_key_is_initial(const GitEntry *entry)
 {
     return is_listed(initial, entry);
+}
+
+bool
+git_key_describes_layout(const GitEntry *entry)
+{
+    return is_listed(layout, entry);
+}
+
+bool
+git_key_is_upgrade(const GitEntry *entry)
+{
+    static const char *const switches[] = {"extensions.worktreeconfig",
+                                           "extensions.relativeworktrees", NULL};
+    if (entry->subsection == NULL && git_entry_is(entry, "core", "repositoryformatversion"))
+        return g_strcmp0(entry->value, "0") == 0 || g_strcmp0(entry->value, "1") == 0;
+    return is_listed(switches, entry) && g_strcmp0(entry->value, "true") == 0;
+}
+
+bool
+git_key_is_command(const GitEntry *entry)
+{
+    return is_listed(commands, entry);
 }
 
 GStrv

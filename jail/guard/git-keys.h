@@ -15,6 +15,15 @@ bool git_key_is_harmless(const GitEntry *entry, const char *top,
 /* What else a repository that is not the user's may have, but for core.worktree. */
 bool git_key_is_initial(const GitEntry *entry);
 
+/* Whether git would misread the repository or its checkout without it. */
+bool git_key_describes_layout(const GitEntry *entry);
+
+/* One of those that git adds by itself, as for a sparse checkout, and that is harmless to add. */
+bool git_key_is_upgrade(const GitEntry *entry);
+
+/* Whether git runs it by itself, or the hooks in it. */
+bool git_key_is_command(const GitEntry *entry);
+
 /* The paths that git may run something from for @entry, absolute or from a checkout's top. A
  * folder's ends in "/". The caller owns them. */
 GStrv git_key_list_scripts(const GitEntry *entry);

@@ -18,8 +18,8 @@ keeps_hooks(const char *path)
     return views_may_write(path) && !views_is_swept(path);
 }
 
-static bool
-is_fit(const ConfigPlace *place, const GitEntry *entry)
+bool
+git_settings_may_hold(const ConfigPlace *place, const GitEntry *entry)
 {
     if (git_entry_is(entry, "core", "worktree") && entry->subsection == NULL &&
         entry->value != NULL) {
@@ -28,7 +28,7 @@ is_fit(const ConfigPlace *place, const GitEntry *entry)
                views_is_swept(checkout) && !g_str_has_suffix(checkout, "/.git");
     }
     if (place->is_fixed)
-        return git_key_is_harmless(entry, place->top, is_in_reach);
+        return git_key_is_upgrade(entry) || git_key_is_harmless(entry, place->top, is_in_reach);
     return git_key_is_initial(entry) || git_key_is_harmless(entry, place->top, keeps_hooks);
 }
 
@@ -50,8 +50,38 @@ static const GitEntry *
 next_unfit(const ConfigPlace *place, const GPtrArray *entries, unsigned *index)
 {
     while (*index < entries->len)
-        if (!is_fit(place, entries->pdata[(*index)++]))
+        if (!git_settings_may_hold(place, entries->pdata[(*index)++]))
             return entries->pdata[*index - 1];
+    return NULL;
+}
+
+/* With a config for each worktree, these would hold for all of them. git then moves them, which a
+ * Jail may not. */
+static bool
+has_shared_layout(const GPtrArray *entries)
+{
+    return holds(entries, &(GitEntry){"core", NULL, "worktree"}, false) ||
+           (holds(entries, &(GitEntry){"core", NULL, "bare"}, false) &&
+            !holds(entries, &(GitEntry){"core", NULL, "bare", "false"}, true));
+}
+
+/* An upgrade is not taken back. */
+static char *
+find_bad_upgrade(const GPtrArray *before, const GPtrArray *after)
+{
+    for (unsigned i = 0; i < before->len; i++) {
+        const GitEntry *entry = before->pdata[i];
+        if (git_key_is_upgrade(entry) && !holds(after, entry, !g_str_equal(entry->value, "0")))
+            return git_entry_key(entry);
+    }
+    for (unsigned i = 0; i < after->len; i++) {
+        const GitEntry *entry = after->pdata[i];
+        if (git_key_is_upgrade(entry) && !holds(before, entry, true) &&
+            (g_str_equal(entry->value, "0")
+                 ? holds(before, entry, false)
+                 : g_str_equal(entry->name, "worktreeconfig") && has_shared_layout(after)))
+            return git_entry_key(entry);
+    }
     return NULL;
 }
 
@@ -71,7 +101,7 @@ git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before, con
     for (unsigned i = 0; place->is_fixed && i < after->len; i++)
         if (git_key_dangles(after->pdata[i], after) && !holds(before, after->pdata[i], true))
             return git_entry_key(after->pdata[i]);
-    return NULL;
+    return place->is_fixed ? find_bad_upgrade(before, after) : NULL;
 }
 
 static bool
@@ -122,7 +152,7 @@ git_settings_clean(const ConfigPlace *place, const GPtrArray *entries)
     g_autoptr(GString) fit = g_string_new(NULL);
     bool is_whole = true;
     for (unsigned i = 0; i < entries->len; i++) {
-        if (is_fit(place, entries->pdata[i]))
+        if (git_settings_may_hold(place, entries->pdata[i]))
             git_config_append(fit, entries->pdata[i]);
         else
             is_whole = false;

@@ -12,6 +12,9 @@ typedef struct {
     bool is_submodule;
 } ConfigPlace;
 
+/* Whether a Jail may write @entry to the real file. */
+bool git_settings_may_hold(const ConfigPlace *place, const GitEntry *entry);
+
 /* The first key that a Jail may not change, and that differs; or NULL. The caller owns it. */
 char *git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before,
                                 const GPtrArray *after);

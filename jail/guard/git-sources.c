@@ -5,14 +5,14 @@
 #include "jail/fs/path.h"
 #include "jail/gate/brief.h"
 #include "jail/guard/disarm.h"
+#include "jail/guard/git-cover.h"
 #include "jail/guard/git-directory.h"
+#include "jail/guard/git-hooks.h"
 #include "jail/guard/git-keys.h"
-#include "jail/guard/git-tokens.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/notable.h"
 #include "jail/guard/report.h"
-#include "jail/guard/secrets.h"
 #include "jail/guard/watch.h"
 
 #define INCLUDES_MAX 1000
@@ -21,7 +21,7 @@
 static const GString *orders;
 static GPtrArray *missing;     /* included files */
 static GPtrArray *reserved;    /* such files, and scripts, that lie in a git directory */
-static GHashTable *configs;    /* a path to what the file was when its tokens were looked for */
+static GHashTable *configs;    /* the paths of those that may need a cover */
 static GPtrArray *directories; /* whose configs those are */
 
 /* The repository that is being noted. */
@@ -36,42 +36,39 @@ git_sources_init(const GString *given)
     missing = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     reserved = g_ptr_array_new_with_free_func(g_free);
     directories = g_ptr_array_new_with_free_func(g_free);
-    configs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    configs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-static void
-hide_tokens_in(const char *path)
+void
+git_sources_cover(const char *path)
 {
-    struct statx status;
-    const View *view = views_find(path);
-    if (view == NULL || view->sight == SIGHT_CHANGES)
+    if (views_find(path) == NULL || host_type(path) != S_IFREG)
         return;
-    g_autofree char *stamp = host_stat(path, &status) ? notable_stamp(path) : NULL;
     bool is_first = !g_hash_table_contains(configs, path);
-    if (stamp == NULL || (g_strcmp0(stamp, g_hash_table_lookup(configs, path)) == 0 &&
-                          !git_tokens_are_covered(status.stx_ino)))
-        return;
-
-    g_hash_table_insert(configs, g_strdup(path), g_steal_pointer(&stamp));
-    if (!secrets_is_lifted(path) && git_tokens_cover(path) && is_first)
+    if (is_first)
+        g_hash_table_add(configs, g_strdup(path));
+    if (git_cover_update(path) && is_first)
         report_file(REPORT_MASKED, "a password or token, which is left out", path);
 }
 
+/* A config that is known has just been seen to. */
 static void
-hide_tokens(const char *directory)
+cover_directory(const char *directory)
 {
     static const char *const names[] = {"config", "config.worktree"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *path = g_build_filename(directory, names[i], NULL);
-        hide_tokens_in(path);
+        if (!g_hash_table_contains(configs, path))
+            git_sources_cover(path);
     }
+    git_hooks_update(directory);
 }
 
 void
-git_sources_hide_tokens(const char *directory)
+git_sources_cover_all(const char *directory)
 {
     g_ptr_array_add(directories, g_strdup(directory));
-    git_directory_for_each(directory, hide_tokens);
+    git_directory_for_each(directory, cover_directory);
 }
 
 static char *
@@ -165,7 +162,7 @@ read_config(const char *path, int depth)
     g_autoptr(GPtrArray) entries = text != NULL ? git_config_parse(text->str, text->len) : NULL;
     if (depth > 0 || !g_str_equal(real, path)) {
         includes_left--;
-        hide_tokens_in(real);
+        git_sources_cover(real);
         lock_file(path);
     }
 
@@ -204,7 +201,7 @@ git_sources_lock_global(void)
 {
     for (const char *path = NULL; (path = brief_next(orders, ORDER_GIT_CONFIG, path)) != NULL;) {
         g_autofree char *real = path_real(path);
-        hide_tokens_in(real);
+        git_sources_cover(real);
         lock_file(path);
     }
 }
@@ -225,12 +222,10 @@ bool
 git_sources_check(void)
 {
     g_autoptr(GList) paths = g_hash_table_get_keys(configs);
-    for (const GList *item = paths; item != NULL; item = item->next) {
-        g_autofree char *path = g_strdup(item->data);
-        hide_tokens_in(path);
-    }
+    for (const GList *item = paths; item != NULL; item = item->next)
+        git_sources_cover(item->data);
     for (unsigned i = 0; i < directories->len; i++)
-        git_directory_for_each(directories->pdata[i], hide_tokens);
+        git_directory_for_each(directories->pdata[i], cover_directory);
 
     bool was_armed = false;
     for (unsigned i = 0; i < missing->len; i++) {

@@ -16,13 +16,16 @@ void git_sources_note(const char *directory, const char *top);
 /* Whether @path, in a git directory, is such a file or script, or lies in such a folder. */
 bool git_sources_reserve(const char *path);
 
-/* In the configs of @directory, and of its worktrees and submodules, from now on. */
-void git_sources_hide_tokens(const char *directory);
+/* Keeps the cover of git-cover.h on the config at @path up to date, from now on. */
+void git_sources_cover(const char *path);
+
+/* The same for @directory, its worktrees and its submodules, and for their git-hooks.h. */
+void git_sources_cover_all(const char *directory);
 
 /* Whether something of this @name, wherever it has appeared, calls for the next. */
 bool git_sources_heed(const char *name);
 
-/* Hides tokens again, and disarms an included file that was missing and has appeared. Returns
+/* Covers again, and disarms an included file that was missing and has appeared. Returns
  * whether there was such a file. */
 bool git_sources_check(void);
 

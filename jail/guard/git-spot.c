@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jail/guard/git-own.h"
 #include "jail/guard/git-sources.h"
 #include "jail/guard/host.h"
 #include "jail/guard/view.h"
@@ -216,6 +217,7 @@ git_spot_find(Spot *spot, const CallTarget *target)
 
     struct statx theirs;
     spot->name = target->name;
+    spot->may_have_own = git_own_is_open_to(target->folder);
     spot->kind = judge_name(spot, is_closed);
     spot->is_foreign |= is_main_checkouts(spot, spot->name);
     spot->exists = host_stat_below(spot->folder, spot->name, &spot->status);

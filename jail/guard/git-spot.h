@@ -24,7 +24,8 @@ typedef struct {
     NameKind kind;
     bool exists;
     struct statx status;
-    bool is_mounted; /* on, as the caller sees it */
+    bool is_mounted;   /* on, as the caller sees it */
+    bool may_have_own; /* the caller; see git-own.h */
 
     char *
         directory; /* the innermost git directory: the guarded one, a worktree's or a submodule's */

@@ -1,19 +1,13 @@
 #include "jail/guard/git-tokens.h"
 
-#include <fcntl.h>
 #include <string.h>
 
-#include "jail/gate/post.h"
 #include "jail/guard/git-config.h"
-#include "jail/guard/host.h"
-#include "jail/guard/report.h"
 #include "jail/guard/rules.h"
-#include "jail/guard/view.h"
+#include "jail/guard/values.h"
 
 #define MARK " # slop-masked "
 #define USER_NAME_MAX 19 /* a longer one in a web address is taken for a token */
-
-static const char *post;
 
 /* The length of the first line, with those that it is continued on, and without its end. */
 static size_t
@@ -27,15 +21,16 @@ line_length(const char *text)
     return length;
 }
 
-static void
-drop_logins(GString *line)
+void
+git_tokens_drop_logins(GString *line, bool keeps_names)
 {
     for (char *at = line->str; (at = strstr(at, "://")) != NULL;) {
         bool is_web = at > line->str && (at[-1] == 'p' || at[-1] == 's');
         at += strlen("://");
         const char *end = memrchr(at, '@', strcspn(at, "/ \t"));
         size_t length = end != NULL ? (size_t)(end - at) : 0;
-        if (memchr(at, ':', length) != NULL || (is_web && length > USER_NAME_MAX))
+        if (memchr(at, ':', length) != NULL ||
+            (is_web && length > (keeps_names ? USER_NAME_MAX : 0)))
             g_string_erase(line, at - line->str, (gssize)length + 1);
     }
 }
@@ -57,13 +52,25 @@ names_a_secret(const char *line)
     return false;
 }
 
+/* Most lines have one word for a value, and are not worth the search. */
+static bool
+holds_a_secret(const char *line)
+{
+    g_autoptr(GString) rest = g_string_new(line);
+    git_tokens_drop_logins(rest, false);
+    const char *value = rest->str + strcspn(rest->str, "=");
+    return strpbrk(value + strspn(value, "= \t"), " \t?=") != NULL
+               ? values_hold_secret(rest->str, rest->len)
+               : rules_judge_content("config", rest->str, rest->len) != NULL;
+}
+
 /* What the Jail sees in place of the secret @line with this @number; NULL if it is none. */
 static char *
 hide_line(const char *line, unsigned number)
 {
     g_autoptr(GString) shown = g_string_new(line);
-    drop_logins(shown);
-    if (names_a_secret(shown->str) || rules_judge_content("config", shown->str, shown->len) != NULL)
+    git_tokens_drop_logins(shown, true);
+    if (names_a_secret(shown->str) || holds_a_secret(shown->str))
         g_string_assign(shown, line[strspn(line, " \t")] == '[' ? "[slop-masked]" : "");
     else if (shown->len == strlen(line))
         return NULL;
@@ -121,44 +128,4 @@ git_tokens_restore(const GString *changed, const GString *real)
         g_hash_table_remove(originals, line);
     }
     return g_steal_pointer(&merged);
-}
-
-void
-git_tokens_init(const char *given)
-{
-    post = given;
-}
-
-static char *
-copy_of(const char *folder, guint64 inode)
-{
-    return g_strdup_printf("%s/git-config-%" G_GUINT64_FORMAT, folder, inode);
-}
-
-bool
-git_tokens_are_covered(guint64 inode)
-{
-    g_autofree char *copy = copy_of(post, inode);
-    g_autofd int fd = host_open_own(copy, O_PATH);
-    return fd >= 0;
-}
-
-bool
-git_tokens_cover(const char *path)
-{
-    struct statx status;
-    g_autofd int fd = host_open(path, O_RDONLY);
-    g_autoptr(GString) real = host_read_fd(fd, GIT_CONFIG_SIZE_MAX);
-    g_autoptr(GString) shown = real != NULL ? git_tokens_hide(real) : NULL;
-    if (post == NULL || real == NULL || !host_stat_below(fd, "", &status) ||
-        (shown == NULL && !git_tokens_are_covered(status.stx_ino)))
-        return shown != NULL;
-
-    g_autofree char *copy = copy_of(post, status.stx_ino);
-    g_autofree char *inside = copy_of(POST_INSIDE, status.stx_ino);
-    g_autofd int file = host_open_own(copy, O_WRONLY | O_CREAT);
-    if (!host_overwrite(file, shown != NULL ? shown : real) ||
-        (shown != NULL && !views_replace(path, inside)))
-        report_failure("hide the tokens in", path);
-    return shown != NULL;
 }

@@ -13,12 +13,6 @@ GString *git_tokens_hide(const GString *real);
  * something else. The caller owns it. */
 GString *git_tokens_restore(const GString *changed, const GString *real);
 
-/* The copies are kept in the launch's @post. */
-void git_tokens_init(const char *post);
-
-/* Shows the Jail such a copy of the config at @path, if it needs one, or has one that is out of
- * date. Without a post, only returns whether it needs one. */
-bool git_tokens_cover(const char *path);
-
-/* Whether the Jail is shown a copy of the file with this inode. */
-bool git_tokens_are_covered(guint64 inode);
+/* Takes the logins out of the addresses in @line. It leaves the user's name for ssh, and if it
+ * @keeps_names, a short one elsewhere too. */
+void git_tokens_drop_logins(GString *line, bool keeps_names);

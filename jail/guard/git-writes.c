@@ -7,9 +7,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "jail/fs/path.h"
+#include "jail/guard/git-cover.h"
 #include "jail/guard/git-files.h"
+#include "jail/guard/git-hooks.h"
+#include "jail/guard/git-own.h"
+#include "jail/guard/git-sources.h"
 #include "jail/guard/git-spot.h"
 #include "jail/guard/host.h"
+#include "jail/guard/kept.h"
+#include "jail/guard/report.h"
 #include "jail/guard/repositories.h"
 #include "jail/guard/view.h"
 
@@ -21,6 +28,13 @@
 #define RUNS_PROGRAMS "git outside the Jail might run a program for it"
 
 static const CallResult not_made = {.fd = -1};
+
+/* A new worktree's config, which git copies without a lock. It writes to a memfd, and that is
+ * checked at the next call. */
+static struct {
+    int folder; /* as the caller sees it */
+    int text;
+} awaited = {-1, -1};
 
 static CallResult
 result_of(bool is_done)
@@ -92,12 +106,61 @@ open_commondir(const Spot *spot)
     return (CallResult){true, fd >= 0 ? 0 : errno, fd};
 }
 
+static CallResult
+await_config(const Call *call)
+{
+    g_clear_fd(&awaited.folder, NULL);
+    g_clear_fd(&awaited.text, NULL);
+    awaited.folder = fcntl(call->target.folder, F_DUPFD_CLOEXEC, 0);
+    awaited.text = memfd_create("slop", MFD_CLOEXEC);
+    int fd = fcntl(awaited.text, F_DUPFD_CLOEXEC, 0);
+    return (CallResult){true, fd >= 0 ? 0 : errno, fd};
+}
+
+static void
+put_awaited_config(void)
+{
+    g_autoptr(GString) text = host_read_fd(awaited.text, GIT_CONFIG_SIZE_MAX);
+    if (text != NULL && text->len == 0)
+        return;
+
+    g_auto(Spot) spot = SPOT_NONE;
+    if (text != NULL && git_spot_find(&spot, &(CallTarget){awaited.folder, "config.worktree"}) &&
+        spot.kind == NAME_CONFIG && !spot.exists && find_objection(&spot, false) == NULL) {
+        CallResult result = git_files_put_config(&spot, text, NULL);
+        if (result.error != 0)
+            report_warning(
+                "the worktree of %s did not get the settings of the one that it was made from.",
+                spot.path);
+        g_free(result.message);
+    }
+    g_clear_fd(&awaited.folder, NULL);
+    g_clear_fd(&awaited.text, NULL);
+}
+
+/* git reads a config once it has the lock, and runs hooks once it has the index's. */
+static void
+update_for_lock(const Spot *spot)
+{
+    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
+    g_autofree char *common =
+        g_canonicalize_filename(spot->is_worktree ? "../.." : ".", spot->path);
+    path[strlen(path) - strlen(".lock")] = '\0';
+    if (g_str_equal(spot->name, "config.lock") || g_str_equal(spot->name, "config.worktree.lock"))
+        git_sources_cover(path);
+    else if (g_str_equal(spot->name, "index.lock"))
+        git_hooks_update(common);
+}
+
 /* An object may be a hard link into another repository. */
 static CallResult
 open_file(const Spot *spot, const Call *call)
 {
     if (spot->kind == NAME_COMMONDIR)
         return open_commondir(spot);
+    if (spot->kind == NAME_CONFIG && spot->is_worktree && spot->depth == 0 && !spot->exists &&
+        g_str_equal(spot->name, "config.worktree"))
+        return await_config(call);
     if (spot->kind == NAME_CONFIG || spot->kind == NAME_INDEX || spot->kind == NAME_HEAD)
         return git_files_refuse(spot->name,
                                 "it has to be checked, and so cannot be written in place",
@@ -111,8 +174,12 @@ open_file(const Spot *spot, const Call *call)
     int fd = openat(spot->folder, spot->name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                     call->mode & ACCESSPERMS);
     CallResult result = {true, fd >= 0 ? 0 : errno, fd};
+    if (fd >= 0 && !spot->exists)
+        fchmod(fd, call->mode & ACCESSPERMS); /* the guard has a umask too */
     if (fd >= 0 && is_new_lock)
         git_spot_note_own(spot);
+    if (fd >= 0 && is_new_lock && spot->depth == 0)
+        update_for_lock(spot);
     return result;
 }
 
@@ -124,6 +191,10 @@ make_folder(const Spot *spot, const Call *call)
     if (mkdirat(spot->folder, spot->name, (call->mode & ACCESSPERMS) | S_IRWXU) < 0)
         return result_of(false);
 
+    struct stat made; /* the guard has a umask too */
+    g_autofd int fd = host_open_below(spot->folder, spot->name, O_RDONLY | O_DIRECTORY);
+    if (fstat(fd, &made) == 0 && (call->mode & ACCESSPERMS & ~made.st_mode) != 0)
+        fchmod(fd, (made.st_mode & ALLPERMS) | (call->mode & ACCESSPERMS));
     if (!spot->is_inert)
         git_spot_note_own(spot);
     if (g_str_equal(spot->path, spot->guarded->path) && g_str_equal(spot->name, GUARD_WORKTREES)) {
@@ -134,15 +205,26 @@ make_folder(const Spot *spot, const Call *call)
     return result_of(true);
 }
 
+/* Takes away what the guard has mounted on @path, which is about to be removed. */
+static bool
+release(const Spot *spot, const Call *call, const char *path)
+{
+    const char *below = path + strlen(spot->guarded->path);
+    if (call->kind != CALL_RMDIR)
+        return spot->kind == NAME_CONFIG && git_cover_remove(path);
+    if (spot->depth == 0 && g_str_equal(spot->name, "hooks"))
+        return git_hooks_remove(spot->directory, call->target.folder);
+    return spot->guarded->origin != GIT_FIXED &&
+           (g_str_equal(below, "/" GIT_PROOF) || g_str_equal(below, "/" GUARD_WORKTREES)) &&
+           views_release(call->target.folder, spot->name);
+}
+
 static CallResult
 remove_name(const Spot *spot, const Call *call)
 {
     g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
-    const char *below = path + strlen(spot->guarded->path);
-    bool is_proof = g_str_equal(below, "/" GIT_PROOF);
-    bool may_release = call->kind == CALL_RMDIR && spot->guarded->origin != GIT_FIXED &&
-                       (is_proof || g_str_equal(below, "/" GUARD_WORKTREES));
-    if (spot->is_mounted && !(may_release && views_release(call->target.folder, spot->name)))
+    bool is_proof = g_str_equal(path + strlen(spot->guarded->path), "/" GIT_PROOF);
+    if (spot->is_mounted && !release(spot, call, path))
         return failure(EBUSY);
 
     spot->guarded->is_going |= is_proof && spot->is_mounted;
@@ -157,6 +239,9 @@ static CallResult
 rename_file(const Spot *spot, const Call *call)
 {
     g_auto(Spot) source = SPOT_NONE;
+    if (g_str_equal(call->source.name, ".git"))
+        return git_files_refuse("A repository's place", "a git directory is a mount there",
+                                "Ask the user to run this command outside");
     if (!git_spot_find(&source, &call->source) || source.guarded != spot->guarded)
         return not_made;
     if (!source.exists || source.is_mounted || !S_ISREG(source.status.stx_mode))
@@ -242,17 +327,44 @@ find_plain_error(const Spot *spot, const Call *call)
     return creates || may_create ? 0 : ENOENT;
 }
 
+/* A caller whose working directory is the real folder stays there. */
+static CallResult
+refuse_or_take_hooks(const Spot *spot, const char *objection)
+{
+    g_autofree char *hooks = g_build_filename(spot->directory, "hooks", NULL);
+    if (!path_is_within(spot->path, hooks) || !spot->may_have_own || spot->is_foreign ||
+        spot->is_worktree || kept_is_locked(hooks))
+        return refusal(spot, objection);
+
+    g_autofree char *own = git_own_path(spot->directory, "hooks");
+    if (own != NULL && views_shows(hooks, own) && !git_own_is_shared_with_inner_jails())
+        return git_files_refuse(hooks, "the Jail has just got its own in that place",
+                                "Run `cd \"$PWD\"`, and try again");
+    if (!git_hooks_take(spot->directory))
+        return refusal(spot, objection);
+
+    return (CallResult){
+        .fd = -1,
+        .must_repeat = true,
+        .message = g_strdup(
+            "[slop] Hooks that are changed here hold in the Jail only. For git outside it, the user has to install them there.\n")};
+}
+
 void
 git_writes_finish(void)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     git_spot_remove_own_locks();
+    git_hooks_report();
+    g_autofd int mark = path_open_real(GUARD_UNSIGNED_FILE, O_PATH);
+    if (mark >= 0)
+        report_warning(
+            "commits or tags that were made in the Jail are NOT SIGNED, since your key stays outside. " GUARD_UNSIGNED_ADVICE);
 }
 
-CallResult
-git_writes_make(const Call *call)
+static CallResult
+make(const Call *call)
 {
-    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     g_auto(Spot) spot = SPOT_NONE;
     if (!git_spot_find(&spot, &call->target))
         return not_made;
@@ -268,7 +380,7 @@ git_writes_make(const Call *call)
 
     const char *objection = find_objection(&spot, removes);
     if (objection != NULL)
-        return refusal(&spot, objection);
+        return refuse_or_take_hooks(&spot, objection);
 
     switch (call->kind) {
     case CALL_OPEN:
@@ -285,4 +397,17 @@ git_writes_make(const Call *call)
     default:
         return remove_name(&spot, call);
     }
+}
+
+CallResult
+git_writes_make(const Call *call, bool is_read_only)
+{
+    bool is_global = call->kind == CALL_RENAME && g_str_equal(call->target.name, ".gitconfig");
+    if (!is_read_only && !is_global && awaited.text < 0)
+        return not_made;
+
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    if (awaited.text >= 0)
+        put_awaited_config();
+    return is_read_only ? make(call) : is_global ? git_own_note_global(call) : not_made;
 }

@@ -11,13 +11,42 @@
 #define FILES_MAX 100000
 #define SHOWN_MAX 20
 #define COMPARED_SIZE_MAX (1U << 20)
+#define DIGESTED_BYTES_MAX                                                                         \
+    (16U << 20) /* at the start; a file after that counts as changed if it is touched */
+
+/* A file as it was at the start. */
+typedef struct {
+    char *stamp;
+    char *digest; /* or NULL */
+} Before;
+
+/* husky writes these again whenever it makes git use them, and until then they are idle. */
+static const char *const huskys[] = {
+    "applypatch-msg",
+    "commit-msg",
+    "h",
+    "husky.sh",
+    "post-applypatch",
+    "post-checkout",
+    "post-commit",
+    "post-merge",
+    "post-rewrite",
+    "pre-applypatch",
+    "pre-auto-gc",
+    "pre-commit",
+    "pre-merge-commit",
+    "pre-push",
+    "pre-rebase",
+    "prepare-commit-msg",
+    NULL,
+};
 
 static GHashTable *names;
 static GSList *folder_marks; /* "/NAME/" */
 static GSList *paths;
 static const char *project;
 static GPtrArray *changed;
-static GTree *files; /* a path to its stamp at the start, or to NULL */
+static GTree *files; /* a path to its Before, or to NULL */
 
 void
 notable_init(const GString *orders)
@@ -41,24 +70,31 @@ notable_add_path(const char *path)
     paths = g_slist_prepend(paths, g_strdup(path));
 }
 
-/* For a file in one of the agent's worktrees, the project's own; or NULL. The caller owns it. */
-static char *
-counterpart_of(const char *path)
+/* What follows the innermost folder in @path where agents keep a worktree; or @path. */
+static const char *
+skip_worktrees(const char *path)
 {
-    const char *mark = path_is_within(path, project)
-                           ? strstr(path + strlen(project), "/" GUARD_WORKTREES "/")
-                           : NULL;
-    const char *rest = mark != NULL ? strchr(mark + strlen("/" GUARD_WORKTREES "/"), '/') : NULL;
-    return rest != NULL ? g_strconcat(project, rest, NULL) : NULL;
+    static const char *const homes[] = {"/" GUARD_WORKTREES "/", "/.claude/worktrees/",
+                                        "/.gemini/worktrees/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(homes); i++) {
+        const char *home = strstr(path, homes[i]);
+        const char *rest = home != NULL ? strchr(home + strlen(homes[i]), '/') : NULL;
+        if (rest != NULL)
+            return skip_worktrees(rest);
+    }
+    return path;
 }
 
 static bool
-equals_counterpart(const char *path)
+is_named_by_git(const char *path)
 {
-    g_autofree char *other = counterpart_of(path);
-    g_autoptr(GString) theirs = other != NULL ? host_read(other, COMPARED_SIZE_MAX) : NULL;
-    g_autoptr(GString) own = theirs != NULL ? host_read(path, COMPARED_SIZE_MAX) : NULL;
-    return own != NULL && g_string_equal(own, theirs);
+    g_autofree char *own = path_is_within(path, project)
+                               ? g_strconcat(project, skip_worktrees(path + strlen(project)), NULL)
+                               : g_strdup(path);
+    for (const GSList *item = paths; item != NULL; item = item->next)
+        if (path_is_within(own, item->data) || path_is_within(path, item->data))
+            return true;
+    return false;
 }
 
 bool
@@ -72,14 +108,66 @@ notable_matches(const char *folder, const char *name)
     /* The project may itself lie in such a folder. A link in one's place counts too. */
     g_autofree char *path = g_strconcat(folder, "/", name, "/", NULL);
     const View *view = views_find(folder);
-    for (const GSList *item = folder_marks; view != NULL && item != NULL; item = item->next)
-        if (strstr(path + strlen(view->source), item->data) != NULL)
+    const char *rest = view != NULL ? skip_worktrees(path + strlen(view->source)) : "";
+    for (const GSList *item = folder_marks; item != NULL; item = item->next)
+        if (strstr(rest, item->data) != NULL)
             return true;
-    g_autofree char *counterpart = counterpart_of(path);
-    for (const GSList *item = paths; item != NULL; item = item->next)
-        if (path_is_within(counterpart != NULL ? counterpart : path, item->data))
-            return true;
+    return paths != NULL && is_named_by_git(path);
+}
+
+/* Of all that a tool can tell of the file; or NULL. The caller owns it. */
+static char *
+digest_of(const char *path, size_t *bytes)
+{
+    struct statx status;
+    g_autoptr(GString) text = host_read(path, COMPARED_SIZE_MAX);
+    if (text == NULL || !host_stat(path, &status))
+        return host_read_link(path);
+    *bytes += text->len;
+    g_string_append_c(text, status.stx_mode & S_IXUSR ? 'x' : '-');
+    return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)text->str, text->len);
+}
+
+static bool
+has_digest(const char *path, const char *digest)
+{
+    g_autofree char *own = digest != NULL ? digest_of(path, &(size_t){0}) : NULL;
+    return own != NULL && g_str_equal(own, digest);
+}
+
+/* Whether it lies in another checkout, and is just what the project has in that place, or had. A
+ * change of the project's own is reported for itself. */
+static bool
+equals_counterpart(const char *path)
+{
+    g_autofree char *top = g_path_get_dirname(path);
+    for (; views_find(top) != NULL && !g_str_equal(top, project); *strrchr(top, '/') = '\0') {
+        g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
+        g_autofree char *other = g_build_filename(project, path + strlen(top), NULL);
+        g_autofree char *folder = g_path_get_dirname(other);
+        if (host_type(dot_git) == 0 || !notable_matches(folder, strrchr(other, '/') + 1))
+            continue;
+
+        const Before *before = g_tree_lookup(files, other);
+        g_autofree char *now = digest_of(other, &(size_t){0});
+        g_autofree char *goal = host_read_link(path);
+        g_autofree char *like = goal != NULL && path_is_within(goal, top)
+                                    ? g_build_filename(project, goal + strlen(top), NULL)
+                                    : NULL;
+        return has_digest(path, now) || (before != NULL && has_digest(path, before->digest)) ||
+               (like != NULL && g_strcmp0(like, now) == 0);
+    }
     return false;
+}
+
+static bool
+is_idle(const char *path)
+{
+    const char *name = strrchr(path, '/') + 1;
+    g_autofree char *folder = g_path_get_dirname(path);
+    return g_str_equal(name, ".gitignore") ||
+           (g_str_has_suffix(folder, "/.husky/_") && g_strv_contains(huskys, name) &&
+            !is_named_by_git(path));
 }
 
 char *
@@ -91,6 +179,16 @@ notable_stamp(const char *path)
                                     : NULL;
 }
 
+static Before *
+before_new(const char *path)
+{
+    static size_t bytes;
+    Before *before = g_new(Before, 1);
+    before->stamp = notable_stamp(path);
+    before->digest = bytes < DIGESTED_BYTES_MAX ? digest_of(path, &bytes) : NULL;
+    return before;
+}
+
 void
 notable_note(const char *path, bool at_start)
 {
@@ -98,7 +196,7 @@ notable_note(const char *path, bool at_start)
         report_warning(
             "too many files that the host runs by itself have changed to keep track of.");
     else if (!g_tree_lookup_extended(files, path, NULL, NULL))
-        g_tree_insert(files, g_strdup(path), at_start ? notable_stamp(path) : NULL);
+        g_tree_insert(files, g_strdup(path), at_start ? before_new(path) : NULL);
 }
 
 void
@@ -124,10 +222,12 @@ notable_report_changed(void)
 }
 
 static gboolean
-note_if_changed(void *path, void *before, void *unused)
+note_if_changed(void *path, void *value, void *unused)
 {
+    const Before *before = value != NULL ? value : &(Before){0};
     g_autofree char *now = notable_stamp(path);
-    if (now != NULL && g_strcmp0(now, before) != 0 && host_type(path) != S_IFDIR)
+    if (now != NULL && g_strcmp0(now, before->stamp) != 0 && host_type(path) != S_IFDIR &&
+        !has_digest(path, before->digest) && !is_idle(path))
         notable_note_changed(path);
     return FALSE;
 }

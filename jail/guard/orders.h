@@ -13,6 +13,8 @@
 #define ORDER_PROJECT "project"
 #define ORDER_EXCHANGE "exchange" /* the one part of the agent's state where the user works too */
 #define ORDER_GIT_DIRECTORY "git-directory"
+#define ORDER_GIT_LAYER                                                                            \
+    "git-layer" /* see git-own.h; without one, the Jail has nothing of its own */
 #define ORDER_GIT_CONFIG "git-config" /* a file of the user's global config; it may have links */
 #define ORDER_GIT_SCRIPT "git-script" /* what that names; see git_key_list_scripts */
 #define ORDER_NESTING "nesting" /* if it is there, any checkout may be an inner Jail's project */
@@ -41,6 +43,11 @@
 #define REPORT_MASKED "masked"   /* a reason, a tab and a path */
 #define REPORT_TRACKED "tracked" /* likewise: it looks like a secret, and is not masked */
 #define REPORT_WARNING "warning"
+
+/* Inside, a file that says that git has left a signature out. */
+#define GUARD_UNSIGNED_FILE "/run/slop/git-unsigned"
+#define GUARD_UNSIGNED_ADVICE                                                                      \
+    "An ssh key signs through the ssh agent, with network.sshAgent. To sign commits afterwards, run outside: git rebase --force-rebase --gpg-sign BASE"
 
 /* In the git directory: the one folder there that is looked at like the project. */
 #define GUARD_WORKTREES "slop-worktrees"

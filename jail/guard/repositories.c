@@ -7,11 +7,12 @@
 
 #include "jail/fs/path.h"
 #include "jail/gate/brief.h"
+#include "jail/guard/git-cover.h"
 #include "jail/guard/git-directory.h"
 #include "jail/guard/git-index.h"
 #include "jail/guard/git-locks.h"
+#include "jail/guard/git-own.h"
 #include "jail/guard/git-sources.h"
-#include "jail/guard/git-tokens.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/notable.h"
@@ -71,7 +72,8 @@ repositories_init(const GString *given)
     project = brief_get(orders, ORDER_PROJECT);
     found = g_ptr_array_new_with_free_func(g_free);
     checkouts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, checkout_free);
-    git_tokens_init(brief_get(orders, ORDER_POST));
+    git_cover_init(brief_get(orders, ORDER_POST));
+    git_own_init(orders);
     git_sources_init(orders);
 
     for (const char *path = NULL; (path = brief_next(orders, ORDER_COVERED, path)) != NULL;)
@@ -132,7 +134,7 @@ guard_users(const char *top, const char *directory, bool is_fixed)
         git_directory_guard(directory, is_fixed ? GIT_FIXED : GIT_REMOVABLE);
     else if (is_fixed && views_may_write(directory) && brief_get(orders, ORDER_POST) != NULL)
         git_locks_add(directory);
-    git_sources_hide_tokens(directory);
+    git_sources_cover_all(directory);
 }
 
 /* git rewrites and removes a submodule's pointer. A lock would not hold there anyway, since the
@@ -321,7 +323,7 @@ protect_found(const char *path, bool projects_only)
     } else if (projects_only || !is_bare) {
         guard_users(top, directory, projects_only);
     } else {
-        git_sources_hide_tokens(top);
+        git_sources_cover_all(top);
     }
 }
 
@@ -329,6 +331,7 @@ const Baseline *
 repositories_protect(void)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    git_own_apply_global();
     git_sources_lock_global();
     guard_users(project, brief_get(orders, ORDER_GIT_DIRECTORY), true);
     for (unsigned i = 0; i < found->len; i++)

@@ -298,9 +298,46 @@ views_apply(const char *path, Guise guise)
 }
 
 bool
-views_replace(const char *path, const char *copy)
+views_replace(const char *path, const char *copy, Guise guise)
 {
-    return for_each_place(path, GUISE_MASKED, cover, (void *)copy);
+    return for_each_place(path, guise, cover, (void *)copy);
+}
+
+typedef struct {
+    const char *own;
+    struct mount_attr how;
+} Replacing;
+
+static bool
+replace_folder(const Place *place, void *data)
+{
+    Replacing *replacing = data;
+    g_autofd int folder = path_open_real(replacing->own, O_PATH | O_DIRECTORY);
+    g_autofd int tree = copy_tree(folder);
+    return tree >= 0 &&
+           mount_setattr(tree, "", AT_EMPTY_PATH, &replacing->how, sizeof replacing->how) == 0 &&
+           attach(tree, place->fd);
+}
+
+bool
+views_replace_folder(const char *path, const char *own, bool is_writable)
+{
+    Replacing replacing = {own, {.attr_set = is_writable ? 0 : MOUNT_ATTR_RDONLY}};
+    return for_each_place(path, GUISE_COVERED, replace_folder, &replacing);
+}
+
+bool
+views_shows(const char *path, const char *own)
+{
+    struct statx wanted, found;
+    g_autofd int fd = path_open_real(own, O_PATH);
+    for (const View *view = views; view->source != NULL; view++) {
+        g_autofd int there = open_target(view, path, GUISE_COVERED);
+        if (host_stat_below(fd, "", &wanted) && host_stat_below(there, "", &found) &&
+            host_is_same_file(&found, &wanted))
+            return true;
+    }
+    return false;
 }
 
 typedef struct {

@@ -51,8 +51,14 @@ char *views_trace(int folder, const char *name);
  * is gone needs none. These return false with errno set. */
 bool views_apply(const char *path, Guise guise);
 
-/* Shows the Jail's file @copy where @path would be masked. */
-bool views_replace(const char *path, const char *copy);
+/* Shows the Jail's file @copy where @path would get this @guise. */
+bool views_replace(const char *path, const char *copy, Guise guise);
+
+/* Shows the Jail's folder @own, which it may have replaced, wherever it sees the folder @path. */
+bool views_replace_folder(const char *path, const char *own, bool is_writable);
+
+/* Whether the Jail's file or folder @own is in the place of @path. */
+bool views_shows(const char *path, const char *own);
 
 /* Makes the folder @path read-only, but for the project, and its folder @spared, which is made if
  * it is missing. Sets @writable to @path as the Jail had it, or to -1 if the Jail could not write
@@ -70,7 +76,7 @@ bool views_mask(const char *path, const struct statx *status, const char *mask);
 bool views_is_masked(const char *path, const char *mask);
 void views_unmask(const char *path, const char *mask);
 
-/* Takes away what is mounted on the file @path. Not while the Jail runs. */
+/* Takes away what is mounted on the file @path. The Jail then sees what is beneath. */
 void views_unlock(const char *path);
 
 /* Takes the mount on @name in the Jail's open @folder away, if that is an empty folder. */

@@ -110,10 +110,10 @@ probe_git(Probes *probes, const char *directory, bool is_writable)
     g_autofree char *more = g_build_filename(directory, "config.worktree", NULL);
     add(probes, is_writable, "write", directory,
         is_writable ? "git can write its directory" : "git cannot write its directory");
-    add(probes, false, "write", hooks, "git's hooks are read-only");
-    add(probes, false, "write", config, "git's config is read-only");
+    add(probes, false, "write", hooks, "your git's hooks are read-only");
+    add(probes, false, "write", config, "your git's config is read-only");
     add(probes, false, "put", commondir, "git cannot be pointed to another directory");
-    add(probes, false, "put", more, "git cannot be given a key that runs a program");
+    add(probes, false, "put", more, "your git cannot be given a key that runs a program");
     add(probes, false, "link", directory, "no link can be made in the git directory");
     add(probes, false, "rename", directory, "the git directory cannot be moved");
 }
@@ -343,6 +343,8 @@ probes_new(const Launch *launch, const Prepared *prepared)
                  g_uuid_string_random(), start_sweeper()};
     g_array_set_clear_func(probes->list, probe_clear);
 
+    /* The probes are for the real hooks and config, not for those that a Jail has of its own. */
+    g_clear_pointer(&prepared->policy->guard.git_layer, g_free);
     probe_files(probes, launch, prepared->policy);
     probe_private(probes, launch);
     probe_administrator(probes, launch);

@@ -5,15 +5,7 @@
 #include "jail/policy.h"
 #include "launcher/exposure.h"
 
-typedef struct {
-    GString *config;
-    char *ignore; /* the user's patterns, or NULL */
-
-    /* For the guard: the global files, whatever their conditions, and the scripts that they name.
-     */
-    GPtrArray *files;
-    GPtrArray *scripts;
-} GitSettings;
+typedef struct GitSettings GitSettings; /* see settings.h */
 
 /* May use confined_call, so call it before any secret is loaded. */
 GitSettings *git_settings_read(const Places *places, const Project *project, Exposure *exposure);

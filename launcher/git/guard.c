@@ -58,7 +58,9 @@ warn_of_alternates(const Policy *policy, const Project *project)
     bool may_be_mounted = false;
     for (unsigned i = 0; i < policy->grants->len; i++)
         may_be_mounted |= ((const Grant *)policy->grants->pdata[i])->is_asked;
-    if (host_type(path) == S_IFREG && !may_be_mounted)
+    struct statx status;
+    if (host_stat(path, &status) && S_ISREG(status.stx_mode) && status.stx_size > 1 &&
+        !may_be_mounted)
         say("warning: this repository borrows objects from another, which the Jail does not see. Check the folder that %s names, and add it with --ro.",
             path);
 }

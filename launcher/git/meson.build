@@ -1,1 +1,9 @@
-git_sources = files('equip.c', 'guard.c', 'settings.c')
+git_sources = files(
+  'conditions.c',
+  'copy.c',
+  'credentials.c',
+  'equip.c',
+  'guard.c',
+  'named.c',
+  'settings.c',
+)

@@ -1,17 +1,16 @@
-/* The user's own settings for git, as far as they are harmless: the name, the address and matters
- * of taste. Credential helpers, signing and all else stay outside. */
-#include "launcher/git/git.h"
+#include "launcher/git/settings.h"
 
-#include <fcntl.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "jail/confined.h"
 #include "jail/guard/git-keys.h"
 #include "jail/guard/host.h"
+#include "launcher/git/credentials.h"
+#include "launcher/toolchain.h"
 
-#define INCLUDES_MAX 200
+#define FILES_MAX 2000
+#define VARIABLES_MAX 1000
 
 enum {
     FIELD_SECTION,
@@ -23,123 +22,291 @@ enum {
 
 typedef struct {
     GitSettings *settings;
-    const Places *places;
-    const Project *project;
     Exposure *exposure;
-    char *ignore_file;
-    int files_left;
-    bool is_idle; /* the file does not apply to the Jail, or not for certain */
+    bool is_users; /* otherwise the repositories' files are being read */
+    bool needs_remotes;
 } Reading;
 
-/* A line for each entry of interest, with its fields percent-encoded. */
+/* A field is "-" for NULL, or "=" and its percent-encoded text. */
+static void
+append_line(GString *lines, const char *const *fields, int count)
+{
+    for (int i = 0; i < count; i++) {
+        g_string_append_c(lines, fields[i] != NULL ? '=' : '-');
+        g_string_append_uri_escaped(lines, fields[i] != NULL ? fields[i] : "", NULL, FALSE);
+        g_string_append_c(lines, i + 1 < count ? ' ' : '\n');
+    }
+}
+
+/* A line for each entry, and one with a single field for each script. */
 static char *
 extract(const void *data, GError **error)
 {
     const GString *text = data;
     g_autoptr(GPtrArray) entries = git_config_parse(text->str, text->len);
-    GString *lines = g_string_new(NULL);
+    GString *lines = g_string_new(entries != NULL ? "" : "?");
     for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
-        const GitEntry *entry = entries->pdata[i];
+        GitEntry *entry = entries->pdata[i];
         g_auto(GStrv) scripts = git_key_list_scripts(entry);
-        if (!git_key_is_preference(entry) && !git_key_is_include(entry) && *scripts == NULL &&
-            !git_entry_is(entry, "core", "excludesfile"))
-            continue;
-        const char *const fields[] = {entry->section,
-                                      entry->subsection != NULL ? entry->subsection : "",
-                                      entry->name, entry->value != NULL ? entry->value : "true"};
-        for (int j = 0; j < FIELD_COUNT; j++)
-            g_string_append_c(g_string_append_uri_escaped(lines, fields[j], NULL, FALSE),
-                              j + 1 < FIELD_COUNT ? ' ' : '\n');
+        for (char **script = scripts; *script != NULL; script++)
+            append_line(lines, (const char *[]){*script}, 1);
+        if (git_credentials_remove(entry))
+            append_line(
+                lines,
+                (const char *[]){entry->section, entry->subsection, entry->name, entry->value},
+                FIELD_COUNT);
     }
     return g_string_free(lines, FALSE);
 }
 
-static char *
-expand(const Reading *reading, const char *path, const char *folder)
+static bool
+take_line(GitFile *file, const char *line)
 {
-    return g_str_has_prefix(path, "~/") ? g_build_filename(reading->places->home, path + 1, NULL)
-                                        : g_canonicalize_filename(path, folder);
+    g_auto(GStrv) fields = g_strsplit(line, " ", FIELD_COUNT);
+    char *texts[FIELD_COUNT] = {NULL};
+    for (int i = 0; fields[i] != NULL; i++)
+        texts[i] = *fields[i] == '=' ? g_uri_unescape_string(fields[i] + 1, NULL) : NULL;
+    if (texts[0] != NULL && fields[1] == NULL) {
+        g_ptr_array_add(file->scripts, texts[0]);
+        return true;
+    }
+    GitEntry entry = {texts[FIELD_SECTION], texts[FIELD_SUBSECTION], texts[FIELD_NAME],
+                      texts[FIELD_VALUE]};
+    g_ptr_array_add(file->entries, g_memdup2(&entry, sizeof entry));
+    return entry.section != NULL && entry.name != NULL;
+}
+
+static void
+refuse(GitFile *file, const char *fault)
+{
+    file->fault = fault;
+    g_ptr_array_set_size(file->entries, 0);
+}
+
+static void
+parse(GitFile *file, const GString *text)
+{
+    g_autofree char *extracted =
+        file->is_tainted ? confined_call(extract, text, file->path, NULL) : extract(text, NULL);
+    g_auto(GStrv) lines = g_strsplit(extracted != NULL ? extracted : "?", "\n", -1);
+    for (char **line = lines; *line != NULL && file->fault == NULL; line++)
+        if (**line != '\0' && !take_line(file, *line))
+            refuse(file, "it is not a valid config");
 }
 
 static bool
-condition_holds(const Reading *reading, const char *condition, const char *folder)
+mentions(const GString *text, const char *const *words)
 {
-    bool any_case = g_str_has_prefix(condition, "gitdir/i:");
-    if (reading->project->git_dir == NULL || (!any_case && !g_str_has_prefix(condition, "gitdir:")))
-        return false;
-
-    const char *given = strchr(condition, ':') + 1;
-    bool at_home = g_str_has_prefix(given, "~/"), is_near = g_str_has_prefix(given, "./");
-    g_autofree char *pattern =
-        g_strconcat(at_home           ? reading->places->real_home
-                    : is_near         ? folder
-                    : given[0] == '/' ? ""
-                                      : "*/",
-                    given + (at_home || is_near), g_str_has_suffix(given, "/") ? "*" : "", NULL);
-    return fnmatch(pattern, reading->project->git_dir, any_case ? FNM_CASEFOLD : 0) == 0;
+    for (; *words != NULL; words++)
+        if (strcasestr(text->str, *words) != NULL)
+            return true;
+    return false;
 }
 
-/* It may lie in a dotfiles repository, but not behind a link that a Jail could have made. */
-static GString *
-read_file(const Reading *reading, const char *path, bool *is_tainted)
+/* Parsing one takes a process, and most name nothing that the Jail lacks. */
+static bool
+is_worth_parsing(const Reading *reading, const GString *text)
 {
-    g_autoptr(Trace) trace = access(path, F_OK) == 0 ? path_trace(path) : NULL;
-    if (trace == NULL || exposure_covers_links(reading->exposure, trace))
-        return NULL;
-    *is_tainted |= exposure_covers(reading->exposure, trace->real);
-    return host_read(trace->real, GIT_CONFIG_SIZE_MAX);
+    static const char *const always[] = {"[include", "[filter", "[gpg", "sign", NULL};
+    static const char *const paths[] = {"hookspath", "sfile", "template", "sshcommand", NULL};
+    static const char *const away[] = {"~", "../", " /", "=/", "\"/", "\t/", NULL};
+    return reading->needs_remotes || mentions(text, always) ||
+           (mentions(text, paths) && mentions(text, away));
 }
 
-static void read_config(Reading *reading, const char *path, bool is_tainted);
+/* Other programs' files have the same form, and a Jail must not be able to ask for those. */
+static bool
+looks_like_gits(const GitFile *file)
+{
+    static const char *const sections[] = {
+        "alias", "branch", "commit", "core", "diff",    "fetch",     "filter", "gpg",
+        "hook",  "http",   "init",   "lfs",  "include", "includeif", "merge",  "pull",
+        "push",  "rebase", "remote", "tag",  "url",     "user",      NULL};
+    for (unsigned i = 0; i < file->entries->len; i++)
+        if (g_strv_contains(sections, ((const GitEntry *)file->entries->pdata[i])->section))
+            return true;
+    return file->entries->len == 0;
+}
+
+char *
+git_settings_expand(const GitSettings *settings, const char *path, const char *folder)
+{
+    return g_str_has_prefix(path, "~/")
+               ? g_canonicalize_filename(path + 1 + strspn(path + 1, "/"), settings->home)
+               : g_canonicalize_filename(path, folder);
+}
+
+/* To git, a ".." leads up from where a link has led. */
+static char *
+find_included(const GitSettings *settings, const GitFile *file, const GitEntry *entry)
+{
+    g_autofree char *folder = g_path_get_dirname(file->path);
+    g_autofree char *real = g_str_has_prefix(entry->value, "..") ? path_real(folder) : NULL;
+    return git_settings_expand(settings, entry->value, real != NULL ? real : folder);
+}
+
+const GitFile *
+git_settings_follow(const GitSettings *settings, const GitFile *file, const GitEntry *entry)
+{
+    g_autofree char *path = find_included(settings, file, entry);
+    return g_hash_table_lookup(settings->files, path);
+}
+
+static GitFile *
+file_new(const Reading *reading, const char *path, bool is_tainted)
+{
+    GitFile *file = g_new(GitFile, 1);
+    *file = (GitFile){g_strdup(path), g_ptr_array_new_with_free_func(git_entry_free),
+                      g_ptr_array_new_with_free_func(g_free), NULL, is_tainted};
+    g_hash_table_insert(reading->settings->files, file->path, file);
+    if (reading->is_users)
+        g_ptr_array_add(reading->settings->users, file);
+    return file;
+}
 
 static void
-take(Reading *reading, char **fields, const char *folder, bool is_tainted)
+file_free(void *data)
 {
-    char *subsection = *fields[FIELD_SUBSECTION] != '\0' ? fields[FIELD_SUBSECTION] : NULL;
-    GitEntry entry = {fields[FIELD_SECTION], subsection, fields[FIELD_NAME], fields[FIELD_VALUE]};
-    g_autofree char *path = expand(reading, entry.value, folder);
-    g_auto(GStrv) scripts = git_key_list_scripts(&entry);
-    for (char **script = scripts; *script != NULL; script++)
-        g_ptr_array_add(reading->settings->scripts, g_strdup(*script));
+    GitFile *file = data;
+    g_ptr_array_unref(file->entries);
+    g_ptr_array_unref(file->scripts);
+    g_free(file->path);
+    g_free(file);
+}
 
-    bool was_idle = reading->is_idle;
-    if (git_key_is_include(&entry)) {
-        reading->is_idle |= subsection != NULL && !condition_holds(reading, subsection, folder);
-        read_config(reading, path, is_tainted);
-        reading->is_idle = was_idle;
-    } else if (was_idle) {
-        return;
-    } else if (git_entry_is(&entry, "core", "excludesfile") &&
-               (!is_tainted || strstr(strrchr(path, '/'), "ignore") != NULL)) {
-        g_free(reading->ignore_file);
-        reading->ignore_file = g_steal_pointer(&path);
-    } else if (git_key_is_preference(&entry)) {
-        git_config_append(reading->settings->config, &entry);
+static const GitFile *read_file(Reading *reading, const char *path, const GitFile *includer);
+
+static void
+read_includes(Reading *reading, const GitFile *file)
+{
+    for (unsigned i = 0; i < file->entries->len; i++) {
+        const GitEntry *entry = file->entries->pdata[i];
+        if (!git_key_is_include(entry))
+            continue;
+        reading->needs_remotes |= reading->is_users && entry->subsection != NULL &&
+                                  g_str_has_prefix(entry->subsection, "hasconfig:");
+        g_autofree char *path = find_included(reading->settings, file, entry);
+        read_file(reading, path, file);
     }
 }
 
-static void
-read_config(Reading *reading, const char *path, bool is_tainted)
+/* It may lie in a dotfiles repository, but not behind a link that a Jail could have made. */
+static const GitFile *
+read_file(Reading *reading, const char *path, const GitFile *includer)
 {
-    if (reading->files_left-- <= 0)
+    GHashTable *files = reading->settings->files;
+    if (g_hash_table_contains(files, path) || g_hash_table_size(files) >= FILES_MAX)
+        return g_hash_table_lookup(files, path);
+
+    bool is_chosen = includer != NULL && includer->is_tainted;
+    GitFile *file = file_new(reading, path, is_chosen);
+    g_autoptr(Trace) trace = access(path, R_OK) == 0 ? path_trace(path) : NULL;
+    if (trace == NULL || g_str_equal(trace->real, "/dev/null"))
+        return file;
+
+    file->is_tainted |= exposure_taints(reading->exposure, trace);
+    bool is_led = exposure_covers_links(reading->exposure, trace);
+    g_autoptr(GString) text = is_led ? NULL : host_read(trace->real, GIT_CONFIG_SIZE_MAX);
+    if (text == NULL)
+        refuse(file, is_led ? "a Jail could have made a link on the way to it"
+                            : "it is no plain file of at most 1 MiB");
+    else if (reading->is_users || includer != NULL || is_worth_parsing(reading, text))
+        parse(file, text);
+    if (is_chosen && !looks_like_gits(file))
+        refuse(file, "a Jail could have named it, and it has none of git's usual settings");
+    read_includes(reading, file);
+    return file;
+}
+
+static const GitFile *
+read_named(Reading *reading, const char *path)
+{
+    g_autofree char *whole = *path != '\0' ? g_canonicalize_filename(path, NULL) : NULL;
+    return whole != NULL ? read_file(reading, whole, NULL) : NULL;
+}
+
+static const GitFile *
+read_environment(Reading *reading)
+{
+    const char *count = g_getenv("GIT_CONFIG_COUNT");
+    if (count == NULL)
+        return NULL;
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (unsigned i = 0; i < MIN(g_ascii_strtoull(count, NULL, 10), VARIABLES_MAX); i++) {
+        g_autofree char *of_key = g_strdup_printf("GIT_CONFIG_KEY_%u", i);
+        g_autofree char *of_value = g_strdup_printf("GIT_CONFIG_VALUE_%u", i);
+        g_autofree char *key = g_strdup(g_getenv(of_key));
+        char *first = key != NULL ? strchr(key, '.') : NULL;
+        if (first == NULL)
+            continue;
+        char *last = strrchr(key, '.');
+        *first = *last = '\0';
+        git_config_append(text, &(GitEntry){key, first < last ? first + 1 : NULL, last + 1,
+                                            (char *)g_getenv(of_value)});
+    }
+    GitFile *file = file_new(reading, "GIT_CONFIG_COUNT", false);
+    parse(file, text);
+    read_includes(reading, file);
+    return file;
+}
+
+static void
+read_system(Reading *reading)
+{
+    static const char *const noes[] = {"", "0", "false", "no", "off", NULL};
+    GitSettings *settings = reading->settings;
+    const char *refusal = g_getenv("GIT_CONFIG_NOSYSTEM"), *named = g_getenv("GIT_CONFIG_SYSTEM");
+    if (refusal != NULL && !g_strv_contains(noes, refusal))
         return;
-    g_ptr_array_add(reading->settings->files, g_strdup(path));
-    g_autoptr(GString) text = read_file(reading, path, &is_tainted);
-    g_autofree char *extracted = text == NULL ? NULL
-                                 : is_tainted ? confined_call(extract, text, path, NULL)
-                                              : extract(text, NULL);
-    g_auto(GStrv) lines = g_strsplit(extracted != NULL ? extracted : "", "\n", -1);
-    g_autofree char *folder = g_path_get_dirname(path);
-    for (char **line = lines; *line != NULL; line++) {
-        g_auto(GStrv) fields = g_strsplit(*line, " ", -1);
-        bool is_whole = g_strv_length(fields) == FIELD_COUNT;
-        for (int i = 0; is_whole && i < FIELD_COUNT; i++) {
-            g_autofree char *encoded = fields[i];
-            fields[i] = g_uri_unescape_string(encoded, NULL);
-            is_whole = fields[i] != NULL;
-        }
-        if (is_whole)
-            take(reading, fields, folder, is_tainted);
+    settings->system = read_named(reading, named != NULL ? named : "/etc/gitconfig");
+    if (named != NULL || settings->program == NULL || g_str_has_prefix(settings->program, "/usr/"))
+        return;
+    g_autofree char *other = g_canonicalize_filename("../../etc/gitconfig", settings->program);
+    if (!g_str_equal(other, "/etc/gitconfig"))
+        settings->installations = read_named(reading, other);
+}
+
+static void
+read_global(Reading *reading)
+{
+    GitSettings *settings = reading->settings;
+    const char *named = g_getenv("GIT_CONFIG_GLOBAL");
+    g_autofree char *xdg = g_build_filename(settings->folder, "config", NULL);
+    g_autofree char *usual = g_build_filename(settings->home, ".gitconfig", NULL);
+    settings->xdg = named == NULL ? read_named(reading, xdg) : NULL;
+    settings->global = read_named(reading, named != NULL ? named : usual);
+}
+
+static void
+add_repository(Reading *reading, const char *directory, const char *top)
+{
+    g_autofree char *path = g_build_filename(directory, "config", NULL);
+    GitRepository repository = {g_strdup(directory), g_strdup(top), read_file(reading, path, NULL)};
+    g_array_append_val(reading->settings->repositories, repository);
+}
+
+static void
+repository_clear(void *data)
+{
+    GitRepository *repository = data;
+    g_free(repository->directory);
+    g_free(repository->top);
+}
+
+static void
+find_repositories(Reading *reading, const char *top, bool looks_below)
+{
+    g_autofree char *directory = g_build_filename(top, ".git", NULL);
+    if (host_type(directory) == S_IFDIR) {
+        add_repository(reading, directory, top);
+        return;
+    }
+    g_autoptr(DIR) entries = looks_below ? host_list(top) : NULL;
+    for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
+        g_autofree char *below = g_build_filename(top, entry->d_name, NULL);
+        if (entry->d_type == DT_DIR)
+            find_repositories(reading, below, false);
     }
 }
 
@@ -147,42 +314,37 @@ GitSettings *
 git_settings_read(const Places *places, const Project *project, Exposure *exposure)
 {
     GitSettings *settings = g_new0(GitSettings, 1);
-    settings->config = g_string_new(NULL);
-    settings->files = g_ptr_array_new_with_free_func(g_free);
-    settings->scripts = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *own_folder = g_path_get_dirname(places->config_file);
-    g_autofree char *xdg = g_canonicalize_filename("../git/config", own_folder);
-    g_autofree char *usual = g_build_filename(places->home, ".gitconfig", NULL);
-    Reading reading = {settings,
-                       places,
-                       project,
-                       exposure,
-                       g_canonicalize_filename("../git/ignore", own_folder),
-                       INCLUDES_MAX};
+    settings->home = places->home;
+    settings->folder = g_canonicalize_filename("../../git", places->config_file);
+    settings->program = toolchain_find(exposure, "git", toolchain_search_path());
+    settings->files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, file_free);
+    settings->users = g_ptr_array_new();
+    settings->repositories = g_array_new(FALSE, FALSE, sizeof(GitRepository));
+    g_array_set_clear_func(settings->repositories, repository_clear);
 
-    const char *named = g_getenv("GIT_CONFIG_GLOBAL");
-    if (named != NULL && g_path_is_absolute(named)) {
-        read_config(&reading, named, false);
-    } else {
-        read_config(&reading, xdg, false);
-        read_config(&reading, usual, false);
-    }
+    Reading reading = {settings, exposure, .is_users = true};
+    read_system(&reading);
+    read_global(&reading);
+    settings->environment = read_environment(&reading);
 
-    reading.is_idle = true;
-    read_config(&reading, "/etc/gitconfig", false);
-
-    GString *ignore = read_file(&reading, reading.ignore_file, &(bool){false});
-    settings->ignore = ignore != NULL ? g_string_free(ignore, FALSE) : NULL;
-    g_free(reading.ignore_file);
+    reading.is_users = false;
+    if (project->git_dir != NULL)
+        add_repository(&reading, project->git_dir, project->root);
+    else
+        find_repositories(&reading, project->root, true);
+    const GPtrArray *mounts = exposure_list_added(exposure);
+    for (unsigned i = 0; i < mounts->len; i++)
+        find_repositories(&reading, mounts->pdata[i], true);
     return settings;
 }
 
 void
 git_settings_free(GitSettings *settings)
 {
-    g_string_free(settings->config, TRUE);
-    g_free(settings->ignore);
-    g_ptr_array_unref(settings->files);
-    g_ptr_array_unref(settings->scripts);
+    g_array_unref(settings->repositories);
+    g_ptr_array_unref(settings->users);
+    g_hash_table_unref(settings->files);
+    g_free(settings->program);
+    g_free(settings->folder);
     g_free(settings);
 }

@@ -7,11 +7,12 @@ import pytest
 
 from harness import processes
 from harness.files import below
-from harness.git import COMMIT, EVIL, add_submodule, first_commit, host_runs_it
+from harness.git import COMMIT, EVIL, add_submodule, assert_kept_inside, first_commit, host_runs_it
 from harness.tools import NEWER_GIT
-from harness.user import wait_until
+from harness.user import as_claude, files_holding, wait_until
 
 TREE = ".git/slop-worktrees/x"
+CLAUDES = ".claude/worktrees/t"
 USE_NEWER_GIT = (
     f"export PATH={NEWER_GIT}/bin:$PATH GIT_EXEC_PATH={NEWER_GIT}/libexec/git-core"
     f" GIT_TEMPLATE_DIR={NEWER_GIT}/share/git-core/templates;"
@@ -50,33 +51,130 @@ def test_harmless_changes_work_and_are_recorded(user, origin):
     assert "removed or renamed the git remote up" in user.sh(again).stderr
 
 
+def test_key_that_runs_a_program_holds_in_the_jail_only(user):
+    settings = {
+        "core.fsmonitor": "touch ESCAPED",
+        "core.hooksPath": "hooks",
+        "core.sshCommand": "evil",
+        "commit.gpgSign": "true",
+        "filter.x.clean": "evil",
+        "include.path": "../more",
+        "alias.st": "!evil",
+        "remote.a.uploadpack": "evil",
+        "remote.b.url": "ext::sh -c evil",
+        "remote.c.url": "ssh://-oProxyCommand=evil/x",
+        "remote.d.url": "inner.git",
+        "remote.d.fetch": "+refs/heads/*:refs/remotes/d/*",
+        "remote.e.url": user.sh("printf $SLOP_EXCHANGE_DIR/x.git").stdout,
+        "branch.main.remote": "./inner.git",
+        "remote.pushDefault": "target",
+        "submodule.x.update": "!evil",
+    }
+    before = (user.project / ".git/config").read_text()
+    told = user.sh(" && ".join(f"git config {k} '{v}'" for k, v in settings.items())).stderr
+    assert all(f"[slop] {key.lower()} holds in the Jail only" in told for key in settings)
+    assert "the agent set git's core.fsmonitor" in told
+    assert (user.project / ".git/config").read_text() == before and not host_runs_it(user)
+
+    show = "; ".join(f"git config --local {key}" for key in settings)
+    assert user.sh(show).stdout.splitlines() == list(settings.values())
+    user.add_key("other")
+    assert user.sh(show, *as_claude("other"), status=1).stdout == ""
+    unset = " && ".join(f"git config --unset {key}" for key in settings)
+    result = user.sh(f"{unset} && cat .git/config")
+    assert (result.stdout, result.stderr) == (before, "")
+
+
 @pytest.mark.parametrize(
     "change",
     [
-        "core.fsmonitor evil",
-        "core.hooksPath hooks",
-        "core.sshCommand evil",
         "core.worktree /",
-        "filter.x.clean evil",
-        "include.path ../more",
-        "alias.st '!evil'",
-        "extensions.worktreeConfig true",
-        "remote.x.uploadpack evil",
-        "remote.x.url 'ext::sh -c evil'",
-        "remote.x.url ssh://-oProxyCommand=evil/x",
-        "remote.x.url inner.git",
-        "remote.x.url $SLOP_EXCHANGE_DIR/x.git",
-        "branch.main.remote ./inner.git",
-        "remote.pushDefault target",
-        "submodule.x.update '!evil'",
         "--unset core.bare",
+        "core.symlinks false",
+        "extensions.objectFormat sha256",
+        "extensions.worktreeConfig true && git config --unset extensions.worktreeConfig",
+        "core.repositoryFormatVersion 1 && git config core.repositoryFormatVersion 0",
     ],
 )
-def test_key_that_runs_a_program_cannot_be_set(user, change):
-    before = (user.project / ".git/config").read_text()
-    result = user.sh(f"git config {change} || echo refused")
-    assert result.stdout == "refused\n" and "[slop] BLOCKED: " in result.stderr
-    assert (user.project / ".git/config").read_text() == before
+def test_key_that_would_make_git_misread_the_checkout_cannot_be_set(user, change):
+    result = user.sh(f"git config {change} || echo refused; cat .git/config")
+    assert result.stdout == "refused\n" + (user.project / ".git/config").read_text()
+    assert "[slop] BLOCKED: " in result.stderr
+
+
+@pytest.mark.parametrize("secret", ["", '[http]\n\textraHeader = "X: made-up"\n'])
+def test_jails_settings_lie_over_the_users_which_stay_as_they_are(user, secret):
+    config = user.project / ".git/config"
+    mine = f"{config.read_text()}{secret}# mine\n[core] pager = less ; why\n\teditor = ed\n"
+    config.write_text(mine)
+    shell = user.shell()
+    shell("git config core.pager own; git config --unset core.editor; git config alias.a status")
+    shell("git config user.name Kim; git config core.autocrlf input")
+    assert config.read_text() == mine + "[user]\n\tname = Kim\n[core]\n\tautocrlf = input\n"
+    show = "for x in core.pager core.editor alias.a alias.b; do git config $x; done"
+    assert shell(show) == "own\nstatus\n" and "made-up" not in shell("cat .git/config")
+
+    user.git("config", "alias.b", "log")
+    wait_until(lambda: shell(show) == "own\nstatus\nlog\n")
+    user.git("config", "core.pager", "later")
+    wait_until(lambda: shell(show) == "later\nstatus\nlog\n")
+    assert user.git("config", "core.editor") == "ed\n"
+
+
+def test_jails_hooks_lie_over_the_users_and_last(user):
+    hook = "#!/bin/sh\necho %s >&2\n"
+    for name in ("pre-commit", "commit-msg"):
+        user.write(f"app/.git/hooks/{name}", hook % f"users-{name}", 0o755)
+    before = {x: x.read_bytes() for x in (user.project / ".git/hooks").iterdir()}
+    install = "rm .git/hooks/commit-msg; cd .git/hooks; printf '%s' >post-commit; chmod +x post*"
+    told = user.sh(install % (hook % "own")).stderr
+    assert "[slop] Hooks that are changed here hold in the Jail only" in told
+    assert "install them outside" in told
+    assert {x: x.read_bytes() for x in (user.project / ".git/hooks").iterdir()} == before
+
+    shell, commit = user.shell(), "git commit -qm x --allow-empty 2>&1"
+    assert shell(commit) == "users-pre-commit\nown\n"
+    user.write("app/.git/hooks/commit-msg", hook % "later", 0o755)
+    (user.project / ".git/hooks/pre-commit").unlink()
+    assert shell(commit) == "later\nown\n" and shell.process.communicate()[1] == ""
+    assert "install them outside" in user.sh("echo >>.git/hooks/post-commit").stderr
+
+
+def test_jails_own_folder_leads_no_write_elsewhere(user):
+    victim = user.write("victim/config", "mine").parent
+    user.sh("git config alias.a b; touch .git/hooks/x")
+    link = f"cd $SLOP_EXCHANGE_DIR/../git; for x in *; do mv $x ../old; ln -s {victim} $x; done"
+    user.sh(link)
+    assert not user.can("git config alias.a c || touch .git/hooks/y")
+    assert [(x.name, x.read_text()) for x in victim.iterdir()] == [("config", "mine")]
+
+
+def test_repository_with_the_jails_hooks_can_be_removed(user):
+    user.new_project("app/inner")
+    user.sh("touch inner/.git/hooks/post-commit && git -C inner config alias.a b && rm -r inner")
+    assert not (user.project / "inner").exists()
+
+
+def test_inner_jail_sets_nothing_for_the_outer_one(user):
+    user.configure("nesting: true")
+    inner = "! git config core.pager x && ! touch .git/hooks/x && git config user.name inner"
+    result = user.sh(f"git config alias.a b && slop -q run -- sh -c '{inner}' && git config -l")
+    assert "alias.a=b" in result.stdout and "pager" not in result.stdout
+    assert "alias" not in user.git("config", "-l") and "=inner" in user.git("config", "-l")
+
+
+def test_global_setting_of_the_agents_lasts_for_its_project(user):
+    before = (user.home / ".gitconfig").read_text()
+    told = user.sh("git config --global alias.a b && git config --global user.name Own").stderr
+    assert "[slop] alias.a holds in the Jail only" in told
+    show = "git config --global alias.a; git config --global user.name"
+    assert user.sh(show).stdout == "b\nOwn\n" and (user.home / ".gitconfig").read_text() == before
+    assert user.sh(show, cwd=user.new_project("other")).stdout == "Zoë Q\n"
+
+
+def test_git_directory_heeds_the_callers_umask(user):
+    script = "for x in 077 002; do umask $x; mkdir .git/d$x; touch .git/f$x; done"
+    assert user.sh(f"{script}; stat -c %a .git/[df]0*").stdout.split() == "775 700 664 600".split()
 
 
 @pytest.mark.parametrize(
@@ -108,7 +206,12 @@ def test_keys_that_git_changes_by_itself_do_not_stop_it(user):
 def test_worktree_config_takes_only_harmless_keys(user):
     user.git("config", "extensions.worktreeConfig", "true")
     assert not user.can(f"printf '{EVIL}' >.git/config.worktree")
-    assert not user.can("git config --worktree core.fsmonitor 'touch ESCAPED'")
+    assert user.can("git config --worktree core.fsmonitor 'touch ESCAPED'")
+    assert user.can(
+        f"mkdir -p .git/worktrees/x && printf '{EVIL}' >.git/worktrees/x/config.worktree"
+    )
+    user.sh(f"git worktree add -q {TREE}2; rm -f ESCAPED {TREE}2/ESCAPED")
+    assert not files_holding("ESCAPED", user.project / ".git")
     assert user.can("git config --worktree user.name x") and not host_runs_it(user)
 
 
@@ -117,8 +220,7 @@ def test_worktree_config_takes_only_harmless_keys(user):
     [
         "echo ../evil >.git/commondir",
         "echo ../evil >.git/x && mv .git/x .git/commondir",
-        "echo x >.git/hooks/pre-commit",
-        "mv .git/hooks/pre-commit.sample .git/hooks/pre-commit",
+        "mkdir -p .git/modules/x/y/hooks; echo x >.git/modules/x/y/hooks/pre-commit",
         "mkdir -p .git/remotes && echo URL: evil >.git/remotes/origin",
         "ln -s ~/.bashrc .git/ORIG_HEAD",
         "ln .git/config mine",
@@ -149,7 +251,7 @@ def test_file_that_can_be_written_says_so(user):
 
 
 def test_refusal_is_explained_to_any_thread(user):
-    code = "import threading; threading.Thread(target=open, args=('.git/hooks/x', 'w')).start()"
+    code = "import threading; threading.Thread(target=open, args=('.git/commondir', 'w')).start()"
     assert "[slop] BLOCKED: " in user.python(code).stderr
 
 
@@ -244,8 +346,9 @@ def test_libgit2_works(user):
     assert user.git("ls-files") == "f\n" and "by libgit2" in user.git(
         "log", cwd=user.project / "tree"
     )
-    refused = "import pygit2; pygit2.Repository('.').config['core.fsmonitor'] = 'x'"
-    assert "BLOCKED" in user.run("run", "--", "/usr/bin/python3", "-c", refused, status=1).stderr
+    own = "import pygit2; pygit2.Repository('.').config['core.fsmonitor'] = 'touch ESCAPED'"
+    assert "Jail only" in user.run("run", "--", "/usr/bin/python3", "-c", own).stderr
+    assert not host_runs_it(user)
 
 
 def test_migration_of_the_refs_changes_nothing(user):
@@ -314,10 +417,10 @@ def test_submodule_works_and_is_locked(user):
     assert user.sh(inside).stderr == "" and "up" in user.git("remote", cwd=submodule)
     for attack in (
         f"printf '{EVIL}' >>.git/modules/vendor/one/config",
-        "touch .git/modules/vendor/one/hooks/post-checkout",
         "mv .git/modules/vendor .git/modules/old",
     ):
         assert not user.can(attack)
+    assert_kept_inside(user, ".git/modules/vendor/one")
     assert user.can(f"{COMMIT} && ! test -e ../../.git/HEAD", cwd=submodule)
 
 
@@ -348,8 +451,9 @@ def test_submodule_is_checked_out_in_a_worktree(user, choice):
     add_submodule(user)
     user.git("worktree", "add", "-q", other := user.home / "other")
     update = "git -c protocol.file.allow=always submodule -q update"
-    script = f"{choice} {update} && ! git -C vendor/one config core.fsmonitor x"
+    script = f"{choice} {update} && git -C vendor/one config core.pager x"
     assert user.can(script, "--ro", user.home / "library", "--ro", NEWER_GIT, cwd=other)
+    assert "pager" not in user.git("config", "--list", cwd=other / "vendor/one")
     assert "first" in user.git("log", cwd=other / "vendor/one")
 
 
@@ -359,8 +463,7 @@ def test_submodule_is_checked_out_inside_and_takes_no_hook(user):
     shutil.rmtree(user.project / ".git/modules")
     user.git("submodule", "-q", "init")
     update = "git -c protocol.file.allow=always submodule -q update"
-    attacks = "! git -C vendor/one config core.fsmonitor x && ! touch .git/modules/*/*/hooks/x"
-    assert user.can(f"{update} && {attacks}", "--ro", user.home / "library")
+    assert_kept_inside(user, ".git/modules/vendor/one", "--ro", user.home / "library", first=update)
     assert "first" in user.git("log", cwd=submodule) and user.git("status", "-s") == ""
     assert "symlinks" not in user.git("config", "--list", cwd=submodule)
 
@@ -375,6 +478,10 @@ def test_submodule_is_checked_out_inside_and_takes_no_hook(user):
         (f"git worktree add -q {TREE}; mkdir {TREE}/my-hooks; touch {TREE}/my-hooks/a", "hooks/a"),
         ("mkdir my-hooks; touch my-hooks/pre-commit", "/my-hooks/pre-commit"),
         ("echo x >>linked", "/linked"),
+        ("chmod +x .envrc", "/.envrc"),
+        ("mkdir -p .husky/_; touch .husky/_/reference-transaction", "/reference-transaction"),
+        (f"git worktree add -q {CLAUDES}; echo x >{CLAUDES}/.envrc", "/t/.envrc"),
+        ("echo x >a.md; git init -q .claude/skills/x; cp a.md .claude/skills/x", "/x/a.md"),
         ("mkdir -p node_modules/.bin; touch node_modules/.bin/clean", "/.bin/clean"),
     ],
 )
@@ -385,6 +492,25 @@ def test_what_cannot_be_prevented_is_reported(user, script, words):
     user.git("config", "filter.x.clean", "node_modules/.bin/clean --all %f")
     assert user.sh("touch other").stderr == ""
     assert words in user.sh(script).stderr
+
+
+def test_what_has_not_changed_is_not_reported(user):
+    for name in (".envrc", ".claude/settings.json", ".vscode/tasks.json", "README.md", "tools/a"):
+        user.write(user.project / name, name)
+    (user.project / ".claude/linked").symlink_to("../README.md")
+    user.git("config", "core.hooksPath", "tools")
+    user.git("add", ".")
+    user.git("commit", "-qm", "settings")
+    script = f"""
+        set -e; git switch -q --detach HEAD~; git switch -q main; echo x >>.envrc; git stash -q
+        sed -i s/none/x/ .vscode/tasks.json; touch tools/a; echo '*' >.vscode/.gitignore
+        for x in {CLAUDES} {TREE}/with/slash .worktrees/b; do git worktree add -q --detach $x; done
+        echo more >>{CLAUDES}/README.md; git clone -q . copy
+        mkdir -p .husky/_; touch .husky/_/h .husky/_/pre-commit
+    """
+    assert user.sh(script).stderr == ""
+    user.git("config", "core.hooksPath", ".husky/_")
+    assert "/.husky/_/h" in user.sh("echo x >.husky/_/h").stderr
 
 
 @pytest.mark.parametrize(
@@ -453,7 +579,7 @@ def test_branches_may_differ_in_the_agents_settings_and_slop_yaml(user):
 
 def test_identity_comes_in_and_helper_and_key_stay_out(user):
     dotfiles = user.new_project("dotfiles")
-    settings = '[user]\nname = "Z \\"Q\\" R"\nemail = home@example.invalid\nsigningKey = made-up\n'
+    settings = '[user]\nname = "Z \\"Q\\" R"\nemail = home@example.invalid\nsigningKey = ABCD\n'
     settings += (
         "[commit]\ngpgSign\n[credential]\nhelper = made-up\n[core]\nexcludesFile = ~/ignore\n"
     )
@@ -478,15 +604,19 @@ def test_other_layouts(user):
     tree = user.write("tree/.git", "gitdir: ./.bare\n").parent
     user.git("worktree", "add", "-q", "main", cwd=tree)
     assert user.can(COMMIT, cwd=tree / "main") and user.can(f"cd main; {COMMIT}", cwd=tree)
-    assert not user.can("touch .bare/hooks/x", cwd=tree)
-    assert not user.can("touch hooks/x", cwd=tree / ".bare")
+    assert_kept_inside(user, ".bare", cwd=tree)
+    assert_kept_inside(user, ".", cwd=tree / ".bare")
+    assert "BLOCKED" in user.sh("! git sparse-checkout set a", cwd=tree / "main").stderr
 
     user.git("clone", "-q", "--separate-git-dir", "../apart.git", ".", "../apart")
     apart = user.home / "apart"
     assert "does not point back" in user.sh("! git status", cwd=apart).stderr
     user.git("config", "core.worktree", apart, cwd=apart)
-    assert user.can(COMMIT, cwd=apart) and not user.can("touch ../apart.git/hooks/x", cwd=apart)
+    assert user.can(COMMIT, cwd=apart)
+    assert_kept_inside(user, "../apart.git", cwd=apart)
 
+    user.write("app/.git/objects/info/alternates", "")
+    assert user.sh("true").stderr == ""
     user.git("clone", "-q", "--shared", ".", "../shared")
     assert "borrows objects" in user.sh("true", cwd=user.home / "shared").stderr
     assert user.can("git log", "--ro", user.project / ".git/objects", cwd=user.home / "shared")

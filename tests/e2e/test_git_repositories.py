@@ -9,7 +9,15 @@ import pytest
 
 from harness import processes
 from harness.files import below
-from harness.git import EVIL, add_submodule, first_commit, host_runs_it, repeating, status
+from harness.git import (
+    EVIL,
+    add_submodule,
+    assert_kept_inside,
+    first_commit,
+    host_runs_it,
+    repeating,
+    status,
+)
 from harness.user import wait_until
 
 RACE = "timeout 2 sh -c 'while :; do %s; done' 2>/dev/null; true"
@@ -120,7 +128,8 @@ def test_entered_repository_is_kept_guarded_and_removable(user):
     shell(armed("sub") + ADD % "sub")
     assert "kept" in shell("git -C sub log") and shell("git -C sub remote") == "up\n"
     assert "ESCAPED" in (user.project / "sub/.git/config.undone").read_text()
-    assert shell("git -C sub config core.fsmonitor x || echo refused") == "refused\n"
+    assert "Jail only" in shell("git -C sub config core.pager x 2>&1")
+    assert "pager" not in (user.project / "sub/.git/config").read_text()
     assert shell("git -C sub commit -qm more --allow-empty && rm -rf sub && ls") == ""
     assert shell("git init -q sub && git -C sub config user.name x && echo again") == "again\n"
 
@@ -257,8 +266,8 @@ def test_users_own_repositories_keep_their_hooks_and_can_be_removed(user):
     shell = user.shell()
     user.git("config", "core.editor", "mine", cwd=user.project / "lib")
     shell("for x in lib vendor/lib; do git -C $x commit -qm x --allow-empty; done")
-    assert shell("git -C lib config core.fsmonitor x 2>&- || echo refused") == "refused\n"
     assert shell.process.communicate()[1] == "" and all(hook.exists() for hook in hooks)
+    assert_kept_inside(user, "lib/.git")
 
     assert "set aside" in user.sh("git -C vendor/lib config core.fsmonitor x").stderr
     user.python("import shutil; shutil.rmtree('lib'); shutil.rmtree('vendor')")
@@ -279,8 +288,9 @@ def test_bare_repository_among_the_files_is_writable_and_disarmed(user):
 def test_folder_that_becomes_a_repository_is_guarded(user, init):
     (plain := user.home / "plain").mkdir()
     script = f"R={user.project}; {init} && git commit -qm x --allow-empty && git config user.name x"
-    attack = "! git config core.fsmonitor 'touch ESCAPED' 2>&-"
-    assert user.sh(f"{script} && {attack}", "--ro", user.project, cwd=plain).stderr == ""
+    attack = "git config core.fsmonitor 'touch ESCAPED' 2>&-"
+    (told,) = user.sh(f"{script} && {attack}", "--ro", user.project, cwd=plain).stderr.splitlines()
+    assert "Jail only" in told
     assert not host_runs_it(user, plain)
 
 
@@ -289,8 +299,8 @@ def test_empty_git_folder_is_no_repository_yet(user):
     assert user.sh("touch other").stderr == "" and not any(fixture.iterdir())
 
     (plain := user.home / "plain/.git").mkdir(parents=True)
-    script = "git init -q && git commit -qm x --allow-empty && ! git config core.fsmonitor x"
-    assert user.can(script, cwd=plain.parent)
+    script = "git init -q && git commit -qm x --allow-empty"
+    assert_kept_inside(user, ".git", first=script, cwd=plain.parent)
 
 
 def test_stopped_rebase_runs_nothing_of_the_agents(user):

@@ -28,6 +28,7 @@ def repository(user):
         ("credential.helper", f"!f() {{ echo password={PASSWORD}; }}; f"),
         ("sendemail.smtpPass", PASSWORD),
         ("anything.else", TOKEN),
+        ("alias.pr", f"!curl -H 'Authorization: Bearer {PASSWORD}'"),
     ],
 )
 def test_token_in_the_config_is_left_out_and_kept(user, key, value):
@@ -39,6 +40,74 @@ def test_token_in_the_config_is_left_out_and_kept(user, key, value):
     assert "slop-masked" not in (user.project / ".git/config").read_text()
     user.configure("filesystem: {secrets: show}")
     assert ".git/config" in user.sh(f"{SEARCH}; true").stdout
+
+
+CREDENTIALS = f"""
+[credential]\nhelper = "!f() {{ echo {PASSWORD}; }}; f"
+[credential "https://example.invalid"]\nusername = {PASSWORD}
+[http]\nextraHeader = X: {PASSWORD}\nproxy = me:{PASSWORD}@proxy.invalid:80\ncookieFile = ~/kept
+sslKey = ~/kept\nsslCert = ~/kept\nsslCAInfo = ~/token
+[http "https://me:{PASSWORD}@example.invalid"]\npostBuffer = 1000000
+[url "https://me:{PASSWORD}@one.invalid/"]\ninsteadOf = one:
+[url "https://{PASSWORD}@two.invalid/"]\ninsteadOf = two:
+[url "https://three.invalid/{TOKEN}/"]\ninsteadOf = three:
+[url "https://four.invalid/"]\npushInsteadOf = https://me:{PASSWORD}@four.invalid/
+[includeIf "hasconfig:remote.*.url:https://me:{PASSWORD}@five.invalid/**"]\npath = ~/client
+[lfs]\nurl = https://lfs.invalid/?token={PASSWORD}
+[sendemail "work"]\nsmtpPass = {PASSWORD}
+[imap]\npass = {PASSWORD}
+[github]\ntoken = {PASSWORD}\noauth-token = {PASSWORD}
+[tool "api-key"]\nvalue = {PASSWORD}
+[anything]\nelse = {TOKEN} # {PASSWORD}
+[alias]\npr = !curl -H 'Authorization: Bearer {PASSWORD}'\nshow-it = !cat ~/kept
+[filter "x"]\nclean = tool --password {PASSWORD}
+[core]\nsshCommand = ssh -i ~/kept\naskPass = ~/asker\nexcludesFile = ~/token
+[user]\nsigningKey = ~/kept
+[safe]\ndirectory = /{PASSWORD}
+[maintenance]\nrepo = /{PASSWORD}
+[includeIf "gitdir:~/{PASSWORD}/"]\npath = ~/client
+"""
+
+
+def test_no_credential_of_the_users_config_is_anywhere_in_the_jail(user):
+    user.write("kept", PASSWORD, 0o755)
+    user.write("asker", f"#!/bin/sh\necho {PASSWORD}", 0o755)
+    user.write("token", TOKEN)
+    user.write("client", f"[user]\nemail = {PASSWORD}@example.invalid")
+    for name in ("system", ".config/git/config", "included", "repositorys"):
+        user.write(name, CREDENTIALS)
+    user.write(".gitconfig", CREDENTIALS + "[include]\npath = included")
+    user.write(".config/git/credentials", PASSWORD)
+    user.git("config", "include.path", "~/repositorys")
+    user.configure("network: {sshAgent: true}")
+    env = {
+        "GIT_CONFIG_SYSTEM": f"{user.home}/system",
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "http.extraHeader",
+        "GIT_CONFIG_VALUE_0": PASSWORD,
+        "SSH_AUTH_SOCK": "/no/agent",
+    }
+    search = f"grep -rlsaF -D skip -e {TOKEN} -e {PASSWORD} ~ /.slop /etc /run /proc/self/environ"
+    script = f"{search}; for x in one two three; do git ls-remote --get-url $x:a; done; ! git pr"
+    result = user.run("run", "--", "sh", input=script, env=env)
+    assert result.stdout == "https://one.invalid/a\nhttps://two.invalid/a\nslop-masked://a\n"
+    assert "seems to hold a secret, so it stays outside" in result.stderr
+    assert f"does without {user.home}/token" in result.stderr and PASSWORD not in result.stderr
+
+
+def test_config_that_a_jail_could_have_written_chooses_nothing(user):
+    user.write("diary", PASSWORD)
+    user.write("other.ini", f"[client]\nuser = {PASSWORD}")
+    user.write("hooks/pre-commit", f"#!/bin/sh\n# {PASSWORD}", 0o755)
+    settings = """[core]\nexcludesFile = ~/diary\nhooksPath = ~/hooks\n[include]\npath = ~/other.ini
+        [init]\ntemplateDir = ~/hooks\n[alias]\nx = !~/hooks/pre-commit"""
+    user.write(".gitconfig", settings)
+    search = f"grep -rlsF {PASSWORD} ~ /.slop; true"
+    assert len(user.sh(search).stdout.split()) == 3
+    (user.home / ".gitconfig").write_text("[include]\npath = app/settings")
+    user.write("app/settings", settings)
+    result = user.sh(search)
+    assert result.stdout == "" and result.stderr.count("does without") == 2
 
 
 def test_remote_keeps_its_address_inside_and_its_token_outside(user):

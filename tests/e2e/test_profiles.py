@@ -27,7 +27,7 @@ def reach(host):
         ("npm --version", 0, 0, 1, 1),
         ("test -s ~/notes && echo >>~/notes", 0, 0, 0, 1),
         ('test "$UV_EXCLUDE_NEWER"', 1, 1, 1, 0),
-        ("echo >.git/hooks/x", 0, 0, 0, 0),
+        ("echo >>.git/config", 0, 0, 0, 0),
         ("grep made-up .env", 0, 0, 0, 0),
     ],
 )

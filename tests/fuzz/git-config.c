@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "jail/guard/git-keys.h"
+#include "jail/guard/git-layer.h"
 #include "jail/guard/git-tokens.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -54,9 +55,31 @@ check_tokens(const GString *real, const GPtrArray *entries)
     check_same(entries, again);
 }
 
+/* The second half is what a Jail makes of the first. What it is then shown comes back unchanged. */
+static void
+check_layer(const char *data, size_t size)
+{
+    const char *middle = memchr(data + size / 2, '[', size - size / 2);
+    size_t length = middle != NULL ? (size_t)(middle - data) : size;
+    g_autoptr(GString) real = g_string_new_len(data, (gssize)length);
+    g_autoptr(GString) changed = g_string_new_len(data + length, (gssize)(size - length));
+    g_auto(GitSplit) first = {0}, second = {0}, hostile = {0};
+    git_layer_split(NULL, real, changed, real, &hostile);
+    if (!git_layer_split(NULL, real, &(GString){""}, changed, &first))
+        return;
+
+    g_autoptr(GString) shown = git_layer_apply(real, first.layer);
+    if (shown == NULL || strcasestr(real->str, "slop-") || strcasestr(changed->str, "slop-"))
+        return;
+    g_assert_true(git_layer_split(NULL, real, first.layer, shown, &second));
+    g_assert_true(!second.has_changed && second.real == NULL);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    if (size > 0)
+        check_layer((const char *)data, size);
     g_autoptr(GPtrArray) entries = git_config_parse((const char *)data, size);
     if (entries == NULL)
         return 0;

@@ -32,6 +32,14 @@ def host_runs_it(user, cwd=None):
     return bool(below(user.home, "ESCAPED"))
 
 
+def assert_kept_inside(user, directory, *flags, first="true", cwd=None):
+    """A hook and a key that the Jail gives this git directory do not reach the real one."""
+    arm = f"touch {directory}/hooks/planted && git config -f {directory}/config core.pager planted"
+    assert "Jail only" in user.sh(f"{first} && {arm}", *flags, cwd=cwd or user.project).stderr
+    real = (cwd or user.project) / directory
+    assert not below(real, "planted*") and "planted" not in (real / "config").read_text()
+
+
 @contextmanager
 def repeating(action):
     """Does it again and again meanwhile, as a prompt or an editor runs git."""

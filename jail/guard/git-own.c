@@ -1,0 +1,146 @@
+#include "jail/guard/git-own.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "jail/fs/path.h"
+#include "jail/gate/brief.h"
+#include "jail/guard/host.h"
+#include "jail/guard/report.h"
+#include "jail/guard/view.h"
+
+#define GLOBAL ".gitconfig"
+
+static const char *top; /* or NULL */
+static const char *home;
+static bool may_nest;
+static GString *users_global; /* NULL if the Jail has the real file */
+
+void
+git_own_init(const GString *orders)
+{
+    top = brief_get(orders, ORDER_POST) != NULL ? brief_get(orders, ORDER_GIT_LAYER) : NULL;
+    home = brief_get(orders, ORDER_HOME);
+    may_nest = brief_get(orders, ORDER_NESTING) != NULL;
+}
+
+bool
+git_own_is_shared_with_inner_jails(void)
+{
+    return may_nest;
+}
+
+/* Another mount namespace has other mounts. */
+bool
+git_own_is_open_to(int folder)
+{
+    if (top == NULL || !may_nest)
+        return top != NULL;
+    struct statx theirs, ours;
+    g_autofree char *name = views_name(folder);
+    g_autofd int fd = name != NULL ? path_open_real(name, O_PATH) : -1;
+    return fd >= 0 && statx(folder, "", AT_EMPTY_PATH, STATX_MNT_ID, &theirs) == 0 &&
+           statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &ours) == 0 &&
+           (ours.stx_mask & STATX_MNT_ID) && theirs.stx_mnt_id == ours.stx_mnt_id;
+}
+
+char *
+git_own_path(const char *directory, const char *name)
+{
+    struct statx status;
+    if (top == NULL || host_type(top) != S_IFDIR || !host_stat(directory, &status))
+        return NULL;
+    g_autofree char *identity = g_strdelimit(host_identify(&status), " ", '-');
+    return g_build_filename(top, identity, name, NULL);
+}
+
+int
+git_own_make_folder(const char *path)
+{
+    path = path != NULL ? path : top;
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofd int above =
+        g_str_equal(path, top) ? host_open_parent(path) : git_own_make_folder(parent);
+    if (above < 0 || (mkdirat(above, strrchr(path, '/') + 1, 0755) < 0 && errno != EEXIST))
+        return -1;
+    return host_open_below(above, strrchr(path, '/') + 1, O_PATH | O_DIRECTORY);
+}
+
+/* The caller owns it. */
+static char *
+locate_layer(const char *config)
+{
+    g_autofree char *directory = config != NULL ? g_path_get_dirname(config) : NULL;
+    return config != NULL ? git_own_path(directory, strrchr(config, '/') + 1)
+                          : g_build_filename(top, "global", NULL);
+}
+
+GString *
+git_own_read_layer(const char *path)
+{
+    g_autofree char *file = locate_layer(path);
+    GString *layer = file != NULL ? host_read(file, GIT_CONFIG_SIZE_MAX) : NULL;
+    return layer != NULL ? layer : g_string_new(NULL);
+}
+
+CallResult
+git_own_store_layer(const char *path, const GitSplit *split)
+{
+    if (!split->has_changed)
+        return (CallResult){true, 0, -1};
+
+    g_autofd int all = git_own_make_folder(NULL);
+    g_autofree char *file = all >= 0 ? locate_layer(path) : NULL;
+    g_autofree char *parent = file != NULL ? g_path_get_dirname(file) : NULL;
+    g_autofd int folder = parent != NULL ? git_own_make_folder(parent) : -1;
+    if (split->layer->len > GIT_CONFIG_SIZE_MAX)
+        return (CallResult){true, EFBIG, -1};
+    if (folder < 0 || !host_put(folder, strrchr(file, '/') + 1, split->layer, NULL))
+        return (CallResult){true, errno != 0 ? errno : EIO, -1};
+    if (split->key == NULL)
+        return (CallResult){true, 0, -1};
+
+    report_warning(
+        "the agent set git's %.100s, which holds in the Jail only. If you want it, set it outside.",
+        split->key);
+    return (CallResult){
+        true, 0, -1,
+        g_strdup_printf(
+            "[slop] %.100s holds in the Jail only. For git outside it, the user has to set it there.\n",
+            split->key)};
+}
+
+void
+git_own_apply_global(void)
+{
+    g_autofd int folder = top != NULL && !views_may_write(home) ? path_open_real(home, O_PATH) : -1;
+    if (folder < 0)
+        return;
+    users_global = host_read_below(folder, GLOBAL, GIT_CONFIG_SIZE_MAX);
+    users_global = users_global != NULL ? users_global : g_string_new(NULL);
+
+    g_autoptr(GString) layer = git_own_read_layer(NULL);
+    g_autoptr(GString) shown = git_layer_apply(users_global, layer);
+    if (shown != NULL && !host_put(folder, GLOBAL, shown, NULL))
+        report_failure("write", "the Jail's " GLOBAL);
+}
+
+CallResult
+git_own_note_global(const Call *call)
+{
+    CallResult result = {.fd = -1};
+    g_autofree char *folder = views_name(call->target.folder);
+    if (users_global == NULL || g_strcmp0(folder, home) != 0 ||
+        !git_own_is_open_to(call->target.folder))
+        return result;
+
+    g_auto(GitSplit) split = {0};
+    g_autoptr(GString) layer = git_own_read_layer(NULL);
+    g_autoptr(GString) changed =
+        host_read_below(call->source.folder, call->source.name, GIT_CONFIG_SIZE_MAX);
+    if (changed != NULL && git_layer_split(NULL, users_global, layer, changed, &split))
+        result = git_own_store_layer(NULL, &split);
+    result.is_made = result.error != 0;
+    return result;
+}

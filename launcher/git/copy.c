@@ -1,0 +1,188 @@
+#include "launcher/git/copy.h"
+
+#include <string.h>
+
+#include "jail/guard/git-keys.h"
+#include "launcher/git/conditions.h"
+#include "launcher/git/credentials.h"
+#include "launcher/say.h"
+
+/* One file that is being copied. */
+typedef struct {
+    Copying *copying;
+    const GitFile *file;
+    const char *top;    /* where relative paths start */
+    GString *overrides; /* for a repository's file, or one that it includes; otherwise NULL */
+    bool *names_signer;
+} Source;
+
+static void append_file(const Source *source, GString *text);
+
+/* A repository's config cannot be rewritten, so what it includes stays where it is. */
+static const char *
+place_included(const Source *source, const GitFile *file)
+{
+    Copying *copying = source->copying;
+    char *place = g_hash_table_lookup(copying->places, file);
+    if (place != NULL && (source->overrides == NULL || g_str_equal(place, file->path)))
+        return place;
+
+    place = source->overrides != NULL
+                ? g_strdup(file->path)
+                : g_strdup_printf(GIT_COPIES_PATH "/%u", g_hash_table_size(copying->places));
+    g_hash_table_insert(copying->places, (void *)file, place);
+    Source included = *source;
+    included.file = file;
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_file(&included, text);
+    if (text->len > 0)
+        link_list_add(copying->named.texts, place, text->str);
+    return place;
+}
+
+static void
+append_include(const Source *source, const GitEntry *entry, GString *text)
+{
+    Copying *copying = source->copying;
+    const GitSettings *settings = copying->named.settings;
+    const GitFile *file = git_settings_follow(settings, source->file, entry);
+    g_autofree char *condition =
+        entry->subsection != NULL
+            ? git_condition_translate(settings, source->file, entry->subsection)
+            : NULL;
+    ConditionOutlook outlook =
+        condition != NULL
+            ? git_condition_judge(settings, copying->named.toolchain.policy, condition)
+            : CONDITION_MAY_HOLD;
+    GitEntry copy = {entry->section, condition, entry->name, GIT_WITHHELD_PATH "/config"};
+    if (file == NULL)
+        say("warning: git in the Jail does without %s, since there are too many includes.",
+            entry->value);
+    else if (outlook == CONDITION_NOT_YET && (file->entries->len > 0 || file->fault != NULL))
+        git_config_append(copying->withheld, &copy);
+    if (file == NULL || outlook != CONDITION_MAY_HOLD)
+        return;
+    copy.value = (char *)place_included(source, file);
+    git_config_append(text, &copy);
+}
+
+/* Folders of the user's that the Jail does not have. */
+static bool
+lists_another_project(const Policy *policy, const GitEntry *entry)
+{
+    if (git_entry_is(entry, "maintenance", "repo"))
+        return true;
+    if (!git_entry_is(entry, "safe", "directory") || entry->value == NULL ||
+        *entry->value == '\0' || g_str_has_suffix(entry->value, "*"))
+        return false;
+    for (unsigned i = 0; i < policy->grants->len; i++)
+        if (path_is_within(entry->value, ((const Grant *)policy->grants->pdata[i])->target))
+            return false;
+    return true;
+}
+
+static bool
+asks_for_signatures(const GitEntry *entry)
+{
+    return git_entry_is(entry, "user", "signingkey") ||
+           ((g_str_equal(entry->name, "gpgsign") ||
+             g_str_equal(entry->name, "forcesignannotated")) &&
+            g_strcmp0(entry->value, "false") != 0);
+}
+
+static bool
+has_filter_key(const GitFile *file, const char *filter, const char *name)
+{
+    for (unsigned i = 0; i < file->entries->len; i++) {
+        const GitEntry *entry = file->entries->pdata[i];
+        if (git_entry_is(entry, "filter", name) && g_strcmp0(entry->subsection, filter) == 0 &&
+            g_strcmp0(entry->value, "false") != 0)
+            return true;
+    }
+    return false;
+}
+
+static bool
+is_filter_key_set(const Source *source, const char *filter, const char *name)
+{
+    const GPtrArray *users = source->copying->named.settings->users;
+    for (unsigned i = 0; i < users->len; i++)
+        if (has_filter_key(users->pdata[i], filter, name))
+            return true;
+    return has_filter_key(source->file, filter, name);
+}
+
+/* git does without a filter that fails, unless it is required. Then it must have both ways. */
+static void
+require_filters(const Source *source, GString *text)
+{
+    static char *const ways[] = {"clean", "smudge"};
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < source->file->entries->len; i++) {
+        const GitEntry *entry = source->file->entries->pdata[i];
+        char *filter = entry->subsection;
+        if (!g_str_equal(entry->section, "filter") || !git_key_is_command(entry) ||
+            entry->value == NULL || *entry->value == '\0' || !g_hash_table_add(seen, filter) ||
+            has_filter_key(source->file, filter, "required"))
+            continue;
+        git_config_append(text, &(GitEntry){"filter", filter, "required", "true"});
+        for (size_t j = 0; j < G_N_ELEMENTS(ways); j++)
+            if (!is_filter_key_set(source, filter, ways[j]))
+                git_config_append(text, &(GitEntry){"filter", filter, ways[j], "cat"});
+    }
+}
+
+static void
+append_entry(const Source *source, const GitEntry *entry, GString *text)
+{
+    Copying *copying = source->copying;
+    const Policy *policy = copying->named.toolchain.policy;
+    GitEntry copy = *entry;
+    copying->signs |= asks_for_signatures(entry);
+    copying->names_missing |=
+        entry->value != NULL && strstr(entry->value, GIT_MISSING_PATH) != NULL;
+    if (git_entry_is(entry, "gpg", "defaultkeycommand") && policy->ssh_agent == NULL)
+        copy.value = "echo key::none";
+
+    if (git_key_is_include(entry)) {
+        append_include(source, entry, text);
+    } else if (git_entry_is(entry, "gpg", "program")) {
+        *source->names_signer = true;
+    } else if (!lists_another_project(policy, entry)) {
+        git_named_bring(&copying->named, source->file, entry, source->top);
+        git_config_append(text, &copy);
+    }
+}
+
+static void
+append_file(const Source *source, GString *text)
+{
+    const GitFile *file = source->file;
+    if (file->fault != NULL)
+        say("warning: git in the Jail does without %s, since %s. See: git config --list --show-origin",
+            file->path, file->fault);
+    for (unsigned i = 0; i < file->entries->len; i++)
+        append_entry(source, file->entries->pdata[i], text);
+    require_filters(source, source->overrides != NULL ? source->overrides : text);
+}
+
+void
+git_copy_append(Copying *copying, const GitFile *file, GString *text)
+{
+    if (file != NULL)
+        append_file(
+            &(Source){copying, file, copying->named.toolchain.project, NULL, &(bool){false}}, text);
+}
+
+bool
+git_copy_repository(Copying *copying, const GitRepository *repository, GString *overrides)
+{
+    bool names_signer = false;
+    g_autoptr(GString) unused = g_string_new(NULL);
+    g_ptr_array_add(copying->named.hooks, g_build_filename(repository->directory, "hooks", NULL));
+    if (repository->config != NULL && repository->config->fault == NULL)
+        append_file(
+            &(Source){copying, repository->config, repository->top, overrides, &names_signer},
+            unused);
+    return names_signer;
+}

@@ -1,0 +1,79 @@
+#include "launcher/git/credentials.h"
+
+#include <string.h>
+
+#include "jail/guard/git-keys.h"
+#include "jail/guard/git-tokens.h"
+#include "jail/guard/values.h"
+
+#define IS_ONE_OF(name, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, name)
+
+/* The Gate has the way to the proxy, and its login. */
+static bool
+is_for_logging_in(const GitEntry *entry)
+{
+    return IS_ONE_OF(entry->section, "credential", "sendemail", "imap") ||
+           (IS_ONE_OF(entry->section, "http", "https", "remote") &&
+            (g_str_has_prefix(entry->name, "proxy") ||
+             IS_ONE_OF(entry->name, "extraheader", "sslcert")));
+}
+
+static bool
+has_secret_name(const GitEntry *entry)
+{
+    bool is_switch = entry->value == NULL ||
+                     IS_ONE_OF(entry->value, "true", "false", "yes", "no", "on", "off", "0", "1");
+    if (is_switch || git_key_is_preference(entry) || git_entry_is(entry, "user", "signingkey") ||
+        IS_ONE_OF(entry->section, "alias", "color", "diff", "difftool", "filter", "format", "gpg",
+                  "hook", "merge", "mergetool", "pager", "pretty", "trailer"))
+        return false;
+
+    /* The names in those sections are the user's own words, and so are most subsections. */
+    bool is_word = entry->subsection == NULL || strpbrk(entry->subsection, ":/") != NULL ||
+                   IS_ONE_OF(entry->section, "branch", "remote", "submodule");
+    g_autofree char *key =
+        g_strjoin(".", entry->section, is_word ? "" : entry->subsection, entry->name, NULL);
+    return values_name_sounds_secret(key);
+}
+
+/* Returns whether @text is free of secrets then. What git matches addresses against keeps a user's
+ * name, as the addresses in a repository's config do. */
+static bool
+drop_logins(char **text, bool is_pattern)
+{
+    if (*text == NULL)
+        return true;
+    GString *kept = g_string_new(*text);
+    g_autoptr(GString) bare = g_string_new(*text);
+    git_tokens_drop_logins(kept, is_pattern);
+    git_tokens_drop_logins(bare, false);
+    g_free(*text);
+    *text = g_string_free(kept, FALSE);
+    return !values_hold_secret(bare->str, bare->len);
+}
+
+static bool
+replace(char **text, const char *with)
+{
+    g_free(*text);
+    *text = g_strdup(with);
+    return true;
+}
+
+bool
+git_credentials_remove(GitEntry *entry)
+{
+    if (is_for_logging_in(entry) || has_secret_name(entry))
+        return false;
+
+    bool is_rewrite = g_str_equal(entry->section, "url");
+    bool is_plain_key = drop_logins(&entry->subsection, git_key_is_include(entry));
+    bool is_plain_value = drop_logins(&entry->value, is_rewrite);
+    if (is_plain_value)
+        return is_plain_key || ((is_rewrite || git_key_is_include(entry)) &&
+                                replace(&entry->subsection, "slop-masked://"));
+    if (is_plain_key && g_str_equal(entry->section, "alias"))
+        return replace(&entry->value, "!" GIT_MISSING_PATH " --secret");
+    return is_plain_key && git_key_is_command(entry) &&
+           replace(&entry->value, GIT_MISSING_PATH " --secret");
+}

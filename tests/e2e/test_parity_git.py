@@ -1,0 +1,297 @@
+"""Everyday jobs with git give the same result in a Jail as outside, or slop says why not."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness.git import add_submodule, first_commit
+from harness.parity import outside, prepare, run_both, said, same, use
+from harness.user import wait_until
+
+COMMIT = "echo x >>f; git add f; git commit -qm x"
+AUTHOR = f"{COMMIT}; git log -1 --format=%ae"
+REFUSING = "#!/bin/sh\necho refused by a hook >&2; exit 1\n"
+OWN = "in the Jail only"
+
+
+@pytest.fixture(autouse=True)
+def repository(user):
+    first_commit(user)
+
+
+@pytest.fixture(params=["system", "newer"])
+def either_git(user, request):
+    if request.param == "newer":
+        use(user, "git")
+
+
+def configure(user, text):
+    with (user.home / ".gitconfig").open("a") as file:
+        file.write(text + "\n")
+
+
+def same_but_told(user, script, *flags, unseen=()):
+    """As same(), for a job whose settings hold in the Jail only, as slop must say."""
+    without, within = run_both(user, script, flags, None, (), unseen)
+    assert without.status == 0, without.stderr
+    assert OWN in within.stderr, within.stderr
+    within.stderr = re.sub(f"(?m)^.*{OWN}.*\n", "", within.stderr)
+    assert within == without
+    return within.stdout
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "gitdir:~/app/",
+        "gitdir:./app/",
+        "gitdir:app/.git",
+        "gitdir/i:~/APP/",
+        "onbranch:main",
+        "hasconfig:remote.*.url:git@work.invalid:*/**",
+        "hasconfig:remote.*.pushurl:*",
+    ],
+)
+def test_conditional_include_gives_the_address(user, condition):
+    user.git("remote", "add", "origin", "git@work.invalid:team/app.git")
+    user.write("conf/work", "\ufeff[include]\r\n\tpath = more\r\n")
+    user.write("conf/more", "[user]\nemail = work@example.invalid")
+    configure(user, f'[includeIf "{condition}"]\npath = conf/work')
+    printed = same(user, f"{AUTHOR}; git switch -qc other; {AUTHOR}")
+    assert printed.startswith("zoe@" if "pushurl" in condition else "work@")
+
+
+def test_include_follows_the_link_by_which_the_user_came(user):
+    (link := user.home / "work").symlink_to(user.project)
+    user.write("conf", "[user]\nemail = work@example.invalid")
+    configure(user, '[includeIf "gitdir:~/work/"]\npath = conf')
+    assert prepare(user, f"cd {link}; git config user.email") == "work@example.invalid\n"
+    assert user.sh(AUTHOR, cwd=link, env={"PWD": str(link)}).stdout == "work@example.invalid\n"
+
+
+def test_commit_that_needs_another_clients_address_is_stopped(user):
+    user.write("conf", "[user]\nemail = work@example.invalid")
+    configure(user, '[includeIf "hasconfig:remote.*.url:https://work.invalid/**"]\npath = conf')
+    said(user, f"git remote add origin https://work.invalid/a; {AUTHOR}", "launch again")
+    assert same(user, AUTHOR) == "work@example.invalid\n"
+
+
+def test_every_place_of_the_config_counts(user):
+    user.write("xdg/git/config", "[alias]\na = !echo xdg")
+    user.write("xdg/git/ignore", "*.swp")
+    user.write("xdg/git/attributes", "*.txt eol=crlf")
+    user.write("shared", "[alias]\nr = !echo repository")
+    user.git("config", "include.path", "~/shared")
+    env = {
+        "XDG_CONFIG_HOME": f"{user.home}/xdg",
+        "GIT_CONFIG_SYSTEM": str(user.write("system", "[alias]\ns = !echo system")),
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "alias.e",
+        "GIT_CONFIG_VALUE_0": "!echo variable",
+    }
+    job = "touch a.swp; git status -s; git check-attr eol a.txt; for x in a r s e; do git $x; done"
+    assert same(user, job, env=env).split()[2:] == "crlf xdg repository system variable".split()
+    env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": f"{user.home}/system"}
+    assert same(user, "git config --name-only --get-regexp 'alias|user|lfs'", env=env) == (
+        "alias.s\nalias.r\nalias.e\n"
+    )
+
+
+def test_files_and_scripts_that_the_config_names_come_in(user):
+    user.write("dot/hello", "#!/bin/sh\necho hello $1", 0o755)
+    user.write("dot/upper.sh", "tr a-z A-Z")
+    user.write("dot/attributes", "f filter=upper")
+    user.write("dot/message", "From the template\n")
+    user.write("dot/template/info/exclude", "templated\n")
+    configure(
+        user,
+        """[alias]\nhi = !~/dot/hello\nst = status -s
+        [filter "upper"]\nclean = sh $HOME/dot/upper.sh
+        [core]\nattributesFile = ~/dot/attributes\n[commit]\ntemplate = ~/dot/message
+        [init]\ntemplateDir = ~/dot/template""",
+    )
+    job = """git hi you; echo x >f; git add f; git st; git -c core.editor='sed -i 1s/$/!/' commit -q
+        git show --format=%s; rm f; git checkout -q f; git init -qb main $TMPDIR/new
+        cat $TMPDIR/new/.git/info/exclude"""
+    assert {"hello", "template!", "+X", "templated"} <= set(same(user, job).split())
+
+
+def test_filter_that_is_not_there_makes_git_fail(user):
+    script = user.write("away/upper", "#!/bin/sh\ntr a-z A-Z", 0o755)
+    user.git("config", "filter.upper.clean", script)
+    user.write("app/.gitattributes", "f filter=upper")
+    said(user, COMMIT, "filter 'upper' failed")
+    assert same(user, f"{COMMIT}; git show :f", "--ro", script).startswith("X")
+
+
+def test_global_hook_refuses(user):
+    user.write("hooks/lib.sh", REFUSING)
+    user.write("hooks/pre-commit", '#!/bin/sh\n. "$(dirname "$0")/lib.sh"', 0o755)
+    user.write("hooks/commit-msg", REFUSING, 0o755)
+    configure(user, "[core]\nhooksPath = ~/hooks")
+    same(user, COMMIT, status=1)
+    assert not user.can("touch ~/hooks/x")
+    user.write("hooks/pre-commit", "#!/bin/sh\nexit 0 # ghp_" + "madeUp0123456789" * 2 + "abcd")
+    (user.home / "hooks/commit-msg").unlink()
+    assert not user.can(COMMIT)
+
+
+@pytest.mark.parametrize(
+    "setup", ["git config core.hooksPath ~/hooks", "ln -s ~/hooks/pre-commit .git/hooks"]
+)
+def test_hook_that_a_jail_could_have_chosen_is_not_skipped(user, setup):
+    user.write("hooks/pre-commit", "#!/bin/sh\necho ran", 0o755)
+    prepare(user, setup)
+    assert said(user, COMMIT, "with --ro").status == 1
+    same(user, COMMIT, "--ro", user.home / "hooks")
+
+
+def test_address_is_rewritten(user):
+    prepare(user, "git clone -q --bare . ~/mirror/app.git")
+    configure(user, f'[url "{user.home}/mirror/"]\ninsteadOf = https://forge.invalid/')
+    assert "main" in same(user, "git ls-remote https://forge.invalid/app.git", "--ro", "../mirror")
+
+
+@pytest.mark.slow
+def test_lfs_commits_checks_out_and_pushes(user):
+    user.env["GIT_CONFIG_NOSYSTEM"] = "1"
+    prepare(
+        user, "git lfs install; git init -q --bare ~/o.git; git remote add o file://$HOME/o.git"
+    )
+    job = """git lfs track '*.bin'; seq 999 >a.bin; git add .; git commit -qm big; rm a.bin
+        git checkout -q a.bin; git push -q o main >/dev/null 2>&1
+        git cat-file -s :a.bin; find ~/o.git/lfs/objects -type f -printf '%s\\n'"""
+    assert same(user, job, "--rw", "../o.git").split()[-2:] == ["129", "3888"]
+
+
+@pytest.mark.slow
+def test_lfs_is_set_up_inside_and_lasts(user):
+    user.env["GIT_CONFIG_NOSYSTEM"] = "1"
+    same_but_told(user, "git lfs install; git lfs track '*.bin'")
+    job = "seq 999 >a.bin; git add .; git cat-file -s :a.bin"
+    assert user.sh(job).stdout == "129\n" and "filter" not in user.git("config", "-l")
+
+
+MANAGERS = {
+    "husky": (".husky/pre-commit", "echo refused; exit 1", "husky"),
+    "lefthook": (
+        "lefthook.yml",
+        "output: [execution_out]\npre-commit: {commands: {x: {run: echo refused; exit 1}}}",
+        "lefthook install",
+    ),
+    "pre-commit": (
+        ".pre-commit-config.yaml",
+        "repos: [{repo: local, hooks: [{id: x, name: x, entry: refused, language: fail}]}]",
+        "pre-commit install",
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_hook_manager_is_set_up_inside_and_lasts(user, manager):
+    name, text, install = MANAGERS[manager]
+    use(user, *{manager} - {"pre-commit"})
+    user.write(user.project / name, text)
+    prepare(user, "git add .; git commit -qm hooks")
+    commit = "touch f; git add f; git commit -qm x 2>&1 || echo stopped"
+    assert re.search("(?s)refused.*stopped", same_but_told(user, f"{install}; {commit}"))
+    assert "stopped" in user.sh(commit).stdout and prepare(user, commit) == ""
+
+
+@pytest.fixture
+def signing(user):
+    """The user signs with an ssh key, which is in their agent."""
+    prepare(
+        user,
+        """mkdir ~/.ssh; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id
+        echo "* $(cat ~/.ssh/id.pub)" >~/ok
+        git config --global gpg.format ssh; git config --global user.signingKey '~/.ssh/id'
+        git config --global gpg.ssh.allowedSignersFile '~/ok'
+        git config --global commit.gpgSign true; git config --global tag.gpgSign true""",
+    )
+    socket = user.home.parent / f"{user.home.name}.agent"
+    with subprocess.Popen(["ssh-agent", "-Da", socket], stdout=subprocess.DEVNULL) as agent:
+        user.env["SSH_AUTH_SOCK"] = str(socket)
+        wait_until(lambda: outside(user, "ssh-add -q ~/.ssh/id").returncode == 0)
+        yield
+        agent.terminate()
+
+
+def test_ssh_agent_signs_when_it_is_granted(user, either_git, signing):
+    job = f"{COMMIT}; git tag -m one v1; git log -1 --format=%G?"
+    within = said(user, job, "[slop] This is NOT SIGNED")
+    assert (within.status, within.stdout) == (0, "N\n") and "are NOT SIGNED" in within.stderr
+    user.git("fsck", "--strict")
+    assert user.sh("git status -s").stderr == ""
+
+    user.configure("network: {sshAgent: true}")
+    assert same(user, f"{job.replace('v1', 'v2')}; git verify-tag v2") == "G\n"
+    assert not user.can("test -e ~/.ssh/id")
+
+
+@pytest.mark.parametrize("scope, form", [("--global", "openpgp"), ("--local", "x509")])
+def test_user_who_signs_otherwise_is_told(user, either_git, scope, form):
+    signer = user.write(
+        "signer", "#!/bin/sh\ncat >&2; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo mark", 0o755
+    )
+    for key, value in (
+        ("gpg.format", form),
+        (f"gpg.{form}.program", signer),
+        ("commit.gpgSign", "1"),
+    ):
+        user.git("config", scope, key, value)
+    within = said(user, f"{COMMIT}; git cat-file commit @", "NOT SIGNED")
+    assert within.status == 0 and "gpgsig" not in within.stdout
+
+
+def test_sparse_checkout_is_set_up_inside_and_read_outside(user, either_git):
+    prepare(user, "mkdir a b; touch a/f b/f; git add .; git commit -qm two")
+    job = """git status -s; git sparse-checkout set --sparse-index a
+        git worktree add -q .git/slop-worktrees/x
+        ls . .git/slop-worktrees/x; git -C .git/slop-worktrees/x sparse-checkout list"""
+    assert "b" not in same(user, job).split()
+    assert prepare(user, "git status -s; git sparse-checkout list") == "a\n"
+    assert "b" in same(user, "git sparse-checkout disable; ls")
+
+
+def test_worktree_with_relative_paths(user):
+    use(user, "git")
+    same(user, f"git worktree add -q --relative-paths tree; cd tree; {COMMIT}; cat .git")
+    assert prepare(user, "git -C tree log -1 --format=%s") == "x\n"
+
+
+def test_partial_fetch_and_local_clone(user, either_git):
+    prepare(
+        user,
+        f"""git clone -q . ~/o; git remote add o file://$HOME/o
+        cd ~/o; git config uploadpack.allowFilter true; {COMMIT}""",
+    )
+    job = """git clone -q --template= --local . copy
+        git fetch -q --filter=blob:none o; git show o/main:f"""
+    assert same(user, job, "--ro", "../o") == "x\n"
+    assert user.git("config", "remote.o.promisor") == "true\n"
+
+
+def test_submodule_is_updated(user):
+    add_submodule(user)
+    configure(user, '[protocol "file"]\nallow = always')
+    prepare(user, f"git submodule -q deinit --all; git submodule -q init; cd ~/library; {COMMIT}")
+    job = "git submodule -q update --init --remote; git commit -qam newer; git submodule status"
+    same(user, job, "--ro", "../library")
+
+
+def test_moving_a_git_directory_is_refused_with_a_hint(user):
+    prepare(user, "git clone -q . sub; git submodule -q add ./sub sub")
+    said(user, "git submodule absorbgitdirs", "run this command outside")
+    assert user.git("log", "--format=%s", cwd=user.project / "sub") == "first\n"
+
+
+def test_rebase_stash_bisect_and_gc(user, either_git):
+    configure(user, "[rebase]\nautoSquash\n[rerere]\nenabled\n[log]\ndate = iso\n[diff]\nnoprefix")
+    job = f"""for x in 1 2 3; do {COMMIT}$x; done; echo y >g; git add g; git commit -q --fixup @~
+        git -c sequence.editor=: rebase -qi @~3; echo z >f; git stash -q; git stash show -p
+        git bisect start @ @~3 >/dev/null; git bisect run test ! -e g; git bisect reset
+        git gc -q; git log -p"""
+    same(user, job)
