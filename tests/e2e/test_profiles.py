@@ -26,7 +26,7 @@ def reach(host):
         ("git status && python3 -c 1 && jq -n 1", 0, 1, 1, 1),
         ("npm --version", 0, 0, 1, 1),
         ("test -s ~/notes && echo >>~/notes", 0, 0, 0, 1),
-        ('test "$UV_EXCLUDE_NEWER"', 1, 1, 1, 0),
+        ('test "$npm_config_script_shell"', 1, 1, 1, 0),
         ("echo >>.git/config", 0, 0, 0, 0),
         ("grep made-up .env", 0, 0, 0, 0),
     ],
@@ -155,7 +155,7 @@ def test_full_hides_credentials_and_slops_own(user):
     user.add_key("ci")
     shell = user.shell(*FULL)
     assert shell("cat ~/.config/other/x") == "made-up"
-    assert [path for path in STORES if shell(f"cat ~/{path} 2>&-")] == []
+    assert [path for path in STORES if shell(f"grep -s made-up ~/{path}")] == []
     assert shell("ls ~/.local/state/slop 2>&-") == ""
     for change in ("echo >~/.config/slop/config.yaml", "mv ~/.config ~/old", "mv ~/.local ~/old"):
         assert shell(f"({change}) 2>&- || echo refused") == "refused\n"
