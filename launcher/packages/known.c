@@ -161,6 +161,7 @@ const Known known_files[FILE_COUNT] = {
         {.addresses = "mirrors/mirror/url " REPOSITORY("url"),
          .routes = "offline activeProfiles/activeProfile mirrors/mirror/id mirrors/mirror/mirrorOf* "
                    "mirrors/mirror/blocked mirrors/mirror/layout profiles/profile/id "
+                   "servers/server/id "
                    "profiles/profile/activation/* profiles/profile/activation/*/* "
                    REPOSITORY("id") REPOSITORY("layout") REPOSITORY("*s/enabled"),
          .plain = "interactiveMode pluginGroups/pluginGroup " REPOSITORY("*s/*Policy")

@@ -1,4 +1,5 @@
 packages_sources = files(
+  'central.c',
   'clean.c',
   'formats/gradle.c',
   'formats/lines.c',

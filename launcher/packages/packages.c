@@ -8,6 +8,7 @@
 #include "jail/guard/host.h"
 #include "launcher/files/files.h"
 #include "launcher/outside.h"
+#include "launcher/packages/central.h"
 #include "launcher/packages/mirrors.h"
 #include "launcher/packages/supply-chain.h"
 
@@ -208,6 +209,7 @@ packages_compose(Policy *policy, const Launch *launch, GError **error)
         place_pnpm_store(policy, launch);
     if (has_defaults(launch))
         supply_chain_compose(policy, launch);
+    central_divert(mirrors->trees[FILE_MAVEN], policy, launch->project->root);
     for (int kind = 0; kind < FILE_COUNT; kind++)
         if (json_object_size(mirrors->trees[kind]) > 0)
             add_file(policy, launch, &known_files[kind], mirrors->trees[kind]);

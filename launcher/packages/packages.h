@@ -7,7 +7,7 @@
 /* Call it before the user's own variables are set, which override these. */
 void packages_set_variables(Policy *policy, const Launch *launch);
 
-/* Gives them their files. Call it once the variables, grants and links are there. */
+/* Gives them their files. Call it once the variables, grants, links and hosts are there. */
 bool packages_compose(Policy *policy, const Launch *launch, GError **error);
 
 /* Call it once the launch's state directory exists. */

@@ -71,6 +71,14 @@ def test_npm_ci_with_a_mirror_and_a_scope(user, mirror):
     same(user, "npm ci")
 
 
+@pytest.mark.parametrize("doubt", ["", "bare-key\n"], ids=["copy", "closed"])
+def test_masked_npmrc_does_not_send_npm_to_the_public_registry(user, mirror, doubt):
+    user.write("app/.npmrc", f"registry={LOGIN}\n//one.test/:_authToken=made-up\n{doubt}")
+    write_manifest(user, dependencies={"plain": "1"})
+    told = user.sh("npm install --fetch-retries=0", status=1).stderr
+    assert ("slop unmask .npmrc" if doubt else "Invalid URL") in told
+
+
 YARN = f"""npmRegistryServer: "{MIRROR}"
 npmAuthToken: made-up
 npmScopes:
@@ -172,6 +180,11 @@ def test_cargo_uses_the_mirror_and_its_aliases(user, mirror):
     same(user, "RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_SPARSE_REGISTRY=true cargo get")
 
 
+POM = """<project><modelVersion>4.0.0</modelVersion><artifactId>app</artifactId><parent><groupId>corp
+</groupId><artifactId>tiny</artifactId><version>1</version></parent></project>"""
+MAVEN = 'MAVEN_OPTS="-Duser.home=$HOME -XX:TieredStopAtLevel=1" mvn -q -B validate'
+
+
 def test_maven_uses_the_mirror(user, mirror):
     user.write(
         ".m2/settings.xml",
@@ -180,12 +193,30 @@ def test_maven_uses_the_mirror(user, mirror):
         <mirrors><mirror><id>corp</id><mirrorOf>*</mirrorOf><url>http://one.test/maven</url></mirror>
         </mirrors></settings>""",
     )
+    user.write("app/pom.xml", POM)
+    same(user, MAVEN)
+
+
+@pytest.mark.parametrize(
+    "host, server, words",
+    [
+        ("three.test", "", "--allow three.test"),
+        ("one.test", "<id>corp</id>", "--ro ~/.m2/settings"),
+    ],
+    ids=["denied", "password"],
+)
+def test_maven_does_not_ask_central_when_the_users_repository_fails(
+    user, mirror, host, server, words
+):
     user.write(
-        "app/pom.xml",
-        """<project><modelVersion>4.0.0</modelVersion><artifactId>app</artifactId><parent><groupId>corp
-        </groupId><artifactId>tiny</artifactId><version>1</version></parent></project>""",
+        ".m2/settings.xml",
+        f"""<settings><servers><server>{server or "<id>other</id>"}</server></servers>
+        <profiles><profile><id>work</id><repositories><repository><id>corp</id>
+        <url>http://{host}/absent</url></repository></repositories></profile></profiles>
+        <activeProfiles><activeProfile>work</activeProfile></activeProfiles></settings>""",
     )
-    same(user, 'MAVEN_OPTS="-Duser.home=$HOME -XX:TieredStopAtLevel=1" mvn -q -B validate')
+    user.write("app/pom.xml", POM)
+    assert words in user.sh(MAVEN, status=1).stderr
 
 
 def test_gradle_uses_the_mirror_of_an_init_script(user, mirror):

@@ -5,7 +5,8 @@
 
 /* These are in lists. */
 static const char *const repeated[] = {
-    "activeProfile", "mirror", "pluginGroup", "pluginRepository", "profile", "repository", NULL,
+    "activeProfile", "mirror",     "pluginGroup", "pluginRepository",
+    "profile",       "repository", "server",      NULL,
 };
 
 typedef struct {

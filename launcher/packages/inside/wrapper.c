@@ -5,7 +5,9 @@
 
 #include <jansson.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -195,6 +197,26 @@ install(Command *command, bool is_aged)
     return status;
 }
 
+/* A manager would pass over a masked file, and ask the public registry. A denied one is empty. */
+static bool
+lacks_settings(void)
+{
+    for (const char *const *name = (const char *[]){".npmrc", ".yarnrc", "bunfig.toml", NULL};
+         *name != NULL; name++) {
+        struct stat status;
+        g_autofree char *path = inside_find_above(*name);
+        if (path != NULL && access(path, R_OK) < 0 && stat(path, &status) == 0 &&
+            status.st_size > 0) {
+            dprintf(
+                STDERR_FILENO,
+                "[slop] BLOCKED: %s is masked, and may name the registry. Ask the user for: slop unmask %s\n",
+                *name, *name);
+            return true;
+        }
+    }
+    return false;
+}
+
 int
 wrapper_main(const char *name, char **argv)
 {
@@ -213,7 +235,10 @@ wrapper_main(const char *name, char **argv)
         uv_study(&command, is_aged);
     else
         study(&command);
-    if (!is_among(command.program->manager, "pip uv"))
+    bool is_nodes = !is_among(command.program->manager, "pip uv");
+    if (is_nodes && (command.installs || command.fetches) && lacks_settings())
+        return 1;
+    if (is_nodes)
         steer_scripts(&command);
     if (!command.installs && !(command.fetches && is_aged))
         return become(&command);
