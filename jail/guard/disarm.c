@@ -19,6 +19,7 @@
 #include "jail/guard/view.h"
 
 #define ASIDE ".undone"
+#define LFS_HOOK_SIZE_MAX 1024
 #define TODO "rebase-merge/git-rebase-todo"
 
 /* A folder that is to be looked into. */
@@ -93,6 +94,9 @@ disarm_config(int folder, const char *path, const char *name)
         entries != NULL
             ? git_settings_clean(&(ConfigPlace){path, top != NULL ? top : path}, entries)
             : NULL;
+    /* Through another name, a later Jail could change it unseen. */
+    if (entries != NULL && fit == NULL && status.stx_nlink > 1)
+        host_put(folder, name, text, &status);
     if ((entries != NULL && fit == NULL) || !set_aside(path, name))
         return false;
     if (fit != NULL)
@@ -113,6 +117,21 @@ disarm_include(const char *path)
                            : disarm_config(folder, parent, strrchr(path, '/') + 1);
 }
 
+/* git-lfs puts these into every repository that it is used in. They run nothing but git-lfs. */
+static bool
+is_lfs_hook(int folder, const char *name)
+{
+    static const char pattern[] =
+        "\\A#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \\|\\| "
+        "\\{ (echo|printf) >&2( \"([\\w .,'/()%-]|\\\\n)*\")+; exit 2; \\}\n"
+        "git lfs (pre-push|post-checkout|post-commit|post-merge) \"\\$@\"\n\\z";
+    struct statx status;
+    g_autoptr(GString) text = host_read_below(folder, name, LFS_HOOK_SIZE_MAX);
+    return text != NULL && strlen(text->str) == text->len &&
+           host_stat_below(folder, name, &status) && status.stx_nlink == 1 &&
+           g_regex_match_simple(pattern, text->str, G_REGEX_RAW, 0);
+}
+
 /* Hooks, and the remotes that git once kept in files. */
 static bool
 disarm_files(const char *path, const char *name, gint64 since)
@@ -123,7 +142,8 @@ disarm_files(const char *path, const char *name, gint64 since)
     for (const struct dirent *entry; (entry = host_next(entries)) != NULL;)
         if (entry->d_type != DT_DIR && !g_str_has_suffix(entry->d_name, ".sample") &&
             !g_str_has_suffix(entry->d_name, ASIDE) &&
-            is_newer(dirfd(entries), entry->d_name, since))
+            is_newer(dirfd(entries), entry->d_name, since) &&
+            !is_lfs_hook(dirfd(entries), entry->d_name))
             any |= set_aside(folder, entry->d_name);
     return any;
 }

@@ -51,11 +51,13 @@ git_cover_update(const char *path)
     g_autoptr(GString) real =
         views_find(path) != NULL ? host_read(path, GIT_CONFIG_SIZE_MAX) : NULL;
     g_autoptr(GString) hidden = real != NULL ? git_cover_hide_tokens(path, real) : NULL;
-    if (post == NULL || real == NULL)
+    if (post == NULL || real == NULL || kept_covers(path))
         return hidden != NULL;
 
     const GString *visible = hidden != NULL ? hidden : real;
-    g_autoptr(GString) layer = git_own_read_layer(path);
+    bool may_have_layer =
+        g_str_has_suffix(path, "/config") || g_str_has_suffix(path, "/config.worktree");
+    g_autoptr(GString) layer = may_have_layer ? git_own_read_layer(path) : g_string_new(NULL);
     g_autoptr(GString) layered = git_layer_apply(visible, layer);
     bool is_needed = hidden != NULL || layered != NULL;
     g_autofree char *copy = copy_of(post, path);

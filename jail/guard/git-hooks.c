@@ -2,21 +2,37 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "jail/guard/git-own.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
+#include "jail/guard/masks.h"
 #include "jail/guard/notable.h"
 #include "jail/guard/report.h"
+#include "jail/guard/rules.h"
 #include "jail/guard/view.h"
 #include "jail/guard/watch.h"
 
 #define HOOK_SIZE_MAX (256U << 20) /* some are compiled programs */
 #define STAMP_SIZE_MAX 64
 #define DEPTH_MAX 8
+#define MASKED_HOOK                                                                                \
+    "#!/bin/sh\necho \"[slop] BLOCKED: $0 seems to hold a secret. Ask the user.\" >&2; exit 1\n"
 
+static bool is_started;
+static GSList *waiting;     /* git directories, until then */
 static GHashTable *mounted; /* a git directory to the last change of its hooks that is known */
+
+/* Secrets are looked for in a bare repository, and this may be ahead of that. */
+static bool
+is_secret(const char *path, const char *name, const GString *text)
+{
+    return masks_cover(path) || (strstr(path, "/.git/") == NULL &&
+                                 (rules_judge_name(name) != NULL ||
+                                  rules_judge_content(name, text->str, text->len) != NULL));
+}
 
 static bool
 copy_hook(const char *path, int to, const char *name)
@@ -26,6 +42,8 @@ copy_hook(const char *path, int to, const char *name)
         return true;
     if (!S_ISLNK(status.stx_mode)) {
         g_autoptr(GString) text = host_read(path, HOOK_SIZE_MAX);
+        if (text != NULL && is_secret(path, name, text))
+            g_string_assign(text, MASKED_HOOK);
         return text != NULL && host_put(to, name, text, &status);
     }
 
@@ -71,7 +89,9 @@ update_folder(const char *real, int own, int copied, int depth)
         }
     }
 
-    g_autoptr(DIR) stamps = hooks != NULL ? host_list_below(copied, "") : NULL;
+    if (hooks == NULL)
+        return;
+    g_autoptr(DIR) stamps = host_list_below(copied, "");
     for (const struct dirent *entry; (entry = host_next(stamps)) != NULL;)
         if (!host_stat_below(dirfd(hooks), entry->d_name, &(struct statx){0}) &&
             unlinkat(copied, entry->d_name, 0) == 0)
@@ -122,6 +142,10 @@ git_hooks_update(const char *directory)
     g_autofree char *real = g_build_filename(directory, "hooks", NULL);
     if (own < 0 || host_type(real) != S_IFDIR || kept_covers(real))
         return false;
+    if (!is_started) {
+        waiting = g_slist_prepend(waiting, g_strdup(directory));
+        return true;
+    }
 
     g_autofd int parent = host_open_parent(path);
     g_autofd int copied = open_folder(parent, "copied");
@@ -138,6 +162,15 @@ git_hooks_update(const char *directory)
     if (!views_replace_folder(real, path, is_writable))
         report_failure("give the Jail its own hooks in", real);
     return true;
+}
+
+void
+git_hooks_start(void)
+{
+    is_started = true;
+    for (const GSList *item = waiting; item != NULL; item = item->next)
+        git_hooks_update(item->data);
+    g_slist_free_full(g_steal_pointer(&waiting), g_free);
 }
 
 bool

@@ -6,6 +6,9 @@
 
 #include <stdbool.h>
 
+/* Once the masks are mounted, and before the Jail runs. Until then nothing is copied. */
+void git_hooks_start(void);
+
 /* Gives the git @directory such a folder. Returns whether the Jail can now write it. */
 bool git_hooks_take(const char *directory);
 

@@ -96,6 +96,15 @@ git_layer_apply(const GString *real, const GString *layer)
     return at > 0 || shown->len > length ? g_steal_pointer(&shown) : NULL;
 }
 
+bool
+git_layer_has(const GString *layer, const char *key)
+{
+    g_auto(Parsed) own = {0};
+    g_autofree char *was = g_strconcat(WAS, key, NULL);
+    return parse(layer, &own) &&
+           (g_hash_table_contains(own.keys, key) || g_hash_table_contains(own.keys, was));
+}
+
 static bool
 is_among(GHashTable *keys, const GitEntry *entry)
 {
@@ -219,7 +228,8 @@ write_layer(GitSplit *split, const Parsed *from, const char *prefix, const Parse
         GitEntry entry = *(GitEntry *)from->entries->pdata[i];
         if (!is_among(own, &entry) || !differ(from, other, &entry))
             continue;
-        g_autofree char *section = entry.section = g_strconcat(prefix, entry.section, NULL);
+        g_autofree char *section = g_strconcat(prefix, entry.section, NULL);
+        entry.section = section;
         git_config_append(split->layer, &entry);
     }
 }

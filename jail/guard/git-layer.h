@@ -12,6 +12,9 @@
 /* @real with @layer over it; NULL if that changes nothing. The caller owns it. */
 GString *git_layer_apply(const GString *real, const GString *layer);
 
+/* Whether @layer sets or unsets @key. */
+bool git_layer_has(const GString *layer, const char *key);
+
 typedef struct {
     GString *real; /* NULL if it stays as it is */
     GString *layer;

@@ -11,10 +11,12 @@
 #include "jail/guard/view.h"
 
 #define GLOBAL ".gitconfig"
+#define CHANGES_MAX 200 /* that are reported */
 
 static const char *top; /* or NULL */
 static const char *home;
 static bool may_nest;
+static GPtrArray *changed;    /* Links: a layer's file, and a key */
 static GString *users_global; /* NULL if the Jail has the real file */
 
 void
@@ -101,14 +103,33 @@ git_own_store_layer(const char *path, const GitSplit *split)
     if (split->key == NULL)
         return (CallResult){true, 0, -1};
 
-    report_warning(
-        "the agent set git's %.100s, which holds in the Jail only. If you want it, set it outside.",
-        split->key);
+    if (changed == NULL)
+        changed = link_list_new();
+    if (changed->len < CHANGES_MAX)
+        link_list_add(changed, file, split->key);
     return (CallResult){
         true, 0, -1,
         g_strdup_printf(
             "[slop] %.100s holds in the Jail only. For git outside it, the user has to set it there.\n",
             split->key)};
+}
+
+void
+git_own_report(void)
+{
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (unsigned i = 0; changed != NULL && i < changed->len; i++) {
+        const Link *change = changed->pdata[i];
+        g_autoptr(GString) layer = host_read(change->path, GIT_CONFIG_SIZE_MAX);
+        if (layer != NULL && git_layer_has(layer, change->text) &&
+            !g_ptr_array_find_with_equal_func(keys, change->text, g_str_equal, NULL))
+            g_ptr_array_add(keys, change->text);
+    }
+    g_autofree char *list = g_strjoinv(", ", (char **)keys->pdata);
+    if (keys->len > 0)
+        report_warning(
+            "what the agent set of git's config holds in the Jail only; if you want it, set it outside: %.1000s",
+            list);
 }
 
 void
@@ -137,9 +158,9 @@ git_own_note_global(const Call *call)
 
     g_auto(GitSplit) split = {0};
     g_autoptr(GString) layer = git_own_read_layer(NULL);
-    g_autoptr(GString) changed =
+    g_autoptr(GString) text =
         host_read_below(call->source.folder, call->source.name, GIT_CONFIG_SIZE_MAX);
-    if (changed != NULL && git_layer_split(NULL, users_global, layer, changed, &split))
+    if (text != NULL && git_layer_split(NULL, users_global, layer, text, &split))
         result = git_own_store_layer(NULL, &split);
     result.is_made = result.error != 0;
     return result;

@@ -32,6 +32,9 @@ GString *git_own_read_layer(const char *path);
 /* Keeps the layer of @split, and gives the result of the call that has changed it. */
 CallResult git_own_store_layer(const char *path, const GitSplit *split);
 
+/* Once the Jail has ended: names the keys that it has set, and not taken back. */
+void git_own_report(void);
+
 /* Before the Jail starts: lays its own over the ~/.gitconfig that it has been given. */
 void git_own_apply_global(void);
 

@@ -89,6 +89,10 @@ find_bad_upgrade(const GPtrArray *before, const GPtrArray *after)
 char *
 git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before, const GPtrArray *after)
 {
+    char *upgrade = place->is_fixed ? find_bad_upgrade(before, after) : NULL;
+    if (upgrade != NULL)
+        return upgrade;
+
     for (unsigned i = 0, j = 0; i < before->len || j < after->len;) {
         const GitEntry *old = next_unfit(place, before, &i), *new = next_unfit(place, after, &j);
         if (new != NULL && (old == NULL || !holds(before, new, true)))
@@ -101,7 +105,7 @@ git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before, con
     for (unsigned i = 0; place->is_fixed && i < after->len; i++)
         if (git_key_dangles(after->pdata[i], after) && !holds(before, after->pdata[i], true))
             return git_entry_key(after->pdata[i]);
-    return place->is_fixed ? find_bad_upgrade(before, after) : NULL;
+    return NULL;
 }
 
 static bool

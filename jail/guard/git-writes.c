@@ -355,6 +355,7 @@ git_writes_finish(void)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     git_spot_remove_own_locks();
+    git_own_report();
     git_hooks_report();
     g_autofd int mark = path_open_real(GUARD_UNSIGNED_FILE, O_PATH);
     if (mark >= 0)

@@ -20,6 +20,7 @@
 #include "jail/guard/beside.h"
 #include "jail/guard/calls.h"
 #include "jail/guard/claims.h"
+#include "jail/guard/git-hooks.h"
 #include "jail/guard/git-locks.h"
 #include "jail/guard/git-writes.h"
 #include "jail/guard/host.h"
@@ -148,6 +149,7 @@ protect(const Packet *enter)
     kept_restore();
     journal_begin(repositories_protect());
     secrets_enforce();
+    git_hooks_start();
     secrets_settle();
     while (hear_some() && g_get_monotonic_time() < settle_at) {
     }

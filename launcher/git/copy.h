@@ -3,8 +3,6 @@
 
 #include "launcher/git/named.h"
 
-#define GIT_COPIES_PATH "/.slop/git"
-
 /* Inside, a folder of hooks that stop a commit for which the Jail lacks the settings. */
 #define GIT_WITHHELD_PATH GIT_COPIES_PATH "/withheld"
 

@@ -4,6 +4,7 @@
 
 #include "jail/guard/git-keys.h"
 #include "jail/guard/git-tokens.h"
+#include "jail/guard/rules.h"
 #include "jail/guard/values.h"
 
 #define IS_ONE_OF(name, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, name)
@@ -36,10 +37,21 @@ has_secret_name(const GitEntry *entry)
     return values_name_sounds_secret(key);
 }
 
+/* What nearly every user has is not worth compiling a search for. */
+static bool
+holds_secret(const GitEntry *entry, const GString *text)
+{
+    bool is_usual = git_key_is_preference(entry) || g_str_has_prefix(text->str, "git-lfs ") ||
+                    strpbrk(text->str, " \t\n.") == NULL;
+    return is_usual && strpbrk(text->str, ":=>") == NULL
+               ? rules_judge_content("", text->str, text->len) != NULL
+               : values_hold_secret(text->str, text->len);
+}
+
 /* Returns whether @text is free of secrets then. What git matches addresses against keeps a user's
  * name, as the addresses in a repository's config do. */
 static bool
-drop_logins(char **text, bool is_pattern)
+drop_logins(const GitEntry *entry, char **text, bool is_pattern)
 {
     if (*text == NULL)
         return true;
@@ -49,7 +61,7 @@ drop_logins(char **text, bool is_pattern)
     git_tokens_drop_logins(bare, false);
     g_free(*text);
     *text = g_string_free(kept, FALSE);
-    return !values_hold_secret(bare->str, bare->len);
+    return !holds_secret(entry, bare);
 }
 
 static bool
@@ -67,8 +79,8 @@ git_credentials_remove(GitEntry *entry)
         return false;
 
     bool is_rewrite = g_str_equal(entry->section, "url");
-    bool is_plain_key = drop_logins(&entry->subsection, git_key_is_include(entry));
-    bool is_plain_value = drop_logins(&entry->value, is_rewrite);
+    bool is_plain_key = drop_logins(entry, &entry->subsection, git_key_is_include(entry));
+    bool is_plain_value = drop_logins(entry, &entry->value, is_rewrite);
     if (is_plain_value)
         return is_plain_key || ((is_rewrite || git_key_is_include(entry)) &&
                                 replace(&entry->subsection, "slop-masked://"));

@@ -1,12 +1,12 @@
 #include "launcher/git/equip.h"
 
 #include "jail/gate/post.h"
+#include "launcher/files/files.h"
 #include "launcher/git/conditions.h"
 #include "launcher/git/copy.h"
 #include "launcher/git/credentials.h"
 #include "launcher/tools/tools.h"
 
-#define OVERRIDES_PATH GIT_COPIES_PATH "/overrides"
 #define SIGNER_PATH POLICY_LIBEXEC_PATH "/git-" /* and the real program's name */
 
 // clang-format off
@@ -160,7 +160,7 @@ copy_repository(Copying *copying, unsigned index, GString *overrides)
     if (own->len == 0)
         return;
 
-    g_autofree char *path = g_strdup_printf(OVERRIDES_PATH "-%u", index);
+    g_autofree char *path = g_strdup_printf(GIT_OVERRIDES_PATH "-%u", index);
     link_list_add(policy->texts, path, own->str);
     for (int is_below = 0; is_below <= 1; is_below++) {
         g_autofree char *condition = git_condition_for(repository->directory, is_below);
@@ -173,14 +173,14 @@ static void
 add_overrides(Policy *policy, const GString *overrides)
 {
     const char *given = g_environ_getenv(policy->environment, "GIT_CONFIG_PARAMETERS");
-    g_autofree char *parameters =
-        g_strconcat("'include.path=" OVERRIDES_PATH "'", given != NULL ? " " : NULL, given, NULL);
-    link_list_add(policy->texts, OVERRIDES_PATH, overrides->str);
+    g_autofree char *parameters = g_strconcat("'include.path=" GIT_OVERRIDES_PATH "'",
+                                              given != NULL ? " " : NULL, given, NULL);
+    link_list_add(policy->texts, GIT_OVERRIDES_PATH, overrides->str);
     policy_set_variable(policy, "GIT_CONFIG_PARAMETERS", parameters);
 }
 
 static void
-copy_all(Copying *copying)
+copy_all(Copying *copying, bool has_real_home)
 {
     const GitSettings *settings = copying->named.settings;
     Policy *policy = copying->named.toolchain.policy;
@@ -194,7 +194,7 @@ copy_all(Copying *copying)
         copy_repository(copying, i, overrides);
 
     if (copying->signs)
-        add_signers(policy, global);
+        add_signers(policy, has_real_home ? overrides : global);
     if (copying->withheld->len > 0)
         add_withheld(copying, global);
     if (overrides->len > 0)
@@ -218,6 +218,6 @@ git_equip(Policy *policy, const Launch *launch, GError **error)
     g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GString) withheld = g_string_new(NULL);
     Named named = {launch->git, {policy, launch->exposure, launch->project->root}, texts, hooks};
-    copy_all(&(Copying){named, places, withheld});
+    copy_all(&(Copying){named, places, withheld}, home_is_writable(launch));
     return true;
 }

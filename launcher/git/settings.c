@@ -140,7 +140,7 @@ git_settings_expand(const GitSettings *settings, const char *path, const char *f
 static char *
 find_included(const GitSettings *settings, const GitFile *file, const GitEntry *entry)
 {
-    g_autofree char *folder = g_path_get_dirname(file->path);
+    g_autofree char *folder = g_path_get_dirname(g_path_is_absolute(file->path) ? file->path : "/");
     g_autofree char *real = g_str_has_prefix(entry->value, "..") ? path_real(folder) : NULL;
     return git_settings_expand(settings, entry->value, real != NULL ? real : folder);
 }
@@ -229,11 +229,15 @@ static const GitFile *
 read_environment(Reading *reading)
 {
     const char *count = g_getenv("GIT_CONFIG_COUNT");
-    if (count == NULL)
+    bool is_inside =
+        g_getenv("GIT_CONFIG_PARAMETERS") != NULL && access(GIT_OVERRIDES_PATH, F_OK) == 0;
+    if (count == NULL && !is_inside)
         return NULL;
 
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (unsigned i = 0; i < MIN(g_ascii_strtoull(count, NULL, 10), VARIABLES_MAX); i++) {
+    g_autoptr(GString) text =
+        g_string_new(is_inside ? "[include]\npath = " GIT_OVERRIDES_PATH "\n" : "");
+    for (unsigned i = 0; count != NULL && i < MIN(g_ascii_strtoull(count, NULL, 10), VARIABLES_MAX);
+         i++) {
         g_autofree char *of_key = g_strdup_printf("GIT_CONFIG_KEY_%u", i);
         g_autofree char *of_value = g_strdup_printf("GIT_CONFIG_VALUE_%u", i);
         g_autofree char *key = g_strdup(g_getenv(of_key));
@@ -278,12 +282,38 @@ read_global(Reading *reading)
     settings->global = read_named(reading, named != NULL ? named : usual);
 }
 
+static void add_repository(Reading *reading, const char *directory, const char *top);
+
+/* A submodule's name may have slashes. */
+static void
+add_submodules(Reading *reading, const char *folder, const char *top)
+{
+    g_autoptr(DIR) entries = strlen(folder) < PATH_MAX ? host_list(folder) : NULL;
+    for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
+        g_autofree char *below = g_build_filename(folder, entry->d_name, NULL);
+        g_autofree char *head = g_build_filename(below, "HEAD", NULL);
+        g_autofree char *checkout = g_build_filename(top, entry->d_name, NULL);
+        if (entry->d_type == DT_DIR)
+            (host_type(head) == S_IFREG ? add_repository : add_submodules)(reading, below,
+                                                                           checkout);
+    }
+}
+
 static void
 add_repository(Reading *reading, const char *directory, const char *top)
 {
-    g_autofree char *path = g_build_filename(directory, "config", NULL);
-    GitRepository repository = {g_strdup(directory), g_strdup(top), read_file(reading, path, NULL)};
-    g_array_append_val(reading->settings->repositories, repository);
+    static const char *const names[] = {"config", "config.worktree"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *path = g_build_filename(directory, names[i], NULL);
+        if (i > 0 && access(path, F_OK) < 0)
+            continue;
+        GitRepository repository = {g_strdup(directory), g_strdup(top),
+                                    read_file(reading, path, NULL)};
+        g_array_append_val(reading->settings->repositories, repository);
+    }
+    g_autofree char *modules = g_build_filename(directory, "modules", NULL);
+    if (reading->settings->repositories->len < FILES_MAX)
+        add_submodules(reading, modules, top);
 }
 
 static void

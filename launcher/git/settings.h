@@ -5,6 +5,10 @@
 #include "jail/guard/git-config.h"
 #include "launcher/git/git.h"
 
+/* Inside: the copies of included files, and the settings that outrank a repository's. */
+#define GIT_COPIES_PATH "/.slop/git"
+#define GIT_OVERRIDES_PATH GIT_COPIES_PATH "/overrides"
+
 typedef struct {
     char *path;
     GPtrArray *entries; /* none if it is missing, or has a fault */
@@ -31,9 +35,10 @@ struct GitSettings {
     const GitFile *global;
     const GitFile *environment;
 
-    GArray *repositories; /* those at the top of what the Jail writes, or just below */
-    GHashTable *files;    /* by their paths */
-    GPtrArray *users;     /* those of them that are no repository's */
+    GArray
+        *repositories; /* at the top of what the Jail writes, or just below; and their submodules */
+    GHashTable *files; /* by their paths */
+    GPtrArray *users;  /* those of them that are no repository's */
 };
 
 /* The absolute path that git takes @path for, from @folder. The caller owns it. */

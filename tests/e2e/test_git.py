@@ -73,7 +73,8 @@ def test_key_that_runs_a_program_holds_in_the_jail_only(user):
     before = (user.project / ".git/config").read_text()
     told = user.sh(" && ".join(f"git config {k} '{v}'" for k, v in settings.items())).stderr
     assert all(f"[slop] {key.lower()} holds in the Jail only" in told for key in settings)
-    assert "the agent set git's core.fsmonitor" in told
+    assert "set it outside: core.fsmonitor, core.hookspath" in told
+    assert "warning" not in user.sh("git config a.b c; git config --unset a.b").stderr
     assert (user.project / ".git/config").read_text() == before and not host_runs_it(user)
 
     show = "; ".join(f"git config --local {key}" for key in settings)
@@ -155,6 +156,7 @@ def test_repository_with_the_jails_hooks_can_be_removed(user):
     assert not (user.project / "inner").exists()
 
 
+@pytest.mark.user_only
 def test_inner_jail_sets_nothing_for_the_outer_one(user):
     user.configure("nesting: true")
     inner = "! git config core.pager x && ! touch .git/hooks/x && git config user.name inner"

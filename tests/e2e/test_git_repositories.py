@@ -252,6 +252,12 @@ def test_link_in_a_new_repository_leads_no_write_outside(user):
     assert own.read_text() == "mine\n"
 
 
+def test_second_name_of_a_new_config_does_not_reach_it_later(user):
+    user.sh("git init -q new; ln new/.git/config other")
+    user.sh(f"printf '{EVIL}' >>other")
+    assert not host_runs_it(user, user.project / "new")
+
+
 def test_test_suites_repository_is_free_and_leaves_no_warning(user):
     script = armed("t") + "git -C t status 2>&1; test -e t/ESCAPED && rm -rf t"
     assert user.sh(script).stderr == ""

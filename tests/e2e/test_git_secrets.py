@@ -110,6 +110,16 @@ def test_config_that_a_jail_could_have_written_chooses_nothing(user):
     assert result.stdout == "" and result.stderr.count("does without") == 2
 
 
+def test_jails_own_hooks_get_no_copy_of_a_secret(user):
+    user.git("clone", "-q", "--bare", ".", bare := user.home / "bare.git")
+    user.write(bare / "hooks/update", f"#!/bin/sh\n# {TOKEN}", 0o755)
+    user.write(bare / "hooks/id_rsa", PASSWORD)
+    search = f"grep -rlsF -e {TOKEN} -e {PASSWORD} . $SLOP_EXCHANGE_DIR/..; ! hooks/update"
+    for _ in range(2):
+        result = user.sh(f"touch hooks/own && {search}", cwd=bare)
+        assert result.stdout == "" and "seems to hold a secret" in result.stderr
+
+
 def test_remote_keeps_its_address_inside_and_its_token_outside(user):
     user.git("remote", "add", "origin", url := f"https://me:{TOKEN}@example.invalid/a")
     result = user.sh("git remote rename origin up && git remote get-url up")

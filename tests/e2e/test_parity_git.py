@@ -163,6 +163,10 @@ def test_lfs_commits_checks_out_and_pushes(user):
         git checkout -q a.bin; git push -q o main >/dev/null 2>&1
         git cat-file -s :a.bin; find ~/o.git/lfs/objects -type f -printf '%s\\n'"""
     assert same(user, job, "--rw", "../o.git").split()[-2:] == ["129", "3888"]
+    assert same(user, "git clone -q . copy; wc -l <copy/a.bin") == "999\n"
+    assert (user.project / "copy/.git/hooks/pre-push").exists()
+    arm = "cd new/.git/hooks; echo touch ESCAPED >>pre-push; ln post-merge ../../kept"
+    assert user.sh(f"git clone -q . new; {arm}").stderr.count("set aside") == 2
 
 
 @pytest.mark.slow
@@ -244,6 +248,7 @@ def test_user_who_signs_otherwise_is_told(user, either_git, scope, form):
         user.git("config", scope, key, value)
     within = said(user, f"{COMMIT}; git cat-file commit @", "NOT SIGNED")
     assert within.status == 0 and "gpgsig" not in within.stdout
+    assert "NOT SIGNED" in user.sh(COMMIT, "--profile", "full").stderr
 
 
 def test_sparse_checkout_is_set_up_inside_and_read_outside(user, either_git):
@@ -280,6 +285,23 @@ def test_submodule_is_updated(user):
     prepare(user, f"git submodule -q deinit --all; git submodule -q init; cd ~/library; {COMMIT}")
     job = "git submodule -q update --init --remote; git commit -qam newer; git submodule status"
     same(user, job, "--ro", "../library")
+
+
+def test_submodules_own_include_counts(user):
+    user.write("conf", "[user]\nemail = work@example.invalid")
+    user.git("config", "include.path", "~/conf", cwd=add_submodule(user))
+    assert same(user, f"cd vendor/one; {AUTHOR}") == "work@example.invalid\n"
+
+
+@pytest.mark.user_only
+def test_inner_jail_has_the_same_git(user):
+    user.configure("nesting: true")
+    user.write("conf", "[user]\nemail = work@example.invalid")
+    user.write("hooks/post-commit", "#!/bin/sh\necho hook", 0o755)
+    configure(user, '[includeIf "gitdir:~/app/"]\npath = conf\n[core]\nhooksPath = ~/hooks')
+    env = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "alias.a", "GIT_CONFIG_VALUE_0": "!echo a"}
+    result = user.sh(f"slop -q run -- sh -c '{AUTHOR}; git a' 2>&1", env=env)
+    assert result.stdout == "hook\nwork@example.invalid\na\n"
 
 
 def test_moving_a_git_directory_is_refused_with_a_hint(user):
