@@ -89,6 +89,19 @@ git_cover_remove(const char *path)
     return true;
 }
 
+/* A git that read the start of one text and the end of the next could find any key there. With the
+ * lease, nobody else has the file open, and an open waits until @fd is closed. */
+static bool
+shut_out_readers(int fd)
+{
+    for (int tries = 0; fcntl(fd, F_SETLEASE, F_WRLCK) < 0; tries++) {
+        if (errno != EAGAIN || tries == HOST_LEASE_TRIES)
+            return false;
+        g_usleep(HOST_LEASE_MICROSECONDS);
+    }
+    return true;
+}
+
 /* A new file with a token would lie open to the Jail until it was covered. */
 bool
 git_cover_replace(int folder, const char *path, const GString *text, const struct statx *like)
@@ -100,5 +113,5 @@ git_cover_replace(int folder, const char *path, const GString *text, const struc
         return false;
     }
     g_autofd int fd = host_open(path, O_WRONLY);
-    return host_overwrite(fd, text);
+    return fd >= 0 && shut_out_readers(fd) && host_overwrite(fd, text);
 }

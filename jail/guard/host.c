@@ -84,7 +84,12 @@ int
 host_open(const char *path, int flags)
 {
     int start = find_start(&path);
-    return host_open_below(start, path, flags);
+    int fd = host_open_below(start, path, flags);
+    for (int tries = 0; fd < 0 && errno == EWOULDBLOCK && tries < HOST_LEASE_TRIES; tries++) {
+        g_usleep(HOST_LEASE_MICROSECONDS);
+        fd = host_open_below(start, path, flags);
+    }
+    return fd;
 }
 
 bool

@@ -12,6 +12,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 /* The ending of a file that host_put has not finished. */
 #define HOST_DRAFT ".slop-draft"
 
+/* How long a lease is waited for, or to be had. */
+#define HOST_LEASE_TRIES 500
+#define HOST_LEASE_MICROSECONDS 1000
+
 bool host_init(void);
 
 /* From here on, @path means the folder that is there now, wherever it goes. @path must last. Not
@@ -21,7 +25,7 @@ bool host_follow(const char *path);
 /* For paths that no Jail can write, and that may have links. */
 int host_open_own(const char *path, int flags);
 
-/* These fail with errno set. A file is never waited for. */
+/* These fail with errno set. A file is never waited for, but briefly for another's lease. */
 int host_open(const char *path, int flags);
 bool host_stat(const char *path, struct statx *status); /* of a link itself */
 DIR *host_list(const char *path);

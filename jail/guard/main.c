@@ -218,6 +218,7 @@ main(void)
         return 2;
     }
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGIO, SIG_IGN); /* someone waits for a lease */
     json_object_seed(0);
 
     const char *post = brief_get(orders, ORDER_POST);

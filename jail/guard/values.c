@@ -23,6 +23,8 @@ static const char secret_text[] =
     "[?&](key|sig|signature|code|auth)=[^\\s&$]|"
     SECRET_WORD "[\"']?([ \\t]+value)?[ \\t]*[=:>][ \\t]*" LITERAL "|"
     "(^|\\s)--[\\w-]*" SECRET_WORD "[ \\t]+(?!-)" LITERAL "|"
+    "\\bcurl\\b.{0,200}(\\s-u|--user)[ =]*[\"']?[^\\s:]+:" LITERAL "|"
+    "\\bsshpass\\s+-p\\s*" LITERAL "|"
     "\\b(bearer|basic)[ \\t]+(?=\\S*[\\d=])[\\w+/=.-]{12}|"
     "\\beyJ[\\w-]{10,}\\.eyJ";
 

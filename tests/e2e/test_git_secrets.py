@@ -163,3 +163,12 @@ def test_mask_is_never_staged(user, stage, version):
     user.sh(stage)
     assert user.git("ls-files").split() == ["a/first", "f", "z/last"]
     subprocess.run(["git", "fsck"], cwd=user.project, env=user.env, check=True, capture_output=True)
+
+
+def test_config_with_a_token_is_not_rewritten_under_a_reader(user):
+    user.git("remote", "add", "origin", "https://me:made-up@host.test/x.git")
+    shell = user.shell()
+    with (user.project / ".git/config").open():
+        assert shell("git config user.name a 2>&-; echo $?") != "0\n"
+    assert shell("git config user.name a; echo $?") == "0\n"
+    assert user.git("config", "--local", "user.name") == "a\n"

@@ -40,6 +40,7 @@ MASKED = [
     ("VITE_API_KEY", "hunter2"),
     ("VITE_GITHUB", TOKEN),
     ("VITE_URL", "https://me:hunter2@example.com"),
+    ("VITE_GET", '"curl -s -u me:hunter2 example.com"'),
     ("VITE_A", "1 ADMIN=hunter2"),
     ("VITE_B", '"forgotten\nADMIN=hunter2\nC="'),
     ("CERT", '"first\nhunter2=1\n\\"\nhunter2=2"'),
