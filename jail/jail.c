@@ -168,19 +168,38 @@ jail_survey(const Policy *policy, const JailPrograms *programs, GError **error)
     return done ? g_steal_pointer(&survey) : NULL;
 }
 
+static bool
+start_builder(Jail *jail, const GPtrArray *plan, GError **error)
+{
+    return builder_start(&jail->builder, jail->policy, plan, jail->etc->path, jail->frame->mounts,
+                         jail->frame->diagnostics[1], error);
+}
+
+/* The copy is checked while the builder gathers. If it is out of date, that starts over. */
+static bool
+settle_etc(Jail *jail, const GPtrArray *plan, GError **error)
+{
+    if (jail->etc != NULL && etc_check(jail->etc))
+        return true;
+    helper_end(&jail->builder, END_MILLISECONDS);
+    g_clear_pointer(&jail->etc, etc_free);
+    return (jail->etc = etc_new(jail->policy, plan, error)) != NULL &&
+           start_builder(jail, plan, error);
+}
+
 /* The builder must not enter before init says that bubblewrap has finished. */
 static bool
 start_mounting(Jail *jail, const Policy *policy, const GPtrArray *plan, Packet *go, GError **error)
 {
     Frame *frame = jail->frame;
     int diagnostics = frame->diagnostics[1];
-    if ((!policy->is_nested && !post_create(policy->post, error)) ||
-        (jail->etc = etc_new(policy, plan, error)) == NULL || !frame_await(frame, error) ||
-        !builder_start(&jail->builder, policy, plan, jail->etc->path, frame->mounts, diagnostics,
-                       error) ||
+    jail->etc = etc_find(policy, plan);
+    if ((!policy->is_nested && !post_create(policy->post, error)) || !frame_await(frame, error) ||
+        (jail->etc != NULL && !start_builder(jail, plan, error)) ||
         (policy->guard.project != NULL &&
          !guarding_start(&jail->guard, policy, jail->programs, diagnostics, &go->fds[START_GUARD],
                          error)) ||
+        !settle_etc(jail, plan, error) ||
         !await(&frame->init, PACKET_READY, "the Jail", NULL, error))
         return false;
     channel_tell(jail->builder.channel, PACKET_ENTER, 0);

@@ -148,16 +148,38 @@ hold(const char *store, const char *name, int way)
     return etc;
 }
 
-static Etc *
-find(const char *store, const char *key, const GString *heading)
+static char *
+key_of(const GString *order)
 {
-    g_autoptr(GDir) copies = g_dir_open(store, 0, NULL);
+    char *key =
+        g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)order->str, order->len);
+    key[KEY_DIGITS] = '\0';
+    return key;
+}
+
+Etc *
+etc_find(const Policy *policy, const GPtrArray *plan)
+{
+    g_autoptr(GString) order = order_new(policy, plan);
+    g_autofree char *key = key_of(order);
+    g_autoptr(GDir) copies = g_dir_open(policy->etc_store, 0, NULL);
     for (const char *name; copies != NULL && (name = g_dir_read_name(copies)) != NULL;) {
-        g_autoptr(Etc) etc = g_str_has_prefix(name, key) ? hold(store, name, LOCK_SH) : NULL;
-        if (etc != NULL && is_current(etc->lock, heading))
+        g_autoptr(Etc) etc =
+            g_str_has_prefix(name, key) ? hold(policy->etc_store, name, LOCK_SH) : NULL;
+        if (etc != NULL && faccessat(etc->lock, STAMPS, F_OK, 0) == 0)
             return g_steal_pointer(&etc);
     }
     return NULL;
+}
+
+bool
+etc_check(const Etc *etc)
+{
+    g_autoptr(GString) heading = heading_new();
+    if (is_current(etc->lock, heading))
+        return true;
+    unlinkat(etc->lock, STAMPS, 0);
+    return false;
 }
 
 static int
@@ -229,15 +251,9 @@ etc_new(const Policy *policy, const GPtrArray *plan, GError **error)
 {
     g_autoptr(GString) order = order_new(policy, plan);
     g_autoptr(GString) heading = heading_new();
-    g_autofree char *key =
-        g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)order->str, order->len);
-    key[KEY_DIGITS] = '\0';
-
-    Etc *etc = find(policy->etc_store, key, heading);
-    if (etc != NULL)
-        return etc;
+    g_autofree char *key = key_of(order);
     tidy(policy->etc_store, heading);
-    etc = make(policy->etc_store, key, heading, order);
+    Etc *etc = make(policy->etc_store, key, heading, order);
 
     /* The disk may be full, and a post is in memory. */
     g_autofree char *spare = g_strconcat(policy->post, ".etc", NULL);

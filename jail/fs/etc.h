@@ -15,7 +15,12 @@ typedef struct {
     char *spare; /* a store of this launch alone, or NULL */
 } Etc;
 
-/* A copy that is up to date. It lasts until it is freed. */
+/* A copy that may be out of date, or NULL. Like a new one, it lasts until it is freed. */
+Etc *etc_find(const Policy *policy, const GPtrArray *plan);
+
+/* Whether it is up to date. If not, it is never found again. */
+bool etc_check(const Etc *etc);
+
 Etc *etc_new(const Policy *policy, const GPtrArray *plan, GError **error);
 void etc_free(Etc *etc);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Etc, etc_free)
