@@ -162,7 +162,7 @@ def test_copy_outlasts_its_launch_and_a_broken_one_is_replaced(user, etc):
     assert finish(held) == "old"
 
     for copy in etc.copies():  # as a kill leaves it
-        (copy / "stamps").unlink()
+        (copy / "stamps").unlink(missing_ok=True)
         (copy / "etc/a").unlink()
     assert etc.sh("cat /etc/a") == "new"
     (copy,) = etc.copies()
