@@ -70,6 +70,7 @@ class Etc:
     def __init__(self, user):
         self.user, self.path = user, user.home / "etc"
         self.wrap = [*BWRAP, "--bind", self.path, "/etc"]
+        user.spare_etc = None
         self.write("ld.so.cache", open("/etc/ld.so.cache", "rb").read())
 
     def write(self, name, content, mode=None):

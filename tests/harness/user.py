@@ -15,6 +15,7 @@ from harness.files import below
 
 SLOP = shutil.which("slop")
 PATIENCE = 90
+LAUNCHES = {"run", "claude", "codex", "opencode", "pi"}
 PROTOCOL = 4  # the broker's
 
 
@@ -50,6 +51,7 @@ class User:
         }
         self.state = self.home / ".local/state"
         self.started = []
+        self.spare_etc = self.home.with_name("spare-etc")
         self.project = self.new_project("app")
 
     def git(self, *args, cwd=None):
@@ -79,6 +81,13 @@ class User:
         self.write(self.project / "slop.yaml", text)
         return self.run("trust")
 
+    def _borrow_etc(self, args):
+        """A first launch takes over the last test's copy of /etc, which saves it 0.1 s."""
+        if self.spare_etc and LAUNCHES & set(args) and "--dry-run" not in args:
+            with suppress(OSError):
+                (self.state / "slop").mkdir(0o700, parents=True, exist_ok=True)
+                self.spare_etc.rename(self.state / "slop/etc")
+
     def _options(self, env, options):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         if "input" not in options:
@@ -87,6 +96,8 @@ class User:
 
     def run(self, *args, status=0, env=None, wrap=(), timeout=PATIENCE, **options):
         """Runs slop, and checks its status unless that is None."""
+        if status not in (2, 125):
+            self._borrow_etc(args)
         command = [*wrap, SLOP, *map(str, args)]
         result = subprocess.run(command, timeout=timeout, **self._options(env, options))
         assert_no_sanitizer_report(str(result.stderr))
@@ -115,6 +126,7 @@ class User:
         return self.run("-q", "run", *flags, "--", "python3", "-c", code, **options)
 
     def start(self, *args, env=None, wrap=(), **options):
+        self._borrow_etc(args)
         options = self._options(env, {"stdin": subprocess.PIPE, **options})
         process = subprocess.Popen([*wrap, SLOP, *map(str, args)], **options)
         self.started.append(process)
@@ -204,6 +216,9 @@ class User:
             process.wait()
         wait_until(lambda: not any(map(processes.is_alive, members)))
         self.run("broker", "stop", cwd="/")
+        with suppress(OSError):
+            if self.spare_etc and not (self.state / "slop/etc").is_symlink():
+                (self.state / "slop/etc").rename(self.spare_etc)
         for log in below(self.home, "broker.log"):
             assert_no_sanitizer_report(log.read_text())
 
