@@ -95,6 +95,9 @@ static const char plain_node_options[] =
     "enable-source-maps|expose[-_]gc|openssl-legacy-provider|preserve-symlinks|"
     "(no|trace|throw|pending)-(warnings|deprecation)|trace-uncaught|no-experimental-[a-z-]+|"
     "experimental-(vm-modules|strip-types|transform-types|sqlite|require-module)))*\\s*$";
+
+/* A build's own properties have names such as nexusPass and gpr.key. */
+static const char secret_property[] = "-[DP]\\S*((?<!by)pass|pwd?|key|\\.login)=(?!(true|false)\\b)\\S";
 // clang-format on
 
 static Kind
@@ -138,7 +141,9 @@ static const char *
 find_objection(const Launch *launch, Kind kind, const char *value)
 {
     const Agent *agent = launch->agent;
-    if (values_hold_secret(value, strlen(value)))
+    if (values_hold_secret(value, strlen(value)) ||
+        (kind == KIND_JAVA_OPTIONS &&
+         g_regex_match_simple(secret_property, value, G_REGEX_CASELESS | G_REGEX_RAW, 0)))
         return "its value looks secret";
     if (kind == KIND_JAVA_OPTIONS && strcasestr(value, "proxyHost") != NULL)
         return "it names a proxy, which a Jail cannot reach and does not need";

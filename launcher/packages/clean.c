@@ -273,3 +273,21 @@ clean_tree(Cleaning *cleaning, json_t *tree)
     json_t *kept = clean_members(cleaning, "", tree);
     return kept != NULL ? kept : json_object();
 }
+
+char *
+clean_properties(const char *text)
+{
+    bool has_secret = false;
+    g_autoptr(GString) kept = g_string_new("# slop has left out comments and secrets.\n");
+    g_auto(GStrv) lines = g_regex_split_simple("(?<![\\\\\r])\r?\n", text, G_REGEX_RAW, 0);
+    for (char **line = lines; *line != NULL; line++) {
+        const char *start = g_strchug(*line);
+        g_autofree char *name = g_strndup(start, strcspn(start, "=: \t"));
+        bool is_secret = values_name_sounds_secret(name) || holds_secret(start);
+        has_secret |= is_secret;
+        if (strchr("#!", *start) == NULL)
+            g_string_append_printf(kept, is_secret ? "%s=slop-masked\n" : "%s\n",
+                                   is_secret ? name : start);
+    }
+    return has_secret ? g_strdup(kept->str) : NULL;
+}

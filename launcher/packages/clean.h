@@ -23,3 +23,7 @@ json_t *clean_tree(Cleaning *cleaning, json_t *tree);
 
 /* The same for one @value at @key. NULL if nothing is left. */
 json_t *clean_value(Cleaning *cleaning, const char *key, json_t *value);
+
+/* Java's properties less their comments and secret values, or NULL if they hold no secret.
+ * The caller owns it. */
+char *clean_properties(const char *text);

@@ -10,7 +10,6 @@
 #include "launcher/packages/clean.h"
 #include "launcher/say.h"
 
-#define FILE_SIZE_MAX (256 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Every Jail has these. */
@@ -58,7 +57,7 @@ load(Exposure *exposure, const Format *format, const char *path, bool *is_tainte
         return NULL;
 
     *flaw = "it is not a readable file of at most 256 KiB";
-    g_autoptr(GString) text = host_read(trace->real, FILE_SIZE_MAX);
+    g_autoptr(GString) text = host_read(trace->real, SETTINGS_SIZE_MAX);
     if (text == NULL)
         return NULL;
 
@@ -218,6 +217,9 @@ read_files(Mirrors *mirrors, const Known *known, const Places *places, const Pro
                 list_files(paths, folders[i], place->below);
     }
 
+    for (unsigned i = 0; i < paths->len; i++)
+        json_object_set_new(mirrors->sources, paths->pdata[i], json_integer(known - known_files));
+
     json_auto_t *all = json_object();
     for (unsigned i = 0; i < paths->len; i++) {
         json_auto_t *tree = read_file(mirrors, known, paths->pdata[i]);
@@ -251,7 +253,8 @@ Mirrors *
 mirrors_read(const Places *places, const Project *project, Exposure *exposure)
 {
     Mirrors *mirrors = g_new(Mirrors, 1);
-    *mirrors = (Mirrors){exposure, .variables = json_object(), .certificates = json_object()};
+    *mirrors = (Mirrors){exposure, .variables = json_object(), .certificates = json_object(),
+                         .sources = json_object()};
     for (int kind = 0; kind < FILE_COUNT; kind++) {
         const Known *known = &known_files[kind];
         json_auto_t *tree =
@@ -270,5 +273,6 @@ mirrors_free(Mirrors *mirrors)
         json_decref(mirrors->trees[kind]);
     json_decref(mirrors->variables);
     json_decref(mirrors->certificates);
+    json_decref(mirrors->sources);
     g_free(mirrors);
 }

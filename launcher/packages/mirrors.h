@@ -7,11 +7,14 @@
 #include "launcher/exposure.h"
 #include "launcher/packages/known.h"
 
+#define SETTINGS_SIZE_MAX (256 << 10)
+
 typedef struct Mirrors {
     Exposure *exposure;
     json_t *trees[FILE_COUNT];
     json_t *variables;
     json_t *certificates; /* by their paths inside */
+    json_t *sources;      /* the FileKind of each of the files, by its path */
 } Mirrors;
 
 /* Without a @project, there are none. A file that a Jail could have written is parsed confined, so

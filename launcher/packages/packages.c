@@ -1,14 +1,17 @@
 #include "launcher/packages/packages.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "accounts/tree.h"
 #include "jail/guard/host.h"
+#include "jail/guard/values.h"
 #include "launcher/files/files.h"
 #include "launcher/outside.h"
 #include "launcher/packages/central.h"
+#include "launcher/packages/clean.h"
 #include "launcher/packages/mirrors.h"
 #include "launcher/packages/supply-chain.h"
 
@@ -156,7 +159,8 @@ find_inside(const Policy *policy, const Place *place)
     return g_canonicalize_filename(path, "/");
 }
 
-/* The plan leaves it out if the user has mounted something there. */
+/* The plan leaves it out if the user has mounted something there. An empty one only stands in for
+ * a masked file, at which its manager would stop. */
 static void
 add_file(Policy *policy, const Launch *launch, const Known *known, json_t *tree)
 {
@@ -164,6 +168,8 @@ add_file(Policy *policy, const Launch *launch, const Known *known, json_t *tree)
     g_autofree char *path = home_is_writable(launch)
                                 ? path_real(spelled)
                                 : follow_links(policy, g_steal_pointer(&spelled));
+    if (json_object_size(tree) == 0 && access(path, F_OK) < 0)
+        return;
     g_autofree char *text = known->format->write(tree);
     bool is_in_state = path_is_within(path, launch->state->directory);
     link_list_add(is_in_state ? policy->overlays : policy->texts, path, text);
@@ -193,11 +199,68 @@ place_pnpm_store(Policy *policy, const Launch *launch)
                         json_string(is_free ? usual : own));
 }
 
+/* npx and corepack bring one that is not on PATH. */
 static bool
-has_pnpm(void)
+may_use_pnpm(const Launch *launch)
 {
+    g_autofree char *manifest = g_build_filename(launch->project->root, "package.json", NULL);
     g_autofree char *program = g_find_program_in_path("pnpm");
-    return program != NULL;
+    return program != NULL || faccessat(AT_FDCWD, manifest, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* The text at the real @path, if the Jail would see it only for being in the home; or NULL. */
+static GString *
+read_shown(const Policy *policy, const Launch *launch, const char *path)
+{
+    bool is_shown = path_is_within(path, launch->places->real_home) &&
+                    !path_is_within(path, launch->project->root);
+    for (unsigned i = 0; i < launch->mounts->len; i++)
+        is_shown &= !g_str_equal(g_array_index(launch->mounts, Mount, i).source, path);
+    for (unsigned i = 0; i < policy->masked->len; i++)
+        is_shown &= !path_is_within(path, policy->masked->pdata[i]);
+    for (unsigned i = 0; i < policy->hidden->len; i++)
+        is_shown &= !path_is_within(path, policy->hidden->pdata[i]);
+    return is_shown ? host_read(path, SETTINGS_SIZE_MAX) : NULL;
+}
+
+static void
+put_in_place(Policy *policy, const char *real, const char *text)
+{
+    if (!has_text(policy, real))
+        link_list_add(policy->texts, real, text);
+    policy_mask(policy, real);
+}
+
+/* A writable home shows the files themselves. One with a password gives way to the rebuilt one,
+ * but for Gradle's scripts, which are programs. */
+static void
+hide_passwords(Policy *policy, const Launch *launch)
+{
+    const char *path;
+    json_t *number;
+    json_object_foreach(launch->mirrors->sources, path, number) {
+        FileKind kind = (FileKind)json_integer_value(number);
+        g_autofree char *real = path_real(path);
+        g_autoptr(GString) whole = kind != FILE_GRADLE ? read_shown(policy, launch, real) : NULL;
+        if (whole == NULL || !values_hold_secret(whole->str, whole->len))
+            continue;
+        g_autofree char *text = known_files[kind].format->write(launch->mirrors->trees[kind]);
+        put_in_place(policy, real, text);
+    }
+}
+
+static void
+hide_gradle_passwords(Policy *policy, const Launch *launch)
+{
+    const char *named = g_getenv("GRADLE_USER_HOME");
+    g_autofree char *path = named != NULL && g_path_is_absolute(named)
+                                ? g_build_filename(named, "gradle.properties", NULL)
+                                : g_build_filename(policy->home, ".gradle/gradle.properties", NULL);
+    g_autofree char *real = path_real(path);
+    g_autoptr(GString) whole = read_shown(policy, launch, real);
+    g_autofree char *text = whole != NULL ? clean_properties(whole->str) : NULL;
+    if (text != NULL)
+        put_in_place(policy, real, text);
 }
 
 bool
@@ -205,14 +268,18 @@ packages_compose(Policy *policy, const Launch *launch, GError **error)
 {
     Mirrors *mirrors = launch->mirrors;
     replace_installed(policy, mirrors);
-    if (!home_is_writable(launch) && has_pnpm())
+    if (!home_is_writable(launch) && may_use_pnpm(launch))
         place_pnpm_store(policy, launch);
     if (has_defaults(launch))
         supply_chain_compose(policy, launch);
     central_divert(mirrors->trees[FILE_MAVEN], policy, launch->project->root);
     for (int kind = 0; kind < FILE_COUNT; kind++)
-        if (json_object_size(mirrors->trees[kind]) > 0)
+        if (json_object_size(mirrors->trees[kind]) > 0 || home_is_writable(launch))
             add_file(policy, launch, &known_files[kind], mirrors->trees[kind]);
+    if (home_is_writable(launch)) {
+        hide_passwords(policy, launch);
+        hide_gradle_passwords(policy, launch);
+    }
 
     const char *path;
     json_t *text;

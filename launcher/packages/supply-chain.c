@@ -36,7 +36,7 @@ static const char *const shell_variables[] = {"npm_config_script_shell",
                                               "pnpm_config_script_shell"};
 
 static const char *const wrapped[] = {
-    "npm", "npx", "pnpm", "yarn", "bun", "bunx", "pip", "pip3", "uv", "uvx",
+    "npm", "npx", "pnpm", "yarn", "bun", "bunx", "corepack", "pip", "pip3", "uv", "uvx",
 };
 
 /* For where no variable can tell a manager safely, or reaches it. {cutoff} is AGE_DAYS ago. */
@@ -58,7 +58,7 @@ static const struct {
      "npmRegistryServer YARN_NPM_REGISTRY_SERVER"},
     {FILE_BUN, "{\"install\": {\"minimumReleaseAge\": " SECONDS "}}", "bun"},
     {FILE_PIP, "{\"global\": {\"uploaded-prior-to\": \"{cutoff}\"}}", "pip",
-     "index-url extra-index-url uploaded-prior-to PIP_INDEX_URL PIP_EXTRA_INDEX_URL"},
+     "index-url extra-index-url no-index uploaded-prior-to PIP_INDEX_URL PIP_EXTRA_INDEX_URL"},
     {FILE_UV, "{\"pip\": {\"exclude-newer\": \"{cutoff}\"}}", "uv",
      "index index-url extra-index-url exclude-newer UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL "
      "UV_EXTRA_INDEX_URL"},

@@ -182,6 +182,38 @@ def test_writable_home_has_rebuilt_files_in_place_of_the_masked_ones(user):
     assert all((user.home / path).read_text() == FILES[path] for path in paths)
 
 
+def test_writable_home_shows_no_password_of_a_manager_that_is_not_masked(user):
+    user.configure("profile: full")
+    properties = f"# {SECRET}\nmirror=corp.test\ngpr.key = a\\\r\n {SECRET}\nurl: {LOGIN}\n"
+    files = {path: FILES[path] for path in (".m2/settings.xml", ".cargo/config.toml")}
+    files |= {".gradle/gradle.properties": properties, "moved/go/env": FILES[".config/go/env"]}
+    for path, text in files.items():
+        user.write(path, text)
+    env = {"GOENV": str(user.home / "moved/go/env")}
+    names = " ".join(files)
+    inside = user.sh(f"cd && grep -c corp.test {names} && cat {names}", env=env).stdout
+    assert ":0\n" not in inside and SECRET not in inside and "gpr.key=slop-masked" in inside
+    assert (
+        SECRET in user.sh("cat ~/.m2/settings.xml", "--ro", user.home / ".m2/settings.xml").stdout
+    )
+
+    user.write(".cargo/config.toml", "[env]\nA = 'b'\n")
+    store = user.write(".netrc", "password=a\nplain\n")
+    key = user.write(".local/state/a", "password=a\nplain\n")
+    assert user.can(f"grep env ~/.cargo/config.toml && ln -s {store} ~/gradle.properties")
+    assert not user.can(f"grep plain {store}", env={"GRADLE_USER_HOME": str(user.home)})
+    assert user.can(f"ln -sf {key} ~/gradle.properties")
+    assert not user.can(f"grep plain {key}", env={"GRADLE_USER_HOME": str(user.home)})
+
+
+def test_masked_file_with_no_known_key_does_not_stop_its_manager(user):
+    user.configure("profile: full")
+    paths = [".yarnrc", ".yarnrc.yml", ".config/pnpm/rc"]
+    for path in paths:
+        user.write(path, f"unknown: {SECRET}\n")
+    assert SECRET not in user.sh(f"cd && cat {' '.join(paths)}").stdout
+
+
 def test_files_lie_behind_a_linked_config_folder_and_leave_its_toolchain(user):
     user.write("dotfiles/tools/bin/tool", "#!/bin/sh\n", 0o755)
     user.write("dotfiles/go/env", "GOPRIVATE=corp.test\n")

@@ -76,7 +76,8 @@ def test_masked_npmrc_does_not_send_npm_to_the_public_registry(user, mirror, dou
     user.write("app/.npmrc", f"registry={LOGIN}\n//one.test/:_authToken=made-up\n{doubt}")
     write_manifest(user, dependencies={"plain": "1"})
     told = user.sh("npm install --fetch-retries=0", status=1).stderr
-    assert ("slop unmask .npmrc" if doubt else "npm error") in told
+    assert "slop unmask .npmrc" in told
+    user.sh("npm view @corp/plain --fetch-retries=0", status=1)
 
 
 YARN = f"""npmRegistryServer: "{MIRROR}"
@@ -147,6 +148,14 @@ def test_uv_uses_the_mirror(user, mirror):
     user.write("app/pyproject.toml", '[project]\nname="app"\nversion="1"\nrequires-python=">=3"\n')
     script = "uv add -q tiny; uvx -q tiny; echo tiny | uv pip compile -q -"
     same(user, script, unseen=[".venv"])
+
+
+def test_uv_locks_with_the_settings_that_the_command_names(user, mirror):
+    use(user, "uv")
+    user.write("app/corp.toml", f'[[index]]\nurl = "{MIRROR}/simple"\ndefault = true\n')
+    manifest = '[project]\nname="app"\nversion="1"\nrequires-python=">=3"\ndependencies=["tiny"]\n'
+    user.write("app/pyproject.toml", manifest)
+    same(user, "uv lock -q --config-file corp.toml")
 
 
 def test_variables_name_the_mirrors(user, mirror):

@@ -138,3 +138,11 @@ def test_validate_and_status_name_what_was_left_out(user):
     for result in (user.run("validate", env=env), user.sh("slop status", env=env)):
         assert "DATABASE_URL" in result.stdout and "-e NAME" in result.stdout
         assert "made" not in result.stdout + result.stderr
+
+
+def test_java_options_with_a_secret_property_stay_out(user):
+    env = {"GRADLE_OPTS": "-Dorg.gradle.project.nexusPass=made-up", "SBT_OPTS": "-Dgpr.key=made-up"}
+    env |= {"MAVEN_OPTS": "-Dsonar.login=made-up", "JAVA_OPTS": "-Xmx1g -Dbypass=a -Da.key=false"}
+    result = user.sh("env", env=env)
+    assert "made-up" not in result.stdout and "JAVA_OPTS=" in result.stdout
+    assert result.stderr.count("looks secret") == 3

@@ -9,6 +9,7 @@ from harness import network
 from harness.network import ONE
 from harness.packages import FRESH, SETTLED, Packages, use_pip
 from harness.parity import use
+from harness.tools import MANAGERS
 
 REGISTRY = "http://one.test"
 OFF = "supplyChain: false"
@@ -167,6 +168,62 @@ def test_they_hold_without_the_wrapper(user, project):
     assert listed == ["package.json", "tiny.sh"] * 2
 
 
+@pytest.mark.user_only
+@pytest.mark.parametrize(
+    ("manager", "command"),
+    [
+        ("bun", "npx bun install"),
+        ("pnpm@10", "npx pnpm install"),
+        ("pnpm@10", "corepack pnpm@10 install"),
+        ("pnpm@10", "npx pnpm install --lockfile-only && npx pnpm fetch"),
+    ],
+)
+def test_they_hold_for_a_manager_that_is_not_on_path(user, project, manager, command):
+    name = manager.partition("@")[0]
+    (program,) = MANAGERS.glob(f"{manager}*/bin/{name}")
+    start = f'#!/bin/sh\nexec {program} "$@"\n'
+    write_manifest(user, {"tiny": "^1.0.0"})
+    user.write("node_modules/.bin/" + name, start, 0o755)
+    user.write("app/part/package.json", '{"name": "part"}')
+    user.write("app/.npmrc", f"registry={REGISTRY}/\nshell-emulator=true\n")
+    corepack = user.write("tools/bin/corepack", start.replace("exec", "shift; exec"), 0o755)
+    env = {"PATH": f"{corepack.parent}:{user.env['PATH']}"}
+
+    shown = ("--ro", program.parent.parent, "--ro", user.home / "node_modules")
+    told = user.sh(command, *shown, env=env).stderr
+    assert "tiny were skipped" in told and "beside the project" not in told
+    assert not [*project.rglob("script-ran")]
+
+
+@pytest.mark.user_only
+def test_they_hold_wherever_yarn_puts_the_modules(user, project):
+    use(user, "yarn@1")
+    result = user.sh("yarn --modules-folder vendor && mkdir own && ln -s own node_modules && yarn")
+    assert "Ignored scripts" in result.stderr and not [*project.rglob("script-ran")]
+    user.sh(advice(result))
+    assert installed(project) == (FRESH, True)
+
+
+@pytest.mark.slow
+@pytest.mark.user_only
+def test_later_yarn_does_not_prepare_a_dependency_from_git(user, project):
+    use(user, "cli-dist@4")
+    source, url = user.new_project("app/source"), "https://one.test/a/tiny.git"
+    manifest = {"name": "tiny", "version": SETTLED, "scripts": {"prepare": "touch script-ran"}}
+    user.write(source / "package.json", json.dumps(manifest))
+    user.write(source / "package-lock.json", "{}")
+    user.git("add", ".", cwd=source)
+    user.git("commit", "-qm", "first", cwd=source)
+    user.git("config", "--global", f"url.{source}.insteadOf", url)
+    write_manifest(user, {"tiny": url})
+
+    start = "export YARN_APPROVED_GIT_REPOSITORIES='**'"
+    result = user.sh(f"{start}; yarn")
+    assert installed(project) == (SETTLED, False)
+    user.sh(f"{start}; yarn && {advice(result, 'from git.*To run them: ')}")
+    assert installed(project) == (SETTLED, True)
+
+
 @pytest.mark.slow
 @pytest.mark.user_only
 def test_each_can_be_lifted(user, project):
@@ -233,6 +290,18 @@ def test_uv_locks_with_the_age_and_leaves_no_trace_of_it(user, project):
 
 
 @pytest.mark.user_only
+def test_uv_runs_a_script_with_the_age_and_without_the_project(user, project):
+    use(user, "uv")
+    user.write("app/pyproject.toml", '[project]\nname = "app"\nversion = "1"\n')
+    user.write(
+        "app/a.py", '# /// script\n# dependencies = ["tiny"]\n# ///\nimport tiny\ntiny.main()'
+    )
+    script = "uv run a.py && uv run --no-project --with tiny tiny"
+    result = user.sh(f"export UV_DEFAULT_INDEX={REGISTRY}/simple; {script}")
+    assert result.stdout.split() == [SETTLED] * 2 and not (project / "uv.lock").exists()
+
+
+@pytest.mark.user_only
 @pytest.mark.parametrize("manager", ["bun", "pnpm@10"])
 def test_files_follow_an_agents_own_config_folder(user, project, manager):
     use(user, manager)
@@ -263,7 +332,7 @@ def test_limits_on_tools_hold_for_scripts_and_wrappers(user, project):
 
 def test_wrapper_passes_on_signals_and_statuses(user):
     script = (
-        '#!/bin/sh\n[ "$2" ] && exit 7\ntrap "exit 9" TERM\necho $PPID\nsleep 60 >&- 2>&- & wait'
+        '#!/bin/sh\n[ "$2" ] && exit 7\ntrap "exit 9" TERM\necho $PPID\nwhile sleep 0.1; do :; done'
     )
     env = {"PATH": f"{user.write('tools/bin/pnpm', script, 0o755).parent}:{user.env['PATH']}"}
     lifted = "export npm_config_ignore_scripts=false"

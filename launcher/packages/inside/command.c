@@ -41,8 +41,11 @@ find_operand(const Command *command, unsigned start)
 int
 become(Command *command)
 {
+    if (command->for_corepack != NULL)
+        g_ptr_array_insert(command->words, 1, command->for_corepack);
     g_ptr_array_add(command->words, NULL);
-    return inside_run(command->program->name, (char **)command->words->pdata);
+    return inside_run(command->for_corepack != NULL ? "corepack" : command->program->name,
+                      (char **)command->words->pdata);
 }
 
 /* A terminal's signals reach the child by themselves. */

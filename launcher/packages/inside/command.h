@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     const Program *program;
     GPtrArray *words;
+    char *for_corepack; /* the manager as it is named to corepack, if that starts it */
     bool installs;
     bool fetches;
     bool locks;   /* a uv.lock is to be made first */

@@ -4,6 +4,9 @@
 
 #include "launcher/packages/notes.h"
 
+/* `slop-packages --wrap MANAGER WORDS…` is the wrapper, wherever MANAGER is on PATH. */
+#define WRAP_OPTION "--wrap"
+
 /* These return an exit status, unless they become the program that they stand for. */
 int shell_main(const char *name, char **argv);
 int wrapper_main(const char *name, char **argv);
@@ -13,6 +16,9 @@ int inside_run(const char *name, char **argv);
 
 /* The nearest @name in or above the working directory, or NULL. The caller owns it. */
 char *inside_find_above(const char *name);
+
+/* The same, from the folder @start. */
+char *inside_find_from(const char *start, const char *name);
 
 /* The text at @path, or an empty one. The caller owns it. */
 char *inside_read(const char *path);

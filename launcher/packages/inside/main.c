@@ -28,9 +28,9 @@ inside_run(const char *name, char **argv)
 }
 
 char *
-inside_find_above(const char *name)
+inside_find_from(const char *start, const char *name)
 {
-    g_autofree char *folder = g_get_current_dir();
+    g_autofree char *folder = g_strdup(start);
     for (char *end = folder + strlen(folder); end != NULL; end = strrchr(folder, '/')) {
         *end = '\0';
         g_autofree char *path = g_strconcat(folder, "/", name, NULL);
@@ -38,6 +38,13 @@ inside_find_above(const char *name)
             return g_steal_pointer(&path);
     }
     return NULL;
+}
+
+char *
+inside_find_above(const char *name)
+{
+    g_autofree char *here = g_get_current_dir();
+    return inside_find_from(here, name);
 }
 
 char *
@@ -70,6 +77,8 @@ int
 main(int argc, char **argv)
 {
     const char *name = program_invocation_short_name;
+    if (argc > 2 && g_str_equal(name, "slop-packages") && g_str_equal(argv[1], WRAP_OPTION))
+        _exit(wrapper_main(argv[2], argv + 2));
     bool is_shell = g_strv_contains((const char *[]){"slop-packages", "sh", "bash", NULL}, name);
     _exit(argc == 0 ? 1 : is_shell ? shell_main(name, argv) : wrapper_main(name, argv));
 }

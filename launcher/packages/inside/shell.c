@@ -3,6 +3,7 @@
 #include "launcher/packages/inside/inside.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,9 +14,11 @@ static const char *const install_events[] = {
     "prepare",    "postprepare", "prepublish",  NULL,
 };
 
-/* Where npm, pnpm 10 and Yarn build a dependency from git; and pnpm 12. */
+/* Where npm, pnpm 10, Yarn 1 and its successors build a dependency from git; and pnpm 12. */
+#define BERRY_CLONE "*/xfs-????????"
 #define PNPM_CLONE "*/.tmp??????"
-static const char *const clones[] = {"*/_cacache/tmp/*", "*/tmp/_tmp_*", "*/.tmp/*.prepare*"};
+static const char *const clones[] = {"*/_cacache/tmp/*", "*/tmp/_tmp_*", "*/.tmp/*.prepare*",
+                                     BERRY_CLONE};
 
 /* Where a script shell may be named, by precedence. */
 static const struct {
@@ -59,6 +62,19 @@ find_shell(const char *manager)
     return g_strdup(g_str_equal(manager, "yarn") ? "/bin/sh" : "sh");
 }
 
+/* The project in whose node_modules, which may be a link, the real @folder lies; or NULL. The
+ * caller owns it. */
+static char *
+find_owner(const char *folder)
+{
+    g_autofree char *link = inside_find_from(variable("INIT_CWD"), "node_modules");
+    g_autofree char *real = link != NULL ? realpath(link, NULL) : NULL;
+    if (real != NULL && g_str_has_prefix(folder, real) && folder[strlen(real)] == '/')
+        return g_path_get_dirname(link);
+    const char *end = strstr(folder, "/node_modules/");
+    return end != NULL ? g_strndup(folder, (size_t)(end - folder)) : NULL;
+}
+
 /* What the script in @folder is, if it is a dependency's; or NULL. */
 static const char *
 find_topic(const char *folder)
@@ -68,7 +84,8 @@ find_topic(const char *folder)
     for (size_t i = 0; i < G_N_ELEMENTS(clones); i++)
         if (g_pattern_match_simple(clones[i], folder))
             return TOPIC_GIT;
-    return strstr(folder, "/node_modules/") != NULL && !g_str_equal(folder, variable("INIT_CWD")) &&
+    g_autofree char *owner = find_owner(folder);
+    return owner != NULL && !g_str_equal(folder, variable("INIT_CWD")) &&
                    g_strv_contains(install_events, variable("npm_lifecycle_event"))
                ? TOPIC_SCRIPT
                : NULL;
@@ -91,9 +108,8 @@ skip(const char *topic, const char *manager, const char *folder)
     json_auto_t *manifest = json_load_file("package.json", 0, NULL);
     const char *given = json_string_value(json_object_get(manifest, "name"));
     g_autofree char *name = g_strdelimit(g_strdup(given != NULL ? given : "?"), " \n", '?');
-    const char *end = g_str_equal(topic, TOPIC_SCRIPT) ? strstr(folder, "/node_modules/") : folder;
-    g_autofree char *line =
-        g_strdup_printf("%s %s %s %.*s\n", topic, manager, name, (int)(end - folder), folder);
+    g_autofree char *owner = g_str_equal(topic, TOPIC_SCRIPT) ? find_owner(folder) : g_strdup("");
+    g_autofree char *line = g_strdup_printf("%s %s %s %s\n", topic, manager, name, owner);
     if (inside_note(line) && g_str_equal(variable(SCRIPTS_VARIABLE), SCRIPTS_NOTE))
         return;
 
@@ -111,6 +127,15 @@ leave_path(void)
         g_setenv("PATH", path->str, TRUE);
 }
 
+/* npx and a script find a manager in node_modules/.bin, ahead of the wrapper. */
+static void
+wrap_manager(char **argv)
+{
+    if (g_strv_length(argv) == 3 && g_str_equal(argv[1], "-c") &&
+        g_regex_match_simple("^([\"']?)(pnpm|yarn|bunx?)\\1( |$)", argv[2], G_REGEX_RAW, 0))
+        argv[2] = g_strconcat(PACKAGES_PROGRAM " " WRAP_OPTION " ", argv[2], NULL);
+}
+
 int
 shell_main(const char *name, char **argv)
 {
@@ -122,14 +147,16 @@ shell_main(const char *name, char **argv)
     g_autofree char *folder = getcwd(NULL, 0);
     const char *topic = folder != NULL && !is_lifted() ? find_topic(folder) : NULL;
     if (topic != NULL) {
-        manager = strstr(folder, "/_npx/") != NULL       ? "npx"
-                  : strstr(folder, "/pnpm/dlx/") != NULL ? "dlx"
-                                                         : manager;
+        manager = strstr(folder, "/_npx/") != NULL              ? "npx"
+                  : g_pattern_match_simple(BERRY_CLONE, folder) ? "berry"
+                  : strstr(folder, "/pnpm/dlx/") != NULL        ? "dlx"
+                                                                : manager;
         skip(topic, manager, folder);
         return 0;
     }
 
     leave_path();
+    wrap_manager(argv);
     bool is_named = g_str_equal(name, "slop-packages");
     g_autofree char *shell = is_named ? find_shell(manager) : g_strdup(name);
     return inside_run(shell, argv);

@@ -8,11 +8,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* With these, a command leaves the lockfile alone, means another, or names an index, which may give
- * no upload times. */
+/* With these, a command leaves the lockfile alone, means another, names an index, which may give no
+ * upload times, or has settings that a plain `uv lock` would go without. */
 #define OTHER_WAYS                                                                                 \
     "--project* --directory* --package* --script* --locked --frozen --check* --dry-run --no-sync " \
-    "--no-project --help -h --offline -U -P --upgrade* -i -f --*index* --find-links* -"
+    "--no-project --help -h --offline -U -P --upgrade* -i -f --*index* --find-links* - "           \
+    "--config-file* --no-config --no-sources* --no-build* --allow-insecure-host* --native-tls "    \
+    "--system-certs --keyring-provider*"
 
 static const char *const other_variables[] = {"UV_FROZEN", "UV_LOCKED", "UV_NO_SYNC", "UV_PROJECT"};
 static const char *const other_settings[] = {"exclude-newer", "index", "find-links", "managed"};
@@ -70,6 +72,20 @@ names_locked_script(const Command *command)
     return false;
 }
 
+/* Whether the `run` at @at takes no notice of the project. What follows an operand may be that
+ * program's own. */
+static bool
+runs_alone(const Command *command, unsigned at)
+{
+    const char *operand = find_operand(command, at + 1);
+    for (unsigned i = at + 1; word_at(command, i) != operand; i++)
+        if (is_among(word_at(command, i), "--no-project --script -s"))
+            return true;
+    g_autofree char *text =
+        inside_read(operand != NULL && g_str_has_suffix(operand, ".py") ? operand : NULL);
+    return g_regex_match_simple("^# /// script\\r?$", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}
+
 void
 uv_study(Command *command, bool is_aged)
 {
@@ -86,7 +102,7 @@ uv_study(Command *command, bool is_aged)
     } else if (is_uvx || (is_among(verb, "tool") && is_among(next, "run install upgrade"))) {
         command->fetches = find_operand(command, at + 1) != NULL;
         g_ptr_array_insert(command->words, is_uvx ? 1 : (int)at + 2, make_option());
-    } else if (manifest != NULL) {
+    } else if (manifest != NULL && !(is_among(verb, "run") && runs_alone(command, at))) {
         command->installs = command->locks = would_lock(command, verb, manifest);
         command->goes_on = command->locks && !is_among(verb, "add");
     } else if (is_among(verb, "run") && !names_locked_script(command) &&

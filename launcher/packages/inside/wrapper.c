@@ -12,13 +12,17 @@
 #include <unistd.h>
 
 #define NPM_INSTALLS "install i add ci update up upgrade it install-test cit rebuild rb link dedupe"
+#define PNPM_INSTALLS                                                                              \
+    NPM_INSTALLS " fetch deploy prune remove rm uninstall un unlink patch-commit patch-remove"
+#define ASKING_VERBS                                                                               \
+    "view v info show outdated audit publish remove rm uninstall un upgrade-interactive"
 #define BERRY_STATE "node_modules/.yarn-state.yml"
 #define OTHER_VERBS "run run-script test start exec x dlx create config help"
 
 static const Program programs[] = {
     {"npm", "npm", NPM_INSTALLS, "exec x create", "package-lock.json"},
     {"npx", "npm", NULL, ""},
-    {"pnpm", "pnpm", NPM_INSTALLS, "dlx create", "pnpm-lock.yaml"},
+    {"pnpm", "pnpm", PNPM_INSTALLS, "dlx create", "pnpm-lock.yaml"},
     {"yarn", "yarn", NPM_INSTALLS, "dlx create", "yarn.lock"},
     {"bun", "bun", NPM_INSTALLS " a", "x create", "bun.lock"},
     {"bunx", "bun", NULL, ""},
@@ -85,6 +89,15 @@ prepend(const char *variable, const char *start)
         g_setenv(variable, value, TRUE);
 }
 
+/* The script shell knows a dependency by its node_modules, for which Yarn 1 takes any folder. */
+static bool
+moves_modules(const Command *command)
+{
+    g_autofree char *path = inside_find_above(".yarnrc");
+    g_autofree char *text = inside_read(path);
+    return find_word(command, 1, "--modules-folder*") > 0 || strstr(text, "modules-folder") != NULL;
+}
+
 static void
 steer_scripts(Command *command)
 {
@@ -99,7 +112,8 @@ steer_scripts(Command *command)
              : command->installs ? SCRIPTS_NOTE
                                  : SCRIPTS_SKIP,
              TRUE);
-    if (g_str_equal(command->program->manager, "yarn"))
+    if (g_str_equal(command->program->manager, "yarn") && access(PACKAGES_YARN_HOOK, R_OK) == 0 &&
+        (is_lifted || !moves_modules(command)))
         prepend("NODE_OPTIONS", "--require " PACKAGES_YARN_HOOK " ");
     if (is_lifted)
         return;
@@ -173,6 +187,18 @@ note_unbuilt(void)
     }
 }
 
+/* A manager's own words for this lead nowhere. */
+static void
+tell_of_masked_registry(void)
+{
+    g_autofree char *path = inside_find_above(".npmrc");
+    g_autofree char *text = inside_read(path);
+    if (g_regex_match_simple("registry\\W+slop-masked", text, G_REGEX_RAW, 0))
+        dprintf(
+            STDERR_FILENO,
+            "[slop] a registry's address in .npmrc is masked. Ask the user for: slop unmask .npmrc\n");
+}
+
 /* The age has had a say only if releases were chosen, or if none could be. */
 static int
 install(Command *command, bool is_aged)
@@ -182,6 +208,8 @@ install(Command *command, bool is_aged)
     unsigned before = sum_releases(program, &is_berry);
     g_autofree char *state = inside_find_above(BERRY_STATE);
     int status = command->locks ? uv_lock_aged(command) : run_and_wait(command);
+    if (status != 0 && !is_among(program->manager, "pip uv"))
+        tell_of_masked_registry();
     bool has_chosen = sum_releases(program, &is_berry) != before;
     if (is_berry && (has_chosen || state == NULL) && is_false("YARN_ENABLE_SCRIPTS"))
         note_unbuilt();
@@ -217,16 +245,36 @@ lacks_settings(void)
     return false;
 }
 
+static const Program *
+find_program(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(programs); i++)
+        if (g_str_equal(programs[i].name, name))
+            return &programs[i];
+    return NULL;
+}
+
+/* `corepack pnpm@9 install` is taken for `pnpm install`. */
+static void
+see_through_corepack(Command *command)
+{
+    const char *named = word_at(command, 1);
+    g_autofree char *name = g_strndup(named, named != NULL ? strcspn(named, "@") : 0);
+    if (!is_among(name, "npm npx pnpm yarn"))
+        return;
+    command->program = find_program(name);
+    command->for_corepack = g_ptr_array_steal_index(command->words, 1);
+}
+
 int
 wrapper_main(const char *name, char **argv)
 {
     g_autoptr(GPtrArray) words = g_ptr_array_new();
     for (char **word = argv; *word != NULL; word++)
         g_ptr_array_add(words, *word);
-    Command command = {.words = words};
-    for (size_t i = 0; i < G_N_ELEMENTS(programs); i++)
-        if (g_str_equal(programs[i].name, name))
-            command.program = &programs[i];
+    Command command = {find_program(name), words};
+    if (g_str_equal(name, "corepack"))
+        see_through_corepack(&command);
     if (command.program == NULL)
         return inside_run(name, argv);
 
@@ -236,7 +284,9 @@ wrapper_main(const char *name, char **argv)
     else
         study(&command);
     bool is_nodes = !is_among(command.program->manager, "pip uv");
-    if (is_nodes && (command.installs || command.fetches) && lacks_settings())
+    bool asks =
+        command.installs || command.fetches || is_among(find_operand(&command, 1), ASKING_VERBS);
+    if (is_nodes && asks && lacks_settings())
         return 1;
     if (is_nodes)
         steer_scripts(&command);
