@@ -36,7 +36,8 @@ static const struct {
     {TOPIC_GIT, "pnpm",
      UNPREPARED "rm -r node_modules && pnpm store prune && " LIFT "pnpm install"},
     {TOPIC_GIT, "berry",
-     UNPREPARED "rm -rf node_modules && yarn cache clean --all && " LIFT "YARN_CHECKSUM_BEHAVIOR=update yarn install"},
+     UNPREPARED "rm -rf node_modules && yarn cache clean --all && " LIFT
+                "YARN_CHECKSUM_BEHAVIOR=update yarn install"},
     {TOPIC_GIT, "yarn", UNPREPARED "yarn cache clean {} && " LIFT "yarn install --force"},
     {TOPIC_AGE, "npm", "npm passes over" PASSES "--min-release-age=0"},
     {TOPIC_AGE, "pnpm", "pnpm may pass over" PASSES "--config.minimum-release-age=0"},

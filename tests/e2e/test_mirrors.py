@@ -197,6 +197,8 @@ def test_writable_home_shows_no_password_of_a_manager_that_is_not_masked(user):
         SECRET in user.sh("cat ~/.m2/settings.xml", "--ro", user.home / ".m2/settings.xml").stdout
     )
 
+    assert not user.can(f"cat {user.write('.cargo/credentials', SECRET)}")
+
     user.write(".cargo/config.toml", "[env]\nA = 'b'\n")
     store = user.write(".netrc", "password=a\nplain\n")
     key = user.write(".local/state/a", "password=a\nplain\n")
