@@ -27,12 +27,16 @@ place_included(const Source *source, const GitFile *file)
     if (place != NULL && (source->overrides == NULL || g_str_equal(place, file->path)))
         return place;
 
+    /* It may be one that the user's own config keeps for other repositories. */
+    GitFile chosen = *file;
+    chosen.is_tainted |= place == NULL && source->file->is_tainted;
+
     place = source->overrides != NULL
                 ? g_strdup(file->path)
                 : g_strdup_printf(GIT_COPIES_PATH "/%u", g_hash_table_size(copying->places));
     g_hash_table_insert(copying->places, (void *)file, place);
     Source included = *source;
-    included.file = file;
+    included.file = &chosen;
     g_autoptr(GString) text = g_string_new(NULL);
     append_file(&included, text);
     if (text->len > 0)
@@ -60,7 +64,8 @@ append_include(const Source *source, const GitEntry *entry, GString *text)
             entry->value);
     else if (outlook == CONDITION_NOT_YET && (file->entries->len > 0 || file->fault != NULL))
         git_config_append(copying->withheld, &copy);
-    if (file == NULL || outlook != CONDITION_MAY_HOLD)
+    if (file == NULL || outlook != CONDITION_MAY_HOLD ||
+        !git_named_may_choose(&copying->named, source->file, file->path))
         return;
     copy.value = (char *)place_included(source, file);
     git_config_append(text, &copy);
@@ -90,26 +95,21 @@ asks_for_signatures(const GitEntry *entry)
             g_strcmp0(entry->value, "false") != 0);
 }
 
-static bool
-has_filter_key(const GitFile *file, const char *filter, const char *name)
+static void
+add_filter_keys(GHashTable *keys, const GitFile *file)
 {
     for (unsigned i = 0; i < file->entries->len; i++) {
         const GitEntry *entry = file->entries->pdata[i];
-        if (git_entry_is(entry, "filter", name) && g_strcmp0(entry->subsection, filter) == 0 &&
-            g_strcmp0(entry->value, "false") != 0)
-            return true;
+        if (g_str_equal(entry->section, "filter") && g_strcmp0(entry->value, "false") != 0)
+            g_hash_table_add(keys, git_entry_key(entry));
     }
-    return false;
 }
 
 static bool
-is_filter_key_set(const Source *source, const char *filter, const char *name)
+has_filter_key(GHashTable *keys, char *filter, char *name)
 {
-    const GPtrArray *users = source->copying->named.settings->users;
-    for (unsigned i = 0; i < users->len; i++)
-        if (has_filter_key(users->pdata[i], filter, name))
-            return true;
-    return has_filter_key(source->file, filter, name);
+    g_autofree char *key = git_entry_key(&(GitEntry){"filter", filter, name});
+    return g_hash_table_contains(keys, key);
 }
 
 /* git does without a filter that fails, unless it is required. Then it must have both ways. */
@@ -117,17 +117,25 @@ static void
 require_filters(const Source *source, GString *text)
 {
     static char *const ways[] = {"clean", "smudge"};
+    const GPtrArray *users = source->copying->named.settings->users;
+    g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) all = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    add_filter_keys(own, source->file);
+    add_filter_keys(all, source->file);
+    for (unsigned i = 0; g_hash_table_size(own) > 0 && i < users->len; i++)
+        add_filter_keys(all, users->pdata[i]);
+
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = 0; i < source->file->entries->len; i++) {
         const GitEntry *entry = source->file->entries->pdata[i];
         char *filter = entry->subsection;
         if (!g_str_equal(entry->section, "filter") || !git_key_is_command(entry) ||
             entry->value == NULL || *entry->value == '\0' || !g_hash_table_add(seen, filter) ||
-            has_filter_key(source->file, filter, "required"))
+            has_filter_key(own, filter, "required"))
             continue;
         git_config_append(text, &(GitEntry){"filter", filter, "required", "true"});
         for (size_t j = 0; j < G_N_ELEMENTS(ways); j++)
-            if (!is_filter_key_set(source, filter, ways[j]))
+            if (!has_filter_key(all, filter, ways[j]))
                 git_config_append(text, &(GitEntry){"filter", filter, ways[j], "cat"});
     }
 }

@@ -98,11 +98,13 @@ add_signers(Policy *policy, GString *config)
     }
 }
 
+/* A repository's own folder of hooks would outrank the @global one. */
 static void
-add_withheld(Copying *copying, GString *global)
+add_withheld(Copying *copying, GString *global, GString *overrides)
 {
     Policy *policy = copying->named.toolchain.policy;
     g_string_append(global, copying->withheld->str);
+    g_string_append(overrides, copying->withheld->str);
     link_list_add(policy->texts, GIT_WITHHELD_PATH "/config",
                   "[core]\n\thooksPath = " GIT_WITHHELD_PATH "\n");
     link_list_add(policy->links, GIT_WITHHELD_PATH "/prepare-commit-msg", GIT_MISSING_PATH);
@@ -133,14 +135,10 @@ copy_system(Copying *copying)
 }
 
 static void
-copy_xdg(Copying *copying)
+copy_lists(Copying *copying, const char *folder)
 {
     static const char *const lists[] = {"ignore", "attributes"};
     const GitSettings *settings = copying->named.settings;
-    g_autofree char *folder =
-        g_build_filename(copying->named.toolchain.policy->home, ".config", "git", NULL);
-    g_autofree char *config = g_build_filename(folder, "config", NULL);
-    copy_to(copying, settings->xdg, config);
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         g_autofree char *path = g_build_filename(settings->folder, lists[i], NULL);
         g_autofree char *target = g_build_filename(folder, lists[i], NULL);
@@ -184,19 +182,29 @@ copy_all(Copying *copying, bool has_real_home)
 {
     const GitSettings *settings = copying->named.settings;
     Policy *policy = copying->named.toolchain.policy;
+    g_autofree char *folder = g_build_filename(policy->home, ".config", "git", NULL);
+    g_autofree char *xdg_path = g_build_filename(folder, "config", NULL);
+    g_autoptr(GString) xdg = g_string_new(NULL);
     g_autoptr(GString) global = g_string_new(NULL);
     g_autoptr(GString) overrides = g_string_new(NULL);
     copy_system(copying);
-    copy_xdg(copying);
+    git_copy_append(copying, settings->xdg, xdg);
+    copy_lists(copying, folder);
     git_copy_append(copying, settings->global, global);
     git_copy_append(copying, settings->environment, overrides);
     for (unsigned i = 0; i < settings->repositories->len; i++)
         copy_repository(copying, i, overrides);
 
+    /* Once there is a ~/.gitconfig, `git config --global` reads nothing else. */
+    bool has_only_xdg =
+        global->len == 0 && xdg->len > 0 && git_named_has_room(&copying->named, xdg_path);
+    GString *last = has_only_xdg ? xdg : global;
     if (copying->signs)
-        add_signers(policy, has_real_home ? overrides : global);
+        add_signers(policy, has_real_home ? overrides : last);
     if (copying->withheld->len > 0)
-        add_withheld(copying, global);
+        add_withheld(copying, last, overrides);
+    if (xdg->len > 0)
+        link_list_add(copying->named.texts, xdg_path, xdg->str);
     if (overrides->len > 0)
         add_overrides(policy, overrides);
     g_autofree char *path = g_build_filename(policy->home, ".gitconfig", NULL);

@@ -12,20 +12,21 @@
 
 #define LINKS_MAX 40 /* as in the kernel */
 
-/* Files that git reads. Where a Jail could have named one, it must have the word in its name. */
+/* Files that git reads. Where a Jail could have named one, it must have the word in its name, which
+ * a folder called git may begin. */
 static const struct {
     const char *section, *name, *word;
 } readables[] = {
     {"core", "excludesfile", "ignore"},
     {"core", "attributesfile", "attributes"},
-    {"commit", "template", "message"},
+    {"commit", "template", "gitmessage"},
     {"mailmap", "file", "mailmap"},
     {"blame", "ignorerevsfile", "ignore"},
-    {"diff", "orderfile", "order"},
+    {"diff", "orderfile", "gitorder"},
     {"gpg", "allowedsignersfile", "signers"},
-    {"gpg", "revocationfile", "revo"},
+    {"gpg", "revocationfile", "revoked_"},
     {"http", "sslcainfo", ".crt"},
-    {"format", "signaturefile", "signature"},
+    {"format", "signaturefile", "gitsignature"},
 };
 
 static bool
@@ -76,12 +77,19 @@ warn(const char *path, const char *reason)
         reason, path);
 }
 
+bool
+git_named_has_room(const Named *named, const char *path)
+{
+    g_autofree char *gap = find_gap(named->toolchain.policy, path);
+    return gap != NULL;
+}
+
 /* Whether there is such a file, which the Jail lacks. */
 static bool
 is_lacking(const Named *named, const char *path)
 {
-    g_autofree char *gap = access(path, R_OK) == 0 ? find_gap(named->toolchain.policy, path) : NULL;
-    return gap != NULL && !g_str_equal(path, "/dev/null");
+    return access(path, R_OK) == 0 && git_named_has_room(named, path) &&
+           !g_str_equal(path, "/dev/null");
 }
 
 static bool
@@ -91,6 +99,43 @@ is_denied(const Policy *policy, const char *real)
         if (path_is_within(real, policy->masked->pdata[i]) && !g_str_has_suffix(real, ".pub"))
             return true;
     return policy_find_exposed(policy, real) != NULL;
+}
+
+static bool
+is_repository(const char *folder)
+{
+    g_autofree char *dot_git = g_build_filename(folder, ".git", NULL);
+    g_autofree char *head = g_build_filename(folder, "HEAD", NULL);
+    return access(dot_git, F_OK) == 0 || access(head, F_OK) == 0;
+}
+
+/* Whether @path lies in another repository or project than @file. It counts as it is spelled, since
+ * a link of the user's may lead into their dotfiles. */
+static bool
+is_anothers(const Named *named, const GitFile *file, const char *path)
+{
+    g_autofree char *own = path_real(file->path);
+    g_autofree char *folder = g_path_get_dirname(path);
+    while (!path_is_within(own, folder) && !path_is_within(named->settings->home, folder)) {
+        if (is_repository(folder) || g_str_equal(folder, "/proc"))
+            return true;
+        g_autofree char *below = folder;
+        folder = g_path_get_dirname(below);
+    }
+    return exposure_covers(named->toolchain.exposure, path) &&
+           !exposure_covers(named->toolchain.exposure, folder);
+}
+
+bool
+git_named_may_choose(const Named *named, const GitFile *file, const char *path)
+{
+    if (!file->is_tainted || !is_lacking(named, path))
+        return true;
+    g_autofree char *real = path_real(path);
+    bool may = !is_anothers(named, file, path) && !is_denied(named->toolchain.policy, real);
+    if (!may)
+        warn(path, "a Jail could have named it, and it is denied or another project's");
+    return may;
 }
 
 void
@@ -141,6 +186,24 @@ grant_folder(Named *named, const char *path)
     g_ptr_array_add(policy->guard.git_configs, g_build_filename(real, "config", NULL));
 }
 
+/* A program in a folder called bin brings that, and its libraries, with no masks. A script of the
+ * user's may lie among others that are not for this Jail. */
+static void
+grant_program(Named *named, const char *path)
+{
+    g_autoptr(Trace) trace = path_trace(path);
+    if (exposure_taints(named->toolchain.exposure, trace))
+        return;
+    g_auto(GStrv) interpreters = toolchain_find_interpreters(named->toolchain.exposure, path);
+    if (*interpreters == NULL || strstr(trace->real, "/node_modules/") != NULL) {
+        toolchain_grant_program(&named->toolchain, path);
+        return;
+    }
+    toolchain_grant(&named->toolchain, path);
+    for (char **interpreter = interpreters; *interpreter != NULL; interpreter++)
+        toolchain_grant_program(&named->toolchain, *interpreter);
+}
+
 /* The paths of what git might run in @folder. The caller owns them. */
 static GStrv
 list_hooks(const char *folder)
@@ -167,7 +230,7 @@ bring_hooks(Named *named, const GitFile *file, const char *folder)
     grant_folder(named, folder);
     g_auto(GStrv) hooks = list_hooks(folder);
     for (char **hook = hooks; *hook != NULL; hook++)
-        toolchain_grant_program(&named->toolchain, *hook);
+        grant_program(named, *hook);
 }
 
 /* A command's other files may be keys. */
@@ -199,7 +262,9 @@ bring_programs(Named *named, const GitFile *file, const char *command)
         if (file->is_tainted || !(is_first || is_script(named, path)))
             continue;
         if (access(path, X_OK) == 0)
-            toolchain_grant_program(&named->toolchain, path);
+            grant_program(named, path);
+        else if (g_str_has_suffix(path, "sh")) /* one that is sourced often sets passwords */
+            git_named_copy(named, path, path);
         else
             toolchain_grant(&named->toolchain, path);
     }
@@ -212,6 +277,19 @@ is_command(const GitEntry *entry)
            g_str_equal(entry->name, "cmd") || g_str_equal(entry->name, "command") ||
            git_entry_is(entry, "interactive", "difffilter") ||
            (g_str_equal(entry->section, "alias") && *entry->value == '!');
+}
+
+static void
+bring_readable(Named *named, const GitFile *file, const char *path, const char *word)
+{
+    g_autoptr(GString) joined = g_string_new(path);
+    g_string_replace(joined, "/git/", "/git", 0);
+    if (file->is_tainted && strstr(strrchr(joined->str, '/'), word) == NULL) {
+        if (is_lacking(named, path))
+            warn(path, "a Jail could have named it");
+    } else if (git_named_may_choose(named, file, path)) {
+        git_named_copy(named, path, path);
+    }
 }
 
 void
@@ -229,14 +307,9 @@ git_named_bring(Named *named, const GitFile *file, const GitEntry *entry, const 
     else if (git_entry_is(entry, "init", "templatedir") && !file->is_tainted)
         grant_folder(named, path);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(readables); i++) {
-        if (!git_entry_is(entry, readables[i].section, readables[i].name))
-            continue;
-        if (!file->is_tainted || strstr(strrchr(path, '/'), readables[i].word) != NULL)
-            git_named_copy(named, path, path);
-        else if (is_lacking(named, path))
-            warn(path, "a Jail could have named it");
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(readables); i++)
+        if (git_entry_is(entry, readables[i].section, readables[i].name))
+            bring_readable(named, file, path, readables[i].word);
 }
 
 bool

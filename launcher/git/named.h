@@ -14,6 +14,12 @@ typedef struct {
 /* Brings in what @entry of @file names, from the checkout @top. */
 void git_named_bring(Named *named, const GitFile *file, const GitEntry *entry, const char *top);
 
+/* Whether @file may bring in the one at @path. If not, the user is told. */
+bool git_named_may_choose(const Named *named, const GitFile *file, const char *path);
+
+/* Whether a text can be put at @path, where the Jail then has no real file. */
+bool git_named_has_room(const Named *named, const char *path);
+
 /* A copy of the user's file at @path, to be found at @target; unless it has a secret. */
 void git_named_copy(Named *named, const char *path, const char *target);
 

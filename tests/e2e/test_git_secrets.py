@@ -110,6 +110,38 @@ def test_config_that_a_jail_could_have_written_chooses_nothing(user):
     assert result.stdout == "" and result.stderr.count("does without") == 2
 
 
+def test_config_that_a_jail_has_left_brings_nothing_of_another_client(user):
+    other = user.new_project("globex")
+    user.git("remote", "add", "origin", f"https://{PASSWORD}.invalid/a", cwd=other)
+    for name in ("globex/.gitignore", "orders.csv", "hooks/notes"):
+        user.write(name, PASSWORD)
+    user.write("denied", f"[user]\nname = {PASSWORD}")
+    user.write("client", "[core]\nhooksPath = ~/hooks")
+    user.write(".gitmessage", "template")
+    user.write(".gitconfig", '[includeIf "gitdir:~/globex/"]\npath = client')
+    user.configure("filesystem: {denied: [~/denied]}")
+    settings = """[include]\npath = ~/globex/.git/config\npath = ~/denied\npath = ~/client
+        [core]\nexcludesFile = ~/globex/.gitignore\n[diff]\norderFile = ~/orders.csv
+        [commit]\ntemplate = ~/.gitmessage"""
+    (folder := user.home / "folder").mkdir()
+    user.sh("mkdir -p x/.git; cat >x/.git/config", cwd=folder, input=settings)
+    result = user.sh(f"grep -rlsF {PASSWORD} ~ /.slop; cat ~/.gitmessage", cwd=folder)
+    assert result.stdout == "template" and result.stderr.count("does without") == 4
+
+
+def test_script_that_the_config_names_comes_alone_and_without_a_password(user):
+    for name in ("hi", "hook"):
+        user.write(f"dot/bin/{name}", f"#!/bin/sh\necho {name}", 0o755)
+    for name in ("dot/bin/deploy", "dot/lib/.env", "login.sh"):
+        user.write(name, f"DB_PASSWORD={PASSWORD}")
+    (user.home / "hooks").mkdir()
+    (user.home / "hooks/pre-commit").symlink_to("../dot/bin/hook")
+    aliases = "[alias]\nhi = !~/dot/bin/hi\ndb = !. ~/login.sh && psql"
+    user.write(".config/git/config", f"[core]\nhooksPath = ~/hooks\n{aliases}")
+    result = user.sh(f"grep -rlsF {PASSWORD} ~; git hi; {COMMIT} 2>&1")
+    assert result.stdout == "hi\nhook\n" and "login.sh, since" in result.stderr
+
+
 def test_jails_own_hooks_get_no_copy_of_a_secret(user):
     user.git("clone", "-q", "--bare", ".", bare := user.home / "bare.git")
     user.write(bare / "hooks/update", f"#!/bin/sh\n# {TOKEN}", 0o755)
