@@ -19,6 +19,7 @@
 #include "jail/guard/claims.h"
 #include "jail/guard/git-writes.h"
 #include "jail/guard/host.h"
+#include "jail/guard/masks.h"
 #include "jail/guard/pulse.h"
 #include "jail/guard/report.h"
 #include "jail/guard/repositories.h"
@@ -190,6 +191,8 @@ decide(Request *request)
     CallResult result = git_writes_make(call, is_read_only);
     if (!result.is_made && result.message == NULL)
         result = beside_judge(call);
+    if (!result.is_made && result.message == NULL)
+        result.message = masks_explain(call);
     if (!result.is_made)
         claims_note_call(call, (pid_t)request->notice.pid);
     return result;

@@ -64,13 +64,24 @@ pass_quoted(const char *value)
     return *end != '\0' && (*value == '"' || end[-1] != '\\') ? end + 1 : NULL;
 }
 
+/* As "myAppApiUrl". */
+static bool
+is_made_of_words(const char *name)
+{
+    for (size_t length; *name != '\0'; name += length)
+        if ((length = 1 + strspn(name + 1, G_CSET_a_2_z)) == 1 || !g_ascii_isalpha(*name))
+            return false;
+    return true;
+}
+
 /* The last line of something in base64 ends in "=" too. */
 static bool
 is_name(const char *name, const char *value)
 {
     bool is_padded = *value == '\0' && strlen(name) % 4 == 3 && strpbrk(name, "_.-:") == NULL &&
                      (strpbrk(name, G_CSET_a_2_z) != NULL || strlen(name) >= LONG_WORD);
-    return *name != '\0' && *value != '=' && !is_padded && !values_look_random(name);
+    return *name != '\0' && *value != '=' && !is_padded &&
+           (!values_look_random(name) || (*value != '\0' && is_made_of_words(name)));
 }
 
 static bool

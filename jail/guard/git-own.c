@@ -10,14 +10,15 @@
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
 
-#define GLOBAL ".gitconfig"
 #define CHANGES_MAX 200 /* that are reported */
 
 static const char *top; /* or NULL */
 static const char *home;
 static bool may_nest;
 static GPtrArray *changed;    /* Links: a layer's file, and a key */
+static char *global;          /* the file that `git config --global` writes */
 static GString *users_global; /* NULL if the Jail has the real file */
+static GString *shown_layer;  /* what lies over that now */
 
 void
 git_own_init(const GString *orders)
@@ -132,19 +133,56 @@ git_own_report(void)
             list);
 }
 
+/* The caller owns it. */
+static char *
+find_global(void)
+{
+    g_autofree char *usual = g_build_filename(home, ".gitconfig", NULL);
+    g_autofree char *xdg = g_build_filename(home, ".config", "git", "config", NULL);
+    bool has_usual = statx(AT_FDCWD, usual, 0, STATX_TYPE, &(struct statx){0}) == 0;
+    g_autofd int fd = !has_usual ? path_open_real(xdg, O_PATH) : -1;
+    return fd >= 0 ? g_steal_pointer(&xdg) : g_steal_pointer(&usual);
+}
+
+/* Another launch may have changed the layer. */
+static bool
+show_global(int folder)
+{
+    g_autoptr(GString) layer = git_own_read_layer(NULL);
+    if (g_string_equal(layer, shown_layer))
+        return true;
+    g_autoptr(GString) shown = git_layer_apply(users_global, layer);
+    g_string_append_len(g_string_truncate(shown_layer, 0), layer->str, (gssize)layer->len);
+    return host_put(folder, strrchr(global, '/') + 1, shown != NULL ? shown : users_global, NULL);
+}
+
 void
 git_own_apply_global(void)
 {
-    g_autofd int folder = top != NULL && !views_may_write(home) ? path_open_real(home, O_PATH) : -1;
-    if (folder < 0)
+    if (top == NULL)
         return;
-    users_global = host_read_below(folder, GLOBAL, GIT_CONFIG_SIZE_MAX);
+    global = find_global();
+    g_autofree char *parent = g_path_get_dirname(global);
+    const char *name = strrchr(global, '/') + 1;
+    g_autofd int folder = !views_may_write(global) ? path_open_real(parent, O_PATH) : -1;
+    if (folder < 0 || host_is_read_only(folder))
+        return;
+    users_global = host_read_below(folder, name, GIT_CONFIG_SIZE_MAX);
     users_global = users_global != NULL ? users_global : g_string_new(NULL);
 
-    g_autoptr(GString) layer = git_own_read_layer(NULL);
-    g_autoptr(GString) shown = git_layer_apply(users_global, layer);
-    if (shown != NULL && !host_put(folder, GLOBAL, shown, NULL))
-        report_failure("write", "the Jail's " GLOBAL);
+    shown_layer = g_string_new(NULL);
+    if (!show_global(folder) && errno != EBUSY)
+        report_failure("write the Jail's", global);
+}
+
+bool
+git_own_may_be_global(const Call *call)
+{
+    if (users_global == NULL || (call->kind != CALL_RENAME && call->kind != CALL_OPEN))
+        return false;
+    const char *name = strrchr(global, '/') + 1;
+    return g_str_has_prefix(call->target.name, name) &&
+           g_str_equal(call->target.name + strlen(name), call->kind == CALL_OPEN ? ".lock" : "");
 }
 
 CallResult
@@ -152,16 +190,21 @@ git_own_note_global(const Call *call)
 {
     CallResult result = {.fd = -1};
     g_autofree char *folder = views_name(call->target.folder);
-    if (users_global == NULL || g_strcmp0(folder, home) != 0 ||
-        !git_own_is_open_to(call->target.folder))
+    g_autofree char *parent = g_path_get_dirname(global);
+    if (g_strcmp0(folder, parent) != 0 || !git_own_is_open_to(call->target.folder))
         return result;
+    if (call->kind == CALL_OPEN) { /* git reads the file once it has the lock */
+        show_global(call->target.folder);
+        return result;
+    }
 
     g_auto(GitSplit) split = {0};
-    g_autoptr(GString) layer = git_own_read_layer(NULL);
     g_autoptr(GString) text =
         host_read_below(call->source.folder, call->source.name, GIT_CONFIG_SIZE_MAX);
-    if (text != NULL && git_layer_split(NULL, users_global, layer, text, &split))
+    if (text != NULL && git_layer_split(NULL, users_global, shown_layer, text, &split))
         result = git_own_store_layer(NULL, &split);
+    if (result.error == 0 && split.has_changed)
+        g_string_assign(shown_layer, split.layer->str);
     result.is_made = result.error != 0;
     return result;
 }

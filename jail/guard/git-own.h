@@ -1,7 +1,7 @@
 /* What a Jail has of git for itself alone: settings, as in git-layer.h, and hooks. They lie in the
  * agent's state, where the user's git never looks, and so last for that project and Account:
  *
- *     LAYER/global                over ~/.gitconfig
+ *     LAYER/global                over the global config
  *     LAYER/ID/config             ID is the git directory's host_identify text
  *              config.worktree
  *              hooks/, copied/    see git-hooks.h
@@ -35,8 +35,11 @@ CallResult git_own_store_layer(const char *path, const GitSplit *split);
 /* Once the Jail has ended: names the keys that it has set, and not taken back. */
 void git_own_report(void);
 
-/* Before the Jail starts: lays its own over the ~/.gitconfig that it has been given. */
+/* Before the Jail starts: lays its own over the global config that it has been given. */
 void git_own_apply_global(void);
 
-/* Keeps what @call changes of that file, which it leaves to the kernel. */
+/* Whether @call locks or replaces a file of that name. This needs no lock. */
+bool git_own_may_be_global(const Call *call);
+
+/* Keeps what such a @call changes of that file, which it leaves to the kernel. */
 CallResult git_own_note_global(const Call *call);

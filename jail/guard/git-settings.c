@@ -85,6 +85,21 @@ find_bad_upgrade(const GPtrArray *before, const GPtrArray *after)
     return NULL;
 }
 
+static char *
+find_new_folder_fetch(const GPtrArray *before, const GPtrArray *after)
+{
+    g_autoptr(GHashTable) old = git_keys_find_folder_fetches(before);
+    g_autoptr(GHashTable) new = git_keys_find_folder_fetches(after);
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    for (unsigned i = 0; i < before->len; i++)
+        if (g_hash_table_contains(old, before->pdata[i]))
+            g_ptr_array_add(known, before->pdata[i]);
+    for (unsigned i = 0; i < after->len; i++)
+        if (g_hash_table_contains(new, after->pdata[i]) && !holds(known, after->pdata[i], true))
+            return git_entry_key(after->pdata[i]);
+    return NULL;
+}
+
 /* Their order counts too: the last of a name wins. */
 char *
 git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before, const GPtrArray *after)
@@ -105,7 +120,7 @@ git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before, con
     for (unsigned i = 0; place->is_fixed && i < after->len; i++)
         if (git_key_dangles(after->pdata[i], after) && !holds(before, after->pdata[i], true))
             return git_entry_key(after->pdata[i]);
-    return NULL;
+    return find_new_folder_fetch(before, after);
 }
 
 static bool
@@ -154,9 +169,11 @@ GString *
 git_settings_clean(const ConfigPlace *place, const GPtrArray *entries)
 {
     g_autoptr(GString) fit = g_string_new(NULL);
+    g_autoptr(GHashTable) fetches = git_keys_find_folder_fetches(entries);
     bool is_whole = true;
     for (unsigned i = 0; i < entries->len; i++) {
-        if (git_settings_may_hold(place, entries->pdata[i]))
+        if (git_settings_may_hold(place, entries->pdata[i]) &&
+            !g_hash_table_contains(fetches, entries->pdata[i]))
             git_config_append(fit, entries->pdata[i]);
         else
             is_whole = false;

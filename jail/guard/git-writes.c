@@ -403,7 +403,7 @@ make(const Call *call)
 CallResult
 git_writes_make(const Call *call, bool is_read_only)
 {
-    bool is_global = call->kind == CALL_RENAME && g_str_equal(call->target.name, ".gitconfig");
+    bool is_global = git_own_may_be_global(call);
     if (!is_read_only && !is_global && awaited.text < 0)
         return not_made;
 

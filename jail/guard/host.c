@@ -11,6 +11,10 @@
 
 #include "jail/fs/path.h"
 
+/* The kernel says the same of a rename meanwhile as of a lease, which a Jail may hold for long. */
+#define RACE_TRIES 1000
+#define WASTED_WAITS_MAX 3
+
 typedef struct {
     const char *path;
     int fd;
@@ -49,10 +53,10 @@ host_open_own(const char *path, int flags)
         .mode = flags & O_CREAT ? 0600 : 0,
         .resolve = root != AT_FDCWD ? RESOLVE_IN_ROOT : 0,
     };
-    int fd;
+    int fd, tries = 0;
     do
         fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    while (fd < 0 && errno == EAGAIN && how.resolve != 0);
+    while (fd < 0 && errno == EAGAIN && how.resolve != 0 && ++tries < RACE_TRIES);
     return fd;
 }
 
@@ -80,12 +84,20 @@ find_start(const char **path)
     return start.fd;
 }
 
+/* Another guard holds a lease for a moment. A Jail may hold many, for long, so the waits that end
+ * in vain are counted together. */
 int
 host_open(const char *path, int flags)
 {
+    static int wasted;
     int start = find_start(&path);
     int fd = host_open_below(start, path, flags);
-    for (int tries = 0; fd < 0 && errno == EWOULDBLOCK && tries < HOST_LEASE_TRIES; tries++) {
+    for (int tries = 0;
+         fd < 0 && errno == EWOULDBLOCK && g_atomic_int_get(&wasted) < WASTED_WAITS_MAX; tries++) {
+        if (tries == HOST_LEASE_TRIES) {
+            g_atomic_int_inc(&wasted);
+            break;
+        }
         g_usleep(HOST_LEASE_MICROSECONDS);
         fd = host_open_below(start, path, flags);
     }

@@ -70,7 +70,8 @@ write_mask(const char *mask, const GString *copy, const struct statx *like)
     if (before != NULL && g_string_equal(before, text))
         return true;
 
-    g_autofd int fd = openat(folder, name_of(mask), O_WRONLY | O_CREAT | O_CLOEXEC, 0);
+    /* The Jail may hold a lease on it. */
+    g_autofd int fd = openat(folder, name_of(mask), O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0);
     struct timespec times[] = {{0, UTIME_OMIT}, {like->stx_mtime.tv_sec, like->stx_mtime.tv_nsec}};
     return fd >= 0 && (copy != NULL || fchmod(fd, like->stx_mode & EXECUTE_BITS) == 0) &&
            host_overwrite(fd, text) &&
@@ -138,4 +139,18 @@ masks_may_cover(const char *path)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     return names != NULL && g_hash_table_contains(names, name_of(path));
+}
+
+char *
+masks_explain(const Call *call)
+{
+    bool changes = call->kind == CALL_OPEN || call->kind == CALL_RENAME;
+    g_autofree char *path = changes && masks_may_cover(call->target.name)
+                                ? views_trace(call->target.folder, call->target.name)
+                                : NULL;
+    return path == NULL || !masks_cover(path)
+               ? NULL
+               : g_strdup_printf(
+                     "[slop] BLOCKED: %.300s is masked, and cannot be changed. Ask the user to change it, or for `slop unmask`.\n",
+                     path);
 }

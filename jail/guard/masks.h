@@ -6,6 +6,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "jail/guard/calls.h"
+
 /* Masks the host's @path, or brings its mask up to date. Returns false with errno set. */
 bool masks_mount(const char *path, bool is_suspect);
 void masks_remove(const char *path);
@@ -16,3 +18,7 @@ GString *masks_read(const char *path);
 /* Whether @path is masked. The second is quick, and only knows that some file of its name was. */
 bool masks_cover(const char *path);
 bool masks_may_cover(const char *path);
+
+/* What the caller is told if @call would write a masked file, which the kernel refuses; or NULL.
+ * The caller owns it. */
+char *masks_explain(const Call *call);

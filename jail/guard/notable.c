@@ -141,7 +141,8 @@ static bool
 equals_counterpart(const char *path)
 {
     g_autofree char *top = g_path_get_dirname(path);
-    for (; views_find(top) != NULL && !g_str_equal(top, project); *strrchr(top, '/') = '\0') {
+    for (; *top != '\0' && views_find(top) != NULL && !g_str_equal(top, project);
+         *strrchr(top, '/') = '\0') {
         g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
         g_autofree char *other = g_build_filename(project, path + strlen(top), NULL);
         g_autofree char *folder = g_path_get_dirname(other);

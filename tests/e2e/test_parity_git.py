@@ -70,7 +70,9 @@ def test_include_follows_the_link_by_which_the_user_came(user):
     assert user.sh(AUTHOR, cwd=link, env={"PWD": str(link)}).stdout == "work@example.invalid\n"
 
 
-def test_commit_that_needs_another_clients_address_is_stopped(user):
+@pytest.mark.parametrize("setup", ["true", "git config core.hooksPath .husky/_"])
+def test_commit_that_needs_another_clients_address_is_stopped(user, setup):
+    prepare(user, setup)
     user.write("conf", "[user]\nemail = work@example.invalid")
     configure(user, '[includeIf "hasconfig:remote.*.url:https://work.invalid/**"]\npath = conf')
     said(user, f"git remote add origin https://work.invalid/a; {AUTHOR}", "launch again")
@@ -96,6 +98,28 @@ def test_every_place_of_the_config_counts(user):
     assert same(user, "git config --name-only --get-regexp 'alias|user|lfs'", env=env) == (
         "alias.s\nalias.r\nalias.e\n"
     )
+
+
+def test_global_config_in_the_xdg_folder_is_read_and_set(user):
+    configure(user, "[user]\nsigningKey = ABC")
+    prepare(user, "mkdir -p ~/.config/git; mv ~/.gitconfig ~/.config/git/config")
+    same_but_told(user, "git config --global user.email; git config --global alias.a '!echo a'")
+    assert user.sh("git a; git config --global user.name").stdout == "a\nZoë Q\n"
+    assert "alias" not in user.git("config", "-l")
+    assert user.can("git config gpg.ssh.program", "--ro", user.home / ".config/git")
+    configure(user, "[alias]\nb = !echo b")
+    assert same_but_told(user, "git config --global alias.c b; git c") == "b\n"
+
+
+def test_two_launches_keep_each_others_global_keys(user):
+    for name, shell in {"a": user.shell(), "b": user.shell()}.items():
+        shell(f"git config --global alias.{name} status")
+    assert user.sh("git config --name-only --get-regexp alias").stdout == "alias.a\nalias.b\n"
+
+
+def test_many_filters_do_not_delay_a_launch(user):
+    user.write("folder/x/.git/config", "".join(f'[filter "{i}"]\nclean=a\n' for i in range(40000)))
+    user.sh("true", cwd=user.home / "folder", timeout=30)
 
 
 def test_files_and_scripts_that_the_config_names_come_in(user):
@@ -277,6 +301,14 @@ def test_partial_fetch_and_local_clone(user, either_git):
         git fetch -q --filter=blob:none o; git show o/main:f"""
     assert same(user, job, "--ro", "../o") == "x\n"
     assert user.git("config", "remote.o.promisor") == "true\n"
+
+
+def test_git_outside_is_not_made_to_fetch_from_a_folder_by_itself(user):
+    assert not user.can("git config remote../planted.promisor true")
+    user.sh("git remote add b https://b.invalid/x && git config remote.b.promisor true")
+    assert not user.can("git config --unset remote.b.url")
+    user.sh("git remote remove b; git init -q new; git -C new config remote.planted.promisor true")
+    assert "promisor" not in user.git("config", "-l", cwd=user.project / "new")
 
 
 def test_submodule_is_updated(user):

@@ -12,6 +12,7 @@ EMPTY=
 DEBUG=true
 export PORT = 3000
 RATE=0.25
+myAppApiUrl=http://localhost
 NODE_ENV="development"
 LOG_LEVEL='WARN'
 DB_HOST=db
@@ -90,6 +91,14 @@ def test_env_file_in_doubt_fails_to_open_and_the_user_is_told(user):
     assert ".env.gpg" not in told and "hunter" not in told
 
 
+@pytest.mark.parametrize("change", ["echo B=1 >>.env", "sed -i s/A/B/ .env"])
+def test_changing_a_masked_file_names_the_command(user, change):
+    user.write("app/.env", "A=1\n")
+    result = user.sh(change, status=None)
+    assert result.returncode != 0 and "slop unmask" in result.stderr
+    assert user.sh("cat .env; mkdir new; echo A=1 >new/.env").stderr == ""
+
+
 def test_npmrc_keeps_its_registries(user):
     registry = "@acme:registry=https://npm.example.com/private/\n"
     user.write("app/.npmrc", f"; note\n{registry}//npm.example.com/:_authToken=hunter2\n")
@@ -131,6 +140,18 @@ def test_copy_follows_the_users_edits(user):
     draft.rename(env)
     wait_until(lambda: shell("cat .env 2>&-") == "PORT=4\nA=slop-masked\n")
     finish(shell.process)
+
+
+def test_lease_on_a_copy_does_not_hold_up_the_guard(user):
+    env = user.write("app/.env", "PORT=1\n")
+    code = """import fcntl, os, signal, time
+signal.signal(signal.SIGIO, signal.SIG_IGN)
+fcntl.fcntl(os.open(".env", os.O_RDONLY), fcntl.F_SETLEASE, fcntl.F_RDLCK)
+print(flush=True); time.sleep(60)"""
+    process = user.start("-q", "run", "--", "python3", "-c", code)
+    process.stdout.readline()
+    env.write_text("PORT=2\n")
+    assert f"mask {env}" in process.communicate(timeout=8)[1]
 
 
 def test_other_masked_file_fails_to_open_and_the_agent_can_list_them(user):
