@@ -64,6 +64,7 @@ measure_entry(int parent, const char *name, int depth, TreeSize *size)
     g_autoptr(DIR) directory = open_directory(parent, name, depth);
     if (directory == NULL) {
         size->files++;
+        size->links += S_ISLNK(status.st_mode);
         size->bytes += status.st_size;
         return;
     }

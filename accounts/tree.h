@@ -11,6 +11,7 @@ bool tree_remove(const char *path);
 
 typedef struct {
     gint64 files; /* all that is not a directory, and any directory that cannot be read */
+    gint64 links; /* among those */
     gint64 bytes;
 } TreeSize;
 

@@ -129,7 +129,7 @@ prepared_start(Prepared *prepared, Launch *launch, const JailStart *how, GError 
         !environment_run_commands(policy, launch, error))
         return NULL;
     downloads_prepare(policy, launch);
-    packages_prepare(launch);
+    packages_prepare(policy, launch);
     JailStart with_frame = *how;
     with_frame.frame = g_steal_pointer(&launch->frame);
 

@@ -120,7 +120,7 @@ describe_lost_checkout(const Call *call)
     bool is_checkout = call->kind == CALL_OPEN && g_str_equal(call->target.name, ".git");
     g_autofree char *path = is_checkout ? views_name(call->target.folder) : NULL;
     g_autofree char *lasting = path != NULL ? views_trace(call->target.folder, "") : NULL;
-    return path == NULL || lasting != NULL
+    return path == NULL || lasting != NULL || views_may_write(path)
                ? NULL
                : g_strdup_printf(
                      "[slop] %.300s is gone when the launch ends, with all that is not committed. A worktree lasts in .git/" GUARD_WORKTREES

@@ -51,8 +51,6 @@ static const char *const upstreams[] = {
     "remote.*.tagopt",
     "remote.*.prune",
     "remote.*.gh-resolved",
-    "remote.*.promisor",
-    "remote.*.partialclonefilter",
     "gc.auto",
     "maintenance.auto",
     "push.default",
@@ -108,6 +106,8 @@ static const char *const layout[] = {
     "core.ignorecase",
     "core.precomposeunicode",
     "extensions.*",
+    "remote.*.promisor",
+    "remote.*.partialclonefilter",
     NULL,
 };
 
@@ -275,27 +275,4 @@ git_key_dangles(const GitEntry *entry, const GPtrArray *all)
             return false;
     }
     return true;
-}
-
-GHashTable *
-git_keys_find_folder_fetches(const GPtrArray *all)
-{
-    g_autoptr(GHashTable) remotes = g_hash_table_new(g_str_hash, g_str_equal);
-    for (unsigned i = 0; i < all->len; i++) {
-        const GitEntry *entry = all->pdata[i];
-        if (git_entry_is(entry, "remote", "url") && entry->subsection != NULL &&
-            entry->value != NULL && *entry->value != '\0')
-            g_hash_table_add(remotes, entry->subsection);
-    }
-
-    GHashTable *found = g_hash_table_new(NULL, NULL);
-    for (unsigned i = 0; i < all->len; i++) {
-        GitEntry *entry = all->pdata[i];
-        if ((git_entry_is(entry, "remote", "promisor") ||
-             git_entry_is(entry, "remote", "partialclonefilter")) &&
-            entry->subsection != NULL && !is_network_address(entry->subsection) &&
-            !g_hash_table_contains(remotes, entry->subsection))
-            g_hash_table_add(found, entry);
-    }
-    return found;
 }

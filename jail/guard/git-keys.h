@@ -32,7 +32,3 @@ bool git_key_is_include(const GitEntry *entry);
 
 /* Whether @entry names a remote that @all gives no address. git takes such a name for a folder. */
 bool git_key_dangles(const GitEntry *entry, const GPtrArray *all);
-
-/* Those of @all that make git fetch missing objects by itself from a remote that has no address.
- * git takes that name for a folder's. The caller owns the set. */
-GHashTable *git_keys_find_folder_fetches(const GPtrArray *all);

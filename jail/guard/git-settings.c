@@ -85,18 +85,25 @@ find_bad_upgrade(const GPtrArray *before, const GPtrArray *after)
     return NULL;
 }
 
-static char *
-find_new_folder_fetch(const GPtrArray *before, const GPtrArray *after)
+static bool
+is_promisor(const GPtrArray *entries, char *remote)
 {
-    g_autoptr(GHashTable) old = git_keys_find_folder_fetches(before);
-    g_autoptr(GHashTable) new = git_keys_find_folder_fetches(after);
-    g_autoptr(GPtrArray) known = g_ptr_array_new();
-    for (unsigned i = 0; i < before->len; i++)
-        if (g_hash_table_contains(old, before->pdata[i]))
-            g_ptr_array_add(known, before->pdata[i]);
-    for (unsigned i = 0; i < after->len; i++)
-        if (g_hash_table_contains(new, after->pdata[i]) && !holds(known, after->pdata[i], true))
-            return git_entry_key(after->pdata[i]);
+    return holds(entries, &(GitEntry){"remote", remote, "promisor"}, false) ||
+           holds(entries, &(GitEntry){"remote", remote, "partialclonefilter"}, false) ||
+           holds(entries, &(GitEntry){"extensions", NULL, "partialclone", remote}, true);
+}
+
+/* A partial clone's git asks its remote unbidden, which would carry a Jail's words past the Gate.
+ * Returns the key of such an address that @these have and the @others lack. */
+static char *
+find_promisors_address(const GPtrArray *these, const GPtrArray *others)
+{
+    for (unsigned i = 0; i < these->len; i++) {
+        const GitEntry *entry = these->pdata[i];
+        if (git_entry_is(entry, "remote", "url") && entry->subsection != NULL &&
+            !holds(others, entry, true) && is_promisor(these, entry->subsection))
+            return git_entry_key(entry);
+    }
     return NULL;
 }
 
@@ -120,7 +127,8 @@ git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before, con
     for (unsigned i = 0; place->is_fixed && i < after->len; i++)
         if (git_key_dangles(after->pdata[i], after) && !holds(before, after->pdata[i], true))
             return git_entry_key(after->pdata[i]);
-    return find_new_folder_fetch(before, after);
+    char *added = find_promisors_address(after, before);
+    return added != NULL ? added : find_promisors_address(before, after);
 }
 
 static bool
@@ -169,11 +177,9 @@ GString *
 git_settings_clean(const ConfigPlace *place, const GPtrArray *entries)
 {
     g_autoptr(GString) fit = g_string_new(NULL);
-    g_autoptr(GHashTable) fetches = git_keys_find_folder_fetches(entries);
     bool is_whole = true;
     for (unsigned i = 0; i < entries->len; i++) {
-        if (git_settings_may_hold(place, entries->pdata[i]) &&
-            !g_hash_table_contains(fetches, entries->pdata[i]))
+        if (git_settings_may_hold(place, entries->pdata[i]))
             git_config_append(fit, entries->pdata[i]);
         else
             is_whole = false;

@@ -289,13 +289,13 @@ packages_compose(Policy *policy, const Launch *launch, GError **error)
 }
 
 void
-packages_prepare(const Launch *launch)
+packages_prepare(Policy *policy, const Launch *launch)
 {
     if (json_object_get(launch->mirrors->trees[FILE_PNPM], "storeDir") != NULL)
         g_clear_fd(&(int){tree_make_folder(launch->state->directory, ".cache/" PNPM_STORE, 0700)},
                    NULL);
     if (has_defaults(launch))
-        supply_chain_prepare(launch->state);
+        supply_chain_prepare(policy, launch->state);
 }
 
 void

@@ -11,7 +11,7 @@ void packages_set_variables(Policy *policy, const Launch *launch);
 bool packages_compose(Policy *policy, const Launch *launch, GError **error);
 
 /* Call it once the launch's state directory exists. */
-void packages_prepare(const Launch *launch);
+void packages_prepare(Policy *policy, const Launch *launch);
 
 /* Says what the defaults have changed, once the Jail has ended. */
 void packages_report(const Policy *policy, const Launch *launch);

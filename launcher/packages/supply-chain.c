@@ -223,17 +223,17 @@ supply_chain_compose(Policy *policy, const Launch *launch)
     add_settings(policy, launch->mirrors->trees);
     add_shell(policy);
     add_wrappers(policy, launch->settings);
-
-    g_autofree char *notes = g_strdup_printf("%s/.slop-packages-%" G_GINT64_FORMAT,
-                                             launch->state->scratch, g_get_real_time());
-    policy_set_variable(policy, NOTES_VARIABLE, notes);
 }
 
 /* npx runs install scripts with the first sh on a PATH that has each node_modules/.bin above the
  * package. Without this link, only the wrapper's PATH would give it slop's. */
 void
-supply_chain_prepare(const State *state)
+supply_chain_prepare(Policy *policy, const State *state)
 {
+    g_autofree char *notes =
+        g_strdup_printf("%s/.slop-packages-%" G_GINT64_FORMAT, state->scratch, g_get_real_time());
+    policy_set_variable(policy, NOTES_VARIABLE, notes);
+
     g_autofree char *npx = g_build_filename(state->cache, "npm/node_modules/.bin", NULL);
     g_autofd int folder =
         tree_make_folder(state->directory, npx + strlen(state->directory) + 1, 0700);

@@ -13,7 +13,7 @@ void supply_chain_set_variables(Policy *policy, const Launch *launch);
 void supply_chain_compose(Policy *policy, const Launch *launch);
 
 /* Call it once the launch's state directory exists. */
-void supply_chain_prepare(const State *state);
+void supply_chain_prepare(Policy *policy, const State *state);
 
 /* Says which scripts were skipped, once the Jail has ended. */
 void supply_chain_report(const Policy *policy, const Launch *launch);

@@ -50,7 +50,7 @@ static void
 note(Litter *litter, const char *kind, const char *path, bool even_if_empty)
 {
     TreeSize size = tree_measure(path);
-    if (size.files == 0 && !even_if_empty)
+    if (size.files == size.links && !even_if_empty) /* each launch makes a link in the cache */
         return;
     add_row(litter, kind, path, size);
     Item item = litter->next;

@@ -81,6 +81,8 @@ def test_slops_own_files_are_the_users_alone(user):
     user.trust("projectName: x")
     user.run("run", *as_claude("ci"), "true")
     for path in (user.state / "slop").glob("**/*"):
+        if "/slop/etc/" in str(path.parent):  # the copy keeps its modes, in a private folder
+            continue
         assert path.is_symlink() or stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
 
 

@@ -291,23 +291,27 @@ def test_worktree_with_relative_paths(user):
     assert prepare(user, "git -C tree log -1 --format=%s") == "x\n"
 
 
-def test_partial_fetch_and_local_clone(user, either_git):
+def test_local_clone_works_and_a_first_partial_fetch_is_refused(user, either_git):
     prepare(
         user,
         f"""git clone -q . ~/o; git remote add o file://$HOME/o
         cd ~/o; git config uploadpack.allowFilter true; {COMMIT}""",
     )
-    job = """git clone -q --template= --local . copy
-        git fetch -q --filter=blob:none o; git show o/main:f"""
-    assert same(user, job, "--ro", "../o") == "x\n"
-    assert user.git("config", "remote.o.promisor") == "true\n"
+    same(user, "git clone -q --template= --local . copy")
+    fetch = "git fetch -q --filter=blob:none o; git show o/main:f"
+    assert said(user, fetch, "remote.o.promisor cannot be changed", "--ro", "../o").status != 0
+    prepare(user, "git fetch -q --filter=blob:none o")
+    assert same(user, fetch, "--ro", "../o") == "x\n"
 
 
-def test_git_outside_is_not_made_to_fetch_from_a_folder_by_itself(user):
-    assert not user.can("git config remote../planted.promisor true")
-    user.sh("git remote add b https://b.invalid/x && git config remote.b.promisor true")
-    assert not user.can("git config --unset remote.b.url")
-    user.sh("git remote remove b; git init -q new; git -C new config remote.planted.promisor true")
+def test_git_outside_is_not_made_to_ask_a_host_by_itself(user):
+    user.git("remote", "add", "a", "https://a.invalid/x")
+    assert user.can("git remote set-url a https://b.invalid/x")
+    assert not user.can("git config remote.a.promisor true")
+    user.git("config", "remote.a.promisor", "true")
+    assert not user.can("git remote set-url a https://c.invalid/x")
+    assert not user.can("git config --unset remote.a.url")
+    user.sh("git init -q new; git -C new config remote.planted.promisor true")
     assert "promisor" not in user.git("config", "-l", cwd=user.project / "new")
 
 
