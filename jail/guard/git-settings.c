@@ -111,9 +111,10 @@ find_promisors_address(const GPtrArray *these, const GPtrArray *others)
 char *
 git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before, const GPtrArray *after)
 {
-    char *upgrade = place->is_fixed ? find_bad_upgrade(before, after) : NULL;
-    if (upgrade != NULL)
-        return upgrade;
+    char *key = place->is_fixed ? find_bad_upgrade(before, after) : NULL;
+    if (key != NULL || (key = find_promisors_address(after, before)) != NULL ||
+        (key = find_promisors_address(before, after)) != NULL)
+        return key;
 
     for (unsigned i = 0, j = 0; i < before->len || j < after->len;) {
         const GitEntry *old = next_unfit(place, before, &i), *new = next_unfit(place, after, &j);
@@ -127,8 +128,7 @@ git_settings_find_refused(const ConfigPlace *place, const GPtrArray *before, con
     for (unsigned i = 0; place->is_fixed && i < after->len; i++)
         if (git_key_dangles(after->pdata[i], after) && !holds(before, after->pdata[i], true))
             return git_entry_key(after->pdata[i]);
-    char *added = find_promisors_address(after, before);
-    return added != NULL ? added : find_promisors_address(before, after);
+    return NULL;
 }
 
 static bool
