@@ -77,7 +77,6 @@ names_add_steps(GPtrArray *plan, const Policy *policy)
     g_autofree char *users = list_users(policy->environment, user);
     g_autofree char *groups = list_groups(user);
     const char *const files[][2] = {
-        {"/etc/passwd", users},
         {"/etc/group", groups},
         {"/etc/hosts", "127.0.0.1 localhost " JAIL_HOST_NAME "\n::1 localhost\n"},
         {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
@@ -87,4 +86,7 @@ names_add_steps(GPtrArray *plan, const Policy *policy)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         plan_add(plan, STEP_TEXT, files[i][0], files[i][1])->is_in_etc = true;
+
+    /* It names the home and the shell, which would each need a copy of their own. */
+    plan_add(plan, STEP_TEXT, "/etc/passwd", users);
 }

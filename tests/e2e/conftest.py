@@ -12,6 +12,9 @@ from harness.ollama import Ollama, Scripted
 from harness.terminal import Tmux
 from harness.user import User, wait_until
 
+# These spend their time in an agent, a package manager or a validator.
+SLOW = ("opencode", "[op-", "codex", "test_delegation", "test_days_work", "test_schema")
+
 
 def pytest_sessionstart(session):
     if [name for _, name in socket.if_nameindex()] != ["lo"] or not shutil.which("slop"):
@@ -24,7 +27,7 @@ def pytest_collection_modifyitems(items):
     other_pass = "user_only" if os.getuid() == 0 else "root_only"
     items[:] = [item for item in items if not item.get_closest_marker(other_pass)]
     for item in items:
-        if "opencode" in item.name:  # which takes seconds to start
+        if any(word in item.nodeid for word in SLOW):
             item.add_marker("slow")
     yield
     first, step = map(int, os.environ.get("PART", "0/1").split("/"))

@@ -36,7 +36,7 @@ def disk():
 
     def mount():
         mounted.append(Path(tempfile.mkdtemp()))
-        shell("mount", "-t", "tmpfs", "-o", "size=4m,nr_inodes=400,mode=700", "disk", mounted[-1])
+        shell("mount", "-t", "tmpfs", "-o", "size=16m,nr_inodes=4000,mode=700", "disk", mounted[-1])
         return mounted[-1]
 
     yield mount

@@ -124,7 +124,7 @@ def test_share_that_ignores_case_is_refused_unless_the_user_accepts_it(user, sha
         told = user.run(*command, cwd=path, status=None)
         assert told.returncode != 0 and "acceptAliasedNames" in told.stderr
     user.configure("filesystem: {acceptAliasedNames: true}")
-    assert user.sh("cat .env .ENV", cwd=path).stdout == SECRET
+    assert user.sh("cat .env .ENV 2>&-; true", cwd=path).stdout == SECRET
     failed = [x for x in user.json("check", cwd=path, status=1) if x["result"] == "fail"]
     assert [x["promise"] for x in failed] == ["a file in the project has no other spelling"]
 

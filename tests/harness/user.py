@@ -217,8 +217,9 @@ class User:
         wait_until(lambda: not any(map(processes.is_alive, members)))
         self.run("broker", "stop", cwd="/")
         with suppress(OSError):
-            if self.spare_etc and not (self.state / "slop/etc").is_symlink():
-                (self.state / "slop/etc").rename(self.spare_etc)
+            own = self.state / "slop/etc"
+            if self.spare_etc and not own.is_symlink() and len(os.listdir(own)) <= 3:
+                own.rename(self.spare_etc)
         for log in below(self.home, "broker.log"):
             assert_no_sanitizer_report(log.read_text())
 
