@@ -23,13 +23,16 @@ def pytest_sessionstart(session):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(items):
-    """PART=K/N chooses every Nth test, from the Kth on."""
+    """PART=K/N chooses every Nth test, from the Kth on; FIRST_CASES, one case of each."""
     other_pass = "user_only" if os.getuid() == 0 else "root_only"
     items[:] = [item for item in items if not item.get_closest_marker(other_pass)]
     for item in items:
         if any(word in item.nodeid for word in SLOW):
             item.add_marker("slow")
     yield
+    if os.environ.get("FIRST_CASES"):
+        firsts = {(item.path, item.originalname): item for item in reversed(items)}
+        items[:] = reversed(firsts.values())
     first, step = map(int, os.environ.get("PART", "0/1").split("/"))
     items[:] = items[first::step]
 
