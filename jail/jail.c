@@ -350,7 +350,7 @@ hear_init(Jail *jail)
         kill(jail->guard.pid, SIGKILL);
     }
     if (packet.kind == PACKET_LEFT && jail->outcome->leftover == NULL)
-        jail->outcome->leftover = g_strchomp(g_strndup(packet.text, sizeof packet.text));
+        jail->outcome->leftover = g_strndup(packet.text, sizeof packet.text);
     if (packet.kind == PACKET_EXITED)
         jail->outcome->status = packet.value & 0xff;
 }

@@ -28,8 +28,9 @@
 #define RELAY_MILLISECONDS 10000
 
 /* For what is about to end by itself when the command does, as the tee in `command > >(tee log)`.
- */
+ * What is busy gets several turns. */
 #define LINGER_MICROSECONDS 200000
+#define LINGER_TURNS 10
 
 typedef struct {
     int launcher; /* -1 once it is gone */
@@ -41,6 +42,7 @@ typedef struct {
     int status; /* -1 while the command runs */
     bool ending;
     bool may_nest;
+    int turns; /* that are left to linger */
 } Init;
 
 static _Noreturn void
@@ -190,6 +192,8 @@ hear_launcher(Init *init)
 {
     Packet packet;
     if (channel_receive(init->launcher, &packet, 0)) {
+        if (packet.kind == PACKET_SIGNAL && (packet.value == SIGTERM || packet.value == SIGHUP))
+            init->turns = 0;
         if (packet.kind == PACKET_END)
             begin_ending(init);
         else if (packet.kind == PACKET_CALL_BACK)
@@ -218,7 +222,7 @@ reap(Init *init)
             continue;
         }
         init->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-        if (!WIFEXITED(status))
+        if (!WIFEXITED(status) || init->turns == 0)
             begin_ending(init);
         if (!init->ending)
             ualarm(LINGER_MICROSECONDS, 0);
@@ -226,23 +230,40 @@ reap(Init *init)
     return pid == 0;
 }
 
-/* Tells the launcher the name of the oldest process that is left. */
-static void
-tell_of_leftover(const Init *init)
+/* Puts the name of the oldest process that is left in @packet. Returns whether any is busy. */
+static bool
+look_at_leftovers(Packet *packet)
 {
-    Packet packet = packet_make(PACKET_LEFT, 0);
+    bool is_busy = false;
     DIR *processes = opendir("/proc");
-    for (const struct dirent *entry;
-         *packet.text == '\0' && processes != NULL && (entry = readdir(processes)) != NULL;) {
-        char path[32];
-        snprintf(path, sizeof path, "/proc/%ld/comm", strtol(entry->d_name, NULL, 10));
-        int fd = strcmp(path, "/proc/1/comm") != 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-        if (fd >= 0 && read(fd, packet.text, sizeof packet.text - 1) > 0)
-            channel_send(init->launcher, &packet, false);
+    for (const struct dirent *entry; processes != NULL && (entry = readdir(processes)) != NULL;) {
+        char path[32], text[64] = "";
+        long pid = strtol(entry->d_name, NULL, 10);
+        snprintf(path, sizeof path, "/proc/%ld/stat", pid);
+        int fd = pid > 1 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+        const char *end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+        const char *name = strchr(text, '(');
         close(fd);
+        is_busy |= end != NULL && (end[2] == 'R' || end[2] == 'D');
+        if (end != NULL && name != NULL && *packet->text == '\0')
+            snprintf(packet->text, sizeof packet->text, "%.*s", (int)(end - name - 1), name + 1);
     }
     if (processes != NULL)
         closedir(processes);
+    return is_busy;
+}
+
+static void
+end_turn(Init *init)
+{
+    Packet packet = packet_make(PACKET_LEFT, 0);
+    if (look_at_leftovers(&packet) && --init->turns > 0) {
+        ualarm(LINGER_MICROSECONDS, 0);
+        return;
+    }
+    if (*packet.text != '\0')
+        channel_send(init->launcher, &packet, false);
+    begin_ending(init);
 }
 
 /* Returns whether the Jail goes on. Any process inside can send init a signal; the worst that it
@@ -260,10 +281,8 @@ hear_signal(Init *init)
         kill(-1, SIGKILL);
 
     bool any_is_left = reap(init);
-    if (info.ssi_signo == SIGALRM && any_is_left && init->status >= 0 && !init->ending) {
-        tell_of_leftover(init);
-        begin_ending(init);
-    }
+    if (info.ssi_signo == SIGALRM && any_is_left && init->status >= 0 && !init->ending)
+        end_turn(init);
     return any_is_left;
 }
 
@@ -314,7 +333,8 @@ main(int argc, char **argv)
                  .terminal = -1,
                  .watchdog = WATCHDOG_NONE,
                  .status = -1,
-                 .may_nest = may_nest};
+                 .may_nest = may_nest,
+                 .turns = LINGER_TURNS};
     init.signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     if (init.signals < 0 || sigprocmask(SIG_SETMASK, &all, NULL) < 0 || setsid() < 0)
         die("start a session");

@@ -15,6 +15,7 @@ from harness.user import PATIENCE
 # So that a commit has the same hash on both sides.
 PROLOGUE = "export GIT_{AUTHOR,COMMITTER}_DATE=2020-02-02T00:00:00Z\nset -eo pipefail\n"
 DURATION = r"\b\d+(\.\d+)? ?m?s\b"
+LEFTOVER = r"slop: .* was still running in the background.*\n"  # as a daemon may be, for a moment
 GIT_STATE = "git for-each-ref; git symbolic-ref -q HEAD; git ls-files -st; git stash list"
 
 
@@ -71,6 +72,7 @@ def observe(user, result, varies, unseen):
         if not {".git", *unseen} & set(path.parts)
     }
     stdout, stderr = (re.sub(DURATION, "TIME", x) for x in (result.stdout, result.stderr))
+    stderr = re.sub(LEFTOVER, "", stderr)
     git = outside(user, f"set +e; {GIT_STATE}").stdout
     return Outcome(result.returncode, stdout, stderr, tree, git)
 
