@@ -117,6 +117,7 @@ def test_two_launches_keep_each_others_global_keys(user):
     assert user.sh("git config --name-only --get-regexp alias").stdout == "alias.a\nalias.b\n"
 
 
+@pytest.mark.slow
 def test_many_filters_do_not_delay_a_launch(user):
     user.write("folder/x/.git/config", "".join(f'[filter "{i}"]\nclean=a\n' for i in range(40000)))
     user.sh("true", cwd=user.home / "folder", timeout=30)
