@@ -192,6 +192,11 @@ def test_git_works_and_is_locked_where_the_guard_can_serve_no_call(user):
     assert user.git("config", "core.pager") == "mine\n" and hook.exists() and not host_runs_it(user)
 
 
+def test_user_namespace_is_refused_before_the_kernel_tries_with_or_without_a_listener(user):
+    for options in ({}, NO_LISTENER):
+        assert "Operation not permitted" in user.sh("unshare -U true", status=1, **options).stderr
+
+
 def test_race_for_commondir_is_never_won_without_a_listener(user):
     race = f"timeout 1 sh -c 'while :; do {REDIRECT}; rm .git/commondir; done' 2>&-; true"
     with repeating(lambda: status(user)):
