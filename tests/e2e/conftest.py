@@ -12,8 +12,9 @@ from harness.ollama import Ollama, Scripted
 from harness.terminal import Tmux
 from harness.user import User, wait_until
 
-# These spend their time in an agent, a package manager or a validator.
-SLOW = ("opencode", "[op-", "codex", "test_delegation", "test_days_work", "test_schema")
+# These spend their time in an agent, a package manager or a validator, or repeat one launch.
+SLOW = """opencode [op- codex test_delegation test_days_work test_schema 200_moments
+    twenty_thousand hundred_launches first_launches_at_once""".split()
 
 
 def pytest_sessionstart(session):
