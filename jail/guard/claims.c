@@ -29,8 +29,7 @@ typedef struct {
     ClaimKind kind;
     Version first; /* as the Jail found it, unless that was the Jail's too */
     Version last;
-    Version untouched; /* before the Jail last set its times: another thread may be judging that */
-    gint64 opened;     /* monotonic */
+    gint64 opened; /* monotonic */
 
     /* While it is open. */
     GList *link;
@@ -39,6 +38,7 @@ typedef struct {
     pid_t thread;      /* that may still be in the open; or 0 */
     unsigned holders;  /* descriptors, when they were last counted */
     bool is_for_times; /* the Jail is only setting those */
+    bool is_touched;   /* it has begun to set them */
     bool was_missed;   /* by one count, which can happen to a descriptor that is handed on */
 } Claim;
 
@@ -88,7 +88,7 @@ close_claim(Claim *claim)
         g_queue_delete_link(&open_ones, g_steal_pointer(&claim->link));
     release_folder(claim);
     claim->holders = 0;
-    claim->is_for_times = false;
+    claim->is_for_times = claim->is_touched = false;
 }
 
 static void
@@ -160,8 +160,7 @@ static bool
 covers(const Claim *claim, const struct statx *status)
 {
     if (claim == NULL || claim->link == NULL)
-        return claim != NULL &&
-               (has_version(status, claim->last) || has_version(status, claim->untouched));
+        return claim != NULL && has_version(status, claim->last);
     return !claim->is_for_times || claim->last.size == status->stx_size;
 }
 
@@ -380,9 +379,10 @@ note_rename_or_touch(const Call *call, const struct statx *status, pid_t thread)
         return;
 
     bool is_for_times = claim->link == NULL || claim->is_for_times;
-    claim->last = claim->untouched = version_of(status);
+    claim->last = version_of(status);
     open_claim(claim, &call->target, thread);
     claim->is_for_times = is_for_times;
+    claim->is_touched = call->kind == CALL_TOUCH;
 
     g_autofree char *key = call->kind == CALL_RENAME ? key_of(&call->source) : NULL;
     Owed *entry = key != NULL ? g_hash_table_lookup(owed, key) : NULL;
@@ -453,15 +453,30 @@ claims_note_close(const char *path)
         return;
     }
     claim->last = version_of(&status);
-    close_claim(claim);
+    if (claim->is_touched)
+        claim->is_for_times = true;
+    else
+        close_claim(claim);
+}
+
+/* The Jail may have gone on with the file at @path since it had this @status. */
+static Claim *
+find_covering(const char *path, const struct statx *status)
+{
+    struct statx now;
+    Claim *claim = find(status);
+    return covers(claim, status) || (claim != NULL && host_stat(path, &now) &&
+                                     find(&now) == claim && covers(claim, &now))
+               ? claim
+               : NULL;
 }
 
 void
-claims_adopt(const struct statx *status)
+claims_adopt(const char *path, const struct statx *status)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
-    Claim *claim = find(status);
-    if (covers(claim, status)) {
+    Claim *claim = find_covering(path, status);
+    if (claim != NULL) {
         claim->kind = CLAIM_WHOLE;
         return;
     }
@@ -471,9 +486,9 @@ claims_adopt(const struct statx *status)
 }
 
 ClaimKind
-claims_judge(const struct statx *status)
+claims_judge(const char *path, const struct statx *status)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
-    const Claim *claim = find(status);
-    return covers(claim, status) && !has_version(status, claim->first) ? claim->kind : CLAIM_NONE;
+    const Claim *claim = find_covering(path, status);
+    return claim != NULL && !has_version(status, claim->first) ? claim->kind : CLAIM_NONE;
 }

@@ -27,6 +27,6 @@ void claims_note_call(const Call *call, pid_t thread);
 void claims_note_close(const char *path);
 
 /* This file is known from a record to be a Jail's. */
-void claims_adopt(const struct statx *status);
+void claims_adopt(const char *path, const struct statx *status);
 
-ClaimKind claims_judge(const struct statx *status);
+ClaimKind claims_judge(const char *path, const struct statx *status);

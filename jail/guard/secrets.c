@@ -84,7 +84,7 @@ jail_wrote(const char *path, const struct statx *status, const Record *of_file,
     const Mask *mask = g_hash_table_lookup(masks, path);
     if (is_masked(of_file) && mask != NULL && mask->inode == status->stx_ino)
         return false;
-    ClaimKind claim = claims_judge(status);
+    ClaimKind claim = claims_judge(path, status);
     return claim == CLAIM_WHOLE ||
            (claim == CLAIM_CHANGED && !is_masked(of_file) && !is_masked(of_path));
 }
@@ -114,7 +114,8 @@ static char *
 find_reason(const char *path, const struct statx *status, const Record *of_file,
             const Record *of_path)
 {
-    if (of_file != NULL && of_file->standing == STANDING_OWN && claims_judge(status) == CLAIM_WHOLE)
+    if (of_file != NULL && of_file->standing == STANDING_OWN &&
+        claims_judge(path, status) == CLAIM_WHOLE)
         return g_strdup(of_file->reason);
 
     const Record *const candidates[] = {of_file, of_path};
@@ -208,7 +209,7 @@ secrets_consider(const char *path, const char *given_reason)
     if (standing == STANDING_MASKED)
         add_mask(path, &status, !was_known && !is_masked(of_file));
     if (standing == STANDING_OWN)
-        claims_adopt(&status);
+        claims_adopt(path, &status);
     if (standing == STANDING_TRACKED && !secrets_is_lifted(path) &&
         g_hash_table_add(tracked, g_strdup(path)) && !was_known)
         g_ptr_array_add(newly_tracked, g_strdup(path));

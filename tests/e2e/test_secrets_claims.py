@@ -105,3 +105,16 @@ def test_large_file_whose_times_the_agent_sets_later_stays_readable(user):
     catch_up(user.project, shell)
     shell("touch -c -d 2001-01-01 n.txt")
     assert is_readable(user, shell, "n.txt")
+
+
+def test_files_whose_times_the_agent_sets_while_they_are_judged_stay_readable(user):
+    code = f"""
+import os
+for i in range(300):
+    with open(f"{{i}}.txt", "w") as file:
+        file.write("some text\\n" * 20000 + "{TOKEN}")
+    for time in range(20):
+        os.utime(f"{{i}}.txt", (time, time))
+"""
+    user.python(code)
+    assert user.sh("grep -l ghp_ *.txt | wc -l").stdout == "300\n"
