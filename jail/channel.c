@@ -110,6 +110,7 @@ channel_receive(int channel, Packet *packet, int milliseconds)
     bool has_fds = message.msg_controllen > 0 && rights.header.cmsg_type == SCM_RIGHTS;
     place_fds(packet, CMSG_DATA(&rights.header),
               has_fds ? (rights.header.cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0);
+    packet->lost_fds = message.msg_flags & MSG_CTRUNC;
     packet->text[PACKET_TEXT_SIZE - 1] = packet->reason[PACKET_TEXT_SIZE - 1] = '\0';
     if (length != (ssize_t)sizeof *packet) {
         packet_close_fds(packet);

@@ -85,6 +85,7 @@ typedef struct {
     char text[PACKET_TEXT_SIZE]; /* these two always end in a NUL */
     char reason[PACKET_TEXT_SIZE];
     int fds[PACKET_FDS_MAX]; /* -1 where there is none */
+    int32_t lost_fds;        /* not 0 if the receiver had no room for them */
 } Packet;
 
 Packet packet_make(PacketKind kind, int value);

@@ -126,6 +126,8 @@ fill(const Connection *connection, Side *from)
     }
     from->ended = count == 0 || errno != EAGAIN;
     from->failed |= count < 0 && errno != EAGAIN;
+    if (count < 0 && errno == EMFILE)
+        denials_tell(connection->host, connection->port, CONNECTION_NO_DESCRIPTOR);
     release_pipe(from);
     return false;
 }
@@ -235,6 +237,8 @@ connection_complete(const Packet *packet)
     if (packet->value == EPERM)
         denials_tell(connection->host, connection->port,
                      *packet->reason != '\0' ? packet->reason : NULL);
+    else if (packet->lost_fds)
+        denials_tell(connection->host, connection->port, CONNECTION_NO_DESCRIPTOR);
     else if (connection->route != ROUTE_INWARD)
         connection->tally = tally_open(connection->host, connection->port);
 

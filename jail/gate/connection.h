@@ -7,6 +7,7 @@
 #include "jail/gate/whitelist.h"
 
 #define CONNECTIONS_MAX 4096 /* one more is denied */
+#define CONNECTION_NO_DESCRIPTOR "the Gate has no more descriptors; raise ulimit -Hn"
 
 /* What the log and the outer half call the user's ssh agent. */
 #define SSH_AGENT_HOST "(ssh agent)"

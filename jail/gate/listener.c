@@ -77,7 +77,7 @@ on_connection(Watch *watch, uint32_t events)
     }
 
     if (fd >= 0 && is_full)
-        connection_refuse(fd, host, port, "the Gate has no more descriptors; raise ulimit -Hn");
+        connection_refuse(fd, host, port, CONNECTION_NO_DESCRIPTOR);
     else if (fd >= 0)
         connection_open(fd, listener->route, host, port);
     keep_reserve();
