@@ -10,8 +10,10 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "jail/channel.h"
@@ -23,6 +25,7 @@
 #include "jail/guard/pulse.h"
 #include "jail/guard/report.h"
 #include "jail/guard/repositories.h"
+#include "jail/guard/sockets.h"
 #include "jail/seccomp/seccomp.h"
 
 /* A letter for each argument: d and p, a folder's descriptor and a path from it; D and P, the same
@@ -212,6 +215,18 @@ refuse_namespace(void)
             "sandbox off, or ask the user. " NESTING_ADVICE ".\n")};
 }
 
+static CallResult
+hear_connect(const Request *request)
+{
+    struct sockaddr_un address = {0};
+    const __u64 *arguments = request->notice.data.args;
+    read_memory(request, arguments[1], &address, MIN(arguments[2], sizeof address - 1));
+    return (CallResult){
+        .fd = -1,
+        .message = address.sun_family == AF_UNIX ? sockets_explain(address.sun_path) : NULL,
+    };
+}
+
 static void
 answer(const Request *request, const CallResult *result)
 {
@@ -267,9 +282,11 @@ serve(Request *request)
         is_read = read_call(request);
     }
 
-    CallResult result = seccomp_makes_namespace(request->notice.data.nr) ? refuse_namespace()
-                        : is_read                                        ? decide(request)
-                                                                         : (CallResult){.fd = -1};
+    int number = request->notice.data.nr;
+    CallResult result = seccomp_makes_namespace(number) ? refuse_namespace()
+                        : number == SYS_connect         ? hear_connect(request)
+                        : is_read                       ? decide(request)
+                                                        : (CallResult){.fd = -1};
     if (result.message != NULL)
         tell(request, result.message);
     if (result.must_repeat) {

@@ -17,6 +17,7 @@ guard_sources = files(
   'scan.c',
   'secrets.c',
   'seen.c',
+  'sockets.c',
   'store.c',
   'tokens.c',
   'values.c',

@@ -76,6 +76,14 @@ static const Rule writes[] = {
     {0},
 };
 
+/* An address that has not the size of an internet one; see guard/sockets.h. */
+static const Rule unix_sockets[] = {
+    {"connect", RULE_NOTIFY, {2, SCMP_CMP_GT, sizeof(struct sockaddr_in6), 0}},
+    {"connect", RULE_NOTIFY, HAS(2, 1)},
+    {"connect", RULE_NOTIFY, HAS(2, 2)},
+    {0},
+};
+
 /* For helpers, everything else is refused. All of them may compute, and use what they hold. */
 static const Rule compute[] = {
     {"read write close exit exit_group brk mmap munmap mremap madvise futex"},
@@ -259,8 +267,8 @@ const RuleSet rule_sets[] = {
     {"no_namespace", 0, {no_namespace}},
     {"nesting_jail", 0, {jail}},
     {"no_memory_files", 0, {no_memory_files}},
-    {"calls", 0, {writes, heard_namespace}},
-    {"nesting_calls", 0, {writes}},
+    {"calls", 0, {writes, unix_sockets, heard_namespace}},
+    {"nesting_calls", 0, {writes, unix_sockets}},
     {"parser", EPERM, {compute}},
     {"gate", EPERM, {compute, gate}},
     {"porter", EPERM, {compute, porter}},

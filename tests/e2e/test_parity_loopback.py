@@ -2,6 +2,7 @@
 
 import json
 import socket
+import tempfile
 
 import pytest
 
@@ -69,13 +70,42 @@ def test_user_hears_while_the_launch_runs_but_a_scan_tells_the_jail_little(user,
     assert [row["port"] for row in json.loads(shell("slop log --json"))] == [2000, 40000]
 
 
-def test_hosts_unix_socket_is_reached_by_mounting_its_folder(user):
-    (folder := user.home / "postgresql").mkdir()
-    code = f"import socket; print(socket.socket(1).connect_ex('{folder}/.s.PGSQL.5432'))"
-    with socket.create_server(f"{folder}/.s.PGSQL.5432", family=socket.AF_UNIX):
-        assert user.python(code).stdout == "2\n"
-        assert user.python(code, "--ro", folder).stdout == "0\n"
-    assert "--ro and the folder of its Unix socket" in user.sh("slop status").stdout
+@pytest.mark.parametrize(
+    "name, advice",
+    [
+        (".s.PGSQL.5432", "launch with --ro {path}"),
+        ("redis-server.sock", "launch with --ro {path}"),
+        ("docker.sock", "set tools.podman"),
+        ("bus", None),
+    ],
+)
+def test_hosts_unix_socket_is_named_with_the_way_to_reach_it(user, name, advice):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        path = f"{folder}/{name}"
+        code = f"import socket; print(socket.socket(1).connect_ex('{path}'))"
+        assert user.python(code).stderr == ""
+        with socket.create_server(path, family=socket.AF_UNIX):
+            refused = user.python(code)
+            assert refused.stdout == "2\n"
+            if advice is None:
+                assert refused.stderr == ""
+            else:  # to the agent, and in the closing report
+                assert refused.stderr.count(advice.format(path=path)) == 2
+            if "--ro" in (advice or ""):
+                granted = user.python(code, "--ro", path)
+                assert (granted.stdout, granted.stderr) == ("0\n", "")
+
+
+def test_connection_for_which_the_gate_has_no_descriptor_is_logged(user):
+    code = """
+import contextlib, select, socket
+with contextlib.suppress(ConnectionResetError):
+    held = [socket.create_connection(("127.0.0.1", 7000), 60) for _ in range(200)]
+    select.select(held, [], [], 60)
+"""
+    with socket.create_server(("127.0.0.1", 7000), backlog=4096):
+        told = user.python(code, "--forward", "7000", wrap=["prlimit", "--nofile=256"]).stderr
+    assert "raise ulimit -Hn" in told and denied(user) == [("localhost", 7000)]
 
 
 def test_connection_past_the_limit_is_logged(user):
