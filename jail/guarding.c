@@ -54,6 +54,7 @@ write_orders(const Policy *policy, bool has_jail)
     brief_add(orders, ORDER_RECORDS, policy->guard.records);
     brief_add(orders, ORDER_STORE, policy->guard.store);
     brief_add(orders, ORDER_NESTING, policy->may_nest ? "" : NULL);
+    brief_add(orders, ORDER_INNER, policy->is_nested ? "" : NULL);
     brief_add(orders, ORDER_POST, has_jail ? policy->post : NULL);
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
@@ -97,9 +98,17 @@ start(Helper *guard, const GString *orders, const JailPrograms *programs, int di
 }
 
 bool
+guarding_is_needed(const Policy *policy)
+{
+    return policy->guard.project != NULL || (policy->is_nested && policy->guard.exchange != NULL);
+}
+
+bool
 guarding_start(Helper *guard, const Policy *policy, const JailPrograms *programs, int diagnostics,
                int *init, GError **error)
 {
+    if (policy->is_nested)
+        init = NULL;
     if (init != NULL && !store_create(policy->guard.store, policy->guard.project, error))
         return false;
 

@@ -4,6 +4,9 @@
 #include "jail/helper.h"
 #include "jail/jail.h"
 
+/* An inner Jail's only keeps what is left beside the project. */
+bool guarding_is_needed(const Policy *policy);
+
 /* Starts it on its scan. Sets @init, which the caller owns, to init's channel to it. If @init is
  * NULL it only reports, and no Jail is needed. */
 bool guarding_start(Helper *guard, const Policy *policy, const JailPrograms *programs,

@@ -35,7 +35,7 @@ struct Jail {
     Etc *etc;
     Helper gate;
     Helper relays[RELAY_KINDS]; /* each runs only if the Policy needs it */
-    Helper guard;               /* does not run unless the Policy has a project */
+    Helper guard;               /* runs only if guarding_is_needed */
     Helper builder;
     Helper terminal;
     int terminal_record; /* or -1 */
@@ -196,7 +196,7 @@ start_mounting(Jail *jail, const Policy *policy, const GPtrArray *plan, Packet *
     jail->etc = etc_find(policy, plan);
     if ((!policy->is_nested && !post_create(policy->post, error)) || !frame_await(frame, error) ||
         (jail->etc != NULL && !start_builder(jail, plan, error)) ||
-        (policy->guard.project != NULL &&
+        (guarding_is_needed(policy) &&
          !guarding_start(&jail->guard, policy, jail->programs, diagnostics, &go->fds[START_GUARD],
                          error)) ||
         !settle_etc(jail, plan, error) ||
@@ -458,7 +458,7 @@ let_guard_finish(Jail *jail)
 {
     if (jail->guard.channel >= 0 && await_guard(&jail->guard, &jail->signals))
         hear_guard(jail);
-    if (jail->outcome->guard_died) {
+    if (jail->outcome->guard_died && !jail->policy->is_nested) {
         helper_end(&jail->guard, END_MILLISECONDS);
         if (guarding_recover(&jail->guard, jail->policy, jail->programs,
                              jail->frame->diagnostics[1]))

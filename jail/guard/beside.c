@@ -22,6 +22,7 @@ typedef struct {
 } Above;
 
 typedef struct {
+    const char *top;
     char *folder; /* in the Exchange */
     gint64 room;
     bool is_whole;
@@ -29,7 +30,8 @@ typedef struct {
 
 static const char *home, *exchange;
 static GArray *above;
-static GHashTable *at_start; /* the visible paths in the home; NULL if that is the real one */
+static GPtrArray *tops;      /* the folders whose new files are kept */
+static GHashTable *at_start; /* the visible paths in those */
 
 /* Calls @visit for what @path has on its own mount, and goes into the folders that it says to. */
 static void
@@ -62,25 +64,35 @@ is_shared(const char *path)
            (path_is_within(path, home) && g_str_has_prefix(path + strlen(home), "/."));
 }
 
+static void
+add_top(const char *path)
+{
+    if (exchange == NULL || g_str_equal(path, "/") || views_find(path) != NULL ||
+        views_may_write(path))
+        return;
+    g_ptr_array_add(tops, (char *)path);
+    walk(path, 0, note_at_start, NULL);
+}
+
 void
 beside_start(const GString *orders)
 {
     home = brief_get(orders, ORDER_HOME);
     exchange = brief_get(orders, ORDER_EXCHANGE);
     above = g_array_new(FALSE, FALSE, sizeof(Above));
-    for (const char *path = brief_get(orders, ORDER_PROJECT); !g_str_equal(path, "/");) {
+    tops = g_ptr_array_new();
+    at_start = g_hash_table_new(g_str_hash, g_str_equal);
+    add_top(home);
+
+    for (const char *path = brief_get(orders, ORDER_PROJECT); g_strcmp0(path, "/") > 0;) {
         Above folder = {g_path_get_dirname(path)};
         path = folder.path;
         folder.is_shared = is_shared(path);
         if (!views_may_write(path))
             statx(AT_FDCWD, path, 0, STATX_INO, &folder.status);
+        if (above->len == 0 && folder.is_shared && !path_is_within(path, home))
+            add_top(path);
         g_array_append_val(above, folder);
-    }
-
-    if (exchange != NULL && !g_str_equal(home, "/") && views_find(home) == NULL &&
-        !views_may_write(home)) {
-        at_start = g_hash_table_new(g_str_hash, g_str_equal);
-        walk(home, 0, note_at_start, NULL);
     }
 }
 
@@ -178,7 +190,7 @@ keep(const char *path, int depth, const struct statx *status, void *data)
         return true;
 
     gint64 size = (gint64)MAX(status->stx_size, PAGE_BYTES);
-    g_autofree char *to = g_build_filename(keeping->folder, path + strlen(home), NULL);
+    g_autofree char *to = g_build_filename(keeping->folder, path + strlen(keeping->top), NULL);
     bool is_kept = size <= keeping->room && depth < DEPTH_MAX && copy(path, to, status);
     keeping->room -= is_kept ? size : 0;
     keeping->is_whole &= is_kept;
@@ -195,19 +207,28 @@ find_file(const char *path, int depth, const struct statx *status, void *data)
     return *first == NULL;
 }
 
-void
-beside_finish(void)
+static void
+keep_all(const char *top)
 {
     g_autofree char *first = NULL;
-    if (at_start != NULL)
-        walk(home, 0, find_file, &first);
+    walk(top, 0, find_file, &first);
     if (first == NULL)
         return;
 
-    g_autofree char *folder = g_strdup_printf("%s/home-%08x", exchange, g_random_int());
-    Keeping keeping = {folder, KEPT_BYTES_MAX, true};
-    walk(home, 0, keep, &keeping);
+    bool is_home = top == home;
+    g_autofree char *folder =
+        g_strdup_printf("%s/%s-%08x", exchange, is_home ? "home" : "beside", g_random_int());
+    Keeping keeping = {top, folder, KEPT_BYTES_MAX, true};
+    walk(top, 0, keep, &keeping);
     report_warning(
-        "the agent left files in its home, which is not yours and does not last, such as %.300s. %s in %s. To let it write in a folder of yours, launch with --rw FOLDER.",
-        first, keeping.is_whole ? "They are kept" : "Only some of them could be kept,", folder);
+        "the agent left files in its %s, which is not yours and does not last, such as %.300s. %s in %s. To let it write in a folder of yours, launch with --rw FOLDER.",
+        is_home ? "home" : top, first,
+        keeping.is_whole ? "They are kept" : "Only some of them could be kept,", folder);
+}
+
+void
+beside_finish(void)
+{
+    for (unsigned i = 0; i < tops->len; i++)
+        keep_all(tops->pdata[i]);
 }

@@ -1,6 +1,7 @@
 /* What a Jail writes beside its project. The folders above the project, and the home, are the
  * Jail's own, and end with it. So nothing can be made in the former; what is left in the home, but
- * for the settings that programs hide there, is copied to the Exchange. */
+ * for the settings that programs hide there, is copied to the Exchange. So is what is left in
+ * /tmp, if the project lies directly there. */
 #pragma once
 
 #include <glib.h>

@@ -122,7 +122,7 @@ keep_all(const GString *orders, const char *key, Guise guise)
 }
 
 static Packet
-enter_jail(const GString *orders)
+enter_jail(void)
 {
     Packet enter;
     if (!channel_receive(CHANNEL_FD, &enter, -1))
@@ -130,8 +130,19 @@ enter_jail(const GString *orders)
     if (!views_enter(enter.fds[0]))
         report_failure("enter", "the Jail's mount namespace");
     close(enter.fds[0]);
-    journal_open(orders);
     return enter;
+}
+
+static _Noreturn void
+attend_inner_jail(const GString *orders)
+{
+    Packet enter = enter_jail();
+    beside_start(orders);
+    report_send(PACKET_READY, -1);
+    poll((struct pollfd[]){{enter.fds[1], POLLIN}, {CHANNEL_FD, POLLIN}}, 2, -1);
+    beside_finish();
+    report_send(PACKET_FINISHED, -1);
+    _exit(0);
 }
 
 static void
@@ -213,7 +224,7 @@ int
 main(void)
 {
     const GString *orders = isatty(STDIN_FILENO) ? NULL : brief_read(STDIN_FILENO);
-    if (orders == NULL || brief_get(orders, ORDER_PROJECT) == NULL) {
+    if (orders == NULL || brief_get(orders, ORDER_HOME) == NULL) {
         fputs("slop-guard is started by slop.\n", stderr);
         return 2;
     }
@@ -228,14 +239,17 @@ main(void)
         calls_probe();
     if (!host_init() || chdir("/proc/self/fd") < 0 || !loop_init() ||
         !seccomp_confine(&seccomp_guard))
-        report_failure("start in", brief_get(orders, ORDER_PROJECT));
+        report_failure("confine", "itself");
 
     const View *views = views_init(orders);
+    if (brief_get(orders, ORDER_INNER) != NULL)
+        attend_inner_jail(orders);
     keep_all(orders, ORDER_LOCKED, GUISE_LOCKED);
     keep_all(orders, ORDER_COVERED, GUISE_COVERED);
     notable_init(orders);
     if (brief_get(orders, ORDER_RECOVER) != NULL) {
-        enter_jail(orders);
+        enter_jail();
+        journal_open(orders);
         report_send(PACKET_FINISHED, journal_end());
         _exit(0);
     }
@@ -243,7 +257,8 @@ main(void)
     repositories_init(orders);
     scan_start(orders, views);
     if (post != NULL) {
-        Packet enter = enter_jail(orders);
+        Packet enter = enter_jail();
+        journal_open(orders);
         beside_start(orders);
         protect(&enter);
     } else {

@@ -1,6 +1,6 @@
 /* What a Jail is shown in the place of a masked file: a copy as env-file.h makes it, or else a file
  * that cannot be opened. Each is a file in the Jail's /.slop, which is mounted read-only on
- * the real one, and rewritten when that changes. Only the last two are for any thread. */
+ * the real one, and rewritten when that changes. Only the last three are for any thread. */
 #pragma once
 
 #include <glib.h>

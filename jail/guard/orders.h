@@ -27,7 +27,8 @@
 #define ORDER_RECORDS "records"           /* see records.h */
 #define ORDER_STORE "store"               /* see store.h; it exists if there is a post */
 
-#define ORDER_POST "post"       /* without one, the guard only reports what it would mask */
+#define ORDER_POST "post"   /* without one, the guard only reports what it would mask */
+#define ORDER_INNER "inner" /* if it is there, an outer guard does all but what beside.h keeps */
 #define ORDER_RECOVER "recover" /* if it is there, the Jail has ended, and its guard died first */
 
 /* Its descriptors after the channel. Either may be /dev/null. */

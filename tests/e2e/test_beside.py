@@ -1,5 +1,6 @@
 """Nothing that a Jail writes beside its project vanishes unsaid."""
 
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -51,8 +52,17 @@ def test_files_left_in_the_home_are_kept_and_reported(user):
     assert (kept / "run").stat().st_mode & 0o777 == 0o700
     assert not (user.home / "out").exists()
 
-    told = user.sh("truncate -s 1G ~/large; echo >~/small").stderr
-    assert "Only some of them could be kept" in told
+    for too_much in ("truncate -s 1G large", "d=$(seq -s/ 65); mkdir -p $d; echo >$d/f"):
+        assert "Only some of them could be kept" in user.sh(f"cd; {too_much}").stderr
+
+
+def test_files_left_beside_a_project_that_lies_directly_in_tmp_are_kept(user):
+    with tempfile.TemporaryDirectory(dir="/tmp") as project:
+        assert user.sh("f=$(mktemp -p /tmp); rm $f", cwd=project).stderr == ""
+        told = user.sh("mkdir -p ../x; echo 1 >../x/f; echo $SLOP_EXCHANGE_DIR", cwd=project)
+    (kept,) = Path(told.stdout.strip()).iterdir()
+    assert f"such as /tmp/x/f. They are kept in {kept}." in told.stderr
+    assert (kept / "x/f").read_text() == "1\n"
 
 
 def test_programs_own_files_raise_no_alarm(user):

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +64,21 @@ def test_inner_jail_loses_what_is_not_its_project(user, folder, probe):
     mount = ["--ro", user.write("notes/a", "").parent]
     assert user.can(f"touch /tmp/outer; cd one; {probe}", *mount)
     assert not user.can(f"touch /tmp/outer; {inner(probe)}", *mount)
+
+
+def test_what_an_inner_jail_leaves_beside_its_project_is_kept_and_reported(user, folder):
+    assert user.sh(inner("echo >here")).stderr == ""
+    told = user.sh(inner("mkdir ../x; echo 1 >../x/f; echo $SLOP_EXCHANGE_DIR"))
+    (kept,) = Path(told.stdout.strip()).iterdir()
+    assert f"such as {folder}/x/f. They are kept in {kept}." in told.stderr
+    assert (kept / "src/x/f").read_text() == "1\n" and not (folder / "x").exists()
+
+
+def test_root_of_a_nested_sandbox_reads_only_that_a_file_is_masked(user, folder):
+    user.write(folder / "server.key", "made-up")
+    assert user.sh("unshare -r cat server.key").stdout.startswith("slop has masked this file.")
+    user.run("unmask", "server.key")
+    assert user.sh("unshare -r cat server.key").stdout == "made-up"
 
 
 def test_inner_jail_gains_no_path(user, folder):
