@@ -46,11 +46,11 @@ def share(user):
 
 @pytest.mark.parametrize("number, word", [(signal.SIGKILL, "died"), (signal.SIGSTOP, "stalled")])
 def test_command_is_ended_gently_without_its_guard(user, number, word):
-    launch = user.hold(first="trap 'echo saved >f; exit' TERM")
+    launch = user.hold(first="trap 'unshare -U true 2>f; echo saved >>f; exit' TERM")
     os.kill(*processes.named(launch.pid, "slop-guard"), number)
     launch.wait(30)
     assert f"the guard {word}" in launch.stderr.read()
-    assert (user.project / "f").read_text() == "saved\n"
+    assert (user.project / "f").read_text().endswith("Operation not permitted\nsaved\n")
 
 
 @pytest.mark.parametrize("flags", [[], ["--profile", "full"]])

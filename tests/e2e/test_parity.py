@@ -67,3 +67,13 @@ def test_background_job_that_is_ended_with_the_launch_is_named(user):
     )
     assert "slop: sleep was still running in the background" in result.stderr
     assert user.sh("sleep 0.01 & wait").stderr == ""
+
+
+def test_busy_background_job_gets_a_moment_to_finish(user):
+    def leave(work):
+        return user.run("-q", "run", "--", "bash", "-c", f"exec >f; {{ {work}; echo done; }} &")
+
+    now = "${EPOCHREALTIME/./}"
+    assert leave(f"end=$(({now} + 500000)); while (({now} < end)); do :; done").stderr == ""
+    assert (user.project / "f").read_text() == "done\n"
+    assert "bash was still running" in leave("while :; do :; done").stderr
