@@ -34,7 +34,8 @@ static const struct {
           "sysconfig", "conf.d", "dbus-1", "xdg/autostart", "xdg/systemd", "tmpfiles.d", "log*",
           "*syslog*", "docker", "container*", "kubernetes", "rancher", "libvirt", "apache2", "httpd",
           "nginx", "lighttpd", "caddy", "letsencrypt", "postgresql", "mysql", "my.cnf*", "redis*",
-          "mongo*", "postfix", "exim*", "dovecot", "cups", "snmp", "puppet*", "salt", "chef", "ansible")},
+          "mongo*", "postfix", "exim*", "dovecot", "cups", "snmp", "puppet*", "salt", "chef", "ansible",
+          "ld.so.preload")},
     {"scheduled jobs", LIST("cron*", "anacrontab", "at.*", "periodic")},
     {"package sources",
      LIST("apt", "yum*", "dnf", "zypp", "apk/repositories", "portage", "nix", "flatpak", "PackageKit",
@@ -53,14 +54,25 @@ static const char *const backups[] = {
 
 static const char *const known[] = {
     "ld.so.*", "localtime", "os-release", "alternatives", "terminfo", "services", "protocols", "rpc",
-    "mime.types", "mailcap", "magic*", "inputrc", "bash.bashrc", "man*.conf*", "groff", "vim*",
+    "mime.types", "mailcap", "magic", "magic.*", "inputrc", "bash.bashrc", "man[._p]*", "groff", "vim*",
     "ssl", "pki", "ca-certificates*", "crypto-policies", "gnutls", "fonts", "gtk-*", "chromium*",
-    "java*", "perl", "python*", "php*", "R", "texmf", "ImageMagick*", "xml", "sgml", "fpc*", "gnucobol",
-    NULL,
+    "java*", "perl", "python*", "php", "php[0-9.-]*", "R", "texmf", "ImageMagick*", "xml", "sgml", "fpc*",
+    "gnucobol", "mono", "subversion", NULL,
 };
+
+/* Keys and their passwords are kept there, beside certificates of any name. */
+static const char *const key_folders[] = {"ssl", "pki", NULL};
+static const char *const certificates[] = {"*.crt", "*.pem", NULL};
 
 /* No rule can look into any other, and keys are kept in such. */
 static const char *const binaries[] = {"*.cache", "localtime", "cacerts*", "*.mgc", "public_suffix_list.dat", NULL};
+
+/* A password with no word for it: before a host, after a client's option, or hashed. Or a variable
+ * with a value that is no path, whose name is the group. */
+static const char logins[] =
+    "(?<=\\w)(?<!mailto|email):[^\\s/:@]+@[a-z0-9]|\\s-U ?\\S+%|\\$(?:apr1|2[aby]|[156y])\\$\\S+\\$|"
+    "\\b(?:mysql|mariadb)(?s:.{0,200}?)\\s-p[^\\s$]|"
+    "\\b([A-Z][A-Z0-9_]*)[\"' \\t]*=[\"' \\t]*(?=[^\\s\"'$/=])";
 // clang-format on
 
 static bool
@@ -113,8 +125,9 @@ const char *
 etc_rules_judge_name(const char *path)
 {
     const char *name = name_of(path);
-    bool is_secret =
-        etc_rules_know(path) ? is_named_for_secret(name) : values_name_sounds_secret(name);
+    bool is_known =
+        etc_rules_know(path) && (!matches(key_folders, path) || matches(certificates, name));
+    bool is_secret = is_known ? is_named_for_secret(name) : values_name_sounds_secret(name);
     return is_secret ? "its name" : rules_judge_name(name);
 }
 
@@ -131,12 +144,40 @@ has_random_word(const char *text)
     return false;
 }
 
+static bool
+has_login(const char *text)
+{
+    static GRegex *pattern;
+    if (pattern == NULL)
+        pattern = g_regex_new(logins, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    g_autoptr(GError) error = NULL;
+    for (bool found = g_regex_match_full(pattern, text, -1, 0, 0, &match, &error); found;
+         found = g_match_info_next(match, &error)) {
+        g_autofree char *name = g_match_info_fetch(match, 1);
+        if (name == NULL || *name == '\0' || values_name_sounds_secret(name))
+            return true;
+    }
+    return error != NULL;
+}
+
+/* A name may be an index, as in env[password]. Mono names each library by a public token. */
+static bool
+has_secret(const char *text)
+{
+    g_autoptr(GString) plain = g_string_new(text);
+    g_string_replace(plain, "]=", "=", 0);
+    g_string_replace(plain, "] ", " ", 0);
+    g_string_replace(plain, "PublicKeyToken=", " ", 0);
+    g_string_replace(plain, "<map Token=", " ", 0);
+    return values_hold_secret(plain->str, plain->len) || has_login(plain->str);
+}
+
 /* A password can follow its name in any syntax, so the name alone is enough. */
 static bool
 is_doubtful(const char *text)
 {
-    return values_name_sounds_secret(text) || values_hold_secret(text, strlen(text)) ||
-           has_random_word(text);
+    return values_name_sounds_secret(text) || has_secret(text) || has_random_word(text);
 }
 
 static const char *
@@ -190,7 +231,7 @@ skip_setting(const char *at)
 static void
 append_masked(GString *text, const char *line)
 {
-    size_t length = strspn(line, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.- \t");
+    size_t length = strspn(line, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.-[] \t");
     if (line[length] == '=' && !values_hold_secret(line, length))
         g_string_append_printf(text, "%.*s=slop-masked\n", (int)length, line);
 }
@@ -218,32 +259,45 @@ may_assign(const char *line)
     return strpbrk(line, "=:>") != NULL || strstr(line, " --") != NULL;
 }
 
+/* Whether @line is one word that may be what the comment above it speaks of, as "kim:secret". */
+static bool
+is_bare_value(const char *line)
+{
+    g_autofree char *word = g_strstrip(g_strdup(line));
+    return g_ascii_isalnum(*word) && strpbrk(word, " \t=") == NULL &&
+           strpbrk(word, ":" G_CSET_DIGITS) != NULL && !g_str_has_suffix(word, ":");
+}
+
 /* Takes the doubtful comments out of @text, and if it @is_known the secret values. Returns
- * the settings that are left; the caller owns it. */
+ * the settings that are left, or NULL if such a comment is the name of one. The caller owns it. */
 static GString *
 take_apart(GString *text, bool is_known)
 {
-    GString *settings = g_string_new(NULL);
+    g_autoptr(GString) settings = g_string_new(NULL);
     g_autofree char *whole = g_strdup(text->str);
     const char *at = whole + (g_str_has_prefix(whole, "\xef\xbb\xbf") ? 3 : 0);
     g_string_truncate(text, (size_t)(at - whole));
-    for (bool starts_line = true; *at != '\0'; starts_line = at[-1] == '\n') {
+    for (bool starts_line = true, in_doubt = false; *at != '\0'; starts_line = at[-1] == '\n') {
         const char *comment_end = skip_comment(at, starts_line);
         const char *end = comment_end != NULL ? comment_end : skip_setting(at);
         g_autofree char *part = g_strndup(at, (size_t)(end - at));
         at = end;
+        if (in_doubt && !is_known && is_bare_value(part))
+            return NULL;
+        in_doubt = comment_end != NULL &&
+                   ((in_doubt && part[0] == '#' && part[1] == ' ') || is_doubtful(part));
         if (comment_end != NULL) {
-            g_string_append(text, is_doubtful(part) ? "" : part);
+            g_string_append(text, in_doubt ? "" : part);
         } else if (is_known && !may_assign(part) && !goes_on(settings, part)) {
             g_string_append(text, part);
-        } else if (is_known && values_hold_secret(part, strlen(part)) && stands_alone(part)) {
+        } else if (is_known && has_secret(part) && stands_alone(part)) {
             append_masked(text, part);
         } else {
             g_string_append(text, part);
             append_setting(settings, part);
         }
     }
-    return settings;
+    return g_steal_pointer(&settings);
 }
 
 const char *
@@ -259,6 +313,6 @@ etc_rules_filter(const char *name, bool is_known, GString *text)
     if (reason != NULL)
         return reason;
     bool is_secret =
-        is_known ? values_hold_secret(settings->str, settings->len) : is_doubtful(settings->str);
+        settings == NULL || (is_known ? has_secret(settings->str) : is_doubtful(settings->str));
     return is_secret ? "it may hold a password" : NULL;
 }

@@ -98,23 +98,26 @@ copy_in_child(const GString *order, int folder)
     return pid > 0 && cause == 0 ? host_read_fd(answer, ANSWER_SIZE_MAX) : NULL;
 }
 
-/* What the stamps start with. Another slop may have other rules. */
+/* What the stamps start with. Another slop may have other rules, and a cleaner or a backup may have
+ * been at the @copy. */
 static GString *
-heading_new(void)
+heading_new(int copy)
 {
     char boot[64] = "";
-    struct stat status = {0};
+    struct stat program = {0}, top = {0};
     g_autofd int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    bool is_known = read(fd, boot, sizeof boot - 1) > 0 && stat("/proc/self/exe", &status) == 0;
+    bool is_known = read(fd, boot, sizeof boot - 1) > 0 && stat("/proc/self/exe", &program) == 0 &&
+                    fstatat(copy, "etc", &top, AT_SYMLINK_NOFOLLOW) == 0;
     g_autofree char *random = is_known ? NULL : g_uuid_string_random();
-    Stamp program = etc_copy_stamp(&status);
-    return g_string_append_len(g_string_new(is_known ? boot : random), (const char *)&program,
-                               sizeof program);
+    Stamp stamps[] = {etc_copy_stamp(&program), etc_copy_stamp(&top)};
+    return g_string_append_len(g_string_new(is_known ? boot : random), (const char *)stamps,
+                               sizeof stamps);
 }
 
 static bool
-is_current(int copy, const GString *heading)
+is_current(int copy)
 {
+    g_autoptr(GString) heading = heading_new(copy);
     g_autoptr(GString) stamps = host_read_below(copy, STAMPS, ANSWER_SIZE_MAX);
     if (stamps == NULL || stamps->len <= heading->len ||
         memcmp(stamps->str, heading->str, heading->len) != 0)
@@ -175,8 +178,7 @@ etc_find(const Policy *policy, const GPtrArray *plan)
 bool
 etc_check(const Etc *etc)
 {
-    g_autoptr(GString) heading = heading_new();
-    if (is_current(etc->lock, heading))
+    if (is_current(etc->lock))
         return true;
     unlinkat(etc->lock, STAMPS, 0);
     return false;
@@ -210,20 +212,20 @@ discard(const Etc *etc)
 
 /* An empty one is about to be locked by its maker. */
 static void
-tidy(const char *store, const GString *heading)
+tidy(const char *store)
 {
     g_autoptr(GDir) copies = g_dir_open(store, 0, NULL);
     for (const char *name; copies != NULL && (name = g_dir_read_name(copies)) != NULL;) {
         g_autofree char *content = g_build_filename(store, name, "etc", NULL);
         g_autoptr(Etc) etc = access(content, F_OK) == 0 ? hold(store, name, LOCK_EX) : NULL;
-        if (etc != NULL && !is_current(etc->lock, heading))
+        if (etc != NULL && !is_current(etc->lock))
             discard(etc);
     }
 }
 
 /* Fails with errno set. */
 static Etc *
-make(const char *store, const char *key, const GString *heading, const GString *order)
+make(const char *store, const char *key, const GString *order)
 {
     g_autofree char *path = g_strconcat(store, "/", key, "-XXXXXX", NULL);
     g_autoptr(Etc) etc = g_mkdir_with_parents(store, 0700) == 0 && g_mkdtemp(path) != NULL
@@ -236,9 +238,10 @@ make(const char *store, const char *key, const GString *heading, const GString *
                               ? path_open_real(etc->path, O_PATH)
                               : -1;
     g_autoptr(GString) stamps = folder >= 0 ? copy_in_child(order, folder) : NULL;
+    g_autoptr(GString) heading = stamps != NULL ? heading_new(etc->lock) : NULL;
     if (stamps != NULL &&
-        host_put(etc->lock, STAMPS,
-                 g_string_prepend_len(stamps, heading->str, (gssize)heading->len), NULL))
+        host_put(etc->lock, STAMPS, g_string_append_len(heading, stamps->str, (gssize)stamps->len),
+                 NULL))
         return g_steal_pointer(&etc);
     int cause = errno;
     discard(etc);
@@ -250,14 +253,13 @@ Etc *
 etc_new(const Policy *policy, const GPtrArray *plan, GError **error)
 {
     g_autoptr(GString) order = order_new(policy, plan);
-    g_autoptr(GString) heading = heading_new();
     g_autofree char *key = key_of(order);
-    tidy(policy->etc_store, heading);
-    Etc *etc = make(policy->etc_store, key, heading, order);
+    tidy(policy->etc_store);
+    Etc *etc = make(policy->etc_store, key, order);
 
     /* The disk may be full, and a post is in memory. */
     g_autofree char *spare = g_strconcat(policy->post, ".etc", NULL);
-    if (etc == NULL && spare != NULL && (etc = make(spare, key, heading, order)) != NULL)
+    if (etc == NULL && spare != NULL && (etc = make(spare, key, order)) != NULL)
         etc->spare = g_steal_pointer(&spare);
     if (etc == NULL)
         g_set_error(error, JAIL_ERROR, 0,
