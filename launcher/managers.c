@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "accounts/tree.h"
+#include "jail/fs/system.h"
 #include "launcher/error.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -60,7 +61,6 @@ static const struct {
     const char *const *parts;
     const char *trust; /* the variable that names folders whose files it may obey; or NULL */
 } managers[] = {
-    {"cargo/bin", "RUSTUP_HOME", ".rustup", LIST("toolchains", "settings.toml")},
     {".volta/bin", "VOLTA_HOME", ".volta", LIST("tools", "layout.v3", "layout.v4")},
     {"/mise/", NULL, "", LIST(".config/mise/config.toml", ".tool-versions"),
      "MISE_TRUSTED_CONFIG_PATHS"},
@@ -75,9 +75,8 @@ static const struct {
     {"go/pkg", "go-pkg"}, {".m2/repository", "maven"},           {".gradle", "gradle"},
 };
 
-/* What projectEnv or passEnv has set stands. */
-static void
-offer_variable(Policy *policy, const char *name, const char *value)
+void
+managers_offer_variable(Policy *policy, const char *name, const char *value)
 {
     if (value != NULL && g_environ_getenv(policy->environment, name) == NULL)
         policy_set_variable(policy, name, value);
@@ -87,19 +86,34 @@ static void
 copy_variables(Policy *policy)
 {
     for (const char *const *name = variables; *name != NULL; name++)
-        offer_variable(policy, *name, g_getenv(*name));
+        managers_offer_variable(policy, *name, g_getenv(*name));
 
     g_auto(GStrv) names = g_getenv("IN_NIX_SHELL") != NULL ? g_listenv() : NULL;
     for (char **name = names; name != NULL && *name != NULL; name++)
         for (const char *const *pattern = of_nix_shells; *pattern != NULL; pattern++)
             if (g_pattern_match_simple(*pattern, *name))
-                offer_variable(policy, *name, g_getenv(*name));
+                managers_offer_variable(policy, *name, g_getenv(*name));
+}
+
+/* An installation that need not be on PATH: @named, if that is a program, or its @program. */
+static void
+grant_chosen(const Toolchain *toolchain, const char *named, const char *program)
+{
+    if (named == NULL || !g_path_is_absolute(named) || system_holds(named))
+        return;
+    g_autofree char *path = g_build_filename(named, program, NULL);
+    toolchain_grant_program(toolchain, path);
 }
 
 void
 managers_compose(const Toolchain *toolchain, const Launch *launch)
 {
     copy_variables(toolchain->policy);
+    g_autofree char *systems_java = g_file_read_link("/etc/alternatives/java", NULL);
+    grant_chosen(toolchain, systems_java, NULL);
+    grant_chosen(toolchain, g_getenv("JAVA_HOME"), "bin/java");
+    grant_chosen(toolchain, g_getenv("GOROOT"), "bin/go");
+
     for (size_t i = 0; i < G_N_ELEMENTS(managers); i++) {
         if (strstr(toolchain_search_path(), managers[i].sign) == NULL)
             continue;
@@ -107,7 +121,7 @@ managers_compose(const Toolchain *toolchain, const Launch *launch)
         /* Its records of trust stay outside. What the project has it run is confined anyway.
          * A bare launch's folder is no project, and other launches can write to it. */
         if (managers[i].trust != NULL && !launch_is_bare(launch))
-            offer_variable(toolchain->policy, managers[i].trust, toolchain->project);
+            managers_offer_variable(toolchain->policy, managers[i].trust, toolchain->project);
 
         const char *named = managers[i].variable != NULL ? g_getenv(managers[i].variable) : NULL;
         g_autofree char *folder =

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jail/fs/etc-rules.h"
 #include "jail/fs/system.h"
 #include "jail/guard/host.h"
 #include "launcher/say.h"
@@ -12,6 +13,7 @@
 #define INTERPRETERS_MAX 4      /* as in the kernel */
 #define SHEBANG_SIZE_MAX 256    /* likewise */
 #define LINKED_PROGRAMS_MAX 100 /* in one folder; each is a mount or more */
+#define CONDA_STATE_SIZE_MAX (1 << 20)
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -201,6 +203,19 @@ toolchain_grant(const Toolchain *toolchain, const char *path)
     return real != NULL;
 }
 
+/* "conda env config vars set" keeps variables there. Only a mount of the user's shows a secret one.
+ */
+static void
+mask_conda_variables(const Toolchain *toolchain, const char *prefix)
+{
+    g_autofree char *path = g_build_filename(prefix, "conda-meta/state", NULL);
+    if (access(path, F_OK) < 0 || toolchain_has(toolchain, path))
+        return;
+    g_autoptr(GString) text = host_read(path, CONDA_STATE_SIZE_MAX);
+    if (text == NULL || etc_rules_filter("", false, text) != NULL)
+        policy_mask(toolchain->policy, path);
+}
+
 static void
 grant_folder(const Toolchain *toolchain, const char *folder)
 {
@@ -210,6 +225,7 @@ grant_folder(const Toolchain *toolchain, const char *folder)
         return;
 
     g_autofree char *prefix = g_path_get_dirname(real);
+    mask_conda_variables(toolchain, prefix);
     if (g_str_has_suffix(real, "/bin") && is_installation(prefix)) {
         g_free(grant(toolchain, prefix));
         return;

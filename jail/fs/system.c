@@ -18,7 +18,7 @@ static const char *const databases[] = {
     "/run/current-system", "/run/opengl-driver", "/var/lib/dpkg", "/var/lib/rpm",
     "/var/lib/pacman/local", "/var/cache/fontconfig", "/var/cache/man", "/var/lib/alternatives",
     "/var/lib/ca-certificates", "/var/lib/gems", "/var/lib/ghc", "/var/lib/ghostscript",
-    "/var/lib/texmf", "/var/lib/aspell",
+    "/var/lib/texmf", "/var/lib/aspell", "/var/lib/sgml-base", "/opt/google/chrome",
 };
 
 static const char *const devices[] = {

@@ -24,6 +24,7 @@ const char context_built_in[] =
     "- Files that hold secrets are masked: `" POST_INSIDE POST_MASKED "` lists them. A `.env` has\n"
     "  `slop-masked` for its secret values, and others give \"Permission denied\". Leave them alone; the\n"
     "  user can show one with `slop unmask FILE`.\n"
+    "- `/etc` is a filtered copy: `/etc/slop-left-out` lists what it lacks.\n"
     "- git works. Hooks, and config keys that run programs, hold in the Jail only if you set them.\n"
     "  Put worktrees in `.git/slop-worktrees/`.\n"
     "- Package managers may skip dependencies' install scripts, and releases of the last 7 days.\n"

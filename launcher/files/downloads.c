@@ -8,7 +8,9 @@
 
 #include "jail/fs/etc-rules.h"
 #include "jail/guard/host.h"
+#include "launcher/files/files.h"
 #include "launcher/files/pre-commit.h"
+#include "launcher/managers.h"
 #include "launcher/outside.h"
 #include "launcher/say.h"
 
@@ -37,11 +39,12 @@ static const Tool tools[] = {
     {"corepack", "COREPACK_HOME", "XDG_CACHE_HOME", ".cache/node/corepack",
      "{v1/*/*,lastKnownGood.json}"},
     {PRE_COMMIT, "PRE_COMMIT_HOME", "XDG_CACHE_HOME", ".cache/pre-commit", "repo*", "repo*/.git"},
-    {"nvm", "NVM_DIR", NULL, ".nvm", "{nvm.sh,nvm-exec,alias/{default,lts},versions/*/v*}"},
+    {"nvm", "NVM_DIR", NULL, ".nvm", "{nvm.sh,nvm-exec,alias/*,versions/*/v*}"},
     {"fnm", "FNM_DIR", "XDG_DATA_HOME", ".local/share/fnm", "{node-versions/*/installation,aliases/*}"},
     {"sdkman", "SDKMAN_DIR", NULL, ".sdkman",
      "{bin,src,libexec,contrib,etc/config,var/candidates,var/platform,candidates/*/*}"},
     {"gradle", "GRADLE_USER_HOME", NULL, ".gradle", "{wrapper/dists/*/*/{*/,*.ok},jdks/*/}"},
+    {"rustup", "RUSTUP_HOME", NULL, ".rustup", "{settings.toml,toolchains/*}"},
     {"maven-wrapper", NULL, NULL, ".m2/wrapper", "dists/*/*"},
 };
 // clang-format on
@@ -132,19 +135,28 @@ is_writable_inside(const Policy *policy, const char *folder)
     return false;
 }
 
+static int
+compare_ages(const void *a, const void *b)
+{
+    struct stat one = {0}, other = {0};
+    lstat(*(char *const *)a, &one);
+    lstat(*(char *const *)b, &other);
+    return (one.st_mtime < other.st_mtime) - (one.st_mtime > other.st_mtime);
+}
+
 static void
 grant_downloads(const Toolchain *toolchain, const Launch *launch, const Tool *tool,
                 const char *folder)
 {
     Policy *policy = toolchain->policy;
     g_auto(GStrv) paths = list_matches(folder, tool->downloads);
+    if (g_strv_length(paths) > DOWNLOADS_MAX && !toolchain_has(toolchain, folder)) {
+        qsort(paths, g_strv_length(paths), sizeof *paths, compare_ages);
+        say("warning: the Jail gets only the newest %d of the downloads in %s. Remove some, or give it all with --ro.",
+            DOWNLOADS_MAX, folder);
+    }
     g_autofree char *own = NULL;
-    for (unsigned i = 0; paths[i] != NULL; i++) {
-        if (i == DOWNLOADS_MAX) {
-            say("warning: the Jail gets only %u of the downloads in %s. Remove some, or give it all with --ro.",
-                i, folder);
-            break;
-        }
+    for (unsigned i = 0; i < DOWNLOADS_MAX && paths[i] != NULL; i++) {
         /* What an outer Jail can write chooses no mount. */
         bool is_hosts =
             launch->places->outer == NULL || (access(paths[i], W_OK) < 0 && errno == EROFS);
@@ -167,6 +179,14 @@ downloads_compose(const Toolchain *toolchain, const Launch *launch)
 {
     Policy *policy = toolchain->policy;
     for (const Tool *tool = tools; tool < tools + G_N_ELEMENTS(tools); tool++) {
+        /* As Playwright's "0", or a folder in the project. */
+        const char *named = tool->variable != NULL ? g_getenv(tool->variable) : NULL;
+        if (named != NULL && *named != '\0' &&
+            (!g_path_is_absolute(named) || path_is_within(named, toolchain->project))) {
+            managers_offer_variable(policy, tool->variable, named);
+            continue;
+        }
+
         g_autofree char *folder = find_folder(toolchain, tool);
         if (folder == NULL)
             continue;
@@ -174,10 +194,8 @@ downloads_compose(const Toolchain *toolchain, const Launch *launch)
             grant_downloads(toolchain, launch, tool, folder);
 
         g_autofree char *usual = g_build_filename(policy->home, tool->in_home, NULL);
-        if (tool->variable != NULL &&
-            g_environ_getenv(policy->environment, tool->variable) == NULL &&
-            (g_getenv(tool->variable) != NULL || !g_str_equal(folder, usual)))
-            policy_set_variable(policy, tool->variable, folder);
+        if (named != NULL || (tool->variable != NULL && !g_str_equal(folder, usual)))
+            managers_offer_variable(policy, tool->variable, folder);
     }
 }
 
@@ -203,15 +221,31 @@ has_point(const GPtrArray *downloads, const char *point)
     return false;
 }
 
+/* It ends with the time of pre-commit's database, from which a Jail may have cleaned the rows. */
+static GString *
+record_new(const GPtrArray *downloads, int cache)
+{
+    GString *record = g_string_new(NULL);
+    for (unsigned i = 0; i < downloads->len; i++)
+        g_string_append_c(g_string_append(record, ((const Link *)downloads->pdata[i])->text), '\0');
+
+    g_autofd int database =
+        record->len > 0 ? path_open_below(cache, PRE_COMMIT "/db.db", O_PATH) : -1;
+    struct stat status;
+    if (database >= 0 && fstat(database, &status) == 0)
+        g_string_append_printf(record, "/%jd.%ld", (intmax_t)status.st_mtime,
+                               status.st_mtim.tv_nsec);
+    return record;
+}
+
 void
 downloads_prepare(const Policy *policy, const Launch *launch)
 {
-    g_autoptr(GString) now = g_string_new(NULL);
-    for (unsigned i = 0; i < policy->downloads->len; i++) {
-        const char *point = ((const Link *)policy->downloads->pdata[i])->text;
-        g_string_append_len(now, point, (gssize)strlen(point) + 1);
-    }
+    /* It has the host's own, and another launch may need the mount points. */
+    if (home_is_writable(launch))
+        return;
     g_autofd int cache = path_open_real(launch->state->cache, O_PATH | O_DIRECTORY);
+    g_autoptr(GString) now = record_new(policy->downloads, cache);
     g_autoptr(GString) before = host_read_below(cache, RECORD, RECORD_SIZE_MAX);
     if (before != NULL ? g_string_equal(before, now) : now->len == 0)
         return;
@@ -221,6 +255,8 @@ downloads_prepare(const Policy *policy, const Launch *launch)
             remove_mount_point(cache, before->str + at);
 
     /* Otherwise the next launch tries again. */
-    if (pre_commit_update(launch, policy->downloads, cache))
-        host_put(cache, RECORD, now, NULL);
+    if (!pre_commit_update(launch, policy->downloads, cache))
+        return;
+    g_autoptr(GString) after = record_new(policy->downloads, cache);
+    host_put(cache, RECORD, after, NULL);
 }

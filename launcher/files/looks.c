@@ -105,6 +105,7 @@ looks_compose(const Toolchain *toolchain)
     bring_terminal(toolchain);
     bring(toolchain, NULL, "", ".terminfo");
     bring(toolchain, NULL, "", ".fonts");
+    bring(toolchain, NULL, "", ".fonts.conf");
     bring(toolchain, "XDG_DATA_HOME", ".local/share", "fonts");
     bring(toolchain, "XDG_CONFIG_HOME", ".config", "fontconfig");
 }

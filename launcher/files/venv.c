@@ -1,5 +1,6 @@
 #include "launcher/files/venv.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
@@ -63,12 +64,38 @@ is_python(const char *real)
            g_file_test(real, G_FILE_TEST_IS_REGULAR) && access(real, X_OK) == 0;
 }
 
+/* The real path of the environment that the link @venv leads to, if the Jail has it; or NULL. */
+static char *
+follow(const Toolchain *toolchain, const char *venv)
+{
+    g_autofree char *goal = host_read_link(venv);
+    g_autofree char *real = goal != NULL ? path_real(goal) : NULL;
+    if (real == NULL || toolchain_has(toolchain, real))
+        return g_steal_pointer(&real);
+
+    g_autofree char *file = g_build_filename(real, "pyvenv.cfg", NULL);
+    g_autofree char *word = say_as_word(goal);
+    if (host_type(file) == S_IFREG)
+        say("warning: %s will not run, since it is a link out of the Jail. If you made that link, launch with: --ro %s",
+            venv, word);
+    return NULL;
+}
+
+static GString *
+read_config(const char *venv)
+{
+    g_autofree char *file = g_build_filename(venv, "pyvenv.cfg", NULL);
+    return host_read(file, SETTINGS_SIZE_MAX);
+}
+
 static void
 serve(const Toolchain *toolchain, const char *folder, const char *name)
 {
-    g_autofree char *venv = g_build_filename(folder, name, NULL);
-    g_autofree char *file = g_build_filename(venv, "pyvenv.cfg", NULL);
-    g_autoptr(GString) config = host_read(file, SETTINGS_SIZE_MAX);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autoptr(GString) config = read_config(path);
+    g_autofree char *goal = config == NULL && errno == ELOOP ? follow(toolchain, path) : NULL;
+    const char *venv = goal != NULL ? goal : path;
+    config = goal != NULL ? read_config(goal) : config;
     g_autofree char *named = config != NULL ? read_interpreter(venv, config->str) : NULL;
     g_autoptr(Trace) trace = named != NULL ? path_trace(named) : NULL;
     if (trace == NULL || !is_python(trace->real))

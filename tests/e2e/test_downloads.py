@@ -1,10 +1,13 @@
 """What tools have downloaded on the host, and the interpreters of a project's environments."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
+
+from harness.user import finish
 
 SCRIPT = 0o755
 SECRET = "hunter2"
@@ -21,6 +24,7 @@ DOWNLOADS = [
     ".sdkman/candidates/java/21-tem",
     ".gradle/wrapper/dists/gradle-8-bin/abc/gradle-8",
     ".m2/wrapper/dists/apache-maven-3/abc",
+    ".rustup/toolchains/stable",
 ]
 
 
@@ -57,6 +61,29 @@ def test_download_is_found_where_the_user_has_moved_it(user):
     assert not user.can("test -e ~/browsers", env=env)
 
 
+def test_variable_that_names_a_place_in_the_project_stands(user):
+    install(user, DOWNLOADS[2])
+    env = {"PLAYWRIGHT_BROWSERS_PATH": "0", "UV_PYTHON_INSTALL_DIR": f"{user.project}/pythons"}
+    (user.project / "pythons").symlink_to(install(user, "private/a").parents[1])
+    assert user.sh(f"printenv {' '.join(env)}; ! ls ~/private", env=env).stdout.split() == [
+        *env.values()
+    ]
+
+
+def test_launch_under_full_takes_no_download_from_a_running_one(user):
+    held = user.hold(then=install(user, DOWNLOADS[2]))
+    user.sh("true", "--profile", "full")
+    assert finish(held) == "ran\n"
+
+
+def test_of_too_many_downloads_the_newest_come(user):
+    for number in range(100):
+        os.utime(install(user, f".cache/pre-commit/repo{number}").parent, (0, 0))
+    result = user.sh(install(user, ".cache/pre-commit/repoz"))
+    assert "the newest 100" in result.stderr
+    assert user.sh("true", "--ro", user.home / ".cache/pre-commit").stderr == ""
+
+
 def test_no_token_comes_with_a_download(user):
     url = f"https://kim:{SECRET}@git.example/hooks"
     user.write(".cache/ms-playwright/mcp-chrome-1a2b/Cookies", SECRET)
@@ -72,7 +99,8 @@ def test_no_token_comes_with_a_download(user):
             database.execute("INSERT INTO repos VALUES (?, ?, ?)", row)
 
     assert user.sh(f"grep -Rsl {SECRET} ~; true").stdout == ""
-    assert user.can("grep example/open ~/.cache/pre-commit/db.db")
+    for _ in range(2):  # as after "pre-commit clean"
+        assert user.can("cd ~/.cache/pre-commit && grep example/open db.db && : >db.db")
     assert user.can("grep name ~/.local/share/uv/tools/a/uv-receipt.toml")
     user.configure("filesystem: {denied: [~/.local/share/uv]}")
     assert not user.can("test -e ~/.local/share/uv")
@@ -122,6 +150,23 @@ def test_venv_finds_an_interpreter_in_a_known_place(user):
     user.write("miniconda3/.condarc", SECRET)
     result = user.sh(f".venv/bin/python; {conda}; touch .venv/a; ! test -e ~/miniconda3/.condarc")
     assert (result.stdout, result.stderr) == ("ran\nran\n", "")
+
+
+def test_venv_shows_no_secret_variable_of_a_conda_environment(user):
+    for name, text in {"a": f'"DB_PASS": "{SECRET}"', "b": '"MODE": "fast"'}.items():
+        make_venv(user, f"{name}/.venv", install(user, f".conda/envs/{name}/bin", "python3"))
+        user.write(f".conda/envs/{name}/conda-meta/state", f'{{"env_vars": {{{text}}}}}')
+    search = f"grep -Rsho 'fast\\|{SECRET}' ~/.conda | sort"
+    assert user.sh(search).stdout == "fast\n"
+    assert user.sh(search, "--ro", user.home / ".conda/envs/a").stdout == f"fast\n{SECRET}\n"
+
+
+def test_venv_that_is_a_link_chooses_no_mount_and_names_one(user):
+    make_venv(user, "../envs/a", install(user, ".pyenv/versions/3.12/bin", "python3"))
+    (user.project / ".venv").symlink_to(venv := user.home / "envs/a")
+    assert f"--ro {venv}\n" in user.sh("! test -e ~/envs -o -e ~/.pyenv").stderr
+    result = user.sh(".venv/bin/python", "--ro", venv)
+    assert (result.stdout, result.stderr) == ("ran\n", "")
 
 
 def test_venv_chooses_no_other_mount_and_is_kept_from_being_rebuilt(user):

@@ -112,8 +112,11 @@ def test_tput_knows_the_users_terminal(user):
 def test_fonts_are_the_systems_and_the_users(user):
     rule = "<alias><family>mine</family><prefer><family>monospace</family></prefer></alias>"
     user.write(".config/fontconfig/fonts.conf", f"<fontconfig>{rule}</fontconfig>")
+    user.write(".fonts.conf", f"<fontconfig>{rule.replace('mine', 'older')}</fontconfig>")
     prepare(user, 'install -D "$(fc-match -f %{file} serif)" ~/.local/share/fonts/own.ttf')
-    assert "own.ttf" in same(user, "fc-list | sort; fc-match mine; fc-match sans-serif")
+    assert "own.ttf" in same(
+        user, "fc-list | sort; fc-match mine; fc-match older; fc-match sans-serif"
+    )
 
 
 def test_playwright_takes_a_screenshot_with_chromium(user):

@@ -18,7 +18,7 @@ UNNEEDED = """environment fstab crypttab apt/sources.list apt/auth.conf.d/a.conf
     systemd/system/a.service profile.d/a.sh default/a cron.d/a crontab pip.conf xdg/pip/pip.conf
     npmrc uv/uv.toml gitconfig docker/daemon.json netplan/a.yaml machine-id shadow
     NetworkManager/system-connections/a wpa_supplicant/a.conf network/interfaces .git/config
-    vendor/a.conf.bak"""
+    vendor/a.conf.bak ld.so.preload"""
 CLOSED = {
     "vendor/a.ini": f"[db]\npassword = {SECRET}\n",
     "vendor/a.yaml": f"db:\n  pass:\n    {SECRET}\n",
@@ -45,6 +45,14 @@ CLOSED = {
     "java/jmxremote.password": f"role {SECRET}",
     "pki/nssdb/key4.db": f"\0{SECRET}",
     "vendor/wifi.conf": f"psk={SECRET}",
+    "vendor/proxy.conf": f"parent = kim:{SECRET}@proxy:3128",
+    "vendor/dump.sh": f"mysqldump -u root \\\n  -p{SECRET} shop",
+    "vendor/share.sh": f"smbclient -U kim%{SECRET} //nas/a",
+    "vendor/users": f"kim:$apr1$r31.....${SECRET}/A8sYh.R1",
+    "vendor/hosts": f"# host:user:password\r\ndb:kim:{SECRET}\r\n",
+    "phpmyadmin/config.inc.php": f"$dbpass = '{SECRET}';",
+    "manila.conf": f"password {SECRET}",
+    "ssl/pass.txt": SECRET,
 }
 TRIMMED = {
     "vendor/b.conf": (
@@ -56,6 +64,19 @@ TRIMMED = {
         "<a><!-- b --></a>",
     ),
     "vendor/b.sh": (f"#!/bin/sh\n#TOKEN={SECRET}\ntrue\n", "#!/bin/sh\ntrue\n"),
+    "vendor/b.yaml": (f"#password:\n#  {SECRET}\n#if a\nno-b\n", "#if a\nno-b\n"),
+    "bash.bashrc": (
+        f"export STRIPE_KEY={SECRET}\nPASS='{SECRET}'\nSSH_ASKPASS=/bin/a\nOLD_KEY=$A\n",
+        "export STRIPE_KEY=slop-masked\nPASS=slop-masked\nSSH_ASKPASS=/bin/a\nOLD_KEY=$A\n",
+    ),
+    "php/www.conf": (f"env[db_password] = {SECRET}\n", "env[db_password] =slop-masked\n"),
+    "ssl/a.cnf": (
+        f"PIN = {SECRET}\nCipherString = HIGH:!RC4@STRENGTH\nname = email:a@b\nab+KEY==\n",
+        "PIN =slop-masked\nCipherString = HIGH:!RC4@STRENGTH\nname = email:a@b\nab+KEY==\n",
+    ),
+    "mono/machine.config": ('<map Token="b7" type="A, PublicKeyToken=b7"/>',) * 2,
+    "subversion/config": ("[auth]\n",) * 2,
+    "ssl/Private_CA.crt": ("a\n", "a\n"),
     "php/tokenizer.ini": (f"a_pw =\nb = 1\nc_pw = {SECRET}", "a_pw =\nb = 1\nc_pw =slop-masked\n"),
     "java/net.properties": (
         f"keystore.type=jks\nhttp.proxyPassword={SECRET}\n",
@@ -166,8 +187,44 @@ def test_copy_outlasts_its_launch_and_a_broken_one_is_replaced(user, etc):
         (copy / "stamps").unlink(missing_ok=True)
         (copy / "etc/a").unlink()
     assert etc.sh("cat /etc/a") == "new"
-    (copy,) = etc.copies()
+
+    etc.settle()
+    for copy in etc.copies():  # as a cleaner or a restored backup does
+        (copy / "etc/a").unlink()
+    assert etc.sh("cat /etc/a") == "new"
+    etc.settle()
+    for copy in etc.copies():
+        shutil.rmtree(copy / "etc")
+    assert etc.sh("cat /etc/a") == "new"
+    (copy,) = (x for x in etc.copies() if any(x.iterdir()))
     assert not user.can(f"touch /etc/a || ls {copy}", "--profile", "full", wrap=etc.wrap)
+
+
+def test_java_and_go_that_are_not_on_path_run(user, etc):
+    for name, mark in {
+        "a/bin/java": "release",
+        "b/bin/java": "release",
+        "go/bin/go": "go.env",
+    }.items():
+        folder = user.write(
+            name, f"#!/bin/sh\ncat $(dirname $(realpath $0))/../{mark}", 0o755
+        ).parents[1]
+        user.write(folder / mark, folder.name)
+    (etc.path / "alternatives").mkdir()
+    (etc.path / "alternatives/java").symlink_to(user.home / "a/bin/java")
+    env = {"JAVA_HOME": f"{user.home}/b", "GOROOT": f"{user.home}/go"}
+    assert etc.sh("/etc/alternatives/java; $JAVA_HOME/bin/java; $GOROOT/bin/go", env=env) == "abgo"
+
+    user.sh(f"ln -s {user.home}/b jdk")
+    assert not user.can("test -e ~/b", env={"JAVA_HOME": f"{user.project}/jdk"})
+
+
+def test_chrome_and_the_sgml_catalog_come_without_their_neighbours(user):
+    user.sh("true")
+    wrap = [*BWRAP, "--tmpfs", "/opt", "--tmpfs", "/var/lib"]
+    for folder in ("/opt/google/chrome", "/opt/other", "/var/lib/sgml-base", "/var/lib/other"):
+        wrap += ["--dir", folder]
+    assert user.sh("echo /opt/* /var/lib/*", wrap=wrap).stdout == "/opt/google /var/lib/sgml-base\n"
 
 
 def test_links_of_nixos_lead_to_its_store(user, etc):
