@@ -18,7 +18,8 @@ static const char *const databases[] = {
     "/run/current-system", "/run/opengl-driver", "/var/lib/dpkg", "/var/lib/rpm",
     "/var/lib/pacman/local", "/var/cache/fontconfig", "/var/cache/man", "/var/lib/alternatives",
     "/var/lib/ca-certificates", "/var/lib/gems", "/var/lib/ghc", "/var/lib/ghostscript",
-    "/var/lib/texmf", "/var/lib/aspell", "/var/lib/sgml-base", "/opt/google/chrome",
+    "/var/lib/texmf", "/var/lib/aspell", "/var/lib/sgml-base/supercatalog",
+    "/opt/google/chrome",
 };
 
 static const char *const devices[] = {
@@ -111,5 +112,6 @@ system_add_optional(GPtrArray *plan, const Policy *policy)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(databases); i++)
         add_if_present(plan, databases[i]);
+    plan_add(plan, STEP_LINK, "/var/run", "/run");
     hardware_add_steps(plan, policy);
 }

@@ -222,8 +222,9 @@ def test_java_and_go_that_are_not_on_path_run(user, etc):
 def test_chrome_and_the_sgml_catalog_come_without_their_neighbours(user):
     user.sh("true")
     wrap = [*BWRAP, "--tmpfs", "/opt", "--tmpfs", "/var/lib"]
-    for folder in ("/opt/google/chrome", "/opt/other", "/var/lib/sgml-base", "/var/lib/other"):
+    for folder in ("/opt/google/chrome", "/opt/other", "/var/lib/other"):
         wrap += ["--dir", folder]
+    wrap += ["--bind", user.write("catalog", "", 0o644), "/var/lib/sgml-base/supercatalog"]
     assert user.sh("echo /opt/* /var/lib/*", wrap=wrap).stdout == "/opt/google /var/lib/sgml-base\n"
 
 
@@ -311,3 +312,7 @@ def test_terminals_entry_comes_from_wherever_it_is(user):
 
     user.write("a/o/own-term", SECRET)
     assert not user.can(SEARCH, env={"TERMINFO": f"{user.home}/a"})
+
+
+def test_var_run_leads_to_run_as_clients_of_local_servers_expect(user):
+    assert user.sh("echo a >/run/f; cat /var/run/f").stdout == "a\n"
