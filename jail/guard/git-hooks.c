@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jail/fs/path.h"
 #include "jail/guard/git-own.h"
 #include "jail/guard/host.h"
 #include "jail/guard/kept.h"
@@ -22,8 +23,11 @@
     "#!/bin/sh\necho \"[slop] BLOCKED: $0 seems to hold a secret. Ask the user.\" >&2; exit 1\n"
 
 static bool is_started;
-static GSList *waiting;     /* git directories, until then */
-static GHashTable *mounted; /* a git directory to the last change of its hooks that is known */
+
+/* Each git directory, to NULL while the Jail has no hooks of its own there. Then to a time after
+ * which a change in them is the Jail's. */
+static GHashTable *known;
+static GHashTable *mounted; /* the host_identify texts of the Jail's own folders */
 
 /* Secrets are looked for in a bare repository, and this may be ahead of that. */
 static bool
@@ -35,9 +39,10 @@ is_secret(const char *path, const char *name, const GString *text)
 }
 
 static bool
-copy_hook(const char *path, int to, const char *name)
+copy_hook(const char *path, const char *own, const char *name)
 {
     struct statx status;
+    g_autofd int to = git_own_make_folder(own);
     if (!host_stat(path, &status))
         return true;
     if (!S_ISLNK(status.stx_mode)) {
@@ -54,7 +59,7 @@ copy_hook(const char *path, int to, const char *name)
 }
 
 static void
-update_hook(const char *path, int own, int copied, const char *name)
+update_hook(const char *path, const char *own, int copied, const char *name)
 {
     g_autofree char *now = notable_stamp(path);
     g_autoptr(GString) stamp = g_string_new(now);
@@ -73,7 +78,7 @@ open_folder(int parent, const char *name)
 }
 
 static void
-update_folder(const char *real, int own, int copied, int depth)
+update_folder(const char *real, const char *own, int copied, int depth)
 {
     g_autoptr(DIR) hooks = depth < DEPTH_MAX ? host_list(real) : NULL;
     for (const struct dirent *entry; (entry = host_next(hooks)) != NULL;) {
@@ -81,7 +86,7 @@ update_folder(const char *real, int own, int copied, int depth)
         if (kept_covers(path))
             continue;
         if (entry->d_type == DT_DIR) {
-            g_autofd int own_below = open_folder(own, entry->d_name);
+            g_autofree char *own_below = g_build_filename(own, entry->d_name, NULL);
             g_autofd int copied_below = open_folder(copied, entry->d_name);
             update_folder(path, own_below, copied_below, depth + 1);
         } else if (entry->d_type == DT_REG || entry->d_type == DT_LNK) {
@@ -91,19 +96,20 @@ update_folder(const char *real, int own, int copied, int depth)
 
     if (hooks == NULL)
         return;
+    g_autofd int folder = host_open(own, O_PATH | O_DIRECTORY);
     g_autoptr(DIR) stamps = host_list_below(copied, "");
     for (const struct dirent *entry; (entry = host_next(stamps)) != NULL;)
         if (!host_stat_below(dirfd(hooks), entry->d_name, &(struct statx){0}) &&
             unlinkat(copied, entry->d_name, 0) == 0)
-            unlinkat(own, entry->d_name, 0);
+            unlinkat(folder, entry->d_name, 0);
 }
 
 /* The time of the last change in @folder. */
 static gint64
 find_last_change(const char *folder)
 {
-    gint64 last = 0;
     struct statx status;
+    gint64 last = host_stat(folder, &status) ? host_nanoseconds(status.stx_ctime) : 0;
     g_autoptr(DIR) hooks = host_list(folder);
     for (const struct dirent *entry; (entry = host_next(hooks)) != NULL;)
         if (host_stat_below(dirfd(hooks), entry->d_name, &status))
@@ -111,52 +117,55 @@ find_last_change(const char *folder)
     return last;
 }
 
-static void
-report(const char *directory)
+static bool
+has_changed(const char *directory)
 {
-    report_warning(
-        "what the agent changed in %s/hooks holds in the Jail only. If you want those hooks, install them outside.",
-        directory);
+    const gint64 *since = g_hash_table_lookup(known, directory);
+    g_autofree char *path = since != NULL ? git_own_path(directory, "hooks") : NULL;
+    return path != NULL && find_last_change(path) > *since;
 }
 
 static void
-report_if_changed(void *directory, void *known, void *unused)
+count_changes(const char *directory, gint64 since)
 {
-    g_autofree char *path = git_own_path(directory, "hooks");
-    if (path != NULL && find_last_change(path) > *(gint64 *)known)
-        report(directory);
+    g_hash_table_insert(known, g_strdup(directory), g_memdup2(&since, sizeof since));
 }
 
 void
 git_hooks_report(void)
 {
-    if (mounted != NULL)
-        g_hash_table_foreach(mounted, report_if_changed, NULL);
+    g_autoptr(GList) directories = known != NULL ? g_hash_table_get_keys(known) : NULL;
+    for (const GList *item = directories; item != NULL; item = item->next)
+        if (has_changed(item->data))
+            report_warning(
+                "what the agent changed in %s/hooks holds in the Jail only. If you want those hooks, install them outside.",
+                (const char *)item->data);
 }
 
 bool
 git_hooks_update(const char *directory)
 {
-    g_autofree char *path = git_own_path(directory, "hooks");
-    g_autofd int own = path != NULL ? host_open(path, O_PATH | O_DIRECTORY) : -1;
-    g_autofree char *real = g_build_filename(directory, "hooks", NULL);
-    if (own < 0 || host_type(real) != S_IFDIR || kept_covers(real))
-        return false;
-    if (!is_started) {
-        waiting = g_slist_prepend(waiting, g_strdup(directory));
-        return true;
+    if (known == NULL) {
+        known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+        mounted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     }
+    if (!g_hash_table_contains(known, directory))
+        g_hash_table_insert(known, g_strdup(directory), NULL);
 
+    g_autofree char *path = is_started ? git_own_path(directory, "hooks") : NULL;
+    g_autofree char *real = g_build_filename(directory, "hooks", NULL);
+    struct statx own;
+    if (path == NULL || !host_stat(path, &own) || !S_ISDIR(own.stx_mode) ||
+        host_type(real) != S_IFDIR || kept_covers(real))
+        return false;
+
+    g_hash_table_add(mounted, host_identify(&own));
     g_autofd int parent = host_open_parent(path);
     g_autofd int copied = open_folder(parent, "copied");
     watch_path(real, WATCH_GIT);
-    if (mounted == NULL)
-        mounted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    if (g_hash_table_contains(mounted, directory))
-        report_if_changed((void *)directory, g_hash_table_lookup(mounted, directory), NULL);
-    update_folder(real, own, copied, 0);
-    gint64 last = find_last_change(path);
-    g_hash_table_insert(mounted, g_strdup(directory), g_memdup2(&last, sizeof last));
+    bool was_changed = has_changed(directory);
+    update_folder(real, path, copied, 0);
+    count_changes(directory, was_changed ? 0 : find_last_change(path));
 
     bool is_writable = !git_own_is_shared_with_inner_jails() && views_may_write(real);
     if (!views_replace_folder(real, path, is_writable))
@@ -168,35 +177,103 @@ void
 git_hooks_start(void)
 {
     is_started = true;
-    for (const GSList *item = waiting; item != NULL; item = item->next)
+    g_autoptr(GList) directories = known != NULL ? g_hash_table_get_keys(known) : NULL;
+    for (const GList *item = directories; item != NULL; item = item->next)
         git_hooks_update(item->data);
-    g_slist_free_full(g_steal_pointer(&waiting), g_free);
 }
 
 bool
 git_hooks_take(const char *directory)
 {
-    g_autofd int all = git_own_is_shared_with_inner_jails() ? -1 : git_own_make_folder(NULL);
+    g_autofd int all = git_own_make_folder(NULL);
     g_autofree char *path = all >= 0 ? git_own_path(directory, "hooks") : NULL;
     g_autofd int own = path != NULL ? git_own_make_folder(path) : -1;
-    if (own < 0 || !git_hooks_update(directory))
+    g_autofree char *real = g_build_filename(directory, "hooks", NULL);
+    if (own < 0 || !(views_shows(real, path) || git_hooks_update(directory)))
         return false;
-    report(directory);
+    count_changes(directory, 0);
     return true;
 }
 
 bool
-git_hooks_remove(const char *directory, int seen)
+git_hooks_are_own(const struct statx *folder)
+{
+    g_autofree char *identity = host_identify(folder);
+    return mounted != NULL && g_hash_table_contains(mounted, identity);
+}
+
+static bool
+has_more_than_samples(const char *real)
+{
+    g_autoptr(DIR) hooks = host_list(real);
+    for (const struct dirent *entry; (entry = host_next(hooks)) != NULL;)
+        if (!g_str_has_suffix(entry->d_name, ".sample"))
+            return true;
+    return host_type(real) == S_IFLNK;
+}
+
+/* One that is half removed no longer looks like a git directory. */
+char *
+git_hooks_find(const char *path)
+{
+    for (const char *at = path; known != NULL && (at = strstr(at, "/hooks")) != NULL; at++) {
+        g_autofree char *directory = g_strndup(path, (size_t)(at - path));
+        g_autofree char *real = g_build_filename(directory, "hooks", NULL);
+        void *since;
+        if (path_is_within(path, real) &&
+            g_hash_table_lookup_extended(known, directory, NULL, &since) &&
+            (since != NULL || has_more_than_samples(real)))
+            return g_steal_pointer(&directory);
+    }
+    return NULL;
+}
+
+bool
+git_hooks_are_emptied(const char *directory)
 {
     g_autofree char *path = git_own_path(directory, "hooks");
-    g_autofree char *real = g_build_filename(directory, "hooks", NULL);
-    if (path == NULL || !views_shows(real, path) || !views_release(seen, "hooks"))
-        return false;
+    return path != NULL && host_is_empty(path);
+}
 
-    g_autofd int parent = host_open_parent(path);
-    g_autoptr(DIR) hooks = host_list(real);
-    unlinkat(parent, "hooks", AT_REMOVEDIR);
-    for (const struct dirent *entry; (entry = host_next(hooks)) != NULL;)
-        unlinkat(dirfd(hooks), entry->d_name, 0);
-    return true;
+/* A caller that has the real folder open may find a hook there again, and must not go round and
+ * round. */
+bool
+git_hooks_remove_own(const char *directory, const char *path, int flags)
+{
+    g_autofree char *own = git_own_path(directory, path + strlen(directory));
+    g_autofd int folder = own != NULL ? host_open_parent(own) : -1;
+    if ((folder >= 0 && unlinkat(folder, strrchr(own, '/') + 1, flags) == 0) ||
+        (errno == ENOENT && flags == AT_REMOVEDIR))
+        return true;
+    errno = errno == ENOENT ? ESTALE : errno;
+    return false;
+}
+
+/* What the Jail has as a mount, such as a read-only one, gives EBUSY, and so stays whole. */
+static void
+remove_tree(int folder, const char *name, int depth)
+{
+    if (unlinkat(folder, name, 0) == 0 || unlinkat(folder, name, AT_REMOVEDIR) == 0 ||
+        errno != ENOTEMPTY || depth == DEPTH_MAX)
+        return;
+    g_autoptr(DIR) entries = host_list_below(folder, name);
+    for (const struct dirent *entry; (entry = host_next(entries)) != NULL;)
+        remove_tree(dirfd(entries), entry->d_name, depth + 1);
+    unlinkat(folder, name, AT_REMOVEDIR);
+}
+
+void
+git_hooks_remove_last(const char *directory, const CallTarget *seen)
+{
+    g_autofree char *real = g_build_filename(directory, "hooks", NULL);
+    g_autofree char *found = git_hooks_find(real);
+    g_autoptr(DIR) entries = g_strcmp0(found, directory) == 0 ? host_list(directory) : NULL;
+    if (host_next(entries) == NULL || host_next(entries) != NULL)
+        return;
+
+    g_autofree char *own = git_own_path(directory, "hooks");
+    g_autofd int folder = host_open_below(seen->folder, seen->name, O_PATH | O_DIRECTORY);
+    if (own != NULL && views_shows(real, own))
+        views_release(folder, "hooks");
+    remove_tree(dirfd(entries), "hooks", 0);
 }

@@ -4,12 +4,14 @@
  * repositories.h. */
 #pragma once
 
-#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "jail/guard/calls.h"
 
 /* Once the masks are mounted, and before the Jail runs. Until then nothing is copied. */
 void git_hooks_start(void);
 
-/* Gives the git @directory such a folder. Returns whether the Jail can now write it. */
+/* Gives the git @directory such a folder. Returns whether it now has one. */
 bool git_hooks_take(const char *directory);
 
 /* If it has one, brings that up to date. Returns whether it has. */
@@ -18,6 +20,17 @@ bool git_hooks_update(const char *directory);
 /* Once the Jail has ended: names the folders in which it has changed a hook. */
 void git_hooks_report(void);
 
-/* For a @directory that is being removed: unmounts that folder, if the Jail has emptied it, and
- * removes the real hooks too. @seen is the open directory, as the Jail has it. */
-bool git_hooks_remove(const char *directory, int seen);
+/* Whether @folder is such a one. */
+bool git_hooks_are_own(const struct statx *folder);
+
+/* The git directory whose hooks @path is or lies in; NULL if there is none, or if it has only git's
+ * samples. The caller owns it. */
+char *git_hooks_find(const char *path);
+
+/* Removes what stands for the real @path among the Jail's own hooks, as unlinkat would. */
+bool git_hooks_remove_own(const char *directory, const char *path, int flags);
+bool git_hooks_are_emptied(const char *directory);
+
+/* Before the Jail removes the @directory, which it has at @seen, or its folder of hooks. The real
+ * hooks go now, if nothing else is left in it, and at no other time. */
+void git_hooks_remove_last(const char *directory, const CallTarget *seen);

@@ -61,6 +61,8 @@ git_own_path(const char *directory, const char *name)
 int
 git_own_make_folder(const char *path)
 {
+    if (top == NULL)
+        return -1;
     path = path != NULL ? path : top;
     g_autofree char *parent = g_path_get_dirname(path);
     g_autofd int above =

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jail/guard/git-hooks.h"
 #include "jail/guard/git-own.h"
 #include "jail/guard/git-sources.h"
 #include "jail/guard/host.h"
@@ -68,14 +69,15 @@ git_spot_remove_own_locks(void)
         g_hash_table_foreach(own, remove_lock, NULL);
 }
 
-/* The guarded directory whose mount @folder is on, if the caller may write it; and how far up. */
+/* The guarded directory whose mount @folder is on, if the caller may write it; and how far up. The
+ * Jail's own hooks count as the real ones, where nesting has made them read-only. */
 static GitDirectory *
 climb(int folder, int *depth)
 {
     struct statx status;
     g_autoptr(GString) way = g_string_new("");
     for (*depth = 0; !host_stat_below(folder, way->str, &status) ||
-                     !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+                     !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT) || git_hooks_are_own(&status);
          g_string_append(way, "../"))
         if (++*depth == DEPTH_MAX)
             return NULL;

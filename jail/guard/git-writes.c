@@ -26,6 +26,7 @@
 #define OPEN_FLAGS (O_ACCMODE | O_APPEND | O_CREAT | O_EXCL | O_TRUNC | O_SYNC)
 
 #define RUNS_PROGRAMS "git outside the Jail might run a program for it"
+#define RELIED_ON "git outside the Jail relies on it"
 
 static const CallResult not_made = {.fd = -1};
 
@@ -74,7 +75,7 @@ find_objection(const Spot *spot, bool removes)
                         spot->kind != NAME_INDEX && !spot->is_inert && !spot->is_removable &&
                         !(removes && spot->is_submodule);
     if (removes || (spot->kind == NAME_VITAL && spot->exists))
-        return is_relied_on ? "git outside the Jail relies on it" : NULL;
+        return is_relied_on ? RELIED_ON : NULL;
     return spot->kind == NAME_FORBIDDEN ? RUNS_PROGRAMS : NULL;
 }
 
@@ -212,8 +213,6 @@ release(const Spot *spot, const Call *call, const char *path)
     const char *below = path + strlen(spot->guarded->path);
     if (call->kind != CALL_RMDIR)
         return spot->kind == NAME_CONFIG && git_cover_remove(path);
-    if (spot->depth == 0 && g_str_equal(spot->name, "hooks"))
-        return git_hooks_remove(spot->directory, call->target.folder);
     return spot->guarded->origin != GIT_FIXED &&
            (g_str_equal(below, "/" GIT_PROOF) || g_str_equal(below, "/" GUARD_WORKTREES)) &&
            views_release(call->target.folder, spot->name);
@@ -228,10 +227,73 @@ remove_name(const Spot *spot, const Call *call)
         return failure(EBUSY);
 
     spot->guarded->is_going |= is_proof && spot->is_mounted;
+    if (call->kind == CALL_RMDIR && !spot->is_inert)
+        git_hooks_remove_last(path, &call->target);
     if (unlinkat(spot->folder, spot->name, call->kind == CALL_RMDIR ? AT_REMOVEDIR : 0) < 0)
         return result_of(false);
     git_spot_set_own(&spot->status, false);
     return result_of(true);
+}
+
+/* A caller whose working directory is the real folder stays there. */
+static CallResult
+refuse_or_take_hooks(const Spot *spot, const char *objection)
+{
+    g_autofree char *hooks = g_build_filename(spot->directory, "hooks", NULL);
+    if (!path_is_within(spot->path, hooks) || !spot->may_have_own || spot->is_foreign ||
+        spot->is_worktree || kept_is_locked(hooks) || git_own_is_shared_with_inner_jails())
+        return refusal(spot, objection);
+
+    g_autofree char *own = git_own_path(spot->directory, "hooks");
+    if (own != NULL && views_shows(hooks, own))
+        return git_files_refuse(hooks, "the Jail has just got its own in that place",
+                                "Run `cd \"$PWD\"`, and try again");
+    if (!git_hooks_take(spot->directory))
+        return refusal(spot, objection);
+
+    return (CallResult){
+        .fd = -1,
+        .must_repeat = true,
+        .message = g_strdup(
+            "[slop] Hooks that are changed here hold in the Jail only. For git outside it, the user has to install them there.\n")};
+}
+
+/* The git directory whose hooks @spot is, or lies in; or NULL. The caller owns it. */
+static char *
+find_hooks(const Spot *spot)
+{
+    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
+    return !spot->is_foreign ? git_hooks_find(path) : NULL;
+}
+
+/* Nothing tells yet whether the whole @directory is going. So this succeeds, and touches only the
+ * Jail's own hooks. */
+static CallResult
+remove_hook(const Spot *spot, const Call *call, const char *directory)
+{
+    int flags = call->kind == CALL_RMDIR ? AT_REMOVEDIR : 0;
+    if (S_ISDIR(spot->status.stx_mode) != (flags != 0))
+        return failure(flags != 0 ? ENOTDIR : EISDIR);
+
+    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
+    const char *objection = find_objection(spot, true);
+    bool is_whole = g_str_equal(spot->path, directory);
+    if (objection != NULL && (is_whole || git_own_is_shared_with_inner_jails()))
+        return refusal(spot, objection);
+
+    bool is_link = is_whole && flags == 0;
+    if (!is_link && (kept_is_locked(path) || !git_hooks_take(directory)))
+        return refusal(spot, RELIED_ON);
+    if (is_whole && !is_link && !git_hooks_are_emptied(directory))
+        return failure(ENOTEMPTY);
+    if (is_whole)
+        git_hooks_remove_last(directory, &(CallTarget){call->target.folder, ""});
+
+    CallResult result = result_of(is_whole || git_hooks_remove_own(directory, path, flags));
+    result.message = g_strdup_printf(
+        "[slop] The hooks in %.300s stay for git outside the Jail, and their folder stays here, until their whole repository is removed. Otherwise the user has to remove them.\n",
+        directory);
+    return result;
 }
 
 /* For a folder, mv then copies it, file by file. */
@@ -242,16 +304,18 @@ rename_file(const Spot *spot, const Call *call)
     if (g_str_equal(call->source.name, ".git"))
         return git_files_refuse("A repository's place", "a git directory is a mount there",
                                 "Ask the user to run this command outside");
-    if (!git_spot_find(&source, &call->source) || source.guarded != spot->guarded)
+    if (!host_is_read_only(call->source.folder) || !git_spot_find(&source, &call->source) ||
+        source.guarded != spot->guarded)
         return not_made;
     if (!source.exists || source.is_mounted || !S_ISREG(source.status.stx_mode))
         return failure(!source.exists ? ENOENT : source.is_mounted ? EBUSY : EXDEV);
     if (call->flags & ~RENAME_NOREPLACE)
         return failure(EINVAL);
 
-    const char *objection = find_objection(&source, true);
+    g_autofree char *hooked = find_hooks(&source);
+    const char *objection = hooked != NULL ? RELIED_ON : find_objection(&source, true);
     if (objection != NULL)
-        return refusal(&source, objection);
+        return refuse_or_take_hooks(&source, objection);
 
     /* A lock that is not there yet may be another's by the time of the rename. */
     bool is_lock = spot->kind == NAME_LOCK;
@@ -327,29 +391,6 @@ find_plain_error(const Spot *spot, const Call *call)
     return creates || may_create ? 0 : ENOENT;
 }
 
-/* A caller whose working directory is the real folder stays there. */
-static CallResult
-refuse_or_take_hooks(const Spot *spot, const char *objection)
-{
-    g_autofree char *hooks = g_build_filename(spot->directory, "hooks", NULL);
-    if (!path_is_within(spot->path, hooks) || !spot->may_have_own || spot->is_foreign ||
-        spot->is_worktree || kept_is_locked(hooks))
-        return refusal(spot, objection);
-
-    g_autofree char *own = git_own_path(spot->directory, "hooks");
-    if (own != NULL && views_shows(hooks, own) && !git_own_is_shared_with_inner_jails())
-        return git_files_refuse(hooks, "the Jail has just got its own in that place",
-                                "Run `cd \"$PWD\"`, and try again");
-    if (!git_hooks_take(spot->directory))
-        return refusal(spot, objection);
-
-    return (CallResult){
-        .fd = -1,
-        .must_repeat = true,
-        .message = g_strdup(
-            "[slop] Hooks that are changed here hold in the Jail only. For git outside it, the user has to install them there.\n")};
-}
-
 void
 git_writes_finish(void)
 {
@@ -372,12 +413,17 @@ make(const Call *call)
 
     int error = find_plain_error(&spot, call);
     bool removes = call->kind == CALL_UNLINK || call->kind == CALL_RMDIR;
+    g_autofree char *hooked = removes || call->kind == CALL_MKDIR ? find_hooks(&spot) : NULL;
+    if (!removes && g_strcmp0(hooked, spot.path) == 0 && git_hooks_are_emptied(hooked))
+        return result_of(true); /* the caller may think that it has removed the folder */
     if (error != 0 || g_str_equal(spot.name, "."))
         return error != 0 ? failure(error) : not_made;
     if (spot.is_mounted && !removes && (call->kind != CALL_RENAME || spot.kind != NAME_CONFIG))
         return not_made;
     if (call->kind == CALL_ACCESS)
         return answer_access(&spot, call);
+    if (removes && hooked != NULL)
+        return remove_hook(&spot, call, hooked);
 
     const char *objection = find_objection(&spot, removes);
     if (objection != NULL)

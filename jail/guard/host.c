@@ -186,6 +186,13 @@ host_next(DIR *folder)
     return NULL;
 }
 
+bool
+host_is_empty(const char *path)
+{
+    g_autoptr(DIR) entries = host_list(path);
+    return entries != NULL && host_next(entries) == NULL;
+}
+
 GString *
 host_read_fd(int fd, size_t limit)
 {

@@ -53,6 +53,9 @@ unsigned host_type(const char *path);
 /* The next entry but for "." and "..", with its d_type known. @folder may be NULL. */
 const struct dirent *host_next(DIR *folder);
 
+/* Whether it is a folder with nothing in it. */
+bool host_is_empty(const char *path);
+
 /* All of a plain file of at most @limit bytes, or NULL. The caller owns it. */
 GString *host_read(const char *path, size_t limit);
 GString *host_read_below(int folder, const char *path, size_t limit);

@@ -9,6 +9,7 @@
 #include "jail/gate/brief.h"
 #include "jail/guard/git-cover.h"
 #include "jail/guard/git-directory.h"
+#include "jail/guard/git-hooks.h"
 #include "jail/guard/git-index.h"
 #include "jail/guard/git-locks.h"
 #include "jail/guard/git-own.h"
@@ -109,19 +110,12 @@ know(const char *path)
         g_hash_table_add(baseline.known, host_identify(&status));
 }
 
-static bool
-is_empty(const char *path)
-{
-    g_autoptr(DIR) entries = host_list(path);
-    return entries != NULL && host_next(entries) == NULL;
-}
-
 /* The user's own, which cannot be moved or removed if it @is_fixed. */
 static void
 guard_users(const char *top, const char *directory, bool is_fixed)
 {
     const View *view = directory != NULL ? views_find(directory) : NULL;
-    if (view == NULL || is_empty(directory))
+    if (view == NULL || host_is_empty(directory))
         return;
     git_sources_note(directory, top);
     if (is_guarded(directory))
@@ -466,8 +460,11 @@ repositories_prepare(const Call *call)
 
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     const GitDirectory *guarded = call->kind == CALL_RMDIR ? git_directory_find(&status) : NULL;
-    if (guarded != NULL && guarded->is_going && views_release(subject->folder, subject->name))
-        git_directory_forget(&status);
+    if (guarded != NULL && guarded->is_going) {
+        git_hooks_remove_last(guarded->path, subject);
+        if (views_release(subject->folder, subject->name))
+            git_directory_forget(&status);
+    }
     if (call->kind == CALL_RENAME && !is_checked)
         prepare_rename(call);
     return is_checked && guard_if_entered(call);

@@ -1,5 +1,6 @@
 """git works in a Jail, and cannot be turned against the host."""
 
+import os
 import shutil
 import subprocess
 
@@ -13,6 +14,7 @@ from harness.user import as_claude, files_holding, wait_until
 
 TREE = ".git/slop-worktrees/x"
 CLAUDES = ".claude/worktrees/t"
+INNER, MODULE, LINKED = "inner/.git", ".git/modules/vendor/one", "linked/.git/hooks"
 USE_NEWER_GIT = (
     f"export PATH={NEWER_GIT}/bin:$PATH GIT_EXEC_PATH={NEWER_GIT}/libexec/git-core"
     f" GIT_TEMPLATE_DIR={NEWER_GIT}/share/git-core/templates;"
@@ -127,7 +129,7 @@ def test_jails_hooks_lie_over_the_users_and_last(user):
     for name in ("pre-commit", "commit-msg"):
         user.write(f"app/.git/hooks/{name}", hook % f"users-{name}", 0o755)
     before = {x: x.read_bytes() for x in (user.project / ".git/hooks").iterdir()}
-    install = "rm .git/hooks/commit-msg; cd .git/hooks; printf '%s' >post-commit; chmod +x post*"
+    install = "printf '%s' >.git/hooks/post-commit; cd .git/hooks; rm commit-msg; chmod +x post*"
     told = user.sh(install % (hook % "own")).stderr
     assert "[slop] Hooks that are changed here hold in the Jail only" in told
     assert "install them outside" in told
@@ -150,10 +152,61 @@ def test_jails_own_folder_leads_no_write_elsewhere(user):
     assert [(x.name, x.read_text()) for x in victim.iterdir()] == [("config", "mine")]
 
 
-def test_repository_with_the_jails_hooks_can_be_removed(user):
+@pytest.fixture
+def hooked(user):
+    """Gives two inner repositories and a submodule hooks. Returns what reads those."""
+    add_submodule(user)
     user.new_project("app/inner")
-    user.sh("touch inner/.git/hooks/post-commit && git -C inner config alias.a b && rm -r inner")
-    assert not (user.project / "inner").exists()
+    shutil.rmtree(user.new_project("app/linked") / ".git/hooks")
+    (user.project / "linked/.git/hooks").symlink_to("../mine")
+    folders = [user.project / x / "hooks" for x in (".git", INNER, MODULE)]
+    for folder in folders:
+        for name in ("pre-commit", "pre-push", "lib/shared"):
+            user.write(folder / name, "#!/bin/sh\nexit 1", 0o755)
+    return lambda: [sorted(below(x)) for x in folders] + [os.readlink(user.project / LINKED)]
+
+
+@pytest.mark.parametrize(
+    "removal",
+    [
+        "rm -r $x/hooks; mkdir $x/hooks; test -z $(ls $x/hooks)",
+        "python3 -c \"import shutil; shutil.rmtree('$x/hooks')\"; test -z $(ls $x/hooks)",
+        "mv $x/hooks/pre-commit $x/hooks/off.sample; mv $x/hooks/pre-push $x/off",
+        "touch $x/hooks/own; rm $x/HEAD; rm -r $x/hooks; ! rmdir $x",
+    ],
+)
+def test_hooks_that_are_removed_alone_stay_for_the_user(user, hooked, removal):
+    before = hooked()
+    each = f"for x in {INNER} {MODULE}; do {removal}; test ! -e $x/hooks/pre-commit; done"
+    result = user.sh(f"set -e; {each}; rm {LINKED}; ! rm -r .git/hooks; ls .git/hooks")
+    assert result.stdout == "" and result.stderr.count("install them outside") == 3
+    assert hooked() == before
+
+
+@pytest.mark.parametrize("nesting", ["false", "true"])
+@pytest.mark.parametrize(
+    "remove",
+    [
+        "rm -r",
+        "python3 -c 'import shutil, sys; list(map(shutil.rmtree, sys.argv[1:]))'",
+        "node -e 'process.argv.slice(1).map(x => fs.rmSync(x, {recursive: true}))'",
+    ],
+)
+def test_hooks_go_with_their_repository(user, hooked, remove, nesting):
+    user.configure(f"nesting: {nesting}")
+    before = hooked()
+    told = user.sh(f"git config -f {INNER}/config alias.a b; rm {INNER}/hooks/pre-push").stderr
+    assert hooked() == before and "until their whole repository is removed" in told
+    first = f"rm {MODULE}/hooks/pre-push &&" if "node" in remove else ""  # it would say ESTALE
+    told = user.sh(f"git rm -q vendor/one && {first} {remove} inner linked .git/modules").stderr
+    assert not any((user.project / x).exists() for x in ("inner", "linked", ".git/modules"))
+    assert "Jail only" not in told
+
+
+def test_hook_that_is_read_only_does_not_go_with_its_repository(user, hooked):
+    kept = user.project / INNER / "hooks/lib"
+    user.configure("nesting: true")
+    assert not user.can(f"rm -rf inner; rmdir {INNER}", "--ro", kept) and any(kept.iterdir())
 
 
 @pytest.mark.user_only
