@@ -1,5 +1,7 @@
 #include "jail/guard/notable.h"
 
+#include <fcntl.h>
+#include <glib/gstdio.h>
 #include <string.h>
 
 #include "jail/fs/path.h"
@@ -11,13 +13,12 @@
 #define FILES_MAX 100000
 #define SHOWN_MAX 20
 #define COMPARED_SIZE_MAX (1U << 20)
-#define DIGESTED_BYTES_MAX                                                                         \
-    (16U << 20) /* at the start; a file after that counts as changed if it is touched */
+#define KEPT_BYTES_MAX (16U << 20) /* a file after that counts as changed if it is touched */
 
-/* A file as it was at the start. */
+/* A file as it was at the start. Its content is kept, which is far quicker than to hash it. */
 typedef struct {
     char *stamp;
-    char *digest; /* or NULL */
+    GString *content; /* or NULL */
 } Before;
 
 /* husky writes these again whenever it makes git use them, and until then they are idle. */
@@ -115,24 +116,24 @@ notable_matches(const char *folder, const char *name)
     return paths != NULL && is_named_by_git(path);
 }
 
-/* Of all that a tool can tell of the file; or NULL. The caller owns it. */
-static char *
-digest_of(const char *path, size_t *bytes)
+/* All that a tool can tell of the file, with a letter for its kind; or NULL. The caller owns it. */
+static GString *
+content_of(const char *path)
 {
     struct statx status;
-    g_autoptr(GString) text = host_read(path, COMPARED_SIZE_MAX);
-    if (text == NULL || !host_stat(path, &status))
-        return host_read_link(path);
-    *bytes += text->len;
-    g_string_append_c(text, status.stx_mode & S_IXUSR ? 'x' : '-');
-    return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)text->str, text->len);
+    g_autofd int fd = host_open(path, O_RDONLY);
+    GString *text = host_stat_below(fd, "", &status) ? host_read_fd(fd, COMPARED_SIZE_MAX) : NULL;
+    if (text != NULL)
+        return g_string_append_c(text, status.stx_mode & S_IXUSR ? 'x' : '-');
+    g_autofree char *goal = host_read_link(path);
+    return goal != NULL ? g_string_append_c(g_string_new(goal), 'l') : NULL;
 }
 
 static bool
-has_digest(const char *path, const char *digest)
+has_content(const char *path, const GString *content)
 {
-    g_autofree char *own = digest != NULL ? digest_of(path, &(size_t){0}) : NULL;
-    return own != NULL && g_str_equal(own, digest);
+    g_autoptr(GString) own = content != NULL ? content_of(path) : NULL;
+    return own != NULL && g_string_equal(own, content);
 }
 
 /* Whether it lies in another checkout, and is just what the project has in that place, or had. A
@@ -150,13 +151,14 @@ equals_counterpart(const char *path)
             continue;
 
         const Before *before = g_tree_lookup(files, other);
-        g_autofree char *now = digest_of(other, &(size_t){0});
+        g_autoptr(GString) now = content_of(other);
+        g_autofree char *theirs = host_read_link(other);
         g_autofree char *goal = host_read_link(path);
         g_autofree char *like = goal != NULL && path_is_within(goal, top)
                                     ? g_build_filename(project, goal + strlen(top), NULL)
                                     : NULL;
-        return has_digest(path, now) || (before != NULL && has_digest(path, before->digest)) ||
-               (like != NULL && g_strcmp0(like, now) == 0);
+        return has_content(path, now) || (before != NULL && has_content(path, before->content)) ||
+               (like != NULL && g_strcmp0(like, theirs) == 0);
     }
     return false;
 }
@@ -186,7 +188,8 @@ before_new(const char *path)
     static size_t bytes;
     Before *before = g_new(Before, 1);
     before->stamp = notable_stamp(path);
-    before->digest = bytes < DIGESTED_BYTES_MAX ? digest_of(path, &bytes) : NULL;
+    before->content = bytes < KEPT_BYTES_MAX ? content_of(path) : NULL;
+    bytes += before->content != NULL ? before->content->len : 0;
     return before;
 }
 
@@ -228,7 +231,7 @@ note_if_changed(void *path, void *value, void *unused)
     const Before *before = value != NULL ? value : &(Before){0};
     g_autofree char *now = notable_stamp(path);
     if (now != NULL && g_strcmp0(now, before->stamp) != 0 && host_type(path) != S_IFDIR &&
-        !has_digest(path, before->digest) && !is_idle(path))
+        !has_content(path, before->content) && !is_idle(path))
         notable_note_changed(path);
     return FALSE;
 }
