@@ -178,3 +178,26 @@ git_entry_key(const GitEntry *entry)
         return g_strconcat(entry->section, ".", entry->name, NULL);
     return g_strconcat(entry->section, ".", entry->subsection, ".", entry->name, NULL);
 }
+
+static bool
+skip_prefix(const char **text, const char *prefix)
+{
+    bool has = g_str_has_prefix(*text, prefix);
+    *text += has ? strlen(prefix) : 0;
+    return has;
+}
+
+char *
+git_path_expand(const GitPlaces *places, const char *path)
+{
+    skip_prefix(&path, ":(optional)");
+    if (skip_prefix(&path, "%(prefix)/"))
+        return g_build_filename(*path == '/' ? "" : places->prefix, path, NULL);
+    if (*path != '~')
+        return g_strdup(path);
+
+    size_t length = strcspn(path, "/");
+    g_autofree char *user = g_strndup(path + 1, length - 1);
+    g_autofree char *home = length > 1 ? places->find_home(user) : g_strdup(places->home);
+    return home != NULL ? g_build_filename(home, path + length, NULL) : g_strdup(path);
+}

@@ -26,6 +26,16 @@ GPtrArray *git_config_parse(const char *text, size_t length);
 /* Appends @entry as git would write it, with a heading of its own. */
 void git_config_append(GString *text, const GitEntry *entry);
 
+/* Where the starts of git's paths lead. */
+typedef struct {
+    const char *home;                     /* "~" */
+    const char *prefix;                   /* "%(prefix)" */
+    char *(*find_home)(const char *user); /* "~user"; or NULL. The caller owns it. */
+} GitPlaces;
+
+/* @path with such a start replaced, and without ":(optional)". The caller owns it. */
+char *git_path_expand(const GitPlaces *places, const char *path);
+
 void git_entry_free(void *entry);
 
 bool git_entry_is(const GitEntry *entry, const char *section, const char *name);

@@ -113,12 +113,41 @@ static const char *const layout[] = {
 
 /* Commands, which may be scripts of the project's; and its folder of hooks. */
 static const char *const commands[] = {
-    "core.hookspath",   "core.fsmonitor",  "core.editor",
-    "core.pager",       "core.sshcommand", "core.askpass",
-    "hook.*.command",   "filter.*.clean",  "filter.*.smudge",
-    "filter.*.process", "diff.external",   "diff.*.command",
-    "diff.*.textconv",  "merge.*.driver",  "sequence.editor",
-    "gpg.program",      "gpg.*.program",   NULL,
+    "core.hookspath",
+    "core.fsmonitor",
+    "core.editor",
+    "core.pager",
+    "core.sshcommand",
+    "core.askpass",
+    "hook.*.command",
+    "filter.*.clean",
+    "filter.*.smudge",
+    "filter.*.process",
+    "diff.external",
+    "diff.*.command",
+    "diff.*.textconv",
+    "merge.*.driver",
+    "sequence.editor",
+    "gpg.program",
+    "gpg.*.program",
+    "secrets.providers",
+    NULL,
+};
+
+/* Files that git reads. */
+static const struct {
+    const char *section, *name, *word;
+} readables[] = {
+    {"core", "excludesfile", "ignore"},
+    {"core", "attributesfile", "attributes"},
+    {"commit", "template", "gitmessage"},
+    {"mailmap", "file", "mailmap"},
+    {"blame", "ignorerevsfile", "ignore"},
+    {"diff", "orderfile", "gitorder"},
+    {"gpg", "allowedsignersfile", "signers"},
+    {"gpg", "revocationfile", "revoked_"},
+    {"http", "sslcainfo", ".crt"},
+    {"format", "signaturefile", "gitsignature"},
 };
 
 static bool
@@ -190,6 +219,15 @@ git_key_list_scripts(const GitEntry *entry)
     }
     g_strfreev(words);
     return g_strv_builder_end(paths);
+}
+
+const char *
+git_key_names_file(const GitEntry *entry)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(readables); i++)
+        if (git_entry_is(entry, readables[i].section, readables[i].name))
+            return readables[i].word;
+    return NULL;
 }
 
 bool

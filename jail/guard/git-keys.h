@@ -28,6 +28,9 @@ bool git_key_is_command(const GitEntry *entry);
  * folder's ends in "/". The caller owns them. */
 GStrv git_key_list_scripts(const GitEntry *entry);
 
+/* If git reads the file that it names, a word that is usual in that file's name; otherwise NULL. */
+const char *git_key_names_file(const GitEntry *entry);
+
 bool git_key_is_include(const GitEntry *entry);
 
 /* Whether @entry names a remote that @all gives no address. git takes such a name for a folder. */

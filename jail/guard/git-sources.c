@@ -1,5 +1,6 @@
 #include "jail/guard/git-sources.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "jail/fs/path.h"
@@ -17,12 +18,16 @@
 
 #define INCLUDES_MAX 1000
 #define INCLUDE_DEPTH_MAX 10 /* git's own limit */
+#define AWAY_SIZE_MAX (1U << 20)
+#define PASSWD_SIZE_MAX (16U << 20)
+#define PASSWD_HOME 5 /* its field */
 
 static const GString *orders;
 static GPtrArray *missing;     /* included files */
 static GPtrArray *reserved;    /* such files, and scripts, that lie in a git directory */
 static GHashTable *configs;    /* the paths of those that may need a cover */
 static GPtrArray *directories; /* whose configs those are */
+static GString *away;          /* see POST_GIT_AWAY */
 
 /* The repository that is being noted. */
 static const char *checkout;
@@ -36,6 +41,7 @@ git_sources_init(const GString *given)
     missing = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     reserved = g_ptr_array_new_with_free_func(g_free);
     directories = g_ptr_array_new_with_free_func(g_free);
+    away = g_string_new(NULL);
     configs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
@@ -71,12 +77,56 @@ git_sources_cover_all(const char *directory)
     git_directory_for_each(directory, cover_directory);
 }
 
+/* The guard cannot ask a directory service. A user whom only that knows is taken for this one. */
+static char *
+find_home(const char *user)
+{
+    g_autofd int fd = host_open_own("/etc/passwd", O_RDONLY);
+    g_autoptr(GString) text = host_read_fd(fd, PASSWD_SIZE_MAX);
+    g_auto(GStrv) lines = g_strsplit(text != NULL ? text->str : "", "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        g_auto(GStrv) fields = g_strsplit(*line, ":", -1);
+        if (g_strv_length(fields) > PASSWD_HOME && g_str_equal(*fields, user))
+            return g_strdup(fields[PASSWD_HOME]);
+    }
+    return g_strdup(brief_get(orders, ORDER_HOME));
+}
+
 static char *
 expand(const char *path, const char *folder)
 {
-    return g_str_has_prefix(path, "~/")
-               ? g_canonicalize_filename(path + 2, brief_get(orders, ORDER_HOME))
-               : g_canonicalize_filename(path, folder);
+    g_autofree char *whole =
+        git_path_expand(&(GitPlaces){brief_get(orders, ORDER_HOME), "/usr", find_home}, path);
+    return g_canonicalize_filename(whole, folder);
+}
+
+/* The repository's git needs @path, or what that link leads to. It is listed if the host has it,
+ * and the Jail may not. */
+static void
+note_needed(const char *path)
+{
+    const View *view = views_find(git_directory);
+    g_autofree char *real = path_real(path);
+    const char *needed = views_find(path) != NULL ? real : path;
+    if (views_find(needed) != NULL || host_type(real) == 0 || away->len > AWAY_SIZE_MAX)
+        return;
+
+    g_autofree char *seen =
+        g_build_filename(view->target, git_directory + strlen(view->source), NULL);
+    g_autofree char *lines = g_strconcat(seen, "\n", needed, "\n", NULL);
+    for (char *at = lines; at[1] != '\0'; at++)
+        *at = g_ascii_iscntrl(*at) && at != lines + strlen(seen) ? '?' : *at;
+    if (strstr(away->str, lines) == NULL)
+        g_string_append(away, lines);
+}
+
+void
+git_sources_list_away(void)
+{
+    const char *post = brief_get(orders, ORDER_POST);
+    g_autofree char *file = post != NULL ? g_strconcat(post, POST_GIT_AWAY, NULL) : NULL;
+    if (file != NULL && away->len > 0 && !host_replace(file, away, false))
+        report_failure("write", file);
 }
 
 /* Returns whether it lies in a git directory, which then keeps the Jail from it. */
@@ -123,6 +173,8 @@ note_hooks(const char *path, bool is_usual)
         g_autofree char *hook = g_build_filename(real, entry->d_name, NULL);
         if (entry->d_type == DT_LNK || !is_usual)
             note_file(hook);
+        if (entry->d_type == DT_LNK && views_find(hook) != NULL)
+            note_needed(hook);
     }
 }
 
@@ -153,6 +205,17 @@ lock_file(const char *path)
     }
 }
 
+/* The path of @entry, or of its @scripts, that git would do without if it were missing; or NULL. */
+static const char *
+find_dispensable(const GitEntry *entry, GStrv scripts)
+{
+    if (git_key_names_file(entry) != NULL || git_entry_is(entry, "core", "hookspath"))
+        return entry->value;
+    while (*scripts != NULL && strchr("/~", **scripts) == NULL)
+        scripts++;
+    return g_str_equal(entry->section, "filter") ? *scripts : NULL;
+}
+
 static void
 read_config(const char *path, int depth)
 {
@@ -172,9 +235,14 @@ read_config(const char *path, int depth)
         for (char **script = scripts; *script != NULL; script++)
             note_script(*script);
 
-        g_autofree char *included = git_key_is_include(entry) ? expand(entry->value, folder) : NULL;
-        if (included != NULL && depth < INCLUDE_DEPTH_MAX && includes_left > 0)
-            read_config(included, depth + 1);
+        bool is_include = git_key_is_include(entry);
+        const char *given = is_include ? entry->value : find_dispensable(entry, scripts);
+        if (given == NULL)
+            continue;
+        g_autofree char *named = expand(given, is_include ? folder : checkout);
+        note_needed(named);
+        if (is_include && depth < INCLUDE_DEPTH_MAX && includes_left > 0)
+            read_config(named, depth + 1);
     }
 }
 
@@ -190,6 +258,8 @@ git_sources_note(const char *directory, const char *top)
     read_config(config, 0);
     read_config(own, 0);
     note_hooks(hooks, true);
+    if (host_type(hooks) == S_IFLNK)
+        note_needed(hooks);
     for (const char *script = NULL;
          (script = brief_next(orders, ORDER_GIT_SCRIPT, script)) != NULL;)
         note_script(script);

@@ -6,12 +6,19 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* In the post, if there are any: what the repositories' own configs and hooks need from outside
+ * the views. Each has a line with the git directory as the Jail has it, and one with the path. */
+#define POST_GIT_AWAY "/git-away"
+
 void git_sources_init(const GString *orders);
 
 /* At the start: for the user's global files, and for the repository with this git @directory and
  * this checkout. */
 void git_sources_lock_global(void);
 void git_sources_note(const char *directory, const char *top);
+
+/* After those: writes POST_GIT_AWAY. */
+void git_sources_list_away(void);
 
 /* Whether @path, in a git directory, is such a file or script, or lies in such a folder. */
 bool git_sources_reserve(const char *path);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "jail/guard/git-config.h"
 #include "jail/guard/rules.h"
 #include "jail/guard/values.h"
 
@@ -35,6 +34,39 @@ git_tokens_drop_logins(GString *line, bool keeps_names)
     }
 }
 
+bool
+git_tokens_is_switch(const char *value)
+{
+    static const char *const switches[] = {"true", "false", "yes", "no", "on",
+                                           "off",  "0",     "1",   NULL};
+    g_autofree char *lower = g_ascii_strdown(value != NULL ? value : "true", -1);
+    return g_strv_contains(switches, lower);
+}
+
+bool
+git_tokens_is_pattern(const GitEntry *entry)
+{
+    static const char *const endings[] = {"pattern", "patterns", "regex", "regexp"};
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
+        if (g_str_has_suffix(entry->name, endings[i]))
+            return entry->value != NULL;
+    return git_entry_is(entry, "secrets", "allowed") && entry->value != NULL;
+}
+
+/* What stands for other text counts as a variable. AWS's manuals have keys that end in EXAMPLE. */
+bool
+git_tokens_pattern_is_secret(const GitEntry *entry)
+{
+    const char *pattern = entry->value;
+    if (g_regex_match_simple("^[\\w/+]*EXAMPLE(KEY)?$", pattern, G_REGEX_RAW, 0))
+        return false;
+    g_autoptr(GRegex) wild =
+        g_regex_new("\\[[^]]*\\]|\\\\[sSwWd]|[. ][*+?{]|[(]", G_REGEX_RAW, 0, NULL);
+    g_autofree char *rest = g_regex_replace_literal(wild, pattern, -1, 0, " $ ", 0, NULL);
+    return rest == NULL || values_hold_secret(rest, strlen(rest)) ||
+           (g_str_equal(entry->name, "patterns") && values_look_random(rest));
+}
+
 /* A credential helper is often a line of shell that prints "password=". */
 static bool
 names_a_secret(const char *line)
@@ -43,9 +75,10 @@ names_a_secret(const char *line)
                                         "secret",      "apikey",   "api-key"};
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
         for (const char *at = line; (at = strcasestr(at, words[i])) != NULL;) {
-            bool is_program = at - line >= 3 && g_ascii_strncasecmp(at - 3, "askpass", 7) == 0;
+            bool is_other = (at - line >= 3 && g_ascii_strncasecmp(at - 3, "askpass", 7) == 0) ||
+                            (at - line >= 2 && g_ascii_strncasecmp(at - 2, "bypass", 6) == 0);
             at += strlen(words[i]);
-            if (at[strspn(at, " \t")] == '=' && !is_program)
+            if (at[strspn(at, " \t")] == '=' && !is_other)
                 return true;
         }
     }
@@ -64,10 +97,32 @@ holds_a_secret(const char *line)
                : rules_judge_content("config", rest->str, rest->len) != NULL;
 }
 
+/* The one entry of a @line that has no heading and no comment, as if git-secrets had it; or NULL.
+ */
+static GPtrArray *
+parse_alone(const char *line)
+{
+    g_autofree char *text = g_strconcat("[secrets]\n", line, "\n", NULL);
+    g_autoptr(GPtrArray) entries = git_config_parse(text, strlen(text));
+    const GitEntry *entry = entries != NULL && entries->len == 1 ? entries->pdata[0] : NULL;
+    return entry != NULL && entry->heading_start == 0 && strpbrk(text + entry->end, "#;") == NULL
+               ? g_steal_pointer(&entries)
+               : NULL;
+}
+
 /* What the Jail sees in place of the secret @line with this @number; NULL if it is none. */
 static char *
 hide_line(const char *line, unsigned number)
 {
+    g_autoptr(GPtrArray) entries = parse_alone(line);
+    const GitEntry *entry = entries != NULL ? entries->pdata[0] : NULL;
+    if (entry != NULL && entry->value != NULL && git_tokens_is_switch(entry->value))
+        return NULL;
+    if (entry != NULL && git_tokens_is_pattern(entry))
+        return git_tokens_pattern_is_secret(entry)
+                   ? g_strdup_printf("providers = " GIT_WITHHOLDER MARK "%u", number)
+                   : NULL;
+
     g_autoptr(GString) shown = g_string_new(line);
     git_tokens_drop_logins(shown, true);
     if (names_a_secret(shown->str) || holds_a_secret(shown->str))

@@ -334,6 +334,7 @@ repositories_protect(void)
     enter(project, false);
     for (unsigned i = 0; i < found->len; i++)
         protect_found(found->pdata[i], false);
+    git_sources_list_away();
 
     start = baseline;
     start.guarded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -42,7 +42,9 @@ find_start(const char *pattern)
 char *
 git_condition_translate(const GitSettings *settings, const GitFile *file, const char *condition)
 {
-    const char *given = is_about_place(condition) ? strchr(condition, ':') + 1 : "";
+    const char *typed = is_about_place(condition) ? strchr(condition, ':') + 1 : "";
+    g_autofree char *given =
+        g_str_has_prefix(typed, "~/") ? g_strdup(typed) : git_path_expand(&settings->places, typed);
     bool is_near = g_str_has_prefix(given, "./") && g_path_is_absolute(file->path);
     bool is_at_home = g_str_has_prefix(given, "~/");
     if (!is_near && !is_at_home && *given != '/')
@@ -50,7 +52,7 @@ git_condition_translate(const GitSettings *settings, const GitFile *file, const 
 
     g_autofree char *base = is_near ? path_real(file->path) : NULL;
     g_autofree char *folder = is_near      ? g_path_get_dirname(base)
-                              : is_at_home ? g_strdup(settings->home)
+                              : is_at_home ? g_strdup(settings->places.home)
                                            : g_strdup("");
     const char *rest = given + (*given != '/');
     g_autofree char *start = find_start(rest);
@@ -61,7 +63,7 @@ git_condition_translate(const GitSettings *settings, const GitFile *file, const 
                                 ? path_real(spelled)
                                 : g_strconcat(real_folder, start, NULL);
 
-    GString *translated = g_string_new_len(condition, given - condition);
+    GString *translated = g_string_new_len(condition, typed - condition);
     append_literal(translated, real);
     return g_string_free(g_string_append(translated, rest + strlen(start)), FALSE);
 }

@@ -140,6 +140,20 @@ require_filters(const Source *source, GString *text)
     }
 }
 
+/* The Jail knows few users, and has HOME as its own one's home. The caller owns the result, which
+ * is NULL if git there takes @value as it does outside. */
+static char *
+respell(const GitSettings *settings, const char *value)
+{
+    if (value == NULL || *value != '~' || value[1] == '/')
+        return NULL;
+    g_autofree char *whole = git_path_expand(&settings->places, value);
+    g_autofree char *user = g_strndup(value + 1, strcspn(value + 1, "/"));
+    g_autofree char *there = g_strconcat(settings->places.home, value + 1 + strlen(user), NULL);
+    bool is_same = g_strcmp0(user, g_getenv("USER")) == 0 && g_str_equal(whole, there);
+    return *user != '\0' && *whole == '/' && !is_same ? g_steal_pointer(&whole) : NULL;
+}
+
 static void
 append_entry(const Source *source, const GitEntry *entry, GString *text)
 {
@@ -151,6 +165,10 @@ append_entry(const Source *source, const GitEntry *entry, GString *text)
         entry->value != NULL && strstr(entry->value, GIT_MISSING_PATH) != NULL;
     if (git_entry_is(entry, "gpg", "defaultkeycommand") && policy->ssh_agent == NULL)
         copy.value = "echo key::none";
+    g_autofree char *respelled = respell(copying->named.settings, entry->value);
+    copy.value = respelled != NULL ? respelled : copy.value;
+    if (respelled != NULL && source->overrides != NULL)
+        git_config_append(source->overrides, &copy);
 
     if (git_key_is_include(entry)) {
         append_include(source, entry, text);

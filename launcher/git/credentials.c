@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "jail/guard/git-keys.h"
-#include "jail/guard/git-tokens.h"
 #include "jail/guard/rules.h"
 #include "jail/guard/values.h"
 
@@ -16,15 +15,25 @@ is_for_logging_in(const GitEntry *entry)
     return IS_ONE_OF(entry->section, "credential", "sendemail", "imap") ||
            (IS_ONE_OF(entry->section, "http", "https", "remote") &&
             (g_str_has_prefix(entry->name, "proxy") ||
-             IS_ONE_OF(entry->name, "extraheader", "sslcert")));
+             IS_ONE_OF(entry->name, "extraheader", "sslcert", "cookiefile"))) ||
+           git_entry_is(entry, "receive", "certnonceseed");
+}
+
+/* Whether the @key says how secrets are handled, or has such a word by chance. */
+static bool
+is_about_secrets(const char *key, const char *value)
+{
+    static const char pattern[] =
+        "(bypass|tokeni[sz]er?|inurl|name|type|mode|method|format|scheme|level|policy|action|length|"
+        "size|limit|timeout|file|path|dir|config|rules|scan(ner)?|check|tool|env|var(iable)?)s?$";
+    return g_regex_match_simple(pattern, key, G_REGEX_RAW, 0) && !values_look_random(value);
 }
 
 static bool
 has_secret_name(const GitEntry *entry)
 {
-    bool is_switch = entry->value == NULL ||
-                     IS_ONE_OF(entry->value, "true", "false", "yes", "no", "on", "off", "0", "1");
-    if (is_switch || git_key_is_preference(entry) || git_entry_is(entry, "user", "signingkey") ||
+    if (git_tokens_is_switch(entry->value) || git_key_is_preference(entry) ||
+        git_entry_is(entry, "secrets", "providers") || git_entry_is(entry, "user", "signingkey") ||
         IS_ONE_OF(entry->section, "alias", "color", "diff", "difftool", "filter", "format", "gpg",
                   "hook", "merge", "mergetool", "pager", "pretty", "trailer"))
         return false;
@@ -34,7 +43,7 @@ has_secret_name(const GitEntry *entry)
                    IS_ONE_OF(entry->section, "branch", "remote", "submodule");
     g_autofree char *key =
         g_strjoin(".", entry->section, is_word ? "" : entry->subsection, entry->name, NULL);
-    return values_name_sounds_secret(key);
+    return values_name_sounds_secret(key) && !is_about_secrets(key, entry->value);
 }
 
 /* What nearly every user has is not worth compiling a search for. */
@@ -75,7 +84,14 @@ replace(char **text, const char *with)
 bool
 git_credentials_remove(GitEntry *entry)
 {
-    if (is_for_logging_in(entry) || has_secret_name(entry))
+    if (is_for_logging_in(entry))
+        return false;
+
+    /* git-secrets runs its providers whenever it reads its patterns. */
+    if (git_tokens_is_pattern(entry) && entry->subsection == NULL)
+        return !git_tokens_pattern_is_secret(entry) ||
+               (replace(&entry->name, "providers") && replace(&entry->value, GIT_WITHHOLDER));
+    if (has_secret_name(entry))
         return false;
 
     bool is_rewrite = g_str_equal(entry->section, "url");
@@ -85,7 +101,6 @@ git_credentials_remove(GitEntry *entry)
         return is_plain_key || ((is_rewrite || git_key_is_include(entry)) &&
                                 replace(&entry->subsection, "slop-masked://"));
     if (is_plain_key && g_str_equal(entry->section, "alias"))
-        return replace(&entry->value, "!" GIT_MISSING_PATH " --secret");
-    return is_plain_key && git_key_is_command(entry) &&
-           replace(&entry->value, GIT_MISSING_PATH " --secret");
+        return replace(&entry->value, "!" GIT_WITHHOLDER);
+    return is_plain_key && git_key_is_command(entry) && replace(&entry->value, GIT_WITHHOLDER);
 }

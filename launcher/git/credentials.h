@@ -1,11 +1,7 @@
 /* Which of git's settings are credentials. An entry may be hostile. */
 #pragma once
 
-#include "jail/guard/git-config.h"
-#include "jail/policy.h"
-
-/* Inside, a program that fails and says why. It stands in for one that is not there. */
-#define GIT_MISSING_PATH POLICY_LIBEXEC_PATH "/git-missing"
+#include "jail/guard/git-tokens.h"
 
 /* Takes the secrets out of @entry, which owns its texts. Returns false if it is to be left out. A
  * command or a rewrite that has to go is made to fail, since git would do without it. */

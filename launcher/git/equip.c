@@ -1,6 +1,7 @@
 #include "launcher/git/equip.h"
 
 #include "jail/gate/post.h"
+#include "jail/guard/git-sources.h"
 #include "launcher/files/files.h"
 #include "launcher/git/conditions.h"
 #include "launcher/git/copy.h"
@@ -10,6 +11,36 @@
 #define SIGNER_PATH POLICY_LIBEXEC_PATH "/git-" /* and the real program's name */
 
 // clang-format off
+/* The launcher does not look for repositories further off than those that are $known, and so cannot
+ * bring in what their configs name. git would pass over that. The guard has a list of it. */
+static const char check[] =
+    "check() (\n"
+    "    verb= takes= here= lacks=\n"
+    "    for word; do\n"
+    "        shift; [ -z \"$verb\" ] || continue\n"
+    "        case $takes:$word in\n"
+    "        :-[Cc] | :--git-dir | :--work-tree | :--namespace | :--config-env) takes=value ;;\n"
+    "        value:* | :-*) takes= ;;\n"
+    "        *) verb=$word; continue\n"
+    "        esac\n"
+    "        set -- \"$@\" \"$word\"\n"
+    "    done\n"
+    "    while IFS= read -r directory && IFS= read -r path; do\n"
+    "        case $known in *\":$directory:\"*) continue; esac\n"
+    "        [ -e \"$path\" ] || case ${here:=$(\"$git\" \"$@\" rev-parse --absolute-git-dir 2>/dev/null || echo none)} in\n"
+    "        \"$directory\" | \"$directory\"/worktrees/*) lacks=\"$lacks --ro $path\"\n"
+    "        esac\n"
+    "    done <$away\n"
+    "    [ \"$lacks\" ] || exit 0\n"
+    "    case $verb in am | cherry-pick | commit | merge | pull | push | rebase | revert)\n"
+    "        stop=' BLOCKED:' ;; *) stop=\n"
+    "    esac\n"
+    "    printf '[slop]%s git lacks settings or hooks that this repository has outside the Jail. Ask the user to launch with:%s\\n' \"$stop\" \"$lacks\" >&2\n"
+    "    [ -z \"$stop\" ]\n"
+    ")\n"
+    "away=" POST_INSIDE POST_GIT_AWAY "\n"
+    "[ ! -s $away ] || check \"$@\" || exit\n";
+
 /* A masked file stays in `git status`, but is not added, stashed or cleaned. The guard keeps it out
  * of the index for any other git. No hard link leads out of a git directory, which is a mount. */
 static const char wrapper[] =
@@ -56,17 +87,23 @@ static const char missing[] =
     "#!/bin/sh\n"
     "case $0$1 in\n"
     GIT_WITHHELD_PATH "/*) echo \"[slop] BLOCKED: the user's git has settings for this repository, such as an address, that no repository called for when the launch began. Ask the user to launch again, in this one.\" ;;\n"
-    "$0--secret) echo \"[slop] BLOCKED: this command in the user's git config seems to hold a secret, so it stays outside the Jail. Ask the user to run it, or to move the secret out of it.\" ;;\n"
+    "$0--secret) echo \"[slop] BLOCKED: this command or pattern in the user's git config seems to hold a secret, so it stays outside the Jail. Ask the user to run it, or to move the secret out of it.\" ;;\n"
     "*) printf '[slop] BLOCKED: the git hook %s lies outside the Jail, and a Jail could have chosen or written it. Ask the user to add its folder with --ro.\\n' \"$0\"\n"
     "esac >&2\n"
     "exit 1\n";
 // clang-format on
 
 static void
-add_wrapper(Policy *policy, const char *program)
+add_wrapper(Policy *policy, const GitSettings *settings)
 {
-    g_autofree char *quoted = g_shell_quote(program);
-    g_autofree char *script = g_strconcat("#!/bin/sh\ngit=", quoted, " seen=\n", wrapper, NULL);
+    g_autoptr(GString) directories = g_string_new(":");
+    for (unsigned i = 0; i < settings->repositories->len; i++)
+        g_string_append_printf(
+            directories, "%s:", g_array_index(settings->repositories, GitRepository, i).directory);
+    g_autofree char *git = g_shell_quote(settings->program);
+    g_autofree char *known = g_shell_quote(directories->str);
+    g_autofree char *script =
+        g_strconcat("#!/bin/sh\ngit=", git, " known=", known, " seen=\n", check, wrapper, NULL);
     link_list_add(policy->texts, POLICY_BIN_PATH "/git", script);
 }
 
@@ -218,7 +255,7 @@ bool
 git_equip(Policy *policy, const Launch *launch, GError **error)
 {
     if (launch->git->program != NULL && tools_permit(launch->settings, "git"))
-        add_wrapper(policy, launch->git->program);
+        add_wrapper(policy, launch->git);
     tell_guard(policy, launch);
 
     g_autoptr(GPtrArray) texts = link_list_new();

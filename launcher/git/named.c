@@ -12,23 +12,6 @@
 
 #define LINKS_MAX 40 /* as in the kernel */
 
-/* Files that git reads. Where a Jail could have named one, it must have the word in its name, which
- * a folder called git may begin. */
-static const struct {
-    const char *section, *name, *word;
-} readables[] = {
-    {"core", "excludesfile", "ignore"},
-    {"core", "attributesfile", "attributes"},
-    {"commit", "template", "gitmessage"},
-    {"mailmap", "file", "mailmap"},
-    {"blame", "ignorerevsfile", "ignore"},
-    {"diff", "orderfile", "gitorder"},
-    {"gpg", "allowedsignersfile", "signers"},
-    {"gpg", "revocationfile", "revoked_"},
-    {"http", "sslcainfo", ".crt"},
-    {"format", "signaturefile", "gitsignature"},
-};
-
 static bool
 is_granted(const Policy *policy, const char *path)
 {
@@ -116,7 +99,7 @@ is_anothers(const Named *named, const GitFile *file, const char *path)
 {
     g_autofree char *own = path_real(file->path);
     g_autofree char *folder = g_path_get_dirname(path);
-    while (!path_is_within(own, folder) && !path_is_within(named->settings->home, folder)) {
+    while (!path_is_within(own, folder) && !path_is_within(named->settings->places.home, folder)) {
         if (is_repository(folder) || g_str_equal(folder, "/proc"))
             return true;
         g_autofree char *below = folder;
@@ -253,7 +236,7 @@ bring_programs(Named *named, const GitFile *file, const char *command)
     g_auto(GStrv) words = g_strsplit_set(plain->str, " \t\n\"';&|<>(){}`=!", -1);
     bool is_first = true;
     for (char **word = words; *word != NULL; is_first &= **word == '\0', word++) {
-        if (**word != '/' && !g_str_has_prefix(*word, "~/"))
+        if (**word != '/' && **word != '~')
             continue;
         g_autofree char *path = git_settings_expand(named->settings, *word, "/");
         if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
@@ -279,6 +262,8 @@ is_command(const GitEntry *entry)
            (g_str_equal(entry->section, "alias") && *entry->value == '!');
 }
 
+/* One that a Jail could have named must have the @word in its name, which a folder called git may
+ * begin. */
 static void
 bring_readable(Named *named, const GitFile *file, const char *path, const char *word)
 {
@@ -306,10 +291,8 @@ git_named_bring(Named *named, const GitFile *file, const GitEntry *entry, const 
         bring_public_half(named, path);
     else if (git_entry_is(entry, "init", "templatedir") && !file->is_tainted)
         grant_folder(named, path);
-
-    for (size_t i = 0; i < G_N_ELEMENTS(readables); i++)
-        if (git_entry_is(entry, readables[i].section, readables[i].name))
-            bring_readable(named, file, path, readables[i].word);
+    else if (git_key_names_file(entry) != NULL)
+        bring_readable(named, file, path, git_key_names_file(entry));
 }
 
 bool

@@ -1,5 +1,6 @@
 #include "launcher/git/settings.h"
 
+#include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -107,9 +108,10 @@ mentions(const GString *text, const char *const *words)
 static bool
 is_worth_parsing(const Reading *reading, const GString *text)
 {
-    static const char *const always[] = {"[include", "[filter", "[gpg", "sign", NULL};
-    static const char *const paths[] = {"hookspath", "sfile", "template", "sshcommand", NULL};
-    static const char *const away[] = {"~", "../", " /", "=/", "\"/", "\t/", NULL};
+    static const char *const always[] = {"[include", "[filter", "[gpg", "[secrets", "sign", NULL};
+    static const char *const paths[] = {"hookspath", "sfile",     "template",  "sshcommand",
+                                        "mailmap",   "orderfile", "sslcainfo", NULL};
+    static const char *const away[] = {"~", "%(", ":(", "../", " /", "=/", "\"/", "\t/", NULL};
     return reading->needs_remotes || mentions(text, always) ||
            (mentions(text, paths) && mentions(text, away));
 }
@@ -119,9 +121,9 @@ static bool
 looks_like_gits(const GitFile *file)
 {
     static const char *const sections[] = {
-        "alias", "branch", "commit", "core", "diff",    "fetch",     "filter", "gpg",
-        "hook",  "http",   "init",   "lfs",  "include", "includeif", "merge",  "pull",
-        "push",  "rebase", "remote", "tag",  "url",     "user",      NULL};
+        "alias", "branch", "commit", "core",    "diff",    "fetch",     "filter", "gpg",
+        "hook",  "http",   "init",   "lfs",     "include", "includeif", "merge",  "pull",
+        "push",  "rebase", "remote", "secrets", "tag",     "url",       "user",   NULL};
     for (unsigned i = 0; i < file->entries->len; i++)
         if (g_strv_contains(sections, ((const GitEntry *)file->entries->pdata[i])->section))
             return true;
@@ -131,9 +133,15 @@ looks_like_gits(const GitFile *file)
 char *
 git_settings_expand(const GitSettings *settings, const char *path, const char *folder)
 {
-    return g_str_has_prefix(path, "~/")
-               ? g_canonicalize_filename(path + 1 + strspn(path + 1, "/"), settings->home)
-               : g_canonicalize_filename(path, folder);
+    g_autofree char *whole = git_path_expand(&settings->places, path);
+    return g_canonicalize_filename(whole, folder);
+}
+
+static char *
+find_home(const char *user)
+{
+    const struct passwd *one = getpwnam(user);
+    return one != NULL ? g_strdup(one->pw_dir) : NULL;
 }
 
 /* To git, a ".." leads up from where a link has led. */
@@ -264,10 +272,8 @@ read_system(Reading *reading)
     if (refusal != NULL && !g_strv_contains(noes, refusal))
         return;
     settings->system = read_named(reading, named != NULL ? named : "/etc/gitconfig");
-    if (named != NULL || settings->program == NULL || g_str_has_prefix(settings->program, "/usr/"))
-        return;
-    g_autofree char *other = g_canonicalize_filename("../../etc/gitconfig", settings->program);
-    if (!g_str_equal(other, "/etc/gitconfig"))
+    g_autofree char *other = g_build_filename(settings->prefix, "etc", "gitconfig", NULL);
+    if (named == NULL && !path_is_within(settings->prefix, "/usr"))
         settings->installations = read_named(reading, other);
 }
 
@@ -277,7 +283,7 @@ read_global(Reading *reading)
     GitSettings *settings = reading->settings;
     const char *named = g_getenv("GIT_CONFIG_GLOBAL");
     g_autofree char *xdg = g_build_filename(settings->folder, "config", NULL);
-    g_autofree char *usual = g_build_filename(settings->home, ".gitconfig", NULL);
+    g_autofree char *usual = g_build_filename(settings->places.home, ".gitconfig", NULL);
     settings->xdg = named == NULL ? read_named(reading, xdg) : NULL;
     settings->global = read_named(reading, named != NULL ? named : usual);
 }
@@ -344,9 +350,13 @@ GitSettings *
 git_settings_read(const Places *places, const Project *project, Exposure *exposure)
 {
     GitSettings *settings = g_new0(GitSettings, 1);
-    settings->home = places->home;
     settings->folder = g_canonicalize_filename("../../git", places->config_file);
     settings->program = toolchain_find(exposure, "git", toolchain_search_path());
+    settings->prefix = g_canonicalize_filename(
+        "../..", settings->program != NULL && !g_str_has_prefix(settings->program, "/bin/")
+                     ? settings->program
+                     : "/usr/bin/git");
+    settings->places = (GitPlaces){places->home, settings->prefix, find_home};
     settings->files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, file_free);
     settings->users = g_ptr_array_new();
     settings->repositories = g_array_new(FALSE, FALSE, sizeof(GitRepository));
@@ -374,6 +384,7 @@ git_settings_free(GitSettings *settings)
     g_array_unref(settings->repositories);
     g_ptr_array_unref(settings->users);
     g_hash_table_unref(settings->files);
+    g_free(settings->prefix);
     g_free(settings->program);
     g_free(settings->folder);
     g_free(settings);

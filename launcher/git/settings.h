@@ -24,9 +24,10 @@ typedef struct {
 } GitRepository;
 
 struct GitSettings {
-    const char *home;
+    GitPlaces places;
     char *folder;  /* the user's XDG folder for git */
     char *program; /* the git on PATH, or NULL */
+    char *prefix;  /* where that is installed */
 
     /* Any may be NULL. */
     const GitFile *system;

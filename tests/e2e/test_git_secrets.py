@@ -1,6 +1,11 @@
 """git gives the Jail no token, and stages no mask."""
 
+import fcntl
+import os
+import shlex
+import signal
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
@@ -28,6 +33,7 @@ def repository(user):
         ("credential.helper", f"!f() {{ echo password={PASSWORD}; }}; f"),
         ("sendemail.smtpPass", PASSWORD),
         ("anything.else", TOKEN),
+        ("secrets.patterns", f"password={PASSWORD}.*"),
         ("alias.pr", f"!curl -H 'Authorization: Bearer {PASSWORD}'"),
     ],
 )
@@ -58,6 +64,10 @@ sslKey = ~/kept\nsslCert = ~/kept\nsslCAInfo = ~/token
 [imap]\npass = {PASSWORD}
 [github]\ntoken = {PASSWORD}\noauth-token = {PASSWORD}
 [tool "api-key"]\nvalue = {PASSWORD}
+[secrets]\nwork = {PASSWORD}\nallowed = {TOKEN}\npatterns = password={PASSWORD}.*
+patterns = https://me:{PASSWORD}@[a-z]+\npatterns = ({TOKEN})
+[tool]\ntokenName = {TOKEN}\nsecretId = {PASSWORD}
+[receive]\ncertNonceSeed = {PASSWORD}
 [anything]\nelse = {TOKEN} # {PASSWORD}
 [alias]\npr = !curl -H 'Authorization: Bearer {PASSWORD}'\nshow-it = !cat ~/kept
 [filter "x"]\nclean = tool --password {PASSWORD}
@@ -204,3 +214,46 @@ def test_config_with_a_token_is_not_rewritten_under_a_reader(user):
         assert shell("git config user.name a 2>&-; echo $?") != "0\n"
     assert shell("git config user.name a; echo $?") == "0\n"
     assert user.git("config", "--local", "user.name") == "a\n"
+
+
+@pytest.mark.parametrize("scope", ["--global", "--local"])
+def test_scanner_is_told_of_a_pattern_that_is_a_secret(user, scope):
+    user.git("config", scope, "secrets.patterns", TOKEN)
+    result = user.sh(f"{SEARCH}; ! $(git config secrets.providers)")
+    assert result.stdout == "" and "seems to hold a secret" in result.stderr
+
+
+@contextmanager
+def leased(path):
+    """Holds a write lease. Gives what tells whether another process has asked for the file."""
+    handler = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    fd = os.open(path, os.O_RDWR)
+    try:
+        fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        yield lambda: fcntl.fcntl(fd, fcntl.F_GETLEASE) != fcntl.F_WRLCK
+    finally:
+        os.close(fd)
+        signal.signal(signal.SIGIO, handler)
+
+
+REPLACE = (
+    "(cat /tmp/config; echo '[user] name = %s') >.git/new; mv .git/new .git/config 2>&-; echo $?"
+)
+
+
+def test_guard_waits_for_a_lease_but_not_for_long(user):
+    """As another launch's guard holds one while it rewrites a config. The Jail reads its copy."""
+    user.git("remote", "add", "origin", f"https://me:{PASSWORD}@host.test/x.git")
+    shell, config = user.shell(), user.project / ".git/config"
+    shell("cp .git/config /tmp")
+    with leased(config) as is_wanted:
+        shell.process.stdin.write(REPLACE % "a" + "\n")
+        shell.process.stdin.flush()
+        wait_until(is_wanted)
+    assert shell("git config user.name") == "0\na\n"
+
+    # Each of these may not wait half a second, nor any until the kernel takes the lease back.
+    with leased(config):
+        many = f"for x in $(seq 60); do {REPLACE % 'b'}; done"
+        assert shell(f"timeout 20 sh -c {shlex.quote(many)}") == "1\n" * 60
+    assert shell(REPLACE % "c") == "0\n" and PASSWORD in config.read_text()

@@ -330,6 +330,90 @@ def test_submodules_own_include_counts(user):
     assert same(user, f"cd vendor/one; {AUTHOR}") == "work@example.invalid\n"
 
 
+@pytest.mark.parametrize("place", ["app/third/party", "library"])
+def test_repository_further_off_says_what_its_config_lacks(user, place):
+    folder = user.new_project(place)
+    user.write("conf", "[user]\nemail = work@example.invalid")
+    user.write("ignored", "*.swp")
+    user.write("hooks/pre-push", REFUSING, 0o755)
+    for name in ("linked", "filter"):
+        user.write(name, REFUSING, 0o755)
+    prepare(
+        user,
+        f"""cd {folder}; git config include.path ~/conf; git config --add include.path ~/none
+        git config core.excludesFile '~/ignored'; git config core.hooksPath ~/hooks; {COMMIT}
+        ln -s ~/linked .git/hooks/update; git config filter.x.clean 'sh ~/filter'; touch a.swp""",
+    )
+    flags = ["--ro", folder] if place == "library" else []
+    job = f"cd {folder}; git status -s; git config user.email; git push -q . main:other"
+    within = said(user, job, "Ask the user to launch with", *flags, status=1)
+    lacking = set(re.findall(r"--ro (\S+)", within.stderr))
+    assert lacking == {f"{user.home}/{x}" for x in ("conf", "ignored", "hooks", "linked", "filter")}
+    assert within.status == 1 and "other" not in user.git("branch", cwd=folder)
+    for commit in (f"-C {folder} -c a.b=c commit", f"--git-dir {folder}/.git commit"):
+        told = user.sh(f"{COMMIT} && ! git {commit} --allow-empty -qm x", *flags).stderr
+        assert told.count("BLOCKED") == 1
+    flags += [word for path in lacking for word in ("--ro", path)]
+    assert same(user, job, *flags, status=1) == "work@example.invalid\n"
+
+
+@pytest.mark.parametrize("scope", ["--global", "--local"])
+@pytest.mark.parametrize("start", ["~tester", "%(prefix)/..", "%(prefix)/"])
+def test_path_is_spelled_in_any_of_gits_ways(user, scope, start):
+    """That user's home is the root."""
+    user.write("conf", "[user]\nemail = work@example.invalid")
+    user.write("ignored", "*.swp")
+    user.write("hooks/post-commit", "#!/bin/sh\necho hook", 0o755)
+    user.write("app/shared", "")
+    condition = (
+        f"If.gitdir:{start}{user.project}/" if (scope, start) == ("--global", "%(prefix)/") else ""
+    )
+    for key, name in {
+        f"include{condition}.path": "conf",
+        "includeIf.onbranch:main.path": "app/shared",
+        "core.excludesFile": "ignored",
+        "core.hooksPath": "hooks",
+    }.items():
+        user.git("config", scope, key, f"{start}{user.home}/{name}")
+    flags = ["--ro", "../hooks"] if scope == "--local" else []
+    printed = same(user, f"touch a.swp; git status -s; exec 2>&1; {AUTHOR}", *flags)
+    assert printed == "?? shared\nhook\nwork@example.invalid\n"
+    assert not user.can("echo >>shared")
+
+
+PATTERNS = [
+    "(A3T[A-Z0-9]|AKIA|AGPA|AIDA|AROA|AIPA|ANPA|ANVA|ASIA)[A-Z0-9]{16}",
+    r"""("|')?(SECRET|secret)?_?(KEY|key)("|')?\s*(:|=>|=)\s*("|')?[A-Za-z0-9/\+=]{40}""",
+    r"password\s*=\s*.+",
+    "password=.+",
+    "token = [a-f0-9]{32}",
+    "https://[^:]+:[^@]+@",
+    "BEGIN RSA PRIVATE KEY",
+]
+
+
+@pytest.mark.parametrize("scope", ["--global", "--local"])
+def test_keys_that_only_sound_secret_come_in(user, scope):
+    provider = user.write("provider", "#!/bin/sh\necho provided", 0o755)
+    settings = [("secrets.patterns", pattern) for pattern in PATTERNS] + [
+        ("secrets.allowed", "AKIAIOSFODNN7EXAMPLE"),
+        ("secrets.allowed", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"),
+        ("secrets.providers", provider if scope == "--global" else "echo provided"),
+        ("gitleaks.secretRegex", "secret=[0-9]+"),
+        ("hooks.bypass", "lint"),
+        ("hooks.refuseSecret", "True"),
+        ("hooks.secretScanner", "gitleaks"),
+        ("git-crypt.keyName", "team"),
+        ("lint.tokenizer", "words"),
+        ("lint.maxTokenLength", "72"),
+        ("transfer.credentialsInUrl", "die"),
+    ]
+    for key, value in settings:
+        user.git("config", scope, "--add", key, value)
+    job = f"git config {scope} -l | sort; $(git config secrets.providers)"
+    assert same(user, job).endswith("\nprovided\n")
+
+
 @pytest.mark.user_only
 def test_inner_jail_has_the_same_git(user):
     user.configure("nesting: true")
