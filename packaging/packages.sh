@@ -42,11 +42,15 @@ run_as_root() {
     done
 }
 
-is_installed() {
-    case $1 in
-    bubblewrap) [[ $(bwrap --help 2>/dev/null) == *--disable-userns*--bind-fd* ]] ;;
-    *) [[ $(dpkg-query -W -f '${db:Status-Status} ' "$1" 2>/dev/null) == installed* ]] ;;
-    esac
+list_uninstalled() {
+    local package installed
+    installed=$(dpkg-query -W -f '${db:Status-Status}:${Package} ' "$@" 2>/dev/null) || true
+    for package in "$@"; do
+        case $package in
+        bubblewrap) [[ $(bwrap --help 2>/dev/null) == *--disable-userns*--bind-fd* ]] ;;
+        *) [[ " $installed" == *" installed:$package "* ]] ;;
+        esac || echo "$package"
+    done
 }
 
 install_packages() {
@@ -55,10 +59,8 @@ install_packages() {
         return
     fi
 
-    local package missing=()
-    for package in "$@"; do
-        is_installed "$package" || missing+=("$package")
-    done
+    local missing
+    mapfile -t missing < <(list_uninstalled "$@")
     ((${#missing[@]} == 0)) && return
 
     # One broken source among the user's should not stop the rest.

@@ -1,85 +1,80 @@
 # shellcheck shell=bash
-# What tests/run, tests/package and tests/bench share: installing what they need, and building.
+# What the scripts in tests/ share: installing what they need, and building.
 # Source it from the top of the checkout.
 
 # shellcheck source=packaging/packages.sh
 source packaging/packages.sh
 ASSUME_YES=1
 
-AGENTS=(
-    @anthropic-ai/claude-code@2.1.358 @earendil-works/pi-coding-agent@1.10.0 @openai/codex@0.177.3
-    opencode-ai@1.19.5
-)
-NODE_VERSION=24
-OLLAMA=('ollama=0.24.0=cpu*' gguf=0.17.1)
-NODE_MANAGERS=(@yarnpkg/cli-dist@4.18.1 bun@1.5.0 npm@12.2.3 pnpm@10.34.10 pnpm@12.30.1 yarn@1.22.22)
-NODE_TOOLS=(husky@9.1.7 lefthook@2.3.3 playwright-core@1.66.1 vite@8.4.6)
-PYTHON_MANAGERS=(uv=0.12.21 pip=26.2.1)
-MISE=mise=2026.4.3
-NEWER_GIT=git=2.56.0
+# shellcheck disable=SC2034
+NO_TESTS=5 # pytest's status
 TEST_PACKAGES=(
-    libcmocka-dev python3-jeepney python3-pytest python3-venv chromium curl dbus-bin dbus-daemon git
-    gnome-keyring iproute2 jq libsecret-tools mount openssh-client openssh-server openssl passt procps
-    ripgrep strace tinyproxy-bin tmux util-linux
-    apparmor fish mandoc python3-jsonschema python3-yaml systemd zsh
-    busybox-static catatonit podman runc uidmap
-    direnv fakeroot gdb nix-bin python3-fusepy python3-pygit2
-    cargo cmake default-jdk-headless fontconfig fonts-dejavu-core git-lfs golang-go gradle make man-db
-    maven media-types pre-commit socat
+    libcmocka-dev python3-fusepy python3-jeepney python3-jsonschema python3-pygit2 python3-pytest
+    python3-venv python3-yaml curl fakeroot git iproute2 jq make media-types mount openssh-client
+    openssl passt procps ripgrep socat strace tinyproxy-bin tmux util-linux
 )
 
-# pi needs a newer node than Debian 12 has.
-install_node() {
+# for_each_tool FUNCTION calls it with NAME FROM FOLDER PACKAGES... of each row in tests/tools.txt.
+for_each_tool() {
+    local name from list packages folder
+    while read -r -u 4 name from list _; do
+        IFS=, read -r -a packages <<<"$list"
+        folder=${packages[0]##*/}
+        case $from in
+        conda) folder=$name ;;
+        npm | manager) folder=managers/${folder/=/@} ;;
+        esac
+        "$1" "$name" "$from" "$PWD/build-tools/$folder" "${packages[@]}"
+    done 4< <(grep -v '^#' tests/tools.txt)
+}
+
+# pi and npm 12 need a newer one than Debian 12 has.
+has_recent_node() {
     local version
-    version=$(PATH=$PWD/build-tools/node/bin:/usr/bin node --version 2>/dev/null) || version=v0
+    version=$(PATH=$PWD/build-tools/node/bin:/usr/bin node --version 2>/dev/null) || return
     version=${version#v}
-    ((${version%%.*} < 23)) || return 0
-    command -v micromamba >/dev/null ||
-        fail "the tests need node $NODE_VERSION in /usr/bin, or micromamba to get it from conda-forge."
-    micromamba create -y -q -p "$PWD/build-tools/node" -c conda-forge "nodejs=$NODE_VERSION" >/dev/null
+    ((${version%%.*} >= 23))
 }
 
-install_ollama() {
-    [[ ! -x build-tools/ollama/bin/ollama ]] || return 0
-    command -v micromamba >/dev/null || fail "the tests need micromamba, to get ollama from conda-forge."
-    micromamba create -y -q -p "$PWD/build-tools/ollama" -c conda-forge "${OLLAMA[@]}" >/dev/null
+has_tool() {
+    case $1:$2 in
+    node:*) has_recent_node ;;
+    *:debian) ! command -v dpkg-query >/dev/null || [[ -z $(list_uninstalled "${@:4}") ]] ;;
+    *:agent) [[ -e $3 ]] ;;
+    *) [[ -d $3/bin ]] ;;
+    esac
 }
 
-# install_conda_manager NAME=VERSION [MORE PACKAGES...]
-install_conda_manager() {
-    local name=${1%%=*} folder=$PWD/build-tools/managers/${1/=/@}
-    [[ ! -x $folder/bin/$name ]] || return 0
-    command -v micromamba >/dev/null || fail "the tests need micromamba, to get $name from conda-forge."
-    rm -rf "${folder%@*}"@*
-    micromamba create -y -q -p "$folder" -c conda-forge "$@" >/dev/null
+name_if_missing() { has_tool "$@" || echo "$1"; }
+list_missing() { for_each_tool name_if_missing | xargs; }
+
+install_if_wanted() {
+    local name=$1 from=$2 folder=$3 package=$4 PATH=$PWD/build-tools/node/bin:$PATH
+    [[ $wanted == all || " $wanted " == *" $name "* ]] && ! has_tool "$@" || return 0
+    [[ $from != npm && $from != manager ]] || rm -rf "${folder%.*.*}".*
+    case $from in
+    debian) debian+=("${@:4}") ;;
+    npm) ! has_recent_node || install_from_npm "$folder" "${package%@*}" "${package##*@}" ;;
+    agent)
+        install_from_npm "${folder%/*}" "${package%@*}" "${package##*@}"
+        touch "$folder"
+        ;;
+    *)
+        if command -v micromamba >/dev/null; then
+            micromamba create -y -q -p "$folder" -c conda-forge "${@:4}" >/dev/null
+        elif [[ -n ${CI:-} ]]; then
+            fail "the tests need micromamba, to get $name from conda-forge."
+        fi
+        ;;
+    esac
 }
 
-# Each has a folder of its own, which is on no PATH until a test puts it there.
-install_managers() {
-    local manager folder
-    for manager in "${NODE_MANAGERS[@]}" "${NODE_TOOLS[@]}"; do
-        folder=$PWD/build-tools/managers/${manager##*/}
-        [[ ! -d $folder/bin ]] || continue
-        rm -rf "${folder%.*.*}".*
-        PATH=$PWD/build-tools/node/bin:$PATH install_from_npm "$folder" "${manager%@*}" "${manager##*@}"
-    done
-
-    install_conda_manager "${PYTHON_MANAGERS[@]}"
-    install_conda_manager "$MISE"
-    install_conda_manager "$NEWER_GIT"
-}
-
-install_agents() (
+# Installs the tools of these names, or "all"; those from conda-forge only if there is micromamba.
+install_tools() (
     umask 022
-    install_node
-    install_ollama
-    install_managers
-    for agent in "${AGENTS[@]}"; do
-        [[ ! -e build-tools/${agent##*/} ]] || continue
-        PATH=$PWD/build-tools/node/bin:$PATH \
-            install_from_npm "$PWD/build-tools" "${agent%@*}" "${agent##*@}"
-        touch "build-tools/${agent##*/}"
-    done
+    wanted=$* debian=()
+    for_each_tool install_if_wanted
+    install_packages "${debian[@]}"
 )
 
 # build DIRECTORY [MESON OPTIONS...]

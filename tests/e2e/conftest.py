@@ -8,6 +8,7 @@ import pytest
 
 from harness import network
 from harness import providers as mock
+from harness.needs import needs
 from harness.ollama import Ollama, Scripted
 from harness.terminal import Tmux
 from harness.user import User, wait_until
@@ -15,6 +16,7 @@ from harness.user import User, wait_until
 # These spend their time in an agent, a package manager or a validator, or repeat one launch.
 SLOW = """opencode [op- codex test_delegation test_days_work test_schema 200_moments
     twenty_thousand hundred_launches first_launches_at_once""".split()
+LACKS_TOOLS = 6  # the status on which tests/one installs them
 
 
 def pytest_sessionstart(session):
@@ -36,6 +38,18 @@ def pytest_collection_modifyitems(items):
         items[:] = reversed(firsts.values())
     first, step = map(int, os.environ.get("PART", "0/1").split("/"))
     items[:] = items[first::step]
+    leave_out_for_want_of(set(os.environ.get("MISSING", "").split()), items)
+
+
+def leave_out_for_want_of(missing, items):
+    wanted = set()
+    for item in items if missing else []:
+        if lacking := sorted(needs(item) & missing):
+            wanted.update(lacking)
+            item.add_marker(pytest.mark.skip(f"{item.name} needs {', '.join(lacking)}"))
+    if wanted and os.environ.get("ASK_FOR_TOOLS"):
+        os.write(3, "".join(f"{name}\n" for name in sorted(wanted)).encode())
+        pytest.exit("tools are missing", LACKS_TOOLS)
 
 
 @pytest.hookimpl(hookwrapper=True)

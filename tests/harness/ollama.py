@@ -4,14 +4,14 @@ import http.server
 import json
 import re
 import select
-import shutil
 import socket
 import subprocess
 from pathlib import Path
 
+from harness.tools import TOOLS
 from harness.user import PATIENCE, wait_until
 
-BIN = Path(shutil.which("pi")).parent.parent / "ollama/bin"
+BIN = TOOLS / "ollama/bin"
 
 
 def configuration(*endpoints, **more):

@@ -1,7 +1,7 @@
-"""Where tests/prepare.sh puts the package managers and version managers."""
+"""Where tests/isolate shows what tests/prepare.sh has installed."""
 
-import shutil
 from pathlib import Path
 
-MANAGERS = Path(shutil.which("claude")).parent.parent / "managers"
-(NEWER_GIT,) = MANAGERS.glob("git@*")
+TOOLS = Path(__file__).parents[2] / "tools"
+MANAGERS = TOOLS / "managers"
+NEWER_GIT = next(MANAGERS.glob("git@*"), None)

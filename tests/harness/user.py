@@ -12,6 +12,7 @@ from pathlib import Path
 
 from harness import processes
 from harness.files import below
+from harness.tools import TOOLS
 
 SLOP = shutil.which("slop")
 PATIENCE = 90
@@ -42,9 +43,7 @@ class User:
         self.home.mkdir(exist_ok=True)
         self.env = {
             "HOME": str(self.home),
-            "PATH": ":".join(
-                str(Path(shutil.which(p)).parent) for p in ("slop", "claude", "node", "sh")
-            ),
+            "PATH": f"{Path(SLOP).parent}:{TOOLS}/bin:{TOOLS}/node/bin:/usr/bin",
             "USER": "tester",
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
