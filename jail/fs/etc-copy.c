@@ -26,6 +26,7 @@ typedef struct {
     GString *stamps;
     GString *left_out;
     size_t size;
+    const char *top;
 } Copy;
 
 Stamp
@@ -50,7 +51,7 @@ static bool
 is_ordered(const Copy *copy, const char *key, const char *path)
 {
     for (const char *named = NULL; (named = brief_next(copy->order, key, named)) != NULL;)
-        if (g_str_equal(named, path) || g_str_equal(named, "."))
+        if (g_str_equal(named, path) || g_str_equal(named, copy->top))
             return true;
     return false;
 }
@@ -84,7 +85,7 @@ static bool
 note(Copy *copy, const char *path, const char *reason)
 {
     g_autofree char *plain = g_strescape(path, NULL);
-    g_string_append_printf(copy->left_out, "/etc/%s\t%s\n", plain, reason);
+    g_string_append_printf(copy->left_out, "/%s\t%s\n", plain, reason);
     return true;
 }
 
@@ -92,6 +93,13 @@ static bool
 close_off(Copy *copy, const char *path, const char *reason)
 {
     return note(copy, path, reason) && put_link(copy, path, GUARD_CLOSED_FILE);
+}
+
+/* As the rules know it. */
+static const char *
+below_top(const Copy *copy, const char *path)
+{
+    return path + strlen(copy->top) + 1;
 }
 
 static bool
@@ -102,7 +110,7 @@ copy_file(Copy *copy, int folder, const char *name, const char *path, mode_t mod
         return close_off(copy, path, "it is too large, or cannot be read");
 
     g_autoptr(GString) whole = g_string_new_len(text->str, (gssize)text->len);
-    const char *reason = etc_rules_filter(name, etc_rules_know(path), text);
+    const char *reason = etc_rules_filter(name, etc_rules_know(below_top(copy, path)), text);
     if (reason != NULL)
         return close_off(copy, path, reason);
     if (!g_string_equal(text, whole))
@@ -134,7 +142,7 @@ copy_folder(Copy *copy, int parent, const char *name, const char *path, int dept
     g_ptr_array_sort(names, compare_names);
     bool done = put_folder(copy, path);
     for (unsigned i = 0; done && i < names->len; i++) {
-        g_autofree char *below = g_build_filename(depth > 0 ? path : "", names->pdata[i], NULL);
+        g_autofree char *below = g_build_filename(path, names->pdata[i], NULL);
         done = copy_entry(copy, dirfd(folder), names->pdata[i], below, depth + 1);
     }
     return done;
@@ -155,14 +163,14 @@ copy_entry(Copy *copy, int folder, const char *name, const char *path, int depth
     if (is_ordered(copy, ETC_FOLDER, path) || is_ordered(copy, ETC_FILE, path) ||
         is_ordered(copy, ETC_LINK, path) || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return true;
-    const char *kind = etc_rules_find_kind(path);
+    const char *kind = etc_rules_find_kind(below_top(copy, path));
     if (kind != NULL)
         return note(copy, path, kind);
     if (is_ordered(copy, ETC_DENIED, path))
         return close_off(copy, path, "it is denied, or holds credentials");
     if (S_ISLNK(status.st_mode))
         return copy_link(copy, folder, name, path);
-    const char *reason = etc_rules_judge_name(path);
+    const char *reason = etc_rules_judge_name(below_top(copy, path));
     if (reason != NULL)
         return close_off(copy, path, reason);
 
@@ -197,19 +205,29 @@ put_ordered(const Copy *copy, const char *key)
     return true;
 }
 
+static bool
+copy_top(Copy *copy)
+{
+    g_autofree char *path = g_strconcat("/", copy->top, NULL);
+    struct stat status;
+    if (fstatat(AT_FDCWD, path, &status, 0) < 0)
+        return copy->target < 0;
+    add_stamp(copy, copy->top, &status);
+    return put_parents(copy, copy->top) && copy_folder(copy, AT_FDCWD, path, copy->top, 0);
+}
+
 bool
 etc_copy(const GString *order, int folder, GString *stamps, GString *left_out)
 {
     rules_init(order);
     values_expect_bulk();
     Copy copy = {order, folder, stamps, left_out};
-    struct stat status;
-    if (fstatat(AT_FDCWD, "/etc", &status, 0) < 0)
-        return false;
-    add_stamp(&copy, ".", &status);
     if (!put_ordered(&copy, ETC_FOLDER) || !put_ordered(&copy, ETC_FILE) ||
-        !put_ordered(&copy, ETC_LINK) || !copy_folder(&copy, AT_FDCWD, "/etc", ".", 0))
+        !put_ordered(&copy, ETC_LINK))
         return false;
+    while ((copy.top = brief_next(order, ETC_TOP, copy.top)) != NULL)
+        if (!copy_top(&copy))
+            return false;
     g_autofree char *list = g_strconcat(LEFT_OUT_HEADING, left_out->str, NULL);
     return put_file(&copy, ETC_LEFT_OUT, 0644, list, strlen(list));
 }

@@ -9,10 +9,11 @@
 #include "jail/policy.h"
 
 /* In a copy: what it lacks, and why. */
-#define ETC_LEFT_OUT "slop-left-out"
+#define ETC_LEFT_OUT "etc/slop-left-out"
 
 /* The keys of a copy's order, a brief, beside the guard's for the user's rules. Each is a path
- * relative to /etc. The last four are made in place of what is there. */
+ * relative to the root, and to the copy. The last four are made in place of what is there. */
+#define ETC_TOP "top" /* a folder to copy */
 #define ETC_DENIED "denied"
 #define ETC_FOLDER "folder"
 #define ETC_FILE "file" /* followed by ETC_CONTENT */

@@ -57,11 +57,11 @@ static const char *const known[] = {
     "mime.types", "mailcap", "magic", "magic.*", "inputrc", "bash.bashrc", "man[._p]*", "groff", "vim*",
     "ssl", "pki", "ca-certificates*", "crypto-policies", "gnutls", "fonts", "gtk-*", "chromium*",
     "java*", "perl", "python*", "php", "php[0-9.-]*", "R", "texmf", "ImageMagick*", "xml", "sgml", "fpc*",
-    "gnucobol", "mono", "subversion", NULL,
+    "gnucobol", "mono", "subversion", "openssl", NULL,
 };
 
 /* Keys and their passwords are kept there, beside certificates of any name. */
-static const char *const key_folders[] = {"ssl", "pki", NULL};
+static const char *const key_folders[] = {"ssl", "openssl", "pki", NULL};
 static const char *const certificates[] = {"*.crt", "*.pem", NULL};
 
 /* No rule can look into any other, and keys are kept in such. */

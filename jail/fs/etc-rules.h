@@ -1,5 +1,5 @@
 /* What a Jail may see of /etc. Files that every user can read hold passwords too, so when in doubt
- * a file stays out. A path is relative to /etc. */
+ * a file stays out. A path is relative to /etc, or to /usr/local/etc. */
 #pragma once
 
 #include <glib.h>

@@ -26,7 +26,7 @@
 static void
 order_step(GString *order, const Step *step)
 {
-    const char *path = step->target + strlen("/etc/");
+    const char *path = step->target + 1;
     bool is_mount = step->kind == STEP_READ || step->kind == STEP_WRITE;
     if (step->kind == STEP_EMPTY || step->kind == STEP_COVER ||
         (is_mount && g_file_test(step->source, G_FILE_TEST_IS_DIR))) {
@@ -38,12 +38,25 @@ order_step(GString *order, const Step *step)
 }
 
 static void
-order_denied(GString *order, const GPtrArray *paths)
+order_denied(GString *order, const GPtrArray *paths, const char *top)
 {
     for (unsigned i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
-        if (path_is_within(path, "/etc"))
-            brief_add(order, ETC_DENIED, g_str_equal(path, "/etc") ? "." : path + strlen("/etc/"));
+        if (path_is_within(path, top))
+            brief_add(order, ETC_DENIED, path + 1);
+    }
+}
+
+static void
+order_top(GString *order, const Policy *policy, const GPtrArray *plan, const char *top)
+{
+    brief_add(order, ETC_TOP, top + 1);
+    order_denied(order, policy->masked, top);
+    order_denied(order, policy->hidden, top);
+    for (unsigned i = 0; plan != NULL && i < plan->len; i++) {
+        const Step *step = plan->pdata[i];
+        if (!step->is_base && !step->is_etc && path_is_within(step->target, top))
+            order_step(order, step);
     }
 }
 
@@ -55,13 +68,14 @@ order_new(const Policy *policy, const GPtrArray *plan)
         brief_add(order, ORDER_NAME_RULE, policy->guard.name_rules->pdata[i]);
     for (unsigned i = 0; i < policy->guard.content_rules->len; i++)
         brief_add(order, ORDER_CONTENT_RULE, policy->guard.content_rules->pdata[i]);
-    order_denied(order, policy->masked);
-    order_denied(order, policy->hidden);
-    for (unsigned i = 0; plan != NULL && i < plan->len; i++) {
+    order_top(order, policy, plan, "/etc");
+    bool has_local = plan == NULL;
+    for (unsigned i = 0; !has_local && i < plan->len; i++) {
         const Step *step = plan->pdata[i];
-        if (!step->is_base && g_str_has_prefix(step->target, "/etc/"))
-            order_step(order, step);
+        has_local = step->is_etc && g_str_equal(step->target, PLAN_LOCAL_ETC);
     }
+    if (has_local)
+        order_top(order, policy, plan, PLAN_LOCAL_ETC);
     return order;
 }
 
@@ -123,12 +137,12 @@ is_current(int copy)
         memcmp(stamps->str, heading->str, heading->len) != 0)
         return false;
 
-    g_autofd int etc = open("/etc", O_PATH | O_CLOEXEC);
+    g_autofd int root = open("/", O_PATH | O_CLOEXEC);
     size_t at = heading->len;
     while (at + sizeof(Stamp) < stamps->len) {
         const char *path = stamps->str + at + sizeof(Stamp);
         struct stat status;
-        if (fstatat(etc, path, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        if (fstatat(root, path, &status, AT_SYMLINK_NOFOLLOW) < 0)
             return false;
         Stamp now = etc_copy_stamp(&status);
         if (memcmp(&now, stamps->str + at, sizeof now) != 0)
@@ -147,7 +161,7 @@ hold(const char *store, const char *name, int way)
     if (lock < 0 || flock(lock, way | LOCK_NB) < 0)
         return NULL;
     Etc *etc = g_new(Etc, 1);
-    *etc = (Etc){g_build_filename(path, "etc", NULL), g_steal_fd(&lock)};
+    *etc = (Etc){g_steal_pointer(&path), g_steal_fd(&lock)};
     return etc;
 }
 
@@ -205,9 +219,8 @@ etc_free(Etc *etc)
 static void
 discard(const Etc *etc)
 {
-    g_autofree char *folder = g_path_get_dirname(etc->path);
     if (unlinkat(etc->lock, STAMPS, 0) == 0 || errno == ENOENT)
-        nftw(folder, remove_one, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS);
+        nftw(etc->path, remove_one, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS);
 }
 
 /* An empty one is about to be locked by its maker. */
@@ -216,8 +229,9 @@ tidy(const char *store)
 {
     g_autoptr(GDir) copies = g_dir_open(store, 0, NULL);
     for (const char *name; copies != NULL && (name = g_dir_read_name(copies)) != NULL;) {
-        g_autofree char *content = g_build_filename(store, name, "etc", NULL);
-        g_autoptr(Etc) etc = access(content, F_OK) == 0 ? hold(store, name, LOCK_EX) : NULL;
+        g_autofree char *path = g_build_filename(store, name, NULL);
+        g_autoptr(DIR) content = host_list(path);
+        g_autoptr(Etc) etc = host_next(content) != NULL ? hold(store, name, LOCK_EX) : NULL;
         if (etc != NULL && !is_current(etc->lock))
             discard(etc);
     }
@@ -234,10 +248,7 @@ make(const char *store, const char *key, const GString *order)
     if (etc == NULL)
         return NULL;
 
-    g_autofd int folder = mkdir(etc->path, 0755) == 0 && chmod(etc->path, 0755) == 0
-                              ? path_open_real(etc->path, O_PATH)
-                              : -1;
-    g_autoptr(GString) stamps = folder >= 0 ? copy_in_child(order, folder) : NULL;
+    g_autoptr(GString) stamps = copy_in_child(order, etc->lock);
     g_autoptr(GString) heading = stamps != NULL ? heading_new(etc->lock) : NULL;
     if (stamps != NULL &&
         host_put(etc->lock, STAMPS, g_string_append_len(heading, stamps->str, (gssize)stamps->len),

@@ -1,5 +1,6 @@
 /* A Jail's /etc is one read-only mount of a filtered copy; see etc-copy.h. It has the plan's own
- * files and links too, and a place for each of its mounts there.
+ * files and links too, and a place for each of its mounts there. A /usr/local/etc that holds
+ * anything is part of the same copy.
  *
  * Copies are kept where no Jail can reach them, one for each such order. None is ever changed. One
  * is used again while its stamps fit, which are written last, and which a reboot voids, so that
@@ -10,7 +11,7 @@
 #include "jail/policy.h"
 
 typedef struct {
-    char *path; /* what to mount */
+    char *path; /* a root, with what to mount */
     int lock;
     char *spare; /* a store of this launch alone, or NULL */
 } Etc;

@@ -6,6 +6,7 @@
 #include "jail/fs/loader.h"
 #include "jail/fs/system.h"
 #include "jail/gate/post.h"
+#include "jail/guard/host.h"
 
 static void
 step_free(void *data)
@@ -481,7 +482,12 @@ add_etc(GPtrArray *plan, const Policy *policy)
         if (g_strcmp0(hosts, step->source) == 0)
             g_ptr_array_remove_index(plan, i);
     }
-    add_beneath(plan, STEP_READ, "/etc", policy->etc_store);
+    add_beneath(plan, STEP_READ, "/etc", policy->etc_store)->is_etc = true;
+
+    const Step *holder = find_holder(plan, PLAN_LOCAL_ETC);
+    g_autoptr(DIR) local = holder != NULL && holder->is_base ? host_list(PLAN_LOCAL_ETC) : NULL;
+    if (host_next(local) != NULL)
+        add_beneath(plan, STEP_READ, PLAN_LOCAL_ETC, policy->etc_store)->is_etc = true;
 }
 
 GPtrArray *

@@ -7,6 +7,9 @@
 /* Where init is, inside. */
 #define PLAN_INIT_PATH "/.slop/init"
 
+/* The settings of what was built from source. */
+#define PLAN_LOCAL_ETC "/usr/local/etc"
+
 typedef enum {
     STEP_READ,    /* mount @source read-only */
     STEP_WRITE,   /* mount @source */
@@ -30,7 +33,8 @@ typedef struct {
     char *source;
     bool pinned;    /* @source is a real path that a Jail could change: mount it by descriptor */
     bool is_base;   /* part of the Frame; tree.h makes the others */
-    bool is_in_etc; /* part of the copy of etc.h, which is what the Step for /etc mounts */
+    bool is_etc;    /* mounts the copy of @target that etc.h makes */
+    bool is_in_etc; /* part of that copy */
     bool is_cache;  /* a mount of the launch's own, in which others may be made */
 } Step;
 

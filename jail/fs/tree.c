@@ -114,8 +114,8 @@ tree_gather(const GPtrArray *plan, const char *etc, GError **error)
     tree->plan = plan;
     for (unsigned i = 0; i < plan->len; i++) {
         Step step = *(const Step *)plan->pdata[i];
-        if (g_str_equal(step.target, "/etc"))
-            step.source = (char *)etc;
+        g_autofree char *copy = step.is_etc ? g_strconcat(etc, step.target, NULL) : NULL;
+        step.source = step.is_etc ? copy : step.source;
         tree->fds[i] = -1;
         if (!step.is_base && !gather(&step, &tree->fds[i])) {
             refuse(plan, &step, error);

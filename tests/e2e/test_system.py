@@ -90,7 +90,7 @@ class Etc:
 
     def __init__(self, user):
         self.user, self.path = user, user.home / "etc"
-        self.wrap = [*BWRAP, "--bind", self.path, "/etc"]
+        self.wrap = [*BWRAP, "--bind", self.path, "/etc", "--tmpfs", "/usr/local"]
         user.spare_etc = None
         self.write("ld.so.cache", open("/etc/ld.so.cache", "rb").read())
 
@@ -156,6 +156,24 @@ def test_what_is_left_out_is_named_and_can_be_mounted(user, etc):
     assert all(x in told for x in ("ran\n", "--ro", "/etc/fstab\t", "a.conf: Permission denied"))
     flags = ["--ro", "/etc/fstab", "--ro", "/etc/vendor"]
     assert etc.sh("cat /etc/fstab /etc/vendor/a.conf", *flags) == "disksortKey = a\n"
+
+
+def test_usr_local_etc_is_filtered_too(user, etc):
+    (local := user.home / "local/etc").mkdir(parents=True)
+    etc.wrap += ["--bind", local.parent, "/usr/local"]
+    etc.settle()
+    user.write(local / "a.conf", f"requirepass {SECRET}")
+    user.write(local / "for-root", SECRET, 0o600)
+    user.write(local / "npmrc", f"_authToken={SECRET}")
+    search = f"grep -Rsh '{SECRET}\\|plain' /usr/local/etc; true"
+    for text in ("plain a\n", "plain b\n"):
+        user.write(local / "b.conf", text)
+        etc.settle()
+        assert etc.sh(search) == text
+    assert etc.sh("grep -c /usr/local/etc/a.conf /etc/slop-left-out") == "1\n"
+    assert "/usr/local/etc/for-root" in user.run("validate", wrap=etc.wrap).stdout
+    for lifted in ("/usr/local/etc/a.conf", "/usr/local/etc"):
+        assert "requirepass" in etc.sh(search, "--ro", lifted)
 
 
 def test_each_launch_has_etc_as_it_is_then(user, etc):
