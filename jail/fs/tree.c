@@ -51,6 +51,15 @@ clone_mount(int fd, uint64_t attributes)
     return g_steal_fd(&mount);
 }
 
+/* Its owner could change its mode on the host. On a read-only mount it can still be written to. */
+static int
+clone_device(int fd)
+{
+    struct stat status;
+    bool is_anothers = fd >= 0 && fstat(fd, &status) == 0 && status.st_uid != getuid();
+    return clone_mount(fd, MOUNT_ATTR_NOSUID | (is_anothers ? 0 : MOUNT_ATTR_RDONLY));
+}
+
 /* @options are names and values in turn, and end with NULL. */
 static int
 new_mount(const char *type, const char *const *options, unsigned attributes)
@@ -88,7 +97,7 @@ gather(const Step *step, int *fd)
     case STEP_WRITE:
         return (*fd = clone_mount(open_source(step), ORDINARY)) >= 0;
     case STEP_DEVICE:
-        return (*fd = clone_mount(open_source(step), MOUNT_ATTR_NOSUID)) >= 0;
+        return (*fd = clone_device(open_source(step))) >= 0;
     case STEP_EMPTY:
         *fd = new_memory(g_str_has_suffix(step->target, "/tmp") ? "1777" : "755", ORDINARY);
         return *fd >= 0;

@@ -179,7 +179,7 @@ static const Rule guard[] = {
 static const Rule builder[] = {
     {"open openat openat2 fstat newfstatat pread64 pwrite64 sendfile memfd_create lseek umask"},
     {"mkdir mkdirat mknodat symlinkat readlinkat unlink unlinkat poll ppoll recvmsg sendmsg"},
-    {"setns mount open_tree move_mount mount_setattr fsopen fsconfig fsmount"},
+    {"setns mount open_tree move_mount mount_setattr fsopen fsconfig fsmount getuid"},
     {0},
 };
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
@@ -296,6 +297,19 @@ def test_device_comes_with_its_part_of_sys_once_it_is_trusted(user):
     assert "use the device /dev/dri" in user.run("trust").stderr
     assert user.can(f"{probe} && test ! -e /dev/dri/card0 -a ! -e /sys/class/mem/null", wrap=wrap)
     assert "/dev/dri/renderD128" in user.run("validate", wrap=wrap).stdout
+
+
+def test_owner_of_a_device_can_use_it_and_cannot_change_its_mode(user):
+    """Root owns them all. A terminal of the test's stands in, as a granted and as a usual one."""
+    user.sh("true")
+    user.configure("filesystem: {devices: [/dev/kfd]}")
+    with ExitStack() as stack:
+        master, slave = (stack.enter_context(open(fd, "rb", 0)) for fd in os.openpty())
+        mode, wrap = os.fstat(slave.fileno()).st_mode, with_devices()
+        for path in ("/dev/kfd", "/dev/full"):
+            wrap += ["--dev-bind", os.ttyname(slave.fileno()), path]
+        user.sh("chmod 666 /dev/kfd /dev/full; printf a >/dev/kfd", wrap=wrap)
+        assert (master.read(1), os.fstat(slave.fileno()).st_mode) == (b"a", mode)
 
 
 def test_device_that_would_undo_the_jail_is_refused(user):
