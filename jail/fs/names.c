@@ -11,6 +11,8 @@
 
 #define FIRST_PERSON 1000 /* lower ids are the system's */
 #define NOBODY 65534
+#define HOSTS_LINES_MAX 1000 /* a list that blocks advertisements may follow */
+#define HOSTS_LINE_MAX 4096
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
@@ -70,15 +72,33 @@ list_groups(const char *user)
     return g_string_free(g_string_append(text, has_nobody ? "" : "nogroup:x:65534:\n"), FALSE);
 }
 
+/* The user's own names for the loopback, as for a development server, mean the Jail's. */
+static char *
+list_hosts(void)
+{
+    GString *text = g_string_new("127.0.0.1 localhost " JAIL_HOST_NAME "\n::1 localhost\n");
+    char line[HOSTS_LINE_MAX];
+    g_autoptr(FILE) file = fopen("/etc/hosts", "re");
+    for (int i = 0; file != NULL && i < HOSTS_LINES_MAX && fgets(line, sizeof line, file) != NULL;
+         i++) {
+        line[strcspn(line, "#\r\n")] = '\0';
+        g_strstrip(g_strdelimit(line, "\t", ' '));
+        if (g_str_has_prefix(line, "127.0.0.1 ") || g_str_has_prefix(line, "::1 "))
+            g_string_append_printf(text, "%s\n", line);
+    }
+    return g_string_free(text, FALSE);
+}
+
 void
 names_add_steps(GPtrArray *plan, const Policy *policy)
 {
     const char *user = field(policy->environment, "USER", "user");
     g_autofree char *users = list_users(policy->environment, user);
     g_autofree char *groups = list_groups(user);
+    g_autofree char *hosts = list_hosts();
     const char *const files[][2] = {
         {"/etc/group", groups},
-        {"/etc/hosts", "127.0.0.1 localhost " JAIL_HOST_NAME "\n::1 localhost\n"},
+        {"/etc/hosts", hosts},
         {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
         {"/etc/resolv.conf", policy->mode == NETWORK_UNRESTRICTED ? "nameserver " ROUTER_TEXT "\n"
                                                                   : "nameserver " NAME_SERVER_TEXT

@@ -159,6 +159,14 @@ def test_what_is_left_out_is_named_and_can_be_mounted(user, etc):
     assert etc.sh("cat /etc/fstab /etc/vendor/a.conf", *flags) == "disksortKey = a\n"
 
 
+def test_users_names_for_the_loopback_lead_to_the_jails_own(user, etc):
+    etc.write(
+        "hosts", "127.0.0.1\tapp.test api.test # notes\r\n::1 six.test\n10.0.0.1 office.test\n"
+    )
+    found = etc.sh("getent hosts api.test six.test office.test; grep -c notes /etc/hosts; true")
+    assert found.split() == ["127.0.0.1", "app.test", "api.test", "::1", "six.test", "0"]
+
+
 def test_usr_local_etc_is_filtered_too(user, etc):
     (local := user.home / "local/etc").mkdir(parents=True)
     etc.wrap += ["--bind", local.parent, "/usr/local"]
