@@ -214,15 +214,18 @@ has_more_than_samples(const char *real)
 
 /* One that is half removed no longer looks like a git directory. */
 char *
-git_hooks_find(const char *path)
+git_hooks_find(const char *former, const char *path)
 {
-    for (const char *at = path; known != NULL && (at = strstr(at, "/hooks")) != NULL; at++) {
-        g_autofree char *directory = g_strndup(path, (size_t)(at - path));
+    for (const char *at = former; known != NULL && (at = strstr(at, "/hooks")) != NULL; at++) {
+        g_autofree char *key = g_strndup(former, (size_t)(at - former));
+        if (!path_is_within(at, "/hooks") || !g_hash_table_contains(known, key) ||
+            !g_str_has_suffix(path, at))
+            continue;
+
+        g_autofree char *directory = g_strndup(path, strlen(path) - strlen(at));
         g_autofree char *real = g_build_filename(directory, "hooks", NULL);
-        void *since;
-        if (path_is_within(path, real) &&
-            g_hash_table_lookup_extended(known, directory, NULL, &since) &&
-            (since != NULL || has_more_than_samples(real)))
+        g_autofree char *own = git_own_path(directory, "hooks");
+        if (has_more_than_samples(real) || (own != NULL && host_type(own) == S_IFDIR))
             return g_steal_pointer(&directory);
     }
     return NULL;
@@ -263,17 +266,19 @@ remove_tree(int folder, const char *name, int depth)
 }
 
 void
-git_hooks_remove_last(const char *directory, const CallTarget *seen)
+git_hooks_remove_last(const char *former, const CallTarget *seen)
 {
-    g_autofree char *real = g_build_filename(directory, "hooks", NULL);
-    g_autofree char *found = git_hooks_find(real);
-    g_autoptr(DIR) entries = g_strcmp0(found, directory) == 0 ? host_list(directory) : NULL;
-    if (host_next(entries) == NULL || host_next(entries) != NULL)
+    bool is_known = known != NULL && g_hash_table_contains(known, former);
+    g_autofd int folder = is_known ? host_open_below(seen->folder, seen->name, O_PATH) : -1;
+    g_autofree char *directory = folder >= 0 ? views_trace(folder, NULL) : NULL;
+    g_autoptr(DIR) entries = directory != NULL ? host_list(directory) : NULL;
+    struct statx theirs, ours, hooks;
+    if (host_next(entries) == NULL || host_next(entries) != NULL ||
+        !host_stat_below(folder, "", &theirs) || !host_stat_below(dirfd(entries), "", &ours) ||
+        !host_is_same_file(&theirs, &ours))
         return;
 
-    g_autofree char *own = git_own_path(directory, "hooks");
-    g_autofd int folder = host_open_below(seen->folder, seen->name, O_PATH | O_DIRECTORY);
-    if (own != NULL && views_shows(real, own))
+    if (host_stat_below(folder, "hooks", &hooks) && git_hooks_are_own(&hooks))
         views_release(folder, "hooks");
     remove_tree(dirfd(entries), "hooks", 0);
 }

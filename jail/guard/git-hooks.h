@@ -24,13 +24,13 @@ void git_hooks_report(void);
 bool git_hooks_are_own(const struct statx *folder);
 
 /* The git directory whose hooks @path is or lies in; NULL if there is none, or if it has only git's
- * samples. The caller owns it. */
-char *git_hooks_find(const char *path);
+ * samples. @former is that path before any move of its repository. The caller owns the result. */
+char *git_hooks_find(const char *former, const char *path);
 
 /* Removes what stands for the real @path among the Jail's own hooks, as unlinkat would. */
 bool git_hooks_remove_own(const char *directory, const char *path, int flags);
 bool git_hooks_are_emptied(const char *directory);
 
-/* Before the Jail removes the @directory, which it has at @seen, or its folder of hooks. The real
- * hooks go now, if nothing else is left in it, and at no other time. */
-void git_hooks_remove_last(const char *directory, const CallTarget *seen);
+/* Before the Jail removes the directory that it has at @seen, or that one's folder of hooks. The
+ * real hooks go now, if nothing else is left in it, and at no other time. */
+void git_hooks_remove_last(const char *former, const CallTarget *seen);

@@ -146,6 +146,8 @@ static const struct {
     {"diff", "orderfile", "gitorder"},
     {"gpg", "allowedsignersfile", "signers"},
     {"gpg", "revocationfile", "revoked_"},
+    {"fsck", "skiplist", "skip"},
+    {"fetch", "skiplist", "skip"},
     {"http", "sslcainfo", ".crt"},
     {"format", "signaturefile", "gitsignature"},
 };

@@ -103,7 +103,7 @@ expand(const char *path, const char *folder)
 /* The repository's git needs @path, or what that link leads to. It is listed if the host has it,
  * and the Jail may not. */
 static void
-note_needed(const char *path)
+note_needed(const char *path, bool is_link)
 {
     const View *view = views_find(git_directory);
     g_autofree char *real = path_real(path);
@@ -111,13 +111,26 @@ note_needed(const char *path)
     if (views_find(needed) != NULL || host_type(real) == 0 || away->len > AWAY_SIZE_MAX)
         return;
 
-    g_autofree char *seen =
-        g_build_filename(view->target, git_directory + strlen(view->source), NULL);
+    g_autofree char *seen = g_build_filename(view->target, git_directory + strlen(view->source),
+                                             is_link ? "/" : NULL, NULL);
     g_autofree char *lines = g_strconcat(seen, "\n", needed, "\n", NULL);
     for (char *at = lines; at[1] != '\0'; at++)
         *at = g_ascii_iscntrl(*at) && at != lines + strlen(seen) ? '?' : *at;
     if (strstr(away->str, lines) == NULL)
         g_string_append(away, lines);
+}
+
+static void
+note_links(const char *path, int depth)
+{
+    g_autoptr(DIR) entries = host_list(path);
+    if (entries == NULL && host_type(path) == S_IFLNK)
+        note_needed(path, true);
+    for (const struct dirent *entry; depth > 0 && (entry = host_next(entries)) != NULL;) {
+        g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
+        if (entry->d_type == DT_LNK || entry->d_type == DT_DIR)
+            note_links(below, depth - 1);
+    }
 }
 
 void
@@ -164,6 +177,8 @@ static void
 note_hooks(const char *path, bool is_usual)
 {
     g_autofree char *real = path_real(path);
+    if (is_usual && !g_str_equal(path, real))
+        note_needed(path, true);
     is_usual &= g_str_equal(path, real);
     if (!is_usual && views_is_swept(real) && !reserve(real))
         notable_add_path(real);
@@ -173,8 +188,8 @@ note_hooks(const char *path, bool is_usual)
         g_autofree char *hook = g_build_filename(real, entry->d_name, NULL);
         if (entry->d_type == DT_LNK || !is_usual)
             note_file(hook);
-        if (entry->d_type == DT_LNK && views_find(hook) != NULL)
-            note_needed(hook);
+        if ((entry->d_type == DT_LNK || entry->d_type == DT_DIR) && views_find(hook) != NULL)
+            note_links(hook, 1);
     }
 }
 
@@ -228,6 +243,8 @@ read_config(const char *path, int depth)
         git_sources_cover(real);
         lock_file(path);
     }
+    if (depth == 0 && !g_str_equal(real, path))
+        note_needed(path, true);
 
     for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
         const GitEntry *entry = entries->pdata[i];
@@ -240,7 +257,7 @@ read_config(const char *path, int depth)
         if (given == NULL)
             continue;
         g_autofree char *named = expand(given, is_include ? folder : checkout);
-        note_needed(named);
+        note_needed(named, false);
         if (is_include && depth < INCLUDE_DEPTH_MAX && includes_left > 0)
             read_config(named, depth + 1);
     }
@@ -252,14 +269,14 @@ git_sources_note(const char *directory, const char *top)
     g_autofree char *config = g_build_filename(directory, "config", NULL);
     g_autofree char *own = g_build_filename(directory, "config.worktree", NULL);
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
+    g_autofree char *info = g_build_filename(directory, "info", NULL);
     checkout = top;
     includes_left = INCLUDES_MAX;
     git_directory = directory;
     read_config(config, 0);
     read_config(own, 0);
     note_hooks(hooks, true);
-    if (host_type(hooks) == S_IFLNK)
-        note_needed(hooks);
+    note_links(info, 1);
     for (const char *script = NULL;
          (script = brief_next(orders, ORDER_GIT_SCRIPT, script)) != NULL;)
         note_script(script);

@@ -6,8 +6,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* In the post, if there are any: what the repositories' own configs and hooks need from outside
- * the views. Each has a line with the git directory as the Jail has it, and one with the path. */
+/* In the post, if there are any: what the repositories need from outside the views. Each has a line
+ * with the git directory as the Jail has it, and one with the path. The first ends in a slash if a
+ * link leads there, rather than a setting. */
 #define POST_GIT_AWAY "/git-away"
 
 void git_sources_init(const GString *orders);

@@ -262,8 +262,18 @@ refuse_or_take_hooks(const Spot *spot, const char *objection)
 static char *
 find_hooks(const Spot *spot)
 {
-    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
-    return !spot->is_foreign ? git_hooks_find(path) : NULL;
+    g_autofree char *former = g_build_filename(spot->path, spot->name, NULL);
+    bool may_be = !spot->is_foreign && strstr(former, "/hooks") != NULL;
+    g_autofree char *path = may_be ? views_trace(spot->folder, spot->name) : NULL;
+    return path != NULL ? git_hooks_find(former, path) : NULL;
+}
+
+static bool
+is_directly_in(const Spot *spot, const char *directory)
+{
+    struct statx here, there;
+    return host_stat_below(spot->folder, "", &here) && host_stat(directory, &there) &&
+           host_is_same_file(&here, &there);
 }
 
 /* Nothing tells yet whether the whole @directory is going. So this succeeds, and touches only the
@@ -275,9 +285,12 @@ remove_hook(const Spot *spot, const Call *call, const char *directory)
     if (S_ISDIR(spot->status.stx_mode) != (flags != 0))
         return failure(flags != 0 ? ENOTDIR : EISDIR);
 
-    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
+    g_autofree char *path = views_trace(spot->folder, spot->name);
+    if (path == NULL || !path_is_within(path, directory))
+        return failure(ESTALE);
+
     const char *objection = find_objection(spot, true);
-    bool is_whole = g_str_equal(spot->path, directory);
+    bool is_whole = is_directly_in(spot, directory);
     if (objection != NULL && (is_whole || git_own_is_shared_with_inner_jails()))
         return refusal(spot, objection);
 
@@ -287,7 +300,7 @@ remove_hook(const Spot *spot, const Call *call, const char *directory)
     if (is_whole && !is_link && !git_hooks_are_emptied(directory))
         return failure(ENOTEMPTY);
     if (is_whole)
-        git_hooks_remove_last(directory, &(CallTarget){call->target.folder, ""});
+        git_hooks_remove_last(spot->path, &(CallTarget){call->target.folder, ""});
 
     CallResult result = result_of(is_whole || git_hooks_remove_own(directory, path, flags));
     result.message = g_strdup_printf(
@@ -414,7 +427,8 @@ make(const Call *call)
     int error = find_plain_error(&spot, call);
     bool removes = call->kind == CALL_UNLINK || call->kind == CALL_RMDIR;
     g_autofree char *hooked = removes || call->kind == CALL_MKDIR ? find_hooks(&spot) : NULL;
-    if (!removes && g_strcmp0(hooked, spot.path) == 0 && git_hooks_are_emptied(hooked))
+    if (!removes && hooked != NULL && is_directly_in(&spot, hooked) &&
+        git_hooks_are_emptied(hooked))
         return result_of(true); /* the caller may think that it has removed the folder */
     if (error != 0 || g_str_equal(spot.name, "."))
         return error != 0 ? failure(error) : not_made;

@@ -33,7 +33,8 @@ static bool
 has_secret_name(const GitEntry *entry)
 {
     if (git_tokens_is_switch(entry->value) || git_key_is_preference(entry) ||
-        git_entry_is(entry, "secrets", "providers") || git_entry_is(entry, "user", "signingkey") ||
+        git_entry_is(entry, "secrets", "providers") ||
+        git_entry_is(entry, "http", "pinnedpubkey") || git_entry_is(entry, "user", "signingkey") ||
         IS_ONE_OF(entry->section, "alias", "color", "diff", "difftool", "filter", "format", "gpg",
                   "hook", "merge", "mergetool", "pager", "pretty", "trailer"))
         return false;

@@ -12,7 +12,8 @@
 
 // clang-format off
 /* The launcher does not look for repositories further off than those that are $known, and so cannot
- * bring in what their configs name. git would pass over that. The guard has a list of it. */
+ * bring in what their configs name. Nor does it follow a link out of a git directory.
+ * git would pass over these. The guard has a list of them. */
 static const char check[] =
     "check() (\n"
     "    verb= takes= here= lacks=\n"
@@ -28,7 +29,7 @@ static const char check[] =
     "    while IFS= read -r directory && IFS= read -r path; do\n"
     "        case $known in *\":$directory:\"*) continue; esac\n"
     "        [ -e \"$path\" ] || case ${here:=$(\"$git\" \"$@\" rev-parse --absolute-git-dir 2>/dev/null || echo none)} in\n"
-    "        \"$directory\" | \"$directory\"/worktrees/*) lacks=\"$lacks --ro $path\"\n"
+    "        \"${directory%/}\" | \"${directory%/}\"/worktrees/*) lacks=\"$lacks --ro $path\"\n"
     "        esac\n"
     "    done <$away\n"
     "    [ \"$lacks\" ] || exit 0\n"
@@ -184,6 +185,16 @@ copy_lists(Copying *copying, const char *folder)
 }
 
 static void
+bring_templates(Copying *copying)
+{
+    GStrv environment = copying->named.toolchain.policy->environment;
+    GitEntry entry = {"init", NULL, "templatedir",
+                      (char *)g_environ_getenv(environment, "GIT_TEMPLATE_DIR")};
+    if (g_strcmp0(entry.value, g_getenv("GIT_TEMPLATE_DIR")) == 0) /* not a project's choice */
+        git_named_bring(&copying->named, &(GitFile){0}, &entry, "/");
+}
+
+static void
 copy_repository(Copying *copying, unsigned index, GString *overrides)
 {
     Policy *policy = copying->named.toolchain.policy;
@@ -227,6 +238,7 @@ copy_all(Copying *copying, bool has_real_home)
     copy_system(copying);
     git_copy_append(copying, settings->xdg, xdg);
     copy_lists(copying, folder);
+    bring_templates(copying);
     git_copy_append(copying, settings->global, global);
     git_copy_append(copying, settings->environment, overrides);
     for (unsigned i = 0; i < settings->repositories->len; i++)

@@ -109,8 +109,9 @@ static bool
 is_worth_parsing(const Reading *reading, const GString *text)
 {
     static const char *const always[] = {"[include", "[filter", "[gpg", "[secrets", "sign", NULL};
-    static const char *const paths[] = {"hookspath", "sfile",     "template",  "sshcommand",
-                                        "mailmap",   "orderfile", "sslcainfo", NULL};
+    static const char *const paths[] = {"hookspath",  "sfile",     "template",
+                                        "sshcommand", "mailmap",   "orderfile",
+                                        "skiplist",   "sslcainfo", NULL};
     static const char *const away[] = {"~", "%(", ":(", "../", " /", "=/", "\"/", "\t/", NULL};
     return reading->needs_remotes || mentions(text, always) ||
            (mentions(text, paths) && mentions(text, away));

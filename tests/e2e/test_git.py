@@ -203,6 +203,13 @@ def test_hooks_go_with_their_repository(user, hooked, remove, nesting):
     assert "Jail only" not in told
 
 
+def test_hooks_of_a_repository_that_was_moved_stay_until_it_goes(user, hooked):
+    before = hooked()
+    user.sh("mv inner moved && rm -r moved/.git/hooks && mkdir moved/.git/hooks && mv moved inner")
+    assert hooked() == before
+    user.sh("mv inner moved && mv linked also && rm -r moved also")
+
+
 def test_hook_that_is_read_only_does_not_go_with_its_repository(user, hooked):
     kept = user.project / INNER / "hooks/lib"
     user.configure("nesting: true")

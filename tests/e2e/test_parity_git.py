@@ -100,6 +100,18 @@ def test_every_place_of_the_config_counts(user):
     )
 
 
+def test_variables_that_steer_git_come_in(user):
+    user.write("template/info/exclude", "templated\n")
+    env = {
+        "GIT_TEMPLATE_DIR": f"{user.home}/template",
+        "GIT_DEFAULT_HASH": "sha256",
+        "GIT_NOTES_REF": "refs/notes/own",
+    }
+    job = """git init -qb main new; cd new; cat .git/info/exclude
+        git rev-parse --show-object-format; git notes get-ref"""
+    assert same(user, job, env=env) == "templated\nsha256\nrefs/notes/own\n"
+
+
 def test_global_config_in_the_xdg_folder_is_read_and_set(user):
     configure(user, "[user]\nsigningKey = ABC")
     prepare(user, "mkdir -p ~/.config/git; mv ~/.gitconfig ~/.config/git/config")
@@ -357,6 +369,19 @@ def test_repository_further_off_says_what_its_config_lacks(user, place):
     assert same(user, job, *flags, status=1) == "work@example.invalid\n"
 
 
+def test_link_out_of_the_git_directory_is_not_passed_over(user):
+    names = ("info/exclude", "info/attributes", "hooks/pre-commit.d/lint", "config")
+    user.write("away/exclude", "*.swp")
+    user.write("away/attributes", "f eol=lf")
+    user.write("away/lint", REFUSING, 0o755)
+    links = "; ".join(f"ln -sf ~/away/$(basename {x}) .git/{x}" for x in names)
+    prepare(user, f"mkdir .git/hooks/pre-commit.d; mv .git/config ~/away; {links}; touch a.swp")
+    job = f"git status -s; git check-attr eol f; {COMMIT}"
+    within = said(user, job, "BLOCKED: git lacks")
+    assert all(f"--ro {user.home}/away/{x.split('/')[-1]}" in within.stderr for x in names)
+    assert same(user, job, "--ro", "../away").endswith("f: eol: lf\n")
+
+
 @pytest.mark.parametrize("scope", ["--global", "--local"])
 @pytest.mark.parametrize("start", ["~tester", "%(prefix)/..", "%(prefix)/"])
 def test_path_is_spelled_in_any_of_gits_ways(user, scope, start):
@@ -404,6 +429,7 @@ def test_keys_that_only_sound_secret_come_in(user, scope):
         ("hooks.refuseSecret", "True"),
         ("hooks.secretScanner", "gitleaks"),
         ("git-crypt.keyName", "team"),
+        ("http.pinnedPubkey", "sha256//aB3dE5fG7hI9"),
         ("lint.tokenizer", "words"),
         ("lint.maxTokenLength", "72"),
         ("transfer.credentialsInUrl", "die"),
