@@ -213,9 +213,10 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
         return NULL;
     grant_installed(policy, launch);
     if ((launch->agent != NULL && !equip_agent(policy, launch, is_agent, error)) ||
-        !administrator_grant(policy, launch, error) || !connect_up(policy, launch, error) ||
-        !packages_compose(policy, launch, error) ||
-        (!launch_is_bare(launch) && !git_equip(policy, launch, error)))
+        !administrator_grant(policy, launch, error) || !connect_up(policy, launch, error))
+        return NULL;
+    packages_compose(policy, launch);
+    if (!launch_is_bare(launch) && !git_equip(policy, launch, error))
         return NULL;
     return g_steal_pointer(&policy);
 }

@@ -291,3 +291,28 @@ clean_properties(const char *text)
     }
     return has_secret ? g_strdup(kept->str) : NULL;
 }
+
+/* A login's key is its host, with "__" for a dot, or its address. */
+#define BUNDLER_LOGIN                                                                              \
+    "BUNDLE_(?!(MIRROR|BUILD|LOCAL)__|GEM__[A-Z]+\\W|WITH(OUT)?:|ONLY:)"                           \
+    "(\\S*(__|://)|\\w+: +[^/:]+:[^/])"
+
+char *
+clean_bundler(const char *text)
+{
+    bool has_secret = false;
+    g_autoptr(GString) kept = g_string_new("---\n# slop has left out comments and secrets.\n");
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        const char *key = strstr(g_strchomp(*line), "BUNDLE_");
+        const char *end = key != NULL && strchr(" #", **line) == NULL ? strstr(key, ": ") : NULL;
+        bool is_secret =
+            holds_secret(*line) || g_regex_match_simple(BUNDLER_LOGIN, *line, G_REGEX_RAW, 0);
+        has_secret |= is_secret;
+        if (end != NULL && !is_secret)
+            g_string_append_printf(kept, "%s\n", *line);
+        else if (end != NULL && memchr(key, '@', (size_t)(end - key)) == NULL)
+            g_string_append_printf(kept, "%.*s: \"slop-masked\"\n", (int)(end - *line), *line);
+    }
+    return has_secret ? g_strdup(kept->str) : NULL;
+}

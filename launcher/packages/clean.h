@@ -27,3 +27,6 @@ json_t *clean_value(Cleaning *cleaning, const char *key, json_t *value);
 /* Java's properties less their comments and secret values, or NULL if they hold no secret.
  * The caller owns it. */
 char *clean_properties(const char *text);
+
+/* The same for Bundler's settings. */
+char *clean_bundler(const char *text);

@@ -46,6 +46,33 @@ static const struct {
     {FILE_MAVEN, "mvn", "../../conf/settings.xml"},
 };
 
+/* Other files with passwords, which only a writable home shows. One with nothing to take its place
+ * is masked if it holds a secret. */
+static const struct {
+    Place place;
+    char *(*clean)(const char *text);
+    const char *instead; /* of all of it; a file that fails to open would stop its manager */
+} credentials[] = {
+    {{"GRADLE_USER_HOME", "~/.gradle", "gradle.properties"}, clean_properties},
+    {{"BUNDLE_USER_HOME", "~/.bundle", "config"}, clean_bundler},
+    {{"BUNDLE_USER_CONFIG", NULL, ""}, clean_bundler},
+    {{"BUNDLE_CONFIG", NULL, ""}, clean_bundler},
+    {{"XDG_DATA_HOME", "~/.local/share", "gem/credentials"}, NULL, "{}\n"},
+    {{"XDG_CONFIG_HOME", "~/.config", "pypoetry/auth.toml"}, NULL, "\n"},
+    {{"XDG_CONFIG_HOME", "~/.config", "pypoetry/config.toml"}},
+    {{"POETRY_CONFIG_DIR", NULL, "auth.toml"}, NULL, "\n"},
+    {{"POETRY_CONFIG_DIR", NULL, "config.toml"}},
+    {{"XDG_CONFIG_HOME", "~/.config", "composer/auth.json"}, NULL, "{}\n"},
+    {{"XDG_CONFIG_HOME", "~/.config", "composer/config.json"}},
+    {{"COMPOSER_HOME", "~/.composer", "auth.json"}, NULL, "{}\n"},
+    {{"COMPOSER_HOME", "~/.composer", "config.json"}},
+};
+
+/* Both Groovy and Kotlin. */
+static const char gradle_notice[] =
+    "System.err.println(\"[slop] an init script is left out, all but its repositories, since it may "
+    "hold a password. To run it, ask the user to mount it with --ro.\")\n";
+
 static bool
 has_defaults(const Launch *launch)
 {
@@ -231,8 +258,8 @@ put_in_place(Policy *policy, const char *real, const char *text)
     policy_mask(policy, real);
 }
 
-/* A writable home shows the files themselves. One with a password gives way to the rebuilt one,
- * but for Gradle's scripts, which are programs. */
+/* A writable home shows the files themselves. One with a password gives way to the rebuilt one.
+ * Gradle's lies beside its scripts, in which any variable may be the password. */
 static void
 hide_passwords(Policy *policy, const Launch *launch)
 {
@@ -241,30 +268,47 @@ hide_passwords(Policy *policy, const Launch *launch)
     json_object_foreach(launch->mirrors->sources, path, number) {
         FileKind kind = (FileKind)json_integer_value(number);
         g_autofree char *real = path_real(path);
-        g_autoptr(GString) whole = kind != FILE_GRADLE ? read_shown(policy, launch, real) : NULL;
-        if (whole == NULL || !values_hold_secret(whole->str, whole->len))
+        g_autoptr(GString) whole = read_shown(policy, launch, real);
+        if (whole == NULL || !(values_hold_secret(whole->str, whole->len) ||
+                               (kind == FILE_GRADLE && strcasestr(whole->str, "credentials"))))
             continue;
         g_autofree char *text = known_files[kind].format->write(launch->mirrors->trees[kind]);
-        put_in_place(policy, real, text);
+        put_in_place(policy, real, kind == FILE_GRADLE ? gradle_notice : text);
     }
 }
 
 static void
-hide_gradle_passwords(Policy *policy, const Launch *launch)
+hide_credentials(Policy *policy, const Launch *launch, size_t row, const char *folder)
 {
-    const char *named = g_getenv("GRADLE_USER_HOME");
-    g_autofree char *path = named != NULL && g_path_is_absolute(named)
-                                ? g_build_filename(named, "gradle.properties", NULL)
-                                : g_build_filename(policy->home, ".gradle/gradle.properties", NULL);
-    g_autofree char *real = path_real(path);
-    g_autoptr(GString) whole = read_shown(policy, launch, real);
-    g_autofree char *text = whole != NULL ? clean_properties(whole->str) : NULL;
+    if (folder == NULL || !g_path_is_absolute(folder))
+        return;
+    g_autofree char *path = g_build_filename(folder, credentials[row].place.below, NULL);
+    g_autofree char *real = access(path, F_OK) == 0 ? path_real(path) : NULL;
+    g_autoptr(GString) whole = real != NULL ? read_shown(policy, launch, real) : NULL;
+    if (whole == NULL)
+        return;
+    g_autofree char *text = credentials[row].clean != NULL ? credentials[row].clean(whole->str)
+                                                           : g_strdup(credentials[row].instead);
     if (text != NULL)
         put_in_place(policy, real, text);
+    else if (credentials[row].clean == NULL && values_hold_secret(whole->str, whole->len))
+        policy_mask(policy, real);
 }
 
-bool
-packages_compose(Policy *policy, const Launch *launch, GError **error)
+static void
+hide_all_credentials(Policy *policy, const Launch *launch)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(credentials); i++) {
+        const Place *place = &credentials[i].place;
+        g_autofree char *usual =
+            place->usual != NULL ? g_strconcat(policy->home, place->usual + 1, NULL) : NULL;
+        hide_credentials(policy, launch, i, usual);
+        hide_credentials(policy, launch, i, g_getenv(place->variable));
+    }
+}
+
+void
+packages_compose(Policy *policy, const Launch *launch)
 {
     Mirrors *mirrors = launch->mirrors;
     replace_installed(policy, mirrors);
@@ -278,14 +322,13 @@ packages_compose(Policy *policy, const Launch *launch, GError **error)
             add_file(policy, launch, &known_files[kind], mirrors->trees[kind]);
     if (home_is_writable(launch)) {
         hide_passwords(policy, launch);
-        hide_gradle_passwords(policy, launch);
+        hide_all_credentials(policy, launch);
     }
 
     const char *path;
     json_t *text;
     json_object_foreach(mirrors->certificates, path, text)
         link_list_add(policy->texts, path, json_string_value(text));
-    return true;
 }
 
 void

@@ -8,7 +8,7 @@
 void packages_set_variables(Policy *policy, const Launch *launch);
 
 /* Gives them their files. Call it once the variables, grants, links and hosts are there. */
-bool packages_compose(Policy *policy, const Launch *launch, GError **error);
+void packages_compose(Policy *policy, const Launch *launch);
 
 /* Call it once the launch's state directory exists. */
 void packages_prepare(Policy *policy, const Launch *launch);

@@ -1,6 +1,7 @@
 """The user's and the system's settings for package managers come in without their passwords, or
 leave their manager with no registry. test_parity_packages.py has the managers use them."""
 
+import json
 import pytest
 
 SECRET = "made-up"
@@ -206,6 +207,32 @@ def test_writable_home_shows_no_password_of_a_manager_that_is_not_masked(user):
     assert not user.can(f"grep plain {store}", env={"GRADLE_USER_HOME": str(user.home)})
     assert user.can(f"ln -sf {key} ~/gradle.properties")
     assert not user.can(f"grep plain {key}", env={"GRADLE_USER_HOME": str(user.home)})
+
+
+def test_writable_home_shows_no_login_of_gradle_poetry_bundler_or_composer(user):
+    user.configure("profile: full")
+    basic = json.dumps({"http-basic": {"corp.test": {"username": "kim", "password": SECRET}}})
+    logins = ["GEM__CORP__TEST", "NEXUS", "HTTPS://CORP__TEST/"]
+    bundler = "".join(f'BUNDLE_{host}: "kim:{SECRET}"\r\n' for host in logins)
+    bundler += f'BUNDLE_MIRROR__ALL: "{LOGIN}"\nBUNDLE_WITHOUT: "docs:test"\n# {SECRET}\n'
+    files = {
+        ".gradle/init.gradle": f"def a = '{SECRET}'; credentials {{ password a }}",
+        ".gradle/init.d/a.gradle.kts": f'val token = "{SECRET}"',
+        ".gradle/init.d/plain.gradle": "println 'plain'",
+        ".config/pypoetry/auth.toml": f'[pypi-token]\npypi = "{SECRET}"\n',
+        ".bundle/config": f"\ufeff{bundler}",
+        ".composer/auth.json": basic,
+        ".config/composer/auth.json": basic,
+        "moved/auth.json": basic,
+    }
+    for path, text in files.items():
+        user.write(path, text)
+    settings = user.write(".composer/config.json", f'{{"config": {basic}}}')
+    script = f"cd && cat {' '.join(files)} && ! cat {settings}"
+    inside = user.sh(script, env={"COMPOSER_HOME": str(user.home / "moved")}).stdout
+    assert SECRET not in inside and "docs:test" in inside and "println 'plain'" in inside
+    assert inside.count("an init script is left out") == 2
+    assert user.can(f"grep {SECRET} ~/.bundle/config", "--ro", user.home / ".bundle/config")
 
 
 def test_masked_file_with_no_known_key_does_not_stop_its_manager(user):
