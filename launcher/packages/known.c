@@ -85,7 +85,8 @@ const Known known_files[FILE_COUNT] = {
         "bun", &format_toml, PLACES({"XDG_CONFIG_HOME", "~", ".bunfig.toml"}),
         {"XDG_CONFIG_HOME", "~", ".bunfig.toml"},
         {.addresses = "install/registry install/registry/url install/scopes/* install/scopes/*/url",
-         .plain = "install/exact install/ignoreScripts install/linker install/minimumReleaseAge*",
+         .plain = "install/exact install/ignoreScripts install/linker install/minimumReleaseAge* "
+                  "install/security/scanner",
          .authorities = "install/cafile"},
         "BUN_CONFIG_", {.addresses = "REGISTRY"},
         "{\"install\": " NO_REGISTRY "}",

@@ -4,6 +4,7 @@ packages_sources = files(
   'formats/gradle.c',
   'formats/lines.c',
   'formats/maven.c',
+  'formats/merge.c',
   'formats/toml.c',
   'formats/yaml.c',
   'known.c',
@@ -11,18 +12,24 @@ packages_sources = files(
   'notes.c',
   'packages.c',
   'supply-chain.c',
+  'uv-age.c',
 )
 
 # slop-packages, which runs in a Jail.
 packages_inside = declare_dependency(
   sources: files(
     'formats/lines.c',
+    'formats/merge.c',
+    'formats/toml.c',
     'formats/yaml.c',
     'inside/command.c',
+    'inside/mirror.c',
     'inside/shell.c',
+    'inside/uv-settings.c',
     'inside/uv.c',
     'inside/wrapper.c',
     'notes.c',
+    'uv-age.c',
   ),
   dependencies: [glib, jansson, yaml],
 )

@@ -25,6 +25,3 @@ void mirrors_free(Mirrors *mirrors);
 /* The settings in one more file of a manager's, which no Jail can have written. The caller owns
  * them. */
 json_t *mirrors_read_file(Mirrors *mirrors, FileKind kind, const char *path);
-
-/* Adds to @tree what only @lower has. Of two lists, @tree's comes first. */
-void mirrors_merge(json_t *tree, json_t *lower);

@@ -9,6 +9,9 @@
 #define SKIPPED "the install scripts of {} were skipped. To run them: "
 #define UNPREPARED "{}, from git, was installed without running its scripts. To run them: "
 #define PASSES " releases younger than " G_STRINGIFY(AGE_DAYS) " days. To allow them: "
+#define UNDATED "an index gives no upload times, so "
+#define NO_AGE " may take releases of any age. To hold them back: "
+#define ASK_FOR "before the next launch, "
 #define LIFT "npm_config_ignore_scripts=false "
 
 enum {
@@ -25,14 +28,17 @@ static const struct {
     const char *manager;
     const char *words;
 } sentences[] = {
-    {TOPIC_SCRIPT, "npm", SKIPPED "{cd}npm rebuild {} --ignore-scripts=false"},
-    {TOPIC_SCRIPT, "npx", SKIPPED "rm -r ~/.npm/_npx, then npx --ignore-scripts=false"},
+    {TOPIC_SCRIPT, "npm", SKIPPED "{cd}" LIFT "npm rebuild {}"},
+    {TOPIC_SCRIPT, "npx", SKIPPED "rm -r ~/.npm/_npx, then " LIFT "npx"},
     {TOPIC_SCRIPT, "dlx", SKIPPED "rm -r ~/.cache/pnpm/dlx, then " LIFT "pnpm dlx"},
     {TOPIC_SCRIPT, "pnpm", SKIPPED "{cd}" LIFT "pnpm rebuild {}"},
     {TOPIC_SCRIPT, "yarn", SKIPPED "{cd}" LIFT "yarn install --force"},
     {TOPIC_SCRIPT, "berry", SKIPPED "{cd}YARN_ENABLE_SCRIPTS=true yarn rebuild {}"},
     {TOPIC_SCRIPT, "bun", SKIPPED "{cd}" LIFT "bun install --force"},
-    {TOPIC_GIT, "npm", UNPREPARED "npm ci --ignore-scripts=false"},
+    {TOPIC_ALL, "bun",
+     "bun skipped all install scripts, the project's too. To run them: " LIFT
+     "bun install --force"},
+    {TOPIC_GIT, "npm", UNPREPARED LIFT "npm ci"},
     {TOPIC_GIT, "pnpm",
      UNPREPARED "rm -r node_modules && pnpm store prune && " LIFT "pnpm install"},
     {TOPIC_GIT, "berry",
@@ -45,6 +51,21 @@ static const struct {
     {TOPIC_AGE, "bun", "bun passes over" PASSES "--minimum-release-age=0"},
     {TOPIC_AGE, "pip", "pip 26 and later pass over" PASSES "PIP_CONFIG_FILE=/dev/null"},
     {TOPIC_AGE, "uv", "uv passes over" PASSES "UV_EXCLUDE_NEWER=false"},
+    {TOPIC_AGE, "mirrored-pip", "pip passes over" PASSES "PIP_UPLOADED_PRIOR_TO="},
+    {TOPIC_AGE, "poetry", "Poetry may pass over" PASSES "POETRY_SOLVER_MIN_RELEASE_AGE=0"},
+    {TOPIC_AGE, "bundle", "Bundler may pass over" PASSES "BUNDLE_COOLDOWN=0"},
+    {TOPIC_AGE, "deno", "deno may pass over" PASSES "min-release-age=0 in .npmrc"},
+    {TOPIC_UNAGED, "uv",
+     "with this version or these settings, uv" NO_AGE
+     "exclude-newer = \"" G_STRINGIFY(AGE_DAYS) " days\" under [tool.uv]"},
+    {TOPIC_UNAGED, "pip", "pip" NO_AGE ASK_FOR "mkdir ~/.pip"},
+    {TOPIC_UNAGED, "bun", "bun" NO_AGE ASK_FOR "touch ~/.bunfig.toml"},
+    {TOPIC_UNAGED, "yarn", "Yarn" NO_AGE ASK_FOR "touch ~/.yarnrc.yml"},
+    {TOPIC_UNDATED, "uv",
+     UNDATED "outside PyPI uv" NO_AGE
+             "use one that does, or give that index alone exclude-newer = false"},
+    {TOPIC_UNDATED, "pip", UNDATED "pip" NO_AGE "use one that does"},
+    {TOPIC_UNDATED, "pnpm", UNDATED "pnpm" NO_AGE "use one that does"},
 };
 
 static bool
@@ -106,7 +127,7 @@ notes_explain(const char *text, const char *here, const char *within, bool with_
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++) {
         g_autofree char *words = explain(i, lines, here, within);
-        if (words != NULL && (with_age || !g_str_equal(sentences[i].topic, TOPIC_AGE)))
+        if (words != NULL && (with_age || strstr(sentences[i].words, "scripts") != NULL))
             g_strv_builder_add(all, words);
     }
     return g_strv_builder_end(all);

@@ -11,22 +11,36 @@
 #define NOTES_SIZE_MAX (256 << 10)
 
 /* What the launcher tells slop-packages, and that tells itself. */
-#define NOTES_VARIABLE "SLOP_PACKAGES_NOTES"     /* the file */
-#define AGED_VARIABLE "SLOP_PACKAGES_AGED"       /* the managers that have the release age */
-#define SHELL_VARIABLE "SLOP_PACKAGES_SHELL"     /* the script shell that the user asked for */
-#define SCRIPTS_VARIABLE "SLOP_PACKAGES_SCRIPTS" /* one of: */
+#define NOTES_VARIABLE "SLOP_PACKAGES_NOTES"       /* the file */
+#define AGED_VARIABLE "SLOP_PACKAGES_AGED"         /* the managers that have the release age */
+#define MIRRORED_VARIABLE "SLOP_PACKAGES_MIRRORED" /* those of them that have a mirror */
+#define WRAPPED_VARIABLE "SLOP_PACKAGES_WRAPPED"   /* pnpm need not start the wrapper */
+#define CONFIG_VARIABLE "SLOP_PACKAGES_CONFIG"     /* XDG_CONFIG_HOME, while bun has another */
+#define SHELL_VARIABLE "SLOP_PACKAGES_SHELL"       /* the script shell that the user asked for */
+#define SCRIPTS_VARIABLE "SLOP_PACKAGES_SCRIPTS"   /* one of: */
 #define SCRIPTS_RUN "run"
 #define SCRIPTS_NOTE "note" /* a wrapper waits, and will name them */
 #define SCRIPTS_SKIP "skip"
 
 #define PACKAGES_PROGRAM "/.slop/libexec/slop-packages"
-#define PACKAGES_SHELL_FOLDER                                                                      \
-    "/.slop/shell" /* bun and npx take no script shell, but search PATH                            \
-                    */
+/* bun and npx take no script shell, but search PATH. */
+#define PACKAGES_SHELL_FOLDER "/.slop/shell"
 #define PACKAGES_YARN_HOOK PACKAGES_SHELL_FOLDER "/yarn.js"
+#define PACKAGES_PNPM_HOOK PACKAGES_SHELL_FOLDER "/pnpm.cjs"
+#define PACKAGES_BUN_HOOK PACKAGES_SHELL_FOLDER "/bun.mjs"
+#define PACKAGES_PIP_HOOK PACKAGES_SHELL_FOLDER "/slop-pip"
+
+/* `slop-packages --wrap MANAGER WORDS…` is the wrapper, wherever MANAGER is on PATH. With
+ * `--wrap-as MANAGER A B WORDS…`, `A B` is what starts it. */
+#define WRAP_OPTION "--wrap"
+#define WRAP_AS_OPTION "--wrap-as"
 
 /* A line is "TOPIC MANAGER NAME FOLDER". FOLDER is the one that has the node_modules. */
 #define TOPIC_AGE "age"
+#define TOPIC_UNAGED "unaged"   /* the age cannot be set */
+#define TOPIC_UNDATED "undated" /* an index gives no upload times, so it is not */
+#define TOPIC_DATED "dated"     /* the mirror need not be asked again; nothing to say */
+#define TOPIC_ALL "all"         /* the project's scripts were skipped too */
 #define TOPIC_SCRIPT "script"
 #define TOPIC_GIT "git" /* a dependency from git was not prepared */
 

@@ -13,6 +13,7 @@
 #include "launcher/packages/central.h"
 #include "launcher/packages/clean.h"
 #include "launcher/packages/mirrors.h"
+#include "launcher/packages/notes.h"
 #include "launcher/packages/supply-chain.h"
 
 #define PNPM_STORE "pnpm-store"
@@ -307,10 +308,22 @@ hide_all_credentials(Policy *policy, const Launch *launch)
     }
 }
 
+/* bun's scanner is a package, and stays out. It is read to tell an outer Jail's settings from the
+ * user's own wish to ignore all scripts. */
+static void
+drop_scanner(json_t *install)
+{
+    json_t *scanner = json_object_get(json_object_get(install, "security"), "scanner");
+    if (g_strcmp0(json_string_value(scanner), PACKAGES_BUN_HOOK) == 0)
+        json_object_del(install, "ignoreScripts");
+    json_object_del(install, "security");
+}
+
 void
 packages_compose(Policy *policy, const Launch *launch)
 {
     Mirrors *mirrors = launch->mirrors;
+    drop_scanner(json_object_get(mirrors->trees[FILE_BUN], "install"));
     replace_installed(policy, mirrors);
     if (!home_is_writable(launch) && may_use_pnpm(launch))
         place_pnpm_store(policy, launch);

@@ -9,6 +9,7 @@
 #include "launcher/outside.h"
 #include "launcher/packages/mirrors.h"
 #include "launcher/packages/notes.h"
+#include "launcher/packages/uv-age.h"
 #include "launcher/say.h"
 #include "launcher/toolchain.h"
 #include "launcher/tools/tools.h"
@@ -16,8 +17,10 @@
 /* One age, in each manager's unit. */
 #define DAYS G_STRINGIFY(AGE_DAYS)
 #define SECONDS "604800"
+#define AGED "pnpm poetry bundle deno" /* whatever the settings */
 
 #define MANIFEST_SIZE_MAX (64 << 10)
+#define LOCK_SIZE_MAX (64 << 20)
 
 /* A variable outranks a project's own file. But npm warns of any npm_config_ that it does not know,
  * and Yarn 2 and later refuse such a YARN_. */
@@ -36,33 +39,68 @@ static const char *const shell_variables[] = {"npm_config_script_shell",
                                               "pnpm_config_script_shell"};
 
 static const char *const wrapped[] = {
-    "npm", "npx", "pnpm", "yarn", "bun", "bunx", "corepack", "pip", "pip3", "uv", "uvx",
+    "npm", "npx",  "pnpm", "yarn", "bun",    "bunx",   "corepack",
+    "pip", "pip3", "uv",   "uvx",  "poetry", "bundle", "deno",
 };
+
+/* Keys and variables: for an age of the user's own, and for a mirror. */
+#define PIP_OWN "no-index uploaded-prior-to"
+#define PIP_MIRROR "index-url extra-index-url PIP_INDEX_URL PIP_EXTRA_INDEX_URL"
+#define UV_OWN "exclude-newer"
+#define UV_MIRROR                                                                                  \
+    "index index-url extra-index-url UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL"
 
 /* For where no variable can tell a manager safely, or reaches it. {cutoff} is AGE_DAYS ago. */
 static const struct {
     FileKind kind;
     const char *json;
     const char *manager; /* that this gives the age; or NULL */
-    /* It refuses a registry that gives no upload times, as many mirrors are. So it has no age if
-     * the user's settings name one by these keys or variables. */
-    const char *unless;
+    const char *unless;  /* the user's settings have one of these keys or variables */
 } files[] = {
     {FILE_NPM, "{\"script-shell\": \"" PACKAGES_PROGRAM "\", \"min-release-age\": \"" DAYS "\"}"},
     {FILE_PNPM_10, "{\"side-effects-cache\": \"false\"}"},
-    {FILE_PNPM_10, "{\"minimum-release-age\": \"" AGE_MINUTES "\"}", NULL, "registry"},
+    {FILE_PNPM_10, "{\"minimum-release-age\": \"" AGE_MINUTES
+                   "\", \"global-pnpmfile\": \"" PACKAGES_PNPM_HOOK "\"}"},
     {FILE_YARN_1, "{\"--install.ignore-scripts\": true, \"--add.ignore-scripts\": true,"
                   " \"--upgrade.ignore-scripts\": true, \"--remove.ignore-scripts\": true,"
                   " \"--global.ignore-scripts\": true, \"--create.ignore-scripts\": true}"},
-    {FILE_YARN, "{\"npmMinimalAgeGate\": " AGE_MINUTES "}", "yarn",
-     "npmRegistryServer YARN_NPM_REGISTRY_SERVER"},
+    {FILE_YARN, "{\"npmMinimalAgeGate\": " AGE_MINUTES "}", "yarn"},
     {FILE_BUN, "{\"install\": {\"minimumReleaseAge\": " SECONDS "}}", "bun"},
     {FILE_PIP, "{\"global\": {\"uploaded-prior-to\": \"{cutoff}\"}}", "pip",
-     "index-url extra-index-url no-index uploaded-prior-to PIP_INDEX_URL PIP_EXTRA_INDEX_URL"},
-    {FILE_UV, "{\"pip\": {\"exclude-newer\": \"{cutoff}\"}}", "uv",
-     "index index-url extra-index-url exclude-newer UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL "
-     "UV_EXTRA_INDEX_URL"},
+     PIP_OWN " " PIP_MIRROR},
+    {FILE_UV, "{\"pip\": {\"exclude-newer\": \"{cutoff}\"}}", "uv", UV_OWN},
 };
+
+/* pnpm 10 lets a project's files choose its shell, and loads this. It starts again, wrapped,
+ * and records this file neither in its lockfile nor in node_modules. */
+static const char pnpm_hook[] =
+    "const [node, script, ...words] = process.argv;\n"
+    "if (!process.env." WRAPPED_VARIABLE " && !/^(run|exec|test|start)$/.test(words[0])) {\n"
+    "  const {status} = require('child_process').spawnSync('" PACKAGES_PROGRAM "',\n"
+    "    ['" WRAP_AS_OPTION "', 'pnpm', node, script, ...words], {stdio: 'inherit'});\n"
+    "  process.exit(status === null ? 1 : status);\n"
+    "}\n"
+    "delete process.env." WRAPPED_VARIABLE ";\n"
+    "exports.hooks = {updateConfig(config) {\n"
+    "  if (Array.isArray(config.pnpmfile)) {\n"
+    "    config.pnpmfile = config.pnpmfile.filter(path => path !== __filename);\n"
+    "    if (config.pnpmfile.length === 0) delete config.hooks.calculatePnpmfileChecksum;\n"
+    "  }\n"
+    "  return config;\n"
+    "}};\n";
+
+/* bun takes no script shell. So its settings turn all scripts off, and name this as the scanner of
+ * packages, which says so. The wrapper takes both back. */
+static const char bun_hook[] =
+    "import {appendFileSync} from 'fs';\n"
+    "export const scanner = {version: '1', async scan() {\n"
+    "  console.error(`[slop] bun was started past slop's wrapper, and skips all install scripts.`,\n"
+    "    `To run the project's: " PACKAGES_PROGRAM " " WRAP_AS_OPTION
+    " bun env ${Bun.$.escape(process.execPath)} install`);\n"
+    "  try { appendFileSync(process.env." NOTES_VARIABLE ", '" TOPIC_ALL
+    " bun - \\n'); } catch {}\n"
+    "  return [];\n"
+    "}};\n";
 
 /* Yarn 1 gives install scripts to /bin/sh, whatever its script shell is. So its ~/.yarnrc turns
  * them all off. The wrapper has node load this, which takes that back, and gives them to slop's
@@ -121,7 +159,7 @@ supply_chain_set_variables(Policy *policy, const Launch *launch)
     if (npm == NULL || !g_str_has_prefix(npm, "11.") || strverscmp(npm, "11.17") >= 0)
         policy_set_variable(policy, "npm_config_min_release_age_exclude", ",");
     policy_set_variable(policy, AGED_VARIABLE,
-                        npm == NULL || strverscmp(npm, "11.10") >= 0 ? "npm pnpm" : "pnpm");
+                        npm == NULL || strverscmp(npm, "11.10") >= 0 ? "npm " AGED : AGED);
 }
 
 /* Whether the user's settings for @kind have one of the @names, at their top or in a section. */
@@ -144,7 +182,7 @@ names_any(const Policy *policy, json_t *const *trees, FileKind kind, const char 
             g_environ_getenv(policy->environment, "npm_config_registry") != NULL);
 }
 
-/* The same managers keep the age for all but the scopes that have a registry of their own. */
+/* pnpm 10 and Yarn 4 refuse a registry that gives no upload times, as those of scopes often do. */
 static void
 exempt_scopes(json_t *const *trees)
 {
@@ -160,6 +198,52 @@ exempt_scopes(json_t *const *trees)
                               json_sprintf("@%s/*", key));
 }
 
+/* pip and pnpm 10 refuse a mirror that gives no upload times, so the wrapper asks it first. pip
+ * starts again under its `python`, which brings the one in a .venv to the wrapper too. */
+static void
+mark_mirrors(Policy *policy, json_t *const *trees, GString *aged)
+{
+    bool has_pip = names_any(policy, trees, FILE_PIP, PIP_MIRROR) &&
+                   !names_any(policy, trees, FILE_PIP, PIP_OWN);
+    bool has_pnpm = names_any(policy, trees, FILE_PNPM_10, "registry") &&
+                    json_object_get(trees[FILE_PNPM_10], "minimum-release-age") == NULL;
+    if (has_pip) {
+        g_string_append(aged, " pip");
+        json_object_set_new(format_member(trees[FILE_PIP], "global", json_object), "python",
+                            json_string(PACKAGES_PIP_HOOK));
+        link_list_add(policy->links, PACKAGES_PIP_HOOK, PACKAGES_PROGRAM);
+    }
+    if (has_pip || has_pnpm)
+        policy_set_variable(policy, MIRRORED_VARIABLE,
+                            !has_pip   ? "pnpm"
+                            : has_pnpm ? "pip pnpm"
+                                       : "pip");
+}
+
+/* For a uv that is started past the wrapper. An entry would outrank a project's own age; and a uv
+ * that has any entry takes a lockfile for stale if that names another index. */
+static void
+age_uv_indexes(const Policy *policy, const Launch *launch)
+{
+    json_t *const *trees = launch->mirrors->trees;
+    g_autofree char *path = g_build_filename(launch->project->root, "uv.lock", NULL);
+    g_autoptr(GString) lock = access(path, F_OK) == 0 ? host_read(path, LOCK_SIZE_MAX) : NULL;
+    if (names_any(policy, trees, FILE_UV, UV_OWN " UV_EXCLUDE_NEWER") ||
+        (lock != NULL && strstr(lock->str, "\nexclude-newer") != NULL))
+        return;
+
+    bool is_pypi = !names_any(policy, trees, FILE_UV, UV_MIRROR);
+    for (const char *at = lock != NULL ? lock->str : "";
+         (at = strstr(at, "{ registry = ")) != NULL;)
+        is_pypi &= g_str_has_prefix(at += strlen("{ registry = "), "\"" PYPI);
+
+    json_t *tree = trees[FILE_UV];
+    json_auto_t *own = json_copy(json_object_get(tree, "index"));
+    for (size_t i = 0; i < json_array_size(own); i++)
+        uv_age_index(tree, json_string_value(json_object_get(json_array_get(own, i), "url")));
+    uv_age_index(tree, is_pypi ? PYPI : json_string_value(json_object_get(tree, "index-url")));
+}
+
 static void
 add_settings(Policy *policy, json_t *const *trees)
 {
@@ -168,13 +252,14 @@ add_settings(Policy *policy, json_t *const *trees)
     g_autofree char *cutoff = g_date_time_format_iso8601(then);
     g_autoptr(GString) aged = g_string_new(g_environ_getenv(policy->environment, AGED_VARIABLE));
 
+    mark_mirrors(policy, trees, aged);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         if (files[i].unless != NULL && names_any(policy, trees, files[i].kind, files[i].unless))
             continue;
         g_autoptr(GString) text = g_string_new(files[i].json);
         g_string_replace(text, "{cutoff}", cutoff, 1);
         json_auto_t *defaults = json_loads(text->str, 0, NULL);
-        mirrors_merge(trees[files[i].kind], defaults);
+        format_merge(trees[files[i].kind], defaults);
         if (files[i].manager != NULL)
             g_string_append_printf(aged, " %s", files[i].manager);
     }
@@ -183,7 +268,7 @@ add_settings(Policy *policy, json_t *const *trees)
 }
 
 static void
-add_shell(Policy *policy)
+add_shell(Policy *policy, json_t *bun)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(shell_variables); i++) {
         g_autofree char *own = g_strdup(g_environ_getenv(policy->environment, shell_variables[i]));
@@ -193,9 +278,15 @@ add_shell(Policy *policy)
     }
     link_list_add(policy->links, PACKAGES_SHELL_FOLDER "/bash", PACKAGES_PROGRAM);
     link_list_add(policy->links, PACKAGES_SHELL_FOLDER "/sh", PACKAGES_PROGRAM);
+    link_list_add(policy->texts, PACKAGES_YARN_HOOK, yarn_hook);
+    link_list_add(policy->texts, PACKAGES_PNPM_HOOK, pnpm_hook);
+    link_list_add(policy->texts, PACKAGES_BUN_HOOK, bun_hook);
 
     if (g_strcmp0(g_environ_getenv(policy->environment, "npm_config_ignore_scripts"), "false") == 0)
         policy_set_variable(policy, SCRIPTS_VARIABLE, SCRIPTS_RUN);
+    else if (!json_is_true(json_object_get(bun, "ignoreScripts")))
+        json_object_update_new(bun, json_pack("{sb s{ss}}", "ignoreScripts", true, "security",
+                                              "scanner", PACKAGES_BUN_HOOK));
 }
 
 /* Only where there is something to wrap, since scripts ask `command -v`. */
@@ -212,16 +303,16 @@ add_wrappers(Policy *policy, const Settings *settings)
         g_autofree char *link = g_build_filename(POLICY_BIN_PATH, wrapped[i], NULL);
         if (is_there && tools_permit(settings, wrapped[i]))
             link_list_add(policy->links, link, PACKAGES_PROGRAM);
-        if (is_there && g_str_equal(wrapped[i], "yarn"))
-            link_list_add(policy->texts, PACKAGES_YARN_HOOK, yarn_hook);
     }
 }
 
 void
 supply_chain_compose(Policy *policy, const Launch *launch)
 {
-    add_settings(policy, launch->mirrors->trees);
-    add_shell(policy);
+    json_t *const *trees = launch->mirrors->trees;
+    age_uv_indexes(policy, launch);
+    add_settings(policy, trees);
+    add_shell(policy, json_object_get(trees[FILE_BUN], "install"));
     add_wrappers(policy, launch->settings);
 }
 

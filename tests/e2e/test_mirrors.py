@@ -2,6 +2,7 @@
 leave their manager with no registry. test_parity_packages.py has the managers use them."""
 
 import json
+
 import pytest
 
 SECRET = "made-up"
@@ -132,7 +133,9 @@ def test_later_files_outrank_earlier_ones_and_variables_move_them(user):
     env = {"XDG_CONFIG_DIRS": "xdg", "XDG_CONFIG_HOME": "config", "CARGO_HOME": "cargo"}
     env["NPM_CONFIG_USERCONFIG"] = user.write("npmrc", "registry=https://b.test\n")
     env["GOENV"] = user.write("goenv", "GOPRIVATE=b.test\n")
-    env = {name: str(user.home / path) for name, path in env.items()}
+    env = {name: str(user.home / path) for name, path in env.items()} | {
+        "UV_EXCLUDE_NEWER": "false"
+    }
     script = "cd; cat .pip/pip.conf .config/uv/uv.toml .npmrc .cargo/config.toml .config/go/env"
     assert {
         "index-url=https://b.test",

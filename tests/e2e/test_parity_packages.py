@@ -25,6 +25,7 @@ PUBLIC = [
 ]
 MIRROR = "http://one.test/undated"
 LOGIN = "http://kim:made-up@one.test/undated"
+UNDATED = "gives no upload times"
 QUIET = "audit=false\nfund=false\nupdate-notifier=false\n"
 
 
@@ -36,6 +37,16 @@ def mirror(user, names):
     for server in servers:
         network.stop(server)
     assert not set(names.asked) & set(PUBLIC)
+
+
+def same_but_said(user, script, message=UNDATED, **options):
+    """All is the same, but for a line of slop's about the age."""
+    return same(
+        user,
+        f'({script}) 2>$TMPDIR/told; grep -v "^.slop. .*{message}" $TMPDIR/told >&2 || :\n'
+        f'[ ! -d /.slop ] || grep -q "{message}" $TMPDIR/told',
+        **options,
+    )
 
 
 def write_manifest(user, **members):
@@ -59,7 +70,7 @@ def test_scripts_run_with_their_pre_and_post_in_the_projects_shell(user, tools, 
 def test_install_runs_the_projects_script_and_names_the_dependencys(user, mirror):
     user.write(".npmrc", f"registry=http://one.test\n{QUIET}")
     write_manifest(user, dependencies={"tiny": SETTLED}, scripts={"prepare": "touch prepared"})
-    within = said(user, "npm install", "npm rebuild tiny --ignore-scripts=false")
+    within = said(user, "npm install", "npm_config_ignore_scripts=false npm rebuild tiny")
     assert "prepared" in within.tree and "node_modules/tiny/script-ran" not in within.tree
 
 
@@ -121,6 +132,7 @@ def test_node_managers_use_mirrors_that_give_no_times(user, mirror, tool, path, 
     prepare(user, f"{command} plain" if "pnpm" in tool else "")  # which records its store
     script = f"""{command} plain @corp/plain &>$TMPDIR/log || cat $TMPDIR/log
         cat node_modules/@corp/*/*.json"""
+    script += f"""\n[ ! -d /.slop -o {tool} != pnpm@10 ] || grep -q "{UNDATED}" $TMPDIR/log"""
     assert FRESH in same(user, script, unseen=["node_modules", ".yarn"])
 
 
@@ -132,7 +144,7 @@ def test_pip_uses_the_mirror(user, mirror):
         f"[global]\nindex_url: {LOGIN}/simple\ntrusted-host =\n  one.test\n  two.test\n"
         "disable-pip-version-check = true\n",
     )
-    same(user, "pip install -q --no-compile --target site tiny")
+    same_but_said(user, "pip install -q --no-compile --target site tiny")
 
 
 def test_uv_leaves_the_lock_as_it_is(user, mirror):
@@ -146,8 +158,8 @@ def test_uv_uses_the_mirror(user, mirror):
     use(user, "uv")
     user.write(".config/uv/uv.toml", f'[[index]]\nurl = "{LOGIN}/simple"\ndefault = true\n')
     user.write("app/pyproject.toml", '[project]\nname="app"\nversion="1"\nrequires-python=">=3"\n')
-    script = "uv add -q tiny; uvx -q tiny; echo tiny | uv pip compile -q -"
-    same(user, script, unseen=[".venv"])
+    script = "uv add -q tiny; uvx -q tiny; echo tiny | uv pip compile -q -; uv export -q"
+    same_but_said(user, script, unseen=[".venv"])
 
 
 def test_uv_locks_with_the_settings_that_the_command_names(user, mirror):
@@ -155,7 +167,7 @@ def test_uv_locks_with_the_settings_that_the_command_names(user, mirror):
     user.write("app/corp.toml", f'[[index]]\nurl = "{MIRROR}/simple"\ndefault = true\n')
     manifest = '[project]\nname="app"\nversion="1"\nrequires-python=">=3"\ndependencies=["tiny"]\n'
     user.write("app/pyproject.toml", manifest)
-    same(user, "uv lock -q --config-file corp.toml")
+    same_but_said(user, "uv lock -q --config-file corp.toml", "releases of any age")
 
 
 def test_variables_name_the_mirrors(user, mirror):
@@ -166,7 +178,7 @@ def test_variables_name_the_mirrors(user, mirror):
     user.write(".npmrc", f"registry=https://registry.npmjs.org\n{QUIET}")
     script = """npm view plain version; uvx -q tiny; go list -m corp.test/tiny@latest
         pip download -q --disable-pip-version-check tiny"""
-    same(user, script, env=env)
+    same_but_said(user, script, env=env)
 
 
 def test_go_uses_the_proxy_and_keeps_private_modules_from_the_sum_database(user, mirror):

@@ -2,13 +2,15 @@
 
 import json
 import re
+import ssl
+import subprocess
 
 import pytest
 
 from harness import network
 from harness.network import ONE
 from harness.packages import FRESH, SETTLED, Packages, use_pip
-from harness.parity import use
+from harness.parity import prepare, use
 from harness.tools import MANAGERS
 
 REGISTRY = "http://one.test"
@@ -18,6 +20,8 @@ NPM = "npm install --no-audit"
 UV = "uv pip install --target site -i {}/simple tiny"
 PIP = "pip install --target site -i {}/simple --trusted-host one.test tiny"
 AGE = "releases younger than 7 days"
+UNDATED = "gives no upload times"
+PYPROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3"\n'
 
 
 def write_manifest(user, dependencies, **more):
@@ -43,6 +47,20 @@ def project(user, names):
     user.write("app/.yarnrc.yml", json.dumps(yarn))
     server = network.serve(Packages(ONE))
     yield user.project
+    network.stop(server)
+
+
+@pytest.fixture
+def pypi(user, project, monkeypatch):
+    monkeypatch.setitem(network.NAMES, "pypi.org", ONE)
+    user.run("hosts", "add", "pypi.org")
+    user.env["UV_INSECURE_HOST"] = "pypi.org"
+    new = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=pypi.org -keyout - -out -"
+    key = user.write("pypi.pem", subprocess.check_output(new.split(), text=True))
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(key)
+    server = Packages(ONE, 443)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    yield network.serve(server)
     network.stop(server)
 
 
@@ -159,6 +177,8 @@ def test_they_hold_without_the_wrapper(user, project):
     unwrapped = "PATH=${PATH#/.slop/bin:}"
     result = user.sh(f"{unwrapped} {NPM}")
     assert installed(project) == (SETTLED, False)
+    user.sh(f"{unwrapped} npm rebuild")
+    assert installed(project) == (SETTLED, False)
     user.sh(f"{unwrapped} {advice(result)}")
     assert installed(project) == (SETTLED, True)
 
@@ -166,6 +186,28 @@ def test_they_hold_without_the_wrapper(user, project):
     script = f"rm -r node_modules; npx --registry {REGISTRY} -y tiny; yarn -s; ls node_modules/tiny"
     listed = user.sh(f"{unwrapped}; {script}").stdout.split()
     assert listed == ["package.json", "tiny.sh"] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.user_only
+@pytest.mark.parametrize("manager", ["bun", "pnpm@10"])
+def test_they_hold_for_a_manager_that_is_started_by_its_path(user, project, manager):
+    (program,) = MANAGERS.glob(f"{manager}*/bin/{manager.partition('@')[0]}")
+    scripts = {"postinstall": "echo $XDG_CONFIG_HOME >own"}
+    write_manifest(user, {"tiny": "^1.0.0"}, scripts=scripts)
+    user.write("app/part/package.json", '{"name": "part"}')
+    user.write("app/.npmrc", f"registry={REGISTRY}/\nshell-emulator=true\nignore-scripts=false\n")
+    shown = ("--ro", program.parent.parent)
+
+    result = user.sh(f"{program} install", *shown)
+    assert installed(project) == (SETTLED, False) and "in this Jail" in result.stderr
+    if manager == "bun":
+        assert not (project / "own").exists()
+        again = advice(result, "To run the project's: ")
+        result = user.sh(f"rm -r node_modules; {again}", *shown)
+    assert installed(project) == (SETTLED, False) and "tiny were skipped" in result.stderr
+    assert (project / "own").read_text() == "\n"
+    assert not user.can("grep -rs -e pnpmfileChecksum -e /.slop *lock* node_modules/.pnpm-*")
 
 
 @pytest.mark.user_only
@@ -264,29 +306,126 @@ def test_python_passes_a_fresh_version_over_and_says_so_once(user, project):
 
     result = user.sh(f"{uvx} && {run} && UV_EXCLUDE_NEWER=false {uvx}")
     assert result.stdout.split() == [SETTLED, SETTLED, FRESH] and result.stderr.count(AGE) == 1
-    assert AGE in user.sh(UV.format(f"{REGISTRY}/undated"), status=1).stderr
+    assert UNDATED in user.sh(UV.format(f"{REGISTRY}/undated")).stderr
+    assert AGE in user.sh(PIP.format(f"{REGISTRY}/undated"), status=1).stderr
+
+
+def locked(user, script, status=0):
+    """The version in uv.lock, which does not record the age, and whether that was mentioned."""
+    result = user.sh(script, status=status)
+    lock = (user.project / "uv.lock").read_text()
+    assert "exclude-newer" not in lock and "experimental" not in result.stderr
+    return "".join(re.findall(r'name = "tiny"\nversion = "(.*)"', lock)), AGE in result.stderr
 
 
 @pytest.mark.slow
 @pytest.mark.user_only
-def test_uv_locks_with_the_age_and_leaves_no_trace_of_it(user, project):
-    def locked(script, status=0):
-        """The index stands for PyPI, since slop does not know of it."""
-        result = user.sh(f"export UV_DEFAULT_INDEX={REGISTRY}/simple; {script}", status=status)
-        lock = (project / "uv.lock").read_text()
-        assert "exclude-newer" not in lock
-        return re.findall(r'name = "tiny"\nversion = "(.*)"', lock), AGE in result.stderr
-
+def test_uv_locks_with_the_age_wherever_its_index_is_named(user, project):
     use(user, "uv")
-    manifest = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3"\n'
-    user.write("app/pyproject.toml", manifest)
-    assert locked("uv lock") == ([], False)
-    assert locked(f"uv add -q tiny=={FRESH}", status=1) == ([], True)
-    assert (project / "pyproject.toml").read_text() == manifest
-    assert locked("uv add tiny && uv sync --locked") == ([SETTLED], True)
-    user.write("app/pyproject.toml", f'{manifest}dependencies = ["tiny"]\n')
-    assert locked("rm uv.lock && uv run tiny") == ([SETTLED], True)
-    assert locked("uv lock -P tiny && uv add --optional more tiny") == ([FRESH], False)
+    manifest = user.write("app/pyproject.toml", PYPROJECT)
+    named = f"UV_DEFAULT_INDEX={REGISTRY}/simple"
+    assert locked(user, f"{named} uv lock") == ("", False)
+    assert locked(user, f"{named} uv add -q tiny=={FRESH}", status=1) == ("", True)
+    assert manifest.read_text() == PYPROJECT
+    assert locked(user, f"{named} uv add tiny && uv sync --locked") == (SETTLED, True)
+    assert (
+        f"tiny>={SETTLED}" in manifest.read_text() and "[[tool.uv.index]]" in manifest.read_text()
+    )
+
+    # The project names it now.
+    others = (
+        "uv lock -U; uv sync -P tiny; cd /; uv lock -U --project ~/app; uv --directory=$HOME/app"
+    )
+    assert locked(user, f"set -e; rm uv.lock; {others} run -U tiny") == (SETTLED, True)
+    assert locked(user, f"rm uv.lock && {named} uv run tiny") == (SETTLED, True)
+    lifted = "UV_EXCLUDE_NEWER=false uv lock -U && uv sync --locked && uv lock --check --refresh"
+    assert locked(user, lifted) == (FRESH, False)
+
+    manifest.write_text(PYPROJECT)
+    assert locked(
+        user, f"rm uv.lock; uv add --index a={REGISTRY}/simple tiny; uv lock --check"
+    ) == (SETTLED, True)
+    assert 'index = "a"' in manifest.read_text()
+
+    # Now only the lockfile does, and uv leaves that alone.
+    manifest.write_text(f'{PYPROJECT}dependencies = ["tiny"]\n')
+    (uv,) = MANAGERS.glob("uv@*/bin/uv")
+    assert locked(user, f"{named} uv lock && uv lock --check") == (SETTLED, False)
+    assert locked(user, f"{uv} lock --check") == (SETTLED, False)
+
+
+@pytest.mark.slow
+@pytest.mark.user_only
+def test_uv_has_the_age_for_pypi_past_the_wrapper_and_beside_an_undated_index(user, pypi):
+    use(user, "uv")
+    (uv,) = MANAGERS.glob("uv@*/bin/uv")
+    manifest = user.write("app/pyproject.toml", PYPROJECT)
+    result = user.sh(f"{uv} run -q --with tiny tiny && {uv} add -q tiny && {uv} run -qU tiny")
+    assert result.stdout.split() == [SETTLED] * 2
+
+    undated = f'[[tool.uv.index]]\nurl = "{REGISTRY}/undated/simple"\n'
+    manifest.write_text(f'{PYPROJECT}dependencies = ["tiny"]\n{undated}')
+    result = user.sh("uv run -U tiny; uv lock -U; cd /; uvx -q tiny")
+    assert result.stdout.split() == [FRESH, SETTLED] and result.stderr.count(UNDATED) == 1
+
+
+@pytest.mark.user_only
+def test_uv_that_is_killed_leaves_no_age_in_the_project(user, project):
+    """Whenever a uv ends, the files are looked at, as if nothing ran after it."""
+    (uv,) = MANAGERS.glob("uv@*/bin/uv")
+    watch = f'#!/bin/sh\n{uv} "$@"; status=$?\ncat uv.lock pyproject.toml >>seen 2>&-; exit $status'
+    use(user, "uv")
+    env = {"PATH": f"{user.write('tools/bin/uv', watch, 0o755).parent}:{user.env['PATH']}"}
+    user.write("app/pyproject.toml", PYPROJECT)
+    user.sh(f"UV_DEFAULT_INDEX={REGISTRY}/simple uv add tiny", env=env)
+    seen = (project / "seen").read_text()
+    assert f"tiny-{SETTLED}" in seen and FRESH not in seen and "exclude-newer" not in seen
+
+
+@pytest.mark.slow
+@pytest.mark.user_only
+def test_mirror_that_gives_upload_times_keeps_the_age_past_the_wrapper_too(user, project):
+    use_pip(user)
+    use(user, "pnpm@10")
+    (uv,) = MANAGERS.glob("uv@*/bin/uv")
+    user.write(".config/uv/uv.toml", f'[[index]]\nurl = "{REGISTRY}/simple"\ndefault = true\n')
+    user.write(".pip/pip.conf", f"[global]\nindex-url={REGISTRY}/simple\ntrusted-host=one.test\n")
+    (project / ".npmrc").rename(user.home / ".npmrc")
+    manifest = user.write("app/pyproject.toml", PYPROJECT)
+
+    pip = "python3 -m pip install -qU --target site tiny && grep -o 1...0 site/tiny.py"
+    script = f"""set -e; uv run -q --with tiny tiny; {uv} add -q tiny; {uv} run -q tiny; {pip}
+        pnpm install >&2; PIP_UPLOADED_PRIOR_TO= {pip}; UV_EXCLUDE_NEWER=false uvx -q tiny"""
+    result = user.sh(script)
+    assert result.stdout.split() == [SETTLED] * 3 + [FRESH] * 2
+    assert installed(project) == (SETTLED, False) and result.stderr.count(AGE) == 3
+    assert "exclude-newer" not in (project / "uv.lock").read_text()
+
+    manifest.write_text(f'{manifest.read_text()}[tool.uv]\nexclude-newer = "1 day"\n')
+    assert user.sh("uv run -qU tiny").stdout == f"{FRESH}\n"
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize(
+    ("name", "lock", "line", "lifted"),
+    [
+        (
+            "poetry",
+            "poetry.lock",
+            'hash = "sha256:1"',
+            "POETRY_SOLVER_MIN_RELEASE_AGE=0 poetry add",
+        ),
+        ("bundle", "Gemfile.lock", "  specs:\n    tiny (1)", "BUNDLE_COOLDOWN=0 bundle add"),
+        ("deno", "deno.lock", '"integrity": "1"', "deno install --minimum-dependency-age=0"),
+    ],
+    ids=["poetry", "bundle", "deno"],
+)
+def test_other_managers_mention_the_age_when_their_lockfile_changes(user, name, lock, line, lifted):
+    program = user.write(f"tools/bin/{name}", f"#!/bin/sh\necho '{line}' >{lock}", 0o755)
+    env = {"PATH": f"{program.parent}:{user.env['PATH']}"}
+    script = f"{lifted}; {name} install; rm {lock}; echo then >&2; {name} add"
+    before, after = user.sh(script, env=env).stderr.split("then\n")
+    assert before == "" and AGE in after
 
 
 @pytest.mark.user_only
@@ -312,11 +451,27 @@ def test_files_follow_an_agents_own_config_folder(user, project, manager):
 
 
 @pytest.mark.user_only
+def test_home_that_shows_has_the_age_once_it_has_a_file_for_it(user, project):
+    use(user, "bun")
+    user.configure("filesystem: {mode: permissive}")
+    user.write("app/part/package.json", '{"name": "part"}')
+    prepare(user, advice(user.sh("bun install"), "before the next launch, "))
+    assert installed(project) == (FRESH, False)
+    assert AGE in user.sh("rm -r node_modules bun.lock; bun install").stderr
+    assert installed(project) == (SETTLED, False)
+
+
+@pytest.mark.user_only
 def test_nested_jail_has_them_too(user, project):
     user.configure("nesting: true")
     (project / ".npmrc").rename(user.home / ".npmrc")
     user.sh(f"slop run -- {NPM}")
     assert installed(project) == (SETTLED, False)
+
+    use(user, "bun")
+    write_manifest(user, {"tiny": "^1.0.0"}, scripts={"postinstall": "touch own"})
+    user.sh("rm -r node_modules; slop run -- bun install")
+    assert installed(project) == (SETTLED, False) and (project / "own").exists()
 
 
 @pytest.mark.user_only
@@ -344,5 +499,6 @@ def test_wrapper_passes_on_signals_and_statuses(user):
 def test_notes_of_a_jail_choose_no_command_and_no_file(user):
     secret = user.write("secret", "script npm made-up \n")
     result = user.sh('echo "script npm x;reboot $PWD/a;b" >$SLOP_PACKAGES_NOTES')
-    assert f"cd '{user.project}/a;b' && npm rebuild NAME " in result.stderr
+    assert f"cd '{user.project}/a;b' && npm_config" in result.stderr
+    assert "npm rebuild NAME\n" in result.stderr
     assert user.sh(f"ln -s {secret} $SLOP_PACKAGES_NOTES").stderr == ""

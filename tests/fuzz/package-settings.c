@@ -37,6 +37,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_strfreev(notes_explain(bytes, "/project", "/project", true));
 
     g_autofree char *text = g_utf8_make_valid(bytes, -1);
+    g_free(clean_properties(text));
+    g_free(clean_bundler(text));
     for (const Known *known = known_files; known < known_files + FILE_COUNT; known++) {
         json_auto_t *tree = known->format->parse(text);
         g_autoptr(GString) lost = g_string_new(NULL);

@@ -52,6 +52,7 @@ NPM_PACKAGES = {
     "tiny": {"scripts": {"postinstall": "touch script-ran"}, "bin": {"tiny": "tiny.sh"}},
     "native": {},
     "plain": {},
+    "ms": {},  # for which slop asks a mirror
     "@corp/plain": {},
 }
 
@@ -75,7 +76,8 @@ def wheel(version):
     about = f"tiny-{version}.dist-info"
     return zipped(
         {
-            "tiny.py": f"def main():\n    print('{version}')\n",
+            # Of another size for each, or Python may take the other's bytecode.
+            "tiny.py": f"def main():\n    print('{version}')" + "\n" * AGES[version].days,
             f"{about}/METADATA": f"Metadata-Version: 2.1\nName: tiny\nVersion: {version}",
             f"{about}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any",
             f"{about}/entry_points.txt": "[console_scripts]\ntiny = tiny:main\n",
@@ -98,14 +100,14 @@ def packument(name, base, dated):
     return {"name": name, "dist-tags": {"latest": FRESH}, "versions": versions, **times}
 
 
-def project_page(base, dated):
+def project_page(project, base, dated):
     files = []
     for version in AGES:
-        name = f"tiny-{version}-py3-none-any.whl"
+        name = f"{project}-{version}-py3-none-any.whl"
         hashes = {"sha256": hashlib.sha256(wheel(version)).hexdigest()}
         time = {"upload-time": published(version)} if dated else {}
         files.append({"filename": name, "url": f"{base}/{name}", "hashes": hashes, **time})
-    return {"meta": {"api-version": "1.1"}, "name": "tiny", "versions": [*AGES], "files": files}
+    return {"meta": {"api-version": "1.1"}, "name": project, "versions": [*AGES], "files": files}
 
 
 @functools.cache
@@ -155,8 +157,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return "application/octet-stream", other_files()[path]
         if name in NPM_PACKAGES:
             return "application/json", json.dumps(packument(name, base, dated)).encode()
-        if path == "/simple/tiny/":
-            page = json.dumps(project_page(base, dated)).encode()
+        if path in ("/simple/tiny/", "/simple/setuptools/"):  # of the second, only the list
+            page = json.dumps(project_page(path.split("/")[2], base, dated)).encode()
             return "application/vnd.pypi.simple.v1+json", page
         return None, b""
 
@@ -176,5 +178,5 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Packages(http.server.ThreadingHTTPServer):
-    def __init__(self, address):
-        super().__init__((address, 80), Handler)
+    def __init__(self, address, port=80):
+        super().__init__((address, port), Handler)

@@ -23,6 +23,9 @@ extern const Format format_yaml;
 extern const Format format_maven;  /* what is in <settings> */
 extern const Format format_gradle; /* see gradle.c */
 
+/* Adds to @tree what only @lower has. Of two lists, @tree's comes first. */
+void format_merge(json_t *tree, json_t *lower);
+
 /* The object or the array at @key of @parent, which is made if there is nothing. */
 static inline json_t *
 format_member(json_t *parent, const char *key, json_t *(*make)(void))

@@ -91,14 +91,12 @@ find_topic(const char *folder)
                : NULL;
 }
 
-/* npm does not pass --ignore-scripts=false on. If no wrapper has seen the command, `npm rebuild` is
- * taken to have it. */
+/* npm does not pass --ignore-scripts=false on, so only the wrapper can tell of that. */
 static bool
 is_lifted(void)
 {
-    const char *wish = variable(SCRIPTS_VARIABLE);
-    return g_str_equal(wish, SCRIPTS_RUN) ||
-           (*wish == '\0' && g_str_equal(variable("npm_command"), "rebuild"));
+    return g_str_equal(variable(SCRIPTS_VARIABLE), SCRIPTS_RUN) ||
+           g_str_equal(variable("npm_config_ignore_scripts"), "false");
 }
 
 /* A manager hides what a script prints, so this goes to the manager's own standard error. */
@@ -118,13 +116,20 @@ skip(const char *topic, const char *manager, const char *folder)
     inside_explain(fd >= 0 ? fd : STDERR_FILENO, line, variable("INIT_CWD"));
 }
 
-/* Or a script would find slop's for `sh`, and might write that path into a file. */
+/* Takes back what the wrapper set for the manager alone. A script would find slop's for `sh`, and
+ * might write that path into a file. */
 static void
-leave_path(void)
+restore_variables(void)
 {
     g_autoptr(GString) path = g_string_new(variable("PATH"));
     if (g_string_replace(path, PACKAGES_SHELL_FOLDER ":", "", 0) > 0)
         g_setenv("PATH", path->str, TRUE);
+    if (*variable(CONFIG_VARIABLE) != '\0')
+        g_setenv("XDG_CONFIG_HOME", variable(CONFIG_VARIABLE), TRUE);
+    else if (g_getenv(CONFIG_VARIABLE) != NULL)
+        g_unsetenv("XDG_CONFIG_HOME");
+    g_unsetenv(CONFIG_VARIABLE);
+    g_unsetenv(WRAPPED_VARIABLE);
 }
 
 /* npx and a script find a manager in node_modules/.bin, ahead of the wrapper. */
@@ -155,7 +160,7 @@ shell_main(const char *name, char **argv)
         return 0;
     }
 
-    leave_path();
+    restore_variables();
     wrap_manager(argv);
     bool is_named = g_str_equal(name, "slop-packages");
     g_autofree char *shell = is_named ? find_shell(manager) : g_strdup(name);

@@ -1,182 +1,221 @@
-/* uv's release age. `uv pip` has it from uv.toml, and what has no lockfile gets an option. A
- * uv.lock would record the age, and `--locked` would then refuse it on one side of the Jail. But uv
- * keeps the versions that a lockfile names. So one is made with the age, and then once more
- * without. */
-#include "launcher/packages/inside/command.h"
-
+/* uv's release age; see uv-age.h. Only uv writes in the project, and never the age. */
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-/* With these, a command leaves the lockfile alone, means another, names an index, which may give no
- * upload times, or has settings that a plain `uv lock` would go without. */
-#define OTHER_WAYS                                                                                 \
-    "--project* --directory* --package* --script* --locked --frozen --check* --dry-run --no-sync " \
-    "--no-project --help -h --offline -U -P --upgrade* -i -f --*index* --find-links* - "           \
-    "--config-file* --no-config --no-sources* --no-build* --allow-insecure-host* --native-tls "    \
-    "--system-certs --keyring-provider*"
+#include "launcher/packages/inside/uv-settings.h"
 
-static const char *const other_variables[] = {"UV_FROZEN", "UV_LOCKED", "UV_NO_SYNC", "UV_PROJECT"};
-static const char *const other_settings[] = {"exclude-newer", "index", "find-links", "managed"};
+#define LOCKING "add remove lock sync export tree version"
+#define VERBS LOCKING " run build venv check audit pip tool"
+#define OTHER_VERBS "auth cache format help init publish python self workspace"
+#define UPGRADING "-U -qU -P --upgrade*"
 
-static char *
-make_option(void)
+static const char *
+find_value(const Command *command, const char *option, const char *variable)
 {
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autoptr(GDateTime) then = g_date_time_add_days(now, -AGE_DAYS);
-    return g_date_time_format(then, "--exclude-newer=%FT%H:00:00Z");
+    g_autofree char *patterns = g_strdup_printf("%s %s=*", option, option);
+    unsigned at = find_word(command, 1, patterns);
+    const char *sign = strchr(word_at(command, at), '=');
+    const char *value = at == 0        ? g_getenv(variable)
+                        : sign != NULL ? sign + 1
+                                       : word_at(command, at + 1);
+    return value != NULL ? value : ".";
 }
 
-/* The lockfile is looked at only if the manifest has changed since, which spares `uv run` a check.
- */
+/* Another command, in the project and with the settings that the @options give. */
+static Command
+make_other(const Command *command, const char *options, const char *list)
+{
+    g_autofree char *all = g_strconcat(options, " ", list, " --project", NULL);
+    Command other = make_command(command, all, G_MAXUINT);
+    other.words->pdata[0] = "uv";
+    g_ptr_array_add(other.words, (char *)command->folder);
+    return other;
+}
+
+/* Whether locking would choose releases. */
 static bool
-is_stale(const char *manifest)
+is_stale(const Command *command, const char *options)
+{
+    bool has_locked = false;
+    g_autofree char *answer =
+        ask(make_other(command, options, "lock --dry-run --offline"), "", &has_locked);
+    return has_locked ? g_regex_match_simple("^Resolved \\d+ packages(?s).*^(Add|Update) ", answer,
+                                             G_REGEX_MULTILINE | G_REGEX_RAW, 0)
+                      : strstr(answer, "No solution") != NULL || strstr(answer, "Network") != NULL;
+}
+
+/* This spares most `uv run` that question. */
+static bool
+is_newer_than_lock(const Command *command)
 {
     struct stat of_manifest, of_lock;
-    g_autofree char *lock = inside_find_above("uv.lock");
-    if (lock == NULL || stat(lock, &of_lock) < 0 || stat(manifest, &of_manifest) < 0)
+    g_autofree char *manifest = inside_find_from(command->folder, "pyproject.toml");
+    g_autofree char *lock = inside_find_from(command->folder, "uv.lock");
+    return manifest != NULL && stat(manifest, &of_manifest) == 0 &&
+           (lock == NULL || stat(lock, &of_lock) < 0 || of_manifest.st_mtime >= of_lock.st_mtime);
+}
+
+/* Whether `uv run` chooses releases: for the command, a script or the project. */
+static bool
+run_chooses(const Command *command)
+{
+    const char *script = word_at(command, find_word(command, 1, "*.py"));
+    g_autofree char *text = inside_read(g_str_has_suffix(script, ".py") ? script : NULL);
+    return find_word(command, 1, "--with* -w --script " UPGRADING) > 0 ||
+           g_regex_match_simple("^# /// script\\r?$", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0) ||
+           (find_word(command, 1, "--frozen --no-sync --no-project") == 0 &&
+            is_newer_than_lock(command) && is_stale(command, ""));
+}
+
+/* What follows an operand may be the options of a program that uv runs. */
+static bool
+is_locked(const Command *command, unsigned at, const char *verb)
+{
+    const char *end = is_among(verb, "run") ? find_operand(command, at) : NULL;
+    for (; word_at(command, at) != end; at++)
+        if (is_among(word_at(command, at), "--locked --check"))
+            return true;
+    return is_among(g_getenv("UV_LOCKED"), "1 true");
+}
+
+static bool
+misses_dates(Command trial, const char *input)
+{
+    g_autofree char *answer = uv_ask(trial, input, NULL);
+    return strstr(answer, "is missing an upload date") != NULL;
+}
+
+/* Another command must ask no index that this one would not. */
+static bool
+other_misses_dates(Command other, const Shown *shown, const char *input)
+{
+    return json_equal(uv_show(&other).indexes, shown->indexes) && misses_dates(other, input);
+}
+
+/* uv finds no release on an index that gives no upload times. A mirror is asked once for a package
+ * that builds need; and what the command would choose is tried without installing it. */
+static bool
+is_undated(const Command *aged, const Shown *shown, const char *options, const char *verb)
+{
+    if (inside_has_noted(TOPIC_UNDATED, "uv"))
         return true;
-    int status = 0;
-    return of_manifest.st_mtime >= of_lock.st_mtime &&
-           g_spawn_sync(NULL, (char *[]){"uv", "lock", "--check", NULL}, NULL,
-                        G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL |
-                            G_SPAWN_STDERR_TO_DEV_NULL,
-                        NULL, NULL, NULL, NULL, &status, NULL) &&
-           status != 0;
-}
-
-static bool
-would_lock(const Command *command, const char *verb, const char *manifest)
-{
-    g_autofree char *text = inside_read(manifest);
-    const char *own = strstr(text, "tool.uv");
-    bool is_usual = strstr(text, "[project]") != NULL && find_word(command, 1, OTHER_WAYS) == 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(other_variables); i++)
-        is_usual &= g_getenv(other_variables[i]) == NULL;
-    for (size_t i = 0; own != NULL && i < G_N_ELEMENTS(other_settings); i++)
-        is_usual &= strstr(own, other_settings[i]) == NULL;
-    g_autofree char *settings = inside_find_above("uv.toml");
-    return is_usual && settings == NULL &&
-           (is_among(verb, "add") || (is_among(verb, "lock sync run") && is_stale(manifest)));
-}
-
-/* A script may have a lockfile of its own. */
-static bool
-names_locked_script(const Command *command)
-{
-    for (unsigned i = 1; i < command->words->len; i++) {
-        g_autofree char *lock = g_strconcat(word_at(command, i), ".lock", NULL);
-        if (access(lock, F_OK) == 0)
+    if (shown->has_mirror && !inside_has_noted(TOPIC_DATED, "uv")) {
+        Command other = make_other(aged, options, "pip compile --no-deps --no-build -");
+        if (other_misses_dates(other, shown, "setuptools"))
             return true;
+        inside_note_once(TOPIC_DATED, "uv");
     }
-    return false;
+    if (find_word(aged, 1, "--frozen") > 0 || is_among(verb, "compile tool") ||
+        !(aged->installs || aged->fetches))
+        return false;
+    if (!is_among(verb, "add lock sync install"))
+        return other_misses_dates(make_other(aged, options, "lock --dry-run"), shown, "");
+
+    Command trial = make_command(aged, "", 1);
+    const char *option = is_among(verb, "add") ? "--no-sync" : "--dry-run";
+    if (find_word(aged, 1, option) == 0)
+        g_ptr_array_insert(trial.words, (int)find_word(aged, 1, verb) + 1, (char *)option);
+    return misses_dates(trial, "");
 }
 
-/* Whether the `run` at @at takes no notice of the project. What follows an operand may be that
- * program's own. */
-static bool
-runs_alone(const Command *command, unsigned at)
+/* `uv add` also records an index that an option or a variable names. */
+static void
+plan_sequel(Command *command, const Command *aged, unsigned at)
 {
-    const char *operand = find_operand(command, at + 1);
-    for (unsigned i = at + 1; word_at(command, i) != operand; i++)
-        if (is_among(word_at(command, i), "--no-project --script -s"))
-            return true;
-    g_autofree char *text =
-        inside_read(operand != NULL && g_str_has_suffix(operand, ".py") ? operand : NULL);
-    return g_regex_match_simple("^# /// script\\r?$", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+    if (find_word(aged, 1, "--index=") == 0)
+        return;
+    command->sequel = command->words;
+    if (find_word(command, 1, UPGRADING) > 0)
+        g_ptr_array_insert(command->sequel, (int)at, "--frozen");
+}
+
+/* @at is the place behind the @verb. What has no lockfile has the age for all indexes at once. */
+static void
+set_age(Command *command, unsigned at, const char *verb, bool has_lock)
+{
+    Shown shown = uv_show(command);
+    if (shown.text == NULL || strstr(shown.text, "index_locations") == NULL)
+        return;
+    if (has_lock && shown.has_age)
+        command->topic = NULL;
+    Command aged = *command;
+    const char *options =
+        command->topic != NULL ? uv_set_age(&aged, has_lock ? at : 0, &shown, AGE_ALL) : NULL;
+    if (command->topic != NULL && options == NULL && has_lock)
+        command->topic = TOPIC_UNAGED;
+
+    /* A lockfile with a young release passes, unless uv has to choose again. */
+    if (options != NULL && has_lock && is_locked(command, at, verb) &&
+        (find_word(command, 1, "--refresh*") > 0 || is_stale(&aged, options)))
+        command->topic = NULL;
+
+    if (command->topic == NULL) {
+        uv_set_age(command, 0, &shown, AGE_NONE);
+    } else if (shown.has_other && find_word(command, 1, ASKS_NO_INDEX) == 0 &&
+               is_undated(&aged, &shown, options != NULL ? options : "", verb)) {
+        command->topic = TOPIC_UNDATED;
+        uv_set_age(command, 0, &shown, AGE_PYPI);
+        if (!has_lock)
+            g_setenv("UV_EXCLUDE_NEWER", "false", TRUE);
+    } else {
+        if (is_among(verb, "add"))
+            plan_sequel(command, &aged, at);
+        command->words = aged.words;
+    }
+}
+
+/* For a command that writes its own words into its output. */
+static void
+move_to_variables(Command *command)
+{
+    static const char *const moved[][2] = {
+        {"--config-file=/dev/shm/*", "UV_CONFIG_FILE"},
+        {UV_FEATURE, "UV_PREVIEW_FEATURES"},
+        {"--index=", "UV_INDEX"},
+        {"--default-index=", "UV_DEFAULT_INDEX"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(moved); i++) {
+        unsigned at = find_word(command, 1, moved[i][0]);
+        if (at > 0)
+            g_setenv(moved[i][1], strchr(g_ptr_array_steal_index(command->words, at), '=') + 1,
+                     TRUE);
+    }
+}
+
+static unsigned
+find_verb(const Command *command)
+{
+    unsigned at = find_word(command, 1, VERBS " " OTHER_VERBS);
+    while (at > 0 && is_among(word_at(command, at - 1), "--directory --project"))
+        at = find_word(command, at + 1, VERBS " " OTHER_VERBS);
+    return at;
 }
 
 void
-uv_study(Command *command, bool is_aged)
+uv_study(Command *command)
 {
     bool is_uvx = g_str_equal(command->program->name, "uvx");
-    const char *verb = is_uvx ? NULL : find_operand(command, 1);
-    unsigned at = is_uvx ? 0 : find_word(command, 1, verb);
-    const char *next = word_at(command, at + 1);
-    g_autofree char *manifest = inside_find_above("pyproject.toml");
-    if (!is_aged)
+    unsigned at = is_uvx ? 0 : find_verb(command);
+    const char *verb = is_uvx ? "tool" : word_at(command, at);
+    bool has_lock = !is_among(verb, "pip tool");
+    const char *next = has_lock || is_uvx ? "run" : word_at(command, ++at);
+    if (!is_among(verb, VERBS) || !is_among(next, "compile install run sync upgrade"))
         return;
 
-    if (is_among(verb, "pip")) {
-        command->installs = is_among(next, "install compile sync");
-    } else if (is_uvx || (is_among(verb, "tool") && is_among(next, "run install upgrade"))) {
-        command->fetches = find_operand(command, at + 1) != NULL;
-        g_ptr_array_insert(command->words, is_uvx ? 1 : (int)at + 2, make_option());
-    } else if (manifest != NULL && !(is_among(verb, "run") && runs_alone(command, at))) {
-        command->installs = command->locks = would_lock(command, verb, manifest);
-        command->goes_on = command->locks && !is_among(verb, "add");
-    } else if (is_among(verb, "run") && !names_locked_script(command) &&
-               find_word(command, 1, "--project* --directory* --locked --frozen") == 0) {
-        command->fetches = find_word(command, 1, "--with* -w --script") > 0;
-        g_ptr_array_insert(command->words, (int)at + 1, make_option());
-    }
-}
+    g_autofree char *moved =
+        g_canonicalize_filename(find_value(command, "--directory", "UV_WORKING_DIR"), NULL);
+    command->folder =
+        g_canonicalize_filename(find_value(command, "--project", "UV_PROJECT"), moved);
+    command->installs = is_among(verb, LOCKING " pip");
+    command->chooses =
+        is_among(verb, "add pip") || find_word(command, 1, "--dry-run --script*") > 0;
+    command->fetches = is_among(verb, "tool") ? find_operand(command, at + 1) != NULL
+                                              : is_among(verb, "run") && run_chooses(command);
+    set_age(command, at + 1, is_among(verb, "pip") ? next : verb, has_lock);
 
-/* What is locked already stays as it is, whatever its age. */
-static void
-add_options(GPtrArray *words, const char *lock)
-{
-    static const char sign[] = "[[package]]\nname = \"";
-    g_ptr_array_add(words, make_option());
-    for (const char *at = lock; (at = strstr(at, sign)) != NULL;) {
-        at += strlen(sign);
-        g_ptr_array_add(words, g_strdup_printf("--exclude-newer-package=%.*s=false",
-                                               (int)strcspn(at, "\""), at));
-    }
-}
-
-static int
-run_words(const Program *program, GPtrArray *words)
-{
-    g_autoptr(GPtrArray) owned = words;
-    return run_and_wait(&(Command){program, owned});
-}
-
-static GPtrArray *
-start_words(const char *verb)
-{
-    GPtrArray *words = g_ptr_array_new();
-    g_ptr_array_add(words, "uv");
-    g_ptr_array_add(words, "--quiet");
-    g_ptr_array_add(words, (char *)verb);
-    return words;
-}
-
-/* As uv does when `uv add` fails. */
-static void
-put_back(const char *path, const char *text)
-{
-    if (path != NULL && *text == '\0')
-        unlink(path);
-    else if (path != NULL)
-        g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, NULL);
-}
-
-int
-uv_lock_aged(Command *command)
-{
-    g_autofree char *manifest = inside_find_above("pyproject.toml");
-    g_autofree char *manifest_text = inside_read(manifest);
-    g_autofree char *lock = inside_find_above("uv.lock");
-    g_autofree char *lock_text = inside_read(lock);
-
-    GPtrArray *first = start_words(command->goes_on ? "lock" : "add");
-    add_options(first, lock_text);
-    if (!command->goes_on) {
-        g_ptr_array_add(first, "--no-sync");
-        for (unsigned i = find_word(command, 1, "add") + 1; i < command->words->len; i++)
-            g_ptr_array_add(first, command->words->pdata[i]);
-    }
-    int status = run_words(command->program, first);
-    if (status == 0)
-        status = run_words(command->program, start_words("lock"));
-
-    if (!command->goes_on) {
-        put_back(manifest, manifest_text);
-        status = status == 0 ? run_and_wait(command) : status;
-    }
-    g_autofree char *made = inside_find_above("uv.lock");
-    if (status != 0)
-        put_back(made, lock_text);
-    return status;
+    if (is_among(verb, "export pip"))
+        move_to_variables(command);
+    if (is_among(verb, "tool") && g_strcmp0(command->topic, TOPIC_AGE) == 0)
+        g_ptr_array_insert(command->words, is_uvx ? 1 : (int)find_word(command, 1, next) + 1,
+                           make_cutoff("--exclude-newer="));
 }

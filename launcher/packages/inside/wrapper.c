@@ -1,6 +1,6 @@
 /* The wrapper sees a manager's arguments, and has its standard error. So it can tell the script
  * shell of --ignore-scripts=false, and say what the defaults have changed once an install has
- * ended. Without it, all but bun skip scripts all the same. */
+ * ended. Without it, dependencies' scripts are skipped all the same. */
 #include "launcher/packages/inside/command.h"
 
 #include <jansson.h>
@@ -11,11 +11,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/packages/formats/formats.h"
+
 #define NPM_INSTALLS "install i add ci update up upgrade it install-test cit rebuild rb link dedupe"
 #define PNPM_INSTALLS                                                                              \
     NPM_INSTALLS " fetch deploy prune remove rm uninstall un unlink patch-commit patch-remove"
 #define ASKING_VERBS                                                                               \
     "view v info show outdated audit publish remove rm uninstall un upgrade-interactive"
+#define LOCKS_NOTHING "-g --global --no-save --no-package-lock --no-lockfile"
+#define NODES "npm pnpm yarn bun"
 #define BERRY_STATE "node_modules/.yarn-state.yml"
 #define OTHER_VERBS "run run-script test start exec x dlx create config help"
 
@@ -24,12 +28,16 @@ static const Program programs[] = {
     {"npx", "npm", NULL, ""},
     {"pnpm", "pnpm", PNPM_INSTALLS, "dlx create", "pnpm-lock.yaml"},
     {"yarn", "yarn", NPM_INSTALLS, "dlx create", "yarn.lock"},
-    {"bun", "bun", NPM_INSTALLS " a", "x create", "bun.lock"},
+    {"bun", "bun", NPM_INSTALLS " a remove rm uninstall patch patch-commit trust init", "x create",
+     "bun.lock"},
     {"bunx", "bun", NULL, ""},
     {"pip", "pip", "install download wheel"},
     {"pip3", "pip", "install download wheel"},
-    {"uv", "uv", .lock = "uv.lock"},
+    {"uv", "uv", .lock = "uv.lock", "\"sha256:"},
     {"uvx", "uv", NULL, ""},
+    {"poetry", "poetry", "add install lock remove sync update", NULL, "poetry.lock", "\"sha256:"},
+    {"bundle", "bundle", "add install lock update", NULL, "Gemfile.lock", "\n    "},
+    {"deno", "deno", "add cache i install update", "x npm:* jsr:*", "deno.lock", "\"integrity\""},
 };
 
 static bool
@@ -49,6 +57,8 @@ has_age(const Command *command)
         {"pip", "PIP_CONFIG_FILE"},
         {"pip", "PIP_UPLOADED_PRIOR_TO"},
         {"uv", "UV_EXCLUDE_NEWER"},
+        {"poetry", "POETRY_SOLVER_MIN_RELEASE_AGE", G_STRINGIFY(AGE_DAYS)},
+        {"bundle", "BUNDLE_COOLDOWN", G_STRINGIFY(AGE_DAYS)},
     };
     const char *manager = command->program->manager;
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
@@ -58,7 +68,23 @@ has_age(const Command *command)
     return is_among(manager, g_getenv(AGED_VARIABLE)) &&
            find_word(command, 1,
                      "--*release-age --*release-age=* --exclude-newer --exclude-newer=* "
-                     "--uploaded-prior-to*") == 0;
+                     "--uploaded-prior-to* --cooldown* --minimum-dependency-age*") == 0;
+}
+
+/* Where the user's own home shows, slop's settings can only take the place of a file that is there.
+ */
+static bool
+lacks_file(const char *manager)
+{
+    const char *config = g_getenv("XDG_CONFIG_HOME");
+    bool is_bun = g_str_equal(manager, "bun");
+    g_autofree char *path = g_build_filename(is_bun && config != NULL ? config : g_get_home_dir(),
+                                             is_bun                        ? ".bunfig.toml"
+                                             : g_str_equal(manager, "pip") ? ".pip/pip.conf"
+                                                                           : ".yarnrc.yml",
+                                             NULL);
+    return is_among(manager, "bun pip yarn") && !is_among(manager, g_getenv(MIRRORED_VARIABLE)) &&
+           access(path, F_OK) < 0;
 }
 
 static void
@@ -67,9 +93,14 @@ study(Command *command)
     const Program *program = command->program;
     unsigned install = find_word(command, 1, program->installs);
     unsigned other = find_word(command, 1, OTHER_VERBS);
-    command->installs = (install > 0 && (other == 0 || install < other)) ||
-                        (g_str_equal(program->name, "yarn") && find_operand(command, 1) == NULL);
+    command->installs =
+        (install > 0 && (other == 0 || install < other)) ||
+        (is_among(program->name, "yarn bundle") && find_operand(command, 1) == NULL);
 
+    if (g_str_equal(program->name, "deno")) {
+        command->fetches = !command->installs && find_word(command, 1, program->fetches) > 0;
+        return;
+    }
     if (g_strcmp0(program->fetches, "") == 0)
         other = 0;
     else if (command->installs || !is_among(word_at(command, other), program->fetches))
@@ -98,6 +129,32 @@ moves_modules(const Command *command)
     return find_word(command, 1, "--modules-folder*") > 0 || strstr(text, "modules-folder") != NULL;
 }
 
+/* bun gets its settings without slop's ignoreScripts, and the script shell sets the folder back. */
+static void
+lift_bunfig(void)
+{
+    const char *named = g_getenv("XDG_CONFIG_HOME");
+    g_autofree char *path =
+        g_build_filename(named != NULL ? named : g_get_home_dir(), ".bunfig.toml", NULL);
+    g_autofree char *text = inside_read(path);
+    json_auto_t *tree = strstr(text, PACKAGES_BUN_HOOK) != NULL ? format_toml.parse(text) : NULL;
+    if (tree == NULL)
+        return;
+    json_object_del(json_object_get(tree, "install"), "ignoreScripts");
+    json_object_del(json_object_get(tree, "install"), "security");
+    g_autofree char *lifted = format_toml.write(tree);
+    g_autofree char *folder = inside_make_config(".bunfig.toml", lifted);
+
+    /* Some versions look for no other. */
+    g_autofree char *npmrc =
+        g_build_filename(named != NULL ? named : g_get_home_dir(), ".npmrc", NULL);
+    g_autofree char *link = g_build_filename(folder, ".npmrc", NULL);
+    if (access(npmrc, F_OK) == 0 && symlink(npmrc, link) < 0 && access(link, F_OK) < 0)
+        return;
+    g_setenv(CONFIG_VARIABLE, named != NULL ? named : "", TRUE);
+    g_setenv("XDG_CONFIG_HOME", folder, TRUE);
+}
+
 static void
 steer_scripts(Command *command)
 {
@@ -112,9 +169,10 @@ steer_scripts(Command *command)
              : command->installs ? SCRIPTS_NOTE
                                  : SCRIPTS_SKIP,
              TRUE);
-    if (g_str_equal(command->program->manager, "yarn") && access(PACKAGES_YARN_HOOK, R_OK) == 0 &&
-        (is_lifted || !moves_modules(command)))
+    if (g_str_equal(command->program->manager, "yarn") && (is_lifted || !moves_modules(command)))
         prepend("NODE_OPTIONS", "--require " PACKAGES_YARN_HOOK " ");
+    if (g_str_equal(command->program->manager, "bun") && (command->installs || command->fetches))
+        lift_bunfig();
     if (is_lifted)
         return;
 
@@ -129,28 +187,29 @@ steer_scripts(Command *command)
 
 /* Stands for the releases from registries that the lockfile names; 0 if there are none. */
 static unsigned
-sum_releases(const Program *program, bool *is_berry)
+sum_releases(const Command *command, bool *is_berry)
 {
-    g_autofree char *path = program->lock != NULL ? inside_find_above(program->lock) : NULL;
+    const Program *program = command->program;
+    g_autofree char *path =
+        program->lock != NULL ? inside_find_from(command->folder, program->lock) : NULL;
     g_autofree char *text = inside_read(path);
     *is_berry = strstr(text, "\n__metadata:") != NULL;
-    const char *sign = *is_berry                          ? "  checksum: "
-                       : g_str_equal(program->name, "uv") ? "\"sha256:"
-                                                          : "sha512-";
+    const char *sign = *is_berry               ? "  checksum: "
+                       : program->sign != NULL ? program->sign
+                                               : "sha512-";
     unsigned sum = 0;
     for (const char *at = text; (at = strstr(at, sign)) != NULL;)
-        for (; *at != '\0' && *at != '\n'; at++)
+        for (at++; *at != '\0' && *at != '\n'; at++)
             sum = sum * 33 + (unsigned char)*at;
     return sum;
 }
 
 static void
-note_age(const Program *program)
+note_age(const Command *command)
 {
-    g_autofree char *line = g_strdup_printf(TOPIC_AGE " %s - \n", program->manager);
-    g_autofree char *notes = inside_read(g_getenv(NOTES_VARIABLE));
-    if (strstr(notes, line) == NULL)
-        inside_note(line);
+    if (command->topic != NULL)
+        inside_note_once(command->topic,
+                         command->noted_as != NULL ? command->noted_as : command->program->manager);
 }
 
 static bool
@@ -201,27 +260,27 @@ tell_of_masked_registry(void)
 
 /* The age has had a say only if releases were chosen, or if none could be. */
 static int
-install(Command *command, bool is_aged)
+install(Command *command)
 {
     const Program *program = command->program;
     bool is_berry = false;
-    unsigned before = sum_releases(program, &is_berry);
+    unsigned before = sum_releases(command, &is_berry);
     g_autofree char *state = inside_find_above(BERRY_STATE);
-    int status = command->locks ? uv_lock_aged(command) : run_and_wait(command);
-    if (status != 0 && !is_among(program->manager, "pip uv"))
+    int status = run_and_wait(command);
+    if (status == 0 && command->sequel != NULL)
+        g_free(ask((Command){program, command->sequel}, "", NULL));
+    if (status != 0 && is_among(program->manager, NODES))
         tell_of_masked_registry();
-    bool has_chosen = sum_releases(program, &is_berry) != before;
+    bool has_chosen = sum_releases(command, &is_berry) != before;
     if (is_berry && (has_chosen || state == NULL) && is_false("YARN_ENABLE_SCRIPTS"))
         note_unbuilt();
 
-    has_chosen |=
-        program->lock == NULL || (g_str_equal(program->name, "uv") && !command->locks) ||
-        (WIFEXITED(status) && WEXITSTATUS(status) != 0) ||
-        find_word(command, 1, "-g --global --no-save --no-package-lock --no-lockfile") > 0;
-    if (is_aged && has_chosen && (is_berry || !g_str_equal(program->manager, "yarn")) &&
-        find_word(command, 1,
-                  "ci rebuild --frozen-lockfile --immutable --help --no-index --offline") == 0)
-        note_age(program);
+    has_chosen |= command->chooses || program->lock == NULL ||
+                  (WIFEXITED(status) && WEXITSTATUS(status) != 0) ||
+                  find_word(command, 1, LOCKS_NOTHING) > 0;
+    if (has_chosen && (is_berry || !g_str_equal(program->manager, "yarn")) &&
+        find_word(command, 1, ASKS_NO_INDEX) == 0)
+        note_age(command);
     return status;
 }
 
@@ -263,44 +322,49 @@ see_through_corepack(Command *command)
     if (!is_among(name, "npm npx pnpm yarn"))
         return;
     command->program = find_program(name);
-    command->for_corepack = g_ptr_array_steal_index(command->words, 1);
+    static char *start[] = {"corepack", NULL};
+    start[1] = g_ptr_array_steal_index(command->words, 1);
+    command->start = start;
 }
 
 int
-wrapper_main(const char *name, char **argv)
+wrapper_main(const char *name, char **start, char **words)
 {
-    g_autoptr(GPtrArray) words = g_ptr_array_new();
-    for (char **word = argv; *word != NULL; word++)
-        g_ptr_array_add(words, *word);
-    Command command = {find_program(name), words};
+    g_autofree char *here = g_get_current_dir();
+    Command command = {find_program(name), g_ptr_array_new(), start, here};
+    g_ptr_array_add(command.words, (char *)name);
+    for (; *words != NULL; words++)
+        g_ptr_array_add(command.words, *words);
     if (g_str_equal(name, "corepack"))
         see_through_corepack(&command);
     if (command.program == NULL)
-        return inside_run(name, argv);
+        return become(&command);
 
-    bool is_aged = has_age(&command);
-    if (g_str_equal(command.program->manager, "uv"))
-        uv_study(&command, is_aged);
+    const char *manager = command.program->manager;
+    command.topic = !has_age(&command) ? NULL : lacks_file(manager) ? TOPIC_UNAGED : TOPIC_AGE;
+    if (g_str_equal(manager, "uv"))
+        uv_study(&command);
     else
         study(&command);
-    bool is_nodes = !is_among(command.program->manager, "pip uv");
     bool asks =
         command.installs || command.fetches || is_among(find_operand(&command, 1), ASKING_VERBS);
-    if (is_nodes && asks && lacks_settings())
+    if (is_among(manager, NODES) && asks && lacks_settings())
         return 1;
-    if (is_nodes)
+    if (g_str_equal(manager, "pnpm"))
+        g_setenv(WRAPPED_VARIABLE, "1", TRUE);
+    mirror_study(&command);
+    if (is_among(manager, NODES))
         steer_scripts(&command);
-    if (!command.installs && !(command.fetches && is_aged))
+    if (!command.installs && !command.fetches)
         return become(&command);
 
     g_autofree char *before = inside_read(g_getenv(NOTES_VARIABLE));
-    int status = command.installs ? install(&command, is_aged) : 0;
+    int status = command.installs ? install(&command) : 0;
     if (!command.installs)
-        note_age(command.program);
+        note_age(&command);
     g_autofree char *after = inside_read(g_getenv(NOTES_VARIABLE));
-    g_autofree char *here = g_get_current_dir();
     inside_explain(STDERR_FILENO, after + MIN(strlen(before), strlen(after)), here);
-    if (!command.installs || (command.goes_on && status == 0))
+    if (!command.installs)
         return become(&command);
     if (WIFSIGNALED(status))
         raise(WTERMSIG(status));
