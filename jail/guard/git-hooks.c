@@ -273,7 +273,7 @@ git_hooks_remove_last(const char *former, const CallTarget *seen)
     g_autofree char *directory = folder >= 0 ? views_trace(folder, NULL) : NULL;
     g_autoptr(DIR) entries = directory != NULL ? host_list(directory) : NULL;
     struct statx theirs, ours, hooks;
-    if (host_next(entries) == NULL || host_next(entries) != NULL ||
+    if (entries == NULL || host_next(entries) == NULL || host_next(entries) != NULL ||
         !host_stat_below(folder, "", &theirs) || !host_stat_below(dirfd(entries), "", &ours) ||
         !host_is_same_file(&theirs, &ours))
         return;

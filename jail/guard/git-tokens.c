@@ -61,7 +61,7 @@ git_tokens_pattern_is_secret(const GitEntry *entry)
     if (g_regex_match_simple("^[\\w/+]*EXAMPLE(KEY)?$", pattern, G_REGEX_RAW, 0))
         return false;
     g_autoptr(GRegex) wild =
-        g_regex_new("\\[[^]]*\\]|\\\\[sSwWd]|[. ][*+?{]|[(]", G_REGEX_RAW, 0, NULL);
+        g_regex_new("\\[[^]]{0,200}\\]|\\\\[sSwWd]|[. ][*+?{]|[(]", G_REGEX_RAW, 0, NULL);
     g_autofree char *rest = g_regex_replace_literal(wild, pattern, -1, 0, " $ ", 0, NULL);
     return rest == NULL || values_hold_secret(rest, strlen(rest)) ||
            (g_str_equal(entry->name, "patterns") && values_look_random(rest));

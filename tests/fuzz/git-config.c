@@ -14,6 +14,12 @@ everywhere(const char *path)
     return true;
 }
 
+static char *
+find_home(const char *user)
+{
+    return *user == 'k' ? g_strdup("/") : NULL;
+}
+
 /* Each of these would have git run a program. */
 static void
 check_harmless(const GitEntry *entry)
@@ -86,6 +92,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     g_autoptr(GString) written = g_string_new(NULL);
     for (unsigned i = 0; i < entries->len; i++) {
+        const char *value = ((const GitEntry *)entries->pdata[i])->value;
+        g_free(
+            git_path_expand(&(GitPlaces){"/home", "/usr", find_home}, value != NULL ? value : ""));
         git_config_append(written, entries->pdata[i]);
         if (git_key_is_harmless(entries->pdata[i], "/project", everywhere) &&
             !git_key_dangles(entries->pdata[i], entries))
