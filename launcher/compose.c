@@ -216,8 +216,8 @@ compose_policy(Launch *launch, char **command, bool is_agent, const char *bubble
         !administrator_grant(policy, launch, error) || !connect_up(policy, launch, error))
         return NULL;
     packages_compose(policy, launch);
-    if (!launch_is_bare(launch) && !git_equip(policy, launch, error))
-        return NULL;
+    if (!launch_is_bare(launch))
+        git_equip(policy, launch);
     return g_steal_pointer(&policy);
 }
 

@@ -263,8 +263,8 @@ copy_all(Copying *copying, bool has_real_home)
         link_list_add(policy->texts, GIT_MISSING_PATH, missing);
 }
 
-bool
-git_equip(Policy *policy, const Launch *launch, GError **error)
+void
+git_equip(Policy *policy, const Launch *launch)
 {
     if (launch->git->program != NULL && tools_permit(launch->settings, "git"))
         add_wrapper(policy, launch->git);
@@ -276,5 +276,4 @@ git_equip(Policy *policy, const Launch *launch, GError **error)
     g_autoptr(GString) withheld = g_string_new(NULL);
     Named named = {launch->git, {policy, launch->exposure, launch->project->root}, texts, hooks};
     copy_all(&(Copying){named, places, withheld}, home_is_writable(launch));
-    return true;
 }

@@ -5,4 +5,4 @@
 #include "launcher/launch.h"
 
 /* Gives the Jail the user's settings, and a git that passes over masks. Call it last. */
-bool git_equip(Policy *policy, const Launch *launch, GError **error);
+void git_equip(Policy *policy, const Launch *launch);
