@@ -8,6 +8,8 @@
 #include <xmmintrin.h>
 #endif
 
+#define AWS_EXAMPLE "AKIAIOSFODNN7EXAMPLE" /* in its manuals, and in scanners such as git-secrets  \
+                                            */
 #define WORD_LENGTH_LEAST 20
 #define BEDROCK_LENGTH_LEAST 64
 #define BEDROCK_LOOK_BACK 128
@@ -194,6 +196,8 @@ forms_for(char byte)
 static const char *
 judge_start(const char *word, size_t length)
 {
+    if (length == strlen(AWS_EXAMPLE) && memcmp(word, AWS_EXAMPLE, length) == 0)
+        return NULL;
     for (const GSList *item = forms_for(word[0]); item != NULL; item = item->next) {
         const struct Form *form = item->data;
         if (word[1] != form->prefix[1])

@@ -93,6 +93,7 @@ def test_files_that_only_resemble_secrets_are_not_masked(user):
             "docker/config.json": '{"auths": {"a.test": {}}, "credsStore": "pass"}',
             ".terraform.tfstate.lock.info": "{}",
             "notes.txt.bak": "text",
+            "scanner": "allow AKIAIOSFODNN7EXAMPLE",
             "code.js": """MSG.SomeRatherLongNameOfAConstant
                 FAQ.SomeRatherLongNameOfAComponentThatGoesOnAndOn
                 xai-grok-model pul-some-long-name-of-a-class-that-goes-on-and-on-2
