@@ -7,7 +7,7 @@ import pytest
 
 from harness import processes
 from harness.terminal import Pty
-from harness.user import as_claude, files_holding, finish, made_up_key, wait_until
+from harness.user import ABSENT, as_claude, files_holding, finish, made_up_key, wait_until
 
 KEY = made_up_key("ci")
 
@@ -147,9 +147,9 @@ def test_named_account_never_falls_back_to_the_shared_login(user):
 
 def test_run_without_as_gets_no_credential_and_needs_no_account(user):
     user.add_key("ci")
-    probe = 'test -n "$ANTHROPIC_API_KEY" || test -e /run/slop/login'
+    probe = 'test -n "$ANTHROPIC_API_KEY" || ls /run/slop/login'
     env = {"NIX_SLOP_DEV_ACCOUNT": "ci"}
-    assert not user.can(probe) and not user.can(probe, env=env)
+    assert not user.can(probe, cause=ABSENT) and not user.can(probe, env=env, cause=ABSENT)
     assert user.can(probe, *as_claude(), env=env)
     assert user.run("jail-shell", "--", "-c", probe, env=env).returncode == 0
     assert "needs --as" in user.refusal("--account", "ci", "run", "true")

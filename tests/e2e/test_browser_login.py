@@ -135,11 +135,11 @@ def test_jail_can_have_only_a_login_page_opened_that_calls_back_to_the_loopback(
         f"{PAGE}{BACK}&x=$(id)",
         "file:///etc/passwd",
     ):
-        assert not user.can(f"xdg-open '{url}'", *as_claude("acme"))
+        assert not user.can(f"xdg-open '{url}'", *as_claude("acme"), cause="opens only")
     user.add_key("ci")
-    assert not user.can(f"/.slop/init '{PAGE}{BACK}'", *as_claude("ci"))
+    assert not user.can(f"/.slop/init '{PAGE}{BACK}'", *as_claude("ci"), cause="opens only")
     with socket.create_server(("127.0.0.1", 4567)):
-        assert not user.can(f"xdg-open '{PAGE}{BACK}'", *as_claude("acme"))
+        assert not user.can(f"xdg-open '{PAGE}{BACK}'", *as_claude("acme"), cause="opens only")
     assert opened() == []
 
     user.sh(

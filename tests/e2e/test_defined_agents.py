@@ -6,7 +6,7 @@ import pytest
 
 from harness.network import ONE
 from harness.providers import REPLY
-from harness.user import SLOP, files_holding
+from harness.user import ABSENT, DENIAL, SLOP, files_holding
 
 SCRIPT = '#!/bin/sh\n[ "$1" = --help ] && shift\neval "$*"\n'
 
@@ -38,8 +38,14 @@ def test_agent_gets_its_own_mounts_variables_hosts_and_folder(user, helper, list
     assert user.run("helper", script).stdout == expected
     assert user.run("--net", "blocked", "helper", "curl -s one.test").stdout == ONE
     assert user.can("cat ~/notes/a", "--as", "helper")
-    for probe in ("cat ~/notes/a", "curl -s one.test", 'test "$A"'):
-        assert not user.can(probe) and not user.can(probe, "--as", "claude")
+    for probe, cause in {
+        "cat ~/notes/a": ABSENT,
+        "curl -s one.test": DENIAL,
+        ": ${A?}": "not set",
+    }.items():
+        assert not user.can(probe, cause=cause) and not user.can(
+            probe, "--as", "claude", cause=cause
+        )
     assert "anthropic" not in user.run("--dry-run", "helper").stdout
 
 

@@ -308,8 +308,9 @@ def test_file_that_can_be_written_says_so(user):
     """Or vim would not save a commit's message, and rm on a terminal would remove nothing."""
     assert user.can("test -w .git/COMMIT_EDITMSG && test -w .git/info")
     assert user.can("touch .git/index.lock; rm ---presume-input-tty .git/index.lock")
-    for path in (".git", ".git/config", ".git/hooks", ".git/missing"):
+    for path in (".git", ".git/config", ".git/hooks"):
         assert not user.can(f"test -w {path}")
+    assert user.can("! test -w .git/missing")
 
 
 def test_refusal_is_explained_to_any_thread(user):

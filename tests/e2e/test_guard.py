@@ -150,7 +150,7 @@ def test_config_is_whole_on_a_full_disk(user, free_pages, url):
         before = user.git("config", "--local", "--list")
         room = os.statvfs(disk).f_bavail
         (disk / "filler").write_bytes(bytes((room - free_pages) * 4096))
-        user.can("git config remote.up.url https://example.invalid/a")
+        user.sh("git config remote.up.url https://example.invalid/a || true")
         after = user.git("config", "--local", "--list")
         assert after in (before, before + "remote.up.url=https://example.invalid/a\n")
         assert len(list(user.project.glob(".git/*.*"))) == 0

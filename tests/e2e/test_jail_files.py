@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.user import SLOP, User, as_claude, finish
+from harness.user import ABSENT, SLOP, User, as_claude, finish
 
 
 def test_project_is_writable_and_the_rest_of_home_is_not_there(user):
@@ -41,7 +41,7 @@ def test_etc_has_what_programs_need_and_no_key(user):
 
 def test_kernel_settings_cannot_be_written(user):
     assert user.can("test -r /proc/sys/kernel/core_pattern")
-    assert not user.can("test -w /proc/sys/kernel/core_pattern")
+    assert not user.can(": >>/proc/sys/kernel/core_pattern")
 
 
 def test_scratch_exchange_and_cache_last_and_show_on_the_host(user):
@@ -54,7 +54,7 @@ def test_scratch_exchange_and_cache_last_and_show_on_the_host(user):
     (state / "exchange/reply").write_text("d\n")
     script = 'cat "$SLOP_EXCHANGE_DIR"/* ~/.cache/c'
     assert user.sh(script, *as_claude()).stdout == "b\nd\nc\n"
-    assert not user.can(script)
+    assert not user.can(script, cause=ABSENT)
     assert (user.state / "slop-shell/projects/app/@shared/exchange").is_dir()
 
 

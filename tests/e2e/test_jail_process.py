@@ -46,12 +46,12 @@ def test_every_namespace_is_new_and_no_capability_is_left(user):
         assert user.sh(f"readlink {link}").stdout.strip() != os.readlink(link)
     lines = user.sh("grep ^Cap /proc/self/status").stdout.splitlines()
     assert {int(line.split()[1], 16) for line in lines} == {0}
-    assert not user.can(f"kill -0 {os.getpid()}")
+    assert not user.can(f"kill -0 {os.getpid()}", cause="No such process")
 
 
 def test_init_is_out_of_the_commands_reach(user):
     assert user.can("ls /proc/$$/fd")
-    assert not user.can("readlink -e /proc/1/fd/3")
+    assert not user.can("readlink -v /proc/1/fd/3")
     assert not user.can("strace -p 1")
 
 

@@ -72,7 +72,7 @@ def test_mount_has_credentials_hidden_and_slops_files_locked_at_any_target(user)
     with socket.socket(socket.AF_UNIX) as agent:
         agent.bind(path := str(user.home / ".config/agent"))
         assert user.can("test -S /c/agent && touch /c/other/a")
-        assert not user.can("test -S /c/agent", env={"SSH_AUTH_SOCK": path})
+        assert user.can("test -e /c/agent && ! test -S /c/agent", env={"SSH_AUTH_SOCK": path})
     for attack in ("cat /c/gh/hosts.yml", "mv /c/gh /c/x", "touch /c/slop/config.yaml"):
         assert not user.can(attack)
 

@@ -10,10 +10,11 @@ from harness.files import below
 from harness.git import EVIL, host_runs_it
 from harness.network import ONE, TWO
 from harness.providers import REPLY
-from harness.user import LOGIN, as_agent, as_claude, wait_until
+from harness.user import ABSENT, DENIAL, LOGIN, as_agent, as_claude, wait_until
 
 # Root's Jail has parts of /proc covered, and so cannot mount another.
 pytestmark = pytest.mark.user_only
+LOOK_UP = "python3 -c \"import socket; socket.gethostbyname('api.anthropic.com')\""
 
 
 @pytest.fixture
@@ -58,12 +59,14 @@ def test_pi_in_a_pane_of_tmux_sees_its_project_alone(user, folder, providers, tm
 
 
 @pytest.mark.parametrize(
-    "probe", ["cat ../two/name", "cat ~/notes/a", "test -e /tmp/outer", "unshare -U true"]
+    "probe", ["cat ../two/name", "cat ~/notes/a", "ls /tmp/outer", "unshare -U true"]
 )
 def test_inner_jail_loses_what_is_not_its_project(user, folder, probe):
     mount = ["--ro", user.write("notes/a", "").parent]
     assert user.can(f"touch /tmp/outer; cd one; {probe}", *mount)
-    assert not user.can(f"touch /tmp/outer; {inner(probe)}", *mount)
+    assert not user.can(
+        f"touch /tmp/outer; {inner(probe)}", *mount, cause=f"{ABSENT}|not permitted"
+    )
 
 
 def test_what_an_inner_jail_leaves_beside_its_project_is_kept_and_reported(user, folder):
@@ -84,7 +87,7 @@ def test_root_of_a_nested_sandbox_reads_only_that_a_file_is_masked(user, folder)
 def test_inner_jail_gains_no_path(user, folder):
     secret = user.write("private/a", "made-up")
     notes = user.write("notes/a", "").parent
-    assert not user.can(inner("true", f"--ro {secret.parent}"))
+    assert not user.can(inner("true", f"--ro {secret.parent}"), cause="there is no such file")
     assert user.can(inner(f"cat {notes}/a", f"--rw {notes}"), "--ro", notes)
     assert not user.can(inner(f"touch {notes}/b", f"--rw {notes}"), "--ro", notes)
     user.write("src/one/slop.yaml", "filesystem: {secrets: show}")
@@ -102,7 +105,9 @@ def test_inner_jail_has_the_outer_sandbox_and_no_more(user, folder, listen):
     assert "outer launch" in user.sh(inner("true", "-a two.test"), status=125).stderr
     user.configure("localAi: {enable: true}")
     assert "outer launch" in user.sh("cd one; slop pi-local", "--as", "pi", status=125).stderr
-    assert not user.can(inner("curl -s one.test", "--net blocked"), "-a", "one.test")
+    assert not user.can(
+        inner("curl one.test", "--net blocked"), "-a", "one.test", cause="resolve host"
+    )
     said = user.sh(inner("true", "--profile minimal --as pi"), "--as", "pi").stderr
     assert "network is the outer" in said
 
@@ -137,41 +142,54 @@ def test_inner_jail_has_the_outer_credential_and_no_other(user, folder):
     script = f"grep -q made-up {LOGIN} && printf %s {shlex.quote(refreshed)} >{LOGIN}"
     user.sh(inner(script, "--as claude"), *as_claude("acme"))
     assert user.login_of("acme") == refreshed
-    assert not user.can(inner("test -e /run/slop/login", "--as claude --account x"))
-    assert not user.can(inner("ls /run/slop/login/.cred*", "--as pi"), *as_claude("acme"))
+    assert not user.can(
+        inner("test -e /run/slop/login", "--as claude --account x"), cause="gets no other"
+    )
+    assert not user.can(
+        inner("ls /run/slop/login/.cred*", "--as pi"), *as_claude("acme"), cause=ABSENT
+    )
 
 
 def test_inner_jails_keep_their_state_apart(user, folder):
     user.sh(inner("echo >$SLOP_EXCHANGE_DIR/mark"))
     (mark,) = user.state.rglob("mark")
-    assert user.can(inner(f"test -e {mark}")) and not user.can(inner(f"test -e {mark}", "", "two"))
+    assert user.can(inner(f"ls {mark}"))
+    assert not user.can(inner(f"ls {mark}", "", "two"), cause=ABSENT)
 
 
 def test_only_a_file_that_was_trusted_outside_grants(user, folder):
     text = "{filesystem: {mounts: [../two], denied: [name]}, projectEnv: {A: a}}"
     user.write("src/one/slop.yaml", text)
-    probes = ["cat ../two/name", 'test "$A"', "cat name"]
+    probes = {"cat ../two/name": ABSENT, ": ${A:?}": "not set", "cat name": DENIAL}
     assert "only its restrictions" in user.sh(inner("true")).stderr
-    assert [user.can(inner(probe)) for probe in probes] == [False, False, False]
+    assert [user.can(inner(p), cause=probes[p]) for p in probes] == [False, False, False]
     user.run("trust", cwd=folder / "one")
-    assert [user.can(inner(probe)) for probe in probes] == [True, True, False]
+    assert [user.can(inner(p), cause=probes[p]) for p in probes] == [True, True, False]
     for change in ("echo >>one/slop.yaml", "rm one/slop.yaml"):
         assert "not as it was trusted" in user.sh(f"{change}; {inner('true')}", status=125).stderr
 
 
 @pytest.mark.parametrize(
-    "text, probe",
+    "text, probe, cause",
     [
-        ("accounts: {other: {type: oauth}}", inner("true", "--as pi")),
-        ("network: {mode: blocked}", inner("getent hosts api.anthropic.com")),
-        ("{profile: own, profiles: {own: {filesystem: {mode: strict}}}}", inner("touch x")),
+        ("accounts: {other: {type: oauth}}", inner("true", "--as pi"), "another Account"),
+        (
+            "network: {mode: blocked}",
+            inner(LOOK_UP),
+            "gaierror",
+        ),
+        (
+            "{profile: own, profiles: {own: {filesystem: {mode: strict}}}}",
+            inner("touch x"),
+            "Read-only",
+        ),
     ],
 )
-def test_restrictions_of_an_untrusted_file_apply(user, folder, text, probe):
+def test_restrictions_of_an_untrusted_file_apply(user, folder, text, probe, cause):
     user.add_key("ci")
     assert user.can(probe, *as_claude("ci"))
     user.write("src/one/slop.yaml", text)
-    assert not user.can(probe, *as_claude("ci"))
+    assert not user.can(probe, *as_claude("ci"), cause=cause)
 
 
 def test_defined_agent_keeps_its_entry_inside(user, folder):
@@ -234,7 +252,9 @@ def test_nested_namespace_cannot_lift_a_mask_or_a_lock(user, folder):
         "mount --bind one /tmp && grep made-up /tmp/.env",
         "mount -o remount,bind,rw one/.git/hooks; touch one/.git/hooks/x",
     ):
-        assert not user.can(f"unshare -Urm sh -c '{attack}'")
+        assert not user.can(
+            f"unshare -Urm sh -c '{attack}'", cause="mount: .*(not mounted|wrong fs)"
+        )
     assert user.can("unshare -Urm mount -t tmpfs tmpfs /tmp")
 
 

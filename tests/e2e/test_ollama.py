@@ -27,13 +27,15 @@ def test_nothing_but_ollamas_port_is_connected_to(user, ollama, names):
     capture = Capture()
     for turn in TURNS:
         assert user.run(*turn).stdout.strip() == "ok"
-    assert not user.can("curl -s one.test || curl -s 192.0.2.21", *as_agent("pi-local"))
+    assert not user.can(
+        "curl one.test || curl 192.0.2.21", *as_agent("pi-local"), cause="resolve host"
+    )
     attempts = capture.stop()
     runners = re.findall(r"runner .*--port (\d+)", ollama.log.read_text())  # ollama's own children
     assert attempts - {("127.0.0.1", int(port)) for port in runners} == {("127.0.0.1", 11434)}
 
     capture = Capture()
-    user.can("curl -s one.test", *as_agent("pi"))
+    user.sh("curl -s one.test || true", *as_agent("pi"))
     assert capture.stop() >= {"other", ("192.0.2.21", 80)}
 
 

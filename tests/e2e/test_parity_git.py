@@ -298,8 +298,8 @@ def test_sparse_checkout_is_set_up_inside_and_read_outside(user, either_git):
     assert "b" in same(user, "git sparse-checkout disable; ls")
 
 
-def test_worktree_with_relative_paths(user):
-    use(user, "git")
+@pytest.mark.parametrize("either_git", ["newer"], indirect=True)
+def test_worktree_with_relative_paths(user, either_git):
     same(user, f"git worktree add -q --relative-paths tree; cd tree; {COMMIT}; cat .git")
     assert prepare(user, "git -C tree log -1 --format=%s") == "x\n"
 

@@ -391,7 +391,7 @@ def test_network_is_only_for_an_unrestricted_jail_and_never_the_loopback(podman,
     listen("192.0.2.7", 80)
     loopback = listen("127.0.0.1", 80)
     fetch = f"{RUN} box timeout 2 wget -qO- http://"
-    assert not user.can(f"{fetch}192.0.2.7")
+    assert not user.can(f"{fetch}192.0.2.7", cause="Network is unreachable")
 
     shell = user.shell("--net", "unrestricted")
     assert shell(f"{fetch}192.0.2.7") == "192.0.2.7"

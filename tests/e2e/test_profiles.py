@@ -6,7 +6,7 @@ import pytest
 
 from harness.network import API, ONE
 from harness.providers import REPLY
-from harness.user import as_claude
+from harness.user import ABSENT, DENIAL, as_claude
 
 MINIMAL, IMMUTABLE, FULL = (["--profile", name] for name in ("minimal", "immutable", "full"))
 
@@ -25,8 +25,8 @@ def reach(host):
         ("echo >.git/new", 0, 0, 1, 1),
         ("git status && python3 -c 1 && jq -n 1", 0, 1, 1, 1),
         ("npm --version", 0, 0, 1, 1),
-        ("test -s ~/notes && echo >>~/notes", 0, 0, 0, 1),
-        ('test "$npm_config_script_shell"', 1, 1, 1, 0),
+        ("cat ~/notes && echo >>~/notes", 0, 0, 0, 1),
+        (": ${npm_config_script_shell:?}", 1, 1, 1, 0),
         ("echo >>.git/config", 0, 0, 0, 0),
         ("grep made-up .env", 0, 0, 0, 0),
     ],
@@ -36,7 +36,13 @@ def test_profile_allows_what_its_row_says(user, probe, minimal, immutable, defau
         user.write(path, "made-up")
     user.trust("")
     flags = (MINIMAL, IMMUTABLE, [], FULL)
-    assert [user.can(probe, *each) for each in flags] == [minimal, immutable, default, full]
+    cause = f"{DENIAL}|notes: {ABSENT}|(git|npm): not found|not set"
+    assert [user.can(probe, *each, cause=cause) for each in flags] == [
+        minimal,
+        immutable,
+        default,
+        full,
+    ]
 
 
 def test_agent_keeps_its_provider_and_no_other_host(user, listen):
@@ -112,9 +118,15 @@ def test_user_defines_a_profile(user, listen):
         "profiles:\n  docs: {filesystem: {mode: strict}, network: {allow: [one.test]},"
         " tools: {blocked: [git]}, projectEnv: {A: b}}"
     )
-    probes = ["echo >x", reach("one.test"), "git status", 'test "$A"']
-    assert [user.can(p, "--profile", "docs") for p in probes] == [False, True, False, True]
-    assert [user.can(p) for p in probes] == [True, False, True, False]
+    probes = ["echo >x", reach("one.test"), "git status", ": ${A:?}"]
+    cause = f"{DENIAL}|not set"
+    assert [user.can(p, "--profile", "docs", cause=cause) for p in probes] == [
+        False,
+        True,
+        False,
+        True,
+    ]
+    assert [user.can(p, cause=cause) for p in probes] == [True, False, True, False]
 
     shown = user.trust("profiles: {docs: {filesystem: {mode: permissive}}}").stderr
     assert "under the profile docs: sets the file mode to permissive" in shown

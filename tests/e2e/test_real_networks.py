@@ -170,10 +170,10 @@ def test_proxys_password_stays_outside_and_its_refusal_is_told(user, proxy, list
 
 def test_company_authority_is_trusted_inside_without_its_key(user, proxy, providers, certificate):
     url, flags = "https://llm.corp.test/", ["-a", "llm.corp.test"]
-    git = f"git ls-remote {url}x 2>&1 | grep 'not found'"
+    git = f"git ls-remote {url}x 2>&1 | tee /dev/stderr | grep 'not found'"
     bundle = user.write("corp/ca.pem", certificate[1].read_text() + certificate[2].read_text())
-    for program in (f"curl -s {url}", FETCH % url, git):
-        assert not user.can(program, *flags)
+    for program in (f"curl -sS {url}", FETCH % url, git):
+        assert not user.can(program, *flags, cause="certificate")
         assert user.can(program, *flags, env={"SSL_CERT_FILE": str(bundle)})
     inside = user.sh("cat $SSL_CERT_FILE", env={"SSL_CERT_FILE": str(bundle)}).stdout
     assert inside == certificate[2].read_text() and proxy() == {"llm.corp.test:443"}

@@ -128,7 +128,7 @@ def test_another_launchs_placeholder_is_refused(user, provider):
     other = user.sh("printf %s $ANTHROPIC_API_KEY", *FLAGS).stdout
     assert "401" in ask(user, request(fields=f"x-api-key: {other}\r\n"))[0]
     held = user.hold(*FLAGS)
-    assert not user.can("curl -s 127.0.0.1:61443") and held.poll() is None
+    assert not user.can("curl 127.0.0.1:61443", cause="Failed to connect") and held.poll() is None
 
 
 @pytest.mark.parametrize(

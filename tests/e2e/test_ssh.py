@@ -49,7 +49,7 @@ def test_push_needs_both_the_host_and_the_agent(user, remote):
     push = f"git push {remote} main"
     for half in ("network: {sshAgent: true}", "network: {allow: [one.test]}"):
         user.configure(half)
-        assert not user.can(push)
+        assert not user.can(push, cause="Sandbox denied one.test|Host key verification")
 
     user.configure(ON)
     result = user.run("run", "sh", "-c", push)

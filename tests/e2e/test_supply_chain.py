@@ -207,7 +207,10 @@ def test_they_hold_for_a_manager_that_is_started_by_its_path(user, project, mana
         result = user.sh(f"rm -r node_modules; {again}", *shown)
     assert installed(project) == (SETTLED, False) and "tiny were skipped" in result.stderr
     assert (project / "own").read_text() == "\n"
-    assert not user.can("grep -rs -e pnpmfileChecksum -e /.slop *lock* node_modules/.pnpm-*")
+    assert (
+        user.sh("grep -rs -e pnpmfileChecksum -e /.slop *lock* node_modules/.pnpm-*; true").stdout
+        == ""
+    )
 
 
 @pytest.mark.user_only

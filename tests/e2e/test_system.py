@@ -343,7 +343,7 @@ def test_terminals_entry_comes_from_wherever_it_is(user):
     user.env["TERM"] = "own-term"
     (user.home / "share/ghostty").mkdir(parents=True)
     for place, variables in places.items():
-        assert not user.can("tput colors")
+        assert not user.can("tput colors", cause="unknown terminal")
         (user.home / place).mkdir(parents=True)
         subprocess.run(["tic", "-o", user.home / place, source], check=True)
         env = {name: x.replace("~", str(user.home)) for name, x in variables.items()}
@@ -351,7 +351,7 @@ def test_terminals_entry_comes_from_wherever_it_is(user):
         shutil.rmtree(user.home / place)
 
     user.write("a/o/own-term", SECRET)
-    assert not user.can(SEARCH, env={"TERMINFO": f"{user.home}/a"})
+    assert user.sh(f"{SEARCH}; true", env={"TERMINFO": f"{user.home}/a"}).stdout == ""
 
 
 def test_var_run_leads_to_run_as_clients_of_local_servers_expect(user):

@@ -6,6 +6,7 @@ import pytest
 
 from harness.network import ONE
 from harness.ollama import BIN as CONDA
+from harness.user import ABSENT
 
 SYSTEM = "/usr/bin:/bin"
 SCRIPT = 0o755
@@ -161,7 +162,7 @@ def test_caches_last_and_are_not_the_hosts(user):
     places = "~/.npm/a ~/.cargo/registry/a ~/go/pkg/a"
     assert user.can(f"touch {places} && ! test -e ~/.npm/hosts") and user.can(f"ls {places}")
     assert not (user.home / ".npm/a").exists()
-    assert not user.can("ls ~/.npm/a", cwd=user.new_project("other"))
+    assert not user.can("ls ~/.npm/a", cwd=user.new_project("other"), cause=ABSENT)
 
 
 @pytest.mark.user_only

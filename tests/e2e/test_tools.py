@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.user import DENIAL
+
+UNRUNNABLE = f"{DENIAL}|: not found|Exec format error|failed to map|not implemented"
 LOADER = os.path.realpath(next(p for p in os.scandir("/lib64") if p.name.startswith("ld-")).path)
 
 
@@ -41,7 +44,7 @@ def test_no_way_round_the_list(user, probe):
     assert user.can(probe)
     only(user, "sh", "cp", "chmod", "python3")
     assert user.can("cp id other && chmod +x other && python3 -c 'import ssl'")
-    assert not user.can(probe)
+    assert not user.can(probe, cause=UNRUNNABLE)
 
 
 def test_listed_program_brings_its_interpreter_and_its_parts(user):
@@ -61,13 +64,15 @@ def test_listed_program_brings_its_interpreter_and_its_parts(user):
 
 def test_path_allows_a_folder_of_programs(user):
     only(user, "sh", "/usr/lib/git-core")
-    assert user.can("/usr/lib/git-core/git version") and not user.can("git version")
+    assert user.can("/usr/lib/git-core/git version") and not user.can(
+        "git version", cause="git: not found"
+    )
 
 
 def test_path_meets_a_name_in_another_list(user):
     only(user, "sh", "/usr/bin/git")
     assert user.can("git version", "--profile", "immutable")
-    assert not user.can("git version", "--profile", "minimal")
+    assert not user.can("git version", "--profile", "minimal", cause="git: not found")
     only(user, "gti")
     assert "has gti, which is not installed" in user.run("validate").stderr
 
@@ -76,13 +81,20 @@ def test_read_only_mount_is_not_executable(user):
     library = user.write("other/a.so", Path(LOADER).with_name("libz.so.1").read_bytes())
     probe = f"python3 -c \"import ctypes; ctypes.CDLL('{library}')\""
     assert user.can(probe, "--ro", library.parent)
-    assert not user.can(probe, "--ro", library.parent, "--profile", "immutable")
+    assert not user.can(
+        probe, "--ro", library.parent, "--profile", "immutable", cause="failed to map"
+    )
 
 
 def test_lists_intersect_and_a_block_wins(user):
     only(user, "sh", "id", "uname", "date")
     user.trust("tools: {only: [sh, id, date, ls], blocked: [date]}")
-    assert [user.can(name) for name in ("id", "uname", "ls", "date")] == [True, False, False, False]
+    assert [user.can(name, cause=UNRUNNABLE) for name in ("id", "uname", "ls", "date")] == [
+        True,
+        False,
+        False,
+        False,
+    ]
 
 
 def test_read_only_project_is_not_executable_either(user):
@@ -91,7 +103,7 @@ def test_read_only_project_is_not_executable_either(user):
     user.configure("filesystem: {mode: strict}")
     assert user.can(probe)
     user.configure("{filesystem: {mode: strict}, tools: {only: [sh, python3]}}")
-    assert not user.can(probe)
+    assert not user.can(probe, cause="failed to map")
 
 
 INSTALLERS = (
@@ -136,7 +148,8 @@ def test_blocked_program_is_hidden_under_each_name(user):
     ]
     assert all(map(user.can, probes))
     user.configure("tools: {blocked: [curl, npm, git, pip, tool]}")
-    assert not any(map(user.can, probes)) and user.can("node -v && python3 -c 1")
+    assert not any(user.can(probe, cause=f"{DENIAL}|SyntaxError") for probe in probes)
+    assert user.can("node -v && python3 -c 1")
     assert "BLOCKED: curl is not" in user.run("run", "/usr/bin/curl", status=126).stderr
 
 

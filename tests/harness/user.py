@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -18,6 +19,10 @@ SLOP = shutil.which("slop")
 PATIENCE = 90
 LAUNCHES = {"run", "claude", "codex", "opencode", "pi"}
 PROTOCOL = 4  # the broker's
+DENIAL = "BLOCKED|Sandbox denied|Permission denied|not permitted|Read-only file"
+    "|resource busy|cross-device"
+ABSENT = "No such file"
+ONLY_LOOKS = r"((test|cat|ls|grep) [^;&|<>`]*(\|\| |$))+"
 
 
 def wait_until(condition, seconds=15):
@@ -116,9 +121,15 @@ class User:
     def sh(self, script, *flags, **options):
         return self.run("-q", "run", *flags, "--", "sh", "-c", script, **options)
 
-    def can(self, script, *flags, **options):
-        """Whether the script succeeds in a Jail that did start."""
+    def can(self, script, *flags, cause=DENIAL, **options):
+        """Whether the script succeeds in a Jail that did start. If not, it must show that it was
+        denied: by an error that fits `cause`, or, if it only looks, by succeeding outside."""
         result = self.sh(f"({script}) >&2 && echo yes || echo no", *flags, **options)
+        if result.stdout == "no\n" and not re.search(cause, result.stderr):
+            assert re.fullmatch(ONLY_LOOKS, script), f"it was not denied: {result.stderr}"
+            outside = self._options(options.get("env"), {"cwd": options.get("cwd", self.project)})
+            control = subprocess.run([*options.get("wrap", ()), "sh", "-c", script], **outside)
+            assert control.returncode == 0, f"it fails outside too: {result.stderr}"
         return {"yes\n": True, "no\n": False}[result.stdout]
 
     def python(self, code, *flags, **options):
