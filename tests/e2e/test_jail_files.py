@@ -264,3 +264,11 @@ def test_mount_below_a_read_only_one_is_read_only_too(user):
     user.run("accounts", "list")
     assert not user.can(f"touch {inner}/new", "--ro", inner.parent, wrap=wrap)
     assert user.can(f"touch {inner}/new && ! test -e {inner}/a", "--rw", inner.parent, wrap=wrap)
+
+
+def test_harness_takes_no_typo_for_a_denial(user):
+    user.write("notes", "text")
+    assert not user.can("cat ~/notes")
+    for typo in ("cta ~/notes", "cat ~/ntoes", "test -e ~/ntoes", "echo >missing/file"):
+        with pytest.raises(AssertionError):
+            user.can(typo)

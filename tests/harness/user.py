@@ -19,8 +19,10 @@ SLOP = shutil.which("slop")
 PATIENCE = 90
 LAUNCHES = {"run", "claude", "codex", "opencode", "pi"}
 PROTOCOL = 4  # the broker's
-DENIAL = "BLOCKED|Sandbox denied|Permission denied|not permitted|Read-only file"
-    "|resource busy|cross-device"
+DENIAL = (
+    "BLOCKED|Sandbox denied|Permission denied|not permitted|Read-only file system"
+    "|Device or resource busy|Invalid cross-device link"
+)
 ABSENT = "No such file"
 ONLY_LOOKS = r"((test|cat|ls|grep) [^;&|<>`]*(\|\| |$))+"
 
