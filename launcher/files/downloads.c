@@ -25,7 +25,8 @@ typedef struct {
     const char *base;     /* likewise, the XDG folder that it lies in */
     const char *in_home;
     const char *downloads; /* a pattern; never the whole, which may hold profiles and logins */
-    const char *secrets;   /* a pattern for what may hold a token in those; or NULL */
+    const char
+        *secrets; /* a pattern for what may hold a token or a project's path in those; or NULL */
 } Tool;
 
 // clang-format off
@@ -44,7 +45,7 @@ static const Tool tools[] = {
     {"sdkman", "SDKMAN_DIR", NULL, ".sdkman",
      "{bin,src,libexec,contrib,etc/config,var/candidates,var/platform,candidates/*/*}"},
     {"gradle", "GRADLE_USER_HOME", NULL, ".gradle", "{wrapper/dists/*/*/{*/,*.ok},jdks/*/}"},
-    {"rustup", "RUSTUP_HOME", NULL, ".rustup", "{settings.toml,toolchains/*}"},
+    {"rustup", "RUSTUP_HOME", NULL, ".rustup", "{settings.toml,toolchains/*}", "settings.toml"},
     {"maven-wrapper", NULL, NULL, ".m2/wrapper", "dists/*/*"},
 };
 // clang-format on
@@ -94,13 +95,31 @@ list_matches(const char *folder, const char *below)
     return g_strv_builder_end(paths);
 }
 
+/* rustup has a line for each folder with a toolchain of its own: "/path" = "nightly". */
+static GString *
+without_other_projects(const Toolchain *toolchain, const char *whole)
+{
+    GString *text = g_string_new(NULL);
+    g_auto(GStrv) lines = g_strsplit(whole != NULL ? whole : "", "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        bool is_path = g_str_has_prefix(*line, "\"/") || g_str_has_prefix(*line, "'/");
+        const char *end = is_path ? strchr(*line + 1, **line) : NULL;
+        g_autofree char *path =
+            end != NULL ? g_strndup(*line + 1, (size_t)(end - *line - 1)) : NULL;
+        if (path == NULL || path_is_within(toolchain->project, path) ||
+            toolchain_has(toolchain, path))
+            g_string_append_printf(text, "%s%s", *line, line[1] != NULL ? "\n" : "");
+    }
+    return text;
+}
+
 /* A folder is masked. A file gives way to a copy without its secrets, if one can be made. */
 static void
 hide_secrets(const Toolchain *toolchain, const char *path)
 {
     g_autofree char *real = path_real(path);
     g_autofree char *whole = outside_read(toolchain->exposure, real, SETTINGS_SIZE_MAX);
-    g_autoptr(GString) text = g_string_new(whole);
+    g_autoptr(GString) text = without_other_projects(toolchain, whole);
     bool is_filtered = whole != NULL && etc_rules_filter("", true, text) == NULL;
     if (is_filtered && g_str_equal(text->str, whole))
         return;

@@ -189,3 +189,11 @@ def test_inner_jail_has_the_hosts_downloads_and_none_of_the_outer_jails(user):
     inner = f"~/{DOWNLOADS[2]}/run; ls ~/.cache/ms-playwright; test -s /etc/mime.types"
     script = f"mkdir ~/.cache/ms-playwright/firefox-1; slop -q run -- sh -c '{inner}'"
     assert user.sh(script).stdout == "ran\nchromium_headless_shell-1200\n"
+
+
+def test_rustup_names_no_other_project(user):
+    install(user, ".rustup/toolchains/stable")
+    kept = f'[overrides]\n"{user.home}" = "beta"\n"{user.project}/sub" = "nightly"\n'
+    user.write(".rustup/settings.toml", f'{kept}"{user.home}/client" = "nightly"\n')
+    for _ in range(2):
+        assert user.sh("cat ~/.rustup/settings.toml").stdout == kept
