@@ -33,6 +33,7 @@ static GString *away;          /* see POST_GIT_AWAY */
 static const char *checkout;
 static const char *git_directory;
 static int includes_left;
+static bool notes_only_needs;
 
 void
 git_sources_init(const GString *given)
@@ -100,24 +101,49 @@ expand(const char *path, const char *folder)
     return g_canonicalize_filename(whole, folder);
 }
 
-/* The repository's git needs @path, or what that link leads to. It is listed if the host has it,
- * and the Jail may not. */
+/* What must not go on without the goal of this @link in a git directory, or among its hooks. */
+static const char *
+find_stopped(const char *link)
+{
+    static const char commit[] = "/(config|config\\.worktree|info|attributes|hooks|"
+                                 "(pre-(?!push|receive)[a-z-]+|[a-z-]+-msg)(\\.d(/[^/]*)?)?)$";
+    static const char push[] = "/(pre-push|pre-receive|update)(\\.d(/[^/]*)?)?$";
+    return g_regex_match_simple(commit, link, G_REGEX_RAW, 0) ? "commit"
+           : g_regex_match_simple(push, link, G_REGEX_RAW, 0) ? "push"
+                                                              : "none";
+}
+
 static void
-note_needed(const char *path, bool is_link)
+append_line(GString *lines, const char *text)
+{
+    for (; *text != '\0'; text++)
+        g_string_append_c(lines, g_ascii_iscntrl(*text) ? '?' : *text);
+    g_string_append_c(lines, '\n');
+}
+
+/* The repository's git needs @path, which a setting names, or what it leads to if @stopped is NULL.
+ * That is listed if the host has it, and the Jail may not. The links that lead out of the views are
+ * followed in the Jail, and those beyond only to see that something is there. */
+static void
+note_needed(const char *path, const char *stopped)
 {
     const View *view = views_find(git_directory);
-    g_autofree char *real = path_real(path);
-    const char *needed = views_find(path) != NULL ? real : path;
-    if (views_find(needed) != NULL || host_type(real) == 0 || away->len > AWAY_SIZE_MAX)
+    g_autofree char *needed = views_find(path) != NULL ? path_real(path) : g_strdup(path);
+    g_autofd int fd = views_find(needed) == NULL ? host_open_own(needed, O_PATH) : -1;
+    if (fd < 0 || away->len > AWAY_SIZE_MAX || g_str_has_suffix(path, ".sample"))
         return;
 
     g_autofree char *seen = g_build_filename(view->target, git_directory + strlen(view->source),
-                                             is_link ? "/" : NULL, NULL);
-    g_autofree char *lines = g_strconcat(seen, "\n", needed, "\n", NULL);
-    for (char *at = lines; at[1] != '\0'; at++)
-        *at = g_ascii_iscntrl(*at) && at != lines + strlen(seen) ? '?' : *at;
-    if (strstr(away->str, lines) == NULL)
-        g_string_append(away, lines);
+                                             stopped == NULL ? "/" : NULL, NULL);
+    g_autofree char *word = g_shell_quote(needed);
+    g_autofree char *advice =
+        g_strconcat(stopped != NULL ? stopped : find_stopped(path), " ", word, NULL);
+    g_autoptr(GString) lines = g_string_new(NULL);
+    append_line(lines, seen);
+    append_line(lines, needed);
+    append_line(lines, advice);
+    if (strstr(away->str, lines->str) == NULL)
+        g_string_append(away, lines->str);
 }
 
 static void
@@ -125,7 +151,7 @@ note_links(const char *path, int depth)
 {
     g_autoptr(DIR) entries = host_list(path);
     if (entries == NULL && host_type(path) == S_IFLNK)
-        note_needed(path, true);
+        note_needed(path, NULL);
     for (const struct dirent *entry; depth > 0 && (entry = host_next(entries)) != NULL;) {
         g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
         if (entry->d_type == DT_LNK || entry->d_type == DT_DIR)
@@ -142,10 +168,13 @@ git_sources_list_away(void)
         report_failure("write", file);
 }
 
-/* Returns whether it lies in a git directory, which then keeps the Jail from it. */
+/* Returns whether it needs nothing more, as in a git directory, which then keeps the Jail from it.
+ */
 static bool
 reserve(const char *path)
 {
+    if (notes_only_needs)
+        return true;
     bool is_inside = git_directory != NULL && path_is_within(path, git_directory) &&
                      (!path_is_within(checkout, git_directory) || !path_is_within(path, checkout));
     if (is_inside)
@@ -178,7 +207,7 @@ note_hooks(const char *path, bool is_usual)
 {
     g_autofree char *real = path_real(path);
     if (is_usual && !g_str_equal(path, real))
-        note_needed(path, true);
+        note_needed(path, NULL);
     is_usual &= g_str_equal(path, real);
     if (!is_usual && views_is_swept(real) && !reserve(real))
         notable_add_path(real);
@@ -244,7 +273,7 @@ read_config(const char *path, int depth)
         lock_file(path);
     }
     if (depth == 0 && !g_str_equal(real, path))
-        note_needed(path, true);
+        note_needed(path, NULL);
 
     for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
         const GitEntry *entry = entries->pdata[i];
@@ -257,7 +286,9 @@ read_config(const char *path, int depth)
         if (given == NULL)
             continue;
         g_autofree char *named = expand(given, is_include ? folder : checkout);
-        note_needed(named, false);
+        bool is_vital =
+            git_key_names_file(entry) == NULL || g_str_equal(entry->name, "attributesfile");
+        note_needed(named, is_vital ? "commit" : "none");
         if (is_include && depth < INCLUDE_DEPTH_MAX && includes_left > 0)
             read_config(named, depth + 1);
     }
@@ -281,6 +312,14 @@ git_sources_note(const char *directory, const char *top)
          (script = brief_next(orders, ORDER_GIT_SCRIPT, script)) != NULL;)
         note_script(script);
     checkout = git_directory = NULL;
+}
+
+void
+git_sources_note_needs(const char *directory)
+{
+    notes_only_needs = true;
+    git_sources_note(directory, directory);
+    notes_only_needs = false;
 }
 
 void

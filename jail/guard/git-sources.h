@@ -6,9 +6,10 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* In the post, if there are any: what the repositories need from outside the views. Each has a line
- * with the git directory as the Jail has it, and one with the path. The first ends in a slash if a
- * link leads there, rather than a setting. */
+/* In the post, if there are any: what the repositories need from outside the views. Each has three
+ * lines: the git directory as the Jail has it, with a slash at its end if a link leads there rather
+ * than a setting; the path; and what must not go on without it ("commit", which includes "push", or
+ * "none"), with the path as a word for a shell. */
 #define POST_GIT_AWAY "/git-away"
 
 void git_sources_init(const GString *orders);
@@ -17,6 +18,9 @@ void git_sources_init(const GString *orders);
  * this checkout. */
 void git_sources_lock_global(void);
 void git_sources_note(const char *directory, const char *top);
+
+/* For a bare repository that stays writable: notes only what it needs from outside. */
+void git_sources_note_needs(const char *directory);
 
 /* After those: writes POST_GIT_AWAY. */
 void git_sources_list_away(void);

@@ -317,6 +317,7 @@ protect_found(const char *path, bool projects_only)
     } else if (projects_only || !is_bare) {
         guard_users(top, directory, projects_only);
     } else {
+        git_sources_note_needs(top);
         git_sources_cover_all(top);
     }
 }

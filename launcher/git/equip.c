@@ -13,29 +13,40 @@
 // clang-format off
 /* The launcher does not look for repositories further off than those that are $known, and so cannot
  * bring in what their configs name. Nor does it follow a link out of a git directory.
- * git would pass over these. The guard has a list of them. */
+ * git would pass over these. The guard has a list of them; see POST_GIT_AWAY. */
 static const char check[] =
+    "find_target() {\n"
+    "    to=${to:-$(\"$git\" \"$@\" for-each-ref --format='%(push:remotename)' \"$(\"$git\" \"$@\" symbolic-ref HEAD)\")}\n"
+    "    url=$(\"$git\" \"$@\" remote get-url --push \"${to:-origin}\") || url=$to\n"
+    "    CDPATH= url=${url#file://} top=$(\"$git\" \"$@\" rev-parse --show-toplevel)\n"
+    "    [ \"$url\" ] && cd -P \"${top:-$here}\" &&\n"
+    "        { cd -P -- \"$url/.git\" || cd -P -- \"$url\" || cd -P -- \"$url.git\"; } && pwd -P\n"
+    "}\n"
     "check() (\n"
-    "    verb= takes= here= lacks=\n"
+    "    verb= to= takes= here= there= lacks= stop=\n"
     "    for word; do\n"
-    "        shift; [ -z \"$verb\" ] || continue\n"
+    "        shift\n"
     "        case $takes:$word in\n"
-    "        :-[Cc] | :--git-dir | :--work-tree | :--namespace | :--config-env) takes=value ;;\n"
+    "        :-[Cco] | :--git-dir | :--work-tree | :--namespace | :--config-env | :--push-option) takes=value ;;\n"
     "        value:* | :-*) takes= ;;\n"
-    "        *) verb=$word; continue\n"
+    "        *) [ \"$verb\" ] && to=${to:-$word} || verb=$word\n"
     "        esac\n"
-    "        set -- \"$@\" \"$word\"\n"
+    "        [ \"$verb\" ] || set -- \"$@\" \"$word\"\n"
     "    done\n"
-    "    while IFS= read -r directory && IFS= read -r path; do\n"
+    "    while IFS= read -r directory && IFS= read -r path && read -r stopped word; do\n"
     "        case $known in *\":$directory:\"*) continue; esac\n"
-    "        [ -e \"$path\" ] || case ${here:=$(\"$git\" \"$@\" rev-parse --absolute-git-dir 2>/dev/null || echo none)} in\n"
-    "        \"${directory%/}\" | \"${directory%/}\"/worktrees/*) lacks=\"$lacks --ro $path\"\n"
+    "        [ ! -e \"$path\" ] || continue\n"
+    "        : \"${here:=$(\"$git\" \"$@\" rev-parse --absolute-git-dir 2>/dev/null || echo none)}\"\n"
+    "        [ \"$verb\" != push ] || : \"${there:=$(find_target \"$@\" 2>/dev/null || echo none)}\"\n"
+    "        case ${directory%/} in \"$here\" | \"${here%/worktrees/*}\" | \"$there\") ;; *) continue; esac\n"
+    "        case $lacks in *\" $word\"*) ;; *) lacks=\"$lacks --ro $word\"; esac\n"
+    "        case $stopped:$verb in\n"
+    "        none:*) ;;\n"
+    "        *:push | commit:am | commit:cherry-pick | commit:commit | commit:merge | commit:pull | \\\n"
+    "            commit:rebase | commit:revert) stop=' BLOCKED:'\n"
     "        esac\n"
     "    done <$away\n"
     "    [ \"$lacks\" ] || exit 0\n"
-    "    case $verb in am | cherry-pick | commit | merge | pull | push | rebase | revert)\n"
-    "        stop=' BLOCKED:' ;; *) stop=\n"
-    "    esac\n"
     "    printf '[slop]%s git lacks settings or hooks that this repository has outside the Jail. Ask the user to launch with:%s\\n' \"$stop\" \"$lacks\" >&2\n"
     "    [ -z \"$stop\" ]\n"
     ")\n"
@@ -191,7 +202,7 @@ bring_templates(Copying *copying)
     GitEntry entry = {"init", NULL, "templatedir",
                       (char *)g_environ_getenv(environment, "GIT_TEMPLATE_DIR")};
     if (g_strcmp0(entry.value, g_getenv("GIT_TEMPLATE_DIR")) == 0) /* not a project's choice */
-        git_named_bring(&copying->named, &(GitFile){0}, &entry, "/");
+        git_named_bring(&copying->named, &(GitFile){0}, &entry, copying->named.toolchain.project);
 }
 
 static void

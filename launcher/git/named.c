@@ -56,8 +56,9 @@ find_gap(const Policy *policy, const char *given)
 static void
 warn(const char *path, const char *reason)
 {
+    g_autofree char *word = say_as_word(path);
     say("warning: git in the Jail does without %s, since %s. To show it, add: --ro %s", path,
-        reason, path);
+        reason, word);
 }
 
 bool

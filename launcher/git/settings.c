@@ -234,31 +234,56 @@ read_named(Reading *reading, const char *path)
     return whole != NULL ? read_file(reading, whole, NULL) : NULL;
 }
 
+static void
+append_setting(GString *text, const char *given, const char *value)
+{
+    g_autofree char *key = g_strdup(given);
+    char *first = key != NULL ? strchr(key, '.') : NULL;
+    if (first == NULL)
+        return;
+    char *last = strrchr(key, '.');
+    *first = *last = '\0';
+    git_config_append(text,
+                      &(GitEntry){key, first < last ? first + 1 : NULL, last + 1, (char *)value});
+}
+
+/* Each is 'KEY=VALUE', 'KEY'='VALUE', or for no value 'KEY' or 'KEY'=. */
+static void
+append_parameters(GString *text, const char *parameters)
+{
+    g_autoptr(GRegex) pattern =
+        g_regex_new("((?:'[^']*'|\\\\.)++)(=?)((?1)?)", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (bool found = g_regex_match(pattern, parameters, 0, &match); found;
+         found = g_match_info_next(match, NULL)) {
+        g_auto(GStrv) parts = g_match_info_fetch_all(match);
+        g_autofree char *key = g_shell_unquote(parts[1], NULL);
+        g_autofree char *value = *parts[3] != '\0' ? g_shell_unquote(parts[3], NULL) : NULL;
+        char *equals = key != NULL && *parts[2] == '\0' ? strchr(key, '=') : NULL;
+        if (equals != NULL)
+            *equals = '\0';
+        append_setting(text, key, equals != NULL ? equals + 1 : value);
+    }
+}
+
 static const GitFile *
 read_environment(Reading *reading)
 {
     const char *count = g_getenv("GIT_CONFIG_COUNT");
-    bool is_inside =
-        g_getenv("GIT_CONFIG_PARAMETERS") != NULL && access(GIT_OVERRIDES_PATH, F_OK) == 0;
-    if (count == NULL && !is_inside)
+    const char *parameters = g_getenv("GIT_CONFIG_PARAMETERS");
+    if (count == NULL && parameters == NULL)
         return NULL;
 
-    g_autoptr(GString) text =
-        g_string_new(is_inside ? "[include]\npath = " GIT_OVERRIDES_PATH "\n" : "");
+    g_autoptr(GString) text = g_string_new(NULL);
     for (unsigned i = 0; count != NULL && i < MIN(g_ascii_strtoull(count, NULL, 10), VARIABLES_MAX);
          i++) {
         g_autofree char *of_key = g_strdup_printf("GIT_CONFIG_KEY_%u", i);
         g_autofree char *of_value = g_strdup_printf("GIT_CONFIG_VALUE_%u", i);
-        g_autofree char *key = g_strdup(g_getenv(of_key));
-        char *first = key != NULL ? strchr(key, '.') : NULL;
-        if (first == NULL)
-            continue;
-        char *last = strrchr(key, '.');
-        *first = *last = '\0';
-        git_config_append(text, &(GitEntry){key, first < last ? first + 1 : NULL, last + 1,
-                                            (char *)g_getenv(of_value)});
+        append_setting(text, g_getenv(of_key), g_getenv(of_value));
     }
-    GitFile *file = file_new(reading, "GIT_CONFIG_COUNT", false);
+    if (parameters != NULL)
+        append_parameters(text, parameters);
+    GitFile *file = file_new(reading, "GIT_CONFIG_COUNT and GIT_CONFIG_PARAMETERS", false);
     parse(file, text);
     read_includes(reading, file);
     return file;
@@ -272,8 +297,12 @@ read_system(Reading *reading)
     const char *refusal = g_getenv("GIT_CONFIG_NOSYSTEM"), *named = g_getenv("GIT_CONFIG_SYSTEM");
     if (refusal != NULL && !g_strv_contains(noes, refusal))
         return;
-    settings->system = read_named(reading, named != NULL ? named : "/etc/gitconfig");
+
+    /* The Jail's /usr/local/etc is filtered, so git there is told of another place. */
     g_autofree char *other = g_build_filename(settings->prefix, "etc", "gitconfig", NULL);
+    if (named == NULL && g_str_equal(settings->prefix, "/usr/local") && access(other, F_OK) == 0)
+        named = other;
+    settings->system = read_named(reading, named != NULL ? named : "/etc/gitconfig");
     if (named == NULL && !path_is_within(settings->prefix, "/usr"))
         settings->installations = read_named(reading, other);
 }

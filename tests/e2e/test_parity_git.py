@@ -1,6 +1,7 @@
 """Everyday jobs with git give the same result in a Jail as outside, or slop says why not."""
 
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -359,7 +360,7 @@ def test_repository_further_off_says_what_its_config_lacks(user, place):
     flags = ["--ro", folder] if place == "library" else []
     job = f"cd {folder}; git status -s; git config user.email; git push -q . main:other"
     within = said(user, job, "Ask the user to launch with", *flags, status=1)
-    lacking = set(re.findall(r"--ro (\S+)", within.stderr))
+    lacking = set(re.findall(r"--ro '(\S+)'", within.stderr))
     assert lacking == {f"{user.home}/{x}" for x in ("conf", "ignored", "hooks", "linked", "filter")}
     assert within.status == 1 and "other" not in user.git("branch", cwd=folder)
     for commit in (f"-C {folder} -c a.b=c commit", f"--git-dir {folder}/.git commit"):
@@ -378,7 +379,7 @@ def test_link_out_of_the_git_directory_is_not_passed_over(user):
     prepare(user, f"mkdir .git/hooks/pre-commit.d; mv .git/config ~/away; {links}; touch a.swp")
     job = f"git status -s; git check-attr eol f; {COMMIT}"
     within = said(user, job, "BLOCKED: git lacks")
-    assert all(f"--ro {user.home}/away/{x.split('/')[-1]}" in within.stderr for x in names)
+    assert all(f"--ro '{user.home}/away/{x.split('/')[-1]}" in within.stderr for x in names)
     assert same(user, job, "--ro", "../away").endswith("f: eol: lf\n")
 
 
@@ -464,3 +465,66 @@ def test_rebase_stash_bisect_and_gc(user, either_git):
         git bisect start @ @~3 >/dev/null; git bisect run test ! -e g; git bisect reset
         git gc -q; git log -p"""
     same(user, job)
+
+
+def test_commit_goes_on_without_a_file_that_cannot_change_it(user):
+    user.write("it's away", "")
+    names = "info/exclude hooks/pre-commit.sample hooks/pre-commit.old hooks/pre-receive"
+    prepare(
+        user,
+        f"""git init -q a/b; git -C a/b config commit.template "$HOME/it's away"
+        for x in {names}; do ln -sf ~/"it's away" .git/$x; done
+        ln -sf ~/.gitconfig a/b/.git/info/x; touch ~/sample; ln -sf ~/sample .git/hooks/a.sample""",
+    )
+    for folder in (".", "a/b"):
+        told = user.sh(f"cd {folder}; {COMMIT}").stderr
+        assert told.startswith("[slop] git lacks") and "sample" not in told
+        advice = shlex.split(told.splitlines()[0].split("launch with:")[1])
+        assert advice == ["--ro", f"{user.home}/it's away"]
+
+
+def test_include_behind_a_link_of_the_users_is_not_passed_over(user):
+    user.write("dotfiles/work", "[user]\nemail = work@example.invalid")
+    prepare(
+        user, "ln -s dotfiles ~/own; git init -q a/b; git -C a/b config include.path ~/own/work"
+    )
+    told = user.sh("cd a/b; ! git commit --allow-empty -m x").stderr
+    assert "BLOCKED" in told and f"--ro '{user.home}/own/work'" in told
+    assert user.sh(f"cd a/b; {AUTHOR}", "--ro", "../own/work").stdout == "work@example.invalid\n"
+
+
+@pytest.mark.parametrize("place", ["remotes", "remotes/x.git"])
+def test_push_is_refused_if_its_target_lacks_a_hook(user, place):
+    user.write("hooks/pre-receive", REFUSING, 0o755)
+    prepare(
+        user,
+        """git init -q --bare ~/remotes/x.git; git -C ~/remotes/x.git config core.hooksPath ~/hooks
+        git init -q --bare free.git; mkdir sub
+        git remote add up ../remotes/x; git config remote.pushDefault up""",
+    )
+    flags = ["--rw", user.home / place]
+    job = """git push -q free.git main; cd sub; git -c push.default=current push
+        git push up main; git push -o x file://$HOME/remotes/x.git main"""
+    assert user.sh(job, *flags, status=1).stderr.count("BLOCKED: git lacks") == 3
+    told = user.sh("git push up main", *flags, "--ro", "../hooks", status=1).stderr
+    assert "refused by a hook" in told and "[slop]" not in told
+
+
+def test_exported_parameters_come_in_without_credentials(user):
+    env = {
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "a.old",
+        "GIT_CONFIG_VALUE_0": "outranked",
+        "GIT_CONFIG_PARAMETERS": r"""'a.old=x=y' 'a.b=c.new'='it'\''s'\!'' 'a.on' 'a.too'= 'a.no'=''
+            'http.extraHeader'='X: hunter2'""",
+    }
+    job = """git config a.old; git config a.b=c.new
+        for x in on too no; do git config --bool a.$x; done"""
+    assert same(user, job, env=env) == "x=y\nit's!\ntrue\ntrue\nfalse\n"
+    assert "hunter2" not in user.sh("git config -l; env", env=env).stdout
+
+
+def test_relative_folder_of_templates_is_not_sought_at_the_root(user):
+    secret = user.write("private/a", "a")
+    env = {"GIT_TEMPLATE_DIR": str(secret.parent)[1:]}
+    assert user.sh(f"test -e {secret}; echo $?", env=env).stdout == "1\n"

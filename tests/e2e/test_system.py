@@ -356,3 +356,12 @@ def test_terminals_entry_comes_from_wherever_it_is(user):
 
 def test_var_run_leads_to_run_as_clients_of_local_servers_expect(user):
     assert user.sh("echo a >/run/f; cat /var/run/f").stdout == "a\n"
+
+
+def test_git_that_was_built_from_source_has_its_system_config(user, etc):
+    user.write("local/etc/gitconfig", f"[github]\ntoken = {SECRET}\n[user]\nemail = a@b\n")
+    program = "export GIT_CONFIG_SYSTEM=${GIT_CONFIG_SYSTEM-/usr/local/etc/gitconfig}"
+    user.write("local/bin/git", f'#!/bin/sh\n{program}\nexec /usr/bin/git "$@"', 0o755)
+    etc.wrap += ["--bind", user.home / "local", "/usr/local"]
+    env = {"PATH": f"/usr/local/bin:{user.env['PATH']}"}
+    assert etc.sh("git config --system -l", env=env) == "user.email=a@b\n"
