@@ -3,7 +3,7 @@
  * place. One beside the project is refused by beside.h. Any other goes on to the kernel.
  *
  * A call for a user namespace comes here too, unless the Jail may nest, to be refused with a word.
- * So does a connection to a Unix socket, which sockets.h may have a word on.
+ * So do some connections to Unix sockets, which sockets.h may have a word on.
  *
  * A caller can change its arguments once they have been read. That gains it nothing: what goes on
  * meets the Jail's mounts, and what is made here is made from the copy that was checked. */

@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 // clang-format off
 /* The kernel reads most arguments as 32 bits, so the upper half must not matter to a refusal. */
@@ -76,11 +77,11 @@ static const Rule writes[] = {
     {0},
 };
 
-/* An address that has not the size of an internet one; see guard/sockets.h. */
+/* By the size of the address, as the databases' C libraries and docker give it; see guard/sockets.h.
+ * Not all: Python takes a connect that a signal has interrupted for one that goes on. */
 static const Rule unix_sockets[] = {
-    {"connect", RULE_NOTIFY, {2, SCMP_CMP_GT, sizeof(struct sockaddr_in6), 0}},
-    {"connect", RULE_NOTIFY, HAS(2, 1)},
-    {"connect", RULE_NOTIFY, HAS(2, 2)},
+    {"connect", RULE_NOTIFY, IS(2, sizeof(struct sockaddr_un))},
+    {"connect", RULE_NOTIFY, IS(2, sizeof(sa_family_t) + sizeof "/var/run/docker.sock")},
     {0},
 };
 

@@ -82,18 +82,34 @@ def test_user_hears_while_the_launch_runs_but_a_scan_tells_the_jail_little(user,
 def test_hosts_unix_socket_is_named_with_the_way_to_reach_it(user, name, advice):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         path = f"{folder}/{name}"
-        code = f"import socket; print(socket.socket(1).connect_ex('{path}'))"
-        assert user.python(code).stderr == ""
+        job = f"socat -lf /dev/null -u /dev/null UNIX:{path},unix-tightsocklen=0; echo $?"
+        assert user.sh(job).stderr == ""
         with socket.create_server(path, family=socket.AF_UNIX):
-            refused = user.python(code)
-            assert refused.stdout == "2\n"
+            refused = user.sh(job)
+            assert refused.stdout == "1\n"
             if advice is None:
                 assert refused.stderr == ""
             else:  # to the agent, and in the closing report
                 assert refused.stderr.count(advice.format(path=path)) == 2
             if "--ro" in (advice or ""):
-                granted = user.python(code, "--ro", path)
+                granted = user.sh(job, "--ro", path)
                 assert (granted.stdout, granted.stderr) == ("0\n", "")
+
+
+def test_pythons_connection_to_a_unix_socket_is_whole_despite_signals(user):
+    code = """
+import signal, socket
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+server = socket.create_server("/tmp/own.sock", family=socket.AF_UNIX)
+for _ in range(5000):
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect("/tmp/own.sock")
+        client.getpeername()
+        server.accept()[0].close()
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+    assert user.python(code).stderr == ""
 
 
 def test_connection_for_which_the_gate_has_no_descriptor_is_logged(user):
