@@ -98,6 +98,8 @@ prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **e
         (prepared->pasta = compose_pasta(launch, error)) == NULL)
         return NULL;
 
+    if (!dry && !packages_make_mount_points(policy, launch, error))
+        return NULL;
     if (dry && home_is_writable(launch))
         home_assume_prepared(policy, launch->places);
     status_compose(policy, launch, prepared->hosts);

@@ -16,7 +16,7 @@ typedef enum {
     FILE_BUN,
     FILE_PIP,
     FILE_UV,
-    FILE_CARGO,
+    FILE_CARGO, /* from here on, a writable home shows the files themselves */
     FILE_GO,
     FILE_MAVEN,
     FILE_GRADLE,

@@ -25,6 +25,7 @@ packages_inside = declare_dependency(
     'inside/command.c',
     'inside/mirror.c',
     'inside/shell.c',
+    'inside/uv-lock.c',
     'inside/uv-settings.c',
     'inside/uv.c',
     'inside/wrapper.c',

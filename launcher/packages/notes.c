@@ -11,7 +11,6 @@
 #define PASSES " releases younger than " G_STRINGIFY(AGE_DAYS) " days. To allow them: "
 #define UNDATED "an index gives no upload times, so "
 #define NO_AGE " may take releases of any age. To hold them back: "
-#define ASK_FOR "before the next launch, "
 #define LIFT "npm_config_ignore_scripts=false "
 
 enum {
@@ -58,9 +57,6 @@ static const struct {
     {TOPIC_UNAGED, "uv",
      "with this version or these settings, uv" NO_AGE
      "exclude-newer = \"" G_STRINGIFY(AGE_DAYS) " days\" under [tool.uv]"},
-    {TOPIC_UNAGED, "pip", "pip" NO_AGE ASK_FOR "mkdir ~/.pip"},
-    {TOPIC_UNAGED, "bun", "bun" NO_AGE ASK_FOR "touch ~/.bunfig.toml"},
-    {TOPIC_UNAGED, "yarn", "Yarn" NO_AGE ASK_FOR "touch ~/.yarnrc.yml"},
     {TOPIC_UNDATED, "uv",
      UNDATED "outside PyPI uv" NO_AGE
              "use one that does, or give that index alone exclude-newer = false"},

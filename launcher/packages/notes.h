@@ -40,6 +40,7 @@
 #define TOPIC_UNAGED "unaged"   /* the age cannot be set */
 #define TOPIC_UNDATED "undated" /* an index gives no upload times, so it is not */
 #define TOPIC_DATED "dated"     /* the mirror need not be asked again; nothing to say */
+#define TOPIC_PASSED "passed"   /* nor the lockfile with this sum be checked again */
 #define TOPIC_ALL "all"         /* the project's scripts were skipped too */
 #define TOPIC_SCRIPT "script"
 #define TOPIC_GIT "git" /* a dependency from git was not prepared */

@@ -1,5 +1,6 @@
 #include "launcher/packages/packages.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "accounts/tree.h"
 #include "jail/guard/host.h"
 #include "jail/guard/values.h"
+#include "launcher/error.h"
 #include "launcher/files/files.h"
 #include "launcher/outside.h"
 #include "launcher/packages/central.h"
@@ -84,6 +86,9 @@ has_defaults(const Launch *launch)
 void
 packages_set_variables(Policy *policy, const Launch *launch)
 {
+    /* The cache is on another mount than the project, where uv would warn that it cannot link. */
+    policy_set_variable(policy, "UV_LINK_MODE", "copy");
+
     const char *name;
     json_t *value;
     json_object_foreach(launch->mirrors->variables, name, value)
@@ -205,7 +210,8 @@ add_file(Policy *policy, const Launch *launch, const Known *known, json_t *tree)
 
 /* pnpm records its store's path in node_modules, and refuses another. Left to itself it would
  * search the folders above the project for one on the same mount. So it gets the path that it has
- * outside, as a link to the launch's cache, unless a grant lies there. */
+ * outside: in a writable home the store itself, or else a link to the launch's cache, unless a
+ * grant lies there. */
 static void
 place_pnpm_store(Policy *policy, const Launch *launch)
 {
@@ -216,9 +222,9 @@ place_pnpm_store(Policy *policy, const Launch *launch)
                                  : g_build_filename(g_get_user_data_dir(), "pnpm/store", NULL);
     g_autofree char *real = follow_links(policy, g_strdup(usual));
     bool is_free = g_str_equal(real, usual) && path_is_within(usual, policy->home);
-    for (unsigned i = 0; i < policy->grants->len; i++)
+    for (unsigned i = 0; !home_is_writable(launch) && i < policy->grants->len; i++)
         is_free &= !path_is_within(usual, ((const Grant *)policy->grants->pdata[i])->target);
-    if (is_free)
+    if (is_free && !home_is_writable(launch))
         link_list_add(policy->links, usual, own);
 
     json_object_set_new(launch->mirrors->trees[FILE_PNPM_10], "store-dir",
@@ -236,19 +242,78 @@ may_use_pnpm(const Launch *launch)
     return program != NULL || faccessat(AT_FDCWD, manifest, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* The text at the real @path, if the Jail would see it only for being in the home; or NULL. */
+/* Whether the Jail would see the real @path only for being in the home. */
+static bool
+is_shown(const Policy *policy, const Launch *launch, const char *path)
+{
+    bool shows = path_is_within(path, launch->places->real_home) &&
+                 !path_is_within(path, launch->project->root) &&
+                 !path_is_within(launch->project->root, path);
+    for (unsigned i = 0; i < launch->mounts->len; i++)
+        shows &= !path_is_within(g_array_index(launch->mounts, Mount, i).source, path);
+    for (unsigned i = 0; i < policy->masked->len; i++)
+        shows &= !path_is_within(path, policy->masked->pdata[i]);
+    for (unsigned i = 0; i < policy->hidden->len; i++)
+        shows &= !path_is_within(path, policy->hidden->pdata[i]);
+    return shows;
+}
+
 static GString *
 read_shown(const Policy *policy, const Launch *launch, const char *path)
 {
-    bool is_shown = path_is_within(path, launch->places->real_home) &&
-                    !path_is_within(path, launch->project->root);
-    for (unsigned i = 0; i < launch->mounts->len; i++)
-        is_shown &= !g_str_equal(g_array_index(launch->mounts, Mount, i).source, path);
-    for (unsigned i = 0; i < policy->masked->len; i++)
-        is_shown &= !path_is_within(path, policy->masked->pdata[i]);
-    for (unsigned i = 0; i < policy->hidden->len; i++)
-        is_shown &= !path_is_within(path, policy->hidden->pdata[i]);
-    return is_shown ? host_read(path, SETTINGS_SIZE_MAX) : NULL;
+    return is_shown(policy, launch, path) ? host_read(path, SETTINGS_SIZE_MAX) : NULL;
+}
+
+/* In a writable home, what the settings for @kind are mounted on: the manager's own folder, or else
+ * its file. NULL if there are none, or if it lies elsewhere. */
+static char *
+find_mount_point(const Policy *policy, const Launch *launch, FileKind kind, bool *is_folder)
+{
+    if (!home_is_writable(launch) || kind >= FILE_CARGO ||
+        json_object_size(launch->mirrors->trees[kind]) == 0)
+        return NULL;
+    g_autofree char *path = find_inside(policy, &known_files[kind].inside);
+    if (!path_is_within(path, policy->home) || path_is_within(path, launch->places->state_home))
+        return NULL;
+    *is_folder = strchr(known_files[kind].inside.below, '/') != NULL;
+    return *is_folder ? g_path_get_dirname(path) : g_steal_pointer(&path);
+}
+
+/* The usual places are masked already, but XDG_CONFIG_HOME may name others. */
+static void
+mask_mount_point(Policy *policy, const Launch *launch, FileKind kind)
+{
+    bool is_folder = false;
+    g_autofree char *path = find_mount_point(policy, launch, kind, &is_folder);
+    g_autofree char *real = path != NULL ? path_real(path) : NULL;
+    if (real != NULL && is_shown(policy, launch, real))
+        policy_mask(policy, real);
+}
+
+bool
+packages_make_mount_points(const Policy *policy, const Launch *launch, GError **error)
+{
+    for (int kind = 0; kind < FILE_COUNT; kind++) {
+        bool is_folder = false;
+        g_autofree char *path = find_mount_point(policy, launch, kind, &is_folder);
+        if (path == NULL || access(path, F_OK) == 0)
+            continue;
+        g_autofree char *parent = g_path_get_dirname(path + strlen(policy->home) + 1);
+        g_autofd int folder = tree_make_folder(policy->home, parent, 0700);
+        const char *name = strrchr(path, '/') + 1;
+        if (folder >= 0 && (is_folder ? mkdirat(folder, name, 0700)
+                                      : mknodat(folder, name, S_IFREG | 0600, 0)) == 0)
+            continue;
+        int cause = errno;
+        if (access(path, F_OK) < 0) { /* or another launch has made it */
+            g_set_error(
+                error, LAUNCHER_ERROR, ERROR_FAILED,
+                "cannot create %s, on which %s's settings are mounted: %s. Create it, empty.", path,
+                known_files[kind].name, g_strerror(cause));
+            return false;
+        }
+    }
+    return true;
 }
 
 static void
@@ -325,7 +390,7 @@ packages_compose(Policy *policy, const Launch *launch)
     Mirrors *mirrors = launch->mirrors;
     drop_scanner(json_object_get(mirrors->trees[FILE_BUN], "install"));
     replace_installed(policy, mirrors);
-    if (!home_is_writable(launch) && may_use_pnpm(launch))
+    if (may_use_pnpm(launch))
         place_pnpm_store(policy, launch);
     if (has_defaults(launch))
         supply_chain_compose(policy, launch);
@@ -334,6 +399,8 @@ packages_compose(Policy *policy, const Launch *launch)
         if (json_object_size(mirrors->trees[kind]) > 0 || home_is_writable(launch))
             add_file(policy, launch, &known_files[kind], mirrors->trees[kind]);
     if (home_is_writable(launch)) {
+        for (int kind = 0; kind < FILE_COUNT; kind++)
+            mask_mount_point(policy, launch, kind);
         hide_passwords(policy, launch);
         hide_all_credentials(policy, launch);
     }

@@ -10,6 +10,10 @@ void packages_set_variables(Policy *policy, const Launch *launch);
 /* Gives them their files. Call it once the variables, grants, links and hosts are there. */
 void packages_compose(Policy *policy, const Launch *launch);
 
+/* In a writable home, makes the empty files and folders that the managers' settings are mounted
+ * on. Call it before the plan is made, and not in a dry run. */
+bool packages_make_mount_points(const Policy *policy, const Launch *launch, GError **error);
+
 /* Call it once the launch's state directory exists. */
 void packages_prepare(Policy *policy, const Launch *launch);
 

@@ -136,6 +136,15 @@ def test_node_managers_use_mirrors_that_give_no_times(user, mirror, tool, path, 
     assert FRESH in same(user, script, unseen=["node_modules", ".yarn"])
 
 
+def test_writable_home_keeps_pnpms_store_and_pips_mirror(user):
+    use_pip(user)
+    use(user, "pnpm@12")
+    user.configure("{filesystem: {mode: permissive}, supplyChain: false}")
+    user.write(".config/pip/pip.conf", f"[global]\nindex-url = {MIRROR}/simple\n")
+    write_manifest(user)
+    assert MIRROR in same(user, "pnpm store path; pip config list")
+
+
 def test_pip_uses_the_mirror(user, mirror):
     use_pip(user)
     user.write(".pip/pip.conf", "[global]\nindex-url = https://pypi.org/simple\n")

@@ -286,6 +286,33 @@ def test_each_can_be_lifted(user, project):
 
 
 @pytest.mark.user_only
+def test_pnpm_takes_a_lockfile_with_a_young_release_if_it_does_so_outside(user, project):
+    use(user, "pnpm@12")
+    manifest = {"dependencies": {"plain": f"^{FRESH}"}, "scripts": {"hello": "echo hello"}}
+    user.write("app/package.json", json.dumps(manifest))
+    prepare(user, "pnpm install; cp pnpm-lock.yaml first")
+    script = """set -e; pnpm run hello; rm -r node_modules; pnpm install --frozen-lockfile
+        cmp first pnpm-lock.yaml; sed -i 's/"plain":/"tiny": "1", &/' package.json
+        pnpm install"""
+    result = user.sh(script)
+    assert "ERR" not in result.stdout + result.stderr and installed(project) == (SETTLED, False)
+
+    user.write("app/pnpm-workspace.yaml", "minimumReleaseAge: 4320\n")
+    result = user.sh("pnpm install --frozen-lockfile", status=1)
+    assert "RELEASE_AGE_VIOLATION" in result.stdout + result.stderr
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize("manager", ["npm@12", "pnpm@12"])
+def test_longer_age_of_a_project_holds(user, project, manager):
+    use(user, manager)
+    user.write("app/.npmrc", f"registry={REGISTRY}/\nmin-release-age=30\n")
+    user.write("app/pnpm-workspace.yaml", "minimumReleaseAge: 43200\n")
+    result = user.sh(f"{manager.partition('@')[0]} install", status=1)
+    assert not (project / "node_modules/tiny").exists() and AGE not in result.stderr
+
+
+@pytest.mark.user_only
 @pytest.mark.parametrize("npmrc", [".npmrc", "app/.npmrc"])
 def test_own_wish_to_ignore_all_scripts_holds(user, project, npmrc):
     write_manifest(user, {"tiny": "^1.0.0"}, scripts={"postinstall": "exit 1"})
@@ -372,6 +399,39 @@ def test_uv_has_the_age_for_pypi_past_the_wrapper_and_beside_an_undated_index(us
     assert result.stdout.split() == [FRESH, SETTLED] and result.stderr.count(UNDATED) == 1
 
 
+@pytest.mark.slow
+@pytest.mark.user_only
+@pytest.mark.parametrize("index", ["", f"--index {REGISTRY}/simple"], ids=["pypi", "own"])
+def test_uv_keeps_a_young_release_that_is_locked(user, pypi, index):
+    use(user, "uv")
+    user.write("app/pyproject.toml", PYPROJECT)
+    prepare(user, f"uv add {index} tiny; cp uv.lock first")
+    edit = """sed -i 's/^dependencies = ./&"other",/' pyproject.toml"""
+    script = f"""set -e; uv add other; uv run other; uv run tiny; cp uv.lock second
+        uv remove other; uv lock -U; cmp uv.lock first
+        {edit}; uv run other; uv run tiny; uv sync --locked"""
+    result = user.sh(script)
+    assert result.stdout.split() == [SETTLED, FRESH] * 2 and "warning" not in result.stderr
+    prepare(user, "! grep options second uv.lock && cp uv.lock third; uv lock; cmp uv.lock third")
+
+
+@pytest.mark.user_only
+def test_uv_is_started_once_to_run_in_a_project_that_is_up_to_date(user, project):
+    (uv,) = MANAGERS.glob("uv@*/bin/uv")
+    use(user, "uv")
+    count = user.write("tools/bin/uv", f'#!/bin/sh\necho "$*" >>seen; exec {uv} "$@"', 0o755)
+    user.env["PATH"] = f"{count.parent}:{user.env['PATH']}"
+    more = f'[tool.uv.workspace]\nmembers = ["part"]\n[[tool.uv.index]]\nurl = "{REGISTRY}/simple"'
+    user.write("app/pyproject.toml", PYPROJECT + more)
+    part = user.write("app/part/pyproject.toml", PYPROJECT.replace("app", "part"))
+    run = "uv run --all-packages"
+    assert AGE not in user.sh(f"uv sync; {run} true -w 4; rm seen").stderr
+    assert user.sh(f"{run} true; cat seen").stdout == "run --all-packages true\n"
+
+    part.write_text(part.read_text() + 'dependencies = ["tiny"]\n')
+    assert locked(user, f"{run} tiny") == (SETTLED, True)
+
+
 @pytest.mark.user_only
 def test_uv_that_is_killed_leaves_no_age_in_the_project(user, project):
     """Whenever a uv ends, the files are looked at, as if nothing ran after it."""
@@ -453,15 +513,40 @@ def test_files_follow_an_agents_own_config_folder(user, project, manager):
     assert re.search(f"in this Jail, .*{AGE}", result.stderr)
 
 
+@pytest.mark.slow
 @pytest.mark.user_only
-def test_home_that_shows_has_the_age_once_it_has_a_file_for_it(user, project):
-    use(user, "bun")
-    user.configure("filesystem: {mode: permissive}")
+def test_they_hold_in_a_writable_home_that_has_no_file_for_them(user, pypi, project):
+    use_pip(user)
+    use(user, "bun", "pnpm@10", "yarn@1")
+    user.configure("filesystem: {mode: permissive}\nnetwork: {allow: [one.test, pypi.org]}")
     user.write("app/part/package.json", '{"name": "part"}')
-    prepare(user, advice(user.sh("bun install"), "before the next launch, "))
-    assert installed(project) == (FRESH, False)
-    assert AGE in user.sh("rm -r node_modules bun.lock; bun install").stderr
+    user.write("app/pyproject.toml", PYPROJECT)
+    (user.home / ".npmrc").unlink()
+    user.run("run", "--dry-run", "--", "true")
+    assert not (user.home / ".bunfig.toml").exists()
+
+    show = "(cd node_modules/tiny; ls -p | grep -v /; grep -o 1...0 *.json); rm -r node_modules"
+    script = f"""set -e; PATH=${{PATH#/.slop/bin:}}
+        for each in bun pnpm yarn; do $each install >&2; {show}; done
+        {PIP.format(REGISTRY)} >&2; grep -o 1...0 site/tiny.py; uv add -q tiny; uv run tiny
+        /.slop/bin/uv tool install -q other; ~/.local/bin/other"""
+    files = ["package.json", "tiny.sh"]
+    expected = [*files, SETTLED, *files, SETTLED, *files, FRESH, *[SETTLED] * 3]
+    assert user.sh(script).stdout.split() == expected
+    assert prepare(user, "uv tool upgrade -q other; ~/.local/bin/other") == f"{FRESH}\n"
+
+    user.sh("rm *.lock *-lock.*; bun install", "-e", f"XDG_CONFIG_HOME={user.home}/moved/config")
     assert installed(project) == (SETTLED, False)
+    assert prepare(user, "cat ~/.{bunfig.toml,npmrc,yarnrc.yml}; ls -A ~/.pip") == ""
+
+
+def test_mount_point_is_not_made_through_a_link(user):
+    user.configure("filesystem: {mode: permissive}")
+    (user.home / ".bunfig.toml").symlink_to("planted")
+    assert ".bunfig.toml, on which" in user.refusal("run", "--", "true")
+    user.configure(f"filesystem: {{mode: permissive}}\n{OFF}")
+    user.sh("true")
+    assert not (user.home / "planted").exists()
 
 
 @pytest.mark.user_only

@@ -72,15 +72,15 @@ def tarball(name, version):
 
 
 @functools.cache
-def wheel(version):
-    about = f"tiny-{version}.dist-info"
+def wheel(name, version):
+    about = f"{name}-{version}.dist-info"
     return zipped(
         {
             # Of another size for each, or Python may take the other's bytecode.
-            "tiny.py": f"def main():\n    print('{version}')" + "\n" * AGES[version].days,
-            f"{about}/METADATA": f"Metadata-Version: 2.1\nName: tiny\nVersion: {version}",
+            f"{name}.py": f"def main():\n    print('{version}')" + "\n" * AGES[version].days,
+            f"{about}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}",
             f"{about}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any",
-            f"{about}/entry_points.txt": "[console_scripts]\ntiny = tiny:main\n",
+            f"{about}/entry_points.txt": f"[console_scripts]\n{name} = {name}:main\n",
             f"{about}/RECORD": "",
         }
     )
@@ -104,7 +104,7 @@ def project_page(project, base, dated):
     files = []
     for version in AGES:
         name = f"{project}-{version}-py3-none-any.whl"
-        hashes = {"sha256": hashlib.sha256(wheel(version)).hexdigest()}
+        hashes = {"sha256": hashlib.sha256(wheel(project, version)).hexdigest()}
         time = {"upload-time": published(version)} if dated else {}
         files.append({"filename": name, "url": f"{base}/{name}", "hashes": hashes, **time})
     return {"meta": {"api-version": "1.1"}, "name": project, "versions": [*AGES], "files": files}
@@ -151,13 +151,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
         for version in AGES:
             if name in NPM_PACKAGES and file.endswith(f"-{version}.tgz"):
                 return "application/octet-stream", tarball(name, version)
-            if path == f"/tiny-{version}-py3-none-any.whl":
-                return "application/octet-stream", wheel(version)
+            if path.endswith(f"-{version}-py3-none-any.whl"):
+                return "application/octet-stream", wheel(name.partition("-")[0], version)
         if path in other_files():
             return "application/octet-stream", other_files()[path]
         if name in NPM_PACKAGES:
             return "application/json", json.dumps(packument(name, base, dated)).encode()
-        if path in ("/simple/tiny/", "/simple/setuptools/"):  # of the second, only the list
+        if path in ("/simple/tiny/", "/simple/other/", "/simple/setuptools/"):
             page = json.dumps(project_page(path.split("/")[2], base, dated)).encode()
             return "application/vnd.pypi.simple.v1+json", page
         return None, b""

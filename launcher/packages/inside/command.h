@@ -26,6 +26,8 @@ typedef struct {
     const char *topic;    /* what to say of the age if it chooses releases; or NULL */
     const char *noted_as; /* for that, if not as its manager */
     GPtrArray *sequel;    /* words to run unseen once it has succeeded; or NULL */
+    const char *exempt;   /* uv's options for young releases that are locked; or NULL */
+    const char *cutoff;   /* the date that uv records with a tool that it installs; or NULL */
 } Command;
 
 bool is_among(const char *word, const char *list);

@@ -1,13 +1,16 @@
-/* uv's release age; see uv-age.h. Only uv writes in the project, and never the age. */
+/* uv's release age; see uv-age.h. */
 #include <string.h>
-#include <sys/stat.h>
 
+#include "launcher/packages/inside/uv-lock.h"
 #include "launcher/packages/inside/uv-settings.h"
 
 #define LOCKING "add remove lock sync export tree version"
 #define VERBS LOCKING " run build venv check audit pip tool"
 #define OTHER_VERBS "auth cache format help init publish python self workspace"
 #define UPGRADING "-U -qU -P --upgrade*"
+/* Options of `uv run` that `uv sync` has too, the second with a value. */
+#define SELECTING "-q --quiet --all-extras --all-groups --all-packages --dev --no-dev"
+#define SELECTING_ONE "--extra --group --package"
 
 static const char *
 find_value(const Command *command, const char *option, const char *variable)
@@ -44,27 +47,49 @@ is_stale(const Command *command, const char *options)
                       : strstr(answer, "No solution") != NULL || strstr(answer, "Network") != NULL;
 }
 
-/* This spares most `uv run` that question. */
 static bool
-is_newer_than_lock(const Command *command)
+is_script(const char *path)
 {
-    struct stat of_manifest, of_lock;
-    g_autofree char *manifest = inside_find_from(command->folder, "pyproject.toml");
-    g_autofree char *lock = inside_find_from(command->folder, "uv.lock");
-    return manifest != NULL && stat(manifest, &of_manifest) == 0 &&
-           (lock == NULL || stat(lock, &of_lock) < 0 || of_manifest.st_mtime >= of_lock.st_mtime);
+    g_autofree char *text = inside_read(g_str_has_suffix(path, ".py") ? path : NULL);
+    return strstr(path, "://") != NULL ||
+           g_regex_match_simple("^# /// script\\r?$", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
 }
 
-/* Whether `uv run` chooses releases: for the command, a script or the project. */
+/* Whether it is a `uv run` that only runs a program in the project. Adds the options that select
+ * packages to @check. */
+static bool
+is_plain_run(const Command *command, Command *check)
+{
+    unsigned at = 2;
+    for (const char *word; (word = word_at(command, at)) != NULL && *word == '-'; at++) {
+        if (is_among(word, "-- -m --frozen --locked --no-sync"))
+            continue;
+        if (!is_among(word, SELECTING " " SELECTING_ONE))
+            return false;
+        g_ptr_array_add(check->words, (char *)word);
+        if (is_among(word, SELECTING_ONE))
+            g_ptr_array_add(check->words, (char *)word_at(command, ++at));
+    }
+    return is_among(word_at(command, 1), "run") && word_at(command, at) != NULL &&
+           !is_script(word_at(command, at));
+}
+
+/* Whether a `uv run` that is not plain chooses releases for its command or its script. */
 static bool
 run_chooses(const Command *command)
 {
-    const char *script = word_at(command, find_word(command, 1, "*.py"));
-    g_autofree char *text = inside_read(g_str_has_suffix(script, ".py") ? script : NULL);
     return find_word(command, 1, "--with* -w --script " UPGRADING) > 0 ||
-           g_regex_match_simple("^# /// script\\r?$", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0) ||
-           (find_word(command, 1, "--frozen --no-sync --no-project") == 0 &&
-            is_newer_than_lock(command) && is_stale(command, ""));
+           is_script(word_at(command, find_word(command, 1, "*.py")));
+}
+
+/* Whether the command may write the project's lockfile. */
+static bool
+may_lock(const Command *command, const char *verb)
+{
+    return is_among(verb, "add remove version") ||
+           (is_among(verb, LOCKING " run") &&
+            find_word(command, 1, "--frozen --no-sync --no-project") == 0 &&
+            !is_script(word_at(command, find_word(command, 1, "*.py"))));
 }
 
 /* What follows an operand may be the options of a program that uv runs. */
@@ -129,6 +154,31 @@ plan_sequel(Command *command, const Command *aged, unsigned at)
         g_ptr_array_insert(command->sequel, (int)at, "--frozen");
 }
 
+/* Nothing can clean up after `uv run`, and `uv export` prints its options, so those lock first. */
+static void
+keep_locked(Command *command, Command *aged, const char *options, const char *verb)
+{
+    char *exempt = uv_lock_exempt(command);
+    if (*exempt == '\0' || !may_lock(command, verb) || find_word(command, 1, "--script*") > 0 ||
+        !(is_among(verb, "add remove version") ||
+          find_word(command, 1, "--refresh* " UPGRADING) > 0 || is_stale(aged, options)))
+        return;
+    command->exempt = exempt;
+    if (is_among(verb, "run export")) {
+        bool is_named = find_word(aged, 1, "--index=") > 0;
+        g_autofree char *list =
+            g_strconcat("lock -q", exempt, is_named ? " --index= --default-index=" : "", NULL);
+        g_free(ask(make_other(aged, options, list), "", NULL));
+        uv_lock_clean(command);
+        return;
+    }
+    Command added = make_command(command, exempt, G_MAXUINT);
+    for (Command **each = (Command *[]){command, aged, NULL}; *each != NULL; each++)
+        for (unsigned i = 1; word_at(&added, i) != NULL; i++)
+            g_ptr_array_insert((*each)->words, (int)find_word(*each, 1, verb) + 1,
+                               added.words->pdata[i]);
+}
+
 /* @at is the place behind the @verb. What has no lockfile has the age for all indexes at once. */
 static void
 set_age(Command *command, unsigned at, const char *verb, bool has_lock)
@@ -148,6 +198,8 @@ set_age(Command *command, unsigned at, const char *verb, bool has_lock)
     if (options != NULL && has_lock && is_locked(command, at, verb) &&
         (find_word(command, 1, "--refresh*") > 0 || is_stale(&aged, options)))
         command->topic = NULL;
+    else if (options != NULL && has_lock && !is_locked(command, at, verb))
+        keep_locked(command, &aged, options, verb);
 
     if (command->topic == NULL) {
         uv_set_age(command, 0, &shown, AGE_NONE);
@@ -202,6 +254,12 @@ uv_study(Command *command)
     if (!is_among(verb, VERBS) || !is_among(next, "compile install run sync upgrade"))
         return;
 
+    Command check = make_command(command, "sync --check --locked --inexact --offline", G_MAXUINT);
+    bool is_plain = !is_uvx && is_plain_run(command, &check);
+    if (is_plain && g_getenv("UV_PROJECT") == NULL && g_getenv("UV_WORKING_DIR") == NULL &&
+        uv_lock_is_synced(check))
+        return;
+
     g_autofree char *moved =
         g_canonicalize_filename(find_value(command, "--directory", "UV_WORKING_DIR"), NULL);
     command->folder =
@@ -209,13 +267,23 @@ uv_study(Command *command)
     command->installs = is_among(verb, LOCKING " pip");
     command->chooses =
         is_among(verb, "add pip") || find_word(command, 1, "--dry-run --script*") > 0;
-    command->fetches = is_among(verb, "tool") ? find_operand(command, at + 1) != NULL
-                                              : is_among(verb, "run") && run_chooses(command);
+    if (is_among(verb, "run"))
+        command->fetches = (!is_plain && run_chooses(command)) ||
+                           (may_lock(command, verb) && is_stale(command, ""));
+    else
+        command->fetches = is_among(verb, "tool") && find_operand(command, at + 1) != NULL;
     set_age(command, at + 1, is_among(verb, "pip") ? next : verb, has_lock);
 
     if (is_among(verb, "export pip"))
         move_to_variables(command);
-    if (is_among(verb, "tool") && g_strcmp0(command->topic, TOPIC_AGE) == 0)
+    if (!is_among(verb, "tool") || command->topic == NULL)
+        return;
+    char *option = make_cutoff("--exclude-newer=");
+    if (g_str_equal(command->topic, TOPIC_AGE))
         g_ptr_array_insert(command->words, is_uvx ? 1 : (int)find_word(command, 1, next) + 1,
-                           make_cutoff("--exclude-newer="));
+                           option);
+    if (!is_among(next, "run")) {
+        command->installs = command->chooses = true;
+        command->cutoff = strchr(option, '=') + 1;
+    }
 }

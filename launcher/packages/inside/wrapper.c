@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "launcher/packages/formats/formats.h"
+#include "launcher/packages/inside/uv-lock.h"
 
 #define NPM_INSTALLS "install i add ci update up upgrade it install-test cit rebuild rb link dedupe"
 #define PNPM_INSTALLS                                                                              \
@@ -19,6 +20,8 @@
 #define ASKING_VERBS                                                                               \
     "view v info show outdated audit publish remove rm uninstall un upgrade-interactive"
 #define LOCKS_NOTHING "-g --global --no-save --no-package-lock --no-lockfile"
+#define NPM_AGE "npm_config_min_release_age"
+#define PNPM_AGE "pnpm_config_minimum_release_age"
 #define NODES "npm pnpm yarn bun"
 #define BERRY_STATE "node_modules/.yarn-state.yml"
 #define OTHER_VERBS "run run-script test start exec x dlx create config help"
@@ -46,13 +49,26 @@ is_false(const char *variable)
     return g_strcmp0(g_getenv(variable), "false") == 0;
 }
 
+/* slop's variables outrank a project's files, and must not shorten the age that those set. */
+static void
+keep_longer(const char *variable, const char *file, const Format *format, const char *key)
+{
+    g_autofree char *path = inside_find_above(file);
+    g_autofree char *text = inside_read(path);
+    json_auto_t *tree = strstr(text, key) != NULL ? format->parse(text) : NULL;
+    g_autofree char *own = json_dumps(json_object_get(tree, key), JSON_ENCODE_ANY);
+    if (own != NULL && g_ascii_isdigit(*g_strstrip(g_strdelimit(own, "\"", ' '))) &&
+        strverscmp(own, g_getenv(variable)) > 0)
+        g_setenv(variable, own, TRUE);
+}
+
 /* Whether slop's age holds, and not one that the command or a variable gives. */
 static bool
 has_age(const Command *command)
 {
     static const char *const others[][3] = {
-        {"npm", "npm_config_min_release_age", G_STRINGIFY(AGE_DAYS)},
-        {"pnpm", "pnpm_config_minimum_release_age", AGE_MINUTES},
+        {"npm", NPM_AGE, G_STRINGIFY(AGE_DAYS)},
+        {"pnpm", PNPM_AGE, AGE_MINUTES},
         {"yarn", "YARN_NPM_MINIMAL_AGE_GATE"},
         {"pip", "PIP_CONFIG_FILE"},
         {"pip", "PIP_UPLOADED_PRIOR_TO"},
@@ -69,22 +85,6 @@ has_age(const Command *command)
            find_word(command, 1,
                      "--*release-age --*release-age=* --exclude-newer --exclude-newer=* "
                      "--uploaded-prior-to* --cooldown* --minimum-dependency-age*") == 0;
-}
-
-/* Where the user's own home shows, slop's settings can only take the place of a file that is there.
- */
-static bool
-lacks_file(const char *manager)
-{
-    const char *config = g_getenv("XDG_CONFIG_HOME");
-    bool is_bun = g_str_equal(manager, "bun");
-    g_autofree char *path = g_build_filename(is_bun && config != NULL ? config : g_get_home_dir(),
-                                             is_bun                        ? ".bunfig.toml"
-                                             : g_str_equal(manager, "pip") ? ".pip/pip.conf"
-                                                                           : ".yarnrc.yml",
-                                             NULL);
-    return is_among(manager, "bun pip yarn") && !is_among(manager, g_getenv(MIRRORED_VARIABLE)) &&
-           access(path, F_OK) < 0;
 }
 
 static void
@@ -204,6 +204,36 @@ sum_releases(const Command *command, bool *is_berry)
     return sum;
 }
 
+/* pnpm 11 and later hold a lockfile's releases to the age too. They are spared that if the lockfile
+ * passes the check that it gets outside. */
+static void
+spare_pnpm_lock(Command *command)
+{
+    bool is_berry = false;
+    unsigned sum = sum_releases(command, &is_berry);
+    g_autofree char *path = inside_find_above("node_modules/.modules.yaml");
+    g_autofree char *modules = inside_read(path);
+    if (sum == 0 || command->fetches || (!command->installs && find_operand(command, 1) == NULL) ||
+        find_word(command, 1, "-C --dir --dir=* --lockfile-dir* -g --global --help") > 0 ||
+        g_regex_match_simple("packageManager\\W+pnpm@(\\d|10)\\.", modules, G_REGEX_RAW, 0))
+        return;
+
+    g_autofree char *lock = g_strdup_printf("%u", sum);
+    bool passes = inside_has_noted(TOPIC_PASSED, lock);
+    if (!passes) {
+        g_unsetenv(PNPM_AGE);
+        g_free(
+            ask(make_command(command, "install --dry-run --ignore-scripts --config.fetch-retries=0",
+                             G_MAXUINT),
+                "", &passes));
+        g_setenv(PNPM_AGE, AGE_MINUTES, TRUE);
+    }
+    if (passes) {
+        inside_note_once(TOPIC_PASSED, lock);
+        g_ptr_array_insert(command->words, 1, "--config.trust-lockfile=true");
+    }
+}
+
 static void
 note_age(const Command *command)
 {
@@ -269,6 +299,10 @@ install(Command *command)
     int status = run_and_wait(command);
     if (status == 0 && command->sequel != NULL)
         g_free(ask((Command){program, command->sequel}, "", NULL));
+    if (command->exempt != NULL)
+        uv_lock_clean(command);
+    if (command->cutoff != NULL)
+        uv_lock_clean_receipts(command);
     if (status != 0 && is_among(program->manager, NODES))
         tell_of_masked_registry();
     bool has_chosen = sum_releases(command, &is_berry) != before;
@@ -341,7 +375,11 @@ wrapper_main(const char *name, char **start, char **words)
         return become(&command);
 
     const char *manager = command.program->manager;
-    command.topic = !has_age(&command) ? NULL : lacks_file(manager) ? TOPIC_UNAGED : TOPIC_AGE;
+    if (g_str_equal(manager, "npm") && has_age(&command))
+        keep_longer(NPM_AGE, ".npmrc", &format_npmrc, "min-release-age");
+    if (g_str_equal(manager, "pnpm") && has_age(&command))
+        keep_longer(PNPM_AGE, "pnpm-workspace.yaml", &format_yaml, "minimumReleaseAge");
+    command.topic = has_age(&command) ? TOPIC_AGE : NULL;
     if (g_str_equal(manager, "uv"))
         uv_study(&command);
     else
@@ -352,6 +390,8 @@ wrapper_main(const char *name, char **start, char **words)
         return 1;
     if (g_str_equal(manager, "pnpm"))
         g_setenv(WRAPPED_VARIABLE, "1", TRUE);
+    if (g_str_equal(manager, "pnpm") && command.topic != NULL)
+        spare_pnpm_lock(&command);
     mirror_study(&command);
     if (is_among(manager, NODES))
         steer_scripts(&command);
