@@ -88,6 +88,8 @@ packages_set_variables(Policy *policy, const Launch *launch)
 {
     /* The cache is on another mount than the project, where uv would warn that it cannot link. */
     policy_set_variable(policy, "UV_LINK_MODE", "copy");
+    /* Or even `npm test` would end with a denied host. */
+    policy_set_variable(policy, "npm_config_update_notifier", "false");
 
     const char *name;
     json_t *value;

@@ -74,3 +74,10 @@ def test_job_gives_the_same_result(user, name):
 def test_pythons_library_has_processes_terminals_databases_and_time_zones(user):
     user.write("app/job.py", PYTHON)
     assert "09 JST" in same(user, "python3 job.py", env={"TZ": "Asia/Tokyo"})
+
+
+def test_npm_script_needs_no_host(user):
+    user.write("app/package.json", '{"scripts": {"test": "sleep 1"}}')
+    assert user.sh("npm -s test").stderr == ""
+    asked = user.sh("npm -s test", "-e", "npm_config_update_notifier=true").stderr
+    assert "denied registry.npmjs.org" in asked
