@@ -8,8 +8,9 @@
 #include <xmmintrin.h>
 #endif
 
-#define AWS_EXAMPLE "AKIAIOSFODNN7EXAMPLE" /* in its manuals, and in scanners such as git-secrets  \
-                                            */
+/* The key in its manuals, and in scanners such as git-secrets. */
+#define AWS_EXAMPLE "AKIAIOSFODNN7EXAMPLE"
+
 #define WORD_LENGTH_LEAST 20
 #define BEDROCK_LENGTH_LEAST 64
 #define BEDROCK_LOOK_BACK 128
