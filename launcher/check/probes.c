@@ -159,8 +159,12 @@ probe_files(Probes *probes, const Launch *launch, const Policy *policy)
     }
     for (unsigned i = 0; i < policy->masked->len; i++) {
         const char *path = policy->masked->pdata[i];
+        bool is_replaced = false;
+        for (unsigned j = 0; j < policy->texts->len; j++)
+            is_replaced |= path_is_within(((const Link *)policy->texts->pdata[j])->path, path);
         if (g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR))
-            add(probes, false, "read", path, "%s is hidden", path);
+            add(probes, false, is_replaced ? "write" : "read", path, "%s is %s", path,
+                is_replaced ? "replaced by a read-only copy" : "hidden");
     }
 }
 

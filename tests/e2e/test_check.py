@@ -59,6 +59,7 @@ def results(user, *flags, status=0):
 @pytest.mark.parametrize("profile", ["minimal", "immutable", "default", "full"])
 def test_check_passes_and_leaves_nothing(user, profile):
     user.write(".ssh/id", "made-up")
+    user.write(".npmrc", "registry=http://one.test/\n//one.test/:_authToken=made-up\n")
     for name in ("notes/a", "out/a", "app/vendor/a", "app/private/a"):
         user.write(name, "made-up")
     user.configure("{filesystem: {readOnly: [vendor], denied: [private]}, tools: {blocked: [id]}}")

@@ -33,7 +33,7 @@ def test_environment_is_a_short_allowlist(user):
             "SLOP_EXCHANGE_DIR",
         ),
         *("TERM", "LANG", "LC_TIME", "SLOP_LOG_PATH", "WORKTRUNK_WORKTREE_PATH"),
-        "FAKEROOTDONTTRYCHOWN",
+        *("FAKEROOTDONTTRYCHOWN", "UV_LINK_MODE", "npm_config_update_notifier"),
     }
     assert not user.can("grep -a made-up /proc/*/environ -q", env=outer)
     assert user.can("grep -a made-up /proc/*/environ -q", "-e", "TOKEN", env=outer)
