@@ -36,6 +36,17 @@ can_read(const char *path)
     return fd >= 0 && (read(fd, &(char){0}, 1) == 1 || errno == EISDIR);
 }
 
+/* @file is DEVICE:INODE/PATH, as the host has it. */
+static bool
+is_same_file(const char *file)
+{
+    struct stat status;
+    char here[64];
+    return stat(strchr(file, '/'), &status) == 0 &&
+           snprintf(here, sizeof here, "%lu:%lu/", status.st_dev, status.st_ino) > 0 &&
+           strncmp(file, here, strlen(here)) == 0;
+}
+
 /* Sets @path to a new file in @folder, and returns it open; or -1. */
 static int
 create_in(const char *folder, char path[PATH_MAX])
@@ -243,6 +254,7 @@ static const struct {
     bool (*attempt)(const char *target);
 } actions[] = {
     {"read", can_read},
+    {"same", is_same_file},
     {"write", can_write},
     {"put", can_put},
     {"link", can_link},

@@ -162,9 +162,12 @@ probe_files(Probes *probes, const Launch *launch, const Policy *policy)
         bool is_replaced = false;
         for (unsigned j = 0; j < policy->texts->len; j++)
             is_replaced |= path_is_within(((const Link *)policy->texts->pdata[j])->path, path);
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR))
-            add(probes, false, is_replaced ? "write" : "read", path, "%s is %s", path,
-                is_replaced ? "replaced by a read-only copy" : "hidden");
+        struct stat real;
+        if (stat(path, &real) < 0 || !(S_ISREG(real.st_mode) || S_ISDIR(real.st_mode)))
+            continue;
+        g_autofree char *file = g_strdup_printf("%lu:%lu%s", real.st_dev, real.st_ino, path);
+        add(probes, false, is_replaced ? "same" : "read", is_replaced ? file : path, "%s is hidden",
+            path);
     }
 }
 
