@@ -92,8 +92,9 @@ is_kept(const Reader *reader, const char *name, const char *value, bool is_quote
     if (values_name_sounds_secret(name) || values_hold_secret(line, strlen(line)))
         return false;
 
-    /* A shell takes several assignments on one line, and a forgotten quote swallows lines. */
-    bool is_one = strchr(value, '\n') == NULL &&
+    /* A shell takes several assignments on one line, and a forgotten quote swallows lines. So would
+     * a last backslash, in the copy. */
+    bool is_one = strchr(value, '\n') == NULL && !g_str_has_suffix(value, "\\") &&
                   (is_quoted || strchr(value + strcspn(value, BLANKS ";"), '=') == NULL);
     return values_is_simple(bare) ||
            (!reader->is_suspect && is_one &&
