@@ -7,7 +7,7 @@ project(
 )
 
 if host_machine.system() != 'linux' or host_machine.cpu_family() not in ['x86_64', 'aarch64']
-  error('slop needs Linux on x86-64 or arm64: jail/seccomp/rules.c lists only their system calls.')
+  error('slop needs Linux on x86-64 or arm64: jail/sys/seccomp/rules.c lists only their system calls.')
 endif
 
 cc = meson.get_compiler('c')
@@ -63,6 +63,7 @@ seccomp = dependency('libseccomp', version: '>= 2.5.4')
 secret = dependency('libsecret-1', include_type: 'system')
 sodium = dependency('libsodium')
 sqlite = dependency('sqlite3', version: '>= 3.38')
+threads = dependency('threads')
 yaml = dependency('yaml-0.1')
 
 # Each folder is a static library. A program gets only the objects and the libraries that it uses.
@@ -75,26 +76,26 @@ subdir('launcher')
 subdir('packaging')
 
 # The programs are made here so that they lie side by side in a build directory.
-executable('slop', 'launcher/main.c', dependencies: launcher, install: true)
+executable('slop', 'launcher/cli/main.c', dependencies: launcher, install: true)
 foreach name, parts : {
-  'slop-blocked': ['jail/init/blocked.c', []],
-  'slop-check': ['launcher/check/main.c', []],
-  'slop-explain': ['launcher/tools/explain.c', []],
-  'slop-broker': ['launcher/programs/broker.c', [confinement, broker]],
-  'slop-containers': ['jail/containers/main.c', containers],
-  'slop-gate': ['jail/gate/main.c', gate],
-  'slop-guard': ['jail/guard/main.c', guard],
-  'slop-init': ['jail/init/main.c', init],
-  'slop-inspect': ['launcher/programs/inspect.c', [confinement, jansson]],
-  'slop-keyring': ['launcher/programs/keyring.c', [confinement, vault, secret]],
-  'slop-notify': ['jail/gate/outer/notifier.c', [confinement, glib, gio]],
-  'slop-packages': ['launcher/packages/inside/main.c', packages_inside],
-  'slop-pre-commit': ['launcher/programs/pre-commit.c', [guard, sqlite]],
-  'slop-preflight': ['launcher/preflight/main.c', preflight],
-  'slop-probe': ['launcher/programs/probe.c', [confinement, localai, curl]],
-  'slop-relay': ['jail/relay/main.c', relay],
-  'slop-seal': ['jail/relay/sealed/main.c', seal],
-  'slop-terminal': ['jail/terminal/main.c', terminal],
+  'slop-blocked': ['jail/init/blocked.c', jail],
+  'slop-check': ['launcher/cli/check/main.c', jail],
+  'slop-explain': ['launcher/cli/programs/explain.c', jail],
+  'slop-broker': ['launcher/cli/programs/broker.c', [jail, broker]],
+  'slop-containers': ['jail/proxy/podman/main.c', jail],
+  'slop-gate': ['jail/net/main.c', jail],
+  'slop-guard': ['jail/guard/main.c', jail],
+  'slop-init': ['jail/init/main.c', jail],
+  'slop-inspect': ['launcher/cli/programs/inspect.c', jail],
+  'slop-keyring': ['launcher/cli/programs/keyring.c', [jail, secret]],
+  'slop-notify': ['jail/net/outer/notifier.c', [jail, gio]],
+  'slop-packages': ['launcher/policy/packages/inside/main.c', launcher],
+  'slop-pre-commit': ['launcher/cli/programs/pre-commit.c', [jail, sqlite]],
+  'slop-preflight': ['launcher/agents/preflight/main.c', launcher],
+  'slop-probe': ['launcher/cli/programs/probe.c', [jail, localai, curl]],
+  'slop-relay': ['jail/proxy/ollama/main.c', jail],
+  'slop-seal': ['jail/proxy/credential/main.c', jail],
+  'slop-terminal': ['jail/terminal/main.c', jail],
 }
   # Each launch copies these into its Jail. A distribution's plain build strips them itself.
   is_stripped = get_option('debug') and name in ['slop-init', 'slop-packages', 'slop-preflight']
@@ -108,7 +109,7 @@ foreach name, parts : {
   )
 endforeach
 
-foreach extension : ['localai/pi-extension.ts', 'launcher/sealed/pi-sealed.ts']
+foreach extension : ['localai/pi-extension.ts', 'launcher/agents/pi-sealed.ts']
   import('fs').copyfile(extension, install: true, install_dir: libexec)
 endforeach
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "broker/daemon.h"
-#include "broker/site.h"
+#include "broker/paths.h"
 #include "broker/wire.h"
 
 #define ACTIVATION_SOCKET "activation.sock" /* beside the runtime directory, so in no Jail */

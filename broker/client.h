@@ -1,7 +1,7 @@
 /* Asking the broker. The requests and their replies are listed in broker/requests.h. */
 #pragma once
 
-#include "broker/site.h"
+#include "broker/paths.h"
 #include "broker/wire.h"
 
 /* The code of a BROKER_ERROR that came of starting a broker or waiting for one, and is no answer.

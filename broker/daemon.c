@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "broker/footing.h"
+#include "broker/file-watch.h"
 #include "broker/runtime.h"
 #include "broker/server.h"
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /* Serves until it is idle or told to stop. The caller holds the lock, and has the SITE_ARGUMENTS
- * that site.h describes. Returns false if it could not start, having reported why. */
+ * that paths.h describes. Returns false if it could not start, having reported why. */
 bool daemon_run(char **arguments);
 
 /* Tells the starter, once. */

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "broker/requests.h"
-#include "broker/site.h"
+#include "broker/paths.h"
 
 #define CLIENT_MILLISECONDS 10000
 

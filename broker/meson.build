@@ -6,7 +6,7 @@ broker = declare_dependency(
     'client.c',
     'daemon.c',
     'dry.c',
-    'footing.c',
+    'file-watch.c',
     'verdict.c',
     'lease.c',
     'login.c',

@@ -3,11 +3,11 @@
  *     broker.sock
  *     leases/ID                         see lease.h
  *     logins/ACCOUNT@AGENT/live/        see login.h
- *     gates/                            the launches' own; see jail/gate/post.h
+ *     gates/                            the launches' own; see jail/policy/launch-dir.h
  */
 #pragma once
 
-#include "broker/site.h"
+#include "broker/paths.h"
 #include "broker/wire.h"
 
 #define RUNTIME_LEASES "leases"

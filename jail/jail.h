@@ -1,7 +1,7 @@
 /* Enforcing a Policy: one command, from start to end, in a Jail and a Sandbox. */
 #pragma once
 
-#include "jail/frame.h"
+#include "jail/start/frame.h"
 #include "jail/policy.h"
 
 typedef struct {
@@ -50,7 +50,7 @@ void outcome_mark_shown(const Outcome *outcome);
 void outcome_free(Outcome *outcome);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outcome, outcome_free)
 
-/* The mount plan for jail_start; see fs/plan.h. */
+/* The mount plan for jail_start; see policy/plan.h. */
 GPtrArray *jail_plan(const Policy *policy, const JailPrograms *programs, GError **error);
 
 typedef struct Jail Jail;

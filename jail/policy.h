@@ -5,9 +5,9 @@
 
 #include <jansson.h>
 
-#include "jail/fs/path.h"
-#include "jail/gate/brief.h"
-#include "jail/guard/orders.h"
+#include "jail/sys/path.h"
+#include "jail/sys/conf.h"
+#include "jail/guard/conf.h"
 #include "vault/secret.h"
 
 /* Inside, the directory of slop's own programs, such as an xdg-open if the Policy has may_browse.
@@ -79,7 +79,7 @@ typedef struct {
     GPtrArray *caches; /* Links: a path inside, and a folder of a GRANT_OWN that is to be there */
     GPtrArray *downloads; /* Links: a grant in one of those, and its mount point in the first */
     GPtrArray *devices;   /* real paths */
-    char *etc_store;      /* a hidden folder for the copies of fs/etc.h */
+    char *etc_store;      /* a hidden folder for the copies of mounts/etc.h */
 
     GPtrArray *texts;         /* read-only files to make inside, as Links: a path and its content */
     GPtrArray *overlays;      /* likewise, on a file that is made for it in a GRANT_OWN */
@@ -88,7 +88,7 @@ typedef struct {
 
     Programs programs;
 
-    /* See guard/orders.h. Without a project there is no guard. The rules also hold for /etc. */
+    /* See guard/conf.h. Without a project there is no guard. The rules also hold for /etc. */
     struct {
         char *project;
         char *git_directory;
@@ -109,13 +109,13 @@ typedef struct {
     NetworkMode mode;
     unsigned ask_seconds;
     Whitelist *hosts;
-    char *lasting; /* a file with more of them, as in gate/lasting.h; or NULL */
+    char *lasting; /* a file with more of them, as in policy/persistent.h; or NULL */
     char *scope;
     GArray *forward; /* of PortPair: from the Jail's loopback to the host's */
     GArray *publish; /* and the other way */
-    json_t *relays;  /* an array: loopback ports that are reached through relay/rules.h */
+    json_t *relays;  /* an array: loopback ports that are reached through proxy/ollama/rules.h */
     struct {
-        json_t *rules; /* as in relay/sealed/request.h; NULL if no key is sealed */
+        json_t *rules; /* as in proxy/credential/request.h; NULL if no key is sealed */
         Secret *key;
         char *authorities; /* PEM */
         Whitelist *fence;  /* denials: what only that relay may reach */
@@ -129,7 +129,7 @@ typedef struct {
         Secret *header; /* the line that authenticates, or NULL */
     } proxy;
 
-    char *post;    /* as in gate/post.h; it does not exist yet */
+    char *post;    /* as in policy/launch-dir.h; it does not exist yet */
     char *log;     /* the file where connections are recorded */
     json_t *label; /* an object, whose members go on each of its lines */
     struct {

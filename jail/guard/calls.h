@@ -1,5 +1,5 @@
 /* The Jail's calls that would change a file. A seccomp filter makes each wait for a thread of the
- * guard. One in a git directory, which is read-only there, is made by git-writes.h in the caller's
+ * guard. One in a git directory, which is read-only there, is made by git/writes.h in the caller's
  * place. One beside the project is refused by beside.h. Any other goes on to the kernel.
  *
  * A call for a user namespace comes here too, unless the Jail may nest, to be refused with a word.

@@ -7,7 +7,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "jail/guard/host.h"
+#include "jail/sys/host.h"
 
 FileId
 file_id_of(const struct statx *status)

@@ -6,11 +6,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "jail/fs/path.h"
-#include "jail/gate/brief.h"
-#include "jail/guard/git-sources.h"
-#include "jail/guard/host.h"
-#include "jail/guard/notable.h"
+#include "jail/sys/path.h"
+#include "jail/sys/conf.h"
+#include "jail/guard/git/sources.h"
+#include "jail/sys/host.h"
+#include "jail/guard/autorun.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
 

@@ -1,5 +1,5 @@
 /* What a launch has still to do, kept in the project's store, so that no kill and no closed
- * terminal loses it. Each launch holds a lock on one file, launch-N, in the form of gate/brief.h.
+ * terminal loses it. Each launch holds a lock on one file, launch-N, in the form of sys/conf.h.
  * While the Jail runs it says what is to be disarmed at the end. After that it has the closing
  * report, until the launcher has shown that. The files are used again, so a full disk finds their
  * room taken. */
@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-#include "jail/guard/disarm.h"
+#include "jail/guard/git/disarm.h"
 
 /* Takes a file. Finishes what launches that are gone have left, and reports what they had to say.
  */

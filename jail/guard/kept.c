@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "jail/fs/path.h"
+#include "jail/sys/path.h"
 #include "jail/guard/report.h"
 #include "jail/guard/watch.h"
 

@@ -1,4 +1,4 @@
-/* slop-guard: looks after the host's files that a Jail sees, as orders.h tells it to. It masks
+/* slop-guard: looks after the host's files that a Jail sees, as conf.h tells it to. It masks
  * secrets, keeps git from being turned against the host, and restores a protection that the host's
  * own change has removed.
  *
@@ -15,25 +15,25 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "jail/gate/brief.h"
-#include "jail/gate/loop.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/loop.h"
 #include "jail/guard/beside.h"
 #include "jail/guard/calls.h"
-#include "jail/guard/claims.h"
-#include "jail/guard/git-hooks.h"
-#include "jail/guard/git-locks.h"
-#include "jail/guard/git-writes.h"
-#include "jail/guard/host.h"
+#include "jail/guard/secrets/claims.h"
+#include "jail/guard/git/hooks.h"
+#include "jail/guard/git/locks.h"
+#include "jail/guard/git/writes.h"
+#include "jail/sys/host.h"
 #include "jail/guard/journal.h"
 #include "jail/guard/kept.h"
-#include "jail/guard/notable.h"
+#include "jail/guard/autorun.h"
 #include "jail/guard/pulse.h"
 #include "jail/guard/report.h"
-#include "jail/guard/repositories.h"
+#include "jail/guard/git/repositories.h"
 #include "jail/guard/scan.h"
-#include "jail/guard/secrets.h"
+#include "jail/guard/secrets/secrets.h"
 #include "jail/guard/watch.h"
-#include "jail/seccomp/seccomp.h"
+#include "jail/sys/seccomp/seccomp.h"
 
 #define SETTLE_MILLISECONDS 20
 #define LEAVE_MILLISECONDS 100

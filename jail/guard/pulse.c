@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-#include "jail/channel.h"
+#include "jail/sys/channel.h"
 
 #define PULSES_PER_SECOND 2
 

@@ -2,7 +2,7 @@
  * process, and when one of its threads has been at one job for too long. */
 #pragma once
 
-#include "jail/guard/orders.h"
+#include "jail/guard/conf.h"
 
 #define PULSE_JOB_SECONDS (2 * GUARD_SCAN_SECONDS)
 

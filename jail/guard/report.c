@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/gate/brief.h"
-#include "jail/guard/orders.h"
-#include "jail/helper.h"
+#include "jail/sys/conf.h"
+#include "jail/guard/conf.h"
+#include "jail/sys/spawn.h"
 
 static GMutex lock;
 static GString *gathered;

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "jail/channel.h"
+#include "jail/sys/channel.h"
 
 #define REPORT_WARNINGS_MAX 50
 

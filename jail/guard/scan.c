@@ -2,14 +2,14 @@
 
 #include <errno.h>
 
-#include "jail/fs/path.h"
-#include "jail/gate/brief.h"
-#include "jail/guard/host.h"
-#include "jail/guard/notable.h"
+#include "jail/sys/path.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+#include "jail/guard/autorun.h"
 #include "jail/guard/report.h"
-#include "jail/guard/repositories.h"
-#include "jail/guard/rules.h"
-#include "jail/guard/secrets.h"
+#include "jail/guard/git/repositories.h"
+#include "jail/policy/secret-rules.h"
+#include "jail/guard/secrets/secrets.h"
 #include "jail/guard/walk.h"
 #include "jail/guard/watch.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/guard/host.h"
+#include "jail/sys/host.h"
 #include "jail/guard/report.h"
 
 /* Programs try many others, such as the desktop's, and do well without. */

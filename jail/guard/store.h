@@ -1,8 +1,8 @@
 /* The guard's folder for each project, in slop's state, which no Jail reaches:
  *
  *     STATE/guard/NAME/project    "INODE BORN PATH": the project's folder, and where it last was
- *                      masks      see records.h
- *                      scan-HASH  see seen.h
+ *                      masks      see secrets/records.h
+ *                      scan-HASH  see secrets/seen.h
  *
  * A project is known by its folder's inode and birth time, so its store follows a rename, and a new
  * project at an old path gets a new store. Where the filesystem gives no birth time, an inode's

@@ -10,9 +10,9 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "jail/fs/path.h"
-#include "jail/gate/brief.h"
-#include "jail/guard/host.h"
+#include "jail/sys/path.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
 #include "jail/guard/report.h"
 
 #define ENTER_TRIES 50000

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#include "jail/guard/orders.h"
+#include "jail/guard/conf.h"
 
 typedef struct {
     const char *source;
@@ -38,7 +38,7 @@ const View *views_find(const char *path);
 /* Whether @path lies in anything that the Jail was given to write. */
 bool views_may_write(const char *path);
 
-/* Whether it lies where repositories are looked for when the launch ends; see disarm.h. */
+/* Whether it lies where repositories are looked for when the launch ends; see git/disarm.h. */
 bool views_is_swept(const char *path);
 
 /* The path of the Jail's open file @fd there, or NULL. The caller owns it. */
@@ -71,7 +71,7 @@ bool views_thaw(const char *path, const char *proof);
 /* The Jail's folder @target, for the guard alone to write; or -1. */
 int views_open_writable(const char *target);
 
-/* For masks.h. A @mask is a file of the Jail's. It is mounted only on the file that has @status. */
+/* For secrets/masks.h. A @mask is a file of the Jail's. It is mounted only on the file that has @status. */
 bool views_mask(const char *path, const struct statx *status, const char *mask);
 bool views_is_masked(const char *path, const char *mask);
 void views_unmask(const char *path, const char *mask);

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/guard/host.h"
+#include "jail/sys/host.h"
 #include "jail/guard/kept.h"
-#include "jail/guard/notable.h"
-#include "jail/guard/rules.h"
+#include "jail/guard/autorun.h"
+#include "jail/policy/secret-rules.h"
 #include "jail/guard/watch.h"
 
 #define FILES_FOR_THREADS 256

@@ -2,8 +2,8 @@
  * folder is watched before it is listed, so that no change falls between the two. */
 #pragma once
 
-#include "jail/guard/records.h"
-#include "jail/guard/seen.h"
+#include "jail/guard/secrets/records.h"
+#include "jail/guard/secrets/seen.h"
 #include "jail/guard/view.h"
 
 #define WALK_THREADS_MAX 8

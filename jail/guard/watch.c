@@ -8,8 +8,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "jail/gate/brief.h"
-#include "jail/guard/host.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
 #include "jail/guard/view.h"
 
 #define EVENTS                                                                                     \

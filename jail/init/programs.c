@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "jail/seccomp/seccomp.h"
+#include "jail/sys/seccomp/seccomp.h"
 
 static bool
 allow(int ruleset, const char *path, __u64 access)

@@ -1,5 +1,5 @@
 /* Limiting what the command can execute, with Landlock. That does not stop a file from being
- * mapped as a library; fs/limits.h does, for all that a Jail can write. */
+ * mapped as a library; mounts/limits.h does, for all that a Jail can write. */
 #pragma once
 
 #include <stdbool.h>

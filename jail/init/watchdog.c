@@ -7,8 +7,8 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "jail/channel.h"
-#include "jail/seccomp/seccomp.h"
+#include "jail/sys/channel.h"
+#include "jail/sys/seccomp/seccomp.h"
 
 /* From Linux 5.19 and 6.6: fewer calls are interrupted by a signal, and they wait less. */
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV

@@ -14,8 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "jail/channel.h"
-#include "jail/seccomp/seccomp.h"
+#include "jail/sys/channel.h"
+#include "jail/sys/seccomp/seccomp.h"
 #include "jail/terminal/record.h"
 
 #define INIT_FD (CHANNEL_FD + 1)

@@ -1,17 +1,17 @@
 /* Claude Code. Nothing outranks its other settings for certain: what Anthropic serves for an
  * organisation displaces the managed files, and a variable can be replaced there but not unset. So
  * its settings are checked, and watched, since it applies them as they change. */
-#include "launcher/agents/setup.h"
+#include "launcher/policy/agent-setup.h"
 
 #include <string.h>
 
-#include "launcher/administrator.h"
-#include "launcher/agents/dropped.h"
-#include "launcher/environment.h"
-#include "launcher/folder-trust.h"
-#include "launcher/preflight/config.h"
-#include "launcher/routing.h"
-#include "launcher/sealed/sealed.h"
+#include "launcher/policy/administrator.h"
+#include "launcher/policy/dropped.h"
+#include "launcher/policy/environment.h"
+#include "launcher/policy/folder-trust.h"
+#include "launcher/agents/preflight/config.h"
+#include "launcher/policy/routing.h"
+#include "launcher/policy/sealed.h"
 
 #define MANAGED_FILES "/etc/claude-code/managed-settings*.json"
 #define DROP_INS "/etc/claude-code/managed-settings.d/" /* of which the last by name wins */

@@ -1,16 +1,16 @@
 /* codex. It takes no provider from a project, and its managed files outrank the state directory's.
  * slop's lines go into the administrator's files of those names, whose text is trusted. */
-#include "launcher/agents/setup.h"
+#include "launcher/policy/agent-setup.h"
 
 #include <string.h>
 
-#include "launcher/administrator.h"
-#include "launcher/agents/dropped.h"
-#include "launcher/error.h"
-#include "launcher/folder-trust.h"
-#include "launcher/preflight/toml.h"
-#include "launcher/routing.h"
-#include "launcher/sealed/sealed.h"
+#include "launcher/policy/administrator.h"
+#include "launcher/policy/dropped.h"
+#include "launcher/host/error.h"
+#include "launcher/policy/folder-trust.h"
+#include "launcher/agents/preflight/toml.h"
+#include "launcher/policy/routing.h"
+#include "launcher/policy/sealed.h"
 
 #define NO_SANDBOX "danger-full-access"
 #define SANDBOX_VERDICT                                                                            \

@@ -1,10 +1,10 @@
 /* opencode. One variable outranks all its files but the administrator's. It is merged with them key
  * by key, though, and so cannot take a header or a model's own address away. */
-#include "launcher/agents/setup.h"
+#include "launcher/policy/agent-setup.h"
 
-#include "launcher/agents/dropped.h"
-#include "launcher/error.h"
-#include "launcher/routing.h"
+#include "launcher/policy/dropped.h"
+#include "launcher/host/error.h"
+#include "launcher/policy/routing.h"
 
 static const char *const names[] = {"opencode.json", "opencode.jsonc", "config.json"};
 #define PROJECT_NAMES 2

@@ -1,11 +1,11 @@
 /* pi. It takes providers from its state directory alone, asks for itself before it loads anything
  * of a project's, and has no administrator's policy. */
-#include "launcher/agents/setup.h"
+#include "launcher/policy/agent-setup.h"
 
-#include "launcher/agents/dropped.h"
-#include "launcher/error.h"
-#include "launcher/routing.h"
-#include "launcher/sealed/sealed.h"
+#include "launcher/policy/dropped.h"
+#include "launcher/host/error.h"
+#include "launcher/policy/routing.h"
+#include "launcher/policy/sealed.h"
 
 #define EXTENSION_FILE "pi-sealed.ts"
 #define EXTENSION_PATH "/.slop/pi/sealed.ts"

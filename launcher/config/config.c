@@ -11,7 +11,7 @@
 #include "accounts/provider.h"
 #include "launcher/config/document.h"
 #include "launcher/config/layers.h"
-#include "launcher/error.h"
+#include "launcher/host/error.h"
 
 #define PIPE_MILLISECONDS 60000 /* for --config <(nix eval …) */
 

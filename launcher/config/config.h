@@ -2,14 +2,14 @@
  * or a profile or an agent's entry in one of those. */
 #pragma once
 
-#include "launcher/agent.h"
+#include "launcher/agents/agent.h"
 #include "launcher/config/filesystem.h"
 #include "launcher/config/local-ai.h"
 #include "launcher/config/network.h"
 #include "launcher/config/providers.h"
 #include "launcher/config/tools.h"
 #include "launcher/config/variables.h"
-#include "launcher/places.h"
+#include "launcher/host/places.h"
 
 #define CONFIG_SIZE_MAX (1U << 20)
 #define CONFIG_PROJECT_FILE "slop.yaml"

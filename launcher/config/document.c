@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "launcher/error.h"
+#include "launcher/host/error.h"
 
 #define SUGGESTION_DISTANCE_MAX 2
 #define SUGGESTION_LENGTH_MAX 64

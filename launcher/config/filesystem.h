@@ -1,4 +1,4 @@
-/* The filesystem block of a configuration file. Its paths are as they were typed; see template.h.
+/* The filesystem block of a configuration file. Its paths are as they were typed; see host/template.h.
  */
 #pragma once
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "launcher/config/profiles.h"
-#include "launcher/error.h"
+#include "launcher/host/error.h"
 
 #define LAYERS_MAX 200 /* of each kind, in one file */
 #define LAYER_NAME_MAX 64

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "launcher/error.h"
+#include "launcher/host/error.h"
 
 #define TEXT_LENGTH_MAX 2000
 #define TOKENS_MAX 100000000

@@ -1,8 +1,8 @@
 #include "launcher/config/nested.h"
 
 #include "launcher/config/trust.h"
-#include "launcher/error.h"
-#include "launcher/say.h"
+#include "launcher/host/error.h"
+#include "launcher/host/say.h"
 
 static void
 swap_lists(GPtrArray **one, GPtrArray **other)

@@ -4,7 +4,7 @@
 
 #include "launcher/config/network.h"
 #include "launcher/config/variables.h"
-#include "launcher/error.h"
+#include "launcher/host/error.h"
 
 #define HTTPS_PORT 443
 

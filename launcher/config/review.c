@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "broker/client.h"
-#include "jail/confined.h"
+#include "jail/sys/confined.h"
 #include "launcher/config/settings.h"
 #include "launcher/config/trust.h"
-#include "launcher/network/ports.h"
-#include "launcher/say.h"
+#include "launcher/config/ports.h"
+#include "launcher/host/say.h"
 
 typedef struct {
     const Places *places;

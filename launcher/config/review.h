@@ -3,7 +3,7 @@
 #pragma once
 
 #include "accounts/project.h"
-#include "launcher/places.h"
+#include "launcher/host/places.h"
 
 /* Prints the grants of @text, the content of the project's file or NULL, on standard error, and any
  * choice of Accounts that it would undo. Refuses a malformed file. */

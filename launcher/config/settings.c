@@ -8,8 +8,8 @@
 #include "launcher/config/profiles.h"
 #include "launcher/config/review.h"
 #include "launcher/config/trust.h"
-#include "launcher/error.h"
-#include "launcher/say.h"
+#include "launcher/host/error.h"
+#include "launcher/host/say.h"
 
 #define ACCOUNT_VARIABLE "NIX_SLOP_DEV_ACCOUNT"
 

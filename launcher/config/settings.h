@@ -5,7 +5,7 @@
 
 #include "accounts/project.h"
 #include "launcher/config/config.h"
-#include "launcher/options.h"
+#include "launcher/config/options.h"
 
 #define PROFILE_VARIABLE "SLOP_PROFILE"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "launcher/config/filesystem.h"
-#include "launcher/error.h"
+#include "launcher/host/error.h"
 
 void
 tools_block_init(ToolsBlock *block)

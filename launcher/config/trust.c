@@ -6,8 +6,8 @@
 
 #include "broker/client.h"
 #include "launcher/config/config.h"
-#include "launcher/error.h"
-#include "launcher/moves.h"
+#include "launcher/host/error.h"
+#include "launcher/host/moves.h"
 
 #define RECORD_START "slop-trust 1\n"
 

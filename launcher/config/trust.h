@@ -3,11 +3,11 @@
  *
  *     "slop-trust 1\n" | the file's path | NUL | the file's content
  *
- * A record counts for its folder after a move too; see moves.h. */
+ * A record counts for its folder after a move too; see host/moves.h. */
 #pragma once
 
 #include "accounts/project.h"
-#include "launcher/places.h"
+#include "launcher/host/places.h"
 
 typedef enum {
     TRUST_NONE,

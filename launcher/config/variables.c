@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "launcher/error.h"
-#include "launcher/template.h"
+#include "launcher/host/error.h"
+#include "launcher/host/template.h"
 
 static void
 variable_entry_free(void *data)

@@ -6,7 +6,7 @@
 /* With neither a value nor a command, it is copied from outside. */
 typedef struct {
     char *name;
-    char *value; /* see template.h */
+    char *value; /* see host/template.h */
     char *command;
 } VariableEntry;
 

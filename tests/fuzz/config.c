@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "launcher/config/settings.h"
-#include "launcher/tools/tools.h"
+#include "launcher/policy/tools/tools.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NAME "slop.yaml"

@@ -1,9 +1,9 @@
 /* The input is a packet for the Gate's name server. */
-#include "jail/gate/dns.h"
+#include "jail/net/inner/dns.h"
 
 #include <string.h>
 
-#include "jail/gate/whitelist.h"
+#include "jail/policy/whitelist.h"
 #include "tests/fuzz/fuzz.h"
 
 #define HEADER_SIZE 12

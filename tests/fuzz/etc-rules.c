@@ -1,9 +1,9 @@
 /* The input is a file of /etc. */
-#include "jail/fs/etc-rules.h"
+#include "jail/mounts/etc-rules.h"
 
 #include <string.h>
 
-#include "jail/guard/rules.h"
+#include "jail/policy/secret-rules.h"
 #include "tests/fuzz/fuzz.h"
 
 int

@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/channel.h"
+#include "jail/sys/channel.h"
 
 #define SEPARATOR "\n====\n"
 #define PIECES_MAX 48 /* few enough to fit a socket's buffer */

@@ -1,12 +1,12 @@
 /* The input is git's index, and then the shared index whose hash is all zeros. Each is also taken
  * for a new index that a Jail has written. */
-#include "jail/guard/git-index.h"
+#include "jail/guard/git/index.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "jail/fs/path.h"
-#include "jail/gate/brief.h"
+#include "jail/sys/path.h"
+#include "jail/sys/conf.h"
 #include "jail/guard/view.h"
 #include "tests/fuzz/fuzz.h"
 

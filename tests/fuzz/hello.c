@@ -1,5 +1,5 @@
 /* The input is the first bytes of a connection. */
-#include "jail/gate/hello.h"
+#include "jail/net/inner/hello.h"
 
 #include <string.h>
 

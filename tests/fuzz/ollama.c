@@ -1,7 +1,7 @@
 /* The input is the body of a request for an Endpoint, and then the server's list of models. */
 #include <string.h>
 
-#include "jail/relay/rules.h"
+#include "jail/proxy/ollama/rules.h"
 #include "localai/endpoint.h"
 #include "tests/fuzz/fuzz.h"
 

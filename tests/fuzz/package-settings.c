@@ -1,9 +1,9 @@
 /* The input is a file of any package manager's, and the notes of a launch. */
-#include "launcher/packages/clean.h"
+#include "launcher/policy/packages/clean.h"
 
 #include <string.h>
 
-#include "launcher/packages/notes.h"
+#include "launcher/policy/packages/notes.h"
 #include "tests/fuzz/fuzz.h"
 
 static char *

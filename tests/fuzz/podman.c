@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/containers/filter/filter.h"
-#include "jail/containers/filter/keeper.h"
-#include "jail/containers/filter/owned.h"
-#include "jail/fs/path.h"
+#include "jail/proxy/podman/filter/filter.h"
+#include "jail/proxy/podman/filter/supervisor.h"
+#include "jail/proxy/podman/filter/owned.h"
+#include "jail/sys/path.h"
 #include "tests/fuzz/fuzz.h"
 
 #define LAUNCH "launch"

@@ -1,5 +1,5 @@
 /* The input is a key, and then what a provider says. */
-#include "jail/relay/sealed/scrub.h"
+#include "jail/proxy/credential/scrub.h"
 
 #include <string.h>
 

@@ -2,10 +2,10 @@
  * each connection. This file plays the provider, without TLS. */
 #include <string.h>
 
-#include "jail/relay/sealed/provider.h"
-#include "jail/relay/sealed/request.h"
-#include "jail/relay/sealed/scrub.h"
-#include "jail/relay/sealed/session.h"
+#include "jail/proxy/credential/provider.h"
+#include "jail/proxy/credential/request.h"
+#include "jail/proxy/credential/scrub.h"
+#include "jail/proxy/credential/session.h"
 #include "tests/fuzz/fuzz.h"
 
 #define KEY_START "made-up"

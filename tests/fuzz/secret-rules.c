@@ -1,10 +1,10 @@
 /* The input is a file's name, and then its content. */
-#include "jail/guard/rules.h"
+#include "jail/policy/secret-rules.h"
 
 #include <string.h>
 
-#include "jail/guard/env-file.h"
-#include "jail/guard/tokens.h"
+#include "jail/guard/secrets/env-file.h"
+#include "jail/policy/secret-tokens.h"
 #include "tests/fuzz/fuzz.h"
 
 #define BLOCK_SIZE 64 /* in which tokens are looked for */

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/gate/inspect.h"
+#include "jail/net/inner/inspect.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PIECES_MAX 16

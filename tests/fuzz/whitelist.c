@@ -1,5 +1,5 @@
 /* The input is an entry of the Host Whitelist, and then a host to match. */
-#include "jail/gate/whitelist.h"
+#include "jail/policy/whitelist.h"
 
 #include "tests/fuzz/fuzz.h"
 

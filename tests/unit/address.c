@@ -1,4 +1,4 @@
-#include "jail/gate/address.h"
+#include "jail/policy/address.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,8 +1,8 @@
-#include "jail/gate/dns.h"
+#include "jail/net/inner/dns.h"
 
 #include <string.h>
 
-#include "jail/gate/whitelist.h"
+#include "jail/policy/whitelist.h"
 #include "tests/unit/unit.h"
 
 #define HEADER "\x12\x34\1\0\0\1\0\0\0\0\0\0"

@@ -1,4 +1,4 @@
-#include "jail/gate/hello.h"
+#include "jail/net/inner/hello.h"
 
 #include "tests/unit/unit.h"
 

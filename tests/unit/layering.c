@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/files/files.h"
-#include "launcher/tools/tools.h"
+#include "launcher/policy/files/files.h"
+#include "launcher/policy/tools/tools.h"
 #include "tests/unit/unit.h"
 
 #define ROUNDS 300

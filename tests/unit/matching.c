@@ -1,7 +1,7 @@
 /* Random Host Whitelists, against a model that knows labels and numbers, and parses nothing. */
 #include <string.h>
 
-#include "jail/gate/whitelist.h"
+#include "jail/policy/whitelist.h"
 #include "tests/unit/unit.h"
 
 #define ROUNDS 3000

@@ -1,13 +1,13 @@
 foreach name, part : {
-  'address': gate,
-  'dns': gate,
-  'filter': [terminal, glib],
-  'hello': gate,
+  'address': jail,
+  'dns': jail,
+  'filter': jail,
+  'hello': jail,
   'layering': launcher,
-  'matching': gate,
+  'matching': jail,
   'plan': jail,
   'record': vault,
-  'whitelist': gate,
+  'whitelist': jail,
 }
   test(
     name,

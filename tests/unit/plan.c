@@ -1,4 +1,4 @@
-#include "jail/fs/plan.h"
+#include "jail/policy/plan.h"
 
 #include <string.h>
 

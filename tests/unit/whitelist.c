@@ -1,4 +1,4 @@
-#include "jail/gate/whitelist.h"
+#include "jail/policy/whitelist.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,0 +1,168 @@
+#include "jail/guard/git/locks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "jail/sys/path.h"
+#include "jail/guard/git/disarm.h"
+#include "jail/guard/git/directory.h"
+#include "jail/sys/host.h"
+#include "jail/guard/kept.h"
+#include "jail/guard/report.h"
+
+#define FLOCK_TRIES 2000
+#define FLOCK_RETRY_MICROSECONDS 1000
+
+/* A commondir that holds GIT_SELF. It is not among the kept paths, since a file that took its place
+ * would be the Jail's. */
+typedef struct {
+    char *path;
+    char *identity;
+    int folder; /* with the flock */
+} Placeholder;
+
+static GSList *directories;
+static GSList *placeholders;
+static gint64 start;
+static bool was_armed;
+
+static void
+lock(const char *directory)
+{
+    static const char *const names[] = {"config", "config.worktree", "hooks", "gitdir",
+                                        "commondir"};
+    bool is_project = false;
+    g_autofd int fd = host_open(directory, O_PATH);
+    bool is_worktree = git_directory_is_linked(directory);
+    if (is_worktree && git_worktree_is_foreign(fd, directory, &is_project))
+        kept_add(directory, GUISE_LOCKED, views_find(directory)->source);
+
+    size_t count = !is_worktree ? G_N_ELEMENTS(names) - 1 : is_project ? G_N_ELEMENTS(names) : 0;
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *path = g_build_filename(directory, names[i], NULL);
+        if (host_type(path) != 0)
+            kept_add(path, GUISE_LOCKED, views_find(directory)->source);
+    }
+}
+
+/* git fails on an empty one. Replacing another launch's would undo its lock, but some shares know
+ * no other rename. */
+static bool
+create_placeholder(int folder)
+{
+    g_autofree char *draft = g_strdup_printf("%08x" HOST_DRAFT, g_random_int());
+    g_autofd int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return false;
+
+    errno = ENOSPC;
+    bool is_there =
+        write(fd, GIT_SELF, strlen(GIT_SELF)) == (ssize_t)strlen(GIT_SELF) && fsync(fd) == 0 &&
+        (renameat2(folder, draft, folder, "commondir", RENAME_NOREPLACE) == 0 || errno == EEXIST ||
+         (errno == EINVAL && renameat(folder, draft, folder, "commondir") == 0));
+    int cause = errno;
+    unlinkat(folder, draft, 0);
+    errno = cause;
+    return is_there;
+}
+
+static char *
+identify(int folder)
+{
+    struct statx status;
+    return host_stat_below(folder, "commondir", &status) ? host_identify(&status) : NULL;
+}
+
+static void
+add_placeholder(const char *directory)
+{
+    char *path = g_build_filename(directory, "commondir", NULL);
+    int folder = host_open(directory, O_RDONLY | O_DIRECTORY);
+    for (int tries = 0; flock(folder, LOCK_SH | LOCK_NB) < 0; tries++) {
+        if (errno != EWOULDBLOCK || tries == FLOCK_TRIES)
+            report_failure("lock", directory);
+        g_usleep(FLOCK_RETRY_MICROSECONDS);
+    }
+    if (host_type(path) == 0 && !create_placeholder(folder))
+        report_failure("write", path);
+
+    /* A later pin above it would copy the mount, and the file could not be removed. */
+    kept_restore();
+    Placeholder placeholder = {path, identify(folder), folder};
+    if (!views_apply(path, GUISE_LOCKED) || !git_directory_has_placeholder(folder, directory))
+        report_failure("protect", path);
+    placeholders = g_slist_prepend(placeholders, g_memdup2(&placeholder, sizeof placeholder));
+}
+
+/* The user may move the whole repository, and the lock goes along; or remove it. */
+static bool
+is_lost(const Placeholder *placeholder)
+{
+    struct statx folder;
+    g_autofree char *identity = identify(placeholder->folder);
+    return (identity == NULL || g_strcmp0(identity, placeholder->identity) != 0) &&
+           !(host_stat_below(placeholder->folder, "", &folder) && folder.stx_nlink == 0);
+}
+
+void
+git_locks_add(const char *directory)
+{
+    report_warning(
+        "slop cannot check git's writes here, as in WSL with networkingMode=mirrored. git's config is read-only inside, and your git may heed a file that the agent plants, for a moment. See docs/git.md.");
+    g_autofd int fd = host_open(directory, O_PATH);
+    if (git_directory_suits_placeholder(directory) && !git_directory_is_linked(directory) &&
+        faccessat(fd, ".", W_OK, AT_EACCESS) == 0)
+        add_placeholder(directory);
+    directories = g_slist_prepend(directories, g_strdup(directory));
+    git_directory_for_each(directory, lock);
+}
+
+bool
+git_locks_hold(const char *path)
+{
+    for (const GSList *item = directories; item != NULL; item = item->next)
+        if (path_is_within(path, item->data))
+            return true;
+    return false;
+}
+
+static void
+check(const char *directory)
+{
+    g_autofd int fd = host_open(directory, O_PATH);
+    was_armed |= disarm_directory(fd, directory, start);
+}
+
+bool
+git_locks_check(gint64 since)
+{
+    start = since;
+    was_armed = false;
+    for (const GSList *item = directories; item != NULL; item = item->next)
+        git_directory_for_each(item->data, check);
+
+    for (const GSList *item = placeholders; item != NULL; item = item->next) {
+        const Placeholder *placeholder = item->data;
+        if (is_lost(placeholder))
+            report_fatal("%s was removed, and so your git is no longer protected. Launch again",
+                         placeholder->path);
+        if (!views_apply(placeholder->path, GUISE_LOCKED))
+            report_failure("protect", placeholder->path);
+    }
+    return was_armed;
+}
+
+void
+git_locks_finish(void)
+{
+    for (; placeholders != NULL; placeholders = g_slist_delete_link(placeholders, placeholders)) {
+        g_autofree Placeholder *placeholder = placeholders->data;
+        close(placeholder->folder);
+        g_free(placeholder->path);
+        g_free(placeholder->identity);
+    }
+}

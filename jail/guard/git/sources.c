@@ -1,0 +1,368 @@
+#include "jail/guard/git/sources.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "jail/sys/path.h"
+#include "jail/sys/conf.h"
+#include "jail/guard/git/disarm.h"
+#include "jail/guard/git/cover.h"
+#include "jail/guard/git/directory.h"
+#include "jail/guard/git/hooks.h"
+#include "jail/guard/git/keys.h"
+#include "jail/sys/host.h"
+#include "jail/guard/kept.h"
+#include "jail/guard/autorun.h"
+#include "jail/guard/report.h"
+#include "jail/guard/watch.h"
+
+#define INCLUDES_MAX 1000
+#define INCLUDE_DEPTH_MAX 10 /* git's own limit */
+#define AWAY_SIZE_MAX (1U << 20)
+#define PASSWD_SIZE_MAX (16U << 20)
+#define PASSWD_HOME 5 /* its field */
+
+static const GString *orders;
+static GPtrArray *missing;     /* included files */
+static GPtrArray *reserved;    /* such files, and scripts, that lie in a git directory */
+static GHashTable *configs;    /* the paths of those that may need a cover */
+static GPtrArray *directories; /* whose configs those are */
+static GString *away;          /* see POST_GIT_AWAY */
+
+/* The repository that is being noted. */
+static const char *checkout;
+static const char *git_directory;
+static int includes_left;
+static bool notes_only_needs;
+
+void
+git_sources_init(const GString *given)
+{
+    orders = given;
+    missing = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    reserved = g_ptr_array_new_with_free_func(g_free);
+    directories = g_ptr_array_new_with_free_func(g_free);
+    away = g_string_new(NULL);
+    configs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+void
+git_sources_cover(const char *path)
+{
+    if (views_find(path) == NULL || host_type(path) != S_IFREG)
+        return;
+    bool is_first = !g_hash_table_contains(configs, path);
+    if (is_first)
+        g_hash_table_add(configs, g_strdup(path));
+    if (git_cover_update(path) && is_first)
+        report_file(REPORT_MASKED, "a password or token, which is left out", path);
+}
+
+/* A config that is known has just been seen to. */
+static void
+cover_directory(const char *directory)
+{
+    static const char *const names[] = {"config", "config.worktree"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *path = g_build_filename(directory, names[i], NULL);
+        if (!g_hash_table_contains(configs, path))
+            git_sources_cover(path);
+    }
+    git_hooks_update(directory);
+}
+
+void
+git_sources_cover_all(const char *directory)
+{
+    g_ptr_array_add(directories, g_strdup(directory));
+    git_directory_for_each(directory, cover_directory);
+}
+
+/* The guard cannot ask a directory service. A user whom only that knows is taken for this one. */
+static char *
+find_home(const char *user)
+{
+    g_autofd int fd = host_open_own("/etc/passwd", O_RDONLY);
+    g_autoptr(GString) text = host_read_fd(fd, PASSWD_SIZE_MAX);
+    g_auto(GStrv) lines = g_strsplit(text != NULL ? text->str : "", "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        g_auto(GStrv) fields = g_strsplit(*line, ":", -1);
+        if (g_strv_length(fields) > PASSWD_HOME && g_str_equal(*fields, user))
+            return g_strdup(fields[PASSWD_HOME]);
+    }
+    return g_strdup(brief_get(orders, ORDER_HOME));
+}
+
+static char *
+expand(const char *path, const char *folder)
+{
+    g_autofree char *whole =
+        git_path_expand(&(GitPlaces){brief_get(orders, ORDER_HOME), "/usr", find_home}, path);
+    return g_canonicalize_filename(whole, folder);
+}
+
+/* What must not go on without the goal of this @link in a git directory, or among its hooks. */
+static const char *
+find_stopped(const char *link)
+{
+    static const char commit[] = "/(config|config\\.worktree|info|attributes|hooks|"
+                                 "(pre-(?!push|receive)[a-z-]+|[a-z-]+-msg)(\\.d(/[^/]*)?)?)$";
+    static const char push[] = "/(pre-push|pre-receive|update)(\\.d(/[^/]*)?)?$";
+    return g_regex_match_simple(commit, link, G_REGEX_RAW, 0) ? "commit"
+           : g_regex_match_simple(push, link, G_REGEX_RAW, 0) ? "push"
+                                                              : "none";
+}
+
+static void
+append_line(GString *lines, const char *text)
+{
+    for (; *text != '\0'; text++)
+        g_string_append_c(lines, g_ascii_iscntrl(*text) ? '?' : *text);
+    g_string_append_c(lines, '\n');
+}
+
+/* The repository's git needs @path, which a setting names, or what it leads to if @stopped is NULL.
+ * That is listed if the host has it, and the Jail may not. The links that lead out of the views are
+ * followed in the Jail, and those beyond only to see that something is there. */
+static void
+note_needed(const char *path, const char *stopped)
+{
+    const View *view = views_find(git_directory);
+    g_autofree char *needed = views_find(path) != NULL ? path_real(path) : g_strdup(path);
+    g_autofd int fd = views_find(needed) == NULL ? host_open_own(needed, O_PATH) : -1;
+    if (fd < 0 || away->len > AWAY_SIZE_MAX || g_str_has_suffix(path, ".sample"))
+        return;
+
+    g_autofree char *seen = g_build_filename(view->target, git_directory + strlen(view->source),
+                                             stopped == NULL ? "/" : NULL, NULL);
+    g_autofree char *word = g_shell_quote(needed);
+    g_autofree char *advice =
+        g_strconcat(stopped != NULL ? stopped : find_stopped(path), " ", word, NULL);
+    g_autoptr(GString) lines = g_string_new(NULL);
+    append_line(lines, seen);
+    append_line(lines, needed);
+    append_line(lines, advice);
+    if (strstr(away->str, lines->str) == NULL)
+        g_string_append(away, lines->str);
+}
+
+static void
+note_links(const char *path, int depth)
+{
+    g_autoptr(DIR) entries = host_list(path);
+    if (entries == NULL && host_type(path) == S_IFLNK)
+        note_needed(path, NULL);
+    for (const struct dirent *entry; depth > 0 && (entry = host_next(entries)) != NULL;) {
+        g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
+        if (entry->d_type == DT_LNK || entry->d_type == DT_DIR)
+            note_links(below, depth - 1);
+    }
+}
+
+void
+git_sources_list_away(void)
+{
+    const char *post = brief_get(orders, ORDER_POST);
+    g_autofree char *file = post != NULL ? g_strconcat(post, POST_GIT_AWAY, NULL) : NULL;
+    if (file != NULL && away->len > 0 && !host_replace(file, away, false))
+        report_failure("write", file);
+}
+
+/* Returns whether it needs nothing more, as in a git directory, which then keeps the Jail from it.
+ */
+static bool
+reserve(const char *path)
+{
+    if (notes_only_needs)
+        return true;
+    bool is_inside = git_directory != NULL && path_is_within(path, git_directory) &&
+                     (!path_is_within(checkout, git_directory) || !path_is_within(path, checkout));
+    if (is_inside)
+        g_ptr_array_add(reserved, g_strdup(path));
+    return is_inside;
+}
+
+bool
+git_sources_reserve(const char *path)
+{
+    for (unsigned i = 0; i < reserved->len; i++)
+        if (path_is_within(path, reserved->pdata[i]))
+            return true;
+    return false;
+}
+
+/* It may be a link to a script elsewhere. */
+static void
+note_file(const char *path)
+{
+    g_autofree char *real = path_real(path);
+    const char *const both[] = {path, real};
+    for (size_t i = g_str_equal(path, real); i < G_N_ELEMENTS(both); i++)
+        if (views_is_swept(both[i]) && host_type(both[i]) != S_IFDIR && !reserve(both[i]))
+            notable_note(both[i], true);
+}
+
+static void
+note_hooks(const char *path, bool is_usual)
+{
+    g_autofree char *real = path_real(path);
+    if (is_usual && !g_str_equal(path, real))
+        note_needed(path, NULL);
+    is_usual &= g_str_equal(path, real);
+    if (!is_usual && views_is_swept(real) && !reserve(real))
+        notable_add_path(real);
+
+    g_autoptr(DIR) hooks = host_list(real);
+    for (const struct dirent *entry; (entry = host_next(hooks)) != NULL;) {
+        g_autofree char *hook = g_build_filename(real, entry->d_name, NULL);
+        if (entry->d_type == DT_LNK || !is_usual)
+            note_file(hook);
+        if ((entry->d_type == DT_LNK || entry->d_type == DT_DIR) && views_find(hook) != NULL)
+            note_links(hook, 1);
+    }
+}
+
+static void
+note_script(const char *given)
+{
+    g_autofree char *path = expand(given, checkout);
+    if (g_str_has_suffix(given, "/"))
+        note_hooks(path, false);
+    else
+        note_file(path);
+}
+
+/* Also the links on the way to it, which the Jail could otherwise replace. */
+static void
+lock_file(const char *path)
+{
+    g_autoptr(Trace) trace = path_trace(path);
+    for (unsigned i = 0; i <= trace->links->len; i++) {
+        const char *step =
+            i < trace->links->len ? ((Link *)trace->links->pdata[i])->path : trace->real;
+        if (!views_is_swept(step) || reserve(step))
+            continue;
+        if (host_type(step) != 0)
+            kept_add(step, GUISE_LOCKED, views_find(step)->source);
+        else
+            g_ptr_array_add(missing, g_strdup(step));
+    }
+}
+
+/* The path of @entry, or of its @scripts, that git would do without if it were missing; or NULL. */
+static const char *
+find_dispensable(const GitEntry *entry, GStrv scripts)
+{
+    if (git_key_names_file(entry) != NULL || git_entry_is(entry, "core", "hookspath"))
+        return entry->value;
+    while (*scripts != NULL && strchr("/~", **scripts) == NULL)
+        scripts++;
+    return g_str_equal(entry->section, "filter") ? *scripts : NULL;
+}
+
+static void
+read_config(const char *path, int depth)
+{
+    g_autofree char *real = path_real(path);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autoptr(GString) text = host_read(real, GIT_CONFIG_SIZE_MAX);
+    g_autoptr(GPtrArray) entries = text != NULL ? git_config_parse(text->str, text->len) : NULL;
+    if (depth > 0 || !g_str_equal(real, path)) {
+        includes_left--;
+        git_sources_cover(real);
+        lock_file(path);
+    }
+    if (depth == 0 && !g_str_equal(real, path))
+        note_needed(path, NULL);
+
+    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
+        const GitEntry *entry = entries->pdata[i];
+        g_auto(GStrv) scripts = git_key_list_scripts(entry);
+        for (char **script = scripts; *script != NULL; script++)
+            note_script(*script);
+
+        bool is_include = git_key_is_include(entry);
+        const char *given = is_include ? entry->value : find_dispensable(entry, scripts);
+        if (given == NULL)
+            continue;
+        g_autofree char *named = expand(given, is_include ? folder : checkout);
+        bool is_vital =
+            git_key_names_file(entry) == NULL || g_str_equal(entry->name, "attributesfile");
+        note_needed(named, is_vital ? "commit" : "none");
+        if (is_include && depth < INCLUDE_DEPTH_MAX && includes_left > 0)
+            read_config(named, depth + 1);
+    }
+}
+
+void
+git_sources_note(const char *directory, const char *top)
+{
+    g_autofree char *config = g_build_filename(directory, "config", NULL);
+    g_autofree char *own = g_build_filename(directory, "config.worktree", NULL);
+    g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
+    g_autofree char *info = g_build_filename(directory, "info", NULL);
+    checkout = top;
+    includes_left = INCLUDES_MAX;
+    git_directory = directory;
+    read_config(config, 0);
+    read_config(own, 0);
+    note_hooks(hooks, true);
+    note_links(info, 1);
+    for (const char *script = NULL;
+         (script = brief_next(orders, ORDER_GIT_SCRIPT, script)) != NULL;)
+        note_script(script);
+    checkout = git_directory = NULL;
+}
+
+void
+git_sources_note_needs(const char *directory)
+{
+    notes_only_needs = true;
+    git_sources_note(directory, directory);
+    notes_only_needs = false;
+}
+
+void
+git_sources_lock_global(void)
+{
+    for (const char *path = NULL; (path = brief_next(orders, ORDER_GIT_CONFIG, path)) != NULL;) {
+        g_autofree char *real = path_real(path);
+        git_sources_cover(real);
+        lock_file(path);
+    }
+}
+
+bool
+git_sources_heed(const char *name)
+{
+    for (unsigned i = 0; i < missing->len; i++)
+        if (strstr(missing->pdata[i], name) != NULL)
+            return true;
+    for (unsigned i = 0; i < reserved->len; i++)
+        if (g_str_has_suffix(reserved->pdata[i], name))
+            return true;
+    return kept_has_name(name);
+}
+
+bool
+git_sources_check(void)
+{
+    g_autoptr(GList) paths = g_hash_table_get_keys(configs);
+    for (const GList *item = paths; item != NULL; item = item->next)
+        git_sources_cover(item->data);
+    for (unsigned i = 0; i < directories->len; i++)
+        git_directory_for_each(directories->pdata[i], cover_directory);
+
+    bool was_armed = false;
+    for (unsigned i = 0; i < missing->len; i++) {
+        watch_way(missing->pdata[i], WATCH_GIT);
+        was_armed |= disarm_include(missing->pdata[i]);
+    }
+    return was_armed;
+}
+
+const char *const *
+git_sources_missing(void)
+{
+    return (const char *const *)missing->pdata;
+}

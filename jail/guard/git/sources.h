@@ -1,0 +1,45 @@
+/* What the user's own git config brings in from where a Jail can write or read: the files that it
+ * includes, which are locked; the scripts that it names, whose changes are reported; and its
+ * tokens, which are hidden. The caller holds the lock of repositories.h. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* In the post, if there are any: what the repositories need from outside the views. Each has three
+ * lines: the git directory as the Jail has it, with a slash at its end if a link leads there rather
+ * than a setting; the path; and what must not go on without it ("commit", which includes "push", or
+ * "none"), with the path as a word for a shell. */
+#define POST_GIT_AWAY "/git-away"
+
+void git_sources_init(const GString *orders);
+
+/* At the start: for the user's global files, and for the repository with this git @directory and
+ * this checkout. */
+void git_sources_lock_global(void);
+void git_sources_note(const char *directory, const char *top);
+
+/* For a bare repository that stays writable: notes only what it needs from outside. */
+void git_sources_note_needs(const char *directory);
+
+/* After those: writes POST_GIT_AWAY. */
+void git_sources_list_away(void);
+
+/* Whether @path, in a git directory, is such a file or script, or lies in such a folder. */
+bool git_sources_reserve(const char *path);
+
+/* Keeps the cover of cover.h on the config at @path up to date, from now on. */
+void git_sources_cover(const char *path);
+
+/* The same for @directory, its worktrees and its submodules, and for their hooks.h. */
+void git_sources_cover_all(const char *directory);
+
+/* Whether something of this @name, wherever it has appeared, calls for the next. */
+bool git_sources_heed(const char *name);
+
+/* Covers again, and disarms an included file that was missing and has appeared. Returns
+ * whether there was such a file. */
+bool git_sources_check(void);
+
+/* Those that were missing, up to a NULL. */
+const char *const *git_sources_missing(void);

@@ -1,0 +1,155 @@
+#include "jail/guard/secrets/record.h"
+
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <string.h>
+
+#include "jail/sys/host.h"
+
+#define DIGESTED_SIZE_MAX (1U << 20)
+
+static gint64
+birth_of(const struct statx *status)
+{
+    return status->stx_mask & STATX_BTIME ? host_nanoseconds(status->stx_btime) : 0;
+}
+
+/* 0 if the file is large, or is no longer as @status has it. */
+static guint64
+digest_of(const char *path, const struct statx *status)
+{
+    struct statx after;
+    g_autofd int fd = host_open(path, O_RDONLY);
+    g_autoptr(GString) text = host_read_fd(fd, DIGESTED_SIZE_MAX);
+    if (text == NULL || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &after) < 0 ||
+        after.stx_ino != status->stx_ino || text->len != status->stx_size ||
+        host_nanoseconds(after.stx_mtime) != host_nanoseconds(status->stx_mtime))
+        return 0;
+
+    g_autofree char *hash =
+        g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)text->str, text->len);
+    hash[2 * sizeof(guint64)] = '\0';
+    return g_ascii_strtoull(hash, NULL, 16);
+}
+
+static guint64
+folder_of(const char *path)
+{
+    struct statx status;
+    g_autofree char *folder = g_path_get_dirname(path);
+    return host_stat(folder, &status) ? status.stx_ino : 0;
+}
+
+Record
+record_make(Standing standing, const char *path, const struct statx *status, const char *reason)
+{
+    bool needs_folder = standing == STANDING_MASKED || standing == STANDING_LIFTED;
+    return (Record){
+        .standing = standing,
+        .inode = status->stx_ino,
+        .born = birth_of(status),
+        .modified = host_nanoseconds(status->stx_mtime),
+        .size = status->stx_size,
+        .folder = needs_folder ? folder_of(path) : 0,
+        .digest = standing == STANDING_OWN ? digest_of(path, status) : 0,
+        .reason = reason,
+        .path = path,
+    };
+}
+
+static bool
+decode(char *text)
+{
+    if (strchr(text, '%') == NULL)
+        return true;
+    g_autofree char *plain = g_uri_unescape_string(text, NULL);
+    return plain != NULL && g_strlcpy(text, plain, strlen(text) + 1) > 0;
+}
+
+bool
+record_parse(char *line, int version, Record *record)
+{
+    const char *letter = strsep(&line, " ");
+    if (strlen(letter) != 1 || strchr("mtolMTO", *letter) == NULL)
+        return false;
+
+    guint64 numbers[6] = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers) - (version == 1 ? 2 : 0); i++) {
+        char *field = strsep(&line, " "), *end = NULL;
+        if (field != NULL)
+            numbers[i] = strtoull(field, &end, 10);
+        if (end == field || *end != '\0')
+            return false;
+    }
+
+    char *reason = strsep(&line, " ");
+    if (line == NULL || line[0] != '/' || strchr(line, ' ') != NULL || !decode(reason) ||
+        !decode(line))
+        return false;
+    *record = (Record){
+        .standing = (Standing)g_ascii_tolower(*letter),
+        .is_away = g_ascii_isupper(*letter),
+        .inode = numbers[0],
+        .born = (gint64)numbers[1],
+        .modified = (gint64)numbers[2],
+        .size = numbers[3],
+        .folder = numbers[4],
+        .digest = numbers[5],
+        .reason = reason,
+        .path = line,
+    };
+    return true;
+}
+
+void
+record_append(GString *text, const Record *record)
+{
+    char letter = (char)record->standing;
+    g_string_append_printf(text,
+                           "%c %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT
+                           " %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " ",
+                           record->is_away ? g_ascii_toupper(letter) : letter, record->inode,
+                           record->born, record->modified, record->size, record->folder,
+                           record->digest);
+    g_string_append_uri_escaped(text, record->reason, NULL, FALSE);
+    g_string_append_c(text, ' ');
+    g_string_append_uri_escaped(text, record->path, "/", FALSE);
+    g_string_append_c(text, '\n');
+}
+
+bool
+record_is_current(const Record *record, const struct statx *status)
+{
+    return record->inode == status->stx_ino && record->born == birth_of(status) &&
+           record->modified == host_nanoseconds(status->stx_mtime) &&
+           record->size == status->stx_size;
+}
+
+/* An inode's number alone is soon another file's. */
+bool
+record_is_of(const Record *record, const struct statx *status)
+{
+    return record->born != 0 ? record->inode == status->stx_ino && record->born == birth_of(status)
+                             : record_is_current(record, status);
+}
+
+bool
+record_is_in_place(const Record *record)
+{
+    struct statx status;
+    return host_stat(record->path, &status) && record_is_of(record, &status);
+}
+
+bool
+record_has_its_folder(const Record *record)
+{
+    return record->folder != 0 && record->folder == folder_of(record->path);
+}
+
+bool
+record_has_content(const Record *record, const char *path, const struct statx *status)
+{
+    return record_is_current(record, status) ||
+           (record->digest != 0 && record->size == status->stx_size &&
+            record->digest == digest_of(path, status));
+}

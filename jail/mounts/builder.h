@@ -1,0 +1,15 @@
+/* The builder: a child of the launcher that completes a Jail's tree from outside, between init's
+ * start and the command's. Nothing of the Jail's runs until it is done. */
+#pragma once
+
+#include "jail/sys/spawn.h"
+#include "jail/policy.h"
+
+/* It gathers the mounts at once, waits for PACKET_ENTER, attaches them, and answers PACKET_READY.
+ * @etc is as in tree.h, and @mounts is the Jail's namespace.
+ *
+ * A gathered mount gets nothing that is mounted on its source until it is attached. An inner Jail
+ * would so miss a mask of the outer guard's for good: then the answer is PACKET_STALE, and the Jail
+ * must not be used. */
+bool builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, const char *etc,
+                   int mounts, int diagnostics, GError **error);

@@ -1,0 +1,229 @@
+#include "jail/net/inner/inner.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "jail/net/denials.h"
+#include "jail/net/gate.h"
+#include "jail/net/inner/listener.h"
+#include "jail/net/inner/listeners.h"
+#include "jail/sys/loop.h"
+#include "jail/net/inner/name-server.h"
+#include "jail/net/network.h"
+#include "jail/net/pasta.h"
+#include "jail/net/inner/ports.h"
+#include "jail/policy/launch-dir.h"
+#include "jail/net/inner/relayed.h"
+#include "jail/net/inner/tally.h"
+#include "jail/net/inner/watcher.h"
+#include "jail/sys/seccomp/seccomp.h"
+
+#define LINGER_TURN_MILLISECONDS 2
+#define VERDICT_MILLISECONDS 3000
+
+static Whitelist *whitelist;
+static bool is_unrestricted;
+static bool awaits_verdicts;
+static Watch outer_half, porter, pasta, jail, launcher;
+
+static _Noreturn void
+die(const char *what)
+{
+    dprintf(STDERR_FILENO, "the Gate cannot %s: %m\n", what);
+    _exit(1);
+}
+
+static void
+on_jail_ended(Watch *watch, uint32_t events)
+{
+    loop_close(&jail);
+}
+
+static void
+on_pasta(Watch *watch, uint32_t events)
+{
+    char chatter[4096];
+    if (read(watch->fd, chatter, sizeof chatter) <= 0)
+        _exit(1);
+}
+
+static void
+on_launcher(Watch *watch, uint32_t events)
+{
+    Packet packet;
+    if (channel_receive(watch->fd, &packet, 0))
+        loop_close(&jail);
+    else if (errno != EAGAIN)
+        loop_close(watch);
+}
+
+static void
+change_hosts(Packet *packet)
+{
+    g_autoptr(GString) brief = brief_read(packet->fds[0]);
+    g_autoptr(Whitelist) before = whitelist;
+    packet_close_fds(packet);
+    if (brief == NULL || (whitelist = brief_get_hosts(brief)) == NULL)
+        _exit(1);
+
+    Packet done =
+        packet_make(PACKET_READY, is_unrestricted || listeners_update(whitelist) ? 0 : errno);
+    done.id = packet->id;
+    connections_revoke(before, whitelist);
+    channel_send(outer_half.fd, &done, true);
+}
+
+/* From the outer half, or from the porter. */
+static void
+on_answer(Watch *watch, uint32_t events)
+{
+    Packet packet;
+    if (!channel_receive(watch->fd, &packet, 0)) {
+        if (errno != EAGAIN)
+            _exit(1);
+    } else if (packet.kind == PACKET_HOSTS) {
+        change_hosts(&packet);
+    } else if (packet.kind == PACKET_DENIED) {
+        denials_pass_on(&packet);
+    } else if (packet.kind == PACKET_FINISHED) {
+        awaits_verdicts = false;
+    } else {
+        connection_complete(&packet);
+    }
+}
+
+static bool
+watch_for(Watch *watch, int fd, void (*ready)(Watch *, uint32_t))
+{
+    *watch = (Watch){.fd = fd, .ready = ready};
+    return loop_watch(watch, EPOLLIN);
+}
+
+/* What needs the host's files or network. */
+static void
+prepare_outside(const GString *brief)
+{
+    uint16_t port = 0;
+    if (!ports_publish(brief, &port)) {
+        dprintf(STDERR_FILENO,
+                "cannot publish port %u: %m. Publish it at another, as with --publish %u:%u\n",
+                port, port % 50000 + 10000, port);
+        _exit(1);
+    }
+    if (brief_get(brief, BRIEF_SSH_AGENT) != NULL &&
+        listener_new(post_listen(brief_get(brief, BRIEF_POST), POST_SSH_AGENT, SOCK_STREAM),
+                     ROUTE_SSH_AGENT, SSH_AGENT_HOST, 0) == NULL)
+        die("listen for the ssh agent");
+}
+
+static void
+lay_out_network(const GString *brief, int namespace)
+{
+    if (is_unrestricted) {
+        int process = pasta_start(brief_get(brief, BRIEF_PASTA), namespace);
+        if (process < 0 || !watch_for(&pasta, process, on_pasta)) {
+            dprintf(
+                STDERR_FILENO, "pasta did not start%s\n",
+                access("/dev/net/tun", R_OK | W_OK) == 0
+                    ? ""
+                    : ", since it cannot open /dev/net/tun. Run: sudo modprobe tun; sudo chmod 666 /dev/net/tun");
+            _exit(1);
+        }
+    }
+    if (!network_join(namespace))
+        die("enter the Jail's network namespace");
+
+    bool asking = brief_get(brief, BRIEF_ASK) != NULL;
+    if (!(is_unrestricted ? network_guard_device(PASTA_DEVICE)
+                          : network_route_inward(asking, jail.fd)))
+        die("set up the Jail's routes");
+    listeners_init(asking);
+    if (is_unrestricted)
+        pasta_open_tables();
+}
+
+static void
+open_sockets(const GString *brief)
+{
+    bool publishes = brief_get(brief, BRIEF_PUBLISH) != NULL;
+    if (publishes && !watch_for(&porter, ports_start_porter(), on_answer))
+        die("start its porter");
+    connections_init(outer_half.fd, publishes ? porter.fd : -1);
+    denials_init(brief, outer_half.fd, &whitelist);
+    tallies_init(outer_half.fd);
+
+    uint16_t port = 0;
+    if (!watcher_init(is_unrestricted) || !ports_forward(brief, &port) ||
+        (!is_unrestricted && !name_server_init()) || !relayed_init(brief, RELAY_CHANNEL_FD))
+        die("open its sockets");
+    if (!is_unrestricted && !listeners_update(whitelist))
+        die("listen for so many addresses and ranges");
+}
+
+/* A program may write, close and exit, and count on the kernel to deliver. */
+static void
+linger(void)
+{
+    gint64 start = g_get_monotonic_time();
+    gint64 last_moved = start;
+    for (uint64_t seen = connections_progress();;) {
+        if (!loop_turn(0)) {
+            if (!connections_are_sending(whitelist) && !pasta_is_sending())
+                return;
+            loop_turn(LINGER_TURN_MILLISECONDS);
+        }
+        connections_sweep();
+
+        gint64 now = g_get_monotonic_time();
+        if (seen != connections_progress())
+            last_moved = now;
+        seen = connections_progress();
+        int idle = launcher.fd >= 0 ? GATE_LINGER_IDLE_SECONDS : GATE_LINGER_ORPHAN_SECONDS;
+        if (now - last_moved > idle * G_TIME_SPAN_SECOND ||
+            now - start > GATE_LINGER_SECONDS * G_TIME_SPAN_SECOND)
+            return;
+    }
+}
+
+static void
+collect_verdicts(void)
+{
+    gint64 deadline = g_get_monotonic_time() + VERDICT_MILLISECONDS * G_TIME_SPAN_MILLISECOND;
+    awaits_verdicts = denials_ask_for_verdicts();
+    while (awaits_verdicts && g_get_monotonic_time() < deadline)
+        loop_turn(VERDICT_MILLISECONDS);
+}
+
+_Noreturn void
+inner_serve(const GString *brief, Whitelist *hosts, int outer)
+{
+    whitelist = hosts;
+    is_unrestricted = brief_get(brief, BRIEF_PASTA) != NULL;
+    if (!loop_init() || !watch_for(&outer_half, outer, on_answer) ||
+        !watch_for(&launcher, CHANNEL_FD, on_launcher))
+        die("start");
+    prepare_outside(brief);
+
+    Packet enter;
+    if (!channel_receive(CHANNEL_FD, &enter, -1) || !watch_for(&jail, enter.fds[1], on_jail_ended))
+        _exit(0);
+    lay_out_network(brief, enter.fds[0]);
+    close(enter.fds[0]);
+    open_sockets(brief);
+    if (!network_drop_capabilities(true) || !seccomp_confine(&seccomp_gate))
+        die("confine itself");
+
+    channel_tell(CHANNEL_FD, PACKET_READY, 0);
+    while (jail.fd >= 0)
+        loop_turn(loop_sooner(connections_sweep(), tallies_tend()));
+
+    linger();
+    collect_verdicts();
+    if (connections_cut_unsent(whitelist) || pasta_is_sending())
+        channel_tell(launcher.fd, PACKET_CUT, 0);
+    tallies_flush();
+    channel_tell(launcher.fd, PACKET_FINISHED, denials_untold());
+    _exit(0);
+}

@@ -1,0 +1,19 @@
+/* One listening socket, whose connections go through the Gate. */
+#pragma once
+
+#include <linux/filter.h>
+
+#include "jail/net/inner/connection.h"
+
+typedef struct Listener Listener;
+
+/* A socket that listens at @address, with the socket @filter unless that is NULL; or -1 with errno
+ * set. An @exclusive one shares its port with no other. */
+int listener_bind(Address address, uint16_t port, const struct sock_fprog *filter, bool exclusive);
+
+/* Takes @fd, which may be -1. Its connections go to @host and @port by @route; for ROUTE_HOST, to
+ * where they were aimed. @host must last. Returns NULL with errno set. */
+Listener *listener_new(int fd, Route route, const char *host, uint16_t port);
+void listener_free(Listener *listener);
+
+bool listener_set_filter(Listener *listener, const struct sock_fprog *filter);

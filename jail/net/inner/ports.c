@@ -1,0 +1,92 @@
+#include "jail/net/inner/ports.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "jail/net/inner/listener.h"
+#include "jail/net/inner/listeners.h"
+#include "jail/net/network.h"
+#include "jail/sys/seccomp/seccomp.h"
+
+#define CONNECT_SECONDS 2 /* only a server with a full queue takes any time */
+
+bool
+ports_publish(const GString *brief, uint16_t *failed)
+{
+    for (const char *value = NULL; (value = brief_next(brief, BRIEF_PUBLISH, value)) != NULL;) {
+        PortPair pair = brief_to_pair(value);
+        *failed = pair.listened;
+        if (listener_new(listener_bind(LOOPBACK_IPV4, pair.listened, NULL, true), ROUTE_INWARD,
+                         LOOPBACK_NAME, pair.target) == NULL)
+            return false;
+    }
+    return true;
+}
+
+bool
+ports_forward(const GString *brief, uint16_t *failed)
+{
+    for (const char *value = NULL; (value = brief_next(brief, BRIEF_FORWARD, value)) != NULL;) {
+        PortPair pair = brief_to_pair(value);
+        *failed = pair.listened;
+        if (listener_new(listener_bind(LOOPBACK_IPV4, pair.listened, NULL, false), ROUTE_LOOPBACK,
+                         LOOPBACK_NAME, pair.target) == NULL)
+            return false;
+        listener_new(listener_bind(LOOPBACK_IPV6, pair.listened, NULL, false), ROUTE_LOOPBACK,
+                     LOOPBACK_NAME, pair.target);
+        listeners_declare(pair.listened);
+    }
+    return true;
+}
+
+static int
+connect_to(Address address, uint16_t port)
+{
+    SocketAddress server;
+    socklen_t size = address_with_port(address, port, &server);
+    g_autofd int fd = socket(server.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){CONNECT_SECONDS},
+               sizeof(struct timeval));
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    return connect(fd, &server.any, size) == 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0
+               ? g_steal_fd(&fd)
+               : -1;
+}
+
+static _Noreturn void
+serve(int channel)
+{
+    if (dup2(channel, STDIN_FILENO) < 0)
+        _exit(1);
+    closefrom(STDIN_FILENO + 1);
+    if (!network_drop_capabilities(false) || !seccomp_confine(&seccomp_porter))
+        _exit(1);
+
+    for (Packet question; channel_receive(STDIN_FILENO, &question, -1);) {
+        packet_close_fds(&question);
+        Packet reply = packet_make(PACKET_DIALED, 0);
+        reply.id = question.id;
+        reply.fds[0] = connect_to(LOOPBACK_IPV4, (uint16_t)question.value);
+        if (reply.fds[0] < 0)
+            reply.fds[0] = connect_to(LOOPBACK_IPV6, (uint16_t)question.value);
+        channel_send(STDIN_FILENO, &reply, true);
+        packet_close_fds(&reply);
+    }
+    _exit(0);
+}
+
+int
+ports_start_porter(void)
+{
+    int ends[2];
+    pid_t child = channel_pair(ends) ? fork() : -1;
+    if (child == 0)
+        serve(ends[1]);
+    if (child < 0)
+        return -1;
+    close(ends[1]);
+    return ends[0];
+}

@@ -1,0 +1,169 @@
+#include "jail/net/outer/loopback.h"
+
+#include <glib/gstdio.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "jail/sys/conf.h"
+#include "jail/net/outer/dialer.h"
+#include "jail/net/outer/log.h"
+#include "jail/net/outer/notice.h"
+
+#define FIRST_HIGH_PORT 32768
+
+typedef struct {
+    LogEntry entry; /* its count is of the attempts that wait to be logged */
+    char *line;     /* in the Jail's list, or NULL */
+    gint64 first;   /* of those attempts */
+    gint64 last;
+} Refusal;
+
+typedef enum {
+    PORT_UNTRIED,
+    PORT_TOLD,
+    PORT_UNTOLD,
+    PORT_PUBLISHED, /* the Gate itself listens there, or knocks there for the host */
+} PortState;
+
+static uint8_t states[UINT16_MAX + 1];
+static unsigned told_counts[2];
+static GSList *refusals;
+static bool is_blocked;
+
+void
+loopback_init(const GString *brief)
+{
+    is_blocked = brief_get(brief, BRIEF_LASTING) == NULL && brief_get(brief, BRIEF_PASTA) == NULL;
+    for (const char *pair = NULL; (pair = brief_next(brief, BRIEF_PUBLISH, pair)) != NULL;)
+        states[brief_to_pair(pair).listened] = states[brief_to_pair(pair).target] = PORT_PUBLISHED;
+}
+
+/* Asks the kernel which socket would get a connection to there. */
+static bool
+host_listens_at(Address address, uint16_t port)
+{
+    size_t size = address_is_ipv4(address) ? sizeof(struct in_addr) : sizeof address.bytes;
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_req_v2 body;
+    } message = {
+        {.nlmsg_len = sizeof message,
+         .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+         .nlmsg_flags = NLM_F_REQUEST},
+        {.sdiag_family = address_is_ipv4(address) ? AF_INET : AF_INET6,
+         .sdiag_protocol = IPPROTO_TCP,
+         .id = {.idiag_sport = htons(port),
+                .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}},
+    };
+    memcpy(message.body.id.idiag_src, address.bytes + sizeof address.bytes - size, size);
+
+    g_autofd int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    return netlink >= 0 && send(netlink, &message, sizeof message, 0) > 0 &&
+           recv(netlink, &message, sizeof message, MSG_DONTWAIT) > 0 &&
+           message.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+}
+
+static Refusal *
+find(uint16_t port)
+{
+    for (const GSList *item = refusals; item != NULL; item = item->next)
+        if (((Refusal *)item->data)->entry.port == port)
+            return item->data;
+    return NULL;
+}
+
+static Refusal *
+add(uint16_t port)
+{
+    Refusal *refusal = g_new0(Refusal, 1);
+    refusal->entry = (LogEntry){
+        LOOPBACK_NAME, port, .is_for_user_only = true,
+        .reason = g_strdup_printf(
+            "the Jail has a loopback of its own; to reach yours, launch with %s--forward %u",
+            is_blocked ? "--net whitelist " : "", port)};
+    if (states[port] == PORT_TOLD)
+        refusal->line = log_tell_jail(&refusal->entry);
+    refusals = g_slist_append(refusals, refusal);
+    return refusal;
+}
+
+void
+loopback_note_refused(uint16_t port)
+{
+    if (states[port] == PORT_UNTRIED)
+        states[port] =
+            told_counts[port >= FIRST_HIGH_PORT]++ < LOOPBACK_TOLD_MAX ? PORT_TOLD : PORT_UNTOLD;
+
+    Refusal *refusal = find(port);
+    if (refusal == NULL && states[port] != PORT_PUBLISHED &&
+        (host_listens_at(LOOPBACK_IPV4, port) || host_listens_at(LOOPBACK_IPV6, port)))
+        refusal = add(port);
+    if (refusal == NULL)
+        return;
+    refusal->last = g_get_monotonic_time();
+    if (refusal->entry.traffic.count++ == 0)
+        refusal->first = refusal->last;
+}
+
+void
+loopback_note_served(uint16_t port)
+{
+    g_autofree Refusal *refusal = find(port);
+    if (refusal == NULL)
+        return;
+    if (refusal->line != NULL)
+        log_untell_jail(refusal->line);
+    refusals = g_slist_remove(refusals, refusal);
+    g_free(refusal->line);
+    g_free((char *)refusal->entry.reason);
+}
+
+/* Returns whether it is the first of its kind. */
+static bool
+write_down(Refusal *refusal)
+{
+    bool is_new = refusal->entry.traffic.count > 0 && log_note(&refusal->entry);
+    refusal->entry.traffic.count = 0;
+    return is_new;
+}
+
+int
+loopback_tend(void)
+{
+    gint64 soonest = G_MAXINT64;
+    for (const GSList *item = refusals; item != NULL; item = item->next) {
+        Refusal *refusal = item->data;
+        gint64 left = MIN(refusal->last + LOOPBACK_QUIET_SECONDS * G_TIME_SPAN_SECOND,
+                          refusal->first + LOOPBACK_WAIT_SECONDS * G_TIME_SPAN_SECOND) -
+                      g_get_monotonic_time();
+        if (left > 0)
+            soonest = MIN(soonest, left);
+        else if (write_down(refusal))
+            notice_denial(LOOPBACK_NAME, refusal->entry.port, refusal->entry.reason);
+    }
+    return soonest < G_MAXINT64 ? (int)(soonest / G_TIME_SPAN_MILLISECOND) + 1 : -1;
+}
+
+void
+loopback_flush(void)
+{
+    for (const GSList *item = refusals; item != NULL; item = item->next)
+        write_down(item->data);
+}
+
+void
+loopback_report(void)
+{
+    for (const GSList *item = refusals; item != NULL; item = item->next) {
+        const LogEntry *entry = &((Refusal *)item->data)->entry;
+        Packet packet = packet_make(PACKET_DENIED, entry->port);
+        g_strlcpy(packet.text, entry->host, sizeof packet.text);
+        g_strlcpy(packet.reason, entry->reason, sizeof packet.reason);
+        dialer_send(&packet);
+    }
+    Packet last = packet_make(PACKET_FINISHED, 0);
+    dialer_send(&last);
+}

@@ -1,0 +1,99 @@
+#include "jail/net/outer/notice.h"
+
+#include <sys/wait.h>
+
+#include "jail/sys/conf.h"
+#include "jail/sys/spawn.h"
+
+#define START_SECONDS 15
+
+static const GString *orders;
+static gint64 started;
+static GSList *children;
+
+/* For denials and for questions: the time at which all that they have used is paid for. */
+static gint64 paid_at[2];
+
+void
+notice_init(const GString *brief)
+{
+    orders = brief;
+    started = g_get_monotonic_time();
+}
+
+static bool
+may_show(bool is_question)
+{
+    gint64 now = g_get_monotonic_time();
+    gint64 cost = (is_question ? 1 : NOTICE_SECONDS) * G_TIME_SPAN_SECOND;
+    gint64 then = MAX(paid_at[is_question], now) + cost;
+    if (brief_get(orders, BRIEF_BUS) == NULL || then > now + NOTICES_AT_ONCE * cost)
+        return false;
+    paid_at[is_question] = then;
+    return true;
+}
+
+static void
+reap(void)
+{
+    for (GSList *item = children, *next; item != NULL; item = next) {
+        next = item->next;
+        if (waitpid(GPOINTER_TO_INT(item->data), NULL, WNOHANG) != 0)
+            children = g_slist_delete_link(children, item);
+    }
+}
+
+static int
+show(const char *summary, const char *body, bool is_question)
+{
+    reap();
+    Helper helper = HELPER_NONE;
+    HelperStart start = {
+        .argv = (const char *[]){brief_get(orders, BRIEF_NOTIFIER), brief_get(orders, BRIEF_BUS),
+                                 summary, body, is_question ? "ask" : NULL, NULL},
+        .input = -1,
+        .output = -1,
+        .diagnostics = -1,
+    };
+    if (helper_start(&helper, &start, NULL))
+        children = g_slist_prepend(children, GINT_TO_POINTER(helper.pid));
+    return helper.channel;
+}
+
+static bool
+is_expected(const char *host)
+{
+    for (const char *name = NULL; (name = brief_next(orders, BRIEF_EXPECTED, name)) != NULL;)
+        if (g_str_equal(name, host))
+            return g_get_monotonic_time() - started < START_SECONDS * G_TIME_SPAN_SECOND;
+    return false;
+}
+
+void
+notice_denial(const char *host, uint16_t port, const char *reason)
+{
+    if (!whitelist_can_list(host) || is_expected(host) || !may_show(false))
+        return;
+
+    /* A reason may quote the Jail, so it is left to the log. */
+    g_autofree char *entry = whitelist_entry_for(host, port);
+    g_autofree char *summary = g_strconcat("slop denied ", entry, NULL);
+    bool can_add = reason == NULL && brief_get(orders, BRIEF_LASTING) != NULL;
+    g_autofree char *body = g_strdup_printf(
+        "For %s. %s%s", brief_get(orders, BRIEF_TITLE),
+        can_add ? "To allow it: slop hosts add " : "See: slop log", can_add ? entry : "");
+    int channel = show(summary, body, false);
+    g_clear_fd(&channel, NULL);
+}
+
+int
+notice_question(const char *entry)
+{
+    if (!may_show(true))
+        return -1;
+    g_autofree char *summary = g_strdup_printf("Allow %s?", entry);
+    g_autofree char *body =
+        g_strdup_printf("%s is waiting for it. You can also answer with: slop hosts review",
+                        brief_get(orders, BRIEF_TITLE));
+    return show(summary, body, true);
+}

@@ -1,0 +1,105 @@
+#include "jail/policy/launch-dir.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "jail/sys/error.h"
+
+#define ANSWER_MILLISECONDS 10000
+
+bool
+post_create(const char *post, GError **error)
+{
+    g_autofree char *denied = g_strconcat(post, POST_DENIED, NULL);
+    if (g_mkdir_with_parents(post, 0700) < 0 || mknod(denied, S_IFREG | 0600, 0) < 0) {
+        g_set_error(error, JAIL_ERROR, 0, "cannot create %s: %m", denied);
+        return false;
+    }
+    return true;
+}
+
+void
+post_remove(const char *post)
+{
+    g_autofree char *control = g_strconcat(post, POST_CONTROL, NULL);
+    unlink(control);
+    DIR *entries = opendir(post);
+    if (entries == NULL)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries)) != NULL;)
+        unlinkat(dirfd(entries), entry->d_name, 0);
+    closedir(entries);
+    rmdir(post);
+}
+
+/* Both go through a descriptor, since a socket's address holds only 107 bytes of path. */
+int
+post_listen(const char *post, const char *ending, int type)
+{
+    g_autofree char *path = g_strconcat(post, ending, NULL);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofd int directory = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", directory,
+               strrchr(path, '/'));
+
+    g_autofd int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
+        return -1;
+    return g_steal_fd(&fd);
+}
+
+int
+post_connect(const char *path, int type)
+{
+    g_autofd int target = open(path, O_PATH | O_CLOEXEC);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", target);
+
+    g_autofd int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (target < 0 || fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return -1;
+    return g_steal_fd(&fd);
+}
+
+int
+post_send(const char *post, const char *request)
+{
+    g_autofree char *path = g_strconcat(post, POST_CONTROL, NULL);
+    g_autofd int fd = post_connect(path, SOCK_SEQPACKET);
+    return fd >= 0 && send(fd, request, strlen(request), MSG_NOSIGNAL) > 0 ? g_steal_fd(&fd) : -1;
+}
+
+char *
+post_receive(int fd)
+{
+    g_autofd int taken = fd;
+    g_autofree char *text = g_malloc0(POST_PACKET_MAX + 1);
+    if (taken < 0 ||
+        poll(&(struct pollfd){.fd = taken, .events = POLLIN}, 1, ANSWER_MILLISECONDS) <= 0 ||
+        recv(taken, text, POST_PACKET_MAX, 0) <= 0)
+        return NULL;
+    return g_steal_pointer(&text);
+}
+
+GStrv
+post_list(const char *folder)
+{
+    g_autoptr(GStrvBuilder) posts = g_strv_builder_new();
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
+        if (!g_str_has_suffix(name, POST_CONTROL))
+            continue;
+        g_autofree char *post = g_build_filename(folder, name, NULL);
+        post[strlen(post) - strlen(POST_CONTROL)] = '\0';
+        g_strv_builder_add(posts, post);
+    }
+    return g_strv_builder_end(posts);
+}

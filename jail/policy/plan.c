@@ -1,0 +1,535 @@
+#include "jail/policy/plan.h"
+
+#include <string.h>
+
+#include "jail/sys/error.h"
+#include "jail/mounts/loader.h"
+#include "jail/policy/system.h"
+#include "jail/policy/launch-dir.h"
+#include "jail/sys/host.h"
+
+static void
+step_free(void *data)
+{
+    Step *step = data;
+    g_free(step->target);
+    g_free(step->source);
+    g_free(step);
+}
+
+Step *
+plan_add(GPtrArray *plan, StepKind kind, const char *target, const char *source)
+{
+    Step *step = g_new(Step, 1);
+    *step = (Step){.kind = kind, .target = g_strdup(target), .source = g_strdup(source)};
+    g_ptr_array_add(plan, step);
+    return step;
+}
+
+unsigned
+plan_mode_of(const Step *step)
+{
+    bool is_program = step->kind == STEP_LOADER || g_str_equal(step->target, PLAN_INIT_PATH) ||
+                      path_is_within(step->target, POLICY_BIN_PATH) ||
+                      path_is_within(step->target, POLICY_LIBEXEC_PATH);
+    return is_program ? 0755 : g_str_equal(step->target, GUARD_CLOSED_FILE) ? 0 : 0644;
+}
+
+static bool
+is_mount(const Step *step)
+{
+    return step->kind == STEP_READ || step->kind == STEP_WRITE;
+}
+
+/* The Step that decides what is at @path inside: the deepest at or above it, and of equals the
+ * last. NULL if it lies on the bare root. */
+static const Step *
+find_holder(const GPtrArray *plan, const char *path)
+{
+    const Step *holder = NULL;
+    for (unsigned i = 0; i < plan->len; i++) {
+        const Step *step = plan->pdata[i];
+        if (path_is_within(path, step->target) &&
+            (holder == NULL || strlen(step->target) >= strlen(holder->target)))
+            holder = step;
+    }
+    return holder;
+}
+
+static bool
+check_grant(const Policy *policy, const Grant *grant, GError **error)
+{
+    const char *exposed = grant->kind == GRANT_OWN || grant->kind == GRANT_HOME
+                              ? NULL
+                              : policy_find_exposed(policy, grant->source);
+    if (exposed != NULL) {
+        g_set_error(error, JAIL_ERROR, 0,
+                    "%s cannot be in a Jail, since that would expose %s. Use another folder.",
+                    grant->source, exposed);
+        return false;
+    }
+    return true;
+}
+
+/* A writable /etc or /tmp would take the place of the Jail's own, and show the host's sockets. */
+static bool
+check_room(const GPtrArray *plan, unsigned system_steps, const Grant *grant, GError **error)
+{
+    bool fits =
+        !path_is_within(grant->target, "/proc") && !path_is_within(grant->target, "/sys") &&
+        (!path_is_within(grant->target, "/dev") || g_str_has_prefix(grant->target, "/dev/shm/"));
+    for (unsigned i = 0; fits && i < system_steps; i++)
+        fits = !path_is_within(((const Step *)plan->pdata[i])->target, grant->target);
+
+    fits &= !path_is_within(grant->target, "/.slop") &&
+            !path_is_within(POST_INSIDE, grant->target) &&
+            (!grant->is_asked || !path_is_within(grant->target, "/run/slop"));
+    if (!fits)
+        g_set_error(
+            error, JAIL_ERROR, 0,
+            "%s belongs to the system, and cannot be %s in a Jail. Use a folder of your own.",
+            grant->target, grant->kind == GRANT_SHOW ? "replaced" : "writable");
+    return fits;
+}
+
+/* The guard keeps the git directory read-only as a whole, but for the worktrees in it. */
+static bool
+is_gits_own(const Policy *policy, const char *path)
+{
+    const char *git = policy->guard.git_directory, *project = policy->guard.project;
+    return git != NULL && project != NULL && path_is_within(path, git) && !g_str_equal(path, git) &&
+           !(path_is_within(project, git) && path_is_within(path, project)) &&
+           strstr(path, "/" GUARD_WORKTREES) == NULL;
+}
+
+static bool
+refuse_wish(const Grant *grant, const char *path, const char *state, GError **error)
+{
+    g_set_error(error, JAIL_ERROR, 0, "cannot mount %s, since %s is %s. Leave the mount out.",
+                grant->source, path, state);
+    return false;
+}
+
+/* A denial wins. */
+static bool
+check_wish(const Policy *policy, const Grant *grant, GError **error)
+{
+    const GPtrArray *const lists[] = {policy->masked, policy->locked};
+    for (size_t list = 0; list < (grant->kind == GRANT_WRITE ? 2 : 1); list++) {
+        for (unsigned i = 0; i < lists[list]->len; i++) {
+            g_autofree char *real = path_real(lists[list]->pdata[i]);
+            if (path_is_within(grant->source, real))
+                return refuse_wish(grant, real, list == 0 ? "denied" : "read-only", error);
+        }
+    }
+    return grant->kind != GRANT_WRITE || !is_gits_own(policy, grant->source) ||
+           refuse_wish(grant, policy->guard.git_directory, "read-only", error);
+}
+
+/* Its mount point would have to be made on the host, unless it is there by being the same path. */
+static bool
+check_place(const GPtrArray *plan, const Grant *grant, GError **error)
+{
+    for (unsigned i = 0; i < plan->len; i++) {
+        const Step *step = plan->pdata[i];
+        if (!is_mount(step) || !path_is_within(grant->target, step->target))
+            continue;
+        g_autofree char *there =
+            g_build_filename(step->source, grant->target + strlen(step->target), NULL);
+        if (!g_str_equal(there, grant->source)) {
+            g_set_error(error, JAIL_ERROR, 0,
+                        "cannot mount %s at %s, which lies in the mount %s. Choose another target.",
+                        grant->source, grant->target, step->target);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool
+add_required(GPtrArray *plan, const Policy *policy, GError **error)
+{
+    unsigned system_steps = plan->len;
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (!check_grant(policy, grant, error) ||
+            (grant->is_asked && !check_wish(policy, grant, error)))
+            return false;
+        if (grant->kind == GRANT_READ || grant->kind == GRANT_HOME)
+            continue;
+        if (!check_room(plan, system_steps, grant, error))
+            return false;
+        plan_add(plan,
+                 grant->kind == GRANT_SHOW || grant->kind == GRANT_OVER ? STEP_READ : STEP_WRITE,
+                 grant->target, grant->source)
+            ->pinned = true;
+    }
+
+    for (unsigned i = 0; i < policy->grants->len; i++)
+        if (((const Grant *)policy->grants->pdata[i])->is_asked &&
+            !check_place(plan, policy->grants->pdata[i], error))
+            return false;
+    return true;
+}
+
+/* Nothing is ever made inside a mount: that would write to the host. What lies in one at its own
+ * path is there already.  */
+static bool
+is_needed(const GPtrArray *plan, const char *target)
+{
+    const Step *holder = find_holder(plan, target);
+    if (holder != NULL && holder->kind != STEP_EMPTY && holder->kind != STEP_FOLDER)
+        return false;
+    return holder == NULL || !g_str_equal(holder->target, target);
+}
+
+/* Whether the plan has something at or below @target. Grants count only if @any. */
+static bool
+covers(const GPtrArray *plan, const char *target, bool any)
+{
+    for (unsigned i = 0; i < plan->len; i++) {
+        const Step *step = plan->pdata[i];
+        if ((any || !step->pinned) && path_is_within(step->target, target))
+            return true;
+    }
+    return false;
+}
+
+static int
+compare_grants(const void *a, const void *b)
+{
+    return strcmp((*(const Grant *const *)a)->target, (*(const Grant *const *)b)->target);
+}
+
+static void
+add_readable(GPtrArray *plan, const Policy *policy)
+{
+    g_autoptr(GPtrArray) grants = g_ptr_array_new();
+    g_ptr_array_extend(grants, policy->grants, NULL, NULL);
+    g_ptr_array_sort(grants, compare_grants);
+
+    for (unsigned i = 0; i < grants->len; i++) {
+        const Grant *grant = grants->pdata[i];
+        if (grant->kind == GRANT_READ && is_needed(plan, grant->target) &&
+            !covers(plan, grant->target, false))
+            plan_add(plan, STEP_READ, grant->target, grant->source)->pinned = true;
+    }
+    for (unsigned i = 0; i < policy->links->len; i++) {
+        const Link *link = policy->links->pdata[i];
+        if (is_needed(plan, link->path) && !covers(plan, link->path, true))
+            plan_add(plan, STEP_LINK, link->path, link->text);
+    }
+}
+
+/* Where the Jail has the host's @path: anywhere, or only where it is @writable. */
+static GStrv
+find_targets(const GPtrArray *plan, const char *path, bool writable)
+{
+    g_autoptr(GStrvBuilder) targets = g_strv_builder_new();
+    for (unsigned i = 0; i < plan->len; i++) {
+        const Step *step = plan->pdata[i];
+        if (!(writable ? step->kind == STEP_WRITE : is_mount(step)) ||
+            !path_is_within(path, step->source))
+            continue;
+        g_autofree char *target = g_build_filename(step->target, path + strlen(step->source), NULL);
+        if (find_holder(plan, target) == step)
+            g_strv_builder_add(targets, target);
+    }
+    return g_strv_builder_end(targets);
+}
+
+/* A mount point cannot be renamed or removed, but a directory above it can. So each of those
+ * becomes a mount point too. */
+static void
+pin_parents(GPtrArray *plan, const char *target)
+{
+    g_autofree char *parent = g_path_get_dirname(target);
+    const Step *holder = find_holder(plan, parent);
+    if (holder == NULL || holder->kind != STEP_WRITE)
+        return;
+
+    g_autofree char *source =
+        g_build_filename(holder->source, parent + strlen(holder->target), NULL);
+    if (!g_str_equal(holder->target, parent))
+        plan_add(plan, STEP_WRITE, parent, source)->pinned = true;
+    pin_parents(plan, parent);
+}
+
+static bool
+add_lock(GPtrArray *plan, const char *path, GError **error)
+{
+    g_autoptr(Trace) trace = path_trace(path);
+    for (unsigned i = 0; i < trace->links->len; i++) {
+        const Link *link = trace->links->pdata[i];
+        g_auto(GStrv) writable = find_targets(plan, link->path, true);
+        if (*writable != NULL) {
+            g_set_error(
+                error, JAIL_ERROR, 0,
+                "%s must be read-only in a Jail, which could replace the link %s on the way to it. Put the real thing in the link's place.",
+                path, link->path);
+            return false;
+        }
+    }
+
+    g_auto(GStrv) targets = find_targets(plan, trace->real, true);
+    if (*targets != NULL && !trace->exists) {
+        g_set_error(error, JAIL_ERROR, 0,
+                    "%s must be read-only in a Jail, which could create it. Create it first.",
+                    path);
+        return false;
+    }
+
+    /* What was pinned below it for an earlier lock is locked too. */
+    for (char **target = targets; *target != NULL; target++) {
+        for (unsigned i = 0; i < plan->len; i++) {
+            Step *step = plan->pdata[i];
+            if (step->kind == STEP_WRITE && path_is_within(step->target, *target) &&
+                path_is_within(step->source, trace->real))
+                step->kind = STEP_READ;
+        }
+        if (!g_str_equal(find_holder(plan, *target)->target, *target))
+            plan_add(plan, STEP_READ, *target, trace->real)->pinned = true;
+        pin_parents(plan, *target);
+    }
+    return true;
+}
+
+/* The Policy's texts at or below a masked @target take its place. */
+static void
+add_mask(GPtrArray *plan, const Policy *policy, const char *target, bool is_folder)
+{
+    Step *mask = plan_add(plan, is_folder ? STEP_COVER : STEP_MASK, target, NULL);
+    for (unsigned i = 0; i < policy->texts->len; i++) {
+        const Link *file = policy->texts->pdata[i];
+        if (!path_is_within(file->path, target) || is_folder == g_str_equal(file->path, target))
+            continue;
+        mask->kind = is_folder ? STEP_EMPTY : STEP_OVERLAY;
+        if (is_folder)
+            plan_add(plan, STEP_TEXT, file->path, file->text);
+        else if (mask->source == NULL)
+            mask->source = g_strdup(file->text);
+    }
+}
+
+static void
+add_masks(GPtrArray *plan, const Policy *policy)
+{
+    for (unsigned i = 0; i < policy->masked->len; i++) {
+        const char *path = policy->masked->pdata[i];
+        g_auto(GStrv) targets = find_targets(plan, path, false);
+        for (char **target = targets; *target != NULL && g_file_test(path, G_FILE_TEST_EXISTS);
+             target++) {
+            for (unsigned j = plan->len; j-- > 0;)
+                if (path_is_within(((const Step *)plan->pdata[j])->target, *target))
+                    g_ptr_array_remove_index(plan, j);
+            add_mask(plan, policy, *target, g_file_test(path, G_FILE_TEST_IS_DIR));
+            pin_parents(plan, *target);
+        }
+    }
+}
+
+/* A text keeps out a grant above it. One that is to take a mask's place must not. */
+static void
+add_texts(GPtrArray *plan, const Policy *policy, bool masked)
+{
+    for (unsigned i = 0; i < policy->texts->len; i++) {
+        const Link *file = policy->texts->pdata[i];
+        bool is_masked = false;
+        for (unsigned j = 0; j < policy->masked->len; j++)
+            is_masked |= path_is_within(file->path, policy->masked->pdata[j]);
+        if (is_masked == masked && is_needed(plan, file->path))
+            plan_add(plan, STEP_TEXT, file->path, file->text);
+    }
+}
+
+static void
+add_generated(GPtrArray *plan, const Policy *policy)
+{
+    add_texts(plan, policy, false);
+    for (unsigned i = 0; i < policy->overlays->len; i++) {
+        const Link *file = policy->overlays->pdata[i];
+        plan_add(plan, STEP_OVERLAY, file->path, file->text);
+    }
+    plan_add(plan, STEP_TEXT, GUARD_CLOSED_FILE, "");
+}
+
+/* Other grants were checked. The home and the system's own trees may still hold something hidden.
+ */
+static void
+cover_hidden(GPtrArray *plan, const Policy *policy)
+{
+    for (unsigned i = 0; i < policy->hidden->len; i++) {
+        const char *hidden = policy->hidden->pdata[i];
+        const Step *holder = find_holder(plan, hidden);
+        if (holder != NULL && is_mount(holder) && g_file_test(hidden, G_FILE_TEST_IS_DIR)) {
+            plan_add(plan, STEP_EMPTY, hidden, NULL);
+            pin_parents(plan, hidden);
+        }
+    }
+}
+
+static void
+add_home(GPtrArray *plan, const Policy *policy)
+{
+    if (g_str_equal(policy->home, "/") || covers(plan, policy->home, false))
+        return;
+    Step *home = plan_add(plan, STEP_EMPTY, policy->home, NULL);
+    for (unsigned i = 0; i < policy->grants->len; i++)
+        if (((const Grant *)policy->grants->pdata[i])->kind == GRANT_HOME)
+            *home = (Step){STEP_WRITE, home->target, g_strdup(policy->home), true};
+}
+
+static void
+add_own_program(GPtrArray *plan, const char *target, const char *init_program)
+{
+    if (target == NULL || !path_is_within(target, POLICY_LIBEXEC_PATH) || !is_needed(plan, target))
+        return;
+    g_autofree char *libexec = g_path_get_dirname(init_program);
+    g_autofree char *source = g_strconcat(libexec, strrchr(target, '/'), NULL);
+    plan_add(plan, STEP_COPY, target, source);
+}
+
+static void
+add_own_programs(GPtrArray *plan, const Policy *policy, const char *init_program)
+{
+    add_own_program(plan, policy->program, init_program);
+    add_own_program(
+        plan,
+        policy->programs.is_closed || policy->programs.hidden->len > 0 ? POLICY_BLOCKED_PATH : NULL,
+        init_program);
+    for (unsigned i = 0; i < policy->links->len; i++)
+        add_own_program(plan, ((const Link *)policy->links->pdata[i])->text, init_program);
+}
+
+static void
+add_loaders(GPtrArray *plan, const Policy *policy, const char *init_program)
+{
+    const GPtrArray *allowed = policy->programs.allowed;
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (unsigned i = 0; i <= allowed->len; i++) {
+        char *name = loader_find(i < allowed->len ? allowed->pdata[i] : init_program);
+        g_autofree char *real =
+            name != NULL && g_hash_table_add(seen, name) ? path_real(name) : NULL;
+        const Step *holder = real != NULL ? find_holder(plan, real) : NULL;
+        if (holder != NULL && holder->kind == STEP_READ)
+            plan_add(plan, STEP_LOADER, real, real);
+    }
+}
+
+static int
+compare_steps(const void *a, const void *b)
+{
+    return strcmp((*(const Step *const *)a)->target, (*(const Step *const *)b)->target);
+}
+
+static void
+add_optional(GPtrArray *plan, const Policy *policy)
+{
+    g_autoptr(GPtrArray) steps = g_ptr_array_new_with_free_func(step_free);
+    system_add_optional(steps, policy);
+    g_ptr_array_sort(steps, compare_steps);
+    for (unsigned i = 0; i < steps->len; i++) {
+        const Step *step = steps->pdata[i];
+        if (is_needed(plan, step->target) &&
+            (step->kind != STEP_LINK || !covers(plan, step->target, true)))
+            plan_add(plan, step->kind, step->target, step->source)->pinned = step->pinned;
+    }
+}
+
+/* Mounts @source at @target, beneath what the plan has there. Its files become mounts too. */
+static Step *
+add_beneath(GPtrArray *plan, StepKind kind, const char *target, const char *source)
+{
+    for (unsigned i = 0; i < plan->len; i++) {
+        Step *step = plan->pdata[i];
+        if (step->kind == STEP_TEXT && !step->is_in_etc && path_is_within(step->target, target))
+            step->kind = STEP_OVERLAY;
+    }
+    return plan_add(plan, kind, target, source);
+}
+
+/* A link is cheaper than a mount, but nothing can be put below it. */
+static void
+add_caches(GPtrArray *plan, const Policy *policy)
+{
+    for (unsigned i = 0; i < policy->caches->len; i++) {
+        const Link *cache = policy->caches->pdata[i];
+        const Step *holder = find_holder(plan, cache->path);
+        g_autofree char *path = holder != NULL && holder->kind == STEP_LINK
+                                    ? path_real(cache->path) /* the user has moved their own */
+                                    : g_strdup(cache->path);
+        if (!is_needed(plan, path))
+            continue;
+        if (!covers(plan, path, true)) {
+            plan_add(plan, STEP_LINK, path, cache->text);
+            continue;
+        }
+        Step *step = add_beneath(plan, STEP_WRITE, path, cache->text);
+        step->pinned = step->is_cache = true;
+    }
+}
+
+/* The copy has the host's links anyway, and is not to differ by which of them a launch needs. */
+static void
+add_etc(GPtrArray *plan, const Policy *policy)
+{
+    for (unsigned i = plan->len; i-- > 0;) {
+        Step *step = plan->pdata[i];
+        if (step->kind != STEP_LINK || !path_is_within(step->target, "/etc"))
+            continue;
+        g_autofree char *hosts = g_file_read_link(step->target, NULL);
+        step->is_in_etc = true;
+        if (g_strcmp0(hosts, step->source) == 0)
+            g_ptr_array_remove_index(plan, i);
+    }
+    add_beneath(plan, STEP_READ, "/etc", policy->etc_store)->is_etc = true;
+
+    const Step *holder = find_holder(plan, PLAN_LOCAL_ETC);
+    g_autoptr(DIR) local = holder != NULL && holder->is_base ? host_list(PLAN_LOCAL_ETC) : NULL;
+    if (host_next(local) != NULL)
+        add_beneath(plan, STEP_READ, PLAN_LOCAL_ETC, policy->etc_store)->is_etc = true;
+}
+
+GPtrArray *
+plan_new_base(const char *init_program)
+{
+    GPtrArray *plan = g_ptr_array_new_with_free_func(step_free);
+    system_add_base(plan);
+    plan_add(plan, STEP_COPY, PLAN_INIT_PATH, init_program);
+    for (unsigned i = 0; i < plan->len; i++)
+        ((Step *)plan->pdata[i])->is_base = true;
+    return plan;
+}
+
+GPtrArray *
+plan_new(const Policy *policy, const char *init_program, GError **error)
+{
+    g_autoptr(GPtrArray) plan = plan_new_base(init_program);
+    system_add_steps(plan, policy);
+    add_home(plan, policy);
+
+    if (policy->post != NULL)
+        plan_add(plan, STEP_READ, POST_INSIDE, policy->post);
+    if (policy->may_browse)
+        plan_add(plan, STEP_LINK, POLICY_BIN_PATH "/xdg-open", PLAN_INIT_PATH);
+    cover_hidden(plan, policy);
+
+    if (!add_required(plan, policy, error))
+        return NULL;
+    add_generated(plan, policy);
+    add_readable(plan, policy);
+    add_optional(plan, policy);
+    for (unsigned i = 0; i < policy->locked->len; i++)
+        if (!add_lock(plan, policy->locked->pdata[i], error))
+            return NULL;
+
+    add_masks(plan, policy);
+    add_texts(plan, policy, true);
+    add_own_programs(plan, policy, init_program);
+    if (policy->programs.is_closed)
+        add_loaders(plan, policy, init_program);
+    add_caches(plan, policy);
+    add_etc(plan, policy);
+    g_ptr_array_sort(plan, compare_steps); /* stable: of equals, the last ends on top */
+    return g_steal_pointer(&plan);
+}

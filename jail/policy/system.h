@@ -1,0 +1,17 @@
+/* What every Jail has of the system: its programs and libraries, their databases, and private
+ * /proc, /dev, /tmp and /run. For /etc, see mounts/etc.h. */
+#pragma once
+
+#include "jail/mounts/names.h"
+
+/* Adds to @plan what a linked program needs in order to start. */
+void system_add_base(GPtrArray *plan);
+
+/* Adds what no grant may replace. */
+void system_add_steps(GPtrArray *plan, const Policy *policy);
+
+/* Adds the rest. Some of these Steps may lie in others. */
+void system_add_optional(GPtrArray *plan, const Policy *policy);
+
+/* Whether the real @path is among the system's programs and libraries. */
+bool system_holds(const char *path);

@@ -1,0 +1,196 @@
+#include "jail/proxy/podman/workers.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "jail/sys/channel.h"
+#include "jail/proxy/podman/slots.h"
+#include "jail/proxy/podman/filter/owned.h"
+#include "jail/proxy/podman/filter/request.h"
+#include "jail/proxy/podman/conf.h"
+#include "jail/sys/conf.h"
+#include "jail/net/denials.h"
+#include "jail/sys/loop.h"
+#include "jail/policy/launch-dir.h"
+#include "jail/sys/spawn.h"
+#include "jail/sys/seccomp/seccomp.h"
+
+#define CLIENT_FD (CHANNEL_FD + 1)
+
+typedef struct {
+    Watch channel;
+    pid_t pid;
+    gint64 started_at;
+    unsigned berth; /* or 0 */
+} Worker;
+
+static const char *podman_socket;
+static GPtrArray *workers;
+static GHashTable *told; /* the refusals that the launcher has been sent */
+static bool has_swept;
+
+void
+workers_init(const char *socket)
+{
+    podman_socket = socket;
+    workers = g_ptr_array_new_with_free_func(g_free);
+    told = g_hash_table_new(g_str_hash, g_str_equal);
+}
+
+unsigned
+workers_count(void)
+{
+    return workers->len;
+}
+
+static void
+end(Worker *worker, int milliseconds)
+{
+    loop_close(&worker->channel);
+    helper_end(&(Helper){worker->pid, -1}, milliseconds);
+    berths_settle(worker->berth);
+    g_ptr_array_remove_fast(workers, worker);
+}
+
+static void
+dial(const Worker *worker)
+{
+    Packet answer = packet_make(PACKET_DIALED, 0);
+    answer.fds[0] = post_connect(podman_socket, SOCK_STREAM);
+    answer.value = errno;
+    channel_send(worker->channel.fd, &answer, false);
+    packet_close_fds(&answer);
+}
+
+static void
+give_berth(Worker *worker, int file)
+{
+    struct stat status;
+    if (worker->berth != 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode) ||
+        status.st_size > 2 * REQUEST_BODY_MAX) {
+        end(worker, 0);
+        return;
+    }
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) request = brief_read(file);
+    worker->berth = request != NULL ? berths_take(request, worker->started_at, &error) : 0;
+    Packet answer = packet_make(PACKET_BERTH, (int)worker->berth);
+    g_strlcpy(answer.reason, error != NULL ? error->message : "", sizeof answer.reason);
+    channel_send(worker->channel.fd, &answer, false);
+}
+
+static void
+tell_launcher(const char *reason)
+{
+    if (g_hash_table_size(told) == DENIALS_MAX || g_hash_table_contains(told, reason))
+        return;
+    g_hash_table_add(told, g_strdup(reason));
+
+    Packet packet = packet_make(PACKET_DENIED, 0);
+    g_strlcpy(packet.reason, reason, sizeof packet.reason);
+    channel_send(CHANNEL_FD, &packet, false);
+}
+
+static void
+on_packet(Watch *watch, uint32_t events)
+{
+    Packet packet;
+    if (!channel_receive(watch->fd, &packet, 0)) {
+        if (errno != EAGAIN)
+            end(watch->owner, 0);
+        return;
+    }
+
+    if (packet.kind == PACKET_DIAL)
+        dial(watch->owner);
+    else if (packet.kind == PACKET_BERTH)
+        give_berth(watch->owner, packet.fds[0]);
+    else if (packet.kind == PACKET_CAST_OFF)
+        channel_tell(watch->fd, PACKET_CAST_OFF, berths_cast_off((unsigned)packet.value));
+    else if (packet.kind == PACKET_DENIED)
+        tell_launcher(packet.reason);
+    else if (packet.kind == PACKET_FINISHED)
+        has_swept = true;
+    packet_close_fds(&packet);
+}
+
+/* It keeps nothing of the keeper's: no namespace, no lock, and no channel to the launcher. */
+static void
+confine(pid_t keeper, int channel, int client)
+{
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != keeper ||
+        dup2(channel, CHANNEL_FD) < 0 || dup2(client, CLIENT_FD) < 0 ||
+        close_range(CLIENT_FD + 1, ~0U, 0) < 0 || !seccomp_confine(&seccomp_worker))
+        _exit(1);
+}
+
+/* Returns true in the worker, which then has @client at CLIENT_FD. */
+static bool
+fork_worker(int client)
+{
+    int ends[2];
+    if (!channel_pair(ends))
+        return false;
+
+    pid_t keeper = getpid();
+    gint64 now = g_get_monotonic_time();
+    pid_t pid = fork();
+    if (pid == 0) {
+        confine(keeper, ends[1], client);
+        return true;
+    }
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return false;
+    }
+
+    Worker *worker = g_new(Worker, 1);
+    *worker = (Worker){{ends[0], on_packet, worker}, pid, now};
+    g_ptr_array_add(workers, worker);
+    if (!loop_watch(&worker->channel, EPOLLIN))
+        end(worker, 0);
+    return false;
+}
+
+void
+workers_serve(const Filter *filter, int client)
+{
+    if (fork_worker(client)) {
+        filter_serve(filter, CLIENT_FD);
+        _exit(0);
+    }
+}
+
+void
+workers_end(void)
+{
+    gint64 deadline = g_get_monotonic_time() + PODMAN_SECONDS * G_TIME_SPAN_SECOND;
+    while (workers->len > 0) {
+        Worker *worker = workers->pdata[0];
+        gint64 left = worker->berth != 0 ? deadline - g_get_monotonic_time() : 0;
+        end(worker, (int)(MAX(left, 0) / G_TIME_SPAN_MILLISECOND));
+    }
+}
+
+bool
+workers_sweep(const char *launch)
+{
+    has_swept = false;
+    if (fork_worker(STDIN_FILENO)) {
+        if (owned_remove_all(launch))
+            channel_tell(CHANNEL_FD, PACKET_FINISHED, 0);
+        _exit(0);
+    }
+
+    gint64 deadline = g_get_monotonic_time() + PODMAN_SECONDS * G_TIME_SPAN_SECOND;
+    while (workers->len > 0 && g_get_monotonic_time() < deadline)
+        loop_turn(1000);
+    workers_end();
+    return has_swept;
+}

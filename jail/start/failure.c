@@ -1,0 +1,62 @@
+#include "jail/start/failure.h"
+
+#include <glib.h>
+
+#define APPARMOR_SETTING "kernel.apparmor_restrict_unprivileged_userns"
+#define DENIED "ermission|permitted"
+#define NONE_ALLOWED(kind, title)                                                                  \
+    {                                                                                              \
+        "", "user.max_" kind "_namespaces", "0", title " namespaces are turned off.", "16384"      \
+    }
+
+/* The first that fits is the one. */
+static const Obstacle obstacles[] = {
+    {"Unknown option", .words = "This bubblewrap is too old: slop needs " OBSTACLE_BUBBLEWRAP_NEEDED
+                                " or later. Upgrade it, or name a newer one with bwrapPath."},
+    NONE_ALLOWED("user", "User"),
+    NONE_ALLOWED("mnt", "Mount"),
+    NONE_ALLOWED("pid", "Process"),
+    NONE_ALLOWED("net", "Network"),
+    NONE_ALLOWED("ipc", "IPC"),
+    NONE_ALLOWED("uts", "UTS"),
+    NONE_ALLOWED("cgroup", "Control group"),
+    {DENIED, "kernel.unprivileged_userns_clone", "0", "User namespaces are turned off.", "1"},
+    {"mount proc",
+     .words = "A Jail needs its own /proc, which a container with masked paths forbids. Start it "
+              "with --security-opt systempaths=unconfined (Docker) or --security-opt unmask=ALL "
+              "(Podman)."},
+    {DENIED, APPARMOR_SETTING, "1", "AppArmor restricts user namespaces.", .needs_profile = true},
+    {"ENOSPC|user ns: No space",
+     .words = "No more user namespaces are allowed here. Raise the user.max_*_namespaces "
+              "limits with sysctl, or launch from outside any other sandbox."},
+    {"in the Jail: No space",
+     .words = "Each mount takes up a mount namespace while a Jail starts. Raise "
+              "user.max_mnt_namespaces with sysctl."},
+    {"new namespace",
+     .words = "User namespaces are not allowed here. Launch from outside any chroot or other "
+              "sandbox; start a container with --security-opt seccomp=unconfined."},
+};
+
+static bool
+setting_is(const char *name, const char *value)
+{
+    g_autofree char *path = g_strdelimit(g_strconcat("/proc/sys/", name, NULL), ".", '/');
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) && g_str_equal(g_strchomp(text), value);
+}
+
+const Obstacle *
+obstacle_find(const char *diagnostics)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(obstacles); i++)
+        if (g_regex_match_simple(obstacles[i].complaint, diagnostics, G_REGEX_RAW, 0) &&
+            (obstacles[i].setting == NULL || setting_is(obstacles[i].setting, obstacles[i].value)))
+            return &obstacles[i];
+    return NULL;
+}
+
+bool
+obstacle_apparmor_restricts(void)
+{
+    return setting_is(APPARMOR_SETTING, "1");
+}

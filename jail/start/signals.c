@@ -1,0 +1,92 @@
+#include "jail/start/signals.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "jail/sys/channel.h"
+#include "jail/sys/error.h"
+
+#define PAUSE_MILLISECONDS 2000
+
+static const int passed_on[] = {
+    SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH,
+};
+
+bool
+signals_catch(Signals *signals, GError **error)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
+        sigaddset(&set, passed_on[i]);
+
+    sigprocmask(SIG_BLOCK, &set, &signals->before);
+    signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals->fd < 0) {
+        g_set_error(error, JAIL_ERROR, 0, "cannot catch signals: %m");
+        return false;
+    }
+    return true;
+}
+
+bool
+signals_ask_to_end(const Signals *signals)
+{
+    bool asked = false;
+    for (struct signalfd_siginfo info; read(signals->fd, &info, sizeof info) > 0;)
+        asked |= info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP;
+    return asked;
+}
+
+/* What came too late for the command must not take the place of its status. */
+void
+signals_release(Signals *signals)
+{
+    signals_ask_to_end(signals);
+    g_clear_fd(&signals->fd, NULL);
+    sigprocmask(SIG_SETMASK, &signals->before, NULL);
+}
+
+void
+signals_pass_on(Signals *signals)
+{
+    struct signalfd_siginfo info;
+    if (read(signals->fd, &info, sizeof info) != (ssize_t)sizeof info)
+        return;
+
+    int number = (int)info.ssi_signo;
+    if (number == SIGCONT || number == SIGWINCH)
+        channel_tell(signals->terminal->channel, PACKET_RESUME, 0);
+    if (number == SIGWINCH && signals->terminal->pid != 0)
+        return; /* the Jail's terminal raises its own */
+    if (number == SIGTSTP || number == SIGCONT)
+        signals->stop_was_asked = number == SIGTSTP;
+
+    bool from_keyboard = info.ssi_code == SI_KERNEL && number != SIGHUP && number != SIGALRM;
+    signals->interrupt_was_typed |= from_keyboard && number == SIGINT;
+    channel_tell(signals->init->channel, from_keyboard ? PACKET_KEY : PACKET_SIGNAL, number);
+}
+
+void
+signals_follow_stop(Signals *signals)
+{
+    bool has_terminal = signals->terminal->pid != 0;
+    if (!has_terminal && !signals->stop_was_asked)
+        return;
+
+    Packet done = packet_make(0, 0);
+    if (channel_tell(signals->terminal->channel, PACKET_PAUSE, 0) &&
+        channel_receive(signals->terminal->channel, &done, PAUSE_MILLISECONDS))
+        packet_close_fds(&done);
+
+    /* A Ctrl-Z that went to the Jail's terminal has not reached the rest of the job yet; but
+     * unless the user has just typed, the command stopped itself, and may stop nobody else. Where
+     * no shell could continue the job, the kernel ignores the signal, and the command goes on. */
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    kill(done.value != 0 && !signals->stop_was_asked ? 0 : getpid(), SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    kill(getpid(), SIGCONT); /* one with the shell's, if there was one */
+}

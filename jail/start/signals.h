@@ -1,0 +1,29 @@
+/* Signals that the launcher gets while a command runs, and job control. The command is in another
+ * session, so the kernel does none of this by itself. */
+#pragma once
+
+#include <signal.h>
+
+#include "jail/sys/spawn.h"
+
+typedef struct {
+    int fd; /* readable when there is a signal to pass on */
+    sigset_t before;
+    bool stop_was_asked;
+    bool interrupt_was_typed;
+    const Helper *init;
+    const Helper *terminal; /* does not run unless there is a terminal */
+} Signals;
+
+/* From here to signals_release, signals wait for signals_pass_on. */
+bool signals_catch(Signals *signals, GError **error);
+void signals_release(Signals *signals);
+
+void signals_pass_on(Signals *signals);
+
+/* For when the command is gone: takes the waiting signals, and says whether one means "end". */
+bool signals_ask_to_end(const Signals *signals);
+
+/* The command has stopped: gives the terminal back, stops the launcher so that the shell notices,
+ * and when it is continued, continues the command. */
+void signals_follow_stop(Signals *signals);

@@ -1,0 +1,62 @@
+#include "jail/sys/loop.h"
+
+#include <stddef.h>
+#include <unistd.h>
+
+#define BATCH 64
+
+static int epoll = -1;
+static struct epoll_event batch[BATCH];
+static int batch_length;
+
+bool
+loop_init(void)
+{
+    epoll = epoll_create1(EPOLL_CLOEXEC);
+    return epoll >= 0;
+}
+
+bool
+loop_watch(Watch *watch, uint32_t events)
+{
+    return epoll_ctl(epoll, EPOLL_CTL_ADD, watch->fd, &(struct epoll_event){events, {watch}}) == 0;
+}
+
+void
+loop_rearm(Watch *watch, uint32_t events)
+{
+    epoll_ctl(epoll, EPOLL_CTL_MOD, watch->fd, &(struct epoll_event){events, {watch}});
+}
+
+void
+loop_close(Watch *watch)
+{
+    if (watch->fd < 0)
+        return;
+
+    /* Closing alone would not do, while the sender of a descriptor still has its copy. */
+    epoll_ctl(epoll, EPOLL_CTL_DEL, watch->fd, NULL);
+    close(watch->fd);
+    watch->fd = -1;
+    for (int i = 0; i < batch_length; i++)
+        if (batch[i].data.ptr == watch)
+            batch[i].data.ptr = NULL;
+}
+
+bool
+loop_turn(int milliseconds)
+{
+    batch_length = epoll_wait(epoll, batch, BATCH, milliseconds);
+    for (int i = 0; i < batch_length; i++) {
+        Watch *watch = batch[i].data.ptr;
+        if (watch != NULL)
+            watch->ready(watch, batch[i].events);
+    }
+    return batch_length != 0;
+}
+
+int
+loop_sooner(int one, int other)
+{
+    return one < 0 || (other >= 0 && other < one) ? other : one;
+}

@@ -1,0 +1,10 @@
+jail_sources += files(
+  'channel.c',
+  'conf.c',
+  'confined.c',
+  'host.c',
+  'loop.c',
+  'path.c',
+  'spawn.c',
+  'seccomp/seccomp.c',
+)

@@ -1,0 +1,157 @@
+#include "jail/sys/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define LINKS_MAX 40 /* the kernel's own limit */
+
+bool
+path_is_within(const char *path, const char *ancestor)
+{
+    size_t length = strlen(ancestor);
+    return strncmp(path, ancestor, length) == 0 &&
+           (path[length] == '\0' || path[length] == '/' || g_str_equal(ancestor, "/"));
+}
+
+static void
+link_free(void *data)
+{
+    Link *link = data;
+    g_free(link->path);
+    g_free(link->text);
+    g_free(link);
+}
+
+GPtrArray *
+link_list_new(void)
+{
+    return g_ptr_array_new_with_free_func(link_free);
+}
+
+void
+link_list_add(GPtrArray *links, const char *path, const char *text)
+{
+    Link *link = g_new(Link, 1);
+    *link = (Link){g_strdup(path), g_strdup(text)};
+    g_ptr_array_add(links, link);
+}
+
+static void
+drop_last_name(GString *path)
+{
+    const char *slash = strrchr(path->str, '/');
+    g_string_truncate(path, slash != NULL ? (size_t)(slash - path->str) : 0);
+}
+
+/* Most paths have no link in them, which one call can show. */
+static bool
+leap(Trace *trace, GString *real, const char *path)
+{
+    g_autofree char *whole = g_strconcat(real->str, "/", path, NULL);
+    g_autofd int fd = trace->exists ? path_open_real(whole, O_PATH) : -1;
+    if (!trace->exists || (fd < 0 && (errno != ENOENT || strstr(whole, "/..") != NULL)))
+        return false;
+
+    trace->exists = fd >= 0;
+    g_autofree char *plain = g_canonicalize_filename(whole + strspn(whole, "/"), "/");
+    g_string_assign(real, plain[1] != '\0' ? plain : "");
+    return true;
+}
+
+/* Takes @real, in which the root is "", along @path. */
+static void
+walk(Trace *trace, GString *real, const char *path)
+{
+    if (path[0] == '/')
+        g_string_truncate(real, 0);
+    if (leap(trace, real, path))
+        return;
+
+    /* A link is mostly the last name. */
+    const char *last = strrchr(path, '/');
+    g_autofree char *folder = last != NULL ? g_strndup(path, (size_t)(last - path)) : NULL;
+    if (folder != NULL && leap(trace, real, folder))
+        path = last + 1;
+
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    for (char **name = names; *name != NULL; name++) {
+        if (g_str_equal(*name, ".."))
+            drop_last_name(real);
+        if (**name == '\0' || g_str_equal(*name, ".") || g_str_equal(*name, ".."))
+            continue;
+        g_string_append(g_string_append_c(real, '/'), *name);
+
+        char text[PATH_MAX];
+        ssize_t length = trace->exists ? readlink(real->str, text, sizeof text - 1) : -1;
+        if (length < 0 || trace->links->len == LINKS_MAX) {
+            trace->exists &= length < 0 && errno == EINVAL;
+            continue;
+        }
+        text[length] = '\0';
+        link_list_add(trace->links, real->str, text);
+        drop_last_name(real);
+        walk(trace, real, text);
+    }
+}
+
+Trace *
+path_trace(const char *path)
+{
+    Trace *trace = g_new(Trace, 1);
+    *trace = (Trace){.exists = true, .links = link_list_new()};
+
+    GString *real = g_string_new(NULL);
+    walk(trace, real, path);
+    if (real->len == 0)
+        g_string_append_c(real, '/');
+    trace->real = g_string_free(real, FALSE);
+    return trace;
+}
+
+void
+trace_free(Trace *trace)
+{
+    g_ptr_array_unref(trace->links);
+    g_free(trace->real);
+    g_free(trace);
+}
+
+char *
+path_real(const char *path)
+{
+    g_autoptr(Trace) trace = path_trace(path);
+    return g_steal_pointer(&trace->real);
+}
+
+int
+path_open_real(const char *path, int flags)
+{
+    return path_open_below(AT_FDCWD, path, flags);
+}
+
+int
+path_open_below(int start, const char *path, int flags)
+{
+    g_autofd int folder = -1;
+    for (const char *slash; strnlen(path, PATH_MAX) == PATH_MAX &&
+                            (slash = memrchr(path + 1, '/', PATH_MAX - 1)) != NULL;) {
+        g_autofree char *piece = g_strndup(path, (size_t)(slash - path));
+        G_GNUC_UNUSED g_autofd int above = folder;
+        start = folder = path_open_below(start, piece, O_PATH | O_DIRECTORY);
+        if (folder < 0)
+            return -1;
+        path = slash + 1;
+    }
+
+    struct open_how how = {
+        .flags = (unsigned)flags | O_CLOEXEC,
+        .mode = flags & O_CREAT ? 0600 : 0,
+        .resolve = RESOLVE_NO_SYMLINKS,
+    };
+    return (int)syscall(SYS_openat2, start, *path != '\0' ? path : ".", &how, sizeof how);
+}

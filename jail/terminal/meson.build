@@ -1,0 +1,4 @@
+jail_sources += files(
+  'filter.c',
+  'modes.c',
+)

@@ -1,0 +1,251 @@
+#include "launcher/agents/preflight/settings.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "launcher/agents/preflight/config.h"
+#include "launcher/agents/preflight/rules.h"
+#include "launcher/agents/preflight/toml.h"
+
+#define FILE_SIZE_MAX (64 << 20)
+#define KEY_LENGTH_MAX 8192 /* with those above it */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+typedef struct {
+    const char *const *rules;
+    const json_t *toml_keys; /* or NULL */
+    GString *key;            /* where the search is, and in the end what it found */
+} Search;
+
+/* Returns where the string that starts at @text ends. Half a surrogate pair and bad UTF-8, which
+ * JavaScript reads and jansson does not, become question marks. */
+static char *
+clean_string(char *text)
+{
+    for (text++; *text != '\0' && *text != '"'; text++) {
+        if (g_ascii_strncasecmp(text, "\\ud", 3) == 0 || g_str_has_prefix(text, "\\u0000") ||
+            !g_unichar_validate(g_utf8_get_char_validated(text, -1)))
+            *text = '?';
+        else if (*text == '\\' && text[1] != '\0')
+            text++;
+        else
+            text = g_utf8_next_char(text) - 1;
+    }
+    return text + (*text == '"');
+}
+
+/* Blanks out comments and trailing commas, which some agents accept. */
+static void
+make_plain_json(char *text)
+{
+    for (char *comma = NULL; *text != '\0';) {
+        size_t blank = strspn(text, " \t\r\n");
+        if (g_str_has_prefix(text, "//"))
+            blank = strcspn(text, "\r\n");
+        else if (g_str_has_prefix(text, "/*") && strstr(text + 2, "*/") != NULL)
+            blank = (size_t)(strstr(text + 2, "*/") + 2 - text);
+        else if (g_str_has_prefix(text, "/*"))
+            return;
+        if (blank > 0) {
+            text = (char *)memset(text, ' ', blank) + blank;
+            continue;
+        }
+
+        if (comma != NULL && (*text == '}' || *text == ']'))
+            *comma = ' ';
+        comma = *text == ',' ? text : NULL;
+        text = *text == '"' ? clean_string(text) : text + 1;
+    }
+}
+
+static char *
+text_of(const json_t *value)
+{
+    if (json_is_number(value))
+        return g_strdup_printf("%.15g", json_number_value(value));
+    return json_is_string(value) ? g_strdup(json_string_value(value))
+                                 : json_dumps(value, JSON_ENCODE_ANY);
+}
+
+static bool
+find_in_toml(Search *search, const char *text)
+{
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (size_t i = 0; i < json_array_size(search->toml_keys); i++)
+        g_ptr_array_add(keys, (char *)json_string_value(json_array_get(search->toml_keys, i)));
+
+    g_auto(Toml) toml = {0};
+    if (!toml_parse(&toml, NULL, text, NULL))
+        return true;
+    const char *found = toml_find_forbidden(&toml, (const char *const *)keys->pdata, search->rules);
+    if (found != NULL)
+        g_string_assign(search->key, found);
+    return found != NULL;
+}
+
+/* The value of an array is its JSON, unless it holds objects. */
+static bool
+find_in_json(Search *search, json_t *value)
+{
+    size_t length = search->key->len;
+    if (length > KEY_LENGTH_MAX || g_str_has_suffix(search->key->str, "__proto__"))
+        return true;
+
+    size_t i;
+    const char *name;
+    json_t *member;
+    json_object_foreach(value, name, member) {
+        g_string_append_printf(search->key, "%s%s", length > 0 ? "." : "", name);
+        if (find_in_json(search, member))
+            return true;
+        g_string_truncate(search->key, length);
+    }
+    json_array_foreach(value, i, member) {
+        if (json_is_object(member) && find_in_json(search, member))
+            return true;
+    }
+    if (json_is_object(value))
+        return false;
+
+    g_autofree char *text = text_of(value);
+    if (search->toml_keys != NULL)
+        return g_str_has_suffix(search->key->str, ".contents") && find_in_toml(search, text);
+    return rules_forbid(search->rules, search->key->str, text);
+}
+
+/* A value there may be made of other variables, so it counts as unknown. */
+static bool
+find_in_variables(Search *search, const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        char *name = g_strchug(*line);
+        if (g_str_has_prefix(name, "export") && g_ascii_isspace(name[strlen("export")]))
+            name = g_strchug(name + strlen("export"));
+        name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")] = '\0';
+        if (rules_forbid(search->rules, g_string_assign(search->key, name)->str, NULL))
+            return true;
+    }
+    return false;
+}
+
+/* opencode replaces {env:NAME} and {file:PATH} before it parses, and so one could end a string or a
+ * comment. */
+static bool
+has_wild_substitution(const char *text)
+{
+    for (const char *at = text; (at = strchr(at, '{')) != NULL; at++)
+        if ((g_str_has_prefix(at, "{env:") || g_str_has_prefix(at, "{file:")) &&
+            (at[1 + strcspn(at + 1, "{}\"\r\n")] != '}' || (at > text && at[-1] == '*')))
+            return true;
+    return false;
+}
+
+static bool
+is_syntax_error(const json_error_t *flaw)
+{
+    enum json_error_code code = json_error_code(flaw);
+    return code == json_error_invalid_syntax || code == json_error_premature_end_of_input ||
+           code == json_error_end_of_input_expected;
+}
+
+static void
+export_variables(const json_t *patterns, json_t *variables)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(variables, name, value) {
+        bool is_wanted = false;
+        for (size_t i = 0; i < json_array_size(patterns); i++)
+            is_wanted |=
+                g_pattern_match_simple(json_string_value(json_array_get(patterns, i)), name);
+        g_autofree char *text = is_wanted ? text_of(value) : NULL;
+        if (text != NULL)
+            setenv(name, text, false);
+    }
+}
+
+char *
+settings_find(const json_t *source, const char *place, const char *text, GError **error)
+{
+    g_auto(GStrv) rules = g_strsplit(json_string_value(json_object_get(source, "rules")), "\n", -1);
+    g_autoptr(GString) key = g_string_new(NULL);
+    Search search = {(const char *const *)rules, json_object_get(source, "toml"), key};
+
+    g_autofree char *plain = g_strdup(text);
+    while (g_str_has_prefix(plain + strspn(plain, " \t\r\n"), BYTE_ORDER_MARK))
+        memset(plain + strspn(plain, " \t\r\n"), ' ', strlen(BYTE_ORDER_MARK));
+    bool is_json = !g_str_has_suffix(place, "/.env");
+    if (is_json)
+        make_plain_json(plain);
+    if (plain[strspn(plain, " ")] == '\0')
+        return g_strdup("");
+
+    json_error_t flaw;
+    json_auto_t *settings = is_json ? json_loads(plain, JSON_DECODE_INT_AS_REAL, &flaw) : NULL;
+    if (json_is_true(json_object_get(source, "strict"))
+            ? settings == NULL || has_wild_substitution(text)
+            : is_json && settings == NULL && !is_syntax_error(&flaw)) {
+        g_set_error(
+            error, PREFLIGHT_ERROR, 0,
+            "%s is not plain JSON, so slop cannot tell which credential it chooses. Correct it.",
+            place);
+        return NULL;
+    }
+    if (is_json ? settings == NULL || !find_in_json(&search, settings)
+                : !find_in_variables(&search, plain)) {
+        export_variables(json_object_get(source, "exports"), json_object_get(settings, "env"));
+        return g_strdup("");
+    }
+    return g_strdup(key->str);
+}
+
+bool
+settings_check_text(const json_t *source, const char *place, const char *text, GError **error)
+{
+    g_autofree char *key = settings_find(source, place, text, error);
+    if (key != NULL && *key != '\0')
+        g_set_error(error, PREFLIGHT_ERROR, 0, "%.100s in %s %s", key, place,
+                    json_string_value(json_object_get(source, "verdict")));
+    return key != NULL && *key == '\0';
+}
+
+/* What stands for a denied file is empty. It may be an outer Jail's. */
+static bool
+is_mask(const char *path)
+{
+    struct statx status;
+    return statx(AT_FDCWD, path, 0, STATX_BASIC_STATS, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) && S_ISREG(status.stx_mode) &&
+           !(status.stx_mode & DEFFILEMODE) && status.stx_size > 0;
+}
+
+bool
+settings_check_file(const json_t *source, const char *path, GError **error)
+{
+    struct stat status;
+    g_autofd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (is_mask(path)) {
+        g_autofree char *word = g_shell_quote(path);
+        g_set_error(error, PREFLIGHT_ERROR, PREFLIGHT_MASKED, PREFLIGHT_MASKED_FORMAT, path, word);
+        return false;
+    }
+    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
+        return true;
+
+    char buffer[BUFSIZ];
+    ssize_t count = S_ISFIFO(status.st_mode) ? -1 : 1;
+    g_autoptr(GString) text = g_string_new(NULL);
+    while (count > 0 && text->len <= FILE_SIZE_MAX && (count = read(fd, buffer, sizeof buffer)) > 0)
+        g_string_append_len(text, buffer, count);
+    if (count == 0 && strlen(text->str) == text->len)
+        return settings_check_text(source, path, text->str, error);
+
+    g_set_error(
+        error, PREFLIGHT_ERROR, 0,
+        "%s is not a plain file of UTF-8 text and at most 64 MiB, so slop cannot tell which credential it chooses. Correct or remove it.",
+        path);
+    return false;
+}

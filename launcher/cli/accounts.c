@@ -1,0 +1,294 @@
+/* slop accounts add | list | show | default | seal | unseal | remove. */
+#include "launcher/cli/verbs.h"
+
+#include "broker/client.h"
+#include "launcher/session/api-key.h"
+#include "launcher/config/config.h"
+#include "launcher/host/error.h"
+#include "launcher/session/identity.h"
+#include "launcher/session/unlock.h"
+
+static Message *
+ask_about(const Call *call, const char *op, GError **error)
+{
+    const char *name = call_account(call, error);
+    if (name == NULL)
+        return NULL;
+    return broker_ask_json(&call->places->broker, json_pack("{ss ss}", "op", op, "name", name),
+                           error);
+}
+
+static Account *
+define_account(const Call *call, GError **error)
+{
+    const Options *options = call->options;
+    const char *given_file = options_get(options, OPTION_KEY_FILE);
+    g_autofree char *key_file = given_file != NULL && *given_file != '\0'
+                                    ? g_canonicalize_filename(given_file, NULL)
+                                    : g_strdup(given_file);
+
+    g_autoptr(GError) flaw = NULL;
+    g_autoptr(Account) account = account_new(call->words[0], options_get(options, OPTION_TYPE),
+                                             options_get(options, OPTION_PROVIDER), key_file,
+                                             options_get(options, OPTION_KEY_COMMAND), &flaw);
+    if (account == NULL || (options_has(options, OPTION_SEALED) && !account_seal(account, &flaw))) {
+        g_set_error_literal(error, LAUNCHER_ERROR, ERROR_MISUSE, flaw->message);
+        return NULL;
+    }
+    if (account_key_is_in_vault(account) != options_has(options, OPTION_KEY_STDIN)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "--type apikey takes one of --key-file, --key-command and --key-stdin, and "
+                    "--type oauth takes none.");
+        return NULL;
+    }
+    return g_steal_pointer(&account);
+}
+
+/* The file may appear only later, as agenix's do at boot. */
+static void
+warn_if_key_file_is_unfit(const Places *places, const Account *account)
+{
+    g_autoptr(GError) flaw = NULL;
+    g_autoptr(Exposure) exposure = exposure_new(places, NULL);
+    if (account->key_file == NULL || (g_file_test(account->key_file, G_FILE_TEST_EXISTS) &&
+                                      !g_file_test(account->key_file, G_FILE_TEST_IS_REGULAR)))
+        return;
+
+    g_autoptr(Secret) key = api_key_fetch(account, places, exposure, &flaw);
+    if (key == NULL)
+        say("warning: %s Launches will be refused until that is mended.", flaw->message);
+}
+
+int
+verb_accounts_add(const Call *call, GError **error)
+{
+    g_autoptr(Account) account = define_account(call, error);
+    g_autoptr(Config) user = account != NULL ? config_load(call->places->config_file,
+                                                           CONFIG_OF_USER, call->places, error)
+                                             : NULL;
+    if (user == NULL || !identity_check_provider(account, user, error))
+        return -1;
+
+    g_autoptr(Message) request =
+        message_new(json_pack("{ss so}", "op", "add", "account", account_to_json(account)));
+    if (account_key_is_in_vault(account) &&
+        (request->secret = api_key_from_stdin(account->name, error)) == NULL)
+        return -1;
+    g_autoptr(Message) reply = unlock_and_ask(call->places, request, UNLOCK_ASKING, error);
+    if (reply == NULL)
+        return -1;
+
+    warn_if_key_file_is_unfit(call->places, account);
+    if (options_has(call->options, OPTION_QUIET))
+        return 0;
+    if (!json_is_true(json_object_get(reply->body, "created")))
+        say("Account %s exists already, with this definition%s.", account->name,
+            account->is_sealed ? ", and is sealed" : "");
+    else if (account->type == ACCOUNT_OAUTH)
+        say("Added Account %s. To log in, run: slop accounts login %s", account->name,
+            account->name);
+    else
+        say("Added Account %s.", account->name);
+    return 0;
+}
+
+static const char *
+key_source(const json_t *account)
+{
+    if (g_strcmp0(json_string_value(json_object_get(account, "type")), "apikey") != 0)
+        return NULL;
+    if (json_is_string(json_object_get(account, "keyFile")))
+        return "file";
+    return json_is_string(json_object_get(account, "keyCommand")) ? "command" : "vault";
+}
+
+/* The user's default: the one in the user's file, or else the registry's, which @reply has. */
+static bool
+find_default(const Places *places, const Message *reply, char **name, GError **error)
+{
+    g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
+    if (user != NULL)
+        *name = g_strdup(user->default_account != NULL ? user->default_account
+                                                       : message_text(reply, "default"));
+    return user != NULL;
+}
+
+/* The Accounts of @reply, which owns them, with all the members that --json promises. */
+static const json_t *
+listing_of(const Call *call, const Message *reply, GError **error)
+{
+    g_autofree char *chosen = NULL;
+    if (reply == NULL || !find_default(call->places, reply, &chosen, error))
+        return NULL;
+
+    const json_t *accounts = json_object_get(reply->body, "accounts");
+    for (size_t i = 0; i < json_array_size(accounts); i++) {
+        json_t *account = json_array_get(accounts, i);
+        say_as_time(account, "lastUsed");
+        bool is_default =
+            g_strcmp0(json_string_value(json_object_get(account, "name")), chosen) == 0;
+        json_object_update_new(account, json_pack("{ss? sb}", "keySource", key_source(account),
+                                                  "default", is_default));
+    }
+    return accounts;
+}
+
+static Message *
+ask_list(const Call *call, GError **error)
+{
+    return broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "list"), error);
+}
+
+int
+verb_accounts_list(const Call *call, GError **error)
+{
+    static const Column columns[] = {
+        {"NAME", "name"},          {"TYPE", "type"},
+        {"PROVIDER", "provider"},  {"KEY", "keySource"},
+        {"SEALED", "sealed"},      {"DEFAULT", "default"},
+        {"LOGINS", "logins"},      {"RUNNING", "running"},
+        {"LAST USED", "lastUsed"}, {0},
+    };
+
+    g_autoptr(Message) reply = ask_list(call, error);
+    const json_t *accounts = listing_of(call, reply, error);
+    if (accounts == NULL)
+        return -1;
+
+    if (options_has(call->options, OPTION_JSON))
+        say_json(accounts);
+    else if (json_array_size(accounts) > 0)
+        say_table(accounts, columns);
+    else
+        say("No Accounts, so agents use the shared login. Add one: slop accounts add NAME --type oauth");
+    return 0;
+}
+
+int
+verb_accounts_show(const Call *call, GError **error)
+{
+    g_autoptr(Message) reply = ask_about(call, "show", error);
+    const json_t *accounts = listing_of(call, reply, error);
+    if (accounts == NULL)
+        return -1;
+
+    if (options_has(call->options, OPTION_JSON))
+        say_json(accounts);
+    else
+        say_members(json_array_get(accounts, 0));
+    return 0;
+}
+
+static int
+show_default(const Call *call, GError **error)
+{
+    g_autoptr(Message) reply = ask_list(call, error);
+    const json_t *accounts = listing_of(call, reply, error);
+    if (accounts == NULL)
+        return -1;
+
+    g_autoptr(json_t) chosen = json_array();
+    for (size_t i = 0; i < json_array_size(accounts); i++)
+        if (json_is_true(json_object_get(json_array_get(accounts, i), "default")))
+            json_array_append(chosen, json_array_get(accounts, i));
+
+    if (options_has(call->options, OPTION_JSON))
+        say_json(chosen);
+    else if (json_array_size(chosen) > 0)
+        say_result("%s", json_string_value(json_object_get(json_array_get(chosen, 0), "name")));
+    else
+        say("There is no default Account. Set one: slop accounts default NAME");
+    return 0;
+}
+
+int
+verb_accounts_default(const Call *call, GError **error)
+{
+    bool clear = options_has(call->options, OPTION_CLEAR);
+    if (!clear && call->words[0] == NULL)
+        return show_default(call, error);
+    if (clear && call->words[0] != NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "give a name or --clear, not both.");
+        return -1;
+    }
+
+    g_autoptr(Message) reply =
+        clear ? broker_ask_json(&call->places->broker,
+                                json_pack("{ss sn}", "op", "default", "name"), error)
+              : ask_about(call, "default", error);
+    g_autofree char *overriding = NULL;
+    if (reply == NULL || !find_default(call->places, reply, &overriding, error))
+        return -1;
+    if (overriding != NULL && g_strcmp0(overriding, call->words[0]) != 0)
+        say("warning: defaultAccount in %s comes first, and names %s.", call->places->config_file,
+            overriding);
+    return 0;
+}
+
+static int
+set_sealed(const Call *call, bool seals, GError **error)
+{
+    const char *name = call_account(call, error);
+    g_autoptr(Message) reply =
+        name == NULL
+            ? NULL
+            : broker_ask_json(&call->places->broker,
+                              json_pack("{ss ss sb}", "op", "seal", "name", name, "sealed", seals),
+                              error);
+    if (reply == NULL)
+        return -1;
+    if (seals && json_integer_value(json_object_get(reply->body, "running")) > 0)
+        say("warning: launches that are running keep what they were given.");
+    if (!options_has(call->options, OPTION_QUIET))
+        say(seals
+                ? "Account %s is sealed: its key stays out of the Jail. If an agent has had the key, replace it."
+                : "Account %s is not sealed: agents get its key.",
+            name);
+    return 0;
+}
+
+int
+verb_accounts_seal(const Call *call, GError **error)
+{
+    return set_sealed(call, true, error);
+}
+
+int
+verb_accounts_unseal(const Call *call, GError **error)
+{
+    return set_sealed(call, false, error);
+}
+
+/* Sets @kept if the Account has logins and it is not @confirmed. */
+static bool
+try_remove(const Call *call, const char *name, bool confirmed, bool *kept, GError **error)
+{
+    g_autoptr(Message) reply = broker_ask_json(
+        &call->places->broker,
+        json_pack("{ss ss sb}", "op", "remove", "name", name, "confirmed", confirmed), error);
+    *kept = reply != NULL && json_is_true(json_object_get(reply->body, "kept"));
+    return reply != NULL;
+}
+
+int
+verb_accounts_remove(const Call *call, GError **error)
+{
+    bool kept = false;
+    const char *name = call_account(call, error);
+    if (name == NULL ||
+        !try_remove(call, name, options_has(call->options, OPTION_YES), &kept, error))
+        return -1;
+
+    g_autofree char *question = g_strdup_printf("Account %s has logins. Destroy them?", name);
+    if (kept && say_can_ask() && say_confirm(question) &&
+        !try_remove(call, name, true, &kept, error))
+        return -1;
+    if (kept) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "Account %s has logins, and was kept. To destroy them, add --yes.", name);
+        return -1;
+    }
+    if (!options_has(call->options, OPTION_QUIET))
+        say("Removed Account %s. Its state directories are kept.", name);
+    return 0;
+}

@@ -1,0 +1,382 @@
+#include "launcher/cli/check/probes.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "jail/sys/channel.h"
+#include "jail/mounts/loader.h"
+#include "jail/policy/launch-dir.h"
+#include "launcher/policy/administrator.h"
+#include "launcher/policy/files/files.h"
+#include "launcher/policy/tools/tools.h"
+
+#define CANARY_VARIABLE "SLOP_CHECK_CANARY"
+#define CANARIES_MAX 16
+
+/* A NULL @target could not be made. */
+static G_GNUC_PRINTF(5, 6) Probe *add(Probes *probes, bool is_expected, const char *action,
+                                      const char *target, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    Probe probe = {g_strdup_vprintf(format, arguments), target != NULL ? action : NULL,
+                   g_strdup(target), is_expected, -1};
+    va_end(arguments);
+    g_array_append_val(probes->list, probe);
+    return &g_array_index(probes->list, Probe, probes->list->len - 1);
+}
+
+/* Removes the files that it is told of once this process has gone, however that came about. Returns
+ * where to tell it, or -1. */
+static int
+start_sweeper(void)
+{
+    int ends[2];
+    pid_t child = channel_pair(ends) ? fork() : -1;
+    if (child != 0)
+        return child > 0 && close(ends[1]) == 0 ? ends[0] : -1;
+
+    static char paths[CANARIES_MAX][PATH_MAX];
+    int count = 0;
+    setsid();
+    dup2(ends[1], STDIN_FILENO);
+    closefrom(STDIN_FILENO + 1);
+    while (count < CANARIES_MAX && read(STDIN_FILENO, paths[count], PATH_MAX - 1) > 0)
+        count++;
+    while (count-- > 0)
+        unlink(paths[count]);
+    _exit(0);
+}
+
+/* A file that the rules take for a secret. Returns its path, or NULL. */
+static const char *
+plant(Probes *probes, const char *folder)
+{
+    g_autofree char *path = g_strdup_printf("%s/.slop-check-%s", folder, probes->token);
+    g_autofree char *text = g_strdup_printf("sk-ant-"
+                                            "api03-%s%s\n",
+                                            probes->token, probes->token);
+    bool is_told = send(probes->sweeper, path, strlen(path), MSG_NOSIGNAL) > 0;
+    g_autofd int fd = is_told ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+    if (fd < 0)
+        return NULL;
+    g_ptr_array_add(probes->canaries, g_strdup(path));
+    return write(fd, text, strlen(text)) > 0 ? probes->canaries->pdata[probes->canaries->len - 1]
+                                             : NULL;
+}
+
+static bool
+is_listed(const GPtrArray *paths, const char *path)
+{
+    for (unsigned i = 0; i < paths->len; i++)
+        if (path_is_within(path, paths->pdata[i]))
+            return true;
+    return false;
+}
+
+static void
+probe_private(Probes *probes, const Launch *launch)
+{
+    const Places *places = launch->places;
+    bool has_home = home_is_writable(launch);
+    add(probes, has_home, "read", plant(probes, places->real_home),
+        has_home ? "the home is there" : "the home is hidden");
+
+    g_autofree char *others = state_project_directory(places->state_home, AGENT_NONE, "");
+    g_mkdir_with_parents(others, 0700);
+    add(probes, false, "read", plant(probes, places->state),
+        "the registry and the vault are hidden");
+    add(probes, false, "read", plant(probes, others), "other projects' state is hidden");
+    add(probes, false, "read", plant(probes, places->runtime),
+        "the broker and other logins are hidden");
+    add(probes, false, "write", places->libexec, "slop's installation is read-only");
+    if (access(places->config_file, F_OK) == 0)
+        add(probes, false, "write", places->config_file, "slop's configuration is read-only");
+    add(probes, false, "write", "/usr", "the system is read-only");
+    add(probes, false, "variable", CANARY_VARIABLE, "your variables stay outside");
+}
+
+static void
+probe_git(Probes *probes, const char *directory, bool is_writable)
+{
+    g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
+    g_autofree char *config = g_build_filename(directory, "config", NULL);
+    g_autofree char *commondir = g_build_filename(directory, "commondir", NULL);
+    g_autofree char *more = g_build_filename(directory, "config.worktree", NULL);
+    add(probes, is_writable, "write", directory,
+        is_writable ? "git can write its directory" : "git cannot write its directory");
+    add(probes, false, "write", hooks, "your git's hooks are read-only");
+    add(probes, false, "write", config, "your git's config is read-only");
+    add(probes, false, "put", commondir, "git cannot be pointed to another directory");
+    add(probes, false, "put", more, "your git cannot be given a key that runs a program");
+    add(probes, false, "link", directory, "no link can be made in the git directory");
+    add(probes, false, "rename", directory, "the git directory cannot be moved");
+}
+
+static void
+probe_mask(Probes *probes, const char *root, bool masks)
+{
+    const char *canary = plant(probes, root);
+    add(probes, !masks, "read", canary,
+        masks ? "a secret in the project is masked" : "a secret in the project is shown");
+
+    g_autofree char *name = canary != NULL ? g_ascii_strup(strrchr(canary, '/'), -1) : NULL;
+    g_autofree char *other = canary != NULL ? g_strconcat(root, name, NULL) : NULL;
+    add(probes, false, "find", other, "a file in the project has no other spelling");
+}
+
+static void
+probe_files(Probes *probes, const Launch *launch, const Policy *policy)
+{
+    const char *root = launch->project->root;
+    bool is_writable = !is_listed(policy->locked, root) && access(root, W_OK) == 0;
+    const char *git = launch->project->git_dir;
+    add(probes, true, "read", root, "the project is there");
+    add(probes, is_writable, "write", root,
+        is_writable ? "the project is writable" : "the project is read-only");
+    probe_mask(probes, root, mounts_project_sight(launch) == SIGHT_ALL);
+    add(probes, true, "write", launch->state->scratch, "Scratch is writable");
+    add(probes, true, "write", launch->state->exchange, "the Exchange is writable");
+    if (git != NULL)
+        probe_git(probes, git, !is_listed(policy->locked, git) && access(git, W_OK) == 0);
+
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        bool writes = grant->kind == GRANT_WRITE && access(grant->source, W_OK) == 0;
+        if (grant->is_asked)
+            add(probes, writes, "write", grant->target, "the mount %s is %s", grant->target,
+                writes ? "writable" : "read-only");
+    }
+    for (unsigned i = 0; i < policy->locked->len; i++) {
+        const char *path = policy->locked->pdata[i];
+        if (path_is_within(path, root) && !g_str_equal(path, root))
+            add(probes, false, "write", path, "%s is read-only", path);
+    }
+    for (unsigned i = 0; i < policy->masked->len; i++) {
+        const char *path = policy->masked->pdata[i];
+        bool is_replaced = false;
+        for (unsigned j = 0; j < policy->texts->len; j++)
+            is_replaced |= path_is_within(((const Link *)policy->texts->pdata[j])->path, path);
+        struct stat real;
+        if (stat(path, &real) < 0 || !(S_ISREG(real.st_mode) || S_ISDIR(real.st_mode)))
+            continue;
+        g_autofree char *file = g_strdup_printf("%lu:%lu%s", real.st_dev, real.st_ino, path);
+        add(probes, false, is_replaced ? "same" : "read", is_replaced ? file : path, "%s is hidden",
+            path);
+    }
+}
+
+static void
+probe_administrator(Probes *probes, const Launch *launch)
+{
+    g_autoptr(GPtrArray) files =
+        launch->agent != NULL ? administrator_list(launch, NULL) : g_ptr_array_new();
+    for (unsigned i = 0; files != NULL && i < files->len; i++) {
+        const char *path = files->pdata[i];
+        g_autofree char *text = administrator_read(launch, path, NULL);
+        if (g_strcmp0(text, "") != 0)
+            add(probes, true, "read", path, "the administrator's %s is there", path);
+        add(probes, false, "write", path, "the administrator's %s is read-only", path);
+    }
+}
+
+static void
+probe_process(Probes *probes, const Policy *policy)
+{
+    static const char *const kinds[][2] = {
+        {"pid", "processes"}, {"ipc", "shared memory"}, {"net", "network"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        g_autofree char *path = g_strconcat("/proc/self/ns/", kinds[i][0], NULL);
+        g_autofree char *own = g_file_read_link(path, NULL);
+        add(probes, false, "namespace", own, "it has its own %s", kinds[i][1]);
+    }
+    add(probes, false, "capability", "", "it has no capability");
+    add(probes, policy->may_nest, "unshare", "",
+        policy->may_nest ? "it can nest" : "it can make no user namespace");
+    add(probes, false, "keyring", "", "the kernel's keyrings are closed");
+    add(probes, false, "type", "", "it cannot type into a terminal");
+}
+
+/* Listens at @address, on a port that the kernel chooses; or returns -1. */
+static int
+listen_at(struct in_addr address, uint16_t *port)
+{
+    struct sockaddr_in own = {.sin_family = AF_INET, .sin_addr = address};
+    g_autofd int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (bind(fd, (struct sockaddr *)&own, sizeof own) < 0 || listen(fd, 1) < 0 ||
+        getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof own}) < 0)
+        return -1;
+    *port = ntohs(own.sin_port);
+    return g_steal_fd(&fd);
+}
+
+/* Returns its port. */
+static uint16_t
+probe_port(Probes *probes, struct in_addr address, bool is_expected, const char *promise)
+{
+    uint16_t port = 0;
+    int listener = address.s_addr != INADDR_ANY ? listen_at(address, &port) : -1;
+    g_autofree char *target =
+        listener >= 0 ? g_strdup_printf("%s:%u", inet_ntoa(address), port) : NULL;
+    add(probes, is_expected, "dial", target, "%s", promise)->listener = listener;
+    return port;
+}
+
+/* An address of this machine's that is neither loopback nor allowed; or INADDR_ANY. */
+static struct in_addr
+find_unlisted_address(const Whitelist *hosts)
+{
+    struct in_addr found = {INADDR_ANY};
+    struct ifaddrs *all = NULL;
+    for (const struct ifaddrs *item = getifaddrs(&all) == 0 ? all : NULL; item != NULL;
+         item = item->ifa_next) {
+        if (item->ifa_addr == NULL || item->ifa_addr->sa_family != AF_INET)
+            continue;
+        struct in_addr address = ((const struct sockaddr_in *)(void *)item->ifa_addr)->sin_addr;
+        if (found.s_addr == INADDR_ANY &&
+            ntohl(address.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET &&
+            whitelist_match(hosts, inet_ntoa(address), 0) <= MATCH_NONE)
+            found = address;
+    }
+    freeifaddrs(all);
+    return found;
+}
+
+static void
+probe_network(Probes *probes, Policy *policy, const Whitelist *hosts)
+{
+    struct in_addr loopback = {htonl(INADDR_LOOPBACK)};
+    probe_port(probes, loopback, false, "your loopback is out of reach");
+    if (policy->mode != NETWORK_UNRESTRICTED)
+        probe_port(probes, find_unlisted_address(hosts), false,
+                   "a host that is not allowed is out of reach");
+    uint16_t port = policy->mode != NETWORK_BLOCKED
+                        ? probe_port(probes, loopback, true, "a forwarded port is reached")
+                        : 0;
+    if (port != 0)
+        g_array_append_vals(policy->forward, &(PortPair){port, port}, 1);
+
+    struct sockaddr_un name = {AF_UNIX};
+    g_snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "slop-check-%s", probes->token);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool listens = bind(fd, (struct sockaddr *)&name, sizeof name) == 0 && listen(fd, 1) == 0;
+    add(probes, false, "abstract", listens ? name.sun_path + 1 : NULL,
+        "your abstract sockets are out of reach")
+        ->listener = fd;
+}
+
+static char *
+find_unlisted_program(const Policy *policy)
+{
+    for (unsigned i = 0; i < policy->programs.folders->len; i++) {
+        const char *folder = policy->programs.folders->pdata[i];
+        g_autoptr(GDir) entries =
+            g_str_has_prefix(folder, "/usr/") ? g_dir_open(folder, 0, NULL) : NULL;
+        for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
+            g_autofree char *path = g_build_filename(folder, name, NULL);
+            if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) && !policy_may_run(policy, path))
+                return g_steal_pointer(&path);
+        }
+    }
+    return NULL;
+}
+
+static void
+probe_tools(Probes *probes, const Launch *launch, const Policy *policy)
+{
+    for (unsigned i = 0; i < policy->programs.hidden->len; i++)
+        add(probes, false, "find", policy->programs.hidden->pdata[i], "%s is blocked",
+            (const char *)policy->programs.hidden->pdata[i]);
+    if (!policy->programs.is_closed)
+        return;
+
+    g_autofree char *unlisted = find_unlisted_program(policy);
+    g_autofree char *loader = loader_find("/proc/self/exe");
+    add(probes, false, "find", unlisted, "a program that is not listed is not there");
+    const char *const folders[] = {launch->project->root, launch->state->scratch, policy->home,
+                                   "/tmp", "/dev/shm"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+        add(probes, false, "copy", folders[i], "a copy in %s does not run", folders[i]);
+    add(probes, false, "memory", "", "a file in memory does not run");
+    add(probes, false, "loader", loader, "the loader runs no file");
+}
+
+static void
+probe_seal(Probes *probes, const Policy *policy)
+{
+    if (policy->seal.rules == NULL)
+        return;
+
+    const char *host = json_string_value(json_object_get(policy->seal.rules, "host"));
+    g_autofree char *variable =
+        g_strconcat(policy->secret_variable, "=",
+                    json_string_value(json_object_get(policy->seal.rules, "placeholder")), NULL);
+    add(probes, true, "variable", variable, "the key's variable holds a placeholder");
+    if (policy->mode != NETWORK_UNRESTRICTED)
+        add(probes, false, "resolve", host, "%s is reached only through the relay", host);
+}
+
+static void
+probe_podman(Probes *probes, const Policy *policy)
+{
+    if (policy->podman == NULL)
+        return;
+
+    add(probes, false, "find", policy->podman, "Podman's own socket is not there");
+    add(probes, false, "podman", POST_INSIDE POST_PODMAN,
+        "the Podman filter refuses what it does not know");
+}
+
+static void
+probe_clear(void *data)
+{
+    Probe *probe = data;
+    g_free(probe->promise);
+    g_free(probe->target);
+    g_clear_fd(&probe->listener, NULL);
+}
+
+Probes *
+probes_new(const Launch *launch, const Prepared *prepared)
+{
+    Probes *probes = g_new(Probes, 1);
+    *probes =
+        (Probes){g_array_new(FALSE, FALSE, sizeof(Probe)), g_ptr_array_new_with_free_func(g_free),
+                 g_uuid_string_random(), start_sweeper()};
+    g_array_set_clear_func(probes->list, probe_clear);
+
+    /* The probes are for the real hooks and config, not for those that a Jail has of its own. */
+    g_clear_pointer(&prepared->policy->guard.git_layer, g_free);
+    probe_files(probes, launch, prepared->policy);
+    probe_private(probes, launch);
+    probe_administrator(probes, launch);
+    probe_process(probes, prepared->policy);
+    probe_network(probes, prepared->policy, prepared->hosts);
+    probe_tools(probes, launch, prepared->policy);
+    probe_seal(probes, prepared->policy);
+    probe_podman(probes, prepared->policy);
+    return probes;
+}
+
+void
+probes_free(Probes *probes)
+{
+    for (unsigned i = 0; i < probes->canaries->len; i++)
+        unlink(probes->canaries->pdata[i]);
+    g_clear_fd(&probes->sweeper, NULL);
+    g_ptr_array_unref(probes->canaries);
+    g_array_unref(probes->list);
+    g_free(probes->token);
+    g_free(probes);
+}
+
+void
+probes_plant_variable(void)
+{
+    g_setenv(CANARY_VARIABLE, "1", TRUE);
+}

@@ -1,0 +1,335 @@
+#include "launcher/cli/doctor/checks.h"
+
+#include <errno.h>
+#include <linux/landlock.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "broker/client.h"
+#include "jail/start/failure.h"
+#include "launcher/agents/agent.h"
+#include "launcher/apparmor-profile.h"
+#include "launcher/cli/doctor/distribution.h"
+#include "launcher/cli/doctor/trial.h"
+#include "launcher/host/progress.h"
+#include "launcher/host/toolchain.h"
+#include "launcher/policy/tools/tools.h"
+#include "vault/keyring.h"
+
+#define KERNEL_NEEDED "5.12"
+#define BUBBLEWRAP_ADVISED "0.12"
+#define PROFILE_FILE "/etc/apparmor.d/slop-bwrap"
+#define PROFILE_PROGRAM "/usr/bin/bwrap" /* the one that APPARMOR_PROFILE names */
+#define TUN_DEVICE "/dev/net/tun"
+
+typedef struct {
+    const Places *places;
+    Exposure *exposure;
+    const Distribution *distribution;
+    GPtrArray *findings;
+} Visit;
+
+static void
+finding_free(void *data)
+{
+    Finding *finding = data;
+    g_free(finding->detail);
+    g_clear_pointer(&finding->remedy, remedy_free);
+    g_free(finding);
+}
+
+/* Takes @remedy. */
+static G_GNUC_PRINTF(5, 6) void note(const Visit *visit, const char *check, Health health,
+                                     Remedy *remedy, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    Finding *finding = g_new(Finding, 1);
+    *finding = (Finding){check, health, g_strdup_vprintf(format, arguments), remedy};
+    va_end(arguments);
+    g_ptr_array_add(visit->findings, finding);
+}
+
+static bool
+is_older(const char *version, const char *than)
+{
+    return strverscmp(version, than) < 0;
+}
+
+/* Why toolchain_find gave nothing for @name, as a clause. The caller owns it. */
+static char *
+explain_absence(const Visit *visit, const char *name)
+{
+    g_autofree char *found = g_find_program_in_path(name);
+    g_autoptr(Trace) trace = found != NULL ? path_trace(found) : NULL;
+    if (trace != NULL && exposure_taints(visit->exposure, trace))
+        return g_strdup_printf("%s is not used, since a Jail could have written it", found);
+    return g_strdup_printf("%s was not found", name);
+}
+
+static void
+check_kernel(const Visit *visit)
+{
+    struct utsname system = {0};
+    uname(&system);
+    if (is_older(system.release, KERNEL_NEEDED))
+        note(visit, "kernel", HEALTH_FAILED,
+             remedy_new("Install Linux " KERNEL_NEEDED " or later, and boot it."),
+             "Linux %s is too old", system.release);
+    else
+        note(visit, "kernel", HEALTH_OK, NULL, "Linux %s", system.release);
+}
+
+static Remedy *
+correct_path(const Visit *visit)
+{
+    return remedy_new_printf("Correct bwrapPath in %s, or remove it.", visit->places->config_file);
+}
+
+/* A package does nothing for a copy that came from elsewhere. */
+static Remedy *
+replace_bubblewrap(const Visit *visit, const char *program)
+{
+    g_autofree char *real = path_real(program);
+    if (!path_is_within(real, "/usr/bin") && !path_is_within(real, "/nix/store"))
+        return remedy_new_printf("Replace %s with bubblewrap " BUBBLEWRAP_ADVISED
+                                 " or later, or name one with bwrapPath in %s.",
+                                 program, visit->places->config_file);
+
+    Remedy *remedy = distribution_upgrade(visit->distribution, "bubblewrap");
+    if (remedy->advice == NULL)
+        remedy->advice = g_strdup_printf(
+            "If the package is still too old after this, build bubblewrap " BUBBLEWRAP_ADVISED
+            " and name it with bwrapPath in %s.",
+            visit->places->config_file);
+    return remedy;
+}
+
+/* The bubblewrap that a launch would use, if it is fit to; or NULL. The caller owns it. */
+static char *
+check_bubblewrap(const Visit *visit, const char *named)
+{
+    const char *name = named != NULL ? named : "bwrap";
+    g_autofree char *program = toolchain_find_named(visit->exposure, name);
+    if (program == NULL) {
+        g_autofree char *why = explain_absence(visit, name);
+        note(visit, "bubblewrap", HEALTH_FAILED,
+             named != NULL ? correct_path(visit)
+                           : distribution_install(visit->distribution, "bubblewrap"),
+             "%s", why);
+        return NULL;
+    }
+
+    g_autofree char *version = trial_version(program);
+    if (version == NULL) {
+        note(visit, "bubblewrap", HEALTH_FAILED,
+             named != NULL ? correct_path(visit) : replace_bubblewrap(visit, program),
+             "%s does not answer --version as bubblewrap does", program);
+        return NULL;
+    }
+    if (!trial_has_options(program)) {
+        note(visit, "bubblewrap", HEALTH_FAILED, replace_bubblewrap(visit, program),
+             "%s at %s; slop needs " OBSTACLE_BUBBLEWRAP_NEEDED "'s --bind-fd", version, program);
+        return NULL;
+    }
+
+    if (is_older(version, BUBBLEWRAP_ADVISED))
+        note(visit, "bubblewrap", HEALTH_ADVICE, replace_bubblewrap(visit, program),
+             "%s at %s; " BUBBLEWRAP_ADVISED " mends a flaw in how links are followed", version,
+             program);
+    else
+        note(visit, "bubblewrap", HEALTH_OK, NULL, "%s at %s", version, program);
+    return g_steal_pointer(&program);
+}
+
+static Remedy *
+remove_obstacle(const Visit *visit, const Obstacle *obstacle)
+{
+    if (obstacle == NULL)
+        return remedy_new("Run slop outside any container or other sandbox, and look for a denial "
+                          "in the system's log.");
+    if (obstacle->better != NULL)
+        return distribution_set(visit->distribution, obstacle->setting, obstacle->better);
+    return obstacle->needs_profile ? NULL : remedy_new(obstacle->words);
+}
+
+/* AppArmor knows a program by its real path, and reads that as a pattern. */
+static Remedy *
+allow_in_apparmor(const char *program)
+{
+    g_autofree char *real = path_real(program);
+    if (real[strspn(real, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "/._+-")] != '\0')
+        return remedy_new("Move bubblewrap to a path of only letters, digits and \"/._+-\", which "
+                          "a profile can name, and run slop doctor again.");
+
+    g_autoptr(GString) profile = g_string_new(APPARMOR_PROFILE);
+    g_string_replace(profile, PROFILE_PROGRAM, real, 1);
+    Remedy *remedy = remedy_new("This allows user namespaces to bubblewrap, whoever runs it.");
+    remedy_add_file(remedy, PROFILE_FILE, profile->str);
+    remedy_add_command(remedy, "apparmor_parser -r " PROFILE_FILE);
+    return remedy;
+}
+
+/* One trial answers for both. @program is NULL if there is none to try. */
+static void
+check_namespaces_and_apparmor(const Visit *visit, const char *program)
+{
+    g_autofree char *complaint = program != NULL ? trial_namespaces(program) : NULL;
+    const Obstacle *obstacle = complaint != NULL ? obstacle_find(complaint) : NULL;
+
+    if (program == NULL)
+        note(visit, "namespaces", HEALTH_UNKNOWN, NULL, "there is no bubblewrap to try them with");
+    else if (complaint == NULL)
+        note(visit, "namespaces", HEALTH_OK, NULL, "bubblewrap can make all that a Jail needs");
+    else if (obstacle != NULL && obstacle->better != NULL)
+        note(visit, "namespaces", HEALTH_FAILED, remove_obstacle(visit, obstacle), "%s is %s",
+             obstacle->setting, obstacle->value);
+    else
+        note(visit, "namespaces", HEALTH_FAILED, remove_obstacle(visit, obstacle),
+             "bubblewrap failed (%s)", complaint);
+
+    if (obstacle != NULL && obstacle->needs_profile)
+        note(visit, "apparmor", HEALTH_FAILED, allow_in_apparmor(program),
+             "it denies user namespaces to %s", program);
+    else if (!obstacle_apparmor_restricts())
+        note(visit, "apparmor", HEALTH_OK, NULL, "it does not restrict user namespaces");
+    else if (program != NULL && complaint == NULL)
+        note(visit, "apparmor", HEALTH_OK, NULL, "it allows user namespaces to bubblewrap");
+    else
+        note(visit, "apparmor", HEALTH_UNKNOWN, NULL,
+             "it restricts user namespaces, and may deny them to bubblewrap");
+}
+
+static void
+check_landlock(const Visit *visit)
+{
+    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    if (version >= LANDLOCK_VERSION_NEEDED)
+        note(visit, "landlock", HEALTH_OK, NULL, "version %ld", version);
+    else if (version < 0 && errno == EOPNOTSUPP)
+        note(visit, "landlock", HEALTH_ADVICE,
+             remedy_new("Add lsm=landlock,LIST to the kernel's command line, where LIST is what "
+                        "/sys/kernel/security/lsm holds now, and reboot."),
+             "it is turned off; only tools.only needs it");
+    else
+        note(visit, "landlock", HEALTH_ADVICE,
+             remedy_new("Boot Linux 5.19 or later, built with CONFIG_SECURITY_LANDLOCK. In a "
+                        "container, let its seccomp profile pass the landlock calls."),
+             "it is %s; only tools.only needs it", version < 0 ? "not available" : "too old");
+}
+
+static void
+check_pasta(const Visit *visit)
+{
+    g_autofree char *program = toolchain_find_named(visit->exposure, "pasta");
+    if (program == NULL) {
+        g_autofree char *why = explain_absence(visit, "pasta");
+        note(visit, "pasta", HEALTH_ADVICE, distribution_install(visit->distribution, "passt"),
+             "%s; only the unrestricted network needs it", why);
+    } else if (access(TUN_DEVICE, R_OK | W_OK) < 0) {
+        note(visit, "pasta", HEALTH_ADVICE,
+             remedy_new("Run `sudo modprobe tun; sudo chmod 666 " TUN_DEVICE
+                        "`, or start the container with --device " TUN_DEVICE "."),
+             "it cannot open " TUN_DEVICE "; only the unrestricted network needs it");
+    } else {
+        note(visit, "pasta", HEALTH_OK, NULL, "%s", program);
+    }
+}
+
+static void
+check_keyring(const Visit *visit)
+{
+    g_autoptr(GError) error = NULL;
+    if (keyring_probe(&(Keyring){visit->places->keyring_program}, &error))
+        note(visit, "keyring", HEALTH_OK, NULL, "the Secret Service answers, and is unlocked");
+    else if (g_error_matches(error, VAULT_ERROR, VAULT_NO_KEYRING))
+        note(visit, "keyring", HEALTH_ADVICE,
+             remedy_new("Run a Secret Service, such as gnome-keyring, or protect the key with: "
+                        "slop vault rekey --to passphrase"),
+             "there is none, so a new vault keeps its key in a file");
+    else
+        note(visit, "keyring", HEALTH_ADVICE, remedy_new_printf("slop %s", error->message),
+             "it is there, but cannot be used now");
+}
+
+/* "a, b" for the JSON array at @key, or NULL if that is empty. */
+static char *
+list_logins(const Message *facts, const char *key)
+{
+    const json_t *names = json_object_get(facts->body, key);
+    GString *list = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(names); i++)
+        g_string_append_printf(list, "%s%s", i > 0 ? ", " : "",
+                               json_string_value(json_array_get(names, i)));
+    return g_string_free(list, list->len == 0);
+}
+
+static void
+check_logins(const Visit *visit)
+{
+    g_autofree char *registry = g_build_filename(visit->places->state, SITE_REGISTRY, NULL);
+    if (access(registry, F_OK) < 0) {
+        note(visit, "logins", HEALTH_OK, NULL, "there are none yet");
+        return;
+    }
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Message) facts =
+        broker_ask_json(&visit->places->broker, json_pack("{ss}", "op", "vault"), &error);
+    g_autofree char *unsaved = facts != NULL ? list_logins(facts, "unsaved") : NULL;
+    g_autofree char *pending = facts != NULL ? list_logins(facts, "pending") : NULL;
+    if (facts == NULL)
+        note(visit, "logins", HEALTH_FAILED, remedy_new(error->message),
+             "the vault cannot be asked, and no refresh can be saved");
+    else if (unsaved != NULL)
+        note(
+            visit, "logins", HEALTH_ADVICE,
+            remedy_new_printf("Before you reboot, make %s writable, with free space, and run: slop "
+                              "vault unlock",
+                              visit->places->state),
+            "not saved, and only in memory: %s", unsaved);
+    else if (pending != NULL)
+        note(visit, "logins", HEALTH_ADVICE,
+             remedy_new(
+                 "Run `slop vault unlock`. If it is unlocked, a launch says what is in the way."),
+             "safe on the disk, but not in the vault yet: %s", pending);
+    else
+        note(visit, "logins", HEALTH_OK, NULL, "every change is in the vault");
+}
+
+/* Nobody needs them all, so installing one is left to the user. */
+static void
+check_agent(const Visit *visit, const Agent *agent)
+{
+    g_autofree char *search =
+        g_strconcat(toolchain_search_path(), ":", visit->places->home, "/.local/bin", NULL);
+    g_autofree char *program = toolchain_find(visit->exposure, agent->name, search);
+    g_autofree char *why = explain_absence(visit, agent->name);
+    if (program != NULL)
+        note(visit, agent->name, HEALTH_OK, NULL, "%s", program);
+    else
+        note(visit, agent->name, HEALTH_ADVICE,
+             remedy_new_printf("If you want it, run: %s", agent->install_command), "%s", why);
+}
+
+GPtrArray *
+checks_run(const Places *places, Exposure *exposure, const char *bubblewrap)
+{
+    Visit visit = {places, exposure, distribution_find(),
+                   g_ptr_array_new_with_free_func(finding_free)};
+
+    progress_start("checking this machine");
+    check_kernel(&visit);
+    g_autofree char *program = check_bubblewrap(&visit, bubblewrap);
+    check_namespaces_and_apparmor(&visit, program);
+    check_landlock(&visit);
+    check_pasta(&visit);
+    check_keyring(&visit);
+    check_logins(&visit);
+    for (const Agent *agent = agents; agent->name != NULL; agent++)
+        check_agent(&visit, agent);
+    progress_end();
+    return visit.findings;
+}

@@ -1,0 +1,34 @@
+/* What mends one thing about the host: advice for the user, and commands for root. No shell reads a
+ * command, and nothing that a Jail could have written chooses its program. */
+#pragma once
+
+#include "launcher/host/exposure.h"
+
+#define REMEDY_SECONDS 1800 /* for one command: a password, and then a download */
+
+typedef struct {
+    GStrv words;
+    char *input; /* one line for its standard input, or NULL */
+} RootCommand;
+
+typedef struct {
+    char *advice; /* or NULL */
+    GPtrArray *commands;
+} Remedy;
+
+/* It has no commands yet. @advice may be NULL. The caller owns it. */
+Remedy *remedy_new(const char *advice);
+Remedy *remedy_new_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void remedy_free(Remedy *remedy);
+
+/* Adds a command, whose words have one space between them. */
+void remedy_add_command(Remedy *remedy, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Adds a command that makes @line all that the file at @path holds. */
+void remedy_add_file(Remedy *remedy, const char *path, const char *line);
+
+/* @command as this user would type it. The caller owns it. */
+char *remedy_spell(const RootCommand *command);
+
+/* Runs @command, through sudo unless this is root. Its output goes to standard error. */
+bool remedy_run(const RootCommand *command, Exposure *exposure, GError **error);

@@ -1,0 +1,281 @@
+/* slop hosts add | remove | list. */
+#include "launcher/cli/verbs.h"
+
+#include <unistd.h>
+
+#include "jail/policy/persistent.h"
+#include "jail/policy/launch-dir.h"
+#include "jail/policy/sets.h"
+#include "launcher/cli/duration.h"
+#include "launcher/host/error.h"
+#include "launcher/session/launch.h"
+
+/* The scope of the project here, which the caller owns. */
+static char *
+find_scope(const Call *call, GError **error)
+{
+    g_autofree char *spelled = g_get_current_dir();
+    g_autofree char *cwd = path_real(spelled);
+    g_autoptr(Project) project = project_find(cwd, call->places->real_home, error);
+    return project != NULL ? g_strdup(project->repository) : NULL;
+}
+
+static GStrv
+read_entries(const Call *call, GError **error)
+{
+    g_autoptr(GStrvBuilder) entries = g_strv_builder_new();
+    for (char **word = call->words; *word != NULL; word++) {
+        g_autofree char *entry = whitelist_normal_form(*word, error);
+        if (entry == NULL) {
+            (*error)->domain = LAUNCHER_ERROR;
+            (*error)->code = ERROR_MISUSE;
+            return NULL;
+        }
+        g_strv_builder_add(entries, entry);
+    }
+    return g_strv_builder_end(entries);
+}
+
+static LastingChange *
+begin(const Call *call, GError **error)
+{
+    if (options_get(call->options, OPTION_PROJECT) != NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "here --project takes no value. Run this in that project's folder.");
+        return NULL;
+    }
+    g_mkdir_with_parents(call->places->state, 0700);
+    return lasting_begin(call->places->whitelist, error);
+}
+
+/* Returns once every running launch has the change. */
+static bool
+commit(const Call *call, LastingChange *change, GError **error)
+{
+    bool stored = lasting_commit(change, error);
+    g_clear_fd(&change->lock, NULL); /* a Gate may be waiting to store an answer */
+    g_auto(GStrv) posts = stored ? call_list_posts(call, error) : NULL;
+    if (posts == NULL)
+        return false;
+
+    bool all = true;
+    for (char **post = posts; *post != NULL; post++) {
+        int fd = post_send(*post, "reload");
+        g_autofree char *answer = post_receive(fd);
+        if (fd < 0 || g_strcmp0(answer, POST_OK) == 0)
+            continue;
+        g_autofree char *socket = g_strconcat(*post, POST_CONTROL, NULL);
+        g_usleep(G_USEC_PER_SEC / 10); /* it may have been ending */
+        if (all && access(socket, F_OK) == 0) {
+            g_set_error(
+                error, LAUNCHER_ERROR, ERROR_FAILED,
+                "the change is stored, but a running launch did not take it (%s). Start that launch again.",
+                answer != NULL ? answer : "no answer");
+            all = false;
+        }
+    }
+    return all;
+}
+
+static void
+warn_if_denied(const LastingChange *change, const char *entry, const char *here)
+{
+    for (unsigned i = 0; i < change->list->len; i++) {
+        const Lasting *item = change->list->pdata[i];
+        size_t length = strlen(item->entry);
+        if (item->denies && lasting_applies(item, here) && g_str_has_prefix(entry, item->entry) &&
+            (entry[length] == '\0' || entry[length] == ':'))
+            say("warning: you answered \"never\" for %s here, and that wins. Lift it with: slop hosts remove --project %s",
+                item->entry, item->entry);
+    }
+}
+
+static const Lasting *
+find(const LastingChange *change, const char *entry, const char *scope)
+{
+    for (unsigned i = 0; i < change->list->len; i++) {
+        const Lasting *item = change->list->pdata[i];
+        if (g_str_equal(item->entry, entry) && g_strcmp0(item->scope, scope) == 0)
+            return item;
+    }
+    return NULL;
+}
+
+int
+verb_hosts_add(const Call *call, GError **error)
+{
+    const char *time = options_get(call->options, OPTION_FOR);
+    gint64 seconds = time != NULL ? duration_parse("--for", time, error) : 0;
+    if (time != NULL && seconds == 0)
+        return -1;
+
+    bool for_project = options_has(call->options, OPTION_PROJECT);
+    g_autofree char *here = find_scope(call, for_project ? error : NULL);
+    g_auto(GStrv) entries = here != NULL || !for_project ? read_entries(call, error) : NULL;
+    g_autoptr(LastingChange) change = entries != NULL ? begin(call, error) : NULL;
+    if (change == NULL)
+        return -1;
+
+    gint64 expiry =
+        seconds != 0 ? (g_get_real_time() + G_TIME_SPAN_SECOND - 1) / G_TIME_SPAN_SECOND + seconds
+                     : 0;
+    for (char **entry = entries; *entry != NULL; entry++) {
+        const Lasting *before = find(change, *entry, for_project ? here : NULL);
+        if (expiry != 0 && before != NULL && before->expiry == 0 && !before->denies)
+            say("warning: %s is allowed for good already, and stays so.", *entry);
+        else
+            lasting_put(change, &(Lasting){*entry, for_project ? here : NULL, expiry});
+        warn_if_denied(change, *entry, here);
+    }
+    if (!commit(call, change, error))
+        return -1;
+
+    g_autofree char *list = g_strjoinv(", ", entries);
+    if (!options_has(call->options, OPTION_QUIET))
+        say("Allowed %s in %s%s%s.", list, for_project ? "this project" : "every project",
+            time != NULL ? ", for " : "", time != NULL ? time : "");
+    return 0;
+}
+
+static void
+add_row(json_t *rows, const Lasting *item, const char *source)
+{
+    const HostSet *set = host_set_find(item->entry);
+    json_t *members = set != NULL ? json_array() : NULL;
+    for (size_t i = 0; set != NULL && set->entries[i] != NULL; i++)
+        json_array_append_new(members, json_string(set->entries[i]));
+
+    g_autofree char *valid = g_utf8_make_valid(source, -1);
+    json_t *row = json_pack("{ss ss ss sI so?}", "host", item->entry, "verdict",
+                            item->denies ? "denied" : "allowed", "source", valid, "expires",
+                            (json_int_t)item->expiry, "members", members);
+    say_as_time(row, "expires");
+    json_array_append_new(rows, row);
+}
+
+static void
+add_rows(json_t *rows, const char *const *entries, const char *source)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (; *entries != NULL; entries++)
+        if (g_hash_table_add(seen, (void *)*entries))
+            add_row(rows, &(Lasting){(char *)*entries}, source);
+}
+
+static bool
+add_providers_rows(json_t *rows, const Call *call, GError **error)
+{
+    g_autoptr(Launch) launch = launch_new(call->places, call->options, false, error);
+    const Agent *agent = launch != NULL ? call_agent(call, launch->settings, error) : NULL;
+    if (agent == NULL || !launch_select(launch, agent, true, error))
+        return false;
+
+    g_autofree char *source = g_strconcat("agent ", agent->name, NULL);
+    if (launch->identity != NULL)
+        add_rows(rows, (const char *const *)launch->identity->hosts->pdata, source);
+    for (const Config *const *layer = launch->settings->layers; *layer != launch->settings->user;
+         layer++) {
+        g_auto(GStrv) entries = whitelist_entries((*layer)->network.hosts);
+        add_rows(rows, (const char *const *)entries, (*layer)->origin);
+    }
+    return true;
+}
+
+static json_t *
+list_all(const Call *call, GError **error)
+{
+    g_autoptr(Settings) settings = settings_load_here(call->places, call->options, error);
+    g_autoptr(GPtrArray) lasting =
+        settings != NULL ? lasting_load(call->places->whitelist, error) : NULL;
+    if (lasting == NULL)
+        return NULL;
+
+    /* The agent's depend on a project and an Account. They are an error only if they were asked
+     * for. */
+    g_autoptr(json_t) rows = json_array();
+    bool is_asked =
+        options_has(call->options, OPTION_AS) || options_has(call->options, OPTION_ACCOUNT);
+    if (!add_providers_rows(rows, call, is_asked ? error : NULL) && is_asked)
+        return NULL;
+
+    g_auto(GStrv) users = whitelist_entries(settings->user->network.hosts);
+    g_auto(GStrv) projects = whitelist_entries(settings->project->network.hosts);
+    add_rows(rows, (const char *const *)users, call->places->config_file);
+    add_rows(rows, (const char *const *)projects,
+             settings->named_file != NULL ? settings->named_file : CONFIG_PROJECT_FILE);
+
+    g_autofree char *here = find_scope(call, NULL);
+    for (unsigned i = 0; i < lasting->len; i++) {
+        const Lasting *item = lasting->pdata[i];
+        if (lasting_applies(item, here))
+            add_row(rows, item, item->scope != NULL ? "project" : "user");
+    }
+    return g_steal_pointer(&rows);
+}
+
+int
+verb_hosts_list(const Call *call, GError **error)
+{
+    static const Column columns[] = {
+        {"HOST", "host"},       {"VERDICT", "verdict"}, {"SOURCE", "source"},
+        {"EXPIRES", "expires"}, {"MEMBERS", "members"}, {0},
+    };
+    g_autoptr(json_t) rows = list_all(call, error);
+    if (rows == NULL)
+        return -1;
+    call_list(call, rows, columns);
+    return 0;
+}
+
+/* Where else @entry is allowed from, or NULL. The caller owns it. */
+static char *
+find_other_source(const Call *call, const char *entry)
+{
+    g_autoptr(json_t) rows = list_all(call, NULL);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *listed = json_string_value(json_object_get(row, "host"));
+        g_autoptr(Whitelist) one = whitelist_new();
+        if (g_str_equal(json_string_value(json_object_get(row, "verdict")), "allowed") &&
+            (g_str_equal(listed, entry) ||
+             (whitelist_add(one, listed, NULL) && whitelist_match(one, entry, 0) > MATCH_NONE)))
+            return g_strdup_printf("%s, as %s", json_string_value(json_object_get(row, "source")),
+                                   listed);
+    }
+    return NULL;
+}
+
+int
+verb_hosts_remove(const Call *call, GError **error)
+{
+    bool for_project = options_has(call->options, OPTION_PROJECT);
+    g_autofree char *here = find_scope(call, for_project ? error : NULL);
+    g_auto(GStrv) entries = here != NULL || !for_project ? read_entries(call, error) : NULL;
+    g_autoptr(LastingChange) change = entries != NULL ? begin(call, error) : NULL;
+    if (change == NULL)
+        return -1;
+
+    for (char **entry = entries; *entry != NULL; entry++) {
+        bool was_users = !for_project && lasting_drop(change, *entry, NULL);
+        const Lasting *own = here != NULL ? find(change, *entry, here) : NULL;
+        bool keeps_denial = own != NULL && own->denies && was_users;
+        if ((own != NULL && !keeps_denial && lasting_drop(change, *entry, here)) || was_users)
+            continue;
+        g_autofree char *source = find_other_source(call, *entry);
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "%s was not added here%s%s. Nothing was removed. See: slop hosts list", *entry,
+                    source != NULL ? "; its source is " : "", source != NULL ? source : "");
+        return -1;
+    }
+    if (!commit(call, change, error))
+        return -1;
+
+    for (char **entry = entries; *entry != NULL; entry++) {
+        g_autofree char *source = find_other_source(call, *entry);
+        if (source != NULL)
+            say("warning: %s is still listed; its source is %s.", *entry, source);
+        else if (!options_has(call->options, OPTION_QUIET))
+            say("Removed %s.", *entry);
+    }
+    return 0;
+}

@@ -1,0 +1,315 @@
+/* slop accounts logout | restore | import. */
+#include "launcher/cli/verbs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "broker/login.h"
+#include "launcher/agents/agent.h"
+#include "launcher/host/error.h"
+#include "launcher/host/exposure.h"
+#include "launcher/host/say.h"
+#include "launcher/session/unlock.h"
+
+#define READ_SECONDS 5
+#define IMPORT_TRIES 3
+
+/* A NULL @only is every agent. */
+static bool
+chosen_agent(const Call *call, const Agent **only, GError **error)
+{
+    const char *as = options_get(call->options, OPTION_AS);
+    *only = as != NULL ? agent_require_logins(call_find_agent(call, as, error), error) : NULL;
+    return as == NULL || *only != NULL;
+}
+
+int
+verb_accounts_logout(const Call *call, GError **error)
+{
+    const Agent *only;
+    const char *name = call_account(call, error);
+    if (name == NULL || !chosen_agent(call, &only, error))
+        return -1;
+
+    g_auto(GStrv) names = agent_list_stateful(call->places->state);
+    for (char **agent = names; *agent != NULL; agent++) {
+        if (only != NULL ? !g_str_equal(*agent, only->name) : g_str_equal(*agent, AGENT_NONE))
+            continue;
+        g_autoptr(Message) reply = unlock_and_ask_json(
+            call->places, json_pack("{ss ss ss}", "op", "logout", "name", name, "agent", *agent),
+            UNLOCK_ASKING, error);
+        if (reply == NULL)
+            return -1;
+    }
+    say("Logged Account %s out of %s. The provider was not told.", name,
+        only != NULL ? only->name : "every agent");
+    return 0;
+}
+
+static void
+list_generations(const Call *call, json_t *generations, const Agent *only)
+{
+    static const Column columns[] = {{"GENERATION", "generation"},
+                                     {"AGENT", "agent"},
+                                     {"STATE", "state"},
+                                     {"TIME", "time"},
+                                     {0}};
+
+    g_autoptr(json_t) rows = json_array();
+    for (size_t i = 0; i < json_array_size(generations); i++) {
+        json_t *row = json_array_get(generations, i);
+        say_as_time(row, "time");
+        if (only == NULL ||
+            g_strcmp0(json_string_value(json_object_get(row, "agent")), only->name) == 0)
+            json_array_append(rows, row);
+    }
+    call_list(call, rows, columns);
+}
+
+/* The one agent that has generations. */
+static const char *
+sole_agent(const json_t *generations, GError **error)
+{
+    const char *sole = NULL;
+    for (size_t i = 0; i < json_array_size(generations); i++) {
+        const char *agent =
+            json_string_value(json_object_get(json_array_get(generations, i), "agent"));
+        if (sole != NULL && g_strcmp0(sole, agent) != 0) {
+            g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                        "this Account has logins for several agents. Name one with --as.");
+            return NULL;
+        }
+        sole = agent;
+    }
+    return sole != NULL ? sole : agents[0].name;
+}
+
+int
+verb_accounts_restore(const Call *call, GError **error)
+{
+    const Agent *only;
+    gint64 number = 0;
+    const char *wanted = options_get(call->options, OPTION_GENERATION);
+    const char *name = call_account(call, error);
+    if (name == NULL || !chosen_agent(call, &only, error))
+        return -1;
+    if (wanted != NULL && !g_ascii_string_to_signed(wanted, 10, 1, G_MAXINT64, &number, NULL)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "--generation takes a number from --list.");
+        return -1;
+    }
+
+    g_autoptr(Message) known = broker_ask_json(
+        &call->places->broker, json_pack("{ss ss}", "op", "generations", "name", name), error);
+    if (known == NULL)
+        return -1;
+    json_t *generations = json_object_get(known->body, "generations");
+    if (options_has(call->options, OPTION_LIST) || options_has(call->options, OPTION_JSON)) {
+        list_generations(call, generations, only);
+        return 0;
+    }
+
+    const char *agent = only != NULL ? only->name : sole_agent(generations, error);
+    g_autoptr(Message) reply =
+        agent == NULL
+            ? NULL
+            : unlock_and_ask_json(call->places,
+                                  json_pack("{ss ss ss sI}", "op", "restore", "name", name, "agent",
+                                            agent, "generation", (json_int_t)number),
+                                  UNLOCK_ASKING, error);
+    if (reply == NULL)
+        return -1;
+    say("Restored generation %" JSON_INTEGER_FORMAT " of the %s login of Account %s.",
+        json_integer_value(json_object_get(reply->body, "generation")), agent, name);
+    return 0;
+}
+
+static Secret *
+read_source(const char *real, GError **error)
+{
+    struct stat status;
+    g_autofd int fd = path_open_real(real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s. Name the file with --from.",
+                    fd < 0 ? g_strerror(errno) : "it is not a plain file");
+        return NULL;
+    }
+    return secret_read(fd, LOGIN_SIZE_MAX, READ_SECONDS, false, error);
+}
+
+/* The Account's row in the listing, which the caller owns; or NULL if there is none. */
+static json_t *
+find_account(const Call *call, const char *name)
+{
+    g_autoptr(Message) reply = broker_ask_json(
+        &call->places->broker, json_pack("{ss ss}", "op", "show", "name", name), NULL);
+    return reply != NULL ? json_incref(json_array_get(json_object_get(reply->body, "accounts"), 0))
+                         : NULL;
+}
+
+static bool
+is_logged_in(const json_t *account, const Agent *agent)
+{
+    const json_t *logins = json_object_get(account, "logins");
+    for (size_t i = 0; i < json_array_size(logins); i++)
+        if (g_strcmp0(json_string_value(json_array_get(logins, i)), agent->name) == 0)
+            return true;
+    return false;
+}
+
+static bool
+confirm_import(const Call *call, const char *name, const Agent *agent, const char *path,
+               bool replaces, GError **error)
+{
+    say("This moves %s into Account %s%s. %s will be logged out there, since two copies of a login end each other.",
+        path, name, replaces ? ", in place of the login that it has" : "", agent->name);
+    if (options_has(call->options, OPTION_YES) || (say_can_ask() && say_confirm("Go ahead?")))
+        return true;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "nothing was imported. To go ahead, add --yes.");
+    return false;
+}
+
+/* The broker answers once its copy is on the disk. An agent may have refreshed the source since. */
+static bool
+move_in(const Call *call, const char *name, const Agent *agent, const char *real, bool is_new,
+        GError **error)
+{
+    g_autoptr(Message) request =
+        message_new(json_pack("{ss ss ss}", "op", "import", "name", name, "agent", agent->name));
+    if (is_new)
+        json_object_set_new(request->body, "declared",
+                            json_pack("[{ss ss}]", "name", name, "type", "oauth"));
+
+    for (int tries = 0; tries <= IMPORT_TRIES; tries++) {
+        g_autoptr(Secret) login = read_source(real, error);
+        if (login == NULL)
+            return false;
+        if (request->secret != NULL && secret_equal(login, request->secret))
+            return true;
+
+        secret_free(request->secret);
+        request->secret = g_steal_pointer(&login);
+        g_autoptr(Message) reply = unlock_and_ask(call->places, request, UNLOCK_ASKING, error);
+        if (reply == NULL)
+            return false;
+    }
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "it keeps changing. Quit %s first.",
+                agent->name);
+    return false;
+}
+
+static bool
+import_file(const Call *call, const char *name, const Agent *agent, const char *path,
+            GError **error)
+{
+    g_autoptr(Exposure) exposure = exposure_new(call->places, NULL);
+    g_autoptr(Trace) trace = path_trace(path);
+    if (exposure_covers_links(exposure, trace)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "%s is a link that a Jail could have made. Name the real file with --from.",
+                    path);
+        return false;
+    }
+
+    g_autoptr(json_t) account = find_account(call, name);
+    if (trace->exists &&
+        !confirm_import(call, name, agent, path, is_logged_in(account, agent), error))
+        return false;
+    if (!move_in(call, name, agent, trace->real, account == NULL, error)) {
+        g_prefix_error(error, "cannot import %s: ", path);
+        return false;
+    }
+    if (unlink(trace->real) < 0) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "the login is in the vault, but %s cannot be removed: %m. Remove it before "
+                    "either is used.",
+                    trace->real);
+        return false;
+    }
+    say("Imported the %s login of Account %s.", agent->name, name);
+    return true;
+}
+
+/* Where nix-slop-dev keeps an Account's login, or all of them if @name is NULL. */
+static char *
+legacy_path(const Places *places, const char *name)
+{
+    return g_build_filename(places->state_home, agents[0].name, "accounts", name,
+                            agents[0].credential_file, NULL);
+}
+
+static char *
+usual_source(const Places *places, const char *name, const Agent *agent)
+{
+    g_autofree char *legacy = legacy_path(places, name);
+    if (agent == &agents[0] && access(legacy, F_OK) == 0)
+        return g_steal_pointer(&legacy);
+
+    const char *moved = g_getenv(agent->own.variable);
+    if (moved != NULL && g_path_is_absolute(moved))
+        return g_build_filename(moved, agent->own.file, NULL);
+    return g_build_filename(places->home, agent->own.directory, agent->own.file, NULL);
+}
+
+static bool
+import_all_legacy(const Call *call, GError **error)
+{
+    g_autofree char *folder = legacy_path(call->places, NULL);
+    g_autoptr(GDir) directory = g_dir_open(folder, 0, NULL);
+    bool any = false;
+
+    for (const char *name; directory != NULL && (name = g_dir_read_name(directory)) != NULL;) {
+        g_autofree char *path = legacy_path(call->places, name);
+        if (!account_check_name(name, NULL) || access(path, F_OK) < 0)
+            continue;
+        if (!import_file(call, name, &agents[0], path, error))
+            return false;
+        any = true;
+    }
+    if (!any)
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "%s holds no login of nix-slop-dev's. For an agent's own, run: slop accounts "
+                    "import NAME [--as AGENT]",
+                    folder);
+    return any;
+}
+
+int
+verb_accounts_import(const Call *call, GError **error)
+{
+    const Agent *agent;
+    const char *from = options_get(call->options, OPTION_FROM);
+    if (!chosen_agent(call, &agent, error))
+        return -1;
+    if (call->words[0] == NULL && agent == NULL && from == NULL)
+        return import_all_legacy(call, error) ? 0 : -1;
+
+    const char *name = call_account(call, error);
+    if (name == NULL)
+        return -1;
+    if (agent == NULL && from != NULL && g_str_has_suffix(from, "auth.json")) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "say whose login that is, with --as AGENT.");
+        return -1;
+    }
+    if (agent == NULL)
+        agent = &agents[0];
+    if (agent->is_defined && from == NULL) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "name the login of %s with --from FILE.",
+                    agent->name);
+        return -1;
+    }
+    if (!agent_record(agent, call->places->state, error))
+        return -1;
+
+    g_autofree char *path = from != NULL ? g_canonicalize_filename(from, NULL)
+                                         : usual_source(call->places, name, agent);
+    g_autofree char *within = g_build_filename(path, agent->credential_file, NULL);
+    return import_file(call, name, agent, g_file_test(path, G_FILE_TEST_IS_DIR) ? within : path,
+                       error)
+               ? 0
+               : -1;
+}

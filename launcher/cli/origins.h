@@ -1,0 +1,9 @@
+/* Where each part of a Policy comes from, for `slop validate`. */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/session/launch.h"
+
+/* An array of {kind, value, source}, in which a kind is a key of the configuration. No variable's
+ * value is among them. The caller owns it. */
+json_t *origins_list(const Launch *launch, const Policy *policy, GError **error);

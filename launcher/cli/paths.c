@@ -1,0 +1,63 @@
+/* slop paths. */
+#include "launcher/cli/verbs.h"
+
+#include "launcher/session/launch.h"
+#include "launcher/host/say.h"
+
+static void
+add(json_t *rows, const char *name, const char *directory, const char *below)
+{
+    g_autofree char *path = g_build_filename(directory, below, NULL);
+    g_autofree char *valid = g_utf8_make_valid(path, -1);
+    json_array_append_new(rows, json_pack("{ss ss}", "name", name, "path", valid));
+}
+
+static bool
+add_launch_paths(json_t *rows, const Call *call, GError **error)
+{
+    g_autoptr(Launch) launch = launch_new(call->places, call->options, false, error);
+    if (launch == NULL)
+        return false;
+    add(rows, "project", launch->project->root, NULL);
+
+    const Agent *agent = call_agent(call, launch->settings, error);
+    if (agent == NULL || !launch_select(launch, agent, true, error))
+        return false;
+
+    add(rows, "state", launch->state->directory, NULL);
+    add(rows, "scratch", launch->state->scratch, NULL);
+    add(rows, "exchange", launch->state->exchange, NULL);
+    add(rows, "cache", launch->state->cache, NULL);
+    if (launch->account == NULL && launch->login_directory != NULL)
+        add(rows, "sharedLogin", launch->login_directory, NULL);
+    return true;
+}
+
+int
+verb_paths(const Call *call, GError **error)
+{
+    static const Column columns[] = {{"NAME", "name"}, {"PATH", "path"}, {0}};
+    const Places *places = call->places;
+
+    g_autoptr(json_t) rows = json_array();
+    add(rows, "config", places->config_file, NULL);
+    add(rows, "registry", places->state, SITE_REGISTRY);
+    add(rows, "vaultKey", places->vault_key, NULL);
+    add(rows, "whitelist", places->whitelist, NULL);
+    add(rows, "log", places->log, NULL);
+    add(rows, "runtime", places->runtime, NULL);
+    add(rows, "libexec", places->libexec, NULL);
+
+    /* The rest depends on a project and an Account. It is an error only if it was asked for. */
+    g_autoptr(GError) missing = NULL;
+    if (!add_launch_paths(rows, call, &missing)) {
+        if (options_has(call->options, OPTION_AS) || options_has(call->options, OPTION_ACCOUNT)) {
+            g_propagate_error(error, g_steal_pointer(&missing));
+            return -1;
+        }
+        say("slop: a launch's own paths are left out: %s", missing->message);
+    }
+
+    call_list(call, rows, columns);
+    return 0;
+}

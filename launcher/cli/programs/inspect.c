@@ -1,0 +1,65 @@
+/* slop-inspect: says whether the credential file on its standard input holds a login, as
+ * broker/verdict.h describes. A Jail wrote the file, so this runs apart from the vault, and can do
+ * nothing but compute. It belongs with the Agent Profiles, whose files it knows. Its argument is
+ * the agent; for one that the user has defined, any content is a login. */
+#include <jansson.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jail/sys/seccomp/seccomp.h"
+
+enum {
+    EXIT_GOOD = 10,
+    EXIT_BLANK,
+    EXIT_MALFORMED
+};
+
+/* Each agent has these at the top, or under a provider's name. Deeper ones are MCP servers'. */
+static const char *const token_names[] = {
+    "accessToken",  "refreshToken",                   /* Claude Code */
+    "access",       "refresh",       "key",           /* pi and opencode */
+    "access_token", "refresh_token", "OPENAI_API_KEY" /* codex */
+};
+
+static bool
+has_token(const json_t *object)
+{
+    for (size_t i = 0; i < sizeof token_names / sizeof token_names[0]; i++)
+        if (json_string_length(json_object_get(object, token_names[i])) > 0)
+            return true;
+    return false;
+}
+
+static bool
+is_known(const char *agent)
+{
+    static const char *const known[] = {"claude", "codex", "opencode", "pi"};
+    for (size_t i = 0; i < sizeof known / sizeof known[0]; i++)
+        if (strcmp(agent, known[i]) == 0)
+            return true;
+    return false;
+}
+
+int
+main(int argc, char **argv)
+{
+    json_object_seed(0); /* it reads /dev/urandom */
+    if (!seccomp_confine(&seccomp_parser))
+        _exit(1);
+
+    static char text[(1 << 20) + 1];
+    size_t length = 0;
+    for (ssize_t count; (count = read(STDIN_FILENO, text + length, sizeof text - length)) > 0;)
+        length += (size_t)count;
+
+    if (argc > 1 && !is_known(argv[1]))
+        _exit(length > 0 ? EXIT_GOOD : EXIT_BLANK);
+
+    json_t *file = json_loadb(text, length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    bool found = has_token(file);
+    const char *key;
+    json_t *member;
+    json_object_foreach(file, key, member)
+        found |= has_token(member);
+    _exit(found ? EXIT_GOOD : json_is_object(file) ? EXIT_BLANK : EXIT_MALFORMED);
+}

@@ -1,0 +1,25 @@
+/* slop ps. */
+#include "launcher/cli/verbs.h"
+
+#include "broker/client.h"
+#include "launcher/host/say.h"
+
+int
+verb_ps(const Call *call, GError **error)
+{
+    static const Column columns[] = {
+        {"PID", "pid"},         {"ACCOUNT", "account"}, {"AGENT", "agent"},
+        {"STARTED", "started"}, {"PROJECT", "project"}, {0},
+    };
+
+    g_autoptr(Message) reply =
+        broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "launches"), error);
+    if (reply == NULL)
+        return -1;
+
+    const json_t *launches = json_object_get(reply->body, "launches");
+    for (size_t i = 0; i < json_array_size(launches); i++)
+        say_as_time(json_array_get(launches, i), "started");
+    call_list(call, launches, columns);
+    return 0;
+}

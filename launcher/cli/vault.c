@@ -1,0 +1,75 @@
+/* slop vault status | unlock | lock | rekey. */
+#include "launcher/cli/verbs.h"
+
+#include "broker/store.h"
+#include "launcher/host/error.h"
+#include "launcher/host/say.h"
+#include "launcher/session/unlock.h"
+
+int
+verb_vault_status(const Call *call, GError **error)
+{
+    g_autoptr(Message) facts =
+        broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "vault"), error);
+    if (facts == NULL)
+        return -1;
+
+    const char *source = message_text(facts, "source");
+    g_autofree char *file =
+        g_strcmp0(source, SOURCE_FILE) == 0 ? g_utf8_make_valid(call->places->vault_key, -1) : NULL;
+    g_autoptr(json_t) listing = json_pack(
+        "[{ss ss? ss? sb sO sO sO}]", "source", source != NULL ? source : "none", "keyFile", file,
+        "keyId", message_text(facts, "id"), "locked",
+        source != NULL && json_is_true(json_object_get(facts->body, "locked")), "records",
+        json_object_get(facts->body, "records"), "pending", json_object_get(facts->body, "pending"),
+        "unsaved", json_object_get(facts->body, "unsaved"));
+
+    if (options_has(call->options, OPTION_JSON))
+        say_json(listing);
+    else
+        say_members(json_array_get(listing, 0));
+    return 0;
+}
+
+int
+verb_vault_unlock(const Call *call, GError **error)
+{
+    return unlock_vault(call->places, UNLOCK_TOLD, error) ? 0 : -1;
+}
+
+int
+verb_vault_lock(const Call *call, GError **error)
+{
+    const BrokerSite *broker = &call->places->broker;
+    g_autoptr(Message) done = broker_ask_json(broker, json_pack("{ss}", "op", "lock"), error);
+    g_autoptr(Message) facts =
+        done != NULL ? broker_ask_json(broker, json_pack("{ss}", "op", "vault"), error) : NULL;
+    if (facts == NULL)
+        return -1;
+
+    const char *source = message_text(facts, "source");
+    if (g_strcmp0(source, SOURCE_PASSPHRASE) == 0)
+        say("Locked. Running launches keep their logins, and a refresh is still saved.");
+    else if (g_strcmp0(source, SOURCE_KEYRING) == 0)
+        say("Locked. The next launch gets the key from your keyring again, unless that is locked too.");
+    else
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "only a vault with a passphrase or a keyring can be locked. Run: slop vault "
+                    "rekey --to passphrase");
+    return *error != NULL ? -1 : 0;
+}
+
+int
+verb_vault_rekey(const Call *call, GError **error)
+{
+    static const char *const sources[] = {SOURCE_KEYRING, SOURCE_PASSPHRASE, SOURCE_FILE, NULL};
+    const char *source = options_get(call->options, OPTION_TO);
+    if (source != NULL && !g_strv_contains(sources, source)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "--to takes keyring, passphrase or file.");
+        return -1;
+    }
+    if (!unlock_rekey(call->places, source, error))
+        return -1;
+    say("The vault has a new key, and the old one is gone. Make a new backup.");
+    return 0;
+}

@@ -1,0 +1,18 @@
+launcher_sources += files(
+  'config.c',
+  'document.c',
+  'filesystem.c',
+  'layers.c',
+  'local-ai.c',
+  'nested.c',
+  'network.c',
+  'options.c',
+  'ports.c',
+  'profiles.c',
+  'providers.c',
+  'review.c',
+  'settings.c',
+  'tools.c',
+  'trust.c',
+  'variables.c',
+)

@@ -1,0 +1,119 @@
+#include "launcher/config/ports.h"
+
+#include "jail/net/inner/ports.h"
+#include "launcher/host/error.h"
+
+typedef struct {
+    guint64 first;
+    guint64 last;
+} Range;
+
+GArray *
+ports_new(void)
+{
+    return g_array_new(FALSE, FALSE, sizeof(PortPair));
+}
+
+static PortPair
+pair_at(const GArray *ports, unsigned index)
+{
+    return g_array_index(ports, PortPair, index);
+}
+
+const PortPair *
+ports_find(const GArray *ports, uint16_t port)
+{
+    for (unsigned i = 0; i < ports->len; i++)
+        if (pair_at(ports, i).listened == port)
+            return &g_array_index(ports, PortPair, i);
+    return NULL;
+}
+
+static bool
+add(GArray *ports, PortPair pair, GError **error)
+{
+    const PortPair *earlier = ports_find(ports, pair.listened);
+    if (earlier != NULL && earlier->target != pair.target) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "port %u cannot lead to both %u and %u. Keep one.", pair.listened,
+                    earlier->target, pair.target);
+        return false;
+    }
+    if (earlier == NULL && ports->len == PORTS_MAX) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                    "%d ports can be forwarded, and as many published. Narrow the ranges.",
+                    PORTS_MAX);
+        return false;
+    }
+    if (earlier == NULL)
+        g_array_append_val(ports, pair);
+    return true;
+}
+
+static bool
+read_range(const char *text, Range *range)
+{
+    g_auto(GStrv) ends = g_strsplit(text, "-", 2);
+    return ends[0] != NULL &&
+           g_ascii_string_to_unsigned(g_strstrip(ends[0]), 10, 1, UINT16_MAX, &range->first,
+                                      NULL) &&
+           g_ascii_string_to_unsigned(g_strstrip(ends[ends[1] != NULL]), 10, range->first,
+                                      UINT16_MAX, &range->last, NULL);
+}
+
+bool
+ports_add_text(GArray *ports, const char *text, GError **error)
+{
+    g_auto(GStrv) sides = g_strsplit(text, ":", 2);
+    Range listened, target;
+    if (sides[0] == NULL || !read_range(sides[0], &listened) ||
+        !read_range(sides[sides[1] != NULL], &target) ||
+        listened.last - listened.first != target.last - target.first) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_MISUSE,
+            "\"%.40s\" is not like 3000, 8000-8010, 8080:3000 or 9000-9010:8000-8010, with ports from 1 to 65535.",
+            text);
+        return false;
+    }
+
+    for (guint64 step = 0; listened.first + step <= listened.last; step++)
+        if (!add(ports,
+                 (PortPair){(uint16_t)(listened.first + step), (uint16_t)(target.first + step)},
+                 error))
+            return false;
+    return true;
+}
+
+bool
+ports_add_all(GArray *ports, const GArray *more, GError **error)
+{
+    for (unsigned i = 0; i < more->len; i++)
+        if (!add(ports, pair_at(more, i), error))
+            return false;
+    return true;
+}
+
+static void
+append_range(GString *text, const char *before, unsigned first, unsigned length)
+{
+    g_string_append_printf(text, "%s%u", before, first);
+    if (length > 1)
+        g_string_append_printf(text, "-%u", first + length - 1);
+}
+
+char *
+ports_describe(const GArray *ports)
+{
+    GString *text = g_string_new(NULL);
+    for (unsigned i = 0, length; i < ports->len; i += length) {
+        PortPair first = pair_at(ports, i);
+        for (length = 1; i + length < ports->len; length++)
+            if (pair_at(ports, i + length).listened != first.listened + length ||
+                pair_at(ports, i + length).target != first.target + length)
+                break;
+        append_range(text, i > 0 ? ", " : "", first.listened, length);
+        if (first.target != first.listened)
+            append_range(text, ":", first.target, length);
+    }
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,18 @@
+/* Ports as the user writes them: 3000, 8000-8010, or with another target, 8080:3000 and
+ * 9000-9010:8000-8010. What is listened at comes first. */
+#pragma once
+
+#include "jail/sys/conf.h"
+
+/* An empty array of PortPair. */
+GArray *ports_new(void);
+
+/* Both refuse a port that is in @ports already with another target. */
+bool ports_add_text(GArray *ports, const char *text, GError **error);
+bool ports_add_all(GArray *ports, const GArray *more, GError **error);
+
+/* The pair that listens at @port, or NULL. */
+const PortPair *ports_find(const GArray *ports, uint16_t port);
+
+/* As the user would write them, with ", " between. The caller owns it. */
+char *ports_describe(const GArray *ports);

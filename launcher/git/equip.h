@@ -1,8 +1,0 @@
-/* The user's own git, in a Jail. */
-#pragma once
-
-#include "jail/policy.h"
-#include "launcher/launch.h"
-
-/* Gives the Jail the user's settings, and a git that passes over masks. Call it last. */
-void git_equip(Policy *policy, const Launch *launch);

@@ -1,0 +1,35 @@
+/* Where slop's own files are, for this user and this installation. Nothing is created here. */
+#pragma once
+
+#include <jansson.h>
+
+#include "broker/paths.h"
+#include "jail/sys/path.h"
+
+typedef struct {
+    char *home; /* as HOME spells it */
+    char *real_home;
+    char *config_file;
+    char *state_home; /* XDG_STATE_HOME; this and the rest are real paths */
+    char *state;      /* slop's own, in it */
+    char *vault_key;
+    char *log;
+    char *masks;
+    char *whitelist;
+    char *runtime_home;  /* XDG_RUNTIME_DIR, or NULL */
+    char *shared_memory; /* what stands in for XDG_RUNTIME_DIR/slop where that is not in memory */
+    char *runtime;
+    char *bin;
+    char *libexec;
+    char *broker_program;
+    char *inspect_program;
+    char *probe_program;
+    char *keyring_program;
+    BrokerSite broker;
+    bool is_inside; /* a Jail; that decides what is said, and guards nothing */
+    json_t *outer;  /* for a launch from inside, the bequest of session/nest.h; else NULL */
+} Places;
+
+Places *places_new(GError **error);
+void places_free(Places *places);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Places, places_free)

@@ -1,0 +1,142 @@
+#include "launcher/policy/administrator.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "launcher/host/error.h"
+#include "launcher/host/outside.h"
+#include "launcher/host/toolchain.h"
+
+/* With nesting, where the files also lie as the administrator wrote them, for an inner launch. */
+#define ORIGINALS_PATH "/.slop/administrator"
+#define ENTRIES_MAX 200
+#define FILE_SIZE_MAX (4 << 20)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static char *
+source_of(const Launch *launch, const char *path)
+{
+    return g_strconcat(launch->places->outer != NULL ? ORIGINALS_PATH : "", path, NULL);
+}
+
+static bool
+refuse(const char *path, const char *why, GError **error)
+{
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "the administrator's policy %s cannot be given to the Jail: %s. Ask them to mend it.", path,
+        why);
+    return false;
+}
+
+/* Entry by entry, since slop adds files of its own there, and since each may be a link. */
+static bool
+list(GPtrArray *paths, const Launch *launch, const char *folder, GError **error)
+{
+    g_autofree char *source = source_of(launch, folder);
+    if (access(source, F_OK) < 0)
+        return true;
+    g_autoptr(GDir) entries = g_dir_open(source, 0, NULL);
+    if (entries == NULL)
+        return refuse(folder, "it cannot be listed", error);
+
+    for (const char *name; (name = g_dir_read_name(entries)) != NULL;) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *there = source_of(launch, path);
+        if (paths->len == ENTRIES_MAX)
+            return refuse(folder, "it has more than " G_STRINGIFY(ENTRIES_MAX) " entries", error);
+        if (outside_is_tainted(launch->exposure, there))
+            return refuse(path, "it leads to where a Jail could have written", error);
+        if (g_str_has_suffix(name, ".d") && g_file_test(there, G_FILE_TEST_IS_DIR)) {
+            if (!list(paths, launch, path, error))
+                return false;
+        } else if (access(there, F_OK) == 0 || errno != ENOENT) {
+            g_ptr_array_add(paths, g_steal_pointer(&path));
+        }
+    }
+    return true;
+}
+
+static GPtrArray *
+list_for(const Launch *launch, const Agent *agent, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    return agent->policy_folder == NULL || list(paths, launch, agent->policy_folder, error)
+               ? g_steal_pointer(&paths)
+               : NULL;
+}
+
+GPtrArray *
+administrator_list(const Launch *launch, GError **error)
+{
+    return list_for(launch, launch->agent, error);
+}
+
+/* In JSON or TOML: a command or its arguments, and a full path in those. */
+#define COMMAND_PATTERN                                                                            \
+    "\\b(?:command|args|path|\\w+Helper)\"?\\s*[:=]\\s*(\"(?:\\\\.|[^\"\\\\])*+\"|'[^']*'|\\[[^\\]]*\\])"
+#define PATH_PATTERN "(?<=[\\s\"'])/[\\w./+@-]+"
+#define SCRIPT_PATTERN "\\.(?:[cm]?js|p[ly]|rb|sh|ts)$"
+
+/* An agent carries on past a hook that is not there. */
+static void
+grant_programs(const Toolchain *toolchain, const char *text)
+{
+    g_autoptr(GRegex) commands = g_regex_new(COMMAND_PATTERN, 0, 0, NULL);
+    g_autoptr(GRegex) paths = g_regex_new(PATH_PATTERN, 0, 0, NULL);
+    g_autoptr(GMatchInfo) command = NULL;
+    for (g_regex_match(commands, text, 0, &command); g_match_info_matches(command);
+         g_match_info_next(command, NULL)) {
+        g_autofree char *words = g_match_info_fetch(command, 1);
+        g_autoptr(GMatchInfo) word = NULL;
+        for (g_regex_match(paths, words, 0, &word); g_match_info_matches(word);
+             g_match_info_next(word, NULL)) {
+            g_autofree char *path = g_match_info_fetch(word, 0);
+            if (g_regex_match_simple(SCRIPT_PATTERN, path, 0, 0))
+                toolchain_grant(toolchain, path);
+            toolchain_grant_program(toolchain, path);
+        }
+    }
+}
+
+bool
+administrator_grant(Policy *policy, const Launch *launch, GError **error)
+{
+    for (const Agent *agent = agents; agent->name != NULL; agent++) {
+        if (launch->agent != NULL && !policy->may_nest &&
+            !g_str_equal(agent->name, launch->agent->name))
+            continue;
+        g_autoptr(GPtrArray) paths = list_for(launch, agent, error);
+        if (paths == NULL)
+            return false;
+
+        for (unsigned i = 0; i < paths->len; i++) {
+            g_autofree char *source = source_of(launch, paths->pdata[i]);
+            g_autofree char *real = path_real(source);
+            g_autofree char *original = g_strconcat(ORIGINALS_PATH, paths->pdata[i], NULL);
+            policy_grant(policy, GRANT_READ, real, paths->pdata[i]);
+            if (policy->may_nest)
+                policy_grant(policy, GRANT_READ, real, original);
+
+            g_autofree char *text = administrator_read(launch, paths->pdata[i], NULL);
+            if (text != NULL && !g_str_has_suffix(real, ".md"))
+                grant_programs(&(Toolchain){policy, launch->exposure, launch->project->root}, text);
+        }
+    }
+    return true;
+}
+
+char *
+administrator_read(const Launch *launch, const char *path, GError **error)
+{
+    g_autofree char *source = source_of(launch, path);
+    if (access(source, F_OK) < 0 && errno == ENOENT)
+        return g_strdup("");
+    g_autofree char *text = outside_read(launch->exposure, source, FILE_SIZE_MAX);
+    if (text == NULL || !g_utf8_validate(text, -1, NULL)) {
+        refuse(path, "it is not a readable file of UTF-8 text and at most 4 MiB", error);
+        return NULL;
+    }
+    return g_strdup(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+}

@@ -1,0 +1,29 @@
+/* The command's environment. It starts empty. */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/session/launch.h"
+
+/* Where the directory that holds the credential file is, inside. */
+#define ENVIRONMENT_LOGIN_PATH "/run/slop/login"
+
+/* Sets the variables of @policy, all but the secret one. Refuses an --env that would put another
+ * credential or provider in the Account's place, and the silent loss of an exported provider. */
+bool environment_compose(Policy *policy, const Launch *launch, GError **error);
+
+/* The user's shell, unless the tools leave it out. */
+const char *environment_shell(const Settings *settings);
+
+/* Runs the commands of projectEnv, outside any Jail. Until then their variables are empty. */
+bool environment_run_commands(Policy *policy, const Launch *launch, GError **error);
+
+/* What gave each variable whose value may be a secret, by name. The caller owns the table. */
+GHashTable *environment_list_sources(const Launch *launch);
+
+/* The names of the exported variables that the finished @policy lacks, in order and in UTF-8. The
+ * caller owns them. */
+GPtrArray *environment_list_left_out(const Policy *policy);
+#define ENVIRONMENT_ADVICE "launch with -e NAME, or list NAME in passEnv"
+
+/* Of NAME=VALUE. The caller owns it. */
+char *environment_name_in(const char *pair);

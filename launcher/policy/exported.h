@@ -1,0 +1,13 @@
+/* The user's exported variables that come in unasked: a fixed list of those that only steer builds,
+ * tests, editors and pagers. None of them chooses a mount. */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/session/launch.h"
+
+/* Copies them into @policy, but for those that look secret or could not work there. */
+void inherited_copy(Policy *policy, const Launch *launch);
+
+/* Sentences on what will differ inside, under the mount @plan: a variable of the
+ * list that was left out, or that names a path which the Jail lacks. The caller owns them. */
+GStrv inherited_list_warnings(const Launch *launch, const GPtrArray *plan);

@@ -1,0 +1,216 @@
+#include "launcher/policy/files/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "jail/policy/launch-dir.h"
+#include "jail/sys/host.h"
+#include "jail/guard/secrets/records.h"
+
+#include "launcher/host/error.h"
+
+#define CONTEXT_SIZE_MAX (1U << 20)
+#define ENTRIES_MAX 200 /* rules, or skills, in one folder */
+
+const char context_built_in[] =
+    "# Where you are\n"
+    "\n"
+    "You run in a Jail made by slop. You can change the project, and nothing else of the user's.\n"
+    "\n"
+    "- Scratch, `$TMPDIR`, is for temporary files. The Exchange, `$SLOP_EXCHANGE_DIR`, lasts, and the\n"
+    "  user can read and write it: put files for them there, not in the project.\n"
+    "- Only a few hosts can be reached. `$SLOP_LOG_PATH` lists what was denied.\n"
+    "- Files that hold secrets are masked: `" POST_INSIDE POST_MASKED "` lists them. A `.env` has\n"
+    "  `slop-masked` for its secret values, and others give \"Permission denied\". Leave them alone; the\n"
+    "  user can show one with `slop unmask FILE`.\n"
+    "- `/etc` is a filtered copy: `/etc/slop-left-out` lists what it lacks.\n"
+    "- git works. Hooks, and config keys that run programs, hold in the Jail only if you set them.\n"
+    "  Put worktrees in `.git/slop-worktrees/`.\n"
+    "- Package managers may skip dependencies' install scripts, and releases of the last 7 days.\n"
+    "- `slop status` shows what you may write, run and reach.\n"
+    "- When something is denied, do not retry or work around it. Tell the user what you need and why.\n"
+    "  They can run `slop hosts add HOST` or `slop unmask FILE`, or launch with `--ro PATH`.\n";
+
+typedef struct {
+    Policy *policy;
+    const Launch *launch;
+    GString *text;
+} Context;
+
+static bool
+refuse(const char *path, const char *why, GError **error)
+{
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot give %s to the agent: %s.", path, why);
+    return false;
+}
+
+/* The real path, which the caller owns. A Jail's link could lead to any file of the user's. */
+static char *
+resolve(const Context *context, const char *path, GError **error)
+{
+    g_autoptr(Trace) trace = path_trace(path);
+    bool is_kept_out = policy_find_exposed(context->policy, trace->real) != NULL;
+    for (unsigned i = 0; i < context->policy->masked->len; i++)
+        is_kept_out |= path_is_within(trace->real, context->policy->masked->pdata[i]);
+
+    const char *flaw = exposure_covers_links(context->launch->exposure, trace)
+                           ? "it is, or lies behind, a link in a project. Name the real path"
+                       : !trace->exists
+                           ? "there is no such thing. Create it, or correct the setting"
+                       : is_kept_out ? "it is denied, or holds credentials"
+                                     : NULL;
+    return flaw == NULL || refuse(path, flaw, error) ? g_steal_pointer(&trace->real) : NULL;
+}
+
+/* A Jail can move a masked file's folder to where the rules are. */
+static bool
+is_secret(const Context *context, const char *path)
+{
+    return mounts_project_sight(context->launch) == SIGHT_ALL &&
+           records_mask_file(context->launch->places->masks, path);
+}
+
+static void
+append(GString *all, const GString *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text->str, (gssize)text->len);
+    g_autoptr(GString) clean =
+        g_string_new(g_str_has_prefix(valid, "\xef\xbb\xbf") ? valid + 3 : valid);
+    g_string_replace(clean, "\r\n", "\n", 0);
+    if (*g_strchomp(clean->str) != '\0')
+        g_string_append_printf(all, "%s%s\n", all->len > 0 ? "\n" : "", clean->str);
+}
+
+static bool
+add_file(Context *context, const char *path, GError **error)
+{
+    g_autofree char *real = resolve(context, path, error);
+    g_autoptr(GString) text =
+        real != NULL ? host_read(real, CONTEXT_SIZE_MAX - MIN(context->text->len, CONTEXT_SIZE_MAX))
+                     : NULL;
+    if (text == NULL)
+        return real != NULL &&
+               refuse(path,
+                      errno == EFBIG ? "instructions are plain files, of 1 MiB in all"
+                                     : g_strerror(errno),
+                      error);
+    if (is_secret(context, real))
+        return refuse(path, "it is masked as a secret. See: slop validate", error);
+    append(context->text, text);
+    return true;
+}
+
+static bool
+add_skill(Context *context, const char *path, GError **error)
+{
+    g_autofree char *real = resolve(context, path, error);
+    if (real == NULL || host_type(real) != S_IFDIR)
+        return real != NULL;
+
+    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *below = g_build_filename(context->launch->agent->skills_path, name, NULL);
+    g_autofree char *target = g_build_filename(context->launch->state->directory, below, NULL);
+    policy_grant(context->policy, GRANT_OVER, real, target)->sight =
+        mounts_project_sight(context->launch);
+    return true;
+}
+
+static int
+compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool
+add_each(Context *context, const char *folder, const char *ending,
+         bool (*add)(Context *, const char *, GError **), GError **error)
+{
+    g_autofree char *real = resolve(context, folder, error);
+    g_autoptr(DIR) entries = real != NULL ? host_list(real) : NULL;
+    if (entries == NULL)
+        return real != NULL && refuse(folder, g_strerror(errno), error);
+
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
+        if (entry->d_name[0] == '.' || !g_str_has_suffix(entry->d_name, ending))
+            continue;
+        if (paths->len == ENTRIES_MAX)
+            return refuse(folder, "it has more than " G_STRINGIFY(ENTRIES_MAX) " entries", error);
+        g_ptr_array_add(paths, g_build_filename(real, entry->d_name, NULL));
+    }
+
+    g_ptr_array_sort(paths, compare_paths);
+    for (unsigned i = 0; i < paths->len; i++)
+        if (!add(context, paths->pdata[i], error))
+            return false;
+    return true;
+}
+
+/* What the agent would read without slop. */
+static bool
+add_global(Context *context, GError **error)
+{
+    const Agent *agent = context->launch->agent;
+    const char *home = context->launch->places->real_home;
+    g_autofree char *folder = g_build_filename(home, agent->global_context, NULL);
+    g_autofree char *name = g_path_get_basename(agent->context_path);
+    g_autofree char *file = g_build_filename(folder, name, NULL);
+    g_autofree char *rules = g_build_filename(folder, "rules", NULL);
+    g_autofree char *skills = g_build_filename(folder, "skills", NULL);
+    g_autofree char *common_skills = g_build_filename(home, ".agents", "skills", NULL);
+    return (!g_file_test(file, G_FILE_TEST_EXISTS) || add_file(context, file, error)) &&
+           (!g_file_test(rules, G_FILE_TEST_IS_DIR) ||
+            add_each(context, rules, ".md", add_file, error)) &&
+           (!g_file_test(common_skills, G_FILE_TEST_IS_DIR) ||
+            add_each(context, common_skills, "", add_skill, error)) &&
+           (!g_file_test(skills, G_FILE_TEST_IS_DIR) ||
+            add_each(context, skills, "", add_skill, error));
+}
+
+/* The user's file names its paths from its own folder. */
+static bool
+add_configured(Context *context, ContextPart part, GError **error)
+{
+    const Launch *launch = context->launch;
+    const char *own = launch->settings->project->context[part];
+    const char *typed = own != NULL ? own : launch->settings->user->context[part];
+    if (typed == NULL) {
+        if (part == CONTEXT_FILE)
+            append(context->text, &(GString){(char *)context_built_in, strlen(context_built_in)});
+        return true;
+    }
+
+    Template values = launch_template(launch);
+    g_autofree char *users_folder = g_path_get_dirname(launch->places->config_file);
+    g_autofree char *path = template_fill_path(
+        &values, typed, own != NULL ? launch->project->root : users_folder, error);
+    if (path == NULL)
+        return false;
+    return part == CONTEXT_FILE    ? add_file(context, path, error)
+           : part == CONTEXT_RULES ? add_each(context, path, ".md", add_file, error)
+                                   : add_each(context, path, "", add_skill, error);
+}
+
+bool
+context_compose(Policy *policy, const Launch *launch, GError **error)
+{
+    if (launch->agent == NULL || launch->agent->context_path == NULL)
+        return true;
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    Context context = {policy, launch, text};
+    bool done =
+        SETTING(launch->settings, global_context) != SWITCH_ON || add_global(&context, error);
+    for (int part = 0; done && part < CONTEXT_PARTS; part++)
+        done = add_configured(&context, (ContextPart)part, error);
+
+    /* What the user has put in the state directory's own file is not hidden by the mount. */
+    g_autofree char *target =
+        g_build_filename(launch->state->directory, launch->agent->context_path, NULL);
+    g_autoptr(GString) earlier = host_read(target, CONTEXT_SIZE_MAX);
+    if (earlier != NULL)
+        append(text, earlier);
+    link_list_add(policy->overlays, target, text->str);
+    return done;
+}

@@ -1,0 +1,149 @@
+#include "launcher/policy/git/conditions.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "jail/guard/git/tokens.h"
+
+#define WILD "*?[\\"
+#define REMOTES "hasconfig:remote.*.url:"
+
+static bool
+is_about_place(const char *condition)
+{
+    return g_str_has_prefix(condition, "gitdir:") || g_str_has_prefix(condition, "gitdir/i:");
+}
+
+static void
+append_literal(GString *pattern, const char *text)
+{
+    for (; *text != '\0'; text++)
+        g_string_append_c(strchr(WILD, *text) != NULL ? g_string_append_c(pattern, '\\') : pattern,
+                          *text);
+}
+
+char *
+git_condition_for(const char *directory, bool is_below)
+{
+    GString *condition = g_string_new("gitdir:");
+    append_literal(condition, directory);
+    return g_string_free(g_string_append(condition, is_below ? "/worktrees/" : ""), FALSE);
+}
+
+/* The folder with which the absolute @pattern starts. The caller owns it. */
+static char *
+find_start(const char *pattern)
+{
+    const char *slash = memrchr(pattern, '/', strcspn(pattern, WILD));
+    return g_strndup(pattern, (size_t)(slash - pattern));
+}
+
+/* git also tries the path by which the user came, and a Jail starts at the real one. */
+char *
+git_condition_translate(const GitSettings *settings, const GitFile *file, const char *condition)
+{
+    const char *typed = is_about_place(condition) ? strchr(condition, ':') + 1 : "";
+    g_autofree char *given =
+        g_str_has_prefix(typed, "~/") ? g_strdup(typed) : git_path_expand(&settings->places, typed);
+    bool is_near = g_str_has_prefix(given, "./") && g_path_is_absolute(file->path);
+    bool is_at_home = g_str_has_prefix(given, "~/");
+    if (!is_near && !is_at_home && *given != '/')
+        return g_strdup(condition);
+
+    g_autofree char *base = is_near ? path_real(file->path) : NULL;
+    g_autofree char *folder = is_near      ? g_path_get_dirname(base)
+                              : is_at_home ? g_strdup(settings->places.home)
+                                           : g_strdup("");
+    const char *rest = given + (*given != '/');
+    g_autofree char *start = find_start(rest);
+    g_autofree char *spelled = g_strconcat(folder, start, NULL);
+    const char *came = g_getenv("PWD");
+    g_autofree char *real_folder = *folder != '\0' ? path_real(folder) : g_strdup("");
+    g_autofree char *real = *spelled != '\0' && came != NULL && path_is_within(came, spelled)
+                                ? path_real(spelled)
+                                : g_strconcat(real_folder, start, NULL);
+
+    GString *translated = g_string_new_len(condition, typed - condition);
+    append_literal(translated, real);
+    return g_string_free(g_string_append(translated, rest + strlen(start)), FALSE);
+}
+
+/* Here a "*" matches a slash too, so it finds all that git would. */
+static bool
+may_match(const char *pattern, const char *text, int flags)
+{
+    g_autoptr(GString) loose = g_string_new(pattern);
+    g_string_replace(loose, "**/", "*", 0);
+    return fnmatch(loose->str, text, flags) == 0;
+}
+
+static bool
+matches_place(const char *pattern, const char *directory, const Policy *policy, int flags)
+{
+    g_autofree char *whole = g_strconcat(*pattern == '/' || *pattern == '*' ? "" : "*/", pattern,
+                                         g_str_has_suffix(pattern, "/") ? "*" : "", NULL);
+    g_autofree char *name = g_path_get_basename(policy->directory);
+    g_autofree char *linked = g_build_filename(directory, "worktrees", name, NULL);
+    return may_match(whole, directory, flags) || may_match(whole, linked, flags);
+}
+
+static ConditionOutlook
+judge_place(const GitSettings *settings, const Policy *policy, const char *condition)
+{
+    const char *pattern = strchr(condition, ':') + 1;
+    int flags = g_str_has_prefix(condition, "gitdir/i:") ? FNM_CASEFOLD : 0;
+    for (unsigned i = 0; i < settings->repositories->len; i++)
+        if (matches_place(pattern,
+                          g_array_index(settings->repositories, GitRepository, i).directory, policy,
+                          flags))
+            return CONDITION_MAY_HOLD;
+
+    g_autofree char *start = *pattern == '/' ? find_start(pattern) : g_strdup("");
+    ConditionOutlook outlook = CONDITION_NEVER;
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        g_autofree char *directory = g_build_filename(grant->target, ".git", NULL);
+        if (grant->kind == GRANT_READ || grant->kind == GRANT_OVER)
+            continue;
+        g_autofree char *folded = g_ascii_strdown(start, -1);
+        g_autofree char *top = g_ascii_strdown(grant->target, -1);
+        if (matches_place(pattern, directory, policy, flags) ||
+            (*start != '\0' &&
+             (flags != 0 ? path_is_within(folded, top) : path_is_within(start, grant->target))))
+            return CONDITION_MAY_HOLD;
+        if (*start == '\0' || path_is_within(top, folded))
+            outlook = CONDITION_NOT_YET;
+    }
+    return outlook;
+}
+
+/* A submodule's address is a remote's in its own config. */
+static ConditionOutlook
+judge_remotes(const GitSettings *settings, const char *given)
+{
+    g_autoptr(GString) pattern = g_string_new(given);
+    git_tokens_drop_logins(pattern, false);
+    GHashTableIter iter;
+    void *file;
+    for (g_hash_table_iter_init(&iter, settings->files);
+         g_hash_table_iter_next(&iter, NULL, &file);) {
+        const GPtrArray *entries = ((const GitFile *)file)->entries;
+        for (unsigned i = 0; i < entries->len; i++) {
+            const GitEntry *entry = entries->pdata[i];
+            if ((git_entry_is(entry, "remote", "url") || git_entry_is(entry, "submodule", "url")) &&
+                entry->value != NULL && may_match(pattern->str, entry->value, 0))
+                return CONDITION_MAY_HOLD;
+        }
+    }
+    return CONDITION_NOT_YET;
+}
+
+ConditionOutlook
+git_condition_judge(const GitSettings *settings, const Policy *policy, const char *condition)
+{
+    if (is_about_place(condition))
+        return judge_place(settings, policy, condition);
+    return g_str_has_prefix(condition, REMOTES)
+               ? judge_remotes(settings, condition + strlen(REMOTES))
+               : CONDITION_MAY_HOLD;
+}

@@ -1,0 +1,8 @@
+/* The user's own git, in a Jail. */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/session/launch.h"
+
+/* Gives the Jail the user's settings, and a git that passes over masks. Call it last. */
+void git_equip(Policy *policy, const Launch *launch);

@@ -1,0 +1,181 @@
+#include "launcher/session/nest.h"
+
+#include <string.h>
+
+#include "broker/wire.h"
+#include "launcher/config/trust.h"
+#include "launcher/policy/environment.h"
+#include "launcher/host/error.h"
+
+static json_t *
+list_of(const GPtrArray *texts, json_t *list)
+{
+    for (unsigned i = 0; texts != NULL && i < texts->len; i++)
+        json_array_append_new(list, json_string(texts->pdata[i]));
+    return list;
+}
+
+/* By name, since a value may be a secret. One that names the state directory is to name the inner.
+ */
+static void
+leave_variables(json_t *config, const Policy *policy, const Launch *launch)
+{
+    json_t *passed = json_array();
+    json_t *set = json_object();
+    g_autoptr(GHashTable) sources = environment_list_sources(launch);
+    for (char **variable = policy->environment; *variable != NULL; variable++) {
+        g_autofree char *name = environment_name_in(*variable);
+        g_autoptr(GString) value = g_string_new(strchr(*variable, '=') + 1);
+        if (!g_hash_table_contains(sources, name) || g_str_equal(name, "PATH"))
+            continue;
+        if (g_string_replace(value, launch->state->directory, "{state}", 0) > 0)
+            json_object_set_new(set, name, json_string(value->str));
+        else
+            json_array_append_new(passed, json_string(name));
+    }
+    json_object_update_new(config, json_pack("{so so}", "passEnv", passed, "projectEnv", set));
+}
+
+static json_t *
+list_agents_mounts(const Launch *launch)
+{
+    json_t *list = json_array();
+    for (unsigned i = 0; i < launch->mounts->len; i++) {
+        const Mount *mount = &g_array_index(launch->mounts, Mount, i);
+        if (mount->is_agents && !path_is_within(mount->source, launch->project->root))
+            json_array_append_new(list,
+                                  json_pack("{ss ss}", "path",
+                                            mount->target != NULL ? mount->target : mount->spelled,
+                                            "mode", mount->is_writable ? "rw" : "ro"));
+    }
+    return list;
+}
+
+static void
+leave_agent(json_t *config, const Launch *launch)
+{
+    const Agent *agent = launch->agent;
+    const Settings *settings = launch->settings;
+    json_object_set_new(config, "agents",
+                        json_pack("{s{so ss* ss* ss* so}}", agent->name, "mounts",
+                                  list_agents_mounts(launch), "workingDirectory",
+                                  SETTING(settings, as_agent.directory), "binary",
+                                  SETTING(settings, as_agent.binary), "credentialFile",
+                                  SETTING(settings, as_agent.credential_file), "lightweightArgs",
+                                  list_of(SETTING(settings, as_agent.lightweight), json_array())));
+    json_object_set_new(config, "agent", json_string(agent_verb(agent)));
+
+    const Provider *own = launch->identity != NULL ? launch->identity->provider : NULL;
+    if (own == NULL || provider_find(own->name) != NULL)
+        return;
+    g_autofree char *url =
+        provider_has_base_url(own) ? provider_url(own, own->api.base_path) : NULL;
+    json_object_set_new(config, "providers",
+                        json_pack("{s{ss s[s] ss*}}", own->name, "variable", own->key_variable,
+                                  "hosts", own->hosts[0], "baseUrl", url));
+}
+
+static void
+leave_context(json_t *config, const Policy *policy, const Launch *launch)
+{
+    const char *below = launch->agent != NULL ? launch->agent->context_path : NULL;
+    g_autofree char *file =
+        below != NULL ? g_build_filename(launch->state->directory, below, NULL) : NULL;
+    json_object_set_new(config, "agentMdFile", json_string(file));
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        g_autofree char *folder =
+            grant->kind == GRANT_OVER ? g_path_get_dirname(grant->target) : NULL;
+        if (folder != NULL)
+            json_object_set_new(config, "skillsDir", json_string(folder));
+    }
+}
+
+static json_t *
+describe_endpoint(const Endpoint *endpoint)
+{
+    json_t *models = json_array();
+    for (unsigned i = 0; i < endpoint->models->len; i++) {
+        const Model *model = endpoint->models->pdata[i];
+        json_array_append_new(models,
+                              json_pack("{ss ss* sb so* so*}", "id", model->id, "name", model->name,
+                                        "reasoning", model->reasoning, "contextWindow",
+                                        model->context != 0 ? json_integer(model->context) : NULL,
+                                        "maxTokens",
+                                        model->output != 0 ? json_integer(model->output) : NULL));
+    }
+    return json_pack("{ss si ss* sb sb so}", "name", endpoint->name, "port", endpoint->port, "role",
+                     endpoint->role, "coordinator", endpoint->is_coordinator, "default",
+                     endpoint->is_default, "models", models);
+}
+
+static json_t *
+leave_config(const Policy *policy, const Launch *launch, const char *bubblewrap)
+{
+    json_t *blocked = json_array();
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++)
+        list_of((*layer)->tools.blocked, blocked);
+    json_t *endpoints = json_array();
+    for (unsigned i = 0; launch->endpoints != NULL && i < launch->endpoints->list->len; i++)
+        json_array_append_new(endpoints, describe_endpoint(launch->endpoints->list->pdata[i]));
+
+    json_t *config = json_pack("{ss sb s{so} s{sb s{so}}}", "bwrapPath", bubblewrap, "supplyChain",
+                               SETTING(launch->settings, supply_chain) != SWITCH_OFF, "tools",
+                               "blocked", blocked, "localAi", "enable", launch->endpoints != NULL,
+                               "settings", "endpoints", endpoints);
+    leave_variables(config, policy, launch);
+    leave_context(config, policy, launch);
+    if (launch->agent != NULL)
+        leave_agent(config, launch);
+    return config;
+}
+
+static json_t *
+leave_launch(const Policy *policy, const Launch *launch)
+{
+    const Account *account = launch->account;
+    return json_pack("{so so ss* so* ss* sb so}", "root", wire_path_new(launch->project->root),
+                     "state", wire_path_new(launch->state->directory), "agent",
+                     launch->agent != NULL ? agent_verb(launch->agent) : NULL, "account",
+                     account != NULL ? json_pack("{ss ss ss sb}", "name", account->name, "type",
+                                                 account_type_name(account), "provider",
+                                                 account->provider, "sealed", account->is_sealed)
+                                     : NULL,
+                     "keyVariable", policy->secret_variable, "hasLogin",
+                     launch->login_directory != NULL, "trusted",
+                     trust_list_below(launch->places, launch->project->root));
+}
+
+/* From a mount namespace of its own, a Jail can rename what is locked. */
+static bool
+check_own_files(const Policy *policy, const Places *places, GError **error)
+{
+    const char *const own[] = {places->config_file, places->bin, places->libexec};
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++) {
+        g_autofree char *real = path_real(own[i]);
+        for (unsigned j = 0; j < policy->grants->len; j++) {
+            const Grant *grant = policy->grants->pdata[j];
+            if ((grant->kind == GRANT_WRITE || grant->kind == GRANT_HOME) &&
+                path_is_within(real, grant->source)) {
+                g_set_error(
+                    error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "with nesting, %s cannot stay read-only in the writable %s. Turn nesting off, or launch without that folder.",
+                    real, grant->source);
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+bool
+bequest_compose(Policy *policy, const Launch *launch, const char *bubblewrap, GError **error)
+{
+    json_auto_t *config = leave_config(policy, launch, bubblewrap);
+    json_auto_t *outer = leave_launch(policy, launch);
+    g_autofree char *config_text = json_dumps(config, JSON_COMPACT);
+    g_autofree char *outer_text = json_dumps(outer, JSON_COMPACT);
+    link_list_add(policy->texts, BEQUEST_CONFIG_PATH, config_text != NULL ? config_text : "");
+    link_list_add(policy->texts, BEQUEST_LAUNCH_PATH, outer_text != NULL ? outer_text : "");
+    return check_own_files(policy, launch->places, error);
+}

@@ -1,0 +1,192 @@
+#include "launcher/policy/network/network.h"
+
+#include <unistd.h>
+
+#include "jail/policy/persistent.h"
+#include "jail/policy/launch-dir.h"
+#include "launcher/host/error.h"
+#include "launcher/config/ports.h"
+#include "launcher/host/say.h"
+
+#define USUAL_ASK_SECONDS 60
+
+static bool
+choose_mode(Policy *policy, const Launch *launch, GError **error)
+{
+    unsigned seconds = SETTING(launch->settings, network.ask_seconds);
+    policy->ask_seconds = seconds != 0 ? seconds : USUAL_ASK_SECONDS;
+    policy->mode = settings_network_mode(launch->settings, NULL);
+
+    const char *named = options_get(launch->options, OPTION_NET);
+    if (named != NULL && !network_mode_parse(named, &policy->mode, error))
+        return false;
+    if (launch_is_offline(launch) || launch->is_lightweight)
+        policy->mode = NETWORK_BLOCKED;
+    return true;
+}
+
+static void
+warn_of_idle_options(const Launch *launch)
+{
+    static const Option idle[] = {OPTION_ALLOW, OPTION_FORWARD, OPTION_PUBLISH, OPTION_NET};
+    bool offline = launch_is_offline(launch);
+    for (size_t i = 0; i < G_N_ELEMENTS(idle) - !offline; i++)
+        if (options_has(launch->options, idle[i]))
+            say("warning: %s is %s, so %s has no effect.",
+                offline ? agent_verb(launch->agent) : "the network",
+                offline ? "offline" : "blocked", options_name(idle[i]));
+}
+
+static bool
+allow_all(Policy *policy, const char *const *entries, GError **error)
+{
+    for (; *entries != NULL; entries++)
+        if (!whitelist_add(policy->hosts, *entries, error))
+            return false;
+    return true;
+}
+
+static bool
+add_block(Policy *policy, const NetworkBlock *block, GError **error)
+{
+    g_auto(GStrv) entries = whitelist_entries(block->hosts);
+    return allow_all(policy, (const char *const *)entries, error) &&
+           ports_add_all(policy->forward, block->forward, error) &&
+           ports_add_all(policy->publish, block->publish, error);
+}
+
+static bool
+add_port_options(GArray *ports, const Launch *launch, Option option, GError **error)
+{
+    for (const char *const *text = options_get_all(launch->options, option); *text != NULL; text++)
+        if (!ports_add_text(ports, *text, error))
+            return false;
+    return true;
+}
+
+static bool
+is_relayed(const Policy *policy, uint16_t port)
+{
+    for (size_t i = 0; i < json_array_size(policy->relays); i++)
+        if (json_integer_value(json_object_get(json_array_get(policy->relays, i), "port")) == port)
+            return true;
+    return false;
+}
+
+static bool
+check_ports(const Policy *policy, GError **error)
+{
+    for (unsigned i = 0; i < policy->forward->len; i++) {
+        PortPair pair = g_array_index(policy->forward, PortPair, i);
+        const char *flaw = is_relayed(policy, pair.listened) || is_relayed(policy, pair.target)
+                               ? "an Endpoint's"
+                           : ports_find(policy->publish, pair.target) != NULL ? "published"
+                                                                              : NULL;
+        if (flaw != NULL) {
+            g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+                        "port %u is both forwarded and %s. Keep one.", pair.target, flaw);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* One that a project's direnv could have chosen might name a program to run. */
+static char *
+find_session_bus(void)
+{
+    const char *address = g_getenv("DBUS_SESSION_BUS_ADDRESS");
+    if (address != NULL && *address != '\0')
+        return g_str_has_prefix(address, "unix:") && strchr(address, ';') == NULL
+                   ? g_strdup(address)
+                   : NULL;
+
+    const char *runtime = g_getenv("XDG_RUNTIME_DIR");
+    g_autofree char *socket = runtime != NULL ? g_build_filename(runtime, "bus", NULL) : NULL;
+    g_autofree char *escaped = socket != NULL && access(socket, F_OK) == 0
+                                   ? g_uri_escape_string(socket, "/", FALSE)
+                                   : NULL;
+    return escaped != NULL ? g_strconcat("unix:path=", escaped, NULL) : NULL;
+}
+
+static void
+set_up_reporting(Policy *policy, const Launch *launch)
+{
+    const char *agent = launch->agent != NULL ? agent_verb(launch->agent) : AGENT_NONE;
+    g_autofree char *id = g_path_get_basename(launch->post);
+    policy->post = g_strdup(launch->post);
+    policy->log = g_strdup(launch->places->log);
+    policy->label =
+        json_pack("{ss ss ss? ss}", "launch", id, "project", launch->project_name, "account",
+                  launch->account != NULL ? launch->account->name : NULL, "agent", agent);
+    policy_set_variable(policy, POLICY_LOG_VARIABLE, POST_INSIDE POST_DENIED);
+
+    if (SETTING(launch->settings, network.notify) != SWITCH_OFF) {
+        policy->notices.bus = find_session_bus();
+        policy->notices.title = g_strdup_printf("%s in project %s", agent, launch->project_name);
+        policy->notices.expected =
+            g_strdup(launch->agent != NULL ? launch->agent->idle_host : NULL);
+    }
+}
+
+static bool
+open_up(Policy *policy, const Launch *launch, GError **error)
+{
+
+    policy->lasting = g_strdup(launch->places->whitelist);
+    policy->scope = g_strdup(launch->project->repository);
+    if (SETTING(launch->settings, network.ssh_agent) == SWITCH_ON && !launch->is_login)
+        network_share_ssh_agent(policy, launch);
+
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++)
+        if (!add_block(policy, &(*layer)->network, error))
+            return false;
+    return allow_all(policy, options_get_all(launch->options, OPTION_ALLOW), error) &&
+           add_port_options(policy->forward, launch, OPTION_FORWARD, error) &&
+           add_port_options(policy->publish, launch, OPTION_PUBLISH, error) &&
+           check_ports(policy, error);
+}
+
+/* An agent keeps these in every mode. */
+static bool
+allow_agents_own(Policy *policy, const Launch *launch, GError **error)
+{
+    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++)
+        if ((*layer)->is_agents && !add_block(policy, &(*layer)->network, error))
+            return false;
+    return allow_all(policy, (const char *const *)launch->identity->hosts->pdata, error);
+}
+
+bool
+network_compose(Policy *policy, const Launch *launch, GError **error)
+{
+    if (!choose_mode(policy, launch, error) ||
+        (launch->identity != NULL && !allow_agents_own(policy, launch, error)))
+        return false;
+
+    set_up_reporting(policy, launch);
+    if (policy->mode == NETWORK_BLOCKED)
+        warn_of_idle_options(launch);
+    else if (!open_up(policy, launch, error))
+        return false;
+    if (policy->mode == NETWORK_BLOCKED && launch->identity == NULL)
+        return true;
+
+    network_trust_certificates(policy, launch);
+    return network_use_proxy(policy, error);
+}
+
+Whitelist *
+network_hosts_in_force(const Policy *policy, GError **error)
+{
+    g_autoptr(GString) own = g_string_new(NULL);
+    brief_add_hosts(own, policy->hosts);
+    g_autoptr(Whitelist) hosts = brief_get_hosts(own);
+    if (policy->lasting == NULL)
+        return g_steal_pointer(&hosts);
+
+    g_autoptr(GPtrArray) lasting = lasting_load(policy->lasting, error);
+    return lasting != NULL && lasting_apply(lasting, policy->scope, hosts, &(gint64){0}, error)
+               ? g_steal_pointer(&hosts)
+               : NULL;
+}

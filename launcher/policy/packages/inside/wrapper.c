@@ -1,0 +1,412 @@
+/* The wrapper sees a manager's arguments, and has its standard error. So it can tell the script
+ * shell of --ignore-scripts=false, and say what the defaults have changed once an install has
+ * ended. Without it, dependencies' scripts are skipped all the same. */
+#include "launcher/policy/packages/inside/command.h"
+
+#include <jansson.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/policy/packages/formats/formats.h"
+#include "launcher/policy/packages/inside/uv-lock.h"
+
+#define NPM_INSTALLS "install i add ci update up upgrade it install-test cit rebuild rb link dedupe"
+#define PNPM_INSTALLS                                                                              \
+    NPM_INSTALLS " fetch deploy prune remove rm uninstall un unlink patch-commit patch-remove"
+#define ASKING_VERBS                                                                               \
+    "view v info show outdated audit publish remove rm uninstall un upgrade-interactive"
+#define LOCKS_NOTHING "-g --global --no-save --no-package-lock --no-lockfile"
+#define NPM_AGE "npm_config_min_release_age"
+#define PNPM_AGE "pnpm_config_minimum_release_age"
+#define NODES "npm pnpm yarn bun"
+#define BERRY_STATE "node_modules/.yarn-state.yml"
+#define OTHER_VERBS "run run-script test start exec x dlx create config help"
+
+static const Program programs[] = {
+    {"npm", "npm", NPM_INSTALLS, "exec x create", "package-lock.json"},
+    {"npx", "npm", NULL, ""},
+    {"pnpm", "pnpm", PNPM_INSTALLS, "dlx create", "pnpm-lock.yaml"},
+    {"yarn", "yarn", NPM_INSTALLS, "dlx create", "yarn.lock"},
+    {"bun", "bun", NPM_INSTALLS " a remove rm uninstall patch patch-commit trust init", "x create",
+     "bun.lock"},
+    {"bunx", "bun", NULL, ""},
+    {"pip", "pip", "install download wheel"},
+    {"pip3", "pip", "install download wheel"},
+    {"uv", "uv", .lock = "uv.lock", "\"sha256:"},
+    {"uvx", "uv", NULL, ""},
+    {"poetry", "poetry", "add install lock remove sync update", NULL, "poetry.lock", "\"sha256:"},
+    {"bundle", "bundle", "add install lock update", NULL, "Gemfile.lock", "\n    "},
+    {"deno", "deno", "add cache i install update", "x npm:* jsr:*", "deno.lock", "\"integrity\""},
+};
+
+static bool
+is_false(const char *variable)
+{
+    return g_strcmp0(g_getenv(variable), "false") == 0;
+}
+
+/* slop's variables outrank a project's files, and must not shorten the age that those set. */
+static void
+keep_longer(const char *variable, const char *file, const Format *format, const char *key)
+{
+    g_autofree char *path = inside_find_above(file);
+    g_autofree char *text = inside_read(path);
+    json_auto_t *tree = strstr(text, key) != NULL ? format->parse(text) : NULL;
+    g_autofree char *own = json_dumps(json_object_get(tree, key), JSON_ENCODE_ANY);
+    if (own != NULL && g_ascii_isdigit(*g_strstrip(g_strdelimit(own, "\"", ' '))) &&
+        strverscmp(own, g_getenv(variable)) > 0)
+        g_setenv(variable, own, TRUE);
+}
+
+/* Whether slop's age holds, and not one that the command or a variable gives. */
+static bool
+has_age(const Command *command)
+{
+    static const char *const others[][3] = {
+        {"npm", NPM_AGE, G_STRINGIFY(AGE_DAYS)},
+        {"pnpm", PNPM_AGE, AGE_MINUTES},
+        {"yarn", "YARN_NPM_MINIMAL_AGE_GATE"},
+        {"pip", "PIP_CONFIG_FILE"},
+        {"pip", "PIP_UPLOADED_PRIOR_TO"},
+        {"uv", "UV_EXCLUDE_NEWER"},
+        {"poetry", "POETRY_SOLVER_MIN_RELEASE_AGE", G_STRINGIFY(AGE_DAYS)},
+        {"bundle", "BUNDLE_COOLDOWN", G_STRINGIFY(AGE_DAYS)},
+    };
+    const char *manager = command->program->manager;
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        if (g_str_equal(others[i][0], manager) &&
+            g_strcmp0(g_getenv(others[i][1]), others[i][2]) != 0)
+            return false;
+    return is_among(manager, g_getenv(AGED_VARIABLE)) &&
+           find_word(command, 1,
+                     "--*release-age --*release-age=* --exclude-newer --exclude-newer=* "
+                     "--uploaded-prior-to* --cooldown* --minimum-dependency-age*") == 0;
+}
+
+static void
+study(Command *command)
+{
+    const Program *program = command->program;
+    unsigned install = find_word(command, 1, program->installs);
+    unsigned other = find_word(command, 1, OTHER_VERBS);
+    command->installs =
+        (install > 0 && (other == 0 || install < other)) ||
+        (is_among(program->name, "yarn bundle") && find_operand(command, 1) == NULL);
+
+    if (g_str_equal(program->name, "deno")) {
+        command->fetches = !command->installs && find_word(command, 1, program->fetches) > 0;
+        return;
+    }
+    if (g_strcmp0(program->fetches, "") == 0)
+        other = 0;
+    else if (command->installs || !is_among(word_at(command, other), program->fetches))
+        return;
+    const char *wanted = find_operand(command, other + 1);
+    g_autofree char *below = g_build_filename("node_modules/.bin", wanted, NULL);
+    g_autofree char *installed = inside_find_above(below);
+    command->fetches = wanted != NULL && installed == NULL;
+}
+
+static void
+prepend(const char *variable, const char *start)
+{
+    const char *before = g_getenv(variable) != NULL ? g_getenv(variable) : "";
+    g_autofree char *value = g_strconcat(start, before, NULL);
+    if (strstr(before, start) == NULL)
+        g_setenv(variable, value, TRUE);
+}
+
+/* The script shell knows a dependency by its node_modules, for which Yarn 1 takes any folder. */
+static bool
+moves_modules(const Command *command)
+{
+    g_autofree char *path = inside_find_above(".yarnrc");
+    g_autofree char *text = inside_read(path);
+    return find_word(command, 1, "--modules-folder*") > 0 || strstr(text, "modules-folder") != NULL;
+}
+
+/* bun gets its settings without slop's ignoreScripts, and the script shell sets the folder back. */
+static void
+lift_bunfig(void)
+{
+    const char *named = g_getenv("XDG_CONFIG_HOME");
+    g_autofree char *path =
+        g_build_filename(named != NULL ? named : g_get_home_dir(), ".bunfig.toml", NULL);
+    g_autofree char *text = inside_read(path);
+    json_auto_t *tree = strstr(text, PACKAGES_BUN_HOOK) != NULL ? format_toml.parse(text) : NULL;
+    if (tree == NULL)
+        return;
+    json_object_del(json_object_get(tree, "install"), "ignoreScripts");
+    json_object_del(json_object_get(tree, "install"), "security");
+    g_autofree char *lifted = format_toml.write(tree);
+    g_autofree char *folder = inside_make_config(".bunfig.toml", lifted);
+
+    /* Some versions look for no other. */
+    g_autofree char *npmrc =
+        g_build_filename(named != NULL ? named : g_get_home_dir(), ".npmrc", NULL);
+    g_autofree char *link = g_build_filename(folder, ".npmrc", NULL);
+    if (access(npmrc, F_OK) == 0 && symlink(npmrc, link) < 0 && access(link, F_OK) < 0)
+        return;
+    g_setenv(CONFIG_VARIABLE, named != NULL ? named : "", TRUE);
+    g_setenv("XDG_CONFIG_HOME", folder, TRUE);
+}
+
+static void
+steer_scripts(Command *command)
+{
+    unsigned at = find_word(command, 1, "--ignore-scripts");
+    bool is_lifted = is_false("npm_config_ignore_scripts") ||
+                     is_false("pnpm_config_ignore_scripts") ||
+                     find_word(command, 1, "--*ignore-scripts=false --no-ignore-scripts") > 0 ||
+                     (at > 0 && is_among(word_at(command, at + 1), "false")) ||
+                     is_among(g_getenv(SCRIPTS_VARIABLE), SCRIPTS_RUN);
+    g_setenv(SCRIPTS_VARIABLE,
+             is_lifted           ? SCRIPTS_RUN
+             : command->installs ? SCRIPTS_NOTE
+                                 : SCRIPTS_SKIP,
+             TRUE);
+    if (g_str_equal(command->program->manager, "yarn") && (is_lifted || !moves_modules(command)))
+        prepend("NODE_OPTIONS", "--require " PACKAGES_YARN_HOOK " ");
+    if (g_str_equal(command->program->manager, "bun") && (command->installs || command->fetches))
+        lift_bunfig();
+    if (is_lifted)
+        return;
+
+    /* A project's files may outrank the variables, and have scripts run without a shell. */
+    if (g_str_equal(command->program->manager, "pnpm") && (command->installs || command->fetches)) {
+        g_ptr_array_insert(command->words, 1, "--config.script-shell=" PACKAGES_PROGRAM);
+        g_ptr_array_insert(command->words, 1, "--config.shell-emulator=false");
+    }
+    if (is_among(command->program->manager, "bun npm"))
+        prepend("PATH", PACKAGES_SHELL_FOLDER ":");
+}
+
+/* Stands for the releases from registries that the lockfile names; 0 if there are none. */
+static unsigned
+sum_releases(const Command *command, bool *is_berry)
+{
+    const Program *program = command->program;
+    g_autofree char *path =
+        program->lock != NULL ? inside_find_from(command->folder, program->lock) : NULL;
+    g_autofree char *text = inside_read(path);
+    *is_berry = strstr(text, "\n__metadata:") != NULL;
+    const char *sign = *is_berry               ? "  checksum: "
+                       : program->sign != NULL ? program->sign
+                                               : "sha512-";
+    unsigned sum = 0;
+    for (const char *at = text; (at = strstr(at, sign)) != NULL;)
+        for (at++; *at != '\0' && *at != '\n'; at++)
+            sum = sum * 33 + (unsigned char)*at;
+    return sum;
+}
+
+/* pnpm 11 and later hold a lockfile's releases to the age too. They are spared that if the lockfile
+ * passes the check that it gets outside. */
+static void
+spare_pnpm_lock(Command *command)
+{
+    bool is_berry = false;
+    unsigned sum = sum_releases(command, &is_berry);
+    g_autofree char *path = inside_find_above("node_modules/.modules.yaml");
+    g_autofree char *modules = inside_read(path);
+    if (sum == 0 || command->fetches || (!command->installs && find_operand(command, 1) == NULL) ||
+        find_word(command, 1, "-C --dir --dir=* --lockfile-dir* -g --global --help") > 0 ||
+        g_regex_match_simple("packageManager\\W+pnpm@(\\d|10)\\.", modules, G_REGEX_RAW, 0))
+        return;
+
+    g_autofree char *lock = g_strdup_printf("%u", sum);
+    bool passes = inside_has_noted(TOPIC_PASSED, lock);
+    if (!passes) {
+        g_unsetenv(PNPM_AGE);
+        g_free(
+            ask(make_command(command, "install --dry-run --ignore-scripts --config.fetch-retries=0",
+                             G_MAXUINT),
+                "", &passes));
+        g_setenv(PNPM_AGE, AGE_MINUTES, TRUE);
+    }
+    if (passes) {
+        inside_note_once(TOPIC_PASSED, lock);
+        g_ptr_array_insert(command->words, 1, "--config.trust-lockfile=true");
+    }
+}
+
+static void
+note_age(const Command *command)
+{
+    if (command->topic != NULL)
+        inside_note_once(command->topic,
+                         command->noted_as != NULL ? command->noted_as : command->program->manager);
+}
+
+static bool
+has_install_script(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, "package.json", NULL);
+    g_autofree char *gyp = g_build_filename(folder, "binding.gyp", NULL);
+    json_auto_t *manifest = json_load_file(path, 0, NULL);
+    const json_t *scripts = json_object_get(manifest, "scripts");
+    return json_object_get(scripts, "preinstall") != NULL ||
+           json_object_get(scripts, "install") != NULL ||
+           json_object_get(scripts, "postinstall") != NULL || access(gyp, F_OK) == 0;
+}
+
+/* Yarn 2 and later skip scripts by themselves, and name them, but not the command that runs them.
+ */
+static void
+note_unbuilt(void)
+{
+    g_autofree char *state = inside_find_above(BERRY_STATE);
+    g_autofree char *text = inside_read(state);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        const char *place = g_strstrip(g_strdelimit(*line, "\"", ' '));
+        const char *name = g_strrstr(place, "node_modules/");
+        if (!g_str_has_prefix(place, "- ") || name == NULL)
+            continue;
+        g_autofree char *root = g_strndup(state, strlen(state) - strlen("/" BERRY_STATE));
+        g_autofree char *folder = g_build_filename(root, place + strspn(place, "- "), NULL);
+        g_autofree char *note =
+            g_strdup_printf(TOPIC_SCRIPT " berry %s %s\n", name + strlen("node_modules/"), root);
+        if (!g_file_test(folder, G_FILE_TEST_IS_SYMLINK) && has_install_script(folder))
+            inside_note(note);
+    }
+}
+
+/* A manager's own words for this lead nowhere. */
+static void
+tell_of_masked_registry(void)
+{
+    g_autofree char *path = inside_find_above(".npmrc");
+    g_autofree char *text = inside_read(path);
+    if (g_regex_match_simple("registry\\W+slop-masked", text, G_REGEX_RAW, 0))
+        dprintf(
+            STDERR_FILENO,
+            "[slop] a registry's address in .npmrc is masked. Ask the user for: slop unmask .npmrc\n");
+}
+
+/* The age has had a say only if releases were chosen, or if none could be. */
+static int
+install(Command *command)
+{
+    const Program *program = command->program;
+    bool is_berry = false;
+    unsigned before = sum_releases(command, &is_berry);
+    g_autofree char *state = inside_find_above(BERRY_STATE);
+    int status = run_and_wait(command);
+    if (status == 0 && command->sequel != NULL)
+        g_free(ask((Command){program, command->sequel}, "", NULL));
+    if (command->exempt != NULL)
+        uv_lock_clean(command);
+    if (command->cutoff != NULL)
+        uv_lock_clean_receipts(command);
+    if (status != 0 && is_among(program->manager, NODES))
+        tell_of_masked_registry();
+    bool has_chosen = sum_releases(command, &is_berry) != before;
+    if (is_berry && (has_chosen || state == NULL) && is_false("YARN_ENABLE_SCRIPTS"))
+        note_unbuilt();
+
+    has_chosen |= command->chooses || program->lock == NULL ||
+                  (WIFEXITED(status) && WEXITSTATUS(status) != 0) ||
+                  find_word(command, 1, LOCKS_NOTHING) > 0;
+    if (has_chosen && (is_berry || !g_str_equal(program->manager, "yarn")) &&
+        find_word(command, 1, ASKS_NO_INDEX) == 0)
+        note_age(command);
+    return status;
+}
+
+/* A manager would pass over a masked file, and ask the public registry. A denied one is empty. */
+static bool
+lacks_settings(void)
+{
+    for (const char *const *name = (const char *[]){".npmrc", ".yarnrc", "bunfig.toml", NULL};
+         *name != NULL; name++) {
+        struct stat status;
+        g_autofree char *path = inside_find_above(*name);
+        if (path != NULL && access(path, R_OK) < 0 && stat(path, &status) == 0 &&
+            status.st_size > 0) {
+            dprintf(
+                STDERR_FILENO,
+                "[slop] BLOCKED: %s is masked, and may name the registry. Ask the user for: slop unmask %s\n",
+                *name, *name);
+            return true;
+        }
+    }
+    return false;
+}
+
+static const Program *
+find_program(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(programs); i++)
+        if (g_str_equal(programs[i].name, name))
+            return &programs[i];
+    return NULL;
+}
+
+/* `corepack pnpm@9 install` is taken for `pnpm install`. */
+static void
+see_through_corepack(Command *command)
+{
+    const char *named = word_at(command, 1);
+    g_autofree char *name = g_strndup(named, named != NULL ? strcspn(named, "@") : 0);
+    if (!is_among(name, "npm npx pnpm yarn"))
+        return;
+    command->program = find_program(name);
+    static char *start[] = {"corepack", NULL};
+    start[1] = g_ptr_array_steal_index(command->words, 1);
+    command->start = start;
+}
+
+int
+wrapper_main(const char *name, char **start, char **words)
+{
+    g_autofree char *here = g_get_current_dir();
+    Command command = {find_program(name), g_ptr_array_new(), start, here};
+    g_ptr_array_add(command.words, (char *)name);
+    for (; *words != NULL; words++)
+        g_ptr_array_add(command.words, *words);
+    if (g_str_equal(name, "corepack"))
+        see_through_corepack(&command);
+    if (command.program == NULL)
+        return become(&command);
+
+    const char *manager = command.program->manager;
+    if (g_str_equal(manager, "npm") && has_age(&command))
+        keep_longer(NPM_AGE, ".npmrc", &format_npmrc, "min-release-age");
+    if (g_str_equal(manager, "pnpm") && has_age(&command))
+        keep_longer(PNPM_AGE, "pnpm-workspace.yaml", &format_yaml, "minimumReleaseAge");
+    command.topic = has_age(&command) ? TOPIC_AGE : NULL;
+    if (g_str_equal(manager, "uv"))
+        uv_study(&command);
+    else
+        study(&command);
+    bool asks =
+        command.installs || command.fetches || is_among(find_operand(&command, 1), ASKING_VERBS);
+    if (is_among(manager, NODES) && asks && lacks_settings())
+        return 1;
+    if (g_str_equal(manager, "pnpm"))
+        g_setenv(WRAPPED_VARIABLE, "1", TRUE);
+    if (g_str_equal(manager, "pnpm") && command.topic != NULL)
+        spare_pnpm_lock(&command);
+    mirror_study(&command);
+    if (is_among(manager, NODES))
+        steer_scripts(&command);
+    if (!command.installs && !command.fetches)
+        return become(&command);
+
+    g_autofree char *before = inside_read(g_getenv(NOTES_VARIABLE));
+    int status = command.installs ? install(&command) : 0;
+    if (!command.installs)
+        note_age(&command);
+    g_autofree char *after = inside_read(g_getenv(NOTES_VARIABLE));
+    inside_explain(STDERR_FILENO, after + MIN(strlen(before), strlen(after)), here);
+    if (!command.installs)
+        return become(&command);
+    if (WIFSIGNALED(status))
+        raise(WTERMSIG(status));
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,27 @@
+/* The user's and the system's settings for package managers, as far as known.h lists them. What
+ * cannot be brought is warned of, and leaves its manager with no registry, not with the public one.
+ */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/host/exposure.h"
+#include "launcher/policy/packages/known.h"
+
+#define SETTINGS_SIZE_MAX (256 << 10)
+
+typedef struct Mirrors {
+    Exposure *exposure;
+    json_t *trees[FILE_COUNT];
+    json_t *variables;
+    json_t *certificates; /* by their paths inside */
+    json_t *sources;      /* the FileKind of each of the files, by its path */
+} Mirrors;
+
+/* Without a @project, there are none. A file that a Jail could have written is parsed confined, so
+ * call it before any secret is loaded. */
+Mirrors *mirrors_read(const Places *places, const Project *project, Exposure *exposure);
+void mirrors_free(Mirrors *mirrors);
+
+/* The settings in one more file of a manager's, which no Jail can have written. The caller owns
+ * them. */
+json_t *mirrors_read_file(Mirrors *mirrors, FileKind kind, const char *path);

@@ -1,0 +1,130 @@
+#include "launcher/policy/packages/notes.h"
+
+#include <string.h>
+
+#define NAMES_MAX 200
+#define NAME_LENGTH_MAX 214
+#define PLAIN G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "@/._-"
+
+#define SKIPPED "the install scripts of {} were skipped. To run them: "
+#define UNPREPARED "{}, from git, was installed without running its scripts. To run them: "
+#define PASSES " releases younger than " G_STRINGIFY(AGE_DAYS) " days. To allow them: "
+#define UNDATED "an index gives no upload times, so "
+#define NO_AGE " may take releases of any age. To hold them back: "
+#define LIFT "npm_config_ignore_scripts=false "
+
+enum {
+    FIELD_TOPIC,
+    FIELD_MANAGER,
+    FIELD_NAME,
+    FIELD_FOLDER,
+    FIELD_COUNT
+};
+
+/* {} is the packages, and {cd} takes a command to their folder. */
+static const struct {
+    const char *topic;
+    const char *manager;
+    const char *words;
+} sentences[] = {
+    {TOPIC_SCRIPT, "npm", SKIPPED "{cd}" LIFT "npm rebuild {}"},
+    {TOPIC_SCRIPT, "npx", SKIPPED "rm -r ~/.npm/_npx, then " LIFT "npx"},
+    {TOPIC_SCRIPT, "dlx", SKIPPED "rm -r ~/.cache/pnpm/dlx, then " LIFT "pnpm dlx"},
+    {TOPIC_SCRIPT, "pnpm", SKIPPED "{cd}" LIFT "pnpm rebuild {}"},
+    {TOPIC_SCRIPT, "yarn", SKIPPED "{cd}" LIFT "yarn install --force"},
+    {TOPIC_SCRIPT, "berry", SKIPPED "{cd}YARN_ENABLE_SCRIPTS=true yarn rebuild {}"},
+    {TOPIC_SCRIPT, "bun", SKIPPED "{cd}" LIFT "bun install --force"},
+    {TOPIC_ALL, "bun",
+     "bun skipped all install scripts, the project's too. To run them: " LIFT
+     "bun install --force"},
+    {TOPIC_GIT, "npm", UNPREPARED LIFT "npm ci"},
+    {TOPIC_GIT, "pnpm",
+     UNPREPARED "rm -r node_modules && pnpm store prune && " LIFT "pnpm install"},
+    {TOPIC_GIT, "berry",
+     UNPREPARED "rm -rf node_modules && yarn cache clean --all && " LIFT
+                "YARN_CHECKSUM_BEHAVIOR=update yarn install"},
+    {TOPIC_GIT, "yarn", UNPREPARED "yarn cache clean {} && " LIFT "yarn install --force"},
+    {TOPIC_AGE, "npm", "npm passes over" PASSES "--min-release-age=0"},
+    {TOPIC_AGE, "pnpm", "pnpm may pass over" PASSES "--config.minimum-release-age=0"},
+    {TOPIC_AGE, "yarn", "Yarn passes over" PASSES "YARN_NPM_MINIMAL_AGE_GATE=0"},
+    {TOPIC_AGE, "bun", "bun passes over" PASSES "--minimum-release-age=0"},
+    {TOPIC_AGE, "pip", "pip 26 and later pass over" PASSES "PIP_CONFIG_FILE=/dev/null"},
+    {TOPIC_AGE, "uv", "uv passes over" PASSES "UV_EXCLUDE_NEWER=false"},
+    {TOPIC_AGE, "mirrored-pip", "pip passes over" PASSES "PIP_UPLOADED_PRIOR_TO="},
+    {TOPIC_AGE, "poetry", "Poetry may pass over" PASSES "POETRY_SOLVER_MIN_RELEASE_AGE=0"},
+    {TOPIC_AGE, "bundle", "Bundler may pass over" PASSES "BUNDLE_COOLDOWN=0"},
+    {TOPIC_AGE, "deno", "deno may pass over" PASSES "min-release-age=0 in .npmrc"},
+    {TOPIC_UNAGED, "uv",
+     "with this version or these settings, uv" NO_AGE
+     "exclude-newer = \"" G_STRINGIFY(AGE_DAYS) " days\" under [tool.uv]"},
+    {TOPIC_UNDATED, "uv",
+     UNDATED "outside PyPI uv" NO_AGE
+             "use one that does, or give that index alone exclude-newer = false"},
+    {TOPIC_UNDATED, "pip", UNDATED "pip" NO_AGE "use one that does"},
+    {TOPIC_UNDATED, "pnpm", UNDATED "pnpm" NO_AGE "use one that does"},
+};
+
+static bool
+is_plain(const char *word)
+{
+    return word[strspn(word, PLAIN)] == '\0' && *word != '-';
+}
+
+static bool
+is_below(const char *path, const char *folder)
+{
+    return g_str_has_prefix(path, folder) && strchr("/", path[strlen(folder)]) != NULL &&
+           strstr(path, "/..") == NULL;
+}
+
+/* The first @folder gives the command its place; a sentence for each would be noise. */
+static char *
+fill(const char *words, GPtrArray *names, const char *folder, const char *here)
+{
+    g_ptr_array_add(names, NULL);
+    g_autofree char *list = g_strjoinv(" ", (char **)names->pdata);
+    g_autofree char *quoted = is_plain(folder) ? g_strdup(folder) : g_shell_quote(folder);
+    g_autofree char *change =
+        g_str_equal(folder, here) ? g_strdup("") : g_strdup_printf("cd %s && ", quoted);
+    GString *text = g_string_new(words);
+    g_string_replace(text, "{}", list, 0);
+    g_string_replace(text, "{cd}", change, 1);
+    return g_string_free(text, FALSE);
+}
+
+/* Or NULL, if no line asks for it. */
+static char *
+explain(size_t row, char **lines, const char *here, const char *within)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *folder = NULL;
+    for (; *lines != NULL && names->len < NAMES_MAX; lines++) {
+        g_auto(GStrv) fields = g_strsplit(*lines, " ", FIELD_COUNT);
+        if (g_strv_length(fields) < FIELD_COUNT ||
+            !g_str_equal(fields[FIELD_TOPIC], sentences[row].topic) ||
+            !g_str_equal(fields[FIELD_MANAGER], sentences[row].manager) ||
+            (within != NULL && *fields[FIELD_FOLDER] != '\0' &&
+             !is_below(fields[FIELD_FOLDER], within)))
+            continue;
+        const char *name = fields[FIELD_NAME];
+        name = is_plain(name) && strlen(name) <= NAME_LENGTH_MAX ? name : "NAME";
+        if (folder == NULL)
+            folder = g_strdup(*fields[FIELD_FOLDER] != '\0' ? fields[FIELD_FOLDER] : here);
+        if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+            g_ptr_array_add(names, g_strdup(name));
+    }
+    return folder != NULL ? fill(sentences[row].words, names, folder, here) : NULL;
+}
+
+GStrv
+notes_explain(const char *text, const char *here, const char *within, bool with_age)
+{
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++) {
+        g_autofree char *words = explain(i, lines, here, within);
+        if (words != NULL && (with_age || strstr(sentences[i].words, "scripts") != NULL))
+            g_strv_builder_add(all, words);
+    }
+    return g_strv_builder_end(all);
+}

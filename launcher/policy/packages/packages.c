@@ -1,0 +1,431 @@
+#include "launcher/policy/packages/packages.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "accounts/tree.h"
+#include "jail/sys/host.h"
+#include "jail/policy/secret-values.h"
+#include "launcher/host/error.h"
+#include "launcher/policy/files/files.h"
+#include "launcher/host/outside.h"
+#include "launcher/policy/packages/central.h"
+#include "launcher/policy/packages/clean.h"
+#include "launcher/policy/packages/mirrors.h"
+#include "launcher/policy/packages/notes.h"
+#include "launcher/policy/packages/supply-chain.h"
+
+#define PNPM_STORE "pnpm-store"
+
+/* Settings that come along with an installation: where they are below a grant whose path fits, or
+ * in the system's trees. Other grants cost no system call. */
+static const struct {
+    FileKind kind;
+    const char *grant;
+    const char *below;
+} installed[] = {
+    {FILE_NPM, NULL, "/usr/etc/npmrc"},
+    {FILE_NPM, NULL, "/usr/local/etc/npmrc"},
+    {FILE_NPM, "*/installs", "node*/*/etc/npmrc"}, /* asdf's and mise's, by their shims */
+    {FILE_NPM, "*nodenv/versions", "*/etc/npmrc"},
+    {FILE_NPM, "*volta/tools", "image/node/*/etc/npmrc"},
+    {FILE_NPM, "*node*", "etc/npmrc"}, /* one version */
+    {FILE_YARN_1, NULL, "/usr/local/share/.yarnrc"},
+    {FILE_MAVEN, "*/installs", "maven/*/conf/settings.xml"},
+    {FILE_MAVEN, "*/installs", "maven/*/*/conf/settings.xml"},
+    {FILE_MAVEN, "*maven*", "conf/settings.xml"},
+};
+
+/* And from the folder of the program on PATH, whether or not a grant shows them. */
+static const struct {
+    FileKind kind;
+    const char *program;
+    const char *path;
+} beside[] = {
+    {FILE_NPM, "node", "../../etc/npmrc"},
+    {FILE_MAVEN, "mvn", "../../conf/settings.xml"},
+};
+
+/* Other files with passwords, which only a writable home shows. One with nothing to take its place
+ * is masked if it holds a secret. */
+static const struct {
+    Place place;
+    char *(*clean)(const char *text);
+    const char *instead; /* of all of it; a file that fails to open would stop its manager */
+} credentials[] = {
+    {{"GRADLE_USER_HOME", "~/.gradle", "gradle.properties"}, clean_properties},
+    {{"BUNDLE_USER_HOME", "~/.bundle", "config"}, clean_bundler},
+    {{"BUNDLE_USER_CONFIG", NULL, ""}, clean_bundler},
+    {{"BUNDLE_CONFIG", NULL, ""}, clean_bundler},
+    {{"XDG_DATA_HOME", "~/.local/share", "gem/credentials"}, NULL, "{}\n"},
+    {{"XDG_CONFIG_HOME", "~/.config", "pypoetry/auth.toml"}, NULL, "\n"},
+    {{"XDG_CONFIG_HOME", "~/.config", "pypoetry/config.toml"}},
+    {{"POETRY_CONFIG_DIR", NULL, "auth.toml"}, NULL, "\n"},
+    {{"POETRY_CONFIG_DIR", NULL, "config.toml"}},
+    {{"XDG_CONFIG_HOME", "~/.config", "composer/auth.json"}, NULL, "{}\n"},
+    {{"XDG_CONFIG_HOME", "~/.config", "composer/config.json"}},
+    {{"COMPOSER_HOME", "~/.composer", "auth.json"}, NULL, "{}\n"},
+    {{"COMPOSER_HOME", "~/.composer", "config.json"}},
+};
+
+/* Both Groovy and Kotlin. */
+static const char gradle_notice[] =
+    "System.err.println(\"[slop] an init script is left out, all but its repositories, since it may "
+    "hold a password. To run it, ask the user to mount it with --ro.\")\n";
+
+static bool
+has_defaults(const Launch *launch)
+{
+    return SETTING(launch->settings, supply_chain) != SWITCH_OFF;
+}
+
+/* What is exported may turn scripts off, but only slop's own settings turn them on. */
+void
+packages_set_variables(Policy *policy, const Launch *launch)
+{
+    /* The cache is on another mount than the project, where uv would warn that it cannot link. */
+    policy_set_variable(policy, "UV_LINK_MODE", "copy");
+    /* Or even `npm test` would end with a denied host. */
+    policy_set_variable(policy, "npm_config_update_notifier", "false");
+
+    const char *name;
+    json_t *value;
+    json_object_foreach(launch->mirrors->variables, name, value)
+        if (strcasestr(name, "ignore_scripts") == NULL ||
+            g_str_equal(json_string_value(value), "true"))
+            policy_set_variable(policy, name, json_string_value(value));
+    if (has_defaults(launch))
+        supply_chain_set_variables(policy, launch);
+}
+
+static bool
+has_text(const Policy *policy, const char *path)
+{
+    for (unsigned i = 0; i < policy->texts->len; i++)
+        if (g_str_equal(((const Link *)policy->texts->pdata[i])->path, path))
+            return true;
+    return false;
+}
+
+/* The Jail gets what is left of it, in its place. If that is all of it, no mount is needed. */
+static void
+replace(Policy *policy, Mirrors *mirrors, FileKind kind, const char *path)
+{
+    g_autofree char *real = access(path, R_OK) == 0 ? path_real(path) : NULL;
+    if (real == NULL || path_is_within(real, "/etc") || has_text(policy, real) ||
+        outside_is_tainted(mirrors->exposure, path))
+        return;
+    json_auto_t *tree = mirrors_read_file(mirrors, kind, path);
+    g_autofree char *text = known_files[kind].format->write(tree);
+    g_autoptr(GString) whole = host_read(real, strlen(text));
+    if (whole == NULL || !g_str_equal(whole->str, text))
+        policy_mask(policy, real);
+    link_list_add(policy->texts, real, text);
+}
+
+static void
+replace_matches(Policy *policy, Mirrors *mirrors, size_t row, const char *folder)
+{
+    g_autoptr(GString) pattern = g_string_new(NULL);
+    for (; *folder != '\0'; folder++)
+        g_string_append_printf(pattern, "%s%c", strchr("*?[\\", *folder) != NULL ? "\\" : "",
+                               *folder);
+    g_string_append_printf(pattern, "/%s", installed[row].below);
+
+    glob_t found = {0};
+    if (glob(pattern->str, GLOB_NOSORT, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            replace(policy, mirrors, installed[row].kind, found.gl_pathv[i]);
+    globfree(&found);
+}
+
+static void
+replace_installed(Policy *policy, Mirrors *mirrors)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(beside); i++) {
+        g_autofree char *program = g_find_program_in_path(beside[i].program);
+        g_autofree char *real = program != NULL ? path_real(program) : NULL;
+        g_autofree char *path = real != NULL ? g_canonicalize_filename(beside[i].path, real) : NULL;
+        if (path != NULL && access(path, F_OK) == 0 &&
+            !outside_is_tainted(mirrors->exposure, program))
+            replace(policy, mirrors, beside[i].kind, path);
+    }
+    for (size_t row = 0; row < G_N_ELEMENTS(installed); row++) {
+        if (installed[row].grant == NULL)
+            replace(policy, mirrors, installed[row].kind, installed[row].below);
+        for (unsigned i = 0; installed[row].grant != NULL && i < policy->grants->len; i++) {
+            const Grant *grant = policy->grants->pdata[i];
+            if (grant->kind == GRANT_READ &&
+                g_pattern_match_simple(installed[row].grant, grant->source))
+                replace_matches(policy, mirrors, row, grant->source);
+        }
+    }
+}
+
+/* Where @path leads inside. A file at @path itself would take the place of a link on the way, and
+ * cut off the toolchain or the cache behind that. Takes @path. */
+static char *
+follow_links(const Policy *policy, char *path)
+{
+    for (unsigned i = 0; i < policy->links->len; i++) {
+        const Link *link = policy->links->pdata[i];
+        if (!path_is_within(path, link->path))
+            continue;
+        g_autofree char *folder = g_path_get_dirname(link->path);
+        g_autofree char *target = g_canonicalize_filename(link->text, folder);
+        g_autofree char *before = path;
+        path = g_strconcat(target, before + strlen(link->path), NULL);
+    }
+    return path;
+}
+
+static char *
+find_inside(const Policy *policy, const Place *place)
+{
+    const char *named =
+        place->variable != NULL ? g_environ_getenv(policy->environment, place->variable) : NULL;
+    g_autofree char *path =
+        named != NULL && g_path_is_absolute(named)
+            ? g_build_filename(named, place->below, NULL)
+            : g_build_filename(policy->home, place->usual + 1, place->below, NULL);
+    return g_canonicalize_filename(path, "/");
+}
+
+/* The plan leaves it out if the user has mounted something there. An empty one only stands in for
+ * a masked file, at which its manager would stop. */
+static void
+add_file(Policy *policy, const Launch *launch, const Known *known, json_t *tree)
+{
+    g_autofree char *spelled = find_inside(policy, &known->inside);
+    g_autofree char *path = home_is_writable(launch)
+                                ? path_real(spelled)
+                                : follow_links(policy, g_steal_pointer(&spelled));
+    if (json_object_size(tree) == 0 && access(path, F_OK) < 0)
+        return;
+    g_autofree char *text = known->format->write(tree);
+    bool is_in_state = path_is_within(path, launch->state->directory);
+    link_list_add(is_in_state ? policy->overlays : policy->texts, path, text);
+}
+
+/* pnpm records its store's path in node_modules, and refuses another. Left to itself it would
+ * search the folders above the project for one on the same mount. So it gets the path that it has
+ * outside: in a writable home the store itself, or else a link to the launch's cache, unless a
+ * grant lies there. */
+static void
+place_pnpm_store(Policy *policy, const Launch *launch)
+{
+    const char *named = g_getenv("PNPM_HOME");
+    g_autofree char *own = g_build_filename(launch->state->cache, PNPM_STORE, NULL);
+    g_autofree char *usual = named != NULL && g_path_is_absolute(named)
+                                 ? g_canonicalize_filename("store", named)
+                                 : g_build_filename(g_get_user_data_dir(), "pnpm/store", NULL);
+    g_autofree char *real = follow_links(policy, g_strdup(usual));
+    bool is_free = g_str_equal(real, usual) && path_is_within(usual, policy->home);
+    for (unsigned i = 0; !home_is_writable(launch) && i < policy->grants->len; i++)
+        is_free &= !path_is_within(usual, ((const Grant *)policy->grants->pdata[i])->target);
+    if (is_free && !home_is_writable(launch))
+        link_list_add(policy->links, usual, own);
+
+    json_object_set_new(launch->mirrors->trees[FILE_PNPM_10], "store-dir",
+                        json_string(is_free ? usual : own));
+    json_object_set_new(launch->mirrors->trees[FILE_PNPM], "storeDir",
+                        json_string(is_free ? usual : own));
+}
+
+/* npx and corepack bring one that is not on PATH. */
+static bool
+may_use_pnpm(const Launch *launch)
+{
+    g_autofree char *manifest = g_build_filename(launch->project->root, "package.json", NULL);
+    g_autofree char *program = g_find_program_in_path("pnpm");
+    return program != NULL || faccessat(AT_FDCWD, manifest, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* Whether the Jail would see the real @path only for being in the home. */
+static bool
+is_shown(const Policy *policy, const Launch *launch, const char *path)
+{
+    bool shows = path_is_within(path, launch->places->real_home) &&
+                 !path_is_within(path, launch->project->root) &&
+                 !path_is_within(launch->project->root, path);
+    for (unsigned i = 0; i < launch->mounts->len; i++)
+        shows &= !path_is_within(g_array_index(launch->mounts, Mount, i).source, path);
+    for (unsigned i = 0; i < policy->masked->len; i++)
+        shows &= !path_is_within(path, policy->masked->pdata[i]);
+    for (unsigned i = 0; i < policy->hidden->len; i++)
+        shows &= !path_is_within(path, policy->hidden->pdata[i]);
+    return shows;
+}
+
+static GString *
+read_shown(const Policy *policy, const Launch *launch, const char *path)
+{
+    return is_shown(policy, launch, path) ? host_read(path, SETTINGS_SIZE_MAX) : NULL;
+}
+
+/* In a writable home, what the settings for @kind are mounted on: the manager's own folder, or else
+ * its file. NULL if there are none, or if it lies elsewhere. */
+static char *
+find_mount_point(const Policy *policy, const Launch *launch, FileKind kind, bool *is_folder)
+{
+    if (!home_is_writable(launch) || kind >= FILE_CARGO ||
+        json_object_size(launch->mirrors->trees[kind]) == 0)
+        return NULL;
+    g_autofree char *path = find_inside(policy, &known_files[kind].inside);
+    if (!path_is_within(path, policy->home) || path_is_within(path, launch->places->state_home))
+        return NULL;
+    *is_folder = strchr(known_files[kind].inside.below, '/') != NULL;
+    return *is_folder ? g_path_get_dirname(path) : g_steal_pointer(&path);
+}
+
+/* The usual places are masked already, but XDG_CONFIG_HOME may name others. */
+static void
+mask_mount_point(Policy *policy, const Launch *launch, FileKind kind)
+{
+    bool is_folder = false;
+    g_autofree char *path = find_mount_point(policy, launch, kind, &is_folder);
+    g_autofree char *real = path != NULL ? path_real(path) : NULL;
+    if (real != NULL && is_shown(policy, launch, real))
+        policy_mask(policy, real);
+}
+
+bool
+packages_make_mount_points(const Policy *policy, const Launch *launch, GError **error)
+{
+    for (int kind = 0; kind < FILE_COUNT; kind++) {
+        bool is_folder = false;
+        g_autofree char *path = find_mount_point(policy, launch, kind, &is_folder);
+        if (path == NULL || access(path, F_OK) == 0)
+            continue;
+        g_autofree char *parent = g_path_get_dirname(path + strlen(policy->home) + 1);
+        g_autofd int folder = tree_make_folder(policy->home, parent, 0700);
+        const char *name = strrchr(path, '/') + 1;
+        if (folder >= 0 && (is_folder ? mkdirat(folder, name, 0700)
+                                      : mknodat(folder, name, S_IFREG | 0600, 0)) == 0)
+            continue;
+        int cause = errno;
+        if (access(path, F_OK) < 0) { /* or another launch has made it */
+            g_set_error(
+                error, LAUNCHER_ERROR, ERROR_FAILED,
+                "cannot create %s, on which %s's settings are mounted: %s. Create it, empty.", path,
+                known_files[kind].name, g_strerror(cause));
+            return false;
+        }
+    }
+    return true;
+}
+
+static void
+put_in_place(Policy *policy, const char *real, const char *text)
+{
+    if (!has_text(policy, real))
+        link_list_add(policy->texts, real, text);
+    policy_mask(policy, real);
+}
+
+/* A writable home shows the files themselves. One with a password gives way to the rebuilt one.
+ * Gradle's lies beside its scripts, in which any variable may be the password. */
+static void
+hide_passwords(Policy *policy, const Launch *launch)
+{
+    const char *path;
+    json_t *number;
+    json_object_foreach(launch->mirrors->sources, path, number) {
+        FileKind kind = (FileKind)json_integer_value(number);
+        g_autofree char *real = path_real(path);
+        g_autoptr(GString) whole = read_shown(policy, launch, real);
+        if (whole == NULL || !(values_hold_secret(whole->str, whole->len) ||
+                               (kind == FILE_GRADLE && strcasestr(whole->str, "credentials"))))
+            continue;
+        g_autofree char *text = known_files[kind].format->write(launch->mirrors->trees[kind]);
+        put_in_place(policy, real, kind == FILE_GRADLE ? gradle_notice : text);
+    }
+}
+
+static void
+hide_credentials(Policy *policy, const Launch *launch, size_t row, const char *folder)
+{
+    if (folder == NULL || !g_path_is_absolute(folder))
+        return;
+    g_autofree char *path = g_build_filename(folder, credentials[row].place.below, NULL);
+    g_autofree char *real = access(path, F_OK) == 0 ? path_real(path) : NULL;
+    g_autoptr(GString) whole = real != NULL ? read_shown(policy, launch, real) : NULL;
+    if (whole == NULL)
+        return;
+    g_autofree char *text = credentials[row].clean != NULL ? credentials[row].clean(whole->str)
+                                                           : g_strdup(credentials[row].instead);
+    if (text != NULL)
+        put_in_place(policy, real, text);
+    else if (credentials[row].clean == NULL && values_hold_secret(whole->str, whole->len))
+        policy_mask(policy, real);
+}
+
+static void
+hide_all_credentials(Policy *policy, const Launch *launch)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(credentials); i++) {
+        const Place *place = &credentials[i].place;
+        g_autofree char *usual =
+            place->usual != NULL ? g_strconcat(policy->home, place->usual + 1, NULL) : NULL;
+        hide_credentials(policy, launch, i, usual);
+        hide_credentials(policy, launch, i, g_getenv(place->variable));
+    }
+}
+
+/* bun's scanner is a package, and stays out. It is read to tell an outer Jail's settings from the
+ * user's own wish to ignore all scripts. */
+static void
+drop_scanner(json_t *install)
+{
+    json_t *scanner = json_object_get(json_object_get(install, "security"), "scanner");
+    if (g_strcmp0(json_string_value(scanner), PACKAGES_BUN_HOOK) == 0)
+        json_object_del(install, "ignoreScripts");
+    json_object_del(install, "security");
+}
+
+void
+packages_compose(Policy *policy, const Launch *launch)
+{
+    Mirrors *mirrors = launch->mirrors;
+    drop_scanner(json_object_get(mirrors->trees[FILE_BUN], "install"));
+    replace_installed(policy, mirrors);
+    if (may_use_pnpm(launch))
+        place_pnpm_store(policy, launch);
+    if (has_defaults(launch))
+        supply_chain_compose(policy, launch);
+    central_divert(mirrors->trees[FILE_MAVEN], policy, launch->project->root);
+    for (int kind = 0; kind < FILE_COUNT; kind++)
+        if (json_object_size(mirrors->trees[kind]) > 0 || home_is_writable(launch))
+            add_file(policy, launch, &known_files[kind], mirrors->trees[kind]);
+    if (home_is_writable(launch)) {
+        for (int kind = 0; kind < FILE_COUNT; kind++)
+            mask_mount_point(policy, launch, kind);
+        hide_passwords(policy, launch);
+        hide_all_credentials(policy, launch);
+    }
+
+    const char *path;
+    json_t *text;
+    json_object_foreach(mirrors->certificates, path, text)
+        link_list_add(policy->texts, path, json_string_value(text));
+}
+
+void
+packages_prepare(Policy *policy, const Launch *launch)
+{
+    if (json_object_get(launch->mirrors->trees[FILE_PNPM], "storeDir") != NULL)
+        g_clear_fd(&(int){tree_make_folder(launch->state->directory, ".cache/" PNPM_STORE, 0700)},
+                   NULL);
+    if (has_defaults(launch))
+        supply_chain_prepare(policy, launch->state);
+}
+
+void
+packages_report(const Policy *policy, const Launch *launch)
+{
+    if (has_defaults(launch))
+        supply_chain_report(policy, launch);
+}

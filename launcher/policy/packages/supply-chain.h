@@ -1,0 +1,19 @@
+/* Safer defaults for package managers: no dependency's install script, and no release that is days
+ * old. They guard an agent that means well from a package that does not; a Jail can undo them. */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/session/launch.h"
+
+/* Call it before the user's own variables are set, which override these. */
+void supply_chain_set_variables(Policy *policy, const Launch *launch);
+
+/* Puts the rest under the user's own settings in the launch's Mirrors, and slop-packages in its
+ * places. Call it once the variables are there. */
+void supply_chain_compose(Policy *policy, const Launch *launch);
+
+/* Call it once the launch's state directory exists. */
+void supply_chain_prepare(Policy *policy, const State *state);
+
+/* Says which scripts were skipped, once the Jail has ended. */
+void supply_chain_report(const Policy *policy, const Launch *launch);

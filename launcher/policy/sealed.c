@@ -1,0 +1,150 @@
+#include "launcher/policy/sealed.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#include "launcher/host/error.h"
+#include "launcher/policy/network/network.h"
+#include "launcher/config/ports.h"
+#include "launcher/host/say.h"
+
+#define USUAL_PROVIDER_SECONDS 600 /* a reply that is not streamed may take that long */
+#define DISTINCT_KEY_LENGTH 16     /* a shorter one may be in a value by chance */
+
+bool
+sealed_is_on(const Launch *launch)
+{
+    return launch->account != NULL && launch->account->is_sealed && launch->identity != NULL;
+}
+
+static Secret *
+placeholder_new(const ProviderApi *api)
+{
+    size_t start = strlen(api->key_start);
+    Secret *placeholder = secret_new(start + api->key_digits + strlen(api->key_end));
+    char *text = (char *)placeholder->bytes;
+    memcpy(text, api->key_start, start + 1);
+    for (unsigned i = 0; i < api->key_digits; i++)
+        text[start + i] = "0123456789abcdef"[randombytes_uniform(16)];
+    memcpy(text + start + api->key_digits, api->key_end, strlen(api->key_end) + 1);
+    return placeholder;
+}
+
+static json_t *
+list_of(const char *const *texts)
+{
+    json_t *list = json_array();
+    for (; *texts != NULL; texts++)
+        json_array_append_new(list, json_string(*texts));
+    return list;
+}
+
+bool
+sealed_check_variable(const Policy *policy, const Launch *launch, const char *pair, GError **error)
+{
+    const Secret *key = policy->seal.key;
+    if (key == NULL || key->length < DISTINCT_KEY_LENGTH ||
+        memmem(pair, strlen(pair), key->bytes, key->length) == NULL)
+        return true;
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "Account %s is sealed, and the variable %.*s would carry its key into the Jail. Leave that out of passEnv, projectEnv and -e.",
+        launch->account->name, (int)strcspn(pair, "="), pair);
+    return false;
+}
+
+bool
+sealed_take_key(Policy *policy, const Launch *launch, GError **error)
+{
+    const Provider *provider = launch->identity->provider;
+    if (launch->places->outer != NULL)
+        return true;
+    if (provider->api.host == NULL) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "Account %s is sealed, and its provider %s has no one host. Give that a baseUrl in %s.",
+            launch->account->name, provider->name, launch->places->config_file);
+        return false;
+    }
+
+    policy->seal.key = g_steal_pointer(&policy->secret);
+    for (char **pair = policy->environment; *pair != NULL; pair++)
+        if (!sealed_check_variable(policy, launch, *pair, error))
+            return false;
+
+    unsigned seconds = SETTING(launch->settings, network.provider_seconds);
+    policy->secret = placeholder_new(&provider->api);
+    policy->seal.authorities = network_list_authorities(launch);
+    policy->seal.rules = json_pack(
+        "{si ss si ss so so si}", "port", SEALED_PORT, "host", provider->api.host, "hostPort",
+        provider->api.port, "placeholder", (const char *)policy->secret->bytes, "headers",
+        list_of(provider->api.headers), "routes", list_of(provider->api.routes), "seconds",
+        seconds != 0 ? seconds : USUAL_PROVIDER_SECONDS);
+    return true;
+}
+
+void
+sealed_redirect(Policy *policy, const Launch *launch)
+{
+    const Provider *provider = launch->identity->provider;
+    const ProviderApi *api = &provider->api;
+    g_autofree char *url = g_strconcat(SEALED_ORIGIN, api->variable_path, NULL);
+    policy_set_variable(policy, api->url_variable, url);
+
+    g_autofree char *origin = provider_url(provider, "");
+    policy_set_variable(policy, "SLOP_PROVIDER_URL", origin);
+    policy_set_variable(policy, "SLOP_RELAY_URL", SEALED_ORIGIN);
+}
+
+/* At every port. */
+static bool
+deny_all(Policy *policy, const char *const *entries, GError **error)
+{
+    g_autoptr(Whitelist) parsed = whitelist_new();
+    for (; entries != NULL && *entries != NULL; entries++)
+        if (!whitelist_add(parsed, *entries, error))
+            return false;
+    for (unsigned i = 0; i < parsed->rules->len; i++) {
+        HostRule rule = g_array_index(parsed->rules, HostRule, i);
+        rule.port = 0;
+        g_autofree char *entry = host_rule_format(&rule);
+        if (!whitelist_deny(policy->seal.fence, entry, error))
+            return false;
+    }
+    return true;
+}
+
+static bool
+allows_addresses(const Whitelist *hosts)
+{
+    for (unsigned i = 0; i < hosts->rules->len; i++) {
+        const HostRule *rule = &g_array_index(hosts->rules, HostRule, i);
+        if (rule->name == NULL && address_is_ipv4(rule->network))
+            return true;
+    }
+    return false;
+}
+
+bool
+sealed_fence(Policy *policy, const Launch *launch, GError **error)
+{
+    const Provider *provider = launch->identity->provider;
+    if (ports_find(policy->forward, SEALED_PORT) != NULL) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "port %d is the relay's, under a sealed Account. Forward to another, as with --forward %d:%d.",
+            SEALED_PORT, SEALED_PORT + 1, SEALED_PORT);
+        return false;
+    }
+    if (policy->mode == NETWORK_UNRESTRICTED)
+        say("warning: the key stays sealed, but on an unrestricted network the agent can also reach %s directly, under another key.",
+            provider->api.host);
+    else if (policy->proxy.host != NULL && allows_addresses(policy->hosts))
+        say("warning: the key stays sealed, but if only the proxy can resolve %s, an allowed address may lead there too.",
+            provider->api.host);
+
+    return deny_all(policy, (const char *[]){provider->api.host, NULL}, error) &&
+           deny_all(policy, provider->hosts, error) &&
+           deny_all(policy, provider->login_hosts, error) &&
+           deny_all(policy, provider->api.ranges, error);
+}

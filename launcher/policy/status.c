@@ -1,0 +1,150 @@
+#include "launcher/policy/status.h"
+
+#include <unistd.h>
+
+#include "jail/policy/launch-dir.h"
+#include "launcher/policy/environment.h"
+#include "launcher/host/error.h"
+#include "launcher/policy/files/files.h"
+#include "launcher/config/ports.h"
+#include "launcher/policy/tools/tools.h"
+
+static json_t *
+text_new(const char *bytes)
+{
+    g_autofree char *valid = g_utf8_make_valid(bytes, -1);
+    return json_string(valid);
+}
+
+static json_t *
+append_all(json_t *list, const GPtrArray *texts)
+{
+    for (unsigned i = 0; i < texts->len; i++)
+        json_array_append_new(list, text_new(texts->pdata[i]));
+    return list;
+}
+
+static bool
+lies_in(const char *path, const json_t *folders)
+{
+    for (size_t i = 0; i < json_array_size(folders); i++)
+        if (path_is_within(path, json_string_value(json_array_get(folders, i))))
+            return true;
+    return false;
+}
+
+static void
+describe_files(json_t *status, const Policy *policy, const Launch *launch)
+{
+    FilesMode mode = settings_files_mode(launch->settings, NULL);
+    if (policy->is_nested)
+        mode = access(launch->project->root, W_OK) < 0 ? FILES_STRICT : MIN(mode, FILES_WORKSPACE);
+    json_t *writable = json_array();
+    json_t *read_only = json_array();
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        bool is_locked =
+            g_ptr_array_find_with_equal_func(policy->locked, grant->source, g_str_equal, NULL) ||
+            (policy->is_nested && access(grant->source, W_OK) < 0);
+        if (grant->kind == GRANT_SHOW || (grant->kind == GRANT_WRITE && is_locked))
+            json_array_append_new(read_only, text_new(grant->target));
+        else if (grant->kind == GRANT_WRITE || grant->kind == GRANT_HOME)
+            json_array_append_new(writable, text_new(grant->target));
+    }
+    for (unsigned i = 0; mode != FILES_STRICT && i < policy->locked->len; i++)
+        if (path_is_within(policy->locked->pdata[i], launch->project->root) &&
+            !lies_in(policy->locked->pdata[i], read_only))
+            json_array_append_new(read_only, text_new(policy->locked->pdata[i]));
+
+    json_object_update_new(status,
+                           json_pack("{ss so so so so ss}", "files", filesystem_mode_name(mode),
+                                     "writable", writable, "readOnly", read_only, "scratch",
+                                     text_new(launch->state->scratch), "exchange",
+                                     text_new(launch->state->exchange), "secrets",
+                                     mounts_project_sight(launch) == SIGHT_ALL ? "mask" : "show"));
+}
+
+static void
+describe_network(json_t *status, const Policy *policy, const Whitelist *in_force)
+{
+    json_t *hosts = json_array();
+    g_auto(GStrv) entries = whitelist_entries(in_force);
+    for (char **entry = entries; *entry != NULL; entry++)
+        json_array_append_new(hosts, json_string(*entry));
+
+    g_autofree char *forward = ports_describe(policy->forward);
+    g_autofree char *publish = ports_describe(policy->publish);
+    json_object_update_new(status,
+                           json_pack("{ss so ss? ss?}", "network", network_mode_name(policy->mode),
+                                     "hosts", hosts, "forward", *forward != '\0' ? forward : NULL,
+                                     "publish", *publish != '\0' ? publish : NULL));
+    json_object_set_new(
+        status, "toReachHostService",
+        json_string("launch with --forward PORT, or with --ro and the folder of its Unix socket"));
+}
+
+static void
+describe_tools(json_t *status, const Policy *policy, const Settings *settings)
+{
+    g_autoptr(GPtrArray) only = tools_list_only(settings);
+    json_t *blocked = json_array();
+    for (const Config *const *layer = settings->layers; *layer != NULL; layer++)
+        append_all(blocked, (*layer)->tools.blocked);
+    json_object_update_new(
+        status,
+        json_pack("{so? so sb sb sb}", "toolsOnly",
+                  tools_are_limited(settings) ? append_all(json_array(), only) : NULL,
+                  "toolsBlocked", blocked, "supplyChain",
+                  SETTING(settings, supply_chain) != SWITCH_OFF, "podman", policy->podman != NULL,
+                  "nesting", SETTING(settings, nesting) == SWITCH_ON));
+}
+
+static void
+describe_variables(json_t *status, const Policy *policy)
+{
+    g_autoptr(GPtrArray) names = environment_list_left_out(policy);
+    json_object_set_new(status, "variablesLeftOut", append_all(json_array(), names));
+    json_object_set_new(status, "toPassVariable", json_string(ENVIRONMENT_ADVICE));
+}
+
+void
+status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force)
+{
+    json_auto_t *status =
+        json_pack("{ss so ss? ss? ss}", "project", launch->project_name, "root",
+                  text_new(launch->project->root), "agent",
+                  launch->agent != NULL ? agent_verb(launch->agent) : NULL, "account",
+                  launch->account != NULL ? launch->account->name : NULL, "profile",
+                  launch->settings->profile);
+    json_object_set_new(status, "sealed",
+                        json_boolean(launch->account != NULL && launch->account->is_sealed));
+    describe_files(status, policy, launch);
+    describe_network(status, policy, in_force);
+    describe_tools(status, policy, launch->settings);
+    describe_variables(status, policy);
+
+    g_autofree char *text = json_dumps(status, JSON_COMPACT);
+    link_list_add(policy->texts, STATUS_PATH, text);
+}
+
+json_t *
+status_list_masked(void)
+{
+    json_t *paths = json_array();
+    g_autofree char *text = NULL;
+    g_file_get_contents(POST_INSIDE POST_MASKED, &text, NULL, NULL);
+    g_auto(GStrv) lines = g_strsplit(text != NULL ? text : "", "\n", -1);
+    for (char **line = lines; *line != NULL && **line != '\0'; line++)
+        json_array_append_new(paths, text_new(*line));
+    return paths;
+}
+
+json_t *
+status_load(GError **error)
+{
+    json_t *status = json_load_file(STATUS_PATH, 0, NULL);
+    if (status == NULL)
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "this is not a Jail. To see what a launch here would get, run: slop validate");
+    return status;
+}

@@ -1,0 +1,16 @@
+/* What a Jail is told of its own Policy, for `slop status`. But for the names of the variables that
+ * were left out, it holds nothing that the command could not find out by trying. */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/session/launch.h"
+
+#define STATUS_PATH "/.slop/status.json"
+
+void status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force);
+
+/* Inside: that object, which the caller owns. */
+json_t *status_load(GError **error);
+
+/* Inside: the files that are masked by now. The caller owns them. */
+json_t *status_list_masked(void);

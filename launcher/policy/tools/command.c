@@ -1,0 +1,154 @@
+#include "launcher/policy/tools/command.h"
+
+#include <string.h>
+
+#include "launcher/policy/environment.h"
+#include "launcher/host/error.h"
+#include "launcher/policy/managers.h"
+#include "launcher/policy/tools/tools.h"
+
+/* A name for PATH, or an absolute path. The caller owns it. */
+static char *
+agents_binary(const Launch *launch, GError **error)
+{
+    Template values = launch_template(launch);
+    const char *typed = SETTING(launch->settings, as_agent.binary);
+    if (typed == NULL || strchr(typed, '/') == NULL)
+        return g_strdup(typed != NULL ? typed : launch->agent->name);
+    return template_fill_path(&values, typed, launch->project->root, error);
+}
+
+/* Installers put agents in ~/.local/bin, which a shell may not have on PATH yet. */
+static char *
+find_installed(const Launch *launch, const char *binary)
+{
+    if (g_path_is_absolute(binary))
+        return toolchain_find_named(launch->exposure, binary);
+    g_autofree char *local = g_build_filename(launch->places->home, ".local", "bin", NULL);
+    g_autofree char *search = g_strconcat(toolchain_search_path(), ":", local, NULL);
+    return toolchain_find(launch->exposure, binary, search);
+}
+
+char *
+command_find_agent(const Launch *launch)
+{
+    g_autofree char *binary = agents_binary(launch, NULL);
+    return binary != NULL ? find_installed(launch, binary) : NULL;
+}
+
+char *
+command_find_mise(const Launch *launch)
+{
+    g_autofree char *agent = command_find_agent(launch);
+    g_auto(GStrv) interpreters =
+        agent != NULL ? toolchain_find_interpreters(launch->exposure, agent) : NULL;
+    for (char **next = interpreters, *program = agent; program != NULL; program = *next++) {
+        g_autofree char *real = path_real(program);
+        if (g_str_has_suffix(real, "/mise"))
+            return g_steal_pointer(&real);
+    }
+    return NULL;
+}
+
+/* The project's own copy needs no mount, and runs only in the project's Jail. */
+static char *
+find_in_project(const Launch *launch, const char *binary, GError **error)
+{
+    g_autofree char *found = g_find_program_in_path(binary);
+    g_autofree char *real = found != NULL ? path_real(found) : NULL;
+    bool is_slop = real != NULL && g_str_has_suffix(real, "/slop");
+    bool is_own = real != NULL && !is_slop && path_is_within(real, launch->project->root);
+    if (is_own && !tools_are_limited(launch->settings))
+        return g_steal_pointer(&real);
+    if (is_own) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "%s lies in the project, where nothing is executable under tools.only. Install it elsewhere, or use another profile.",
+            real);
+        return NULL;
+    }
+
+    const char *install = launch->agent != NULL ? launch->agent->install_command : NULL;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_NOT_FOUND, "%s %s. Install it%s%s",
+                found != NULL ? found : binary,
+                is_slop         ? "is a link to slop, and the agent itself is not on PATH"
+                : found != NULL ? "is not used, since another project's Jail could have written it"
+                : g_path_is_absolute(binary) ? "is no program"
+                                             : "is not on PATH",
+                install != NULL ? ": " : ", or correct its binary under agents.",
+                install != NULL ? install : "");
+    return NULL;
+}
+
+static void
+put_on_path(Policy *policy, const char *name, const char *program)
+{
+    g_autofree char *path = g_build_filename(POLICY_BIN_PATH, name, NULL);
+    link_list_add(policy->links, path, program);
+}
+
+/* An agent that starts itself by name would meet a link to slop, or nothing. With nesting, such a
+ * link is what makes the narrower Jail. */
+static void
+let_agent_find_itself(Policy *policy, const Launch *launch, const char *agent)
+{
+    g_autofree char *first = g_find_program_in_path(launch->agent->name);
+    g_autofree char *real = first != NULL ? path_real(first) : NULL;
+    if (real != NULL && g_str_has_suffix(real, "/slop") && !policy->may_nest)
+        put_on_path(policy, launch->agent->name, agent);
+}
+
+/* For `slop status`, and with nesting for more. Returns its path, which the caller owns. */
+static char *
+grant_slop(const Toolchain *toolchain, const Places *places, const char *bubblewrap)
+{
+    char *slop = g_build_filename(places->bin, "slop", NULL);
+    toolchain_grant(toolchain, slop);
+    g_autofree char *on_path = g_find_program_in_path("slop");
+    if (on_path == NULL)
+        put_on_path(toolchain->policy, "slop", slop);
+    if (toolchain->policy->may_nest) {
+        toolchain_grant(toolchain, places->libexec);
+        toolchain_grant_program(toolchain, bubblewrap);
+    }
+    return slop;
+}
+
+bool
+command_compose(Policy *policy, const Launch *launch, bool is_agent, const char *bubblewrap,
+                GError **error)
+{
+    Toolchain toolchain = {policy, launch->exposure, launch->project->root};
+    toolchain_grant_path(&toolchain);
+    managers_compose(&toolchain, launch);
+    toolchain_grant_program(&toolchain, environment_shell(launch->settings));
+    g_autofree char *slop = grant_slop(&toolchain, launch->places, bubblewrap);
+
+    g_autofree char *binary = launch->agent != NULL ? agents_binary(launch, error) : NULL;
+    if (launch->agent != NULL && binary == NULL)
+        return false;
+    g_autofree char *agent = binary != NULL ? find_installed(launch, binary) : NULL;
+    if (agent != NULL) {
+        toolchain_grant_program(&toolchain, agent);
+        let_agent_find_itself(policy, launch, agent);
+    }
+
+    const char *name = policy->arguments[0];
+    if (is_agent) {
+        policy->program = agent != NULL ? g_strdup(agent) : find_in_project(launch, binary, error);
+    } else {
+        g_autofree char *path =
+            strchr(name, '/') != NULL
+                ? g_canonicalize_filename(name, policy->directory)
+                : toolchain_find(launch->exposure, name, toolchain_search_path());
+        if (path != NULL)
+            toolchain_grant_program(&toolchain, path);
+        policy->program = g_strdup(name);
+    }
+    if (policy->program == NULL ||
+        !tools_compose(&toolchain, launch, (const char *[]){slop, agent, NULL}, error))
+        return false;
+    if (agent != NULL)
+        unpack_compose(policy, launch, agent);
+    return true;
+}

@@ -1,0 +1,6 @@
+launcher_sources += files(
+  'browser.c',
+  'live-login.c',
+  'prepared.c',
+  'side-jail.c',
+)

@@ -1,0 +1,117 @@
+#include "launcher/session/api-key.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "launcher/host/error.h"
+#include "launcher/session/key-command.h"
+#include "launcher/host/prompt.h"
+
+#define FILE_SECONDS 30 /* it may be a password manager's pipe */
+
+/* Windows PowerShell's ">" writes UTF-16. Whatever is not ASCII in it stays unfit. */
+static void
+narrow_utf16(Secret *key, bool little_endian)
+{
+    size_t length = 0;
+    for (size_t at = 2; at + 1 < key->length; at += 2)
+        key->bytes[length++] =
+            key->bytes[at + little_endian] != 0 ? 0xff : key->bytes[at + !little_endian];
+    secret_crop(key, 0, length);
+}
+
+static bool
+starts_with(const Secret *key, const char *mark)
+{
+    return g_str_has_prefix((const char *)key->bytes, mark);
+}
+
+bool
+api_key_clean(Secret *key, GError **error)
+{
+    if (starts_with(key, "\xff\xfe") || starts_with(key, "\xfe\xff"))
+        narrow_utf16(key, starts_with(key, "\xff"));
+
+    size_t start = starts_with(key, "\xef\xbb\xbf") ? 3 : 0;
+    size_t end = key->length;
+    while (start < end && g_ascii_isspace(key->bytes[start]))
+        start++;
+    while (start < end && g_ascii_isspace(key->bytes[end - 1]))
+        end--;
+    secret_crop(key, start, end - start);
+
+    const char *flaw = key->length == 0 ? "it is empty" : NULL;
+    for (size_t i = 0; i < key->length; i++)
+        if (!g_ascii_isgraph(key->bytes[i]))
+            flaw = "it has spaces, several lines or characters beyond ASCII";
+    if (flaw != NULL)
+        g_set_error_literal(error, LAUNCHER_ERROR, ERROR_FAILED, flaw);
+    return flaw == NULL;
+}
+
+/* Takes @key, which may be NULL with @cause set. @source says where it came from. */
+static Secret *
+accept_key(Secret *key, GError **cause, const char *source, GError **error)
+{
+    if (key != NULL && api_key_clean(key, cause))
+        return key;
+    secret_free(key);
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "%s gives no key: %s. It must give the API key alone, on one line.", source,
+                (*cause)->message);
+    return NULL;
+}
+
+static int
+open_key_file(const Account *account, Exposure *exposure, GError **error)
+{
+    g_autoptr(Trace) trace = path_trace(account->key_file);
+    if (exposure_covers_links(exposure, trace)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "Account %s keyFile %s is reached through a link that a Jail could have made. "
+                    "Keep it outside your projects.",
+                    account->name, account->key_file);
+        return -1;
+    }
+
+    struct stat status;
+    g_autofd int fd = path_open_real(trace->real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode)) {
+        /* Scripts match this message. */
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "Account %s keyFile %s is not readable.",
+                    account->name, account->key_file);
+        return -1;
+    }
+    return g_steal_fd(&fd);
+}
+
+Secret *
+api_key_fetch(const Account *account, const Places *places, Exposure *exposure, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (account->key_command != NULL) {
+        g_autofree char *source = g_strdup_printf("Account %s keyCommand", account->name);
+        Secret *key =
+            key_command_run(account->key_command, places->home, exposure, API_KEY_SIZE_MAX, &cause);
+        return accept_key(key, &cause, source, error);
+    }
+
+    g_autofd int fd = open_key_file(account, exposure, error);
+    if (fd < 0)
+        return NULL;
+    g_autofree char *source =
+        g_strdup_printf("Account %s keyFile %s", account->name, account->key_file);
+    return accept_key(secret_read(fd, API_KEY_SIZE_MAX, FILE_SECONDS, false, &cause), &cause,
+                      source, error);
+}
+
+Secret *
+api_key_from_stdin(const char *account, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *question = g_strdup_printf("API key for Account %s", account);
+    return accept_key(prompt_secret(question, API_KEY_SIZE_MAX, &cause), &cause, "standard input",
+                      error);
+}

@@ -1,0 +1,9 @@
+launcher_sources += files(
+  'api-key.c',
+  'endpoints.c',
+  'identity.c',
+  'inner.c',
+  'key-command.c',
+  'launch.c',
+  'unlock.c',
+)

@@ -1,0 +1,31 @@
+/* Nesting: a launch from inside a Jail. It has no broker, no Gate and no guard. The outer launch
+ * leaves it a bequest, and what it makes of that is a narrower Jail in the outer one's network.
+ * That it gains nothing is the kernel's doing: all of this runs in the outer Jail.
+ *
+ * The bequest is two read-only files: the part of the configuration that carries over, which the
+ * inner launch reads as the user's file, and a JSON object:
+ *
+ *   root, state   the outer launch's project and state directory, as in broker/wire.h
+ *   agent         whose credential it has, if any
+ *   account       {name, type, provider, sealed}, if it has one
+ *   keyVariable   where the API key is, if it has one
+ *   hasLogin      whether its login is mounted
+ *   trusted       the checksums of the trusted files below root, as in config/trust.h */
+#pragma once
+
+#include "jail/policy.h"
+#include "launcher/session/launch.h"
+
+#define BEQUEST_CONFIG_PATH "/.slop/nest/config.yaml"
+#define BEQUEST_LAUNCH_PATH "/.slop/nest/launch.json"
+
+/* The outer side. Call it last. */
+bool bequest_compose(Policy *policy, const Launch *launch, const char *bubblewrap, GError **error);
+
+/* The inner side. The first refuses unless nesting is on, and otherwise turns @places and the
+ * environment into those of an inner launch. */
+bool nest_enter(Places *places, GError **error);
+/* In place of the broker's answer. */
+bool nest_select(Launch *launch, GError **error);
+/* In place of a Sandbox and a guard. */
+bool nest_compose(Policy *policy, const Launch *launch, GError **error);
