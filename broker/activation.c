@@ -81,16 +81,16 @@ activation_hand_over(char **arguments)
         return false;
 
     json_t *paths = json_array();
-    for (int i = 0; i < SITE_ARGUMENTS; i++)
+    for (int i = 0; i < BROKER_ARGUMENTS; i++)
         json_array_append_new(paths, wire_path_new(arguments[i]));
     g_autoptr(Message) orders = message_new(json_pack("{so}", "arguments", paths));
-    orders->fd = SITE_LOCK_FD;
+    orders->fd = BROKER_LOCK_FD;
     bool is_told = tell(peer, orders);
     orders->fd = -1;
     if (!is_told)
         return false;
 
-    close(SITE_LOCK_FD);
+    close(BROKER_LOCK_FD);
     char text[PIPE_BUF] = "";
     if (is_readable(peer, REPORT_MILLISECONDS) && read(peer, text, sizeof text - 1) > 0)
         daemon_report(text);
@@ -112,12 +112,12 @@ activation_take_over(void)
     g_autoptr(Message) orders =
         wire_peer_is_self(PASSED_FD) && tell(PASSED_FD, greeting) ? hear(PASSED_FD) : NULL;
     if (orders == NULL || dup2(PASSED_FD, STDOUT_FILENO) < 0 ||
-        dup3(orders->fd, SITE_LOCK_FD, O_CLOEXEC) < 0 || chdir("/") < 0 || clearenv() != 0)
+        dup3(orders->fd, BROKER_LOCK_FD, O_CLOEXEC) < 0 || chdir("/") < 0 || clearenv() != 0)
         return NULL;
 
     const json_t *paths = json_object_get(orders->body, "arguments");
-    g_auto(GStrv) arguments = g_new0(char *, SITE_ARGUMENTS + 1);
-    for (size_t i = 0; i < SITE_ARGUMENTS; i++)
+    g_auto(GStrv) arguments = g_new0(char *, BROKER_ARGUMENTS + 1);
+    for (size_t i = 0; i < BROKER_ARGUMENTS; i++)
         if ((arguments[i] = wire_path_get(json_array_get(paths, i))) == NULL)
             return NULL;
     return g_steal_pointer(&arguments);

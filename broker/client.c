@@ -29,12 +29,12 @@ answer_deadline(void)
 }
 
 static bool
-refuse_silence(const BrokerSite *site, GError **error)
+refuse_silence(const BrokerPaths *paths, GError **error)
 {
     g_set_error(error, BROKER_ERROR, BROKER_IS_ABSENT,
-                "the broker did not answer within %d seconds. See %s/" SITE_LOG
+                "the broker did not answer within %d seconds. See %s/" BROKER_LOG
                 ", and end slop-broker if it hangs.",
-                ANSWER_SECONDS, site->state);
+                ANSWER_SECONDS, paths->state);
     return false;
 }
 
@@ -49,9 +49,9 @@ wait_for(int fd, short events, gint64 deadline)
 /* A connection, or -1 if no broker listens. Through a descriptor, since a socket's address holds
  * only 107 bytes of path. */
 static int
-try_connect(const BrokerSite *site)
+try_connect(const BrokerPaths *paths)
 {
-    g_autofree char *path = g_build_filename(site->state, SITE_SOCKET, NULL);
+    g_autofree char *path = g_build_filename(paths->state, BROKER_SOCKET, NULL);
     g_autofd int target = open(path, O_PATH | O_CLOEXEC);
     if (target < 0)
         return -1;
@@ -66,16 +66,16 @@ try_connect(const BrokerSite *site)
 
 /* Sets @reply, or leaves it NULL if @fd is -1, or if the broker left without an answer. */
 static bool
-converse(const BrokerSite *site, int fd, const Message *request, gint64 deadline, Message **reply,
+converse(const BrokerPaths *paths, int fd, const Message *request, gint64 deadline, Message **reply,
          GError **error)
 {
     if (fd < 0)
         return true;
     if (!wire_peer_is_self(fd)) {
         g_set_error(error, BROKER_ERROR, 0,
-                    "the broker at %s/" SITE_SOCKET " belongs to another user. Check that HOME "
+                    "the broker at %s/" BROKER_SOCKET " belongs to another user. Check that HOME "
                     "and XDG_STATE_HOME are your own.",
-                    site->state);
+                    paths->state);
         return false;
     }
 
@@ -85,10 +85,10 @@ converse(const BrokerSite *site, int fd, const Message *request, gint64 deadline
     TransferResult result;
     while (transfer_send(out, fd) == TRANSFER_AGAIN)
         if (!wait_for(fd, POLLOUT, deadline))
-            return refuse_silence(site, error);
+            return refuse_silence(paths, error);
     while ((result = transfer_receive(in, fd, &answer)) == TRANSFER_AGAIN)
         if (!wait_for(fd, POLLIN, deadline))
-            return refuse_silence(site, error);
+            return refuse_silence(paths, error);
     if (result == TRANSFER_CUT)
         return true;
 
@@ -109,11 +109,11 @@ converse(const BrokerSite *site, int fd, const Message *request, gint64 deadline
 }
 
 static bool
-try_ask(const BrokerSite *site, const Message *request, gint64 deadline, Message **reply,
+try_ask(const BrokerPaths *paths, const Message *request, gint64 deadline, Message **reply,
         GError **error)
 {
-    g_autofd int fd = try_connect(site);
-    return converse(site, fd, request, deadline, reply, error);
+    g_autofd int fd = try_connect(paths);
+    return converse(paths, fd, request, deadline, reply, error);
 }
 
 void
@@ -124,10 +124,10 @@ broker_set_dry(bool is_dry)
 
 /* The connection lasts as long as this process. */
 static int
-connect_to_dry(const BrokerSite *site)
+connect_to_dry(const BrokerPaths *paths)
 {
-    const char *argv[] = {site->program,   SITE_DRY,        site->state,  site->runtime,
-                          site->vault_key, site->inspector, site->prober, NULL};
+    const char *argv[] = {paths->program,   BROKER_DRY,       paths->state,  paths->runtime,
+                          paths->vault_key, paths->inspector, paths->prober, NULL};
     int ends[2];
     if (dry.fd >= 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return dry.fd;
@@ -141,10 +141,10 @@ connect_to_dry(const BrokerSite *site)
 
 /* Sets @lock to the broker's lock, held, or to -1 if a broker or its starter holds it. */
 static bool
-try_lock(const BrokerSite *site, int *lock, GError **error)
+try_lock(const BrokerPaths *paths, int *lock, GError **error)
 {
-    g_autofree char *path = g_build_filename(site->state, SITE_LOCK, NULL);
-    g_autofd int fd = g_mkdir_with_parents(site->state, 0700) < 0
+    g_autofree char *path = g_build_filename(paths->state, BROKER_LOCK, NULL);
+    g_autofd int fd = g_mkdir_with_parents(paths->state, 0700) < 0
                           ? -1
                           : open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     bool won = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0;
@@ -167,12 +167,13 @@ leave_session(void *unused)
 
 /* Counts in @deaths a broker that dies without a word, which is an error only the last time. */
 static bool
-start(const BrokerSite *site, int lock, gint64 deadline, int *deaths, GError **error)
+start(const BrokerPaths *paths, int lock, gint64 deadline, int *deaths, GError **error)
 {
-    const char *argv[] = {site->program,   site->state,  site->runtime, site->vault_key,
-                          site->inspector, site->prober, NULL};
+    const char *argv[] = {
+        paths->program, paths->state, paths->runtime, paths->vault_key, paths->inspector,
+        paths->prober,  NULL};
     const char *environment[] = {NULL};
-    const int lock_target = SITE_LOCK_FD;
+    const int lock_target = BROKER_LOCK_FD;
     g_autofd int output = -1;
     if (!g_spawn_async_with_pipes_and_fds("/", argv, environment, G_SPAWN_STDERR_TO_DEV_NULL,
                                           leave_session, NULL, -1, -1, -1, &lock, &lock_target, 1,
@@ -183,15 +184,15 @@ start(const BrokerSite *site, int lock, gint64 deadline, int *deaths, GError **e
 
     char report[START_REPORT_MAX] = "";
     if (!wait_for(output, POLLIN, deadline))
-        return refuse_silence(site, error);
+        return refuse_silence(paths, error);
     if (read(output, report, sizeof report - 1) <= 0) {
         if (++*deaths < START_TRIES)
             return true;
         g_set_error(error, BROKER_ERROR, BROKER_IS_ABSENT,
-                    "the broker died as it started. See %s/" SITE_LOG ".", site->state);
+                    "the broker died as it started. See %s/" BROKER_LOG ".", paths->state);
         return false;
     }
-    if (!g_str_equal(report, SITE_READY)) {
+    if (!g_str_equal(report, BROKER_READY)) {
         g_set_error_literal(error, BROKER_ERROR, BROKER_IS_ABSENT, report);
         return false;
     }
@@ -199,28 +200,28 @@ start(const BrokerSite *site, int lock, gint64 deadline, int *deaths, GError **e
 }
 
 /* A broker is coming or going; or its runtime directory was unmounted or moved, of which the kernel
- * tells it nothing. Any removal beside its lock has it check its footing, and leave if that is
+ * tells it nothing. Any removal beside its lock has it check its file watch, and leave if that is
  * gone. */
 static void
-wait_for_lock(const BrokerSite *site, int *retries)
+wait_for_lock(const BrokerPaths *paths, int *retries)
 {
     g_usleep(RETRY_MICROSECONDS);
     if (++*retries % NUDGE_RETRIES != 0)
         return;
 
-    g_autofree char *socket = g_build_filename(site->state, SITE_SOCKET, NULL);
+    g_autofree char *socket = g_build_filename(paths->state, BROKER_SOCKET, NULL);
     g_autofree char *nudge = g_strconcat(socket, ".nudge", NULL);
     if (access(socket, F_OK) < 0 && (mknod(nudge, S_IFREG | 0600, 0) == 0 || errno == EEXIST))
         unlink(nudge);
 }
 
 Message *
-broker_ask(const BrokerSite *site, const Message *request, GError **error)
+broker_ask(const BrokerPaths *paths, const Message *request, GError **error)
 {
     /* If it cannot read the registry, the real broker mends that or says why. */
     Message *dry_reply = NULL;
     if (dry.is_on &&
-        (!converse(site, connect_to_dry(site), request, answer_deadline(), &dry_reply, error) ||
+        (!converse(paths, connect_to_dry(paths), request, answer_deadline(), &dry_reply, error) ||
          dry_reply != NULL))
         return dry_reply;
 
@@ -229,14 +230,14 @@ broker_ask(const BrokerSite *site, const Message *request, GError **error)
     for (gint64 deadline = answer_deadline(); g_get_monotonic_time() < deadline;) {
         Message *reply = NULL;
         g_autoptr(GError) refusal = NULL;
-        try_ask(site, request, deadline, &reply, &refusal);
+        try_ask(paths, request, deadline, &reply, &refusal);
         if (reply != NULL)
             return reply;
 
         /* After an upgrade. Its Leases and live logins pass to the next broker. */
         bool was_running;
         if (g_error_matches(refusal, BROKER_ERROR, BROKER_IS_OLDER)) {
-            if (!broker_stop(site, &was_running, error))
+            if (!broker_stop(paths, &was_running, error))
                 return NULL;
         } else if (refusal != NULL) {
             g_propagate_error(error, g_steal_pointer(&refusal));
@@ -244,54 +245,54 @@ broker_ask(const BrokerSite *site, const Message *request, GError **error)
         }
 
         g_autofd int lock = -1;
-        if (!try_lock(site, &lock, error) ||
-            (lock >= 0 && !start(site, lock, deadline, &deaths, error)))
+        if (!try_lock(paths, &lock, error) ||
+            (lock >= 0 && !start(paths, lock, deadline, &deaths, error)))
             return NULL;
         if (lock < 0)
-            wait_for_lock(site, &retries);
+            wait_for_lock(paths, &retries);
     }
-    refuse_silence(site, error);
+    refuse_silence(paths, error);
     return NULL;
 }
 
 Message *
-broker_ask_json(const BrokerSite *site, json_t *body, GError **error)
+broker_ask_json(const BrokerPaths *paths, json_t *body, GError **error)
 {
     g_autoptr(Message) request = message_new(body);
-    return broker_ask(site, request, error);
+    return broker_ask(paths, request, error);
 }
 
 bool
-broker_status(const BrokerSite *site, Message **reply, GError **error)
+broker_status(const BrokerPaths *paths, Message **reply, GError **error)
 {
     g_autoptr(Message) request = message_new(json_pack("{ss}", "op", "status"));
     *reply = NULL;
-    return try_ask(site, request, answer_deadline(), reply, error);
+    return try_ask(paths, request, answer_deadline(), reply, error);
 }
 
 bool
-broker_stop(const BrokerSite *site, bool *was_running, GError **error)
+broker_stop(const BrokerPaths *paths, bool *was_running, GError **error)
 {
     g_autoptr(Message) request = message_new(json_pack("{ss}", "op", "stop"));
     int retries = 0;
     *was_running = false;
-    if (access(site->state, F_OK) < 0 && errno == ENOENT)
+    if (access(paths->state, F_OK) < 0 && errno == ENOENT)
         return true;
 
     /* A running launch starts the next broker at once, which is not asked to stop too. */
     for (gint64 deadline = answer_deadline(); g_get_monotonic_time() < deadline;) {
         g_autoptr(Message) reply = NULL;
         g_autofd int lock = -1;
-        g_autofd int successor = *was_running ? try_connect(site) : -1;
+        g_autofd int successor = *was_running ? try_connect(paths) : -1;
         if (successor >= 0)
             return true;
-        if ((!*was_running && !try_ask(site, request, deadline, &reply, error)) ||
-            !try_lock(site, &lock, error))
+        if ((!*was_running && !try_ask(paths, request, deadline, &reply, error)) ||
+            !try_lock(paths, &lock, error))
             return false;
         *was_running |= reply != NULL;
         if (lock >= 0)
             return true;
-        wait_for_lock(site, &retries);
+        wait_for_lock(paths, &retries);
     }
-    return refuse_silence(site, error);
+    return refuse_silence(paths, error);
 }

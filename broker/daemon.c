@@ -14,9 +14,9 @@
 #define LOG_SIZE_MAX (256 << 10) /* a longer log is emptied at the next start */
 
 static void
-open_log(const BrokerSite *site)
+open_log(const BrokerPaths *paths)
 {
-    g_autofree char *path = g_build_filename(site->state, SITE_LOG, NULL);
+    g_autofree char *path = g_build_filename(paths->state, BROKER_LOG, NULL);
     struct stat status;
     int flags = stat(path, &status) == 0 && status.st_size > LOG_SIZE_MAX ? O_TRUNC : 0;
     g_autofd int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | flags, 0600);
@@ -40,16 +40,16 @@ on_signal(void *loop)
 }
 
 static bool
-broker_open(Broker *broker, const BrokerSite *site, GError **error)
+broker_open(Broker *broker, const BrokerPaths *paths, GError **error)
 {
-    g_autofree char *registry = g_build_filename(site->state, SITE_REGISTRY, NULL);
-    broker->store.key_path = site->vault_key;
-    broker->store.state = site->state;
-    broker->store.inspector = site->inspector;
+    g_autofree char *registry = g_build_filename(paths->state, BROKER_REGISTRY, NULL);
+    broker->store.key_path = paths->vault_key;
+    broker->store.state = paths->state;
+    broker->store.inspector = paths->inspector;
     broker->store.registry = registry_open(registry, error);
-    broker->probes = probes_new(site->prober, broker->store.registry);
+    broker->probes = probes_new(paths->prober, broker->store.registry);
     if (broker->store.registry != NULL)
-        broker->runtime = runtime_prepare(site, error);
+        broker->runtime = runtime_prepare(paths, error);
     if (broker->runtime != NULL)
         broker->logins = logins_new(&broker->store, broker->runtime, error);
     if (broker->logins != NULL)
@@ -58,28 +58,28 @@ broker_open(Broker *broker, const BrokerSite *site, GError **error)
 }
 
 static bool
-broker_serve(Broker *broker, const BrokerSite *site, GError **error)
+broker_serve(Broker *broker, const BrokerPaths *paths, GError **error)
 {
-    int listener = runtime_listen(site, broker->runtime, error);
+    int listener = runtime_listen(paths, broker->runtime, error);
     if (listener < 0)
         return false;
 
     g_autoptr(Server) server = server_new(broker, listener);
-    g_autoptr(Footing) footing = footing_new(site, broker->runtime, broker->loop, error);
-    if (footing == NULL)
+    g_autoptr(FileWatch) file_watch = file_watch_new(paths, broker->runtime, broker->loop, error);
+    if (file_watch == NULL)
         return false;
 
     g_unix_signal_add(SIGTERM, on_signal, broker->loop);
     g_unix_signal_add(SIGINT, on_signal, broker->loop);
     g_unix_signal_add(SIGHUP, on_signal, broker->loop);
-    daemon_report(SITE_READY);
+    daemon_report(BROKER_READY);
     g_main_loop_run(broker->loop);
 
     g_clear_pointer(&server, server_free);
     broker_save_uses(broker);
     g_clear_pointer(&broker->leases, leases_free);
-    if (!footing_is_taken(footing))
-        runtime_leave(site, broker->runtime);
+    if (!file_watch_is_taken(file_watch))
+        runtime_leave(paths, broker->runtime);
     return true;
 }
 
@@ -100,13 +100,13 @@ broker_close(Broker *broker)
 bool
 daemon_run(char **arguments)
 {
-    BrokerSite site = site_from_arguments(arguments);
-    open_log(&site);
+    BrokerPaths paths = paths_from_arguments(arguments);
+    open_log(&paths);
 
     g_autoptr(GError) error = NULL;
     Broker broker = {.loop = g_main_loop_new(NULL, FALSE),
                      .uses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
-    bool served = broker_open(&broker, &site, &error) && broker_serve(&broker, &site, &error);
+    bool served = broker_open(&broker, &paths, &error) && broker_serve(&broker, &paths, &error);
     if (!served)
         daemon_report(error->message);
     broker_close(&broker);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* Serves until it is idle or told to stop. The caller holds the lock, and has the SITE_ARGUMENTS
+/* Serves until it is idle or told to stop. The caller holds the lock, and has the BROKER_ARGUMENTS
  * that paths.h describes. Returns false if it could not start, having reported why. */
 bool daemon_run(char **arguments);
 

@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "broker/requests.h"
 #include "broker/paths.h"
+#include "broker/requests.h"
 
 #define CLIENT_MILLISECONDS 10000
 
@@ -50,10 +50,10 @@ on_request(int fd, GIOCondition condition, void *data)
 bool
 dry_run(char **arguments)
 {
-    BrokerSite site = site_from_arguments(arguments);
-    g_autofree char *path = g_build_filename(site.state, SITE_REGISTRY, NULL);
+    BrokerPaths paths = paths_from_arguments(arguments);
+    g_autofree char *path = g_build_filename(paths.state, BROKER_REGISTRY, NULL);
     g_autoptr(Registry) registry = registry_open_copy(path, NULL);
-    Leases *leases = registry != NULL ? leases_new(NULL, site.runtime, NULL) : NULL;
+    Leases *leases = registry != NULL ? leases_new(NULL, paths.runtime, NULL) : NULL;
     if (leases == NULL)
         return false;
 
@@ -61,7 +61,7 @@ dry_run(char **arguments)
     g_autoptr(GHashTable) uses = g_hash_table_new(g_str_hash, g_str_equal);
     Broker broker = {.store.registry = registry,
                      .leases = leases,
-                     .probes = probes_new(site.prober, registry),
+                     .probes = probes_new(paths.prober, registry),
                      .loop = loop,
                      .uses = uses};
     g_unix_fd_add(STDIN_FILENO, G_IO_IN | G_IO_HUP, on_request, &broker);

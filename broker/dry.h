@@ -1,7 +1,7 @@
 /* A broker for one dry run, which changes nothing on any disk. It answers from a copy of the
  * registry in memory, and has no vault, no Leases and no runtime directory. It is started with
- * SITE_DRY before the usual arguments, and takes one request after another on its standard input, a
- * socket. */
+ * BROKER_DRY before the usual arguments, and takes one request after another on its standard input,
+ * a socket. */
 #pragma once
 
 #include <stdbool.h>

@@ -6,12 +6,13 @@
 #include "broker/paths.h"
 #include "broker/wire.h"
 
-typedef struct Footing Footing;
+typedef struct FileWatch FileWatch;
 
 /* Quits @loop when one of the files is lost. */
-Footing *footing_new(const BrokerSite *site, const char *runtime, GMainLoop *loop, GError **error);
-void footing_free(Footing *footing);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Footing, footing_free)
+FileWatch *file_watch_new(const BrokerPaths *paths, const char *runtime, GMainLoop *loop,
+                          GError **error);
+void file_watch_free(FileWatch *file_watch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileWatch, file_watch_free)
 
 /* Whether the lock's path now names another broker's lock. */
-bool footing_is_taken(const Footing *footing);
+bool file_watch_is_taken(const FileWatch *file_watch);

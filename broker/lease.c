@@ -70,27 +70,27 @@ in_use(void *leases, const char *account, const char *agent)
 }
 
 char *
-leases_post(const Leases *leases, const char *id)
+leases_launch_dir(const Leases *leases, const char *id)
 {
     g_auto(GStrv) parts = g_strsplit(id != NULL ? id : "@@PID@TIME@", "@", PART_COUNT);
     g_autofree char *runtime = g_path_get_dirname(leases->directory);
     g_autofree char *name =
         g_strdelimit(g_strconcat(parts[PART_STARTED], "-", parts[PART_PID], NULL), "/", '-');
-    return g_build_filename(runtime, RUNTIME_POSTS, name, NULL);
+    return g_build_filename(runtime, RUNTIME_LAUNCH_DIRS, name, NULL);
 }
 
 /* The launch does this itself, unless it was killed. */
 static void
-remove_post(const Leases *leases, const char *id)
+remove_launch_dir(const Leases *leases, const char *id)
 {
-    g_autofree char *post = leases_post(leases, id);
-    g_autofree char *socket = g_strconcat(post, ".sock", NULL);
-    g_autoptr(GDir) entries = g_dir_open(post, 0, NULL);
+    g_autofree char *launch_dir = leases_launch_dir(leases, id);
+    g_autofree char *socket = g_strconcat(launch_dir, ".sock", NULL);
+    g_autoptr(GDir) entries = g_dir_open(launch_dir, 0, NULL);
     for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
-        g_autofree char *path = g_build_filename(post, name, NULL);
+        g_autofree char *path = g_build_filename(launch_dir, name, NULL);
         unlink(path);
     }
-    rmdir(post);
+    rmdir(launch_dir);
     unlink(socket);
 }
 
@@ -101,7 +101,7 @@ leases_end(Leases *leases, const char *id, GError **error)
     g_autofree char *path = g_build_filename(leases->directory, id, NULL);
     bool is_whole = g_strv_length(parts) == PART_COUNT;
     if (is_whole)
-        remove_post(leases, id);
+        remove_launch_dir(leases, id);
     if (g_hash_table_remove(leases->by_id, id)) /* which may free @id */
         unlink(path);
     if (!is_whole)

@@ -45,7 +45,7 @@ int leases_resume(Leases *leases, const char *id, GError **error);
 
 /* Where the launch of Lease @id keeps its sockets; for NULL, a pattern of that. The caller owns it.
  */
-char *leases_post(const Leases *leases, const char *id);
+char *leases_launch_dir(const Leases *leases, const char *id);
 
 /* Ends a Lease before its descriptor closes, and settles its login even if it has ended already.
  * An error says that its login was not sealed. */

@@ -5,18 +5,19 @@
  *
  *     slop-broker STATE RUNTIME VAULT_KEY INSPECTOR PROBER
  *
- * and hands it the lock. The broker writes SITE_READY, or why it failed, to its standard output. */
+ * and hands it the lock. The broker writes BROKER_READY, or why it failed, to its standard output.
+ */
 #pragma once
 
-#define SITE_REGISTRY "registry.db"
-#define SITE_LOCK "broker.lock"
-#define SITE_LOG "broker.log"
-#define SITE_SOCKET "broker.sock"
+#define BROKER_REGISTRY "registry.db"
+#define BROKER_LOCK "broker.lock"
+#define BROKER_LOG "broker.log"
+#define BROKER_SOCKET "broker.sock"
 
-#define SITE_ARGUMENTS 5
-#define SITE_LOCK_FD 3
-#define SITE_READY "ready"
-#define SITE_DRY "--dry" /* see dry.h */
+#define BROKER_ARGUMENTS 5
+#define BROKER_LOCK_FD 3
+#define BROKER_READY "ready"
+#define BROKER_DRY "--dry" /* see dry.h */
 
 typedef struct {
     const char *program;
@@ -25,14 +26,14 @@ typedef struct {
     const char *vault_key;
     const char *inspector; /* see verdict.h */
     const char *prober;    /* see probes.h */
-} BrokerSite;
+} BrokerPaths;
 
-static inline BrokerSite
-site_from_arguments(char **arguments)
+static inline BrokerPaths
+paths_from_arguments(char **arguments)
 {
-    return (BrokerSite){.state = arguments[0],
-                        .runtime = arguments[1],
-                        .vault_key = arguments[2],
-                        .inspector = arguments[3],
-                        .prober = arguments[4]};
+    return (BrokerPaths){.state = arguments[0],
+                         .runtime = arguments[1],
+                         .vault_key = arguments[2],
+                         .inspector = arguments[3],
+                         .prober = arguments[4]};
 }

@@ -2,13 +2,11 @@
  * all the same. Any of them may be sent twice, when a broker dies before it has answered.
  *
  *   op        request                                  reply
- *   launch    project {repository, name, and origin    project, account, post, keyFiles;
- *             if it has moved}, agent, pid, dry; to    unless dry: lease and its descriptor,
- *             select an Account also credentialFile,   then liveDirectory and cutOff, or
- *             named, permitted, declared               the vault's API key as the secret
- *   rejoin    lease, name, agent, credentialFile; the  liveDirectory, and the Lease's descriptor
- *             lost live directory as the descriptor
- *   release   lease
+ *   launch    project {repository, name, and origin    project, account, launch directory,
+ * keyFiles; if it has moved}, agent, pid, dry; to    unless dry: lease and its descriptor, select
+ * an Account also credentialFile,   then liveDirectory and cutOff, or named, permitted, declared
+ * the vault's API key as the secret rejoin    lease, name, agent, credentialFile; the
+ * liveDirectory, and the Lease's descriptor lost live directory as the descriptor release   lease
  *   settle    (seals every live login)
  *   launches                                           launches
  *   projects  forget, or nothing                       projects, launches

@@ -38,7 +38,7 @@ make_private(const char *path, GError **error)
 static bool
 remove_if_unused(const char *runtime)
 {
-    static const char *const parts[] = {SITE_SOCKET, RUNTIME_LOGINS, RUNTIME_LEASES};
+    static const char *const parts[] = {BROKER_SOCKET, RUNTIME_LOGINS, RUNTIME_LEASES};
     bool is_removed = false;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         g_autofree char *path = g_build_filename(runtime, parts[i], NULL);
@@ -46,18 +46,18 @@ remove_if_unused(const char *runtime)
     }
 
     /* With no Lease left, no guard uses the file by which they share out inotify's watches. */
-    g_autofree char *posts = g_build_filename(runtime, RUNTIME_POSTS, NULL);
-    g_autofree char *watches = g_build_filename(posts, "watches", NULL);
+    g_autofree char *launch_dirs = g_build_filename(runtime, RUNTIME_LAUNCH_DIRS, NULL);
+    g_autofree char *watches = g_build_filename(launch_dirs, "watches", NULL);
     if (is_removed)
         unlink(watches);
-    rmdir(posts);
+    rmdir(launch_dirs);
     return rmdir(runtime) == 0 || errno == ENOENT;
 }
 
 static char *
-find_inherited(const BrokerSite *site)
+find_inherited(const BrokerPaths *paths)
 {
-    g_autofree char *link = g_build_filename(site->state, SITE_SOCKET, NULL);
+    g_autofree char *link = g_build_filename(paths->state, BROKER_SOCKET, NULL);
     g_autofree char *target = g_file_read_link(link, NULL);
     if (target == NULL)
         return NULL;
@@ -66,40 +66,41 @@ find_inherited(const BrokerSite *site)
      * the link leads to the original's broker. */
     g_autofree char *earlier = g_path_get_dirname(target);
     g_autofree char *parent = g_path_get_dirname(earlier);
-    if (!g_str_has_suffix(earlier, strrchr(site->runtime, '/')) || !is_private(parent) ||
+    if (!g_str_has_suffix(earlier, strrchr(paths->runtime, '/')) || !is_private(parent) ||
         !is_private(earlier) || remove_if_unused(earlier))
         return NULL;
     return g_steal_pointer(&earlier);
 }
 
 char *
-runtime_prepare(const BrokerSite *site, GError **error)
+runtime_prepare(const BrokerPaths *paths, GError **error)
 {
-    g_autofree char *runtime = find_inherited(site);
+    g_autofree char *runtime = find_inherited(paths);
     if (runtime == NULL)
-        runtime = g_strdup(site->runtime);
+        runtime = g_strdup(paths->runtime);
 
     g_autofree char *parent = g_path_get_dirname(runtime);
     g_autofree char *leases = g_build_filename(runtime, RUNTIME_LEASES, NULL);
     g_autofree char *logins = g_build_filename(runtime, RUNTIME_LOGINS, NULL);
-    g_autofree char *posts = g_build_filename(runtime, RUNTIME_POSTS, NULL);
+    g_autofree char *launch_dirs = g_build_filename(runtime, RUNTIME_LAUNCH_DIRS, NULL);
     if (!make_private(parent, error) || !make_private(runtime, error) ||
-        !make_private(leases, error) || !make_private(logins, error) || !make_private(posts, error))
+        !make_private(leases, error) || !make_private(logins, error) ||
+        !make_private(launch_dirs, error))
         return NULL;
     return g_steal_pointer(&runtime);
 }
 
 int
-runtime_listen(const BrokerSite *site, const char *runtime, GError **error)
+runtime_listen(const BrokerPaths *paths, const char *runtime, GError **error)
 {
-    g_autofree char *path = g_build_filename(runtime, SITE_SOCKET, NULL);
-    g_autofree char *link = g_build_filename(site->state, SITE_SOCKET, NULL);
+    g_autofree char *path = g_build_filename(runtime, BROKER_SOCKET, NULL);
+    g_autofree char *link = g_build_filename(paths->state, BROKER_SOCKET, NULL);
     unlink(path);
 
     /* Bound through a descriptor, since a socket's address holds only 107 bytes of path. */
     g_autofd int directory = open(runtime, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" SITE_SOCKET,
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" BROKER_SOCKET,
                directory);
 
     g_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -112,10 +113,10 @@ runtime_listen(const BrokerSite *site, const char *runtime, GError **error)
 }
 
 void
-runtime_leave(const BrokerSite *site, const char *runtime)
+runtime_leave(const BrokerPaths *paths, const char *runtime)
 {
     /* While anything is left, the link tells the next broker where. */
-    g_autofree char *link = g_build_filename(site->state, SITE_SOCKET, NULL);
+    g_autofree char *link = g_build_filename(paths->state, BROKER_SOCKET, NULL);
     if (remove_if_unused(runtime))
         unlink(link);
 }

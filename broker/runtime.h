@@ -12,14 +12,14 @@
 
 #define RUNTIME_LEASES "leases"
 #define RUNTIME_LOGINS "logins"
-#define RUNTIME_POSTS "gates"
+#define RUNTIME_LAUNCH_DIRS "gates"
 
 /* The directory to use, created and checked: the one that an earlier broker left Leases or logins
- * in, else the site's. The caller owns the path. */
-char *runtime_prepare(const BrokerSite *site, GError **error);
+ * in, else the paths's. The caller owns the path. */
+char *runtime_prepare(const BrokerPaths *paths, GError **error);
 
 /* A listening socket in @runtime, linked to from the state directory; or -1. */
-int runtime_listen(const BrokerSite *site, const char *runtime, GError **error);
+int runtime_listen(const BrokerPaths *paths, const char *runtime, GError **error);
 
 /* Removes the socket, and whatever is empty. */
-void runtime_leave(const BrokerSite *site, const char *runtime);
+void runtime_leave(const BrokerPaths *paths, const char *runtime);

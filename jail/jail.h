@@ -1,8 +1,8 @@
 /* Enforcing a Policy: one command, from start to end, in a Jail and a Sandbox. */
 #pragma once
 
-#include "jail/start/frame.h"
 #include "jail/policy.h"
+#include "jail/start/frame.h"
 
 typedef struct {
     const char *bubblewrap;

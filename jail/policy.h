@@ -5,9 +5,9 @@
 
 #include <jansson.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/conf.h"
 #include "jail/guard/conf.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/path.h"
 #include "vault/secret.h"
 
 /* Inside, the directory of slop's own programs, such as an xdg-open if the Policy has may_browse.
@@ -41,7 +41,7 @@ typedef struct {
     GrantKind kind;
     char *source; /* a real path */
     char *target; /* where it appears inside */
-    Sight sight;
+    ScanLevel scan_level;
     bool is_asked; /* for by the user, and so it may conflict with anything */
 } Grant;
 
@@ -81,9 +81,9 @@ typedef struct {
     GPtrArray *devices;   /* real paths */
     char *etc_store;      /* a hidden folder for the copies of mounts/etc.h */
 
-    GPtrArray *texts;         /* read-only files to make inside, as Links: a path and its content */
-    GPtrArray *overlays;      /* likewise, on a file that is made for it in a GRANT_OWN */
-    GPtrArray *lasting_links; /* Links, in what the command writes, that stand for the files they
+    GPtrArray *texts;    /* read-only files to make inside, as Links: a path and its content */
+    GPtrArray *overlays; /* likewise, on a file that is made for it in a GRANT_OWN */
+    GPtrArray *persistent_links; /* Links, in what the command writes, that stand for the files they
                                      lead to */
 
     Programs programs;
@@ -100,7 +100,7 @@ typedef struct {
         char *records;
         char *store;
 
-        GPtrArray *notable;
+        GPtrArray *autorun;
         GPtrArray *name_rules;
         GPtrArray *content_rules;
         int findings; /* or -1 */
@@ -109,7 +109,7 @@ typedef struct {
     NetworkMode mode;
     unsigned ask_seconds;
     Whitelist *hosts;
-    char *lasting; /* a file with more of them, as in policy/persistent.h; or NULL */
+    char *persistent; /* a file with more of them, as in policy/persistent.h; or NULL */
     char *scope;
     GArray *forward; /* of PortPair: from the Jail's loopback to the host's */
     GArray *publish; /* and the other way */
@@ -117,8 +117,8 @@ typedef struct {
     struct {
         json_t *rules; /* as in proxy/credential/request.h; NULL if no key is sealed */
         Secret *key;
-        char *authorities; /* PEM */
-        Whitelist *fence;  /* denials: what only that relay may reach */
+        char *authorities;    /* PEM */
+        Whitelist *deny_list; /* denials: what only that relay may reach */
     } seal;
     char *ssh_agent; /* the host's socket, to be reached through a filter; or NULL */
     char *podman;    /* likewise */
@@ -129,9 +129,9 @@ typedef struct {
         Secret *header; /* the line that authenticates, or NULL */
     } proxy;
 
-    char *post;    /* as in policy/launch-dir.h; it does not exist yet */
-    char *log;     /* the file where connections are recorded */
-    json_t *label; /* an object, whose members go on each of its lines */
+    char *launch_dir; /* as in policy/launch-dir.h; it does not exist yet */
+    char *log;        /* the file where connections are recorded */
+    json_t *label;    /* an object, whose members go on each of its lines */
     struct {
         char *bus;      /* the desktop's address; NULL for no notifications */
         char *title;    /* what they call the launch */

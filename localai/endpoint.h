@@ -87,5 +87,6 @@ char *endpoint_url(const Endpoint *endpoint);
 /* What the coordinator is told of a worker. The caller owns it. */
 char *endpoint_describe(const Endpoint *endpoint);
 
-/* What the relay passes to @endpoint, in the terms of jail/proxy/ollama/rules.h. The caller owns it. */
+/* What the relay passes to @endpoint, in the terms of jail/proxy/ollama/rules.h. The caller owns
+ * it. */
 json_t *endpoint_rules(const Endpoint *endpoint);

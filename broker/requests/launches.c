@@ -145,8 +145,8 @@ handle_launch(Broker *broker, const Message *request, Message *reply, GError **e
     if (!(dry ? decided : stored && lend(broker, request, account, reply, error)))
         return false;
 
-    g_autofree char *post = leases_post(broker->leases, message_text(reply, "lease"));
-    return json_object_set_new(reply->body, "post", wire_path_new(post)) == 0;
+    g_autofree char *launch_dir = leases_launch_dir(broker->leases, message_text(reply, "lease"));
+    return json_object_set_new(reply->body, "post", wire_path_new(launch_dir)) == 0;
 }
 
 bool

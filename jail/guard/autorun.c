@@ -4,11 +4,11 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/conf.h"
-#include "jail/sys/host.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define FILES_MAX 100000
 #define SHOWN_MAX 20
@@ -50,14 +50,14 @@ static GPtrArray *changed;
 static GTree *files; /* a path to its Before, or to NULL */
 
 void
-notable_init(const GString *orders)
+autorun_init(const GString *conf)
 {
-    project = brief_get(orders, ORDER_PROJECT);
+    project = conf_get(conf, GUARD_CONF_PROJECT);
     names = g_hash_table_new(g_str_hash, g_str_equal);
     changed = g_ptr_array_new_with_free_func(g_free);
     files = g_tree_new((GCompareFunc)strcmp);
     for (const char *pattern = NULL;
-         (pattern = brief_next(orders, ORDER_NOTABLE, pattern)) != NULL;) {
+         (pattern = conf_next(conf, GUARD_CONF_AUTORUN, pattern)) != NULL;) {
         if (g_str_has_suffix(pattern, "/"))
             folder_marks = g_slist_prepend(folder_marks, g_strconcat("/", pattern, NULL));
         else
@@ -66,7 +66,7 @@ notable_init(const GString *orders)
 }
 
 void
-notable_add_path(const char *path)
+autorun_add_path(const char *path)
 {
     paths = g_slist_prepend(paths, g_strdup(path));
 }
@@ -99,7 +99,7 @@ is_named_by_git(const char *path)
 }
 
 bool
-notable_matches(const char *folder, const char *name)
+autorun_matches(const char *folder, const char *name)
 {
     if (g_hash_table_contains(names, name))
         return true;
@@ -147,7 +147,7 @@ equals_counterpart(const char *path)
         g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
         g_autofree char *other = g_build_filename(project, path + strlen(top), NULL);
         g_autofree char *folder = g_path_get_dirname(other);
-        if (host_type(dot_git) == 0 || !notable_matches(folder, strrchr(other, '/') + 1))
+        if (host_type(dot_git) == 0 || !autorun_matches(folder, strrchr(other, '/') + 1))
             continue;
 
         const Before *before = g_tree_lookup(files, other);
@@ -174,7 +174,7 @@ is_idle(const char *path)
 }
 
 char *
-notable_stamp(const char *path)
+autorun_stamp(const char *path)
 {
     struct statx status;
     return host_stat(path, &status) ? g_strdup_printf("%llu %" G_GINT64_FORMAT, status.stx_ino,
@@ -187,14 +187,14 @@ before_new(const char *path)
 {
     static size_t bytes;
     Before *before = g_new(Before, 1);
-    before->stamp = notable_stamp(path);
+    before->stamp = autorun_stamp(path);
     before->content = bytes < KEPT_BYTES_MAX ? content_of(path) : NULL;
     bytes += before->content != NULL ? before->content->len : 0;
     return before;
 }
 
 void
-notable_note(const char *path, bool at_start)
+autorun_note(const char *path, bool at_start)
 {
     if (g_tree_nnodes(files) >= FILES_MAX)
         report_warning(
@@ -204,14 +204,14 @@ notable_note(const char *path, bool at_start)
 }
 
 void
-notable_note_changed(const char *path)
+autorun_note_changed(const char *path)
 {
     if (changed->len < FILES_MAX && !equals_counterpart(path))
         g_ptr_array_add(changed, g_strdup(path));
 }
 
 void
-notable_report_changed(void)
+autorun_report_changed(void)
 {
     g_autoptr(GString) list = g_string_new(NULL);
     for (unsigned i = 0; i < MIN(changed->len, SHOWN_MAX); i++)
@@ -229,16 +229,16 @@ static gboolean
 note_if_changed(void *path, void *value, void *unused)
 {
     const Before *before = value != NULL ? value : &(Before){0};
-    g_autofree char *now = notable_stamp(path);
+    g_autofree char *now = autorun_stamp(path);
     if (now != NULL && g_strcmp0(now, before->stamp) != 0 && host_type(path) != S_IFDIR &&
         !has_content(path, before->content) && !is_idle(path))
-        notable_note_changed(path);
+        autorun_note_changed(path);
     return FALSE;
 }
 
 void
-notable_report(void)
+autorun_report(void)
 {
     g_tree_foreach(files, note_if_changed, NULL);
-    notable_report_changed();
+    autorun_report_changed();
 }

@@ -6,23 +6,23 @@
 #include <stdbool.h>
 
 /* A pattern is a file's name, or a folder's with a "/" after it, for all that is below. */
-void notable_init(const GString *orders);
+void autorun_init(const GString *conf);
 
 /* Adds one file or folder. Not during a walk. */
-void notable_add_path(const char *path);
+void autorun_add_path(const char *path);
 
 /* Any thread may ask. */
-bool notable_matches(const char *folder, const char *name);
+bool autorun_matches(const char *folder, const char *name);
 
 /* Notes such a file as it is @at_start, or as one that may have changed since. */
-void notable_note(const char *path, bool at_start);
+void autorun_note(const char *path, bool at_start);
 
-void notable_report(void);
+void autorun_report(void);
 
 /* The same, for a launch that has noted nothing: the caller finds the files. */
-void notable_note_changed(const char *path);
-void notable_report_changed(void);
+void autorun_note_changed(const char *path);
+void autorun_report_changed(void);
 
 /* A text that is different after any change to the file, since no process can set the time of a
  * status change; or NULL. The caller owns it. */
-char *notable_stamp(const char *path);
+char *autorun_stamp(const char *path);

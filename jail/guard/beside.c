@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/conf.h"
-#include "jail/sys/host.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define KEPT_BYTES_MAX (256 << 20) /* a file counts as a page at least */
 #define PAGE_BYTES 4096
@@ -75,16 +75,16 @@ add_top(const char *path)
 }
 
 void
-beside_start(const GString *orders)
+beside_start(const GString *conf)
 {
-    home = brief_get(orders, ORDER_HOME);
-    exchange = brief_get(orders, ORDER_EXCHANGE);
+    home = conf_get(conf, GUARD_CONF_HOME);
+    exchange = conf_get(conf, GUARD_CONF_EXCHANGE);
     above = g_array_new(FALSE, FALSE, sizeof(Above));
     tops = g_ptr_array_new();
     at_start = g_hash_table_new(g_str_hash, g_str_equal);
     add_top(home);
 
-    for (const char *path = brief_get(orders, ORDER_PROJECT); g_strcmp0(path, "/") > 0;) {
+    for (const char *path = conf_get(conf, GUARD_CONF_PROJECT); g_strcmp0(path, "/") > 0;) {
         Above folder = {g_path_get_dirname(path)};
         path = folder.path;
         folder.is_shared = is_shared(path);
@@ -131,8 +131,8 @@ describe_lost_checkout(const Call *call)
 {
     bool is_checkout = call->kind == CALL_OPEN && g_str_equal(call->target.name, ".git");
     g_autofree char *path = is_checkout ? views_name(call->target.folder) : NULL;
-    g_autofree char *lasting = path != NULL ? views_trace(call->target.folder, "") : NULL;
-    return path == NULL || lasting != NULL || views_may_write(path)
+    g_autofree char *persistent = path != NULL ? views_trace(call->target.folder, "") : NULL;
+    return path == NULL || persistent != NULL || views_may_write(path)
                ? NULL
                : g_strdup_printf(
                      "[slop] %.300s is gone when the launch ends, with all that is not committed. A worktree lasts in .git/" GUARD_WORKTREES

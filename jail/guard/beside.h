@@ -9,7 +9,7 @@
 #include "jail/guard/calls.h"
 
 /* Call it in the Jail's mount namespace, before the command starts. */
-void beside_start(const GString *orders);
+void beside_start(const GString *conf);
 
 /* Refuses @call, or has a word to say on it, or neither. */
 CallResult beside_judge(const Call *call);

@@ -16,16 +16,16 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
 #include "jail/guard/beside.h"
-#include "jail/guard/secrets/claims.h"
+#include "jail/guard/git/repositories.h"
 #include "jail/guard/git/writes.h"
-#include "jail/sys/host.h"
-#include "jail/guard/secrets/masks.h"
 #include "jail/guard/pulse.h"
 #include "jail/guard/report.h"
-#include "jail/guard/git/repositories.h"
+#include "jail/guard/secrets/claims.h"
+#include "jail/guard/secrets/masks.h"
 #include "jail/guard/sockets.h"
+#include "jail/sys/channel.h"
+#include "jail/sys/host.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 /* A letter for each argument: d and p, a folder's descriptor and a path from it; D and P, the same

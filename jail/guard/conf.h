@@ -2,34 +2,41 @@
  * sys/conf.h. Paths are the host's, and real, unless they are called targets. */
 #pragma once
 
-/* A folder or file that the Jail sees, and then where it sees it. The first letter is a Sight. */
-#define ORDER_VIEW "view"
-#define ORDER_TARGET "target"
+/* A folder or file that the Jail sees, and then where it sees it. The first letter is a ScanLevel.
+ */
+#define GUARD_CONF_VIEW "view"
+#define GUARD_CONF_TARGET "target"
 
-#define ORDER_WRITABLE "writable" /* a tree that the Jail was given to write */
-#define ORDER_ALIASES "aliases"   /* if it is there, a name may have several spellings */
+#define GUARD_CONF_WRITABLE "writable" /* a tree that the Jail was given to write */
+#define GUARD_CONF_ALIASES "aliases"   /* if it is there, a name may have several spellings */
 
-#define ORDER_HOME "home"
-#define ORDER_PROJECT "project"
-#define ORDER_EXCHANGE "exchange" /* the one part of the agent's state where the user works too */
-#define ORDER_GIT_DIRECTORY "git-directory"
-#define ORDER_GIT_LAYER                                                                            \
+#define GUARD_CONF_HOME "home"
+#define GUARD_CONF_PROJECT "project"
+#define GUARD_CONF_EXCHANGE                                                                        \
+    "exchange" /* the one part of the agent's state where the user works too */
+#define GUARD_CONF_GIT_DIRECTORY "git-directory"
+#define GUARD_CONF_GIT_LAYER                                                                       \
     "git-layer" /* see git/own.h; without one, the Jail has nothing of its own */
-#define ORDER_GIT_CONFIG "git-config" /* a file of the user's global config; it may have links */
-#define ORDER_GIT_SCRIPT "git-script" /* what that names; see git_key_list_scripts */
-#define ORDER_NESTING "nesting" /* if it is there, any checkout may be an inner Jail's project */
-#define ORDER_LOCKED "locked"   /* to be kept read-only */
-#define ORDER_COVERED "covered" /* to be kept out of sight */
-#define ORDER_NOTABLE "notable" /* a pattern for the ends of paths whose change is reported */
+#define GUARD_CONF_GIT_CONFIG                                                                      \
+    "git-config" /* a file of the user's global config; it may have links */
+#define GUARD_CONF_GIT_SCRIPT "git-script" /* what that names; see git_key_list_scripts */
+#define GUARD_CONF_NESTING                                                                         \
+    "nesting"                      /* if it is there, any checkout may be an inner Jail's project */
+#define GUARD_CONF_LOCKED "locked" /* to be kept read-only */
+#define GUARD_CONF_COVERED "covered" /* to be kept out of sight */
+#define GUARD_CONF_AUTORUN "notable" /* a pattern for the ends of paths whose change is reported   \
+                                      */
 
-#define ORDER_NAME_RULE "name-rule"       /* a pattern */
-#define ORDER_CONTENT_RULE "content-rule" /* a regular expression */
-#define ORDER_RECORDS "records"           /* see secrets/records.h */
-#define ORDER_STORE "store"               /* see store.h; it exists if there is a post */
+#define GUARD_CONF_NAME_RULE "name-rule"       /* a pattern */
+#define GUARD_CONF_CONTENT_RULE "content-rule" /* a regular expression */
+#define GUARD_CONF_RECORDS "records"           /* see secrets/records.h */
+#define GUARD_CONF_STORE "store" /* see store.h; it exists if there is a launch directory */
 
-#define ORDER_POST "post"   /* without one, the guard only reports what it would mask */
-#define ORDER_INNER "inner" /* if it is there, an outer guard does all but what beside.h keeps */
-#define ORDER_RECOVER "recover" /* if it is there, the Jail has ended, and its guard died first */
+#define GUARD_CONF_LAUNCH_DIR "post" /* without one, the guard only reports what it would mask */
+#define GUARD_CONF_INNER                                                                           \
+    "inner" /* if it is there, an outer guard does all but what beside.h keeps */
+#define GUARD_CONF_RECOVER                                                                         \
+    "recover" /* if it is there, the Jail has ended, and its guard died first */
 
 /* Its descriptors after the channel. Either may be /dev/null. */
 #define GUARD_INIT_FD 4     /* a channel to the Jail's init */
@@ -38,8 +45,8 @@
 /* Inside, what is mounted in the place of a denied file. */
 #define GUARD_CLOSED_FILE "/.slop/closed"
 
-/* In the post: patterns for git that match the masked files, if there are any. */
-#define POST_IGNORE "/git-ignore"
+/* In the launch directory: patterns for git that match the masked files, if there are any. */
+#define LAUNCH_DIR_IGNORE "/git-ignore"
 
 #define REPORT_MASKED "masked"   /* a reason, a tab and a path */
 #define REPORT_TRACKED "tracked" /* likewise: it looks like a secret, and is not masked */
@@ -58,9 +65,9 @@
 
 /* How closely the guard looks at a view. */
 typedef enum {
-    SIGHT_NONE = 'n',
-    SIGHT_CHANGES = 'c', /* repositories and notable files, but no secrets */
-    SIGHT_RECORDS = 'r', /* only the secrets that it remembers there */
-    SIGHT_TOP = 't',     /* secrets, but not in folders below */
-    SIGHT_ALL = 'a',
-} Sight;
+    SCAN_LEVEL_NONE = 'n',
+    SCAN_LEVEL_CHANGES = 'c', /* repositories and auto-run files, but no secrets */
+    SCAN_LEVEL_RECORDS = 'r', /* only the secrets that it remembers there */
+    SCAN_LEVEL_TOP = 't',     /* secrets, but not in folders below */
+    SCAN_LEVEL_ALL = 'a',
+} ScanLevel;

@@ -6,13 +6,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/conf.h"
-#include "jail/guard/git/sources.h"
-#include "jail/sys/host.h"
 #include "jail/guard/autorun.h"
+#include "jail/guard/git/sources.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define SINCE "since"
 #define TREE "tree"
@@ -22,7 +22,7 @@
 
 #define EARLIER "from an earlier launch: "
 
-static const GString *orders;
+static const GString *conf;
 static int own = -1;
 static GSList *finished; /* the descriptors of other launches' files */
 static GString *entry;
@@ -31,7 +31,7 @@ static GHashTable *
 read_set(const GString *text, const char *key)
 {
     GHashTable *set = g_hash_table_new(g_str_hash, g_str_equal);
-    for (const char *value = NULL; (value = brief_next(text, key, value)) != NULL;)
+    for (const char *value = NULL; (value = conf_next(text, key, value)) != NULL;)
         g_hash_table_add(set, (void *)value);
     return set;
 }
@@ -40,9 +40,9 @@ read_set(const GString *text, const char *key)
 static char *
 follow_project(const GString *text, const char *path)
 {
-    const char *then = brief_get(text, ORDER_PROJECT);
+    const char *then = conf_get(text, GUARD_CONF_PROJECT);
     return path_is_within(path, then)
-               ? g_strconcat(brief_get(orders, ORDER_PROJECT), path + strlen(then), NULL)
+               ? g_strconcat(conf_get(conf, GUARD_CONF_PROJECT), path + strlen(then), NULL)
                : g_strdup(path);
 }
 
@@ -51,12 +51,12 @@ sweep(const GString *text, void (*changed)(const char *))
 {
     g_autoptr(GHashTable) guarded = read_set(text, GUARDED);
     g_autoptr(GHashTable) known = read_set(text, KNOWN);
-    Baseline baseline = {g_ascii_strtoll(brief_get(text, SINCE), NULL, 10), guarded, known};
-    for (const char *value = NULL; (value = brief_next(text, INCLUDE, value)) != NULL;) {
+    Baseline baseline = {g_ascii_strtoll(conf_get(text, SINCE), NULL, 10), guarded, known};
+    for (const char *value = NULL; (value = conf_next(text, INCLUDE, value)) != NULL;) {
         g_autofree char *path = follow_project(text, value);
         disarm_include(path);
     }
-    for (const char *value = NULL; (value = brief_next(text, TREE, value)) != NULL;) {
+    for (const char *value = NULL; (value = conf_next(text, TREE, value)) != NULL;) {
         g_autofree char *path = follow_project(text, value);
         disarm_tree(&baseline, path, changed);
     }
@@ -66,15 +66,15 @@ sweep(const GString *text, void (*changed)(const char *))
 static bool
 finish(int fd)
 {
-    g_autoptr(GString) text = brief_read(fd);
+    g_autoptr(GString) text = conf_read(fd);
     if (text == NULL || *text->str == '\0')
         return false;
 
-    for (const char *said = NULL; (said = brief_next(text, REPORT_WARNING, said)) != NULL;)
+    for (const char *said = NULL; (said = conf_next(text, REPORT_WARNING, said)) != NULL;)
         report_warning("%s%s", g_str_has_prefix(said, EARLIER) ? "" : EARLIER, said);
-    if (brief_get(text, SINCE) != NULL && brief_get(text, ORDER_PROJECT) != NULL) {
-        sweep(text, notable_note_changed);
-        notable_report_changed();
+    if (conf_get(text, SINCE) != NULL && conf_get(text, GUARD_CONF_PROJECT) != NULL) {
+        sweep(text, autorun_note_changed);
+        autorun_report_changed();
     }
     return true;
 }
@@ -82,10 +82,10 @@ finish(int fd)
 void
 journal_open(const GString *given)
 {
-    orders = given;
+    conf = given;
     for (unsigned number = 0;; number++) {
         g_autofree char *path =
-            g_strdup_printf("%s/launch-%u", brief_get(orders, ORDER_STORE), number);
+            g_strdup_printf("%s/launch-%u", conf_get(conf, GUARD_CONF_STORE), number);
         g_autofd int fd = host_open_own(path, O_RDWR | (own < 0 ? O_CREAT : 0));
         if (fd < 0 && own < 0)
             report_failure("write", path);
@@ -124,7 +124,7 @@ add_set(const char *key, GHashTable *set)
 {
     g_autoptr(GList) values = g_hash_table_get_keys(set);
     for (const GList *item = values; item != NULL; item = item->next)
-        brief_add(entry, key, item->data);
+        conf_add(entry, key, item->data);
 }
 
 void
@@ -132,20 +132,20 @@ journal_begin(const Baseline *baseline)
 {
     g_autofree char *since = g_strdup_printf("%" G_GINT64_FORMAT, baseline->since);
     entry = g_string_new(NULL);
-    brief_add(entry, SINCE, since);
-    brief_add(entry, ORDER_PROJECT, brief_get(orders, ORDER_PROJECT));
-    for (const char *tree = NULL; (tree = brief_next(orders, ORDER_WRITABLE, tree)) != NULL;) {
+    conf_add(entry, SINCE, since);
+    conf_add(entry, GUARD_CONF_PROJECT, conf_get(conf, GUARD_CONF_PROJECT));
+    for (const char *tree = NULL; (tree = conf_next(conf, GUARD_CONF_WRITABLE, tree)) != NULL;) {
         g_autofree char *parent = g_path_get_dirname(tree);
         if (views_is_swept(tree) && !views_is_swept(parent))
-            brief_add(entry, TREE, tree);
+            conf_add(entry, TREE, tree);
     }
-    brief_add(entry, TREE, brief_get(orders, ORDER_EXCHANGE));
+    conf_add(entry, TREE, conf_get(conf, GUARD_CONF_EXCHANGE));
     for (const char *const *path = git_sources_missing(); *path != NULL; path++)
-        brief_add(entry, INCLUDE, *path);
+        conf_add(entry, INCLUDE, *path);
     add_set(GUARDED, baseline->guarded);
     add_set(KNOWN, baseline->known);
     if (!store(entry))
-        report_failure("write in", brief_get(orders, ORDER_STORE));
+        report_failure("write in", conf_get(conf, GUARD_CONF_STORE));
 }
 
 void

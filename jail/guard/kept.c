@@ -2,16 +2,16 @@
 
 #include <string.h>
 
-#include "jail/sys/path.h"
 #include "jail/guard/report.h"
 #include "jail/guard/watch.h"
+#include "jail/sys/path.h"
 
-static GTree *kept; /* a path to its Guise, parents first */
+static GTree *kept; /* a path to its MountKind, parents first */
 static GHashTable *names;
 static GSList *covered;
 
 static void
-add_one(const char *path, Guise guise)
+add_one(const char *path, MountKind mount_kind)
 {
     if (kept == NULL) {
         kept = g_tree_new((GCompareFunc)strcmp);
@@ -20,19 +20,19 @@ add_one(const char *path, Guise guise)
 
     void *known = NULL, *before = NULL;
     char *key = g_tree_lookup_extended(kept, path, &known, &before) ? known : g_strdup(path);
-    g_tree_insert(kept, key, GUINT_TO_POINTER(MAX(guise, GPOINTER_TO_UINT(before))));
+    g_tree_insert(kept, key, GUINT_TO_POINTER(MAX(mount_kind, GPOINTER_TO_UINT(before))));
     g_hash_table_add(names, strrchr(key, '/') + 1);
-    if (guise == GUISE_COVERED)
+    if (mount_kind == MOUNT_KIND_COVERED)
         covered = g_slist_prepend(covered, key);
 }
 
 void
-kept_add(const char *path, Guise guise, const char *top)
+kept_add(const char *path, MountKind mount_kind, const char *top)
 {
-    add_one(path, guise);
+    add_one(path, mount_kind);
     g_autofree char *parent = g_path_get_dirname(path);
     if (top != NULL && path_is_within(parent, top) && !g_str_equal(parent, top))
-        kept_add(parent, GUISE_PINNED, top);
+        kept_add(parent, MOUNT_KIND_PINNED, top);
 }
 
 bool
@@ -53,15 +53,15 @@ kept_covers(const char *path)
 bool
 kept_is_locked(const char *path)
 {
-    return kept != NULL && GPOINTER_TO_UINT(g_tree_lookup(kept, path)) >= GUISE_LOCKED;
+    return kept != NULL && GPOINTER_TO_UINT(g_tree_lookup(kept, path)) >= MOUNT_KIND_LOCKED;
 }
 
 static gboolean
-restore(void *path, void *guise, void *unused)
+restore(void *path, void *mount_kind, void *unused)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     watch_path(folder, WATCH_KEPT);
-    if (!views_apply(path, GPOINTER_TO_UINT(guise)))
+    if (!views_apply(path, GPOINTER_TO_UINT(mount_kind)))
         report_failure("protect", path);
     return FALSE;
 }

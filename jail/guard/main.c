@@ -15,24 +15,24 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "jail/sys/conf.h"
-#include "jail/sys/loop.h"
+#include "jail/guard/autorun.h"
 #include "jail/guard/beside.h"
 #include "jail/guard/calls.h"
-#include "jail/guard/secrets/claims.h"
 #include "jail/guard/git/hooks.h"
 #include "jail/guard/git/locks.h"
+#include "jail/guard/git/repositories.h"
 #include "jail/guard/git/writes.h"
-#include "jail/sys/host.h"
 #include "jail/guard/journal.h"
 #include "jail/guard/kept.h"
-#include "jail/guard/autorun.h"
 #include "jail/guard/pulse.h"
 #include "jail/guard/report.h"
-#include "jail/guard/git/repositories.h"
 #include "jail/guard/scan.h"
+#include "jail/guard/secrets/claims.h"
 #include "jail/guard/secrets/secrets.h"
 #include "jail/guard/watch.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+#include "jail/sys/loop.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define SETTLE_MILLISECONDS 20
@@ -113,11 +113,11 @@ on_launcher(Watch *watch, uint32_t events)
 }
 
 static void
-keep_all(const GString *orders, const char *key, Guise guise)
+keep_all(const GString *conf, const char *key, MountKind mount_kind)
 {
-    for (const char *path = NULL; (path = brief_next(orders, key, path)) != NULL;) {
+    for (const char *path = NULL; (path = conf_next(conf, key, path)) != NULL;) {
         const View *view = views_find(path);
-        kept_add(path, guise, view != NULL ? view->source : NULL);
+        kept_add(path, mount_kind, view != NULL ? view->source : NULL);
     }
 }
 
@@ -134,10 +134,10 @@ enter_jail(void)
 }
 
 static _Noreturn void
-attend_inner_jail(const GString *orders)
+attend_inner_jail(const GString *conf)
 {
     Packet enter = enter_jail();
-    beside_start(orders);
+    beside_start(conf);
     report_send(PACKET_READY, -1);
     poll((struct pollfd[]){{enter.fds[1], POLLIN}, {CHANNEL_FD, POLLIN}}, 2, -1);
     beside_finish();
@@ -223,8 +223,8 @@ allow_many_files(void)
 int
 main(void)
 {
-    const GString *orders = isatty(STDIN_FILENO) ? NULL : brief_read(STDIN_FILENO);
-    if (orders == NULL || brief_get(orders, ORDER_HOME) == NULL) {
+    const GString *conf = isatty(STDIN_FILENO) ? NULL : conf_read(STDIN_FILENO);
+    if (conf == NULL || conf_get(conf, GUARD_CONF_HOME) == NULL) {
         fputs("slop-guard is started by slop.\n", stderr);
         return 2;
     }
@@ -232,34 +232,34 @@ main(void)
     signal(SIGIO, SIG_IGN); /* someone waits for a lease */
     json_object_seed(0);
 
-    const char *post = brief_get(orders, ORDER_POST);
-    changes = (Watch){post != NULL ? watch_init(post) : -1, on_changes};
+    const char *launch_dir = conf_get(conf, GUARD_CONF_LAUNCH_DIR);
+    changes = (Watch){launch_dir != NULL ? watch_init(launch_dir) : -1, on_changes};
     allow_many_files();
-    if (post != NULL)
+    if (launch_dir != NULL)
         calls_probe();
     if (!host_init() || chdir("/proc/self/fd") < 0 || !loop_init() ||
         !seccomp_confine(&seccomp_guard))
         report_failure("confine", "itself");
 
-    const View *views = views_init(orders);
-    if (brief_get(orders, ORDER_INNER) != NULL)
-        attend_inner_jail(orders);
-    keep_all(orders, ORDER_LOCKED, GUISE_LOCKED);
-    keep_all(orders, ORDER_COVERED, GUISE_COVERED);
-    notable_init(orders);
-    if (brief_get(orders, ORDER_RECOVER) != NULL) {
+    const View *views = views_init(conf);
+    if (conf_get(conf, GUARD_CONF_INNER) != NULL)
+        attend_inner_jail(conf);
+    keep_all(conf, GUARD_CONF_LOCKED, MOUNT_KIND_LOCKED);
+    keep_all(conf, GUARD_CONF_COVERED, MOUNT_KIND_COVERED);
+    autorun_init(conf);
+    if (conf_get(conf, GUARD_CONF_RECOVER) != NULL) {
         enter_jail();
-        journal_open(orders);
+        journal_open(conf);
         report_send(PACKET_FINISHED, journal_end());
         _exit(0);
     }
 
-    repositories_init(orders);
-    scan_start(orders, views);
-    if (post != NULL) {
+    repositories_init(conf);
+    scan_start(conf, views);
+    if (launch_dir != NULL) {
         Packet enter = enter_jail();
-        journal_open(orders);
-        beside_start(orders);
+        journal_open(conf);
+        beside_start(conf);
         protect(&enter);
     } else {
         scan_finish();
@@ -267,7 +267,7 @@ main(void)
     }
     secrets_report_start();
     report_send(PACKET_READY, -1);
-    if (post == NULL)
+    if (launch_dir == NULL)
         _exit(0);
 
     pulse_start(GUARD_INIT_FD);
@@ -275,7 +275,7 @@ main(void)
     scan_save();
     attend();
     secrets_report_end();
-    notable_report();
+    autorun_report();
     report_send(PACKET_FINISHED, journal_end());
 
     /* The last to leave the Jail's mounts takes them down, and the launcher is waited for. */

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/sys/conf.h"
 #include "jail/guard/conf.h"
+#include "jail/sys/conf.h"
 #include "jail/sys/spawn.h"
 
 static GMutex lock;
@@ -32,7 +32,7 @@ report_warning(const char *format, ...)
     g_mutex_lock(&lock);
     GString *all = report();
     if (!g_hash_table_contains(warned, text) && g_hash_table_size(warned) <= REPORT_WARNINGS_MAX) {
-        brief_add(
+        conf_add(
             all, REPORT_WARNING,
             g_hash_table_size(warned) < REPORT_WARNINGS_MAX
                 ? text
@@ -47,15 +47,15 @@ report_file(const char *key, const char *reason, const char *path)
 {
     g_autofree char *value = g_strconcat(reason, "\t", path, NULL);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    brief_add(report(), key, value);
+    conf_add(report(), key, value);
 }
 
 void
-report_copy_warnings(GString *brief)
+report_copy_warnings(GString *conf)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    for (const char *text = NULL; (text = brief_next(report(), REPORT_WARNING, text)) != NULL;)
-        brief_add(brief, REPORT_WARNING, text);
+    for (const char *text = NULL; (text = conf_next(report(), REPORT_WARNING, text)) != NULL;)
+        conf_add(conf, REPORT_WARNING, text);
 }
 
 void

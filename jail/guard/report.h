@@ -11,8 +11,8 @@
 void report_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void report_file(const char *key, const char *reason, const char *path);
 
-/* Adds those that have not been sent to @brief. */
-void report_copy_warnings(GString *brief);
+/* Adds those that have not been sent to @conf. */
+void report_copy_warnings(GString *conf);
 
 /* Sends what has gathered, in a packet of this @kind, with the @journal's file or -1. */
 void report_send(PacketKind kind, int journal);

@@ -2,16 +2,16 @@
 
 #include <errno.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/conf.h"
-#include "jail/sys/host.h"
 #include "jail/guard/autorun.h"
-#include "jail/guard/report.h"
 #include "jail/guard/git/repositories.h"
-#include "jail/policy/secret-rules.h"
+#include "jail/guard/report.h"
 #include "jail/guard/secrets/secrets.h"
 #include "jail/guard/walk.h"
 #include "jail/guard/watch.h"
+#include "jail/policy/secret-rules.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 static const View *views;
 static Records *records;
@@ -25,7 +25,7 @@ static bool is_finishing;
 static bool
 seeks_secrets(const View *view)
 {
-    return view->sight == SIGHT_ALL || view->sight == SIGHT_TOP;
+    return view->scan_level == SCAN_LEVEL_ALL || view->scan_level == SCAN_LEVEL_TOP;
 }
 
 /* The guard may open what its user owns only once it is in the Jail's namespace. A file that is
@@ -58,8 +58,8 @@ decide(const View *view, const Find *find)
     case FIND_REPOSITORY:
         repositories_note(find->path, is_first);
         return;
-    case FIND_NOTABLE:
-        notable_note(find->path, is_first);
+    case FIND_AUTORUN:
+        autorun_note(find->path, is_first);
         return;
     case FIND_CLOSED:
         note_closed(view, find);
@@ -91,7 +91,7 @@ static void
 scan(const View *view, const char *path)
 {
     Seen *seen = g_hash_table_lookup(caches, view);
-    g_auto(Walk) walk = walk_new(view->sight, records, seen);
+    g_auto(Walk) walk = walk_new(view->scan_level, records, seen);
     walk_path(&walk, path);
     if (seen != NULL)
         seen_add(seen, walk.clean);
@@ -105,51 +105,52 @@ void
 scan_again(void)
 {
     for (const View *view = views; view->source != NULL; view++)
-        if (seeks_secrets(view) || view->sight == SIGHT_CHANGES)
+        if (seeks_secrets(view) || view->scan_level == SCAN_LEVEL_CHANGES)
             scan(view, view->source);
     const View *holder = worktrees != NULL ? views_find(worktrees) : NULL;
-    if (holder != NULL && holder->sight != SIGHT_RECORDS)
+    if (holder != NULL && holder->scan_level != SCAN_LEVEL_RECORDS)
         scan(holder, worktrees);
     if (!is_first)
         secrets_heed_records();
 }
 
 static Records *
-load_records(const GString *orders)
+load_records(const GString *conf)
 {
     static GPtrArray *trees;
     trees = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     for (const View *view = views; view->source != NULL; view++)
-        if (seeks_secrets(view) || view->sight == SIGHT_RECORDS)
+        if (seeks_secrets(view) || view->scan_level == SCAN_LEVEL_RECORDS)
             g_ptr_array_add(trees, (char *)view->source);
 
     g_autoptr(GError) error = NULL;
     Records *loaded =
-        records_load_for(brief_get(orders, ORDER_RECORDS), brief_get(orders, ORDER_STORE),
-                         brief_get(orders, ORDER_PROJECT), (void *)trees->pdata, &error);
+        records_load_for(conf_get(conf, GUARD_CONF_RECORDS), conf_get(conf, GUARD_CONF_STORE),
+                         conf_get(conf, GUARD_CONF_PROJECT), (void *)trees->pdata, &error);
     if (loaded == NULL)
         report_fatal("%s", error->message);
     return loaded;
 }
 
 void
-scan_start(const GString *orders, const View *all)
+scan_start(const GString *conf, const View *all)
 {
     views = all;
-    has_jail = brief_get(orders, ORDER_POST) != NULL;
-    if (brief_get(orders, ORDER_GIT_DIRECTORY) != NULL)
-        worktrees = g_build_filename(brief_get(orders, ORDER_GIT_DIRECTORY), GUARD_WORKTREES, NULL);
-    records = load_records(orders);
-    secrets_init(orders, records);
+    has_jail = conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL;
+    if (conf_get(conf, GUARD_CONF_GIT_DIRECTORY) != NULL)
+        worktrees =
+            g_build_filename(conf_get(conf, GUARD_CONF_GIT_DIRECTORY), GUARD_WORKTREES, NULL);
+    records = load_records(conf);
+    guard_secrets_init(conf, records);
 
-    const char *rules = rules_init(orders);
+    const char *rules = rules_init(conf);
     caches = g_hash_table_new(NULL, NULL);
     for (const View *view = views; view->source != NULL; view++) {
         if (!seeks_secrets(view))
             continue;
-        g_autofree char *tree = g_strdup_printf("%c%s", (char)view->sight, view->source);
+        g_autofree char *tree = g_strdup_printf("%c%s", (char)view->scan_level, view->source);
         g_hash_table_insert(caches, (void *)view,
-                            seen_load(brief_get(orders, ORDER_STORE), tree, rules));
+                            seen_load(conf_get(conf, GUARD_CONF_STORE), tree, rules));
     }
     scan_again();
     secrets_consider_findings(GUARD_FINDINGS_FD);
@@ -161,8 +162,8 @@ scan_recall(void)
 {
     for (const View *view = views; view->source != NULL; view++) {
         const Seen *seen = g_hash_table_lookup(caches, view);
-        bool is_new = is_first && view->sight == SIGHT_ALL && seen_is_new(seen);
-        if (seeks_secrets(view) || view->sight == SIGHT_RECORDS)
+        bool is_new = is_first && view->scan_level == SCAN_LEVEL_ALL && seen_is_new(seen);
+        if (seeks_secrets(view) || view->scan_level == SCAN_LEVEL_RECORDS)
             secrets_recall(view->source, is_new && records_miss_a_mask(records));
     }
 }
@@ -191,7 +192,7 @@ scan_change(const char *path)
         secrets_heed_records();
         return;
     }
-    if (view == NULL || view->sight == SIGHT_RECORDS)
+    if (view == NULL || view->scan_level == SCAN_LEVEL_RECORDS)
         return;
     scan(view, path);
     if (seeks_secrets(view) && records_find_path(records, path) != NULL)

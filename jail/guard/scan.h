@@ -4,7 +4,7 @@
 #include "jail/guard/view.h"
 
 /* The first scan. */
-void scan_start(const GString *orders, const View *views);
+void scan_start(const GString *conf, const View *views);
 
 /* Ends it, once the guard may open whatever its user owns: a Jail can close a folder to the scan,
  * and open it again later. */

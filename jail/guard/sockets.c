@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/host.h"
 #include "jail/guard/report.h"
+#include "jail/sys/host.h"
 
 /* Programs try many others, such as the desktop's, and do well without. */
 #define FOLDER "^[\\w./-]*/"

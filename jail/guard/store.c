@@ -7,9 +7,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "jail/guard/secrets/records.h"
 #include "jail/sys/error.h"
 #include "jail/sys/host.h"
-#include "jail/guard/secrets/records.h"
 
 #define PROJECT_FILE "project"
 #define PROJECT_FILE_SIZE_MAX 8192

@@ -10,23 +10,23 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "jail/sys/path.h"
+#include "jail/guard/report.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/host.h"
-#include "jail/guard/report.h"
+#include "jail/sys/path.h"
 
 #define ENTER_TRIES 50000
 #define ENTER_RETRY_MICROSECONDS 100
 #define ALIAS_PROBES 8 /* of a view's names; some have no letter */
 
-static const GString *orders;
+static const GString *conf;
 static View *views;
 static GRecMutex lock; /* between looking at a place and mounting there */
 
 static void
 refuse_aliased(int folder, const char *name, const char *path)
 {
-    if (brief_get(orders, ORDER_ALIASES) == NULL && host_is_aliased(folder, name))
+    if (conf_get(conf, GUARD_CONF_ALIASES) == NULL && host_is_aliased(folder, name))
         report_fatal(
             "%s is on a filesystem that ignores case, where another spelling gets round a mask or a lock. Move it to a Linux filesystem, or set filesystem.acceptAliasedNames in your own config.yaml",
             path);
@@ -46,16 +46,16 @@ static bool
 is_outermost(const View *view)
 {
     g_autofree char *parent = g_path_get_dirname(view->source);
-    return view->sight != SIGHT_NONE && views_find(parent) == NULL;
+    return view->scan_level != SCAN_LEVEL_NONE && views_find(parent) == NULL;
 }
 
 const View *
 views_init(const GString *given)
 {
-    orders = given;
+    conf = given;
     GArray *all = g_array_new(TRUE, TRUE, sizeof(View));
-    for (const char *value = NULL; (value = brief_next(orders, ORDER_VIEW, value)) != NULL;) {
-        View view = {value + 1, brief_next(orders, ORDER_TARGET, value), (Sight)value[0]};
+    for (const char *value = NULL; (value = conf_next(conf, GUARD_CONF_VIEW, value)) != NULL;) {
+        View view = {value + 1, conf_next(conf, GUARD_CONF_TARGET, value), (ScanLevel)value[0]};
         view.inside = -1;
         g_array_append_val(all, view);
     }
@@ -63,7 +63,7 @@ views_init(const GString *given)
 
     for (View *view = views; view->source != NULL; view++) {
         view->is_followed = is_outermost(view) && host_follow(view->source);
-        if (view->sight == SIGHT_ALL)
+        if (view->scan_level == SCAN_LEVEL_ALL)
             probe_names(view);
     }
     return views;
@@ -96,11 +96,11 @@ views_find(const char *path)
 {
     const View *found = NULL;
     for (const View *view = views; view->source != NULL; view++) {
-        if (view->sight == SIGHT_NONE || !path_is_within(path, view->source))
+        if (view->scan_level == SCAN_LEVEL_NONE || !path_is_within(path, view->source))
             continue;
         size_t length = strlen(view->source);
         if (found == NULL || length > strlen(found->source) ||
-            (length == strlen(found->source) && view->sight == SIGHT_ALL))
+            (length == strlen(found->source) && view->scan_level == SCAN_LEVEL_ALL))
             found = view;
     }
     return found;
@@ -109,7 +109,7 @@ views_find(const char *path)
 bool
 views_may_write(const char *path)
 {
-    for (const char *tree = NULL; (tree = brief_next(orders, ORDER_WRITABLE, tree)) != NULL;)
+    for (const char *tree = NULL; (tree = conf_next(conf, GUARD_CONF_WRITABLE, tree)) != NULL;)
         if (path_is_within(path, tree))
             return true;
     return false;
@@ -120,8 +120,8 @@ views_is_swept(const char *path)
 {
     const View *view = views_find(path);
     return view != NULL && views_may_write(path) &&
-           (view->sight == SIGHT_ALL || view->sight == SIGHT_CHANGES ||
-            g_strcmp0(view->source, brief_get(orders, ORDER_GIT_DIRECTORY)) == 0);
+           (view->scan_level == SCAN_LEVEL_ALL || view->scan_level == SCAN_LEVEL_CHANGES ||
+            g_strcmp0(view->source, conf_get(conf, GUARD_CONF_GIT_DIRECTORY)) == 0);
 }
 
 char *
@@ -147,7 +147,7 @@ views_trace(int folder, const char *name)
     char *path = NULL;
     size_t longest = 0;
     for (const View *view = views; target != NULL && view->source != NULL; view++) {
-        g_autofree char *top = view->sight != SIGHT_NONE ? locate(view) : NULL;
+        g_autofree char *top = view->scan_level != SCAN_LEVEL_NONE ? locate(view) : NULL;
         if (top == NULL || !path_is_within(target, top) || strlen(top) < longest)
             continue;
         longest = strlen(top);
@@ -159,16 +159,18 @@ views_trace(int folder, const char *name)
 
 /* Where @view shows @path, or NULL. The caller owns it. */
 static char *
-find_target(const View *view, const char *path, Guise guise)
+find_target(const View *view, const char *path, MountKind mount_kind)
 {
     if (!path_is_within(path, view->source) ||
-        (guise == GUISE_MASKED && (view->sight == SIGHT_NONE || view->sight == SIGHT_CHANGES)))
+        (mount_kind == MOUNT_KIND_MASKED &&
+         (view->scan_level == SCAN_LEVEL_NONE || view->scan_level == SCAN_LEVEL_CHANGES)))
         return NULL;
 
     const char *rest = path + strlen(view->source);
     g_autofree char *target = g_build_filename(view->target, rest, NULL);
-    for (const View *other = views; guise == GUISE_MASKED && other->source != NULL; other++)
-        if (other->sight == SIGHT_CHANGES && path_is_within(target, other->target) &&
+    for (const View *other = views; mount_kind == MOUNT_KIND_MASKED && other->source != NULL;
+         other++)
+        if (other->scan_level == SCAN_LEVEL_CHANGES && path_is_within(target, other->target) &&
             strlen(other->target) > strlen(view->target))
             return NULL;
 
@@ -177,9 +179,9 @@ find_target(const View *view, const char *path, Guise guise)
 }
 
 static int
-open_target(const View *view, const char *path, Guise guise)
+open_target(const View *view, const char *path, MountKind mount_kind)
 {
-    g_autofree char *target = find_target(view, path, guise);
+    g_autofree char *target = find_target(view, path, mount_kind);
     errno = ENOENT;
     return target != NULL ? path_open_real(target, O_PATH | O_NOFOLLOW) : -1;
 }
@@ -201,7 +203,8 @@ typedef struct {
 
 /* Another file in its place is a cover, or the news of it is on its way. */
 static bool
-for_each_place(const char *path, Guise guise, bool (*act)(const Place *, void *), void *data)
+for_each_place(const char *path, MountKind mount_kind, bool (*act)(const Place *, void *),
+               void *data)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
     struct statx wanted, found;
@@ -210,7 +213,7 @@ for_each_place(const char *path, Guise guise, bool (*act)(const Place *, void *)
         return is_gone() || errno == EACCES;
 
     for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int fd = open_target(view, path, guise);
+        g_autofd int fd = open_target(view, path, mount_kind);
         if (!host_stat_below(fd, "", &found) && !is_gone() && errno != EACCES)
             return false;
         if (fd < 0 || !host_is_same_file(&found, &wanted))
@@ -288,19 +291,19 @@ cover(const Place *place, void *file)
 }
 
 bool
-views_apply(const char *path, Guise guise)
+views_apply(const char *path, MountKind mount_kind)
 {
-    return for_each_place(path, guise,
-                          guise == GUISE_PINNED   ? pin
-                          : guise == GUISE_LOCKED ? make_read_only
-                                                  : cover,
+    return for_each_place(path, mount_kind,
+                          mount_kind == MOUNT_KIND_PINNED   ? pin
+                          : mount_kind == MOUNT_KIND_LOCKED ? make_read_only
+                                                            : cover,
                           GUARD_CLOSED_FILE);
 }
 
 bool
-views_replace(const char *path, const char *copy, Guise guise)
+views_replace(const char *path, const char *copy, MountKind mount_kind)
 {
-    return for_each_place(path, guise, cover, (void *)copy);
+    return for_each_place(path, mount_kind, cover, (void *)copy);
 }
 
 typedef struct {
@@ -323,7 +326,7 @@ bool
 views_replace_folder(const char *path, const char *own, bool is_writable)
 {
     Replacing replacing = {own, {.attr_set = is_writable ? 0 : MOUNT_ATTR_RDONLY}};
-    return for_each_place(path, GUISE_COVERED, replace_folder, &replacing);
+    return for_each_place(path, MOUNT_KIND_COVERED, replace_folder, &replacing);
 }
 
 bool
@@ -332,7 +335,7 @@ views_shows(const char *path, const char *own)
     struct statx wanted, found;
     g_autofd int fd = path_open_real(own, O_PATH);
     for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int there = open_target(view, path, GUISE_COVERED);
+        g_autofd int there = open_target(view, path, MOUNT_KIND_COVERED);
         if (host_stat_below(fd, "", &wanted) && host_stat_below(there, "", &found) &&
             host_is_same_file(&found, &wanted))
             return true;
@@ -357,7 +360,7 @@ cover_if_same(const Place *place, void *data)
 bool
 views_mask(const char *path, const struct statx *status, const char *mask)
 {
-    return for_each_place(path, GUISE_MASKED, cover_if_same, &(Masking){status, mask});
+    return for_each_place(path, MOUNT_KIND_MASKED, cover_if_same, &(Masking){status, mask});
 }
 
 typedef struct {
@@ -387,19 +390,19 @@ freeze(const Place *place, void *data)
 
     make_folders(place->fd, freezing->spared);
     g_autofree char *part = g_build_filename(place->path, freezing->spared, NULL);
-    const char *const spared[] = {part, brief_get(orders, ORDER_PROJECT)};
+    const char *const spared[] = {part, conf_get(conf, GUARD_CONF_PROJECT)};
     int copies[] = {-1, -1};
     for (size_t i = 0; i < G_N_ELEMENTS(spared); i++) {
         bool is_below =
             path_is_within(spared[i], place->path) && !g_str_equal(spared[i], place->path);
-        g_autofd int fd = is_below ? open_target(place->view, spared[i], GUISE_PINNED) : -1;
+        g_autofd int fd = is_below ? open_target(place->view, spared[i], MOUNT_KIND_PINNED) : -1;
         copies[i] = is_writable(fd) ? copy_tree(fd) : -1;
     }
 
     bool is_done = make_read_only(place, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(spared); i++) {
         g_autofd int copy = copies[i];
-        g_autofd int fd = copy >= 0 ? open_target(place->view, spared[i], GUISE_PINNED) : -1;
+        g_autofd int fd = copy >= 0 ? open_target(place->view, spared[i], MOUNT_KIND_PINNED) : -1;
         is_done = is_done && (copy < 0 || attach(copy, fd));
     }
     if (is_done && freezing->writable < 0)
@@ -411,7 +414,7 @@ bool
 views_freeze(const char *path, const char *spared, int *writable)
 {
     Freezing freezing = {spared, -1};
-    bool is_done = for_each_place(path, GUISE_PINNED, freeze, &freezing);
+    bool is_done = for_each_place(path, MOUNT_KIND_PINNED, freeze, &freezing);
     *writable = freezing.writable;
     return is_done;
 }
@@ -436,7 +439,7 @@ views_open_writable(const char *target)
 static bool
 thaw(const Place *place, void *proof)
 {
-    g_autofd int shown = open_target(place->view, proof, GUISE_PINNED);
+    g_autofd int shown = open_target(place->view, proof, MOUNT_KIND_PINNED);
     if (place->is_mounted || !place->is_folder || !is_writable(shown))
         return true;
 
@@ -447,7 +450,7 @@ thaw(const Place *place, void *proof)
 bool
 views_thaw(const char *path, const char *proof)
 {
-    return for_each_place(path, GUISE_PINNED, thaw, (void *)proof);
+    return for_each_place(path, MOUNT_KIND_PINNED, thaw, (void *)proof);
 }
 
 /* The Jail's file @mask, if @view has it on @path; or -1. */
@@ -455,7 +458,7 @@ static int
 open_mask(const View *view, const char *path, const char *mask)
 {
     struct statx wanted, found;
-    g_autofd int fd = open_target(view, path, GUISE_MASKED);
+    g_autofd int fd = open_target(view, path, MOUNT_KIND_MASKED);
     return host_stat_below(fd, "", &found) && statx(AT_FDCWD, mask, 0, STATX_INO, &wanted) == 0 &&
                    host_is_same_file(&found, &wanted)
                ? g_steal_fd(&fd)
@@ -493,7 +496,7 @@ void
 views_unlock(const char *path)
 {
     for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int fd = open_target(view, path, GUISE_LOCKED);
+        g_autofd int fd = open_target(view, path, MOUNT_KIND_LOCKED);
         detach(fd);
     }
 }

@@ -14,20 +14,20 @@
 typedef struct {
     const char *source;
     const char *target;
-    Sight sight;
+    ScanLevel scan_level;
     bool is_followed;
     int inside; /* its folder in the Jail, if it is followed and that has been entered; or -1 */
 } View;
 
 typedef enum {
-    GUISE_PINNED, /* as it is, but it cannot be moved */
-    GUISE_LOCKED,
-    GUISE_COVERED,
-    GUISE_MASKED, /* covered, in the views whose secrets are looked for */
-} Guise;
+    MOUNT_KIND_PINNED, /* as it is, but it cannot be moved */
+    MOUNT_KIND_LOCKED,
+    MOUNT_KIND_COVERED,
+    MOUNT_KIND_MASKED, /* covered, in the views whose secrets are looked for */
+} MountKind;
 
-/* Returns them, up to one with no source. They point into @orders. */
-const View *views_init(const GString *orders);
+/* Returns them, up to one with no source. They point into @conf. */
+const View *views_init(const GString *conf);
 
 /* Moves into the Jail's mount @namespace. This process must have one thread. */
 bool views_enter(int namespace);
@@ -47,12 +47,12 @@ char *views_name(int fd);
 /* The host's path of @name in the Jail's open @folder, or NULL. The caller owns it. */
 char *views_trace(int folder, const char *name);
 
-/* Gives the host's @path this guise wherever the Jail sees it, unless it has one there. A path that
- * is gone needs none. These return false with errno set. */
-bool views_apply(const char *path, Guise guise);
+/* Gives the host's @path this mount kind wherever the Jail sees it, unless it has one there. A path
+ * that is gone needs none. These return false with errno set. */
+bool views_apply(const char *path, MountKind mount_kind);
 
-/* Shows the Jail's file @copy where @path would get this @guise. */
-bool views_replace(const char *path, const char *copy, Guise guise);
+/* Shows the Jail's file @copy where @path would get this @mount_kind. */
+bool views_replace(const char *path, const char *copy, MountKind mount_kind);
 
 /* Shows the Jail's folder @own, which it may have replaced, wherever it sees the folder @path. */
 bool views_replace_folder(const char *path, const char *own, bool is_writable);
@@ -71,7 +71,8 @@ bool views_thaw(const char *path, const char *proof);
 /* The Jail's folder @target, for the guard alone to write; or -1. */
 int views_open_writable(const char *target);
 
-/* For secrets/masks.h. A @mask is a file of the Jail's. It is mounted only on the file that has @status. */
+/* For secrets/masks.h. A @mask is a file of the Jail's. It is mounted only on the file that has
+ * @status. */
 bool views_mask(const char *path, const struct statx *status, const char *mask);
 bool views_is_masked(const char *path, const char *mask);
 void views_unmask(const char *path, const char *mask);

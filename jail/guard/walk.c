@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/host.h"
-#include "jail/guard/kept.h"
 #include "jail/guard/autorun.h"
-#include "jail/policy/secret-rules.h"
+#include "jail/guard/kept.h"
 #include "jail/guard/watch.h"
+#include "jail/policy/secret-rules.h"
+#include "jail/sys/host.h"
 
 #define FILES_FOR_THREADS 256
 
@@ -40,10 +40,10 @@ find_clear(void *find)
 }
 
 Walk
-walk_new(Sight sight, const Records *records, Seen *seen)
+walk_new(ScanLevel scan_level, const Records *records, Seen *seen)
 {
     Walk walk = {
-        .sight = sight,
+        .scan_level = scan_level,
         .records = records,
         .seen = seen,
         .deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND,
@@ -111,7 +111,7 @@ visit_file(Place *place, const char *name, guint64 inode)
 {
     const Walk *walk = place->shared->walk;
     const char *reason = NULL;
-    if (walk->sight != SIGHT_RECORDS && (reason = rules_judge_name(name)) == NULL)
+    if (walk->scan_level != SCAN_LEVEL_RECORDS && (reason = rules_judge_name(name)) == NULL)
         reason = judge_content(place, name, inode);
     if (reason != NULL || records_know_inode(walk->records, inode))
         add_find(place, FIND_SECRET, name, reason);
@@ -121,15 +121,16 @@ static void
 visit_folder(const Place *place, const char *name)
 {
     Shared *shared = place->shared;
-    Sight sight = shared->walk->sight;
-    if (sight == SIGHT_TOP ||
-        (sight != SIGHT_RECORDS && (rules_skip_folder(name) || g_str_equal(name, ".git"))))
+    ScanLevel scan_level = shared->walk->scan_level;
+    if (scan_level == SCAN_LEVEL_TOP || (scan_level != SCAN_LEVEL_RECORDS &&
+                                         (rules_skip_folder(name) || g_str_equal(name, ".git"))))
         return;
 
     g_autofree char *path = g_build_filename(place->path, name, NULL);
     const View *view = views_find(path);
-    if (kept_covers(path) || (sight != SIGHT_RECORDS && view != NULL && view->sight != sight &&
-                              view->sight != SIGHT_TOP && g_str_equal(view->source, path)))
+    if (kept_covers(path) ||
+        (scan_level != SCAN_LEVEL_RECORDS && view != NULL && view->scan_level != scan_level &&
+         view->scan_level != SCAN_LEVEL_TOP && g_str_equal(view->source, path)))
         return;
 
     g_mutex_lock(&shared->lock);
@@ -141,17 +142,17 @@ visit_folder(const Place *place, const char *name)
 static void
 visit(Place *place, const char *name, unsigned char type, guint64 inode)
 {
-    Sight sight = place->shared->walk->sight;
-    if (sight == SIGHT_ALL || sight == SIGHT_CHANGES) {
+    ScanLevel scan_level = place->shared->walk->scan_level;
+    if (scan_level == SCAN_LEVEL_ALL || scan_level == SCAN_LEVEL_CHANGES) {
         if (g_str_equal(name, ".git") ||
             (g_str_equal(name, "HEAD") && faccessat(place->fd, "refs", F_OK, 0) == 0))
             add_find(place, FIND_REPOSITORY, name, NULL);
-        else if (type != DT_DIR && notable_matches(place->path, name))
-            add_find(place, FIND_NOTABLE, name, NULL);
+        else if (type != DT_DIR && autorun_matches(place->path, name))
+            add_find(place, FIND_AUTORUN, name, NULL);
     }
     if (type == DT_DIR)
         visit_folder(place, name);
-    else if (type == DT_REG && sight != SIGHT_CHANGES)
+    else if (type == DT_REG && scan_level != SCAN_LEVEL_CHANGES)
         visit_file(place, name, inode);
 }
 
@@ -189,7 +190,7 @@ list_folder(Shared *shared, char *buffer, const char *path)
     }
 
     place.fd = dirfd(folder);
-    if (walk->sight != SIGHT_RECORDS)
+    if (walk->scan_level != SCAN_LEVEL_RECORDS)
         watch_folder(place.fd, path, WATCH_TREE);
 
     unsigned count = 0;
@@ -271,8 +272,8 @@ walk_path(Walk *walk, const char *path)
         add_closed(&(Place){&shared, .path = path}, NULL);
         return;
     }
-    if (S_ISDIR(status.stx_mode) &&
-        (walk->sight == SIGHT_RECORDS || (view != NULL && g_str_equal(view->source, path))))
+    if (S_ISDIR(status.stx_mode) && (walk->scan_level == SCAN_LEVEL_RECORDS ||
+                                     (view != NULL && g_str_equal(view->source, path))))
         g_queue_push_tail(&shared.folders, g_strdup(path));
     else
         visit_alone(&shared, path, &status);

@@ -13,7 +13,7 @@
 typedef enum {
     FIND_SECRET,     /* a file that a rule or a record speaks of */
     FIND_REPOSITORY, /* a .git, or the HEAD of a bare one */
-    FIND_NOTABLE,
+    FIND_AUTORUN,
     FIND_CLOSED, /* a folder that cannot be listed, or a file that cannot be read */
 } FindKind;
 
@@ -25,7 +25,7 @@ typedef struct {
 } Find;
 
 typedef struct {
-    Sight sight; /* SIGHT_RECORDS goes into every folder, and watches none */
+    ScanLevel scan_level; /* SCAN_LEVEL_RECORDS goes into every folder, and watches none */
     const Records *records;
     Seen *seen;      /* or NULL */
     gint64 deadline; /* monotonic */
@@ -36,7 +36,7 @@ typedef struct {
     bool was_cut;
 } Walk;
 
-Walk walk_new(Sight sight, const Records *records, Seen *seen);
+Walk walk_new(ScanLevel scan_level, const Records *records, Seen *seen);
 void walk_clear(Walk *walk);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
 

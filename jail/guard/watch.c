@@ -8,9 +8,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "jail/guard/view.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/host.h"
-#include "jail/guard/view.h"
 
 #define EVENTS                                                                                     \
     (IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ONLYDIR | IN_EXCL_UNLINK | IN_MASK_ADD)
@@ -47,13 +47,13 @@ static unsigned
 read_limit(const char *path)
 {
     g_autofree char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? brief_to_number(text) : G_MAXUINT;
+    return g_file_get_contents(path, &text, NULL, NULL) ? conf_to_number(text) : G_MAXUINT;
 }
 
 int
-watch_init(const char *post)
+watch_init(const char *launch_dir)
 {
-    g_autofree char *folder = g_path_get_dirname(post);
+    g_autofree char *folder = g_path_get_dirname(launch_dir);
     g_autofree char *path = g_build_filename(folder, "watches", NULL);
     shares = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     unsigned of_machine = read_limit("/proc/sys/fs/inotify/max_user_watches");

@@ -20,8 +20,9 @@ typedef struct {
 } Change;
 
 /* Returns a descriptor that is readable when there are changes, or -1. Until then, nothing is
- * watched. The guards of the launches beside this @post leave half of the user's watches free. */
-int watch_init(const char *post);
+ * watched. The guards of the launches beside this @launch_dir leave half of the user's watches
+ * free. */
+int watch_init(const char *launch_dir);
 
 void watch_folder(int fd, const char *path, unsigned reason);
 void watch_path(const char *path, unsigned reason);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* Init's own part: makes the lasting links in @script. Returns false with errno set. */
+/* Init's own part: makes the persistent links in @script. Returns false with errno set. */
 bool command_make_links(int script);
 
 /* Runs what @script describes, with @streams as its standard streams, as the foreground job of

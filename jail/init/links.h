@@ -1,4 +1,4 @@
-/* Lasting links: a file that several Jails share is a link in each one's own directory. Programs
+/* Persistent links: a file that several Jails share is a link in each one's own directory. Programs
  * treat such a link as the file, so init follows suit: if it is deleted, the shared file is too,
  * and a file that is put in its place becomes the shared one. Either way the link comes back. */
 #pragma once

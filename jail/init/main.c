@@ -16,13 +16,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
 #include "jail/init/browse.h"
 #include "jail/init/command.h"
 #include "jail/init/links.h"
 #include "jail/init/pump.h"
 #include "jail/init/start.h"
 #include "jail/init/watchdog.h"
+#include "jail/sys/channel.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define RELAY_MILLISECONDS 10000

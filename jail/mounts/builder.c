@@ -9,10 +9,10 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
-#include "jail/sys/error.h"
 #include "jail/mounts/limits.h"
 #include "jail/mounts/tree.h"
+#include "jail/sys/channel.h"
+#include "jail/sys/error.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define MOUNTS_FD (CHANNEL_FD + 1)

@@ -2,8 +2,8 @@
  * start and the command's. Nothing of the Jail's runs until it is done. */
 #pragma once
 
-#include "jail/sys/spawn.h"
 #include "jail/policy.h"
+#include "jail/sys/spawn.h"
 
 /* It gathers the mounts at once, waits for PACKET_ENTER, attaches them, and answers PACKET_READY.
  * @etc is as in tree.h, and @mounts is the Jail's namespace.

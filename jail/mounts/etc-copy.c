@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "jail/mounts/etc-rules.h"
-#include "jail/sys/host.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/policy/secret-values.h"
+#include "jail/sys/host.h"
 
 #define DEPTH_MAX 16
 #define FILE_SIZE_MAX (8 << 20)
@@ -50,7 +50,7 @@ add_stamp(Copy *copy, const char *path, const struct stat *status)
 static bool
 is_ordered(const Copy *copy, const char *key, const char *path)
 {
-    for (const char *named = NULL; (named = brief_next(copy->order, key, named)) != NULL;)
+    for (const char *named = NULL; (named = conf_next(copy->order, key, named)) != NULL;)
         if (g_str_equal(named, path) || g_str_equal(named, copy->top))
             return true;
     return false;
@@ -194,8 +194,8 @@ put_parents(const Copy *copy, const char *path)
 static bool
 put_ordered(const Copy *copy, const char *key)
 {
-    for (const char *path = NULL; (path = brief_next(copy->order, key, path)) != NULL;) {
-        const char *text = brief_next(copy->order, ETC_CONTENT, path);
+    for (const char *path = NULL; (path = conf_next(copy->order, key, path)) != NULL;) {
+        const char *text = conf_next(copy->order, ETC_CONTENT, path);
         if (!put_parents(copy, path) ||
             !(g_str_equal(key, ETC_FOLDER) ? put_folder(copy, path)
               : g_str_equal(key, ETC_LINK) ? put_link(copy, path, text)
@@ -225,7 +225,7 @@ etc_copy(const GString *order, int folder, GString *stamps, GString *left_out)
     if (!put_ordered(&copy, ETC_FOLDER) || !put_ordered(&copy, ETC_FILE) ||
         !put_ordered(&copy, ETC_LINK))
         return false;
-    while ((copy.top = brief_next(order, ETC_TOP, copy.top)) != NULL)
+    while ((copy.top = conf_next(order, ETC_TOP, copy.top)) != NULL)
         if (!copy_top(&copy))
             return false;
     g_autofree char *list = g_strconcat(LEFT_OUT_HEADING, left_out->str, NULL);

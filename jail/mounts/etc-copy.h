@@ -11,8 +11,8 @@
 /* In a copy: what it lacks, and why. */
 #define ETC_LEFT_OUT "etc/slop-left-out"
 
-/* The keys of a copy's order, a brief, beside the guard's for the user's rules. Each is a path
- * relative to the root, and to the copy. The last four are made in place of what is there. */
+/* The keys of a copy's order, a configuration, beside the guard's for the user's rules. Each is a
+ * path relative to the root, and to the copy. The last four are made in place of what is there. */
 #define ETC_TOP "top" /* a folder to copy */
 #define ETC_DENIED "denied"
 #define ETC_FOLDER "folder"

@@ -9,13 +9,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
-#include "jail/sys/error.h"
 #include "jail/mounts/etc-copy.h"
 #include "jail/policy/plan.h"
+#include "jail/sys/channel.h"
+#include "jail/sys/error.h"
 #include "jail/sys/host.h"
-#include "jail/sys/spawn.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "jail/sys/spawn.h"
 
 #define COPY_MILLISECONDS 30000
 #define ANSWER_SIZE_MAX (64 << 20)
@@ -30,11 +30,11 @@ order_step(GString *order, const Step *step)
     bool is_mount = step->kind == STEP_READ || step->kind == STEP_WRITE;
     if (step->kind == STEP_EMPTY || step->kind == STEP_COVER ||
         (is_mount && g_file_test(step->source, G_FILE_TEST_IS_DIR))) {
-        brief_add(order, ETC_FOLDER, path);
+        conf_add(order, ETC_FOLDER, path);
         return;
     }
-    brief_add(order, step->kind == STEP_LINK ? ETC_LINK : ETC_FILE, path);
-    brief_add(order, ETC_CONTENT, step->is_in_etc ? step->source : "");
+    conf_add(order, step->kind == STEP_LINK ? ETC_LINK : ETC_FILE, path);
+    conf_add(order, ETC_CONTENT, step->is_in_etc ? step->source : "");
 }
 
 static void
@@ -43,14 +43,14 @@ order_denied(GString *order, const GPtrArray *paths, const char *top)
     for (unsigned i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
         if (path_is_within(path, top))
-            brief_add(order, ETC_DENIED, path + 1);
+            conf_add(order, ETC_DENIED, path + 1);
     }
 }
 
 static void
 order_top(GString *order, const Policy *policy, const GPtrArray *plan, const char *top)
 {
-    brief_add(order, ETC_TOP, top + 1);
+    conf_add(order, ETC_TOP, top + 1);
     order_denied(order, policy->masked, top);
     order_denied(order, policy->hidden, top);
     for (unsigned i = 0; plan != NULL && i < plan->len; i++) {
@@ -65,9 +65,9 @@ order_new(const Policy *policy, const GPtrArray *plan)
 {
     GString *order = g_string_new(NULL);
     for (unsigned i = 0; i < policy->guard.name_rules->len; i++)
-        brief_add(order, ORDER_NAME_RULE, policy->guard.name_rules->pdata[i]);
+        conf_add(order, GUARD_CONF_NAME_RULE, policy->guard.name_rules->pdata[i]);
     for (unsigned i = 0; i < policy->guard.content_rules->len; i++)
-        brief_add(order, ORDER_CONTENT_RULE, policy->guard.content_rules->pdata[i]);
+        conf_add(order, GUARD_CONF_CONTENT_RULE, policy->guard.content_rules->pdata[i]);
     order_top(order, policy, plan, "/etc");
     bool has_local = plan == NULL;
     for (unsigned i = 0; !has_local && i < plan->len; i++) {
@@ -268,8 +268,8 @@ etc_new(const Policy *policy, const GPtrArray *plan, GError **error)
     tidy(policy->etc_store);
     Etc *etc = make(policy->etc_store, key, order);
 
-    /* The disk may be full, and a post is in memory. */
-    g_autofree char *spare = g_strconcat(policy->post, ".etc", NULL);
+    /* The disk may be full, and a launch directory is in memory. */
+    g_autofree char *spare = g_strconcat(policy->launch_dir, ".etc", NULL);
     if (etc == NULL && spare != NULL && (etc = make(spare, key, order)) != NULL)
         etc->spare = g_steal_pointer(&spare);
     if (etc == NULL)

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
 #include "jail/policy/plan.h"
 #include "jail/policy/system.h"
+#include "jail/sys/error.h"
 
 static bool
 check(bool done, const char *what, const char *path, GError **error)

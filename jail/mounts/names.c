@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/plan.h"
 #include "jail/policy/address.h"
+#include "jail/policy/plan.h"
 
 #define FIRST_PERSON 1000 /* lower ids are the system's */
 #define NOBODY 65534

@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
 #include "jail/mounts/loader.h"
 #include "jail/policy/plan.h"
+#include "jail/sys/error.h"
 
 #define DRAFT_PATH "/.slop/draft" /* a file that is about to be mounted */
 #define COPY_CHUNK_SIZE (1 << 20)

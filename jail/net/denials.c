@@ -9,14 +9,14 @@ static int told_count;
 static int untold;
 static int outer_half = -1;
 static Whitelist *const *hosts;
-static Whitelist *fence;
+static Whitelist *deny_list;
 static bool was_served[UINT16_MAX + 1];
 static bool has_refusals;
 
 void
-denials_init(const GString *brief, int outer, Whitelist *const *whitelist)
+denials_init(const GString *conf, int outer, Whitelist *const *whitelist)
 {
-    fence = brief_get_fence(brief);
+    deny_list = conf_get_deny_list(conf);
     hosts = whitelist;
     outer_half = outer;
 }
@@ -24,8 +24,8 @@ denials_init(const GString *brief, int outer, Whitelist *const *whitelist)
 void
 denials_tell(const char *host, uint16_t port, const char *reason)
 {
-    if (reason == NULL && whitelist_match(fence, host, port) == MATCH_DENIED)
-        reason = FENCE_REASON;
+    if (reason == NULL && whitelist_match(deny_list, host, port) == MATCH_DENIED)
+        reason = DENY_LIST_REASON;
     if (reason == NULL && whitelist_match(*hosts, host, port) == MATCH_DENIED)
         reason = "you answered never; slop hosts remove --project lifts that";
 

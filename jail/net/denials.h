@@ -2,14 +2,14 @@
  * once, and only so many. */
 #pragma once
 
-#include "jail/sys/channel.h"
 #include "jail/policy/whitelist.h"
+#include "jail/sys/channel.h"
 
 /* Few enough to fit the channel's buffer while the launcher is stopped. */
 #define DENIALS_MAX 64
 
 /* @outer is the channel to that half. @whitelist is where the one in force is kept. */
-void denials_init(const GString *brief, int outer, Whitelist *const *whitelist);
+void denials_init(const GString *conf, int outer, Whitelist *const *whitelist);
 
 /* @reason is NULL if adding the host to the Host Whitelist would let it through. @port is 0 if the
  * name was only looked up. */

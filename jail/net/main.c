@@ -8,31 +8,31 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
-#include "jail/sys/conf.h"
 #include "jail/net/inner/inner.h"
 #include "jail/net/network.h"
 #include "jail/net/outer/control.h"
 #include "jail/net/outer/hosts.h"
 #include "jail/net/outer/outer.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/sys/channel.h"
+#include "jail/sys/conf.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 int
 main(void)
 {
-    const GString *brief = isatty(STDIN_FILENO) ? NULL : brief_read(STDIN_FILENO);
-    if (brief == NULL || brief_get(brief, BRIEF_POST) == NULL) {
+    const GString *conf = isatty(STDIN_FILENO) ? NULL : conf_read(STDIN_FILENO);
+    if (conf == NULL || conf_get(conf, CONF_LAUNCH_DIR) == NULL) {
         fputs("slop-gate is started by slop.\n", stderr);
         return 2;
     }
     signal(SIGPIPE, SIG_IGN);
     network_raise_file_limit();
 
-    /* In this order, so that no change to the lasting whitelist falls between the two. */
+    /* In this order, so that no change to the persistent whitelist falls between the two. */
     g_autoptr(GError) error = NULL;
-    int control = control_listen(brief_get(brief, BRIEF_POST), &error);
-    Whitelist *hosts = control >= 0 ? hosts_init(brief, &error) : NULL;
+    int control = control_listen(conf_get(conf, CONF_LAUNCH_DIR), &error);
+    Whitelist *hosts = control >= 0 ? hosts_init(conf, &error) : NULL;
     int ends[2];
     pid_t child = hosts != NULL && channel_pair(ends) ? fork() : -1;
     if (child < 0) {
@@ -44,23 +44,24 @@ main(void)
         close(ends[0]);
         close(control);
         close(PROXY_CREDENTIAL_FD);
-        inner_serve(brief, hosts, ends[1]);
+        inner_serve(conf, hosts, ends[1]);
     }
     close(ends[1]);
     close(CHANNEL_FD);
     close(RELAY_CHANNEL_FD);
     if (seccomp_confine(&seccomp_dialer))
-        outer_serve(brief, ends[0], control);
+        outer_serve(conf, ends[0], control);
     else
         dprintf(STDERR_FILENO, "the Gate cannot confine itself: %m\n");
 
     kill(child, SIGKILL);
     int status = 0;
     waitpid(child, &status, 0);
-    /* After a failed start the builder may yet look for the post, and would blame its absence. */
+    /* After a failed start the builder may yet look for the launch directory, and would blame its
+     * absence. */
     if (!WIFEXITED(status) || WEXITSTATUS(status) == 0)
-        post_remove(brief_get(brief, BRIEF_POST));
+        launch_dir_remove(conf_get(conf, CONF_LAUNCH_DIR));
     else
-        unlink(g_strconcat(brief_get(brief, BRIEF_POST), POST_CONTROL, NULL));
+        unlink(g_strconcat(conf_get(conf, CONF_LAUNCH_DIR), LAUNCH_DIR_CONTROL, NULL));
     _exit(0);
 }

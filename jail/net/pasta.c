@@ -110,7 +110,7 @@ pasta_is_sending(void)
     static const char *const states[] = {" 04 ", " 09 ", " 0B "};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         g_autoptr(GString) table =
-            tables[i] >= 0 && lseek(tables[i], 0, SEEK_SET) == 0 ? brief_read(tables[i]) : NULL;
+            tables[i] >= 0 && lseek(tables[i], 0, SEEK_SET) == 0 ? conf_read(tables[i]) : NULL;
         for (size_t j = 0; table != NULL && j < G_N_ELEMENTS(states); j++)
             if (strstr(table->str, states[j]) != NULL)
                 return true;

@@ -14,10 +14,10 @@
 #define ANSWER_MILLISECONDS 10000
 
 bool
-post_create(const char *post, GError **error)
+launch_dir_create(const char *launch_dir, GError **error)
 {
-    g_autofree char *denied = g_strconcat(post, POST_DENIED, NULL);
-    if (g_mkdir_with_parents(post, 0700) < 0 || mknod(denied, S_IFREG | 0600, 0) < 0) {
+    g_autofree char *denied = g_strconcat(launch_dir, LAUNCH_DIR_DENIED, NULL);
+    if (g_mkdir_with_parents(launch_dir, 0700) < 0 || mknod(denied, S_IFREG | 0600, 0) < 0) {
         g_set_error(error, JAIL_ERROR, 0, "cannot create %s: %m", denied);
         return false;
     }
@@ -25,24 +25,24 @@ post_create(const char *post, GError **error)
 }
 
 void
-post_remove(const char *post)
+launch_dir_remove(const char *launch_dir)
 {
-    g_autofree char *control = g_strconcat(post, POST_CONTROL, NULL);
+    g_autofree char *control = g_strconcat(launch_dir, LAUNCH_DIR_CONTROL, NULL);
     unlink(control);
-    DIR *entries = opendir(post);
+    DIR *entries = opendir(launch_dir);
     if (entries == NULL)
         return;
     for (const struct dirent *entry; (entry = readdir(entries)) != NULL;)
         unlinkat(dirfd(entries), entry->d_name, 0);
     closedir(entries);
-    rmdir(post);
+    rmdir(launch_dir);
 }
 
 /* Both go through a descriptor, since a socket's address holds only 107 bytes of path. */
 int
-post_listen(const char *post, const char *ending, int type)
+control_socket_listen(const char *launch_dir, const char *ending, int type)
 {
-    g_autofree char *path = g_strconcat(post, ending, NULL);
+    g_autofree char *path = g_strconcat(launch_dir, ending, NULL);
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofd int directory = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -57,7 +57,7 @@ post_listen(const char *post, const char *ending, int type)
 }
 
 int
-post_connect(const char *path, int type)
+control_socket_connect(const char *path, int type)
 {
     g_autofd int target = open(path, O_PATH | O_CLOEXEC);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -70,36 +70,36 @@ post_connect(const char *path, int type)
 }
 
 int
-post_send(const char *post, const char *request)
+control_socket_send(const char *launch_dir, const char *request)
 {
-    g_autofree char *path = g_strconcat(post, POST_CONTROL, NULL);
-    g_autofd int fd = post_connect(path, SOCK_SEQPACKET);
+    g_autofree char *path = g_strconcat(launch_dir, LAUNCH_DIR_CONTROL, NULL);
+    g_autofd int fd = control_socket_connect(path, SOCK_SEQPACKET);
     return fd >= 0 && send(fd, request, strlen(request), MSG_NOSIGNAL) > 0 ? g_steal_fd(&fd) : -1;
 }
 
 char *
-post_receive(int fd)
+control_socket_receive(int fd)
 {
     g_autofd int taken = fd;
-    g_autofree char *text = g_malloc0(POST_PACKET_MAX + 1);
+    g_autofree char *text = g_malloc0(CONTROL_PACKET_MAX + 1);
     if (taken < 0 ||
         poll(&(struct pollfd){.fd = taken, .events = POLLIN}, 1, ANSWER_MILLISECONDS) <= 0 ||
-        recv(taken, text, POST_PACKET_MAX, 0) <= 0)
+        recv(taken, text, CONTROL_PACKET_MAX, 0) <= 0)
         return NULL;
     return g_steal_pointer(&text);
 }
 
 GStrv
-post_list(const char *folder)
+launch_dir_list(const char *folder)
 {
-    g_autoptr(GStrvBuilder) posts = g_strv_builder_new();
+    g_autoptr(GStrvBuilder) launch_dirs = g_strv_builder_new();
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
-        if (!g_str_has_suffix(name, POST_CONTROL))
+        if (!g_str_has_suffix(name, LAUNCH_DIR_CONTROL))
             continue;
-        g_autofree char *post = g_build_filename(folder, name, NULL);
-        post[strlen(post) - strlen(POST_CONTROL)] = '\0';
-        g_strv_builder_add(posts, post);
+        g_autofree char *launch_dir = g_build_filename(folder, name, NULL);
+        launch_dir[strlen(launch_dir) - strlen(LAUNCH_DIR_CONTROL)] = '\0';
+        g_strv_builder_add(launch_dirs, launch_dir);
     }
-    return g_strv_builder_end(posts);
+    return g_strv_builder_end(launch_dirs);
 }

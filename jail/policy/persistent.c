@@ -21,9 +21,9 @@ enum {
 };
 
 static void
-lasting_free(void *data)
+persistent_free(void *data)
 {
-    Lasting *item = data;
+    Persistent *item = data;
     g_free(item->entry);
     g_free(item->scope);
     g_free(item);
@@ -36,7 +36,7 @@ read_line(GPtrArray *list, const char *line)
     if (g_strv_length(fields) != FIELD_COUNT)
         return false;
 
-    Lasting item = {.denies = g_str_equal(fields[FIELD_VERDICT], "deny")};
+    Persistent item = {.denies = g_str_equal(fields[FIELD_VERDICT], "deny")};
     g_autofree char *entry = whitelist_normal_form(fields[FIELD_ENTRY], NULL);
     g_autofree char *scope = g_uri_unescape_string(fields[FIELD_SCOPE], NULL);
     if (entry == NULL || scope == NULL ||
@@ -54,9 +54,9 @@ read_line(GPtrArray *list, const char *line)
 }
 
 GPtrArray *
-lasting_load(const char *path, GError **error)
+persistent_load(const char *path, GError **error)
 {
-    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func(lasting_free);
+    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func(persistent_free);
     g_autofree char *text = NULL;
     if (access(path, F_OK) < 0 && errno == ENOENT)
         return g_steal_pointer(&list);
@@ -85,19 +85,19 @@ lasting_load(const char *path, GError **error)
 }
 
 bool
-lasting_applies(const Lasting *item, const char *scope)
+persistent_applies(const Persistent *item, const char *scope)
 {
     return item->scope == NULL || g_strcmp0(item->scope, scope) == 0;
 }
 
 bool
-lasting_apply(const GPtrArray *list, const char *scope, Whitelist *whitelist, gint64 *expiry,
-              GError **error)
+persistent_apply(const GPtrArray *list, const char *scope, Whitelist *whitelist, gint64 *expiry,
+                 GError **error)
 {
     *expiry = 0;
     for (unsigned i = 0; i < list->len; i++) {
-        const Lasting *item = list->pdata[i];
-        if (!lasting_applies(item, scope))
+        const Persistent *item = list->pdata[i];
+        if (!persistent_applies(item, scope))
             continue;
         if (!(item->denies ? whitelist_deny : whitelist_add)(whitelist, item->entry, error))
             return false;
@@ -107,12 +107,12 @@ lasting_apply(const GPtrArray *list, const char *scope, Whitelist *whitelist, gi
     return true;
 }
 
-LastingChange *
-lasting_begin(const char *path, GError **error)
+PersistentChange *
+persistent_begin(const char *path, GError **error)
 {
     g_autofree char *lock = g_strconcat(path, ".lock", NULL);
-    g_autoptr(LastingChange) change = g_new(LastingChange, 1);
-    *change = (LastingChange){path, open(lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
+    g_autoptr(PersistentChange) change = g_new(PersistentChange, 1);
+    *change = (PersistentChange){path, open(lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
     for (int tries = 0; change->lock < 0 || flock(change->lock, LOCK_EX | LOCK_NB) < 0; tries++) {
         if (errno != EWOULDBLOCK || tries == LOCK_TRIES) {
             g_set_error(error, JAIL_ERROR, 0, "cannot lock %s: %m", lock);
@@ -120,22 +120,22 @@ lasting_begin(const char *path, GError **error)
         }
         g_usleep(LOCK_RETRY_MICROSECONDS);
     }
-    change->list = lasting_load(path, error);
+    change->list = persistent_load(path, error);
     return change->list != NULL ? g_steal_pointer(&change) : NULL;
 }
 
 bool
-lasting_commit(const LastingChange *change, GError **error)
+persistent_commit(const PersistentChange *change, GError **error)
 {
-    if (change->list->len > LASTING_ENTRIES_MAX) {
+    if (change->list->len > PERSISTENT_ENTRIES_MAX) {
         g_set_error(error, JAIL_ERROR, 0, "%d hosts can be listed. Remove some, or use wildcards.",
-                    LASTING_ENTRIES_MAX);
+                    PERSISTENT_ENTRIES_MAX);
         return false;
     }
 
     g_autoptr(GString) text = g_string_new(HEADING "\n");
     for (unsigned i = 0; i < change->list->len; i++) {
-        const Lasting *item = change->list->pdata[i];
+        const Persistent *item = change->list->pdata[i];
         g_autofree char *expiry = g_strdup_printf("%" G_GINT64_FORMAT, item->expiry);
         g_autofree char *scope =
             g_uri_escape_string(item->scope != NULL ? item->scope : "-", "/", FALSE);
@@ -147,7 +147,7 @@ lasting_commit(const LastingChange *change, GError **error)
 }
 
 void
-lasting_change_free(LastingChange *change)
+persistent_change_free(PersistentChange *change)
 {
     g_clear_fd(&change->lock, NULL);
     g_clear_pointer(&change->list, g_ptr_array_unref);
@@ -155,19 +155,19 @@ lasting_change_free(LastingChange *change)
 }
 
 void
-lasting_put(LastingChange *change, const Lasting *item)
+persistent_put(PersistentChange *change, const Persistent *item)
 {
-    Lasting copy = {g_strdup(item->entry), g_strdup(item->scope), item->expiry, item->denies};
-    lasting_drop(change, copy.entry, copy.scope);
+    Persistent copy = {g_strdup(item->entry), g_strdup(item->scope), item->expiry, item->denies};
+    persistent_drop(change, copy.entry, copy.scope);
     g_ptr_array_add(change->list, g_memdup2(&copy, sizeof copy));
 }
 
 bool
-lasting_drop(LastingChange *change, const char *entry, const char *scope)
+persistent_drop(PersistentChange *change, const char *entry, const char *scope)
 {
     unsigned before = change->list->len;
     for (unsigned i = before; i-- > 0;) {
-        const Lasting *item = change->list->pdata[i];
+        const Persistent *item = change->list->pdata[i];
         if (g_str_equal(item->entry, entry) && g_strcmp0(item->scope, scope) == 0)
             g_ptr_array_remove_index(change->list, i);
     }

@@ -1,4 +1,4 @@
-/* The lasting part of the Host Whitelist: one file of the user's, which `slop hosts` changes and
+/* The persistent part of the Host Whitelist: one file of the user's, which `slop hosts` changes and
  * every Gate reads. After the line "slop-whitelist 1", each line is
  *
  *     allow|deny ENTRY EXPIRY SCOPE
@@ -8,39 +8,39 @@
 
 #include "jail/policy/whitelist.h"
 
-#define LASTING_ENTRIES_MAX 5000
+#define PERSISTENT_ENTRIES_MAX 5000
 
 typedef struct {
     char *entry;   /* in normal form */
     char *scope;   /* or NULL */
     gint64 expiry; /* or 0 */
     bool denies;
-} Lasting;
+} Persistent;
 
 /* The entries that have not expired, as an array that owns them. No file is an empty one. */
-GPtrArray *lasting_load(const char *path, GError **error);
+GPtrArray *persistent_load(const char *path, GError **error);
 
 /* Whether @item counts for a launch of @scope. */
-bool lasting_applies(const Lasting *item, const char *scope);
+bool persistent_applies(const Persistent *item, const char *scope);
 
 /* Adds those to @whitelist, and sets @expiry to the earliest of theirs, or to 0. */
-bool lasting_apply(const GPtrArray *list, const char *scope, Whitelist *whitelist, gint64 *expiry,
-                   GError **error);
+bool persistent_apply(const GPtrArray *list, const char *scope, Whitelist *whitelist,
+                      gint64 *expiry, GError **error);
 
 /* A change: nobody else makes one between begin and free, and nothing is stored before commit. */
 typedef struct {
     const char *path;
     int lock;
     GPtrArray *list;
-} LastingChange;
+} PersistentChange;
 
-LastingChange *lasting_begin(const char *path, GError **error);
-bool lasting_commit(const LastingChange *change, GError **error);
-void lasting_change_free(LastingChange *change);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LastingChange, lasting_change_free)
+PersistentChange *persistent_begin(const char *path, GError **error);
+bool persistent_commit(const PersistentChange *change, GError **error);
+void persistent_change_free(PersistentChange *change);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PersistentChange, persistent_change_free)
 
 /* Copies @item, in place of any with its entry and scope. */
-void lasting_put(LastingChange *change, const Lasting *item);
+void persistent_put(PersistentChange *change, const Persistent *item);
 
 /* Returns whether it was there. */
-bool lasting_drop(LastingChange *change, const char *entry, const char *scope);
+bool persistent_drop(PersistentChange *change, const char *entry, const char *scope);

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "jail/sys/error.h"
 #include "jail/mounts/loader.h"
-#include "jail/policy/system.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/policy/system.h"
+#include "jail/sys/error.h"
 #include "jail/sys/host.h"
 
 static void
@@ -82,7 +82,7 @@ check_room(const GPtrArray *plan, unsigned system_steps, const Grant *grant, GEr
         fits = !path_is_within(((const Step *)plan->pdata[i])->target, grant->target);
 
     fits &= !path_is_within(grant->target, "/.slop") &&
-            !path_is_within(POST_INSIDE, grant->target) &&
+            !path_is_within(LAUNCH_DIR_INSIDE, grant->target) &&
             (!grant->is_asked || !path_is_within(grant->target, "/run/slop"));
     if (!fits)
         g_set_error(
@@ -508,8 +508,8 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
     system_add_steps(plan, policy);
     add_home(plan, policy);
 
-    if (policy->post != NULL)
-        plan_add(plan, STEP_READ, POST_INSIDE, policy->post);
+    if (policy->launch_dir != NULL)
+        plan_add(plan, STEP_READ, LAUNCH_DIR_INSIDE, policy->launch_dir);
     if (policy->may_browse)
         plan_add(plan, STEP_LINK, POLICY_BIN_PATH "/xdg-open", PLAN_INIT_PATH);
     cover_hidden(plan, policy);

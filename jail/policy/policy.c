@@ -38,11 +38,11 @@ policy_new(void)
         .more_secrets = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free),
         .guard = {.git_configs = g_ptr_array_new_with_free_func(g_free),
                   .git_scripts = g_ptr_array_new_with_free_func(g_free),
-                  .notable = g_ptr_array_new_with_free_func(g_free),
+                  .autorun = g_ptr_array_new_with_free_func(g_free),
                   .name_rules = g_ptr_array_new_with_free_func(g_free),
                   .content_rules = g_ptr_array_new_with_free_func(g_free),
                   .findings = -1},
-        .lasting_links = link_list_new(),
+        .persistent_links = link_list_new(),
         .programs = {.allowed = g_ptr_array_new_with_free_func(g_free),
                      .folders = g_ptr_array_new_with_free_func(g_free),
                      .links = link_list_new(),
@@ -52,7 +52,7 @@ policy_new(void)
         .forward = g_array_new(FALSE, FALSE, sizeof(PortPair)),
         .publish = g_array_new(FALSE, FALSE, sizeof(PortPair)),
         .relays = json_array(),
-        .seal.fence = whitelist_new(),
+        .seal.deny_list = whitelist_new(),
     };
     return policy;
 }
@@ -89,11 +89,11 @@ policy_free(Policy *policy)
 
     g_ptr_array_unref(policy->guard.git_configs);
     g_ptr_array_unref(policy->guard.git_scripts);
-    g_ptr_array_unref(policy->guard.notable);
+    g_ptr_array_unref(policy->guard.autorun);
     g_ptr_array_unref(policy->guard.name_rules);
     g_ptr_array_unref(policy->guard.content_rules);
     g_clear_fd(&policy->guard.findings, NULL);
-    g_ptr_array_unref(policy->lasting_links);
+    g_ptr_array_unref(policy->persistent_links);
     g_ptr_array_unref(policy->programs.allowed);
     g_ptr_array_unref(policy->programs.folders);
     g_ptr_array_unref(policy->programs.links);
@@ -103,10 +103,10 @@ policy_free(Policy *policy)
     json_decref(policy->seal.rules);
     secret_free(policy->seal.key);
     g_free(policy->seal.authorities);
-    whitelist_free(policy->seal.fence);
+    whitelist_free(policy->seal.deny_list);
     g_free(policy->log);
     json_decref(policy->label);
-    g_free(policy->lasting);
+    g_free(policy->persistent);
     g_free(policy->scope);
     g_array_unref(policy->forward);
     g_array_unref(policy->publish);
@@ -115,7 +115,7 @@ policy_free(Policy *policy)
     g_free(policy->proxy.host);
     g_free(policy->proxy.exceptions);
     secret_free(policy->proxy.header);
-    g_free(policy->post);
+    g_free(policy->launch_dir);
     g_free(policy->notices.bus);
     g_free(policy->notices.title);
     g_free(policy->notices.expected);
@@ -130,8 +130,8 @@ Grant *
 policy_grant(Policy *policy, GrantKind kind, const char *source, const char *target)
 {
     Grant *grant = g_new(Grant, 1);
-    *grant =
-        (Grant){kind, g_strdup(source), g_strdup(target != NULL ? target : source), SIGHT_NONE};
+    *grant = (Grant){kind, g_strdup(source), g_strdup(target != NULL ? target : source),
+                     SCAN_LEVEL_NONE};
     g_ptr_array_add(policy->grants, grant);
     return grant;
 }

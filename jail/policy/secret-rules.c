@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/conf.h"
 #include "jail/guard/conf.h"
 #include "jail/policy/secret-tokens.h"
+#include "jail/sys/conf.h"
 
 #define REVISION "2" /* raised with every change to what content is taken for a secret */
 #define BINARY_SAMPLE 1024
@@ -95,13 +95,14 @@ static GSList *own_names;
 static GSList *own_patterns;
 
 const char *
-rules_init(const GString *orders)
+rules_init(const GString *conf)
 {
     static char *fingerprint;
     GString *text = g_string_new(REVISION);
-    for (const char *rule = NULL; (rule = brief_next(orders, ORDER_NAME_RULE, rule)) != NULL;)
+    for (const char *rule = NULL; (rule = conf_next(conf, GUARD_CONF_NAME_RULE, rule)) != NULL;)
         own_names = g_slist_prepend(own_names, (void *)rule);
-    for (const char *rule = NULL; (rule = brief_next(orders, ORDER_CONTENT_RULE, rule)) != NULL;) {
+    for (const char *rule = NULL;
+         (rule = conf_next(conf, GUARD_CONF_CONTENT_RULE, rule)) != NULL;) {
         GRegex *pattern =
             g_regex_new(rule, G_REGEX_RAW | G_REGEX_MULTILINE | G_REGEX_OPTIMIZE, 0, NULL);
         own_patterns = pattern != NULL ? g_slist_prepend(own_patterns, pattern) : own_patterns;

@@ -8,7 +8,7 @@
 #define RULES_CONTENT_MAX (1 << 20) /* of a file, no more is looked at */
 
 /* Adds the user's own. Returns a text that changes whenever the rules for content do. */
-const char *rules_init(const GString *orders);
+const char *rules_init(const GString *conf);
 
 /* Why a file of this @name is a secret, or NULL. */
 const char *rules_judge_name(const char *name);

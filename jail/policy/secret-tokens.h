@@ -3,5 +3,5 @@
 
 #include <stddef.h>
 
-/* A few lasting words for a token in these bytes, or NULL. */
+/* A few persistent words for a token in these bytes, or NULL. */
 const char *tokens_find(const char *bytes, size_t length);

@@ -9,8 +9,8 @@
 /* As DB_PASSWORD, apiKey and _authToken do. */
 bool values_name_sounds_secret(const char *name);
 
-/* Whether @text has what secret-rules.h finds, a URL with a user or a password, or a secret-sounding name
- * or option with a value that is written out. */
+/* Whether @text has what secret-rules.h finds, a URL with a user or a password, or a
+ * secret-sounding name or option with a value that is written out. */
 bool values_hold_secret(const char *text, size_t length);
 
 /* Whether it has a word that no person would make up. */

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "jail/sys/error.h"
 #include "jail/policy/sets.h"
+#include "jail/sys/error.h"
 
 #define LABEL_LENGTH_MAX 63
 #define ENTRY_LENGTH_MAX 300

@@ -6,19 +6,19 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
-#include "jail/policy/address.h"
 #include "jail/net/network.h"
+#include "jail/policy/address.h"
+#include "jail/sys/channel.h"
 
 void
-footing_die(const char *what)
+relay_setup_die(const char *what)
 {
     dprintf(STDERR_FILENO, "the relay cannot %s: %m\n", what);
     _exit(1);
 }
 
 int
-footing_enter(void)
+relay_setup_enter(void)
 {
     signal(SIGPIPE, SIG_IGN);
     network_raise_file_limit();
@@ -27,14 +27,14 @@ footing_enter(void)
     if (!channel_receive(CHANNEL_FD, &enter, -1))
         _exit(0);
     if (!network_join(enter.fds[0]))
-        footing_die("enter the Jail's network namespace");
+        relay_setup_die("enter the Jail's network namespace");
     close(enter.fds[0]);
     return enter.fds[1];
 }
 
 /* The device may not be up yet. */
 int
-footing_listen(uint16_t port)
+relay_setup_listen(uint16_t port)
 {
     SocketAddress local;
     socklen_t size = address_with_port(LOOPBACK_IPV4, port, &local);
@@ -43,24 +43,24 @@ footing_listen(uint16_t port)
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, &local.any, size) < 0 || listen(fd, SOMAXCONN) < 0)
-        footing_die("listen");
+        relay_setup_die("listen");
     return fd;
 }
 
 void
-footing_leave(void)
+relay_setup_leave(void)
 {
     if (!network_leave())
-        footing_die("make its own network namespace");
+        relay_setup_die("make its own network namespace");
 }
 
 void
-footing_hand_to_gate(uint16_t port, const char *host)
+relay_setup_hand_to_gate(uint16_t port, const char *host)
 {
     Packet packet = packet_make(PACKET_LISTEN, port);
-    packet.fds[0] = footing_listen(port);
+    packet.fds[0] = relay_setup_listen(port);
     g_strlcpy(packet.text, host, sizeof packet.text);
     if (!channel_send(RELAY_CHANNEL_FD, &packet, true))
-        footing_die("reach the Gate");
+        relay_setup_die("reach the Gate");
     packet_close_fds(&packet);
 }

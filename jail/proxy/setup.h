@@ -5,17 +5,17 @@
 
 #include <stdint.h>
 
-_Noreturn void footing_die(const char *what);
+_Noreturn void relay_setup_die(const char *what);
 
 /* Waits for the launcher's word, and joins the Jail's network. Returns a pidfd of its init. */
-int footing_enter(void);
+int relay_setup_enter(void);
 
 /* A listener on the present network's loopback, which does not block. */
-int footing_listen(uint16_t port);
+int relay_setup_listen(uint16_t port);
 
 /* Moves on to its own. */
-void footing_leave(void);
+void relay_setup_leave(void);
 
 /* Has the Gate take what connects to @port there: to that port of the host's loopback, or if @host
  * is not empty, to that sealed host. */
-void footing_hand_to_gate(uint16_t port, const char *host);
+void relay_setup_hand_to_gate(uint16_t port, const char *host);

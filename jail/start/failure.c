@@ -10,9 +10,10 @@
     }
 
 /* The first that fits is the one. */
-static const Obstacle obstacles[] = {
-    {"Unknown option", .words = "This bubblewrap is too old: slop needs " OBSTACLE_BUBBLEWRAP_NEEDED
-                                " or later. Upgrade it, or name a newer one with bwrapPath."},
+static const StartFailure start_failures[] = {
+    {"Unknown option", .words =
+                           "This bubblewrap is too old: slop needs " START_FAILURE_BUBBLEWRAP_NEEDED
+                           " or later. Upgrade it, or name a newer one with bwrapPath."},
     NONE_ALLOWED("user", "User"),
     NONE_ALLOWED("mnt", "Mount"),
     NONE_ALLOWED("pid", "Process"),
@@ -45,18 +46,19 @@ setting_is(const char *name, const char *value)
     return g_file_get_contents(path, &text, NULL, NULL) && g_str_equal(g_strchomp(text), value);
 }
 
-const Obstacle *
-obstacle_find(const char *diagnostics)
+const StartFailure *
+start_failure_find(const char *diagnostics)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(obstacles); i++)
-        if (g_regex_match_simple(obstacles[i].complaint, diagnostics, G_REGEX_RAW, 0) &&
-            (obstacles[i].setting == NULL || setting_is(obstacles[i].setting, obstacles[i].value)))
-            return &obstacles[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(start_failures); i++)
+        if (g_regex_match_simple(start_failures[i].complaint, diagnostics, G_REGEX_RAW, 0) &&
+            (start_failures[i].setting == NULL ||
+             setting_is(start_failures[i].setting, start_failures[i].value)))
+            return &start_failures[i];
     return NULL;
 }
 
 bool
-obstacle_apparmor_restricts(void)
+start_failure_apparmor_restricts(void)
 {
     return setting_is(APPARMOR_SETTING, "1");
 }

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#define OBSTACLE_BUBBLEWRAP_NEEDED "0.10"
+#define START_FAILURE_BUBBLEWRAP_NEEDED "0.10"
 
 typedef struct {
     const char *complaint; /* a regular expression */
@@ -13,9 +13,9 @@ typedef struct {
     const char *words;  /* the cause and, unless one of the next two is set, what to do */
     const char *better; /* a value for @setting that mends it; or NULL */
     bool needs_profile; /* an AppArmor profile mends it */
-} Obstacle;
+} StartFailure;
 
 /* Why bubblewrap failed with @diagnostics, or NULL. */
-const Obstacle *obstacle_find(const char *diagnostics);
+const StartFailure *start_failure_find(const char *diagnostics);
 
-bool obstacle_apparmor_restricts(void);
+bool start_failure_apparmor_restricts(void);

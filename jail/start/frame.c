@@ -13,9 +13,9 @@
 
 #include "jail/sys/error.h"
 
+#include "jail/init/start.h"
 #include "jail/policy/plan.h"
 #include "jail/policy/system.h"
-#include "jail/init/start.h"
 #include "jail/start/failure.h"
 
 #define INFO_MILLISECONDS 30000
@@ -238,15 +238,15 @@ frame_free(Frame *frame)
 char *
 frame_advise(const char *bubblewrap, const char *diagnostics)
 {
-    const Obstacle *obstacle = obstacle_find(diagnostics);
-    if (obstacle == NULL)
+    const StartFailure *start_failure = start_failure_find(diagnostics);
+    if (start_failure == NULL)
         return NULL;
-    if (obstacle->better != NULL)
+    if (start_failure->better != NULL)
         return g_strdup_printf(
-            "%s Run `sudo sysctl -w %s=%s`, or to make it last: slop doctor --fix", obstacle->words,
-            obstacle->setting, obstacle->better);
-    if (obstacle->needs_profile)
-        return g_strdup_printf("%s To allow them to %s, run: slop doctor --fix", obstacle->words,
-                               bubblewrap);
-    return g_strdup(obstacle->words);
+            "%s Run `sudo sysctl -w %s=%s`, or to make it last: slop doctor --fix",
+            start_failure->words, start_failure->setting, start_failure->better);
+    if (start_failure->needs_profile)
+        return g_strdup_printf("%s To allow them to %s, run: slop doctor --fix",
+                               start_failure->words, bubblewrap);
+    return g_strdup(start_failure->words);
 }

@@ -1,8 +1,8 @@
 /* The launcher's side of slop-guard. */
 #pragma once
 
-#include "jail/sys/spawn.h"
 #include "jail/jail.h"
+#include "jail/sys/spawn.h"
 
 /* An inner Jail's only keeps what is left beside the project. */
 bool guarding_is_needed(const Policy *policy);

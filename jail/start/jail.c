@@ -7,21 +7,21 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/start/podman.h"
-#include "jail/sys/error.h"
+#include "jail/guard/journal.h"
+#include "jail/init/start.h"
 #include "jail/mounts/builder.h"
 #include "jail/mounts/etc.h"
-#include "jail/policy/plan.h"
 #include "jail/net/denials.h"
 #include "jail/net/gate.h"
 #include "jail/policy/launch-dir.h"
-#include "jail/guard/journal.h"
+#include "jail/policy/plan.h"
 #include "jail/start/guard.h"
-#include "jail/init/start.h"
+#include "jail/start/podman.h"
 #include "jail/start/sandbox.h"
 #include "jail/start/script.h"
 #include "jail/start/signals.h"
 #include "jail/start/streams.h"
+#include "jail/sys/error.h"
 
 #define START_MILLISECONDS 30000
 #define START_TRIES 20
@@ -194,8 +194,8 @@ start_mounting(Jail *jail, const Policy *policy, const GPtrArray *plan, Packet *
     Frame *frame = jail->frame;
     int diagnostics = frame->diagnostics[1];
     jail->etc = etc_find(policy, plan);
-    if ((!policy->is_nested && !post_create(policy->post, error)) || !frame_await(frame, error) ||
-        (jail->etc != NULL && !start_builder(jail, plan, error)) ||
+    if ((!policy->is_nested && !launch_dir_create(policy->launch_dir, error)) ||
+        !frame_await(frame, error) || (jail->etc != NULL && !start_builder(jail, plan, error)) ||
         (guarding_is_needed(policy) &&
          !guarding_start(&jail->guard, policy, jail->programs, diagnostics, &go->fds[START_GUARD],
                          error)) ||
@@ -256,8 +256,8 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
         return false;
 
     containers_enter(&jail->containers, jail->frame->mounts, jail->frame->process);
-    if (jail->containers.keeper.pid != 0 &&
-        !await(&jail->containers.keeper, PACKET_READY, "the Podman filter", NULL, error))
+    if (jail->containers.supervisor.pid != 0 &&
+        !await(&jail->containers.supervisor, PACKET_READY, "the Podman filter", NULL, error))
         return false;
     if (how->announce != NULL && !how->announce(survey, how->data, error))
         return false;
@@ -495,8 +495,8 @@ clean_up(Jail *jail)
     for (int i = 0; i < RELAY_KINDS; i++)
         helper_end(&jail->relays[i], END_MILLISECONDS);
     helper_end(&jail->guard, END_MILLISECONDS);
-    if (jail->policy->post != NULL)
-        post_remove(jail->policy->post);
+    if (jail->policy->launch_dir != NULL)
+        launch_dir_remove(jail->policy->launch_dir);
     jail->outcome->diagnostics = read_diagnostics(jail);
     g_clear_fd(&jail->browsing, NULL);
     frame_free(jail->frame);

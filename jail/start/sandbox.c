@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "jail/sys/channel.h"
-#include "jail/sys/error.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/error.h"
 
 G_STATIC_ASSERT(RELAY_CHANNEL_FD == HELPER_FIRST_EXTRA_FD &&
                 PROXY_CREDENTIAL_FD == RELAY_CHANNEL_FD + 1 &&
@@ -12,72 +12,70 @@ G_STATIC_ASSERT(RELAY_CHANNEL_FD == HELPER_FIRST_EXTRA_FD &&
                 SEALED_AUTHORITIES_FD == SEALED_KEY_FD + 1);
 
 static void
-add_ports(GString *brief, const Policy *policy)
+add_ports(GString *conf, const Policy *policy)
 {
     for (size_t i = 0; i < json_array_size(policy->relays); i++)
-        brief_add_number(brief, BRIEF_RELAYED,
-                         (unsigned)json_integer_value(
-                             json_object_get(json_array_get(policy->relays, i), "port")));
+        conf_add_number(conf, CONF_RELAYED,
+                        (unsigned)json_integer_value(
+                            json_object_get(json_array_get(policy->relays, i), "port")));
     for (unsigned i = 0; i < policy->forward->len; i++)
-        brief_add_number(brief, BRIEF_FORWARD,
-                         brief_pair(g_array_index(policy->forward, PortPair, i)));
+        conf_add_number(conf, CONF_FORWARD, conf_pair(g_array_index(policy->forward, PortPair, i)));
     for (unsigned i = 0; i < policy->publish->len; i++)
-        brief_add_number(brief, BRIEF_PUBLISH,
-                         brief_pair(g_array_index(policy->publish, PortPair, i)));
+        conf_add_number(conf, CONF_PUBLISH, conf_pair(g_array_index(policy->publish, PortPair, i)));
 }
 
 static void
-add_seal(GString *brief, const Policy *policy)
+add_seal(GString *conf, const Policy *policy)
 {
     const json_t *rules = policy->seal.rules;
-    brief_add_number(brief, BRIEF_SEALED,
-                     (unsigned)json_integer_value(json_object_get(rules, "port")));
-    brief_add(brief, BRIEF_SEALED_HOST, json_string_value(json_object_get(rules, "host")));
-    brief_add_number(brief, BRIEF_SEALED_PORT,
-                     (unsigned)json_integer_value(json_object_get(rules, "hostPort")));
-    for (unsigned i = 0; i < policy->seal.fence->rules->len; i++) {
+    conf_add_number(conf, CONF_SEALED,
+                    (unsigned)json_integer_value(json_object_get(rules, "port")));
+    conf_add(conf, CONF_SEALED_HOST, json_string_value(json_object_get(rules, "host")));
+    conf_add_number(conf, CONF_SEALED_PORT,
+                    (unsigned)json_integer_value(json_object_get(rules, "hostPort")));
+    for (unsigned i = 0; i < policy->seal.deny_list->rules->len; i++) {
         g_autofree char *entry =
-            host_rule_format(&g_array_index(policy->seal.fence->rules, HostRule, i));
-        brief_add(brief, BRIEF_FENCE, entry);
+            host_rule_format(&g_array_index(policy->seal.deny_list->rules, HostRule, i));
+        conf_add(conf, CONF_DENY_LIST, entry);
     }
 }
 
 /* The hosts come last, so that the rest is quick to find. */
 static GString *
-write_brief(const Policy *policy, const JailPrograms *programs)
+write_conf(const Policy *policy, const JailPrograms *programs)
 {
     g_autofree char *label = json_dumps(policy->label, JSON_COMPACT | JSON_EMBED);
     g_autofree char *notifier = g_build_filename(programs->libexec, "slop-notify", NULL);
     const char *const texts[][2] = {
-        {BRIEF_POST, policy->post},
-        {BRIEF_LOG, policy->log},
-        {BRIEF_LABEL, label},
-        {BRIEF_LASTING, policy->lasting},
-        {BRIEF_SCOPE, policy->scope},
-        {BRIEF_PASTA, policy->mode == NETWORK_UNRESTRICTED ? programs->pasta : NULL},
-        {BRIEF_SSH_AGENT, policy->ssh_agent},
-        {BRIEF_PROXY_HOST, policy->proxy.host},
-        {BRIEF_NO_PROXY, policy->proxy.exceptions},
-        {BRIEF_TURN_HOST, policy->turns.host},
-        {BRIEF_TURN_LOCK, policy->turns.lock},
-        {BRIEF_TURN_FILE, policy->turns.file},
-        {BRIEF_NOTIFIER, notifier},
-        {BRIEF_BUS, policy->notices.bus},
-        {BRIEF_TITLE, policy->notices.title},
-        {BRIEF_EXPECTED, policy->notices.expected},
+        {CONF_LAUNCH_DIR, policy->launch_dir},
+        {CONF_LOG, policy->log},
+        {CONF_LABEL, label},
+        {CONF_PERSISTENT, policy->persistent},
+        {CONF_SCOPE, policy->scope},
+        {CONF_PASTA, policy->mode == NETWORK_UNRESTRICTED ? programs->pasta : NULL},
+        {CONF_SSH_AGENT, policy->ssh_agent},
+        {CONF_PROXY_HOST, policy->proxy.host},
+        {CONF_NO_PROXY, policy->proxy.exceptions},
+        {CONF_TURN_HOST, policy->turns.host},
+        {CONF_TURN_LOCK, policy->turns.lock},
+        {CONF_TURN_FILE, policy->turns.file},
+        {CONF_NOTIFIER, notifier},
+        {CONF_BUS, policy->notices.bus},
+        {CONF_TITLE, policy->notices.title},
+        {CONF_EXPECTED, policy->notices.expected},
     };
 
-    GString *brief = g_string_new(NULL);
+    GString *conf = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        brief_add(brief, texts[i][0], texts[i][1]);
-    brief_add_number(brief, BRIEF_PROXY_PORT, policy->proxy.port);
+        conf_add(conf, texts[i][0], texts[i][1]);
+    conf_add_number(conf, CONF_PROXY_PORT, policy->proxy.port);
     if (policy->mode == NETWORK_ASK)
-        brief_add_number(brief, BRIEF_ASK, policy->ask_seconds);
-    add_ports(brief, policy);
+        conf_add_number(conf, CONF_ASK, policy->ask_seconds);
+    add_ports(conf, policy);
     if (policy->seal.rules != NULL)
-        add_seal(brief, policy);
-    brief_add_hosts(brief, policy->hosts);
-    return brief;
+        add_seal(conf, policy);
+    conf_add_hosts(conf, policy->hosts);
+    return conf;
 }
 
 static bool
@@ -134,9 +132,9 @@ sandbox_start(Helper *gate, Helper relays[RELAY_KINDS], const Policy *policy,
     const Secret *header = policy->proxy.header;
     g_autofd int credential =
         header != NULL ? helper_memory_file(header->bytes, header->length, error) : -1;
-    g_autoptr(GString) brief = write_brief(policy, programs);
+    g_autoptr(GString) conf = write_conf(policy, programs);
     if ((header != NULL && credential < 0) ||
-        !start_one(gate, programs, "slop-gate", brief, diagnostics,
+        !start_one(gate, programs, "slop-gate", conf, diagnostics,
                    (int[]){gates_end, credential, -1}, error))
         return false;
 

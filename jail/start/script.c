@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
-#include "jail/policy/plan.h"
-#include "jail/sys/spawn.h"
 #include "jail/init/start.h"
+#include "jail/policy/plan.h"
+#include "jail/sys/error.h"
+#include "jail/sys/spawn.h"
 
 static void
 add(GString *script, char tag, const char *text)
@@ -45,8 +45,8 @@ script_write(const Policy *policy, const GPtrArray *plan, GError **error)
         add(script, SCRIPT_PRESET_FILE, preset->file);
         add(script, SCRIPT_PRESET_JSON, preset->json);
     }
-    for (unsigned i = 0; i < policy->lasting_links->len; i++) {
-        const Link *link = policy->lasting_links->pdata[i];
+    for (unsigned i = 0; i < policy->persistent_links->len; i++) {
+        const Link *link = policy->persistent_links->pdata[i];
         add(script, SCRIPT_LINK_PATH, link->path);
         add(script, SCRIPT_LINK_TEXT, link->text);
     }

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
 #include "jail/init/start.h"
+#include "jail/sys/error.h"
 #include "jail/terminal/record.h"
 
 /* The first of the streams, from @first on, that is a terminal; or -1. Opened afresh where that is

@@ -47,10 +47,11 @@ typedef enum {
     PACKET_LISTEN, /* fds: a listener; value and text: see proxy/setup.h */
 
     /* Within the Gate, besides PACKET_DENIED; id ties an answer to its question. */
-    PACKET_DIAL,    /* text: the host; value: the port; reason: BRIEF_SEALED, if it is so */
+    PACKET_DIAL,    /* text: the host; value: the port; reason: CONF_SEALED, if it is so */
     PACKET_DIALED,  /* fds: the connection, if any; value: EPERM if denied, and then the reason */
     PACKET_TRAFFIC, /* text and value likewise; traffic */
-    PACKET_HOSTS,   /* fds: a brief with the Host Whitelist; PACKET_READY answers, with an errno */
+    PACKET_HOSTS,   /* fds: a configuration with the Host Whitelist; PACKET_READY answers, with an
+                       errno */
     PACKET_ANSWER,  /* from a notification; text: once, always or never */
     PACKET_REFUSED, /* value: a port of the Jail's loopback; see outer/loopback.h */
     PACKET_SERVED,  /* likewise; PACKET_FINISHED asks what has come of these */
@@ -60,9 +61,9 @@ typedef enum {
      * Init to the guard: PACKET_READY, with the listener of init/watchdog.h. The guard to init: */
     PACKET_PULSE,
 
-    /* A worker of slop-containers and its keeper, besides PACKET_DIAL and PACKET_DENIED. */
-    PACKET_BERTH,    /* fds: see proxy/podman/slots.h; the answer: a number, or 0 and a reason */
-    PACKET_CAST_OFF, /* value: a berth; the answer: whether its container may start */
+    /* A worker of slop-containers and its supervisor, besides PACKET_DIAL and PACKET_DENIED. */
+    PACKET_SLOT,      /* fds: see proxy/podman/slots.h; the answer: a number, or 0 and a reason */
+    PACKET_MAY_START, /* value: a slot; the answer: whether its container may start */
 
     /* The launcher or init, and the terminal relay, which answers with PACKET_READY. Its
      * last word is PACKET_FINISHED; value: whether the last key was Ctrl-C. */

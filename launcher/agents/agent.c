@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "jail/sys/host.h"
-#include "launcher/policy/agent-setup.h"
 #include "launcher/host/error.h"
+#include "launcher/policy/agent-setup.h"
 
 #define RECORDS_FOLDER "agents"
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -5,11 +5,11 @@
 
 #include <string.h>
 
+#include "launcher/agents/preflight/config.h"
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/dropped.h"
 #include "launcher/policy/environment.h"
 #include "launcher/policy/folder-trust.h"
-#include "launcher/agents/preflight/config.h"
 #include "launcher/policy/routing.h"
 #include "launcher/policy/sealed.h"
 

@@ -4,11 +4,11 @@
 
 #include <string.h>
 
+#include "launcher/agents/preflight/toml.h"
+#include "launcher/host/error.h"
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/dropped.h"
-#include "launcher/host/error.h"
 #include "launcher/policy/folder-trust.h"
-#include "launcher/agents/preflight/toml.h"
 #include "launcher/policy/routing.h"
 #include "launcher/policy/sealed.h"
 

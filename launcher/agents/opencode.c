@@ -2,8 +2,8 @@
  * by key, though, and so cannot take a header or a model's own address away. */
 #include "launcher/policy/agent-setup.h"
 
-#include "launcher/policy/dropped.h"
 #include "launcher/host/error.h"
+#include "launcher/policy/dropped.h"
 #include "launcher/policy/routing.h"
 
 static const char *const names[] = {"opencode.json", "opencode.jsonc", "config.json"};

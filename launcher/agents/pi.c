@@ -2,8 +2,8 @@
  * of a project's, and has no administrator's policy. */
 #include "launcher/policy/agent-setup.h"
 
-#include "launcher/policy/dropped.h"
 #include "launcher/host/error.h"
+#include "launcher/policy/dropped.h"
 #include "launcher/policy/routing.h"
 #include "launcher/policy/sealed.h"
 

@@ -2,9 +2,9 @@
 #include "launcher/cli/verbs.h"
 
 #include "broker/client.h"
-#include "launcher/session/api-key.h"
 #include "launcher/config/config.h"
 #include "launcher/host/error.h"
+#include "launcher/session/api-key.h"
 #include "launcher/session/identity.h"
 #include "launcher/session/unlock.h"
 

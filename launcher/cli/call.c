@@ -48,18 +48,18 @@ call_agent(const Call *call, const Settings *settings, GError **error)
 }
 
 char *
-call_find_posts(const Call *call, GError **error)
+call_find_launch_dirs(const Call *call, GError **error)
 {
     g_autoptr(Message) reply =
         broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "status"), error);
     g_autofree char *runtime =
         reply != NULL ? wire_path_get(json_object_get(reply->body, "runtime")) : NULL;
-    return runtime != NULL ? g_build_filename(runtime, RUNTIME_POSTS, NULL) : NULL;
+    return runtime != NULL ? g_build_filename(runtime, RUNTIME_LAUNCH_DIRS, NULL) : NULL;
 }
 
 GStrv
-call_list_posts(const Call *call, GError **error)
+call_list_launch_dirs(const Call *call, GError **error)
 {
-    g_autofree char *folder = call_find_posts(call, error);
-    return folder != NULL ? post_list(folder) : NULL;
+    g_autofree char *folder = call_find_launch_dirs(call, error);
+    return folder != NULL ? launch_dir_list(folder) : NULL;
 }

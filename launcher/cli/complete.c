@@ -11,9 +11,9 @@
 
 #include "broker/client.h"
 #include "jail/policy/sets.h"
+#include "launcher/cli/starters.h"
 #include "launcher/config/profiles.h"
 #include "launcher/config/trust.h"
-#include "launcher/cli/starters.h"
 
 #define COMPLETE_SECONDS 2
 
@@ -109,7 +109,7 @@ offer_agents(const Line *line)
 static void
 offer_accounts(const Line *line)
 {
-    g_autofree char *registry = g_build_filename(line->places->state, SITE_REGISTRY, NULL);
+    g_autofree char *registry = g_build_filename(line->places->state, BROKER_REGISTRY, NULL);
     if (line->places->is_inside || access(registry, F_OK) < 0)
         return;
 

@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
-#include "jail/policy/persistent.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/policy/persistent.h"
 #include "jail/policy/sets.h"
 #include "launcher/cli/duration.h"
 #include "launcher/host/error.h"
@@ -36,7 +36,7 @@ read_entries(const Call *call, GError **error)
     return g_strv_builder_end(entries);
 }
 
-static LastingChange *
+static PersistentChange *
 begin(const Call *call, GError **error)
 {
     if (options_get(call->options, OPTION_PROJECT) != NULL) {
@@ -45,26 +45,26 @@ begin(const Call *call, GError **error)
         return NULL;
     }
     g_mkdir_with_parents(call->places->state, 0700);
-    return lasting_begin(call->places->whitelist, error);
+    return persistent_begin(call->places->whitelist, error);
 }
 
 /* Returns once every running launch has the change. */
 static bool
-commit(const Call *call, LastingChange *change, GError **error)
+commit(const Call *call, PersistentChange *change, GError **error)
 {
-    bool stored = lasting_commit(change, error);
+    bool stored = persistent_commit(change, error);
     g_clear_fd(&change->lock, NULL); /* a Gate may be waiting to store an answer */
-    g_auto(GStrv) posts = stored ? call_list_posts(call, error) : NULL;
-    if (posts == NULL)
+    g_auto(GStrv) launch_dirs = stored ? call_list_launch_dirs(call, error) : NULL;
+    if (launch_dirs == NULL)
         return false;
 
     bool all = true;
-    for (char **post = posts; *post != NULL; post++) {
-        int fd = post_send(*post, "reload");
-        g_autofree char *answer = post_receive(fd);
-        if (fd < 0 || g_strcmp0(answer, POST_OK) == 0)
+    for (char **launch_dir = launch_dirs; *launch_dir != NULL; launch_dir++) {
+        int fd = control_socket_send(*launch_dir, "reload");
+        g_autofree char *answer = control_socket_receive(fd);
+        if (fd < 0 || g_strcmp0(answer, CONTROL_OK) == 0)
             continue;
-        g_autofree char *socket = g_strconcat(*post, POST_CONTROL, NULL);
+        g_autofree char *socket = g_strconcat(*launch_dir, LAUNCH_DIR_CONTROL, NULL);
         g_usleep(G_USEC_PER_SEC / 10); /* it may have been ending */
         if (all && access(socket, F_OK) == 0) {
             g_set_error(
@@ -78,23 +78,23 @@ commit(const Call *call, LastingChange *change, GError **error)
 }
 
 static void
-warn_if_denied(const LastingChange *change, const char *entry, const char *here)
+warn_if_denied(const PersistentChange *change, const char *entry, const char *here)
 {
     for (unsigned i = 0; i < change->list->len; i++) {
-        const Lasting *item = change->list->pdata[i];
+        const Persistent *item = change->list->pdata[i];
         size_t length = strlen(item->entry);
-        if (item->denies && lasting_applies(item, here) && g_str_has_prefix(entry, item->entry) &&
-            (entry[length] == '\0' || entry[length] == ':'))
+        if (item->denies && persistent_applies(item, here) &&
+            g_str_has_prefix(entry, item->entry) && (entry[length] == '\0' || entry[length] == ':'))
             say("warning: you answered \"never\" for %s here, and that wins. Lift it with: slop hosts remove --project %s",
                 item->entry, item->entry);
     }
 }
 
-static const Lasting *
-find(const LastingChange *change, const char *entry, const char *scope)
+static const Persistent *
+find(const PersistentChange *change, const char *entry, const char *scope)
 {
     for (unsigned i = 0; i < change->list->len; i++) {
-        const Lasting *item = change->list->pdata[i];
+        const Persistent *item = change->list->pdata[i];
         if (g_str_equal(item->entry, entry) && g_strcmp0(item->scope, scope) == 0)
             return item;
     }
@@ -112,7 +112,7 @@ verb_hosts_add(const Call *call, GError **error)
     bool for_project = options_has(call->options, OPTION_PROJECT);
     g_autofree char *here = find_scope(call, for_project ? error : NULL);
     g_auto(GStrv) entries = here != NULL || !for_project ? read_entries(call, error) : NULL;
-    g_autoptr(LastingChange) change = entries != NULL ? begin(call, error) : NULL;
+    g_autoptr(PersistentChange) change = entries != NULL ? begin(call, error) : NULL;
     if (change == NULL)
         return -1;
 
@@ -120,11 +120,11 @@ verb_hosts_add(const Call *call, GError **error)
         seconds != 0 ? (g_get_real_time() + G_TIME_SPAN_SECOND - 1) / G_TIME_SPAN_SECOND + seconds
                      : 0;
     for (char **entry = entries; *entry != NULL; entry++) {
-        const Lasting *before = find(change, *entry, for_project ? here : NULL);
+        const Persistent *before = find(change, *entry, for_project ? here : NULL);
         if (expiry != 0 && before != NULL && before->expiry == 0 && !before->denies)
             say("warning: %s is allowed for good already, and stays so.", *entry);
         else
-            lasting_put(change, &(Lasting){*entry, for_project ? here : NULL, expiry});
+            persistent_put(change, &(Persistent){*entry, for_project ? here : NULL, expiry});
         warn_if_denied(change, *entry, here);
     }
     if (!commit(call, change, error))
@@ -138,7 +138,7 @@ verb_hosts_add(const Call *call, GError **error)
 }
 
 static void
-add_row(json_t *rows, const Lasting *item, const char *source)
+add_row(json_t *rows, const Persistent *item, const char *source)
 {
     const HostSet *set = host_set_find(item->entry);
     json_t *members = set != NULL ? json_array() : NULL;
@@ -159,7 +159,7 @@ add_rows(json_t *rows, const char *const *entries, const char *source)
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (; *entries != NULL; entries++)
         if (g_hash_table_add(seen, (void *)*entries))
-            add_row(rows, &(Lasting){(char *)*entries}, source);
+            add_row(rows, &(Persistent){(char *)*entries}, source);
 }
 
 static bool
@@ -185,9 +185,9 @@ static json_t *
 list_all(const Call *call, GError **error)
 {
     g_autoptr(Settings) settings = settings_load_here(call->places, call->options, error);
-    g_autoptr(GPtrArray) lasting =
-        settings != NULL ? lasting_load(call->places->whitelist, error) : NULL;
-    if (lasting == NULL)
+    g_autoptr(GPtrArray) persistent =
+        settings != NULL ? persistent_load(call->places->whitelist, error) : NULL;
+    if (persistent == NULL)
         return NULL;
 
     /* The agent's depend on a project and an Account. They are an error only if they were asked
@@ -205,9 +205,9 @@ list_all(const Call *call, GError **error)
              settings->named_file != NULL ? settings->named_file : CONFIG_PROJECT_FILE);
 
     g_autofree char *here = find_scope(call, NULL);
-    for (unsigned i = 0; i < lasting->len; i++) {
-        const Lasting *item = lasting->pdata[i];
-        if (lasting_applies(item, here))
+    for (unsigned i = 0; i < persistent->len; i++) {
+        const Persistent *item = persistent->pdata[i];
+        if (persistent_applies(item, here))
             add_row(rows, item, item->scope != NULL ? "project" : "user");
     }
     return g_steal_pointer(&rows);
@@ -251,15 +251,15 @@ verb_hosts_remove(const Call *call, GError **error)
     bool for_project = options_has(call->options, OPTION_PROJECT);
     g_autofree char *here = find_scope(call, for_project ? error : NULL);
     g_auto(GStrv) entries = here != NULL || !for_project ? read_entries(call, error) : NULL;
-    g_autoptr(LastingChange) change = entries != NULL ? begin(call, error) : NULL;
+    g_autoptr(PersistentChange) change = entries != NULL ? begin(call, error) : NULL;
     if (change == NULL)
         return -1;
 
     for (char **entry = entries; *entry != NULL; entry++) {
-        bool was_users = !for_project && lasting_drop(change, *entry, NULL);
-        const Lasting *own = here != NULL ? find(change, *entry, here) : NULL;
+        bool was_users = !for_project && persistent_drop(change, *entry, NULL);
+        const Persistent *own = here != NULL ? find(change, *entry, here) : NULL;
         bool keeps_denial = own != NULL && own->denies && was_users;
-        if ((own != NULL && !keeps_denial && lasting_drop(change, *entry, here)) || was_users)
+        if ((own != NULL && !keeps_denial && persistent_drop(change, *entry, here)) || was_users)
             continue;
         g_autofree char *source = find_other_source(call, *entry);
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "accounts/tree.h"
+#include "launcher/cli/starters.h"
 #include "launcher/config/trust.h"
 #include "launcher/host/error.h"
 #include "launcher/policy/files/files.h"
-#include "launcher/cli/starters.h"
 
 #define FOLDER "slop-env"
 

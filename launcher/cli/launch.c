@@ -5,15 +5,15 @@
 #include <unistd.h>
 
 #include "accounts/disk.h"
-#include "launcher/run/browser.h"
-#include "launcher/policy/environment.h"
-#include "launcher/host/error.h"
-#include "launcher/run/live-login.h"
-#include "launcher/policy/packages/packages.h"
-#include "launcher/run/prepared.h"
-#include "launcher/host/progress.h"
 #include "launcher/cli/report.h"
+#include "launcher/host/error.h"
+#include "launcher/host/progress.h"
 #include "launcher/host/say.h"
+#include "launcher/policy/environment.h"
+#include "launcher/policy/packages/packages.h"
+#include "launcher/run/browser.h"
+#include "launcher/run/live-login.h"
+#include "launcher/run/prepared.h"
 
 typedef struct {
     const Launch *launch;

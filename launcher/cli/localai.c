@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "launcher/config/settings.h"
-#include "launcher/session/endpoints.h"
 #include "launcher/host/error.h"
+#include "launcher/session/endpoints.h"
 #include "localai/health.h"
 #include "localai/probe.h"
 

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "launcher/cli/duration.h"
+#include "launcher/cli/log-reader.h"
 #include "launcher/host/error.h"
 #include "launcher/session/launch.h"
-#include "launcher/cli/log-reader.h"
 
 #define FOLLOW_MICROSECONDS 200000
 #define FOLLOW_BACKLOG 10

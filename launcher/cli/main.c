@@ -9,11 +9,11 @@
 #include "broker/client.h"
 #include "jail/init/start.h"
 #include "launcher/agents/agent.h"
+#include "launcher/cli/commands.h"
 #include "launcher/host/error.h"
-#include "launcher/session/nest.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
-#include "launcher/cli/commands.h"
+#include "launcher/session/nest.h"
 #include "vault/secret.h"
 
 enum {

@@ -93,15 +93,15 @@ add_etc(json_t *rows, const Policy *policy, GError **error)
 }
 
 static bool
-add_lasting(json_t *rows, const Policy *policy, GError **error)
+add_persistent(json_t *rows, const Policy *policy, GError **error)
 {
-    g_autoptr(GPtrArray) lasting = lasting_load(policy->lasting, error);
-    for (unsigned i = 0; lasting != NULL && i < lasting->len; i++) {
-        const Lasting *item = lasting->pdata[i];
-        if (lasting_applies(item, policy->scope))
+    g_autoptr(GPtrArray) persistent = persistent_load(policy->persistent, error);
+    for (unsigned i = 0; persistent != NULL && i < persistent->len; i++) {
+        const Persistent *item = persistent->pdata[i];
+        if (persistent_applies(item, policy->scope))
             add(rows, item->denies ? "network.deny" : "network.allow", item->entry, "slop hosts");
     }
-    return lasting != NULL;
+    return persistent != NULL;
 }
 
 static bool
@@ -138,7 +138,7 @@ add_network(json_t *rows, const Launch *launch, const Policy *policy, GError **e
     add_options(rows, "network.publish", launch, OPTION_PUBLISH, "");
     ADD_SWITCH(rows, launch->settings, "network.sshAgent", network.ssh_agent, SWITCH_OFF, "false",
                "true");
-    return add_lasting(rows, policy, error);
+    return add_persistent(rows, policy, error);
 }
 
 static void

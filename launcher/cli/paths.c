@@ -1,8 +1,8 @@
 /* slop paths. */
 #include "launcher/cli/verbs.h"
 
-#include "launcher/session/launch.h"
 #include "launcher/host/say.h"
+#include "launcher/session/launch.h"
 
 static void
 add(json_t *rows, const char *name, const char *directory, const char *below)
@@ -41,7 +41,7 @@ verb_paths(const Call *call, GError **error)
 
     g_autoptr(json_t) rows = json_array();
     add(rows, "config", places->config_file, NULL);
-    add(rows, "registry", places->state, SITE_REGISTRY);
+    add(rows, "registry", places->state, BROKER_REGISTRY);
     add(rows, "vaultKey", places->vault_key, NULL);
     add(rows, "whitelist", places->whitelist, NULL);
     add(rows, "log", places->log, NULL);

@@ -7,14 +7,14 @@
 #include <unistd.h>
 
 #include "launcher/cli/check/probes.h"
-#include "launcher/policy/environment.h"
+#include "launcher/cli/origins.h"
+#include "launcher/cli/report.h"
 #include "launcher/host/error.h"
+#include "launcher/host/progress.h"
+#include "launcher/host/toolchain.h"
+#include "launcher/policy/environment.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/run/live-login.h"
-#include "launcher/cli/origins.h"
-#include "launcher/host/progress.h"
-#include "launcher/cli/report.h"
-#include "launcher/host/toolchain.h"
 
 #define CHECK_PATH POLICY_LIBEXEC_PATH "/slop-check"
 
@@ -220,7 +220,7 @@ check(const Call *call, Launch *launch, GError **error)
     if (prepared == NULL)
         return -1;
 
-    g_autoptr(Probes) probes = probes_new(launch, prepared);
+    g_autoptr(Probes) probes = checks_new(launch, prepared);
     g_strfreev(prepared->policy->arguments);
     prepared->policy->arguments = list_arguments(probes);
     g_autofd int answers = memfd_create("answers", MFD_CLOEXEC);

@@ -5,16 +5,16 @@
 #include <sys/stat.h>
 
 #include "jail/policy/plan.h"
-#include "launcher/policy/agent-setup.h"
-#include "launcher/config/profiles.h"
-#include "launcher/policy/environment.h"
-#include "launcher/host/error.h"
-#include "launcher/policy/files/files.h"
-#include "launcher/policy/exported.h"
-#include "launcher/config/ports.h"
 #include "launcher/agents/preflight/config.h"
-#include "launcher/policy/routing.h"
+#include "launcher/config/ports.h"
+#include "launcher/config/profiles.h"
+#include "launcher/host/error.h"
 #include "launcher/host/say.h"
+#include "launcher/policy/agent-setup.h"
+#include "launcher/policy/environment.h"
+#include "launcher/policy/exported.h"
+#include "launcher/policy/files/files.h"
+#include "launcher/policy/routing.h"
 
 #define DENIALS_SHOWN_MAX 8
 

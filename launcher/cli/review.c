@@ -25,9 +25,10 @@ static json_t *
 gather(const char *folder)
 {
     json_t *all = json_array();
-    g_auto(GStrv) posts = post_list(folder);
-    for (char **post = posts; *post != NULL; post++) {
-        g_autofree char *text = post_receive(post_send(*post, "questions"));
+    g_auto(GStrv) launch_dirs = launch_dir_list(folder);
+    for (char **launch_dir = launch_dirs; *launch_dir != NULL; launch_dir++) {
+        g_autofree char *text =
+            control_socket_receive(control_socket_send(*launch_dir, "questions"));
         json_auto_t *questions = text != NULL ? json_loads(text, 0, NULL) : NULL;
         json_array_extend(all, questions);
     }
@@ -37,10 +38,10 @@ gather(const char *folder)
 static bool
 answer(const char *folder, const json_t *question, const char *word)
 {
-    g_autofree char *post = g_build_filename(folder, text_of(question, "launch"), NULL);
+    g_autofree char *launch_dir = g_build_filename(folder, text_of(question, "launch"), NULL);
     g_autofree char *request = g_strdup_printf("answer %s %s", word, text_of(question, "host"));
-    g_autofree char *reply = post_receive(post_send(post, request));
-    return g_strcmp0(reply, POST_OK) == 0;
+    g_autofree char *reply = control_socket_receive(control_socket_send(launch_dir, request));
+    return g_strcmp0(reply, CONTROL_OK) == 0;
 }
 
 /* The answer that @typed begins, or NULL. */
@@ -148,7 +149,7 @@ converse(const char *folder)
 int
 verb_hosts_review(const Call *call, GError **error)
 {
-    g_autofree char *folder = call_find_posts(call, error);
+    g_autofree char *folder = call_find_launch_dirs(call, error);
     if (folder == NULL)
         return -1;
     if (call->words[0] != NULL)

@@ -1,8 +1,8 @@
 /* slop unmask. */
 #include "launcher/cli/verbs.h"
 
-#include "jail/sys/host.h"
 #include "jail/guard/secrets/records.h"
+#include "jail/sys/host.h"
 #include "launcher/host/error.h"
 
 static bool
@@ -23,7 +23,7 @@ change(Records *records, const char *typed, bool revokes, GError **error)
         return false;
     }
 
-    Record record = revokes ? *lift : record_make(STANDING_LIFTED, path, &status, "lifted");
+    Record record = revokes ? *lift : record_make(MASK_STATE_LIFTED, path, &status, "lifted");
     (revokes ? records_drop : records_put)(records, &record);
     say("%s %s, from the next launch on.", revokes ? "The rules apply again to" : "Agents can read",
         path);

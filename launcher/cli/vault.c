@@ -40,7 +40,7 @@ verb_vault_unlock(const Call *call, GError **error)
 int
 verb_vault_lock(const Call *call, GError **error)
 {
-    const BrokerSite *broker = &call->places->broker;
+    const BrokerPaths *broker = &call->places->broker;
     g_autoptr(Message) done = broker_ask_json(broker, json_pack("{ss}", "op", "lock"), error);
     g_autoptr(Message) facts =
         done != NULL ? broker_ask_json(broker, json_pack("{ss}", "op", "vault"), error) : NULL;

@@ -1,8 +1,8 @@
 /* The verbs. main.c has their table. Each returns an exit status, or -1 with @error set. */
 #pragma once
 
-#include "launcher/config/settings.h"
 #include "launcher/config/options.h"
+#include "launcher/config/settings.h"
 #include "launcher/host/places.h"
 #include "launcher/host/say.h"
 
@@ -35,9 +35,10 @@ const Agent *call_agent(const Call *call, const Settings *settings, GError **err
 /* The agent called @name: built in, launched before, or defined here. */
 const Agent *call_find_agent(const Call *call, const char *name, GError **error);
 
-/* The folder of the running launches' posts, and the posts in it. The caller owns them. */
-char *call_find_posts(const Call *call, GError **error);
-GStrv call_list_posts(const Call *call, GError **error);
+/* The folder of the running launches' launch directories, and the launch directories in it. The
+ * caller owns them. */
+char *call_find_launch_dirs(const Call *call, GError **error);
+GStrv call_list_launch_dirs(const Call *call, GError **error);
 
 /* Prints a listing, as JSON or as a table. */
 void call_list(const Call *call, const json_t *rows, const Column *columns);

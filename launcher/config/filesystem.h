@@ -1,4 +1,5 @@
-/* The filesystem block of a configuration file. Its paths are as they were typed; see host/template.h.
+/* The filesystem block of a configuration file. Its paths are as they were typed; see
+ * host/template.h.
  */
 #pragma once
 

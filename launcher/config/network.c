@@ -1,7 +1,7 @@
 #include "launcher/config/network.h"
 
-#include "launcher/host/error.h"
 #include "launcher/config/ports.h"
+#include "launcher/host/error.h"
 
 #define ASK_SECONDS_MAX 3600
 #define PROVIDER_SECONDS_MAX 86400

@@ -4,9 +4,9 @@
 
 #include "broker/client.h"
 #include "jail/sys/confined.h"
+#include "launcher/config/ports.h"
 #include "launcher/config/settings.h"
 #include "launcher/config/trust.h"
-#include "launcher/config/ports.h"
 #include "launcher/host/say.h"
 
 typedef struct {

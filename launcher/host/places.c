@@ -5,8 +5,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "jail/policy/launch-dir.h"
 #include "jail/policy.h"
+#include "jail/policy/launch-dir.h"
 #include "launcher/host/error.h"
 
 #define REGISTRY_HASH_DIGITS 12
@@ -103,7 +103,8 @@ places_new(GError **error)
     places->log = g_build_filename(places->state, "log.jsonl", NULL);
     places->whitelist = g_build_filename(places->state, "whitelist", NULL);
     places->masks = g_build_filename(places->state, "masks", NULL);
-    places->is_inside = g_strcmp0(g_getenv(POLICY_LOG_VARIABLE), POST_INSIDE POST_DENIED) == 0;
+    places->is_inside =
+        g_strcmp0(g_getenv(POLICY_LOG_VARIABLE), LAUNCH_DIR_INSIDE LAUNCH_DIR_DENIED) == 0;
     g_autofree char *real_data = path_real(data);
     places->vault_key = g_build_filename(real_data, "vault.key", NULL);
     find_runtime(places);
@@ -114,8 +115,8 @@ places_new(GError **error)
     places->probe_program = g_build_filename(places->libexec, "slop-probe", NULL);
     places->keyring_program = g_build_filename(places->libexec, "slop-keyring", NULL);
     places->broker =
-        (BrokerSite){places->broker_program, places->state,           places->runtime,
-                     places->vault_key,      places->inspect_program, places->probe_program};
+        (BrokerPaths){places->broker_program, places->state,           places->runtime,
+                      places->vault_key,      places->inspect_program, places->probe_program};
     return g_steal_pointer(&places);
 }
 

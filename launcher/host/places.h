@@ -25,9 +25,10 @@ typedef struct {
     char *inspect_program;
     char *probe_program;
     char *keyring_program;
-    BrokerSite broker;
+    BrokerPaths broker;
     bool is_inside; /* a Jail; that decides what is said, and guards nothing */
-    json_t *outer;  /* for a launch from inside, the bequest of session/nest.h; else NULL */
+    json_t *outer;  /* for a launch from inside, the inherited configuration of session/nest.h; else
+                       NULL */
 } Places;
 
 Places *places_new(GError **error);

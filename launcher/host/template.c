@@ -13,7 +13,7 @@ find_value(const Template *values, const char *name, GError **error)
         {"cwd", values != NULL ? values->cwd : ""},
         {"project", values != NULL ? values->project : ""},
         {"xdg_runtime", values != NULL ? values->places->runtime_home : ""},
-        {"log_path", POST_INSIDE POST_DENIED},
+        {"log_path", LAUNCH_DIR_INSIDE LAUNCH_DIR_DENIED},
         {"state", values != NULL ? values->state : ""},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {

@@ -116,8 +116,8 @@ grant(const Toolchain *toolchain, const char *path)
     /* Scripts and settings in the home may hold keys. */
     bool is_own = path_is_within(trace->real, toolchain->policy->home) &&
                   (is_on_path(path) || g_file_test(path, G_FILE_TEST_IS_REGULAR));
-    policy_grant(toolchain->policy, GRANT_READ, trace->real, NULL)->sight =
-        is_own ? SIGHT_TOP : SIGHT_NONE;
+    policy_grant(toolchain->policy, GRANT_READ, trace->real, NULL)->scan_level =
+        is_own ? SCAN_LEVEL_TOP : SCAN_LEVEL_NONE;
     return g_steal_pointer(&trace->real);
 }
 

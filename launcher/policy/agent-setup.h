@@ -1,6 +1,7 @@
 /* Setting a built-in agent up, so that it uses the launch's credential at that one's provider and
  * keeps to the administrator's policy. Where the agent has settings that outrank all that a Jail
- * can write, slop uses them. The rest is checked by slop-preflight; see agents/preflight/config.h. */
+ * can write, slop uses them. The rest is checked by slop-preflight; see agents/preflight/config.h.
+ */
 #pragma once
 
 #include "jail/policy.h"

@@ -3,23 +3,23 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/host/error.h"
+#include "launcher/host/toolchain.h"
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/agent-setup.h"
 #include "launcher/policy/environment.h"
-#include "launcher/host/error.h"
 #include "launcher/policy/files/downloads.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/files/looks.h"
 #include "launcher/policy/files/venv.h"
 #include "launcher/policy/git/equip.h"
 #include "launcher/policy/managers.h"
-#include "launcher/session/nest.h"
 #include "launcher/policy/network/network.h"
 #include "launcher/policy/packages/packages.h"
 #include "launcher/policy/sealed.h"
-#include "launcher/host/toolchain.h"
 #include "launcher/policy/tools/command.h"
 #include "launcher/policy/tools/podman.h"
+#include "launcher/session/nest.h"
 
 /* Slop's secrets, other launches' state, and the sockets that would run a program for a Jail. */
 static void
@@ -61,9 +61,10 @@ grant_files(Policy *policy, const Launch *launch, GError **error)
     policy_add_links(policy, home);
     if (home_is_writable(launch))
         home_compose(policy, launch);
-    policy_grant(policy, GRANT_WRITE, launch->project->root, NULL)->sight =
-        mounts_project_sight(launch);
-    policy_grant(policy, GRANT_OWN, launch->state->directory, NULL)->sight = SIGHT_RECORDS;
+    policy_grant(policy, GRANT_WRITE, launch->project->root, NULL)->scan_level =
+        mounts_project_scan_level(launch);
+    policy_grant(policy, GRANT_OWN, launch->state->directory, NULL)->scan_level =
+        SCAN_LEVEL_RECORDS;
     policy->guard.exchange = g_strdup(launch->state->exchange);
     if (launch->login_directory != NULL)
         policy_grant(policy, GRANT_OWN, launch->login_directory, ENVIRONMENT_LOGIN_PATH);
@@ -96,7 +97,7 @@ share(Policy *policy, const char *state, const char *below, const char *name)
 {
     g_autofree char *path = g_build_filename(state, below, NULL);
     g_autofree char *shared = g_build_filename(ENVIRONMENT_LOGIN_PATH, name, NULL);
-    link_list_add(policy->lasting_links, path, shared);
+    link_list_add(policy->persistent_links, path, shared);
 }
 
 static void
@@ -142,7 +143,7 @@ place_credential(Policy *policy, const Launch *launch, GError **error)
     }
     g_autofree char *shared =
         g_build_filename(ENVIRONMENT_LOGIN_PATH, launch->agent->credential_file, NULL);
-    link_list_add(policy->lasting_links, path, shared);
+    link_list_add(policy->persistent_links, path, shared);
     return true;
 }
 
@@ -184,7 +185,7 @@ connect_up(Policy *policy, const Launch *launch, GError **error)
     if (launch->places->outer != NULL)
         return nest_compose(policy, launch, error);
     return network_compose(policy, launch, error) &&
-           (!sealed_is_on(launch) || sealed_fence(policy, launch, error)) &&
+           (!sealed_is_on(launch) || sealed_deny_list(policy, launch, error)) &&
            podman_compose(policy, launch, error);
 }
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "jail/sys/host.h"
+#include "launcher/agents/preflight/settings.h"
 #include "launcher/host/error.h"
 #include "launcher/host/outside.h"
-#include "launcher/agents/preflight/settings.h"
 #include "launcher/policy/routing.h"
 
 #define FILE_SIZE_MAX (4 << 20)

@@ -4,14 +4,14 @@
 #include <unistd.h>
 
 #include "launcher/host/error.h"
+#include "launcher/host/say.h"
+#include "launcher/host/toolchain.h"
 #include "launcher/policy/exported.h"
-#include "launcher/session/key-command.h"
 #include "launcher/policy/packages/packages.h"
 #include "launcher/policy/routing.h"
-#include "launcher/host/say.h"
 #include "launcher/policy/sealed.h"
-#include "launcher/host/toolchain.h"
 #include "launcher/policy/tools/tools.h"
+#include "launcher/session/key-command.h"
 
 /* Programs put sockets below TMPDIR, and a socket's path holds 107 bytes. A Scratch with a longer
  * path than this is named through a link. */

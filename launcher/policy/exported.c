@@ -6,8 +6,8 @@
 
 #include "jail/policy/plan.h"
 #include "jail/policy/secret-values.h"
-#include "launcher/policy/environment.h"
 #include "launcher/host/say.h"
+#include "launcher/policy/environment.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define LINKS_MAX 40 /* on the way to one path, as in the kernel */

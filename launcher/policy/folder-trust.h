@@ -1,7 +1,7 @@
 /* Folder trust: whether an agent may run a project's hooks, MCP servers and plugins. slop asks in
  * the agent's place, since the agent would ask again under each Account, or not at all. A yes is
- * the empty file folders/AGENT-INODE-BIRTH TIME in slop's state directory; see host/moves.h. Without a
- * birth time, the SHA-256 of the repository's path stands for the last two. */
+ * the empty file folders/AGENT-INODE-BIRTH TIME in slop's state directory; see host/moves.h.
+ * Without a birth time, the SHA-256 of the repository's path stands for the last two. */
 #pragma once
 
 #include "launcher/session/launch.h"

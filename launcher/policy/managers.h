@@ -1,8 +1,8 @@
 /* What version managers, Nix and package managers need beyond the folders on PATH. */
 #pragma once
 
-#include "launcher/session/launch.h"
 #include "launcher/host/toolchain.h"
+#include "launcher/session/launch.h"
 
 /* Copies the variables by which they find their installations, and grants those. */
 void managers_compose(const Toolchain *toolchain, const Launch *launch);

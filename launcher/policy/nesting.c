@@ -4,8 +4,8 @@
 
 #include "broker/wire.h"
 #include "launcher/config/trust.h"
-#include "launcher/policy/environment.h"
 #include "launcher/host/error.h"
+#include "launcher/policy/environment.h"
 
 static json_t *
 list_of(const GPtrArray *texts, json_t *list)
@@ -169,13 +169,13 @@ check_own_files(const Policy *policy, const Places *places, GError **error)
 }
 
 bool
-bequest_compose(Policy *policy, const Launch *launch, const char *bubblewrap, GError **error)
+inherited_compose(Policy *policy, const Launch *launch, const char *bubblewrap, GError **error)
 {
     json_auto_t *config = leave_config(policy, launch, bubblewrap);
     json_auto_t *outer = leave_launch(policy, launch);
     g_autofree char *config_text = json_dumps(config, JSON_COMPACT);
     g_autofree char *outer_text = json_dumps(outer, JSON_COMPACT);
-    link_list_add(policy->texts, BEQUEST_CONFIG_PATH, config_text != NULL ? config_text : "");
-    link_list_add(policy->texts, BEQUEST_LAUNCH_PATH, outer_text != NULL ? outer_text : "");
+    link_list_add(policy->texts, INHERITED_CONFIG_PATH, config_text != NULL ? config_text : "");
+    link_list_add(policy->texts, INHERITED_LAUNCH_PATH, outer_text != NULL ? outer_text : "");
     return check_own_files(policy, launch->places, error);
 }

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/policy/environment.h"
-#include "launcher/host/error.h"
 #include "launcher/agents/preflight/rules.h"
+#include "launcher/host/error.h"
+#include "launcher/policy/environment.h"
 #include "launcher/policy/sealed.h"
 
 #define HTTPS_PORT 443

@@ -3,10 +3,10 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "launcher/host/error.h"
-#include "launcher/policy/network/network.h"
 #include "launcher/config/ports.h"
+#include "launcher/host/error.h"
 #include "launcher/host/say.h"
+#include "launcher/policy/network/network.h"
 
 #define USUAL_PROVIDER_SECONDS 600 /* a reply that is not streamed may take that long */
 #define DISTINCT_KEY_LENGTH 16     /* a shorter one may be in a value by chance */
@@ -108,7 +108,7 @@ deny_all(Policy *policy, const char *const *entries, GError **error)
         HostRule rule = g_array_index(parsed->rules, HostRule, i);
         rule.port = 0;
         g_autofree char *entry = host_rule_format(&rule);
-        if (!whitelist_deny(policy->seal.fence, entry, error))
+        if (!whitelist_deny(policy->seal.deny_list, entry, error))
             return false;
     }
     return true;
@@ -126,7 +126,7 @@ allows_addresses(const Whitelist *hosts)
 }
 
 bool
-sealed_fence(Policy *policy, const Launch *launch, GError **error)
+sealed_deny_list(Policy *policy, const Launch *launch, GError **error)
 {
     const Provider *provider = launch->identity->provider;
     if (ports_find(policy->forward, SEALED_PORT) != NULL) {

@@ -22,4 +22,4 @@ bool sealed_check_variable(const Policy *policy, const Launch *launch, const cha
 void sealed_redirect(Policy *policy, const Launch *launch);
 
 /* Closes every other way to the provider. Call it once the Policy has its Sandbox. */
-bool sealed_fence(Policy *policy, const Launch *launch, GError **error);
+bool sealed_deny_list(Policy *policy, const Launch *launch, GError **error);

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "jail/policy/launch-dir.h"
-#include "launcher/policy/environment.h"
-#include "launcher/host/error.h"
-#include "launcher/policy/files/files.h"
 #include "launcher/config/ports.h"
+#include "launcher/host/error.h"
+#include "launcher/policy/environment.h"
+#include "launcher/policy/files/files.h"
 #include "launcher/policy/tools/tools.h"
 
 static json_t *
@@ -56,12 +56,12 @@ describe_files(json_t *status, const Policy *policy, const Launch *launch)
             !lies_in(policy->locked->pdata[i], read_only))
             json_array_append_new(read_only, text_new(policy->locked->pdata[i]));
 
-    json_object_update_new(status,
-                           json_pack("{ss so so so so ss}", "files", filesystem_mode_name(mode),
-                                     "writable", writable, "readOnly", read_only, "scratch",
-                                     text_new(launch->state->scratch), "exchange",
-                                     text_new(launch->state->exchange), "secrets",
-                                     mounts_project_sight(launch) == SIGHT_ALL ? "mask" : "show"));
+    json_object_update_new(
+        status,
+        json_pack("{ss so so so so ss}", "files", filesystem_mode_name(mode), "writable", writable,
+                  "readOnly", read_only, "scratch", text_new(launch->state->scratch), "exchange",
+                  text_new(launch->state->exchange), "secrets",
+                  mounts_project_scan_level(launch) == SCAN_LEVEL_ALL ? "mask" : "show"));
 }
 
 static void
@@ -132,7 +132,7 @@ status_list_masked(void)
 {
     json_t *paths = json_array();
     g_autofree char *text = NULL;
-    g_file_get_contents(POST_INSIDE POST_MASKED, &text, NULL, NULL);
+    g_file_get_contents(LAUNCH_DIR_INSIDE LAUNCH_DIR_MASKED, &text, NULL, NULL);
     g_auto(GStrv) lines = g_strsplit(text != NULL ? text : "", "\n", -1);
     for (char **line = lines; *line != NULL && **line != '\0'; line++)
         json_array_append_new(paths, text_new(*line));

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jail/sys/confined.h"
 #include "jail/policy/address.h"
+#include "jail/sys/confined.h"
 #include "launcher/host/error.h"
 #include "launcher/host/outside.h"
 #include "launcher/host/toolchain.h"
@@ -150,7 +150,7 @@ answer_browser(int listener, Jail *jail, const Callback *callback)
 }
 
 static _Noreturn void
-usher(struct pollfd listeners[2], Jail *jail, const Callback *callback)
+callback_server(struct pollfd listeners[2], Jail *jail, const Callback *callback)
 {
     gint64 deadline = g_get_monotonic_time() + LOGIN_SECONDS * G_TIME_SPAN_SECOND;
     for (gint64 left; (left = (deadline - g_get_monotonic_time()) / 1000) > 0;)
@@ -189,14 +189,14 @@ show_page(const Launch *launch, const char *url)
                          NULL, NULL);
 }
 
-/* Returns true in the new usher. */
+/* Returns true in the new callback server. */
 static bool
-replace_usher(Browser *browser)
+replace_callback_server(Browser *browser)
 {
     browser_end(browser);
     pid_t launcher = getpid();
     pid_t child = fork();
-    browser->usher = MAX(child, 0);
+    browser->callback_server = MAX(child, 0);
     if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher))
         _exit(1);
     return child == 0;
@@ -218,7 +218,7 @@ browser_open(Browser *browser, Jail *jail, const Launch *launch, int request)
     if (address == NULL || !parse_callback(address, &callback))
         return;
     browser->pages++;
-    if (!replace_usher(browser))
+    if (!replace_callback_server(browser))
         return;
 
     /* With the port taken, the code would go to whoever has it. */
@@ -228,7 +228,7 @@ browser_open(Browser *browser, Jail *jail, const Launch *launch, int request)
     if (show_page(launch, url))
         send(fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
     g_clear_fd(&fd, NULL);
-    usher(listeners, jail, &callback);
+    callback_server(listeners, jail, &callback);
 }
 
 bool
@@ -251,19 +251,19 @@ browser_expect(Browser *browser, Jail *jail, const char *address)
 {
     Callback callback;
     struct pollfd listeners[2];
-    if (!parse_callback(address, &callback) || !replace_usher(browser))
+    if (!parse_callback(address, &callback) || !replace_callback_server(browser))
         return;
     if (!listen_for(&callback, listeners))
         _exit(1);
-    usher(listeners, jail, &callback);
+    callback_server(listeners, jail, &callback);
 }
 
 void
 browser_end(Browser *browser)
 {
-    if (browser->usher == 0)
+    if (browser->callback_server == 0)
         return;
-    kill(browser->usher, SIGKILL);
-    waitpid(browser->usher, NULL, 0);
-    browser->usher = 0;
+    kill(browser->callback_server, SIGKILL);
+    waitpid(browser->callback_server, NULL, 0);
+    browser->callback_server = 0;
 }

@@ -1,14 +1,15 @@
 /* Logging in through the user's browser. A Jail may ask for a page to be opened, and gets its way
- * only if that is a provider's login page which calls back to the loopback. An usher, a child of
- * the launcher, then listens at that port on the host and carries the callback's address inside. It
- * answers the browser itself: no cookie goes in, and nothing that a Jail wrote comes out. */
+ * only if that is a provider's login page which calls back to the loopback. An callback server, a
+ * child of the launcher, then listens at that port on the host and carries the callback's address
+ * inside. It answers the browser itself: no cookie goes in, and nothing that a Jail wrote comes
+ * out. */
 #pragma once
 
 #include "jail/jail.h"
 #include "launcher/session/launch.h"
 
 typedef struct {
-    GPid usher; /* or 0 */
+    GPid callback_server; /* or 0 */
     int requests;
     int pages;
 } Browser;

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "jail/mounts/remount.h"
-#include "launcher/policy/environment.h"
 #include "launcher/host/error.h"
+#include "launcher/policy/environment.h"
 
 #define REVIVAL_TRIES 5
 #define REVIVAL_PAUSE_MICROSECONDS 50000 /* for a removal that is under way */

@@ -6,20 +6,20 @@
 #include <sys/stat.h>
 
 #include "accounts/tree.h"
-#include "launcher/session/api-key.h"
+#include "launcher/host/error.h"
+#include "launcher/host/progress.h"
 #include "launcher/policy/compose.h"
 #include "launcher/policy/environment.h"
-#include "launcher/host/error.h"
 #include "launcher/policy/files/downloads.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/folder-trust.h"
 #include "launcher/policy/managers.h"
-#include "launcher/session/nest.h"
 #include "launcher/policy/network/network.h"
 #include "launcher/policy/packages/packages.h"
-#include "launcher/host/progress.h"
 #include "launcher/policy/status.h"
 #include "launcher/policy/tools/command.h"
+#include "launcher/session/api-key.h"
+#include "launcher/session/nest.h"
 
 static bool
 fetch_key(Launch *launch, GError **error)
@@ -103,7 +103,7 @@ prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **e
     if (dry && home_is_writable(launch))
         home_assume_prepared(policy, launch->places);
     status_compose(policy, launch, prepared->hosts);
-    if (policy->may_nest && !bequest_compose(policy, launch, launch->bubblewrap, error))
+    if (policy->may_nest && !inherited_compose(policy, launch, launch->bubblewrap, error))
         return NULL;
     prepared->programs =
         (JailPrograms){launch->bubblewrap, prepared->pasta, launch->places->libexec};

@@ -6,7 +6,7 @@
 
 typedef struct {
     Policy *policy;
-    Whitelist *hosts; /* the Policy's and the lasting ones */
+    Whitelist *hosts; /* the Policy's and the persistent ones */
     GPtrArray *plan;
     JailPrograms programs;
     char *pasta;

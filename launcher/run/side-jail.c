@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "launcher/policy/files/files.h"
 #include "launcher/host/toolchain.h"
+#include "launcher/policy/files/files.h"
 
 static void *
 copy_path(const void *path, void *unused)
@@ -16,7 +16,7 @@ copy_path(const void *path, void *unused)
 }
 
 Policy *
-errand_new(const Policy *outer, const Launch *launch, char **command)
+side_jail_new(const Policy *outer, const Launch *launch, char **command)
 {
     Policy *policy = policy_new();
     policy->program = g_strdup(command[0]);
@@ -24,7 +24,8 @@ errand_new(const Policy *outer, const Launch *launch, char **command)
     policy->directory = g_strdup(outer->home);
     policy->home = g_strdup(outer->home);
     policy->is_nested = outer->is_nested;
-    policy->post = outer->post != NULL ? g_strconcat(outer->post, "-errand", NULL) : NULL;
+    policy->launch_dir =
+        outer->launch_dir != NULL ? g_strconcat(outer->launch_dir, "-errand", NULL) : NULL;
     policy->log = g_strdup(outer->log);
     policy->label = json_incref(outer->label);
     g_ptr_array_extend(policy->hidden, outer->hidden, copy_path, NULL);
@@ -37,7 +38,8 @@ errand_new(const Policy *outer, const Launch *launch, char **command)
 }
 
 static _Noreturn void
-run(const Policy *errand, Policy *outer, const JailPrograms *programs, int output, unsigned seconds)
+run(const Policy *side_jail, Policy *outer, const JailPrograms *programs, int output,
+    unsigned seconds)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     g_clear_pointer(&outer->secret, secret_free);
@@ -46,10 +48,10 @@ run(const Policy *errand, Policy *outer, const JailPrograms *programs, int outpu
     const GPtrArray *plan = dup2(nothing, STDIN_FILENO) >= 0 &&
                                     dup2(output >= 0 ? output : nothing, STDOUT_FILENO) >= 0 &&
                                     dup2(nothing, STDERR_FILENO) >= 0
-                                ? jail_plan(errand, programs, NULL)
+                                ? jail_plan(side_jail, programs, NULL)
                                 : NULL;
     Jail *jail =
-        plan != NULL ? jail_start(errand, plan, programs, &(JailStart){.hold = -1}, NULL) : NULL;
+        plan != NULL ? jail_start(side_jail, plan, programs, &(JailStart){.hold = -1}, NULL) : NULL;
     if (jail == NULL)
         raise(SIGKILL);
     alarm(seconds);
@@ -58,12 +60,12 @@ run(const Policy *errand, Policy *outer, const JailPrograms *programs, int outpu
 }
 
 int
-errand_run(const Policy *errand, Policy *outer, const JailPrograms *programs, int output,
-           unsigned seconds)
+side_jail_run(const Policy *side_jail, Policy *outer, const JailPrograms *programs, int output,
+              unsigned seconds)
 {
     pid_t child = fork();
     if (child == 0)
-        run(errand, outer, programs, output, seconds);
+        run(side_jail, outer, programs, output, seconds);
 
     int status = 0;
     return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) &&

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "launcher/host/error.h"
-#include "launcher/session/key-command.h"
 #include "launcher/host/prompt.h"
+#include "launcher/session/key-command.h"
 
 #define FILE_SECONDS 30 /* it may be a password manager's pipe */
 

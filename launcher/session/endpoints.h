@@ -3,8 +3,8 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/identity.h"
 #include "launcher/host/places.h"
+#include "launcher/session/identity.h"
 
 /* How long a launch waits for the probes. A slower tunnel's models are those that it listed last.
  */

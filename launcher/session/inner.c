@@ -4,10 +4,10 @@
 
 #include "broker/wire.h"
 #include "jail/policy/launch-dir.h"
-#include "launcher/policy/environment.h"
 #include "launcher/host/error.h"
-#include "launcher/policy/network/network.h"
 #include "launcher/host/say.h"
+#include "launcher/policy/environment.h"
+#include "launcher/policy/network/network.h"
 #include "launcher/policy/status.h"
 
 #define STATE_FOLDER "nested" /* the inner launches' XDG_STATE_HOME, in the outer one's state */
@@ -29,7 +29,7 @@ replace(char **place, char *path)
 bool
 nest_enter(Places *places, GError **error)
 {
-    places->outer = json_load_file(BEQUEST_LAUNCH_PATH, 0, NULL);
+    places->outer = json_load_file(INHERITED_LAUNCH_PATH, 0, NULL);
     g_autofree char *state = wire_path_get(json_object_get(places->outer, "state"));
     if (state == NULL) {
         g_set_error(
@@ -38,7 +38,7 @@ nest_enter(Places *places, GError **error)
         return false;
     }
 
-    replace(&places->config_file, g_strdup(BEQUEST_CONFIG_PATH));
+    replace(&places->config_file, g_strdup(INHERITED_CONFIG_PATH));
     replace(&places->state_home, g_build_filename(state, STATE_FOLDER, NULL));
     replace(&places->state, g_build_filename(places->state_home, "slop", NULL));
 
@@ -228,12 +228,14 @@ nest_compose(Policy *policy, const Launch *launch, GError **error)
         whitelist_add(policy->hosts, json_string_value(host), NULL);
 
     policy->is_nested = true;
-    policy_grant(policy, GRANT_READ, POST_INSIDE, NULL);
-    policy_mask(policy, POST_INSIDE POST_PODMAN); /* it mounts all that the outer Jail sees */
-    policy_set_variable(policy, POLICY_LOG_VARIABLE, POST_INSIDE POST_DENIED);
-    if (policy->shares_network && g_file_test(POST_INSIDE POST_SSH_AGENT, G_FILE_TEST_EXISTS)) {
+    policy_grant(policy, GRANT_READ, LAUNCH_DIR_INSIDE, NULL);
+    policy_mask(policy,
+                LAUNCH_DIR_INSIDE LAUNCH_DIR_PODMAN); /* it mounts all that the outer Jail sees */
+    policy_set_variable(policy, POLICY_LOG_VARIABLE, LAUNCH_DIR_INSIDE LAUNCH_DIR_DENIED);
+    if (policy->shares_network &&
+        g_file_test(LAUNCH_DIR_INSIDE LAUNCH_DIR_SSH_AGENT, G_FILE_TEST_EXISTS)) {
         policy_grant(policy, GRANT_READ, NETWORK_KNOWN_HOSTS, NULL);
-        policy_set_variable(policy, "SSH_AUTH_SOCK", POST_INSIDE POST_SSH_AGENT);
+        policy_set_variable(policy, "SSH_AUTH_SOCK", LAUNCH_DIR_INSIDE LAUNCH_DIR_SSH_AGENT);
     }
     network_trust_certificates(policy, launch);
     return true;

@@ -8,12 +8,12 @@
 #include "jail/policy/persistent.h"
 #include "launcher/config/trust.h"
 #include "launcher/host/error.h"
-#include "launcher/policy/files/files.h"
 #include "launcher/host/moves.h"
-#include "launcher/session/nest.h"
-#include "launcher/policy/packages/mirrors.h"
 #include "launcher/host/say.h"
 #include "launcher/host/toolchain.h"
+#include "launcher/policy/files/files.h"
+#include "launcher/policy/packages/mirrors.h"
+#include "launcher/session/nest.h"
 #include "launcher/session/unlock.h"
 
 #define LOGIN_PROJECT "@login"
@@ -194,7 +194,7 @@ launch_free(Launch *launch)
     g_free(launch->project_name);
     g_clear_pointer(&launch->state, state_free);
     g_free(launch->login_directory);
-    g_free(launch->post);
+    g_free(launch->launch_dir);
     g_array_unref(launch->mounts);
     g_clear_pointer(&launch->mirrors, mirrors_free);
     g_clear_pointer(&launch->git, git_settings_free);
@@ -307,17 +307,17 @@ settle_on(Launch *launch, const Agent *agent, bool dry, GError **error)
 static bool
 move_hosts(const Places *places, const char *origin, const char *repository, GError **error)
 {
-    g_autoptr(LastingChange) change = lasting_begin(places->whitelist, error);
+    g_autoptr(PersistentChange) change = persistent_begin(places->whitelist, error);
     bool has_moved = false;
     for (unsigned i = 0; change != NULL && i < change->list->len; i++) {
-        Lasting *item = change->list->pdata[i];
+        Persistent *item = change->list->pdata[i];
         if (g_strcmp0(item->scope, origin) == 0) {
             g_free(item->scope);
             item->scope = g_strdup(repository);
             has_moved = true;
         }
     }
-    return change != NULL && (!has_moved || lasting_commit(change, error));
+    return change != NULL && (!has_moved || persistent_commit(change, error));
 }
 
 /* The registry has followed already. Each step can be taken twice, so a kill loses nothing. */
@@ -366,7 +366,7 @@ launch_select(Launch *launch, const Agent *agent, bool dry, GError **error)
     if (!dry && !launch_is_bare(launch) && !follow_moves(launch, error))
         return false;
 
-    launch->post = wire_path_get(json_object_get(reply->body, "post"));
+    launch->launch_dir = wire_path_get(json_object_get(reply->body, "post"));
 
     const json_t *key_files = json_object_get(reply->body, "keyFiles");
     launch->key_files = g_ptr_array_new_with_free_func(g_free);

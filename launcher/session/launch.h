@@ -5,11 +5,11 @@
 #include "accounts/state.h"
 #include "jail/start/frame.h"
 #include "launcher/config/settings.h"
-#include "launcher/session/endpoints.h"
 #include "launcher/host/exposure.h"
-#include "launcher/policy/git/git.h"
-#include "launcher/session/identity.h"
 #include "launcher/host/template.h"
+#include "launcher/policy/git/git.h"
+#include "launcher/session/endpoints.h"
+#include "launcher/session/identity.h"
 #include "launcher/session/unlock.h"
 
 typedef struct {
@@ -40,7 +40,7 @@ typedef struct {
     Identity *identity; /* NULL without an agent, offline, and if it is lightweight */
     char *project_name; /* as the registry gave it */
     State *state;
-    char *post;            /* see jail/policy/launch-dir.h */
+    char *launch_dir;      /* see jail/policy/launch-dir.h */
     GPtrArray *key_files;  /* of every Account */
     char *login_directory; /* real; holds the credential file. NULL for an API key. */
 

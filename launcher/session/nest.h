@@ -1,9 +1,9 @@
 /* Nesting: a launch from inside a Jail. It has no broker, no Gate and no guard. The outer launch
- * leaves it a bequest, and what it makes of that is a narrower Jail in the outer one's network.
- * That it gains nothing is the kernel's doing: all of this runs in the outer Jail.
+ * leaves it a inherited configuration, and what it makes of that is a narrower Jail in the outer
+ * one's network. That it gains nothing is the kernel's doing: all of this runs in the outer Jail.
  *
- * The bequest is two read-only files: the part of the configuration that carries over, which the
- * inner launch reads as the user's file, and a JSON object:
+ * The inherited configuration is two read-only files: the part of the configuration that carries
+ * over, which the inner launch reads as the user's file, and a JSON object:
  *
  *   root, state   the outer launch's project and state directory, as in broker/wire.h
  *   agent         whose credential it has, if any
@@ -16,11 +16,12 @@
 #include "jail/policy.h"
 #include "launcher/session/launch.h"
 
-#define BEQUEST_CONFIG_PATH "/.slop/nest/config.yaml"
-#define BEQUEST_LAUNCH_PATH "/.slop/nest/launch.json"
+#define INHERITED_CONFIG_PATH "/.slop/nest/config.yaml"
+#define INHERITED_LAUNCH_PATH "/.slop/nest/launch.json"
 
 /* The outer side. Call it last. */
-bool bequest_compose(Policy *policy, const Launch *launch, const char *bubblewrap, GError **error);
+bool inherited_compose(Policy *policy, const Launch *launch, const char *bubblewrap,
+                       GError **error);
 
 /* The inner side. The first refuses unless nesting is on, and otherwise turns @places and the
  * environment into those of an inner launch. */

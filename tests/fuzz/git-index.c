@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/conf.h"
 #include "jail/guard/view.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/path.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SHARED "sharedindex.0000000000000000000000000000000000000000"
@@ -24,10 +24,10 @@ set_up(void)
     fuzz_write("checkout/file", "text\n", strlen("text\n"));
     fuzz_write("elsewhere/.git/index", "", 0);
 
-    g_autofree char *view = g_strdup_printf("%c%s", SIGHT_ALL, top);
+    g_autofree char *view = g_strdup_printf("%c%s", SCAN_LEVEL_ALL, top);
     orders = g_string_new(NULL);
-    brief_add(orders, ORDER_VIEW, view);
-    brief_add(orders, ORDER_TARGET, top);
+    conf_add(orders, GUARD_CONF_VIEW, view);
+    conf_add(orders, GUARD_CONF_TARGET, top);
     views_init(orders);
 }
 

@@ -1,4 +1,4 @@
-/* The input is the file of the lasting whitelist. */
+/* The input is the file of the persistent whitelist. */
 #include "jail/policy/persistent.h"
 
 #include <string.h>
@@ -12,7 +12,7 @@ describe(const GPtrArray *list, gint64 time)
 {
     GString *text = g_string_new(NULL);
     for (unsigned i = 0; i < list->len; i++) {
-        const Lasting *item = list->pdata[i];
+        const Persistent *item = list->pdata[i];
         if (item->expiry == 0 || item->expiry > time)
             g_string_append_printf(text, "%d %s %" G_GINT64_FORMAT " %d %s\n", item->denies,
                                    item->entry, item->expiry, item->scope != NULL,
@@ -33,7 +33,7 @@ check_denials_are_kept(const GPtrArray *list, const uint8_t *data, size_t size)
         written += expiry != NULL && end - expiry >= 3 && memcmp(expiry, " - ", 3) == 0;
     }
     for (unsigned i = 0; i < list->len; i++)
-        loaded += ((const Lasting *)list->pdata[i])->denies;
+        loaded += ((const Persistent *)list->pdata[i])->denies;
     g_assert_cmpuint(loaded, >=, written);
 }
 
@@ -43,7 +43,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_write("whitelist", data, size);
     g_autofree char *path = fuzz_path("whitelist");
     g_autoptr(GError) error = NULL;
-    g_autoptr(LastingChange) change = lasting_begin(path, &error);
+    g_autoptr(PersistentChange) change = persistent_begin(path, &error);
     g_assert_true((change == NULL) == (error != NULL));
     if (change == NULL)
         return 0;
@@ -51,12 +51,12 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     gint64 expiry = 0;
     g_autoptr(Whitelist) whitelist = whitelist_new();
-    g_assert_true(lasting_apply(change->list, "/project", whitelist, &expiry, NULL) ||
+    g_assert_true(persistent_apply(change->list, "/project", whitelist, &expiry, NULL) ||
                   whitelist->rules->len == WHITELIST_ENTRIES_MAX);
 
     unlink(path); /* to replace a file, GLib waits for the disk */
-    g_assert_true(lasting_commit(change, NULL));
-    g_autoptr(GPtrArray) again = lasting_load(path, NULL);
+    g_assert_true(persistent_commit(change, NULL));
+    g_autoptr(GPtrArray) again = persistent_load(path, NULL);
     g_assert_nonnull(again);
     gint64 now = g_get_real_time() / G_TIME_SPAN_SECOND;
     g_autofree char *before = describe(change->list, now);

@@ -1,16 +1,16 @@
 /* The input is a request for Podman, in which "Content-Length: *" stands for the right length. This
- * file plays the keeper and Podman, and judges all that the filter sends them. */
+ * file plays the supervisor and Podman, and judges all that the filter sends them. */
 #include <string.h>
 #include <unistd.h>
 
 #include "jail/proxy/podman/filter/filter.h"
-#include "jail/proxy/podman/filter/supervisor.h"
 #include "jail/proxy/podman/filter/owned.h"
+#include "jail/proxy/podman/filter/supervisor.h"
 #include "jail/sys/path.h"
 #include "tests/fuzz/fuzz.h"
 
 #define LAUNCH "launch"
-#define QUAY "/quay"
+#define STAGING "/quay"
 #define ID "c0ffee"
 #define ANY_LENGTH "Content-Length: *"
 #define CALLS_MAX 3
@@ -23,7 +23,7 @@ static struct {
 
 /* One reply does for every question about an image, a container or a command. */
 int
-keeper_dial(GError **error)
+supervisor_dial(GError **error)
 {
     g_autoptr(GString) reply = g_string_new(NULL);
     g_string_printf(reply,
@@ -35,19 +35,19 @@ keeper_dial(GError **error)
 }
 
 unsigned
-keeper_take_berth(const GString *request, GError **error)
+supervisor_take_slot(const GString *request, GError **error)
 {
     return 1;
 }
 
 bool
-keeper_permits_start(unsigned berth, GError **error)
+supervisor_permits_start(unsigned slot, GError **error)
 {
     return true;
 }
 
 void
-keeper_report(const char *reason)
+supervisor_report(const char *reason)
 {
     g_assert_true(g_utf8_validate(reason, -1, NULL));
 }
@@ -73,7 +73,7 @@ check_mount(const json_t *mount)
     if (g_strcmp0(text_of(mount, "type"), "tmpfs") == 0)
         g_assert_cmpstr(text_of(mount, "source"), ==, "tmpfs");
     else
-        g_assert_true(matches(QUAY "/*", text_of(mount, "source")) &&
+        g_assert_true(matches(STAGING "/*", text_of(mount, "source")) &&
                       !matches("*..*", text_of(mount, "source")));
 }
 
@@ -96,7 +96,7 @@ check_container(json_t *spec)
     g_assert_cmpstr(text_of(json_object_get(spec, "labels"), OWNED_LAUNCH), ==, LAUNCH);
     g_assert_cmpstr(text_of(json_object_get(spec, "netns"), "nsmode"), ==, "none");
     g_assert_cmpstr(text_of(json_object_get(spec, "pidns"), "nsmode"), ==, "private");
-    g_assert_true(matches(QUAY "/*", text_of(spec, "seccomp_profile_path")));
+    g_assert_true(matches(STAGING "/*", text_of(spec, "seccomp_profile_path")));
     size_t i;
     json_array_foreach(json_object_get(spec, "mounts"), i, value)
         check_mount(value);
@@ -153,7 +153,7 @@ serve(const GString *request, const char *owner)
     podman.count = 0;
     int jail = -1;
     int client = fuzz_socket(request, false, &jail);
-    filter_serve(&(Filter){LAUNCH, QUAY}, client);
+    filter_serve(&(Filter){LAUNCH, STAGING}, client);
     close(client);
 
     g_autoptr(GString) reply = fuzz_drain(jail);

@@ -4,28 +4,28 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "jail/policy/launch-dir.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/tokens.h"
-#include "jail/sys/host.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/secrets.h"
 #include "jail/guard/view.h"
+#include "jail/policy/launch-dir.h"
+#include "jail/sys/host.h"
 
-static const char *post;
+static const char *launch_dir;
 
 void
 git_cover_init(const char *given)
 {
-    post = given;
+    launch_dir = given;
 }
 
 GString *
 git_cover_hide_tokens(const char *path, const GString *real)
 {
     const View *view = views_find(path);
-    return view != NULL && view->sight != SIGHT_CHANGES && !secrets_is_lifted(path)
+    return view != NULL && view->scan_level != SCAN_LEVEL_CHANGES && !secrets_is_lifted(path)
                ? git_tokens_hide(real)
                : NULL;
 }
@@ -51,7 +51,7 @@ git_cover_update(const char *path)
     g_autoptr(GString) real =
         views_find(path) != NULL ? host_read(path, GIT_CONFIG_SIZE_MAX) : NULL;
     g_autoptr(GString) hidden = real != NULL ? git_cover_hide_tokens(path, real) : NULL;
-    if (post == NULL || real == NULL || kept_covers(path))
+    if (launch_dir == NULL || real == NULL || kept_covers(path))
         return hidden != NULL;
 
     const GString *visible = hidden != NULL ? hidden : real;
@@ -60,13 +60,13 @@ git_cover_update(const char *path)
     g_autoptr(GString) layer = may_have_layer ? git_own_read_layer(path) : g_string_new(NULL);
     g_autoptr(GString) layered = git_layer_apply(visible, layer);
     bool is_needed = hidden != NULL || layered != NULL;
-    g_autofree char *copy = copy_of(post, path);
-    g_autofree char *inside = copy_of(POST_INSIDE, path);
+    g_autofree char *copy = copy_of(launch_dir, path);
+    g_autofree char *inside = copy_of(LAUNCH_DIR_INSIDE, path);
     g_autofd int fd = host_open_own(copy, O_RDWR | (is_needed ? O_CREAT : 0));
     if ((is_needed || fd >= 0) &&
         (!write_copy(fd, layered != NULL ? layered : visible) ||
          (is_needed &&
-          !views_replace(path, inside, layered != NULL ? GUISE_COVERED : GUISE_MASKED))))
+          !views_replace(path, inside, layered != NULL ? MOUNT_KIND_COVERED : MOUNT_KIND_MASKED))))
         report_failure("cover", path);
     return hidden != NULL;
 }
@@ -74,7 +74,7 @@ git_cover_update(const char *path)
 static bool
 is_covered(const char *path)
 {
-    g_autofree char *inside = copy_of(POST_INSIDE, path);
+    g_autofree char *inside = copy_of(LAUNCH_DIR_INSIDE, path);
     return !kept_is_locked(path) && views_shows(path, inside);
 }
 

@@ -1,20 +1,20 @@
-/* What the Jail is shown in the place of a config of git's: a copy in the launch's post, without
- * the tokens of tokens.h, and with the layer of own.h. A config that has neither is shown
- * as it is. The caller holds the lock of repositories.h. */
+/* What the Jail is shown in the place of a config of git's: a copy in the launch's launch
+ * directory, without the tokens of tokens.h, and with the layer of own.h. A config that has neither
+ * is shown as it is. The caller holds the lock of repositories.h. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 
-void git_cover_init(const char *post);
+void git_cover_init(const char *launch_dir);
 
 /* The @real text of the config at @path without its tokens; NULL if none is to be hidden. The
  * caller owns it. */
 GString *git_cover_hide_tokens(const char *path, const GString *real);
 
 /* Brings what the Jail sees at @path up to date. Returns whether a token is hidden, or without a
- * post, would be. */
+ * launch directory, would be. */
 bool git_cover_update(const char *path);
 
 /* Takes the cover off the config at @path, unless it hides a token. Returns whether it has. */

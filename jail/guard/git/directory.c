@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "jail/sys/path.h"
 #include "jail/guard/git/config.h"
-#include "jail/sys/host.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
 #include "jail/guard/watch.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define DEPTH_MAX 32
 

@@ -7,16 +7,16 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "jail/sys/path.h"
+#include "jail/guard/autorun.h"
 #include "jail/guard/git/directory.h"
 #include "jail/guard/git/index.h"
 #include "jail/guard/git/settings.h"
-#include "jail/sys/host.h"
 #include "jail/guard/kept.h"
-#include "jail/guard/autorun.h"
 #include "jail/guard/report.h"
-#include "jail/policy/secret-rules.h"
 #include "jail/guard/view.h"
+#include "jail/policy/secret-rules.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define ASIDE ".undone"
 #define LFS_HOOK_SIZE_MAX 1024
@@ -354,7 +354,7 @@ visit_file(Sweep *sweep, int fd, const Folder *folder, const struct dirent *entr
         !g_str_has_suffix(name, ASIDE) && is_newer(fd, name, folder->since))
         sweep->has_changed |= set_aside(folder->path, name);
 
-    if (sweep->changed != NULL && !folder->is_unseen && notable_matches(folder->path, name) &&
+    if (sweep->changed != NULL && !folder->is_unseen && autorun_matches(folder->path, name) &&
         is_newer(fd, name, sweep->baseline->since)) {
         g_autofree char *path = g_build_filename(folder->path, name, NULL);
         sweep->changed(path);

@@ -4,16 +4,16 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "jail/sys/path.h"
 #include "jail/guard/git/cover.h"
 #include "jail/guard/git/index.h"
 #include "jail/guard/git/own.h"
+#include "jail/guard/git/repositories.h"
 #include "jail/guard/git/sources.h"
 #include "jail/guard/git/tokens.h"
-#include "jail/sys/host.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/secrets/masks.h"
-#include "jail/guard/git/repositories.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define HEAD_SIZE_MAX 4096
 #define HASH_DIGITS 40 /* at least */

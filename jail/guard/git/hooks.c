@@ -5,16 +5,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/path.h"
-#include "jail/guard/git/own.h"
-#include "jail/sys/host.h"
-#include "jail/guard/kept.h"
-#include "jail/guard/secrets/masks.h"
 #include "jail/guard/autorun.h"
+#include "jail/guard/git/own.h"
+#include "jail/guard/kept.h"
 #include "jail/guard/report.h"
-#include "jail/policy/secret-rules.h"
+#include "jail/guard/secrets/masks.h"
 #include "jail/guard/view.h"
 #include "jail/guard/watch.h"
+#include "jail/policy/secret-rules.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define HOOK_SIZE_MAX (256U << 20) /* some are compiled programs */
 #define STAMP_SIZE_MAX 64
@@ -61,7 +61,7 @@ copy_hook(const char *path, const char *own, const char *name)
 static void
 update_hook(const char *path, const char *own, int copied, const char *name)
 {
-    g_autofree char *now = notable_stamp(path);
+    g_autofree char *now = autorun_stamp(path);
     g_autoptr(GString) stamp = g_string_new(now);
     g_autoptr(GString) before = host_read_below(copied, name, STAMP_SIZE_MAX);
     if ((before == NULL || !g_string_equal(before, stamp)) &&

@@ -1,6 +1,6 @@
 /* The Jail's own hooks. The first time that it would change a hook, a folder of own.h is
  * mounted on the real one. That gets a copy of each of the user's hooks, and again whenever the
- * user changes one; copied/ has the notable_stamp of each. The caller holds the lock of
+ * user changes one; copied/ has the autorun_stamp of each. The caller holds the lock of
  * repositories.h. */
 #pragma once
 

@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <string.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/host.h"
 #include "jail/guard/view.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 /* From gitformat-index. */
 #define HEADER_SIZE 12

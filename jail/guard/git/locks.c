@@ -7,12 +7,12 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "jail/sys/path.h"
-#include "jail/guard/git/disarm.h"
 #include "jail/guard/git/directory.h"
-#include "jail/sys/host.h"
+#include "jail/guard/git/disarm.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/report.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define FLOCK_TRIES 2000
 #define FLOCK_RETRY_MICROSECONDS 1000
@@ -39,13 +39,13 @@ lock(const char *directory)
     g_autofd int fd = host_open(directory, O_PATH);
     bool is_worktree = git_directory_is_linked(directory);
     if (is_worktree && git_worktree_is_foreign(fd, directory, &is_project))
-        kept_add(directory, GUISE_LOCKED, views_find(directory)->source);
+        kept_add(directory, MOUNT_KIND_LOCKED, views_find(directory)->source);
 
     size_t count = !is_worktree ? G_N_ELEMENTS(names) - 1 : is_project ? G_N_ELEMENTS(names) : 0;
     for (size_t i = 0; i < count; i++) {
         g_autofree char *path = g_build_filename(directory, names[i], NULL);
         if (host_type(path) != 0)
-            kept_add(path, GUISE_LOCKED, views_find(directory)->source);
+            kept_add(path, MOUNT_KIND_LOCKED, views_find(directory)->source);
     }
 }
 
@@ -93,7 +93,7 @@ add_placeholder(const char *directory)
     /* A later pin above it would copy the mount, and the file could not be removed. */
     kept_restore();
     Placeholder placeholder = {path, identify(folder), folder};
-    if (!views_apply(path, GUISE_LOCKED) || !git_directory_has_placeholder(folder, directory))
+    if (!views_apply(path, MOUNT_KIND_LOCKED) || !git_directory_has_placeholder(folder, directory))
         report_failure("protect", path);
     placeholders = g_slist_prepend(placeholders, g_memdup2(&placeholder, sizeof placeholder));
 }
@@ -150,7 +150,7 @@ git_locks_check(gint64 since)
         if (is_lost(placeholder))
             report_fatal("%s was removed, and so your git is no longer protected. Launch again",
                          placeholder->path);
-        if (!views_apply(placeholder->path, GUISE_LOCKED))
+        if (!views_apply(placeholder->path, MOUNT_KIND_LOCKED))
             report_failure("protect", placeholder->path);
     }
     return was_armed;

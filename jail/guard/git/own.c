@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/conf.h"
-#include "jail/sys/host.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define CHANGES_MAX 200 /* that are reported */
 
@@ -21,11 +21,12 @@ static GString *users_global; /* NULL if the Jail has the real file */
 static GString *shown_layer;  /* what lies over that now */
 
 void
-git_own_init(const GString *orders)
+git_own_init(const GString *conf)
 {
-    top = brief_get(orders, ORDER_POST) != NULL ? brief_get(orders, ORDER_GIT_LAYER) : NULL;
-    home = brief_get(orders, ORDER_HOME);
-    may_nest = brief_get(orders, ORDER_NESTING) != NULL;
+    top =
+        conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL ? conf_get(conf, GUARD_CONF_GIT_LAYER) : NULL;
+    home = conf_get(conf, GUARD_CONF_HOME);
+    may_nest = conf_get(conf, GUARD_CONF_NESTING) != NULL;
 }
 
 bool

@@ -13,7 +13,7 @@
 #include "jail/guard/calls.h"
 #include "jail/guard/git/layer.h"
 
-void git_own_init(const GString *orders);
+void git_own_init(const GString *conf);
 
 /* Whether the caller that sees this open @folder may change any of it. What an inner Jail set would
  * run in the outer one. */

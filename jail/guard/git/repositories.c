@@ -5,8 +5,7 @@
 #include <sys/inotify.h>
 #include <time.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/conf.h"
+#include "jail/guard/autorun.h"
 #include "jail/guard/git/cover.h"
 #include "jail/guard/git/directory.h"
 #include "jail/guard/git/hooks.h"
@@ -14,10 +13,11 @@
 #include "jail/guard/git/locks.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/sources.h"
-#include "jail/sys/host.h"
 #include "jail/guard/kept.h"
-#include "jail/guard/autorun.h"
 #include "jail/guard/report.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define CHECKOUTS_MAX 10000
 
@@ -35,7 +35,7 @@ typedef struct {
 } Checkout;
 
 static GRecMutex lock;
-static const GString *orders;
+static const GString *conf;
 static const char *project;
 static Baseline baseline;
 static Baseline start;        /* with only the user's directories as guarded */
@@ -69,15 +69,15 @@ repositories_init(const GString *given)
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     baseline = (Baseline){now.tv_sec * (gint64)1000000000 + now.tv_nsec, git_directories_guarded(),
                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    orders = given;
-    project = brief_get(orders, ORDER_PROJECT);
+    conf = given;
+    project = conf_get(conf, GUARD_CONF_PROJECT);
     found = g_ptr_array_new_with_free_func(g_free);
     checkouts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, checkout_free);
-    git_cover_init(brief_get(orders, ORDER_POST));
-    git_own_init(orders);
-    git_sources_init(orders);
+    git_cover_init(conf_get(conf, GUARD_CONF_LAUNCH_DIR));
+    git_own_init(conf);
+    git_sources_init(conf);
 
-    for (const char *path = NULL; (path = brief_next(orders, ORDER_COVERED, path)) != NULL;)
+    for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_COVERED, path)) != NULL;)
         if (git_index_tracks_any(project, path))
             report_warning(
                 "%s is denied, but git tracks it, so `git show` has it, and `git commit -a` may fail.",
@@ -122,11 +122,12 @@ guard_users(const char *top, const char *directory, bool is_fixed)
         return;
 
     if (is_fixed && views_may_write(directory))
-        kept_add(directory, GUISE_PINNED, view->source);
+        kept_add(directory, MOUNT_KIND_PINNED, view->source);
     know(directory);
     if (calls_can_be_served())
         git_directory_guard(directory, is_fixed ? GIT_FIXED : GIT_REMOVABLE);
-    else if (is_fixed && views_may_write(directory) && brief_get(orders, ORDER_POST) != NULL)
+    else if (is_fixed && views_may_write(directory) &&
+             conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL)
         git_locks_add(directory);
     git_sources_cover_all(directory);
 }
@@ -141,8 +142,8 @@ guard_users_checkout(const char *top)
     know(dot_git);
     if (directory != NULL && !g_str_equal(directory, dot_git) &&
         (checkout_of(top)->is_root || !calls_can_be_served()))
-        kept_add(dot_git, GUISE_LOCKED, NULL);
-    if (g_strcmp0(directory, brief_get(orders, ORDER_GIT_DIRECTORY)) != 0)
+        kept_add(dot_git, MOUNT_KIND_LOCKED, NULL);
+    if (g_strcmp0(directory, conf_get(conf, GUARD_CONF_GIT_DIRECTORY)) != 0)
         guard_users(top, directory, true);
 }
 
@@ -170,7 +171,7 @@ static void
 read_submodules(Checkout *checkout, const char *top)
 {
     g_autofree char *file = g_build_filename(checkout->directory, "index", NULL);
-    g_autofree char *index = notable_stamp(file);
+    g_autofree char *index = autorun_stamp(file);
     if (checkout->submodules != NULL && g_strcmp0(index, checkout->index) == 0)
         return;
     g_free(checkout->index);
@@ -264,8 +265,8 @@ is_a_project(const char *top)
 {
     g_autofree char *parent = g_path_get_dirname(top);
     return g_str_equal(top, views_find(top)->source) ||
-           (brief_get(orders, ORDER_GIT_DIRECTORY) == NULL && g_str_equal(parent, project)) ||
-           (brief_get(orders, ORDER_NESTING) != NULL && !lies_in_checkout(top));
+           (conf_get(conf, GUARD_CONF_GIT_DIRECTORY) == NULL && g_str_equal(parent, project)) ||
+           (conf_get(conf, GUARD_CONF_NESTING) != NULL && !lies_in_checkout(top));
 }
 
 /* The user works in the worktrees of a guarded repository too, and they stay removable. */
@@ -286,7 +287,7 @@ repositories_note(const char *path, bool at_start)
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     g_autofree char *top = g_path_get_dirname(path);
     bool is_ordered = g_str_equal(top, project) && g_str_has_suffix(path, "/.git") &&
-                      brief_get(orders, ORDER_GIT_DIRECTORY) != NULL;
+                      conf_get(conf, GUARD_CONF_GIT_DIRECTORY) != NULL;
     if (views_find(top) == NULL || is_ordered)
         return;
     if (at_start)
@@ -328,7 +329,7 @@ repositories_protect(void)
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     git_own_apply_global();
     git_sources_lock_global();
-    guard_users(project, brief_get(orders, ORDER_GIT_DIRECTORY), true);
+    guard_users(project, conf_get(conf, GUARD_CONF_GIT_DIRECTORY), true);
     for (unsigned i = 0; i < found->len; i++)
         protect_found(found->pdata[i], true);
     checkout_of(project)->is_root = true;
@@ -343,7 +344,7 @@ repositories_protect(void)
     for (const GList *item = identities; item != NULL; item = item->next)
         g_hash_table_add(start.guarded, g_strdup(item->data));
 
-    is_started = brief_get(orders, ORDER_POST) != NULL;
+    is_started = conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL;
     if (is_started)
         kept_restore();
     for (unsigned i = 0; i < found->len; i++)

@@ -13,7 +13,7 @@
 /* Of all that the guard knows of git. The functions here take it themselves. */
 GRecMutexLocker *repositories_lock(void);
 
-void repositories_init(const GString *orders);
+void repositories_init(const GString *conf);
 
 /* Notes a .git, or the HEAD of a bare repository, that was there @at_start or has appeared. */
 void repositories_note(const char *path, bool at_start);

@@ -3,18 +3,18 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/conf.h"
-#include "jail/guard/git/disarm.h"
+#include "jail/guard/autorun.h"
 #include "jail/guard/git/cover.h"
 #include "jail/guard/git/directory.h"
+#include "jail/guard/git/disarm.h"
 #include "jail/guard/git/hooks.h"
 #include "jail/guard/git/keys.h"
-#include "jail/sys/host.h"
 #include "jail/guard/kept.h"
-#include "jail/guard/autorun.h"
 #include "jail/guard/report.h"
 #include "jail/guard/watch.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define INCLUDES_MAX 1000
 #define INCLUDE_DEPTH_MAX 10 /* git's own limit */
@@ -22,12 +22,12 @@
 #define PASSWD_SIZE_MAX (16U << 20)
 #define PASSWD_HOME 5 /* its field */
 
-static const GString *orders;
+static const GString *conf;
 static GPtrArray *missing;     /* included files */
 static GPtrArray *reserved;    /* such files, and scripts, that lie in a git directory */
 static GHashTable *configs;    /* the paths of those that may need a cover */
 static GPtrArray *directories; /* whose configs those are */
-static GString *away;          /* see POST_GIT_AWAY */
+static GString *away;          /* see LAUNCH_DIR_GIT_AWAY */
 
 /* The repository that is being noted. */
 static const char *checkout;
@@ -38,7 +38,7 @@ static bool notes_only_needs;
 void
 git_sources_init(const GString *given)
 {
-    orders = given;
+    conf = given;
     missing = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     reserved = g_ptr_array_new_with_free_func(g_free);
     directories = g_ptr_array_new_with_free_func(g_free);
@@ -90,14 +90,14 @@ find_home(const char *user)
         if (g_strv_length(fields) > PASSWD_HOME && g_str_equal(*fields, user))
             return g_strdup(fields[PASSWD_HOME]);
     }
-    return g_strdup(brief_get(orders, ORDER_HOME));
+    return g_strdup(conf_get(conf, GUARD_CONF_HOME));
 }
 
 static char *
 expand(const char *path, const char *folder)
 {
     g_autofree char *whole =
-        git_path_expand(&(GitPlaces){brief_get(orders, ORDER_HOME), "/usr", find_home}, path);
+        git_path_expand(&(GitPlaces){conf_get(conf, GUARD_CONF_HOME), "/usr", find_home}, path);
     return g_canonicalize_filename(whole, folder);
 }
 
@@ -162,8 +162,9 @@ note_links(const char *path, int depth)
 void
 git_sources_list_away(void)
 {
-    const char *post = brief_get(orders, ORDER_POST);
-    g_autofree char *file = post != NULL ? g_strconcat(post, POST_GIT_AWAY, NULL) : NULL;
+    const char *launch_dir = conf_get(conf, GUARD_CONF_LAUNCH_DIR);
+    g_autofree char *file =
+        launch_dir != NULL ? g_strconcat(launch_dir, LAUNCH_DIR_GIT_AWAY, NULL) : NULL;
     if (file != NULL && away->len > 0 && !host_replace(file, away, false))
         report_failure("write", file);
 }
@@ -199,7 +200,7 @@ note_file(const char *path)
     const char *const both[] = {path, real};
     for (size_t i = g_str_equal(path, real); i < G_N_ELEMENTS(both); i++)
         if (views_is_swept(both[i]) && host_type(both[i]) != S_IFDIR && !reserve(both[i]))
-            notable_note(both[i], true);
+            autorun_note(both[i], true);
 }
 
 static void
@@ -210,7 +211,7 @@ note_hooks(const char *path, bool is_usual)
         note_needed(path, NULL);
     is_usual &= g_str_equal(path, real);
     if (!is_usual && views_is_swept(real) && !reserve(real))
-        notable_add_path(real);
+        autorun_add_path(real);
 
     g_autoptr(DIR) hooks = host_list(real);
     for (const struct dirent *entry; (entry = host_next(hooks)) != NULL;) {
@@ -243,7 +244,7 @@ lock_file(const char *path)
         if (!views_is_swept(step) || reserve(step))
             continue;
         if (host_type(step) != 0)
-            kept_add(step, GUISE_LOCKED, views_find(step)->source);
+            kept_add(step, MOUNT_KIND_LOCKED, views_find(step)->source);
         else
             g_ptr_array_add(missing, g_strdup(step));
     }
@@ -309,7 +310,7 @@ git_sources_note(const char *directory, const char *top)
     note_hooks(hooks, true);
     note_links(info, 1);
     for (const char *script = NULL;
-         (script = brief_next(orders, ORDER_GIT_SCRIPT, script)) != NULL;)
+         (script = conf_next(conf, GUARD_CONF_GIT_SCRIPT, script)) != NULL;)
         note_script(script);
     checkout = git_directory = NULL;
 }
@@ -325,7 +326,7 @@ git_sources_note_needs(const char *directory)
 void
 git_sources_lock_global(void)
 {
-    for (const char *path = NULL; (path = brief_next(orders, ORDER_GIT_CONFIG, path)) != NULL;) {
+    for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_GIT_CONFIG, path)) != NULL;) {
         g_autofree char *real = path_real(path);
         git_sources_cover(real);
         lock_file(path);

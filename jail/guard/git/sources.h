@@ -6,13 +6,13 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* In the post, if there are any: what the repositories need from outside the views. Each has three
- * lines: the git directory as the Jail has it, with a slash at its end if a link leads there rather
- * than a setting; the path; and what must not go on without it ("commit", which includes "push", or
- * "none"), with the path as a word for a shell. */
-#define POST_GIT_AWAY "/git-away"
+/* In the launch directory, if there are any: what the repositories need from outside the views.
+ * Each has three lines: the git directory as the Jail has it, with a slash at its end if a link
+ * leads there rather than a setting; the path; and what must not go on without it ("commit", which
+ * includes "push", or "none"), with the path as a word for a shell. */
+#define LAUNCH_DIR_GIT_AWAY "/git-away"
 
-void git_sources_init(const GString *orders);
+void git_sources_init(const GString *conf);
 
 /* At the start: for the user's global files, and for the repository with this git @directory and
  * this checkout. */
@@ -22,7 +22,7 @@ void git_sources_note(const char *directory, const char *top);
 /* For a bare repository that stays writable: notes only what it needs from outside. */
 void git_sources_note_needs(const char *directory);
 
-/* After those: writes POST_GIT_AWAY. */
+/* After those: writes LAUNCH_DIR_GIT_AWAY. */
 void git_sources_list_away(void);
 
 /* Whether @path, in a git directory, is such a file or script, or lies in such a folder. */

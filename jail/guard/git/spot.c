@@ -7,8 +7,8 @@
 #include "jail/guard/git/hooks.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/sources.h"
-#include "jail/sys/host.h"
 #include "jail/guard/view.h"
+#include "jail/sys/host.h"
 
 #define DEPTH_MAX 128
 #define OWN_MAX 100000

@@ -7,18 +7,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "jail/sys/path.h"
 #include "jail/guard/git/cover.h"
 #include "jail/guard/git/files.h"
 #include "jail/guard/git/hooks.h"
 #include "jail/guard/git/own.h"
+#include "jail/guard/git/repositories.h"
 #include "jail/guard/git/sources.h"
 #include "jail/guard/git/spot.h"
-#include "jail/sys/host.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/report.h"
-#include "jail/guard/git/repositories.h"
 #include "jail/guard/view.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 /* git holds a lock for a moment. One that is older has been left behind. */
 #define LOCK_STALE_SECONDS 60

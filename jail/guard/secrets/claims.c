@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "jail/guard/holders.h"
-#include "jail/sys/host.h"
 #include "jail/policy/secret-rules.h"
+#include "jail/sys/host.h"
 
 #define STATX_WANTED (STATX_BASIC_STATS | STATX_BTIME)
 #define FOLDERS_MAX 256 /* descriptors, of open claims */

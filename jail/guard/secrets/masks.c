@@ -5,11 +5,11 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-#include "jail/guard/secrets/env-file.h"
-#include "jail/sys/host.h"
 #include "jail/guard/report.h"
-#include "jail/policy/secret-rules.h"
+#include "jail/guard/secrets/env-file.h"
 #include "jail/guard/view.h"
+#include "jail/policy/secret-rules.h"
+#include "jail/sys/host.h"
 
 /* No mode stops the root of a container, nor a test of the size. */
 #define CLOSED_TEXT "slop has masked this file. The user can show it with: slop unmask\n"

@@ -41,17 +41,17 @@ folder_of(const char *path)
 }
 
 Record
-record_make(Standing standing, const char *path, const struct statx *status, const char *reason)
+record_make(MaskState mask_state, const char *path, const struct statx *status, const char *reason)
 {
-    bool needs_folder = standing == STANDING_MASKED || standing == STANDING_LIFTED;
+    bool needs_folder = mask_state == MASK_STATE_MASKED || mask_state == MASK_STATE_LIFTED;
     return (Record){
-        .standing = standing,
+        .mask_state = mask_state,
         .inode = status->stx_ino,
         .born = birth_of(status),
         .modified = host_nanoseconds(status->stx_mtime),
         .size = status->stx_size,
         .folder = needs_folder ? folder_of(path) : 0,
-        .digest = standing == STANDING_OWN ? digest_of(path, status) : 0,
+        .digest = mask_state == MASK_STATE_OWN ? digest_of(path, status) : 0,
         .reason = reason,
         .path = path,
     };
@@ -87,7 +87,7 @@ record_parse(char *line, int version, Record *record)
         !decode(line))
         return false;
     *record = (Record){
-        .standing = (Standing)g_ascii_tolower(*letter),
+        .mask_state = (MaskState)g_ascii_tolower(*letter),
         .is_away = g_ascii_isupper(*letter),
         .inode = numbers[0],
         .born = (gint64)numbers[1],
@@ -104,7 +104,7 @@ record_parse(char *line, int version, Record *record)
 void
 record_append(GString *text, const Record *record)
 {
-    char letter = (char)record->standing;
+    char letter = (char)record->mask_state;
     g_string_append_printf(text,
                            "%c %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT
                            " %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " ",

@@ -1,8 +1,8 @@
 /* What is remembered of one file that looks like a secret, and its line in a file of records:
  *
- *     STANDING INODE BORN MODIFIED SIZE FOLDER DIGEST REASON PATH
+ *     MASK_STATE INODE BORN MODIFIED SIZE FOLDER DIGEST REASON PATH
  *
- * STANDING is a capital if the file is away. The times are in nanoseconds, and the last two are
+ * MASK_STATE is a capital if the file is away. The times are in nanoseconds, and the last two are
  * percent-encoded. Version 1 of the format has no FOLDER and no DIGEST.
  *
  * A file is known by its inode and birth, so that its record follows it, and by its path, so that
@@ -16,14 +16,14 @@
 #define RECORD_VERSION 2
 
 typedef enum {
-    STANDING_MASKED = 'm',
-    STANDING_TRACKED = 't',
-    STANDING_OWN = 'o',    /* a Jail wrote it, as it is now */
-    STANDING_LIFTED = 'l', /* by the user, for the file and for its successors at the path */
-} Standing;
+    MASK_STATE_MASKED = 'm',
+    MASK_STATE_TRACKED = 't',
+    MASK_STATE_OWN = 'o',    /* a Jail wrote it, as it is now */
+    MASK_STATE_LIFTED = 'l', /* by the user, for the file and for its successors at the path */
+} MaskState;
 
 typedef struct {
-    Standing standing;
+    MaskState mask_state;
     bool is_away; /* it is not at its path, and is not looked for; it may still come back */
     guint64 inode;
     gint64 born; /* 0 where the filesystem does not say */
@@ -36,7 +36,7 @@ typedef struct {
 } Record;
 
 /* Of the file at @path, which has this @status. It borrows the strings. */
-Record record_make(Standing standing, const char *path, const struct statx *status,
+Record record_make(MaskState mask_state, const char *path, const struct statx *status,
                    const char *reason);
 
 /* Decodes @line in place, and points @record's strings into it. */

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/file.h>
 
-#include "jail/sys/error.h"
-#include "jail/sys/path.h"
-#include "jail/sys/host.h"
 #include "jail/guard/store.h"
+#include "jail/sys/error.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define FILE_NAME "masks"
 #define HEADING "slop-masks "
@@ -113,7 +113,7 @@ table_add(Table *table, const Record *record, File *file)
 static bool
 is_lift(const Record *record)
 {
-    return record->standing == STANDING_LIFTED;
+    return record->mask_state == MASK_STATE_LIFTED;
 }
 
 static bool
@@ -168,7 +168,7 @@ apply(const Records *records, Table *table, const Entry *change)
 }
 
 static bool
-is_in_sight(const Records *records, const char *path)
+is_scanned(const Records *records, const char *path)
 {
     for (const char *const *tree = records->trees; tree != NULL && *tree != NULL; tree++)
         if (path_is_within(path, *tree))
@@ -211,9 +211,9 @@ read_inodes(const Records *records, Table *table, GString *text)
     Record record;
     for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
         char letter = g_ascii_tolower(*line);
-        if ((letter != STANDING_MASKED && (letter != STANDING_OWN || !wants_own)) ||
+        if ((letter != MASK_STATE_MASKED && (letter != MASK_STATE_OWN || !wants_own)) ||
             !record_parse(line, version, &record) ||
-            (letter == STANDING_OWN && !records_know_inode(records, record.inode)))
+            (letter == MASK_STATE_OWN && !records_know_inode(records, record.inode)))
             continue;
         record.is_away = true;
         record.path = NOWHERE;
@@ -232,7 +232,7 @@ read_record(const Records *records, Table *table, File *file, Record *record)
         record->path = moved =
             g_build_filename(records->project, record->path + strlen(file->project), NULL);
 
-    bool is_adopted = file->project == NULL && file != own && is_in_sight(records, record->path);
+    bool is_adopted = file->project == NULL && file != own && is_scanned(records, record->path);
     if (is_adopted || moved != NULL)
         file->is_changed = own->is_changed = true;
 
@@ -351,7 +351,7 @@ find_own(const Table *table, const char *path, const struct statx *status)
 {
     for (const Entry *entry = first_of_inode(table, status->stx_ino); entry != NULL;
          entry = entry->next_of_inode)
-        if (!entry->is_dropped && entry->record.standing == STANDING_OWN &&
+        if (!entry->is_dropped && entry->record.mask_state == MASK_STATE_OWN &&
             record_has_content(&entry->record, path, status))
             return &entry->record;
     return NULL;
@@ -368,9 +368,9 @@ is_outranked(const Table *stored, const Entry *change)
         first_of_inode(stored, mine->inode) == NULL || !host_stat(mine->path, &status) ||
         !record_is_of(mine, &status))
         return false;
-    return (mine->standing != STANDING_OWN || !record_is_current(mine, &status)) &&
+    return (mine->mask_state != MASK_STATE_OWN || !record_is_current(mine, &status)) &&
            find_own(stored, mine->path, &status) != NULL &&
-           (mine->standing != STANDING_OWN || find_same(stored, mine) != NULL);
+           (mine->mask_state != MASK_STATE_OWN || find_same(stored, mine) != NULL);
 }
 
 static bool
@@ -441,7 +441,7 @@ records_know_inode(const Records *records, guint64 inode)
 static const Record *
 prefer(const Record *found, const Entry *entry)
 {
-    bool is_better = found == NULL || found->standing != STANDING_MASKED;
+    bool is_better = found == NULL || found->mask_state != MASK_STATE_MASKED;
     return is_better && !entry->is_dropped && !is_lift(&entry->record) ? &entry->record : found;
 }
 
@@ -478,7 +478,7 @@ const Record *
 records_find_lift(const Records *records, const char *path)
 {
     const Entry *entry =
-        find_same(records->table, &(Record){.standing = STANDING_LIFTED, .path = path});
+        find_same(records->table, &(Record){.mask_state = MASK_STATE_LIFTED, .path = path});
     return entry != NULL ? &entry->record : NULL;
 }
 
@@ -487,7 +487,7 @@ records_lift_holds(const Records *records, const char *path, const struct statx 
 {
     const Record *lift = records_find_lift(records, path);
     const Record *of_file = lift != NULL ? records_find_file(records, status) : NULL;
-    return lift != NULL && (of_file == NULL || of_file->standing != STANDING_MASKED ||
+    return lift != NULL && (of_file == NULL || of_file->mask_state != MASK_STATE_MASKED ||
                             record_is_of(lift, status) || record_has_its_folder(lift));
 }
 
@@ -500,7 +500,7 @@ records_mask_file(const char *common, const char *path)
     if (records == NULL || !host_stat(path, &status))
         return false; /* the guard refuses the launch */
     const Record *record = records_find_file(records, &status);
-    return record != NULL && record->standing == STANDING_MASKED &&
+    return record != NULL && record->mask_state == MASK_STATE_MASKED &&
            !records_lift_holds(records, path, &status);
 }
 
@@ -521,8 +521,8 @@ records_miss_a_mask(const Records *records)
 {
     for (unsigned i = 0; i < records->table->entries->len; i++) {
         const Entry *entry = records->table->entries->pdata[i];
-        if (!entry->is_dropped && entry->record.standing == STANDING_MASKED &&
-            (entry->record.is_away || !is_in_sight(records, entry->record.path)))
+        if (!entry->is_dropped && entry->record.mask_state == MASK_STATE_MASKED &&
+            (entry->record.is_away || !is_scanned(records, entry->record.path)))
             return true;
     }
     return false;
@@ -540,7 +540,7 @@ change(Records *records, const Record *record, bool drops)
 void
 records_put(Records *records, const Record *record)
 {
-    if (records->table->entries->len < RECORDS_MAX || record->standing == STANDING_MASKED ||
+    if (records->table->entries->len < RECORDS_MAX || record->mask_state == MASK_STATE_MASKED ||
         is_lift(record))
         change(records, record, false);
 }
@@ -566,7 +566,7 @@ records_note_place(Records *records, const char *path, const struct statx *statu
         Record former = entry->record;
         former.is_away = true;
         if (prefer(NULL, entry) != NULL && !record_is_of(&former, status) &&
-            (former.standing != STANDING_MASKED || record_has_its_folder(&former)))
+            (former.mask_state != MASK_STATE_MASKED || record_has_its_folder(&former)))
             records_put(records, &former);
     }
 }
@@ -577,7 +577,7 @@ records_find_unsaved_mask(const Records *records)
     for (unsigned i = 0; i < records->changes->len; i++) {
         const Entry *entry = records->changes->pdata[i];
         if (!entry->is_dropped && !entry->record.is_away &&
-            entry->record.standing == STANDING_MASKED)
+            entry->record.mask_state == MASK_STATE_MASKED)
             return &entry->record;
     }
     return NULL;
@@ -587,7 +587,7 @@ static int
 compare_worth(const void *a, const void *b)
 {
     const Record *one = *(const Record *const *)a, *other = *(const Record *const *)b;
-    int masks = (other->standing == STANDING_MASKED) - (one->standing == STANDING_MASKED);
+    int masks = (other->mask_state == MASK_STATE_MASKED) - (one->mask_state == MASK_STATE_MASKED);
     return masks != 0 ? masks : (other->born > one->born) - (other->born < one->born);
 }
 
@@ -686,7 +686,7 @@ tidy(const char *common, const char *leaving, GError **error)
         drop(entry);
         record.is_away = true;
         record.path = NOWHERE;
-        if (record.standing == STANDING_MASKED || record.standing == STANDING_OWN)
+        if (record.mask_state == MASK_STATE_MASKED || record.mask_state == MASK_STATE_OWN)
             table_add(table, &record, file);
     }
     return write_files(records, error);

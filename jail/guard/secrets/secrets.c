@@ -6,18 +6,18 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "jail/sys/path.h"
-#include "jail/sys/conf.h"
-#include "jail/policy/launch-dir.h"
-#include "jail/guard/secrets/claims.h"
 #include "jail/guard/git/index.h"
-#include "jail/sys/host.h"
 #include "jail/guard/kept.h"
-#include "jail/guard/secrets/masks.h"
 #include "jail/guard/report.h"
+#include "jail/guard/secrets/claims.h"
+#include "jail/guard/secrets/masks.h"
 #include "jail/guard/store.h"
 #include "jail/guard/walk.h"
 #include "jail/guard/watch.h"
+#include "jail/policy/launch-dir.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+#include "jail/sys/path.h"
 
 #define FINDINGS_SIZE_MAX (256U << 20)
 #define REASON_LENGTH_MAX 80
@@ -28,7 +28,7 @@ typedef struct {
     bool is_fresh; /* made while the Jail ran, for a file that had none */
 } Mask;
 
-static const GString *orders;
+static const GString *conf;
 static Records *records;
 static int store;            /* held */
 static GHashTable *masks;    /* in this launch: a path to its Mask */
@@ -41,11 +41,11 @@ static bool has_new_mask; /* which another launch may yet say is of its Jail's f
 static bool must_refresh;
 
 void
-secrets_init(const GString *given, Records *loaded)
+guard_secrets_init(const GString *given, Records *loaded)
 {
-    orders = given;
+    conf = given;
     records = loaded;
-    store = store_hold(brief_get(orders, ORDER_STORE));
+    store = store_hold(conf_get(conf, GUARD_CONF_STORE));
     masks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     suspects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     tracked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -56,7 +56,7 @@ secrets_init(const GString *given, Records *loaded)
 static bool
 is_launch(void)
 {
-    return brief_get(orders, ORDER_POST) != NULL;
+    return conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL;
 }
 
 static void
@@ -71,7 +71,7 @@ mount_mask(void *path, void *unused, void *unused_too)
 static bool
 is_masked(const Record *record)
 {
-    return record != NULL && record->standing == STANDING_MASKED;
+    return record != NULL && record->mask_state == MASK_STATE_MASKED;
 }
 
 static bool
@@ -94,18 +94,18 @@ static bool
 was_draft_of_tracked(const Record *of_file, const Record *of_path)
 {
     const Mask *mask = g_hash_table_lookup(masks, of_file->path);
-    return of_path != NULL && of_path->standing == STANDING_TRACKED && mask != NULL &&
+    return of_path != NULL && of_path->mask_state == MASK_STATE_TRACKED && mask != NULL &&
            mask->is_fresh && record_has_its_folder(of_file);
 }
 
-static Standing
+static MaskState
 decide(const char *path, const struct statx *status, const Record *of_file, const Record *of_path)
 {
     if (jail_wrote(path, status, of_file, of_path))
-        return STANDING_OWN;
+        return MASK_STATE_OWN;
     if ((is_masked(of_file) && !was_draft_of_tracked(of_file, of_path)) || is_masked(of_path))
-        return STANDING_MASKED;
-    return git_index_tracks(path) ? STANDING_TRACKED : STANDING_MASKED;
+        return MASK_STATE_MASKED;
+    return git_index_tracks(path) ? MASK_STATE_TRACKED : MASK_STATE_MASKED;
 }
 
 /* A record alone masks a file. Any other must still look like a secret, or be the Jail's as before:
@@ -114,13 +114,13 @@ static char *
 find_reason(const char *path, const struct statx *status, const Record *of_file,
             const Record *of_path)
 {
-    if (of_file != NULL && of_file->standing == STANDING_OWN &&
+    if (of_file != NULL && of_file->mask_state == MASK_STATE_OWN &&
         claims_judge(path, status) == CLAIM_WHOLE)
         return g_strdup(of_file->reason);
 
     const Record *const candidates[] = {of_file, of_path};
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
-        if (candidates[i] != NULL && (candidates[i]->standing == STANDING_MASKED ||
+        if (candidates[i] != NULL && (candidates[i]->mask_state == MASK_STATE_MASKED ||
                                       record_has_content(candidates[i], path, status)))
             return g_strdup(candidates[i]->reason);
     return NULL;
@@ -154,12 +154,12 @@ remove_mask(const char *path)
 }
 
 static void
-remember(Standing standing, const char *path, const struct statx *status, const char *reason,
+remember(MaskState mask_state, const char *path, const struct statx *status, const char *reason,
          const Record *before)
 {
-    if (before == NULL || before->standing != standing || before->is_away ||
+    if (before == NULL || before->mask_state != mask_state || before->is_away ||
         !record_is_current(before, status) || !g_str_equal(before->path, path)) {
-        Record record = record_make(standing, path, status, reason);
+        Record record = record_make(mask_state, path, status, reason);
         records_put(records, &record);
     }
     records_note_place(records, path, status);
@@ -173,7 +173,7 @@ show_lifted(const char *path, const struct statx *status, const char *reason, co
     const Record *lift = records_find_lift(records, path);
     remove_mask(path);
     if (record_is_of(lift, status) || record_has_its_folder(lift))
-        remember(STANDING_MASKED, path, status, reason, of_file);
+        remember(MASK_STATE_MASKED, path, status, reason, of_file);
 }
 
 bool
@@ -197,27 +197,27 @@ secrets_consider(const char *path, const char *given_reason)
     if (reason == NULL)
         return;
 
-    Standing standing = decide(path, &status, of_file, of_path);
-    if (standing == STANDING_MASKED && records_lift_holds(records, path, &status)) {
+    MaskState mask_state = decide(path, &status, of_file, of_path);
+    if (mask_state == MASK_STATE_MASKED && records_lift_holds(records, path, &status)) {
         show_lifted(path, &status, reason, of_file);
         return;
     }
-    if (standing != STANDING_MASKED)
+    if (mask_state != MASK_STATE_MASKED)
         remove_mask(path);
 
-    bool was_known = of_path != NULL && of_path->standing == standing;
-    if (standing == STANDING_MASKED)
+    bool was_known = of_path != NULL && of_path->mask_state == mask_state;
+    if (mask_state == MASK_STATE_MASKED)
         add_mask(path, &status, !was_known && !is_masked(of_file));
-    if (standing == STANDING_OWN)
+    if (mask_state == MASK_STATE_OWN)
         claims_adopt(path, &status);
-    if (standing == STANDING_TRACKED && !secrets_is_lifted(path) &&
+    if (mask_state == MASK_STATE_TRACKED && !secrets_is_lifted(path) &&
         g_hash_table_add(tracked, g_strdup(path)) && !was_known)
         g_ptr_array_add(newly_tracked, g_strdup(path));
 
     if (is_masked(of_file) && !g_str_equal(of_file->path, path) && host_type(of_file->path) == 0)
         g_hash_table_remove(masks, of_file->path);
     bool has_other_link = of_file != NULL && of_path != NULL && record_is_of(of_path, &status);
-    remember(standing, path, &status, reason, has_other_link ? of_path : of_file);
+    remember(mask_state, path, &status, reason, has_other_link ? of_path : of_file);
 }
 
 void
@@ -243,7 +243,8 @@ secrets_consider_findings(int fd)
             if (json_unpack(json_array_get(findings, i), "{ss s?s}", "File", &file, "RuleID",
                             &rule) < 0)
                 report_failure("find \"File\" in the report of", "filesystem.secretScanner");
-            g_autofree char *path = g_canonicalize_filename(file, brief_get(orders, ORDER_PROJECT));
+            g_autofree char *path =
+                g_canonicalize_filename(file, conf_get(conf, GUARD_CONF_PROJECT));
             g_autofree char *reason = g_strdelimit(
                 g_strdup_printf("your scanner: %.*s", REASON_LENGTH_MAX, rule), "\t", ' ');
             g_hash_table_add(suspects, g_strdup(path));
@@ -265,7 +266,7 @@ is_lost(const Record *record)
 static void
 search(const char *tree, const Record *lost)
 {
-    g_auto(Walk) walk = walk_new(SIGHT_RECORDS, records, NULL);
+    g_auto(Walk) walk = walk_new(SCAN_LEVEL_RECORDS, records, NULL);
     walk_path(&walk, tree);
     const char *unsearched = walk.was_cut ? tree : NULL;
     for (unsigned i = 0; i < walk.finds->len; i++) {
@@ -332,7 +333,7 @@ lift_if_checked_out(void *path, void *mask, void *unused)
 
     g_autofree char *reason = g_strdup(record->reason);
     masks_remove(path);
-    remember(STANDING_TRACKED, path, &status, reason, NULL);
+    remember(MASK_STATE_TRACKED, path, &status, reason, NULL);
     return has_news = true;
 }
 
@@ -356,7 +357,7 @@ checkout_length(const char *path, const char *project)
 static void
 add_pattern(GString *patterns, const char *path)
 {
-    const char *project = brief_get(orders, ORDER_PROJECT);
+    const char *project = conf_get(conf, GUARD_CONF_PROJECT);
     if (!path_is_within(path, project))
         return;
     for (const char *at = path + checkout_length(path, project); *at != '\0'; at++) {
@@ -374,12 +375,13 @@ tell_git(void)
     g_autoptr(GList) paths = g_hash_table_get_keys(masks);
     for (const GList *item = paths; item != NULL; item = item->next)
         add_pattern(patterns, item->data);
-    for (const char *path = NULL; (path = brief_next(orders, ORDER_COVERED, path)) != NULL;)
+    for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_COVERED, path)) != NULL;)
         add_pattern(patterns, path);
     if (patterns->len == 0)
         return;
 
-    g_autofree char *file = g_strconcat(brief_get(orders, ORDER_POST), POST_IGNORE, NULL);
+    g_autofree char *file =
+        g_strconcat(conf_get(conf, GUARD_CONF_LAUNCH_DIR), LAUNCH_DIR_IGNORE, NULL);
     g_string_prepend_c(patterns, '\n');
     host_replace(file, patterns, false);
 }
@@ -393,7 +395,8 @@ tell_agent(void)
         g_autofree char *line = g_strdelimit(g_strdup(item->data), "\r\n", '?');
         g_string_append_c(g_string_append(lines, line), '\n');
     }
-    g_autofree char *file = g_strconcat(brief_get(orders, ORDER_POST), POST_MASKED, NULL);
+    g_autofree char *file =
+        g_strconcat(conf_get(conf, GUARD_CONF_LAUNCH_DIR), LAUNCH_DIR_MASKED, NULL);
     host_replace(file, lines, false);
 }
 

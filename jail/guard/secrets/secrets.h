@@ -9,7 +9,7 @@
 
 #include "jail/guard/secrets/records.h"
 
-void secrets_init(const GString *orders, Records *records);
+void guard_secrets_init(const GString *conf, Records *records);
 
 /* @reason may be NULL, if only a record may speak of it. */
 void secrets_consider(const char *path, const char *reason);

@@ -6,12 +6,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/sys/conf.h"
 #include "jail/net/denials.h"
 #include "jail/net/inner/inspect.h"
-#include "jail/sys/loop.h"
 #include "jail/net/inner/pipe.h"
 #include "jail/net/inner/tally.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/loop.h"
 
 #define EVENTS (EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET)
 #define SPLICES_PER_TURN 16 /* then other connections get their turn */
@@ -49,7 +49,7 @@ typedef struct {
 } Connection;
 
 static int outer_half = -1;
-static int porter_channel = -1;
+static int inbound_connector_channel = -1;
 static GHashTable *connections; /* by id */
 static GQueue broken;
 static uint64_t last_id;
@@ -248,11 +248,11 @@ connection_complete(const Packet *packet)
 }
 
 void
-connections_init(int outer, int porter)
+connections_init(int outer, int inbound_connector)
 {
     connections = g_hash_table_new(g_int64_hash, g_int64_equal);
     outer_half = outer;
-    porter_channel = porter;
+    inbound_connector_channel = inbound_connector;
 }
 
 static Inspector *
@@ -293,12 +293,12 @@ connection_open(int accepted, Route route, const char *host, uint16_t port)
         connection->sides[INSIDE].cleared.size = 0;
     g_hash_table_insert(connections, &connection->id, connection);
 
-    /* The outer half always reads. The porter may be waiting for us to. */
+    /* The outer half always reads. The inbound connector may be waiting for us to. */
     Packet packet = packet_make(PACKET_DIAL, port);
     packet.id = connection->id;
     g_strlcpy(packet.text, host, sizeof packet.text);
-    g_strlcpy(packet.reason, route == ROUTE_SEALED ? BRIEF_SEALED : "", sizeof packet.reason);
-    if (!channel_send(route == ROUTE_INWARD ? porter_channel : outer_half, &packet,
+    g_strlcpy(packet.reason, route == ROUTE_SEALED ? CONF_SEALED : "", sizeof packet.reason);
+    if (!channel_send(route == ROUTE_INWARD ? inbound_connector_channel : outer_half, &packet,
                       route != ROUTE_INWARD))
         connection_close(connection, true);
 }

@@ -3,8 +3,8 @@
  * passed on after the bytes that came before it. */
 #pragma once
 
-#include "jail/sys/channel.h"
 #include "jail/policy/whitelist.h"
+#include "jail/sys/channel.h"
 
 #define CONNECTIONS_MAX 4096 /* one more is denied */
 #define CONNECTION_NO_DESCRIPTOR "the Gate has no more descriptors; raise ulimit -Hn"
@@ -20,8 +20,8 @@ typedef enum {
     ROUTE_INWARD, /* from the host to a published port */
 } Route;
 
-/* The channels to the outer half, and to the porter or -1. */
-void connections_init(int outer, int porter);
+/* The channels to the outer half, and to the inbound connector or -1. */
+void connections_init(int outer, int inbound_connector);
 
 /* Takes @accepted, and joins it to @host if that can be had. Otherwise, or if @host is NULL, resets
  * it. */

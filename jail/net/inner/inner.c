@@ -9,15 +9,15 @@
 #include "jail/net/gate.h"
 #include "jail/net/inner/listener.h"
 #include "jail/net/inner/listeners.h"
-#include "jail/sys/loop.h"
 #include "jail/net/inner/name-server.h"
-#include "jail/net/network.h"
-#include "jail/net/pasta.h"
 #include "jail/net/inner/ports.h"
-#include "jail/policy/launch-dir.h"
 #include "jail/net/inner/relayed.h"
 #include "jail/net/inner/tally.h"
 #include "jail/net/inner/watcher.h"
+#include "jail/net/network.h"
+#include "jail/net/pasta.h"
+#include "jail/policy/launch-dir.h"
+#include "jail/sys/loop.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define LINGER_TURN_MILLISECONDS 2
@@ -26,7 +26,7 @@
 static Whitelist *whitelist;
 static bool is_unrestricted;
 static bool awaits_verdicts;
-static Watch outer_half, porter, pasta, jail, launcher;
+static Watch outer_half, inbound_connector, pasta, jail, launcher;
 
 static _Noreturn void
 die(const char *what)
@@ -62,10 +62,10 @@ on_launcher(Watch *watch, uint32_t events)
 static void
 change_hosts(Packet *packet)
 {
-    g_autoptr(GString) brief = brief_read(packet->fds[0]);
+    g_autoptr(GString) conf = conf_read(packet->fds[0]);
     g_autoptr(Whitelist) before = whitelist;
     packet_close_fds(packet);
-    if (brief == NULL || (whitelist = brief_get_hosts(brief)) == NULL)
+    if (conf == NULL || (whitelist = conf_get_hosts(conf)) == NULL)
         _exit(1);
 
     Packet done =
@@ -75,7 +75,7 @@ change_hosts(Packet *packet)
     channel_send(outer_half.fd, &done, true);
 }
 
-/* From the outer half, or from the porter. */
+/* From the outer half, or from the inbound connector. */
 static void
 on_answer(Watch *watch, uint32_t events)
 {
@@ -103,26 +103,27 @@ watch_for(Watch *watch, int fd, void (*ready)(Watch *, uint32_t))
 
 /* What needs the host's files or network. */
 static void
-prepare_outside(const GString *brief)
+prepare_outside(const GString *conf)
 {
     uint16_t port = 0;
-    if (!ports_publish(brief, &port)) {
+    if (!ports_publish(conf, &port)) {
         dprintf(STDERR_FILENO,
                 "cannot publish port %u: %m. Publish it at another, as with --publish %u:%u\n",
                 port, port % 50000 + 10000, port);
         _exit(1);
     }
-    if (brief_get(brief, BRIEF_SSH_AGENT) != NULL &&
-        listener_new(post_listen(brief_get(brief, BRIEF_POST), POST_SSH_AGENT, SOCK_STREAM),
+    if (conf_get(conf, CONF_SSH_AGENT) != NULL &&
+        listener_new(control_socket_listen(conf_get(conf, CONF_LAUNCH_DIR), LAUNCH_DIR_SSH_AGENT,
+                                           SOCK_STREAM),
                      ROUTE_SSH_AGENT, SSH_AGENT_HOST, 0) == NULL)
         die("listen for the ssh agent");
 }
 
 static void
-lay_out_network(const GString *brief, int namespace)
+lay_out_network(const GString *conf, int namespace)
 {
     if (is_unrestricted) {
-        int process = pasta_start(brief_get(brief, BRIEF_PASTA), namespace);
+        int process = pasta_start(conf_get(conf, CONF_PASTA), namespace);
         if (process < 0 || !watch_for(&pasta, process, on_pasta)) {
             dprintf(
                 STDERR_FILENO, "pasta did not start%s\n",
@@ -135,7 +136,7 @@ lay_out_network(const GString *brief, int namespace)
     if (!network_join(namespace))
         die("enter the Jail's network namespace");
 
-    bool asking = brief_get(brief, BRIEF_ASK) != NULL;
+    bool asking = conf_get(conf, CONF_ASK) != NULL;
     if (!(is_unrestricted ? network_guard_device(PASTA_DEVICE)
                           : network_route_inward(asking, jail.fd)))
         die("set up the Jail's routes");
@@ -145,18 +146,18 @@ lay_out_network(const GString *brief, int namespace)
 }
 
 static void
-open_sockets(const GString *brief)
+open_sockets(const GString *conf)
 {
-    bool publishes = brief_get(brief, BRIEF_PUBLISH) != NULL;
-    if (publishes && !watch_for(&porter, ports_start_porter(), on_answer))
+    bool publishes = conf_get(conf, CONF_PUBLISH) != NULL;
+    if (publishes && !watch_for(&inbound_connector, ports_start_inbound_connector(), on_answer))
         die("start its porter");
-    connections_init(outer_half.fd, publishes ? porter.fd : -1);
-    denials_init(brief, outer_half.fd, &whitelist);
+    connections_init(outer_half.fd, publishes ? inbound_connector.fd : -1);
+    denials_init(conf, outer_half.fd, &whitelist);
     tallies_init(outer_half.fd);
 
     uint16_t port = 0;
-    if (!watcher_init(is_unrestricted) || !ports_forward(brief, &port) ||
-        (!is_unrestricted && !name_server_init()) || !relayed_init(brief, RELAY_CHANNEL_FD))
+    if (!watcher_init(is_unrestricted) || !ports_forward(conf, &port) ||
+        (!is_unrestricted && !name_server_init()) || !relayed_init(conf, RELAY_CHANNEL_FD))
         die("open its sockets");
     if (!is_unrestricted && !listeners_update(whitelist))
         die("listen for so many addresses and ranges");
@@ -197,21 +198,21 @@ collect_verdicts(void)
 }
 
 _Noreturn void
-inner_serve(const GString *brief, Whitelist *hosts, int outer)
+inner_serve(const GString *conf, Whitelist *hosts, int outer)
 {
     whitelist = hosts;
-    is_unrestricted = brief_get(brief, BRIEF_PASTA) != NULL;
+    is_unrestricted = conf_get(conf, CONF_PASTA) != NULL;
     if (!loop_init() || !watch_for(&outer_half, outer, on_answer) ||
         !watch_for(&launcher, CHANNEL_FD, on_launcher))
         die("start");
-    prepare_outside(brief);
+    prepare_outside(conf);
 
     Packet enter;
     if (!channel_receive(CHANNEL_FD, &enter, -1) || !watch_for(&jail, enter.fds[1], on_jail_ended))
         _exit(0);
-    lay_out_network(brief, enter.fds[0]);
+    lay_out_network(conf, enter.fds[0]);
     close(enter.fds[0]);
-    open_sockets(brief);
+    open_sockets(conf);
     if (!network_drop_capabilities(true) || !seccomp_confine(&seccomp_gate))
         die("confine itself");
 

@@ -5,4 +5,4 @@
 #include "jail/policy/whitelist.h"
 
 /* Takes @hosts. @outer is the channel to that half. */
-_Noreturn void inner_serve(const GString *brief, Whitelist *hosts, int outer);
+_Noreturn void inner_serve(const GString *conf, Whitelist *hosts, int outer);

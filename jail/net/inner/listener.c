@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 
 #include "jail/net/inner/listeners.h"
-#include "jail/sys/loop.h"
 #include "jail/net/network.h"
+#include "jail/sys/loop.h"
 
 struct Listener {
     Watch watch;

@@ -2,10 +2,10 @@
 
 #include <sys/socket.h>
 
-#include "jail/policy/address.h"
 #include "jail/net/denials.h"
 #include "jail/net/inner/dns.h"
 #include "jail/net/inner/listeners.h"
+#include "jail/policy/address.h"
 #include "jail/sys/loop.h"
 
 static Watch server;

@@ -14,10 +14,10 @@
 #define CONNECT_SECONDS 2 /* only a server with a full queue takes any time */
 
 bool
-ports_publish(const GString *brief, uint16_t *failed)
+ports_publish(const GString *conf, uint16_t *failed)
 {
-    for (const char *value = NULL; (value = brief_next(brief, BRIEF_PUBLISH, value)) != NULL;) {
-        PortPair pair = brief_to_pair(value);
+    for (const char *value = NULL; (value = conf_next(conf, CONF_PUBLISH, value)) != NULL;) {
+        PortPair pair = conf_to_pair(value);
         *failed = pair.listened;
         if (listener_new(listener_bind(LOOPBACK_IPV4, pair.listened, NULL, true), ROUTE_INWARD,
                          LOOPBACK_NAME, pair.target) == NULL)
@@ -27,10 +27,10 @@ ports_publish(const GString *brief, uint16_t *failed)
 }
 
 bool
-ports_forward(const GString *brief, uint16_t *failed)
+ports_forward(const GString *conf, uint16_t *failed)
 {
-    for (const char *value = NULL; (value = brief_next(brief, BRIEF_FORWARD, value)) != NULL;) {
-        PortPair pair = brief_to_pair(value);
+    for (const char *value = NULL; (value = conf_next(conf, CONF_FORWARD, value)) != NULL;) {
+        PortPair pair = conf_to_pair(value);
         *failed = pair.listened;
         if (listener_new(listener_bind(LOOPBACK_IPV4, pair.listened, NULL, false), ROUTE_LOOPBACK,
                          LOOPBACK_NAME, pair.target) == NULL)
@@ -62,7 +62,7 @@ serve(int channel)
     if (dup2(channel, STDIN_FILENO) < 0)
         _exit(1);
     closefrom(STDIN_FILENO + 1);
-    if (!network_drop_capabilities(false) || !seccomp_confine(&seccomp_porter))
+    if (!network_drop_capabilities(false) || !seccomp_confine(&seccomp_inbound_connector))
         _exit(1);
 
     for (Packet question; channel_receive(STDIN_FILENO, &question, -1);) {
@@ -79,7 +79,7 @@ serve(int channel)
 }
 
 int
-ports_start_porter(void)
+ports_start_inbound_connector(void)
 {
     int ends[2];
     pid_t child = channel_pair(ends) ? fork() : -1;

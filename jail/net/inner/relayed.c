@@ -37,16 +37,16 @@ on_packet(Watch *watch, uint32_t events)
 }
 
 bool
-relayed_init(const GString *brief, int channel)
+relayed_init(const GString *conf, int channel)
 {
-    for (const char *port = NULL; (port = brief_next(brief, BRIEF_RELAYED, port)) != NULL;)
-        listeners_declare((uint16_t)brief_to_number(port));
-    sealed_host = brief_get(brief, BRIEF_SEALED_HOST);
-    sealed_port = (uint16_t)brief_to_number(brief_get(brief, BRIEF_SEALED_PORT));
+    for (const char *port = NULL; (port = conf_next(conf, CONF_RELAYED, port)) != NULL;)
+        listeners_declare((uint16_t)conf_to_number(port));
+    sealed_host = conf_get(conf, CONF_SEALED_HOST);
+    sealed_port = (uint16_t)conf_to_number(conf_get(conf, CONF_SEALED_PORT));
     if (sealed_host != NULL)
-        listeners_declare((uint16_t)brief_to_number(brief_get(brief, BRIEF_SEALED)));
+        listeners_declare((uint16_t)conf_to_number(conf_get(conf, CONF_SEALED)));
 
     relay = (Watch){.fd = channel, .ready = on_packet};
-    return (brief_get(brief, BRIEF_RELAYED) == NULL && sealed_host == NULL) ||
+    return (conf_get(conf, CONF_RELAYED) == NULL && sealed_host == NULL) ||
            loop_watch(&relay, EPOLLIN);
 }

@@ -4,5 +4,5 @@
 
 #include "jail/sys/conf.h"
 
-/* Listens to the relay on @channel, if @brief has one. Returns false with errno set. */
-bool relayed_init(const GString *brief, int channel);
+/* Listens to the relay on @channel, if @conf has one. Returns false with errno set. */
+bool relayed_init(const GString *conf, int channel);

@@ -2,8 +2,8 @@
 
 #include <glib.h>
 
-#include "jail/sys/channel.h"
 #include "jail/net/outer/log.h"
+#include "jail/sys/channel.h"
 
 #define BATCH_MILLISECONDS 500
 

@@ -9,9 +9,9 @@
 
 #include "jail/net/denials.h"
 #include "jail/net/inner/listeners.h"
-#include "jail/sys/loop.h"
-#include "jail/net/network.h"
 #include "jail/net/inner/tally.h"
+#include "jail/net/network.h"
+#include "jail/sys/loop.h"
 
 #define HEADERS_SIZE_MAX 128
 #define TCP_FLAGS_OFFSET 13

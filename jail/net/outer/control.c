@@ -3,11 +3,11 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "jail/sys/error.h"
-#include "jail/sys/loop.h"
 #include "jail/net/outer/hosts.h"
 #include "jail/net/outer/questions.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/sys/error.h"
+#include "jail/sys/loop.h"
 
 #define CLIENTS_MAX 64 /* then the oldest makes room */
 #define REQUEST_SIZE_MAX 512
@@ -21,11 +21,12 @@ static Watch server;
 static GQueue clients;
 
 int
-control_listen(const char *post, GError **error)
+control_listen(const char *launch_dir, GError **error)
 {
-    int fd = post_listen(post, POST_CONTROL, SOCK_SEQPACKET);
+    int fd = control_socket_listen(launch_dir, LAUNCH_DIR_CONTROL, SOCK_SEQPACKET);
     if (fd < 0)
-        g_set_error(error, JAIL_ERROR, 0, "the Gate cannot listen at %s" POST_CONTROL ": %m", post);
+        g_set_error(error, JAIL_ERROR, 0, "the Gate cannot listen at %s" LAUNCH_DIR_CONTROL ": %m",
+                    launch_dir);
     return fd;
 }
 
@@ -53,7 +54,7 @@ on_request(Watch *watch, uint32_t events)
     g_autofree char *list = g_str_equal(text, "questions") ? questions_list() : NULL;
     bool answered = g_strv_length(words) == 3 && g_str_equal(words[0], "answer") &&
                     questions_answer(words[2], words[1]);
-    dismiss(client, answered ? POST_OK : list);
+    dismiss(client, answered ? CONTROL_OK : list);
 }
 
 static void
@@ -86,6 +87,6 @@ control_confirm(uint64_t id, int cause)
         if (client->awaited != 0 && client->awaited <= id)
             dismiss(client, hosts_failure() != NULL ? hosts_failure()
                             : cause != 0            ? g_strerror(cause)
-                                                    : POST_OK);
+                                                    : CONTROL_OK);
     }
 }

@@ -1,4 +1,5 @@
-/* The Gate's control socket, as policy/launch-dir.h describes it. Its clients are the user's own processes. */
+/* The Gate's control socket, as policy/launch-dir.h describes it. Its clients are the user's own
+ * processes. */
 #pragma once
 
 #include <glib.h>
@@ -6,7 +7,7 @@
 #include <stdint.h>
 
 /* A listening socket, or -1. */
-int control_listen(const char *post, GError **error);
+int control_listen(const char *launch_dir, GError **error);
 
 bool control_serve(int listener);
 

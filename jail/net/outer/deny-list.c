@@ -3,12 +3,12 @@
 #include <netdb.h>
 #include <string.h>
 
-static Whitelist *fence;
+static Whitelist *deny_list;
 
 void
-fence_init(const GString *brief)
+deny_list_init(const GString *conf)
 {
-    fence = brief_get_fence(brief);
+    deny_list = conf_get_deny_list(conf);
 }
 
 static bool
@@ -25,10 +25,10 @@ has_address(const char *name, Address address)
 }
 
 bool
-fence_blocks(Address address, bool by_number)
+deny_list_blocks(Address address, bool by_number)
 {
-    for (unsigned i = 0; i < fence->rules->len; i++) {
-        const HostRule *rule = &g_array_index(fence->rules, HostRule, i);
+    for (unsigned i = 0; i < deny_list->rules->len; i++) {
+        const HostRule *rule = &g_array_index(deny_list->rules, HostRule, i);
         if (rule->name == NULL
                 ? address_in(address, rule->network, rule->prefix)
                 : by_number && rule->name[0] != '.' && has_address(rule->name, address))

@@ -5,7 +5,7 @@
 #include "jail/sys/conf.h"
 
 /* Call it before any thread starts. */
-void fence_init(const GString *brief);
+void deny_list_init(const GString *conf);
 
 /* Looks the provider up, if @by_number, and so may wait. */
-bool fence_blocks(Address address, bool by_number);
+bool deny_list_blocks(Address address, bool by_number);

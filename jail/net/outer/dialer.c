@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-#include "jail/sys/conf.h"
 #include "jail/net/inner/connection.h"
 #include "jail/net/outer/proxy.h"
 #include "jail/net/outer/refresh-lock.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/sys/conf.h"
 
 typedef struct {
     Packet request;
@@ -34,15 +34,15 @@ static GMutex lock; /* of the lines */
 static GHashTable *lines;
 
 void
-dialer_init(const GString *brief, int inner)
+dialer_init(const GString *conf, int inner)
 {
     channel = inner;
-    ssh_agent = brief_get(brief, BRIEF_SSH_AGENT);
-    turns = (TurnRule){brief_get(brief, BRIEF_TURN_HOST), brief_get(brief, BRIEF_TURN_LOCK),
-                       brief_get(brief, BRIEF_TURN_FILE)};
-    proxy = (Proxy){brief_get(brief, BRIEF_PROXY_HOST),
-                    (uint16_t)brief_to_number(brief_get(brief, BRIEF_PROXY_PORT)),
-                    brief_get(brief, BRIEF_NO_PROXY), PROXY_CREDENTIAL_FD};
+    ssh_agent = conf_get(conf, CONF_SSH_AGENT);
+    turns = (TurnRule){conf_get(conf, CONF_TURN_HOST), conf_get(conf, CONF_TURN_LOCK),
+                       conf_get(conf, CONF_TURN_FILE)};
+    proxy = (Proxy){conf_get(conf, CONF_PROXY_HOST),
+                    (uint16_t)conf_to_number(conf_get(conf, CONF_PROXY_PORT)),
+                    conf_get(conf, CONF_NO_PROXY), PROXY_CREDENTIAL_FD};
     lines = g_hash_table_new(g_str_hash, g_str_equal);
 }
 
@@ -93,7 +93,7 @@ dial(const Job *job)
     if (g_get_monotonic_time() > job->deadline)
         return (Reached){.fd = -1};
     if (g_str_equal(host, SSH_AGENT_HOST))
-        return (Reached){.fd = post_connect(ssh_agent, SOCK_STREAM)};
+        return (Reached){.fd = control_socket_connect(ssh_agent, SOCK_STREAM)};
     if (job->reach != REACH_LOCAL && proxy_is_for(&proxy, host, port))
         return proxy_connect(&proxy, host, port, job->reach);
     return reach_connect(host, port, job->reach);

@@ -5,15 +5,15 @@
 
 #include <glib.h>
 
-#include "jail/sys/channel.h"
 #include "jail/net/outer/reach.h"
+#include "jail/sys/channel.h"
 
 #define DIALS_MAX 256 /* at one time */
 #define DIALS_PER_HOST_MAX 16
 #define DIAL_QUEUE_SECONDS 30
 
 /* @inner is the channel to that half. */
-void dialer_init(const GString *brief, int inner);
+void dialer_init(const GString *conf, int inner);
 
 /* Counts a PACKET_DIAL in. Returns false if too many are unanswered. */
 bool dialer_admit(void);

@@ -4,16 +4,16 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
-#include "jail/sys/conf.h"
-#include "jail/policy/persistent.h"
-#include "jail/sys/loop.h"
 #include "jail/net/outer/dialer.h"
 #include "jail/net/outer/questions.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/policy/persistent.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/error.h"
+#include "jail/sys/loop.h"
 #include "jail/sys/spawn.h"
 
-static GString *own; /* the brief, and then the answers for this launch */
+static GString *own; /* the configuration, and then the answers for this launch */
 static Whitelist *current;
 static gint64 expiry;
 static Watch timer = {.fd = -1};
@@ -23,24 +23,24 @@ static GError *failure;
 static Whitelist *
 compose(GError **error)
 {
-    g_autoptr(Whitelist) hosts = brief_get_hosts(own);
-    const char *path = brief_get(own, BRIEF_LASTING);
+    g_autoptr(Whitelist) hosts = conf_get_hosts(own);
+    const char *path = conf_get(own, CONF_PERSISTENT);
     if (hosts == NULL)
         g_set_error(error, JAIL_ERROR, 0, "the Gate cannot read the Host Whitelist.");
     if (hosts == NULL || path == NULL)
         return g_steal_pointer(&hosts);
 
-    g_autoptr(GPtrArray) lasting = lasting_load(path, error);
-    return lasting != NULL &&
-                   lasting_apply(lasting, brief_get(own, BRIEF_SCOPE), hosts, &expiry, error)
+    g_autoptr(GPtrArray) persistent = persistent_load(path, error);
+    return persistent != NULL &&
+                   persistent_apply(persistent, conf_get(own, CONF_SCOPE), hosts, &expiry, error)
                ? g_steal_pointer(&hosts)
                : NULL;
 }
 
 Whitelist *
-hosts_init(const GString *brief, GError **error)
+hosts_init(const GString *conf, GError **error)
 {
-    own = g_string_new_len(brief->str, (gssize)brief->len);
+    own = g_string_new_len(conf->str, (gssize)conf->len);
     current = compose(error);
     return current;
 }
@@ -72,11 +72,11 @@ hosts_match(const char *host, uint16_t port)
     return port != 0 ? whitelist_match(current, host, port) : MATCH_DENIED;
 }
 
-/* Of the lasting entries, only the denials go on. */
+/* Of the persistent entries, only the denials go on. */
 static Whitelist *
 fall_back(const Whitelist *before)
 {
-    g_autoptr(Whitelist) hosts = brief_get_hosts(own);
+    g_autoptr(Whitelist) hosts = conf_get_hosts(own);
     for (unsigned i = 0; hosts != NULL && i < before->rules->len; i++) {
         const HostRule *rule = &g_array_index(before->rules, HostRule, i);
         g_autofree char *entry = host_rule_format(rule);
@@ -108,7 +108,7 @@ hosts_reload(void)
     Packet packet = packet_make(PACKET_HOSTS, 0);
     packet.id = ++last_id;
     if (current != NULL)
-        brief_add_hosts(text, current);
+        conf_add_hosts(text, current);
     packet.fds[0] = helper_memory_file(text->str, text->len, NULL);
     if (current == NULL || packet.fds[0] < 0 || !hosts_watch())
         _exit(1); /* rather than keep a host that was removed */
@@ -122,7 +122,7 @@ void
 hosts_allow_here(const char *entry)
 {
     if (current->rules->len < WHITELIST_ENTRIES_MAX)
-        brief_add(own, BRIEF_ALLOW, entry);
+        conf_add(own, CONF_ALLOW, entry);
     hosts_reload();
 }
 
@@ -130,19 +130,19 @@ bool
 hosts_store(const char *entry, bool denies)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(LastingChange) change = lasting_begin(brief_get(own, BRIEF_LASTING), &error);
+    g_autoptr(PersistentChange) change = persistent_begin(conf_get(own, CONF_PERSISTENT), &error);
     if (change != NULL)
-        lasting_put(change,
-                    &(Lasting){(char *)entry, (char *)brief_get(own, BRIEF_SCOPE), 0, denies});
-    if (change == NULL || !lasting_commit(change, &error)) {
+        persistent_put(change,
+                       &(Persistent){(char *)entry, (char *)conf_get(own, CONF_SCOPE), 0, denies});
+    if (change == NULL || !persistent_commit(change, &error)) {
         dprintf(STDERR_FILENO, "%s\n", error->message);
         return false;
     }
 
-    g_autofree char *folder = g_path_get_dirname(brief_get(own, BRIEF_POST));
-    g_auto(GStrv) posts = post_list(folder);
-    for (char **post = posts; *post != NULL; post++) {
-        int unheard = post_send(*post, "reload");
+    g_autofree char *folder = g_path_get_dirname(conf_get(own, CONF_LAUNCH_DIR));
+    g_auto(GStrv) launch_dirs = launch_dir_list(folder);
+    for (char **launch_dir = launch_dirs; *launch_dir != NULL; launch_dir++) {
+        int unheard = control_socket_send(*launch_dir, "reload");
         g_clear_fd(&unheard, NULL);
     }
     hosts_reload();

@@ -1,19 +1,20 @@
-/* The Host Whitelist in force: the launch's own entries, the lasting ones, and the user's answers.
+/* The Host Whitelist in force: the launch's own entries, the persistent ones, and the user's
+ * answers.
  */
 #pragma once
 
 #include "jail/policy/whitelist.h"
 
 /* Returns the first, for the inner half to take across the fork. */
-Whitelist *hosts_init(const GString *brief, GError **error);
+Whitelist *hosts_init(const GString *conf, GError **error);
 
 /* From here on, an entry ends when it expires. */
 bool hosts_watch(void);
 
 Match hosts_match(const char *host, uint16_t port);
 
-/* Reads the lasting entries again, and tells the inner half. If they cannot be read, none allows.
- * Returns the id with which that half will confirm it. */
+/* Reads the persistent entries again, and tells the inner half. If they cannot be read, none
+ * allows. Returns the id with which that half will confirm it. */
 uint64_t hosts_reload(void);
 
 /* Why the last reload could not read them, or NULL. */

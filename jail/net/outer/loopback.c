@@ -7,10 +7,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "jail/sys/conf.h"
 #include "jail/net/outer/dialer.h"
 #include "jail/net/outer/log.h"
 #include "jail/net/outer/notice.h"
+#include "jail/sys/conf.h"
 
 #define FIRST_HIGH_PORT 32768
 
@@ -34,11 +34,11 @@ static GSList *refusals;
 static bool is_blocked;
 
 void
-loopback_init(const GString *brief)
+loopback_init(const GString *conf)
 {
-    is_blocked = brief_get(brief, BRIEF_LASTING) == NULL && brief_get(brief, BRIEF_PASTA) == NULL;
-    for (const char *pair = NULL; (pair = brief_next(brief, BRIEF_PUBLISH, pair)) != NULL;)
-        states[brief_to_pair(pair).listened] = states[brief_to_pair(pair).target] = PORT_PUBLISHED;
+    is_blocked = conf_get(conf, CONF_PERSISTENT) == NULL && conf_get(conf, CONF_PASTA) == NULL;
+    for (const char *pair = NULL; (pair = conf_next(conf, CONF_PUBLISH, pair)) != NULL;)
+        states[conf_to_pair(pair).listened] = states[conf_to_pair(pair).target] = PORT_PUBLISHED;
 }
 
 /* Asks the kernel which socket would get a connection to there. */

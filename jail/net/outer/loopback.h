@@ -14,7 +14,7 @@
  * many of those that services use, and as many of the high ones that tests draw by chance. */
 #define LOOPBACK_TOLD_MAX 32
 
-void loopback_init(const GString *brief);
+void loopback_init(const GString *conf);
 
 void loopback_note_refused(uint16_t port);
 void loopback_note_served(uint16_t port);

@@ -7,7 +7,7 @@
 
 #define START_SECONDS 15
 
-static const GString *orders;
+static const GString *conf;
 static gint64 started;
 static GSList *children;
 
@@ -15,9 +15,9 @@ static GSList *children;
 static gint64 paid_at[2];
 
 void
-notice_init(const GString *brief)
+notice_init(const GString *given)
 {
-    orders = brief;
+    conf = given;
     started = g_get_monotonic_time();
 }
 
@@ -27,7 +27,7 @@ may_show(bool is_question)
     gint64 now = g_get_monotonic_time();
     gint64 cost = (is_question ? 1 : NOTICE_SECONDS) * G_TIME_SPAN_SECOND;
     gint64 then = MAX(paid_at[is_question], now) + cost;
-    if (brief_get(orders, BRIEF_BUS) == NULL || then > now + NOTICES_AT_ONCE * cost)
+    if (conf_get(conf, CONF_BUS) == NULL || then > now + NOTICES_AT_ONCE * cost)
         return false;
     paid_at[is_question] = then;
     return true;
@@ -49,8 +49,8 @@ show(const char *summary, const char *body, bool is_question)
     reap();
     Helper helper = HELPER_NONE;
     HelperStart start = {
-        .argv = (const char *[]){brief_get(orders, BRIEF_NOTIFIER), brief_get(orders, BRIEF_BUS),
-                                 summary, body, is_question ? "ask" : NULL, NULL},
+        .argv = (const char *[]){conf_get(conf, CONF_NOTIFIER), conf_get(conf, CONF_BUS), summary,
+                                 body, is_question ? "ask" : NULL, NULL},
         .input = -1,
         .output = -1,
         .diagnostics = -1,
@@ -63,7 +63,7 @@ show(const char *summary, const char *body, bool is_question)
 static bool
 is_expected(const char *host)
 {
-    for (const char *name = NULL; (name = brief_next(orders, BRIEF_EXPECTED, name)) != NULL;)
+    for (const char *name = NULL; (name = conf_next(conf, CONF_EXPECTED, name)) != NULL;)
         if (g_str_equal(name, host))
             return g_get_monotonic_time() - started < START_SECONDS * G_TIME_SPAN_SECOND;
     return false;
@@ -78,9 +78,9 @@ notice_denial(const char *host, uint16_t port, const char *reason)
     /* A reason may quote the Jail, so it is left to the log. */
     g_autofree char *entry = whitelist_entry_for(host, port);
     g_autofree char *summary = g_strconcat("slop denied ", entry, NULL);
-    bool can_add = reason == NULL && brief_get(orders, BRIEF_LASTING) != NULL;
+    bool can_add = reason == NULL && conf_get(conf, CONF_PERSISTENT) != NULL;
     g_autofree char *body = g_strdup_printf(
-        "For %s. %s%s", brief_get(orders, BRIEF_TITLE),
+        "For %s. %s%s", conf_get(conf, CONF_TITLE),
         can_add ? "To allow it: slop hosts add " : "See: slop log", can_add ? entry : "");
     int channel = show(summary, body, false);
     g_clear_fd(&channel, NULL);
@@ -94,6 +94,6 @@ notice_question(const char *entry)
     g_autofree char *summary = g_strdup_printf("Allow %s?", entry);
     g_autofree char *body =
         g_strdup_printf("%s is waiting for it. You can also answer with: slop hosts review",
-                        brief_get(orders, BRIEF_TITLE));
+                        conf_get(conf, CONF_TITLE));
     return show(summary, body, true);
 }

@@ -1,4 +1,4 @@
-/* Desktop notifications, where the brief names a session bus. Each is a run of
+/* Desktop notifications, where the configuration names a session bus. Each is a run of
  *
  *     NOTIFIER BUS SUMMARY BODY [ask]
  *
@@ -13,9 +13,10 @@
 #define NOTICES_AT_ONCE 5
 #define NOTICE_SECONDS 30
 
-void notice_init(const GString *brief);
+void notice_init(const GString *given);
 
-/* The strings are not trusted. The brief's "expected" hosts raise none just after the start. */
+/* The strings are not trusted. The configuration's "expected" hosts raise none just after the
+ * start. */
 void notice_denial(const char *host, uint16_t port, const char *reason);
 
 /* Returns the notifier's channel, which the caller owns; or -1. */

@@ -2,26 +2,26 @@
 
 #include <errno.h>
 
-#include "jail/sys/conf.h"
 #include "jail/net/inner/connection.h"
-#include "jail/sys/loop.h"
 #include "jail/net/outer/control.h"
-#include "jail/net/outer/dialer.h"
 #include "jail/net/outer/deny-list.h"
+#include "jail/net/outer/dialer.h"
 #include "jail/net/outer/hosts.h"
 #include "jail/net/outer/log.h"
 #include "jail/net/outer/loopback.h"
 #include "jail/net/outer/notice.h"
 #include "jail/net/outer/questions.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/loop.h"
 
-static const GString *orders;
+static const GString *conf;
 
 static bool
 is_declared(const char *key, uint16_t port)
 {
-    for (const char *value = NULL; (value = brief_next(orders, key, value)) != NULL;)
-        if (brief_to_pair(value).target == port)
+    for (const char *value = NULL; (value = conf_next(conf, key, value)) != NULL;)
+        if (conf_to_pair(value).target == port)
             return true;
     return false;
 }
@@ -29,17 +29,17 @@ is_declared(const char *key, uint16_t port)
 static bool
 is_granted_locally(const char *host, uint16_t port)
 {
-    return (g_str_equal(host, LOOPBACK_TEXT) && is_declared(BRIEF_RELAYED, port)) ||
-           (g_str_equal(host, LOOPBACK_NAME) && is_declared(BRIEF_FORWARD, port)) ||
-           (g_str_equal(host, SSH_AGENT_HOST) && brief_get(orders, BRIEF_SSH_AGENT) != NULL);
+    return (g_str_equal(host, LOOPBACK_TEXT) && is_declared(CONF_RELAYED, port)) ||
+           (g_str_equal(host, LOOPBACK_NAME) && is_declared(CONF_FORWARD, port)) ||
+           (g_str_equal(host, SSH_AGENT_HOST) && conf_get(conf, CONF_SSH_AGENT) != NULL);
 }
 
 static bool
 is_sealed(const Packet *request)
 {
-    return g_str_equal(request->reason, BRIEF_SEALED) &&
-           is_declared(BRIEF_SEALED_PORT, (uint16_t)request->value) &&
-           g_strcmp0(request->text, brief_get(orders, BRIEF_SEALED_HOST)) == 0;
+    return g_str_equal(request->reason, CONF_SEALED) &&
+           is_declared(CONF_SEALED_PORT, (uint16_t)request->value) &&
+           g_strcmp0(request->text, conf_get(conf, CONF_SEALED_HOST)) == 0;
 }
 
 static void
@@ -94,16 +94,16 @@ on_inner(Watch *watch, uint32_t events)
 }
 
 void
-outer_serve(const GString *brief, int inner, int control)
+outer_serve(const GString *given, int inner, int control)
 {
-    orders = brief;
-    g_autofree char *denied = g_strconcat(brief_get(brief, BRIEF_POST), POST_DENIED, NULL);
-    log_init(brief_get(brief, BRIEF_LOG), denied, brief_get(brief, BRIEF_LABEL));
-    fence_init(brief);
-    dialer_init(brief, inner);
-    notice_init(brief);
-    loopback_init(brief);
-    questions_init(brief, decide);
+    conf = given;
+    g_autofree char *denied = g_strconcat(conf_get(conf, CONF_LAUNCH_DIR), LAUNCH_DIR_DENIED, NULL);
+    log_init(conf_get(conf, CONF_LOG), denied, conf_get(conf, CONF_LABEL));
+    deny_list_init(conf);
+    dialer_init(conf, inner);
+    notice_init(conf);
+    loopback_init(conf);
+    questions_init(conf, decide);
 
     bool running = true;
     Watch channel = {inner, on_inner, &running};

@@ -6,4 +6,4 @@
 #include <glib.h>
 
 /* Returns when the channel to the @inner half closes. @control is from control_listen. */
-void outer_serve(const GString *brief, int inner, int control);
+void outer_serve(const GString *given, int inner, int control);

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 
-#include "jail/sys/conf.h"
-#include "jail/sys/loop.h"
 #include "jail/net/outer/dialer.h"
 #include "jail/net/outer/hosts.h"
 #include "jail/net/outer/notice.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/loop.h"
 
 typedef struct {
     char *entry;  /* what an answer would list */
@@ -21,10 +21,10 @@ static const char *label;
 static Decider *decider;
 
 void
-questions_init(const GString *brief, Decider *decide)
+questions_init(const GString *conf, Decider *decide)
 {
-    patience = brief_to_number(brief_get(brief, BRIEF_ASK));
-    label = brief_get(brief, BRIEF_LABEL);
+    patience = conf_to_number(conf_get(conf, CONF_ASK));
+    label = conf_get(conf, CONF_LABEL);
     decider = decide;
 }
 

@@ -11,7 +11,7 @@
 /* Decides anew on a PACKET_DIAL that was held. */
 typedef void Decider(const Packet *request);
 
-void questions_init(const GString *brief, Decider *decide);
+void questions_init(const GString *conf, Decider *decide);
 
 /* Takes a PACKET_DIAL for a host that is not listed. Returns false if it cannot be asked about. */
 bool questions_hold(const Packet *request);

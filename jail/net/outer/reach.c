@@ -11,8 +11,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/policy/address.h"
 #include "jail/net/outer/deny-list.h"
+#include "jail/policy/address.h"
 
 #define ADDRESSES_MAX 32
 #define HEAD_START_MILLISECONDS 250 /* before the next address is tried as well; RFC 8305 */
@@ -24,17 +24,18 @@ typedef struct {
     unsigned count;
     unsigned forbidden;
     bool is_by_number;
-    bool is_fenced;
+    bool is_on_deny_list;
 } Resolved;
 
 static void
 consider(Resolved *resolved, Address address, Reach reach)
 {
     AddressClass class = address_class(address);
-    bool is_fenced = reach < REACH_SEALED && fence_blocks(address, resolved->is_by_number);
-    resolved->is_fenced |= is_fenced;
-    if (is_fenced || (reach != REACH_LOCAL && class != ADDRESS_PUBLIC &&
-                      !(class == ADDRESS_PRIVATE && reach != REACH_PUBLIC)))
+    bool is_on_deny_list =
+        reach < REACH_SEALED && deny_list_blocks(address, resolved->is_by_number);
+    resolved->is_on_deny_list |= is_on_deny_list;
+    if (is_on_deny_list || (reach != REACH_LOCAL && class != ADDRESS_PUBLIC &&
+                            !(class == ADDRESS_PRIVATE && reach != REACH_PUBLIC)))
         resolved->forbidden++;
     else if (resolved->count < ADDRESSES_MAX)
         resolved->addresses[resolved->count++] = address;
@@ -137,7 +138,8 @@ race(const Resolved *resolved, uint16_t port)
 static Reached
 refuse(const Resolved *resolved)
 {
-    return resolved->is_fenced ? (Reached){-1, FENCE_REASON} : (Reached){-1, REACH_FORBIDDEN};
+    return resolved->is_on_deny_list ? (Reached){-1, DENY_LIST_REASON}
+                                     : (Reached){-1, REACH_FORBIDDEN};
 }
 
 Reached

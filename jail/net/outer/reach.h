@@ -14,7 +14,7 @@
 typedef enum {
     REACH_PUBLIC,
     REACH_PRIVATE, /* as well */
-    REACH_SEALED,  /* and behind the fence too */
+    REACH_SEALED,  /* and behind the provider deny list too */
     REACH_LOCAL,   /* any */
 } Reach;
 

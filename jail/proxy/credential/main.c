@@ -10,13 +10,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
-#include "jail/sys/conf.h"
 #include "jail/net/network.h"
-#include "jail/proxy/setup.h"
 #include "jail/proxy/credential/provider.h"
 #include "jail/proxy/credential/scrub.h"
 #include "jail/proxy/credential/session.h"
+#include "jail/proxy/setup.h"
+#include "jail/sys/channel.h"
+#include "jail/sys/conf.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define SESSIONS_MAX 128 /* one more waits */
@@ -83,19 +83,19 @@ main(void)
         return 2;
     }
 
-    const GString *authorities = brief_read(SEALED_AUTHORITIES_FD);
+    const GString *authorities = conf_read(SEALED_AUTHORITIES_FD);
     if (authorities == NULL || !provider_init(authorities))
-        footing_die("set up TLS");
+        relay_setup_die("set up TLS");
     uint16_t port = (uint16_t)json_integer_value(json_object_get(seal.rules, "port"));
-    int jail = footing_enter();
-    int listener = footing_listen(port);
-    footing_leave();
-    footing_hand_to_gate(port, json_string_value(json_object_get(seal.rules, "host")));
+    int jail = relay_setup_enter();
+    int listener = relay_setup_listen(port);
+    relay_setup_leave();
+    relay_setup_hand_to_gate(port, json_string_value(json_object_get(seal.rules, "host")));
 
     if (!network_drop_capabilities(false) || !secrets_init(NULL) ||
         !seccomp_confine(&seccomp_seal) ||
         (seal.key = secret_read(SEALED_KEY_FD, KEY_SIZE_MAX, KEY_SECONDS, false, NULL)) == NULL)
-        footing_die("confine itself");
+        relay_setup_die("confine itself");
     close(SEALED_KEY_FD);
     seal.spellings = scrub_list_spellings(seal.key);
     channel_tell(CHANNEL_FD, PACKET_READY, 0);

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "jail/sys/channel.h"
 #include "jail/proxy/credential/provider.h"
 #include "jail/proxy/credential/request.h"
 #include "jail/proxy/credential/scrub.h"
+#include "jail/sys/channel.h"
 
 #define CLIENT_SECONDS 600 /* between requests, and in the middle of one */
 #define INTERIM_REPLIES_MAX 10

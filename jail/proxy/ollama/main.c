@@ -7,10 +7,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
 #include "jail/net/network.h"
 #include "jail/proxy/ollama/exchange.h"
 #include "jail/proxy/setup.h"
+#include "jail/sys/channel.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define EVERY_METHOD UINT16_MAX /* so that each gets a refusal of ours */
@@ -36,8 +36,8 @@ serve(struct event_base *base, const json_t *rules)
     evhttp_set_timeout(server, 2 * EXCHANGE_IDLE_SECONDS);
     evhttp_set_default_content_type(server, NULL);
     evhttp_set_gencb(server, exchange_start, service);
-    if (evhttp_accept_socket(server, footing_listen(service->port)) < 0)
-        footing_die("listen");
+    if (evhttp_accept_socket(server, relay_setup_listen(service->port)) < 0)
+        relay_setup_die("listen");
 }
 
 static void
@@ -64,22 +64,22 @@ main(void)
     event_set_log_callback(ignore_warning);
     struct event_base *base = event_base_new();
     if (base == NULL)
-        footing_die("start");
-    int jail = footing_enter();
+        relay_setup_die("start");
+    int jail = relay_setup_enter();
 
     size_t i;
     const json_t *rules;
     json_array_foreach(all, i, rules)
         serve(base, rules);
-    footing_leave();
+    relay_setup_leave();
     json_array_foreach(all, i, rules)
-        footing_hand_to_gate(port_of(rules), "");
+        relay_setup_hand_to_gate(port_of(rules), "");
 
     if (event_base_once(base, jail, EV_READ, on_end, NULL, NULL) < 0 ||
         event_base_once(base, RELAY_CHANNEL_FD, EV_READ, on_end, NULL, NULL) < 0 ||
         !network_drop_capabilities(false) || !seccomp_confine(&seccomp_relay))
-        footing_die("confine itself");
+        relay_setup_die("confine itself");
     channel_tell(CHANNEL_FD, PACKET_READY, 0);
     event_base_dispatch(base);
-    footing_die("wait for requests");
+    relay_setup_die("wait for requests");
 }

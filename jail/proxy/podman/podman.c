@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/sys/error.h"
 
 #define PING "GET /_ping HTTP/1.1\r\nHost: d\r\n\r\n"
 #define PING_MILLISECONDS 20000
@@ -54,7 +54,7 @@ int
 podman_open_mounts(const char *socket, GError **error)
 {
     struct ucred writer;
-    g_autofd int connection = post_connect(socket, SOCK_STREAM);
+    g_autofd int connection = control_socket_connect(socket, SOCK_STREAM);
     if (connection < 0 || !ping(connection, &writer)) {
         g_set_error(error, JAIL_ERROR, 0,
                     "Podman does not answer at %s: %m. Run: systemctl --user restart podman.socket",

@@ -1,85 +1,85 @@
 #include "jail/proxy/podman/slots.h"
 
-#include "jail/sys/error.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/error.h"
 
 typedef struct {
     gint64 settled_at;
     unsigned number; /* 0 if it is free */
     bool has_sources;
     bool has_started;
-} Berth;
+} Slot;
 
-static Quay *quay;
-static Berth berths[CONTAINERS_MAX];
+static Staging *staging;
+static Slot slots[CONTAINERS_MAX];
 static unsigned last_number;
 
 void
-berths_init(Quay *own)
+slots_init(Staging *own)
 {
-    quay = own;
+    staging = own;
 }
 
 static bool
 is_in_use(const GString *request, unsigned number)
 {
-    for (const char *used = NULL; (used = brief_next(request, BERTH_IN_USE, used)) != NULL;)
-        if (brief_to_number(used) == number)
+    for (const char *used = NULL; (used = conf_next(request, SLOT_IN_USE, used)) != NULL;)
+        if (conf_to_number(used) == number)
             return true;
     return false;
 }
 
 /* Frees what it can, and returns a free one, or NULL. */
-static Berth *
+static Slot *
 make_room(const GString *request, gint64 since)
 {
-    Berth *found = NULL;
-    for (Berth *berth = berths; berth < berths + CONTAINERS_MAX; berth++) {
-        if (berth->number != 0 && berth->settled_at < since && !is_in_use(request, berth->number)) {
-            quay_remove_berth(quay, berth->number);
-            berth->number = 0;
+    Slot *found = NULL;
+    for (Slot *slot = slots; slot < slots + CONTAINERS_MAX; slot++) {
+        if (slot->number != 0 && slot->settled_at < since && !is_in_use(request, slot->number)) {
+            staging_remove_slot(staging, slot->number);
+            slot->number = 0;
         }
-        if (berth->number == 0)
-            found = berth;
+        if (slot->number == 0)
+            found = slot;
     }
     return found;
 }
 
 unsigned
-berths_take(const GString *request, gint64 since, GError **error)
+slots_take(const GString *request, gint64 since, GError **error)
 {
     g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(Source));
-    for (const char *text = NULL; (text = brief_next(request, BERTH_SOURCE, text)) != NULL;)
-        g_array_append_vals(sources, &(Source){text + (*text != '\0'), *text == BERTH_WRITE}, 1);
+    for (const char *text = NULL; (text = conf_next(request, SLOT_SOURCE, text)) != NULL;)
+        g_array_append_vals(sources, &(Source){text + (*text != '\0'), *text == SLOT_WRITE}, 1);
 
-    Berth *berth = make_room(request, since);
-    if (berth == NULL || sources->len > MOUNTS_MAX) {
+    Slot *slot = make_room(request, since);
+    if (slot == NULL || sources->len > MOUNTS_MAX) {
         g_set_error(error, JAIL_ERROR, 0,
                     "a launch has at most %d containers, with %d mounts each; remove some",
                     CONTAINERS_MAX, MOUNTS_MAX);
         return 0;
     }
-    if (!quay_add_berth(quay, ++last_number, sources, error))
+    if (!staging_add_slot(staging, ++last_number, sources, error))
         return 0;
 
-    *berth = (Berth){G_MAXINT64, last_number, sources->len > 0};
-    return berth->number;
+    *slot = (Slot){G_MAXINT64, last_number, sources->len > 0};
+    return slot->number;
 }
 
 void
-berths_settle(unsigned number)
+slots_settle(unsigned number)
 {
-    for (Berth *berth = berths; berth < berths + CONTAINERS_MAX; berth++)
-        if (berth->number == number)
-            berth->settled_at = g_get_monotonic_time();
+    for (Slot *slot = slots; slot < slots + CONTAINERS_MAX; slot++)
+        if (slot->number == number)
+            slot->settled_at = g_get_monotonic_time();
 }
 
 bool
-berths_cast_off(unsigned number)
+slots_may_start(unsigned number)
 {
-    for (Berth *berth = berths; number != 0 && berth < berths + CONTAINERS_MAX; berth++) {
-        if (berth->number == number && !(berth->has_sources && berth->has_started)) {
-            berth->has_started = true;
+    for (Slot *slot = slots; number != 0 && slot < slots + CONTAINERS_MAX; slot++) {
+        if (slot->number == number && !(slot->has_sources && slot->has_started)) {
+            slot->has_started = true;
             return true;
         }
     }

@@ -13,7 +13,7 @@
 
 #define PIN_TRIES 5
 
-struct Quay {
+struct Staging {
     char *path;
     int lock;
     int jail;
@@ -38,13 +38,13 @@ mount_memory(const char *path, unsigned long flags)
 static bool
 lay_out(const void *path, int *result, GError **error)
 {
-    return (mount_memory(path, 0) && chdir(path) == 0 && mkdir(QUAY_BALLAST, 0755) == 0 &&
-            g_file_set_contents(QUAY_PROFILE, seccomp_jail_profile, -1, NULL)) ||
+    return (mount_memory(path, 0) && chdir(path) == 0 && mkdir(STAGING_PINNED_MOUNTS, 0755) == 0 &&
+            g_file_set_contents(STAGING_PROFILE, seccomp_jail_profile, -1, NULL)) ||
            errand_fail(error, "mount its folder for Podman");
 }
 
 static bool
-make_berth(const void *path, int *result, GError **error)
+make_slot(const void *path, int *result, GError **error)
 {
     return (mkdir(path, 0755) == 0 && mount_memory(path, 0)) ||
            errand_fail(error, "make room for a container's mounts");
@@ -78,24 +78,24 @@ detach(const void *path, int *result, GError **error)
 /* The rest runs on the host. */
 
 static bool
-have_mounts_changed(const Quay *quay)
+have_mounts_changed(const Staging *staging)
 {
-    return poll(&(struct pollfd){.fd = quay->changes, .events = POLLPRI}, 1, 0) != 0;
+    return poll(&(struct pollfd){.fd = staging->changes, .events = POLLPRI}, 1, 0) != 0;
 }
 
 /* A copy on its way between the namespaces would miss a new mask. */
 static bool
-pin(const Quay *quay, const char *path, Errand *copy, const Source *source, GError **error)
+pin(const Staging *staging, const char *path, Errand *copy, const Source *source, GError **error)
 {
     for (int tries = 0; tries < PIN_TRIES; tries++) {
         g_autofd int tree = -1;
-        have_mounts_changed(quay);
-        if (!errand_run(quay->jail, copy, source, &tree, error) ||
-            !errand_run(quay->podman, attach, &(Pin){path, tree}, NULL, error))
+        have_mounts_changed(staging);
+        if (!errand_run(staging->jail, copy, source, &tree, error) ||
+            !errand_run(staging->podman, attach, &(Pin){path, tree}, NULL, error))
             return false;
-        if (!have_mounts_changed(quay))
+        if (!have_mounts_changed(staging))
             return true;
-        if (!errand_run(quay->podman, detach, path, NULL, error))
+        if (!errand_run(staging->podman, detach, path, NULL, error))
             return false;
     }
     g_set_error(error, JAIL_ERROR, 0, "the Jail's masks keep changing; try again");
@@ -103,7 +103,7 @@ pin(const Quay *quay, const char *path, Errand *copy, const Source *source, GErr
 }
 
 int
-quay_take_over(const char *path)
+staging_take_over(const char *path)
 {
     g_autofd int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 ? g_steal_fd(&fd) : -1;
@@ -114,41 +114,42 @@ static int
 make_folder(const char *path, GError **error)
 {
     g_autofree char *draft = g_strconcat(path, ".new", NULL);
-    g_autofd int lock = mkdir(draft, 0700) == 0 ? quay_take_over(draft) : -1;
+    g_autofd int lock = mkdir(draft, 0700) == 0 ? staging_take_over(draft) : -1;
     if (lock >= 0 && rename(draft, path) == 0)
         return g_steal_fd(&lock);
     errand_fail(error, "make its folder");
     return -1;
 }
 
-Quay *
-quay_new(const char *path, int jail, int podman, GError **error)
+Staging *
+staging_new(const char *path, int jail, int podman, GError **error)
 {
-    g_autofree char *ballast = g_build_filename(path, QUAY_BALLAST, "jail", NULL);
-    Quay quay = {.lock = make_folder(path, error), .jail = jail, .podman = podman, .changes = -1};
-    if (quay.lock < 0 || !errand_run(podman, lay_out, path, NULL, error) ||
-        !errand_run(jail, source_share, NULL, &quay.changes, error) ||
-        !pin(&quay, ballast, source_copy_all, NULL, error) ||
-        !errand_run(podman, cover, ballast, NULL, error)) {
-        g_clear_fd(&quay.lock, NULL);
-        g_clear_fd(&quay.changes, NULL);
+    g_autofree char *pinned_mounts = g_build_filename(path, STAGING_PINNED_MOUNTS, "jail", NULL);
+    Staging staging = {
+        .lock = make_folder(path, error), .jail = jail, .podman = podman, .changes = -1};
+    if (staging.lock < 0 || !errand_run(podman, lay_out, path, NULL, error) ||
+        !errand_run(jail, source_share, NULL, &staging.changes, error) ||
+        !pin(&staging, pinned_mounts, source_copy_all, NULL, error) ||
+        !errand_run(podman, cover, pinned_mounts, NULL, error)) {
+        g_clear_fd(&staging.lock, NULL);
+        g_clear_fd(&staging.changes, NULL);
         return NULL;
     }
-    quay.path = g_strdup(path);
-    return g_memdup2(&quay, sizeof quay);
+    staging.path = g_strdup(path);
+    return g_memdup2(&staging, sizeof staging);
 }
 
 bool
-quay_add_berth(Quay *quay, unsigned number, const GArray *sources, GError **error)
+staging_add_slot(Staging *staging, unsigned number, const GArray *sources, GError **error)
 {
-    g_autofree char *berth = g_strdup_printf("%s/%u", quay->path, number);
-    if (!errand_run(quay->podman, make_berth, berth, NULL, error))
+    g_autofree char *slot = g_strdup_printf("%s/%u", staging->path, number);
+    if (!errand_run(staging->podman, make_slot, slot, NULL, error))
         return false;
 
     for (unsigned i = 0; i < sources->len; i++) {
-        g_autofree char *path = g_strdup_printf("%s/%u", berth, i);
-        if (!pin(quay, path, source_copy, &g_array_index(sources, Source, i), error)) {
-            quay_remove_berth(quay, number);
+        g_autofree char *path = g_strdup_printf("%s/%u", slot, i);
+        if (!pin(staging, path, source_copy, &g_array_index(sources, Source, i), error)) {
+            staging_remove_slot(staging, number);
             return false;
         }
     }
@@ -156,8 +157,8 @@ quay_add_berth(Quay *quay, unsigned number, const GArray *sources, GError **erro
 }
 
 void
-quay_remove_berth(Quay *quay, unsigned number)
+staging_remove_slot(Staging *staging, unsigned number)
 {
-    g_autofree char *berth = g_strdup_printf("%s/%u", quay->path, number);
-    errand_run(quay->podman, detach, berth, NULL, NULL);
+    g_autofree char *slot = g_strdup_printf("%s/%u", staging->path, number);
+    errand_run(staging->podman, detach, slot, NULL, NULL);
 }

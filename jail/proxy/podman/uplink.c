@@ -5,10 +5,10 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include "jail/proxy/podman/errand.h"
-#include "jail/sys/error.h"
 #include "jail/net/network.h"
 #include "jail/net/pasta.h"
+#include "jail/proxy/podman/errand.h"
+#include "jail/sys/error.h"
 
 #define OWN_NETWORK "../ns/net"
 

@@ -7,17 +7,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
-#include "jail/proxy/podman/slots.h"
+#include "jail/net/denials.h"
+#include "jail/policy/launch-dir.h"
+#include "jail/proxy/podman/conf.h"
 #include "jail/proxy/podman/filter/owned.h"
 #include "jail/proxy/podman/filter/request.h"
-#include "jail/proxy/podman/conf.h"
+#include "jail/proxy/podman/slots.h"
+#include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
-#include "jail/net/denials.h"
 #include "jail/sys/loop.h"
-#include "jail/policy/launch-dir.h"
-#include "jail/sys/spawn.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "jail/sys/spawn.h"
 
 #define CLIENT_FD (CHANNEL_FD + 1)
 
@@ -25,7 +25,7 @@ typedef struct {
     Watch channel;
     pid_t pid;
     gint64 started_at;
-    unsigned berth; /* or 0 */
+    unsigned slot; /* or 0 */
 } Worker;
 
 static const char *podman_socket;
@@ -52,7 +52,7 @@ end(Worker *worker, int milliseconds)
 {
     loop_close(&worker->channel);
     helper_end(&(Helper){worker->pid, -1}, milliseconds);
-    berths_settle(worker->berth);
+    slots_settle(worker->slot);
     g_ptr_array_remove_fast(workers, worker);
 }
 
@@ -60,26 +60,26 @@ static void
 dial(const Worker *worker)
 {
     Packet answer = packet_make(PACKET_DIALED, 0);
-    answer.fds[0] = post_connect(podman_socket, SOCK_STREAM);
+    answer.fds[0] = control_socket_connect(podman_socket, SOCK_STREAM);
     answer.value = errno;
     channel_send(worker->channel.fd, &answer, false);
     packet_close_fds(&answer);
 }
 
 static void
-give_berth(Worker *worker, int file)
+give_slot(Worker *worker, int file)
 {
     struct stat status;
-    if (worker->berth != 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode) ||
+    if (worker->slot != 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode) ||
         status.st_size > 2 * REQUEST_BODY_MAX) {
         end(worker, 0);
         return;
     }
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(GString) request = brief_read(file);
-    worker->berth = request != NULL ? berths_take(request, worker->started_at, &error) : 0;
-    Packet answer = packet_make(PACKET_BERTH, (int)worker->berth);
+    g_autoptr(GString) request = conf_read(file);
+    worker->slot = request != NULL ? slots_take(request, worker->started_at, &error) : 0;
+    Packet answer = packet_make(PACKET_SLOT, (int)worker->slot);
     g_strlcpy(answer.reason, error != NULL ? error->message : "", sizeof answer.reason);
     channel_send(worker->channel.fd, &answer, false);
 }
@@ -108,10 +108,10 @@ on_packet(Watch *watch, uint32_t events)
 
     if (packet.kind == PACKET_DIAL)
         dial(watch->owner);
-    else if (packet.kind == PACKET_BERTH)
-        give_berth(watch->owner, packet.fds[0]);
-    else if (packet.kind == PACKET_CAST_OFF)
-        channel_tell(watch->fd, PACKET_CAST_OFF, berths_cast_off((unsigned)packet.value));
+    else if (packet.kind == PACKET_SLOT)
+        give_slot(watch->owner, packet.fds[0]);
+    else if (packet.kind == PACKET_MAY_START)
+        channel_tell(watch->fd, PACKET_MAY_START, slots_may_start((unsigned)packet.value));
     else if (packet.kind == PACKET_DENIED)
         tell_launcher(packet.reason);
     else if (packet.kind == PACKET_FINISHED)
@@ -119,11 +119,11 @@ on_packet(Watch *watch, uint32_t events)
     packet_close_fds(&packet);
 }
 
-/* It keeps nothing of the keeper's: no namespace, no lock, and no channel to the launcher. */
+/* It keeps nothing of the supervisor's: no namespace, no lock, and no channel to the launcher. */
 static void
-confine(pid_t keeper, int channel, int client)
+confine(pid_t supervisor, int channel, int client)
 {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != keeper ||
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != supervisor ||
         dup2(channel, CHANNEL_FD) < 0 || dup2(client, CLIENT_FD) < 0 ||
         close_range(CLIENT_FD + 1, ~0U, 0) < 0 || !seccomp_confine(&seccomp_worker))
         _exit(1);
@@ -137,11 +137,11 @@ fork_worker(int client)
     if (!channel_pair(ends))
         return false;
 
-    pid_t keeper = getpid();
+    pid_t supervisor = getpid();
     gint64 now = g_get_monotonic_time();
     pid_t pid = fork();
     if (pid == 0) {
-        confine(keeper, ends[1], client);
+        confine(supervisor, ends[1], client);
         return true;
     }
     close(ends[1]);
@@ -173,7 +173,7 @@ workers_end(void)
     gint64 deadline = g_get_monotonic_time() + PODMAN_SECONDS * G_TIME_SPAN_SECOND;
     while (workers->len > 0) {
         Worker *worker = workers->pdata[0];
-        gint64 left = worker->berth != 0 ? deadline - g_get_monotonic_time() : 0;
+        gint64 left = worker->slot != 0 ? deadline - g_get_monotonic_time() : 0;
         end(worker, (int)(MAX(left, 0) / G_TIME_SPAN_MILLISECOND));
     }
 }

@@ -1,5 +1,5 @@
-/* The keeper's confined children, and what it does for them; see filter/supervisor.h. They are served
- * by sys/loop.h. */
+/* The supervisor's confined children, and what it does for them; see filter/supervisor.h. They are
+ * served by sys/loop.h. */
 #pragma once
 
 #include <stdbool.h>

@@ -118,7 +118,7 @@ static const Rule gate[] = {
 };
 
 /* It holds no socket of the host's network. */
-static const Rule porter[] = {
+static const Rule inbound_connector[] = {
     {"poll ppoll recvmsg sendmsg connect setsockopt"},
     {"socket", 0, IS(0, AF_INET)},
     {"socket", 0, IS(0, AF_INET6)},
@@ -255,8 +255,8 @@ static const Rule broker[] = {
     {0},
 };
 
-/* The Podman filter's keeper. Its children mount, in the Jail's namespace and in Podman's. */
-static const Rule keeper[] = {
+/* The Podman filter's supervisor. Its children mount, in the Jail's namespace and in Podman's. */
+static const Rule supervisor[] = {
     {"accept4 fchdir setns mount umount2 open_tree move_mount mount_setattr"},
     {"ioctl", 0, IS(1, NS_GET_USERNS)},
     {0},
@@ -272,7 +272,7 @@ const RuleSet rule_sets[] = {
     {"nesting_calls", 0, {writes, unix_sockets}},
     {"parser", EPERM, {compute}},
     {"gate", EPERM, {compute, gate}},
-    {"porter", EPERM, {compute, porter}},
+    {"inbound_connector", EPERM, {compute, inbound_connector}},
     {"relay", EPERM, {compute, relay}},
     {"seal", EPERM, {compute, threads, seal}},
     {"worker", EPERM, {compute, worker}},
@@ -283,7 +283,7 @@ const RuleSet rule_sets[] = {
     {"bus_client", ENOSYS, {compute, threads, hosted}},
     {"dialer", ENOSYS, {compute, threads, hosted, writing, children, programs, dialer}},
     {"broker", ENOSYS, {compute, threads, hosted, writing, children, programs, broker}},
-    {"keeper", ENOSYS, {compute, threads, hosted, writing, children, keeper}},
+    {"supervisor", ENOSYS, {compute, threads, hosted, writing, children, supervisor}},
     {0},
 };
 // clang-format on

@@ -15,7 +15,7 @@ extern const struct sock_fprog seccomp_guard;
 extern const struct sock_fprog seccomp_builder;
 extern const struct sock_fprog seccomp_calls;
 extern const struct sock_fprog seccomp_nesting_calls;
-extern const struct sock_fprog seccomp_porter;
+extern const struct sock_fprog seccomp_inbound_connector;
 extern const struct sock_fprog seccomp_relay;
 extern const struct sock_fprog seccomp_seal;
 extern const struct sock_fprog seccomp_probe;
@@ -24,7 +24,7 @@ extern const struct sock_fprog seccomp_worker;
 extern const struct sock_fprog seccomp_bus_client;
 extern const struct sock_fprog seccomp_dialer;
 extern const struct sock_fprog seccomp_broker;
-extern const struct sock_fprog seccomp_keeper;
+extern const struct sock_fprog seccomp_supervisor;
 
 /* The Jail's filter, in the JSON that Podman reads. */
 extern const char seccomp_jail_profile[];

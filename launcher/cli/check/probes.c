@@ -8,9 +8,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
 #include "jail/mounts/loader.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/sys/channel.h"
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/tools/tools.h"
@@ -139,7 +139,7 @@ probe_files(Probes *probes, const Launch *launch, const Policy *policy)
     add(probes, true, "read", root, "the project is there");
     add(probes, is_writable, "write", root,
         is_writable ? "the project is writable" : "the project is read-only");
-    probe_mask(probes, root, mounts_project_sight(launch) == SIGHT_ALL);
+    probe_mask(probes, root, mounts_project_scan_level(launch) == SCAN_LEVEL_ALL);
     add(probes, true, "write", launch->state->scratch, "Scratch is writable");
     add(probes, true, "write", launch->state->exchange, "the Exchange is writable");
     if (git != NULL)
@@ -328,7 +328,7 @@ probe_podman(Probes *probes, const Policy *policy)
         return;
 
     add(probes, false, "find", policy->podman, "Podman's own socket is not there");
-    add(probes, false, "podman", POST_INSIDE POST_PODMAN,
+    add(probes, false, "podman", LAUNCH_DIR_INSIDE LAUNCH_DIR_PODMAN,
         "the Podman filter refuses what it does not know");
 }
 
@@ -342,7 +342,7 @@ probe_clear(void *data)
 }
 
 Probes *
-probes_new(const Launch *launch, const Prepared *prepared)
+checks_new(const Launch *launch, const Prepared *prepared)
 {
     Probes *probes = g_new(Probes, 1);
     *probes =
@@ -364,7 +364,7 @@ probes_new(const Launch *launch, const Prepared *prepared)
 }
 
 void
-probes_free(Probes *probes)
+checks_free(Probes *probes)
 {
     for (unsigned i = 0; i < probes->canaries->len; i++)
         unlink(probes->canaries->pdata[i]);

@@ -20,10 +20,10 @@ typedef struct {
 } Probes;
 
 /* Makes the canaries, and adds a forwarded port to the Policy. */
-Probes *probes_new(const Launch *launch, const Prepared *prepared);
+Probes *checks_new(const Launch *launch, const Prepared *prepared);
 /* Removes them. */
-void probes_free(Probes *probes);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Probes, probes_free)
+void checks_free(Probes *probes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Probes, checks_free)
 
 /* Sets a variable in this process that no Jail is to see. Call it before the Policy is made. */
 void probes_plant_variable(void);

@@ -131,7 +131,8 @@ check_bubblewrap(const Visit *visit, const char *named)
     }
     if (!trial_has_options(program)) {
         note(visit, "bubblewrap", HEALTH_FAILED, replace_bubblewrap(visit, program),
-             "%s at %s; slop needs " OBSTACLE_BUBBLEWRAP_NEEDED "'s --bind-fd", version, program);
+             "%s at %s; slop needs " START_FAILURE_BUBBLEWRAP_NEEDED "'s --bind-fd", version,
+             program);
         return NULL;
     }
 
@@ -145,14 +146,14 @@ check_bubblewrap(const Visit *visit, const char *named)
 }
 
 static Remedy *
-remove_obstacle(const Visit *visit, const Obstacle *obstacle)
+remove_start_failure(const Visit *visit, const StartFailure *start_failure)
 {
-    if (obstacle == NULL)
+    if (start_failure == NULL)
         return remedy_new("Run slop outside any container or other sandbox, and look for a denial "
                           "in the system's log.");
-    if (obstacle->better != NULL)
-        return distribution_set(visit->distribution, obstacle->setting, obstacle->better);
-    return obstacle->needs_profile ? NULL : remedy_new(obstacle->words);
+    if (start_failure->better != NULL)
+        return distribution_set(visit->distribution, start_failure->setting, start_failure->better);
+    return start_failure->needs_profile ? NULL : remedy_new(start_failure->words);
 }
 
 /* AppArmor knows a program by its real path, and reads that as a pattern. */
@@ -177,23 +178,23 @@ static void
 check_namespaces_and_apparmor(const Visit *visit, const char *program)
 {
     g_autofree char *complaint = program != NULL ? trial_namespaces(program) : NULL;
-    const Obstacle *obstacle = complaint != NULL ? obstacle_find(complaint) : NULL;
+    const StartFailure *start_failure = complaint != NULL ? start_failure_find(complaint) : NULL;
 
     if (program == NULL)
         note(visit, "namespaces", HEALTH_UNKNOWN, NULL, "there is no bubblewrap to try them with");
     else if (complaint == NULL)
         note(visit, "namespaces", HEALTH_OK, NULL, "bubblewrap can make all that a Jail needs");
-    else if (obstacle != NULL && obstacle->better != NULL)
-        note(visit, "namespaces", HEALTH_FAILED, remove_obstacle(visit, obstacle), "%s is %s",
-             obstacle->setting, obstacle->value);
+    else if (start_failure != NULL && start_failure->better != NULL)
+        note(visit, "namespaces", HEALTH_FAILED, remove_start_failure(visit, start_failure),
+             "%s is %s", start_failure->setting, start_failure->value);
     else
-        note(visit, "namespaces", HEALTH_FAILED, remove_obstacle(visit, obstacle),
+        note(visit, "namespaces", HEALTH_FAILED, remove_start_failure(visit, start_failure),
              "bubblewrap failed (%s)", complaint);
 
-    if (obstacle != NULL && obstacle->needs_profile)
+    if (start_failure != NULL && start_failure->needs_profile)
         note(visit, "apparmor", HEALTH_FAILED, allow_in_apparmor(program),
              "it denies user namespaces to %s", program);
-    else if (!obstacle_apparmor_restricts())
+    else if (!start_failure_apparmor_restricts())
         note(visit, "apparmor", HEALTH_OK, NULL, "it does not restrict user namespaces");
     else if (program != NULL && complaint == NULL)
         note(visit, "apparmor", HEALTH_OK, NULL, "it allows user namespaces to bubblewrap");
@@ -269,7 +270,7 @@ list_logins(const Message *facts, const char *key)
 static void
 check_logins(const Visit *visit)
 {
-    g_autofree char *registry = g_build_filename(visit->places->state, SITE_REGISTRY, NULL);
+    g_autofree char *registry = g_build_filename(visit->places->state, BROKER_REGISTRY, NULL);
     if (access(registry, F_OK) < 0) {
         note(visit, "logins", HEALTH_OK, NULL, "there are none yet");
         return;

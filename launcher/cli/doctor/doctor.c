@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
-#include "launcher/config/config.h"
 #include "launcher/cli/doctor/checks.h"
+#include "launcher/config/config.h"
 #include "launcher/host/error.h"
 
 static const char *const health_names[] = {

@@ -34,9 +34,9 @@ int
 main(int argc, char **argv)
 {
     bool by_systemd = argc == 1 && activation_started_us();
-    bool is_dry = argc == 2 + SITE_ARGUMENTS && g_str_equal(argv[1], SITE_DRY);
+    bool is_dry = argc == 2 + BROKER_ARGUMENTS && g_str_equal(argv[1], BROKER_DRY);
     if (!by_systemd && !is_dry &&
-        (argc != 1 + SITE_ARGUMENTS || fcntl(SITE_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0)) {
+        (argc != 1 + BROKER_ARGUMENTS || fcntl(BROKER_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0)) {
         fputs("slop-broker is started by slop, when it is needed.\n", stderr);
         return 2;
     }

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jail/policy/secret-values.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/host.h"
-#include "jail/policy/secret-values.h"
-#include "jail/sys/spawn.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "jail/sys/spawn.h"
 
 #define DATABASE_SIZE_MAX (16 << 20)
 

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "jail/guard/secrets/records.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/sys/host.h"
-#include "jail/guard/secrets/records.h"
 
 #include "launcher/host/error.h"
 
@@ -21,7 +21,8 @@ const char context_built_in[] =
     "- Scratch, `$TMPDIR`, is for temporary files. The Exchange, `$SLOP_EXCHANGE_DIR`, lasts, and the\n"
     "  user can read and write it: put files for them there, not in the project.\n"
     "- Only a few hosts can be reached. `$SLOP_LOG_PATH` lists what was denied.\n"
-    "- Files that hold secrets are masked: `" POST_INSIDE POST_MASKED "` lists them. A `.env` has\n"
+    "- Files that hold secrets are masked: `" LAUNCH_DIR_INSIDE LAUNCH_DIR_MASKED
+    "` lists them. A `.env` has\n"
     "  `slop-masked` for its secret values, and others give \"Permission denied\". Leave them alone; the\n"
     "  user can show one with `slop unmask FILE`.\n"
     "- `/etc` is a filtered copy: `/etc/slop-left-out` lists what it lacks.\n"
@@ -67,7 +68,7 @@ resolve(const Context *context, const char *path, GError **error)
 static bool
 is_secret(const Context *context, const char *path)
 {
-    return mounts_project_sight(context->launch) == SIGHT_ALL &&
+    return mounts_project_scan_level(context->launch) == SCAN_LEVEL_ALL &&
            records_mask_file(context->launch->places->masks, path);
 }
 
@@ -111,8 +112,8 @@ add_skill(Context *context, const char *path, GError **error)
     g_autofree char *name = g_path_get_basename(path);
     g_autofree char *below = g_build_filename(context->launch->agent->skills_path, name, NULL);
     g_autofree char *target = g_build_filename(context->launch->state->directory, below, NULL);
-    policy_grant(context->policy, GRANT_OVER, real, target)->sight =
-        mounts_project_sight(context->launch);
+    policy_grant(context->policy, GRANT_OVER, real, target)->scan_level =
+        mounts_project_scan_level(context->launch);
     return true;
 }
 

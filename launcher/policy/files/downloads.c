@@ -8,11 +8,11 @@
 
 #include "jail/mounts/etc-rules.h"
 #include "jail/sys/host.h"
+#include "launcher/host/outside.h"
+#include "launcher/host/say.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/files/pre-commit.h"
 #include "launcher/policy/managers.h"
-#include "launcher/host/outside.h"
-#include "launcher/host/say.h"
 
 #define DOWNLOADS_MAX 100 /* of one tool; each is a mount */
 #define SETTINGS_SIZE_MAX (1 << 20)

@@ -3,8 +3,8 @@
  * tool finds it, can take its locks, and can download another beside it. */
 #pragma once
 
-#include "launcher/session/launch.h"
 #include "launcher/host/toolchain.h"
+#include "launcher/session/launch.h"
 
 /* Call it after managers_link_caches. */
 void downloads_compose(const Toolchain *toolchain, const Launch *launch);

@@ -12,7 +12,7 @@ bool mounts_resolve(Launch *launch, GError **error);
 bool mounts_compose(Policy *policy, const Launch *launch, GError **error);
 
 /* How closely the guard looks at the project. */
-Sight mounts_project_sight(const Launch *launch);
+ScanLevel mounts_project_scan_level(const Launch *launch);
 
 /* The file mode "permissive". The last creates the folders that are to be hidden or locked, which
  * only those that exist can be. */

@@ -52,7 +52,7 @@ add_mount(Launch *launch, const MountEntry *entry, const Config *layer, GError *
     if (path == NULL || (entry->target != NULL && target == NULL))
         return false;
 
-    bool is_log = g_str_equal(path, POST_INSIDE POST_DENIED);
+    bool is_log = g_str_equal(path, LAUNCH_DIR_INSIDE LAUNCH_DIR_DENIED);
     g_autoptr(Trace) trace = path_trace(path);
     if (!is_log && !check_source(launch, path, trace, error))
         return false;
@@ -97,10 +97,11 @@ mounts_resolve(Launch *launch, GError **error)
     return true;
 }
 
-Sight
-mounts_project_sight(const Launch *launch)
+ScanLevel
+mounts_project_scan_level(const Launch *launch)
 {
-    return SETTING(launch->settings, filesystem.masks) == SWITCH_OFF ? SIGHT_CHANGES : SIGHT_ALL;
+    return SETTING(launch->settings, filesystem.masks) == SWITCH_OFF ? SCAN_LEVEL_CHANGES
+                                                                     : SCAN_LEVEL_ALL;
 }
 
 /* Inside, the home is at its real path. */
@@ -117,7 +118,7 @@ static void
 grant(Policy *policy, const Launch *launch, const Mount *mount)
 {
     g_autofree char *target = target_of(launch, mount);
-    if (g_str_equal(mount->spelled, POST_INSIDE POST_DENIED)) {
+    if (g_str_equal(mount->spelled, LAUNCH_DIR_INSIDE LAUNCH_DIR_DENIED)) {
         link_list_add(policy->links, target, mount->spelled);
         return;
     }
@@ -128,11 +129,11 @@ grant(Policy *policy, const Launch *launch, const Mount *mount)
     }
     Grant *made =
         policy_grant(policy, mount->is_writable ? GRANT_WRITE : GRANT_SHOW, mount->source, target);
-    made->sight = mount->masks ? SIGHT_ALL : SIGHT_CHANGES;
+    made->scan_level = mount->masks ? SCAN_LEVEL_ALL : SCAN_LEVEL_CHANGES;
     made->is_asked = true;
     if (mount->target == NULL && path_is_within(mount->source, launch->project->root) &&
         mount->masks)
-        made->sight = mounts_project_sight(launch);
+        made->scan_level = mounts_project_scan_level(launch);
     if (!mount->is_writable && mount->target == NULL &&
         path_is_within(mount->source, launch->project->root))
         policy_lock(policy, mount->source);

@@ -4,15 +4,15 @@
 #include <sys/stat.h>
 
 #include "jail/guard/store.h"
-#include "launcher/run/side-jail.h"
 #include "launcher/host/error.h"
 #include "launcher/host/progress.h"
+#include "launcher/run/side-jail.h"
 
 #define SCANNER_SECONDS 300
 #define SCANNER_FOUND_SOME 1 /* gitleaks's status */
 
 /* What shells, editors, hook managers and agents act on when they are merely opened in a folder. */
-static const char *const notable[] = {
+static const char *const autorun[] = {
     CONFIG_PROJECT_FILE,
     ".envrc",
     ".mise.toml",
@@ -62,8 +62,8 @@ secrets_compose(Policy *policy, const Launch *launch)
         SETTING(launch->settings, filesystem.accept_aliased_names) == SWITCH_ON;
     policy->guard.records = g_strdup(launch->places->masks);
     policy->guard.store = store_find(launch->places->state, launch->project->root);
-    for (size_t i = 0; i < G_N_ELEMENTS(notable); i++)
-        g_ptr_array_add(policy->guard.notable, g_strdup(notable[i]));
+    for (size_t i = 0; i < G_N_ELEMENTS(autorun); i++)
+        g_ptr_array_add(policy->guard.autorun, g_strdup(autorun[i]));
 }
 
 void
@@ -81,20 +81,21 @@ secrets_run_scanner(Policy *policy, Launch *launch, const JailPrograms *programs
 {
     const char *command = SETTING(launch->settings, filesystem.scanner);
     if (command == NULL || policy->guard.project == NULL ||
-        mounts_project_sight(launch) != SIGHT_ALL)
+        mounts_project_scan_level(launch) != SCAN_LEVEL_ALL)
         return true;
 
     /* It sees the project with its secrets, read-only. */
-    g_autoptr(Policy) errand =
-        errand_new(policy, launch, (char *[]){"/bin/sh", "-c", (char *)command, NULL});
-    policy_grant(errand, GRANT_SHOW, launch->project->root, NULL);
-    g_free(errand->directory);
-    errand->directory = g_strdup(launch->project->root);
+    g_autoptr(Policy) side_jail =
+        side_jail_new(policy, launch, (char *[]){"/bin/sh", "-c", (char *)command, NULL});
+    policy_grant(side_jail, GRANT_SHOW, launch->project->root, NULL);
+    g_free(side_jail->directory);
+    side_jail->directory = g_strdup(launch->project->root);
 
     struct stat report = {0};
     policy->guard.findings = memfd_create("findings", MFD_CLOEXEC);
     progress_start("running the secretScanner");
-    int status = errand_run(errand, policy, programs, policy->guard.findings, SCANNER_SECONDS);
+    int status =
+        side_jail_run(side_jail, policy, programs, policy->guard.findings, SCANNER_SECONDS);
     progress_end();
     if (status >= 0 && status <= SCANNER_FOUND_SOME &&
         fstat(policy->guard.findings, &report) == 0 && report.st_size > 0)

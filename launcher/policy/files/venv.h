@@ -2,8 +2,8 @@
  * only if it lies where a known manager installs them. */
 #pragma once
 
-#include "launcher/session/launch.h"
 #include "launcher/host/toolchain.h"
+#include "launcher/session/launch.h"
 
 /* Call it after all other grants. If an environment's interpreter stays outside, this says so, and
  * locks the environment, which uv would otherwise delete and make anew. */

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "jail/guard/git/keys.h"
+#include "launcher/host/say.h"
 #include "launcher/policy/git/conditions.h"
 #include "launcher/policy/git/credentials.h"
-#include "launcher/host/say.h"
 
 /* One file that is being copied. */
 typedef struct {

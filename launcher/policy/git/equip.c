@@ -1,7 +1,7 @@
 #include "launcher/policy/git/equip.h"
 
-#include "jail/policy/launch-dir.h"
 #include "jail/guard/git/sources.h"
+#include "jail/policy/launch-dir.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/git/conditions.h"
 #include "launcher/policy/git/copy.h"
@@ -13,7 +13,7 @@
 // clang-format off
 /* The launcher does not look for repositories further off than those that are $known, and so cannot
  * bring in what their configs name. Nor does it follow a link out of a git directory.
- * git would pass over these. The guard has a list of them; see POST_GIT_AWAY. */
+ * git would pass over these. The guard has a list of them; see LAUNCH_DIR_GIT_AWAY. */
 static const char check[] =
     "find_target() {\n"
     "    to=${to:-$(\"$git\" \"$@\" for-each-ref --format='%(push:remotename)' \"$(\"$git\" \"$@\" symbolic-ref HEAD)\")}\n"
@@ -50,13 +50,13 @@ static const char check[] =
     "    printf '[slop]%s git lacks settings or hooks that this repository has outside the Jail. Ask the user to launch with:%s\\n' \"$stop\" \"$lacks\" >&2\n"
     "    [ -z \"$stop\" ]\n"
     ")\n"
-    "away=" POST_INSIDE POST_GIT_AWAY "\n"
+    "away=" LAUNCH_DIR_INSIDE LAUNCH_DIR_GIT_AWAY "\n"
     "[ ! -s $away ] || check \"$@\" || exit\n";
 
 /* A masked file stays in `git status`, but is not added, stashed or cleaned. The guard keeps it out
  * of the index for any other git. No hard link leads out of a git directory, which is a mount. */
 static const char wrapper[] =
-    "masked=" POST_INSIDE POST_IGNORE " both=/run/slop/git-ignore.$$\n"
+    "masked=" LAUNCH_DIR_INSIDE LAUNCH_DIR_IGNORE " both=/run/slop/git-ignore.$$\n"
     "case \" $* \" in *' clone '*--local\\ * | *' clone '*-l\\ *)\n"
     "    for word; do\n"
     "        shift; set -- \"$@\" \"$word\"\n"

@@ -80,7 +80,7 @@ git_guard(Policy *policy, const Places *places, const Project *project)
     warn_of_alternates(policy, project);
     policy->guard.git_directory = g_strdup(project->git_dir);
     if (!path_is_within(project->git_dir, project->root))
-        policy_grant(policy, GRANT_WRITE, project->git_dir, NULL)->sight = SIGHT_RECORDS;
+        policy_grant(policy, GRANT_WRITE, project->git_dir, NULL)->scan_level = SCAN_LEVEL_RECORDS;
     if (needs_locks(places, project)) {
         lock(policy, project->git_dir, "hooks");
         lock(policy, project->git_dir, "config");

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/system.h"
 #include "jail/guard/git/keys.h"
-#include "jail/sys/host.h"
 #include "jail/policy/secret-values.h"
-#include "launcher/policy/git/credentials.h"
+#include "jail/policy/system.h"
+#include "jail/sys/host.h"
 #include "launcher/host/say.h"
+#include "launcher/policy/git/credentials.h"
 
 #define LINKS_MAX 40 /* as in the kernel */
 
@@ -166,7 +166,7 @@ grant_folder(Named *named, const char *path)
     toolchain_grant(&named->toolchain, path);
     if (policy->grants->len == count)
         return;
-    ((Grant *)policy->grants->pdata[count])->sight = SIGHT_ALL;
+    ((Grant *)policy->grants->pdata[count])->scan_level = SCAN_LEVEL_ALL;
     g_ptr_array_add(policy->guard.git_configs, g_build_filename(real, "config", NULL));
 }
 

@@ -1,8 +1,8 @@
 /* The files that git's settings name. A setting that a Jail could have written chooses no mount. */
 #pragma once
 
-#include "launcher/policy/git/settings.h"
 #include "launcher/host/toolchain.h"
+#include "launcher/policy/git/settings.h"
 
 typedef struct {
     const GitSettings *settings;

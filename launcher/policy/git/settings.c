@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/confined.h"
 #include "jail/guard/git/keys.h"
+#include "jail/sys/confined.h"
 #include "jail/sys/host.h"
-#include "launcher/policy/git/credentials.h"
 #include "launcher/host/toolchain.h"
+#include "launcher/policy/git/credentials.h"
 
 #define FILES_MAX 2000
 #define VARIABLES_MAX 1000

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "launcher/policy/environment.h"
 #include "launcher/host/outside.h"
 #include "launcher/host/say.h"
+#include "launcher/policy/environment.h"
 
 #define BUNDLE_SIZE_MAX (8 << 20)
 #define BEGIN "-----BEGIN CERTIFICATE-----"

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "jail/policy/persistent.h"
 #include "jail/policy/launch-dir.h"
-#include "launcher/host/error.h"
+#include "jail/policy/persistent.h"
 #include "launcher/config/ports.h"
+#include "launcher/host/error.h"
 #include "launcher/host/say.h"
 
 #define USUAL_ASK_SECONDS 60
@@ -113,13 +113,13 @@ static void
 set_up_reporting(Policy *policy, const Launch *launch)
 {
     const char *agent = launch->agent != NULL ? agent_verb(launch->agent) : AGENT_NONE;
-    g_autofree char *id = g_path_get_basename(launch->post);
-    policy->post = g_strdup(launch->post);
+    g_autofree char *id = g_path_get_basename(launch->launch_dir);
+    policy->launch_dir = g_strdup(launch->launch_dir);
     policy->log = g_strdup(launch->places->log);
     policy->label =
         json_pack("{ss ss ss? ss}", "launch", id, "project", launch->project_name, "account",
                   launch->account != NULL ? launch->account->name : NULL, "agent", agent);
-    policy_set_variable(policy, POLICY_LOG_VARIABLE, POST_INSIDE POST_DENIED);
+    policy_set_variable(policy, POLICY_LOG_VARIABLE, LAUNCH_DIR_INSIDE LAUNCH_DIR_DENIED);
 
     if (SETTING(launch->settings, network.notify) != SWITCH_OFF) {
         policy->notices.bus = find_session_bus();
@@ -133,7 +133,7 @@ static bool
 open_up(Policy *policy, const Launch *launch, GError **error)
 {
 
-    policy->lasting = g_strdup(launch->places->whitelist);
+    policy->persistent = g_strdup(launch->places->whitelist);
     policy->scope = g_strdup(launch->project->repository);
     if (SETTING(launch->settings, network.ssh_agent) == SWITCH_ON && !launch->is_login)
         network_share_ssh_agent(policy, launch);
@@ -180,13 +180,14 @@ Whitelist *
 network_hosts_in_force(const Policy *policy, GError **error)
 {
     g_autoptr(GString) own = g_string_new(NULL);
-    brief_add_hosts(own, policy->hosts);
-    g_autoptr(Whitelist) hosts = brief_get_hosts(own);
-    if (policy->lasting == NULL)
+    conf_add_hosts(own, policy->hosts);
+    g_autoptr(Whitelist) hosts = conf_get_hosts(own);
+    if (policy->persistent == NULL)
         return g_steal_pointer(&hosts);
 
-    g_autoptr(GPtrArray) lasting = lasting_load(policy->lasting, error);
-    return lasting != NULL && lasting_apply(lasting, policy->scope, hosts, &(gint64){0}, error)
+    g_autoptr(GPtrArray) persistent = persistent_load(policy->persistent, error);
+    return persistent != NULL &&
+                   persistent_apply(persistent, policy->scope, hosts, &(gint64){0}, error)
                ? g_steal_pointer(&hosts)
                : NULL;
 }

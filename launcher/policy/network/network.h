@@ -9,7 +9,7 @@
 /* Call it once the Policy has its environment and its relays. */
 bool network_compose(Policy *policy, const Launch *launch, GError **error);
 
-/* The Policy's hosts together with the lasting ones, as the Gate will have them. */
+/* The Policy's hosts together with the persistent ones, as the Gate will have them. */
 Whitelist *network_hosts_in_force(const Policy *policy, GError **error);
 
 /* The certificates of the system's authorities, and of those in SSL_CERT_FILE unless a Jail could

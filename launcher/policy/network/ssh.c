@@ -26,5 +26,5 @@ network_share_ssh_agent(Policy *policy, const Launch *launch)
         return;
     }
     policy->ssh_agent = g_strdup(socket);
-    policy_set_variable(policy, "SSH_AUTH_SOCK", POST_INSIDE POST_SSH_AGENT);
+    policy_set_variable(policy, "SSH_AUTH_SOCK", LAUNCH_DIR_INSIDE LAUNCH_DIR_SSH_AGENT);
 }

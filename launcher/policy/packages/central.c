@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/host/say.h"
 #include "launcher/policy/network/network.h"
 #include "launcher/policy/packages/formats/formats.h"
-#include "launcher/host/say.h"
 
 static json_t *
 find(json_t *parent, const char *group, const char *name)

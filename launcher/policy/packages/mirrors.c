@@ -6,9 +6,9 @@
 
 #include "jail/sys/confined.h"
 #include "jail/sys/host.h"
+#include "launcher/host/say.h"
 #include "launcher/policy/network/network.h"
 #include "launcher/policy/packages/clean.h"
-#include "launcher/host/say.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

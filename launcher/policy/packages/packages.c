@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "accounts/tree.h"
-#include "jail/sys/host.h"
 #include "jail/policy/secret-values.h"
+#include "jail/sys/host.h"
 #include "launcher/host/error.h"
-#include "launcher/policy/files/files.h"
 #include "launcher/host/outside.h"
+#include "launcher/policy/files/files.h"
 #include "launcher/policy/packages/central.h"
 #include "launcher/policy/packages/clean.h"
 #include "launcher/policy/packages/mirrors.h"

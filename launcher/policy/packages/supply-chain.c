@@ -7,11 +7,11 @@
 #include "accounts/tree.h"
 #include "jail/sys/host.h"
 #include "launcher/host/outside.h"
+#include "launcher/host/say.h"
+#include "launcher/host/toolchain.h"
 #include "launcher/policy/packages/mirrors.h"
 #include "launcher/policy/packages/notes.h"
 #include "launcher/policy/packages/uv-age.h"
-#include "launcher/host/say.h"
-#include "launcher/host/toolchain.h"
 #include "launcher/policy/tools/tools.h"
 
 /* One age, in each manager's unit. */

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "launcher/policy/environment.h"
 #include "launcher/host/error.h"
+#include "launcher/policy/environment.h"
 #include "launcher/policy/managers.h"
 #include "launcher/policy/tools/tools.h"
 

@@ -65,6 +65,6 @@ podman_compose(Policy *policy, const Launch *launch, GError **error)
     }
 
     policy->podman = g_strdup(trace->real);
-    policy_set_variable(policy, "CONTAINER_HOST", "unix://" POST_INSIDE POST_PODMAN);
+    policy_set_variable(policy, "CONTAINER_HOST", "unix://" LAUNCH_DIR_INSIDE LAUNCH_DIR_PODMAN);
     return true;
 }

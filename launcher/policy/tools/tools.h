@@ -1,8 +1,8 @@
 /* The keys tools.only and tools.blocked, as a Policy's programs and as words for the agent. */
 #pragma once
 
-#include "launcher/session/launch.h"
 #include "launcher/host/toolchain.h"
+#include "launcher/session/launch.h"
 
 #define LANDLOCK_VERSION_NEEDED 2 /* for tools.only; Linux 5.19 has it */
 

@@ -1,14 +1,14 @@
 /* An agent that unpacks a library and loads it cannot where nothing writable is executable. So it
- * does that once for each version, in an errand, and its Jails get the folder read-only. */
+ * does that once for each version, in an side jail, and its Jails get the folder read-only. */
 #include "launcher/policy/tools/command.h"
 
 #include <sys/stat.h>
 
 #include "accounts/tree.h"
-#include "launcher/run/side-jail.h"
 #include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/toolchain.h"
+#include "launcher/run/side-jail.h"
 
 #define UNPACKED_PATH "/run/slop/unpacked"
 #define UNPACK_SECONDS 60
@@ -55,14 +55,14 @@ unpack_run(Policy *policy, const Launch *launch, const JailPrograms *programs, G
     g_autofree char *draft = g_strconcat(folder, ".XXXXXX", NULL);
     g_autofree char *agent = command_find_agent(launch);
     if (agent != NULL && g_mkdir_with_parents(parent, 0700) == 0 && g_mkdtemp(draft) != NULL) {
-        g_autoptr(Policy) errand = errand_new(
+        g_autoptr(Policy) side_jail = side_jail_new(
             policy, launch, (char *[]){agent, (char *)launch->agent->unpack_argument, NULL});
-        toolchain_grant_program(&(Toolchain){errand, launch->exposure, launch->project->root},
+        toolchain_grant_program(&(Toolchain){side_jail, launch->exposure, launch->project->root},
                                 agent);
-        policy_grant(errand, GRANT_OWN, draft, UNPACKED_PATH);
-        policy_set_variable(errand, launch->agent->unpack_variable, UNPACKED_PATH);
+        policy_grant(side_jail, GRANT_OWN, draft, UNPACKED_PATH);
+        policy_set_variable(side_jail, launch->agent->unpack_variable, UNPACKED_PATH);
         progress_start("letting the agent unpack its libraries");
-        if (errand_run(errand, policy, programs, -1, UNPACK_SECONDS) < 0 ||
+        if (side_jail_run(side_jail, policy, programs, -1, UNPACK_SECONDS) < 0 ||
             rename(draft, folder) < 0)
             tree_remove(draft); /* another launch may have been quicker */
         progress_end();

@@ -1,11 +1,11 @@
 #include "jail/proxy/podman/filter/filter.h"
 
-#include "jail/proxy/podman/filter/supervisor.h"
 #include "jail/proxy/podman/filter/name.h"
 #include "jail/proxy/podman/filter/owned.h"
 #include "jail/proxy/podman/filter/routes.h"
 #include "jail/proxy/podman/filter/service.h"
 #include "jail/proxy/podman/filter/spec.h"
+#include "jail/proxy/podman/filter/supervisor.h"
 
 static const char *
 first_value(const json_t *query, const char *key)
@@ -50,7 +50,7 @@ find_image(const Match *match, GError **error)
     return NULL;
 }
 
-/* It waits even if the client leaves, since the keeper takes this worker's end for Podman's. */
+/* It waits even if the client leaves, since the supervisor takes this worker's end for Podman's. */
 static json_t *
 create(const Filter *filter, const Match *match, const json_t *asked, GError **error)
 {
@@ -66,11 +66,12 @@ find_path(const Filter *filter, const Match *match, GError **error)
     if (subject == SUBJECT_NONE || subject == SUBJECT_IMAGE)
         return match_path(match, match->name);
 
-    unsigned berth = 0;
+    unsigned slot = 0;
     g_autofree char *id = subject == SUBJECT_CONTAINER
-                              ? owned_find_container(filter->launch, match->name, &berth, error)
+                              ? owned_find_container(filter->launch, match->name, &slot, error)
                               : owned_find_exec(filter->launch, match->name, error);
-    if (id == NULL || (match->route->action == ACTION_START && !keeper_permits_start(berth, error)))
+    if (id == NULL ||
+        (match->route->action == ACTION_START && !supervisor_permits_start(slot, error)))
         return NULL;
     return match_path(match, id);
 }
@@ -128,7 +129,7 @@ answer_error(int client, const GError *error)
     bool is_refusal = !is_podmans && status == STATUS_BLOCKED;
     g_autofree char *text = g_utf8_make_valid(error->message, -1);
     if (is_refusal)
-        keeper_report(text);
+        supervisor_report(text);
 
     const char *last = g_strrstr(text, ": ");
     json_t *message = is_podmans

@@ -12,8 +12,8 @@
 #include <stdbool.h>
 
 typedef struct {
-    const char *launch; /* its name, which its containers have in a label */
-    const char *quay;   /* see ../quay.h */
+    const char *launch;  /* its name, which its containers have in a label */
+    const char *staging; /* see ../quay.h */
     bool has_network;
 } Filter;
 

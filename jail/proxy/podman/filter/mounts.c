@@ -2,21 +2,21 @@
 
 #include <string.h>
 
-#include "jail/proxy/podman/slots.h"
 #include "jail/proxy/podman/filter/fields.h"
-#include "jail/proxy/podman/filter/supervisor.h"
 #include "jail/proxy/podman/filter/owned.h"
-#include "jail/sys/path.h"
+#include "jail/proxy/podman/filter/supervisor.h"
+#include "jail/proxy/podman/slots.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/path.h"
 
-#define BALLAST_TARGET "/.slop"
+#define PINNED_MOUNTS_TARGET "/.slop"
 
 /* None of a bind's is passed on. Those that would relabel the host's files have no need to. */
 #define BIND_OPTIONS "ro rw bind rbind private rprivate rslave nosuid nodev z Z cached delegated"
 #define TMPFS_OPTIONS "ro rw private rprivate nosuid nodev exec noexec tmpcopyup notmpcopyup"
 
 /* The runtime writes to these while it sets the container up, with more rights than that has. */
-static const char *const runtimes_own[] = {"/proc", "/sys", "/dev", BALLAST_TARGET};
+static const char *const runtimes_own[] = {"/proc", "/sys", "/dev", PINNED_MOUNTS_TARGET};
 
 /* Podman mounts something at these. */
 static const char *const podmans_own[] = {"/etc/hosts", "/run/.containerenv"};
@@ -126,7 +126,7 @@ check_all(const json_t *mounts, const json_t *volumes, GError **error)
 }
 
 static unsigned
-take_berth(const Filter *filter, const json_t *mounts, GError **error)
+take_slot(const Filter *filter, const json_t *mounts, GError **error)
 {
     json_auto_t *containers = owned_list(filter->launch, NULL, error);
     if (containers == NULL)
@@ -136,17 +136,18 @@ take_berth(const Filter *filter, const json_t *mounts, GError **error)
     const json_t *item;
     g_autoptr(GString) request = g_string_new(NULL);
     json_array_foreach(containers, i, item)
-        brief_add(request, BERTH_IN_USE, text_of(json_object_get(item, "Labels"), OWNED_BERTH));
+        conf_add(request, SLOT_IN_USE, text_of(json_object_get(item, "Labels"), OWNED_SLOT));
     json_array_foreach(mounts, i, item) {
         g_autofree char *source = g_strdup_printf(
-            "%c%s", is_read_only(item) ? BERTH_READ : BERTH_WRITE, text_of(item, "source"));
-        brief_add(request, BERTH_SOURCE, is_bind(item) ? source : NULL);
+            "%c%s", is_read_only(item) ? SLOT_READ : SLOT_WRITE, text_of(item, "source"));
+        conf_add(request, SLOT_SOURCE, is_bind(item) ? source : NULL);
     }
-    return keeper_take_berth(request, error);
+    return supervisor_take_slot(request, error);
 }
 
 /* The runtime sets the topmost mount as these options say, so "rw" would lift a lock there; the
- * keeper has refused it for a source that has one. As a slave, it gets the guard's later masks. */
+ * supervisor has refused it for a source that has one. As a slave, it gets the guard's later masks.
+ */
 static json_t *
 bind_new(const char *source, const char *target, bool read_only)
 {
@@ -158,20 +159,20 @@ unsigned
 mounts_pin(const Filter *filter, json_t *spec, GError **error)
 {
     json_t *asked = json_object_get(spec, "mounts");
-    unsigned berth = check_all(asked, json_object_get(spec, "volumes"), error)
-                         ? take_berth(filter, asked, error)
-                         : 0;
-    if (berth == 0)
+    unsigned slot = check_all(asked, json_object_get(spec, "volumes"), error)
+                        ? take_slot(filter, asked, error)
+                        : 0;
+    if (slot == 0)
         return 0;
 
-    g_autofree char *ballast = g_build_filename(filter->quay, QUAY_BALLAST, NULL);
-    json_t *pinned = json_pack("[o]", bind_new(ballast, BALLAST_TARGET, true));
+    g_autofree char *pinned_mounts = g_build_filename(filter->staging, STAGING_PINNED_MOUNTS, NULL);
+    json_t *pinned = json_pack("[o]", bind_new(pinned_mounts, PINNED_MOUNTS_TARGET, true));
     unsigned binds = 0;
     size_t i;
     json_t *mount;
     json_array_foreach(asked, i, mount) {
         if (is_bind(mount)) {
-            g_autofree char *source = g_strdup_printf("%s/%u/%u", filter->quay, berth, binds++);
+            g_autofree char *source = g_strdup_printf("%s/%u/%u", filter->staging, slot, binds++);
             json_array_append_new(
                 pinned, bind_new(source, text_of(mount, "destination"), is_read_only(mount)));
         } else {
@@ -184,5 +185,5 @@ mounts_pin(const Filter *filter, json_t *spec, GError **error)
     /* SELinux would keep a container from the Jail's files, unless those were relabelled. */
     if (binds > 0)
         json_object_set_new(spec, "selinux_opts", json_pack("[s]", "disable"));
-    return berth;
+    return slot;
 }

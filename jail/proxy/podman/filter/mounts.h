@@ -5,6 +5,6 @@
 
 #include "jail/proxy/podman/filter/filter.h"
 
-/* Checks the mounts and volumes in @spec, which has been rebuilt, and puts a berth's paths in the
- * place of the Jail's. Returns the berth's number, or 0. */
+/* Checks the mounts and volumes in @spec, which has been rebuilt, and puts a slot's paths in the
+ * place of the Jail's. Returns the slot's number, or 0. */
 unsigned mounts_pin(const Filter *filter, json_t *spec, GError **error);

@@ -23,7 +23,7 @@ inspect(const char *kind, const char *name, GError **error)
 }
 
 char *
-owned_find_container(const char *launch, const char *name, unsigned *berth, GError **error)
+owned_find_container(const char *launch, const char *name, unsigned *slot, GError **error)
 {
     json_auto_t *found = inspect("containers", name, error);
     if (found == NULL)
@@ -31,9 +31,9 @@ owned_find_container(const char *launch, const char *name, unsigned *berth, GErr
 
     const char *id = json_string_value(json_object_get(found, "Id"));
     const json_t *config = json_object_get(found, "Config");
-    const json_t *number = json_object_get(json_object_get(config, "Labels"), OWNED_BERTH);
-    if (berth != NULL)
-        *berth = brief_to_number(json_string_value(number));
+    const json_t *number = json_object_get(json_object_get(config, "Labels"), OWNED_SLOT);
+    if (slot != NULL)
+        *slot = conf_to_number(json_string_value(number));
     if (id != NULL && has_label(config, launch))
         return g_strdup(id);
     (void)filter_refuse(error, "the container %.80s was not made by this launch", name);

@@ -7,11 +7,11 @@
 
 #define OWNED_PREFIX "slop."
 #define OWNED_LAUNCH OWNED_PREFIX "launch"
-#define OWNED_BERTH OWNED_PREFIX "berth"
+#define OWNED_SLOT OWNED_PREFIX "berth"
 
-/* The full id of the container @name, if it is this @launch's. The caller owns it. Sets @berth, if
+/* The full id of the container @name, if it is this @launch's. The caller owns it. Sets @slot, if
  * it is given. */
-char *owned_find_container(const char *launch, const char *name, unsigned *berth, GError **error);
+char *owned_find_container(const char *launch, const char *name, unsigned *slot, GError **error);
 
 /* Likewise for a command that is run in one. */
 char *owned_find_exec(const char *launch, const char *name, GError **error);

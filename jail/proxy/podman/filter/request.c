@@ -148,5 +148,5 @@ request_answer(int client, int status, const json_t *body)
     g_autofree char *reply = g_strdup_printf("HTTP/1.1 %d \r\nContent-Type: application/json\r\n"
                                              "Content-Length: %zu\r\nConnection: close\r\n\r\n%s\n",
                                              status, strlen(text) + 1, text);
-    stream_write(client, reply, strlen(reply), stream_deadline(REQUEST_SECONDS));
+    podman_stream_write(client, reply, strlen(reply), stream_deadline(REQUEST_SECONDS));
 }

@@ -15,7 +15,7 @@ typedef enum {
 typedef enum {
     ACTION_RELAY,
     ACTION_ATTACH, /* relay, both ways */
-    ACTION_START,  /* relay, if the keeper agrees */
+    ACTION_START,  /* relay, if the supervisor agrees */
     ACTION_REMOVE, /* relay, with its volumes: nothing would find those later */
     ACTION_CREATE,
     ACTION_LIST,

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "jail/proxy/podman/filter/filter.h"
-#include "jail/proxy/podman/filter/supervisor.h"
-#include "jail/proxy/podman/filter/stream.h"
 #include "jail/proxy/podman/conf.h"
+#include "jail/proxy/podman/filter/filter.h"
+#include "jail/proxy/podman/filter/stream.h"
+#include "jail/proxy/podman/filter/supervisor.h"
 
 #define PIECE_SIZE 16384
 
@@ -49,8 +49,8 @@ send_call(const Call *call, const char *protocol, gint64 deadline, GError **erro
                            "Content-Length: %zu\r\n%sConnection: close\r\n\r\n%s",
                            protocol, strlen(body), call->upgrades ? UPGRADE : "", body);
 
-    g_autofd int server = keeper_dial(error);
-    if (server >= 0 && !stream_write(server, text->str, text->len, deadline)) {
+    g_autofd int server = supervisor_dial(error);
+    if (server >= 0 && !podman_stream_write(server, text->str, text->len, deadline)) {
         set_no_answer(error);
         return -1;
     }

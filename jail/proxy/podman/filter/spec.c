@@ -1,11 +1,11 @@
 #include "jail/proxy/podman/filter/spec.h"
 
+#include "jail/policy/address.h"
 #include "jail/proxy/podman/filter/fields.h"
 #include "jail/proxy/podman/filter/mounts.h"
 #include "jail/proxy/podman/filter/name.h"
 #include "jail/proxy/podman/filter/owned.h"
 #include "jail/proxy/podman/staging.h"
-#include "jail/policy/address.h"
 
 #define CLIENTS_ANNOTATIONS                                                                        \
     "io.kubernetes.cri-o.TTY io.podman.annotations.pids-limit io.podman.annotations.userns"
@@ -137,7 +137,7 @@ choose_network(const Filter *filter, json_t *spec, GError **error)
         json_object_set_new(spec, "netns", json_pack("{ss}", "nsmode", "none"));
         return true;
     }
-    g_autofree char *path = g_build_filename(filter->quay, QUAY_NETWORK, NULL);
+    g_autofree char *path = g_build_filename(filter->staging, STAGING_NETWORK, NULL);
     json_object_set_new(spec, "netns", json_pack("{ss ss}", "nsmode", "path", "value", path));
     json_object_set_new(spec, "dns_server", json_pack("[s]", ROUTER_TEXT));
     return true;
@@ -147,16 +147,16 @@ choose_network(const Filter *filter, json_t *spec, GError **error)
 static void
 confine(const Filter *filter, json_t *spec)
 {
-    g_autofree char *profile = g_build_filename(filter->quay, QUAY_PROFILE, NULL);
+    g_autofree char *profile = g_build_filename(filter->staging, STAGING_PROFILE, NULL);
     json_object_update_new(spec, json_loads(settled, 0, NULL));
     json_object_set_new(spec, "seccomp_profile_path", json_string(profile));
 }
 
 static void
-mark(const Filter *filter, json_t *spec, unsigned berth)
+mark(const Filter *filter, json_t *spec, unsigned slot)
 {
-    json_auto_t *marks = json_pack("{s{ss so}}", "labels", OWNED_LAUNCH, filter->launch,
-                                   OWNED_BERTH, json_sprintf("%u", berth));
+    json_auto_t *marks = json_pack("{s{ss so}}", "labels", OWNED_LAUNCH, filter->launch, OWNED_SLOT,
+                                   json_sprintf("%u", slot));
     json_object_update_recursive(spec, marks);
 }
 
@@ -164,7 +164,7 @@ json_t *
 spec_rebuild(const Filter *filter, const json_t *asked, GError **error)
 {
     /* A path that is not UTF-8 would leave its key out, and the protection with it. */
-    if (!g_utf8_validate(filter->quay, -1, NULL)) {
+    if (!g_utf8_validate(filter->staging, -1, NULL)) {
         (void)filter_refuse(error,
                             "Podman cannot be told of a runtime directory that is not UTF-8");
         return NULL;
@@ -176,10 +176,10 @@ spec_rebuild(const Filter *filter, const json_t *asked, GError **error)
         !choose_users(spec, error) || !choose_network(filter, spec, error))
         return NULL;
 
-    unsigned berth = mounts_pin(filter, spec, error);
-    if (berth == 0)
+    unsigned slot = mounts_pin(filter, spec, error);
+    if (slot == 0)
         return NULL;
     confine(filter, spec);
-    mark(filter, spec, berth);
+    mark(filter, spec, slot);
     return g_steal_pointer(&spec);
 }

@@ -41,7 +41,7 @@ stream_read(int fd, char *bytes, size_t size, gint64 deadline)
 }
 
 bool
-stream_write(int fd, const char *bytes, size_t length, gint64 deadline)
+podman_stream_write(int fd, const char *bytes, size_t length, gint64 deadline)
 {
     for (size_t sent = 0; sent < length;) {
         gssize count = write(fd, bytes + sent, length - sent);

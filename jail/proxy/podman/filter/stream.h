@@ -9,7 +9,7 @@ gint64 stream_deadline(int seconds);
 /* How many bytes it has read: 0 at the end, and -1 on failure or at the deadline. */
 gssize stream_read(int fd, char *bytes, size_t size, gint64 deadline);
 
-bool stream_write(int fd, const char *bytes, size_t length, gint64 deadline);
+bool podman_stream_write(int fd, const char *bytes, size_t length, gint64 deadline);
 
 /* Copies the reply from @server to @client, for as long as both stay. If the request @has_input and
  * the reply accepts it, also copies the other way. */

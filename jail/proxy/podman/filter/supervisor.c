@@ -1,8 +1,8 @@
 #include "jail/proxy/podman/filter/supervisor.h"
 
-#include "jail/sys/channel.h"
-#include "jail/proxy/podman/filter/filter.h"
 #include "jail/proxy/podman/conf.h"
+#include "jail/proxy/podman/filter/filter.h"
+#include "jail/sys/channel.h"
 #include "jail/sys/spawn.h"
 
 static bool
@@ -16,7 +16,7 @@ ask(const Packet *question, Packet *answer, GError **error)
 }
 
 int
-keeper_dial(GError **error)
+supervisor_dial(GError **error)
 {
     Packet question = packet_make(PACKET_DIAL, 0), answer;
     if (!ask(&question, &answer, error))
@@ -29,10 +29,10 @@ keeper_dial(GError **error)
 }
 
 unsigned
-keeper_take_berth(const GString *request, GError **error)
+supervisor_take_slot(const GString *request, GError **error)
 {
     g_autofd int file = helper_memory_file(request->str, request->len, error);
-    Packet question = packet_make(PACKET_BERTH, 0), answer;
+    Packet question = packet_make(PACKET_SLOT, 0), answer;
     question.fds[0] = file;
     if (file < 0 || !ask(&question, &answer, error))
         return 0;
@@ -42,9 +42,9 @@ keeper_take_berth(const GString *request, GError **error)
 }
 
 bool
-keeper_permits_start(unsigned berth, GError **error)
+supervisor_permits_start(unsigned slot, GError **error)
 {
-    Packet question = packet_make(PACKET_CAST_OFF, (int)berth), answer;
+    Packet question = packet_make(PACKET_MAY_START, (int)slot), answer;
     return ask(&question, &answer, error) &&
            (answer.value != 0 ||
             filter_refuse(
@@ -53,7 +53,7 @@ keeper_permits_start(unsigned berth, GError **error)
 }
 
 void
-keeper_report(const char *reason)
+supervisor_report(const char *reason)
 {
     Packet packet = packet_make(PACKET_DENIED, 0);
     g_strlcpy(packet.reason, reason, sizeof packet.reason);

@@ -1,17 +1,17 @@
-/* What a worker asks of the keeper, over the channel at CHANNEL_FD. */
+/* What a worker asks of the supervisor, over the channel at CHANNEL_FD. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
 /* A connection to Podman, which does not block; or -1. */
-int keeper_dial(GError **error);
+int supervisor_dial(GError **error);
 
-/* The number of a new berth, or 0. ../berths.h describes @request. A worker gets one at most. */
-unsigned keeper_take_berth(const GString *request, GError **error);
+/* The number of a new slot, or 0. ../berths.h describes @request. A worker gets one at most. */
+unsigned supervisor_take_slot(const GString *request, GError **error);
 
-/* Whether the container at @berth may be started now. */
-bool keeper_permits_start(unsigned berth, GError **error);
+/* Whether the container at @slot may be started now. */
+bool supervisor_permits_start(unsigned slot, GError **error);
 
 /* Has a refusal reported when the launch ends. */
-void keeper_report(const char *reason);
+void supervisor_report(const char *reason);
