@@ -1,18 +1,15 @@
 #include "jail/mounts/builder.h"
 
 #include <fcntl.h>
-#include <linux/nsfs.h>
-#include <poll.h>
-#include <sched.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <unistd.h>
 
 #include "jail/mounts/limits.h"
 #include "jail/mounts/tree.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/error.h"
+#include "jail/sys/mount.h"
+#include "jail/sys/namespace.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define MOUNTS_FD (CHANNEL_FD + 1)
@@ -33,30 +30,21 @@ keep_only(int diagnostics, int channel, int mounts)
            dup2(namespace, MOUNTS_FD) >= 0 && close_range(MOUNTS_FD + 1, ~0U, 0) == 0;
 }
 
-/* Only mounts of one's own namespace can be cloned, so it takes a copy of the host's. There, as in
- * bubblewrap's, the host's mounts are slaves: nothing that is mounted on them reaches the host.
- * Returns the copy's mount table. That also holds it open, so that the command does not wait for
- * the kernel to take it down. */
+/* Returns the copy's mount table. That also holds the copy open, so that the command does not wait
+ * for the kernel to take it down. */
 static int
 copy_hosts_mounts(void)
 {
-    g_autofd int owner = ioctl(MOUNTS_FD, NS_GET_USERNS);
-    if (setns(owner, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0)
-        return -1;
-    return open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-}
-
-static bool
-has_changed(int table)
-{
-    return poll(&(struct pollfd){.fd = table, .events = POLLPRI}, 1, 0) != 0;
+    return namespace_copy_mounts(MOUNTS_FD) ? open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)
+                                            : -1;
 }
 
 /* So that what the guard mounts later reaches the Jails within. */
 static bool
 share_mounts(void)
 {
-    return mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) == 0;
+    return mount_change(AT_FDCWD, "/", MOUNT_RECURSIVE,
+                        (struct mount_attr){.propagation = MS_SHARED});
 }
 
 static bool
@@ -70,10 +58,10 @@ build(const Policy *policy, const GPtrArray *plan, const char *etc, bool *is_sta
     if (!channel_receive(CHANNEL_FD, &(Packet){0}, -1))
         _exit(0); /* the Jail has failed, and says why */
 
-    if (tree == NULL || !check(setns(MOUNTS_FD, CLONE_NEWNS) == 0, "enter the Jail", error) ||
+    if (tree == NULL || !check(namespace_enter(MOUNTS_FD, CLONE_NEWNS), "enter the Jail", error) ||
         !tree_plant(tree, error))
         return false;
-    *is_stale = policy->is_nested && has_changed(table);
+    *is_stale = policy->is_nested && mount_table_has_changed(table);
 
     return limits_apply(policy, plan, error) &&
            (!policy->may_nest || check(share_mounts(), "share the mounts", error));

@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "jail/policy/plan.h"
 #include "jail/policy/system.h"
 #include "jail/sys/error.h"
+#include "jail/sys/mount.h"
 
 static bool
 check(bool done, const char *what, const char *path, GError **error)
@@ -20,12 +20,10 @@ check(bool done, const char *what, const char *path, GError **error)
 }
 
 static bool
-restrict_mount(const char *target, unsigned flags, uint64_t attribute, GError **error)
+restrict_mount(const char *target, MountReach reach, uint64_t attribute, GError **error)
 {
     struct mount_attr attributes = {.attr_set = attribute};
-    return check(mount_setattr(AT_FDCWD, target, flags | AT_SYMLINK_NOFOLLOW, &attributes,
-                               sizeof attributes) == 0,
-                 "restrict", target, error);
+    return check(mount_change(AT_FDCWD, target, reach, attributes), "restrict", target, error);
 }
 
 /* A read-only mount may be another Jail's project, unless an allowed program is in it. */
@@ -52,19 +50,12 @@ forbid_execution(const Policy *policy, const GPtrArray *plan, GError **error)
             is_written |=
                 may_be_written(policy, grant) && path_is_within(step->source, grant->source);
         }
-        unsigned reach = is_written && !step->is_cache ? AT_RECURSIVE : 0;
+        MountReach reach = is_written && !step->is_cache ? MOUNT_RECURSIVE : MOUNT_ALONE;
         if ((is_written || step->kind == STEP_EMPTY) &&
             !restrict_mount(step->target, reach, MOUNT_ATTR_NOEXEC, error))
             return false;
     }
     return true;
-}
-
-static bool
-bind_at(int folder, const char *source, int target_folder, const char *target)
-{
-    g_autofd int tree = open_tree(folder, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    return tree >= 0 && move_mount(tree, "", target_folder, target, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
 /* The name of @path, if it lies directly in @folder. */
@@ -84,7 +75,7 @@ keep(int whole, int thin, const char *name)
         return true;
     return (S_ISDIR(status.st_mode) ? mkdirat(thin, name, 0755)
                                     : mknodat(thin, name, S_IFREG, 0)) == 0 &&
-           bind_at(whole, name, thin, name);
+           mount_bind(whole, name, thin, name);
 }
 
 static bool
@@ -93,11 +84,10 @@ thin_out(const Programs *programs, const char *folder, GError **error)
     g_autofd int whole = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (whole < 0 && errno == ENOENT)
         return true;
-    if (!check(whole >= 0 && mount("tmpfs", folder, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") == 0,
-               "cover", folder, error))
+    g_autofd int thin = whole >= 0 ? mount_new_tmpfs("755", MOUNT_NO_PRIVILEGES) : -1;
+    if (!check(mount_attach(thin, whole, ""), "cover", folder, error))
         return false;
 
-    g_autofd int thin = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     for (unsigned i = 0; i < programs->allowed->len; i++) {
         const char *path = programs->allowed->pdata[i];
         const char *name = name_in(folder, path);
@@ -111,7 +101,7 @@ thin_out(const Programs *programs, const char *folder, GError **error)
                                    "keep", link->path, error))
             return false;
     }
-    return restrict_mount(folder, 0, MOUNT_ATTR_RDONLY, error);
+    return restrict_mount(folder, MOUNT_ALONE, MOUNT_ATTR_RDONLY, error);
 }
 
 bool
@@ -127,7 +117,7 @@ limits_apply(const Policy *policy, const GPtrArray *plan, GError **error)
 
     for (unsigned i = 0; i < programs->hidden->len; i++) {
         const char *path = programs->hidden->pdata[i];
-        if (!check(bind_at(AT_FDCWD, POLICY_BLOCKED_PATH, AT_FDCWD, path) || errno == ENOENT,
+        if (!check(mount_bind(AT_FDCWD, POLICY_BLOCKED_PATH, AT_FDCWD, path) || errno == ENOENT,
                    "hide", path, error))
             return false;
     }

@@ -2,21 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/nsfs.h>
 #include <poll.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
 #include "jail/sys/error.h"
+#include "jail/sys/mount.h"
+#include "jail/sys/namespace.h"
 #include "jail/sys/path.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "jail/sys/spawn.h"
 
-#define REMOUNT_MILLISECONDS 10000
+typedef struct {
+    const Remount *how;
+    int mounts;
+} Replacement;
 
 /* The launcher does not hold it open, or it would wait for the kernel to take the mounts down. */
 static int
@@ -31,21 +32,13 @@ open_namespace(int process)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-/* As for the builder, only a mount of one's own namespace can be cloned. */
 static int
-clone_source(int mounts, const Remount *how)
+clone_source(const Remount *how)
 {
-    g_autofd int owner = ioctl(mounts, NS_GET_USERNS);
-    if (setns(owner, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0)
-        return -1;
-
-    struct mount_attr limits = {.attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
+    struct mount_attr limits = {.attr_set = MOUNT_NO_PRIVILEGES |
                                             (how->may_execute ? 0 : MOUNT_ATTR_NOEXEC)};
     g_autofd int source = path_open_real(how->source, O_PATH | O_DIRECTORY);
-    g_autofd int tree = source < 0 ? -1 : open_tree(source, "", OPEN_TREE_CLONE | AT_EMPTY_PATH);
-    return tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &limits, sizeof limits) == 0
-               ? g_steal_fd(&tree)
-               : -1;
+    return source >= 0 ? mount_clone_as(source, MOUNT_ALONE, limits) : -1;
 }
 
 /* Nothing can be mounted on a deleted folder. The Jail has a say in where the target leads, so the
@@ -59,51 +52,49 @@ clear_target(const Remount *how)
         return false;
     errno = ESTALE;
     return found.st_dev == old.st_dev && found.st_ino == old.st_ino &&
-           (old.st_nlink > 0 || (fchdir(target) == 0 && umount2(".", MNT_DETACH) == 0));
+           (old.st_nlink > 0 || (fchdir(target) == 0 && mount_detach(".")));
 }
 
 static bool
-replace(const Frame *frame, const Remount *how)
+replace(const void *data, int *unused, GError **error)
 {
-    g_autofd int mounts = open_namespace(frame->process);
-    g_autofd int tree = clone_source(mounts, how);
-    if (tree < 0 || setns(mounts, CLONE_NEWNS) < 0 || !clear_target(how))
-        return false;
-    g_autofd int target = path_open_real(how->target, O_PATH | O_DIRECTORY);
-    return target >= 0 &&
-           move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+    const Replacement *replacement = data;
+    const Remount *how = replacement->how;
+    g_autofd int tree = clone_source(how);
+    bool is_clear =
+        tree >= 0 && namespace_enter(replacement->mounts, CLONE_NEWNS) && clear_target(how);
+    g_autofd int target = is_clear ? path_open_real(how->target, O_PATH | O_DIRECTORY) : -1;
+    if (mount_attach(tree, target, ""))
+        return true;
+    g_set_error(error, JAIL_ERROR, 0, "cannot mount %s in the Jail: %m", how->source);
+    return false;
 }
 
 static _Noreturn void
-replace_and_hold(const Frame *frame, const Remount *how, int answer)
+hold_until_exit(int process, int held)
 {
     setsid();
-    int cause = replace(frame, how) ? 0 : errno;
-    if (write(answer, &cause, sizeof cause) == sizeof cause && cause == 0 &&
-        dup2(frame->process, 0) == 0 && dup2(how->hold, 1) == 1 && close_range(2, ~0U, 0) == 0 &&
+    if (dup2(process, 0) == 0 && dup2(held, 1) == 1 && close_range(2, ~0U, 0) == 0 &&
         seccomp_confine(&seccomp_builder))
         TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, -1));
     _exit(0);
 }
 
+/* The holder comes first, so that the Jail never has the folder without it. */
 bool
-remount_folder(const Frame *frame, const Remount *how, GError **error)
+remount_in_jail(int process, const Remount *how, GError **error)
 {
-    int ends[2] = {-1, -1};
-    pid_t pid = channel_pair(ends) ? fork() : -1;
-    if (pid == 0)
-        replace_and_hold(frame, how, ends[1]);
+    pid_t holder = fork();
+    if (holder == 0)
+        hold_until_exit(process, how->hold);
+    if (holder < 0) {
+        g_set_error(error, JAIL_ERROR, 0, "cannot start a process: %m");
+        return false;
+    }
 
-    int cause = pid < 0 ? errno : ETIMEDOUT;
-    g_autofd int answer = ends[0];
-    g_clear_fd(&ends[1], NULL);
-    if (pid > 0 &&
-        poll(&(struct pollfd){.fd = answer, .events = POLLIN}, 1, REMOUNT_MILLISECONDS) > 0 &&
-        read(answer, &cause, sizeof cause) == sizeof cause && cause == 0)
+    g_autofd int mounts = open_namespace(process);
+    if (namespace_call_in_copy(mounts, replace, &(Replacement){how, mounts}, NULL, error))
         return true;
-
-    helper_end(&(Helper){MAX(pid, 0), -1}, 0);
-    g_set_error(error, JAIL_ERROR, 0, "cannot mount %s in the Jail: %s", how->source,
-                g_strerror(cause));
+    helper_end(&(Helper){holder, -1}, 0);
     return false;
 }

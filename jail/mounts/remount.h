@@ -2,7 +2,8 @@
  */
 #pragma once
 
-#include "jail/start/frame.h"
+#include <glib.h>
+#include <stdbool.h>
 
 typedef struct {
     int old;            /* the folder that the Jail has at @target; nothing else is unmounted */
@@ -12,4 +13,7 @@ typedef struct {
     int hold; /* stays open until the Jail has ended, even if this process dies */
 } Remount;
 
-bool remount_folder(const Frame *frame, const Remount *how, GError **error);
+/* @process is a pidfd of the Jail's init. */
+bool remount_in_jail(int process, const Remount *how, GError **error);
+
+#define remount_folder(frame, how, error) remount_in_jail((frame)->process, how, error)

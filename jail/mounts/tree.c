@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,10 +10,10 @@
 #include "jail/mounts/loader.h"
 #include "jail/policy/plan.h"
 #include "jail/sys/error.h"
+#include "jail/sys/mount.h"
 
 #define DRAFT_PATH "/.slop/draft" /* a file that is about to be mounted */
 #define COPY_CHUNK_SIZE (1 << 20)
-#define ORDINARY (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 
 struct Tree {
     const GPtrArray *plan;
@@ -40,15 +39,8 @@ static int
 clone_mount(int fd, uint64_t attributes)
 {
     g_autofd int source = fd;
-    if (source < 0)
-        return -1;
-
     struct mount_attr how = {.attr_set = attributes};
-    g_autofd int mount =
-        open_tree(source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
-    if (mount < 0 || mount_setattr(mount, "", AT_EMPTY_PATH | AT_RECURSIVE, &how, sizeof how) < 0)
-        return -1;
-    return g_steal_fd(&mount);
+    return source >= 0 ? mount_clone_as(source, MOUNT_RECURSIVE, how) : -1;
 }
 
 /* Its owner could change its mode on the host. On a read-only mount it can still be written to. */
@@ -58,27 +50,6 @@ clone_device(int fd)
     struct stat status;
     bool is_anothers = fd >= 0 && fstat(fd, &status) == 0 && status.st_uid != getuid();
     return clone_mount(fd, MOUNT_ATTR_NOSUID | (is_anothers ? 0 : MOUNT_ATTR_RDONLY));
-}
-
-/* @options are names and values in turn, and end with NULL. */
-static int
-new_mount(const char *type, const char *const *options, unsigned attributes)
-{
-    g_autofd int filesystem = fsopen(type, FSOPEN_CLOEXEC);
-    if (filesystem < 0 || fsconfig(filesystem, FSCONFIG_SET_STRING, "source", type, 0) < 0)
-        return -1;
-    for (; *options != NULL; options += 2)
-        if (fsconfig(filesystem, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
-            return -1;
-    if (fsconfig(filesystem, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-        return -1;
-    return fsmount(filesystem, FSMOUNT_CLOEXEC, attributes);
-}
-
-static int
-new_memory(const char *mode, unsigned attributes)
-{
-    return new_mount("tmpfs", (const char *[]){"mode", mode, NULL}, attributes);
 }
 
 static int
@@ -93,18 +64,19 @@ gather(const Step *step, int *fd)
 {
     switch (step->kind) {
     case STEP_READ:
-        return (*fd = clone_mount(open_source(step), ORDINARY | MOUNT_ATTR_RDONLY)) >= 0;
+        return (*fd = clone_mount(open_source(step), MOUNT_NO_PRIVILEGES | MOUNT_ATTR_RDONLY)) >= 0;
     case STEP_WRITE:
-        return (*fd = clone_mount(open_source(step), ORDINARY)) >= 0;
+        return (*fd = clone_mount(open_source(step), MOUNT_NO_PRIVILEGES)) >= 0;
     case STEP_DEVICE:
         return (*fd = clone_device(open_source(step))) >= 0;
     case STEP_EMPTY:
-        *fd = new_memory(g_str_has_suffix(step->target, "/tmp") ? "1777" : "755", ORDINARY);
+        *fd = mount_new_tmpfs(g_str_has_suffix(step->target, "/tmp") ? "1777" : "755",
+                              MOUNT_NO_PRIVILEGES);
         return *fd >= 0;
     case STEP_COVER:
-        return (*fd = new_memory("0", ORDINARY | MOUNT_ATTR_RDONLY)) >= 0;
+        return (*fd = mount_new_tmpfs("0", MOUNT_NO_PRIVILEGES | MOUNT_ATTR_RDONLY)) >= 0;
     case STEP_TERMINALS:
-        *fd = new_mount("devpts", (const char *[]){"mode", "620", "ptmxmode", "666", NULL},
+        *fd = mount_new("devpts", (const char *[]){"mode", "620", "ptmxmode", "666", NULL},
                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
         return *fd >= 0;
     case STEP_COPY:
@@ -170,8 +142,7 @@ attach(int mount, const char *target)
         return false;
 
     g_autofd int point = make_and_open(target, status.st_mode & S_IFMT);
-    return point >= 0 &&
-           move_mount(mount, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+    return mount_attach(mount, point, "");
 }
 
 /* With the content of @source, or else with @text. */
@@ -201,7 +172,7 @@ mount_file(const char *target, mode_t mode, int source, const char *text)
         return false;
 
     g_autofd int mount =
-        clone_mount(path_open_real(DRAFT_PATH, O_PATH), ORDINARY | MOUNT_ATTR_RDONLY);
+        clone_mount(path_open_real(DRAFT_PATH, O_PATH), MOUNT_NO_PRIVILEGES | MOUNT_ATTR_RDONLY);
     return attach(mount, target) && unlink(DRAFT_PATH) == 0;
 }
 
@@ -250,7 +221,7 @@ tree_plant(const Tree *tree, GError **error)
     }
 
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
-    if (mount_setattr(AT_FDCWD, "/", 0, &read_only, sizeof read_only) < 0) {
+    if (!mount_change(AT_FDCWD, "/", MOUNT_ALONE, read_only)) {
         g_set_error(error, JAIL_ERROR, 0, "cannot make the Jail's root read-only: %m");
         return false;
     }

@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "jail/sys/path.h"
@@ -48,15 +46,11 @@ without_waiting(int flags)
 int
 host_open_own(const char *path, int flags)
 {
-    struct open_how how = {
-        .flags = (unsigned)without_waiting(flags) | O_CLOEXEC,
-        .mode = flags & O_CREAT ? 0600 : 0,
-        .resolve = root != AT_FDCWD ? RESOLVE_IN_ROOT : 0,
-    };
+    unsigned resolve = root != AT_FDCWD ? RESOLVE_IN_ROOT : 0;
     int fd, tries = 0;
     do
-        fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    while (fd < 0 && errno == EAGAIN && how.resolve != 0 && ++tries < RACE_TRIES);
+        fd = path_open_resolving(root, path, without_waiting(flags), resolve);
+    while (fd < 0 && errno == EAGAIN && resolve != 0 && ++tries < RACE_TRIES);
     return fd;
 }
 

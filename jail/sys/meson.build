@@ -4,6 +4,8 @@ jail_sources += files(
   'confined.c',
   'host.c',
   'loop.c',
+  'mount.c',
+  'namespace.c',
   'path.c',
   'spawn.c',
   'seccomp/seccomp.c',

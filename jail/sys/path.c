@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -148,10 +148,42 @@ path_open_below(int start, const char *path, int flags)
         path = slash + 1;
     }
 
+    return path_open_resolving(start, *path != '\0' ? path : ".", flags, RESOLVE_NO_SYMLINKS);
+}
+
+int
+path_open_resolving(int start, const char *path, int flags, unsigned resolve)
+{
     struct open_how how = {
         .flags = (unsigned)flags | O_CLOEXEC,
         .mode = flags & O_CREAT ? 0600 : 0,
-        .resolve = RESOLVE_NO_SYMLINKS,
+        .resolve = resolve,
     };
-    return (int)syscall(SYS_openat2, start, *path != '\0' ? path : ".", &how, sizeof how);
+    return (int)syscall(SYS_openat2, start, path, &how, sizeof how);
+}
+
+char *
+path_escape_glob(const char *path)
+{
+    GString *pattern = g_string_new(NULL);
+    for (; *path != '\0'; path++) {
+        if (strchr("*?[{\\", *path) != NULL)
+            g_string_append_c(pattern, '\\');
+        g_string_append_c(pattern, *path);
+    }
+    return g_string_free(pattern, FALSE);
+}
+
+GStrv
+path_glob(const char *folder, const char *pattern)
+{
+    g_autofree char *literal = path_escape_glob(folder);
+    g_autofree char *whole = g_strconcat(literal, "/", pattern, NULL);
+    glob_t found = {0};
+    size_t count = glob(whole, GLOB_BRACE, NULL, &found) == 0 ? found.gl_pathc : 0;
+    GStrv paths = g_new0(char *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        paths[i] = g_canonicalize_filename(found.gl_pathv[i], NULL);
+    globfree(&found);
+    return paths;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <linux/openat2.h>
 #include <stdbool.h>
 
 /* Whether @path is @ancestor or lies below it, by spelling alone. */
@@ -35,3 +36,14 @@ int path_open_real(const char *path, int flags);
 
 /* Likewise a @path of any length from the folder @start, which "" is itself. */
 int path_open_below(int start, const char *path, int flags);
+
+/* openat2, with the RESOLVE_ flags @resolve. The result closes on exec; a new file has mode 0600.
+ */
+int path_open_resolving(int start, const char *path, int flags, unsigned resolve);
+
+/* A pattern that matches only @path, for glob, fnmatch and git. The caller owns it. */
+char *path_escape_glob(const char *path);
+
+/* The paths that match @pattern, which may have braces, below the absolute @folder. Links are
+ * followed. The caller owns the result. */
+GStrv path_glob(const char *folder, const char *pattern);

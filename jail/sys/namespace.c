@@ -1,0 +1,141 @@
+#include "jail/sys/namespace.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/nsfs.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "jail/sys/channel.h"
+#include "jail/sys/error.h"
+#include "jail/sys/spawn.h"
+
+int
+namespace_open_owner(int namespace)
+{
+    return ioctl(namespace, NS_GET_USERNS);
+}
+
+bool
+namespace_enter(int namespace, int type)
+{
+    return setns(namespace, type) == 0;
+}
+
+bool
+namespace_enter_owner(int namespace)
+{
+    g_autofd int owner = namespace_open_owner(namespace);
+    return owner >= 0 && namespace_enter(owner, CLONE_NEWUSER);
+}
+
+bool
+namespace_join(int namespace, int type)
+{
+    return namespace_enter_owner(namespace) && namespace_enter(namespace, type);
+}
+
+bool
+namespace_copy_mounts(int namespace)
+{
+    return namespace_enter_owner(namespace) && unshare(CLONE_NEWNS) == 0;
+}
+
+bool
+namespace_new_network(void)
+{
+    if (unshare(CLONE_NEWNET) < 0)
+        return false;
+
+    g_autofd int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return fd >= 0 &&
+           ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) == 0;
+}
+
+bool
+namespace_drop_capabilities(bool to_listen)
+{
+    uint32_t kept = to_listen ? CAP_TO_MASK(CAP_NET_BIND_SERVICE) | CAP_TO_MASK(CAP_NET_ADMIN) : 0;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+        {.effective = kept, .permitted = kept},
+    };
+    return syscall(SYS_capset, &header, sets) == 0;
+}
+
+typedef struct {
+    int namespace;
+    bool is_in_copy;
+    NamespaceWork *work;
+    const void *data;
+} ChildCall;
+
+static bool
+enter_for(const ChildCall *call, GError **error)
+{
+    g_autofd int names = open("/proc/self/fd", O_PATH | O_CLOEXEC);
+    bool has_entered = call->is_in_copy ? namespace_copy_mounts(call->namespace)
+                                        : namespace_join(call->namespace, CLONE_NEWNS);
+    if (has_entered && fchdir(names) == 0)
+        return true;
+    g_set_error(error, JAIL_ERROR, 0, "cannot enter a mount namespace: %m");
+    return false;
+}
+
+static _Noreturn void
+run_child(const ChildCall *call, int channel)
+{
+    GError *error = NULL;
+    Packet answer = packet_make(PACKET_READY, 0);
+    if (!enter_for(call, &error) || !call->work(call->data, &answer.fds[0], &error)) {
+        answer = packet_make(PACKET_DENIED, 0);
+        g_strlcpy(answer.reason, error->message, sizeof answer.reason);
+    }
+    channel_send(channel, &answer, false);
+    _exit(0);
+}
+
+static bool
+call_in_child(const ChildCall *call, int *result, GError **error)
+{
+    int ends[2] = {-1, -1};
+    pid_t pid = channel_pair(ends) ? fork() : -1;
+    if (pid == 0)
+        run_child(call, ends[1]);
+    if (pid < 0)
+        g_set_error(error, JAIL_ERROR, 0, "cannot start a process: %m");
+    g_autofd int channel = ends[0];
+    g_clear_fd(&ends[1], NULL);
+    if (pid < 0)
+        return false;
+
+    Packet answer;
+    bool answered = channel_receive(channel, &answer, NAMESPACE_CALL_SECONDS * 1000);
+    helper_end(&(Helper){pid, -1}, 0);
+    if (result != NULL)
+        *result = g_steal_fd(&answer.fds[0]);
+    packet_close_fds(&answer);
+
+    if (!answered)
+        g_set_error(error, JAIL_ERROR, 0, "a mount took more than %d seconds",
+                    NAMESPACE_CALL_SECONDS);
+    else if (answer.kind != PACKET_READY)
+        g_set_error_literal(error, JAIL_ERROR, 0, answer.reason);
+    return answered && answer.kind == PACKET_READY;
+}
+
+bool
+namespace_call(int namespace, NamespaceWork *work, const void *data, int *result, GError **error)
+{
+    return call_in_child(&(ChildCall){namespace, false, work, data}, result, error);
+}
+
+bool
+namespace_call_in_copy(int namespace, NamespaceWork *work, const void *data, int *result,
+                       GError **error)
+{
+    return call_in_child(&(ChildCall){namespace, true, work, data}, result, error);
+}
