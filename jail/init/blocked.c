@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/init/start.h"
+#include "jail/sys/exit-status.h"
 
 int
 main(void)

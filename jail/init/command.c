@@ -7,18 +7,14 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "jail/init/links.h"
 #include "jail/init/preset.h"
 #include "jail/init/programs.h"
-#include "jail/init/start.h"
-
-typedef struct {
-    char *start;
-    char *end;
-} Script;
+#include "jail/policy/conf-keys.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/exit-status.h"
 
 static _Noreturn void
 fail(int status, const char *action, const char *thing)
@@ -27,34 +23,20 @@ fail(int status, const char *action, const char *thing)
     _exit(status);
 }
 
-static Script
-script_map(int fd)
-{
-    struct stat status;
-    char *start = fstat(fd, &status) < 0
-                      ? MAP_FAILED
-                      : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (start == MAP_FAILED)
-        fail(STATUS_REFUSED, "read", "the command");
-    return (Script){start, start + status.st_size};
-}
-
-/* The strings marked @tag, then NULL. */
+/* The values of @key, then NULL. */
 static char **
-script_strings(const Script *script, char tag)
+list_values(const GString *conf, const char *key)
 {
     size_t count = 0;
-    for (const char *at = script->start; at < script->end; at += strlen(at) + 1)
-        count += *at == tag;
+    for (const char *value = NULL; (value = conf_next(conf, key, value)) != NULL;)
+        count++;
 
-    char **strings = calloc(count + 2, sizeof(char *));
-    if (strings == NULL)
+    char **values = calloc(count + 2, sizeof(char *));
+    if (values == NULL)
         fail(STATUS_REFUSED, "read", "the command");
-    count = 0;
-    for (char *at = script->start; at < script->end; at += strlen(at) + 1)
-        if (*at == tag)
-            strings[count++] = at + 1;
-    return strings;
+    for (size_t i = 0; i < count; i++)
+        values[i] = (char *)conf_next(conf, key, i > 0 ? values[i - 1] : NULL);
+    return values;
 }
 
 /* A core dump would hold the credential. A handler such as systemd-coredump ignores every limit but
@@ -67,24 +49,21 @@ forbid_core_dumps(void)
 }
 
 bool
-command_make_links(int script_fd)
+command_make_links(int conf_fd)
 {
-    Script script = script_map(script_fd);
-    char **paths = script_strings(&script, SCRIPT_LINK_PATH);
-    char **texts = script_strings(&script, SCRIPT_LINK_TEXT);
-    bool made = true;
-    for (size_t i = 0; made && paths[i] != NULL; i++)
-        made = links_add(paths[i], texts[i]);
+    GString conf;
+    if (!conf_map(conf_fd, &conf))
+        return false;
+    for (const char *path = NULL; (path = conf_next(&conf, INIT_CONF_LINK_PATH, path)) != NULL;)
+        if (!links_add(path, conf_next(&conf, INIT_CONF_LINK_TEXT, path)))
+            return false;
 
     links_tend();
-    free(paths);
-    free(texts);
-    munmap(script.start, (size_t)(script.end - script.start));
-    return made;
+    return munmap(conf.str, conf.len) == 0;
 }
 
 void
-command_exec(int script_fd, const int streams[3], int terminal)
+command_exec(int conf_fd, const int streams[3], int terminal)
 {
     if (terminal >= 0)
         tcsetpgrp(terminal, getpid());
@@ -92,31 +71,31 @@ command_exec(int script_fd, const int streams[3], int terminal)
         if (dup2(streams[i], i) < 0)
             fail(STATUS_REFUSED, "set up", "the standard streams");
 
-    Script script = script_map(script_fd);
+    GString conf;
+    if (!conf_map(conf_fd, &conf))
+        fail(STATUS_REFUSED, "read", "the command");
     closefrom(3);
     forbid_core_dumps();
 
-    char **files = script_strings(&script, SCRIPT_PRESET_FILE);
-    char **presets = script_strings(&script, SCRIPT_PRESET_JSON);
-    for (size_t i = 0; files[i] != NULL; i++)
-        preset_apply(files[i], presets[i]);
+    for (const char *file = NULL; (file = conf_next(&conf, INIT_CONF_PRESET_FILE, file)) != NULL;)
+        preset_apply(file, conf_next(&conf, INIT_CONF_PRESET_JSON, file));
 
-    const char *directory = script_strings(&script, SCRIPT_DIRECTORY)[0];
-    const char *program = script_strings(&script, SCRIPT_PROGRAM)[0];
+    const char *directory = conf_get(&conf, INIT_CONF_DIRECTORY);
+    const char *program = conf_get(&conf, INIT_CONF_PROGRAM);
     if (directory == NULL || program == NULL)
         fail(STATUS_REFUSED, "read", "the command");
     if (chdir(directory) < 0)
         fail(STATUS_REFUSED, "enter", "the working directory");
 
-    char **executable = script_strings(&script, SCRIPT_EXECUTABLE);
+    char **executable = list_values(&conf, INIT_CONF_EXECUTABLE);
     if (*executable != NULL && !programs_limit(executable))
         fail(STATUS_REFUSED, "limit", "the programs");
 
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    environ = script_strings(&script, SCRIPT_VARIABLE);
-    char **arguments = script_strings(&script, SCRIPT_ARGUMENT);
+    environ = list_values(&conf, INIT_CONF_VARIABLE);
+    char **arguments = list_values(&conf, INIT_CONF_ARGUMENT);
     execvp(program, arguments);
     if (*executable != NULL && (errno == EACCES || strchr(program, '/') != NULL)) {
         dprintf(STDERR_FILENO, BLOCKED_FORMAT "\n", arguments[0]);

@@ -3,9 +3,11 @@
 
 #include <stdbool.h>
 
-/* Init's own part: makes the persistent links in @script. Returns false with errno set. */
-bool command_make_links(int script);
+/* Init's own part: makes the persistent links in the memfd @conf_fd. Returns false with errno set.
+ */
+bool command_make_links(int conf_fd);
 
-/* Runs what @script describes, with @streams as its standard streams, as the foreground job of
- * @terminal unless that is -1. If it cannot, says why and exits with a status from start.h. */
-_Noreturn void command_exec(int script, const int streams[3], int terminal);
+/* Runs what @conf_fd describes, with @streams as its standard streams, as the foreground job of
+ * @terminal unless that is -1. If it cannot, says why and exits with a status from
+ * sys/exit-status.h. */
+_Noreturn void command_exec(int conf_fd, const int streams[3], int terminal);

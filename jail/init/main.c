@@ -20,17 +20,19 @@
 #include "jail/init/command.h"
 #include "jail/init/links.h"
 #include "jail/init/pump.h"
-#include "jail/init/start.h"
 #include "jail/init/watchdog.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/channel.h"
+#include "jail/sys/exit-status.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define RELAY_MILLISECONDS 10000
+#define GRACE_SECONDS 3
 
 /* For what is about to end by itself when the command does, as the tee in `command > >(tee log)`.
- * What is busy gets several turns. */
+ * What is busy gets several such rounds. */
 #define LINGER_MICROSECONDS 200000
-#define LINGER_TURNS 10
+#define LINGER_ROUNDS 10
 
 typedef struct {
     int launcher; /* -1 once it is gone */
@@ -42,7 +44,7 @@ typedef struct {
     int status; /* -1 while the command runs */
     bool ending;
     bool may_nest;
-    int turns; /* that are left to linger */
+    int rounds; /* that are left to linger */
 } Init;
 
 static _Noreturn void
@@ -105,7 +107,7 @@ fork_command(Init *init, Packet *packet)
         if (!is_heard && !init->may_nest && !seccomp_confine(&seccomp_no_namespace))
             die("load the seccomp filter");
         expect(ends[1], PACKET_RUN);
-        command_exec(packet->fds[START_SCRIPT], streams, init->terminal);
+        command_exec(packet->fds[START_CONF], streams, init->terminal);
     }
 
     close(ends[1]);
@@ -129,12 +131,12 @@ start(Init *init, Packet *packet)
     expect(init->launcher, PACKET_RUN);
     if (relay >= 0)
         connect_terminal(relay, master);
-    if (!command_make_links(packet->fds[START_SCRIPT]))
+    if (!command_make_links(packet->fds[START_CONF]))
         die("link the shared files");
     channel_tell(command, PACKET_RUN, 0);
 
     close(command);
-    for (int i = START_STDIN; i <= START_SCRIPT; i++)
+    for (int i = START_STDIN; i <= START_CONF; i++)
         close(packet->fds[i]);
     channel_send(init->launcher, &started, false);
     packet_close_fds(&started);
@@ -193,7 +195,7 @@ hear_launcher(Init *init)
     Packet packet;
     if (channel_receive(init->launcher, &packet, 0)) {
         if (packet.kind == PACKET_SIGNAL && (packet.value == SIGTERM || packet.value == SIGHUP))
-            init->turns = 0;
+            init->rounds = 0;
         if (packet.kind == PACKET_END)
             begin_ending(init);
         else if (packet.kind == PACKET_CALL_BACK)
@@ -222,7 +224,7 @@ reap(Init *init)
             continue;
         }
         init->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-        if (!WIFEXITED(status) || init->turns == 0)
+        if (!WIFEXITED(status) || init->rounds == 0)
             begin_ending(init);
         if (!init->ending)
             ualarm(LINGER_MICROSECONDS, 0);
@@ -254,10 +256,10 @@ look_at_leftovers(Packet *packet)
 }
 
 static void
-end_turn(Init *init)
+end_round(Init *init)
 {
     Packet packet = packet_make(PACKET_LEFT, 0);
-    if (look_at_leftovers(&packet) && --init->turns > 0) {
+    if (look_at_leftovers(&packet) && --init->rounds > 0) {
         ualarm(LINGER_MICROSECONDS, 0);
         return;
     }
@@ -282,7 +284,7 @@ hear_signal(Init *init)
 
     bool any_is_left = reap(init);
     if (info.ssi_signo == SIGALRM && any_is_left && init->status >= 0 && !init->ending)
-        end_turn(init);
+        end_round(init);
     return any_is_left;
 }
 
@@ -334,7 +336,7 @@ main(int argc, char **argv)
                  .watchdog = WATCHDOG_NONE,
                  .status = -1,
                  .may_nest = may_nest,
-                 .turns = LINGER_TURNS};
+                 .rounds = LINGER_ROUNDS};
     init.signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     if (init.signals < 0 || sigprocmask(SIG_SETMASK, &all, NULL) < 0 || setsid() < 0)
         die("start a session");

@@ -5,9 +5,6 @@
 #include "jail/policy/whitelist.h"
 #include "jail/sys/channel.h"
 
-/* Few enough to fit the channel's buffer while the launcher is stopped. */
-#define DENIALS_MAX 64
-
 /* @outer is the channel to that half. @whitelist is where the one in force is kept. */
 void denials_init(const GString *conf, int outer, Whitelist *const *whitelist);
 

@@ -1,4 +1,4 @@
-/* slop-gate: enforces the Host Whitelist for one Slop Env, as sys/conf.h tells it to.
+/* slop-gate: enforces the Host Whitelist for one Slop Env, as policy/conf-keys.h describes.
  *
  * It is two processes: the child in inner/inner.h, which reads the Jail's bytes, and the parent in
  * outer/outer.h, which decides and connects. They last as long as the Jail, whatever becomes of the
@@ -9,25 +9,22 @@
 #include <unistd.h>
 
 #include "jail/net/inner/inner.h"
-#include "jail/net/network.h"
 #include "jail/net/outer/control.h"
 #include "jail/net/outer/hosts.h"
 #include "jail/net/outer/outer.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/loop.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 int
 main(void)
 {
-    const GString *conf = isatty(STDIN_FILENO) ? NULL : conf_read(STDIN_FILENO);
-    if (conf == NULL || conf_get(conf, CONF_LAUNCH_DIR) == NULL) {
-        fputs("slop-gate is started by slop.\n", stderr);
-        return 2;
-    }
+    const GString *conf = conf_receive(CONF_LAUNCH_DIR);
     signal(SIGPIPE, SIG_IGN);
-    network_raise_file_limit();
+    loop_raise_file_limit();
 
     /* In this order, so that no change to the persistent whitelist falls between the two. */
     g_autoptr(GError) error = NULL;

@@ -1,7 +1,5 @@
 jail_sources += files(
   'denials.c',
-  'network.c',
-  'pasta.c',
   'inner/connection.c',
   'inner/dns.c',
   'inner/hello.c',

@@ -158,3 +158,15 @@ address_parse(const char *text, Address *address)
     return inet_pton(AF_INET, text, address->bytes + IPV4_OFFSET) == 1 ||
            inet_pton(AF_INET6, text, address->bytes) == 1;
 }
+
+unsigned
+port_pair_pack(PortPair pair)
+{
+    return (unsigned)pair.listened << 16 | pair.target;
+}
+
+PortPair
+port_pair_unpack(unsigned number)
+{
+    return (PortPair){(uint16_t)(number >> 16), (uint16_t)number};
+}

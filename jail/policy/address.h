@@ -72,3 +72,15 @@ void address_format(Address address, char text[INET6_ADDRSTRLEN]);
 
 /* Takes four decimal numbers, or IPv6 without brackets or a zone, and nothing else. */
 bool address_parse(const char *text, Address *address);
+
+/* A port that is listened at, and the port that its connections go to. */
+typedef struct {
+    uint16_t listened;
+    uint16_t target;
+} PortPair;
+
+#define PORTS_MAX 1024 /* forwarded ones, and as many published */
+
+/* As one number, and back. */
+unsigned port_pair_pack(PortPair pair);
+PortPair port_pair_unpack(unsigned number);

@@ -1,6 +1,8 @@
 jail_sources += files(
   'address.c',
   'launch-dir.c',
+  'network.c',
+  'pasta.c',
   'persistent.c',
   'plan.c',
   'policy.c',

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/sets.h"
+#include "jail/sys/conf.h"
 #include "jail/sys/error.h"
 
 #define LABEL_LENGTH_MAX 63
@@ -346,4 +348,37 @@ whitelist_match(const Whitelist *whitelist, const char *host, uint16_t port)
         best = MAX(best, rule->name == NULL || rule->name[0] != '.' ? MATCH_EXACT : MATCH_WILDCARD);
     }
     return best;
+}
+
+void
+conf_add_hosts(GString *conf, const Whitelist *hosts)
+{
+    for (unsigned i = 0; i < hosts->rules->len; i++) {
+        const HostRule *rule = &g_array_index(hosts->rules, HostRule, i);
+        g_autofree char *entry = host_rule_format(rule);
+        conf_add(conf, rule->denies ? CONF_DENY : CONF_ALLOW, entry);
+    }
+}
+
+Whitelist *
+conf_get_deny_list(const GString *conf)
+{
+    Whitelist *deny_list = whitelist_new();
+    for (const char *entry = NULL; (entry = conf_next(conf, CONF_DENY_LIST, entry)) != NULL;)
+        if (!whitelist_deny(deny_list, entry, NULL))
+            g_error("the provider deny list has a malformed entry");
+    return deny_list;
+}
+
+Whitelist *
+conf_get_hosts(const GString *conf)
+{
+    g_autoptr(Whitelist) hosts = conf_get_deny_list(conf);
+    for (const char *entry = NULL; (entry = conf_next(conf, CONF_ALLOW, entry)) != NULL;)
+        if (!whitelist_add(hosts, entry, NULL))
+            return NULL;
+    for (const char *entry = NULL; (entry = conf_next(conf, CONF_DENY, entry)) != NULL;)
+        if (!whitelist_deny(hosts, entry, NULL))
+            return NULL;
+    return g_steal_pointer(&hosts);
 }

@@ -69,3 +69,12 @@ const uint16_t *host_rule_ports(const HostRule *rule, uint16_t ports[2]);
 /* Whether @name is lower-case labels of letters, digits, "-" and "_", within DNS's limits, and
  * nothing that a resolver would read as a number. */
 bool host_name_is_normal(const char *name);
+
+/* Its entries, into a Gate's configuration and out of it. What comes out includes the provider
+ * deny list, and is NULL if an entry is malformed. The caller owns it. */
+void conf_add_hosts(GString *conf, const Whitelist *hosts);
+Whitelist *conf_get_hosts(const GString *conf);
+
+/* The provider deny list alone: what only the relay of a sealed key may reach. */
+Whitelist *conf_get_deny_list(const GString *conf);
+#define DENY_LIST_REASON "a sealed Account reaches its provider only through the relay"

@@ -6,9 +6,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/net/network.h"
 #include "jail/policy/address.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/channel.h"
+#include "jail/sys/loop.h"
+#include "jail/sys/namespace.h"
 
 void
 relay_setup_die(const char *what)
@@ -21,12 +23,12 @@ int
 relay_setup_enter(void)
 {
     signal(SIGPIPE, SIG_IGN);
-    network_raise_file_limit();
+    loop_raise_file_limit();
 
     Packet enter;
     if (!channel_receive(CHANNEL_FD, &enter, -1))
         _exit(0);
-    if (!network_join(enter.fds[0]))
+    if (!namespace_join(enter.fds[0], CLONE_NEWNET))
         relay_setup_die("enter the Jail's network namespace");
     close(enter.fds[0]);
     return enter.fds[1];
@@ -50,7 +52,7 @@ relay_setup_listen(uint16_t port)
 void
 relay_setup_leave(void)
 {
-    if (!network_leave())
+    if (!namespace_new_network())
         relay_setup_die("make its own network namespace");
 }
 

@@ -13,7 +13,7 @@
 
 #include "jail/sys/error.h"
 
-#include "jail/init/start.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/plan.h"
 #include "jail/policy/system.h"
 #include "jail/start/failure.h"

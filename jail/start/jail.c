@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "jail/guard/journal.h"
-#include "jail/init/start.h"
 #include "jail/mounts/builder.h"
 #include "jail/mounts/etc.h"
 #include "jail/net/denials.h"
 #include "jail/net/gate.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/plan.h"
 #include "jail/start/guard.h"
@@ -241,8 +241,8 @@ start(Jail *jail, const Policy *policy, const GPtrArray *plan, const JailStart *
     for (int i = 0; i < RELAY_KINDS; i++)
         let_enter(&jail->relays[i], jail->frame->network, jail->frame->process, -1);
     g_clear_fd(&jail->frame->network, NULL);
-    go->fds[START_SCRIPT] = script_write(policy, plan, error);
-    if (go->fds[START_SCRIPT] < 0 || !await(&jail->builder, PACKET_READY, "the Jail", NULL, error))
+    go->fds[START_CONF] = script_write(policy, plan, error);
+    if (go->fds[START_CONF] < 0 || !await(&jail->builder, PACKET_READY, "the Jail", NULL, error))
         return false;
 
     g_autoptr(Survey) survey = survey_new();

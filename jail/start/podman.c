@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "jail/policy/address.h"
-#include "jail/proxy/podman/conf.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/channel.h"
 
 /* For a creation that is under way, and then the removal. */
@@ -33,9 +33,8 @@ containers_start(Containers *containers, const Policy *policy, const JailProgram
 
     g_autoptr(GString) conf = g_string_new(NULL);
     conf_add(conf, PODMAN_CONF_SOCKET, policy->podman);
-    conf_add(conf, PODMAN_CONF_OWN_LAUNCH_DIR, policy->launch_dir);
-    conf_add(conf, PODMAN_CONF_PASTA,
-             policy->mode == NETWORK_UNRESTRICTED ? programs->pasta : NULL);
+    conf_add(conf, CONF_LAUNCH_DIR, policy->launch_dir);
+    conf_add(conf, CONF_PASTA, policy->mode == NETWORK_UNRESTRICTED ? programs->pasta : NULL);
     containers->conf = helper_memory_file(conf->str, conf->len, error);
     containers->program = g_build_filename(programs->libexec, "slop-containers", NULL);
     containers->diagnostics = diagnostics;

@@ -2,14 +2,14 @@
 
 #include <string.h>
 
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/error.h"
 
 G_STATIC_ASSERT(RELAY_CHANNEL_FD == HELPER_FIRST_EXTRA_FD &&
                 PROXY_CREDENTIAL_FD == RELAY_CHANNEL_FD + 1 &&
-                SEALED_KEY_FD == RELAY_CHANNEL_FD + 1 &&
-                SEALED_AUTHORITIES_FD == SEALED_KEY_FD + 1);
+                SEALED_KEY_FD == RELAY_CHANNEL_FD + 1);
 
 static void
 add_ports(GString *conf, const Policy *policy)
@@ -19,9 +19,11 @@ add_ports(GString *conf, const Policy *policy)
                         (unsigned)json_integer_value(
                             json_object_get(json_array_get(policy->relays, i), "port")));
     for (unsigned i = 0; i < policy->forward->len; i++)
-        conf_add_number(conf, CONF_FORWARD, conf_pair(g_array_index(policy->forward, PortPair, i)));
+        conf_add_number(conf, CONF_FORWARD,
+                        port_pair_pack(g_array_index(policy->forward, PortPair, i)));
     for (unsigned i = 0; i < policy->publish->len; i++)
-        conf_add_number(conf, CONF_PUBLISH, conf_pair(g_array_index(policy->publish, PortPair, i)));
+        conf_add_number(conf, CONF_PUBLISH,
+                        port_pair_pack(g_array_index(policy->publish, PortPair, i)));
 }
 
 static void
@@ -56,9 +58,9 @@ write_conf(const Policy *policy, const JailPrograms *programs)
         {CONF_SSH_AGENT, policy->ssh_agent},
         {CONF_PROXY_HOST, policy->proxy.host},
         {CONF_NO_PROXY, policy->proxy.exceptions},
-        {CONF_TURN_HOST, policy->turns.host},
-        {CONF_TURN_LOCK, policy->turns.lock},
-        {CONF_TURN_FILE, policy->turns.file},
+        {CONF_REFRESH_HOST, policy->turns.host},
+        {CONF_REFRESH_LOCK, policy->turns.lock},
+        {CONF_REFRESH_FILE, policy->turns.file},
         {CONF_NOTIFIER, notifier},
         {CONF_BUS, policy->notices.bus},
         {CONF_TITLE, policy->notices.title},
@@ -80,7 +82,7 @@ write_conf(const Policy *policy, const JailPrograms *programs)
 
 static bool
 start_one(Helper *helper, const JailPrograms *programs, const char *name, const GString *input,
-          int diagnostics, const int extras[3], GError **error)
+          int diagnostics, const int extras[2], GError **error)
 {
     g_autofree char *program = g_build_filename(programs->libexec, name, NULL);
     g_autofd int fd = helper_memory_file(input->str, input->len, error);
@@ -90,30 +92,28 @@ start_one(Helper *helper, const JailPrograms *programs, const char *name, const 
         .output = -1,
         .diagnostics = diagnostics,
         .extras = extras,
-        .extra_count = extras[2] >= 0 ? 3 : 2,
+        .extra_count = 2,
     };
     return fd >= 0 && helper_start(helper, &start, error);
 }
 
-static GString *
-dump(const json_t *value)
+static void
+add_rules(GString *conf, const json_t *rules)
 {
-    g_autofree char *text = json_dumps(value, JSON_COMPACT);
-    return g_string_new(text);
+    g_autofree char *text = json_dumps(rules, JSON_COMPACT);
+    conf_add(conf, RELAY_CONF_RULES, text);
 }
 
 static bool
 start_seal(Helper *relay, const Policy *policy, const JailPrograms *programs, int diagnostics,
            int gate, GError **error)
 {
-    g_autoptr(GString) rules = dump(policy->seal.rules);
+    g_autoptr(GString) conf = g_string_new(NULL);
+    add_rules(conf, policy->seal.rules);
+    conf_add(conf, RELAY_CONF_AUTHORITIES, policy->seal.authorities);
     g_autofd int key = helper_memory_file(policy->seal.key->bytes, policy->seal.key->length, error);
-    g_autofd int authorities =
-        key >= 0
-            ? helper_memory_file(policy->seal.authorities, strlen(policy->seal.authorities), error)
-            : -1;
-    return authorities >= 0 && start_one(relay, programs, "slop-seal", rules, diagnostics,
-                                         (int[]){gate, key, authorities}, error);
+    return key >= 0 &&
+           start_one(relay, programs, "slop-seal", conf, diagnostics, (int[]){gate, key}, error);
 }
 
 bool
@@ -134,13 +134,15 @@ sandbox_start(Helper *gate, Helper relays[RELAY_KINDS], const Policy *policy,
         header != NULL ? helper_memory_file(header->bytes, header->length, error) : -1;
     g_autoptr(GString) conf = write_conf(policy, programs);
     if ((header != NULL && credential < 0) ||
-        !start_one(gate, programs, "slop-gate", conf, diagnostics,
-                   (int[]){gates_end, credential, -1}, error))
+        !start_one(gate, programs, "slop-gate", conf, diagnostics, (int[]){gates_end, credential},
+                   error))
         return false;
 
-    g_autoptr(GString) rules = dump(policy->relays);
+    g_autoptr(GString) rules = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(policy->relays); i++)
+        add_rules(rules, json_array_get(policy->relays, i));
     return (!has_ports || start_one(&relays[RELAY_PORTS], programs, "slop-relay", rules,
-                                    diagnostics, (int[]){relays_end, -1, -1}, error)) &&
+                                    diagnostics, (int[]){relays_end, -1}, error)) &&
            (policy->seal.rules == NULL ||
             start_seal(&relays[RELAY_SEAL], policy, programs, diagnostics, relays_end, error));
 }

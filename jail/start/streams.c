@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/init/start.h"
+#include "jail/policy/conf-keys.h"
+#include "jail/sys/conf.h"
 #include "jail/sys/error.h"
 #include "jail/terminal/record.h"
 
@@ -53,19 +54,21 @@ streams_connect(Helper *relay, int *record, const char *program, const char *tit
     if ((*record = helper_memory_file(&blank, sizeof blank, error)) < 0)
         return false;
 
-    const char *use = start->fds[START_STDIN] >= 0    ? "output"
-                      : start->fds[START_STDOUT] >= 0 ? "input"
-                                                      : "exclusive";
+    g_autoptr(GString) conf = g_string_new(NULL);
+    conf_add_flag(conf, TERMINAL_CONF_INPUT, isatty(STDIN_FILENO));
+    conf_add_flag(conf, TERMINAL_CONF_EXCLUSIVE, isatty(STDIN_FILENO) && isatty(STDOUT_FILENO));
+    conf_add(conf, TERMINAL_CONF_TITLE, title);
+    g_autofd int conf_fd = helper_memory_file(conf->str, conf->len, error);
     HelperStart helper = {
-        .argv = (const char *[]){program, use, title, NULL},
-        .input = input,
-        .output = output,
+        .argv = (const char *[]){program, NULL},
+        .input = conf_fd,
+        .output = -1,
         .diagnostics = diagnostics,
-        .extras = (const int[]){to_init, *record},
-        .extra_count = 2,
+        .extras = (const int[]){to_init, *record, input, output},
+        .extra_count = 4,
         .in_job = true,
     };
-    return helper_start(relay, &helper, error);
+    return conf_fd >= 0 && helper_start(relay, &helper, error);
 }
 
 /* The relay could write to the terminal and set its modes anyway, so this trusts it no further. */

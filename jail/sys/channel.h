@@ -7,24 +7,21 @@
 
 /* Every helper finds its channel to the launcher here. */
 #define CHANNEL_FD 3
-
-/* The relay and the Gate find their channel to each other here, and the Gate what outer/proxy.h
- * calls the credential. Either may be /dev/null. */
+/* The Gate and the relays find their channel to each other here. */
 #define RELAY_CHANNEL_FD 4
-#define PROXY_CREDENTIAL_FD 5
-/* The relay of a sealed key finds that here, and the certificates to trust. */
-#define SEALED_KEY_FD 5
-#define SEALED_AUTHORITIES_FD 6
 
 #define PACKET_FDS_MAX 7
 #define PACKET_TEXT_SIZE 256
 
+/* Of PACKET_DENIED from one helper: few enough to fit the channel while the launcher is stopped. */
+#define DENIALS_MAX 64
+
 typedef enum {
     /* The launcher and init, which first says PACKET_READY. */
-    PACKET_START,     /* fds: see init/start.h; value: whether the Jail may ask for a browser */
-    PACKET_RUN,       /* the Jail is ready for the command */
-    PACKET_SIGNAL,    /* value: a signal for the command */
-    PACKET_KEY,       /* value: a signal for the foreground job, as if from the keyboard */
+    PACKET_START,  /* fds: see policy/conf-keys.h; value: whether the Jail may ask for a browser */
+    PACKET_RUN,    /* the Jail is ready for the command */
+    PACKET_SIGNAL, /* value: a signal for the command */
+    PACKET_KEY,    /* value: a signal for the foreground job, as if from the keyboard */
     PACKET_CALL_BACK, /* value and fds: see init/browse.h */
     PACKET_END,       /* end the Jail, gently */
     PACKET_STARTED,   /* fds: the socket where it asks, if it may */

@@ -1,6 +1,7 @@
 #include "jail/sys/loop.h"
 
 #include <stddef.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define BATCH 64
@@ -59,4 +60,14 @@ int
 loop_sooner(int one, int other)
 {
     return one < 0 || (other >= 0 && other < one) ? other : one;
+}
+
+void
+loop_raise_file_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
 }

@@ -1,4 +1,4 @@
-/* The Gate's event loop. It is epoll, since GLib's visits every descriptor on every turn. */
+/* A helper's event loop. It is epoll, since GLib's visits every descriptor on every turn. */
 #pragma once
 
 #include <stdbool.h>
@@ -27,3 +27,6 @@ bool loop_turn(int milliseconds);
 
 /* The shorter of two such times, of which -1 is the longest. */
 int loop_sooner(int one, int other);
+
+/* Allows this process as many descriptors as the user may have. */
+void loop_raise_file_limit(void);

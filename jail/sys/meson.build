@@ -1,5 +1,6 @@
 jail_sources += files(
   'channel.c',
+  'conf-plain.c',
   'conf.c',
   'confined.c',
   'host.c',

@@ -1,9 +1,6 @@
-/* slop-terminal: the relay between the user's terminal, on its standard input and output, and the
- * Jail's own. No descriptor of the user's terminal ever enters a Jail. Since this process parses
- * the Jail's output, it holds nothing else, and can do little but read and write.
- *
- *     slop-terminal exclusive|input|output [TITLE]        see modes.h
- */
+/* slop-terminal: the relay between the user's terminal, and the Jail's own. No descriptor of the
+ * user's terminal ever enters a Jail. Since this process parses the Jail's output, it holds nothing
+ * else, and can do little but read and write. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -14,12 +11,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/channel.h"
+#include "jail/sys/conf.h"
 #include "jail/sys/seccomp/seccomp.h"
 #include "jail/terminal/record.h"
 
-#define INIT_FD (CHANNEL_FD + 1)
-#define RECORD_FD (CHANNEL_FD + 2)
 #define CHUNK 4096
 #define JUST_TYPED_SECONDS 2
 #define PAUSE_CHUNKS_MAX 32 /* more than a terminal holds */
@@ -179,13 +176,17 @@ relay_step(Relay *relay)
 }
 
 int
-main(int argc, char **argv)
+main(void)
 {
-    record = mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_SHARED, RECORD_FD, 0);
-    if (argc < 2 || !isatty(STDIN_FILENO) || record == MAP_FAILED) {
+    GString conf;
+    record = mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_SHARED, TERMINAL_RECORD_FD, 0);
+    if (record == MAP_FAILED || !conf_map(STDIN_FILENO, &conf) ||
+        dup2(TERMINAL_INPUT_FD, STDIN_FILENO) < 0 || dup2(TERMINAL_OUTPUT_FD, STDOUT_FILENO) < 0 ||
+        !isatty(STDIN_FILENO)) {
         fputs("slop-terminal is started by slop.\n", stderr);
         return 2;
     }
+    closefrom(TERMINAL_INPUT_FD);
 
     /* What the keyboard sends to the whole job is for the launcher to pass on. */
     sigset_t all;
@@ -193,25 +194,26 @@ main(int argc, char **argv)
     sigprocmask(SIG_SETMASK, &all, NULL);
 
     Packet packet;
-    if (!channel_receive(INIT_FD, &packet, -1))
+    if (!channel_receive(TERMINAL_INIT_FD, &packet, -1))
         _exit(0);
 
     Relay relay = {0};
     record->modes = (Modes){.outside = STDIN_FILENO,
                             .master = packet.fds[0],
                             .job = getpgrp(),
-                            .exclusive = strcmp(argv[1], "exclusive") == 0,
-                            .is_input = strcmp(argv[1], "output") != 0};
+                            .exclusive = conf_get(&conf, TERMINAL_CONF_EXCLUSIVE) != NULL,
+                            .is_input = conf_get(&conf, TERMINAL_CONF_INPUT) != NULL};
     if (!modes_start(&record->modes) || !seccomp_confine(&seccomp_terminal)) {
         perror("cannot relay the terminal");
         _exit(1);
     }
     record->is_in_use = true;
     refresh(&relay);
-    if (argv[2] != NULL && record->modes.exclusive)
-        show(&relay, filter_set_title(&filter, argv[2], filtered));
-    channel_tell(INIT_FD, PACKET_READY, 0);
-    close(INIT_FD);
+    const char *title = conf_get(&conf, TERMINAL_CONF_TITLE);
+    if (title != NULL && record->modes.exclusive)
+        show(&relay, filter_set_title(&filter, title, filtered));
+    channel_tell(TERMINAL_INIT_FD, PACKET_READY, 0);
+    close(TERMINAL_INIT_FD);
     for (;;)
         relay_step(&relay);
 }

@@ -10,6 +10,7 @@
 #include "jail/net/inner/inspect.h"
 #include "jail/net/inner/pipe.h"
 #include "jail/net/inner/tally.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
 

@@ -14,10 +14,12 @@
 #include "jail/net/inner/relayed.h"
 #include "jail/net/inner/tally.h"
 #include "jail/net/inner/watcher.h"
-#include "jail/net/network.h"
-#include "jail/net/pasta.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/policy/network.h"
+#include "jail/policy/pasta.h"
 #include "jail/sys/loop.h"
+#include "jail/sys/namespace.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define LINGER_TURN_MILLISECONDS 2
@@ -133,7 +135,7 @@ lay_out_network(const GString *conf, int namespace)
             _exit(1);
         }
     }
-    if (!network_join(namespace))
+    if (!namespace_join(namespace, CLONE_NEWNET))
         die("enter the Jail's network namespace");
 
     bool asking = conf_get(conf, CONF_ASK) != NULL;
@@ -213,7 +215,7 @@ inner_serve(const GString *conf, Whitelist *hosts, int outer)
     lay_out_network(conf, enter.fds[0]);
     close(enter.fds[0]);
     open_sockets(conf);
-    if (!network_drop_capabilities(true) || !seccomp_confine(&seccomp_gate))
+    if (!namespace_drop_capabilities(true) || !seccomp_confine(&seccomp_gate))
         die("confine itself");
 
     channel_tell(CHANNEL_FD, PACKET_READY, 0);

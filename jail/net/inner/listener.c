@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "jail/net/inner/listeners.h"
-#include "jail/net/network.h"
+#include "jail/policy/network.h"
 #include "jail/sys/loop.h"
 
 struct Listener {

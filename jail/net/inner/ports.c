@@ -8,7 +8,8 @@
 
 #include "jail/net/inner/listener.h"
 #include "jail/net/inner/listeners.h"
-#include "jail/net/network.h"
+#include "jail/policy/conf-keys.h"
+#include "jail/sys/namespace.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define CONNECT_SECONDS 2 /* only a server with a full queue takes any time */
@@ -17,7 +18,7 @@ bool
 ports_publish(const GString *conf, uint16_t *failed)
 {
     for (const char *value = NULL; (value = conf_next(conf, CONF_PUBLISH, value)) != NULL;) {
-        PortPair pair = conf_to_pair(value);
+        PortPair pair = port_pair_unpack(conf_to_number(value));
         *failed = pair.listened;
         if (listener_new(listener_bind(LOOPBACK_IPV4, pair.listened, NULL, true), ROUTE_INWARD,
                          LOOPBACK_NAME, pair.target) == NULL)
@@ -30,7 +31,7 @@ bool
 ports_forward(const GString *conf, uint16_t *failed)
 {
     for (const char *value = NULL; (value = conf_next(conf, CONF_FORWARD, value)) != NULL;) {
-        PortPair pair = conf_to_pair(value);
+        PortPair pair = port_pair_unpack(conf_to_number(value));
         *failed = pair.listened;
         if (listener_new(listener_bind(LOOPBACK_IPV4, pair.listened, NULL, false), ROUTE_LOOPBACK,
                          LOOPBACK_NAME, pair.target) == NULL)
@@ -62,7 +63,7 @@ serve(int channel)
     if (dup2(channel, STDIN_FILENO) < 0)
         _exit(1);
     closefrom(STDIN_FILENO + 1);
-    if (!network_drop_capabilities(false) || !seccomp_confine(&seccomp_inbound_connector))
+    if (!namespace_drop_capabilities(false) || !seccomp_confine(&seccomp_inbound_connector))
         _exit(1);
 
     for (Packet question; channel_receive(STDIN_FILENO, &question, -1);) {

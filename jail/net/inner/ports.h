@@ -7,8 +7,6 @@
 
 #include "jail/sys/conf.h"
 
-#define PORTS_MAX 1024 /* of each kind */
-
 /* Each of these sets @failed to the port, and errno, if it returns false. */
 
 /* Listens on the host's 127.0.0.1, so call it before joining the Jail's network. */

@@ -5,6 +5,7 @@
 #include "jail/net/denials.h"
 #include "jail/net/inner/listener.h"
 #include "jail/net/inner/listeners.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/loop.h"
 
 static Watch relay;

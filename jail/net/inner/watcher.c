@@ -10,7 +10,7 @@
 #include "jail/net/denials.h"
 #include "jail/net/inner/listeners.h"
 #include "jail/net/inner/tally.h"
-#include "jail/net/network.h"
+#include "jail/policy/network.h"
 #include "jail/sys/loop.h"
 
 #define HEADERS_SIZE_MAX 128

@@ -6,6 +6,7 @@
 #include "jail/net/inner/connection.h"
 #include "jail/net/outer/proxy.h"
 #include "jail/net/outer/refresh-lock.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/sys/conf.h"
 
@@ -38,8 +39,8 @@ dialer_init(const GString *conf, int inner)
 {
     channel = inner;
     ssh_agent = conf_get(conf, CONF_SSH_AGENT);
-    turns = (TurnRule){conf_get(conf, CONF_TURN_HOST), conf_get(conf, CONF_TURN_LOCK),
-                       conf_get(conf, CONF_TURN_FILE)};
+    turns = (TurnRule){conf_get(conf, CONF_REFRESH_HOST), conf_get(conf, CONF_REFRESH_LOCK),
+                       conf_get(conf, CONF_REFRESH_FILE)};
     proxy = (Proxy){conf_get(conf, CONF_PROXY_HOST),
                     (uint16_t)conf_to_number(conf_get(conf, CONF_PROXY_PORT)),
                     conf_get(conf, CONF_NO_PROXY), PROXY_CREDENTIAL_FD};

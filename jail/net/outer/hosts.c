@@ -6,6 +6,7 @@
 
 #include "jail/net/outer/dialer.h"
 #include "jail/net/outer/questions.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/persistent.h"
 #include "jail/sys/conf.h"

@@ -10,6 +10,7 @@
 #include "jail/net/outer/dialer.h"
 #include "jail/net/outer/log.h"
 #include "jail/net/outer/notice.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 
 #define FIRST_HIGH_PORT 32768
@@ -38,7 +39,8 @@ loopback_init(const GString *conf)
 {
     is_blocked = conf_get(conf, CONF_PERSISTENT) == NULL && conf_get(conf, CONF_PASTA) == NULL;
     for (const char *pair = NULL; (pair = conf_next(conf, CONF_PUBLISH, pair)) != NULL;)
-        states[conf_to_pair(pair).listened] = states[conf_to_pair(pair).target] = PORT_PUBLISHED;
+        states[port_pair_unpack(conf_to_number(pair)).listened] =
+            states[port_pair_unpack(conf_to_number(pair)).target] = PORT_PUBLISHED;
 }
 
 /* Asks the kernel which socket would get a connection to there. */

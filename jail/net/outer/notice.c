@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/spawn.h"
 
@@ -47,15 +48,20 @@ static int
 show(const char *summary, const char *body, bool is_question)
 {
     reap();
+    g_autoptr(GString) notice = g_string_new(NULL);
+    conf_add(notice, CONF_BUS, conf_get(conf, CONF_BUS));
+    conf_add(notice, NOTIFIER_CONF_SUMMARY, summary);
+    conf_add(notice, NOTIFIER_CONF_BODY, body);
+    conf_add_flag(notice, NOTIFIER_CONF_ASK, is_question);
+    g_autofd int input = helper_memory_file(notice->str, notice->len, NULL);
     Helper helper = HELPER_NONE;
     HelperStart start = {
-        .argv = (const char *[]){conf_get(conf, CONF_NOTIFIER), conf_get(conf, CONF_BUS), summary,
-                                 body, is_question ? "ask" : NULL, NULL},
-        .input = -1,
+        .argv = (const char *[]){conf_get(conf, CONF_NOTIFIER), NULL},
+        .input = input,
         .output = -1,
         .diagnostics = -1,
     };
-    if (helper_start(&helper, &start, NULL))
+    if (input >= 0 && helper_start(&helper, &start, NULL))
         children = g_slist_prepend(children, GINT_TO_POINTER(helper.pid));
     return helper.channel;
 }

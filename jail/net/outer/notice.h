@@ -1,9 +1,6 @@
 /* Desktop notifications, where the configuration names a session bus. Each is a run of
- *
- *     NOTIFIER BUS SUMMARY BODY [ask]
- *
- * With "ask" it sends the chosen word on its channel, and takes the notification back if that
- * closes. */
+ * notifier.c, which for a question sends the chosen word on its channel, and takes the notification
+ * back if that closes. */
 #pragma once
 
 #include <glib.h>

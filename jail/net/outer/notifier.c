@@ -2,10 +2,11 @@
  * that no Gate loads GIO, or waits for a desktop. */
 #include <gio/gio.h>
 #include <glib-unix.h>
-#include <stdio.h>
 #include <unistd.h>
 
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/channel.h"
+#include "jail/sys/conf.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define SERVICE "org.freedesktop.Notifications"
@@ -71,18 +72,15 @@ show(const char *summary, const char *body, bool asks)
 }
 
 int
-main(int argc, char **argv)
+main(void)
 {
-    if (argc != 4 && argc != 5) {
-        fputs("slop-notify is started by slop.\n", stderr);
-        return 2;
-    }
-
+    const GString *conf = conf_receive(NOTIFIER_CONF_SUMMARY);
+    bool asks = conf_get(conf, NOTIFIER_CONF_ASK) != NULL;
     if (!seccomp_confine(&seccomp_bus_client))
         _exit(1);
 
     alarm(PATIENCE_SECONDS);
-    bus = g_dbus_connection_new_for_address_sync(argv[1],
+    bus = g_dbus_connection_new_for_address_sync(conf_get(conf, CONF_BUS),
                                                  G_DBUS_CONNECTION_FLAGS_AUTHENTICATION_CLIENT |
                                                      G_DBUS_CONNECTION_FLAGS_MESSAGE_BUS_CONNECTION,
                                                  NULL, NULL, NULL);
@@ -90,7 +88,8 @@ main(int argc, char **argv)
         _exit(1);
     g_dbus_connection_signal_subscribe(bus, SERVICE, SERVICE, "ActionInvoked", OBJECT, NULL,
                                        G_DBUS_SIGNAL_FLAGS_NONE, on_action, NULL, NULL);
-    if (!show(argv[2], argv[3], argc == 5) || argc == 4)
+    if (!show(conf_get(conf, NOTIFIER_CONF_SUMMARY), conf_get(conf, NOTIFIER_CONF_BODY), asks) ||
+        !asks)
         _exit(0);
 
     alarm(0); /* the question has its own limit */

@@ -11,6 +11,7 @@
 #include "jail/net/outer/loopback.h"
 #include "jail/net/outer/notice.h"
 #include "jail/net/outer/questions.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
@@ -21,7 +22,7 @@ static bool
 is_declared(const char *key, uint16_t port)
 {
     for (const char *value = NULL; (value = conf_next(conf, key, value)) != NULL;)
-        if (conf_to_pair(value).target == port)
+        if (port_pair_unpack(conf_to_number(value)).target == port)
             return true;
     return false;
 }

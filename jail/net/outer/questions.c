@@ -5,6 +5,7 @@
 #include "jail/net/outer/dialer.h"
 #include "jail/net/outer/hosts.h"
 #include "jail/net/outer/notice.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
 

@@ -10,13 +10,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/net/network.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/proxy/credential/provider.h"
 #include "jail/proxy/credential/scrub.h"
 #include "jail/proxy/credential/session.h"
 #include "jail/proxy/setup.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/namespace.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define SESSIONS_MAX 128 /* one more waits */
@@ -77,14 +78,12 @@ attend(int listener, int jail)
 int
 main(void)
 {
-    seal.rules = isatty(STDIN_FILENO) ? NULL : json_loadf(stdin, 0, NULL);
-    if (seal.rules == NULL) {
-        fputs("slop-seal is started by slop.\n", stderr);
-        return 2;
-    }
+    const GString *conf = conf_receive(RELAY_CONF_AUTHORITIES);
+    if ((seal.rules = json_loads(conf_get(conf, RELAY_CONF_RULES), 0, NULL)) == NULL)
+        relay_setup_die("read its rules");
 
-    const GString *authorities = conf_read(SEALED_AUTHORITIES_FD);
-    if (authorities == NULL || !provider_init(authorities))
+    g_autoptr(GString) authorities = g_string_new(conf_get(conf, RELAY_CONF_AUTHORITIES));
+    if (!provider_init(authorities))
         relay_setup_die("set up TLS");
     uint16_t port = (uint16_t)json_integer_value(json_object_get(seal.rules, "port"));
     int jail = relay_setup_enter();
@@ -92,7 +91,7 @@ main(void)
     relay_setup_leave();
     relay_setup_hand_to_gate(port, json_string_value(json_object_get(seal.rules, "host")));
 
-    if (!network_drop_capabilities(false) || !secrets_init(NULL) ||
+    if (!namespace_drop_capabilities(false) || !secrets_init(NULL) ||
         !seccomp_confine(&seccomp_seal) ||
         (seal.key = secret_read(SEALED_KEY_FD, KEY_SIZE_MAX, KEY_SECONDS, false, NULL)) == NULL)
         relay_setup_die("confine itself");

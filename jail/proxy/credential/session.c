@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "jail/policy/conf-keys.h"
 #include "jail/proxy/credential/provider.h"
 #include "jail/proxy/credential/request.h"
 #include "jail/proxy/credential/scrub.h"

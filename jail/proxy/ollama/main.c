@@ -7,10 +7,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/net/network.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/proxy/ollama/exchange.h"
 #include "jail/proxy/setup.h"
 #include "jail/sys/channel.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/namespace.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define EVERY_METHOD UINT16_MAX /* so that each gets a refusal of ours */
@@ -56,11 +58,11 @@ ignore_warning(int severity, const char *text)
 int
 main(void)
 {
-    json_t *all = isatty(STDIN_FILENO) ? NULL : json_loadf(stdin, 0, NULL);
-    if (all == NULL) {
-        fputs("slop-relay is started by slop.\n", stderr);
-        return 2;
-    }
+    const GString *conf = conf_receive(RELAY_CONF_RULES);
+    json_t *all = json_array();
+    for (const char *text = NULL; (text = conf_next(conf, RELAY_CONF_RULES, text)) != NULL;)
+        if (json_array_append_new(all, json_loads(text, 0, NULL)) < 0)
+            relay_setup_die("read its rules");
     event_set_log_callback(ignore_warning);
     struct event_base *base = event_base_new();
     if (base == NULL)
@@ -77,7 +79,7 @@ main(void)
 
     if (event_base_once(base, jail, EV_READ, on_end, NULL, NULL) < 0 ||
         event_base_once(base, RELAY_CHANNEL_FD, EV_READ, on_end, NULL, NULL) < 0 ||
-        !network_drop_capabilities(false) || !seccomp_confine(&seccomp_relay))
+        !namespace_drop_capabilities(false) || !seccomp_confine(&seccomp_relay))
         relay_setup_die("confine itself");
     channel_tell(CHANNEL_FD, PACKET_READY, 0);
     event_base_dispatch(base);

@@ -15,8 +15,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
-#include "jail/proxy/podman/conf.h"
 #include "jail/proxy/podman/filter/owned.h"
 #include "jail/proxy/podman/podman.h"
 #include "jail/proxy/podman/slots.h"
@@ -125,11 +125,11 @@ open_for_jail(const GString *conf, const Packet *enter, int podman, GError **err
 {
     Staging *staging = staging_new(filter.staging, enter->fds[0], podman, error);
     if (staging == NULL ||
-        (filter.has_network && !connect_uplink(conf_get(conf, PODMAN_CONF_PASTA), podman, error)))
+        (filter.has_network && !connect_uplink(conf_get(conf, CONF_PASTA), podman, error)))
         return false;
     slots_init(staging);
 
-    const char *launch_dir = conf_get(conf, PODMAN_CONF_OWN_LAUNCH_DIR);
+    const char *launch_dir = conf_get(conf, CONF_LAUNCH_DIR);
     jail = (Watch){enter->fds[1], on_end};
     launcher = (Watch){CHANNEL_FD, on_launcher};
     signals = (Watch){catch_signals(), on_end};
@@ -147,7 +147,7 @@ run(const GString *conf, GError **error)
     int podman = podman_open_mounts(conf_get(conf, PODMAN_CONF_SOCKET), error);
     if (podman < 0 || !(loop_init() || errand_fail(error, "start")))
         return false;
-    clear_after_the_dead(conf_get(conf, PODMAN_CONF_OWN_LAUNCH_DIR));
+    clear_after_the_dead(conf_get(conf, CONF_LAUNCH_DIR));
 
     Packet enter;
     if (!channel_receive(CHANNEL_FD, &enter, -1) || enter.kind != PACKET_ENTER)
@@ -179,9 +179,9 @@ main(void)
     signal(SIGPIPE, SIG_IGN);
     json_object_seed(0);
 
-    filter.staging = g_strconcat(conf_get(conf, PODMAN_CONF_OWN_LAUNCH_DIR), STAGING_ENDING, NULL);
+    filter.staging = g_strconcat(conf_get(conf, CONF_LAUNCH_DIR), STAGING_ENDING, NULL);
     filter.launch = launch_of(filter.staging);
-    filter.has_network = conf_get(conf, PODMAN_CONF_PASTA) != NULL;
+    filter.has_network = conf_get(conf, CONF_PASTA) != NULL;
     workers_init(conf_get(conf, PODMAN_CONF_SOCKET));
 
     GError *error = NULL;

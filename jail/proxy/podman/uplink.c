@@ -5,17 +5,18 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include "jail/net/network.h"
-#include "jail/net/pasta.h"
+#include "jail/policy/network.h"
+#include "jail/policy/pasta.h"
 #include "jail/proxy/podman/errand.h"
 #include "jail/sys/error.h"
+#include "jail/sys/namespace.h"
 
 #define OWN_NETWORK "../ns/net"
 
 static bool
 make_namespace(const void *path, int *result, GError **error)
 {
-    return (network_leave() && mknod(path, S_IFREG | 0444, 0) == 0 &&
+    return (namespace_new_network() && mknod(path, S_IFREG | 0444, 0) == 0 &&
             mount(OWN_NETWORK, path, NULL, MS_BIND, NULL) == 0 &&
             (*result = open(OWN_NETWORK, O_RDONLY | O_CLOEXEC)) >= 0) ||
            errand_fail(error, "make a network namespace");

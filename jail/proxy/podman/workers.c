@@ -7,9 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/net/denials.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
-#include "jail/proxy/podman/conf.h"
 #include "jail/proxy/podman/filter/owned.h"
 #include "jail/proxy/podman/filter/request.h"
 #include "jail/proxy/podman/slots.h"

@@ -129,7 +129,7 @@ static const Rule inbound_connector[] = {
 /* Its network namespace has nothing in it but the Gate's listeners. */
 static const Rule relay[] = {
     {"epoll_ctl epoll_wait epoll_pwait accept4 connect getsockname getpeername shutdown"},
-    {"readv writev recvfrom sendmsg getsockopt setsockopt"},
+    {"poll ppoll readv writev recvfrom sendmsg getsockopt setsockopt"},
     {"socket", 0, IS(0, AF_INET)},
     {"ioctl", 0, IS(1, FIONREAD)},
     {"fcntl", 0, IS(1, F_GETFL)},
@@ -273,7 +273,7 @@ const RuleSet rule_sets[] = {
     {"parser", EPERM, {compute}},
     {"gate", EPERM, {compute, gate}},
     {"inbound_connector", EPERM, {compute, inbound_connector}},
-    {"relay", EPERM, {compute, relay}},
+    {"relay", EPERM, {compute, threads, relay}},
     {"seal", EPERM, {compute, threads, seal}},
     {"worker", EPERM, {compute, worker}},
     {"probe", EPERM, {compute, probe}},

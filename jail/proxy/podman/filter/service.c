@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "jail/proxy/podman/conf.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/proxy/podman/filter/filter.h"
 #include "jail/proxy/podman/filter/stream.h"
 #include "jail/proxy/podman/filter/supervisor.h"

@@ -1,21 +1,14 @@
-#include "jail/net/network.h"
+#include "jail/policy/network.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <glib.h>
-#include <linux/capability.h>
 #include <linux/fib_rules.h>
-#include <linux/nsfs.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <poll.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "jail/policy/address.h"
 
@@ -29,12 +22,12 @@ static bool is_holding;
 typedef struct {
     struct nlmsghdr header;
     char body[128];
-} Request;
+} RouteRequest;
 
-static Request
+static RouteRequest
 request_new(uint16_t type, const void *fixed, size_t size)
 {
-    Request request = {.header = {.nlmsg_len = NLMSG_LENGTH(size), .nlmsg_type = type}};
+    RouteRequest request = {.header = {.nlmsg_len = NLMSG_LENGTH(size), .nlmsg_type = type}};
     request.header.nlmsg_flags =
         NLM_F_REQUEST | NLM_F_ACK | (type == RTM_DELRULE ? 0 : NLM_F_CREATE);
     memcpy(request.body, fixed, size);
@@ -42,7 +35,7 @@ request_new(uint16_t type, const void *fixed, size_t size)
 }
 
 static void
-request_add(Request *request, uint16_t type, const void *value, size_t size)
+request_add(RouteRequest *request, uint16_t type, const void *value, size_t size)
 {
     char *end = request->body + NLMSG_ALIGN(request->header.nlmsg_len) - NLMSG_HDRLEN;
     memcpy(end, &(struct rtattr){RTA_LENGTH(size), type}, sizeof(struct rtattr));
@@ -51,13 +44,13 @@ request_add(Request *request, uint16_t type, const void *value, size_t size)
 }
 
 static void
-request_add_number(Request *request, uint16_t type, uint32_t value)
+request_add_number(RouteRequest *request, uint16_t type, uint32_t value)
 {
     request_add(request, type, &value, sizeof value);
 }
 
 static bool
-request_send(int netlink, const Request *request)
+request_send(int netlink, const RouteRequest *request)
 {
     struct {
         struct nlmsghdr header;
@@ -71,7 +64,7 @@ request_send(int netlink, const Request *request)
 }
 
 static void
-request_add_address(Request *request, uint16_t type, Address address)
+request_add_address(RouteRequest *request, uint16_t type, Address address)
 {
     size_t size = address_is_ipv4(address) ? sizeof(struct in_addr) : sizeof address.bytes;
     request_add(request, type, address.bytes + sizeof address.bytes - size, size);
@@ -83,13 +76,13 @@ add_address(int netlink)
 {
     struct ifaddrmsg fixed = {
         .ifa_family = AF_INET, .ifa_prefixlen = 32, .ifa_index = LOOPBACK_INDEX};
-    Request request = request_new(RTM_NEWADDR, &fixed, sizeof fixed);
+    RouteRequest request = request_new(RTM_NEWADDR, &fixed, sizeof fixed);
     request_add_address(&request, IFA_LOCAL, JAIL_ADDRESS);
     return request_send(netlink, &request);
 }
 
 /* A route that delivers a range to this namespace itself. @bits counts within the family. */
-static Request
+static RouteRequest
 route_new(Address network, uint8_t bits, uint8_t table, unsigned device)
 {
     struct rtmsg fixed = {
@@ -100,7 +93,7 @@ route_new(Address network, uint8_t bits, uint8_t table, unsigned device)
         .rtm_scope = RT_SCOPE_HOST,
         .rtm_type = RTN_LOCAL,
     };
-    Request request = request_new(RTM_NEWROUTE, &fixed, sizeof fixed);
+    RouteRequest request = request_new(RTM_NEWROUTE, &fixed, sizeof fixed);
     request_add_address(&request, RTA_DST, network);
     request_add_number(&request, RTA_OIF, device);
     return request;
@@ -109,19 +102,19 @@ route_new(Address network, uint8_t bits, uint8_t table, unsigned device)
 static bool
 route_ipv4(int netlink)
 {
-    Request request = route_new(IPV4(0, 0, 0, 0), 0, RT_TABLE_LOCAL, LOOPBACK_INDEX);
+    RouteRequest request = route_new(IPV4(0, 0, 0, 0), 0, RT_TABLE_LOCAL, LOOPBACK_INDEX);
     request_add_address(&request, RTA_PREFSRC, JAIL_ADDRESS);
     return request_send(netlink, &request);
 }
 
-static Request
+static RouteRequest
 rule_new(uint16_t type, uint32_t priority, struct fib_rule_hdr fixed)
 {
     if (fixed.family == 0)
         fixed.family = AF_INET;
     if (fixed.action == FR_ACT_TO_TBL && fixed.table == 0)
         fixed.table = RT_TABLE_LOCAL;
-    Request request = request_new(type, &fixed, sizeof fixed);
+    RouteRequest request = request_new(type, &fixed, sizeof fixed);
     request_add_number(&request, FRA_PRIORITY, priority);
     return request;
 }
@@ -131,12 +124,12 @@ rule_new(uint16_t type, uint32_t priority, struct fib_rule_hdr fixed)
 static bool
 drop_kernels_resets(int netlink)
 {
-    Request gates = rule_new(RTM_NEWRULE, 3, (struct fib_rule_hdr){.action = FR_ACT_TO_TBL});
+    RouteRequest gates = rule_new(RTM_NEWRULE, 3, (struct fib_rule_hdr){.action = FR_ACT_TO_TBL});
     request_add(&gates, FRA_OIFNAME, "lo", sizeof "lo");
-    Request jails =
+    RouteRequest jails =
         rule_new(RTM_NEWRULE, 4, (struct fib_rule_hdr){.src_len = 32, .action = FR_ACT_TO_TBL});
     request_add_address(&jails, FRA_SRC, JAIL_ADDRESS);
-    Request resets =
+    RouteRequest resets =
         rule_new(RTM_NEWRULE, 5, (struct fib_rule_hdr){.dst_len = 32, .action = FR_ACT_BLACKHOLE});
     request_add_address(&resets, FRA_DST, JAIL_ADDRESS);
     request_add(&resets, FRA_DPORT_RANGE, &(struct fib_rule_port_range){32768, 60999},
@@ -150,13 +143,15 @@ drop_kernels_resets(int netlink)
 static bool
 add_ipv4_rules(int netlink)
 {
-    Request loopback =
+    RouteRequest loopback =
         rule_new(RTM_NEWRULE, 1, (struct fib_rule_hdr){.dst_len = 8, .action = FR_ACT_TO_TBL});
     request_add_address(&loopback, FRA_DST, IPV4(127, 0, 0, 0));
-    Request udp = rule_new(RTM_NEWRULE, 2, (struct fib_rule_hdr){.action = FR_ACT_UNREACHABLE});
+    RouteRequest udp =
+        rule_new(RTM_NEWRULE, 2, (struct fib_rule_hdr){.action = FR_ACT_UNREACHABLE});
     request_add(&udp, FRA_IP_PROTO, &(uint8_t){IPPROTO_UDP}, 1);
-    Request rest = rule_new(RTM_NEWRULE, 6, (struct fib_rule_hdr){.action = FR_ACT_TO_TBL});
-    Request kernels_own = rule_new(RTM_DELRULE, 0, (struct fib_rule_hdr){.action = FR_ACT_TO_TBL});
+    RouteRequest rest = rule_new(RTM_NEWRULE, 6, (struct fib_rule_hdr){.action = FR_ACT_TO_TBL});
+    RouteRequest kernels_own =
+        rule_new(RTM_DELRULE, 0, (struct fib_rule_hdr){.action = FR_ACT_TO_TBL});
 
     if (!request_send(netlink, &loopback))
         return errno == EOPNOTSUPP || errno == EAFNOSUPPORT;
@@ -169,7 +164,7 @@ add_ipv4_rules(int netlink)
 static void
 route_ipv6(int netlink, int jail)
 {
-    Request route = route_new((Address){{0}}, 0, TCP_TABLE, LOOPBACK_INDEX);
+    RouteRequest route = route_new((Address){{0}}, 0, TCP_TABLE, LOOPBACK_INDEX);
     gint64 deadline = g_get_monotonic_time() + DEVICE_WAIT_SECONDS * G_TIME_SPAN_SECOND;
     while (!request_send(netlink, &route)) {
         if (errno != ENETDOWN || g_get_monotonic_time() > deadline ||
@@ -178,29 +173,11 @@ route_ipv6(int netlink, int jail)
             return;
     }
 
-    Request tcp = rule_new(
+    RouteRequest tcp = rule_new(
         RTM_NEWRULE, 1,
         (struct fib_rule_hdr){.family = AF_INET6, .table = TCP_TABLE, .action = FR_ACT_TO_TBL});
     request_add(&tcp, FRA_IP_PROTO, &(uint8_t){IPPROTO_TCP}, 1);
     request_send(netlink, &tcp);
-}
-
-bool
-network_join(int namespace)
-{
-    g_autofd int owner = ioctl(namespace, NS_GET_USERNS);
-    return owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 && setns(namespace, CLONE_NEWNET) == 0;
-}
-
-bool
-network_leave(void)
-{
-    if (unshare(CLONE_NEWNET) < 0)
-        return false;
-
-    g_autofd int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return fd >= 0 &&
-           ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) == 0;
 }
 
 bool
@@ -234,7 +211,7 @@ network_guard_device(const char *device)
 
     g_autofd int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
     for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
-        Request route =
+        RouteRequest route =
             route_new(ranges[i].network, ranges[i].bits, RT_TABLE_LOCAL, if_nametoindex(device));
         request_add_number(&route, RTA_PRIORITY, 1); /* after the loopback's own */
         if (request_send(netlink, &route))
@@ -245,25 +222,4 @@ network_guard_device(const char *device)
             return false;
     }
     return true;
-}
-
-bool
-network_drop_capabilities(bool to_listen)
-{
-    uint32_t kept = to_listen ? CAP_TO_MASK(CAP_NET_BIND_SERVICE) | CAP_TO_MASK(CAP_NET_ADMIN) : 0;
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
-        {.effective = kept, .permitted = kept},
-    };
-    return syscall(SYS_capset, &header, sets) == 0;
-}
-
-void
-network_raise_file_limit(void)
-{
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
 }

@@ -1,18 +1,17 @@
-#include "jail/net/pasta.h"
+#include "jail/policy/pasta.h"
 
 #include <fcntl.h>
 #include <glib.h>
-#include <linux/nsfs.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "jail/policy/address.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/namespace.h"
 
 #define START_MILLISECONDS 10000
 #define COMPLAINT_SIZE_MAX 8192
@@ -81,7 +80,7 @@ await_pid(int fd)
 int
 pasta_start(const char *program, int namespace)
 {
-    g_autofd int owner = ioctl(namespace, NS_GET_USERNS);
+    g_autofd int owner = namespace_open_owner(namespace);
     g_auto(GStrv) argv = arguments_new(program);
     g_autoptr(GError) error = NULL;
     g_autofd int words = -1;
