@@ -445,6 +445,64 @@ def test_uv_that_is_killed_leaves_no_age_in_the_project(user, project):
     assert f"tiny-{SETTLED}" in seen and FRESH not in seen and "exclude-newer" not in seen
 
 
+def lock_young_release(user):
+    """The user has locked one, from the project's own index. Returns the path of uv."""
+    use(user, "uv")
+    user.write("app/pyproject.toml", PYPROJECT)
+    prepare(user, f"uv add --no-sync --default-index {REGISTRY}/simple 'tiny>=1'")
+    return next(MANAGERS.glob("uv@*/bin/uv"))
+
+
+def kill_after_locking(user, uv, script):
+    """Kills the command's process group as soon as a uv that has an exemption has ended."""
+    killer = f'#!/bin/sh\n{uv} "$@" || exit\ncase "$*" in *newer-package*) kill -9 0; esac'
+    env = {"PATH": f"{user.write('tools/bin/uv', killer, 0o755).parent}:{user.env['PATH']}"}
+    return user.sh(f"setsid {script}", env=env, status=137)
+
+
+@pytest.mark.user_only
+def test_uv_that_is_killed_beside_a_young_release_leaves_no_exemption(user, project):
+    uv = lock_young_release(user)
+    before = (project / "uv.lock").read_text()
+    for command in ("uv add other", "uv run other"):
+        assert "uv.lock" not in kill_after_locking(user, uv, command).stderr
+        assert [path.read_text() for path in project.glob("uv.lock*")] == [before]
+
+
+@pytest.mark.user_only
+def test_exemption_that_no_lease_kept_out_is_reported_and_mended(user, project):
+    uv = lock_young_release(user)
+    with (project / "uv.lock").open("a"):  # a file that is open for writing cannot be leased
+        told = kill_after_locking(user, uv, "uv add other").stderr
+    assert "uv.lock still has slop's exemption" in told
+    assert locked(user, "uv run other")[0] == FRESH
+
+
+@pytest.mark.user_only
+def test_uv_past_the_wrapper_has_the_age_for_the_projects_index(user, project):
+    uv = lock_young_release(user)
+    script = f"{uv} sync -q --locked && {uv} run -q --with other other && {uv} run -qU tiny"
+    result = user.sh(script)
+    assert (result.stdout.split(), result.stderr) == ([SETTLED] * 2, "")
+    prepare(user, "uv lock --check")
+
+    manifest = project / "pyproject.toml"
+    manifest.write_text(manifest.read_text() + "exclude-newer = false\n")
+    assert user.sh("uv run -qU tiny").stdout == f"{FRESH}\n"
+
+
+@pytest.mark.user_only
+def test_young_release_is_reported_only_if_a_uv_without_the_age_chose_it(user, project):
+    uv = lock_young_release(user)
+    (project / "uv.lock").rename(project / "theirs")
+    assert "past slop's" not in user.sh("cp theirs uv.lock && uv add --no-sync other").stderr
+
+    old = f"env -i HOME=$HOME PATH=$PATH {uv}"  # as one that knows none of the variables
+    told = user.sh(f"{old} lock -U && uv lock -U").stderr
+    assert re.search("locked young releases of (other tiny|tiny other). .*7 days", told)
+    assert user.sh(f"{old} sync -q --locked").stderr == ""
+
+
 @pytest.mark.slow
 @pytest.mark.user_only
 def test_mirror_that_gives_upload_times_keeps_the_age_past_the_wrapper_too(user, project):

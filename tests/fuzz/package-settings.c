@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "launcher/policy/packages/notes.h"
+#include "launcher/policy/packages/uv-age.h"
 #include "tests/fuzz/fuzz.h"
 
 static char *
@@ -35,6 +36,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autofree char *bytes = g_strndup(size > 0 ? (const char *)data : "", size);
     g_strfreev(notes_explain(bytes, "/project", "/project", true));
+    json_decref(uv_find_young(bytes));
 
     g_autofree char *text = g_utf8_make_valid(bytes, -1);
     g_free(clean_properties(text));

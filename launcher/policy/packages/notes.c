@@ -3,7 +3,6 @@
 #include <string.h>
 
 #define NAMES_MAX 200
-#define NAME_LENGTH_MAX 214
 #define PLAIN G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "@/._-"
 
 #define SKIPPED "the install scripts of {} were skipped. To run them: "
@@ -11,6 +10,7 @@
 #define PASSES " releases younger than " G_STRINGIFY(AGE_DAYS) " days. To allow them: "
 #define UNDATED "an index gives no upload times, so "
 #define NO_AGE " may take releases of any age. To hold them back: "
+#define UV_OWN_AGE "exclude-newer = \"" G_STRINGIFY(AGE_DAYS) " days\" under [tool.uv]"
 #define LIFT "npm_config_ignore_scripts=false "
 
 enum {
@@ -54,15 +54,26 @@ static const struct {
     {TOPIC_AGE, "poetry", "Poetry may pass over" PASSES "POETRY_SOLVER_MIN_RELEASE_AGE=0"},
     {TOPIC_AGE, "bundle", "Bundler may pass over" PASSES "BUNDLE_COOLDOWN=0"},
     {TOPIC_AGE, "deno", "deno may pass over" PASSES "min-release-age=0 in .npmrc"},
-    {TOPIC_UNAGED, "uv",
-     "with this version or these settings, uv" NO_AGE
-     "exclude-newer = \"" G_STRINGIFY(AGE_DAYS) " days\" under [tool.uv]"},
+    {TOPIC_UNAGED, "uv", "with this version or these settings, uv" NO_AGE UV_OWN_AGE},
+    {TOPIC_YOUNG, "uv",
+     "a uv that was started past slop's wrapper had no release age, and locked young releases of {}."
+     " To hold them back: " UV_OWN_AGE ", then {cd}uv lock"},
+    {TOPIC_LEFT, "uv",
+     "uv was killed, and uv.lock still has slop's exemption for young releases. To take it out:"
+     " {cd}uv lock"},
     {TOPIC_UNDATED, "uv",
      UNDATED "outside PyPI uv" NO_AGE
              "use one that does, or give that index alone exclude-newer = false"},
     {TOPIC_UNDATED, "pip", UNDATED "pip" NO_AGE "use one that does"},
     {TOPIC_UNDATED, "pnpm", UNDATED "pnpm" NO_AGE "use one that does"},
 };
+
+GDateTime *
+age_cutoff(void)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    return g_date_time_add_days(now, -AGE_DAYS);
+}
 
 static bool
 is_plain(const char *word)

@@ -9,6 +9,10 @@
 #define AGE_DAYS 7
 #define AGE_MINUTES "10080"
 #define NOTES_SIZE_MAX (256 << 10)
+#define NAME_LENGTH_MAX 214 /* of a package */
+
+/* AGE_DAYS ago, in UTC. The caller owns it. */
+GDateTime *age_cutoff(void);
 
 /* What the launcher tells slop-packages, and that tells itself. */
 #define NOTES_VARIABLE "SLOP_PACKAGES_NOTES"       /* the file */
@@ -37,11 +41,15 @@
 
 /* A line is "TOPIC MANAGER NAME FOLDER". FOLDER is the one that has the node_modules. */
 #define TOPIC_AGE "age"
-#define TOPIC_UNAGED "unaged"   /* the age cannot be set */
-#define TOPIC_UNDATED "undated" /* an index gives no upload times, so it is not */
-#define TOPIC_DATED "dated"     /* the mirror need not be asked again; nothing to say */
-#define TOPIC_PASSED "passed"   /* nor the lockfile with this sum be checked again */
-#define TOPIC_ALL "all"         /* the project's scripts were skipped too */
+#define TOPIC_UNAGED "unaged"     /* the age cannot be set */
+#define TOPIC_UNDATED "undated"   /* an index gives no upload times, so it is not */
+#define TOPIC_DATED "dated"       /* the mirror need not be asked again; nothing to say */
+#define TOPIC_PASSED "passed"     /* nor the lockfile with this sum be checked again */
+#define TOPIC_ADMITTED "admitted" /* the wrapper knows of this young release; with "-", of any */
+#define TOPIC_EXEMPTED "exempted" /* uv was told to exempt those that are locked */
+#define TOPIC_LEFT "left"         /* and uv.lock still says so */
+#define TOPIC_YOUNG "young"       /* a uv that had no age has locked this one */
+#define TOPIC_ALL "all"           /* the project's scripts were skipped too */
 #define TOPIC_SCRIPT "script"
 #define TOPIC_GIT "git" /* a dependency from git was not prepared */
 

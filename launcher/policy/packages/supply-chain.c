@@ -220,21 +220,34 @@ mark_mirrors(Policy *policy, json_t *const *trees, GString *aged)
                                        : "pip");
 }
 
+/* Empty if there is none. */
+static GString *
+read_project_file(const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    GString *text = host_read(path, LOCK_SIZE_MAX);
+    return text != NULL ? text : g_string_new(NULL);
+}
+
 /* For a uv that is started past the wrapper. An entry would outrank a project's own age; and a uv
  * that has any entry takes a lockfile for stale if that names another index. */
 static void
-age_uv_indexes(const Policy *policy, const Launch *launch)
+age_uv_indexes(Policy *policy, const Launch *launch)
 {
     json_t *const *trees = launch->mirrors->trees;
-    g_autofree char *path = g_build_filename(launch->project->root, "uv.lock", NULL);
-    g_autoptr(GString) lock = access(path, F_OK) == 0 ? host_read(path, LOCK_SIZE_MAX) : NULL;
-    if (names_any(policy, trees, FILE_UV, UV_OWN " UV_EXCLUDE_NEWER") ||
-        (lock != NULL && strstr(lock->str, "\nexclude-newer") != NULL))
+    if (names_any(policy, trees, FILE_UV, UV_OWN " UV_EXCLUDE_NEWER"))
+        return;
+    g_autoptr(GDateTime) then = age_cutoff();
+    g_autofree char *cutoff = g_date_time_format_iso8601(then);
+    policy_set_variable(policy, UV_CUTOFF_VARIABLE, cutoff);
+    policy_set_variable(policy, UV_OLD_CUTOFF_VARIABLE, cutoff);
+
+    g_autoptr(GString) lock = read_project_file(launch->project->root, "uv.lock");
+    if (strstr(lock->str, "\nexclude-newer") != NULL)
         return;
 
     bool is_pypi = !names_any(policy, trees, FILE_UV, UV_MIRROR);
-    for (const char *at = lock != NULL ? lock->str : "";
-         (at = strstr(at, "{ registry = ")) != NULL;)
+    for (const char *at = lock->str; (at = strstr(at, "{ registry = ")) != NULL;)
         is_pypi &= g_str_has_prefix(at += strlen("{ registry = "), "\"" PYPI);
 
     json_t *tree = trees[FILE_UV];
@@ -247,9 +260,8 @@ age_uv_indexes(const Policy *policy, const Launch *launch)
 static void
 add_settings(Policy *policy, json_t *const *trees)
 {
-    g_autoptr(GDateTime) then = g_date_time_new_from_unix_utc(
-        (g_get_real_time() - AGE_DAYS * G_TIME_SPAN_DAY) / G_USEC_PER_SEC);
-    g_autofree char *cutoff = g_date_time_format_iso8601(then);
+    g_autoptr(GDateTime) then = age_cutoff();
+    g_autofree char *cutoff = g_date_time_format(then, "%FT%TZ");
     g_autoptr(GString) aged = g_string_new(g_environ_getenv(policy->environment, AGED_VARIABLE));
 
     mark_mirrors(policy, trees, aged);
@@ -332,19 +344,79 @@ supply_chain_prepare(Policy *policy, const State *state)
         say_debug("cannot make a link in %s: %s", npx, g_strerror(errno));
 }
 
+/* Whether the user or the project in @folder has set an age or an exemption of their own. */
+static bool
+has_own_uv_age(const Launch *launch, const char *folder)
+{
+    size_t i;
+    json_t *index;
+    json_array_foreach(json_object_get(launch->mirrors->trees[FILE_UV], "index"), i, index) {
+        const char *name = json_string_value(json_object_get(index, "name"));
+        if (json_object_get(index, UV_OWN) != NULL &&
+            (name == NULL || !g_str_has_prefix(name, UV_ENTRY)))
+            return true;
+    }
+    g_autoptr(GString) manifest = read_project_file(folder, "pyproject.toml");
+    g_autoptr(GString) settings = read_project_file(folder, "uv.toml");
+    return strstr(manifest->str, UV_OWN) != NULL || strstr(settings->str, UV_OWN) != NULL;
+}
+
+/* Adds to @found what is amiss in the uv.lock in @folder. A young release that came from git was
+ * not looked up on an index, and the wrapper has noted those that it let in. */
+static void
+check_uv_lock(GString *found, const Policy *policy, const Launch *launch, const char *notes,
+              const char *folder)
+{
+    g_autoptr(GString) lock = read_project_file(folder, "uv.lock");
+    json_auto_t *young = uv_find_young(lock->str);
+    if (json_object_size(young) == 0 || has_own_uv_age(launch, folder))
+        return;
+    bool has_exemption = strstr(lock->str, "\n[options.exclude-newer-package]") != NULL;
+    if (has_exemption && strstr(notes, TOPIC_EXEMPTED " uv - ") != NULL)
+        g_string_append_printf(found, TOPIC_LEFT " uv - %s\n", folder);
+    if (has_exemption || strstr(lock->str, "\nexclude-newer") != NULL ||
+        strstr(notes, TOPIC_ADMITTED " uv - ") != NULL ||
+        strstr(notes, TOPIC_UNAGED " uv - ") != NULL ||
+        strstr(notes, TOPIC_UNDATED " uv - ") != NULL)
+        return;
+
+    g_autofree char *path = g_build_filename(launch->state->cache, "uv", NULL);
+    g_autoptr(DIR) cache = host_list(path);
+    json_auto_t *chosen =
+        uv_find_looked_up(young, cache, g_environ_getenv(policy->environment, UV_CUTOFF_VARIABLE));
+    const char *name;
+    json_t *value;
+    json_object_foreach(chosen, name, value) {
+        g_autofree char *line = g_strdup_printf(TOPIC_ADMITTED " uv %s ", name);
+        if (strstr(notes, line) == NULL)
+            g_string_append_printf(found, TOPIC_YOUNG " uv %s %s\n", name, folder);
+    }
+}
+
+static void
+tell(const Launch *launch, const char *lines, bool with_age)
+{
+    g_auto(GStrv) sentences = notes_explain(lines, launch->cwd, launch->project->root, with_age);
+    for (char **sentence = sentences; *sentence != NULL; sentence++)
+        say("in this Jail, %s", *sentence);
+}
+
 void
 supply_chain_report(const Policy *policy, const Launch *launch)
 {
     const char *path = g_environ_getenv(policy->environment, NOTES_VARIABLE);
     g_autoptr(GString) text = host_read(path, NOTES_SIZE_MAX);
-    if (text == NULL)
-        return;
-    g_autofd int folder = host_open_parent(path);
-    unlinkat(folder, strrchr(path, '/') + 1, 0);
+    const char *notes = text != NULL ? text->str : "";
+    if (text != NULL) {
+        g_autofd int folder = host_open_parent(path);
+        unlinkat(folder, strrchr(path, '/') + 1, 0);
+        /* Without an agent, the user has seen what the wrapper said of the age. */
+        tell(launch, notes, launch->agent != NULL);
+    }
 
-    /* Without an agent, the user has seen what the wrapper said of the age. */
-    g_auto(GStrv) sentences =
-        notes_explain(text->str, launch->cwd, launch->project->root, launch->agent != NULL);
-    for (char **sentence = sentences; *sentence != NULL; sentence++)
-        say("in this Jail, %s", *sentence);
+    g_autoptr(GString) found = g_string_new(NULL);
+    check_uv_lock(found, policy, launch, notes, launch->project->root);
+    if (!g_str_equal(launch->cwd, launch->project->root))
+        check_uv_lock(found, policy, launch, notes, launch->cwd);
+    tell(launch, found->str, true);
 }

@@ -1,5 +1,6 @@
 #include "launcher/policy/packages/inside/command.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -58,8 +59,7 @@ make_command(const Command *command, const char *list, unsigned start)
 char *
 make_cutoff(const char *name)
 {
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autoptr(GDateTime) then = g_date_time_add_days(now, -AGE_DAYS);
+    g_autoptr(GDateTime) then = age_cutoff();
     g_autofree char *date = g_date_time_format(then, "%FT%H:00:00Z");
     return g_strconcat(name, date, NULL);
 }
@@ -100,7 +100,7 @@ run_with(Command *command, const int *streams)
     const struct timespec *patience = streams != NULL ? &(struct timespec){SILENCE_SECONDS} : NULL;
     for (siginfo_t heard; waitpid(child, &status, WNOHANG) == 0;) {
         int number = sigtimedwait(&all, &heard, patience);
-        if (number < 0 && g_steal_pointer(&patience) != NULL)
+        if (number < 0 && errno == EAGAIN && g_steal_pointer(&patience) != NULL)
             dprintf(STDERR_FILENO, "[slop] trying the release age with your index first\n");
         if (number > 0 && number != SIGCHLD && heard.si_code == SI_USER)
             kill(child, number);

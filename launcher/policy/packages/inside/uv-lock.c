@@ -1,55 +1,125 @@
 #include "launcher/policy/packages/inside/uv-lock.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jail/sys/host.h"
 #include "launcher/policy/packages/uv-age.h"
 
 #define EXEMPT "--exclude-newer-package="
-#define UPLOADED "upload-time = \""
 
 /* What uv goes by, in each of the project's folders. */
 static const char *const inputs[] = {
     "pyproject.toml", "uv.toml", "uv.lock", "setup.py", "setup.cfg", ".python-version", ".venv/bin",
 };
 
-/* Moves @cutoff past the files of a package's @entry. */
-static void
-pass_uploads(const char *entry, gint64 *cutoff)
-{
-    for (const char *at = entry; (at = strstr(at, UPLOADED)) != NULL;) {
-        at += strlen(UPLOADED);
-        g_autofree char *text = g_strndup(at, strcspn(at, "\""));
-        g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(text, NULL);
-        *cutoff = MAX(*cutoff, time != NULL ? g_date_time_to_unix(time) + 1 : 0);
-    }
-}
+/* The state of the diversion, which a signal handler shares. */
+static struct {
+    char *path;  /* the real one of uv.lock */
+    char *draft; /* of its next copy */
+    char *text;  /* what it held at the start */
+    mode_t mode;
+    volatile sig_atomic_t leased;  /* the file at @path, or -1 */
+    volatile sig_atomic_t written; /* the one that uv was last given in its place, or -1 */
+} diversion;
 
 char *
-uv_lock_exempt(const Command *command)
+uv_lock_exempt(const Command *command, const char *shown)
 {
     g_autofree char *path = inside_find_from(command->folder, "uv.lock");
     g_autofree char *lock = inside_read(path);
-    g_auto(GStrv) parts = g_regex_split_simple("^\\[\\[package\\]\\]\\r?\\nname = \"([\\w-]+)\"",
-                                               lock, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+    json_auto_t *young = uv_find_young(lock);
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
     GString *options = g_string_new(NULL);
-    gint64 usual = (g_get_real_time() - AGE_DAYS * G_TIME_SPAN_DAY) / G_USEC_PER_SEC;
-    gint64 cutoff = usual;
-    for (unsigned i = 1, count = g_strv_length(parts); i + 1 < count; i += 2) {
-        pass_uploads(parts[i + 1], &cutoff);
-        if (g_strcmp0(parts[i], parts[i + 2]) == 0)
-            continue; /* with another version of it */
-        g_autofree char *own = g_strdup_printf("\n%s = ", parts[i]);
-        g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(cutoff);
-        g_autofree char *date = time != NULL ? g_date_time_format(time, "%FT%TZ") : NULL;
-        if (cutoff > usual && date != NULL && strstr(parts[0], own) == NULL)
-            g_string_append_printf(options, " " EXEMPT "%s=%s", parts[i], date);
-        cutoff = usual;
+    const char *name;
+    json_t *last;
+    json_object_foreach(young, name, last) {
+        g_autofree char *own =
+            g_strdup_printf("ExcludeNewerPackage\\(\\{[^}]*PackageName\\(\"%s\"", name);
+        g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(json_string_value(last), utc);
+        g_autoptr(GDateTime) after = time != NULL ? g_date_time_add_seconds(time, 1) : NULL;
+        g_autofree char *date = after != NULL ? g_date_time_format(after, "%FT%TZ") : NULL;
+        if (date != NULL && !g_regex_match_simple(own, shown, G_REGEX_RAW, 0))
+            g_string_append_printf(options, " " EXEMPT "%s=%s", name, date);
     }
     return g_string_free(options, FALSE);
+}
+
+/* Or the launcher would take them for the choice of a uv that had no age, as any are that have been
+ * looked up already. */
+static void
+note_admitted(void)
+{
+    g_autofree char *path = g_build_filename(g_get_user_cache_dir(), "uv", NULL);
+    g_autoptr(DIR) cache = opendir(path);
+    json_auto_t *young = uv_find_young(diversion.text);
+    json_auto_t *chosen = uv_find_looked_up(young, cache, g_getenv(UV_CUTOFF_VARIABLE));
+    const char *name;
+    json_t *last;
+    json_object_foreach(young, name, last) {
+        g_autofree char *line = g_strdup_printf(TOPIC_ADMITTED " uv %s \n", name);
+        if (json_object_get(chosen, name) == NULL)
+            inside_note(line);
+    }
+    inside_note_once(TOPIC_EXEMPTED, "uv");
+}
+
+static int
+open_leased(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        fcntl(fd, F_SETLEASE, F_RDLCK);
+    return fd;
+}
+
+/* uv has found the file, and waits to open it. The copy is leased too: `uv add` writes twice. */
+static void
+on_lease_broken(int number)
+{
+    int saved = errno, old = diversion.leased;
+    size_t length = strlen(diversion.text);
+    int fd = open(diversion.draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool is_whole = fd >= 0 && write(fd, diversion.text, length) == (ssize_t)length &&
+                    fchmod(fd, diversion.mode) == 0 && fsync(fd) == 0;
+    close(fd);
+    diversion.leased = is_whole ? open_leased(diversion.draft) : -1;
+    bool is_swapped = is_whole && rename(diversion.draft, diversion.path) == 0;
+    if (!is_swapped)
+        unlink(diversion.draft);
+    close(diversion.written);
+    diversion.written = is_swapped ? old : -1;
+    fcntl(old, F_SETLEASE, F_UNLCK);
+    errno = saved;
+}
+
+void
+uv_lock_divert(const Command *command)
+{
+    g_autofree char *path = inside_find_from(command->folder, "uv.lock");
+    struct stat status;
+    diversion.leased = diversion.written = -1;
+    if (path == NULL || (diversion.path = realpath(path, NULL)) == NULL || stat(path, &status) < 0)
+        return;
+    diversion.draft = g_strdup_printf("%s.%d", diversion.path, (int)getpid());
+    diversion.text = inside_read(path);
+    diversion.mode = status.st_mode & ACCESSPERMS;
+    note_admitted();
+
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGIO);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGIO, on_lease_broken);
+    diversion.leased = open_leased(diversion.path);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
 static void
@@ -65,9 +135,15 @@ rewrite(const char *path, const char *before, const char *after)
 void
 uv_lock_clean(const Command *command)
 {
-    g_autofree char *path = inside_find_from(command->folder, "uv.lock");
-    g_autofree char *before = inside_read(path);
-    g_autoptr(GString) lock = g_string_new(before);
+    signal(SIGIO, SIG_IGN);
+    close(diversion.leased);
+    g_autofree char *before = inside_read(diversion.path);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", (int)diversion.written);
+    g_autofree char *written = inside_read(link);
+    close(diversion.written);
+    signal(SIGIO, SIG_DFL);
+
+    g_autoptr(GString) lock = g_string_new(*written != '\0' ? written : before);
     g_auto(GStrv) options = g_strsplit(command->exempt, " " EXEMPT, -1);
     for (char **option = options + 1; *option != NULL; option++) {
         g_auto(GStrv) pair = g_strsplit(*option, "=", 2);
@@ -77,7 +153,7 @@ uv_lock_clean(const Command *command)
     g_string_replace(lock, "[options.exclude-newer-package]\n\n", "", 1);
     if (strstr(lock->str, "\n[options.") == NULL)
         g_string_replace(lock, "[options]\n\n", "", 1);
-    rewrite(path, before, lock->str);
+    rewrite(diversion.path, before, lock->str);
 }
 
 void
@@ -111,7 +187,7 @@ describe_folder(GString *state, const char *root, const char *below)
     }
 }
 
-/* Changes with what the @check's answer depends on. slop's cutoff for `uv pip` is none of that. */
+/* Changes with what the @check's answer depends on. slop's cutoffs are none of that. */
 static char *
 sum_inputs(const Command *check, const char *project)
 {
@@ -122,7 +198,9 @@ sum_inputs(const Command *check, const char *project)
     for (unsigned i = 1; word_at(check, i) != NULL; i++)
         g_string_append(state, word_at(check, i));
     for (char **pair = environ; *pair != NULL; pair++)
-        g_string_append(state, g_str_has_prefix(*pair, "UV_") ? *pair : "");
+        g_string_append(state, g_str_has_prefix(*pair, "UV_") && strstr(*pair, "_CUTOFF=") == NULL
+                                   ? *pair
+                                   : "");
 
     g_autofree char *found = inside_find_above("uv.lock");
     g_autofree char *root = found != NULL ? g_path_get_dirname(found) : g_strdup(project);

@@ -73,6 +73,8 @@ uv_show(const Command *command)
     for (unsigned i = 1; i < g_strv_length(parts); i += 2)
         add_index(&shown, parts[i]);
     shown.has_age = has(shown.text, "ExcludeNewer{global:Some");
+    shown.has_exemption =
+        has(shown.text, "exclude_newer:Some(Disabled") || has(shown.text, ",):Disabled");
     return shown;
 }
 

@@ -17,11 +17,12 @@ typedef enum {
 } Reach;
 
 typedef struct {
-    char *text;      /* what --show-settings printed, less its blanks */
-    json_t *indexes; /* those of the network, in order, but for slop's entries */
-    bool has_age;    /* for all indexes at once, which is not slop's way */
-    bool has_mirror; /* an index other than PyPI that may be asked for any package */
-    bool has_other;  /* that, or one for certain packages */
+    char *text;         /* what --show-settings printed, less its blanks */
+    json_t *indexes;    /* those of the network, in order, but for slop's entries */
+    bool has_age;       /* for all indexes at once, which is not slop's way */
+    bool has_exemption; /* `false`, for an index or a package */
+    bool has_mirror;    /* an index other than PyPI that may be asked for any package */
+    bool has_other;     /* that, or one for certain packages */
 } Shown;
 
 /* Like ask(), without the options that silence uv. */

@@ -3,6 +3,7 @@
 
 #include "launcher/policy/packages/inside/uv-lock.h"
 #include "launcher/policy/packages/inside/uv-settings.h"
+#include "launcher/policy/packages/uv-age.h"
 
 #define LOCKING "add remove lock sync export tree version"
 #define VERBS LOCKING " run build venv check audit pip tool"
@@ -42,6 +43,8 @@ is_stale(const Command *command, const char *options)
     bool has_locked = false;
     g_autofree char *answer =
         ask(make_other(command, options, "lock --dry-run --offline"), "", &has_locked);
+    if (strstr(answer, "removal of exclude newer") != NULL)
+        return true; /* an exemption that was left behind */
     return has_locked ? g_regex_match_simple("^Resolved \\d+ packages(?s).*^(Add|Update) ", answer,
                                              G_REGEX_MULTILINE | G_REGEX_RAW, 0)
                       : strstr(answer, "No solution") != NULL || strstr(answer, "Network") != NULL;
@@ -156,27 +159,41 @@ plan_sequel(Command *command, const Command *aged, unsigned at)
 
 /* Nothing can clean up after `uv run`, and `uv export` prints its options, so those lock first. */
 static void
-keep_locked(Command *command, Command *aged, const char *options, const char *verb)
+keep_locked(Command *command, const Command *aged, const Shown *shown, const char *options,
+            const char *verb)
 {
-    char *exempt = uv_lock_exempt(command);
+    char *exempt = uv_lock_exempt(command, shown->text);
     if (*exempt == '\0' || !may_lock(command, verb) || find_word(command, 1, "--script*") > 0 ||
         !(is_among(verb, "add remove version") ||
           find_word(command, 1, "--refresh* " UPGRADING) > 0 || is_stale(aged, options)))
         return;
     command->exempt = exempt;
+    uv_lock_divert(command);
     if (is_among(verb, "run export")) {
         bool is_named = find_word(aged, 1, "--index=") > 0;
         g_autofree char *list =
             g_strconcat("lock -q", exempt, is_named ? " --index= --default-index=" : "", NULL);
         g_free(ask(make_other(aged, options, list), "", NULL));
         uv_lock_clean(command);
-        return;
+        command->exempt = NULL;
     }
-    Command added = make_command(command, exempt, G_MAXUINT);
-    for (Command **each = (Command *[]){command, aged, NULL}; *each != NULL; each++)
-        for (unsigned i = 1; word_at(&added, i) != NULL; i++)
-            g_ptr_array_insert((*each)->words, (int)find_word(*each, 1, verb) + 1,
-                               added.words->pdata[i]);
+}
+
+static void
+add_exemptions(Command *command, const char *exempt, const char *verb)
+{
+    Command added = make_command(command, exempt != NULL ? exempt : "", G_MAXUINT);
+    for (unsigned i = 1; word_at(&added, i) != NULL; i++)
+        g_ptr_array_insert(command->words, (int)find_word(command, 1, verb) + 1,
+                           added.words->pdata[i]);
+}
+
+/* uv would hold to it what the user has lifted the age for. */
+static void
+drop_cutoff(void)
+{
+    g_unsetenv(UV_CUTOFF_VARIABLE);
+    g_unsetenv(UV_OLD_CUTOFF_VARIABLE);
 }
 
 /* @at is the place behind the @verb. What has no lockfile has the age for all indexes at once. */
@@ -199,13 +216,15 @@ set_age(Command *command, unsigned at, const char *verb, bool has_lock)
         (find_word(command, 1, "--refresh*") > 0 || is_stale(&aged, options)))
         command->topic = NULL;
     else if (options != NULL && has_lock && !is_locked(command, at, verb))
-        keep_locked(command, &aged, options, verb);
+        keep_locked(command, &aged, &shown, options, verb);
+    add_exemptions(&aged, command->exempt, verb);
 
     if (command->topic == NULL) {
         uv_set_age(command, 0, &shown, AGE_NONE);
     } else if (shown.has_other && find_word(command, 1, ASKS_NO_INDEX) == 0 &&
                is_undated(&aged, &shown, options != NULL ? options : "", verb)) {
         command->topic = TOPIC_UNDATED;
+        add_exemptions(command, command->exempt, verb);
         uv_set_age(command, 0, &shown, AGE_PYPI);
         if (!has_lock)
             g_setenv("UV_EXCLUDE_NEWER", "false", TRUE);
@@ -214,6 +233,11 @@ set_age(Command *command, unsigned at, const char *verb, bool has_lock)
             plan_sequel(command, &aged, at);
         command->words = aged.words;
     }
+
+    if (command->topic == NULL && may_lock(command, verb) && !is_locked(command, at, verb))
+        inside_note_once(TOPIC_ADMITTED, "uv");
+    if (g_strcmp0(command->topic, TOPIC_AGE) != 0 || shown.has_exemption)
+        drop_cutoff();
 }
 
 /* For a command that writes its own words into its output. */
@@ -246,6 +270,8 @@ find_verb(const Command *command)
 void
 uv_study(Command *command)
 {
+    if (command->topic == NULL)
+        drop_cutoff();
     bool is_uvx = g_str_equal(command->program->name, "uvx");
     unsigned at = is_uvx ? 0 : find_verb(command);
     const char *verb = is_uvx ? "tool" : word_at(command, at);

@@ -297,10 +297,10 @@ install(Command *command)
     unsigned before = sum_releases(command, &is_berry);
     g_autofree char *state = inside_find_above(BERRY_STATE);
     int status = run_and_wait(command);
-    if (status == 0 && command->sequel != NULL)
-        g_free(ask((Command){program, command->sequel}, "", NULL));
     if (command->exempt != NULL)
         uv_lock_clean(command);
+    if (status == 0 && command->sequel != NULL)
+        g_free(ask((Command){program, command->sequel}, "", NULL));
     if (command->cutoff != NULL)
         uv_lock_clean_receipts(command);
     if (status != 0 && is_among(program->manager, NODES))
