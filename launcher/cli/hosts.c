@@ -8,7 +8,7 @@
 #include "jail/policy/sets.h"
 #include "launcher/cli/duration.h"
 #include "launcher/host/error.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* The scope of the project here, which the caller owns. */
 static char *

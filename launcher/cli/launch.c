@@ -13,7 +13,7 @@
 #include "launcher/policy/packages/packages.h"
 #include "launcher/run/browser.h"
 #include "launcher/run/live-login.h"
-#include "launcher/run/prepared.h"
+#include "launcher/run/launch.h"
 
 typedef struct {
     const Launch *launch;

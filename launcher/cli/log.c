@@ -7,7 +7,7 @@
 #include "launcher/cli/duration.h"
 #include "launcher/cli/log-reader.h"
 #include "launcher/host/error.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 #define FOLLOW_MICROSECONDS 200000
 #define FOLLOW_BACKLOG 10

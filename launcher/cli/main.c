@@ -13,7 +13,7 @@
 #include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
-#include "launcher/session/nest.h"
+#include "launcher/session/inner.h"
 #include "vault/secret.h"
 
 enum {

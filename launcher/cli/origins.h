@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* An array of {kind, value, source}, in which a kind is a key of the configuration. No variable's
  * value is among them. The caller owns it. */

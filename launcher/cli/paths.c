@@ -2,7 +2,7 @@
 #include "launcher/cli/verbs.h"
 
 #include "launcher/host/say.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 static void
 add(json_t *rows, const char *name, const char *directory, const char *below)

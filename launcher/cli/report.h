@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 void report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_force,
                    const Survey *survey);

@@ -27,7 +27,7 @@ typedef struct {
     char *keyring_program;
     BrokerPaths broker;
     bool is_inside; /* a Jail; that decides what is said, and guards nothing */
-    json_t *outer;  /* for a launch from inside, the inherited configuration of session/nest.h; else
+    json_t *outer;  /* for a launch from inside, the inherited configuration of session/inner.h; else
                        NULL */
 } Places;
 

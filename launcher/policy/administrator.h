@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Grants the policy of the launch's agent; with nesting or with no agent, that of each one. Call it
  * after the agent's set-up: a file that @policy has among its texts is left to that. */

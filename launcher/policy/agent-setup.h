@@ -5,7 +5,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 typedef struct Setup {
     Policy *policy;

@@ -19,7 +19,7 @@
 #include "launcher/policy/sealed.h"
 #include "launcher/policy/tools/command.h"
 #include "launcher/policy/tools/podman.h"
-#include "launcher/session/nest.h"
+#include "launcher/session/inner.h"
 
 /* Slop's secrets, other launches' state, and the sockets that would run a program for a Jail. */
 static void

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* The Policy for @command, its words up to a NULL. If @is_agent, the first word names the launch's
  * agent, which must be installed. Takes the launch's key, if it has one. The caller owns the

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Where the directory that holds the credential file is, inside. */
 #define ENVIRONMENT_LOGIN_PATH "/run/slop/login"

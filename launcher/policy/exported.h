@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Copies them into @policy, but for those that look secret or could not work there. */
 void inherited_copy(Policy *policy, const Launch *launch);

@@ -4,7 +4,7 @@
  * Without a birth time, the SHA-256 of the repository's path stands for the last two. */
 #pragma once
 
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Asks, if there is a terminal, something to ask about, and no earlier yes. A no refuses. */
 bool folder_trust_ask(const Launch *launch, GError **error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/host/toolchain.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Copies the variables by which they find their installations, and grants those. */
 void managers_compose(const Toolchain *toolchain, const Launch *launch);

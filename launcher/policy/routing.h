@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Adds a rule to an array that owns its strings, and has a NULL after them. */
 void routing_add(GPtrArray *rules, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 #define SEALED_PORT 61443 /* beyond those that the kernel hands out */
 #define SEALED_ORIGIN "http://127.0.0.1:" G_STRINGIFY(SEALED_PORT)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 #define STATUS_PATH "/.slop/status.json"
 

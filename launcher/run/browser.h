@@ -6,7 +6,7 @@
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 typedef struct {
     GPid callback_server; /* or 0 */

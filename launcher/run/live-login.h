@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Call it when the broker has let go of the Lease. Has another take it over, and gives the Jail a
  * new directory for the login if the old one is gone. Returns whether the launch's Lease, which may

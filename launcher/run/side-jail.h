@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* For @command, under what @outer hides. The caller adds its grants, and owns it. */
 Policy *side_jail_new(const Policy *outer, const Launch *launch, char **command);

@@ -1,4 +1,4 @@
-#include "launcher/session/nest.h"
+#include "launcher/session/inner.h"
 
 #include <string.h>
 

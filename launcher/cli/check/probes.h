@@ -2,7 +2,7 @@
  * aims at a socket or a host but those that are made here. */
 #pragma once
 
-#include "launcher/run/prepared.h"
+#include "launcher/run/launch.h"
 
 typedef struct {
     char *promise;

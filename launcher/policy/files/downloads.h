@@ -4,7 +4,7 @@
 #pragma once
 
 #include "launcher/host/toolchain.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Call it after managers_link_caches. */
 void downloads_compose(const Toolchain *toolchain, const Launch *launch);

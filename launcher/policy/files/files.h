@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Resolves the mounts into @launch, and counts the writable ones as exposed. Call it before any
  * program is looked for. */

@@ -2,7 +2,7 @@
  * Jail's own database gets the rows of the host's environments, from slop-pre-commit. */
 #pragma once
 
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* The Jail's folder for it, in its cache. */
 #define PRE_COMMIT "pre-commit"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "launcher/host/toolchain.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Call it after all other grants. If an environment's interpreter stays outside, this says so, and
  * locks the environment, which uv would otherwise delete and make anew. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Gives the Jail the user's settings, and a git that passes over masks. Call it last. */
 void git_equip(Policy *policy, const Launch *launch);

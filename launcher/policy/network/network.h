@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 #define NETWORK_KNOWN_HOSTS "/etc/ssh/ssh_known_hosts"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Call it before the user's own variables are set, which override these. */
 void packages_set_variables(Policy *policy, const Launch *launch);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* Call it before the user's own variables are set, which override these. */
 void supply_chain_set_variables(Policy *policy, const Launch *launch);

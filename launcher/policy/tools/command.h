@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 /* If @is_agent, the command is the launch's agent, which must be installed. Call it once the Policy
  * has its arguments and its environment. @bubblewrap is for the Jails within. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/host/toolchain.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 #define LANDLOCK_VERSION_NEEDED 2 /* for tools.only; Linux 5.19 has it */
 

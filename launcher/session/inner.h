@@ -14,7 +14,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 #define INHERITED_CONFIG_PATH "/.slop/nest/config.yaml"
 #define INHERITED_LAUNCH_PATH "/.slop/nest/launch.json"

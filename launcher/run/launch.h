@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 typedef struct {
     Policy *policy;

@@ -1,4 +1,4 @@
-#include "launcher/run/prepared.h"
+#include "launcher/run/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +19,7 @@
 #include "launcher/policy/status.h"
 #include "launcher/policy/tools/command.h"
 #include "launcher/session/api-key.h"
-#include "launcher/session/nest.h"
+#include "launcher/session/inner.h"
 
 static bool
 fetch_key(Launch *launch, GError **error)

@@ -1,4 +1,4 @@
-#include "launcher/session/launch.h"
+#include "launcher/config/request.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/packages/mirrors.h"
-#include "launcher/session/nest.h"
+#include "launcher/session/inner.h"
 #include "launcher/session/unlock.h"
 
 #define LOGIN_PROJECT "@login"
