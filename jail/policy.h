@@ -147,6 +147,8 @@ typedef struct {
     bool is_nested;      /* it is one of those, and has no Gate and no guard of its own */
     bool shares_network; /* with the outer one; otherwise it has none */
     char *title;         /* goes before every title that the command gives the terminal; or NULL */
+
+    GPtrArray *warnings; /* sentences for the user, on where it is not what was asked for */
 } Policy;
 
 Policy *policy_new(void);
@@ -160,6 +162,7 @@ void policy_lock(Policy *policy, const char *path);
 void policy_mask(Policy *policy, const char *path);
 void policy_preset(Policy *policy, const char *file, const char *json);
 void policy_set_variable(Policy *policy, const char *name, const char *value);
+void policy_warn(Policy *policy, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Makes the links on @trace's way, so that the path works inside as it was spelled. */
 void policy_add_links(Policy *policy, const Trace *trace);

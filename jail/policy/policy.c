@@ -51,6 +51,7 @@ policy_new(void)
         .hosts = whitelist_new(),
         .forward = g_array_new(FALSE, FALSE, sizeof(PortPair)),
         .publish = g_array_new(FALSE, FALSE, sizeof(PortPair)),
+        .warnings = g_ptr_array_new_with_free_func(g_free),
         .relays = json_array(),
         .seal.deny_list = whitelist_new(),
     };
@@ -123,6 +124,7 @@ policy_free(Policy *policy)
     g_free(policy->turns.lock);
     g_free(policy->turns.file);
     g_free(policy->title);
+    g_ptr_array_unref(policy->warnings);
     g_free(policy);
 }
 
@@ -166,6 +168,15 @@ void
 policy_set_variable(Policy *policy, const char *name, const char *value)
 {
     policy->environment = g_environ_setenv(policy->environment, name, value, TRUE);
+}
+
+void
+policy_warn(Policy *policy, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(policy->warnings, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
 }
 
 void

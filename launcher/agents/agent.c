@@ -239,3 +239,10 @@ agent_settings_folder(const Agent *agent, const char *home)
                ? g_build_filename(named, agent->name, NULL)
                : g_build_filename(home, agent->global_context, NULL);
 }
+
+Exposure *
+agent_exposure_new(const Places *places, const Project *project)
+{
+    g_auto(GStrv) names = agent_list_stateful(places->state);
+    return exposure_new(places, project, names);
+}

@@ -4,6 +4,7 @@
 #include "accounts/account.h"
 #include "accounts/provider.h"
 #include "jail/policy.h"
+#include "launcher/host/exposure.h"
 #include "localai/offer.h"
 
 /* What stands for the agent, in state directories, when a launch has none. */
@@ -107,6 +108,9 @@ const Agent *agent_require_logins(const Agent *agent, GError **error);
  * caller owns them. */
 GStrv agent_list_stateful(const char *state);
 bool agent_record(const Agent *agent, const char *state, GError **error);
+
+/* What a Jail could have written, with the state of all those. */
+Exposure *agent_exposure_new(const Places *places, const Project *project);
 
 /* What the user calls it. */
 const char *agent_verb(const Agent *agent);

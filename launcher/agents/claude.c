@@ -27,11 +27,12 @@ static const char *const ignored_variables[] = {
 static const char *const state_settings[] = {"settings.json", ".claude.json", ".config.json"};
 
 static void
-skip_first_run(Policy *policy, const Launch *launch)
+skip_first_run(Policy *policy, const Request *request, const Session *session)
 {
     json_auto_t *values = json_pack("{sb s{}}", "hasCompletedOnboarding", true, "projects");
-    json_object_set_new(json_object_get(values, "projects"), launch->project->root,
-                        json_pack("{sb}", "hasTrustDialogAccepted", folder_trust_holds(launch)));
+    json_object_set_new(
+        json_object_get(values, "projects"), request->project->root,
+        json_pack("{sb}", "hasTrustDialogAccepted", folder_trust_holds(request, session)));
 
     const Secret *key = policy->secret;
     if (key != NULL && key->length > KEY_TAIL)
@@ -39,16 +40,16 @@ skip_first_run(Policy *policy, const Launch *launch)
                             json_pack("{s[s]}", "approved", key->bytes + key->length - KEY_TAIL));
 
     g_autofree char *json = json_dumps(values, JSON_COMPACT);
-    g_autofree char *file = g_build_filename(launch->state->directory, ".claude.json", NULL);
+    g_autofree char *file = g_build_filename(session->state->directory, ".claude.json", NULL);
     policy_preset(policy, file, json);
 }
 
 /* Before each WebFetch it would ask Anthropic about the host, past the relay, and then give up. */
 static bool
-skip_web_preflight(Policy *policy, const Launch *launch, const GPtrArray *managed, GError **error)
+skip_web_preflight(Policy *policy, const Request *request, const GPtrArray *managed, GError **error)
 {
     for (unsigned i = 0; i < managed->len; i++) {
-        g_autofree char *text = administrator_read(launch, managed->pdata[i], error);
+        g_autofree char *text = administrator_read(request, managed->pdata[i], error);
         if (text == NULL || strstr(text, "\"skipWebFetchPreflight\"") != NULL)
             return text != NULL;
     }
@@ -61,7 +62,7 @@ fetch_served(const Setup *setup, const GPtrArray *rules)
 {
     json_object_set_new(setup->preflight, "relay",
                         json_pack("{si ss}", "port", SEALED_PORT, "variable",
-                                  setup->launch->identity->key_variable));
+                                  setup->session->identity->key_variable));
     link_list_add(setup->policy->links, DROP_INS "zzz-served.json", PREFLIGHT_SERVED_PATH);
     setup_check(setup, OWNER_ADMINISTRATOR, PREFLIGHT_SERVED_PATH, rules);
 }
@@ -70,17 +71,17 @@ fetch_served(const Setup *setup, const GPtrArray *rules)
 static void
 check_served(const Setup *setup, const GPtrArray *rules)
 {
-    const char *variable = setup->launch->identity->key_variable;
-    const char *login = variable == NULL ? ENVIRONMENT_LOGIN_PATH "/.credentials.json" : NULL;
+    const char *variable = setup->session->identity->key_variable;
+    const char *login = variable == NULL ? SESSION_LOGIN_PATH "/.credentials.json" : NULL;
     json_object_set_new(setup_check(setup, OWNER_ADMINISTRATOR, "", rules), "served",
                         json_pack("{ss* ss*}", "variable", variable, "login", login));
     json_object_set_new(setup->preflight, "renew", json_pack("[s]", "doctor"));
 }
 
 static bool
-is_for_anthropic(const Launch *launch)
+is_for_anthropic(const Session *session)
 {
-    const Provider *keyed = launch->identity->provider;
+    const Provider *keyed = session->identity->provider;
     return keyed == NULL || provider_find(keyed->name) != NULL;
 }
 
@@ -88,8 +89,9 @@ is_for_anthropic(const Launch *launch)
 static bool
 keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
 {
-    const Launch *launch = setup->launch;
-    g_autoptr(GPtrArray) managed = administrator_list(launch, error);
+    const Request *request = setup->request;
+    const Session *session = setup->session;
+    g_autoptr(GPtrArray) managed = administrator_list(request, error);
     if (managed == NULL)
         return false;
     for (unsigned i = managed->len; i-- > 0;) {
@@ -101,11 +103,12 @@ keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
             g_ptr_array_remove_index(managed, i);
     }
 
-    if (sealed_is_on(launch) && is_for_anthropic(launch))
+    if (session_is_sealed(session) && is_for_anthropic(session))
         fetch_served(setup, rules);
-    else if (launch->account != NULL && is_for_anthropic(launch) && !launch_is_bare(launch))
+    else if (session->account != NULL && is_for_anthropic(session) && !request_is_bare(request))
         check_served(setup, rules);
-    return !sealed_is_on(launch) || skip_web_preflight(setup->policy, launch, managed, error);
+    return !session_is_sealed(session) ||
+           skip_web_preflight(setup->policy, request, managed, error);
 }
 
 static void
@@ -124,8 +127,8 @@ export_from(const Setup *setup, const char *folder, const char *name, const GPtr
 static void
 keep_route(const Setup *setup, const GPtrArray *rules)
 {
-    const char *const *names = setup->launch->agent->project_settings;
-    export_from(setup, setup->launch->project->root, names[0], rules);
+    const char *const *names = setup->request->agent->project_settings;
+    export_from(setup, setup->request->project->root, names[0], rules);
     for (; *names != NULL; names++)
         export_from(setup, ".", *names, rules);
     policy_set_variable(setup->policy, "CLAUDE_CODE_HOST_KEEPS_ROUTE", "1");
@@ -134,30 +137,31 @@ keep_route(const Setup *setup, const GPtrArray *rules)
 bool
 claude_set_up(const Setup *setup, GError **error)
 {
-    const Launch *launch = setup->launch;
-    skip_first_run(setup->policy, launch);
-    if (launch->identity == NULL)
+    const Request *request = setup->request;
+    const Session *session = setup->session;
+    skip_first_run(setup->policy, request, session);
+    if (session->identity == NULL)
         return true;
 
     g_autoptr(GPtrArray) rules = routing_new_rules();
-    routing_forbid_routes(rules, launch, "env.");
+    routing_forbid_routes(rules, request, session, "env.");
     routing_add(rules, "forceLoginGatewayUrl=?*");
     if (!dropped_check(setup, "settings.json", rules, NULL, error))
         return false;
 
     g_ptr_array_set_size(rules, 0);
-    routing_forbid_variables(rules, launch, "env.");
+    routing_forbid_variables(rules, request, session, "env.");
     routing_add(rules, "apiKeyHelper=?*");
     routing_add(rules, "primaryApiKey=?*");
     routing_add(rules, "forceLoginGatewayUrl=?*");
-    routing_add(rules, "forceLoginMethod=%s", launch->identity->login != NULL ? "gateway" : "?*");
+    routing_add(rules, "forceLoginMethod=%s", session->identity->login != NULL ? "gateway" : "?*");
     setup_check(setup, OWNER_STATE, "remote-settings.json", rules); /* its copy of what is served */
     if (!keep_to_policy(setup, rules, error))
         return false;
 
     routing_forbid_proxies(rules, "env.");      /* which only the administrator may name */
     routing_add(rules, "!forceLoginMethod=c*"); /* here it only preselects */
-    for (const char *const *name = launch->agent->project_settings; *name != NULL; name++)
+    for (const char *const *name = request->agent->project_settings; *name != NULL; name++)
         setup_check(setup, OWNER_PROJECT, *name, rules);
     for (size_t i = 0; i < G_N_ELEMENTS(state_settings); i++)
         setup_check(setup, OWNER_STATE, state_settings[i], rules);

@@ -53,9 +53,9 @@ quote(const char *text)
 }
 
 static GPtrArray *
-list_conflicts(const Launch *launch)
+list_conflicts(const Session *session)
 {
-    const Provider *keyed = launch->identity->provider;
+    const Provider *keyed = session->identity->provider;
     const char *name = keyed != NULL ? keyed->name : "openai";
     const char *method = keyed != NULL ? "api" : "chatgpt";
     GPtrArray *rules = routing_new_rules();
@@ -65,7 +65,7 @@ list_conflicts(const Launch *launch)
     routing_add(rules, "!forced_login_method=%s", method);
     routing_add(rules, "!allowed_login_methods=*?%s?*", method);
     routing_add(rules, "!chatgpt_base_url=https://chatgpt.com/*");
-    routing_exempt_own_urls(rules, launch, "openai_base_url");
+    routing_exempt_own_urls(rules, session, "openai_base_url");
     return rules;
 }
 
@@ -87,22 +87,22 @@ find_route(const void *data, GError **error)
 static bool
 check_dropped(const Setup *setup, GError **error)
 {
-    g_autoptr(GPtrArray) conflicts = list_conflicts(setup->launch);
+    g_autoptr(GPtrArray) conflicts = list_conflicts(setup->session);
     g_autoptr(GPtrArray) routes = routing_new_rules();
-    routing_forbid_routes(routes, setup->launch, "");
+    routing_forbid_routes(routes, setup->request, setup->session, "");
     return dropped_check(setup, "config.toml", conflicts, find_route, error) &&
            dropped_check(setup, ".env", routes, NULL, error);
 }
 
 static bool
-check_provider(const Toml *toml, const Launch *launch, GError **error)
+check_provider(const Toml *toml, const Request *request, const Session *session, GError **error)
 {
-    g_autoptr(GPtrArray) rules = list_conflicts(launch);
+    g_autoptr(GPtrArray) rules = list_conflicts(session);
     const char *found = toml_find_forbidden(toml, policy_keys, (const char *const *)rules->pdata);
     if (found == NULL)
         return true;
 
-    g_autofree char *verdict = setup_verdict(launch, OWNER_ADMINISTRATOR);
+    g_autofree char *verdict = setup_verdict(request, session, OWNER_ADMINISTRATOR);
     g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s in %s %s", found, toml->path, verdict);
     return false;
 }
@@ -128,8 +128,9 @@ add_defaults(Toml *toml, const Setup *setup)
     toml_offer(toml, "analytics.enabled = false");
     toml_offer(toml, "features.plugins = false");
 
-    g_autofree char *root = quote(setup->launch->project->root);
-    if (root != NULL && !toml_has(toml, "projects") && folder_trust_holds(setup->launch))
+    g_autofree char *root = quote(setup->request->project->root);
+    if (root != NULL && !toml_has(toml, "projects") &&
+        folder_trust_holds(setup->request, setup->session))
         g_string_append_printf(toml->text, "\n[projects.%s]\ntrust_level = \"trusted\"\n", root);
 }
 
@@ -146,7 +147,7 @@ pin_key(Toml *toml, const Setup *setup, const char *base_url)
     g_string_append_printf(toml->text,
                            "\n[model_providers.slop]\nname = \"OpenAI\"\nwire_api = \"responses\"\n"
                            "base_url = %s\nenv_key = \"%s\"\n",
-                           url, setup->launch->identity->key_variable);
+                           url, setup->session->identity->key_variable);
 }
 
 static void
@@ -161,21 +162,22 @@ pin_login(Toml *toml)
 static bool
 write_file(const Setup *setup, Kind kind, GError **error)
 {
-    const Launch *launch = setup->launch;
-    bool has_account = launch->account != NULL && launch->identity != NULL;
+    const Request *request = setup->request;
+    const Session *session = setup->session;
+    bool has_account = session->account != NULL && session->identity != NULL;
     g_auto(Toml) toml = {0};
-    g_autofree char *text = administrator_read(launch, paths[kind], error);
+    g_autofree char *text = administrator_read(request, paths[kind], error);
     if (text == NULL || !toml_parse(&toml, paths[kind], text, error) ||
-        (has_account && !check_provider(&toml, launch, error)) ||
-        (!setup->policy->may_nest && !launch_is_bare(launch) && !check_sandbox(&toml, error)))
+        (has_account && !check_provider(&toml, request, session, error)) ||
+        (!setup->policy->may_nest && !request_is_bare(request) && !check_sandbox(&toml, error)))
         return false;
 
-    g_autofree char *url = routing_base_url(launch);
+    g_autofree char *url = routing_base_url(session);
     if (kind == DEFAULTS)
         add_defaults(&toml, setup);
     else if (url != NULL)
         pin_key(&toml, setup, url);
-    else if (kind == MANAGED && has_account && launch->identity->login != NULL)
+    else if (kind == MANAGED && has_account && session->identity->login != NULL)
         pin_login(&toml);
     if (toml.text->len > 0)
         link_list_add(setup->policy->texts, toml.path, toml.text->str);
@@ -186,7 +188,7 @@ static json_t *
 check_copy(const Setup *setup, const char *const *keys, const GPtrArray *rules)
 {
     g_autofree char *copy =
-        g_build_filename(setup->launch->state->directory, "cloud-config-bundle-cache.json", NULL);
+        g_build_filename(setup->session->state->directory, "cloud-config-bundle-cache.json", NULL);
     json_t *list = json_array();
     for (; *keys != NULL; keys++)
         json_array_append_new(list, json_string(*keys));
@@ -200,7 +202,7 @@ check_copy(const Setup *setup, const char *const *keys, const GPtrArray *rules)
 static void
 check_served(const Setup *setup)
 {
-    g_autoptr(GPtrArray) rules = list_conflicts(setup->launch);
+    g_autoptr(GPtrArray) rules = list_conflicts(setup->session);
     check_copy(setup, policy_keys, rules);
     json_object_update_new(setup->preflight,
                            json_pack("{s[ss] sb}", "renew", "features", "list", "watches", true));
@@ -222,13 +224,13 @@ codex_set_up(const Setup *setup, GError **error)
             return false;
 
     g_autoptr(GPtrArray) rules = routing_new_rules();
-    routing_forbid_variables(rules, setup->launch, "");
+    routing_forbid_variables(rules, setup->request, setup->session, "");
     routing_forbid_proxies(rules, "");
     setup_check(setup, OWNER_STATE, ".env", rules);
-    if (setup->launch->identity == NULL)
+    if (setup->session->identity == NULL)
         return true;
-    if (setup->launch->account != NULL && setup->launch->identity->login != NULL &&
-        !launch_is_bare(setup->launch))
+    if (setup->session->account != NULL && setup->session->identity->login != NULL &&
+        !request_is_bare(setup->request))
         check_served(setup);
     return check_dropped(setup, error);
 }

@@ -15,26 +15,26 @@ static const char *const choosing_keys[] = {
 };
 
 static const char *
-account_provider(const Launch *launch)
+account_provider(const Session *session)
 {
-    const Identity *identity = launch->identity;
+    const Identity *identity = session->identity;
     return identity->provider != NULL ? identity->provider->name : identity->login->provider;
 }
 
 static bool
-pin(Policy *policy, const Launch *launch, GError **error)
+pin(Policy *policy, const Session *session, GError **error)
 {
-    const char *name = account_provider(launch);
+    const char *name = account_provider(session);
     json_t *enabled = json_pack("[s]", name);
-    for (unsigned i = 0; launch->endpoints != NULL && i < launch->endpoints->list->len; i++) {
-        g_autofree char *local = endpoint_provider(launch->endpoints->list->pdata[i]);
+    for (unsigned i = 0; session->endpoints != NULL && i < session->endpoints->list->len; i++) {
+        g_autofree char *local = endpoint_provider(session->endpoints->list->pdata[i]);
         json_array_append_new(enabled, json_string(local));
     }
 
-    const char *variable = launch->identity->key_variable;
+    const char *variable = session->identity->key_variable;
     const Provider *built_in = provider_find(name);
     g_autofree char *key = variable != NULL ? g_strdup_printf("{env:%s}", variable) : NULL;
-    g_autofree char *url = variable != NULL ? routing_base_url(launch)
+    g_autofree char *url = variable != NULL ? routing_base_url(session)
                                             : provider_url(built_in, built_in->api.base_path);
     json_auto_t *own = json_pack("{so s{s{s{ss* ss*}}}}", "enabled_providers", enabled, "provider",
                                  name, "options", "baseURL", url, "apiKey", key);
@@ -53,12 +53,12 @@ pin(Policy *policy, const Launch *launch, GError **error)
 }
 
 static void
-forbid_for(GPtrArray *rules, const Launch *launch, const char *provider)
+forbid_for(GPtrArray *rules, const Session *session, const char *provider)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(choosing_keys); i++)
         routing_add(rules, "provider.%s.%s=*", provider, choosing_keys[i]);
     g_autofree char *headers = g_strdup_printf("provider.%s.*headers.", provider);
-    routing_forbid_headers(rules, launch, headers);
+    routing_forbid_headers(rules, session, headers);
 }
 
 static void
@@ -70,25 +70,25 @@ exempt_variable(GPtrArray *rules, const char *provider, const char *variable)
 }
 
 static GPtrArray *
-list_rules(const Launch *launch)
+list_rules(const Session *session)
 {
-    const Identity *identity = launch->identity;
+    const Identity *identity = session->identity;
     GPtrArray *rules = routing_new_rules();
     routing_add(rules, "*{env:*=*"); /* which is replaced in keys too */
     routing_add(rules, "*{file:*=*");
-    routing_exempt_own_urls(rules, launch, "provider.*.baseURL");
-    routing_exempt_own_urls(rules, launch, "provider.*.api");
+    routing_exempt_own_urls(rules, session, "provider.*.baseURL");
+    routing_exempt_own_urls(rules, session, "provider.*.api");
 
     for (unsigned i = 0; i < identity->providers->len; i++) {
         const Provider *provider = provider_find(identity->providers->pdata[i]);
-        forbid_for(rules, launch, provider->name);
+        forbid_for(rules, session, provider->name);
         exempt_variable(rules, provider->name, provider->key_variable);
         routing_add(rules, "!provider.%s.*npm=@ai-sdk/%s", provider->name, provider->name);
     }
     if (identity->provider != NULL)
         exempt_variable(rules, identity->provider->name, identity->key_variable);
     if (identity->provider != NULL && provider_find(identity->provider->name) == NULL) {
-        forbid_for(rules, launch, identity->provider->name);
+        forbid_for(rules, session, identity->provider->name);
         routing_add(rules, "!provider.*.npm=@ai-sdk/*");
     }
     return rules;
@@ -112,18 +112,18 @@ check_users(const Setup *setup, const GPtrArray *rules)
     const char *folder = g_environ_getenv(environment, "OPENCODE_CONFIG_DIR");
     g_autofree char *own =
         g_build_filename(g_environ_getenv(environment, "XDG_CONFIG_HOME"), "opencode", NULL);
-    g_autofree char *in_home = g_build_filename(setup->launch->places->home, ".opencode", NULL);
+    g_autofree char *in_home = g_build_filename(setup->request->places->home, ".opencode", NULL);
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         check(setup, OWNER_STATE, own, names[i], rules);
-    for (const char *const *name = setup->launch->agent->project_settings; *name != NULL; name++)
+    for (const char *const *name = setup->request->agent->project_settings; *name != NULL; name++)
         check(setup, OWNER_PROJECT, "", *name, rules);
     for (size_t i = 0; i < PROJECT_NAMES; i++) {
         check(setup, OWNER_STATE, in_home, names[i], rules);
-        if (folder != NULL && setup->launch->account != NULL)
+        if (folder != NULL && setup->session->account != NULL)
             check(setup, OWNER_PROJECT, folder, names[i], rules);
     }
-    if (file != NULL && setup->launch->account != NULL)
+    if (file != NULL && setup->session->account != NULL)
         check(setup, OWNER_PROJECT, "", file, rules);
     json_object_set_new(check(setup, OWNER_STATE, "", "", rules), "variable",
                         json_string(OFFER_OPENCODE_VARIABLE));
@@ -133,7 +133,7 @@ check_users(const Setup *setup, const GPtrArray *rules)
 static void
 check_administrators(const Setup *setup, GPtrArray *rules)
 {
-    const char *name = account_provider(setup->launch);
+    const char *name = account_provider(setup->session);
     routing_add(rules, "provider.*apiKey=*");
     routing_add(rules, "enabled_providers=*");
     routing_add(rules, "!enabled_providers=*\"%s\"*", name);
@@ -144,13 +144,13 @@ check_administrators(const Setup *setup, GPtrArray *rules)
         routing_add(rules, "!%s=%s/*", models[i], name);
     }
     for (size_t i = 0; i < PROJECT_NAMES; i++)
-        check(setup, OWNER_ADMINISTRATOR, setup->launch->agent->policy_folder, names[i], rules);
+        check(setup, OWNER_ADMINISTRATOR, setup->request->agent->policy_folder, names[i], rules);
 }
 
 static bool
 check_dropped(const Setup *setup, GError **error)
 {
-    const GPtrArray *providers = setup->launch->identity->providers;
+    const GPtrArray *providers = setup->session->identity->providers;
     g_autoptr(GPtrArray) rules = routing_new_rules();
     routing_add(rules, "model=?*");
     for (char **name = (char **)providers->pdata; *name != NULL; name++) {
@@ -158,7 +158,7 @@ check_dropped(const Setup *setup, GError **error)
         routing_add(rules, "provider.%s.*baseURL=?*", *name);
         routing_add(rules, "provider.%s.*api=?*", *name);
     }
-    routing_exempt_own_urls(rules, setup->launch, "provider.*");
+    routing_exempt_own_urls(rules, setup->session, "provider.*");
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (!dropped_check(setup, names[i], rules, NULL, error))
             return false;
@@ -168,14 +168,14 @@ check_dropped(const Setup *setup, GError **error)
 bool
 opencode_set_up(const Setup *setup, GError **error)
 {
-    const Launch *launch = setup->launch;
-    if (launch->identity == NULL)
+    const Session *session = setup->session;
+    if (session->identity == NULL)
         return true;
 
-    g_autoptr(GPtrArray) rules = list_rules(launch);
+    g_autoptr(GPtrArray) rules = list_rules(session);
     check_users(setup, rules);
-    if (launch->account == NULL)
+    if (session->account == NULL)
         return check_dropped(setup, error);
     check_administrators(setup, rules);
-    return pin(setup->policy, launch, error);
+    return pin(setup->policy, session, error);
 }

@@ -15,7 +15,7 @@ point_at_relay(const Setup *setup, GError **error)
 {
     Policy *policy = setup->policy;
     g_autofree char *source =
-        g_build_filename(setup->launch->places->libexec, EXTENSION_FILE, NULL);
+        g_build_filename(setup->request->places->libexec, EXTENSION_FILE, NULL);
     g_autofree char *extension = NULL;
     if (!g_file_get_contents(source, &extension, NULL, NULL)) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s is missing. Install slop again.",
@@ -35,17 +35,17 @@ point_at_relay(const Setup *setup, GError **error)
 }
 
 static GPtrArray *
-list_rules(const Launch *launch)
+list_rules(const Session *session)
 {
-    const Identity *identity = launch->identity;
+    const Identity *identity = session->identity;
     GPtrArray *rules = routing_new_rules();
     routing_add(rules, "httpProxy=?*");
     routing_add(rules, "providers.*.apiKey=*");
     routing_add(rules, "providers.*.baseUrl=*");
-    routing_forbid_headers(rules, launch, "providers.*.headers.");
+    routing_forbid_headers(rules, session, "providers.*.headers.");
     for (unsigned i = 0; i < identity->providers->len; i++) /* in its copy of the catalogue */
         routing_add(rules, "%s.*baseUrl=*", (const char *)identity->providers->pdata[i]);
-    routing_exempt_own_urls(rules, launch, "*.baseUrl");
+    routing_exempt_own_urls(rules, session, "*.baseUrl");
     if (identity->key_variable == NULL)
         return rules;
 
@@ -60,7 +60,7 @@ list_rules(const Launch *launch)
 static bool
 check_dropped(const Setup *setup, GError **error)
 {
-    const GPtrArray *providers = setup->launch->identity->providers;
+    const GPtrArray *providers = setup->session->identity->providers;
     g_autoptr(GPtrArray) rules = routing_new_rules();
     routing_add(rules, "defaultProvider=?*");
     for (char **name = (char **)providers->pdata; *name != NULL; name++) {
@@ -68,7 +68,7 @@ check_dropped(const Setup *setup, GError **error)
         routing_add(rules, "providers.%s.*baseUrl=?*", *name);
     }
     routing_add(rules, "!defaultProvider=openai-codex"); /* its name for a login to openai */
-    routing_exempt_own_urls(rules, setup->launch, "providers.*");
+    routing_exempt_own_urls(rules, setup->session, "providers.*");
     return dropped_check(setup, "settings.json", rules, NULL, error) &&
            dropped_check(setup, "models.json", rules, NULL, error);
 }
@@ -77,22 +77,22 @@ bool
 pi_set_up(const Setup *setup, GError **error)
 {
     static const char *const files[] = {"models.json", "models-store.json", "settings.json"};
-    if (setup->launch->identity == NULL)
+    if (setup->session->identity == NULL)
         return true;
     if (!check_dropped(setup, error))
         return false;
 
-    g_autoptr(GPtrArray) rules = list_rules(setup->launch);
+    g_autoptr(GPtrArray) rules = list_rules(setup->session);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         setup_check(setup, OWNER_STATE, files[i], rules);
 
     /* A key in its credential file would outrank the variable. It reads all these again. */
-    const Provider *keyed = setup->launch->identity->provider;
+    const Provider *keyed = setup->session->identity->provider;
     if (keyed != NULL) {
         g_ptr_array_set_size(rules, 0);
         routing_add(rules, "%s.*=*", keyed->name);
-        setup_check(setup, OWNER_STATE, setup->launch->agent->credential_path, rules);
+        setup_check(setup, OWNER_STATE, setup->request->agent->credential_path, rules);
     }
     json_object_set_new(setup->preflight, "watches", json_true());
-    return !sealed_is_on(setup->launch) || point_at_relay(setup, error);
+    return !session_is_sealed(setup->session) || point_at_relay(setup, error);
 }

@@ -49,7 +49,7 @@ static void
 warn_if_key_file_is_unfit(const Places *places, const Account *account)
 {
     g_autoptr(GError) flaw = NULL;
-    g_autoptr(Exposure) exposure = exposure_new(places, NULL);
+    g_autoptr(Exposure) exposure = agent_exposure_new(places, NULL);
     if (account->key_file == NULL || (g_file_test(account->key_file, G_FILE_TEST_EXISTS) &&
                                       !g_file_test(account->key_file, G_FILE_TEST_IS_REGULAR)))
         return;

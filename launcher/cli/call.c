@@ -47,6 +47,13 @@ call_agent(const Call *call, const Settings *settings, GError **error)
     return name != NULL ? settings_find_agent(settings, name, error) : &agents[0];
 }
 
+Session *
+call_session(Request *request, const Agent *agent, GError **error)
+{
+    request->agent = agent;
+    return request_complete(request, true, error) ? session_new(request, error) : NULL;
+}
+
 char *
 call_find_launch_dirs(const Call *call, GError **error)
 {

@@ -8,7 +8,7 @@
 #include "jail/policy/sets.h"
 #include "launcher/cli/duration.h"
 #include "launcher/host/error.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 /* The scope of the project here, which the caller owns. */
 static char *
@@ -165,15 +165,16 @@ add_rows(json_t *rows, const char *const *entries, const char *source)
 static bool
 add_providers_rows(json_t *rows, const Call *call, GError **error)
 {
-    g_autoptr(Launch) launch = launch_new(call->places, call->options, false, error);
-    const Agent *agent = launch != NULL ? call_agent(call, launch->settings, error) : NULL;
-    if (agent == NULL || !launch_select(launch, agent, true, error))
+    g_autoptr(Request) request = request_new(call->places, call->options, NULL, false, error);
+    const Agent *agent = request != NULL ? call_agent(call, request->settings, error) : NULL;
+    g_autoptr(Session) session = agent != NULL ? call_session(request, agent, error) : NULL;
+    if (session == NULL)
         return false;
 
     g_autofree char *source = g_strconcat("agent ", agent->name, NULL);
-    if (launch->identity != NULL)
-        add_rows(rows, (const char *const *)launch->identity->hosts->pdata, source);
-    for (const Config *const *layer = launch->settings->layers; *layer != launch->settings->user;
+    if (session->identity != NULL)
+        add_rows(rows, (const char *const *)session->identity->hosts->pdata, source);
+    for (const Config *const *layer = request->settings->layers; *layer != request->settings->user;
          layer++) {
         g_auto(GStrv) entries = whitelist_entries((*layer)->network.hosts);
         add_rows(rows, (const char *const *)entries, (*layer)->origin);

@@ -12,62 +12,59 @@
 #include "launcher/policy/environment.h"
 #include "launcher/policy/packages/packages.h"
 #include "launcher/run/browser.h"
-#include "launcher/run/live-login.h"
 #include "launcher/run/launch.h"
-
-typedef struct {
-    const Launch *launch;
-    const Policy *policy;
-    const Whitelist *hosts;
-} Announcement;
+#include "launcher/run/live-login.h"
 
 static bool
 announce(const Survey *survey, void *data, GError **error)
 {
-    const Announcement *what = data;
-    if (!options_has(what->launch->options, OPTION_QUIET))
-        report_banner(what->launch, what->policy, what->hosts, survey);
+    const Launch *launch = data;
+    if (!options_has(launch->request->options, OPTION_QUIET))
+        report_banner(launch, survey);
     report_warnings(survey);
-    if (what->launch->endpoints != NULL && !what->policy->is_nested)
-        endpoints_warn(what->launch->endpoints);
-    return report_masked_settings(what->launch, what->policy, survey, error);
+    if (launch->session->endpoints != NULL)
+        endpoints_warn(launch->session->endpoints);
+    return report_masked_settings(launch->request, launch->policy, survey, error);
 }
 
 static void
-attend(Launch *launch, const Policy *policy, Jail *jail)
+attend(const Request *request, Session *session, const Policy *policy, Jail *jail)
 {
     Browser browser = {0};
-    if (launch->is_login && launch->identity->login->callback != NULL)
-        browser_expect(&browser, jail, launch->identity->login->callback);
+    if (request->is_login && session->identity->login->callback != NULL)
+        browser_expect(&browser, jail, session->identity->login->callback);
 
     /* Only a live login needs a broker while the command runs. */
-    int lease = launch_has_live_login(launch) ? launch->lease_fd : -1;
-    int request = -1;
-    for (JailEvent event; (event = jail_wait(jail, lease, &request)) != JAIL_ENDED;) {
+    int lease = session_has_live_login(session) ? session->lease_fd : -1;
+    int page = -1;
+    for (JailEvent event; (event = jail_wait(jail, lease, &page)) != JAIL_ENDED;) {
         if (event == JAIL_BROWSES)
-            browser_open(&browser, jail, launch, request);
+            browser_open(&browser, jail, request, session, page);
         else
-            lease = live_login_revive(launch, policy, jail) ? launch->lease_fd : -1;
+            lease = live_login_revive(request, session, policy, jail) ? session->lease_fd : -1;
     }
     browser_end(&browser);
 }
 
-/* The login is sealed while the kernel takes the Jail down. */
+/* The login is saved while the kernel takes the Jail down. */
 static int
-see_out(Launch *launch, const Policy *policy, Jail *jail)
+see_out(const Launch *launch, Jail *jail)
 {
-    attend(launch, policy, jail);
-    g_autoptr(GError) unsealed = NULL;
-    live_login_release(launch, &unsealed);
+    const Request *request = launch->request;
+    Session *session = launch->session;
+    const Policy *policy = launch->policy;
+    attend(request, session, policy, jail);
+    g_autoptr(GError) unsaved = NULL;
+    live_login_release(request, session, &unsaved);
     progress_start("checking what the command has left");
     g_autoptr(Outcome) outcome = jail_finish(jail);
     progress_end();
 
-    report_outcome(launch, policy, outcome);
-    packages_report(policy, launch);
-    if (launch->endpoints != NULL && !policy->is_nested)
-        endpoints_warn_afterwards(launch->endpoints);
-    g_autofree char *warning = unsealed != NULL ? disk_advise(unsealed->message) : NULL;
+    report_outcome(request, session, policy, outcome);
+    packages_report(policy, request, session->state, launch->inputs.mirrors);
+    if (session->endpoints != NULL)
+        endpoints_warn_afterwards(session->endpoints);
+    g_autofree char *warning = unsaved != NULL ? disk_advise(unsaved->message) : NULL;
     if (warning != NULL)
         say("warning: %s", warning);
 
@@ -78,51 +75,45 @@ see_out(Launch *launch, const Policy *policy, Jail *jail)
     return outcome->status;
 }
 
-static int
-run_jailed(Launch *launch, char **command, bool is_agent, GError **error)
+/* @request may be NULL, with @error set. */
+static Launch *
+begin(Request *request, GError **error)
 {
-    bool dry = options_has(launch->options, OPTION_DRY_RUN);
-    g_autoptr(Prepared) prepared = prepared_new(launch, command, is_agent, dry, error);
-    if (prepared == NULL)
-        return -1;
-
-    const Policy *policy = prepared->policy;
-    report_variables(launch, prepared->plan);
-    if (dry || options_has(launch->options, OPTION_DEBUG))
-        report_plan(launch, policy, prepared->hosts, prepared->plan, dry ? say_result : say_debug);
-    if (dry)
-        return 0;
-
-    JailStart how = {launch->lease_fd, announce, &(Announcement){launch, policy, prepared->hosts}};
-    Jail *jail = prepared_start(prepared, launch, &how, error);
-    return jail != NULL ? see_out(launch, policy, jail) : -1;
+    return request != NULL
+               ? launch_new(request, options_has(request->options, OPTION_DRY_RUN), error)
+               : NULL;
 }
 
+/* The command is @first, unless that is NULL, and then @words. */
 static int
-select_and_run(Launch *launch, const Agent *agent, char **command, bool is_agent, GError **error)
+run_jailed(Launch *launch, const char *first, char **words, bool is_agent, GError **error)
 {
-    int status = launch_select(launch, agent, options_has(launch->options, OPTION_DRY_RUN), error)
-                     ? run_jailed(launch, command, is_agent, error)
-                     : -1;
-    /* After a refusal too, so that no live login outlasts it. */
-    live_login_release(launch, NULL);
-    return status;
+    const Request *request = launch->request;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (first != NULL)
+        g_strv_builder_add(builder, first);
+    g_strv_builder_addv(builder, (const char **)words);
+    g_auto(GStrv) command = g_strv_builder_end(builder);
+    if (!launch_compose(launch, command, is_agent, error) || !launch_plan(launch, error))
+        return -1;
+
+    report_variables(request, launch->plan);
+    if (request->is_dry || options_has(request->options, OPTION_DEBUG))
+        report_plan(launch, request->is_dry ? say_result : say_debug);
+    if (request->is_dry)
+        return 0;
+
+    Jail *jail = launch_start(launch, announce, error);
+    return jail != NULL ? see_out(launch, jail) : -1;
 }
 
 int
 verb_agent(const Call *call, GError **error)
 {
-    const Agent *agent = NULL;
-    g_autoptr(Launch) launch =
-        launch_new_for_agent(call->places, call->options, call->verb, call->words, &agent, error);
-    if (launch == NULL)
-        return -1;
-
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add(builder, agent->name);
-    g_strv_builder_addv(builder, (const char **)call->words);
-    g_auto(GStrv) command = g_strv_builder_end(builder);
-    return select_and_run(launch, agent, command, true, error);
+    g_autoptr(Request) request =
+        request_new_for_agent(call->places, call->options, call->verb, call->words, error);
+    g_autoptr(Launch) launch = begin(request, error);
+    return launch != NULL ? run_jailed(launch, request->agent->name, call->words, true, error) : -1;
 }
 
 /* @as names the agent whose Slop Env the command gets, or is NULL. */
@@ -134,19 +125,11 @@ run_command(const Call *call, const char *as, bool is_shell, GError **error)
                     "--account needs --as AGENT: without it, a command gets no credential.");
         return -1;
     }
-    g_autoptr(Launch) launch =
-        launch_new(call->places, call->options, !options_has(call->options, OPTION_DRY_RUN), error);
-    const Agent *agent =
-        launch != NULL && as != NULL ? settings_find_agent(launch->settings, as, error) : NULL;
-    if (launch == NULL || (as != NULL && agent == NULL))
-        return -1;
-
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    if (is_shell)
-        g_strv_builder_add(builder, environment_shell(launch->settings));
-    g_strv_builder_addv(builder, (const char **)call->words);
-    g_auto(GStrv) command = g_strv_builder_end(builder);
-    return select_and_run(launch, agent, command, false, error);
+    g_autoptr(Request) request = request_new(call->places, call->options, as,
+                                             !options_has(call->options, OPTION_DRY_RUN), error);
+    const char *shell = request != NULL && is_shell ? environment_shell(request->settings) : NULL;
+    g_autoptr(Launch) launch = begin(request, error);
+    return launch != NULL ? run_jailed(launch, shell, call->words, false, error) : -1;
 }
 
 int
@@ -172,22 +155,22 @@ verb_jail_shell(const Call *call, GError **error)
     return run_command(call, "claude", true, error);
 }
 
+/* The agent's arguments. */
 static GStrv
-login_command(const Launch *launch, char **more, GError **error)
+list_login_words(const Session *session, char **more, GError **error)
 {
-    if (launch->identity->login == NULL) {
+    const Support *login = session->identity->login;
+    if (login == NULL) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                     "Account %s is an API key, and has no login. Use one of --type oauth.",
-                    launch->account->name);
+                    session->account->name);
         return NULL;
     }
-    const char *callback = launch->identity->login->callback;
-    if (callback != NULL && !browser_check_port(callback, error))
+    if (login->callback != NULL && !browser_check_port(login->callback, error))
         return NULL;
 
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add(builder, launch->agent->name);
-    g_strv_builder_addv(builder, (const char **)launch->identity->login->login);
+    g_strv_builder_addv(builder, (const char **)login->login);
     g_strv_builder_addv(builder, (const char **)more);
     return g_strv_builder_end(builder);
 }
@@ -197,20 +180,16 @@ verb_accounts_login(const Call *call, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
     const char *name = call_account(call, error);
-    g_autoptr(Launch) launch =
-        name != NULL ? launch_new_for_login(call->places, call->options, name, error) : NULL;
-    if (launch == NULL)
+    g_autoptr(Request) request =
+        name != NULL ? request_new_for_login(call->places, call->options, name, error) : NULL;
+    if (request == NULL)
         return -1;
-    const Agent *agent =
-        settings_find_agent(launch->settings, as != NULL ? as : agents[0].name, error);
-    if (agent_require_logins(agent, error) == NULL)
-        return -1;
+    request->agent = agent_require_logins(
+        settings_find_agent(request->settings, as != NULL ? as : agents[0].name, error), error);
 
-    g_auto(GStrv) command =
-        launch_select(launch, agent, options_has(call->options, OPTION_DRY_RUN), error)
-            ? login_command(launch, call->words + 1, error)
-            : NULL;
-    int status = command != NULL ? run_jailed(launch, command, true, error) : -1;
-    live_login_release(launch, NULL);
+    g_autoptr(Launch) launch = request->agent != NULL ? begin(request, error) : NULL;
+    g_auto(GStrv) words =
+        launch != NULL ? list_login_words(launch->session, call->words + 1, error) : NULL;
+    int status = words != NULL ? run_jailed(launch, request->agent->name, words, true, error) : -1;
     return MIN(status, 1);
 }

@@ -65,7 +65,7 @@ row_new(const Endpoints *endpoints, unsigned index)
 static json_t *
 probe_all(const Places *places, GPtrArray *list, GError **error)
 {
-    g_autoptr(Endpoints) endpoints = endpoints_new(places, g_ptr_array_ref(list));
+    g_autoptr(Endpoints) endpoints = endpoints_new(&places->broker, g_ptr_array_ref(list));
     if (!endpoints_probe(endpoints, NULL, error) ||
         !endpoints_collect(endpoints, 2 * PROBE_SECONDS * 1000, error))
         return NULL;

@@ -7,7 +7,7 @@
 #include "launcher/cli/duration.h"
 #include "launcher/cli/log-reader.h"
 #include "launcher/host/error.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 #define FOLLOW_MICROSECONDS 200000
 #define FOLLOW_BACKLOG 10
@@ -49,10 +49,11 @@ filter_init(Filter *filter, const Call *call, GError **error)
     filter->project = g_strdup(options_get(call->options, OPTION_PROJECT));
     if (filter->project != NULL || !options_has(call->options, OPTION_PROJECT))
         return true;
-    g_autoptr(Launch) launch = launch_new(call->places, call->options, false, error);
-    if (launch == NULL || !launch_select(launch, NULL, true, error))
+    g_autoptr(Request) request = request_new(call->places, call->options, NULL, false, error);
+    g_autoptr(Session) session = request != NULL ? call_session(request, NULL, error) : NULL;
+    if (session == NULL)
         return false;
-    filter->project = g_strdup(launch->project_name);
+    filter->project = g_strdup(session->project_name);
     return true;
 }
 

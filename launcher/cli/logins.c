@@ -205,7 +205,7 @@ static bool
 import_file(const Call *call, const char *name, const Agent *agent, const char *path,
             GError **error)
 {
-    g_autoptr(Exposure) exposure = exposure_new(call->places, NULL);
+    g_autoptr(Exposure) exposure = agent_exposure_new(call->places, NULL);
     g_autoptr(Trace) trace = path_trace(path);
     if (exposure_covers_links(exposure, trace)) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,

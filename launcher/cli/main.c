@@ -75,7 +75,7 @@ may_be_agent(const char *name, const Options *options)
         return true;
     g_autoptr(Places) places = places_new(NULL);
     if (places != NULL && places->is_inside)
-        nest_enter(places, NULL);
+        inner_enter(places, NULL);
     return places != NULL && settings_mention(places, options, name);
 }
 
@@ -128,7 +128,7 @@ run(const Command *command, Call *call, GError **error)
 
     bool works_inside =
         command->run == verb_status || command->run == verb_log || command->run == verb_complete;
-    if (places->is_inside && command_is_launch(command) && !nest_enter(places, error))
+    if (places->is_inside && command_is_launch(command) && !inner_enter(places, error))
         return -1;
     if (places->is_inside && !command_is_launch(command) && !works_inside) {
         g_set_error(

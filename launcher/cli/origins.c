@@ -28,9 +28,10 @@ add_each(json_t *rows, const char *kind, const GPtrArray *values, const char *so
 }
 
 static void
-add_options(json_t *rows, const char *kind, const Launch *launch, Option option, const char *ending)
+add_options(json_t *rows, const char *kind, const Request *request, Option option,
+            const char *ending)
 {
-    for (const char *const *value = options_get_all(launch->options, option); *value != NULL;
+    for (const char *const *value = options_get_all(request->options, option); *value != NULL;
          value++) {
         int length = (int)(option == OPTION_ENV ? strcspn(*value, "=") : strlen(*value));
         g_autofree char *shown = g_strdup_printf("%.*s%s", length, *value, ending);
@@ -48,15 +49,15 @@ add_options(json_t *rows, const char *kind, const Launch *launch, Option option,
                                                   : ORIGIN_BUILT_IN)
 
 static void
-add_files(json_t *rows, const Launch *launch)
+add_files(json_t *rows, const Request *request)
 {
     const char *origin = NULL;
-    FilesMode mode = settings_files_mode(launch->settings, &origin);
+    FilesMode mode = settings_files_mode(request->settings, &origin);
     add(rows, "filesystem.mode", filesystem_mode_name(mode), origin);
-    ADD_SWITCH(rows, launch->settings, "filesystem.secrets", filesystem.masks, SWITCH_ON, "show",
+    ADD_SWITCH(rows, request->settings, "filesystem.secrets", filesystem.masks, SWITCH_ON, "show",
                "mask");
 
-    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
+    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
         const FilesystemBlock *block = &(*layer)->filesystem;
         for (unsigned i = 0; i < block->mounts->len; i++) {
             const MountEntry *mount = block->mounts->pdata[i];
@@ -68,8 +69,8 @@ add_files(json_t *rows, const Launch *launch)
         add_each(rows, "filesystem.denied", block->denied, (*layer)->origin);
         add_each(rows, "filesystem.devices", block->devices, (*layer)->origin);
     }
-    add_options(rows, "filesystem.mounts", launch, OPTION_RO, " (ro)");
-    add_options(rows, "filesystem.mounts", launch, OPTION_RW, " (rw)");
+    add_options(rows, "filesystem.mounts", request, OPTION_RO, " (ro)");
+    add_options(rows, "filesystem.mounts", request, OPTION_RW, " (rw)");
 }
 
 /* A row for each reason. */
@@ -105,22 +106,23 @@ add_persistent(json_t *rows, const Policy *policy, GError **error)
 }
 
 static bool
-add_network(json_t *rows, const Launch *launch, const Policy *policy, GError **error)
+add_network(json_t *rows, const Request *request, const Session *session, const Policy *policy,
+            GError **error)
 {
     const char *origin = NULL;
-    settings_network_mode(launch->settings, &origin);
+    settings_network_mode(request->settings, &origin);
     add(rows, "network.mode", network_mode_name(policy->mode),
-        launch_is_offline(launch)                  ? agent_verb(launch->agent)
-        : options_has(launch->options, OPTION_NET) ? "--net"
-                                                   : origin);
-    if (launch->identity != NULL) {
-        g_autofree char *agent = g_strconcat("agent ", launch->agent->name, NULL);
-        add_each(rows, "network.allow", launch->identity->hosts, agent);
+        request_is_offline(request)                 ? agent_verb(request->agent)
+        : options_has(request->options, OPTION_NET) ? "--net"
+                                                    : origin);
+    if (session->identity != NULL) {
+        g_autofree char *agent = g_strconcat("agent ", request->agent->name, NULL);
+        add_each(rows, "network.allow", session->identity->hosts, agent);
     }
 
     bool is_open = policy->mode != NETWORK_BLOCKED;
-    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
-        if (!is_open && !((*layer)->is_agents && launch->identity != NULL))
+    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
+        if (!is_open && !((*layer)->is_agents && session->identity != NULL))
             continue;
         g_auto(GStrv) hosts = whitelist_entries((*layer)->network.hosts);
         g_autofree char *forward = ports_describe((*layer)->network.forward);
@@ -133,10 +135,10 @@ add_network(json_t *rows, const Launch *launch, const Policy *policy, GError **e
     if (!is_open)
         return true;
 
-    add_options(rows, "network.allow", launch, OPTION_ALLOW, "");
-    add_options(rows, "network.forward", launch, OPTION_FORWARD, "");
-    add_options(rows, "network.publish", launch, OPTION_PUBLISH, "");
-    ADD_SWITCH(rows, launch->settings, "network.sshAgent", network.ssh_agent, SWITCH_OFF, "false",
+    add_options(rows, "network.allow", request, OPTION_ALLOW, "");
+    add_options(rows, "network.forward", request, OPTION_FORWARD, "");
+    add_options(rows, "network.publish", request, OPTION_PUBLISH, "");
+    ADD_SWITCH(rows, request->settings, "network.sshAgent", network.ssh_agent, SWITCH_OFF, "false",
                "true");
     return add_persistent(rows, policy, error);
 }
@@ -163,19 +165,19 @@ add_tools(json_t *rows, const Settings *settings)
 }
 
 json_t *
-origins_list(const Launch *launch, const Policy *policy, GError **error)
+origins_list(const Request *request, const Session *session, const Policy *policy, GError **error)
 {
     json_auto_t *rows = json_array();
-    add(rows, "profile", launch->settings->profile, launch->settings->profile_origin);
-    add_files(rows, launch);
-    if (!add_network(rows, launch, policy, error))
+    add(rows, "profile", request->settings->profile, request->settings->profile_origin);
+    add_files(rows, request);
+    if (!add_network(rows, request, session, policy, error))
         return NULL;
-    add_tools(rows, launch->settings);
+    add_tools(rows, request->settings);
 
-    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++)
+    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++)
         for (unsigned i = 0; i < (*layer)->variables->len; i++)
             add(rows, "variable", ((const VariableEntry *)(*layer)->variables->pdata[i])->name,
                 (*layer)->origin);
-    add_options(rows, "variable", launch, OPTION_ENV, "");
+    add_options(rows, "variable", request, OPTION_ENV, "");
     return add_etc(rows, policy, error) ? g_steal_pointer(&rows) : NULL;
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 /* An array of {kind, value, source}, in which a kind is a key of the configuration. No variable's
  * value is among them. The caller owns it. */
-json_t *origins_list(const Launch *launch, const Policy *policy, GError **error);
+json_t *origins_list(const Request *request, const Session *session, const Policy *policy,
+                     GError **error);

@@ -2,7 +2,7 @@
 #include "launcher/cli/verbs.h"
 
 #include "launcher/host/say.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 static void
 add(json_t *rows, const char *name, const char *directory, const char *below)
@@ -15,21 +15,22 @@ add(json_t *rows, const char *name, const char *directory, const char *below)
 static bool
 add_launch_paths(json_t *rows, const Call *call, GError **error)
 {
-    g_autoptr(Launch) launch = launch_new(call->places, call->options, false, error);
-    if (launch == NULL)
+    g_autoptr(Request) request = request_new(call->places, call->options, NULL, false, error);
+    if (request == NULL)
         return false;
-    add(rows, "project", launch->project->root, NULL);
+    add(rows, "project", request->project->root, NULL);
 
-    const Agent *agent = call_agent(call, launch->settings, error);
-    if (agent == NULL || !launch_select(launch, agent, true, error))
+    const Agent *agent = call_agent(call, request->settings, error);
+    g_autoptr(Session) session = agent != NULL ? call_session(request, agent, error) : NULL;
+    if (session == NULL)
         return false;
 
-    add(rows, "state", launch->state->directory, NULL);
-    add(rows, "scratch", launch->state->scratch, NULL);
-    add(rows, "exchange", launch->state->exchange, NULL);
-    add(rows, "cache", launch->state->cache, NULL);
-    if (launch->account == NULL && launch->login_directory != NULL)
-        add(rows, "sharedLogin", launch->login_directory, NULL);
+    add(rows, "state", session->state->directory, NULL);
+    add(rows, "scratch", session->state->scratch, NULL);
+    add(rows, "exchange", session->state->exchange, NULL);
+    add(rows, "cache", session->state->cache, NULL);
+    if (session->account == NULL && session->login_directory != NULL)
+        add(rows, "sharedLogin", session->login_directory, NULL);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "broker/client.h"
 #include "launcher/cli/check/probes.h"
 #include "launcher/cli/origins.h"
 #include "launcher/cli/report.h"
@@ -14,23 +15,19 @@
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/environment.h"
 #include "launcher/policy/files/files.h"
-#include "launcher/run/live-login.h"
+#include "launcher/run/side-jail.h"
 
 #define CHECK_PATH POLICY_LIBEXEC_PATH "/slop-check"
 
-/* The launch that these options would make, for the agent that --as names. */
-static Launch *
-begin(const Call *call, bool dry, GError **error)
+/* What these options would ask for, for the agent that --as names. */
+static Request *
+read_request(const Call *call, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
-    g_autoptr(Launch) launch = launch_new(call->places, call->options, false, error);
-    const Agent *agent =
-        launch != NULL && as != NULL ? settings_find_agent(launch->settings, as, error) : NULL;
-    if (launch == NULL || (as != NULL && agent == NULL))
-        return NULL;
-    if (SETTING(launch->settings, filesystem.scanner) != NULL)
+    Request *request = request_new(call->places, call->options, as, false, error);
+    if (request != NULL && SETTING(request->settings, filesystem.scanner) != NULL)
         broker_set_dry(false); /* its Jail needs the runtime directory */
-    return launch_select(launch, agent, dry, error) ? g_steal_pointer(&launch) : NULL;
+    return request;
 }
 
 static void
@@ -89,13 +86,13 @@ print_origins(const json_t *rows)
 }
 
 static void
-warn_of_missing_tools(const Launch *launch)
+warn_of_missing_tools(const Request *request)
 {
-    const Settings *settings = launch->settings;
+    const Settings *settings = request->settings;
     for (const Config *const *layer = settings->layers; *layer != NULL; layer++) {
         const GPtrArray *only = *layer != settings->built_in ? (*layer)->tools.only : NULL;
         for (unsigned i = 0; only != NULL && i < only->len; i++) {
-            g_autofree char *found = toolchain_find_named(launch->exposure, only->pdata[i]);
+            g_autofree char *found = toolchain_find_named(request->exposure, only->pdata[i]);
             if (found == NULL && !g_file_test(only->pdata[i], G_FILE_TEST_IS_DIR))
                 say("warning: tools.only (%s) has %s, which is not installed outside the projects.",
                     (*layer)->origin, (const char *)only->pdata[i]);
@@ -106,29 +103,31 @@ warn_of_missing_tools(const Launch *launch)
 int
 verb_validate(const Call *call, GError **error)
 {
-    g_autoptr(Launch) launch = begin(call, true, error);
-    g_autoptr(Prepared) prepared =
-        launch != NULL ? prepared_new(launch, (char *[]){"sh", NULL}, false, true, error) : NULL;
-    json_auto_t *rows = prepared != NULL ? origins_list(launch, prepared->policy, error) : NULL;
-    if (rows == NULL || !secrets_run_scanner(prepared->policy, launch, &prepared->programs, error))
+    g_autoptr(Request) request = read_request(call, error);
+    g_autoptr(Launch) launch = request != NULL ? launch_new(request, true, error) : NULL;
+    if (launch == NULL || !launch_compose(launch, (char *[]){"sh", NULL}, false, error) ||
+        !launch_plan(launch, error))
+        return -1;
+    json_auto_t *rows = origins_list(request, launch->session, launch->policy, error);
+    if (rows == NULL || !side_jail_scan(launch->policy, request, &launch->programs, error))
         return -1;
     progress_start("looking for secrets");
-    g_autoptr(Survey) survey = jail_survey(prepared->policy, &prepared->programs, error);
+    g_autoptr(Survey) survey = jail_survey(launch->policy, &launch->programs, error);
     progress_end();
     if (survey == NULL)
         return -1;
 
     report_warnings(survey);
-    report_variables(launch, prepared->plan);
-    warn_of_missing_tools(launch);
-    g_autoptr(GPtrArray) left_out = environment_list_left_out(prepared->policy);
+    report_variables(request, launch->plan);
+    warn_of_missing_tools(request);
+    g_autoptr(GPtrArray) left_out = environment_list_left_out(launch->policy);
     if (options_has(call->options, OPTION_JSON)) {
         add_left_out(rows, left_out);
         add_secrets(rows, survey->masked, "masked");
         add_secrets(rows, survey->tracked, "tracked");
         say_json(rows);
     } else {
-        report_plan(launch, prepared->policy, prepared->hosts, prepared->plan, say_result);
+        report_plan(launch, say_result);
         print_left_out(left_out);
         print_origins(rows);
         print_secrets(survey);
@@ -151,7 +150,7 @@ list_arguments(const Probes *probes)
 
 /* Runs the Jail with @answers for its output, and with no input. */
 static bool
-run_probes(Prepared *prepared, Launch *launch, int answers, GError **error)
+run_probes(Launch *launch, int answers, GError **error)
 {
     g_autofd int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     g_autofd int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -160,8 +159,7 @@ run_probes(Prepared *prepared, Launch *launch, int answers, GError **error)
         return false;
     }
 
-    g_clear_pointer(&prepared->policy->notices.bus, g_free);
-    Jail *jail = prepared_start(prepared, launch, &(JailStart){launch->lease_fd}, error);
+    Jail *jail = launch_start(launch, NULL, error);
     progress_start("probing the Jail");
     for (int request = -1; jail != NULL && jail_wait(jail, -1, &request) != JAIL_ENDED;)
         close(request);
@@ -212,29 +210,21 @@ report_check(const Call *call, const Probes *probes, int answers)
     return failures > 0;
 }
 
-static int
-check(const Call *call, Launch *launch, GError **error)
-{
-    g_autoptr(Prepared) prepared =
-        prepared_new(launch, (char *[]){CHECK_PATH, NULL}, false, false, error);
-    if (prepared == NULL)
-        return -1;
-
-    g_autoptr(Probes) probes = checks_new(launch, prepared);
-    g_strfreev(prepared->policy->arguments);
-    prepared->policy->arguments = list_arguments(probes);
-    g_autofd int answers = memfd_create("answers", MFD_CLOEXEC);
-    return run_probes(prepared, launch, answers, error) ? report_check(call, probes, answers) : -1;
-}
-
 int
 verb_check(const Call *call, GError **error)
 {
     probes_plant_variable();
-    g_autoptr(Launch) launch = begin(call, false, error);
-    if (launch == NULL)
+    g_autoptr(Request) request = read_request(call, error);
+    g_autoptr(Launch) launch = request != NULL ? launch_new(request, false, error) : NULL;
+    if (launch == NULL || !launch_compose(launch, (char *[]){CHECK_PATH, NULL}, false, error))
         return -1;
-    int status = check(call, launch, error);
-    live_login_release(launch, NULL);
-    return status;
+
+    g_autoptr(Probes) probes = checks_new(launch);
+    g_strfreev(launch->policy->arguments);
+    launch->policy->arguments = list_arguments(probes);
+    g_clear_pointer(&launch->policy->notices.bus, g_free);
+    g_autofd int answers = memfd_create("answers", MFD_CLOEXEC);
+    return launch_plan(launch, error) && run_probes(launch, answers, error)
+               ? report_check(call, probes, answers)
+               : -1;
 }

@@ -19,13 +19,13 @@
 #define DENIALS_SHOWN_MAX 8
 
 static char *
-describe_identity(const Launch *launch)
+describe_identity(const Session *session)
 {
-    if (launch->account != NULL)
-        return g_strdup_printf("Account %s (%s%s)", launch->account->name,
-                               account_type_name(launch->account),
-                               launch->account->is_sealed ? ", sealed" : "");
-    return g_strdup(launch->identity != NULL ? "the shared login" : "no Account");
+    if (session->account != NULL)
+        return g_strdup_printf("Account %s (%s%s)", session->account->name,
+                               account_type_name(session->account),
+                               session->account->is_sealed ? ", sealed" : "");
+    return g_strdup(session->identity != NULL ? "the shared login" : "no Account");
 }
 
 /* What is on beyond the Host Whitelist, each with "; " before it. */
@@ -49,13 +49,15 @@ describe_openings(const Policy *policy)
 }
 
 void
-report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_force,
-              const Survey *survey)
+report_banner(const Launch *launch, const Survey *survey)
 {
-    g_autofree char *identity = describe_identity(launch);
+    const Request *request = launch->request;
+    const Session *session = launch->session;
+    const Policy *policy = launch->policy;
+    g_autofree char *identity = describe_identity(session);
     g_autofree char *program = g_path_get_basename(policy->arguments[0]);
     g_autofree char *openings = describe_openings(policy);
-    g_auto(GStrv) hosts = whitelist_entries(in_force);
+    g_auto(GStrv) hosts = whitelist_entries(launch->hosts);
     unsigned count = g_strv_length(hosts);
     size_t ports = json_array_size(policy->relays);
 
@@ -67,13 +69,13 @@ report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_fo
     else
         g_string_append_printf(reach, " and %u allowed host%s", count, count == 1 ? "" : "s");
     g_string_append(reach, openings);
-    g_autofree char *ignored = routing_list_ignored(policy, launch);
+    g_autofree char *ignored = routing_list_ignored(policy, request, session);
     if (*ignored != '\0')
         g_string_append_printf(reach, "; your %s %s ignored", ignored,
                                strchr(ignored, ',') != NULL ? "are" : "is");
-    if (!g_str_equal(launch->settings->profile, PROFILE_DEFAULT))
-        g_string_append_printf(reach, "; profile %s", launch->settings->profile);
-    if (home_is_writable(launch))
+    if (!g_str_equal(request->settings->profile, PROFILE_DEFAULT))
+        g_string_append_printf(reach, "; profile %s", request->settings->profile);
+    if (home_is_writable(request))
         g_string_append(
             reach,
             "; your home is writable: this guards against accidents only, and is no security boundary");
@@ -87,7 +89,7 @@ report_banner(const Launch *launch, const Policy *policy, const Whitelist *in_fo
     if (survey->tracked->len > 0)
         g_string_append_printf(reach, "; %u tracked file%s like a secret", survey->tracked->len,
                                survey->tracked->len == 1 ? " looks" : "s look");
-    say("slop: %s in project %s, with %s%s", program, launch->project_name, identity, reach->str);
+    say("slop: %s in project %s, with %s%s", program, session->project_name, identity, reach->str);
 }
 
 void
@@ -98,9 +100,14 @@ report_warnings(const Survey *survey)
 }
 
 void
-report_variables(const Launch *launch, const GPtrArray *plan)
+report_variables(const Request *request, const GPtrArray *plan)
 {
-    g_auto(GStrv) warnings = inherited_list_warnings(launch, plan);
+    for (const char *const *name = options_get_all(request->options, OPTION_ENV); *name != NULL;
+         name++)
+        if (strchr(*name, '=') == NULL && g_getenv(*name) == NULL)
+            say_debug("--env %s is not set, and stays unset", *name);
+
+    g_auto(GStrv) warnings = inherited_list_warnings(request, plan);
     for (char **warning = warnings; *warning != NULL; warning++)
         say("warning: %s", *warning);
 }
@@ -117,12 +124,12 @@ holds_settings(const Agent *agent, const char *path)
 }
 
 static bool
-may_restrict(const Launch *launch, const Policy *policy, const char *path)
+may_restrict(const Request *request, const Policy *policy, const char *path)
 {
-    const char *const *names = launch->agent->project_settings;
+    const char *const *names = request->agent->project_settings;
     for (; names != NULL && *names != NULL; names++) {
         g_autofree char *folder = path_real(policy->directory);
-        for (; path_is_within(folder, launch->project->root); *strrchr(folder, '/') = '\0')
+        for (; path_is_within(folder, request->project->root); *strrchr(folder, '/') = '\0')
             if (g_str_has_prefix(path, folder) && path[strlen(folder)] == '/' &&
                 g_pattern_match_simple(*names, path + strlen(folder) + 1))
                 return true;
@@ -131,19 +138,19 @@ may_restrict(const Launch *launch, const Policy *policy, const char *path)
 }
 
 bool
-report_masked_settings(const Launch *launch, const Policy *policy, const Survey *survey,
+report_masked_settings(const Request *request, const Policy *policy, const Survey *survey,
                        GError **error)
 {
-    for (unsigned i = 0; launch->agent != NULL && i < survey->masked->len; i++) {
+    for (unsigned i = 0; request->agent != NULL && i < survey->masked->len; i++) {
         const char *path = ((const Link *)survey->masked->pdata[i])->path;
         g_autofree char *word = say_as_word(path);
-        if (may_restrict(launch, policy, path)) {
+        if (may_restrict(request, policy, path)) {
             g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, PREFLIGHT_MASKED_FORMAT, path, word);
             return false;
         }
-        if (holds_settings(launch->agent, path) && path_is_within(path, launch->project->root))
+        if (holds_settings(request->agent, path) && path_is_within(path, request->project->root))
             say("warning: %s holds a secret and is masked, so %s runs without it. Take the secret out, and run: slop unmask %s",
-                path + strlen(launch->project->root) + 1, launch->agent->name, word);
+                path + strlen(request->project->root) + 1, request->agent->name, word);
     }
     return true;
 }
@@ -181,9 +188,10 @@ print_programs(const Programs *programs, LinePrinter *print)
 }
 
 static void
-print_environment(const Launch *launch, const Policy *policy, LinePrinter *print)
+print_environment(const Request *request, const Session *session, const Policy *policy,
+                  LinePrinter *print)
 {
-    g_autoptr(GHashTable) sources = environment_list_sources(launch);
+    g_autoptr(GHashTable) sources = environment_list_sources(request);
     print("environment:");
     for (char **variable = policy->environment; *variable != NULL; variable++) {
         g_autofree char *name = environment_name_in(*variable);
@@ -195,48 +203,50 @@ print_environment(const Launch *launch, const Policy *policy, LinePrinter *print
     }
     if (policy->secret_variable != NULL)
         print("  %s=(%s)", policy->secret_variable,
-              launch->account->is_sealed ? "a placeholder" : "the Account's key");
+              session_is_sealed(session) ? "a placeholder" : "the Account's key");
 }
 
 void
-report_plan(const Launch *launch, const Policy *policy, const Whitelist *in_force,
-            const GPtrArray *plan, LinePrinter *print)
+report_plan(const Launch *launch, LinePrinter *print)
 {
+    const Request *request = launch->request;
+    const Session *session = launch->session;
+    const Policy *policy = launch->policy;
     g_autofree char *program = setup_program(policy);
     g_autoptr(GString) command = g_string_new(program);
     for (char **word = policy->arguments + 1; *word != NULL; word++) {
         g_autofree char *quoted = g_shell_quote(*word);
         g_string_append_printf(command, " %s", quoted);
     }
-    g_autofree char *identity = describe_identity(launch);
+    g_autofree char *identity = describe_identity(session);
 
     print("command: %s", command->str);
-    print("project: %s (%s)", launch->project_name, launch->project->root);
+    print("project: %s (%s)", session->project_name, request->project->root);
     print("identity: %s", identity);
 
     g_autofree char *openings = describe_openings(policy);
     if (*openings != '\0')
         print("sandbox:%s", openings + 1);
     if (policy->seal.rules != NULL)
-        print("relay: %s", launch->identity->provider->api.host);
+        print("relay: %s", session->identity->provider->api.host);
     if (policy->proxy.host != NULL)
         print("proxy: %s:%u", policy->proxy.host, policy->proxy.port);
-    g_auto(GStrv) hosts = whitelist_entries(in_force);
+    g_auto(GStrv) hosts = whitelist_entries(launch->hosts);
     print("hosts:%s", hosts[0] == NULL ? " none" : "");
     for (char **host = hosts; *host != NULL; host++)
         print("  %s", *host);
-    for (unsigned i = 0; launch->endpoints != NULL && i < launch->endpoints->list->len; i++) {
-        const Endpoint *endpoint = launch->endpoints->list->pdata[i];
+    for (unsigned i = 0; session->endpoints != NULL && i < session->endpoints->list->len; i++) {
+        const Endpoint *endpoint = session->endpoints->list->pdata[i];
         g_autofree char *model = endpoint_first_model(endpoint);
         g_autofree char *url = endpoint_url(endpoint);
         print("endpoint: %s at %s", model, url);
     }
-    print_files(plan, print);
+    print_files(launch->plan, print);
     if (policy->guard.git_directory != NULL)
         print("  %-10s %s, whose hooks are read-only and whose config is checked", "guarded",
               policy->guard.git_directory);
     print_programs(&policy->programs, print);
-    print_environment(launch, policy, print);
+    print_environment(request, session, policy, print);
 }
 
 static void
@@ -287,24 +297,25 @@ report_denials(const Outcome *outcome, bool can_add)
 
 /* Neither the variable nor the link is documented, and a version may ignore or replace it. */
 static void
-report_stray_login(const Launch *launch)
+report_stray_login(const Request *request, const Session *session)
 {
     static const char *const endings[] = {"", ".stray"};
-    for (size_t i = 0; launch->login_directory != NULL && launch->agent->credential_path != NULL &&
-                       i < G_N_ELEMENTS(endings);
+    for (size_t i = 0; session->login_directory != NULL &&
+                       request->agent->credential_path != NULL && i < G_N_ELEMENTS(endings);
          i++) {
         struct stat status;
-        g_autofree char *path = g_strconcat(launch->state->directory, "/",
-                                            launch->agent->credential_path, endings[i], NULL);
+        g_autofree char *path = g_strconcat(session->state->directory, "/",
+                                            request->agent->credential_path, endings[i], NULL);
         if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
             say("warning: %s is a login that is neither sealed nor shared. Remove it, or move it in with "
                 "`slop accounts import --from`. If it comes back, use another version of %s.",
-                path, launch->agent->name);
+                path, request->agent->name);
     }
 }
 
 void
-report_outcome(const Launch *launch, const Policy *policy, const Outcome *outcome)
+report_outcome(const Request *request, const Session *session, const Policy *policy,
+               const Outcome *outcome)
 {
     g_auto(GStrv) lines =
         g_strsplit(outcome->diagnostics != NULL ? outcome->diagnostics : "", "\n", -1);
@@ -328,5 +339,5 @@ report_outcome(const Launch *launch, const Policy *policy, const Outcome *outcom
     if (outcome->relay_died)
         say("warning: the relay died, and the Jail could not reach what it led to from then on.");
     report_denials(outcome, policy->mode != NETWORK_BLOCKED);
-    report_stray_login(launch);
+    report_stray_login(request, session);
 }

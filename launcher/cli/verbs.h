@@ -5,6 +5,7 @@
 #include "launcher/config/settings.h"
 #include "launcher/host/places.h"
 #include "launcher/host/say.h"
+#include "launcher/session/session.h"
 
 typedef struct {
     const Places *places;
@@ -32,6 +33,9 @@ const char *call_account(const Call *call, GError **error);
 
 /* The agent that --as names, else the configured one, else the first. */
 const Agent *call_agent(const Call *call, const Settings *settings, GError **error);
+
+/* The Session that a launch of @agent, which may be NULL, would have. It changes nothing. */
+Session *call_session(Request *request, const Agent *agent, GError **error);
 /* The agent called @name: built in, launched before, or defined here. */
 const Agent *call_find_agent(const Call *call, const char *name, GError **error);
 

@@ -1,16 +1,10 @@
-/* One launch, as far as it is decided before any Policy exists: the project, the configuration,
- * the Account and its Lease, and the state directory. */
+/* A Request: what the user asks of one launch. That is the project, the options, the settings and
+ * the agent. It is the first of a launch's three values, and is read-only once it is complete. */
 #pragma once
 
-#include "accounts/state.h"
-#include "jail/start/frame.h"
 #include "launcher/config/settings.h"
 #include "launcher/host/exposure.h"
 #include "launcher/host/template.h"
-#include "launcher/policy/git/git.h"
-#include "launcher/session/endpoints.h"
-#include "launcher/session/identity.h"
-#include "launcher/session/unlock.h"
 
 typedef struct {
     char *spelled;
@@ -29,68 +23,37 @@ typedef struct {
     char *cwd;
     Project *project;
     Settings *settings;
+    const Agent *agent; /* whose Slop Env this is, or NULL */
+
+    /* Set by request_complete. */
+    bool is_dry; /* it takes no Lease, and changes nothing */
     Exposure *exposure;
     GArray *mounts;
+} Request;
 
-    /* Set by launch_select. */
-    struct Mirrors *mirrors;
-    GitSettings *git;   /* NULL if it is bare */
-    const Agent *agent; /* whose Slop Env this is, or NULL */
-    Account *account;   /* NULL without an agent, and for the shared login */
-    Identity *identity; /* NULL without an agent, offline, and if it is lightweight */
-    char *project_name; /* as the registry gave it */
-    State *state;
-    char *launch_dir;      /* see jail/policy/launch-dir.h */
-    GPtrArray *key_files;  /* of every Account */
-    char *login_directory; /* real; holds the credential file. NULL for an API key. */
-
-    Endpoints *endpoints; /* set by launch_find_endpoints; NULL if it has none */
-
-    char *bubblewrap; /* set by launch_find_bubblewrap */
-
-    /* Not in a dry run. */
-    Frame *frame; /* made ahead, until the Jail takes it; or NULL */
-    char *lease;
-    int lease_fd; /* or -1 */
-    int login_fd; /* the live login's directory, as the Jail has it; or -1 */
-    Secret *key;  /* an API key from the vault, or NULL */
-} Launch;
-
-/* Finds the project and reads the configuration. See settings_load for @may_ask. */
-Launch *launch_new(const Places *places, const Options *options, bool may_ask, GError **error);
+/* Finds the project, reads the configuration, and looks up the agent that @as names, unless that is
+ * NULL. See settings_load for @may_ask. */
+Request *request_new(const Places *places, const Options *options, const char *as, bool may_ask,
+                     GError **error);
 
 /* The same for the agent @name, or the configured one if that is NULL, with its arguments @words.
- * Sets @agent. */
-Launch *launch_new_for_agent(const Places *places, const Options *options, const char *name,
-                             char **words, const Agent **agent, GError **error);
+ */
+Request *request_new_for_agent(const Places *places, const Options *options, const char *name,
+                               char **words, GError **error);
 
-/* A launch for logging @account in, whose project is an empty folder of slop's. */
-Launch *launch_new_for_login(const Places *places, const Options *options, const char *account,
-                             GError **error);
+/* For logging @account in. Its project is an empty folder of slop's. */
+Request *request_new_for_login(const Places *places, const Options *options, const char *account,
+                               GError **error);
 
-/* Ends the Lease, if a Jail does not hold it still. */
-void launch_free(Launch *launch);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
+/* Adds what depends on the agent: its settings, and the mounts. */
+bool request_complete(Request *request, bool is_dry, GError **error);
 
-/* The one round trip to the broker: names the project and, for an @agent, selects the Account and
- * takes a Lease. A @dry one takes none, and leaves the registry as it was. */
-bool launch_select(Launch *launch, const Agent *agent, bool dry, GError **error);
+void request_free(Request *request);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, request_free)
 
-/* The bubblewrap to run, which no Jail can have chosen. Only a dry launch has yet to find it. */
-bool launch_find_bubblewrap(Launch *launch, GError **error);
-
-/* Chooses the Endpoints, and has them probed meanwhile. */
-bool launch_find_endpoints(Launch *launch, GError **error);
-
-Template launch_template(const Launch *launch);
 /* Whether its project is an empty folder of slop's. */
-bool launch_is_bare(const Launch *launch);
-
-bool launch_may_nest(const Launch *launch);
+bool request_is_bare(const Request *request);
+bool request_may_nest(const Request *request);
+bool request_is_offline(const Request *request);
 /* Whether it is to have a credential. */
-bool launch_has_identity(const Launch *launch);
-bool launch_is_offline(const Launch *launch);
-
-/* Whether it holds the Lease of an OAuth Account, whose changes the broker must seal; see
- * run/live-login.h. */
-bool launch_has_live_login(const Launch *launch);
+bool request_has_identity(const Request *request);

@@ -1,7 +1,6 @@
 #include "launcher/host/exposure.h"
 
 #include "accounts/disk.h"
-#include "launcher/agents/agent.h"
 #include "launcher/host/error.h"
 #include "launcher/host/moves.h"
 
@@ -24,11 +23,10 @@ add_state_roots(GStrvBuilder *roots, const Places *places, const char *agent)
 }
 
 static GStrv
-list_state_roots(const Places *places)
+list_state_roots(const Places *places, char *const *agents)
 {
     g_autoptr(GStrvBuilder) roots = g_strv_builder_new();
-    g_auto(GStrv) names = agent_list_stateful(places->state);
-    for (char **name = names; *name != NULL; name++)
+    for (char *const *name = agents; *name != NULL; name++)
         add_state_roots(roots, places, *name);
     return g_strv_builder_end(roots);
 }
@@ -40,7 +38,7 @@ know(Exposure *exposure, const char *path, bool covered)
 }
 
 Exposure *
-exposure_new(const Places *places, const Project *project)
+exposure_new(const Places *places, const Project *project, char *const *agents)
 {
     Exposure *exposure = g_new(Exposure, 1);
     exposure->directory = g_build_filename(places->state, "exposed", NULL);
@@ -48,7 +46,7 @@ exposure_new(const Places *places, const Project *project)
     exposure->added = g_ptr_array_new_with_free_func(g_free);
     know(exposure, "/", false);
 
-    exposure->state_roots = list_state_roots(places);
+    exposure->state_roots = list_state_roots(places, agents);
     for (char **root = exposure->state_roots; *root != NULL; root++)
         know(exposure, *root, true);
     if (project != NULL)

@@ -11,8 +11,9 @@
 
 typedef struct Exposure Exposure;
 
-/* @project, if not NULL, counts whether it was recorded or not. */
-Exposure *exposure_new(const Places *places, const Project *project);
+/* @project, if not NULL, counts whether it was recorded or not. @agents are the names that have
+ * state; see agent_exposure_new. */
+Exposure *exposure_new(const Places *places, const Project *project, char *const *agents);
 void exposure_free(Exposure *exposure);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Exposure, exposure_free)
 

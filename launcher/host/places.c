@@ -141,6 +141,7 @@ places_free(Places *places)
     g_free(places->inspect_program);
     g_free(places->probe_program);
     g_free(places->keyring_program);
+    g_free(places->outer_root);
     json_decref(places->outer);
     g_free(places);
 }

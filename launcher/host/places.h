@@ -26,9 +26,10 @@ typedef struct {
     char *probe_program;
     char *keyring_program;
     BrokerPaths broker;
-    bool is_inside; /* a Jail; that decides what is said, and guards nothing */
-    json_t *outer;  /* for a launch from inside, the inherited configuration of session/inner.h; else
-                       NULL */
+    bool is_inside;   /* a Jail; that decides what is said, and guards nothing */
+    char *outer_root; /* the outer launch's project, or NULL */
+    json_t *outer; /* for a launch from inside, the inherited configuration of session/inner.h; else
+                      NULL */
 } Places;
 
 Places *places_new(GError **error);

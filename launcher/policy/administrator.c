@@ -15,9 +15,9 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static char *
-source_of(const Launch *launch, const char *path)
+source_of(const Request *request, const char *path)
 {
-    return g_strconcat(launch->places->outer != NULL ? ORIGINALS_PATH : "", path, NULL);
+    return g_strconcat(request->places->outer != NULL ? ORIGINALS_PATH : "", path, NULL);
 }
 
 static bool
@@ -32,9 +32,9 @@ refuse(const char *path, const char *why, GError **error)
 
 /* Entry by entry, since slop adds files of its own there, and since each may be a link. */
 static bool
-list(GPtrArray *paths, const Launch *launch, const char *folder, GError **error)
+list(GPtrArray *paths, const Request *request, const char *folder, GError **error)
 {
-    g_autofree char *source = source_of(launch, folder);
+    g_autofree char *source = source_of(request, folder);
     if (access(source, F_OK) < 0)
         return true;
     g_autoptr(GDir) entries = g_dir_open(source, 0, NULL);
@@ -43,13 +43,13 @@ list(GPtrArray *paths, const Launch *launch, const char *folder, GError **error)
 
     for (const char *name; (name = g_dir_read_name(entries)) != NULL;) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        g_autofree char *there = source_of(launch, path);
+        g_autofree char *there = source_of(request, path);
         if (paths->len == ENTRIES_MAX)
             return refuse(folder, "it has more than " G_STRINGIFY(ENTRIES_MAX) " entries", error);
-        if (outside_is_tainted(launch->exposure, there))
+        if (outside_is_tainted(request->exposure, there))
             return refuse(path, "it leads to where a Jail could have written", error);
         if (g_str_has_suffix(name, ".d") && g_file_test(there, G_FILE_TEST_IS_DIR)) {
-            if (!list(paths, launch, path, error))
+            if (!list(paths, request, path, error))
                 return false;
         } else if (access(there, F_OK) == 0 || errno != ENOENT) {
             g_ptr_array_add(paths, g_steal_pointer(&path));
@@ -59,18 +59,18 @@ list(GPtrArray *paths, const Launch *launch, const char *folder, GError **error)
 }
 
 static GPtrArray *
-list_for(const Launch *launch, const Agent *agent, GError **error)
+list_for(const Request *request, const Agent *agent, GError **error)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    return agent->policy_folder == NULL || list(paths, launch, agent->policy_folder, error)
+    return agent->policy_folder == NULL || list(paths, request, agent->policy_folder, error)
                ? g_steal_pointer(&paths)
                : NULL;
 }
 
 GPtrArray *
-administrator_list(const Launch *launch, GError **error)
+administrator_list(const Request *request, GError **error)
 {
-    return list_for(launch, launch->agent, error);
+    return list_for(request, request->agent, error);
 }
 
 /* In JSON or TOML: a command or its arguments, and a full path in those. */
@@ -101,39 +101,40 @@ grant_programs(const Toolchain *toolchain, const char *text)
 }
 
 bool
-administrator_grant(Policy *policy, const Launch *launch, GError **error)
+administrator_grant(Policy *policy, const Request *request, GError **error)
 {
     for (const Agent *agent = agents; agent->name != NULL; agent++) {
-        if (launch->agent != NULL && !policy->may_nest &&
-            !g_str_equal(agent->name, launch->agent->name))
+        if (request->agent != NULL && !policy->may_nest &&
+            !g_str_equal(agent->name, request->agent->name))
             continue;
-        g_autoptr(GPtrArray) paths = list_for(launch, agent, error);
+        g_autoptr(GPtrArray) paths = list_for(request, agent, error);
         if (paths == NULL)
             return false;
 
         for (unsigned i = 0; i < paths->len; i++) {
-            g_autofree char *source = source_of(launch, paths->pdata[i]);
+            g_autofree char *source = source_of(request, paths->pdata[i]);
             g_autofree char *real = path_real(source);
             g_autofree char *original = g_strconcat(ORIGINALS_PATH, paths->pdata[i], NULL);
             policy_grant(policy, GRANT_READ, real, paths->pdata[i]);
             if (policy->may_nest)
                 policy_grant(policy, GRANT_READ, real, original);
 
-            g_autofree char *text = administrator_read(launch, paths->pdata[i], NULL);
+            g_autofree char *text = administrator_read(request, paths->pdata[i], NULL);
             if (text != NULL && !g_str_has_suffix(real, ".md"))
-                grant_programs(&(Toolchain){policy, launch->exposure, launch->project->root}, text);
+                grant_programs(&(Toolchain){policy, request->exposure, request->project->root},
+                               text);
         }
     }
     return true;
 }
 
 char *
-administrator_read(const Launch *launch, const char *path, GError **error)
+administrator_read(const Request *request, const char *path, GError **error)
 {
-    g_autofree char *source = source_of(launch, path);
+    g_autofree char *source = source_of(request, path);
     if (access(source, F_OK) < 0 && errno == ENOENT)
         return g_strdup("");
-    g_autofree char *text = outside_read(launch->exposure, source, FILE_SIZE_MAX);
+    g_autofree char *text = outside_read(request->exposure, source, FILE_SIZE_MAX);
     if (text == NULL || !g_utf8_validate(text, -1, NULL)) {
         refuse(path, "it is not a readable file of UTF-8 text and at most 4 MiB", error);
         return NULL;

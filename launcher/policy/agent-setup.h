@@ -5,17 +5,19 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 typedef struct Setup {
     Policy *policy;
-    const Launch *launch;
+    const Request *request;
+    const Session *session;
     bool is_agent;     /* the command is the agent */
     json_t *preflight; /* its configuration */
 } Setup;
 
 /* Call it once @policy has the key, and the Endpoints are offered. */
-bool setup_agent(Policy *policy, const Launch *launch, bool is_agent, GError **error);
+bool setup_agent(Policy *policy, const Request *request, const Session *session, bool is_agent,
+                 GError **error);
 
 /* The program that the command is in the end. The caller owns the path. */
 char *setup_program(const Policy *policy);
@@ -31,6 +33,6 @@ typedef enum {
 json_t *setup_check(const Setup *setup, Owner owner, const char *name, const GPtrArray *rules);
 
 /* What follows a setting's name and place in a refusal. The caller owns it. */
-char *setup_verdict(const Launch *launch, Owner owner);
+char *setup_verdict(const Request *request, const Session *session, Owner owner);
 
 AgentSetUp claude_set_up, codex_set_up, opencode_set_up, pi_set_up;

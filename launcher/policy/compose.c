@@ -13,13 +13,15 @@
 #include "launcher/policy/files/looks.h"
 #include "launcher/policy/files/venv.h"
 #include "launcher/policy/git/equip.h"
+#include "launcher/policy/inner.h"
 #include "launcher/policy/managers.h"
+#include "launcher/policy/nesting.h"
 #include "launcher/policy/network/network.h"
 #include "launcher/policy/packages/packages.h"
 #include "launcher/policy/sealed.h"
+#include "launcher/policy/status.h"
 #include "launcher/policy/tools/command.h"
 #include "launcher/policy/tools/podman.h"
-#include "launcher/session/inner.h"
 
 /* Slop's secrets, other launches' state, and the sockets that would run a program for a Jail. */
 static void
@@ -43,68 +45,69 @@ hide_private(Policy *policy, const Places *places, const Exposure *exposure)
 
 /* The project may be a dotfiles repository, or slop's own checkout. */
 static void
-lock_own_files(Policy *policy, const Launch *launch)
+lock_own_files(Policy *policy, const Request *request)
 {
-    g_autofree char *config_folder = g_path_get_dirname(launch->places->config_file);
+    g_autofree char *config_folder = g_path_get_dirname(request->places->config_file);
     policy_lock(policy, config_folder);
-    policy_lock(policy, launch->places->config_file);
-    policy_lock(policy, launch->places->bin);
-    policy_lock(policy, launch->places->libexec);
-    if (launch->settings->named_file != NULL)
-        policy_lock(policy, launch->settings->named_file);
+    policy_lock(policy, request->places->config_file);
+    policy_lock(policy, request->places->bin);
+    policy_lock(policy, request->places->libexec);
+    if (request->settings->named_file != NULL)
+        policy_lock(policy, request->settings->named_file);
 }
 
 static bool
-grant_files(Policy *policy, const Launch *launch, GError **error)
+grant_files(Policy *policy, const Request *request, const Session *session, GError **error)
 {
-    g_autoptr(Trace) home = path_trace(launch->places->home);
+    g_autoptr(Trace) home = path_trace(request->places->home);
     policy_add_links(policy, home);
-    if (home_is_writable(launch))
-        home_compose(policy, launch);
-    policy_grant(policy, GRANT_WRITE, launch->project->root, NULL)->scan_level =
-        mounts_project_scan_level(launch);
-    policy_grant(policy, GRANT_OWN, launch->state->directory, NULL)->scan_level =
+    if (home_is_writable(request))
+        home_compose(policy, request);
+    policy_grant(policy, GRANT_WRITE, request->project->root, NULL)->scan_level =
+        mounts_project_scan_level(request);
+    policy_grant(policy, GRANT_OWN, session->state->directory, NULL)->scan_level =
         SCAN_LEVEL_RECORDS;
-    policy->guard.exchange = g_strdup(launch->state->exchange);
-    if (launch->login_directory != NULL)
-        policy_grant(policy, GRANT_OWN, launch->login_directory, ENVIRONMENT_LOGIN_PATH);
-    if (!mounts_compose(policy, launch, error))
+    policy->guard.exchange = g_strdup(session->state->exchange);
+    if (session->login_directory != NULL)
+        policy_grant(policy, GRANT_OWN, session->login_directory, SESSION_LOGIN_PATH);
+    if (!mounts_compose(policy, request, session, error))
         return false;
-    if (launch_is_bare(launch))
+    if (session->has_broker) /* otherwise what is at those paths is the outer Jail's own */
+        mounts_mask_logins(policy, request, session);
+    if (request_is_bare(request))
         return true;
 
-    git_guard(policy, launch->places, launch->project);
-    if (launch->places->outer == NULL)
-        secrets_compose(policy, launch);
-    return devices_compose(policy, launch, error) && context_compose(policy, launch, error);
+    git_guard(policy, request->places, request->project);
+    return devices_compose(policy, request, error) &&
+           context_compose(policy, request, session, error);
 }
 
 /* What the user has installed beside the programs on PATH. */
 static void
-grant_installed(Policy *policy, const Launch *launch)
+grant_installed(Policy *policy, const Request *request, const Session *session)
 {
-    Toolchain toolchain = {policy, launch->exposure, launch->project->root};
-    managers_link_caches(policy, launch->state);
+    Toolchain toolchain = {policy, request->exposure, request->project->root};
+    managers_link_caches(policy, session->state);
     looks_compose(&toolchain);
-    if (launch_is_bare(launch))
+    if (request_is_bare(request))
         return;
-    downloads_compose(&toolchain, launch);
-    venv_compose(&toolchain, launch);
+    downloads_compose(&toolchain, request, session);
+    venv_compose(&toolchain, request);
 }
 
 static void
 share(Policy *policy, const char *state, const char *below, const char *name)
 {
     g_autofree char *path = g_build_filename(state, below, NULL);
-    g_autofree char *shared = g_build_filename(ENVIRONMENT_LOGIN_PATH, name, NULL);
+    g_autofree char *shared = g_build_filename(SESSION_LOGIN_PATH, name, NULL);
     link_list_add(policy->persistent_links, path, shared);
 }
 
 static void
-prepare_agent(Policy *policy, const Launch *launch)
+prepare_agent(Policy *policy, const Request *request, const Session *session)
 {
-    const Agent *agent = launch->agent;
-    const char *state = launch->state->directory;
+    const Agent *agent = request->agent;
+    const char *state = session->state->directory;
 
     /* Under an API key, or offline, it leads to memory: a login there would outrank the key at the
      * next launch. */
@@ -112,20 +115,20 @@ prepare_agent(Policy *policy, const Launch *launch)
         share(policy, state, agent->credential_path, agent->credential_file);
     if (agent->lock_file != NULL)
         share(policy, state, agent->lock_file, agent->lock_file);
-    if (agent->racy_host != NULL && launch->login_directory != NULL) {
+    if (agent->racy_host != NULL && session->login_directory != NULL) {
         policy->turns.host = g_strdup(agent->racy_host);
-        policy->turns.lock = g_strconcat(launch->login_directory, ".turn", NULL);
+        policy->turns.lock = g_strconcat(session->login_directory, ".turn", NULL);
         policy->turns.file =
-            g_build_filename(launch->login_directory, agent->credential_file, NULL);
+            g_build_filename(session->login_directory, agent->credential_file, NULL);
     }
 }
 
 /* The link is made inside, and must not land in a folder of the user's. */
 static bool
-place_credential(Policy *policy, const Launch *launch, GError **error)
+place_credential(Policy *policy, const Request *request, const Session *session, GError **error)
 {
-    Template values = launch_template(launch);
-    const char *typed = SETTING(launch->settings, as_agent.credential_file);
+    Template values = session_template(request, session);
+    const char *typed = SETTING(request->settings, as_agent.credential_file);
     g_autofree char *path = typed != NULL ? template_fill_path(&values, typed, "/", error) : NULL;
     if (path == NULL)
         return typed == NULL;
@@ -137,98 +140,142 @@ place_credential(Policy *policy, const Launch *launch, GError **error)
             g_set_error(
                 error, LAUNCHER_ERROR, ERROR_FAILED,
                 "the credentialFile of %s lies in %s, which is your own folder here. Put it below {state}/, or launch without that mount or the profile full.",
-                launch->agent->name, grant->target);
+                request->agent->name, grant->target);
             return false;
         }
     }
     g_autofree char *shared =
-        g_build_filename(ENVIRONMENT_LOGIN_PATH, launch->agent->credential_file, NULL);
+        g_build_filename(SESSION_LOGIN_PATH, request->agent->credential_file, NULL);
     link_list_add(policy->persistent_links, path, shared);
     return true;
 }
 
 static char *
-choose_directory(const Launch *launch, bool is_agent, GError **error)
+choose_directory(const Request *request, const Session *session, bool is_agent, GError **error)
 {
-    Template values = launch_template(launch);
-    const char *typed =
-        is_agent && !launch_is_bare(launch) ? SETTING(launch->settings, as_agent.directory) : NULL;
-    return typed != NULL ? template_fill_path(&values, typed, launch->project->root, error)
-                         : g_strdup(launch->cwd);
+    Template values = session_template(request, session);
+    const char *typed = is_agent && !request_is_bare(request)
+                            ? SETTING(request->settings, as_agent.directory)
+                            : NULL;
+    return typed != NULL ? template_fill_path(&values, typed, request->project->root, error)
+                         : g_strdup(request->cwd);
 }
 
+/* Opens their ports, and tells the agent of them. */
 static bool
-equip_agent(Policy *policy, Launch *launch, bool is_agent, GError **error)
+offer_endpoints(Policy *policy, const Request *request, const Session *session, bool is_agent,
+                GError **error)
 {
-    if (launch->identity != NULL) {
-        policy->secret_variable = g_strdup(launch->identity->key_variable);
-        policy->secret = g_steal_pointer(&launch->key);
-    }
-    if (sealed_is_on(launch) && !sealed_take_key(policy, launch, error))
+    const Endpoints *endpoints = session->endpoints;
+    const Identity *identity = session->identity;
+    for (unsigned i = 0; i < endpoints->list->len; i++)
+        json_array_append_new(policy->relays, endpoint_rules(endpoints->list->pdata[i]));
+
+    g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    Offer offer = {endpoints->list,
+                   request->agent->is_offline,
+                   identity != NULL ? (const char *const *)identity->providers->pdata : NULL,
+                   request->places->libexec,
+                   policy->environment,
+                   is_agent ? policy->arguments : NULL,
+                   files};
+    bool made = request->agent->offer_endpoints(&offer, error);
+    policy->environment = offer.environment;
+    if (is_agent)
+        policy->arguments = offer.arguments;
+
+    GHashTableIter iter;
+    void *path, *text;
+    for (g_hash_table_iter_init(&iter, files); g_hash_table_iter_next(&iter, &path, &text);)
+        link_list_add(policy->texts, path, text);
+    return made;
+}
+
+/* The one place where the key enters a Policy. */
+static bool
+place_key(Policy *policy, const Request *request, const Session *session, PolicyInputs *given,
+          GError **error)
+{
+    if (session->key_route == KEY_NONE)
+        return true;
+    policy->secret_variable = g_strdup(session->identity->key_variable);
+    policy->secret = g_steal_pointer(&given->key);
+    if (session->key_route == KEY_TO_RELAY && !sealed_take_key(policy, request, session, error))
         return false;
-    if (sealed_is_on(launch))
-        sealed_redirect(policy, launch);
-    prepare_agent(policy, launch);
-
-    Endpoints *endpoints = launch->endpoints;
-    if (endpoints != NULL && launch->places->outer == NULL)
-        endpoints_collect(endpoints, ENDPOINTS_WAIT_MILLISECONDS, NULL);
-    return place_credential(policy, launch, error) &&
-           (endpoints == NULL ||
-            endpoints_offer(endpoints, policy, launch->agent, launch->identity, is_agent, error)) &&
-           setup_agent(policy, launch, is_agent, error);
+    if (session_is_sealed(session))
+        sealed_redirect(policy, session);
+    return true;
 }
 
 static bool
-connect_up(Policy *policy, const Launch *launch, GError **error)
+equip_agent(Policy *policy, const Request *request, const Session *session, bool is_agent,
+            GError **error)
 {
-    if (launch->places->outer != NULL)
-        return nest_compose(policy, launch, error);
-    return network_compose(policy, launch, error) &&
-           (!sealed_is_on(launch) || sealed_deny_list(policy, launch, error)) &&
-           podman_compose(policy, launch, error);
+    prepare_agent(policy, request, session);
+    return place_credential(policy, request, session, error) &&
+           (session->endpoints == NULL ||
+            offer_endpoints(policy, request, session, is_agent, error)) &&
+           setup_agent(policy, request, session, is_agent, error);
 }
 
-Policy *
-compose_policy(Launch *launch, char **command, bool is_agent, const char *bubblewrap,
+/* What an inner Jail has from the outer one instead: the guard, and the Sandbox. */
+static bool
+outermost_compose(Policy *policy, const Request *request, const Session *session, GError **error)
+{
+    if (!request_is_bare(request))
+        secrets_compose(policy, request);
+    return network_compose(policy, request, session, error) &&
+           (session->key_route != KEY_TO_RELAY || sealed_deny_list(policy, session, error)) &&
+           podman_compose(policy, request, session, error);
+}
+
+static bool
+set_basics(Policy *policy, const Request *request, const Session *session,
+           const PolicyInputs *given, GError **error)
+{
+    policy->arguments = g_strdupv(given->command);
+    policy->directory = choose_directory(request, session, given->is_agent, error);
+    policy->may_nest = request_may_nest(request);
+    policy->home = g_strdup(request->places->real_home);
+    policy->may_browse = session->identity != NULL && session->identity->login != NULL;
+    if (session->account != NULL)
+        policy->title = g_strdup_printf("[%s]", session->account->name);
+
+    hide_private(policy, request->places, request->exposure);
+    lock_own_files(policy, request);
+    secrets_filter_etc(policy, request);
+    for (unsigned i = 0; i < session->key_files->len; i++)
+        policy_mask(policy, session->key_files->pdata[i]);
+    return policy->directory != NULL;
+}
+
+Whitelist *
+compose_policy(Policy *policy, const Request *request, const Session *session, PolicyInputs *given,
                GError **error)
 {
-    g_autoptr(Policy) policy = policy_new();
-    policy->arguments = g_strdupv(command);
-    policy->directory = choose_directory(launch, is_agent, error);
-    if (policy->directory == NULL)
+    bool is_agent = given->is_agent;
+    if (!set_basics(policy, request, session, given, error) ||
+        !grant_files(policy, request, session, error) ||
+        !environment_compose(policy, request, session, given->mirrors, error) ||
+        !command_compose(policy, request, session, is_agent, given->bubblewrap, error))
         return NULL;
-    policy->may_nest = launch_may_nest(launch);
-    policy->home = g_strdup(launch->places->real_home);
-    policy->may_browse = launch->identity != NULL && launch->identity->login != NULL;
-    if (launch->account != NULL)
-        policy->title = g_strdup_printf("[%s]", launch->account->name);
+    grant_installed(policy, request, session);
+    if (!place_key(policy, request, session, given, error) ||
+        (request->agent != NULL && !equip_agent(policy, request, session, is_agent, error)) ||
+        !administrator_grant(policy, request, error) ||
+        !(session->has_broker ? outermost_compose : inner_compose)(policy, request, session, error))
+        return NULL;
+    packages_compose(policy, request, session, given->mirrors);
+    if (!request_is_bare(request))
+        git_equip(policy, request, session, given->git);
+    if (request->is_dry && home_is_writable(request))
+        home_assume_prepared(policy, request->places);
 
-    hide_private(policy, launch->places, launch->exposure);
-    lock_own_files(policy, launch);
-    secrets_filter_etc(policy, launch);
-    for (unsigned i = 0; i < launch->key_files->len; i++)
-        policy_mask(policy, launch->key_files->pdata[i]);
-    if (!grant_files(policy, launch, error) || !environment_compose(policy, launch, error) ||
-        !command_compose(policy, launch, is_agent, bubblewrap, error))
+    g_autoptr(Whitelist) hosts = network_hosts_in_force(policy, error);
+    if (hosts == NULL)
         return NULL;
-    grant_installed(policy, launch);
-    if ((launch->agent != NULL && !equip_agent(policy, launch, is_agent, error)) ||
-        !administrator_grant(policy, launch, error) || !connect_up(policy, launch, error))
+    status_compose(policy, request, session, hosts);
+    if (policy->may_nest && !inherited_compose(policy, request, session, given->bubblewrap, error))
         return NULL;
-    packages_compose(policy, launch);
-    if (!launch_is_bare(launch))
-        git_equip(policy, launch);
-    return g_steal_pointer(&policy);
-}
-
-char *
-compose_pasta(const Launch *launch, GError **error)
-{
-    char *found = toolchain_find_named(launch->exposure, "pasta");
-    if (found == NULL)
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
-            "an unrestricted network needs pasta, which is not on PATH. Install it, as with: sudo apt-get install passt");
-    return found;
+    return g_steal_pointer(&hosts);
 }

@@ -1,14 +1,22 @@
-/* Turning a launch into a Policy. This looks at the host, and changes nothing. */
+/* Turning a Request and a Session into a Policy. All of launcher/policy/ looks at the host, and
+ * prints nothing, waits for nothing and changes nothing. */
 #pragma once
 
-#include "jail/policy.h"
-#include "launcher/config/request.h"
+#include "launcher/policy/git/git.h"
+#include "launcher/policy/packages/mirrors.h"
+#include "launcher/session/session.h"
 
-/* The Policy for @command, its words up to a NULL. If @is_agent, the first word names the launch's
- * agent, which must be installed. Takes the launch's key, if it has one. The caller owns the
- * result. */
-Policy *compose_policy(Launch *launch, char **command, bool is_agent, const char *bubblewrap,
-                       GError **error);
+/* What else goes into a Policy. */
+typedef struct {
+    char **command;
+    bool is_agent; /* its first word names the agent */
+    char *bubblewrap;
+    Mirrors *mirrors;
+    GitSettings *git; /* NULL if the Request is bare */
+    Secret *key;      /* the Policy takes it */
+} PolicyInputs;
 
-/* Likewise. */
-char *compose_pasta(const Launch *launch, GError **error);
+/* Fills the new @policy, whose warnings count even if this fails. Returns the hosts that it will
+ * reach, the persistent ones too. The caller owns them. */
+Whitelist *compose_policy(Policy *policy, const Request *request, const Session *session,
+                          PolicyInputs *given, GError **error);

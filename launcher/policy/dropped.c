@@ -34,13 +34,13 @@ is_kept(const char *path, const char *key, ConfinedWork *find)
 }
 
 static bool
-check_keys(const Launch *launch, const DroppedFile *file, const char *name, ConfinedWork *find,
-           GError **error)
+check_keys(const Request *request, const Session *session, const DroppedFile *file,
+           const char *name, ConfinedWork *find, GError **error)
 {
-    g_autofree char *beside = g_path_get_dirname(launch->agent->context_path);
-    g_autofree char *state = g_canonicalize_filename(beside, launch->state->directory);
+    g_autofree char *beside = g_path_get_dirname(request->agent->context_path);
+    g_autofree char *state = g_canonicalize_filename(beside, session->state->directory);
     g_autofree char *inside = g_build_filename(state, name, NULL);
-    bool is_tainted = outside_is_tainted(launch->exposure, file->path);
+    bool is_tainted = outside_is_tainted(request->exposure, file->path);
     for (int count = 0;; count++) {
         g_autofree char *key =
             is_tainted ? confined_call(find, file, file->path, error) : find(file, error);
@@ -50,7 +50,7 @@ check_keys(const Launch *launch, const DroppedFile *file, const char *name, Conf
             g_set_error(
                 error, LAUNCHER_ERROR, ERROR_FAILED,
                 "%.100s in %s does not reach the Jail, and without it %s would send your work to another provider. To keep it, set it in %s too (a plain file; make its folder if need be), and allow its host with --allow. To drop it, remove it, or select an Account.",
-                key, file->path, launch->agent->name, inside);
+                key, file->path, request->agent->name, inside);
             return false;
         }
         routing_add(file->rules, "!%s=*", key);
@@ -61,12 +61,13 @@ bool
 dropped_check(const Setup *setup, const char *name, const GPtrArray *rules, ConfinedWork *find,
               GError **error)
 {
-    const Launch *launch = setup->launch;
-    if (launch->account != NULL || launch->login_directory == NULL)
+    const Request *request = setup->request;
+    const Session *session = setup->session;
+    if (session->account != NULL || session->login_directory == NULL)
         return true;
     find = find != NULL ? find : find_in_settings;
 
-    g_autofree char *folder = agent_settings_folder(launch->agent, launch->places->real_home);
+    g_autofree char *folder = agent_settings_folder(request->agent, request->places->real_home);
     g_autofree char *path = g_build_filename(folder, name, NULL);
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return true;
@@ -85,5 +86,5 @@ dropped_check(const Setup *setup, const char *name, const GPtrArray *rules, Conf
                     "cannot tell which provider %s names: %m. Correct that, or select an Account.",
                     path);
     return text != NULL &&
-           check_keys(launch, &(DroppedFile){unmet, path, text->str}, name, find, error);
+           check_keys(request, session, &(DroppedFile){unmet, path, text->str}, name, find, error);
 }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "launcher/host/error.h"
-#include "launcher/host/say.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/exported.h"
 #include "launcher/policy/packages/packages.h"
@@ -53,13 +52,13 @@ inherit(Policy *policy, const char *const *names)
 }
 
 static void
-set_basics(Policy *policy, const Launch *launch)
+set_basics(Policy *policy, const Request *request, const Session *session)
 {
     const char *user = g_getenv("USER") != NULL ? g_getenv("USER") : g_get_user_name();
-    policy_set_variable(policy, "HOME", launch->places->home);
+    policy_set_variable(policy, "HOME", request->places->home);
     policy_set_variable(policy, "USER", user);
     policy_set_variable(policy, "LOGNAME", user);
-    policy_set_variable(policy, "SHELL", environment_shell(launch->settings));
+    policy_set_variable(policy, "SHELL", environment_shell(request->settings));
 
     policy_set_variable(policy, "WORKTRUNK_WORKTREE_PATH",
                         ".git/slop-worktrees/{{ branch | sanitize }}");
@@ -67,32 +66,32 @@ set_basics(Policy *policy, const Launch *launch)
     policy_set_variable(policy, "FAKEROOTDONTTRYCHOWN", "1");
     policy_set_variable(policy, "PATH", toolchain_search_path());
     policy_set_variable(policy, "PWD", policy->directory);
-    policy_set_variable(policy, "SLOP_EXCHANGE_DIR", launch->state->exchange);
+    policy_set_variable(policy, "SLOP_EXCHANGE_DIR", session->state->exchange);
 
-    bool too_long = strlen(launch->state->scratch) > SCRATCH_PATH_MAX;
+    bool too_long = strlen(session->state->scratch) > SCRATCH_PATH_MAX;
     if (too_long)
-        link_list_add(policy->links, SHORT_SCRATCH_PATH, launch->state->scratch);
-    policy_set_variable(policy, "TMPDIR", too_long ? SHORT_SCRATCH_PATH : launch->state->scratch);
+        link_list_add(policy->links, SHORT_SCRATCH_PATH, session->state->scratch);
+    policy_set_variable(policy, "TMPDIR", too_long ? SHORT_SCRATCH_PATH : session->state->scratch);
 }
 
 static void
-set_for_agent(Policy *policy, const Launch *launch)
+set_for_agent(Policy *policy, const Request *request, const Session *session)
 {
-    const Agent *agent = launch->agent;
+    const Agent *agent = request->agent;
     if (agent->exchange_variable != NULL)
-        policy_set_variable(policy, agent->exchange_variable, launch->state->exchange);
+        policy_set_variable(policy, agent->exchange_variable, session->state->exchange);
     if (agent->credential_variable != NULL)
-        policy_set_variable(policy, agent->credential_variable, ENVIRONMENT_LOGIN_PATH);
+        policy_set_variable(policy, agent->credential_variable, SESSION_LOGIN_PATH);
 
     for (const char *const *variable = agent->variables; *variable != NULL; variable++) {
         g_auto(GStrv) parts = g_strsplit(*variable, "=", 2);
         g_autoptr(GString) value = g_string_new(parts[1]);
-        g_string_replace(value, "{state}", launch->state->directory, 1);
+        g_string_replace(value, "{state}", session->state->directory, 1);
         policy_set_variable(policy, parts[0], value->str);
     }
 
     /* Left to itself, it would take a described provider's key to a built-in one. */
-    const Provider *own = launch->identity != NULL ? launch->identity->provider : NULL;
+    const Provider *own = session->identity != NULL ? session->identity->provider : NULL;
     if (own != NULL && own->api.host != NULL && provider_find(own->name) == NULL) {
         g_autofree char *url = provider_url(own, own->api.variable_path);
         policy_set_variable(policy, own->api.url_variable, url);
@@ -128,10 +127,10 @@ typedef struct {
 } Changes;
 
 static Changes
-changes_new(const Launch *launch)
+changes_new(const Request *request, const Session *session)
 {
-    return (Changes){g_ptr_array_new_with_free_func(g_free), routing_list_reserved(launch),
-                     index_new(environ)};
+    return (Changes){g_ptr_array_new_with_free_func(g_free),
+                     routing_list_reserved(request, session), index_new(environ)};
 }
 
 static void
@@ -172,7 +171,7 @@ changes_apply(const Changes *changes, Policy *policy)
 }
 
 static bool
-pass(Changes *changes, const Launch *launch, const char *option, GError **error)
+pass(Changes *changes, const Request *request, const char *option, GError **error)
 {
     size_t length = strspn(option, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_");
     if (length == 0 || g_ascii_isdigit(option[0]) ||
@@ -186,58 +185,56 @@ pass(Changes *changes, const Launch *launch, const char *option, GError **error)
     const char *value =
         option[length] == '=' ? option + length + 1 : g_hash_table_lookup(changes->exported, name);
     bool is_reserved = routing_forbids(changes->reserved, name, value);
-    if (launch_is_offline(launch) && is_reserved) {
+    if (request_is_offline(request) && is_reserved) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
                     "--env %s would give %s a credential. Leave it out.", name,
-                    agent_verb(launch->agent));
+                    agent_verb(request->agent));
         return false;
     }
     if (is_reserved) {
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_MISUSE,
             "--env %s would change which credential %s uses, or where it is sent. Select an Account instead.",
-            name, launch->agent->name);
+            name, request->agent->name);
         return false;
     }
 
     if (value != NULL)
         changes_add(changes, name, value);
-    else
-        say_debug("--env %s is not set, and stays unset", name);
     return true;
 }
 
 /* A launch without a project gets only what its agent needs; a lightweight one, only plain values.
  */
 static bool
-applies(const Launch *launch, const Config *layer, const VariableEntry *entry)
+applies(const Request *request, const Config *layer, const VariableEntry *entry)
 {
-    return !launch_is_bare(launch) ||
-           (layer->is_agents && (launch->is_login || entry->value != NULL));
+    return !request_is_bare(request) ||
+           (layer->is_agents && (request->is_login || entry->value != NULL));
 }
 
 /* For each name the last entry that applies, or NULL if --env has it. */
 static GHashTable *
-find_entries(const Launch *launch)
+find_entries(const Request *request)
 {
     GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
+    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
         for (unsigned i = 0; i < (*layer)->variables->len; i++) {
             VariableEntry *entry = (*layer)->variables->pdata[i];
-            if (applies(launch, *layer, entry))
+            if (applies(request, *layer, entry))
                 g_hash_table_insert(found, g_strdup(entry->name), entry);
         }
     }
-    for (const char *const *option = options_get_all(launch->options, OPTION_ENV); *option != NULL;
+    for (const char *const *option = options_get_all(request->options, OPTION_ENV); *option != NULL;
          option++)
         g_hash_table_insert(found, environment_name_in(*option), NULL);
     return found;
 }
 
 GHashTable *
-environment_list_sources(const Launch *launch)
+environment_list_sources(const Request *request)
 {
-    GHashTable *sources = find_entries(launch);
+    GHashTable *sources = find_entries(request);
     GHashTableIter iter;
     void *found;
     for (g_hash_table_iter_init(&iter, sources); g_hash_table_iter_next(&iter, NULL, &found);) {
@@ -251,20 +248,21 @@ environment_list_sources(const Launch *launch)
     return sources;
 }
 
-typedef bool EntryUser(Policy *policy, const Launch *launch, const VariableEntry *entry,
-                       Changes *changes, GError **error);
+typedef bool EntryUser(Policy *policy, const Request *request, const Session *session,
+                       const VariableEntry *entry, Changes *changes, GError **error);
 
 /* A file serves all agents and Accounts, so what would replace this one's credential is left out.
  */
 static bool
-use_entries(Policy *policy, const Launch *launch, EntryUser *use, Changes *changes, GError **error)
+use_entries(Policy *policy, const Request *request, const Session *session, EntryUser *use,
+            Changes *changes, GError **error)
 {
-    g_autoptr(GHashTable) found = find_entries(launch);
-    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++) {
+    g_autoptr(GHashTable) found = find_entries(request);
+    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
         for (unsigned i = 0; i < (*layer)->variables->len; i++) {
             const VariableEntry *entry = (*layer)->variables->pdata[i];
             if (g_hash_table_lookup(found, entry->name) == entry &&
-                !use(policy, launch, entry, changes, error))
+                !use(policy, request, session, entry, changes, error))
                 return false;
         }
     }
@@ -272,10 +270,10 @@ use_entries(Policy *policy, const Launch *launch, EntryUser *use, Changes *chang
 }
 
 static bool
-set_plain(Policy *policy, const Launch *launch, const VariableEntry *entry, Changes *changes,
-          GError **error)
+set_plain(Policy *policy, const Request *request, const Session *session,
+          const VariableEntry *entry, Changes *changes, GError **error)
 {
-    Template values = launch_template(launch);
+    Template values = session_template(request, session);
     g_autofree char *value = entry->command != NULL ? NULL
                              : entry->value != NULL
                                  ? template_fill(&values, entry->value, error)
@@ -286,8 +284,10 @@ set_plain(Policy *policy, const Launch *launch, const VariableEntry *entry, Chan
     if (!routing_forbids(changes->reserved, entry->name, value))
         changes_add(changes, entry->name, value != NULL ? value : "");
     else if (entry->value != NULL || entry->command != NULL)
-        say("warning: projectEnv's %s is left out: it would change which credential %s uses, or where it is sent.",
-            entry->name, launch->agent->name);
+        policy_warn(
+            policy,
+            "projectEnv's %s is left out: it would change which credential %s uses, or where it is sent.",
+            entry->name, request->agent->name);
     return true;
 }
 
@@ -312,41 +312,42 @@ check_size(const Policy *policy, GError **error)
 }
 
 bool
-environment_compose(Policy *policy, const Launch *launch, GError **error)
+environment_compose(Policy *policy, const Request *request, const Session *session,
+                    Mirrors *mirrors, GError **error)
 {
     inherit(policy, presentation);
     inherit(policy, locale_categories);
-    inherited_copy(policy, launch);
-    set_basics(policy, launch);
-    packages_set_variables(policy, launch);
-    if (launch->agent != NULL)
-        set_for_agent(policy, launch);
+    inherited_copy(policy, request);
+    set_basics(policy, request, session);
+    packages_set_variables(policy, request, mirrors);
+    if (request->agent != NULL)
+        set_for_agent(policy, request, session);
 
-    g_auto(Changes) changes = changes_new(launch);
-    if (!use_entries(policy, launch, set_plain, &changes, error))
+    g_auto(Changes) changes = changes_new(request, session);
+    if (!use_entries(policy, request, session, set_plain, &changes, error))
         return false;
-    for (const char *const *option = options_get_all(launch->options, OPTION_ENV); *option != NULL;
+    for (const char *const *option = options_get_all(request->options, OPTION_ENV); *option != NULL;
          option++)
-        if (!pass(&changes, launch, *option, error))
+        if (!pass(&changes, request, *option, error))
             return false;
     changes_apply(&changes, policy);
 
     g_autofree char *path =
         g_strconcat(POLICY_BIN_PATH ":", g_environ_getenv(policy->environment, "PATH"), NULL);
     policy_set_variable(policy, "PATH", path);
-    return check_size(policy, error) && routing_check_exported(policy, launch, error);
+    return check_size(policy, error) && routing_check_exported(policy, request, session, error);
 }
 
 static bool
-set_from_command(Policy *policy, const Launch *launch, const VariableEntry *entry, Changes *changes,
-                 GError **error)
+set_from_command(Policy *policy, const Request *request, const Session *session,
+                 const VariableEntry *entry, Changes *changes, GError **error)
 {
     if (entry->command == NULL || routing_forbids(changes->reserved, entry->name, NULL))
         return true;
 
     g_autoptr(GError) cause = NULL;
-    g_autoptr(Secret) output = key_command_run(entry->command, launch->places->home,
-                                               launch->exposure, VALUE_SIZE_MAX, &cause);
+    g_autoptr(Secret) output = key_command_run(entry->command, request->places->home,
+                                               request->exposure, VALUE_SIZE_MAX, &cause);
     if (output == NULL || strlen((const char *)output->bytes) != output->length) {
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,
@@ -364,14 +365,15 @@ set_from_command(Policy *policy, const Launch *launch, const VariableEntry *entr
     memcpy(pair->bytes + start, output->bytes, length);
     g_ptr_array_add(policy->more_secrets, pair);
     changes_add(changes, entry->name, NULL);
-    return sealed_check_variable(policy, launch, (const char *)pair->bytes, error);
+    return sealed_check_variable(policy, session, (const char *)pair->bytes, error);
 }
 
 bool
-environment_run_commands(Policy *policy, const Launch *launch, GError **error)
+environment_run_commands(Policy *policy, const Request *request, const Session *session,
+                         GError **error)
 {
-    g_auto(Changes) changes = changes_new(launch);
-    if (!use_entries(policy, launch, set_from_command, &changes, error))
+    g_auto(Changes) changes = changes_new(request, session);
+    if (!use_entries(policy, request, session, set_from_command, &changes, error))
         return false;
     if (changes.pairs->len > 0)
         changes_apply(&changes, policy);

@@ -2,23 +2,23 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/config/request.h"
-
-/* Where the directory that holds the credential file is, inside. */
-#define ENVIRONMENT_LOGIN_PATH "/run/slop/login"
+#include "launcher/policy/packages/mirrors.h"
+#include "launcher/session/session.h"
 
 /* Sets the variables of @policy, all but the secret one. Refuses an --env that would put another
  * credential or provider in the Account's place, and the silent loss of an exported provider. */
-bool environment_compose(Policy *policy, const Launch *launch, GError **error);
+bool environment_compose(Policy *policy, const Request *request, const Session *session,
+                         Mirrors *mirrors, GError **error);
 
 /* The user's shell, unless the tools leave it out. */
 const char *environment_shell(const Settings *settings);
 
 /* Runs the commands of projectEnv, outside any Jail. Until then their variables are empty. */
-bool environment_run_commands(Policy *policy, const Launch *launch, GError **error);
+bool environment_run_commands(Policy *policy, const Request *request, const Session *session,
+                              GError **error);
 
 /* What gave each variable whose value may be a secret, by name. The caller owns the table. */
-GHashTable *environment_list_sources(const Launch *launch);
+GHashTable *environment_list_sources(const Request *request);
 
 /* The names of the exported variables that the finished @policy lacks, in order and in UTF-8. The
  * caller owns them. */

@@ -127,12 +127,12 @@ is_desktop_editor(const char *command)
 
 /* An empty entry is the working directory. */
 static bool
-searches_a_project(const Launch *launch, const char *folders)
+searches_a_project(const Request *request, const char *folders)
 {
     g_auto(GStrv) entries = g_strsplit_set(folders, ":;", -1);
     for (char **entry = entries; *folders != '\0' && *entry != NULL; entry++) {
         g_autoptr(Trace) trace = g_path_is_absolute(*entry) ? path_trace(*entry) : NULL;
-        if (trace == NULL || exposure_taints(launch->exposure, trace))
+        if (trace == NULL || exposure_taints(request->exposure, trace))
             return true;
     }
     return false;
@@ -140,9 +140,9 @@ searches_a_project(const Launch *launch, const char *folders)
 
 /* Why @value stays out, or NULL. An agent has the Account's credential, and reads these itself. */
 static const char *
-find_objection(const Launch *launch, Kind kind, const char *value)
+find_objection(const Request *request, Kind kind, const char *value)
 {
-    const Agent *agent = launch->agent;
+    const Agent *agent = request->agent;
     if (values_hold_secret(value, strlen(value)) ||
         (kind == KIND_JAVA_OPTIONS &&
          g_regex_match_simple(secret_property, value, G_REGEX_CASELESS | G_REGEX_RAW, 0)))
@@ -153,7 +153,7 @@ find_objection(const Launch *launch, Kind kind, const char *value)
         !g_regex_match_simple(plain_node_options, value, G_REGEX_RAW, 0))
         return "it has an option that could run code in the agent, or reroute it";
     if (agent != NULL && (kind == KIND_LIBRARIES || (kind == KIND_MODULES && agent->is_defined)) &&
-        searches_a_project(launch, value))
+        searches_a_project(request, value))
         return "by a relative, empty or project's folder in it, a project could run code in the agent";
     return NULL;
 }
@@ -183,11 +183,11 @@ variable_clear(void *variable)
 }
 
 static GArray *
-list_exported(const Launch *launch)
+list_exported(const Request *request)
 {
     GArray *found = g_array_new(FALSE, FALSE, sizeof(Variable));
     g_array_set_clear_func(found, variable_clear);
-    for (char **pair = environ; !launch_is_bare(launch) && *pair != NULL; pair++) {
+    for (char **pair = environ; !request_is_bare(request) && *pair != NULL; pair++) {
         g_autofree char *name = environment_name_in(*pair);
         const char *value = strchr(*pair, '=');
         Kind kind = value != NULL ? kind_of(name) : KIND_UNLISTED;
@@ -200,12 +200,12 @@ list_exported(const Launch *launch)
 }
 
 void
-inherited_copy(Policy *policy, const Launch *launch)
+inherited_copy(Policy *policy, const Request *request)
 {
-    g_autoptr(GArray) exported = list_exported(launch);
+    g_autoptr(GArray) exported = list_exported(request);
     for (unsigned i = 0; i < exported->len; i++) {
         const Variable *variable = &g_array_index(exported, Variable, i);
-        if (find_objection(launch, variable->kind, variable->value) == NULL)
+        if (find_objection(request, variable->kind, variable->value) == NULL)
             policy_set_variable(policy, variable->name, variable->value);
     }
 }
@@ -278,17 +278,17 @@ warn_of_paths(GStrvBuilder *warnings, const Variable *variable, const GPtrArray 
 }
 
 GStrv
-inherited_list_warnings(const Launch *launch, const GPtrArray *plan)
+inherited_list_warnings(const Request *request, const GPtrArray *plan)
 {
     g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
-    g_autoptr(GArray) exported = list_exported(launch);
-    g_autoptr(GHashTable) chosen = exported->len > 0 ? environment_list_sources(launch) : NULL;
+    g_autoptr(GArray) exported = list_exported(request);
+    g_autoptr(GHashTable) chosen = exported->len > 0 ? environment_list_sources(request) : NULL;
     for (unsigned i = 0; i < exported->len; i++) {
         const Variable *variable = &g_array_index(exported, Variable, i);
         if (g_hash_table_contains(chosen, variable->name))
             continue;
 
-        const char *objection = find_objection(launch, variable->kind, variable->value);
+        const char *objection = find_objection(request, variable->kind, variable->value);
         g_autofree char *warning =
             objection != NULL ? g_strdup_printf("%s is left out: %s. To pass it, launch with -e %s",
                                                 variable->name, objection, variable->name)

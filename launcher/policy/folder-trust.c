@@ -89,18 +89,18 @@ is_inert(const char *path)
 
 /* The working directory, and each folder above it in the project. */
 static GPtrArray *
-list_folders(const Launch *launch)
+list_folders(const Request *request, const Session *session)
 {
     GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *typed = NULL;
-    const char *root = launch->project->root;
-    if (SETTING(launch->settings, as_agent.directory) != NULL) {
-        Template values = launch_template(launch);
+    const char *root = request->project->root;
+    if (SETTING(request->settings, as_agent.directory) != NULL) {
+        Template values = session_template(request, session);
         typed =
-            template_fill_path(&values, SETTING(launch->settings, as_agent.directory), root, NULL);
+            template_fill_path(&values, SETTING(request->settings, as_agent.directory), root, NULL);
     }
 
-    const char *const starts[] = {launch->cwd, typed};
+    const char *const starts[] = {request->cwd, typed};
     for (size_t i = 0; i < G_N_ELEMENTS(starts) && starts[i] != NULL; i++) {
         g_autofree char *folder = path_real(starts[i]);
         for (; path_is_within(folder, root) && !g_str_equal(folder, root);
@@ -139,52 +139,52 @@ add_all_runnable(GPtrArray *found, const GPtrArray *folders, const char *const *
 }
 
 static char *
-record_path(const Launch *launch)
+record_path(const Request *request)
 {
-    g_autofree char *name = moves_identify(launch->project->repository);
+    g_autofree char *name = moves_identify(request->project->repository);
     if (name == NULL)
-        name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, launch->project->repository, -1);
-    return g_strdup_printf("%s/folders/%s-%s", launch->places->state, launch->agent->name, name);
+        name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, request->project->repository, -1);
+    return g_strdup_printf("%s/folders/%s-%s", request->places->state, request->agent->name, name);
 }
 
 /* The paths of what the agent would run, unless the user has accepted that. */
 static GPtrArray *
-list_unaccepted(const Launch *launch)
+list_unaccepted(const Request *request, const Session *session)
 {
     GPtrArray *found = g_ptr_array_new_with_free_func(g_free);
-    if (launch->agent == NULL || launch_is_bare(launch))
+    if (request->agent == NULL || request_is_bare(request))
         return found;
-    g_autofree char *record = record_path(launch);
+    g_autofree char *record = record_path(request);
     if (access(record, F_OK) == 0)
         return found;
 
-    g_autoptr(GPtrArray) folders = list_folders(launch);
+    g_autoptr(GPtrArray) folders = list_folders(request, session);
     add_all_runnable(found, folders, mise_files);
-    g_autofree char *mise = found->len > 0 ? command_find_mise(launch) : NULL;
+    g_autofree char *mise = found->len > 0 ? command_find_mise(request, session) : NULL;
     if (mise == NULL)
         g_ptr_array_set_size(found, 0);
-    add_all_runnable(found, folders, launch->agent->project_files);
+    add_all_runnable(found, folders, request->agent->project_files);
     return found;
 }
 
 bool
-folder_trust_holds(const Launch *launch)
+folder_trust_holds(const Request *request, const Session *session)
 {
-    g_autoptr(GPtrArray) found = list_unaccepted(launch);
+    g_autoptr(GPtrArray) found = list_unaccepted(request, session);
     return found->len == 0;
 }
 
 bool
-folder_trust_ask(const Launch *launch, GError **error)
+folder_trust_ask(const Request *request, const Session *session, GError **error)
 {
-    g_autoptr(GPtrArray) found = say_can_ask() ? list_unaccepted(launch) : NULL;
+    g_autoptr(GPtrArray) found = say_can_ask() ? list_unaccepted(request, session) : NULL;
     if (found == NULL || found->len == 0)
         return true;
 
     say("These files can have %s run programs, in the Jail and with its credential:",
-        launch->agent->name);
+        request->agent->name);
     for (unsigned i = 0; i < MIN(found->len, NAMES_SHOWN_MAX); i++)
-        say("  %s", (const char *)found->pdata[i] + strlen(launch->project->root) + 1);
+        say("  %s", (const char *)found->pdata[i] + strlen(request->project->root) + 1);
     if (found->len > NAMES_SHOWN_MAX)
         say("  and more");
     if (!say_confirm("Do you trust this folder?")) {
@@ -194,7 +194,7 @@ folder_trust_ask(const Launch *launch, GError **error)
         return false;
     }
 
-    g_autofree char *record = record_path(launch);
+    g_autofree char *record = record_path(request);
     g_autofree char *folder = g_path_get_dirname(record);
     g_mkdir_with_parents(folder, 0700);
     return g_file_set_contents_full(record, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error);

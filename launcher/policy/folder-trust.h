@@ -4,10 +4,10 @@
  * Without a birth time, the SHA-256 of the repository's path stands for the last two. */
 #pragma once
 
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 /* Asks, if there is a terminal, something to ask about, and no earlier yes. A no refuses. */
-bool folder_trust_ask(const Launch *launch, GError **error);
+bool folder_trust_ask(const Request *request, const Session *session, GError **error);
 
 /* Whether the user has said yes, or the project has nothing that the agent would run. */
-bool folder_trust_holds(const Launch *launch);
+bool folder_trust_holds(const Request *request, const Session *session);

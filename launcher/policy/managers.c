@@ -106,7 +106,7 @@ grant_chosen(const Toolchain *toolchain, const char *named, const char *program)
 }
 
 void
-managers_compose(const Toolchain *toolchain, const Launch *launch)
+managers_compose(const Toolchain *toolchain, const Request *request)
 {
     copy_variables(toolchain->policy);
     g_autofree char *systems_java = g_file_read_link("/etc/alternatives/java", NULL);
@@ -120,7 +120,7 @@ managers_compose(const Toolchain *toolchain, const Launch *launch)
 
         /* Its records of trust stay outside. What the project has it run is confined anyway.
          * A bare launch's folder is no project, and other launches can write to it. */
-        if (managers[i].trust != NULL && !launch_is_bare(launch))
+        if (managers[i].trust != NULL && !request_is_bare(request))
             managers_offer_variable(toolchain->policy, managers[i].trust, toolchain->project);
 
         const char *named = managers[i].variable != NULL ? g_getenv(managers[i].variable) : NULL;

@@ -6,6 +6,7 @@ launcher_sources += files(
   'environment.c',
   'exported.c',
   'folder-trust.c',
+  'inner.c',
   'managers.c',
   'nesting.c',
   'routing.c',
@@ -19,7 +20,6 @@ launcher_sources += files(
   'files/mounts.c',
   'files/pre-commit.c',
   'files/secrets.c',
-  'files/stores.c',
   'files/venv.c',
   'git/conditions.c',
   'git/copy.c',
@@ -58,6 +58,5 @@ launcher_sources += files(
   'tools/only.c',
   'tools/podman.c',
   'tools/tools.c',
-  'tools/unpack.c',
   'tools/words.c',
 )

@@ -1,4 +1,4 @@
-#include "launcher/session/inner.h"
+#include "launcher/policy/nesting.h"
 
 #include <string.h>
 
@@ -6,6 +6,7 @@
 #include "launcher/config/trust.h"
 #include "launcher/host/error.h"
 #include "launcher/policy/environment.h"
+#include "launcher/session/inner.h"
 
 static json_t *
 list_of(const GPtrArray *texts, json_t *list)
@@ -18,17 +19,18 @@ list_of(const GPtrArray *texts, json_t *list)
 /* By name, since a value may be a secret. One that names the state directory is to name the inner.
  */
 static void
-leave_variables(json_t *config, const Policy *policy, const Launch *launch)
+leave_variables(json_t *config, const Policy *policy, const Request *request,
+                const Session *session)
 {
     json_t *passed = json_array();
     json_t *set = json_object();
-    g_autoptr(GHashTable) sources = environment_list_sources(launch);
+    g_autoptr(GHashTable) sources = environment_list_sources(request);
     for (char **variable = policy->environment; *variable != NULL; variable++) {
         g_autofree char *name = environment_name_in(*variable);
         g_autoptr(GString) value = g_string_new(strchr(*variable, '=') + 1);
         if (!g_hash_table_contains(sources, name) || g_str_equal(name, "PATH"))
             continue;
-        if (g_string_replace(value, launch->state->directory, "{state}", 0) > 0)
+        if (g_string_replace(value, session->state->directory, "{state}", 0) > 0)
             json_object_set_new(set, name, json_string(value->str));
         else
             json_array_append_new(passed, json_string(name));
@@ -37,12 +39,12 @@ leave_variables(json_t *config, const Policy *policy, const Launch *launch)
 }
 
 static json_t *
-list_agents_mounts(const Launch *launch)
+list_agents_mounts(const Request *request)
 {
     json_t *list = json_array();
-    for (unsigned i = 0; i < launch->mounts->len; i++) {
-        const Mount *mount = &g_array_index(launch->mounts, Mount, i);
-        if (mount->is_agents && !path_is_within(mount->source, launch->project->root))
+    for (unsigned i = 0; i < request->mounts->len; i++) {
+        const Mount *mount = &g_array_index(request->mounts, Mount, i);
+        if (mount->is_agents && !path_is_within(mount->source, request->project->root))
             json_array_append_new(list,
                                   json_pack("{ss ss}", "path",
                                             mount->target != NULL ? mount->target : mount->spelled,
@@ -52,20 +54,20 @@ list_agents_mounts(const Launch *launch)
 }
 
 static void
-leave_agent(json_t *config, const Launch *launch)
+leave_agent(json_t *config, const Request *request, const Session *session)
 {
-    const Agent *agent = launch->agent;
-    const Settings *settings = launch->settings;
+    const Agent *agent = request->agent;
+    const Settings *settings = request->settings;
     json_object_set_new(config, "agents",
                         json_pack("{s{so ss* ss* ss* so}}", agent->name, "mounts",
-                                  list_agents_mounts(launch), "workingDirectory",
+                                  list_agents_mounts(request), "workingDirectory",
                                   SETTING(settings, as_agent.directory), "binary",
                                   SETTING(settings, as_agent.binary), "credentialFile",
                                   SETTING(settings, as_agent.credential_file), "lightweightArgs",
                                   list_of(SETTING(settings, as_agent.lightweight), json_array())));
     json_object_set_new(config, "agent", json_string(agent_verb(agent)));
 
-    const Provider *own = launch->identity != NULL ? launch->identity->provider : NULL;
+    const Provider *own = session->identity != NULL ? session->identity->provider : NULL;
     if (own == NULL || provider_find(own->name) != NULL)
         return;
     g_autofree char *url =
@@ -76,11 +78,11 @@ leave_agent(json_t *config, const Launch *launch)
 }
 
 static void
-leave_context(json_t *config, const Policy *policy, const Launch *launch)
+leave_context(json_t *config, const Policy *policy, const Request *request, const Session *session)
 {
-    const char *below = launch->agent != NULL ? launch->agent->context_path : NULL;
+    const char *below = request->agent != NULL ? request->agent->context_path : NULL;
     g_autofree char *file =
-        below != NULL ? g_build_filename(launch->state->directory, below, NULL) : NULL;
+        below != NULL ? g_build_filename(session->state->directory, below, NULL) : NULL;
     json_object_set_new(config, "agentMdFile", json_string(file));
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
@@ -110,40 +112,41 @@ describe_endpoint(const Endpoint *endpoint)
 }
 
 static json_t *
-leave_config(const Policy *policy, const Launch *launch, const char *bubblewrap)
+leave_config(const Policy *policy, const Request *request, const Session *session,
+             const char *bubblewrap)
 {
     json_t *blocked = json_array();
-    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++)
+    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++)
         list_of((*layer)->tools.blocked, blocked);
     json_t *endpoints = json_array();
-    for (unsigned i = 0; launch->endpoints != NULL && i < launch->endpoints->list->len; i++)
-        json_array_append_new(endpoints, describe_endpoint(launch->endpoints->list->pdata[i]));
+    for (unsigned i = 0; session->endpoints != NULL && i < session->endpoints->list->len; i++)
+        json_array_append_new(endpoints, describe_endpoint(session->endpoints->list->pdata[i]));
 
     json_t *config = json_pack("{ss sb s{so} s{sb s{so}}}", "bwrapPath", bubblewrap, "supplyChain",
-                               SETTING(launch->settings, supply_chain) != SWITCH_OFF, "tools",
-                               "blocked", blocked, "localAi", "enable", launch->endpoints != NULL,
+                               SETTING(request->settings, supply_chain) != SWITCH_OFF, "tools",
+                               "blocked", blocked, "localAi", "enable", session->endpoints != NULL,
                                "settings", "endpoints", endpoints);
-    leave_variables(config, policy, launch);
-    leave_context(config, policy, launch);
-    if (launch->agent != NULL)
-        leave_agent(config, launch);
+    leave_variables(config, policy, request, session);
+    leave_context(config, policy, request, session);
+    if (request->agent != NULL)
+        leave_agent(config, request, session);
     return config;
 }
 
 static json_t *
-leave_launch(const Policy *policy, const Launch *launch)
+leave_launch(const Policy *policy, const Request *request, const Session *session)
 {
-    const Account *account = launch->account;
-    return json_pack("{so so ss* so* ss* sb so}", "root", wire_path_new(launch->project->root),
-                     "state", wire_path_new(launch->state->directory), "agent",
-                     launch->agent != NULL ? agent_verb(launch->agent) : NULL, "account",
+    const Account *account = session->account;
+    return json_pack("{so so ss* so* ss* sb so}", "root", wire_path_new(request->project->root),
+                     "state", wire_path_new(session->state->directory), "agent",
+                     request->agent != NULL ? agent_verb(request->agent) : NULL, "account",
                      account != NULL ? json_pack("{ss ss ss sb}", "name", account->name, "type",
                                                  account_type_name(account), "provider",
                                                  account->provider, "sealed", account->is_sealed)
                                      : NULL,
                      "keyVariable", policy->secret_variable, "hasLogin",
-                     launch->login_directory != NULL, "trusted",
-                     trust_list_below(launch->places, launch->project->root));
+                     session->login_directory != NULL, "trusted",
+                     trust_list_below(request->places, request->project->root));
 }
 
 /* From a mount namespace of its own, a Jail can rename what is locked. */
@@ -169,13 +172,14 @@ check_own_files(const Policy *policy, const Places *places, GError **error)
 }
 
 bool
-inherited_compose(Policy *policy, const Launch *launch, const char *bubblewrap, GError **error)
+inherited_compose(Policy *policy, const Request *request, const Session *session,
+                  const char *bubblewrap, GError **error)
 {
-    json_auto_t *config = leave_config(policy, launch, bubblewrap);
-    json_auto_t *outer = leave_launch(policy, launch);
+    json_auto_t *config = leave_config(policy, request, session, bubblewrap);
+    json_auto_t *outer = leave_launch(policy, request, session);
     g_autofree char *config_text = json_dumps(config, JSON_COMPACT);
     g_autofree char *outer_text = json_dumps(outer, JSON_COMPACT);
     link_list_add(policy->texts, INHERITED_CONFIG_PATH, config_text != NULL ? config_text : "");
     link_list_add(policy->texts, INHERITED_LAUNCH_PATH, outer_text != NULL ? outer_text : "");
-    return check_own_files(policy, launch->places, error);
+    return check_own_files(policy, request->places, error);
 }

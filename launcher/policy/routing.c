@@ -39,9 +39,9 @@ routing_forbids(const GPtrArray *rules, const char *key, const char *value)
 
 /* The @index-th of those that the launch may use, or NULL. */
 static const Provider *
-provider_at(const Launch *launch, unsigned index)
+provider_at(const Session *session, unsigned index)
 {
-    const Identity *identity = launch->identity;
+    const Identity *identity = session->identity;
     if (identity == NULL)
         return NULL;
     if (identity->provider != NULL)
@@ -51,9 +51,9 @@ provider_at(const Launch *launch, unsigned index)
 }
 
 static void
-add_for_headers(GPtrArray *rules, const Launch *launch, const char *start, const char *end)
+add_for_headers(GPtrArray *rules, const Session *session, const char *start, const char *end)
 {
-    const Provider *own = launch->identity != NULL ? launch->identity->provider : NULL;
+    const Provider *own = session->identity != NULL ? session->identity->provider : NULL;
     const char *const *const lists[] = {credential_headers, own != NULL ? own->api.headers : NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         for (const char *const *name = lists[i]; name != NULL && *name != NULL; name++)
@@ -61,9 +61,9 @@ add_for_headers(GPtrArray *rules, const Launch *launch, const char *start, const
 }
 
 void
-routing_forbid_headers(GPtrArray *rules, const Launch *launch, const char *start)
+routing_forbid_headers(GPtrArray *rules, const Session *session, const char *start)
 {
-    add_for_headers(rules, launch, start, "=*");
+    add_for_headers(rules, session, start, "=*");
 }
 
 static void
@@ -74,11 +74,11 @@ exempt_origin(GPtrArray *rules, const char *key, const char *origin)
 }
 
 void
-routing_exempt_own_urls(GPtrArray *rules, const Launch *launch, const char *key)
+routing_exempt_own_urls(GPtrArray *rules, const Session *session, const char *key)
 {
     g_autoptr(Whitelist) hosts = whitelist_new();
     const Provider *provider;
-    for (unsigned i = 0; (provider = provider_at(launch, i)) != NULL; i++)
+    for (unsigned i = 0; (provider = provider_at(session, i)) != NULL; i++)
         for (const char *const *entry = provider->hosts; *entry != NULL; entry++)
             whitelist_add(hosts, *entry, NULL);
 
@@ -94,7 +94,7 @@ routing_exempt_own_urls(GPtrArray *rules, const Launch *launch, const char *key)
         if (*host != '*' && port == HTTPS_PORT)
             exempt_origin(rules, key, bare);
     }
-    if (sealed_is_on(launch))
+    if (session_is_sealed(session))
         exempt_origin(rules, key, SEALED_ORIGIN);
 }
 
@@ -106,53 +106,57 @@ forbid_all(GPtrArray *rules, const char *start, const char *const *names)
 }
 
 void
-routing_forbid_routes(GPtrArray *rules, const Launch *launch, const char *start)
+routing_forbid_routes(GPtrArray *rules, const Request *request, const Session *session,
+                      const char *start)
 {
-    forbid_all(rules, start, launch->agent->route_variables);
+    forbid_all(rules, start, request->agent->route_variables);
     routing_add(rules, "!%s*_USE_*=0", start);
     routing_add(rules, "!%s*_USE_*=false", start);
 
     const Provider *provider;
-    for (unsigned i = 0; (provider = provider_at(launch, i)) != NULL; i++) {
+    for (unsigned i = 0; (provider = provider_at(session, i)) != NULL; i++) {
         /* An empty one stands for the built-in provider's. */
         g_autofree char *url = g_strconcat(start, provider->api.url_variable, NULL);
         routing_add(rules, "%s=%s", url, provider_find(provider->name) != NULL ? "?*" : "*");
-        routing_exempt_own_urls(rules, launch, url);
+        routing_exempt_own_urls(rules, session, url);
     }
 }
 
 static void
-forbid_credentials(GPtrArray *rules, const Launch *launch, const char *start)
+forbid_credentials(GPtrArray *rules, const Request *request, const Session *session,
+                   const char *start)
 {
-    forbid_all(rules, start, launch->agent->identity_variables);
+    forbid_all(rules, start, request->agent->identity_variables);
     const Provider *provider;
-    for (unsigned i = 0; (provider = provider_at(launch, i)) != NULL; i++) {
+    for (unsigned i = 0; (provider = provider_at(session, i)) != NULL; i++) {
         const ProviderApi *api = provider_api_like(provider->key_variable);
         forbid_all(rules, start, api->payer_variables);
         g_autofree char *headers = g_strconcat(start, api->headers_variable, "=", NULL);
         if (api->headers_variable != NULL)
-            add_for_headers(rules, launch, headers, ":*");
+            add_for_headers(rules, session, headers, ":*");
     }
 }
 
 /* Those that slop sets, whatever the Account. */
 static void
-forbid_own(GPtrArray *rules, const Launch *launch, const char *start)
+forbid_own(GPtrArray *rules, const Request *request, const Session *session, const char *start)
 {
-    const char *const names[] = {launch->agent->own.variable, launch->agent->credential_variable,
-                                 launch->agent->policy_variable,
-                                 launch->identity != NULL ? launch->identity->key_variable : NULL};
+    const char *const names[] = {request->agent->own.variable, request->agent->credential_variable,
+                                 request->agent->policy_variable,
+                                 session->identity != NULL ? session->identity->key_variable
+                                                           : NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (names[i] != NULL)
             routing_add(rules, "%s%s=*", start, names[i]);
 }
 
 void
-routing_forbid_variables(GPtrArray *rules, const Launch *launch, const char *start)
+routing_forbid_variables(GPtrArray *rules, const Request *request, const Session *session,
+                         const char *start)
 {
-    forbid_own(rules, launch, start);
-    routing_forbid_routes(rules, launch, start);
-    forbid_credentials(rules, launch, start);
+    forbid_own(rules, request, session, start);
+    routing_forbid_routes(rules, request, session, start);
+    forbid_credentials(rules, request, session, start);
 }
 
 void
@@ -162,13 +166,13 @@ routing_forbid_proxies(GPtrArray *rules, const char *start)
 }
 
 GPtrArray *
-routing_list_reserved(const Launch *launch)
+routing_list_reserved(const Request *request, const Session *session)
 {
     GPtrArray *rules = routing_new_rules();
-    if (launch->agent != NULL && (launch->account != NULL || launch->identity == NULL))
-        routing_forbid_variables(rules, launch, "");
-    else if (launch->agent != NULL)
-        forbid_own(rules, launch, "");
+    if (request->agent != NULL && (session->account != NULL || session->identity == NULL))
+        routing_forbid_variables(rules, request, session, "");
+    else if (request->agent != NULL)
+        forbid_own(rules, request, session, "");
     return rules;
 }
 
@@ -187,13 +191,14 @@ list_exported(const GPtrArray *rules)
 }
 
 bool
-routing_check_exported(const Policy *policy, const Launch *launch, GError **error)
+routing_check_exported(const Policy *policy, const Request *request, const Session *session,
+                       GError **error)
 {
-    if (launch->account != NULL || launch->identity == NULL)
+    if (session->account != NULL || session->identity == NULL)
         return true;
 
     g_autoptr(GPtrArray) rules = routing_new_rules();
-    routing_forbid_routes(rules, launch, "");
+    routing_forbid_routes(rules, request, session, "");
     g_autoptr(GPtrArray) names = list_exported(rules);
     for (char **name = (char **)names->pdata; *name != NULL; name++) {
         if (g_environ_getenv(policy->environment, *name) != NULL)
@@ -201,39 +206,37 @@ routing_check_exported(const Policy *policy, const Launch *launch, GError **erro
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,
             "%s is set, and without it %s would send your work to another provider. To keep it, launch with -e %s, or list it in passEnv, and allow its host with --allow. To drop it, run: unset %s",
-            *name, launch->agent->name, *name, *name);
+            *name, request->agent->name, *name, *name);
         return false;
     }
     return true;
 }
 
 char *
-routing_list_ignored(const Policy *policy, const Launch *launch)
+routing_list_ignored(const Policy *policy, const Request *request, const Session *session)
 {
     g_autoptr(GPtrArray) rules = routing_new_rules();
-    if (launch->identity != NULL) {
-        routing_forbid_routes(rules, launch, "");
-        forbid_credentials(rules, launch, "");
+    if (session->identity != NULL) {
+        routing_forbid_routes(rules, request, session, "");
+        forbid_credentials(rules, request, session, "");
     }
 
-    /* In an inner launch, the key's variable is the outer one's. */
     GString *text = g_string_new(NULL);
     g_autoptr(GPtrArray) names = list_exported(rules);
     for (char **name = (char **)names->pdata; *name != NULL; name++)
         if (g_strcmp0(g_environ_getenv(policy->environment, *name), g_getenv(*name)) != 0 &&
-            g_strcmp0(*name, json_string_value(
-                                 json_object_get(launch->places->outer, "keyVariable"))) != 0)
+            g_strcmp0(*name, session->outer_key_variable) != 0)
             g_string_append_printf(text, "%s%s", text->len > 0 ? ", " : "", *name);
     return g_string_free(text, FALSE);
 }
 
 char *
-routing_base_url(const Launch *launch)
+routing_base_url(const Session *session)
 {
-    const Provider *provider = launch->identity != NULL ? launch->identity->provider : NULL;
+    const Provider *provider = session->identity != NULL ? session->identity->provider : NULL;
     if (provider == NULL)
         return NULL;
-    if (sealed_is_on(launch))
+    if (session_is_sealed(session))
         return g_strconcat(SEALED_ORIGIN, provider->api.base_path, NULL);
     return provider_has_base_url(provider) ? provider_url(provider, provider->api.base_path) : NULL;
 }

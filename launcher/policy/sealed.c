@@ -5,17 +5,10 @@
 
 #include "launcher/config/ports.h"
 #include "launcher/host/error.h"
-#include "launcher/host/say.h"
 #include "launcher/policy/network/network.h"
 
 #define USUAL_PROVIDER_SECONDS 600 /* a reply that is not streamed may take that long */
 #define DISTINCT_KEY_LENGTH 16     /* a shorter one may be in a value by chance */
-
-bool
-sealed_is_on(const Launch *launch)
-{
-    return launch->account != NULL && launch->account->is_sealed && launch->identity != NULL;
-}
 
 static Secret *
 placeholder_new(const ProviderApi *api)
@@ -40,7 +33,8 @@ list_of(const char *const *texts)
 }
 
 bool
-sealed_check_variable(const Policy *policy, const Launch *launch, const char *pair, GError **error)
+sealed_check_variable(const Policy *policy, const Session *session, const char *pair,
+                      GError **error)
 {
     const Secret *key = policy->seal.key;
     if (key == NULL || key->length < DISTINCT_KEY_LENGTH ||
@@ -49,32 +43,30 @@ sealed_check_variable(const Policy *policy, const Launch *launch, const char *pa
     g_set_error(
         error, LAUNCHER_ERROR, ERROR_FAILED,
         "Account %s is sealed, and the variable %.*s would carry its key into the Jail. Leave that out of passEnv, projectEnv and -e.",
-        launch->account->name, (int)strcspn(pair, "="), pair);
+        session->account->name, (int)strcspn(pair, "="), pair);
     return false;
 }
 
 bool
-sealed_take_key(Policy *policy, const Launch *launch, GError **error)
+sealed_take_key(Policy *policy, const Request *request, const Session *session, GError **error)
 {
-    const Provider *provider = launch->identity->provider;
-    if (launch->places->outer != NULL)
-        return true;
+    const Provider *provider = session->identity->provider;
     if (provider->api.host == NULL) {
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,
             "Account %s is sealed, and its provider %s has no one host. Give that a baseUrl in %s.",
-            launch->account->name, provider->name, launch->places->config_file);
+            session->account->name, provider->name, request->places->config_file);
         return false;
     }
 
     policy->seal.key = g_steal_pointer(&policy->secret);
     for (char **pair = policy->environment; *pair != NULL; pair++)
-        if (!sealed_check_variable(policy, launch, *pair, error))
+        if (!sealed_check_variable(policy, session, *pair, error))
             return false;
 
-    unsigned seconds = SETTING(launch->settings, network.provider_seconds);
+    unsigned seconds = SETTING(request->settings, network.provider_seconds);
     policy->secret = placeholder_new(&provider->api);
-    policy->seal.authorities = network_list_authorities(launch);
+    policy->seal.authorities = network_list_authorities(policy, request);
     policy->seal.rules = json_pack(
         "{si ss si ss so so si}", "port", SEALED_PORT, "host", provider->api.host, "hostPort",
         provider->api.port, "placeholder", (const char *)policy->secret->bytes, "headers",
@@ -84,9 +76,9 @@ sealed_take_key(Policy *policy, const Launch *launch, GError **error)
 }
 
 void
-sealed_redirect(Policy *policy, const Launch *launch)
+sealed_redirect(Policy *policy, const Session *session)
 {
-    const Provider *provider = launch->identity->provider;
+    const Provider *provider = session->identity->provider;
     const ProviderApi *api = &provider->api;
     g_autofree char *url = g_strconcat(SEALED_ORIGIN, api->variable_path, NULL);
     policy_set_variable(policy, api->url_variable, url);
@@ -126,9 +118,9 @@ allows_addresses(const Whitelist *hosts)
 }
 
 bool
-sealed_deny_list(Policy *policy, const Launch *launch, GError **error)
+sealed_deny_list(Policy *policy, const Session *session, GError **error)
 {
-    const Provider *provider = launch->identity->provider;
+    const Provider *provider = session->identity->provider;
     if (ports_find(policy->forward, SEALED_PORT) != NULL) {
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,
@@ -137,10 +129,14 @@ sealed_deny_list(Policy *policy, const Launch *launch, GError **error)
         return false;
     }
     if (policy->mode == NETWORK_UNRESTRICTED)
-        say("warning: the key stays sealed, but on an unrestricted network the agent can also reach %s directly, under another key.",
+        policy_warn(
+            policy,
+            "the key stays sealed, but on an unrestricted network the agent can also reach %s directly, under another key.",
             provider->api.host);
     else if (policy->proxy.host != NULL && allows_addresses(policy->hosts))
-        say("warning: the key stays sealed, but if only the proxy can resolve %s, an allowed address may lead there too.",
+        policy_warn(
+            policy,
+            "the key stays sealed, but if only the proxy can resolve %s, an allowed address may lead there too.",
             provider->api.host);
 
     return deny_all(policy, (const char *[]){provider->api.host, NULL}, error) &&

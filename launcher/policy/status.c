@@ -34,11 +34,11 @@ lies_in(const char *path, const json_t *folders)
 }
 
 static void
-describe_files(json_t *status, const Policy *policy, const Launch *launch)
+describe_files(json_t *status, const Policy *policy, const Request *request, const Session *session)
 {
-    FilesMode mode = settings_files_mode(launch->settings, NULL);
+    FilesMode mode = settings_files_mode(request->settings, NULL);
     if (policy->is_nested)
-        mode = access(launch->project->root, W_OK) < 0 ? FILES_STRICT : MIN(mode, FILES_WORKSPACE);
+        mode = access(request->project->root, W_OK) < 0 ? FILES_STRICT : MIN(mode, FILES_WORKSPACE);
     json_t *writable = json_array();
     json_t *read_only = json_array();
     for (unsigned i = 0; i < policy->grants->len; i++) {
@@ -52,16 +52,16 @@ describe_files(json_t *status, const Policy *policy, const Launch *launch)
             json_array_append_new(writable, text_new(grant->target));
     }
     for (unsigned i = 0; mode != FILES_STRICT && i < policy->locked->len; i++)
-        if (path_is_within(policy->locked->pdata[i], launch->project->root) &&
+        if (path_is_within(policy->locked->pdata[i], request->project->root) &&
             !lies_in(policy->locked->pdata[i], read_only))
             json_array_append_new(read_only, text_new(policy->locked->pdata[i]));
 
     json_object_update_new(
         status,
         json_pack("{ss so so so so ss}", "files", filesystem_mode_name(mode), "writable", writable,
-                  "readOnly", read_only, "scratch", text_new(launch->state->scratch), "exchange",
-                  text_new(launch->state->exchange), "secrets",
-                  mounts_project_scan_level(launch) == SCAN_LEVEL_ALL ? "mask" : "show"));
+                  "readOnly", read_only, "scratch", text_new(session->state->scratch), "exchange",
+                  text_new(session->state->exchange), "secrets",
+                  mounts_project_scan_level(request) == SCAN_LEVEL_ALL ? "mask" : "show"));
 }
 
 static void
@@ -108,19 +108,20 @@ describe_variables(json_t *status, const Policy *policy)
 }
 
 void
-status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force)
+status_compose(Policy *policy, const Request *request, const Session *session,
+               const Whitelist *in_force)
 {
     json_auto_t *status =
-        json_pack("{ss so ss? ss? ss}", "project", launch->project_name, "root",
-                  text_new(launch->project->root), "agent",
-                  launch->agent != NULL ? agent_verb(launch->agent) : NULL, "account",
-                  launch->account != NULL ? launch->account->name : NULL, "profile",
-                  launch->settings->profile);
+        json_pack("{ss so ss? ss? ss}", "project", session->project_name, "root",
+                  text_new(request->project->root), "agent",
+                  request->agent != NULL ? agent_verb(request->agent) : NULL, "account",
+                  session->account != NULL ? session->account->name : NULL, "profile",
+                  request->settings->profile);
     json_object_set_new(status, "sealed",
-                        json_boolean(launch->account != NULL && launch->account->is_sealed));
-    describe_files(status, policy, launch);
+                        json_boolean(session->account != NULL && session->account->is_sealed));
+    describe_files(status, policy, request, session);
     describe_network(status, policy, in_force);
-    describe_tools(status, policy, launch->settings);
+    describe_tools(status, policy, request->settings);
     describe_variables(status, policy);
 
     g_autofree char *text = json_dumps(status, JSON_COMPACT);

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 #define STATUS_PATH "/.slop/status.json"
 
-void status_compose(Policy *policy, const Launch *launch, const Whitelist *in_force);
+void status_compose(Policy *policy, const Request *request, const Session *session,
+                    const Whitelist *in_force);
 
 /* Inside: that object, which the caller owns. */
 json_t *status_load(GError **error);

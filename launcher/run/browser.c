@@ -170,7 +170,7 @@ detach(void *unused)
 
 /* Over SSH with no display, xdg-open would start a text browser that nobody sees. */
 static bool
-show_page(const Launch *launch, const char *url)
+show_page(const Request *request, const char *url)
 {
     const char *chosen = g_getenv("BROWSER");
     if (chosen == NULL && g_getenv("SSH_CONNECTION") != NULL && g_getenv("DISPLAY") == NULL &&
@@ -178,13 +178,13 @@ show_page(const Launch *launch, const char *url)
         return false;
 
     g_autofree char *program =
-        chosen != NULL ? toolchain_find_named(launch->exposure, chosen) : NULL;
+        chosen != NULL ? toolchain_find_named(request->exposure, chosen) : NULL;
     if (program == NULL)
-        program = toolchain_find_named(launch->exposure, "xdg-open");
+        program = toolchain_find_named(request->exposure, "xdg-open");
 
-    g_auto(GStrv) environment = outside_environment(launch->exposure);
+    g_auto(GStrv) environment = outside_environment(request->exposure);
     return program != NULL &&
-           g_spawn_async(launch->places->home, (char *[]){program, (char *)url, NULL}, environment,
+           g_spawn_async(request->places->home, (char *[]){program, (char *)url, NULL}, environment,
                          G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, detach, NULL,
                          NULL, NULL);
 }
@@ -203,9 +203,10 @@ replace_callback_server(Browser *browser)
 }
 
 void
-browser_open(Browser *browser, Jail *jail, const Launch *launch, int request)
+browser_open(Browser *browser, Jail *jail, const Request *request, const Session *session,
+             int connection)
 {
-    g_autofd int fd = request;
+    g_autofd int fd = connection;
     char url[URL_SIZE_MAX];
     if (browser->pages == PAGES_MAX || browser->requests == REQUESTS_MAX ||
         !receive_text(fd, url, REQUEST_MILLISECONDS))
@@ -214,7 +215,7 @@ browser_open(Browser *browser, Jail *jail, const Launch *launch, int request)
     browser->requests++;
     Callback callback;
     g_autofree char *address = confined_call(
-        find_callback, &(Page){url, launch->identity->login_pages}, "the address", NULL);
+        find_callback, &(Page){url, session->identity->login_pages}, "the address", NULL);
     if (address == NULL || !parse_callback(address, &callback))
         return;
     browser->pages++;
@@ -225,7 +226,7 @@ browser_open(Browser *browser, Jail *jail, const Launch *launch, int request)
     struct pollfd listeners[2];
     if (!listen_for(&callback, listeners))
         _exit(1);
-    if (show_page(launch, url))
+    if (show_page(request, url))
         send(fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
     g_clear_fd(&fd, NULL);
     callback_server(listeners, jail, &callback);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 typedef struct {
     GPid callback_server; /* or 0 */
@@ -14,8 +14,9 @@ typedef struct {
     int pages;
 } Browser;
 
-/* Deals with the connection @request from the Jail, which it takes, in place of any earlier one. */
-void browser_open(Browser *browser, Jail *jail, const Launch *launch, int request);
+/* Deals with the @connection from the Jail, which it takes, in place of any earlier one. */
+void browser_open(Browser *browser, Jail *jail, const Request *request, const Session *session,
+                  int connection);
 
 /* Refuses a @callback whose port is taken: the code would go to whoever has it. */
 bool browser_check_port(const char *callback, GError **error);

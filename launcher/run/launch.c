@@ -8,28 +8,135 @@
 #include "accounts/tree.h"
 #include "launcher/host/error.h"
 #include "launcher/host/progress.h"
-#include "launcher/policy/compose.h"
+#include "launcher/host/say.h"
 #include "launcher/policy/environment.h"
 #include "launcher/policy/files/downloads.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/folder-trust.h"
 #include "launcher/policy/managers.h"
-#include "launcher/policy/network/network.h"
 #include "launcher/policy/packages/packages.h"
-#include "launcher/policy/status.h"
-#include "launcher/policy/tools/command.h"
-#include "launcher/session/api-key.h"
-#include "launcher/session/inner.h"
+#include "launcher/run/live-login.h"
+#include "launcher/run/side-jail.h"
+
+/* One that no Jail can have chosen. */
+static bool
+find_bubblewrap(Launch *launch, GError **error)
+{
+    const Request *request = launch->request;
+    const char *named = request->settings->user->bubblewrap;
+    char *found = toolchain_find_named(request->exposure, named != NULL ? named : "bwrap");
+    if (found == NULL && named != NULL)
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "there is no bubblewrap at %s, or it lies in a project. Correct bwrapPath in %s.",
+            named, request->places->config_file);
+    else if (found == NULL)
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "bubblewrap (bwrap) is not on PATH. Install it, as with: sudo apt-get install "
+                    "bubblewrap");
+    launch->programs.bubblewrap = launch->inputs.bubblewrap = found;
+    return found != NULL;
+}
 
 static bool
-fetch_key(Launch *launch, GError **error)
+find_pasta(Launch *launch, GError **error)
 {
-    const Account *account = launch->account;
-    if (launch->places->outer != NULL || account == NULL || account->type != ACCOUNT_APIKEY ||
-        account_key_is_in_vault(account))
+    if (launch->policy->mode != NETWORK_UNRESTRICTED || launch->policy->is_nested)
         return true;
-    launch->key = api_key_fetch(account, launch->places, launch->exposure, error);
-    return launch->key != NULL;
+    launch->programs.pasta = launch->pasta =
+        toolchain_find_named(launch->request->exposure, "pasta");
+    if (launch->pasta == NULL)
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "an unrestricted network needs pasta, which is not on PATH. Install it, as with: sudo apt-get install passt");
+    return launch->pasta != NULL;
+}
+
+/* It is the slowest part of a launch, and holds nothing yet. Inside a Jail, the network is not
+ * settled so early. */
+static bool
+order_frame(Launch *launch, GError **error)
+{
+    const Request *request = launch->request;
+    if (!find_bubblewrap(launch, error))
+        return false;
+    FrameOrder order = {launch->programs.bubblewrap, request->places->libexec,
+                        request_may_nest(request)};
+    return request->places->outer != NULL || (launch->frame = frame_new(&order, error)) != NULL;
+}
+
+Launch *
+launch_new(Request *request, bool is_dry, GError **error)
+{
+    const Places *places = request->places;
+    g_autoptr(Launch) launch = g_new(Launch, 1);
+    *launch = (Launch){request, .policy = policy_new(), .programs.libexec = places->libexec};
+    if (!request_complete(request, is_dry, error) || (!is_dry && !order_frame(launch, error)))
+        return NULL;
+
+    /* These may fork a parser, so they come before any secret is loaded. */
+    const Project *project = request_is_bare(request) ? NULL : request->project;
+    launch->inputs.mirrors = mirrors_read(launch->policy, places, project, request->exposure);
+    if (project != NULL)
+        launch->inputs.git = git_settings_read(places, project, request->exposure);
+
+    launch->session = session_new(request, error);
+    return launch->session != NULL ? g_steal_pointer(&launch) : NULL;
+}
+
+void
+launch_free(Launch *launch)
+{
+    if (launch->session != NULL)
+        live_login_release(launch->request, launch->session, NULL);
+    g_clear_pointer(&launch->frame, frame_free);
+    g_clear_pointer(&launch->session, session_free);
+    policy_free(launch->policy);
+    g_clear_pointer(&launch->hosts, whitelist_free);
+    g_clear_pointer(&launch->plan, g_ptr_array_unref);
+    g_free(launch->inputs.bubblewrap);
+    g_clear_pointer(&launch->inputs.mirrors, mirrors_free);
+    g_clear_pointer(&launch->inputs.git, git_settings_free);
+    secret_free(launch->inputs.key);
+    g_free(launch->pasta);
+    g_free(launch);
+}
+
+/* Only what exists can be hidden or locked. */
+static bool
+create_protected(const Request *request, GError **error)
+{
+    return git_prepare(request->places, request->project, error) &&
+           (!home_is_writable(request) || home_prepare(request->places, error));
+}
+
+bool
+launch_compose(Launch *launch, char **command, bool is_agent, GError **error)
+{
+    const Request *request = launch->request;
+    Session *session = launch->session;
+    if ((!request->is_dry && !folder_trust_ask(request, session, error)) ||
+        !session_complete(session, request, error) ||
+        !(request->is_dry ? find_bubblewrap(launch, error) : create_protected(request, error)))
+        return false;
+
+    Policy *policy = launch->policy;
+    launch->inputs.command = command;
+    launch->inputs.is_agent = is_agent;
+    launch->inputs.key = g_steal_pointer(&session->key);
+    launch->hosts = compose_policy(policy, request, session, &launch->inputs, error);
+    for (unsigned i = 0; i < policy->warnings->len; i++)
+        say("warning: %s", (const char *)policy->warnings->pdata[i]);
+    return launch->hosts != NULL && find_pasta(launch, error) &&
+           (request->is_dry ||
+            packages_make_mount_points(policy, request, launch->inputs.mirrors, error));
+}
+
+bool
+launch_plan(Launch *launch, GError **error)
+{
+    launch->plan = jail_plan(launch->policy, &launch->programs, error);
+    return launch->plan != NULL;
 }
 
 static bool
@@ -67,76 +174,37 @@ make_mount_points(const State *state, const Policy *policy, GError **error)
 }
 
 static bool
-create_directories(const Launch *launch, const Policy *policy, GError **error)
+create_directories(const Request *request, const Session *session, const Policy *policy,
+                   GError **error)
 {
-    const char *shared_login = launch->account == NULL ? launch->login_directory : NULL;
+    const char *shared_login = session->account == NULL ? session->login_directory : NULL;
     if (shared_login != NULL && g_mkdir_with_parents(shared_login, 0700) < 0) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", shared_login);
         return false;
     }
-    return state_create(launch->state, error) &&
-           managers_create_caches(policy, launch->state, error) &&
-           make_mount_points(launch->state, policy, error) &&
-           exposure_record(launch->exposure, launch->project, error);
-}
-
-Prepared *
-prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **error)
-{
-    g_autoptr(Prepared) prepared = g_new0(Prepared, 1);
-    if ((!dry && !folder_trust_ask(launch, error)) || !launch_find_endpoints(launch, error) ||
-        (!dry && !fetch_key(launch, error)) || (dry && !launch_find_bubblewrap(launch, error)) ||
-        (!dry && !git_prepare(launch->places, launch->project, error)) ||
-        (!dry && home_is_writable(launch) && !home_prepare(launch->places, error)))
-        return NULL;
-
-    Policy *policy = prepared->policy =
-        compose_policy(launch, command, is_agent, launch->bubblewrap, error);
-    if (policy == NULL || (prepared->hosts = network_hosts_in_force(policy, error)) == NULL)
-        return NULL;
-    if (policy->mode == NETWORK_UNRESTRICTED && !policy->is_nested &&
-        (prepared->pasta = compose_pasta(launch, error)) == NULL)
-        return NULL;
-
-    if (!dry && !packages_make_mount_points(policy, launch, error))
-        return NULL;
-    if (dry && home_is_writable(launch))
-        home_assume_prepared(policy, launch->places);
-    status_compose(policy, launch, prepared->hosts);
-    if (policy->may_nest && !inherited_compose(policy, launch, launch->bubblewrap, error))
-        return NULL;
-    prepared->programs =
-        (JailPrograms){launch->bubblewrap, prepared->pasta, launch->places->libexec};
-    prepared->plan = jail_plan(policy, &prepared->programs, error);
-    return prepared->plan != NULL ? g_steal_pointer(&prepared) : NULL;
-}
-
-void
-prepared_free(Prepared *prepared)
-{
-    g_clear_pointer(&prepared->policy, policy_free);
-    g_clear_pointer(&prepared->hosts, whitelist_free);
-    g_clear_pointer(&prepared->plan, g_ptr_array_unref);
-    g_free(prepared->pasta);
-    g_free(prepared);
+    return state_create(session->state, error) &&
+           managers_create_caches(policy, session->state, error) &&
+           make_mount_points(session->state, policy, error) &&
+           exposure_record(request->exposure, request->project, error);
 }
 
 Jail *
-prepared_start(Prepared *prepared, Launch *launch, const JailStart *how, GError **error)
+launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **), GError **error)
 {
-    Policy *policy = prepared->policy;
-    if (!create_directories(launch, policy, error) ||
-        !secrets_run_scanner(policy, launch, &prepared->programs, error) ||
-        !unpack_run(policy, launch, &prepared->programs, error) ||
-        !environment_run_commands(policy, launch, error))
+    const Request *request = launch->request;
+    const Session *session = launch->session;
+    Policy *policy = launch->policy;
+    if (!create_directories(request, session, policy, error) ||
+        !side_jail_scan(policy, request, &launch->programs, error) ||
+        !side_jail_unpack(policy, request, session, &launch->programs, error) ||
+        !environment_run_commands(policy, request, session, error))
         return NULL;
-    downloads_prepare(policy, launch);
-    packages_prepare(policy, launch);
-    JailStart with_frame = *how;
-    with_frame.frame = g_steal_pointer(&launch->frame);
+    downloads_prepare(policy, request, session);
+    packages_prepare(policy, request, session, launch->inputs.mirrors);
 
+    JailStart how = {session->lease_fd, announce, launch, g_steal_pointer(&launch->frame)};
     progress_start("looking for secrets, and starting the Jail");
-    Jail *jail = jail_start(policy, prepared->plan, &prepared->programs, &with_frame, error);
+    Jail *jail = jail_start(policy, launch->plan, &launch->programs, &how, error);
     progress_end();
     return jail;
 }

@@ -1,23 +1,38 @@
-/* A launch that is ready to start: its Policy, and all that follows from it. */
+/* One launch: a Request, a Session and a Policy, each made from those before it, and then a Jail.
+ */
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/config/request.h"
+#include "launcher/policy/compose.h"
 
 typedef struct {
+    const Request *request;
+    Session *session;
     Policy *policy;
     Whitelist *hosts; /* the Policy's and the persistent ones */
     GPtrArray *plan;
+
+    PolicyInputs inputs;
     JailPrograms programs;
     char *pasta;
-} Prepared;
+    Frame *frame; /* made ahead, until the Jail takes it; or NULL */
+} Launch;
 
-/* For @command, its words up to a NULL. If @is_agent, the first word names the launch's agent. A
- * @dry one fetches no key, and changes nothing. */
-Prepared *prepared_new(Launch *launch, char **command, bool is_agent, bool dry, GError **error);
-void prepared_free(Prepared *prepared);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Prepared, prepared_free)
+/* Completes @request, which must outlast the result, and gets its Session. */
+Launch *launch_new(Request *request, bool is_dry, GError **error);
+
+/* Saves a live login, if that is still to be done. */
+void launch_free(Launch *launch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
+
+/* Makes the Policy for @command, its words up to a NULL. If @is_agent, the first word names the
+ * agent. */
+bool launch_compose(Launch *launch, char **command, bool is_agent, GError **error);
+
+/* Makes the mount plan. */
+bool launch_plan(Launch *launch, GError **error);
 
 /* Creates the launch's folders, runs what the configuration has run outside, and starts the Jail.
- */
-Jail *prepared_start(Prepared *prepared, Launch *launch, const JailStart *how, GError **error);
+ * See JailStart for @announce, which gets @launch. */
+Jail *launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **),
+                   GError **error);

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 /* Call it when the broker has let go of the Lease. Has another take it over, and gives the Jail a
  * new directory for the login if the old one is gone. Returns whether the launch's Lease, which may
  * have a new descriptor, is held again. */
-bool live_login_revive(Launch *launch, const Policy *policy, const Jail *jail);
+bool live_login_revive(const Request *request, Session *session, const Policy *policy,
+                       const Jail *jail);
 
 /* Returns once the login, if there is one, is on the disk. After that, a call does nothing. An
  * error says what has become of the login. */
-bool live_login_release(Launch *launch, GError **error);
+bool live_login_release(const Request *request, Session *session, GError **error);

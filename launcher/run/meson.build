@@ -1,6 +1,6 @@
 launcher_sources += files(
   'browser.c',
+  'launch.c',
   'live-login.c',
-  'prepared.c',
   'side-jail.c',
 )

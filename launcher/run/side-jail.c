@@ -2,12 +2,22 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "accounts/tree.h"
+#include "launcher/host/error.h"
+#include "launcher/host/progress.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/files/files.h"
+#include "launcher/policy/tools/command.h"
+
+#define SCANNER_SECONDS 300
+#define SCANNER_FOUND_SOME 1 /* gitleaks's status */
+#define UNPACK_SECONDS 60
 
 static void *
 copy_path(const void *path, void *unused)
@@ -15,8 +25,9 @@ copy_path(const void *path, void *unused)
     return g_strdup(path);
 }
 
-Policy *
-side_jail_new(const Policy *outer, const Launch *launch, char **command)
+/* For @command, under what @outer hides. The caller adds its grants. */
+static Policy *
+side_jail_new(const Policy *outer, const Request *request, char **command)
 {
     Policy *policy = policy_new();
     policy->program = g_strdup(command[0]);
@@ -25,15 +36,15 @@ side_jail_new(const Policy *outer, const Launch *launch, char **command)
     policy->home = g_strdup(outer->home);
     policy->is_nested = outer->is_nested;
     policy->launch_dir =
-        outer->launch_dir != NULL ? g_strconcat(outer->launch_dir, "-errand", NULL) : NULL;
+        outer->launch_dir != NULL ? g_strconcat(outer->launch_dir, "-side", NULL) : NULL;
     policy->log = g_strdup(outer->log);
     policy->label = json_incref(outer->label);
     g_ptr_array_extend(policy->hidden, outer->hidden, copy_path, NULL);
     g_ptr_array_extend(policy->masked, outer->masked, copy_path, NULL);
-    secrets_filter_etc(policy, launch);
+    secrets_filter_etc(policy, request);
     policy_set_variable(policy, "HOME", outer->home);
     policy_set_variable(policy, "PATH", toolchain_search_path());
-    toolchain_grant_path(&(Toolchain){policy, launch->exposure, launch->project->root});
+    toolchain_grant_path(&(Toolchain){policy, request->exposure, request->project->root});
     return policy;
 }
 
@@ -59,7 +70,8 @@ run(const Policy *side_jail, Policy *outer, const JailPrograms *programs, int ou
     _exit(jail_finish(jail)->status);
 }
 
-int
+/* Returns its status; or -1 if it did not start, or took more than @seconds. @output may be -1. */
+static int
 side_jail_run(const Policy *side_jail, Policy *outer, const JailPrograms *programs, int output,
               unsigned seconds)
 {
@@ -72,4 +84,84 @@ side_jail_run(const Policy *side_jail, Policy *outer, const JailPrograms *progra
                    WEXITSTATUS(status) != 128 + SIGALRM
                ? WEXITSTATUS(status)
                : -1;
+}
+
+bool
+side_jail_scan(Policy *policy, const Request *request, const JailPrograms *programs, GError **error)
+{
+    const char *command = SETTING(request->settings, filesystem.scanner);
+    if (command == NULL || policy->guard.project == NULL ||
+        mounts_project_scan_level(request) != SCAN_LEVEL_ALL)
+        return true;
+
+    /* It sees the project with its secrets, read-only. */
+    g_autoptr(Policy) side_jail =
+        side_jail_new(policy, request, (char *[]){"/bin/sh", "-c", (char *)command, NULL});
+    policy_grant(side_jail, GRANT_SHOW, request->project->root, NULL);
+    g_free(side_jail->directory);
+    side_jail->directory = g_strdup(request->project->root);
+
+    struct stat report = {0};
+    policy->guard.findings = memfd_create("findings", MFD_CLOEXEC);
+    progress_start("running the secretScanner");
+    int status =
+        side_jail_run(side_jail, policy, programs, policy->guard.findings, SCANNER_SECONDS);
+    progress_end();
+    if (status >= 0 && status <= SCANNER_FOUND_SOME &&
+        fstat(policy->guard.findings, &report) == 0 && report.st_size > 0)
+        return true;
+
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "filesystem.secretScanner gave no report, and ended with status %d. It must print a JSON array and exit 0 or 1, within %d seconds. Try it in the project's folder.",
+        status, SCANNER_SECONDS);
+    return false;
+}
+
+static void
+remove_older(const char *folder)
+{
+    g_autofree char *parent = g_path_get_dirname(folder);
+    g_autoptr(GDir) entries = g_dir_open(parent, 0, NULL);
+    for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
+        g_autofree char *path = g_build_filename(parent, name, NULL);
+        if (!g_str_has_prefix(path, folder))
+            tree_remove(path);
+    }
+}
+
+bool
+side_jail_unpack(Policy *policy, const Request *request, const Session *session,
+                 const JailPrograms *programs, GError **error)
+{
+    const char *folder = NULL;
+    for (unsigned i = 0; i < policy->grants->len; i++)
+        if (g_str_equal(((const Grant *)policy->grants->pdata[i])->target, UNPACKED_PATH))
+            folder = ((const Grant *)policy->grants->pdata[i])->source;
+    if (folder == NULL || g_file_test(folder, G_FILE_TEST_IS_DIR))
+        return true;
+
+    remove_older(folder);
+    g_autofree char *parent = g_path_get_dirname(folder);
+    g_autofree char *draft = g_strconcat(folder, ".XXXXXX", NULL);
+    g_autofree char *agent = command_find_agent(request, session);
+    if (agent != NULL && g_mkdir_with_parents(parent, 0700) == 0 && g_mkdtemp(draft) != NULL) {
+        g_autoptr(Policy) side_jail = side_jail_new(
+            policy, request, (char *[]){agent, (char *)request->agent->unpack_argument, NULL});
+        toolchain_grant_program(&(Toolchain){side_jail, request->exposure, request->project->root},
+                                agent);
+        policy_grant(side_jail, GRANT_OWN, draft, UNPACKED_PATH);
+        policy_set_variable(side_jail, request->agent->unpack_variable, UNPACKED_PATH);
+        progress_start("letting the agent unpack its libraries");
+        if (side_jail_run(side_jail, policy, programs, -1, UNPACK_SECONDS) < 0 ||
+            rename(draft, folder) < 0)
+            tree_remove(draft); /* another launch may have been quicker */
+        progress_end();
+    }
+    if (g_file_test(folder, G_FILE_TEST_IS_DIR))
+        return true;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "%s could not unpack its libraries into %s. Check that it runs without tools.only.",
+                request->agent->name, folder);
+    return false;
 }

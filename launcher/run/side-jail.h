@@ -1,13 +1,14 @@
-/* An side jail: a short Jail before the launch's own, with the tools on PATH, and no project,
- * state, credential, input or network. What it says on standard error is dropped. */
+/* Side jails: short Jails before the launch's own, with the tools on PATH, and no project, state,
+ * credential, input or network. What one says on standard error is dropped. */
 #pragma once
 
 #include "jail/jail.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
-/* For @command, under what @outer hides. The caller adds its grants, and owns it. */
-Policy *side_jail_new(const Policy *outer, const Launch *launch, char **command);
+/* Runs the user's secret scanner, if there is one, and gives the guard its report. */
+bool side_jail_scan(Policy *policy, const Request *request, const JailPrograms *programs,
+                    GError **error);
 
-/* Returns its status; or -1 if it did not start, or took more than @seconds. @output may be -1. */
-int side_jail_run(const Policy *side_jail, Policy *outer, const JailPrograms *programs, int output,
-                  unsigned seconds);
+/* Lets the agent unpack its libraries, if @policy grants them and that is still to be done. */
+bool side_jail_unpack(Policy *policy, const Request *request, const Session *session,
+                      const JailPrograms *programs, GError **error);

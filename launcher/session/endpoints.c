@@ -11,10 +11,10 @@
 #define LAST_WAIT_MILLISECONDS 500
 
 Endpoints *
-endpoints_new(const Places *places, GPtrArray *list)
+endpoints_new(const BrokerPaths *broker, GPtrArray *list)
 {
     Endpoints *endpoints = g_new(Endpoints, 1);
-    *endpoints = (Endpoints){.places = places, .list = list, .done = -1, .said = json_object()};
+    *endpoints = (Endpoints){.broker = broker, .list = list, .done = -1, .said = json_object()};
     return endpoints;
 }
 
@@ -44,8 +44,8 @@ probe(Endpoints *endpoints, json_t *ports, const char *lease, GError **error)
 {
     g_clear_fd(&endpoints->done, NULL);
     g_autoptr(Message) reply = broker_ask_json(
-        &endpoints->places->broker,
-        json_pack("{ss so ss*}", "op", "probe", "ports", ports, "lease", lease), error);
+        endpoints->broker, json_pack("{ss so ss*}", "op", "probe", "ports", ports, "lease", lease),
+        error);
     if (reply == NULL)
         return false;
     endpoints->done = g_steal_fd(&reply->fd);
@@ -57,7 +57,7 @@ probe(Endpoints *endpoints, json_t *ports, const char *lease, GError **error)
 bool
 endpoints_probe(Endpoints *endpoints, const char *lease, GError **error)
 {
-    return probe(endpoints, ports_of(endpoints, false), lease, error);
+    return endpoints->broker == NULL || probe(endpoints, ports_of(endpoints, false), lease, error);
 }
 
 static int
@@ -70,12 +70,14 @@ milliseconds_since_asked(const Endpoints *endpoints)
 bool
 endpoints_collect(Endpoints *endpoints, int milliseconds, GError **error)
 {
+    if (endpoints->broker == NULL)
+        return false;
     if (endpoints->done >= 0)
         poll(&(struct pollfd){.fd = endpoints->done}, 1,
              MAX(milliseconds - milliseconds_since_asked(endpoints), 0));
 
     g_autoptr(Message) reply = broker_ask_json(
-        &endpoints->places->broker,
+        endpoints->broker,
         json_pack("{ss so}", "op", "endpoints", "ports", ports_of(endpoints, false)), error);
     json_decref(endpoints->results);
     endpoints->results =
@@ -112,7 +114,7 @@ warn_of_problems(Endpoints *endpoints, unsigned index)
 void
 endpoints_warn(Endpoints *endpoints)
 {
-    for (unsigned i = 0; i < endpoints->list->len; i++) {
+    for (unsigned i = 0; endpoints->broker != NULL && i < endpoints->list->len; i++) {
         warn_of_problems(endpoints, i);
 
         /* A tunnel that was up last time is more likely far than dead. */
@@ -137,31 +139,4 @@ endpoints_warn_afterwards(Endpoints *endpoints)
         endpoints_collect(endpoints, lasted + LAST_WAIT_MILLISECONDS, NULL);
     for (unsigned i = 0; i < endpoints->list->len; i++)
         warn_of_problems(endpoints, i);
-}
-
-bool
-endpoints_offer(const Endpoints *endpoints, Policy *policy, const Agent *agent,
-                const Identity *identity, bool is_agent, GError **error)
-{
-    for (unsigned i = 0; i < endpoints->list->len; i++)
-        json_array_append_new(policy->relays, endpoint_rules(endpoints->list->pdata[i]));
-
-    g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    Offer offer = {endpoints->list,
-                   agent->is_offline,
-                   identity != NULL ? (const char *const *)identity->providers->pdata : NULL,
-                   endpoints->places->libexec,
-                   policy->environment,
-                   is_agent ? policy->arguments : NULL,
-                   files};
-    bool made = agent->offer_endpoints(&offer, error);
-    policy->environment = offer.environment;
-    if (is_agent)
-        policy->arguments = offer.arguments;
-
-    GHashTableIter iter;
-    void *path, *text;
-    for (g_hash_table_iter_init(&iter, files); g_hash_table_iter_next(&iter, &path, &text);)
-        link_list_add(policy->texts, path, text);
-    return made;
 }

@@ -1,17 +1,16 @@
-/* The Endpoints of a launch: having the broker probe them, and offering them to the agent. A probe
+/* The Endpoints of a launch: having the broker probe them. A probe
  * only ever warns. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/host/places.h"
-#include "launcher/session/identity.h"
+#include "localai/endpoint.h"
 
 /* How long a launch waits for the probes. A slower tunnel's models are those that it listed last.
  */
 #define ENDPOINTS_WAIT_MILLISECONDS 100
 
 typedef struct {
-    const Places *places;
+    const BrokerPaths *broker; /* NULL in an inner Jail, which probes nothing */
     GPtrArray *list;
     gint64 asked;    /* when the first probe began; or 0 */
     int done;        /* hangs up when the last probe is done; or -1 */
@@ -20,7 +19,7 @@ typedef struct {
 } Endpoints;
 
 /* Takes @list. */
-Endpoints *endpoints_new(const Places *places, GPtrArray *list);
+Endpoints *endpoints_new(const BrokerPaths *broker, GPtrArray *list);
 void endpoints_free(Endpoints *endpoints);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Endpoints, endpoints_free)
 
@@ -38,8 +37,3 @@ const json_t *endpoints_result(const Endpoints *endpoints, unsigned index);
  * loaded. */
 void endpoints_warn(Endpoints *endpoints);
 void endpoints_warn_afterwards(Endpoints *endpoints);
-
-/* Opens their ports in @policy, and tells @agent of them. @identity is NULL offline. @is_agent says
- * that it is the command. */
-bool endpoints_offer(const Endpoints *endpoints, Policy *policy, const Agent *agent,
-                     const Identity *identity, bool is_agent, GError **error);

@@ -1,5 +1,5 @@
 /* Nesting: a launch from inside a Jail. It has no broker, no Gate and no guard. The outer launch
- * leaves it a inherited configuration, and what it makes of that is a narrower Jail in the outer
+ * leaves it an inherited configuration, and what it makes of that is a narrower Jail in the outer
  * one's network. That it gains nothing is the kernel's doing: all of this runs in the outer Jail.
  *
  * The inherited configuration is two read-only files: the part of the configuration that carries
@@ -13,20 +13,26 @@
  *   trusted       the checksums of the trusted files below root, as in config/trust.h */
 #pragma once
 
-#include "jail/policy.h"
+#include "accounts/state.h"
 #include "launcher/config/request.h"
 
 #define INHERITED_CONFIG_PATH "/.slop/nest/config.yaml"
 #define INHERITED_LAUNCH_PATH "/.slop/nest/launch.json"
 
-/* The outer side. Call it last. */
-bool inherited_compose(Policy *policy, const Launch *launch, const char *bubblewrap,
-                       GError **error);
+/* Refuses unless nesting is on. Otherwise turns @places and the environment into those of an inner
+ * launch. */
+bool inner_enter(Places *places, GError **error);
 
-/* The inner side. The first refuses unless nesting is on, and otherwise turns @places and the
- * environment into those of an inner launch. */
-bool nest_enter(Places *places, GError **error);
-/* In place of the broker's answer. */
-bool nest_select(Launch *launch, GError **error);
-/* In place of a Sandbox and a guard. */
-bool nest_compose(Policy *policy, const Launch *launch, GError **error);
+typedef struct {
+    Account *account; /* this and the key are the caller's, and may be NULL */
+    Secret *key;
+    const char *variable; /* where the outer Jail has its key, or NULL */
+    bool has_login;
+} InnerCredential;
+
+/* What the agent can use of the outer Jail's credential: an API key serves any agent of its
+ * provider, and a login only its own. Refuses a @request for another Account. */
+bool inner_find_credential(const Request *request, InnerCredential *credential, GError **error);
+
+/* Its state directory, within the outer one's. The caller owns it. */
+State *inner_state_new(const Request *request);

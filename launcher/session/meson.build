@@ -4,6 +4,6 @@ launcher_sources += files(
   'identity.c',
   'inner.c',
   'key-command.c',
-  'launch.c',
+  'session.c',
   'unlock.c',
 )

@@ -34,7 +34,7 @@ typedef struct {
     Layer layers[LAYER_COUNT]; /* those that apply; the others are empty */
     bool is_named;             /* the profile, by --profile */
     Options options;
-    Launch launch;
+    Request request;
 } Case;
 
 static Places places;
@@ -119,6 +119,15 @@ file_new(ConfigKind kind, const Layer *file, const Layer *profile, const char *c
     return config;
 }
 
+static void
+clear_mount(void *data)
+{
+    Mount *mount = data;
+    g_free(mount->spelled);
+    g_free(mount->source);
+    g_free(mount->target);
+}
+
 static Case *
 case_new(GRand *random)
 {
@@ -148,11 +157,14 @@ case_new(GRand *random)
                                         .files = FILES_STRICT,
                                         .network = NETWORK_BLOCKED};
 
-    drawn->launch = (Launch){
+    drawn->request = (Request){
         .places = &places, .options = &drawn->options, .cwd = project.root, .project = &project};
-    drawn->launch.settings = settings_new(user, own, &project, &drawn->options, NULL);
-    assert_non_null(drawn->launch.settings);
-    settings_use_agent(drawn->launch.settings, agent_find("claude"));
+    drawn->request.settings = settings_new(user, own, &project, &drawn->options, NULL);
+    assert_non_null(drawn->request.settings);
+    drawn->request.agent = agent_find("claude");
+    drawn->request.mounts = g_array_new(FALSE, FALSE, sizeof(Mount));
+    g_array_set_clear_func(drawn->request.mounts, clear_mount);
+    assert_true(request_complete(&drawn->request, true, NULL));
     return drawn;
 }
 
@@ -163,7 +175,9 @@ for_many_cases(void (*check)(Case *))
     for (int round = 0; round < ROUNDS; round++) {
         g_autofree Case *drawn = case_new(random);
         check(drawn);
-        settings_free(drawn->launch.settings);
+        settings_free(drawn->request.settings);
+        exposure_free(drawn->request.exposure);
+        g_array_unref(drawn->request.mounts);
         options_clear(&drawn->options);
     }
 }
@@ -190,7 +204,7 @@ check_tools(Case *drawn)
         expected &= ~layer->blocked & (layer->limits_tools ? layer->only : ALL_NAMES);
     }
 
-    const Settings *settings = drawn->launch.settings;
+    const Settings *settings = drawn->request.settings;
     g_autoptr(GPtrArray) listed = tools_list_only(settings);
     assert_int_equal(tools_are_limited(settings), is_limited);
     assert_int_equal(names_in(listed, NULL), is_limited ? expected : 0);
@@ -215,7 +229,7 @@ check_accounts(Case *drawn)
     }
 
     g_autoptr(json_t) request = json_object();
-    settings_tell_accounts(drawn->launch.settings, request);
+    settings_tell_accounts(drawn->request.settings, request);
     const json_t *permitted = json_object_get(request, "permitted");
     g_autoptr(GPtrArray) listed = g_ptr_array_new();
     for (size_t i = 0; i < json_array_size(permitted); i++)
@@ -231,15 +245,6 @@ test_account_is_permitted_only_if_every_list_has_it(void **state)
 }
 
 static void
-clear_mount(void *data)
-{
-    Mount *mount = data;
-    g_free(mount->spelled);
-    g_free(mount->source);
-    g_free(mount->target);
-}
-
-static void
 check_paths(Case *drawn)
 {
     Layer all = {0};
@@ -249,14 +254,9 @@ check_paths(Case *drawn)
         all.secret_names |= layer->secret_names;
     }
 
-    g_autoptr(Exposure) exposure = exposure_new(&places, &project);
-    drawn->launch.exposure = exposure;
-    g_autoptr(GArray) mounts = drawn->launch.mounts = g_array_new(FALSE, FALSE, sizeof(Mount));
-    g_array_set_clear_func(mounts, clear_mount);
     g_autoptr(Policy) policy = policy_new();
-    assert_true(mounts_resolve(&drawn->launch, NULL) &&
-                mounts_compose(policy, &drawn->launch, NULL));
-    secrets_filter_etc(policy, &drawn->launch);
+    assert_true(mounts_compose(policy, &drawn->request, &(Session){.state = &(State){0}}, NULL));
+    secrets_filter_etc(policy, &drawn->request);
     assert_int_equal(names_in(policy->locked, project.root), all.read_only);
     assert_int_equal(names_in(policy->masked, project.root), all.denied);
     assert_int_equal(names_in(policy->guard.name_rules, NULL), all.secret_names);
@@ -272,8 +272,8 @@ test_every_read_only_denied_and_secret_path_reaches_the_policy(void **state)
 static void
 check_modes(Case *drawn)
 {
-    FilesMode files = settings_files_mode(drawn->launch.settings, NULL);
-    NetworkMode network = settings_network_mode(drawn->launch.settings, NULL);
+    FilesMode files = settings_files_mode(drawn->request.settings, NULL);
+    NetworkMode network = settings_network_mode(drawn->request.settings, NULL);
     for (int i = 0; i < LAYER_COUNT; i++) {
         const Layer *layer = &drawn->layers[i];
         if (i != PROJECTS_FILE && !(drawn->is_named && i < USERS_FILE))

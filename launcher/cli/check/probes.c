@@ -80,10 +80,10 @@ is_listed(const GPtrArray *paths, const char *path)
 }
 
 static void
-probe_private(Probes *probes, const Launch *launch)
+probe_private(Probes *probes, const Request *request)
 {
-    const Places *places = launch->places;
-    bool has_home = home_is_writable(launch);
+    const Places *places = request->places;
+    bool has_home = home_is_writable(request);
     add(probes, has_home, "read", plant(probes, places->real_home),
         has_home ? "the home is there" : "the home is hidden");
 
@@ -131,17 +131,17 @@ probe_mask(Probes *probes, const char *root, bool masks)
 }
 
 static void
-probe_files(Probes *probes, const Launch *launch, const Policy *policy)
+probe_files(Probes *probes, const Request *request, const Session *session, const Policy *policy)
 {
-    const char *root = launch->project->root;
+    const char *root = request->project->root;
     bool is_writable = !is_listed(policy->locked, root) && access(root, W_OK) == 0;
-    const char *git = launch->project->git_dir;
+    const char *git = request->project->git_dir;
     add(probes, true, "read", root, "the project is there");
     add(probes, is_writable, "write", root,
         is_writable ? "the project is writable" : "the project is read-only");
-    probe_mask(probes, root, mounts_project_scan_level(launch) == SCAN_LEVEL_ALL);
-    add(probes, true, "write", launch->state->scratch, "Scratch is writable");
-    add(probes, true, "write", launch->state->exchange, "the Exchange is writable");
+    probe_mask(probes, root, mounts_project_scan_level(request) == SCAN_LEVEL_ALL);
+    add(probes, true, "write", session->state->scratch, "Scratch is writable");
+    add(probes, true, "write", session->state->exchange, "the Exchange is writable");
     if (git != NULL)
         probe_git(probes, git, !is_listed(policy->locked, git) && access(git, W_OK) == 0);
 
@@ -172,13 +172,13 @@ probe_files(Probes *probes, const Launch *launch, const Policy *policy)
 }
 
 static void
-probe_administrator(Probes *probes, const Launch *launch)
+probe_administrator(Probes *probes, const Request *request)
 {
     g_autoptr(GPtrArray) files =
-        launch->agent != NULL ? administrator_list(launch, NULL) : g_ptr_array_new();
+        request->agent != NULL ? administrator_list(request, NULL) : g_ptr_array_new();
     for (unsigned i = 0; files != NULL && i < files->len; i++) {
         const char *path = files->pdata[i];
-        g_autofree char *text = administrator_read(launch, path, NULL);
+        g_autofree char *text = administrator_read(request, path, NULL);
         if (g_strcmp0(text, "") != 0)
             add(probes, true, "read", path, "the administrator's %s is there", path);
         add(probes, false, "write", path, "the administrator's %s is read-only", path);
@@ -287,7 +287,7 @@ find_unlisted_program(const Policy *policy)
 }
 
 static void
-probe_tools(Probes *probes, const Launch *launch, const Policy *policy)
+probe_tools(Probes *probes, const Request *request, const Session *session, const Policy *policy)
 {
     for (unsigned i = 0; i < policy->programs.hidden->len; i++)
         add(probes, false, "find", policy->programs.hidden->pdata[i], "%s is blocked",
@@ -298,7 +298,7 @@ probe_tools(Probes *probes, const Launch *launch, const Policy *policy)
     g_autofree char *unlisted = find_unlisted_program(policy);
     g_autofree char *loader = loader_find("/proc/self/exe");
     add(probes, false, "find", unlisted, "a program that is not listed is not there");
-    const char *const folders[] = {launch->project->root, launch->state->scratch, policy->home,
+    const char *const folders[] = {request->project->root, session->state->scratch, policy->home,
                                    "/tmp", "/dev/shm"};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
         add(probes, false, "copy", folders[i], "a copy in %s does not run", folders[i]);
@@ -342,8 +342,10 @@ probe_clear(void *data)
 }
 
 Probes *
-checks_new(const Launch *launch, const Prepared *prepared)
+checks_new(const Launch *launch)
 {
+    const Request *request = launch->request;
+    const Session *session = launch->session;
     Probes *probes = g_new(Probes, 1);
     *probes =
         (Probes){g_array_new(FALSE, FALSE, sizeof(Probe)), g_ptr_array_new_with_free_func(g_free),
@@ -351,15 +353,15 @@ checks_new(const Launch *launch, const Prepared *prepared)
     g_array_set_clear_func(probes->list, probe_clear);
 
     /* The probes are for the real hooks and config, not for those that a Jail has of its own. */
-    g_clear_pointer(&prepared->policy->guard.git_layer, g_free);
-    probe_files(probes, launch, prepared->policy);
-    probe_private(probes, launch);
-    probe_administrator(probes, launch);
-    probe_process(probes, prepared->policy);
-    probe_network(probes, prepared->policy, prepared->hosts);
-    probe_tools(probes, launch, prepared->policy);
-    probe_seal(probes, prepared->policy);
-    probe_podman(probes, prepared->policy);
+    g_clear_pointer(&launch->policy->guard.git_layer, g_free);
+    probe_files(probes, request, session, launch->policy);
+    probe_private(probes, request);
+    probe_administrator(probes, request);
+    probe_process(probes, launch->policy);
+    probe_network(probes, launch->policy, launch->hosts);
+    probe_tools(probes, request, session, launch->policy);
+    probe_seal(probes, launch->policy);
+    probe_podman(probes, launch->policy);
     return probes;
 }
 

@@ -20,7 +20,7 @@ typedef struct {
 } Probes;
 
 /* Makes the canaries, and adds a forwarded port to the Policy. */
-Probes *checks_new(const Launch *launch, const Prepared *prepared);
+Probes *checks_new(const Launch *launch);
 /* Removes them. */
 void checks_free(Probes *probes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Probes, checks_free)

@@ -140,7 +140,7 @@ verb_doctor(const Call *call, GError **error)
         return -1;
     g_autofree char *cwd = getcwd(NULL, 0);
     g_autoptr(Project) project = cwd != NULL ? project_find(cwd, places->real_home, NULL) : NULL;
-    g_autoptr(Exposure) exposure = exposure_new(places, project);
+    g_autoptr(Exposure) exposure = agent_exposure_new(places, project);
 
     g_autoptr(GPtrArray) findings = fixes ? check_and_fix(call, exposure, config->bubblewrap, error)
                                           : checks_run(places, exposure, config->bubblewrap);

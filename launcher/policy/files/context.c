@@ -35,7 +35,8 @@ const char context_built_in[] =
 
 typedef struct {
     Policy *policy;
-    const Launch *launch;
+    const Request *request;
+    const Session *session;
     GString *text;
 } Context;
 
@@ -55,7 +56,7 @@ resolve(const Context *context, const char *path, GError **error)
     for (unsigned i = 0; i < context->policy->masked->len; i++)
         is_kept_out |= path_is_within(trace->real, context->policy->masked->pdata[i]);
 
-    const char *flaw = exposure_covers_links(context->launch->exposure, trace)
+    const char *flaw = exposure_covers_links(context->request->exposure, trace)
                            ? "it is, or lies behind, a link in a project. Name the real path"
                        : !trace->exists
                            ? "there is no such thing. Create it, or correct the setting"
@@ -68,8 +69,8 @@ resolve(const Context *context, const char *path, GError **error)
 static bool
 is_secret(const Context *context, const char *path)
 {
-    return mounts_project_scan_level(context->launch) == SCAN_LEVEL_ALL &&
-           records_mask_file(context->launch->places->masks, path);
+    return mounts_project_scan_level(context->request) == SCAN_LEVEL_ALL &&
+           records_mask_file(context->request->places->masks, path);
 }
 
 static void
@@ -110,10 +111,10 @@ add_skill(Context *context, const char *path, GError **error)
         return real != NULL;
 
     g_autofree char *name = g_path_get_basename(path);
-    g_autofree char *below = g_build_filename(context->launch->agent->skills_path, name, NULL);
-    g_autofree char *target = g_build_filename(context->launch->state->directory, below, NULL);
+    g_autofree char *below = g_build_filename(context->request->agent->skills_path, name, NULL);
+    g_autofree char *target = g_build_filename(context->session->state->directory, below, NULL);
     policy_grant(context->policy, GRANT_OVER, real, target)->scan_level =
-        mounts_project_scan_level(context->launch);
+        mounts_project_scan_level(context->request);
     return true;
 }
 
@@ -152,8 +153,8 @@ add_each(Context *context, const char *folder, const char *ending,
 static bool
 add_global(Context *context, GError **error)
 {
-    const Agent *agent = context->launch->agent;
-    const char *home = context->launch->places->real_home;
+    const Agent *agent = context->request->agent;
+    const char *home = context->request->places->real_home;
     g_autofree char *folder = g_build_filename(home, agent->global_context, NULL);
     g_autofree char *name = g_path_get_basename(agent->context_path);
     g_autofree char *file = g_build_filename(folder, name, NULL);
@@ -173,19 +174,19 @@ add_global(Context *context, GError **error)
 static bool
 add_configured(Context *context, ContextPart part, GError **error)
 {
-    const Launch *launch = context->launch;
-    const char *own = launch->settings->project->context[part];
-    const char *typed = own != NULL ? own : launch->settings->user->context[part];
+    const Request *request = context->request;
+    const char *own = request->settings->project->context[part];
+    const char *typed = own != NULL ? own : request->settings->user->context[part];
     if (typed == NULL) {
         if (part == CONTEXT_FILE)
             append(context->text, &(GString){(char *)context_built_in, strlen(context_built_in)});
         return true;
     }
 
-    Template values = launch_template(launch);
-    g_autofree char *users_folder = g_path_get_dirname(launch->places->config_file);
+    Template values = session_template(request, context->session);
+    g_autofree char *users_folder = g_path_get_dirname(request->places->config_file);
     g_autofree char *path = template_fill_path(
-        &values, typed, own != NULL ? launch->project->root : users_folder, error);
+        &values, typed, own != NULL ? request->project->root : users_folder, error);
     if (path == NULL)
         return false;
     return part == CONTEXT_FILE    ? add_file(context, path, error)
@@ -194,21 +195,21 @@ add_configured(Context *context, ContextPart part, GError **error)
 }
 
 bool
-context_compose(Policy *policy, const Launch *launch, GError **error)
+context_compose(Policy *policy, const Request *request, const Session *session, GError **error)
 {
-    if (launch->agent == NULL || launch->agent->context_path == NULL)
+    if (request->agent == NULL || request->agent->context_path == NULL)
         return true;
 
     g_autoptr(GString) text = g_string_new(NULL);
-    Context context = {policy, launch, text};
+    Context context = {policy, request, session, text};
     bool done =
-        SETTING(launch->settings, global_context) != SWITCH_ON || add_global(&context, error);
+        SETTING(request->settings, global_context) != SWITCH_ON || add_global(&context, error);
     for (int part = 0; done && part < CONTEXT_PARTS; part++)
         done = add_configured(&context, (ContextPart)part, error);
 
     /* What the user has put in the state directory's own file is not hidden by the mount. */
     g_autofree char *target =
-        g_build_filename(launch->state->directory, launch->agent->context_path, NULL);
+        g_build_filename(session->state->directory, request->agent->context_path, NULL);
     g_autoptr(GString) earlier = host_read(target, CONTEXT_SIZE_MAX);
     if (earlier != NULL)
         append(text, earlier);

@@ -16,7 +16,7 @@ add_folder(Policy *policy, const char *folder)
 }
 
 static bool
-add(Policy *policy, const Launch *launch, const char *path, const char *origin, GError **error)
+add(Policy *policy, const Request *request, const char *path, const char *origin, GError **error)
 {
     unsigned before = policy->devices->len;
     g_autoptr(Trace) trace = path_trace(path);
@@ -25,7 +25,7 @@ add(Policy *policy, const Launch *launch, const char *path, const char *origin, 
     else if (g_str_has_prefix(trace->real, "/dev/"))
         add_folder(policy, trace->real);
     policy_add_links(policy, trace);
-    if (policy->devices->len > before && !exposure_covers_links(launch->exposure, trace))
+    if (policy->devices->len > before && !exposure_covers_links(request->exposure, trace))
         return true;
 
     g_set_error(
@@ -39,11 +39,11 @@ add(Policy *policy, const Launch *launch, const char *path, const char *origin, 
 }
 
 bool
-devices_compose(Policy *policy, const Launch *launch, GError **error)
+devices_compose(Policy *policy, const Request *request, GError **error)
 {
-    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++)
+    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++)
         for (unsigned i = 0; i < (*layer)->filesystem.devices->len; i++)
-            if (!add(policy, launch, (*layer)->filesystem.devices->pdata[i], (*layer)->origin,
+            if (!add(policy, request, (*layer)->filesystem.devices->pdata[i], (*layer)->origin,
                      error))
                 return false;
     return true;

@@ -9,7 +9,6 @@
 #include "jail/mounts/etc-rules.h"
 #include "jail/sys/host.h"
 #include "launcher/host/outside.h"
-#include "launcher/host/say.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/files/pre-commit.h"
 #include "launcher/policy/managers.h"
@@ -164,26 +163,28 @@ compare_ages(const void *a, const void *b)
 }
 
 static void
-grant_downloads(const Toolchain *toolchain, const Launch *launch, const Tool *tool,
-                const char *folder)
+grant_downloads(const Toolchain *toolchain, const Request *request, const Session *session,
+                const Tool *tool, const char *folder)
 {
     Policy *policy = toolchain->policy;
     g_auto(GStrv) paths = list_matches(folder, tool->downloads);
     if (g_strv_length(paths) > DOWNLOADS_MAX && !toolchain_has(toolchain, folder)) {
         qsort(paths, g_strv_length(paths), sizeof *paths, compare_ages);
-        say("warning: the Jail gets only the newest %d of the downloads in %s. Remove some, or give it all with --ro.",
+        policy_warn(
+            toolchain->policy,
+            "the Jail gets only the newest %d of the downloads in %s. Remove some, or give it all with --ro.",
             DOWNLOADS_MAX, folder);
     }
     g_autofree char *own = NULL;
     for (unsigned i = 0; i < DOWNLOADS_MAX && paths[i] != NULL; i++) {
         /* What an outer Jail can write chooses no mount. */
         bool is_hosts =
-            launch->places->outer == NULL || (access(paths[i], W_OK) < 0 && errno == EROFS);
+            request->places->outer == NULL || (access(paths[i], W_OK) < 0 && errno == EROFS);
         if (!is_hosts || !toolchain_grant(toolchain, paths[i]))
             continue;
-        own = own != NULL ? own : place_own_folder(policy, launch->state, tool, folder);
+        own = own != NULL ? own : place_own_folder(policy, session->state, tool, folder);
         g_autofree char *point =
-            g_strconcat(own + strlen(launch->state->cache) + 1, paths[i] + strlen(folder), NULL);
+            g_strconcat(own + strlen(session->state->cache) + 1, paths[i] + strlen(folder), NULL);
         link_list_add(policy->downloads, paths[i], point);
     }
 
@@ -194,7 +195,7 @@ grant_downloads(const Toolchain *toolchain, const Launch *launch, const Tool *to
 }
 
 void
-downloads_compose(const Toolchain *toolchain, const Launch *launch)
+downloads_compose(const Toolchain *toolchain, const Request *request, const Session *session)
 {
     Policy *policy = toolchain->policy;
     for (const Tool *tool = tools; tool < tools + G_N_ELEMENTS(tools); tool++) {
@@ -210,7 +211,7 @@ downloads_compose(const Toolchain *toolchain, const Launch *launch)
         if (folder == NULL)
             continue;
         if (!is_writable_inside(policy, folder))
-            grant_downloads(toolchain, launch, tool, folder);
+            grant_downloads(toolchain, request, session, tool, folder);
 
         g_autofree char *usual = g_build_filename(policy->home, tool->in_home, NULL);
         if (named != NULL || (tool->variable != NULL && !g_str_equal(folder, usual)))
@@ -258,12 +259,12 @@ record_new(const GPtrArray *downloads, int cache)
 }
 
 void
-downloads_prepare(const Policy *policy, const Launch *launch)
+downloads_prepare(const Policy *policy, const Request *request, const Session *session)
 {
     /* It has the host's own, and another launch may need the mount points. */
-    if (home_is_writable(launch))
+    if (home_is_writable(request))
         return;
-    g_autofd int cache = path_open_real(launch->state->cache, O_PATH | O_DIRECTORY);
+    g_autofd int cache = path_open_real(session->state->cache, O_PATH | O_DIRECTORY);
     g_autoptr(GString) now = record_new(policy->downloads, cache);
     g_autoptr(GString) before = host_read_below(cache, RECORD, RECORD_SIZE_MAX);
     if (before != NULL ? g_string_equal(before, now) : now->len == 0)
@@ -274,7 +275,7 @@ downloads_prepare(const Policy *policy, const Launch *launch)
             remove_mount_point(cache, before->str + at);
 
     /* Otherwise the next launch tries again. */
-    if (!pre_commit_update(launch, policy->downloads, cache))
+    if (!pre_commit_update(request, session, policy->downloads, cache))
         return;
     g_autoptr(GString) after = record_new(policy->downloads, cache);
     host_put(cache, RECORD, after, NULL);

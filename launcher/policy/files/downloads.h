@@ -4,10 +4,10 @@
 #pragma once
 
 #include "launcher/host/toolchain.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 /* Call it after managers_link_caches. */
-void downloads_compose(const Toolchain *toolchain, const Launch *launch);
+void downloads_compose(const Toolchain *toolchain, const Request *request, const Session *session);
 
 /* Brings the launch's cache up to date with what the host has gained or lost. */
-void downloads_prepare(const Policy *policy, const Launch *launch);
+void downloads_prepare(const Policy *policy, const Request *request, const Session *session);

@@ -4,17 +4,17 @@
 #include "launcher/host/error.h"
 
 bool
-home_is_writable(const Launch *launch)
+home_is_writable(const Request *request)
 {
-    return !launch_is_bare(launch) && launch->places->outer == NULL &&
-           settings_files_mode(launch->settings, NULL) == FILES_PERMISSIVE;
+    return !request_is_bare(request) && request->places->outer == NULL &&
+           settings_files_mode(request->settings, NULL) == FILES_PERMISSIVE;
 }
 
 /* All of XDG_STATE_HOME is hidden, since any folder may appear there for an agent. */
 void
-home_compose(Policy *policy, const Launch *launch)
+home_compose(Policy *policy, const Request *request)
 {
-    const Places *places = launch->places;
+    const Places *places = request->places;
     policy_grant(policy, GRANT_HOME, places->real_home, NULL);
     g_ptr_array_insert(policy->hidden, 0, g_strdup(places->state_home));
     policy_mask(policy, places->vault_key);

@@ -38,9 +38,10 @@ merge(const char *const *argv, int hosts_folder, int own_folder)
 }
 
 bool
-pre_commit_update(const Launch *launch, const GPtrArray *downloads, int cache)
+pre_commit_update(const Request *request, const Session *session, const GPtrArray *downloads,
+                  int cache)
 {
-    g_autofree char *program = g_build_filename(launch->places->libexec, "slop-pre-commit", NULL);
+    g_autofree char *program = g_build_filename(request->places->libexec, "slop-pre-commit", NULL);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add(words, program);
     for (unsigned i = 0; i < downloads->len; i++)
@@ -52,11 +53,11 @@ pre_commit_update(const Launch *launch, const GPtrArray *downloads, int cache)
 
     g_autofree char *folder = argv[1] != NULL ? g_path_get_dirname(argv[1]) : NULL;
     g_autofd int hosts = folder != NULL ? path_open_real(folder, O_PATH) : -1;
-    g_autofd int own = tree_make_folder(launch->state->directory, ".cache/" PRE_COMMIT, 0700);
+    g_autofd int own = tree_make_folder(session->state->directory, ".cache/" PRE_COMMIT, 0700);
     g_autoptr(GString) merged = merge((const char *const *)argv, hosts, own);
     if (merged != NULL && host_put(own, DATABASE, merged, NULL))
         return true;
     say("warning: pre-commit will not find your environments, since its database in %s cannot be written. Try: slop gc --yes",
-        launch->state->cache);
+        session->state->cache);
     return false;
 }

@@ -76,7 +76,9 @@ follow(const Toolchain *toolchain, const char *venv)
     g_autofree char *file = g_build_filename(real, "pyvenv.cfg", NULL);
     g_autofree char *word = say_as_word(goal);
     if (host_type(file) == S_IFREG)
-        say("warning: %s will not run, since it is a link out of the Jail. If you made that link, launch with: --ro %s",
+        policy_warn(
+            toolchain->policy,
+            "%s will not run, since it is a link out of the Jail. If you made that link, launch with: --ro %s",
             venv, word);
     return NULL;
 }
@@ -112,28 +114,30 @@ serve(const Toolchain *toolchain, const char *folder, const char *name)
     }
 
     g_autofree char *word = say_as_word(prefix);
-    say("warning: %s is read-only and will not run, since its Python is not in the Jail. If you made it on that one, launch with: --ro %s",
+    policy_warn(
+        toolchain->policy,
+        "%s is read-only and will not run, since its Python is not in the Jail. If you made it on that one, launch with: --ro %s",
         venv, word);
     policy_lock(toolchain->policy, venv);
 }
 
 void
-venv_compose(const Toolchain *toolchain, const Launch *launch)
+venv_compose(const Toolchain *toolchain, const Request *request)
 {
     serve(toolchain, toolchain->project, ".venv");
     serve(toolchain, toolchain->project, "venv");
 
     g_autoptr(DIR) entries = host_list(toolchain->project);
-    bool has_seen_cwd = g_str_equal(launch->cwd, toolchain->project);
+    bool has_seen_cwd = g_str_equal(request->cwd, toolchain->project);
     unsigned count = 0;
     for (const struct dirent *entry; count < FOLDERS_MAX && (entry = host_next(entries)) != NULL;) {
         if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
             continue;
         g_autofree char *folder = g_build_filename(toolchain->project, entry->d_name, NULL);
         serve(toolchain, folder, ".venv");
-        has_seen_cwd |= g_str_equal(folder, launch->cwd);
+        has_seen_cwd |= g_str_equal(folder, request->cwd);
         count++;
     }
     if (!has_seen_cwd)
-        serve(toolchain, launch->cwd, ".venv");
+        serve(toolchain, request->cwd, ".venv");
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "jail/guard/git/keys.h"
-#include "launcher/host/say.h"
 #include "launcher/policy/git/conditions.h"
 #include "launcher/policy/git/credentials.h"
 
@@ -60,8 +59,9 @@ append_include(const Source *source, const GitEntry *entry, GString *text)
             : CONDITION_MAY_HOLD;
     GitEntry copy = {entry->section, condition, entry->name, GIT_WITHHELD_PATH "/config"};
     if (file == NULL)
-        say("warning: git in the Jail does without %s, since there are too many includes.",
-            entry->value);
+        policy_warn(source->copying->named.toolchain.policy,
+                    "git in the Jail does without %s, since there are too many includes.",
+                    entry->value);
     else if (outlook == CONDITION_NOT_YET && (file->entries->len > 0 || file->fault != NULL))
         git_config_append(copying->withheld, &copy);
     if (file == NULL || outlook != CONDITION_MAY_HOLD ||
@@ -185,7 +185,9 @@ append_file(const Source *source, GString *text)
 {
     const GitFile *file = source->file;
     if (file->fault != NULL)
-        say("warning: git in the Jail does without %s, since %s. See: git config --list --show-origin",
+        policy_warn(
+            source->copying->named.toolchain.policy,
+            "git in the Jail does without %s, since %s. See: git config --list --show-origin",
             file->path, file->fault);
     for (unsigned i = 0; i < file->entries->len; i++)
         append_entry(source, file->entries->pdata[i], text);

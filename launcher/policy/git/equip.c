@@ -120,17 +120,17 @@ add_wrapper(Policy *policy, const GitSettings *settings)
 }
 
 static void
-tell_guard(Policy *policy, const Launch *launch)
+tell_guard(Policy *policy, const Session *session, const GitSettings *git)
 {
-    for (unsigned i = 0; i < launch->git->users->len; i++) {
-        const GitFile *file = launch->git->users->pdata[i];
+    for (unsigned i = 0; i < git->users->len; i++) {
+        const GitFile *file = git->users->pdata[i];
         if (g_path_is_absolute(file->path))
             g_ptr_array_add(policy->guard.git_configs, g_strdup(file->path));
         for (unsigned j = 0; j < file->scripts->len; j++)
             g_ptr_array_add(policy->guard.git_scripts, g_strdup(file->scripts->pdata[j]));
     }
     if (policy->guard.project != NULL)
-        policy->guard.git_layer = g_build_filename(launch->state->directory, "git", NULL);
+        policy->guard.git_layer = g_build_filename(session->state->directory, "git", NULL);
 }
 
 static void
@@ -275,16 +275,16 @@ copy_all(Copying *copying, bool has_real_home)
 }
 
 void
-git_equip(Policy *policy, const Launch *launch)
+git_equip(Policy *policy, const Request *request, const Session *session, const GitSettings *git)
 {
-    if (launch->git->program != NULL && tools_permit(launch->settings, "git"))
-        add_wrapper(policy, launch->git);
-    tell_guard(policy, launch);
+    if (git->program != NULL && tools_permit(request->settings, "git"))
+        add_wrapper(policy, git);
+    tell_guard(policy, session, git);
 
     g_autoptr(GPtrArray) texts = link_list_new();
     g_autoptr(GPtrArray) hooks = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GString) withheld = g_string_new(NULL);
-    Named named = {launch->git, {policy, launch->exposure, launch->project->root}, texts, hooks};
-    copy_all(&(Copying){named, places, withheld}, home_is_writable(launch));
+    Named named = {git, {policy, request->exposure, request->project->root}, texts, hooks};
+    copy_all(&(Copying){named, places, withheld}, home_is_writable(request));
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/config/request.h"
+#include "launcher/policy/git/git.h"
+#include "launcher/session/session.h"
 
 /* Gives the Jail the user's settings, and a git that passes over masks. Call it last. */
-void git_equip(Policy *policy, const Launch *launch);
+void git_equip(Policy *policy, const Request *request, const Session *session,
+               const GitSettings *git);

@@ -7,7 +7,6 @@
 
 #include "jail/sys/host.h"
 #include "launcher/host/error.h"
-#include "launcher/host/say.h"
 
 static bool
 needs_locks(const Places *places, const Project *project)
@@ -41,17 +40,19 @@ lock(Policy *policy, const char *directory, const char *name)
 }
 
 static void
-warn_of_stray_pointer(const Project *project)
+warn_of_stray_pointer(Policy *policy, const Project *project)
 {
     g_autofree char *dot_git = g_build_filename(project->root, ".git", NULL);
     if (host_type(dot_git) == S_IFREG)
-        say("warning: %s names a git directory that does not point back, so git will not work inside. If you set it up so, run: git worktree repair, or for a separate directory: git config core.worktree \"$PWD\"",
+        policy_warn(
+            policy,
+            "%s names a git directory that does not point back, so git will not work inside. If you set it up so, run: git worktree repair, or for a separate directory: git config core.worktree \"$PWD\"",
             dot_git);
 }
 
 /* A Jail can write that file, so it chooses no mount. */
 static void
-warn_of_alternates(const Policy *policy, const Project *project)
+warn_of_alternates(Policy *policy, const Project *project)
 {
     g_autofree char *path =
         g_build_filename(project->git_dir, "objects", "info", "alternates", NULL);
@@ -61,7 +62,9 @@ warn_of_alternates(const Policy *policy, const Project *project)
     struct statx status;
     if (host_stat(path, &status) && S_ISREG(status.stx_mode) && status.stx_size > 1 &&
         !may_be_mounted)
-        say("warning: this repository borrows objects from another, which the Jail does not see. Check the folder that %s names, and add it with --ro.",
+        policy_warn(
+            policy,
+            "this repository borrows objects from another, which the Jail does not see. Check the folder that %s names, and add it with --ro.",
             path);
 }
 
@@ -73,7 +76,7 @@ git_guard(Policy *policy, const Places *places, const Project *project)
     if (places->outer != NULL && g_strcmp0(project->git_dir, dot_git) != 0)
         lock(policy, project->root, ".git");
     if (project->git_dir == NULL) {
-        warn_of_stray_pointer(project);
+        warn_of_stray_pointer(policy, project);
         return;
     }
 

@@ -54,11 +54,12 @@ find_gap(const Policy *policy, const char *given)
 }
 
 static void
-warn(const char *path, const char *reason)
+warn(const Named *named, const char *path, const char *reason)
 {
     g_autofree char *word = say_as_word(path);
-    say("warning: git in the Jail does without %s, since %s. To show it, add: --ro %s", path,
-        reason, word);
+    policy_warn(named->toolchain.policy,
+                "git in the Jail does without %s, since %s. To show it, add: --ro %s", path, reason,
+                word);
 }
 
 bool
@@ -118,7 +119,7 @@ git_named_may_choose(const Named *named, const GitFile *file, const char *path)
     g_autofree char *real = path_real(path);
     bool may = !is_anothers(named, file, path) && !is_denied(named->toolchain.policy, real);
     if (!may)
-        warn(path, "a Jail could have named it, and it is denied or another project's");
+        warn(named, path, "a Jail could have named it, and it is denied or another project's");
     return may;
 }
 
@@ -130,12 +131,12 @@ git_named_copy(Named *named, const char *path, const char *target)
     g_autoptr(Trace) trace = path_trace(path);
     g_autoptr(GString) text = host_read(trace->real, GIT_CONFIG_SIZE_MAX);
     if (exposure_covers_links(named->toolchain.exposure, trace))
-        warn(path, "a Jail could have made a link on the way to it");
+        warn(named, path, "a Jail could have made a link on the way to it");
     else if (text == NULL || strlen(text->str) != text->len)
-        warn(path, "it is no text of at most 1 MiB");
+        warn(named, path, "it is no text of at most 1 MiB");
     else if (is_denied(named->toolchain.policy, trace->real) ||
              values_hold_secret(text->str, text->len))
-        warn(path, "it is denied, or seems to hold a secret");
+        warn(named, path, "it is denied, or seems to hold a secret");
     else
         link_list_add(named->texts, target, text->str);
 }
@@ -272,7 +273,7 @@ bring_readable(Named *named, const GitFile *file, const char *path, const char *
     g_string_replace(joined, "/git/", "/git", 0);
     if (file->is_tainted && strstr(strrchr(joined->str, '/'), word) == NULL) {
         if (is_lacking(named, path))
-            warn(path, "a Jail could have named it");
+            warn(named, path, "a Jail could have named it");
     } else if (git_named_may_choose(named, file, path)) {
         git_named_copy(named, path, path);
     }

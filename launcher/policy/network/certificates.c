@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "launcher/host/outside.h"
-#include "launcher/host/say.h"
 #include "launcher/policy/environment.h"
 
 #define BUNDLE_SIZE_MAX (8 << 20)
@@ -51,27 +50,29 @@ network_read_certificates(Exposure *exposure, const char *path)
 
 /* Where the bundle at the host's @path is inside, or NULL. @copies maps the one to the other. */
 static const char *
-carry(Policy *policy, const Launch *launch, GHashTable *copies, const char *name, const char *path)
+carry(Policy *policy, const Request *request, GHashTable *copies, const char *name,
+      const char *path)
 {
     if (g_hash_table_contains(copies, path))
         return g_hash_table_lookup(copies, path);
-    if (path_is_within(path, launch->project->root))
+    if (path_is_within(path, request->project->root))
         return path;
 
-    g_autofree char *certificates = network_read_certificates(launch->exposure, path);
+    g_autofree char *certificates = network_read_certificates(request->exposure, path);
     char *inside =
         *certificates != '\0' ? g_strdup_printf("/.slop/certificates/%s.pem", name) : NULL;
     if (inside != NULL)
         link_list_add(policy->texts, inside, certificates);
     else
-        say("warning: %s is left out: %s holds no certificate, or a Jail could have written it.",
-            name, path);
+        policy_warn(policy,
+                    "%s is left out: %s holds no certificate, or a Jail could have written it.",
+                    name, path);
     g_hash_table_insert(copies, (void *)path, inside);
     return inside;
 }
 
 void
-network_trust_certificates(Policy *policy, const Launch *launch)
+network_trust_certificates(Policy *policy, const Request *request)
 {
     g_autoptr(GHashTable) copies = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
@@ -82,14 +83,14 @@ network_trust_certificates(Policy *policy, const Launch *launch)
         if (path == NULL || *path == '\0' || g_environ_getenv(policy->environment, name) != NULL)
             continue;
 
-        const char *inside = carry(policy, launch, copies, name, path);
+        const char *inside = carry(policy, request, copies, name, path);
         if (inside != NULL)
             policy_set_variable(policy, name, inside);
     }
 }
 
 char *
-network_list_authorities(const Launch *launch)
+network_list_authorities(Policy *policy, const Request *request)
 {
     static const char *const bundles[] = {
         "/etc/ssl/certs/ca-certificates.crt",
@@ -99,14 +100,17 @@ network_list_authorities(const Launch *launch)
     };
     g_autofree char *system = NULL;
     for (size_t i = 0; system == NULL && i < G_N_ELEMENTS(bundles); i++)
-        system = outside_read(launch->exposure, bundles[i], BUNDLE_SIZE_MAX);
+        system = outside_read(request->exposure, bundles[i], BUNDLE_SIZE_MAX);
 
     const char *path = g_getenv(GENERAL);
     bool is_named = path != NULL && *path != '\0';
-    g_autofree char *text = is_named ? outside_read(launch->exposure, path, BUNDLE_SIZE_MAX) : NULL;
+    g_autofree char *text =
+        is_named ? outside_read(request->exposure, path, BUNDLE_SIZE_MAX) : NULL;
     g_autofree char *named = only_certificates(text != NULL ? text : "");
     if (is_named && *named == '\0')
-        say("warning: the relay does not trust %s: it holds no certificate, or a Jail could have written it.",
+        policy_warn(
+            policy,
+            "the relay does not trust %s: it holds no certificate, or a Jail could have written it.",
             path);
     return g_strconcat(named, system, NULL);
 }

@@ -6,35 +6,34 @@
 #include "jail/policy/persistent.h"
 #include "launcher/config/ports.h"
 #include "launcher/host/error.h"
-#include "launcher/host/say.h"
 
 #define USUAL_ASK_SECONDS 60
 
 static bool
-choose_mode(Policy *policy, const Launch *launch, GError **error)
+choose_mode(Policy *policy, const Request *request, GError **error)
 {
-    unsigned seconds = SETTING(launch->settings, network.ask_seconds);
+    unsigned seconds = SETTING(request->settings, network.ask_seconds);
     policy->ask_seconds = seconds != 0 ? seconds : USUAL_ASK_SECONDS;
-    policy->mode = settings_network_mode(launch->settings, NULL);
+    policy->mode = settings_network_mode(request->settings, NULL);
 
-    const char *named = options_get(launch->options, OPTION_NET);
+    const char *named = options_get(request->options, OPTION_NET);
     if (named != NULL && !network_mode_parse(named, &policy->mode, error))
         return false;
-    if (launch_is_offline(launch) || launch->is_lightweight)
+    if (request_is_offline(request) || request->is_lightweight)
         policy->mode = NETWORK_BLOCKED;
     return true;
 }
 
 static void
-warn_of_idle_options(const Launch *launch)
+warn_of_idle_options(Policy *policy, const Request *request)
 {
     static const Option idle[] = {OPTION_ALLOW, OPTION_FORWARD, OPTION_PUBLISH, OPTION_NET};
-    bool offline = launch_is_offline(launch);
+    bool offline = request_is_offline(request);
     for (size_t i = 0; i < G_N_ELEMENTS(idle) - !offline; i++)
-        if (options_has(launch->options, idle[i]))
-            say("warning: %s is %s, so %s has no effect.",
-                offline ? agent_verb(launch->agent) : "the network",
-                offline ? "offline" : "blocked", options_name(idle[i]));
+        if (options_has(request->options, idle[i]))
+            policy_warn(policy, "%s is %s, so %s has no effect.",
+                        offline ? agent_verb(request->agent) : "the network",
+                        offline ? "offline" : "blocked", options_name(idle[i]));
 }
 
 static bool
@@ -56,9 +55,9 @@ add_block(Policy *policy, const NetworkBlock *block, GError **error)
 }
 
 static bool
-add_port_options(GArray *ports, const Launch *launch, Option option, GError **error)
+add_port_options(GArray *ports, const Request *request, Option option, GError **error)
 {
-    for (const char *const *text = options_get_all(launch->options, option); *text != NULL; text++)
+    for (const char *const *text = options_get_all(request->options, option); *text != NULL; text++)
         if (!ports_add_text(ports, *text, error))
             return false;
     return true;
@@ -110,69 +109,69 @@ find_session_bus(void)
 }
 
 static void
-set_up_reporting(Policy *policy, const Launch *launch)
+set_up_reporting(Policy *policy, const Request *request, const Session *session)
 {
-    const char *agent = launch->agent != NULL ? agent_verb(launch->agent) : AGENT_NONE;
-    g_autofree char *id = g_path_get_basename(launch->launch_dir);
-    policy->launch_dir = g_strdup(launch->launch_dir);
-    policy->log = g_strdup(launch->places->log);
+    const char *agent = request->agent != NULL ? agent_verb(request->agent) : AGENT_NONE;
+    g_autofree char *id = g_path_get_basename(session->launch_dir);
+    policy->launch_dir = g_strdup(session->launch_dir);
+    policy->log = g_strdup(request->places->log);
     policy->label =
-        json_pack("{ss ss ss? ss}", "launch", id, "project", launch->project_name, "account",
-                  launch->account != NULL ? launch->account->name : NULL, "agent", agent);
+        json_pack("{ss ss ss? ss}", "launch", id, "project", session->project_name, "account",
+                  session->account != NULL ? session->account->name : NULL, "agent", agent);
     policy_set_variable(policy, POLICY_LOG_VARIABLE, LAUNCH_DIR_INSIDE LAUNCH_DIR_DENIED);
 
-    if (SETTING(launch->settings, network.notify) != SWITCH_OFF) {
+    if (SETTING(request->settings, network.notify) != SWITCH_OFF) {
         policy->notices.bus = find_session_bus();
-        policy->notices.title = g_strdup_printf("%s in project %s", agent, launch->project_name);
+        policy->notices.title = g_strdup_printf("%s in project %s", agent, session->project_name);
         policy->notices.expected =
-            g_strdup(launch->agent != NULL ? launch->agent->idle_host : NULL);
+            g_strdup(request->agent != NULL ? request->agent->idle_host : NULL);
     }
 }
 
 static bool
-open_up(Policy *policy, const Launch *launch, GError **error)
+open_up(Policy *policy, const Request *request, GError **error)
 {
 
-    policy->persistent = g_strdup(launch->places->whitelist);
-    policy->scope = g_strdup(launch->project->repository);
-    if (SETTING(launch->settings, network.ssh_agent) == SWITCH_ON && !launch->is_login)
-        network_share_ssh_agent(policy, launch);
+    policy->persistent = g_strdup(request->places->whitelist);
+    policy->scope = g_strdup(request->project->repository);
+    if (SETTING(request->settings, network.ssh_agent) == SWITCH_ON && !request->is_login)
+        network_share_ssh_agent(policy, request);
 
-    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++)
+    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++)
         if (!add_block(policy, &(*layer)->network, error))
             return false;
-    return allow_all(policy, options_get_all(launch->options, OPTION_ALLOW), error) &&
-           add_port_options(policy->forward, launch, OPTION_FORWARD, error) &&
-           add_port_options(policy->publish, launch, OPTION_PUBLISH, error) &&
+    return allow_all(policy, options_get_all(request->options, OPTION_ALLOW), error) &&
+           add_port_options(policy->forward, request, OPTION_FORWARD, error) &&
+           add_port_options(policy->publish, request, OPTION_PUBLISH, error) &&
            check_ports(policy, error);
 }
 
 /* An agent keeps these in every mode. */
 static bool
-allow_agents_own(Policy *policy, const Launch *launch, GError **error)
+allow_agents_own(Policy *policy, const Request *request, const Session *session, GError **error)
 {
-    for (const Config *const *layer = launch->settings->layers; *layer != NULL; layer++)
+    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++)
         if ((*layer)->is_agents && !add_block(policy, &(*layer)->network, error))
             return false;
-    return allow_all(policy, (const char *const *)launch->identity->hosts->pdata, error);
+    return allow_all(policy, (const char *const *)session->identity->hosts->pdata, error);
 }
 
 bool
-network_compose(Policy *policy, const Launch *launch, GError **error)
+network_compose(Policy *policy, const Request *request, const Session *session, GError **error)
 {
-    if (!choose_mode(policy, launch, error) ||
-        (launch->identity != NULL && !allow_agents_own(policy, launch, error)))
+    if (!choose_mode(policy, request, error) ||
+        (session->identity != NULL && !allow_agents_own(policy, request, session, error)))
         return false;
 
-    set_up_reporting(policy, launch);
+    set_up_reporting(policy, request, session);
     if (policy->mode == NETWORK_BLOCKED)
-        warn_of_idle_options(launch);
-    else if (!open_up(policy, launch, error))
+        warn_of_idle_options(policy, request);
+    else if (!open_up(policy, request, error))
         return false;
-    if (policy->mode == NETWORK_BLOCKED && launch->identity == NULL)
+    if (policy->mode == NETWORK_BLOCKED && session->identity == NULL)
         return true;
 
-    network_trust_certificates(policy, launch);
+    network_trust_certificates(policy, request);
     return network_use_proxy(policy, error);
 }
 

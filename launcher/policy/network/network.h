@@ -2,19 +2,20 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 #define NETWORK_KNOWN_HOSTS "/etc/ssh/ssh_known_hosts"
 
 /* Call it once the Policy has its environment and its relays. */
-bool network_compose(Policy *policy, const Launch *launch, GError **error);
+bool network_compose(Policy *policy, const Request *request, const Session *session,
+                     GError **error);
 
 /* The Policy's hosts together with the persistent ones, as the Gate will have them. */
 Whitelist *network_hosts_in_force(const Policy *policy, GError **error);
 
 /* The certificates of the system's authorities, and of those in SSL_CERT_FILE unless a Jail could
  * have written that, as PEM. The caller owns them. */
-char *network_list_authorities(const Launch *launch);
+char *network_list_authorities(Policy *policy, const Request *request);
 
 /* The certificates in the file at @path and nothing else of it, or none if a Jail could have
  * written it. The caller owns them. */
@@ -22,5 +23,5 @@ char *network_read_certificates(Exposure *exposure, const char *path);
 
 /* Its parts. */
 bool network_use_proxy(Policy *policy, GError **error);
-void network_trust_certificates(Policy *policy, const Launch *launch);
-void network_share_ssh_agent(Policy *policy, const Launch *launch);
+void network_trust_certificates(Policy *policy, const Request *request);
+void network_share_ssh_agent(Policy *policy, const Request *request);

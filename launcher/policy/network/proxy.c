@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "launcher/host/error.h"
-#include "launcher/host/say.h"
 
 #define USUAL_PORT 80
 #define HEADER "Proxy-Authorization: Basic "
@@ -56,7 +55,9 @@ network_use_proxy(Policy *policy, GError **error)
     if (policy->mode == NETWORK_UNRESTRICTED) {
         if (g_environ_getenv(policy->environment, "HTTPS_PROXY") == NULL &&
             g_environ_getenv(policy->environment, "https_proxy") == NULL)
-            say("warning: an unrestricted Jail connects by itself. To show it your proxy, add: --env HTTPS_PROXY");
+            policy_warn(
+                policy,
+                "an unrestricted Jail connects by itself. To show it your proxy, add: --env HTTPS_PROXY");
         return true;
     }
 

@@ -5,24 +5,25 @@
 
 #include "jail/policy/launch-dir.h"
 #include "launcher/host/outside.h"
-#include "launcher/host/say.h"
 
 #define KNOWN_HOSTS_SIZE_MAX (8 << 20)
 
 void
-network_share_ssh_agent(Policy *policy, const Launch *launch)
+network_share_ssh_agent(Policy *policy, const Request *request)
 {
-    g_autofree char *path = g_build_filename(launch->places->home, ".ssh", "known_hosts", NULL);
-    g_autofree char *users = outside_read(launch->exposure, path, KNOWN_HOSTS_SIZE_MAX);
+    g_autofree char *path = g_build_filename(request->places->home, ".ssh", "known_hosts", NULL);
+    g_autofree char *users = outside_read(request->exposure, path, KNOWN_HOSTS_SIZE_MAX);
     g_autofree char *systems =
-        outside_read(launch->exposure, NETWORK_KNOWN_HOSTS, KNOWN_HOSTS_SIZE_MAX);
+        outside_read(request->exposure, NETWORK_KNOWN_HOSTS, KNOWN_HOSTS_SIZE_MAX);
     g_autofree char *both = g_strconcat(systems != NULL ? systems : "", "\n", users, NULL);
     link_list_add(policy->texts, NETWORK_KNOWN_HOSTS, both);
 
     const char *socket = g_getenv("SSH_AUTH_SOCK");
     if (socket == NULL || !g_path_is_absolute(socket) ||
-        outside_is_tainted(launch->exposure, socket)) {
-        say("warning: sshAgent is on, but SSH_AUTH_SOCK names no agent outside the projects. Run: eval $(ssh-agent); ssh-add");
+        outside_is_tainted(request->exposure, socket)) {
+        policy_warn(
+            policy,
+            "sshAgent is on, but SSH_AUTH_SOCK names no agent outside the projects. Run: eval $(ssh-agent); ssh-add");
         return;
     }
     policy->ssh_agent = g_strdup(socket);

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/host/say.h"
 #include "launcher/policy/network/network.h"
 #include "launcher/policy/packages/formats/formats.h"
 
@@ -72,7 +71,7 @@ find_remedy(json_t *settings, json_t *repository, const Policy *policy)
 }
 
 static bool
-divert_to(json_t *settings, json_t *repository, const Policy *policy, const char *project)
+divert_to(json_t *settings, json_t *repository, Policy *policy, const char *project)
 {
     g_autofree char *remedy = find_remedy(settings, repository, policy);
     if (remedy == NULL)
@@ -85,13 +84,15 @@ divert_to(json_t *settings, json_t *repository, const Policy *policy, const char
                                              "mirrorOf", "central", "url", url));
     g_autofree char *manifest = g_build_filename(project, "pom.xml", NULL);
     if (access(manifest, F_OK) == 0)
-        say("warning: Maven will not ask Central, which would hear of your private packages, while %s %s.",
+        policy_warn(
+            policy,
+            "Maven will not ask Central, which would hear of your private packages, while %s %s.",
             text_of(url), remedy);
     return true;
 }
 
 void
-central_divert(json_t *settings, const Policy *policy, const char *project)
+central_divert(json_t *settings, Policy *policy, const char *project)
 {
     size_t i, j;
     json_t *profile, *repository;

@@ -6,4 +6,4 @@
 
 /* If a repository in Maven's @settings is bound to fail in the Jail, makes it Central's mirror too.
  * Call it once @policy has its hosts. */
-void central_divert(json_t *settings, const Policy *policy, const char *project);
+void central_divert(json_t *settings, Policy *policy, const char *project);

@@ -6,7 +6,6 @@
 
 #include "jail/sys/confined.h"
 #include "jail/sys/host.h"
-#include "launcher/host/say.h"
 #include "launcher/policy/network/network.h"
 #include "launcher/policy/packages/clean.h"
 
@@ -89,11 +88,13 @@ copy_certificates(const char *typed, void *data)
 
 /* Whether @known is to ask no registry. */
 static bool
-warn_of_losses(const Known *known, const Cleaning *cleaning, const char *where)
+warn_of_losses(Mirrors *mirrors, const Known *known, const Cleaning *cleaning, const char *where)
 {
     bool closes = cleaning->has_lost_route || (cleaning->has_lost_address && known->falls_back);
     if (cleaning->lost->len > 0)
-        say("warning: left out of %s, since it may hold a secret or cannot be read:%s.%s Set it in the project, or with -e.",
+        policy_warn(
+            mirrors->policy,
+            "left out of %s, since it may hold a secret or cannot be read:%s.%s Set it in the project, or with -e.",
             where, cleaning->lost->str,
             closes || cleaning->has_lost_address ? " No public registry is asked instead." : "");
     return closes;
@@ -107,7 +108,9 @@ read_file(Mirrors *mirrors, const Known *known, const char *path)
     const char *flaw = NULL;
     json_auto_t *tree = load(mirrors->exposure, known->format, path, &is_tainted, &flaw);
     if (tree == NULL || json_object_get(tree, known->include) != NULL) {
-        say("warning: %s has no registry in this Jail, since %s is left out: %s. Correct it, or name the registry in the project.",
+        policy_warn(
+            mirrors->policy,
+            "%s has no registry in this Jail, since %s is left out: %s. Correct it, or name the registry in the project.",
             known->name, path, flaw);
         return NULL;
     }
@@ -115,7 +118,7 @@ read_file(Mirrors *mirrors, const Known *known, const char *path)
     g_autoptr(GString) lost = g_string_new(NULL);
     Cleaning cleaning = {&known->keys, !is_tainted, copy_certificates, mirrors, lost};
     json_auto_t *kept = clean_tree(&cleaning, tree);
-    return warn_of_losses(known, &cleaning, path) ? NULL : g_steal_pointer(&kept);
+    return warn_of_losses(mirrors, known, &cleaning, path) ? NULL : g_steal_pointer(&kept);
 }
 
 json_t *
@@ -217,15 +220,15 @@ read_variables(Mirrors *mirrors, const Known *known)
         json_object_set_new(mirrors->variables, parts[0], clean_value(&cleaning, key, value));
     }
     g_autofree char *where = g_strdup_printf("%s's variables", known->name);
-    return !warn_of_losses(known, &cleaning, where);
+    return !warn_of_losses(mirrors, known, &cleaning, where);
 }
 
 Mirrors *
-mirrors_read(const Places *places, const Project *project, Exposure *exposure)
+mirrors_read(Policy *policy, const Places *places, const Project *project, Exposure *exposure)
 {
     Mirrors *mirrors = g_new(Mirrors, 1);
-    *mirrors = (Mirrors){exposure, .variables = json_object(), .certificates = json_object(),
-                         .sources = json_object()};
+    *mirrors = (Mirrors){exposure, policy, .variables = json_object(),
+                         .certificates = json_object(), .sources = json_object()};
     for (int kind = 0; kind < FILE_COUNT; kind++) {
         const Known *known = &known_files[kind];
         json_auto_t *tree =

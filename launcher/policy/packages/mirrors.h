@@ -11,6 +11,7 @@
 
 typedef struct Mirrors {
     Exposure *exposure;
+    Policy *policy; /* gets the warnings */
     json_t *trees[FILE_COUNT];
     json_t *variables;
     json_t *certificates; /* by their paths inside */
@@ -19,7 +20,8 @@ typedef struct Mirrors {
 
 /* Without a @project, there are none. A file that a Jail could have written is parsed confined, so
  * call it before any secret is loaded. */
-Mirrors *mirrors_read(const Places *places, const Project *project, Exposure *exposure);
+Mirrors *mirrors_read(Policy *policy, const Places *places, const Project *project,
+                      Exposure *exposure);
 void mirrors_free(Mirrors *mirrors);
 
 /* The settings in one more file of a manager's, which no Jail can have written. The caller owns

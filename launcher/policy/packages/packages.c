@@ -77,14 +77,14 @@ static const char gradle_notice[] =
     "hold a password. To run it, ask the user to mount it with --ro.\")\n";
 
 static bool
-has_defaults(const Launch *launch)
+has_defaults(const Request *request)
 {
-    return SETTING(launch->settings, supply_chain) != SWITCH_OFF;
+    return SETTING(request->settings, supply_chain) != SWITCH_OFF;
 }
 
 /* What is exported may turn scripts off, but only slop's own settings turn them on. */
 void
-packages_set_variables(Policy *policy, const Launch *launch)
+packages_set_variables(Policy *policy, const Request *request, Mirrors *mirrors)
 {
     /* The cache is on another mount than the project, where uv would warn that it cannot link. */
     policy_set_variable(policy, "UV_LINK_MODE", "copy");
@@ -93,12 +93,12 @@ packages_set_variables(Policy *policy, const Launch *launch)
 
     const char *name;
     json_t *value;
-    json_object_foreach(launch->mirrors->variables, name, value)
+    json_object_foreach(mirrors->variables, name, value)
         if (strcasestr(name, "ignore_scripts") == NULL ||
             g_str_equal(json_string_value(value), "true"))
             policy_set_variable(policy, name, json_string_value(value));
-    if (has_defaults(launch))
-        supply_chain_set_variables(policy, launch);
+    if (has_defaults(request))
+        supply_chain_set_variables(policy, request, mirrors);
 }
 
 static bool
@@ -197,16 +197,17 @@ find_inside(const Policy *policy, const Place *place)
 /* The plan leaves it out if the user has mounted something there. An empty one only stands in for
  * a masked file, at which its manager would stop. */
 static void
-add_file(Policy *policy, const Launch *launch, const Known *known, json_t *tree)
+add_file(Policy *policy, const Request *request, const Session *session, const Known *known,
+         json_t *tree)
 {
     g_autofree char *spelled = find_inside(policy, &known->inside);
-    g_autofree char *path = home_is_writable(launch)
+    g_autofree char *path = home_is_writable(request)
                                 ? path_real(spelled)
                                 : follow_links(policy, g_steal_pointer(&spelled));
     if (json_object_size(tree) == 0 && access(path, F_OK) < 0)
         return;
     g_autofree char *text = known->format->write(tree);
-    bool is_in_state = path_is_within(path, launch->state->directory);
+    bool is_in_state = path_is_within(path, session->state->directory);
     link_list_add(is_in_state ? policy->overlays : policy->texts, path, text);
 }
 
@@ -215,44 +216,43 @@ add_file(Policy *policy, const Launch *launch, const Known *known, json_t *tree)
  * outside: in a writable home the store itself, or else a link to the launch's cache, unless a
  * grant lies there. */
 static void
-place_pnpm_store(Policy *policy, const Launch *launch)
+place_pnpm_store(Policy *policy, const Request *request, const Session *session, Mirrors *mirrors)
 {
     const char *named = g_getenv("PNPM_HOME");
-    g_autofree char *own = g_build_filename(launch->state->cache, PNPM_STORE, NULL);
+    g_autofree char *own = g_build_filename(session->state->cache, PNPM_STORE, NULL);
     g_autofree char *usual = named != NULL && g_path_is_absolute(named)
                                  ? g_canonicalize_filename("store", named)
                                  : g_build_filename(g_get_user_data_dir(), "pnpm/store", NULL);
     g_autofree char *real = follow_links(policy, g_strdup(usual));
     bool is_free = g_str_equal(real, usual) && path_is_within(usual, policy->home);
-    for (unsigned i = 0; !home_is_writable(launch) && i < policy->grants->len; i++)
+    for (unsigned i = 0; !home_is_writable(request) && i < policy->grants->len; i++)
         is_free &= !path_is_within(usual, ((const Grant *)policy->grants->pdata[i])->target);
-    if (is_free && !home_is_writable(launch))
+    if (is_free && !home_is_writable(request))
         link_list_add(policy->links, usual, own);
 
-    json_object_set_new(launch->mirrors->trees[FILE_PNPM_10], "store-dir",
+    json_object_set_new(mirrors->trees[FILE_PNPM_10], "store-dir",
                         json_string(is_free ? usual : own));
-    json_object_set_new(launch->mirrors->trees[FILE_PNPM], "storeDir",
-                        json_string(is_free ? usual : own));
+    json_object_set_new(mirrors->trees[FILE_PNPM], "storeDir", json_string(is_free ? usual : own));
 }
 
 /* npx and corepack bring one that is not on PATH. */
 static bool
-may_use_pnpm(const Launch *launch)
+may_use_pnpm(const Request *request)
 {
-    g_autofree char *manifest = g_build_filename(launch->project->root, "package.json", NULL);
+    g_autofree char *manifest = g_build_filename(request->project->root, "package.json", NULL);
     g_autofree char *program = g_find_program_in_path("pnpm");
     return program != NULL || faccessat(AT_FDCWD, manifest, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 /* Whether the Jail would see the real @path only for being in the home. */
 static bool
-is_shown(const Policy *policy, const Launch *launch, const char *path)
+is_shown(const Policy *policy, const Request *request, const char *path)
 {
-    bool shows = path_is_within(path, launch->places->real_home) &&
-                 !path_is_within(path, launch->project->root) &&
-                 !path_is_within(launch->project->root, path);
-    for (unsigned i = 0; i < launch->mounts->len; i++)
-        shows &= !path_is_within(g_array_index(launch->mounts, Mount, i).source, path);
+    bool shows = path_is_within(path, request->places->real_home) &&
+                 !path_is_within(path, request->project->root) &&
+                 !path_is_within(request->project->root, path);
+    for (unsigned i = 0; i < request->mounts->len; i++)
+        shows &= !path_is_within(g_array_index(request->mounts, Mount, i).source, path);
     for (unsigned i = 0; i < policy->masked->len; i++)
         shows &= !path_is_within(path, policy->masked->pdata[i]);
     for (unsigned i = 0; i < policy->hidden->len; i++)
@@ -261,21 +261,22 @@ is_shown(const Policy *policy, const Launch *launch, const char *path)
 }
 
 static GString *
-read_shown(const Policy *policy, const Launch *launch, const char *path)
+read_shown(const Policy *policy, const Request *request, const char *path)
 {
-    return is_shown(policy, launch, path) ? host_read(path, SETTINGS_SIZE_MAX) : NULL;
+    return is_shown(policy, request, path) ? host_read(path, SETTINGS_SIZE_MAX) : NULL;
 }
 
 /* In a writable home, what the settings for @kind are mounted on: the manager's own folder, or else
  * its file. NULL if there are none, or if it lies elsewhere. */
 static char *
-find_mount_point(const Policy *policy, const Launch *launch, FileKind kind, bool *is_folder)
+find_mount_point(const Policy *policy, const Request *request, Mirrors *mirrors, FileKind kind,
+                 bool *is_folder)
 {
-    if (!home_is_writable(launch) || kind >= FILE_CARGO ||
-        json_object_size(launch->mirrors->trees[kind]) == 0)
+    if (!home_is_writable(request) || kind >= FILE_CARGO ||
+        json_object_size(mirrors->trees[kind]) == 0)
         return NULL;
     g_autofree char *path = find_inside(policy, &known_files[kind].inside);
-    if (!path_is_within(path, policy->home) || path_is_within(path, launch->places->state_home))
+    if (!path_is_within(path, policy->home) || path_is_within(path, request->places->state_home))
         return NULL;
     *is_folder = strchr(known_files[kind].inside.below, '/') != NULL;
     return *is_folder ? g_path_get_dirname(path) : g_steal_pointer(&path);
@@ -283,21 +284,22 @@ find_mount_point(const Policy *policy, const Launch *launch, FileKind kind, bool
 
 /* The usual places are masked already, but XDG_CONFIG_HOME may name others. */
 static void
-mask_mount_point(Policy *policy, const Launch *launch, FileKind kind)
+mask_mount_point(Policy *policy, const Request *request, Mirrors *mirrors, FileKind kind)
 {
     bool is_folder = false;
-    g_autofree char *path = find_mount_point(policy, launch, kind, &is_folder);
+    g_autofree char *path = find_mount_point(policy, request, mirrors, kind, &is_folder);
     g_autofree char *real = path != NULL ? path_real(path) : NULL;
-    if (real != NULL && is_shown(policy, launch, real))
+    if (real != NULL && is_shown(policy, request, real))
         policy_mask(policy, real);
 }
 
 bool
-packages_make_mount_points(const Policy *policy, const Launch *launch, GError **error)
+packages_make_mount_points(const Policy *policy, const Request *request, Mirrors *mirrors,
+                           GError **error)
 {
     for (int kind = 0; kind < FILE_COUNT; kind++) {
         bool is_folder = false;
-        g_autofree char *path = find_mount_point(policy, launch, kind, &is_folder);
+        g_autofree char *path = find_mount_point(policy, request, mirrors, kind, &is_folder);
         if (path == NULL || access(path, F_OK) == 0)
             continue;
         g_autofree char *parent = g_path_get_dirname(path + strlen(policy->home) + 1);
@@ -329,30 +331,30 @@ put_in_place(Policy *policy, const char *real, const char *text)
 /* A writable home shows the files themselves. One with a password gives way to the rebuilt one.
  * Gradle's lies beside its scripts, in which any variable may be the password. */
 static void
-hide_passwords(Policy *policy, const Launch *launch)
+hide_passwords(Policy *policy, const Request *request, Mirrors *mirrors)
 {
     const char *path;
     json_t *number;
-    json_object_foreach(launch->mirrors->sources, path, number) {
+    json_object_foreach(mirrors->sources, path, number) {
         FileKind kind = (FileKind)json_integer_value(number);
         g_autofree char *real = path_real(path);
-        g_autoptr(GString) whole = read_shown(policy, launch, real);
+        g_autoptr(GString) whole = read_shown(policy, request, real);
         if (whole == NULL || !(values_hold_secret(whole->str, whole->len) ||
                                (kind == FILE_GRADLE && strcasestr(whole->str, "credentials"))))
             continue;
-        g_autofree char *text = known_files[kind].format->write(launch->mirrors->trees[kind]);
+        g_autofree char *text = known_files[kind].format->write(mirrors->trees[kind]);
         put_in_place(policy, real, kind == FILE_GRADLE ? gradle_notice : text);
     }
 }
 
 static void
-hide_credentials(Policy *policy, const Launch *launch, size_t row, const char *folder)
+hide_credentials(Policy *policy, const Request *request, size_t row, const char *folder)
 {
     if (folder == NULL || !g_path_is_absolute(folder))
         return;
     g_autofree char *path = g_build_filename(folder, credentials[row].place.below, NULL);
     g_autofree char *real = access(path, F_OK) == 0 ? path_real(path) : NULL;
-    g_autoptr(GString) whole = real != NULL ? read_shown(policy, launch, real) : NULL;
+    g_autoptr(GString) whole = real != NULL ? read_shown(policy, request, real) : NULL;
     if (whole == NULL)
         return;
     g_autofree char *text = credentials[row].clean != NULL ? credentials[row].clean(whole->str)
@@ -364,14 +366,14 @@ hide_credentials(Policy *policy, const Launch *launch, size_t row, const char *f
 }
 
 static void
-hide_all_credentials(Policy *policy, const Launch *launch)
+hide_all_credentials(Policy *policy, const Request *request)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(credentials); i++) {
         const Place *place = &credentials[i].place;
         g_autofree char *usual =
             place->usual != NULL ? g_strconcat(policy->home, place->usual + 1, NULL) : NULL;
-        hide_credentials(policy, launch, i, usual);
-        hide_credentials(policy, launch, i, g_getenv(place->variable));
+        hide_credentials(policy, request, i, usual);
+        hide_credentials(policy, request, i, g_getenv(place->variable));
     }
 }
 
@@ -387,24 +389,23 @@ drop_scanner(json_t *install)
 }
 
 void
-packages_compose(Policy *policy, const Launch *launch)
+packages_compose(Policy *policy, const Request *request, const Session *session, Mirrors *mirrors)
 {
-    Mirrors *mirrors = launch->mirrors;
     drop_scanner(json_object_get(mirrors->trees[FILE_BUN], "install"));
     replace_installed(policy, mirrors);
-    if (may_use_pnpm(launch))
-        place_pnpm_store(policy, launch);
-    if (has_defaults(launch))
-        supply_chain_compose(policy, launch);
-    central_divert(mirrors->trees[FILE_MAVEN], policy, launch->project->root);
+    if (may_use_pnpm(request))
+        place_pnpm_store(policy, request, session, mirrors);
+    if (has_defaults(request))
+        supply_chain_compose(policy, request, mirrors);
+    central_divert(mirrors->trees[FILE_MAVEN], policy, request->project->root);
     for (int kind = 0; kind < FILE_COUNT; kind++)
-        if (json_object_size(mirrors->trees[kind]) > 0 || home_is_writable(launch))
-            add_file(policy, launch, &known_files[kind], mirrors->trees[kind]);
-    if (home_is_writable(launch)) {
+        if (json_object_size(mirrors->trees[kind]) > 0 || home_is_writable(request))
+            add_file(policy, request, session, &known_files[kind], mirrors->trees[kind]);
+    if (home_is_writable(request)) {
         for (int kind = 0; kind < FILE_COUNT; kind++)
-            mask_mount_point(policy, launch, kind);
-        hide_passwords(policy, launch);
-        hide_all_credentials(policy, launch);
+            mask_mount_point(policy, request, mirrors, kind);
+        hide_passwords(policy, request, mirrors);
+        hide_all_credentials(policy, request);
     }
 
     const char *path;
@@ -414,18 +415,19 @@ packages_compose(Policy *policy, const Launch *launch)
 }
 
 void
-packages_prepare(Policy *policy, const Launch *launch)
+packages_prepare(Policy *policy, const Request *request, const Session *session, Mirrors *mirrors)
 {
-    if (json_object_get(launch->mirrors->trees[FILE_PNPM], "storeDir") != NULL)
-        g_clear_fd(&(int){tree_make_folder(launch->state->directory, ".cache/" PNPM_STORE, 0700)},
+    if (json_object_get(mirrors->trees[FILE_PNPM], "storeDir") != NULL)
+        g_clear_fd(&(int){tree_make_folder(session->state->directory, ".cache/" PNPM_STORE, 0700)},
                    NULL);
-    if (has_defaults(launch))
-        supply_chain_prepare(policy, launch->state);
+    if (has_defaults(request))
+        supply_chain_prepare(policy, session->state);
 }
 
 void
-packages_report(const Policy *policy, const Launch *launch)
+packages_report(const Policy *policy, const Request *request, const State *state,
+                const Mirrors *mirrors)
 {
-    if (has_defaults(launch))
-        supply_chain_report(policy, launch);
+    if (has_defaults(request))
+        supply_chain_report(policy, request, state, mirrors);
 }

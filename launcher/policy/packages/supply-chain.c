@@ -143,9 +143,9 @@ keep_longer(Policy *policy, const char *variable, const json_t *own)
 }
 
 void
-supply_chain_set_variables(Policy *policy, const Launch *launch)
+supply_chain_set_variables(Policy *policy, const Request *request, Mirrors *mirrors)
 {
-    json_t *const *own = launch->mirrors->trees;
+    json_t *const *own = mirrors->trees;
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
         policy_set_variable(policy, variables[i][0], variables[i][1]);
     keep_longer(policy, "npm_config_min_release_age",
@@ -155,7 +155,7 @@ supply_chain_set_variables(Policy *policy, const Launch *launch)
 
     /* Or a project's .npmrc could exclude "*". npm skips an empty variable; this is an empty list.
      * It came with 11.17, and the age with 11.10. */
-    g_autofree char *npm = find_npm_version(launch->exposure);
+    g_autofree char *npm = find_npm_version(request->exposure);
     if (npm == NULL || !g_str_has_prefix(npm, "11.") || strverscmp(npm, "11.17") >= 0)
         policy_set_variable(policy, "npm_config_min_release_age_exclude", ",");
     policy_set_variable(policy, AGED_VARIABLE,
@@ -232,9 +232,9 @@ read_project_file(const char *folder, const char *name)
 /* For a uv that is started past the wrapper. An entry would outrank a project's own age; and a uv
  * that has any entry takes a lockfile for stale if that names another index. */
 static void
-age_uv_indexes(Policy *policy, const Launch *launch)
+age_uv_indexes(Policy *policy, const Request *request, Mirrors *mirrors)
 {
-    json_t *const *trees = launch->mirrors->trees;
+    json_t *const *trees = mirrors->trees;
     if (names_any(policy, trees, FILE_UV, UV_OWN " UV_EXCLUDE_NEWER"))
         return;
     g_autoptr(GDateTime) then = age_cutoff();
@@ -242,7 +242,7 @@ age_uv_indexes(Policy *policy, const Launch *launch)
     policy_set_variable(policy, UV_CUTOFF_VARIABLE, cutoff);
     policy_set_variable(policy, UV_OLD_CUTOFF_VARIABLE, cutoff);
 
-    g_autoptr(GString) lock = read_project_file(launch->project->root, "uv.lock");
+    g_autoptr(GString) lock = read_project_file(request->project->root, "uv.lock");
     if (strstr(lock->str, "\nexclude-newer") != NULL)
         return;
 
@@ -319,13 +319,13 @@ add_wrappers(Policy *policy, const Settings *settings)
 }
 
 void
-supply_chain_compose(Policy *policy, const Launch *launch)
+supply_chain_compose(Policy *policy, const Request *request, Mirrors *mirrors)
 {
-    json_t *const *trees = launch->mirrors->trees;
-    age_uv_indexes(policy, launch);
+    json_t *const *trees = mirrors->trees;
+    age_uv_indexes(policy, request, mirrors);
     add_settings(policy, trees);
     add_shell(policy, json_object_get(trees[FILE_BUN], "install"));
-    add_wrappers(policy, launch->settings);
+    add_wrappers(policy, request->settings);
 }
 
 /* npx runs install scripts with the first sh on a PATH that has each node_modules/.bin above the
@@ -346,11 +346,11 @@ supply_chain_prepare(Policy *policy, const State *state)
 
 /* Whether the user or the project in @folder has set an age or an exemption of their own. */
 static bool
-has_own_uv_age(const Launch *launch, const char *folder)
+has_own_uv_age(const Mirrors *mirrors, const char *folder)
 {
     size_t i;
     json_t *index;
-    json_array_foreach(json_object_get(launch->mirrors->trees[FILE_UV], "index"), i, index) {
+    json_array_foreach(json_object_get(mirrors->trees[FILE_UV], "index"), i, index) {
         const char *name = json_string_value(json_object_get(index, "name"));
         if (json_object_get(index, UV_OWN) != NULL &&
             (name == NULL || !g_str_has_prefix(name, UV_ENTRY)))
@@ -364,12 +364,12 @@ has_own_uv_age(const Launch *launch, const char *folder)
 /* Adds to @found what is amiss in the uv.lock in @folder. A young release that came from git was
  * not looked up on an index, and the wrapper has noted those that it let in. */
 static void
-check_uv_lock(GString *found, const Policy *policy, const Launch *launch, const char *notes,
-              const char *folder)
+check_uv_lock(GString *found, const Policy *policy, const State *state, const Mirrors *mirrors,
+              const char *notes, const char *folder)
 {
     g_autoptr(GString) lock = read_project_file(folder, "uv.lock");
     json_auto_t *young = uv_find_young(lock->str);
-    if (json_object_size(young) == 0 || has_own_uv_age(launch, folder))
+    if (json_object_size(young) == 0 || has_own_uv_age(mirrors, folder))
         return;
     bool has_exemption = strstr(lock->str, "\n[options.exclude-newer-package]") != NULL;
     if (has_exemption && strstr(notes, TOPIC_EXEMPTED " uv - ") != NULL)
@@ -380,7 +380,7 @@ check_uv_lock(GString *found, const Policy *policy, const Launch *launch, const 
         strstr(notes, TOPIC_UNDATED " uv - ") != NULL)
         return;
 
-    g_autofree char *path = g_build_filename(launch->state->cache, "uv", NULL);
+    g_autofree char *path = g_build_filename(state->cache, "uv", NULL);
     g_autoptr(DIR) cache = host_list(path);
     json_auto_t *chosen =
         uv_find_looked_up(young, cache, g_environ_getenv(policy->environment, UV_CUTOFF_VARIABLE));
@@ -394,15 +394,16 @@ check_uv_lock(GString *found, const Policy *policy, const Launch *launch, const 
 }
 
 static void
-tell(const Launch *launch, const char *lines, bool with_age)
+tell(const Request *request, const char *lines, bool with_age)
 {
-    g_auto(GStrv) sentences = notes_explain(lines, launch->cwd, launch->project->root, with_age);
+    g_auto(GStrv) sentences = notes_explain(lines, request->cwd, request->project->root, with_age);
     for (char **sentence = sentences; *sentence != NULL; sentence++)
         say("in this Jail, %s", *sentence);
 }
 
 void
-supply_chain_report(const Policy *policy, const Launch *launch)
+supply_chain_report(const Policy *policy, const Request *request, const State *state,
+                    const Mirrors *mirrors)
 {
     const char *path = g_environ_getenv(policy->environment, NOTES_VARIABLE);
     g_autoptr(GString) text = host_read(path, NOTES_SIZE_MAX);
@@ -411,12 +412,12 @@ supply_chain_report(const Policy *policy, const Launch *launch)
         g_autofd int folder = host_open_parent(path);
         unlinkat(folder, strrchr(path, '/') + 1, 0);
         /* Without an agent, the user has seen what the wrapper said of the age. */
-        tell(launch, notes, launch->agent != NULL);
+        tell(request, notes, request->agent != NULL);
     }
 
     g_autoptr(GString) found = g_string_new(NULL);
-    check_uv_lock(found, policy, launch, notes, launch->project->root);
-    if (!g_str_equal(launch->cwd, launch->project->root))
-        check_uv_lock(found, policy, launch, notes, launch->cwd);
-    tell(launch, found->str, true);
+    check_uv_lock(found, policy, state, mirrors, notes, request->project->root);
+    if (!g_str_equal(request->cwd, request->project->root))
+        check_uv_lock(found, policy, state, mirrors, notes, request->cwd);
+    tell(request, found->str, true);
 }

@@ -2,18 +2,21 @@
  * old. They guard an agent that means well from a package that does not; a Jail can undo them. */
 #pragma once
 
+#include "accounts/state.h"
 #include "jail/policy.h"
 #include "launcher/config/request.h"
+#include "launcher/policy/packages/mirrors.h"
 
 /* Call it before the user's own variables are set, which override these. */
-void supply_chain_set_variables(Policy *policy, const Launch *launch);
+void supply_chain_set_variables(Policy *policy, const Request *request, Mirrors *mirrors);
 
 /* Puts the rest under the user's own settings in the launch's Mirrors, and slop-packages in its
  * places. Call it once the variables are there. */
-void supply_chain_compose(Policy *policy, const Launch *launch);
+void supply_chain_compose(Policy *policy, const Request *request, Mirrors *mirrors);
 
 /* Call it once the launch's state directory exists. */
 void supply_chain_prepare(Policy *policy, const State *state);
 
 /* Says which scripts were skipped, once the Jail has ended. */
-void supply_chain_report(const Policy *policy, const Launch *launch);
+void supply_chain_report(const Policy *policy, const Request *request, const State *state,
+                         const Mirrors *mirrors);

@@ -1,6 +1,7 @@
 #include "launcher/policy/tools/command.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "launcher/host/error.h"
 #include "launcher/policy/environment.h"
@@ -9,39 +10,39 @@
 
 /* A name for PATH, or an absolute path. The caller owns it. */
 static char *
-agents_binary(const Launch *launch, GError **error)
+agents_binary(const Request *request, const Session *session, GError **error)
 {
-    Template values = launch_template(launch);
-    const char *typed = SETTING(launch->settings, as_agent.binary);
+    Template values = session_template(request, session);
+    const char *typed = SETTING(request->settings, as_agent.binary);
     if (typed == NULL || strchr(typed, '/') == NULL)
-        return g_strdup(typed != NULL ? typed : launch->agent->name);
-    return template_fill_path(&values, typed, launch->project->root, error);
+        return g_strdup(typed != NULL ? typed : request->agent->name);
+    return template_fill_path(&values, typed, request->project->root, error);
 }
 
 /* Installers put agents in ~/.local/bin, which a shell may not have on PATH yet. */
 static char *
-find_installed(const Launch *launch, const char *binary)
+find_installed(const Request *request, const char *binary)
 {
     if (g_path_is_absolute(binary))
-        return toolchain_find_named(launch->exposure, binary);
-    g_autofree char *local = g_build_filename(launch->places->home, ".local", "bin", NULL);
+        return toolchain_find_named(request->exposure, binary);
+    g_autofree char *local = g_build_filename(request->places->home, ".local", "bin", NULL);
     g_autofree char *search = g_strconcat(toolchain_search_path(), ":", local, NULL);
-    return toolchain_find(launch->exposure, binary, search);
+    return toolchain_find(request->exposure, binary, search);
 }
 
 char *
-command_find_agent(const Launch *launch)
+command_find_agent(const Request *request, const Session *session)
 {
-    g_autofree char *binary = agents_binary(launch, NULL);
-    return binary != NULL ? find_installed(launch, binary) : NULL;
+    g_autofree char *binary = agents_binary(request, session, NULL);
+    return binary != NULL ? find_installed(request, binary) : NULL;
 }
 
 char *
-command_find_mise(const Launch *launch)
+command_find_mise(const Request *request, const Session *session)
 {
-    g_autofree char *agent = command_find_agent(launch);
+    g_autofree char *agent = command_find_agent(request, session);
     g_auto(GStrv) interpreters =
-        agent != NULL ? toolchain_find_interpreters(launch->exposure, agent) : NULL;
+        agent != NULL ? toolchain_find_interpreters(request->exposure, agent) : NULL;
     for (char **next = interpreters, *program = agent; program != NULL; program = *next++) {
         g_autofree char *real = path_real(program);
         if (g_str_has_suffix(real, "/mise"))
@@ -52,13 +53,13 @@ command_find_mise(const Launch *launch)
 
 /* The project's own copy needs no mount, and runs only in the project's Jail. */
 static char *
-find_in_project(const Launch *launch, const char *binary, GError **error)
+find_in_project(const Request *request, const char *binary, GError **error)
 {
     g_autofree char *found = g_find_program_in_path(binary);
     g_autofree char *real = found != NULL ? path_real(found) : NULL;
     bool is_slop = real != NULL && g_str_has_suffix(real, "/slop");
-    bool is_own = real != NULL && !is_slop && path_is_within(real, launch->project->root);
-    if (is_own && !tools_are_limited(launch->settings))
+    bool is_own = real != NULL && !is_slop && path_is_within(real, request->project->root);
+    if (is_own && !tools_are_limited(request->settings))
         return g_steal_pointer(&real);
     if (is_own) {
         g_set_error(
@@ -68,7 +69,7 @@ find_in_project(const Launch *launch, const char *binary, GError **error)
         return NULL;
     }
 
-    const char *install = launch->agent != NULL ? launch->agent->install_command : NULL;
+    const char *install = request->agent != NULL ? request->agent->install_command : NULL;
     g_set_error(error, LAUNCHER_ERROR, ERROR_NOT_FOUND, "%s %s. Install it%s%s",
                 found != NULL ? found : binary,
                 is_slop         ? "is a link to slop, and the agent itself is not on PATH"
@@ -90,12 +91,12 @@ put_on_path(Policy *policy, const char *name, const char *program)
 /* An agent that starts itself by name would meet a link to slop, or nothing. With nesting, such a
  * link is what makes the narrower Jail. */
 static void
-let_agent_find_itself(Policy *policy, const Launch *launch, const char *agent)
+let_agent_find_itself(Policy *policy, const Request *request, const char *agent)
 {
-    g_autofree char *first = g_find_program_in_path(launch->agent->name);
+    g_autofree char *first = g_find_program_in_path(request->agent->name);
     g_autofree char *real = first != NULL ? path_real(first) : NULL;
     if (real != NULL && g_str_has_suffix(real, "/slop") && !policy->may_nest)
-        put_on_path(policy, launch->agent->name, agent);
+        put_on_path(policy, request->agent->name, agent);
 }
 
 /* For `slop status`, and with nesting for more. Returns its path, which the caller owns. */
@@ -114,41 +115,59 @@ grant_slop(const Toolchain *toolchain, const Places *places, const char *bubblew
     return slop;
 }
 
-bool
-command_compose(Policy *policy, const Launch *launch, bool is_agent, const char *bubblewrap,
-                GError **error)
+/* An agent that unpacks a library and loads it cannot where nothing writable is executable. So it
+ * does that once for each version, in a side jail, and its Jails get the folder read-only. */
+static void
+grant_unpacked(Policy *policy, const Request *request, const char *agent)
 {
-    Toolchain toolchain = {policy, launch->exposure, launch->project->root};
-    toolchain_grant_path(&toolchain);
-    managers_compose(&toolchain, launch);
-    toolchain_grant_program(&toolchain, environment_shell(launch->settings));
-    g_autofree char *slop = grant_slop(&toolchain, launch->places, bubblewrap);
+    struct stat status;
+    if (!policy->programs.is_closed || request->agent->unpack_variable == NULL ||
+        stat(agent, &status) < 0)
+        return;
+    g_autofree char *spelled = g_strdup_printf(
+        "%s/%s/unpacked/%ju-%jd-%jd", request->places->state_home, request->agent->name,
+        (uintmax_t)status.st_ino, (intmax_t)status.st_size, (intmax_t)status.st_mtime);
+    g_autofree char *folder = path_real(spelled);
+    policy_grant(policy, GRANT_SHOW, folder, UNPACKED_PATH);
+    policy_set_variable(policy, request->agent->unpack_variable, UNPACKED_PATH);
+}
 
-    g_autofree char *binary = launch->agent != NULL ? agents_binary(launch, error) : NULL;
-    if (launch->agent != NULL && binary == NULL)
+bool
+command_compose(Policy *policy, const Request *request, const Session *session, bool is_agent,
+                const char *bubblewrap, GError **error)
+{
+    Toolchain toolchain = {policy, request->exposure, request->project->root};
+    toolchain_grant_path(&toolchain);
+    managers_compose(&toolchain, request);
+    toolchain_grant_program(&toolchain, environment_shell(request->settings));
+    g_autofree char *slop = grant_slop(&toolchain, request->places, bubblewrap);
+
+    g_autofree char *binary =
+        request->agent != NULL ? agents_binary(request, session, error) : NULL;
+    if (request->agent != NULL && binary == NULL)
         return false;
-    g_autofree char *agent = binary != NULL ? find_installed(launch, binary) : NULL;
+    g_autofree char *agent = binary != NULL ? find_installed(request, binary) : NULL;
     if (agent != NULL) {
         toolchain_grant_program(&toolchain, agent);
-        let_agent_find_itself(policy, launch, agent);
+        let_agent_find_itself(policy, request, agent);
     }
 
     const char *name = policy->arguments[0];
     if (is_agent) {
-        policy->program = agent != NULL ? g_strdup(agent) : find_in_project(launch, binary, error);
+        policy->program = agent != NULL ? g_strdup(agent) : find_in_project(request, binary, error);
     } else {
         g_autofree char *path =
             strchr(name, '/') != NULL
                 ? g_canonicalize_filename(name, policy->directory)
-                : toolchain_find(launch->exposure, name, toolchain_search_path());
+                : toolchain_find(request->exposure, name, toolchain_search_path());
         if (path != NULL)
             toolchain_grant_program(&toolchain, path);
         policy->program = g_strdup(name);
     }
     if (policy->program == NULL ||
-        !tools_compose(&toolchain, launch, (const char *[]){slop, agent, NULL}, error))
+        !tools_compose(&toolchain, request, (const char *[]){slop, agent, NULL}, error))
         return false;
     if (agent != NULL)
-        unpack_compose(policy, launch, agent);
+        grant_unpacked(policy, request, agent);
     return true;
 }

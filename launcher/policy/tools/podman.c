@@ -5,25 +5,24 @@
 
 #include "jail/policy/launch-dir.h"
 #include "launcher/host/error.h"
-#include "launcher/host/say.h"
 #include "launcher/policy/tools/tools.h"
 
 #define USUAL_SOCKET "podman/podman.sock" /* in the runtime directory */
 
 static char *
-find_socket(const Launch *launch, const char *typed, GError **error)
+find_socket(const Request *request, const Session *session, const char *typed, GError **error)
 {
-    Template values = launch_template(launch);
+    Template values = session_template(request, session);
     if (typed != NULL)
-        return template_fill_path(&values, typed, launch->project->root, error);
-    if (launch->places->runtime_home != NULL)
-        return g_build_filename(launch->places->runtime_home, USUAL_SOCKET, NULL);
+        return template_fill_path(&values, typed, request->project->root, error);
+    if (request->places->runtime_home != NULL)
+        return g_build_filename(request->places->runtime_home, USUAL_SOCKET, NULL);
     return g_strdup_printf("/run/user/%u/" USUAL_SOCKET, getuid());
 }
 
 /* What is wrong with it and what to do, or NULL. */
 static const char *
-find_fault(const Launch *launch, const Policy *policy, const Trace *trace)
+find_fault(const Request *request, const Policy *policy, const Trace *trace)
 {
     struct stat status;
     if (getuid() == 0)
@@ -31,7 +30,7 @@ find_fault(const Launch *launch, const Policy *policy, const Trace *trace)
                "tools.podman off";
     if (stat(trace->real, &status) < 0 || !S_ISSOCK(status.st_mode))
         return "there is no socket. Run: systemctl --user enable --now podman.socket";
-    if (exposure_taints(launch->exposure, trace))
+    if (exposure_taints(request->exposure, trace))
         return "a Jail could reach or replace that socket. Have Podman listen outside any project";
     for (unsigned i = 0; i < policy->grants->len; i++)
         if (path_is_within(trace->real, ((const Grant *)policy->grants->pdata[i])->source))
@@ -41,23 +40,24 @@ find_fault(const Launch *launch, const Policy *policy, const Trace *trace)
 }
 
 bool
-podman_compose(Policy *policy, const Launch *launch, GError **error)
+podman_compose(Policy *policy, const Request *request, const Session *session, GError **error)
 {
-    const ToolsBlock *block = &SETTING_LAYER(launch->settings, tools.podman)->tools;
-    if (block->podman != SWITCH_ON || launch_is_bare(launch))
+    const ToolsBlock *block = &SETTING_LAYER(request->settings, tools.podman)->tools;
+    if (block->podman != SWITCH_ON || request_is_bare(request))
         return true;
 
     /* Any program could speak to the socket, and a container runs whatever it is given. */
-    if (!tools_permit(launch->settings, "podman")) {
-        say("warning: tools.podman has no effect, since tools.only or tools.blocked denies podman.");
+    if (!tools_permit(request->settings, "podman")) {
+        policy_warn(policy,
+                    "tools.podman has no effect, since tools.only or tools.blocked denies podman.");
         return true;
     }
 
-    g_autofree char *socket = find_socket(launch, block->podman_socket, error);
+    g_autofree char *socket = find_socket(request, session, block->podman_socket, error);
     if (socket == NULL)
         return false;
     g_autoptr(Trace) trace = path_trace(socket);
-    const char *fault = find_fault(launch, policy, trace);
+    const char *fault = find_fault(request, policy, trace);
     if (fault != NULL) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot use Podman at %s: %s.", socket,
                     fault);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/policy.h"
-#include "launcher/config/request.h"
+#include "launcher/session/session.h"
 
 /* Call it once the Policy has its files, its environment and its Sandbox. */
-bool podman_compose(Policy *policy, const Launch *launch, GError **error);
+bool podman_compose(Policy *policy, const Request *request, const Session *session, GError **error);

@@ -132,11 +132,11 @@ check_limit(const Policy *policy, const Settings *settings, GError **error)
 }
 
 bool
-tools_compose(const Toolchain *toolchain, const Launch *launch, const char *const *needed,
+tools_compose(const Toolchain *toolchain, const Request *request, const char *const *needed,
               GError **error)
 {
-    const Settings *settings = launch->settings;
-    if (launch->is_login)
+    const Settings *settings = request->settings;
+    if (request->is_login)
         return true;
     if (tools_are_limited(settings)) {
         if (!check_limit(toolchain->policy, settings, error))

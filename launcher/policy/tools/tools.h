@@ -1,8 +1,8 @@
 /* The keys tools.only and tools.blocked, as a Policy's programs and as words for the agent. */
 #pragma once
 
-#include "launcher/host/toolchain.h"
 #include "launcher/config/request.h"
+#include "launcher/host/toolchain.h"
 
 #define LANDLOCK_VERSION_NEEDED 2 /* for tools.only; Linux 5.19 has it */
 
@@ -17,7 +17,7 @@ GPtrArray *tools_list_only(const Settings *settings);
 
 /* Call it once the Policy has its environment and its program. @needed are the paths of programs
  * that run whatever tools.only says, and then NULL. */
-bool tools_compose(const Toolchain *toolchain, const Launch *launch, const char *const *needed,
+bool tools_compose(const Toolchain *toolchain, const Request *request, const char *const *needed,
                    GError **error);
 
 /* Its parts. The first returns the real folders where a Jail finds programs. */

@@ -1,7 +1,9 @@
-#include "launcher/policy/files/files.h"
+#include "launcher/config/stores.h"
 
 #include <string.h>
 #include <unistd.h>
+
+#include "launcher/agents/agent.h"
 
 static const char *const in_home[] = {
     ".ssh",
@@ -86,21 +88,6 @@ static const struct {
     {"XDG_DATA_HOME", "kwalletd"},
 };
 
-/* They name registries, and hold their tokens. Unlike a store, one can be mounted by its name. */
-static const char *const managers_settings[] = {
-    ".npmrc",
-    ".yarnrc",
-    ".yarnrc.yml",
-    ".bunfig.toml",
-    ".pypirc",
-    ".config/uv",
-    ".config/pnpm",
-    ".config/pip",
-    ".pip",
-    ".local/share/uv/credentials",
-    ".gem/credentials",
-};
-
 static void
 add(GStrvBuilder *stores, const char *folder, const char *below)
 {
@@ -156,52 +143,4 @@ stores_list(const Places *places)
     if (socket != NULL)
         add(stores, socket, NULL);
     return g_strv_builder_end(stores);
-}
-
-/* Where the agents that @file defines keep a login without slop. */
-static void
-mask_own_logins(Policy *policy, const Launch *launch, const Config *file)
-{
-    Template values = launch_template(launch);
-    g_autoptr(GList) entries = g_hash_table_get_values(file->agents);
-    for (const GList *item = entries; item != NULL; item = item->next) {
-        const char *typed = ((const Config *)item->data)->as_agent.credential_file;
-        g_autofree char *path = typed != NULL && !g_str_has_prefix(typed, "{state}")
-                                    ? template_fill_path(&values, typed, "/", NULL)
-                                    : NULL;
-        if (path != NULL)
-            policy_mask(policy, path);
-    }
-}
-
-/* Whether the project or a mount is the real @path, or lies in it. */
-static bool
-is_asked_for(const Launch *launch, const char *path)
-{
-    for (unsigned i = 0; i < launch->mounts->len; i++)
-        if (path_is_within(g_array_index(launch->mounts, Mount, i).source, path))
-            return true;
-    return path_is_within(launch->project->root, path);
-}
-
-void
-stores_compose(Policy *policy, const Launch *launch)
-{
-    g_auto(GStrv) stores = stores_list(launch->places);
-    for (char **store = stores; *store != NULL; store++)
-        if (!path_is_within(launch->project->root, *store))
-            g_ptr_array_add(policy->masked, g_strdup(*store));
-    if (launch->places->outer != NULL)
-        return; /* what is at the paths below is the outer Jail's own */
-
-    mask_own_logins(policy, launch, launch->settings->user);
-    mask_own_logins(policy, launch, launch->settings->project);
-    for (size_t i = 0; i < G_N_ELEMENTS(managers_settings); i++) {
-        g_autofree char *path =
-            g_build_filename(launch->places->real_home, managers_settings[i], NULL);
-        g_autofree char *real =
-            home_is_writable(launch) || access(path, F_OK) == 0 ? path_real(path) : NULL;
-        if (real != NULL && !is_asked_for(launch, real))
-            g_ptr_array_add(policy->masked, g_steal_pointer(&real));
-    }
 }

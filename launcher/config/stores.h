@@ -1,0 +1,8 @@
+/* The places where the user keeps credentials, and the sockets that would act for a Jail. None can
+ * be mounted, and each is masked under any grant. */
+#pragma once
+
+#include "launcher/host/places.h"
+
+/* The caller owns the real paths. */
+GStrv stores_list(const Places *places);

@@ -1,0 +1,130 @@
+#include "launcher/policy/inner.h"
+
+#include "jail/policy/launch-dir.h"
+#include "launcher/host/error.h"
+#include "launcher/policy/network/network.h"
+#include "launcher/policy/status.h"
+
+static const char *
+text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static bool
+refuse_gains(const Request *request, const json_t *status, GError **error)
+{
+    static const Option gains[] = {OPTION_ALLOW, OPTION_FORWARD, OPTION_PUBLISH};
+    const Agent *outer =
+        text_of(status, "agent") != NULL ? agent_find(text_of(status, "agent")) : NULL;
+    const char *flaw = request_is_offline(request) && (outer == NULL || !outer->is_offline)
+                           ? agent_verb(request->agent)
+                           : NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(gains); i++)
+        if (options_has(request->options, gains[i]))
+            flaw = options_name(gains[i]);
+    if (options_has(request->options, OPTION_NET) &&
+        !g_str_equal(options_get(request->options, OPTION_NET), "blocked"))
+        flaw = "--net";
+    if (flaw != NULL)
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "%s needs a Sandbox of its own, and an inner Jail has the outer one's. Give it to the outer launch.",
+            flaw);
+    return flaw == NULL;
+}
+
+/* Whether the outer Jail, whose @status it is, reaches more than a blocked launch would. */
+static bool
+exceeds_blocked(const Session *session, const json_t *status)
+{
+    const char *name = text_of(status, "agent");
+    const Agent *outer = name != NULL ? agent_find(name) : NULL;
+    size_t i;
+    const json_t *entry;
+    json_array_foreach(json_object_get(status, "hosts"), i, entry) {
+        const char *host = json_string_value(entry);
+        if ((session->identity == NULL || !g_ptr_array_find_with_equal_func(
+                                              session->identity->hosts, host, g_str_equal, NULL)) &&
+            (outer == NULL || outer->hosts == NULL || !g_strv_contains(outer->hosts, host)))
+            return true;
+    }
+    return text_of(status, "forward") != NULL || text_of(status, "publish") != NULL;
+}
+
+/* With nothing to keep, it can have no network at all. Otherwise it has the whole of the outer. */
+static bool
+choose_network(Policy *policy, const Request *request, const Session *session, const json_t *status,
+               GError **error)
+{
+    const char *origin = NULL;
+    NetworkMode wanted = settings_network_mode(request->settings, &origin);
+    if (request->is_lightweight || options_has(request->options, OPTION_NET))
+        wanted = NETWORK_BLOCKED;
+    else if (g_str_equal(origin, ORIGIN_BUILT_IN))
+        wanted = policy->mode;
+
+    policy->shares_network =
+        wanted != NETWORK_BLOCKED || session->identity != NULL || session->endpoints != NULL;
+    if (!policy->shares_network)
+        policy->mode = NETWORK_BLOCKED;
+    if (wanted >= policy->mode)
+        return true;
+
+    if (policy->mode > NETWORK_WHITELIST || exceeds_blocked(session, status)) {
+        g_set_error(
+            error, LAUNCHER_ERROR, ERROR_FAILED,
+            "the network is the outer Jail's, which reaches more than the mode %s allows. Launch from outside, or give the outer launch that mode.",
+            network_mode_name(wanted));
+        return false;
+    }
+    policy_warn(
+        policy,
+        "the network is the outer Jail's, so a host that you allow there is allowed here too.");
+    return true;
+}
+
+static bool
+check_masks(const Request *request, const json_t *status, GError **error)
+{
+    const FilesystemBlock *own = &request->settings->project->filesystem;
+    bool has_rules =
+        own->name_rules->len > 0 || own->content_rules->len > 0 || own->scanner != NULL;
+    if ((!has_rules || g_strcmp0(text_of(status, "root"), request->project->root) == 0) &&
+        (own->masks != SWITCH_ON || g_strcmp0(text_of(status, "secrets"), "mask") == 0))
+        return true;
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "secrets are masked by the outer Jail's rules, and this project has its own. Launch it from outside.");
+    return false;
+}
+
+bool
+inner_compose(Policy *policy, const Request *request, const Session *session, GError **error)
+{
+    json_auto_t *status = status_load(error);
+    const char *mode = text_of(status, "network");
+    if (status == NULL || !refuse_gains(request, status, error) ||
+        !network_mode_parse(mode != NULL ? mode : "", &policy->mode, error) ||
+        !choose_network(policy, request, session, status, error) ||
+        !check_masks(request, status, error))
+        return false;
+
+    size_t i;
+    const json_t *host;
+    json_array_foreach(policy->shares_network ? json_object_get(status, "hosts") : NULL, i, host)
+        whitelist_add(policy->hosts, json_string_value(host), NULL);
+
+    policy->is_nested = true;
+    policy_grant(policy, GRANT_READ, LAUNCH_DIR_INSIDE, NULL);
+    policy_mask(policy,
+                LAUNCH_DIR_INSIDE LAUNCH_DIR_PODMAN); /* it mounts all that the outer Jail sees */
+    policy_set_variable(policy, POLICY_LOG_VARIABLE, LAUNCH_DIR_INSIDE LAUNCH_DIR_DENIED);
+    if (policy->shares_network &&
+        g_file_test(LAUNCH_DIR_INSIDE LAUNCH_DIR_SSH_AGENT, G_FILE_TEST_EXISTS)) {
+        policy_grant(policy, GRANT_READ, NETWORK_KNOWN_HOSTS, NULL);
+        policy_set_variable(policy, "SSH_AUTH_SOCK", LAUNCH_DIR_INSIDE LAUNCH_DIR_SSH_AGENT);
+    }
+    network_trust_certificates(policy, request);
+    return true;
+}

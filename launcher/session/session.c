@@ -1,0 +1,253 @@
+#include "launcher/session/session.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "broker/client.h"
+#include "jail/policy/persistent.h"
+#include "launcher/config/trust.h"
+#include "launcher/host/error.h"
+#include "launcher/host/moves.h"
+#include "launcher/host/say.h"
+#include "launcher/session/api-key.h"
+#include "launcher/session/inner.h"
+#include "launcher/session/unlock.h"
+
+static json_t *
+describe_launch(const Request *request)
+{
+    const char *repository = request->project->repository;
+    g_autofree char *origin = moves_origin(request->places, repository);
+    json_t *body = json_pack(
+        "{ss sb si ss s{so ss so*}}", "op", "launch", "dry", request->is_dry, "pid", (int)getpid(),
+        "agent", request->agent != NULL ? agent_verb(request->agent) : AGENT_NONE, "project",
+        "repository", wire_path_new(repository), "name", request->settings->project_name, "origin",
+        origin != NULL ? wire_path_new(origin) : NULL);
+    if (!request_has_identity(request))
+        return body;
+
+    const char *named = request->settings->account;
+    g_autofree char *valid = named != NULL ? g_utf8_make_valid(named, -1) : NULL;
+    json_object_update_new(body, json_pack("{ss ss*}", "credentialFile",
+                                           request->agent->credential_file, "named", valid));
+    settings_tell_accounts(request->settings, body);
+    return body;
+}
+
+/* The user may have linked an agent's state to another disk. From the Account's directory down, a
+ * link would be a Jail's, and is not followed. */
+static void
+place_state(Session *session, const Request *request, const Message *reply)
+{
+    const char *state_home = request->places->state_home;
+    const char *agent = request->agent != NULL ? request->agent->name : AGENT_NONE;
+    g_autofree char *spelled = state_project_directory(state_home, agent, session->project_name);
+    g_autofree char *real = path_real(spelled);
+    g_autofree char *directory =
+        state_directory(real, session->account != NULL ? session->account->name : NULL);
+    session->state = state_new(directory);
+
+    g_autofree char *login = request_has_identity(request) && session->account == NULL
+                                 ? state_shared_login(state_home, agent)
+                                 : wire_path_get(json_object_get(reply->body, "liveDirectory"));
+    session->login_directory = login != NULL ? path_real(login) : NULL;
+    if (login == NULL || !session_has_live_login(session))
+        return;
+
+    session->login_fd = open(login, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (json_is_true(json_object_get(reply->body, "cutOff")))
+        say("warning: the %s login of Account %s was in use when slop was cut off, as by a crash or "
+            "a reboot, and a last refresh may be missing. If the provider refuses it, run: slop "
+            "accounts login %s --as %s",
+            agent, session->account->name, session->account->name, agent);
+}
+
+static bool
+move_hosts(const Places *places, const char *origin, const char *repository, GError **error)
+{
+    g_autoptr(PersistentChange) change = persistent_begin(places->whitelist, error);
+    bool has_moved = false;
+    for (unsigned i = 0; change != NULL && i < change->list->len; i++) {
+        Persistent *item = change->list->pdata[i];
+        if (g_strcmp0(item->scope, origin) == 0) {
+            g_free(item->scope);
+            item->scope = g_strdup(repository);
+            has_moved = true;
+        }
+    }
+    return change != NULL && (!has_moved || persistent_commit(change, error));
+}
+
+/* The registry has followed already. Each step can be taken twice, so a kill loses nothing. */
+static bool
+follow_move(const Request *request, const char *folder, GError **error)
+{
+    const Places *places = request->places;
+    g_autofree char *origin = moves_origin(places, folder);
+    if (origin != NULL &&
+        (!trust_follow(places, folder, error) || !move_hosts(places, origin, folder, error)))
+        return false;
+    moves_finish(places, folder);
+    return true;
+}
+
+static bool
+follow_moves(const Request *request, GError **error)
+{
+    const Project *project = request->project;
+    return follow_move(request, project->repository, error) &&
+           (g_str_equal(project->root, project->repository) ||
+            follow_move(request, project->root, error));
+}
+
+static bool
+ask_broker(Session *session, const Request *request, GError **error)
+{
+    g_autoptr(Message) reply =
+        unlock_and_ask_json(request->places, describe_launch(request), UNLOCK_ASKING, error);
+    if (reply == NULL)
+        return false;
+
+    const json_t *account = json_object_get(reply->body, "account");
+    if (account != NULL && (session->account = account_from_json(account, error)) == NULL)
+        return false;
+    session->project_name = g_strdup(message_text(reply, "project"));
+    session->launch_dir = wire_path_get(json_object_get(reply->body, "post"));
+    session->lease = g_strdup(message_text(reply, "lease"));
+    session->lease_fd = g_steal_fd(&reply->fd);
+    session->key = g_steal_pointer(&reply->secret);
+    place_state(session, request, reply);
+
+    const json_t *key_files = json_object_get(reply->body, "keyFiles");
+    for (size_t i = 0; i < json_array_size(key_files); i++)
+        g_ptr_array_add(session->key_files,
+                        g_strdup(json_string_value(json_array_get(key_files, i))));
+    return request->is_dry || request_is_bare(request) || follow_moves(request, error);
+}
+
+static bool
+take_inherited(Session *session, const Request *request, GError **error)
+{
+    InnerCredential credential = {0};
+    if (request_has_identity(request) && !inner_find_credential(request, &credential, error))
+        return false;
+    session->account = credential.account;
+    session->key = credential.key;
+    session->login_directory = credential.has_login ? g_strdup(SESSION_LOGIN_PATH) : NULL;
+    session->outer_key_variable = credential.variable;
+    session->project_name = g_strdup(request->settings->project_name);
+    session->state = inner_state_new(request);
+    return true;
+}
+
+static KeyRoute
+route_key(const Session *session)
+{
+    if (session->identity->key_variable == NULL)
+        return KEY_NONE;
+    if (!session->account->is_sealed)
+        return KEY_TO_JAIL;
+    return session->has_broker ? KEY_TO_RELAY : KEY_IN_OUTER_RELAY;
+}
+
+Session *
+session_new(const Request *request, GError **error)
+{
+    g_autoptr(Session) session = g_new(Session, 1);
+    *session = (Session){.key_files = g_ptr_array_new_with_free_func(g_free),
+                         .has_broker = request->places->outer == NULL,
+                         .lease_fd = -1,
+                         .login_fd = -1};
+    if (!(session->has_broker ? ask_broker : take_inherited)(session, request, error))
+        return NULL;
+    if (!request_has_identity(request) ||
+        (!session->has_broker && session->key == NULL && session->login_directory == NULL))
+        return g_steal_pointer(&session);
+
+    session->identity =
+        identity_new(request->agent, session->account, request->settings->user, error);
+    if (session->identity == NULL)
+        return NULL;
+    session->key_route = route_key(session);
+    return g_steal_pointer(&session);
+}
+
+/* Has them probed meanwhile. */
+static bool
+choose_endpoints(Session *session, const Request *request, GError **error)
+{
+    if (request->agent == NULL || request->agent->offer_endpoints == NULL ||
+        request_is_bare(request))
+        return true;
+
+    GPtrArray *list = NULL;
+    if (!settings_get_endpoints(request->settings, request_is_offline(request), &list, error))
+        return false;
+    if (list == NULL && request_is_offline(request)) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "%s needs an Endpoint, and localAi is turned off. Set \"enable: true\" there.",
+                    agent_verb(request->agent));
+        return false;
+    }
+    if (list == NULL)
+        return true;
+
+    g_autoptr(GError) failure = NULL;
+    session->endpoints = endpoints_new(session->has_broker ? &request->places->broker : NULL, list);
+    if (!endpoints_probe(session->endpoints, session->lease, &failure))
+        say("warning: the Endpoints were not probed: %s", failure->message);
+    return true;
+}
+
+bool
+session_complete(Session *session, const Request *request, GError **error)
+{
+    if (!choose_endpoints(session, request, error))
+        return false;
+    if (session->key_route != KEY_NONE && session->key == NULL && !request->is_dry) {
+        session->key = api_key_fetch(session->account, request->places, request->exposure, error);
+        if (session->key == NULL)
+            return false;
+    }
+    if (session->endpoints != NULL)
+        endpoints_collect(session->endpoints, ENDPOINTS_WAIT_MILLISECONDS, NULL);
+    return true;
+}
+
+void
+session_free(Session *session)
+{
+    account_free(session->account);
+    g_clear_pointer(&session->identity, identity_free);
+    g_free(session->project_name);
+    g_clear_pointer(&session->state, state_free);
+    g_free(session->launch_dir);
+    g_ptr_array_unref(session->key_files);
+    g_free(session->login_directory);
+    g_free(session->lease);
+    g_clear_fd(&session->lease_fd, NULL);
+    g_clear_fd(&session->login_fd, NULL);
+    secret_free(session->key);
+    g_clear_pointer(&session->endpoints, endpoints_free);
+    g_free(session);
+}
+
+Template
+session_template(const Request *request, const Session *session)
+{
+    return (Template){request->places, request->cwd, request->project->root,
+                      session->state->directory};
+}
+
+bool
+session_is_sealed(const Session *session)
+{
+    return session->key_route == KEY_TO_RELAY || session->key_route == KEY_IN_OUTER_RELAY;
+}
+
+bool
+session_has_live_login(const Session *session)
+{
+    return session->lease != NULL && session->account != NULL &&
+           session->account->type == ACCOUNT_OAUTH;
+}

@@ -1,0 +1,61 @@
+/* A Session: who a launch is, and what it holds. That is the Account, its credential and Lease, the
+ * state directory and the Endpoints. It is the second of a launch's three values, and comes from
+ * the broker, or in an inner Jail from what the outer launch has left; see inner.h. */
+#pragma once
+
+#include "accounts/state.h"
+#include "launcher/config/request.h"
+#include "launcher/session/endpoints.h"
+#include "launcher/session/identity.h"
+
+/* Where the directory that holds the credential file is, inside. */
+#define SESSION_LOGIN_PATH "/run/slop/login"
+
+/* Where the API key goes. */
+typedef enum {
+    KEY_NONE,
+    KEY_TO_JAIL,        /* in a variable */
+    KEY_TO_RELAY,       /* it is sealed, and the Jail gets a placeholder */
+    KEY_IN_OUTER_RELAY, /* the same, and both the relay and the placeholder are the outer Jail's */
+} KeyRoute;
+
+typedef struct {
+    Account *account;   /* NULL without an agent, and for the shared login */
+    Identity *identity; /* NULL without an agent, offline, and if it is lightweight */
+    char *project_name; /* as the registry gave it */
+    State *state;
+    char *launch_dir;      /* see jail/policy/launch-dir.h; NULL in an inner Jail */
+    GPtrArray *key_files;  /* of every Account */
+    char *login_directory; /* real; holds the credential file. NULL for an API key. */
+    KeyRoute key_route;
+    const char *outer_key_variable; /* where the outer Jail has its key, or NULL */
+    bool has_broker;
+
+    /* Not in a dry run. */
+    char *lease;
+    int lease_fd; /* or -1 */
+    int login_fd; /* the live login's directory, as the Jail has it; or -1 */
+    Secret *key;  /* until the Policy takes it; or NULL */
+
+    Endpoints *endpoints; /* set by session_complete; NULL if it has none */
+} Session;
+
+/* Names the project and, for an agent, selects the Account and takes a Lease, in one round trip to
+ * the broker. A dry @request takes none, and leaves the registry as it was. */
+Session *session_new(const Request *request, GError **error);
+
+/* Adds what takes time, and only a launch needs: the Endpoints with their models, and a key that is
+ * not in the vault. */
+bool session_complete(Session *session, const Request *request, GError **error);
+
+/* Ends the Lease, if a Jail does not hold it still. */
+void session_free(Session *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+
+Template session_template(const Request *request, const Session *session);
+
+bool session_is_sealed(const Session *session);
+
+/* Whether it holds the Lease of an OAuth Account, whose changes the broker must save; see
+ * run/live-login.h. */
+bool session_has_live_login(const Session *session);
