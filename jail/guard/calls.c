@@ -3,328 +3,53 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
-#include <linux/openat2.h>
 #include <linux/seccomp.h>
-#include <poll.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "jail/guard/beside.h"
-#include "jail/guard/git/repositories.h"
-#include "jail/guard/git/writes.h"
-#include "jail/guard/pulse.h"
-#include "jail/guard/report.h"
-#include "jail/guard/secrets/claims.h"
-#include "jail/guard/secrets/masks.h"
-#include "jail/guard/sockets.h"
-#include "jail/sys/channel.h"
-#include "jail/sys/host.h"
-#include "jail/sys/seccomp/seccomp.h"
-
-/* A letter for each argument: d and p, a folder's descriptor and a path from it; D and P, the same
- * of a rename's source; f, flags; m, a mode; h, openat2's flags and mode; l, a link's text; t,
- * times.
- */
-static const struct Form {
-    int number;
-    CallKind kind;
-    const char *arguments;
-    int flags;
-} forms[] = {
-    {SYS_openat, CALL_OPEN, "dpfm"},
-    {SYS_openat2, CALL_OPEN, "dph"},
-    {SYS_mkdirat, CALL_MKDIR, "dpm"},
-    {SYS_unlinkat, CALL_UNLINK, "dpf"},
-    {SYS_renameat, CALL_RENAME, "DPdp"},
-    {SYS_renameat2, CALL_RENAME, "DPdpf"},
-    {SYS_symlinkat, CALL_SYMLINK, "ldp"},
-    {SYS_fchmodat, CALL_CHMOD, "dpm"},
-    {SYS_utimensat, CALL_TOUCH, "dpt"},
-    {SYS_faccessat, CALL_ACCESS, "dpm"},
-    {SYS_faccessat2, CALL_ACCESS, "dpm"},
-#ifdef SYS_open
-    {SYS_access, CALL_ACCESS, "pm"},
-    {SYS_open, CALL_OPEN, "pfm"},
-    {SYS_creat, CALL_OPEN, "pm", O_WRONLY | O_CREAT | O_TRUNC},
-    {SYS_mkdir, CALL_MKDIR, "pm"},
-    {SYS_unlink, CALL_UNLINK, "p"},
-    {SYS_rmdir, CALL_RMDIR, "p"},
-    {SYS_rename, CALL_RENAME, "Pp"},
-    {SYS_symlink, CALL_SYMLINK, "lp"},
-    {SYS_chmod, CALL_CHMOD, "pm"},
-#endif
-};
-
-/* A call, with what it points to. */
-typedef struct {
-    struct seccomp_notif notice;
-    Call call;
-    char target[PATH_MAX];
-    char other[PATH_MAX]; /* a source, or a link's text */
-    struct timespec times[2];
-} Request;
-
-static int listener = -1;
 static int processes = -1; /* the host's /proc */
-static int any_call;
 static bool can_be_served;
 
-static ssize_t
-read_memory(const Request *request, uint64_t address, void *to, size_t size)
+CallResult
+call_failed(int error)
 {
-    struct iovec theirs = {(void *)(uintptr_t)address, size};
-    return process_vm_readv((pid_t)request->notice.pid, &(struct iovec){to, size}, 1, &theirs, 1,
-                            0);
+    return (CallResult){true, error, -1};
 }
 
-/* Most are short, and end in their first page. */
-static bool
-read_string(const Request *request, uint64_t address, char *to)
+CallResult
+call_made(bool is_done)
 {
-    for (size_t size = NAME_MAX + 1; size <= PATH_MAX; size *= 16) {
-        ssize_t length = read_memory(request, address, to, size);
-        if (length > 0 && memchr(to, '\0', (size_t)length) != NULL)
-            return true;
-    }
-    return false;
+    return call_failed(is_done ? 0 : errno);
 }
 
-/* Opens the folder that the caller means. @path is cut in two. */
-static bool
-read_target(const Request *request, int start, uint64_t address, char *path, CallTarget *target)
+CallResult
+call_opened(int fd)
 {
-    if (!read_string(request, address, path))
-        return false;
-    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
-        path[--length] = '\0';
-
-    target->goes_up = g_str_has_prefix(path, "../") || strstr(path, "/../") != NULL;
-    char *slash = strrchr(path, '/');
-    unsigned pid = request->notice.pid;
-    int length = slash != NULL ? (int)(slash - path) : 0;
-    g_autofree char *way = path[0] == '/' ? g_strdup_printf("%u/root%.*s", pid, length, path)
-                           : start == AT_FDCWD
-                               ? g_strdup_printf("%u/cwd/%.*s", pid, length, path)
-                               : g_strdup_printf("%u/fd/%d/%.*s", pid, start, length, path);
-    target->name = slash != NULL ? slash + 1 : path;
-    target->folder = openat(processes, way, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return target->folder >= 0 && *target->name != '\0' && !g_str_equal(target->name, "..");
+    return (CallResult){true, fd >= 0 ? 0 : errno, fd};
 }
 
-static bool
-read_argument(Request *request, char letter, uint64_t value, int *start)
+CallResult
+call_with_message(CallResult result, const char *format, ...)
 {
-    Call *call = &request->call;
-    struct open_how how = {0};
-    switch (letter) {
-    case 'd':
-    case 'D':
-        *start = (int)value;
-        return true;
-    case 'p':
-        return read_target(request, *start, value, request->target, &call->target);
-    case 'P':
-        return read_target(request, *start, value, request->other, &call->source);
-    case 'f':
-        call->flags = (int)value;
-        return true;
-    case 'm':
-        call->mode = (unsigned)value;
-        return true;
-    case 'h':
-        read_memory(request, value, &how, sizeof how);
-        call->flags = (int)how.flags;
-        call->mode = (unsigned)how.mode;
-        return how.flags & (O_ACCMODE | O_CREAT);
-    case 'l':
-        call->text = request->other;
-        return read_string(request, value, request->other);
-    default:
-        call->times = value != 0 ? request->times : NULL;
-        return value == 0 || read_memory(request, value, request->times, sizeof request->times) > 0;
-    }
-}
-
-static bool
-read_call(Request *request)
-{
-    const struct Form *form = forms;
-    while (form->number != request->notice.data.nr)
-        if (++form == forms + G_N_ELEMENTS(forms))
-            return false;
-
-    Call *call = &request->call;
-    call->flags = form->flags;
-    int start = AT_FDCWD;
-    for (int i = 0; form->arguments[i] != '\0'; i++)
-        if (!read_argument(request, form->arguments[i], request->notice.data.args[i], &start))
-            return false;
-    call->kind =
-        form->kind == CALL_UNLINK && (call->flags & AT_REMOVEDIR) ? CALL_RMDIR : form->kind;
-    return true;
-}
-
-/* A number in the calling thread's status, or 0. */
-static int
-read_status(const Request *request, const char *name, unsigned base)
-{
-    char text[512] = "";
-    g_autofree char *path = g_strdup_printf("%u/status", request->notice.pid);
-    g_autofd int fd = openat(processes, path, O_RDONLY | O_CLOEXEC);
-    const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, name) : NULL;
-    return line != NULL ? (int)g_ascii_strtoll(line + strlen(name), NULL, base) : 0;
-}
-
-static CallResult
-decide(Request *request)
-{
-    Call *call = &request->call;
-    bool is_read_only = host_is_read_only(call->target.folder);
-    if (is_read_only &&
-        (call->kind == CALL_MKDIR || (call->kind == CALL_OPEN && (call->flags & O_CREAT))))
-        call->mode &= ~(unsigned)read_status(request, "\nUmask:", 8);
-
-    CallResult result = git_writes_make(call, is_read_only);
-    if (!result.is_made && result.message == NULL)
-        result = beside_judge(call);
-    if (!result.is_made && result.message == NULL)
-        result.message = masks_explain(call);
-    if (!result.is_made)
-        claims_note_call(call, (pid_t)request->notice.pid);
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    result.message = g_strconcat("[slop] ", text, "\n", NULL);
     return result;
 }
 
-#define NESTING_ADVICE "To allow that, put `nesting: true` in slop.yaml"
-
-static CallResult
-refuse_namespace(void)
+int
+calls_open_proc(pid_t thread, int flags, const char *format, ...)
 {
-    report_warning("a program, such as a browser, was refused a sandbox of its own. " NESTING_ADVICE
-                   ".");
-    return (CallResult){
-        true, EPERM, -1,
-        g_strdup(
-            "[slop] BLOCKED: a program cannot make a sandbox of its own in this Jail. Turn its "
-            "sandbox off, or ask the user. " NESTING_ADVICE ".\n")};
-}
-
-static CallResult
-hear_connect(const Request *request)
-{
-    struct sockaddr_un address = {0};
-    const __u64 *arguments = request->notice.data.args;
-    read_memory(request, arguments[1], &address, MIN(arguments[2], sizeof address - 1));
-    return (CallResult){
-        .fd = -1,
-        .message = address.sun_family == AF_UNIX ? sockets_explain(address.sun_path) : NULL,
-    };
-}
-
-static void
-answer(const Request *request, const CallResult *result)
-{
-    struct seccomp_notif_resp response = {
-        .id = request->notice.id,
-        .error = -result->error,
-        .flags = result->is_made ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE,
-    };
-    if (result->fd >= 0) {
-        struct seccomp_notif_addfd gift = {
-            .id = response.id,
-            .srcfd = (unsigned)result->fd,
-            .newfd_flags = (unsigned)request->call.flags & O_CLOEXEC,
-        };
-        response.val = ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
-        response.error = response.val < 0 ? -errno : 0;
-    }
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
-
-/* Through the caller's own descriptor, so that it reaches nothing that the caller could not. */
-static void
-tell(const Request *request, const char *message)
-{
-    static char *last;
-    g_autofree char *this = g_strdup_printf("%u %s", request->notice.pid, message);
-    if (g_strcmp0(this, last) == 0)
-        return;
-    g_free(last);
-    last = g_steal_pointer(&this);
-
-    g_autofd int process = (int)syscall(SYS_pidfd_open, read_status(request, "\nTgid:", 10), 0);
-    g_autofd int stream = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
-    if (stream >= 0 && ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request->notice.id) == 0 &&
-        poll(&(struct pollfd){stream, POLLOUT}, 1, 0) > 0)
-        dprintf(stream, "%s", message);
-}
-
-static void
-close_folders(Request *request)
-{
-    g_clear_fd(&request->call.target.folder, NULL);
-    g_clear_fd(&request->call.source.folder, NULL);
-}
-
-static void
-serve(Request *request)
-{
-    request->call = (Call){.target.folder = -1, .source.folder = -1};
-    bool is_read = read_call(request);
-    if (is_read && repositories_prepare(&request->call)) {
-        close_folders(request);
-        is_read = read_call(request);
-    }
-
-    int number = request->notice.data.nr;
-    CallResult result = seccomp_makes_namespace(number) ? refuse_namespace()
-                        : number == SYS_connect         ? hear_connect(request)
-                        : is_read                       ? decide(request)
-                                                        : (CallResult){.fd = -1};
-    if (result.message != NULL)
-        tell(request, result.message);
-    if (result.must_repeat) {
-        g_free(result.message);
-        close_folders(request);
-        result = read_call(request) ? decide(request) : (CallResult){.fd = -1};
-        if (result.message != NULL)
-            tell(request, result.message);
-    }
-    answer(request, &result);
-    g_free(result.message);
-    g_clear_fd(&result.fd, NULL);
-    close_folders(request);
-}
-
-static void *
-serve_all(void *init)
-{
-    static Request request;
-    Packet packet;
-    if (!channel_receive(GPOINTER_TO_INT(init), &packet, -1))
-        return NULL;
-    listener = packet.fds[0];
-    g_atomic_int_set(&any_call, listener < 0);
-
-    /* It hangs up when no process is left under the filter. */
-    for (struct pollfd ready = {listener, POLLIN}; listener >= 0 && !(ready.revents & POLLHUP);) {
-        request.notice = (struct seccomp_notif){0};
-        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request.notice) < 0) {
-            poll(&ready, 1, -1);
-            continue;
-        }
-        g_atomic_int_set(&any_call, true);
-        pulse_begin_job(WORKER_CALLS);
-        serve(&request);
-        pulse_end_job(WORKER_CALLS);
-    }
-    return NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autoptr(GString) path = g_string_new(NULL);
+    g_string_printf(path, "%d/", thread);
+    g_string_append_vprintf(path, format, arguments);
+    va_end(arguments);
+    return openat(processes, path->str, flags | O_CLOEXEC);
 }
 
 static void *
@@ -339,33 +64,20 @@ try_to_listen(void *unused)
 }
 
 /* The Jail has inherited the same filters. A thread's own end with it. */
-void
+bool
 calls_probe(void)
 {
     char scope = '0';
     g_autofd int yama = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
+    processes = open("/proc", O_PATH | O_CLOEXEC);
     can_be_served = (read(yama, &scope, 1) < 1 || scope != '3') &&
                     (prctl(PR_GET_SECCOMP) == 0 ||
                      g_thread_join(g_thread_new(NULL, try_to_listen, NULL)) != NULL);
+    return processes >= 0;
 }
 
 bool
 calls_can_be_served(void)
 {
     return can_be_served;
-}
-
-void
-calls_start(int init)
-{
-    processes = open("../..", O_PATH | O_CLOEXEC);
-    if (processes < 0)
-        report_failure("open", "/proc");
-    g_thread_unref(g_thread_new(NULL, serve_all, GINT_TO_POINTER(init)));
-}
-
-bool
-calls_were_made(void)
-{
-    return g_atomic_int_get(&any_call);
 }

@@ -1,16 +1,13 @@
-/* The Jail's calls that would change a file. A seccomp filter makes each wait for a thread of the
- * guard. One in a git directory, which is read-only there, is made by git/writes.h in the caller's
- * place. One beside the project is refused by beside.h. Any other goes on to the kernel.
- *
- * A call for a user namespace comes here too, unless the Jail may nest, to be refused with a word.
- * So do some connections to Unix sockets, which sockets.h may have a word on.
+/* The Jail's calls that would change a file. A seccomp filter makes each wait for the guard, which
+ * makes it in the caller's place, refuses it, or lets it go on to the kernel; see dispatch.h.
  *
  * A caller can change its arguments once they have been read. That gains it nothing: what goes on
  * meets the Jail's mounts, and what is made here is made from the copy that was checked. */
 #pragma once
 
-#include <limits.h>
+#include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
 #include <time.h>
 
 typedef enum {
@@ -33,6 +30,7 @@ typedef struct {
 } CallTarget;
 
 typedef struct {
+    pid_t thread; /* the caller, by its number on the host */
     CallKind kind;
     CallTarget target;
     CallTarget source; /* of a rename */
@@ -50,14 +48,21 @@ typedef struct {
     bool must_repeat; /* the mounts have changed, so the call is to be read again */
 } CallResult;
 
-/* Finds out whether they can be. A process has one listener at most, so not below a filter that has
- * another; nor where Yama lets nobody read a process's memory. Call it before any filter is added.
- */
-void calls_probe(void);
+#define CALL_GOES_ON ((CallResult){.fd = -1})
+
+/* Results of a call that the guard has made. The last two take a failure's cause from errno. */
+CallResult call_failed(int error);
+CallResult call_made(bool is_done);
+CallResult call_opened(int fd);
+
+/* @result, with a line for the caller. */
+CallResult call_with_message(CallResult result, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Opens the host's /proc, or returns false; and finds out whether calls can be served. A process
+ * has one listener at most, so not below a filter that has another; nor where Yama lets nobody read
+ * a process's memory. Call it before any filter is added. */
+bool calls_probe(void);
 bool calls_can_be_served(void);
 
-/* Starts the thread. It takes the filter's listener from @init. */
-void calls_start(int init);
-
-/* Whether the Jail may have changed any file's name or content. */
-bool calls_were_made(void);
+/* Opens a path in the @thread's folder in /proc. */
+int calls_open_proc(pid_t thread, int flags, const char *format, ...) G_GNUC_PRINTF(3, 4);

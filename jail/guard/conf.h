@@ -24,8 +24,9 @@
     "nesting"                      /* if it is there, any checkout may be an inner Jail's project */
 #define GUARD_CONF_LOCKED "locked" /* to be kept read-only */
 #define GUARD_CONF_COVERED "covered" /* to be kept out of sight */
-#define GUARD_CONF_AUTORUN "notable" /* a pattern for the ends of paths whose change is reported   \
-                                      */
+#define GUARD_CONF_AUTORUN                                                                         \
+    "notable" /* a pattern for the ends of paths whose change is reported                          \
+               */
 
 #define GUARD_CONF_NAME_RULE "name-rule"       /* a pattern */
 #define GUARD_CONF_CONTENT_RULE "content-rule" /* a regular expression */
@@ -44,6 +45,10 @@
 
 /* Inside, what is mounted in the place of a denied file. */
 #define GUARD_CLOSED_FILE "/.slop/closed"
+
+/* Inside, if there are any: the repositories' configs whose includes and hooks the launcher has
+ * seen to. Each path has a line break before and after it. */
+#define GUARD_GIT_SEEN_TO "/.slop/git/seen-to"
 
 /* In the launch directory: patterns for git that match the masked files, if there are any. */
 #define LAUNCH_DIR_IGNORE "/git-ignore"

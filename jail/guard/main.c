@@ -18,8 +18,10 @@
 #include "jail/guard/autorun.h"
 #include "jail/guard/beside.h"
 #include "jail/guard/calls.h"
+#include "jail/guard/dispatch.h"
 #include "jail/guard/git/hooks.h"
 #include "jail/guard/git/locks.h"
+#include "jail/guard/git/needs.h"
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/git/writes.h"
 #include "jail/guard/journal.h"
@@ -200,7 +202,7 @@ attend(void)
     beside_finish();
 
     /* The host may go on writing for ever. A container may have closed a folder to the watches. */
-    if (has_containers || calls_were_made() || !calls_can_be_served())
+    if (has_containers || dispatch_has_served() || !calls_can_be_served())
         journal_sweep();
     gint64 deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND / 10;
     while (hear_some() && g_get_monotonic_time() < deadline) {
@@ -235,10 +237,8 @@ main(void)
     const char *launch_dir = conf_get(conf, GUARD_CONF_LAUNCH_DIR);
     changes = (Watch){launch_dir != NULL ? watch_init(launch_dir) : -1, on_changes};
     allow_many_files();
-    if (launch_dir != NULL)
-        calls_probe();
-    if (!host_init() || chdir("/proc/self/fd") < 0 || !loop_init() ||
-        !seccomp_confine(&seccomp_guard))
+    if ((launch_dir != NULL && !calls_probe()) || !host_init() || chdir("/proc/self/fd") < 0 ||
+        !loop_init() || !seccomp_confine(&seccomp_guard))
         report_failure("confine", "itself");
 
     const View *views = views_init(conf);
@@ -255,6 +255,7 @@ main(void)
     }
 
     repositories_init(conf);
+    git_needs_init(conf);
     scan_start(conf, views);
     if (launch_dir != NULL) {
         Packet enter = enter_jail();
@@ -271,7 +272,7 @@ main(void)
         _exit(0);
 
     pulse_start(GUARD_INIT_FD);
-    calls_start(GUARD_INIT_FD);
+    dispatch_start(GUARD_INIT_FD);
     scan_save();
     attend();
     secrets_report_end();

@@ -332,3 +332,13 @@ def test_nothing_is_left_armed_however_the_launch_ends(user, victims):
     told += user.sh("true").stderr
     assert told.count("/.envrc") == 1 and told.count("config could") == 1
     assert not host_runs_it(user, user.project / "a") and user.sh("true").stderr == ""
+
+
+@pytest.mark.parametrize("main, tree", [("a", "b/c"), ("a/b", "c"), ("a/b", "a/c"), ("a/c", "a/b")])
+def test_worktree_takes_commits_whether_it_or_its_repository_is_found_first(user, main, tree):
+    (folder := user.home / "all").mkdir()
+    user.git("commit", "--allow-empty", "-qm", "first", cwd=user.new_project(f"all/{main}"))
+    user.git("worktree", "add", "-q", folder / tree, cwd=folder / main)
+    user.sh(f"cd {tree}; git commit --allow-empty -qm inside", cwd=folder)
+    assert user.git("log", "-1", "--format=%s", cwd=folder / tree) == "inside\n"
+    assert_kept_inside(user, f"{main}/.git", cwd=folder)

@@ -192,6 +192,13 @@ def test_git_works_and_is_locked_where_the_guard_can_serve_no_call(user):
     assert user.git("config", "core.pager") == "mine\n" and hook.exists() and not host_runs_it(user)
 
 
+def test_launch_names_what_a_repository_lacks_without_a_listener(user):
+    conf = user.write("conf", "")
+    user.git("config", "include.path", conf, cwd=user.new_project("app/third/party"))
+    assert f"add: --ro '{conf}'" in user.sh("true", **NO_LISTENER).stderr
+    assert "lacks" not in user.sh("true", "--ro", conf, **NO_LISTENER).stderr
+
+
 def test_user_namespace_is_refused_before_the_kernel_tries_with_or_without_a_listener(user):
     for options in ({}, NO_LISTENER):
         assert "Operation not permitted" in user.sh("unshare -U true", status=1, **options).stderr

@@ -362,12 +362,70 @@ def test_repository_further_off_says_what_its_config_lacks(user, place):
     within = said(user, job, "Ask the user to launch with", *flags, status=1)
     lacking = set(re.findall(r"--ro '(\S+)'", within.stderr))
     assert lacking == {f"{user.home}/{x}" for x in ("conf", "ignored", "hooks", "linked", "filter")}
-    assert within.status == 1 and "other" not in user.git("branch", cwd=folder)
+    assert within.status == 128 and "other" not in user.git("branch", cwd=folder)
     for commit in (f"-C {folder} -c a.b=c commit", f"--git-dir {folder}/.git commit"):
         told = user.sh(f"{COMMIT} && ! git {commit} --allow-empty -qm x", *flags).stderr
         assert told.count("BLOCKED") == 1
     flags += [word for path in lacking for word in ("--ro", path)]
     assert same(user, job, *flags, status=1) == "work@example.invalid\n"
+
+
+LIBGIT2_COMMIT = """/usr/bin/python3 -c 'import pygit2; it = pygit2.Repository(".")
+me, head = it.default_signature, it.head.peel()
+it.create_commit("HEAD", me, me, "x", head.tree_id, [head.id]); print(me.email)'"""
+
+
+@pytest.mark.parametrize("place", ["app/node_modules/x", "app/third/party"])
+def test_commit_without_an_include_is_stopped_whichever_git_makes_it(user, place):
+    folder = user.new_project(place)
+    user.write("conf", "[user]\nemail = work@example.invalid")
+    prepare(
+        user,
+        f"""cd {folder}; git config include.path ~/conf; git config --add include.path ~/none
+        {COMMIT}; git worktree add -q ../tree; mkdir sub; git config alias.ci commit""",
+    )
+    empty = "--allow-empty -qm x"
+    jobs = [
+        f"cd {folder}/sub; /usr/bin/git commit {empty}",
+        f"cd /; GIT_DIR={folder}/.git /usr/bin/git commit {empty}",
+        f"cd {folder}; /usr/bin/git -C .. -C tree ci {empty}2",
+        f"cd {folder}; {LIBGIT2_COMMIT}",
+    ]
+    script = "".join(f"({job}) >/dev/null; echo $?\n" for job in jobs)
+    result = user.sh(f"{script} cd {folder}; git add sub; (set -C; : >yarn.lock); echo $?")
+    assert result.stdout.split() == ["128", "128", "128", "1", "0"]
+    assert result.stderr.count("BLOCKED: git lacks") == len(jobs)
+    assert f"hooks of {folder}. To show them, add: --ro '{user.home}/conf'\n" in result.stderr
+    assert user.git("log", "--all", "--format=%s", cwd=folder) == "x\n"
+
+    result = user.sh(script, "--ro", "../conf")
+    assert result.stdout == "0\n" * len(jobs) and "lacks" not in result.stderr
+    assert user.git("log", "--all", "--format=%ae", cwd=folder) == "work@example.invalid\n" * 5
+
+
+@pytest.mark.parametrize("place", ["app/node_modules/x", "library"])
+def test_push_without_its_hook_is_stopped_though_it_writes_nothing(user, either_git, place):
+    folder = user.new_project(place)
+    user.write("hooks/pre-push", REFUSING, 0o755)
+    prepare(user, f"cd {folder}; git config core.hooksPath ~/hooks; {COMMIT}")
+    git = prepare(user, "command -v git").strip()
+    flags = ["--ro", folder] if place == "library" else []
+    job = f"{git} -C {folder} push -q {user.project} main:other"
+    assert "BLOCKED: git lacks" in user.sh(job, *flags, status=128).stderr
+    told = user.sh(job, *flags, "--ro", "../hooks", status=1).stderr
+    assert "refused by a hook" in told and "lacks" not in told
+    assert "other" not in user.git("branch")
+
+
+def test_jail_cannot_ask_through_a_config_which_files_the_host_has(user):
+    user.write("conf", "")
+    prepare(user, "git init -q node_modules/x")
+    job = f"""cd node_modules/x; includes='[include]\\npath = ~/conf\\npath = ~/none\\n'
+        printf "$includes" >>.git/config; git status -s
+        cd ..; git init -q new; cd new; printf "$includes" >>.git/config; {COMMIT}"""
+    told = user.sh(job).stderr
+    assert f"with: --ro '{user.home}/conf' --ro '{user.home}/none'" in told
+    assert told.count("git lacks") == 1
 
 
 def test_link_out_of_the_git_directory_is_not_passed_over(user):
@@ -505,7 +563,7 @@ def test_push_is_refused_if_its_target_lacks_a_hook(user, place):
     flags = ["--rw", user.home / place]
     job = """git push -q free.git main; cd sub; git -c push.default=current push
         git push up main; git push -o x file://$HOME/remotes/x.git main"""
-    assert user.sh(job, *flags, status=1).stderr.count("BLOCKED: git lacks") == 3
+    assert user.sh(job, *flags, status=128).stderr.count("BLOCKED: git lacks") == 3
     told = user.sh("git push up main", *flags, "--ro", "../hooks", status=1).stderr
     assert "refused by a hook" in told and "[slop]" not in told
 

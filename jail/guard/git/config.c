@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "jail/sys/host.h"
+
 #define NAME_LETTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-"
 #define BLANKS " \t"
 
@@ -139,6 +141,13 @@ git_config_parse(const char *text, size_t length)
     g_free(heading.section);
     g_free(heading.subsection);
     return at != NULL ? g_steal_pointer(&entries) : NULL;
+}
+
+GPtrArray *
+git_config_read(const char *path)
+{
+    g_autoptr(GString) text = host_read(path, GIT_CONFIG_SIZE_MAX);
+    return text != NULL ? git_config_parse(text->str, text->len) : NULL;
 }
 
 static void

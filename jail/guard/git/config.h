@@ -7,6 +7,8 @@
 
 #define GIT_CONFIG_SIZE_MAX (1U << 20)
 
+#define IS_ONE_OF(name, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, name)
+
 typedef struct {
     char *section;    /* in lower case, as is the name */
     char *subsection; /* or NULL */
@@ -22,6 +24,9 @@ GString *git_config_plain(const char *text, size_t length);
 
 /* An array that owns its entries, or NULL. */
 GPtrArray *git_config_parse(const char *text, size_t length);
+
+/* The same of the host's file at the real @path. */
+GPtrArray *git_config_read(const char *path);
 
 /* Appends @entry as git would write it, with a heading of its own. */
 void git_config_append(GString *text, const GitEntry *entry);

@@ -237,3 +237,9 @@ git_directory_for_each(const char *path, void (*visit)(const char *))
 {
     for_each_below(path, false, 0, visit);
 }
+
+char *
+git_directory_common(const char *directory)
+{
+    return g_canonicalize_filename(git_directory_is_linked(directory) ? "../.." : ".", directory);
+}

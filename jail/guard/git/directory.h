@@ -41,6 +41,10 @@ bool git_directory_suits_placeholder(const char *directory);
 /* Whether the git directory @path has any other commondir, as a worktree's has. */
 bool git_directory_is_linked(const char *path);
 
+/* The git directory that a worktree's @directory lies in, or any other itself. The caller owns it.
+ */
+char *git_directory_common(const char *directory);
+
 /* The folder that git takes the path @said for, from the folder @from; NULL unless it is sure to,
  * as it is not through a link. Unless it @may_dangle, it must exist. The caller owns it. */
 char *git_directory_follow(const char *said, const char *from, bool may_dangle);

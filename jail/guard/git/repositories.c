@@ -11,6 +11,7 @@
 #include "jail/guard/git/hooks.h"
 #include "jail/guard/git/index.h"
 #include "jail/guard/git/locks.h"
+#include "jail/guard/git/needs.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/sources.h"
 #include "jail/guard/kept.h"
@@ -110,14 +111,37 @@ know(const char *path)
         g_hash_table_add(baseline.known, host_identify(&status));
 }
 
-/* The user's own, which cannot be moved or removed if it @is_fixed. */
+static void
+report_needs(const char *directory, const char *top)
+{
+    if (!calls_can_be_served() && conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL)
+        git_needs_report(directory, top);
+}
+
+/* Whether it is the git directory of a worktree, in the repository that has that. */
+static bool
+is_worktrees(const char *directory)
+{
+    g_autofree char *parent = g_path_get_dirname(directory);
+    g_autofd int common = host_open_parent(parent);
+    return g_str_has_suffix(parent, "/worktrees") && git_directory_is_linked(directory) &&
+           git_directory_is_one(common, NULL);
+}
+
+/* The user's own, which cannot be moved or removed if it @is_fixed. A worktree's is guarded with
+ * its repository, whichever was found first. */
 static void
 guard_users(const char *top, const char *directory, bool is_fixed)
 {
     const View *view = directory != NULL ? views_find(directory) : NULL;
     if (view == NULL || host_is_empty(directory))
         return;
+    report_needs(directory, top);
     git_sources_note(directory, top);
+    if (is_worktrees(directory) && !is_guarded(directory)) {
+        g_autofree char *common = git_directory_common(directory);
+        guard_users(top, common, is_fixed);
+    }
     if (is_guarded(directory))
         return;
 
@@ -145,13 +169,6 @@ guard_users_checkout(const char *top)
         kept_add(dot_git, MOUNT_KIND_LOCKED, NULL);
     if (g_strcmp0(directory, conf_get(conf, GUARD_CONF_GIT_DIRECTORY)) != 0)
         guard_users(top, directory, true);
-}
-
-/* A worktree's git directory is guarded with the one that it lies in. The caller owns it. */
-static char *
-common_of(const char *directory)
-{
-    return g_canonicalize_filename(git_directory_is_linked(directory) ? "../.." : ".", directory);
 }
 
 static bool was_armed_again;
@@ -192,7 +209,7 @@ secure(const char *top, bool in_call)
         git_directories_hold(start.guarded, directory))
         return was_armed;
 
-    g_autofree char *common = common_of(directory);
+    g_autofree char *common = git_directory_common(directory);
     if (is_guarded(directory)) {
         was_armed_again = false;
         git_directory_for_each(common, disarm_again);
@@ -318,7 +335,8 @@ protect_found(const char *path, bool projects_only)
     } else if (projects_only || !is_bare) {
         guard_users(top, directory, projects_only);
     } else {
-        git_sources_note_needs(top);
+        report_needs(top, top);
+        git_sources_cover_includes(top);
         git_sources_cover_all(top);
     }
 }
@@ -336,7 +354,6 @@ repositories_protect(void)
     enter(project, false);
     for (unsigned i = 0; i < found->len; i++)
         protect_found(found->pdata[i], false);
-    git_sources_list_away();
 
     start = baseline;
     start.guarded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -16,9 +16,6 @@
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 
-#define INCLUDES_MAX 1000
-#define INCLUDE_DEPTH_MAX 10 /* git's own limit */
-#define AWAY_SIZE_MAX (1U << 20)
 #define PASSWD_SIZE_MAX (16U << 20)
 #define PASSWD_HOME 5 /* its field */
 
@@ -27,13 +24,12 @@ static GPtrArray *missing;     /* included files */
 static GPtrArray *reserved;    /* such files, and scripts, that lie in a git directory */
 static GHashTable *configs;    /* the paths of those that may need a cover */
 static GPtrArray *directories; /* whose configs those are */
-static GString *away;          /* see LAUNCH_DIR_GIT_AWAY */
 
 /* The repository that is being noted. */
 static const char *checkout;
 static const char *git_directory;
 static int includes_left;
-static bool notes_only_needs;
+static bool only_covers;
 
 void
 git_sources_init(const GString *given)
@@ -42,7 +38,6 @@ git_sources_init(const GString *given)
     missing = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     reserved = g_ptr_array_new_with_free_func(g_free);
     directories = g_ptr_array_new_with_free_func(g_free);
-    away = g_string_new(NULL);
     configs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
@@ -93,80 +88,12 @@ find_home(const char *user)
     return g_strdup(conf_get(conf, GUARD_CONF_HOME));
 }
 
-static char *
-expand(const char *path, const char *folder)
+char *
+git_sources_expand(const char *path, const char *folder)
 {
     g_autofree char *whole =
         git_path_expand(&(GitPlaces){conf_get(conf, GUARD_CONF_HOME), "/usr", find_home}, path);
     return g_canonicalize_filename(whole, folder);
-}
-
-/* What must not go on without the goal of this @link in a git directory, or among its hooks. */
-static const char *
-find_stopped(const char *link)
-{
-    static const char commit[] = "/(config|config\\.worktree|info|attributes|hooks|"
-                                 "(pre-(?!push|receive)[a-z-]+|[a-z-]+-msg)(\\.d(/[^/]*)?)?)$";
-    static const char push[] = "/(pre-push|pre-receive|update)(\\.d(/[^/]*)?)?$";
-    return g_regex_match_simple(commit, link, G_REGEX_RAW, 0) ? "commit"
-           : g_regex_match_simple(push, link, G_REGEX_RAW, 0) ? "push"
-                                                              : "none";
-}
-
-static void
-append_line(GString *lines, const char *text)
-{
-    for (; *text != '\0'; text++)
-        g_string_append_c(lines, g_ascii_iscntrl(*text) ? '?' : *text);
-    g_string_append_c(lines, '\n');
-}
-
-/* The repository's git needs @path, which a setting names, or what it leads to if @stopped is NULL.
- * That is listed if the host has it, and the Jail may not. The links that lead out of the views are
- * followed in the Jail, and those beyond only to see that something is there. */
-static void
-note_needed(const char *path, const char *stopped)
-{
-    const View *view = views_find(git_directory);
-    g_autofree char *needed = views_find(path) != NULL ? path_real(path) : g_strdup(path);
-    g_autofd int fd = views_find(needed) == NULL ? host_open_own(needed, O_PATH) : -1;
-    if (fd < 0 || away->len > AWAY_SIZE_MAX || g_str_has_suffix(path, ".sample"))
-        return;
-
-    g_autofree char *seen = g_build_filename(view->target, git_directory + strlen(view->source),
-                                             stopped == NULL ? "/" : NULL, NULL);
-    g_autofree char *word = g_shell_quote(needed);
-    g_autofree char *advice =
-        g_strconcat(stopped != NULL ? stopped : find_stopped(path), " ", word, NULL);
-    g_autoptr(GString) lines = g_string_new(NULL);
-    append_line(lines, seen);
-    append_line(lines, needed);
-    append_line(lines, advice);
-    if (strstr(away->str, lines->str) == NULL)
-        g_string_append(away, lines->str);
-}
-
-static void
-note_links(const char *path, int depth)
-{
-    g_autoptr(DIR) entries = host_list(path);
-    if (entries == NULL && host_type(path) == S_IFLNK)
-        note_needed(path, NULL);
-    for (const struct dirent *entry; depth > 0 && (entry = host_next(entries)) != NULL;) {
-        g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
-        if (entry->d_type == DT_LNK || entry->d_type == DT_DIR)
-            note_links(below, depth - 1);
-    }
-}
-
-void
-git_sources_list_away(void)
-{
-    const char *launch_dir = conf_get(conf, GUARD_CONF_LAUNCH_DIR);
-    g_autofree char *file =
-        launch_dir != NULL ? g_strconcat(launch_dir, LAUNCH_DIR_GIT_AWAY, NULL) : NULL;
-    if (file != NULL && away->len > 0 && !host_replace(file, away, false))
-        report_failure("write", file);
 }
 
 /* Returns whether it needs nothing more, as in a git directory, which then keeps the Jail from it.
@@ -174,7 +101,7 @@ git_sources_list_away(void)
 static bool
 reserve(const char *path)
 {
-    if (notes_only_needs)
+    if (only_covers)
         return true;
     bool is_inside = git_directory != NULL && path_is_within(path, git_directory) &&
                      (!path_is_within(checkout, git_directory) || !path_is_within(path, checkout));
@@ -207,8 +134,6 @@ static void
 note_hooks(const char *path, bool is_usual)
 {
     g_autofree char *real = path_real(path);
-    if (is_usual && !g_str_equal(path, real))
-        note_needed(path, NULL);
     is_usual &= g_str_equal(path, real);
     if (!is_usual && views_is_swept(real) && !reserve(real))
         autorun_add_path(real);
@@ -218,15 +143,13 @@ note_hooks(const char *path, bool is_usual)
         g_autofree char *hook = g_build_filename(real, entry->d_name, NULL);
         if (entry->d_type == DT_LNK || !is_usual)
             note_file(hook);
-        if ((entry->d_type == DT_LNK || entry->d_type == DT_DIR) && views_find(hook) != NULL)
-            note_links(hook, 1);
     }
 }
 
 static void
 note_script(const char *given)
 {
-    g_autofree char *path = expand(given, checkout);
+    g_autofree char *path = git_sources_expand(given, checkout);
     if (g_str_has_suffix(given, "/"))
         note_hooks(path, false);
     else
@@ -250,31 +173,17 @@ lock_file(const char *path)
     }
 }
 
-/* The path of @entry, or of its @scripts, that git would do without if it were missing; or NULL. */
-static const char *
-find_dispensable(const GitEntry *entry, GStrv scripts)
-{
-    if (git_key_names_file(entry) != NULL || git_entry_is(entry, "core", "hookspath"))
-        return entry->value;
-    while (*scripts != NULL && strchr("/~", **scripts) == NULL)
-        scripts++;
-    return g_str_equal(entry->section, "filter") ? *scripts : NULL;
-}
-
 static void
 read_config(const char *path, int depth)
 {
     g_autofree char *real = path_real(path);
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autoptr(GString) text = host_read(real, GIT_CONFIG_SIZE_MAX);
-    g_autoptr(GPtrArray) entries = text != NULL ? git_config_parse(text->str, text->len) : NULL;
+    g_autoptr(GPtrArray) entries = git_config_read(real);
     if (depth > 0 || !g_str_equal(real, path)) {
         includes_left--;
         git_sources_cover(real);
         lock_file(path);
     }
-    if (depth == 0 && !g_str_equal(real, path))
-        note_needed(path, NULL);
 
     for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
         const GitEntry *entry = entries->pdata[i];
@@ -282,16 +191,10 @@ read_config(const char *path, int depth)
         for (char **script = scripts; *script != NULL; script++)
             note_script(*script);
 
-        bool is_include = git_key_is_include(entry);
-        const char *given = is_include ? entry->value : find_dispensable(entry, scripts);
-        if (given == NULL)
-            continue;
-        g_autofree char *named = expand(given, is_include ? folder : checkout);
-        bool is_vital =
-            git_key_names_file(entry) == NULL || g_str_equal(entry->name, "attributesfile");
-        note_needed(named, is_vital ? "commit" : "none");
-        if (is_include && depth < INCLUDE_DEPTH_MAX && includes_left > 0)
+        if (git_key_is_include(entry) && depth < GIT_INCLUDE_DEPTH_MAX && includes_left > 0) {
+            g_autofree char *named = git_sources_expand(entry->value, folder);
             read_config(named, depth + 1);
+        }
     }
 }
 
@@ -301,14 +204,12 @@ git_sources_note(const char *directory, const char *top)
     g_autofree char *config = g_build_filename(directory, "config", NULL);
     g_autofree char *own = g_build_filename(directory, "config.worktree", NULL);
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
-    g_autofree char *info = g_build_filename(directory, "info", NULL);
     checkout = top;
-    includes_left = INCLUDES_MAX;
+    includes_left = GIT_INCLUDES_MAX;
     git_directory = directory;
     read_config(config, 0);
     read_config(own, 0);
     note_hooks(hooks, true);
-    note_links(info, 1);
     for (const char *script = NULL;
          (script = conf_next(conf, GUARD_CONF_GIT_SCRIPT, script)) != NULL;)
         note_script(script);
@@ -316,11 +217,11 @@ git_sources_note(const char *directory, const char *top)
 }
 
 void
-git_sources_note_needs(const char *directory)
+git_sources_cover_includes(const char *directory)
 {
-    notes_only_needs = true;
+    only_covers = true;
     git_sources_note(directory, directory);
-    notes_only_needs = false;
+    only_covers = false;
 }
 
 void

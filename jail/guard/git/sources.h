@@ -6,11 +6,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* In the launch directory, if there are any: what the repositories need from outside the views.
- * Each has three lines: the git directory as the Jail has it, with a slash at its end if a link
- * leads there rather than a setting; the path; and what must not go on without it ("commit", which
- * includes "push", or "none"), with the path as a word for a shell. */
-#define LAUNCH_DIR_GIT_AWAY "/git-away"
+#define GIT_INCLUDES_MAX 1000
+#define GIT_INCLUDE_DEPTH_MAX 10 /* git's own limit */
 
 void git_sources_init(const GString *conf);
 
@@ -19,11 +16,11 @@ void git_sources_init(const GString *conf);
 void git_sources_lock_global(void);
 void git_sources_note(const char *directory, const char *top);
 
-/* For a bare repository that stays writable: notes only what it needs from outside. */
-void git_sources_note_needs(const char *directory);
+/* For a bare repository that stays writable: only hides the tokens in what it includes. */
+void git_sources_cover_includes(const char *directory);
 
-/* After those: writes LAUNCH_DIR_GIT_AWAY. */
-void git_sources_list_away(void);
+/* The absolute path that git takes @path for, from @folder. The caller owns it. */
+char *git_sources_expand(const char *path, const char *folder);
 
 /* Whether @path, in a git directory, is such a file or script, or lies in such a folder. */
 bool git_sources_reserve(const char *path);

@@ -13,8 +13,6 @@
 #define DEPTH_MAX 128
 #define OWN_MAX 100000
 
-#define IS_ONE_OF(name, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, name)
-
 static GHashTable *own; /* an identity to the path of a lock, or to NULL */
 
 bool

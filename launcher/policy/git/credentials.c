@@ -6,8 +6,6 @@
 #include "jail/policy/secret-rules.h"
 #include "jail/policy/secret-values.h"
 
-#define IS_ONE_OF(name, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, name)
-
 /* The Gate has the way to the proxy, and its login. */
 static bool
 is_for_logging_in(const GitEntry *entry)

@@ -1,6 +1,5 @@
 #include "launcher/policy/git/equip.h"
 
-#include "jail/guard/git/sources.h"
 #include "jail/policy/launch-dir.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/git/conditions.h"
@@ -11,48 +10,6 @@
 #define SIGNER_PATH POLICY_LIBEXEC_PATH "/git-" /* and the real program's name */
 
 // clang-format off
-/* The launcher does not look for repositories further off than those that are $known, and so cannot
- * bring in what their configs name. Nor does it follow a link out of a git directory.
- * git would pass over these. The guard has a list of them; see LAUNCH_DIR_GIT_AWAY. */
-static const char check[] =
-    "find_target() {\n"
-    "    to=${to:-$(\"$git\" \"$@\" for-each-ref --format='%(push:remotename)' \"$(\"$git\" \"$@\" symbolic-ref HEAD)\")}\n"
-    "    url=$(\"$git\" \"$@\" remote get-url --push \"${to:-origin}\") || url=$to\n"
-    "    CDPATH= url=${url#file://} top=$(\"$git\" \"$@\" rev-parse --show-toplevel)\n"
-    "    [ \"$url\" ] && cd -P \"${top:-$here}\" &&\n"
-    "        { cd -P -- \"$url/.git\" || cd -P -- \"$url\" || cd -P -- \"$url.git\"; } && pwd -P\n"
-    "}\n"
-    "check() (\n"
-    "    verb= to= takes= here= there= lacks= stop=\n"
-    "    for word; do\n"
-    "        shift\n"
-    "        case $takes:$word in\n"
-    "        :-[Cco] | :--git-dir | :--work-tree | :--namespace | :--config-env | :--push-option) takes=value ;;\n"
-    "        value:* | :-*) takes= ;;\n"
-    "        *) [ \"$verb\" ] && to=${to:-$word} || verb=$word\n"
-    "        esac\n"
-    "        [ \"$verb\" ] || set -- \"$@\" \"$word\"\n"
-    "    done\n"
-    "    while IFS= read -r directory && IFS= read -r path && read -r stopped word; do\n"
-    "        case $known in *\":$directory:\"*) continue; esac\n"
-    "        [ ! -e \"$path\" ] || continue\n"
-    "        : \"${here:=$(\"$git\" \"$@\" rev-parse --absolute-git-dir 2>/dev/null || echo none)}\"\n"
-    "        [ \"$verb\" != push ] || : \"${there:=$(find_target \"$@\" 2>/dev/null || echo none)}\"\n"
-    "        case ${directory%/} in \"$here\" | \"${here%/worktrees/*}\" | \"$there\") ;; *) continue; esac\n"
-    "        case $lacks in *\" $word\"*) ;; *) lacks=\"$lacks --ro $word\"; esac\n"
-    "        case $stopped:$verb in\n"
-    "        none:*) ;;\n"
-    "        *:push | commit:am | commit:cherry-pick | commit:commit | commit:merge | commit:pull | \\\n"
-    "            commit:rebase | commit:revert) stop=' BLOCKED:'\n"
-    "        esac\n"
-    "    done <$away\n"
-    "    [ \"$lacks\" ] || exit 0\n"
-    "    printf '[slop]%s git lacks settings or hooks that this repository has outside the Jail. Ask the user to launch with:%s\\n' \"$stop\" \"$lacks\" >&2\n"
-    "    [ -z \"$stop\" ]\n"
-    ")\n"
-    "away=" LAUNCH_DIR_INSIDE LAUNCH_DIR_GIT_AWAY "\n"
-    "[ ! -s $away ] || check \"$@\" || exit\n";
-
 /* A masked file stays in `git status`, but is not added, stashed or cleaned. The guard keeps it out
  * of the index for any other git. No hard link leads out of a git directory, which is a mount. */
 static const char wrapper[] =
@@ -108,14 +65,8 @@ static const char missing[] =
 static void
 add_wrapper(Policy *policy, const GitSettings *settings)
 {
-    g_autoptr(GString) directories = g_string_new(":");
-    for (unsigned i = 0; i < settings->repositories->len; i++)
-        g_string_append_printf(
-            directories, "%s:", g_array_index(settings->repositories, GitRepository, i).directory);
     g_autofree char *git = g_shell_quote(settings->program);
-    g_autofree char *known = g_shell_quote(directories->str);
-    g_autofree char *script =
-        g_strconcat("#!/bin/sh\ngit=", git, " known=", known, " seen=\n", check, wrapper, NULL);
+    g_autofree char *script = g_strconcat("#!/bin/sh\ngit=", git, " seen=\n", wrapper, NULL);
     link_list_add(policy->texts, POLICY_BIN_PATH "/git", script);
 }
 
@@ -236,6 +187,20 @@ add_overrides(Policy *policy, const GString *overrides)
     policy_set_variable(policy, "GIT_CONFIG_PARAMETERS", parameters);
 }
 
+/* The guard says what any other repository lacks; see jail/guard/git/needs.h. */
+static void
+list_seen_to(Policy *policy, const GitSettings *settings)
+{
+    g_autoptr(GString) paths = g_string_new(NULL);
+    for (unsigned i = 0; i < settings->repositories->len; i++) {
+        const GitFile *config = g_array_index(settings->repositories, GitRepository, i).config;
+        if (config != NULL && config->entries->len > 0)
+            g_string_append_printf(paths, "\n%s\n", config->path);
+    }
+    if (paths->len > 0)
+        link_list_add(policy->texts, GUARD_GIT_SEEN_TO, paths->str);
+}
+
 static void
 copy_all(Copying *copying, bool has_real_home)
 {
@@ -280,6 +245,7 @@ git_equip(Policy *policy, const Request *request, const Session *session, const 
     if (git->program != NULL && tools_permit(request->settings, "git"))
         add_wrapper(policy, git);
     tell_guard(policy, session, git);
+    list_seen_to(policy, git);
 
     g_autoptr(GPtrArray) texts = link_list_new();
     g_autoptr(GPtrArray) hooks = g_ptr_array_new_with_free_func(g_free);

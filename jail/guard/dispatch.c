@@ -1,0 +1,341 @@
+#include "jail/guard/dispatch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "jail/guard/beside.h"
+#include "jail/guard/git/needs.h"
+#include "jail/guard/git/repositories.h"
+#include "jail/guard/git/writes.h"
+#include "jail/guard/pulse.h"
+#include "jail/guard/report.h"
+#include "jail/guard/secrets/claims.h"
+#include "jail/guard/secrets/masks.h"
+#include "jail/guard/sockets.h"
+#include "jail/sys/channel.h"
+#include "jail/sys/host.h"
+#include "jail/sys/seccomp/seccomp.h"
+
+/* A letter for each argument: d and p, a folder's descriptor and a path from it; D and P, the same
+ * of a rename's source; f, flags; m, a mode; h, openat2's flags and mode; l, a link's text; t,
+ * times.
+ */
+static const struct Form {
+    int number;
+    CallKind kind;
+    const char *arguments;
+    int flags;
+} forms[] = {
+    {SYS_openat, CALL_OPEN, "dpfm"},
+    {SYS_openat2, CALL_OPEN, "dph"},
+    {SYS_mkdirat, CALL_MKDIR, "dpm"},
+    {SYS_unlinkat, CALL_UNLINK, "dpf"},
+    {SYS_renameat, CALL_RENAME, "DPdp"},
+    {SYS_renameat2, CALL_RENAME, "DPdpf"},
+    {SYS_symlinkat, CALL_SYMLINK, "ldp"},
+    {SYS_fchmodat, CALL_CHMOD, "dpm"},
+    {SYS_utimensat, CALL_TOUCH, "dpt"},
+    {SYS_faccessat, CALL_ACCESS, "dpm"},
+    {SYS_faccessat2, CALL_ACCESS, "dpm"},
+#ifdef SYS_open
+    {SYS_access, CALL_ACCESS, "pm"},
+    {SYS_open, CALL_OPEN, "pfm"},
+    {SYS_creat, CALL_OPEN, "pm", O_WRONLY | O_CREAT | O_TRUNC},
+    {SYS_mkdir, CALL_MKDIR, "pm"},
+    {SYS_unlink, CALL_UNLINK, "p"},
+    {SYS_rmdir, CALL_RMDIR, "p"},
+    {SYS_rename, CALL_RENAME, "Pp"},
+    {SYS_symlink, CALL_SYMLINK, "lp"},
+    {SYS_chmod, CALL_CHMOD, "pm"},
+#endif
+};
+
+/* A call, with what it points to. */
+typedef struct {
+    struct seccomp_notif raw;
+    Call call;
+    char target[PATH_MAX];
+    char other[PATH_MAX]; /* a source, or a link's text */
+    struct timespec times[2];
+} Notice;
+
+static int listener = -1;
+static int any_call;
+
+static ssize_t
+read_memory(const Notice *notice, uint64_t address, void *to, size_t size)
+{
+    struct iovec theirs = {(void *)(uintptr_t)address, size};
+    return process_vm_readv((pid_t)notice->raw.pid, &(struct iovec){to, size}, 1, &theirs, 1, 0);
+}
+
+/* Most are short, and end in their first page. */
+static bool
+read_string(const Notice *notice, uint64_t address, char *to)
+{
+    for (size_t size = NAME_MAX + 1; size <= PATH_MAX; size *= 16) {
+        ssize_t length = read_memory(notice, address, to, size);
+        if (length > 0 && memchr(to, '\0', (size_t)length) != NULL)
+            return true;
+    }
+    return false;
+}
+
+/* Opens the folder that the caller means. @path is cut in two. */
+static bool
+read_target(const Notice *notice, int start, uint64_t address, char *path, CallTarget *target)
+{
+    if (!read_string(notice, address, path))
+        return false;
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+
+    target->goes_up = g_str_has_prefix(path, "../") || strstr(path, "/../") != NULL;
+    char *slash = strrchr(path, '/');
+    pid_t thread = notice->call.thread;
+    int length = slash != NULL ? (int)(slash - path) : 0, flags = O_PATH | O_DIRECTORY;
+    target->name = slash != NULL ? slash + 1 : path;
+    target->folder = path[0] == '/' ? calls_open_proc(thread, flags, "root%.*s", length, path)
+                     : start == AT_FDCWD
+                         ? calls_open_proc(thread, flags, "cwd/%.*s", length, path)
+                         : calls_open_proc(thread, flags, "fd/%d/%.*s", start, length, path);
+    return target->folder >= 0 && *target->name != '\0' && !g_str_equal(target->name, "..");
+}
+
+static bool
+read_argument(Notice *notice, char letter, uint64_t value, int *start)
+{
+    Call *call = &notice->call;
+    struct open_how how = {0};
+    switch (letter) {
+    case 'd':
+    case 'D':
+        *start = (int)value;
+        return true;
+    case 'p':
+        return read_target(notice, *start, value, notice->target, &call->target);
+    case 'P':
+        return read_target(notice, *start, value, notice->other, &call->source);
+    case 'f':
+        call->flags = (int)value;
+        return true;
+    case 'm':
+        call->mode = (unsigned)value;
+        return true;
+    case 'h':
+        read_memory(notice, value, &how, sizeof how);
+        call->flags = (int)how.flags;
+        call->mode = (unsigned)how.mode;
+        return how.flags & (O_ACCMODE | O_CREAT);
+    case 'l':
+        call->text = notice->other;
+        return read_string(notice, value, notice->other);
+    default:
+        call->times = value != 0 ? notice->times : NULL;
+        return value == 0 || read_memory(notice, value, notice->times, sizeof notice->times) > 0;
+    }
+}
+
+static bool
+read_call(Notice *notice)
+{
+    const struct Form *form = forms;
+    while (form->number != notice->raw.data.nr)
+        if (++form == forms + G_N_ELEMENTS(forms))
+            return false;
+
+    Call *call = &notice->call;
+    call->flags = form->flags;
+    int start = AT_FDCWD;
+    for (int i = 0; form->arguments[i] != '\0'; i++)
+        if (!read_argument(notice, form->arguments[i], notice->raw.data.args[i], &start))
+            return false;
+    call->kind =
+        form->kind == CALL_UNLINK && (call->flags & AT_REMOVEDIR) ? CALL_RMDIR : form->kind;
+    return true;
+}
+
+/* A number in the calling thread's status, or 0. */
+static int
+read_status(const Notice *notice, const char *name, unsigned base)
+{
+    char text[512] = "";
+    g_autofd int fd = calls_open_proc(notice->call.thread, O_RDONLY, "status");
+    const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, name) : NULL;
+    return line != NULL ? (int)g_ascii_strtoll(line + strlen(name), NULL, base) : 0;
+}
+
+/* Through the caller's own descriptor, so that it reaches nothing that the caller could not. */
+static void
+tell(const Notice *notice, const char *message)
+{
+    static char *last;
+    g_autofree char *this = g_strdup_printf("%u %s", notice->raw.pid, message);
+    if (g_strcmp0(this, last) == 0)
+        return;
+    g_free(last);
+    last = g_steal_pointer(&this);
+
+    g_autofd int process = (int)syscall(SYS_pidfd_open, read_status(notice, "\nTgid:", 10), 0);
+    g_autofd int stream = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
+    if (stream >= 0 && ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice->raw.id) == 0 &&
+        poll(&(struct pollfd){stream, POLLOUT}, 1, 0) > 0)
+        dprintf(stream, "%s", message);
+}
+
+static CallResult
+decide(Notice *notice)
+{
+    Call *call = &notice->call;
+    bool is_read_only = host_is_read_only(call->target.folder);
+    if (is_read_only &&
+        (call->kind == CALL_MKDIR || (call->kind == CALL_OPEN && (call->flags & O_CREAT))))
+        call->mode &= ~(unsigned)read_status(notice, "\nUmask:", 8);
+
+    CallResult needs = git_needs_judge(call);
+    if (needs.is_made)
+        return needs;
+    if (needs.message != NULL)
+        tell(notice, needs.message);
+    g_free(needs.message);
+
+    CallResult result = git_writes_make(call, is_read_only);
+    if (!result.is_made && result.message == NULL)
+        result = beside_judge(call);
+    if (!result.is_made && result.message == NULL)
+        result.message = masks_explain(call);
+    if (!result.is_made)
+        claims_note_call(call, (pid_t)notice->raw.pid);
+    return result;
+}
+
+#define NESTING_ADVICE "To allow that, put `nesting: true` in slop.yaml"
+
+static CallResult
+refuse_namespace(void)
+{
+    report_warning("a program, such as a browser, was refused a sandbox of its own. " NESTING_ADVICE
+                   ".");
+    return (CallResult){
+        true, EPERM, -1,
+        g_strdup(
+            "[slop] BLOCKED: a program cannot make a sandbox of its own in this Jail. Turn its "
+            "sandbox off, or ask the user. " NESTING_ADVICE ".\n")};
+}
+
+static CallResult
+hear_connect(const Notice *notice)
+{
+    struct sockaddr_un address = {0};
+    const __u64 *arguments = notice->raw.data.args;
+    read_memory(notice, arguments[1], &address, MIN(arguments[2], sizeof address - 1));
+    return (CallResult){
+        .fd = -1,
+        .message = address.sun_family == AF_UNIX ? sockets_explain(address.sun_path) : NULL,
+    };
+}
+
+static void
+answer(const Notice *notice, const CallResult *result)
+{
+    struct seccomp_notif_resp response = {
+        .id = notice->raw.id,
+        .error = -result->error,
+        .flags = result->is_made ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE,
+    };
+    if (result->fd >= 0) {
+        struct seccomp_notif_addfd gift = {
+            .id = response.id,
+            .srcfd = (unsigned)result->fd,
+            .newfd_flags = (unsigned)notice->call.flags & O_CLOEXEC,
+        };
+        response.val = ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+        response.error = response.val < 0 ? -errno : 0;
+    }
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+static void
+close_folders(Notice *notice)
+{
+    g_clear_fd(&notice->call.target.folder, NULL);
+    g_clear_fd(&notice->call.source.folder, NULL);
+}
+
+static void
+serve(Notice *notice)
+{
+    notice->call = (Call){(pid_t)notice->raw.pid, .target.folder = -1, .source.folder = -1};
+    bool is_read = read_call(notice);
+    if (is_read && repositories_prepare(&notice->call)) {
+        close_folders(notice);
+        is_read = read_call(notice);
+    }
+
+    int number = notice->raw.data.nr;
+    CallResult result = seccomp_makes_namespace(number) ? refuse_namespace()
+                        : number == SYS_connect         ? hear_connect(notice)
+                        : is_read                       ? decide(notice)
+                                                        : CALL_GOES_ON;
+    if (result.message != NULL)
+        tell(notice, result.message);
+    if (result.must_repeat) {
+        g_free(result.message);
+        close_folders(notice);
+        result = read_call(notice) ? decide(notice) : CALL_GOES_ON;
+        if (result.message != NULL)
+            tell(notice, result.message);
+    }
+    answer(notice, &result);
+    g_free(result.message);
+    g_clear_fd(&result.fd, NULL);
+    close_folders(notice);
+}
+
+static void *
+serve_all(void *init)
+{
+    static Notice notice;
+    Packet packet;
+    if (!channel_receive(GPOINTER_TO_INT(init), &packet, -1))
+        return NULL;
+    listener = packet.fds[0];
+    g_atomic_int_set(&any_call, listener < 0);
+
+    /* It hangs up when no process is left under the filter. */
+    for (struct pollfd ready = {listener, POLLIN}; listener >= 0 && !(ready.revents & POLLHUP);) {
+        notice.raw = (struct seccomp_notif){0};
+        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice.raw) < 0) {
+            poll(&ready, 1, -1);
+            continue;
+        }
+        g_atomic_int_set(&any_call, true);
+        pulse_begin_job(WORKER_CALLS);
+        serve(&notice);
+        pulse_end_job(WORKER_CALLS);
+    }
+    return NULL;
+}
+
+void
+dispatch_start(int init)
+{
+    g_thread_unref(g_thread_new(NULL, serve_all, GINT_TO_POINTER(init)));
+}
+
+bool
+dispatch_has_served(void)
+{
+    return g_atomic_int_get(&any_call);
+}
