@@ -17,6 +17,12 @@ endforeach
 
 jail_uses = [vault, event, glib, jansson, openssl, threads]
 jail = declare_dependency(
-  link_with: static_library('jail', jail_sources, include_directories: top, dependencies: jail_uses),
+  link_with: static_library(
+    'jail',
+    jail_sources,
+    include_directories: top,
+    implicit_include_directories: false, # or jail/sys/ would stand for <sys/>
+    dependencies: jail_uses,
+  ),
   dependencies: jail_uses,
 )

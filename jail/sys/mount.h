@@ -8,7 +8,7 @@
 
 #include <fcntl.h>
 #include <stdbool.h>
-#include_next <sys/mount.h> /* with -Ijail, that name leads to this file */
+#include <sys/mount.h>
 
 #define MOUNT_NO_PRIVILEGES (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 
