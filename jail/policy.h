@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "jail/guard/conf.h"
+#include "jail/policy/whitelist.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/path.h"
 #include "vault/secret.h"
@@ -141,7 +142,7 @@ typedef struct {
         char *host; /* where launches that share @file take turns; or NULL */
         char *lock;
         char *file;
-    } turns;
+    } refresh_lock;
     bool may_browse;
     bool may_nest;       /* the command can make Jails of its own */
     bool is_nested;      /* it is one of those, and has no Gate and no guard of its own */

@@ -120,9 +120,9 @@ policy_free(Policy *policy)
     g_free(policy->notices.bus);
     g_free(policy->notices.title);
     g_free(policy->notices.expected);
-    g_free(policy->turns.host);
-    g_free(policy->turns.lock);
-    g_free(policy->turns.file);
+    g_free(policy->refresh_lock.host);
+    g_free(policy->refresh_lock.lock);
+    g_free(policy->refresh_lock.file);
     g_free(policy->title);
     g_ptr_array_unref(policy->warnings);
     g_free(policy);

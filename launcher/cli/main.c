@@ -7,7 +7,7 @@
 
 #include "accounts/disk.h"
 #include "broker/client.h"
-#include "jail/init/start.h"
+#include "jail/sys/exit-status.h"
 #include "launcher/agents/agent.h"
 #include "launcher/cli/commands.h"
 #include "launcher/host/error.h"

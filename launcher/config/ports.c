@@ -1,6 +1,6 @@
 #include "launcher/config/ports.h"
 
-#include "jail/net/inner/ports.h"
+#include "jail/policy/address.h"
 #include "launcher/host/error.h"
 
 typedef struct {

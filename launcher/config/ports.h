@@ -2,7 +2,7 @@
  * 9000-9010:8000-8010. What is listened at comes first. */
 #pragma once
 
-#include "jail/sys/conf.h"
+#include "jail/policy/address.h"
 
 /* An empty array of PortPair. */
 GArray *ports_new(void);

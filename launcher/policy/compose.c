@@ -116,9 +116,9 @@ prepare_agent(Policy *policy, const Request *request, const Session *session)
     if (agent->lock_file != NULL)
         share(policy, state, agent->lock_file, agent->lock_file);
     if (agent->racy_host != NULL && session->login_directory != NULL) {
-        policy->turns.host = g_strdup(agent->racy_host);
-        policy->turns.lock = g_strconcat(session->login_directory, ".turn", NULL);
-        policy->turns.file =
+        policy->refresh_lock.host = g_strdup(agent->racy_host);
+        policy->refresh_lock.lock = g_strconcat(session->login_directory, ".turn", NULL);
+        policy->refresh_lock.file =
             g_build_filename(session->login_directory, agent->credential_file, NULL);
     }
 }

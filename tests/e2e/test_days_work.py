@@ -34,7 +34,7 @@ def registry(user, names):
 @pytest.mark.slow
 def test_slop_builds_a_part_of_itself_and_passes_its_unit_tests(user):
     shutil.copytree(SOURCE, user.project, dirs_exist_ok=True)
-    script = "meson setup build -Dtests=enabled -Dbuildtype=plain && meson test -C build dns hello"
+    script = "meson setup build -Dtests=enabled -Dbuildtype=plain && meson test -C build record"
     assert "Fail:               0" in user.sh(script, timeout=600).stdout
 
 

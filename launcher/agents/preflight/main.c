@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "jail/init/start.h"
+#include "jail/sys/exit-status.h"
 #include "launcher/agents/preflight/config.h"
 #include "launcher/agents/preflight/fetch.h"
 #include "launcher/agents/preflight/served.h"

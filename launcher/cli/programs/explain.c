@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jail/init/start.h"
+#include "jail/sys/exit-status.h"
 
 /* Looks in all of PATH but slop's own folder. */
 static _Noreturn void

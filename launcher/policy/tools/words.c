@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "jail/init/start.h"
+#include "jail/sys/exit-status.h"
 
 #define PYTHON_PATH "/.slop/python"
 #define USUAL_FOLDER "/usr/bin"

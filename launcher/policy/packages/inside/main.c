@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "jail/init/start.h"
+#include "jail/sys/exit-status.h"
 #include "launcher/policy/packages/inside/inside.h"
 
 int

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "jail/sys/exit-status.h"
