@@ -1,70 +1,377 @@
 #include "jail/mounts/builder.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/mounts/limits.h"
-#include "jail/mounts/tree.h"
+#include "jail/policy/plan.h"
+#include "jail/policy/system.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/error.h"
+#include "jail/sys/loader.h"
 #include "jail/sys/mount.h"
 #include "jail/sys/namespace.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define MOUNTS_FD (CHANNEL_FD + 1)
+#define DRAFT_PATH "/.slop/draft" /* a file that is about to be mounted */
+#define COPY_CHUNK_SIZE (1 << 20)
 
 static bool
-check(bool done, const char *what, GError **error)
+check(bool done, const char *verb, const char *object, GError **error)
 {
     if (!done)
-        g_set_error(error, JAIL_ERROR, 0, "cannot %s: %m", what);
+        g_set_error(error, JAIL_ERROR, 0, "cannot %s %s: %m", verb, object);
     return done;
 }
 
 static bool
-keep_only(int diagnostics, int channel, int mounts)
+restrict_mount(const char *target, MountReach reach, uint64_t attribute, GError **error)
+{
+    struct mount_attr attributes = {.attr_set = attribute};
+    return check(mount_change(AT_FDCWD, target, reach, attributes), "restrict", target, error);
+}
+
+static bool
+refuse(const GPtrArray *plan, const Step *step, GError **error)
+{
+    const char *advice = "";
+    for (unsigned i = 0; i < plan->len; i++) {
+        const Step *cache = plan->pdata[i];
+        if (cache->is_cache && path_is_within(step->target, cache->target))
+            advice = "; to empty the Jail's caches, run: slop gc --yes";
+    }
+    g_set_error(error, JAIL_ERROR, 0, "cannot put %s in the Jail: %s%s", step->target,
+                errno == ELOOP ? "it was replaced by a link" : strerror(errno), advice);
+    return false;
+}
+
+/* The host's file @fd, with all that is mounted below it. Takes @fd. */
+static int
+clone_mount(int fd, uint64_t attributes)
+{
+    g_autofd int source = fd;
+    struct mount_attr how = {.attr_set = attributes};
+    return source >= 0 ? mount_clone_as(source, MOUNT_RECURSIVE, how) : -1;
+}
+
+/* Its owner could change its mode on the host. On a read-only mount it can still be written to. */
+static int
+clone_device(int fd)
+{
+    struct stat status;
+    bool is_anothers = fd >= 0 && fstat(fd, &status) == 0 && status.st_uid != getuid();
+    return clone_mount(fd, MOUNT_ATTR_NOSUID | (is_anothers ? 0 : MOUNT_ATTR_RDONLY));
+}
+
+static int
+open_source(const Step *step)
+{
+    return step->pinned ? path_open_real(step->source, O_PATH)
+                        : open(step->source, O_PATH | O_CLOEXEC);
+}
+
+/* Sets the Step's descriptor, if it needs one. */
+static bool
+gather(Step *step)
+{
+    switch (step->kind) {
+    case STEP_READ:
+        return (step->fd =
+                    clone_mount(open_source(step), MOUNT_NO_PRIVILEGES | MOUNT_ATTR_RDONLY)) >= 0;
+    case STEP_WRITE:
+        return (step->fd = clone_mount(open_source(step), MOUNT_NO_PRIVILEGES)) >= 0;
+    case STEP_DEVICE:
+        return (step->fd = clone_device(open_source(step))) >= 0;
+    case STEP_EMPTY:
+        return (step->fd = mount_new_tmpfs(g_str_has_suffix(step->target, "/tmp") ? "1777" : "755",
+                                           MOUNT_NO_PRIVILEGES)) >= 0;
+    case STEP_COVER:
+        return (step->fd = mount_new_tmpfs("0", MOUNT_NO_PRIVILEGES | MOUNT_ATTR_RDONLY)) >= 0;
+    case STEP_TERMINALS:
+        return (step->fd =
+                    mount_new("devpts", (const char *[]){"mode", "620", "ptmxmode", "666", NULL},
+                              MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC)) >= 0;
+    case STEP_COPY:
+        return (step->fd = open(step->source, O_RDONLY | O_CLOEXEC)) >= 0;
+    case STEP_LOADER:
+        return (step->fd = loader_copy(step->source)) >= 0;
+    default:
+        return true;
+    }
+}
+
+/* Opens all that @plan takes from the host. */
+static bool
+gather_all(GPtrArray *plan, const char *etc, GError **error)
+{
+    for (unsigned i = 0; i < plan->len; i++) {
+        Step *step = plan->pdata[i];
+        if (step->is_etc)
+            step->source = g_strconcat(etc, step->target, NULL);
+        if (!step->is_base && !gather(step))
+            return refuse(plan, step, error);
+    }
+    return true;
+}
+
+static int make_and_open(const char *path, mode_t type);
+
+static int
+open_parent(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    int fd = path_open_real(parent, O_PATH);
+    return fd >= 0 || errno != ENOENT ? fd : make_and_open(parent, S_IFDIR);
+}
+
+static const char *
+last_name(const char *path)
+{
+    return strrchr(path, '/') + 1;
+}
+
+/* It may be there already. */
+static int
+make_and_open(const char *path, mode_t type)
+{
+    g_autofd int parent = open_parent(path);
+    if (parent < 0)
+        return -1;
+    int made = type == S_IFDIR ? mkdirat(parent, last_name(path), 0755)
+                               : mknodat(parent, last_name(path), S_IFREG | 0444, 0);
+    return made == 0 || errno == EEXIST ? path_open_below(parent, last_name(path), O_PATH) : -1;
+}
+
+static bool
+attach(int mount, const char *target)
+{
+    struct stat status;
+    if (mount < 0 || fstat(mount, &status) < 0)
+        return false;
+
+    g_autofd int point = make_and_open(target, status.st_mode & S_IFMT);
+    return mount_attach(mount, point, "");
+}
+
+/* With the content of @source, or else with @text. */
+static bool
+write_file(const char *path, mode_t mode, int source, const char *text)
+{
+    g_autofd int parent = open_parent(path);
+    if (parent < 0)
+        return false;
+    g_autofd int file = openat(parent, last_name(path),
+                               O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
+    if (file < 0)
+        return false;
+    if (source < 0)
+        return write(file, text, strlen(text)) == (ssize_t)strlen(text);
+
+    ssize_t count;
+    while ((count = sendfile(file, source, NULL, COPY_CHUNK_SIZE)) > 0) {
+    }
+    return count == 0;
+}
+
+static bool
+mount_file(const char *target, mode_t mode, int source, const char *text)
+{
+    if (!write_file(DRAFT_PATH, mode, source, text))
+        return false;
+
+    g_autofd int mount =
+        clone_mount(path_open_real(DRAFT_PATH, O_PATH), MOUNT_NO_PRIVILEGES | MOUNT_ATTR_RDONLY);
+    return attach(mount, target) && unlink(DRAFT_PATH) == 0;
+}
+
+/* In a cache, an earlier launch may have made it, or another may be making it now. */
+static bool
+make_link(const char *path, const char *text)
+{
+    g_autofd int parent = open_parent(path);
+    if (parent < 0)
+        return false;
+    char old[PATH_MAX] = "";
+    if (readlinkat(parent, last_name(path), old, sizeof old - 1) > 0 && !g_str_equal(old, text))
+        unlinkat(parent, last_name(path), 0);
+    return symlinkat(text, parent, last_name(path)) == 0 || errno == EEXIST;
+}
+
+static bool
+place(const Step *step)
+{
+    switch (step->kind) {
+    case STEP_TEXT:
+    case STEP_COPY:
+        return write_file(step->target, plan_mode_of(step), step->fd, step->source);
+    case STEP_OVERLAY:
+    case STEP_LOADER:
+        return mount_file(step->target, plan_mode_of(step), step->fd, step->source);
+    case STEP_MASK:
+        return mount_file(step->target, 0, -1, "");
+    case STEP_LINK:
+        return make_link(step->target, step->source);
+    case STEP_FOLDER:
+        return mkdir(step->target, 0755) == 0;
+    default:
+        return attach(step->fd, step->target);
+    }
+}
+
+/* Puts it all in the caller's root, and makes that read-only. */
+static bool
+place_all(const GPtrArray *plan, GError **error)
+{
+    umask(0);
+    for (unsigned i = 0; i < plan->len; i++) {
+        const Step *step = plan->pdata[i];
+        if (!step->is_base && !step->is_in_etc && !place(step))
+            return refuse(plan, step, error);
+    }
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    return check(mount_change(AT_FDCWD, "/", MOUNT_ALONE, read_only), "make",
+                 "the Jail's root read-only", error);
+}
+
+/* A read-only mount may be another Jail's project, unless an allowed program is in it. */
+static bool
+may_be_written(const Policy *policy, const Grant *grant)
+{
+    if (grant->kind != GRANT_SHOW)
+        return grant->kind != GRANT_READ;
+    for (unsigned i = 0; i < policy->programs.allowed->len; i++)
+        if (path_is_within(policy->programs.allowed->pdata[i], grant->source))
+            return false;
+    return grant->is_asked && !system_holds(grant->source);
+}
+
+/* Also where this Jail may only read: another may write there. */
+static bool
+forbid_execution(const Policy *policy, const GPtrArray *plan, GError **error)
+{
+    for (unsigned i = 0; i < plan->len; i++) {
+        const Step *step = plan->pdata[i];
+        bool is_written = step->kind == STEP_WRITE;
+        for (unsigned j = 0; step->kind == STEP_READ && j < policy->grants->len; j++) {
+            const Grant *grant = policy->grants->pdata[j];
+            is_written |=
+                may_be_written(policy, grant) && path_is_within(step->source, grant->source);
+        }
+        MountReach reach = is_written && !step->is_cache ? MOUNT_RECURSIVE : MOUNT_ALONE;
+        if ((is_written || step->kind == STEP_EMPTY) &&
+            !restrict_mount(step->target, reach, MOUNT_ATTR_NOEXEC, error))
+            return false;
+    }
+    return true;
+}
+
+/* The name of @path, if it lies directly in @folder. */
+static const char *
+name_in(const char *folder, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return (size_t)(slash - path) == strlen(folder) && g_str_has_prefix(path, folder) ? slash + 1
+                                                                                      : NULL;
+}
+
+/* Mounts @name of the folder @whole in @thin. */
+static bool
+keep(int whole, int thin, const char *name)
+{
+    struct stat status;
+    if (fstatat(whole, name, &status, 0) < 0)
+        return true;
+    return (S_ISDIR(status.st_mode) ? mkdirat(thin, name, 0755)
+                                    : mknodat(thin, name, S_IFREG, 0)) == 0 &&
+           mount_bind(whole, name, thin, name);
+}
+
+static bool
+keep_only_allowed(const Programs *programs, const char *folder, GError **error)
+{
+    g_autofd int whole = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (whole < 0 && errno == ENOENT)
+        return true;
+    g_autofd int thin = whole >= 0 ? mount_new_tmpfs("755", MOUNT_NO_PRIVILEGES) : -1;
+    if (!check(mount_attach(thin, whole, ""), "cover", folder, error))
+        return false;
+
+    for (unsigned i = 0; i < programs->allowed->len; i++) {
+        const char *path = programs->allowed->pdata[i];
+        const char *name = name_in(folder, path);
+        if (name != NULL && !check(keep(whole, thin, name), "keep", path, error))
+            return false;
+    }
+    for (unsigned i = 0; i < programs->links->len; i++) {
+        const Link *link = programs->links->pdata[i];
+        const char *name = name_in(folder, link->path);
+        if (name != NULL && !check(symlinkat(link->text, thin, name) == 0 || errno == EEXIST,
+                                   "keep", link->path, error))
+            return false;
+    }
+    return restrict_mount(folder, MOUNT_ALONE, MOUNT_ATTR_RDONLY, error);
+}
+
+/* Leaves only the allowed programs in their folders, hides the blocked ones, and has nothing
+ * executed where a Jail can write. */
+static bool
+limit_programs(const Policy *policy, const GPtrArray *plan, GError **error)
+{
+    const Programs *programs = &policy->programs;
+    if (programs->is_closed && !forbid_execution(policy, plan, error))
+        return false;
+
+    for (unsigned i = 0; i < programs->folders->len; i++)
+        if (!keep_only_allowed(programs, programs->folders->pdata[i], error))
+            return false;
+
+    for (unsigned i = 0; i < programs->hidden->len; i++) {
+        const char *path = programs->hidden->pdata[i];
+        if (!check(mount_bind(AT_FDCWD, POLICY_BLOCKED_PATH, AT_FDCWD, path) || errno == ENOENT,
+                   "hide", path, error))
+            return false;
+    }
+    return true;
+}
+
+static bool
+place_descriptors(int diagnostics, int channel, int mounts)
 {
     int namespace = fcntl(mounts, F_DUPFD, MOUNTS_FD + 1);
     return dup2(diagnostics, STDERR_FILENO) >= 0 && dup2(channel, CHANNEL_FD) >= 0 &&
            dup2(namespace, MOUNTS_FD) >= 0 && close_range(MOUNTS_FD + 1, ~0U, 0) == 0;
 }
 
-/* Returns the copy's mount table. That also holds the copy open, so that the command does not wait
- * for the kernel to take it down. */
-static int
-copy_hosts_mounts(void)
-{
-    return namespace_copy_mounts(MOUNTS_FD) ? open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)
-                                            : -1;
-}
-
-/* So that what the guard mounts later reaches the Jails within. */
+/* @plan is this process's own copy. */
 static bool
-share_mounts(void)
+build(const Policy *policy, GPtrArray *plan, const char *etc, bool *is_stale, GError **error)
 {
-    return mount_change(AT_FDCWD, "/", MOUNT_RECURSIVE,
-                        (struct mount_attr){.propagation = MS_SHARED});
-}
-
-static bool
-build(const Policy *policy, const GPtrArray *plan, const char *etc, bool *is_stale, GError **error)
-{
-    int table = copy_hosts_mounts();
-    if (!check(table >= 0 && seccomp_confine(&seccomp_builder), "prepare the mounts", error))
+    /* The table also holds the copy open, so that the command does not wait for the kernel to take
+     * it down. */
+    int table =
+        namespace_copy_mounts(MOUNTS_FD) ? open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC) : -1;
+    if (!check(table >= 0 && seccomp_confine(&seccomp_builder), "prepare", "the mounts", error))
         return false;
 
-    g_autofree Tree *tree = tree_gather(plan, etc, error);
+    bool is_gathered = gather_all(plan, etc, error);
     if (!channel_receive(CHANNEL_FD, &(Packet){0}, -1))
         _exit(0); /* the Jail has failed, and says why */
 
-    if (tree == NULL || !check(namespace_enter(MOUNTS_FD, CLONE_NEWNS), "enter the Jail", error) ||
-        !tree_plant(tree, error))
+    if (!is_gathered ||
+        !check(namespace_enter(MOUNTS_FD, CLONE_NEWNS), "enter", "the Jail", error) ||
+        !place_all(plan, error))
         return false;
     *is_stale = policy->is_nested && mount_table_has_changed(table);
 
-    return limits_apply(policy, plan, error) &&
-           (!policy->may_nest || check(share_mounts(), "share the mounts", error));
+    /* So that what the guard mounts later reaches the Jails within. */
+    struct mount_attr shared = {.propagation = MS_SHARED};
+    return limit_programs(policy, plan, error) &&
+           (!policy->may_nest || check(mount_change(AT_FDCWD, "/", MOUNT_RECURSIVE, shared),
+                                       "share", "the mounts", error));
 }
 
 bool
@@ -76,8 +383,9 @@ builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, cons
     if (pid == 0) {
         GError *failure = NULL;
         bool is_stale = false;
-        if (check(keep_only(diagnostics, ends[1], mounts), "prepare the mounts", &failure) &&
-            build(policy, plan, etc, &is_stale, &failure))
+        if (check(place_descriptors(diagnostics, ends[1], mounts), "prepare", "the mounts",
+                  &failure) &&
+            build(policy, (GPtrArray *)plan, etc, &is_stale, &failure))
             channel_tell(CHANNEL_FD, is_stale ? PACKET_STALE : PACKET_READY, 0);
         else
             dprintf(STDERR_FILENO, "%s\n", failure->message);
@@ -86,5 +394,5 @@ builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, cons
 
     g_clear_fd(&ends[1], NULL);
     *builder = (Helper){MAX(pid, 0), ends[0]};
-    return check(pid > 0, "start a process for the Jail's mounts", error);
+    return check(pid > 0, "start a process for", "the Jail's mounts", error);
 }

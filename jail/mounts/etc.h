@@ -1,11 +1,16 @@
-/* A Jail's /etc is one read-only mount of a filtered copy; see etc-copy.h. It has the plan's own
- * files and links too, and a place for each of its mounts there. A /usr/local/etc that holds
+/* A Jail's /etc is one read-only mount of a filtered copy. That has what policy/etc-rules.h lets
+ * through, and of that only what every user may read, so that root gets the same. It has the plan's
+ * own files and links too, and a place for each of its mounts there. A /usr/local/etc that holds
  * anything is part of the same copy.
  *
- * Copies are kept where no Jail can reach them, one for each such order. None is ever changed. One
- * is used again while its stamps fit, which are written last, and which a reboot voids, so that
- * nothing needs to be synced. A launch holds a shared lock on the one it uses, and whoever makes a
- * new one removes the outdated that nobody holds. */
+ * A Jail may have written in /etc, so a confined child makes the copy and follows no link: a link
+ * is copied as one, and leads only to what the Jail has anyway. What is left out for its content or
+ * its mode becomes a link to a file that cannot be opened.
+ *
+ * Copies are kept where no Jail can reach them, one for each set of rules and mounts. None is ever
+ * changed. One is used again while its stamps fit, which are written last, and which a reboot
+ * voids, so that nothing needs to be synced. A launch holds a shared lock on the one it uses, and
+ * whoever makes a new one removes the outdated that nobody holds. */
 #pragma once
 
 #include "jail/policy.h"

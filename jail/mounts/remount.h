@@ -1,5 +1,5 @@
 /* Giving a running Jail another folder of the host's in place of one that has been removed there.
- */
+ * The Jail has a say in where the target leads, so only the expected mount is replaced. */
 #pragma once
 
 #include <glib.h>

@@ -1,5 +1,7 @@
 jail_sources += files(
   'address.c',
+  'etc-rules.c',
+  'hardware.c',
   'launch-dir.c',
   'network.c',
   'pasta.c',
@@ -10,6 +12,7 @@ jail_sources += files(
   'secret-tokens.c',
   'secret-values.c',
   'sets.c',
+  'steps.c',
   'system.c',
   'whitelist.c',
 )

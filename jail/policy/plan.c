@@ -2,29 +2,11 @@
 
 #include <string.h>
 
-#include "jail/mounts/loader.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/system.h"
 #include "jail/sys/error.h"
 #include "jail/sys/host.h"
-
-static void
-step_free(void *data)
-{
-    Step *step = data;
-    g_free(step->target);
-    g_free(step->source);
-    g_free(step);
-}
-
-Step *
-plan_add(GPtrArray *plan, StepKind kind, const char *target, const char *source)
-{
-    Step *step = g_new(Step, 1);
-    *step = (Step){.kind = kind, .target = g_strdup(target), .source = g_strdup(source)};
-    g_ptr_array_add(plan, step);
-    return step;
-}
+#include "jail/sys/loader.h"
 
 unsigned
 plan_mode_of(const Step *step)
@@ -33,27 +15,6 @@ plan_mode_of(const Step *step)
                       path_is_within(step->target, POLICY_BIN_PATH) ||
                       path_is_within(step->target, POLICY_LIBEXEC_PATH);
     return is_program ? 0755 : g_str_equal(step->target, GUARD_CLOSED_FILE) ? 0 : 0644;
-}
-
-static bool
-is_mount(const Step *step)
-{
-    return step->kind == STEP_READ || step->kind == STEP_WRITE;
-}
-
-/* The Step that decides what is at @path inside: the deepest at or above it, and of equals the
- * last. NULL if it lies on the bare root. */
-static const Step *
-find_holder(const GPtrArray *plan, const char *path)
-{
-    const Step *holder = NULL;
-    for (unsigned i = 0; i < plan->len; i++) {
-        const Step *step = plan->pdata[i];
-        if (path_is_within(path, step->target) &&
-            (holder == NULL || strlen(step->target) >= strlen(holder->target)))
-            holder = step;
-    }
-    return holder;
 }
 
 static bool
@@ -103,27 +64,27 @@ is_gits_own(const Policy *policy, const char *path)
 }
 
 static bool
-refuse_wish(const Grant *grant, const char *path, const char *state, GError **error)
+refuse_asked(const Grant *grant, const char *path, const char *state, GError **error)
 {
     g_set_error(error, JAIL_ERROR, 0, "cannot mount %s, since %s is %s. Leave the mount out.",
                 grant->source, path, state);
     return false;
 }
 
-/* A denial wins. */
+/* What is denied or read-only wins over a mount that the user asks for. */
 static bool
-check_wish(const Policy *policy, const Grant *grant, GError **error)
+check_asked(const Policy *policy, const Grant *grant, GError **error)
 {
     const GPtrArray *const lists[] = {policy->masked, policy->locked};
     for (size_t list = 0; list < (grant->kind == GRANT_WRITE ? 2 : 1); list++) {
         for (unsigned i = 0; i < lists[list]->len; i++) {
             g_autofree char *real = path_real(lists[list]->pdata[i]);
             if (path_is_within(grant->source, real))
-                return refuse_wish(grant, real, list == 0 ? "denied" : "read-only", error);
+                return refuse_asked(grant, real, list == 0 ? "denied" : "read-only", error);
         }
     }
     return grant->kind != GRANT_WRITE || !is_gits_own(policy, grant->source) ||
-           refuse_wish(grant, policy->guard.git_directory, "read-only", error);
+           refuse_asked(grant, policy->guard.git_directory, "read-only", error);
 }
 
 /* Its mount point would have to be made on the host, unless it is there by being the same path. */
@@ -132,7 +93,7 @@ check_place(const GPtrArray *plan, const Grant *grant, GError **error)
 {
     for (unsigned i = 0; i < plan->len; i++) {
         const Step *step = plan->pdata[i];
-        if (!is_mount(step) || !path_is_within(grant->target, step->target))
+        if (!step_is_mount(step) || !path_is_within(grant->target, step->target))
             continue;
         g_autofree char *there =
             g_build_filename(step->source, grant->target + strlen(step->target), NULL);
@@ -153,15 +114,15 @@ add_required(GPtrArray *plan, const Policy *policy, GError **error)
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
         if (!check_grant(policy, grant, error) ||
-            (grant->is_asked && !check_wish(policy, grant, error)))
+            (grant->is_asked && !check_asked(policy, grant, error)))
             return false;
         if (grant->kind == GRANT_READ || grant->kind == GRANT_HOME)
             continue;
         if (!check_room(plan, system_steps, grant, error))
             return false;
-        plan_add(plan,
-                 grant->kind == GRANT_SHOW || grant->kind == GRANT_OVER ? STEP_READ : STEP_WRITE,
-                 grant->target, grant->source)
+        steps_add(plan,
+                  grant->kind == GRANT_SHOW || grant->kind == GRANT_OVER ? STEP_READ : STEP_WRITE,
+                  grant->target, grant->source)
             ->pinned = true;
     }
 
@@ -173,11 +134,11 @@ add_required(GPtrArray *plan, const Policy *policy, GError **error)
 }
 
 /* Nothing is ever made inside a mount: that would write to the host. What lies in one at its own
- * path is there already.  */
+ * path is there already. */
 static bool
 is_needed(const GPtrArray *plan, const char *target)
 {
-    const Step *holder = find_holder(plan, target);
+    const Step *holder = steps_find_holder(plan, target);
     if (holder != NULL && holder->kind != STEP_EMPTY && holder->kind != STEP_FOLDER)
         return false;
     return holder == NULL || !g_str_equal(holder->target, target);
@@ -212,12 +173,12 @@ add_readable(GPtrArray *plan, const Policy *policy)
         const Grant *grant = grants->pdata[i];
         if (grant->kind == GRANT_READ && is_needed(plan, grant->target) &&
             !covers(plan, grant->target, false))
-            plan_add(plan, STEP_READ, grant->target, grant->source)->pinned = true;
+            steps_add(plan, STEP_READ, grant->target, grant->source)->pinned = true;
     }
     for (unsigned i = 0; i < policy->links->len; i++) {
         const Link *link = policy->links->pdata[i];
         if (is_needed(plan, link->path) && !covers(plan, link->path, true))
-            plan_add(plan, STEP_LINK, link->path, link->text);
+            steps_add(plan, STEP_LINK, link->path, link->text);
     }
 }
 
@@ -228,11 +189,11 @@ find_targets(const GPtrArray *plan, const char *path, bool writable)
     g_autoptr(GStrvBuilder) targets = g_strv_builder_new();
     for (unsigned i = 0; i < plan->len; i++) {
         const Step *step = plan->pdata[i];
-        if (!(writable ? step->kind == STEP_WRITE : is_mount(step)) ||
+        if (!(writable ? step->kind == STEP_WRITE : step_is_mount(step)) ||
             !path_is_within(path, step->source))
             continue;
         g_autofree char *target = g_build_filename(step->target, path + strlen(step->source), NULL);
-        if (find_holder(plan, target) == step)
+        if (steps_find_holder(plan, target) == step)
             g_strv_builder_add(targets, target);
     }
     return g_strv_builder_end(targets);
@@ -244,14 +205,14 @@ static void
 pin_parents(GPtrArray *plan, const char *target)
 {
     g_autofree char *parent = g_path_get_dirname(target);
-    const Step *holder = find_holder(plan, parent);
+    const Step *holder = steps_find_holder(plan, parent);
     if (holder == NULL || holder->kind != STEP_WRITE)
         return;
 
     g_autofree char *source =
         g_build_filename(holder->source, parent + strlen(holder->target), NULL);
     if (!g_str_equal(holder->target, parent))
-        plan_add(plan, STEP_WRITE, parent, source)->pinned = true;
+        steps_add(plan, STEP_WRITE, parent, source)->pinned = true;
     pin_parents(plan, parent);
 }
 
@@ -287,8 +248,8 @@ add_lock(GPtrArray *plan, const char *path, GError **error)
                 path_is_within(step->source, trace->real))
                 step->kind = STEP_READ;
         }
-        if (!g_str_equal(find_holder(plan, *target)->target, *target))
-            plan_add(plan, STEP_READ, *target, trace->real)->pinned = true;
+        if (!g_str_equal(steps_find_holder(plan, *target)->target, *target))
+            steps_add(plan, STEP_READ, *target, trace->real)->pinned = true;
         pin_parents(plan, *target);
     }
     return true;
@@ -298,14 +259,14 @@ add_lock(GPtrArray *plan, const char *path, GError **error)
 static void
 add_mask(GPtrArray *plan, const Policy *policy, const char *target, bool is_folder)
 {
-    Step *mask = plan_add(plan, is_folder ? STEP_COVER : STEP_MASK, target, NULL);
+    Step *mask = steps_add(plan, is_folder ? STEP_COVER : STEP_MASK, target, NULL);
     for (unsigned i = 0; i < policy->texts->len; i++) {
         const Link *file = policy->texts->pdata[i];
         if (!path_is_within(file->path, target) || is_folder == g_str_equal(file->path, target))
             continue;
         mask->kind = is_folder ? STEP_EMPTY : STEP_OVERLAY;
         if (is_folder)
-            plan_add(plan, STEP_TEXT, file->path, file->text);
+            steps_add(plan, STEP_TEXT, file->path, file->text);
         else if (mask->source == NULL)
             mask->source = g_strdup(file->text);
     }
@@ -338,7 +299,7 @@ add_texts(GPtrArray *plan, const Policy *policy, bool masked)
         for (unsigned j = 0; j < policy->masked->len; j++)
             is_masked |= path_is_within(file->path, policy->masked->pdata[j]);
         if (is_masked == masked && is_needed(plan, file->path))
-            plan_add(plan, STEP_TEXT, file->path, file->text);
+            steps_add(plan, STEP_TEXT, file->path, file->text);
     }
 }
 
@@ -348,9 +309,9 @@ add_generated(GPtrArray *plan, const Policy *policy)
     add_texts(plan, policy, false);
     for (unsigned i = 0; i < policy->overlays->len; i++) {
         const Link *file = policy->overlays->pdata[i];
-        plan_add(plan, STEP_OVERLAY, file->path, file->text);
+        steps_add(plan, STEP_OVERLAY, file->path, file->text);
     }
-    plan_add(plan, STEP_TEXT, GUARD_CLOSED_FILE, "");
+    steps_add(plan, STEP_TEXT, GUARD_CLOSED_FILE, "");
 }
 
 /* Other grants were checked. The home and the system's own trees may still hold something hidden.
@@ -360,9 +321,9 @@ cover_hidden(GPtrArray *plan, const Policy *policy)
 {
     for (unsigned i = 0; i < policy->hidden->len; i++) {
         const char *hidden = policy->hidden->pdata[i];
-        const Step *holder = find_holder(plan, hidden);
-        if (holder != NULL && is_mount(holder) && g_file_test(hidden, G_FILE_TEST_IS_DIR)) {
-            plan_add(plan, STEP_EMPTY, hidden, NULL);
+        const Step *holder = steps_find_holder(plan, hidden);
+        if (holder != NULL && step_is_mount(holder) && g_file_test(hidden, G_FILE_TEST_IS_DIR)) {
+            steps_add(plan, STEP_EMPTY, hidden, NULL);
             pin_parents(plan, hidden);
         }
     }
@@ -373,10 +334,13 @@ add_home(GPtrArray *plan, const Policy *policy)
 {
     if (g_str_equal(policy->home, "/") || covers(plan, policy->home, false))
         return;
-    Step *home = plan_add(plan, STEP_EMPTY, policy->home, NULL);
+    bool is_hosts = false;
     for (unsigned i = 0; i < policy->grants->len; i++)
-        if (((const Grant *)policy->grants->pdata[i])->kind == GRANT_HOME)
-            *home = (Step){STEP_WRITE, home->target, g_strdup(policy->home), true};
+        is_hosts |= ((const Grant *)policy->grants->pdata[i])->kind == GRANT_HOME;
+    if (is_hosts)
+        steps_add(plan, STEP_WRITE, policy->home, policy->home)->pinned = true;
+    else
+        steps_add(plan, STEP_EMPTY, policy->home, NULL);
 }
 
 static void
@@ -386,7 +350,7 @@ add_own_program(GPtrArray *plan, const char *target, const char *init_program)
         return;
     g_autofree char *libexec = g_path_get_dirname(init_program);
     g_autofree char *source = g_strconcat(libexec, strrchr(target, '/'), NULL);
-    plan_add(plan, STEP_COPY, target, source);
+    steps_add(plan, STEP_COPY, target, source);
 }
 
 static void
@@ -410,29 +374,23 @@ add_loaders(GPtrArray *plan, const Policy *policy, const char *init_program)
         char *name = loader_find(i < allowed->len ? allowed->pdata[i] : init_program);
         g_autofree char *real =
             name != NULL && g_hash_table_add(seen, name) ? path_real(name) : NULL;
-        const Step *holder = real != NULL ? find_holder(plan, real) : NULL;
+        const Step *holder = real != NULL ? steps_find_holder(plan, real) : NULL;
         if (holder != NULL && holder->kind == STEP_READ)
-            plan_add(plan, STEP_LOADER, real, real);
+            steps_add(plan, STEP_LOADER, real, real);
     }
-}
-
-static int
-compare_steps(const void *a, const void *b)
-{
-    return strcmp((*(const Step *const *)a)->target, (*(const Step *const *)b)->target);
 }
 
 static void
 add_optional(GPtrArray *plan, const Policy *policy)
 {
-    g_autoptr(GPtrArray) steps = g_ptr_array_new_with_free_func(step_free);
+    g_autoptr(GPtrArray) steps = steps_new();
     system_add_optional(steps, policy);
-    g_ptr_array_sort(steps, compare_steps);
+    steps_sort(steps);
     for (unsigned i = 0; i < steps->len; i++) {
         const Step *step = steps->pdata[i];
         if (is_needed(plan, step->target) &&
             (step->kind != STEP_LINK || !covers(plan, step->target, true)))
-            plan_add(plan, step->kind, step->target, step->source)->pinned = step->pinned;
+            steps_add(plan, step->kind, step->target, step->source)->pinned = step->pinned;
     }
 }
 
@@ -445,7 +403,7 @@ add_beneath(GPtrArray *plan, StepKind kind, const char *target, const char *sour
         if (step->kind == STEP_TEXT && !step->is_in_etc && path_is_within(step->target, target))
             step->kind = STEP_OVERLAY;
     }
-    return plan_add(plan, kind, target, source);
+    return steps_add(plan, kind, target, source);
 }
 
 /* A link is cheaper than a mount, but nothing can be put below it. */
@@ -454,14 +412,14 @@ add_caches(GPtrArray *plan, const Policy *policy)
 {
     for (unsigned i = 0; i < policy->caches->len; i++) {
         const Link *cache = policy->caches->pdata[i];
-        const Step *holder = find_holder(plan, cache->path);
+        const Step *holder = steps_find_holder(plan, cache->path);
         g_autofree char *path = holder != NULL && holder->kind == STEP_LINK
                                     ? path_real(cache->path) /* the user has moved their own */
                                     : g_strdup(cache->path);
         if (!is_needed(plan, path))
             continue;
         if (!covers(plan, path, true)) {
-            plan_add(plan, STEP_LINK, path, cache->text);
+            steps_add(plan, STEP_LINK, path, cache->text);
             continue;
         }
         Step *step = add_beneath(plan, STEP_WRITE, path, cache->text);
@@ -484,7 +442,7 @@ add_etc(GPtrArray *plan, const Policy *policy)
     }
     add_beneath(plan, STEP_READ, "/etc", policy->etc_store)->is_etc = true;
 
-    const Step *holder = find_holder(plan, PLAN_LOCAL_ETC);
+    const Step *holder = steps_find_holder(plan, PLAN_LOCAL_ETC);
     g_autoptr(DIR) local = holder != NULL && holder->is_base ? host_list(PLAN_LOCAL_ETC) : NULL;
     if (host_next(local) != NULL)
         add_beneath(plan, STEP_READ, PLAN_LOCAL_ETC, policy->etc_store)->is_etc = true;
@@ -493,9 +451,9 @@ add_etc(GPtrArray *plan, const Policy *policy)
 GPtrArray *
 plan_new_base(const char *init_program)
 {
-    GPtrArray *plan = g_ptr_array_new_with_free_func(step_free);
+    GPtrArray *plan = steps_new();
     system_add_base(plan);
-    plan_add(plan, STEP_COPY, PLAN_INIT_PATH, init_program);
+    steps_add(plan, STEP_COPY, PLAN_INIT_PATH, init_program);
     for (unsigned i = 0; i < plan->len; i++)
         ((Step *)plan->pdata[i])->is_base = true;
     return plan;
@@ -509,9 +467,9 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
     add_home(plan, policy);
 
     if (policy->launch_dir != NULL)
-        plan_add(plan, STEP_READ, LAUNCH_DIR_INSIDE, policy->launch_dir);
+        steps_add(plan, STEP_READ, LAUNCH_DIR_INSIDE, policy->launch_dir);
     if (policy->may_browse)
-        plan_add(plan, STEP_LINK, POLICY_BIN_PATH "/xdg-open", PLAN_INIT_PATH);
+        steps_add(plan, STEP_LINK, POLICY_BIN_PATH "/xdg-open", PLAN_INIT_PATH);
     cover_hidden(plan, policy);
 
     if (!add_required(plan, policy, error))
@@ -530,6 +488,6 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
         add_loaders(plan, policy, init_program);
     add_caches(plan, policy);
     add_etc(plan, policy);
-    g_ptr_array_sort(plan, compare_steps); /* stable: of equals, the last ends on top */
+    steps_sort(plan);
     return g_steal_pointer(&plan);
 }

@@ -1,4 +1,5 @@
-/* What looks like a secret. A reason is a few words that last. Any thread may ask. */
+/* Which files hold a secret, by their name or their content, both of which may be hostile. A reason
+ * is a static text of a few words. Any thread may ask. */
 #pragma once
 
 #include <glib.h>

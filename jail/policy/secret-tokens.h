@@ -3,5 +3,5 @@
 
 #include <stddef.h>
 
-/* A few persistent words for a token in these bytes, or NULL. */
+/* What kind of token these bytes hold, as a static text; or NULL. */
 const char *tokens_find(const char *bytes, size_t length);

@@ -59,10 +59,10 @@ static const char *const published[] = {
 #define RANDOM_CHANGES_LEAST 3
 
 typedef enum {
-    MATCH_NO,
-    MATCH_YES,
-    MATCH_UNKNOWN, /* the search gave up */
-} Match;
+    SEARCH_MISSED,
+    SEARCH_FOUND,
+    SEARCH_GAVE_UP,
+} Search;
 
 static GHashTable *compiled;
 static GRegexCompileFlags flags = G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_DOLLAR_ENDONLY;
@@ -75,7 +75,7 @@ values_expect_bulk(void)
 }
 
 /* A pattern is compiled when it is first needed. */
-static Match
+static Search
 match(const char *pattern, const char *text, size_t length)
 {
     static GMutex lock;
@@ -90,45 +90,59 @@ match(const char *pattern, const char *text, size_t length)
     g_mutex_unlock(&lock);
 
     g_autoptr(GError) error = NULL;
-    return g_regex_match_full(regex, text, (gssize)length, 0, 0, NULL, &error) ? MATCH_YES
-           : error != NULL                                                     ? MATCH_UNKNOWN
-                                                                               : MATCH_NO;
+    return g_regex_match_full(regex, text, (gssize)length, 0, 0, NULL, &error) ? SEARCH_FOUND
+           : error != NULL                                                     ? SEARCH_GAVE_UP
+                                                                               : SEARCH_MISSED;
 }
 
 static bool
 fits(const char *pattern, const char *text)
 {
-    return match(pattern, text, strlen(text)) == MATCH_YES;
+    return match(pattern, text, strlen(text)) == SEARCH_FOUND;
 }
 
 bool
 values_name_sounds_secret(const char *name)
 {
-    return match(secret_name, name, strlen(name)) != MATCH_NO;
+    return match(secret_name, name, strlen(name)) != SEARCH_MISSED;
 }
 
 bool
 values_hold_secret(const char *text, size_t length)
 {
     return rules_judge_content("", text, length) != NULL ||
-           match(secret_text, text, length) != MATCH_NO;
+           match(secret_text, text, length) != SEARCH_MISSED;
 }
 
-/* Random text changes between digits, small letters and capitals every few bytes. */
+/* Whether a word of @text, of @length_least letters and digits or more, changes between the two
+ * @changes_least times. @is_dense also counts a capital after a small letter, and wants a change in
+ * every few bytes. */
+static bool
+has_changing_word(const char *text, size_t length_least, size_t changes_least, bool is_dense)
+{
+    for (size_t length; *text != '\0'; text += MAX(length, 1)) {
+        size_t changes = 0;
+        for (length = 0; g_ascii_isalnum(text[length]); length++) {
+            char here = text[length], before = text[length - (length > 0)];
+            changes += g_ascii_isdigit(here) != g_ascii_isdigit(before) ||
+                       (is_dense && g_ascii_isupper(here) && g_ascii_islower(before));
+        }
+        if (length >= length_least && changes >= MAX(changes_least, is_dense ? length / 4 : 0))
+            return true;
+    }
+    return false;
+}
+
 bool
 values_look_random(const char *text)
 {
-    while (*text != '\0') {
-        size_t length = 0, changes = 0;
-        for (; g_ascii_isalnum(text[length]); length++)
-            changes += length > 0 &&
-                       (g_ascii_isdigit(text[length]) != g_ascii_isdigit(text[length - 1]) ||
-                        (g_ascii_isupper(text[length]) && g_ascii_islower(text[length - 1])));
-        if (length >= RANDOM_LENGTH_LEAST && changes >= MAX(RANDOM_CHANGES_LEAST, length / 4))
-            return true;
-        text += MAX(length, 1);
-    }
-    return false;
+    return has_changing_word(text, RANDOM_LENGTH_LEAST, RANDOM_CHANGES_LEAST, true);
+}
+
+bool
+values_mix_digits(const char *text, size_t length_least, size_t changes_least)
+{
+    return has_changing_word(text, length_least, changes_least, false);
 }
 
 bool

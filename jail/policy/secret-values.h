@@ -16,6 +16,10 @@ bool values_hold_secret(const char *text, size_t length);
 /* Whether it has a word that no person would make up. */
 bool values_look_random(const char *text);
 
+/* For texts in which that would take names for keys: whether a word of @length_least bytes or more
+ * changes between letters and digits @changes_least times. */
+bool values_mix_digits(const char *text, size_t length_least, size_t changes_least);
+
 /* What is plainly harmless, unless those say otherwise: nothing, a boolean, a short number, a mode
  * or a level; a host or a URL that is all plain words; and what a framework sends to the browser.
  */

@@ -1,12 +1,23 @@
 #include "jail/policy/system.h"
 
+#include <grp.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/mounts/hardware.h"
-#include "jail/policy/plan.h"
+#include "jail/policy/address.h"
+#include "jail/policy/hardware.h"
+#include "jail/policy/steps.h"
 
 #define COPY_SIZE_MAX (64 << 10)
+#define FIRST_PERSON 1000 /* lower ids are the system's */
+#define NOBODY 65534
+#define HOSTS_LINES_MAX 1000 /* a list that blocks advertisements may follow */
+#define HOSTS_LINE_MAX 4096
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 static const char *const program_trees[] = {
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store",
@@ -58,14 +69,14 @@ add_if_present(GPtrArray *plan, const char *path)
     if (S_ISLNK(status.st_mode)) {
         g_autoptr(Trace) trace = path_trace(path);
         if (trace->exists && system_holds(trace->real)) {
-            plan_add(plan, STEP_LINK, path, trace->real);
+            steps_add(plan, STEP_LINK, path, trace->real);
             return;
         }
     }
     if ((S_ISLNK(status.st_mode) && stat(path, &status) < 0) || !(status.st_mode & S_IROTH))
         return;
     bool small = S_ISREG(status.st_mode) && status.st_size <= COPY_SIZE_MAX;
-    plan_add(plan, small ? STEP_COPY : STEP_READ, path, path);
+    steps_add(plan, small ? STEP_COPY : STEP_READ, path, path);
 }
 
 void
@@ -74,29 +85,125 @@ system_add_base(GPtrArray *plan)
     for (size_t i = 0; i < G_N_ELEMENTS(program_trees); i++)
         add_if_present(plan, program_trees[i]);
     add_if_present(plan, "/etc/ld.so.cache");
-    plan_add(plan, STEP_PROC, "/proc", NULL);
+    steps_add(plan, STEP_PROC, "/proc", NULL);
+}
+
+/* A value fit for a field of /etc/passwd. */
+static const char *
+field(GStrv environment, const char *name, const char *otherwise)
+{
+    const char *value = g_environ_getenv(environment, name);
+    return value != NULL && *value != '\0' && strpbrk(value, ":\n") == NULL ? value : otherwise;
+}
+
+static bool
+is_system_id(const char *name, unsigned id)
+{
+    return (id < FIRST_PERSON || id == NOBODY) && *name != '+' && *name != '-';
+}
+
+static char *
+list_users(GStrv environment, const char *user)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%s:x:%u:%u:%s:%s:%s\n", user, getuid(), getgid(), user,
+                    field(environment, "HOME", "/"), field(environment, "SHELL", "/bin/sh"));
+
+    bool has_nobody = false;
+    g_autoptr(FILE) file = fopen("/etc/passwd", "re");
+    for (const struct passwd *one; file != NULL && (one = fgetpwent(file)) != NULL;) {
+        if (!is_system_id(one->pw_name, one->pw_uid) || g_str_equal(one->pw_name, user))
+            continue;
+        g_string_append_printf(text, "%s:x:%u:%u:%s:%s:%s\n", one->pw_name, one->pw_uid,
+                               one->pw_gid, one->pw_gecos, one->pw_dir, one->pw_shell);
+        has_nobody |= one->pw_uid == NOBODY;
+    }
+    return g_string_free(
+        g_string_append(text, has_nobody ? "" : "nobody:x:65534:65534:nobody:/:/bin/false\n"),
+        FALSE);
+}
+
+/* Of a group's members, only the user is named. */
+static char *
+list_groups(const char *user)
+{
+    GString *text = g_string_new(NULL);
+    bool has_own = false, has_nobody = false;
+    g_autoptr(FILE) file = fopen("/etc/group", "re");
+    for (const struct group *one; file != NULL && (one = fgetgrent(file)) != NULL;) {
+        bool is_member = one->gr_mem != NULL && g_strv_contains((const char **)one->gr_mem, user);
+        if (!is_system_id(one->gr_name, one->gr_gid) && one->gr_gid != getgid() && !is_member)
+            continue;
+        g_string_append_printf(text, "%s:x:%u:%s\n", one->gr_name, one->gr_gid,
+                               is_member ? user : "");
+        has_own |= one->gr_gid == getgid();
+        has_nobody |= one->gr_gid == NOBODY;
+    }
+    if (!has_own)
+        g_string_append_printf(text, "%s:x:%u:\n", user, getgid());
+    return g_string_free(g_string_append(text, has_nobody ? "" : "nogroup:x:65534:\n"), FALSE);
+}
+
+/* The user's own names for the loopback, as for a development server, mean the Jail's. */
+static char *
+list_hosts(void)
+{
+    GString *text = g_string_new("127.0.0.1 localhost " JAIL_HOST_NAME "\n::1 localhost\n");
+    char line[HOSTS_LINE_MAX];
+    g_autoptr(FILE) file = fopen("/etc/hosts", "re");
+    for (int i = 0; file != NULL && i < HOSTS_LINES_MAX && fgets(line, sizeof line, file) != NULL;
+         i++) {
+        line[strcspn(line, "#\r\n")] = '\0';
+        g_strstrip(g_strdelimit(line, "\t", ' '));
+        if (g_str_has_prefix(line, "127.0.0.1 ") || g_str_has_prefix(line, "::1 "))
+            g_string_append_printf(text, "%s\n", line);
+    }
+    return g_string_free(text, FALSE);
+}
+
+/* The host's own files would name other people, other machines, and services that are not there. */
+static void
+add_names(GPtrArray *plan, const Policy *policy)
+{
+    const char *user = field(policy->environment, "USER", "user");
+    g_autofree char *users = list_users(policy->environment, user);
+    g_autofree char *groups = list_groups(user);
+    g_autofree char *hosts = list_hosts();
+    const char *const files[][2] = {
+        {"/etc/group", groups},
+        {"/etc/hosts", hosts},
+        {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
+        {"/etc/resolv.conf", policy->mode == NETWORK_UNRESTRICTED ? "nameserver " ROUTER_TEXT "\n"
+                                                                  : "nameserver " NAME_SERVER_TEXT
+                                                                    "\n"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        steps_add(plan, STEP_TEXT, files[i][0], files[i][1])->is_in_etc = true;
+
+    /* It names the home and the shell, which would each need a copy of their own. */
+    steps_add(plan, STEP_TEXT, "/etc/passwd", users);
 }
 
 static void
 add_devices(GPtrArray *plan)
 {
-    plan_add(plan, STEP_EMPTY, "/dev", NULL);
-    plan_add(plan, STEP_FOLDER, "/dev/shm", NULL);
-    plan_add(plan, STEP_TERMINALS, "/dev/pts", NULL);
+    steps_add(plan, STEP_EMPTY, "/dev", NULL);
+    steps_add(plan, STEP_FOLDER, "/dev/shm", NULL);
+    steps_add(plan, STEP_TERMINALS, "/dev/pts", NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(devices); i++)
-        plan_add(plan, STEP_DEVICE, devices[i], devices[i]);
+        steps_add(plan, STEP_DEVICE, devices[i], devices[i]);
     for (size_t i = 0; i < G_N_ELEMENTS(device_links); i++)
-        plan_add(plan, STEP_LINK, device_links[i][0], device_links[i][1]);
+        steps_add(plan, STEP_LINK, device_links[i][0], device_links[i][1]);
 }
 
 void
 system_add_steps(GPtrArray *plan, const Policy *policy)
 {
-    names_add_steps(plan, policy);
+    add_names(plan, policy);
     add_devices(plan);
-    plan_add(plan, STEP_EMPTY, "/tmp", NULL);
-    plan_add(plan, STEP_EMPTY, "/var/tmp", NULL);
-    plan_add(plan, STEP_EMPTY, "/run", NULL);
+    steps_add(plan, STEP_EMPTY, "/tmp", NULL);
+    steps_add(plan, STEP_EMPTY, "/var/tmp", NULL);
+    steps_add(plan, STEP_EMPTY, "/run", NULL);
 
     /* The owner of /proc/sys is the machine's root, whatever a user namespace calls it. */
     struct stat status;
@@ -104,7 +211,7 @@ system_add_steps(GPtrArray *plan, const Policy *policy)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(root_writable); i++)
         if (access(root_writable[i], F_OK) == 0)
-            plan_add(plan, STEP_READ, root_writable[i], root_writable[i]);
+            steps_add(plan, STEP_READ, root_writable[i], root_writable[i]);
 }
 
 void
@@ -112,6 +219,6 @@ system_add_optional(GPtrArray *plan, const Policy *policy)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(databases); i++)
         add_if_present(plan, databases[i]);
-    plan_add(plan, STEP_LINK, "/var/run", "/run");
+    steps_add(plan, STEP_LINK, "/var/run", "/run");
     hardware_add_steps(plan, policy);
 }

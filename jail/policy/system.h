@@ -1,8 +1,11 @@
-/* What every Jail has of the system: its programs and libraries, their databases, and private
- * /proc, /dev, /tmp and /run. For /etc, see mounts/etc.h. */
+/* What every Jail has of the system: its programs and libraries, their databases, the files that
+ * name users, groups and hosts, and private /proc, /dev, /tmp and /run. It trusts the host's system
+ * files. For the rest of /etc, see mounts/etc.h. */
 #pragma once
 
-#include "jail/mounts/names.h"
+#include "jail/policy.h"
+
+#define JAIL_HOST_NAME "slop"
 
 /* Adds to @plan what a linked program needs in order to start. */
 void system_add_base(GPtrArray *plan);

@@ -4,6 +4,7 @@ jail_sources += files(
   'conf.c',
   'confined.c',
   'host.c',
+  'loader.c',
   'loop.c',
   'mount.c',
   'namespace.c',

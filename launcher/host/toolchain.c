@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/mounts/etc-rules.h"
+#include "jail/policy/etc-rules.h"
 #include "jail/policy/system.h"
 #include "jail/sys/host.h"
 #include "launcher/host/say.h"

@@ -1,5 +1,5 @@
 /* The input is a file of /etc. */
-#include "jail/mounts/etc-rules.h"
+#include "jail/policy/etc-rules.h"
 
 #include <string.h>
 

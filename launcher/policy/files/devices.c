@@ -1,6 +1,6 @@
 #include "launcher/policy/files/files.h"
 
-#include "jail/mounts/hardware.h"
+#include "jail/policy/hardware.h"
 #include "launcher/host/error.h"
 
 /* Of a folder, those that may be granted. */

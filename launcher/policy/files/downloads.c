@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/mounts/etc-rules.h"
+#include "jail/policy/etc-rules.h"
 #include "jail/sys/host.h"
 #include "launcher/host/outside.h"
 #include "launcher/policy/files/files.h"

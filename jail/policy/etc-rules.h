@@ -15,6 +15,9 @@ const char *etc_rules_judge_name(const char *path);
  * holding any. */
 bool etc_rules_know(const char *path);
 
+/* Whether these are the bytes of a terminal's compiled entry. */
+bool etc_rules_is_terminfo(const GString *bytes);
+
 /* Takes out of @text, of a file called @name, the comments that may hold a secret; if the file
  * @is_known, also the lines that do. Returns why the rest cannot be shown, or NULL. */
 const char *etc_rules_filter(const char *name, bool is_known, GString *text);

@@ -1,4 +1,4 @@
-#include "jail/mounts/etc-rules.h"
+#include "jail/policy/etc-rules.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -131,19 +131,6 @@ etc_rules_judge_name(const char *path)
     return is_secret ? "its name" : rules_judge_name(name);
 }
 
-/* A long run of letters and digits, with some of each. */
-static bool
-has_random_word(const char *text)
-{
-    for (size_t length = 0, digits = 0; *text != '\0'; text++) {
-        length = g_ascii_isalnum(*text) ? length + 1 : 0;
-        digits = length > 0 ? digits + (g_ascii_isdigit(*text) != 0) : 0;
-        if (length >= RANDOM_LENGTH_MIN && digits > 0 && digits < length)
-            return true;
-    }
-    return false;
-}
-
 static bool
 has_login(const char *text)
 {
@@ -177,7 +164,8 @@ has_secret(const char *text)
 static bool
 is_doubtful(const char *text)
 {
-    return values_name_sounds_secret(text) || has_secret(text) || has_random_word(text);
+    return values_name_sounds_secret(text) || has_secret(text) ||
+           values_mix_digits(text, RANDOM_LENGTH_MIN, 1);
 }
 
 static const char *
@@ -300,13 +288,19 @@ take_apart(GString *text, bool is_known)
     return g_steal_pointer(&settings);
 }
 
+bool
+etc_rules_is_terminfo(const GString *bytes)
+{
+    return g_str_has_prefix(bytes->str, "\x1a\x01") || g_str_has_prefix(bytes->str, "\x1e\x02");
+}
+
 const char *
 etc_rules_filter(const char *name, bool is_known, GString *text)
 {
-    bool is_terminfo =
-        g_str_has_prefix(text->str, "\x1a\x01") || g_str_has_prefix(text->str, "\x1e\x02");
     if (strlen(text->str) != text->len)
-        return is_known && (is_terminfo || matches(binaries, name)) ? NULL : "it is not text";
+        return is_known && (etc_rules_is_terminfo(text) || matches(binaries, name))
+                   ? NULL
+                   : "it is not text";
 
     g_autoptr(GString) settings = take_apart(text, is_known);
     const char *reason = rules_judge_content(name, text->str, text->len);

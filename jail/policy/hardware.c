@@ -1,4 +1,4 @@
-#include "jail/mounts/hardware.h"
+#include "jail/policy/hardware.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "jail/policy/plan.h"
+#include "jail/policy/steps.h"
 
 #define CGROUPS "/sys/fs/cgroup"
 
@@ -39,9 +39,9 @@ add_from_sys(GPtrArray *plan, const char *path)
         return NULL;
     for (unsigned i = 0; i < trace->links->len; i++) {
         const Link *link = trace->links->pdata[i];
-        plan_add(plan, STEP_LINK, link->path, link->text);
+        steps_add(plan, STEP_LINK, link->path, link->text);
     }
-    plan_add(plan, STEP_READ, trace->real, trace->real);
+    steps_add(plan, STEP_READ, trace->real, trace->real);
     return g_path_get_basename(trace->real);
 }
 
@@ -63,7 +63,7 @@ static void
 add_device(GPtrArray *plan, const char *path)
 {
     struct stat status;
-    plan_add(plan, STEP_DEVICE, path, path)->pinned = true;
+    steps_add(plan, STEP_DEVICE, path, path)->pinned = true;
     if (stat(path, &status) < 0)
         return;
 
@@ -102,7 +102,7 @@ add_limits(GPtrArray *plan)
         g_canonicalize_filename(g_strchomp(strstr(own, "0::/") + strlen("0::/")), CGROUPS);
     if (path_is_within(cgroup, CGROUPS) &&
         (sets_limit(cgroup, "cpu.max") || sets_limit(cgroup, "memory.max")))
-        plan_add(plan, STEP_READ, CGROUPS, cgroup);
+        steps_add(plan, STEP_READ, CGROUPS, cgroup);
 }
 
 void

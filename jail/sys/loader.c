@@ -1,4 +1,4 @@
-#include "jail/mounts/loader.h"
+#include "jail/sys/loader.h"
 
 #include <errno.h>
 #include <fcntl.h>
