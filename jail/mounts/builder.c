@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jail/mounts/root-only.h"
 #include "jail/policy/plan.h"
 #include "jail/policy/system.h"
 #include "jail/sys/channel.h"
@@ -112,7 +113,7 @@ gather_all(GPtrArray *plan, const char *etc, GError **error)
         Step *step = plan->pdata[i];
         if (step->is_etc)
             step->source = g_strconcat(etc, step->target, NULL);
-        if (!step->is_base && !gather(step))
+        if (!step->is_base && step->fd < 0 && !gather(step))
             return refuse(plan, step, error);
     }
     return true;
@@ -350,6 +351,9 @@ place_descriptors(int diagnostics, int channel, int mounts)
 static bool
 build(const Policy *policy, GPtrArray *plan, const char *etc, bool *is_stale, GError **error)
 {
+    if (getuid() == 0 && !root_only_exclude(plan, error))
+        return false;
+
     /* The table also holds the copy open, so that the command does not wait for the kernel to take
      * it down. */
     int table =

@@ -13,6 +13,7 @@
 #include "jail/policy/plan.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/policy/secret-values.h"
+#include "jail/policy/system.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/error.h"
 #include "jail/sys/host.h"
@@ -209,8 +210,7 @@ copy_entry(Copy *copy, int folder, const char *name, const char *path, int depth
         return block(copy, path, reason);
 
     add_stamp(copy, path, &status);
-    mode_t needed = S_ISDIR(status.st_mode) ? S_IROTH | S_IXOTH : S_IROTH;
-    if ((status.st_mode & needed) != needed)
+    if (!system_mode_is_public(status.st_mode))
         return block(copy, path, "not every user may read it");
     if (S_ISDIR(status.st_mode))
         return copy_folder(copy, folder, name, path, depth);

@@ -2,4 +2,5 @@ jail_sources += files(
   'builder.c',
   'etc.c',
   'remount.c',
+  'root-only.c',
 )

@@ -1,6 +1,7 @@
 #include "jail/policy/plan.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/system.h"
@@ -156,6 +157,30 @@ covers(const GPtrArray *plan, const char *target, bool any)
     return false;
 }
 
+/* Root's Jail has of the system only what is public. If @path lies in a folder that is not, an
+ * empty one takes that folder's place, so that something can be put there. Returns whether @path
+ * itself is what the Jail lacks. */
+static bool
+make_way(GPtrArray *plan, const char *path)
+{
+    const Step *holder = getuid() == 0 ? steps_find_holder(plan, path) : NULL;
+    g_autofree char *closed =
+        holder != NULL && holder->is_roots ? system_find_root_only(path) : NULL;
+    if (closed != NULL && !g_str_equal(closed, path))
+        steps_add(plan, STEP_EMPTY, closed, NULL);
+    return g_strcmp0(closed, path) == 0;
+}
+
+static void
+make_ways(GPtrArray *plan)
+{
+    for (unsigned i = 0; getuid() == 0 && i < plan->len; i++) {
+        g_autofree char *parent = g_path_get_dirname(((const Step *)plan->pdata[i])->target);
+        if (make_way(plan, parent))
+            steps_add(plan, STEP_EMPTY, parent, NULL);
+    }
+}
+
 static int
 compare_grants(const void *a, const void *b)
 {
@@ -171,12 +196,14 @@ add_readable(GPtrArray *plan, const Policy *policy)
 
     for (unsigned i = 0; i < grants->len; i++) {
         const Grant *grant = grants->pdata[i];
-        if (grant->kind == GRANT_READ && is_needed(plan, grant->target) &&
+        if (grant->kind == GRANT_READ &&
+            (make_way(plan, grant->target) || is_needed(plan, grant->target)) &&
             !covers(plan, grant->target, false))
             steps_add(plan, STEP_READ, grant->target, grant->source)->pinned = true;
     }
     for (unsigned i = 0; i < policy->links->len; i++) {
         const Link *link = policy->links->pdata[i];
+        make_way(plan, link->path);
         if (is_needed(plan, link->path) && !covers(plan, link->path, true))
             steps_add(plan, STEP_LINK, link->path, link->text);
     }
@@ -388,9 +415,12 @@ add_optional(GPtrArray *plan, const Policy *policy)
     steps_sort(steps);
     for (unsigned i = 0; i < steps->len; i++) {
         const Step *step = steps->pdata[i];
-        if (is_needed(plan, step->target) &&
-            (step->kind != STEP_LINK || !covers(plan, step->target, true)))
-            steps_add(plan, step->kind, step->target, step->source)->pinned = step->pinned;
+        if (!is_needed(plan, step->target) ||
+            (step->kind == STEP_LINK && covers(plan, step->target, true)))
+            continue;
+        Step *added = steps_add(plan, step->kind, step->target, step->source);
+        added->pinned = step->pinned;
+        added->is_roots = step->is_roots;
     }
 }
 
@@ -488,6 +518,7 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
         add_loaders(plan, policy, init_program);
     add_caches(plan, policy);
     add_etc(plan, policy);
+    make_ways(plan);
     steps_sort(plan);
     return g_steal_pointer(&plan);
 }

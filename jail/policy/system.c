@@ -51,11 +51,37 @@ static const char *const root_writable[] = {
 // clang-format on
 
 bool
+system_mode_is_public(mode_t mode)
+{
+    return (mode & S_IROTH) && (!S_ISDIR(mode) || (mode & S_IXOTH));
+}
+
+char *
+system_find_root_only(const char *path)
+{
+    struct stat status;
+    for (const char *end = getuid() == 0 ? path : ""; *end != '\0';) {
+        end = strchrnul(end + 1, '/');
+        g_autofree char *part = g_strndup(path, (size_t)(end - path));
+        if (lstat(part, &status) == 0 && !system_mode_is_public(status.st_mode))
+            return g_steal_pointer(&part);
+    }
+    return NULL;
+}
+
+static bool
+is_root_only(const char *path)
+{
+    g_autofree char *found = system_find_root_only(path);
+    return found != NULL;
+}
+
+bool
 system_holds(const char *path)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(program_trees); i++)
         if (path_is_within(path, program_trees[i]))
-            return true;
+            return !is_root_only(path);
     return false;
 }
 
@@ -63,7 +89,7 @@ static void
 add_if_present(GPtrArray *plan, const char *path)
 {
     struct stat status;
-    if (lstat(path, &status) < 0)
+    if (lstat(path, &status) < 0 || is_root_only(path))
         return;
 
     if (S_ISLNK(status.st_mode)) {
@@ -76,7 +102,10 @@ add_if_present(GPtrArray *plan, const char *path)
     if ((S_ISLNK(status.st_mode) && stat(path, &status) < 0) || !(status.st_mode & S_IROTH))
         return;
     bool small = S_ISREG(status.st_mode) && status.st_size <= COPY_SIZE_MAX;
-    steps_add(plan, small ? STEP_COPY : STEP_READ, path, path);
+    Step *step = steps_add(plan, small ? STEP_COPY : STEP_READ, path, path);
+
+    /* To the root of a user namespace, the machine's files are nobody's already. */
+    step->is_roots = S_ISDIR(status.st_mode) && getuid() == 0 && status.st_uid != NOBODY;
 }
 
 void

@@ -3,6 +3,8 @@
  * files. For the rest of /etc, see mounts/etc.h. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "jail/policy.h"
 
 #define JAIL_HOST_NAME "slop"
@@ -16,5 +18,12 @@ void system_add_steps(GPtrArray *plan, const Policy *policy);
 /* Adds the rest. Some of these Steps may lie in others. */
 void system_add_optional(GPtrArray *plan, const Policy *policy);
 
-/* Whether the real @path is among the system's programs and libraries. */
+/* Whether the real @path is among the system's programs and libraries that every Jail has. */
 bool system_holds(const char *path);
+
+/* Whether every user may read a file, or list and enter a folder, of this @mode. */
+bool system_mode_is_public(mode_t mode);
+
+/* In a launch by root: the topmost file or folder, on the way to the real @path or at it, that is
+ * not public. Otherwise NULL. The caller owns it. */
+char *system_find_root_only(const char *path);

@@ -4,14 +4,18 @@
 #include <linux/capability.h>
 #include <linux/nsfs.h>
 #include <net/if.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "jail/sys/channel.h"
 #include "jail/sys/error.h"
 #include "jail/sys/spawn.h"
+
+#define ONLY_NOBODY "65534 65534 1" /* the kernel takes no empty map */
 
 int
 namespace_open_owner(int namespace)
@@ -53,6 +57,32 @@ namespace_new_network(void)
     g_autofd int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     return fd >= 0 &&
            ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) == 0;
+}
+
+static bool
+map_nobody(int process, const char *name)
+{
+    g_autofd int map = openat(process, name, O_WRONLY | O_CLOEXEC);
+    return map >= 0 && write(map, ONLY_NOBODY, strlen(ONLY_NOBODY)) > 0;
+}
+
+/* Only a process can make one. That exits at once, and keeps it until it is reaped. */
+int
+namespace_new_without_owners(void)
+{
+    pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER, 0, 0, 0, 0);
+    if (pid == 0)
+        syscall(SYS_exit, 0);
+    if (pid < 0)
+        return -1;
+
+    g_autofree char *path = g_strdup_printf("/proc/%d", pid);
+    g_autofd int process = open(path, O_PATH | O_CLOEXEC);
+    int namespace = map_nobody(process, "uid_map") && map_nobody(process, "gid_map")
+                        ? openat(process, "ns/user", O_RDONLY | O_CLOEXEC)
+                        : -1;
+    waitpid(pid, NULL, __WALL);
+    return namespace;
 }
 
 bool

@@ -30,6 +30,10 @@ bool namespace_copy_mounts(int namespace);
 /* Moves on into a new network namespace, which has only a loopback. */
 bool namespace_new_network(void);
 
+/* A new user namespace that maps only nobody, for a mount on which no other id owns anything. The
+ * caller owns it. */
+int namespace_new_without_owners(void);
+
 /* Gives up every capability; or, @to_listen, all but those to bind low ports and to filter a TCP
  * socket. */
 bool namespace_drop_capabilities(bool to_listen);

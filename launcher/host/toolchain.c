@@ -189,7 +189,9 @@ grant_linked_programs(const Toolchain *toolchain, const char *folder)
             continue;
         g_autofree char *goal = g_canonicalize_filename(text, real);
         g_autofree char *link = g_build_filename(real, entry->d_name, NULL);
-        if (!toolchain_has(toolchain, goal)) {
+        /* A link of the system's does not make what only root may read there root's own. */
+        bool is_systems = path_is_within(real, "/usr") && path_is_within(goal, "/usr");
+        if (!is_systems && !toolchain_has(toolchain, goal)) {
             toolchain_grant_program(toolchain, link);
             count++;
         }

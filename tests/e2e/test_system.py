@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -183,6 +184,91 @@ def test_usr_local_etc_is_filtered_too(user, etc):
     assert "/usr/local/etc/for-root" in user.run("validate", wrap=etc.wrap).stdout
     for lifted in ("/usr/local/etc/a.conf", "/usr/local/etc"):
         assert "requirepass" in etc.sh(search, "--ro", lifted)
+
+
+class RootsTrees:
+    """A /usr/local and a database of the test's own, in a launch that may make idmapped mounts or,
+    as in a container, may not."""
+
+    def __init__(self, user, may_mount):
+        self.user, self.local = user, user.home / "local"
+        self.wrap = [*BWRAP, "--bind", self.local, "/usr/local", "--tmpfs", "/var/lib"]
+        self.wrap += ["--bind", self.local / "gems", "/var/lib/gems"]
+        if not may_mount:  # the search is quicker without the largest folders
+            self.wrap += ["--cap-drop", "CAP_SYS_ADMIN", "--tmpfs", "/usr/share"]
+        (self.local / "gems").mkdir(parents=True)
+
+    def write(self, name, content, mode=0o644):
+        return self.user.write(self.local / name, content, mode)
+
+    def sh(self, script, *flags, **options):
+        return self.user.sh(script, *flags, wrap=self.wrap, **options).stdout
+
+
+@pytest.fixture
+def real_root(user):
+    if os.stat("/usr").st_uid != 0:
+        pytest.skip("NOT TESTED: only the machine's root owns /usr; run tests/run as root")
+    user.sh("true")  # the broker stays outside the wrapping
+    return user
+
+
+@pytest.fixture(params=["idmapped", "searched"])
+def trees(real_root, request):
+    return RootsTrees(real_root, may_mount=request.param == "idmapped")
+
+
+@pytest.mark.root_only
+def test_root_reads_of_the_system_only_what_every_user_may(trees):
+    trees.write("share/open", "word open\n")
+    changed = trees.write("share/deep/changed", "word changed\n")
+    trees.write("share/deep/owners", "word owners\n", 0o600)
+    trees.write("gems/groups", "word groups\n", 0o640)
+    trees.write("shut/inner", "word inner\n").parent.chmod(0o700)
+    trees.write("libexec/job", "#!/bin/sh\nword job\n", 0o700)
+    (trees.local / "bin").mkdir()
+    (trees.local / "bin/job").symlink_to("../libexec/job")
+    env = {"PATH": f"/usr/local/bin:{trees.user.env['PATH']}"}
+
+    search = "grep -Rh word /usr/local /var/lib/gems | cut -c6- | sort -u"
+    outside = subprocess.check_output([*trees.wrap, "sh", "-c", search], text=True)
+    assert outside.split() == ["changed", "groups", "inner", "job", "open", "owners"]
+    assert trees.sh(search, env=env).split() == ["changed", "open"]
+    changed.chmod(0o600)
+    assert not trees.user.can("cat /usr/local/share/deep/changed", wrap=trees.wrap)
+
+    asked = ["--ro", "/usr/local/shut/inner", "--ro", "/var/lib/gems/groups"]
+    assert trees.sh(search, *asked).split() == ["groups", "inner", "open"]
+
+
+@pytest.mark.root_only
+def test_roots_own_toolchain_and_project_work_in_the_system(trees):
+    for name in ("shut/v1", "own"):
+        trees.write(f"{name}/lib/text", name, 0o600)
+        script = "#!/bin/sh\ncat $(dirname $0)/../lib/text"
+        trees.write(f"{name}/bin/{name[:3]}", script, 0o700).parents[1].chmod(0o700)
+    trees.write("shut/other", SECRET).parent.chmod(0o700)
+    (trees.local / "shut/now").symlink_to("v1")
+    trees.write("src/app/notes", "notes", 0o600)
+    env = {"PATH": f"/usr/local/shut/now/bin:/usr/local/own/bin:{trees.user.env['PATH']}"}
+    trees.wrap += ["--chdir", "/usr/local/src/app"]
+
+    script = "shu; own; mv notes moved; cat moved; cat /usr/local/shut/other; true"
+    assert trees.sh(script, env=env) == "shut/v1ownnotes"
+
+
+@pytest.mark.root_only
+def test_root_loses_a_system_file_that_is_closed_while_it_runs(real_root):
+    kind = subprocess.check_output(["stat", "-fc", "%T", real_root.home], text=True)
+    with TemporaryDirectory(dir="/dev/shm" if "overlay" in kind else real_root.home) as folder:
+        os.chmod(folder, 0o755)
+        file = real_root.write(f"{folder}/a", "text")
+        wrap = [*BWRAP, "--tmpfs", "/var/lib", "--bind", folder, "/var/lib/gems"]
+        shell = real_root.shell(wrap=wrap)
+        assert shell("cat /var/lib/gems/a") == "text"
+        file.chmod(0o600)
+        assert "Permission denied" in shell("cat /var/lib/gems/a 2>&1")
+        finish(shell.process)
 
 
 def test_each_launch_has_etc_as_it_is_then(user, etc):
