@@ -9,12 +9,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/etc-rules.h"
 #include "jail/policy/plan.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/policy/secret-values.h"
 #include "jail/policy/system.h"
 #include "jail/sys/channel.h"
+#include "jail/sys/conf.h"
 #include "jail/sys/error.h"
 #include "jail/sys/host.h"
 #include "jail/sys/seccomp/seccomp.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/system.h"
 #include "jail/sys/error.h"

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/guard/conf.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/secret-tokens.h"
 #include "jail/sys/conf.h"
 

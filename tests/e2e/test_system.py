@@ -335,7 +335,7 @@ def test_java_and_go_that_are_not_on_path_run(user, etc):
 def test_chrome_and_the_sgml_catalog_come_without_their_neighbours(user):
     user.sh("true")
     wrap = [*BWRAP, "--tmpfs", "/opt", "--tmpfs", "/var/lib"]
-    for folder in ("/opt/google/chrome", "/opt/other", "/var/lib/other"):
+    for folder in ("/opt/google/chrome", "/opt/other", "/var/lib/other", "/var/lib/sgml-base"):
         wrap += ["--dir", folder]
     wrap += ["--bind", user.write("catalog", "", 0o644), "/var/lib/sgml-base/supercatalog"]
     assert user.sh("echo /opt/* /var/lib/*", wrap=wrap).stdout == "/opt/google /var/lib/sgml-base\n"
