@@ -59,7 +59,7 @@ warn_if_key_file_is_unfit(const Places *places, const Account *account)
         say("warning: %s Launches will be refused until that is mended.", flaw->message);
 }
 
-int
+static int
 verb_accounts_add(const Call *call, GError **error)
 {
     g_autoptr(Account) account = define_account(call, error);
@@ -139,7 +139,7 @@ ask_list(const Call *call, GError **error)
     return broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "list"), error);
 }
 
-int
+static int
 verb_accounts_list(const Call *call, GError **error)
 {
     static const Column columns[] = {
@@ -164,7 +164,7 @@ verb_accounts_list(const Call *call, GError **error)
     return 0;
 }
 
-int
+static int
 verb_accounts_show(const Call *call, GError **error)
 {
     g_autoptr(Message) reply = ask_about(call, "show", error);
@@ -201,7 +201,7 @@ show_default(const Call *call, GError **error)
     return 0;
 }
 
-int
+static int
 verb_accounts_default(const Call *call, GError **error)
 {
     bool clear = options_has(call->options, OPTION_CLEAR);
@@ -247,13 +247,13 @@ set_sealed(const Call *call, bool seals, GError **error)
     return 0;
 }
 
-int
+static int
 verb_accounts_seal(const Call *call, GError **error)
 {
     return set_sealed(call, true, error);
 }
 
-int
+static int
 verb_accounts_unseal(const Call *call, GError **error)
 {
     return set_sealed(call, false, error);
@@ -270,7 +270,7 @@ try_remove(const Call *call, const char *name, bool confirmed, bool *kept, GErro
     return reply != NULL;
 }
 
-int
+static int
 verb_accounts_remove(const Call *call, GError **error)
 {
     bool kept = false;
@@ -292,3 +292,30 @@ verb_accounts_remove(const Call *call, GError **error)
         say("Removed Account %s. Its state directories are kept.", name);
     return 0;
 }
+
+const Verb accounts_verbs[] = {
+    {"accounts", "add", verb_accounts_add, OPERANDS_NEW_ACCOUNT,
+     TAKES(TYPE) | TAKES(PROVIDER) | TAKES(KEY_FILE) | TAKES(KEY_COMMAND) | TAKES(KEY_STDIN) |
+         TAKES(SEALED),
+     "NAME --type oauth|apikey [--provider PROVIDER] [--sealed] [SOURCE]",
+     "Adds an OAuth Account or an API key. The provider is `anthropic` (the default), `openai`, "
+     "`openrouter`, `google` or one of your own. With `--key-file FILE` or `--key-command COMMAND` "
+     "as its source, a key is read at each launch. With `--key-stdin` it is read once, and kept "
+     "in the vault.",
+     "  slop accounts add NAME --type oauth [--provider P]\n"
+     "  slop accounts add NAME --type apikey [--provider P] [--sealed]\n"
+     "                    --key-file FILE | --key-command COMMAND | --key-stdin\n"},
+    {"accounts", "list", verb_accounts_list, OPERANDS_NONE, TAKES(JSON)},
+    {"accounts", "show", verb_accounts_show, OPERANDS_ACCOUNT, TAKES(JSON), "NAME",
+     "Print all Accounts, or one.",
+     "  slop accounts list | show NAME | default [NAME | --clear] | remove NAME [--yes]\n"},
+    {"accounts", "default", verb_accounts_default, OPERANDS_ACCOUNT_OR_NONE,
+     TAKES(CLEAR) | TAKES(JSON), "[NAME | --clear]", "Prints, sets or unsets the default Account."},
+    {"accounts", "seal", verb_accounts_seal, OPERANDS_ACCOUNT, 0, "NAME"},
+    {"accounts", "unseal", verb_accounts_unseal, OPERANDS_ACCOUNT, 0, "NAME",
+     "A sealed key never enters the Jail: the agent can use it, and cannot read it.",
+     "  slop accounts seal | unseal NAME    Keep an API key out of the Jail, or not\n"},
+    {"accounts", "remove", verb_accounts_remove, OPERANDS_ACCOUNT, TAKES(YES), "NAME [--yes]",
+     "Destroys its logins or stored key, and keeps its state."},
+    {0},
+};

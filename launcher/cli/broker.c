@@ -4,7 +4,7 @@
 #include "broker/client.h"
 #include "launcher/host/say.h"
 
-int
+static int
 verb_broker_status(const Call *call, GError **error)
 {
     g_autoptr(Message) reply = NULL;
@@ -25,7 +25,7 @@ verb_broker_status(const Call *call, GError **error)
     return reply != NULL ? 0 : 1;
 }
 
-int
+static int
 verb_broker_stop(const Call *call, GError **error)
 {
     bool was_running = false;
@@ -35,3 +35,13 @@ verb_broker_stop(const Call *call, GError **error)
         say(was_running ? "Stopped the broker." : "The broker was not running.");
     return 0;
 }
+
+const Verb broker_verbs[] = {
+    {"broker", "status", verb_broker_status, OPERANDS_NONE, TAKES(JSON)},
+    {"broker", "stop", verb_broker_stop, OPERANDS_NONE, 0, "",
+     "The broker holds the Accounts. It starts by itself, and leaves after 2 to 4 idle minutes. "
+     "Running launches outlive it. After `systemctl --user enable --now slop-broker.socket` it "
+     "runs as a service of your systemd.",
+     "  slop broker status | stop\n"},
+    {0},
+};

@@ -1,5 +1,4 @@
-/* What several verbs do with their Call. */
-#include "launcher/cli/verbs.h"
+#include "launcher/cli/call.h"
 
 #include "accounts/account.h"
 #include "broker/client.h"

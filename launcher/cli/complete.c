@@ -2,7 +2,7 @@
  * typed. The first line of the answer is "files", "programs", or "words", which then follow.
  *
  * A Tab is no consent: this asks nothing, parses no file that is not trusted, and gives up soon. */
-#include "launcher/cli/commands.h"
+#include "launcher/cli/verbs.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -19,25 +19,25 @@
 
 typedef struct {
     const Places *places;
-    Options options;        /* those before the word being typed */
-    const Command *command; /* NULL before the verb */
+    Options options;  /* those before the word being typed */
+    const Verb *verb; /* NULL before the verb */
     const char *action;
     unsigned operands;
     bool takes_options;
     const char *typed; /* without @lead */
     char *lead;        /* "--option=", or empty */
-} Line;
+} Completion;
 
 static void
-line_clear(Line *line)
+completion_clear(Completion *line)
 {
     options_clear(&line->options);
     g_free(line->lead);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Line, line_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Completion, completion_clear)
 
 static void
-offer(const Line *line, const char *word)
+offer(const Completion *line, const char *word)
 {
     if (word != NULL && g_str_has_prefix(word, line->typed))
         say_result("%s%s", line->lead, word);
@@ -45,7 +45,7 @@ offer(const Line *line, const char *word)
 
 /* @list has ", " between its words. */
 static void
-offer_list(const Line *line, const char *list)
+offer_list(const Completion *line, const char *list)
 {
     g_auto(GStrv) words = g_strsplit(list, ", ", -1);
     for (char **word = words; *word != NULL; word++)
@@ -53,7 +53,7 @@ offer_list(const Line *line, const char *list)
 }
 
 static Config *
-load_trusted_project(const Line *line)
+load_trusted_project(const Completion *line)
 {
     const Places *places = line->places;
     const char *named = options_get(&line->options, OPTION_CONFIG);
@@ -78,7 +78,7 @@ load_trusted_project(const Line *line)
 /* The names in one of Config's tables, in both files. The shells drop repeats. */
 #define OFFER_DEFINED(line, table) offer_defined(line, offsetof(Config, table))
 static void
-offer_defined(const Line *line, size_t offset)
+offer_defined(const Completion *line, size_t offset)
 {
     g_autoptr(Config) user =
         config_load(line->places->config_file, CONFIG_OF_USER, line->places, NULL);
@@ -97,7 +97,7 @@ offer_defined(const Line *line, size_t offset)
 }
 
 static void
-offer_agents(const Line *line)
+offer_agents(const Completion *line)
 {
     for (const Agent *agent = agents; agent->name != NULL; agent++) {
         offer(line, agent->name);
@@ -107,7 +107,7 @@ offer_agents(const Line *line)
 }
 
 static void
-offer_accounts(const Line *line)
+offer_accounts(const Completion *line)
 {
     g_autofree char *registry = g_build_filename(line->places->state, BROKER_REGISTRY, NULL);
     if (line->places->is_inside || access(registry, F_OK) < 0)
@@ -121,7 +121,7 @@ offer_accounts(const Line *line)
 }
 
 static void
-offer_profiles(const Line *line)
+offer_profiles(const Completion *line)
 {
     for (const Profile *profile = profiles; profile->name != NULL; profile++)
         offer(line, profile->name);
@@ -129,7 +129,7 @@ offer_profiles(const Line *line)
 }
 
 static void
-offer_providers(const Line *line)
+offer_providers(const Completion *line)
 {
     g_autofree char *names = provider_names();
     offer_list(line, names);
@@ -137,31 +137,31 @@ offer_providers(const Line *line)
 }
 
 static void
-offer_host_sets(const Line *line)
+offer_host_sets(const Completion *line)
 {
     for (const HostSet *set = host_sets; set->name != NULL; set++)
         offer(line, set->name);
 }
 
 static void
-offer_modes(const Line *line)
+offer_modes(const Completion *line)
 {
     for (NetworkMode mode = NETWORK_BLOCKED; mode <= NETWORK_UNRESTRICTED; mode++)
         offer(line, network_mode_name(mode));
 }
 
 static void
-offer_templates(const Line *line)
+offer_templates(const Completion *line)
 {
     for (const Starter *starter = starters; starter->name != NULL; starter++)
         offer(line, starter->name);
 }
 
 static void
-complete_value(const Line *line, Option option)
+complete_value(const Completion *line, Option option)
 {
     static const struct {
-        void (*offer)(const Line *line);
+        void (*offer)(const Completion *line);
         const char *list;
         bool is_path;
     } values[OPTION_COUNT] = {
@@ -190,12 +190,12 @@ complete_value(const Line *line, Option option)
 }
 
 static void
-complete_option(const Line *line)
+complete_option(const Completion *line)
 {
-    const Command *command = line->command != NULL ? line->command : &agent_command;
-    OptionSet taken = EVERY_COMMAND_TAKES | TAKES(HELP) | TAKES(VERSION);
-    if (command->action == NULL || line->action != NULL)
-        taken |= command->options;
+    const Verb *verb = line->verb != NULL ? line->verb : verb_find(NULL, NULL);
+    OptionSet taken = EVERY_VERB_TAKES | TAKES(HELP) | TAKES(VERSION);
+    if (verb->action == NULL || line->action != NULL)
+        taken |= verb->options;
 
     say_result("words");
     for (Option option = 0; option < OPTION_COUNT; option++)
@@ -204,67 +204,62 @@ complete_option(const Line *line)
 }
 
 static void
-complete_operand(const Line *line)
+complete_operand(const Completion *line)
 {
-    const Command *command = line->command;
-    if (command_is_launch(command) || command->operands == OPERANDS_FILES) {
-        say_result(command->run == verb_run && line->operands == 0 ? "programs" : "files");
+    const Verb *verb = line->verb;
+    if (verb_is_launch(verb) || verb->operands == OPERANDS_FILES) {
+        say_result(verb->operands == OPERANDS_COMMAND && line->operands == 0 ? "programs"
+                                                                             : "files");
         return;
     }
 
     say_result("words");
-    bool takes_account = command->operands == OPERANDS_NAME ||
-                         command->operands == OPERANDS_NAME_OR_NONE ||
-                         command->operands == OPERANDS_NAME_AND_MORE;
-    if (takes_account && line->operands == 0 && command->run != verb_accounts_add)
+    bool takes_account = verb->operands == OPERANDS_ACCOUNT ||
+                         verb->operands == OPERANDS_ACCOUNT_OR_NONE ||
+                         verb->operands == OPERANDS_ACCOUNT_AND_MORE;
+    if (takes_account && line->operands == 0)
         offer_accounts(line);
-    if (command->operands == OPERANDS_HOSTS)
+    if (verb->operands == OPERANDS_HOSTS)
         offer_host_sets(line);
-    if (command->run == verb_hosts_review && line->operands == 1)
-        offer_list(line, "once, always, never");
+    if (verb->second_operands != NULL && line->operands == 1)
+        offer_list(line, verb->second_operands);
 }
 
+/* The verb, or its action. */
 static void
-complete_verb(const Line *line)
+complete_verb(const Completion *line)
 {
     say_result("words");
-    for (const Command *row = commands; row->verb != NULL; row++)
-        if (row == command_find(row->verb, NULL) && row->run != verb_complete)
-            offer(line, row->verb);
-    offer_agents(line);
-}
-
-static void
-complete_action(const Line *line)
-{
-    say_result("words");
-    for (const Command *row = line->command; g_strcmp0(row->verb, line->command->verb) == 0; row++)
-        offer(line, row->action);
+    g_auto(GStrv) words = verb_list(line->verb != NULL ? line->verb->name : NULL);
+    for (char **word = words; *word != NULL; word++)
+        offer(line, *word);
+    if (line->verb == NULL)
+        offer_agents(line);
 }
 
 /* Takes a word that is no option. Returns false if nothing can follow it. */
 static bool
-read_word(Line *line, const char *word)
+read_word(Completion *line, const char *word)
 {
-    if (line->command == NULL) {
+    if (line->verb == NULL) {
         const char *const *alias = options_find_alias(word);
         line->action = alias != NULL ? alias[1] : NULL;
-        line->command = command_find(alias != NULL ? alias[0] : word, line->action);
-        if (line->command == NULL)
-            line->command = &agent_command;
-        line->takes_options = line->command != &agent_command;
-    } else if (line->command->action != NULL && line->action == NULL) {
+        line->verb = verb_find(alias != NULL ? alias[0] : word, line->action);
+        if (line->verb == NULL)
+            line->verb = verb_find(NULL, NULL);
+        line->takes_options = line->verb->operands != OPERANDS_AGENT;
+    } else if (line->verb->action != NULL && line->action == NULL) {
         line->action = word;
-        line->command = command_find(line->command->verb, word);
+        line->verb = verb_find(line->verb->name, word);
     } else {
         line->operands++;
-        line->takes_options &= !command_is_launch(line->command);
+        line->takes_options &= !verb_is_launch(line->verb);
     }
-    return line->command != NULL;
+    return line->verb != NULL;
 }
 
 static bool
-is_option(const Line *line, const char *word)
+is_option(const Completion *line, const char *word)
 {
     return line->takes_options && word[0] == '-' && word[1] != '\0' &&
            options_find_alias(word) == NULL;
@@ -283,7 +278,7 @@ find_valued_option(char *word)
 }
 
 static void
-complete_last(Line *line, char *word)
+complete_last(Completion *line, char *word)
 {
     const char *equals = is_option(line, word) ? strchr(word, '=') : NULL;
     Option option = equals != NULL ? find_valued_option(word) : OPTION_COUNT;
@@ -294,10 +289,8 @@ complete_last(Line *line, char *word)
         complete_value(line, option);
     } else if (line->takes_options && word[0] == '-') {
         complete_option(line);
-    } else if (line->command == NULL) {
+    } else if (line->verb == NULL || (line->verb->action != NULL && line->action == NULL)) {
         complete_verb(line);
-    } else if (line->command->action != NULL && line->action == NULL) {
-        complete_action(line);
     } else {
         complete_operand(line);
     }
@@ -309,7 +302,7 @@ give_up(int number)
     _exit(0);
 }
 
-int
+static int
 verb_complete(const Call *call, GError **error)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -318,7 +311,8 @@ verb_complete(const Call *call, GError **error)
 
     char **words = call->words[0] != NULL ? call->words : (char *[]){"", NULL};
     char **last = words + g_strv_length(words) - 1;
-    g_auto(Line) line = {call->places, .takes_options = true, .typed = *last, .lead = g_strdup("")};
+    g_auto(Completion) line = {call->places, .takes_options = true, .typed = *last,
+                               .lead = g_strdup("")};
     for (char **word = words; word < last; word++) {
         if (!is_option(&line, *word)) {
             if (!read_word(&line, *word))
@@ -339,3 +333,11 @@ verb_complete(const Call *call, GError **error)
     complete_last(&line, *last);
     return 0;
 }
+
+const Verb complete_verbs[] = {
+    {"complete", NULL, verb_complete, OPERANDS_ANY, 0, "-- WORDS...",
+     "For the shells' completions. Prints what the last word may be: `files`, `programs`, or "
+     "`words` and then one on each line.",
+     .works_inside = true, .is_hidden = true},
+    {0},
+};

@@ -195,7 +195,7 @@ forget_emptied_projects(const Places *places, const Message *known, GStrv names)
     }
 }
 
-int
+static int
 verb_gc(const Call *call, GError **error)
 {
     static const Column columns[] = {
@@ -238,3 +238,12 @@ verb_gc(const Call *call, GError **error)
     forget_emptied_projects(call->places, known, names);
     return *error != NULL ? -1 : 0;
 }
+
+const Verb gc_verbs[] = {
+    {"gc", NULL, verb_gc, OPERANDS_NONE, TAKES(GONE) | TAKES(YES) | TAKES(JSON), "[--gone] [--yes]",
+     "Lists, or removes, Scratch, caches, and the guard's records of projects whose folder is "
+     "gone. With `--gone`, also the agents' state of those, even of one that was only moved and "
+     "not launched since.",
+     "  slop gc [--gone] [--yes]            List, or remove, Scratch, caches and stale state\n"},
+    {0},
+};

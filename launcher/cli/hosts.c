@@ -101,7 +101,7 @@ find(const PersistentChange *change, const char *entry, const char *scope)
     return NULL;
 }
 
-int
+static int
 verb_hosts_add(const Call *call, GError **error)
 {
     const char *time = options_get(call->options, OPTION_FOR);
@@ -214,7 +214,7 @@ list_all(const Call *call, GError **error)
     return g_steal_pointer(&rows);
 }
 
-int
+static int
 verb_hosts_list(const Call *call, GError **error)
 {
     static const Column columns[] = {
@@ -246,7 +246,7 @@ find_other_source(const Call *call, const char *entry)
     return NULL;
 }
 
-int
+static int
 verb_hosts_remove(const Call *call, GError **error)
 {
     bool for_project = options_has(call->options, OPTION_PROJECT);
@@ -280,3 +280,18 @@ verb_hosts_remove(const Call *call, GError **error)
     }
     return 0;
 }
+
+const Verb hosts_verbs[] = {
+    {"hosts", "add", verb_hosts_add, OPERANDS_HOSTS, TAKES(PROJECT) | TAKES(FOR),
+     "[--project] [--for TIME] HOST...",
+     "Allows hosts in every project or in this one, also in running launches. A time is like 90s, "
+     "1h30m or 2d. Also spelled `--wl-add`.",
+     "  slop hosts add [--project] [--for 1h] HOST...\n"},
+    {"hosts", "remove", verb_hosts_remove, OPERANDS_HOSTS, TAKES(PROJECT), "[--project] HOST...",
+     "Takes them off, and resets their connections. Also spelled `--wl-del`.",
+     "  slop hosts remove [--project] HOST... | list [--as AGENT]\n"},
+    {"hosts", "list", verb_hosts_list, OPERANDS_NONE,
+     TAKES_SELECTION | TAKES(PROFILE) | TAKES(AS) | TAKES(JSON), "[--as AGENT]",
+     "Lists the hosts, and where each comes from. Also spelled `--wl-list`."},
+    {0},
+};

@@ -129,7 +129,7 @@ write_files(const char *root, const StarterFile *files, GError **error)
     return true;
 }
 
-int
+static int
 verb_init(const Call *call, GError **error)
 {
     g_autofree char *spelled = g_get_current_dir();
@@ -174,3 +174,11 @@ verb_init(const Call *call, GError **error)
             words);
     return 0;
 }
+
+const Verb init_verbs[] = {
+    {"init", NULL, verb_init, OPERANDS_NONE, TAKES(TEMPLATE), "[--template TEMPLATE]",
+     "Writes a `slop.yaml`, instructions and skills. The template is `claude-code` (the default), "
+     "`claude-code-nvim-dev`, `pi-agent` or `opencode`.",
+     "  slop init [--template T]            Write a slop.yaml, with context and skills\n"},
+    {0},
+};

@@ -107,7 +107,7 @@ run_jailed(Launch *launch, const char *first, char **words, bool is_agent, GErro
     return jail != NULL ? see_out(launch, jail) : -1;
 }
 
-int
+static int
 verb_agent(const Call *call, GError **error)
 {
     g_autoptr(Request) request =
@@ -132,7 +132,7 @@ run_command(const Call *call, const char *as, bool is_shell, GError **error)
     return launch != NULL ? run_jailed(launch, shell, call->words, false, error) : -1;
 }
 
-int
+static int
 verb_run(const Call *call, GError **error)
 {
     if (call->words[0] == NULL) {
@@ -143,13 +143,13 @@ verb_run(const Call *call, GError **error)
     return run_command(call, options_get(call->options, OPTION_AS), false, error);
 }
 
-int
+static int
 verb_shell(const Call *call, GError **error)
 {
     return run_command(call, options_get(call->options, OPTION_AS), true, error);
 }
 
-int
+static int
 verb_jail_shell(const Call *call, GError **error)
 {
     return run_command(call, "claude", true, error);
@@ -175,7 +175,7 @@ list_login_words(const Session *session, char **more, GError **error)
     return g_strv_builder_end(builder);
 }
 
-int
+static int
 verb_accounts_login(const Call *call, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
@@ -193,3 +193,32 @@ verb_accounts_login(const Call *call, GError **error)
     int status = words != NULL ? run_jailed(launch, request->agent->name, words, true, error) : -1;
     return MIN(status, 1);
 }
+
+const Verb launch_verbs[] = {
+    {"AGENT", NULL, verb_agent, OPERANDS_AGENT, TAKES_POLICY | TAKES(DRY_RUN), "[ARGUMENTS...]",
+     "Runs `claude`, `codex`, `opencode`, `pi` or an agent that the configuration defines. Options "
+     "come before its name, and everything after it is the agent's. A bare `slop` runs the "
+     "configured agent. Called through a link that is named after an agent, slop launches that "
+     "agent. `pi-local` and `opencode-local` run with no Account and no host, against ollama "
+     "Endpoints on your loopback.",
+     "  slop [OPTIONS] AGENT [ARGS...]      Run claude, pi, opencode, codex or your own in a Jail\n"
+     "  slop pi-local | opencode-local      The same, offline, against local ollama Endpoints\n"},
+    {"run", NULL, verb_run, OPERANDS_COMMAND, TAKES_POLICY | TAKES(DRY_RUN) | TAKES(AS),
+     "-- COMMAND...",
+     "Runs any command, with no Account, credential or agent's hosts unless `--as` is given.",
+     "  slop run [OPTIONS] -- COMMAND...    Run any command there\n"},
+    {"shell", NULL, verb_shell, OPERANDS_ARGUMENTS, TAKES_POLICY | TAKES(DRY_RUN) | TAKES(AS), "",
+     "The same, for your shell.", "  slop shell [OPTIONS]                Run your shell there\n"},
+    {"jail-shell", NULL, verb_jail_shell, OPERANDS_ARGUMENTS, TAKES_POLICY | TAKES(DRY_RUN), "",
+     "The same as `slop shell --as claude`.",
+     "  slop jail-shell                     The same as: slop shell --as claude\n\n"},
+    {0},
+};
+
+const Verb login_verbs[] = {
+    {"accounts", "login", verb_accounts_login, OPERANDS_ACCOUNT_AND_MORE,
+     TAKES(AS) | TAKES(ALLOW) | TAKES(ENV) | TAKES(DRY_RUN), "NAME [--as AGENT] [-- ARGUMENTS...]",
+     "Runs the agent's own login in a Jail with no project.",
+     "  slop accounts login NAME [--as AGENT] [-- ARGS...] | logout NAME [--as AGENT]\n"},
+    {0},
+};

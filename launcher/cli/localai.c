@@ -100,7 +100,7 @@ show(const Call *call, const json_t *rows)
     }
 }
 
-int
+static int
 verb_localai_status(const Call *call, GError **error)
 {
     g_autoptr(Settings) settings = settings_load_here(call->places, call->options, error);
@@ -124,3 +124,10 @@ verb_localai_status(const Call *call, GError **error)
         sleep(WATCH_SECONDS);
     }
 }
+
+const Verb localai_verbs[] = {
+    {"localai", "status", verb_localai_status, OPERANDS_NONE,
+     TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG) | TAKES(JSON) | TAKES(WATCH), "[--watch]",
+     "Probes the ollama Endpoints.", "  slop localai status [--watch]       Probe the Endpoints\n"},
+    {0},
+};

@@ -258,7 +258,7 @@ show(const Call *call, const Filter *filter, GError **error)
     return entries != NULL;
 }
 
-int
+static int
 verb_log(const Call *call, GError **error)
 {
     Filter filter = {.options = call->options};
@@ -266,3 +266,17 @@ verb_log(const Call *call, GError **error)
     g_free(filter.project);
     return shown ? 0 : -1;
 }
+
+const Verb log_verbs[] = {
+    {"log", NULL, verb_log, OPERANDS_NONE,
+     TAKES(PROJECT) | TAKES(ACCOUNT) | TAKES(AGENT) | TAKES(HOST) | TAKES(VERDICT) | TAKES(SINCE) |
+         TAKES(FOLLOW) | TAKES(SUMMARY) | TAKES(JSON),
+     "[-f | --follow | --summary]",
+     "Lists what was reached and what was denied. Filter it with `--project[=NAME]`, `--account "
+     "NAME`, `--agent AGENT`, `--host PATTERN`, `--verdict allowed|denied` and `--since TIME`. "
+     "Also spelled `--log`.",
+     "  slop log [--follow | --summary] [--project[=NAME]] [--account NAME] [--agent AGENT]\n"
+     "           [--host PATTERN] [--verdict allowed|denied] [--since 1h]\n",
+     .works_inside = true},
+    {0},
+};

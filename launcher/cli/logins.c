@@ -25,7 +25,7 @@ chosen_agent(const Call *call, const Agent **only, GError **error)
     return as == NULL || *only != NULL;
 }
 
-int
+static int
 verb_accounts_logout(const Call *call, GError **error)
 {
     const Agent *only;
@@ -86,7 +86,7 @@ sole_agent(const json_t *generations, GError **error)
     return sole != NULL ? sole : agents[0].name;
 }
 
-int
+static int
 verb_accounts_restore(const Call *call, GError **error)
 {
     const Agent *only;
@@ -277,7 +277,7 @@ import_all_legacy(const Call *call, GError **error)
     return any;
 }
 
-int
+static int
 verb_accounts_import(const Call *call, GError **error)
 {
     const Agent *agent;
@@ -313,3 +313,19 @@ verb_accounts_import(const Call *call, GError **error)
                ? 0
                : -1;
 }
+
+const Verb stored_login_verbs[] = {
+    {"accounts", "logout", verb_accounts_logout, OPERANDS_ACCOUNT, TAKES(AS), "NAME [--as AGENT]",
+     "Logs out every agent, or one, without telling the provider."},
+    {"accounts", "restore", verb_accounts_restore, OPERANDS_ACCOUNT,
+     TAKES(AS) | TAKES(GENERATION) | TAKES(LIST) | TAKES(JSON),
+     "NAME [--as AGENT] [--list | --generation N]",
+     "Brings back an earlier login. The last 8 are kept."},
+    {"accounts", "import", verb_accounts_import, OPERANDS_ACCOUNT_OR_NONE,
+     TAKES(AS) | TAKES(FROM) | TAKES(YES), "[NAME] [--as AGENT] [--from FILE] [--yes]",
+     "Moves an agent's existing login into the vault; without a name, all of nix-slop-dev's. "
+     "Without a terminal it needs `--yes`.",
+     "  slop accounts import [NAME] [--as AGENT] [--from FILE] [--yes]\n"
+     "  slop accounts restore NAME [--as AGENT] [--list | --generation N]\n"},
+    {0},
+};

@@ -9,7 +9,7 @@
 #include "broker/client.h"
 #include "jail/sys/exit-status.h"
 #include "launcher/agents/agent.h"
-#include "launcher/cli/commands.h"
+#include "launcher/cli/verbs.h"
 #include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
@@ -21,28 +21,61 @@ enum {
     STATUS_MISUSE = 2
 };
 
-static const Command *
+static const char options_help[] =
+    "\n"
+    "Options come before the agent's name; everything after it is the agent's.\n"
+    "      --account NAME        The Account (else $NIX_SLOP_DEV_ACCOUNT, else a default)\n"
+    "      --as AGENT            Give a command that agent's hosts, state and credential\n"
+    "  -a, --allow HOST          One more host: name, *.name, address or range, with :PORT; or @set\n"
+    "      --ro PATH, --rw PATH  One more mount, read-only or writable\n"
+    "      --profile NAME        minimal, immutable, default, full or your own (else $SLOP_PROFILE)\n"
+    "      --net MODE            blocked, whitelist, ask or unrestricted\n"
+    "      --forward [IN:]PORT   Reach a port of your loopback from inside\n"
+    "      --publish [OUT:]PORT  Reach a port inside from your loopback\n"
+    "  -e, --env NAME[=VALUE]    One more variable\n"
+    "      --config FILE         Use this file in place of the project's slop.yaml\n"
+    "      --no-project-config   Ignore the project's slop.yaml\n"
+    "      --dry-run             Print the plan, without secrets, and run nothing\n"
+    "  -q, --quiet               No banner, and no progress\n"
+    "      --debug               Say more\n"
+    "      --json                Print a listing as a JSON array\n"
+    "  -h, --help                Print this\n"
+    "      --version             Print the version\n"
+    "\n"
+    "A launch exits with its command's status, or 128+N for a signal; with 125 if slop\n"
+    "refuses or fails, 126 if the command cannot be run, and 127 if it is not found.\n"
+    "See also: man slop, man slop.yaml\n";
+
+static void
+print_help(void)
+{
+    fputs("Usage:\n", stdout);
+    for (const VerbFile *file = verb_files; file->verbs != NULL; file++)
+        for (const Verb *verb = file->verbs; verb->name != NULL; verb++)
+            if (verb->help != NULL)
+                fputs(verb->help, stdout);
+    fputs(options_help, stdout);
+}
+
+static const Verb *
 find_action(Call *call, GError **error)
 {
-    const Command *command =
-        call->words[0] != NULL ? command_find(call->verb, call->words[0]) : NULL;
-    if (command != NULL) {
+    const Verb *verb = call->words[0] != NULL ? verb_find(call->verb, call->words[0]) : NULL;
+    if (verb != NULL) {
         call->words++;
-        return command;
+        return verb;
     }
 
-    g_autoptr(GString) known = g_string_new(NULL);
-    for (size_t i = 0; commands[i].verb != NULL; i++)
-        if (g_str_equal(commands[i].verb, call->verb))
-            g_string_append_printf(known, "%s%s", known->len > 0 ? ", " : "", commands[i].action);
+    g_auto(GStrv) actions = verb_list(call->verb);
+    g_autofree char *known = g_strjoinv(", ", actions);
     g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "slop %s takes one of: %s.", call->verb,
-                known->str);
+                known);
     return NULL;
 }
 
 /* An extra word is not repeated: it may be a key. */
 static bool
-check_operands(const Command *command, const Call *call, const char *title, GError **error)
+check_operands(const Verb *verb, const Call *call, const char *title, GError **error)
 {
     static const struct {
         unsigned least;
@@ -50,20 +83,20 @@ check_operands(const Command *command, const Call *call, const char *title, GErr
         const char *words;
     } shapes[] = {
         [OPERANDS_NONE] = {0, 0, "no further words"},
-        [OPERANDS_NAME] = {1, 1, "one Account's name"},
-        [OPERANDS_NAME_OR_NONE] = {0, 1, "one Account's name"},
-        [OPERANDS_NAME_AND_MORE] = {1, G_MAXUINT, "one Account's name"},
+        [OPERANDS_NEW_ACCOUNT] = {1, 1, "one Account's name"},
+        [OPERANDS_ACCOUNT] = {1, 1, "one Account's name"},
+        [OPERANDS_ACCOUNT_OR_NONE] = {0, 1, "one Account's name"},
+        [OPERANDS_ACCOUNT_AND_MORE] = {1, G_MAXUINT, "one Account's name"},
         [OPERANDS_HOSTS] = {1, G_MAXUINT, "one host or more"},
         [OPERANDS_FILES] = {1, G_MAXUINT, "one file or more"},
         [OPERANDS_ANY] = {0, G_MAXUINT},
-        [OPERANDS_COMMAND] = {0, G_MAXUINT},
-        [OPERANDS_AGENT] = {0, G_MAXUINT},
     };
     unsigned count = g_strv_length(call->words);
-    if (count >= shapes[command->operands].least && count <= shapes[command->operands].most)
+    if (verb_is_launch(verb) ||
+        (count >= shapes[verb->operands].least && count <= shapes[verb->operands].most))
         return true;
     g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "slop %s takes %s. See: slop --help", title,
-                shapes[command->operands].words);
+                shapes[verb->operands].words);
     return false;
 }
 
@@ -88,7 +121,7 @@ find_own_name(const char *path)
 }
 
 /* Reads the command line into @options and @call, and returns the verb's first row. */
-static const Command *
+static const Verb *
 read_words(char **words, Options *options, Call *call, GError **error)
 {
     words = options_read(options, words, error);
@@ -101,57 +134,55 @@ read_words(char **words, Options *options, Call *call, GError **error)
     if (alias != NULL && alias[1] != NULL)
         *--call->words = (char *)alias[1];
 
-    const Command *command = command_find(call->verb, NULL);
-    if (command == NULL && may_be_agent(call->verb, options))
-        return &agent_command;
-    if (command == NULL) {
+    const Verb *verb = verb_find(call->verb, NULL);
+    if (verb == NULL && may_be_agent(call->verb, options))
+        return verb_find(NULL, NULL);
+    if (verb == NULL) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
                     "\"%.100s\" is no agent and no verb. For any other command, use `slop run -- "
                     "COMMAND`. See: slop --help",
                     call->verb);
         return NULL;
     }
-    if (command->operands == OPERANDS_COMMAND)
+    if (verb->operands == OPERANDS_COMMAND || verb->operands == OPERANDS_ARGUMENTS)
         call->words = options_read(options, call->words, error);
-    else if (!command_is_launch(command) && !options_read_all(options, call->words, error))
+    else if (!verb_is_launch(verb) && !options_read_all(options, call->words, error))
         return NULL;
-    return call->words != NULL ? command : NULL;
+    return call->words != NULL ? verb : NULL;
 }
 
 static int
-run(const Command *command, Call *call, GError **error)
+run(const Verb *verb, Call *call, GError **error)
 {
     g_autoptr(Places) places = places_new(error);
     call->places = places;
     if (places == NULL)
         return -1;
 
-    bool works_inside =
-        command->run == verb_status || command->run == verb_log || command->run == verb_complete;
-    if (places->is_inside && command_is_launch(command) && !inner_enter(places, error))
+    if (places->is_inside && verb_is_launch(verb) && !inner_enter(places, error))
         return -1;
-    if (places->is_inside && !command_is_launch(command) && !works_inside) {
+    if (places->is_inside && !verb_is_launch(verb) && !verb->works_inside) {
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,
             "slop %s does not work inside a Jail. Ask the user to run it in another terminal.",
             call->verb);
         return -1;
     }
-    broker_set_dry(command->run == verb_validate || options_has(call->options, OPTION_DRY_RUN));
-    return command->run(call, error);
+    broker_set_dry(verb->is_dry || options_has(call->options, OPTION_DRY_RUN));
+    return verb->run(call, error);
 }
 
 /* Sets @found, once it is known, to what was asked for. */
 static int
-dispatch(char **argv, const Command **found, GError **error)
+dispatch(char **argv, const Verb **found, GError **error)
 {
     g_auto(Options) options = {0};
     Call call = {.options = &options, .verb = find_own_name(argv[0]), .words = argv + 1};
-    const Command *command =
-        call.verb != NULL ? &agent_command : read_words(argv + 1, &options, &call, error);
-    if (command == NULL)
+    const Verb *verb =
+        call.verb != NULL ? verb_find(NULL, NULL) : read_words(argv + 1, &options, &call, error);
+    if (verb == NULL)
         return -1;
-    *found = command;
+    *found = verb;
 
     if (options_has(&options, OPTION_HELP)) {
         print_help();
@@ -161,41 +192,41 @@ dispatch(char **argv, const Command **found, GError **error)
         say_result("slop " SLOP_VERSION);
         return 0;
     }
-    if (command->action != NULL && (command = find_action(&call, error)) == NULL)
+    if (verb->action != NULL && (verb = find_action(&call, error)) == NULL)
         return -1;
 
-    g_autofree char *title = g_strjoin(" ", command->verb, command->action, NULL);
-    if (!options_check(&options, command->options | EVERY_COMMAND_TAKES, title, error) ||
-        !check_operands(command, &call, title, error))
+    g_autofree char *title = g_strjoin(" ", verb->name, verb->action, NULL);
+    if (!options_check(&options, verb->options | EVERY_VERB_TAKES, title, error) ||
+        !check_operands(verb, &call, title, error))
         return -1;
     if (options_has(&options, OPTION_DEBUG))
         say_enable_debug();
     if (!options_has(&options, OPTION_QUIET))
         progress_enable();
 
-    return run(command, &call, error);
+    return run(verb, &call, error);
 }
 
 /* The verb that @words mean, even if their options cannot be read; or NULL. */
-static const Command *
-guess_command(char **words)
+static const Verb *
+guess_verb(char **words)
 {
     g_auto(Options) options = {0};
     char **rest = options_read(&options, words, NULL);
     if (rest != NULL)
-        return *rest != NULL ? command_find(*rest, NULL) : &agent_command;
+        return verb_find(*rest, NULL);
 
     for (; *words != NULL; words++)
-        if (command_find(*words, NULL) != NULL)
-            return command_find(*words, NULL);
+        if (verb_find(*words, NULL) != NULL)
+            return verb_find(*words, NULL);
     return NULL;
 }
 
 /* A launch keeps clear of the statuses that its command is likely to use. */
 static int
-failure_status(const Command *command, const GError *error)
+failure_status(const Verb *verb, const GError *error)
 {
-    if (command != NULL && command_is_launch(command) &&
+    if (verb != NULL && verb_is_launch(verb) &&
         !g_error_matches(error, LAUNCHER_ERROR, ERROR_NO_VERB))
         return g_error_matches(error, LAUNCHER_ERROR, ERROR_NOT_FOUND) ? STATUS_NOT_FOUND
                                                                        : STATUS_REFUSED;
@@ -221,9 +252,9 @@ main(int argc, char **argv)
     if (argc < 1 || !settle_inheritance())
         return STATUS_REFUSED;
 
-    const Command *command = guess_command(argv + 1);
+    const Verb *verb = guess_verb(argv + 1);
     g_autoptr(GError) error = NULL;
-    int status = secrets_init(&error) ? dispatch(argv, &command, &error) : -1;
+    int status = secrets_init(&error) ? dispatch(argv, &verb, &error) : -1;
     if (status == 0 && fflush(stdout) != 0)
         g_set_error(&error, LAUNCHER_ERROR, ERROR_FAILED, "cannot write the output: %m");
     if (error == NULL)
@@ -231,5 +262,5 @@ main(int argc, char **argv)
 
     g_autofree char *message = disk_advise(error->message);
     say("error: %s", message);
-    return failure_status(command, error);
+    return failure_status(verb, error);
 }

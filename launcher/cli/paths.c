@@ -34,7 +34,7 @@ add_launch_paths(json_t *rows, const Call *call, GError **error)
     return true;
 }
 
-int
+static int
 verb_paths(const Call *call, GError **error)
 {
     static const Column columns[] = {{"NAME", "name"}, {"PATH", "path"}, {0}};
@@ -62,3 +62,10 @@ verb_paths(const Call *call, GError **error)
     call_list(call, rows, columns);
     return 0;
 }
+
+const Verb paths_verbs[] = {
+    {"paths", NULL, verb_paths, OPERANDS_NONE, TAKES_SELECTION | TAKES(AS) | TAKES(JSON), "",
+     "Lists slop's files, and this project's state, Scratch and Exchange.",
+     "  slop paths                          Show where slop keeps things\n"},
+    {0},
+};

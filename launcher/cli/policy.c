@@ -100,7 +100,7 @@ warn_of_missing_tools(const Request *request)
     }
 }
 
-int
+static int
 verb_validate(const Call *call, GError **error)
 {
     g_autoptr(Request) request = read_request(call, error);
@@ -210,7 +210,7 @@ report_check(const Call *call, const Probes *probes, int answers)
     return failures > 0;
 }
 
-int
+static int
 verb_check(const Call *call, GError **error)
 {
     probes_plant_variable();
@@ -228,3 +228,15 @@ verb_check(const Call *call, GError **error)
                ? report_check(call, probes, answers)
                : -1;
 }
+
+const Verb policy_verbs[] = {
+    {"validate", NULL, verb_validate, OPERANDS_NONE, TAKES_POLICY | TAKES(AS) | TAKES(JSON), "",
+     "Prints what a launch would get, where each setting comes from, and what would be masked. It "
+     "takes a launch's options.",
+     "  slop validate [--as AGENT]          Show what a launch gets, why, and what is masked\n",
+     .is_dry = true},
+    {"check", NULL, verb_check, OPERANDS_NONE, TAKES_POLICY | TAKES(AS) | TAKES(JSON), "",
+     "Launches, and probes each promise of the policy. It takes a launch's options.",
+     "  slop check [--as AGENT]             Launch, and probe each protection\n"},
+    {0},
+};

@@ -4,7 +4,7 @@
 #include "broker/client.h"
 #include "launcher/host/say.h"
 
-int
+static int
 verb_ps(const Call *call, GError **error)
 {
     static const Column columns[] = {
@@ -23,3 +23,9 @@ verb_ps(const Call *call, GError **error)
     call_list(call, launches, columns);
     return 0;
 }
+
+const Verb ps_verbs[] = {
+    {"ps", NULL, verb_ps, OPERANDS_NONE, TAKES(JSON), "", "Lists running launches.",
+     "  slop ps                             List running launches\n"},
+    {0},
+};

@@ -146,7 +146,7 @@ converse(const char *folder)
     }
 }
 
-int
+static int
 verb_hosts_review(const Call *call, GError **error)
 {
     g_autofree char *folder = call_find_launch_dirs(call, error);
@@ -163,3 +163,10 @@ verb_hosts_review(const Call *call, GError **error)
     }
     return 0;
 }
+
+const Verb review_verbs[] = {
+    {"hosts", "review", verb_hosts_review, OPERANDS_ANY, TAKES(JSON), "[HOST once|always|never]",
+     "Answers the questions of launches in the `ask` mode.",
+     "  slop hosts review [HOST once|always|never]\n", .second_operands = "once, always, never"},
+    {0},
+};

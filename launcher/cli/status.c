@@ -16,7 +16,7 @@ print_member(const char *key, const json_t *value)
         say_result("%s: %s", key, text->len > 0 ? text->str : "none");
 }
 
-int
+static int
 verb_status(const Call *call, GError **error)
 {
     json_t *status = status_load(error);
@@ -35,3 +35,11 @@ verb_status(const Call *call, GError **error)
         print_member(key, value);
     return 0;
 }
+
+const Verb status_verbs[] = {
+    {"status", NULL, verb_status, OPERANDS_NONE, TAKES(JSON), "",
+     "Inside a Jail, prints what that may do.",
+     "  slop status                         Inside a Jail: show what it may do\n",
+     .works_inside = true},
+    {0},
+};

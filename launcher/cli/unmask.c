@@ -30,7 +30,7 @@ change(Records *records, const char *typed, bool revokes, GError **error)
     return true;
 }
 
-int
+static int
 verb_unmask(const Call *call, GError **error)
 {
     g_autoptr(Records) records = records_load(call->places->masks, error);
@@ -41,3 +41,10 @@ verb_unmask(const Call *call, GError **error)
             return -1;
     return records_save(records, error) ? 0 : -1;
 }
+
+const Verb unmask_verbs[] = {
+    {"unmask", NULL, verb_unmask, OPERANDS_FILES, TAKES(REVOKE), "[--revoke] FILE...",
+     "Lets agents read a file that looks like a secret.",
+     "  slop unmask [--revoke] FILE...      Let agents read a file that looks like a secret\n"},
+    {0},
+};

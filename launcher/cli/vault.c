@@ -6,7 +6,7 @@
 #include "launcher/host/say.h"
 #include "launcher/session/unlock.h"
 
-int
+static int
 verb_vault_status(const Call *call, GError **error)
 {
     g_autoptr(Message) facts =
@@ -31,13 +31,13 @@ verb_vault_status(const Call *call, GError **error)
     return 0;
 }
 
-int
+static int
 verb_vault_unlock(const Call *call, GError **error)
 {
     return unlock_vault(call->places, UNLOCK_TOLD, error) ? 0 : -1;
 }
 
-int
+static int
 verb_vault_lock(const Call *call, GError **error)
 {
     const BrokerPaths *broker = &call->places->broker;
@@ -59,7 +59,7 @@ verb_vault_lock(const Call *call, GError **error)
     return *error != NULL ? -1 : 0;
 }
 
-int
+static int
 verb_vault_rekey(const Call *call, GError **error)
 {
     static const char *const sources[] = {SOURCE_KEYRING, SOURCE_PASSPHRASE, SOURCE_FILE, NULL};
@@ -73,3 +73,16 @@ verb_vault_rekey(const Call *call, GError **error)
     say("The vault has a new key, and the old one is gone. Make a new backup.");
     return 0;
 }
+
+const Verb vault_verbs[] = {
+    {"vault", "status", verb_vault_status, OPERANDS_NONE, TAKES(JSON), "",
+     "Shows where the vault's key comes from, whether it is locked, and which logins have changes "
+     "that it lacks.",
+     "  slop vault status | unlock | lock | rekey [--to keyring|passphrase|file]\n"},
+    {"vault", "unlock", verb_vault_unlock},
+    {"vault", "lock", verb_vault_lock,
+     .manual = "Give the broker the key, or make it forget the key."},
+    {"vault", "rekey", verb_vault_rekey, OPERANDS_NONE, TAKES(TO), "[--to keyring|passphrase|file]",
+     "Encrypts everything under a new key."},
+    {0},
+};

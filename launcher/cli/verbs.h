@@ -1,50 +1,70 @@
-/* The verbs. main.c has their table. Each returns an exit status, or -1 with @error set. */
+/* The verbs. A verb's file ends with its row, which says all that there is to say of it, and has a
+ * line in verbs.c. The command line's grammar, --help, completion and the man page's list of
+ * commands come from the rows. */
 #pragma once
 
-#include "launcher/config/options.h"
-#include "launcher/config/settings.h"
-#include "launcher/host/places.h"
-#include "launcher/host/say.h"
-#include "launcher/session/session.h"
+#include "launcher/cli/call.h"
+
+#define EVERY_VERB_TAKES (TAKES(QUIET) | TAKES(DEBUG))
+#define TAKES_SELECTION (TAKES(ACCOUNT) | TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG))
+#define TAKES_POLICY                                                                               \
+    (TAKES_SELECTION | TAKES(PROFILE) | TAKES(ALLOW) | TAKES(NET) | TAKES(FORWARD) |               \
+     TAKES(PUBLISH) | TAKES(ENV) | TAKES(RO) | TAKES(RW))
+
+/* The words that may follow a verb. This also decides what Tab offers for them. */
+typedef enum {
+    OPERANDS_NONE,
+    OPERANDS_NEW_ACCOUNT,
+    OPERANDS_ACCOUNT,
+    OPERANDS_ACCOUNT_OR_NONE,
+    OPERANDS_ACCOUNT_AND_MORE,
+    OPERANDS_HOSTS, /* one or more */
+    OPERANDS_FILES, /* likewise */
+    OPERANDS_ANY,
+
+    /* These make a verb a launch. */
+    OPERANDS_COMMAND,   /* slop's options, then a program and its arguments */
+    OPERANDS_ARGUMENTS, /* slop's options, then only arguments */
+    OPERANDS_AGENT,     /* only arguments; the row stands for every agent */
+} Operands;
 
 typedef struct {
-    const Places *places;
-    const Options *options;
-    const char *verb; /* NULL for a bare slop */
-    char **words;     /* what follows the verb, less slop's own options, up to a NULL */
-} Call;
+    const char *name;
+    const char *action; /* the second word, or NULL */
 
-typedef int Verb(const Call *call, GError **error);
+    /* Returns an exit status, or -1 with @error set. */
+    int (*run)(const Call *call, GError **error);
+    Operands operands;
+    OptionSet options;
 
-Verb verb_agent, verb_run, verb_shell, verb_jail_shell;
-Verb verb_accounts_add, verb_accounts_list, verb_accounts_show, verb_accounts_default,
-    verb_accounts_seal, verb_accounts_unseal, verb_accounts_remove;
-Verb verb_accounts_login, verb_accounts_logout, verb_accounts_restore, verb_accounts_import;
-Verb verb_vault_status, verb_vault_unlock, verb_vault_lock, verb_vault_rekey;
-Verb verb_broker_status, verb_broker_stop;
-Verb verb_init, verb_trust, verb_unmask;
-Verb verb_validate, verb_check, verb_status;
-Verb verb_localai_status;
-Verb verb_hosts_add, verb_hosts_remove, verb_hosts_list, verb_hosts_review, verb_log;
-Verb verb_paths, verb_ps, verb_gc, verb_doctor, verb_complete;
+    /* The man page's entry: what follows the verb's words, and what it does. `This` is bold, and
+     * THIS stands for a value. A row with no @manual shares the next one's. */
+    const char *usage;
+    const char *manual;
 
-/* The Account that the first word names, checked; or NULL. */
-const char *call_account(const Call *call, GError **error);
+    const char *help; /* its lines of --help, which may cover the rows around it; or NULL */
+    const char *second_operands; /* what Tab offers there, with ", " between; or NULL */
+    bool works_inside;           /* a Jail, as every launch does */
+    bool is_dry;                 /* it changes nothing, as if --dry-run were given */
+    bool is_hidden;              /* from Tab */
+} Verb;
 
-/* The agent that --as names, else the configured one, else the first. */
-const Agent *call_agent(const Call *call, const Settings *settings, GError **error);
+typedef struct {
+    const Verb *verbs;   /* up to an empty one */
+    const char *section; /* of the man page */
+} VerbFile;
 
-/* The Session that a launch of @agent, which may be NULL, would have. It changes nothing. */
-Session *call_session(Request *request, const Agent *agent, GError **error);
-/* The agent called @name: built in, launched before, or defined here. */
-const Agent *call_find_agent(const Call *call, const char *name, GError **error);
+/* In the order of --help, up to an empty one. */
+extern const VerbFile verb_files[];
 
-/* The folder of the running launches' launch directories, and the launch directories in it. The
- * caller owns them. */
-char *call_find_launch_dirs(const Call *call, GError **error);
-GStrv call_list_launch_dirs(const Call *call, GError **error);
+/* The first row for @name, and for @action if that is given; or NULL. For a built-in agent, and for
+ * no @name at all, it is the row that stands for every agent. */
+const Verb *verb_find(const char *name, const char *action);
 
-/* Prints a listing, as JSON or as a table. */
-void call_list(const Call *call, const json_t *rows, const Column *columns);
+/* The actions of the verb @name, or if that is NULL, the verbs. The caller owns them. */
+GStrv verb_list(const char *name);
 
-void print_help(void);
+bool verb_is_launch(const Verb *verb);
+
+/* Until trust.c has its row. */
+int verb_trust(const Call *call, GError **error);

@@ -124,7 +124,7 @@ check_and_fix(const Call *call, Exposure *exposure, const char *bubblewrap, GErr
     }
 }
 
-int
+static int
 verb_doctor(const Call *call, GError **error)
 {
     const Places *places = call->places;
@@ -146,3 +146,12 @@ verb_doctor(const Call *call, GError **error)
                                           : checks_run(places, exposure, config->bubblewrap);
     return findings != NULL ? report(call, findings) : -1;
 }
+
+const Verb doctor_verbs[] = {
+    {"doctor", NULL, verb_doctor, OPERANDS_NONE, TAKES(FIX) | TAKES(YES) | TAKES(JSON),
+     "[--fix [--yes]]"},
+    {"setup-linux", NULL, verb_doctor, OPERANDS_NONE, TAKES(FIX) | TAKES(YES) | TAKES(JSON), "",
+     "Checks that this machine can run a Jail, and mends it.",
+     "  slop doctor [--fix [--yes]]         Check this machine, and mend it; also: setup-linux\n"},
+    {0},
+};
