@@ -6,13 +6,10 @@
  * lasts as long as the Jail, whatever becomes of the launcher. It reads what a Jail has written,
  * and so can neither connect nor run a program. */
 #include <errno.h>
-#include <fcntl.h>
 #include <jansson.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/inotify.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "jail/guard/autorun.h"
@@ -39,7 +36,8 @@
 
 #define SETTLE_MILLISECONDS 20
 #define LEAVE_MILLISECONDS 100
-#define POLL_PAUSES 5 /* after a poll, it waits this many times as long as that took */
+#define POLL_MILLISECONDS 200 /* at the least */
+#define POLL_PAUSES 5         /* after a poll, it waits this many times as long as that took */
 
 static Watch jail, launcher, changes;
 static Watch containers; /* they write where the Jail does, and end after it */
@@ -178,8 +176,7 @@ poll_if_due(void)
     look_again();
     secrets_heed_index();
     gint64 end = settle_at = g_get_monotonic_time();
-    poll_at =
-        end + MAX(GUARD_POLL_MILLISECONDS * G_TIME_SPAN_MILLISECOND, POLL_PAUSES * (end - start));
+    poll_at = end + MAX(POLL_MILLISECONDS * G_TIME_SPAN_MILLISECOND, POLL_PAUSES * (end - start));
 }
 
 static void
@@ -188,7 +185,7 @@ attend(void)
     bool has_containers = containers.fd >= 0;
     while (jail.fd >= 0 || containers.fd >= 0) {
         pulse_end_job(WORKER_MAIN);
-        loop_turn(settle_at != 0 ? SETTLE_MILLISECONDS : GUARD_POLL_MILLISECONDS);
+        loop_turn(settle_at != 0 ? SETTLE_MILLISECONDS : POLL_MILLISECONDS);
         pulse_begin_job(WORKER_MAIN);
         poll_if_due();
         if (settle_at != 0 && g_get_monotonic_time() >= settle_at) {
@@ -213,30 +210,17 @@ attend(void)
     secrets_settle();
 }
 
-/* It holds a descriptor for each repository. */
-static void
-allow_many_files(void)
-{
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-}
-
 int
 main(void)
 {
-    const GString *conf = isatty(STDIN_FILENO) ? NULL : conf_read(STDIN_FILENO);
-    if (conf == NULL || conf_get(conf, GUARD_CONF_HOME) == NULL) {
-        fputs("slop-guard is started by slop.\n", stderr);
-        return 2;
-    }
+    const GString *conf = conf_receive(GUARD_CONF_HOME);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGIO, SIG_IGN); /* someone waits for a lease */
     json_object_seed(0);
 
     const char *launch_dir = conf_get(conf, GUARD_CONF_LAUNCH_DIR);
     changes = (Watch){launch_dir != NULL ? watch_init(launch_dir) : -1, on_changes};
-    allow_many_files();
+    loop_raise_file_limit(); /* it holds a descriptor for each repository */
     if ((launch_dir != NULL && !calls_probe()) || !host_init() || chdir("/proc/self/fd") < 0 ||
         !loop_init() || !seccomp_confine(&seccomp_guard))
         report_failure("confine", "itself");

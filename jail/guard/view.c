@@ -2,22 +2,23 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/nsfs.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "jail/guard/report.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/host.h"
+#include "jail/sys/mount.h"
+#include "jail/sys/namespace.h"
 #include "jail/sys/path.h"
 
 #define ENTER_TRIES 50000
 #define ENTER_RETRY_MICROSECONDS 100
 #define ALIAS_PROBES 8 /* of a view's names; some have no letter */
+
+static const struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+static const struct mount_attr read_write = {.attr_clr = MOUNT_ATTR_RDONLY};
 
 static const GString *conf;
 static View *views;
@@ -74,15 +75,14 @@ bool
 views_enter(int namespace)
 {
     g_autofd int here = open(".", O_PATH | O_CLOEXEC);
-    g_autofd int owner = ioctl(namespace, NS_GET_USERNS);
 
     /* A thread that has been joined may count for a moment longer. */
-    for (int tries = 0; setns(owner, CLONE_NEWUSER) < 0; tries++) {
+    for (int tries = 0; !namespace_enter_owner(namespace); tries++) {
         if (errno != EINVAL || tries == ENTER_TRIES)
             return false;
         g_usleep(ENTER_RETRY_MICROSECONDS);
     }
-    if (setns(namespace, CLONE_NEWNS) < 0 || fchdir(here) < 0)
+    if (!namespace_enter(namespace, CLONE_NEWNS) || fchdir(here) < 0)
         return false;
 
     for (View *view = views; view->source != NULL; view++)
@@ -229,30 +229,6 @@ for_each_place(const char *path, MountKind mount_kind, bool (*act)(const Place *
     return true;
 }
 
-/* Not an empty one, whose tracked files git would take for deleted. */
-static int
-closed_folder_new(void)
-{
-    g_autofd int filesystem = fsopen("tmpfs", FSOPEN_CLOEXEC);
-    if (filesystem < 0 || fsconfig(filesystem, FSCONFIG_SET_STRING, "mode", "0", 0) < 0 ||
-        fsconfig(filesystem, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-        return -1;
-    return fsmount(filesystem, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
-}
-
-static int
-copy_tree(int fd)
-{
-    return open_tree(fd, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
-}
-
-static bool
-attach(int tree, int target)
-{
-    return tree >= 0 && target >= 0 &&
-           move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
-}
-
 static bool
 is_writable(int fd)
 {
@@ -260,34 +236,44 @@ is_writable(int fd)
     return fd >= 0 && fstatvfs(fd, &mount) == 0 && !(mount.f_flag & ST_RDONLY);
 }
 
+/* A copy of the tree at @fd, with its top mount changed by @how. */
+static int
+copy_tree(int fd, struct mount_attr how)
+{
+    g_autofd int tree = mount_clone(fd, "", MOUNT_RECURSIVE);
+    return tree >= 0 && mount_change(tree, "", MOUNT_ALONE, how) ? g_steal_fd(&tree) : -1;
+}
+
+/* Takes the @detached mount, which may be -1. */
+static bool
+attach(int detached, int target)
+{
+    g_autofd int tree = detached;
+    return mount_attach(tree, target, "");
+}
+
 static bool
 pin(const Place *place, void *unused)
 {
-    g_autofd int tree = place->is_mounted ? -1 : copy_tree(place->fd);
-    return place->is_mounted || attach(tree, place->fd);
+    return place->is_mounted || attach(mount_clone(place->fd, "", MOUNT_RECURSIVE), place->fd);
 }
 
 static bool
 make_read_only(const Place *place, void *unused)
 {
-    if (place->is_mounted && !is_writable(place->fd))
-        return true;
-
-    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
-    g_autofd int tree = copy_tree(place->fd);
-    return tree >= 0 &&
-           mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &read_only, sizeof read_only) ==
-               0 &&
-           attach(tree, place->fd);
+    return (place->is_mounted && !is_writable(place->fd)) ||
+           attach(mount_clone_as(place->fd, MOUNT_RECURSIVE, read_only), place->fd);
 }
 
+/* A folder gets one that cannot be listed: git would take tracked files for deleted in an empty
+ * one.
+ */
 static bool
 cover(const Place *place, void *file)
 {
-    g_autofd int tree = place->is_folder
-                            ? closed_folder_new()
-                            : open_tree(AT_FDCWD, file, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    return attach(tree, place->fd);
+    return attach(place->is_folder ? mount_new_tmpfs("0", MOUNT_ATTR_RDONLY)
+                                   : mount_clone(AT_FDCWD, file, MOUNT_ALONE),
+                  place->fd);
 }
 
 bool
@@ -316,10 +302,7 @@ replace_folder(const Place *place, void *data)
 {
     Replacing *replacing = data;
     g_autofd int folder = path_open_real(replacing->own, O_PATH | O_DIRECTORY);
-    g_autofd int tree = copy_tree(folder);
-    return tree >= 0 &&
-           mount_setattr(tree, "", AT_EMPTY_PATH, &replacing->how, sizeof replacing->how) == 0 &&
-           attach(tree, place->fd);
+    return attach(copy_tree(folder, replacing->how), place->fd);
 }
 
 bool
@@ -396,14 +379,14 @@ freeze(const Place *place, void *data)
         bool is_below =
             path_is_within(spared[i], place->path) && !g_str_equal(spared[i], place->path);
         g_autofd int fd = is_below ? open_target(place->view, spared[i], MOUNT_KIND_PINNED) : -1;
-        copies[i] = is_writable(fd) ? copy_tree(fd) : -1;
+        copies[i] = is_writable(fd) ? mount_clone(fd, "", MOUNT_RECURSIVE) : -1;
     }
 
     bool is_done = make_read_only(place, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(spared); i++) {
         g_autofd int copy = copies[i];
         g_autofd int fd = copy >= 0 ? open_target(place->view, spared[i], MOUNT_KIND_PINNED) : -1;
-        is_done = is_done && (copy < 0 || attach(copy, fd));
+        is_done = is_done && (copy < 0 || mount_attach(copy, fd, ""));
     }
     if (is_done && freezing->writable < 0)
         freezing->writable = fcntl(place->fd, F_DUPFD_CLOEXEC, 0);
@@ -419,32 +402,19 @@ views_freeze(const char *path, const char *spared, int *writable)
     return is_done;
 }
 
-static int
-copy_writable(int fd)
-{
-    struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY};
-    g_autofd int tree = copy_tree(fd);
-    return tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &writable, sizeof writable) == 0
-               ? g_steal_fd(&tree)
-               : -1;
-}
-
 int
 views_open_writable(const char *target)
 {
     g_autofd int fd = path_open_real(target, O_PATH);
-    return fd >= 0 ? copy_writable(fd) : -1;
+    return fd >= 0 ? copy_tree(fd, read_write) : -1;
 }
 
 static bool
 thaw(const Place *place, void *proof)
 {
     g_autofd int shown = open_target(place->view, proof, MOUNT_KIND_PINNED);
-    if (place->is_mounted || !place->is_folder || !is_writable(shown))
-        return true;
-
-    g_autofd int tree = copy_writable(place->fd);
-    return attach(tree, place->fd);
+    return place->is_mounted || !place->is_folder || !is_writable(shown) ||
+           attach(copy_tree(place->fd, read_write), place->fd);
 }
 
 bool
@@ -469,7 +439,7 @@ static bool
 detach(int fd)
 {
     g_autofree char *name = g_strdup_printf("%d", fd);
-    return fd >= 0 && umount2(name, MNT_DETACH) == 0;
+    return fd >= 0 && mount_detach(name);
 }
 
 bool

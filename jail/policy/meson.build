@@ -15,4 +15,7 @@ jail_sources += files(
   'steps.c',
   'system.c',
   'whitelist.c',
+  'git/config.c',
+  'git/keys.c',
+  'git/tokens.c',
 )

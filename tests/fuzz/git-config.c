@@ -1,11 +1,11 @@
 /* The input is a config file of git's. */
-#include "jail/guard/git/config.h"
+#include "jail/policy/git/config.h"
 
 #include <string.h>
 
-#include "jail/guard/git/keys.h"
 #include "jail/guard/git/layer.h"
-#include "jail/guard/git/tokens.h"
+#include "jail/policy/git/keys.h"
+#include "jail/policy/git/tokens.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool

@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "jail/guard/git/own.h"
-#include "jail/guard/git/tokens.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/secrets.h"
 #include "jail/guard/view.h"
+#include "jail/policy/git/tokens.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/sys/host.h"
 

@@ -1,6 +1,6 @@
 /* What the Jail is shown in the place of a config of git's: a copy in the launch's launch
- * directory, without the tokens of tokens.h, and with the layer of own.h. A config that has neither
- * is shown as it is. The caller holds the lock of repositories.h. */
+ * directory, without the tokens of policy/git/tokens.h, and with the layer of own.h. A config that
+ * has neither is shown as it is. The caller holds the lock of repositories.h. */
 #pragma once
 
 #include <glib.h>

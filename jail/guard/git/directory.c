@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "jail/guard/git/config.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
 #include "jail/guard/watch.h"
+#include "jail/policy/git/config.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 

@@ -9,9 +9,9 @@
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/git/sources.h"
-#include "jail/guard/git/tokens.h"
 #include "jail/guard/kept.h"
 #include "jail/guard/secrets/masks.h"
+#include "jail/policy/git/tokens.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "jail/guard/git/keys.h"
+#include "jail/policy/git/keys.h"
 
 #define REPLACED "#slop-replaced "
 #define HEADING "# [slop] What follows holds in the Jail only.\n"

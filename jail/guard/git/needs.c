@@ -7,10 +7,11 @@
 
 #include "jail/guard/git/directory.h"
 #include "jail/guard/git/index.h"
-#include "jail/guard/git/keys.h"
 #include "jail/guard/git/sources.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
+#include "jail/policy/git/inside.h"
+#include "jail/policy/git/keys.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
@@ -129,15 +130,15 @@ find_dispensable(const GitEntry *entry)
     return NULL;
 }
 
-/* What the launcher has seen to, it has brought in, left out for a reason, or warned of. What a
+/* What the launcher has handled, it has brought in, left out for a reason, or warned of. What a
  * config says that the Jail lacks is not for the Jail to hear. */
 static void
-add_config(Search *search, const char *path, int depth, bool is_seen_to)
+add_config(Search *search, const char *path, int depth, bool is_handled)
 {
     g_autofree char *real = path_real(path);
     g_autofree char *folder = g_path_get_dirname(path);
     bool may_tell =
-        is_seen_to || views_find(real) != NULL || faccessat(AT_FDCWD, real, R_OK, 0) == 0;
+        is_handled || views_find(real) != NULL || faccessat(AT_FDCWD, real, R_OK, 0) == 0;
     g_autoptr(GPtrArray) entries = may_tell ? git_config_read(real) : NULL;
     for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
         const GitEntry *entry = entries->pdata[i];
@@ -149,12 +150,12 @@ add_config(Search *search, const char *path, int depth, bool is_seen_to)
         g_autofree char *named = git_sources_expand(given, is_include ? folder : search->top);
         bool is_vital =
             git_key_names_file(entry) == NULL || g_str_equal(entry->name, "attributesfile");
-        if (!is_seen_to)
+        if (!is_handled)
             add_need(search, real, named, is_vital ? ACT_ANY : 0);
         if (git_entry_is(entry, "core", "hookspath"))
             add_hooks(search, given);
         if (is_include && depth < GIT_INCLUDE_DEPTH_MAX && search->includes_left-- > 0)
-            add_config(search, named, depth + 1, is_seen_to);
+            add_config(search, named, depth + 1, is_handled);
     }
 }
 
@@ -163,12 +164,12 @@ search_directory(Search *search, const char *directory)
 {
     static const char *const configs[] = {"config", "config.worktree"};
     static const char *const others[] = {"config", "config.worktree", "hooks", "info"};
-    g_autofd int fd = path_open_real(GUARD_GIT_SEEN_TO, O_RDONLY);
-    g_autoptr(GString) seen_to = host_read_fd(fd, GIT_CONFIG_SIZE_MAX);
+    g_autofd int fd = path_open_real(GIT_HANDLED_PATH, O_RDONLY);
+    g_autoptr(GString) handled = host_read_fd(fd, GIT_CONFIG_SIZE_MAX);
     for (size_t i = 0; i < G_N_ELEMENTS(configs); i++) {
         g_autofree char *path = g_build_filename(directory, configs[i], NULL);
         g_autofree char *line = g_strconcat("\n", path, "\n", NULL);
-        add_config(search, path, 0, seen_to != NULL && strstr(seen_to->str, line) != NULL);
+        add_config(search, path, 0, handled != NULL && strstr(handled->str, line) != NULL);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
         g_autofree char *path = g_build_filename(directory, others[i], NULL);

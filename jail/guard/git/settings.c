@@ -1,9 +1,9 @@
 #include "jail/guard/git/settings.h"
 
 #include "jail/guard/git/directory.h"
-#include "jail/guard/git/keys.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
+#include "jail/policy/git/keys.h"
 
 static bool
 is_in_reach(const char *path)

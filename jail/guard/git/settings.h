@@ -1,7 +1,7 @@
-/* Judging a git config that a Jail has written, by the lists of keys.h. */
+/* Judging a git config that a Jail has written, by the lists of policy/git/keys.h. */
 #pragma once
 
-#include "jail/guard/git/config.h"
+#include "jail/policy/git/config.h"
 
 #define GIT_SETTINGS_MAX 10000 /* keys in such a file */
 

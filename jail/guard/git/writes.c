@@ -17,6 +17,7 @@
 #include "jail/guard/kept.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
+#include "jail/policy/git/inside.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 
@@ -411,10 +412,10 @@ git_writes_finish(void)
     git_spot_remove_own_locks();
     git_own_report();
     git_hooks_report();
-    g_autofd int mark = path_open_real(GUARD_UNSIGNED_FILE, O_PATH);
+    g_autofd int mark = path_open_real(GIT_UNSIGNED_PATH, O_PATH);
     if (mark >= 0)
         report_warning(
-            "commits or tags that were made in the Jail are NOT SIGNED, since your key stays outside. " GUARD_UNSIGNED_ADVICE);
+            "commits or tags that were made in the Jail are NOT SIGNED, since your key stays outside. " GIT_UNSIGNED_ADVICE);
 }
 
 static CallResult

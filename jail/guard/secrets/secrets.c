@@ -14,6 +14,7 @@
 #include "jail/guard/store.h"
 #include "jail/guard/walk.h"
 #include "jail/guard/watch.h"
+#include "jail/policy/git/inside.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/host.h"

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "jail/guard/git/tokens.h"
+#include "jail/policy/git/tokens.h"
 
 #define WILD "*?[\\"
 #define REMOTES "hasconfig:remote.*.url:"
@@ -14,20 +14,11 @@ is_about_place(const char *condition)
     return g_str_has_prefix(condition, "gitdir:") || g_str_has_prefix(condition, "gitdir/i:");
 }
 
-static void
-append_literal(GString *pattern, const char *text)
-{
-    for (; *text != '\0'; text++)
-        g_string_append_c(strchr(WILD, *text) != NULL ? g_string_append_c(pattern, '\\') : pattern,
-                          *text);
-}
-
 char *
 git_condition_for(const char *directory, bool is_below)
 {
-    GString *condition = g_string_new("gitdir:");
-    append_literal(condition, directory);
-    return g_string_free(g_string_append(condition, is_below ? "/worktrees/" : ""), FALSE);
+    g_autofree char *literal = path_escape_glob(directory);
+    return g_strconcat("gitdir:", literal, is_below ? "/worktrees/" : "", NULL);
 }
 
 /* The folder with which the absolute @pattern starts. The caller owns it. */
@@ -63,9 +54,9 @@ git_condition_translate(const GitSettings *settings, const GitFile *file, const 
                                 ? path_real(spelled)
                                 : g_strconcat(real_folder, start, NULL);
 
-    GString *translated = g_string_new_len(condition, typed - condition);
-    append_literal(translated, real);
-    return g_string_free(g_string_append(translated, rest + strlen(start)), FALSE);
+    g_autofree char *literal = path_escape_glob(real);
+    return g_strdup_printf("%.*s%s%s", (int)(typed - condition), condition, literal,
+                           rest + strlen(start));
 }
 
 /* Here a "*" matches a slash too, so it finds all that git would. */

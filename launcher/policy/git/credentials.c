@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "jail/guard/git/keys.h"
+#include "jail/policy/git/keys.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/policy/secret-values.h"
 

@@ -1,5 +1,6 @@
 #include "launcher/policy/git/equip.h"
 
+#include "jail/policy/git/inside.h"
 #include "jail/policy/launch-dir.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/git/conditions.h"
@@ -48,8 +49,8 @@ static const char signer[] =
     "    while read -r line; do :; done; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2 ;;\n"
     "*) exec $real \"$@\"\n"
     "esac\n"
-    ": >" GUARD_UNSIGNED_FILE "\n"
-    "echo \"[slop] This is NOT SIGNED, since the user's key stays outside the Jail. " GUARD_UNSIGNED_ADVICE "\" >>/proc/$PPID/fd/2\n"
+    ": >" GIT_UNSIGNED_PATH "\n"
+    "echo \"[slop] This is NOT SIGNED, since the user's key stays outside the Jail. " GIT_UNSIGNED_ADVICE "\" >>/proc/$PPID/fd/2\n"
     "exit 0\n";
 
 static const char missing[] =
@@ -189,7 +190,7 @@ add_overrides(Policy *policy, const GString *overrides)
 
 /* The guard says what any other repository lacks; see jail/guard/git/needs.h. */
 static void
-list_seen_to(Policy *policy, const GitSettings *settings)
+list_handled(Policy *policy, const GitSettings *settings)
 {
     g_autoptr(GString) paths = g_string_new(NULL);
     for (unsigned i = 0; i < settings->repositories->len; i++) {
@@ -198,7 +199,7 @@ list_seen_to(Policy *policy, const GitSettings *settings)
             g_string_append_printf(paths, "\n%s\n", config->path);
     }
     if (paths->len > 0)
-        link_list_add(policy->texts, GUARD_GIT_SEEN_TO, paths->str);
+        link_list_add(policy->texts, GIT_HANDLED_PATH, paths->str);
 }
 
 static void
@@ -245,7 +246,7 @@ git_equip(Policy *policy, const Request *request, const Session *session, const 
     if (git->program != NULL && tools_permit(request->settings, "git"))
         add_wrapper(policy, git);
     tell_guard(policy, session, git);
-    list_seen_to(policy, git);
+    list_handled(policy, git);
 
     g_autoptr(GPtrArray) texts = link_list_new();
     g_autoptr(GPtrArray) hooks = g_ptr_array_new_with_free_func(g_free);

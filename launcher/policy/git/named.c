@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/guard/git/keys.h"
+#include "jail/policy/git/keys.h"
 #include "jail/policy/secret-values.h"
 #include "jail/policy/system.h"
 #include "jail/sys/host.h"

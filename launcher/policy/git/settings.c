@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/guard/git/keys.h"
+#include "jail/policy/git/keys.h"
 #include "jail/sys/confined.h"
 #include "jail/sys/host.h"
 #include "launcher/host/toolchain.h"

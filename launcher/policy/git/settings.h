@@ -2,7 +2,7 @@
  * credentials. One that a Jail could have written is parsed confined. */
 #pragma once
 
-#include "jail/guard/git/config.h"
+#include "jail/policy/git/config.h"
 #include "launcher/policy/git/git.h"
 
 /* Inside: the copies of included files, and the settings that outrank a repository's. */

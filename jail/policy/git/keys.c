@@ -1,4 +1,4 @@
-#include "jail/guard/git/keys.h"
+#include "jail/policy/git/keys.h"
 
 #include <string.h>
 

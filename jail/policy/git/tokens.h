@@ -3,12 +3,8 @@
  * ones can be put back into a config that the Jail has changed. */
 #pragma once
 
-#include "jail/guard/git/config.h"
-
-/* Inside, a program that fails and says why. It stands in for one that is not there, and for a
- * command or a pattern that holds a secret. */
-#define GIT_MISSING_PATH "/.slop/libexec/git-missing"
-#define GIT_WITHHOLDER GIT_MISSING_PATH " --secret"
+#include "jail/policy/git/config.h"
+#include "jail/policy/git/inside.h"
 
 /* Whether git takes @value, which may be NULL, for a boolean. */
 bool git_tokens_is_switch(const char *value);

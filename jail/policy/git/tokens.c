@@ -1,4 +1,4 @@
-#include "jail/guard/git/tokens.h"
+#include "jail/policy/git/tokens.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "jail/guard/git/config.h"
+#include "jail/policy/git/config.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * neighbours have hundreds that name a program, a file to read, or a place to write. */
 #pragma once
 
-#include "jail/guard/git/config.h"
+#include "jail/policy/git/config.h"
 
 /* A matter of taste or of identity, wherever it is set. */
 bool git_key_is_preference(const GitEntry *entry);
