@@ -1,14 +1,28 @@
 data = get_option('datadir')
 
-foreach page : ['slop.1', 'slop.yaml.5']
-  install_man(
-    configure_file(
-      input: 'man' / page + '.in',
-      output: page,
-      configuration: {'VERSION': meson.project_version(), 'DATA': get_option('prefix') / data},
-    ),
-  )
-endforeach
+install_man(
+  configure_file(
+    input: 'man/slop.1.in',
+    output: 'slop.1',
+    configuration: {'VERSION': meson.project_version(), 'DATA': get_option('prefix') / data},
+  ),
+)
+
+custom_target(
+  input: 'man/slop.yaml.5.in',
+  output: ['slop.schema.json', 'slop.yaml.5'],
+  command: [
+    find_program('keys.py'),
+    executable('dump-keys', 'dump-keys.c', dependencies: launcher, include_directories: top),
+    '@OUTPUT0@',
+    '@INPUT@',
+    '@OUTPUT1@',
+    meson.project_version(),
+    get_option('prefix') / data,
+  ],
+  install: true,
+  install_dir: [data / 'slop', get_option('mandir') / 'man5'],
+)
 
 install_data(
   'completions/slop.bash',
@@ -18,7 +32,6 @@ install_data(
 install_data('completions/_slop', install_dir: data / 'zsh/site-functions')
 install_data('completions/slop.fish', install_dir: data / 'fish/vendor_completions.d')
 
-install_data('slop.schema.json', install_dir: data / 'slop')
 install_data('apparmor/slop-bwrap', install_dir: data / 'slop/apparmor')
 
 # systemd reads share/systemd/user under ~/.local and /usr/local, and has its own place under /usr.

@@ -4,6 +4,7 @@
 #include "broker/client.h"
 #include "broker/runtime.h"
 #include "jail/policy/launch-dir.h"
+#include "launcher/cli/trust.h"
 #include "launcher/host/error.h"
 
 const char *
@@ -34,7 +35,8 @@ call_find_agent(const Call *call, const char *name, GError **error)
     if (g_strv_contains((const char *const *)launched + 1, name))
         return agent_define(name);
 
-    g_autoptr(Settings) settings = settings_load_here(call->places, call->options, error);
+    g_autoptr(Settings) settings =
+        settings_load_here(call->places, call->options, trust_prompt(false), error);
     return settings != NULL ? settings_find_agent(settings, name, error) : NULL;
 }
 

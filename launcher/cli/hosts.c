@@ -7,6 +7,7 @@
 #include "jail/policy/persistent.h"
 #include "jail/policy/sets.h"
 #include "launcher/cli/duration.h"
+#include "launcher/cli/trust.h"
 #include "launcher/host/error.h"
 #include "launcher/session/session.h"
 
@@ -165,7 +166,8 @@ add_rows(json_t *rows, const char *const *entries, const char *source)
 static bool
 add_providers_rows(json_t *rows, const Call *call, GError **error)
 {
-    g_autoptr(Request) request = request_new(call->places, call->options, NULL, false, error);
+    g_autoptr(Request) request =
+        request_new(call->places, call->options, NULL, trust_prompt(false), error);
     const Agent *agent = request != NULL ? call_agent(call, request->settings, error) : NULL;
     g_autoptr(Session) session = agent != NULL ? call_session(request, agent, error) : NULL;
     if (session == NULL)
@@ -176,7 +178,7 @@ add_providers_rows(json_t *rows, const Call *call, GError **error)
         add_rows(rows, (const char *const *)session->identity->hosts->pdata, source);
     for (const Config *const *layer = request->settings->layers; *layer != request->settings->user;
          layer++) {
-        g_auto(GStrv) entries = whitelist_entries((*layer)->network.hosts);
+        void **entries = (*layer)->network.hosts->pdata;
         add_rows(rows, (const char *const *)entries, (*layer)->origin);
     }
     return true;
@@ -185,7 +187,8 @@ add_providers_rows(json_t *rows, const Call *call, GError **error)
 static json_t *
 list_all(const Call *call, GError **error)
 {
-    g_autoptr(Settings) settings = settings_load_here(call->places, call->options, error);
+    g_autoptr(Settings) settings =
+        settings_load_here(call->places, call->options, trust_prompt(false), error);
     g_autoptr(GPtrArray) persistent =
         settings != NULL ? persistent_load(call->places->whitelist, error) : NULL;
     if (persistent == NULL)
@@ -199,8 +202,8 @@ list_all(const Call *call, GError **error)
     if (!add_providers_rows(rows, call, is_asked ? error : NULL) && is_asked)
         return NULL;
 
-    g_auto(GStrv) users = whitelist_entries(settings->user->network.hosts);
-    g_auto(GStrv) projects = whitelist_entries(settings->project->network.hosts);
+    void **users = settings->user->network.hosts->pdata;
+    void **projects = settings->project->network.hosts->pdata;
     add_rows(rows, (const char *const *)users, call->places->config_file);
     add_rows(rows, (const char *const *)projects,
              settings->named_file != NULL ? settings->named_file : CONFIG_PROJECT_FILE);

@@ -9,6 +9,7 @@
 
 #include "accounts/tree.h"
 #include "launcher/cli/starters.h"
+#include "launcher/cli/trust.h"
 #include "launcher/config/trust.h"
 #include "launcher/host/error.h"
 #include "launcher/policy/files/files.h"

@@ -6,6 +6,7 @@
 
 #include "accounts/disk.h"
 #include "launcher/cli/report.h"
+#include "launcher/cli/trust.h"
 #include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
@@ -111,7 +112,8 @@ static int
 verb_agent(const Call *call, GError **error)
 {
     g_autoptr(Request) request =
-        request_new_for_agent(call->places, call->options, call->verb, call->words, error);
+        request_new_for_agent(call->places, call->options, call->verb, call->words,
+                              trust_prompt(!options_has(call->options, OPTION_DRY_RUN)), error);
     g_autoptr(Launch) launch = begin(request, error);
     return launch != NULL ? run_jailed(launch, request->agent->name, call->words, true, error) : -1;
 }
@@ -125,8 +127,9 @@ run_command(const Call *call, const char *as, bool is_shell, GError **error)
                     "--account needs --as AGENT: without it, a command gets no credential.");
         return -1;
     }
-    g_autoptr(Request) request = request_new(call->places, call->options, as,
-                                             !options_has(call->options, OPTION_DRY_RUN), error);
+    g_autoptr(Request) request =
+        request_new(call->places, call->options, as,
+                    trust_prompt(!options_has(call->options, OPTION_DRY_RUN)), error);
     const char *shell = request != NULL && is_shell ? environment_shell(request->settings) : NULL;
     g_autoptr(Launch) launch = begin(request, error);
     return launch != NULL ? run_jailed(launch, shell, call->words, false, error) : -1;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "launcher/cli/trust.h"
 #include "launcher/config/settings.h"
 #include "launcher/host/error.h"
 #include "launcher/session/endpoints.h"
@@ -103,7 +104,8 @@ show(const Call *call, const json_t *rows)
 static int
 verb_localai_status(const Call *call, GError **error)
 {
-    g_autoptr(Settings) settings = settings_load_here(call->places, call->options, error);
+    g_autoptr(Settings) settings =
+        settings_load_here(call->places, call->options, trust_prompt(false), error);
     g_autoptr(GPtrArray) list = NULL;
     if (settings == NULL || !settings_get_endpoints(settings, true, &list, error))
         return -1;

@@ -6,6 +6,7 @@
 
 #include "launcher/cli/duration.h"
 #include "launcher/cli/log-reader.h"
+#include "launcher/cli/trust.h"
 #include "launcher/host/error.h"
 #include "launcher/session/session.h"
 
@@ -49,7 +50,8 @@ filter_init(Filter *filter, const Call *call, GError **error)
     filter->project = g_strdup(options_get(call->options, OPTION_PROJECT));
     if (filter->project != NULL || !options_has(call->options, OPTION_PROJECT))
         return true;
-    g_autoptr(Request) request = request_new(call->places, call->options, NULL, false, error);
+    g_autoptr(Request) request =
+        request_new(call->places, call->options, NULL, trust_prompt(false), error);
     g_autoptr(Session) session = request != NULL ? call_session(request, NULL, error) : NULL;
     if (session == NULL)
         return false;

@@ -4,7 +4,6 @@
 
 #include "jail/mounts/etc.h"
 #include "jail/policy/persistent.h"
-#include "launcher/config/ports.h"
 #include "launcher/policy/tools/tools.h"
 
 static void
@@ -58,16 +57,15 @@ add_files(json_t *rows, const Request *request)
                "mask");
 
     for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
-        const FilesystemBlock *block = &(*layer)->filesystem;
-        for (unsigned i = 0; i < block->mounts->len; i++) {
-            const MountEntry *mount = block->mounts->pdata[i];
+        for (unsigned i = 0; i < (*layer)->filesystem.mounts->len; i++) {
+            const MountEntry *mount = (*layer)->filesystem.mounts->pdata[i];
             g_autofree char *value =
                 g_strconcat(mount->path, mount->is_writable ? " (rw)" : " (ro)", NULL);
             add(rows, "filesystem.mounts", value, (*layer)->origin);
         }
-        add_each(rows, "filesystem.readOnly", block->read_only, (*layer)->origin);
-        add_each(rows, "filesystem.denied", block->denied, (*layer)->origin);
-        add_each(rows, "filesystem.devices", block->devices, (*layer)->origin);
+        add_each(rows, "filesystem.readOnly", (*layer)->filesystem.read_only, (*layer)->origin);
+        add_each(rows, "filesystem.denied", (*layer)->filesystem.denied, (*layer)->origin);
+        add_each(rows, "filesystem.devices", (*layer)->filesystem.devices, (*layer)->origin);
     }
     add_options(rows, "filesystem.mounts", request, OPTION_RO, " (ro)");
     add_options(rows, "filesystem.mounts", request, OPTION_RW, " (rw)");
@@ -124,11 +122,9 @@ add_network(json_t *rows, const Request *request, const Session *session, const 
     for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
         if (!is_open && !((*layer)->is_agents && session->identity != NULL))
             continue;
-        g_auto(GStrv) hosts = whitelist_entries((*layer)->network.hosts);
-        g_autofree char *forward = ports_describe((*layer)->network.forward);
-        g_autofree char *publish = ports_describe((*layer)->network.publish);
-        for (char **host = hosts; *host != NULL; host++)
-            add(rows, "network.allow", *host, (*layer)->origin);
+        g_autofree char *forward = g_strjoinv(", ", (char **)(*layer)->network.forward->pdata);
+        g_autofree char *publish = g_strjoinv(", ", (char **)(*layer)->network.publish->pdata);
+        add_each(rows, "network.allow", (*layer)->network.hosts, (*layer)->origin);
         add(rows, "network.forward", forward, (*layer)->origin);
         add(rows, "network.publish", publish, (*layer)->origin);
     }
@@ -159,7 +155,7 @@ add_tools(json_t *rows, const Settings *settings)
     if (origins->len > 0)
         add(rows, "tools.only", *only != '\0' ? only : "nothing", origins->str);
 
-    ADD_SWITCH(rows, settings, "tools.podman", tools.podman, SWITCH_OFF, "false", "true");
+    ADD_SWITCH(rows, settings, "tools.podman", tools.podman.enable, SWITCH_OFF, "false", "true");
     ADD_SWITCH(rows, settings, "supplyChain", supply_chain, SWITCH_ON, "false", "true");
     ADD_SWITCH(rows, settings, "nesting", nesting, SWITCH_OFF, "false", "true");
 }
@@ -174,10 +170,8 @@ origins_list(const Request *request, const Session *session, const Policy *polic
         return NULL;
     add_tools(rows, request->settings);
 
-    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++)
-        for (unsigned i = 0; i < (*layer)->variables->len; i++)
-            add(rows, "variable", ((const VariableEntry *)(*layer)->variables->pdata[i])->name,
-                (*layer)->origin);
+    SETTING_EACH(request->settings, variables, item)
+        add(rows, "variable", ((const VariableEntry *)item.value)->name, item.layer->origin);
     add_options(rows, "variable", request, OPTION_ENV, "");
     return add_etc(rows, policy, error) ? g_steal_pointer(&rows) : NULL;
 }

@@ -1,6 +1,7 @@
 /* slop paths. */
 #include "launcher/cli/verbs.h"
 
+#include "launcher/cli/trust.h"
 #include "launcher/host/say.h"
 #include "launcher/session/session.h"
 
@@ -15,7 +16,8 @@ add(json_t *rows, const char *name, const char *directory, const char *below)
 static bool
 add_launch_paths(json_t *rows, const Call *call, GError **error)
 {
-    g_autoptr(Request) request = request_new(call->places, call->options, NULL, false, error);
+    g_autoptr(Request) request =
+        request_new(call->places, call->options, NULL, trust_prompt(false), error);
     if (request == NULL)
         return false;
     add(rows, "project", request->project->root, NULL);

@@ -10,6 +10,7 @@
 #include "launcher/cli/check/probes.h"
 #include "launcher/cli/origins.h"
 #include "launcher/cli/report.h"
+#include "launcher/cli/trust.h"
 #include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/toolchain.h"
@@ -24,7 +25,7 @@ static Request *
 read_request(const Call *call, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
-    Request *request = request_new(call->places, call->options, as, false, error);
+    Request *request = request_new(call->places, call->options, as, trust_prompt(false), error);
     if (request != NULL && SETTING(request->settings, filesystem.scanner) != NULL)
         broker_set_dry(false); /* its Jail needs the runtime directory */
     return request;

@@ -1,12 +1,87 @@
-/* slop trust. */
-#include "launcher/cli/verbs.h"
+#include "launcher/cli/trust.h"
 
-#include "accounts/project.h"
+#include "broker/client.h"
+#include "launcher/cli/verbs.h"
 #include "launcher/config/config.h"
 #include "launcher/config/review.h"
-#include "launcher/config/trust.h"
-#include "launcher/host/error.h"
 #include "launcher/host/say.h"
+
+static bool
+show_grants(const Places *places, const Project *project, GBytes *text, GError **error)
+{
+    g_autoptr(Message) reply =
+        broker_ask_json(&places->broker, json_pack("{ss}", "op", "list"), error);
+    if (reply == NULL)
+        return false;
+
+    g_autoptr(json_t) registered = json_object();
+    const json_t *accounts = json_object_get(reply->body, "accounts");
+    for (size_t i = 0; i < json_array_size(accounts); i++) {
+        json_t *account = json_array_get(accounts, i);
+        json_object_set(registered, json_string_value(json_object_get(account, "name")), account);
+    }
+    g_auto(GStrv) lines = review_describe(places, project, text, registered, error);
+    if (lines == NULL)
+        return false;
+
+    g_autofree char *path = trust_file_in(project->root);
+    say("%s%s:", text == NULL ? "Having no " : "", path);
+    for (char **line = lines; *line != NULL; line++)
+        say("  %s", *line);
+    return true;
+}
+
+bool
+trust_give(const Places *places, const Project *project, GBytes *text, GError **error)
+{
+    g_autofree char *path = trust_file_in(project->root);
+    g_autoptr(Config) config = config_parse(path, CONFIG_OF_PROJECT, text, places, error);
+    if (config == NULL || config->accounts == NULL)
+        return config != NULL && trust_record(places, project, text, error);
+
+    json_t *declared = json_array();
+    config_list_accounts(config, declared);
+    g_autoptr(Message) reply = broker_ask_json(
+        &places->broker, json_pack("{ss so}", "op", "declare", "declared", declared), error);
+    return reply != NULL && trust_record(places, project, text, error);
+}
+
+static bool
+only_show(const Places *places, const Project *project, GBytes *text, const char *state,
+          GError **error)
+{
+    return text == NULL || show_grants(places, project, text, error);
+}
+
+static bool
+show_and_ask(const Places *places, const Project *project, GBytes *text, const char *state,
+             GError **error)
+{
+    if (!say_can_ask())
+        return only_show(places, project, text, state, error);
+
+    if (text == NULL)
+        say("slop: %s.", state);
+    g_autofree char *question = text != NULL ? g_strdup_printf("This file %s. Trust it?", state)
+                                             : g_strdup("Go on without it?");
+    return show_grants(places, project, text, error) &&
+           (!say_confirm(question) || trust_give(places, project, text, error));
+}
+
+static void
+warn_of_restrictions(const char *path)
+{
+    say("warning: %s was not trusted when the outer Jail started, so only its restrictions apply.",
+        path);
+}
+
+const TrustPrompt *
+trust_prompt(bool may_ask)
+{
+    static const TrustPrompt asking = {show_and_ask, warn_of_restrictions};
+    static const TrustPrompt showing = {only_show, warn_of_restrictions};
+    return may_ask ? &asking : &showing;
+}
 
 static bool
 review_and_trust(const Places *places, const Project *project, const char *path, GError **error)
@@ -20,7 +95,7 @@ review_and_trust(const Places *places, const Project *project, const char *path,
         return true;
     }
 
-    if (!review_show(places, project, text, error) || !trust_give(places, project, text, error))
+    if (!show_grants(places, project, text, error) || !trust_give(places, project, text, error))
         return false;
     say("Trusted, until it changes. To take that back: slop trust --revoke");
     return true;
@@ -35,7 +110,7 @@ verb_trust(const Call *call, GError **error)
     if (project == NULL)
         return -1;
 
-    g_autofree char *path = g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL);
+    g_autofree char *path = trust_file_in(project->root);
     if (!options_has(call->options, OPTION_REVOKE))
         return review_and_trust(call->places, project, path, error) ? 0 : -1;
     if (!trust_revoke(call->places, path, error))

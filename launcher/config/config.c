@@ -7,25 +7,215 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "accounts/project.h"
-#include "accounts/provider.h"
-#include "launcher/config/document.h"
-#include "launcher/config/layers.h"
+#include "launcher/config/profiles.h"
 #include "launcher/host/error.h"
 
 #define PIPE_MILLISECONDS 60000 /* for --config <(nix eval …) */
+#define LAYERS_MAX 200          /* profiles in one file, and agents */
+#define LAYER_NAME_MAX 64
 
+/* A mapping that is being read. */
 typedef struct {
-    Config config; /* first, so that a reader of layers.h takes a Reading too */
-    const Places *places;
-    struct {
-        const char *type;
-        const char *provider;
-        const char *key_command;
-        char *key_file;
-        bool is_sealed;
-    } account; /* the one being read */
-} Reading;
+    Config *config;
+    KeyPlace place;
+    const char *prefix; /* of its keys' names: "", or a section's name and a dot */
+} KeyMapping;
+
+/* Reads the value at @node into the member of the row that has its key. */
+static bool
+read_key(Node node, void *data, GError **error)
+{
+    const KeyMapping *in = data;
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    for (const ConfigKey *key = config_keys; key->name != NULL; key++) {
+        if (!(key->where & in->place) || !g_str_has_prefix(key->name, in->prefix))
+            continue;
+        const char *name = key->name + strlen(in->prefix);
+        if (strchr(name, '.') != NULL)
+            continue;
+        g_ptr_array_add(known, (void *)name);
+        if (!g_str_equal(name, node.key))
+            continue;
+
+        if (node_is_unset(node))
+            return true;
+        if ((key->where & IN_FILES) == IN_USER && !node.file->is_users)
+            return node_refuse(node, error, "is allowed in the user's file only. Move it to %s",
+                               node.file->places->config_file);
+        if (key->type != NULL)
+            return value_read(node, key->type, CONFIG_VALUE(in->config, key), error);
+        g_autofree char *prefix = g_strconcat(key->name, ".", NULL);
+        return node_read_entries(node, read_key, &(KeyMapping){in->config, in->place, prefix},
+                                 error);
+    }
+    return node_refuse_key(node, known, error);
+}
+
+static bool
+read_keys(Node node, Config *config, KeyPlace place, GError **error)
+{
+    return node_read_entries(node, read_key, &(KeyMapping){config, place, ""}, error);
+}
+
+/* An agent's name is also a verb, and a folder beside slop's own. */
+static bool
+check_layer_name(const char *name, GError **error)
+{
+    if (g_ascii_isalnum(*name) && strlen(name) <= LAYER_NAME_MAX &&
+        name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-")] == '\0' &&
+        !g_str_equal(name, "slop") && !g_str_has_prefix(name, "slop-"))
+        return true;
+
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "\"%.100s\" cannot be a name. Use up to %d letters, digits, \".\", \"_\" and \"-\", and not slop's own.",
+        name, LAYER_NAME_MAX);
+    return false;
+}
+
+/* Reads an entry of "profiles" or "agents" into a new Config at @value. */
+static bool
+read_layer(Node node, const char *kind, KeyPlace place, void **value, GError **error)
+{
+    if (!check_layer_name(node.key, error))
+        return node_blame(node, error);
+
+    g_autofree char *origin = g_strdup_printf("%s %s in %s", kind, node.key, node.file->name);
+    Config *layer = *value = config_new(origin);
+    layer->is_agents = place == IN_AGENT;
+    return read_keys(node, layer, place, error);
+}
+
+static bool
+read_profile(Node node, const ValueType *type, void *value, GError **error)
+{
+    if (profile_find(node.key) != NULL)
+        return node_refuse(node, error, "is a built-in profile. Give yours another name");
+    return read_layer(node, "profile", IN_PROFILE, value, error);
+}
+
+static bool
+read_agent(Node node, const ValueType *type, void *value, GError **error)
+{
+    const Agent *built_in = agent_find(node.key);
+    if (built_in != NULL && built_in->is_offline)
+        return node_refuse(node, error,
+                           "shares the settings of the agent that it is named after. Amend that");
+    return read_layer(node, "agent", IN_AGENT, value, error);
+}
+
+static bool
+read_choice(Node node, const ValueType *type, void *value, GError **error)
+{
+    Choice *choice = value;
+    choice->place = g_strdup_printf("%s:%zu: ", node.file->name, node.line);
+    return value_read(node, &(ValueType){VALUE_TEXT, .check = check_layer_name}, &choice->name,
+                      error);
+}
+
+static void
+clear_choice(void *value)
+{
+    g_free(((Choice *)value)->name);
+    g_free(((Choice *)value)->place);
+}
+
+static const ValueType type_profile = {VALUE_OTHER, "profile", read_profile,
+                                       .free = (GDestroyNotify)config_free};
+static const ValueType type_agent = {VALUE_OTHER, "agent", read_agent,
+                                     .free = (GDestroyNotify)config_free};
+static const ValueType type_profiles = {VALUE_TABLE, "profiles", .item = &type_profile,
+                                        .most = LAYERS_MAX};
+static const ValueType type_agents = {VALUE_TABLE, "agents", .item = &type_agent,
+                                      .most = LAYERS_MAX};
+static const ValueType type_choice = {VALUE_TEXT, "layerName", read_choice, .clear = clear_choice};
+
+/* The ValueType for each type in keys.h, beside the two of types.h. */
+#define TYPE_NONE NULL
+#define TYPE_SWITCH &type_switch
+#define TYPE_HOSTS &type_hosts
+#define TYPE_PORTS &type_ports
+#define TYPE_TEXT(type) &(type)
+#define TYPE_OTHER(c_type, type) &(type)
+#define TYPE_OPTIONAL_LIST_OF(type, max)                                                           \
+    &(const ValueType)                                                                             \
+    {                                                                                              \
+        VALUE_LIST, .item = &(type), .most = (max), .is_optional = true                            \
+    }
+
+const ConfigKey config_keys[] = {
+#define ROW(name, member, type, where, merge, trust, inherit, nested, help)                        \
+    {name, offsetof(Config, member), CONFIG_SIZEOF(member), TYPE_##type, where, MERGE_##merge,     \
+     help},
+#include "launcher/config/keys.h"
+    {0},
+};
+
+Config *
+config_new(const char *origin)
+{
+    Config *config = g_new0(Config, 1);
+    config->origin = g_strdup(origin);
+    for (const ConfigKey *key = config_keys; key->name != NULL; key++)
+        if (key->merge != MERGE_NO_MEMBER)
+            value_init(key->type, CONFIG_VALUE(config, key));
+    return config;
+}
+
+void
+config_unset(Config *config, const ConfigKey *key)
+{
+    value_clear(key->type, CONFIG_VALUE(config, key));
+    value_init(key->type, memset(CONFIG_VALUE(config, key), 0, key->size));
+}
+
+void
+config_free(Config *config)
+{
+    for (const ConfigKey *key = config_keys; key->name != NULL; key++)
+        if (key->merge != MERGE_NO_MEMBER)
+            value_clear(key->type, CONFIG_VALUE(config, key));
+    g_free(config->origin);
+    g_free(config);
+}
+
+static Config *
+parse(const ConfigFile *file, KeyPlace place, GBytes *text, GError **error)
+{
+    g_autoptr(Config) config = config_new(file->name);
+    if (text == NULL)
+        return g_steal_pointer(&config);
+
+    g_autoptr(Document) document = document_parse(file, text, error);
+    if (document == NULL || !read_keys(document_root(document), config, place, error))
+        return NULL;
+    if (config->local_ai.enable != SWITCH_ON || config->local_ai.endpoints.conflict == NULL)
+        return g_steal_pointer(&config);
+    g_propagate_error(error, g_steal_pointer(&config->local_ai.endpoints.conflict));
+    return NULL;
+}
+
+Config *
+config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *places, GError **error)
+{
+    return parse(&(ConfigFile){path, places, kind == CONFIG_OF_USER}, IN_FILES, text, error);
+}
+
+Config *
+config_new_for_profile(const char *name)
+{
+    const Profile *profile = profile_find(name);
+    if (profile == NULL)
+        return NULL;
+
+    g_autofree char *origin = g_strconcat("profile ", name, NULL);
+    g_autoptr(GBytes) text =
+        profile->text != NULL ? g_bytes_new_static(profile->text, strlen(profile->text)) : NULL;
+    Config *config = parse(&(ConfigFile){origin, .is_users = true}, IN_PROFILE, text, NULL);
+    if (config == NULL)
+        g_error("the built-in %s is malformed", origin);
+    return config;
+}
 
 static bool
 refuse_file(const char *path, const char *why, GError **error)
@@ -80,267 +270,12 @@ config_read(const char *path, ConfigKind kind, GBytes **text, GError **error)
                        error);
 }
 
-/* Sets @value, and returns the length of the "{name}" at @text; or 0 with @error set. */
-static size_t
-read_variable(const char *text, const Places *places, const char **value, GError **error)
-{
-    size_t length = strcspn(text, "}");
-    length += text[length] == '}';
-    g_autofree char *name = g_strndup(text, length);
-
-    bool runtime = g_str_equal(name, "{xdg_runtime}");
-    *value = g_str_equal(name, "{home}") ? places->home : runtime ? places->runtime_home : NULL;
-    if (*value == NULL && runtime)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s needs XDG_RUNTIME_DIR. Set it.", name);
-    else if (*value == NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "unknown template variable %.100s (known here: {home}, {xdg_runtime}).", name);
-    return *value != NULL ? length : 0;
-}
-
-static bool
-read_path(Node node, const Places *places, char **path, GError **error)
-{
-    const char *text = node_text(node, error);
-    if (text == NULL)
-        return false;
-
-    bool at_home = g_str_has_prefix(text, "~/");
-    g_autoptr(GString) expanded = g_string_new(at_home ? places->home : "");
-    for (text += at_home; *text != '\0';) {
-        const char *value = NULL;
-        size_t length = *text == '{' ? read_variable(text, places, &value, error) : 1;
-        if (length == 0)
-            return node_blame(node, error);
-        g_string_append_len(expanded, value != NULL ? value : text, value != NULL ? -1 : 1);
-        text += length;
-    }
-    if (!g_path_is_absolute(expanded->str)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s must start with /, ~/ or {home}/.",
-                    node.key);
-        return node_blame(node, error);
-    }
-    *path = g_canonicalize_filename(expanded->str, NULL);
-    return true;
-}
-
-static bool
-read_project_name(Node node, void *target, GError **error)
-{
-    return node_read_name(node, project_check_name, &((Reading *)target)->config.project_name,
-                          error);
-}
-
-static bool
-read_default_account(Node node, void *target, GError **error)
-{
-    return node_read_name(node, account_check_name, &((Reading *)target)->config.default_account,
-                          error);
-}
-
-static bool
-read_type(Node node, void *target, GError **error)
-{
-    return (((Reading *)target)->account.type = node_text(node, error)) != NULL;
-}
-
-static bool
-read_provider(Node node, void *target, GError **error)
-{
-    return (((Reading *)target)->account.provider = node_text(node, error)) != NULL;
-}
-
-static bool
-read_key_command(Node node, void *target, GError **error)
-{
-    return (((Reading *)target)->account.key_command = node_text(node, error)) != NULL;
-}
-
-static bool
-read_key_file(Node node, void *target, GError **error)
-{
-    Reading *reading = target;
-    return read_path(node, reading->places, &reading->account.key_file, error);
-}
-
-static bool
-read_sealed(Node node, void *target, GError **error)
-{
-    return node_read_bool(node, &((Reading *)target)->account.is_sealed, error);
-}
-
-static bool
-read_account(Node node, void *target, GError **error)
-{
-    static const Field fields[] = {
-        {"type", read_type},        {"provider", read_provider},
-        {"keyFile", read_key_file}, {"keyCommand", read_key_command},
-        {"sealed", read_sealed},    {0},
-    };
-    Reading *reading = target;
-    memset(&reading->account, 0, sizeof reading->account);
-    bool read = node_read_fields(node, fields, reading, error);
-    g_autofree char *key_file = reading->account.key_file;
-    if (!read)
-        return false;
-
-    Account *account = account_new(node.key, reading->account.type, reading->account.provider,
-                                   key_file, reading->account.key_command, error);
-    if (account == NULL)
-        return node_blame(node, error);
-    g_ptr_array_add(reading->config.accounts, account);
-    return !reading->account.is_sealed || account_seal(account, error) || node_blame(node, error);
-}
-
-static bool
-read_accounts(Node node, void *target, GError **error)
-{
-    ((Reading *)target)->config.accounts = account_list_new();
-    return node_read_entries(node, read_account, target, error);
-}
-
-static bool
-read_bubblewrap(Node node, void *target, GError **error)
-{
-    Reading *reading = target;
-    return node_require_users_file(node, error) &&
-           read_path(node, reading->places, &reading->config.bubblewrap, error);
-}
-
-static bool
-read_providers(Node node, void *target, GError **error)
-{
-    Reading *reading = target;
-    return node_require_users_file(node, error) &&
-           providers_read(node, reading->config.providers, error);
-}
-
-static bool
-read_local_ai(Node node, void *target, GError **error)
-{
-    return local_ai_read(node, &((Reading *)target)->config.local_ai, error);
-}
-
-static bool
-read_context_file(Node node, void *target, GError **error)
-{
-    return filesystem_read_path(node, &((Reading *)target)->config.context[CONTEXT_FILE], error);
-}
-
-static bool
-read_rules(Node node, void *target, GError **error)
-{
-    return filesystem_read_path(node, &((Reading *)target)->config.context[CONTEXT_RULES], error);
-}
-
-static bool
-read_skills(Node node, void *target, GError **error)
-{
-    return filesystem_read_path(node, &((Reading *)target)->config.context[CONTEXT_SKILLS], error);
-}
-
-static bool
-read_global_context(Node node, void *target, GError **error)
-{
-    return node_read_switch(node, &((Reading *)target)->config.global_context, error);
-}
-
-Config *
-config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *places, GError **error)
-{
-    /* A key that grants something must also be told in review.c. */
-    static const Field fields[] = {
-        {"projectName", read_project_name},
-        {"agent", layers_read_agent},
-        {"accounts", read_accounts},
-        {"defaultAccount", read_default_account},
-        {"network", layer_read_network},
-        {"providers", read_providers},
-        {"bwrapPath", read_bubblewrap},
-        {"localAi", read_local_ai},
-        {"filesystem", layer_read_filesystem},
-        {"projectEnv", layer_read_project_env},
-        {"passEnv", layer_read_pass_env},
-        {"agentMdFile", read_context_file},
-        {"rulesDir", read_rules},
-        {"skillsDir", read_skills},
-        {"globalContext", read_global_context},
-        {"profile", layers_read_profile},
-        {"profiles", layers_read_profiles},
-        {"agents", layers_read_agents},
-        {"tools", layer_read_tools},
-        {"nesting", layer_read_nesting},
-        {"supplyChain", layer_read_supply_chain},
-        {0},
-    };
-
-    g_autoptr(Config) config = config_new(path);
-    g_autoptr(Document) document = text != NULL ? document_parse(path, text, error) : NULL;
-    if (document == NULL)
-        return text == NULL ? g_steal_pointer(&config) : NULL;
-
-    if (kind != CONFIG_OF_USER)
-        document_mark_foreign(document, places->config_file);
-    Reading reading = {*config, places};
-    bool read = node_read_fields(document_root(document), fields, &reading, error);
-    *config = reading.config;
-    return read ? g_steal_pointer(&config) : NULL;
-}
-
-Config *
-config_new(const char *origin)
-{
-    Config *config = g_new(Config, 1);
-    *config = (Config){
-        .origin = g_strdup(origin),
-        .agents =
-            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)config_free),
-        .profiles =
-            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)config_free),
-        .providers = providers_table_new(),
-        .variables = variable_list_new(),
-    };
-    network_block_init(&config->network);
-    filesystem_block_init(&config->filesystem);
-    tools_block_init(&config->tools);
-    return config;
-}
-
 Config *
 config_load(const char *path, ConfigKind kind, const Places *places, GError **error)
 {
     g_autoptr(GBytes) text = NULL;
     return config_read(path, kind, &text, error) ? config_parse(path, kind, text, places, error)
                                                  : NULL;
-}
-
-void
-config_free(Config *config)
-{
-    g_free(config->origin);
-    g_free(config->project_name);
-    g_free(config->agent.name);
-    g_free(config->agent.place);
-    g_free(config->profile.name);
-    g_free(config->profile.place);
-    g_hash_table_unref(config->agents);
-    g_hash_table_unref(config->profiles);
-    tools_block_clear(&config->tools);
-    g_free(config->as_agent.binary);
-    g_free(config->as_agent.directory);
-    g_free(config->as_agent.credential_file);
-    g_clear_pointer(&config->as_agent.lightweight, g_ptr_array_unref);
-    g_clear_pointer(&config->accounts, g_ptr_array_unref);
-    g_free(config->default_account);
-    network_block_clear(&config->network);
-    filesystem_block_clear(&config->filesystem);
-    g_ptr_array_unref(config->variables);
-    for (int i = 0; i < CONTEXT_PARTS; i++)
-        g_free(config->context[i]);
-    g_hash_table_unref(config->providers);
-    g_free(config->bubblewrap);
-    local_ai_clear(&config->local_ai);
-    g_free(config);
 }
 
 void

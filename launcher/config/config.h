@@ -1,17 +1,14 @@
 /* One layer of configuration: the user's file, a project's slop.yaml, the one that --config names,
- * or a profile or an agent's entry in one of those. */
+ * or a profile or an agent's entry in one of those. Its members are the rows of keys.h. Whether a
+ * file may be used is for trust.h to say. */
 #pragma once
 
 #include "launcher/agents/agent.h"
-#include "launcher/config/filesystem.h"
-#include "launcher/config/local-ai.h"
-#include "launcher/config/network.h"
-#include "launcher/config/providers.h"
-#include "launcher/config/tools.h"
-#include "launcher/config/variables.h"
-#include "launcher/host/places.h"
+#include "launcher/config/records.h"
 
 #define CONFIG_SIZE_MAX (1U << 20)
+#define CONFIG_PATHS_MAX 200  /* in each list under "filesystem" */
+#define CONFIG_TOOLS_MAX 1000 /* in each list */
 #define CONFIG_PROJECT_FILE "slop.yaml"
 #define ORIGIN_BUILT_IN "built in"
 
@@ -21,50 +18,67 @@ typedef enum {
     CONFIG_NAMED,
 } ConfigKind;
 
-typedef enum {
-    CONTEXT_FILE,
-    CONTEXT_RULES,
-    CONTEXT_SKILLS,
-    CONTEXT_PARTS,
-} ContextPart;
-
-/* A name that is looked up once both files are read. */
+/* The name of an agent or a profile, which is looked up once both files are read. */
 typedef struct {
     char *name;
     char *place; /* its file and line, as an error starts with them */
 } Choice;
 
-/* What is not set is NULL, or 0. */
-typedef struct {
-    char *origin; /* what a user would call this layer */
-    char *project_name;
-    Choice agent;
-    Choice profile;
-    GHashTable *agents; /* these two hold Configs by name, and are never NULL */
-    GHashTable *profiles;
-    GPtrArray *accounts;
-    char *default_account;
-    NetworkBlock network;
-    FilesystemBlock filesystem;
-    GPtrArray *variables;         /* never NULL */
-    char *context[CONTEXT_PARTS]; /* paths, as they were typed */
-    Switch global_context;
-    GHashTable *providers; /* by name; never NULL */
-    char *bubblewrap;
-    LocalAiBlock local_ai;
-    ToolsBlock tools;
-    Switch nesting;
-    Switch supply_chain;
+/* The C type for each type in keys.h. */
+#define C_TYPE_SWITCH Switch
+#define C_TYPE_NUMBER(least, most) unsigned
+#define C_TYPE_HOSTS GPtrArray *
+#define C_TYPE_PORTS GPtrArray *
+#define C_TYPE_TEXT(type) char *
+#define C_TYPE_LIST_OF(type, most) GPtrArray *
+#define C_TYPE_OPTIONAL_LIST_OF(type, most) GPtrArray *
+#define C_TYPE_OTHER(c_type, type) c_type
 
-    /* An agent's entry. Its mounts, variables and hosts are where a file's are. */
-    bool is_agents;
-    struct {
-        char *binary; /* these three as they were typed */
-        char *directory;
-        char *credential_file;
-        GPtrArray *lightweight;
-    } as_agent;
+/* It owns its members. One that is not set is 0 or NULL, but a LIST_OF or a table is then empty. */
+typedef struct {
+    char *origin;   /* what a user would call this layer */
+    bool is_agents; /* it is an agent's entry */
+#define MEMBER(member, type) C_TYPE_##type member;
+#define BEGIN_STRUCT struct {
+#define END_STRUCT(member)                                                                         \
+    }                                                                                              \
+    member;
+#include "launcher/config/keys.h"
 } Config;
+
+typedef enum {
+    IN_USER = 1 << 0,
+    IN_PROJECT = 1 << 1,
+    IN_FILES = IN_USER | IN_PROJECT,
+    IN_PROFILE = 1 << 2,
+    IN_AGENT = 1 << 3,
+} KeyPlace;
+
+typedef enum {
+    MERGE_NO_MEMBER, /* a section, or an alias */
+    MERGE_LAST_WINS,
+    MERGE_ADDS_UP,
+    MERGE_CAPPED, /* the last wins, but no file loosens a profile that the command line names */
+    MERGE_INTERSECTS,
+    MERGE_BY_NAME,
+} MergeRule;
+
+/* A row of keys.h. Its trust, inherit and nested rules are in arrays of the same order, each in the
+ * file that applies them. */
+typedef struct {
+    const char *name;
+    size_t offset, size;   /* of its member */
+    const ValueType *type; /* NULL for a section */
+    unsigned where;
+    MergeRule merge;
+    const char *help;
+} ConfigKey;
+
+/* All of them, up to one with no name. */
+extern const ConfigKey config_keys[];
+
+#define CONFIG_SIZEOF(member) sizeof(__typeof__(((Config *)0)->member))
+#define CONFIG_VALUE(config, key) ((void *)((const char *)(config) + (key)->offset))
 
 /* An empty one. */
 Config *config_new(const char *origin);
@@ -73,8 +87,7 @@ Config *config_new(const char *origin);
  * and it is not CONFIG_NAMED. A project's file is hostile, and is not reached through a link. */
 bool config_read(const char *path, ConfigKind kind, GBytes **text, GError **error);
 
-/* Opens nothing, so it can run confined. A NULL @text is an empty file. The caller owns the result.
- */
+/* Opens nothing, so it can run confined. A NULL @text is empty. The caller owns the result. */
 Config *config_parse(const char *path, ConfigKind kind, GBytes *text, const Places *places,
                      GError **error);
 void config_free(Config *config);
@@ -82,6 +95,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 
 /* Both steps, for a file that needs no trust. */
 Config *config_load(const char *path, ConfigKind kind, const Places *places, GError **error);
+
+/* The built-in profile @name, which the caller owns; or NULL. */
+Config *config_new_for_profile(const char *name);
+
+/* Makes it as if @config had not set @key. */
+void config_unset(Config *config, const ConfigKey *key);
 
 /* Appends the file's Accounts to the JSON array @list, for the broker. */
 void config_list_accounts(const Config *config, json_t *list);

@@ -10,9 +10,8 @@
 #define NODE_SIZE 32   /* what a node counts for, besides its text */
 
 struct Document {
-    const char *name;
+    const ConfigFile *file;
     yaml_document_t yaml;
-    const char *users_file; /* NULL if this is that file */
 };
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
@@ -63,79 +62,79 @@ typedef struct {
     GHashTable *anchors;            /* the size of each, which is 0 until it has ended */
     size_t size;                    /* so far, with the aliases written out */
     size_t aliased;
-} Tally;
+} Budget;
 
 static const char *
-tally_alias(Tally *tally, const yaml_char_t *anchor)
+budget_alias(Budget *budget, const yaml_char_t *anchor)
 {
-    const size_t *size = g_hash_table_lookup(tally->anchors, anchor);
+    const size_t *size = g_hash_table_lookup(budget->anchors, anchor);
     if (size == NULL)
         return "no anchor above has this alias's name. Put quotes around a value that starts with *";
     if (*size == 0)
         return "this alias lies in what it stands for. Remove it";
-    tally->size += *size;
-    tally->aliased += *size;
-    return tally->aliased <= (size_t)DOCUMENT_ALIASED_MIB << 20
+    budget->size += *size;
+    budget->aliased += *size;
+    return budget->aliased <= (size_t)DOCUMENT_ALIASED_MIB << 20
                ? NULL
                : "the aliases stand for more than " G_STRINGIFY(
                      DOCUMENT_ALIASED_MIB) " MiB. Use fewer, or shorten what they repeat";
 }
 
 static const char *
-tally_start(Tally *tally, const yaml_char_t *anchor)
+budget_start(Budget *budget, const yaml_char_t *anchor)
 {
     size_t *size = anchor != NULL ? g_new0(size_t, 1) : NULL;
     if (anchor != NULL &&
-        !g_hash_table_insert(tally->anchors, g_strdup((const char *)anchor), size))
+        !g_hash_table_insert(budget->anchors, g_strdup((const char *)anchor), size))
         return "an anchor above has this name too. Rename one";
-    if (g_hash_table_size(tally->anchors) > DOCUMENT_ANCHORS_MAX)
+    if (g_hash_table_size(budget->anchors) > DOCUMENT_ANCHORS_MAX)
         return "more than " G_STRINGIFY(DOCUMENT_ANCHORS_MAX) " anchors. Write the values out";
-    tally->open[tally->depth].start = tally->size;
-    tally->open[tally->depth++].size = size;
+    budget->open[budget->depth].start = budget->size;
+    budget->open[budget->depth++].size = size;
     return NULL;
 }
 
 static void
-tally_end(Tally *tally, size_t length)
+budget_end(Budget *budget, size_t length)
 {
-    tally->size += NODE_SIZE + length;
-    if (tally->depth > 0 && tally->open[--tally->depth].size != NULL)
-        *tally->open[tally->depth].size = tally->size - tally->open[tally->depth].start;
+    budget->size += NODE_SIZE + length;
+    if (budget->depth > 0 && budget->open[--budget->depth].size != NULL)
+        *budget->open[budget->depth].size = budget->size - budget->open[budget->depth].start;
 }
 
 /* What limit @event breaks, or NULL. */
 static const char *
-tally_event(Tally *tally, const yaml_event_t *event)
+budget_event(Budget *budget, const yaml_event_t *event)
 {
     const char *excess = NULL;
     switch (event->type) {
     case YAML_MAPPING_START_EVENT:
-        excess = tally_start(tally, event->data.mapping_start.anchor);
+        excess = budget_start(budget, event->data.mapping_start.anchor);
         break;
     case YAML_SEQUENCE_START_EVENT:
-        excess = tally_start(tally, event->data.sequence_start.anchor);
+        excess = budget_start(budget, event->data.sequence_start.anchor);
         break;
     case YAML_MAPPING_END_EVENT:
     case YAML_SEQUENCE_END_EVENT:
-        tally_end(tally, 0);
+        budget_end(budget, 0);
         break;
     case YAML_SCALAR_EVENT:
-        if ((excess = tally_start(tally, event->data.scalar.anchor)) == NULL)
-            tally_end(tally, event->data.scalar.length);
+        if ((excess = budget_start(budget, event->data.scalar.anchor)) == NULL)
+            budget_end(budget, event->data.scalar.length);
         if (event->data.scalar.length == 0)
             return excess; /* a "---" with nothing after it is harmless */
         break;
     case YAML_ALIAS_EVENT:
-        return tally_alias(tally, event->data.alias.anchor);
+        return budget_alias(budget, event->data.alias.anchor);
     case YAML_DOCUMENT_START_EVENT:
-        tally->documents++;
+        budget->documents++;
         return NULL;
     default:
         return NULL;
     }
-    if (tally->documents > 1)
+    if (budget->documents > 1)
         return "a second document would be ignored. Remove the \"---\" above";
-    if (tally->depth > DOCUMENT_DEPTH_MAX)
+    if (budget->depth > DOCUMENT_DEPTH_MAX)
         return "nested more than " G_STRINGIFY(DOCUMENT_DEPTH_MAX) " deep. Flatten it";
     return excess;
 }
@@ -144,13 +143,13 @@ tally_event(Tally *tally, const yaml_event_t *event)
  * stands for each time, so these are counted first. Adds to @quoted where each scalar in double
  * quotes starts and ends, in characters. */
 static bool
-survey(const char *name, GBytes *text, GArray *quoted, GError **error)
+check_limits(const char *name, GBytes *text, GArray *quoted, GError **error)
 {
     g_auto(yaml_parser_t) parser = {0};
     parser_start(&parser, text);
     g_autoptr(GHashTable) anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 
-    for (Tally tally = {.anchors = anchors};;) {
+    for (Budget budget = {.anchors = anchors};;) {
         g_auto(yaml_event_t) event = {0};
         if (!yaml_parser_parse(&parser, &event))
             return refuse_syntax(name, &parser, text, error);
@@ -161,7 +160,7 @@ survey(const char *name, GBytes *text, GArray *quoted, GError **error)
             g_array_append_vals(quoted, ((size_t[]){event.start_mark.index, event.end_mark.index}),
                                 2);
 
-        const char *excess = tally_event(&tally, &event);
+        const char *excess = budget_event(&budget, &event);
         if (excess != NULL) {
             g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s:%zu: %s.", name,
                         event.start_mark.line + 1, excess);
@@ -189,9 +188,8 @@ read_pair(const char *text)
     return low >= 0 ? (gunichar)(0x10000 + (high << 10) + low) : 0;
 }
 
-/* JSON writes a character beyond U+FFFF as a pair of escapes, which libyaml refuses. This gives it
- * harmless ones in their place, from which to learn where the quotes are; or NULL if there are
- * none.
+/* JSON writes a character beyond U+FFFF as a pair of escapes, which libyaml refuses. Returns @text
+ * with harmless escapes instead, in which libyaml can find the quotes; or NULL if it has no pair.
  */
 static GBytes *
 hide_pairs(const GString *text)
@@ -206,7 +204,7 @@ hide_pairs(const GString *text)
     return copy != NULL ? g_bytes_new_take(g_steal_pointer(&copy), text->len) : NULL;
 }
 
-/* And this respells those in double quotes, where alone they are escapes. */
+/* Respells each pair as one escape. Outside double quotes a backslash is plain text, and stays. */
 static GBytes *
 join_pairs(const GString *text, const GArray *quoted)
 {
@@ -229,22 +227,22 @@ join_pairs(const GString *text, const GArray *quoted)
 }
 
 Document *
-document_parse(const char *name, GBytes *text, GError **error)
+document_parse(const ConfigFile *file, GBytes *text, GError **error)
 {
     g_autoptr(GString) typed =
         g_string_new_len(g_bytes_get_data(text, NULL), (gssize)g_bytes_get_size(text));
     g_autoptr(GBytes) hidden = strlen(typed->str) == typed->len ? hide_pairs(typed) : NULL;
     g_autoptr(GArray) quoted = g_array_new(FALSE, FALSE, sizeof(size_t));
-    if (!survey(name, hidden != NULL ? hidden : text, quoted, error))
+    if (!check_limits(file->name, hidden != NULL ? hidden : text, quoted, error))
         return NULL;
 
     g_autoptr(GBytes) joined = hidden != NULL ? join_pairs(typed, quoted) : g_bytes_ref(text);
     g_auto(yaml_parser_t) parser = {0};
     parser_start(&parser, joined);
     g_autofree Document *document = g_new0(Document, 1);
-    document->name = name;
+    document->file = file;
     if (!yaml_parser_load(&parser, &document->yaml)) {
-        refuse_syntax(name, &parser, joined, error);
+        refuse_syntax(file->name, &parser, joined, error);
         return NULL;
     }
     return g_steal_pointer(&document);
@@ -261,14 +259,17 @@ Node
 document_root(Document *document)
 {
     yaml_node_t *root = yaml_document_get_root_node(&document->yaml);
-    return (Node){document, root, "the file", root != NULL ? root->start_mark.line + 1 : 1};
+    size_t line = root != NULL ? root->start_mark.line + 1 : 1;
+    return (Node){document->file, &document->yaml, root, "the file", line, line};
 }
 
 static Node
 node_child(Node parent, int index)
 {
-    yaml_node_t *child = yaml_document_get_node(&parent.document->yaml, index);
-    return (Node){parent.document, child, parent.key, MAX(parent.line, child->start_mark.line + 1)};
+    Node child = parent;
+    child.node = yaml_document_get_node(parent.yaml, index);
+    child.line = MAX(parent.line, child.node->start_mark.line + 1);
+    return child;
 }
 
 bool
@@ -276,44 +277,20 @@ node_blame(Node node, GError **error)
 {
     if (error != NULL && *error != NULL)
         (*error)->code = ERROR_FAILED; /* a bad file is no misuse of the command */
-    g_prefix_error(error, "%s:%zu: ", node.document->name, node.line);
+    g_prefix_error(error, "%s:%zu: ", node.file->name, node.line);
     return false;
 }
 
-static bool
-node_is_unset(Node node)
+bool
+node_refuse(Node node, GError **error, const char *format, ...)
 {
-    static const char *const spellings[] = {"", "~", "null", NULL};
-    return node.node == NULL ||
-           (node.node->type == YAML_SCALAR_NODE &&
-            node.node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-            g_strv_contains(spellings, (const char *)node.node->data.scalar.value));
-}
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *why = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
 
-static bool
-node_expect(Node node, yaml_node_type_t type, const char *shape, GError **error)
-{
-    if (node.node->type == type)
-        return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%.100s must hold %s.", node.key, shape);
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%.100s %s.", node.key, why);
     return node_blame(node, error);
-}
-
-const char *
-node_text(Node node, GError **error)
-{
-    if (!node_expect(node, YAML_SCALAR_NODE,
-                     "one value; put quotes around one that starts with { or [", error))
-        return NULL;
-
-    const char *text = (const char *)node.node->data.scalar.value;
-    if (strlen(text) != node.node->data.scalar.length) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%.100s holds a NUL. Remove it.",
-                    node.key);
-        node_blame(node, error);
-        return NULL;
-    }
-    return text;
 }
 
 bool
@@ -323,102 +300,64 @@ node_is_scalar(Node node)
 }
 
 bool
-node_read_bool(Node node, bool *value, GError **error)
+node_is_unset(Node node)
 {
-    const char *text = node_text(node, error);
+    static const char *const spellings[] = {"", "~", "null", NULL};
+    return node.node == NULL ||
+           (node_is_scalar(node) && node.node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+            g_strv_contains(spellings, (const char *)node.node->data.scalar.value));
+}
+
+const char *
+node_text(Node node, GError **error)
+{
+    const char *text = node_is_scalar(node) ? (const char *)node.node->data.scalar.value : NULL;
     if (text == NULL)
-        return false;
-    *value = g_ascii_strcasecmp(text, "true") == 0;
-    if (*value || g_ascii_strcasecmp(text, "false") == 0)
-        return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%.100s must be true or false.", node.key);
-    return node_blame(node, error);
+        node_refuse(node, error,
+                    "must hold one value; put quotes around one that starts with { or [");
+    else if (strlen(text) != node.node->data.scalar.length)
+        node_refuse(node, error, "holds a NUL. Remove it");
+    else
+        return text;
+    return NULL;
 }
 
 bool
-node_read_switch(Node node, Switch *value, GError **error)
+node_read_items(Node node, NodeReader *read, void *data, GError **error)
 {
-    bool on = false;
-    bool read = node_read_bool(node, &on, error);
-    *value = on ? SWITCH_ON : SWITCH_OFF;
-    return read;
-}
-
-bool
-node_read_number(Node node, unsigned least, unsigned most, unsigned *value, GError **error)
-{
-    const char *text = node_text(node, error);
-    guint64 number = 0;
-    if (text == NULL)
-        return false;
-    if (!g_ascii_string_to_unsigned(text, 10, least, most, &number, NULL)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "%.100s must be a whole number from %u to %u.", node.key, least, most);
-        return node_blame(node, error);
-    }
-    *value = (unsigned)number;
-    return true;
-}
-
-bool
-node_read_name(Node node, bool (*check)(const char *, GError **), char **name, GError **error)
-{
-    const char *text = node_text(node, error);
-    if (text == NULL)
-        return false;
-    *name = g_strdup(text);
-    return check(text, error) || node_blame(node, error);
-}
-
-bool
-node_read_items(Node node, NodeReader *read, void *target, GError **error)
-{
-    if (!node_expect(node, YAML_SEQUENCE_NODE, "a list, such as [a, b]", error))
-        return false;
+    if (node.node->type != YAML_SEQUENCE_NODE)
+        return node_refuse(node, error, "must hold a list, such as [a, b]");
 
     for (const yaml_node_item_t *item = node.node->data.sequence.items.start;
          item < node.node->data.sequence.items.top; item++)
-        if (!read(node_child(node, *item), target, error))
+        if (!read(node_child(node, *item), data, error))
             return false;
     return true;
 }
 
-typedef bool PairReader(Node key, Node value, const void *how, void *target, GError **error);
-
 typedef struct {
-    PairReader *read;
-    const void *how;
-    void *target;
+    NodeReader *read;
+    void *data;
     GHashTable *taken; /* the keys that have been read */
 } Mapping;
 
-static bool read_mapping(Node node, void *mapping, GError **error);
-
 /* A mapping's own keys win, then those of the first that it merges. */
-static bool
-read_merged(Node node, Mapping *mapping, GError **error)
-{
-    return node.node->type == YAML_SEQUENCE_NODE
-               ? node_read_items(node, read_mapping, mapping, error)
-               : read_mapping(node, mapping, error);
-}
-
 static bool
 read_mapping(Node node, void *data, GError **error)
 {
     Mapping *mapping = data;
     if (node_is_unset(node))
         return true;
-    if (!node_expect(node, YAML_MAPPING_NODE, "keys with values, such as \"key: value\"", error))
-        return false;
+    if (node.node->type != YAML_MAPPING_NODE)
+        return node_refuse(node, error, "must hold keys with values, such as \"key: value\"");
 
     Node merged = {0};
     g_autoptr(GHashTable) own = g_hash_table_new(g_str_hash, g_str_equal);
     for (const yaml_node_pair_t *pair = node.node->data.mapping.pairs.start;
          pair < node.node->data.mapping.pairs.top; pair++) {
         Node key = node_child(node, pair->key);
-        Node value = node_child(node, pair->value);
-        value.line = MAX(key.line, value.line);
+        Node value = node_child(key, pair->value);
+        value.key_line = key.line;
         value.key = node_text(key, error);
         if (value.key == NULL)
             return false;
@@ -430,17 +369,19 @@ read_mapping(Node node, void *data, GError **error)
         if (g_str_equal(value.key, "<<") && key.node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
             merged = value;
         else if (g_hash_table_add(mapping->taken, (void *)value.key) &&
-                 !mapping->read(key, value, mapping->how, mapping->target, error))
+                 !mapping->read(value, mapping->data, error))
             return false;
     }
-    return merged.node == NULL || read_merged(merged, mapping, error);
+    if (merged.node != NULL && merged.node->type == YAML_SEQUENCE_NODE)
+        return node_read_items(merged, read_mapping, mapping, error);
+    return read_mapping(merged, mapping, error);
 }
 
-static bool
-read_pairs(Node node, PairReader *read, const void *how, void *target, GError **error)
+bool
+node_read_entries(Node node, NodeReader *read, void *data, GError **error)
 {
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
-    return read_mapping(node, &(Mapping){read, how, target, taken}, error);
+    return read_mapping(node, &(Mapping){read, data, taken}, error);
 }
 
 /* Levenshtein's, without regard to case. @known is short. */
@@ -463,63 +404,21 @@ edit_distance(const char *typed, const char *known)
     return row[length];
 }
 
-static bool
-refuse_key(Node key, const char *typed, const Field *fields, GError **error)
+bool
+node_refuse_key(Node node, const GPtrArray *known, GError **error)
 {
-    g_autoptr(GString) known = g_string_new(NULL);
-    for (const Field *field = fields; field->key != NULL; field++) {
-        if (edit_distance(typed, field->key) <= SUGGESTION_DISTANCE_MAX) {
+    node.line = node.key_line;
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (unsigned i = 0; i < known->len; i++) {
+        const char *name = known->pdata[i];
+        if (edit_distance(node.key, name) <= SUGGESTION_DISTANCE_MAX) {
             g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                        "unknown key \"%s\"; did you mean \"%s\"?", typed, field->key);
-            return node_blame(key, error);
+                        "unknown key \"%s\"; did you mean \"%s\"?", node.key, name);
+            return node_blame(node, error);
         }
-        g_string_append_printf(known, "%s%s", field == fields ? "" : ", ", field->key);
+        g_string_append_printf(list, "%s%s", i > 0 ? ", " : "", name);
     }
     g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "unknown key \"%.100s\" (known here: %s).",
-                typed, known->str);
-    return node_blame(key, error);
-}
-
-static bool
-read_field(Node key, Node value, const void *fields, void *target, GError **error)
-{
-    for (const Field *field = fields; field->key != NULL; field++)
-        if (g_str_equal(field->key, value.key))
-            return node_is_unset(value) || field->read(value, target, error);
-    return refuse_key(key, value.key, fields, error);
-}
-
-bool
-node_read_fields(Node node, const Field *fields, void *target, GError **error)
-{
-    return read_pairs(node, read_field, fields, target, error);
-}
-
-static bool
-read_entry(Node key, Node value, const void *field, void *target, GError **error)
-{
-    return ((const Field *)field)->read(value, target, error);
-}
-
-bool
-node_read_entries(Node node, NodeReader *read, void *target, GError **error)
-{
-    return read_pairs(node, read_entry, &(Field){.read = read}, target, error);
-}
-
-void
-document_mark_foreign(Document *document, const char *users_file)
-{
-    document->users_file = users_file;
-}
-
-bool
-node_require_users_file(Node node, GError **error)
-{
-    if (node.document->users_file == NULL)
-        return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s is allowed in the user's file only. Move it to %s.", node.key,
-                node.document->users_file);
+                node.key, list->str);
     return node_blame(node, error);
 }

@@ -1,44 +1,102 @@
 #include "launcher/config/nested.h"
 
-#include "launcher/config/trust.h"
 #include "launcher/host/error.h"
-#include "launcher/host/say.h"
 
-static void
-swap_lists(GPtrArray **one, GPtrArray **other)
+/* The nested column of keys.h: whether @key applies. It may take parts out of its value first. */
+typedef bool NestedRule(Config *config, const ConfigKey *key, bool is_trusted);
+
+static void filter_layer(Config *config, bool is_trusted);
+
+static bool
+always(Config *config, const ConfigKey *key, bool is_trusted)
 {
-    GPtrArray *kept = *one;
-    *one = *other;
-    *other = kept;
+    return true;
 }
 
-/* Moves them into a new Config. An inner launch can only be refused for its choice of Account. */
-static Config *
-take_restrictions(Config *whole)
+static bool
+never(Config *config, const ConfigKey *key, bool is_trusted)
+{
+    return false;
+}
+
+static bool
+if_trusted(Config *config, const ConfigKey *key, bool is_trusted)
+{
+    return is_trusted;
+}
+
+static bool
+if_strictest(Config *config, const ConfigKey *key, bool is_trusted)
+{
+    g_assert(key->type->kind == VALUE_WORD);
+    return is_trusted || *(const unsigned *)CONFIG_VALUE(config, key) == 1;
+}
+
+/* Without its command, a variable is copied from the outer Jail. */
+static bool
+filter_variables(Config *config, const ConfigKey *key, bool is_trusted)
+{
+    for (unsigned i = 0; i < config->variables->len; i++)
+        g_clear_pointer(&((VariableEntry *)config->variables->pdata[i])->command, g_free);
+    return is_trusted;
+}
+
+static bool
+filter_profile(Config *config, const ConfigKey *key, bool is_trusted)
 {
     static const char *const narrow[] = {"minimal", "immutable", NULL};
-    Config *kept = config_new(whole->origin);
-    swap_lists(&kept->filesystem.read_only, &whole->filesystem.read_only);
-    swap_lists(&kept->filesystem.denied, &whole->filesystem.denied);
-    swap_lists(&kept->filesystem.name_rules, &whole->filesystem.name_rules);
-    swap_lists(&kept->tools.only, &whole->tools.only);
-    swap_lists(&kept->tools.blocked, &whole->tools.blocked);
-    swap_lists(&kept->accounts, &whole->accounts);
-    kept->default_account = g_steal_pointer(&whole->default_account);
-    kept->filesystem.mode = whole->filesystem.mode == FILES_STRICT ? FILES_STRICT : FILES_UNSET;
-    kept->network.mode = whole->network.mode == NETWORK_BLOCKED ? NETWORK_BLOCKED : NETWORK_UNSET;
+    const char *name = config->profile.name;
+    return is_trusted || (name != NULL && (g_strv_contains(narrow, name) ||
+                                           g_hash_table_contains(config->profiles, name)));
+}
 
-    const char *name = whole->profile.name;
-    Config *own = name != NULL ? g_hash_table_lookup(whole->profiles, name) : NULL;
-    if (own != NULL)
-        g_hash_table_insert(kept->profiles, g_strdup(name), take_restrictions(own));
-    if (own != NULL || (name != NULL && g_strv_contains(narrow, name)))
-        kept->profile.name = g_strdup(name);
-    return kept;
+/* Of an untrusted file's, only the one that it selects is left. */
+static bool
+filter_profiles(Config *config, const ConfigKey *key, bool is_trusted)
+{
+    GHashTableIter iter;
+    void *name, *layer;
+    for (g_hash_table_iter_init(&iter, config->profiles);
+         g_hash_table_iter_next(&iter, &name, &layer);) {
+        if (is_trusted || g_strcmp0(name, config->profile.name) == 0)
+            filter_layer(layer, is_trusted);
+        else
+            g_hash_table_iter_remove(&iter);
+    }
+    return true;
+}
+
+static bool
+filter_agents(Config *config, const ConfigKey *key, bool is_trusted)
+{
+    g_autoptr(GList) layers = g_hash_table_get_values(config->agents);
+    for (const GList *layer = layers; layer != NULL; layer = layer->next)
+        filter_layer(layer->data, is_trusted);
+    return is_trusted;
+}
+
+#define NESTED_ALWAYS always
+#define NESTED_NEVER never
+#define NESTED_IF_TRUSTED if_trusted
+#define NESTED_IF_STRICTEST if_strictest
+#define NESTED_FILTERED(function) function
+
+static NestedRule *const nested_rules[] = {
+#define ROW(name, member, type, where, merge, trust, inherit, nested, help) NESTED_##nested,
+#include "launcher/config/keys.h"
+};
+
+static void
+filter_layer(Config *config, bool is_trusted)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(nested_rules); i++)
+        if (!nested_rules[i](config, &config_keys[i], is_trusted))
+            config_unset(config, &config_keys[i]);
 }
 
 Config *
-nested_file_parse(const Places *places, const char *path, GBytes *text, GError **error)
+nested_file_parse(const Places *places, const char *path, GBytes *text, const TrustPrompt *prompt,
+                  GError **error)
 {
     Trust trust = trust_check_listed(json_object_get(places->outer, "trusted"), path, text);
     if (trust == TRUST_CHANGED) {
@@ -49,18 +107,11 @@ nested_file_parse(const Places *places, const char *path, GBytes *text, GError *
         return NULL;
     }
 
-    g_autoptr(Config) config = config_parse(path, CONFIG_OF_PROJECT, text, places, error);
+    Config *config = config_parse(path, CONFIG_OF_PROJECT, text, places, error);
     if (config == NULL || text == NULL)
-        return g_steal_pointer(&config);
-    if (trust == TRUST_NONE) {
-        say("warning: %s was not trusted when the outer Jail started, so only its restrictions apply.",
-            path);
-        return take_restrictions(config);
-    }
-
-    for (unsigned i = 0; i < config->variables->len; i++)
-        g_clear_pointer(&((VariableEntry *)config->variables->pdata[i])->command, g_free);
-    local_ai_clear(&config->local_ai);
-    config->local_ai = (LocalAiBlock){0};
-    return g_steal_pointer(&config);
+        return config;
+    if (trust == TRUST_NONE)
+        prompt->warn(path);
+    filter_layer(config, trust == TRUST_GIVEN);
+    return config;
 }

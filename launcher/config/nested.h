@@ -3,6 +3,8 @@
 #pragma once
 
 #include "launcher/config/config.h"
+#include "launcher/config/trust.h"
 
-/* As config_parse. Of a file that was never trusted, only the restrictions are kept. */
-Config *nested_file_parse(const Places *places, const char *path, GBytes *text, GError **error);
+/* As config_parse, less what the nested column of keys.h leaves out. */
+Config *nested_file_parse(const Places *places, const char *path, GBytes *text,
+                          const TrustPrompt *prompt, GError **error);

@@ -84,15 +84,6 @@ ports_add_text(GArray *ports, const char *text, GError **error)
     return true;
 }
 
-bool
-ports_add_all(GArray *ports, const GArray *more, GError **error)
-{
-    for (unsigned i = 0; i < more->len; i++)
-        if (!add(ports, pair_at(more, i), error))
-            return false;
-    return true;
-}
-
 static void
 append_range(GString *text, const char *before, unsigned first, unsigned length)
 {

@@ -7,9 +7,8 @@
 /* An empty array of PortPair. */
 GArray *ports_new(void);
 
-/* Both refuse a port that is in @ports already with another target. */
+/* Refuses a port that is in @ports already with another target. */
 bool ports_add_text(GArray *ports, const char *text, GError **error);
-bool ports_add_all(GArray *ports, const GArray *more, GError **error);
 
 /* The pair that listens at @port, or NULL. */
 const PortPair *ports_find(const GArray *ports, uint16_t port);

@@ -63,12 +63,12 @@ make_bare(Request *request, const char *name, const char *owner, GError **error)
 }
 
 Request *
-request_new(const Places *places, const Options *options, const char *as, bool may_ask,
+request_new(const Places *places, const Options *options, const char *as, const TrustPrompt *prompt,
             GError **error)
 {
     g_autoptr(Request) request = allocate(places, options);
     if (find_project(request, error))
-        request->settings = settings_load(places, request->project, options, may_ask, error);
+        request->settings = settings_load(places, request->project, options, prompt, error);
     if (request->settings == NULL || (as != NULL && (request->agent = settings_find_agent(
                                                          request->settings, as, error)) == NULL))
         return NULL;
@@ -91,13 +91,12 @@ is_lightweight(const Settings *settings, const Agent *agent, const char *first_w
 
 Request *
 request_new_for_agent(const Places *places, const Options *options, const char *name, char **words,
-                      GError **error)
+                      const TrustPrompt *prompt, GError **error)
 {
     g_autoptr(Request) request = allocate(places, options);
     g_autoptr(GError) no_project = NULL;
     find_project(request, &no_project);
-    request->settings = settings_load(places, request->project, options,
-                                      !options_has(options, OPTION_DRY_RUN), error);
+    request->settings = settings_load(places, request->project, options, prompt, error);
     if (request->settings == NULL)
         return NULL;
 
@@ -212,14 +211,10 @@ serves_bare_launch(const Config *layer, const MountEntry *entry)
 static bool
 resolve_mounts(Request *request, GError **error)
 {
-    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
-        for (unsigned i = 0; i < (*layer)->filesystem.mounts->len; i++) {
-            const MountEntry *entry = (*layer)->filesystem.mounts->pdata[i];
-            if ((!request_is_bare(request) || serves_bare_launch(*layer, entry)) &&
-                !add_mount(request, entry, *layer, error))
-                return false;
-        }
-    }
+    SETTING_EACH(request->settings, filesystem.mounts, mount)
+        if ((!request_is_bare(request) || serves_bare_launch(mount.layer, mount.value)) &&
+            !add_mount(request, mount.value, mount.layer, error))
+            return false;
     if (request_is_bare(request))
         return true;
 

@@ -32,14 +32,14 @@ typedef struct {
 } Request;
 
 /* Finds the project, reads the configuration, and looks up the agent that @as names, unless that is
- * NULL. See settings_load for @may_ask. */
-Request *request_new(const Places *places, const Options *options, const char *as, bool may_ask,
-                     GError **error);
+ * NULL. See settings_load for @prompt. */
+Request *request_new(const Places *places, const Options *options, const char *as,
+                     const TrustPrompt *prompt, GError **error);
 
 /* The same for the agent @name, or the configured one if that is NULL, with its arguments @words.
  */
 Request *request_new_for_agent(const Places *places, const Options *options, const char *name,
-                               char **words, GError **error);
+                               char **words, const TrustPrompt *prompt, GError **error);
 
 /* For logging @account in. Its project is an empty folder of slop's. */
 Request *request_new_for_login(const Places *places, const Options *options, const char *account,

@@ -1,10 +1,12 @@
-/* Showing what a project's file would grant. Until the user accepts it, the file is a Jail's bytes,
- * so it is parsed in a confined child. */
+/* What a project's file would grant, by the trust column of keys.h. Until the user accepts it, the
+ * file is a Jail's bytes, so it is parsed in a confined child. */
 #pragma once
 
 #include "accounts/project.h"
 #include "launcher/host/places.h"
 
-/* Prints the grants of @text, the content of the project's file or NULL, on standard error, and any
- * choice of Accounts that it would undo. Refuses a malformed file. */
-bool review_show(const Places *places, const Project *project, GBytes *text, GError **error);
+/* A line for each grant of @text, the project's file or NULL, and for each choice of Accounts that
+ * it would undo; or NULL if it is malformed. @registered has the registry's Accounts by name. The
+ * caller owns the lines, and must escape them: they are the child's. */
+GStrv review_describe(const Places *places, const Project *project, GBytes *text,
+                      const json_t *registered, GError **error);

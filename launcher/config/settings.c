@@ -3,87 +3,27 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/config/layers.h"
 #include "launcher/config/nested.h"
 #include "launcher/config/profiles.h"
-#include "launcher/config/review.h"
-#include "launcher/config/trust.h"
 #include "launcher/host/error.h"
-#include "launcher/host/say.h"
 
 #define ACCOUNT_VARIABLE "NIX_SLOP_DEV_ACCOUNT"
 
-/* A Jail can delete the file, or make or undo a checkout, and so have the next launch fall back to
- * the user's default Account. A branch or a worktree without the file looks the same. */
-static bool
-accept_absence(const Places *places, const Project *project, const char *path, const char *in_force,
-               bool may_ask, GError **error)
-{
-    const char *state = g_str_equal(in_force, path)
-                            ? "was trusted and is gone"
-                            : "was trusted, but this checkout has none of its own";
-    if (may_ask && say_can_ask()) {
-        say("slop: %s %s.", in_force, state);
-        if (!review_show(places, project, NULL, error))
-            return false;
-        if (say_confirm("Go on without it?"))
-            return trust_give(places, project, NULL, error);
-    }
-    g_autofree char *fix = g_str_equal(in_force, path)
-                               ? g_strdup("Put it back")
-                               : g_strdup_printf("Copy it to %s, or name it with --config", path);
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s %s, so its choice of Accounts and its other settings would not apply. %s. "
-                "To do without it, run: slop trust",
-                in_force, state, fix);
-    return false;
-}
-
-static bool
-require_trust(const Places *places, const Project *project, const char *path, GBytes *text,
-              bool may_ask, GError **error)
-{
-    if (text == NULL) {
-        g_autofree char *in_force = trust_find_in_force(places, project);
-        return in_force == NULL || accept_absence(places, project, path, in_force, may_ask, error);
-    }
-    Trust trust = trust_check(places, path, text);
-    g_autofree char *inner = trust_find_below_root(places, project);
-    if (trust == TRUST_GIVEN && inner == NULL)
-        return true;
-
-    if (!review_show(places, project, text, error))
-        return false;
-    g_autofree char *state =
-        trust == TRUST_GIVEN ? g_strconcat("would take the place of ", inner, NULL)
-                             : g_strdup(trust == TRUST_CHANGED ? "has changed since you trusted it"
-                                                               : "is not trusted");
-    g_autofree char *question = g_strdup_printf("This file %s. Trust it?", state);
-    if (may_ask && say_can_ask() && say_confirm(question))
-        return trust_give(places, project, text, error);
-
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s %s. Accept it with `slop trust`, or ignore it with --no-project-config.", path,
-                state);
-    return false;
-}
-
 static Config *
 load_project_file(const Places *places, const Project *project, const Options *options,
-                  bool may_ask, GError **error)
+                  const TrustPrompt *prompt, GError **error)
 {
     if (options_has(options, OPTION_CONFIG))
         return config_load(options_get(options, OPTION_CONFIG), CONFIG_NAMED, places, error);
 
-    g_autofree char *path =
-        project != NULL ? g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL) : NULL;
+    g_autofree char *path = project != NULL ? trust_file_in(project->root) : NULL;
     g_autoptr(GBytes) text = NULL;
     bool is_wanted = project != NULL && !options_has(options, OPTION_NO_PROJECT_CONFIG);
     if (is_wanted && !config_read(path, CONFIG_OF_PROJECT, &text, error))
         return NULL;
     if (places->outer != NULL)
-        return is_wanted ? nested_file_parse(places, path, text, error) : config_new(path);
-    if (is_wanted && !require_trust(places, project, path, text, may_ask, error))
+        return is_wanted ? nested_file_parse(places, path, text, prompt, error) : config_new(path);
+    if (is_wanted && !trust_require(places, project, text, prompt, error))
         return NULL;
     return config_parse(path, CONFIG_OF_PROJECT, text, places, error);
 }
@@ -157,14 +97,14 @@ use_profile(Settings *settings, const char *flag, GError **error)
 {
     const Config *chooser = SETTING_LAYER(settings, profile.name);
     const char *named = first_set(flag, variable(PROFILE_VARIABLE));
-    settings->is_profile_firm = named != NULL;
+    settings->is_profile_named = named != NULL;
     settings->profile = first_set(named, first_set(chooser->profile.name, PROFILE_DEFAULT));
     settings->profile_origin = flag != NULL                    ? "--profile"
                                : named != NULL                 ? PROFILE_VARIABLE
                                : chooser->profile.name != NULL ? chooser->origin
                                                                : ORIGIN_BUILT_IN;
 
-    settings->built_in = layers_built_in_profile(settings->profile);
+    settings->built_in = config_new_for_profile(settings->profile);
     insert_layer(settings, settings->built_in);
     insert_layer(settings, g_hash_table_lookup(settings->user->profiles, settings->profile));
     insert_layer(settings, g_hash_table_lookup(settings->project->profiles, settings->profile));
@@ -207,20 +147,21 @@ settings_new(Config *user, Config *own, const Project *project, const Options *o
 }
 
 Settings *
-settings_load(const Places *places, const Project *project, const Options *options, bool may_ask,
-              GError **error)
+settings_load(const Places *places, const Project *project, const Options *options,
+              const TrustPrompt *prompt, GError **error)
 {
     g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
-    Config *own = user != NULL ? load_project_file(places, project, options, may_ask, error) : NULL;
+    Config *own = user != NULL ? load_project_file(places, project, options, prompt, error) : NULL;
     return own != NULL ? settings_new(g_steal_pointer(&user), own, project, options, error) : NULL;
 }
 
 Settings *
-settings_load_here(const Places *places, const Options *options, GError **error)
+settings_load_here(const Places *places, const Options *options, const TrustPrompt *prompt,
+                   GError **error)
 {
     g_autofree char *cwd = getcwd(NULL, 0);
     g_autoptr(Project) project = cwd != NULL ? project_find(cwd, places->real_home, NULL) : NULL;
-    Settings *settings = settings_load(places, project, options, false, error);
+    Settings *settings = settings_load(places, project, options, prompt, error);
     if (settings != NULL)
         settings->project_name = NULL; /* it may have been the project's own */
     return settings;
@@ -252,22 +193,54 @@ settings_mention(const Places *places, const Options *options, const char *name)
 {
     g_autofree char *cwd = getcwd(NULL, 0);
     g_autoptr(Project) project = cwd != NULL ? project_find(cwd, places->real_home, NULL) : NULL;
-    g_autofree char *path =
-        project != NULL ? g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL) : NULL;
+    g_autofree char *path = project != NULL ? trust_file_in(project->root) : NULL;
     return options_has(options, OPTION_CONFIG) || /* it may be a pipe, which is read only once */
            file_mentions(places->config_file, CONFIG_OF_USER, name) ||
            (path != NULL && file_mentions(path, CONFIG_OF_PROJECT, name));
 }
 
+/* The row whose member is at @offset. */
+static const ConfigKey *
+find_key(size_t offset)
+{
+    const ConfigKey *key = config_keys;
+    while (key->name != NULL && (key->offset != offset || key->merge == MERGE_NO_MEMBER))
+        key++;
+    g_assert(key->name != NULL);
+    return key;
+}
+
 const Config *
-settings_find_layer(const Settings *settings, size_t offset, size_t size)
+settings_find_layer(const Settings *settings, size_t offset, bool for_value)
 {
     static const Config unset;
+    const ConfigKey *key = find_key(offset);
+    if (for_value && key->merge != MERGE_LAST_WINS)
+        g_error("the last layer does not decide %s; see its merge rule", key->name);
+
     const Config *found = settings->layers[0];
     for (const Config *const *layer = settings->layers; *layer != NULL; layer++)
-        if (memcmp((const char *)*layer + offset, (const char *)&unset + offset, size) != 0)
+        if (memcmp(CONFIG_VALUE(*layer, key), &unset, key->size) != 0)
             found = *layer;
     return found;
+}
+
+bool
+settings_next_item(const Settings *settings, size_t offset, SettingItem *item)
+{
+    if (item->layer == NULL && find_key(offset)->merge != MERGE_ADDS_UP)
+        g_error("%s does not add up; see its merge rule", find_key(offset)->name);
+
+    while ((item->layer = settings->layers[item->layer_index]) != NULL) {
+        const GPtrArray *list = G_STRUCT_MEMBER(GPtrArray *, item->layer, offset);
+        if (list != NULL && item->next < list->len) {
+            item->value = list->pdata[item->next++];
+            return true;
+        }
+        item->layer_index++;
+        item->next = 0;
+    }
+    return false;
 }
 
 const Agent *
@@ -297,54 +270,41 @@ settings_use_agent(Settings *settings, const Agent *agent)
     insert_layer(settings, g_hash_table_lookup(settings->project->agents, agent->name));
 }
 
-static int
-files_mode_of(const Config *layer)
+/* Applies MERGE_CAPPED to the mode at @offset. Modes run from the strictest up, and 0 is none. Both
+ * files may define the profile. The second definition can lower its cap, and not raise it. */
+static unsigned
+choose_mode(const Settings *settings, size_t offset, unsigned usual, const char **origin)
 {
-    return layer->filesystem.mode;
-}
-
-static int
-network_mode_of(const Config *layer)
-{
-    return layer->network.mode;
-}
-
-/* Modes run from the strictest up, and 0 is none. Both files may define the profile. The second
- * definition can lower its limit, and not raise it. */
-static int
-choose_mode(const Settings *settings, const Config *last, int (*mode_of)(const Config *), int usual,
-            const char **origin)
-{
-    const Config *limiter = settings->layers[0];
-    int limit = mode_of(limiter) != 0 ? mode_of(limiter) : usual;
+    g_assert(find_key(offset)->merge == MERGE_CAPPED);
+    const Config *capper = settings->layers[0];
+    unsigned cap = usual;
     for (const Config *const *layer = settings->layers; *layer != settings->user; layer++) {
-        if (mode_of(*layer) != 0 && mode_of(*layer) < limit) {
-            limiter = *layer;
-            limit = mode_of(limiter);
+        unsigned mode = G_STRUCT_MEMBER(unsigned, *layer, offset);
+        if (mode != 0 && (mode < cap || layer == settings->layers)) {
+            capper = *layer;
+            cap = mode;
         }
     }
 
-    int mode = mode_of(last) != 0 ? mode_of(last) : usual;
-    bool is_limited = settings->is_profile_firm && mode > limit;
+    const Config *last = settings_find_layer(settings, offset, false);
+    unsigned set = G_STRUCT_MEMBER(unsigned, last, offset);
+    unsigned mode = set != 0 ? set : usual;
+    bool is_capped = settings->is_profile_named && mode > cap;
     if (origin != NULL)
-        *origin = is_limited           ? limiter->origin
-                  : mode_of(last) != 0 ? last->origin
-                                       : ORIGIN_BUILT_IN;
-    return is_limited ? limit : mode;
+        *origin = is_capped ? capper->origin : set != 0 ? last->origin : ORIGIN_BUILT_IN;
+    return is_capped ? cap : mode;
 }
 
 FilesMode
 settings_files_mode(const Settings *settings, const char **origin)
 {
-    const Config *last = SETTING_LAYER(settings, filesystem.mode);
-    return (FilesMode)choose_mode(settings, last, files_mode_of, FILES_WORKSPACE, origin);
+    return choose_mode(settings, offsetof(Config, filesystem.mode), FILES_WORKSPACE, origin);
 }
 
 NetworkMode
 settings_network_mode(const Settings *settings, const char **origin)
 {
-    const Config *last = SETTING_LAYER(settings, network.mode);
-    return (NetworkMode)choose_mode(settings, last, network_mode_of, NETWORK_WHITELIST, origin);
+    return choose_mode(settings, offsetof(Config, network.mode), NETWORK_WHITELIST, origin);
 }
 
 void
@@ -379,19 +339,16 @@ settings_tell_accounts(const Settings *settings, json_t *request)
 bool
 settings_get_endpoints(const Settings *settings, bool unless_off, GPtrArray **list, GError **error)
 {
-    const LocalAiBlock *users = &settings->user->local_ai;
-    const LocalAiBlock *own = &settings->project->local_ai;
     Switch enable = SETTING(settings, local_ai.enable);
-    const LocalAiBlock *block = own->endpoints != NULL ? own : users;
+    const EndpointsSetting *endpoints = &SETTING(settings, local_ai.endpoints);
 
     *list = NULL;
     if (enable == SWITCH_OFF || (enable == SWITCH_UNSET && !unless_off))
         return true;
-    if (block->conflict != NULL) {
-        g_propagate_error(error, g_error_copy(block->conflict));
+    if (endpoints->conflict != NULL) {
+        g_propagate_error(error, g_error_copy(endpoints->conflict));
         return false;
     }
-    *list =
-        block->endpoints != NULL ? g_ptr_array_ref(block->endpoints) : endpoint_list_new_usual();
+    *list = endpoints->list != NULL ? g_ptr_array_ref(endpoints->list) : endpoint_list_new_usual();
     return true;
 }

@@ -1,11 +1,11 @@
 /* The configuration of one launch, in layers: the profile, the agent's entries, the user's file and
- * the project's. Grants and denials add up, tools.only and lists of Accounts intersect, and of
- * single values the last one wins. */
+ * the project's, which is there only if it is trusted. Each key's row in keys.h says how the layers
+ * merge, and reading a key against its rule aborts. Settings own their layers. */
 #pragma once
 
-#include "accounts/project.h"
 #include "launcher/config/config.h"
 #include "launcher/config/options.h"
+#include "launcher/config/trust.h"
 
 #define PROFILE_VARIABLE "SLOP_PROFILE"
 
@@ -19,23 +19,37 @@ typedef struct {
     const Config *layers[7]; /* then NULL */
     const char *profile;
     const char *profile_origin;
-    bool is_profile_firm; /* a flag or the variable named it, so no file loosens its modes */
+    bool is_profile_named; /* by the flag or the variable, so no file loosens its modes */
     const char *project_name;
     const char *account; /* NULL leaves it to the registry's default */
 } Settings;
 
-/* The last layer that sets a member of Config, else the first; and that member. */
-#define SETTING_LAYER(settings, member)                                                            \
-    settings_find_layer(settings, offsetof(Config, member),                                        \
-                        sizeof(__typeof__(((Config *)0)->member)))
-#define SETTING(settings, member) (SETTING_LAYER(settings, member)->member)
-const Config *settings_find_layer(const Settings *settings, size_t offset, size_t size);
+/* The value of a member of Config whose rule is LAST_WINS. */
+#define SETTING(settings, member)                                                                  \
+    (settings_find_layer(settings, offsetof(Config, member), true)->member)
 
-/* Refuses a project's file that is not trusted, unless @may_ask and the user, asked, trusts it. */
+/* The last layer that sets a member, else the first. */
+#define SETTING_LAYER(settings, member)                                                            \
+    settings_find_layer(settings, offsetof(Config, member), false)
+const Config *settings_find_layer(const Settings *settings, size_t offset, bool for_value);
+
+typedef struct {
+    const void *value;
+    const Config *layer; /* which has its origin */
+    unsigned layer_index, next;
+} SettingItem;
+
+/* A loop over the list @member of all layers, whose rule is ADDS_UP. Declares @item. */
+#define SETTING_EACH(settings, member, item)                                                       \
+    for (SettingItem item = {0}; settings_next_item(settings, offsetof(Config, member), &(item));)
+bool settings_next_item(const Settings *settings, size_t offset, SettingItem *item);
+
+/* Refuses a project's file that is not trusted, unless @prompt has the user trust it. */
 Settings *settings_load(const Places *places, const Project *project, const Options *options,
-                        bool may_ask, GError **error);
-/* For a verb that also works outside any project. It asks nothing, and has no project's name. */
-Settings *settings_load_here(const Places *places, const Options *options, GError **error);
+                        const TrustPrompt *prompt, GError **error);
+/* For a verb that also works outside any project. It has no project's name. */
+Settings *settings_load_here(const Places *places, const Options *options,
+                             const TrustPrompt *prompt, GError **error);
 /* Takes both files. @project and @options may be NULL. */
 Settings *settings_new(Config *user, Config *own, const Project *project, const Options *options,
                        GError **error);

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "broker/client.h"
 #include "launcher/config/config.h"
 #include "launcher/host/error.h"
 #include "launcher/host/moves.h"
@@ -29,8 +28,8 @@ record_new(const char *path, GBytes *text)
                                (gssize)g_bytes_get_size(text));
 }
 
-static char *
-file_in(const char *folder)
+char *
+trust_file_in(const char *folder)
 {
     return g_build_filename(folder, CONFIG_PROJECT_FILE, NULL);
 }
@@ -82,7 +81,7 @@ find_origin(const Places *places, const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *origin = moves_origin(places, folder);
-    return origin != NULL ? file_in(origin) : NULL;
+    return origin != NULL ? trust_file_in(origin) : NULL;
 }
 
 /* Whether a path in @text, such as a mount of ../library, may lead elsewhere from @path than it did
@@ -128,7 +127,7 @@ trust_check(const Places *places, const char *path, GBytes *text)
 bool
 trust_follow(const Places *places, const char *root, GError **error)
 {
-    g_autofree char *path = file_in(root);
+    g_autofree char *path = trust_file_in(root);
     g_autofree char *origin = find_origin(places, path);
     g_autoptr(GBytes) text = origin != NULL ? trust_read(places, path) : NULL;
     return text == NULL ||
@@ -139,7 +138,7 @@ trust_follow(const Places *places, const char *root, GError **error)
 static char *
 find_in(const Places *places, const char *folder)
 {
-    g_autofree char *path = folder != NULL ? file_in(folder) : NULL;
+    g_autofree char *path = folder != NULL ? trust_file_in(folder) : NULL;
     return path != NULL && trust_check(places, path, NULL) == TRUST_CHANGED ? g_steal_pointer(&path)
                                                                             : NULL;
 }
@@ -192,8 +191,9 @@ find_in_other_worktrees(const Places *places, const Project *project)
     return found;
 }
 
-char *
-trust_find_below_root(const Places *places, const Project *project)
+/* A trusted file between the working directory and the root, as when a .git has been removed. */
+static char *
+find_below_root(const Places *places, const Project *project)
 {
     return find_upward(places, project->directory, project->root);
 }
@@ -201,11 +201,11 @@ trust_find_below_root(const Places *places, const Project *project)
 char *
 trust_find_in_force(const Places *places, const Project *project)
 {
-    char *found = trust_find_below_root(places, project);
+    char *found = find_below_root(places, project);
     if (found != NULL)
         return found;
 
-    g_autofree char *path = file_in(project->root);
+    g_autofree char *path = trust_file_in(project->root);
     Trust own = trust_check(places, path, NULL);
     if (own != TRUST_NONE)
         return own == TRUST_CHANGED ? g_steal_pointer(&path) : NULL;
@@ -217,31 +217,81 @@ trust_find_in_force(const Places *places, const Project *project)
     return found != NULL ? found : find_in_other_worktrees(places, project);
 }
 
+/* A Jail can delete the file, or make or undo a checkout, and so have the next launch fall back to
+ * the user's default Account. A branch or a worktree without the file looks the same. */
 static bool
-register_accounts(const Places *places, const char *path, GBytes *text, GError **error)
+require_absence_accepted(const Places *places, const Project *project, const char *path,
+                         const TrustPrompt *prompt, GError **error)
 {
-    g_autoptr(Config) config = config_parse(path, CONFIG_OF_PROJECT, text, places, error);
-    if (config == NULL || config->accounts == NULL)
-        return config != NULL;
+    g_autofree char *in_force = trust_find_in_force(places, project);
+    if (in_force == NULL)
+        return true;
 
-    json_t *declared = json_array();
-    config_list_accounts(config, declared);
-    g_autoptr(Message) reply = broker_ask_json(
-        &places->broker, json_pack("{ss so}", "op", "declare", "declared", declared), error);
-    return reply != NULL;
+    bool is_gone = g_str_equal(in_force, path);
+    g_autofree char *state =
+        g_strconcat(in_force,
+                    is_gone ? " was trusted and is gone"
+                            : " was trusted, but this checkout has none of its own",
+                    NULL);
+    if (!prompt->ask(places, project, NULL, state, error))
+        return false;
+    g_autofree char *still = trust_find_in_force(places, project);
+    if (still == NULL)
+        return true;
+
+    g_autofree char *fix = is_gone
+                               ? g_strdup("Put it back")
+                               : g_strdup_printf("Copy it to %s, or name it with --config", path);
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "%s, so its choice of Accounts and its other settings would not apply. %s. "
+                "To do without it, run: slop trust",
+                state, fix);
+    return false;
+}
+
+/* Why @text cannot be used as the project's file, or NULL. */
+static char *
+find_objection(const Places *places, const Project *project, const char *path, GBytes *text)
+{
+    Trust trust = trust_check(places, path, text);
+    if (trust != TRUST_GIVEN)
+        return g_strdup(trust == TRUST_CHANGED ? "has changed since you trusted it"
+                                               : "is not trusted");
+    g_autofree char *inner = find_below_root(places, project);
+    return inner != NULL ? g_strconcat("would take the place of ", inner, NULL) : NULL;
 }
 
 bool
-trust_give(const Places *places, const Project *project, GBytes *text, GError **error)
+trust_require(const Places *places, const Project *project, GBytes *text, const TrustPrompt *prompt,
+              GError **error)
 {
-    g_autofree char *path = file_in(project->root);
-    if (!register_accounts(places, path, text, error) ||
-        !trust_follow(places, project->root, error) || !record_write(places, path, text, error))
+    g_autofree char *path = trust_file_in(project->root);
+    if (text == NULL)
+        return require_absence_accepted(places, project, path, prompt, error);
+
+    g_autofree char *state = find_objection(places, project, path, text);
+    if (state == NULL)
+        return true;
+    if (!prompt->ask(places, project, text, state, error))
+        return false;
+    g_autofree char *still = find_objection(places, project, path, text);
+    if (still != NULL)
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "%s %s. Accept it with `slop trust`, or ignore it with --no-project-config.",
+                    path, state);
+    return still == NULL;
+}
+
+bool
+trust_record(const Places *places, const Project *project, GBytes *text, GError **error)
+{
+    g_autofree char *path = trust_file_in(project->root);
+    if (!trust_follow(places, project->root, error) || !record_write(places, path, text, error))
         return false;
     moves_note(places, project->root);
 
     for (;;) {
-        g_autofree char *inner = trust_find_below_root(places, project);
+        g_autofree char *inner = find_below_root(places, project);
         if (inner == NULL || !trust_revoke(places, inner, error))
             return inner == NULL;
     }

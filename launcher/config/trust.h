@@ -15,6 +15,20 @@ typedef enum {
     TRUST_GIVEN,
 } Trust;
 
+/* How the user hears of a file that is not trusted; see cli/trust.h. */
+typedef struct {
+    /* Shows what @text grants, and calls trust_record if the user accepts it. @state says what is
+     * wrong with the file. Returns false for a failure only: the record decides the rest. */
+    bool (*ask)(const Places *places, const Project *project, GBytes *text, const char *state,
+                GError **error);
+
+    /* Says that only the restrictions of the file at @path apply, in a launch from inside. */
+    void (*warn)(const char *path);
+} TrustPrompt;
+
+/* The path of the project's file in @folder. The caller owns it. */
+char *trust_file_in(const char *folder);
+
 /* In all of these, a NULL @text is a file that does not exist, and the same as an empty one. */
 Trust trust_check(const Places *places, const char *path, GBytes *text);
 
@@ -26,12 +40,13 @@ GBytes *trust_read(const Places *places, const char *path);
  * of another worktree. The caller owns it. */
 char *trust_find_in_force(const Places *places, const Project *project);
 
-/* The same for one between the working directory and the root, as when a .git has been removed. */
-char *trust_find_below_root(const Places *places, const Project *project);
+/* Refuses @text as the project's file unless it is trusted, or @prompt has it trusted now. */
+bool trust_require(const Places *places, const Project *project, GBytes *text,
+                   const TrustPrompt *prompt, GError **error);
 
-/* Accepts @text as the project's file, in place of the one in force, and registers its new
- * Accounts. Only for a file whose review the user has seen. */
-bool trust_give(const Places *places, const Project *project, GBytes *text, GError **error);
+/* Accepts @text as the project's file, in place of the one in force. Only for a file whose review
+ * the user has seen. */
+bool trust_record(const Places *places, const Project *project, GBytes *text, GError **error);
 
 /* If the folder @root has moved, files its record under the new path. */
 bool trust_follow(const Places *places, const char *root, GError **error);

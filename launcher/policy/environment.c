@@ -218,12 +218,10 @@ static GHashTable *
 find_entries(const Request *request)
 {
     GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
-        for (unsigned i = 0; i < (*layer)->variables->len; i++) {
-            VariableEntry *entry = (*layer)->variables->pdata[i];
-            if (applies(request, *layer, entry))
-                g_hash_table_insert(found, g_strdup(entry->name), entry);
-        }
+    SETTING_EACH(request->settings, variables, item) {
+        const VariableEntry *entry = item.value;
+        if (applies(request, item.layer, entry))
+            g_hash_table_insert(found, g_strdup(entry->name), (void *)entry);
     }
     for (const char *const *option = options_get_all(request->options, OPTION_ENV); *option != NULL;
          option++)
@@ -258,13 +256,11 @@ use_entries(Policy *policy, const Request *request, const Session *session, Entr
             Changes *changes, GError **error)
 {
     g_autoptr(GHashTable) found = find_entries(request);
-    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
-        for (unsigned i = 0; i < (*layer)->variables->len; i++) {
-            const VariableEntry *entry = (*layer)->variables->pdata[i];
-            if (g_hash_table_lookup(found, entry->name) == entry &&
-                !use(policy, request, session, entry, changes, error))
-                return false;
-        }
+    SETTING_EACH(request->settings, variables, item) {
+        const VariableEntry *entry = item.value;
+        if (g_hash_table_lookup(found, entry->name) == entry &&
+            !use(policy, request, session, entry, changes, error))
+            return false;
     }
     return true;
 }

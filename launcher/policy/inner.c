@@ -87,11 +87,11 @@ choose_network(Policy *policy, const Request *request, const Session *session, c
 static bool
 check_masks(const Request *request, const json_t *status, GError **error)
 {
-    const FilesystemBlock *own = &request->settings->project->filesystem;
-    bool has_rules =
-        own->name_rules->len > 0 || own->content_rules->len > 0 || own->scanner != NULL;
+    const Config *own = request->settings->project;
+    bool has_rules = own->filesystem.name_rules->len > 0 ||
+                     own->filesystem.content_rules->len > 0 || own->filesystem.scanner != NULL;
     if ((!has_rules || g_strcmp0(text_of(status, "root"), request->project->root) == 0) &&
-        (own->masks != SWITCH_ON || g_strcmp0(text_of(status, "secrets"), "mask") == 0))
+        (own->filesystem.masks != SWITCH_ON || g_strcmp0(text_of(status, "secrets"), "mask") == 0))
         return true;
     g_set_error(
         error, LAUNCHER_ERROR, ERROR_FAILED,

@@ -8,39 +8,99 @@
 #include "launcher/policy/environment.h"
 #include "launcher/session/inner.h"
 
+typedef struct {
+    const Policy *policy;
+    const Request *request;
+    const Session *session;
+    const char *bubblewrap;
+} OuterLaunch;
+
+/* The inherit column of config/keys.h: the value of @key for an inner launch, or NULL. */
+typedef json_t *InheritRule(const OuterLaunch *outer, const ConfigKey *key);
+
+static json_t *inherit_keys(const OuterLaunch *outer, KeyPlace place);
+
 static json_t *
-list_of(const GPtrArray *texts, json_t *list)
+inherit_merged(const OuterLaunch *outer, const ConfigKey *key)
 {
-    for (unsigned i = 0; texts != NULL && i < texts->len; i++)
-        json_array_append_new(list, json_string(texts->pdata[i]));
-    return list;
+    const Settings *settings = outer->request->settings;
+    if (key->merge == MERGE_ADDS_UP) {
+        g_assert(key->type->item->kind == VALUE_TEXT);
+        json_t *items = json_array();
+        for (SettingItem item = {0}; settings_next_item(settings, key->offset, &item);)
+            json_array_append_new(items, json_string(item.value));
+        return items;
+    }
+
+    g_assert(key->type->item == NULL);
+    const Config *last = settings_find_layer(settings, key->offset, true);
+    g_autoptr(GPtrArray) texts = value_spell(key->type, CONFIG_VALUE(last, key));
+    return json_string(texts->pdata[0]);
 }
 
-/* By name, since a value may be a secret. One that names the state directory is to name the inner.
- */
-static void
-leave_variables(json_t *config, const Policy *policy, const Request *request,
-                const Session *session)
+static json_t *
+inherit_bubblewrap(const OuterLaunch *outer, const ConfigKey *key)
 {
-    json_t *passed = json_array();
-    json_t *set = json_object();
-    g_autoptr(GHashTable) sources = environment_list_sources(request);
-    for (char **variable = policy->environment; *variable != NULL; variable++) {
+    return json_string(outer->bubblewrap);
+}
+
+/* Always set, so that an inner profile does not turn it off. */
+static json_t *
+inherit_supply_chain(const OuterLaunch *outer, const ConfigKey *key)
+{
+    return json_boolean(SETTING(outer->request->settings, supply_chain) != SWITCH_OFF);
+}
+
+/* A variable is passed by name, since its value may be a secret. But one that names the state
+ * directory is set, to name the inner launch's. */
+static json_t *
+list_variables(const OuterLaunch *outer, bool wants_set)
+{
+    json_t *found = wants_set ? json_object() : json_array();
+    g_autoptr(GHashTable) sources = environment_list_sources(outer->request);
+    for (char **variable = outer->policy->environment; *variable != NULL; variable++) {
         g_autofree char *name = environment_name_in(*variable);
         g_autoptr(GString) value = g_string_new(strchr(*variable, '=') + 1);
         if (!g_hash_table_contains(sources, name) || g_str_equal(name, "PATH"))
             continue;
-        if (g_string_replace(value, session->state->directory, "{state}", 0) > 0)
-            json_object_set_new(set, name, json_string(value->str));
-        else
-            json_array_append_new(passed, json_string(name));
+        bool is_set = g_string_replace(value, outer->session->state->directory, "{state}", 0) > 0;
+        if (is_set && wants_set)
+            json_object_set_new(found, name, json_string(value->str));
+        else if (!is_set && !wants_set)
+            json_array_append_new(found, json_string(name));
     }
-    json_object_update_new(config, json_pack("{so so}", "passEnv", passed, "projectEnv", set));
+    return found;
 }
 
 static json_t *
-list_agents_mounts(const Request *request)
+inherit_set_variables(const OuterLaunch *outer, const ConfigKey *key)
 {
+    return list_variables(outer, true);
+}
+
+static json_t *
+inherit_passed_variables(const OuterLaunch *outer, const ConfigKey *key)
+{
+    return list_variables(outer, false);
+}
+
+static json_t *
+inherit_agent(const OuterLaunch *outer, const ConfigKey *key)
+{
+    return outer->request->agent != NULL ? json_string(agent_verb(outer->request->agent)) : NULL;
+}
+
+static json_t *
+inherit_agents(const OuterLaunch *outer, const ConfigKey *key)
+{
+    const Agent *agent = outer->request->agent;
+    return agent != NULL ? json_pack("{so}", agent->name, inherit_keys(outer, IN_AGENT)) : NULL;
+}
+
+static json_t *
+inherit_agents_mounts(const OuterLaunch *outer, const ConfigKey *key)
+{
+    const Request *request = outer->request;
     json_t *list = json_array();
     for (unsigned i = 0; i < request->mounts->len; i++) {
         const Mount *mount = &g_array_index(request->mounts, Mount, i);
@@ -53,44 +113,43 @@ list_agents_mounts(const Request *request)
     return list;
 }
 
-static void
-leave_agent(json_t *config, const Request *request, const Session *session)
+static json_t *
+inherit_provider(const OuterLaunch *outer, const ConfigKey *key)
 {
-    const Agent *agent = request->agent;
-    const Settings *settings = request->settings;
-    json_object_set_new(config, "agents",
-                        json_pack("{s{so ss* ss* ss* so}}", agent->name, "mounts",
-                                  list_agents_mounts(request), "workingDirectory",
-                                  SETTING(settings, as_agent.directory), "binary",
-                                  SETTING(settings, as_agent.binary), "credentialFile",
-                                  SETTING(settings, as_agent.credential_file), "lightweightArgs",
-                                  list_of(SETTING(settings, as_agent.lightweight), json_array())));
-    json_object_set_new(config, "agent", json_string(agent_verb(agent)));
-
-    const Provider *own = session->identity != NULL ? session->identity->provider : NULL;
+    const Identity *identity = outer->session->identity;
+    const Provider *own = identity != NULL ? identity->provider : NULL;
     if (own == NULL || provider_find(own->name) != NULL)
-        return;
+        return NULL;
     g_autofree char *url =
         provider_has_base_url(own) ? provider_url(own, own->api.base_path) : NULL;
-    json_object_set_new(config, "providers",
-                        json_pack("{s{ss s[s] ss*}}", own->name, "variable", own->key_variable,
-                                  "hosts", own->hosts[0], "baseUrl", url));
+    return json_pack("{s{ss s[s] ss*}}", own->name, "variable", own->key_variable, "hosts",
+                     own->hosts[0], "baseUrl", url);
 }
 
-static void
-leave_context(json_t *config, const Policy *policy, const Request *request, const Session *session)
+/* The outer agent's instructions have the rules in them. */
+static json_t *
+inherit_context_file(const OuterLaunch *outer, const ConfigKey *key)
 {
-    const char *below = request->agent != NULL ? request->agent->context_path : NULL;
+    const Agent *agent = outer->request->agent;
+    if (agent == NULL || agent->context_path == NULL)
+        return NULL;
     g_autofree char *file =
-        below != NULL ? g_build_filename(session->state->directory, below, NULL) : NULL;
-    json_object_set_new(config, "agentMdFile", json_string(file));
-    for (unsigned i = 0; i < policy->grants->len; i++) {
-        const Grant *grant = policy->grants->pdata[i];
+        g_build_filename(outer->session->state->directory, agent->context_path, NULL);
+    return json_string(file);
+}
+
+/* The folder in which the outer agent's skills are mounted. */
+static json_t *
+inherit_skills(const OuterLaunch *outer, const ConfigKey *key)
+{
+    for (unsigned i = outer->policy->grants->len; i-- > 0;) {
+        const Grant *grant = outer->policy->grants->pdata[i];
         g_autofree char *folder =
             grant->kind == GRANT_OVER ? g_path_get_dirname(grant->target) : NULL;
         if (folder != NULL)
-            json_object_set_new(config, "skillsDir", json_string(folder));
+            return json_string(folder);
     }
+    return NULL;
 }
 
 static json_t *
@@ -112,29 +171,52 @@ describe_endpoint(const Endpoint *endpoint)
 }
 
 static json_t *
-leave_config(const Policy *policy, const Request *request, const Session *session,
-             const char *bubblewrap)
+inherit_endpoints(const OuterLaunch *outer, const ConfigKey *key)
 {
-    json_t *blocked = json_array();
-    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++)
-        list_of((*layer)->tools.blocked, blocked);
-    json_t *endpoints = json_array();
-    for (unsigned i = 0; session->endpoints != NULL && i < session->endpoints->list->len; i++)
-        json_array_append_new(endpoints, describe_endpoint(session->endpoints->list->pdata[i]));
+    const Endpoints *endpoints = outer->session->endpoints;
+    json_t *list = json_array();
+    for (unsigned i = 0; endpoints != NULL && i < endpoints->list->len; i++)
+        json_array_append_new(list, describe_endpoint(endpoints->list->pdata[i]));
+    return list;
+}
 
-    json_t *config = json_pack("{ss sb s{so} s{sb s{so}}}", "bwrapPath", bubblewrap, "supplyChain",
-                               SETTING(request->settings, supply_chain) != SWITCH_OFF, "tools",
-                               "blocked", blocked, "localAi", "enable", session->endpoints != NULL,
-                               "settings", "endpoints", endpoints);
-    leave_variables(config, policy, request, session);
-    leave_context(config, policy, request, session);
-    if (request->agent != NULL)
-        leave_agent(config, request, session);
+static json_t *
+inherit_local_ai(const OuterLaunch *outer, const ConfigKey *key)
+{
+    return json_boolean(outer->session->endpoints != NULL);
+}
+
+#define INHERIT_NOT_INHERITED NULL
+#define INHERIT_INHERITED inherit_merged
+#define INHERIT_INHERITED_AS(function) function
+
+static InheritRule *const inherit_rules[] = {
+#define ROW(name, member, type, where, merge, trust, inherit, nested, help) INHERIT_##inherit,
+#include "launcher/config/keys.h"
+};
+
+static json_t *
+inherit_keys(const OuterLaunch *outer, KeyPlace place)
+{
+    json_t *config = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(inherit_rules); i++) {
+        const ConfigKey *key = &config_keys[i];
+        json_auto_t *value =
+            inherit_rules[i] != NULL && (key->where & place) ? inherit_rules[i](outer, key) : NULL;
+        if (value == NULL)
+            continue;
+
+        /* The value of a.b becomes {a: {b: value}}. */
+        g_auto(GStrv) names = g_strsplit(key->name, ".", -1);
+        for (unsigned depth = g_strv_length(names); depth-- > 0;)
+            value = json_pack("{so}", names[depth], value);
+        json_object_update_recursive(config, value);
+    }
     return config;
 }
 
 static json_t *
-leave_launch(const Policy *policy, const Request *request, const Session *session)
+describe_launch(const Policy *policy, const Request *request, const Session *session)
 {
     const Account *account = session->account;
     return json_pack("{so so ss* so* ss* sb so}", "root", wire_path_new(request->project->root),
@@ -175,8 +257,9 @@ bool
 inherited_compose(Policy *policy, const Request *request, const Session *session,
                   const char *bubblewrap, GError **error)
 {
-    json_auto_t *config = leave_config(policy, request, session, bubblewrap);
-    json_auto_t *outer = leave_launch(policy, request, session);
+    json_auto_t *config =
+        inherit_keys(&(OuterLaunch){policy, request, session, bubblewrap}, IN_USER);
+    json_auto_t *outer = describe_launch(policy, request, session);
     g_autofree char *config_text = json_dumps(config, JSON_COMPACT);
     g_autofree char *outer_text = json_dumps(outer, JSON_COMPACT);
     link_list_add(policy->texts, INHERITED_CONFIG_PATH, config_text != NULL ? config_text : "");

@@ -88,8 +88,8 @@ describe_tools(json_t *status, const Policy *policy, const Settings *settings)
 {
     g_autoptr(GPtrArray) only = tools_list_only(settings);
     json_t *blocked = json_array();
-    for (const Config *const *layer = settings->layers; *layer != NULL; layer++)
-        append_all(blocked, (*layer)->tools.blocked);
+    SETTING_EACH(settings, tools.blocked, tool)
+        json_array_append_new(blocked, json_string(tool.value));
     json_object_update_new(
         status,
         json_pack("{so? so sb sb sb}", "toolsOnly",

@@ -46,6 +46,97 @@ network: {{allow: [one.test]}}
     assert user.git("status", "--porcelain", "--ignored") == "?? slop.yaml\n"
 
 
+EVERY_GRANT = """
+passEnv: [PASSED]
+projectEnv: {RUN: {command: print-it}, SET: value}
+accounts:
+  run: {type: apikey, keyCommand: print-key}
+  file: {type: apikey, keyFile: /run/key, sealed: true}
+  acme: {type: oauth}
+defaultAccount: acme
+profile: full
+profiles: {empty: null, mine: {tools: {only: [], blocked: []}, projectEnv: {P: {command: p}, Q: q}}}
+agents:
+  own: {binary: b, workingDirectory: w, credentialFile: ~/c, lightweightArgs: [-h, -V],
+        mounts: [/m], env: {E: e}, allow: [own.test]}
+network: {mode: unrestricted, allow: [One.test, "two.test:8"], forward: [1, 2, "9:3"],
+          publish: [80], sshAgent: true, notify: false, askSeconds: 5, providerSeconds: 5}
+filesystem: {mode: permissive, mounts: [/a, {path: /b, mode: rw, secrets: show}], readOnly: [r],
+             denied: [d], devices: [/dev/dri], secrets: show, secretNames: [n], secretPatterns: [p],
+             secretScanner: scan %s}
+tools: {only: [ls, cat], blocked: [npm, pip], explainWrites: true, podman: /run/podman.sock}
+localAi: {settings: {endpoints: [{name: big, port: 4}]}}
+agentMdFile: a.md
+rulesDir: rules
+skillsDir: skills
+globalContext: true
+nesting: true
+supplyChain: false
+agent: own
+projectName: named
+"""
+TOLD = """
+names the project named
+makes a bare slop start own
+lets pi and opencode send inference requests to your port 4, as Endpoint big
+gives the agent your variable PASSED
+sets the variable SET
+limits the tools to ls, cat
+blocks npm, pip
+lets the agent run containers with your Podman at /run/podman.sock
+turns the supply-chain defaults off
+lets the agent make namespaces, with which it can undo the locks on git
+makes r read-only
+hides d
+gives the agent a.md to read
+gives the agent rules to read
+gives the agent skills to read
+gives the agent your own instructions and skills
+looks for secrets with this command, run in a Jail: scan %s
+lets the agent read your /a
+lets the agent read and WRITE your /b, secrets included
+lets the agent use the device /dev/dri
+shows the agent the project's secrets, such as .env
+sets the file mode to permissive: the agent WRITES your whole home directory
+allows connections to one.test
+allows connections to two.test:8
+lets the agent reach your loopback (INSIDE:YOURS): port 1-2, 9:3
+lets the agent serve on your loopback (YOURS:INSIDE): port 80
+turns notifications off
+lets the agent sign with every key in your ssh agent
+sets the network mode to unrestricted: the agent reaches every host
+for the agent own: runs b, which gets the credential
+for the agent own: starts in w
+for the agent own: puts the login at ~/c
+for the agent own: gives no project and no credential for -h, -V
+for the agent own: sets the variable E
+for the agent own: lets the agent read your /m
+for the agent own: allows connections to own.test
+under the profile empty: grants nothing
+under the profile mine: sets the variable Q
+under the profile mine: limits the tools to nothing
+under the profile mine: sets P from this command, run outside the Jail: p
+selects the profile full: the agent WRITES your whole home directory, and reaches every host
+uses your existing login acme by default
+registers a new Account file (apikey)
+  whose key is your file /run/key, which is then sent to its provider
+uses your existing login acme
+registers a new Account run (apikey)
+  whose key comes from this command, run outside the Jail: print-key
+sets RUN from this command, run outside the Jail: print-it
+"""
+
+
+def test_trust_tells_every_grant_and_the_weightiest_last(user):
+    def told(text):
+        return [line[2:] for line in user.trust(text).stderr.splitlines()[1:-1]]
+
+    user.add_login("acme")
+    harmless = "network: {sshAgent: false, notify: true}\nnesting: false\nsupplyChain: true"
+    assert told(harmless) == ["grants nothing"]
+    assert told(EVERY_GRANT) == TOLD.strip().splitlines()
+
+
 def test_trust_ends_when_the_jail_changes_the_file(user):
     user.trust("network: {allow: [one.test]}")
     user.sh("sed -i s/one/two/ slop.yaml")

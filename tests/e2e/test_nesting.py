@@ -192,6 +192,21 @@ def test_restrictions_of_an_untrusted_file_apply(user, folder, text, probe, caus
     assert not user.can(probe, *as_claude("ci"), cause=cause)
 
 
+def test_no_command_of_a_trusted_file_runs_inside(user, folder):
+    variable = "{command: echo run}"
+    text = f"""
+projectEnv: {{A: {variable}}}
+profile: own
+profiles: {{own: {{projectEnv: {{B: {variable}}}}}}}
+agents: {{pi: {{env: {{C: {variable}}}}}}}
+"""
+    user.write("src/one/slop.yaml", text)
+    user.run("trust", cwd=folder / "one")
+    script = "export A=a B=b C=c; " + inner("echo $A $B $C", "--as pi")
+    assert user.sh(script).stdout == "a b c\n"
+    assert user.sh("echo $A $B $C", "--as", "pi", cwd=folder / "one").stdout == "run run run\n"
+
+
 def test_defined_agent_keeps_its_entry_inside(user, folder):
     user.write("notes/a", "noted")
     user.configure("agents: {mine: {binary: sh, mounts: ['~/notes'], workingDirectory: .git}}")

@@ -32,9 +32,8 @@ check_what_is_handed_on(const Config *config)
         g_assert_true(again != NULL && account_equal(again, config->accounts->pdata[i]));
     }
 
-    g_auto(GStrv) entries = whitelist_entries(config->network.hosts);
     g_autoptr(Whitelist) hosts = whitelist_new();
-    for (char **entry = entries; *entry != NULL; entry++)
+    for (void **entry = config->network.hosts->pdata; *entry != NULL; entry++)
         g_assert_true(whitelist_add(hosts, *entry, NULL));
 }
 

@@ -3,6 +3,7 @@ foreach name, part : {
   'dns': jail,
   'filter': jail,
   'hello': jail,
+  'keys': launcher,
   'layering': launcher,
   'matching': jail,
   'plan': jail,
@@ -15,3 +16,5 @@ foreach name, part : {
     protocol: 'exitcode',
   )
 endforeach
+
+test('trust-rule', find_program('trust-rule'), args: meson.project_build_root())

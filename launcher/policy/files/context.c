@@ -171,27 +171,44 @@ add_global(Context *context, GError **error)
 }
 
 /* The user's file names its paths from its own folder. */
-static bool
-add_configured(Context *context, ContextPart part, GError **error)
+static char *
+fill_path(const Context *context, const Config *layer, const char *typed, GError **error)
 {
     const Request *request = context->request;
-    const char *own = request->settings->project->context[part];
-    const char *typed = own != NULL ? own : request->settings->user->context[part];
-    if (typed == NULL) {
-        if (part == CONTEXT_FILE)
-            append(context->text, &(GString){(char *)context_built_in, strlen(context_built_in)});
-        return true;
-    }
-
     Template values = session_template(request, context->session);
     g_autofree char *users_folder = g_path_get_dirname(request->places->config_file);
-    g_autofree char *path = template_fill_path(
-        &values, typed, own != NULL ? request->project->root : users_folder, error);
-    if (path == NULL)
-        return false;
-    return part == CONTEXT_FILE    ? add_file(context, path, error)
-           : part == CONTEXT_RULES ? add_each(context, path, ".md", add_file, error)
-                                   : add_each(context, path, "", add_skill, error);
+    return template_fill_path(
+        &values, typed, layer == request->settings->project ? request->project->root : users_folder,
+        error);
+}
+
+static bool
+add_configured(Context *context, GError **error)
+{
+    const Settings *settings = context->request->settings;
+    const struct {
+        const Config *layer;
+        const char *typed;
+        const char *ending; /* of the entries, in a folder */
+        __typeof__(add_file) *add;
+    } parts[] = {
+        {SETTING_LAYER(settings, context_file), SETTING(settings, context_file), NULL, add_file},
+        {SETTING_LAYER(settings, rules_folder), SETTING(settings, rules_folder), ".md", add_file},
+        {SETTING_LAYER(settings, skills_folder), SETTING(settings, skills_folder), "", add_skill},
+    };
+    if (parts[0].typed == NULL)
+        append(context->text, &(GString){(char *)context_built_in, strlen(context_built_in)});
+
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (parts[i].typed == NULL)
+            continue;
+        g_autofree char *path = fill_path(context, parts[i].layer, parts[i].typed, error);
+        if (path == NULL || !(parts[i].ending != NULL
+                                  ? add_each(context, path, parts[i].ending, parts[i].add, error)
+                                  : parts[i].add(context, path, error)))
+            return false;
+    }
+    return true;
 }
 
 bool
@@ -204,8 +221,7 @@ context_compose(Policy *policy, const Request *request, const Session *session, 
     Context context = {policy, request, session, text};
     bool done =
         SETTING(request->settings, global_context) != SWITCH_ON || add_global(&context, error);
-    for (int part = 0; done && part < CONTEXT_PARTS; part++)
-        done = add_configured(&context, (ContextPart)part, error);
+    done = done && add_configured(&context, error);
 
     /* What the user has put in the state directory's own file is not hidden by the mount. */
     g_autofree char *target =

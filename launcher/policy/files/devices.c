@@ -41,10 +41,8 @@ add(Policy *policy, const Request *request, const char *path, const char *origin
 bool
 devices_compose(Policy *policy, const Request *request, GError **error)
 {
-    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++)
-        for (unsigned i = 0; i < (*layer)->filesystem.devices->len; i++)
-            if (!add(policy, request, (*layer)->filesystem.devices->pdata[i], (*layer)->origin,
-                     error))
-                return false;
+    SETTING_EACH(request->settings, filesystem.devices, device)
+        if (!add(policy, request, device.value, device.layer->origin, error))
+            return false;
     return true;
 }

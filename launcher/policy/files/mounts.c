@@ -104,12 +104,12 @@ mounts_compose(Policy *policy, const Request *request, const Session *session, G
         lock_git_apart(policy, request->project);
     }
     for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
-        const FilesystemBlock *block = &(*layer)->filesystem;
         /* The user's own list is for every project, and most have only some of it. */
         bool is_required = *layer == request->settings->project && !request_is_bare(request);
-        if (!restrict_paths(policy, request, session, block->read_only, false, is_required,
-                            error) ||
-            !restrict_paths(policy, request, session, block->denied, true, false, error))
+        if (!restrict_paths(policy, request, session, (*layer)->filesystem.read_only, false,
+                            is_required, error) ||
+            !restrict_paths(policy, request, session, (*layer)->filesystem.denied, true, false,
+                            error))
             return false;
     }
     return true;

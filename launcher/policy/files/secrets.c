@@ -38,13 +38,6 @@ static const char *const autorun[] = {
     "opencode.jsonc",
 };
 
-static void
-add_copies(GPtrArray *to, const GPtrArray *from)
-{
-    for (unsigned i = 0; i < from->len; i++)
-        g_ptr_array_add(to, g_strdup(from->pdata[i]));
-}
-
 void
 secrets_compose(Policy *policy, const Request *request)
 {
@@ -61,8 +54,8 @@ void
 secrets_filter_etc(Policy *policy, const Request *request)
 {
     policy->etc_store = g_build_filename(request->places->state, "etc", NULL);
-    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++) {
-        add_copies(policy->guard.name_rules, (*layer)->filesystem.name_rules);
-        add_copies(policy->guard.content_rules, (*layer)->filesystem.content_rules);
-    }
+    SETTING_EACH(request->settings, filesystem.name_rules, rule)
+        g_ptr_array_add(policy->guard.name_rules, g_strdup(rule.value));
+    SETTING_EACH(request->settings, filesystem.content_rules, rule)
+        g_ptr_array_add(policy->guard.content_rules, g_strdup(rule.value));
 }

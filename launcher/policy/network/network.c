@@ -46,15 +46,6 @@ allow_all(Policy *policy, const char *const *entries, GError **error)
 }
 
 static bool
-add_block(Policy *policy, const NetworkBlock *block, GError **error)
-{
-    g_auto(GStrv) entries = whitelist_entries(block->hosts);
-    return allow_all(policy, (const char *const *)entries, error) &&
-           ports_add_all(policy->forward, block->forward, error) &&
-           ports_add_all(policy->publish, block->publish, error);
-}
-
-static bool
 add_port_options(GArray *ports, const Request *request, Option option, GError **error)
 {
     for (const char *const *text = options_get_all(request->options, option); *text != NULL; text++)
@@ -137,8 +128,14 @@ open_up(Policy *policy, const Request *request, GError **error)
     if (SETTING(request->settings, network.ssh_agent) == SWITCH_ON && !request->is_login)
         network_share_ssh_agent(policy, request);
 
-    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++)
-        if (!add_block(policy, &(*layer)->network, error))
+    SETTING_EACH(request->settings, network.hosts, host)
+        if (!whitelist_add(policy->hosts, host.value, error))
+            return false;
+    SETTING_EACH(request->settings, network.forward, range)
+        if (!ports_add_text(policy->forward, range.value, error))
+            return false;
+    SETTING_EACH(request->settings, network.publish, range)
+        if (!ports_add_text(policy->publish, range.value, error))
             return false;
     return allow_all(policy, options_get_all(request->options, OPTION_ALLOW), error) &&
            add_port_options(policy->forward, request, OPTION_FORWARD, error) &&
@@ -150,8 +147,8 @@ open_up(Policy *policy, const Request *request, GError **error)
 static bool
 allow_agents_own(Policy *policy, const Request *request, const Session *session, GError **error)
 {
-    for (const Config *const *layer = request->settings->layers; *layer != NULL; layer++)
-        if ((*layer)->is_agents && !add_block(policy, &(*layer)->network, error))
+    SETTING_EACH(request->settings, network.hosts, host)
+        if (host.layer->is_agents && !whitelist_add(policy->hosts, host.value, error))
             return false;
     return allow_all(policy, (const char *const *)session->identity->hosts->pdata, error);
 }

@@ -59,11 +59,9 @@ void
 blocked_compose(const Toolchain *toolchain, const Settings *settings)
 {
     bool any = false;
-    for (const Config *const *layer = settings->layers; *layer != NULL; layer++) {
-        for (unsigned i = 0; i < (*layer)->tools.blocked->len; i++) {
-            words_refuse(toolchain->policy, (*layer)->tools.blocked->pdata[i]);
-            any = true;
-        }
+    SETTING_EACH(settings, tools.blocked, tool) {
+        words_refuse(toolchain->policy, tool.value);
+        any = true;
     }
 
     g_autoptr(GPtrArray) folders = any ? tools_list_folders(toolchain) : g_ptr_array_new();

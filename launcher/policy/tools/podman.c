@@ -42,8 +42,8 @@ find_fault(const Request *request, const Policy *policy, const Trace *trace)
 bool
 podman_compose(Policy *policy, const Request *request, const Session *session, GError **error)
 {
-    const ToolsBlock *block = &SETTING_LAYER(request->settings, tools.podman)->tools;
-    if (block->podman != SWITCH_ON || request_is_bare(request))
+    const PodmanSetting *podman = &SETTING(request->settings, tools.podman);
+    if (podman->enable != SWITCH_ON || request_is_bare(request))
         return true;
 
     /* Any program could speak to the socket, and a container runs whatever it is given. */
@@ -53,7 +53,7 @@ podman_compose(Policy *policy, const Request *request, const Session *session, G
         return true;
     }
 
-    g_autofree char *socket = find_socket(request, session, block->podman_socket, error);
+    g_autofree char *socket = find_socket(request, session, podman->socket, error);
     if (socket == NULL)
         return false;
     g_autoptr(Trace) trace = path_trace(socket);

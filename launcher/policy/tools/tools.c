@@ -27,8 +27,8 @@ matches(const void *blocked, const void *name)
 bool
 tools_block(const Settings *settings, const char *name)
 {
-    for (const Config *const *layer = settings->layers; *layer != NULL; layer++)
-        if (g_ptr_array_find_with_equal_func((*layer)->tools.blocked, name, matches, NULL))
+    SETTING_EACH(settings, tools.blocked, blocked)
+        if (matches(blocked.value, name))
             return true;
     return false;
 }
@@ -36,7 +36,7 @@ tools_block(const Settings *settings, const char *name)
 bool
 tools_are_limited(const Settings *settings)
 {
-    return SETTING(settings, tools.only) != NULL;
+    return SETTING_LAYER(settings, tools.only)->tools.only != NULL;
 }
 
 static const char *
