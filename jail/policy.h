@@ -165,6 +165,9 @@ void policy_preset(Policy *policy, const char *file, const char *json);
 void policy_set_variable(Policy *policy, const char *name, const char *value);
 void policy_warn(Policy *policy, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Of NAME=VALUE. The caller owns it. */
+char *variable_name(const char *pair);
+
 /* Makes the links on @trace's way, so that the path works inside as it was spelled. */
 void policy_add_links(Policy *policy, const Trace *trace);
 

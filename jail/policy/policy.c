@@ -170,6 +170,12 @@ policy_set_variable(Policy *policy, const char *name, const char *value)
     policy->environment = g_environ_setenv(policy->environment, name, value, TRUE);
 }
 
+char *
+variable_name(const char *pair)
+{
+    return g_strndup(pair, strcspn(pair, "="));
+}
+
 void
 policy_warn(Policy *policy, const char *format, ...)
 {

@@ -107,7 +107,8 @@ report_variables(const Request *request, const GPtrArray *plan)
         if (strchr(*name, '=') == NULL && g_getenv(*name) == NULL)
             say_debug("--env %s is not set, and stays unset", *name);
 
-    g_auto(GStrv) warnings = inherited_list_warnings(request, plan);
+    g_autoptr(GHashTable) chosen = environment_list_sources(request);
+    g_auto(GStrv) warnings = exported_list_warnings(request, chosen, plan);
     for (char **warning = warnings; *warning != NULL; warning++)
         say("warning: %s", *warning);
 }
@@ -194,7 +195,7 @@ print_environment(const Request *request, const Session *session, const Policy *
     g_autoptr(GHashTable) sources = environment_list_sources(request);
     print("environment:");
     for (char **variable = policy->environment; *variable != NULL; variable++) {
-        g_autofree char *name = environment_name_in(*variable);
+        g_autofree char *name = variable_name(*variable);
         const char *source = g_hash_table_lookup(sources, name);
         if (source != NULL)
             print("  %s=(from %s)", name, source);

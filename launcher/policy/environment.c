@@ -8,16 +8,13 @@
 #include "launcher/policy/exported.h"
 #include "launcher/policy/packages/packages.h"
 #include "launcher/policy/routing.h"
-#include "launcher/policy/sealed.h"
 #include "launcher/policy/tools/tools.h"
-#include "launcher/session/key-command.h"
 
 /* Programs put sockets below TMPDIR, and a socket's path holds 107 bytes. A Scratch with a longer
  * path than this is named through a link. */
 #define SCRATCH_PATH_MAX 72
 #define SHORT_SCRATCH_PATH "/run/slop/tmp"
 
-#define VALUE_SIZE_MAX (64 << 10) /* from a command */
 #define PAIR_SIZE_MAX (128 << 10) /* the kernel's, for NAME=VALUE */
 
 /* How to draw and which language to speak. */
@@ -101,12 +98,6 @@ set_for_agent(Policy *policy, const Request *request, const Session *session)
         policy_set_variable(policy, "BROWSER", POLICY_BIN_PATH "/xdg-open");
 }
 
-char *
-environment_name_in(const char *pair)
-{
-    return g_strndup(pair, strcspn(pair, "="));
-}
-
 /* The value of each name in @pairs, which must outlive it. */
 static GHashTable *
 index_new(char *const *pairs)
@@ -114,7 +105,7 @@ index_new(char *const *pairs)
     GHashTable *values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (; *pairs != NULL; pairs++)
         if (strchr(*pairs, '=') != NULL)
-            g_hash_table_insert(values, environment_name_in(*pairs), strchr(*pairs, '=') + 1);
+            g_hash_table_insert(values, variable_name(*pairs), strchr(*pairs, '=') + 1);
     return values;
 }
 
@@ -159,11 +150,11 @@ changes_apply(const Changes *changes, Policy *policy)
 
     g_autoptr(GHashTable) last = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < all->len; i++)
-        g_hash_table_insert(last, environment_name_in(all->pdata[i]), all->pdata[i]);
+        g_hash_table_insert(last, variable_name(all->pdata[i]), all->pdata[i]);
 
     g_autoptr(GStrvBuilder) after = g_strv_builder_new();
     for (unsigned i = 0; i < all->len; i++) {
-        g_autofree char *name = environment_name_in(all->pdata[i]);
+        g_autofree char *name = variable_name(all->pdata[i]);
         if (g_hash_table_lookup(last, name) == all->pdata[i] && strchr(all->pdata[i], '=') != NULL)
             g_strv_builder_add(after, all->pdata[i]);
     }
@@ -225,7 +216,7 @@ find_entries(const Request *request)
     }
     for (const char *const *option = options_get_all(request->options, OPTION_ENV); *option != NULL;
          option++)
-        g_hash_table_insert(found, environment_name_in(*option), NULL);
+        g_hash_table_insert(found, variable_name(*option), NULL);
     return found;
 }
 
@@ -246,27 +237,23 @@ environment_list_sources(const Request *request)
     return sources;
 }
 
-typedef bool EntryUser(Policy *policy, const Request *request, const Session *session,
-                       const VariableEntry *entry, Changes *changes, GError **error);
-
-/* A file serves all agents and Accounts, so what would replace this one's credential is left out.
- */
-static bool
-use_entries(Policy *policy, const Request *request, const Session *session, EntryUser *use,
-            Changes *changes, GError **error)
+/* The entries that count, in the order of the layers. */
+static GPtrArray *
+list_entries(const Request *request)
 {
+    GPtrArray *entries = g_ptr_array_new();
     g_autoptr(GHashTable) found = find_entries(request);
     SETTING_EACH(request->settings, variables, item) {
         const VariableEntry *entry = item.value;
-        if (g_hash_table_lookup(found, entry->name) == entry &&
-            !use(policy, request, session, entry, changes, error))
-            return false;
+        if (g_hash_table_lookup(found, entry->name) == entry)
+            g_ptr_array_add(entries, item.value);
     }
-    return true;
+    return entries;
 }
 
+/* A file serves all agents and Accounts, so what would replace this one's credential is left out. */
 static bool
-set_plain(Policy *policy, const Request *request, const Session *session,
+set_entry(Policy *policy, const Request *request, const Session *session,
           const VariableEntry *entry, Changes *changes, GError **error)
 {
     Template values = session_template(request, session);
@@ -297,7 +284,7 @@ check_size(const Policy *policy, GError **error)
         used += strlen(*pair) + 1 + sizeof *pair;
         if (strlen(*pair) < PAIR_SIZE_MAX && used <= room)
             continue;
-        g_autofree char *name = environment_name_in(*pair);
+        g_autofree char *name = variable_name(*pair);
         g_set_error(
             error, LAUNCHER_ERROR, ERROR_FAILED,
             "there is no room for the variable %.100s: the kernel takes %d KiB for one, and %zu KiB for all. Shorten projectEnv.",
@@ -313,15 +300,17 @@ environment_compose(Policy *policy, const Request *request, const Session *sessi
 {
     inherit(policy, presentation);
     inherit(policy, locale_categories);
-    inherited_copy(policy, request);
+    exported_copy(policy, request);
     set_basics(policy, request, session);
     packages_set_variables(policy, request, mirrors);
     if (request->agent != NULL)
         set_for_agent(policy, request, session);
 
     g_auto(Changes) changes = changes_new(request, session);
-    if (!use_entries(policy, request, session, set_plain, &changes, error))
-        return false;
+    g_autoptr(GPtrArray) entries = list_entries(request);
+    for (unsigned i = 0; i < entries->len; i++)
+        if (!set_entry(policy, request, session, entries->pdata[i], &changes, error))
+            return false;
     for (const char *const *option = options_get_all(request->options, OPTION_ENV); *option != NULL;
          option++)
         if (!pass(&changes, request, *option, error))
@@ -334,46 +323,19 @@ environment_compose(Policy *policy, const Request *request, const Session *sessi
     return check_size(policy, error) && routing_check_exported(policy, request, session, error);
 }
 
-static bool
-set_from_command(Policy *policy, const Request *request, const Session *session,
-                 const VariableEntry *entry, Changes *changes, GError **error)
+GPtrArray *
+environment_list_commands(const Request *request, const Session *session)
 {
-    if (entry->command == NULL || routing_forbids(changes->reserved, entry->name, NULL))
-        return true;
-
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(Secret) output = key_command_run(entry->command, request->places->home,
-                                               request->exposure, VALUE_SIZE_MAX, &cause);
-    if (output == NULL || strlen((const char *)output->bytes) != output->length) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
-            "the command of projectEnv's %s gives no value: %s. Try it in your home directory.",
-            entry->name, cause != NULL ? cause->message : "it prints a NUL");
-        return false;
+    g_autoptr(GPtrArray) reserved = NULL;
+    GPtrArray *entries = list_entries(request);
+    for (unsigned i = entries->len; i-- > 0;) {
+        const VariableEntry *entry = entries->pdata[i];
+        if (entry->command != NULL && reserved == NULL)
+            reserved = routing_list_reserved(request, session);
+        if (entry->command == NULL || routing_forbids(reserved, entry->name, NULL))
+            g_ptr_array_remove_index(entries, i);
     }
-
-    size_t length = output->length;
-    while (length > 0 && (output->bytes[length - 1] == '\n' || output->bytes[length - 1] == '\r'))
-        length--;
-    size_t start = strlen(entry->name) + 1;
-    Secret *pair = secret_new(start + length);
-    g_snprintf((char *)pair->bytes, start + 1, "%s=", entry->name);
-    memcpy(pair->bytes + start, output->bytes, length);
-    g_ptr_array_add(policy->more_secrets, pair);
-    changes_add(changes, entry->name, NULL);
-    return sealed_check_variable(policy, session, (const char *)pair->bytes, error);
-}
-
-bool
-environment_run_commands(Policy *policy, const Request *request, const Session *session,
-                         GError **error)
-{
-    g_auto(Changes) changes = changes_new(request, session);
-    if (!use_entries(policy, request, session, set_from_command, &changes, error))
-        return false;
-    if (changes.pairs->len > 0)
-        changes_apply(&changes, policy);
-    return true;
+    return entries;
 }
 
 static int
@@ -389,7 +351,7 @@ environment_list_left_out(const Policy *policy)
     g_autoptr(GHashTable) inside = index_new(policy->environment);
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     for (char **pair = environ; *pair != NULL; pair++) {
-        g_autofree char *name = environment_name_in(*pair);
+        g_autofree char *name = variable_name(*pair);
         if (strchr(*pair, '=') != NULL && !g_hash_table_contains(inside, name) &&
             !g_strv_contains(shells_own, name))
             g_ptr_array_add(names, g_utf8_make_valid(name, -1));

@@ -13,9 +13,9 @@ bool environment_compose(Policy *policy, const Request *request, const Session *
 /* The user's shell, unless the tools leave it out. */
 const char *environment_shell(const Settings *settings);
 
-/* Runs the commands of projectEnv, outside any Jail. Until then their variables are empty. */
-bool environment_run_commands(Policy *policy, const Request *request, const Session *session,
-                              GError **error);
+/* The VariableEntries whose values come from commands. In a Policy those variables are empty. The
+ * caller owns the array. */
+GPtrArray *environment_list_commands(const Request *request, const Session *session);
 
 /* What gave each variable whose value may be a secret, by name. The caller owns the table. */
 GHashTable *environment_list_sources(const Request *request);
@@ -24,6 +24,3 @@ GHashTable *environment_list_sources(const Request *request);
  * caller owns them. */
 GPtrArray *environment_list_left_out(const Policy *policy);
 #define ENVIRONMENT_ADVICE "launch with -e NAME, or list NAME in passEnv"
-
-/* Of NAME=VALUE. The caller owns it. */
-char *environment_name_in(const char *pair);

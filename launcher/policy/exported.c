@@ -7,7 +7,6 @@
 #include "jail/policy/plan.h"
 #include "jail/policy/secret-values.h"
 #include "launcher/host/say.h"
-#include "launcher/policy/environment.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define LINKS_MAX 40 /* on the way to one path, as in the kernel */
@@ -21,13 +20,13 @@ typedef enum {
     KIND_NODE_OPTIONS,
     KIND_LIBRARIES, /* where any agent may look for code */
     KIND_MODULES,   /* where one that the user has defined may */
-} Kind;
+} VariableKind;
 
 /* Not here, since they would run code in the agent or reroute it: LD_PRELOAD, BASH_ENV,
  * BUN_OPTIONS, RUBYOPT, PERL5OPT, proxies, and whatever turns a check of certificates off. */
 // clang-format off
 static const struct {
-    Kind kind;
+    VariableKind kind;
     const char *const *names;
 } listed[] = {
     {KIND_PLAIN, LIST(
@@ -102,7 +101,7 @@ static const char plain_node_options[] =
 static const char secret_property[] = "-[DP]\\S*((?<!by)pass|pwd?|key|\\.login)=(?!(true|false)\\b)\\S";
 // clang-format on
 
-static Kind
+static VariableKind
 kind_of(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(listed); i++)
@@ -140,7 +139,7 @@ searches_a_project(const Request *request, const char *folders)
 
 /* Why @value stays out, or NULL. An agent has the Account's credential, and reads these itself. */
 static const char *
-find_objection(const Request *request, Kind kind, const char *value)
+find_objection(const Request *request, VariableKind kind, const char *value)
 {
     const Agent *agent = request->agent;
     if (values_hold_secret(value, strlen(value)) ||
@@ -170,7 +169,7 @@ without_job_server(const char *value)
 }
 
 typedef struct {
-    Kind kind;
+    VariableKind kind;
     char *name;
     char *value;
 } Variable;
@@ -188,9 +187,9 @@ list_exported(const Request *request)
     GArray *found = g_array_new(FALSE, FALSE, sizeof(Variable));
     g_array_set_clear_func(found, variable_clear);
     for (char **pair = environ; !request_is_bare(request) && *pair != NULL; pair++) {
-        g_autofree char *name = environment_name_in(*pair);
+        g_autofree char *name = variable_name(*pair);
         const char *value = strchr(*pair, '=');
-        Kind kind = value != NULL ? kind_of(name) : KIND_UNLISTED;
+        VariableKind kind = value != NULL ? kind_of(name) : KIND_UNLISTED;
         if (kind == KIND_UNLISTED || (kind == KIND_PROGRAM && is_desktop_editor(value + 1)))
             continue;
         Variable variable = {kind, g_steal_pointer(&name), without_job_server(value + 1)};
@@ -200,7 +199,7 @@ list_exported(const Request *request)
 }
 
 void
-inherited_copy(Policy *policy, const Request *request)
+exported_copy(Policy *policy, const Request *request)
 {
     g_autoptr(GArray) exported = list_exported(request);
     for (unsigned i = 0; i < exported->len; i++) {
@@ -278,11 +277,10 @@ warn_of_paths(GStrvBuilder *warnings, const Variable *variable, const GPtrArray 
 }
 
 GStrv
-inherited_list_warnings(const Request *request, const GPtrArray *plan)
+exported_list_warnings(const Request *request, GHashTable *chosen, const GPtrArray *plan)
 {
     g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
     g_autoptr(GArray) exported = list_exported(request);
-    g_autoptr(GHashTable) chosen = exported->len > 0 ? environment_list_sources(request) : NULL;
     for (unsigned i = 0; i < exported->len; i++) {
         const Variable *variable = &g_array_index(exported, Variable, i);
         if (g_hash_table_contains(chosen, variable->name))

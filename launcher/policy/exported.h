@@ -6,8 +6,8 @@
 #include "launcher/config/request.h"
 
 /* Copies them into @policy, but for those that look secret or could not work there. */
-void inherited_copy(Policy *policy, const Request *request);
+void exported_copy(Policy *policy, const Request *request);
 
 /* Sentences on what will differ inside, under the mount @plan: a variable of the
- * list that was left out, or that names a path which the Jail lacks. The caller owns them. */
-GStrv inherited_list_warnings(const Request *request, const GPtrArray *plan);
+ * list that was left out, or that names a path which the Jail lacks. The names that are @chosen have other values. The caller owns them. */
+GStrv exported_list_warnings(const Request *request, GHashTable *chosen, const GPtrArray *plan);

@@ -59,7 +59,7 @@ list_variables(const OuterLaunch *outer, bool wants_set)
     json_t *found = wants_set ? json_object() : json_array();
     g_autoptr(GHashTable) sources = environment_list_sources(outer->request);
     for (char **variable = outer->policy->environment; *variable != NULL; variable++) {
-        g_autofree char *name = environment_name_in(*variable);
+        g_autofree char *name = variable_name(*variable);
         g_autoptr(GString) value = g_string_new(strchr(*variable, '=') + 1);
         if (!g_hash_table_contains(sources, name) || g_str_equal(name, "PATH"))
             continue;

@@ -5,7 +5,6 @@
 
 #include "launcher/agents/preflight/rules.h"
 #include "launcher/host/error.h"
-#include "launcher/policy/environment.h"
 #include "launcher/policy/sealed.h"
 
 #define HTTPS_PORT 443
@@ -182,7 +181,7 @@ list_exported(const GPtrArray *rules)
 {
     GPtrArray *names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     for (char **pair = environ; *pair != NULL; pair++) {
-        g_autofree char *name = environment_name_in(*pair);
+        g_autofree char *name = variable_name(*pair);
         const char *value = strchr(*pair, '=');
         if (value != NULL && routing_forbids(rules, name, value + 1))
             g_ptr_array_add(names, g_steal_pointer(&name));

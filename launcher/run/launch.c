@@ -9,7 +9,7 @@
 #include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
-#include "launcher/policy/environment.h"
+#include "launcher/run/variables.h"
 #include "launcher/policy/files/downloads.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/folder-trust.h"
@@ -197,8 +197,12 @@ launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **)
     if (!create_directories(request, session, policy, error) ||
         !side_jail_scan(policy, request, &launch->programs, error) ||
         !side_jail_unpack(policy, request, session, &launch->programs, error) ||
-        !environment_run_commands(policy, request, session, error))
+        !variables_run_commands(policy, request, session, policy->more_secrets, error))
         return NULL;
+    for (unsigned i = 0; i < policy->more_secrets->len; i++) {
+        g_autofree char *name = variable_name((char *)((Secret *)policy->more_secrets->pdata[i])->bytes);
+        policy->environment = g_environ_unsetenv(policy->environment, name);
+    }
     downloads_prepare(policy, request, session);
     packages_prepare(policy, request, session, launch->inputs.mirrors);
 

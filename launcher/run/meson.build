@@ -3,4 +3,5 @@ launcher_sources += files(
   'launch.c',
   'live-login.c',
   'side-jail.c',
+  'variables.c',
 )

@@ -1,5 +1,6 @@
 foreach name, part : {
   'address': jail,
+  'compose': launcher,
   'dns': jail,
   'filter': jail,
   'hello': jail,

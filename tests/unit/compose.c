@@ -1,0 +1,204 @@
+/* Composing a Policy from a Request and a Session that is made by hand, with no broker. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "accounts/tree.h"
+#include "launcher/policy/compose.h"
+#include "tests/unit/unit.h"
+
+#define KEY "sk-ant-api03-made-up-for-the-unit-test"
+#define PROVIDER "api.anthropic.com"
+
+static char *top;
+static Places places;
+
+typedef struct {
+    Options options;
+    Request *request;
+    Session *session;
+    Policy *policy;
+    Whitelist *hosts; /* NULL if it was refused */
+    GError *error;
+} Composed;
+
+static void
+composed_free(Composed *made)
+{
+    g_clear_pointer(&made->hosts, whitelist_free);
+    g_clear_error(&made->error);
+    policy_free(made->policy);
+    session_free(made->session);
+    request_free(made->request);
+    options_clear(&made->options);
+    g_free(made);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Composed, composed_free)
+
+static char *
+below_top(const char *path)
+{
+    return g_build_filename(top, path, NULL);
+}
+
+static Session *
+make_session(const Request *request, KeyRoute route)
+{
+    g_autofree char *state = below_top("home/state/claude/projects/project/acme");
+    Session *session = g_new(Session, 1);
+    *session = (Session){.project_name = g_strdup("project"),
+                         .state = state_new(state),
+                         .launch_dir = below_top("run/launch"),
+                         .key_files = g_ptr_array_new(),
+                         .key_route = route,
+                         .has_broker = true,
+                         .lease_fd = -1,
+                         .login_fd = -1};
+    if (route == KEY_NONE)
+        return session;
+    session->account = account_new("acme", "apikey", "anthropic", NULL, NULL, NULL);
+    session->account->is_sealed = route == KEY_TO_RELAY;
+    session->identity =
+        identity_new(request->agent, session->account, request->settings->user, NULL);
+    return session;
+}
+
+/* Under a @route for a key, the command has claude's Slop Env. */
+static Composed *
+compose(KeyRoute route, char **options)
+{
+    Composed *made = g_new0(Composed, 1);
+    assert_non_null(options_read(&made->options, options, NULL));
+    Request *request = made->request =
+        request_new(&places, &made->options, route != KEY_NONE ? "claude" : NULL, NULL, NULL);
+    assert_true(request != NULL && request_complete(request, true, NULL));
+    made->session = make_session(request, route);
+    made->policy = policy_new();
+
+    PolicyInputs given = {
+        .command = (char *[]){"true", NULL},
+        .bubblewrap = "/usr/bin/bwrap",
+        .mirrors = mirrors_read(made->policy, &places, request->project, request->exposure),
+        .git = git_settings_read(&places, request->project, request->exposure),
+        .key = secret_new(strlen(KEY)),
+    };
+    memcpy(given.key->bytes, KEY, given.key->length);
+    made->hosts = compose_policy(made->policy, request, made->session, &given, &made->error);
+    mirrors_free(given.mirrors);
+    git_settings_free(given.git);
+    secret_free(given.key);
+    return made;
+}
+#define COMPOSE(route, ...) compose(route, (char *[]){__VA_ARGS__, NULL})
+
+static bool
+reaches(const Composed *made, const char *host)
+{
+    return whitelist_match(made->hosts, host, 443) > MATCH_NONE;
+}
+
+static void
+test_command_without_an_agent_has_no_key_and_no_host(void **state)
+{
+    g_autoptr(Composed) made = COMPOSE(KEY_NONE, "--quiet");
+    assert_null(made->policy->secret);
+    assert_int_equal(made->hosts->rules->len, 0);
+    assert_null(g_environ_getenv(made->policy->environment, "PRIVATE"));
+
+    g_autoptr(Composed) more = COMPOSE(KEY_NONE, "--allow", "one.test", "-e", "PRIVATE");
+    assert_true(reaches(more, "one.test"));
+    assert_string_equal(g_environ_getenv(more->policy->environment, "PRIVATE"), "yes");
+}
+
+static void
+test_plain_key_goes_to_the_jail_with_its_providers_host(void **state)
+{
+    g_autoptr(Composed) made = COMPOSE(KEY_TO_JAIL, "--quiet");
+    assert_string_equal(made->policy->secret_variable, "ANTHROPIC_API_KEY");
+    assert_string_equal((char *)made->policy->secret->bytes, KEY);
+    assert_null(made->policy->seal.key);
+    assert_true(reaches(made, PROVIDER));
+}
+
+static void
+test_sealed_key_goes_to_the_relay_alone(void **state)
+{
+    g_autoptr(Composed) made = COMPOSE(KEY_TO_RELAY, "--quiet");
+    assert_string_equal((char *)made->policy->seal.key->bytes, KEY);
+    assert_string_not_equal((char *)made->policy->secret->bytes, KEY);
+    assert_false(reaches(made, PROVIDER));
+
+    g_autoptr(Composed) leaky = COMPOSE(KEY_TO_RELAY, "-e", "COPY=" KEY);
+    assert_null(leaky->hosts);
+    assert_non_null(strstr(leaky->error->message, "would carry its key"));
+}
+
+static void
+test_every_profile_hides_slops_state_and_locks_its_programs(void **state)
+{
+    for (char **name = (char *[]){"default", "minimal", "full", NULL}; *name != NULL; name++) {
+        g_autoptr(Composed) made = COMPOSE(KEY_NONE, "--profile", *name);
+        assert_non_null(made->hosts);
+        assert_non_null(policy_find_exposed(made->policy, places.state));
+        assert_null(policy_find_exposed(made->policy, made->request->project->root));
+        assert_true(g_ptr_array_find_with_equal_func(made->policy->locked, places.libexec,
+                                                     g_str_equal, NULL));
+    }
+}
+
+static void
+test_composing_prints_nothing_and_creates_nothing(void **state)
+{
+    g_autofd int saved = dup(STDERR_FILENO);
+    g_autofd int printed = memfd_create("printed", MFD_CLOEXEC);
+    dup2(printed, STDERR_FILENO);
+    g_autoptr(Composed) made = COMPOSE(KEY_TO_JAIL, "--net", "blocked", "--allow", "one.test");
+    dup2(saved, STDERR_FILENO);
+
+    assert_int_equal(made->policy->warnings->len, 1);
+    assert_non_null(strstr(made->policy->warnings->pdata[0], "--allow has no effect"));
+    assert_int_equal(lseek(printed, 0, SEEK_END), 0);
+    assert_int_equal(access(places.state_home, F_OK), -1);
+}
+
+static int
+make_home(void **state)
+{
+    g_autofree char *made = g_dir_make_tmp("compose-XXXXXX", NULL);
+    top = realpath(made, NULL);
+    places = (Places){.home = below_top("home"),
+                      .real_home = below_top("home"),
+                      .config_file = below_top("home/config/slop/config.yaml"),
+                      .state_home = below_top("home/state"),
+                      .state = below_top("home/state/slop"),
+                      .vault_key = below_top("home/data/slop/vault.key"),
+                      .whitelist = below_top("home/state/slop/whitelist"),
+                      .shared_memory = below_top("run"),
+                      .bin = below_top("bin"),
+                      .libexec = below_top("libexec")};
+    g_autofree char *project = below_top("home/project");
+    clearenv();
+    return setenv("HOME", places.home, 1) || setenv("PATH", "/usr/bin:/bin", 1) ||
+           setenv("PRIVATE", "yes", 1) || g_mkdir_with_parents(project, 0700) || chdir(project) ||
+           !secrets_init(NULL);
+}
+
+static int
+remove_home(void **state)
+{
+    return !tree_remove(top);
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_command_without_an_agent_has_no_key_and_no_host),
+        cmocka_unit_test(test_plain_key_goes_to_the_jail_with_its_providers_host),
+        cmocka_unit_test(test_sealed_key_goes_to_the_relay_alone),
+        cmocka_unit_test(test_every_profile_hides_slops_state_and_locks_its_programs),
+        cmocka_unit_test(test_composing_prints_nothing_and_creates_nothing),
+    };
+    return cmocka_run_group_tests(tests, make_home, remove_home);
+}
