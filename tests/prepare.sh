@@ -13,6 +13,10 @@ TEST_PACKAGES=(
     python3-venv python3-yaml curl fakeroot git iproute2 jq make media-types mount openssh-client
     openssl passt procps ripgrep socat strace tinyproxy-bin tmux util-linux
 )
+# shellcheck disable=SC2034
+FUZZ_PACKAGES=(clang-14 libclang-rt-14-dev)
+# shellcheck disable=SC2034
+DEB_PACKAGES=(build-essential debhelper lintian xz-utils)
 
 # for_each_tool FUNCTION calls it with NAME FROM FOLDER PACKAGES... of each row in tests/tools.txt.
 for_each_tool() {
@@ -54,7 +58,8 @@ install_if_wanted() {
     [[ $from != npm && $from != manager ]] || rm -rf "${folder%.*.*}".*
     case $from in
     debian) debian+=("${@:4}") ;;
-    npm) ! has_recent_node || install_from_npm "$folder" "${package%@*}" "${package##*@}" ;;
+    # Outside CI, lefthook would install its hooks in this checkout.
+    npm) ! has_recent_node || CI=true install_from_npm "$folder" "${package%@*}" "${package##*@}" ;;
     agent)
         install_from_npm "${folder%/*}" "${package%@*}" "${package##*@}"
         touch "$folder"

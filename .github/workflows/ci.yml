@@ -15,7 +15,11 @@ concurrency:
 jobs:
   ci:
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [lint, test, sanitize, fuzz, package]
     container:
       image: debian:12
       # The tests make namespaces and mounts.
@@ -34,7 +38,7 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
-      - name: Lint and test
+      - name: Run the shard
         run: |
           chown -R root: .
-          bash .ci/run
+          bash .ci/run ${{ matrix.shard }}

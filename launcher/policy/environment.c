@@ -251,7 +251,8 @@ list_entries(const Request *request)
     return entries;
 }
 
-/* A file serves all agents and Accounts, so what would replace this one's credential is left out. */
+/* A file serves all agents and Accounts, so what would replace this one's credential is left out.
+ */
 static bool
 set_entry(Policy *policy, const Request *request, const Session *session,
           const VariableEntry *entry, Changes *changes, GError **error)

@@ -9,5 +9,6 @@
 void exported_copy(Policy *policy, const Request *request);
 
 /* Sentences on what will differ inside, under the mount @plan: a variable of the
- * list that was left out, or that names a path which the Jail lacks. The names that are @chosen have other values. The caller owns them. */
+ * list that was left out, or that names a path which the Jail lacks. The names that are @chosen
+ * have other values. The caller owns them. */
 GStrv exported_list_warnings(const Request *request, GHashTable *chosen, const GPtrArray *plan);

@@ -9,7 +9,6 @@
 #include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
-#include "launcher/run/variables.h"
 #include "launcher/policy/files/downloads.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/folder-trust.h"
@@ -17,6 +16,7 @@
 #include "launcher/policy/packages/packages.h"
 #include "launcher/run/live-login.h"
 #include "launcher/run/side-jail.h"
+#include "launcher/run/variables.h"
 
 /* One that no Jail can have chosen. */
 static bool
