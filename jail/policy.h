@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "jail/guard/conf.h"
+#include "jail/policy/scan-level.h"
 #include "jail/policy/whitelist.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/path.h"
