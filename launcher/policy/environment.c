@@ -246,7 +246,7 @@ list_entries(const Request *request)
     SETTING_EACH(request->settings, variables, item) {
         const VariableEntry *entry = item.value;
         if (g_hash_table_lookup(found, entry->name) == entry)
-            g_ptr_array_add(entries, item.value);
+            g_ptr_array_add(entries, (void *)entry);
     }
     return entries;
 }

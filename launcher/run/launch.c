@@ -200,7 +200,8 @@ launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **)
         !variables_run_commands(policy, request, session, policy->more_secrets, error))
         return NULL;
     for (unsigned i = 0; i < policy->more_secrets->len; i++) {
-        g_autofree char *name = variable_name((char *)((Secret *)policy->more_secrets->pdata[i])->bytes);
+        g_autofree char *name =
+            variable_name((char *)((Secret *)policy->more_secrets->pdata[i])->bytes);
         policy->environment = g_environ_unsetenv(policy->environment, name);
     }
     downloads_prepare(policy, request, session);
