@@ -3,52 +3,7 @@
 
 #include "jail/policy.h"
 #include "jail/start/frame.h"
-
-typedef struct {
-    const char *bubblewrap;
-    const char *pasta;   /* only for NETWORK_UNRESTRICTED */
-    const char *libexec; /* the directory of slop-init and the other helpers */
-} JailPrograms;
-
-typedef struct {
-    char *host;    /* this and the reason are not trusted */
-    uint16_t port; /* 0 if the name was only looked up */
-    char *reason;  /* NULL if adding it to the Host Whitelist would do */
-} Denial;
-
-/* What the guard has found. None of it is trusted. */
-typedef struct {
-    GPtrArray *masked;  /* Links: a path and the reason */
-    GPtrArray *tracked; /* likewise */
-    GPtrArray *warnings;
-} Survey;
-
-Survey *survey_new(void);
-void survey_free(Survey *survey);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_free)
-
-typedef struct {
-    int status;      /* the command's, or 128 + N for a signal */
-    GArray *denials; /* of Denial */
-    int denials_untold;
-    Survey *survey;     /* of what has happened meanwhile */
-    bool guard_died;    /* and so the command was ended */
-    bool guard_stalled; /* and so it was killed */
-    bool is_unchecked;  /* no guard has seen the launch out */
-    int journal;        /* or -1 */
-    bool relay_died;
-    bool bytes_unsent; /* the Gate gave up on the command's last writes */
-    bool interrupted;  /* by the user's Ctrl-C */
-    bool gate_died;    /* and so the command lost its network */
-    char *leftover;    /* the name of a process that had to be ended, or NULL; not trusted */
-    char *diagnostics; /* what the helpers had to say, or NULL; not trusted */
-} Outcome;
-
-/* Otherwise the project's next launch shows the survey again. */
-void outcome_mark_shown(const Outcome *outcome);
-
-void outcome_free(Outcome *outcome);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outcome, outcome_free)
+#include "jail/start/outcome.h"
 
 /* The mount plan for jail_start; see policy/plan.h. */
 GPtrArray *jail_plan(const Policy *policy, const JailPrograms *programs, GError **error);

@@ -1,6 +1,6 @@
 /* What the launcher tells each helper: the keys of its configuration, in the encoding of
  * sys/conf.h, and the descriptors that follow its channel, any of which may be /dev/null.
- * start/conf.c writes these. A flag is on if its key is there. Paths are the host's, and real,
+ * start/table.c writes these. A flag is on if its key is there. Paths are the host's, and real,
  * unless they are said to be inside. */
 #pragma once
 

@@ -62,3 +62,19 @@ start_failure_apparmor_restricts(void)
 {
     return setting_is(APPARMOR_SETTING, "1");
 }
+
+char *
+start_failure_advise(const char *bubblewrap, const char *diagnostics)
+{
+    const StartFailure *failure = start_failure_find(diagnostics);
+    if (failure == NULL)
+        return NULL;
+    if (failure->better != NULL)
+        return g_strdup_printf(
+            "%s Run `sudo sysctl -w %s=%s`, or to make it last: slop doctor --fix", failure->words,
+            failure->setting, failure->better);
+    if (failure->needs_profile)
+        return g_strdup_printf("%s To allow them to %s, run: slop doctor --fix", failure->words,
+                               bubblewrap);
+    return g_strdup(failure->words);
+}

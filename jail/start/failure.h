@@ -1,5 +1,5 @@
-/* What a host can have against a Jail, told from bubblewrap's complaint and the kernel's settings.
- * A launch that fails and `slop doctor` both read it here. */
+/* Why a Jail failed to start on this host, by bubblewrap's message and the kernel's settings. A
+ * launch that fails and `slop doctor` both read it here. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,3 +19,6 @@ typedef struct {
 const StartFailure *start_failure_find(const char *diagnostics);
 
 bool start_failure_apparmor_restricts(void);
+
+/* What to do about a start that failed with @diagnostics; or NULL. The caller owns it. */
+char *start_failure_advise(const char *bubblewrap, const char *diagnostics);

@@ -11,21 +11,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
-
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/plan.h"
 #include "jail/policy/system.h"
-#include "jail/start/failure.h"
+#include "jail/sys/error.h"
 
-#define INFO_MILLISECONDS 30000
-#define END_MILLISECONDS 5000
 #define INFO_SIZE_MAX 1024
 
 typedef struct {
     GString *arguments; /* each ends in a NUL */
     GArray *fds;        /* owned */
-} Command;
+} Bubblewrap;
 
 static void
 close_slot(void *fd)
@@ -34,16 +30,16 @@ close_slot(void *fd)
 }
 
 static void
-command_clear(Command *command)
+bubblewrap_clear(Bubblewrap *command)
 {
     g_string_free(command->arguments, TRUE);
     g_array_unref(command->fds);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Command, command_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bubblewrap, bubblewrap_clear)
 
 static G_GNUC_NULL_TERMINATED void
-add(Command *command, ...)
+add(Bubblewrap *command, ...)
 {
     va_list words;
     va_start(words, command);
@@ -54,14 +50,14 @@ add(Command *command, ...)
 
 /* Takes @fd, and returns the number that it will have in bubblewrap. The caller owns that. */
 static char *
-pass_fd(Command *command, int fd)
+pass_fd(Bubblewrap *command, int fd)
 {
     g_array_append_val(command->fds, fd);
     return g_strdup_printf("%u", HELPER_FIRST_EXTRA_FD + command->fds->len - 1);
 }
 
 static bool
-add_copy(Command *command, const Step *step, GError **error)
+add_copy(Bubblewrap *command, const Step *step, GError **error)
 {
     int fd = open(step->source, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
@@ -76,7 +72,7 @@ add_copy(Command *command, const Step *step, GError **error)
 }
 
 static bool
-add_step(Command *command, const Step *step, GError **error)
+add_step(Bubblewrap *command, const Step *step, GError **error)
 {
     if (step->kind == STEP_COPY)
         return add_copy(command, step, error);
@@ -91,7 +87,7 @@ add_step(Command *command, const Step *step, GError **error)
 
 /* There is no --die-with-parent, which would kill an agent in the middle of a token refresh. */
 static bool
-add_order(Command *command, const FrameOrder *order, GError **error)
+add_order(Bubblewrap *command, const FrameOrder *order, GError **error)
 {
     add(command, "--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts",
         "--unshare-cgroup", "--cap-drop", "ALL", "--as-pid-1", "--hostname", JAIL_HOST_NAME, NULL);
@@ -114,9 +110,10 @@ read_info(int fd)
     char text[INFO_SIZE_MAX];
     size_t used = 0;
     while (memchr(text, '}', used) == NULL) {
-        ssize_t count = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, INFO_MILLISECONDS) > 0
-                            ? read(fd, text + used, sizeof text - used)
-                            : -1;
+        ssize_t count =
+            poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, HELPER_START_MILLISECONDS) > 0
+                ? read(fd, text + used, sizeof text - used)
+                : -1;
         if (count <= 0)
             return NULL;
         used += (size_t)count;
@@ -162,7 +159,7 @@ frame_await(Frame *frame, GError **error)
 static bool
 start(Frame *frame, const FrameOrder *order, GError **error)
 {
-    g_auto(Command) command = {g_string_new(NULL), g_array_new(FALSE, FALSE, sizeof(int))};
+    g_auto(Bubblewrap) command = {g_string_new(NULL), g_array_new(FALSE, FALSE, sizeof(int))};
     g_array_set_clear_func(command.fds, close_slot);
 
     /* bubblewrap gets the pipe's reading end as well. Otherwise, if the launcher were killed now,
@@ -217,7 +214,7 @@ void
 frame_end(Frame *frame)
 {
     /* A bubblewrap that is killed early leaves its child waiting for ever. */
-    helper_end_group(&frame->init, END_MILLISECONDS);
+    helper_end_group(&frame->init, HELPER_END_MILLISECONDS);
     if (frame->process >= 0)
         syscall(SYS_pidfd_send_signal, frame->process, SIGKILL, NULL, 0);
     g_clear_fd(&frame->process, NULL);
@@ -233,20 +230,4 @@ frame_free(Frame *frame)
     g_clear_fd(&frame->network, NULL);
     g_clear_fd(&frame->mounts, NULL);
     g_free(frame);
-}
-
-char *
-frame_advise(const char *bubblewrap, const char *diagnostics)
-{
-    const StartFailure *start_failure = start_failure_find(diagnostics);
-    if (start_failure == NULL)
-        return NULL;
-    if (start_failure->better != NULL)
-        return g_strdup_printf(
-            "%s Run `sudo sysctl -w %s=%s`, or to make it last: slop doctor --fix",
-            start_failure->words, start_failure->setting, start_failure->better);
-    if (start_failure->needs_profile)
-        return g_strdup_printf("%s To allow them to %s, run: slop doctor --fix",
-                               start_failure->words, bubblewrap);
-    return g_strdup(start_failure->words);
 }

@@ -10,6 +10,12 @@
 
 typedef struct {
     const char *bubblewrap;
+    const char *pasta;   /* only for NETWORK_UNRESTRICTED */
+    const char *libexec; /* the directory of slop-init and the other helpers */
+} JailPrograms;
+
+typedef struct {
+    const char *bubblewrap;
     const char *libexec; /* the directory of slop-init */
     bool may_nest;       /* this and the next are as in the Policy */
     bool shares_network;
@@ -38,6 +44,3 @@ void frame_end(Frame *frame);
 
 void frame_free(Frame *frame);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Frame, frame_free)
-
-/* What to do about a start that failed with @diagnostics; or NULL. The caller owns it. */
-char *frame_advise(const char *bubblewrap, const char *diagnostics);

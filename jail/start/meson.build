@@ -1,11 +1,10 @@
 jail_sources += files(
   'failure.c',
   'frame.c',
-  'guard.c',
+  'helpers.c',
+  'init-conf.c',
   'jail.c',
-  'podman.c',
-  'sandbox.c',
-  'script.c',
+  'outcome.c',
   'signals.c',
-  'streams.c',
+  'table.c',
 )

@@ -13,13 +13,14 @@ static const int passed_on[] = {
 };
 
 bool
-signals_catch(Signals *signals, GError **error)
+signals_catch(Signals *signals, const Helper *init, GError **error)
 {
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
         sigaddset(&set, passed_on[i]);
 
+    signals->init = init;
     sigprocmask(SIG_BLOCK, &set, &signals->before);
     signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (signals->fd < 0) {

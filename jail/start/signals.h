@@ -16,7 +16,7 @@ typedef struct {
 } Signals;
 
 /* From here to signals_release, signals wait for signals_pass_on. */
-bool signals_catch(Signals *signals, GError **error);
+bool signals_catch(Signals *signals, const Helper *init, GError **error);
 void signals_release(Signals *signals);
 
 void signals_pass_on(Signals *signals);

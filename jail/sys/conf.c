@@ -23,6 +23,13 @@ conf_add_flag(GString *conf, const char *key, bool is_on)
     conf_add(conf, key, is_on ? "" : NULL);
 }
 
+void
+conf_add_all(GString *conf, const char *key, const GPtrArray *values)
+{
+    for (unsigned i = 0; i < values->len; i++)
+        conf_add(conf, key, values->pdata[i]);
+}
+
 GString *
 conf_read(int fd)
 {

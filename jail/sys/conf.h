@@ -12,6 +12,7 @@
 void conf_add(GString *conf, const char *key, const char *value);
 void conf_add_number(GString *conf, const char *key, unsigned value);
 void conf_add_flag(GString *conf, const char *key, bool is_on);
+void conf_add_all(GString *conf, const char *key, const GPtrArray *values);
 
 /* All that is in the file @fd, or NULL with errno set. The caller owns it. */
 GString *conf_read(int fd);

@@ -24,6 +24,10 @@ typedef struct {
 
 #define HELPER_FIRST_EXTRA_FD 4
 
+/* How long the launcher waits for one to be ready, and to exit. */
+#define HELPER_START_MILLISECONDS 30000
+#define HELPER_END_MILLISECONDS 5000
+
 bool helper_start(Helper *helper, const HelperStart *start, GError **error);
 
 /* Closes its channel, gives it @milliseconds to exit, kills it if it has not, and reaps it. */
@@ -32,7 +36,7 @@ void helper_end(Helper *helper, int milliseconds);
 /* The same, and kills what is left of its process group. */
 void helper_end_group(Helper *helper, int milliseconds);
 
-/* A file in memory that holds @bytes, to be read from its start; or -1. */
+/* A memfd that holds @bytes, to be read from its start; or -1. */
 int helper_memory_file(const void *bytes, size_t length, GError **error);
 
 /* A descriptor that becomes readable when @pid has exited; or -1 with errno set. */
