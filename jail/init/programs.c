@@ -30,5 +30,5 @@ programs_limit(char **paths)
     for (; done && *paths != NULL; paths++)
         done = allow(ruleset, *paths, LANDLOCK_ACCESS_FS_EXECUTE);
     return done && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 && close(ruleset) == 0 &&
-           seccomp_confine(&seccomp_no_memory_files);
+           seccomp_confine(&seccomp_no_memfd);
 }

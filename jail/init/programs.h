@@ -4,6 +4,6 @@
 
 #include <stdbool.h>
 
-/* Allows only the files at and below @paths, which end with NULL, and no file in memory. One that
+/* Allows only the files at and below @paths, which end with NULL, and no memfd. One that
  * is not there is passed over. Returns false with errno set. */
 bool programs_limit(char **paths);

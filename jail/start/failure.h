@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#define START_FAILURE_BUBBLEWRAP_NEEDED "0.10"
+#define START_FAILURE_BUBBLEWRAP_NEEDED "0.8" /* for --disable-userns */
 
 typedef struct {
     const char *complaint; /* a regular expression */

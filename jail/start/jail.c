@@ -16,6 +16,7 @@
 #include "jail/sys/error.h"
 
 #define START_TRIES 20
+#define CALLBACK_SIZE_MAX 8192
 #define DIAGNOSTICS_SIZE_MAX 16384
 
 struct Jail {
@@ -24,7 +25,9 @@ struct Jail {
     Etc *etc;
     Helper builder;
     Helpers helpers;
-    int browsing; /* a listening socket, or -1 */
+    int browsing;  /* a listening socket, or -1 */
+    int callbacks; /* or -1 */
+    uint16_t callback_port;
 };
 
 GPtrArray *
@@ -197,7 +200,8 @@ try_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *progr
         return NULL;
 
     Jail *jail = g_new(Jail, 1);
-    *jail = (Jail){.policy = policy, .frame = frame, .builder = HELPER_NONE, .browsing = -1};
+    *jail = (Jail){
+        .policy = policy, .frame = frame, .builder = HELPER_NONE, .browsing = -1, .callbacks = -1};
     helpers_init(&jail->helpers, policy, programs, frame);
     g_autoptr(GError) failure = NULL;
     if (signals_catch(&jail->helpers.signals, &frame->init, &failure) &&
@@ -254,11 +258,34 @@ hear_init(Jail *jail)
         helpers->outcome->status = packet.value & 0xff;
 }
 
+void
+jail_carry_callbacks(Jail *jail, int source, uint16_t port)
+{
+    jail->callbacks = source;
+    jail->callback_port = port;
+}
+
+static void
+carry_callback(Jail *jail)
+{
+    char request[CALLBACK_SIZE_MAX];
+    ssize_t length = recv(jail->callbacks, request, sizeof request, MSG_DONTWAIT);
+    if (length <= 0) {
+        jail->callbacks = -1;
+        return;
+    }
+    Packet packet = packet_make(PACKET_CALL_BACK, jail->callback_port);
+    packet.fds[0] = helper_memory_file(request, (size_t)length, NULL);
+    channel_send(jail->frame->init.channel, &packet, false);
+    packet_close_fds(&packet);
+}
+
 JailEvent
 jail_wait(Jail *jail, int also, int *request)
 {
     enum {
         SIGNALS = HELPER_COUNT,
+        CALLBACKS,
         INIT,
         ALSO,
         BROWSING
@@ -266,15 +293,16 @@ jail_wait(Jail *jail, int also, int *request)
     Outcome *outcome = jail->helpers.outcome;
     while (jail->frame->init.channel >= 0 && outcome->status < 0) {
         struct pollfd watched[] = {
-            [SIGNALS] = {jail->helpers.signals.fd, POLLIN},
-            [INIT] = {jail->frame->init.channel, POLLIN},
-            [ALSO] = {also},
+            [SIGNALS] = {jail->helpers.signals.fd, POLLIN}, [CALLBACKS] = {jail->callbacks, POLLIN},
+            [INIT] = {jail->frame->init.channel, POLLIN},   [ALSO] = {also},
             [BROWSING] = {jail->browsing, POLLIN},
         };
         helpers_watch(&jail->helpers, watched);
         poll(watched, G_N_ELEMENTS(watched), -1);
         if (watched[SIGNALS].revents != 0)
             signals_pass_on(&jail->helpers.signals);
+        if (watched[CALLBACKS].revents != 0)
+            carry_callback(jail);
         helpers_hear(&jail->helpers, watched);
         if (watched[INIT].revents != 0)
             hear_init(jail);

@@ -58,7 +58,7 @@ static const Rule no_nesting[] = {
 };
 
 /* Where programs are limited. Neither Landlock nor a mount's options apply to such a file. */
-static const Rule no_memory_files[] = {{"memfd_create memfd_secret", ENOSYS}, {0}};
+static const Rule no_memfd[] = {{"memfd_create memfd_secret", ENOSYS}, {0}};
 
 /* Every way to make, remove or write a file by its name; see guard/calls.h. */
 static const Rule writes[] = {
@@ -149,6 +149,9 @@ static const Rule worker[] = {
     {"poll ppoll recvmsg sendmsg shutdown memfd_create pwrite64 clock_nanosleep nanosleep"},
     {0},
 };
+
+/* A login's callback server. It is handed its listeners, on the host's loopback. */
+static const Rule callback[] = {{"poll ppoll accept4 shutdown"}, {0}};
 
 /* It is on the host's network, and reads what a server on the loopback says. */
 static const Rule probe[] = {
@@ -267,7 +270,7 @@ const RuleSet rule_sets[] = {
     {"jail", 0, {jail, no_nesting}},
     {"no_namespace", 0, {no_namespace}},
     {"nesting_jail", 0, {jail}},
-    {"no_memory_files", 0, {no_memory_files}},
+    {"no_memfd", 0, {no_memfd}},
     {"calls", 0, {writes, unix_sockets, heard_namespace}},
     {"nesting_calls", 0, {writes, unix_sockets}},
     {"parser", EPERM, {compute}},
@@ -276,6 +279,7 @@ const RuleSet rule_sets[] = {
     {"relay", EPERM, {compute, threads, relay}},
     {"seal", EPERM, {compute, threads, seal}},
     {"worker", EPERM, {compute, worker}},
+    {"callback", EPERM, {compute, callback}},
     {"probe", EPERM, {compute, probe}},
     {"guard", EPERM, {compute, threads, guard}},
     {"builder", EPERM, {compute, builder}},

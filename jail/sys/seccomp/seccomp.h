@@ -8,7 +8,7 @@
 extern const struct sock_fprog seccomp_jail;
 extern const struct sock_fprog seccomp_no_namespace;
 extern const struct sock_fprog seccomp_nesting_jail;
-extern const struct sock_fprog seccomp_no_memory_files;
+extern const struct sock_fprog seccomp_no_memfd;
 extern const struct sock_fprog seccomp_parser;
 extern const struct sock_fprog seccomp_gate;
 extern const struct sock_fprog seccomp_guard;
@@ -18,6 +18,7 @@ extern const struct sock_fprog seccomp_nesting_calls;
 extern const struct sock_fprog seccomp_inbound_connector;
 extern const struct sock_fprog seccomp_relay;
 extern const struct sock_fprog seccomp_seal;
+extern const struct sock_fprog seccomp_callback;
 extern const struct sock_fprog seccomp_probe;
 extern const struct sock_fprog seccomp_terminal;
 extern const struct sock_fprog seccomp_worker;
