@@ -10,11 +10,14 @@ GPtrArray *jail_plan(const Policy *policy, const JailPrograms *programs, GError 
 
 typedef struct Jail Jail;
 
-/* What a launch would mask. Changes nothing. The caller owns it. */
-Survey *jail_survey(const Policy *policy, const JailPrograms *programs, GError **error);
+/* What a launch would mask. Changes nothing. @findings is as below. The caller owns the result. */
+Survey *jail_survey(const Policy *policy, const JailPrograms *programs, int findings,
+                    GError **error);
 
 typedef struct {
-    int hold; /* stays open until the Jail has ended, even if this process dies; or -1 */
+    int hold;     /* stays open until the Jail has ended, even if this process dies; or -1 */
+    int findings; /* an external scanner's report, or -1 */
+    const GPtrArray *variables; /* Secrets, NAME=VALUE, that replace the Policy's; or NULL */
     /* Called just before the command runs, which it may refuse; or NULL. */
     bool (*announce)(const Survey *survey, void *data, GError **error);
     void *data;

@@ -10,12 +10,13 @@
 
 void
 helpers_init(Helpers *helpers, const Policy *policy, const JailPrograms *programs,
-             const Frame *frame)
+             const Frame *frame, int findings)
 {
     *helpers = (Helpers){
         .policy = policy,
         .programs = programs,
         .frame = frame,
+        .findings = findings,
         .diagnostics = frame != NULL ? frame->diagnostics[1] : STDERR_FILENO,
         .outcome = outcome_new(),
         .signals = {.fd = -1, .terminal = &helpers->processes[HELPER_TERMINAL]},

@@ -47,6 +47,7 @@ typedef struct {
     const Policy *policy;
     const JailPrograms *programs;
     const Frame *frame; /* NULL if there is no Jail */
+    int findings;       /* as in JailStart */
     int diagnostics;
     Outcome *outcome;
     Signals signals;
@@ -94,7 +95,7 @@ extern const HelperRow helper_rows[HELPER_COUNT];
 
 /* The arguments must last until helpers_end. */
 void helpers_init(Helpers *helpers, const Policy *policy, const JailPrograms *programs,
-                  const Frame *frame);
+                  const Frame *frame, int findings);
 
 /* Each of these three acts on the wanted helpers that have this @entry. */
 bool helpers_start(Helpers *helpers, HelperEntry entry, GError **error);

@@ -1,6 +1,7 @@
 #include "jail/start/init-conf.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "jail/policy/conf-keys.h"
@@ -23,6 +24,17 @@ add_executables(GString *conf, const Policy *policy, const GPtrArray *plan)
             conf_add(conf, INIT_CONF_EXECUTABLE, ((const Step *)plan->pdata[i])->target);
 }
 
+static bool
+is_replaced(const char *variable, const GPtrArray *variables)
+{
+    for (unsigned i = 0; variables != NULL && i < variables->len; i++) {
+        const Secret *other = variables->pdata[i];
+        if (strncmp((const char *)other->bytes, variable, strcspn(variable, "=") + 1) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Straight from guarded memory. Without a @name, the secret has its own. */
 static bool
 append_variable(int fd, const char *name, const Secret *secret)
@@ -33,7 +45,8 @@ append_variable(int fd, const char *name, const Secret *secret)
 }
 
 int
-init_conf_write(const Policy *policy, const GPtrArray *plan, GError **error)
+init_conf_write(const Policy *policy, const GPtrArray *plan, const GPtrArray *variables,
+                GError **error)
 {
     g_autoptr(GString) conf = g_string_new(NULL);
     conf_add(conf, INIT_CONF_PROGRAM, policy->program);
@@ -41,7 +54,8 @@ init_conf_write(const Policy *policy, const GPtrArray *plan, GError **error)
     for (char **argument = policy->arguments; *argument != NULL; argument++)
         conf_add(conf, INIT_CONF_ARGUMENT, *argument);
     for (char **variable = policy->environment; *variable != NULL; variable++)
-        conf_add(conf, INIT_CONF_VARIABLE, *variable);
+        if (!is_replaced(*variable, variables))
+            conf_add(conf, INIT_CONF_VARIABLE, *variable);
     for (unsigned i = 0; i < policy->presets->len; i++) {
         const Preset *preset = policy->presets->pdata[i];
         conf_add(conf, INIT_CONF_PRESET_FILE, preset->file);
@@ -60,8 +74,8 @@ init_conf_write(const Policy *policy, const GPtrArray *plan, GError **error)
         return -1;
     bool written =
         policy->secret == NULL || append_variable(fd, policy->secret_variable, policy->secret);
-    for (unsigned i = 0; written && i < policy->more_secrets->len; i++)
-        written = append_variable(fd, NULL, policy->more_secrets->pdata[i]);
+    for (unsigned i = 0; written && variables != NULL && i < variables->len; i++)
+        written = append_variable(fd, NULL, variables->pdata[i]);
     if (!written)
         g_set_error(error, JAIL_ERROR, 0, "cannot hand over the credential: %m");
     return written ? g_steal_fd(&fd) : -1;

@@ -3,5 +3,7 @@
 
 #include "jail/policy.h"
 
-/* A memfd, which holds the Policy's secrets too; or -1. The caller owns it. */
-int init_conf_write(const Policy *policy, const GPtrArray *plan, GError **error);
+/* A memfd, which holds the secrets too; or -1. The caller owns it. @variables is as in JailStart.
+ */
+int init_conf_write(const Policy *policy, const GPtrArray *plan, const GPtrArray *variables,
+                    GError **error);

@@ -38,10 +38,10 @@ jail_plan(const Policy *policy, const JailPrograms *programs, GError **error)
 }
 
 Survey *
-jail_survey(const Policy *policy, const JailPrograms *programs, GError **error)
+jail_survey(const Policy *policy, const JailPrograms *programs, int findings, GError **error)
 {
     Helpers helpers;
-    helpers_init(&helpers, policy, programs, NULL);
+    helpers_init(&helpers, policy, programs, NULL, findings);
     bool done = helpers_start(&helpers, ENTERS_MOUNTS, error) &&
                 helpers_await_ready(&helpers, ENTERS_MOUNTS, error);
     g_autoptr(Outcome) outcome = helpers_end(&helpers);
@@ -99,9 +99,9 @@ start_other_helpers(Jail *jail, GError **error)
 
 /* Neither the guard nor init goes on before the builder says that the mounts are made. */
 static bool
-finish_mounting(Jail *jail, const GPtrArray *plan, int hold, GError **error)
+finish_mounting(Jail *jail, const GPtrArray *plan, const JailStart *how, GError **error)
 {
-    g_autofd int conf = init_conf_write(jail->policy, plan, error);
+    g_autofd int conf = init_conf_write(jail->policy, plan, how->variables, error);
     if (conf < 0 || !helper_await(&jail->builder, PACKET_READY, "the Jail", NULL, error))
         return false;
     helpers_let_enter(&jail->helpers, ENTERS_MOUNTS);
@@ -113,7 +113,7 @@ finish_mounting(Jail *jail, const GPtrArray *plan, int hold, GError **error)
         start.fds[stream] = isatty(stream) ? -1 : stream;
     start.fds[START_CONF] = conf;
     start.fds[START_TERMINAL] = terminal;
-    start.fds[START_HOLD] = hold;
+    start.fds[START_HOLD] = how->hold;
     start.fds[START_GUARD] = guard;
     channel_send(jail->frame->init.channel, &start, false);
     return true;
@@ -202,11 +202,11 @@ try_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *progr
     Jail *jail = g_new(Jail, 1);
     *jail = (Jail){
         .policy = policy, .frame = frame, .builder = HELPER_NONE, .browsing = -1, .callbacks = -1};
-    helpers_init(&jail->helpers, policy, programs, frame);
+    helpers_init(&jail->helpers, policy, programs, frame, how->findings);
     g_autoptr(GError) failure = NULL;
     if (signals_catch(&jail->helpers.signals, &frame->init, &failure) &&
         begin_mounting(jail, plan, &failure) && start_other_helpers(jail, &failure) &&
-        finish_mounting(jail, plan, how->hold, &failure) && run_command(jail, how, &failure))
+        finish_mounting(jail, plan, how, &failure) && run_command(jail, how, &failure))
         return jail;
 
     *may_retry = g_error_matches(failure, JAIL_ERROR, JAIL_ERROR_STALE) &&

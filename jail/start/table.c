@@ -270,7 +270,7 @@ prepare_guard(Helpers *helpers, GString *conf, int *fds, GError **error)
 {
     const Policy *policy = helpers->policy;
     add_guard(conf, helpers);
-    return pass_copy(&fds[GUARD_FINDINGS_FD], policy->guard.findings, error) &&
+    return pass_copy(&fds[GUARD_FINDINGS_FD], helpers->findings, error) &&
            (helpers->frame == NULL ||
             (store_create(policy->guard.store, policy->guard.project, error) &&
              check(pair_up(&fds[GUARD_INIT_FD], &helpers->init_to_guard), "start the guard",
