@@ -69,7 +69,6 @@ typedef struct {
     GStrv environment;
     char *secret_variable; /* one more variable, or NULL; its value is @secret */
     Secret *secret;
-    GPtrArray *more_secrets; /* Secrets of the form NAME=VALUE */
 
     GPtrArray *grants;
     GPtrArray *links;  /* Links to make inside */
@@ -104,7 +103,6 @@ typedef struct {
         GPtrArray *autorun;
         GPtrArray *name_rules;
         GPtrArray *content_rules;
-        int findings; /* or -1 */
     } guard;
 
     NetworkMode mode;

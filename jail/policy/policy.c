@@ -35,13 +35,11 @@ policy_new(void)
         .devices = g_ptr_array_new_with_free_func(g_free),
         .texts = link_list_new(),
         .overlays = link_list_new(),
-        .more_secrets = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free),
         .guard = {.git_configs = g_ptr_array_new_with_free_func(g_free),
                   .git_scripts = g_ptr_array_new_with_free_func(g_free),
                   .autorun = g_ptr_array_new_with_free_func(g_free),
                   .name_rules = g_ptr_array_new_with_free_func(g_free),
-                  .content_rules = g_ptr_array_new_with_free_func(g_free),
-                  .findings = -1},
+                  .content_rules = g_ptr_array_new_with_free_func(g_free)},
         .persistent_links = link_list_new(),
         .programs = {.allowed = g_ptr_array_new_with_free_func(g_free),
                      .folders = g_ptr_array_new_with_free_func(g_free),
@@ -80,7 +78,6 @@ policy_free(Policy *policy)
     g_free(policy->etc_store);
     g_ptr_array_unref(policy->texts);
     g_ptr_array_unref(policy->overlays);
-    g_ptr_array_unref(policy->more_secrets);
     g_free(policy->guard.project);
     g_free(policy->guard.git_directory);
     g_free(policy->guard.git_layer);
@@ -93,7 +90,6 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->guard.autorun);
     g_ptr_array_unref(policy->guard.name_rules);
     g_ptr_array_unref(policy->guard.content_rules);
-    g_clear_fd(&policy->guard.findings, NULL);
     g_ptr_array_unref(policy->persistent_links);
     g_ptr_array_unref(policy->programs.allowed);
     g_ptr_array_unref(policy->programs.folders);

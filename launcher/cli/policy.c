@@ -110,10 +110,12 @@ verb_validate(const Call *call, GError **error)
         !launch_plan(launch, error))
         return -1;
     json_auto_t *rows = origins_list(request, launch->session, launch->policy, error);
-    if (rows == NULL || !side_jail_scan(launch->policy, request, &launch->programs, error))
+    if (rows == NULL ||
+        !side_jail_scan(launch->policy, request, &launch->programs, &launch->findings, error))
         return -1;
     progress_start("looking for secrets");
-    g_autoptr(Survey) survey = jail_survey(launch->policy, &launch->programs, error);
+    g_autoptr(Survey) survey =
+        jail_survey(launch->policy, &launch->programs, launch->findings, error);
     progress_end();
     if (survey == NULL)
         return -1;
@@ -137,12 +139,12 @@ verb_validate(const Call *call, GError **error)
 }
 
 static GStrv
-list_arguments(const Probes *probes)
+list_arguments(const CheckProbes *probes)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add(words, CHECK_PATH);
     for (unsigned i = 0; i < probes->list->len; i++) {
-        const Probe *probe = &g_array_index(probes->list, Probe, i);
+        const CheckProbe *probe = &g_array_index(probes->list, CheckProbe, i);
         if (probe->action != NULL)
             g_strv_builder_add_many(words, probe->action, probe->target, NULL);
     }
@@ -173,7 +175,7 @@ run_probes(Launch *launch, int answers, GError **error)
 
 /* A probe that gave no answer has failed. */
 static const char *
-judge(const Probe *probe, char answer)
+judge(const CheckProbe *probe, char answer)
 {
     if (probe->listener >= 0 && answer != '\0')
         answer =
@@ -182,14 +184,14 @@ judge(const Probe *probe, char answer)
 }
 
 static int
-report_check(const Call *call, const Probes *probes, int answers)
+report_check(const Call *call, const CheckProbes *probes, int answers)
 {
     static const Column columns[] = {{"RESULT", "result"}, {"PROMISE", "promise"}, {0}};
     json_auto_t *rows = json_array();
     unsigned failures = 0;
     off_t asked = 0;
     for (unsigned i = 0; i < probes->list->len; i++) {
-        const Probe *probe = &g_array_index(probes->list, Probe, i);
+        const CheckProbe *probe = &g_array_index(probes->list, CheckProbe, i);
         char answer = '\0';
         if (probe->action != NULL && pread(answers, &answer, 1, asked++) != 1)
             answer = '\0';
@@ -214,16 +216,16 @@ report_check(const Call *call, const Probes *probes, int answers)
 static int
 verb_check(const Call *call, GError **error)
 {
-    probes_plant_variable();
+    check_probes_plant_variable();
     g_autoptr(Request) request = read_request(call, error);
     g_autoptr(Launch) launch = request != NULL ? launch_new(request, false, error) : NULL;
     if (launch == NULL || !launch_compose(launch, (char *[]){CHECK_PATH, NULL}, false, error))
         return -1;
 
-    g_autoptr(Probes) probes = checks_new(launch);
-    g_strfreev(launch->policy->arguments);
-    launch->policy->arguments = list_arguments(probes);
-    g_clear_pointer(&launch->policy->notices.bus, g_free);
+    g_autoptr(CheckProbes) probes = check_probes_new(launch);
+    g_strfreev(launch->draft->arguments);
+    launch->draft->arguments = list_arguments(probes);
+    g_clear_pointer(&launch->draft->notices.bus, g_free);
     g_autofd int answers = memfd_create("answers", MFD_CLOEXEC);
     return launch_plan(launch, error) && run_probes(launch, answers, error)
                ? report_check(call, probes, answers)

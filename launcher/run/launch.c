@@ -41,7 +41,7 @@ find_bubblewrap(Launch *launch, GError **error)
 static bool
 find_pasta(Launch *launch, GError **error)
 {
-    if (launch->policy->mode != NETWORK_UNRESTRICTED || launch->policy->is_nested)
+    if (launch->draft->mode != NETWORK_UNRESTRICTED || launch->draft->is_nested)
         return true;
     launch->programs.pasta = launch->pasta =
         toolchain_find_named(launch->request->exposure, "pasta");
@@ -70,13 +70,14 @@ launch_new(Request *request, bool is_dry, GError **error)
 {
     const Places *places = request->places;
     g_autoptr(Launch) launch = g_new(Launch, 1);
-    *launch = (Launch){request, .policy = policy_new(), .programs.libexec = places->libexec};
+    *launch = (Launch){request, .draft = policy_new(), .findings = -1,
+                       .programs.libexec = places->libexec};
     if (!request_complete(request, is_dry, error) || (!is_dry && !order_frame(launch, error)))
         return NULL;
 
     /* These may fork a parser, so they come before any secret is loaded. */
     const Project *project = request_is_bare(request) ? NULL : request->project;
-    launch->inputs.mirrors = mirrors_read(launch->policy, places, project, request->exposure);
+    launch->inputs.mirrors = mirrors_read(launch->draft, places, project, request->exposure);
     if (project != NULL)
         launch->inputs.git = git_settings_read(places, project, request->exposure);
 
@@ -91,7 +92,8 @@ launch_free(Launch *launch)
         live_login_release(launch->request, launch->session, NULL);
     g_clear_pointer(&launch->frame, frame_free);
     g_clear_pointer(&launch->session, session_free);
-    policy_free(launch->policy);
+    policy_free(launch->draft != NULL ? launch->draft : (Policy *)launch->policy);
+    g_clear_fd(&launch->findings, NULL);
     g_clear_pointer(&launch->hosts, whitelist_free);
     g_clear_pointer(&launch->plan, g_ptr_array_unref);
     g_free(launch->inputs.bubblewrap);
@@ -120,7 +122,7 @@ launch_compose(Launch *launch, char **command, bool is_agent, GError **error)
         !(request->is_dry ? find_bubblewrap(launch, error) : create_protected(request, error)))
         return false;
 
-    Policy *policy = launch->policy;
+    Policy *policy = launch->draft;
     launch->inputs.command = command;
     launch->inputs.is_agent = is_agent;
     launch->inputs.key = g_steal_pointer(&session->key);
@@ -135,6 +137,7 @@ launch_compose(Launch *launch, char **command, bool is_agent, GError **error)
 bool
 launch_plan(Launch *launch, GError **error)
 {
+    launch->policy = g_steal_pointer(&launch->draft);
     launch->plan = jail_plan(launch->policy, &launch->programs, error);
     return launch->plan != NULL;
 }
@@ -193,21 +196,18 @@ launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **)
 {
     const Request *request = launch->request;
     const Session *session = launch->session;
-    Policy *policy = launch->policy;
+    const Policy *policy = launch->policy;
+    g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free);
     if (!create_directories(request, session, policy, error) ||
-        !side_jail_scan(policy, request, &launch->programs, error) ||
+        !side_jail_scan(policy, request, &launch->programs, &launch->findings, error) ||
         !side_jail_unpack(policy, request, session, &launch->programs, error) ||
-        !variables_run_commands(policy, request, session, policy->more_secrets, error))
+        !variables_run_commands(policy, request, session, variables, error))
         return NULL;
-    for (unsigned i = 0; i < policy->more_secrets->len; i++) {
-        g_autofree char *name =
-            variable_name((char *)((Secret *)policy->more_secrets->pdata[i])->bytes);
-        policy->environment = g_environ_unsetenv(policy->environment, name);
-    }
     downloads_prepare(policy, request, session);
-    packages_prepare(policy, request, session, launch->inputs.mirrors);
+    packages_prepare((Policy *)policy, request, session, launch->inputs.mirrors);
 
-    JailStart how = {session->lease_fd, announce, launch, g_steal_pointer(&launch->frame)};
+    JailStart how = {session->lease_fd, launch->findings, variables,
+                     announce,          launch,           g_steal_pointer(&launch->frame)};
     progress_start("looking for secrets, and starting the Jail");
     Jail *jail = jail_start(policy, launch->plan, &launch->programs, &how, error);
     progress_end();

@@ -8,13 +8,15 @@
 typedef struct {
     const Request *request;
     Session *session;
-    Policy *policy;
-    Whitelist *hosts; /* the Policy's and the persistent ones */
+    Policy *draft;        /* the Policy, until it is planned */
+    const Policy *policy; /* from then on */
+    Whitelist *hosts;     /* the Policy's and the persistent ones */
     GPtrArray *plan;
 
     PolicyInputs inputs;
     JailPrograms programs;
     char *pasta;
+    int findings; /* the secret scanner's report, or -1 */
     Frame *frame; /* made ahead, until the Jail takes it; or NULL */
 } Launch;
 
@@ -25,11 +27,11 @@ Launch *launch_new(Request *request, bool is_dry, GError **error);
 void launch_free(Launch *launch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
 
-/* Makes the Policy for @command, its words up to a NULL. If @is_agent, the first word names the
+/* Fills the draft for @command, its words up to a NULL. If @is_agent, the first word names the
  * agent. */
 bool launch_compose(Launch *launch, char **command, bool is_agent, GError **error);
 
-/* Makes the mount plan. */
+/* Freezes the Policy, and makes its mount plan. */
 bool launch_plan(Launch *launch, GError **error);
 
 /* Creates the launch's folders, runs what the configuration has run outside, and starts the Jail.

@@ -49,20 +49,21 @@ side_jail_new(const Policy *outer, const Request *request, char **command)
 }
 
 static _Noreturn void
-run(const Policy *side_jail, Policy *outer, const JailPrograms *programs, int output,
+run(const Policy *side_jail, const Policy *outer, const JailPrograms *programs, int output,
     unsigned seconds)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    g_clear_pointer(&outer->secret, secret_free);
-    g_clear_pointer(&outer->seal.key, secret_free);
+    secret_free(outer->secret);
+    secret_free(outer->seal.key);
     int nothing = open("/dev/null", O_RDWR);
     const GPtrArray *plan = dup2(nothing, STDIN_FILENO) >= 0 &&
                                     dup2(output >= 0 ? output : nothing, STDOUT_FILENO) >= 0 &&
                                     dup2(nothing, STDERR_FILENO) >= 0
                                 ? jail_plan(side_jail, programs, NULL)
                                 : NULL;
-    Jail *jail =
-        plan != NULL ? jail_start(side_jail, plan, programs, &(JailStart){.hold = -1}, NULL) : NULL;
+    Jail *jail = plan != NULL ? jail_start(side_jail, plan, programs,
+                                           &(JailStart){.hold = -1, .findings = -1}, NULL)
+                              : NULL;
     if (jail == NULL)
         raise(SIGKILL);
     alarm(seconds);
@@ -72,8 +73,8 @@ run(const Policy *side_jail, Policy *outer, const JailPrograms *programs, int ou
 
 /* Returns its status; or -1 if it did not start, or took more than @seconds. @output may be -1. */
 static int
-side_jail_run(const Policy *side_jail, Policy *outer, const JailPrograms *programs, int output,
-              unsigned seconds)
+side_jail_run(const Policy *side_jail, const Policy *outer, const JailPrograms *programs,
+              int output, unsigned seconds)
 {
     pid_t child = fork();
     if (child == 0)
@@ -87,7 +88,8 @@ side_jail_run(const Policy *side_jail, Policy *outer, const JailPrograms *progra
 }
 
 bool
-side_jail_scan(Policy *policy, const Request *request, const JailPrograms *programs, GError **error)
+side_jail_scan(const Policy *policy, const Request *request, const JailPrograms *programs,
+               int *findings, GError **error)
 {
     const char *command = SETTING(request->settings, filesystem.scanner);
     if (command == NULL || policy->guard.project == NULL ||
@@ -102,13 +104,12 @@ side_jail_scan(Policy *policy, const Request *request, const JailPrograms *progr
     side_jail->directory = g_strdup(request->project->root);
 
     struct stat report = {0};
-    policy->guard.findings = memfd_create("findings", MFD_CLOEXEC);
+    *findings = memfd_create("findings", MFD_CLOEXEC);
     progress_start("running the secretScanner");
-    int status =
-        side_jail_run(side_jail, policy, programs, policy->guard.findings, SCANNER_SECONDS);
+    int status = side_jail_run(side_jail, policy, programs, *findings, SCANNER_SECONDS);
     progress_end();
-    if (status >= 0 && status <= SCANNER_FOUND_SOME &&
-        fstat(policy->guard.findings, &report) == 0 && report.st_size > 0)
+    if (status >= 0 && status <= SCANNER_FOUND_SOME && fstat(*findings, &report) == 0 &&
+        report.st_size > 0)
         return true;
 
     g_set_error(
@@ -131,7 +132,7 @@ remove_older(const char *folder)
 }
 
 bool
-side_jail_unpack(Policy *policy, const Request *request, const Session *session,
+side_jail_unpack(const Policy *policy, const Request *request, const Session *session,
                  const JailPrograms *programs, GError **error)
 {
     const char *folder = NULL;

@@ -19,16 +19,17 @@
 #define CANARIES_MAX 16
 
 /* A NULL @target could not be made. */
-static G_GNUC_PRINTF(5, 6) Probe *add(Probes *probes, bool is_expected, const char *action,
-                                      const char *target, const char *format, ...)
+static G_GNUC_PRINTF(5, 6) CheckProbe *add(CheckProbes *probes, bool is_expected,
+                                           const char *action, const char *target,
+                                           const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    Probe probe = {g_strdup_vprintf(format, arguments), target != NULL ? action : NULL,
-                   g_strdup(target), is_expected, -1};
+    CheckProbe probe = {g_strdup_vprintf(format, arguments), target != NULL ? action : NULL,
+                        g_strdup(target), is_expected, -1};
     va_end(arguments);
     g_array_append_val(probes->list, probe);
-    return &g_array_index(probes->list, Probe, probes->list->len - 1);
+    return &g_array_index(probes->list, CheckProbe, probes->list->len - 1);
 }
 
 /* Removes the files that it is told of once this process has gone, however that came about. Returns
@@ -55,7 +56,7 @@ start_sweeper(void)
 
 /* A file that the rules take for a secret. Returns its path, or NULL. */
 static const char *
-plant(Probes *probes, const char *folder)
+plant(CheckProbes *probes, const char *folder)
 {
     g_autofree char *path = g_strdup_printf("%s/.slop-check-%s", folder, probes->token);
     g_autofree char *text = g_strdup_printf("sk-ant-"
@@ -80,7 +81,7 @@ is_listed(const GPtrArray *paths, const char *path)
 }
 
 static void
-probe_private(Probes *probes, const Request *request)
+probe_private(CheckProbes *probes, const Request *request)
 {
     const Places *places = request->places;
     bool has_home = home_is_writable(request);
@@ -102,7 +103,7 @@ probe_private(Probes *probes, const Request *request)
 }
 
 static void
-probe_git(Probes *probes, const char *directory, bool is_writable)
+probe_git(CheckProbes *probes, const char *directory, bool is_writable)
 {
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
     g_autofree char *config = g_build_filename(directory, "config", NULL);
@@ -119,7 +120,7 @@ probe_git(Probes *probes, const char *directory, bool is_writable)
 }
 
 static void
-probe_mask(Probes *probes, const char *root, bool masks)
+probe_mask(CheckProbes *probes, const char *root, bool masks)
 {
     const char *canary = plant(probes, root);
     add(probes, !masks, "read", canary,
@@ -131,7 +132,8 @@ probe_mask(Probes *probes, const char *root, bool masks)
 }
 
 static void
-probe_files(Probes *probes, const Request *request, const Session *session, const Policy *policy)
+probe_files(CheckProbes *probes, const Request *request, const Session *session,
+            const Policy *policy)
 {
     const char *root = request->project->root;
     bool is_writable = !is_listed(policy->locked, root) && access(root, W_OK) == 0;
@@ -172,7 +174,7 @@ probe_files(Probes *probes, const Request *request, const Session *session, cons
 }
 
 static void
-probe_administrator(Probes *probes, const Request *request)
+probe_administrator(CheckProbes *probes, const Request *request)
 {
     g_autoptr(GPtrArray) files =
         request->agent != NULL ? administrator_list(request, NULL) : g_ptr_array_new();
@@ -186,7 +188,7 @@ probe_administrator(Probes *probes, const Request *request)
 }
 
 static void
-probe_process(Probes *probes, const Policy *policy)
+probe_process(CheckProbes *probes, const Policy *policy)
 {
     static const char *const kinds[][2] = {
         {"pid", "processes"}, {"ipc", "shared memory"}, {"net", "network"}};
@@ -217,7 +219,7 @@ listen_at(struct in_addr address, uint16_t *port)
 
 /* Returns its port. */
 static uint16_t
-probe_port(Probes *probes, struct in_addr address, bool is_expected, const char *promise)
+probe_port(CheckProbes *probes, struct in_addr address, bool is_expected, const char *promise)
 {
     uint16_t port = 0;
     int listener = address.s_addr != INADDR_ANY ? listen_at(address, &port) : -1;
@@ -248,7 +250,7 @@ find_unlisted_address(const Whitelist *hosts)
 }
 
 static void
-probe_network(Probes *probes, Policy *policy, const Whitelist *hosts)
+probe_network(CheckProbes *probes, Policy *policy, const Whitelist *hosts)
 {
     struct in_addr loopback = {htonl(INADDR_LOOPBACK)};
     probe_port(probes, loopback, false, "your loopback is out of reach");
@@ -287,7 +289,8 @@ find_unlisted_program(const Policy *policy)
 }
 
 static void
-probe_tools(Probes *probes, const Request *request, const Session *session, const Policy *policy)
+probe_tools(CheckProbes *probes, const Request *request, const Session *session,
+            const Policy *policy)
 {
     for (unsigned i = 0; i < policy->programs.hidden->len; i++)
         add(probes, false, "find", policy->programs.hidden->pdata[i], "%s is blocked",
@@ -307,7 +310,7 @@ probe_tools(Probes *probes, const Request *request, const Session *session, cons
 }
 
 static void
-probe_seal(Probes *probes, const Policy *policy)
+probe_seal(CheckProbes *probes, const Policy *policy)
 {
     if (policy->seal.rules == NULL)
         return;
@@ -322,7 +325,7 @@ probe_seal(Probes *probes, const Policy *policy)
 }
 
 static void
-probe_podman(Probes *probes, const Policy *policy)
+probe_podman(CheckProbes *probes, const Policy *policy)
 {
     if (policy->podman == NULL)
         return;
@@ -335,38 +338,38 @@ probe_podman(Probes *probes, const Policy *policy)
 static void
 probe_clear(void *data)
 {
-    Probe *probe = data;
+    CheckProbe *probe = data;
     g_free(probe->promise);
     g_free(probe->target);
     g_clear_fd(&probe->listener, NULL);
 }
 
-Probes *
-checks_new(const Launch *launch)
+CheckProbes *
+check_probes_new(const Launch *launch)
 {
     const Request *request = launch->request;
     const Session *session = launch->session;
-    Probes *probes = g_new(Probes, 1);
-    *probes =
-        (Probes){g_array_new(FALSE, FALSE, sizeof(Probe)), g_ptr_array_new_with_free_func(g_free),
-                 g_uuid_string_random(), start_sweeper()};
+    CheckProbes *probes = g_new(CheckProbes, 1);
+    *probes = (CheckProbes){g_array_new(FALSE, FALSE, sizeof(CheckProbe)),
+                            g_ptr_array_new_with_free_func(g_free), g_uuid_string_random(),
+                            start_sweeper()};
     g_array_set_clear_func(probes->list, probe_clear);
 
     /* The probes are for the real hooks and config, not for those that a Jail has of its own. */
-    g_clear_pointer(&launch->policy->guard.git_layer, g_free);
-    probe_files(probes, request, session, launch->policy);
+    g_clear_pointer(&launch->draft->guard.git_layer, g_free);
+    probe_files(probes, request, session, launch->draft);
     probe_private(probes, request);
     probe_administrator(probes, request);
-    probe_process(probes, launch->policy);
-    probe_network(probes, launch->policy, launch->hosts);
-    probe_tools(probes, request, session, launch->policy);
-    probe_seal(probes, launch->policy);
-    probe_podman(probes, launch->policy);
+    probe_process(probes, launch->draft);
+    probe_network(probes, launch->draft, launch->hosts);
+    probe_tools(probes, request, session, launch->draft);
+    probe_seal(probes, launch->draft);
+    probe_podman(probes, launch->draft);
     return probes;
 }
 
 void
-checks_free(Probes *probes)
+check_probes_free(CheckProbes *probes)
 {
     for (unsigned i = 0; i < probes->canaries->len; i++)
         unlink(probes->canaries->pdata[i]);
@@ -378,7 +381,7 @@ checks_free(Probes *probes)
 }
 
 void
-probes_plant_variable(void)
+check_probes_plant_variable(void)
 {
     g_setenv(CANARY_VARIABLE, "1", TRUE);
 }

@@ -10,20 +10,20 @@ typedef struct {
     char *target;
     bool is_expected; /* that the action succeeds */
     int listener;     /* if it is not -1, whether it was reached is the result */
-} Probe;
+} CheckProbe;
 
 typedef struct {
-    GArray *list;        /* of Probe */
+    GArray *list;        /* of CheckProbe */
     GPtrArray *canaries; /* files to remove */
     char *token;         /* random, and in each canary's name */
     int sweeper;
-} Probes;
+} CheckProbes;
 
-/* Makes the canaries, and adds a forwarded port to the Policy. */
-Probes *checks_new(const Launch *launch);
+/* Makes the canaries, and adds a forwarded port to the draft Policy. */
+CheckProbes *check_probes_new(const Launch *launch);
 /* Removes them. */
-void checks_free(Probes *probes);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Probes, checks_free)
+void check_probes_free(CheckProbes *probes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CheckProbes, check_probes_free)
 
 /* Sets a variable in this process that no Jail is to see. Call it before the Policy is made. */
-void probes_plant_variable(void);
+void check_probes_plant_variable(void);
