@@ -1,5 +1,5 @@
 /* The input is a file of any package manager's, and the notes of a launch. */
-#include "launcher/policy/packages/clean.h"
+#include "launcher/policy/packages/known.h"
 
 #include <string.h>
 
@@ -42,14 +42,16 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_free(clean_properties(text));
     g_free(clean_bundler(text));
     for (const Known *known = known_files; known < known_files + FILE_COUNT; known++) {
-        json_auto_t *tree = known->format->parse(text);
+        json_auto_t *tree = format_parse(known->format, text);
         g_autoptr(GString) lost = g_string_new(NULL);
         Cleaning cleaning = {&known->keys, false, copy_nothing, NULL, lost};
-        json_auto_t *kept = clean_tree(&cleaning, tree);
+        json_auto_t *kept = clean_value(&cleaning, "", tree);
+        kept = kept != NULL ? kept : json_object();
         check_value(kept);
 
-        g_autofree char *written = known->format->write(kept);
-        json_auto_t *again = known->format == &format_toml ? format_toml.parse(written) : NULL;
+        g_autofree char *written = format_write(known->format, kept);
+        json_auto_t *again =
+            known->format == &format_toml ? format_parse(&format_toml, written) : NULL;
         g_assert_true(again == NULL || json_equal(again, kept));
     }
     return 0;

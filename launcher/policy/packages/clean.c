@@ -1,4 +1,4 @@
-#include "launcher/policy/packages/clean.h"
+#include "launcher/policy/packages/known.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -12,19 +12,7 @@
 #define WORD_LENGTH_MAX 27
 #define VALUE_SIZE_MAX 4096
 
-static bool
-is_among(const char *key, const char *patterns)
-{
-    for (size_t length; patterns != NULL && *patterns != '\0'; patterns += length) {
-        char pattern[128];
-        patterns += strspn(patterns, " ");
-        length = strcspn(patterns, " ");
-        g_strlcpy(pattern, patterns, MIN(length + 1, sizeof pattern));
-        if (length > 0 && fnmatch(pattern, key, FNM_PATHNAME) == 0)
-            return true;
-    }
-    return false;
-}
+#define is_key(key, patterns) is_among_with(key, patterns, FNM_PATHNAME)
 
 static bool
 has_only(const char *text, const char *characters)
@@ -180,13 +168,13 @@ clean_text(Cleaning *cleaning, const char *key, const char *typed)
     g_autofree char *text = expand(typed, cleaning->may_expand);
     if (strlen(text) > VALUE_SIZE_MAX)
         return NULL;
-    if (is_among(key, keys->addresses))
+    if (is_key(key, keys->addresses))
         return is_one_line(g_strdelimit(text, "\t\n", ' ')) ? clean_addresses(text) : NULL;
     if (!is_one_line(text) || strchr(text, '$') != NULL || holds_secret(text))
         return NULL;
-    if (is_among(key, keys->authorities))
+    if (is_key(key, keys->authorities))
         return cleaning->copy_certificates(text, cleaning->data);
-    return is_among(key, keys->words) && (has_token(text) || values_name_sounds_secret(text))
+    return is_key(key, keys->words) && (has_token(text) || values_name_sounds_secret(text))
                ? NULL
                : g_steal_pointer(&text);
 }
@@ -195,8 +183,8 @@ static json_t *
 lose(Cleaning *cleaning, const char *key)
 {
     g_string_append_printf(cleaning->lost, " %s", key);
-    cleaning->has_lost_route |= is_among(key, cleaning->keys->routes);
-    if (!is_among(key, cleaning->keys->addresses))
+    cleaning->has_lost_route |= is_key(key, cleaning->keys->routes);
+    if (!is_key(key, cleaning->keys->addresses))
         return NULL;
     cleaning->has_lost_address = true;
     return json_string(NOWHERE);
@@ -210,7 +198,7 @@ clean_list(Cleaning *cleaning, const char *key, json_t *list)
     for (size_t i = 0; i < json_array_size(list); i++)
         json_array_append_new(kept, clean_value(cleaning, key, json_array_get(list, i)));
     bool is_broken =
-        json_array_size(kept) < json_array_size(list) && is_among(key, cleaning->keys->words);
+        json_array_size(kept) < json_array_size(list) && is_key(key, cleaning->keys->words);
     return json_array_size(kept) > 0 && !is_broken ? g_steal_pointer(&kept) : NULL;
 }
 
@@ -241,7 +229,7 @@ clean_members(Cleaning *cleaning, const char *above, json_t *object)
             json_object_set(kept, name, value);
         } else if (value != NULL) {
             g_string_append_printf(cleaning->lost, " %s", key);
-            cleaning->has_lost_route |= !is_among(key, cleaning->keys->words);
+            cleaning->has_lost_route |= !is_key(key, cleaning->keys->words);
         }
     }
     return json_object_size(kept) > 0 ? g_steal_pointer(&kept) : NULL;
@@ -255,9 +243,9 @@ clean_value(Cleaning *cleaning, const char *key, json_t *value)
         return clean_members(cleaning, key, value);
     if (json_is_array(value))
         return clean_list(cleaning, key, value);
-    if (json_is_null(value) || !(is_among(key, keys->addresses) || is_among(key, keys->routes) ||
-                                 is_among(key, keys->plain) || is_among(key, keys->words) ||
-                                 is_among(key, keys->authorities)))
+    if (json_is_null(value) ||
+        !(is_key(key, keys->addresses) || is_key(key, keys->routes) || is_key(key, keys->plain) ||
+          is_key(key, keys->words) || is_key(key, keys->authorities)))
         return NULL;
     if (!json_is_string(value))
         return json_incref(value);
@@ -265,13 +253,6 @@ clean_value(Cleaning *cleaning, const char *key, json_t *value)
     g_autofree char *text = clean_text(cleaning, key, json_string_value(value));
     json_t *kept = json_string(text);
     return kept != NULL ? kept : lose(cleaning, key);
-}
-
-json_t *
-clean_tree(Cleaning *cleaning, json_t *tree)
-{
-    json_t *kept = clean_members(cleaning, "", tree);
-    return kept != NULL ? kept : json_object();
 }
 
 char *
@@ -306,8 +287,7 @@ clean_bundler(const char *text)
     for (char **line = lines; *line != NULL; line++) {
         const char *key = strstr(g_strchomp(*line), "BUNDLE_");
         const char *end = key != NULL && strchr(" #", **line) == NULL ? strstr(key, ": ") : NULL;
-        bool is_secret =
-            holds_secret(*line) || g_regex_match_simple(BUNDLER_LOGIN, *line, G_REGEX_RAW, 0);
+        bool is_secret = holds_secret(*line) || fits_regex(*line, BUNDLER_LOGIN);
         has_secret |= is_secret;
         if (end != NULL && !is_secret)
             g_string_append_printf(kept, "%s\n", *line);

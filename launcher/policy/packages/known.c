@@ -1,6 +1,6 @@
 #include "launcher/policy/packages/known.h"
 
-#define PLACES(...) ((const Place[]){__VA_ARGS__, {NULL}})
+#define LOCATIONS(...) ((const Location[]){__VA_ARGS__, {NULL}})
 #define HOME(below) NULL, "~", below
 #define CONFIG(below) "XDG_CONFIG_HOME", "~/.config", below
 #define SYSTEM_CONFIG(below) "XDG_CONFIG_DIRS", "/etc/xdg", below
@@ -30,7 +30,7 @@
 const Known known_files[FILE_COUNT] = {
     [FILE_NPM] = {
         "npm", &format_npmrc,
-        PLACES({NULL, "/etc", "npmrc"},
+        LOCATIONS({NULL, "/etc", "npmrc"},
                {"NPM_CONFIG_PREFIX", NULL, "etc/npmrc"}, {"npm_config_prefix", NULL, "etc/npmrc"},
                {"NPM_CONFIG_GLOBALCONFIG", NULL, ""}, {"npm_config_globalconfig", NULL, ""},
                {"NPM_CONFIG_USERCONFIG", "~/.npmrc", "", "npm_config_userconfig"},
@@ -44,16 +44,16 @@ const Known known_files[FILE_COUNT] = {
         NO_REGISTRY,
     },
     [FILE_PNPM_10] = {
-        "pnpm", &format_npmrc, PLACES({CONFIG("pnpm/rc")}), {CONFIG("pnpm/rc")}, NPM_KEYS,
+        "pnpm", &format_npmrc, LOCATIONS({CONFIG("pnpm/rc")}), {CONFIG("pnpm/rc")}, NPM_KEYS,
         "COREPACK_", {.addresses = "NPM_REGISTRY"},
         NO_REGISTRY,
     },
     [FILE_PNPM_AUTH] = {
-        "pnpm", &format_npmrc, PLACES({CONFIG("pnpm/auth.ini")}), {CONFIG("pnpm/auth.ini")},
+        "pnpm", &format_npmrc, LOCATIONS({CONFIG("pnpm/auth.ini")}), {CONFIG("pnpm/auth.ini")},
         NPM_KEYS, .closed = NO_REGISTRY,
     },
     [FILE_PNPM] = {
-        "pnpm", &format_yaml, PLACES({CONFIG("pnpm/config.yaml")}), {CONFIG("pnpm/config.yaml")},
+        "pnpm", &format_yaml, LOCATIONS({CONFIG("pnpm/config.yaml")}), {CONFIG("pnpm/config.yaml")},
         {.addresses = "registry registries/* @*:registry",
          .plain = "engineStrict ignoreScripts minimumReleaseAge* preferOffline saveExact savePrefix "
                   "scriptShell strictSsl"},
@@ -62,8 +62,8 @@ const Known known_files[FILE_COUNT] = {
     },
     [FILE_YARN_1] = {
         "Yarn", &format_yarnrc,
-        PLACES({NULL, "/etc", "yarnrc"}, {NULL, "/usr/local/share", ".yarnrc"}, {HOME(".yarnrc")},
-               {NULL, PLACE_ABOVE, ".yarnrc"}),
+        LOCATIONS({NULL, "/etc", "yarnrc"}, {NULL, "/usr/local/share", ".yarnrc"}, {HOME(".yarnrc")},
+               {NULL, LOCATION_ABOVE, ".yarnrc"}),
         {HOME(".yarnrc")},
         {.addresses = "registry @*:registry",
          .plain = "ignore-engines ignore-scripts save-exact save-prefix script-shell strict-ssl",
@@ -72,7 +72,7 @@ const Known known_files[FILE_COUNT] = {
         NO_REGISTRY,
     },
     [FILE_YARN] = {
-        "Yarn", &format_yaml, PLACES({HOME(".yarnrc.yml")}, {NULL, PLACE_ABOVE, ".yarnrc.yml"}),
+        "Yarn", &format_yaml, LOCATIONS({HOME(".yarnrc.yml")}, {NULL, LOCATION_ABOVE, ".yarnrc.yml"}),
         {HOME(".yarnrc.yml")},
         {.addresses = "npmRegistryServer npmScopes/*/npmRegistryServer",
          .plain = "defaultSemverRangePrefix enableStrictSsl enableTelemetry nodeLinker "
@@ -82,7 +82,7 @@ const Known known_files[FILE_COUNT] = {
         "{\"npmRegistryServer\": \"" NOWHERE "\"}",
     },
     [FILE_BUN] = {
-        "bun", &format_toml, PLACES({"XDG_CONFIG_HOME", "~", ".bunfig.toml"}),
+        "bun", &format_toml, LOCATIONS({"XDG_CONFIG_HOME", "~", ".bunfig.toml"}),
         {"XDG_CONFIG_HOME", "~", ".bunfig.toml"},
         {.addresses = "install/registry install/registry/url install/scopes/* install/scopes/*/url",
          .plain = "install/exact install/ignoreScripts install/linker install/minimumReleaseAge* "
@@ -93,7 +93,7 @@ const Known known_files[FILE_COUNT] = {
     },
     [FILE_PIP] = {
         "pip", &format_pip,
-        PLACES({SYSTEM_CONFIG("pip/pip.conf")}, {NULL, "/etc", "pip.conf"},
+        LOCATIONS({SYSTEM_CONFIG("pip/pip.conf")}, {NULL, "/etc", "pip.conf"},
                {HOME(".pip/pip.conf"), "PIP_CONFIG_FILE"},
                {CONFIG("pip/pip.conf"), "PIP_CONFIG_FILE"}, {"PIP_CONFIG_FILE", NULL, ""}),
         {HOME(".pip/pip.conf")},
@@ -110,7 +110,7 @@ const Known known_files[FILE_COUNT] = {
     },
     [FILE_UV] = {
         "uv", &format_toml,
-        PLACES({NULL, "/etc", "uv/uv.toml", "UV_CONFIG_FILE"},
+        LOCATIONS({NULL, "/etc", "uv/uv.toml", "UV_CONFIG_FILE"},
                {SYSTEM_CONFIG("uv/uv.toml"), "UV_CONFIG_FILE"},
                {CONFIG("uv/uv.toml"), "UV_CONFIG_FILE"}, {"UV_CONFIG_FILE", NULL, ""}),
         {CONFIG("uv/uv.toml")},
@@ -127,7 +127,7 @@ const Known known_files[FILE_COUNT] = {
     },
     [FILE_CARGO] = {
         "cargo", &format_toml,
-        PLACES({CARGO("config.toml")}, {CARGO("config")}, {NULL, PLACE_ABOVE, ".cargo/config.toml"}),
+        LOCATIONS({CARGO("config.toml")}, {CARGO("config")}, {NULL, LOCATION_ABOVE, ".cargo/config.toml"}),
         {CARGO("config.toml")},
         {.addresses = "registries/*/index source/*/registry source/*/git",
          .routes = "registry/default source/*/replace-with source/*/directory "
@@ -145,7 +145,7 @@ const Known known_files[FILE_COUNT] = {
         .include = "include",
     },
     [FILE_GO] = {
-        "Go", &format_go, PLACES({CONFIG("go/env"), "GOENV"}, {"GOENV", NULL, ""}),
+        "Go", &format_go, LOCATIONS({CONFIG("go/env"), "GOENV"}, {"GOENV", NULL, ""}),
         {CONFIG("go/env")},
         {.addresses = "GOPROXY", .routes = "GOPRIVATE GONOPROXY GONOSUMDB GOSUMDB GOVCS",
          .plain = "CGO_ENABLED GO111MODULE GOAMD64 GOARCH GOARM GOEXPERIMENT GOINSECURE GOOS "
@@ -157,7 +157,7 @@ const Known known_files[FILE_COUNT] = {
     },
     [FILE_MAVEN] = {
         "Maven", &format_maven,
-        PLACES({NULL, "/etc", "maven/settings.xml"}, {HOME(".m2/settings.xml")}),
+        LOCATIONS({NULL, "/etc", "maven/settings.xml"}, {HOME(".m2/settings.xml")}),
         {HOME(".m2/settings.xml")},
         {.addresses = "mirrors/mirror/url " REPOSITORY("url"),
          .routes = "offline activeProfiles/activeProfile mirrors/mirror/id mirrors/mirror/mirrorOf* "
@@ -174,7 +174,7 @@ const Known known_files[FILE_COUNT] = {
     },
     [FILE_GRADLE] = {
         "Gradle", &format_gradle,
-        PLACES({GRADLE("init.d/*.gradle.kts")}, {GRADLE("init.d/*.gradle")},
+        LOCATIONS({GRADLE("init.d/*.gradle.kts")}, {GRADLE("init.d/*.gradle")},
                {GRADLE("init.gradle.kts")}, {GRADLE("init.gradle")}),
         {GRADLE("init.d/slop.gradle")},
         {.addresses = "urls", .plain = "replaces local projects buildscript plugins settings"},

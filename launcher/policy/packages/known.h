@@ -1,4 +1,6 @@
-/* Each package manager's files, and the settings in them that a Jail may have. */
+/* Each package manager's files, and the settings in them that a Jail may have (known.c); and what
+ * is left of a user's settings without the unknown keys and without passwords (clean.c). The
+ * settings may be a Jail's. Nothing is opened. */
 #pragma once
 
 #include "launcher/policy/packages/formats/formats.h"
@@ -26,12 +28,12 @@ typedef enum {
 /* A file is at @below, in the place that @variable names, or else in @usual. */
 typedef struct {
     const char *variable; /* or NULL */
-    const char *usual;    /* may start with "~"; PLACE_ABOVE; or NULL */
+    const char *usual;    /* may start with "~"; LOCATION_ABOVE; or NULL */
     const char *below;    /* a pattern, if it has a "*" */
     const char *unless;   /* a variable that turns it off, or NULL */
-} Place;
+} Location;
 
-#define PLACE_ABOVE "^" /* each folder above the project, but the home */
+#define LOCATION_ABOVE "^" /* each folder above the project, but the home */
 
 /* Patterns, with spaces between. A key's has the names on the way to it, with slashes between; one
  * in capitals is a variable's, in any case. */
@@ -46,8 +48,8 @@ typedef struct {
 typedef struct {
     const char *name;
     const Format *format;
-    const Place *sources; /* the later outrank the earlier; they end with an empty one */
-    Place inside;
+    const Location *sources; /* the later outrank the earlier; they end with an empty one */
+    Location inside;
     Keys keys;
     const char *prefix; /* of its variables, or NULL */
     Keys variables;
@@ -57,3 +59,27 @@ typedef struct {
 } Known;
 
 extern const Known known_files[FILE_COUNT];
+
+typedef struct {
+    const Keys *keys;
+    bool may_expand; /* ${NAME}, from this process's variables */
+
+    /* The path inside of a copy of the certificates at @path, which the caller owns; or NULL. */
+    char *(*copy_certificates)(const char *path, void *data);
+    void *data;
+
+    /* Results. */
+    GString *lost;         /* the known keys that could not be brought, each after a space */
+    bool has_lost_address; /* which is NOWHERE now */
+    bool has_lost_route;
+} Cleaning;
+
+/* What is left of the @value at @key, which is "" for a whole file; or NULL. The caller owns it. */
+json_t *clean_value(Cleaning *cleaning, const char *key, json_t *value);
+
+/* Java's properties less their comments and secret values, or NULL if they hold no secret.
+ * The caller owns it. */
+char *clean_properties(const char *text);
+
+/* The same for Bundler's settings. */
+char *clean_bundler(const char *text);

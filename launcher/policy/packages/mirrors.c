@@ -1,45 +1,26 @@
 #include "launcher/policy/packages/mirrors.h"
 
-#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "jail/sys/confined.h"
 #include "jail/sys/host.h"
 #include "launcher/policy/network/network.h"
-#include "launcher/policy/packages/clean.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Every Jail has these. */
-static const char *const system_bundles[] = {
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-    NULL,
-};
+#define SYSTEM_BUNDLES                                                                             \
+    "/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem"
 
 typedef struct {
     const Format *format;
-    const GString *text;
+    const char *text;
 } Parsing;
 
-static json_t *
-parse(const Parsing *parsing)
-{
-    const GString *text = parsing->text;
-    if (strlen(text->str) != text->len)
-        return NULL;
-    g_autofree char *valid = g_utf8_make_valid(text->str, -1);
-    return parsing->format->parse(
-        valid + (g_str_has_prefix(valid, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
-}
-
 static char *
-parse_to_text(const void *parsing, GError **error)
+parse_to_text(const void *data, GError **error)
 {
-    json_auto_t *tree = parse(parsing);
+    const Parsing *parsing = data;
+    json_auto_t *tree = format_parse(parsing->format, parsing->text);
     return tree != NULL ? json_dumps(tree, JSON_COMPACT) : g_strdup("");
 }
 
@@ -61,10 +42,11 @@ load(Exposure *exposure, const Format *format, const char *path, bool *is_tainte
         return NULL;
 
     *flaw = "slop cannot tell from it which registries to use";
-    Parsing parsing = {format, text};
+    if (strlen(text->str) != text->len)
+        return NULL;
     if (!(*is_tainted = exposure_covers(exposure, trace->real)))
-        return parse(&parsing);
-    g_autofree char *json = confined_call(parse_to_text, &parsing, path, NULL);
+        return format_parse(format, text->str);
+    g_autofree char *json = confined_call(parse_to_text, &(Parsing){format, text->str}, path, NULL);
     return json != NULL ? json_loads(json, 0, NULL) : NULL;
 }
 
@@ -72,7 +54,7 @@ static char *
 copy_certificates(const char *typed, void *data)
 {
     Mirrors *mirrors = data;
-    if (g_strv_contains(system_bundles, typed))
+    if (is_among(typed, SYSTEM_BUNDLES))
         return g_strdup(typed);
     g_autofree char *path = g_str_has_prefix(typed, "~/")
                                 ? g_build_filename(g_get_home_dir(), typed + 1, NULL)
@@ -117,7 +99,8 @@ read_file(Mirrors *mirrors, const Known *known, const char *path)
 
     g_autoptr(GString) lost = g_string_new(NULL);
     Cleaning cleaning = {&known->keys, !is_tainted, copy_certificates, mirrors, lost};
-    json_auto_t *kept = clean_tree(&cleaning, tree);
+    json_auto_t *kept = clean_value(&cleaning, "", tree);
+    kept = kept != NULL ? kept : json_object();
     return warn_of_losses(mirrors, known, &cleaning, path) ? NULL : g_steal_pointer(&kept);
 }
 
@@ -136,7 +119,7 @@ is_set(const char *variable)
 
 /* pip, for one, ignores a variable that names a missing file. */
 static bool
-is_off(const Place *place)
+is_off(const Location *place)
 {
     const char *named = is_set(place->unless) ? g_getenv(place->unless) : NULL;
     return named != NULL && (!g_path_is_absolute(named) || access(named, F_OK) == 0);
@@ -144,13 +127,13 @@ is_off(const Place *place)
 
 /* The folders that @place stands for. The earlier outrank the later. */
 static GStrv
-list_folders(const Place *place, const Places *places, const Project *project)
+list_folders(const Location *place, const Places *places, const Project *project)
 {
     if (is_set(place->variable))
         return g_strsplit(g_getenv(place->variable), ":", -1);
 
     g_autoptr(GStrvBuilder) folders = g_strv_builder_new();
-    if (g_strcmp0(place->usual, PLACE_ABOVE) == 0) {
+    if (g_strcmp0(place->usual, LOCATION_ABOVE) == 0) {
         g_autofree char *folder = g_strdup(project->root);
         for (char *slash; (slash = strrchr(folder, '/')) > folder;) {
             *slash = '\0';
@@ -171,20 +154,18 @@ static void
 list_files(GPtrArray *paths, const char *folder, const char *below)
 {
     g_autofree char *path = g_build_filename(folder, below, NULL);
-    glob_t found = {0};
-    if (strchr(below, '*') == NULL && access(path, R_OK) == 0)
+    g_auto(GStrv) found = strchr(below, '*') != NULL ? path_glob(folder, below) : NULL;
+    for (unsigned i = 0; found != NULL && found[i] != NULL; i++)
+        g_ptr_array_insert(paths, (int)i, g_strdup(found[i]));
+    if (found == NULL && access(path, R_OK) == 0)
         g_ptr_array_insert(paths, 0, g_steal_pointer(&path));
-    else if (strchr(below, '*') != NULL && glob(path, 0, NULL, &found) == 0)
-        for (size_t i = found.gl_pathc; i-- > 0;)
-            g_ptr_array_insert(paths, 0, g_strdup(found.gl_pathv[i]));
-    globfree(&found);
 }
 
 static json_t *
 read_files(Mirrors *mirrors, const Known *known, const Places *places, const Project *project)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    for (const Place *place = known->sources; place->below != NULL; place++) {
+    for (const Location *place = known->sources; place->below != NULL; place++) {
         g_auto(GStrv) folders = list_folders(place, places, project);
         for (unsigned i = is_off(place) ? 0 : g_strv_length(folders); i-- > 0;)
             if (g_path_is_absolute(folders[i]))
@@ -227,8 +208,12 @@ Mirrors *
 mirrors_read(Policy *policy, const Places *places, const Project *project, Exposure *exposure)
 {
     Mirrors *mirrors = g_new(Mirrors, 1);
-    *mirrors = (Mirrors){exposure, policy, .variables = json_object(),
-                         .certificates = json_object(), .sources = json_object()};
+    *mirrors = (Mirrors){exposure,
+                         policy,
+                         .variables = json_object(),
+                         .certificates = json_object(),
+                         .sources = json_object(),
+                         .mount_points = json_object()};
     for (int kind = 0; kind < FILE_COUNT; kind++) {
         const Known *known = &known_files[kind];
         json_auto_t *tree =
@@ -248,5 +233,102 @@ mirrors_free(Mirrors *mirrors)
     json_decref(mirrors->variables);
     json_decref(mirrors->certificates);
     json_decref(mirrors->sources);
+    json_decref(mirrors->mount_points);
     g_free(mirrors);
+}
+
+static json_t *
+find(json_t *parent, const char *group, const char *name)
+{
+    return json_object_get(json_object_get(parent, group), name);
+}
+
+/* Whether @list has @id, or something with that id. */
+static bool
+has_id(const json_t *list, const json_t *id)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(json_array_get(list, i), id) ||
+            json_equal(json_object_get(json_array_get(list, i), "id"), id))
+            return true;
+    return false;
+}
+
+static bool
+is_mirrored(json_t *settings, const char *id)
+{
+    size_t i;
+    json_t *mirror;
+    json_array_foreach(find(settings, "mirrors", "mirror"), i, mirror) {
+        const char *list = format_text(mirror, "mirrorOf");
+        g_auto(GStrv) names = g_strsplit_set(list != NULL ? list : "", ", ", -1);
+        g_autofree char *spared = g_strconcat("!", id, NULL);
+        const char *const *of = (const char *const *)names;
+        if (!g_strv_contains(of, spared) && (g_strv_contains(of, id) || g_strv_contains(of, "*") ||
+                                             g_strv_contains(of, "external:*")))
+            return true;
+    }
+    return false;
+}
+
+/* What the user can do about it, if @repository will fail; or NULL. The caller owns it. */
+static char *
+find_remedy(json_t *settings, json_t *repository, const Policy *policy)
+{
+    json_t *id = json_object_get(repository, "id");
+    g_autofree char *host = NULL;
+    int port = 0;
+    const char *url = format_text(repository, "url");
+    if (url == NULL || is_mirrored(settings, json_is_string(id) ? json_string_value(id) : "") ||
+        !g_uri_split_network(url, 0, NULL, &host, &port, NULL))
+        return NULL;
+
+    g_autoptr(Whitelist) hosts = network_hosts_in_force(policy, NULL);
+    g_autofree char *name = g_ascii_strdown(host, -1);
+    g_autofree char *entry = whitelist_entry_for(name, (uint16_t)MAX(port, 0));
+    if (policy->mode != NETWORK_UNRESTRICTED && hosts != NULL &&
+        whitelist_match(hosts, name, (uint16_t)MAX(port, 0)) <= MATCH_NONE)
+        return g_strdup_printf("is not allowed. Launch with --allow %s", entry);
+    return has_id(find(settings, "servers", "server"), id)
+               ? g_strdup(
+                     "has a password that stays outside. To show that, launch with --ro ~/.m2/settings.xml")
+               : NULL;
+}
+
+static bool
+divert_to(json_t *settings, json_t *repository, Policy *policy, const char *project)
+{
+    g_autofree char *remedy = find_remedy(settings, repository, policy);
+    if (remedy == NULL)
+        return false;
+
+    json_t *url = json_object_get(repository, "url");
+    json_t *mirrors =
+        format_member(format_member(settings, "mirrors", json_object), "mirror", json_array);
+    json_array_append_new(mirrors, json_pack("{ss ss sO}", "id", "slop-in-place-of-central",
+                                             "mirrorOf", "central", "url", url));
+    g_autofree char *manifest = g_build_filename(project, "pom.xml", NULL);
+    if (access(manifest, F_OK) == 0)
+        policy_warn(
+            policy,
+            "Maven will not ask Central, which would hear of your private packages, while %s %s.",
+            json_string_value(url), remedy);
+    return true;
+}
+
+void
+mirrors_divert_central(json_t *settings, Policy *policy, const char *project)
+{
+    size_t i, j;
+    json_t *profile, *repository;
+    json_t *active = find(settings, "activeProfiles", "activeProfile");
+    json_array_foreach(find(settings, "profiles", "profile"), i, profile) {
+        if (json_object_get(profile, "activation") == NULL &&
+            !has_id(active, json_object_get(profile, "id")))
+            continue;
+        json_array_foreach(find(profile, "repositories", "repository"), j, repository)
+            if (is_mirrored(settings, "central") ||
+                divert_to(settings, repository, policy, project))
+                return;
+    }
 }

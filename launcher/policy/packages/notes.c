@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "jail/sys/path.h"
+
 #define NAMES_MAX 200
 #define PLAIN G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "@/._-"
 
@@ -68,24 +70,26 @@ static const struct {
     {TOPIC_UNDATED, "pnpm", UNDATED "pnpm" NO_AGE "use one that does"},
 };
 
-GDateTime *
-age_cutoff(void)
+char *
+age_cutoff(const char *format)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    return g_date_time_add_days(now, -AGE_DAYS);
+    g_autoptr(GDateTime) then = g_date_time_add_days(now, -AGE_DAYS);
+    return g_date_time_format(then, format);
+}
+
+char *
+age_if_longer(const json_t *value, const char *other)
+{
+    g_autofree char *text = json_dumps(value, JSON_ENCODE_ANY);
+    bool is_number = text != NULL && g_ascii_isdigit(*g_strstrip(g_strdelimit(text, "\"", ' ')));
+    return is_number && strverscmp(text, other) > 0 ? g_steal_pointer(&text) : NULL;
 }
 
 static bool
 is_plain(const char *word)
 {
     return word[strspn(word, PLAIN)] == '\0' && *word != '-';
-}
-
-static bool
-is_below(const char *path, const char *folder)
-{
-    return g_str_has_prefix(path, folder) && strchr("/", path[strlen(folder)]) != NULL &&
-           strstr(path, "/..") == NULL;
 }
 
 /* The first @folder gives the command its place; a sentence for each would be noise. */
@@ -115,7 +119,8 @@ explain(size_t row, char **lines, const char *here, const char *within)
             !g_str_equal(fields[FIELD_TOPIC], sentences[row].topic) ||
             !g_str_equal(fields[FIELD_MANAGER], sentences[row].manager) ||
             (within != NULL && *fields[FIELD_FOLDER] != '\0' &&
-             !is_below(fields[FIELD_FOLDER], within)))
+             (!path_is_within(fields[FIELD_FOLDER], within) ||
+              strstr(fields[FIELD_FOLDER], "/..") != NULL)))
             continue;
         const char *name = fields[FIELD_NAME];
         name = is_plain(name) && strlen(name) <= NAME_LENGTH_MAX ? name : "NAME";
@@ -138,4 +143,11 @@ notes_explain(const char *text, const char *here, const char *within, bool with_
             g_strv_builder_add(all, words);
     }
     return g_strv_builder_end(all);
+}
+
+bool
+notes_have(const char *text, const char *topic, const char *manager, const char *name)
+{
+    g_autofree char *line = g_strdup_printf("\n%s %s %s \n", topic, manager, name);
+    return g_str_has_prefix(text, line + 1) || strstr(text, line) != NULL;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <glib.h>
+#include <jansson.h>
 #include <stdbool.h>
 
 #define AGE_DAYS 7
@@ -11,8 +12,12 @@
 #define NOTES_SIZE_MAX (256 << 10)
 #define NAME_LENGTH_MAX 214 /* of a package */
 
-/* AGE_DAYS ago, in UTC. The caller owns it. */
-GDateTime *age_cutoff(void);
+/* AGE_DAYS ago, in UTC and in strftime's @format. The caller owns it. */
+char *age_cutoff(const char *format);
+
+/* The age that a file's @value gives, if that is longer than @other; or NULL. The caller owns it.
+ */
+char *age_if_longer(const json_t *value, const char *other);
 
 /* What the launcher tells slop-packages, and that tells itself. */
 #define NOTES_VARIABLE "SLOP_PACKAGES_NOTES"       /* the file */
@@ -53,7 +58,9 @@ GDateTime *age_cutoff(void);
 #define TOPIC_SCRIPT "script"
 #define TOPIC_GIT "git" /* a dependency from git was not prepared */
 
+/* Whether @text has that line, with no folder. */
+bool notes_have(const char *text, const char *topic, const char *manager, const char *name);
+
 /* The sentences for the lines of @text, which the caller owns. The commands in them are for the
- * folder
- * @here. With @within, they are only for the packages below that. */
+ * folder @here. With @within, they are only for the packages below that. */
 GStrv notes_explain(const char *text, const char *here, const char *within, bool with_age);

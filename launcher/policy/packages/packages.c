@@ -1,32 +1,27 @@
 #include "launcher/policy/packages/packages.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "accounts/tree.h"
 #include "jail/policy/secret-values.h"
 #include "jail/sys/host.h"
-#include "launcher/host/error.h"
 #include "launcher/host/outside.h"
 #include "launcher/policy/files/files.h"
-#include "launcher/policy/packages/central.h"
-#include "launcher/policy/packages/clean.h"
-#include "launcher/policy/packages/mirrors.h"
 #include "launcher/policy/packages/notes.h"
 #include "launcher/policy/packages/supply-chain.h"
 
-#define PNPM_STORE "pnpm-store"
-
-/* Settings that come along with an installation: where they are below a grant whose path fits, or
- * in the system's trees. Other grants cost no system call. */
+/* Settings that come along with an installation: below a @grant whose path fits; or from the folder
+ * of a @program on PATH, whether or not a grant shows them; or else in the system's trees. Other
+ * grants cost no system call. */
 static const struct {
     FileKind kind;
     const char *grant;
     const char *below;
+    const char *program;
 } installed[] = {
+    {FILE_NPM, NULL, "../../etc/npmrc", "node"},
+    {FILE_MAVEN, NULL, "../../conf/settings.xml", "mvn"},
     {FILE_NPM, NULL, "/usr/etc/npmrc"},
     {FILE_NPM, NULL, "/usr/local/etc/npmrc"},
     {FILE_NPM, "*/installs", "node*/*/etc/npmrc"}, /* asdf's and mise's, by their shims */
@@ -34,25 +29,14 @@ static const struct {
     {FILE_NPM, "*volta/tools", "image/node/*/etc/npmrc"},
     {FILE_NPM, "*node*", "etc/npmrc"}, /* one version */
     {FILE_YARN_1, NULL, "/usr/local/share/.yarnrc"},
-    {FILE_MAVEN, "*/installs", "maven/*/conf/settings.xml"},
-    {FILE_MAVEN, "*/installs", "maven/*/*/conf/settings.xml"},
+    {FILE_MAVEN, "*/installs", "maven/{*,*/*}/conf/settings.xml"},
     {FILE_MAVEN, "*maven*", "conf/settings.xml"},
-};
-
-/* And from the folder of the program on PATH, whether or not a grant shows them. */
-static const struct {
-    FileKind kind;
-    const char *program;
-    const char *path;
-} beside[] = {
-    {FILE_NPM, "node", "../../etc/npmrc"},
-    {FILE_MAVEN, "mvn", "../../conf/settings.xml"},
 };
 
 /* Other files with passwords, which only a writable home shows. One with nothing to take its place
  * is masked if it holds a secret. */
 static const struct {
-    Place place;
+    Location place;
     char *(*clean)(const char *text);
     const char *instead; /* of all of it; a file that fails to open would stop its manager */
 } credentials[] = {
@@ -76,12 +60,6 @@ static const char gradle_notice[] =
     "System.err.println(\"[slop] an init script is left out, all but its repositories, since it may "
     "hold a password. To run it, ask the user to mount it with --ro.\")\n";
 
-static bool
-has_defaults(const Request *request)
-{
-    return SETTING(request->settings, supply_chain) != SWITCH_OFF;
-}
-
 /* What is exported may turn scripts off, but only slop's own settings turn them on. */
 void
 packages_set_variables(Policy *policy, const Request *request, Mirrors *mirrors)
@@ -97,7 +75,7 @@ packages_set_variables(Policy *policy, const Request *request, Mirrors *mirrors)
         if (strcasestr(name, "ignore_scripts") == NULL ||
             g_str_equal(json_string_value(value), "true"))
             policy_set_variable(policy, name, json_string_value(value));
-    if (has_defaults(request))
+    if (supply_chain_is_on(request))
         supply_chain_set_variables(policy, request, mirrors);
 }
 
@@ -119,7 +97,7 @@ replace(Policy *policy, Mirrors *mirrors, FileKind kind, const char *path)
         outside_is_tainted(mirrors->exposure, path))
         return;
     json_auto_t *tree = mirrors_read_file(mirrors, kind, path);
-    g_autofree char *text = known_files[kind].format->write(tree);
+    g_autofree char *text = format_write(known_files[kind].format, tree);
     g_autoptr(GString) whole = host_read(real, strlen(text));
     if (whole == NULL || !g_str_equal(whole->str, text))
         policy_mask(policy, real);
@@ -127,40 +105,25 @@ replace(Policy *policy, Mirrors *mirrors, FileKind kind, const char *path)
 }
 
 static void
-replace_matches(Policy *policy, Mirrors *mirrors, size_t row, const char *folder)
-{
-    g_autoptr(GString) pattern = g_string_new(NULL);
-    for (; *folder != '\0'; folder++)
-        g_string_append_printf(pattern, "%s%c", strchr("*?[\\", *folder) != NULL ? "\\" : "",
-                               *folder);
-    g_string_append_printf(pattern, "/%s", installed[row].below);
-
-    glob_t found = {0};
-    if (glob(pattern->str, GLOB_NOSORT, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            replace(policy, mirrors, installed[row].kind, found.gl_pathv[i]);
-    globfree(&found);
-}
-
-static void
 replace_installed(Policy *policy, Mirrors *mirrors)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(beside); i++) {
-        g_autofree char *program = g_find_program_in_path(beside[i].program);
-        g_autofree char *real = program != NULL ? path_real(program) : NULL;
-        g_autofree char *path = real != NULL ? g_canonicalize_filename(beside[i].path, real) : NULL;
-        if (path != NULL && access(path, F_OK) == 0 &&
-            !outside_is_tainted(mirrors->exposure, program))
-            replace(policy, mirrors, beside[i].kind, path);
-    }
     for (size_t row = 0; row < G_N_ELEMENTS(installed); row++) {
-        if (installed[row].grant == NULL)
-            replace(policy, mirrors, installed[row].kind, installed[row].below);
+        const char *name = installed[row].program;
+        g_autofree char *program = name != NULL ? g_find_program_in_path(name) : NULL;
+        g_autofree char *real = program != NULL ? path_real(program) : NULL;
+        g_autofree char *file =
+            g_canonicalize_filename(installed[row].below, real != NULL ? real : "/");
+        if (name == NULL ? installed[row].grant == NULL
+                         : real != NULL && access(file, F_OK) == 0 &&
+                               !outside_is_tainted(mirrors->exposure, program))
+            replace(policy, mirrors, installed[row].kind, file);
         for (unsigned i = 0; installed[row].grant != NULL && i < policy->grants->len; i++) {
             const Grant *grant = policy->grants->pdata[i];
-            if (grant->kind == GRANT_READ &&
-                g_pattern_match_simple(installed[row].grant, grant->source))
-                replace_matches(policy, mirrors, row, grant->source);
+            if (grant->kind != GRANT_READ || !is_among(grant->source, installed[row].grant))
+                continue;
+            g_auto(GStrv) found = path_glob(grant->source, installed[row].below);
+            for (char **path = found; *path != NULL; path++)
+                replace(policy, mirrors, installed[row].kind, *path);
         }
     }
 }
@@ -183,7 +146,7 @@ follow_links(const Policy *policy, char *path)
 }
 
 static char *
-find_inside(const Policy *policy, const Place *place)
+find_inside(const Policy *policy, const Location *place)
 {
     const char *named =
         place->variable != NULL ? g_environ_getenv(policy->environment, place->variable) : NULL;
@@ -206,7 +169,7 @@ add_file(Policy *policy, const Request *request, const Session *session, const K
                                 : follow_links(policy, g_steal_pointer(&spelled));
     if (json_object_size(tree) == 0 && access(path, F_OK) < 0)
         return;
-    g_autofree char *text = known->format->write(tree);
+    g_autofree char *text = format_write(known->format, tree);
     bool is_in_state = path_is_within(path, session->state->directory);
     link_list_add(is_in_state ? policy->overlays : policy->texts, path, text);
 }
@@ -219,7 +182,7 @@ static void
 place_pnpm_store(Policy *policy, const Request *request, const Session *session, Mirrors *mirrors)
 {
     const char *named = g_getenv("PNPM_HOME");
-    g_autofree char *own = g_build_filename(session->state->cache, PNPM_STORE, NULL);
+    g_autofree char *own = g_build_filename(session->state->cache, PACKAGES_PNPM_STORE, NULL);
     g_autofree char *usual = named != NULL && g_path_is_absolute(named)
                                  ? g_canonicalize_filename("store", named)
                                  : g_build_filename(g_get_user_data_dir(), "pnpm/store", NULL);
@@ -266,58 +229,21 @@ read_shown(const Policy *policy, const Request *request, const char *path)
     return is_shown(policy, request, path) ? host_read(path, SETTINGS_SIZE_MAX) : NULL;
 }
 
-/* In a writable home, what the settings for @kind are mounted on: the manager's own folder, or else
- * its file. NULL if there are none, or if it lies elsewhere. */
-static char *
-find_mount_point(const Policy *policy, const Request *request, Mirrors *mirrors, FileKind kind,
-                 bool *is_folder)
-{
-    if (!home_is_writable(request) || kind >= FILE_CARGO ||
-        json_object_size(mirrors->trees[kind]) == 0)
-        return NULL;
-    g_autofree char *path = find_inside(policy, &known_files[kind].inside);
-    if (!path_is_within(path, policy->home) || path_is_within(path, request->places->state_home))
-        return NULL;
-    *is_folder = strchr(known_files[kind].inside.below, '/') != NULL;
-    return *is_folder ? g_path_get_dirname(path) : g_steal_pointer(&path);
-}
-
-/* The usual places are masked already, but XDG_CONFIG_HOME may name others. */
+/* In a writable home, the settings for @kind are mounted on the manager's own folder, or else on
+ * its file. The usual ones are masked already, but XDG_CONFIG_HOME may name others. */
 static void
-mask_mount_point(Policy *policy, const Request *request, Mirrors *mirrors, FileKind kind)
+add_mount_point(Policy *policy, const Request *request, Mirrors *mirrors, FileKind kind)
 {
-    bool is_folder = false;
-    g_autofree char *path = find_mount_point(policy, request, mirrors, kind, &is_folder);
-    g_autofree char *real = path != NULL ? path_real(path) : NULL;
-    if (real != NULL && is_shown(policy, request, real))
+    g_autofree char *path = find_inside(policy, &known_files[kind].inside);
+    if (json_object_size(mirrors->trees[kind]) == 0 || !path_is_within(path, policy->home) ||
+        path_is_within(path, request->places->state_home))
+        return;
+    if (strchr(known_files[kind].inside.below, '/') != NULL)
+        *strrchr(path, '/') = '\0';
+    json_object_set_new_nocheck(mirrors->mount_points, path, json_integer(kind));
+    g_autofree char *real = path_real(path);
+    if (is_shown(policy, request, real))
         policy_mask(policy, real);
-}
-
-bool
-packages_make_mount_points(const Policy *policy, const Request *request, Mirrors *mirrors,
-                           GError **error)
-{
-    for (int kind = 0; kind < FILE_COUNT; kind++) {
-        bool is_folder = false;
-        g_autofree char *path = find_mount_point(policy, request, mirrors, kind, &is_folder);
-        if (path == NULL || access(path, F_OK) == 0)
-            continue;
-        g_autofree char *parent = g_path_get_dirname(path + strlen(policy->home) + 1);
-        g_autofd int folder = tree_make_folder(policy->home, parent, 0700);
-        const char *name = strrchr(path, '/') + 1;
-        if (folder >= 0 && (is_folder ? mkdirat(folder, name, 0700)
-                                      : mknodat(folder, name, S_IFREG | 0600, 0)) == 0)
-            continue;
-        int cause = errno;
-        if (access(path, F_OK) < 0) { /* or another launch has made it */
-            g_set_error(
-                error, LAUNCHER_ERROR, ERROR_FAILED,
-                "cannot create %s, on which %s's settings are mounted: %s. Create it, empty.", path,
-                known_files[kind].name, g_strerror(cause));
-            return false;
-        }
-    }
-    return true;
 }
 
 static void
@@ -342,17 +268,20 @@ hide_passwords(Policy *policy, const Request *request, Mirrors *mirrors)
         if (whole == NULL || !(values_hold_secret(whole->str, whole->len) ||
                                (kind == FILE_GRADLE && strcasestr(whole->str, "credentials"))))
             continue;
-        g_autofree char *text = known_files[kind].format->write(mirrors->trees[kind]);
+        g_autofree char *text = format_write(known_files[kind].format, mirrors->trees[kind]);
         put_in_place(policy, real, kind == FILE_GRADLE ? gradle_notice : text);
     }
 }
 
+/* @folder may be NULL, or start with "~". */
 static void
 hide_credentials(Policy *policy, const Request *request, size_t row, const char *folder)
 {
-    if (folder == NULL || !g_path_is_absolute(folder))
+    if (folder == NULL || (*folder != '/' && *folder != '~'))
         return;
-    g_autofree char *path = g_build_filename(folder, credentials[row].place.below, NULL);
+    bool at_home = *folder == '~';
+    g_autofree char *path = g_build_filename(at_home ? policy->home : "", folder + at_home,
+                                             credentials[row].place.below, NULL);
     g_autofree char *real = access(path, F_OK) == 0 ? path_real(path) : NULL;
     g_autoptr(GString) whole = real != NULL ? read_shown(policy, request, real) : NULL;
     if (whole == NULL)
@@ -363,18 +292,6 @@ hide_credentials(Policy *policy, const Request *request, size_t row, const char 
         put_in_place(policy, real, text);
     else if (credentials[row].clean == NULL && values_hold_secret(whole->str, whole->len))
         policy_mask(policy, real);
-}
-
-static void
-hide_all_credentials(Policy *policy, const Request *request)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(credentials); i++) {
-        const Place *place = &credentials[i].place;
-        g_autofree char *usual =
-            place->usual != NULL ? g_strconcat(policy->home, place->usual + 1, NULL) : NULL;
-        hide_credentials(policy, request, i, usual);
-        hide_credentials(policy, request, i, g_getenv(place->variable));
-    }
 }
 
 /* bun's scanner is a package, and stays out. It is read to tell an outer Jail's settings from the
@@ -395,39 +312,24 @@ packages_compose(Policy *policy, const Request *request, const Session *session,
     replace_installed(policy, mirrors);
     if (may_use_pnpm(request))
         place_pnpm_store(policy, request, session, mirrors);
-    if (has_defaults(request))
-        supply_chain_compose(policy, request, mirrors);
-    central_divert(mirrors->trees[FILE_MAVEN], policy, request->project->root);
+    if (supply_chain_is_on(request))
+        supply_chain_compose(policy, request, session->state, mirrors);
+    mirrors_divert_central(mirrors->trees[FILE_MAVEN], policy, request->project->root);
     for (int kind = 0; kind < FILE_COUNT; kind++)
         if (json_object_size(mirrors->trees[kind]) > 0 || home_is_writable(request))
             add_file(policy, request, session, &known_files[kind], mirrors->trees[kind]);
     if (home_is_writable(request)) {
-        for (int kind = 0; kind < FILE_COUNT; kind++)
-            mask_mount_point(policy, request, mirrors, kind);
+        for (int kind = 0; kind < FILE_CARGO; kind++)
+            add_mount_point(policy, request, mirrors, kind);
         hide_passwords(policy, request, mirrors);
-        hide_all_credentials(policy, request);
+        for (size_t i = 0; i < G_N_ELEMENTS(credentials); i++) {
+            hide_credentials(policy, request, i, credentials[i].place.usual);
+            hide_credentials(policy, request, i, g_getenv(credentials[i].place.variable));
+        }
     }
 
     const char *path;
     json_t *text;
     json_object_foreach(mirrors->certificates, path, text)
         link_list_add(policy->texts, path, json_string_value(text));
-}
-
-void
-packages_prepare(Policy *policy, const Request *request, const Session *session, Mirrors *mirrors)
-{
-    if (json_object_get(mirrors->trees[FILE_PNPM], "storeDir") != NULL)
-        g_clear_fd(&(int){tree_make_folder(session->state->directory, ".cache/" PNPM_STORE, 0700)},
-                   NULL);
-    if (has_defaults(request))
-        supply_chain_prepare(policy, session->state);
-}
-
-void
-packages_report(const Policy *policy, const Request *request, const State *state,
-                const Mirrors *mirrors)
-{
-    if (has_defaults(request))
-        supply_chain_report(policy, request, state, mirrors);
 }

@@ -1,9 +1,12 @@
-/* Package managers in a Jail: the user's mirrors, and the supply-chain defaults. */
+/* Package managers in a Jail: the user's mirrors (mirrors.h), and the supply-chain defaults
+ * (supply-chain.h). This only adds to a Policy; run/packages.h creates and reports. */
 #pragma once
 
 #include "jail/policy.h"
 #include "launcher/policy/packages/mirrors.h"
 #include "launcher/session/session.h"
+
+#define PACKAGES_PNPM_STORE "pnpm-store" /* in the cache */
 
 /* Call it before the user's own variables are set, which override these. */
 void packages_set_variables(Policy *policy, const Request *request, Mirrors *mirrors);
@@ -18,7 +21,7 @@ bool packages_make_mount_points(const Policy *policy, const Request *request, Mi
                                 GError **error);
 
 /* Call it once the launch's state directory exists. */
-void packages_prepare(Policy *policy, const Request *request, const Session *session,
+void packages_prepare(const Policy *policy, const Request *request, const Session *session,
                       Mirrors *mirrors);
 
 /* Says what the defaults have changed, once the Jail has ended. */

@@ -1,15 +1,10 @@
 #include "launcher/policy/packages/supply-chain.h"
 
-#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "accounts/tree.h"
-#include "jail/sys/host.h"
 #include "launcher/host/outside.h"
-#include "launcher/host/say.h"
 #include "launcher/host/toolchain.h"
-#include "launcher/policy/packages/mirrors.h"
 #include "launcher/policy/packages/notes.h"
 #include "launcher/policy/packages/uv-age.h"
 #include "launcher/policy/tools/tools.h"
@@ -20,7 +15,6 @@
 #define AGED "pnpm poetry bundle deno" /* whatever the settings */
 
 #define MANIFEST_SIZE_MAX (64 << 10)
-#define LOCK_SIZE_MAX (64 << 20)
 
 /* A variable outranks a project's own file. But npm warns of any npm_config_ that it does not know,
  * and Yarn 2 and later refuse such a YARN_. */
@@ -46,7 +40,6 @@ static const char *const wrapped[] = {
 /* Keys and variables: for an age of the user's own, and for a mirror. */
 #define PIP_OWN "no-index uploaded-prior-to"
 #define PIP_MIRROR "index-url extra-index-url PIP_INDEX_URL PIP_EXTRA_INDEX_URL"
-#define UV_OWN "exclude-newer"
 #define UV_MIRROR                                                                                  \
     "index index-url extra-index-url UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL"
 
@@ -129,16 +122,15 @@ find_npm_version(Exposure *exposure)
     g_autofree char *path = g_canonicalize_filename("../../package.json", real);
     g_autofree char *text = outside_read(exposure, path, MANIFEST_SIZE_MAX);
     json_auto_t *manifest = text != NULL ? json_loads(text, 0, NULL) : NULL;
-    return g_strdup(json_string_value(json_object_get(manifest, "version")));
+    return g_strdup(format_text(manifest, "version"));
 }
 
 /* The user's own age, if it is the longer. */
 static void
 keep_longer(Policy *policy, const char *variable, const json_t *own)
 {
-    g_autofree char *text = json_dumps(own, JSON_ENCODE_ANY);
-    if (text != NULL && strverscmp(g_strstrip(g_strdelimit(text, "\"", ' ')),
-                                   g_environ_getenv(policy->environment, variable)) > 0)
+    g_autofree char *text = age_if_longer(own, g_environ_getenv(policy->environment, variable));
+    if (text != NULL)
         policy_set_variable(policy, variable, text);
 }
 
@@ -162,7 +154,8 @@ supply_chain_set_variables(Policy *policy, const Request *request, Mirrors *mirr
                         npm == NULL || strverscmp(npm, "11.10") >= 0 ? "npm " AGED : AGED);
 }
 
-/* Whether the user's settings for @kind have one of the @names, at their top or in a section. */
+/* Whether the user's settings for @kind have one of the @names, at their top or in a section. One
+ * with an underscore may be a variable. */
 static bool
 names_any(const Policy *policy, json_t *const *trees, FileKind kind, const char *names)
 {
@@ -171,15 +164,13 @@ names_any(const Policy *policy, json_t *const *trees, FileKind kind, const char 
         const char *key;
         json_t *section;
         if (json_object_get(trees[kind], *name) != NULL ||
-            (g_ascii_isupper(**name) && g_environ_getenv(policy->environment, *name) != NULL))
+            (strchr(*name, '_') != NULL && g_environ_getenv(policy->environment, *name) != NULL))
             return true;
         json_object_foreach(trees[kind], key, section)
             if (json_object_get(section, *name) != NULL)
                 return true;
     }
-    return kind == FILE_PNPM_10 &&
-           (names_any(policy, trees, FILE_NPM, "registry NPM_CONFIG_REGISTRY") ||
-            g_environ_getenv(policy->environment, "npm_config_registry") != NULL);
+    return false;
 }
 
 /* pnpm 10 and Yarn 4 refuse a registry that gives no upload times, as those of scopes often do. */
@@ -205,8 +196,10 @@ mark_mirrors(Policy *policy, json_t *const *trees, GString *aged)
 {
     bool has_pip = names_any(policy, trees, FILE_PIP, PIP_MIRROR) &&
                    !names_any(policy, trees, FILE_PIP, PIP_OWN);
-    bool has_pnpm = names_any(policy, trees, FILE_PNPM_10, "registry") &&
-                    json_object_get(trees[FILE_PNPM_10], "minimum-release-age") == NULL;
+    bool has_pnpm =
+        (names_any(policy, trees, FILE_PNPM_10, "registry") ||
+         names_any(policy, trees, FILE_NPM, "registry NPM_CONFIG_REGISTRY npm_config_registry")) &&
+        json_object_get(trees[FILE_PNPM_10], "minimum-release-age") == NULL;
     if (has_pip) {
         g_string_append(aged, " pip");
         json_object_set_new(format_member(trees[FILE_PIP], "global", json_object), "python",
@@ -220,48 +213,22 @@ mark_mirrors(Policy *policy, json_t *const *trees, GString *aged)
                                        : "pip");
 }
 
-/* Empty if there is none. */
-static GString *
-read_project_file(const char *folder, const char *name)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    GString *text = host_read(path, LOCK_SIZE_MAX);
-    return text != NULL ? text : g_string_new(NULL);
-}
-
-/* For a uv that is started past the wrapper. An entry would outrank a project's own age; and a uv
- * that has any entry takes a lockfile for stale if that names another index. */
+/* For a uv that is started past the wrapper. */
 static void
-age_uv_indexes(Policy *policy, const Request *request, Mirrors *mirrors)
+age_uv(Policy *policy, json_t *const *trees, const char *project)
 {
-    json_t *const *trees = mirrors->trees;
     if (names_any(policy, trees, FILE_UV, UV_OWN " UV_EXCLUDE_NEWER"))
         return;
-    g_autoptr(GDateTime) then = age_cutoff();
-    g_autofree char *cutoff = g_date_time_format_iso8601(then);
+    g_autofree char *cutoff = age_cutoff("%FT%T.%fZ");
     policy_set_variable(policy, UV_CUTOFF_VARIABLE, cutoff);
     policy_set_variable(policy, UV_OLD_CUTOFF_VARIABLE, cutoff);
-
-    g_autoptr(GString) lock = read_project_file(request->project->root, "uv.lock");
-    if (strstr(lock->str, "\nexclude-newer") != NULL)
-        return;
-
-    bool is_pypi = !names_any(policy, trees, FILE_UV, UV_MIRROR);
-    for (const char *at = lock->str; (at = strstr(at, "{ registry = ")) != NULL;)
-        is_pypi &= g_str_has_prefix(at += strlen("{ registry = "), "\"" PYPI);
-
-    json_t *tree = trees[FILE_UV];
-    json_auto_t *own = json_copy(json_object_get(tree, "index"));
-    for (size_t i = 0; i < json_array_size(own); i++)
-        uv_age_index(tree, json_string_value(json_object_get(json_array_get(own, i), "url")));
-    uv_age_index(tree, is_pypi ? PYPI : json_string_value(json_object_get(tree, "index-url")));
+    uv_age_users_indexes(trees[FILE_UV], project, names_any(policy, trees, FILE_UV, UV_MIRROR));
 }
 
 static void
 add_settings(Policy *policy, json_t *const *trees)
 {
-    g_autoptr(GDateTime) then = age_cutoff();
-    g_autofree char *cutoff = g_date_time_format(then, "%FT%TZ");
+    g_autofree char *cutoff = age_cutoff("%FT%TZ");
     g_autoptr(GString) aged = g_string_new(g_environ_getenv(policy->environment, AGED_VARIABLE));
 
     mark_mirrors(policy, trees, aged);
@@ -319,105 +286,14 @@ add_wrappers(Policy *policy, const Settings *settings)
 }
 
 void
-supply_chain_compose(Policy *policy, const Request *request, Mirrors *mirrors)
+supply_chain_compose(Policy *policy, const Request *request, const State *state, Mirrors *mirrors)
 {
     json_t *const *trees = mirrors->trees;
-    age_uv_indexes(policy, request, mirrors);
-    add_settings(policy, trees);
-    add_shell(policy, json_object_get(trees[FILE_BUN], "install"));
-    add_wrappers(policy, request->settings);
-}
-
-/* npx runs install scripts with the first sh on a PATH that has each node_modules/.bin above the
- * package. Without this link, only the wrapper's PATH would give it slop's. */
-void
-supply_chain_prepare(Policy *policy, const State *state)
-{
     g_autofree char *notes =
         g_strdup_printf("%s/.slop-packages-%" G_GINT64_FORMAT, state->scratch, g_get_real_time());
     policy_set_variable(policy, NOTES_VARIABLE, notes);
-
-    g_autofree char *npx = g_build_filename(state->cache, "npm/node_modules/.bin", NULL);
-    g_autofd int folder =
-        tree_make_folder(state->directory, npx + strlen(state->directory) + 1, 0700);
-    if (folder < 0 || (symlinkat(PACKAGES_PROGRAM, folder, "sh") < 0 && errno != EEXIST))
-        say_debug("cannot make a link in %s: %s", npx, g_strerror(errno));
-}
-
-/* Whether the user or the project in @folder has set an age or an exemption of their own. */
-static bool
-has_own_uv_age(const Mirrors *mirrors, const char *folder)
-{
-    size_t i;
-    json_t *index;
-    json_array_foreach(json_object_get(mirrors->trees[FILE_UV], "index"), i, index) {
-        const char *name = json_string_value(json_object_get(index, "name"));
-        if (json_object_get(index, UV_OWN) != NULL &&
-            (name == NULL || !g_str_has_prefix(name, UV_ENTRY)))
-            return true;
-    }
-    g_autoptr(GString) manifest = read_project_file(folder, "pyproject.toml");
-    g_autoptr(GString) settings = read_project_file(folder, "uv.toml");
-    return strstr(manifest->str, UV_OWN) != NULL || strstr(settings->str, UV_OWN) != NULL;
-}
-
-/* Adds to @found what is amiss in the uv.lock in @folder. A young release that came from git was
- * not looked up on an index, and the wrapper has noted those that it let in. */
-static void
-check_uv_lock(GString *found, const Policy *policy, const State *state, const Mirrors *mirrors,
-              const char *notes, const char *folder)
-{
-    g_autoptr(GString) lock = read_project_file(folder, "uv.lock");
-    json_auto_t *young = uv_find_young(lock->str);
-    if (json_object_size(young) == 0 || has_own_uv_age(mirrors, folder))
-        return;
-    bool has_exemption = strstr(lock->str, "\n[options.exclude-newer-package]") != NULL;
-    if (has_exemption && strstr(notes, TOPIC_EXEMPTED " uv - ") != NULL)
-        g_string_append_printf(found, TOPIC_LEFT " uv - %s\n", folder);
-    if (has_exemption || strstr(lock->str, "\nexclude-newer") != NULL ||
-        strstr(notes, TOPIC_ADMITTED " uv - ") != NULL ||
-        strstr(notes, TOPIC_UNAGED " uv - ") != NULL ||
-        strstr(notes, TOPIC_UNDATED " uv - ") != NULL)
-        return;
-
-    g_autofree char *path = g_build_filename(state->cache, "uv", NULL);
-    g_autoptr(DIR) cache = host_list(path);
-    json_auto_t *chosen =
-        uv_find_looked_up(young, cache, g_environ_getenv(policy->environment, UV_CUTOFF_VARIABLE));
-    const char *name;
-    json_t *value;
-    json_object_foreach(chosen, name, value) {
-        g_autofree char *line = g_strdup_printf(TOPIC_ADMITTED " uv %s ", name);
-        if (strstr(notes, line) == NULL)
-            g_string_append_printf(found, TOPIC_YOUNG " uv %s %s\n", name, folder);
-    }
-}
-
-static void
-tell(const Request *request, const char *lines, bool with_age)
-{
-    g_auto(GStrv) sentences = notes_explain(lines, request->cwd, request->project->root, with_age);
-    for (char **sentence = sentences; *sentence != NULL; sentence++)
-        say("in this Jail, %s", *sentence);
-}
-
-void
-supply_chain_report(const Policy *policy, const Request *request, const State *state,
-                    const Mirrors *mirrors)
-{
-    const char *path = g_environ_getenv(policy->environment, NOTES_VARIABLE);
-    g_autoptr(GString) text = host_read(path, NOTES_SIZE_MAX);
-    const char *notes = text != NULL ? text->str : "";
-    if (text != NULL) {
-        g_autofd int folder = host_open_parent(path);
-        unlinkat(folder, strrchr(path, '/') + 1, 0);
-        /* Without an agent, the user has seen what the wrapper said of the age. */
-        tell(request, notes, request->agent != NULL);
-    }
-
-    g_autoptr(GString) found = g_string_new(NULL);
-    check_uv_lock(found, policy, state, mirrors, notes, request->project->root);
-    if (!g_str_equal(request->cwd, request->project->root))
-        check_uv_lock(found, policy, state, mirrors, notes, request->cwd);
-    tell(request, found->str, true);
+    age_uv(policy, trees, request->project->root);
+    add_settings(policy, trees);
+    add_shell(policy, json_object_get(trees[FILE_BUN], "install"));
+    add_wrappers(policy, request->settings);
 }

@@ -7,16 +7,12 @@
 #include "launcher/config/request.h"
 #include "launcher/policy/packages/mirrors.h"
 
+#define supply_chain_is_on(request) (SETTING((request)->settings, supply_chain) != SWITCH_OFF)
+
 /* Call it before the user's own variables are set, which override these. */
 void supply_chain_set_variables(Policy *policy, const Request *request, Mirrors *mirrors);
 
 /* Puts the rest under the user's own settings in the launch's Mirrors, and slop-packages in its
  * places. Call it once the variables are there. */
-void supply_chain_compose(Policy *policy, const Request *request, Mirrors *mirrors);
-
-/* Call it once the launch's state directory exists. */
-void supply_chain_prepare(Policy *policy, const State *state);
-
-/* Says which scripts were skipped, once the Jail has ended. */
-void supply_chain_report(const Policy *policy, const Request *request, const State *state,
-                         const Mirrors *mirrors);
+void supply_chain_compose(Policy *policy, const Request *request, const State *state,
+                          Mirrors *mirrors);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "jail/sys/host.h"
-#include "launcher/policy/packages/notes.h"
 
+#define LOCK_SIZE_MAX (64 << 20)
 #define YOUNG_MAX 10000
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_DIGITS "-"
 #define NAMED "name = \""
@@ -22,10 +22,10 @@ uv_age_index(json_t *tree, const char *url)
         return;
     json_t *list = format_member(tree, "index", json_array), *first = NULL;
     for (size_t i = json_array_size(list); i-- > 0;)
-        if (g_strcmp0(json_string_value(json_object_get(json_array_get(list, i), "url")), url) == 0)
+        if (g_strcmp0(format_text(json_array_get(list, i), "url"), url) == 0)
             first = json_array_get(list, i);
     if (json_object_get(first, "exclude-newer") != NULL ||
-        g_strcmp0(json_string_value(json_object_get(first, "format")), "flat") == 0)
+        g_strcmp0(format_text(first, "format"), "flat") == 0)
         return;
 
     json_t *entry = json_pack(
@@ -35,11 +35,40 @@ uv_age_index(json_t *tree, const char *url)
     json_array_insert_new(list, 0, entry);
 }
 
+bool
+uv_is_entry(const json_t *index)
+{
+    return is_among(format_text(index, "name"), UV_ENTRY "*");
+}
+
+/* Empty if there is none. */
+static GString *
+read_project_file(const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    GString *text = host_read(path, LOCK_SIZE_MAX);
+    return text != NULL ? text : g_string_new(NULL);
+}
+
+void
+uv_age_users_indexes(json_t *tree, const char *project, bool is_mirror)
+{
+    g_autoptr(GString) lock = read_project_file(project, "uv.lock");
+    if (strstr(lock->str, "\n" UV_OWN) != NULL)
+        return;
+    for (const char *at = lock->str; (at = strstr(at, "{ registry = ")) != NULL;)
+        is_mirror |= !g_str_has_prefix(at += strlen("{ registry = "), "\"" PYPI);
+
+    json_auto_t *own = json_copy(json_object_get(tree, "index"));
+    for (size_t i = 0; i < json_array_size(own); i++)
+        uv_age_index(tree, format_text(json_array_get(own, i), "url"));
+    uv_age_index(tree, is_mirror ? format_text(tree, "index-url") : PYPI);
+}
+
 json_t *
 uv_find_young(const char *lock)
 {
-    g_autoptr(GDateTime) then = age_cutoff();
-    g_autofree char *cutoff = g_date_time_format(then, "%FT%T");
+    g_autofree char *cutoff = age_cutoff("%FT%T");
     json_t *young = json_object();
     g_autoptr(GString) name = g_string_new(NULL);
     for (size_t length; *lock != '\0'; lock += length + (lock[length] != '\0')) {
@@ -50,7 +79,7 @@ uv_find_young(const char *lock)
                                 (gssize)MIN(strspn(start, NAME_CHARACTERS), NAME_LENGTH_MAX));
         }
         const char *time = memmem(lock, length, UPLOADED, strlen(UPLOADED));
-        const char *last = json_string_value(json_object_get(young, name->str));
+        const char *last = format_text(young, name->str);
         if (time == NULL || name->len == 0 || json_object_size(young) >= YOUNG_MAX)
             continue;
         time += strlen(UPLOADED);
@@ -97,4 +126,45 @@ uv_find_looked_up(const json_t *young, DIR *cache, const char *cutoff)
     PageSearch search = {young, json_object(), CLAMP(start, 0, g_get_real_time()) * 1000};
     find_pages(&search, cache, 0);
     return search.found;
+}
+
+/* Whether the user's @tree, or the project in @folder, sets an age or an exemption of its own. */
+static bool
+has_own_age(const json_t *tree, const char *folder)
+{
+    size_t i;
+    json_t *index;
+    json_array_foreach(json_object_get(tree, "index"), i, index)
+        if (json_object_get(index, UV_OWN) != NULL && !uv_is_entry(index))
+            return true;
+    g_autoptr(GString) manifest = read_project_file(folder, "pyproject.toml");
+    g_autoptr(GString) settings = read_project_file(folder, "uv.toml");
+    return strstr(manifest->str, UV_OWN) != NULL || strstr(settings->str, UV_OWN) != NULL;
+}
+
+/* A young release that came from git was not looked up on an index, and the wrapper has noted those
+ * that it let in. */
+void
+uv_check_lock(GString *found, const char *folder, const char *notes, const json_t *tree,
+              const char *cutoff, const char *cache)
+{
+    g_autoptr(GString) lock = read_project_file(folder, "uv.lock");
+    json_auto_t *young = uv_find_young(lock->str);
+    if (json_object_size(young) == 0 || has_own_age(tree, folder))
+        return;
+    bool has_exemption = strstr(lock->str, "\n[options.exclude-newer-package]") != NULL;
+    if (has_exemption && notes_have(notes, TOPIC_EXEMPTED, "uv", "-"))
+        g_string_append_printf(found, TOPIC_LEFT " uv - %s\n", folder);
+    if (has_exemption || strstr(lock->str, "\n" UV_OWN) != NULL ||
+        notes_have(notes, TOPIC_ADMITTED, "uv", "-") ||
+        notes_have(notes, TOPIC_UNAGED, "uv", "-") || notes_have(notes, TOPIC_UNDATED, "uv", "-"))
+        return;
+
+    g_autoptr(DIR) pages = host_list(cache);
+    json_auto_t *chosen = uv_find_looked_up(young, pages, cutoff);
+    const char *name;
+    json_t *value;
+    json_object_foreach(chosen, name, value)
+        if (!notes_have(notes, TOPIC_ADMITTED, "uv", name))
+            g_string_append_printf(found, TOPIC_YOUNG " uv %s %s\n", name, folder);
 }

@@ -15,14 +15,24 @@
 #include <dirent.h>
 
 #include "launcher/policy/packages/formats/formats.h"
+#include "launcher/policy/packages/notes.h"
 
 #define PYPI "https://pypi.org/simple"
+#define UV_OWN "exclude-newer"
 #define UV_ENTRY "slop-age-" /* the start of its name */
 #define UV_CUTOFF_VARIABLE "UV_INTERNAL__TEST_AVAILABLE_VERSION_CUTOFF"
 #define UV_OLD_CUTOFF_VARIABLE "UV_TEST_AVAILABLE_VERSION_CUTOFF" /* its name from 0.11.7 on */
 
 /* Adds an entry to @tree, unless that gives @url an age or says that it is a plain list. */
 void uv_age_index(json_t *tree, const char *url);
+
+/* Whether an @index of uv's settings is such an entry. */
+bool uv_is_entry(const json_t *index);
+
+/* Adds one for each index in the user's @tree, and for PyPI unless there @is_mirror. An entry would
+ * outrank the @project's own age; and a uv that has any entry takes a lockfile for stale if that
+ * names another index. */
+void uv_age_users_indexes(json_t *tree, const char *project, bool is_mirror);
 
 /* The packages in the text of a @lock that have a file younger than the age: an object with the
  * time of each one's last upload. The caller owns it. */
@@ -31,3 +41,8 @@ json_t *uv_find_young(const char *lock);
 /* Those of the @young that uv has looked up on an index, going by its @cache, since the launch
  * whose UV_CUTOFF_VARIABLE is @cutoff began. Either may be NULL. The caller owns the object. */
 json_t *uv_find_looked_up(const json_t *young, DIR *cache, const char *cutoff);
+
+/* Adds to @found the notes for what is amiss in the uv.lock in @folder, after a launch that left
+ * @notes, and had the user's @tree, that @cutoff, and uv's cache at @cache. */
+void uv_check_lock(GString *found, const char *folder, const char *notes, const json_t *tree,
+                   const char *cutoff, const char *cache);

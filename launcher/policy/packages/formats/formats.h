@@ -1,6 +1,5 @@
-/* The package managers' files, as trees of JSON values. A parser takes any text, opens nothing, and
- * returns an object that the caller owns, or NULL if the text is not of its format. A writer's text
- * is the caller's too. */
+/* The package managers' files, as trees of JSON values. A parser takes any text, also a Jail's, and
+ * opens nothing. The caller owns every tree and text that is returned. */
 #pragma once
 
 #include <glib.h>
@@ -11,7 +10,7 @@
 
 typedef struct {
     json_t *(*parse)(const char *text);
-    char *(*write)(json_t *tree);
+    void (*write)(GString *text, json_t *tree);
 } Format;
 
 extern const Format format_npmrc;  /* KEY=VALUE; a KEY that ends in [] has a list */
@@ -23,14 +22,20 @@ extern const Format format_yaml;
 extern const Format format_maven;  /* what is in <settings> */
 extern const Format format_gradle; /* see gradle.c */
 
+/* An object, or NULL if the text is not of that format. */
+json_t *format_parse(const Format *format, const char *text);
+char *format_write(const Format *format, json_t *tree);
+
 /* Adds to @tree what only @lower has. Of two lists, @tree's comes first. */
 void format_merge(json_t *tree, json_t *lower);
 
 /* The object or the array at @key of @parent, which is made if there is nothing. */
-static inline json_t *
-format_member(json_t *parent, const char *key, json_t *(*make)(void))
-{
-    if (json_object_get(parent, key) == NULL)
-        json_object_set_new(parent, key, make());
-    return json_object_get(parent, key);
-}
+json_t *format_member(json_t *parent, const char *key, json_t *(*make)(void));
+
+#define format_text(object, key) json_string_value(json_object_get(object, key))
+
+/* Whether @word fits one of fnmatch's @patterns, which have spaces between. Either may be NULL. */
+bool is_among_with(const char *word, const char *patterns, int flags);
+#define is_among(word, patterns) is_among_with(word, patterns, 0)
+
+#define fits_regex(text, pattern) g_regex_match_simple(pattern, text, G_REGEX_RAW, 0)

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static const char *const signs[][2] = {
+static const char *const markers[][2] = {
     {"replaces", "remove"},
     {"replaces", "clear("},
     {"replaces", "setUrl"},
@@ -87,13 +87,7 @@ split(const char *text, json_t *urls, unsigned *named)
 }
 
 /* An address from elsewhere, or a kind of repository that the script above cannot make. */
-static bool
-is_beyond(const char *code)
-{
-    return g_regex_match_simple(
-        "\\bivy\\s*[{(]|(url|maven\\s*\\().*(getenv|property|environmentVariable)", code,
-        G_REGEX_CASELESS | G_REGEX_RAW, 0);
-}
+#define UNSUPPORTED "(?i)\\bivy\\s*[{(]|(url|maven\\s*\\().*(getenv|property|environmentVariable)"
 
 static json_t *
 parse(const char *text)
@@ -102,28 +96,30 @@ parse(const char *text)
     json_t *urls = json_object_get(tree, "urls");
     unsigned named = 0;
     g_autofree char *code = split(text, urls, &named);
-    if (g_regex_match_simple("\\bapply\\W+from\\b", code, G_REGEX_RAW, 0))
+    if (fits_regex(code, "\\bapply\\W+from\\b"))
         return NULL;
     if (strstr(code, "epositories") == NULL ||
         (strcasestr(code, "url") == NULL && strstr(code, "maven(") == NULL))
         return json_object();
-    if (named == 0 || is_beyond(code))
+    if (named == 0 || fits_regex(code, UNSUPPORTED))
         return NULL;
 
-    for (size_t i = 0; json_array_size(urls) > 0 && i < G_N_ELEMENTS(signs); i++)
-        if (strstr(code, signs[i][1]) != NULL)
-            json_object_set_new(tree, signs[i][0], json_true());
+    for (size_t i = 0; json_array_size(urls) > 0 && i < G_N_ELEMENTS(markers); i++)
+        if (strstr(code, markers[i][1]) != NULL)
+            json_object_set_new(tree, markers[i][0], json_true());
     return json_array_size(urls) > 0 ? g_steal_pointer(&tree) : json_object();
 }
 
 /* The values go in as data, which no quote in them can end. */
-static char *
-write_script(json_t *tree)
+static void
+write_script(GString *text, json_t *tree)
 {
     g_autofree char *json = json_dumps(tree, 0);
     g_autofree char *encoded = g_uri_escape_string(json, " \"{}[]:,/", FALSE);
-    return g_strconcat("def wanted = new groovy.json.JsonSlurper().parseText(URLDecoder.decode('",
-                       encoded, "', 'UTF-8'))\n", script, NULL);
+    g_string_append_printf(
+        text,
+        "def wanted = new groovy.json.JsonSlurper().parseText(URLDecoder.decode('%s', 'UTF-8'))\n%s",
+        encoded, script);
 }
 
 const Format format_gradle = {parse, write_script};

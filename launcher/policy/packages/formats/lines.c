@@ -80,29 +80,20 @@ parse_pip(const char *text)
             continue;
 
         if (value != NULL && indent > key_indent) {
-            json_array_append_new(value, json_string(start));
+            /* To pip, a value's lines are words like any others. */
+            g_autofree char *words = g_strconcat(json_string_value(value), " ", start, NULL);
+            json_string_set(value, g_strchug(words));
         } else if (*start == '[') {
             section = format_member(tree, take_word(start + 1, "]", NULL), json_object);
             value = NULL;
         } else if (section != NULL && strpbrk(start, "=:") != NULL) {
             g_autofree char *key = g_ascii_strdown(take_word(start, "=:", &rest), -1);
             json_object_set_new(section, g_strdelimit(key, "_", '-') + strspn(key, "-"),
-                                json_pack("[s]", g_strstrip(rest)));
+                                json_string(g_strstrip(rest)));
             value = json_object_get(section, key + strspn(key, "-"));
             key_indent = indent;
         } else {
             return NULL;
-        }
-    }
-
-    /* To pip, a value's lines are words like any others. */
-    const char *name, *key;
-    json_object_foreach(tree, name, section) {
-        json_object_foreach(section, key, value) {
-            g_autoptr(GString) words = g_string_new(NULL);
-            for (size_t i = 0; i < json_array_size(value); i++)
-                g_string_append_printf(words, " %s", json_string_value(json_array_get(value, i)));
-            json_object_set_new(section, key, json_string(g_strstrip(words->str)));
         }
     }
     return g_steal_pointer(&tree);
@@ -128,20 +119,16 @@ write_pairs(GString *text, const char *key, json_t *value, bool quotes)
     }
 }
 
-static char *
-write_ini(json_t *tree)
+static void
+write_ini(GString *text, json_t *tree)
 {
-    GString *text = g_string_new(NULL);
     write_pairs(text, NULL, tree, false);
-    return g_string_free(text, FALSE);
 }
 
-static char *
-write_yarnrc(json_t *tree)
+static void
+write_yarnrc(GString *text, json_t *tree)
 {
-    GString *text = g_string_new(NULL);
     write_pairs(text, NULL, tree, true);
-    return g_string_free(text, FALSE);
 }
 
 const Format format_npmrc = {parse_npmrc, write_ini};

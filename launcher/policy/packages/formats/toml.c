@@ -201,12 +201,11 @@ write_pairs(GString *text, json_t *table, const char *between)
     }
 }
 
-static char *
-write_toml(json_t *tree)
+static void
+write_toml(GString *text, json_t *tree)
 {
-    GString *text = g_string_new(NULL);
     write_pairs(text, tree, "\n");
-    return g_string_free(g_string_append_c(text, '\n'), FALSE);
+    g_string_append_c(text, '\n');
 }
 
 const Format format_toml = {parse, write_toml};

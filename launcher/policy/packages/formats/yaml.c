@@ -74,10 +74,11 @@ parse(const char *text)
 }
 
 /* JSON is YAML. */
-static char *
-write_yaml(json_t *tree)
+static void
+write_yaml(GString *text, json_t *tree)
 {
-    return json_dumps(tree, JSON_INDENT(2));
+    g_autofree char *json = json_dumps(tree, JSON_INDENT(2));
+    g_string_append(text, json);
 }
 
 const Format format_yaml = {parse, write_yaml};

@@ -11,61 +11,48 @@
 
 #define SILENCE_SECONDS 5
 
-bool
-is_among(const char *word, const char *list)
-{
-    g_auto(GStrv) words = g_strsplit(list != NULL ? list : "", " ", -1);
-    return word != NULL && g_strv_contains((const char *const *)words, word);
-}
-
 const char *
-word_at(const Command *command, unsigned index)
+word_at(const Cmdline *command, unsigned index)
 {
     return index < command->words->len ? command->words->pdata[index] : NULL;
 }
 
 unsigned
-find_word(const Command *command, unsigned start, const char *patterns)
+find_word(const Cmdline *command, unsigned start, const char *patterns)
 {
-    g_auto(GStrv) each = g_strsplit(patterns != NULL ? patterns : "", " ", -1);
-    for (unsigned i = start; i < command->words->len && !g_str_equal(word_at(command, i), "--");
+    for (unsigned i = start; word_at(command, i) != NULL && !is_among(word_at(command, i), "--");
          i++)
-        for (char **pattern = each; *pattern != NULL; pattern++)
-            if (g_pattern_match_simple(*pattern, word_at(command, i)))
-                return i;
+        if (is_among(word_at(command, i), patterns))
+            return i;
     return 0;
 }
 
 const char *
-find_operand(const Command *command, unsigned start)
+find_operand(const Cmdline *command, unsigned start)
 {
     while (word_at(command, start) != NULL && *word_at(command, start) == '-')
         start++;
     return word_at(command, start);
 }
 
-Command
-make_command(const Command *command, const char *list, unsigned start)
+void
+insert_words(Cmdline *command, unsigned at, const char *list)
 {
-    Command made = {command->program, g_ptr_array_new(), command->start};
-    g_ptr_array_add(made.words, command->words->pdata[0]);
     for (char *word = strtok(g_strdup(list), " "); word != NULL; word = strtok(NULL, " "))
-        g_ptr_array_add(made.words, word);
-    for (unsigned i = start; i < command->words->len; i++)
-        g_ptr_array_add(made.words, command->words->pdata[i]);
+        g_ptr_array_insert(command->words, (int)at++, word);
+}
+
+Cmdline
+make_command(const Cmdline *command, const char *list, unsigned start)
+{
+    Cmdline made = {command->program, g_ptr_array_copy(command->words, NULL, NULL), command->start};
+    g_ptr_array_remove_range(made.words, 1, MIN(start, made.words->len) - 1);
+    insert_words(&made, 1, list);
     return made;
 }
 
-char *
-make_cutoff(const char *name)
-{
-    g_autoptr(GDateTime) then = age_cutoff();
-    g_autofree char *date = g_date_time_format(then, "%FT%H:00:00Z");
-    return g_strconcat(name, date, NULL);
-}
-
 int
-become(Command *command)
+exec_manager(Cmdline *command)
 {
     if (command->start != NULL) {
         g_ptr_array_insert(command->words, 1, command->start[1]);
@@ -75,10 +62,10 @@ become(Command *command)
     return inside_run(command->words->pdata[0], (char **)command->words->pdata);
 }
 
-/* A terminal's signals reach the child by themselves. With @streams, which take the place of its
- * input and of both outputs, it is not the user's command, and so a signal ends the wrapper too. */
-static int
-run_with(Command *command, const int *streams)
+/* A terminal's signals reach the child by themselves. With @streams it is not the user's command,
+ * and so a signal ends the wrapper too. */
+int
+run_and_wait(Cmdline *command, const int *streams)
 {
     sigset_t all, before;
     sigemptyset(&all);
@@ -94,7 +81,7 @@ run_with(Command *command, const int *streams)
         sigprocmask(SIG_SETMASK, &before, NULL);
         for (int fd = 0; child == 0 && streams != NULL && fd <= STDERR_FILENO; fd++)
             dup2(streams[fd != STDIN_FILENO], fd);
-        _exit(become(command));
+        _exit(exec_manager(command));
     }
     int status = 0, ending = 0;
     const struct timespec *patience = streams != NULL ? &(struct timespec){SILENCE_SECONDS} : NULL;
@@ -112,20 +99,14 @@ run_with(Command *command, const int *streams)
     return status;
 }
 
-int
-run_and_wait(Command *command)
-{
-    return run_with(command, NULL);
-}
-
 char *
-ask(Command command, const char *input, bool *succeeded)
+run_unseen(Cmdline command, const char *input, bool *succeeded)
 {
     int streams[2];
     for (size_t i = 0; i < G_N_ELEMENTS(streams); i++)
         streams[i] = open("/dev/shm", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     bool has_run = pwrite(streams[0], input, strlen(input), 0) >= 0 && streams[1] >= 0 &&
-                   run_with(&command, streams) == 0;
+                   run_and_wait(&command, streams) == 0;
     if (succeeded != NULL)
         *succeeded = has_run;
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", streams[1]);

@@ -1,24 +1,18 @@
-/* The script shell. It skips a dependency's install script, and notes that. All else goes to the
- * shell that would have run it. */
-#include "launcher/policy/packages/inside/inside.h"
+#include "launcher/policy/packages/inside/shell.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/policy/packages/formats/formats.h"
+#include "launcher/policy/packages/inside/inside.h"
 
-static const char *const install_events[] = {
-    "preinstall", "install",     "postinstall", "preprepare",
-    "prepare",    "postprepare", "prepublish",  NULL,
-};
+#define INSTALL_EVENTS "preinstall install postinstall preprepare prepare postprepare prepublish"
 
 /* Where npm, pnpm 10, Yarn 1 and its successors build a dependency from git; and pnpm 12. */
 #define BERRY_CLONE "*/xfs-????????"
 #define PNPM_CLONE "*/.tmp??????"
-static const char *const clones[] = {"*/_cacache/tmp/*", "*/tmp/_tmp_*", "*/.tmp/*.prepare*",
-                                     BERRY_CLONE};
+#define CLONES "*/_cacache/tmp/* */tmp/_tmp_* */.tmp/*.prepare* " BERRY_CLONE
 
 /* Where a script shell may be named, by precedence. */
 static const struct {
@@ -52,10 +46,10 @@ find_shell(const char *manager)
         if (settings[i].manager != NULL && !g_str_equal(settings[i].manager, manager))
             continue;
         g_autofree char *path =
-            *file == '~' ? g_strconcat(variable("HOME"), file + 1, NULL) : inside_find_above(file);
+            *file == '~' ? g_strconcat(variable("HOME"), file + 1, NULL) : inside_find(NULL, file);
         g_autofree char *text = inside_read(path);
-        json_auto_t *tree = settings[i].format->parse(text);
-        const char *shell = json_string_value(json_object_get(tree, settings[i].key));
+        json_auto_t *tree = format_parse(settings[i].format, text);
+        const char *shell = format_text(tree, settings[i].key);
         if (shell != NULL && *shell != '\0' && !g_str_equal(shell, PACKAGES_PROGRAM))
             return g_strdup(shell);
     }
@@ -67,7 +61,7 @@ find_shell(const char *manager)
 static char *
 find_owner(const char *folder)
 {
-    g_autofree char *link = inside_find_from(variable("INIT_CWD"), "node_modules");
+    g_autofree char *link = inside_find(variable("INIT_CWD"), "node_modules");
     g_autofree char *real = link != NULL ? realpath(link, NULL) : NULL;
     if (real != NULL && g_str_has_prefix(folder, real) && folder[strlen(real)] == '/')
         return g_path_get_dirname(link);
@@ -79,14 +73,11 @@ find_owner(const char *folder)
 static const char *
 find_topic(const char *folder)
 {
-    if (g_pattern_match_simple(PNPM_CLONE, variable("PNPM_SCRIPT_SRC_DIR")))
+    if (is_among(variable("PNPM_SCRIPT_SRC_DIR"), PNPM_CLONE) || is_among(folder, CLONES))
         return TOPIC_GIT;
-    for (size_t i = 0; i < G_N_ELEMENTS(clones); i++)
-        if (g_pattern_match_simple(clones[i], folder))
-            return TOPIC_GIT;
     g_autofree char *owner = find_owner(folder);
     return owner != NULL && !g_str_equal(folder, variable("INIT_CWD")) &&
-                   g_strv_contains(install_events, variable("npm_lifecycle_event"))
+                   is_among(variable("npm_lifecycle_event"), INSTALL_EVENTS)
                ? TOPIC_SCRIPT
                : NULL;
 }
@@ -104,7 +95,7 @@ static void
 skip(const char *topic, const char *manager, const char *folder)
 {
     json_auto_t *manifest = json_load_file("package.json", 0, NULL);
-    const char *given = json_string_value(json_object_get(manifest, "name"));
+    const char *given = format_text(manifest, "name");
     g_autofree char *name = g_strdelimit(g_strdup(given != NULL ? given : "?"), " \n", '?');
     g_autofree char *owner = g_str_equal(topic, TOPIC_SCRIPT) ? find_owner(folder) : g_strdup("");
     g_autofree char *line = g_strdup_printf("%s %s %s %s\n", topic, manager, name, owner);
@@ -137,7 +128,7 @@ static void
 wrap_manager(char **argv)
 {
     if (g_strv_length(argv) == 3 && g_str_equal(argv[1], "-c") &&
-        g_regex_match_simple("^([\"']?)(pnpm|yarn|bunx?)\\1( |$)", argv[2], G_REGEX_RAW, 0))
+        fits_regex(argv[2], "^([\"']?)(pnpm|yarn|bunx?)\\1( |$)"))
         argv[2] = g_strconcat(PACKAGES_PROGRAM " " WRAP_OPTION " ", argv[2], NULL);
 }
 
@@ -152,10 +143,10 @@ shell_main(const char *name, char **argv)
     g_autofree char *folder = getcwd(NULL, 0);
     const char *topic = folder != NULL && !is_lifted() ? find_topic(folder) : NULL;
     if (topic != NULL) {
-        manager = strstr(folder, "/_npx/") != NULL              ? "npx"
-                  : g_pattern_match_simple(BERRY_CLONE, folder) ? "berry"
-                  : strstr(folder, "/pnpm/dlx/") != NULL        ? "dlx"
-                                                                : manager;
+        manager = strstr(folder, "/_npx/") != NULL       ? "npx"
+                  : is_among(folder, BERRY_CLONE)        ? "berry"
+                  : strstr(folder, "/pnpm/dlx/") != NULL ? "dlx"
+                                                         : manager;
         skip(topic, manager, folder);
         return 0;
     }

@@ -31,10 +31,9 @@ static struct {
 } diversion;
 
 char *
-uv_lock_exempt(const Command *command, const char *shown)
+uv_lock_exempt(const Cmdline *command, const char *shown)
 {
-    g_autofree char *path = inside_find_from(command->folder, "uv.lock");
-    g_autofree char *lock = inside_read(path);
+    g_autofree char *lock = inside_read_nearest(command->folder, "uv.lock");
     json_auto_t *young = uv_find_young(lock);
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
     GString *options = g_string_new(NULL);
@@ -46,7 +45,7 @@ uv_lock_exempt(const Command *command, const char *shown)
         g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(json_string_value(last), utc);
         g_autoptr(GDateTime) after = time != NULL ? g_date_time_add_seconds(time, 1) : NULL;
         g_autofree char *date = after != NULL ? g_date_time_format(after, "%FT%TZ") : NULL;
-        if (date != NULL && !g_regex_match_simple(own, shown, G_REGEX_RAW, 0))
+        if (date != NULL && !fits_regex(shown, own))
             g_string_append_printf(options, " " EXEMPT "%s=%s", name, date);
     }
     return g_string_free(options, FALSE);
@@ -101,9 +100,9 @@ on_lease_broken(int number)
 }
 
 void
-uv_lock_divert(const Command *command)
+uv_lock_divert(const Cmdline *command)
 {
-    g_autofree char *path = inside_find_from(command->folder, "uv.lock");
+    g_autofree char *path = inside_find(command->folder, "uv.lock");
     struct stat status;
     diversion.leased = diversion.written = -1;
     if (path == NULL || (diversion.path = realpath(path, NULL)) == NULL || stat(path, &status) < 0)
@@ -133,7 +132,7 @@ rewrite(const char *path, const char *before, const char *after)
 }
 
 void
-uv_lock_clean(const Command *command)
+uv_lock_clean(const Cmdline *command)
 {
     signal(SIGIO, SIG_IGN);
     close(diversion.leased);
@@ -157,10 +156,10 @@ uv_lock_clean(const Command *command)
 }
 
 void
-uv_lock_clean_receipts(const Command *command)
+uv_lock_clean_receipts(const Cmdline *command)
 {
     g_autofree char *folder =
-        ask(make_command(command, "tool dir --color=never", G_MAXUINT), "", NULL);
+        run_unseen(make_command(command, "tool dir --color=never", G_MAXUINT), "", NULL);
     g_autofree char *pattern =
         g_strdup_printf("(?m)^index = \\[((\\{ name = \"" UV_ENTRY
                         "[^}]*\\}(, )?)+)\\]\\n|(?1)|^exclude-newer = \"%s\"\\n",
@@ -189,9 +188,9 @@ describe_folder(GString *state, const char *root, const char *below)
 
 /* Changes with what the @check's answer depends on. slop's cutoffs are none of that. */
 static char *
-sum_inputs(const Command *check, const char *project)
+sum_inputs(const Cmdline *check, const char *project)
 {
-    g_autofree char *path = g_build_filename(CONFIG_FOLDER, "uv/uv.toml", NULL);
+    g_autofree char *path = g_build_filename(g_get_user_config_dir(), "uv/uv.toml", NULL);
     g_autofree char *settings = inside_read(path);
     const char *end = strstr(settings, "\"pip\" = ");
     g_autoptr(GString) state = g_string_new_len(settings, end != NULL ? end - settings : -1);
@@ -202,7 +201,7 @@ sum_inputs(const Command *check, const char *project)
                                    ? *pair
                                    : "");
 
-    g_autofree char *found = inside_find_above("uv.lock");
+    g_autofree char *found = inside_find(NULL, "uv.lock");
     g_autofree char *root = found != NULL ? g_path_get_dirname(found) : g_strdup(project);
     g_autofree char *lock = inside_read(found);
     g_auto(GStrv) parts = g_regex_split_simple(
@@ -215,9 +214,9 @@ sum_inputs(const Command *check, const char *project)
 }
 
 bool
-uv_lock_is_synced(Command check)
+uv_lock_is_synced(Cmdline check)
 {
-    g_autofree char *manifest = inside_find_above("pyproject.toml");
+    g_autofree char *manifest = inside_find(NULL, "pyproject.toml");
     if (manifest == NULL)
         return true;
     g_autofree char *path = g_build_filename(g_get_user_cache_dir(), "uv/.slop-synced", NULL);
@@ -227,7 +226,7 @@ uv_lock_is_synced(Command check)
     bool is_synced = g_str_equal(sum, last);
     if (is_synced)
         return true;
-    g_free(ask(check, "", &is_synced));
+    g_free(run_unseen(check, "", &is_synced));
     if (is_synced)
         g_file_set_contents_full(path, sum, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
     return is_synced;

@@ -15,17 +15,17 @@
 
 /* Options that admit the young releases in the lockfile and no later ones, or "". They leave out
  * the packages for which the @shown settings have a rule. The caller owns them. */
-char *uv_lock_exempt(const Command *command, const char *shown);
+char *uv_lock_exempt(const Cmdline *command, const char *shown);
 
 /* Diverts uv's writes to the lockfile, until uv_lock_clean. */
-void uv_lock_divert(const Command *command);
+void uv_lock_divert(const Cmdline *command);
 
 /* Makes what uv has written the lockfile, without the record of the command's exemptions. */
-void uv_lock_clean(const Command *command);
+void uv_lock_clean(const Cmdline *command);
 
 /* Takes the command's age out of the receipts, or `uv tool upgrade` would keep to it for ever. */
-void uv_lock_clean_receipts(const Command *command);
+void uv_lock_clean_receipts(const Cmdline *command);
 
 /* Whether the @check, a `uv sync --check`, passes. It is run only if something has changed since it
  * last did. */
-bool uv_lock_is_synced(Command check);
+bool uv_lock_is_synced(Cmdline check);
