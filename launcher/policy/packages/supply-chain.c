@@ -213,16 +213,20 @@ mark_mirrors(Policy *policy, json_t *const *trees, GString *aged)
                                        : "pip");
 }
 
-/* For a uv that is started past the wrapper. */
+/* For a uv that is started past the wrapper. A dry run prints the same each time, so it has no
+ * variable that holds the time. */
 static void
-age_uv(Policy *policy, json_t *const *trees, const char *project)
+age_uv(Policy *policy, json_t *const *trees, const Request *request)
 {
     if (names_any(policy, trees, FILE_UV, UV_OWN " UV_EXCLUDE_NEWER"))
+        return;
+    uv_age_users_indexes(trees[FILE_UV], request->project->root,
+                         names_any(policy, trees, FILE_UV, UV_MIRROR));
+    if (request->is_dry)
         return;
     g_autofree char *cutoff = age_cutoff("%FT%T.%fZ");
     policy_set_variable(policy, UV_CUTOFF_VARIABLE, cutoff);
     policy_set_variable(policy, UV_OLD_CUTOFF_VARIABLE, cutoff);
-    uv_age_users_indexes(trees[FILE_UV], project, names_any(policy, trees, FILE_UV, UV_MIRROR));
 }
 
 static void
@@ -289,10 +293,11 @@ void
 supply_chain_compose(Policy *policy, const Request *request, const State *state, Mirrors *mirrors)
 {
     json_t *const *trees = mirrors->trees;
+    age_uv(policy, trees, request);
     g_autofree char *notes =
         g_strdup_printf("%s/.slop-packages-%" G_GINT64_FORMAT, state->scratch, g_get_real_time());
-    policy_set_variable(policy, NOTES_VARIABLE, notes);
-    age_uv(policy, trees, request->project->root);
+    if (!request->is_dry)
+        policy_set_variable(policy, NOTES_VARIABLE, notes);
     add_settings(policy, trees);
     add_shell(policy, json_object_get(trees[FILE_BUN], "install"));
     add_wrappers(policy, request->settings);
