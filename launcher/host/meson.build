@@ -8,4 +8,10 @@ launcher_sources += files(
   'say.c',
   'template.c',
   'toolchain.c',
+  'formats/formats.c',
+  'formats/gradle.c',
+  'formats/lines.c',
+  'formats/maven.c',
+  'formats/toml.c',
+  'formats/yaml.c',
 )

@@ -3,7 +3,7 @@
  * settings may be a Jail's. Nothing is opened. */
 #pragma once
 
-#include "launcher/policy/packages/formats/formats.h"
+#include "launcher/host/formats/formats.h"
 
 /* Stands for an address that could not be brought, so that no public registry is asked instead. */
 #define NOWHERE "https://left-out-by-slop.invalid/"

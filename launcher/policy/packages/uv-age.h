@@ -14,7 +14,7 @@
 
 #include <dirent.h>
 
-#include "launcher/policy/packages/formats/formats.h"
+#include "launcher/host/formats/formats.h"
 #include "launcher/policy/packages/notes.h"
 
 #define PYPI "https://pypi.org/simple"

@@ -3,7 +3,7 @@
  * caller owns every text that is returned. */
 #pragma once
 
-#include "launcher/policy/packages/formats/formats.h"
+#include "launcher/host/formats/formats.h"
 #include "launcher/policy/packages/notes.h"
 
 /* Becomes the first @name on PATH that is not slop's, or returns an exit status. */

@@ -1,5 +1,5 @@
 /* TOML. It takes some texts that are not, and a date or a fraction is a string. */
-#include "launcher/policy/packages/formats/formats.h"
+#include "launcher/host/formats/formats.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* The package managers' files, as trees of JSON values. A parser takes any text, also a Jail's, and
+/* Other programs' settings, as trees of JSON values. A parser takes any text, also a Jail's, and
  * opens nothing. The caller owns every tree and text that is returned. */
 #pragma once
 

@@ -1,7 +1,7 @@
 /* Gradle's init scripts are programs, which may hold anything. Of one that sets repositories, this
  * takes the addresses that are written out, as "urls", and which of the words below it uses. From
  * that it writes a script of its own. */
-#include "launcher/policy/packages/formats/formats.h"
+#include "launcher/host/formats/formats.h"
 
 #include <string.h>
 

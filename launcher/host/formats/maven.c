@@ -1,5 +1,5 @@
 /* Maven's settings.xml. An element is its text, or an object of its children. */
-#include "launcher/policy/packages/formats/formats.h"
+#include "launcher/host/formats/formats.h"
 
 #include <string.h>
 

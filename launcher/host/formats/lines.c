@@ -1,5 +1,5 @@
 /* The formats that have a setting to a line. */
-#include "launcher/policy/packages/formats/formats.h"
+#include "launcher/host/formats/formats.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "launcher/policy/packages/formats/formats.h"
+#include "launcher/host/formats/formats.h"
 
 #include <fnmatch.h>
 #include <string.h>
