@@ -58,9 +58,9 @@ typedef struct {
 
 typedef struct {
     const GString *recipe;
-    int target;
-    GString *stamps;
-    GString *left_out;
+    int target;      /* an empty folder, or -1 to only list what is left out */
+    GString *stamps; /* for each thing that the copy depends on, a Stamp and a path with its NUL */
+    GString *left_out; /* a line "PATH\tREASON" for each that is not copied whole */
     size_t size;
     const char *top;
 } Copy;
@@ -252,24 +252,19 @@ copy_top(Copy *copy)
     return put_parents(copy, copy->top) && copy_folder(copy, AT_FDCWD, path, copy->top, 0);
 }
 
-/* Fills the empty @folder, unless it is -1. Appends to @stamps, for each thing that the result
- * depends on, a Stamp and a path with its NUL; and to @left_out a line "PATH\tREASON" for each that
- * is not copied whole. Fails with errno set. It is for a process of its own: the user's rules stay
- * in force. */
 static bool
-copy_all(const GString *recipe, int folder, GString *stamps, GString *left_out)
+copy_all(Copy *copy)
 {
-    rules_init(recipe);
+    rules_init(copy->recipe);
     values_expect_bulk();
-    Copy copy = {recipe, folder, stamps, left_out};
-    if (!put_planned(&copy, ETC_FOLDER) || !put_planned(&copy, ETC_FILE) ||
-        !put_planned(&copy, ETC_LINK))
+    if (!put_planned(copy, ETC_FOLDER) || !put_planned(copy, ETC_FILE) ||
+        !put_planned(copy, ETC_LINK))
         return false;
-    while ((copy.top = conf_next(recipe, ETC_TOP, copy.top)) != NULL)
-        if (!copy_top(&copy))
+    while ((copy->top = conf_next(copy->recipe, ETC_TOP, copy->top)) != NULL)
+        if (!copy_top(copy))
             return false;
-    g_autofree char *list = g_strconcat(LEFT_OUT_HEADING, left_out->str, NULL);
-    return put_file(&copy, ETC_LEFT_OUT, 0644, list, strlen(list));
+    g_autofree char *list = g_strconcat(LEFT_OUT_HEADING, copy->left_out->str, NULL);
+    return put_file(copy, ETC_LEFT_OUT, 0644, list, strlen(list));
 }
 
 static void
@@ -317,12 +312,8 @@ recipe_new(const Policy *policy, const GPtrArray *plan)
     for (unsigned i = 0; i < policy->guard.content_rules->len; i++)
         conf_add(recipe, GUARD_CONF_CONTENT_RULE, policy->guard.content_rules->pdata[i]);
     add_top(recipe, policy, plan, "/etc");
-    bool has_local = plan == NULL;
-    for (unsigned i = 0; !has_local && i < plan->len; i++) {
-        const Step *step = plan->pdata[i];
-        has_local = step->is_etc && g_str_equal(step->target, PLAN_LOCAL_ETC);
-    }
-    if (has_local)
+    const Step *local = plan != NULL ? steps_find_holder(plan, PLAN_LOCAL_ETC) : NULL;
+    if (plan == NULL || (local != NULL && local->is_etc))
         add_top(recipe, policy, plan, PLAN_LOCAL_ETC);
     return recipe;
 }
@@ -332,9 +323,9 @@ static _Noreturn void
 copy_confined(const GString *recipe, int folder, int answer, int channel)
 {
     umask(0);
-    GString *stamps = g_string_new(NULL), *left_out = g_string_new(NULL);
-    const GString *wanted = folder >= 0 ? stamps : left_out;
-    bool done = seccomp_confine(&seccomp_guard) && copy_all(recipe, folder, stamps, left_out) &&
+    Copy copy = {recipe, folder, g_string_new(NULL), g_string_new(NULL)};
+    const GString *wanted = folder >= 0 ? copy.stamps : copy.left_out;
+    bool done = seccomp_confine(&seccomp_guard) && copy_all(&copy) &&
                 pwrite(answer, wanted->str, wanted->len, 0) == (ssize_t)wanted->len;
     channel_tell(channel, PACKET_READY, done ? 0 : errno);
     _exit(0);

@@ -19,19 +19,24 @@ plan_mode_of(const Step *step)
     return is_program ? 0755 : g_str_equal(step->target, GUARD_CLOSED_FILE) ? 0 : 0644;
 }
 
+static G_GNUC_PRINTF(2, 3) bool refuse(GError **error, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    g_propagate_error(error, g_error_new_valist(JAIL_ERROR, 0, format, values));
+    va_end(values);
+    return false;
+}
+
 static bool
 check_grant(const Policy *policy, const Grant *grant, GError **error)
 {
     const char *exposed = grant->kind == GRANT_OWN || grant->kind == GRANT_HOME
                               ? NULL
                               : policy_find_exposed(policy, grant->source);
-    if (exposed != NULL) {
-        g_set_error(error, JAIL_ERROR, 0,
-                    "%s cannot be in a Jail, since that would expose %s. Use another folder.",
-                    grant->source, exposed);
-        return false;
-    }
-    return true;
+    return exposed == NULL ||
+           refuse(error, "%s cannot be in a Jail, since that would expose %s. Use another folder.",
+                  grant->source, exposed);
 }
 
 /* A writable /etc or /tmp would take the place of the Jail's own, and show the host's sockets. */
@@ -47,12 +52,10 @@ check_room(const GPtrArray *plan, unsigned system_steps, const Grant *grant, GEr
     fits &= !path_is_within(grant->target, "/.slop") &&
             !path_is_within(LAUNCH_DIR_INSIDE, grant->target) &&
             (!grant->is_asked || !path_is_within(grant->target, "/run/slop"));
-    if (!fits)
-        g_set_error(
-            error, JAIL_ERROR, 0,
-            "%s belongs to the system, and cannot be %s in a Jail. Use a folder of your own.",
-            grant->target, grant->kind == GRANT_SHOW ? "replaced" : "writable");
-    return fits;
+    return fits ||
+           refuse(error,
+                  "%s belongs to the system, and cannot be %s in a Jail. Use a folder of your own.",
+                  grant->target, grant->kind == GRANT_SHOW ? "replaced" : "writable");
 }
 
 /* The guard keeps the git directory read-only as a whole, but for the worktrees in it. */
@@ -65,13 +68,7 @@ is_gits_own(const Policy *policy, const char *path)
            strstr(path, "/" GUARD_WORKTREES) == NULL;
 }
 
-static bool
-refuse_asked(const Grant *grant, const char *path, const char *state, GError **error)
-{
-    g_set_error(error, JAIL_ERROR, 0, "cannot mount %s, since %s is %s. Leave the mount out.",
-                grant->source, path, state);
-    return false;
-}
+#define MOUNT_REFUSAL "cannot mount %s, since %s is %s. Leave the mount out."
 
 /* What is denied or read-only wins over a mount that the user asks for. */
 static bool
@@ -82,11 +79,12 @@ check_asked(const Policy *policy, const Grant *grant, GError **error)
         for (unsigned i = 0; i < lists[list]->len; i++) {
             g_autofree char *real = path_real(lists[list]->pdata[i]);
             if (path_is_within(grant->source, real))
-                return refuse_asked(grant, real, list == 0 ? "denied" : "read-only", error);
+                return refuse(error, MOUNT_REFUSAL, grant->source, real,
+                              list == 0 ? "denied" : "read-only");
         }
     }
     return grant->kind != GRANT_WRITE || !is_gits_own(policy, grant->source) ||
-           refuse_asked(grant, policy->guard.git_directory, "read-only", error);
+           refuse(error, MOUNT_REFUSAL, grant->source, policy->guard.git_directory, "read-only");
 }
 
 /* Its mount point would have to be made on the host, unless it is there by being the same path. */
@@ -99,12 +97,10 @@ check_place(const GPtrArray *plan, const Grant *grant, GError **error)
             continue;
         g_autofree char *there =
             g_build_filename(step->source, grant->target + strlen(step->target), NULL);
-        if (!g_str_equal(there, grant->source)) {
-            g_set_error(error, JAIL_ERROR, 0,
-                        "cannot mount %s at %s, which lies in the mount %s. Choose another target.",
-                        grant->source, grant->target, step->target);
-            return false;
-        }
+        if (!g_str_equal(there, grant->source))
+            return refuse(
+                error, "cannot mount %s at %s, which lies in the mount %s. Choose another target.",
+                grant->source, grant->target, step->target);
     }
     return true;
 }
@@ -251,22 +247,17 @@ add_lock(GPtrArray *plan, const char *path, GError **error)
     for (unsigned i = 0; i < trace->links->len; i++) {
         const Link *link = trace->links->pdata[i];
         g_auto(GStrv) writable = find_targets(plan, link->path, true);
-        if (*writable != NULL) {
-            g_set_error(
-                error, JAIL_ERROR, 0,
+        if (*writable != NULL)
+            return refuse(
+                error,
                 "%s must be read-only in a Jail, which could replace the link %s on the way to it. Put the real thing in the link's place.",
                 path, link->path);
-            return false;
-        }
     }
 
     g_auto(GStrv) targets = find_targets(plan, trace->real, true);
-    if (*targets != NULL && !trace->exists) {
-        g_set_error(error, JAIL_ERROR, 0,
-                    "%s must be read-only in a Jail, which could create it. Create it first.",
-                    path);
-        return false;
-    }
+    if (*targets != NULL && !trace->exists)
+        return refuse(
+            error, "%s must be read-only in a Jail, which could create it. Create it first.", path);
 
     /* What was pinned below it for an earlier lock is locked too. */
     for (char **target = targets; *target != NULL; target++) {
@@ -415,13 +406,10 @@ add_optional(GPtrArray *plan, const Policy *policy)
     system_add_optional(steps, policy);
     steps_sort(steps);
     for (unsigned i = 0; i < steps->len; i++) {
-        const Step *step = steps->pdata[i];
-        if (!is_needed(plan, step->target) ||
-            (step->kind == STEP_LINK && covers(plan, step->target, true)))
-            continue;
-        Step *added = steps_add(plan, step->kind, step->target, step->source);
-        added->pinned = step->pinned;
-        added->is_roots = step->is_roots;
+        Step *step = steps->pdata[i];
+        if (is_needed(plan, step->target) &&
+            (step->kind != STEP_LINK || !covers(plan, step->target, true)))
+            g_ptr_array_add(plan, g_steal_pointer(&steps->pdata[i]));
     }
 }
 

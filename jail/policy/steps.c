@@ -8,6 +8,8 @@ static void
 step_free(void *data)
 {
     Step *step = data;
+    if (step == NULL) /* it has gone to another plan */
+        return;
     g_free(step->target);
     g_free(step->source);
     g_free(step);

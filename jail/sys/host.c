@@ -246,6 +246,18 @@ host_overwrite(int fd, const GString *text)
            ftruncate(fd, (off_t)text->len) == 0;
 }
 
+/* Gives the @draft its @name if it @is_whole, and otherwise removes it. */
+static bool
+finish_draft(int folder, const char *draft, const char *name, bool is_whole)
+{
+    if (is_whole && renameat(folder, draft, folder, name) == 0)
+        return true;
+    int cause = errno;
+    unlinkat(folder, draft, 0);
+    errno = cause;
+    return false;
+}
+
 bool
 host_put(int folder, const char *name, const GString *text, const struct statx *like)
 {
@@ -261,13 +273,7 @@ host_put(int folder, const char *name, const GString *text, const struct statx *
         futimens(fd, (struct timespec[]){{0, UTIME_OMIT},
                                          {like->stx_mtime.tv_sec, like->stx_mtime.tv_nsec}});
     }
-    if (is_whole && close(g_steal_fd(&fd)) == 0 && renameat(folder, draft, folder, name) == 0)
-        return true;
-
-    int cause = errno;
-    unlinkat(folder, draft, 0);
-    errno = cause;
-    return false;
+    return finish_draft(folder, draft, name, is_whole && close(g_steal_fd(&fd)) == 0);
 }
 
 int
@@ -286,14 +292,9 @@ host_replace(const char *path, const GString *text, bool durably)
     g_autofd int folder = host_open_own(parent, O_PATH | O_DIRECTORY);
     g_autofd int fd =
         folder >= 0 ? openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
-    if (fd >= 0 && write(fd, text->str, text->len) == (ssize_t)text->len &&
-        (!durably || fsync(fd) == 0) && renameat(folder, draft, folder, name) == 0)
-        return true;
-
-    int cause = errno;
-    unlinkat(folder, draft, 0);
-    errno = cause;
-    return false;
+    return finish_draft(folder, draft, name,
+                        fd >= 0 && write(fd, text->str, text->len) == (ssize_t)text->len &&
+                            (!durably || fsync(fd) == 0));
 }
 
 bool

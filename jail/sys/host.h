@@ -1,5 +1,5 @@
-/* The host's files as they are beneath any mask, also once the guard has moved into the Jail's
- * mount namespace. A Jail may have written them, so no link is followed. */
+/* Reading and writing files that a Jail may have written: no link is followed, nothing is waited
+ * for, and each read has a limit. Paths are real, and the host's. The caller owns what it gets. */
 #pragma once
 
 #include <dirent.h>
@@ -12,10 +12,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 /* The ending of a file that host_put has not finished. */
 #define HOST_DRAFT ".slop-draft"
 
-/* How long a lease is waited for, or to be had. */
+/* How long a file lease (F_SETLEASE) is waited for, or to be had. */
 #define HOST_LEASE_TRIES 500
 #define HOST_LEASE_MICROSECONDS 1000
 
+/* Holds on to the root, so that paths stay the host's, beneath any mask, once the caller has
+ * entered a Jail's mount namespace. */
 bool host_init(void);
 
 /* From here on, @path means the folder that is there now, wherever it goes. @path must last. Not

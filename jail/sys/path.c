@@ -41,6 +41,29 @@ link_list_add(GPtrArray *links, const char *path, const char *text)
     g_ptr_array_add(links, link);
 }
 
+char *
+link_list_follow(const GPtrArray *links, const char *path)
+{
+    for (unsigned i = 0; i < links->len; i++) {
+        const Link *link = links->pdata[i];
+        if (!path_is_within(path, link->path))
+            continue;
+        g_autofree char *folder = g_path_get_dirname(link->path);
+        g_autofree char *goal = g_strconcat(link->text, path + strlen(link->path), NULL);
+        return g_canonicalize_filename(goal, folder);
+    }
+    return NULL;
+}
+
+bool
+link_list_has(const GPtrArray *links, const char *path)
+{
+    for (unsigned i = 0; i < links->len; i++)
+        if (g_str_equal(((const Link *)links->pdata[i])->path, path))
+            return true;
+    return false;
+}
+
 static void
 drop_last_name(GString *path)
 {
@@ -50,7 +73,7 @@ drop_last_name(GString *path)
 
 /* Most paths have no link in them, which one call can show. */
 static bool
-leap(Trace *trace, GString *real, const char *path)
+skip_if_real(Trace *trace, GString *real, const char *path)
 {
     g_autofree char *whole = g_strconcat(real->str, "/", path, NULL);
     g_autofd int fd = trace->exists ? path_open_real(whole, O_PATH) : -1;
@@ -69,13 +92,13 @@ walk(Trace *trace, GString *real, const char *path)
 {
     if (path[0] == '/')
         g_string_truncate(real, 0);
-    if (leap(trace, real, path))
+    if (skip_if_real(trace, real, path))
         return;
 
     /* A link is mostly the last name. */
     const char *last = strrchr(path, '/');
     g_autofree char *folder = last != NULL ? g_strndup(path, (size_t)(last - path)) : NULL;
-    if (folder != NULL && leap(trace, real, folder))
+    if (folder != NULL && skip_if_real(trace, real, folder))
         path = last + 1;
 
     g_auto(GStrv) names = g_strsplit(path, "/", -1);

@@ -1,4 +1,5 @@
-/* Paths, and the links on the way to them. A real path is absolute and free of links. */
+/* Paths, and the links on the way to them. A real path is absolute and free of links. Resolving one
+ * shows only how things stood then, so what a Jail could change is opened with path_open_real. */
 #pragma once
 
 #include <glib.h>
@@ -16,6 +17,12 @@ typedef struct {
 /* An empty array that owns its Links. */
 GPtrArray *link_list_new(void);
 void link_list_add(GPtrArray *links, const char *path, const char *text);
+
+/* Where the first of the @links that is on the way leads @path; or NULL. The caller owns it. */
+char *link_list_follow(const GPtrArray *links, const char *path);
+
+/* Whether one of the @links is at @path. */
+bool link_list_has(const GPtrArray *links, const char *path);
 
 typedef struct {
     char *real; /* where the path leads, or would lead if it existed */

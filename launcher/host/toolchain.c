@@ -229,12 +229,12 @@ grant_folder(const Toolchain *toolchain, const char *folder)
     g_autofree char *prefix = g_path_get_dirname(real);
     mask_conda_variables(toolchain, prefix);
     if (g_str_has_suffix(real, "/bin") && is_installation(prefix)) {
-        g_free(grant(toolchain, prefix));
+        toolchain_grant(toolchain, prefix);
         return;
     }
     for (; *sibling != NULL; sibling++) {
         g_autofree char *path = g_build_filename(prefix, *sibling, NULL);
-        g_free(grant(toolchain, path));
+        toolchain_grant(toolchain, path);
     }
 }
 
@@ -309,9 +309,9 @@ grant_program(const Toolchain *toolchain, const char *path, int depth)
     if (modules != NULL) {
         g_autofree char *tree =
             g_strndup(trace->real, (size_t)(modules - trace->real) + strlen("/node_modules"));
-        g_free(grant(toolchain, tree));
+        toolchain_grant(toolchain, tree);
     }
-    g_free(grant(toolchain, path));
+    toolchain_grant(toolchain, path);
 
     g_auto(GStrv) interpreters = toolchain_find_interpreters(toolchain->exposure, trace->real);
     for (char **interpreter = interpreters; *interpreter != NULL; interpreter++)

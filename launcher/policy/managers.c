@@ -1,11 +1,8 @@
 #include "launcher/policy/managers.h"
 
-#include <errno.h>
 #include <string.h>
 
-#include "accounts/tree.h"
 #include "jail/policy/system.h"
-#include "launcher/host/error.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -53,7 +50,7 @@ static const char *const of_nix_shells[] = {
     NULL,
 };
 
-/* A manager whose programs are only signposts to what it has installed. */
+/* A manager whose programs are only shims for what it has installed. */
 static const struct {
     const char *sign;     /* in a PATH entry */
     const char *variable; /* that names @folder's place; or NULL */
@@ -145,19 +142,4 @@ managers_link_caches(Policy *policy, const State *state)
         g_autofree char *own = g_build_filename(state->cache, caches[i].name, NULL);
         link_list_add(policy->caches, path, own);
     }
-}
-
-bool
-managers_create_caches(const Policy *policy, const State *state, GError **error)
-{
-    g_autofd int cache = tree_make_folder(state->directory, ".cache", 0700);
-    for (unsigned i = 0; i < policy->caches->len; i++) {
-        const char *name = ((const Link *)policy->caches->pdata[i])->text + strlen(state->cache);
-        if (cache < 0 || (*name == '/' && mkdirat(cache, name + 1, 0700) < 0 && errno != EEXIST)) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                        "cannot create a folder in %s: %m. Remove it.", state->cache);
-            return false;
-        }
-    }
-    return true;
 }

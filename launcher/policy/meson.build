@@ -18,7 +18,6 @@ launcher_sources += files(
   'files/home.c',
   'files/looks.c',
   'files/mounts.c',
-  'files/pre-commit.c',
   'files/secrets.c',
   'files/venv.c',
   'git/conditions.c',

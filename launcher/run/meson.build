@@ -1,5 +1,6 @@
 launcher_sources += files(
   'browser.c',
+  'cache.c',
   'launch.c',
   'live-login.c',
   'packages.c',

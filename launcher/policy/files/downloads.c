@@ -1,22 +1,16 @@
 #include "launcher/policy/files/downloads.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <glob.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "jail/policy/etc-rules.h"
-#include "jail/sys/host.h"
 #include "launcher/host/outside.h"
-#include "launcher/policy/files/files.h"
-#include "launcher/policy/files/pre-commit.h"
 #include "launcher/policy/managers.h"
 
 #define DOWNLOADS_MAX 100 /* of one tool; each is a mount */
 #define SETTINGS_SIZE_MAX (1 << 20)
-#define RECORD ".slop-downloads" /* in the cache: its mount points, each with a NUL */
-#define RECORD_SIZE_MAX (1 << 20)
 
 typedef struct {
     const char *name;     /* of the Jail's own folder, unless that lies in another */
@@ -24,8 +18,8 @@ typedef struct {
     const char *base;     /* likewise, the XDG folder that it lies in */
     const char *in_home;
     const char *downloads; /* a pattern; never the whole, which may hold profiles and logins */
-    const char
-        *secrets; /* a pattern for what may hold a token or a project's path in those; or NULL */
+    const char *secrets;   /* a pattern for what in those may hold a token; or NULL */
+    bool names_projects;   /* in that, as rustup does */
 } Tool;
 
 // clang-format off
@@ -44,7 +38,7 @@ static const Tool tools[] = {
     {"sdkman", "SDKMAN_DIR", NULL, ".sdkman",
      "{bin,src,libexec,contrib,etc/config,var/candidates,var/platform,candidates/*/*}"},
     {"gradle", "GRADLE_USER_HOME", NULL, ".gradle", "{wrapper/dists/*/*/{*/,*.ok},jdks/*/}"},
-    {"rustup", "RUSTUP_HOME", NULL, ".rustup", "{settings.toml,toolchains/*}", "settings.toml"},
+    {"rustup", "RUSTUP_HOME", NULL, ".rustup", "{settings.toml,toolchains/*}", "settings.toml", true},
     {"maven-wrapper", NULL, NULL, ".m2/wrapper", "dists/*/*"},
 };
 // clang-format on
@@ -72,34 +66,12 @@ find_folder(const Toolchain *toolchain, const Tool *tool)
                : NULL;
 }
 
-/* The caller owns the result, which is sorted. */
-static GStrv
-list_matches(const char *folder, const char *below)
-{
-    g_autoptr(GString) pattern = g_string_new(NULL);
-    for (; *folder != '\0'; folder++)
-        g_string_append_printf(pattern, "%s%c", strchr("*?[{\\", *folder) != NULL ? "\\" : "",
-                               *folder);
-    g_string_append_printf(pattern, "/%s", below);
-
-    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
-    glob_t found = {0};
-    if (below != NULL && glob(pattern->str, GLOB_BRACE, NULL, &found) == 0) {
-        for (size_t i = 0; i < found.gl_pathc; i++) {
-            g_autofree char *plain = g_canonicalize_filename(found.gl_pathv[i], NULL);
-            g_strv_builder_add(paths, plain);
-        }
-    }
-    globfree(&found);
-    return g_strv_builder_end(paths);
-}
-
 /* rustup has a line for each folder with a toolchain of its own: "/path" = "nightly". */
 static GString *
 without_other_projects(const Toolchain *toolchain, const char *whole)
 {
     GString *text = g_string_new(NULL);
-    g_auto(GStrv) lines = g_strsplit(whole != NULL ? whole : "", "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(whole, "\n", -1);
     for (char **line = lines; *line != NULL; line++) {
         bool is_path = g_str_has_prefix(*line, "\"/") || g_str_has_prefix(*line, "'/");
         const char *end = is_path ? strchr(*line + 1, **line) : NULL;
@@ -114,11 +86,13 @@ without_other_projects(const Toolchain *toolchain, const char *whole)
 
 /* A folder is masked. A file gives way to a copy without its secrets, if one can be made. */
 static void
-hide_secrets(const Toolchain *toolchain, const char *path)
+hide_secrets(const Toolchain *toolchain, const Tool *tool, const char *path)
 {
     g_autofree char *real = path_real(path);
     g_autofree char *whole = outside_read(toolchain->exposure, real, SETTINGS_SIZE_MAX);
-    g_autoptr(GString) text = without_other_projects(toolchain, whole);
+    g_autoptr(GString) text = whole != NULL && tool->names_projects
+                                  ? without_other_projects(toolchain, whole)
+                                  : g_string_new(whole);
     bool is_filtered = whole != NULL && etc_rules_filter("", true, text) == NULL;
     if (is_filtered && g_str_equal(text->str, whole))
         return;
@@ -167,7 +141,7 @@ grant_downloads(const Toolchain *toolchain, const Request *request, const Sessio
                 const Tool *tool, const char *folder)
 {
     Policy *policy = toolchain->policy;
-    g_auto(GStrv) paths = list_matches(folder, tool->downloads);
+    g_auto(GStrv) paths = path_glob(folder, tool->downloads);
     if (g_strv_length(paths) > DOWNLOADS_MAX && !toolchain_has(toolchain, folder)) {
         qsort(paths, g_strv_length(paths), sizeof *paths, compare_ages);
         policy_warn(
@@ -188,10 +162,10 @@ grant_downloads(const Toolchain *toolchain, const Request *request, const Sessio
         link_list_add(policy->downloads, paths[i], point);
     }
 
-    g_auto(GStrv) secrets = list_matches(folder, tool->secrets);
-    for (char **path = secrets; *path != NULL; path++)
+    g_auto(GStrv) secrets = tool->secrets != NULL ? path_glob(folder, tool->secrets) : NULL;
+    for (char **path = secrets; path != NULL && *path != NULL; path++)
         if (toolchain_has(toolchain, *path))
-            hide_secrets(toolchain, *path);
+            hide_secrets(toolchain, tool, *path);
 }
 
 void
@@ -217,66 +191,4 @@ downloads_compose(const Toolchain *toolchain, const Request *request, const Sess
         if (named != NULL || (tool->variable != NULL && !g_str_equal(folder, usual)))
             managers_offer_variable(policy, tool->variable, folder);
     }
-}
-
-/* A tool would take an empty folder for a broken download. The Jail can have written @point. */
-static void
-remove_mount_point(int cache, const char *point)
-{
-    g_autofree char *above = g_path_get_dirname(point);
-    g_autofree char *name = g_path_get_basename(point);
-    g_autofd int parent = *point != '/' && strstr(point, "..") == NULL
-                              ? path_open_below(cache, above, O_PATH | O_DIRECTORY)
-                              : -1;
-    if (parent >= 0 && unlinkat(parent, name, AT_REMOVEDIR) < 0 && errno == ENOTDIR)
-        unlinkat(parent, name, 0);
-}
-
-static bool
-has_point(const GPtrArray *downloads, const char *point)
-{
-    for (unsigned i = 0; i < downloads->len; i++)
-        if (g_str_equal(((const Link *)downloads->pdata[i])->text, point))
-            return true;
-    return false;
-}
-
-/* It ends with the time of pre-commit's database, from which a Jail may have cleaned the rows. */
-static GString *
-record_new(const GPtrArray *downloads, int cache)
-{
-    GString *record = g_string_new(NULL);
-    for (unsigned i = 0; i < downloads->len; i++)
-        g_string_append_c(g_string_append(record, ((const Link *)downloads->pdata[i])->text), '\0');
-
-    g_autofd int database =
-        record->len > 0 ? path_open_below(cache, PRE_COMMIT "/db.db", O_PATH) : -1;
-    struct stat status;
-    if (database >= 0 && fstat(database, &status) == 0)
-        g_string_append_printf(record, "/%jd.%ld", (intmax_t)status.st_mtime,
-                               status.st_mtim.tv_nsec);
-    return record;
-}
-
-void
-downloads_prepare(const Policy *policy, const Request *request, const Session *session)
-{
-    /* It has the host's own, and another launch may need the mount points. */
-    if (home_is_writable(request))
-        return;
-    g_autofd int cache = path_open_real(session->state->cache, O_PATH | O_DIRECTORY);
-    g_autoptr(GString) now = record_new(policy->downloads, cache);
-    g_autoptr(GString) before = host_read_below(cache, RECORD, RECORD_SIZE_MAX);
-    if (before != NULL ? g_string_equal(before, now) : now->len == 0)
-        return;
-
-    for (size_t at = 0; before != NULL && at < before->len; at += strlen(before->str + at) + 1)
-        if (!has_point(policy->downloads, before->str + at))
-            remove_mount_point(cache, before->str + at);
-
-    /* Otherwise the next launch tries again. */
-    if (!pre_commit_update(request, session, policy->downloads, cache))
-        return;
-    g_autoptr(GString) after = record_new(policy->downloads, cache);
-    host_put(cache, RECORD, after, NULL);
 }

@@ -6,6 +6,9 @@
 #include "launcher/host/toolchain.h"
 #include "launcher/session/session.h"
 
+/* The Jail's folder for that tool, in its cache. */
+#define PRE_COMMIT "pre-commit"
+
 /* Call it after managers_link_caches. */
 void downloads_compose(const Toolchain *toolchain, const Request *request, const Session *session);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jail/policy/etc-rules.h"
 #include "jail/sys/host.h"
 #include "launcher/host/outside.h"
 
@@ -33,8 +34,7 @@ static bool
 is_entry(const char *real)
 {
     g_autoptr(GString) bytes = host_read(real, ENTRY_SIZE_MAX);
-    return bytes != NULL &&
-           (g_str_has_prefix(bytes->str, "\x1a\x01") || g_str_has_prefix(bytes->str, "\x1e\x02"));
+    return bytes != NULL && etc_rules_is_terminfo(bytes);
 }
 
 /* The real path of @entry in a folder that @variable lists, or NULL. The caller owns it. */

@@ -66,7 +66,7 @@ is_python(const char *real)
 
 /* The real path of the environment that the link @venv leads to, if the Jail has it; or NULL. */
 static char *
-follow(const Toolchain *toolchain, const char *venv)
+follow_link(const Toolchain *toolchain, const char *venv)
 {
     g_autofree char *goal = host_read_link(venv);
     g_autofree char *real = goal != NULL ? path_real(goal) : NULL;
@@ -91,11 +91,11 @@ read_config(const char *venv)
 }
 
 static void
-serve(const Toolchain *toolchain, const char *folder, const char *name)
+grant_interpreter(const Toolchain *toolchain, const char *folder, const char *name)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
     g_autoptr(GString) config = read_config(path);
-    g_autofree char *goal = config == NULL && errno == ELOOP ? follow(toolchain, path) : NULL;
+    g_autofree char *goal = config == NULL && errno == ELOOP ? follow_link(toolchain, path) : NULL;
     const char *venv = goal != NULL ? goal : path;
     config = goal != NULL ? read_config(goal) : config;
     g_autofree char *named = config != NULL ? read_interpreter(venv, config->str) : NULL;
@@ -124,8 +124,8 @@ serve(const Toolchain *toolchain, const char *folder, const char *name)
 void
 venv_compose(const Toolchain *toolchain, const Request *request)
 {
-    serve(toolchain, toolchain->project, ".venv");
-    serve(toolchain, toolchain->project, "venv");
+    grant_interpreter(toolchain, toolchain->project, ".venv");
+    grant_interpreter(toolchain, toolchain->project, "venv");
 
     g_autoptr(DIR) entries = host_list(toolchain->project);
     bool has_seen_cwd = g_str_equal(request->cwd, toolchain->project);
@@ -134,10 +134,10 @@ venv_compose(const Toolchain *toolchain, const Request *request)
         if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
             continue;
         g_autofree char *folder = g_build_filename(toolchain->project, entry->d_name, NULL);
-        serve(toolchain, folder, ".venv");
+        grant_interpreter(toolchain, folder, ".venv");
         has_seen_cwd |= g_str_equal(folder, request->cwd);
         count++;
     }
     if (!has_seen_cwd)
-        serve(toolchain, request->cwd, ".venv");
+        grant_interpreter(toolchain, request->cwd, ".venv");
 }
