@@ -1,7 +1,6 @@
 jail_sources += files(
   'address.c',
   'etc-rules.c',
-  'hardware.c',
   'launch-dir.c',
   'network.c',
   'pasta.c',

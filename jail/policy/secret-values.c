@@ -62,7 +62,7 @@ typedef enum {
     SEARCH_MISSED,
     SEARCH_FOUND,
     SEARCH_GAVE_UP,
-} Search;
+} SearchResult;
 
 static GHashTable *compiled;
 static GRegexCompileFlags flags = G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_DOLLAR_ENDONLY;
@@ -75,7 +75,7 @@ values_expect_bulk(void)
 }
 
 /* A pattern is compiled when it is first needed. */
-static Search
+static SearchResult
 match(const char *pattern, const char *text, size_t length)
 {
     static GMutex lock;

@@ -1,6 +1,7 @@
 /* What every Jail has of the system: its programs and libraries, their databases, the files that
- * name users, groups and hosts, and private /proc, /dev, /tmp and /run. It trusts the host's system
- * files. For the rest of /etc, see mounts/etc.h. */
+ * name users, groups and hosts, the parts of /sys that describe its processors, limits and granted
+ * devices, and private /proc, /dev, /tmp and /run. It trusts the host's system files. For the rest
+ * of /etc, see mounts/etc.h. */
 #pragma once
 
 #include <sys/stat.h>
