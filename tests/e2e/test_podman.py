@@ -451,7 +451,7 @@ def test_containers_end_with_the_launch_however_it_ends(podman, user, killed):
 
 
 @rootless
-def test_worker_is_confined_and_holds_nothing_of_the_keepers(podman, user):
+def test_worker_is_confined_and_holds_nothing_of_the_supervisors(podman, user):
     launch = user.hold()
     (shell,) = processes.named(launch.pid, "sh")
     with socket.socket(socket.AF_UNIX) as idle:
@@ -562,6 +562,6 @@ def test_check_probes_the_filter(podman, user):
 
 
 @rootless
-def test_keeper_is_confined(podman, user):
-    (keeper,) = processes.named(user.hold().pid, "slop-containers")
-    assert processes.is_confined(keeper)
+def test_supervisor_is_confined(podman, user):
+    (supervisor,) = processes.named(user.hold().pid, "slop-containers")
+    assert processes.is_confined(supervisor)

@@ -16,10 +16,12 @@ PORT = 11435
 CHAT = "/v1/chat/completions"
 ASK = f"""curl -sS -N 127.0.0.1:{PORT}{CHAT} -d '{{"model": "%s"}}'"""
 
+CONNECT = f'connection = socket.create_connection(("127.0.0.1", {PORT}))'
+
 # Sends each line of its input, a JSON string, on one connection, and prints the statuses it gets.
 CLIENT = f"""
 import http.client, json, socket, sys
-connection = socket.create_connection(("127.0.0.1", {PORT}))
+{CONNECT}
 for line in sys.stdin:
     connection.sendall(json.loads(line).encode("latin-1"))
     reply = http.client.HTTPResponse(connection)
@@ -135,6 +137,55 @@ def test_request_hidden_in_anothers_framing_does_not_arrive(user, server):
     requests = (both, in_get, post('{"model": "mine"}') + hidden, as_proxy)
     assert [send(user, request)[0][0] for request in requests] == [400, 200, 200, 403]
     assert "POST /api/pull" not in server.seen
+
+
+def test_request_past_a_limit_or_in_doubt_is_refused_and_one_within_passes(user, server):
+    mine = '{"model": "mine"}'
+    statuses = {
+        post(mine, headers=f"A: {'a' * 65000}\r\n"): 200,
+        post(mine, headers=f"A: {'a' * 66000}\r\n"): 431,
+        f"POST {CHAT} HTTP/1.1\r\nContent-Length: {(64 << 20) + 1}\r\n\r\n": 413,
+        post(mine, headers="A: b\nC: d\r\n"): 400,
+        get("/v1/models/mine%3Alatest"): 200,
+        get("/v1/models/mine%00"): 403,
+        post('{"model": "other", "deep": ' + "[" * 2000 + "]" * 2000 + "}"): 403,
+    }
+    script = CLIENT.replace("connection.sendall", f"{CONNECT}; connection.sendall")
+    lines = "".join(json.dumps(request) + "\n" for request in statuses)
+    output = user.python(script, *OFFLINE, input=lines).stdout
+    assert [json.loads(line)[0] for line in output.splitlines()] == list(statuses.values())
+
+
+def test_client_that_expects_a_continue_or_speaks_http_1_0_is_served(user, server):
+    ask = ASK % "mine"
+    script = f"{ask} -i -H Expect:100-continue --expect100-timeout 99; {ask} -0 --raw"
+    output = user.sh(script, *OFFLINE).stdout
+    assert output.startswith("HTTP/1.1 100 Continue") and output.count("mine has answered") == 2
+    assert output.endswith("data: [DONE]\n\n")
+
+
+# Starts requests that stay under way, and prints the first answer that any of them gets.
+CROWD = f"""
+import select, socket, sys
+count, sent, announced = map(int, sys.stdin.read().split())
+body = b'{{"model": "mine"}}'.ljust(sent)
+connections = [socket.create_connection(("127.0.0.1", {PORT})) for _ in range(count)]
+for connection in connections:
+    connection.sendall(b"POST {CHAT} HTTP/1.1\\r\\nContent-Length: %d\\r\\n\\r\\n" % announced)
+    connection.sendall(body)
+for connection in connections:
+    connection.sendall(b" " * (announced - sent))
+print(select.select(connections, [], [])[0][0].recv(1000).decode())
+"""
+
+
+@pytest.mark.parametrize(
+    "crowd, limit", [((257, 20, 20), "256 requests"), ((10, 63 << 20, 64 << 20), "512 MiB")]
+)
+def test_requests_under_way_are_limited_in_number_and_size(user, server, crowd, limit):
+    server.script = lambda handler, _: handler.wait_for_hang_up()
+    said = user.python(CROWD, *OFFLINE, input=" ".join(map(str, crowd))).stdout
+    assert said.startswith("HTTP/1.1 403") and limit in said
 
 
 def test_lists_show_only_the_endpoints_own_models(user, server):

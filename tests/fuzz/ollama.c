@@ -1,11 +1,19 @@
-/* The input is the body of a request for an Endpoint, and then the server's list of models. */
+/* The input is the body of a request for an Endpoint, the server's list of models, more of what the
+ * Jail sends on that connection, and the server's reply to each request. This file plays the
+ * server, and judges all that the relay sends it. */
 #include <string.h>
 
-#include "jail/proxy/ollama/rules.h"
+#include "jail/proxy/ollama/serve.h"
 #include "localai/endpoint.h"
 #include "tests/fuzz/fuzz.h"
 
 #define DECLARED "qwen3:8b"
+
+static struct {
+    OllamaServer server;
+    const GString *list, *reply;
+    int far; /* of the relay's last connection, or -1 */
+} run;
 
 /* With no @model, for an Endpoint that lists itself. */
 static json_t *
@@ -77,14 +85,14 @@ static void
 check_list(const json_t *rules, const Catalog *catalog, const GString *list)
 {
     const json_t *route = rules_find_route(rules, "GET", "/api/tags");
-    g_autofree char *once = rules_filter_list(rules, catalog, route, list->str, list->len);
-    g_assert_true((once == NULL) == (catalog == NULL));
-    if (once == NULL)
+    json_auto_t *reply = rules_filter_list(rules, catalog, route, list->str, list->len);
+    g_assert_true((reply == NULL) == (catalog == NULL));
+    if (reply == NULL)
         return;
-    g_autofree char *twice = rules_filter_list(rules, catalog, route, once, strlen(once));
-    g_assert_cmpstr(twice, ==, once);
+    g_autofree char *once = json_dumps(reply, JSON_COMPACT);
+    json_auto_t *twice = rules_filter_list(rules, catalog, route, once, strlen(once));
+    g_assert_true(json_equal(twice, reply));
 
-    json_auto_t *reply = json_loads(once, 0, NULL);
     size_t i;
     const json_t *entry;
     json_array_foreach(json_object_get(reply, "models"), i, entry)
@@ -105,6 +113,64 @@ check(const json_t *rules, const GString *body, const GString *list)
     g_clear_pointer(&catalog, catalog_free);
 }
 
+/* One request, on a route, and with nothing behind it. */
+static void
+check_last_connection(void)
+{
+    static GRegex *shape;
+    if (shape == NULL)
+        shape = g_regex_new("^(GET|HEAD|POST) ([\\w.:/-]+) HTTP/1\\.1\r\nHost: [\\d.:]+\r\n"
+                            "(?:Content-Type: application/json\r\nContent-Length: (\\d+)\r\n)?"
+                            "(Connection: close\r\n\r\n)",
+                            G_REGEX_RAW, 0, NULL);
+    if (run.far < 0)
+        return;
+    g_autoptr(GString) sent = fuzz_drain(g_steal_fd(&run.far));
+    g_autoptr(GMatchInfo) match = NULL;
+    g_assert_true(g_regex_match(shape, sent->str, 0, &match));
+    g_auto(GStrv) parts = g_match_info_fetch_all(match);
+    g_assert_nonnull(rules_find_route(run.server.rules, parts[1], parts[2]));
+
+    g_autoptr(GString) body = g_string_new(sent->str + strlen(parts[0]));
+    g_assert_cmpuint(sent->len, ==, strlen(parts[0]) + g_ascii_strtoull(parts[3], NULL, 10));
+    if (body->len == 0 || json_object_get(run.server.rules, "names") == NULL)
+        return; /* for a placeholder, the relay itself adds a second name */
+    g_autofree char *refusal = NULL;
+    g_autofree char *name = rules_read_body(run.server.rules, body->str, body->len, &refusal);
+    g_assert_true(name != NULL && is_permitted(run.server.rules, NULL, name));
+}
+
+static Stream *
+dial(uint16_t port, const Stream *client, unsigned seconds)
+{
+    check_last_connection();
+    g_autoptr(GString) list = g_string_new("HTTP/1.1 200 OK\r\n\r\n");
+    g_string_append_len(list, run.list->str, (gssize)run.list->len);
+    const GString *said = run.server.catalog == NULL ? list : run.reply;
+    return stream_new(fuzz_socket(said, false, &run.far), client->size, 0);
+}
+
+static void
+check_relay(const json_t *rules, const GString *body, const GString *more)
+{
+    g_autoptr(GString) requests = g_string_new(NULL);
+    g_string_printf(requests, "POST /api/chat HTTP/1.1\r\nContent-Length: %zu\r\n\r\n", body->len);
+    g_string_append_len(requests, body->str, (gssize)body->len);
+    g_string_append_len(requests, more->str, (gssize)more->len);
+
+    RelayService impatient = ollama_service;
+    impatient.seconds = 0; /* nobody reads its replies meanwhile */
+    run.server = (OllamaServer){rules, 11434, dial};
+    run.far = -1;
+    int jail = -1;
+    relay_serve_client(&impatient, &run.server, fuzz_socket(requests, false, &jail));
+    check_last_connection();
+    g_clear_pointer(&run.server.catalog, catalog_free);
+
+    g_autoptr(GString) replies = fuzz_drain(jail);
+    g_assert_true(g_str_has_prefix(replies->str, "HTTP/1.1 "));
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -116,7 +182,13 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     g_autoptr(GString) body = fuzz_take_part(&data, &size);
     g_autoptr(GString) list = fuzz_take_part(&data, &size);
+    g_autoptr(GString) more = fuzz_take_part(&data, &size);
+    g_autoptr(GString) reply = fuzz_take_part(&data, &size);
+    run.list = list;
+    run.reply = reply;
     check(declaring, body, list);
     check(listing, body, list);
+    check_relay(declaring, body, more);
+    check_relay(listing, body, more);
     return 0;
 }

@@ -1,7 +1,6 @@
 /* The input is a request for Podman, in which "Content-Length: *" stands for the right length. This
  * file plays the supervisor and Podman, and judges all that the filter sends them. */
 #include <string.h>
-#include <unistd.h>
 
 #include "jail/proxy/podman/filter/filter.h"
 #include "jail/proxy/podman/filter/owned.h"
@@ -10,7 +9,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #define LAUNCH "launch"
-#define STAGING "/quay"
+#define STAGING "/staging"
 #define ID "c0ffee"
 #define ANY_LENGTH "Content-Length: *"
 #define CALLS_MAX 3
@@ -130,9 +129,10 @@ check_call(const GString *call)
     static GRegex *shape;
     if (shape == NULL)
         shape =
-            g_regex_new("^(GET|POST|DELETE) /v[0-9a-z.-]+/libpod/([\\w.~%/?&=-]+) HTTP/1\\.[01]\r\n"
-                        "Host: d\r\nContent-Type: application/json\r\nContent-Length: (\\d+)\r\n"
-                        "(Upgrade: tcp\r\nConnection: Upgrade\r\n)?Connection: close\r\n\r\n",
+            g_regex_new("^(GET|POST|DELETE) /v[0-9a-z.-]+/libpod/([\\w.~%/?&=-]+) HTTP/1\\.1\r\n"
+                        "Host: d\r\n(?:Upgrade: tcp\r\nConnection: Upgrade\r\n)?"
+                        "Content-Type: application/json\r\nContent-Length: (\\d+)\r\n"
+                        "Connection: close\r\n\r\n",
                         G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     g_assert_true(g_regex_match(shape, call->str, 0, &match));
@@ -152,9 +152,7 @@ serve(const GString *request, const char *owner)
     podman.owner = owner;
     podman.count = 0;
     int jail = -1;
-    int client = fuzz_socket(request, false, &jail);
-    filter_serve(&(Filter){LAUNCH, STAGING}, client);
-    close(client);
+    filter_serve(&(FilterConf){LAUNCH, STAGING}, fuzz_socket(request, false, &jail));
 
     g_autoptr(GString) reply = fuzz_drain(jail);
     g_assert_true(g_str_has_prefix(reply->str, "HTTP/1.1 "));

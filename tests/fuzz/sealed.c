@@ -5,7 +5,7 @@
 #include "jail/proxy/credential/provider.h"
 #include "jail/proxy/credential/request.h"
 #include "jail/proxy/credential/scrub.h"
-#include "jail/proxy/credential/session.h"
+#include "jail/proxy/credential/serve.h"
 #include "tests/fuzz/fuzz.h"
 
 #define KEY_START "made-up"
@@ -20,7 +20,7 @@ typedef struct {
     GAsyncQueue *heard;
 } Peer;
 
-static Seal seal;
+static SealedKey seal;
 static GThreadPool *readers;
 
 static struct {
@@ -50,9 +50,9 @@ connect_next_part(void)
 }
 
 Stream *
-provider_connect(const json_t *rules, int client, int *status, char **why)
+provider_connect(const SealedKey *sealed, HttpMessage *request)
 {
-    return stream_new(connect_next_part(), -1, 600);
+    return stream_new(connect_next_part(), request->stream->size, 600);
 }
 
 static void
@@ -62,9 +62,11 @@ set_up(void)
     static const Secret key = {bytes, sizeof bytes - 1};
     seal.key = &key;
     seal.spellings = scrub_list_spellings(&key);
-    seal.rules = json_pack("{ss si ss s[ss] s[ss]}", "host", HOST, "hostPort", 443, "placeholder",
-                           PLACEHOLDER, "headers", "x-api-key", "authorization", "routes",
-                           "POST /v1/messages", "GET /v1/models/*");
+    seal.host = HOST;
+    seal.host_port = 443;
+    seal.placeholder = PLACEHOLDER;
+    seal.headers = json_pack("[ss]", "x-api-key", "authorization");
+    seal.routes = json_pack("[ss]", "POST /v1/messages", "GET /v1/models/*");
     readers = g_thread_pool_new(listen_to, NULL, 2, TRUE, NULL);
 }
 
@@ -72,21 +74,23 @@ set_up(void)
 static void
 check_request(const char *text)
 {
-    g_autoptr(Head) head = head_parse(text, strlen(text));
-    if (head == NULL) {
+    g_autoptr(Stream) stream = stream_new(-1, strlen(text), 0);
+    memcpy(stream->buffer, text, stream->end = stream->size);
+    g_autoptr(HttpMessage) head = http_read_request(stream, credential_service.body_max);
+    if (head->refusal != 0) {
         g_auto(GStrv) lines = g_strsplit(text, "\r\n", -1);
-        g_assert_cmpuint(g_strv_length(lines), >, HEAD_FIELDS_MAX); /* with the relay's own */
+        g_assert_cmpuint(g_strv_length(lines), >, HTTP_FIELDS_MAX); /* with the relay's own */
         return;
     }
-    g_assert_true(head_count(head, "Host") == 1 && g_str_equal(head_get(head, "Host"), HOST));
-    g_assert_cmpuint(head_count(head, "Accept-Encoding"), ==, 1);
-    g_assert_cmpuint(head_count(head, "X-Api-Key") + head_count(head, "Authorization"), ==, 1);
-    g_assert_true(head_get(head, "Cookie") == NULL && head_get(head, "Upgrade") == NULL);
+    g_assert_true(http_count(head, "Host") == 1 && g_str_equal(http_get(head, "Host"), HOST));
+    g_assert_cmpuint(http_count(head, "Accept-Encoding"), ==, 1);
+    g_assert_cmpuint(http_count(head, "X-Api-Key") + http_count(head, "Authorization"), ==, 1);
+    g_assert_true(http_get(head, "Cookie") == NULL && http_get(head, "Upgrade") == NULL);
 
-    HeadField *last = &head->fields[head->count - 1];
+    HttpField *last = &head->fields[head->count - 1];
     g_assert_true(g_str_equal(last->value, KEY) || g_str_equal(last->value, "Bearer " KEY));
     last->value = PLACEHOLDER;
-    g_assert_cmpint(request_check(seal.rules, head, &(Body){0}).status, ==, 0);
+    g_assert_true(credential_check(&seal, head));
 }
 
 /* Appends the chunks at @at, which the relay has written. Returns the place after them. */
@@ -141,7 +145,7 @@ serve(const uint8_t *data, size_t size, bool in_pieces, GString *replies, GStrin
     run.data = data;
     run.size = size;
     run.in_pieces = in_pieces;
-    session_serve(&seal, connect_next_part());
+    relay_serve_client(&credential_service, &seal, connect_next_part());
 
     for (bool is_jail = true; run.peers.length > 0; is_jail = false) {
         g_autofree Peer *peer = g_queue_pop_head(&run.peers);
@@ -167,7 +171,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             replies, (const char *)((const Secret *)seal.spellings->pdata[i])->bytes));
 
     /* A piece that does not fit the stream's buffer would be cut short by the socket. */
-    if (size <= STREAM_BUFFER_SIZE) {
+    if (size <= credential_service.head_max) {
         g_autoptr(GString) pieced_replies = g_string_new(NULL);
         g_autoptr(GString) pieced_requests = g_string_new(NULL);
         serve(data, size, true, pieced_replies, pieced_requests);

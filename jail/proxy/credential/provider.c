@@ -1,26 +1,19 @@
 #include "jail/proxy/credential/provider.h"
 
-#include <errno.h>
-#include <netinet/tcp.h>
 #include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
-#include <sys/socket.h>
 
 #include "jail/policy/address.h"
+#include "jail/proxy/http/relay.h"
 
-/* Clients try again after the last two, and not after the first. */
-enum {
-    STATUS_FAILED_DEPENDENCY = 424,
-    STATUS_BAD_GATEWAY = 502,
-    STATUS_GATEWAY_TIMEOUT = 504
-};
+#define HANDSHAKE_SECONDS 20
 
 static SSL_CTX *context;
-
-static const GString *unread_authorities;
+static const char *unread_authorities;
 
 bool
-provider_init(const GString *authorities)
+provider_init(const char *authorities)
 {
     unread_authorities = authorities;
     context = SSL_CTX_new(TLS_client_method());
@@ -37,7 +30,7 @@ provider_init(const GString *authorities)
 static void *
 read_authorities(void *unused)
 {
-    BIO *input = BIO_new_mem_buf(unread_authorities->str, (int)unread_authorities->len);
+    BIO *input = BIO_new_mem_buf(unread_authorities, -1);
     while (input != NULL && !BIO_eof(input)) {
         X509 *certificate = PEM_read_bio_X509(input, NULL, NULL, NULL);
         if (certificate != NULL)
@@ -49,16 +42,25 @@ read_authorities(void *unused)
     return NULL;
 }
 
-static int
-dial_gate(uint16_t port)
+/* What to wait for after a call that gave @result; or 0. */
+static short
+find_wanted(const SSL *tls, int result)
 {
-    SocketAddress gate;
-    socklen_t size = address_with_port(LOOPBACK_IPV4, port, &gate);
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (connect(fd, &gate.any, size) < 0 && errno != EINPROGRESS)
-        g_clear_fd(&fd, NULL);
-    return fd;
+    int error = SSL_get_error(tls, result);
+    ERR_clear_error();
+    return error == SSL_ERROR_WANT_READ ? POLLIN : error == SSL_ERROR_WANT_WRITE ? POLLOUT : 0;
+}
+
+static gssize
+transfer_tls(Stream *stream, char *bytes, size_t size, short *events)
+{
+    int count = *events == POLLIN ? SSL_read(stream->tls, bytes, (int)size)
+                                  : SSL_write(stream->tls, bytes, (int)size);
+    if (count > 0)
+        return count;
+    bool has_ended = SSL_get_error(stream->tls, count) == SSL_ERROR_ZERO_RETURN;
+    *events = find_wanted(stream->tls, count);
+    return has_ended ? 0 : -1;
 }
 
 static bool
@@ -71,38 +73,47 @@ expect_host(SSL *tls, const char *host)
     return SSL_set_tlsext_host_name(tls, host) == 1 && SSL_set1_host(tls, host) == 1;
 }
 
+static bool
+shake_hands(Stream *stream, const char *host)
+{
+    stream->transfer = transfer_tls;
+    stream->tls = SSL_new(context);
+    stream->free_tls = (GDestroyNotify)SSL_free;
+    if (stream->tls == NULL || SSL_set_fd(stream->tls, stream->fd) != 1 ||
+        !expect_host(stream->tls, host))
+        return false;
+
+    for (int result; (result = SSL_connect(stream->tls)) != 1;)
+        if (!stream_await(stream, find_wanted(stream->tls, result)))
+            return false;
+    return true;
+}
+
 Stream *
-provider_connect(const json_t *rules, int client, int *status, char **why)
+provider_connect(const SealedKey *sealed, HttpMessage *request)
 {
     static GOnce once = G_ONCE_INIT;
     g_once(&once, read_authorities, NULL);
 
-    const char *host = json_string_value(json_object_get(rules, "host"));
-    int fd = dial_gate((uint16_t)json_integer_value(json_object_get(rules, "port")));
-    Stream *stream = stream_new(fd, client, PROVIDER_HANDSHAKE_SECONDS);
-    unsigned seconds = (unsigned)json_integer_value(json_object_get(rules, "seconds"));
-    stream->seconds = MIN(stream->seconds, seconds);
-    stream->tls = SSL_new(context);
-    if (stream->tls != NULL && SSL_set_fd(stream->tls, fd) == 1 && expect_host(stream->tls, host) &&
-        stream_shake_hands(stream)) {
+    unsigned seconds = (unsigned)sealed->seconds;
+    g_autoptr(Stream) stream =
+        relay_dial((uint16_t)sealed->port, request->stream, MIN(HANDSHAKE_SECONDS, seconds));
+    if (shake_hands(stream, sealed->host)) {
         stream->seconds = seconds;
-        return stream;
+        return g_steal_pointer(&stream);
     }
 
     long verdict = stream->tls != NULL ? SSL_get_verify_result(stream->tls) : X509_V_OK;
-    if (verdict != X509_V_OK) {
-        *status = STATUS_FAILED_DEPENDENCY;
-        *why = g_strdup_printf(
-            "its certificate is not trusted (%s), so the key was not sent. For a company's CA, set SSL_CERT_FILE outside",
-            X509_verify_cert_error_string(verdict));
-    } else if (stream->state == STREAM_STALLED) {
-        *status = STATUS_GATEWAY_TIMEOUT;
-        *why = g_strdup_printf("it did not answer within %u seconds", stream->seconds);
-    } else {
-        *status = stream->state == STREAM_CANCELLED ? 0 : STATUS_BAD_GATEWAY;
-        *why = g_strdup(
+    if (verdict != X509_V_OK)
+        http_refuse(request, STATUS_UNTRUSTED,
+                    "its certificate is not trusted (%s), so the key was not sent. For a "
+                    "company's CA, set SSL_CERT_FILE outside",
+                    X509_verify_cert_error_string(verdict));
+    else if (stream->state == STREAM_STALLED)
+        http_refuse(request, 504, "it did not answer within %u seconds", stream->seconds);
+    else if (stream->state != STREAM_CANCELLED)
+        http_refuse(
+            request, 502,
             "it cannot be reached, or does not speak TLS. Check the network and HTTPS_PROXY");
-    }
-    stream_free(stream);
     return NULL;
 }

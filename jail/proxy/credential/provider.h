@@ -1,16 +1,14 @@
-/* TLS connections to the provider, by way of the Gate. */
+/* TLS connections to the provider, by way of the Gate. This is the only user of OpenSSL. */
 #pragma once
 
-#include <glib.h>
-#include <jansson.h>
-
-#include "jail/proxy/http/stream.h"
-
-#define PROVIDER_HANDSHAKE_SECONDS 20
+#include "jail/proxy/credential/request.h"
 
 /* Call it while files can be opened. @authorities is PEM, and must last. */
-bool provider_init(const GString *authorities);
+bool provider_init(const char *authorities);
 
-/* A stream whose certificate is good for the rules' host. Otherwise NULL, with @status set to an
- * HTTP one and @why, which the caller owns, to a clause. */
-Stream *provider_connect(const json_t *rules, int client, int *status, char **why);
+/* Clients try again after a 502 or a 504, and not after this. */
+#define STATUS_UNTRUSTED 424
+
+/* A stream whose certificate is good for the provider's host, which the caller owns. Otherwise
+ * NULL, with the refusal of @request set unless its client has left. */
+Stream *provider_connect(const SealedKey *sealed, HttpMessage *request);

@@ -26,12 +26,6 @@ static const char *const query_names[] = {
     "client_version", "limit",    "pageSize", "pageToken",   NULL,
 };
 
-static const char *
-text_of(const json_t *rules, const char *key)
-{
-    return json_string_value(json_object_get(rules, key));
-}
-
 /* Some servers take "_" for "-". */
 static char *
 normal_name(const char *name)
@@ -40,11 +34,11 @@ normal_name(const char *name)
 }
 
 static bool
-takes_key_in(const json_t *rules, const char *lower)
+takes_key_in(const SealedKey *sealed, const char *lower)
 {
     size_t i;
     const json_t *name;
-    json_array_foreach(json_object_get(rules, "headers"), i, name) {
+    json_array_foreach(sealed->headers, i, name) {
         if (g_str_equal(json_string_value(name), lower))
             return true;
     }
@@ -52,25 +46,25 @@ takes_key_in(const json_t *rules, const char *lower)
 }
 
 static bool
-is_placeholder(const json_t *rules, const char *value)
+is_placeholder(const SealedKey *sealed, const char *value)
 {
-    const char *placeholder = text_of(rules, "placeholder");
     if (g_ascii_strncasecmp(value, BEARER, strlen(BEARER)) == 0)
         value += strlen(BEARER);
-    return strlen(value) == strlen(placeholder) &&
-           sodium_memcmp(value, placeholder, strlen(value)) == 0;
+    return strlen(value) == strlen(sealed->placeholder) &&
+           sodium_memcmp(value, sealed->placeholder, strlen(value)) == 0;
 }
 
 /* The field where the key goes; NULL if there is none, or if any field holds another credential. */
-static const HeadField *
-find_key_field(const json_t *rules, const Head *head)
+static const HttpField *
+find_key_field(const SealedKey *sealed, const HttpMessage *request)
 {
-    const HeadField *found = NULL;
-    for (const HeadField *field = head->fields; field < head->fields + head->count; field++) {
+    const HttpField *found = NULL;
+    for (const HttpField *field = request->fields; field < request->fields + request->count;
+         field++) {
         g_autofree char *lower = normal_name(field->name);
-        bool is_taken = takes_key_in(rules, lower);
+        bool is_taken = takes_key_in(sealed, lower);
         if ((is_taken || g_strv_contains(key_fields, lower)) &&
-            !is_placeholder(rules, field->value))
+            !is_placeholder(sealed, field->value))
             return NULL;
         if (is_taken && found == NULL)
             found = field;
@@ -101,11 +95,11 @@ is_plain_query(const char *query)
 }
 
 static bool
-is_route(const json_t *rules, const char *method, const char *path)
+is_route(const SealedKey *sealed, const char *method, const char *path)
 {
     size_t i;
     const json_t *route;
-    json_array_foreach(json_object_get(rules, "routes"), i, route) {
+    json_array_foreach(sealed->routes, i, route) {
         g_auto(GStrv) words = g_strsplit(json_string_value(route), " ", 2);
         if (g_str_equal(words[0], method) && g_pattern_match_simple(words[1], path))
             return true;
@@ -113,65 +107,55 @@ is_route(const json_t *rules, const char *method, const char *path)
     return false;
 }
 
-Refusal
-request_check(const json_t *rules, const Head *head, Body *body)
+bool
+credential_check(const SealedKey *sealed, HttpMessage *request)
 {
-    *body = (Body){0};
-    bool is_current = g_str_equal(head->words[2], "HTTP/1.1");
-    if (!is_current && !g_str_equal(head->words[2], "HTTP/1.0"))
-        return (Refusal){400, "it is not HTTP/1"};
-    if (!head_find_framing(head, &body->framing, &body->left) ||
-        (!is_current && body->framing == FRAMING_CHUNKED))
-        return (Refusal){400, "its length is ambiguous"};
-    body->framing = body->framing == FRAMING_OPEN ? FRAMING_LENGTH : body->framing;
+    if (!is_plain_path(request->path) || http_count(request, "Host") > 1)
+        return http_refuse(request, 400, "its path or its host is ambiguous");
+    if (!is_route(sealed, request->method, request->path))
+        return http_refuse(request, 403, "a sealed Account is only for inference");
+    if (request->query != NULL && !is_plain_query(request->query))
+        return http_refuse(request, 403, "its query has a parameter that inference does not need");
 
-    g_auto(GStrv) target = g_strsplit(head->words[1], "?", 2);
-    if (!is_plain_path(target[0]) || head_count(head, "Host") > 1)
-        return (Refusal){400, "its path or its host is ambiguous"};
-    if (!is_route(rules, head->words[0], target[0]))
-        return (Refusal){403, "a sealed Account is only for inference"};
-    if (target[1] != NULL && !is_plain_query(target[1]))
-        return (Refusal){403, "its query has a parameter that inference does not need"};
-
-    const HeadField *field = find_key_field(rules, head);
+    const HttpField *field = find_key_field(sealed, request);
     if (field == NULL)
-        return (Refusal){401, "its credential is not this launch's placeholder"};
-    if (head_count(head, field->name) > 1)
-        return (Refusal){400, "its credential is given twice"};
-    return body->left > REQUEST_BODY_MAX ? REFUSAL_TOO_LARGE : (Refusal){0};
+        return http_refuse(request, 401, "its credential is not this launch's placeholder");
+    return http_count(request, field->name) == 1 ||
+           http_refuse(request, 400, "its credential is given twice");
 }
 
 static bool
-is_passed(const json_t *rules, const Head *head, const char *name)
+is_passed(const SealedKey *sealed, const HttpMessage *request, const char *name)
 {
     g_autofree char *lower = normal_name(name);
     for (size_t i = 0; i < G_N_ELEMENTS(dropped_fields); i++)
         if (g_pattern_match_simple(dropped_fields[i], lower))
             return false;
-    return !head_is_hop(head, lower) && !g_strv_contains(key_fields, lower) &&
-           !takes_key_in(rules, lower);
+    return !http_is_hop(request, lower) && !g_strv_contains(key_fields, lower) &&
+           !takes_key_in(sealed, lower);
 }
 
 Secret *
-request_rewrite(const json_t *rules, const Head *head, const Body *body, const Secret *key)
+credential_rewrite(const SealedKey *sealed, const HttpMessage *request)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    int port = (int)json_integer_value(json_object_get(rules, "hostPort"));
-    g_string_printf(text, "%s %s HTTP/1.1\r\nHost: %s", head->words[0], head->words[1],
-                    text_of(rules, "host"));
-    if (port != HTTPS_PORT)
-        g_string_append_printf(text, ":%d", port);
-    g_string_append(text, "\r\nAccept-Encoding: identity\r\n");
-    for (const HeadField *field = head->fields; field < head->fields + head->count; field++)
-        if (is_passed(rules, head, field->name))
+    g_autofree char *host = g_strdup_printf("%s:%d", sealed->host, sealed->host_port);
+    g_autoptr(GString) text =
+        http_begin_request(request->method, request->path, request->query,
+                           sealed->host_port == HTTPS_PORT ? sealed->host : host);
+    g_string_append(text, "Accept-Encoding: identity\r\n");
+    for (const HttpField *field = request->fields; field < request->fields + request->count;
+         field++)
+        if (is_passed(sealed, request, field->name))
             g_string_append_printf(text, "%s: %s\r\n", field->name, field->value);
-    if (body->framing != FRAMING_LENGTH || body->left > 0 || !g_str_equal(head->words[0], "GET"))
-        body_announce(text, body->framing, body);
+    if (request->framing != FRAMING_LENGTH || request->left > 0 ||
+        !g_str_equal(request->method, "GET"))
+        http_announce(text, request->framing, request->left);
 
-    const HeadField *field = find_key_field(rules, head);
+    const HttpField *field = find_key_field(sealed, request);
     bool is_bearer = g_ascii_strncasecmp(field->value, BEARER, strlen(BEARER)) == 0;
     g_string_append_printf(text, "%s: %s", field->name, is_bearer ? BEARER : "");
 
+    const Secret *key = sealed->key;
     Secret *whole = secret_new(text->len + key->length + strlen("\r\n\r\n"));
     unsigned char *end =
         mempcpy(mempcpy(whole->bytes, text->str, text->len), key->bytes, key->length);

@@ -1,33 +1,25 @@
-/* Which requests get the key. The Policy gives the rules as a JSON object:
- *
- *   port         where the relay listens, on the Jail's loopback
- *   host         the provider's name, and
- *   hostPort     its port
- *   placeholder  what the Jail has in the key's place
- *   headers      the names, in lower case, of the fields in which the provider takes a key
- *   routes       "METHOD PATH", in which a "*" is any text; nothing else passes
- *   seconds      how long the provider may be silent
- *
- * A request is hostile. Its head is written anew, with no credential but the key. */
+/* Which requests get the key. A request is hostile. Its head is written anew, with no credential
+ * but the key. */
 #pragma once
 
-#include <jansson.h>
-
-#include "jail/proxy/http/body.h"
+#include "jail/proxy/http/writer.h"
 #include "vault/secret.h"
 
-#define REQUEST_BODY_MAX (128 << 20)
-
-/* An answer of the relay's own. */
+/* The Policy gives all but the last two as a JSON object with these names, in camel case. */
 typedef struct {
-    int status;      /* 0 for none */
-    const char *why; /* a clause */
-} Refusal;
+    int port;         /* where the relay listens, on the Jail's loopback */
+    const char *host; /* the provider */
+    int host_port;
+    const char *placeholder; /* what the Jail has in the key's place */
+    json_t *headers; /* the names, in lower case, of the fields in which the provider takes a key */
+    json_t *routes;  /* "METHOD PATH", in which a "*" is any text; nothing else passes */
+    int seconds;     /* how long the provider may be silent */
+    const Secret *key;
+    const GPtrArray *spellings; /* see scrub.h */
+} SealedKey;
 
-#define REFUSAL_TOO_LARGE ((Refusal){413, "its body is larger than 128 MiB"})
-
-/* Sets @body, unless it refuses. */
-Refusal request_check(const json_t *rules, const Head *head, Body *body);
+/* Whether a well-formed @request passes. If not, sets its refusal. */
+bool credential_check(const SealedKey *sealed, HttpMessage *request);
 
 /* The head to send for one that has passed. The caller owns it. */
-Secret *request_rewrite(const json_t *rules, const Head *head, const Body *body, const Secret *key);
+Secret *credential_rewrite(const SealedKey *sealed, const HttpMessage *request);

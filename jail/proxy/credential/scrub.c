@@ -4,60 +4,29 @@
 
 #define TOLD_LENGTH 3 /* of a key's start; the providers' keys have a longer one in common */
 
-/* @key with each character that is not @plain written by @escape, which returns its length. */
+/* @key as JSON spells it, with a backslash before each of @escaped; or for NULL, as a URL does. */
 static Secret *
-respell(const Secret *key, bool (*is_plain)(char), size_t (*escape)(char, char *))
+respell(const Secret *key, const char *escaped)
 {
     Secret *spelling = secret_new(key->length * strlen("%00"));
-    size_t length = 0;
-    for (size_t i = 0; i < key->length; i++) {
-        char *end = (char *)spelling->bytes + length;
-        *end = (char)key->bytes[i];
-        length += is_plain(*end) ? 1 : escape(*end, end);
+    char *end = (char *)spelling->bytes;
+    for (const unsigned char *at = key->bytes; at < key->bytes + key->length; at++) {
+        if (escaped != NULL && strchr(escaped, *at) != NULL)
+            *end++ = '\\';
+        if (escaped == NULL && !g_ascii_isalnum(*at) && strchr("-._~", *at) == NULL)
+            end += g_snprintf(end, sizeof "%00", "%%%02X", *at);
+        else
+            *end++ = (char)*at;
     }
-    secret_crop(spelling, 0, length);
+    secret_crop(spelling, 0, (size_t)(end - (char *)spelling->bytes));
     return spelling;
-}
-
-static bool
-is_plain_in_json(char letter)
-{
-    return letter != '"' && letter != '\\';
-}
-
-static bool
-is_plain_in_cautious_json(char letter)
-{
-    return is_plain_in_json(letter) && letter != '/';
-}
-
-static size_t
-escape_for_json(char letter, char *to)
-{
-    return (size_t)g_snprintf(to, sizeof "\\/", "\\%c", letter);
-}
-
-static bool
-is_plain_in_url(char letter)
-{
-    return g_ascii_isalnum(letter) || strchr("-._~", letter) != NULL;
-}
-
-static size_t
-escape_for_url(char letter, char *to)
-{
-    return (size_t)g_snprintf(to, sizeof "%00", "%%%02X", (unsigned char)letter);
 }
 
 GPtrArray *
 scrub_list_spellings(const Secret *key)
 {
-    Secret *const all[] = {
-        secret_copy(key),
-        respell(key, is_plain_in_json, escape_for_json),
-        respell(key, is_plain_in_cautious_json, escape_for_json),
-        respell(key, is_plain_in_url, escape_for_url),
-    };
+    Secret *const all[] = {secret_copy(key), respell(key, "\"\\"), respell(key, "\"\\/"),
+                           respell(key, NULL)};
     GPtrArray *spellings = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free);
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++) {
         if (i == 0 || all[i]->length != key->length)
@@ -90,8 +59,9 @@ measure_doubt(const Secret *key, const GString *text)
 }
 
 size_t
-scrub(const GPtrArray *spellings, GString *text)
+scrub(const void *data, GString *text)
 {
+    const GPtrArray *spellings = data;
     char *end = text->str + text->len;
     for (unsigned i = 0; i < spellings->len; i++) {
         const Secret *key = spellings->pdata[i];

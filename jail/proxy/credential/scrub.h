@@ -9,5 +9,5 @@
  * them. */
 GPtrArray *scrub_list_spellings(const Secret *key);
 
-/* Scrubs @text. Returns how much of it, from its start, may be passed on before more has come. */
-size_t scrub(const GPtrArray *spellings, GString *text);
+/* For an HttpScrubber whose data is that list. */
+size_t scrub(const void *spellings, GString *text);

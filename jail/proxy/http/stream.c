@@ -1,9 +1,6 @@
 #include "jail/proxy/http/stream.h"
 
 #include <errno.h>
-#include <glib.h>
-#include <openssl/err.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -12,23 +9,38 @@
 #define HANG_UP_GRACE_MILLISECONDS 500
 #define LINGER_SECONDS 10
 
-Stream *
-stream_new(int fd, int client, unsigned seconds)
+static gssize
+transfer_plain(Stream *stream, char *bytes, size_t size, short *events)
 {
-    Stream *stream = g_new0(Stream, 1);
-    stream->fd = fd;
-    stream->client = client;
-    stream->seconds = seconds;
+    gssize count =
+        *events == POLLIN ? read(stream->fd, bytes, size) : write(stream->fd, bytes, size);
+    if (count < 0 && errno != EAGAIN)
+        *events = 0;
+    return count;
+}
+
+Stream *
+stream_new(int fd, size_t size, unsigned seconds)
+{
+    Stream *stream = g_malloc(sizeof *stream + size);
+    *stream = (Stream){fd, STREAM_OPEN, seconds, G_MAXINT64, {-1}, transfer_plain, .size = size};
     return stream;
 }
 
 void
 stream_free(Stream *stream)
 {
-    SSL_free(stream->tls);
+    if (stream->tls != NULL)
+        stream->free_tls(stream->tls);
     close(stream->fd);
-    explicit_bzero(stream->buffer, stream->end);
+    explicit_bzero(stream->buffer, stream->size);
     g_free(stream);
+}
+
+void
+stream_allow(Stream *stream, unsigned seconds)
+{
+    stream->deadline = g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND;
 }
 
 static bool
@@ -38,41 +50,18 @@ stop(Stream *stream, StreamState state)
     return false;
 }
 
-static bool
-await(Stream *stream, short events)
+bool
+stream_await(Stream *stream, short events)
 {
-    struct pollfd watched[] = {{stream->fd, events}, {stream->client, POLLRDHUP}};
-    if (poll(watched, 2, (int)stream->seconds * 1000) == 0)
+    if (events == 0)
+        return stop(stream, STREAM_FAILED);
+
+    struct pollfd watched[] = {{stream->fd, events}, stream->client};
+    gint64 left = (stream->deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND;
+    if (left <= 0 || poll(watched, 2, (int)MIN(left, stream->seconds * 1000L)) == 0)
         return stop(stream, STREAM_STALLED);
     if (watched[0].revents == 0 && poll(watched, 1, HANG_UP_GRACE_MILLISECONDS) == 0)
         return stop(stream, STREAM_CANCELLED);
-    return true;
-}
-
-/* After a call that moved nothing: the events to wait for, or 0 with the state set. */
-static short
-find_wanted(Stream *stream, int result, short plain)
-{
-    int error = stream->tls != NULL ? SSL_get_error(stream->tls, result) : 0;
-    bool is_plain = stream->tls == NULL;
-    if (is_plain ? result < 0 && errno == EAGAIN
-                 : error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE)
-        return (short)(is_plain ? plain : error == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT);
-
-    stream->state =
-        (is_plain ? result == 0 : error == SSL_ERROR_ZERO_RETURN) ? STREAM_ENDED : STREAM_FAILED;
-    ERR_clear_error();
-    return 0;
-}
-
-bool
-stream_shake_hands(Stream *stream)
-{
-    for (int result; (result = SSL_connect(stream->tls)) != 1;) {
-        short wanted = find_wanted(stream, result, 0);
-        if (wanted == 0 || !await(stream, wanted))
-            return false;
-    }
     return true;
 }
 
@@ -82,19 +71,18 @@ receive(Stream *stream, bool waits)
     memmove(stream->buffer, stream->buffer + stream->start, stream->end - stream->start);
     stream->end -= stream->start;
     stream->start = 0;
-    int room = (int)(sizeof stream->buffer - stream->end);
-    if (room == 0)
+    if (stream->end == stream->size)
         return stop(stream, STREAM_FULL);
 
-    for (char *free = stream->buffer + stream->end;;) {
-        int count = stream->tls != NULL ? SSL_read(stream->tls, free, room)
-                                        : (int)read(stream->fd, free, (size_t)room);
-        if (count > 0) {
+    for (;;) {
+        short events = POLLIN;
+        gssize count = stream->transfer(stream, stream->buffer + stream->end,
+                                        stream->size - stream->end, &events);
+        if (count >= 0) {
             stream->end += (size_t)count;
-            return true;
+            return count > 0 || stop(stream, STREAM_ENDED);
         }
-        short wanted = find_wanted(stream, count, POLLIN);
-        if (wanted == 0 || !waits || !await(stream, wanted))
+        if ((!waits && events != 0) || !stream_await(stream, events))
             return false;
     }
 }
@@ -113,7 +101,8 @@ static const char *
 take_lines(Stream *stream, size_t *length, bool until_empty)
 {
     for (size_t line = 0, seen = 0;; seen++) {
-        if (stream->start + seen == stream->end && !receive(stream, true))
+        if ((stream->start + seen == stream->end && !receive(stream, true)) ||
+            stream->buffer[stream->start + seen] == '\0')
             return NULL;
         if (stream->buffer[stream->start + seen] != '\n')
             continue;
@@ -146,29 +135,62 @@ stream_is_quiet(Stream *stream)
 bool
 stream_write(Stream *stream, const void *bytes, size_t length)
 {
-    bool is_tls = stream->tls != NULL;
-    for (const char *rest = bytes; length > 0;) {
-        int count = is_tls ? SSL_write(stream->tls, rest, (int)length)
-                           : (int)write(stream->fd, rest, length);
-        if (count > 0) {
-            rest += count;
-            length -= (size_t)count;
-            continue;
-        }
-        short wanted = find_wanted(stream, count, POLLOUT);
-        if (wanted == 0 || (is_tls && !stream_is_quiet(stream)) ||
-            !await(stream, (short)(wanted | (is_tls ? POLLIN : 0))))
+    bool listens = stream->client.fd >= 0;
+    for (size_t sent = 0; sent < length;) {
+        short events = POLLOUT;
+        gssize count = stream->transfer(stream, (char *)bytes + sent, length - sent, &events);
+        if (count > 0)
+            sent += (size_t)count;
+        else if (count == 0 || events == 0)
+            return stop(stream, STREAM_FAILED);
+        else if ((listens && !stream_is_quiet(stream)) ||
+                 !stream_await(stream, (short)(events | (listens ? POLLIN : 0))))
             return false;
     }
     return true;
+}
+
+static struct pollfd
+copy_awaits(const Stream *from, const Stream *to)
+{
+    return from->start < from->end ? (struct pollfd){to->fd, POLLOUT}
+                                   : (struct pollfd){from->fd, POLLIN};
+}
+
+/* Returns false once either has ended. */
+static bool
+copy_some(Stream *from, const Stream *to)
+{
+    if (from->start == from->end)
+        return receive(from, false) || from->state == STREAM_OPEN;
+    gssize count = write(to->fd, from->buffer + from->start, from->end - from->start);
+    from->start += (size_t)MAX(count, 0);
+    return count > 0 || errno == EAGAIN;
+}
+
+void
+stream_splice(Stream *server, Stream *client, bool has_input)
+{
+    for (;;) {
+        struct pollfd watched[] = {{client->fd},
+                                   copy_awaits(server, client),
+                                   has_input ? copy_awaits(client, server) : (struct pollfd){-1}};
+        if (poll(watched, G_N_ELEMENTS(watched), -1) < 0 || watched[0].revents != 0 ||
+            (watched[1].revents != 0 && !copy_some(server, client)))
+            return;
+        if (watched[2].revents != 0 && !copy_some(client, server)) {
+            shutdown(server->fd, SHUT_WR);
+            has_input = false;
+        }
+    }
 }
 
 void
 stream_linger(Stream *stream)
 {
     shutdown(stream->fd, SHUT_WR);
-    stream->seconds = LINGER_SECONDS;
-    gint64 deadline = g_get_monotonic_time() + LINGER_SECONDS * G_TIME_SPAN_SECOND;
-    while (g_get_monotonic_time() < deadline && stream_take(stream, &(size_t){SIZE_MAX}) != NULL) {
+    stream_allow(stream, LINGER_SECONDS);
+    while (g_get_monotonic_time() < stream->deadline &&
+           stream_take(stream, &(size_t){G_MAXSIZE}) != NULL) {
     }
 }

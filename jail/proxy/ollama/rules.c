@@ -10,6 +10,12 @@ rules_text(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+const char *
+rules_name_key(const json_t *rules)
+{
+    return json_string_value(json_array_get(json_object_get(rules, "nameKeys"), 0));
+}
+
 const json_t *
 rules_find_route(const json_t *rules, const char *method, const char *path)
 {
@@ -70,13 +76,14 @@ find_member(json_t *object, const char *wanted)
     return NULL;
 }
 
+/* Whether @test holds between @text and any text in @list. */
 static bool
-list_has(const json_t *list, const json_t *wanted)
+holds_for_any(GEqualFunc test, const char *text, const json_t *list)
 {
     size_t i;
     const json_t *item;
     json_array_foreach(list, i, item)
-        if (json_equal(item, wanted))
+        if (text != NULL && test(text, json_string_value(item)))
             return true;
     return false;
 }
@@ -100,7 +107,8 @@ refuse_kinds(const json_t *rules, json_t *holder)
         const json_t *kind = find_member(item, rules_text(kinds, "key"));
         if (!has_plain_keys(item))
             return g_strdup_printf("an entry of '%s' is no object, or has a key twice", name);
-        if (kind != NULL && !list_has(json_object_get(kinds, "values"), kind))
+        if (kind != NULL &&
+            !holds_for_any(g_str_equal, json_string_value(kind), json_object_get(kinds, "values")))
             return g_strdup_printf("'%s' asks for %.60s, which the server would run itself", name,
                                    json_is_string(kind) ? json_string_value(kind) : "a kind");
         char *refusal = refuse_kinds(rules, item);
@@ -136,9 +144,7 @@ rules_read_body(const json_t *rules, const char *body, size_t length, char **ref
     if (!has_plain_keys(request))
         *refusal = g_strdup("the body is not one JSON object in UTF-8 with each key once");
     else if (name == NULL)
-        *refusal = g_strdup_printf(
-            "the body does not name one %s",
-            json_string_value(json_array_get(json_object_get(rules, "nameKeys"), 0)));
+        *refusal = g_strdup_printf("the body does not name one %s", rules_name_key(rules));
     else
         *refusal = refuse_kinds(rules, request);
     return *refusal == NULL ? g_strdup(name) : NULL;
@@ -175,17 +181,6 @@ is_declared(const json_t *rules, const char *normal)
 }
 
 static bool
-has_refused_ending(const json_t *rules, const char *normal)
-{
-    size_t i;
-    const json_t *ending;
-    json_array_foreach(json_object_get(rules, "endings"), i, ending)
-        if (g_str_has_suffix(normal, json_string_value(ending)))
-            return true;
-    return false;
-}
-
-static bool
 is_plain_name(const char *name)
 {
     size_t length = strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-:/");
@@ -198,7 +193,8 @@ rules_refuse_name(const json_t *rules, const Catalog *catalog, const char *name)
     g_autofree char *normal = normal_name(rules, name);
     CatalogKind kind =
         catalog != NULL ? GPOINTER_TO_UINT(g_hash_table_lookup(catalog->kinds, normal)) : 0;
-    if (kind == CATALOG_REMOTE || has_refused_ending(rules, normal))
+    if (kind == CATALOG_REMOTE ||
+        holds_for_any((GEqualFunc)g_str_has_suffix, normal, json_object_get(rules, "endings")))
         return g_strdup_printf("%.100s runs on another host", name);
 
     bool has_names = json_object_get(rules, "names") != NULL;
@@ -266,7 +262,7 @@ catalog_free(Catalog *catalog)
     g_free(catalog);
 }
 
-char *
+json_t *
 rules_filter_list(const json_t *rules, const Catalog *catalog, const json_t *route,
                   const char *text, size_t length)
 {
@@ -279,5 +275,5 @@ rules_filter_list(const json_t *rules, const Catalog *catalog, const json_t *rou
         if (name == NULL || refusal != NULL)
             json_array_remove(list, i);
     }
-    return list != NULL ? json_dumps(reply, JSON_COMPACT) : NULL;
+    return list != NULL ? g_steal_pointer(&reply) : NULL;
 }

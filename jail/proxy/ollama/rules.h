@@ -42,6 +42,9 @@ typedef struct {
 /* The text at @key of @object, or NULL. */
 const char *rules_text(const json_t *object, const char *key);
 
+/* The first of "nameKeys". */
+const char *rules_name_key(const json_t *rules);
+
 /* The route for a request, or NULL. */
 const json_t *rules_find_route(const json_t *rules, const char *method, const char *path);
 
@@ -59,5 +62,5 @@ void catalog_free(Catalog *catalog);
 
 /* The reply @text to @route, less the entries that are not permitted; or NULL if it is no such
  * list. The caller owns it. */
-char *rules_filter_list(const json_t *rules, const Catalog *catalog, const json_t *route,
-                        const char *text, size_t length);
+json_t *rules_filter_list(const json_t *rules, const Catalog *catalog, const json_t *route,
+                          const char *text, size_t length);

@@ -1,35 +1,102 @@
 /* slop-containers: gives a Jail a socket at which Podman's client works, for containers that can do
- * no more than the Jail can. conf.h says what it is told.
+ * no more than the Jail can.
  *
  * This process, the supervisor, reads nothing from the Jail. For each connection it forks a
  * confined worker, which does; see filter/filter.h. It connects workers to Podman, and prepares the
  * mounts that they ask for; see staging.h. It lasts as long as the Jail, whatever becomes of the
  * launcher, and then removes the containers. The guard waits for that. */
 #include <errno.h>
-#include <jansson.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
+#include "jail/proxy/http/writer.h"
 #include "jail/proxy/podman/filter/owned.h"
-#include "jail/proxy/podman/podman.h"
-#include "jail/proxy/podman/slots.h"
-#include "jail/proxy/podman/uplink.h"
+#include "jail/proxy/podman/staging.h"
 #include "jail/proxy/podman/workers.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/error.h"
 #include "jail/sys/loop.h"
 #include "jail/sys/seccomp/seccomp.h"
 
-static Filter filter;
+#define PING_SECONDS 20
+
+static FilterConf filter;
 static Watch jail, launcher, signals, listener, pasta;
 static bool is_over;
+
+/* Who wrote the answer. The socket's peer would be systemd, which only listens in its place. */
+static bool
+ping(Stream *podman, struct ucred *writer)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof *writer)];
+    } control = {.space = {0}};
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){&(char){0}, 1},
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = sizeof control,
+    };
+    if (setsockopt(podman->fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0)
+        return false;
+    http_send_request(podman, http_begin_request("GET", "/_ping", NULL, "d"), NULL);
+
+    errno = ETIMEDOUT;
+    if (!stream_await(podman, POLLIN))
+        return false;
+    errno = EPROTO;
+    if (recvmsg(podman->fd, &message, 0) != 1 || control.header.cmsg_type != SCM_CREDENTIALS)
+        return false;
+    memcpy(writer, CMSG_DATA(&control.header), sizeof *writer);
+    return true;
+}
+
+static bool
+has_own_users(int process)
+{
+    struct stat theirs, ours;
+    return fstatat(process, "ns/user", &theirs, 0) == 0 && stat("/proc/self/ns/user", &ours) == 0 &&
+           theirs.st_ino != ours.st_ino;
+}
+
+/* The mount namespace in which the Podman at @socket resolves the sources of mounts; or -1, unless
+ * it is this user's own rootless Podman. */
+static int
+open_podmans_mounts(const char *socket, GError **error)
+{
+    struct ucred writer;
+    g_autoptr(Stream) podman =
+        stream_new(control_socket_connect(socket, SOCK_STREAM), 0, PING_SECONDS);
+    if (podman->fd < 0 || !ping(podman, &writer)) {
+        g_set_error(error, JAIL_ERROR, 0,
+                    "Podman does not answer at %s: %m. Run: systemctl --user restart podman.socket",
+                    socket);
+        return -1;
+    }
+
+    g_autofree char *path = g_strdup_printf("/proc/%d", writer.pid);
+    g_autofd int process = open(path, O_PATH | O_CLOEXEC);
+    int mounts = writer.uid == getuid() && writer.uid != 0 && has_own_users(process)
+                     ? openat(process, "ns/mnt", O_RDONLY | O_CLOEXEC)
+                     : -1;
+    if (mounts < 0)
+        g_set_error(error, JAIL_ERROR, 0,
+                    "what answers at %s is not a rootless Podman of yours on this machine. As an "
+                    "ordinary user, run: systemctl --user enable --now podman.socket",
+                    socket);
+    return mounts;
+}
 
 static void
 on_end(Watch *watch, uint32_t events)
@@ -58,7 +125,7 @@ static void
 on_client(Watch *watch, uint32_t events)
 {
     g_autofd int client = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (client >= 0 && workers_count() < WORKERS_MAX)
+    if (client >= 0)
         workers_serve(&filter, client);
 }
 
@@ -85,7 +152,7 @@ clear(const char *staging)
 }
 
 static void
-clear_after_the_dead(const char *launch_dir)
+clear_dead_launches(const char *launch_dir)
 {
     g_autofree char *folder = g_path_get_dirname(launch_dir);
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
@@ -99,11 +166,10 @@ clear_after_the_dead(const char *launch_dir)
 }
 
 static bool
-connect_uplink(const char *program, int podman, GError **error)
+add_network(const char *program, GError **error)
 {
-    g_autofree char *path = g_build_filename(filter.staging, STAGING_NETWORK, NULL);
-    pasta = (Watch){uplink_start(program, path, podman, error), on_pasta};
-    return pasta.fd >= 0 && (loop_watch(&pasta, EPOLLIN) || errand_fail(error, "watch pasta"));
+    pasta = (Watch){staging_add_network(program, error), on_pasta};
+    return pasta.fd >= 0 && (loop_watch(&pasta, EPOLLIN) || staging_fail(error, "watch pasta"));
 }
 
 static int
@@ -123,11 +189,9 @@ catch_signals(void)
 static bool
 open_for_jail(const GString *conf, const Packet *enter, int podman, GError **error)
 {
-    Staging *staging = staging_new(filter.staging, enter->fds[0], podman, error);
-    if (staging == NULL ||
-        (filter.has_network && !connect_uplink(conf_get(conf, CONF_PASTA), podman, error)))
+    if (!staging_init(filter.staging, enter->fds[0], podman, error) ||
+        (filter.has_network && !add_network(conf_get(conf, CONF_PASTA), error)))
         return false;
-    slots_init(staging);
 
     const char *launch_dir = conf_get(conf, CONF_LAUNCH_DIR);
     jail = (Watch){enter->fds[1], on_end};
@@ -138,16 +202,16 @@ open_for_jail(const GString *conf, const Packet *enter, int podman, GError **err
     return (listener.fd >= 0 && loop_watch(&listener, EPOLLIN) && loop_watch(&jail, EPOLLIN) &&
             loop_watch(&signals, EPOLLIN) && loop_watch(&launcher, EPOLLIN | EPOLLONESHOT) &&
             seccomp_confine(&seccomp_supervisor)) ||
-           errand_fail(error, "listen");
+           staging_fail(error, "listen");
 }
 
 static bool
 run(const GString *conf, GError **error)
 {
-    int podman = podman_open_mounts(conf_get(conf, PODMAN_CONF_SOCKET), error);
-    if (podman < 0 || !(loop_init() || errand_fail(error, "start")))
+    int podman = open_podmans_mounts(conf_get(conf, PODMAN_CONF_SOCKET), error);
+    if (podman < 0 || !(loop_init() || staging_fail(error, "start")))
         return false;
-    clear_after_the_dead(conf_get(conf, CONF_LAUNCH_DIR));
+    clear_dead_launches(conf_get(conf, CONF_LAUNCH_DIR));
 
     Packet enter;
     if (!channel_receive(CHANNEL_FD, &enter, -1) || enter.kind != PACKET_ENTER)
@@ -171,11 +235,7 @@ run(const GString *conf, GError **error)
 int
 main(void)
 {
-    const GString *conf = isatty(STDIN_FILENO) ? NULL : conf_read(STDIN_FILENO);
-    if (conf == NULL || conf_get(conf, PODMAN_CONF_SOCKET) == NULL) {
-        fputs("slop-containers is started by slop.\n", stderr);
-        return 2;
-    }
+    const GString *conf = conf_receive(PODMAN_CONF_SOCKET);
     signal(SIGPIPE, SIG_IGN);
     json_object_seed(0);
 

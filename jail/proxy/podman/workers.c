@@ -10,14 +10,14 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/proxy/podman/filter/owned.h"
-#include "jail/proxy/podman/filter/request.h"
-#include "jail/proxy/podman/slots.h"
+#include "jail/proxy/podman/staging.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
 #include "jail/sys/seccomp/seccomp.h"
 #include "jail/sys/spawn.h"
 
+#define WORKERS_MAX 256
 #define CLIENT_FD (CHANNEL_FD + 1)
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     pid_t pid;
     gint64 started_at;
     unsigned slot; /* or 0 */
-} Worker;
+} FilterWorker;
 
 static const char *podman_socket;
 static GPtrArray *workers;
@@ -40,23 +40,17 @@ workers_init(const char *socket)
     told = g_hash_table_new(g_str_hash, g_str_equal);
 }
 
-unsigned
-workers_count(void)
-{
-    return workers->len;
-}
-
 static void
-end(Worker *worker, int milliseconds)
+end(FilterWorker *worker, int milliseconds)
 {
     loop_close(&worker->channel);
     helper_end(&(Helper){worker->pid, -1}, milliseconds);
-    slots_settle(worker->slot);
+    staging_settle_slot(worker->slot);
     g_ptr_array_remove_fast(workers, worker);
 }
 
 static void
-dial(const Worker *worker)
+dial(const FilterWorker *worker)
 {
     Packet answer = packet_make(PACKET_DIALED, 0);
     answer.fds[0] = control_socket_connect(podman_socket, SOCK_STREAM);
@@ -66,18 +60,18 @@ dial(const Worker *worker)
 }
 
 static void
-give_slot(Worker *worker, int file)
+give_slot(FilterWorker *worker, int file)
 {
     struct stat status;
     if (worker->slot != 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode) ||
-        status.st_size > 2 * REQUEST_BODY_MAX) {
+        status.st_size > 2 * FILTER_BODY_MAX) {
         end(worker, 0);
         return;
     }
 
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) request = conf_read(file);
-    worker->slot = request != NULL ? slots_take(request, worker->started_at, &error) : 0;
+    worker->slot = request != NULL ? staging_take_slot(request, worker->started_at, &error) : 0;
     Packet answer = packet_make(PACKET_SLOT, (int)worker->slot);
     g_strlcpy(answer.reason, error != NULL ? error->message : "", sizeof answer.reason);
     channel_send(worker->channel.fd, &answer, false);
@@ -110,7 +104,7 @@ on_packet(Watch *watch, uint32_t events)
     else if (packet.kind == PACKET_SLOT)
         give_slot(watch->owner, packet.fds[0]);
     else if (packet.kind == PACKET_MAY_START)
-        channel_tell(watch->fd, PACKET_MAY_START, slots_may_start((unsigned)packet.value));
+        channel_tell(watch->fd, PACKET_MAY_START, staging_may_start((unsigned)packet.value));
     else if (packet.kind == PACKET_DENIED)
         tell_launcher(packet.reason);
     else if (packet.kind == PACKET_FINISHED)
@@ -149,8 +143,8 @@ fork_worker(int client)
         return false;
     }
 
-    Worker *worker = g_new(Worker, 1);
-    *worker = (Worker){{ends[0], on_packet, worker}, pid, now};
+    FilterWorker *worker = g_new(FilterWorker, 1);
+    *worker = (FilterWorker){{ends[0], on_packet, worker}, pid, now};
     g_ptr_array_add(workers, worker);
     if (!loop_watch(&worker->channel, EPOLLIN))
         end(worker, 0);
@@ -158,9 +152,9 @@ fork_worker(int client)
 }
 
 void
-workers_serve(const Filter *filter, int client)
+workers_serve(const FilterConf *filter, int client)
 {
-    if (fork_worker(client)) {
+    if (workers->len < WORKERS_MAX && fork_worker(client)) {
         filter_serve(filter, CLIENT_FD);
         _exit(0);
     }
@@ -171,7 +165,7 @@ workers_end(void)
 {
     gint64 deadline = g_get_monotonic_time() + PODMAN_SECONDS * G_TIME_SPAN_SECOND;
     while (workers->len > 0) {
-        Worker *worker = workers->pdata[0];
+        FilterWorker *worker = workers->pdata[0];
         gint64 left = worker->slot != 0 ? deadline - g_get_monotonic_time() : 0;
         end(worker, (int)(MAX(left, 0) / G_TIME_SPAN_MILLISECOND));
     }

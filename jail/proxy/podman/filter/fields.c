@@ -2,7 +2,11 @@
 
 #include <string.h>
 
-#include "jail/proxy/podman/filter/filter.h"
+#define NAME_LENGTH_MAX 512
+
+/* Not "docker", which is also an image's name, and opens nothing. */
+#define TRANSPORTS                                                                                 \
+    "containers-storage dir docker-archive docker-daemon oci oci-archive ostree sif tarball"
 
 bool
 fields_list_has(const char *words, const char *word)
@@ -11,8 +15,9 @@ fields_list_has(const char *words, const char *word)
     return word != NULL && g_strv_contains((const char *const *)list, word);
 }
 
-bool
-fields_is_empty(const json_t *value)
+/* Whether it is null, false, 0, "", [] or {}. */
+static bool
+is_empty(const json_t *value)
 {
     if (json_is_object(value) || json_is_array(value))
         return json_object_size(value) + json_array_size(value) == 0;
@@ -34,7 +39,7 @@ holds_only_texts(const json_t *value)
 }
 
 static bool
-fits(const Field *field, const json_t *value)
+fits(const ApiField *field, const json_t *value)
 {
     switch (field->kind) {
     case FIELD_FLAG:
@@ -52,26 +57,27 @@ fits(const Field *field, const json_t *value)
     case FIELD_OBJECTS:
         return json_is_array(value);
     case FIELD_USUAL:
-        return fields_is_empty(value) || fields_list_has(field->usual, json_string_value(value));
+        return is_empty(value) || fields_list_has(field->usual, json_string_value(value));
     case FIELD_IGNORED:
         return true;
     }
     g_assert_not_reached();
 }
 
-static const Field *
-find(const Field *table, const char *key)
+static const ApiField *
+find(const ApiField *table, const char *key)
 {
-    static const Field unknown = {.kind = FIELD_USUAL};
+    static const ApiField unknown = {.kind = FIELD_USUAL};
     while (table->keys != NULL && !fields_list_has(table->keys, key))
         table++;
     return table->keys != NULL ? table : &unknown;
 }
 
-static json_t *rebuild(const Field *table, const json_t *object, const char *name, GError **error);
+static json_t *rebuild(const ApiField *table, const json_t *object, const char *name,
+                       GError **error);
 
 static json_t *
-rebuild_each(const Field *table, const json_t *array, const char *name, GError **error)
+rebuild_each(const ApiField *table, const json_t *array, const char *name, GError **error)
 {
     json_auto_t *rebuilt = json_array();
     for (size_t i = 0; i < json_array_size(array); i++)
@@ -82,7 +88,7 @@ rebuild_each(const Field *table, const json_t *array, const char *name, GError *
 }
 
 static bool
-add(json_t *rebuilt, const Field *field, const char *key, json_t *value, const char *name,
+add(json_t *rebuilt, const ApiField *field, const char *key, json_t *value, const char *name,
     GError **error)
 {
     if (!json_is_null(value) && !fits(field, value)) {
@@ -101,7 +107,7 @@ add(json_t *rebuilt, const Field *field, const char *key, json_t *value, const c
 
 /* @name is the object's own, or NULL. */
 static json_t *
-rebuild(const Field *table, const json_t *object, const char *name, GError **error)
+rebuild(const ApiField *table, const json_t *object, const char *name, GError **error)
 {
     json_auto_t *rebuilt = json_object();
     const char *key;
@@ -115,7 +121,23 @@ rebuild(const Field *table, const json_t *object, const char *name, GError **err
 }
 
 json_t *
-fields_rebuild(const Field *table, const json_t *object, GError **error)
+fields_rebuild(const ApiField *table, const json_t *object, GError **error)
 {
     return rebuild(table, object, NULL, error);
+}
+
+bool
+name_has_transport(const char *name)
+{
+    const char *colon = strchr(name, ':');
+    g_autofree char *before = colon != NULL ? g_strndup(name, (size_t)(colon - name)) : NULL;
+    return fields_list_has(TRANSPORTS, before);
+}
+
+bool
+name_is_plain(const char *name)
+{
+    return name != NULL && g_ascii_isalnum(*name) && strlen(name) <= NAME_LENGTH_MAX &&
+           strstr(name, "..") == NULL && !name_has_transport(name) &&
+           name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-:/@")] == '\0';
 }

@@ -1,11 +1,12 @@
-/* Writing a JSON object anew from a table of its keys. Podman matches keys in any case, and each of
- * its versions adds some. So a key that is not in the table, letter for letter, never gets there:
- * it is left out if its value is empty, and refused otherwise. */
+/* Checking the hostile values in a request: names, and JSON objects, which are written anew from a
+ * table of their keys. Podman matches keys in any case, and each of its versions adds some. So a
+ * key that is not in the table, letter for letter, never gets there: it is left out if its value is
+ * empty, and refused otherwise. */
 #pragma once
 
-#include <glib.h>
 #include <jansson.h>
-#include <stdbool.h>
+
+#include "jail/proxy/podman/filter/error.h"
 
 typedef enum {
     FIELD_FLAG,
@@ -17,21 +18,25 @@ typedef enum {
     FIELD_OBJECTS, /* an array of those */
     FIELD_USUAL,   /* left out; refused unless it is empty or one of the texts in @usual */
     FIELD_IGNORED, /* left out, whatever it is */
-} FieldKind;
+} ApiFieldKind;
 
-typedef struct Field Field;
-struct Field {
+typedef struct ApiField ApiField;
+struct ApiField {
     const char *keys; /* with spaces between; NULL ends a table */
-    FieldKind kind;
-    const Field *members;
+    ApiFieldKind kind;
+    const ApiField *members;
     const char *usual;
 };
 
 /* Whether @word is one of @words, which have spaces between them. */
 bool fields_list_has(const char *words, const char *word);
 
-/* Whether it is null, false, 0, "", [] or {}. */
-bool fields_is_empty(const json_t *value);
-
 /* The new object, which the caller owns. A NULL @object is an empty one. */
-json_t *fields_rebuild(const Field *table, const json_t *object, GError **error);
+json_t *fields_rebuild(const ApiField *table, const json_t *object, GError **error);
+
+/* Whether it starts with a transport, such as "dir:". Merely to look such an image up, Podman opens
+ * or creates what follows, on the host. */
+bool name_has_transport(const char *name);
+
+/* Whether it could name an image or a container, and nothing else. It may be NULL. */
+bool name_is_plain(const char *name);

@@ -8,29 +8,9 @@
  * container's standard input goes through untouched. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "jail/proxy/podman/filter/spec.h"
 
-typedef struct {
-    const char *launch;  /* its name, which its containers have in a label */
-    const char *staging; /* see ../quay.h */
-    bool has_network;
-} Filter;
+#define FILTER_BODY_MAX (1 << 20)
 
-/* An error's code is the status of the reply. */
-#define FILTER_ERROR g_quark_from_static_string("slop-podman-filter")
-
-enum {
-    STATUS_SWITCHED = 101,
-    STATUS_OK = 200,
-    STATUS_CREATED = 201,
-    STATUS_BLOCKED = 403,
-    STATUS_NOT_FOUND = 404,
-    STATUS_NO_ANSWER = 502,
-};
-
-/* Sets @error to a refusal, and is false. */
-#define filter_refuse(error, ...)                                                                  \
-    (g_set_error(error, FILTER_ERROR, STATUS_BLOCKED, __VA_ARGS__), false)
-
-void filter_serve(const Filter *filter, int client);
+/* Takes @client. */
+void filter_serve(const FilterConf *filter, int client);

@@ -1,6 +1,6 @@
 #include "jail/proxy/podman/filter/owned.h"
 
-#include "jail/proxy/podman/filter/filter.h"
+#include "jail/proxy/podman/filter/error.h"
 #include "jail/proxy/podman/filter/service.h"
 #include "jail/sys/conf.h"
 
@@ -14,18 +14,10 @@ has_label(const json_t *holder, const char *launch)
     return g_strcmp0(json_string_value(label), launch) == 0;
 }
 
-static json_t *
-inspect(const char *kind, const char *name, GError **error)
-{
-    g_autofree char *escaped = g_uri_escape_string(name, NULL, FALSE);
-    g_autofree char *path = g_strdup_printf(SERVICE_API "/%s/%s/json", kind, escaped);
-    return service_ask(&(Call){"GET", path}, error);
-}
-
 char *
 owned_find_container(const char *launch, const char *name, unsigned *slot, GError **error)
 {
-    json_auto_t *found = inspect("containers", name, error);
+    json_auto_t *found = service_inspect("containers", name, error);
     if (found == NULL)
         return NULL;
 
@@ -43,7 +35,7 @@ owned_find_container(const char *launch, const char *name, unsigned *slot, GErro
 char *
 owned_find_exec(const char *launch, const char *name, GError **error)
 {
-    json_auto_t *found = inspect("exec", name, error);
+    json_auto_t *found = service_inspect("exec", name, error);
     if (found == NULL)
         return NULL;
 
@@ -72,7 +64,8 @@ owned_list(const char *launch, json_t *query, GError **error)
 {
     json_auto_t *asked = query != NULL ? json_incref(query) : json_pack("{s[s]}", "all", "true");
     owned_narrow(launch, asked);
-    json_auto_t *listed = service_ask(&(Call){"GET", SERVICE_API "/containers/json", asked}, error);
+    json_auto_t *listed =
+        service_ask(&(ApiCall){"GET", SERVICE_API "/containers/json", asked}, error);
     if (listed == NULL)
         return NULL;
 
@@ -99,7 +92,7 @@ owned_remove_all(const char *launch)
         for (size_t i = 0; i < json_array_size(left); i++) {
             const char *id = json_string_value(json_object_get(json_array_get(left, i), "Id"));
             g_autofree char *path = g_strconcat(SERVICE_API "/containers/", id, NULL);
-            json_decref(service_ask(&(Call){"DELETE", path, how}, NULL));
+            json_decref(service_ask(&(ApiCall){"DELETE", path, how}, NULL));
         }
     }
     return false;

@@ -1,4 +1,5 @@
-/* A launch's own containers. They are known by a label, which the filter sets and no Jail can. */
+/* A launch's own containers. They are known by a label, which the filter sets and no Jail can.
+ * The names that it is given are the Jail's, and have passed name_is_plain. */
 #pragma once
 
 #include <glib.h>
@@ -7,7 +8,7 @@
 
 #define OWNED_PREFIX "slop."
 #define OWNED_LAUNCH OWNED_PREFIX "launch"
-#define OWNED_SLOT OWNED_PREFIX "berth"
+#define OWNED_SLOT OWNED_PREFIX "berth" /* the number of its slot; see ../staging.h */
 
 /* The full id of the container @name, if it is this @launch's. The caller owns it. Sets @slot, if
  * it is given. */
@@ -16,7 +17,7 @@ char *owned_find_container(const char *launch, const char *name, unsigned *slot,
 /* Likewise for a command that is run in one. */
 char *owned_find_exec(const char *launch, const char *name, GError **error);
 
-/* Narrows the filters in @query, which is as in a Request, to them. */
+/* Narrows the filters in @query, which is as in service.h, to them. */
 void owned_narrow(const char *launch, json_t *query);
 
 /* As Podman lists them for @query, which is narrowed; all of them for NULL. The caller owns it. */

@@ -2,20 +2,17 @@
 
 #include <string.h>
 
-#include "jail/proxy/podman/filter/filter.h"
-#include "jail/proxy/podman/filter/name.h"
-
 // clang-format off
-static const Field exec[] = {
+static const ApiField exec[] = {
     {"Cmd Env", FIELD_TEXTS},
     {"User WorkingDir DetachKeys", FIELD_TEXT},
     {"Tty AttachStdin AttachStdout AttachStderr Detach", FIELD_FLAG},
     {0},
 };
-static const Field exec_start[] = {{"Detach Tty", FIELD_FLAG}, {"h w", FIELD_NUMBER}, {0}};
-static const Field exec_remove[] = {{"Force", FIELD_FLAG}, {0}};
+static const ApiField exec_start[] = {{"Detach Tty", FIELD_FLAG}, {"h w", FIELD_NUMBER}, {0}};
+static const ApiField exec_remove[] = {{"Force", FIELD_FLAG}, {0}};
 
-static const Route routes[] = {
+static const ApiRoute routes[] = {
     {"GET", "_ping"},
     {"GET", "version"},
     {"GET", "events", .action = ACTION_EVENTS, "since until stream", "container event type"},
@@ -53,7 +50,7 @@ static const Route routes[] = {
 // clang-format on
 
 void
-match_free(Match *match)
+match_free(ApiMatch *match)
 {
     g_free(match->api);
     g_free(match->name);
@@ -73,7 +70,7 @@ measure_api(const char *path)
 
 /* Sets @name, if the route has a subject. */
 static bool
-fits_path(const Route *route, const char *path, char **name)
+fits_path(const ApiRoute *route, const char *path, char **name)
 {
     const char *star = strchr(route->path, '*');
     if (star == NULL)
@@ -92,9 +89,9 @@ fits_path(const Route *route, const char *path, char **name)
 }
 
 static bool
-add_filters(Match *match, const json_t *values, GError **error)
+add_filters(ApiMatch *match, const json_t *values, GError **error)
 {
-    const Field table[] = {{match->route->filters, FIELD_TEXTS}, {0}};
+    const ApiField table[] = {{match->route->filters, FIELD_TEXTS}, {0}};
     const char *text = json_string_value(json_array_get(values, 0));
     json_auto_t *asked = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
     json_auto_t *filters = fields_rebuild(table, asked, NULL);
@@ -120,9 +117,33 @@ is_unset(const json_t *values)
 }
 
 static bool
-rebuild_query(Match *match, json_t *asked, GError **error)
+parse_query(json_t *query, const char *text)
 {
-    const Route *route = match->route;
+    g_auto(GStrv) pairs = g_strsplit(text, "&", -1);
+    for (char **pair = pairs; *pair != NULL; pair++) {
+        const char *equals = strchr(g_strdelimit(*pair, "+", ' '), '=');
+        g_autofree char *key = equals != NULL ? g_uri_unescape_segment(*pair, equals, NULL) : NULL;
+        g_autofree char *value = key != NULL ? g_uri_unescape_string(equals + 1, NULL) : NULL;
+        if (value == NULL)
+            return false;
+
+        if (json_object_get(query, key) == NULL)
+            json_object_set_new(query, key, json_array());
+        if (json_array_append_new(json_object_get(query, key), json_string(value)) < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool
+rebuild_query(ApiMatch *match, const char *text, GError **error)
+{
+    json_auto_t *asked = json_object();
+    if (text != NULL && !parse_query(asked, text))
+        return filter_refuse(error,
+                             "a request for Podman cannot be parsed: its query is malformed");
+
+    const ApiRoute *route = match->route;
     const char *key;
     json_t *values;
     json_object_foreach(asked, key, values) {
@@ -140,12 +161,12 @@ rebuild_query(Match *match, json_t *asked, GError **error)
     return true;
 }
 
-Match *
-routes_match(const Request *request, GError **error)
+ApiMatch *
+routes_match(const HttpMessage *request, GError **error)
 {
     size_t length = measure_api(request->path);
-    g_autoptr(Match) match = g_new(Match, 1);
-    *match = (Match){.api = g_strndup(request->path, length), .query = json_object()};
+    g_autoptr(ApiMatch) match = g_new(ApiMatch, 1);
+    *match = (ApiMatch){.api = g_strndup(request->path, length), .query = json_object()};
     for (size_t i = 0; length > 0 && match->route == NULL && i < G_N_ELEMENTS(routes); i++)
         if (g_str_equal(request->method, routes[i].method) &&
             fits_path(&routes[i], request->path + length, &match->name))
@@ -162,7 +183,7 @@ routes_match(const Request *request, GError **error)
 }
 
 char *
-match_path(const Match *match, const char *name)
+match_path(const ApiMatch *match, const char *name)
 {
     g_autofree char *escaped = g_uri_escape_string(name != NULL ? name : "", NULL, FALSE);
     g_auto(GStrv) parts = g_strsplit(match->route->path, "*", 2);

@@ -1,8 +1,8 @@
-/* The requests that a Jail may make of Podman. */
+/* The requests that a Jail may make of Podman: the table, and finding a hostile one in it. */
 #pragma once
 
+#include "jail/proxy/http/reader.h"
 #include "jail/proxy/podman/filter/fields.h"
-#include "jail/proxy/podman/filter/request.h"
 
 /* What the "*" in a path stands for. */
 typedef enum {
@@ -10,7 +10,7 @@ typedef enum {
     SUBJECT_IMAGE,
     SUBJECT_CONTAINER,
     SUBJECT_EXEC,
-} Subject;
+} ApiSubject;
 
 typedef enum {
     ACTION_RELAY,
@@ -21,31 +21,31 @@ typedef enum {
     ACTION_LIST,
     ACTION_EVENTS,
     ACTION_PULL,
-} Action;
+} ApiAction;
 
 /* Lists of keys have spaces between them. */
 typedef struct {
     const char *method;
     const char *path; /* after /vVERSION/libpod/ */
-    Subject subject;
-    Action action;
+    ApiSubject subject;
+    ApiAction action;
     const char *query;   /* the keys that are passed on */
     const char *filters; /* the keys within "filters" that are */
     const char *ignored; /* the keys that are left out; others are refused, unless they are empty */
-    const Field *body;   /* NULL if there is none, and for ACTION_CREATE */
-} Route;
+    const ApiField *body; /* NULL if there is none, and for ACTION_CREATE */
+} ApiRoute;
 
 typedef struct {
-    const Route *route;
+    const ApiRoute *route;
     char *api;     /* /vVERSION/libpod/ */
     char *name;    /* of the subject, decoded; or NULL */
-    json_t *query; /* rebuilt */
-} Match;
+    json_t *query; /* rebuilt: each key has an array of its values */
+} ApiMatch;
 
-/* Refuses a request that has no Route, or does not keep to it. The caller owns the result. */
-Match *routes_match(const Request *request, GError **error);
-void match_free(Match *match);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Match, match_free)
+/* Refuses a request that has no route, or does not keep to it. The caller owns the result. */
+ApiMatch *routes_match(const HttpMessage *request, GError **error);
+void match_free(ApiMatch *match);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ApiMatch, match_free)
 
 /* The encoded path, with @name as its subject. The caller owns it. */
-char *match_path(const Match *match, const char *name);
+char *match_path(const ApiMatch *match, const char *name);

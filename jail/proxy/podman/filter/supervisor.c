@@ -1,7 +1,6 @@
 #include "jail/proxy/podman/filter/supervisor.h"
 
 #include "jail/policy/conf-keys.h"
-#include "jail/proxy/podman/filter/filter.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/spawn.h"
 

@@ -1,13 +1,12 @@
-/* What a worker asks of the supervisor, over the channel at CHANNEL_FD. */
+/* What a worker asks of the supervisor, which it trusts, over the channel at CHANNEL_FD. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "jail/proxy/podman/filter/error.h"
 
 /* A connection to Podman, which does not block; or -1. */
 int supervisor_dial(GError **error);
 
-/* The number of a new slot, or 0. ../berths.h describes @request. A worker gets one at most. */
+/* The number of a new slot, or 0. ../staging.h describes @request. A worker gets one at most. */
 unsigned supervisor_take_slot(const GString *request, GError **error);
 
 /* Whether the container at @slot may be started now. */
