@@ -129,12 +129,6 @@ open_parent(const char *path)
     return fd >= 0 || errno != ENOENT ? fd : make_and_open(parent, S_IFDIR);
 }
 
-static const char *
-last_name(const char *path)
-{
-    return strrchr(path, '/') + 1;
-}
-
 /* It may be there already. */
 static int
 make_and_open(const char *path, mode_t type)
@@ -142,9 +136,9 @@ make_and_open(const char *path, mode_t type)
     g_autofd int parent = open_parent(path);
     if (parent < 0)
         return -1;
-    int made = type == S_IFDIR ? mkdirat(parent, last_name(path), 0755)
-                               : mknodat(parent, last_name(path), S_IFREG | 0444, 0);
-    return made == 0 || errno == EEXIST ? path_open_below(parent, last_name(path), O_PATH) : -1;
+    int made = type == S_IFDIR ? mkdirat(parent, basename(path), 0755)
+                               : mknodat(parent, basename(path), S_IFREG | 0444, 0);
+    return made == 0 || errno == EEXIST ? path_open_below(parent, basename(path), O_PATH) : -1;
 }
 
 static bool
@@ -165,8 +159,8 @@ write_file(const char *path, mode_t mode, int source, const char *text)
     g_autofd int parent = open_parent(path);
     if (parent < 0)
         return false;
-    g_autofd int file = openat(parent, last_name(path),
-                               O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
+    g_autofd int file =
+        openat(parent, basename(path), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
     if (file < 0)
         return false;
     if (source < 0)
@@ -197,9 +191,9 @@ make_link(const char *path, const char *text)
     if (parent < 0)
         return false;
     char old[PATH_MAX] = "";
-    if (readlinkat(parent, last_name(path), old, sizeof old - 1) > 0 && !g_str_equal(old, text))
-        unlinkat(parent, last_name(path), 0);
-    return symlinkat(text, parent, last_name(path)) == 0 || errno == EEXIST;
+    if (readlinkat(parent, basename(path), old, sizeof old - 1) > 0 && !g_str_equal(old, text))
+        unlinkat(parent, basename(path), 0);
+    return symlinkat(text, parent, basename(path)) == 0 || errno == EEXIST;
 }
 
 static bool

@@ -85,13 +85,6 @@ matches(const char *const *patterns, const char *path)
     return false;
 }
 
-static const char *
-name_of(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash != NULL ? slash + 1 : path;
-}
-
 const char *
 etc_rules_find_kind(const char *path)
 {
@@ -124,7 +117,7 @@ is_named_for_secret(const char *name)
 const char *
 etc_rules_judge_name(const char *path)
 {
-    const char *name = name_of(path);
+    const char *name = basename(path);
     bool is_known =
         etc_rules_know(path) && (!matches(key_folders, path) || matches(certificates, name));
     bool is_secret = is_known ? is_named_for_secret(name) : values_name_sounds_secret(name);

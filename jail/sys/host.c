@@ -283,10 +283,25 @@ host_open_parent(const char *path)
     return host_open(folder, O_PATH | O_DIRECTORY);
 }
 
+int
+host_make_folders(int top, const char *path, unsigned mode)
+{
+    int fd = host_open_below(top, path, O_PATH | O_DIRECTORY);
+    if (fd >= 0 || errno != ENOENT || *path == '\0')
+        return fd;
+
+    const char *name = basename(path);
+    g_autofree char *above = g_strndup(path, (size_t)(name - path) - (name > path));
+    g_autofd int parent = host_make_folders(top, above, mode);
+    if (parent < 0 || (mkdirat(parent, name, mode) < 0 && errno != EEXIST))
+        return -1;
+    return host_open_below(parent, name, O_PATH | O_DIRECTORY);
+}
+
 bool
 host_replace(const char *path, const GString *text, bool durably)
 {
-    const char *name = strrchr(path, '/') + 1;
+    const char *name = basename(path);
     g_autofree char *draft = g_strconcat(name, ".new", NULL);
     g_autofree char *parent = g_path_get_dirname(path);
     g_autofd int folder = host_open_own(parent, O_PATH | O_DIRECTORY);

@@ -38,6 +38,9 @@ int host_open_below(int folder, const char *path, int flags);
 bool host_stat_below(int folder, const char *name, struct statx *status);
 DIR *host_list_below(int folder, const char *path);
 
+/* Opens the folder @path below @top with O_PATH, and first makes what is missing of it. */
+int host_make_folders(int top, const char *path, unsigned mode);
+
 /* Whether its mount is. Unlike statvfs, this asks no server. */
 bool host_is_read_only(int folder);
 
