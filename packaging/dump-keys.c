@@ -4,7 +4,6 @@
 
 #include "jail/policy/sets.h"
 #include "launcher/config/config.h"
-#include "launcher/config/profiles.h"
 
 static json_t *
 dump_type(const ValueType *type)
@@ -22,9 +21,9 @@ dump_type(const ValueType *type)
     for (const RecordField *field = type->fields; field != NULL && field->name != NULL; field++)
         json_array_append_new(fields, json_pack("{ss so ss}", "name", field->name, "type",
                                                 dump_type(field->type), "help", field->help));
-    return json_pack("{ss ss? si si so so so}", "kind", kinds[type->kind], "name", type->name,
-                     "least", type->least, "most", type->most, "words", words, "item",
-                     dump_type(type->item), "fields", fields);
+    return json_pack("{ss ss? ss? si si so so so}", "kind", kinds[type->kind], "name", type->name,
+                     "pattern", type->pattern, "least", type->least, "most", type->most, "words",
+                     words, "item", dump_type(type->item), "fields", fields);
 }
 
 int

@@ -29,7 +29,6 @@ ACCOUNT_NAME = {**TEXT, "pattern": r"^(?!\.\.?$)[A-Za-z0-9._-]{1,64}$"}
 LAYER_NAME = {**TEXT, "pattern": "^(?!slop$|slop-)[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
 VARIABLE_NAME = {"type": ["string", "boolean", "null"], "pattern": "^[A-Za-z_][A-Za-z0-9_]*$"}
 MODEL_ID = {**TEXT, "pattern": "^(?!-|.*[:-]cloud$)[A-Za-z0-9._:/-]{1,200}$"}
-TOOL = r"(?!\.\.?$)[^/*?, \t\r\n]{1,255}"
 HOST_FORMS = [
     *TABLE["hostSets"],
     r"(\*\.)?[A-Za-z0-9_][A-Za-z0-9_.-]*(:[0-9]+)?",
@@ -70,17 +69,13 @@ def merge(schema, more):
 NAMED = {
     "switch": SWITCH,
     "path": PATH,
-    "exactPath": {**PATH, "pattern": "^[^*]*$"},
     "absolutePath": {
         **STRING,
         "pattern": r"^(/|~/|\{home\}|\{xdg_runtime\})([^{]|\{home\}|\{xdg_runtime\})*$",
     },
-    "credentialFile": {**PATH, **STRING, "pattern": r"^(?!.*/\.\.)(~|\{home\}|\{state\})/.*[^/]$"},
-    "device": {"type": "string", "pattern": "^/dev/"},
-    "namePattern": {"pattern": "^[^/]*$"},
+    "credentialFile": {**PATH, **STRING},
+    "string": {"type": "string"},
     "regex": {"minLength": 1},
-    "tool": {"pattern": f"^{TOOL}$"},
-    "toolOrPath": {"pattern": f"^(/.*|{TOOL})$"},
     "podman": {"anyOf": [SWITCH, {**PATH, "type": "string", "pattern": "/"}]},
     "projectName": {"pattern": r"^(?!\.\.?$)[^/\x00-\x1f\x7f-\x9f]{1,128}$"},
     "accountName": ACCOUNT_NAME,
@@ -121,8 +116,6 @@ NAMED = {
         ],
     },
     "baseUrl": {**STRING, "pattern": "^[Hh][Tt][Tt][Pp][Ss]://[A-Za-z0-9_.-]+(:[0-9]+)?(/[^?]*)?$"},
-    "header": {"pattern": "^[A-Za-z0-9-]+$"},
-    "route": {"type": "string", "pattern": "^(GET|POST) /"},
     "endpoints": {},
     "endpointName": {"pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$"},
     "port": number(1, 65535),
@@ -205,6 +198,8 @@ def schema_of_kind(type_):
 
 def schema_of_type(type_):
     name, schema = type_["name"], schema_of_kind(type_)
+    if type_["pattern"]:
+        schema["pattern"] = type_["pattern"]
     if name not in (None, "profile", "agent"):
         schema = merge(schema, NAMED[name])
     if name in SHORT_FORMS:

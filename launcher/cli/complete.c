@@ -12,7 +12,7 @@
 #include "broker/client.h"
 #include "jail/policy/sets.h"
 #include "launcher/cli/starters.h"
-#include "launcher/config/profiles.h"
+#include "launcher/config/config.h"
 #include "launcher/config/trust.h"
 
 #define COMPLETE_SECONDS 2

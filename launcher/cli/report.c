@@ -7,7 +7,6 @@
 #include "jail/policy/plan.h"
 #include "launcher/agents/preflight/config.h"
 #include "launcher/config/ports.h"
-#include "launcher/config/profiles.h"
 #include "launcher/host/error.h"
 #include "launcher/host/say.h"
 #include "launcher/policy/agent-setup.h"

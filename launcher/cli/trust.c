@@ -101,7 +101,7 @@ review_and_trust(const Places *places, const Project *project, const char *path,
     return true;
 }
 
-int
+static int
 verb_trust(const Call *call, GError **error)
 {
     g_autofree char *spelled = g_get_current_dir();
@@ -118,3 +118,11 @@ verb_trust(const Call *call, GError **error)
     say("%s is not trusted any more.", path);
     return 0;
 }
+
+const Verb trust_verbs[] = {
+    {"trust", NULL, verb_trust, OPERANDS_NONE, TAKES(REVOKE), "[--revoke]",
+     "Prints what the project's `slop.yaml` grants, and accepts that exact content. Where a "
+     "trusted file is missing, accepts doing without it.",
+     "  slop trust [--revoke]               Show what slop.yaml grants, and accept it\n"},
+    {0},
+};

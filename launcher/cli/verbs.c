@@ -61,11 +61,3 @@ verb_is_launch(const Verb *verb)
 {
     return verb->operands >= OPERANDS_COMMAND;
 }
-
-const Verb trust_verbs[] = {
-    {"trust", NULL, verb_trust, OPERANDS_NONE, TAKES(REVOKE), "[--revoke]",
-     "Prints what the project's `slop.yaml` grants, and accepts that exact content. Where a "
-     "trusted file is missing, accepts doing without it.",
-     "  slop trust [--revoke]               Show what slop.yaml grants, and accept it\n"},
-    {0},
-};

@@ -65,6 +65,3 @@ const Verb *verb_find(const char *name, const char *action);
 GStrv verb_list(const char *name);
 
 bool verb_is_launch(const Verb *verb);
-
-/* Until trust.c has its row. */
-int verb_trust(const Call *call, GError **error);

@@ -7,54 +7,88 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "launcher/config/profiles.h"
 #include "launcher/host/error.h"
 
 #define PIPE_MILLISECONDS 60000 /* for --config <(nix eval …) */
 #define LAYERS_MAX 200          /* profiles in one file, and agents */
 #define LAYER_NAME_MAX 64
 
-/* A mapping that is being read. */
-typedef struct {
-    Config *config;
-    KeyPlace place;
-    const char *prefix; /* of its keys' names: "", or a section's name and a dot */
-} KeyMapping;
+/* The last four are for Scratch and the Exchange. */
+#define READING_TOOLS                                                                              \
+    "bash, sh, env, cat, ls, head, tail, wc, sort, uniq, cut, tr, grep, rg, sed, find, diff, "     \
+    "stat, file, echo, printf, pwd, test, true, false, basename, dirname, realpath, sleep, "       \
+    "mkdir, touch, cp, rm"
 
-/* Reads the value at @node into the member of the row that has its key. */
-static bool
-read_key(Node node, void *data, GError **error)
+#define WORKING_TOOLS                                                                              \
+    "mv, ln, rmdir, chmod, tee, mktemp, awk, xargs, cmp, comm, paste, od, patch, tar, gzip, "      \
+    "base64, sha256sum, readlink, date, id, uname, which, seq, timeout, less, python, python3, jq, git"
+
+// clang-format off
+const Profile profiles[] = {
+    {PROFILE_DEFAULT},
+    {"full",
+     "filesystem: {mode: permissive}\n"
+     "network: {mode: unrestricted}\n"
+     "supplyChain: false\n"},
+    {"immutable",
+     "filesystem: {mode: workspace, readOnly: [.git, slop.yaml]}\n"
+     "network: {mode: blocked}\n"
+     "tools: {explainWrites: true, only: [" READING_TOOLS ", " WORKING_TOOLS "]}\n"},
+    {"minimal",
+     "filesystem: {mode: strict}\n"
+     "network: {mode: blocked}\n"
+     "tools: {explainWrites: true, only: [" READING_TOOLS "]}\n"},
+    {0},
+};
+// clang-format on
+
+static const Profile *
+profile_find(const char *name)
 {
-    const KeyMapping *in = data;
+    for (const Profile *profile = profiles; profile->name != NULL; profile++)
+        if (g_str_equal(profile->name, name))
+            return profile;
+    return NULL;
+}
+/* The row for the key of @node, of those that may stand at @place and whose names start with
+ * @section, which is "" or ends with a dot; or NULL. */
+static const ConfigKey *
+find_key(Node node, KeyPlace place, const char *section, GError **error)
+{
     g_autoptr(GPtrArray) known = g_ptr_array_new();
     for (const ConfigKey *key = config_keys; key->name != NULL; key++) {
-        if (!(key->where & in->place) || !g_str_has_prefix(key->name, in->prefix))
+        const char *name =
+            g_str_has_prefix(key->name, section) ? key->name + strlen(section) : NULL;
+        if (!(key->where & place) || name == NULL || strchr(name, '.') != NULL)
             continue;
-        const char *name = key->name + strlen(in->prefix);
-        if (strchr(name, '.') != NULL)
-            continue;
+        if (g_str_equal(name, node.key))
+            return key;
         g_ptr_array_add(known, (void *)name);
-        if (!g_str_equal(name, node.key))
-            continue;
-
-        if (node_is_unset(node))
-            return true;
-        if ((key->where & IN_FILES) == IN_USER && !node.file->is_users)
-            return node_refuse(node, error, "is allowed in the user's file only. Move it to %s",
-                               node.file->places->config_file);
-        if (key->type != NULL)
-            return value_read(node, key->type, CONFIG_VALUE(in->config, key), error);
-        g_autofree char *prefix = g_strconcat(key->name, ".", NULL);
-        return node_read_entries(node, read_key, &(KeyMapping){in->config, in->place, prefix},
-                                 error);
     }
-    return node_refuse_key(node, known, error);
+    node_refuse_key(node, known, error);
+    return NULL;
 }
 
 static bool
-read_keys(Node node, Config *config, KeyPlace place, GError **error)
+read_keys(Node node, Config *config, KeyPlace place, const char *section, GError **error)
 {
-    return node_read_entries(node, read_key, &(KeyMapping){config, place, ""}, error);
+    g_autofree Node *entries = node_entries(node, error);
+    for (const Node *entry = entries; entries != NULL && entry->file != NULL; entry++) {
+        const ConfigKey *key = find_key(*entry, place, section, error);
+        if (key == NULL)
+            return false;
+        if (node_is_unset(*entry))
+            continue;
+        if ((key->where & IN_FILES) == IN_USER && !node.file->is_users)
+            return node_refuse(*entry, error, "is allowed in the user's file only. Move it to %s",
+                               node.file->places->config_file);
+
+        g_autofree char *below = g_strconcat(key->name, ".", NULL);
+        if (key->type != NULL ? !value_read(*entry, key->type, CONFIG_VALUE(config, key), error)
+                              : !read_keys(*entry, config, place, below, error))
+            return false;
+    }
+    return entries != NULL;
 }
 
 /* An agent's name is also a verb, and a folder beside slop's own. */
@@ -83,7 +117,7 @@ read_layer(Node node, const char *kind, KeyPlace place, void **value, GError **e
     g_autofree char *origin = g_strdup_printf("%s %s in %s", kind, node.key, node.file->name);
     Config *layer = *value = config_new(origin);
     layer->is_agents = place == IN_AGENT;
-    return read_keys(node, layer, place, error);
+    return read_keys(node, layer, place, "", error);
 }
 
 static bool
@@ -186,8 +220,10 @@ parse(const ConfigFile *file, KeyPlace place, GBytes *text, GError **error)
     if (text == NULL)
         return g_steal_pointer(&config);
 
-    g_autoptr(Document) document = document_parse(file, text, error);
-    if (document == NULL || !read_keys(document_root(document), config, place, error))
+    g_auto(yaml_document_t) yaml = {0};
+    Node root;
+    if (!document_parse(file, text, &yaml, &root, error) ||
+        !read_keys(root, config, place, "", error))
         return NULL;
     if (config->local_ai.enable != SWITCH_ON || config->local_ai.endpoints.conflict == NULL)
         return g_steal_pointer(&config);

@@ -11,7 +11,7 @@
 #define CONFIG_TOOLS_MAX 1000 /* in each list */
 #define CONFIG_PROJECT_FILE "slop.yaml"
 #define ORIGIN_BUILT_IN "built in"
-
+#define PROFILE_DEFAULT "default"
 typedef enum {
     CONFIG_OF_USER,
     CONFIG_OF_PROJECT,
@@ -95,6 +95,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 
 /* Both steps, for a file that needs no trust. */
 Config *config_load(const char *path, ConfigKind kind, const Places *places, GError **error);
+
+/* The built-in profiles, up to one with no name. Each is written as a user would write one. */
+typedef struct {
+    const char *name;
+    const char *text; /* YAML; NULL for nothing */
+} Profile;
+extern const Profile profiles[];
 
 /* The built-in profile @name, which the caller owns; or NULL. */
 Config *config_new_for_profile(const char *name);

@@ -6,13 +6,7 @@
 
 #define SUGGESTION_DISTANCE_MAX 2
 #define SUGGESTION_LENGTH_MAX 64
-#define PAIR_LENGTH 12 /* of \ud83d\ude00 */
-#define NODE_SIZE 32   /* what a node counts for, besides its text */
-
-struct Document {
-    const ConfigFile *file;
-    yaml_document_t yaml;
-};
+#define NODE_SIZE 32 /* what a node counts for, besides its text */
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_event_t, yaml_event_delete)
@@ -169,98 +163,76 @@ check_limits(const char *name, GBytes *text, GArray *quoted, GError **error)
     }
 }
 
-/* The ten bits in the escape at @text, if it is of a surrogate from @first on; or -1. */
-static int
-read_surrogate(const char *text, int first)
+/* JSON writes a character beyond U+FFFF as a pair of escapes, such as \ud83d\ude00, which libyaml
+ * refuses. The groups are the last three digits of each. An escaped backslash matches too, so that
+ * it starts no escape. */
+#define ESCAPE_PAIR "\\\\u[dD]([89abAB][[:xdigit:]]{2})\\\\u[dD]([c-fC-F][[:xdigit:]]{2})"
+
+static gboolean
+join_pair(const GMatchInfo *match, GString *joined, void *data)
 {
-    int unit = g_str_has_prefix(text, "\\u") ? 0 : -1;
-    for (int i = 2; i < 6 && unit >= 0; i++)
-        unit = g_ascii_isxdigit(text[i]) ? unit * 16 + g_ascii_xdigit_value(text[i]) : -1;
-    return unit >= first && unit < first + 0x400 ? unit - first : -1;
+    g_autofree char *high = g_match_info_fetch(match, 1), *low = g_match_info_fetch(match, 2);
+    if (g_match_info_get_match_count(match) == 1)
+        g_string_append(joined, "\\\\");
+    else
+        g_string_append_printf(joined, "\\U%08lx",
+                               0x10000 + ((strtoul(high, NULL, 16) & 0x3ff) << 10) +
+                                   (strtoul(low, NULL, 16) & 0x3ff));
+    return FALSE;
 }
 
-/* The character that a pair of escapes at @text stands for, or 0. */
-static gunichar
-read_pair(const char *text)
+/* Respells each pair as one escape. Outside the ranges in @quoted, a backslash is plain text. */
+static GBytes *
+join_pairs(const char *text, const GArray *quoted)
 {
-    int high = read_surrogate(text, 0xd800);
-    int low = high >= 0 ? read_surrogate(text + PAIR_LENGTH / 2, 0xdc00) : -1;
-    return low >= 0 ? (gunichar)(0x10000 + (high << 10) + low) : 0;
+    g_autoptr(GRegex) pair = g_regex_new("\\\\\\\\|" ESCAPE_PAIR, G_REGEX_RAW, 0, NULL);
+    GString *joined = g_string_new(NULL);
+    text += g_str_has_prefix(text, "\uFEFF") ? strlen("\uFEFF") : 0;
+    for (size_t i = 0, index = 0; i < quoted->len; i++) {
+        const char *end = text;
+        for (; index < g_array_index(quoted, size_t, i) && *end != '\0'; index++)
+            end = g_utf8_find_next_char(end, NULL);
+        g_autofree char *part =
+            i % 2 == 1 ? g_regex_replace_eval(pair, text, end - text, 0, 0, join_pair, NULL, NULL)
+                       : g_strndup(text, (size_t)(end - text));
+        g_string_append(joined, part);
+        text = end;
+    }
+    return g_string_free_to_bytes(g_string_append(joined, text));
 }
 
-/* JSON writes a character beyond U+FFFF as a pair of escapes, which libyaml refuses. Returns @text
- * with harmless escapes instead, in which libyaml can find the quotes; or NULL if it has no pair.
- */
+/* @text with harmless escapes for its pairs, so that libyaml finds the quotes; or NULL. */
 static GBytes *
 hide_pairs(const GString *text)
 {
-    g_autofree char *copy = NULL;
-    for (const char *at = text->str; (at = strchr(at, '\\')) != NULL; at++) {
-        if (read_pair(at) == 0)
-            continue;
-        copy = copy != NULL ? copy : g_memdup2(text->str, text->len);
-        copy[at - text->str + 2] = copy[at - text->str + PAIR_LENGTH / 2 + 2] = 'e';
-    }
-    return copy != NULL ? g_bytes_new_take(g_steal_pointer(&copy), text->len) : NULL;
+    if (strlen(text->str) != text->len || strstr(text->str, "\\u") == NULL)
+        return NULL;
+    g_autoptr(GRegex) pair = g_regex_new(ESCAPE_PAIR, G_REGEX_RAW, 0, NULL);
+    char *hidden = g_regex_replace(pair, text->str, -1, 0, "\\\\ue\\1\\\\ue\\2", 0, NULL);
+    return hidden != NULL ? g_bytes_new_take(hidden, text->len) : NULL;
 }
 
-/* Respells each pair as one escape. Outside double quotes a backslash is plain text, and stays. */
-static GBytes *
-join_pairs(const GString *text, const GArray *quoted)
-{
-    GString *joined = g_string_new(NULL);
-    const char *at = text->str + (g_str_has_prefix(text->str, "\uFEFF") ? strlen("\uFEFF") : 0);
-    bool is_escaped = false;
-    for (size_t index = 0, quotes = 0; *at != '\0';) {
-        while (quotes < quoted->len && g_array_index(quoted, size_t, quotes) <= index)
-            quotes++;
-        gunichar letter = quotes % 2 == 1 && !is_escaped ? read_pair(at) : 0;
-        is_escaped = letter == 0 && *at == '\\' && !is_escaped;
-        if (letter != 0)
-            g_string_append_printf(joined, "\\U%08x", letter);
-        else
-            g_string_append_c(joined, *at);
-        index += letter != 0 ? PAIR_LENGTH : (*at & 0xc0) != 0x80;
-        at += letter != 0 ? PAIR_LENGTH : 1;
-    }
-    return g_string_free_to_bytes(joined);
-}
-
-Document *
-document_parse(const ConfigFile *file, GBytes *text, GError **error)
+bool
+document_parse(const ConfigFile *file, GBytes *text, yaml_document_t *yaml, Node *root,
+               GError **error)
 {
     g_autoptr(GString) typed =
         g_string_new_len(g_bytes_get_data(text, NULL), (gssize)g_bytes_get_size(text));
-    g_autoptr(GBytes) hidden = strlen(typed->str) == typed->len ? hide_pairs(typed) : NULL;
+    g_autoptr(GBytes) hidden = hide_pairs(typed);
     g_autoptr(GArray) quoted = g_array_new(FALSE, FALSE, sizeof(size_t));
     if (!check_limits(file->name, hidden != NULL ? hidden : text, quoted, error))
-        return NULL;
+        return false;
 
-    g_autoptr(GBytes) joined = hidden != NULL ? join_pairs(typed, quoted) : g_bytes_ref(text);
+    g_autoptr(GBytes) joined = hidden != NULL ? join_pairs(typed->str, quoted) : g_bytes_ref(text);
     g_auto(yaml_parser_t) parser = {0};
     parser_start(&parser, joined);
-    g_autofree Document *document = g_new0(Document, 1);
-    document->file = file;
-    if (!yaml_parser_load(&parser, &document->yaml)) {
-        refuse_syntax(file->name, &parser, joined, error);
-        return NULL;
-    }
-    return g_steal_pointer(&document);
-}
+    if (!yaml_parser_load(&parser, yaml))
+        return refuse_syntax(file->name, &parser, joined, error);
 
-void
-document_free(Document *document)
-{
-    yaml_document_delete(&document->yaml);
-    g_free(document);
-}
-
-Node
-document_root(Document *document)
-{
-    yaml_node_t *root = yaml_document_get_root_node(&document->yaml);
-    size_t line = root != NULL ? root->start_mark.line + 1 : 1;
-    return (Node){document->file, &document->yaml, root, "the file", line, line};
+    yaml_node_t *top = yaml_document_get_root_node(yaml);
+    size_t line = top != NULL ? top->start_mark.line + 1 : 1;
+    *root = (Node){file, yaml, top, "the file", line, line};
+    return true;
 }
 
 static Node
@@ -282,14 +254,12 @@ node_blame(Node node, GError **error)
 }
 
 bool
-node_refuse(Node node, GError **error, const char *format, ...)
+node_fail(Node node, GError **error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *why = g_strdup_vprintf(format, arguments);
+    g_propagate_error(error, g_error_new_valist(LAUNCHER_ERROR, ERROR_FAILED, format, arguments));
     va_end(arguments);
-
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%.100s %s.", node.key, why);
     return node_blame(node, error);
 }
 
@@ -322,30 +292,27 @@ node_text(Node node, GError **error)
     return NULL;
 }
 
-bool
-node_read_items(Node node, NodeReader *read, void *data, GError **error)
+Node *
+node_items(Node node, GError **error)
 {
-    if (node.node->type != YAML_SEQUENCE_NODE)
-        return node_refuse(node, error, "must hold a list, such as [a, b]");
+    if (node.node->type != YAML_SEQUENCE_NODE) {
+        node_refuse(node, error, "must hold a list, such as [a, b]");
+        return NULL;
+    }
 
-    for (const yaml_node_item_t *item = node.node->data.sequence.items.start;
-         item < node.node->data.sequence.items.top; item++)
-        if (!read(node_child(node, *item), data, error))
-            return false;
-    return true;
+    const yaml_node_item_t *first = node.node->data.sequence.items.start;
+    size_t count = (size_t)(node.node->data.sequence.items.top - first);
+    Node *items = g_new0(Node, count + 1);
+    for (size_t i = 0; i < count; i++)
+        items[i] = node_child(node, first[i]);
+    return items;
 }
 
-typedef struct {
-    NodeReader *read;
-    void *data;
-    GHashTable *taken; /* the keys that have been read */
-} Mapping;
-
-/* A mapping's own keys win, then those of the first that it merges. */
+/* Appends to @entries those whose keys are not @taken. A mapping's own keys win, then those of the
+ * first that it merges. */
 static bool
-read_mapping(Node node, void *data, GError **error)
+add_entries(Node node, GArray *entries, GHashTable *taken, GError **error)
 {
-    Mapping *mapping = data;
     if (node_is_unset(node))
         return true;
     if (node.node->type != YAML_MAPPING_NODE)
@@ -361,27 +328,29 @@ read_mapping(Node node, void *data, GError **error)
         value.key = node_text(key, error);
         if (value.key == NULL)
             return false;
-        if (!g_hash_table_add(own, (void *)value.key)) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                        "the key \"%.100s\" is given twice. Keep one.", value.key);
-            return node_blame(key, error);
-        }
+        if (!g_hash_table_add(own, (void *)value.key))
+            return node_fail(key, error, "the key \"%.100s\" is given twice. Keep one.", value.key);
         if (g_str_equal(value.key, "<<") && key.node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
             merged = value;
-        else if (g_hash_table_add(mapping->taken, (void *)value.key) &&
-                 !mapping->read(value, mapping->data, error))
-            return false;
+        else if (g_hash_table_add(taken, (void *)value.key))
+            g_array_append_val(entries, value);
     }
-    if (merged.node != NULL && merged.node->type == YAML_SEQUENCE_NODE)
-        return node_read_items(merged, read_mapping, mapping, error);
-    return read_mapping(merged, mapping, error);
+    if (merged.node == NULL || merged.node->type != YAML_SEQUENCE_NODE)
+        return add_entries(merged, entries, taken, error);
+
+    g_autofree Node *mappings = node_items(merged, error);
+    for (const Node *mapping = mappings; mapping->file != NULL; mapping++)
+        if (!add_entries(*mapping, entries, taken, error))
+            return false;
+    return true;
 }
 
-bool
-node_read_entries(Node node, NodeReader *read, void *data, GError **error)
+Node *
+node_entries(Node node, GError **error)
 {
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
-    return read_mapping(node, &(Mapping){read, data, taken}, error);
+    GArray *entries = g_array_new(TRUE, TRUE, sizeof(Node));
+    return (Node *)g_array_free(entries, !add_entries(node, entries, taken, error));
 }
 
 /* Levenshtein's, without regard to case. @known is short. */
@@ -411,14 +380,10 @@ node_refuse_key(Node node, const GPtrArray *known, GError **error)
     g_autoptr(GString) list = g_string_new(NULL);
     for (unsigned i = 0; i < known->len; i++) {
         const char *name = known->pdata[i];
-        if (edit_distance(node.key, name) <= SUGGESTION_DISTANCE_MAX) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                        "unknown key \"%s\"; did you mean \"%s\"?", node.key, name);
-            return node_blame(node, error);
-        }
+        if (edit_distance(node.key, name) <= SUGGESTION_DISTANCE_MAX)
+            return node_fail(node, error, "unknown key \"%s\"; did you mean \"%s\"?", node.key,
+                             name);
         g_string_append_printf(list, "%s%s", i > 0 ? ", " : "", name);
     }
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "unknown key \"%.100s\" (known here: %s).",
-                node.key, list->str);
-    return node_blame(node, error);
+    return node_fail(node, error, "unknown key \"%.100s\" (known here: %s).", node.key, list->str);
 }

@@ -18,8 +18,6 @@ typedef struct {
     bool is_users;
 } ConfigFile;
 
-typedef struct Document Document;
-
 /* A place in a document, which owns all that this points to. */
 typedef struct {
     const ConfigFile *file;
@@ -30,25 +28,27 @@ typedef struct {
     size_t key_line;
 } Node;
 
-/* @file must outlive the result, which the caller owns. */
-Document *document_parse(const ConfigFile *file, GBytes *text, GError **error);
-void document_free(Document *document);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
+/* Loads @text into @yaml, which is all zeros, and sets @root. The caller deletes @yaml. */
+bool document_parse(const ConfigFile *file, GBytes *text, yaml_document_t *yaml, Node *root,
+                    GError **error);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_document_t, yaml_document_delete)
 
-Node document_root(Document *document);
-
-/* Calls @read for each value of a mapping, or each item of a list, until one fails. */
-typedef bool NodeReader(Node node, void *data, GError **error);
-bool node_read_entries(Node node, NodeReader *read, void *data, GError **error);
-bool node_read_items(Node node, NodeReader *read, void *data, GError **error);
+/* The values of a mapping, and the items of a list, up to one with no file; or NULL with @error
+ * set. The caller owns the array. */
+Node *node_entries(Node node, GError **error);
+Node *node_items(Node node, GError **error);
 
 /* A scalar's text; or NULL with @error set. */
 const char *node_text(Node node, GError **error);
 bool node_is_scalar(Node node);
 bool node_is_unset(Node node);
 
-/* These return false. The first puts the file and the line in front of @error, which is set. The
- * second sets it to "FILE:LINE: KEY @format.", and the third says that the key is not @known. */
+/* These return false. node_blame puts "FILE:LINE: " in front of @error, which is set. node_fail
+ * sets it first, and node_refuse starts its sentence with the key. */
 bool node_blame(Node node, GError **error);
-bool node_refuse(Node node, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
+bool node_fail(Node node, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
+#define node_refuse(node, error, format, ...)                                                      \
+    node_fail(node, error, "%.100s " format ".", (node).key, ##__VA_ARGS__)
+
+/* Says that the key of @node is none of the @known ones. */
 bool node_refuse_key(Node node, const GPtrArray *known, GError **error);

@@ -148,10 +148,10 @@ SUBKEY("filesystem.acceptAliasedNames", filesystem, accept_aliased_names, SWITCH
 END_STRUCT(filesystem)
 
 KEY("projectEnv", variables, OTHER(GPtrArray *, type_set_variables), IN_FILES | IN_PROFILE, ADDS_UP,
-    TELLS(25, tell_variables), INHERITED_AS(inherit_set_variables), FILTERED(filter_variables),
+    TELLS(25, tell_variables), INHERITED_AS(inherit_variables), FILTERED(filter_variables),
     "Variables to set, by name. Each is a value, or has a `command`.")
 ALIAS("passEnv", variables, OTHER(GPtrArray *, type_passed_variables), IN_FILES | IN_PROFILE,
-    INHERITED_AS(inherit_passed_variables), "Variables to copy from outside.")
+    INHERITED_AS(inherit_variables), "Variables to copy from outside.")
 
 KEY("agentMdFile", context_file, TEXT(text_path), IN_FILES, LAST_WINS,
     SAYS(40, "gives the agent %s to read"), INHERITED_AS(inherit_context_file), IF_TRUSTED,
@@ -171,10 +171,10 @@ KEY("profile", profile, OTHER(Choice, type_choice), IN_FILES, LAST_WINS,
     NOT_INHERITED, FILTERED(filter_profile),
     "One of @PROFILES@, or of your own.")
 KEY("profiles", profiles, OTHER(GHashTable *, type_profiles), IN_FILES, BY_NAME,
-    TELLS(80, tell_profiles), NOT_INHERITED, FILTERED(filter_profiles),
+    TELLS(80, tell_layers), NOT_INHERITED, FILTERED(filter_profiles),
     "Profiles of your own, by name. Each takes @PROFILE_KEYS@.")
 KEY("agents", agents, OTHER(GHashTable *, type_agents), IN_FILES, BY_NAME,
-    TELLS(75, tell_agents), INHERITED_AS(inherit_agents), FILTERED(filter_agents),
+    TELLS(75, tell_layers), INHERITED_AS(inherit_agents), FILTERED(filter_agents),
     "Agents of your own, and changes to the built-in ones, by name.")
 
 SECTION("tools", IN_FILES | IN_PROFILE, "Which programs run.")

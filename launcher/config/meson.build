@@ -4,7 +4,6 @@ launcher_sources += files(
   'nested.c',
   'options.c',
   'ports.c',
-  'profiles.c',
   'records.c',
   'request.c',
   'review.c',

@@ -2,39 +2,19 @@
 
 #include "launcher/host/error.h"
 
-/* The nested column of keys.h: whether @key applies. It may take parts out of its value first. */
-typedef bool NestedRule(Config *config, const ConfigKey *key, bool is_trusted);
+/* The nested column of keys.h. */
+typedef struct {
+    bool if_trusted, if_untrusted, if_strictest;
+
+    /* Or this, which may take parts out of the value, and says whether the rest applies. */
+    bool (*filter)(Config *config, bool is_trusted);
+} NestedRule;
 
 static void filter_layer(Config *config, bool is_trusted);
 
-static bool
-always(Config *config, const ConfigKey *key, bool is_trusted)
-{
-    return true;
-}
-
-static bool
-never(Config *config, const ConfigKey *key, bool is_trusted)
-{
-    return false;
-}
-
-static bool
-if_trusted(Config *config, const ConfigKey *key, bool is_trusted)
-{
-    return is_trusted;
-}
-
-static bool
-if_strictest(Config *config, const ConfigKey *key, bool is_trusted)
-{
-    g_assert(key->type->kind == VALUE_WORD);
-    return is_trusted || *(const unsigned *)CONFIG_VALUE(config, key) == 1;
-}
-
 /* Without its command, a variable is copied from the outer Jail. */
 static bool
-filter_variables(Config *config, const ConfigKey *key, bool is_trusted)
+filter_variables(Config *config, bool is_trusted)
 {
     for (unsigned i = 0; i < config->variables->len; i++)
         g_clear_pointer(&((VariableEntry *)config->variables->pdata[i])->command, g_free);
@@ -42,7 +22,7 @@ filter_variables(Config *config, const ConfigKey *key, bool is_trusted)
 }
 
 static bool
-filter_profile(Config *config, const ConfigKey *key, bool is_trusted)
+filter_profile(Config *config, bool is_trusted)
 {
     static const char *const narrow[] = {"minimal", "immutable", NULL};
     const char *name = config->profile.name;
@@ -52,7 +32,7 @@ filter_profile(Config *config, const ConfigKey *key, bool is_trusted)
 
 /* Of an untrusted file's, only the one that it selects is left. */
 static bool
-filter_profiles(Config *config, const ConfigKey *key, bool is_trusted)
+filter_profiles(Config *config, bool is_trusted)
 {
     GHashTableIter iter;
     void *name, *layer;
@@ -67,7 +47,7 @@ filter_profiles(Config *config, const ConfigKey *key, bool is_trusted)
 }
 
 static bool
-filter_agents(Config *config, const ConfigKey *key, bool is_trusted)
+filter_agents(Config *config, bool is_trusted)
 {
     g_autoptr(GList) layers = g_hash_table_get_values(config->agents);
     for (const GList *layer = layers; layer != NULL; layer = layer->next)
@@ -75,23 +55,31 @@ filter_agents(Config *config, const ConfigKey *key, bool is_trusted)
     return is_trusted;
 }
 
-#define NESTED_ALWAYS always
-#define NESTED_NEVER never
-#define NESTED_IF_TRUSTED if_trusted
-#define NESTED_IF_STRICTEST if_strictest
-#define NESTED_FILTERED(function) function
+#define NESTED_ALWAYS .if_trusted = true, .if_untrusted = true
+#define NESTED_NEVER .if_trusted = false
+#define NESTED_IF_TRUSTED .if_trusted = true
+#define NESTED_IF_STRICTEST .if_trusted = true, .if_strictest = true
+#define NESTED_FILTERED(function) .filter = &(function)
 
-static NestedRule *const nested_rules[] = {
-#define ROW(name, member, type, where, merge, trust, inherit, nested, help) NESTED_##nested,
+static const NestedRule nested_rules[] = {
+#define ROW(name, member, type, where, merge, trust, inherit, nested, help) {NESTED_##nested},
 #include "launcher/config/keys.h"
 };
 
 static void
 filter_layer(Config *config, bool is_trusted)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(nested_rules); i++)
-        if (!nested_rules[i](config, &config_keys[i], is_trusted))
-            config_unset(config, &config_keys[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(nested_rules); i++) {
+        const NestedRule *rule = &nested_rules[i];
+        const ConfigKey *key = &config_keys[i];
+        bool is_strictest = rule->if_strictest && key->type->kind == VALUE_WORD &&
+                            *(const unsigned *)CONFIG_VALUE(config, key) == 1;
+        bool applies = rule->filter != NULL ? rule->filter(config, is_trusted)
+                       : is_trusted         ? rule->if_trusted
+                                            : rule->if_untrusted || is_strictest;
+        if (!applies)
+            config_unset(config, key);
+    }
 }
 
 Config *

@@ -9,51 +9,9 @@ static const struct {
     const char *letter;
     bool has_value;
     bool may_have_value; /* after a "=" */
-} known[OPTION_COUNT] = {
-    [OPTION_ACCOUNT] = {"--account", NULL, true},
-    [OPTION_AGENT] = {"--agent", NULL, true},
-    [OPTION_ALLOW] = {"--allow", "-a", true},
-    [OPTION_AS] = {"--as", NULL, true},
-    [OPTION_CLEAR] = {"--clear"},
-    [OPTION_CONFIG] = {"--config", NULL, true},
-    [OPTION_DEBUG] = {"--debug"},
-    [OPTION_DRY_RUN] = {"--dry-run"},
-    [OPTION_ENV] = {"--env", "-e", true},
-    [OPTION_FIX] = {"--fix"},
-    [OPTION_FOLLOW] = {"--follow", "-f"},
-    [OPTION_FOR] = {"--for", NULL, true},
-    [OPTION_FORWARD] = {"--forward", NULL, true},
-    [OPTION_FROM] = {"--from", NULL, true},
-    [OPTION_GENERATION] = {"--generation", NULL, true},
-    [OPTION_GONE] = {"--gone"},
-    [OPTION_HELP] = {"--help", "-h"},
-    [OPTION_HOST] = {"--host", NULL, true},
-    [OPTION_JSON] = {"--json"},
-    [OPTION_KEY_COMMAND] = {"--key-command", NULL, true},
-    [OPTION_KEY_FILE] = {"--key-file", NULL, true},
-    [OPTION_KEY_STDIN] = {"--key-stdin"},
-    [OPTION_LIST] = {"--list"},
-    [OPTION_NET] = {"--net", NULL, true},
-    [OPTION_NO_PROJECT_CONFIG] = {"--no-project-config"},
-    [OPTION_PROFILE] = {"--profile", NULL, true},
-    [OPTION_PROJECT] = {"--project", NULL, false, true},
-    [OPTION_PROVIDER] = {"--provider", NULL, true},
-    [OPTION_PUBLISH] = {"--publish", NULL, true},
-    [OPTION_QUIET] = {"--quiet", "-q"},
-    [OPTION_REVOKE] = {"--revoke"},
-    [OPTION_RO] = {"--ro", NULL, true},
-    [OPTION_RW] = {"--rw", NULL, true},
-    [OPTION_SEALED] = {"--sealed"},
-    [OPTION_SINCE] = {"--since", NULL, true},
-    [OPTION_SUMMARY] = {"--summary"},
-    [OPTION_TEMPLATE] = {"--template", NULL, true},
-    [OPTION_TO] = {"--to", NULL, true},
-    [OPTION_TYPE] = {"--type", NULL, true},
-    [OPTION_VERDICT] = {"--verdict", NULL, true},
-    [OPTION_VERSION] = {"--version"},
-    [OPTION_WATCH] = {"--watch"},
-    [OPTION_YES] = {"--yes", "-y"},
-};
+} known[] = {
+#define OPTION_ROW(id, ...) {__VA_ARGS__},
+    ALL_OPTIONS(OPTION_ROW)};
 
 void
 options_clear(Options *options)

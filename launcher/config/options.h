@@ -4,51 +4,57 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* Each option: its name, its letter, whether it needs a value, and whether it may have one. */
+// clang-format off
+#define ALL_OPTIONS(X) \
+    X(ACCOUNT, "--account", NULL, true) \
+    X(AGENT, "--agent", NULL, true) \
+    X(ALLOW, "--allow", "-a", true) \
+    X(AS, "--as", NULL, true) \
+    X(CLEAR, "--clear") \
+    X(CONFIG, "--config", NULL, true) \
+    X(DEBUG, "--debug") \
+    X(DRY_RUN, "--dry-run") \
+    X(ENV, "--env", "-e", true) \
+    X(FIX, "--fix") \
+    X(FOLLOW, "--follow", "-f") \
+    X(FOR, "--for", NULL, true) \
+    X(FORWARD, "--forward", NULL, true) \
+    X(FROM, "--from", NULL, true) \
+    X(GENERATION, "--generation", NULL, true) \
+    X(GONE, "--gone") \
+    X(HELP, "--help", "-h") \
+    X(HOST, "--host", NULL, true) \
+    X(JSON, "--json") \
+    X(KEY_COMMAND, "--key-command", NULL, true) \
+    X(KEY_FILE, "--key-file", NULL, true) \
+    X(KEY_STDIN, "--key-stdin") \
+    X(LIST, "--list") \
+    X(NET, "--net", NULL, true) \
+    X(NO_PROJECT_CONFIG, "--no-project-config") \
+    X(PROFILE, "--profile", NULL, true) \
+    X(PROJECT, "--project", NULL, false, true) \
+    X(PROVIDER, "--provider", NULL, true) \
+    X(PUBLISH, "--publish", NULL, true) \
+    X(QUIET, "--quiet", "-q") \
+    X(REVOKE, "--revoke") \
+    X(RO, "--ro", NULL, true) \
+    X(RW, "--rw", NULL, true) \
+    X(SEALED, "--sealed") \
+    X(SINCE, "--since", NULL, true) \
+    X(SUMMARY, "--summary") \
+    X(TEMPLATE, "--template", NULL, true) \
+    X(TO, "--to", NULL, true) \
+    X(TYPE, "--type", NULL, true) \
+    X(VERDICT, "--verdict", NULL, true) \
+    X(VERSION, "--version") \
+    X(WATCH, "--watch") \
+    X(YES, "--yes", "-y")
+// clang-format on
+
+#define OPTION_CONSTANT(id, ...) OPTION_##id,
 typedef enum {
-    OPTION_ACCOUNT,
-    OPTION_AGENT,
-    OPTION_ALLOW,
-    OPTION_AS,
-    OPTION_CLEAR,
-    OPTION_CONFIG,
-    OPTION_DEBUG,
-    OPTION_DRY_RUN,
-    OPTION_ENV,
-    OPTION_FIX,
-    OPTION_FOLLOW,
-    OPTION_FOR,
-    OPTION_FORWARD,
-    OPTION_FROM,
-    OPTION_GENERATION,
-    OPTION_GONE,
-    OPTION_HELP,
-    OPTION_HOST,
-    OPTION_JSON,
-    OPTION_KEY_COMMAND,
-    OPTION_KEY_FILE,
-    OPTION_KEY_STDIN,
-    OPTION_LIST,
-    OPTION_NET,
-    OPTION_NO_PROJECT_CONFIG,
-    OPTION_PROFILE,
-    OPTION_PROJECT,
-    OPTION_PROVIDER,
-    OPTION_PUBLISH,
-    OPTION_QUIET,
-    OPTION_REVOKE,
-    OPTION_RO,
-    OPTION_RW,
-    OPTION_SEALED,
-    OPTION_SINCE,
-    OPTION_SUMMARY,
-    OPTION_TEMPLATE,
-    OPTION_TO,
-    OPTION_TYPE,
-    OPTION_VERDICT,
-    OPTION_VERSION,
-    OPTION_WATCH,
-    OPTION_YES,
-    OPTION_COUNT,
+    ALL_OPTIONS(OPTION_CONSTANT) OPTION_COUNT,
 } Option;
 
 typedef guint64 OptionSet;

@@ -14,17 +14,11 @@ ports_new(void)
     return g_array_new(FALSE, FALSE, sizeof(PortPair));
 }
 
-static PortPair
-pair_at(const GArray *ports, unsigned index)
-{
-    return g_array_index(ports, PortPair, index);
-}
-
 const PortPair *
 ports_find(const GArray *ports, uint16_t port)
 {
     for (unsigned i = 0; i < ports->len; i++)
-        if (pair_at(ports, i).listened == port)
+        if (g_array_index(ports, PortPair, i).listened == port)
             return &g_array_index(ports, PortPair, i);
     return NULL;
 }
@@ -92,19 +86,27 @@ append_range(GString *text, const char *before, unsigned first, unsigned length)
         g_string_append_printf(text, "-%u", first + length - 1);
 }
 
+void
+ports_list_ranges(const GArray *ports, GPtrArray *ranges)
+{
+    for (unsigned i = 0, length; i < ports->len; i += length) {
+        const PortPair *run = &g_array_index(ports, PortPair, i);
+        for (length = 1; i + length < ports->len; length++)
+            if (run[length].listened != run->listened + length ||
+                run[length].target != run->target + length)
+                break;
+        GString *text = g_string_new(NULL);
+        append_range(text, "", run->listened, length);
+        if (run->target != run->listened)
+            append_range(text, ":", run->target, length);
+        g_ptr_array_add(ranges, g_string_free(text, FALSE));
+    }
+}
+
 char *
 ports_describe(const GArray *ports)
 {
-    GString *text = g_string_new(NULL);
-    for (unsigned i = 0, length; i < ports->len; i += length) {
-        PortPair first = pair_at(ports, i);
-        for (length = 1; i + length < ports->len; length++)
-            if (pair_at(ports, i + length).listened != first.listened + length ||
-                pair_at(ports, i + length).target != first.target + length)
-                break;
-        append_range(text, i > 0 ? ", " : "", first.listened, length);
-        if (first.target != first.listened)
-            append_range(text, ":", first.target, length);
-    }
-    return g_string_free(text, FALSE);
+    g_autoptr(GPtrArray) ranges = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    ports_list_ranges(ports, ranges);
+    return g_strjoinv(", ", (char **)ranges->pdata);
 }

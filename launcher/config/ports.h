@@ -13,5 +13,6 @@ bool ports_add_text(GArray *ports, const char *text, GError **error);
 /* The pair that listens at @port, or NULL. */
 const PortPair *ports_find(const GArray *ports, uint16_t port);
 
-/* As the user would write them, with ", " between. The caller owns it. */
+/* As the user would write them: added to @ranges, or with ", " between. The caller owns them. */
+void ports_list_ranges(const GArray *ports, GPtrArray *ranges);
 char *ports_describe(const GArray *ports);

@@ -20,16 +20,7 @@ mount_entry_free(void *data)
     g_free(entry);
 }
 
-static bool
-read_mount_mode(Node node, const ValueType *type, void *is_writable, GError **error)
-{
-    Switch mode = SWITCH_UNSET;
-    bool is_read = value_read(node, &(ValueType){VALUE_WORD, .words = type->words}, &mode, error);
-    *(bool *)is_writable = mode == SWITCH_ON;
-    return is_read;
-}
-
-static const ValueType type_mount_mode = {VALUE_OTHER, NULL, read_mount_mode,
+static const ValueType type_mount_mode = {VALUE_OTHER, NULL, value_read_bool,
                                           .words = TYPE_WORDS("ro", "rw")};
 
 static const RecordField mount_fields[] = {
@@ -67,7 +58,7 @@ variable_entry_free(void *data)
 }
 
 /* The text is not repeated: it may be a key in the wrong place. */
-bool
+static bool
 variable_check_name(const char *name, GError **error)
 {
     if (*name != '\0' && !g_ascii_isdigit(*name) &&
@@ -181,11 +172,10 @@ read_port(Node node, const ValueType *type, void *value, GError **error)
 static bool
 refuse_host(Node node, const ValueType *type, void *value, GError **error)
 {
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
+    return node_fail(
+        node, error,
         "an Endpoint has no %s, only a port of the loopback. Bring another machine's there: ssh -N -L PORT:localhost:%d HOST",
         node.key, ENDPOINT_USUAL_PORT);
-    return node_blame(node, error);
 }
 
 static const ValueType text_prose = {VALUE_TEXT, NULL, read_prose, .most = PROSE_LENGTH_MAX};
@@ -206,13 +196,9 @@ read_model(Node node, const ValueType *type, void *value, GError **error)
     Model *model = *(void **)value = model_new(NULL);
     if (node_is_scalar(node))
         return value_read(node, &text_model_id, &model->id, error);
-    if (!record_read_fields(node, model_fields, model, error))
-        return false;
-    if (model->id != NULL)
-        return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "a model needs an id, as in {id: \"qwen3:8b\"}.");
-    return node_blame(node, error);
+    return record_read_fields(node, model_fields, model, error) &&
+           (model->id != NULL ||
+            node_fail(node, error, "a model needs an id, as in {id: \"qwen3:8b\"}."));
 }
 
 static const ValueType type_model = {VALUE_OTHER, "model", read_model, .fields = model_fields};
@@ -238,29 +224,24 @@ static const RecordField endpoint_fields[] = {
 };
 
 static bool
-add_endpoint(Node node, void *value, GError **error)
-{
-    EndpointsSetting *endpoints = value;
-    if (endpoints->conflict != NULL)
-        return true;
-
-    g_autoptr(Endpoint) endpoint = endpoint_new();
-    if (!record_read_fields(node, endpoint_fields, endpoint, error))
-        return false;
-    endpoint->lists_itself = endpoint->models->len == 0;
-    if (endpoints->list == NULL)
-        endpoints->list = endpoint_list_new();
-    if (endpoint_check(endpoint, endpoints->list, &endpoints->conflict))
-        g_ptr_array_add(endpoints->list, g_steal_pointer(&endpoint));
-    else
-        node_blame(node, &endpoints->conflict);
-    return true;
-}
-
-static bool
 read_endpoints(Node node, const ValueType *type, void *value, GError **error)
 {
-    return node_read_items(node, add_endpoint, value, error);
+    EndpointsSetting *endpoints = value;
+    g_autofree Node *items = node_items(node, error);
+    for (const Node *item = items; items != NULL && item->file != NULL; item++) {
+        g_autoptr(Endpoint) endpoint = endpoint_new();
+        if (!record_read_fields(*item, endpoint_fields, endpoint, error))
+            return false;
+        endpoint->lists_itself = endpoint->models->len == 0;
+        if (endpoints->list == NULL)
+            endpoints->list = endpoint_list_new();
+        if (!endpoint_check(endpoint, endpoints->list, &endpoints->conflict)) {
+            node_blame(*item, &endpoints->conflict);
+            break;
+        }
+        g_ptr_array_add(endpoints->list, g_steal_pointer(&endpoint));
+    }
+    return items != NULL;
 }
 
 static void
@@ -326,26 +307,11 @@ read_base_url(Node node, const ValueType *type, void *value, GError **error)
     return whitelist_add(own->parsed, entry, error) || node_blame(node, error);
 }
 
-static bool
-read_header(Node node, const ValueType *type, void *value, GError **error)
-{
-    const char *text = node_text(node, error);
-    if (text == NULL)
-        return false;
-    const char *lower = *(char **)value = g_ascii_strdown(text, -1);
-    return (*lower != '\0' && lower[strspn(lower, G_CSET_a_2_z G_CSET_DIGITS "-")] == '\0') ||
-           node_refuse(node, error, "must be a header's name, such as x-api-key");
-}
-
-static bool
-accept_route(Node node, const char *text, GError **error)
-{
-    return g_str_has_prefix(text, "GET /") || g_str_has_prefix(text, "POST /") ||
-           node_refuse(node, error,
-                       "holds entries such as \"POST /v1/generate\", for GET and POST");
-}
-
-static const ValueType text_route = {VALUE_TEXT, "route", .accept = accept_route};
+static const ValueType text_header = {VALUE_TEXT, .pattern = "^[A-Za-z0-9-]+$",
+                                      .complaint = "must be a header's name, such as x-api-key"};
+static const ValueType text_route = {
+    VALUE_TEXT, "string", .pattern = "^(GET|POST) /",
+    .complaint = "holds entries such as \"POST /v1/generate\", for GET and POST"};
 
 static const RecordField provider_fields[] = {
     {"variable", offsetof(OwnProvider, variable), &text_variable_name,
@@ -354,7 +320,7 @@ static const RecordField provider_fields[] = {
      "Its hosts. It needs these, or a `baseUrl`."},
     {"baseUrl", 0, &(const ValueType){VALUE_OTHER, "baseUrl", read_base_url},
      "The https URL of its API, as in the agent's settings."},
-    {"header", offsetof(OwnProvider, header), &(const ValueType){VALUE_TEXT, "header", read_header},
+    {"header", offsetof(OwnProvider, header), &text_header,
      "The header that carries a sealed key."},
     {"routes", offsetof(OwnProvider, routes), TYPE_LIST_OF(text_route, 0),
      "What a sealed key may be used for, such as \"POST /v1/generate\"."},
@@ -394,6 +360,8 @@ complete_provider(OwnProvider *own)
     }
     api->base_path = api->base_path != NULL ? api->base_path : like->base_path;
     api->variable_path = api->variable_path != NULL ? api->variable_path : like->variable_path;
+    for (char *letter = own->header[0]; letter != NULL && *letter != '\0'; letter++)
+        *letter = g_ascii_tolower(*letter);
     api->headers = own->header[0] != NULL ? (const char *const *)own->header : like->headers;
     if (own->routes->len == 0)
         add_usual_routes(own);
@@ -402,16 +370,13 @@ complete_provider(OwnProvider *own)
     api->key_digits = like->key_digits;
     api->key_end = like->key_end;
 
-    g_autoptr(GString) variable = g_string_new(provider->key_variable);
-    if (g_str_has_suffix(variable->str, "_KEY"))
-        g_string_truncate(variable,
-                          variable->len - strlen(g_str_has_suffix(variable->str, "_API_KEY")
-                                                     ? "_API_KEY"
-                                                     : "_KEY"));
+    const char *ending = g_str_has_suffix(own->variable, "_API_KEY") ? "_API_KEY"
+                         : g_str_has_suffix(own->variable, "_KEY")   ? "_KEY"
+                                                                     : "";
+    g_autofree char *usual = g_strdup_printf(
+        "%.*s_BASE_URL", (int)(strlen(own->variable) - strlen(ending)), own->variable);
     api->url_variable =
-        like->url_variable != NULL
-            ? like->url_variable
-            : g_string_chunk_insert(own->texts, g_string_append(variable, "_BASE_URL")->str);
+        like->url_variable != NULL ? like->url_variable : g_string_chunk_insert(own->texts, usual);
 }
 
 static bool
@@ -425,13 +390,11 @@ read_provider(Node node, const ValueType *type, void *value, GError **error)
     if (!record_read_fields(node, provider_fields, own, error))
         return false;
 
-    if (provider_find(node.key) != NULL || own->variable == NULL || own->parsed->rules->len == 0) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (provider_find(node.key) != NULL || own->variable == NULL || own->parsed->rules->len == 0)
+        return node_fail(
+            node, error,
             "the provider %.100s needs a variable, hosts or a baseUrl, and a name that is not built in.",
             node.key);
-        return node_blame(node, error);
-    }
     complete_provider(own);
     return true;
 }

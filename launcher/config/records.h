@@ -30,5 +30,3 @@ typedef struct {
  */
 extern const ValueType type_mount, type_set_variables, type_passed_variables, type_accounts,
     type_endpoints, type_providers;
-
-bool variable_check_name(const char *name, GError **error);

@@ -14,16 +14,17 @@ typedef struct {
     const Config *config;
     const json_t *registered; /* the Accounts, by name */
     GString *lines;
-    GString *commands; /* lines that go after all others */
+    GString *commands;    /* lines that go after all others */
+    const ConfigKey *key; /* the one being told */
 } Review;
 
 /* The trust column of keys.h. */
 typedef struct {
-    int rank; /* 0 says nothing */
+    size_t rank; /* 0 says nothing */
     const char *line;
+    const char *risky_value, *warning;
     bool is_one_line;
     Switch only_if;
-    const char *risky_value, *warning;
     void (*tell)(Review *review);
 } TrustRule;
 
@@ -159,8 +160,10 @@ tell_podman(Review *review)
 }
 
 static void
-tell_layers(Review *review, GHashTable *layers, const char *title)
+tell_layers(Review *review)
 {
+    GHashTable *layers = *(GHashTable **)CONFIG_VALUE(review->config, review->key);
+    const char *title = layers == review->config->agents ? "for the agent" : "under the profile";
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(layers), (GCompareFunc)strcmp);
     for (const GList *name = names; name != NULL; name = name->next) {
         g_autoptr(GString) own = g_string_new(NULL);
@@ -172,54 +175,20 @@ tell_layers(Review *review, GHashTable *layers, const char *title)
     }
 }
 
-static void
-tell_agents(Review *review)
-{
-    tell_layers(review, review->config->agents, "for the agent");
-}
-
-static void
-tell_profiles(Review *review)
-{
-    tell_layers(review, review->config->profiles, "under the profile");
-}
-
 /* A row compiles only with one of these. A rank that would not be told, and an empty line or
  * reason, do not compile either. */
 #define CHECKED(rank, text)                                                                        \
-    ((rank) +                                                                                      \
-     0 * (int)sizeof(char[(rank) >= 1 && (rank) <= RANK_MAX && sizeof("" text) > 1 ? 1 : -1]))
-#define TRUST_RULE_SAYS(rank, line)                                                                \
-    {                                                                                              \
-        CHECKED(rank, line), line                                                                  \
-    }
-#define TRUST_RULE_SAYS_ALL(rank, line)                                                            \
-    {                                                                                              \
-        CHECKED(rank, line), line, .is_one_line = true                                             \
-    }
-#define TRUST_RULE_SAYS_IF_ON(rank, line)                                                          \
-    {                                                                                              \
-        CHECKED(rank, line), line, .only_if = SWITCH_ON                                            \
-    }
-#define TRUST_RULE_SAYS_IF_OFF(rank, line)                                                         \
-    {                                                                                              \
-        CHECKED(rank, line), line, .only_if = SWITCH_OFF                                           \
-    }
-#define TRUST_RULE_WARNS(rank, line, value, more)                                                  \
-    {                                                                                              \
-        CHECKED(rank, line), line, .risky_value = (value), .warning = (more)                       \
-    }
-#define TRUST_RULE_TELLS(rank, function)                                                           \
-    {                                                                                              \
-        CHECKED(rank, #function), .tell = &(function)                                              \
-    }
-#define TRUST_RULE_SILENT(why)                                                                     \
-    {                                                                                              \
-        CHECKED(1, why) - 1                                                                        \
-    }
+    sizeof(char[(rank) <= RANK_MAX && (rank) >= 1 && sizeof("" text) > 1 ? (rank) : -1])
+#define TRUST_RULE_SAYS(rank, line) CHECKED(rank, line), line
+#define TRUST_RULE_SAYS_ALL(rank, line) CHECKED(rank, line), line, .is_one_line = true
+#define TRUST_RULE_SAYS_IF_ON(rank, line) CHECKED(rank, line), line, .only_if = SWITCH_ON
+#define TRUST_RULE_SAYS_IF_OFF(rank, line) CHECKED(rank, line), line, .only_if = SWITCH_OFF
+#define TRUST_RULE_WARNS(rank, line, value, more) CHECKED(rank, line), line, value, more
+#define TRUST_RULE_TELLS(rank, function) CHECKED(rank, #function), .tell = &(function)
+#define TRUST_RULE_SILENT(why) CHECKED(1, why) - 1
 
 static const TrustRule trust_rules[] = {
-#define ROW(name, member, type, where, merge, trust, inherit, nested, help) TRUST_RULE_##trust,
+#define ROW(name, member, type, where, merge, trust, inherit, nested, help) {TRUST_RULE_##trust},
 #include "launcher/config/keys.h"
 };
 
@@ -235,8 +204,9 @@ tell_text(Review *review, const TrustRule *rule, const char *text)
 }
 
 static void
-tell_value(Review *review, const ConfigKey *key, const TrustRule *rule)
+tell_value(Review *review, const TrustRule *rule)
 {
+    const ConfigKey *key = review->key;
     const void *value = CONFIG_VALUE(review->config, key);
     g_assert(rule->only_if == SWITCH_UNSET || key->type->kind == VALUE_WORD);
     if (rule->only_if != SWITCH_UNSET && *(const Switch *)value != rule->only_if)
@@ -257,12 +227,13 @@ static void
 describe_layer(Review *review)
 {
     g_autoptr(GString) commands = review->commands = g_string_new(NULL);
-    for (int rank = 1; rank <= RANK_MAX; rank++) {
+    for (size_t rank = 1; rank <= RANK_MAX; rank++) {
         for (size_t i = 0; i < G_N_ELEMENTS(trust_rules); i++) {
+            review->key = &config_keys[i];
             if (trust_rules[i].rank == rank && trust_rules[i].tell != NULL)
                 trust_rules[i].tell(review);
             else if (trust_rules[i].rank == rank)
-                tell_value(review, &config_keys[i], &trust_rules[i]);
+                tell_value(review, &trust_rules[i]);
         }
     }
     if (g_string_append(review->lines, commands->str)->len == 0)
@@ -308,14 +279,6 @@ describe_file(const void *data, GError **error)
     return g_string_free(lines, FALSE);
 }
 
-static Config *
-load_in_force(const Places *places, const Project *project)
-{
-    g_autofree char *path = trust_find_in_force(places, project);
-    g_autoptr(GBytes) text = path != NULL ? trust_read(places, path) : NULL;
-    return text != NULL ? config_parse(path, CONFIG_OF_PROJECT, text, places, NULL) : NULL;
-}
-
 GStrv
 review_describe(const Places *places, const Project *project, GBytes *text,
                 const json_t *registered, GError **error)
@@ -325,7 +288,9 @@ review_describe(const Places *places, const Project *project, GBytes *text,
         return NULL;
 
     g_autofree char *path = trust_file_in(project->root);
-    g_autoptr(Config) replaced = load_in_force(places, project);
+    g_autofree char *in_force = trust_find_in_force(places, project);
+    g_autoptr(GBytes) trusted = in_force != NULL ? trust_read(places, in_force) : NULL;
+    g_autoptr(Config) replaced = config_parse(in_force, CONFIG_OF_PROJECT, trusted, places, NULL);
     ReviewInput input = {places, path, text, user, registered, replaced};
     g_autofree char *lines = confined_call(describe_file, &input, path, error);
     return lines != NULL ? g_strsplit(g_strchomp(lines), "\n", -1) : NULL;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "launcher/config/nested.h"
-#include "launcher/config/profiles.h"
 #include "launcher/host/error.h"
 
 #define ACCOUNT_VARIABLE "NIX_SLOP_DEV_ACCOUNT"
@@ -53,31 +52,19 @@ insert_layer(Settings *settings, const Config *layer)
     settings->layers[at] = layer;
 }
 
-static int
-compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Takes @names, the built-in ones. */
 static bool
-refuse_name(const char *kind, const char *name, GPtrArray *names, GHashTable *users,
+refuse_name(const char *kind, const char *name, GList *names, GHashTable *users,
             GHashTable *projects, GError **error)
 {
-    g_autoptr(GPtrArray) known = names;
-    GHashTable *const tables[] = {users, projects};
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        GHashTableIter iter;
-        void *key;
-        for (g_hash_table_iter_init(&iter, tables[i]); g_hash_table_iter_next(&iter, &key, NULL);)
-            if (!g_ptr_array_find_with_equal_func(known, key, g_str_equal, NULL))
-                g_ptr_array_add(known, key);
-    }
-    g_ptr_array_sort(known, compare_names);
-    g_ptr_array_add(known, NULL);
-    g_autofree char *list = g_strjoinv(", ", (char **)known->pdata);
+    GList *defined = g_list_concat(g_hash_table_get_keys(users), g_hash_table_get_keys(projects));
+    g_autoptr(GList) known = g_list_sort(g_list_concat(names, defined), (GCompareFunc)strcmp);
+    g_autoptr(GString) list = g_string_new(known->data);
+    for (const GList *next = known->next; next != NULL; next = next->next)
+        if (!g_str_equal(next->data, next->prev->data))
+            g_string_append_printf(list, ", %s", (const char *)next->data);
     g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "unknown %s \"%.100s\" (known %ss: %s).", kind,
-                name, kind, list);
+                name, kind, list->str);
     return false;
 }
 
@@ -111,9 +98,9 @@ use_profile(Settings *settings, const char *flag, GError **error)
     if (settings->layers[0] != settings->user)
         return true;
 
-    GPtrArray *names = g_ptr_array_new();
+    GList *names = NULL;
     for (const Profile *profile = profiles; profile->name != NULL; profile++)
-        g_ptr_array_add(names, (void *)profile->name);
+        names = g_list_prepend(names, (void *)profile->name);
     refuse_name("profile", settings->profile, names, settings->user->profiles,
                 settings->project->profiles, error);
     return blame(named == NULL ? chooser->profile.place : NULL, error);
@@ -253,11 +240,11 @@ settings_find_agent(const Settings *settings, const char *name, GError **error)
         g_hash_table_contains(settings->project->agents, name))
         return agent_define(name);
 
-    GPtrArray *names = g_ptr_array_new();
+    GList *names = NULL;
     for (agent = agents; agent->name != NULL; agent++) {
-        g_ptr_array_add(names, (void *)agent->name);
+        names = g_list_prepend(names, (void *)agent->name);
         if (agent->offline_verb != NULL)
-            g_ptr_array_add(names, (void *)agent->offline_verb);
+            names = g_list_prepend(names, (void *)agent->offline_verb);
     }
     refuse_name("agent", name, names, settings->user->agents, settings->project->agents, error);
     return NULL;
@@ -310,30 +297,21 @@ settings_network_mode(const Settings *settings, const char **origin)
 void
 settings_tell_accounts(const Settings *settings, json_t *request)
 {
-    const Config *const files[] = {settings->user, settings->project};
     json_t *declared = json_array();
-    g_autoptr(GHashTable) earlier = NULL;
-
-    for (size_t file = 0; file < G_N_ELEMENTS(files); file++) {
-        const GPtrArray *accounts = files[file]->accounts;
-        if (accounts == NULL)
-            continue;
-        config_list_accounts(files[file], declared);
-
-        json_t *permitted = json_array();
-        GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
-        for (unsigned i = 0; i < accounts->len; i++) {
-            const Account *account = accounts->pdata[i];
-            if (earlier != NULL && !g_hash_table_contains(earlier, account->name))
-                continue;
-            g_hash_table_add(names, account->name);
-            json_array_append_new(permitted, json_string(account->name));
-        }
-        json_object_set_new(request, "permitted", permitted);
-        g_clear_pointer(&earlier, g_hash_table_unref);
-        earlier = names;
-    }
+    config_list_accounts(settings->user, declared);
+    config_list_accounts(settings->project, declared);
     json_object_set_new(request, "declared", declared);
+
+    const GPtrArray *users = settings->user->accounts;
+    const GPtrArray *last = SETTING_LAYER(settings, accounts)->accounts;
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; users != NULL && i < users->len; i++)
+        g_hash_table_add(names, ((Account *)users->pdata[i])->name);
+    json_t *permitted = last != NULL ? json_array() : NULL;
+    for (unsigned i = 0; last != NULL && i < last->len; i++)
+        if (users == NULL || g_hash_table_contains(names, ((Account *)last->pdata[i])->name))
+            json_array_append_new(permitted, json_string(((Account *)last->pdata[i])->name));
+    json_object_update_new(request, json_pack("{so*}", "permitted", permitted));
 }
 
 bool

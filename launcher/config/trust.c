@@ -9,6 +9,7 @@
 #include "launcher/host/moves.h"
 
 #define RECORD_START "slop-trust 1\n"
+#define IS_GONE " and is gone"
 
 static char *
 record_path(const Places *places, const char *path)
@@ -77,11 +78,11 @@ record_remove(const Places *places, const char *path, GError **error)
 
 /* Where the file at @path was before its folder moved, or NULL. */
 static char *
-find_origin(const Places *places, const char *path)
+find_old_path(const Places *places, const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *origin = moves_origin(places, folder);
-    return origin != NULL ? trust_file_in(origin) : NULL;
+    g_autofree char *old = moves_origin(places, folder);
+    return old != NULL ? trust_file_in(old) : NULL;
 }
 
 /* Whether a path in @text, such as a mount of ../library, may lead elsewhere from @path than it did
@@ -102,7 +103,7 @@ may_mean_otherwise(GBytes *text, const char *origin, const char *path)
 GBytes *
 trust_read(const Places *places, const char *path)
 {
-    g_autofree char *origin = find_origin(places, path);
+    g_autofree char *origin = find_old_path(places, path);
     GBytes *text = origin != NULL ? record_read(places, origin) : NULL;
     if (text == NULL)
         return record_read(places, path);
@@ -128,7 +129,7 @@ bool
 trust_follow(const Places *places, const char *root, GError **error)
 {
     g_autofree char *path = trust_file_in(root);
-    g_autofree char *origin = find_origin(places, path);
+    g_autofree char *origin = find_old_path(places, path);
     g_autoptr(GBytes) text = origin != NULL ? trust_read(places, path) : NULL;
     return text == NULL ||
            (record_write(places, path, text, error) && record_remove(places, origin, error));
@@ -217,48 +218,28 @@ trust_find_in_force(const Places *places, const Project *project)
     return found != NULL ? found : find_in_other_worktrees(places, project);
 }
 
-/* A Jail can delete the file, or make or undo a checkout, and so have the next launch fall back to
- * the user's default Account. A branch or a worktree without the file looks the same. */
-static bool
-require_absence_accepted(const Places *places, const Project *project, const char *path,
-                         const TrustPrompt *prompt, GError **error)
-{
-    g_autofree char *in_force = trust_find_in_force(places, project);
-    if (in_force == NULL)
-        return true;
-
-    bool is_gone = g_str_equal(in_force, path);
-    g_autofree char *state =
-        g_strconcat(in_force,
-                    is_gone ? " was trusted and is gone"
-                            : " was trusted, but this checkout has none of its own",
-                    NULL);
-    if (!prompt->ask(places, project, NULL, state, error))
-        return false;
-    g_autofree char *still = trust_find_in_force(places, project);
-    if (still == NULL)
-        return true;
-
-    g_autofree char *fix = is_gone
-                               ? g_strdup("Put it back")
-                               : g_strdup_printf("Copy it to %s, or name it with --config", path);
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s, so its choice of Accounts and its other settings would not apply. %s. "
-                "To do without it, run: slop trust",
-                state, fix);
-    return false;
-}
-
-/* Why @text cannot be used as the project's file, or NULL. */
+/* What is wrong with @text as the project's file at @path, or NULL. A missing file counts too: a
+ * Jail can delete it, or make or undo a checkout, and so have the next launch fall back to the
+ * user's default Account. A branch or a worktree without the file looks the same. */
 static char *
 find_objection(const Places *places, const Project *project, const char *path, GBytes *text)
 {
-    Trust trust = trust_check(places, path, text);
+    Trust trust = text != NULL ? trust_check(places, path, text) : TRUST_GIVEN;
     if (trust != TRUST_GIVEN)
         return g_strdup(trust == TRUST_CHANGED ? "has changed since you trusted it"
                                                : "is not trusted");
-    g_autofree char *inner = find_below_root(places, project);
-    return inner != NULL ? g_strconcat("would take the place of ", inner, NULL) : NULL;
+
+    g_autofree char *other =
+        text != NULL ? find_below_root(places, project) : trust_find_in_force(places, project);
+    if (other == NULL)
+        return NULL;
+    if (text != NULL)
+        return g_strconcat("would take the place of ", other, NULL);
+    return g_strconcat(other,
+                       g_str_equal(other, path)
+                           ? " was trusted" IS_GONE
+                           : " was trusted, but this checkout has none of its own",
+                       NULL);
 }
 
 bool
@@ -266,20 +247,26 @@ trust_require(const Places *places, const Project *project, GBytes *text, const 
               GError **error)
 {
     g_autofree char *path = trust_file_in(project->root);
-    if (text == NULL)
-        return require_absence_accepted(places, project, path, prompt, error);
-
     g_autofree char *state = find_objection(places, project, path, text);
-    if (state == NULL)
-        return true;
-    if (!prompt->ask(places, project, text, state, error))
-        return false;
+    if (state == NULL || !prompt->ask(places, project, text, state, error))
+        return state == NULL;
     g_autofree char *still = find_objection(places, project, path, text);
-    if (still != NULL)
+    if (still == NULL)
+        return true;
+
+    g_autofree char *fix = g_str_has_suffix(state, IS_GONE)
+                               ? g_strdup("Put it back")
+                               : g_strdup_printf("Copy it to %s, or name it with --config", path);
+    if (text != NULL)
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                     "%s %s. Accept it with `slop trust`, or ignore it with --no-project-config.",
                     path, state);
-    return still == NULL;
+    else
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    "%s, so its choice of Accounts and its other settings would not apply. %s. "
+                    "To do without it, run: slop trust",
+                    state, fix);
+    return false;
 }
 
 bool
@@ -300,15 +287,9 @@ trust_record(const Places *places, const Project *project, GBytes *text, GError 
 bool
 trust_revoke(const Places *places, const char *path, GError **error)
 {
-    g_autofree char *origin = find_origin(places, path);
+    g_autofree char *origin = find_old_path(places, path);
     return (origin == NULL || record_remove(places, origin, error)) &&
            record_remove(places, path, error);
-}
-
-static char *
-record_checksum(const char *record, size_t length)
-{
-    return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)record, length);
 }
 
 json_t *
@@ -322,7 +303,8 @@ trust_list_below(const Places *places, const char *root)
         g_autofree char *record = read_listed(folder, name, &length);
         if (record == NULL || !path_is_within(record + strlen(RECORD_START), root))
             continue;
-        g_autofree char *checksum = record_checksum(record, length);
+        g_autofree char *checksum =
+            g_compute_checksum_for_string(G_CHECKSUM_SHA256, record, (gssize)length);
         json_object_set_new(checksums, name, json_string(checksum));
     }
     return checksums;
@@ -331,10 +313,11 @@ trust_list_below(const Places *places, const char *root)
 Trust
 trust_check_listed(const json_t *checksums, const char *path, GBytes *text)
 {
-    g_autofree char *name = record_checksum(path, strlen(path));
+    g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
     const char *listed = json_string_value(json_object_get(checksums, name));
     g_autoptr(GString) record = record_new(path, text);
-    g_autofree char *checksum = record_checksum(record->str, record->len);
+    g_autofree char *checksum =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, record->str, (gssize)record->len);
     return listed == NULL                  ? TRUST_NONE
            : g_str_equal(listed, checksum) ? TRUST_GIVEN
                                            : TRUST_CHANGED;

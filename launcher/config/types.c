@@ -14,26 +14,20 @@ is_list(const ValueType *type)
     return type->kind == VALUE_LIST || type->kind == VALUE_ENTRIES;
 }
 
-static GDestroyNotify
-item_free_func(const ValueType *type)
+static void *
+collection_new(const ValueType *type)
 {
-    return type->item->free != NULL ? type->item->free : g_free;
-}
-
-static GPtrArray *
-list_new(const ValueType *type)
-{
-    return g_ptr_array_new_null_terminated(1, item_free_func(type), TRUE);
+    GDestroyNotify free_item = type->item->free != NULL ? type->item->free : g_free;
+    if (is_list(type))
+        return g_ptr_array_new_null_terminated(1, free_item, TRUE);
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_item);
 }
 
 void
 value_init(const ValueType *type, void *value)
 {
-    if (is_list(type) && !type->is_optional)
-        *(GPtrArray **)value = list_new(type);
-    else if (type->kind == VALUE_TABLE)
-        *(GHashTable **)value =
-            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, item_free_func(type));
+    if (type->item != NULL && !type->is_optional)
+        *(void **)value = collection_new(type);
 }
 
 void
@@ -90,14 +84,28 @@ read_word(Node node, const char *const *words, const char *text, unsigned *value
 }
 
 static bool
-read_scalar(Node node, const ValueType *type, void *value, GError **error)
+check_text(Node node, const ValueType *type, const char *text, GError **error)
 {
-    const char *text = node_text(node, error);
-    if (text == NULL)
+    if (type->base != NULL && !check_text(node, type->base, text, error))
         return false;
     if (type->check != NULL && !type->check(text, error))
         return node_blame(node, error);
-    if (type->accept != NULL && !type->accept(node, text, error))
+    if (type->pattern == NULL ||
+        g_regex_match_simple(type->pattern, text,
+                             G_REGEX_RAW | G_REGEX_DOTALL | G_REGEX_DOLLAR_ENDONLY, 0))
+        return true;
+
+    g_autoptr(GString) why = g_string_new(type->complaint);
+    g_autofree char *start = g_strndup(text, 100);
+    g_string_replace(why, "%s", start, 1);
+    return node_refuse(node, error, "%s", why->str);
+}
+
+static bool
+read_scalar(Node node, const ValueType *type, void *value, GError **error)
+{
+    const char *text = node_text(node, error);
+    if (text == NULL || !check_text(node, type, text, error))
         return false;
 
     guint64 number = 0;
@@ -113,29 +121,21 @@ read_scalar(Node node, const ValueType *type, void *value, GError **error)
     return true;
 }
 
-typedef struct {
-    const ValueType *type;
-    void *items; /* a GPtrArray, or a GHashTable */
-} Collection;
-
-/* An item that was refused halfway is kept too, so that it is freed. */
+/* Adds to @items, a list or a table. An item that is refused halfway is added too, to be freed. */
 static bool
-read_item(Node node, void *data, GError **error)
+read_item(Node node, const ValueType *type, void *items, GError **error)
 {
-    const Collection *into = data;
-    const ValueType *type = into->type;
-    if (type->kind == VALUE_TABLE && type->most != 0 &&
-        g_hash_table_size(into->items) == type->most)
+    if (type->kind == VALUE_TABLE && type->most != 0 && g_hash_table_size(items) == type->most)
         return node_refuse(node, error, "is one too many: the limit is %u", type->most);
-    if (is_list(type) && type->most != 0 && ((GPtrArray *)into->items)->len == type->most)
+    if (is_list(type) && type->most != 0 && ((GPtrArray *)items)->len == type->most)
         return node_refuse(node, error, "holds at most %u entries. Remove some", type->most);
 
     void *item = NULL;
     bool is_read = value_read(node, type->item, &item, error);
     if (item != NULL && is_list(type))
-        g_ptr_array_add(into->items, item);
+        g_ptr_array_add(items, item);
     else if (item != NULL)
-        g_hash_table_insert(into->items, g_strdup(node.key), item);
+        g_hash_table_insert(items, g_strdup(node.key), item);
     return is_read;
 }
 
@@ -148,217 +148,137 @@ value_read(Node node, const ValueType *type, void *value, GError **error)
         return read_scalar(node, type, value, error);
 
     if (type->is_optional)
-        *(GPtrArray **)value = list_new(type);
-    Collection into = {type, *(void **)value};
-    return type->kind == VALUE_LIST ? node_read_items(node, read_item, &into, error)
-                                    : node_read_entries(node, read_item, &into, error);
-}
-
-typedef struct {
-    const RecordField *fields;
-    char *start;
-} OpenRecord;
-
-static bool
-read_field(Node node, void *data, GError **error)
-{
-    const OpenRecord *record = data;
-    g_autoptr(GPtrArray) known = g_ptr_array_new();
-    for (const RecordField *field = record->fields; field->name != NULL; field++) {
-        if (g_str_equal(field->name, node.key))
-            return node_is_unset(node) ||
-                   value_read(node, field->type, record->start + field->offset, error);
-        g_ptr_array_add(known, (void *)field->name);
-    }
-    return node_refuse_key(node, known, error);
+        *(void **)value = collection_new(type);
+    g_autofree Node *items =
+        type->kind == VALUE_LIST ? node_items(node, error) : node_entries(node, error);
+    for (const Node *item = items; items != NULL && item->file != NULL; item++)
+        if (!read_item(*item, type, *(void **)value, error))
+            return false;
+    return items != NULL;
 }
 
 bool
 record_read_fields(Node node, const RecordField *fields, void *record, GError **error)
 {
-    return node_read_entries(node, read_field, &(OpenRecord){fields, record}, error);
+    g_autofree Node *entries = node_entries(node, error);
+    for (const Node *entry = entries; entries != NULL && entry->file != NULL; entry++) {
+        g_autoptr(GPtrArray) known = g_ptr_array_new();
+        const RecordField *field = fields;
+        for (; field->name != NULL && !g_str_equal(field->name, entry->key); field++)
+            g_ptr_array_add(known, (void *)field->name);
+        if (field->name == NULL)
+            return node_refuse_key(*entry, known, error);
+        if (!node_is_unset(*entry) &&
+            !value_read(*entry, field->type, (char *)record + field->offset, error))
+            return false;
+    }
+    return entries != NULL;
 }
 
 /* Texts. */
 
 static bool
-accept_path(Node node, const char *text, GError **error)
+read_regex(Node node, const ValueType *type, void *value, GError **error)
 {
-    return *text != '\0' || node_refuse(node, error, "needs a path");
-}
-
-static bool
-accept_exact_path(Node node, const char *text, GError **error)
-{
-    return accept_path(node, text, error) &&
-           (strchr(text, '*') == NULL ||
-            node_refuse(node, error, "takes no patterns. Name each path, or add to secretNames"));
-}
-
-static bool
-accept_device(Node node, const char *text, GError **error)
-{
-    return g_str_has_prefix(text, "/dev/") ||
-           node_refuse(node, error, "holds paths in /dev, such as /dev/dri");
-}
-
-/* A link is put there, which must not land among the user's files. */
-static bool
-accept_credential_file(Node node, const char *text, GError **error)
-{
-    bool is_placed = g_str_has_prefix(text, "~/") || g_str_has_prefix(text, "{home}/") ||
-                     g_str_has_prefix(text, "{state}/");
-    return accept_path(node, text, error) &&
-           ((is_placed && strstr(text, "/..") == NULL && !g_str_has_suffix(text, "/")) ||
-            node_refuse(node, error, "must name a file below ~/ or {state}/"));
-}
-
-static bool
-accept_name_pattern(Node node, const char *text, GError **error)
-{
-    return strchr(text, '/') == NULL ||
-           node_refuse(node, error,
-                       "holds patterns for names, without \"/\". For a path, use denied");
-}
-
-static bool
-accept_regex(Node node, const char *text, GError **error)
-{
-    g_autoptr(GRegex) pattern = g_regex_new(text, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    if (!read_scalar(node, type, value, error))
+        return false;
+    g_autoptr(GRegex) pattern =
+        g_regex_new(*(char **)value, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
     return (pattern != NULL && !g_regex_match(pattern, "", 0, NULL)) ||
            node_refuse(node, error,
                        "holds regular expressions, as for grep -P, that match no empty text. "
                        "Correct this one");
 }
 
-static bool
-accept_program(Node node, const char *text, const char *alternative, GError **error)
-{
-    return (*text != '\0' && strlen(text) <= NAME_MAX && strpbrk(text, "/*?, \t\r\n") == NULL &&
-            !g_str_equal(text, ".") && !g_str_equal(text, "..")) ||
-           node_refuse(
-               node, error,
-               "holds one program's name%s in each entry, and no pattern. Correct \"%.100s\"",
-               alternative, text);
-}
-
-static bool
-accept_tool(Node node, const char *text, GError **error)
-{
-    return accept_program(node, text, "", error);
-}
-
-static bool
-accept_tool_or_path(Node node, const char *text, GError **error)
-{
-    return g_path_is_absolute(text) || accept_program(node, text, " or absolute path", error);
-}
-
-/* Sets @value, and returns the length of the "{name}" at @text; or 0 with @error set. */
-static size_t
-read_variable(const char *text, const Places *places, const char **value, GError **error)
-{
-    size_t length = strcspn(text, "}");
-    length += text[length] == '}';
-    g_autofree char *name = g_strndup(text, length);
-
-    bool runtime = g_str_equal(name, "{xdg_runtime}");
-    *value = g_str_equal(name, "{home}") ? places->home : runtime ? places->runtime_home : NULL;
-    if (*value == NULL && runtime)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s needs XDG_RUNTIME_DIR. Set it.", name);
-    else if (*value == NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "unknown template variable %.100s (known here: {home}, {xdg_runtime}).", name);
-    return *value != NULL ? length : 0;
-}
-
+/* It serves every project and launch, so only the variables that are the same for all are known. */
 static bool
 read_absolute_path(Node node, const ValueType *type, void *path, GError **error)
 {
     const char *text = node_text(node, error);
     if (text == NULL)
         return false;
-
-    const Places *places = node.file->places;
-    bool at_home = g_str_has_prefix(text, "~/");
-    g_autoptr(GString) expanded = g_string_new(at_home ? places->home : "");
-    for (text += at_home; *text != '\0';) {
-        const char *value = NULL;
-        size_t length = *text == '{' ? read_variable(text, places, &value, error) : 1;
-        if (length == 0)
-            return node_blame(node, error);
-        g_string_append_len(expanded, value != NULL ? value : text, value != NULL ? -1 : 1);
-        text += length;
+    for (const char *at = text; (at = strchr(at, '{')) != NULL; at++) {
+        if (g_str_has_prefix(at, "{home}") || g_str_has_prefix(at, "{xdg_runtime}"))
+            continue;
+        return node_fail(node, error,
+                         "unknown template variable %.*s (known here: {home}, {xdg_runtime}).",
+                         (int)MIN(strcspn(at, "}") + 1, 100), at);
     }
-    if (!g_path_is_absolute(expanded->str))
-        return node_refuse(node, error, "must start with /, ~/ or {home}/");
-    *(char **)path = g_canonicalize_filename(expanded->str, NULL);
-    return true;
+
+    *(char **)path = template_fill_path(&(Template){node.file->places}, text, "/", error);
+    if (*(char **)path == NULL)
+        return node_blame(node, error);
+    return *text == '/' || *text == '{' || g_str_has_prefix(text, "~/") ||
+           node_refuse(node, error, "must start with /, ~/ or {home}/");
 }
 
+#define PROGRAM_NAME "(?!\\.\\.?$)[^/*?, \\t\\r\\n]{1,255}"
+
 const ValueType text_any = {VALUE_TEXT};
-const ValueType text_path = {VALUE_TEXT, "path", .check = template_check, .accept = accept_path};
-const ValueType text_exact_path = {VALUE_TEXT, "exactPath", .check = template_check,
-                                   .accept = accept_exact_path};
+const ValueType text_path = {VALUE_TEXT, "path", .check = template_check, .pattern = "[\\s\\S]",
+                             .complaint = "needs a path"};
+const ValueType text_exact_path = {VALUE_TEXT, "path", .base = &text_path, .pattern = "^[^*]*$",
+                                   .complaint =
+                                       "takes no patterns. Name each path, or add to secretNames"};
 const ValueType text_absolute_path = {VALUE_TEXT, "absolutePath", read_absolute_path};
-const ValueType text_device = {VALUE_TEXT, "device", .accept = accept_device};
-const ValueType text_credential_file = {VALUE_TEXT, "credentialFile", .check = template_check,
-                                        .accept = accept_credential_file};
-const ValueType text_name_pattern = {VALUE_TEXT, "namePattern", .accept = accept_name_pattern};
-const ValueType text_regex = {VALUE_TEXT, "regex", .accept = accept_regex};
-const ValueType text_tool = {VALUE_TEXT, "tool", .accept = accept_tool};
-const ValueType text_tool_or_path = {VALUE_TEXT, "toolOrPath", .accept = accept_tool_or_path};
+const ValueType text_device = {VALUE_TEXT, "string", .pattern = "^/dev/",
+                               .complaint = "holds paths in /dev, such as /dev/dri"};
+/* A link is put there, which must not land among the user's files. */
+const ValueType text_credential_file = {VALUE_TEXT, "credentialFile", .base = &text_path,
+                                        .pattern =
+                                            "^(?!.*/\\.\\.)(~|\\{home\\}|\\{state\\})/.*[^/]$",
+                                        .complaint = "must name a file below ~/ or {state}/"};
+const ValueType text_name_pattern = {
+    VALUE_TEXT, .pattern = "^[^/]*$",
+    .complaint = "holds patterns for names, without \"/\". For a path, use denied"};
+const ValueType text_regex = {VALUE_TEXT, "regex", read_regex};
+const ValueType text_tool = {
+    VALUE_TEXT, .pattern = "^" PROGRAM_NAME "$",
+    .complaint = "holds one program's name in each entry, and no pattern. Correct \"%s\""};
+const ValueType text_tool_or_path = {
+    VALUE_TEXT, .pattern = "^(/.*|" PROGRAM_NAME ")$",
+    .complaint =
+        "holds one program's name or absolute path in each entry, and no pattern. Correct \"%s\""};
 const ValueType text_project_name = {VALUE_TEXT, "projectName", .check = project_check_name};
 const ValueType text_account_name = {VALUE_TEXT, "accountName", .check = account_check_name};
 
-/* Hosts and ports, whose items are checked against each other. */
-
-static bool
-add_host(Node node, void *whitelist, GError **error)
-{
-    const char *entry = node_text(node, error);
-    return entry != NULL && (whitelist_add(whitelist, entry, error) || node_blame(node, error));
-}
+/* Hosts and ports, whose items are checked against each other, and kept in normal form. */
 
 static bool
 read_whitelist(Node node, const ValueType *type, void *whitelist, GError **error)
 {
-    return node_read_items(node, add_host, *(Whitelist **)whitelist, error);
-}
-
-/* Takes @texts. */
-static void
-append_texts(GPtrArray **list, GStrv texts)
-{
-    for (char **text = texts; *text != NULL; text++)
-        g_ptr_array_add(*list, *text);
-    g_free(texts);
+    g_autofree Node *items = node_items(node, error);
+    for (const Node *item = items; items != NULL && item->file != NULL; item++) {
+        const char *entry = node_text(*item, error);
+        if (entry == NULL || !whitelist_add(*(Whitelist **)whitelist, entry, error))
+            return entry != NULL && node_blame(*item, error);
+    }
+    return items != NULL;
 }
 
 static bool
 read_hosts(Node node, const ValueType *type, void *list, GError **error)
 {
     g_autoptr(Whitelist) hosts = whitelist_new();
-    bool is_read = node_read_items(node, add_host, hosts, error);
-    append_texts(list, whitelist_entries(hosts));
+    bool is_read = read_whitelist(node, type, &hosts, error);
+    g_autofree char **entries = whitelist_entries(hosts);
+    for (char **entry = entries; *entry != NULL; entry++)
+        g_ptr_array_add(*(GPtrArray **)list, *entry);
     return is_read;
-}
-
-static bool
-add_ports(Node node, void *ports, GError **error)
-{
-    const char *text = node_text(node, error);
-    return text != NULL && (ports_add_text(ports, text, error) || node_blame(node, error));
 }
 
 static bool
 read_ports(Node node, const ValueType *type, void *list, GError **error)
 {
     g_autoptr(GArray) ports = ports_new();
-    bool is_read = node_read_items(node, add_ports, ports, error);
-    g_autofree char *ranges = ports_describe(ports);
-    append_texts(list, g_strsplit(ranges, ", ", -1));
-    return is_read;
+    g_autofree Node *items = node_items(node, error);
+    for (const Node *item = items; items != NULL && item->file != NULL; item++) {
+        const char *text = node_text(*item, error);
+        if (text == NULL || !ports_add_text(ports, text, error))
+            return text != NULL && node_blame(*item, error);
+    }
+    ports_list_ranges(ports, *(GPtrArray **)list);
+    return items != NULL;
 }
 
 const ValueType type_hosts = {VALUE_LIST, "hosts", read_hosts, .item = &text_any};
@@ -368,22 +288,24 @@ const ValueType type_ports = {VALUE_LIST, "ports", read_ports, .item = &text_any
 /* Switches and modes. */
 
 static bool
-read_bool(Node node, const ValueType *type, void *value, GError **error)
+read_switch(Node node, const ValueType *type, void *value, GError **error)
 {
     const char *text = node_text(node, error);
     if (text == NULL)
         return false;
-    *(bool *)value = g_ascii_strcasecmp(text, "true") == 0;
-    return *(bool *)value || g_ascii_strcasecmp(text, "false") == 0 ||
+    *(Switch *)value = g_ascii_strcasecmp(text, "true") == 0 ? SWITCH_ON : SWITCH_OFF;
+    return *(Switch *)value == SWITCH_ON || g_ascii_strcasecmp(text, "false") == 0 ||
            node_refuse(node, error, "must be true or false");
 }
 
-static bool
-read_switch(Node node, const ValueType *type, void *value, GError **error)
+bool
+value_read_bool(Node node, const ValueType *type, void *value, GError **error)
 {
-    bool is_on = false;
-    bool is_read = read_bool(node, type, &is_on, error);
-    *(Switch *)value = is_on ? SWITCH_ON : SWITCH_OFF;
+    Switch word = SWITCH_UNSET;
+    bool is_read = value_read(
+        node, type->words != NULL ? &(ValueType){VALUE_WORD, .words = type->words} : &type_switch,
+        &word, error);
+    *(bool *)value = word == SWITCH_ON;
     return is_read;
 }
 
@@ -436,7 +358,7 @@ clear_podman(void *podman)
     g_free(((PodmanSetting *)podman)->socket);
 }
 
-const ValueType type_bool = {VALUE_OTHER, "switch", read_bool};
+const ValueType type_bool = {VALUE_OTHER, "switch", value_read_bool};
 const ValueType type_switch = {VALUE_WORD, "switch", read_switch,
                                .words = TYPE_WORDS("false", "true")};
 const ValueType type_secrets = {VALUE_WORD, .words = TYPE_WORDS("show", "mask")};

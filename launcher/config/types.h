@@ -31,9 +31,11 @@ struct ValueType {
     const char *name;  /* under which packaging/keys.py has more of its schema; or NULL */
     ValueReader *read; /* in place of its kind's */
 
-    /* What a text must pass: a check from elsewhere, and one whose error names the key. */
+    /* What a text must pass, in this order. The pattern goes into the schema too. The complaint
+     * follows the key's name in the error, and "%s" in it stands for the text. */
+    const ValueType *base;
     bool (*check)(const char *text, GError **error);
-    bool (*accept)(Node node, const char *text, GError **error);
+    const char *pattern, *complaint;
 
     unsigned least, most;     /* of a number; most also of items, unless it is 0 */
     const char *const *words; /* then NULL */
@@ -61,6 +63,8 @@ void value_init(const ValueType *type, void *value);
 void value_clear(const ValueType *type, void *value);
 ValueReader value_read;
 
+/* For a type with two words, or else a switch, whose value is a bool: true for the second. */
+ValueReader value_read_bool;
 /* A text, number or word as it is typed, or each item of a list of texts; empty if it is not set.
  * The caller owns the array. */
 GPtrArray *value_spell(const ValueType *type, const void *value);

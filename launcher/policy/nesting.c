@@ -54,8 +54,9 @@ inherit_supply_chain(const OuterLaunch *outer, const ConfigKey *key)
 /* A variable is passed by name, since its value may be a secret. But one that names the state
  * directory is set, to name the inner launch's. */
 static json_t *
-list_variables(const OuterLaunch *outer, bool wants_set)
+inherit_variables(const OuterLaunch *outer, const ConfigKey *key)
 {
+    bool wants_set = key->type == &type_set_variables;
     json_t *found = wants_set ? json_object() : json_array();
     g_autoptr(GHashTable) sources = environment_list_sources(outer->request);
     for (char **variable = outer->policy->environment; *variable != NULL; variable++) {
@@ -70,18 +71,6 @@ list_variables(const OuterLaunch *outer, bool wants_set)
             json_array_append_new(found, json_string(name));
     }
     return found;
-}
-
-static json_t *
-inherit_set_variables(const OuterLaunch *outer, const ConfigKey *key)
-{
-    return list_variables(outer, true);
-}
-
-static json_t *
-inherit_passed_variables(const OuterLaunch *outer, const ConfigKey *key)
-{
-    return list_variables(outer, false);
 }
 
 static json_t *

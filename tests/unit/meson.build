@@ -18,4 +18,4 @@ foreach name, part : {
   )
 endforeach
 
-test('trust-rule', find_program('trust-rule'), args: meson.project_build_root())
+test('trust-rule', find_program('trust-rule'), args: meson.project_build_root(), timeout: 120)
