@@ -55,7 +55,6 @@ glib = declare_dependency(
   compile_args: ['-include', meson.current_source_dir() / 'packaging/glib-backports.h'],
 )
 curl = dependency('libcurl', version: '>= 7.85')
-event = [dependency('libevent_core', version: '>= 2.1.12'), dependency('libevent_extra')]
 gio = dependency('gio-2.0', include_type: 'system')
 jansson = dependency('jansson', version: '>= 2.14')
 openssl = dependency('openssl', version: '>= 3.0')

@@ -15,7 +15,7 @@ foreach folder : ['start', 'guard', 'init', 'mounts', 'net', 'proxy', 'terminal'
   subdir(folder)
 endforeach
 
-jail_uses = [vault, event, glib, jansson, openssl, threads]
+jail_uses = [vault, glib, jansson, openssl, threads]
 jail = declare_dependency(
   link_with: static_library(
     'jail',
