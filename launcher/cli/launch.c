@@ -11,10 +11,10 @@
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
 #include "launcher/policy/environment.h"
-#include "launcher/policy/packages/packages.h"
 #include "launcher/run/browser.h"
 #include "launcher/run/launch.h"
 #include "launcher/run/live-login.h"
+#include "launcher/run/packages.h"
 
 static bool
 announce(const Survey *survey, void *data, GError **error)

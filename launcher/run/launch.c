@@ -13,8 +13,8 @@
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/folder-trust.h"
 #include "launcher/policy/managers.h"
-#include "launcher/policy/packages/packages.h"
 #include "launcher/run/live-login.h"
+#include "launcher/run/packages.h"
 #include "launcher/run/side-jail.h"
 #include "launcher/run/variables.h"
 
@@ -204,7 +204,7 @@ launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **)
         !variables_run_commands(policy, request, session, variables, error))
         return NULL;
     downloads_prepare(policy, request, session);
-    packages_prepare((Policy *)policy, request, session, launch->inputs.mirrors);
+    packages_prepare(policy, request, session, launch->inputs.mirrors);
 
     JailStart how = {session->lease_fd, launch->findings, variables,
                      announce,          launch,           g_steal_pointer(&launch->frame)};

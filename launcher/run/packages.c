@@ -1,4 +1,4 @@
-#include "launcher/policy/packages/packages.h"
+#include "launcher/run/packages.h"
 
 #include <errno.h>
 #include <string.h>

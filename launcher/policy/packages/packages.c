@@ -79,21 +79,12 @@ packages_set_variables(Policy *policy, const Request *request, Mirrors *mirrors)
         supply_chain_set_variables(policy, request, mirrors);
 }
 
-static bool
-has_text(const Policy *policy, const char *path)
-{
-    for (unsigned i = 0; i < policy->texts->len; i++)
-        if (g_str_equal(((const Link *)policy->texts->pdata[i])->path, path))
-            return true;
-    return false;
-}
-
 /* The Jail gets what is left of it, in its place. If that is all of it, no mount is needed. */
 static void
 replace(Policy *policy, Mirrors *mirrors, FileKind kind, const char *path)
 {
     g_autofree char *real = access(path, R_OK) == 0 ? path_real(path) : NULL;
-    if (real == NULL || path_is_within(real, "/etc") || has_text(policy, real) ||
+    if (real == NULL || path_is_within(real, "/etc") || link_list_has(policy->texts, real) ||
         outside_is_tainted(mirrors->exposure, path))
         return;
     json_auto_t *tree = mirrors_read_file(mirrors, kind, path);
@@ -134,13 +125,11 @@ static char *
 follow_links(const Policy *policy, char *path)
 {
     for (unsigned i = 0; i < policy->links->len; i++) {
-        const Link *link = policy->links->pdata[i];
-        if (!path_is_within(path, link->path))
-            continue;
-        g_autofree char *folder = g_path_get_dirname(link->path);
-        g_autofree char *target = g_canonicalize_filename(link->text, folder);
-        g_autofree char *before = path;
-        path = g_strconcat(target, before + strlen(link->path), NULL);
+        char *next = link_list_follow(policy->links, path);
+        if (next == NULL)
+            break;
+        g_free(path);
+        path = next;
     }
     return path;
 }
@@ -186,8 +175,8 @@ place_pnpm_store(Policy *policy, const Request *request, const Session *session,
     g_autofree char *usual = named != NULL && g_path_is_absolute(named)
                                  ? g_canonicalize_filename("store", named)
                                  : g_build_filename(g_get_user_data_dir(), "pnpm/store", NULL);
-    g_autofree char *real = follow_links(policy, g_strdup(usual));
-    bool is_free = g_str_equal(real, usual) && path_is_within(usual, policy->home);
+    g_autofree char *linked = link_list_follow(policy->links, usual);
+    bool is_free = linked == NULL && path_is_within(usual, policy->home);
     for (unsigned i = 0; !home_is_writable(request) && i < policy->grants->len; i++)
         is_free &= !path_is_within(usual, ((const Grant *)policy->grants->pdata[i])->target);
     if (is_free && !home_is_writable(request))
@@ -249,7 +238,7 @@ add_mount_point(Policy *policy, const Request *request, Mirrors *mirrors, FileKi
 static void
 put_in_place(Policy *policy, const char *real, const char *text)
 {
-    if (!has_text(policy, real))
+    if (!link_list_has(policy->texts, real))
         link_list_add(policy->texts, real, text);
     policy_mask(policy, real);
 }
