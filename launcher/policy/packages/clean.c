@@ -48,13 +48,11 @@ is_jumbled(const char *part, size_t length)
 static bool
 has_token(const char *text)
 {
+    if (values_mix_digits(text, TOKEN_LENGTH_MIN, TOKEN_CHANGES_MIN))
+        return true;
     for (size_t length; *text != '\0'; text += MAX(length, 1)) {
-        size_t changes = 0;
-        for (length = 0; g_ascii_isalnum(text[length]); length++)
-            changes +=
-                length > 0 && g_ascii_isdigit(text[length]) != g_ascii_isdigit(text[length - 1]);
+        length = strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS);
         if (length > WORD_LENGTH_MAX ||
-            (length >= TOKEN_LENGTH_MIN && changes >= TOKEN_CHANGES_MIN) ||
             strspn(text, G_CSET_DIGITS "abcdefABCDEF-") > WORD_LENGTH_MAX ||
             is_jumbled(text, length) || is_jumbled(text, strspn(text, NAME_CHARACTERS "-")))
             return true;
