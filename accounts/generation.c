@@ -110,7 +110,7 @@ generations_add(Registry *registry, const Generation *generation, GError **error
 }
 
 bool
-generations_reseal(Registry *registry, gint64 number, GBytes *record, GError **error)
+generations_set_record(Registry *registry, gint64 number, GBytes *record, GError **error)
 {
     static const char update[] = "UPDATE records SET record = ?4 WHERE generation = ?5";
     return run_with_record(database_prepare(registry->db, update, PARAMETERS(NULL), error), record,

@@ -1,5 +1,5 @@
-/* The registry's sealed records. Each Account and agent has a run of generations; the last few are
- * kept, and always the newest good one, however many bad ones follow it. */
+/* The registry's encrypted records. Each Account and agent has a run of generations; the last few
+ * are kept, and always the newest good one, however many bad ones follow it. */
 #pragma once
 
 #include "accounts/registry.h"
@@ -35,7 +35,7 @@ const Generation *generations_current(const GPtrArray *generations);
 
 /* Stores @generation as the newest; its number is ignored. */
 bool generations_add(Registry *registry, const Generation *generation, GError **error);
-bool generations_reseal(Registry *registry, gint64 number, GBytes *record, GError **error);
+bool generations_set_record(Registry *registry, gint64 number, GBytes *record, GError **error);
 
 /* How many hold a record. */
 bool generations_count(Registry *registry, gint64 *count, GError **error);

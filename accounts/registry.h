@@ -1,4 +1,4 @@
-/* The registry: the closed list of Accounts, the vault's sealed records, and the names given to
+/* The registry: the closed list of Accounts, the vault's encrypted records, and the names given to
  * projects. Only the broker opens it. It never sees a secret in clear.
  *
  * Functions that look something up return false for a fault, and true with a NULL result when

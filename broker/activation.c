@@ -13,33 +13,22 @@
 #include "broker/wire.h"
 
 #define ACTIVATION_SOCKET "activation.sock" /* beside the runtime directory, so in no Jail */
-#define ACTIVATION_MILLISECONDS 3000
+#define ACTIVATION_SECONDS 3
 #define PASSED_FD 3 /* SD_LISTEN_FDS_START */
-#define REPORT_MILLISECONDS 15000
+#define REPORT_SECONDS 15
 
-static bool
-is_readable(int fd, int milliseconds)
-{
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, milliseconds) > 0;
-}
-
-/* Both messages are far smaller than a socket's buffer. */
 static bool
 tell(int peer, const Message *message)
 {
-    g_autoptr(Transfer) transfer = transfer_new_outgoing(message);
-    return transfer_send(transfer, peer) == TRANSFER_DONE;
+    return wire_send(peer, message, wire_deadline(ACTIVATION_SECONDS)) == TRANSFER_DONE;
 }
 
 /* The next message, or NULL. The caller owns it. */
 static Message *
 hear(int peer)
 {
-    g_autoptr(Transfer) transfer = transfer_new_incoming(WIRE_REQUEST_MAX);
     Message *message = NULL;
-    while (transfer_receive(transfer, peer, &message) == TRANSFER_AGAIN &&
-           is_readable(peer, ACTIVATION_MILLISECONDS))
-        continue;
+    wire_receive(peer, WIRE_REQUEST_MAX, wire_deadline(ACTIVATION_SECONDS), &message);
     return message;
 }
 
@@ -83,16 +72,17 @@ activation_hand_over(char **arguments)
     json_t *paths = json_array();
     for (int i = 0; i < BROKER_ARGUMENTS; i++)
         json_array_append_new(paths, wire_path_new(arguments[i]));
-    g_autoptr(Message) orders = message_new(json_pack("{so}", "arguments", paths));
-    orders->fd = BROKER_LOCK_FD;
-    bool is_told = tell(peer, orders);
-    orders->fd = -1;
+    g_autoptr(Message) handover = message_new(json_pack("{so}", "arguments", paths));
+    handover->fd = BROKER_LOCK_FD;
+    bool is_told = tell(peer, handover);
+    handover->fd = -1;
     if (!is_told)
         return false;
 
     close(BROKER_LOCK_FD);
     char text[PIPE_BUF] = "";
-    if (is_readable(peer, REPORT_MILLISECONDS) && read(peer, text, sizeof text - 1) > 0)
+    if (wire_wait(peer, POLLIN, wire_deadline(REPORT_SECONDS)) &&
+        read(peer, text, sizeof text - 1) > 0)
         daemon_report(text);
     return true;
 }
@@ -109,13 +99,13 @@ GStrv
 activation_take_over(void)
 {
     g_autoptr(Message) greeting = message_new(identify_program());
-    g_autoptr(Message) orders =
+    g_autoptr(Message) handover =
         wire_peer_is_self(PASSED_FD) && tell(PASSED_FD, greeting) ? hear(PASSED_FD) : NULL;
-    if (orders == NULL || dup2(PASSED_FD, STDOUT_FILENO) < 0 ||
-        dup3(orders->fd, BROKER_LOCK_FD, O_CLOEXEC) < 0 || chdir("/") < 0 || clearenv() != 0)
+    if (handover == NULL || dup2(PASSED_FD, STDOUT_FILENO) < 0 ||
+        dup3(handover->fd, BROKER_LOCK_FD, O_CLOEXEC) < 0 || chdir("/") < 0 || clearenv() != 0)
         return NULL;
 
-    const json_t *paths = json_object_get(orders->body, "arguments");
+    const json_t *paths = json_object_get(handover->body, "arguments");
     g_auto(GStrv) arguments = g_new0(char *, BROKER_ARGUMENTS + 1);
     for (size_t i = 0; i < BROKER_ARGUMENTS; i++)
         if ((arguments[i] = wire_path_get(json_array_get(paths, i))) == NULL)

@@ -22,12 +22,6 @@ static struct {
     int fd;
 } dry = {.fd = -1};
 
-static gint64
-answer_deadline(void)
-{
-    return g_get_monotonic_time() + ANSWER_SECONDS * G_TIME_SPAN_SECOND;
-}
-
 static bool
 refuse_silence(const BrokerPaths *paths, GError **error)
 {
@@ -36,14 +30,6 @@ refuse_silence(const BrokerPaths *paths, GError **error)
                 ", and end slop-broker if it hangs.",
                 ANSWER_SECONDS, paths->state);
     return false;
-}
-
-static bool
-wait_for(int fd, short events, gint64 deadline)
-{
-    struct pollfd watch = {.fd = fd, .events = events};
-    gint64 left = deadline - g_get_monotonic_time();
-    return left > 0 && poll(&watch, 1, (int)(left / 1000) + 1) != 0;
 }
 
 /* A connection, or -1 if no broker listens. Through a descriptor, since a socket's address holds
@@ -79,16 +65,12 @@ converse(const BrokerPaths *paths, int fd, const Message *request, gint64 deadli
         return false;
     }
 
-    g_autoptr(Transfer) out = transfer_new_outgoing(request);
-    g_autoptr(Transfer) in = transfer_new_incoming(WIRE_REPLY_MAX);
     g_autoptr(Message) answer = NULL;
-    TransferResult result;
-    while (transfer_send(out, fd) == TRANSFER_AGAIN)
-        if (!wait_for(fd, POLLOUT, deadline))
-            return refuse_silence(paths, error);
-    while ((result = transfer_receive(in, fd, &answer)) == TRANSFER_AGAIN)
-        if (!wait_for(fd, POLLIN, deadline))
-            return refuse_silence(paths, error);
+    TransferResult result = wire_send(fd, request, deadline);
+    if (result != TRANSFER_AGAIN) /* a refusal may have come before the whole request was sent */
+        result = wire_receive(fd, WIRE_REPLY_MAX, deadline, &answer);
+    if (result == TRANSFER_AGAIN)
+        return refuse_silence(paths, error);
     if (result == TRANSFER_CUT)
         return true;
 
@@ -183,7 +165,7 @@ start(const BrokerPaths *paths, int lock, gint64 deadline, int *deaths, GError *
     }
 
     char report[START_REPORT_MAX] = "";
-    if (!wait_for(output, POLLIN, deadline))
+    if (!wire_wait(output, POLLIN, deadline))
         return refuse_silence(paths, error);
     if (read(output, report, sizeof report - 1) <= 0) {
         if (++*deaths < START_TRIES)
@@ -200,7 +182,7 @@ start(const BrokerPaths *paths, int lock, gint64 deadline, int *deaths, GError *
 }
 
 /* A broker is coming or going; or its runtime directory was unmounted or moved, of which the kernel
- * tells it nothing. Any removal beside its lock has it check its file watch, and leave if that is
+ * tells it nothing. Any removal beside its lock has it look at its files, and leave if one is
  * gone. */
 static void
 wait_for_lock(const BrokerPaths *paths, int *retries)
@@ -220,14 +202,14 @@ broker_ask(const BrokerPaths *paths, const Message *request, GError **error)
 {
     /* If it cannot read the registry, the real broker mends that or says why. */
     Message *dry_reply = NULL;
-    if (dry.is_on &&
-        (!converse(paths, connect_to_dry(paths), request, answer_deadline(), &dry_reply, error) ||
-         dry_reply != NULL))
+    if (dry.is_on && (!converse(paths, connect_to_dry(paths), request,
+                                wire_deadline(ANSWER_SECONDS), &dry_reply, error) ||
+                      dry_reply != NULL))
         return dry_reply;
 
     int deaths = 0;
     int retries = 0;
-    for (gint64 deadline = answer_deadline(); g_get_monotonic_time() < deadline;) {
+    for (gint64 deadline = wire_deadline(ANSWER_SECONDS); g_get_monotonic_time() < deadline;) {
         Message *reply = NULL;
         g_autoptr(GError) refusal = NULL;
         try_ask(paths, request, deadline, &reply, &refusal);
@@ -267,7 +249,7 @@ broker_status(const BrokerPaths *paths, Message **reply, GError **error)
 {
     g_autoptr(Message) request = message_new(json_pack("{ss}", "op", "status"));
     *reply = NULL;
-    return try_ask(paths, request, answer_deadline(), reply, error);
+    return try_ask(paths, request, wire_deadline(ANSWER_SECONDS), reply, error);
 }
 
 bool
@@ -280,7 +262,7 @@ broker_stop(const BrokerPaths *paths, bool *was_running, GError **error)
         return true;
 
     /* A running launch starts the next broker at once, which is not asked to stop too. */
-    for (gint64 deadline = answer_deadline(); g_get_monotonic_time() < deadline;) {
+    for (gint64 deadline = wire_deadline(ANSWER_SECONDS); g_get_monotonic_time() < deadline;) {
         g_autoptr(Message) reply = NULL;
         g_autofd int lock = -1;
         g_autofd int successor = *was_running ? try_connect(paths) : -1;

@@ -1,11 +1,10 @@
-/* Asking the broker. The requests and their replies are listed in broker/requests.h. */
+/* Asking the broker, which must be this user's own. requests.h lists what may be asked. */
 #pragma once
 
 #include "broker/paths.h"
 #include "broker/wire.h"
 
-/* The code of a BROKER_ERROR that came of starting a broker or waiting for one, and is no answer.
- */
+/* The code of a BROKER_ERROR that is no answer: a broker did not start, or was silent. */
 #define BROKER_IS_ABSENT 2
 
 /* The reply to @request, from a broker that is started if none runs. A refusal, like a fault,
@@ -16,7 +15,7 @@ Message *broker_ask(const BrokerPaths *paths, const Message *request, GError **e
 /* The same for a request that is only a @body, which it takes. */
 Message *broker_ask_json(const BrokerPaths *paths, json_t *body, GError **error);
 
-/* While this is on, this process asks a broker of its own, which changes nothing; see dry.h. */
+/* While this is on, this process asks a broker of its own, which changes nothing; see daemon.h. */
 void broker_set_dry(bool is_dry);
 
 /* Sets @reply to the running broker's status, or to NULL if none runs. Starts nothing. */

@@ -14,8 +14,7 @@ struct Leases {
     Logins *logins;
     char *directory;
     GHashTable *by_id;
-    int epoll; /* one for all FIFOs, since the main loop visits each of its descriptors on every
-                  turn */
+    int epoll; /* for all FIFOs, since the main loop polls each of its own descriptors every time */
     guint source;
 };
 
@@ -139,7 +138,6 @@ track(Leases *leases, const char *id, int fifo)
         .id = g_strdup(id),
         .parts = g_strsplit(id, "@", PART_COUNT),
         .fifo = fifo,
-
     };
     g_hash_table_replace(leases->by_id, lease->id, lease);
     if (epoll_ctl(leases->epoll, EPOLL_CTL_ADD, fifo, &(struct epoll_event){0, {lease}}) < 0)

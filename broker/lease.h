@@ -15,7 +15,7 @@ typedef struct Leases Leases;
  * @logins must outlive the result. If it is NULL, as in a dry run, nothing is taken over. */
 Leases *leases_new(Logins *logins, const char *runtime, GError **error);
 
-/* Seals every login. Leases that are still held stay, for the next broker. */
+/* Saves every login. Leases that are still held stay, for the next broker. */
 void leases_free(Leases *leases);
 
 /* A launch without an Account has a Lease too, with "" as the name, so that it can be listed. */
@@ -26,7 +26,7 @@ typedef struct {
     int pid;
 } Holder;
 
-/* Seals every login, and closes those that have no Lease. */
+/* Saves every login, and closes those that have no Lease. */
 void leases_settle(Leases *leases);
 
 /* Notes the JSON array of the Endpoints' @ports that a Lease uses. A later broker does not know. */
@@ -43,12 +43,11 @@ int leases_start(Leases *leases, const Holder *holder, char **id, GError **error
 /* A new descriptor for the Lease @id, whose FIFO may have been removed; or -1. */
 int leases_resume(Leases *leases, const char *id, GError **error);
 
-/* Where the launch of Lease @id keeps its sockets; for NULL, a pattern of that. The caller owns it.
- */
+/* The launch directory of Lease @id; for NULL, a pattern of that. The caller owns it. */
 char *leases_launch_dir(const Leases *leases, const char *id);
 
 /* Ends a Lease before its descriptor closes, and settles its login even if it has ended already.
- * An error says that its login was not sealed. */
+ * An error says that its login was not saved. */
 bool leases_end(Leases *leases, const char *id, GError **error);
 
 /* How many are held right now: by @account, or by anyone if it is NULL. */

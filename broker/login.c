@@ -1,6 +1,5 @@
 #include "broker/login.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <sodium.h>
@@ -9,18 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "accounts/tree.h"
 #include "broker/pending.h"
 #include "broker/runtime.h"
-#include "broker/verdict.h"
 
-/* A change is sealed at once; further ones wait this long, so that no Jail keeps the disk busy. */
-#define SEAL_PAUSE_MILLISECONDS 50
-#define SEAL_RETRY_MILLISECONDS 1000
-#define READ_SECONDS 2
+/* A change is saved at once; further ones wait this long, so that no Jail keeps the disk busy. */
+#define SAVE_PAUSE_MILLISECONDS 50
+#define SAVE_RETRY_MILLISECONDS 1000
 
 struct Logins {
-    Store *store;
+    Vault *vault;
     char *directory;
     GHashTable *by_name; /* "ACCOUNT@AGENT" to Login */
     int inotify;
@@ -32,12 +28,7 @@ typedef struct {
     char *account;
     char *agent;
     char *name; /* its key in by_name, and its directory's name */
-    char *directory;
-    char *marker;
-    char *unfilled;
-    char *live;
-    int folder;  /* @live, which its Jails still write once it has lost that path */
-    char *file;  /* in it */
+    Live live;
     char *saved; /* the digest of its last content that is known to be on the disk, or NULL */
     bool is_unsaved;
     int watch;
@@ -47,10 +38,10 @@ typedef struct {
 } Login;
 
 typedef enum {
-    SEAL_DONE,
-    SEAL_UNFIT,  /* the file is no login; the vault keeps the last one */
-    SEAL_FAILED, /* the file may be the only copy */
-} SealResult;
+    SAVE_DONE,
+    SAVE_UNFIT,  /* the file is no login; the vault keeps the last one */
+    SAVE_FAILED, /* the file may be the only copy */
+} SaveResult;
 
 static char *
 login_name(const char *account, const char *agent)
@@ -59,18 +50,14 @@ login_name(const char *account, const char *agent)
 }
 
 static Login *
-login_new(Logins *logins, const char *account, const char *agent)
+login_new(Logins *logins, const char *account, const char *agent, const char *file)
 {
     Login *login = g_new0(Login, 1);
     login->logins = logins;
     login->account = g_strdup(account);
     login->agent = g_strdup(agent);
     login->name = login_name(account, agent);
-    login->directory = g_build_filename(logins->directory, login->name, NULL);
-    login->marker = g_build_filename(login->directory, "file", NULL);
-    login->live = g_build_filename(login->directory, "live", NULL);
-    login->unfilled = g_build_filename(login->directory, "unfilled", NULL);
-    login->folder = -1;
+    login->live = live_make(logins->directory, login->name, file);
     login->watch = -1;
     return login;
 }
@@ -85,68 +72,12 @@ login_free(Login *login)
     g_free(login->account);
     g_free(login->agent);
     g_free(login->name);
-    g_free(login->directory);
-    g_free(login->marker);
-    g_free(login->unfilled);
-    g_free(login->live);
-    g_clear_fd(&login->folder, NULL);
+    live_clear(&login->live);
     g_free(login->saved);
-    g_free(login->file);
     g_free(login);
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Login, login_free)
-
-static void
-login_remove_files(const Login *login)
-{
-    unlink(login->marker);
-    if (!tree_remove(login->directory)) {
-        g_autofree char *aside = g_strdup_printf("%s@%08x", login->directory, g_random_int());
-        g_rename(login->directory, aside);
-    }
-}
-
-static gint64
-changed_at(const struct stat *status)
-{
-    return status->st_mtim.tv_sec * G_TIME_SPAN_SECOND + status->st_mtim.tv_nsec / 1000;
-}
-
-static bool
-login_is_in_place(const Login *login)
-{
-    struct stat named, held;
-    return lstat(login->live, &named) == 0 && fstat(login->folder, &held) == 0 &&
-           named.st_dev == held.st_dev && named.st_ino == held.st_ino;
-}
-
-/* Sets @content to the login's file in @folder, or leaves it NULL if the agent has deleted that;
- * and when that happened. */
-static bool
-login_read(const Login *login, int folder, Secret **content, gint64 *written_at, GError **error)
-{
-    struct stat status;
-    g_autofd int fd =
-        openat(folder, login->file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0 && errno == ENOENT && lstat(login->marker, &status) == 0 &&
-        login_is_in_place(login) && fstat(folder, &status) == 0) {
-        *written_at = changed_at(&status);
-        return true;
-    }
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
-        g_set_error(error, BROKER_ERROR, 0, "it is not a plain, readable file");
-        return false;
-    }
-
-    *written_at = changed_at(&status);
-    g_autoptr(Secret) bytes = secret_read(fd, LOGIN_SIZE_MAX, READ_SECONDS, false, error);
-    if (bytes != NULL && bytes->length == 0)
-        g_set_error(error, BROKER_ERROR, 0, "it is empty");
-    else
-        *content = g_steal_pointer(&bytes);
-    return *content != NULL;
-}
 
 static char *
 digest_of(const Secret *content)
@@ -165,20 +96,20 @@ login_note_saved(Login *login, const Secret *content)
     login->is_unsaved = false;
 }
 
-/* As store_put. A change that is pending only for the key counts as stored. After any other fault
+/* As vault_put. A change that is pending only for the key counts as stored. After any other fault
  * the live file stays as well, since the next launch could not get at the pending one. */
 static bool
 login_store(Login *login, const Secret *content, gint64 written_at, bool *is_current,
             GError **error)
 {
-    Store *store = login->logins->store;
+    Vault *vault = login->logins->vault;
     g_autoptr(GError) failure = NULL;
     g_autofree char *digest = digest_of(content);
-    login->is_unsaved = !(pending_take_in(store, login->account, login->agent, &failure) &&
-                          store_put(store, login->account, login->agent, content, written_at,
+    login->is_unsaved = !(pending_take_in(vault, login->account, login->agent, &failure) &&
+                          vault_put(vault, login->account, login->agent, content, written_at,
                                     is_current, &failure)) &&
                         g_strcmp0(digest, login->saved) != 0 &&
-                        !pending_put(store, login->account, login->agent, content, written_at);
+                        !pending_put(vault, login->account, login->agent, content, written_at);
     if (!login->is_unsaved)
         login_note_saved(login, content);
     if (failure == NULL ||
@@ -187,46 +118,46 @@ login_store(Login *login, const Secret *content, gint64 written_at, bool *is_cur
 
     g_propagate_prefixed_error(
         error, g_steal_pointer(&failure),
-        "the %s login of Account %s is not sealed, and stays in %s, %s: ", login->agent,
-        login->account, login->live,
+        "the %s login of Account %s is not in the vault, and stays in %s, %s: ", login->agent,
+        login->account, login->live.shared,
         login->is_unsaved ? "where a reboot would lose it" : "with an encrypted copy on the disk");
     return false;
 }
 
 /* A missing file counts as a logout only if @final. Earlier, it may be the first to go of a runtime
  * directory that is being wiped. */
-static SealResult
-login_seal(Login *login, bool final, GError **error)
+static SaveResult
+login_save(Login *login, bool final, GError **error)
 {
     g_autoptr(Secret) content = NULL;
     gint64 written_at = 0;
-    bool fit = login_read(login, login->folder, &content, &written_at, error);
+    bool fit = live_read(&login->live, login->live.folder, &content, &written_at, error);
     if (fit && (content != NULL || final) && !login_store(login, content, written_at, &fit, error))
-        return SEAL_FAILED;
+        return SAVE_FAILED;
     if (fit)
-        return SEAL_DONE;
+        return SAVE_DONE;
 
     if (content != NULL)
         g_set_error(error, BROKER_ERROR, 0, "it is cut short or malformed");
     g_prefix_error(error, "the last good %s login of Account %s is kept, and not the new %s: ",
-                   login->agent, login->account, login->file);
-    return SEAL_UNFIT;
+                   login->agent, login->account, login->live.file);
+    return SAVE_UNFIT;
 }
 
 static bool login_catch_up(Login *login, GError **error);
 
 static gboolean
-seal_if_changed(void *data)
+save_if_changed(void *data)
 {
     Login *login = data;
     login->pause = 0;
     if (login->changed) {
         /* Whatever is wrong is told when the Lease ends. */
         login->changed =
-            !login_catch_up(login, NULL) || login_seal(login, false, NULL) == SEAL_FAILED;
+            !login_catch_up(login, NULL) || login_save(login, false, NULL) == SAVE_FAILED;
         login->pause =
-            g_timeout_add(login->changed ? SEAL_RETRY_MILLISECONDS : SEAL_PAUSE_MILLISECONDS,
-                          seal_if_changed, login);
+            g_timeout_add(login->changed ? SAVE_RETRY_MILLISECONDS : SAVE_PAUSE_MILLISECONDS,
+                          save_if_changed, login);
     }
     return G_SOURCE_REMOVE;
 }
@@ -239,11 +170,11 @@ note_event(Logins *logins, const struct inotify_event *event)
     for (g_hash_table_iter_init(&iter, logins->by_name);
          g_hash_table_iter_next(&iter, NULL, &value);) {
         Login *login = value;
-        if ((event->mask & IN_Q_OVERFLOW) ||
-            (event->wd == login->watch && event->len > 0 && g_str_equal(event->name, login->file)))
+        if ((event->mask & IN_Q_OVERFLOW) || (event->wd == login->watch && event->len > 0 &&
+                                              g_str_equal(event->name, login->live.file)))
             login->changed = true;
         if (login->pause == 0)
-            seal_if_changed(login);
+            save_if_changed(login);
     }
 }
 
@@ -264,64 +195,33 @@ on_events(int fd, GIOCondition condition, void *data)
 static bool
 login_watch(Login *login, GError **error)
 {
-    chmod(login->live, 0700); /* a Jail may have closed it */
-    if (login->folder < 0)
-        login->folder = open(login->live, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    login->watch = inotify_add_watch(login->logins->inotify, login->live,
+    chmod(login->live.shared, 0700); /* a Jail may have closed it */
+    if (login->live.folder < 0)
+        login->live.folder =
+            open(login->live.shared, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    login->watch = inotify_add_watch(login->logins->inotify, login->live.shared,
                                      IN_CLOSE_WRITE | IN_MOVED_TO | IN_DONT_FOLLOW | IN_ONLYDIR);
     if (login->watch < 0)
         g_set_error(error, BROKER_ERROR, 0,
-                    "cannot watch %s: %m. Raise fs.inotify.max_user_watches.", login->live);
+                    "cannot watch %s: %m. Raise fs.inotify.max_user_watches.", login->live.shared);
     return login->watch >= 0;
-}
-
-/* By way of a name that no Jail can reach, so that none sees half a file or plants a link. A NULL
- * @content removes the file. Returns false with errno set. */
-static bool
-login_write(const Login *login, const Secret *content)
-{
-    g_autofree char *path = g_build_filename(login->live, login->file, NULL);
-    g_autofree char *draft = g_build_filename(login->directory, "draft", NULL);
-    if (content == NULL)
-        return tree_remove(path);
-
-    g_autofd int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return fd >= 0 && secret_write(content, fd) && g_rename(draft, path) == 0;
-}
-
-static bool
-refuse_unwritten(const Login *login, GError **error)
-{
-    g_set_error(error, BROKER_ERROR, 0, "cannot write the live login in %s: %m", login->live);
-    return false;
 }
 
 /* Sets @content, which the caller owns, to the newest login, or to NULL. */
 static bool
 login_fetch(const Login *login, Secret **content, GError **error)
 {
-    Store *store = login->logins->store;
-    return pending_take_in(store, login->account, login->agent, error) &&
-           store_get(store, login->account, login->agent, content, error);
+    Vault *vault = login->logins->vault;
+    return pending_take_in(vault, login->account, login->agent, error) &&
+           vault_get(vault, login->account, login->agent, content, error);
 }
 
 static bool
 login_saved_at(const Login *login, gint64 *saved_at, GError **error)
 {
-    Store *store = login->logins->store;
-    *saved_at = pending_written_at(store, login->account, login->agent);
-    return *saved_at != 0 || store_written_at(store, login->account, login->agent, saved_at, error);
-}
-
-static bool
-login_write_files(const Login *login, const Secret *content, GError **error)
-{
-    login_remove_files(login);
-    return (mkdir(login->directory, 0700) == 0 && mkdir(login->live, 0700) == 0 &&
-            (login->adopted ? mknodat(AT_FDCWD, login->unfilled, S_IFREG | 0600, 0) == 0
-                            : login_write(login, content)) &&
-            symlink(login->file, login->marker) == 0) ||
-           refuse_unwritten(login, error);
+    Vault *vault = login->logins->vault;
+    *saved_at = pending_written_at(vault, login->account, login->agent);
+    return *saved_at != 0 || vault_written_at(vault, login->account, login->agent, saved_at, error);
 }
 
 static Login *
@@ -337,19 +237,19 @@ logins_replace(Logins *logins, const char *account, const char *agent, const Sec
 {
     Login *login = logins_find(logins, account, agent);
     g_autoptr(GError) flaw = NULL;
-    if (login != NULL && login_seal(login, false, &flaw) == SEAL_FAILED) {
+    if (login != NULL && login_save(login, false, &flaw) == SAVE_FAILED) {
         g_propagate_error(error, g_steal_pointer(&flaw));
         return false;
     }
 
     bool fit;
-    if (!pending_take_in(logins->store, account, agent, error) ||
-        !store_put(logins->store, account, agent, content, g_get_real_time(), &fit, error))
+    if (!pending_take_in(logins->vault, account, agent, error) ||
+        !vault_put(logins->vault, account, agent, content, g_get_real_time(), &fit, error))
         return false;
     if (login == NULL)
         return true;
     login_note_saved(login, content);
-    return login_write(login, content) || refuse_unwritten(login, error);
+    return live_write(&login->live, content, error);
 }
 
 /* A live file is older than the vault if a broker died while replacing it, or if it was left in a
@@ -360,30 +260,30 @@ login_catch_up(Login *login, GError **error)
     if (!login->adopted)
         return true;
 
-    gint64 sealed_at = 0;
-    if (!login_saved_at(login, &sealed_at, error))
+    gint64 saved_at = 0;
+    if (!login_saved_at(login, &saved_at, error))
         return false;
 
     g_autoptr(Secret) live = NULL;
-    g_autoptr(Secret) sealed = NULL;
+    g_autoptr(Secret) stored = NULL;
     gint64 live_at = 0;
-    bool is_stale = login_read(login, login->folder, &live, &live_at, NULL) &&
-                    (live_at < sealed_at || (live == NULL && access(login->unfilled, F_OK) == 0));
-    if (is_stale && (!login_fetch(login, &sealed, error) ||
-                     !logins_replace(login->logins, login->account, login->agent, sealed, error)))
+    bool is_stale =
+        live_read(&login->live, login->live.folder, &live, &live_at, NULL) &&
+        (live_at < saved_at || (live == NULL && access(login->live.unfilled, F_OK) == 0));
+    if (is_stale && (!login_fetch(login, &stored, error) ||
+                     !logins_replace(login->logins, login->account, login->agent, stored, error)))
         return false;
-    unlink(login->unfilled);
+    unlink(login->live.unfilled);
     login->adopted = false;
     return true;
 }
 
 /* Takes @login. One that is marked as adopted is left to be filled later. */
 static Login *
-logins_add(Logins *logins, Login *login, const char *file, const Secret *content, GError **error)
+logins_add(Logins *logins, Login *login, const Secret *content, GError **error)
 {
-    login->file = g_strdup(file);
-    if (!login_write_files(login, content, error) || !login_watch(login, error)) {
-        login_remove_files(login);
+    if (!live_create(&login->live, content, login->adopted, error) || !login_watch(login, error)) {
+        live_remove(&login->live);
         login_free(login);
         return NULL;
     }
@@ -398,10 +298,10 @@ static Login *
 logins_find_in_place(Logins *logins, const char *account, const char *agent)
 {
     Login *login = logins_find(logins, account, agent);
-    if (login == NULL || login_is_in_place(login))
+    if (login == NULL || live_is_in_place(&login->live))
         return login;
     if (!login->adopted)
-        login_seal(login, false, NULL);
+        login_save(login, false, NULL);
     return NULL;
 }
 
@@ -410,20 +310,20 @@ const char *
 logins_open(Logins *logins, const char *account, const char *agent, const char *file,
             bool *was_cut_off, GError **error)
 {
-    Login *live = logins_find_in_place(logins, account, agent);
-    if (live != NULL) {
-        bool ready = login_catch_up(live, error) && store_check_key(logins->store, error) &&
-                     (live->watch >= 0 || login_watch(live, error));
-        return ready ? live->live : NULL;
+    Login *known = logins_find_in_place(logins, account, agent);
+    if (known != NULL) {
+        bool ready = login_catch_up(known, error) && vault_check_key(logins->vault, error) &&
+                     (known->watch >= 0 || login_watch(known, error));
+        return ready ? known->live.shared : NULL;
     }
 
-    g_autoptr(Login) login = login_new(logins, account, agent);
+    g_autoptr(Login) login = login_new(logins, account, agent, file);
     g_autoptr(Secret) content = NULL;
-    if (!store_check_key(logins->store, error) || !login_fetch(login, &content, error) ||
-        (live = logins_add(logins, g_steal_pointer(&login), file, content, error)) == NULL)
+    if (!vault_check_key(logins->vault, error) || !login_fetch(login, &content, error) ||
+        (known = logins_add(logins, g_steal_pointer(&login), content, error)) == NULL)
         return NULL;
-    *was_cut_off = !pending_open(logins->store, account, agent);
-    return live->live;
+    *was_cut_off = !pending_open(logins->vault, account, agent);
+    return known->live.shared;
 }
 
 /* What is in @lost counts only if it is usable, and no later change is known. */
@@ -433,20 +333,20 @@ login_take_over(Login *login, int lost, GError **error)
     g_autoptr(Secret) content = NULL;
     gint64 written_at = 0;
     gint64 saved_at = 0;
-    if (!login_read(login, lost, &content, &written_at, NULL) || content == NULL)
+    if (!live_read(&login->live, lost, &content, &written_at, NULL) || content == NULL)
         return true;
     if (!login->adopted)
-        login_seal(login, false, NULL);
+        login_save(login, false, NULL);
 
     g_autofree char *digest = digest_of(content);
     if (login->is_unsaved || g_strcmp0(digest, login->saved) == 0 ||
         (login_saved_at(login, &saved_at, NULL) && written_at < saved_at) ||
-        !verdict_is_usable(verdict_on(login->logins->store->inspector, login->agent, content)))
+        !verdict_is_usable(vault_judge(login->logins->vault, login->agent, content)))
         return true;
-    if (!login_write(login, content))
-        return refuse_unwritten(login, error);
+    if (!live_write(&login->live, content, error))
+        return false;
 
-    unlink(login->unfilled);
+    unlink(login->live.unfilled);
     login->adopted = false;
     login_store(login, content, written_at, &(bool){false}, NULL);
     return true;
@@ -459,38 +359,38 @@ logins_reopen(Logins *logins, const char *account, const char *agent, const char
     Login *login = logins_find_in_place(logins, account, agent);
     if (login == NULL) {
         g_autoptr(Secret) content = NULL;
-        login = login_new(logins, account, agent);
+        login = login_new(logins, account, agent, file);
         login->adopted = !login_fetch(login, &content, NULL);
-        if ((login = logins_add(logins, login, file, content, error)) == NULL)
+        if ((login = logins_add(logins, login, content, error)) == NULL)
             return NULL;
-        pending_open(logins->store, account, agent);
+        pending_open(logins->vault, account, agent);
     }
-    return login_take_over(login, lost, error) ? login->live : NULL;
+    return login_take_over(login, lost, error) ? login->live.shared : NULL;
 }
 
 static void
 login_close(Login *login)
 {
-    pending_close(login->logins->store, login->account, login->agent);
-    login_remove_files(login);
+    pending_close(login->logins->vault, login->account, login->agent);
+    live_remove(&login->live);
     g_hash_table_remove(login->logins->by_name, login->name);
 }
 
 static bool
 login_settle(Login *login, bool final, bool close, GError **error)
 {
-    chmod(login->live, 0700);
+    chmod(login->live.shared, 0700);
     if (!login_catch_up(login, error))
         return false;
-    SealResult result = login_seal(login, final, error);
-    if (result == SEAL_FAILED) {
+    SaveResult result = login_save(login, final, error);
+    if (result == SAVE_FAILED) {
         login->changed = true;
         if (login->pause == 0)
-            login->pause = g_timeout_add(SEAL_RETRY_MILLISECONDS, seal_if_changed, login);
+            login->pause = g_timeout_add(SAVE_RETRY_MILLISECONDS, save_if_changed, login);
     } else if (close) {
         login_close(login);
     }
-    return result == SEAL_DONE;
+    return result == SAVE_DONE;
 }
 
 bool
@@ -503,7 +403,7 @@ logins_settle(Logins *logins, const char *account, const char *agent, bool close
 void
 logins_settle_all(Logins *logins, LoginInUse *in_use, void *data)
 {
-    pending_take_in(logins->store, NULL, NULL, NULL); /* a launch is told what is in the way */
+    pending_take_in(logins->vault, NULL, NULL, NULL); /* a launch is told what is in the way */
     g_autoptr(GList) all = g_hash_table_get_values(logins->by_name);
     for (const GList *item = all; item != NULL; item = item->next) {
         Login *login = item->data;
@@ -541,7 +441,7 @@ logins_list_unsaved(Logins *logins)
 void
 logins_discard(Logins *logins, const char *account)
 {
-    pending_discard(logins->store, account);
+    pending_discard(logins->vault, account);
     for (Login *login;
          (login = g_hash_table_find(logins->by_name, is_owned, (void *)account)) != NULL;)
         login_close(login);
@@ -554,11 +454,10 @@ adopt(Logins *logins, const char *name)
     if (g_strv_length(owner) != 2)
         return;
 
-    g_autoptr(Login) login = login_new(logins, owner[0], owner[1]);
+    g_autoptr(Login) login = login_new(logins, owner[0], owner[1], NULL);
     login->adopted = true;
-    login->file = g_file_read_link(login->marker, NULL);
-    if (login->file == NULL) {
-        login_remove_files(login);
+    if (login->live.file == NULL) {
+        live_remove(&login->live);
         return;
     }
     g_autoptr(GError) error = NULL;
@@ -569,7 +468,7 @@ adopt(Logins *logins, const char *name)
 }
 
 Logins *
-logins_new(Store *store, const char *runtime, GError **error)
+logins_new(Vault *vault, const char *runtime, GError **error)
 {
     g_autofree char *directory = g_build_filename(runtime, RUNTIME_LOGINS, NULL);
     g_autoptr(GDir) left = g_dir_open(directory, 0, error);
@@ -585,7 +484,7 @@ logins_new(Store *store, const char *runtime, GError **error)
 
     Logins *logins = g_new(Logins, 1);
     *logins = (Logins){
-        .store = store,
+        .vault = vault,
         .directory = g_steal_pointer(&directory),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)login_free),
         .inotify = inotify,
@@ -598,17 +497,17 @@ logins_new(Store *store, const char *runtime, GError **error)
 
 /* Its launches will ask the next broker for another, and nothing was missed so far. */
 static void
-forget_if_lost(void *name, void *value, void *store)
+forget_if_lost(void *name, void *value, void *vault)
 {
     const Login *login = value;
-    if (!login->is_unsaved && !login_is_in_place(login))
-        pending_close(store, login->account, login->agent);
+    if (!login->is_unsaved && !live_is_in_place(&login->live))
+        pending_close(vault, login->account, login->agent);
 }
 
 void
 logins_free(Logins *logins)
 {
-    g_hash_table_foreach(logins->by_name, forget_if_lost, logins->store);
+    g_hash_table_foreach(logins->by_name, forget_if_lost, logins->vault);
     g_hash_table_unref(logins->by_name);
     g_source_remove(logins->source);
     close(logins->inotify);

@@ -1,22 +1,16 @@
 /* Live logins. While an Account has Leases for an agent, its login is one file in one directory
- * that all of those Jails share and write; each change is sealed into the vault as opaque bytes.
- *
- *     logins/ACCOUNT@AGENT/live/        the shared directory; all in it is hostile
- *     logins/ACCOUNT@AGENT/file         a link that spells the credential file's name
- *     logins/ACCOUNT@AGENT/unfilled     the vault was locked, and the file is still to come from it
- *
- * The link is made last and removed first. With it, a missing file is a logout. Without it, the
- * directory is litter. What the vault cannot take yet waits on the disk; see pending.h. */
+ * that all of those Jails share and write; each change is encrypted into the vault, as opaque
+ * bytes. This module decides when; live.h has the files. What the vault cannot take yet waits on
+ * the disk; see pending.h. */
 #pragma once
 
-#include "broker/store.h"
-
-#define LOGIN_SIZE_MAX (1U << 20)
+#include "broker/live.h"
+#include "broker/vault.h"
 
 typedef struct Logins Logins;
 
-/* Takes over what an earlier broker left in @runtime. @store must outlive the result. */
-Logins *logins_new(Store *store, const char *runtime, GError **error);
+/* Takes over what an earlier broker left in @runtime. @vault must outlive the result. */
+Logins *logins_new(Vault *vault, const char *runtime, GError **error);
 /* Leaves the live files where they are. */
 void logins_free(Logins *logins);
 
@@ -31,8 +25,8 @@ const char *logins_open(Logins *logins, const char *account, const char *agent, 
 const char *logins_reopen(Logins *logins, const char *account, const char *agent, const char *file,
                           int lost, GError **error);
 
-/* Seals the login now, if it is live. If @close, removes the live file as well, unless it could not
- * be sealed; that is then tried again and again. An error says what was kept. */
+/* Saves the login now, if it is live. If @close, removes the live file as well, unless it could not
+ * be saved; that is then tried again and again. An error says what was kept. */
 bool logins_settle(Logins *logins, const char *account, const char *agent, bool close,
                    GError **error);
 
@@ -47,12 +41,12 @@ typedef bool LoginInUse(void *data, const char *account, const char *agent);
 void logins_settle_all(Logins *logins, LoginInUse *in_use, void *data);
 
 /* Whether @account, or for NULL any Account, has a live file. With no Lease, that is one that could
- * not be sealed. */
+ * not be saved. */
 bool logins_are_live(Logins *logins, const char *account);
 
 /* A JSON array of "ACCOUNT@AGENT": the logins whose last change is only in memory. The caller owns
  * it. */
 json_t *logins_list_unsaved(Logins *logins);
 
-/* Removes an Account's live files and pending changes, unsealed. */
+/* Removes an Account's live files and pending changes, and saves nothing. */
 void logins_discard(Logins *logins, const char *account);

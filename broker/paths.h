@@ -17,23 +17,13 @@
 #define BROKER_ARGUMENTS 5
 #define BROKER_LOCK_FD 3
 #define BROKER_READY "ready"
-#define BROKER_DRY "--dry" /* see dry.h */
+#define BROKER_DRY "--dry" /* see daemon.h */
 
 typedef struct {
     const char *program;
     const char *state;
     const char *runtime;
     const char *vault_key;
-    const char *inspector; /* see verdict.h */
+    const char *inspector; /* see vault_judge */
     const char *prober;    /* see probes.h */
 } BrokerPaths;
-
-static inline BrokerPaths
-paths_from_arguments(char **arguments)
-{
-    return (BrokerPaths){.state = arguments[0],
-                         .runtime = arguments[1],
-                         .vault_key = arguments[2],
-                         .inspector = arguments[3],
-                         .prober = arguments[4]};
-}

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "broker/verdict.h"
 #include "broker/wire.h"
 #include "vault/public-key.h"
 
@@ -29,33 +28,33 @@ enum {
 };
 
 static char *
-path_of(const Store *store, const char *name)
+path_of(const Vault *vault, const char *name)
 {
-    return g_build_filename(store->state, FOLDER, name, NULL);
+    return g_build_filename(vault->state, FOLDER, name, NULL);
 }
 
 static bool
-sync_folder(const Store *store)
+sync_folder(const Vault *vault)
 {
-    g_autofree char *path = path_of(store, NULL);
+    g_autofree char *path = path_of(vault, NULL);
     g_autofd int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return folder >= 0 && fsync(folder) == 0;
 }
 
 static int
-open_reserve(const Store *store)
+open_reserve(const Vault *vault)
 {
-    g_autofree char *folder = path_of(store, NULL);
-    g_autofree char *path = path_of(store, RESERVE);
+    g_autofree char *folder = path_of(vault, NULL);
+    g_autofree char *path = path_of(vault, RESERVE);
     mkdir(folder, 0700);
     return open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 }
 
 static void
-fill_reserve(const Store *store)
+fill_reserve(const Vault *vault)
 {
     struct stat status;
-    g_autofd int fd = open_reserve(store);
+    g_autofd int fd = open_reserve(vault);
     off_t size = fd >= 0 && fstat(fd, &status) == 0 ? status.st_size : RESERVE_SIZE;
     while (size < RESERVE_SIZE && posix_fallocate(fd, size, RESERVE_STEP) == 0)
         size += RESERVE_STEP;
@@ -63,23 +62,23 @@ fill_reserve(const Store *store)
 
 /* The reserve is the draft, so this takes neither a new block nor a new inode. */
 static bool
-write_whole(const Store *store, const char *path, GBytes *record, gint64 written_at)
+write_whole(const Vault *vault, const char *path, GBytes *record, gint64 written_at)
 {
     size_t size = 0;
     const void *bytes = g_bytes_get_data(record, &size);
     struct timespec time = {written_at / G_USEC_PER_SEC, written_at % G_USEC_PER_SEC * 1000};
-    g_autofree char *draft = path_of(store, RESERVE);
-    g_autofd int fd = open_reserve(store);
+    g_autofree char *draft = path_of(vault, RESERVE);
+    g_autofd int fd = open_reserve(vault);
     return fd >= 0 && write(fd, bytes, size) == (ssize_t)size && ftruncate(fd, (off_t)size) == 0 &&
            futimens(fd, (struct timespec[]){time, time}) == 0 && fsync(fd) == 0 &&
            g_rename(draft, path) == 0;
 }
 
 bool
-pending_put(Store *store, const char *account, const char *agent, const Secret *secret,
+pending_put(Vault *vault, const char *account, const char *agent, const Secret *secret,
             gint64 written_at)
 {
-    const char *key = store_public_key(store);
+    const char *key = vault_public_key(vault);
     g_autoptr(GBytes) record = key == NULL      ? NULL
                                : secret == NULL ? g_bytes_new_static("", 0)
                                                 : public_key_encrypt(key, account, agent, secret);
@@ -87,16 +86,16 @@ pending_put(Store *store, const char *account, const char *agent, const Secret *
         return false;
 
     g_autofree char *name = g_strdup_printf("%.*s@%s@%s@", KEY_DIGITS, key, account, agent);
-    g_autofree char *start = path_of(store, name);
+    g_autofree char *start = path_of(vault, name);
     g_autofree char *good = g_strconcat(start, GOOD, NULL);
     g_autofree char *last = g_strconcat(start, LAST, NULL);
-    bool is_good = secret != NULL && verdict_is_usable(verdict_on(store->inspector, agent, secret));
+    bool is_good = secret != NULL && verdict_is_usable(vault_judge(vault, agent, secret));
     if (is_good)
         unlink(last);
-    bool done = write_whole(store, is_good ? good : last, record,
+    bool done = write_whole(vault, is_good ? good : last, record,
                             CLAMP(written_at, 0, g_get_real_time())) &&
-                sync_folder(store);
-    fill_reserve(store);
+                sync_folder(vault);
+    fill_reserve(vault);
     return done;
 }
 
@@ -114,27 +113,27 @@ compare_names(const void *a, const void *b)
 
 /* After a backup is restored, an Account may be missing for a while. Its files wait for it. */
 static bool
-is_missing(Store *store, const char *name)
+is_missing(Vault *vault, const char *name)
 {
     g_autoptr(Account) account = NULL;
-    return registry_find(store->registry, name, &account, NULL) && account == NULL;
+    return registry_find(vault->registry, name, &account, NULL) && account == NULL;
 }
 
 /* The names of the files, in order. */
 static GPtrArray *
-find(Store *store, const char *account, const char *agent)
+find(Vault *vault, const char *account, const char *agent)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *path = path_of(store, NULL);
+    g_autofree char *path = path_of(vault, NULL);
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
         g_auto(GStrv) parts = g_strsplit(name, "@", -1);
         if (g_strv_length(parts) != PART_COUNT || !matches(parts[PART_ACCOUNT], account) ||
             !matches(parts[PART_AGENT], agent))
             continue;
-        const char *key = store_public_key(store);
+        const char *key = vault_public_key(vault);
         if ((key == NULL || g_str_has_prefix(key, parts[PART_KEY])) &&
-            (account != NULL || !is_missing(store, parts[PART_ACCOUNT])))
+            (account != NULL || !is_missing(vault, parts[PART_ACCOUNT])))
             g_ptr_array_add(names, g_strdup(name));
     }
     g_ptr_array_sort(names, compare_names);
@@ -151,19 +150,19 @@ time_of(const char *path)
 
 /* The removal is on the disk before any later change, which the file would otherwise undo. */
 static bool
-take_in(Store *store, const char *name, GError **error)
+take_in(Vault *vault, const char *name, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(name, "@", -1);
     const char *account = parts[PART_ACCOUNT];
     const char *agent = parts[PART_AGENT];
-    g_autofree char *path = path_of(store, name);
+    g_autofree char *path = path_of(vault, name);
     char *bytes = NULL;
     size_t size = 0;
-    if (!store_check_key(store, error) || !g_file_get_contents(path, &bytes, &size, error))
+    if (!vault_check_key(vault, error) || !g_file_get_contents(path, &bytes, &size, error))
         return false;
 
     g_autoptr(GBytes) record = g_bytes_new_take(bytes, size);
-    g_autoptr(Secret) secret = public_key_decrypt(store->key, account, agent, record);
+    g_autoptr(Secret) secret = public_key_decrypt(vault->key, account, agent, record);
     if (secret == NULL && (size > 0 || !g_str_equal(parts[PART_KIND], LAST))) {
         g_set_error(
             error, BROKER_ERROR, 0,
@@ -172,9 +171,9 @@ take_in(Store *store, const char *name, GError **error)
             agent, account, path);
         return false;
     }
-    if (!store_put(store, account, agent, secret, time_of(path), &(bool){false}, error))
+    if (!vault_put(vault, account, agent, secret, time_of(path), &(bool){false}, error))
         return false;
-    if (unlink(path) < 0 || !sync_folder(store)) {
+    if (unlink(path) < 0 || !sync_folder(vault)) {
         g_set_error(error, BROKER_ERROR, 0, "cannot remove %s: %m", path);
         return false;
     }
@@ -183,14 +182,14 @@ take_in(Store *store, const char *name, GError **error)
 
 /* One that fails holds up only what came after it for the same login. */
 bool
-pending_take_in(Store *store, const char *account, const char *agent, GError **error)
+pending_take_in(Vault *vault, const char *account, const char *agent, GError **error)
 {
-    g_autoptr(GPtrArray) names = find(store, account, agent);
+    g_autoptr(GPtrArray) names = find(vault, account, agent);
     g_autofree char *failed = NULL;
     for (unsigned i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
         if ((failed == NULL || !g_str_has_prefix(name, failed)) &&
-            !take_in(store, name, failed == NULL ? error : NULL)) {
+            !take_in(vault, name, failed == NULL ? error : NULL)) {
             g_free(failed);
             failed = g_strndup(name, (size_t)(strrchr(name, '@') - name) + 1);
         }
@@ -199,18 +198,18 @@ pending_take_in(Store *store, const char *account, const char *agent, GError **e
 }
 
 gint64
-pending_written_at(Store *store, const char *account, const char *agent)
+pending_written_at(Vault *vault, const char *account, const char *agent)
 {
-    g_autoptr(GPtrArray) names = find(store, account, agent);
-    g_autofree char *path = names->len > 0 ? path_of(store, names->pdata[names->len - 1]) : NULL;
+    g_autoptr(GPtrArray) names = find(vault, account, agent);
+    g_autofree char *path = names->len > 0 ? path_of(vault, names->pdata[names->len - 1]) : NULL;
     return path != NULL ? time_of(path) : 0;
 }
 
 json_t *
-pending_list(Store *store, const char *account)
+pending_list(Vault *vault, const char *account)
 {
     json_t *list = json_array();
-    g_autoptr(GPtrArray) names = find(store, account, NULL);
+    g_autoptr(GPtrArray) names = find(vault, account, NULL);
     for (unsigned i = 0; i < names->len; i++) {
         g_auto(GStrv) parts = g_strsplit(names->pdata[i], "@", -1);
         g_autoptr(json_t) login = json_sprintf("%s@%s", parts[PART_ACCOUNT], parts[PART_AGENT]);
@@ -221,34 +220,34 @@ pending_list(Store *store, const char *account)
 }
 
 void
-pending_discard(Store *store, const char *account)
+pending_discard(Vault *vault, const char *account)
 {
-    g_autoptr(GPtrArray) names = find(store, account, NULL);
+    g_autoptr(GPtrArray) names = find(vault, account, NULL);
     for (unsigned i = 0; i < names->len; i++) {
-        g_autofree char *path = path_of(store, names->pdata[i]);
+        g_autofree char *path = path_of(vault, names->pdata[i]);
         unlink(path);
     }
 }
 
 static char *
-mark_path(const Store *store, const char *account, const char *agent)
+mark_path(const Vault *vault, const char *account, const char *agent)
 {
     g_autofree char *name = g_strconcat(account, "@", agent, NULL);
-    return path_of(store, name);
+    return path_of(vault, name);
 }
 
 bool
-pending_open(Store *store, const char *account, const char *agent)
+pending_open(Vault *vault, const char *account, const char *agent)
 {
-    store_keep_public_key(store);
-    fill_reserve(store);
-    g_autofree char *path = mark_path(store, account, agent);
+    vault_keep_public_key(vault);
+    fill_reserve(vault);
+    g_autofree char *path = mark_path(vault, account, agent);
     return mknodat(AT_FDCWD, path, S_IFREG | 0600, 0) == 0 || errno != EEXIST;
 }
 
 void
-pending_close(Store *store, const char *account, const char *agent)
+pending_close(Vault *vault, const char *account, const char *agent)
 {
-    g_autofree char *path = mark_path(store, account, agent);
+    g_autofree char *path = mark_path(vault, account, agent);
     unlink(path);
 }

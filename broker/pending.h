@@ -13,24 +13,24 @@
  * A NULL @account or @agent stands for any. */
 #pragma once
 
-#include "broker/store.h"
+#include "broker/vault.h"
 
 /* Keeps @secret, or a logout if it is NULL. Returns whether it is on the disk. */
-bool pending_put(Store *store, const char *account, const char *agent, const Secret *secret,
+bool pending_put(Vault *vault, const char *account, const char *agent, const Secret *secret,
                  gint64 written_at);
 
 /* Moves them into the vault. That takes the key only if there are any. */
-bool pending_take_in(Store *store, const char *account, const char *agent, GError **error);
+bool pending_take_in(Vault *vault, const char *account, const char *agent, GError **error);
 
 /* When the newest was written, or 0. */
-gint64 pending_written_at(Store *store, const char *account, const char *agent);
+gint64 pending_written_at(Vault *vault, const char *account, const char *agent);
 
 /* A JSON array of "ACCOUNT@AGENT", which the caller owns. */
-json_t *pending_list(Store *store, const char *account);
+json_t *pending_list(Vault *vault, const char *account);
 
-void pending_discard(Store *store, const char *account);
+void pending_discard(Vault *vault, const char *account);
 
 /* Notes that a login is live, and prepares for pending_put. Returns false if it was noted already:
  * the live file was then lost before it could be looked at for the last time. */
-bool pending_open(Store *store, const char *account, const char *agent);
-void pending_close(Store *store, const char *account, const char *agent);
+bool pending_open(Vault *vault, const char *account, const char *agent);
+void pending_close(Vault *vault, const char *account, const char *agent);

@@ -10,7 +10,7 @@
 
 #define LINE_SIZE_MAX (1 << 20)
 
-struct Probes {
+struct Prober {
     const char *program;
     Registry *registry;
     GHashTable *results; /* by port */
@@ -18,7 +18,7 @@ struct Probes {
 };
 
 typedef struct {
-    Probes *probes;
+    Prober *prober;
     gint64 asked;
     int output;
     int done; /* closed at the end */
@@ -26,19 +26,19 @@ typedef struct {
     GString *line;
 } Run;
 
-Probes *
-probes_new(const char *program, Registry *registry)
+Prober *
+prober_new(const char *program, Registry *registry)
 {
-    Probes *probes = g_new(Probes, 1);
-    *probes = (Probes){program, registry,
+    Prober *prober = g_new(Prober, 1);
+    *prober = (Prober){program, registry,
                        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)json_decref)};
-    return probes;
+    return prober;
 }
 
 static void
 run_free(Run *run)
 {
-    run->probes->running = g_list_remove(run->probes->running, run);
+    run->prober->running = g_list_remove(run->prober->running, run);
     g_source_remove(run->source);
     close(run->output);
     close(run->done);
@@ -47,12 +47,12 @@ run_free(Run *run)
 }
 
 void
-probes_free(Probes *probes)
+prober_free(Prober *prober)
 {
-    while (probes->running != NULL)
-        run_free(probes->running->data);
-    g_hash_table_unref(probes->results);
-    g_free(probes);
+    while (prober->running != NULL)
+        run_free(prober->running->data);
+    g_hash_table_unref(prober->results);
+    g_free(prober);
 }
 
 static char *
@@ -62,15 +62,15 @@ setting_name(int port)
 }
 
 json_t *
-probes_get(Probes *probes, int port)
+prober_get(Prober *prober, int port)
 {
-    const json_t *result = g_hash_table_lookup(probes->results, GINT_TO_POINTER(port));
+    const json_t *result = g_hash_table_lookup(prober->results, GINT_TO_POINTER(port));
     if (result != NULL)
         return json_deep_copy(result);
 
     g_autofree char *name = setting_name(port);
     g_autofree char *stored = NULL;
-    registry_get_setting(probes->registry, name, &stored, NULL);
+    registry_get_setting(prober->registry, name, &stored, NULL);
     return json_pack("{si so*}", "port", port, "models",
                      stored != NULL ? json_loads(stored, 0, NULL) : NULL);
 }
@@ -83,7 +83,7 @@ record(const Run *run, const char *line, size_t length)
     if (port < 1 || port > UINT16_MAX)
         return;
 
-    g_autoptr(json_t) before = probes_get(run->probes, (int)port);
+    g_autoptr(json_t) before = prober_get(run->prober, (int)port);
     json_t *known = json_object_get(before, "models");
     if (json_integer_value(json_object_get(before, "asked")) > run->asked)
         return;
@@ -93,10 +93,10 @@ record(const Run *run, const char *line, size_t length)
     } else if (!json_equal(json_object_get(result, "models"), known)) {
         g_autofree char *name = setting_name((int)port);
         g_autofree char *text = json_dumps(json_object_get(result, "models"), JSON_COMPACT);
-        registry_set_setting(run->probes->registry, name, text, NULL);
+        registry_set_setting(run->prober->registry, name, text, NULL);
     }
     json_object_set_new(result, "asked", json_integer(run->asked));
-    g_hash_table_insert(run->probes->results, GINT_TO_POINTER(port), g_steal_pointer(&result));
+    g_hash_table_insert(run->prober->results, GINT_TO_POINTER(port), g_steal_pointer(&result));
 }
 
 static gboolean
@@ -132,9 +132,9 @@ spawn(const char *program, const json_t *ports, int *output, GError **error)
 }
 
 int
-probes_start(Probes *probes, const json_t *ports, GError **error)
+prober_start(Prober *prober, const json_t *ports, GError **error)
 {
-    if (g_list_length(probes->running) >= PROBES_MAX) {
+    if (g_list_length(prober->running) >= PROBES_MAX) {
         g_set_error(error, BROKER_ERROR, 0, "%d probes are running already. Try again.",
                     PROBES_MAX);
         return -1;
@@ -142,14 +142,14 @@ probes_start(Probes *probes, const json_t *ports, GError **error)
 
     int ends[2];
     g_autofd int output = -1;
-    if (!spawn(probes->program, ports, &output, error) ||
+    if (!spawn(prober->program, ports, &output, error) ||
         !g_unix_open_pipe(ends, FD_CLOEXEC, error))
         return -1;
 
     Run *run = g_new(Run, 1);
     *run =
-        (Run){probes, g_get_monotonic_time(), g_steal_fd(&output), ends[1], 0, g_string_new(NULL)};
+        (Run){prober, g_get_monotonic_time(), g_steal_fd(&output), ends[1], 0, g_string_new(NULL)};
     run->source = g_unix_fd_add(run->output, G_IO_IN | G_IO_HUP, on_output, run);
-    probes->running = g_list_prepend(probes->running, run);
+    prober->running = g_list_prepend(prober->running, run);
     return ends[0];
 }

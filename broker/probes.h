@@ -7,16 +7,16 @@
 
 #define PROBES_MAX 64 /* running at once */
 
-typedef struct Probes Probes;
+typedef struct Prober Prober;
 
 /* Both arguments must outlive the result. */
-Probes *probes_new(const char *program, Registry *registry);
-void probes_free(Probes *probes);
+Prober *prober_new(const char *program, Registry *registry);
+void prober_free(Prober *prober);
 
 /* Starts a probe of @ports, a JSON array. Returns a descriptor, which the caller owns, that hangs
  * up when it is done; or -1. */
-int probes_start(Probes *probes, const json_t *ports, GError **error);
+int prober_start(Prober *prober, const json_t *ports, GError **error);
 
 /* The last result for @port, as in localai/probe.h, with "asked", the monotonic time at which its
  * probe began. If it was not up, "models" is from when it last was. The caller owns it. */
-json_t *probes_get(Probes *probes, int port);
+json_t *prober_get(Prober *prober, int port);

@@ -1,32 +1,8 @@
-#include "broker/requests/handlers.h"
+#include "broker/requests.h"
 
 #include <unistd.h>
 
-bool
-request_refuse(const char *key, GError **error)
-{
-    g_set_error(error, BROKER_ERROR, 0, "the broker got a request with a bad \"%s\".", key);
-    return false;
-}
-
-const char *
-request_name(const Message *request, const char *key, GError **error)
-{
-    const char *name = message_text(request, key);
-    return account_check_name(name != NULL ? name : "", error) ? name : NULL;
-}
-
-Account *
-request_account(Broker *broker, const Message *request, GError **error)
-{
-    const char *name = request_name(request, "name", error);
-    Account *account = NULL;
-    if (name != NULL && registry_find(broker->store.registry, name, &account, error) &&
-        account == NULL)
-        g_set_error(error, BROKER_ERROR, 0, "there is no Account %s. See: slop accounts list",
-                    name);
-    return account;
-}
+#include "broker/requests/handlers.h"
 
 static bool
 handle_status(Broker *broker, const Message *request, Message *reply, GError **error)
@@ -100,31 +76,4 @@ broker_answer(Broker *broker, const Message *request)
     if (g_error_matches(error, VAULT_ERROR, VAULT_LOCKED))
         json_object_set_new(refusal->body, "locked", json_true());
     return refusal;
-}
-
-/* Not at each launch, which would then wait for the disk. A crash loses a few minutes of these. */
-void
-broker_save_uses(Broker *broker)
-{
-    Registry *registry = broker->store.registry;
-    if (g_hash_table_size(broker->uses) == 0 || !registry_begin(registry, NULL))
-        return;
-
-    bool done = true;
-    GHashTableIter iter;
-    void *name, *time;
-    for (g_hash_table_iter_init(&iter, broker->uses);
-         done && g_hash_table_iter_next(&iter, &name, &time);)
-        done = registry_note_use(registry, name, *(const gint64 *)time, NULL);
-    if (registry_end(registry, done, NULL))
-        g_hash_table_remove_all(broker->uses);
-}
-
-bool
-broker_tidy(Broker *broker)
-{
-    broker_save_uses(broker);
-    leases_settle(broker->leases);
-    return leases_count(broker->leases, NULL) > 0 || logins_are_live(broker->logins, NULL) ||
-           broker->store.is_typed;
 }

@@ -1,13 +1,16 @@
+// clang-format off
 /* What the broker answers. Requests come from the user's own unjailed processes, and are checked
  * all the same. Any of them may be sent twice, when a broker dies before it has answered.
  *
  *   op        request                                  reply
- *   launch    project {repository, name, and origin    project, account, launch directory,
- * keyFiles; if it has moved}, agent, pid, dry; to    unless dry: lease and its descriptor, select
- * an Account also credentialFile,   then liveDirectory and cutOff, or named, permitted, declared
- * the vault's API key as the secret rejoin    lease, name, agent, credentialFile; the
- * liveDirectory, and the Lease's descriptor lost live directory as the descriptor release   lease
- *   settle    (seals every live login)
+ *   launch    project {repository, name, and origin    project, account, keyFiles, post (the launch
+ *             if it has moved}, agent, pid, dry; to    directory); unless dry: lease and its
+ *             select an Account also credentialFile,   descriptor, then liveDirectory and cutOff,
+ *             named, permitted, declared               or the vault's API key as the secret
+ *   rejoin    lease, name, agent, credentialFile; the  liveDirectory, and the Lease's descriptor
+ *             lost live directory as the descriptor
+ *   release   lease
+ *   settle    (saves every live login)
  *   launches                                           launches
  *   projects  forget, or nothing                       projects, launches
  *   add       account; an API key as the secret        created
@@ -33,29 +36,13 @@
  *
  * A refusal has "locked": true if the request would succeed with the vault's key.
  */
+// clang-format on
 #pragma once
 
-#include "broker/lease.h"
-#include "broker/probes.h"
-#include "broker/wire.h"
-
-typedef struct {
-    Store store;
-    Logins *logins;
-    Leases *leases;
-    Probes *probes;
-    char *runtime;
-    GMainLoop *loop;
-    GHashTable *uses; /* an Account's name to its last use, where that is not in the registry yet */
-} Broker;
+#include "broker/broker.h"
 
 /* The reply to @request, which may be a refusal. The caller owns it. */
 Message *broker_answer(Broker *broker, const Message *request);
 
 /* A refusal that says @text. The caller owns it. */
 Message *broker_refusal(const char *text);
-
-void broker_save_uses(Broker *broker);
-
-/* Does what can wait, and tries failed seals again. Returns whether the broker is still needed. */
-bool broker_tidy(Broker *broker);

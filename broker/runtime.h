@@ -2,7 +2,7 @@
  *
  *     broker.sock
  *     leases/ID                         see lease.h
- *     logins/ACCOUNT@AGENT/live/        see login.h
+ *     logins/ACCOUNT@AGENT/live/        see live.h
  *     gates/                            the launches' own; see jail/policy/launch-dir.h
  */
 #pragma once
@@ -15,7 +15,7 @@
 #define RUNTIME_LAUNCH_DIRS "gates"
 
 /* The directory to use, created and checked: the one that an earlier broker left Leases or logins
- * in, else the paths's. The caller owns the path. */
+ * in, else the one in @paths. The caller owns the path. */
 char *runtime_prepare(const BrokerPaths *paths, GError **error);
 
 /* A listening socket in @runtime, linked to from the state directory; or -1. */
@@ -23,3 +23,15 @@ int runtime_listen(const BrokerPaths *paths, const char *runtime, GError **error
 
 /* Removes the socket, and whatever is empty. */
 void runtime_leave(const BrokerPaths *paths, const char *runtime);
+
+/* Quits @loop when the broker's lock, registry, socket or runtime folders are removed or replaced,
+ * as at a logout or when a backup is restored. The next launch then starts a broker on the new
+ * ones. */
+typedef struct FileWatch FileWatch;
+FileWatch *file_watch_new(const BrokerPaths *paths, const char *runtime, GMainLoop *loop,
+                          GError **error);
+void file_watch_free(FileWatch *watch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileWatch, file_watch_free)
+
+/* Whether the lock's path now names another broker's lock. */
+bool file_watch_is_taken(const FileWatch *watch);

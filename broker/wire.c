@@ -1,6 +1,7 @@
 #include "broker/wire.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -31,7 +32,7 @@ struct Transfer {
 typedef union {
     struct cmsghdr header;
     char space[CMSG_SPACE(sizeof(int))];
-} Rights;
+} OneDescriptor;
 
 static const char magic[4] = {'s', 'l', 'o', 'p'};
 
@@ -55,9 +56,15 @@ message_free(Message *message)
 }
 
 const char *
+wire_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+const char *
 message_text(const Message *message, const char *key)
 {
-    return json_string_value(json_object_get(message->body, key));
+    return wire_text(message->body, key);
 }
 
 json_t *
@@ -138,7 +145,7 @@ make_room(Transfer *transfer)
 static ssize_t
 receive_some(Transfer *transfer, int socket)
 {
-    Rights rights;
+    OneDescriptor rights;
     struct msghdr packet = {
         .msg_iov = transfer->parts,
         .msg_iovlen = PART_COUNT,
@@ -202,7 +209,7 @@ TransferResult
 transfer_send(Transfer *transfer, int socket)
 {
     for (;;) {
-        Rights rights = {.space = {0}};
+        OneDescriptor rights = {.space = {0}};
         struct msghdr packet = {.msg_iov = transfer->parts, .msg_iovlen = PART_COUNT};
         if (transfer->outgoing_fd >= 0) {
             rights.header.cmsg_len = CMSG_LEN(sizeof(int));
@@ -220,6 +227,41 @@ transfer_send(Transfer *transfer, int socket)
         if (!advance(transfer, (size_t)count))
             return TRANSFER_DONE;
     }
+}
+
+gint64
+wire_deadline(int seconds)
+{
+    return g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND;
+}
+
+bool
+wire_wait(int fd, short events, gint64 deadline)
+{
+    gint64 left = deadline - g_get_monotonic_time();
+    return left > 0 && poll(&(struct pollfd){fd, events}, 1, (int)(left / 1000) + 1) != 0;
+}
+
+TransferResult
+wire_send(int socket, const Message *message, gint64 deadline)
+{
+    g_autoptr(Transfer) transfer = transfer_new_outgoing(message);
+    TransferResult result;
+    while ((result = transfer_send(transfer, socket)) == TRANSFER_AGAIN &&
+           wire_wait(socket, POLLOUT, deadline))
+        continue;
+    return result;
+}
+
+TransferResult
+wire_receive(int socket, size_t body_limit, gint64 deadline, Message **message)
+{
+    g_autoptr(Transfer) transfer = transfer_new_incoming(body_limit);
+    TransferResult result;
+    while ((result = transfer_receive(transfer, socket, message)) == TRANSFER_AGAIN &&
+           wire_wait(socket, POLLIN, deadline))
+        continue;
+    return result;
 }
 
 bool

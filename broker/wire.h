@@ -32,8 +32,9 @@ Message *message_new(json_t *body);
 void message_free(Message *message);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Message, message_free)
 
-/* The string at @key in the body, or NULL. */
+/* The string at @key in the body, or in an @object within it; or NULL. */
 const char *message_text(const Message *message, const char *key);
+const char *wire_text(const json_t *object, const char *key);
 
 /* A path as a JSON string, and back; paths need not be UTF-8, so they are percent-encoded. The
  * caller owns the results. What is not a string gives NULL. */
@@ -60,6 +61,14 @@ TransferResult transfer_send(Transfer *transfer, int socket);
 
 void transfer_free(Transfer *transfer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Transfer, transfer_free)
+
+/* The same for a whole message, waiting until the monotonic @deadline, and then TRANSFER_AGAIN. */
+TransferResult wire_send(int socket, const Message *message, gint64 deadline);
+TransferResult wire_receive(int socket, size_t body_limit, gint64 deadline, Message **message);
+
+/* Returns false if the @deadline came before any of the poll @events. */
+bool wire_wait(int fd, short events, gint64 deadline);
+gint64 wire_deadline(int seconds);
 
 /* Whether the other end of @socket is this process's user. */
 bool wire_peer_is_self(int socket);

@@ -52,7 +52,7 @@ vault_key_from_file(const char *path, GError **error)
     g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 || fstat(fd, &status) < 0) {
         g_set_error(error, VAULT_ERROR, 0,
-                    "cannot open the vault's key %s: %m. Restore it from a backup; what is sealed "
+                    "cannot open the vault's key %s: %m. Restore it from a backup; the vault "
                     "cannot be opened without it.",
                     path);
         return NULL;

@@ -46,7 +46,7 @@ public_key_encrypt(const char *public_key, const char *account, const char *agen
         crypto_box_seal(start + HEADER_SIZE, key->bytes, key->length, public_half) != 0)
         return NULL;
 
-    GByteArray *record = g_bytes_unref_to_array(record_seal(key, account, agent, plain));
+    GByteArray *record = g_bytes_unref_to_array(record_encrypt(key, account, agent, plain));
     return g_byte_array_free_to_bytes(g_byte_array_prepend(record, start, sizeof start));
 }
 
@@ -65,5 +65,5 @@ public_key_decrypt(const Secret *key, const char *account, const char *agent, GB
 
     g_autoptr(GBytes) rest =
         g_bytes_new_from_bytes(record, HEADER_SIZE + BOX_SIZE, size - HEADER_SIZE - BOX_SIZE);
-    return record_open(own, account, agent, rest, NULL);
+    return record_decrypt(own, account, agent, rest, NULL);
 }

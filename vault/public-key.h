@@ -1,8 +1,7 @@
 /* Encrypting for a vault whose key is not at hand. An X25519 key pair is derived from that key, and
  * a record for its public half is
  *
- *     "slp" | format version, 1 byte | a new key in a libsodium sealed box | a record under that
- * key
+ *     "slp" | format version, 1 byte | a new key, by crypto_box_seal | a record under that key
  *
  * Whoever knows the public key can make one. The caller owns every result. */
 #pragma once
@@ -12,10 +11,10 @@
 /* In hexadecimal. */
 char *public_key_of(const Secret *key);
 
-/* As record_seal; NULL if @public_key is none. */
+/* As record_encrypt; NULL if @public_key is none. */
 GBytes *public_key_encrypt(const char *public_key, const char *account, const char *agent,
                            const Secret *plain);
 
-/* As record_open; NULL if it does not open. */
+/* As record_decrypt; NULL if it does not open. */
 Secret *public_key_decrypt(const Secret *key, const char *account, const char *agent,
                            GBytes *record);

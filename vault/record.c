@@ -24,7 +24,7 @@ associated_data(const char *account, const char *agent)
 }
 
 GBytes *
-record_seal(const Secret *key, const char *account, const char *agent, const Secret *plain)
+record_encrypt(const Secret *key, const char *account, const char *agent, const Secret *plain)
 {
     g_assert(key->length == VAULT_KEY_SIZE);
     g_autoptr(GByteArray) bound = associated_data(account, agent);
@@ -40,8 +40,8 @@ record_seal(const Secret *key, const char *account, const char *agent, const Sec
 }
 
 Secret *
-record_open(const Secret *key, const char *account, const char *agent, GBytes *record,
-            GError **error)
+record_decrypt(const Secret *key, const char *account, const char *agent, GBytes *record,
+               GError **error)
 {
     g_assert(key->length == VAULT_KEY_SIZE);
     size_t size = 0;

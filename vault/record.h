@@ -11,10 +11,11 @@
 
 #define VAULT_KEY_SIZE 32
 
-/* @plain, sealed under @key for this Account and agent. The caller owns it. */
-GBytes *record_seal(const Secret *key, const char *account, const char *agent, const Secret *plain);
+/* @plain, encrypted under @key for this Account and agent. The caller owns it. */
+GBytes *record_encrypt(const Secret *key, const char *account, const char *agent,
+                       const Secret *plain);
 
-/* What @record holds, or NULL with @error set if it was changed, sealed for someone else or under
- * another key, or has a later format. The caller owns it. */
-Secret *record_open(const Secret *key, const char *account, const char *agent, GBytes *record,
-                    GError **error);
+/* What @record holds, or NULL with @error set if it was changed, encrypted for someone else or
+ * under another key, or has a later format. The caller owns it. */
+Secret *record_decrypt(const Secret *key, const char *account, const char *agent, GBytes *record,
+                       GError **error);

@@ -15,7 +15,7 @@ handle_declare(Broker *broker, const Message *request, Message *reply, GError **
             return false;
         g_ptr_array_add(declared, account);
     }
-    return declared->len == 0 || accounts_declare(broker->store.registry, declared, error);
+    return declared->len == 0 || accounts_declare(broker->vault.registry, declared, error);
 }
 
 static bool
@@ -34,21 +34,21 @@ add_account(Broker *broker, const Account *account, const Secret *key, Message *
             GError **error)
 {
     g_autoptr(Account) registered = NULL;
-    if (!registry_find(broker->store.registry, account->name, &registered, error))
+    if (!registry_find(broker->vault.registry, account->name, &registered, error))
         return false;
     if (registered != NULL && !account_equal(account, registered))
         return refuse_redefinition(registered, error);
-    if (registered == NULL && !registry_insert(broker->store.registry, account, error))
+    if (registered == NULL && !registry_insert(broker->vault.registry, account, error))
         return false;
     if (account->is_sealed &&
-        !registry_set_sealed(broker->store.registry, account->name, true, error))
+        !registry_set_sealed(broker->vault.registry, account->name, true, error))
         return false;
     json_object_set_new(reply->body, "created", json_boolean(registered == NULL));
     if (key == NULL)
         return true;
 
     g_autoptr(Secret) old = NULL;
-    if (!store_get(&broker->store, account->name, STORE_API_KEY, &old, error))
+    if (!vault_get(&broker->vault, account->name, VAULT_API_KEY, &old, error))
         return false;
     if (old != NULL && !secret_equal(old, key)) {
         g_set_error(error, BROKER_ERROR, 0,
@@ -58,7 +58,7 @@ add_account(Broker *broker, const Account *account, const Secret *key, Message *
         return false;
     }
     bool fit;
-    return store_put(&broker->store, account->name, STORE_API_KEY, key, g_get_real_time(), &fit,
+    return vault_put(&broker->vault, account->name, VAULT_API_KEY, key, g_get_real_time(), &fit,
                      error);
 }
 
@@ -72,10 +72,10 @@ handle_add(Broker *broker, const Message *request, Message *reply, GError **erro
     if (account_key_is_in_vault(account) != (request->secret != NULL))
         return request_refuse("account", error);
 
-    if (!registry_begin(broker->store.registry, error))
+    if (!registry_begin(broker->vault.registry, error))
         return false;
     bool added = add_account(broker, account, request->secret, reply, error);
-    return registry_end(broker->store.registry, added, error);
+    return registry_end(broker->vault.registry, added, error);
 }
 
 /* Adds "accounts" and "default" to @reply. */
@@ -83,15 +83,14 @@ static bool
 tell_accounts(Broker *broker, const GPtrArray *accounts, Message *reply, GError **error)
 {
     g_autofree char *name = NULL;
-    g_autoptr(json_t) logins = generations_logged_in(broker->store.registry, error);
-    if (logins == NULL || !registry_get_default(broker->store.registry, &name, error))
+    g_autoptr(json_t) logins = generations_logged_in(broker->vault.registry, error);
+    if (logins == NULL || !registry_get_default(broker->vault.registry, &name, error))
         return false;
 
     g_autoptr(json_t) running = json_object();
     g_autoptr(json_t) launches = leases_list(broker->leases, NULL);
     for (size_t i = 0; i < json_array_size(launches); i++) {
-        const char *holder =
-            json_string_value(json_object_get(json_array_get(launches, i), "account"));
+        const char *holder = wire_text(json_array_get(launches, i), "account");
         json_object_set_new(running, holder,
                             json_integer(json_integer_value(json_object_get(running, holder)) + 1));
     }
@@ -116,8 +115,8 @@ tell_accounts(Broker *broker, const GPtrArray *accounts, Message *reply, GError 
 bool
 handle_list(Broker *broker, const Message *request, Message *reply, GError **error)
 {
-    leases_count(broker->leases, NULL); /* seals what ended launches left */
-    g_autoptr(GPtrArray) accounts = registry_list(broker->store.registry, error);
+    leases_count(broker->leases, NULL); /* saves what ended launches left */
+    g_autoptr(GPtrArray) accounts = registry_list(broker->vault.registry, error);
     return accounts != NULL && tell_accounts(broker, accounts, reply, error);
 }
 
@@ -134,10 +133,10 @@ bool
 handle_default(Broker *broker, const Message *request, Message *reply, GError **error)
 {
     if (json_is_null(json_object_get(request->body, "name")))
-        return registry_set_default(broker->store.registry, NULL, error);
+        return registry_set_default(broker->vault.registry, NULL, error);
 
     g_autoptr(Account) account = request_account(broker, request, error);
-    return account != NULL && registry_set_default(broker->store.registry, account->name, error);
+    return account != NULL && registry_set_default(broker->vault.registry, account->name, error);
 }
 
 bool
@@ -149,7 +148,7 @@ handle_seal(Broker *broker, const Message *request, Message *reply, GError **err
         return false;
     json_object_set_new(reply->body, "running",
                         json_integer(leases_count(broker->leases, account->name)));
-    return registry_set_sealed(broker->store.registry, account->name, seals, error);
+    return registry_set_sealed(broker->vault.registry, account->name, seals, error);
 }
 
 /* A blanked login counts too, since it can be restored. One that was logged out does not. */
@@ -157,9 +156,9 @@ static bool
 holds_logins(Broker *broker, const Account *account, bool *holds, GError **error)
 {
     g_autoptr(GPtrArray) generations =
-        generations_list(broker->store.registry, account->name, NULL, error);
+        generations_list(broker->vault.registry, account->name, NULL, error);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(json_t) pending = pending_list(&broker->store, account->name);
+    g_autoptr(json_t) pending = pending_list(&broker->vault, account->name);
     *holds = logins_are_live(broker->logins, account->name) || json_array_size(pending) > 0;
     for (unsigned i = 0;
          generations != NULL && account->type == ACCOUNT_OAUTH && i < generations->len; i++) {
@@ -188,7 +187,7 @@ handle_remove(Broker *broker, const Message *request, Message *reply, GError **e
         return false;
     if (holds && !json_is_true(json_object_get(request->body, "confirmed")))
         return json_object_set_new(reply->body, "kept", json_true()) == 0;
-    if (!registry_remove(broker->store.registry, account->name, error))
+    if (!registry_remove(broker->vault.registry, account->name, error))
         return false;
     logins_discard(broker->logins, account->name);
     g_hash_table_remove(broker->uses, account->name);

@@ -2,7 +2,7 @@
  * @reply, or returns false with @error set. */
 #pragma once
 
-#include "broker/requests.h"
+#include "broker/broker.h"
 
 typedef bool Handler(Broker *broker, const Message *request, Message *reply, GError **error);
 

@@ -1,10 +1,11 @@
-/* Requests that start, end and list launches. */
+/* Requests that start, end and list launches, and probe their Endpoints. */
 #include "broker/requests/handlers.h"
 
 #include <string.h>
 
 #include "accounts/project.h"
 #include "accounts/selection.h"
+#include "localai/endpoint.h"
 
 static bool
 select_account(Broker *broker, const Message *request, Account **account, GError **error)
@@ -20,7 +21,7 @@ select_account(Broker *broker, const Message *request, Account **account, GError
     }
 
     Selection wanted = {.named = message_text(request, "named"), .permitted = permitted};
-    return account_select(broker->store.registry, &wanted, account, error);
+    return account_select(broker->vault.registry, &wanted, account, error);
 }
 
 /* The part of a launch that a dry run shares. */
@@ -40,11 +41,11 @@ decide_launch(Broker *broker, const Message *request, Message *reply, Account **
         !select_account(broker, request, account, error))
         return false;
     if (origin != NULL &&
-        !registry_move_project(broker->store.registry, origin, repository, wanted, error))
+        !registry_move_project(broker->vault.registry, origin, repository, wanted, error))
         return false;
 
     g_autofree char *name =
-        registry_name_project(broker->store.registry, repository, wanted, error);
+        registry_name_project(broker->vault.registry, repository, wanted, error);
     if (name == NULL)
         return false;
     json_object_set_new(reply->body, "project", json_string(name));
@@ -54,13 +55,13 @@ decide_launch(Broker *broker, const Message *request, Message *reply, Account **
 
     json_t *key_files = json_array();
     json_object_set_new(reply->body, "keyFiles", key_files);
-    return registry_list_key_files(broker->store.registry, key_files, error);
+    return registry_list_key_files(broker->vault.registry, key_files, error);
 }
 
 static bool
 lend_key(Broker *broker, const Account *account, Message *reply, GError **error)
 {
-    if (!store_get(&broker->store, account->name, STORE_API_KEY, &reply->secret, error))
+    if (!vault_get(&broker->vault, account->name, VAULT_API_KEY, &reply->secret, error))
         return false;
     if (reply->secret == NULL)
         g_set_error(error, BROKER_ERROR, 0,
@@ -131,7 +132,7 @@ handle_rejoin(Broker *broker, const Message *request, Message *reply, GError **e
 bool
 handle_launch(Broker *broker, const Message *request, Message *reply, GError **error)
 {
-    Registry *registry = broker->store.registry;
+    Registry *registry = broker->vault.registry;
     bool dry = json_is_true(json_object_get(request->body, "dry"));
     if (!dry && !handle_declare(broker, request, reply, error))
         return false;
@@ -168,9 +169,50 @@ handle_projects(Broker *broker, const Message *request, Message *reply, GError *
 {
     const char *forgotten = message_text(request, "forget");
     if (forgotten != NULL)
-        return registry_forget_project(broker->store.registry, forgotten, error);
+        return registry_forget_project(broker->vault.registry, forgotten, error);
 
-    json_t *projects = registry_list_projects(broker->store.registry, error);
+    json_t *projects = registry_list_projects(broker->vault.registry, error);
     return projects != NULL && json_object_set_new(reply->body, "projects", projects) == 0 &&
            handle_launches(broker, request, reply, error);
+}
+
+static json_t *
+request_ports(const Message *request, GError **error)
+{
+    json_t *ports = json_object_get(request->body, "ports");
+    if (json_array_size(ports) > 0 && json_array_size(ports) <= ENDPOINTS_MAX)
+        return ports;
+    request_refuse("ports", error);
+    return NULL;
+}
+
+bool
+handle_probe(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    json_t *ports = request_ports(request, error);
+    if (ports == NULL)
+        return false;
+
+    if (message_text(request, "lease") != NULL)
+        leases_note_ports(broker->leases, message_text(request, "lease"), ports);
+    json_object_set_new(reply->body, "asked", json_integer(g_get_monotonic_time()));
+    reply->fd = prober_start(broker->prober, ports, error);
+    return reply->fd >= 0;
+}
+
+bool
+handle_endpoints(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    const json_t *ports = request_ports(request, error);
+    if (ports == NULL)
+        return false;
+
+    json_t *results = json_array();
+    for (size_t i = 0; i < json_array_size(ports); i++) {
+        const json_t *port = json_array_get(ports, i);
+        json_t *result = prober_get(broker->prober, (int)json_integer_value(port));
+        json_object_set_new(result, "launches", leases_list(broker->leases, port));
+        json_array_append_new(results, result);
+    }
+    return json_object_set_new(reply->body, "results", results) == 0;
 }

@@ -2,7 +2,6 @@
 #include "broker/requests/handlers.h"
 
 #include "broker/pending.h"
-#include "broker/verdict.h"
 
 static Account *
 oauth_account(Broker *broker, const Message *request, GError **error)
@@ -21,7 +20,7 @@ bool
 handle_settle(Broker *broker, const Message *request, Message *reply, GError **error)
 {
     leases_settle(broker->leases);
-    return store_check_key(&broker->store, error);
+    return vault_check_key(&broker->vault, error);
 }
 
 static bool
@@ -36,9 +35,8 @@ bool
 handle_import(Broker *broker, const Message *request, Message *reply, GError **error)
 {
     if (request->secret == NULL ||
-        !g_str_equal(
-            verdict_on(broker->store.inspector, message_text(request, "agent"), request->secret),
-            VERDICT_GOOD)) {
+        !g_str_equal(vault_judge(&broker->vault, message_text(request, "agent"), request->secret),
+                     VERDICT_GOOD)) {
         g_set_error(error, BROKER_ERROR, 0,
                     "it holds no login. Use `slop accounts login` instead.");
         return false;
@@ -58,7 +56,7 @@ handle_generations(Broker *broker, const Message *request, Message *reply, GErro
 {
     g_autoptr(Account) account = oauth_account(broker, request, error);
     g_autoptr(GPtrArray) generations =
-        account != NULL ? generations_list(broker->store.registry, account->name, NULL, error)
+        account != NULL ? generations_list(broker->vault.registry, account->name, NULL, error)
                         : NULL;
     if (generations == NULL)
         return false;
@@ -96,10 +94,10 @@ handle_restore(Broker *broker, const Message *request, Message *reply, GError **
         return false;
 
     logins_settle(broker->logins, account->name, agent, false, NULL);
-    if (!pending_take_in(&broker->store, account->name, agent, error))
+    if (!pending_take_in(&broker->vault, account->name, agent, error))
         return false;
     g_autoptr(GPtrArray) generations =
-        generations_list(broker->store.registry, account->name, agent, error);
+        generations_list(broker->vault.registry, account->name, agent, error);
     if (generations == NULL)
         return false;
 
@@ -112,6 +110,6 @@ handle_restore(Broker *broker, const Message *request, Message *reply, GError **
         return false;
     }
     json_object_set_new(reply->body, "generation", json_integer(chosen->number));
-    g_autoptr(Secret) login = store_open(&broker->store, chosen, error);
+    g_autoptr(Secret) login = vault_decrypt(&broker->vault, chosen, error);
     return login != NULL && logins_replace(broker->logins, account->name, agent, login, error);
 }

@@ -10,16 +10,16 @@ handle_vault(Broker *broker, const Message *request, Message *reply, GError **er
     g_auto(KeyFacts) facts = {0};
     gint64 records = 0;
     leases_settle(broker->leases);
-    if (!store_key_facts(&broker->store, &facts, error) ||
-        !generations_count(broker->store.registry, &records, error))
+    if (!vault_key_facts(&broker->vault, &facts, error) ||
+        !generations_count(broker->vault.registry, &records, error))
         return false;
 
     json_object_update_new(reply->body, json_pack("{ss? ss? ss? sb sI}", "source", facts.source,
                                                   "id", facts.id, "recipe", facts.recipe, "locked",
-                                                  !store_check_key(&broker->store, NULL), "records",
+                                                  !vault_check_key(&broker->vault, NULL), "records",
                                                   (json_int_t)records));
     json_object_update_new(reply->body,
-                           json_pack("{so so}", "pending", pending_list(&broker->store, NULL),
+                           json_pack("{so so}", "pending", pending_list(&broker->vault, NULL),
                                      "unsaved", logins_list_unsaved(broker->logins)));
     return true;
 }
@@ -29,7 +29,7 @@ handle_unlock(Broker *broker, const Message *request, Message *reply, GError **e
 {
     if (request->secret == NULL)
         return request_refuse("key", error);
-    return store_unlock(&broker->store, request->secret, error) &&
+    return vault_unlock(&broker->vault, request->secret, error) &&
            handle_settle(broker, request, reply, error);
 }
 
@@ -37,7 +37,7 @@ bool
 handle_lock(Broker *broker, const Message *request, Message *reply, GError **error)
 {
     leases_settle(broker->leases);
-    store_lock(&broker->store);
+    vault_lock(&broker->vault);
     return true;
 }
 
@@ -53,14 +53,14 @@ handle_rekey(Broker *broker, const Message *request, Message *reply, GError **er
         return request_refuse("source", error);
 
     g_auto(KeyFacts) facts = {0};
-    if (!store_key_facts(&broker->store, &facts, error))
+    if (!vault_key_facts(&broker->vault, &facts, error))
         return false;
     if (g_strcmp0(facts.id, message_text(request, "from")) != 0) {
         g_set_error(error, BROKER_ERROR, 0,
                     "the vault's key has just changed. See: slop vault status");
         return false;
     }
-    return (facts.id == NULL || pending_take_in(&broker->store, NULL, NULL, error)) &&
-           store_rekey(&broker->store, source, message_text(request, "recipe"), key, error) &&
+    return (facts.id == NULL || pending_take_in(&broker->vault, NULL, NULL, error)) &&
+           vault_rekey(&broker->vault, source, message_text(request, "recipe"), key, error) &&
            handle_settle(broker, request, reply, error);
 }

@@ -1,7 +1,7 @@
 /* slop vault status | unlock | lock | rekey. */
 #include "launcher/cli/verbs.h"
 
-#include "broker/store.h"
+#include "broker/vault.h"
 #include "launcher/host/error.h"
 #include "launcher/host/say.h"
 #include "launcher/session/unlock.h"

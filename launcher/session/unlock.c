@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "broker/store.h"
+#include "broker/vault.h"
 #include "launcher/host/error.h"
 #include "launcher/host/prompt.h"
 #include "launcher/host/say.h"

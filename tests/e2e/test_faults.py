@@ -136,7 +136,7 @@ def test_refresh_on_a_full_disk_is_sealed_unasked_once_there_is_room(user, of):
     launch = user.hold(*ACME, then=REFRESH)
     with full(user.home, of):
         errors = launch.communicate()[1]
-        assert "is not sealed, and stays in" in errors and NO_SPACE in errors
+        assert "is not in the vault, and stays in" in errors and NO_SPACE in errors
         assert launch.returncode == 0 and not is_sealed(user)
     wait_until(lambda: is_sealed(user))
     assert_in_the_vault_alone(user, NEW)
@@ -186,7 +186,7 @@ def test_refresh_on_a_full_disk_outlasts_the_broker(user):
     launch = user.hold(*ACME, then=REFRESH)
     with full(user.home, "files"):
         user.kill_broker()
-        assert "is not sealed, and stays in" in launch.communicate()[1]
+        assert "is not in the vault, and stays in" in launch.communicate()[1]
         user.kill_broker()
         assert user.login_of("acme") == NEW
     wait_until(lambda: is_sealed(user))
@@ -225,7 +225,7 @@ def test_home_that_turns_read_only_refuses_changes_and_loses_no_refresh(user):
         assert words in user.refusal("run", *as_agent("codex", "acme"), "true")
         assert words in user.refusal("accounts", "add", "x", "--type", "oauth", status=1)
         errors = launch.communicate()[1]
-        assert "is not sealed, and stays in" in errors and f"registry.db: {words}" in errors
+        assert "is not in the vault, and stays in" in errors and f"registry.db: {words}" in errors
     wait_until(lambda: is_sealed(user))
     assert_in_the_vault_alone(user, NEW)
 

@@ -144,7 +144,7 @@ def test_login_that_cannot_be_sealed_stays_live_until_it_can(user):
     key = user.path("vaultKey")
     launch = user.hold(*ACME, then=replace_login("made-up-new"))
     key.rename(user.home / "aside")
-    assert "is not sealed, and stays in" in launch.communicate()[1]
+    assert "is not in the vault, and stays in" in launch.communicate()[1]
 
     (user.home / "aside").rename(key)
     assert user.login_of("acme") == "made-up-new"

@@ -145,7 +145,7 @@ def test_full_disk_keeps_the_live_file_and_says_so(user):
     broker = user.broker()["pid"]
     before = resource.prlimit(broker, resource.RLIMIT_FSIZE)
     resource.prlimit(broker, resource.RLIMIT_FSIZE, (1, before[1]))
-    assert "is not sealed, and stays in" in launch.communicate()[1]
+    assert "is not in the vault, and stays in" in launch.communicate()[1]
     assert user.login_of("acme") == NEW
 
     resource.prlimit(broker, resource.RLIMIT_FSIZE, before)

@@ -18,7 +18,7 @@ open_record(const Secret *key, const char *account, const void *bytes, size_t si
 {
     g_autoptr(GBytes) record = g_bytes_new_static(bytes, size);
     g_autoptr(GError) error = NULL;
-    Secret *plain = record_open(key, account, "claude", record, &error);
+    Secret *plain = record_decrypt(key, account, "claude", record, &error);
     g_assert_true((plain == NULL) == (error != NULL));
     return plain;
 }
@@ -29,7 +29,7 @@ check_sealing(const Secret *key, const uint8_t *data, size_t size)
     g_autoptr(Secret) login = secret_of(data, size);
     size_t length = 0;
     g_autofree uint8_t *record =
-        g_bytes_unref_to_data(record_seal(key, "acme", "claude", login), &length);
+        g_bytes_unref_to_data(record_encrypt(key, "acme", "claude", login), &length);
     g_autoptr(Secret) again = open_record(key, "acme", record, length);
     g_assert_true(again != NULL && secret_equal(again, login));
     g_assert_null(open_record(key, "other", record, length));

@@ -20,7 +20,7 @@ sealed(void)
 {
     g_autoptr(Secret) key = secret_of(key_text);
     g_autoptr(Secret) plain = secret_of("made-up login");
-    return record_seal(key, "acme", "claude", plain);
+    return record_encrypt(key, "acme", "claude", plain);
 }
 
 static bool
@@ -28,7 +28,7 @@ opens(const char *with_key, const char *account, const char *agent, GBytes *reco
 {
     g_autoptr(Secret) key = secret_of(with_key);
     g_autoptr(GError) error = NULL;
-    g_autoptr(Secret) plain = record_open(key, account, agent, record, &error);
+    g_autoptr(Secret) plain = record_decrypt(key, account, agent, record, &error);
     assert_true((plain == NULL) == (error != NULL));
     if (plain != NULL)
         assert_string_equal((const char *)plain->bytes, "made-up login");

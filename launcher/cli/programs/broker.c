@@ -7,13 +7,12 @@
 
 #include "broker/activation.h"
 #include "broker/daemon.h"
-#include "broker/dry.h"
 #include "broker/paths.h"
 #include "jail/sys/seccomp/seccomp.h"
 #include "vault/secret.h"
 
 static void
-shed_inheritance(void)
+reset_process(void)
 {
     umask(077);
 
@@ -41,7 +40,7 @@ main(int argc, char **argv)
         return 2;
     }
 
-    shed_inheritance();
+    reset_process();
     g_autoptr(GError) error = NULL;
     if (!secrets_init(&error)) {
         daemon_report(error->message);
@@ -52,11 +51,11 @@ main(int argc, char **argv)
         return 1;
     }
     if (is_dry)
-        return dry_run(argv + 2) ? 0 : 1;
+        return daemon_run(argv + 2, true) ? 0 : 1;
     if (!by_systemd)
-        return activation_hand_over(argv + 1) || daemon_run(argv + 1) ? 0 : 1;
+        return activation_hand_over(argv + 1) || daemon_run(argv + 1, false) ? 0 : 1;
 
     /* Another installation's slop hangs up, and runs its own broker. */
     g_auto(GStrv) arguments = activation_take_over();
-    return arguments == NULL || daemon_run(arguments) ? 0 : 1;
+    return arguments == NULL || daemon_run(arguments, false) ? 0 : 1;
 }

@@ -1,5 +1,5 @@
 /* slop-inspect: says whether the credential file on its standard input holds a login, as
- * broker/verdict.h describes. A Jail wrote the file, so this runs apart from the vault, and can do
+ * broker/vault.h describes. A Jail wrote the file, so this runs apart from the vault, and can do
  * nothing but compute. It belongs with the Agent Profiles, whose files it knows. Its argument is
  * the agent; for one that the user has defined, any content is a login. */
 #include <jansson.h>

@@ -1,0 +1,327 @@
+#include "broker/vault.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "vault/key-file.h"
+#include "vault/public-key.h"
+#include "vault/record.h"
+
+#define SETTING_SOURCE "vault.keySource"
+#define SETTING_ID "vault.keyId"
+#define SETTING_RECIPE "vault.keyRecipe"
+#define SETTING_PUBLIC_KEY "vault.publicKey"
+
+#define INSPECT_SECONDS 2
+#define INSPECT_FIRST_STATUS 10
+
+void
+key_facts_clear(KeyFacts *facts)
+{
+    g_free(facts->source);
+    g_free(facts->id);
+    g_free(facts->recipe);
+}
+
+bool
+vault_key_facts(Vault *vault, KeyFacts *facts, GError **error)
+{
+    return registry_get_setting(vault->registry, SETTING_SOURCE, &facts->source, error) &&
+           registry_get_setting(vault->registry, SETTING_ID, &facts->id, error) &&
+           registry_get_setting(vault->registry, SETTING_RECIPE, &facts->recipe, error);
+}
+
+static bool
+has_id(const Secret *key, const char *id)
+{
+    g_autofree char *own = key != NULL ? vault_key_id(key) : NULL;
+    return own != NULL && g_strcmp0(own, id) == 0;
+}
+
+/* A new key file is called PATH.ID, and takes the plain name only when that is free. So it never
+ * replaces the key that is still needed if the rekeying fails, nor another registry's. */
+static char *
+find_key_file(const Vault *vault, const char *id)
+{
+    g_autofree char *own = g_strconcat(vault->key_path, ".", id, NULL);
+    if (access(own, F_OK) < 0 ||
+        renameat2(AT_FDCWD, own, AT_FDCWD, vault->key_path, RENAME_NOREPLACE) == 0)
+        return g_strdup(vault->key_path);
+    return g_steal_pointer(&own);
+}
+
+static Secret *
+load_key_file(const char *path, const char *id, GError **error)
+{
+    g_autoptr(Secret) key = vault_key_from_file(path, error);
+    if (key != NULL && !has_id(key, id)) {
+        g_set_error(error, VAULT_ERROR, 0,
+                    "%s is not the key that this vault was encrypted with. Restore the right one "
+                    "from a backup.",
+                    path);
+        return NULL;
+    }
+    return g_steal_pointer(&key);
+}
+
+/* A key file that was removed or changed must be noticed before anything more is encrypted. */
+static bool
+key_is_fresh(const Vault *vault)
+{
+    struct stat now;
+    const struct stat *then = &vault->key_file;
+    return vault->key_source == NULL ||
+           (stat(vault->key_source, &now) == 0 && now.st_ino == then->st_ino &&
+            now.st_mode == then->st_mode && now.st_ctim.tv_sec == then->st_ctim.tv_sec &&
+            now.st_ctim.tv_nsec == then->st_ctim.tv_nsec);
+}
+
+/* Takes @key, which may be NULL. */
+static void
+take_key(Vault *vault, Secret *key)
+{
+    vault->key = key;
+    if (key != NULL) {
+        g_free(vault->public_key);
+        vault->public_key = public_key_of(key);
+    }
+}
+
+const char *
+vault_public_key(Vault *vault)
+{
+    if (vault->public_key == NULL)
+        registry_get_setting(vault->registry, SETTING_PUBLIC_KEY, &vault->public_key, NULL);
+    return vault->public_key;
+}
+
+void
+vault_keep_public_key(Vault *vault)
+{
+    g_autofree char *kept = NULL;
+    if (vault->public_key != NULL &&
+        registry_get_setting(vault->registry, SETTING_PUBLIC_KEY, &kept, NULL) &&
+        g_strcmp0(kept, vault->public_key) != 0)
+        registry_set_setting(vault->registry, SETTING_PUBLIC_KEY, vault->public_key, NULL);
+}
+
+/* The key stays the vault's. */
+static const Secret *
+load_key(Vault *vault, GError **error)
+{
+    if (vault->key != NULL && key_is_fresh(vault))
+        return vault->key;
+    vault_lock(vault);
+
+    g_auto(KeyFacts) facts = {0};
+    if (!vault_key_facts(vault, &facts, error))
+        return NULL;
+    if (g_strcmp0(facts.source, SOURCE_FILE) != 0) {
+        g_set_error(error, VAULT_ERROR, VAULT_LOCKED,
+                    "the vault is locked. Run: slop vault unlock");
+        return NULL;
+    }
+    vault->key_source = find_key_file(vault, facts.id);
+    stat(vault->key_source, &vault->key_file);
+    take_key(vault, load_key_file(vault->key_source, facts.id, error));
+    return vault->key;
+}
+
+bool
+vault_check_key(Vault *vault, GError **error)
+{
+    return load_key(vault, error) != NULL;
+}
+
+void
+vault_lock(Vault *vault)
+{
+    g_clear_pointer(&vault->key, secret_free);
+    g_clear_pointer(&vault->key_source, g_free);
+    vault->is_typed = false;
+}
+
+bool
+vault_unlock(Vault *vault, const Secret *key, GError **error)
+{
+    g_auto(KeyFacts) facts = {0};
+    if (!vault_key_facts(vault, &facts, error))
+        return false;
+
+    bool typed = g_strcmp0(facts.source, SOURCE_PASSPHRASE) == 0;
+    if (!has_id(key, facts.id)) {
+        g_set_error_literal(error, VAULT_ERROR, 0,
+                            typed ? "that is not the vault's passphrase. Try again."
+                                  : "the keyring holds another key than the vault's. Restore it "
+                                    "from a backup.");
+        return false;
+    }
+    vault_lock(vault);
+    take_key(vault, secret_copy(key));
+    vault->is_typed = typed;
+    return true;
+}
+
+Secret *
+vault_decrypt(Vault *vault, const Generation *generation, GError **error)
+{
+    const Secret *key = load_key(vault, error);
+    return key != NULL ? record_decrypt(key, generation->account, generation->agent,
+                                        generation->record, error)
+                       : NULL;
+}
+
+static bool
+encrypt_all_anew(Vault *vault, const Secret *key, GError **error)
+{
+    g_autoptr(GPtrArray) generations = generations_list(vault->registry, NULL, NULL, error);
+    for (unsigned i = 0; generations != NULL && i < generations->len; i++) {
+        const Generation *generation = generations->pdata[i];
+        if (generation->record == NULL)
+            continue;
+        g_autoptr(Secret) plain = vault_decrypt(vault, generation, error);
+        if (plain == NULL)
+            return false;
+        g_autoptr(GBytes) record =
+            record_encrypt(key, generation->account, generation->agent, plain);
+        if (!generations_set_record(vault->registry, generation->number, record, error))
+            return false;
+    }
+    return generations != NULL;
+}
+
+static bool
+commit_key(Vault *vault, const char *source, const char *recipe, const Secret *key, GError **error)
+{
+    Registry *registry = vault->registry;
+    g_autofree char *id = vault_key_id(key);
+    g_autofree char *public_key = public_key_of(key);
+    if (!registry_begin(registry, error))
+        return false;
+    bool done = encrypt_all_anew(vault, key, error) &&
+                registry_set_setting(registry, SETTING_SOURCE, source, error) &&
+                registry_set_setting(registry, SETTING_ID, id, error) &&
+                registry_set_setting(registry, SETTING_PUBLIC_KEY, public_key, error) &&
+                registry_set_setting(registry, SETTING_RECIPE, recipe != NULL ? recipe : "", error);
+    return registry_end(registry, done, error);
+}
+
+/* The old key goes only after the commit, and the new one is on the disk before it. */
+bool
+vault_rekey(Vault *vault, const char *source, const char *recipe, const Secret *key, GError **error)
+{
+    gint64 records = 0;
+    if (!generations_count(vault->registry, &records, error))
+        return false;
+    bool has_old = vault_check_key(vault, records > 0 ? error : NULL);
+    if (!has_old && records > 0)
+        return false;
+
+    g_autoptr(Secret) made = key == NULL ? vault_key_new() : NULL;
+    if (made != NULL) {
+        g_autofree char *id = vault_key_id(made);
+        g_autofree char *path = g_strconcat(vault->key_path, ".", id, NULL);
+        if (!vault_key_save(made, path, error))
+            return false;
+    }
+    if (!commit_key(vault, source, recipe, made != NULL ? made : key, error))
+        return false;
+
+    if (has_old && vault->key_source != NULL)
+        unlink(vault->key_source);
+    vault_lock(vault);
+    g_clear_pointer(&vault->public_key, g_free);
+    return made != NULL ? vault_check_key(vault, error) : vault_unlock(vault, key, error);
+}
+
+bool
+vault_get(Vault *vault, const char *account, const char *agent, Secret **secret, GError **error)
+{
+    *secret = NULL;
+    g_autoptr(GPtrArray) generations = generations_list(vault->registry, account, agent, error);
+    const Generation *current = generations != NULL ? generations_current(generations) : NULL;
+    if (current == NULL || current->record == NULL)
+        return generations != NULL;
+
+    *secret = vault_decrypt(vault, current, error);
+    return *secret != NULL;
+}
+
+bool
+vault_written_at(Vault *vault, const char *account, const char *agent, gint64 *written_at,
+                 GError **error)
+{
+    g_autoptr(GPtrArray) generations = generations_list(vault->registry, account, agent, error);
+    if (generations != NULL && generations->len > 0)
+        *written_at = ((const Generation *)generations->pdata[0])->written_at;
+    return generations != NULL;
+}
+
+/* An alarm outlives exec, and the inspector's filter keeps it from taking that back. */
+static void
+limit_time(void *unused)
+{
+    alarm(INSPECT_SECONDS);
+}
+
+const char *
+vault_judge(const Vault *vault, const char *agent, const Secret *content)
+{
+    static const char *const verdicts[] = {VERDICT_GOOD, VERDICT_BLANK, VERDICT_MALFORMED};
+    const char *argv[] = {vault->inspector, agent, NULL};
+    g_autofd int input = memfd_create("login", MFD_CLOEXEC);
+    GPid pid;
+    int status = 0;
+    if (input < 0 || !secret_write(content, input) || lseek(input, 0, SEEK_SET) < 0 ||
+        !g_spawn_async_with_pipes_and_fds(
+            NULL, argv, argv + 2,
+            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
+            limit_time, NULL, input, -1, -1, NULL, NULL, 0, &pid, NULL, NULL, NULL, NULL) ||
+        TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || !WIFEXITED(status))
+        return VERDICT_UNCHECKED;
+
+    unsigned index = (unsigned)(WEXITSTATUS(status) - INSPECT_FIRST_STATUS);
+    return index < G_N_ELEMENTS(verdicts) ? verdicts[index] : VERDICT_UNCHECKED;
+}
+
+static bool
+holds(const Generation *generation, const Secret *key, const Secret *secret)
+{
+    if (generation == NULL || generation->record == NULL || secret == NULL)
+        return secret == NULL && (generation == NULL || generation->record == NULL);
+
+    g_autoptr(Secret) plain =
+        record_decrypt(key, generation->account, generation->agent, generation->record, NULL);
+    return plain != NULL && secret_equal(plain, secret);
+}
+
+bool
+vault_put(Vault *vault, const char *account, const char *agent, const Secret *secret,
+          gint64 written_at, bool *is_current, GError **error)
+{
+    g_autoptr(GPtrArray) generations = generations_list(vault->registry, account, agent, error);
+    const Secret *key = generations != NULL && secret != NULL ? load_key(vault, error) : NULL;
+    if (generations == NULL || (secret != NULL && key == NULL))
+        return false;
+
+    const Generation *current = generations_current(generations);
+    const Generation *newest = current != NULL ? generations->pdata[0] : NULL;
+    *is_current = holds(current, key, secret);
+    if (*is_current || (newest != current && holds(newest, key, secret)))
+        return true;
+
+    const char *verdict = secret == NULL                      ? VERDICT_LOGOUT
+                          : g_str_equal(agent, VAULT_API_KEY) ? VERDICT_GOOD
+                                                              : vault_judge(vault, agent, secret);
+    *is_current = !g_str_equal(verdict, VERDICT_MALFORMED) || current == NULL ||
+                  !verdict_is_usable(current->verdict);
+
+    /* A Jail can set its file's time, but not into the future. */
+    g_autoptr(GBytes) record = secret != NULL ? record_encrypt(key, account, agent, secret) : NULL;
+    Generation added = {0,      (char *)account, (char *)agent,
+                        record, (char *)verdict, MIN(written_at, g_get_real_time())};
+    return generations_add(vault->registry, &added, error);
+}
