@@ -47,7 +47,7 @@ list_uninstalled() {
     installed=$(dpkg-query -W -f '${db:Status-Status}:${Package} ' "$@" 2>/dev/null) || true
     for package in "$@"; do
         case $package in
-        bubblewrap) [[ $(bwrap --help 2>/dev/null) == *--disable-userns*--bind-fd* ]] ;;
+        bubblewrap) [[ $(bwrap --help 2>/dev/null) == *--disable-userns* ]] ;;
         *) [[ " $installed" == *" installed:$package "* ]] ;;
         esac || echo "$package"
     done

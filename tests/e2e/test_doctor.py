@@ -41,7 +41,7 @@ def program(user, path, script):
     return user.write(path, f"#!/bin/sh\nPATH={os.defpath}\n{script}\n", 0o755)
 
 
-def bubblewrap(user, version, options="--bind-fd --disable-userns", otherwise="true", at="bin"):
+def bubblewrap(user, version, options="--disable-userns", otherwise="true", at="bin"):
     cases = f"--version) echo bubblewrap {version};; --help) echo {options};; *) {otherwise};;"
     return program(user, f"{at}/bwrap", f"case $1 in {cases} esac")
 
@@ -108,7 +108,9 @@ def test_missing_bubblewrap_fails_with_the_distributions_fix(user, bare, release
 @pytest.mark.parametrize(
     ("version", "options", "health"),
     [
-        ("0.8.0", "--disable-userns", "failed"),
+        ("0.7.0", "--perms", "failed"),
+        ("0.10.0", "--bind-fd", "failed"),
+        ("0.8.0", "--disable-userns", "advice"),
         ("0.9.0", "--disable-userns --bind-fd", "advice"),
         ("0.11.1", "--disable-userns --bind-fd", "advice"),
         ("0.12.0", "--disable-userns --bind-fd", "ok"),
@@ -119,6 +121,23 @@ def test_bubblewrap_is_judged_by_its_options_and_its_version(user, version, opti
     user.configure(f"bwrapPath: {bubblewrap(user, version, options)}")
     row = examine(user, status=int(health == "failed"))["bubblewrap"]
     assert (row["status"], row["commands"]) == (health, []) and version in row["detail"]
+
+
+def test_a_launch_needs_no_option_that_bubblewrap_0_8_lacks_and_0_7_is_refused(user):
+    """The stand-in reads the launch's arguments, and passes them on if it knows them all."""
+    old = "args info-fd cap-drop as-pid-1 hostname perms file proc symlink ro-bind unshare-[a-z]*"
+
+    def configure(options):
+        known = " ".join(f"-e '--{option}'" for option in options.split())
+        unknown = f"tr '\\0' '\\n' < /proc/self/fd/$2 | grep -e ^-- | grep -v -x {known}"
+        refuse = 'echo "bwrap: Unknown option $option" >&2; exit 1'
+        script = f'if option=$({unknown}); then {refuse}; fi; exec {BWRAP} "$@"'
+        user.configure(f"bwrapPath: {program(user, 'old/bwrap', script)}")
+
+    configure(f"{old} disable-userns")
+    assert user.run("run", "echo", "ran").stdout == "ran\n"
+    configure(old)
+    assert "too old: slop needs 0.8 or later" in user.refusal("run", "true")
 
 
 def test_only_a_packaged_bubblewrap_is_upgraded_as_a_package(user):

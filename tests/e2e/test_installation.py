@@ -60,9 +60,7 @@ def test_apparmor_profile_parses_as_far_as_this_parser_can():
 
 
 def test_doctor_offers_the_installed_profile(user):
-    script = (
-        "case $1 in --version) echo bubblewrap 0.12.0;; --help) echo --bind-fd --disable-userns"
-    )
+    script = "case $1 in --version) echo bubblewrap 0.12.0;; --help) echo --disable-userns"
     script += ";; *) echo bwrap: setting up uid map: Permission denied >&2; exit 1;; esac"
     denied = user.write("bin/bwrap", f"#!/bin/sh\n{script}\n", 0o755)
     user.configure(f"bwrapPath: {denied}")

@@ -131,7 +131,7 @@ check_bubblewrap(const Visit *visit, const char *named)
     }
     if (!trial_has_options(program)) {
         note(visit, "bubblewrap", HEALTH_FAILED, replace_bubblewrap(visit, program),
-             "%s at %s; slop needs " START_FAILURE_BUBBLEWRAP_NEEDED "'s --bind-fd", version,
+             "%s at %s; slop needs " START_FAILURE_BUBBLEWRAP_NEEDED "'s " TRIAL_NEWEST_OPTION, version,
              program);
         return NULL;
     }

@@ -77,8 +77,7 @@ bool
 trial_has_options(const char *program)
 {
     g_autoptr(GString) output = g_string_new(NULL);
-    return run(LIST(program, "--help"), output) && strstr(output->str, "--bind-fd") != NULL &&
-           strstr(output->str, "--disable-userns") != NULL;
+    return run(LIST(program, "--help"), output) && strstr(output->str, TRIAL_NEWEST_OPTION) != NULL;
 }
 
 /* It runs itself inside: no other program is sure to be there. */

@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* Of the options in jail/start/frame.c, the one that bubblewrap got last. */
+#define TRIAL_NEWEST_OPTION "--disable-userns"
+
 /* Its version; or NULL if it does not answer as bubblewrap does. */
 char *trial_version(const char *program);
 
