@@ -1,11 +1,17 @@
 data = get_option('datadir')
 
-install_man(
-  configure_file(
+custom_target(
+  input: configure_file(
     input: 'man/slop.1.in',
-    output: 'slop.1',
+    output: 'slop.1.in',
     configuration: {'VERSION': meson.project_version(), 'DATA': get_option('prefix') / data},
   ),
+  output: 'slop.1',
+  command: executable('list-verbs', 'list-verbs.c', dependencies: launcher, include_directories: top),
+  feed: true,
+  capture: true,
+  install: true,
+  install_dir: get_option('mandir') / 'man1',
 )
 
 custom_target(

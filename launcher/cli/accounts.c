@@ -1,9 +1,7 @@
 /* slop accounts add | list | show | default | seal | unseal | remove. */
 #include "launcher/cli/verbs.h"
 
-#include "broker/client.h"
 #include "launcher/config/config.h"
-#include "launcher/host/error.h"
 #include "launcher/session/api-key.h"
 #include "launcher/session/identity.h"
 #include "launcher/session/unlock.h"
@@ -12,10 +10,7 @@ static Message *
 ask_about(const Call *call, const char *op, GError **error)
 {
     const char *name = call_account(call, error);
-    if (name == NULL)
-        return NULL;
-    return broker_ask_json(&call->places->broker, json_pack("{ss ss}", "op", op, "name", name),
-                           error);
+    return name != NULL ? call_broker(call, error, "{ss ss}", "op", op, "name", name) : NULL;
 }
 
 static Account *
@@ -32,11 +27,11 @@ define_account(const Call *call, GError **error)
                                              options_get(options, OPTION_PROVIDER), key_file,
                                              options_get(options, OPTION_KEY_COMMAND), &flaw);
     if (account == NULL || (options_has(options, OPTION_SEALED) && !account_seal(account, &flaw))) {
-        g_set_error_literal(error, LAUNCHER_ERROR, ERROR_MISUSE, flaw->message);
+        call_misuse(error, "%s", flaw->message);
         return NULL;
     }
     if (account_key_is_in_vault(account) != options_has(options, OPTION_KEY_STDIN)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+        call_misuse(error,
                     "--type apikey takes one of --key-file, --key-command and --key-stdin, and "
                     "--type oauth takes none.");
         return NULL;
@@ -95,7 +90,7 @@ verb_accounts_add(const Call *call, GError **error)
 static const char *
 key_source(const json_t *account)
 {
-    if (g_strcmp0(json_string_value(json_object_get(account, "type")), "apikey") != 0)
+    if (g_strcmp0(wire_text(account, "type"), "apikey") != 0)
         return NULL;
     if (json_is_string(json_object_get(account, "keyFile")))
         return "file";
@@ -125,18 +120,11 @@ listing_of(const Call *call, const Message *reply, GError **error)
     for (size_t i = 0; i < json_array_size(accounts); i++) {
         json_t *account = json_array_get(accounts, i);
         say_as_time(account, "lastUsed");
-        bool is_default =
-            g_strcmp0(json_string_value(json_object_get(account, "name")), chosen) == 0;
+        bool is_default = g_strcmp0(wire_text(account, "name"), chosen) == 0;
         json_object_update_new(account, json_pack("{ss? sb}", "keySource", key_source(account),
                                                   "default", is_default));
     }
     return accounts;
-}
-
-static Message *
-ask_list(const Call *call, GError **error)
-{
-    return broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "list"), error);
 }
 
 static int
@@ -150,7 +138,7 @@ verb_accounts_list(const Call *call, GError **error)
         {"LAST USED", "lastUsed"}, {0},
     };
 
-    g_autoptr(Message) reply = ask_list(call, error);
+    g_autoptr(Message) reply = call_broker(call, error, "{ss}", "op", "list");
     const json_t *accounts = listing_of(call, reply, error);
     if (accounts == NULL)
         return -1;
@@ -182,7 +170,7 @@ verb_accounts_show(const Call *call, GError **error)
 static int
 show_default(const Call *call, GError **error)
 {
-    g_autoptr(Message) reply = ask_list(call, error);
+    g_autoptr(Message) reply = call_broker(call, error, "{ss}", "op", "list");
     const json_t *accounts = listing_of(call, reply, error);
     if (accounts == NULL)
         return -1;
@@ -195,7 +183,7 @@ show_default(const Call *call, GError **error)
     if (options_has(call->options, OPTION_JSON))
         say_json(chosen);
     else if (json_array_size(chosen) > 0)
-        say_result("%s", json_string_value(json_object_get(json_array_get(chosen, 0), "name")));
+        say_result("%s", wire_text(json_array_get(chosen, 0), "name"));
     else
         say("There is no default Account. Set one: slop accounts default NAME");
     return 0;
@@ -207,15 +195,11 @@ verb_accounts_default(const Call *call, GError **error)
     bool clear = options_has(call->options, OPTION_CLEAR);
     if (!clear && call->words[0] == NULL)
         return show_default(call, error);
-    if (clear && call->words[0] != NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "give a name or --clear, not both.");
-        return -1;
-    }
+    if (clear && call->words[0] != NULL)
+        return call_misuse(error, "give a name or --clear, not both.");
 
-    g_autoptr(Message) reply =
-        clear ? broker_ask_json(&call->places->broker,
-                                json_pack("{ss sn}", "op", "default", "name"), error)
-              : ask_about(call, "default", error);
+    g_autoptr(Message) reply = clear ? call_broker(call, error, "{ss sn}", "op", "default", "name")
+                                     : ask_about(call, "default", error);
     g_autofree char *overriding = NULL;
     if (reply == NULL || !find_default(call->places, reply, &overriding, error))
         return -1;
@@ -229,12 +213,9 @@ static int
 set_sealed(const Call *call, bool seals, GError **error)
 {
     const char *name = call_account(call, error);
-    g_autoptr(Message) reply =
-        name == NULL
-            ? NULL
-            : broker_ask_json(&call->places->broker,
-                              json_pack("{ss ss sb}", "op", "seal", "name", name, "sealed", seals),
-                              error);
+    g_autoptr(Message) reply = name == NULL ? NULL
+                                            : call_broker(call, error, "{ss ss sb}", "op", "seal",
+                                                          "name", name, "sealed", seals);
     if (reply == NULL)
         return -1;
     if (seals && json_integer_value(json_object_get(reply->body, "running")) > 0)
@@ -263,9 +244,8 @@ verb_accounts_unseal(const Call *call, GError **error)
 static bool
 try_remove(const Call *call, const char *name, bool confirmed, bool *kept, GError **error)
 {
-    g_autoptr(Message) reply = broker_ask_json(
-        &call->places->broker,
-        json_pack("{ss ss sb}", "op", "remove", "name", name, "confirmed", confirmed), error);
+    g_autoptr(Message) reply = call_broker(call, error, "{ss ss sb}", "op", "remove", "name", name,
+                                           "confirmed", confirmed);
     *kept = reply != NULL && json_is_true(json_object_get(reply->body, "kept"));
     return reply != NULL;
 }

@@ -1,9 +1,6 @@
 /* slop broker status | stop. Neither starts one. */
 #include "launcher/cli/verbs.h"
 
-#include "broker/client.h"
-#include "launcher/host/say.h"
-
 static int
 verb_broker_status(const Call *call, GError **error)
 {

@@ -1,11 +1,21 @@
 #include "launcher/cli/call.h"
 
-#include "accounts/account.h"
-#include "broker/client.h"
+#include <string.h>
+
 #include "broker/runtime.h"
-#include "jail/policy/launch-dir.h"
-#include "launcher/cli/trust.h"
-#include "launcher/host/error.h"
+
+#define DURATION_DIGITS_MAX 6
+#define DURATION_LENGTH_MAX 32
+
+int
+call_misuse(GError **error, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    g_propagate_error(error, g_error_new_valist(LAUNCHER_ERROR, ERROR_MISUSE, format, values));
+    va_end(values);
+    return -1;
+}
 
 const char *
 call_account(const Call *call, GError **error)
@@ -13,8 +23,50 @@ call_account(const Call *call, GError **error)
     g_autoptr(GError) flaw = NULL;
     if (account_check_name(call->words[0] != NULL ? call->words[0] : "", &flaw))
         return call->words[0];
-    g_set_error_literal(error, LAUNCHER_ERROR, ERROR_MISUSE, flaw->message);
+    call_misuse(error, "%s", flaw->message);
     return NULL;
+}
+
+bool
+call_duration(const Call *call, Option option, gint64 *seconds, GError **error)
+{
+    static const char units[] = "smhdw";
+    static const int lengths[] = {1, 60, 3600, 86400, 7 * 86400};
+    const char *text = options_get(call->options, option);
+    *seconds = 0;
+    if (text == NULL)
+        return true;
+
+    const char *rest = strlen(text) <= DURATION_LENGTH_MAX ? text : "?";
+    for (size_t digits; (digits = strspn(rest, G_CSET_DIGITS)) > 0 && digits <= DURATION_DIGITS_MAX;
+         rest += digits + 1) {
+        const char *unit = rest[digits] != '\0' ? strchr(units, rest[digits]) : NULL;
+        if (unit == NULL)
+            break;
+        *seconds += g_ascii_strtoll(rest, NULL, 10) * lengths[unit - units];
+    }
+    if (*rest == '\0' && *seconds > 0)
+        return true;
+    call_misuse(error, "%s takes a time such as 90s, 30m, 1h, 2d or 1h30m.", options_name(option));
+    return false;
+}
+
+Message *
+call_broker(const Call *call, GError **error, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    json_t *body = json_vpack_ex(NULL, 0, format, values);
+    va_end(values);
+    return broker_ask_json(&call->places->broker, body, error);
+}
+
+Project *
+call_project(const Call *call, GError **error)
+{
+    g_autofree char *spelled = g_get_current_dir();
+    g_autofree char *cwd = path_real(spelled);
+    return project_find(cwd, call->places->real_home, error);
 }
 
 void
@@ -36,38 +88,33 @@ call_find_agent(const Call *call, const char *name, GError **error)
         return agent_define(name);
 
     g_autoptr(Settings) settings =
-        settings_load_here(call->places, call->options, trust_prompt(false), error);
+        settings_load_here(call->places, call->options, call->trust, error);
     return settings != NULL ? settings_find_agent(settings, name, error) : NULL;
 }
 
-const Agent *
-call_agent(const Call *call, const Settings *settings, GError **error)
+Request *
+call_request(const Call *call, GError **error)
 {
-    const char *as = options_get(call->options, OPTION_AS);
-    const char *name = as != NULL ? as : SETTING(settings, agent.name);
-    return name != NULL ? settings_find_agent(settings, name, error) : &agents[0];
+    return request_new(call->places, call->options, NULL, call->trust, error);
 }
 
 Session *
-call_session(Request *request, const Agent *agent, GError **error)
+call_session(const Call *call, Request *request, GError **error)
 {
-    request->agent = agent;
-    return request_complete(request, true, error) ? session_new(request, error) : NULL;
+    const char *as = options_get(call->options, OPTION_AS);
+    const char *name = as != NULL ? as : SETTING(request->settings, agent.name);
+    request->agent =
+        name != NULL ? settings_find_agent(request->settings, name, error) : &agents[0];
+    return request->agent != NULL && request_complete(request, true, error)
+               ? session_new(request, error)
+               : NULL;
 }
 
 char *
 call_find_launch_dirs(const Call *call, GError **error)
 {
-    g_autoptr(Message) reply =
-        broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "status"), error);
+    g_autoptr(Message) reply = call_broker(call, error, "{ss}", "op", "status");
     g_autofree char *runtime =
         reply != NULL ? wire_path_get(json_object_get(reply->body, "runtime")) : NULL;
     return runtime != NULL ? g_build_filename(runtime, RUNTIME_LAUNCH_DIRS, NULL) : NULL;
-}
-
-GStrv
-call_list_launch_dirs(const Call *call, GError **error)
-{
-    g_autofree char *folder = call_find_launch_dirs(call, error);
-    return folder != NULL ? launch_dir_list(folder) : NULL;
 }

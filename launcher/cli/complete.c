@@ -9,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "broker/client.h"
 #include "jail/policy/sets.h"
 #include "launcher/cli/starters.h"
 #include "launcher/config/config.h"
@@ -117,7 +116,7 @@ offer_accounts(const Completion *line)
         broker_ask_json(&line->places->broker, json_pack("{ss}", "op", "list"), NULL);
     const json_t *accounts = reply != NULL ? json_object_get(reply->body, "accounts") : NULL;
     for (size_t i = 0; i < json_array_size(accounts); i++)
-        offer(line, json_string_value(json_object_get(json_array_get(accounts, i), "name")));
+        offer(line, wire_text(json_array_get(accounts, i), "name"));
 }
 
 static void

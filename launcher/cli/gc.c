@@ -9,11 +9,9 @@
 
 #include "accounts/state.h"
 #include "accounts/tree.h"
-#include "broker/client.h"
 #include "jail/guard/secrets/records.h"
 #include "jail/guard/store.h"
 #include "launcher/agents/agent.h"
-#include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 
 typedef struct {
@@ -29,7 +27,7 @@ typedef struct {
     Item next; /* all but its path */
     bool takes_gone;
     bool has_spared;
-} Litter;
+} Garbage;
 
 static void
 item_clear(void *item)
@@ -38,24 +36,24 @@ item_clear(void *item)
 }
 
 static void
-add_row(Litter *litter, const char *kind, const char *path, TreeSize size)
+add_row(Garbage *garbage, const char *kind, const char *path, TreeSize size)
 {
     g_autofree char *valid = g_utf8_make_valid(path, -1);
-    json_array_append_new(litter->rows,
-                          json_pack("{sO ss sI ss}", "project", litter->next.repository, "kind",
+    json_array_append_new(garbage->rows,
+                          json_pack("{sO ss sI ss}", "project", garbage->next.repository, "kind",
                                     kind, "bytes", (json_int_t)size.bytes, "path", valid));
 }
 
 static void
-note(Litter *litter, const char *kind, const char *path, bool even_if_empty)
+note(Garbage *garbage, const char *kind, const char *path, bool even_if_empty)
 {
     TreeSize size = tree_measure(path);
     if (size.files == size.links && !even_if_empty) /* each launch makes a link in the cache */
         return;
-    add_row(litter, kind, path, size);
-    Item item = litter->next;
+    add_row(garbage, kind, path, size);
+    Item item = garbage->next;
     item.path = g_strdup(path);
-    g_array_append_val(litter->items, item);
+    g_array_append_val(garbage->items, item);
 }
 
 static bool
@@ -66,31 +64,25 @@ is_real_directory(const char *path)
 }
 
 static void
-survey_state(Litter *litter, const char *directory, bool is_gone)
+survey_state(Garbage *garbage, const char *directory, bool is_gone)
 {
     g_autoptr(State) state = state_new(directory);
     bool is_stale = is_gone && tree_measure(state->exchange).files == 0;
-    litter->has_spared |= is_stale && !litter->takes_gone;
-    if (is_stale && litter->takes_gone) {
-        note(litter, "state", directory, true);
+    garbage->has_spared |= is_stale && !garbage->takes_gone;
+    if (is_stale && garbage->takes_gone) {
+        note(garbage, "state", directory, true);
     } else {
-        note(litter, "scratch", state->scratch, false);
-        note(litter, "cache", state->cache, false);
+        note(garbage, "scratch", state->scratch, false);
+        note(garbage, "cache", state->cache, false);
     }
-}
-
-static bool
-has_text(const json_t *object, const char *key, const char *text)
-{
-    return g_strcmp0(json_string_value(json_object_get(object, key)), text) == 0;
 }
 
 static bool
 is_running(const json_t *launches, const char *agent, const char *project)
 {
     for (size_t i = 0; i < json_array_size(launches); i++)
-        if (has_text(json_array_get(launches, i), "agent", agent) &&
-            has_text(json_array_get(launches, i), "project", project))
+        if (g_strcmp0(wire_text(json_array_get(launches, i), "agent"), agent) == 0 &&
+            g_strcmp0(wire_text(json_array_get(launches, i), "project"), project) == 0)
             return true;
     return false;
 }
@@ -113,7 +105,7 @@ repository_is_gone(const json_t *repository)
 /* Returns the guard's Stores that are to be removed. The masks of a project that has only moved
  * outlast that. */
 static GPtrArray *
-survey_masks(Litter *litter, const Places *places)
+survey_masks(Garbage *garbage, const Places *places)
 {
     GPtrArray *stores = stores_list_orphans(places->state);
     for (unsigned i = stores->len; i-- > 0;) {
@@ -123,15 +115,15 @@ survey_masks(Litter *litter, const Places *places)
             continue;
         }
         g_autoptr(json_t) project = wire_path_new(store->project != NULL ? store->project : "");
-        litter->next.repository = project;
-        add_row(litter, "masks", store->folder, tree_measure(store->folder));
+        garbage->next.repository = project;
+        add_row(garbage, "masks", store->folder, tree_measure(store->folder));
     }
-    litter->next.repository = NULL;
+    garbage->next.repository = NULL;
     return stores;
 }
 
 static void
-survey_agent(Litter *litter, const Places *places, const Message *known, const char *agent)
+survey_agent(Garbage *garbage, const Places *places, const Message *known, const char *agent)
 {
     const char *project;
     json_t *repository;
@@ -142,26 +134,20 @@ survey_agent(Litter *litter, const Places *places, const Message *known, const c
             is_running(json_object_get(known->body, "launches"), agent, project))
             continue;
 
-        litter->next = (Item){NULL, agent, project, repository};
+        garbage->next = (Item){NULL, agent, project, repository};
         for (const char *name; (name = g_dir_read_name(accounts)) != NULL;) {
             g_autofree char *directory = g_build_filename(folder, name, NULL);
             if (is_real_directory(directory) && state_is_one(directory))
-                survey_state(litter, directory, repository_is_gone(repository));
+                survey_state(garbage, directory, repository_is_gone(repository));
         }
     }
 }
 
-static Message *
-ask_projects(const Places *places, GError **error)
-{
-    return broker_ask_json(&places->broker, json_pack("{ss}", "op", "projects"), error);
-}
-
 /* Measuring and removing take time, in which the project may have been launched, or found moved. */
 static void
-remove_item(const Places *places, const Item *item, GError **error)
+remove_item(const Call *call, const Item *item, GError **error)
 {
-    g_autoptr(Message) now = ask_projects(places, error);
+    g_autoptr(Message) now = call_broker(call, error, "{ss}", "op", "projects");
     if (now == NULL ||
         is_running(json_object_get(now->body, "launches"), item->agent, item->project) ||
         !json_equal(json_object_get(json_object_get(now->body, "projects"), item->project),
@@ -181,17 +167,16 @@ remove_project_folder(const Places *places, const char *agent, const char *proje
 
 /* A name is free for another repository only when no state is left under it. */
 static void
-forget_emptied_projects(const Places *places, const Message *known, GStrv names)
+forget_emptied_projects(const Call *call, const Message *known, GStrv names)
 {
     const char *project;
     json_t *repository;
     json_object_foreach(json_object_get(known->body, "projects"), project, repository) {
         bool emptied = repository_is_gone(repository);
         for (char **name = names; emptied && *name != NULL; name++)
-            emptied = remove_project_folder(places, *name, project);
+            emptied = remove_project_folder(call->places, *name, project);
         if (emptied)
-            message_free(broker_ask_json(
-                &places->broker, json_pack("{ss ss}", "op", "projects", "forget", project), NULL));
+            message_free(call_broker(call, NULL, "{ss ss}", "op", "projects", "forget", project));
     }
 }
 
@@ -201,41 +186,41 @@ verb_gc(const Call *call, GError **error)
     static const Column columns[] = {
         {"KIND", "kind"}, {"BYTES", "bytes"}, {"PROJECT", "project"}, {"PATH", "path"}, {0}};
 
-    g_autoptr(Message) known = ask_projects(call->places, error);
+    g_autoptr(Message) known = call_broker(call, error, "{ss}", "op", "projects");
     if (known == NULL)
         return -1;
 
     g_autoptr(json_t) rows = json_array();
     g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
     g_array_set_clear_func(items, item_clear);
-    Litter litter = {rows, items, .takes_gone = options_has(call->options, OPTION_GONE)};
+    Garbage garbage = {rows, items, .takes_gone = options_has(call->options, OPTION_GONE)};
     g_auto(GStrv) names = agent_list_stateful(call->places->state);
     progress_start("measuring what can be removed");
     for (char **name = names; *name != NULL; name++)
-        survey_agent(&litter, call->places, known, *name);
-    g_autoptr(GPtrArray) stores = survey_masks(&litter, call->places);
+        survey_agent(&garbage, call->places, known, *name);
+    g_autoptr(GPtrArray) stores = survey_masks(&garbage, call->places);
     progress_end();
     call_list(call, rows, columns);
     fflush(stdout);
-    if (litter.has_spared)
+    if (garbage.has_spared)
         say("The state of projects whose folder is gone is kept, and follows one that has moved at "
             "its next launch. To list it: slop gc --gone");
     if (!options_has(call->options, OPTION_YES)) {
         if (json_array_size(rows) == 0)
             say("There is nothing to remove.");
         else
-            say("To remove these, run: slop gc%s --yes", litter.takes_gone ? " --gone" : "");
+            say("To remove these, run: slop gc%s --yes", garbage.takes_gone ? " --gone" : "");
         return 0;
     }
 
     progress_start("removing");
     for (unsigned i = 0; i < items->len; i++)
-        remove_item(call->places, &g_array_index(items, Item, i), *error == NULL ? error : NULL);
+        remove_item(call, &g_array_index(items, Item, i), *error == NULL ? error : NULL);
     for (unsigned i = 0; i < stores->len; i++)
         store_remove(stores->pdata[i], *error == NULL ? error : NULL);
     records_tidy(call->places->masks, *error == NULL ? error : NULL);
     progress_end();
-    forget_emptied_projects(call->places, known, names);
+    forget_emptied_projects(call, known, names);
     return *error != NULL ? -1 : 0;
 }
 

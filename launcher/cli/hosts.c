@@ -6,18 +6,12 @@
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/persistent.h"
 #include "jail/policy/sets.h"
-#include "launcher/cli/duration.h"
-#include "launcher/cli/trust.h"
-#include "launcher/host/error.h"
-#include "launcher/session/session.h"
 
 /* The scope of the project here, which the caller owns. */
 static char *
 find_scope(const Call *call, GError **error)
 {
-    g_autofree char *spelled = g_get_current_dir();
-    g_autofree char *cwd = path_real(spelled);
-    g_autoptr(Project) project = project_find(cwd, call->places->real_home, error);
+    g_autoptr(Project) project = call_project(call, error);
     return project != NULL ? g_strdup(project->repository) : NULL;
 }
 
@@ -41,8 +35,7 @@ static PersistentChange *
 begin(const Call *call, GError **error)
 {
     if (options_get(call->options, OPTION_PROJECT) != NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "here --project takes no value. Run this in that project's folder.");
+        call_misuse(error, "here --project takes no value. Run this in that project's folder.");
         return NULL;
     }
     g_mkdir_with_parents(call->places->state, 0700);
@@ -55,10 +48,11 @@ commit(const Call *call, PersistentChange *change, GError **error)
 {
     bool stored = persistent_commit(change, error);
     g_clear_fd(&change->lock, NULL); /* a Gate may be waiting to store an answer */
-    g_auto(GStrv) launch_dirs = stored ? call_list_launch_dirs(call, error) : NULL;
-    if (launch_dirs == NULL)
+    g_autofree char *folder = stored ? call_find_launch_dirs(call, error) : NULL;
+    if (folder == NULL)
         return false;
 
+    g_auto(GStrv) launch_dirs = launch_dir_list(folder);
     bool all = true;
     for (char **launch_dir = launch_dirs; *launch_dir != NULL; launch_dir++) {
         int fd = control_socket_send(*launch_dir, "reload");
@@ -106,8 +100,8 @@ static int
 verb_hosts_add(const Call *call, GError **error)
 {
     const char *time = options_get(call->options, OPTION_FOR);
-    gint64 seconds = time != NULL ? duration_parse("--for", time, error) : 0;
-    if (time != NULL && seconds == 0)
+    gint64 seconds;
+    if (!call_duration(call, OPTION_FOR, &seconds, error))
         return -1;
 
     bool for_project = options_has(call->options, OPTION_PROJECT);
@@ -166,14 +160,12 @@ add_rows(json_t *rows, const char *const *entries, const char *source)
 static bool
 add_providers_rows(json_t *rows, const Call *call, GError **error)
 {
-    g_autoptr(Request) request =
-        request_new(call->places, call->options, NULL, trust_prompt(false), error);
-    const Agent *agent = request != NULL ? call_agent(call, request->settings, error) : NULL;
-    g_autoptr(Session) session = agent != NULL ? call_session(request, agent, error) : NULL;
+    g_autoptr(Request) request = call_request(call, error);
+    g_autoptr(Session) session = request != NULL ? call_session(call, request, error) : NULL;
     if (session == NULL)
         return false;
 
-    g_autofree char *source = g_strconcat("agent ", agent->name, NULL);
+    g_autofree char *source = g_strconcat("agent ", request->agent->name, NULL);
     if (session->identity != NULL)
         add_rows(rows, (const char *const *)session->identity->hosts->pdata, source);
     for (const Config *const *layer = request->settings->layers; *layer != request->settings->user;
@@ -188,7 +180,7 @@ static json_t *
 list_all(const Call *call, GError **error)
 {
     g_autoptr(Settings) settings =
-        settings_load_here(call->places, call->options, trust_prompt(false), error);
+        settings_load_here(call->places, call->options, call->trust, error);
     g_autoptr(GPtrArray) persistent =
         settings != NULL ? persistent_load(call->places->whitelist, error) : NULL;
     if (persistent == NULL)
@@ -238,13 +230,12 @@ find_other_source(const Call *call, const char *entry)
     g_autoptr(json_t) rows = list_all(call, NULL);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        const char *listed = json_string_value(json_object_get(row, "host"));
+        const char *listed = wire_text(row, "host");
         g_autoptr(Whitelist) one = whitelist_new();
-        if (g_str_equal(json_string_value(json_object_get(row, "verdict")), "allowed") &&
+        if (g_str_equal(wire_text(row, "verdict"), "allowed") &&
             (g_str_equal(listed, entry) ||
              (whitelist_add(one, listed, NULL) && whitelist_match(one, entry, 0) > MATCH_NONE)))
-            return g_strdup_printf("%s, as %s", json_string_value(json_object_get(row, "source")),
-                                   listed);
+            return g_strdup_printf("%s, as %s", wire_text(row, "source"), listed);
     }
     return NULL;
 }

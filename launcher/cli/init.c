@@ -11,7 +11,6 @@
 #include "launcher/cli/starters.h"
 #include "launcher/cli/trust.h"
 #include "launcher/config/trust.h"
-#include "launcher/host/error.h"
 #include "launcher/policy/files/files.h"
 
 #define FOLDER "slop-env"
@@ -36,8 +35,7 @@ find_starter(const char *name, GError **error)
             return starter;
         g_string_append_printf(known, "%s%s", starter == starters ? "" : ", ", starter->name);
     }
-    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "unknown template \"%.100s\" (known: %s).",
-                name, known->str);
+    call_misuse(error, "unknown template \"%.100s\" (known: %s).", name, known->str);
     return NULL;
 }
 
@@ -133,11 +131,8 @@ write_files(const char *root, const StarterFile *files, GError **error)
 static int
 verb_init(const Call *call, GError **error)
 {
-    g_autofree char *spelled = g_get_current_dir();
-    g_autofree char *cwd = path_real(spelled);
     const Starter *starter = find_starter(options_get(call->options, OPTION_TEMPLATE), error);
-    g_autoptr(Project) project =
-        starter != NULL ? project_find(cwd, call->places->real_home, error) : NULL;
+    g_autoptr(Project) project = starter != NULL ? call_project(call, error) : NULL;
     if (project == NULL)
         return -1;
 

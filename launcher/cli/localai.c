@@ -4,9 +4,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "launcher/cli/trust.h"
-#include "launcher/config/settings.h"
-#include "launcher/host/error.h"
 #include "launcher/session/endpoints.h"
 #include "localai/health.h"
 #include "localai/probe.h"
@@ -29,8 +26,7 @@ users_of(const json_t *launches)
     json_t *launch;
     json_array_foreach(launches, i, launch) {
         json_array_append_new(
-            users, json_sprintf("%s:%s", json_string_value(json_object_get(launch, "agent")),
-                                json_string_value(json_object_get(launch, "project"))));
+            users, json_sprintf("%s:%s", wire_text(launch, "agent"), wire_text(launch, "project")));
         say_as_time(launch, "started");
     }
     return users;
@@ -41,7 +37,7 @@ row_new(const Endpoints *endpoints, unsigned index)
 {
     const Endpoint *endpoint = endpoints->list->pdata[index];
     const json_t *result = endpoints_result(endpoints, index);
-    const char *state = json_string_value(json_object_get(result, "state"));
+    const char *state = wire_text(result, "state");
     g_autofree char *provider = endpoint_provider(endpoint);
     json_t *row = json_pack(
         "{ss si ss ss? ss? ss sO?}", "name", endpoint->name, "port", endpoint->port, "provider",
@@ -105,7 +101,7 @@ static int
 verb_localai_status(const Call *call, GError **error)
 {
     g_autoptr(Settings) settings =
-        settings_load_here(call->places, call->options, trust_prompt(false), error);
+        settings_load_here(call->places, call->options, call->trust, error);
     g_autoptr(GPtrArray) list = NULL;
     if (settings == NULL || !settings_get_endpoints(settings, true, &list, error))
         return -1;

@@ -1,14 +1,12 @@
-/* slop log. */
+/* slop log: reads what Gates write, as jail/net/outer/log.h describes it. A damaged line is passed
+ * over. */
 #include "launcher/cli/verbs.h"
 
+#include <errno.h>
 #include <stdio.h>
-#include <string.h>
+#include <sys/stat.h>
 
-#include "launcher/cli/duration.h"
-#include "launcher/cli/log-reader.h"
-#include "launcher/cli/trust.h"
-#include "launcher/host/error.h"
-#include "launcher/session/session.h"
+#include "jail/net/outer/log.h"
 
 #define FOLLOW_MICROSECONDS 200000
 #define FOLLOW_BACKLOG 10
@@ -18,13 +16,13 @@ typedef struct {
     const Options *options;
     char *project; /* or NULL */
     gint64 since;
-} Filter;
+} LogFilter;
 
-static const char *
-text_of(const json_t *entry, const char *key)
-{
-    return json_string_value(json_object_get(entry, key));
-}
+typedef struct {
+    const char *path;
+    FILE *file; /* or NULL */
+    bool has_begun;
+} LogReader;
 
 static json_int_t
 number_of(const json_t *entry, const char *key)
@@ -33,26 +31,26 @@ number_of(const json_t *entry, const char *key)
 }
 
 static bool
-filter_init(Filter *filter, const Call *call, GError **error)
+filter_init(LogFilter *filter, const Call *call, GError **error)
 {
     const char *verdict = options_get(call->options, OPTION_VERDICT);
     if (verdict != NULL && !g_str_equal(verdict, "allowed") && !g_str_equal(verdict, "denied")) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "--verdict takes allowed or denied.");
+        call_misuse(error, "--verdict takes allowed or denied.");
         return false;
     }
 
-    const char *since = options_get(call->options, OPTION_SINCE);
-    gint64 seconds = since != NULL ? duration_parse("--since", since, error) : 0;
-    if (since != NULL && seconds == 0)
+    gint64 seconds;
+    if (!call_duration(call, OPTION_SINCE, &seconds, error))
         return false;
-    filter->since = since != NULL ? g_get_real_time() / G_TIME_SPAN_SECOND - seconds : 0;
+    filter->since = seconds != 0 ? g_get_real_time() / G_TIME_SPAN_SECOND - seconds : 0;
 
     filter->project = g_strdup(options_get(call->options, OPTION_PROJECT));
     if (filter->project != NULL || !options_has(call->options, OPTION_PROJECT))
         return true;
-    g_autoptr(Request) request =
-        request_new(call->places, call->options, NULL, trust_prompt(false), error);
-    g_autoptr(Session) session = request != NULL ? call_session(request, NULL, error) : NULL;
+    g_autoptr(Request) request = call_request(call, error);
+    g_autoptr(Session) session = request != NULL && request_complete(request, true, error)
+                                     ? session_new(request, error)
+                                     : NULL;
     if (session == NULL)
         return false;
     filter->project = g_strdup(session->project_name);
@@ -60,7 +58,7 @@ filter_init(Filter *filter, const Call *call, GError **error)
 }
 
 static bool
-filter_takes(const Filter *filter, const json_t *entry)
+filter_takes(const LogFilter *filter, const json_t *entry)
 {
     const char *const wanted[][2] = {
         {"project", filter->project},
@@ -69,30 +67,108 @@ filter_takes(const Filter *filter, const json_t *entry)
         {"verdict", options_get(filter->options, OPTION_VERDICT)},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++)
-        if (wanted[i][1] != NULL && g_strcmp0(text_of(entry, wanted[i][0]), wanted[i][1]) != 0)
+        if (wanted[i][1] != NULL && g_strcmp0(wire_text(entry, wanted[i][0]), wanted[i][1]) != 0)
             return false;
 
     const char *host = options_get(filter->options, OPTION_HOST);
     g_autofree char *pattern = g_ascii_strdown(host != NULL ? host : "*", -1);
     return number_of(entry, "time") >= filter->since &&
-           g_pattern_match_simple(pattern, text_of(entry, "host"));
+           g_pattern_match_simple(pattern, wire_text(entry, "host"));
 }
 
-static json_t *
-read_more(LogReader *reader, const Filter *filter, GError **error)
+/* The sum wraps round if a damaged log makes it overflow. */
+static void
+log_add(json_t *entry, const char *key, json_int_t more)
 {
-    json_auto_t *all = log_reader_next(reader, error);
-    json_t *taken = all != NULL ? json_array() : NULL;
-    size_t i;
+    guint64 sum = (guint64)json_integer_value(json_object_get(entry, key)) + (guint64)more;
+    json_object_set_new(entry, key, json_integer((json_int_t)sum));
+}
+
+/* Adds up the lines of one launch, host, port, verdict and reason. */
+static void
+fold(json_t *entries, const char *line)
+{
+    static const char *const sums[] = {"count", "sent", "received"};
+    json_auto_t *entry = json_loads(line, 0, NULL);
+    const char *launch, *host, *verdict, *reason = "";
+    json_int_t port, time;
+    if (json_unpack(entry, "{ss ss ss ss ss s?s sI sI}", "launch", &launch, "project",
+                    &(const char *){NULL}, "agent", &(const char *){NULL}, "host", &host, "verdict",
+                    &verdict, "reason", &reason, "port", &port, "time", &time) < 0)
+        return;
+
+    g_autofree char *key = g_strdup_printf("%s %s %" JSON_INTEGER_FORMAT " %s %s", launch, host,
+                                           port, verdict, reason);
+    const json_t *earlier = json_object_get(entries, key);
+    for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
+        log_add(entry, sums[i], json_integer_value(json_object_get(earlier, sums[i])));
+    json_object_set(entry, "first",
+                    earlier != NULL ? json_object_get(earlier, "first")
+                                    : json_object_get(entry, "time"));
+    json_object_del(entries, key); /* an object keeps the order of insertion */
+    json_object_set(entries, key, entry);
+}
+
+/* Leaves a line that is not finished for the next time. */
+static void
+read_lines(FILE *file, json_t *entries)
+{
+    g_autofree char *line = NULL;
+    size_t room = 0;
+    clearerr(file);
+    for (ssize_t length; (length = getline(&line, &room, file)) > 0; fold(entries, line)) {
+        if (line[length - 1] != '\n') {
+            fseek(file, -length, SEEK_CUR);
+            return;
+        }
+    }
+}
+
+static bool
+has_moved(const LogReader *reader)
+{
+    struct stat open, named;
+    return reader->file == NULL || (fstat(fileno(reader->file), &open) == 0 &&
+                                    stat(reader->path, &named) == 0 && open.st_ino != named.st_ino);
+}
+
+/* The entries since the last call that pass @filter, oldest first. The caller owns them. */
+static json_t *
+read_more(LogReader *reader, const LogFilter *filter, GError **error)
+{
+    json_auto_t *entries = json_object();
+    if (!reader->has_begun) {
+        g_autofree char *older = g_strconcat(reader->path, LOG_OLDER, NULL);
+        reader->file = fopen(older, "re");
+        reader->has_begun = true;
+    }
+
+    bool moved = has_moved(reader);
+    if (reader->file != NULL)
+        read_lines(reader->file, entries);
+    if (moved) {
+        if (reader->file != NULL)
+            fclose(reader->file);
+        reader->file = fopen(reader->path, "re");
+        if (reader->file == NULL && errno != ENOENT) {
+            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot read %s: %m", reader->path);
+            return NULL;
+        }
+        if (reader->file != NULL)
+            read_lines(reader->file, entries);
+    }
+
+    json_t *list = json_array();
+    const char *key;
     json_t *entry;
-    json_array_foreach(all, i, entry) {
+    json_object_foreach(entries, key, entry) {
         if (!filter_takes(filter, entry))
             continue;
         say_as_time(entry, "time");
         say_as_time(entry, "first");
-        json_array_append(taken, entry);
+        json_array_append(list, entry);
     }
-    return taken;
+    return list;
 }
 
 /* A row for each entry that a user would write. "allow" is that entry, if it was denied last. */
@@ -104,7 +180,7 @@ summarise(const json_t *entries)
     size_t i;
     const json_t *entry;
     json_array_foreach(entries, i, entry) {
-        const char *host = text_of(entry, "host");
+        const char *host = wire_text(entry, "host");
         g_autofree char *name = whitelist_entry_for(host, (uint16_t)number_of(entry, "port"));
         if (json_object_get(rows, name) == NULL)
             json_object_set_new(rows, name,
@@ -112,12 +188,12 @@ summarise(const json_t *entries)
                                           0, "sent", 0, "received", 0));
 
         json_t *row = json_object_get(rows, name);
-        bool denied = g_str_equal(text_of(entry, "verdict"), "denied");
+        bool denied = g_str_equal(wire_text(entry, "verdict"), "denied");
         log_add(row, denied ? "denied" : "allowed", number_of(entry, "count"));
         log_add(row, "sent", number_of(entry, "sent"));
         log_add(row, "received", number_of(entry, "received"));
         json_object_set(row, "last", json_object_get(entry, "time"));
-        bool can_add = denied && text_of(entry, "reason") == NULL && whitelist_can_list(host);
+        bool can_add = denied && wire_text(entry, "reason") == NULL && whitelist_can_list(host);
         g_autofree char *port = g_strdup_printf("%s %d", name, (int)number_of(entry, "port"));
         g_autofree char *lookup = g_strconcat(name, " 0", NULL);
         if (!denied)
@@ -147,10 +223,10 @@ advise_forwarding(const json_t *entries)
     const json_t *entry;
     json_array_foreach(entries, i, entry) {
         g_autofree char *option = g_strdup_printf(" --forward %d", (int)number_of(entry, "port"));
-        const char *reason = text_of(entry, "reason");
-        if (g_str_equal(text_of(entry, "host"), LOOPBACK_NAME) && reason == NULL)
+        const char *reason = wire_text(entry, "reason");
+        if (g_str_equal(wire_text(entry, "host"), LOOPBACK_NAME) && reason == NULL)
             json_object_del(ports, option);
-        else if (g_str_equal(text_of(entry, "host"), LOOPBACK_NAME) &&
+        else if (g_str_equal(wire_text(entry, "host"), LOOPBACK_NAME) &&
                  g_str_has_suffix(reason, option))
             json_object_set_new(ports, option, json_true());
     }
@@ -181,7 +257,7 @@ show_summary(const Call *call, const json_t *entries)
     g_autoptr(GString) words = g_string_new(NULL);
     int count = 0;
     for (size_t i = json_array_size(rows); i-- > 0 && count < ADVISED_MAX;) {
-        const char *entry = text_of(json_array_get(rows, i), "allow");
+        const char *entry = wire_text(json_array_get(rows, i), "allow");
         g_autofree char *word = entry != NULL ? say_as_word(entry) : NULL;
         if (word != NULL) {
             g_string_prepend_c(g_string_prepend(words, word), ' ');
@@ -208,19 +284,19 @@ show_line(const Call *call, const json_t *entry)
         say_json_line(entry);
         return;
     }
-    const char *account = text_of(entry, "account");
-    const char *reason = text_of(entry, "reason");
+    const char *account = wire_text(entry, "account");
+    const char *reason = wire_text(entry, "reason");
     say_result("%s  %s  %s  %s  %-7s  %s  port %d  count %" JSON_INTEGER_FORMAT
                "  sent %" JSON_INTEGER_FORMAT "  received %" JSON_INTEGER_FORMAT "%s%s",
-               text_of(entry, "time"), text_of(entry, "project"), account != NULL ? account : "-",
-               text_of(entry, "agent"), text_of(entry, "verdict"), text_of(entry, "host"),
-               (int)number_of(entry, "port"), number_of(entry, "count"), number_of(entry, "sent"),
-               number_of(entry, "received"), reason != NULL ? "  " : "",
-               reason != NULL ? reason : "");
+               wire_text(entry, "time"), wire_text(entry, "project"),
+               account != NULL ? account : "-", wire_text(entry, "agent"),
+               wire_text(entry, "verdict"), wire_text(entry, "host"), (int)number_of(entry, "port"),
+               number_of(entry, "count"), number_of(entry, "sent"), number_of(entry, "received"),
+               reason != NULL ? "  " : "", reason != NULL ? reason : "");
 }
 
 static bool
-follow(const Call *call, LogReader *reader, const Filter *filter, GError **error)
+follow(const Call *call, LogReader *reader, const LogFilter *filter, GError **error)
 {
     for (size_t most = FOLLOW_BACKLOG; fflush(stdout) == 0; most = SIZE_MAX) {
         if (most == SIZE_MAX)
@@ -236,17 +312,15 @@ follow(const Call *call, LogReader *reader, const Filter *filter, GError **error
 }
 
 static bool
-show(const Call *call, const Filter *filter, GError **error)
+show(const Call *call, LogReader *reader, const LogFilter *filter, GError **error)
 {
     static const Column columns[] = {
         {"TIME", "time"}, {"PROJECT", "project"},   {"ACCOUNT", "account"}, {"AGENT", "agent"},
         {"HOST", "host"}, {"PORT", "port"},         {"VERDICT", "verdict"}, {"COUNT", "count"},
         {"SENT", "sent"}, {"RECEIVED", "received"}, {"REASON", "reason"},   {0},
     };
-    g_autoptr(LogReader) reader =
-        log_reader_new(call->places->is_inside ? g_getenv(POLICY_LOG_VARIABLE) : call->places->log);
     if (options_has(call->options, OPTION_FOLLOW) && options_has(call->options, OPTION_SUMMARY)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "--follow does not go with --summary.");
+        call_misuse(error, "--follow does not go with --summary.");
         return false;
     }
     if (options_has(call->options, OPTION_FOLLOW))
@@ -263,9 +337,12 @@ show(const Call *call, const Filter *filter, GError **error)
 static int
 verb_log(const Call *call, GError **error)
 {
-    Filter filter = {.options = call->options};
-    bool shown = filter_init(&filter, call, error) && show(call, &filter, error);
+    LogFilter filter = {.options = call->options};
+    LogReader reader = {call->places->is_inside ? g_getenv(POLICY_LOG_VARIABLE)
+                                                : call->places->log};
+    bool shown = filter_init(&filter, call, error) && show(call, &reader, &filter, error);
     g_free(filter.project);
+    g_clear_pointer(&reader.file, fclose);
     return shown ? 0 : -1;
 }
 

@@ -8,9 +8,7 @@
 
 #include "broker/login.h"
 #include "launcher/agents/agent.h"
-#include "launcher/host/error.h"
 #include "launcher/host/exposure.h"
-#include "launcher/host/say.h"
 #include "launcher/session/unlock.h"
 
 #define READ_SECONDS 5
@@ -61,8 +59,7 @@ list_generations(const Call *call, json_t *generations, const Agent *only)
     for (size_t i = 0; i < json_array_size(generations); i++) {
         json_t *row = json_array_get(generations, i);
         say_as_time(row, "time");
-        if (only == NULL ||
-            g_strcmp0(json_string_value(json_object_get(row, "agent")), only->name) == 0)
+        if (only == NULL || g_strcmp0(wire_text(row, "agent"), only->name) == 0)
             json_array_append(rows, row);
     }
     call_list(call, rows, columns);
@@ -74,11 +71,9 @@ sole_agent(const json_t *generations, GError **error)
 {
     const char *sole = NULL;
     for (size_t i = 0; i < json_array_size(generations); i++) {
-        const char *agent =
-            json_string_value(json_object_get(json_array_get(generations, i), "agent"));
+        const char *agent = wire_text(json_array_get(generations, i), "agent");
         if (sole != NULL && g_strcmp0(sole, agent) != 0) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                        "this Account has logins for several agents. Name one with --as.");
+            call_misuse(error, "this Account has logins for several agents. Name one with --as.");
             return NULL;
         }
         sole = agent;
@@ -95,14 +90,11 @@ verb_accounts_restore(const Call *call, GError **error)
     const char *name = call_account(call, error);
     if (name == NULL || !chosen_agent(call, &only, error))
         return -1;
-    if (wanted != NULL && !g_ascii_string_to_signed(wanted, 10, 1, G_MAXINT64, &number, NULL)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "--generation takes a number from --list.");
-        return -1;
-    }
+    if (wanted != NULL && !g_ascii_string_to_signed(wanted, 10, 1, G_MAXINT64, &number, NULL))
+        return call_misuse(error, "--generation takes a number from --list.");
 
-    g_autoptr(Message) known = broker_ask_json(
-        &call->places->broker, json_pack("{ss ss}", "op", "generations", "name", name), error);
+    g_autoptr(Message) known =
+        call_broker(call, error, "{ss ss}", "op", "generations", "name", name);
     if (known == NULL)
         return -1;
     json_t *generations = json_object_get(known->body, "generations");
@@ -143,8 +135,7 @@ read_source(const char *real, GError **error)
 static json_t *
 find_account(const Call *call, const char *name)
 {
-    g_autoptr(Message) reply = broker_ask_json(
-        &call->places->broker, json_pack("{ss ss}", "op", "show", "name", name), NULL);
+    g_autoptr(Message) reply = call_broker(call, NULL, "{ss ss}", "op", "show", "name", name);
     return reply != NULL ? json_incref(json_array_get(json_object_get(reply->body, "accounts"), 0))
                          : NULL;
 }
@@ -290,18 +281,12 @@ verb_accounts_import(const Call *call, GError **error)
     const char *name = call_account(call, error);
     if (name == NULL)
         return -1;
-    if (agent == NULL && from != NULL && g_str_has_suffix(from, "auth.json")) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "say whose login that is, with --as AGENT.");
-        return -1;
-    }
+    if (agent == NULL && from != NULL && g_str_has_suffix(from, "auth.json"))
+        return call_misuse(error, "say whose login that is, with --as AGENT.");
     if (agent == NULL)
         agent = &agents[0];
-    if (agent->is_defined && from == NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "name the login of %s with --from FILE.",
-                    agent->name);
-        return -1;
-    }
+    if (agent->is_defined && from == NULL)
+        return call_misuse(error, "name the login of %s with --from FILE.", agent->name);
     if (!agent_record(agent, call->places->state, error))
         return -1;
 

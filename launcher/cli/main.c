@@ -6,13 +6,11 @@
 #include <unistd.h>
 
 #include "accounts/disk.h"
-#include "broker/client.h"
 #include "jail/sys/exit-status.h"
 #include "launcher/agents/agent.h"
+#include "launcher/cli/trust.h"
 #include "launcher/cli/verbs.h"
-#include "launcher/host/error.h"
 #include "launcher/host/progress.h"
-#include "launcher/host/say.h"
 #include "launcher/session/inner.h"
 #include "vault/secret.h"
 
@@ -68,8 +66,7 @@ find_action(Call *call, GError **error)
 
     g_auto(GStrv) actions = verb_list(call->verb);
     g_autofree char *known = g_strjoinv(", ", actions);
-    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "slop %s takes one of: %s.", call->verb,
-                known);
+    call_misuse(error, "slop %s takes one of: %s.", call->verb, known);
     return NULL;
 }
 
@@ -95,8 +92,7 @@ check_operands(const Verb *verb, const Call *call, const char *title, GError **e
     if (verb_is_launch(verb) ||
         (count >= shapes[verb->operands].least && count <= shapes[verb->operands].most))
         return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "slop %s takes %s. See: slop --help", title,
-                shapes[verb->operands].words);
+    call_misuse(error, "slop %s takes %s. See: slop --help", title, shapes[verb->operands].words);
     return false;
 }
 
@@ -138,7 +134,7 @@ read_words(char **words, Options *options, Call *call, GError **error)
     if (verb == NULL && may_be_agent(call->verb, options))
         return verb_find(NULL, NULL);
     if (verb == NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
+        call_misuse(error,
                     "\"%.100s\" is no agent and no verb. For any other command, use `slop run -- "
                     "COMMAND`. See: slop --help",
                     call->verb);
@@ -177,7 +173,10 @@ static int
 dispatch(char **argv, const Verb **found, GError **error)
 {
     g_auto(Options) options = {0};
-    Call call = {.options = &options, .verb = find_own_name(argv[0]), .words = argv + 1};
+    Call call = {.options = &options,
+                 .trust = trust_prompt(false),
+                 .verb = find_own_name(argv[0]),
+                 .words = argv + 1};
     const Verb *verb =
         call.verb != NULL ? verb_find(NULL, NULL) : read_words(argv + 1, &options, &call, error);
     if (verb == NULL)

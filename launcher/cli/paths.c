@@ -1,10 +1,6 @@
 /* slop paths. */
 #include "launcher/cli/verbs.h"
 
-#include "launcher/cli/trust.h"
-#include "launcher/host/say.h"
-#include "launcher/session/session.h"
-
 static void
 add(json_t *rows, const char *name, const char *directory, const char *below)
 {
@@ -16,14 +12,12 @@ add(json_t *rows, const char *name, const char *directory, const char *below)
 static bool
 add_launch_paths(json_t *rows, const Call *call, GError **error)
 {
-    g_autoptr(Request) request =
-        request_new(call->places, call->options, NULL, trust_prompt(false), error);
+    g_autoptr(Request) request = call_request(call, error);
     if (request == NULL)
         return false;
     add(rows, "project", request->project->root, NULL);
 
-    const Agent *agent = call_agent(call, request->settings, error);
-    g_autoptr(Session) session = agent != NULL ? call_session(request, agent, error) : NULL;
+    g_autoptr(Session) session = call_session(call, request, error);
     if (session == NULL)
         return false;
 

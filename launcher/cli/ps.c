@@ -1,9 +1,6 @@
 /* slop ps. */
 #include "launcher/cli/verbs.h"
 
-#include "broker/client.h"
-#include "launcher/host/say.h"
-
 static int
 verb_ps(const Call *call, GError **error)
 {
@@ -12,8 +9,7 @@ verb_ps(const Call *call, GError **error)
         {"STARTED", "started"}, {"PROJECT", "project"}, {0},
     };
 
-    g_autoptr(Message) reply =
-        broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "launches"), error);
+    g_autoptr(Message) reply = call_broker(call, error, "{ss}", "op", "launches");
     if (reply == NULL)
         return -1;
 

@@ -8,7 +8,6 @@
 
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/whitelist.h"
-#include "launcher/host/error.h"
 
 #define LOOK_MILLISECONDS 250
 
@@ -17,7 +16,7 @@ static const char *const answers[] = {"once", "always", "never", NULL};
 static const char *
 text_of(const json_t *question, const char *key)
 {
-    const char *text = json_string_value(json_object_get(question, key));
+    const char *text = wire_text(question, key);
     return text != NULL ? text : "";
 }
 
@@ -59,8 +58,7 @@ answer_by_name(const char *folder, char **words, GError **error)
 {
     g_autofree char *entry = whitelist_normal_form(words[0], NULL);
     if (entry == NULL || g_strv_length(words) != 2 || !g_strv_contains(answers, words[1])) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "usage: slop hosts review [HOST once|always|never]");
+        call_misuse(error, "usage: slop hosts review [HOST once|always|never]");
         return false;
     }
 

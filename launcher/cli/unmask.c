@@ -3,7 +3,6 @@
 
 #include "jail/guard/secrets/records.h"
 #include "jail/sys/host.h"
-#include "launcher/host/error.h"
 
 static bool
 change(Records *records, const char *typed, bool revokes, GError **error)

@@ -2,15 +2,12 @@
 #include "launcher/cli/verbs.h"
 
 #include "broker/vault.h"
-#include "launcher/host/error.h"
-#include "launcher/host/say.h"
 #include "launcher/session/unlock.h"
 
 static int
 verb_vault_status(const Call *call, GError **error)
 {
-    g_autoptr(Message) facts =
-        broker_ask_json(&call->places->broker, json_pack("{ss}", "op", "vault"), error);
+    g_autoptr(Message) facts = call_broker(call, error, "{ss}", "op", "vault");
     if (facts == NULL)
         return -1;
 
@@ -40,10 +37,9 @@ verb_vault_unlock(const Call *call, GError **error)
 static int
 verb_vault_lock(const Call *call, GError **error)
 {
-    const BrokerPaths *broker = &call->places->broker;
-    g_autoptr(Message) done = broker_ask_json(broker, json_pack("{ss}", "op", "lock"), error);
+    g_autoptr(Message) done = call_broker(call, error, "{ss}", "op", "lock");
     g_autoptr(Message) facts =
-        done != NULL ? broker_ask_json(broker, json_pack("{ss}", "op", "vault"), error) : NULL;
+        done != NULL ? call_broker(call, error, "{ss}", "op", "vault") : NULL;
     if (facts == NULL)
         return -1;
 
@@ -64,10 +60,8 @@ verb_vault_rekey(const Call *call, GError **error)
 {
     static const char *const sources[] = {SOURCE_KEYRING, SOURCE_PASSPHRASE, SOURCE_FILE, NULL};
     const char *source = options_get(call->options, OPTION_TO);
-    if (source != NULL && !g_strv_contains(sources, source)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "--to takes keyring, passphrase or file.");
-        return -1;
-    }
+    if (source != NULL && !g_strv_contains(sources, source))
+        return call_misuse(error, "--to takes keyring, passphrase or file.");
     if (!unlock_rekey(call->places, source, error))
         return -1;
     say("The vault has a new key, and the old one is gone. Make a new backup.");

@@ -90,7 +90,7 @@ def read_only(folder):
         shell(*undo, folder)
 
 
-def is_sealed(user):
+def is_in_vault(user):
     return user.query("SELECT count(*) FROM records") == [(2,)]
 
 
@@ -132,13 +132,13 @@ def test_first_launch_on_a_full_disk_is_refused_and_spoils_nothing(user, of):
 
 @pytest.mark.root_only
 @pytest.mark.parametrize("of", ["bytes", "files"])
-def test_refresh_on_a_full_disk_is_sealed_unasked_once_there_is_room(user, of):
+def test_refresh_on_a_full_disk_is_saved_unasked_once_there_is_room(user, of):
     launch = user.hold(*ACME, then=REFRESH)
     with full(user.home, of):
         errors = launch.communicate()[1]
         assert "is not in the vault, and stays in" in errors and NO_SPACE in errors
-        assert launch.returncode == 0 and not is_sealed(user)
-    wait_until(lambda: is_sealed(user))
+        assert launch.returncode == 0 and not is_in_vault(user)
+    wait_until(lambda: is_in_vault(user))
     assert_in_the_vault_alone(user, NEW)
 
 
@@ -189,7 +189,7 @@ def test_refresh_on_a_full_disk_outlasts_the_broker(user):
         assert "is not in the vault, and stays in" in launch.communicate()[1]
         user.kill_broker()
         assert user.login_of("acme") == NEW
-    wait_until(lambda: is_sealed(user))
+    wait_until(lambda: is_in_vault(user))
     assert_in_the_vault_alone(user, NEW)
 
 
@@ -226,7 +226,7 @@ def test_home_that_turns_read_only_refuses_changes_and_loses_no_refresh(user):
         assert words in user.refusal("accounts", "add", "x", "--type", "oauth", status=1)
         errors = launch.communicate()[1]
         assert "is not in the vault, and stays in" in errors and f"registry.db: {words}" in errors
-    wait_until(lambda: is_sealed(user))
+    wait_until(lambda: is_in_vault(user))
     assert_in_the_vault_alone(user, NEW)
 
 
@@ -344,7 +344,7 @@ def test_refresh_as_the_launcher_dies_is_kept_after_the_runtime_directory_has_va
     shell(f"({trap}; touch armed; while :; do sleep 1; done) >/dev/null 2>&1 &")
     wait_until((user.project / "armed").exists)
     shell.process.kill()
-    wait_until(lambda: is_sealed(user))
+    wait_until(lambda: is_in_vault(user))
     assert user.login_of("acme") == NEW
 
 

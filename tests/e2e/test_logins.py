@@ -1,4 +1,4 @@
-"""OAuth logins: live in one shared directory, sealed at rest. And the vault that they rest in."""
+"""OAuth logins: live in one shared directory, encrypted at rest. And the vault that they rest in."""
 
 import os
 import signal
@@ -36,7 +36,7 @@ def test_launches_in_any_project_share_one_live_file_until_the_last_ends(user):
     assert user.login_of("acme") == "made-up-new"
 
 
-def test_change_is_sealed_while_the_launch_still_runs(user):
+def test_change_is_saved_while_the_launch_still_runs(user):
     user.hold(*ACME, first=replace_login("made-up-new"))
     wait_until(lambda: user.query("SELECT count(*) FROM records") == [(2,)])
 
@@ -77,7 +77,7 @@ def test_new_broker_keeps_the_live_file_of_a_running_launch(user):
     assert user.login_of("acme") == "made-up-new"
 
 
-def test_login_left_live_by_a_crash_is_sealed_by_the_next_broker(user):
+def test_login_left_live_by_a_crash_is_saved_by_the_next_broker(user):
     launch = user.hold(*ACME, then=replace_login("made-up-new"))
     members = processes.family(launch.pid)[1:]
     launch.send_signal(signal.SIGSTOP)
@@ -140,7 +140,7 @@ def test_vault_key_is_private_and_never_replaced(user):
     assert user.login_of("acme") == "made-up-old"
 
 
-def test_login_that_cannot_be_sealed_stays_live_until_it_can(user):
+def test_login_that_cannot_be_saved_stays_live_until_it_can(user):
     key = user.path("vaultKey")
     launch = user.hold(*ACME, then=replace_login("made-up-new"))
     key.rename(user.home / "aside")

@@ -112,7 +112,7 @@ def test_moving_the_link_aside_and_back_is_no_logout(user):
     assert user.sh(script, *as_agent("pi")).stdout == OLD
 
 
-def test_killed_broker_comes_back_and_seals_while_the_agent_carries_on(user):
+def test_killed_broker_comes_back_and_saves_while_the_agent_carries_on(user):
     user.add_login("acme", OLD)
     launch = user.hold(*ACME, then=f"{writing(NEW)}; read -r line")
     user.kill_broker()

@@ -1,4 +1,4 @@
-/* The input is a vault's record, and is also sealed as a login. */
+/* The input is a vault's record, and is also encrypted as a login. */
 #include "vault/record.h"
 
 #include <string.h>
@@ -24,7 +24,7 @@ open_record(const Secret *key, const char *account, const void *bytes, size_t si
 }
 
 static void
-check_sealing(const Secret *key, const uint8_t *data, size_t size)
+check_encrypting(const Secret *key, const uint8_t *data, size_t size)
 {
     g_autoptr(Secret) login = secret_of(data, size);
     size_t length = 0;
@@ -55,6 +55,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                         "c71fb4e2be19a38c41e7c92cf65738bb5fdf92c563c61b88fd2e262bb144005d");
         g_assert_cmpstr((const char *)plain->bytes, ==, "made-up login");
     }
-    check_sealing(key, data, size);
+    check_encrypting(key, data, size);
     return 0;
 }

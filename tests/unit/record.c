@@ -16,7 +16,7 @@ secret_of(const char *text)
 static const char key_text[] = "made-up key of thirty-two bytes.";
 
 static GBytes *
-sealed(void)
+encrypted(void)
 {
     g_autoptr(Secret) key = secret_of(key_text);
     g_autoptr(Secret) plain = secret_of("made-up login");
@@ -38,7 +38,7 @@ opens(const char *with_key, const char *account, const char *agent, GBytes *reco
 static void
 test_record_opens_only_for_its_account_agent_and_key(void **state)
 {
-    g_autoptr(GBytes) record = sealed();
+    g_autoptr(GBytes) record = encrypted();
     assert_true(opens(key_text, "acme", "claude", record));
     assert_false(opens(key_text, "other", "claude", record));
     assert_false(opens(key_text, "acme", "other", record));
@@ -49,7 +49,7 @@ test_record_opens_only_for_its_account_agent_and_key(void **state)
 static void
 test_record_with_any_bit_changed_or_any_end_cut_is_refused(void **state)
 {
-    g_autoptr(GBytes) record = sealed();
+    g_autoptr(GBytes) record = encrypted();
     size_t size = g_bytes_get_size(record);
     for (size_t bit = 0; bit < 8 * size; bit++) {
         guint8 *bytes = g_memdup2(g_bytes_get_data(record, NULL), size);
@@ -62,10 +62,10 @@ test_record_with_any_bit_changed_or_any_end_cut_is_refused(void **state)
 }
 
 static void
-test_sealing_twice_gives_different_records(void **state)
+test_encrypting_twice_gives_different_records(void **state)
 {
-    g_autoptr(GBytes) first = sealed();
-    g_autoptr(GBytes) second = sealed();
+    g_autoptr(GBytes) first = encrypted();
+    g_autoptr(GBytes) second = encrypted();
     assert_false(g_bytes_equal(first, second));
 }
 
@@ -88,7 +88,7 @@ main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_record_opens_only_for_its_account_agent_and_key),
         cmocka_unit_test(test_record_with_any_bit_changed_or_any_end_cut_is_refused),
-        cmocka_unit_test(test_sealing_twice_gives_different_records),
+        cmocka_unit_test(test_encrypting_twice_gives_different_records),
         cmocka_unit_test(test_record_of_format_1_opens),
     };
     return secrets_init(NULL) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;

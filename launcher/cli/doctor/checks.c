@@ -1,18 +1,20 @@
 #include "launcher/cli/doctor/checks.h"
 
 #include <errno.h>
+#include <glib-unix.h>
 #include <linux/landlock.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "broker/client.h"
 #include "jail/start/failure.h"
+#include "jail/sys/spawn.h"
 #include "launcher/agents/agent.h"
 #include "launcher/apparmor-profile.h"
-#include "launcher/cli/doctor/distribution.h"
-#include "launcher/cli/doctor/trial.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/tools/tools.h"
@@ -20,6 +22,10 @@
 
 #define KERNEL_NEEDED "5.12"
 #define BUBBLEWRAP_ADVISED "0.12"
+#define BUBBLEWRAP_OPTION "--disable-userns" /* the newest that jail/start/frame.c uses */
+#define VERSION_PREFIX "bubblewrap "
+#define TRIAL_SECONDS 10
+#define TRIAL_OUTPUT_MAX (32 << 10)
 #define PROFILE_FILE "/etc/apparmor.d/slop-bwrap"
 #define PROFILE_PROGRAM "/usr/bin/bwrap" /* the one that APPARMOR_PROFILE names */
 #define TUN_DEVICE "/dev/net/tun"
@@ -29,7 +35,7 @@ typedef struct {
     Exposure *exposure;
     const Distribution *distribution;
     GPtrArray *findings;
-} Visit;
+} Checkup;
 
 static void
 finding_free(void *data)
@@ -41,7 +47,7 @@ finding_free(void *data)
 }
 
 /* Takes @remedy. */
-static G_GNUC_PRINTF(5, 6) void note(const Visit *visit, const char *check, Health health,
+static G_GNUC_PRINTF(5, 6) void note(const Checkup *checkup, const char *check, Health health,
                                      Remedy *remedy, const char *format, ...)
 {
     va_list arguments;
@@ -49,7 +55,7 @@ static G_GNUC_PRINTF(5, 6) void note(const Visit *visit, const char *check, Heal
     Finding *finding = g_new(Finding, 1);
     *finding = (Finding){check, health, g_strdup_vprintf(format, arguments), remedy};
     va_end(arguments);
-    g_ptr_array_add(visit->findings, finding);
+    g_ptr_array_add(checkup->findings, finding);
 }
 
 static bool
@@ -60,100 +66,137 @@ is_older(const char *version, const char *than)
 
 /* Why toolchain_find gave nothing for @name, as a clause. The caller owns it. */
 static char *
-explain_absence(const Visit *visit, const char *name)
+explain_absence(const Checkup *checkup, const char *name)
 {
     g_autofree char *found = g_find_program_in_path(name);
     g_autoptr(Trace) trace = found != NULL ? path_trace(found) : NULL;
-    if (trace != NULL && exposure_taints(visit->exposure, trace))
+    if (trace != NULL && exposure_taints(checkup->exposure, trace))
         return g_strdup_printf("%s is not used, since a Jail could have written it", found);
     return g_strdup_printf("%s was not found", name);
 }
 
 static void
-check_kernel(const Visit *visit)
+check_kernel(const Checkup *checkup)
 {
     struct utsname system = {0};
     uname(&system);
     if (is_older(system.release, KERNEL_NEEDED))
-        note(visit, "kernel", HEALTH_FAILED,
+        note(checkup, "kernel", HEALTH_FAILED,
              remedy_new("Install Linux " KERNEL_NEEDED " or later, and boot it."),
              "Linux %s is too old", system.release);
     else
-        note(visit, "kernel", HEALTH_OK, NULL, "Linux %s", system.release);
+        note(checkup, "kernel", HEALTH_OK, NULL, "Linux %s", system.release);
 }
 
 static Remedy *
-correct_path(const Visit *visit)
+correct_path(const Checkup *checkup)
 {
-    return remedy_new_printf("Correct bwrapPath in %s, or remove it.", visit->places->config_file);
+    return remedy_new_printf("Correct bwrapPath in %s, or remove it.",
+                             checkup->places->config_file);
 }
 
 /* A package does nothing for a copy that came from elsewhere. */
 static Remedy *
-replace_bubblewrap(const Visit *visit, const char *program)
+replace_bubblewrap(const Checkup *checkup, const char *program)
 {
     g_autofree char *real = path_real(program);
     if (!path_is_within(real, "/usr/bin") && !path_is_within(real, "/nix/store"))
         return remedy_new_printf("Replace %s with bubblewrap " BUBBLEWRAP_ADVISED
                                  " or later, or name one with bwrapPath in %s.",
-                                 program, visit->places->config_file);
+                                 program, checkup->places->config_file);
 
-    Remedy *remedy = distribution_upgrade(visit->distribution, "bubblewrap");
+    Remedy *remedy = distribution_upgrade(checkup->distribution, "bubblewrap");
     if (remedy->advice == NULL)
         remedy->advice = g_strdup_printf(
             "If the package is still too old after this, build bubblewrap " BUBBLEWRAP_ADVISED
             " and name it with bwrapPath in %s.",
-            visit->places->config_file);
+            checkup->places->config_file);
     return remedy;
+}
+
+/* Whether @argv succeeded, with no environment and in time. @output gets both of its streams, or
+ * else what went wrong. */
+static bool
+try_out(const char *const *argv, GString *output)
+{
+    g_autoptr(GError) error = NULL;
+    int ends[2] = {-1, -1};
+    Helper helper = HELPER_NONE;
+    bool started = g_unix_open_pipe(ends, FD_CLOEXEC, &error) &&
+                   helper_start(&helper, &(HelperStart){argv, -1, ends[1], ends[1]}, &error);
+    g_autofd int words = ends[0];
+    g_clear_fd(&ends[1], NULL);
+    g_clear_fd(&helper.channel, NULL);
+    if (!started) {
+        g_string_assign(output, error->message);
+        return false;
+    }
+
+    /* Its output ends when it exits, and then it keeps its status. */
+    g_autoptr(Secret) text = secret_read(words, TRIAL_OUTPUT_MAX, TRIAL_SECONDS, false, NULL);
+    int status = -1;
+    kill(-helper.pid, SIGKILL);
+    waitpid(helper.pid, &status, 0);
+    if (text == NULL)
+        g_string_printf(output, "it did not finish in %d seconds", TRIAL_SECONDS);
+    else
+        g_string_assign(output, text->length > 0 ? (char *)text->bytes : "it did not say why");
+    return text != NULL && status == 0;
 }
 
 /* The bubblewrap that a launch would use, if it is fit to; or NULL. The caller owns it. */
 static char *
-check_bubblewrap(const Visit *visit, const char *named)
+check_bubblewrap(const Checkup *checkup, const char *named)
 {
     const char *name = named != NULL ? named : "bwrap";
-    g_autofree char *program = toolchain_find_named(visit->exposure, name);
+    g_autofree char *program = toolchain_find_named(checkup->exposure, name);
     if (program == NULL) {
-        g_autofree char *why = explain_absence(visit, name);
-        note(visit, "bubblewrap", HEALTH_FAILED,
-             named != NULL ? correct_path(visit)
-                           : distribution_install(visit->distribution, "bubblewrap"),
+        g_autofree char *why = explain_absence(checkup, name);
+        note(checkup, "bubblewrap", HEALTH_FAILED,
+             named != NULL ? correct_path(checkup)
+                           : distribution_install(checkup->distribution, "bubblewrap"),
              "%s", why);
         return NULL;
     }
 
-    g_autofree char *version = trial_version(program);
-    if (version == NULL) {
-        note(visit, "bubblewrap", HEALTH_FAILED,
-             named != NULL ? correct_path(visit) : replace_bubblewrap(visit, program),
+    g_autoptr(GString) output = g_string_new(NULL);
+    if (!try_out((const char *[]){program, "--version", NULL}, output) ||
+        !g_str_has_prefix(output->str, VERSION_PREFIX)) {
+        note(checkup, "bubblewrap", HEALTH_FAILED,
+             named != NULL ? correct_path(checkup) : replace_bubblewrap(checkup, program),
              "%s does not answer --version as bubblewrap does", program);
         return NULL;
     }
-    if (!trial_has_options(program)) {
-        note(visit, "bubblewrap", HEALTH_FAILED, replace_bubblewrap(visit, program),
-             "%s at %s; slop needs " START_FAILURE_BUBBLEWRAP_NEEDED "'s " TRIAL_NEWEST_OPTION, version,
-             program);
+    const char *number = output->str + strlen(VERSION_PREFIX);
+    g_autofree char *version = g_strndup(number, strcspn(number, " \n"));
+
+    /* A distribution may have added the option to an older version. */
+    if (!try_out((const char *[]){program, "--help", NULL}, output) ||
+        strstr(output->str, BUBBLEWRAP_OPTION) == NULL) {
+        note(checkup, "bubblewrap", HEALTH_FAILED, replace_bubblewrap(checkup, program),
+             "%s at %s; slop needs " START_FAILURE_BUBBLEWRAP_NEEDED "'s " BUBBLEWRAP_OPTION,
+             version, program);
         return NULL;
     }
 
     if (is_older(version, BUBBLEWRAP_ADVISED))
-        note(visit, "bubblewrap", HEALTH_ADVICE, replace_bubblewrap(visit, program),
+        note(checkup, "bubblewrap", HEALTH_ADVICE, replace_bubblewrap(checkup, program),
              "%s at %s; " BUBBLEWRAP_ADVISED " mends a flaw in how links are followed", version,
              program);
     else
-        note(visit, "bubblewrap", HEALTH_OK, NULL, "%s at %s", version, program);
+        note(checkup, "bubblewrap", HEALTH_OK, NULL, "%s at %s", version, program);
     return g_steal_pointer(&program);
 }
 
 static Remedy *
-remove_start_failure(const Visit *visit, const StartFailure *start_failure)
+find_remedy(const Checkup *checkup, const StartFailure *failure)
 {
-    if (start_failure == NULL)
+    if (failure == NULL)
         return remedy_new("Run slop outside any container or other sandbox, and look for a denial "
                           "in the system's log.");
-    if (start_failure->better != NULL)
-        return distribution_set(visit->distribution, start_failure->setting, start_failure->better);
-    return start_failure->needs_profile ? NULL : remedy_new(start_failure->words);
+    if (failure->better != NULL)
+        return distribution_set(checkup->distribution, failure->setting, failure->better);
+    return failure->needs_profile ? NULL : remedy_new(failure->words);
 }
 
 /* AppArmor knows a program by its real path, and reads that as a pattern. */
@@ -173,85 +216,100 @@ allow_in_apparmor(const char *program)
     return remedy;
 }
 
+/* NULL if @program can make a Jail's namespaces, and otherwise its complaint. It runs itself
+ * inside: no other program is sure to be there. */
+static char *
+trial_namespaces(const char *program)
+{
+    g_autoptr(GString) output = g_string_new(NULL);
+    if (try_out((const char *[]){program, "--unshare-user", "--unshare-ipc", "--unshare-pid",
+                                 "--unshare-net", "--unshare-uts", "--unshare-cgroup",
+                                 "--disable-userns", "--die-with-parent", "--ro-bind", "/", "/",
+                                 "--proc", "/proc", "--dev", "/dev", program, "--version", NULL},
+                output))
+        return NULL;
+    return g_strdup(g_strdelimit(g_strstrip(output->str), "\n", ' '));
+}
 /* One trial answers for both. @program is NULL if there is none to try. */
 static void
-check_namespaces_and_apparmor(const Visit *visit, const char *program)
+check_namespaces_and_apparmor(const Checkup *checkup, const char *program)
 {
     g_autofree char *complaint = program != NULL ? trial_namespaces(program) : NULL;
-    const StartFailure *start_failure = complaint != NULL ? start_failure_find(complaint) : NULL;
+    const StartFailure *failure = complaint != NULL ? start_failure_find(complaint) : NULL;
 
     if (program == NULL)
-        note(visit, "namespaces", HEALTH_UNKNOWN, NULL, "there is no bubblewrap to try them with");
+        note(checkup, "namespaces", HEALTH_UNKNOWN, NULL,
+             "there is no bubblewrap to try them with");
     else if (complaint == NULL)
-        note(visit, "namespaces", HEALTH_OK, NULL, "bubblewrap can make all that a Jail needs");
-    else if (start_failure != NULL && start_failure->better != NULL)
-        note(visit, "namespaces", HEALTH_FAILED, remove_start_failure(visit, start_failure),
-             "%s is %s", start_failure->setting, start_failure->value);
+        note(checkup, "namespaces", HEALTH_OK, NULL, "bubblewrap can make all that a Jail needs");
+    else if (failure != NULL && failure->better != NULL)
+        note(checkup, "namespaces", HEALTH_FAILED, find_remedy(checkup, failure), "%s is %s",
+             failure->setting, failure->value);
     else
-        note(visit, "namespaces", HEALTH_FAILED, remove_start_failure(visit, start_failure),
+        note(checkup, "namespaces", HEALTH_FAILED, find_remedy(checkup, failure),
              "bubblewrap failed (%s)", complaint);
 
-    if (start_failure != NULL && start_failure->needs_profile)
-        note(visit, "apparmor", HEALTH_FAILED, allow_in_apparmor(program),
+    if (failure != NULL && failure->needs_profile)
+        note(checkup, "apparmor", HEALTH_FAILED, allow_in_apparmor(program),
              "it denies user namespaces to %s", program);
     else if (!start_failure_apparmor_restricts())
-        note(visit, "apparmor", HEALTH_OK, NULL, "it does not restrict user namespaces");
+        note(checkup, "apparmor", HEALTH_OK, NULL, "it does not restrict user namespaces");
     else if (program != NULL && complaint == NULL)
-        note(visit, "apparmor", HEALTH_OK, NULL, "it allows user namespaces to bubblewrap");
+        note(checkup, "apparmor", HEALTH_OK, NULL, "it allows user namespaces to bubblewrap");
     else
-        note(visit, "apparmor", HEALTH_UNKNOWN, NULL,
+        note(checkup, "apparmor", HEALTH_UNKNOWN, NULL,
              "it restricts user namespaces, and may deny them to bubblewrap");
 }
 
 static void
-check_landlock(const Visit *visit)
+check_landlock(const Checkup *checkup)
 {
     long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
     if (version >= LANDLOCK_VERSION_NEEDED)
-        note(visit, "landlock", HEALTH_OK, NULL, "version %ld", version);
+        note(checkup, "landlock", HEALTH_OK, NULL, "version %ld", version);
     else if (version < 0 && errno == EOPNOTSUPP)
-        note(visit, "landlock", HEALTH_ADVICE,
+        note(checkup, "landlock", HEALTH_ADVICE,
              remedy_new("Add lsm=landlock,LIST to the kernel's command line, where LIST is what "
                         "/sys/kernel/security/lsm holds now, and reboot."),
              "it is turned off; only tools.only needs it");
     else
-        note(visit, "landlock", HEALTH_ADVICE,
+        note(checkup, "landlock", HEALTH_ADVICE,
              remedy_new("Boot Linux 5.19 or later, built with CONFIG_SECURITY_LANDLOCK. In a "
                         "container, let its seccomp profile pass the landlock calls."),
              "it is %s; only tools.only needs it", version < 0 ? "not available" : "too old");
 }
 
 static void
-check_pasta(const Visit *visit)
+check_pasta(const Checkup *checkup)
 {
-    g_autofree char *program = toolchain_find_named(visit->exposure, "pasta");
+    g_autofree char *program = toolchain_find_named(checkup->exposure, "pasta");
     if (program == NULL) {
-        g_autofree char *why = explain_absence(visit, "pasta");
-        note(visit, "pasta", HEALTH_ADVICE, distribution_install(visit->distribution, "passt"),
+        g_autofree char *why = explain_absence(checkup, "pasta");
+        note(checkup, "pasta", HEALTH_ADVICE, distribution_install(checkup->distribution, "passt"),
              "%s; only the unrestricted network needs it", why);
     } else if (access(TUN_DEVICE, R_OK | W_OK) < 0) {
-        note(visit, "pasta", HEALTH_ADVICE,
+        note(checkup, "pasta", HEALTH_ADVICE,
              remedy_new("Run `sudo modprobe tun; sudo chmod 666 " TUN_DEVICE
                         "`, or start the container with --device " TUN_DEVICE "."),
              "it cannot open " TUN_DEVICE "; only the unrestricted network needs it");
     } else {
-        note(visit, "pasta", HEALTH_OK, NULL, "%s", program);
+        note(checkup, "pasta", HEALTH_OK, NULL, "%s", program);
     }
 }
 
 static void
-check_keyring(const Visit *visit)
+check_keyring(const Checkup *checkup)
 {
     g_autoptr(GError) error = NULL;
-    if (keyring_probe(&(Keyring){visit->places->keyring_program}, &error))
-        note(visit, "keyring", HEALTH_OK, NULL, "the Secret Service answers, and is unlocked");
+    if (keyring_probe(&(Keyring){checkup->places->keyring_program}, &error))
+        note(checkup, "keyring", HEALTH_OK, NULL, "the Secret Service answers, and is unlocked");
     else if (g_error_matches(error, VAULT_ERROR, VAULT_NO_KEYRING))
-        note(visit, "keyring", HEALTH_ADVICE,
+        note(checkup, "keyring", HEALTH_ADVICE,
              remedy_new("Run a Secret Service, such as gnome-keyring, or protect the key with: "
                         "slop vault rekey --to passphrase"),
              "there is none, so a new vault keeps its key in a file");
     else
-        note(visit, "keyring", HEALTH_ADVICE, remedy_new_printf("slop %s", error->message),
+        note(checkup, "keyring", HEALTH_ADVICE, remedy_new_printf("slop %s", error->message),
              "it is there, but cannot be used now");
 }
 
@@ -268,69 +326,69 @@ list_logins(const Message *facts, const char *key)
 }
 
 static void
-check_logins(const Visit *visit)
+check_logins(const Checkup *checkup)
 {
-    g_autofree char *registry = g_build_filename(visit->places->state, BROKER_REGISTRY, NULL);
+    g_autofree char *registry = g_build_filename(checkup->places->state, BROKER_REGISTRY, NULL);
     if (access(registry, F_OK) < 0) {
-        note(visit, "logins", HEALTH_OK, NULL, "there are none yet");
+        note(checkup, "logins", HEALTH_OK, NULL, "there are none yet");
         return;
     }
 
     g_autoptr(GError) error = NULL;
     g_autoptr(Message) facts =
-        broker_ask_json(&visit->places->broker, json_pack("{ss}", "op", "vault"), &error);
+        broker_ask_json(&checkup->places->broker, json_pack("{ss}", "op", "vault"), &error);
     g_autofree char *unsaved = facts != NULL ? list_logins(facts, "unsaved") : NULL;
     g_autofree char *pending = facts != NULL ? list_logins(facts, "pending") : NULL;
     if (facts == NULL)
-        note(visit, "logins", HEALTH_FAILED, remedy_new(error->message),
+        note(checkup, "logins", HEALTH_FAILED, remedy_new(error->message),
              "the vault cannot be asked, and no refresh can be saved");
     else if (unsaved != NULL)
         note(
-            visit, "logins", HEALTH_ADVICE,
+            checkup, "logins", HEALTH_ADVICE,
             remedy_new_printf("Before you reboot, make %s writable, with free space, and run: slop "
                               "vault unlock",
-                              visit->places->state),
+                              checkup->places->state),
             "not saved, and only in memory: %s", unsaved);
     else if (pending != NULL)
-        note(visit, "logins", HEALTH_ADVICE,
+        note(checkup, "logins", HEALTH_ADVICE,
              remedy_new(
                  "Run `slop vault unlock`. If it is unlocked, a launch says what is in the way."),
              "safe on the disk, but not in the vault yet: %s", pending);
     else
-        note(visit, "logins", HEALTH_OK, NULL, "every change is in the vault");
+        note(checkup, "logins", HEALTH_OK, NULL, "every change is in the vault");
 }
 
 /* Nobody needs them all, so installing one is left to the user. */
 static void
-check_agent(const Visit *visit, const Agent *agent)
+check_agent(const Checkup *checkup, const Agent *agent)
 {
     g_autofree char *search =
-        g_strconcat(toolchain_search_path(), ":", visit->places->home, "/.local/bin", NULL);
-    g_autofree char *program = toolchain_find(visit->exposure, agent->name, search);
-    g_autofree char *why = explain_absence(visit, agent->name);
+        g_strconcat(toolchain_search_path(), ":", checkup->places->home, "/.local/bin", NULL);
+    g_autofree char *program = toolchain_find(checkup->exposure, agent->name, search);
+    g_autofree char *why = explain_absence(checkup, agent->name);
     if (program != NULL)
-        note(visit, agent->name, HEALTH_OK, NULL, "%s", program);
+        note(checkup, agent->name, HEALTH_OK, NULL, "%s", program);
     else
-        note(visit, agent->name, HEALTH_ADVICE,
+        note(checkup, agent->name, HEALTH_ADVICE,
              remedy_new_printf("If you want it, run: %s", agent->install_command), "%s", why);
 }
 
 GPtrArray *
 checks_run(const Places *places, Exposure *exposure, const char *bubblewrap)
 {
-    Visit visit = {places, exposure, distribution_find(),
-                   g_ptr_array_new_with_free_func(finding_free)};
+    Checkup checkup = {places, exposure, distribution_find(),
+                       g_ptr_array_new_with_free_func(finding_free)};
 
     progress_start("checking this machine");
-    check_kernel(&visit);
-    g_autofree char *program = check_bubblewrap(&visit, bubblewrap);
-    check_namespaces_and_apparmor(&visit, program);
-    check_landlock(&visit);
-    check_pasta(&visit);
-    check_keyring(&visit);
-    check_logins(&visit);
+    check_kernel(&checkup);
+    g_autofree char *program = check_bubblewrap(&checkup, bubblewrap);
+    check_namespaces_and_apparmor(&checkup, program);
+    check_landlock(&checkup);
+    check_pasta(&checkup);
+    check_keyring(&checkup);
+    check_logins(&checkup);
     for (const Agent *agent = agents; agent->name != NULL; agent++)
-        check_agent(&visit, agent);
+        check_agent(&checkup, agent);
     progress_end();
-    return visit.findings;
+    return checkup.findings;
 }

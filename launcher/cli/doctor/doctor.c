@@ -1,11 +1,8 @@
 /* slop doctor, also spelled slop setup-linux. */
 #include "launcher/cli/verbs.h"
 
-#include <unistd.h>
-
 #include "launcher/cli/doctor/checks.h"
 #include "launcher/config/config.h"
-#include "launcher/host/error.h"
 
 static const char *const health_names[] = {
     [HEALTH_OK] = "ok",
@@ -129,17 +126,14 @@ verb_doctor(const Call *call, GError **error)
 {
     const Places *places = call->places;
     bool fixes = options_has(call->options, OPTION_FIX);
-    if (options_has(call->options, OPTION_YES) && !fixes) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "--yes needs --fix. See: slop --help");
-        return -1;
-    }
+    if (options_has(call->options, OPTION_YES) && !fixes)
+        return call_misuse(error, "--yes needs --fix. See: slop --help");
 
     /* A project's file has no say in any of this, so it need not be trusted. */
     g_autoptr(Config) config = config_load(places->config_file, CONFIG_OF_USER, places, error);
     if (config == NULL)
         return -1;
-    g_autofree char *cwd = getcwd(NULL, 0);
-    g_autoptr(Project) project = cwd != NULL ? project_find(cwd, places->real_home, NULL) : NULL;
+    g_autoptr(Project) project = call_project(call, NULL);
     g_autoptr(Exposure) exposure = agent_exposure_new(places, project);
 
     g_autoptr(GPtrArray) findings = fixes ? check_and_fix(call, exposure, config->bubblewrap, error)
