@@ -8,29 +8,28 @@
 #include "accounts/account.h"
 #include "accounts/disk.h"
 
-#define APPLICATION_ID 1936486256 /* "slop" */
+#define APPLICATION_ID "1936486256" /* "slop" */
 #define BUSY_MILLISECONDS 2000
 
 /* Entry N takes the schema from version N to N + 1. A released entry never changes. */
 static const char *const migrations[] = {
-    "PRAGMA application_id = " G_STRINGIFY(
-        APPLICATION_ID) ";"
-                        "CREATE TABLE accounts ("
-                        "  name TEXT PRIMARY KEY, type TEXT NOT NULL, provider TEXT NOT NULL,"
-                        "  key_file TEXT, key_command TEXT, last_used INTEGER,"
-                        "  is_default INTEGER NOT NULL DEFAULT 0) STRICT, WITHOUT ROWID;"
-                        "CREATE UNIQUE INDEX one_default ON accounts (is_default) WHERE is_default;"
-                        "CREATE INDEX key_files ON accounts (key_file) WHERE key_file IS NOT NULL;"
-                        /* The vault's records. A NULL record is a logout. */
-                        "CREATE TABLE records ("
-                        "  generation INTEGER PRIMARY KEY AUTOINCREMENT,"
-                        "  account TEXT NOT NULL REFERENCES accounts ON DELETE CASCADE, agent TEXT NOT NULL,"
-                        "  record BLOB, verdict TEXT NOT NULL, written_at INTEGER NOT NULL) STRICT;"
-                        "CREATE INDEX records_by_owner ON records (account, agent);"
-                        "CREATE TABLE projects ("
-                        "  name TEXT PRIMARY KEY, repository TEXT NOT NULL, wanted TEXT NOT NULL,"
-                        "  UNIQUE (repository, wanted)) STRICT, WITHOUT ROWID;"
-                        "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;",
+    "PRAGMA application_id = " APPLICATION_ID ";"
+    "CREATE TABLE accounts ("
+    "  name TEXT PRIMARY KEY, type TEXT NOT NULL, provider TEXT NOT NULL,"
+    "  key_file TEXT, key_command TEXT, last_used INTEGER,"
+    "  is_default INTEGER NOT NULL DEFAULT 0) STRICT, WITHOUT ROWID;"
+    "CREATE UNIQUE INDEX one_default ON accounts (is_default) WHERE is_default;"
+    "CREATE INDEX key_files ON accounts (key_file) WHERE key_file IS NOT NULL;"
+    /* The vault's records. A NULL record is a logout. */
+    "CREATE TABLE records ("
+    "  generation INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  account TEXT NOT NULL REFERENCES accounts ON DELETE CASCADE, agent TEXT NOT NULL,"
+    "  record BLOB, verdict TEXT NOT NULL, written_at INTEGER NOT NULL) STRICT;"
+    "CREATE INDEX records_by_owner ON records (account, agent);"
+    "CREATE TABLE projects ("
+    "  name TEXT PRIMARY KEY, repository TEXT NOT NULL, wanted TEXT NOT NULL,"
+    "  UNIQUE (repository, wanted)) STRICT, WITHOUT ROWID;"
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;",
 
     "ALTER TABLE accounts ADD COLUMN is_sealed INTEGER NOT NULL DEFAULT 0;",
 };
@@ -93,7 +92,7 @@ database_prepare(sqlite3 *db, const char *sql, Parameters parameters, GError **e
 }
 
 void
-database_close(sqlite3 *db)
+registry_free(Registry *db)
 {
     for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(db, NULL)) != NULL;)
         sqlite3_finalize(statement);
@@ -146,7 +145,7 @@ migrate(sqlite3 *db, int version, GError **error)
 static sqlite3 *
 connect_to(const char *path, int flags, GError **error)
 {
-    g_autoptr(sqlite3) db = NULL;
+    g_autoptr(Registry) db = NULL;
     if (sqlite3_open_v2(path, &db, flags, NULL) != SQLITE_OK) {
         g_set_error(error, ACCOUNTS_ERROR, 0, "cannot open the registry %s: %s", path,
                     describe_failure(db, path));
@@ -169,7 +168,7 @@ create(const char *path, GError **error)
     g_autofree char *draft = g_strconcat(path, ".new", NULL);
     unlink(draft);
 
-    g_autoptr(sqlite3) db = connect_to(draft, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, error);
+    g_autoptr(Registry) db = connect_to(draft, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, error);
     if (db == NULL || !migrate(db, 0, error))
         return false;
     if (rename(draft, path) < 0) {
@@ -191,7 +190,7 @@ check(sqlite3 *db, GError **error)
         return -1;
 
     int number = (int)g_ascii_strtoll(version, NULL, 10);
-    if (g_strcmp0(id, G_STRINGIFY(APPLICATION_ID)) != 0 || number < 1) {
+    if (g_strcmp0(id, APPLICATION_ID) != 0 || number < 1) {
         refuse_damaged(db, "it is empty, or not slop's", error);
         return -1;
     }
@@ -210,28 +209,28 @@ check(sqlite3 *db, GError **error)
     return number;
 }
 
-sqlite3 *
-database_open(const char *path, GError **error)
+Registry *
+registry_open(const char *path, GError **error)
 {
     if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT &&
         !create(path, error))
         return NULL;
 
-    g_autoptr(sqlite3) db = connect_to(path, SQLITE_OPEN_READWRITE, error);
+    g_autoptr(Registry) db = connect_to(path, SQLITE_OPEN_READWRITE, error);
     int version = db != NULL ? check(db, error) : -1;
     if (version < 0 || !migrate(db, version, error))
         return NULL;
     return g_steal_pointer(&db);
 }
 
-sqlite3 *
-database_open_copy(const char *path, GError **error)
+Registry *
+registry_open_copy(const char *path, GError **error)
 {
-    g_autoptr(sqlite3) copy = connect_to(":memory:", SQLITE_OPEN_READWRITE, error);
+    g_autoptr(Registry) copy = connect_to(":memory:", SQLITE_OPEN_READWRITE, error);
     int version = copy != NULL ? 0 : -1;
     if (copy != NULL &&
         (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT)) {
-        g_autoptr(sqlite3) db = connect_to(path, SQLITE_OPEN_READONLY, error);
+        g_autoptr(Registry) db = connect_to(path, SQLITE_OPEN_READONLY, error);
         if (db == NULL || (version = check(db, error)) < 0)
             return NULL;
         sqlite3_backup *backup = sqlite3_backup_init(copy, "main", db, "main");

@@ -1,5 +1,5 @@
 /* The registry's SQLite file: creating it, checking it, migrating it, and running statements.
- * Only the registry's own files use this. A file that is damaged, foreign or newer is refused and
+ * Only the files of accounts/ run any. A file that is damaged, foreign or newer is refused and
  * left alone. */
 #pragma once
 
@@ -7,21 +7,19 @@
 #include <sqlite3.h>
 #include <stdbool.h>
 
-void database_close(sqlite3 *db);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, database_close)
+typedef sqlite3 Registry;
 
-/* A statement stays prepared until the database closes; its user only resets it. */
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_reset)
-
-struct Registry {
-    sqlite3 *db;
-};
-
-/* The database at @path, at the current schema version. The caller is its only writer. */
-sqlite3 *database_open(const char *path, GError **error);
+/* The registry at @path, at the current schema version. The caller is its only writer. */
+Registry *registry_open(const char *path, GError **error);
 
 /* The same, copied into memory. The file is only read, and need not exist. */
-sqlite3 *database_open_copy(const char *path, GError **error);
+Registry *registry_open_copy(const char *path, GError **error);
+
+void registry_free(Registry *registry);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
+
+/* A statement stays prepared until the registry closes; its user only resets it. */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_reset)
 
 /* A statement's text parameters, ?1 and up. A NULL one is SQL's NULL. */
 typedef struct {

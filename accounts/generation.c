@@ -1,7 +1,5 @@
 #include "accounts/generation.h"
 
-#include "accounts/database.h"
-
 #define SELECT "SELECT generation, account, agent, record, verdict, written_at FROM records"
 #define NEWEST_FIRST " ORDER BY generation DESC"
 #define OWN " WHERE account = ?1 AND agent = ?2"
@@ -43,7 +41,7 @@ generations_list(Registry *registry, const char *account, const char *agent, GEr
                                       : SELECT OWN NEWEST_FIRST;
     g_autoptr(GPtrArray) generations = g_ptr_array_new_with_free_func(generation_free);
     g_autoptr(sqlite3_stmt) row =
-        database_prepare(registry->db, sql, PARAMETERS(account, agent), error);
+        database_prepare(registry, sql, PARAMETERS(account, agent), error);
     int rows;
     while ((rows = database_step(row, error)) > 0)
         g_ptr_array_add(generations, generation_from_row(row));
@@ -103,9 +101,9 @@ generations_add(Registry *registry, const Generation *generation, GError **error
         return false;
     Parameters owner = PARAMETERS(generation->account, generation->agent);
     Parameters labelled = PARAMETERS(generation->account, generation->agent, generation->verdict);
-    bool done = run_with_record(database_prepare(registry->db, insert, labelled, error),
+    bool done = run_with_record(database_prepare(registry, insert, labelled, error),
                                 generation->record, generation->written_at, error) &&
-                database_run(registry->db, prune, owner, NULL, error);
+                database_run(registry, prune, owner, NULL, error);
     return registry_end(registry, done, error);
 }
 
@@ -113,7 +111,7 @@ bool
 generations_set_record(Registry *registry, gint64 number, GBytes *record, GError **error)
 {
     static const char update[] = "UPDATE records SET record = ?4 WHERE generation = ?5";
-    return run_with_record(database_prepare(registry->db, update, PARAMETERS(NULL), error), record,
+    return run_with_record(database_prepare(registry, update, PARAMETERS(NULL), error), record,
                            number, error);
 }
 
@@ -121,7 +119,7 @@ bool
 generations_count(Registry *registry, gint64 *count, GError **error)
 {
     g_autofree char *text = NULL;
-    if (!database_run(registry->db, "SELECT count(record) FROM records", PARAMETERS(NULL), &text,
+    if (!database_run(registry, "SELECT count(record) FROM records", PARAMETERS(NULL), &text,
                       error))
         return false;
     *count = g_ascii_strtoll(text, NULL, 10);
@@ -138,7 +136,7 @@ generations_logged_in(Registry *registry, GError **error)
         "' AND agent NOT LIKE '@%' GROUP BY account, agent ORDER BY account, agent";
 
     g_autoptr(json_t) logins = json_object();
-    g_autoptr(sqlite3_stmt) row = database_prepare(registry->db, sql, PARAMETERS(NULL), error);
+    g_autoptr(sqlite3_stmt) row = database_prepare(registry, sql, PARAMETERS(NULL), error);
     int rows;
     while ((rows = database_step(row, error)) > 0) {
         const char *account = (const char *)sqlite3_column_text(row, 0);

@@ -1,52 +1,27 @@
 #include "accounts/registry.h"
 
-#include "accounts/database.h"
 #include "accounts/project.h"
 
 #define ACCOUNT_COLUMNS "name, type, provider, key_file, key_command"
+#define SELECT_ACCOUNTS "SELECT " ACCOUNT_COLUMNS ", last_used, is_sealed FROM accounts"
 #define SHORT_HASH_DIGITS 8
 #define LONG_HASH_DIGITS 64
-
-static Registry *
-registry_new(sqlite3 *db)
-{
-    return db != NULL ? g_memdup2(&(Registry){db}, sizeof(Registry)) : NULL;
-}
-
-Registry *
-registry_open(const char *path, GError **error)
-{
-    return registry_new(database_open(path, error));
-}
-
-Registry *
-registry_open_copy(const char *path, GError **error)
-{
-    return registry_new(database_open_copy(path, error));
-}
-
-void
-registry_free(Registry *registry)
-{
-    database_close(registry->db);
-    g_free(registry);
-}
 
 /* Savepoints, because they nest. */
 bool
 registry_begin(Registry *registry, GError **error)
 {
-    return database_run(registry->db, "SAVEPOINT change", PARAMETERS(NULL), NULL, error);
+    return database_run(registry, "SAVEPOINT change", PARAMETERS(NULL), NULL, error);
 }
 
 bool
 registry_end(Registry *registry, bool keep, GError **error)
 {
-    if (keep && database_run(registry->db, "RELEASE change", PARAMETERS(NULL), NULL, error))
+    if (keep && database_run(registry, "RELEASE change", PARAMETERS(NULL), NULL, error))
         return true;
 
     /* Every failure fails the outermost change too. If SQLite has undone it already, so be it. */
-    database_run(registry->db, "ROLLBACK", PARAMETERS(NULL), NULL, NULL);
+    database_run(registry, "ROLLBACK", PARAMETERS(NULL), NULL, NULL);
     return false;
 }
 
@@ -54,7 +29,7 @@ static bool
 has_row(Registry *registry, const char *sql, Parameters parameters, bool *found, GError **error)
 {
     g_autofree char *value = NULL;
-    bool done = database_run(registry->db, sql, parameters, &value, error);
+    bool done = database_run(registry, sql, parameters, &value, error);
     *found = value != NULL;
     return done;
 }
@@ -80,10 +55,8 @@ account_from_row(sqlite3_stmt *row, GError **error)
 bool
 registry_find(Registry *registry, const char *name, Account **account, GError **error)
 {
-    g_autoptr(sqlite3_stmt) row = database_prepare(
-        registry->db,
-        "SELECT " ACCOUNT_COLUMNS ", last_used, is_sealed FROM accounts WHERE name = ?1",
-        PARAMETERS(name), error);
+    g_autoptr(sqlite3_stmt) row =
+        database_prepare(registry, SELECT_ACCOUNTS " WHERE name = ?1", PARAMETERS(name), error);
     int rows = database_step(row, error);
     *account = rows > 0 ? account_from_row(row, error) : NULL;
     return rows == 0 || *account != NULL;
@@ -93,10 +66,8 @@ GPtrArray *
 registry_list(Registry *registry, GError **error)
 {
     g_autoptr(GPtrArray) accounts = account_list_new();
-    g_autoptr(sqlite3_stmt) row = database_prepare(
-        registry->db,
-        "SELECT " ACCOUNT_COLUMNS ", last_used, is_sealed FROM accounts ORDER BY name",
-        PARAMETERS(NULL), error);
+    g_autoptr(sqlite3_stmt) row =
+        database_prepare(registry, SELECT_ACCOUNTS " ORDER BY name", PARAMETERS(NULL), error);
     int rows;
     while ((rows = database_step(row, error)) > 0) {
         Account *account = account_from_row(row, error);
@@ -118,7 +89,7 @@ bool
 registry_list_key_files(Registry *registry, json_t *paths, GError **error)
 {
     g_autoptr(sqlite3_stmt) row = database_prepare(
-        registry->db, "SELECT DISTINCT key_file FROM accounts WHERE key_file IS NOT NULL",
+        registry, "SELECT DISTINCT key_file FROM accounts WHERE key_file IS NOT NULL",
         PARAMETERS(NULL), error);
     int rows;
     while ((rows = database_step(row, error)) > 0)
@@ -130,8 +101,7 @@ bool
 registry_insert(Registry *registry, const Account *account, GError **error)
 {
     g_autofree char *count = NULL;
-    if (!database_run(registry->db, "SELECT count(*) FROM accounts", PARAMETERS(NULL), &count,
-                      error))
+    if (!database_run(registry, "SELECT count(*) FROM accounts", PARAMETERS(NULL), &count, error))
         return false;
     if (g_ascii_strtoll(count, NULL, 10) >= REGISTRY_ACCOUNTS_MAX) {
         g_set_error(error, ACCOUNTS_ERROR, 0,
@@ -139,7 +109,7 @@ registry_insert(Registry *registry, const Account *account, GError **error)
                     account->name, REGISTRY_ACCOUNTS_MAX);
         return false;
     }
-    return database_run(registry->db,
+    return database_run(registry,
                         "INSERT INTO accounts (" ACCOUNT_COLUMNS ") VALUES (?1, ?2, ?3, ?4, ?5)",
                         PARAMETERS(account->name, account_type_name(account), account->provider,
                                    account->key_file, account->key_command),
@@ -150,22 +120,22 @@ registry_insert(Registry *registry, const Account *account, GError **error)
 bool
 registry_set_sealed(Registry *registry, const char *name, bool is_sealed, GError **error)
 {
-    return database_run(registry->db, "UPDATE accounts SET is_sealed = ?2 WHERE name = ?1",
+    return database_run(registry, "UPDATE accounts SET is_sealed = ?2 WHERE name = ?1",
                         PARAMETERS(name, is_sealed ? "1" : "0"), NULL, error);
 }
 
 bool
 registry_remove(Registry *registry, const char *name, GError **error)
 {
-    return database_run(registry->db, "DELETE FROM accounts WHERE name = ?1", PARAMETERS(name),
-                        NULL, error);
+    return database_run(registry, "DELETE FROM accounts WHERE name = ?1", PARAMETERS(name), NULL,
+                        error);
 }
 
 bool
 registry_get_default(Registry *registry, char **name, GError **error)
 {
-    return database_run(registry->db, "SELECT name FROM accounts WHERE is_default",
-                        PARAMETERS(NULL), name, error);
+    return database_run(registry, "SELECT name FROM accounts WHERE is_default", PARAMETERS(NULL),
+                        name, error);
 }
 
 bool
@@ -173,9 +143,9 @@ registry_set_default(Registry *registry, const char *name, GError **error)
 {
     if (!registry_begin(registry, error))
         return false;
-    bool done = database_run(registry->db, "UPDATE accounts SET is_default = 0 WHERE is_default",
+    bool done = database_run(registry, "UPDATE accounts SET is_default = 0 WHERE is_default",
                              PARAMETERS(NULL), NULL, error) &&
-                database_run(registry->db, "UPDATE accounts SET is_default = 1 WHERE name = ?1",
+                database_run(registry, "UPDATE accounts SET is_default = 1 WHERE name = ?1",
                              PARAMETERS(name), NULL, error);
     return registry_end(registry, done, error);
 }
@@ -184,21 +154,21 @@ bool
 registry_note_use(Registry *registry, const char *name, gint64 seconds, GError **error)
 {
     g_autofree char *time = g_strdup_printf("%" G_GINT64_FORMAT, seconds);
-    return database_run(registry->db, "UPDATE accounts SET last_used = ?2 WHERE name = ?1",
+    return database_run(registry, "UPDATE accounts SET last_used = ?2 WHERE name = ?1",
                         PARAMETERS(name, time), NULL, error);
 }
 
 bool
 registry_get_setting(Registry *registry, const char *name, char **value, GError **error)
 {
-    return database_run(registry->db, "SELECT value FROM settings WHERE name = ?1",
-                        PARAMETERS(name), value, error);
+    return database_run(registry, "SELECT value FROM settings WHERE name = ?1", PARAMETERS(name),
+                        value, error);
 }
 
 bool
 registry_set_setting(Registry *registry, const char *name, const char *value, GError **error)
 {
-    return database_run(registry->db, "INSERT OR REPLACE INTO settings VALUES (?1, ?2)",
+    return database_run(registry, "INSERT OR REPLACE INTO settings VALUES (?1, ?2)",
                         PARAMETERS(name, value), NULL, error);
 }
 
@@ -228,15 +198,14 @@ registry_name_project(Registry *registry, const char *repository, const char *wa
                       GError **error)
 {
     g_autofree char *name = NULL;
-    if (!database_run(registry->db,
-                      "SELECT name FROM projects WHERE repository = ?1 AND wanted = ?2",
+    if (!database_run(registry, "SELECT name FROM projects WHERE repository = ?1 AND wanted = ?2",
                       PARAMETERS(repository, wanted), &name, error))
         return NULL;
     if (name != NULL)
         return g_steal_pointer(&name);
 
     name = find_free_name(registry, repository, wanted, error);
-    if (name != NULL && !database_run(registry->db, "INSERT INTO projects VALUES (?1, ?2, ?3)",
+    if (name != NULL && !database_run(registry, "INSERT INTO projects VALUES (?1, ?2, ?3)",
                                       PARAMETERS(name, repository, wanted), NULL, error))
         return NULL;
     return g_steal_pointer(&name);
@@ -257,11 +226,10 @@ registry_move_project(Registry *registry, const char *origin, const char *reposi
     g_autofree char *new_path = g_uri_unescape_string(repository, NULL);
     g_autofree char *old_name = project_name_of(old_path != NULL ? old_path : origin);
     g_autofree char *new_name = project_name_of(new_path != NULL ? new_path : repository);
-    return database_run(registry->db, set_apart, PARAMETERS(origin, repository), NULL, error) &&
+    return database_run(registry, set_apart, PARAMETERS(origin, repository), NULL, error) &&
            (!g_str_equal(wanted, new_name) ||
-            database_run(registry->db, rewish, PARAMETERS(origin, old_name, wanted), NULL,
-                         error)) &&
-           database_run(registry->db, move, PARAMETERS(origin, repository), NULL, error);
+            database_run(registry, rewish, PARAMETERS(origin, old_name, wanted), NULL, error)) &&
+           database_run(registry, move, PARAMETERS(origin, repository), NULL, error);
 }
 
 json_t *
@@ -269,7 +237,7 @@ registry_list_projects(Registry *registry, GError **error)
 {
     g_autoptr(json_t) projects = json_object();
     g_autoptr(sqlite3_stmt) row = database_prepare(
-        registry->db, "SELECT name, repository FROM projects", PARAMETERS(NULL), error);
+        registry, "SELECT name, repository FROM projects", PARAMETERS(NULL), error);
     int rows;
     while ((rows = database_step(row, error)) > 0)
         json_object_set_new(projects, column(row, 0), json_string(column(row, 1)));
@@ -279,6 +247,6 @@ registry_list_projects(Registry *registry, GError **error)
 bool
 registry_forget_project(Registry *registry, const char *name, GError **error)
 {
-    return database_run(registry->db, "DELETE FROM projects WHERE name = ?1", PARAMETERS(name),
-                        NULL, error);
+    return database_run(registry, "DELETE FROM projects WHERE name = ?1", PARAMETERS(name), NULL,
+                        error);
 }

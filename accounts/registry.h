@@ -6,16 +6,9 @@
 #pragma once
 
 #include "accounts/account.h"
+#include "accounts/database.h"
 
 #define REGISTRY_ACCOUNTS_MAX 10000
-
-typedef struct Registry Registry;
-
-Registry *registry_open(const char *path, GError **error);
-/* A copy in memory, which is empty if there is no registry. */
-Registry *registry_open_copy(const char *path, GError **error);
-void registry_free(Registry *registry);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
 
 /* Changes between these two are stored together or not at all. registry_end commits if @keep and
  * otherwise undoes; it returns whether the changes are stored. */
@@ -53,8 +46,7 @@ char *registry_name_project(Registry *registry, const char *repository, const ch
                             GError **error);
 
 /* Gives @repository the names that it had at @origin. What a repository that was there earlier had
- * stays apart. Then, if it wants the name of its folder, that stands for the name of the old one.
- */
+ * stays apart. If it wants the name of its folder, that stands for the name of the old one. */
 bool registry_move_project(Registry *registry, const char *origin, const char *repository,
                            const char *wanted, GError **error);
 

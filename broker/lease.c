@@ -128,43 +128,33 @@ on_hangup(int fd, GIOCondition condition, void *leases)
     return G_SOURCE_CONTINUE;
 }
 
-/* Takes @fifo. */
-static void
-track(Leases *leases, const char *id, int fifo)
+/* Watches the FIFO at @path as the Lease @id, and returns its writing end; or -1 with errno set. A
+ * reader hears of a hangup only after a writer has come since it opened. */
+static int
+track(Leases *leases, const char *id, const char *path)
 {
-    Lease *lease = g_new(Lease, 1);
-    *lease = (Lease){
-        .leases = leases,
-        .id = g_strdup(id),
-        .parts = g_strsplit(id, "@", PART_COUNT),
-        .fifo = fifo,
-    };
-    g_hash_table_replace(leases->by_id, lease->id, lease);
-    if (epoll_ctl(leases->epoll, EPOLL_CTL_ADD, fifo, &(struct epoll_event){0, {lease}}) < 0)
-        g_message("cannot watch the Lease %s: %m", id);
-}
+    g_autofd int fifo = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW);
+    int writer = fifo < 0 ? -1 : open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW);
+    if (writer < 0)
+        return -1;
 
-/* Both ends of a FIFO. A reader hears of a hangup only after a writer has come since it opened. */
-static bool
-open_ends(const char *path, int *reader, int *writer)
-{
-    *reader = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW);
-    *writer = *reader < 0 ? -1 : open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW);
-    return *writer >= 0;
+    Lease *lease = g_new(Lease, 1);
+    *lease = (Lease){leases, g_strdup(id), g_strsplit(id, "@", PART_COUNT), g_steal_fd(&fifo)};
+    g_hash_table_replace(leases->by_id, lease->id, lease);
+    if (epoll_ctl(leases->epoll, EPOLL_CTL_ADD, lease->fifo, &(struct epoll_event){0, {lease}}) < 0)
+        g_message("cannot watch the Lease %s: %m", id);
+    return writer;
 }
 
 int
 leases_resume(Leases *leases, const char *id, GError **error)
 {
     g_autofree char *path = g_build_filename(leases->directory, id, NULL);
-    g_autofd int reader = -1;
-    int writer = -1;
-    if ((mkfifo(path, 0600) < 0 && errno != EEXIST) || !open_ends(path, &reader, &writer)) {
+    int writer = mkfifo(path, 0600) == 0 || errno == EEXIST ? track(leases, id, path) : -1;
+    if (writer < 0) {
         g_set_error(error, BROKER_ERROR, 0, "cannot create the Lease %s: %m", path);
         unlink(path);
-        return -1;
     }
-    track(leases, id, g_steal_fd(&reader));
     return writer;
 }
 
@@ -235,14 +225,10 @@ adopt(Leases *leases, const char *id, GError **error)
         return true;
 
     g_autofree char *path = g_build_filename(leases->directory, id, NULL);
-    g_autofd int reader = -1;
-    g_autofd int writer = -1;
-    if (!open_ends(path, &reader, &writer)) {
+    g_autofd int writer = track(leases, id, path);
+    if (writer < 0)
         g_set_error(error, BROKER_ERROR, 0, "cannot open the Lease %s: %m", path);
-        return false;
-    }
-    track(leases, id, g_steal_fd(&reader));
-    return true;
+    return writer >= 0;
 }
 
 static void

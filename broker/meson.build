@@ -2,7 +2,6 @@ broker_uses = [accounts, localai, vault]
 broker = declare_dependency(
   link_with: static_library(
     'broker',
-    'activation.c',
     'broker.c',
     'client.c',
     'daemon.c',

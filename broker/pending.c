@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "broker/wire.h"
-#include "vault/public-key.h"
+#include "vault/record.h"
 
 #define FOLDER "pending"
 #define RESERVE "reserve"

@@ -1,7 +1,7 @@
 /* Changes to a login that the vault cannot take yet, because it is locked or its registry cannot be
  * written. They wait on the disk, encrypted to the vault's public key, in slop's state directory:
  *
- *     pending/KEY@ACCOUNT@AGENT@good    the newest usable login; see vault/public-key.h
+ *     pending/KEY@ACCOUNT@AGENT@good    the newest usable login; see vault/record.h
  *     pending/KEY@ACCOUNT@AGENT@last    what came after it, if anything; empty for a logout
  *     pending/ACCOUNT@AGENT             an empty file, while that login is live
  *     pending/reserve                   room for one of the first two on a full disk

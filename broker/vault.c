@@ -6,8 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "vault/key-file.h"
-#include "vault/public-key.h"
+#include "vault/key.h"
 #include "vault/record.h"
 
 #define SETTING_SOURCE "vault.keySource"

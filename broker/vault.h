@@ -35,7 +35,7 @@ typedef struct {
 typedef struct {
     char *source;
     char *id;
-    char *recipe; /* see vault/passphrase.h */
+    char *recipe; /* see vault/key.h */
 } KeyFacts;
 
 void key_facts_clear(KeyFacts *facts);

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "vault/record.h"
+#include "vault/key.h"
 
 #define SILENT_SECONDS 4
 #define PROMPT_SECONDS 120

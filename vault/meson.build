@@ -2,10 +2,8 @@ vault_uses = [glib, sodium]
 vault = declare_dependency(
   link_with: static_library(
     'vault',
-    'key-file.c',
+    'key.c',
     'keyring.c',
-    'passphrase.c',
-    'public-key.c',
     'record.c',
     'secret.c',
     include_directories: top,

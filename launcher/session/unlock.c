@@ -6,9 +6,8 @@
 #include "launcher/host/error.h"
 #include "launcher/host/prompt.h"
 #include "launcher/host/say.h"
-#include "vault/key-file.h"
+#include "vault/key.h"
 #include "vault/keyring.h"
-#include "vault/passphrase.h"
 
 #define PASSPHRASE_SIZE_MAX 1024
 

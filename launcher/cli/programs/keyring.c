@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "jail/sys/seccomp/seccomp.h"
+#include "vault/key.h"
 #include "vault/keyring.h"
-#include "vault/record.h"
 
 #define INPUT_SECONDS 5
 
