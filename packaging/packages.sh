@@ -5,7 +5,7 @@
 # shellcheck disable=SC2034
 BUILD_PACKAGES=(
     gcc libc6-dev meson ninja-build pkg-config bubblewrap ca-certificates
-    libcurl4-openssl-dev libevent-dev libglib2.0-dev libjansson-dev libseccomp-dev libsecret-1-dev
+    libcurl4-openssl-dev libglib2.0-dev libjansson-dev libseccomp-dev libsecret-1-dev
     libsodium-dev libsqlite3-dev libssl-dev libyaml-dev
 )
 
