@@ -53,7 +53,7 @@ describe_failure(sqlite3 *db, const char *path)
     int code = sqlite3_errcode(db);
     int cause = code == SQLITE_FULL ? ENOSPC : code == SQLITE_IOERR ? sqlite3_system_errno(db) : 0;
     if (code == SQLITE_CANTOPEN || code == SQLITE_READONLY)
-        cause = disk_find_obstacle(path);
+        cause = disk_find_fault(path);
     if (cause == 0 && code == SQLITE_READONLY)
         return "it was read-only when the broker started. Run: slop broker stop";
     return cause != 0 ? g_strerror(cause) : sqlite3_errmsg(db);

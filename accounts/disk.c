@@ -31,7 +31,7 @@ disk_place_link(const char *text, const char *link)
 }
 
 int
-disk_find_obstacle(const char *path)
+disk_find_fault(const char *path)
 {
     if (access(path, W_OK) < 0 && errno != ENOENT)
         return errno;
