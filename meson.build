@@ -78,6 +78,7 @@ subdir('packaging')
 executable('slop', 'launcher/cli/main.c', dependencies: launcher, install: true)
 foreach name, parts : {
   'slop-blocked': ['jail/init/blocked.c', jail],
+  'slop-callback': ['launcher/cli/programs/callback.c', jail],
   'slop-check': ['launcher/cli/check/main.c', jail],
   'slop-explain': ['launcher/cli/programs/explain.c', jail],
   'slop-broker': ['launcher/cli/programs/broker.c', [jail, broker]],

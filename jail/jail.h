@@ -43,9 +43,6 @@ JailEvent jail_wait(Jail *jail, int also, int *request);
 /* It lasts until jail_finish. */
 const Frame *jail_frame(const Jail *jail);
 
-/* Has a GET of @target made at @port of the Jail's loopback, there called @host. */
-void jail_call_back(Jail *jail, const char *host, uint16_t port, const char *target);
-
 /* From now on jail_wait takes each packet from @source, "HOST TARGET", and has a GET of TARGET made
  * at @port of the Jail's loopback, there called HOST. The packet is not parsed outside the Jail.
  * @source stays the caller's; -1 ends this. */

@@ -327,16 +327,6 @@ jail_frame(const Jail *jail)
     return jail->frame;
 }
 
-void
-jail_call_back(Jail *jail, const char *host, uint16_t port, const char *target)
-{
-    g_autofree char *request = g_strconcat(host, " ", target, NULL);
-    Packet packet = packet_make(PACKET_CALL_BACK, port);
-    packet.fds[0] = helper_memory_file(request, strlen(request), NULL);
-    channel_send(jail->frame->init.channel, &packet, false);
-    packet_close_fds(&packet);
-}
-
 Outcome *
 jail_finish(Jail *jail)
 {

@@ -31,16 +31,16 @@ announce(const Survey *survey, void *data, GError **error)
 static void
 attend(const Request *request, Session *session, const Policy *policy, Jail *jail)
 {
-    Browser browser = {0};
+    Browser browser = {request, jail, HELPER_NONE};
     if (request->is_login && session->identity->login->callback != NULL)
-        browser_expect(&browser, jail, session->identity->login->callback);
+        browser_expect(&browser, session->identity->login->callback);
 
     /* Only a live login needs a broker while the command runs. */
     int lease = session_has_live_login(session) ? session->lease_fd : -1;
     int page = -1;
     for (JailEvent event; (event = jail_wait(jail, lease, &page)) != JAIL_ENDED;) {
         if (event == JAIL_BROWSES)
-            browser_open(&browser, jail, request, session, page);
+            browser_open(&browser, session->identity->login_pages, page);
         else
             lease = live_login_revive(request, session, policy, jail) ? session->lease_fd : -1;
     }

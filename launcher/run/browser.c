@@ -1,14 +1,12 @@
 #include "launcher/run/browser.h"
 
 #include <errno.h>
-#include <netinet/in.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "jail/policy/address.h"
@@ -21,8 +19,6 @@
 #define REQUESTS_MAX 1000
 #define REQUEST_MILLISECONDS 200
 #define URL_SIZE_MAX 4096
-#define LOGIN_SECONDS 900
-#define READ_MILLISECONDS 2000
 #define FIRST_UNPRIVILEGED_PORT 1024
 #define URL_LETTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-._~:/?&=%+*,"
 
@@ -85,78 +81,49 @@ find_callback(const void *data, GError **error)
     return g_steal_pointer(&found);
 }
 
-static bool
-receive_text(int fd, char text[URL_SIZE_MAX], int milliseconds)
-{
-    ssize_t length = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, milliseconds) > 0
-                         ? recv(fd, text, URL_SIZE_MAX - 1, MSG_DONTWAIT)
-                         : -1;
-    text[MAX(length, 0)] = '\0';
-    return length > 0;
-}
-
 static int
-listen_on(const void *address, socklen_t size)
+listen_on(Address address, guint64 port)
 {
-    g_autofd int fd = socket(((const struct sockaddr *)address)->sa_family,
-                             SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    SocketAddress local;
+    socklen_t size = address_with_port(address, (uint16_t)port, &local);
+    const struct sockaddr *name = (const void *)&local;
+    g_autofd int fd = socket(name->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0)
+        bind(fd, name, size) < 0 || listen(fd, SOMAXCONN) < 0)
         return -1;
     return g_steal_fd(&fd);
 }
 
-/* A browser may take "localhost" for either loopback. */
+/* A browser may take "localhost" for either loopback. Without IPv6, both listeners are the same. */
 static bool
-listen_for(const Callback *callback, struct pollfd listeners[2])
+listen_for(const Callback *callback, int *first, int *second)
 {
-    for (int i = 0; i < 2; i++) {
-        SocketAddress local;
-        socklen_t size = address_with_port(i == 0 ? LOOPBACK_IPV4 : LOOPBACK_IPV6,
-                                           (uint16_t)callback->port, &local);
-        listeners[i] = (struct pollfd){.fd = listen_on(&local, size), .events = POLLIN};
-    }
-    return listeners[0].fd >= 0 && (listeners[1].fd >= 0 || errno != EADDRINUSE);
+    *first = listen_on(LOOPBACK_IPV4, callback->port);
+    *second = listen_on(LOOPBACK_IPV6, callback->port);
+    if (*second < 0 && errno != EADDRINUSE)
+        *second = fcntl(*first, F_DUPFD_CLOEXEC, 0);
+    return *first >= 0 && *second >= 0;
 }
 
-static void
-answer_browser(int listener, Jail *jail, const Callback *callback)
+/* It takes the place of any earlier one. With the port taken, the code would go to whoever has it.
+ */
+static bool
+start_server(Browser *browser, const Callback *callback)
 {
-    g_autofd int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    char request[URL_SIZE_MAX];
-    if (fd < 0 || !receive_text(fd, request, READ_MILLISECONDS) ||
-        !g_str_has_prefix(request, "GET "))
-        return;
+    browser_end(browser);
+    g_autofd int first = -1;
+    g_autofd int second = -1;
+    if (!listen_for(callback, &first, &second))
+        return false;
 
-    char *target = request + strlen("GET ");
-    target[strcspn(target, " \r\n")] = '\0';
-    bool is_callback =
-        g_str_has_prefix(target, callback->path) && target[strlen(callback->path)] == '?';
-    if (is_callback)
-        jail_call_back(jail, callback->host, (uint16_t)callback->port, target);
-
-    const char *text = is_callback
-                           ? "slop has passed this to the agent. Go back to your terminal.\n"
-                           : "Not found.\n";
-    g_autofree char *reply = g_strdup_printf(
-        "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s",
-        is_callback ? "200 OK" : "404 Not Found", strlen(text), text);
-    send(fd, reply, strlen(reply), MSG_NOSIGNAL | MSG_DONTWAIT);
-    shutdown(fd, SHUT_WR);
-    for (int left = 16;
-         left > 0 &&
-         receive_text(fd, request, READ_MILLISECONDS);) /* unread bytes would reset it */
-        left--;
-}
-
-static _Noreturn void
-callback_server(struct pollfd listeners[2], Jail *jail, const Callback *callback)
-{
-    gint64 deadline = g_get_monotonic_time() + LOGIN_SECONDS * G_TIME_SPAN_SECOND;
-    for (gint64 left; (left = (deadline - g_get_monotonic_time()) / 1000) > 0;)
-        if (poll(listeners, 2, (int)left) > 0)
-            answer_browser(listeners[listeners[0].revents == 0].fd, jail, callback);
-    _exit(0);
+    g_autofree char *program =
+        g_build_filename(browser->request->places->libexec, "slop-callback", NULL);
+    const char *argv[] = {program, callback->host, callback->path, NULL};
+    if (!helper_start(&browser->server, &(HelperStart){argv, -1, -1, -1, (int[]){first, second}, 2},
+                      NULL))
+        return false;
+    jail_carry_callbacks(browser->jail, browser->server.channel, (uint16_t)callback->port);
+    return true;
 }
 
 static void
@@ -189,82 +156,52 @@ show_page(const Request *request, const char *url)
                          NULL, NULL);
 }
 
-/* Returns true in the new callback server. */
-static bool
-replace_callback_server(Browser *browser)
-{
-    browser_end(browser);
-    pid_t launcher = getpid();
-    pid_t child = fork();
-    browser->callback_server = MAX(child, 0);
-    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher))
-        _exit(1);
-    return child == 0;
-}
-
 void
-browser_open(Browser *browser, Jail *jail, const Request *request, const Session *session,
-             int connection)
+browser_open(Browser *browser, const GPtrArray *pages, int connection)
 {
     g_autofd int fd = connection;
-    char url[URL_SIZE_MAX];
+    char url[URL_SIZE_MAX] = "";
     if (browser->pages == PAGES_MAX || browser->requests == REQUESTS_MAX ||
-        !receive_text(fd, url, REQUEST_MILLISECONDS))
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, REQUEST_MILLISECONDS) <= 0 ||
+        recv(fd, url, sizeof url - 1, MSG_DONTWAIT) <= 0)
         return;
 
     browser->requests++;
     Callback callback;
-    g_autofree char *address = confined_call(
-        find_callback, &(Page){url, session->identity->login_pages}, "the address", NULL);
+    g_autofree char *address =
+        confined_call(find_callback, &(Page){url, pages}, "the address", NULL);
     if (address == NULL || !parse_callback(address, &callback))
         return;
     browser->pages++;
-    if (!replace_callback_server(browser))
-        return;
-
-    /* With the port taken, the code would go to whoever has it. */
-    struct pollfd listeners[2];
-    if (!listen_for(&callback, listeners))
-        _exit(1);
-    if (show_page(request, url))
+    if (start_server(browser, &callback) && show_page(browser->request, url))
         send(fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
-    g_clear_fd(&fd, NULL);
-    callback_server(listeners, jail, &callback);
 }
 
 bool
 browser_check_port(const char *address, GError **error)
 {
     Callback callback = {0};
-    struct pollfd listeners[2] = {{.fd = -1}, {.fd = -1}};
-    bool is_free = parse_callback(address, &callback) && listen_for(&callback, listeners);
-    g_clear_fd(&listeners[0].fd, NULL);
-    g_clear_fd(&listeners[1].fd, NULL);
-    if (!is_free)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "this login ends at %s, and that port is taken. End the other login first.",
-                    address);
-    return is_free;
+    g_autofd int first = -1;
+    g_autofd int second = -1;
+    if (parse_callback(address, &callback) && listen_for(&callback, &first, &second))
+        return true;
+    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                "this login ends at %s, and that port is taken. End the other login first.",
+                address);
+    return false;
 }
 
 void
-browser_expect(Browser *browser, Jail *jail, const char *address)
+browser_expect(Browser *browser, const char *address)
 {
     Callback callback;
-    struct pollfd listeners[2];
-    if (!parse_callback(address, &callback) || !replace_callback_server(browser))
-        return;
-    if (!listen_for(&callback, listeners))
-        _exit(1);
-    callback_server(listeners, jail, &callback);
+    if (parse_callback(address, &callback))
+        start_server(browser, &callback);
 }
 
 void
 browser_end(Browser *browser)
 {
-    if (browser->callback_server == 0)
-        return;
-    kill(browser->callback_server, SIGKILL);
-    waitpid(browser->callback_server, NULL, 0);
-    browser->callback_server = 0;
+    jail_carry_callbacks(browser->jail, -1, 0);
+    helper_end(&browser->server, 0);
 }

@@ -1,14 +1,17 @@
 """Logging in with each agent's own login, through a browser that the test plays."""
 
+import os
 import shlex
 import socket
 import subprocess
 import time
 import urllib.parse
 import urllib.request
+from pathlib import Path
 
 import pytest
 
+from harness import processes
 from harness.providers import CODE, REPLY
 from harness.terminal import Pty
 from harness.user import as_claude, files_holding, wait_until
@@ -44,6 +47,17 @@ def printed_url(pty):
         for part in pty.output.decode().split("https://")
         if "state=" in part
     )
+
+
+def writable_memory(pid):
+    """But for a sanitizer's vast reserves."""
+    found = b""
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in processes.read(pid, "maps").decode().splitlines():
+            start, end = (int(address, 16) for address in line.split()[0].split("-"))
+            if " rw" in line and end - start < 1 << 24:
+                found += os.pread(memory.fileno(), end - start, start)
+    return found
 
 
 def logins(user):
@@ -166,6 +180,29 @@ with socket.create_server(("127.0.0.1", 4567)) as server:
         assert b"Jail" not in page
     assert launch.stdout.readline() == "GET /callback?code=1 HTTP/1.1\n"
     assert "made" not in launch.communicate("\n")[0]
+
+
+@pytest.mark.root_only
+def test_callback_server_is_confined_holds_nothing_else_and_ends_with_the_launcher(user, opened):
+    """Only root may look into a process that cannot be dumped."""
+    user.env["MADE_UP"] = "made-up-secret"
+    script = f"xdg-open '{PAGE}{BACK}'; read line"
+    launch = user.start("-q", "run", *as_claude("acme"), "sh", "-c", script)
+    wait_until(opened)
+    with urllib.request.urlopen("http://127.0.0.1:4567/callback?code=1", timeout=30) as page:
+        assert b"terminal" in page.read()
+
+    (server,) = processes.named(launch.pid, "slop-callback")
+    assert processes.is_confined(server) and not processes.is_confined(launch.pid)
+    folder = Path(f"/proc/{server}/fd")
+    wait_until(lambda: len(os.listdir(folder)) == 6)
+    held = [str((folder / str(fd)).readlink()).split(":")[0] for fd in range(6)]
+    assert held == ["/dev/null"] * 3 + ["socket"] * 3
+    assert b"made-up-secret" in writable_memory(launch.pid)
+    assert b"made-up-secret" not in writable_memory(server)
+
+    launch.kill()
+    wait_until(lambda: not processes.is_alive(server))
 
 
 def test_api_key_account_has_no_login(user):
