@@ -15,5 +15,3 @@ typedef struct {
 
 /* @process is a pidfd of the Jail's init. */
 bool remount_in_jail(int process, const Remount *how, GError **error);
-
-#define remount_folder(frame, how, error) remount_in_jail((frame)->process, how, error)

@@ -11,7 +11,6 @@ void managers_compose(const Toolchain *toolchain, const Request *request);
 /* Puts the launch's own cache, which lasts, at ~/.cache, and folders of it where other caches lie.
  */
 void managers_link_caches(Policy *policy, const State *state);
-bool managers_create_caches(const Policy *policy, const State *state, GError **error);
 
 /* What projectEnv or passEnv has set stands. @value may be NULL. */
 void managers_offer_variable(Policy *policy, const char *name, const char *value);

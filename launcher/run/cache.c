@@ -12,8 +12,8 @@
 #include "jail/sys/spawn.h"
 #include "launcher/host/error.h"
 #include "launcher/host/say.h"
-#include "launcher/policy/files/downloads.h"
 #include "launcher/policy/files/files.h"
+#include "launcher/policy/files/installed.h"
 
 #define RECORD ".slop-downloads" /* in the cache: its mount points, each with a NUL */
 #define RECORD_SIZE_MAX (1 << 20)
@@ -22,7 +22,7 @@
 #define MERGE_MILLISECONDS 5000
 
 bool
-managers_create_caches(const Policy *policy, const State *state, GError **error)
+cache_create_folders(const Policy *policy, const State *state, GError **error)
 {
     g_autofd int cache = tree_make_folder(state->directory, ".cache", 0700);
     for (unsigned i = 0; i < policy->caches->len; i++) {
@@ -126,7 +126,7 @@ record_new(const GPtrArray *downloads, int cache)
 }
 
 void
-downloads_prepare(const Policy *policy, const Request *request, const Session *session)
+cache_update_downloads(const Policy *policy, const Request *request, const Session *session)
 {
     /* It has the host's own, and another launch may need the mount points. */
     if (home_is_writable(request))

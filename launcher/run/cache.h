@@ -6,7 +6,7 @@
 #include "launcher/session/session.h"
 
 /* Makes the folders of the Policy's caches. */
-bool managers_create_caches(const Policy *policy, const State *state, GError **error);
+bool cache_create_folders(const Policy *policy, const State *state, GError **error);
 
 /* Brings it up to date with the downloads that the host has gained or lost. */
-void downloads_prepare(const Policy *policy, const Request *request, const Session *session);
+void cache_update_downloads(const Policy *policy, const Request *request, const Session *session);

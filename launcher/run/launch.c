@@ -9,10 +9,10 @@
 #include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
-#include "launcher/policy/files/downloads.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/folder-trust.h"
 #include "launcher/policy/managers.h"
+#include "launcher/run/cache.h"
 #include "launcher/run/live-login.h"
 #include "launcher/run/packages.h"
 #include "launcher/run/side-jail.h"
@@ -186,7 +186,7 @@ create_directories(const Request *request, const Session *session, const Policy 
         return false;
     }
     return state_create(session->state, error) &&
-           managers_create_caches(policy, session->state, error) &&
+           cache_create_folders(policy, session->state, error) &&
            make_mount_points(session->state, policy, error) &&
            exposure_record(request->exposure, request->project, error);
 }
@@ -203,7 +203,7 @@ launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **)
         !side_jail_unpack(policy, request, session, &launch->programs, error) ||
         !variables_run_commands(policy, request, session, variables, error))
         return NULL;
-    downloads_prepare(policy, request, session);
+    cache_update_downloads(policy, request, session);
     packages_prepare(policy, request, session, launch->inputs.mirrors);
 
     JailStart how = {session->lease_fd, launch->findings, variables,

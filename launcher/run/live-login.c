@@ -58,7 +58,7 @@ move_jail_over(const Request *request, Session *session, const Places *places, c
     g_autofd int folder = path_open_real(session->login_directory, O_PATH | O_DIRECTORY);
     Remount how = {session->login_fd, session->login_directory, SESSION_LOGIN_PATH,
                    !policy->programs.is_closed, session->lease_fd};
-    if (folder < 0 || !remount_folder(jail_frame(jail), &how, NULL))
+    if (folder < 0 || !remount_in_jail(jail_frame(jail)->process, &how, NULL))
         return;
     rejoin(request, session, places, NULL);
     g_clear_fd(&session->login_fd, NULL);

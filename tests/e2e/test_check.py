@@ -93,7 +93,7 @@ WRITABLE_USR = "--tmpfs /usr " + " ".join(
 @pytest.mark.parametrize(
     "flaw, broken",
     [
-        (WRITABLE_USR, "the system is read-only"),
+        pytest.param(WRITABLE_USR, "the system is read-only", marks=pytest.mark.user_only),
         ("--cap-add CAP_CHOWN", "it has no capability"),
     ],
 )

@@ -8,9 +8,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "jail/mounts/loader.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/sys/channel.h"
+#include "jail/sys/loader.h"
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/tools/tools.h"

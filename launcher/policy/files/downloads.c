@@ -1,4 +1,4 @@
-#include "launcher/policy/files/downloads.h"
+#include "launcher/policy/files/installed.h"
 
 #include <errno.h>
 #include <string.h>

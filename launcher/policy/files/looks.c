@@ -1,4 +1,4 @@
-#include "launcher/policy/files/looks.h"
+#include "launcher/policy/files/installed.h"
 
 #include <string.h>
 #include <unistd.h>

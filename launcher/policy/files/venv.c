@@ -1,4 +1,4 @@
-#include "launcher/policy/files/venv.h"
+#include "launcher/policy/files/installed.h"
 
 #include <errno.h>
 #include <fnmatch.h>

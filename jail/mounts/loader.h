@@ -1,1 +1,0 @@
-#include "jail/sys/loader.h"
