@@ -109,7 +109,7 @@ foreach name, parts : {
   )
 endforeach
 
-foreach extension : ['localai/pi-extension.ts', 'launcher/agents/pi-sealed.ts']
+foreach extension : ['launcher/agents/pi-extension.ts', 'launcher/agents/pi-sealed.ts']
   import('fs').copyfile(extension, install: true, install_dir: libexec)
 endforeach
 

@@ -29,6 +29,7 @@
 /* An agent's first request alone can take half of the least. */
 #define CONTEXT_TOKENS_LEAST 16384
 #define CONTEXT_TOKENS_ADVISED 32768
+#define OUTPUT_TOKENS_USUAL 8192
 
 typedef struct {
     char *id;

@@ -4,8 +4,6 @@ localai = declare_dependency(
     'localai',
     'endpoint.c',
     'health.c',
-    'opencode.c',
-    'pi.c',
     'probe.c',
     'routes.c',
     include_directories: top,

@@ -7,18 +7,18 @@
 #define REPLY_SIZE_MAX (8 << 20)
 #define NAMES_MAX 1000
 
-typedef struct Probe Probe;
+typedef struct EndpointProbe EndpointProbe;
 
 typedef struct {
-    Probe *probe;
+    EndpointProbe *probe;
     CURL *handle;
     GString *body;
     CURLcode result;
-} Question;
+} ProbeRequest;
 
-struct Probe {
-    Question tags;
-    Question loaded;
+struct EndpointProbe {
+    ProbeRequest tags;
+    ProbeRequest loaded;
     int open;
     uint16_t port;
 };
@@ -41,11 +41,11 @@ on_bytes(char *bytes, size_t size, size_t count, void *data)
 }
 
 static void
-ask(Probe *probe, Question *question, const char *path)
+ask(EndpointProbe *probe, ProbeRequest *request, const char *path)
 {
     g_autofree char *url = g_strdup_printf("http://127.0.0.1:%u%s", probe->port, path);
-    *question = (Question){probe, curl_easy_init(), g_string_new(NULL)};
-    CURL *handle = question->handle;
+    *request = (ProbeRequest){probe, curl_easy_init(), g_string_new(NULL)};
+    CURL *handle = request->handle;
     curl_easy_setopt(handle, CURLOPT_URL, url);
     curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http");
     curl_easy_setopt(handle, CURLOPT_PROXY, "");
@@ -55,27 +55,27 @@ ask(Probe *probe, Question *question, const char *path)
     curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, 1L);
     curl_easy_setopt(handle, CURLOPT_TIMEOUT, (long)PROBE_SECONDS);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_bytes);
-    curl_easy_setopt(handle, CURLOPT_WRITEDATA, question->body);
-    curl_easy_setopt(handle, CURLOPT_PRIVATE, question);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, request->body);
+    curl_easy_setopt(handle, CURLOPT_PRIVATE, request);
     curl_multi_add_handle(multi, handle);
     probe->open++;
 }
 
 /* The "models" of a good reply, which the caller owns; or NULL. */
 static json_t *
-read_models(const Question *question)
+read_models(const ProbeRequest *request)
 {
     long status = 0;
-    curl_easy_getinfo(question->handle, CURLINFO_RESPONSE_CODE, &status);
-    json_auto_t *reply = json_loadb(question->body->str, question->body->len, 0, NULL);
+    curl_easy_getinfo(request->handle, CURLINFO_RESPONSE_CODE, &status);
+    json_auto_t *reply = json_loadb(request->body->str, request->body->len, 0, NULL);
     json_t *models = json_object_get(reply, "models");
-    return question->result == CURLE_OK && status == 200 ? json_incref(models) : NULL;
+    return request->result == CURLE_OK && status == 200 ? json_incref(models) : NULL;
 }
 
 static const char *
-state_of_failure(const Question *question)
+state_of_failure(const ProbeRequest *request)
 {
-    switch (question->result) {
+    switch (request->result) {
     case CURLE_OPERATION_TIMEDOUT:
         return PROBE_SILENT;
     case CURLE_COULDNT_CONNECT:
@@ -129,7 +129,7 @@ add_contexts(json_t *result, const json_t *loaded)
 }
 
 static void
-conclude(const Probe *probe, ProbeReport *report)
+conclude(const EndpointProbe *probe, ProbeReport *report)
 {
     json_auto_t *models = read_models(&probe->tags);
     json_auto_t *loaded = read_models(&probe->loaded);
@@ -148,7 +148,7 @@ conclude(const Probe *probe, ProbeReport *report)
 void
 probe_run(const uint16_t *ports, size_t count, ProbeReport *report)
 {
-    static Probe probes[ENDPOINTS_MAX];
+    static EndpointProbe probes[ENDPOINTS_MAX];
     for (size_t i = 0; i < MIN(count, ENDPOINTS_MAX); i++) {
         probes[i].port = ports[i];
         ask(&probes[i], &probes[i].tags, "/api/tags");
@@ -157,11 +157,11 @@ probe_run(const uint16_t *ports, size_t count, ProbeReport *report)
 
     for (int running = 1; running > 0 && curl_multi_perform(multi, &running) == CURLM_OK;) {
         for (const CURLMsg *done; (done = curl_multi_info_read(multi, &(int){0})) != NULL;) {
-            Question *question = NULL;
-            curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, (char **)&question);
-            question->result = done->data.result;
-            if (--question->probe->open == 0)
-                conclude(question->probe, report);
+            ProbeRequest *request = NULL;
+            curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, (char **)&request);
+            request->result = done->data.result;
+            if (--request->probe->open == 0)
+                conclude(request->probe, report);
         }
         if (running > 0)
             curl_multi_poll(multi, NULL, 0, 1000, NULL);

@@ -1,14 +1,29 @@
-/* Agent Profiles: what each agent needs. Adding an agent is adding a row in agent.c. */
+/* Agents. Each built-in one has a file in this folder with all that slop knows of it, and its name
+ * in the table below. Nothing here knows of the configuration or the broker: an agent is given the
+ * facts of a launch as a Setup. */
 #pragma once
 
 #include "accounts/account.h"
 #include "accounts/provider.h"
 #include "jail/policy.h"
 #include "launcher/host/exposure.h"
-#include "localai/offer.h"
+#include "launcher/host/places.h"
+#include "localai/endpoint.h"
+
+/* The table of built-in agents. Each is the NAME_agent of NAME.c, and the first is the default. */
+#define AGENTS(X) X(claude) X(codex) X(opencode) X(pi)
+
+/* Their names as one string constant, each with a comma after it. */
+#define AGENT_NAMES AGENTS(AGENT_NAME)
+#define AGENT_NAME(name) #name ", "
 
 /* What stands for the agent, in state directories, when a launch has none. */
 #define AGENT_NONE "slop-shell"
+
+/* The credential_file of an agent whose own name for it slop does not know. */
+#define AGENT_PLAIN_CREDENTIAL "credential"
+
+#define PROVIDER_KEYS "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"
 
 /* How an agent works with one built-in provider. All lists here end with NULL. */
 typedef struct {
@@ -18,11 +33,42 @@ typedef struct {
     const char *callback;     /* where the login ends, if the agent asks for no browser */
 } Support;
 
-/* See policy/agent-setup.h. */
-struct Setup;
-typedef bool AgentSetUp(const struct Setup *setup, GError **error);
-
+/* What an agent needs in order to use an Account: where its key goes, and which hosts it reaches.
+ */
 typedef struct {
+    const char *key_variable; /* NULL unless it is an API key */
+    const Provider *provider; /* likewise */
+    const Support *login;     /* NULL for an API key */
+    GPtrArray *hosts;         /* borrowed strings, and then NULL */
+    GPtrArray *login_pages;   /* likewise */
+    GPtrArray *providers;     /* likewise: the built-in ones that it is for */
+} Identity;
+
+typedef struct Agent Agent;
+
+/* The facts of a launch, for its agent's set_up. All are borrowed. */
+typedef struct {
+    const Agent *agent;
+    const Account *account;   /* or NULL */
+    const Identity *identity; /* NULL if it is offline or lightweight */
+    bool is_sealed;
+    const char *login; /* inside, the directory of the credential file; or NULL */
+
+    /* The rules of setup.h need only the above. */
+    Policy *policy;    /* to add to */
+    json_t *preflight; /* likewise: the configuration of preflight/config.h */
+    const Places *places;
+    Exposure *exposure;
+    const char *root;           /* the project */
+    const char *state;          /* the state directory */
+    const GPtrArray *endpoints; /* each has a model; or NULL */
+    const GPtrArray *managed;   /* Links: the administrator's files, with their text or NULL */
+    bool is_agent;              /* the command is the agent */
+    bool is_bare;               /* the project is an empty folder of slop's */
+    bool is_trusted;            /* the project is; known only if the agent asks_for_trust */
+} Setup;
+
+struct Agent {
     const char *name; /* its verb, its program and its state directory */
     const char *install_command;
 
@@ -31,7 +77,7 @@ typedef struct {
     const char *const *hosts;     /* beyond its provider's; or NULL */
     const char *idle_host;        /* one that it tries at every start, and does without; or NULL */
 
-    const Support *providers; /* up to an empty one; the first is one that it can log in to */
+    const Support *providers; /* up to an empty one; if it logs in to any, then to the first */
 
     /* Patterns of the variables that would override an Account's credential, and of those that
      * would choose another provider, beyond its providers' own. The second may be NULL. */
@@ -41,16 +87,19 @@ typedef struct {
     /* The credential file is shared by a variable that names its directory, or else by a link. */
     const char *credential_file;
     const char *credential_variable;
-    const char *credential_path; /* where the agent looks by itself, in the state directory */
-    const char *lock_file;       /* a lock there that must be shared as well; or NULL */
-    const char *racy_host;       /* where it refreshes without holding any lock; or NULL */
+    const char *credential_path;    /* where the agent looks by itself, in the state directory */
+    const char *lock_file;          /* a lock there that must be shared as well; or NULL */
+    const char *racy_host;          /* where it refreshes without holding any lock; or NULL */
+    const char *const *token_names; /* the keys of the tokens in that file; NULL if not known */
 
-    /* Where it keeps its login without slop: $variable/file, else ~/directory/file. */
+    /* Where it keeps its login without slop: $variable/file, else ~/directory/file. No Jail gets
+     * that file, if it is known, or the @home_secret. */
     struct {
         const char *variable;
         const char *directory;
         const char *file;
     } own;
+    const char *home_secret; /* another file in the home that holds credentials; or NULL */
 
     /* Likewise the folder of its settings, if that is another: $variable/name, else
      * ~/global_context. */
@@ -67,32 +116,40 @@ typedef struct {
     const char *policy_folder;
     const char *policy_variable;
 
-    /* The files and folders of a project from which it runs programs; NULL if it asks for itself.
-     */
+    /* The files and folders of a project from which it runs programs, for slop to ask about; NULL
+     * if that is left to the agent. JSON settings with only @inert_keys run nothing. */
     const char *const *project_files;
+    const char *const *inert_keys;
+    bool asks_for_trust; /* it would ask again, unless its set_up passes the answer on */
+
+    /* The names in a project, with a "/" for a folder, whose changes are reported after any launch.
+     */
+    const char *const *autorun;
 
     /* Patterns of a project's files that may restrict it, the strongest first; NULL for a defined
      * one. It looks for them in the working directory and above. */
     const char *const *project_settings;
 
-    AgentSetUp *set_up; /* NULL for a defined one */
+    bool (*set_up)(const Setup *setup, GError **error); /* see setup.h; NULL for a defined one */
 
     /* If it unpacks libraries: the variable that says where, and an argument with which it does so
      * and exits. */
     const char *unpack_variable;
     const char *unpack_argument;
 
-    /* If it can use Endpoints: how, and its verb for using nothing else. */
-    OfferMaker *offer_endpoints;
+    /* If it can use Endpoints: its verb for using nothing else. */
     const char *offline_verb;
     bool is_offline; /* it was found by that verb, and has no identity and no hosts */
 
     bool is_defined; /* by the configuration; it has only a name, providers and a credential_file */
     bool takes_any_key; /* its own settings can name a variable for any provider */
-} Agent;
 
-/* All of them, up to one with no name. */
-extern const Agent agents[];
+    /* It was built in after 0.1.0, so an entry of its name under "agents" is a user's own agent. */
+    bool yields_to_entry;
+};
+
+/* The built-in ones, and then NULL. */
+extern const Agent *const agents[];
 
 /* The built-in agent called @name, or NULL. */
 const Agent *agent_find(const char *name);
@@ -100,13 +157,14 @@ const Agent *agent_find(const char *name);
 /* One that the configuration defines, and says the rest about. It lasts as long as the process. */
 const Agent *agent_define(const char *name);
 
-/* Refuses one that is offline. @agent may be NULL, and is returned otherwise. */
+/* Refuses one that is offline, or cannot log in. @agent may be NULL, and is returned otherwise. */
 const Agent *agent_require_logins(const Agent *agent, GError **error);
 
 /* The names that may have a folder in XDG_STATE_HOME: AGENT_NONE, the built-in agents, and each
  * defined one that was ever launched, which has a file agents/NAME in slop's @state directory. The
  * caller owns them. */
 GStrv agent_list_stateful(const char *state);
+bool agent_is_recorded(const char *name, const char *state);
 bool agent_record(const Agent *agent, const char *state, GError **error);
 
 /* What a Jail could have written, with the state of all those. */

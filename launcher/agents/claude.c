@@ -1,17 +1,12 @@
 /* Claude Code. Nothing outranks its other settings for certain: what Anthropic serves for an
  * organisation displaces the managed files, and a variable can be replaced there but not unset. So
  * its settings are checked, and watched, since it applies them as they change. */
-#include "launcher/policy/agent-setup.h"
+#include "launcher/agents/setup.h"
 
 #include <string.h>
 
+#include "launcher/agents/dropped.h"
 #include "launcher/agents/preflight/config.h"
-#include "launcher/policy/administrator.h"
-#include "launcher/policy/dropped.h"
-#include "launcher/policy/environment.h"
-#include "launcher/policy/folder-trust.h"
-#include "launcher/policy/routing.h"
-#include "launcher/policy/sealed.h"
 
 #define MANAGED_FILES "/etc/claude-code/managed-settings*.json"
 #define DROP_INS "/etc/claude-code/managed-settings.d/" /* of which the last by name wins */
@@ -21,48 +16,49 @@
 #define KEY_TAIL 20
 
 static const char *const ignored_variables[] = {
-    "ANTHROPIC_*", "AWS_*",    "AZURE_*",  "CLAUDE_CODE_*_MODEL", "CLOUD_ML_*", "CLOUDSDK_*",
-    "GCLOUD_*",    "GOOGLE_*", "VERTEX_*",
+    "ANTHROPIC_*", "AWS_*",      "AZURE_*",  "CLAUDE_CODE_*_MODEL",
+    "CLOUD_ML_*",  "CLOUDSDK_*", "GCLOUD_*", "GOOGLE_*",
+    "VERTEX_*",    NULL,
 };
 static const char *const state_settings[] = {"settings.json", ".claude.json", ".config.json"};
 
 static void
-skip_first_run(Policy *policy, const Request *request, const Session *session)
+skip_first_run(const Setup *setup)
 {
-    json_auto_t *values = json_pack("{sb s{}}", "hasCompletedOnboarding", true, "projects");
-    json_object_set_new(
-        json_object_get(values, "projects"), request->project->root,
-        json_pack("{sb}", "hasTrustDialogAccepted", folder_trust_holds(request, session)));
+    json_t *values = json_pack("{sb s{}}", "hasCompletedOnboarding", true, "projects");
+    json_object_set_new(json_object_get(values, "projects"), setup->root,
+                        json_pack("{sb}", "hasTrustDialogAccepted", setup->is_trusted));
 
-    const Secret *key = policy->secret;
+    const Secret *key = setup->policy->secret;
     if (key != NULL && key->length > KEY_TAIL)
         json_object_set_new(values, "customApiKeyResponses",
                             json_pack("{s[s]}", "approved", key->bytes + key->length - KEY_TAIL));
-
-    g_autofree char *json = json_dumps(values, JSON_COMPACT);
-    g_autofree char *file = g_build_filename(session->state->directory, ".claude.json", NULL);
-    policy_preset(policy, file, json);
+    setup_preset(setup, ".claude.json", values);
 }
 
 /* Before each WebFetch it would ask Anthropic about the host, past the relay, and then give up. */
 static bool
-skip_web_preflight(Policy *policy, const Request *request, const GPtrArray *managed, GError **error)
+skip_web_preflight(const Setup *setup, GError **error)
 {
-    for (unsigned i = 0; i < managed->len; i++) {
-        g_autofree char *text = administrator_read(request, managed->pdata[i], error);
+    for (unsigned i = 0; i < setup->managed->len; i++) {
+        const char *path = ((const Link *)setup->managed->pdata[i])->path;
+        const char *text = g_pattern_match_simple(MANAGED_FILES, path)
+                               ? setup_read_managed(setup, path, error)
+                               : "";
         if (text == NULL || strstr(text, "\"skipWebFetchPreflight\"") != NULL)
             return text != NULL;
     }
-    link_list_add(policy->texts, DROP_INS "slop.json", "{\"skipWebFetchPreflight\": true}\n");
+    link_list_add(setup->policy->texts, DROP_INS "slop.json",
+                  "{\"skipWebFetchPreflight\": true}\n");
     return true;
 }
 
 static void
 fetch_served(const Setup *setup, const GPtrArray *rules)
 {
-    json_object_set_new(setup->preflight, "relay",
-                        json_pack("{si ss}", "port", SEALED_PORT, "variable",
-                                  setup->session->identity->key_variable));
+    json_object_set_new(
+        setup->preflight, "relay",
+        json_pack("{si ss}", "port", SEALED_PORT, "variable", setup->identity->key_variable));
     link_list_add(setup->policy->links, DROP_INS "zzz-served.json", PREFLIGHT_SERVED_PATH);
     setup_check(setup, OWNER_ADMINISTRATOR, PREFLIGHT_SERVED_PATH, rules);
 }
@@ -71,54 +67,42 @@ fetch_served(const Setup *setup, const GPtrArray *rules)
 static void
 check_served(const Setup *setup, const GPtrArray *rules)
 {
-    const char *variable = setup->session->identity->key_variable;
-    const char *login = variable == NULL ? SESSION_LOGIN_PATH "/.credentials.json" : NULL;
+    const char *variable = setup->identity->key_variable;
+    g_autofree char *login =
+        variable == NULL ? g_build_filename(setup->login, setup->agent->credential_file, NULL)
+                         : NULL;
     json_object_set_new(setup_check(setup, OWNER_ADMINISTRATOR, "", rules), "served",
                         json_pack("{ss* ss*}", "variable", variable, "login", login));
     json_object_set_new(setup->preflight, "renew", json_pack("[s]", "doctor"));
-}
-
-static bool
-is_for_anthropic(const Session *session)
-{
-    const Provider *keyed = session->identity->provider;
-    return keyed == NULL || provider_find(keyed->name) != NULL;
 }
 
 /* What the files say of the way to Anthropic is exported, for the fetch to go by. */
 static bool
 keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
 {
-    const Request *request = setup->request;
-    const Session *session = setup->session;
-    g_autoptr(GPtrArray) managed = administrator_list(request, error);
-    if (managed == NULL)
-        return false;
-    for (unsigned i = managed->len; i-- > 0;) {
-        if (g_pattern_match_simple(MANAGED_FILES, managed->pdata[i]))
+    for (unsigned i = setup->managed->len; i-- > 0;) {
+        const char *path = ((const Link *)setup->managed->pdata[i])->path;
+        if (g_pattern_match_simple(MANAGED_FILES, path))
             json_object_set_new(
-                setup_check(setup, OWNER_ADMINISTRATOR, managed->pdata[i], rules), "exports",
+                setup_check(setup, OWNER_ADMINISTRATOR, path, rules), "exports",
                 json_pack("[sss]", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS"));
-        else
-            g_ptr_array_remove_index(managed, i);
     }
 
-    if (session_is_sealed(session) && is_for_anthropic(session))
+    const Provider *keyed = setup->identity->provider;
+    bool is_for_anthropic = keyed == NULL || provider_find(keyed->name) != NULL;
+    if (is_for_anthropic && setup->is_sealed)
         fetch_served(setup, rules);
-    else if (session->account != NULL && is_for_anthropic(session) && !request_is_bare(request))
+    else if (is_for_anthropic && setup->account != NULL && !setup->is_bare)
         check_served(setup, rules);
-    return !session_is_sealed(session) ||
-           skip_web_preflight(setup->policy, request, managed, error);
+    return !setup->is_sealed || skip_web_preflight(setup, error);
 }
 
 static void
 export_from(const Setup *setup, const char *folder, const char *name, const GPtrArray *rules)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    json_t *names = json_array();
-    for (size_t i = 0; i < G_N_ELEMENTS(ignored_variables); i++)
-        json_array_append_new(names, json_string(ignored_variables[i]));
-    json_object_set_new(setup_check(setup, OWNER_PROJECT, path, rules), "exports", names);
+    json_object_set_new(setup_check(setup, OWNER_PROJECT, path, rules), "exports",
+                        setup_json_list(ignored_variables));
 }
 
 /* With this variable it ignores a project's choice of provider itself, in a worktree that it enters
@@ -127,41 +111,39 @@ export_from(const Setup *setup, const char *folder, const char *name, const GPtr
 static void
 keep_route(const Setup *setup, const GPtrArray *rules)
 {
-    const char *const *names = setup->request->agent->project_settings;
-    export_from(setup, setup->request->project->root, names[0], rules);
+    const char *const *names = setup->agent->project_settings;
+    export_from(setup, setup->root, names[0], rules);
     for (; *names != NULL; names++)
         export_from(setup, ".", *names, rules);
     policy_set_variable(setup->policy, "CLAUDE_CODE_HOST_KEEPS_ROUTE", "1");
 }
 
-bool
-claude_set_up(const Setup *setup, GError **error)
+static bool
+set_up(const Setup *setup, GError **error)
 {
-    const Request *request = setup->request;
-    const Session *session = setup->session;
-    skip_first_run(setup->policy, request, session);
-    if (session->identity == NULL)
+    skip_first_run(setup);
+    if (setup->identity == NULL)
         return true;
 
-    g_autoptr(GPtrArray) rules = routing_new_rules();
-    routing_forbid_routes(rules, request, session, "env.");
-    routing_add(rules, "forceLoginGatewayUrl=?*");
+    g_autoptr(GPtrArray) rules = rules_new();
+    setup_forbid_routes(rules, setup, "env.");
+    rules_add(rules, "forceLoginGatewayUrl=?*");
     if (!dropped_check(setup, "settings.json", rules, NULL, error))
         return false;
 
     g_ptr_array_set_size(rules, 0);
-    routing_forbid_variables(rules, request, session, "env.");
-    routing_add(rules, "apiKeyHelper=?*");
-    routing_add(rules, "primaryApiKey=?*");
-    routing_add(rules, "forceLoginGatewayUrl=?*");
-    routing_add(rules, "forceLoginMethod=%s", session->identity->login != NULL ? "gateway" : "?*");
+    setup_forbid_variables(rules, setup, "env.");
+    rules_add(rules, "apiKeyHelper=?*");
+    rules_add(rules, "primaryApiKey=?*");
+    rules_add(rules, "forceLoginGatewayUrl=?*");
+    rules_add(rules, "forceLoginMethod=%s", setup->identity->login != NULL ? "gateway" : "?*");
     setup_check(setup, OWNER_STATE, "remote-settings.json", rules); /* its copy of what is served */
     if (!keep_to_policy(setup, rules, error))
         return false;
 
-    routing_forbid_proxies(rules, "env.");      /* which only the administrator may name */
-    routing_add(rules, "!forceLoginMethod=c*"); /* here it only preselects */
-    for (const char *const *name = request->agent->project_settings; *name != NULL; name++)
+    setup_forbid_proxies(rules, "env.");      /* which only the administrator may name */
+    rules_add(rules, "!forceLoginMethod=c*"); /* here it only preselects */
+    for (const char *const *name = setup->agent->project_settings; *name != NULL; name++)
         setup_check(setup, OWNER_PROJECT, *name, rules);
     for (size_t i = 0; i < G_N_ELEMENTS(state_settings); i++)
         setup_check(setup, OWNER_STATE, state_settings[i], rules);
@@ -172,3 +154,42 @@ claude_set_up(const Setup *setup, GError **error)
     keep_route(setup, rules);
     return true;
 }
+
+const Agent claude_agent = {
+    .name = "claude",
+    .install_command = "npm install -g @anthropic-ai/claude-code",
+    .exchange_variable = "CLAUDE_EXCHANGE_DIR",
+    .variables = LIST("CLAUDE_CONFIG_DIR={state}", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+                      "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1"),
+    .hosts = LIST("platform.claude.com:443", "[2607:6bc0::/32]:443"),
+    .providers = SUPPORTS({"anthropic", .login = LIST("auth", "login")}),
+    .identity_variables = LIST(
+        "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
+        "ANTHROPIC_CONFIG_DIR", "ANTHROPIC_PROFILE", "CLAUDE_CODE_*_FILE_DESCRIPTOR",
+        "CLAUDE_CODE_*_TOKEN", "CLAUDE_CODE_HOST_AUTH_*", "CLAUDE_CODE_HOST_CREDS_*",
+        "CLAUDE_CODE_OAUTH_CLIENT_ID", "CLAUDE_CODE_ORGANIZATION_UUID", "CLAUDE_CODE_PROVIDER_*"),
+    .route_variables =
+        LIST("ANTHROPIC_UNIX_SOCKET", "CLAUDE_CODE_API_BASE_URL", "CLAUDE_CODE_CUSTOM_OAUTH_URL",
+             "CLAUDE_CODE_RUNNER_MODEL_SOCKET", "CLAUDE_CODE_USE_ANTHROPIC_*",
+             "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_GATEWAY*",
+             "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_VERTEX"),
+    .credential_file = ".credentials.json",
+    .credential_variable = "CLAUDE_SECURESTORAGE_CONFIG_DIR",
+    .credential_path = ".credentials.json",
+    .own = {"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"},
+    .home_secret = ".claude.json",
+    .token_names = LIST("accessToken", "refreshToken"),
+    .context_path = "CLAUDE.md",
+    .skills_path = "skills",
+    .global_context = ".claude",
+    .policy_folder = "/etc/claude-code",
+    .policy_variable = "CLAUDE_CODE_*_SETTINGS_PATH",
+    .project_files = LIST(".claude", ".mcp.json"),
+    .project_settings = LIST(".claude/settings.local.json", ".claude/settings.json"),
+    .inert_keys = LIST("$schema", "additionalDirectories", "allow", "ask", "attribution", "commit",
+                       "defaultMode", "deny", "effortLevel", "includeCoAuthoredBy", "model",
+                       "outputStyle", "permissions", "pr", "theme"),
+    .autorun = LIST(".claude/", ".mcp.json"),
+    .asks_for_trust = true,
+    .set_up = set_up,
+};

@@ -1,16 +1,12 @@
 /* codex. It takes no provider from a project, and its managed files outrank the state directory's.
  * slop's lines go into the administrator's files of those names, whose text is trusted. */
-#include "launcher/policy/agent-setup.h"
+#include "launcher/agents/setup.h"
 
 #include <string.h>
 
+#include "launcher/agents/dropped.h"
 #include "launcher/agents/preflight/toml.h"
 #include "launcher/host/error.h"
-#include "launcher/policy/administrator.h"
-#include "launcher/policy/dropped.h"
-#include "launcher/policy/folder-trust.h"
-#include "launcher/policy/routing.h"
-#include "launcher/policy/sealed.h"
 
 #define NO_SANDBOX "danger-full-access"
 #define SANDBOX_VERDICT                                                                            \
@@ -20,11 +16,11 @@ typedef enum {
     DEFAULTS,     /* which the state directory's override */
     MANAGED,      /* merged over all others */
     REQUIREMENTS, /* in which a provider's table replaces all others of its name */
-    KINDS
-} Kind;
+    SYSTEM_FILES
+} SystemFile;
 
-static const char *const paths[KINDS] = {"/etc/codex/config.toml", "/etc/codex/managed_config.toml",
-                                         "/etc/codex/requirements.toml"};
+static const char *const paths[SYSTEM_FILES] = {
+    "/etc/codex/config.toml", "/etc/codex/managed_config.toml", "/etc/codex/requirements.toml"};
 
 static const char *const policy_keys[] = {
     "*experimental_bearer_token",
@@ -53,19 +49,19 @@ quote(const char *text)
 }
 
 static GPtrArray *
-list_conflicts(const Session *session)
+list_conflicts(const Setup *setup)
 {
-    const Provider *keyed = session->identity->provider;
+    const Provider *keyed = setup->identity->provider;
     const char *name = keyed != NULL ? keyed->name : "openai";
     const char *method = keyed != NULL ? "api" : "chatgpt";
-    GPtrArray *rules = routing_new_rules();
-    routing_add(rules, "*=*");
-    routing_add(rules, "!model_provider=%s", name);
-    routing_add(rules, "!allowed_model_providers=*?%s?*", name);
-    routing_add(rules, "!forced_login_method=%s", method);
-    routing_add(rules, "!allowed_login_methods=*?%s?*", method);
-    routing_add(rules, "!chatgpt_base_url=https://chatgpt.com/*");
-    routing_exempt_own_urls(rules, session, "openai_base_url");
+    GPtrArray *rules = rules_new();
+    rules_add(rules, "*=*");
+    rules_add(rules, "!model_provider=%s", name);
+    rules_add(rules, "!allowed_model_providers=*?%s?*", name);
+    rules_add(rules, "!forced_login_method=%s", method);
+    rules_add(rules, "!allowed_login_methods=*?%s?*", method);
+    rules_add(rules, "!chatgpt_base_url=https://chatgpt.com/*");
+    setup_exempt_own_urls(rules, setup, "openai_base_url");
     return rules;
 }
 
@@ -87,22 +83,22 @@ find_route(const void *data, GError **error)
 static bool
 check_dropped(const Setup *setup, GError **error)
 {
-    g_autoptr(GPtrArray) conflicts = list_conflicts(setup->session);
-    g_autoptr(GPtrArray) routes = routing_new_rules();
-    routing_forbid_routes(routes, setup->request, setup->session, "");
+    g_autoptr(GPtrArray) conflicts = list_conflicts(setup);
+    g_autoptr(GPtrArray) routes = rules_new();
+    setup_forbid_routes(routes, setup, "");
     return dropped_check(setup, "config.toml", conflicts, find_route, error) &&
            dropped_check(setup, ".env", routes, NULL, error);
 }
 
 static bool
-check_provider(const Toml *toml, const Request *request, const Session *session, GError **error)
+check_provider(const Toml *toml, const Setup *setup, GError **error)
 {
-    g_autoptr(GPtrArray) rules = list_conflicts(session);
+    g_autoptr(GPtrArray) rules = list_conflicts(setup);
     const char *found = toml_find_forbidden(toml, policy_keys, (const char *const *)rules->pdata);
     if (found == NULL)
         return true;
 
-    g_autofree char *verdict = setup_verdict(request, session, OWNER_ADMINISTRATOR);
+    g_autofree char *verdict = setup_verdict(setup, OWNER_ADMINISTRATOR);
     g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s in %s %s", found, toml->path, verdict);
     return false;
 }
@@ -128,9 +124,8 @@ add_defaults(Toml *toml, const Setup *setup)
     toml_offer(toml, "analytics.enabled = false");
     toml_offer(toml, "features.plugins = false");
 
-    g_autofree char *root = quote(setup->request->project->root);
-    if (root != NULL && !toml_has(toml, "projects") &&
-        folder_trust_holds(setup->request, setup->session))
+    g_autofree char *root = quote(setup->root);
+    if (root != NULL && !toml_has(toml, "projects") && setup->is_trusted)
         g_string_append_printf(toml->text, "\n[projects.%s]\ntrust_level = \"trusted\"\n", root);
 }
 
@@ -147,7 +142,7 @@ pin_key(Toml *toml, const Setup *setup, const char *base_url)
     g_string_append_printf(toml->text,
                            "\n[model_providers.slop]\nname = \"OpenAI\"\nwire_api = \"responses\"\n"
                            "base_url = %s\nenv_key = \"%s\"\n",
-                           url, setup->session->identity->key_variable);
+                           url, setup->identity->key_variable);
 }
 
 static void
@@ -160,24 +155,22 @@ pin_login(Toml *toml)
 }
 
 static bool
-write_file(const Setup *setup, Kind kind, GError **error)
+write_file(const Setup *setup, SystemFile kind, GError **error)
 {
-    const Request *request = setup->request;
-    const Session *session = setup->session;
-    bool has_account = session->account != NULL && session->identity != NULL;
+    bool has_account = setup->account != NULL && setup->identity != NULL;
     g_auto(Toml) toml = {0};
-    g_autofree char *text = administrator_read(request, paths[kind], error);
+    const char *text = setup_read_managed(setup, paths[kind], error);
     if (text == NULL || !toml_parse(&toml, paths[kind], text, error) ||
-        (has_account && !check_provider(&toml, request, session, error)) ||
-        (!setup->policy->may_nest && !request_is_bare(request) && !check_sandbox(&toml, error)))
+        (has_account && !check_provider(&toml, setup, error)) ||
+        (!setup->policy->may_nest && !setup->is_bare && !check_sandbox(&toml, error)))
         return false;
 
-    g_autofree char *url = routing_base_url(session);
+    g_autofree char *url = setup_base_url(setup);
     if (kind == DEFAULTS)
         add_defaults(&toml, setup);
     else if (url != NULL)
         pin_key(&toml, setup, url);
-    else if (kind == MANAGED && has_account && session->identity->login != NULL)
+    else if (kind == MANAGED && has_account && setup->identity->login != NULL)
         pin_login(&toml);
     if (toml.text->len > 0)
         link_list_add(setup->policy->texts, toml.path, toml.text->str);
@@ -187,13 +180,9 @@ write_file(const Setup *setup, Kind kind, GError **error)
 static json_t *
 check_copy(const Setup *setup, const char *const *keys, const GPtrArray *rules)
 {
-    g_autofree char *copy =
-        g_build_filename(setup->session->state->directory, "cloud-config-bundle-cache.json", NULL);
-    json_t *list = json_array();
-    for (; *keys != NULL; keys++)
-        json_array_append_new(list, json_string(*keys));
+    g_autofree char *copy = g_build_filename(setup->state, "cloud-config-bundle-cache.json", NULL);
     json_t *source = setup_check(setup, OWNER_ADMINISTRATOR, copy, rules);
-    json_object_set_new(source, "toml", list);
+    json_object_set_new(source, "toml", setup_json_list(keys));
     return source;
 }
 
@@ -202,7 +191,7 @@ check_copy(const Setup *setup, const char *const *keys, const GPtrArray *rules)
 static void
 check_served(const Setup *setup)
 {
-    g_autoptr(GPtrArray) rules = list_conflicts(setup->session);
+    g_autoptr(GPtrArray) rules = list_conflicts(setup);
     check_copy(setup, policy_keys, rules);
     json_object_update_new(setup->preflight,
                            json_pack("{s[ss] sb}", "renew", "features", "list", "watches", true));
@@ -210,27 +199,51 @@ check_served(const Setup *setup)
         return;
 
     g_ptr_array_set_size(rules, 0);
-    for (const char *const *rule = sandbox_rules; *rule != NULL; rule++)
-        routing_add(rules, "%s", *rule);
+    rules_add_all(rules, sandbox_rules);
     json_object_set_new(check_copy(setup, sandbox_keys, rules), "verdict",
                         json_string(SANDBOX_VERDICT));
 }
 
-bool
-codex_set_up(const Setup *setup, GError **error)
+static bool
+set_up(const Setup *setup, GError **error)
 {
-    for (int kind = 0; kind < KINDS; kind++)
-        if (!write_file(setup, (Kind)kind, error))
+    for (int kind = 0; kind < SYSTEM_FILES; kind++)
+        if (!write_file(setup, (SystemFile)kind, error))
             return false;
 
-    g_autoptr(GPtrArray) rules = routing_new_rules();
-    routing_forbid_variables(rules, setup->request, setup->session, "");
-    routing_forbid_proxies(rules, "");
+    g_autoptr(GPtrArray) rules = rules_new();
+    setup_forbid_variables(rules, setup, "");
+    setup_forbid_proxies(rules, "");
     setup_check(setup, OWNER_STATE, ".env", rules);
-    if (setup->session->identity == NULL)
+    if (setup->identity == NULL)
         return true;
-    if (setup->session->account != NULL && setup->session->identity->login != NULL &&
-        !request_is_bare(setup->request))
+    if (setup->account != NULL && setup->identity->login != NULL && !setup->is_bare)
         check_served(setup);
     return check_dropped(setup, error);
 }
+
+const Agent codex_agent = {
+    .name = "codex",
+    .install_command = "npm install -g @openai/codex",
+    .exchange_variable = "CODEX_EXCHANGE_DIR",
+    .variables = LIST("CODEX_HOME={state}"),
+    .providers = SUPPORTS({"openai", "CODEX_API_KEY", LIST("login")}),
+    .identity_variables = LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY",
+                               "OPENAI_FEDERATION_*", "OPENAI_IDENTITY_*"),
+    .route_variables = LIST("CODEX_*_BASE_URL", "CODEX_*_URL_OVERRIDE", "CODEX_APP_SERVER_LOGIN_*"),
+    .credential_file = "auth.json",
+    .credential_path = "auth.json",
+    .lock_file = "auth.lock",
+    .racy_host = "auth.openai.com",
+    .own = {"CODEX_HOME", ".codex", "auth.json"},
+    .token_names = LIST("access_token", "refresh_token", "OPENAI_API_KEY"),
+    .context_path = "AGENTS.md",
+    .skills_path = "skills",
+    .global_context = ".codex",
+    .policy_folder = "/etc/codex",
+    .project_files = LIST(".codex"),
+    .project_settings = LIST(".codex/config.toml", ".codex/hooks.json", ".codex/rules/*"),
+    .autorun = LIST(".codex/"),
+    .asks_for_trust = true,
+    .set_up = set_up,
+};

@@ -1,10 +1,11 @@
 /* opencode. One variable outranks all its files but the administrator's. It is merged with them key
  * by key, though, and so cannot take a header or a model's own address away. */
-#include "launcher/policy/agent-setup.h"
+#include "launcher/agents/setup.h"
 
+#include "launcher/agents/dropped.h"
 #include "launcher/host/error.h"
-#include "launcher/policy/dropped.h"
-#include "launcher/policy/routing.h"
+
+#define CONFIG_VARIABLE "OPENCODE_CONFIG_CONTENT"
 
 static const char *const names[] = {"opencode.json", "opencode.jsonc", "config.json"};
 #define PROJECT_NAMES 2
@@ -14,82 +15,180 @@ static const char *const choosing_keys[] = {
     "*apiKey", "*authToken", "*baseURL", "*api", "*npm", "env", "*organization", "*project",
 };
 
-static const char *
-account_provider(const Session *session)
+/* A worker of such a name would take the place of one of opencode's own. */
+static const char *const built_in_agents[] = {
+    "build", "plan", "general", "explore", "scout", "compaction", "summary", "title", NULL,
+};
+
+static json_t *
+provider_new(const Endpoint *endpoint)
 {
-    const Identity *identity = session->identity;
+    json_t *models = json_object();
+    for (unsigned i = 0; i < endpoint->models->len; i++) {
+        const Model *model = endpoint->models->pdata[i];
+        unsigned context = model->context != 0 ? model->context : CONTEXT_TOKENS_ADVISED;
+        unsigned output =
+            model->output != 0 ? model->output : MIN(OUTPUT_TOKENS_USUAL, context / 4);
+        json_object_set_new(models, model->id,
+                            json_pack("{ss* sb s{si si}}", "name", model->name, "reasoning",
+                                      model->reasoning, "limit", "context", context, "output",
+                                      output));
+    }
+    g_autofree char *url = endpoint_url(endpoint);
+    g_autofree char *name = endpoint_provider(endpoint);
+    return json_pack("{ss ss s{ss} so}", "name", name, "npm", "@ai-sdk/openai-compatible",
+                     "options", "baseURL", url, "models", models);
+}
+
+static void
+add_worker(json_t *workers, const Endpoint *endpoint)
+{
+    g_autofree char *name = g_strv_contains(built_in_agents, endpoint->name)
+                                ? endpoint_provider(endpoint)
+                                : g_strdup(endpoint->name);
+    g_autofree char *model = endpoint_first_model(endpoint);
+    g_autofree char *description = endpoint_describe(endpoint);
+    json_object_set_new(
+        workers, name,
+        json_pack("{ss ss ss}", "mode", "subagent", "model", model, "description", description));
+}
+
+static json_t *
+config_new(const Setup *setup)
+{
+    json_t *providers = json_object();
+    json_t *workers = json_object();
+    json_auto_t *enabled = json_array();
+    json_t *config = json_pack("{so so}", "provider", providers, "agent", workers);
+    for (unsigned i = 0; i < setup->endpoints->len; i++) {
+        const Endpoint *endpoint = setup->endpoints->pdata[i];
+        g_autofree char *name = endpoint_provider(endpoint);
+        json_object_set_new(providers, name, provider_new(endpoint));
+        json_array_append_new(enabled, json_string(name));
+        if (endpoint_is_worker(endpoint, setup->endpoints))
+            add_worker(workers, endpoint);
+    }
+
+    const Endpoint *leader = endpoints_leader(setup->endpoints, setup->agent->is_offline);
+    g_autofree char *model = leader != NULL ? endpoint_first_model(leader) : NULL;
+    json_object_update_new(config, json_pack("{ss*}", "model", model));
+
+    /* Left to itself, opencode chooses among the providers that its configuration names. */
+    bool has_credential = setup->account != NULL || setup->login != NULL;
+    for (unsigned i = 0; leader == NULL && has_credential && i < setup->identity->providers->len;
+         i++)
+        json_object_set_new(providers, setup->identity->providers->pdata[i], json_object());
+
+    if (setup->agent->is_offline)
+        json_object_update_new(config,
+                               json_pack("{ss sO ss}", "small_model", model, "enabled_providers",
+                                         enabled, "share", "disabled"));
+    return config;
+}
+
+/* Sets the variable to @own and what it has already, merged. Where they differ, @own wins if it
+ * @is_binding. An error calls it @what. */
+static bool
+add_config(Policy *policy, json_t *own, bool is_binding, const char *what, GError **error)
+{
+    const char *before = g_environ_getenv(policy->environment, CONFIG_VARIABLE);
+    json_auto_t *given = json_loads(before != NULL && *before != '\0' ? before : "{}", 0, NULL);
+    json_t *merged = is_binding ? given : own;
+    if (json_object_update_recursive(merged, is_binding ? own : given) < 0) {
+        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
+                    CONFIG_VARIABLE
+                    " must be a JSON object, without comments, for %s to be added to it.",
+                    what);
+        return false;
+    }
+    g_autofree char *text = json_dumps(merged, JSON_COMPACT);
+    policy_set_variable(policy, CONFIG_VARIABLE, text);
+    return true;
+}
+
+static bool
+offer_endpoints(const Setup *setup, GError **error)
+{
+    Policy *policy = setup->policy;
+    if (setup->agent->is_offline) /* or it waits over a minute for the package that plugins use */
+        policy->environment =
+            g_environ_setenv(policy->environment, "npm_config_offline", "true", FALSE);
+
+    /* opencode would put a file or a variable in the place of these, were they in a role. */
+    json_auto_t *config = config_new(setup);
+    g_autofree char *plain = json_dumps(config, JSON_COMPACT);
+    g_autoptr(GString) text = g_string_new(plain);
+    g_string_replace(text, "{file:", "{ file:", 0);
+    g_string_replace(text, "{env:", "{ env:", 0);
+    json_auto_t *own = json_loads(text->str, 0, NULL);
+    return add_config(policy, own, false, "the Endpoints", error);
+}
+
+static const char *
+account_provider(const Setup *setup)
+{
+    const Identity *identity = setup->identity;
     return identity->provider != NULL ? identity->provider->name : identity->login->provider;
 }
 
 static bool
-pin(Policy *policy, const Session *session, GError **error)
+pin(const Setup *setup, GError **error)
 {
-    const char *name = account_provider(session);
+    const char *name = account_provider(setup);
     json_t *enabled = json_pack("[s]", name);
-    for (unsigned i = 0; session->endpoints != NULL && i < session->endpoints->list->len; i++) {
-        g_autofree char *local = endpoint_provider(session->endpoints->list->pdata[i]);
+    for (unsigned i = 0; setup->endpoints != NULL && i < setup->endpoints->len; i++) {
+        g_autofree char *local = endpoint_provider(setup->endpoints->pdata[i]);
         json_array_append_new(enabled, json_string(local));
     }
 
-    const char *variable = session->identity->key_variable;
+    const char *variable = setup->identity->key_variable;
     const Provider *built_in = provider_find(name);
     g_autofree char *key = variable != NULL ? g_strdup_printf("{env:%s}", variable) : NULL;
-    g_autofree char *url = variable != NULL ? routing_base_url(session)
-                                            : provider_url(built_in, built_in->api.base_path);
+    g_autofree char *url =
+        variable != NULL ? setup_base_url(setup) : provider_url(built_in, built_in->api.base_path);
     json_auto_t *own = json_pack("{so s{s{s{ss* ss*}}}}", "enabled_providers", enabled, "provider",
                                  name, "options", "baseURL", url, "apiKey", key);
-
-    const char *given = g_environ_getenv(policy->environment, OFFER_OPENCODE_VARIABLE);
-    json_auto_t *config = json_loads(given != NULL && *given != '\0' ? given : "{}", 0, NULL);
-    if (json_object_update_recursive(config, own) < 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    OFFER_OPENCODE_VARIABLE
-                    " must be a JSON object, without comments, for the Account to be added to it.");
-        return false;
-    }
-    g_autofree char *text = json_dumps(config, JSON_COMPACT);
-    policy_set_variable(policy, OFFER_OPENCODE_VARIABLE, text);
-    return true;
+    return add_config(setup->policy, own, true, "the Account", error);
 }
 
 static void
-forbid_for(GPtrArray *rules, const Session *session, const char *provider)
+forbid_for(GPtrArray *rules, const Setup *setup, const char *provider)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(choosing_keys); i++)
-        routing_add(rules, "provider.%s.%s=*", provider, choosing_keys[i]);
+        rules_add(rules, "provider.%s.%s=*", provider, choosing_keys[i]);
     g_autofree char *headers = g_strdup_printf("provider.%s.*headers.", provider);
-    routing_forbid_headers(rules, session, headers);
+    setup_forbid_headers(rules, setup, headers);
 }
 
 static void
 exempt_variable(GPtrArray *rules, const char *provider, const char *variable)
 {
-    routing_add(rules, "!provider.%s.*={env:%s}", provider, variable);
-    routing_add(rules, "!provider.%s.*=Bearer {env:%s}", provider, variable);
-    routing_add(rules, "!provider.%s.env=[\"%s\"]", provider, variable);
+    rules_add(rules, "!provider.%s.*={env:%s}", provider, variable);
+    rules_add(rules, "!provider.%s.*=Bearer {env:%s}", provider, variable);
+    rules_add(rules, "!provider.%s.env=[\"%s\"]", provider, variable);
 }
 
 static GPtrArray *
-list_rules(const Session *session)
+list_rules(const Setup *setup)
 {
-    const Identity *identity = session->identity;
-    GPtrArray *rules = routing_new_rules();
-    routing_add(rules, "*{env:*=*"); /* which is replaced in keys too */
-    routing_add(rules, "*{file:*=*");
-    routing_exempt_own_urls(rules, session, "provider.*.baseURL");
-    routing_exempt_own_urls(rules, session, "provider.*.api");
+    const Identity *identity = setup->identity;
+    GPtrArray *rules = rules_new();
+    rules_add(rules, "*{env:*=*"); /* which is replaced in keys too */
+    rules_add(rules, "*{file:*=*");
+    setup_exempt_own_urls(rules, setup, "provider.*.baseURL");
+    setup_exempt_own_urls(rules, setup, "provider.*.api");
 
     for (unsigned i = 0; i < identity->providers->len; i++) {
         const Provider *provider = provider_find(identity->providers->pdata[i]);
-        forbid_for(rules, session, provider->name);
+        forbid_for(rules, setup, provider->name);
         exempt_variable(rules, provider->name, provider->key_variable);
-        routing_add(rules, "!provider.%s.*npm=@ai-sdk/%s", provider->name, provider->name);
+        rules_add(rules, "!provider.%s.*npm=@ai-sdk/%s", provider->name, provider->name);
     }
     if (identity->provider != NULL)
         exempt_variable(rules, identity->provider->name, identity->key_variable);
     if (identity->provider != NULL && provider_find(identity->provider->name) == NULL) {
-        forbid_for(rules, session, identity->provider->name);
-        routing_add(rules, "!provider.*.npm=@ai-sdk/*");
+        forbid_for(rules, setup, identity->provider->name);
+        rules_add(rules, "!provider.*.npm=@ai-sdk/*");
     }
     return rules;
 }
@@ -112,70 +211,110 @@ check_users(const Setup *setup, const GPtrArray *rules)
     const char *folder = g_environ_getenv(environment, "OPENCODE_CONFIG_DIR");
     g_autofree char *own =
         g_build_filename(g_environ_getenv(environment, "XDG_CONFIG_HOME"), "opencode", NULL);
-    g_autofree char *in_home = g_build_filename(setup->request->places->home, ".opencode", NULL);
+    g_autofree char *in_home = g_build_filename(setup->places->home, ".opencode", NULL);
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         check(setup, OWNER_STATE, own, names[i], rules);
-    for (const char *const *name = setup->request->agent->project_settings; *name != NULL; name++)
+    for (const char *const *name = setup->agent->project_settings; *name != NULL; name++)
         check(setup, OWNER_PROJECT, "", *name, rules);
     for (size_t i = 0; i < PROJECT_NAMES; i++) {
         check(setup, OWNER_STATE, in_home, names[i], rules);
-        if (folder != NULL && setup->session->account != NULL)
+        if (folder != NULL && setup->account != NULL)
             check(setup, OWNER_PROJECT, folder, names[i], rules);
     }
-    if (file != NULL && setup->session->account != NULL)
+    if (file != NULL && setup->account != NULL)
         check(setup, OWNER_PROJECT, "", file, rules);
     json_object_set_new(check(setup, OWNER_STATE, "", "", rules), "variable",
-                        json_string(OFFER_OPENCODE_VARIABLE));
+                        json_string(CONFIG_VARIABLE));
 }
 
 /* The administrator's file outranks the variable, so it can choose any provider. */
 static void
 check_administrators(const Setup *setup, GPtrArray *rules)
 {
-    const char *name = account_provider(setup->session);
-    routing_add(rules, "provider.*apiKey=*");
-    routing_add(rules, "enabled_providers=*");
-    routing_add(rules, "!enabled_providers=*\"%s\"*", name);
-    routing_add(rules, "disabled_providers=*\"%s\"*", name);
+    const char *name = account_provider(setup);
+    rules_add(rules, "provider.*apiKey=*");
+    rules_add(rules, "enabled_providers=*");
+    rules_add(rules, "!enabled_providers=*\"%s\"*", name);
+    rules_add(rules, "disabled_providers=*\"%s\"*", name);
     static const char *const models[] = {"model", "small_model", "agent.*.model"};
     for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
-        routing_add(rules, "%s=*", models[i]);
-        routing_add(rules, "!%s=%s/*", models[i], name);
+        rules_add(rules, "%s=*", models[i]);
+        rules_add(rules, "!%s=%s/*", models[i], name);
     }
     for (size_t i = 0; i < PROJECT_NAMES; i++)
-        check(setup, OWNER_ADMINISTRATOR, setup->request->agent->policy_folder, names[i], rules);
+        check(setup, OWNER_ADMINISTRATOR, setup->agent->policy_folder, names[i], rules);
 }
 
 static bool
 check_dropped(const Setup *setup, GError **error)
 {
-    const GPtrArray *providers = setup->session->identity->providers;
-    g_autoptr(GPtrArray) rules = routing_new_rules();
-    routing_add(rules, "model=?*");
+    const GPtrArray *providers = setup->identity->providers;
+    g_autoptr(GPtrArray) rules = rules_new();
+    rules_add(rules, "model=?*");
     for (char **name = (char **)providers->pdata; *name != NULL; name++) {
-        routing_add(rules, "!model=%s/*", *name);
-        routing_add(rules, "provider.%s.*baseURL=?*", *name);
-        routing_add(rules, "provider.%s.*api=?*", *name);
+        rules_add(rules, "!model=%s/*", *name);
+        rules_add(rules, "provider.%s.*baseURL=?*", *name);
+        rules_add(rules, "provider.%s.*api=?*", *name);
     }
-    routing_exempt_own_urls(rules, setup->session, "provider.*");
+    setup_exempt_own_urls(rules, setup, "provider.*");
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (!dropped_check(setup, names[i], rules, NULL, error))
             return false;
     return true;
 }
 
-bool
-opencode_set_up(const Setup *setup, GError **error)
+static bool
+set_up(const Setup *setup, GError **error)
 {
-    const Session *session = setup->session;
-    if (session->identity == NULL)
+    if (setup->endpoints != NULL && !offer_endpoints(setup, error))
+        return false;
+    if (setup->identity == NULL)
         return true;
 
-    g_autoptr(GPtrArray) rules = list_rules(session);
+    g_autoptr(GPtrArray) rules = list_rules(setup);
     check_users(setup, rules);
-    if (session->account == NULL)
+    if (setup->account == NULL)
         return check_dropped(setup, error);
     check_administrators(setup, rules);
-    return pin(setup->policy, session, error);
+    return pin(setup, error);
 }
+
+const Agent opencode_agent = {
+    .name = "opencode",
+    .install_command = "npm install -g opencode-ai",
+    .exchange_variable = "OPENCODE_EXCHANGE_DIR",
+    .variables = LIST("XDG_CONFIG_HOME={state}/config", "XDG_DATA_HOME={state}/data",
+                      "XDG_STATE_HOME={state}/state", "OPENCODE_DISABLE_AUTOUPDATE=1",
+                      "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "OPENCODE_DISABLE_MODELS_FETCH=1"),
+    .providers =
+        SUPPORTS({"openai", .login = LIST("auth", "login", "--provider", "openai"),
+                  .callback = "http://localhost:1455/auth/callback"},
+                 {"anthropic"}, {"google", "GOOGLE_GENERATIVE_AI_API_KEY"}, {"openrouter"}),
+    .takes_any_key = true,
+    .identity_variables = LIST("OPENCODE_AUTH_CONTENT", "GOOGLE_GENERATIVE_AI_API_KEY",
+                               "ANTHROPIC_AUTH_TOKEN", PROVIDER_KEYS),
+    .route_variables = LIST("OPENCODE_MODELS_PATH", "OPENCODE_MODELS_URL"),
+    .credential_file = "auth.json",
+    .credential_path = "data/opencode/auth.json",
+    .racy_host = "auth.openai.com",
+    .own = {"XDG_DATA_HOME", ".local/share", "opencode/auth.json"},
+    .token_names = LIST("access", "refresh", "key"),
+    .settings_variable = "XDG_CONFIG_HOME",
+    .context_path = "config/opencode/AGENTS.md",
+    .skills_path = "config/opencode/skills",
+    .global_context = ".config/opencode",
+    .idle_host = "registry.npmjs.org",
+    .unpack_variable = "BUN_TMPDIR",
+    .unpack_argument = "/no/such/project",
+    .policy_folder = "/etc/opencode",
+    .policy_variable = "OPENCODE_TEST_MANAGED_CONFIG_DIR",
+    .project_files = LIST(".opencode", "opencode.json", "opencode.jsonc", "tui.json", "tui.jsonc"),
+    .project_settings = LIST(".opencode/opencode.jsonc", ".opencode/opencode.json",
+                             "opencode.jsonc", "opencode.json"),
+    .inert_keys = LIST("$schema", "autoupdate", "bash", "edit", "instructions", "model",
+                       "permission", "small_model", "theme", "webfetch"),
+    .autorun = LIST(".opencode/", "opencode.json", "opencode.jsonc"),
+    .set_up = set_up,
+    .offline_verb = "opencode-local",
+};

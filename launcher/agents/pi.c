@@ -1,58 +1,117 @@
 /* pi. It takes providers from its state directory alone, asks for itself before it loads anything
  * of a project's, and has no administrator's policy. */
-#include "launcher/policy/agent-setup.h"
+#include "launcher/agents/setup.h"
 
+#include "launcher/agents/dropped.h"
 #include "launcher/host/error.h"
-#include "launcher/policy/dropped.h"
-#include "launcher/policy/routing.h"
-#include "launcher/policy/sealed.h"
 
-#define EXTENSION_FILE "pi-sealed.ts"
-#define EXTENSION_PATH "/.slop/pi/sealed.ts"
+#define FOLDER "/.slop/pi/"
 
-static bool
-point_at_relay(const Setup *setup, GError **error)
+/* pi takes these only as its first word. */
+static const char *const subcommands[] = {
+    "auth", "config", "install", "list", "mcp", "remove", "uninstall", "update", NULL,
+};
+
+/* Puts the option @name and its @value first among pi's arguments, if they start a session. */
+static void
+add_option(const Setup *setup, const char *name, const char *value)
 {
     Policy *policy = setup->policy;
-    g_autofree char *source =
-        g_build_filename(setup->request->places->libexec, EXTENSION_FILE, NULL);
-    g_autofree char *extension = NULL;
-    if (!g_file_get_contents(source, &extension, NULL, NULL)) {
+    if (!setup->is_agent ||
+        (policy->arguments[1] != NULL && g_strv_contains(subcommands, policy->arguments[1])))
+        return;
+
+    g_auto(GStrv) given = policy->arguments;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, given[0], name, value, NULL);
+    g_strv_builder_addv(builder, (const char **)given + 1);
+    policy->arguments = g_strv_builder_end(builder);
+}
+
+/* Has pi load the installed file @name, from @path in the Jail. */
+static bool
+add_extension(const Setup *setup, const char *name, const char *path, GError **error)
+{
+    g_autofree char *source = g_build_filename(setup->places->libexec, name, NULL);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(source, &text, NULL, NULL)) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s is missing. Install slop again.",
                     source);
         return false;
     }
-    link_list_add(policy->texts, EXTENSION_PATH, extension);
-    if (!setup->is_agent || !offer_pi_takes_options(policy->arguments))
-        return true;
-
-    g_auto(GStrv) given = policy->arguments;
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, given[0], "--extension", EXTENSION_PATH, NULL);
-    g_strv_builder_addv(builder, (const char **)given + 1);
-    policy->arguments = g_strv_builder_end(builder);
+    link_list_add(setup->policy->texts, path, text);
+    add_option(setup, "--extension", path);
     return true;
 }
 
-static GPtrArray *
-list_rules(const Session *session)
+static json_t *
+endpoint_to_json(const Endpoint *endpoint, const GPtrArray *endpoints)
 {
-    const Identity *identity = session->identity;
-    GPtrArray *rules = routing_new_rules();
-    routing_add(rules, "httpProxy=?*");
-    routing_add(rules, "providers.*.apiKey=*");
-    routing_add(rules, "providers.*.baseUrl=*");
-    routing_forbid_headers(rules, session, "providers.*.headers.");
+    json_t *models = json_array();
+    for (unsigned i = 0; i < endpoint->models->len; i++) {
+        const Model *model = endpoint->models->pdata[i];
+        /* pi keeps 16384 tokens free, and with less than this would compact at every turn. */
+        unsigned context = MAX(model->context, CONTEXT_TOKENS_ADVISED);
+        json_array_append_new(models,
+                              json_pack("{ss ss sb si si}", "id", model->id, "name",
+                                        model->name != NULL ? model->name : model->id, "reasoning",
+                                        model->reasoning, "contextWindow", context, "maxTokens",
+                                        model->output != 0 ? model->output : OUTPUT_TOKENS_USUAL));
+    }
+    g_autofree char *provider = endpoint_provider(endpoint);
+    g_autofree char *url = endpoint_url(endpoint);
+    g_autofree char *role =
+        endpoint_is_worker(endpoint, endpoints) ? endpoint_describe(endpoint) : NULL;
+    return json_pack("{ss ss ss ss* so}", "name", endpoint->name, "provider", provider, "baseUrl",
+                     url, "role", role, "models", models);
+}
+
+static bool
+chooses_a_model(char **words)
+{
+    for (; *words != NULL && !g_str_equal(*words, "--"); words++)
+        if (g_str_equal(*words, "--model") || g_str_has_prefix(*words, "--model=") ||
+            g_str_has_prefix(*words, "--provider"))
+            return true;
+    return false;
+}
+
+/* The extension reads them from a file. */
+static bool
+offer_endpoints(const Setup *setup, GError **error)
+{
+    json_auto_t *list = json_array();
+    for (unsigned i = 0; i < setup->endpoints->len; i++)
+        json_array_append_new(list, endpoint_to_json(setup->endpoints->pdata[i], setup->endpoints));
+    g_autofree char *text = json_dumps(list, JSON_COMPACT);
+    link_list_add(setup->policy->texts, FOLDER "endpoints.json", text);
+
+    const Endpoint *leader = endpoints_leader(setup->endpoints, setup->agent->is_offline);
+    g_autofree char *model = leader != NULL ? endpoint_first_model(leader) : NULL;
+    if (model != NULL && !chooses_a_model(setup->policy->arguments))
+        add_option(setup, "--model", model);
+    return add_extension(setup, "pi-extension.ts", FOLDER "local-ai.ts", error);
+}
+
+static GPtrArray *
+list_rules(const Setup *setup)
+{
+    const Identity *identity = setup->identity;
+    GPtrArray *rules = rules_new();
+    rules_add(rules, "httpProxy=?*");
+    rules_add(rules, "providers.*.apiKey=*");
+    rules_add(rules, "providers.*.baseUrl=*");
+    setup_forbid_headers(rules, setup, "providers.*.headers.");
     for (unsigned i = 0; i < identity->providers->len; i++) /* in its copy of the catalogue */
-        routing_add(rules, "%s.*baseUrl=*", (const char *)identity->providers->pdata[i]);
-    routing_exempt_own_urls(rules, session, "*.baseUrl");
+        rules_add(rules, "%s.*baseUrl=*", (const char *)identity->providers->pdata[i]);
+    setup_exempt_own_urls(rules, setup, "*.baseUrl");
     if (identity->key_variable == NULL)
         return rules;
 
     static const char *const schemes[] = {"", "Bearer "};
     for (size_t i = 0; i < G_N_ELEMENTS(schemes); i++) {
-        routing_add(rules, "!providers.*=%s$%s", schemes[i], identity->key_variable);
-        routing_add(rules, "!providers.*=%s${%s}", schemes[i], identity->key_variable);
+        rules_add(rules, "!providers.*=%s$%s", schemes[i], identity->key_variable);
+        rules_add(rules, "!providers.*=%s${%s}", schemes[i], identity->key_variable);
     }
     return rules;
 }
@@ -60,39 +119,65 @@ list_rules(const Session *session)
 static bool
 check_dropped(const Setup *setup, GError **error)
 {
-    const GPtrArray *providers = setup->session->identity->providers;
-    g_autoptr(GPtrArray) rules = routing_new_rules();
-    routing_add(rules, "defaultProvider=?*");
+    const GPtrArray *providers = setup->identity->providers;
+    g_autoptr(GPtrArray) rules = rules_new();
+    rules_add(rules, "defaultProvider=?*");
     for (char **name = (char **)providers->pdata; *name != NULL; name++) {
-        routing_add(rules, "!defaultProvider=%s", *name);
-        routing_add(rules, "providers.%s.*baseUrl=?*", *name);
+        rules_add(rules, "!defaultProvider=%s", *name);
+        rules_add(rules, "providers.%s.*baseUrl=?*", *name);
     }
-    routing_add(rules, "!defaultProvider=openai-codex"); /* its name for a login to openai */
-    routing_exempt_own_urls(rules, setup->session, "providers.*");
+    rules_add(rules, "!defaultProvider=openai-codex"); /* its name for a login to openai */
+    setup_exempt_own_urls(rules, setup, "providers.*");
     return dropped_check(setup, "settings.json", rules, NULL, error) &&
            dropped_check(setup, "models.json", rules, NULL, error);
 }
 
-bool
-pi_set_up(const Setup *setup, GError **error)
+static bool
+set_up(const Setup *setup, GError **error)
 {
     static const char *const files[] = {"models.json", "models-store.json", "settings.json"};
-    if (setup->session->identity == NULL)
+    if (setup->endpoints != NULL && !offer_endpoints(setup, error))
+        return false;
+    if (setup->identity == NULL)
         return true;
     if (!check_dropped(setup, error))
         return false;
 
-    g_autoptr(GPtrArray) rules = list_rules(setup->session);
+    g_autoptr(GPtrArray) rules = list_rules(setup);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         setup_check(setup, OWNER_STATE, files[i], rules);
 
     /* A key in its credential file would outrank the variable. It reads all these again. */
-    const Provider *keyed = setup->session->identity->provider;
+    const Provider *keyed = setup->identity->provider;
     if (keyed != NULL) {
         g_ptr_array_set_size(rules, 0);
-        routing_add(rules, "%s.*=*", keyed->name);
-        setup_check(setup, OWNER_STATE, setup->request->agent->credential_path, rules);
+        rules_add(rules, "%s.*=*", keyed->name);
+        setup_check(setup, OWNER_STATE, setup->agent->credential_path, rules);
     }
     json_object_set_new(setup->preflight, "watches", json_true());
-    return !session_is_sealed(setup->session) || point_at_relay(setup, error);
+    return !setup->is_sealed || add_extension(setup, "pi-sealed.ts", FOLDER "sealed.ts", error);
 }
+
+const Agent pi_agent = {
+    .name = "pi",
+    .install_command = "npm install -g @earendil-works/pi-coding-agent",
+    .exchange_variable = "PI_EXCHANGE_DIR",
+    .variables = LIST("PI_CODING_AGENT_DIR={state}", "PI_OFFLINE=1"),
+    .providers = SUPPORTS({"anthropic", .login = LIST("auth", "login", "anthropic")}, {"google"},
+                          {"openai", .login = LIST("auth", "login", "openai")},
+                          {"openrouter", .login = LIST("auth", "login", "openrouter")}),
+    .takes_any_key = true,
+    .identity_variables = LIST("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN", PROVIDER_KEYS),
+    .route_variables = LIST("GOOGLE_GENAI_USE_VERTEXAI"),
+    .credential_file = "auth.json",
+    .credential_path = "auth.json",
+    .own = {"PI_CODING_AGENT_DIR", ".pi/agent", "auth.json"},
+    .token_names = LIST("access", "refresh", "key"),
+    .context_path = "AGENTS.md",
+    .skills_path = "skills",
+    .global_context = ".pi/agent",
+    .project_settings = LIST(".pi/settings.json"),
+    .autorun = LIST(".pi/"),
+    .set_up = set_up,
+    .offline_verb = "pi-local",
+};

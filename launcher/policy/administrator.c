@@ -4,12 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/host/error.h"
+#include "launcher/agents/setup.h"
 #include "launcher/host/outside.h"
 #include "launcher/host/toolchain.h"
 
-/* With nesting, where the files also lie as the administrator wrote them, for an inner launch. */
-#define ORIGINALS_PATH "/.slop/administrator"
 #define ENTRIES_MAX 200
 #define FILE_SIZE_MAX (4 << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -17,60 +15,49 @@
 static char *
 source_of(const Request *request, const char *path)
 {
-    return g_strconcat(request->places->outer != NULL ? ORIGINALS_PATH : "", path, NULL);
-}
-
-static bool
-refuse(const char *path, const char *why, GError **error)
-{
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
-        "the administrator's policy %s cannot be given to the Jail: %s. Ask them to mend it.", path,
-        why);
-    return false;
+    return g_strconcat(request->places->policy_root, path, NULL);
 }
 
 /* Entry by entry, since slop adds files of its own there, and since each may be a link. */
 static bool
-list(GPtrArray *paths, const Request *request, const char *folder, GError **error)
+list(GPtrArray *files, const Request *request, const char *folder, GError **error)
 {
     g_autofree char *source = source_of(request, folder);
     if (access(source, F_OK) < 0)
         return true;
     g_autoptr(GDir) entries = g_dir_open(source, 0, NULL);
     if (entries == NULL)
-        return refuse(folder, "it cannot be listed", error);
+        return setup_refuse_managed(folder, "it cannot be listed", error);
 
     for (const char *name; (name = g_dir_read_name(entries)) != NULL;) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         g_autofree char *there = source_of(request, path);
-        if (paths->len == ENTRIES_MAX)
-            return refuse(folder, "it has more than " G_STRINGIFY(ENTRIES_MAX) " entries", error);
+        if (files->len == ENTRIES_MAX)
+            return setup_refuse_managed(
+                folder, "it has more than " G_STRINGIFY(ENTRIES_MAX) " entries", error);
         if (outside_is_tainted(request->exposure, there))
-            return refuse(path, "it leads to where a Jail could have written", error);
+            return setup_refuse_managed(path, "it leads to where a Jail could have written", error);
         if (g_str_has_suffix(name, ".d") && g_file_test(there, G_FILE_TEST_IS_DIR)) {
-            if (!list(paths, request, path, error))
+            if (!list(files, request, path, error))
                 return false;
         } else if (access(there, F_OK) == 0 || errno != ENOENT) {
-            g_ptr_array_add(paths, g_steal_pointer(&path));
+            g_autofree char *text = outside_read(request->exposure, there, FILE_SIZE_MAX);
+            bool is_text = text != NULL && g_utf8_validate(text, -1, NULL);
+            size_t mark =
+                is_text && g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+            link_list_add(files, path, is_text ? text + mark : NULL);
         }
     }
     return true;
 }
 
-static GPtrArray *
-list_for(const Request *request, const Agent *agent, GError **error)
-{
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    return agent->policy_folder == NULL || list(paths, request, agent->policy_folder, error)
-               ? g_steal_pointer(&paths)
-               : NULL;
-}
-
 GPtrArray *
-administrator_list(const Request *request, GError **error)
+administrator_list(const Request *request, const Agent *agent, GError **error)
 {
-    return list_for(request, request->agent, error);
+    g_autoptr(GPtrArray) files = link_list_new();
+    return agent->policy_folder == NULL || list(files, request, agent->policy_folder, error)
+               ? g_steal_pointer(&files)
+               : NULL;
 }
 
 /* In JSON or TOML: a command or its arguments, and a full path in those. */
@@ -103,41 +90,26 @@ grant_programs(const Toolchain *toolchain, const char *text)
 bool
 administrator_grant(Policy *policy, const Request *request, GError **error)
 {
-    for (const Agent *agent = agents; agent->name != NULL; agent++) {
+    for (const Agent *const *agent = agents; *agent != NULL; agent++) {
         if (request->agent != NULL && !policy->may_nest &&
-            !g_str_equal(agent->name, request->agent->name))
+            !g_str_equal((*agent)->name, request->agent->name))
             continue;
-        g_autoptr(GPtrArray) paths = list_for(request, agent, error);
-        if (paths == NULL)
+        g_autoptr(GPtrArray) files = administrator_list(request, *agent, error);
+        if (files == NULL)
             return false;
 
-        for (unsigned i = 0; i < paths->len; i++) {
-            g_autofree char *source = source_of(request, paths->pdata[i]);
+        for (unsigned i = 0; i < files->len; i++) {
+            const Link *file = files->pdata[i];
+            g_autofree char *source = source_of(request, file->path);
             g_autofree char *real = path_real(source);
-            g_autofree char *original = g_strconcat(ORIGINALS_PATH, paths->pdata[i], NULL);
-            policy_grant(policy, GRANT_READ, real, paths->pdata[i]);
+            g_autofree char *original = g_strconcat(PLACES_POLICY_ORIGINALS, file->path, NULL);
+            policy_grant(policy, GRANT_READ, real, file->path);
             if (policy->may_nest)
                 policy_grant(policy, GRANT_READ, real, original);
-
-            g_autofree char *text = administrator_read(request, paths->pdata[i], NULL);
-            if (text != NULL && !g_str_has_suffix(real, ".md"))
+            if (file->text != NULL && !g_str_has_suffix(real, ".md"))
                 grant_programs(&(Toolchain){policy, request->exposure, request->project->root},
-                               text);
+                               file->text);
         }
     }
     return true;
-}
-
-char *
-administrator_read(const Request *request, const char *path, GError **error)
-{
-    g_autofree char *source = source_of(request, path);
-    if (access(source, F_OK) < 0 && errno == ENOENT)
-        return g_strdup("");
-    g_autofree char *text = outside_read(request->exposure, source, FILE_SIZE_MAX);
-    if (text == NULL || !g_utf8_validate(text, -1, NULL)) {
-        refuse(path, "it is not a readable file of UTF-8 text and at most 4 MiB", error);
-        return NULL;
-    }
-    return g_strdup(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
 }

@@ -1,73 +1,24 @@
 #include "launcher/policy/agent-setup.h"
 
 #include "launcher/agents/preflight/config.h"
+#include "launcher/agents/setup.h"
+#include "launcher/policy/administrator.h"
+#include "launcher/policy/folder-trust.h"
 #include "launcher/policy/routing.h"
 #include "launcher/policy/tools/command.h"
 
-static json_t *
-path_new(const char *path)
-{
-    g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
-    return json_string(escaped);
-}
-
-char *
-setup_verdict(const Request *request, const Session *session, Owner owner)
-{
-    return g_strdup_printf(
-        "would have %s use another credential or provider than %s%s. %s", request->agent->name,
-        session->account != NULL           ? "Account "
-        : session->login_directory != NULL ? "the shared login"
-                                           : "the launch has",
-        session->account != NULL ? session->account->name : "",
-        owner == OWNER_ADMINISTRATOR
-            ? "That is the administrator's policy. Select an Account that agrees with it, or ask them."
-        : session->account == NULL && session->login_directory != NULL
-            ? "Remove it there. If that is what you want, pass it with -e NAME=VALUE, or add an Account for it."
-            : "Remove it there. For another provider, describe it under providers in your config.yaml, and add an Account for it.");
-}
-
-/* Returns their number. They are long, and most files have the same as the last. */
-static int
-add_rules(const Setup *setup, const GPtrArray *rules)
-{
-    json_t *all = json_object_get(setup->preflight, "rules");
-    g_autofree char *text = g_strjoinv("\n", (char **)rules->pdata);
-    if (g_strcmp0(text, json_string_value(json_array_get(all, json_array_size(all) - 1))) != 0)
-        json_array_append_new(all, json_string_nocheck(text));
-    return (int)json_array_size(all) - 1;
-}
-
-json_t *
-setup_check(const Setup *setup, Owner owner, const char *name, const GPtrArray *rules)
-{
-    const Request *request = setup->request;
-    const Session *session = setup->session;
-    if (session->identity == NULL || (owner != OWNER_PROJECT && session->account == NULL))
-        return NULL;
-
-    g_autofree char *path = owner == OWNER_STATE
-                                ? g_canonicalize_filename(name, session->state->directory)
-                                : g_strdup(name);
-    g_autofree char *verdict = setup_verdict(request, session, owner);
-    json_t *source = json_pack("{so si ss}", "file", path_new(path), "rules",
-                               add_rules(setup, rules), "verdict", verdict);
-    json_array_append_new(json_object_get(setup->preflight, "sources"), source);
-    return source;
-}
-
 /* A shim gives the agent the variables that the project's files set. */
 static void
-check_mise(const Setup *setup)
+check_mise(const Setup *setup, const Request *request, const Session *session)
 {
-    g_autofree char *mise =
-        setup->session->identity != NULL ? command_find_mise(setup->request, setup->session) : NULL;
+    g_autofree char *mise = setup->identity != NULL ? command_find_mise(request, session) : NULL;
     if (mise == NULL)
         return;
-    g_autoptr(GPtrArray) rules = routing_new_rules();
-    routing_forbid_variables(rules, setup->request, setup->session, "");
-    routing_forbid_proxies(rules, "");
-    json_object_set_new(setup_check(setup, OWNER_PROJECT, "", rules), "mise", path_new(mise));
+    g_autoptr(GPtrArray) rules = rules_new();
+    setup_forbid_variables(rules, setup, "");
+    setup_forbid_proxies(rules, "");
+    json_object_set_new(setup_check(setup, OWNER_PROJECT, "", rules), "mise",
+                        setup_json_path(mise));
 }
 
 /* In another command's Jail, the agent is started by its name. With nesting, that may be a link to
@@ -82,11 +33,9 @@ can_stand_in(const Policy *policy, const Request *request)
 }
 
 static void
-add_preflight(const Setup *setup)
+add_preflight(const Setup *setup, const Request *request, const Session *session)
 {
     Policy *policy = setup->policy;
-    const Request *request = setup->request;
-    const Session *session = setup->session;
     g_autofree char *program = setup->is_agent ? g_steal_pointer(&policy->program)
                                : can_stand_in(policy, request)
                                    ? command_find_agent(request, session)
@@ -94,8 +43,9 @@ add_preflight(const Setup *setup)
     if (program == NULL)
         return;
 
-    json_object_update_new(setup->preflight, json_pack("{so so}", "program", path_new(program),
-                                                       "root", path_new(request->project->root)));
+    json_object_update_new(setup->preflight,
+                           json_pack("{so so}", "program", setup_json_path(program), "root",
+                                     setup_json_path(request->project->root)));
     g_autofree char *text = json_dumps(setup->preflight, JSON_COMPACT);
     link_list_add(policy->texts, PREFLIGHT_CONFIG_PATH, text);
     if (setup->is_agent) {
@@ -114,21 +64,37 @@ bool
 setup_agent(Policy *policy, const Request *request, const Session *session, bool is_agent,
             GError **error)
 {
-    /* An inner launch may have no credential, and must not find one in the project either. */
-    Session checked = *session;
-    g_autoptr(Identity) nobody =
-        session->identity == NULL && request_has_identity(request)
-            ? identity_new(request->agent, NULL, request->settings->user, NULL)
-            : NULL;
-    checked.identity = nobody != NULL ? nobody : session->identity;
+    const Agent *agent = request->agent;
+    g_autoptr(GPtrArray) managed = administrator_list(request, agent, error);
+    if (managed == NULL)
+        return false;
 
     json_auto_t *preflight = json_pack("{s[] s[]}", "sources", "rules");
-    Setup setup = {policy, request, &checked, is_agent, preflight};
-    if (request->agent->set_up != NULL && !request->agent->set_up(&setup, error))
+    Setup setup = routing_describe(request, session);
+    setup.policy = policy;
+    setup.preflight = preflight;
+    setup.places = request->places;
+    setup.exposure = request->exposure;
+    setup.root = request->project->root;
+    setup.state = session->state->directory;
+    setup.endpoints = session->endpoints != NULL ? session->endpoints->list : NULL;
+    setup.managed = managed;
+    setup.is_agent = is_agent;
+    setup.is_bare = request_is_bare(request);
+    setup.is_trusted = agent->asks_for_trust && folder_trust_holds(request, session);
+
+    /* An inner launch may have no credential, and must not find one in the project either. */
+    g_autoptr(Identity) nobody = NULL;
+    if (session->identity == NULL && request_has_identity(request))
+        setup.identity = nobody = identity_new_anonymous(agent);
+
+    for (unsigned i = 0; setup.endpoints != NULL && i < setup.endpoints->len; i++)
+        json_array_append_new(policy->relays, endpoint_rules(setup.endpoints->pdata[i]));
+    if (agent->set_up != NULL && !agent->set_up(&setup, error))
         return false;
-    check_mise(&setup);
+    check_mise(&setup, request, session);
     if (json_array_size(json_object_get(preflight, "sources")) > 0)
-        add_preflight(&setup);
+        add_preflight(&setup, request, session);
     return true;
 }
 

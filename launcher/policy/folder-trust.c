@@ -4,13 +4,10 @@
 #include <unistd.h>
 
 #include "jail/sys/host.h"
-#include "launcher/host/error.h"
 #include "launcher/host/moves.h"
-#include "launcher/host/say.h"
 #include "launcher/policy/tools/command.h"
 
 #define FILE_SIZE_MAX (256 << 10) /* a larger one may hold anything */
-#define NAMES_SHOWN_MAX 10
 
 /* In an agent's folder, these only instruct it, or are its own leavings. */
 static const char *const inert_entries[] = {
@@ -24,40 +21,13 @@ static const char *const mise_files[] = {
     NULL,
 };
 
-/* Settings with no keys but these run nothing. */
-static const char *const inert_keys[] = {
-    "$schema",
-    "additionalDirectories",
-    "allow",
-    "ask",
-    "attribution",
-    "autoupdate",
-    "bash",
-    "commit",
-    "defaultMode",
-    "deny",
-    "edit",
-    "effortLevel",
-    "includeCoAuthoredBy",
-    "instructions",
-    "model",
-    "outputStyle",
-    "permission",
-    "permissions",
-    "pr",
-    "small_model",
-    "theme",
-    "webfetch",
-};
-
 static bool
-ends_with_inert_key(const char *start, const char *end)
+ends_with_inert_key(const char *const *keys, const char *start, const char *end)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(inert_keys); i++) {
-        size_t length = strlen(inert_keys[i]);
+    for (; keys != NULL && *keys != NULL; keys++) {
+        size_t length = strlen(*keys);
         const char *key = (size_t)(end - start) >= length + 2 ? end - length : NULL;
-        if (key != NULL && memcmp(key, inert_keys[i], length) == 0 && key[-1] == '"' &&
-            key[-2] != '\\')
+        if (key != NULL && memcmp(key, *keys, length) == 0 && key[-1] == '"' && key[-2] != '\\')
             return true;
     }
     return false;
@@ -66,17 +36,18 @@ ends_with_inert_key(const char *start, const char *end)
 /* The text is hostile, and is not parsed. A key's colon follows a quote, a blank or a comment; any
  * other is in a string. A substitution, as in {file:x}, could bring in anything. */
 static bool
-has_only_inert_keys(const GString *text)
+has_only_inert_keys(const Agent *agent, const GString *text)
 {
     for (const char *at = text->str + 1; at < text->str + text->len; at++)
-        if (*at == ':' && (at[-1] == '"' ? !ends_with_inert_key(text->str, at - 1)
-                                         : at[-1] == '/' || !g_ascii_isgraph(at[-1])))
+        if (*at == ':' &&
+            (at[-1] == '"' ? !ends_with_inert_key(agent->inert_keys, text->str, at - 1)
+                           : at[-1] == '/' || !g_ascii_isgraph(at[-1])))
             return false;
     return strstr(text->str, "{env:") == NULL && strstr(text->str, "{file:") == NULL;
 }
 
 static bool
-is_inert(const char *path)
+is_inert(const Agent *agent, const char *path)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(inert_entries); i++)
         if (g_pattern_match_simple(inert_entries[i], strrchr(path, '/') + 1))
@@ -84,7 +55,7 @@ is_inert(const char *path)
     g_autoptr(GString) text = g_str_has_suffix(path, ".json") || g_str_has_suffix(path, ".jsonc")
                                   ? host_read(path, FILE_SIZE_MAX)
                                   : NULL;
-    return text != NULL && has_only_inert_keys(text);
+    return text != NULL && has_only_inert_keys(agent, text);
 }
 
 /* The working directory, and each folder above it in the project. */
@@ -112,34 +83,35 @@ list_folders(const Request *request, const Session *session)
 }
 
 static void
-add_if_runnable(GPtrArray *found, const char *path)
+add_if_runnable(GPtrArray *found, const Agent *agent, const char *path)
 {
     if (host_type(path) == 0)
         return;
     g_autoptr(DIR) entries = host_list(path);
-    if (entries == NULL && !is_inert(path))
+    if (entries == NULL && !is_inert(agent, path))
         g_ptr_array_add(found, g_strdup(path));
     for (const struct dirent *entry;
-         found->len <= NAMES_SHOWN_MAX && (entry = host_next(entries)) != NULL;) {
+         found->len <= FOLDER_TRUST_NAMES_MAX && (entry = host_next(entries)) != NULL;) {
         g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
-        if (!is_inert(below))
+        if (!is_inert(agent, below))
             g_ptr_array_add(found, g_steal_pointer(&below));
     }
 }
 
 static void
-add_all_runnable(GPtrArray *found, const GPtrArray *folders, const char *const *names)
+add_all_runnable(GPtrArray *found, const Agent *agent, const GPtrArray *folders,
+                 const char *const *names)
 {
     for (; names != NULL && *names != NULL; names++) {
         for (unsigned i = 0; i < folders->len; i++) {
             g_autofree char *path = g_build_filename(folders->pdata[i], *names, NULL);
-            add_if_runnable(found, path);
+            add_if_runnable(found, agent, path);
         }
     }
 }
 
-static char *
-record_path(const Request *request)
+char *
+folder_trust_record(const Request *request)
 {
     g_autofree char *name = moves_identify(request->project->repository);
     if (name == NULL)
@@ -147,55 +119,28 @@ record_path(const Request *request)
     return g_strdup_printf("%s/folders/%s-%s", request->places->state, request->agent->name, name);
 }
 
-/* The paths of what the agent would run, unless the user has accepted that. */
-static GPtrArray *
-list_unaccepted(const Request *request, const Session *session)
+GPtrArray *
+folder_trust_list(const Request *request, const Session *session)
 {
     GPtrArray *found = g_ptr_array_new_with_free_func(g_free);
     if (request->agent == NULL || request_is_bare(request))
         return found;
-    g_autofree char *record = record_path(request);
+    g_autofree char *record = folder_trust_record(request);
     if (access(record, F_OK) == 0)
         return found;
 
     g_autoptr(GPtrArray) folders = list_folders(request, session);
-    add_all_runnable(found, folders, mise_files);
+    add_all_runnable(found, request->agent, folders, mise_files);
     g_autofree char *mise = found->len > 0 ? command_find_mise(request, session) : NULL;
     if (mise == NULL)
         g_ptr_array_set_size(found, 0);
-    add_all_runnable(found, folders, request->agent->project_files);
+    add_all_runnable(found, request->agent, folders, request->agent->project_files);
     return found;
 }
 
 bool
 folder_trust_holds(const Request *request, const Session *session)
 {
-    g_autoptr(GPtrArray) found = list_unaccepted(request, session);
+    g_autoptr(GPtrArray) found = folder_trust_list(request, session);
     return found->len == 0;
-}
-
-bool
-folder_trust_ask(const Request *request, const Session *session, GError **error)
-{
-    g_autoptr(GPtrArray) found = say_can_ask() ? list_unaccepted(request, session) : NULL;
-    if (found == NULL || found->len == 0)
-        return true;
-
-    say("These files can have %s run programs, in the Jail and with its credential:",
-        request->agent->name);
-    for (unsigned i = 0; i < MIN(found->len, NAMES_SHOWN_MAX); i++)
-        say("  %s", (const char *)found->pdata[i] + strlen(request->project->root) + 1);
-    if (found->len > NAMES_SHOWN_MAX)
-        say("  and more");
-    if (!say_confirm("Do you trust this folder?")) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
-            "this folder is not trusted. Read those files or move them away, and launch again.");
-        return false;
-    }
-
-    g_autofree char *record = record_path(request);
-    g_autofree char *folder = g_path_get_dirname(record);
-    g_mkdir_with_parents(folder, 0700);
-    return g_file_set_contents_full(record, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error);
 }

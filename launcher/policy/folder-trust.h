@@ -6,8 +6,14 @@
 
 #include "launcher/session/session.h"
 
-/* Asks, if there is a terminal, something to ask about, and no earlier yes. A no refuses. */
-bool folder_trust_ask(const Request *request, const Session *session, GError **error);
+#define FOLDER_TRUST_NAMES_MAX 10
+
+/* The paths of what the agent would run, unless the user has said yes. It stops looking into
+ * folders once it has more than the limit above. The caller owns them. */
+GPtrArray *folder_trust_list(const Request *request, const Session *session);
+
+/* The path of the file that stands for a yes. The caller owns it. */
+char *folder_trust_record(const Request *request);
 
 /* Whether the user has said yes, or the project has nothing that the agent would run. */
 bool folder_trust_holds(const Request *request, const Session *session);

@@ -2,7 +2,6 @@ launcher_sources += files(
   'administrator.c',
   'agent-setup.c',
   'compose.c',
-  'dropped.c',
   'environment.c',
   'exported.c',
   'folder-trust.c',

@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "launcher/agents/setup.h"
 #include "launcher/config/ports.h"
 #include "launcher/host/error.h"
 #include "launcher/policy/network/network.h"
@@ -21,15 +22,6 @@ placeholder_new(const ProviderApi *api)
         text[start + i] = "0123456789abcdef"[randombytes_uniform(16)];
     memcpy(text + start + api->key_digits, api->key_end, strlen(api->key_end) + 1);
     return placeholder;
-}
-
-static json_t *
-list_of(const char *const *texts)
-{
-    json_t *list = json_array();
-    for (; *texts != NULL; texts++)
-        json_array_append_new(list, json_string(*texts));
-    return list;
 }
 
 bool
@@ -70,8 +62,8 @@ sealed_take_key(Policy *policy, const Request *request, const Session *session, 
     policy->seal.rules = json_pack(
         "{si ss si ss so so si}", "port", SEALED_PORT, "host", provider->api.host, "hostPort",
         provider->api.port, "placeholder", (const char *)policy->secret->bytes, "headers",
-        list_of(provider->api.headers), "routes", list_of(provider->api.routes), "seconds",
-        seconds != 0 ? seconds : USUAL_PROVIDER_SECONDS);
+        setup_json_list(provider->api.headers), "routes", setup_json_list(provider->api.routes),
+        "seconds", seconds != 0 ? seconds : USUAL_PROVIDER_SECONDS);
     return true;
 }
 

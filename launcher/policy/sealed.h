@@ -5,9 +5,6 @@
 #include "jail/policy.h"
 #include "launcher/session/session.h"
 
-#define SEALED_PORT 61443 /* beyond those that the kernel hands out */
-#define SEALED_ORIGIN "http://127.0.0.1:" G_STRINGIFY(SEALED_PORT)
-
 /* Moves the Policy's secret to its seal, and leaves a placeholder. */
 bool sealed_take_key(Policy *policy, const Request *request, const Session *session,
                      GError **error);

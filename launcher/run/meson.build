@@ -1,6 +1,7 @@
 launcher_sources += files(
   'browser.c',
   'cache.c',
+  'folder-trust.c',
   'launch.c',
   'live-login.c',
   'packages.c',

@@ -80,23 +80,44 @@ use_login(Identity *identity, const Agent *agent, const Account *account)
     return identity->login != NULL;
 }
 
-Identity *
-identity_new(const Agent *agent, const Account *account, const Config *user, GError **error)
+static Identity *
+allocate(void)
 {
-    g_autoptr(Identity) identity = g_new0(Identity, 1);
+    Identity *identity = g_new0(Identity, 1);
     identity->hosts = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     identity->providers = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     identity->login_pages = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    return identity;
+}
 
-    if (account == NULL) {
-        identity->login = &agent->providers[0];
-        for (const Support *support = agent->providers;
-             support->provider != NULL && !agent->is_defined; support++)
-            add_provider(identity, support, true);
-    } else if (!identity_check_provider(account, user, error)) {
+Identity *
+identity_new_anonymous(const Agent *agent)
+{
+    Identity *identity = allocate();
+    identity->login = &agent->providers[0];
+    for (const Support *support = agent->providers; support->provider != NULL && !agent->is_defined;
+         support++)
+        add_provider(identity, support, true);
+    add_all(identity->hosts, agent->hosts);
+    return identity;
+}
+
+Identity *
+identity_new(const Agent *agent, const Account *account, const Config *user, GError **error)
+{
+    if ((account == NULL || account->type != ACCOUNT_APIKEY) &&
+        agent_require_logins(agent, error) == NULL) {
+        (*error)->code = ERROR_FAILED;
         return NULL;
-    } else if (account->type == ACCOUNT_APIKEY ? !use_key(identity, agent, account, user)
-                                               : !use_login(identity, agent, account)) {
+    }
+    if (account == NULL)
+        return identity_new_anonymous(agent);
+    if (!identity_check_provider(account, user, error))
+        return NULL;
+
+    g_autoptr(Identity) identity = allocate();
+    if (account->type == ACCOUNT_APIKEY ? !use_key(identity, agent, account, user)
+                                        : !use_login(identity, agent, account)) {
         g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
                     "%s cannot use Account %s, which is %s for %s. Select another Account. "
                     "Refusing to launch.",
@@ -105,8 +126,6 @@ identity_new(const Agent *agent, const Account *account, const Config *user, GEr
         return NULL;
     }
     add_all(identity->hosts, agent->hosts);
-    if (account != NULL && account->is_sealed)
-        g_ptr_array_set_size(identity->hosts, 0); /* the relay is its only way there */
     return g_steal_pointer(&identity);
 }
 

@@ -28,7 +28,7 @@ typedef struct {
     const json_t *source;
     char *path;
     struct stat checked; /* as it was when it was last read */
-} File;
+} CheckedFile;
 
 static json_t *config;
 static GArray *files;
@@ -58,14 +58,14 @@ add_files(const json_t *source)
 {
     g_autofree char *name = path_at(source, "file");
     if (g_path_is_absolute(name) || g_str_has_prefix(name, "./")) {
-        g_array_append_vals(files, &(File){source, g_steal_pointer(&name)}, 1);
+        g_array_append_vals(files, &(CheckedFile){source, g_steal_pointer(&name)}, 1);
         return;
     }
 
     g_autofree char *root = path_at(config, "root");
     g_autofree char *folder = getcwd(NULL, 0);
     while (folder != NULL) {
-        g_array_append_vals(files, &(File){source, g_build_filename(folder, name, NULL)}, 1);
+        g_array_append_vals(files, &(CheckedFile){source, g_build_filename(folder, name, NULL)}, 1);
         if (!g_str_has_prefix(folder, root) || strlen(folder) <= strlen(root))
             break;
         *strrchr(folder, '/') = '\0';
@@ -76,7 +76,7 @@ static bool
 check_changed_files(GError **error)
 {
     for (unsigned i = 0; i < files->len; i++) {
-        File *file = &g_array_index(files, File, i);
+        CheckedFile *file = &g_array_index(files, CheckedFile, i);
         struct stat now;
         if (stat(file->path, &now) < 0 ||
             (now.st_ino == file->checked.st_ino && now.st_size == file->checked.st_size &&
@@ -114,7 +114,7 @@ check_option(const json_t *source, const char *option, char **words, GError **er
             continue;
         if (!settings_check_text(source, option, value, error))
             return false;
-        g_array_append_vals(files, &(File){source, g_strdup(value)}, 1);
+        g_array_append_vals(files, &(CheckedFile){source, g_strdup(value)}, 1);
     }
     return true;
 }
@@ -142,7 +142,7 @@ check_sources(char **arguments, GError **error)
 {
     size_t i;
     json_t *source;
-    files = g_array_new(FALSE, FALSE, sizeof(File));
+    files = g_array_new(FALSE, FALSE, sizeof(CheckedFile));
     json_array_foreach(json_object_get(config, "sources"), i, source) {
         size_t number = (size_t)json_integer_value(json_object_get(source, "rules"));
         json_object_set(source, "rules", json_array_get(json_object_get(config, "rules"), number));

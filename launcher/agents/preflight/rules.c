@@ -1,7 +1,28 @@
 #include "launcher/agents/preflight/rules.h"
 
-#include <glib.h>
 #include <string.h>
+
+GPtrArray *
+rules_new(void)
+{
+    return g_ptr_array_new_null_terminated(1, g_free, TRUE);
+}
+
+void
+rules_add(GPtrArray *rules, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(rules, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+void
+rules_add_all(GPtrArray *rules, const char *const *more)
+{
+    for (; *more != NULL; more++)
+        g_ptr_array_add(rules, g_strdup(*more));
+}
 
 /* GLib's patterns are compiled at each use, and a file may have many thousands of keys. */
 static bool

@@ -17,7 +17,7 @@ typedef struct {
     const char *const *rules;
     const json_t *toml_keys; /* or NULL */
     GString *key;            /* where the search is, and in the end what it found */
-} Search;
+} KeySearch;
 
 /* Returns where the string that starts at @text ends. Half a surrogate pair and bad UTF-8, which
  * JavaScript reads and jansson does not, become question marks. */
@@ -70,7 +70,7 @@ text_of(const json_t *value)
 }
 
 static bool
-find_in_toml(Search *search, const char *text)
+find_in_toml(KeySearch *search, const char *text)
 {
     g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     for (size_t i = 0; i < json_array_size(search->toml_keys); i++)
@@ -87,7 +87,7 @@ find_in_toml(Search *search, const char *text)
 
 /* The value of an array is its JSON, unless it holds objects. */
 static bool
-find_in_json(Search *search, json_t *value)
+find_in_json(KeySearch *search, json_t *value)
 {
     size_t length = search->key->len;
     if (length > KEY_LENGTH_MAX || g_str_has_suffix(search->key->str, "__proto__"))
@@ -117,7 +117,7 @@ find_in_json(Search *search, json_t *value)
 
 /* A value there may be made of other variables, so it counts as unknown. */
 static bool
-find_in_variables(Search *search, const char *text)
+find_in_variables(KeySearch *search, const char *text)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line != NULL; line++) {
@@ -172,7 +172,7 @@ settings_find(const json_t *source, const char *place, const char *text, GError 
 {
     g_auto(GStrv) rules = g_strsplit(json_string_value(json_object_get(source, "rules")), "\n", -1);
     g_autoptr(GString) key = g_string_new(NULL);
-    Search search = {(const char *const *)rules, json_object_get(source, "toml"), key};
+    KeySearch search = {(const char *const *)rules, json_object_get(source, "toml"), key};
 
     g_autofree char *plain = g_strdup(text);
     while (g_str_has_prefix(plain + strspn(plain, " \t\r\n"), BYTE_ORDER_MARK))

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jail/sys/confined.h"
-#include "launcher/policy/agent-setup.h"
+#include "launcher/agents/setup.h"
 
 typedef struct {
     GPtrArray *rules;

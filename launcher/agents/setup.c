@@ -1,0 +1,237 @@
+#include "launcher/agents/setup.h"
+
+#include "launcher/host/error.h"
+
+#define HTTPS_PORT 443
+
+/* How the names end of headers that say who pays, or who receives. */
+static const char *const credential_headers[] = {
+    "authorization", "api?key",        "cookie",     "host",         "organization",
+    "workspace-id",  "openai-project", "account-id", "user-project", NULL,
+};
+
+/* The @index-th of those that the launch may use, or NULL. */
+static const Provider *
+provider_at(const Setup *setup, unsigned index)
+{
+    const Identity *identity = setup->identity;
+    if (identity == NULL)
+        return NULL;
+    if (identity->provider != NULL)
+        return index == 0 ? identity->provider : NULL;
+    return index < identity->providers->len ? provider_find(identity->providers->pdata[index])
+                                            : NULL;
+}
+
+static void
+add_for_headers(GPtrArray *rules, const Setup *setup, const char *start, const char *end)
+{
+    const Provider *own = setup->identity != NULL ? setup->identity->provider : NULL;
+    const char *const *const lists[] = {credential_headers, own != NULL ? own->api.headers : NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (const char *const *name = lists[i]; name != NULL && *name != NULL; name++)
+            rules_add(rules, "%s*%s*%s", start, *name, end);
+}
+
+void
+setup_forbid_headers(GPtrArray *rules, const Setup *setup, const char *start)
+{
+    add_for_headers(rules, setup, start, "=*");
+}
+
+static void
+exempt_origin(GPtrArray *rules, const char *key, const char *origin)
+{
+    rules_add(rules, "!%s=%s", key, origin);
+    rules_add(rules, "!%s=%s/*", key, origin);
+}
+
+void
+setup_exempt_own_urls(GPtrArray *rules, const Setup *setup, const char *key)
+{
+    g_autoptr(Whitelist) hosts = whitelist_new();
+    const Provider *provider;
+    for (unsigned i = 0; (provider = provider_at(setup, i)) != NULL; i++)
+        for (const char *const *entry = provider->hosts; *entry != NULL; entry++)
+            whitelist_add(hosts, *entry, NULL);
+
+    for (unsigned i = 0; i < hosts->rules->len; i++) {
+        HostRule rule = g_array_index(hosts->rules, HostRule, i);
+        unsigned port = rule.port != 0 ? rule.port : HTTPS_PORT;
+        rule.port = 0;
+        g_autofree char *host = host_rule_format(&rule);
+        g_autofree char *bare = g_strconcat("https://", host, NULL);
+        g_autofree char *whole = g_strdup_printf("%s:%u", bare, port);
+        if (*host != '*')
+            exempt_origin(rules, key, whole);
+        if (*host != '*' && port == HTTPS_PORT)
+            exempt_origin(rules, key, bare);
+    }
+    if (setup->is_sealed)
+        exempt_origin(rules, key, SEALED_ORIGIN);
+}
+
+static void
+forbid_all(GPtrArray *rules, const char *start, const char *const *names)
+{
+    for (; names != NULL && *names != NULL; names++)
+        rules_add(rules, "%s%s=?*", start, *names);
+}
+
+void
+setup_forbid_routes(GPtrArray *rules, const Setup *setup, const char *start)
+{
+    forbid_all(rules, start, setup->agent->route_variables);
+    rules_add(rules, "!%s*_USE_*=0", start);
+    rules_add(rules, "!%s*_USE_*=false", start);
+
+    const Provider *provider;
+    for (unsigned i = 0; (provider = provider_at(setup, i)) != NULL; i++) {
+        /* An empty one stands for the built-in provider's. */
+        g_autofree char *url = g_strconcat(start, provider->api.url_variable, NULL);
+        rules_add(rules, "%s=%s", url, provider_find(provider->name) != NULL ? "?*" : "*");
+        setup_exempt_own_urls(rules, setup, url);
+    }
+}
+
+void
+setup_forbid_credentials(GPtrArray *rules, const Setup *setup, const char *start)
+{
+    forbid_all(rules, start, setup->agent->identity_variables);
+    const Provider *provider;
+    for (unsigned i = 0; (provider = provider_at(setup, i)) != NULL; i++) {
+        const ProviderApi *api = provider_api_like(provider->key_variable);
+        forbid_all(rules, start, api->payer_variables);
+        g_autofree char *headers = g_strconcat(start, api->headers_variable, "=", NULL);
+        if (api->headers_variable != NULL)
+            add_for_headers(rules, setup, headers, ":*");
+    }
+}
+
+void
+setup_forbid_own(GPtrArray *rules, const Setup *setup, const char *start)
+{
+    const char *const names[] = {setup->agent->own.variable, setup->agent->credential_variable,
+                                 setup->agent->policy_variable,
+                                 setup->identity != NULL ? setup->identity->key_variable : NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (names[i] != NULL)
+            rules_add(rules, "%s%s=*", start, names[i]);
+}
+
+void
+setup_forbid_variables(GPtrArray *rules, const Setup *setup, const char *start)
+{
+    setup_forbid_own(rules, setup, start);
+    setup_forbid_routes(rules, setup, start);
+    setup_forbid_credentials(rules, setup, start);
+}
+
+void
+setup_forbid_proxies(GPtrArray *rules, const char *start)
+{
+    forbid_all(rules, start, (const char *[]){"ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", NULL});
+}
+
+char *
+setup_base_url(const Setup *setup)
+{
+    const Provider *provider = setup->identity != NULL ? setup->identity->provider : NULL;
+    if (provider == NULL)
+        return NULL;
+    if (setup->is_sealed)
+        return g_strconcat(SEALED_ORIGIN, provider->api.base_path, NULL);
+    return provider_has_base_url(provider) ? provider_url(provider, provider->api.base_path) : NULL;
+}
+
+json_t *
+setup_json_path(const char *path)
+{
+    g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
+    return json_string(escaped);
+}
+
+json_t *
+setup_json_list(const char *const *texts)
+{
+    json_t *list = json_array();
+    for (; *texts != NULL; texts++)
+        json_array_append_new(list, json_string(*texts));
+    return list;
+}
+
+char *
+setup_verdict(const Setup *setup, Owner owner)
+{
+    return g_strdup_printf(
+        "would have %s use another credential or provider than %s%s. %s", setup->agent->name,
+        setup->account != NULL ? "Account "
+        : setup->login != NULL ? "the shared login"
+                               : "the launch has",
+        setup->account != NULL ? setup->account->name : "",
+        owner == OWNER_ADMINISTRATOR
+            ? "That is the administrator's policy. Select an Account that agrees with it, or ask them."
+        : setup->account == NULL && setup->login != NULL
+            ? "Remove it there. If that is what you want, pass it with -e NAME=VALUE, or add an Account for it."
+            : "Remove it there. For another provider, describe it under providers in your config.yaml, and add an Account for it.");
+}
+
+/* Returns their number. They are long, and most files have the same as the last. */
+static int
+add_rules(const Setup *setup, const GPtrArray *rules)
+{
+    json_t *all = json_object_get(setup->preflight, "rules");
+    g_autofree char *text = g_strjoinv("\n", (char **)rules->pdata);
+    if (g_strcmp0(text, json_string_value(json_array_get(all, json_array_size(all) - 1))) != 0)
+        json_array_append_new(all, json_string_nocheck(text));
+    return (int)json_array_size(all) - 1;
+}
+
+json_t *
+setup_check(const Setup *setup, Owner owner, const char *name, const GPtrArray *rules)
+{
+    if (setup->identity == NULL || (owner != OWNER_PROJECT && setup->account == NULL))
+        return NULL;
+
+    g_autofree char *path =
+        owner == OWNER_STATE ? g_canonicalize_filename(name, setup->state) : g_strdup(name);
+    g_autofree char *verdict = setup_verdict(setup, owner);
+    json_t *source = json_pack("{so si ss}", "file", setup_json_path(path), "rules",
+                               add_rules(setup, rules), "verdict", verdict);
+    json_array_append_new(json_object_get(setup->preflight, "sources"), source);
+    return source;
+}
+
+void
+setup_preset(const Setup *setup, const char *name, json_t *values)
+{
+    g_autofree char *text = json_dumps(values, JSON_COMPACT);
+    g_autofree char *file = g_build_filename(setup->state, name, NULL);
+    policy_preset(setup->policy, file, text);
+    json_decref(values);
+}
+
+bool
+setup_refuse_managed(const char *path, const char *why, GError **error)
+{
+    g_set_error(
+        error, LAUNCHER_ERROR, ERROR_FAILED,
+        "the administrator's policy %s cannot be given to the Jail: %s. Ask them to mend it.", path,
+        why);
+    return false;
+}
+
+const char *
+setup_read_managed(const Setup *setup, const char *path, GError **error)
+{
+    for (unsigned i = 0; i < setup->managed->len; i++) {
+        const Link *file = setup->managed->pdata[i];
+        if (!g_str_equal(file->path, path))
+            continue;
+        if (file->text == NULL)
+            setup_refuse_managed(path, "it is not a readable file of UTF-8 text and at most 4 MiB",
+                                 error);
+        return file->text;
+    }
+    return "";
+}

@@ -1,0 +1,61 @@
+/* What an agent's set_up works with. Its task is that the agent sends the launch's credential to
+ * that credential's provider or nowhere, and keeps to the administrator's policy. Where the agent
+ * has settings that outrank all that a Jail can write, it uses them. For the rest it makes rules,
+ * and has slop-preflight check the files in the Jail; see preflight/config.h. Nothing here opens a
+ * file. */
+#pragma once
+
+#include "launcher/agents/agent.h"
+#include "launcher/agents/preflight/rules.h"
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define SUPPORTS(...) ((const Support[]){__VA_ARGS__, {0}})
+
+/* Where a sealed Account's relay listens in the Jail. */
+#define SEALED_PORT 61443 /* beyond those that the kernel hands out */
+#define SEALED_ORIGIN "http://127.0.0.1:" G_STRINGIFY(SEALED_PORT)
+
+/* These forbid variables, with @start before their names: those that choose a provider; those that
+ * choose a credential; those that slop sets; all three; and a proxy, which could read what is sent.
+ */
+void setup_forbid_routes(GPtrArray *rules, const Setup *setup, const char *start);
+void setup_forbid_credentials(GPtrArray *rules, const Setup *setup, const char *start);
+void setup_forbid_own(GPtrArray *rules, const Setup *setup, const char *start);
+void setup_forbid_variables(GPtrArray *rules, const Setup *setup, const char *start);
+void setup_forbid_proxies(GPtrArray *rules, const char *start);
+
+/* Forbids each header that names a credential, where @start and its name make a key. */
+void setup_forbid_headers(GPtrArray *rules, const Setup *setup, const char *start);
+
+/* Exempts the settings @key whose value is a URL of the launch's own provider. */
+void setup_exempt_own_urls(GPtrArray *rules, const Setup *setup, const char *key);
+
+/* Where the key of an Account goes, as most clients spell it; NULL if it has no key, or the user
+ * has not said. The caller owns it. */
+char *setup_base_url(const Setup *setup);
+
+typedef enum {
+    OWNER_PROJECT,
+    OWNER_STATE,         /* without an Account, these settings may choose a provider */
+    OWNER_ADMINISTRATOR, /* likewise */
+} Owner;
+
+/* Has a file checked against @rules. The path @name is relative to the project, is relative to the
+ * state directory, or is absolute. Returns the source's object, or NULL if there is no check. */
+json_t *setup_check(const Setup *setup, Owner owner, const char *name, const GPtrArray *rules);
+
+/* What follows a setting's name and place in a refusal. The caller owns it. */
+char *setup_verdict(const Setup *setup, Owner owner);
+
+/* For the preflight's configuration. The caller owns them. */
+json_t *setup_json_path(const char *path);
+json_t *setup_json_list(const char *const *texts);
+
+/* Has the JSON file @name in the state directory hold @values at each start. Takes @values. */
+void setup_preset(const Setup *setup, const char *name, json_t *values);
+
+/* The text of the administrator's file @path; empty if there is none, NULL if it is unreadable. */
+const char *setup_read_managed(const Setup *setup, const char *path, GError **error);
+
+/* Refuses the launch because of that file, and returns false. */
+bool setup_refuse_managed(const char *path, const char *why, GError **error);
