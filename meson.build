@@ -86,7 +86,7 @@ foreach name, parts : {
   'slop-gate': ['jail/net/main.c', jail],
   'slop-guard': ['jail/guard/main.c', jail],
   'slop-init': ['jail/init/main.c', jail],
-  'slop-inspect': ['launcher/cli/programs/inspect.c', jail],
+  'slop-inspect': ['launcher/cli/programs/inspect.c', launcher],
   'slop-keyring': ['launcher/cli/programs/keyring.c', [jail, secret]],
   'slop-notify': ['jail/net/outer/notifier.c', [jail, gio]],
   'slop-packages': ['launcher/policy/packages/inside/main.c', launcher],

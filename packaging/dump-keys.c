@@ -37,9 +37,9 @@ main(void)
                             dump_type(key->type), "help", key->help, "user", key->where & IN_USER,
                             "project", key->where & IN_PROJECT, "profile", key->where & IN_PROFILE,
                             "agent", key->where & IN_AGENT));
-    for (const Agent *agent = agents; agent->name != NULL; agent++)
-        if (agent->offline_verb != NULL)
-            json_array_append_new(offline, json_string(agent->offline_verb));
+    for (size_t i = 0; agents[i] != NULL; i++)
+        if (agents[i]->offline_verb != NULL)
+            json_array_append_new(offline, json_string(agents[i]->offline_verb));
     for (const Profile *profile = profiles; profile->name != NULL; profile++)
         json_array_append_new(names, json_string(profile->name));
     for (const HostSet *set = host_sets; set->name != NULL; set++)

@@ -81,10 +81,10 @@ call_list(const Call *call, const json_t *rows, const Column *columns)
 const Agent *
 call_find_agent(const Call *call, const char *name, GError **error)
 {
-    g_auto(GStrv) launched = agent_list_stateful(call->places->state);
-    if (agent_find(name) != NULL)
-        return agent_find(name);
-    if (g_strv_contains((const char *const *)launched + 1, name))
+    const Agent *built_in = agent_find(name);
+    if (built_in != NULL && !built_in->yields_to_entry)
+        return built_in;
+    if (agent_is_recorded(name, call->places->state))
         return agent_define(name);
 
     g_autoptr(Settings) settings =
@@ -103,8 +103,7 @@ call_session(const Call *call, Request *request, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
     const char *name = as != NULL ? as : SETTING(request->settings, agent.name);
-    request->agent =
-        name != NULL ? settings_find_agent(request->settings, name, error) : &agents[0];
+    request->agent = name != NULL ? settings_find_agent(request->settings, name, error) : agents[0];
     return request->agent != NULL && request_complete(request, true, error)
                ? session_new(request, error)
                : NULL;

@@ -98,9 +98,9 @@ offer_defined(const Completion *line, size_t offset)
 static void
 offer_agents(const Completion *line)
 {
-    for (const Agent *agent = agents; agent->name != NULL; agent++) {
-        offer(line, agent->name);
-        offer(line, agent->offline_verb);
+    for (size_t i = 0; agents[i] != NULL; i++) {
+        offer(line, agents[i]->name);
+        offer(line, agents[i]->offline_verb);
     }
     OFFER_DEFINED(line, agents);
 }

@@ -188,7 +188,7 @@ verb_accounts_login(const Call *call, GError **error)
     if (request == NULL)
         return -1;
     request->agent = agent_require_logins(
-        settings_find_agent(request->settings, as != NULL ? as : agents[0].name, error), error);
+        settings_find_agent(request->settings, as != NULL ? as : agents[0]->name, error), error);
 
     g_autoptr(Launch) launch = request->agent != NULL ? begin(request, error) : NULL;
     g_auto(GStrv) words =
@@ -199,12 +199,12 @@ verb_accounts_login(const Call *call, GError **error)
 
 const Verb launch_verbs[] = {
     {"AGENT", NULL, verb_agent, OPERANDS_AGENT, TAKES_POLICY | TAKES(DRY_RUN), "[ARGUMENTS...]",
-     "Runs `claude`, `codex`, `opencode`, `pi` or an agent that the configuration defines. Options "
+     "Runs " AGENT_NAMES "or an agent that the configuration defines. Options "
      "come before its name, and everything after it is the agent's. A bare `slop` runs the "
      "configured agent. Called through a link that is named after an agent, slop launches that "
      "agent. `pi-local` and `opencode-local` run with no Account and no host, against ollama "
      "Endpoints on your loopback.",
-     "  slop [OPTIONS] AGENT [ARGS...]      Run claude, pi, opencode, codex or your own in a Jail\n"
+     "  slop [OPTIONS] AGENT [ARGS...]      Run " AGENT_NAMES "or your own in a Jail\n"
      "  slop pi-local | opencode-local      The same, offline, against local ollama Endpoints\n"},
     {"run", NULL, verb_run, OPERANDS_COMMAND, TAKES_POLICY | TAKES(DRY_RUN) | TAKES(AS),
      "-- COMMAND...",

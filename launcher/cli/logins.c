@@ -78,7 +78,7 @@ sole_agent(const json_t *generations, GError **error)
         }
         sole = agent;
     }
-    return sole != NULL ? sole : agents[0].name;
+    return sole != NULL ? sole : agents[0]->name;
 }
 
 static int
@@ -228,15 +228,15 @@ import_file(const Call *call, const char *name, const Agent *agent, const char *
 static char *
 legacy_path(const Places *places, const char *name)
 {
-    return g_build_filename(places->state_home, agents[0].name, "accounts", name,
-                            agents[0].credential_file, NULL);
+    return g_build_filename(places->state_home, agents[0]->name, "accounts", name,
+                            agents[0]->credential_file, NULL);
 }
 
 static char *
 usual_source(const Places *places, const char *name, const Agent *agent)
 {
     g_autofree char *legacy = legacy_path(places, name);
-    if (agent == &agents[0] && access(legacy, F_OK) == 0)
+    if (agent == agents[0] && access(legacy, F_OK) == 0)
         return g_steal_pointer(&legacy);
 
     const char *moved = g_getenv(agent->own.variable);
@@ -256,7 +256,7 @@ import_all_legacy(const Call *call, GError **error)
         g_autofree char *path = legacy_path(call->places, name);
         if (!account_check_name(name, NULL) || access(path, F_OK) < 0)
             continue;
-        if (!import_file(call, name, &agents[0], path, error))
+        if (!import_file(call, name, agents[0], path, error))
             return false;
         any = true;
     }
@@ -284,7 +284,7 @@ verb_accounts_import(const Call *call, GError **error)
     if (agent == NULL && from != NULL && g_str_has_suffix(from, "auth.json"))
         return call_misuse(error, "say whose login that is, with --as AGENT.");
     if (agent == NULL)
-        agent = &agents[0];
+        agent = agents[0];
     if (agent->is_defined && from == NULL)
         return call_misuse(error, "name the login of %s with --from FILE.", agent->name);
     if (!agent_record(agent, call->places->state, error))

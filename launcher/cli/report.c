@@ -112,12 +112,14 @@ report_variables(const Request *request, const GPtrArray *plan)
         say("warning: %s", *warning);
 }
 
+/* A masked .env is still read, less its secrets. */
 static bool
 holds_settings(const Agent *agent, const char *path)
 {
     for (const char *const *name = agent->project_files; name != NULL && *name != NULL; name++) {
         g_autofree char *pattern = g_strdup_printf("/\\Q%s\\E(/[^/]+\\.(jsonc?|toml))?$", *name);
-        if (strstr(path, *name) != NULL && g_regex_match_simple(pattern, path, 0, 0))
+        if (strstr(path, *name) != NULL && !g_str_has_suffix(path, "/.env") &&
+            g_regex_match_simple(pattern, path, 0, 0))
             return true;
     }
     return false;

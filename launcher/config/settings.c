@@ -234,17 +234,18 @@ const Agent *
 settings_find_agent(const Settings *settings, const char *name, GError **error)
 {
     const Agent *agent = agent_find(name);
+    bool has_entry = g_hash_table_contains(settings->user->agents, name) ||
+                     g_hash_table_contains(settings->project->agents, name);
+    if (has_entry && (agent == NULL || agent->yields_to_entry))
+        return agent_define(name);
     if (agent != NULL)
         return agent;
-    if (g_hash_table_contains(settings->user->agents, name) ||
-        g_hash_table_contains(settings->project->agents, name))
-        return agent_define(name);
 
     GList *names = NULL;
-    for (agent = agents; agent->name != NULL; agent++) {
-        names = g_list_prepend(names, (void *)agent->name);
-        if (agent->offline_verb != NULL)
-            names = g_list_prepend(names, (void *)agent->offline_verb);
+    for (size_t i = 0; agents[i] != NULL; i++) {
+        names = g_list_prepend(names, (void *)agents[i]->name);
+        if (agents[i]->offline_verb != NULL)
+            names = g_list_prepend(names, (void *)agents[i]->offline_verb);
     }
     refuse_name("agent", name, names, settings->user->agents, settings->project->agents, error);
     return NULL;

@@ -30,7 +30,6 @@ static const char *const in_home[] = {
     ".librewolf",
     ".cargo/credentials",
     ".cargo/credentials.toml",
-    ".claude.json",
     ".local/share/keyrings",
     ".local/share/kwalletd",
     NULL,
@@ -130,9 +129,12 @@ stores_list(const Places *places)
     add_all(stores, "/", in_system);
     add(stores, "/tmp", tmux);
 
-    for (const Agent *agent = agents; agent->name != NULL; agent++) {
-        g_autofree char *folder = agent_own_folder(agent, places->real_home);
-        add(stores, folder, agent->own.file);
+    for (size_t i = 0; agents[i] != NULL; i++) {
+        g_autofree char *folder = agent_own_folder(agents[i], places->real_home);
+        if (agents[i]->own.file != NULL)
+            add(stores, folder, agents[i]->own.file);
+        if (agents[i]->home_secret != NULL)
+            add(stores, places->real_home, agents[i]->home_secret);
     }
     add_moved(stores);
     const char *bus = g_getenv("DBUS_SESSION_BUS_ADDRESS");

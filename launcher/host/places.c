@@ -95,6 +95,7 @@ places_new(GError **error)
     g_autofree char *data = xdg_path("XDG_DATA_HOME", home, ".local/share", "slop");
 
     g_autoptr(Places) places = g_new0(Places, 1);
+    places->policy_root = "";
     places->home = g_strdup(home);
     places->real_home = path_real(home);
     places->config_file = xdg_path("XDG_CONFIG_HOME", home, ".config", "slop/config.yaml");

@@ -6,6 +6,9 @@
 #include "broker/paths.h"
 #include "jail/sys/path.h"
 
+/* With nesting, where a Jail also has the administrator's files as they were written. */
+#define PLACES_POLICY_ORIGINALS "/.slop/administrator"
+
 typedef struct {
     char *home; /* as HOME spells it */
     char *real_home;
@@ -25,6 +28,7 @@ typedef struct {
     char *inspect_program;
     char *probe_program;
     char *keyring_program;
+    const char *policy_root; /* goes before the path of a file of the administrator's */
     BrokerPaths broker;
     bool is_inside;   /* a Jail; that decides what is said, and guards nothing */
     char *outer_root; /* the outer launch's project, or NULL */

@@ -159,36 +159,6 @@ choose_directory(const Request *request, const Session *session, bool is_agent, 
                          : g_strdup(request->cwd);
 }
 
-/* Opens their ports, and tells the agent of them. */
-static bool
-offer_endpoints(Policy *policy, const Request *request, const Session *session, bool is_agent,
-                GError **error)
-{
-    const Endpoints *endpoints = session->endpoints;
-    const Identity *identity = session->identity;
-    for (unsigned i = 0; i < endpoints->list->len; i++)
-        json_array_append_new(policy->relays, endpoint_rules(endpoints->list->pdata[i]));
-
-    g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    Offer offer = {endpoints->list,
-                   request->agent->is_offline,
-                   identity != NULL ? (const char *const *)identity->providers->pdata : NULL,
-                   request->places->libexec,
-                   policy->environment,
-                   is_agent ? policy->arguments : NULL,
-                   files};
-    bool made = request->agent->offer_endpoints(&offer, error);
-    policy->environment = offer.environment;
-    if (is_agent)
-        policy->arguments = offer.arguments;
-
-    GHashTableIter iter;
-    void *path, *text;
-    for (g_hash_table_iter_init(&iter, files); g_hash_table_iter_next(&iter, &path, &text);)
-        link_list_add(policy->texts, path, text);
-    return made;
-}
-
 /* The one place where the key enters a Policy. */
 static bool
 place_key(Policy *policy, const Request *request, const Session *session, PolicyInputs *given,
@@ -211,8 +181,6 @@ equip_agent(Policy *policy, const Request *request, const Session *session, bool
 {
     prepare_agent(policy, request, session);
     return place_credential(policy, request, session, error) &&
-           (session->endpoints == NULL ||
-            offer_endpoints(policy, request, session, is_agent, error)) &&
            setup_agent(policy, request, session, is_agent, error);
 }
 

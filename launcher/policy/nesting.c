@@ -83,7 +83,9 @@ static json_t *
 inherit_agents(const OuterLaunch *outer, const ConfigKey *key)
 {
     const Agent *agent = outer->request->agent;
-    return agent != NULL ? json_pack("{so}", agent->name, inherit_keys(outer, IN_AGENT)) : NULL;
+    return agent != NULL && !agent->yields_to_entry
+               ? json_pack("{so}", agent->name, inherit_keys(outer, IN_AGENT))
+               : NULL;
 }
 
 static json_t *

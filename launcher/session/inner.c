@@ -37,6 +37,7 @@ inner_enter(Places *places, GError **error)
     replace(&places->config_file, g_strdup(INHERITED_CONFIG_PATH));
     replace(&places->state_home, g_build_filename(state, STATE_FOLDER, NULL));
     replace(&places->state, g_build_filename(places->state_home, "slop", NULL));
+    places->policy_root = PLACES_POLICY_ORIGINALS;
     places->outer_root = wire_path_get(json_object_get(places->outer, "root"));
 
     /* Both are the outer Jail's own, and no longer the user's. */

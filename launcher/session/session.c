@@ -150,6 +150,19 @@ route_key(const Session *session)
     return session->has_broker ? KEY_TO_RELAY : KEY_IN_OUTER_RELAY;
 }
 
+bool
+session_identify(Session *session, const Request *request, GError **error)
+{
+    session->identity =
+        identity_new(request->agent, session->account, request->settings->user, error);
+    if (session->identity == NULL)
+        return false;
+    session->key_route = route_key(session);
+    if (session_is_sealed(session))
+        g_ptr_array_set_size(session->identity->hosts, 0); /* the relay is its only way there */
+    return true;
+}
+
 Session *
 session_new(const Request *request, GError **error)
 {
@@ -163,21 +176,14 @@ session_new(const Request *request, GError **error)
     if (!request_has_identity(request) ||
         (!session->has_broker && session->key == NULL && session->login_directory == NULL))
         return g_steal_pointer(&session);
-
-    session->identity =
-        identity_new(request->agent, session->account, request->settings->user, error);
-    if (session->identity == NULL)
-        return NULL;
-    session->key_route = route_key(session);
-    return g_steal_pointer(&session);
+    return session_identify(session, request, error) ? g_steal_pointer(&session) : NULL;
 }
 
 /* Has them probed meanwhile. */
 static bool
 choose_endpoints(Session *session, const Request *request, GError **error)
 {
-    if (request->agent == NULL || request->agent->offer_endpoints == NULL ||
-        request_is_bare(request))
+    if (request->agent == NULL || request->agent->offline_verb == NULL || request_is_bare(request))
         return true;
 
     GPtrArray *list = NULL;

@@ -44,6 +44,9 @@ typedef struct {
  * the broker. A dry @request takes none, and leaves the registry as it was. */
 Session *session_new(const Request *request, GError **error);
 
+/* The last step of that: from the Account, sets the identity and the key's route. */
+bool session_identify(Session *session, const Request *request, GError **error);
+
 /* Adds what takes time, and only a launch needs: the Endpoints with their models, and a key that is
  * not in the vault. */
 bool session_complete(Session *session, const Request *request, GError **error);

@@ -51,7 +51,6 @@ make_session(const Request *request, KeyRoute route)
                          .state = state_new(state),
                          .launch_dir = below_top("run/launch"),
                          .key_files = g_ptr_array_new(),
-                         .key_route = route,
                          .has_broker = true,
                          .lease_fd = -1,
                          .login_fd = -1};
@@ -59,8 +58,8 @@ make_session(const Request *request, KeyRoute route)
         return session;
     session->account = account_new("acme", "apikey", "anthropic", NULL, NULL, NULL);
     session->account->is_sealed = route == KEY_TO_RELAY;
-    session->identity =
-        identity_new(request->agent, session->account, request->settings->user, NULL);
+    assert_true(session_identify(session, request, NULL));
+    assert_int_equal(session->key_route, route);
     return session;
 }
 

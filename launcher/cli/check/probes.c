@@ -176,12 +176,13 @@ probe_files(CheckProbes *probes, const Request *request, const Session *session,
 static void
 probe_administrator(CheckProbes *probes, const Request *request)
 {
-    g_autoptr(GPtrArray) files =
-        request->agent != NULL ? administrator_list(request, NULL) : g_ptr_array_new();
+    g_autoptr(GPtrArray) files = request->agent != NULL
+                                     ? administrator_list(request, request->agent, NULL)
+                                     : g_ptr_array_new();
     for (unsigned i = 0; files != NULL && i < files->len; i++) {
-        const char *path = files->pdata[i];
-        g_autofree char *text = administrator_read(request, path, NULL);
-        if (g_strcmp0(text, "") != 0)
+        const Link *file = files->pdata[i];
+        const char *path = file->path;
+        if (g_strcmp0(file->text, "") != 0)
             add(probes, true, "read", path, "the administrator's %s is there", path);
         add(probes, false, "write", path, "the administrator's %s is read-only", path);
     }

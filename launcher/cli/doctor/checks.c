@@ -387,8 +387,8 @@ checks_run(const Places *places, Exposure *exposure, const char *bubblewrap)
     check_pasta(&checkup);
     check_keyring(&checkup);
     check_logins(&checkup);
-    for (const Agent *agent = agents; agent->name != NULL; agent++)
-        check_agent(&checkup, agent);
+    for (size_t i = 0; agents[i] != NULL; i++)
+        check_agent(&checkup, agents[i]);
     progress_end();
     return checkup.findings;
 }

@@ -1,12 +1,12 @@
 /* slop-inspect: says whether the credential file on its standard input holds a login, as
  * broker/vault.h describes. A Jail wrote the file, so this runs apart from the vault, and can do
- * nothing but compute. It belongs with the Agent Profiles, whose files it knows. Its argument is
- * the agent; for one that the user has defined, any content is a login. */
+ * nothing but compute. Its argument is
+ * the agent; for one whose tokens slop does not know, any content is a login. */
 #include <jansson.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "jail/sys/seccomp/seccomp.h"
+#include "launcher/agents/agent.h"
 
 enum {
     EXIT_GOOD = 10,
@@ -14,29 +14,15 @@ enum {
     EXIT_MALFORMED
 };
 
-/* Each agent has these at the top, or under a provider's name. Deeper ones are MCP servers'. */
-static const char *const token_names[] = {
-    "accessToken",  "refreshToken",                   /* Claude Code */
-    "access",       "refresh",       "key",           /* pi and opencode */
-    "access_token", "refresh_token", "OPENAI_API_KEY" /* codex */
-};
-
+/* Each agent has them at the top, or under a provider's name. Deeper ones are MCP servers'. */
 static bool
 has_token(const json_t *object)
 {
-    for (size_t i = 0; i < sizeof token_names / sizeof token_names[0]; i++)
-        if (json_string_length(json_object_get(object, token_names[i])) > 0)
-            return true;
-    return false;
-}
-
-static bool
-is_known(const char *agent)
-{
-    static const char *const known[] = {"claude", "codex", "opencode", "pi"};
-    for (size_t i = 0; i < sizeof known / sizeof known[0]; i++)
-        if (strcmp(agent, known[i]) == 0)
-            return true;
+    for (size_t i = 0; agents[i] != NULL; i++)
+        for (const char *const *name = agents[i]->token_names; name != NULL && *name != NULL;
+             name++)
+            if (json_string_length(json_object_get(object, *name)) > 0)
+                return true;
     return false;
 }
 
@@ -52,7 +38,8 @@ main(int argc, char **argv)
     for (ssize_t count; (count = read(STDIN_FILENO, text + length, sizeof text - length)) > 0;)
         length += (size_t)count;
 
-    if (argc > 1 && !is_known(argv[1]))
+    const Agent *agent = argc > 1 ? agent_find(argv[1]) : agents[0];
+    if (agent == NULL || agent->token_names == NULL)
         _exit(length > 0 ? EXIT_GOOD : EXIT_BLANK);
 
     json_t *file = json_loadb(text, length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);

@@ -27,15 +27,8 @@ static const char *const autorun[] = {
     ".exrc",
     ".lazy.lua",
     ".dir-locals.el",
-    ".claude/",
-    ".mcp.json",
-    ".codex/",
     ".cursor/",
     ".gemini/",
-    ".pi/",
-    ".opencode/",
-    "opencode.json",
-    "opencode.jsonc",
 };
 
 void
@@ -48,6 +41,9 @@ secrets_compose(Policy *policy, const Request *request)
     policy->guard.store = store_find(request->places->state, request->project->root);
     for (size_t i = 0; i < G_N_ELEMENTS(autorun); i++)
         g_ptr_array_add(policy->guard.autorun, g_strdup(autorun[i]));
+    for (size_t i = 0; agents[i] != NULL; i++)
+        for (const char *const *name = agents[i]->autorun; *name != NULL; name++)
+            g_ptr_array_add(policy->guard.autorun, g_strdup(*name));
 }
 
 void
