@@ -18,7 +18,7 @@
  *               toml.h. A copy that fails is removed, so that the next launch gets a new one.
  *     rules     an index into the rules below
  *     verdict   what follows the setting's name and place in an error
- *     strict    whether it has substitutions, so that a syntax error is refused too
+ *     strict    whether the agent may read what is a syntax error here, so that it is refused too
  *     exports   patterns of the names in its "env" that are set for the agent, if still unset
  *   rules     an array of texts, with a rule of rules.h on each line
  *   renew     arguments with which the agent renews that copy or that login, and asks no model

@@ -11,6 +11,7 @@
 
 #define FILE_SIZE_MAX (64 << 20)
 #define KEY_LENGTH_MAX 8192 /* with those above it */
+#define WORD G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 typedef struct {
@@ -115,20 +116,48 @@ find_in_json(KeySearch *search, json_t *value)
     return rules_forbid(search->rules, search->key->str, text);
 }
 
-/* A value there may be made of other variables, so it counts as unknown. */
+static bool
+holds_variables(const char *path)
+{
+    return g_str_has_suffix(path, "/.env");
+}
+
+/* The value of =WORD at the end of a line, or NULL. Any other may be made of other variables. */
+static char *
+plain_value(const char *text)
+{
+    size_t length = *text == '=' ? strspn(text + 1, WORD) : 0;
+    const char *end = length > 0 ? text + 1 + length : "?";
+    end += *end == '\r';
+    return *end == '\n' || *end == '\0' ? g_strndup(text + 1, length) : NULL;
+}
+
+/* Readers differ on what ends a line and what is a blank, so a name may follow any unusual byte. */
 static bool
 find_in_variables(KeySearch *search, const char *text)
 {
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (char **line = lines; *line != NULL; line++) {
-        char *name = g_strchug(*line);
-        if (g_str_has_prefix(name, "export") && g_ascii_isspace(name[strlen("export")]))
-            name = g_strchug(name + strlen("export"));
-        name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")] = '\0';
-        if (rules_forbid(search->rules, g_string_assign(search->key, name)->str, NULL))
+    for (const char *at = text; *at != '\0'; at++) {
+        if (at > text && (g_ascii_isprint(at[-1]) || at[-1] == '\t'))
+            continue;
+        const char *name = at + strspn(at, " \t");
+        if (g_str_has_prefix(name, "export ") || g_str_has_prefix(name, "export\t"))
+            name += strlen("export") + strspn(name + strlen("export"), " \t");
+        size_t length = strspn(name, WORD);
+        g_string_append_len(g_string_truncate(search->key, 0), name, (gssize)length);
+        g_autofree char *value = plain_value(name + length);
+        if (length > 0 && rules_forbid(search->rules, search->key->str, value))
             return true;
     }
     return false;
+}
+
+/* It ends a comment for some readers only. */
+static bool
+has_lone_return(const char *text)
+{
+    while ((text = strchr(text, '\r')) != NULL && *++text == '\n')
+        continue;
+    return text != NULL;
 }
 
 /* opencode replaces {env:NAME} and {file:PATH} before it parses, and so one could end a string or a
@@ -177,7 +206,7 @@ settings_find(const json_t *source, const char *place, const char *text, GError 
     g_autofree char *plain = g_strdup(text);
     while (g_str_has_prefix(plain + strspn(plain, " \t\r\n"), BYTE_ORDER_MARK))
         memset(plain + strspn(plain, " \t\r\n"), ' ', strlen(BYTE_ORDER_MARK));
-    bool is_json = !g_str_has_suffix(place, "/.env");
+    bool is_json = !holds_variables(place);
     if (is_json)
         make_plain_json(plain);
     if (plain[strspn(plain, " ")] == '\0')
@@ -186,7 +215,7 @@ settings_find(const json_t *source, const char *place, const char *text, GError 
     json_error_t flaw;
     json_auto_t *settings = is_json ? json_loads(plain, JSON_DECODE_INT_AS_REAL, &flaw) : NULL;
     if (json_is_true(json_object_get(source, "strict"))
-            ? settings == NULL || has_wild_substitution(text)
+            ? settings == NULL || has_wild_substitution(text) || has_lone_return(text)
             : is_json && settings == NULL && !is_syntax_error(&flaw)) {
         g_set_error(
             error, PREFLIGHT_ERROR, 0,
@@ -227,7 +256,7 @@ settings_check_file(const json_t *source, const char *path, GError **error)
 {
     struct stat status;
     g_autofd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (is_mask(path)) {
+    if (is_mask(path) && !holds_variables(path)) {
         g_autofree char *word = g_shell_quote(path);
         g_set_error(error, PREFLIGHT_ERROR, PREFLIGHT_MASKED, PREFLIGHT_MASKED_FORMAT, path, word);
         return false;

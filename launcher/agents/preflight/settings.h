@@ -6,7 +6,8 @@
 #include <stdbool.h>
 
 /* @source is as in config.h, and what it exports is set in this process.
- * A file that cannot be opened passes: nor can the agent read it. A masked one does not. */
+ * A file that cannot be opened passes: nor can the agent read it. Masked settings do not, since
+ * their deny rules would be lost. */
 bool settings_check_file(const json_t *source, const char *path, GError **error);
 
 /* @place is what an error calls the text. */
