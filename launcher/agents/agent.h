@@ -11,7 +11,7 @@
 #include "localai/endpoint.h"
 
 /* The table of built-in agents. Each is the NAME_agent of NAME.c, and the first is the default. */
-#define AGENTS(X) X(claude) X(codex) X(opencode) X(pi)
+#define AGENTS(X) X(claude) X(codex) X(gemini) X(opencode) X(pi)
 
 /* Their names as one string constant, each with a comma after it. */
 #define AGENT_NAMES AGENTS(AGENT_NAME)

@@ -3,6 +3,7 @@ launcher_sources += files(
   'claude.c',
   'codex.c',
   'dropped.c',
+  'gemini.c',
   'opencode.c',
   'pi.c',
   'setup.c',

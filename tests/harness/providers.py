@@ -72,9 +72,13 @@ def completions_reply():
     return stream([{"id": "1", "model": "mock", "choices": [choice]}]) + "data: [DONE]\n\n"
 
 
+def gemini_answer(text):
+    content = {"role": "model", "parts": [{"text": text}]}
+    return {"candidates": [{"content": content, "finishReason": "STOP"}]}
+
+
 def gemini_reply():
-    content = {"role": "model", "parts": [{"text": REPLY}]}
-    return stream([{"candidates": [{"content": content, "finishReason": "STOP"}]}])
+    return stream([gemini_answer(REPLY)])
 
 
 REPLIES = {
@@ -159,6 +163,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.answer(json.loads(body))
         elif others:
             self.reply(200, others[0](), "text/event-stream")
+        elif route.endswith(":generateContent"):  # Gemini CLI asks which model the prompt needs
+            self.server.credentials.add(self.headers["x-goog-api-key"])
+            rating = {"complexity_reasoning": "none", "complexity_score": 1}
+            self.reply(200, json.dumps(gemini_answer(json.dumps(rating))))
         elif route.endswith("/deviceauth/usercode"):
             self.reply(200, json.dumps({"device_auth_id": "1", "user_code": "A", "interval": "1"}))
         elif route.endswith("/deviceauth/token"):
