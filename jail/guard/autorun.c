@@ -1,12 +1,10 @@
 #include "jail/guard/autorun.h"
 
 #include <fcntl.h>
-#include <glib/gstdio.h>
 #include <string.h>
 
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
-#include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 
@@ -45,23 +43,20 @@ static const char *const huskys[] = {
 static GHashTable *names;
 static GSList *folder_marks; /* "/NAME/" */
 static GSList *paths;
-static const char *project;
 static GPtrArray *changed;
 static GTree *files; /* a path to its Before, or to NULL */
 
 void
-autorun_init(const GString *conf)
+autorun_init(void)
 {
-    project = conf_get(conf, GUARD_CONF_PROJECT);
     names = g_hash_table_new(g_str_hash, g_str_equal);
     changed = g_ptr_array_new_with_free_func(g_free);
     files = g_tree_new((GCompareFunc)strcmp);
-    for (const char *pattern = NULL;
-         (pattern = conf_next(conf, GUARD_CONF_AUTORUN, pattern)) != NULL;) {
-        if (g_str_has_suffix(pattern, "/"))
-            folder_marks = g_slist_prepend(folder_marks, g_strconcat("/", pattern, NULL));
+    for (const char **pattern = guard_conf.autorun; *pattern != NULL; pattern++) {
+        if (g_str_has_suffix(*pattern, "/"))
+            folder_marks = g_slist_prepend(folder_marks, g_strconcat("/", *pattern, NULL));
         else
-            g_hash_table_add(names, (void *)pattern);
+            g_hash_table_add(names, (void *)*pattern);
     }
 }
 
@@ -89,9 +84,11 @@ skip_worktrees(const char *path)
 static bool
 is_named_by_git(const char *path)
 {
-    g_autofree char *own = path_is_within(path, project)
-                               ? g_strconcat(project, skip_worktrees(path + strlen(project)), NULL)
-                               : g_strdup(path);
+    g_autofree char *own =
+        path_is_within(path, guard_conf.project)
+            ? g_strconcat(guard_conf.project, skip_worktrees(path + strlen(guard_conf.project)),
+                          NULL)
+            : g_strdup(path);
     for (const GSList *item = paths; item != NULL; item = item->next)
         if (path_is_within(own, item->data) || path_is_within(path, item->data))
             return true;
@@ -142,12 +139,12 @@ static bool
 equals_counterpart(const char *path)
 {
     g_autofree char *top = g_path_get_dirname(path);
-    for (; *top != '\0' && views_find(top) != NULL && !g_str_equal(top, project);
+    for (; *top != '\0' && views_find(top) != NULL && !g_str_equal(top, guard_conf.project);
          *strrchr(top, '/') = '\0') {
         g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
-        g_autofree char *other = g_build_filename(project, path + strlen(top), NULL);
+        g_autofree char *other = g_build_filename(guard_conf.project, path + strlen(top), NULL);
         g_autofree char *folder = g_path_get_dirname(other);
-        if (host_type(dot_git) == 0 || !autorun_matches(folder, strrchr(other, '/') + 1))
+        if (host_type(dot_git) == 0 || !autorun_matches(folder, basename(other)))
             continue;
 
         const Before *before = g_tree_lookup(files, other);
@@ -155,7 +152,7 @@ equals_counterpart(const char *path)
         g_autofree char *theirs = host_read_link(other);
         g_autofree char *goal = host_read_link(path);
         g_autofree char *like = goal != NULL && path_is_within(goal, top)
-                                    ? g_build_filename(project, goal + strlen(top), NULL)
+                                    ? g_build_filename(guard_conf.project, goal + strlen(top), NULL)
                                     : NULL;
         return has_content(path, now) || (before != NULL && has_content(path, before->content)) ||
                (like != NULL && g_strcmp0(like, theirs) == 0);
@@ -166,7 +163,7 @@ equals_counterpart(const char *path)
 static bool
 is_idle(const char *path)
 {
-    const char *name = strrchr(path, '/') + 1;
+    const char *name = basename(path);
     g_autofree char *folder = g_path_get_dirname(path);
     return g_str_equal(name, ".gitignore") ||
            (g_str_has_suffix(folder, "/.husky/_") && g_strv_contains(huskys, name) &&

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* A pattern is a file's name, or a folder's with a "/" after it, for all that is below. */
-void autorun_init(const GString *conf);
+void autorun_init(void);
 
 /* Adds one file or folder. Not during a walk. */
 void autorun_add_path(const char *path);

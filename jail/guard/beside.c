@@ -7,7 +7,6 @@
 
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
-#include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 
@@ -19,7 +18,7 @@ typedef struct {
     char *path;
     struct statx status;
     bool is_shared; /* programs keep their own files there */
-} Above;
+} Ancestor;
 
 typedef struct {
     const char *top;
@@ -28,8 +27,7 @@ typedef struct {
     bool is_whole;
 } Keeping;
 
-static const char *home, *exchange;
-static GArray *above;
+static GArray *ancestors;
 static GPtrArray *tops;      /* the folders whose new files are kept */
 static GHashTable *at_start; /* the visible paths in those */
 
@@ -60,14 +58,15 @@ static bool
 is_shared(const char *path)
 {
     static const char *const common[] = {"/", "/tmp", "/var/tmp", "/dev/shm", "/run", NULL};
-    return g_strv_contains(common, path) || g_str_equal(path, home) ||
-           (path_is_within(path, home) && g_str_has_prefix(path + strlen(home), "/."));
+    return g_strv_contains(common, path) || g_str_equal(path, guard_conf.home) ||
+           (path_is_within(path, guard_conf.home) &&
+            g_str_has_prefix(path + strlen(guard_conf.home), "/."));
 }
 
 static void
 add_top(const char *path)
 {
-    if (exchange == NULL || g_str_equal(path, "/") || views_find(path) != NULL ||
+    if (guard_conf.exchange == NULL || g_str_equal(path, "/") || views_find(path) != NULL ||
         views_may_write(path))
         return;
     g_ptr_array_add(tops, (char *)path);
@@ -75,40 +74,38 @@ add_top(const char *path)
 }
 
 void
-beside_start(const GString *conf)
+beside_start(void)
 {
-    home = conf_get(conf, GUARD_CONF_HOME);
-    exchange = conf_get(conf, GUARD_CONF_EXCHANGE);
-    above = g_array_new(FALSE, FALSE, sizeof(Above));
+    ancestors = g_array_new(FALSE, FALSE, sizeof(Ancestor));
     tops = g_ptr_array_new();
     at_start = g_hash_table_new(g_str_hash, g_str_equal);
-    add_top(home);
+    add_top(guard_conf.home);
 
-    for (const char *path = conf_get(conf, GUARD_CONF_PROJECT); g_strcmp0(path, "/") > 0;) {
-        Above folder = {g_path_get_dirname(path)};
+    for (const char *path = guard_conf.project; g_strcmp0(path, "/") > 0;) {
+        Ancestor folder = {g_path_get_dirname(path)};
         path = folder.path;
         folder.is_shared = is_shared(path);
         if (!views_may_write(path))
             statx(AT_FDCWD, path, 0, STATX_INO, &folder.status);
-        if (above->len == 0 && folder.is_shared && !path_is_within(path, home))
+        if (ancestors->len == 0 && folder.is_shared && !path_is_within(path, guard_conf.home))
             add_top(path);
-        g_array_append_val(above, folder);
+        g_array_append_val(ancestors, folder);
     }
 }
 
-static const Above *
-find_above(const CallTarget *target)
+static const Ancestor *
+find_ancestor(const CallTarget *target)
 {
     struct statx status;
     host_stat_below(target->folder, "", &status);
-    for (unsigned i = 0; status.stx_ino != 0 && i < above->len; i++)
-        if (host_is_same_file(&status, &g_array_index(above, Above, i).status))
-            return &g_array_index(above, Above, i);
+    for (unsigned i = 0; status.stx_ino != 0 && i < ancestors->len; i++)
+        if (host_is_same_file(&status, &g_array_index(ancestors, Ancestor, i).status))
+            return &g_array_index(ancestors, Ancestor, i);
     return NULL;
 }
 
 static CallResult
-refuse(const Above *folder, const char *name)
+refuse(const Ancestor *folder, const char *name)
 {
     static bool is_reported;
     g_autofree char *path = g_build_filename(folder->path, name, NULL);
@@ -117,43 +114,43 @@ refuse(const Above *folder, const char *name)
             "the agent could not make %.300s, which is beside the project. To let it write in a folder, make that, and launch with --rw FOLDER.",
             path);
     is_reported = true;
-    return (CallResult){
-        true, EROFS, -1,
-        g_strdup_printf(
-            "[slop] BLOCKED: %.300s is beside the project, where nothing would be kept. Use $SLOP_EXCHANGE_DIR, or .git/" GUARD_WORKTREES
-            "/ for a worktree; or ask the user to launch with --rw FOLDER.\n",
-            path)};
+    return call_with_message(
+        call_failed(EROFS),
+        "BLOCKED: %.300s is beside the project, where nothing would be kept. Use $SLOP_EXCHANGE_DIR, or .git/" GUARD_WORKTREES
+        "/ for a worktree; or ask the user to launch with --rw FOLDER.",
+        path);
 }
 
 /* Only a worktree or a submodule has such a file. */
-static char *
-describe_lost_checkout(const Call *call)
+static CallResult
+explain_lost_checkout(const JailCall *call)
 {
     bool is_checkout = call->kind == CALL_OPEN && g_str_equal(call->target.name, ".git");
     g_autofree char *path = is_checkout ? views_name(call->target.folder) : NULL;
-    g_autofree char *persistent = path != NULL ? views_trace(call->target.folder, "") : NULL;
-    return path == NULL || persistent != NULL || views_may_write(path)
-               ? NULL
-               : g_strdup_printf(
-                     "[slop] %.300s is gone when the launch ends, with all that is not committed. A worktree lasts in .git/" GUARD_WORKTREES
-                     "/.\n",
-                     path);
+    g_autofree char *on_host = path != NULL ? views_trace(call->target.folder, "") : NULL;
+    if (path == NULL || on_host != NULL || views_may_write(path))
+        return CALL_GOES_ON;
+    return call_with_message(
+        CALL_GOES_ON,
+        "%.300s is gone when the launch ends, with all that is not committed. A worktree lasts in .git/" GUARD_WORKTREES
+        "/.",
+        path);
 }
 
 CallResult
-beside_judge(const Call *call)
+beside_judge(const JailCall *call)
 {
     const CallTarget *target = &call->target;
     if (call->kind != CALL_MKDIR && call->kind != CALL_SYMLINK && call->kind != CALL_RENAME &&
         (call->kind != CALL_OPEN || !(call->flags & O_CREAT)))
-        return (CallResult){.fd = -1};
+        return CALL_GOES_ON;
 
     struct statx status;
-    const Above *folder = find_above(target);
+    const Ancestor *folder = find_ancestor(target);
     if (folder != NULL && (!folder->is_shared || target->goes_up) &&
         !host_stat_below(target->folder, target->name, &status))
         return refuse(folder, target->name);
-    return (CallResult){.fd = -1, .message = describe_lost_checkout(call)};
+    return explain_lost_checkout(call);
 }
 
 /* Another Jail may be writing in the Exchange, so no link is followed. */
@@ -162,8 +159,9 @@ make_folders(const char *path)
 {
     g_autofree char *parent = g_path_get_dirname(path);
     int fd = host_open(path, O_PATH | O_DIRECTORY);
-    g_autofd int folder = fd < 0 && path_is_within(parent, exchange) ? make_folders(parent) : -1;
-    return folder >= 0 && mkdirat(folder, strrchr(path, '/') + 1, 0700) == 0
+    g_autofd int folder =
+        fd < 0 && path_is_within(parent, guard_conf.exchange) ? make_folders(parent) : -1;
+    return folder >= 0 && mkdirat(folder, basename(path), 0700) == 0
                ? host_open(path, O_PATH | O_DIRECTORY)
                : fd;
 }
@@ -175,11 +173,11 @@ copy(const char *path, const char *to, const struct statx *status)
     g_autofd int folder = make_folders(S_ISDIR(status->stx_mode) ? to : parent);
     g_autofree char *link = S_ISLNK(status->stx_mode) ? g_file_read_link(path, NULL) : NULL;
     if (folder < 0 || !S_ISREG(status->stx_mode))
-        return folder >= 0 && (link == NULL || symlinkat(link, folder, strrchr(to, '/') + 1) == 0);
+        return folder >= 0 && (link == NULL || symlinkat(link, folder, basename(to)) == 0);
 
     g_autofd int fd = path_open_real(path, O_RDONLY | O_NONBLOCK);
     g_autoptr(GString) text = host_read_fd(fd, KEPT_BYTES_MAX);
-    return text != NULL && host_put(folder, strrchr(to, '/') + 1, text, status);
+    return text != NULL && host_put(folder, basename(to), text, status);
 }
 
 static bool
@@ -215,9 +213,9 @@ keep_all(const char *top)
     if (first == NULL)
         return;
 
-    bool is_home = top == home;
-    g_autofree char *folder =
-        g_strdup_printf("%s/%s-%08x", exchange, is_home ? "home" : "beside", g_random_int());
+    bool is_home = top == guard_conf.home;
+    g_autofree char *folder = g_strdup_printf("%s/%s-%08x", guard_conf.exchange,
+                                              is_home ? "home" : "beside", g_random_int());
     Keeping keeping = {top, folder, KEPT_BYTES_MAX, true};
     walk(top, 0, keep, &keeping);
     report_warning(

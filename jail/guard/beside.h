@@ -9,10 +9,10 @@
 #include "jail/guard/calls.h"
 
 /* Call it in the Jail's mount namespace, before the command starts. */
-void beside_start(const GString *conf);
+void beside_start(void);
 
 /* Refuses @call, or has a word to say on it, or neither. */
-CallResult beside_judge(const Call *call);
+CallResult beside_judge(const JailCall *call);
 
 /* Once the Jail has ended. */
 void beside_finish(void);

@@ -38,7 +38,7 @@ typedef struct {
     int flags;
     unsigned mode; /* less the caller's umask, for what is made in a read-only folder */
     const struct timespec *times; /* or NULL, for now */
-} Call;
+} JailCall;
 
 typedef struct {
     bool is_made;     /* otherwise it goes on to the kernel */

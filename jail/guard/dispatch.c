@@ -18,11 +18,9 @@
 #include "jail/guard/git/needs.h"
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/git/writes.h"
-#include "jail/guard/pulse.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/claims.h"
 #include "jail/guard/secrets/masks.h"
-#include "jail/guard/sockets.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/host.h"
 #include "jail/sys/seccomp/seccomp.h"
@@ -64,28 +62,28 @@ static const struct Form {
 /* A call, with what it points to. */
 typedef struct {
     struct seccomp_notif raw;
-    Call call;
+    JailCall call;
     char target[PATH_MAX];
     char other[PATH_MAX]; /* a source, or a link's text */
     struct timespec times[2];
-} Notice;
+} HeldCall;
 
 static int listener = -1;
 static int any_call;
 
 static ssize_t
-read_memory(const Notice *notice, uint64_t address, void *to, size_t size)
+read_memory(const HeldCall *held, uint64_t address, void *to, size_t size)
 {
     struct iovec theirs = {(void *)(uintptr_t)address, size};
-    return process_vm_readv((pid_t)notice->raw.pid, &(struct iovec){to, size}, 1, &theirs, 1, 0);
+    return process_vm_readv((pid_t)held->raw.pid, &(struct iovec){to, size}, 1, &theirs, 1, 0);
 }
 
 /* Most are short, and end in their first page. */
 static bool
-read_string(const Notice *notice, uint64_t address, char *to)
+read_string(const HeldCall *held, uint64_t address, char *to)
 {
     for (size_t size = NAME_MAX + 1; size <= PATH_MAX; size *= 16) {
-        ssize_t length = read_memory(notice, address, to, size);
+        ssize_t length = read_memory(held, address, to, size);
         if (length > 0 && memchr(to, '\0', (size_t)length) != NULL)
             return true;
     }
@@ -94,16 +92,16 @@ read_string(const Notice *notice, uint64_t address, char *to)
 
 /* Opens the folder that the caller means. @path is cut in two. */
 static bool
-read_target(const Notice *notice, int start, uint64_t address, char *path, CallTarget *target)
+read_target(const HeldCall *held, int start, uint64_t address, char *path, CallTarget *target)
 {
-    if (!read_string(notice, address, path))
+    if (!read_string(held, address, path))
         return false;
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
         path[--length] = '\0';
 
     target->goes_up = g_str_has_prefix(path, "../") || strstr(path, "/../") != NULL;
     char *slash = strrchr(path, '/');
-    pid_t thread = notice->call.thread;
+    pid_t thread = held->call.thread;
     int length = slash != NULL ? (int)(slash - path) : 0, flags = O_PATH | O_DIRECTORY;
     target->name = slash != NULL ? slash + 1 : path;
     target->folder = path[0] == '/' ? calls_open_proc(thread, flags, "root%.*s", length, path)
@@ -114,9 +112,9 @@ read_target(const Notice *notice, int start, uint64_t address, char *path, CallT
 }
 
 static bool
-read_argument(Notice *notice, char letter, uint64_t value, int *start)
+read_argument(HeldCall *held, char letter, uint64_t value, int *start)
 {
-    Call *call = &notice->call;
+    JailCall *call = &held->call;
     struct open_how how = {0};
     switch (letter) {
     case 'd':
@@ -124,9 +122,9 @@ read_argument(Notice *notice, char letter, uint64_t value, int *start)
         *start = (int)value;
         return true;
     case 'p':
-        return read_target(notice, *start, value, notice->target, &call->target);
+        return read_target(held, *start, value, held->target, &call->target);
     case 'P':
-        return read_target(notice, *start, value, notice->other, &call->source);
+        return read_target(held, *start, value, held->other, &call->source);
     case 'f':
         call->flags = (int)value;
         return true;
@@ -134,32 +132,32 @@ read_argument(Notice *notice, char letter, uint64_t value, int *start)
         call->mode = (unsigned)value;
         return true;
     case 'h':
-        read_memory(notice, value, &how, sizeof how);
+        read_memory(held, value, &how, sizeof how);
         call->flags = (int)how.flags;
         call->mode = (unsigned)how.mode;
         return how.flags & (O_ACCMODE | O_CREAT);
     case 'l':
-        call->text = notice->other;
-        return read_string(notice, value, notice->other);
+        call->text = held->other;
+        return read_string(held, value, held->other);
     default:
-        call->times = value != 0 ? notice->times : NULL;
-        return value == 0 || read_memory(notice, value, notice->times, sizeof notice->times) > 0;
+        call->times = value != 0 ? held->times : NULL;
+        return value == 0 || read_memory(held, value, held->times, sizeof held->times) > 0;
     }
 }
 
 static bool
-read_call(Notice *notice)
+read_call(HeldCall *held)
 {
     const struct Form *form = forms;
-    while (form->number != notice->raw.data.nr)
+    while (form->number != held->raw.data.nr)
         if (++form == forms + G_N_ELEMENTS(forms))
             return false;
 
-    Call *call = &notice->call;
+    JailCall *call = &held->call;
     call->flags = form->flags;
     int start = AT_FDCWD;
     for (int i = 0; form->arguments[i] != '\0'; i++)
-        if (!read_argument(notice, form->arguments[i], notice->raw.data.args[i], &start))
+        if (!read_argument(held, form->arguments[i], held->raw.data.args[i], &start))
             return false;
     call->kind =
         form->kind == CALL_UNLINK && (call->flags & AT_REMOVEDIR) ? CALL_RMDIR : form->kind;
@@ -168,55 +166,56 @@ read_call(Notice *notice)
 
 /* A number in the calling thread's status, or 0. */
 static int
-read_status(const Notice *notice, const char *name, unsigned base)
+read_status(const HeldCall *held, const char *name, unsigned base)
 {
     char text[512] = "";
-    g_autofd int fd = calls_open_proc(notice->call.thread, O_RDONLY, "status");
+    g_autofd int fd = calls_open_proc(held->call.thread, O_RDONLY, "status");
     const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, name) : NULL;
     return line != NULL ? (int)g_ascii_strtoll(line + strlen(name), NULL, base) : 0;
 }
 
 /* Through the caller's own descriptor, so that it reaches nothing that the caller could not. */
 static void
-tell(const Notice *notice, const char *message)
+tell(const HeldCall *held, CallResult *result)
 {
     static char *last;
-    g_autofree char *this = g_strdup_printf("%u %s", notice->raw.pid, message);
+    g_autofree char *message = g_steal_pointer(&result->message);
+    if (message == NULL)
+        return;
+    g_autofree char *this = g_strdup_printf("%u %s", held->raw.pid, message);
     if (g_strcmp0(this, last) == 0)
         return;
     g_free(last);
     last = g_steal_pointer(&this);
 
-    g_autofd int process = (int)syscall(SYS_pidfd_open, read_status(notice, "\nTgid:", 10), 0);
+    g_autofd int process = (int)syscall(SYS_pidfd_open, read_status(held, "\nTgid:", 10), 0);
     g_autofd int stream = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
-    if (stream >= 0 && ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice->raw.id) == 0 &&
+    if (stream >= 0 && ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &held->raw.id) == 0 &&
         poll(&(struct pollfd){stream, POLLOUT}, 1, 0) > 0)
         dprintf(stream, "%s", message);
 }
 
 static CallResult
-decide(Notice *notice)
+decide(HeldCall *held)
 {
-    Call *call = &notice->call;
+    JailCall *call = &held->call;
     bool is_read_only = host_is_read_only(call->target.folder);
     if (is_read_only &&
         (call->kind == CALL_MKDIR || (call->kind == CALL_OPEN && (call->flags & O_CREAT))))
-        call->mode &= ~(unsigned)read_status(notice, "\nUmask:", 8);
+        call->mode &= ~(unsigned)read_status(held, "\nUmask:", 8);
 
     CallResult needs = git_needs_judge(call);
     if (needs.is_made)
         return needs;
-    if (needs.message != NULL)
-        tell(notice, needs.message);
-    g_free(needs.message);
+    tell(held, &needs);
 
     CallResult result = git_writes_make(call, is_read_only);
     if (!result.is_made && result.message == NULL)
         result = beside_judge(call);
     if (!result.is_made && result.message == NULL)
-        result.message = masks_explain(call);
+        result = masks_explain(call);
     if (!result.is_made)
-        claims_note_call(call, (pid_t)notice->raw.pid);
+        claims_note_call(call);
     return result;
 }
 
@@ -227,86 +226,102 @@ refuse_namespace(void)
 {
     report_warning("a program, such as a browser, was refused a sandbox of its own. " NESTING_ADVICE
                    ".");
-    return (CallResult){
-        true, EPERM, -1,
-        g_strdup(
-            "[slop] BLOCKED: a program cannot make a sandbox of its own in this Jail. Turn its "
-            "sandbox off, or ask the user. " NESTING_ADVICE ".\n")};
+    return call_with_message(
+        call_failed(EPERM),
+        "BLOCKED: a program cannot make a sandbox of its own in this Jail. Turn its sandbox off, or ask the user. " NESTING_ADVICE
+        ".");
 }
 
+/* Programs try many other sockets, such as the desktop's, and do well without. */
+#define FOLDER "^[\\w./-]*/"
+#define DATABASES                                                                                  \
+    FOLDER "(\\.s\\.PGSQL\\.\\d+|(mysql|mariadb|redis|valkey|mongodb|memcached)[\\w.-]*\\.sock)$"
+#define ENGINES FOLDER "(docker|podman)\\.sock$"
+
+/* Clients reach some servers of the host's by a Unix socket unless they are told otherwise. A Jail
+ * has no such socket, and the client then says only that the server is not running. */
 static CallResult
-hear_connect(const Notice *notice)
+explain_connect(const HeldCall *held)
 {
     struct sockaddr_un address = {0};
-    const __u64 *arguments = notice->raw.data.args;
-    read_memory(notice, arguments[1], &address, MIN(arguments[2], sizeof address - 1));
-    return (CallResult){
-        .fd = -1,
-        .message = address.sun_family == AF_UNIX ? sockets_explain(address.sun_path) : NULL,
-    };
+    const __u64 *arguments = held->raw.data.args;
+    read_memory(held, arguments[1], &address, MIN(arguments[2], sizeof address - 1));
+    const char *path = address.sun_path;
+    const char *real = g_str_has_prefix(path, "/var/run/") ? path + strlen("/var") : path;
+    if (address.sun_family != AF_UNIX || *path != '/' || faccessat(AT_FDCWD, path, F_OK, 0) == 0 ||
+        host_type(real) != S_IFSOCK)
+        return CALL_GOES_ON;
+
+    g_autofree char *advice =
+        g_regex_match_simple(DATABASES, real, G_REGEX_RAW, 0)
+            ? g_strdup_printf("To reach that server, launch with --ro %s", real)
+        : g_regex_match_simple(ENGINES, real, G_REGEX_RAW, 0)
+            ? g_strdup("For containers, set tools.podman, and use podman")
+            : NULL;
+    if (advice == NULL)
+        return CALL_GOES_ON;
+    report_warning("the agent could not connect to %s, which is not in the Jail. %s", real, advice);
+    return call_with_message(CALL_GOES_ON, "BLOCKED: %s is not in this Jail. Ask the user. %s",
+                             real, advice);
 }
 
 static void
-answer(const Notice *notice, const CallResult *result)
+answer(const HeldCall *held, const CallResult *result)
 {
     struct seccomp_notif_resp response = {
-        .id = notice->raw.id,
+        .id = held->raw.id,
         .error = -result->error,
         .flags = result->is_made ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE,
     };
     if (result->fd >= 0) {
-        struct seccomp_notif_addfd gift = {
+        struct seccomp_notif_addfd addition = {
             .id = response.id,
             .srcfd = (unsigned)result->fd,
-            .newfd_flags = (unsigned)notice->call.flags & O_CLOEXEC,
+            .newfd_flags = (unsigned)held->call.flags & O_CLOEXEC,
         };
-        response.val = ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+        response.val = ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition);
         response.error = response.val < 0 ? -errno : 0;
     }
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
 static void
-close_folders(Notice *notice)
+close_folders(HeldCall *held)
 {
-    g_clear_fd(&notice->call.target.folder, NULL);
-    g_clear_fd(&notice->call.source.folder, NULL);
+    g_clear_fd(&held->call.target.folder, NULL);
+    g_clear_fd(&held->call.source.folder, NULL);
 }
 
 static void
-serve(Notice *notice)
+serve(HeldCall *held)
 {
-    notice->call = (Call){(pid_t)notice->raw.pid, .target.folder = -1, .source.folder = -1};
-    bool is_read = read_call(notice);
-    if (is_read && repositories_prepare(&notice->call)) {
-        close_folders(notice);
-        is_read = read_call(notice);
+    held->call = (JailCall){(pid_t)held->raw.pid, .target.folder = -1, .source.folder = -1};
+    bool is_read = read_call(held);
+    if (is_read && repositories_prepare(&held->call)) {
+        close_folders(held);
+        is_read = read_call(held);
     }
 
-    int number = notice->raw.data.nr;
+    int number = held->raw.data.nr;
     CallResult result = seccomp_makes_namespace(number) ? refuse_namespace()
-                        : number == SYS_connect         ? hear_connect(notice)
-                        : is_read                       ? decide(notice)
+                        : number == SYS_connect         ? explain_connect(held)
+                        : is_read                       ? decide(held)
                                                         : CALL_GOES_ON;
-    if (result.message != NULL)
-        tell(notice, result.message);
+    tell(held, &result);
     if (result.must_repeat) {
-        g_free(result.message);
-        close_folders(notice);
-        result = read_call(notice) ? decide(notice) : CALL_GOES_ON;
-        if (result.message != NULL)
-            tell(notice, result.message);
+        close_folders(held);
+        result = read_call(held) ? decide(held) : CALL_GOES_ON;
+        tell(held, &result);
     }
-    answer(notice, &result);
-    g_free(result.message);
+    answer(held, &result);
     g_clear_fd(&result.fd, NULL);
-    close_folders(notice);
+    close_folders(held);
 }
 
 static void *
 serve_all(void *init)
 {
-    static Notice notice;
+    static HeldCall held;
     Packet packet;
     if (!channel_receive(GPOINTER_TO_INT(init), &packet, -1))
         return NULL;
@@ -315,15 +330,15 @@ serve_all(void *init)
 
     /* It hangs up when no process is left under the filter. */
     for (struct pollfd ready = {listener, POLLIN}; listener >= 0 && !(ready.revents & POLLHUP);) {
-        notice.raw = (struct seccomp_notif){0};
-        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice.raw) < 0) {
+        held.raw = (struct seccomp_notif){0};
+        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &held.raw) < 0) {
             poll(&ready, 1, -1);
             continue;
         }
         g_atomic_int_set(&any_call, true);
-        pulse_begin_job(WORKER_CALLS);
-        serve(&notice);
-        pulse_end_job(WORKER_CALLS);
+        report_busy(THREAD_CALLS, true);
+        serve(&held);
+        report_busy(THREAD_CALLS, false);
     }
     return NULL;
 }

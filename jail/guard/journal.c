@@ -22,7 +22,6 @@
 
 #define EARLIER "from an earlier launch: "
 
-static const GString *conf;
 static int own = -1;
 static GSList *finished; /* the descriptors of other launches' files */
 static GString *entry;
@@ -41,9 +40,8 @@ static char *
 follow_project(const GString *text, const char *path)
 {
     const char *then = conf_get(text, GUARD_CONF_PROJECT);
-    return path_is_within(path, then)
-               ? g_strconcat(conf_get(conf, GUARD_CONF_PROJECT), path + strlen(then), NULL)
-               : g_strdup(path);
+    return path_is_within(path, then) ? g_strconcat(guard_conf.project, path + strlen(then), NULL)
+                                      : g_strdup(path);
 }
 
 static void
@@ -80,12 +78,10 @@ finish(int fd)
 }
 
 void
-journal_open(const GString *given)
+journal_open(void)
 {
-    conf = given;
     for (unsigned number = 0;; number++) {
-        g_autofree char *path =
-            g_strdup_printf("%s/launch-%u", conf_get(conf, GUARD_CONF_STORE), number);
+        g_autofree char *path = g_strdup_printf("%s/launch-%u", guard_conf.store, number);
         g_autofd int fd = host_open_own(path, O_RDWR | (own < 0 ? O_CREAT : 0));
         if (fd < 0 && own < 0)
             report_failure("write", path);
@@ -133,19 +129,19 @@ journal_begin(const Baseline *baseline)
     g_autofree char *since = g_strdup_printf("%" G_GINT64_FORMAT, baseline->since);
     entry = g_string_new(NULL);
     conf_add(entry, SINCE, since);
-    conf_add(entry, GUARD_CONF_PROJECT, conf_get(conf, GUARD_CONF_PROJECT));
-    for (const char *tree = NULL; (tree = conf_next(conf, GUARD_CONF_WRITABLE, tree)) != NULL;) {
-        g_autofree char *parent = g_path_get_dirname(tree);
-        if (views_is_swept(tree) && !views_is_swept(parent))
-            conf_add(entry, TREE, tree);
+    conf_add(entry, GUARD_CONF_PROJECT, guard_conf.project);
+    for (const char **tree = guard_conf.writable; *tree != NULL; tree++) {
+        g_autofree char *parent = g_path_get_dirname(*tree);
+        if (views_is_swept(*tree) && !views_is_swept(parent))
+            conf_add(entry, TREE, *tree);
     }
-    conf_add(entry, TREE, conf_get(conf, GUARD_CONF_EXCHANGE));
+    conf_add(entry, TREE, guard_conf.exchange);
     for (const char *const *path = git_sources_missing(); *path != NULL; path++)
         conf_add(entry, INCLUDE, *path);
     add_set(GUARDED, baseline->guarded);
     add_set(KNOWN, baseline->known);
     if (!store(entry))
-        report_failure("write in", conf_get(conf, GUARD_CONF_STORE));
+        report_failure("write in", guard_conf.store);
 }
 
 void

@@ -11,7 +11,7 @@
 
 /* Takes a file. Finishes what launches that are gone have left, and reports what they had to say.
  */
-void journal_open(const GString *conf);
+void journal_open(void);
 
 /* Ends the launch if it cannot be written. */
 void journal_begin(const Baseline *baseline);

@@ -16,14 +16,13 @@
 #include "jail/guard/beside.h"
 #include "jail/guard/calls.h"
 #include "jail/guard/dispatch.h"
+#include "jail/guard/git/fallback.h"
 #include "jail/guard/git/hooks.h"
-#include "jail/guard/git/locks.h"
 #include "jail/guard/git/needs.h"
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/git/writes.h"
 #include "jail/guard/journal.h"
-#include "jail/guard/kept.h"
-#include "jail/guard/pulse.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/scan.h"
 #include "jail/guard/secrets/claims.h"
@@ -48,25 +47,25 @@ static gint64 settle_at; /* or 0 */
 static void
 look_again(void)
 {
-    kept_restore();
+    protected_restore();
     repositories_check();
     scan_again();
 }
 
 static void
-hear(const Change *change)
+handle_change(const Change *change)
 {
     if (change == NULL) {
         look_again();
         return;
     }
 
-    if ((change->events & (IN_CREATE | IN_MOVED_TO)) && kept_has_name(change->name))
-        kept_restore();
+    if ((change->events & (IN_CREATE | IN_MOVED_TO)) && protected_has_name(change->name))
+        protected_restore();
     if (change->reasons & WATCH_GIT) {
-        must_check |= repositories_heed(change);
+        must_check |= repositories_need_check(change);
         if (g_str_equal(change->name, "index"))
-            secrets_heed_index();
+            secrets_note_index();
     }
     if (((change->reasons & WATCH_TREE) || g_str_equal(change->name, GUARD_WORKTREES)) &&
         !(change->events & IN_MODIFY)) {
@@ -78,9 +77,9 @@ hear(const Change *change)
 }
 
 static bool
-hear_some(void)
+handle_changes(void)
 {
-    bool any = watch_drain(hear);
+    bool any = watch_drain(handle_change);
     if (must_check)
         repositories_check();
     must_check = false;
@@ -92,8 +91,8 @@ hear_some(void)
 static void
 on_changes(Watch *watch, uint32_t events)
 {
-    pulse_begin_job(WORKER_MAIN);
-    hear_some();
+    report_busy(THREAD_MAIN, true);
+    handle_changes();
 }
 
 static void
@@ -113,11 +112,11 @@ on_launcher(Watch *watch, uint32_t events)
 }
 
 static void
-keep_all(const GString *conf, const char *key, MountKind mount_kind)
+protect_all(const char **paths, MountKind mount_kind)
 {
-    for (const char *path = NULL; (path = conf_next(conf, key, path)) != NULL;) {
-        const View *view = views_find(path);
-        kept_add(path, mount_kind, view != NULL ? view->source : NULL);
+    for (; *paths != NULL; paths++) {
+        const View *view = views_find(*paths);
+        protected_add(*paths, mount_kind, view != NULL ? view->source : NULL);
     }
 }
 
@@ -134,10 +133,10 @@ enter_jail(void)
 }
 
 static _Noreturn void
-attend_inner_jail(const GString *conf)
+run_for_inner_jail(void)
 {
     Packet enter = enter_jail();
-    beside_start(conf);
+    beside_start();
     report_send(PACKET_READY, -1);
     poll((struct pollfd[]){{enter.fds[1], POLLIN}, {CHANNEL_FD, POLLIN}}, 2, -1);
     beside_finish();
@@ -157,12 +156,12 @@ protect(const Packet *enter)
         report_failure("watch", "the Jail");
 
     scan_finish();
-    kept_restore();
+    protected_restore();
     journal_begin(repositories_protect());
     secrets_enforce();
     git_hooks_start();
     secrets_settle();
-    while (hear_some() && g_get_monotonic_time() < settle_at) {
+    while (handle_changes() && g_get_monotonic_time() < settle_at) {
     }
 }
 
@@ -174,19 +173,19 @@ poll_if_due(void)
         return;
 
     look_again();
-    secrets_heed_index();
+    secrets_note_index();
     gint64 end = settle_at = g_get_monotonic_time();
     poll_at = end + MAX(POLL_MILLISECONDS * G_TIME_SPAN_MILLISECOND, POLL_PAUSES * (end - start));
 }
 
 static void
-attend(void)
+run_until_end(void)
 {
     bool has_containers = containers.fd >= 0;
     while (jail.fd >= 0 || containers.fd >= 0) {
-        pulse_end_job(WORKER_MAIN);
+        report_busy(THREAD_MAIN, false);
         loop_turn(settle_at != 0 ? SETTLE_MILLISECONDS : POLL_MILLISECONDS);
-        pulse_begin_job(WORKER_MAIN);
+        report_busy(THREAD_MAIN, true);
         poll_if_due();
         if (settle_at != 0 && g_get_monotonic_time() >= settle_at) {
             secrets_settle();
@@ -195,14 +194,14 @@ attend(void)
     }
 
     git_writes_finish();
-    git_locks_finish();
+    git_fallback_finish();
     beside_finish();
 
     /* The host may go on writing for ever. A container may have closed a folder to the watches. */
     if (has_containers || dispatch_has_served() || !calls_can_be_served())
         journal_sweep();
     gint64 deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND / 10;
-    while (hear_some() && g_get_monotonic_time() < deadline) {
+    while (handle_changes() && g_get_monotonic_time() < deadline) {
     }
     if (has_containers || !watch_is_whole() || g_get_monotonic_time() >= deadline)
         scan_again();
@@ -214,37 +213,38 @@ int
 main(void)
 {
     const GString *conf = conf_receive(GUARD_CONF_HOME);
+    guard_conf_init(conf);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGIO, SIG_IGN); /* someone waits for a lease */
     json_object_seed(0);
 
-    const char *launch_dir = conf_get(conf, GUARD_CONF_LAUNCH_DIR);
+    const char *launch_dir = guard_conf.launch_dir;
     changes = (Watch){launch_dir != NULL ? watch_init(launch_dir) : -1, on_changes};
     loop_raise_file_limit(); /* it holds a descriptor for each repository */
     if ((launch_dir != NULL && !calls_probe()) || !host_init() || chdir("/proc/self/fd") < 0 ||
         !loop_init() || !seccomp_confine(&seccomp_guard))
         report_failure("confine", "itself");
 
-    const View *views = views_init(conf);
+    const View *views = views_init();
     if (conf_get(conf, GUARD_CONF_INNER) != NULL)
-        attend_inner_jail(conf);
-    keep_all(conf, GUARD_CONF_LOCKED, MOUNT_KIND_LOCKED);
-    keep_all(conf, GUARD_CONF_COVERED, MOUNT_KIND_COVERED);
-    autorun_init(conf);
+        run_for_inner_jail();
+    protect_all(guard_conf.locked, MOUNT_KIND_LOCKED);
+    protect_all(guard_conf.covered, MOUNT_KIND_COVERED);
+    autorun_init();
     if (conf_get(conf, GUARD_CONF_RECOVER) != NULL) {
         enter_jail();
-        journal_open(conf);
+        journal_open();
         report_send(PACKET_FINISHED, journal_end());
         _exit(0);
     }
 
-    repositories_init(conf);
-    git_needs_init(conf);
-    scan_start(conf, views);
+    repositories_init();
+    git_needs_init();
+    scan_start(views);
     if (launch_dir != NULL) {
         Packet enter = enter_jail();
-        journal_open(conf);
-        beside_start(conf);
+        journal_open();
+        beside_start();
         protect(&enter);
     } else {
         scan_finish();
@@ -255,10 +255,10 @@ main(void)
     if (launch_dir == NULL)
         _exit(0);
 
-    pulse_start(GUARD_INIT_FD);
+    report_start_heartbeat(GUARD_INIT_FD);
     dispatch_start(GUARD_INIT_FD);
     scan_save();
-    attend();
+    run_until_end();
     secrets_report_end();
     autorun_report();
     report_send(PACKET_FINISHED, journal_end());

@@ -7,6 +7,10 @@
 #include "jail/sys/conf.h"
 #include "jail/sys/spawn.h"
 
+#define BEATS_PER_SECOND 2
+#define JOB_SECONDS_MAX (2 * GUARD_SCAN_SECONDS)
+
+static int job_beats[THREAD_COUNT]; /* for how long each has been at its job; 0 without one */
 static GMutex lock;
 static GString *gathered;
 static GHashTable *warned;
@@ -85,4 +89,32 @@ _Noreturn void
 report_failure(const char *what, const char *path)
 {
     report_fatal("the guard cannot %s %s: %m", what, path);
+}
+
+static void *
+beat(void *init)
+{
+    for (;; g_usleep(G_USEC_PER_SEC / BEATS_PER_SECOND)) {
+        bool is_stuck = false;
+        for (int *beats = job_beats; beats < job_beats + THREAD_COUNT; beats++) {
+            int count = g_atomic_int_get(beats);
+            g_atomic_int_compare_and_exchange(beats, count, count + (count > 0));
+            is_stuck |= count > JOB_SECONDS_MAX * BEATS_PER_SECOND;
+        }
+        if (!is_stuck)
+            channel_tell(GPOINTER_TO_INT(init), PACKET_PULSE, 0);
+    }
+    return NULL;
+}
+
+void
+report_start_heartbeat(int init)
+{
+    g_thread_unref(g_thread_new(NULL, beat, GINT_TO_POINTER(init)));
+}
+
+void
+report_busy(GuardThread thread, bool is_busy)
+{
+    g_atomic_int_set(&job_beats[thread], is_busy);
 }

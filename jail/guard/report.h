@@ -1,4 +1,6 @@
-/* What the guard has to tell the launcher. It may be added to from any thread. */
+/* What the guard tells the launcher and init. Warnings and masked files gather until they are sent.
+ * They hold paths that a Jail has chosen, so the launcher cleans them. Any thread may call these.
+ */
 #pragma once
 
 #include <glib.h>
@@ -6,6 +8,12 @@
 #include "jail/sys/channel.h"
 
 #define REPORT_WARNINGS_MAX 50
+
+typedef enum {
+    THREAD_MAIN,
+    THREAD_CALLS,
+    THREAD_COUNT
+} GuardThread;
 
 /* Says each thing once. */
 void report_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
@@ -20,3 +28,8 @@ void report_send(PacketKind kind, int journal);
 /* For what the guard cannot go on without. The launcher ends the Jail. */
 _Noreturn void report_fatal(const char *format, ...) G_GNUC_PRINTF(1, 2);
 _Noreturn void report_failure(const char *what, const char *path);
+
+/* Tells @init, twice a second, that the guard works; see init/watchdog.h. That stops with the
+ * process, and when a thread has been busy with one job for too long. */
+void report_start_heartbeat(int init);
+void report_busy(GuardThread thread, bool is_busy);

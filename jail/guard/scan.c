@@ -7,7 +7,6 @@
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/secrets.h"
 #include "jail/guard/walk.h"
-#include "jail/guard/watch.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/host.h"
@@ -18,7 +17,6 @@ static Records *records;
 static char *worktrees;    /* or NULL */
 static GHashTable *caches; /* a View to its Seen */
 static GSList *closed;     /* paths */
-static bool has_jail;
 static bool is_first = true;
 static bool is_finishing;
 
@@ -31,47 +29,47 @@ seeks_secrets(const View *view)
 /* The guard may open what its user owns only once it is in the Jail's namespace. A file that is
  * closed later than that was written closed, by a test as a rule. */
 static void
-note_closed(const View *view, const Find *find)
+note_closed(const View *view, const WalkFinding *finding)
 {
     if (is_first && !is_finishing) {
-        closed = g_slist_prepend(closed, g_strdup(find->path));
+        closed = g_slist_prepend(closed, g_strdup(finding->path));
         return;
     }
-    if (walk_is_closed_to_jail(find) ||
-        (!is_first && find->error == EACCES && host_type(find->path) == S_IFREG))
+    if (walk_is_closed_to_jail(finding) ||
+        (!is_first && finding->error == EACCES && host_type(finding->path) == S_IFREG))
         return;
 
-    if (seeks_secrets(view) && has_jail)
+    if (seeks_secrets(view) && guard_conf.launch_dir != NULL)
         report_fatal(
             "cannot look for secrets in %.300s: %s. Make it readable, remove it, or list it in filesystem.denied",
-            find->path, g_strerror(find->error));
-    report_warning("%.300s could not be scanned: %s.", find->path, g_strerror(find->error));
+            finding->path, g_strerror(finding->error));
+    report_warning("%.300s could not be scanned: %s.", finding->path, g_strerror(finding->error));
 }
 
 static void
-decide(const View *view, const Find *find)
+decide(const View *view, const WalkFinding *finding)
 {
-    switch (find->kind) {
-    case FIND_SECRET:
-        secrets_consider(find->path, find->reason);
+    switch (finding->kind) {
+    case FINDING_SECRET:
+        secrets_consider(finding->path, finding->reason);
         return;
-    case FIND_REPOSITORY:
-        repositories_note(find->path, is_first);
+    case FINDING_REPOSITORY:
+        repositories_note(finding->path, is_first);
         return;
-    case FIND_AUTORUN:
-        autorun_note(find->path, is_first);
+    case FINDING_AUTORUN:
+        autorun_note(finding->path, is_first);
         return;
-    case FIND_CLOSED:
-        note_closed(view, find);
+    case FINDING_CLOSED:
+        note_closed(view, finding);
         return;
     }
 }
 
 static void
-save_cache(void *view, void *seen, void *was_whole)
+save_cache(void *view, void *cache, void *was_whole)
 {
-    if (has_jail)
-        seen_save(seen, was_whole != NULL);
+    if (guard_conf.launch_dir != NULL)
+        scan_cache_save(cache, was_whole != NULL);
 }
 
 static void
@@ -90,15 +88,15 @@ note_cut(const View *view, const char *path)
 static void
 scan(const View *view, const char *path)
 {
-    Seen *seen = g_hash_table_lookup(caches, view);
-    g_auto(Walk) walk = walk_new(view->scan_level, records, seen);
+    ScanCache *cache = g_hash_table_lookup(caches, view);
+    g_auto(Walk) walk = walk_new(view->scan_level, records, cache);
     walk_path(&walk, path);
-    if (seen != NULL)
-        seen_add(seen, walk.clean);
+    if (cache != NULL)
+        scan_cache_add(cache, walk.clean);
     if (walk.was_cut)
         note_cut(view, path);
-    for (unsigned i = 0; i < walk.finds->len; i++)
-        decide(view, &g_array_index(walk.finds, Find, i));
+    for (unsigned i = 0; i < walk.findings->len; i++)
+        decide(view, &g_array_index(walk.findings, WalkFinding, i));
 }
 
 void
@@ -111,11 +109,11 @@ scan_again(void)
     if (holder != NULL && holder->scan_level != SCAN_LEVEL_RECORDS)
         scan(holder, worktrees);
     if (!is_first)
-        secrets_heed_records();
+        secrets_note_records();
 }
 
 static Records *
-load_records(const GString *conf)
+load_records(void)
 {
     static GPtrArray *trees;
     trees = g_ptr_array_new_null_terminated(1, NULL, TRUE);
@@ -125,32 +123,29 @@ load_records(const GString *conf)
 
     g_autoptr(GError) error = NULL;
     Records *loaded =
-        records_load_for(conf_get(conf, GUARD_CONF_RECORDS), conf_get(conf, GUARD_CONF_STORE),
-                         conf_get(conf, GUARD_CONF_PROJECT), (void *)trees->pdata, &error);
+        records_load_for(conf_get(guard_conf.text, GUARD_CONF_RECORDS), guard_conf.store,
+                         guard_conf.project, (void *)trees->pdata, &error);
     if (loaded == NULL)
         report_fatal("%s", error->message);
     return loaded;
 }
 
 void
-scan_start(const GString *conf, const View *all)
+scan_start(const View *all)
 {
     views = all;
-    has_jail = conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL;
-    if (conf_get(conf, GUARD_CONF_GIT_DIRECTORY) != NULL)
-        worktrees =
-            g_build_filename(conf_get(conf, GUARD_CONF_GIT_DIRECTORY), GUARD_WORKTREES, NULL);
-    records = load_records(conf);
-    guard_secrets_init(conf, records);
+    if (guard_conf.git_directory != NULL)
+        worktrees = g_build_filename(guard_conf.git_directory, GUARD_WORKTREES, NULL);
+    records = load_records();
+    guard_secrets_init(records);
 
-    const char *rules = rules_init(conf);
+    const char *rules = rules_init(guard_conf.text);
     caches = g_hash_table_new(NULL, NULL);
     for (const View *view = views; view->source != NULL; view++) {
         if (!seeks_secrets(view))
             continue;
         g_autofree char *tree = g_strdup_printf("%c%s", (char)view->scan_level, view->source);
-        g_hash_table_insert(caches, (void *)view,
-                            seen_load(conf_get(conf, GUARD_CONF_STORE), tree, rules));
+        g_hash_table_insert(caches, (void *)view, scan_cache_load(guard_conf.store, tree, rules));
     }
     scan_again();
     secrets_consider_findings(GUARD_FINDINGS_FD);
@@ -161,8 +156,8 @@ void
 scan_recall(void)
 {
     for (const View *view = views; view->source != NULL; view++) {
-        const Seen *seen = g_hash_table_lookup(caches, view);
-        bool is_new = is_first && view->scan_level == SCAN_LEVEL_ALL && seen_is_new(seen);
+        const ScanCache *cache = g_hash_table_lookup(caches, view);
+        bool is_new = is_first && view->scan_level == SCAN_LEVEL_ALL && scan_cache_is_new(cache);
         if (seeks_secrets(view) || view->scan_level == SCAN_LEVEL_RECORDS)
             secrets_recall(view->source, is_new && records_miss_a_mask(records));
     }
@@ -188,8 +183,8 @@ void
 scan_change(const char *path)
 {
     const View *view = views_find(path);
-    if (path_is_within(path, records_bell(records))) {
-        secrets_heed_records();
+    if (path_is_within(path, records_folder(records))) {
+        secrets_note_records();
         return;
     }
     if (view == NULL || view->scan_level == SCAN_LEVEL_RECORDS)

@@ -1,10 +1,12 @@
-/* Walking the views, and handing what is found to those who decide about it. */
+/* Scanning the views: walks each with walk.h, and hands secrets to secrets/secrets.h, repositories
+ * to git/repositories.h and auto-run files to autorun.h. It owns the records and the caches. For
+ * the main thread only. */
 #pragma once
 
 #include "jail/guard/view.h"
 
 /* The first scan. */
-void scan_start(const GString *conf, const View *views);
+void scan_start(const View *views);
 
 /* Ends it, once the guard may open whatever its user owns: a Jail can close a folder to the scan,
  * and open it again later. */

@@ -2,7 +2,8 @@
  *
  *     STATE/guard/NAME/project    "INODE BORN PATH": the project's folder, and where it last was
  *                      masks      see secrets/records.h
- *                      scan-HASH  see secrets/seen.h
+ *                      scan-HASH  see secrets/scan-cache.h
+ *                      launch-N   see journal.h
  *
  * A project is known by its folder's inode and birth time, so its store follows a rename, and a new
  * project at an old path gets a new store. Where the filesystem gives no birth time, an inode's
@@ -11,8 +12,6 @@
 
 #include <glib.h>
 #include <stdbool.h>
-
-#define STORES_FOLDER "guard"
 
 typedef struct {
     char *folder;

@@ -20,14 +20,13 @@
 static const struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
 static const struct mount_attr read_write = {.attr_clr = MOUNT_ATTR_RDONLY};
 
-static const GString *conf;
 static View *views;
 static GRecMutex lock; /* between looking at a place and mounting there */
 
 static void
 refuse_aliased(int folder, const char *name, const char *path)
 {
-    if (conf_get(conf, GUARD_CONF_ALIASES) == NULL && host_is_aliased(folder, name))
+    if (conf_get(guard_conf.text, GUARD_CONF_ALIASES) == NULL && host_is_aliased(folder, name))
         report_fatal(
             "%s is on a filesystem that ignores case, where another spelling gets round a mask or a lock. Move it to a Linux filesystem, or set filesystem.acceptAliasedNames in your own config.yaml",
             path);
@@ -51,12 +50,13 @@ is_outermost(const View *view)
 }
 
 const View *
-views_init(const GString *given)
+views_init(void)
 {
-    conf = given;
     GArray *all = g_array_new(TRUE, TRUE, sizeof(View));
-    for (const char *value = NULL; (value = conf_next(conf, GUARD_CONF_VIEW, value)) != NULL;) {
-        View view = {value + 1, conf_next(conf, GUARD_CONF_TARGET, value), (ScanLevel)value[0]};
+    for (const char *value = NULL;
+         (value = conf_next(guard_conf.text, GUARD_CONF_VIEW, value)) != NULL;) {
+        View view = {value + 1, conf_next(guard_conf.text, GUARD_CONF_TARGET, value),
+                     (ScanLevel)value[0]};
         view.inside = -1;
         g_array_append_val(all, view);
     }
@@ -109,8 +109,8 @@ views_find(const char *path)
 bool
 views_may_write(const char *path)
 {
-    for (const char *tree = NULL; (tree = conf_next(conf, GUARD_CONF_WRITABLE, tree)) != NULL;)
-        if (path_is_within(path, tree))
+    for (const char **tree = guard_conf.writable; *tree != NULL; tree++)
+        if (path_is_within(path, *tree))
             return true;
     return false;
 }
@@ -121,7 +121,7 @@ views_is_swept(const char *path)
     const View *view = views_find(path);
     return view != NULL && views_may_write(path) &&
            (view->scan_level == SCAN_LEVEL_ALL || view->scan_level == SCAN_LEVEL_CHANGES ||
-            g_strcmp0(view->source, conf_get(conf, GUARD_CONF_GIT_DIRECTORY)) == 0);
+            g_strcmp0(view->source, guard_conf.git_directory) == 0);
 }
 
 char *
@@ -197,13 +197,13 @@ typedef struct {
     const View *view;
     const char *path;
     int fd;
-    bool is_folder;
+    struct statx status;
     bool is_mounted;
-} Place;
+} MountPoint;
 
 /* Another file in its place is a cover, or the news of it is on its way. */
 static bool
-for_each_place(const char *path, MountKind mount_kind, bool (*act)(const Place *, void *),
+for_each_point(const char *path, MountKind mount_kind, bool (*act)(const MountPoint *, void *),
                void *data)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
@@ -220,10 +220,9 @@ for_each_place(const char *path, MountKind mount_kind, bool (*act)(const Place *
             continue;
 
         if (!g_str_equal(path, view->source))
-            refuse_aliased(folder, strrchr(path, '/') + 1, path);
-        Place place = {view, path, fd, S_ISDIR(found.stx_mode),
-                       found.stx_attributes & STATX_ATTR_MOUNT_ROOT};
-        if (!act(&place, data) && !is_gone())
+            refuse_aliased(folder, basename(path), path);
+        MountPoint point = {view, path, fd, found, found.stx_attributes & STATX_ATTR_MOUNT_ROOT};
+        if (!act(&point, data) && !is_gone())
             return false;
     }
     return true;
@@ -253,97 +252,72 @@ attach(int detached, int target)
 }
 
 static bool
-pin(const Place *place, void *unused)
+pin(const MountPoint *point, void *unused)
 {
-    return place->is_mounted || attach(mount_clone(place->fd, "", MOUNT_RECURSIVE), place->fd);
+    return point->is_mounted || attach(mount_clone(point->fd, "", MOUNT_RECURSIVE), point->fd);
 }
 
 static bool
-make_read_only(const Place *place, void *unused)
+make_read_only(const MountPoint *point, void *unused)
 {
-    return (place->is_mounted && !is_writable(place->fd)) ||
-           attach(mount_clone_as(place->fd, MOUNT_RECURSIVE, read_only), place->fd);
+    return (point->is_mounted && !is_writable(point->fd)) ||
+           attach(mount_clone_as(point->fd, MOUNT_RECURSIVE, read_only), point->fd);
 }
 
 /* A folder gets one that cannot be listed: git would take tracked files for deleted in an empty
  * one.
  */
 static bool
-cover(const Place *place, void *file)
+cover(const MountPoint *point, void *file)
 {
-    return attach(place->is_folder ? mount_new_tmpfs("0", MOUNT_ATTR_RDONLY)
-                                   : mount_clone(AT_FDCWD, file, MOUNT_ALONE),
-                  place->fd);
+    return attach(S_ISDIR(point->status.stx_mode) ? mount_new_tmpfs("0", MOUNT_ATTR_RDONLY)
+                                                  : mount_clone(AT_FDCWD, file, MOUNT_ALONE),
+                  point->fd);
 }
 
 bool
 views_apply(const char *path, MountKind mount_kind)
 {
-    return for_each_place(path, mount_kind,
+    return for_each_point(path, mount_kind,
                           mount_kind == MOUNT_KIND_PINNED   ? pin
                           : mount_kind == MOUNT_KIND_LOCKED ? make_read_only
                                                             : cover,
                           GUARD_CLOSED_FILE);
 }
 
-bool
-views_replace(const char *path, const char *copy, MountKind mount_kind)
-{
-    return for_each_place(path, mount_kind, cover, (void *)copy);
-}
-
 typedef struct {
     const char *own;
-    struct mount_attr how;
+    const struct statx *status; /* for a file */
+    struct mount_attr how;      /* for a folder */
 } Replacing;
 
 static bool
-replace_folder(const Place *place, void *data)
+replace_file(const MountPoint *point, void *data)
+{
+    const Replacing *replacing = data;
+    return (replacing->status != NULL && !host_is_same_file(&point->status, replacing->status)) ||
+           cover(point, (void *)replacing->own);
+}
+
+bool
+views_replace(const char *path, const struct statx *status, const char *own, MountKind mount_kind)
+{
+    return for_each_point(path, mount_kind, replace_file, &(Replacing){own, status});
+}
+
+static bool
+replace_folder(const MountPoint *point, void *data)
 {
     Replacing *replacing = data;
     g_autofd int folder = path_open_real(replacing->own, O_PATH | O_DIRECTORY);
-    return attach(copy_tree(folder, replacing->how), place->fd);
+    return attach(copy_tree(folder, replacing->how), point->fd);
 }
 
 bool
 views_replace_folder(const char *path, const char *own, bool is_writable)
 {
-    Replacing replacing = {own, {.attr_set = is_writable ? 0 : MOUNT_ATTR_RDONLY}};
-    return for_each_place(path, MOUNT_KIND_COVERED, replace_folder, &replacing);
-}
-
-bool
-views_shows(const char *path, const char *own)
-{
-    struct statx wanted, found;
-    g_autofd int fd = path_open_real(own, O_PATH);
-    for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int there = open_target(view, path, MOUNT_KIND_COVERED);
-        if (host_stat_below(fd, "", &wanted) && host_stat_below(there, "", &found) &&
-            host_is_same_file(&found, &wanted))
-            return true;
-    }
-    return false;
-}
-
-typedef struct {
-    const struct statx *status;
-    const char *mask;
-} Masking;
-
-static bool
-cover_if_same(const Place *place, void *data)
-{
-    const Masking *masking = data;
-    struct statx found;
-    return host_stat_below(place->fd, "", &found) &&
-           (!host_is_same_file(&found, masking->status) || cover(place, (void *)masking->mask));
-}
-
-bool
-views_mask(const char *path, const struct statx *status, const char *mask)
-{
-    return for_each_place(path, MOUNT_KIND_MASKED, cover_if_same, &(Masking){status, mask});
+    Replacing replacing = {own, NULL, {.attr_set = is_writable ? 0 : MOUNT_ATTR_RDONLY}};
+    return for_each_point(path, MOUNT_KIND_COVERED, replace_folder, &replacing);
 }
 
 typedef struct {
@@ -365,31 +339,31 @@ make_folders(int top, const char *path)
 /* What is spared is copied before, and mounted again after. The project may be a worktree that lies
  * in the git directory. */
 static bool
-freeze(const Place *place, void *data)
+freeze(const MountPoint *point, void *data)
 {
     Freezing *freezing = data;
-    if (!is_writable(place->fd))
+    if (!is_writable(point->fd))
         return true;
 
-    make_folders(place->fd, freezing->spared);
-    g_autofree char *part = g_build_filename(place->path, freezing->spared, NULL);
-    const char *const spared[] = {part, conf_get(conf, GUARD_CONF_PROJECT)};
+    make_folders(point->fd, freezing->spared);
+    g_autofree char *part = g_build_filename(point->path, freezing->spared, NULL);
+    const char *const spared[] = {part, guard_conf.project};
     int copies[] = {-1, -1};
     for (size_t i = 0; i < G_N_ELEMENTS(spared); i++) {
         bool is_below =
-            path_is_within(spared[i], place->path) && !g_str_equal(spared[i], place->path);
-        g_autofd int fd = is_below ? open_target(place->view, spared[i], MOUNT_KIND_PINNED) : -1;
+            path_is_within(spared[i], point->path) && !g_str_equal(spared[i], point->path);
+        g_autofd int fd = is_below ? open_target(point->view, spared[i], MOUNT_KIND_PINNED) : -1;
         copies[i] = is_writable(fd) ? mount_clone(fd, "", MOUNT_RECURSIVE) : -1;
     }
 
-    bool is_done = make_read_only(place, NULL);
+    bool is_done = make_read_only(point, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(spared); i++) {
         g_autofd int copy = copies[i];
-        g_autofd int fd = copy >= 0 ? open_target(place->view, spared[i], MOUNT_KIND_PINNED) : -1;
+        g_autofd int fd = copy >= 0 ? open_target(point->view, spared[i], MOUNT_KIND_PINNED) : -1;
         is_done = is_done && (copy < 0 || mount_attach(copy, fd, ""));
     }
     if (is_done && freezing->writable < 0)
-        freezing->writable = fcntl(place->fd, F_DUPFD_CLOEXEC, 0);
+        freezing->writable = fcntl(point->fd, F_DUPFD_CLOEXEC, 0);
     return is_done && freezing->writable >= 0;
 }
 
@@ -397,7 +371,7 @@ bool
 views_freeze(const char *path, const char *spared, int *writable)
 {
     Freezing freezing = {spared, -1};
-    bool is_done = for_each_place(path, MOUNT_KIND_PINNED, freeze, &freezing);
+    bool is_done = for_each_point(path, MOUNT_KIND_PINNED, freeze, &freezing);
     *writable = freezing.writable;
     return is_done;
 }
@@ -410,29 +384,41 @@ views_open_writable(const char *target)
 }
 
 static bool
-thaw(const Place *place, void *proof)
+thaw(const MountPoint *point, void *open_part)
 {
-    g_autofd int shown = open_target(place->view, proof, MOUNT_KIND_PINNED);
-    return place->is_mounted || !place->is_folder || !is_writable(shown) ||
-           attach(copy_tree(place->fd, read_write), place->fd);
+    g_autofd int shown = open_target(point->view, open_part, MOUNT_KIND_PINNED);
+    return point->is_mounted || !S_ISDIR(point->status.stx_mode) || !is_writable(shown) ||
+           attach(copy_tree(point->fd, read_write), point->fd);
 }
 
 bool
-views_thaw(const char *path, const char *proof)
+views_thaw(const char *path, const char *open_part)
 {
-    return for_each_place(path, MOUNT_KIND_PINNED, thaw, (void *)proof);
+    return for_each_point(path, MOUNT_KIND_PINNED, thaw, (void *)open_part);
 }
 
-/* The Jail's file @mask, if @view has it on @path; or -1. */
+/* The Jail's file or folder @own, if @view has it on @path; or -1. */
 static int
-open_mask(const View *view, const char *path, const char *mask)
+open_shown(const View *view, const char *path, const char *own, MountKind mount_kind)
 {
     struct statx wanted, found;
-    g_autofd int fd = open_target(view, path, MOUNT_KIND_MASKED);
-    return host_stat_below(fd, "", &found) && statx(AT_FDCWD, mask, 0, STATX_INO, &wanted) == 0 &&
+    g_autofd int fd = open_target(view, path, mount_kind);
+    g_autofd int source = fd >= 0 ? path_open_real(own, O_PATH) : -1;
+    return host_stat_below(fd, "", &found) && host_stat_below(source, "", &wanted) &&
                    host_is_same_file(&found, &wanted)
                ? g_steal_fd(&fd)
                : -1;
+}
+
+bool
+views_shows(const char *path, const char *own, MountKind mount_kind)
+{
+    for (const View *view = views; view->source != NULL; view++) {
+        g_autofd int fd = open_shown(view, path, own, mount_kind);
+        if (fd >= 0)
+            return true;
+    }
+    return false;
 }
 
 static bool
@@ -442,22 +428,11 @@ detach(int fd)
     return fd >= 0 && mount_detach(name);
 }
 
-bool
-views_is_masked(const char *path, const char *mask)
-{
-    for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int fd = open_mask(view, path, mask);
-        if (fd >= 0)
-            return true;
-    }
-    return false;
-}
-
 void
 views_unmask(const char *path, const char *mask)
 {
     for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int fd = open_mask(view, path, mask);
+        g_autofd int fd = open_shown(view, path, mask, MOUNT_KIND_MASKED);
         detach(fd);
     }
 }

@@ -1,5 +1,7 @@
-/* What the Jail sees of the host's files, and changing that while it runs. A mount is made on a
- * descriptor that has been found to be the host's file, so no rename or link can misplace it.
+/* A view is a file or folder of the host's that the Jail sees. This module maps paths between the
+ * two sides, and makes all of the guard's mounts while the Jail runs, and may race it. A mount is
+ * made on a descriptor that has been found to be the host's file, so no rename or link can misplace
+ * it.
  *
  * A path is the host's, as it was when the launch started: a view is followed by descriptor, on
  * both sides, wherever it is moved. Any thread may call these, once views_enter has returned. */
@@ -26,8 +28,8 @@ typedef enum {
     MOUNT_KIND_MASKED, /* covered, in the views whose secrets are looked for */
 } MountKind;
 
-/* Returns them, up to one with no source. They point into @conf. */
-const View *views_init(const GString *conf);
+/* Returns them, up to one with no source. They last. */
+const View *views_init(void);
 
 /* Moves into the Jail's mount @namespace. This process must have one thread. */
 bool views_enter(int namespace);
@@ -51,30 +53,29 @@ char *views_trace(int folder, const char *name);
  * that is gone needs none. These return false with errno set. */
 bool views_apply(const char *path, MountKind mount_kind);
 
-/* Shows the Jail's file @copy where @path would get this @mount_kind. */
-bool views_replace(const char *path, const char *copy, MountKind mount_kind);
+/* Shows the Jail's file @own where @path would get this @mount_kind; if a @status is given, only
+ * while @path is still that file. */
+bool views_replace(const char *path, const struct statx *status, const char *own,
+                   MountKind mount_kind);
 
 /* Shows the Jail's folder @own, which it may have replaced, wherever it sees the folder @path. */
 bool views_replace_folder(const char *path, const char *own, bool is_writable);
 
-/* Whether the Jail's file or folder @own is in the place of @path. */
-bool views_shows(const char *path, const char *own);
+/* Whether the Jail's file or folder @own is in the place of @path, as this @mount_kind. */
+bool views_shows(const char *path, const char *own, MountKind mount_kind);
 
 /* Makes the folder @path read-only, but for the project, and its folder @spared, which is made if
  * it is missing. Sets @writable to @path as the Jail had it, or to -1 if the Jail could not write
  * it. */
 bool views_freeze(const char *path, const char *spared, int *writable);
 
-/* Makes the folder @path writable again, wherever @proof is. */
-bool views_thaw(const char *path, const char *proof);
+/* Makes the folder @path writable again, wherever the Jail can write @open_part. */
+bool views_thaw(const char *path, const char *open_part);
 
 /* The Jail's folder @target, for the guard alone to write; or -1. */
 int views_open_writable(const char *target);
 
-/* For secrets/masks.h. A @mask is a file of the Jail's. It is mounted only on the file that has
- * @status. */
-bool views_mask(const char *path, const struct statx *status, const char *mask);
-bool views_is_masked(const char *path, const char *mask);
+/* Takes the Jail's file @mask off @path. */
 void views_unmask(const char *path, const char *mask);
 
 /* Takes away what is mounted on the file @path. The Jail then sees what is beneath. */

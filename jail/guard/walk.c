@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib/gstdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "jail/guard/autorun.h"
-#include "jail/guard/kept.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/watch.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/sys/host.h"
@@ -21,139 +20,139 @@ typedef struct {
     GQueue folders;
     unsigned busy;
     unsigned files;
-} Shared;
+} WalkQueue;
 
 /* A folder that is being listed. */
 typedef struct {
-    Shared *shared;
+    WalkQueue *queue;
     char *buffer;
     const char *path;
     int fd;
     GArray *clean; /* or NULL */
     gint64 began;  /* the real time */
-} Place;
+} Listing;
 
 static void
-find_clear(void *find)
+finding_clear(void *finding)
 {
-    g_free(((Find *)find)->path);
+    g_free(((WalkFinding *)finding)->path);
 }
 
 Walk
-walk_new(ScanLevel scan_level, const Records *records, Seen *seen)
+walk_new(ScanLevel scan_level, const Records *records, ScanCache *cache)
 {
     Walk walk = {
         .scan_level = scan_level,
         .records = records,
-        .seen = seen,
+        .cache = cache,
         .deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND,
-        .finds = g_array_new(FALSE, FALSE, sizeof(Find)),
+        .findings = g_array_new(FALSE, FALSE, sizeof(WalkFinding)),
         .clean = g_array_new(FALSE, FALSE, sizeof(guint64)),
     };
-    g_array_set_clear_func(walk.finds, find_clear);
+    g_array_set_clear_func(walk.findings, finding_clear);
     return walk;
 }
 
 void
 walk_clear(Walk *walk)
 {
-    g_array_unref(walk->finds);
+    g_array_unref(walk->findings);
     g_array_unref(walk->clean);
 }
 
 static void
-add_find(const Place *place, FindKind kind, const char *name, const char *reason)
+add_finding(const Listing *listing, FindingKind kind, const char *name, const char *reason)
 {
     int error = errno;
-    Find find = {kind, g_build_filename(place->path, name, NULL), reason, error};
-    g_mutex_lock(&place->shared->lock);
-    g_array_append_val(place->shared->walk->finds, find);
-    g_mutex_unlock(&place->shared->lock);
+    WalkFinding finding = {kind, g_build_filename(listing->path, name, NULL), reason, error};
+    g_mutex_lock(&listing->queue->lock);
+    g_array_append_val(listing->queue->walk->findings, finding);
+    g_mutex_unlock(&listing->queue->lock);
 }
 
 /* Unless it has only gone, or become something else. */
 static void
-add_closed(const Place *place, const char *name)
+add_closed(const Listing *listing, const char *name)
 {
     if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != EISDIR &&
         errno != ESPIPE && errno != ENXIO)
-        add_find(place, FIND_CLOSED, name, NULL);
+        add_finding(listing, FINDING_CLOSED, name, NULL);
 }
 
 /* The key is from before the read, so that a write in between is not taken for seen. */
 static const char *
-judge_content(const Place *place, const char *name, guint64 inode)
+judge_content(const Listing *listing, const char *name, guint64 inode)
 {
-    Seen *seen = place->shared->walk->seen;
+    ScanCache *cache = listing->queue->walk->cache;
     struct statx status;
     guint64 key = 0;
-    if (place->clean != NULL) {
-        seen_expect(seen, inode);
-        if (statx(place->fd, name, AT_SYMLINK_NOFOLLOW, SEEN_STATX_MASK, &status) == 0)
-            key = seen_key(name, &status, place->began);
+    if (listing->clean != NULL) {
+        scan_cache_expect(cache, inode);
+        if (statx(listing->fd, name, AT_SYMLINK_NOFOLLOW, SCAN_CACHE_STATX_MASK, &status) == 0)
+            key = scan_cache_key(name, &status, listing->began);
     }
-    if (key != 0 && seen_has(seen, key))
+    if (key != 0 && scan_cache_has(cache, key))
         return NULL;
 
-    ssize_t length = rules_read(place->fd, name, O_NOFOLLOW, place->buffer);
+    ssize_t length = rules_read(listing->fd, name, O_NOFOLLOW, listing->buffer);
     if (length < 0) {
-        add_closed(place, name);
+        add_closed(listing, name);
         return NULL;
     }
-    const char *reason = rules_judge_content(name, place->buffer, (size_t)length);
+    const char *reason = rules_judge_content(name, listing->buffer, (size_t)length);
     if (reason == NULL && key != 0)
-        g_array_append_val(place->clean, key);
+        g_array_append_val(listing->clean, key);
     return reason;
 }
 
 static void
-visit_file(Place *place, const char *name, guint64 inode)
+visit_file(Listing *listing, const char *name, guint64 inode)
 {
-    const Walk *walk = place->shared->walk;
+    const Walk *walk = listing->queue->walk;
     const char *reason = NULL;
     if (walk->scan_level != SCAN_LEVEL_RECORDS && (reason = rules_judge_name(name)) == NULL)
-        reason = judge_content(place, name, inode);
+        reason = judge_content(listing, name, inode);
     if (reason != NULL || records_know_inode(walk->records, inode))
-        add_find(place, FIND_SECRET, name, reason);
+        add_finding(listing, FINDING_SECRET, name, reason);
 }
 
 static void
-visit_folder(const Place *place, const char *name)
+visit_folder(const Listing *listing, const char *name)
 {
-    Shared *shared = place->shared;
-    ScanLevel scan_level = shared->walk->scan_level;
+    WalkQueue *queue = listing->queue;
+    ScanLevel scan_level = queue->walk->scan_level;
     if (scan_level == SCAN_LEVEL_TOP || (scan_level != SCAN_LEVEL_RECORDS &&
                                          (rules_skip_folder(name) || g_str_equal(name, ".git"))))
         return;
 
-    g_autofree char *path = g_build_filename(place->path, name, NULL);
+    g_autofree char *path = g_build_filename(listing->path, name, NULL);
     const View *view = views_find(path);
-    if (kept_covers(path) ||
+    if (protected_covers(path) ||
         (scan_level != SCAN_LEVEL_RECORDS && view != NULL && view->scan_level != scan_level &&
          view->scan_level != SCAN_LEVEL_TOP && g_str_equal(view->source, path)))
         return;
 
-    g_mutex_lock(&shared->lock);
-    g_queue_push_tail(&shared->folders, g_steal_pointer(&path));
-    g_cond_signal(&shared->news);
-    g_mutex_unlock(&shared->lock);
+    g_mutex_lock(&queue->lock);
+    g_queue_push_tail(&queue->folders, g_steal_pointer(&path));
+    g_cond_signal(&queue->news);
+    g_mutex_unlock(&queue->lock);
 }
 
 static void
-visit(Place *place, const char *name, unsigned char type, guint64 inode)
+visit(Listing *listing, const char *name, unsigned char type, guint64 inode)
 {
-    ScanLevel scan_level = place->shared->walk->scan_level;
+    ScanLevel scan_level = listing->queue->walk->scan_level;
     if (scan_level == SCAN_LEVEL_ALL || scan_level == SCAN_LEVEL_CHANGES) {
         if (g_str_equal(name, ".git") ||
-            (g_str_equal(name, "HEAD") && faccessat(place->fd, "refs", F_OK, 0) == 0))
-            add_find(place, FIND_REPOSITORY, name, NULL);
-        else if (type != DT_DIR && autorun_matches(place->path, name))
-            add_find(place, FIND_AUTORUN, name, NULL);
+            (g_str_equal(name, "HEAD") && faccessat(listing->fd, "refs", F_OK, 0) == 0))
+            add_finding(listing, FINDING_REPOSITORY, name, NULL);
+        else if (type != DT_DIR && autorun_matches(listing->path, name))
+            add_finding(listing, FINDING_AUTORUN, name, NULL);
     }
     if (type == DT_DIR)
-        visit_folder(place, name);
+        visit_folder(listing, name);
     else if (type == DT_REG && scan_level != SCAN_LEVEL_CHANGES)
-        visit_file(place, name, inode);
+        visit_file(listing, name, inode);
 }
 
 /* One whose names can be read, but not its files, is closed too. */
@@ -168,134 +167,135 @@ open_folder(const char *path)
 }
 
 static const struct dirent *
-next_entry(const Place *place, DIR *folder)
+next_entry(const Listing *listing, DIR *folder)
 {
     errno = 0;
     const struct dirent *entry = host_next(folder);
     if (entry == NULL && errno != 0)
-        add_closed(place, NULL);
+        add_closed(listing, NULL);
     return entry;
 }
 
 static unsigned
-list_folder(Shared *shared, char *buffer, const char *path)
+list_folder(WalkQueue *queue, char *buffer, const char *path)
 {
-    Walk *walk = shared->walk;
+    Walk *walk = queue->walk;
     g_autoptr(GArray) clean = g_array_new(FALSE, FALSE, sizeof(guint64));
-    Place place = {shared, buffer, path, -1, walk->seen != NULL ? clean : NULL, g_get_real_time()};
+    Listing listing = {
+        queue, buffer, path, -1, walk->cache != NULL ? clean : NULL, g_get_real_time()};
     g_autoptr(DIR) folder = open_folder(path);
     if (folder == NULL) {
-        add_closed(&place, NULL);
+        add_closed(&listing, NULL);
         return 0;
     }
 
-    place.fd = dirfd(folder);
+    listing.fd = dirfd(folder);
     if (walk->scan_level != SCAN_LEVEL_RECORDS)
-        watch_folder(place.fd, path, WATCH_TREE);
+        watch_folder(listing.fd, path, WATCH_TREE);
 
     unsigned count = 0;
     const struct dirent *entry;
-    while ((entry = next_entry(&place, folder)) != NULL &&
+    while ((entry = next_entry(&listing, folder)) != NULL &&
            (++count % FILES_FOR_THREADS != 0 || g_get_monotonic_time() < walk->deadline))
-        visit(&place, entry->d_name, entry->d_type, entry->d_ino);
+        visit(&listing, entry->d_name, entry->d_type, entry->d_ino);
 
-    g_mutex_lock(&shared->lock);
+    g_mutex_lock(&queue->lock);
     g_array_append_vals(walk->clean, clean->data, clean->len);
     walk->was_cut |= entry != NULL;
-    g_mutex_unlock(&shared->lock);
+    g_mutex_unlock(&queue->lock);
     return count;
 }
 
 /* Until no folder is left, or this many files have been seen in all. */
 static void
-work(Shared *shared, unsigned enough)
+work(WalkQueue *queue, unsigned enough)
 {
     g_autofree char *buffer = g_malloc(RULES_CONTENT_MAX);
-    g_mutex_lock(&shared->lock);
-    while (shared->files < enough && g_get_monotonic_time() < shared->walk->deadline &&
-           (shared->folders.length > 0 || shared->busy > 0)) {
-        g_autofree char *path = g_queue_pop_head(&shared->folders);
+    g_mutex_lock(&queue->lock);
+    while (queue->files < enough && g_get_monotonic_time() < queue->walk->deadline &&
+           (queue->folders.length > 0 || queue->busy > 0)) {
+        g_autofree char *path = g_queue_pop_head(&queue->folders);
         if (path == NULL) {
-            g_cond_wait(&shared->news, &shared->lock);
+            g_cond_wait(&queue->news, &queue->lock);
             continue;
         }
-        shared->busy++;
-        g_mutex_unlock(&shared->lock);
-        unsigned count = list_folder(shared, buffer, path);
-        g_mutex_lock(&shared->lock);
-        shared->busy--;
-        shared->files += count;
+        queue->busy++;
+        g_mutex_unlock(&queue->lock);
+        unsigned count = list_folder(queue, buffer, path);
+        g_mutex_lock(&queue->lock);
+        queue->busy--;
+        queue->files += count;
     }
-    g_cond_broadcast(&shared->news);
-    g_mutex_unlock(&shared->lock);
+    g_cond_broadcast(&queue->news);
+    g_mutex_unlock(&queue->lock);
 }
 
 static void *
-help(void *shared)
+help(void *queue)
 {
-    work(shared, WALK_FILES_MAX);
+    work(queue, WALK_FILES_MAX);
     return NULL;
 }
 
 static void
-work_together(Shared *shared)
+work_together(WalkQueue *queue)
 {
     GThread *threads[WALK_THREADS_MAX] = {0};
     for (unsigned i = 1; i < MIN(g_get_num_processors(), WALK_THREADS_MAX); i++)
-        threads[i] = g_thread_try_new(NULL, help, shared, NULL);
-    help(shared);
+        threads[i] = g_thread_try_new(NULL, help, queue, NULL);
+    help(queue);
     for (unsigned i = 1; i < WALK_THREADS_MAX; i++)
         if (threads[i] != NULL)
             g_thread_join(threads[i]);
 }
 
 static void
-visit_alone(Shared *shared, const char *path, const struct statx *status)
+visit_alone(WalkQueue *queue, const char *path, const struct statx *status)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *buffer = S_ISREG(status->stx_mode) ? g_malloc(RULES_CONTENT_MAX) : NULL;
     g_autofd int fd = host_open(folder, O_PATH | O_DIRECTORY);
     if (fd >= 0)
-        visit(&(Place){shared, buffer, folder, fd}, strrchr(path, '/') + 1,
-              IFTODT(status->stx_mode), status->stx_ino);
+        visit(&(Listing){queue, buffer, folder, fd}, basename(path), IFTODT(status->stx_mode),
+              status->stx_ino);
 }
 
 void
 walk_path(Walk *walk, const char *path)
 {
-    Shared shared = {.walk = walk};
+    WalkQueue queue = {.walk = walk};
     struct statx status;
     const View *view = views_find(path);
-    if (kept_covers(path))
+    if (protected_covers(path))
         return;
     if (!host_stat(path, &status)) {
-        add_closed(&(Place){&shared, .path = path}, NULL);
+        add_closed(&(Listing){&queue, .path = path}, NULL);
         return;
     }
     if (S_ISDIR(status.stx_mode) && (walk->scan_level == SCAN_LEVEL_RECORDS ||
                                      (view != NULL && g_str_equal(view->source, path))))
-        g_queue_push_tail(&shared.folders, g_strdup(path));
+        g_queue_push_tail(&queue.folders, g_strdup(path));
     else
-        visit_alone(&shared, path, &status);
+        visit_alone(&queue, path, &status);
 
-    if (shared.folders.length > 0)
-        work(&shared, FILES_FOR_THREADS);
-    if (shared.folders.length > 0)
-        work_together(&shared);
-    walk->was_cut |= shared.folders.length > 0;
-    g_queue_clear_full(&shared.folders, g_free);
+    if (queue.folders.length > 0)
+        work(&queue, FILES_FOR_THREADS);
+    if (queue.folders.length > 0)
+        work_together(&queue);
+    walk->was_cut |= queue.folders.length > 0;
+    g_queue_clear_full(&queue.folders, g_free);
 }
 
 /* A Jail is the same user, and can open up what that user owns. */
 bool
-walk_is_closed_to_jail(const Find *find)
+walk_is_closed_to_jail(const WalkFinding *finding)
 {
     struct stat status;
-    g_autofd int fd = host_open(find->path, O_PATH);
-    if (find->error == ENAMETOOLONG)
+    g_autofd int fd = host_open(finding->path, O_PATH);
+    if (finding->error == ENAMETOOLONG)
         return false;
     if (fd < 0 || fstat(fd, &status) < 0)
         return errno != EMFILE && errno != ENFILE && errno != ENOMEM;
-    return (find->error == EACCES || find->error == EPERM) && status.st_uid != getuid() &&
+    return (finding->error == EACCES || finding->error == EPERM) && status.st_uid != getuid() &&
            (!S_ISDIR(status.st_mode) || fstatat(fd, ".", &status, 0) < 0);
 }

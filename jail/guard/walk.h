@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jail/guard/secrets/records.h"
-#include "jail/guard/secrets/seen.h"
+#include "jail/guard/secrets/scan-cache.h"
 #include "jail/guard/view.h"
 
 #define WALK_THREADS_MAX 8
@@ -11,37 +11,37 @@
 #define WALK_PATH_MAX 32768 /* a folder with a longer path counts as closed */
 
 typedef enum {
-    FIND_SECRET,     /* a file that a rule or a record speaks of */
-    FIND_REPOSITORY, /* a .git, or the HEAD of a bare one */
-    FIND_AUTORUN,
-    FIND_CLOSED, /* a folder that cannot be listed, or a file that cannot be read */
-} FindKind;
+    FINDING_SECRET,     /* a file that a rule or a record speaks of */
+    FINDING_REPOSITORY, /* a .git, or the HEAD of a bare one */
+    FINDING_AUTORUN,
+    FINDING_CLOSED, /* a folder that cannot be listed, or a file that cannot be read */
+} FindingKind;
 
 typedef struct {
-    FindKind kind;
+    FindingKind kind;
     char *path;
     const char *reason; /* NULL if only a record speaks of it */
     int error;          /* why it is closed */
-} Find;
+} WalkFinding;
 
 typedef struct {
     ScanLevel scan_level; /* SCAN_LEVEL_RECORDS goes into every folder, and watches none */
     const Records *records;
-    Seen *seen;      /* or NULL */
-    gint64 deadline; /* monotonic */
+    ScanCache *cache; /* or NULL */
+    gint64 deadline;  /* monotonic */
 
     /* Results. */
-    GArray *finds;
-    GArray *clean; /* keys for @seen */
+    GArray *findings;
+    GArray *clean; /* keys for @cache */
     bool was_cut;
 } Walk;
 
-Walk walk_new(ScanLevel scan_level, const Records *records, Seen *seen);
+Walk walk_new(ScanLevel scan_level, const Records *records, ScanCache *cache);
 void walk_clear(Walk *walk);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
 
 /* Looks at @path, and at all that is below it. */
 void walk_path(Walk *walk, const char *path);
 
-/* Whether a Jail can read no more of a FIND_CLOSED than the walk could. */
-bool walk_is_closed_to_jail(const Find *find);
+/* Whether a Jail can read no more of a FINDING_CLOSED than the walk could. */
+bool walk_is_closed_to_jail(const WalkFinding *finding);

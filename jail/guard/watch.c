@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <linux/magic.h>
+#include <string.h>
 #include <sys/inotify.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -16,9 +17,9 @@
     (IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ONLYDIR | IN_EXCL_UNLINK | IN_MASK_ADD)
 
 typedef struct {
-    char *path;
     unsigned reasons;
-} Folder;
+    char path[];
+} WatchedFolder;
 
 /* The user's limit is counted in shares, of which all guards together take half. A guard has a
  * share while it holds a lock on that byte of a file. Trees leave the last ones to what must stay
@@ -36,13 +37,6 @@ static bool has_share[SHARES_FOR_ALL];
 static unsigned share_size, allowed;
 static int trees_are_full;
 
-static void
-folder_free(void *folder)
-{
-    g_free(((Folder *)folder)->path);
-    g_free(folder);
-}
-
 static unsigned
 read_limit(const char *path)
 {
@@ -59,7 +53,7 @@ watch_init(const char *launch_dir)
     unsigned of_machine = read_limit("/proc/sys/fs/inotify/max_user_watches");
     unsigned of_namespace = read_limit("/proc/sys/user/max_inotify_watches");
     share_size = MIN(of_machine, of_namespace) / SHARES;
-    folders = g_hash_table_new_full(NULL, NULL, NULL, folder_free);
+    folders = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     is_whole = inotify >= 0;
     return inotify;
@@ -106,15 +100,17 @@ watch_folder(int fd, const char *path, unsigned reason)
     int number = inotify_add_watch(inotify, name, EVENTS | (reason == WATCH_GIT ? IN_MODIFY : 0));
     bool is_heard = number >= 0 ? is_local(fd) : errno == EACCES;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    const Folder *before = g_hash_table_lookup(folders, GINT_TO_POINTER(number));
+    const WatchedFolder *before = g_hash_table_lookup(folders, GINT_TO_POINTER(number));
     if (number >= 0 && before == NULL && g_hash_table_size(folders) >= allowed &&
         !take_share(is_tree ? SHARES_FOR_TREES : SHARES_FOR_ALL)) {
         inotify_rm_watch(inotify, number);
         g_atomic_int_set(&trees_are_full, true);
         is_heard = false;
     } else if (number >= 0) {
-        Folder folder = {g_strdup(path), reason | (before != NULL ? before->reasons : 0)};
-        g_hash_table_insert(folders, GINT_TO_POINTER(number), g_memdup2(&folder, sizeof folder));
+        WatchedFolder *folder = g_malloc(sizeof *folder + strlen(path) + 1);
+        folder->reasons = reason | (before != NULL ? before->reasons : 0);
+        memcpy(folder->path, path, strlen(path) + 1);
+        g_hash_table_insert(folders, GINT_TO_POINTER(number), folder);
     }
     if (!is_heard)
         g_atomic_int_set(&is_whole, false);
@@ -138,10 +134,10 @@ watch_way(const char *path, unsigned reason)
 }
 
 static void
-tell(const struct inotify_event *event, void (*heard)(const Change *))
+tell(const struct inotify_event *event, void (*handle)(const Change *))
 {
     g_mutex_lock(&lock);
-    const Folder *folder = g_hash_table_lookup(folders, GINT_TO_POINTER(event->wd));
+    const WatchedFolder *folder = g_hash_table_lookup(folders, GINT_TO_POINTER(event->wd));
     g_autofree char *path = folder != NULL ? g_strdup(folder->path) : NULL;
     unsigned reasons = folder != NULL ? folder->reasons : 0;
     if (event->mask & IN_IGNORED)
@@ -149,19 +145,19 @@ tell(const struct inotify_event *event, void (*heard)(const Change *))
     g_mutex_unlock(&lock);
 
     if (event->mask & IN_Q_OVERFLOW)
-        heard(NULL);
+        handle(NULL);
     if (path != NULL && event->len > 0)
-        heard(&(Change){path, event->name, reasons, event->mask});
+        handle(&(Change){path, event->name, reasons, event->mask});
 }
 
 bool
-watch_drain(void (*heard)(const Change *))
+watch_drain(void (*handle)(const Change *))
 {
     _Alignas(struct inotify_event) char buffer[16384];
     ssize_t length = read(inotify, buffer, sizeof buffer);
     for (ssize_t at = 0; at < length;) {
         const struct inotify_event *event = (const void *)(buffer + at);
-        tell(event, heard);
+        tell(event, handle);
         at += (ssize_t)(sizeof *event + event->len);
     }
     return length > 0;

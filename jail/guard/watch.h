@@ -1,5 +1,5 @@
-/* Hearing of changes in the host's folders, whoever makes them. Folders may be added from any
- * thread. */
+/* Watching the host's folders with inotify, which does not say who has made a change. Folders may
+ * be added from any thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 /* Why a folder is watched. */
 enum {
     WATCH_TREE = 1,
-    WATCH_KEPT = 2,
+    WATCH_PROTECTED = 2,
     WATCH_GIT = 4,
 };
 
@@ -30,9 +30,9 @@ void watch_path(const char *path, unsigned reason);
 /* With the folders above it that the Jail can write. */
 void watch_way(const char *path, unsigned reason);
 
-/* Calls @heard for each change that waits, and with NULL if some were lost. Returns whether any
+/* Calls @handle for each change that waits, and with NULL if some were lost. Returns whether any
  * did. */
-bool watch_drain(void (*heard)(const Change *change));
+bool watch_drain(void (*handle)(const Change *change));
 
 /* Whether every change is heard in every folder that was asked for. Otherwise the caller polls. */
 bool watch_is_whole(void);

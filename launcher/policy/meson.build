@@ -20,8 +20,6 @@ launcher_sources += files(
   'files/secrets.c',
   'files/venv.c',
   'git/conditions.c',
-  'git/copy.c',
-  'git/credentials.c',
   'git/equip.c',
   'git/guard.c',
   'git/named.c',

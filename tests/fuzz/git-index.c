@@ -17,7 +17,7 @@ static char *top, *elsewhere, *file;
 static void
 set_up(void)
 {
-    static GString *orders;
+    static GString *conf;
     top = fuzz_path("checkout");
     elsewhere = fuzz_path("elsewhere");
     file = fuzz_path("checkout/file");
@@ -25,10 +25,11 @@ set_up(void)
     fuzz_write("elsewhere/.git/index", "", 0);
 
     g_autofree char *view = g_strdup_printf("%c%s", SCAN_LEVEL_ALL, top);
-    orders = g_string_new(NULL);
-    conf_add(orders, GUARD_CONF_VIEW, view);
-    conf_add(orders, GUARD_CONF_TARGET, top);
-    views_init(orders);
+    conf = g_string_new(NULL);
+    conf_add(conf, GUARD_CONF_VIEW, view);
+    conf_add(conf, GUARD_CONF_TARGET, top);
+    guard_conf_init(conf);
+    views_init();
 }
 
 /* Two inputs may be written within one tick of the clock, and look like one file. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "accounts/project.h"
-#include "jail/guard/git/index.h"
+#include "jail/guard/git/directory.h"
 #include "tests/fuzz/fuzz.h"
 
 #define HOME "1/2/3/4/5/6/"

@@ -6,6 +6,7 @@ foreach name, part : {
   'hello': jail,
   'keys': launcher,
   'layering': launcher,
+  'mask-records': jail,
   'matching': jail,
   'plan': jail,
   'record': vault,

@@ -5,21 +5,13 @@
 #include <string.h>
 
 #include "jail/guard/git/own.h"
-#include "jail/guard/kept.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/secrets.h"
 #include "jail/guard/view.h"
 #include "jail/policy/git/tokens.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/sys/host.h"
-
-static const char *launch_dir;
-
-void
-git_cover_init(const char *given)
-{
-    launch_dir = given;
-}
 
 GString *
 git_cover_hide_tokens(const char *path, const GString *real)
@@ -51,7 +43,7 @@ git_cover_update(const char *path)
     g_autoptr(GString) real =
         views_find(path) != NULL ? host_read(path, GIT_CONFIG_SIZE_MAX) : NULL;
     g_autoptr(GString) hidden = real != NULL ? git_cover_hide_tokens(path, real) : NULL;
-    if (launch_dir == NULL || real == NULL || kept_covers(path))
+    if (guard_conf.launch_dir == NULL || real == NULL || protected_covers(path))
         return hidden != NULL;
 
     const GString *visible = hidden != NULL ? hidden : real;
@@ -60,13 +52,13 @@ git_cover_update(const char *path)
     g_autoptr(GString) layer = may_have_layer ? git_own_read_layer(path) : g_string_new(NULL);
     g_autoptr(GString) layered = git_layer_apply(visible, layer);
     bool is_needed = hidden != NULL || layered != NULL;
-    g_autofree char *copy = copy_of(launch_dir, path);
+    g_autofree char *copy = copy_of(guard_conf.launch_dir, path);
     g_autofree char *inside = copy_of(LAUNCH_DIR_INSIDE, path);
     g_autofd int fd = host_open_own(copy, O_RDWR | (is_needed ? O_CREAT : 0));
     if ((is_needed || fd >= 0) &&
         (!write_copy(fd, layered != NULL ? layered : visible) ||
-         (is_needed &&
-          !views_replace(path, inside, layered != NULL ? MOUNT_KIND_COVERED : MOUNT_KIND_MASKED))))
+         (is_needed && !views_replace(path, NULL, inside,
+                                      layered != NULL ? MOUNT_KIND_COVERED : MOUNT_KIND_MASKED))))
         report_failure("cover", path);
     return hidden != NULL;
 }
@@ -75,7 +67,7 @@ static bool
 is_covered(const char *path)
 {
     g_autofree char *inside = copy_of(LAUNCH_DIR_INSIDE, path);
-    return !kept_is_locked(path) && views_shows(path, inside);
+    return !protected_is_locked(path) && views_shows(path, inside, MOUNT_KIND_COVERED);
 }
 
 bool
@@ -107,7 +99,7 @@ bool
 git_cover_replace(int folder, const char *path, const GString *text, const struct statx *like)
 {
     if (git_cover_remove(path))
-        return host_put(folder, strrchr(path, '/') + 1, text, like);
+        return host_put(folder, basename(path), text, like);
     if (!is_covered(path)) {
         errno = EBUSY;
         return false;

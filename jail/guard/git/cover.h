@@ -1,4 +1,4 @@
-/* What the Jail is shown in the place of a config of git's: a copy in the launch's launch
+/* What the Jail is shown in the place of a config of git's: a copy in the launch
  * directory, without the tokens of policy/git/tokens.h, and with the layer of own.h. A config that
  * has neither is shown as it is. The caller holds the lock of repositories.h. */
 #pragma once
@@ -6,8 +6,6 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <sys/stat.h>
-
-void git_cover_init(const char *launch_dir);
 
 /* The @real text of the config at @path without its tokens; NULL if none is to be hidden. The
  * caller owns it. */

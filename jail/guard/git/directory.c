@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 
 #include "jail/guard/report.h"
@@ -12,6 +13,36 @@
 #include "jail/sys/path.h"
 
 #define DEPTH_MAX 32
+
+char *
+git_directory_named(const char *dot_git)
+{
+    unsigned type = host_type(dot_git);
+    if (type != S_IFREG)
+        return type == S_IFDIR   ? g_strdup(dot_git)
+               : type == S_IFLNK ? host_read_link(dot_git)
+                                 : NULL;
+
+    g_autoptr(GString) text = host_read(dot_git, PATH_MAX);
+    if (text == NULL || !g_str_has_prefix(text->str, "gitdir: "))
+        return NULL;
+    g_autofree char *top = g_path_get_dirname(dot_git);
+    return g_canonicalize_filename(g_strchomp(text->str + strlen("gitdir: ")), top);
+}
+
+char *
+git_directory_of(const char *top)
+{
+    g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
+    return git_directory_named(dot_git);
+}
+
+char *
+git_directory_back(int folder, const char *path)
+{
+    g_autoptr(GString) text = host_read_below(folder, "gitdir", GIT_POINTER_SIZE_MAX);
+    return text != NULL ? g_canonicalize_filename(g_strchomp(text->str), path) : NULL;
+}
 
 static bool
 has(int folder, const char *name, const char *extra)
@@ -33,8 +64,7 @@ git_directory_suits_placeholder(const char *directory)
 {
     g_autofree char *config = g_build_filename(directory, "config", NULL);
     g_autofree char *real = path_real(config);
-    g_autoptr(GString) text = host_read(real, GIT_CONFIG_SIZE_MAX);
-    g_autoptr(GPtrArray) entries = text != NULL ? git_config_parse(text->str, text->len) : NULL;
+    g_autoptr(GPtrArray) entries = git_config_read(real);
     for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
         const GitEntry *entry = entries->pdata[i];
         if (git_entry_is(entry, "core", "worktree") ||
@@ -81,8 +111,7 @@ git_directory_list_trees(const char *directory, const char *top)
     g_autoptr(GStrvBuilder) trees = g_strv_builder_new();
     for (size_t i = 0; i < G_N_ELEMENTS(names) - !git_directory_is_linked(directory); i++) {
         g_autofree char *path = g_canonicalize_filename(names[i], directory);
-        g_autoptr(GString) text = host_read(path, GIT_CONFIG_SIZE_MAX);
-        g_autoptr(GPtrArray) entries = text != NULL ? git_config_parse(text->str, text->len) : NULL;
+        g_autoptr(GPtrArray) entries = git_config_read(path);
         for (unsigned j = 0; entries != NULL && j < entries->len; j++) {
             const GitEntry *entry = entries->pdata[j];
             g_autofree char *tree = git_entry_is(entry, "core", "worktree") && entry->value != NULL
@@ -138,7 +167,7 @@ git_directories_hold(GHashTable *identities, const char *path)
             host_stat_below(fd, "", &status) ? host_identify(&status) : NULL;
         if (identity != NULL && g_hash_table_contains(identities, identity))
             return true;
-        if (has(fd, ".git", NULL) || g_str_has_suffix(folder, "/" GIT_PROOF) ||
+        if (has(fd, ".git", NULL) || g_str_has_suffix(folder, "/" GIT_OPEN_PART) ||
             g_str_has_suffix(folder, "/" GUARD_WORKTREES))
             break;
     }
@@ -149,9 +178,9 @@ static void
 freeze(GitDirectory *directory)
 {
     g_autofd int fd = -1;
-    g_autofree char *proof = g_build_filename(directory->path, GIT_PROOF, NULL);
+    g_autofree char *open_part = g_build_filename(directory->path, GIT_OPEN_PART, NULL);
     g_autofree char *worktrees = g_build_filename(directory->path, GUARD_WORKTREES, NULL);
-    if (!views_freeze(directory->path, GIT_PROOF, &fd) || !views_thaw(worktrees, proof))
+    if (!views_freeze(directory->path, GIT_OPEN_PART, &fd) || !views_thaw(worktrees, open_part))
         report_failure("protect", directory->path);
     if (fd < 0)
         return;
@@ -200,11 +229,10 @@ git_directories_restore(void)
 bool
 git_worktree_is_foreign(int folder, const char *path, bool *is_project)
 {
-    g_autoptr(GString) text = host_read_below(folder, "gitdir", GIT_POINTER_SIZE_MAX);
-    if (text == NULL)
+    g_autofree char *dot_git = git_directory_back(folder, path);
+    if (dot_git == NULL)
         return true;
 
-    g_autofree char *dot_git = g_canonicalize_filename(g_strchomp(text->str), path);
     g_autofree char *checkout = g_path_get_dirname(dot_git);
     const View *view = views_find(checkout);
     *is_project = view != NULL && g_str_equal(view->source, checkout);
@@ -213,7 +241,7 @@ git_worktree_is_foreign(int folder, const char *path, bool *is_project)
 
 /* A submodule's name may have slashes. */
 static void
-for_each_below(const char *path, bool is_list, int depth, void (*visit)(const char *))
+list_below(GPtrArray *all, const char *path, bool is_list, int depth)
 {
     g_autoptr(DIR) entries = depth < DEPTH_MAX ? host_list(path) : NULL;
     if (entries == NULL)
@@ -222,20 +250,22 @@ for_each_below(const char *path, bool is_list, int depth, void (*visit)(const ch
     watch_folder(dirfd(entries), path, WATCH_GIT);
     is_list &= !has(dirfd(entries), "HEAD", NULL);
     if (!is_list)
-        visit(path);
+        g_ptr_array_add(all, g_strdup(path));
     for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
         bool leads_on = is_list || g_str_equal(entry->d_name, "modules") ||
                         g_str_equal(entry->d_name, "worktrees");
         g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
         if (entry->d_type == DT_DIR && leads_on)
-            for_each_below(below, true, depth + 1, visit);
+            list_below(all, below, true, depth + 1);
     }
 }
 
-void
-git_directory_for_each(const char *path, void (*visit)(const char *))
+GPtrArray *
+git_directory_list(const char *path)
 {
-    for_each_below(path, false, 0, visit);
+    GPtrArray *all = g_ptr_array_new_with_free_func(g_free);
+    list_below(all, path, false, 0);
+    return all;
 }
 
 char *

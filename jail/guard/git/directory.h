@@ -7,9 +7,9 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* The one part of git's own that stays writable. Whoever can write there may ask for more: so a
- * read-only mount, or an inner Jail's, holds for the whole directory. */
-#define GIT_PROOF "objects/info"
+/* The one part of a git directory that stays writable. The guard writes the rest only for a caller
+ * that can write there, so a read-only mount, or an inner Jail's, holds for the whole directory. */
+#define GIT_OPEN_PART "objects/info"
 
 #define GIT_DIRECTORIES_MAX 10000
 #define GIT_POINTER_SIZE_MAX 4096
@@ -26,13 +26,22 @@ typedef struct {
     char *path;
     int fd; /* writable; -1 if the Jail may not write it at all */
     GitOrigin origin;
-    bool is_going; /* the Jail has removed its GIT_PROOF */
+    bool is_going; /* the Jail has removed its GIT_OPEN_PART */
 } GitDirectory;
+
+/* The git directory that @dot_git, or the .git of @top, is or names; or NULL. The caller owns it.
+ */
+char *git_directory_named(const char *dot_git);
+char *git_directory_of(const char *top);
+
+/* The .git that a worktree's git directory, the open @folder at @path, points back to; or NULL. The
+ * caller owns it. */
+char *git_directory_back(int folder, const char *path);
 
 /* Whether git would take @folder for one, were it given @extra as well. That may be NULL. */
 bool git_directory_is_one(int folder, const char *extra);
 
-/* Whether the open @folder at @path is a .git whose commondir names itself; see locks.h. */
+/* Whether the open @folder at @path is a .git whose commondir names itself; see fallback.h. */
 bool git_directory_has_placeholder(int folder, const char *path);
 
 /* Whether such a commondir would change nothing in @directory. */
@@ -72,5 +81,6 @@ bool git_directories_hold(GHashTable *identities, const char *path);
  * If not, sets @is_project. */
 bool git_worktree_is_foreign(int folder, const char *path, bool *is_project);
 
-/* Calls @visit for @path, and for the git directories of its worktrees and submodules. */
-void git_directory_for_each(const char *path, void (*visit)(const char *path));
+/* @path, and the git directories of its worktrees and submodules. They are watched from now on. The
+ * caller owns them. */
+GPtrArray *git_directory_list(const char *path);

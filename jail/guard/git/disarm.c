@@ -11,9 +11,10 @@
 #include "jail/guard/git/directory.h"
 #include "jail/guard/git/index.h"
 #include "jail/guard/git/settings.h"
-#include "jail/guard/kept.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
+#include "jail/guard/watch.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
@@ -29,7 +30,7 @@ typedef struct {
     bool is_git;     /* it is a git directory, or lies in one */
     bool is_guarded; /* likewise */
     bool is_unseen;  /* the first scan did not go there, or not further */
-} Folder;
+} SweptFolder;
 
 typedef struct {
     const Baseline *baseline;
@@ -59,11 +60,11 @@ static bool
 set_aside(const char *path, const char *name)
 {
     g_autofree char *file = g_build_filename(path, name, NULL);
-    if (kept_is_locked(file) || kept_is_locked(path))
+    if (protected_is_locked(file) || protected_is_locked(path))
         return false;
 
     g_autofd int folder = host_open_parent(file);
-    name = strrchr(file, '/') + 1;
+    name = basename(file);
     g_autofree char *aside = g_strdup_printf("%.200s" ASIDE, name);
     if (host_stat_below(folder, aside, &(struct statx){0})) {
         g_free(aside);
@@ -113,8 +114,7 @@ disarm_include(const char *path)
         return errno == ELOOP && disarm_include(parent);
 
     g_autofd int folder = host_open(parent, O_PATH);
-    return type == S_IFLNK ? set_aside(path, "")
-                           : disarm_config(folder, parent, strrchr(path, '/') + 1);
+    return type == S_IFLNK ? set_aside(path, "") : disarm_config(folder, parent, basename(path));
 }
 
 /* git-lfs puts these into every repository that it is used in. They run nothing but git-lfs. */
@@ -167,7 +167,7 @@ disarm_commondir(int folder, const char *path)
     return !is_fit && set_aside(path, "commondir");
 }
 
-/* Unless a launch still relies on it; see locks.h. The flock ends when @folder is closed. */
+/* Unless a launch still relies on it; see fallback.h. The flock ends when @folder is closed. */
 static void
 remove_placeholder(int folder, const char *path)
 {
@@ -179,16 +179,30 @@ remove_placeholder(int folder, const char *path)
     unlinkat(folder, "commondir", 0);
 }
 
-bool
+/* Its config, hooks and pointers, as far as they have changed @since then. */
+static bool
 disarm_directory(int folder, const char *path, gint64 since)
 {
-    static const char *const configs[] = {"config", "config.worktree"};
     static const char *const folders[] = {"hooks", "remotes", "branches"};
     bool any = is_newer(folder, "commondir", since) && disarm_commondir(folder, path);
-    for (size_t i = 0; i < G_N_ELEMENTS(configs); i++)
-        any |= is_newer(folder, configs[i], since) && disarm_config(folder, path, configs[i]);
+    for (const char *const *name = git_config_names; *name != NULL; name++)
+        any |= is_newer(folder, *name, since) && disarm_config(folder, path, *name);
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
         any |= disarm_files(path, folders[i], since);
+    return any;
+}
+
+bool
+disarm_repository(const char *directory, gint64 since)
+{
+    bool any = false;
+    g_autoptr(GPtrArray) all = git_directory_list(directory);
+    for (unsigned i = 0; i < all->len; i++) {
+        g_autofd int fd = host_open(all->pdata[i], O_PATH);
+        g_autofree char *hooks = g_build_filename(all->pdata[i], "hooks", NULL);
+        watch_path(hooks, WATCH_GIT);
+        any |= disarm_directory(fd, all->pdata[i], since);
+    }
     return any;
 }
 
@@ -231,7 +245,7 @@ disarm_rebase(int folder, const char *path, gint64 since)
 }
 
 static bool
-is_foreign_worktree(int fd, const Folder *folder)
+is_foreign_worktree(int fd, const SweptFolder *folder)
 {
     g_autofree char *parent = g_path_get_dirname(folder->path);
     if (g_str_has_suffix(folder->path, "/.git"))
@@ -242,7 +256,7 @@ is_foreign_worktree(int fd, const Folder *folder)
 
 /* A repository that is older than the launch may have hooks of the user's. */
 static void
-visit_git_directory(Sweep *sweep, int fd, Folder *folder)
+visit_git_directory(Sweep *sweep, int fd, SweptFolder *folder)
 {
     struct statx status;
     const Baseline *baseline = sweep->baseline;
@@ -281,10 +295,8 @@ follow_pointer(const GString *text, const char *top, bool may_dangle)
 static bool
 points_back(const char *directory, const char *dot_git)
 {
-    g_autofree char *file = g_build_filename(directory, "gitdir", NULL);
-    g_autoptr(GString) text = host_read(file, GIT_POINTER_SIZE_MAX);
-    g_autofree char *back =
-        text != NULL ? g_canonicalize_filename(g_strchomp(text->str), directory) : NULL;
+    g_autofd int fd = host_open(directory, O_PATH);
+    g_autofree char *back = git_directory_back(fd, directory);
     return !views_may_write(directory) && g_strcmp0(back, dot_git) == 0;
 }
 
@@ -340,14 +352,14 @@ disarm_trees(Sweep *sweep, const char *directory, const char *top)
 }
 
 static void
-add_folder(Sweep *sweep, Folder folder)
+add_folder(Sweep *sweep, SweptFolder folder)
 {
     g_queue_push_head(&sweep->folders, g_memdup2(&folder, sizeof folder));
 }
 
 /* A link in a git directory would lead git's own writes to any file of the user's. */
 static void
-visit_file(Sweep *sweep, int fd, const Folder *folder, const struct dirent *entry)
+visit_file(Sweep *sweep, int fd, const SweptFolder *folder, const struct dirent *entry)
 {
     const char *name = entry->d_name;
     if (entry->d_type == DT_LNK && folder->is_git && !folder->is_guarded &&
@@ -363,17 +375,17 @@ visit_file(Sweep *sweep, int fd, const Folder *folder, const struct dirent *entr
 
 /* No repository can be made among the objects of one that is guarded. */
 static void
-add_subfolder(Sweep *sweep, const Folder *folder, const char *name)
+add_subfolder(Sweep *sweep, const SweptFolder *folder, const char *name)
 {
-    Folder below = *folder;
+    SweptFolder below = *folder;
     if (folder->is_guarded && strlen(name) == 2 && g_str_has_suffix(folder->path, "/objects"))
         return;
 
     below.path = g_build_filename(folder->path, name, NULL);
     below.is_unseen |= rules_skip_folder(name);
-    below.is_guarded &= !g_str_has_suffix(below.path, "/" GIT_PROOF);
+    below.is_guarded &= !g_str_has_suffix(below.path, "/" GIT_OPEN_PART);
     if (folder->is_guarded && g_str_equal(name, GUARD_WORKTREES))
-        below = (Folder){below.path, folder->since};
+        below = (SweptFolder){below.path, folder->since};
     add_folder(sweep, below);
 }
 
@@ -389,7 +401,7 @@ report_if_closed(const char *path)
 }
 
 static void
-visit(Sweep *sweep, Folder *folder)
+visit(Sweep *sweep, SweptFolder *folder)
 {
     g_autoptr(DIR) entries = host_list(folder->path);
     if (entries == NULL) {
@@ -419,7 +431,8 @@ visit(Sweep *sweep, Folder *folder)
 static void
 visit_all(Sweep *sweep)
 {
-    for (Folder *folder; (folder = g_queue_pop_head(&sweep->folders)) != NULL; g_free(folder)) {
+    for (SweptFolder *folder; (folder = g_queue_pop_head(&sweep->folders)) != NULL;
+         g_free(folder)) {
         visit(sweep, folder);
         g_free(folder->path);
     }
@@ -429,7 +442,7 @@ void
 disarm_tree(const Baseline *baseline, const char *tree, void (*changed)(const char *))
 {
     Sweep sweep = {baseline, changed, tree, .is_last = true};
-    add_folder(&sweep, (Folder){g_strdup(tree), baseline->since});
+    add_folder(&sweep, (SweptFolder){g_strdup(tree), baseline->since});
     visit_all(&sweep);
 }
 
@@ -466,9 +479,7 @@ disarm_dot_git(const Baseline *baseline, const char *path, const char *top)
     g_autofd int fd = host_open(directory, O_PATH);
     sweep.has_changed |= disarm_directory(fd, directory, 0);
     sweep.has_changed |= disarm_indexes(directory);
-    bool is_worktree = git_directory_is_linked(directory);
-    add_folder(&sweep,
-               (Folder){g_canonicalize_filename(is_worktree ? "../.." : ".", directory), 0, true});
+    add_folder(&sweep, (SweptFolder){git_directory_common(directory), 0, true});
     visit_all(&sweep);
     return sweep.has_changed;
 }

@@ -20,13 +20,14 @@ bool disarm_checkout(const Baseline *baseline, const char *top);
 /* The same for what is about to become the .git of the checkout @top. */
 bool disarm_dot_git(const Baseline *baseline, const char *path, const char *top);
 
-/* The config, hooks and pointers of one git directory, as far as they have changed @since then. */
-bool disarm_directory(int folder, const char *path, gint64 since);
+/* The configs, hooks and pointers of the git @directory, of its worktrees and of its submodules, as
+ * far as they have changed @since then. */
+bool disarm_repository(const char *directory, gint64 since);
 
 /* A file that a config of the user's includes. */
 bool disarm_include(const char *path);
 
 /* All repositories in @tree, in whatever folder; and the commands of a rebase that was stopped.
- * Removes the placeholders of locks.h that no launch relies on. Calls @changed, if that is
+ * Removes the placeholders of fallback.h that no launch relies on. Calls @changed, if that is
  * given, for each file that autorun.h names and that is newer. */
 void disarm_tree(const Baseline *baseline, const char *tree, void (*changed)(const char *path));

@@ -1,7 +1,6 @@
 #include "jail/guard/git/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "jail/guard/git/cover.h"
@@ -9,7 +8,7 @@
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/git/sources.h"
-#include "jail/guard/kept.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/secrets/masks.h"
 #include "jail/policy/git/tokens.h"
 #include "jail/sys/host.h"
@@ -21,45 +20,43 @@
 CallResult
 git_files_refuse(const char *what, const char *reason, const char *advice)
 {
-    return (CallResult){
-        true, EPERM, -1,
-        g_strdup_printf("[slop] BLOCKED: %.300s cannot be changed from a Jail, since %s. %s.\n",
-                        what, reason, advice)};
+    return call_with_message(call_failed(EPERM),
+                             "BLOCKED: %.300s cannot be changed from a Jail, since %s. %s.", what,
+                             reason, advice);
 }
 
 static CallResult
-refuse_malformed(const Spot *spot)
+refuse_malformed(const GitLocation *where)
 {
-    return git_files_refuse(spot->name, "its new content cannot be checked", "Ask the user");
+    return git_files_refuse(where->name, "its new content cannot be checked", "Ask the user");
 }
 
 static CallResult
-put(const Spot *spot, const Spot *source, const GString *text)
+put(const GitLocation *where, const GitLocation *source, const GString *text)
 {
-    return (CallResult){true, host_put(spot->folder, spot->name, text, &source->status) ? 0 : errno,
-                        -1};
+    return call_made(host_put(where->folder, where->name, text, &source->status));
 }
 
 static ConfigPlace
-place_of(const Spot *spot, const char *top)
+place_of(const GitLocation *where, const char *top)
 {
-    bool is_worktrees = spot->is_worktree && spot->depth == 0;
-    return (ConfigPlace){spot->path, top, !spot->is_removable || is_worktrees,
-                         !is_worktrees && !g_str_equal(spot->path, spot->guarded->path)};
+    bool is_worktrees = where->is_worktree && where->depth == 0;
+    return (ConfigPlace){where->path, top, !where->is_removable || is_worktrees,
+                         !is_worktrees && !g_str_equal(where->path, where->guarded->path)};
 }
 
 /* Whatever the layer has taken, this decides what the user's git gets. */
 static CallResult
-put_real_config(const Spot *spot, const ConfigPlace *place, const GString *old,
+put_real_config(const GitLocation *where, const ConfigPlace *place, const GString *old,
                 const GString *given, const struct statx *like)
 {
-    g_autoptr(GString) restored = spot->is_mounted ? git_tokens_restore(given, old) : NULL;
-    const GString *text = spot->is_mounted ? restored : given;
+    g_autoptr(GString) restored = where->is_mounted ? git_tokens_restore(given, old) : NULL;
+    const GString *text = where->is_mounted ? restored : given;
     g_autoptr(GPtrArray) before = git_config_parse(old->str, old->len);
     g_autoptr(GPtrArray) after = text != NULL ? git_config_parse(text->str, text->len) : NULL;
     if (before == NULL || after == NULL || after->len > GIT_SETTINGS_MAX ||
         text->len > GIT_CONFIG_SIZE_MAX)
-        return refuse_malformed(spot);
+        return refuse_malformed(where);
 
     g_autofree char *key = git_settings_find_refused(place, before, after);
     if (key != NULL)
@@ -68,43 +65,42 @@ put_real_config(const Spot *spot, const ConfigPlace *place, const GString *old,
             "Ask the user to run this command outside");
 
     if (place->is_fixed)
-        git_settings_report_remotes(spot->path, before, after);
-    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
-    bool is_put = spot->is_mounted ? git_cover_replace(spot->folder, path, text, like)
-                                   : host_put(spot->folder, spot->name, text, like);
-    return (CallResult){true, is_put ? 0 : errno, -1};
+        git_settings_report_remotes(where->path, before, after);
+    g_autofree char *path = g_build_filename(where->path, where->name, NULL);
+    return call_made(where->is_mounted ? git_cover_replace(where->folder, path, text, like)
+                                       : host_put(where->folder, where->name, text, like));
 }
 
 CallResult
-git_files_put_config(const Spot *spot, const GString *given, const Spot *source)
+git_files_put_config(const GitLocation *where, const GString *given, const GitLocation *source)
 {
-    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
-    g_autoptr(GString) old = !spot->exists ? g_string_new(NULL)
-                             : spot->is_mounted
+    g_autofree char *path = g_build_filename(where->path, where->name, NULL);
+    g_autoptr(GString) old = !where->exists ? g_string_new(NULL)
+                             : where->is_mounted
                                  ? host_read(path, GIT_CONFIG_SIZE_MAX)
-                                 : host_read_below(spot->folder, spot->name, GIT_CONFIG_SIZE_MAX);
+                                 : host_read_below(where->folder, where->name, GIT_CONFIG_SIZE_MAX);
     g_autoptr(GString) hidden =
-        old != NULL && spot->is_mounted ? git_cover_hide_tokens(path, old) : NULL;
+        old != NULL && where->is_mounted ? git_cover_hide_tokens(path, old) : NULL;
     g_autoptr(GString) layer = git_own_read_layer(path);
-    g_autofree char *top = g_path_get_dirname(spot->guarded->path);
-    ConfigPlace place = place_of(spot, top);
+    g_autofree char *top = g_path_get_dirname(where->guarded->path);
+    ConfigPlace place = place_of(where, top);
     g_auto(GitSplit) split = {0};
     if (old == NULL ||
         !git_layer_split(&place, hidden != NULL ? hidden : old, layer, given, &split))
-        return refuse_malformed(spot);
+        return refuse_malformed(where);
 
     /* Only who has taken the lock is sure to have read the copy as it is now. */
     bool is_current = source == NULL || source->kind == NAME_LOCK;
     if (split.has_changed &&
-        (!spot->may_have_own || !is_current || spot->depth > 0 || kept_is_locked(path)))
-        return git_files_refuse(split.key != NULL ? split.key : spot->name,
+        (!where->may_have_own || !is_current || where->depth > 0 || protected_is_locked(path)))
+        return git_files_refuse(split.key != NULL ? split.key : where->name,
                                 "git outside it might run a program for it",
                                 is_current ? "Pass it with `git -c`, or ask the user"
                                            : "Set it for the Jail with `git config`");
 
-    CallResult result = {true, 0, -1};
-    if (split.real != NULL || !spot->exists)
-        result = put_real_config(spot, &place, old, split.real != NULL ? split.real : old,
+    CallResult result = call_made(true);
+    if (split.real != NULL || !where->exists)
+        result = put_real_config(where, &place, old, split.real != NULL ? split.real : old,
                                  source != NULL ? &source->status : NULL);
     if (result.error == 0)
         result = git_own_store_layer(path, &split);
@@ -128,45 +124,44 @@ find_masked(const GPtrArray *staged, const char *top)
 
 /* git goes into a submodule as soon as the index has it, so that is made safe first. */
 static CallResult
-put_index(const Spot *spot, const Spot *source, const GString *given)
+put_index(const GitLocation *where, const GitLocation *source, const GString *given)
 {
     g_auto(IndexReview) review = {0};
     if (!git_index_review(given, masks_may_cover, &review))
-        return refuse_malformed(spot);
+        return refuse_malformed(where);
 
-    g_autofree char *top = repositories_enter_submodules(spot->path, review.submodules);
+    g_autofree char *top = repositories_enter_submodules(where->path, review.submodules);
     g_autoptr(GPtrArray) masked = top != NULL ? find_masked(review.staged, top) : NULL;
     if (masked == NULL || masked->len == 0)
-        return put(spot, source, given);
+        return put(where, source, given);
 
     g_auto(IndexReview) again = {0};
     g_autoptr(GString) text = git_index_unstage(given, top, masked);
     if (!git_index_review(text, NULL, &again))
-        return git_files_refuse(spot->name, "a masked file would be staged without its content",
+        return git_files_refuse(where->name, "a masked file would be staged without its content",
                                 "Leave it out, or ask the user for `slop unmask`");
-    CallResult result = put(spot, source, text);
-    result.message = g_strdup_printf(
-        "[slop] %.300s%s masked, and was not staged. See: slop unmask\n",
+    return call_with_message(
+        put(where, source, text), "%.300s%s masked, and was not staged. See: slop unmask",
         (const char *)masked->pdata[0], masked->len > 1 ? ", among others, is" : " is");
-    return result;
 }
 
 CallResult
-git_files_put(const Spot *spot, const Spot *source)
+git_files_put(const GitLocation *where, const GitLocation *source)
 {
-    bool is_index = spot->kind == NAME_INDEX || spot->kind == NAME_LOCK;
-    size_t limit = is_index                    ? GIT_INDEX_SIZE_MAX
-                   : spot->kind == NAME_CONFIG ? GIT_CONFIG_SIZE_MAX
-                                               : HEAD_SIZE_MAX;
+    bool is_index = where->kind == NAME_INDEX || where->kind == NAME_LOCK;
+    size_t limit = is_index                     ? GIT_INDEX_SIZE_MAX
+                   : where->kind == NAME_CONFIG ? GIT_CONFIG_SIZE_MAX
+                                                : HEAD_SIZE_MAX;
     g_autoptr(GString) text = host_read_below(source->folder, source->name, limit);
     if (text == NULL)
-        return refuse_malformed(spot);
-    if (is_index && !g_str_has_prefix(spot->name, "shared")) /* whose name is its checksum */
+        return refuse_malformed(where);
+    if (is_index && !g_str_has_prefix(where->name, "shared")) /* whose name is its checksum */
         git_index_drop_offsets(text);
-    if (spot->kind != NAME_HEAD)
-        return is_index ? put_index(spot, source, text) : git_files_put_config(spot, text, source);
+    if (where->kind != NAME_HEAD)
+        return is_index ? put_index(where, source, text)
+                        : git_files_put_config(where, text, source);
 
     bool is_valid = g_str_has_prefix(text->str, "ref: refs/") ||
                     strspn(text->str, "0123456789abcdef") >= HASH_DIGITS;
-    return is_valid ? put(spot, source, text) : refuse_malformed(spot);
+    return is_valid ? put(where, source, text) : refuse_malformed(where);
 }

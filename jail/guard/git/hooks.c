@@ -7,7 +7,7 @@
 
 #include "jail/guard/autorun.h"
 #include "jail/guard/git/own.h"
-#include "jail/guard/kept.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/masks.h"
 #include "jail/guard/view.h"
@@ -83,7 +83,7 @@ update_folder(const char *real, const char *own, int copied, int depth)
     g_autoptr(DIR) hooks = depth < DEPTH_MAX ? host_list(real) : NULL;
     for (const struct dirent *entry; (entry = host_next(hooks)) != NULL;) {
         g_autofree char *path = g_build_filename(real, entry->d_name, NULL);
-        if (kept_covers(path))
+        if (protected_covers(path))
             continue;
         if (entry->d_type == DT_DIR) {
             g_autofree char *own_below = g_build_filename(own, entry->d_name, NULL);
@@ -156,7 +156,7 @@ git_hooks_update(const char *directory)
     g_autofree char *real = g_build_filename(directory, "hooks", NULL);
     struct statx own;
     if (path == NULL || !host_stat(path, &own) || !S_ISDIR(own.stx_mode) ||
-        host_type(real) != S_IFDIR || kept_covers(real))
+        host_type(real) != S_IFDIR || protected_covers(real))
         return false;
 
     g_hash_table_add(mounted, host_identify(&own));
@@ -167,7 +167,7 @@ git_hooks_update(const char *directory)
     update_folder(real, path, copied, 0);
     count_changes(directory, was_changed ? 0 : find_last_change(path));
 
-    bool is_writable = !git_own_is_shared_with_inner_jails() && views_may_write(real);
+    bool is_writable = !guard_conf.may_nest && views_may_write(real);
     if (!views_replace_folder(real, path, is_writable))
         report_failure("give the Jail its own hooks in", real);
     return true;
@@ -189,7 +189,7 @@ git_hooks_take(const char *directory)
     g_autofree char *path = all >= 0 ? git_own_path(directory, "hooks") : NULL;
     g_autofd int own = path != NULL ? git_own_make_folder(path) : -1;
     g_autofree char *real = g_build_filename(directory, "hooks", NULL);
-    if (own < 0 || !(views_shows(real, path) || git_hooks_update(directory)))
+    if (own < 0 || !(views_shows(real, path, MOUNT_KIND_COVERED) || git_hooks_update(directory)))
         return false;
     count_changes(directory, 0);
     return true;
@@ -245,7 +245,7 @@ git_hooks_remove_own(const char *directory, const char *path, int flags)
 {
     g_autofree char *own = git_own_path(directory, path + strlen(directory));
     g_autofd int folder = own != NULL ? host_open_parent(own) : -1;
-    if ((folder >= 0 && unlinkat(folder, strrchr(own, '/') + 1, flags) == 0) ||
+    if ((folder >= 0 && unlinkat(folder, basename(own), flags) == 0) ||
         (errno == ENOENT && flags == AT_REMOVEDIR))
         return true;
     errno = errno == ENOENT ? ESTALE : errno;

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "jail/guard/git/directory.h"
 #include "jail/guard/view.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
@@ -33,7 +34,7 @@ typedef struct {
     size_t head_size; /* up to its name */
     char name[PATH_MAX];
     size_t name_length;
-} Reader;
+} IndexReader;
 
 /* The last that this thread asked about. */
 static _Thread_local struct {
@@ -43,29 +44,6 @@ static _Thread_local struct {
     bool only_submodules; /* which is much quicker */
     GHashTable *entries;  /* a name to its status and hash */
 } loaded;
-
-char *
-git_directory_named(const char *dot_git)
-{
-    unsigned type = host_type(dot_git);
-    if (type != S_IFREG)
-        return type == S_IFDIR   ? g_strdup(dot_git)
-               : type == S_IFLNK ? host_read_link(dot_git)
-                                 : NULL;
-
-    g_autoptr(GString) text = host_read(dot_git, PATH_MAX);
-    if (text == NULL || !g_str_has_prefix(text->str, "gitdir: "))
-        return NULL;
-    g_autofree char *top = g_path_get_dirname(dot_git);
-    return g_canonicalize_filename(g_strchomp(text->str + strlen("gitdir: ")), top);
-}
-
-char *
-git_directory_of(const char *top)
-{
-    g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
-    return git_directory_named(dot_git);
-}
 
 static guint32
 number_at(const guint8 *bytes, int width)
@@ -78,7 +56,7 @@ number_at(const guint8 *bytes, int width)
 
 /* Version 4 says how much of the previous name to drop. Returns the place after that, or NULL. */
 static const guint8 *
-shorten(Reader *reader, const guint8 *at)
+shorten(IndexReader *reader, const guint8 *at)
 {
     size_t drop = 0;
     for (int count = 0; at < reader->end && count < 4; count++) {
@@ -100,7 +78,7 @@ padded(size_t size)
 }
 
 static bool
-read_entry(Reader *reader)
+read_entry(IndexReader *reader)
 {
     size_t room = (size_t)(reader->end - reader->at), fixed = STATUS_SIZE + reader->hash_size + 2;
     if (reader->left == 0 || room < fixed + 2)
@@ -133,7 +111,7 @@ is_submodule(const guint8 *entry)
 }
 
 static bool
-makes_sense(Reader trial, bool *has_submodule)
+makes_sense(IndexReader trial, bool *has_submodule)
 {
     *has_submodule = false;
     while (read_entry(&trial))
@@ -144,15 +122,15 @@ makes_sense(Reader trial, bool *has_submodule)
 /* The file does not say which hash it uses. One that makes sense with both could hide a submodule.
  */
 static bool
-reader_start(Reader *reader, const GString *text)
+reader_start(IndexReader *reader, const GString *text)
 {
     if (text == NULL || text->len < HEADER_SIZE || memcmp(text->str, "DIRC", 4) != 0)
         return false;
 
     bool has_submodule;
     const guint8 *bytes = (const guint8 *)text->str;
-    *reader = (Reader){bytes + HEADER_SIZE, bytes + text->len, SHA256_SIZE, number_at(bytes + 4, 4),
-                       number_at(bytes + 8, 4)};
+    *reader = (IndexReader){bytes + HEADER_SIZE, bytes + text->len, SHA256_SIZE,
+                            number_at(bytes + 4, 4), number_at(bytes + 8, 4)};
     bool is_sha256 = makes_sense(*reader, &has_submodule);
     reader->hash_size = SHA1_SIZE;
     if (makes_sense(*reader, &(bool){false}))
@@ -163,7 +141,7 @@ reader_start(Reader *reader, const GString *text)
 
 /* After the entries: the extension called @name, with its heading; or NULL. */
 static const guint8 *
-find_extension(const Reader *reader, const char *name, size_t *size)
+find_extension(const IndexReader *reader, const char *name, size_t *size)
 {
     for (const guint8 *at = reader->at;
          reader->end - at >= 8 && (*size = number_at(at + 4, 4)) <= (size_t)(reader->end - at) - 8;
@@ -175,7 +153,7 @@ find_extension(const Reader *reader, const char *name, size_t *size)
 
 /* A name comes again in a conflict, and in a shared index. Once a submodule, it stays one. */
 static void
-load_entries(Reader *reader)
+load_entries(IndexReader *reader)
 {
     while (read_entry(reader))
         if (is_submodule(reader->entry) ||
@@ -187,7 +165,7 @@ load_entries(Reader *reader)
 
 /* A split index has most of its entries in a second file. Those that it has deleted count too. */
 static void
-load_shared(const char *directory, Reader *reader)
+load_shared(const char *directory, IndexReader *reader)
 {
     size_t size;
     const guint8 *link = find_extension(reader, "link", &size);
@@ -222,7 +200,7 @@ load(const char *directory, bool only_submodules)
     loaded.status = status;
     loaded.only_submodules = only_submodules;
 
-    Reader reader;
+    IndexReader reader;
     if (!reader_start(&reader, text))
         return;
     loaded.hash_size = reader.hash_size;
@@ -346,7 +324,7 @@ is_plain_path(const char *name)
 
 /* An entry that comes from a commit has no time. Nor has one that git only intends to add. */
 static bool
-is_from_file(const Reader *reader)
+is_from_file(const IndexReader *reader)
 {
     return (number_at(reader->entry + MODIFIED_OFFSET, 4) != 0 ||
             is_blob(reader->entry, reader->hash_size, "", 0)) &&
@@ -385,7 +363,7 @@ git_index_drop_offsets(GString *text)
 }
 
 static void
-note_staged(IndexReview *review, const Reader *reader)
+note_staged(IndexReview *review, const IndexReader *reader)
 {
     g_autofree char *hash = g_base64_encode(reader->entry + STATUS_SIZE, reader->hash_size);
     link_list_add(review->staged, reader->name, hash);
@@ -394,7 +372,7 @@ note_staged(IndexReview *review, const Reader *reader)
 bool
 git_index_review(const GString *text, bool (*may_be_masked)(const char *), IndexReview *review)
 {
-    Reader reader;
+    IndexReader reader;
     *review = (IndexReview){g_ptr_array_new_with_free_func(g_free), link_list_new()};
     if (!reader_start(&reader, text) || find_offsets(text) != NULL)
         return false;
@@ -419,7 +397,7 @@ index_review_clear(IndexReview *review)
 
 /* As version 3 has it, with the status and the hash of @entry. */
 static void
-append_entry(GString *text, const Reader *reader, const guint8 *entry)
+append_entry(GString *text, const IndexReader *reader, const guint8 *entry)
 {
     size_t start = text->len, known = STATUS_SIZE + reader->hash_size;
     g_string_append_len(text, (const char *)entry, (gssize)known);
@@ -432,7 +410,7 @@ append_entry(GString *text, const Reader *reader, const guint8 *entry)
 
 /* Its other extensions are caches, which git makes again. */
 static void
-append_ending(GString *text, const Reader *reader)
+append_ending(GString *text, const IndexReader *reader)
 {
     static const char *const needed[] = {"REUC", "sdir"};
     for (size_t i = 0, size; i < G_N_ELEMENTS(needed); i++) {
@@ -446,7 +424,7 @@ append_ending(GString *text, const Reader *reader)
 GString *
 git_index_unstage(const GString *text, const char *top, const GPtrArray *names)
 {
-    Reader reader;
+    IndexReader reader;
     g_autofree char *directory = git_directory_of(top);
     if (directory == NULL || !reader_start(&reader, text))
         return NULL;

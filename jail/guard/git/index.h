@@ -44,8 +44,3 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexReview, index_review_clear)
 /* @text, with the files @names as the index of the checkout @top has them now, or without them if
  * it lacks them; or NULL if it cannot be rewritten. The caller owns it. */
 GString *git_index_unstage(const GString *text, const char *top, const GPtrArray *names);
-
-/* The git directory that @dot_git, or the .git of @top, is or names; or NULL. The caller owns it.
- */
-char *git_directory_named(const char *dot_git);
-char *git_directory_of(const char *top);

@@ -149,8 +149,8 @@ find_own(const ConfigPlace *place, const Parsed *users, const Parsed *shown, con
             const GitEntry *entry = all[i]->entries->pdata[j];
             if (differ(users, shown, entry) ||
                 (differ(users, changed, entry) &&
-                 (place == NULL ||
-                  (!git_key_describes_layout(entry) && !git_settings_may_hold(place, entry)))))
+                 (place == NULL || (!git_key_is_in(git_layout_keys, entry) &&
+                                    !git_settings_may_hold(place, entry)))))
                 g_hash_table_add(own, git_entry_key(entry));
         }
     }

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "jail/guard/git/directory.h"
-#include "jail/guard/git/index.h"
 #include "jail/guard/git/sources.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
@@ -39,9 +38,8 @@ typedef struct {
     GArray *needs;
     const char *top;
     int includes_left;
-} Search;
+} NeedSearch;
 
-static const GString *conf;
 static gint64 launched;          /* in nanoseconds */
 static GHashTable *repositories; /* a git directory's host_identify text to its Needs */
 
@@ -52,9 +50,8 @@ need_clear(void *need)
 }
 
 void
-git_needs_init(const GString *given)
+git_needs_init(void)
 {
-    conf = given;
     launched = g_get_real_time() * 1000;
     repositories =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
@@ -70,7 +67,7 @@ predates_launch(const char *path)
 /* @source is the config or the link that names @path. The links that lead out of the views are
  * followed in the Jail, and those beyond only to see that something is there. */
 static void
-add_need(Search *search, const char *source, const char *path, unsigned stops)
+add_need(NeedSearch *search, const char *source, const char *path, unsigned stops)
 {
     g_autofree char *goal = views_find(path) != NULL ? path_real(path) : g_strdup(path);
     if (views_find(goal) != NULL || search->needs->len == NEEDS_MAX)
@@ -94,7 +91,7 @@ find_stopped(const char *link)
 }
 
 static void
-add_links(Search *search, const char *path, int depth)
+add_links(NeedSearch *search, const char *path, int depth)
 {
     g_autoptr(DIR) entries = views_find(path) != NULL ? host_list(path) : NULL;
     if (entries == NULL && views_find(path) != NULL && host_type(path) == S_IFLNK &&
@@ -109,9 +106,9 @@ add_links(Search *search, const char *path, int depth)
 
 /* With those in a folder such as pre-commit.d. */
 static void
-add_hooks(Search *search, const char *folder)
+add_hooks(NeedSearch *search, const char *folder)
 {
-    g_autofree char *path = git_sources_expand(folder, search->top);
+    g_autofree char *path = git_sources_resolve(folder, search->top);
     g_autofree char *real = path_real(path);
     add_links(search, real, 2);
 }
@@ -133,7 +130,7 @@ find_dispensable(const GitEntry *entry)
 /* What the launcher has handled, it has brought in, left out for a reason, or warned of. What a
  * config says that the Jail lacks is not for the Jail to hear. */
 static void
-add_config(Search *search, const char *path, int depth, bool is_handled)
+add_config(NeedSearch *search, const char *path, int depth, bool is_handled)
 {
     g_autofree char *real = path_real(path);
     g_autofree char *folder = g_path_get_dirname(path);
@@ -147,7 +144,7 @@ add_config(Search *search, const char *path, int depth, bool is_handled)
         if (given == NULL)
             continue;
 
-        g_autofree char *named = git_sources_expand(given, is_include ? folder : search->top);
+        g_autofree char *named = git_sources_resolve(given, is_include ? folder : search->top);
         bool is_vital =
             git_key_names_file(entry) == NULL || g_str_equal(entry->name, "attributesfile");
         if (!is_handled)
@@ -160,28 +157,25 @@ add_config(Search *search, const char *path, int depth, bool is_handled)
 }
 
 static void
-search_directory(Search *search, const char *directory)
+search_directory(NeedSearch *search, const char *directory)
 {
-    static const char *const configs[] = {"config", "config.worktree"};
-    static const char *const others[] = {"config", "config.worktree", "hooks", "info"};
     g_autofd int fd = path_open_real(GIT_HANDLED_PATH, O_RDONLY);
     g_autoptr(GString) handled = host_read_fd(fd, GIT_CONFIG_SIZE_MAX);
-    for (size_t i = 0; i < G_N_ELEMENTS(configs); i++) {
-        g_autofree char *path = g_build_filename(directory, configs[i], NULL);
+    for (const char *const *name = git_config_names; *name != NULL; name++) {
+        g_autofree char *path = g_build_filename(directory, *name, NULL);
         g_autofree char *line = g_strconcat("\n", path, "\n", NULL);
         add_config(search, path, 0, handled != NULL && strstr(handled->str, line) != NULL);
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
-        g_autofree char *path = g_build_filename(directory, others[i], NULL);
-        add_links(search, path, g_str_equal(others[i], "info"));
+        add_links(search, path, 0);
     }
 
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
+    g_autofree char *info = g_build_filename(directory, "info", NULL);
+    add_links(search, hooks, 0);
+    add_links(search, info, 1);
     add_hooks(search, hooks);
-    for (const char *script = NULL;
-         (script = conf_next(conf, GUARD_CONF_GIT_SCRIPT, script)) != NULL;)
-        if (g_str_has_suffix(script, "/"))
-            add_hooks(search, script);
+    for (const char **script = guard_conf.git_scripts; *script != NULL; script++)
+        if (g_str_has_suffix(*script, "/"))
+            add_hooks(search, *script);
 }
 
 /* NULL for a repository that is younger than the launch: the Jail's tests make odd ones. */
@@ -196,7 +190,7 @@ list_needs(const char *directory, const char *top)
     if (g_hash_table_contains(repositories, identity))
         return g_hash_table_lookup(repositories, identity);
 
-    Search search = {g_array_new(FALSE, FALSE, sizeof(Need)), top, GIT_INCLUDES_MAX};
+    NeedSearch search = {g_array_new(FALSE, FALSE, sizeof(Need)), top, GIT_INCLUDES_MAX};
     g_array_set_clear_func(search.needs, need_clear);
     g_autofree char *common = git_directory_common(directory);
     search_directory(&search, directory);
@@ -248,7 +242,7 @@ git_needs_report(const char *directory, const char *top)
 
 /* The caller's "cmdline" or "environ", each string with its NUL. The caller owns it. */
 static GString *
-read_strings(const Call *call, const char *name)
+read_strings(const JailCall *call, const char *name)
 {
     char block[4096];
     GString *strings = g_string_new(NULL);
@@ -257,12 +251,6 @@ read_strings(const Call *call, const char *name)
          strings->len < STRINGS_SIZE_MAX && (length = read(fd, block, sizeof block)) > 0;)
         g_string_append_len(strings, block, length);
     return strings;
-}
-
-static const char *
-last_name(const char *path)
-{
-    return strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
 }
 
 /* Takes @way, which starts in the caller's folder in /proc, on to @path. */
@@ -278,7 +266,7 @@ static const char *
 read_command(const GString *words, const char *git_dir, GString *way)
 {
     const char *word = words->str, *end = word + words->len;
-    const char *name = last_name(word);
+    const char *name = basename(word);
     if (!g_str_equal(name, "git") && !g_str_has_prefix(name, "git-"))
         return NULL;
 
@@ -334,7 +322,7 @@ discover(char *top)
 
 /* A caller that @was_told hears only that it is stopped. */
 static CallResult
-judge(const Call *call, const GArray *needs, const char *top, unsigned act, bool was_told)
+judge(const JailCall *call, const GArray *needs, const char *top, unsigned act, bool was_told)
 {
     g_autoptr(GString) options = g_string_new(NULL);
     bool is_stopped = list_lacking(needs, call->thread, options) & act;
@@ -351,7 +339,7 @@ judge(const Call *call, const GArray *needs, const char *top, unsigned act, bool
 
 /* git gives its own children a GIT_EXEC_PATH. A push may leave the ".git" out. */
 static CallResult
-judge_start(const Call *call)
+judge_start(const JailCall *call)
 {
     g_autoptr(GString) words = read_strings(call, "cmdline");
     g_autoptr(GString) variables =
@@ -375,7 +363,7 @@ judge_start(const Call *call)
 
 /* A lock outside the git directory is not git's. */
 static CallResult
-judge_lock(const Call *call)
+judge_lock(const JailCall *call)
 {
     g_autofree char *path = views_trace(call->target.folder, NULL);
     g_autofree char *top = g_strdup(path);
@@ -392,7 +380,7 @@ judge_lock(const Call *call)
 }
 
 CallResult
-git_needs_judge(const Call *call)
+git_needs_judge(const JailCall *call)
 {
     if (call->kind != CALL_OPEN)
         return CALL_GOES_ON;

@@ -14,10 +14,10 @@
 #include "jail/guard/calls.h"
 
 /* Before the command starts. */
-void git_needs_init(const GString *conf);
+void git_needs_init(void);
 
 /* Refuses @call, or has a message for its caller, or neither. */
-CallResult git_needs_judge(const Call *call);
+CallResult git_needs_judge(const JailCall *call);
 
 /* Where no call can be served: warns the user of the git @directory, whose checkout is @top. */
 void git_needs_report(const char *directory, const char *top);

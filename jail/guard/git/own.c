@@ -6,41 +6,22 @@
 
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
-#include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 
 #define CHANGES_MAX 200 /* that are reported */
 
-static const char *top; /* or NULL */
-static const char *home;
-static bool may_nest;
 static GPtrArray *changed;    /* Links: a layer's file, and a key */
 static char *global;          /* the file that `git config --global` writes */
 static GString *users_global; /* NULL if the Jail has the real file */
 static GString *shown_layer;  /* what lies over that now */
 
-void
-git_own_init(const GString *conf)
-{
-    top =
-        conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL ? conf_get(conf, GUARD_CONF_GIT_LAYER) : NULL;
-    home = conf_get(conf, GUARD_CONF_HOME);
-    may_nest = conf_get(conf, GUARD_CONF_NESTING) != NULL;
-}
-
-bool
-git_own_is_shared_with_inner_jails(void)
-{
-    return may_nest;
-}
-
 /* Another mount namespace has other mounts. */
 bool
 git_own_is_open_to(int folder)
 {
-    if (top == NULL || !may_nest)
-        return top != NULL;
+    if (guard_conf.git_layer == NULL || !guard_conf.may_nest)
+        return guard_conf.git_layer != NULL;
     struct statx theirs, ours;
     g_autofree char *name = views_name(folder);
     g_autofd int fd = name != NULL ? path_open_real(name, O_PATH) : -1;
@@ -53,24 +34,25 @@ char *
 git_own_path(const char *directory, const char *name)
 {
     struct statx status;
-    if (top == NULL || host_type(top) != S_IFDIR || !host_stat(directory, &status))
+    if (guard_conf.git_layer == NULL || host_type(guard_conf.git_layer) != S_IFDIR ||
+        !host_stat(directory, &status))
         return NULL;
     g_autofree char *identity = g_strdelimit(host_identify(&status), " ", '-');
-    return g_build_filename(top, identity, name, NULL);
+    return g_build_filename(guard_conf.git_layer, identity, name, NULL);
 }
 
 int
 git_own_make_folder(const char *path)
 {
-    if (top == NULL)
+    if (guard_conf.git_layer == NULL)
         return -1;
-    path = path != NULL ? path : top;
+    path = path != NULL ? path : guard_conf.git_layer;
     g_autofree char *parent = g_path_get_dirname(path);
-    g_autofd int above =
-        g_str_equal(path, top) ? host_open_parent(path) : git_own_make_folder(parent);
-    if (above < 0 || (mkdirat(above, strrchr(path, '/') + 1, 0755) < 0 && errno != EEXIST))
+    g_autofd int above = g_str_equal(path, guard_conf.git_layer) ? host_open_parent(path)
+                                                                 : git_own_make_folder(parent);
+    if (above < 0 || (mkdirat(above, basename(path), 0755) < 0 && errno != EEXIST))
         return -1;
-    return host_open_below(above, strrchr(path, '/') + 1, O_PATH | O_DIRECTORY);
+    return host_open_below(above, basename(path), O_PATH | O_DIRECTORY);
 }
 
 /* The caller owns it. */
@@ -78,8 +60,8 @@ static char *
 locate_layer(const char *config)
 {
     g_autofree char *directory = config != NULL ? g_path_get_dirname(config) : NULL;
-    return config != NULL ? git_own_path(directory, strrchr(config, '/') + 1)
-                          : g_build_filename(top, "global", NULL);
+    return config != NULL ? git_own_path(directory, basename(config))
+                          : g_build_filename(guard_conf.git_layer, "global", NULL);
 }
 
 GString *
@@ -94,28 +76,27 @@ CallResult
 git_own_store_layer(const char *path, const GitSplit *split)
 {
     if (!split->has_changed)
-        return (CallResult){true, 0, -1};
+        return call_made(true);
 
     g_autofd int all = git_own_make_folder(NULL);
     g_autofree char *file = all >= 0 ? locate_layer(path) : NULL;
     g_autofree char *parent = file != NULL ? g_path_get_dirname(file) : NULL;
     g_autofd int folder = parent != NULL ? git_own_make_folder(parent) : -1;
     if (split->layer->len > GIT_CONFIG_SIZE_MAX)
-        return (CallResult){true, EFBIG, -1};
-    if (folder < 0 || !host_put(folder, strrchr(file, '/') + 1, split->layer, NULL))
-        return (CallResult){true, errno != 0 ? errno : EIO, -1};
+        return call_failed(EFBIG);
+    if (folder < 0 || !host_put(folder, basename(file), split->layer, NULL))
+        return call_failed(errno != 0 ? errno : EIO);
     if (split->key == NULL)
-        return (CallResult){true, 0, -1};
+        return call_made(true);
 
     if (changed == NULL)
         changed = link_list_new();
     if (changed->len < CHANGES_MAX)
         link_list_add(changed, file, split->key);
-    return (CallResult){
-        true, 0, -1,
-        g_strdup_printf(
-            "[slop] %.100s holds in the Jail only. For git outside it, the user has to set it there.\n",
-            split->key)};
+    return call_with_message(
+        call_made(true),
+        "%.100s holds in the Jail only. For git outside it, the user has to set it there.",
+        split->key);
 }
 
 void
@@ -140,8 +121,8 @@ git_own_report(void)
 static char *
 find_global(void)
 {
-    g_autofree char *usual = g_build_filename(home, ".gitconfig", NULL);
-    g_autofree char *xdg = g_build_filename(home, ".config", "git", "config", NULL);
+    g_autofree char *usual = g_build_filename(guard_conf.home, ".gitconfig", NULL);
+    g_autofree char *xdg = g_build_filename(guard_conf.home, ".config", "git", "config", NULL);
     bool has_usual = statx(AT_FDCWD, usual, 0, STATX_TYPE, &(struct statx){0}) == 0;
     g_autofd int fd = !has_usual ? path_open_real(xdg, O_PATH) : -1;
     return fd >= 0 ? g_steal_pointer(&xdg) : g_steal_pointer(&usual);
@@ -156,17 +137,17 @@ show_global(int folder)
         return true;
     g_autoptr(GString) shown = git_layer_apply(users_global, layer);
     g_string_append_len(g_string_truncate(shown_layer, 0), layer->str, (gssize)layer->len);
-    return host_put(folder, strrchr(global, '/') + 1, shown != NULL ? shown : users_global, NULL);
+    return host_put(folder, basename(global), shown != NULL ? shown : users_global, NULL);
 }
 
 void
 git_own_apply_global(void)
 {
-    if (top == NULL)
+    if (guard_conf.git_layer == NULL)
         return;
     global = find_global();
     g_autofree char *parent = g_path_get_dirname(global);
-    const char *name = strrchr(global, '/') + 1;
+    const char *name = basename(global);
     g_autofd int folder = !views_may_write(global) ? path_open_real(parent, O_PATH) : -1;
     if (folder < 0 || host_is_read_only(folder))
         return;
@@ -179,19 +160,19 @@ git_own_apply_global(void)
 }
 
 bool
-git_own_may_be_global(const Call *call)
+git_own_may_be_global(const JailCall *call)
 {
     if (users_global == NULL || (call->kind != CALL_RENAME && call->kind != CALL_OPEN))
         return false;
-    const char *name = strrchr(global, '/') + 1;
+    const char *name = basename(global);
     return g_str_has_prefix(call->target.name, name) &&
            g_str_equal(call->target.name + strlen(name), call->kind == CALL_OPEN ? ".lock" : "");
 }
 
 CallResult
-git_own_note_global(const Call *call)
+git_own_note_global(const JailCall *call)
 {
-    CallResult result = {.fd = -1};
+    CallResult result = CALL_GOES_ON;
     g_autofree char *folder = views_name(call->target.folder);
     g_autofree char *parent = g_path_get_dirname(global);
     if (g_strcmp0(folder, parent) != 0 || !git_own_is_open_to(call->target.folder))

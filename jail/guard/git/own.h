@@ -13,12 +13,9 @@
 #include "jail/guard/calls.h"
 #include "jail/guard/git/layer.h"
 
-void git_own_init(const GString *conf);
-
 /* Whether the caller that sees this open @folder may change any of it. What an inner Jail set would
  * run in the outer one. */
 bool git_own_is_open_to(int folder);
-bool git_own_is_shared_with_inner_jails(void);
 
 /* The path of @name for the git @directory; NULL while there is no LAYER. The caller owns it. */
 char *git_own_path(const char *directory, const char *name);
@@ -39,7 +36,7 @@ void git_own_report(void);
 void git_own_apply_global(void);
 
 /* Whether @call locks or replaces a file of that name. This needs no lock. */
-bool git_own_may_be_global(const Call *call);
+bool git_own_may_be_global(const JailCall *call);
 
 /* Keeps what such a @call changes of that file, which it leaves to the kernel. */
-CallResult git_own_note_global(const Call *call);
+CallResult git_own_note_global(const JailCall *call);

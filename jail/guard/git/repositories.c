@@ -6,17 +6,15 @@
 #include <time.h>
 
 #include "jail/guard/autorun.h"
-#include "jail/guard/git/cover.h"
 #include "jail/guard/git/directory.h"
+#include "jail/guard/git/fallback.h"
 #include "jail/guard/git/hooks.h"
 #include "jail/guard/git/index.h"
-#include "jail/guard/git/locks.h"
 #include "jail/guard/git/needs.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/sources.h"
-#include "jail/guard/kept.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/report.h"
-#include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 
@@ -36,8 +34,6 @@ typedef struct {
 } Checkout;
 
 static GRecMutex lock;
-static const GString *conf;
-static const char *project;
 static Baseline baseline;
 static Baseline start;        /* with only the user's directories as guarded */
 static GPtrArray *found;      /* at the start */
@@ -64,25 +60,21 @@ checkout_free(void *data)
 
 /* By the clock that files are stamped by. */
 void
-repositories_init(const GString *given)
+repositories_init(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     baseline = (Baseline){now.tv_sec * (gint64)1000000000 + now.tv_nsec, git_directories_guarded(),
                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    conf = given;
-    project = conf_get(conf, GUARD_CONF_PROJECT);
     found = g_ptr_array_new_with_free_func(g_free);
     checkouts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, checkout_free);
-    git_cover_init(conf_get(conf, GUARD_CONF_LAUNCH_DIR));
-    git_own_init(conf);
-    git_sources_init(conf);
+    git_sources_init();
 
-    for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_COVERED, path)) != NULL;)
-        if (git_index_tracks_any(project, path))
+    for (const char **path = guard_conf.covered; *path != NULL; path++)
+        if (git_index_tracks_any(guard_conf.project, *path))
             report_warning(
                 "%s is denied, but git tracks it, so `git show` has it, and `git commit -a` may fail.",
-                path);
+                *path);
 }
 
 static Checkout *
@@ -91,7 +83,7 @@ checkout_of(const char *top)
     if (!g_hash_table_contains(checkouts, top)) {
         if (g_hash_table_size(checkouts) == CHECKOUTS_MAX)
             report_fatal("there are more than %d submodules and worktrees to protect in %s",
-                         CHECKOUTS_MAX, project);
+                         CHECKOUTS_MAX, guard_conf.project);
         g_hash_table_insert(checkouts, g_strdup(top), g_new0(Checkout, 1));
     }
     return g_hash_table_lookup(checkouts, top);
@@ -100,7 +92,7 @@ checkout_of(const char *top)
 static bool
 is_guarded(const char *directory)
 {
-    return git_directories_hold(baseline.guarded, directory) || git_locks_hold(directory);
+    return git_directories_hold(baseline.guarded, directory) || git_fallback_hold(directory);
 }
 
 static void
@@ -114,7 +106,7 @@ know(const char *path)
 static void
 report_needs(const char *directory, const char *top)
 {
-    if (!calls_can_be_served() && conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL)
+    if (!calls_can_be_served() && guard_conf.launch_dir != NULL)
         git_needs_report(directory, top);
 }
 
@@ -146,13 +138,12 @@ guard_users(const char *top, const char *directory, bool is_fixed)
         return;
 
     if (is_fixed && views_may_write(directory))
-        kept_add(directory, MOUNT_KIND_PINNED, view->source);
+        protected_add(directory, MOUNT_KIND_PINNED, view->source);
     know(directory);
     if (calls_can_be_served())
         git_directory_guard(directory, is_fixed ? GIT_FIXED : GIT_REMOVABLE);
-    else if (is_fixed && views_may_write(directory) &&
-             conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL)
-        git_locks_add(directory);
+    else if (is_fixed && views_may_write(directory) && guard_conf.launch_dir != NULL)
+        git_fallback_add(directory);
     git_sources_cover_all(directory);
 }
 
@@ -166,22 +157,9 @@ guard_users_checkout(const char *top)
     know(dot_git);
     if (directory != NULL && !g_str_equal(directory, dot_git) &&
         (checkout_of(top)->is_root || !calls_can_be_served()))
-        kept_add(dot_git, MOUNT_KIND_LOCKED, NULL);
-    if (g_strcmp0(directory, conf_get(conf, GUARD_CONF_GIT_DIRECTORY)) != 0)
+        protected_add(dot_git, MOUNT_KIND_LOCKED, NULL);
+    if (g_strcmp0(directory, guard_conf.git_directory) != 0)
         guard_users(top, directory, true);
-}
-
-static bool was_armed_again;
-
-/* What the Jail had open before a new repository was guarded, even as its working directory, it can
- * still write. */
-static void
-disarm_again(const char *directory)
-{
-    g_autofd int fd = host_open(directory, O_PATH);
-    g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
-    watch_path(hooks, WATCH_GIT);
-    was_armed_again |= disarm_directory(fd, directory, 0);
 }
 
 static void
@@ -203,18 +181,17 @@ static bool
 secure(const char *top, bool in_call)
 {
     g_autofree char *named = git_directory_of(top);
-    bool was_armed = (named == NULL || !git_locks_hold(named)) && disarm_checkout(&baseline, top);
+    bool was_armed =
+        (named == NULL || !git_fallback_hold(named)) && disarm_checkout(&baseline, top);
     g_autofree char *directory = git_directory_of(top);
-    if (directory == NULL || !views_may_write(directory) || git_locks_hold(directory) ||
+    if (directory == NULL || !views_may_write(directory) || git_fallback_hold(directory) ||
         git_directories_hold(start.guarded, directory))
         return was_armed;
 
     g_autofree char *common = git_directory_common(directory);
-    if (is_guarded(directory)) {
-        was_armed_again = false;
-        git_directory_for_each(common, disarm_again);
-        return was_armed || was_armed_again;
-    }
+    /* What the Jail had open before, even as its working directory, it can still write. */
+    if (is_guarded(directory))
+        return disarm_repository(common, 0) || was_armed;
 
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
     watch_way(hooks, WATCH_GIT);
@@ -282,8 +259,8 @@ is_a_project(const char *top)
 {
     g_autofree char *parent = g_path_get_dirname(top);
     return g_str_equal(top, views_find(top)->source) ||
-           (conf_get(conf, GUARD_CONF_GIT_DIRECTORY) == NULL && g_str_equal(parent, project)) ||
-           (conf_get(conf, GUARD_CONF_NESTING) != NULL && !lies_in_checkout(top));
+           (guard_conf.git_directory == NULL && g_str_equal(parent, guard_conf.project)) ||
+           (guard_conf.may_nest && !lies_in_checkout(top));
 }
 
 /* The user works in the worktrees of a guarded repository too, and they stay removable. */
@@ -303,8 +280,8 @@ repositories_note(const char *path, bool at_start)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     g_autofree char *top = g_path_get_dirname(path);
-    bool is_ordered = g_str_equal(top, project) && g_str_has_suffix(path, "/.git") &&
-                      conf_get(conf, GUARD_CONF_GIT_DIRECTORY) != NULL;
+    bool is_ordered = g_str_equal(top, guard_conf.project) && g_str_has_suffix(path, "/.git") &&
+                      guard_conf.git_directory != NULL;
     if (views_find(top) == NULL || is_ordered)
         return;
     if (at_start)
@@ -326,8 +303,9 @@ protect_found(const char *path, bool projects_only)
         return;
 
     know(is_bare ? top : path);
-    g_autofree char *proof = g_build_filename(project, GIT_PROOF, NULL);
-    if (!is_bare && path_is_within(top, project) && is_guarded(project) && !views_thaw(top, proof))
+    g_autofree char *open_part = g_build_filename(guard_conf.project, GIT_OPEN_PART, NULL);
+    if (!is_bare && path_is_within(top, guard_conf.project) && is_guarded(guard_conf.project) &&
+        !views_thaw(top, open_part))
         report_failure("open", top);
     if (projects_only && !is_bare && views_may_write(top)) {
         checkout_of(top)->is_root = true;
@@ -347,11 +325,11 @@ repositories_protect(void)
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     git_own_apply_global();
     git_sources_lock_global();
-    guard_users(project, conf_get(conf, GUARD_CONF_GIT_DIRECTORY), true);
+    guard_users(guard_conf.project, guard_conf.git_directory, true);
     for (unsigned i = 0; i < found->len; i++)
         protect_found(found->pdata[i], true);
-    checkout_of(project)->is_root = true;
-    enter(project, false);
+    checkout_of(guard_conf.project)->is_root = true;
+    enter(guard_conf.project, false);
     for (unsigned i = 0; i < found->len; i++)
         protect_found(found->pdata[i], false);
 
@@ -361,21 +339,21 @@ repositories_protect(void)
     for (const GList *item = identities; item != NULL; item = item->next)
         g_hash_table_add(start.guarded, g_strdup(item->data));
 
-    is_started = conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL;
+    is_started = guard_conf.launch_dir != NULL;
     if (is_started)
-        kept_restore();
+        protected_restore();
     for (unsigned i = 0; i < found->len; i++)
         repositories_note(found->pdata[i], false);
     return &start;
 }
 
 bool
-repositories_heed(const Change *change)
+repositories_need_check(const Change *change)
 {
     static const char *const names[] = {".git",  "HEAD", "commondir",       "config",  "hooks",
                                         "index", "refs", "config.worktree", "objects", NULL};
     return (change->events & IN_ISDIR) || g_strv_contains(names, change->name) ||
-           g_str_has_suffix(change->folder, "/hooks") || git_sources_heed(change->name);
+           g_str_has_suffix(change->folder, "/hooks") || git_sources_need_check(change->name);
 }
 
 static gboolean
@@ -391,7 +369,7 @@ repositories_check(void)
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     bool was_armed = git_sources_check();
     git_directories_restore();
-    was_armed |= git_locks_check(baseline.since);
+    was_armed |= git_fallback_check(baseline.since);
 
     this_round++;
     g_autoptr(GList) tops = g_hash_table_get_keys(checkouts);
@@ -403,7 +381,7 @@ repositories_check(void)
     if (was_armed && ++late_disarmings > LATE_DISARMINGS_MAX)
         report_fatal(
             "the Jail keeps making repositories in %s that would have your git run a program",
-            project);
+            guard_conf.project);
 }
 
 /* The tops of the checkouts that use the git @directory. The caller owns them. */
@@ -437,7 +415,7 @@ repositories_enter_submodules(const char *directory, const GPtrArray *names)
 
 /* What is about to become a checkout's repository is disarmed where it is now. */
 static void
-prepare_rename(const Call *call)
+prepare_rename(const JailCall *call)
 {
     g_autofree char *from = views_trace(call->source.folder, call->source.name);
     g_autofree char *to = views_trace(call->target.folder, call->target.name);
@@ -455,7 +433,7 @@ prepare_rename(const Call *call)
 
 /* git has begun to use a new repository, or something is about to change its config. */
 static bool
-guard_if_entered(const Call *call)
+guard_if_entered(const JailCall *call)
 {
     g_autofree char *directory = views_trace(call->target.folder, NULL);
     g_auto(GStrv) tops = directory != NULL ? list_checkouts(directory) : NULL;
@@ -466,7 +444,7 @@ guard_if_entered(const Call *call)
 }
 
 bool
-repositories_prepare(const Call *call)
+repositories_prepare(const JailCall *call)
 {
     static const char *const checked[] = {"HEAD", "config", "index", NULL};
     struct statx status;

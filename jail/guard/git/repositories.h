@@ -13,7 +13,7 @@
 /* Of all that the guard knows of git. The functions here take it themselves. */
 GRecMutexLocker *repositories_lock(void);
 
-void repositories_init(const GString *conf);
+void repositories_init(void);
 
 /* Notes a .git, or the HEAD of a bare repository, that was there @at_start or has appeared. */
 void repositories_note(const char *path, bool at_start);
@@ -23,7 +23,7 @@ void repositories_note(const char *path, bool at_start);
 const Baseline *repositories_protect(void);
 
 /* Whether a change in a folder that is watched for git calls for the next. */
-bool repositories_heed(const Change *change);
+bool repositories_need_check(const Change *change);
 
 /* Disarms what has appeared, and protects again what has been replaced. */
 void repositories_check(void);
@@ -34,4 +34,4 @@ char *repositories_enter_submodules(const char *directory, const GPtrArray *name
 
 /* Before a call in a folder that the Jail can write. Returns whether that has changed the mounts.
  */
-bool repositories_prepare(const Call *call);
+bool repositories_prepare(const JailCall *call);

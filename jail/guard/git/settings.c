@@ -29,7 +29,8 @@ git_settings_may_hold(const ConfigPlace *place, const GitEntry *entry)
     }
     if (place->is_fixed)
         return git_key_is_upgrade(entry) || git_key_is_harmless(entry, place->top, is_in_reach);
-    return git_key_is_initial(entry) || git_key_is_harmless(entry, place->top, keeps_hooks);
+    return git_key_is_in(git_initial_keys, entry) ||
+           git_key_is_harmless(entry, place->top, keeps_hooks);
 }
 
 static bool
@@ -93,7 +94,7 @@ is_promisor(const GPtrArray *entries, char *remote)
            holds(entries, &(GitEntry){"extensions", NULL, "partialclone", remote}, true);
 }
 
-/* A partial clone's git asks its remote unbidden, which would carry a Jail's words past the Gate.
+/* A partial clone's git asks its remote by itself, which would carry a Jail's words past the Gate.
  * Returns the key of such an address that @these have and the @others lack. */
 static char *
 find_promisors_address(const GPtrArray *these, const GPtrArray *others)

@@ -8,18 +8,16 @@
 #include "jail/guard/git/directory.h"
 #include "jail/guard/git/disarm.h"
 #include "jail/guard/git/hooks.h"
-#include "jail/guard/kept.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/watch.h"
 #include "jail/policy/git/keys.h"
-#include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 
 #define PASSWD_SIZE_MAX (16U << 20)
 #define PASSWD_HOME 5 /* its field */
 
-static const GString *conf;
 static GPtrArray *missing;     /* included files */
 static GPtrArray *reserved;    /* such files, and scripts, that lie in a git directory */
 static GHashTable *configs;    /* the paths of those that may need a cover */
@@ -32,9 +30,8 @@ static int includes_left;
 static bool only_covers;
 
 void
-git_sources_init(const GString *given)
+git_sources_init(void)
 {
-    conf = given;
     missing = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     reserved = g_ptr_array_new_with_free_func(g_free);
     directories = g_ptr_array_new_with_free_func(g_free);
@@ -55,22 +52,24 @@ git_sources_cover(const char *path)
 
 /* A config that is known has just been seen to. */
 static void
-cover_directory(const char *directory)
+cover_directories(const char *top)
 {
-    static const char *const names[] = {"config", "config.worktree"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *path = g_build_filename(directory, names[i], NULL);
-        if (!g_hash_table_contains(configs, path))
-            git_sources_cover(path);
+    g_autoptr(GPtrArray) all = git_directory_list(top);
+    for (unsigned i = 0; i < all->len; i++) {
+        for (const char *const *name = git_config_names; *name != NULL; name++) {
+            g_autofree char *path = g_build_filename(all->pdata[i], *name, NULL);
+            if (!g_hash_table_contains(configs, path))
+                git_sources_cover(path);
+        }
+        git_hooks_update(all->pdata[i]);
     }
-    git_hooks_update(directory);
 }
 
 void
 git_sources_cover_all(const char *directory)
 {
     g_ptr_array_add(directories, g_strdup(directory));
-    git_directory_for_each(directory, cover_directory);
+    cover_directories(directory);
 }
 
 /* The guard cannot ask a directory service. A user whom only that knows is taken for this one. */
@@ -85,15 +84,13 @@ find_home(const char *user)
         if (g_strv_length(fields) > PASSWD_HOME && g_str_equal(*fields, user))
             return g_strdup(fields[PASSWD_HOME]);
     }
-    return g_strdup(conf_get(conf, GUARD_CONF_HOME));
+    return g_strdup(guard_conf.home);
 }
 
 char *
-git_sources_expand(const char *path, const char *folder)
+git_sources_resolve(const char *path, const char *folder)
 {
-    g_autofree char *whole =
-        git_path_expand(&(GitPlaces){conf_get(conf, GUARD_CONF_HOME), "/usr", find_home}, path);
-    return g_canonicalize_filename(whole, folder);
+    return git_path_resolve(&(GitPlaces){guard_conf.home, "/usr", find_home}, path, folder);
 }
 
 /* Returns whether it needs nothing more, as in a git directory, which then keeps the Jail from it.
@@ -149,7 +146,7 @@ note_hooks(const char *path, bool is_usual)
 static void
 note_script(const char *given)
 {
-    g_autofree char *path = git_sources_expand(given, checkout);
+    g_autofree char *path = git_sources_resolve(given, checkout);
     if (g_str_has_suffix(given, "/"))
         note_hooks(path, false);
     else
@@ -167,7 +164,7 @@ lock_file(const char *path)
         if (!views_is_swept(step) || reserve(step))
             continue;
         if (host_type(step) != 0)
-            kept_add(step, MOUNT_KIND_LOCKED, views_find(step)->source);
+            protected_add(step, MOUNT_KIND_LOCKED, views_find(step)->source);
         else
             g_ptr_array_add(missing, g_strdup(step));
     }
@@ -192,7 +189,7 @@ read_config(const char *path, int depth)
             note_script(*script);
 
         if (git_key_is_include(entry) && depth < GIT_INCLUDE_DEPTH_MAX && includes_left > 0) {
-            g_autofree char *named = git_sources_expand(entry->value, folder);
+            g_autofree char *named = git_sources_resolve(entry->value, folder);
             read_config(named, depth + 1);
         }
     }
@@ -210,9 +207,8 @@ git_sources_note(const char *directory, const char *top)
     read_config(config, 0);
     read_config(own, 0);
     note_hooks(hooks, true);
-    for (const char *script = NULL;
-         (script = conf_next(conf, GUARD_CONF_GIT_SCRIPT, script)) != NULL;)
-        note_script(script);
+    for (const char **script = guard_conf.git_scripts; *script != NULL; script++)
+        note_script(*script);
     checkout = git_directory = NULL;
 }
 
@@ -227,15 +223,15 @@ git_sources_cover_includes(const char *directory)
 void
 git_sources_lock_global(void)
 {
-    for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_GIT_CONFIG, path)) != NULL;) {
-        g_autofree char *real = path_real(path);
+    for (const char **path = guard_conf.git_configs; *path != NULL; path++) {
+        g_autofree char *real = path_real(*path);
         git_sources_cover(real);
-        lock_file(path);
+        lock_file(*path);
     }
 }
 
 bool
-git_sources_heed(const char *name)
+git_sources_need_check(const char *name)
 {
     for (unsigned i = 0; i < missing->len; i++)
         if (strstr(missing->pdata[i], name) != NULL)
@@ -243,7 +239,7 @@ git_sources_heed(const char *name)
     for (unsigned i = 0; i < reserved->len; i++)
         if (g_str_has_suffix(reserved->pdata[i], name))
             return true;
-    return kept_has_name(name);
+    return protected_has_name(name);
 }
 
 bool
@@ -253,7 +249,7 @@ git_sources_check(void)
     for (const GList *item = paths; item != NULL; item = item->next)
         git_sources_cover(item->data);
     for (unsigned i = 0; i < directories->len; i++)
-        git_directory_for_each(directories->pdata[i], cover_directory);
+        cover_directories(directories->pdata[i]);
 
     bool was_armed = false;
     for (unsigned i = 0; i < missing->len; i++) {

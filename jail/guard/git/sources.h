@@ -9,7 +9,7 @@
 #define GIT_INCLUDES_MAX 1000
 #define GIT_INCLUDE_DEPTH_MAX 10 /* git's own limit */
 
-void git_sources_init(const GString *conf);
+void git_sources_init(void);
 
 /* At the start: for the user's global files, and for the repository with this git @directory and
  * this checkout. */
@@ -20,7 +20,7 @@ void git_sources_note(const char *directory, const char *top);
 void git_sources_cover_includes(const char *directory);
 
 /* The absolute path that git takes @path for, from @folder. The caller owns it. */
-char *git_sources_expand(const char *path, const char *folder);
+char *git_sources_resolve(const char *path, const char *folder);
 
 /* Whether @path, in a git directory, is such a file or script, or lies in such a folder. */
 bool git_sources_reserve(const char *path);
@@ -32,7 +32,7 @@ void git_sources_cover(const char *path);
 void git_sources_cover_all(const char *directory);
 
 /* Whether something of this @name, wherever it has appeared, calls for the next. */
-bool git_sources_heed(const char *name);
+bool git_sources_need_check(const char *name);
 
 /* Covers again, and disarms an included file that was missing and has appeared. Returns
  * whether there was such a file. */

@@ -10,11 +10,11 @@
 #include "jail/guard/git/cover.h"
 #include "jail/guard/git/files.h"
 #include "jail/guard/git/hooks.h"
+#include "jail/guard/git/location.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/git/sources.h"
-#include "jail/guard/git/spot.h"
-#include "jail/guard/kept.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/view.h"
 #include "jail/policy/git/inside.h"
@@ -29,8 +29,6 @@
 #define RUNS_PROGRAMS "git outside the Jail might run a program for it"
 #define RELIED_ON "git outside the Jail relies on it"
 
-static const CallResult not_made = {.fd = -1};
-
 /* A new worktree's config, which git copies without a lock. It writes to a memfd, and that is
  * checked at the next call. */
 static struct {
@@ -38,85 +36,73 @@ static struct {
     int text;
 } awaited = {-1, -1};
 
-static CallResult
-result_of(bool is_done)
-{
-    return (CallResult){true, is_done ? 0 : errno, -1};
-}
-
-static CallResult
-failure(int error)
-{
-    return (CallResult){true, error, -1};
-}
-
 /* Were the Jail to put its own file in the place of a lock of the user's git, that git would go on
  * to make it the config. */
 static bool
-is_anothers_lock(const Spot *spot, bool may_be_stale)
+is_anothers_lock(const GitLocation *where, bool may_be_stale)
 {
-    gint64 age = g_get_real_time() - host_nanoseconds(spot->status.stx_ctime) / 1000;
-    return spot->kind == NAME_LOCK && spot->exists && spot->guarded->origin != GIT_NEW &&
-           !git_spot_is_own(&spot->status) &&
-           (!may_be_stale || spot->is_foreign || age < LOCK_STALE_SECONDS * G_TIME_SPAN_SECOND);
+    gint64 age = g_get_real_time() - host_nanoseconds(where->status.stx_ctime) / 1000;
+    return where->kind == NAME_LOCK && where->exists && where->guarded->origin != GIT_NEW &&
+           !git_location_is_own(&where->status) &&
+           (!may_be_stale || where->is_foreign || age < LOCK_STALE_SECONDS * G_TIME_SPAN_SECOND);
 }
 
 /* `git gc` locks every worktree's HEAD, and shortens its log. */
 static const char *
-find_objection(const Spot *spot, bool removes)
+find_objection(const GitLocation *where, bool removes)
 {
-    const char *below = spot->path + strlen(spot->directory);
+    const char *below = where->path + strlen(where->directory);
     bool is_log = g_str_equal(below, "/logs") || g_str_equal(below, "/reftable");
-    if (spot->is_foreign && !g_str_has_suffix(spot->name, ".lock") && (removes || !is_log))
+    if (where->is_foreign && !g_str_has_suffix(where->name, ".lock") && (removes || !is_log))
         return "it belongs to a checkout outside the Jail";
-    if (is_anothers_lock(spot, removes))
+    if (is_anothers_lock(where, removes))
         return "a git outside the Jail holds it";
 
-    bool is_relied_on = spot->kind != NAME_PLAIN && spot->kind != NAME_LOCK &&
-                        spot->kind != NAME_INDEX && !spot->is_inert && !spot->is_removable &&
-                        !(removes && spot->is_submodule);
-    if (removes || (spot->kind == NAME_VITAL && spot->exists))
+    bool is_relied_on = where->kind != NAME_PLAIN && where->kind != NAME_LOCK &&
+                        where->kind != NAME_INDEX && !where->is_inert && !where->is_removable &&
+                        !(removes && where->is_submodule);
+    if (removes || (where->kind == NAME_VITAL && where->exists))
         return is_relied_on ? RELIED_ON : NULL;
-    return spot->kind == NAME_FORBIDDEN ? RUNS_PROGRAMS : NULL;
+    return where->kind == NAME_FORBIDDEN ? RUNS_PROGRAMS : NULL;
 }
 
 static CallResult
-refusal(const Spot *spot, const char *reason)
+refusal(const GitLocation *where, const char *reason)
 {
-    g_autofree char *path = g_build_filename(spot->is_foreign ? spot->directory : spot->path,
-                                             spot->is_foreign ? NULL : spot->name, NULL);
+    g_autofree char *path = g_build_filename(where->is_foreign ? where->directory : where->path,
+                                             where->is_foreign ? NULL : where->name, NULL);
     return git_files_refuse(path, reason, "Ask the user");
 }
 
 /* At the top, a name that ends so may also be another tool's file. */
 static bool
-is_gits_lock(const Spot *spot)
+is_gits_lock(const GitLocation *where)
 {
-    return spot->kind == NAME_LOCK || (spot->is_inert && g_str_has_suffix(spot->name, ".lock")) ||
-           g_str_has_suffix(spot->name, "HEAD.lock") || g_str_equal(spot->name, "packed-refs.lock");
+    return where->kind == NAME_LOCK ||
+           (where->is_inert && g_str_has_suffix(where->name, ".lock")) ||
+           g_str_has_suffix(where->name, "HEAD.lock") ||
+           g_str_equal(where->name, "packed-refs.lock");
 }
 
 /* What the caller writes to a worktree's commondir is dropped: there is one right text. */
 static CallResult
-open_commondir(const Spot *spot)
+open_commondir(const GitLocation *where)
 {
     g_autoptr(GString) text = g_string_new(GIT_COMMON);
-    if (!spot->is_removable)
-        return refusal(spot, RUNS_PROGRAMS);
-    int fd =
-        host_put(spot->folder, spot->name, text, NULL) ? memfd_create("slop", MFD_CLOEXEC) : -1;
-    return (CallResult){true, fd >= 0 ? 0 : errno, fd};
+    if (!where->is_removable)
+        return refusal(where, RUNS_PROGRAMS);
+    return call_opened(
+        host_put(where->folder, where->name, text, NULL) ? memfd_create("slop", MFD_CLOEXEC) : -1);
 }
 
 static CallResult
-await_config(const Call *call)
+await_config(const JailCall *call)
 {
     g_clear_fd(&awaited.folder, NULL);
     g_clear_fd(&awaited.text, NULL);
     awaited.folder = fcntl(call->target.folder, F_DUPFD_CLOEXEC, 0);
     awaited.text = memfd_create("slop", MFD_CLOEXEC);
-    int fd = fcntl(awaited.text, F_DUPFD_CLOEXEC, 0);
-    return (CallResult){true, fd >= 0 ? 0 : errno, fd};
+    return call_opened(fcntl(awaited.text, F_DUPFD_CLOEXEC, 0));
 }
 
 static void
@@ -126,14 +112,15 @@ put_awaited_config(void)
     if (text != NULL && text->len == 0)
         return;
 
-    g_auto(Spot) spot = SPOT_NONE;
-    if (text != NULL && git_spot_find(&spot, &(CallTarget){awaited.folder, "config.worktree"}) &&
-        spot.kind == NAME_CONFIG && !spot.exists && find_objection(&spot, false) == NULL) {
-        CallResult result = git_files_put_config(&spot, text, NULL);
+    g_auto(GitLocation) where = GIT_LOCATION_NONE;
+    if (text != NULL &&
+        git_location_find(&where, &(CallTarget){awaited.folder, "config.worktree"}) &&
+        where.kind == NAME_CONFIG && !where.exists && find_objection(&where, false) == NULL) {
+        CallResult result = git_files_put_config(&where, text, NULL);
         if (result.error != 0)
             report_warning(
                 "the worktree of %s did not get the settings of the one that it was made from.",
-                spot.path);
+                where.path);
         g_free(result.message);
     }
     g_clear_fd(&awaited.folder, NULL);
@@ -142,189 +129,187 @@ put_awaited_config(void)
 
 /* git reads a config once it has the lock, and runs hooks once it has the index's. */
 static void
-update_for_lock(const Spot *spot)
+update_for_lock(const GitLocation *where)
 {
-    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
+    g_autofree char *path = g_build_filename(where->path, where->name, NULL);
     g_autofree char *common =
-        g_canonicalize_filename(spot->is_worktree ? "../.." : ".", spot->path);
+        g_canonicalize_filename(where->is_worktree ? "../.." : ".", where->path);
     path[strlen(path) - strlen(".lock")] = '\0';
-    if (g_str_equal(spot->name, "config.lock") || g_str_equal(spot->name, "config.worktree.lock"))
+    if (g_str_equal(where->name, "config.lock") || g_str_equal(where->name, "config.worktree.lock"))
         git_sources_cover(path);
-    else if (g_str_equal(spot->name, "index.lock"))
+    else if (g_str_equal(where->name, "index.lock"))
         git_hooks_update(common);
 }
 
 /* An object may be a hard link into another repository. */
 static CallResult
-open_file(const Spot *spot, const Call *call)
+open_file(const GitLocation *where, const JailCall *call)
 {
-    if (spot->kind == NAME_COMMONDIR)
-        return open_commondir(spot);
-    if (spot->kind == NAME_CONFIG && spot->is_worktree && spot->depth == 0 && !spot->exists &&
-        g_str_equal(spot->name, "config.worktree"))
+    if (where->kind == NAME_COMMONDIR)
+        return open_commondir(where);
+    if (where->kind == NAME_CONFIG && where->is_worktree && where->depth == 0 && !where->exists &&
+        g_str_equal(where->name, "config.worktree"))
         return await_config(call);
-    if (spot->kind == NAME_CONFIG || spot->kind == NAME_INDEX || spot->kind == NAME_HEAD)
-        return git_files_refuse(spot->name,
+    if (where->kind == NAME_CONFIG || where->kind == NAME_INDEX || where->kind == NAME_HEAD)
+        return git_files_refuse(where->name,
                                 "it has to be checked, and so cannot be written in place",
                                 "Use git, or write a new file beside it and rename that");
     if ((call->flags & (O_DIRECTORY | O_PATH)) ||
-        (spot->exists && (!S_ISREG(spot->status.stx_mode) || spot->status.stx_nlink > 1)))
-        return not_made;
+        (where->exists && (!S_ISREG(where->status.stx_mode) || where->status.stx_nlink > 1)))
+        return CALL_GOES_ON;
 
-    bool is_new_lock = is_gits_lock(spot) && !spot->exists;
+    bool is_new_lock = is_gits_lock(where) && !where->exists;
     int flags = (call->flags & OPEN_FLAGS) | (is_new_lock ? O_EXCL : 0);
-    int fd = openat(spot->folder, spot->name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+    int fd = openat(where->folder, where->name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                     call->mode & ACCESSPERMS);
-    CallResult result = {true, fd >= 0 ? 0 : errno, fd};
-    if (fd >= 0 && !spot->exists)
+    CallResult result = call_opened(fd);
+    if (fd >= 0 && !where->exists)
         fchmod(fd, call->mode & ACCESSPERMS); /* the guard has a umask too */
     if (fd >= 0 && is_new_lock)
-        git_spot_note_own(spot);
-    if (fd >= 0 && is_new_lock && spot->depth == 0)
-        update_for_lock(spot);
+        git_location_note_own(where);
+    if (fd >= 0 && is_new_lock && where->depth == 0)
+        update_for_lock(where);
     return result;
 }
 
 static CallResult
-make_folder(const Spot *spot, const Call *call)
+make_folder(const GitLocation *where, const JailCall *call)
 {
-    if (spot->depth == 0 && spot->kind != NAME_PLAIN && spot->kind != NAME_VITAL)
-        return refusal(spot, "git needs that name for a file");
-    if (mkdirat(spot->folder, spot->name, (call->mode & ACCESSPERMS) | S_IRWXU) < 0)
-        return result_of(false);
+    if (where->depth == 0 && where->kind != NAME_PLAIN && where->kind != NAME_VITAL)
+        return refusal(where, "git needs that name for a file");
+    if (mkdirat(where->folder, where->name, (call->mode & ACCESSPERMS) | S_IRWXU) < 0)
+        return call_made(false);
 
     struct stat made; /* the guard has a umask too */
-    g_autofd int fd = host_open_below(spot->folder, spot->name, O_RDONLY | O_DIRECTORY);
+    g_autofd int fd = host_open_below(where->folder, where->name, O_RDONLY | O_DIRECTORY);
     if (fstat(fd, &made) == 0 && (call->mode & ACCESSPERMS & ~made.st_mode) != 0)
         fchmod(fd, (made.st_mode & ALLPERMS) | (call->mode & ACCESSPERMS));
-    if (!spot->is_inert)
-        git_spot_note_own(spot);
-    if (g_str_equal(spot->path, spot->guarded->path) && g_str_equal(spot->name, GUARD_WORKTREES)) {
-        g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
-        g_autofree char *proof = g_build_filename(spot->path, GIT_PROOF, NULL);
-        return result_of(views_thaw(path, proof));
+    if (!where->is_inert)
+        git_location_note_own(where);
+    if (g_str_equal(where->path, where->guarded->path) &&
+        g_str_equal(where->name, GUARD_WORKTREES)) {
+        g_autofree char *path = g_build_filename(where->path, where->name, NULL);
+        g_autofree char *open_part = g_build_filename(where->path, GIT_OPEN_PART, NULL);
+        return call_made(views_thaw(path, open_part));
     }
-    return result_of(true);
+    return call_made(true);
 }
 
 /* Takes away what the guard has mounted on @path, which is about to be removed. */
 static bool
-release(const Spot *spot, const Call *call, const char *path)
+release(const GitLocation *where, const JailCall *call, const char *path)
 {
-    const char *below = path + strlen(spot->guarded->path);
+    const char *below = path + strlen(where->guarded->path);
     if (call->kind != CALL_RMDIR)
-        return spot->kind == NAME_CONFIG && git_cover_remove(path);
-    return spot->guarded->origin != GIT_FIXED &&
-           (g_str_equal(below, "/" GIT_PROOF) || g_str_equal(below, "/" GUARD_WORKTREES)) &&
-           views_release(call->target.folder, spot->name);
+        return where->kind == NAME_CONFIG && git_cover_remove(path);
+    return where->guarded->origin != GIT_FIXED &&
+           (g_str_equal(below, "/" GIT_OPEN_PART) || g_str_equal(below, "/" GUARD_WORKTREES)) &&
+           views_release(call->target.folder, where->name);
 }
 
 static CallResult
-remove_name(const Spot *spot, const Call *call)
+remove_name(const GitLocation *where, const JailCall *call)
 {
-    g_autofree char *path = g_build_filename(spot->path, spot->name, NULL);
-    bool is_proof = g_str_equal(path + strlen(spot->guarded->path), "/" GIT_PROOF);
-    if (spot->is_mounted && !release(spot, call, path))
-        return failure(EBUSY);
+    g_autofree char *path = g_build_filename(where->path, where->name, NULL);
+    bool is_open_part = g_str_equal(path + strlen(where->guarded->path), "/" GIT_OPEN_PART);
+    if (where->is_mounted && !release(where, call, path))
+        return call_failed(EBUSY);
 
-    spot->guarded->is_going |= is_proof && spot->is_mounted;
-    if (call->kind == CALL_RMDIR && !spot->is_inert)
+    where->guarded->is_going |= is_open_part && where->is_mounted;
+    if (call->kind == CALL_RMDIR && !where->is_inert)
         git_hooks_remove_last(path, &call->target);
-    if (unlinkat(spot->folder, spot->name, call->kind == CALL_RMDIR ? AT_REMOVEDIR : 0) < 0)
-        return result_of(false);
-    git_spot_set_own(&spot->status, false);
-    return result_of(true);
+    if (unlinkat(where->folder, where->name, call->kind == CALL_RMDIR ? AT_REMOVEDIR : 0) < 0)
+        return call_made(false);
+    git_location_set_own(&where->status, false, NULL);
+    return call_made(true);
 }
 
 /* A caller whose working directory is the real folder stays there. */
 static CallResult
-refuse_or_take_hooks(const Spot *spot, const char *objection)
+refuse_or_take_hooks(const GitLocation *where, const char *objection)
 {
-    g_autofree char *hooks = g_build_filename(spot->directory, "hooks", NULL);
-    if (!path_is_within(spot->path, hooks) || !spot->may_have_own || spot->is_foreign ||
-        spot->is_worktree || kept_is_locked(hooks) || git_own_is_shared_with_inner_jails())
-        return refusal(spot, objection);
+    g_autofree char *hooks = g_build_filename(where->directory, "hooks", NULL);
+    if (!path_is_within(where->path, hooks) || !where->may_have_own || where->is_foreign ||
+        where->is_worktree || protected_is_locked(hooks) || guard_conf.may_nest)
+        return refusal(where, objection);
 
-    g_autofree char *own = git_own_path(spot->directory, "hooks");
-    if (own != NULL && views_shows(hooks, own))
+    g_autofree char *own = git_own_path(where->directory, "hooks");
+    if (own != NULL && views_shows(hooks, own, MOUNT_KIND_COVERED))
         return git_files_refuse(hooks, "the Jail has just got its own in that place",
                                 "Run `cd \"$PWD\"`, and try again");
-    if (!git_hooks_take(spot->directory))
-        return refusal(spot, objection);
+    if (!git_hooks_take(where->directory))
+        return refusal(where, objection);
 
-    return (CallResult){
-        .fd = -1,
-        .must_repeat = true,
-        .message = g_strdup(
-            "[slop] Hooks that are changed here hold in the Jail only. For git outside it, the user has to install them there.\n")};
+    return call_with_message(
+        (CallResult){.fd = -1, .must_repeat = true},
+        "Hooks that are changed here hold in the Jail only. For git outside it, the user has to install them there.");
 }
 
-/* The git directory whose hooks @spot is, or lies in; or NULL. The caller owns it. */
+/* The git directory whose hooks @where is, or lies in; or NULL. The caller owns it. */
 static char *
-find_hooks(const Spot *spot)
+find_hooks(const GitLocation *where)
 {
-    g_autofree char *former = g_build_filename(spot->path, spot->name, NULL);
-    bool may_be = !spot->is_foreign && strstr(former, "/hooks") != NULL;
-    g_autofree char *path = may_be ? views_trace(spot->folder, spot->name) : NULL;
+    g_autofree char *former = g_build_filename(where->path, where->name, NULL);
+    bool may_be = !where->is_foreign && strstr(former, "/hooks") != NULL;
+    g_autofree char *path = may_be ? views_trace(where->folder, where->name) : NULL;
     return path != NULL ? git_hooks_find(former, path) : NULL;
 }
 
 static bool
-is_directly_in(const Spot *spot, const char *directory)
+is_directly_in(const GitLocation *where, const char *directory)
 {
     struct statx here, there;
-    return host_stat_below(spot->folder, "", &here) && host_stat(directory, &there) &&
+    return host_stat_below(where->folder, "", &here) && host_stat(directory, &there) &&
            host_is_same_file(&here, &there);
 }
 
 /* Nothing tells yet whether the whole @directory is going. So this succeeds, and touches only the
  * Jail's own hooks. */
 static CallResult
-remove_hook(const Spot *spot, const Call *call, const char *directory)
+remove_hook(const GitLocation *where, const JailCall *call, const char *directory)
 {
     int flags = call->kind == CALL_RMDIR ? AT_REMOVEDIR : 0;
-    if (S_ISDIR(spot->status.stx_mode) != (flags != 0))
-        return failure(flags != 0 ? ENOTDIR : EISDIR);
+    if (S_ISDIR(where->status.stx_mode) != (flags != 0))
+        return call_failed(flags != 0 ? ENOTDIR : EISDIR);
 
-    g_autofree char *path = views_trace(spot->folder, spot->name);
+    g_autofree char *path = views_trace(where->folder, where->name);
     if (path == NULL || !path_is_within(path, directory))
-        return failure(ESTALE);
+        return call_failed(ESTALE);
 
-    const char *objection = find_objection(spot, true);
-    bool is_whole = is_directly_in(spot, directory);
-    if (objection != NULL && (is_whole || git_own_is_shared_with_inner_jails()))
-        return refusal(spot, objection);
+    const char *objection = find_objection(where, true);
+    bool is_whole = is_directly_in(where, directory);
+    if (objection != NULL && (is_whole || guard_conf.may_nest))
+        return refusal(where, objection);
 
     bool is_link = is_whole && flags == 0;
-    if (!is_link && (kept_is_locked(path) || !git_hooks_take(directory)))
-        return refusal(spot, RELIED_ON);
+    if (!is_link && (protected_is_locked(path) || !git_hooks_take(directory)))
+        return refusal(where, RELIED_ON);
     if (is_whole && !is_link && !git_hooks_are_emptied(directory))
-        return failure(ENOTEMPTY);
+        return call_failed(ENOTEMPTY);
     if (is_whole)
-        git_hooks_remove_last(spot->path, &(CallTarget){call->target.folder, ""});
+        git_hooks_remove_last(where->path, &(CallTarget){call->target.folder, ""});
 
-    CallResult result = result_of(is_whole || git_hooks_remove_own(directory, path, flags));
-    result.message = g_strdup_printf(
-        "[slop] The hooks in %.300s stay for git outside the Jail, and their folder stays here, until their whole repository is removed. Otherwise the user has to remove them.\n",
+    return call_with_message(
+        call_made(is_whole || git_hooks_remove_own(directory, path, flags)),
+        "The hooks in %.300s stay for git outside the Jail, and their folder stays here, until their whole repository is removed. Otherwise the user has to remove them.",
         directory);
-    return result;
 }
 
 /* For a folder, mv then copies it, file by file. */
 static CallResult
-rename_file(const Spot *spot, const Call *call)
+rename_file(const GitLocation *where, const JailCall *call)
 {
-    g_auto(Spot) source = SPOT_NONE;
+    g_auto(GitLocation) source = GIT_LOCATION_NONE;
     if (g_str_equal(call->source.name, ".git"))
         return git_files_refuse("A repository's place", "a git directory is a mount there",
                                 "Ask the user to run this command outside");
-    if (!host_is_read_only(call->source.folder) || !git_spot_find(&source, &call->source) ||
-        source.guarded != spot->guarded)
-        return not_made;
+    if (!host_is_read_only(call->source.folder) || !git_location_find(&source, &call->source) ||
+        source.guarded != where->guarded)
+        return CALL_GOES_ON;
     if (!source.exists || source.is_mounted || !S_ISREG(source.status.stx_mode))
-        return failure(!source.exists ? ENOENT : source.is_mounted ? EBUSY : EXDEV);
+        return call_failed(!source.exists ? ENOENT : source.is_mounted ? EBUSY : EXDEV);
     if (call->flags & ~RENAME_NOREPLACE)
-        return failure(EINVAL);
+        return call_failed(EINVAL);
 
     g_autofree char *hooked = find_hooks(&source);
     const char *objection = hooked != NULL ? RELIED_ON : find_objection(&source, true);
@@ -332,48 +317,48 @@ rename_file(const Spot *spot, const Call *call)
         return refuse_or_take_hooks(&source, objection);
 
     /* A lock that is not there yet may be another's by the time of the rename. */
-    bool is_lock = spot->kind == NAME_LOCK;
-    if (is_lock && (!spot->exists || !git_spot_is_hooks_index(spot)))
-        return refusal(spot, "it is a lock");
+    bool is_lock = where->kind == NAME_LOCK;
+    if (is_lock && (!where->exists || !git_location_is_hooks_index(where)))
+        return refusal(where, "it is a lock");
 
-    bool is_plain = spot->kind == NAME_PLAIN || spot->kind == NAME_VITAL;
-    CallResult result = spot->kind == NAME_COMMONDIR ? open_commondir(spot)
-                        : is_plain ? result_of(renameat2(source.folder, source.name, spot->folder,
-                                                         spot->name, (unsigned)call->flags) == 0)
-                                   : git_files_put(spot, &source);
+    bool is_plain = where->kind == NAME_PLAIN || where->kind == NAME_VITAL;
+    CallResult result = where->kind == NAME_COMMONDIR ? open_commondir(where)
+                        : is_plain ? call_made(renameat2(source.folder, source.name, where->folder,
+                                                         where->name, (unsigned)call->flags) == 0)
+                                   : git_files_put(where, &source);
     g_clear_fd(&result.fd, NULL);
-    if (result.error == 0 && !is_plain && !host_is_same_file(&source.status, &spot->status))
+    if (result.error == 0 && !is_plain && !host_is_same_file(&source.status, &where->status))
         unlinkat(source.folder, source.name, 0);
     if (result.error == 0)
-        git_spot_set_own(&source.status, false);
+        git_location_set_own(&source.status, false, NULL);
     if (result.error == 0 && is_lock) {
-        git_spot_set_own(&spot->status, false);
-        git_spot_note_own(spot);
+        git_location_set_own(&where->status, false, NULL);
+        git_location_note_own(where);
     }
     return result;
 }
 
 /* git and libgit2 try whether links work, in a new repository. */
 static CallResult
-make_link(const Spot *spot, const Call *call)
+make_link(const GitLocation *where, const JailCall *call)
 {
-    if (!g_str_equal(call->text, "testing") || strchr("t_", *spot->name) == NULL)
-        return refusal(spot, "a link would lead the writes of git outside the Jail elsewhere");
-    return result_of(symlinkat(call->text, spot->folder, spot->name) == 0);
+    if (!g_str_equal(call->text, "testing") || strchr("t_", *where->name) == NULL)
+        return refusal(where, "a link would lead the writes of git outside the Jail elsewhere");
+    return call_made(symlinkat(call->text, where->folder, where->name) == 0);
 }
 
 /* git would pass over a repository that it cannot read, and take the next one that it finds. */
 static CallResult
-change_status(const Spot *spot, const Call *call)
+change_status(const GitLocation *where, const JailCall *call)
 {
     struct statx status;
-    g_autofd int fd = host_open_below(spot->folder, spot->name, O_PATH);
+    g_autofd int fd = host_open_below(where->folder, where->name, O_PATH);
     g_autofree char *name = g_strdup_printf("%d", fd);
     if (!host_stat_below(fd, "", &status) || S_ISLNK(status.stx_mode))
-        return not_made;
+        return CALL_GOES_ON;
 
     unsigned kept = S_ISDIR(status.stx_mode) ? S_IRWXU | (call->mode & S_ISGID) : S_IRUSR;
-    return result_of(call->kind == CALL_TOUCH
+    return call_made(call->kind == CALL_TOUCH
                          ? utimensat(AT_FDCWD, name, call->times, 0) == 0
                          : fchmodat(AT_FDCWD, name, (call->mode & ACCESSPERMS) | kept, 0) == 0);
 }
@@ -381,26 +366,26 @@ change_status(const Spot *spot, const Call *call)
 /* Only the kernel says no. By its answer for a git directory itself, an inner slop knows that it is
  * guarded. */
 static CallResult
-answer_access(const Spot *spot, const Call *call)
+answer_access(const GitLocation *where, const JailCall *call)
 {
-    g_autofd int fd = host_open_below(spot->folder, spot->name, O_PATH);
-    bool may = (spot->kind == NAME_PLAIN || spot->kind == NAME_LOCK) &&
-               find_objection(spot, true) == NULL && !git_directory_is_one(fd, NULL) &&
-               !S_ISLNK(spot->status.stx_mode) &&
-               faccessat(spot->folder, spot->name, (int)call->mode, 0) == 0;
-    return may ? result_of(true) : not_made;
+    g_autofd int fd = host_open_below(where->folder, where->name, O_PATH);
+    bool may = (where->kind == NAME_PLAIN || where->kind == NAME_LOCK) &&
+               find_objection(where, true) == NULL && !git_directory_is_one(fd, NULL) &&
+               !S_ISLNK(where->status.stx_mode) &&
+               faccessat(where->folder, where->name, (int)call->mode, 0) == 0;
+    return may ? call_made(true) : CALL_GOES_ON;
 }
 
 /* What the kernel would say before it looked at any permission. */
 static int
-find_plain_error(const Spot *spot, const Call *call)
+find_plain_error(const GitLocation *where, const JailCall *call)
 {
     bool creates = call->kind == CALL_MKDIR || call->kind == CALL_SYMLINK;
     bool may_create =
         call->kind == CALL_RENAME || (call->kind == CALL_OPEN && (call->flags & O_CREAT));
     bool is_exclusive =
         may_create && (call->flags & (call->kind == CALL_OPEN ? O_EXCL : RENAME_NOREPLACE));
-    if (spot->exists)
+    if (where->exists)
         return creates || is_exclusive ? EEXIST : 0;
     return creates || may_create ? 0 : ENOENT;
 }
@@ -409,7 +394,7 @@ void
 git_writes_finish(void)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
-    git_spot_remove_own_locks();
+    git_location_remove_own_locks();
     git_own_report();
     git_hooks_report();
     g_autofd int mark = path_open_real(GIT_UNSIGNED_PATH, O_PATH);
@@ -419,57 +404,57 @@ git_writes_finish(void)
 }
 
 static CallResult
-make(const Call *call)
+make(const JailCall *call)
 {
-    g_auto(Spot) spot = SPOT_NONE;
-    if (!git_spot_find(&spot, &call->target))
-        return not_made;
+    g_auto(GitLocation) where = GIT_LOCATION_NONE;
+    if (!git_location_find(&where, &call->target))
+        return CALL_GOES_ON;
 
-    int error = find_plain_error(&spot, call);
+    int error = find_plain_error(&where, call);
     bool removes = call->kind == CALL_UNLINK || call->kind == CALL_RMDIR;
-    g_autofree char *hooked = removes || call->kind == CALL_MKDIR ? find_hooks(&spot) : NULL;
-    if (!removes && hooked != NULL && is_directly_in(&spot, hooked) &&
+    g_autofree char *hooked = removes || call->kind == CALL_MKDIR ? find_hooks(&where) : NULL;
+    if (!removes && hooked != NULL && is_directly_in(&where, hooked) &&
         git_hooks_are_emptied(hooked))
-        return result_of(true); /* the caller may think that it has removed the folder */
-    if (error != 0 || g_str_equal(spot.name, "."))
-        return error != 0 ? failure(error) : not_made;
-    if (spot.is_mounted && !removes && (call->kind != CALL_RENAME || spot.kind != NAME_CONFIG))
-        return not_made;
+        return call_made(true); /* the caller may think that it has removed the folder */
+    if (error != 0 || g_str_equal(where.name, "."))
+        return error != 0 ? call_failed(error) : CALL_GOES_ON;
+    if (where.is_mounted && !removes && (call->kind != CALL_RENAME || where.kind != NAME_CONFIG))
+        return CALL_GOES_ON;
     if (call->kind == CALL_ACCESS)
-        return answer_access(&spot, call);
+        return answer_access(&where, call);
     if (removes && hooked != NULL)
-        return remove_hook(&spot, call, hooked);
+        return remove_hook(&where, call, hooked);
 
-    const char *objection = find_objection(&spot, removes);
+    const char *objection = find_objection(&where, removes);
     if (objection != NULL)
-        return refuse_or_take_hooks(&spot, objection);
+        return refuse_or_take_hooks(&where, objection);
 
     switch (call->kind) {
     case CALL_OPEN:
-        return open_file(&spot, call);
+        return open_file(&where, call);
     case CALL_MKDIR:
-        return make_folder(&spot, call);
+        return make_folder(&where, call);
     case CALL_RENAME:
-        return rename_file(&spot, call);
+        return rename_file(&where, call);
     case CALL_SYMLINK:
-        return make_link(&spot, call);
+        return make_link(&where, call);
     case CALL_CHMOD:
     case CALL_TOUCH:
-        return change_status(&spot, call);
+        return change_status(&where, call);
     default:
-        return remove_name(&spot, call);
+        return remove_name(&where, call);
     }
 }
 
 CallResult
-git_writes_make(const Call *call, bool is_read_only)
+git_writes_make(const JailCall *call, bool is_read_only)
 {
     bool is_global = git_own_may_be_global(call);
     if (!is_read_only && !is_global && awaited.text < 0)
-        return not_made;
+        return CALL_GOES_ON;
 
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     if (awaited.text >= 0)
         put_awaited_config();
-    return is_read_only ? make(call) : is_global ? git_own_note_global(call) : not_made;
+    return is_read_only ? make(call) : is_global ? git_own_note_global(call) : CALL_GOES_ON;
 }

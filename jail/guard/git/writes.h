@@ -13,7 +13,7 @@
 #include "jail/guard/calls.h"
 
 /* For every call. It is only made if its folder @is_read_only. */
-CallResult git_writes_make(const Call *call, bool is_read_only);
+CallResult git_writes_make(const JailCall *call, bool is_read_only);
 
 /* Once the Jail has ended: removes the locks that its gits have left, and reports their own
  * hooks, and what they did not sign. */

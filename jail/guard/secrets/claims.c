@@ -2,21 +2,26 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib/gstdio.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "jail/guard/holders.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/sys/host.h"
 
 #define STATX_WANTED (STATX_BASIC_STATS | STATX_BTIME)
 #define FOLDERS_MAX 256 /* descriptors, of open claims */
 
-#define SWEEP_MICROSECONDS 10000
-#define HELD_SWEEP_MICROSECONDS 1000000
+#define CHECK_MICROSECONDS 10000
+#define HELD_CHECK_MICROSECONDS 1000000
 #define OPENING_MICROSECONDS 2000000 /* how long a thread that never sleeps may be in its open */
-#define OWED_MICROSECONDS 1000000
+#define PENDING_MICROSECONDS 1000000
+
+typedef struct {
+    guint64 device;
+    guint64 inode;
+} FileId;
 
 typedef struct {
     gint64 born;
@@ -48,16 +53,87 @@ typedef struct {
     gint64 opened;
     FileId renamed; /* the file, if it has been renamed since, and when */
     gint64 renamed_at;
-} Owed;
+} PendingCloses;
 
 static GMutex lock;
 static GCond news;
 static GHashTable *claims; /* by their FileId */
 static GQueue open_ones;
 static GSList *unmade; /* open ones that are not in @claims yet */
-static GHashTable *owed;
+static GHashTable *pending;
 static unsigned folder_count;
-static bool is_sweeping_often;
+static bool checks_often;
+
+static FileId
+file_id_of(const struct statx *status)
+{
+    return (FileId){makedev(status->stx_dev_major, status->stx_dev_minor), status->stx_ino};
+}
+
+static unsigned
+hash_id(const void *id)
+{
+    return (unsigned)((const FileId *)id)->inode;
+}
+
+static gboolean
+are_equal(const void *a, const void *b)
+{
+    const FileId *one = a, *other = b;
+    return one->device == other->device && one->inode == other->inode;
+}
+
+/* The mode of a descriptor's link is that of its open. */
+static void
+count_descriptors(GHashTable *counts, int processes, const char *process)
+{
+    g_autofree char *path = g_strconcat(process, "/fd", NULL);
+    g_autoptr(DIR) links = host_list_below(processes, path);
+    for (const struct dirent *entry; (entry = host_next(links)) != NULL;) {
+        struct stat link;
+        struct statx status;
+        if (statx(dirfd(links), entry->d_name, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO,
+                  &status) < 0 ||
+            !S_ISREG(status.stx_mode) ||
+            fstatat(dirfd(links), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !(link.st_mode & S_IWUSR))
+            continue;
+        FileId id = file_id_of(&status);
+        unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, &id));
+        g_hash_table_insert(counts, g_memdup2(&id, sizeof id), GUINT_TO_POINTER(count + 1));
+    }
+}
+
+/* For each plain file that the Jail has open for writing, by how many descriptors. The caller owns
+ * the table. */
+static GHashTable *
+count_holders(void)
+{
+    GHashTable *counts = g_hash_table_new_full(hash_id, are_equal, g_free, NULL);
+    g_autoptr(DIR) processes = host_list_below(AT_FDCWD, "/proc");
+    for (const struct dirent *entry; (entry = host_next(processes)) != NULL;)
+        if (g_ascii_isdigit(entry->d_name[0]))
+            count_descriptors(counts, dirfd(processes), entry->d_name);
+    return counts;
+}
+
+/* The file says "running", or in which call the thread sleeps. */
+static bool
+is_past_open(pid_t thread)
+{
+    char text[16] = "";
+    g_autofd int fd = calls_open_proc(thread, O_RDONLY, "syscall");
+    if (fd < 0 || read(fd, text, sizeof text - 1) <= 0)
+        return errno == ENOENT || errno == ESRCH;
+
+    char *end;
+    long number = strtol(text, &end, 10);
+#ifdef SYS_open
+    if (number == SYS_open || number == SYS_creat)
+        return false;
+#endif
+    return end != text && number != SYS_openat && number != SYS_openat2;
+}
 
 static Version
 version_of(const struct statx *status)
@@ -133,8 +209,8 @@ begin(void)
 {
     GMutexLocker *locker = g_mutex_locker_new(&lock);
     if (claims == NULL) {
-        claims = file_id_table_new(NULL, claim_free);
-        owed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+        claims = g_hash_table_new_full(hash_id, are_equal, NULL, claim_free);
+        pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     }
     for (GSList **item = &unmade; *item != NULL;) {
         struct statx status;
@@ -187,7 +263,7 @@ end(Claim *claim)
 /* Ends the claims whose close is not heard of: the open failed, the folder is not watched, or the
  * news was merged or lost. Returns whether any needs another look soon. */
 static bool
-sweep(gint64 before)
+expire(gint64 before)
 {
     gint64 began = g_get_monotonic_time();
     bool any_is_due = false, any_is_unheld = false;
@@ -195,12 +271,12 @@ sweep(gint64 before)
     for (const GList *item = open_ones.head; item != NULL; item = item->next) {
         Claim *claim = item->data;
         if (claim->thread != 0 && claim->opened < before &&
-            (claim->opened < began - OPENING_MICROSECONDS || holders_is_past_open(claim->thread)))
+            (claim->opened < began - OPENING_MICROSECONDS || is_past_open(claim->thread)))
             claim->thread = 0;
-        any_is_due |= claim->opened < before && (claim->holders == 0 || !is_sweeping_often);
+        any_is_due |= claim->opened < before && (claim->holders == 0 || !checks_often);
     }
     g_clear_pointer(&locker, g_mutex_locker_free);
-    g_autoptr(GHashTable) held = any_is_due ? holders_count() : NULL;
+    g_autoptr(GHashTable) held = any_is_due ? count_holders() : NULL;
 
     locker = begin();
     for (GList *item = open_ones.head, *next; item != NULL; item = next) {
@@ -219,50 +295,50 @@ sweep(gint64 before)
         }
         any_is_unheld |= claim->holders == 0;
     }
-    return is_sweeping_often = any_is_unheld;
+    return checks_often = any_is_unheld;
 }
 
 static void *
-sweep_for_ever(void *unused)
+expire_for_ever(void *unused)
 {
     for (;;) {
         g_mutex_lock(&lock);
         while (open_ones.length == 0)
             g_cond_wait(&news, &lock);
-        if (!is_sweeping_often)
-            g_cond_wait_until(&news, &lock, g_get_monotonic_time() + HELD_SWEEP_MICROSECONDS);
+        if (!checks_often)
+            g_cond_wait_until(&news, &lock, g_get_monotonic_time() + HELD_CHECK_MICROSECONDS);
         g_mutex_unlock(&lock);
 
-        g_usleep(SWEEP_MICROSECONDS);
-        sweep(g_get_monotonic_time() - SWEEP_MICROSECONDS);
+        g_usleep(CHECK_MICROSECONDS);
+        expire(g_get_monotonic_time() - CHECK_MICROSECONDS);
     }
     return NULL;
 }
 
 static void
-open_claim(Claim *claim, const CallTarget *target, pid_t thread)
+open_claim(Claim *claim, const JailCall *call)
 {
-    static GThread *sweeper;
-    if (sweeper == NULL)
-        sweeper = g_thread_new(NULL, sweep_for_ever, NULL);
+    static GThread *checker;
+    if (checker == NULL)
+        checker = g_thread_new(NULL, expire_for_ever, NULL);
 
     close_claim(claim);
     for (GList *item = open_ones.head; folder_count >= FOLDERS_MAX; item = item->next) {
         look_again(item->data);
         release_folder(item->data);
     }
-    claim->folder = fcntl(target->folder, F_DUPFD_CLOEXEC, 0);
+    claim->folder = fcntl(call->target.folder, F_DUPFD_CLOEXEC, 0);
     folder_count += claim->folder >= 0;
-    claim->name = g_strdup(target->name);
+    claim->name = g_strdup(call->target.name);
     claim->opened = g_get_monotonic_time();
-    claim->thread = thread;
+    claim->thread = call->thread;
     claim->was_missed = false;
     g_queue_push_tail(&open_ones, claim);
     claim->link = open_ones.tail;
 
-    if (!is_sweeping_often)
+    if (!checks_often)
         g_cond_signal(&news);
-    is_sweeping_often = true;
+    checks_often = true;
 }
 
 static char *
@@ -275,10 +351,10 @@ key_new(const struct statx *folder, const char *name)
 
 /* After a while, no more are to come than the Jail has descriptors. */
 static unsigned
-count_owed(const char *key, const Claim *claim)
+count_pending(const char *key, const Claim *claim)
 {
-    const Owed *entry = g_hash_table_lookup(owed, key);
-    if (entry == NULL || entry->opened > g_get_monotonic_time() - OWED_MICROSECONDS)
+    const PendingCloses *entry = g_hash_table_lookup(pending, key);
+    if (entry == NULL || entry->opened > g_get_monotonic_time() - PENDING_MICROSECONDS)
         return entry != NULL ? entry->count : 0;
     return MIN(entry->count, claim != NULL && claim->link != NULL ? MAX(claim->holders, 1) : 0);
 }
@@ -292,13 +368,13 @@ key_of(const CallTarget *target)
 }
 
 static void
-owe_close(const CallTarget *target, const Claim *claim)
+expect_close(const CallTarget *target, const Claim *claim)
 {
     char *key = key_of(target);
-    Owed entry = {count_owed(key, claim) + 1, g_get_monotonic_time()};
-    if (g_hash_table_size(owed) >= CLAIMS_MAX)
-        g_hash_table_remove_all(owed);
-    g_hash_table_insert(owed, key, g_memdup2(&entry, sizeof entry));
+    PendingCloses entry = {count_pending(key, claim) + 1, g_get_monotonic_time()};
+    if (g_hash_table_size(pending) >= CLAIMS_MAX)
+        g_hash_table_remove_all(pending);
+    g_hash_table_insert(pending, key, g_memdup2(&entry, sizeof entry));
 }
 
 /* It is about to be masked, or tracked. */
@@ -319,20 +395,20 @@ claim_new(ClaimKind kind)
 }
 
 static void
-note_creation(const Call *call, pid_t thread)
+note_creation(const JailCall *call)
 {
     if (!(call->flags & O_CREAT) || faccessat(call->target.folder, ".", W_OK, 0) < 0)
         return;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
     Claim *claim = claim_new(CLAIM_WHOLE);
     if (call->flags & O_ACCMODE)
-        owe_close(&call->target, NULL);
-    open_claim(claim, &call->target, thread);
+        expect_close(&call->target, NULL);
+    open_claim(claim, call);
     unmade = g_slist_prepend(unmade, claim);
 }
 
 static void
-note_open(const Call *call, const struct statx *status, pid_t thread)
+note_open(const JailCall *call, const struct statx *status)
 {
     const CallTarget *target = &call->target;
     if ((call->flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL) || !(call->flags & O_ACCMODE) ||
@@ -343,7 +419,7 @@ note_open(const Call *call, const struct statx *status, pid_t thread)
     bool is_emptied = (call->flags & O_TRUNC) || status->stx_size == 0;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
     Claim *claim = find(status);
-    owe_close(target, claim);
+    expect_close(target, claim);
     if (!covers(claim, status)) {
         g_clear_pointer(&locker, g_mutex_locker_free);
         if (!is_emptied && holds_secret(target))
@@ -357,7 +433,7 @@ note_open(const Call *call, const struct statx *status, pid_t thread)
         claim->kind = CLAIM_WHOLE;
         claim->first = version_of(status);
     }
-    open_claim(claim, target, thread);
+    open_claim(claim, call);
 }
 
 /* A thread that calls again is past its open. */
@@ -371,7 +447,7 @@ note_return(pid_t thread)
 }
 
 static void
-note_rename_or_touch(const Call *call, const struct statx *status, pid_t thread)
+note_rename_or_touch(const JailCall *call, const struct statx *status)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
     Claim *claim = find(status);
@@ -380,20 +456,20 @@ note_rename_or_touch(const Call *call, const struct statx *status, pid_t thread)
 
     bool is_for_times = claim->link == NULL || claim->is_for_times;
     claim->last = version_of(status);
-    open_claim(claim, &call->target, thread);
+    open_claim(claim, call);
     claim->is_for_times = is_for_times;
     claim->is_touched = call->kind == CALL_TOUCH;
 
     g_autofree char *key = call->kind == CALL_RENAME ? key_of(&call->source) : NULL;
-    Owed *entry = key != NULL ? g_hash_table_lookup(owed, key) : NULL;
+    PendingCloses *entry = key != NULL ? g_hash_table_lookup(pending, key) : NULL;
     if (entry != NULL)
-        *entry = (Owed){entry->count, entry->opened, claim->id, claim->opened};
+        *entry = (PendingCloses){entry->count, entry->opened, claim->id, claim->opened};
 }
 
 void
-claims_note_call(const Call *call, pid_t thread)
+claims_note_call(const JailCall *call)
 {
-    note_return(thread);
+    note_return(call->thread);
     if (call->kind != CALL_OPEN && call->kind != CALL_RENAME && call->kind != CALL_TOUCH)
         return;
 
@@ -401,22 +477,22 @@ claims_note_call(const Call *call, pid_t thread)
     const CallTarget *file = call->kind == CALL_RENAME ? &call->source : &call->target;
     if (statx(file->folder, file->name, 0, STATX_WANTED, &status) < 0) {
         if (errno == ENOENT && call->kind == CALL_OPEN)
-            note_creation(call, thread);
+            note_creation(call);
         return;
     }
     if (S_ISREG(status.stx_mode))
-        (call->kind == CALL_OPEN ? note_open : note_rename_or_touch)(call, &status, thread);
+        (call->kind == CALL_OPEN ? note_open : note_rename_or_touch)(call, &status);
 }
 
 /* A close that is told under the file's former name came before the rename. */
 static void
 note_last_close(const char *key)
 {
-    const Owed *entry = g_hash_table_lookup(owed, key);
+    const PendingCloses *entry = g_hash_table_lookup(pending, key);
     Claim *claim = entry != NULL ? g_hash_table_lookup(claims, &entry->renamed) : NULL;
     if (claim != NULL && claim->opened == entry->renamed_at)
         close_claim(claim);
-    g_hash_table_remove(owed, key);
+    g_hash_table_remove(pending, key);
 }
 
 void
@@ -425,13 +501,13 @@ claims_note_close(const char *path)
     struct statx folder, status;
     g_autofree char *parent = g_path_get_dirname(path);
     host_stat(parent, &folder);
-    g_autofree char *key = key_new(&folder, strrchr(path, '/') + 1);
+    g_autofree char *key = key_new(&folder, basename(path));
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
     Claim *claim = host_stat(path, &status) ? find(&status) : NULL;
-    unsigned count = count_owed(key, claim);
+    unsigned count = count_pending(key, claim);
     if (count > 1) {
-        ((Owed *)g_hash_table_lookup(owed, key))->count = count - 1;
+        ((PendingCloses *)g_hash_table_lookup(pending, key))->count = count - 1;
         return;
     }
     note_last_close(key);
@@ -445,8 +521,8 @@ claims_note_close(const char *path)
     /* If the Jail still has it open, this close was the host's. */
     bool was_long_open =
         claim->holders > 0 || host_nanoseconds(status.stx_ctime) / 1000 - g_get_real_time() >
-                                  claim->opened - g_get_monotonic_time() + SWEEP_MICROSECONDS / 2;
-    g_autoptr(GHashTable) held = was_long_open ? holders_count() : NULL;
+                                  claim->opened - g_get_monotonic_time() + CHECK_MICROSECONDS / 2;
+    g_autoptr(GHashTable) held = was_long_open ? count_holders() : NULL;
     FileId id = claim->id;
     if (held != NULL && g_hash_table_contains(held, &id)) {
         g_hash_table_remove(claims, &id);

@@ -20,8 +20,8 @@ typedef enum {
     CLAIM_WHOLE,   /* all that is in it is the Jail's */
 } ClaimKind;
 
-/* The Jail's @thread is about to make this @call. */
-void claims_note_call(const Call *call, pid_t thread);
+/* The Jail is about to make this @call. */
+void claims_note_call(const JailCall *call);
 
 /* The file at @path, which was open for writing, has been closed. */
 void claims_note_close(const char *path);

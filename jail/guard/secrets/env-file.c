@@ -16,7 +16,7 @@ typedef struct {
     GString *copy;
     bool is_suspect;
     bool is_open[G_N_ELEMENTS(pairs)];
-} Reader;
+} EnvReader;
 
 bool
 env_file_is_named(const char *name)
@@ -27,7 +27,7 @@ env_file_is_named(const char *name)
 
 /* A password may have one quote or bracket. It is in doubt only if a later line closes that. */
 static bool
-closes_earlier_value(Reader *reader, const char *value, size_t length)
+closes_earlier_value(EnvReader *reader, const char *value, size_t length)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
         int depth = 0;
@@ -44,7 +44,7 @@ closes_earlier_value(Reader *reader, const char *value, size_t length)
 
 /* These two return where the value ends, or NULL. */
 static const char *
-pass_plain(Reader *reader, const char *value)
+pass_plain(EnvReader *reader, const char *value)
 {
     const char *end = value;
     while (*end != '\0' && *end != '\n' && !(*end == '#' && strchr(BLANKS, end[-1]) != NULL))
@@ -85,7 +85,7 @@ is_name(const char *name, const char *value)
 }
 
 static bool
-is_kept(const Reader *reader, const char *name, const char *value, bool is_quoted)
+is_kept(const EnvReader *reader, const char *name, const char *value, bool is_quoted)
 {
     g_autofree char *bare = is_quoted ? g_strndup(value + 1, strlen(value) - 2) : g_strdup(value);
     g_autofree char *line = g_strconcat(name, "=", value, NULL);
@@ -102,7 +102,7 @@ is_kept(const Reader *reader, const char *name, const char *value, bool is_quote
 }
 
 static bool
-copy_assignment(Reader *reader)
+copy_assignment(EnvReader *reader)
 {
     const char *start = reader->at;
     if (g_str_has_prefix(start, "export") && strspn(start + strlen("export"), BLANKS) > 0)
@@ -135,7 +135,7 @@ env_file_mask(const GString *text, bool is_suspect, unsigned *line)
             g_string_append_c(clean, text->str[i] == '\r' ? '\n' : text->str[i]);
 
     g_autoptr(GString) copy = g_string_new(NULL);
-    Reader reader = {clean->str, copy, is_suspect};
+    EnvReader reader = {clean->str, copy, is_suspect};
     for (; *(reader.at += strspn(reader.at, BLANKS "\n")) != '\0';
          reader.at += strcspn(reader.at, "\n"))
         if (strchr("#;", *reader.at) == NULL && !copy_assignment(&reader))

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib/gstdio.h>
 #include <string.h>
 
 #include "jail/guard/report.h"
@@ -23,12 +22,6 @@ static GMutex lock;
 static int folder = -1; /* that one, writable; from the first mask on */
 static GHashTable *names;
 
-static const char *
-name_of(const char *path)
-{
-    return strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
-}
-
 /* By inode, since a mount goes along when the host renames its file. */
 static char *
 mask_of(const struct statx *status)
@@ -40,14 +33,14 @@ mask_of(const struct statx *status)
 static GString *
 read_mask(const char *mask)
 {
-    return host_read_below(folder, name_of(mask), G_MAXSIZE);
+    return host_read_below(folder, basename(mask), G_MAXSIZE);
 }
 
 /* Loaders pass over a file that they cannot open, so the user is told; but not of a .env.gpg. */
 static GString *
 copy_new(const char *path, bool is_suspect)
 {
-    const char *name = name_of(path);
+    const char *name = basename(path);
     g_autoptr(GString) text = env_file_is_named(name) ? host_read(path, RULES_CONTENT_MAX) : NULL;
     unsigned line = 0;
     g_autoptr(GString) copy = text != NULL ? env_file_mask(text, is_suspect, &line) : NULL;
@@ -71,7 +64,8 @@ write_mask(const char *mask, const GString *copy, const struct statx *like)
         return true;
 
     /* The Jail may hold a lease on it. */
-    g_autofd int fd = openat(folder, name_of(mask), O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0);
+    g_autofd int fd =
+        openat(folder, basename(mask), O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0);
     struct timespec times[] = {{0, UTIME_OMIT}, {like->stx_mtime.tv_sec, like->stx_mtime.tv_nsec}};
     return fd >= 0 && (copy != NULL || fchmod(fd, like->stx_mode & EXECUTE_BITS) == 0) &&
            host_overwrite(fd, text) &&
@@ -87,7 +81,7 @@ note_name(const char *path)
         names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         folder = views_open_writable(FOLDER);
     }
-    g_hash_table_add(names, g_strdup(name_of(path)));
+    g_hash_table_add(names, g_strdup(basename(path)));
     return folder >= 0;
 }
 
@@ -100,8 +94,8 @@ masks_mount(const char *path, bool is_suspect)
 
     g_autoptr(GString) copy = copy_new(path, is_suspect);
     g_autofree char *mask = mask_of(&status);
-    return !S_ISREG(status.stx_mode) ||
-           (note_name(path) && write_mask(mask, copy, &status) && views_mask(path, &status, mask));
+    return !S_ISREG(status.stx_mode) || (note_name(path) && write_mask(mask, copy, &status) &&
+                                         views_replace(path, &status, mask, MOUNT_KIND_MASKED));
 }
 
 /* Where the mask on @path would be, or NULL. The caller owns it. */
@@ -131,26 +125,27 @@ bool
 masks_cover(const char *path)
 {
     g_autofree char *mask = find_mask(path);
-    return mask != NULL && views_is_masked(path, mask);
+    return mask != NULL && views_shows(path, mask, MOUNT_KIND_MASKED);
 }
 
 bool
 masks_may_cover(const char *path)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    return names != NULL && g_hash_table_contains(names, name_of(path));
+    return names != NULL && g_hash_table_contains(names, basename(path));
 }
 
-char *
-masks_explain(const Call *call)
+CallResult
+masks_explain(const JailCall *call)
 {
     bool changes = call->kind == CALL_OPEN || call->kind == CALL_RENAME;
     g_autofree char *path = changes && masks_may_cover(call->target.name)
                                 ? views_trace(call->target.folder, call->target.name)
                                 : NULL;
-    return path == NULL || !masks_cover(path)
-               ? NULL
-               : g_strdup_printf(
-                     "[slop] BLOCKED: %.300s is masked, and cannot be changed. Ask the user to change it, or for `slop unmask`.\n",
-                     path);
+    if (path == NULL || !masks_cover(path))
+        return CALL_GOES_ON;
+    return call_with_message(
+        CALL_GOES_ON,
+        "BLOCKED: %.300s is masked, and cannot be changed. Ask the user to change it, or for `slop unmask`.",
+        path);
 }

@@ -19,6 +19,5 @@ GString *masks_read(const char *path);
 bool masks_cover(const char *path);
 bool masks_may_cover(const char *path);
 
-/* What the caller is told if @call would write a masked file, which the kernel refuses; or NULL.
- * The caller owns it. */
-char *masks_explain(const Call *call);
+/* Has a message if @call would write a masked file, which the kernel refuses. */
+CallResult masks_explain(const JailCall *call);

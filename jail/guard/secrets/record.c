@@ -1,11 +1,11 @@
 #include "jail/guard/secrets/record.h"
 
 #include <fcntl.h>
-#include <glib/gstdio.h>
 #include <string.h>
 
 #include "jail/sys/host.h"
 
+#define HEADING "slop-masks "
 #define DIGESTED_SIZE_MAX (1U << 20)
 
 static gint64
@@ -55,6 +55,25 @@ record_make(MaskState mask_state, const char *path, const struct statx *status, 
         .reason = reason,
         .path = path,
     };
+}
+
+int
+record_parse_heading(const char *line, char **project)
+{
+    if (g_str_equal(line, HEADING "1"))
+        return 1;
+    if (g_str_has_prefix(line, HEADING "2 /") && project != NULL)
+        *project = g_uri_unescape_string(line + strlen(HEADING "2 "), NULL);
+    return g_str_equal(line, HEADING "2") || g_str_has_prefix(line, HEADING "2 /") ? 2 : 0;
+}
+
+void
+record_append_heading(GString *text, const char *project)
+{
+    g_string_append(text, HEADING G_STRINGIFY(RECORD_VERSION));
+    if (project != NULL)
+        g_string_append_uri_escaped(g_string_append_c(text, ' '), project, "/", FALSE);
+    g_string_append_c(text, '\n');
 }
 
 static bool

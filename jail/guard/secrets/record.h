@@ -1,5 +1,6 @@
-/* What is remembered of one file that looks like a secret, and its line in a file of records:
+/* What is remembered of one file that looks like a secret, and the format of a file of records:
  *
+ *     slop-masks VERSION [PROJECT]
  *     MASK_STATE INODE BORN MODIFIED SIZE FOLDER DIGEST REASON PATH
  *
  * MASK_STATE is a capital if the file is away. The times are in nanoseconds, and the last two are
@@ -38,6 +39,11 @@ typedef struct {
 /* Of the file at @path, which has this @status. It borrows the strings. */
 Record record_make(MaskState mask_state, const char *path, const struct statx *status,
                    const char *reason);
+
+/* A file's first line. Returns its version, or 0. Sets @project, unless that is NULL, if the line
+ * names one; the caller owns it. */
+int record_parse_heading(const char *line, char **project);
+void record_append_heading(GString *text, const char *project);
 
 /* Decodes @line in place, and points @record's strings into it. */
 bool record_parse(char *line, int version, Record *record);

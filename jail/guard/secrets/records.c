@@ -2,17 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib/gstdio.h>
 #include <string.h>
 #include <sys/file.h>
 
-#include "jail/guard/store.h"
 #include "jail/sys/error.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 
 #define FILE_NAME "masks"
-#define HEADING "slop-masks "
 #define NOWHERE "/" /* the path of a record of which only the inode counts */
 #define FILE_SIZE_MAX (1U << 30)
 
@@ -24,11 +21,11 @@ typedef struct {
     char *path;
     char *project; /* as its heading has it; NULL for the common one */
     bool is_changed;
-} File;
+} RecordFile;
 
 typedef struct Entry {
     Record record;
-    File *file; /* NULL if it is only known, from a file that is not written */
+    RecordFile *file; /* NULL if it is only known, from a file that is not written */
     bool is_dropped;
     struct Entry *next_of_inode;
     struct Entry *next_of_path; /* if it is not away */
@@ -67,8 +64,8 @@ entry_new(const Record *record)
 static void
 file_free(void *file)
 {
-    g_free(((File *)file)->path);
-    g_free(((File *)file)->project);
+    g_free(((RecordFile *)file)->path);
+    g_free(((RecordFile *)file)->project);
     g_free(file);
 }
 
@@ -97,7 +94,7 @@ first_of_path(const Table *table, const char *path)
 }
 
 static void
-table_add(Table *table, const Record *record, File *file)
+table_add(Table *table, const Record *record, RecordFile *file)
 {
     Entry *entry = entry_new(record);
     entry->file = file;
@@ -148,7 +145,7 @@ drop(Entry *entry)
 }
 
 /* Where a new record goes. */
-static File *
+static RecordFile *
 own_file(const Records *records, const Table *table)
 {
     return table->files->pdata[records->store != NULL];
@@ -157,7 +154,7 @@ own_file(const Records *records, const Table *table)
 static void
 apply(const Records *records, Table *table, const Entry *change)
 {
-    File *file = own_file(records, table);
+    RecordFile *file = own_file(records, table);
     for (Entry *same; (same = find_same(table, &change->record)) != NULL; drop(same))
         if (same->file != NULL && same->file->project != NULL)
             file = same->file;
@@ -190,23 +187,12 @@ speaks_of_trees(const Records *records, const GString *text)
     return records->trees == NULL;
 }
 
-/* Returns the version, or 0. */
-static int
-read_heading(const char *line, char **project)
-{
-    if (g_str_equal(line, HEADING "1"))
-        return 1;
-    if (g_str_has_prefix(line, HEADING "2 /") && project != NULL)
-        *project = g_uri_unescape_string(line + strlen(HEADING "2 "), NULL);
-    return g_str_equal(line, HEADING "2") || g_str_has_prefix(line, HEADING "2 /") ? 2 : 0;
-}
-
 /* A Jail's own file may have come from that project. That matters only once it is masked here. */
 static void
 read_inodes(const Records *records, Table *table, GString *text)
 {
     char *rest = text->str;
-    int version = read_heading(strsep(&rest, "\n"), NULL);
+    int version = record_parse_heading(strsep(&rest, "\n"), NULL);
     bool wants_own = records_find_unsaved_mask(records) != NULL;
     Record record;
     for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
@@ -223,9 +209,9 @@ read_inodes(const Records *records, Table *table, GString *text)
 
 /* The launch's own file follows a renamed project, and takes over from the common one. */
 static void
-read_record(const Records *records, Table *table, File *file, Record *record)
+read_record(const Records *records, Table *table, RecordFile *file, Record *record)
 {
-    File *own = own_file(records, table);
+    RecordFile *own = own_file(records, table);
     g_autofree char *moved = NULL;
     if (records->store != NULL && file == own && !g_str_equal(file->project, records->project) &&
         path_is_within(record->path, file->project))
@@ -244,11 +230,12 @@ read_record(const Records *records, Table *table, File *file, Record *record)
 }
 
 static bool
-read_records(const Records *records, Table *table, File *file, GString *text, GError **error)
+read_records(const Records *records, Table *table, RecordFile *file, GString *text, GError **error)
 {
     char *rest = text->str, *project = NULL;
     bool is_text = strlen(text->str) == text->len;
-    int version = read_heading(strsep(&rest, "\n"), file->project != NULL ? &project : NULL);
+    int version =
+        record_parse_heading(strsep(&rest, "\n"), file->project != NULL ? &project : NULL);
     if (project != NULL) {
         g_free(file->project);
         file->project = project;
@@ -268,17 +255,17 @@ read_records(const Records *records, Table *table, File *file, GString *text, GE
     return is_sound;
 }
 
-static File *
+static RecordFile *
 add_file(Table *table, const char *path, const char *project)
 {
-    File file = {g_strdup(path), g_strdup(project)};
+    RecordFile file = {g_strdup(path), g_strdup(project)};
     g_ptr_array_add(table->files, g_memdup2(&file, sizeof file));
     return table->files->pdata[table->files->len - 1];
 }
 
 /* @file is NULL for another project's. */
 static bool
-read_file(const Records *records, Table *table, const char *path, File *file, GError **error)
+read_file(const Records *records, Table *table, const char *path, RecordFile *file, GError **error)
 {
     g_autofd int fd = host_open_own(path, O_RDONLY);
     g_autoptr(GString) text = host_read_fd(fd, FILE_SIZE_MAX);
@@ -307,7 +294,7 @@ table_read(const Records *records, GError **error)
         g_hash_table_new(g_int64_hash, g_int64_equal),
         g_hash_table_new(g_str_hash, g_str_equal),
     };
-    File *common = add_file(table, records->common, NULL), *own = NULL;
+    RecordFile *common = add_file(table, records->common, NULL), *own = NULL;
     if (records->store != NULL) {
         g_autofree char *path = g_build_filename(records->store, FILE_NAME, NULL);
         own = add_file(table, path, records->project);
@@ -427,7 +414,7 @@ records_free(Records *records)
 }
 
 const char *
-records_bell(const Records *records)
+records_folder(const Records *records)
 {
     return records->stores;
 }
@@ -592,14 +579,12 @@ compare_worth(const void *a, const void *b)
 }
 
 static bool
-write_file(const Records *records, File *file, GError **error)
+write_file(const Records *records, RecordFile *file, GError **error)
 {
     const Table *table = records->table;
     const char *project = file == own_file(records, table) ? records->project : file->project;
-    g_autoptr(GString) text = g_string_new(HEADING G_STRINGIFY(RECORD_VERSION));
-    if (project != NULL)
-        g_string_append_uri_escaped(g_string_append_c(text, ' '), project, "/", FALSE);
-    g_string_append_c(text, '\n');
+    g_autoptr(GString) text = g_string_new(NULL);
+    record_append_heading(text, project);
 
     g_autoptr(GPtrArray) away = g_ptr_array_new();
     for (unsigned i = 0; i < table->entries->len; i++) {
@@ -623,11 +608,11 @@ write_file(const Records *records, File *file, GError **error)
 static bool
 write_files(Records *records, GError **error)
 {
-    File *own = own_file(records, records->table);
+    RecordFile *own = own_file(records, records->table);
     if (own->is_changed && !write_file(records, own, error))
         return false;
     for (unsigned i = 0; i < records->table->files->len; i++) {
-        File *file = records->table->files->pdata[i];
+        RecordFile *file = records->table->files->pdata[i];
         if (file->is_changed && !write_file(records, file, error))
             return false;
     }
@@ -674,7 +659,7 @@ tidy(const char *common, const char *leaving, GError **error)
         return false;
 
     Table *table = records->table;
-    File *file = own_file(records, table);
+    RecordFile *file = own_file(records, table);
     if (leaving != NULL)
         read_file(records, table, leaving, file, NULL); /* as much of it as is sound */
     for (unsigned i = 0, count = table->entries->len; i < count; i++) {

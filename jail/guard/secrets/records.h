@@ -1,13 +1,14 @@
 /* The records of all files that look like secrets. Each project's store has a file "masks" of those
  * that its launches have met, in its mounts too. The common file STATE/masks has what belongs to no
- * store yet, or no longer; a launch takes from it what it sees. A file starts with the line
- * "slop-masks VERSION", in a store with the project's path after that; the rest is in record.h.
+ * store yet, or no longer; a launch takes from it what it sees. record.h has the format.
  *
  * Projects overlap, share mounts and trade files. So a launch reads each file that speaks of a tree
  * that it sees, and of the others, which inodes are masked. */
 #pragma once
 
 #include "jail/guard/secrets/record.h"
+
+#define STORES_FOLDER "guard" /* in STATE; see store.h */
 
 #define RECORDS_MAX 1000000   /* beyond that, only masks are added */
 #define RECORDS_AWAY_MAX 1000 /* in one file; masks and the youngest are kept */
@@ -67,7 +68,7 @@ bool records_save(Records *records, GError **error);
 const Record *records_find_unsaved_mask(const Records *records);
 
 /* The folder in which a file is closed after each save, by any launch. */
-const char *records_bell(const Records *records);
+const char *records_folder(const Records *records);
 
 /* For gc. Of the common file's records whose file is gone, keeps no paths. */
 bool records_tidy(const char *common, GError **error);

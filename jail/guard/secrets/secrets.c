@@ -1,13 +1,11 @@
 #include "jail/guard/secrets/secrets.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <glib/gstdio.h>
 #include <jansson.h>
 #include <string.h>
 
 #include "jail/guard/git/index.h"
-#include "jail/guard/kept.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/claims.h"
 #include "jail/guard/secrets/masks.h"
@@ -16,7 +14,6 @@
 #include "jail/guard/watch.h"
 #include "jail/policy/git/inside.h"
 #include "jail/policy/launch-dir.h"
-#include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 
@@ -29,7 +26,6 @@ typedef struct {
     bool is_fresh; /* made while the Jail ran, for a file that had none */
 } Mask;
 
-static const GString *conf;
 static Records *records;
 static int store;            /* held */
 static GHashTable *masks;    /* in this launch: a path to its Mask */
@@ -42,22 +38,14 @@ static bool has_new_mask; /* which another launch may yet say is of its Jail's f
 static bool must_refresh;
 
 void
-guard_secrets_init(const GString *given, Records *loaded)
+guard_secrets_init(Records *loaded)
 {
-    conf = given;
     records = loaded;
-    store = store_hold(conf_get(conf, GUARD_CONF_STORE));
+    store = store_hold(guard_conf.store);
     masks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     suspects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     tracked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     newly_tracked = g_ptr_array_new_null_terminated(1, g_free, TRUE);
-}
-
-/* Otherwise the guard only reports, and stores nothing. */
-static bool
-is_launch(void)
-{
-    return conf_get(conf, GUARD_CONF_LAUNCH_DIR) != NULL;
 }
 
 static void
@@ -141,7 +129,7 @@ add_mask(const char *path, const struct statx *status, bool is_new)
     mask->inode = status->stx_ino;
 
     if (is_new && !has_new_mask) {
-        watch_path(records_bell(records), WATCH_TREE);
+        watch_path(records_folder(records), WATCH_TREE);
         has_new_mask = true;
     }
 }
@@ -188,7 +176,7 @@ secrets_consider(const char *path, const char *given_reason)
 {
     struct statx status;
     if (views_find(path) == NULL || !host_stat(path, &status) || !S_ISREG(status.stx_mode) ||
-        kept_covers(path))
+        protected_covers(path))
         return;
 
     const Record *of_file = records_find_file(records, &status);
@@ -244,8 +232,7 @@ secrets_consider_findings(int fd)
             if (json_unpack(json_array_get(findings, i), "{ss s?s}", "File", &file, "RuleID",
                             &rule) < 0)
                 report_failure("find \"File\" in the report of", "filesystem.secretScanner");
-            g_autofree char *path =
-                g_canonicalize_filename(file, conf_get(conf, GUARD_CONF_PROJECT));
+            g_autofree char *path = g_canonicalize_filename(file, guard_conf.project);
             g_autofree char *reason = g_strdelimit(
                 g_strdup_printf("your scanner: %.*s", REASON_LENGTH_MAX, rule), "\t", ' ');
             g_hash_table_add(suspects, g_strdup(path));
@@ -270,14 +257,14 @@ search(const char *tree, const Record *lost)
     g_auto(Walk) walk = walk_new(SCAN_LEVEL_RECORDS, records, NULL);
     walk_path(&walk, tree);
     const char *unsearched = walk.was_cut ? tree : NULL;
-    for (unsigned i = 0; i < walk.finds->len; i++) {
-        const Find *find = &g_array_index(walk.finds, Find, i);
-        if (find->kind == FIND_SECRET)
-            secrets_consider(find->path, NULL);
-        else if (!walk_is_closed_to_jail(find))
-            unsearched = find->path;
+    for (unsigned i = 0; i < walk.findings->len; i++) {
+        const WalkFinding *finding = &g_array_index(walk.findings, WalkFinding, i);
+        if (finding->kind == FINDING_SECRET)
+            secrets_consider(finding->path, NULL);
+        else if (!walk_is_closed_to_jail(finding))
+            unsearched = finding->path;
     }
-    if (unsearched == NULL || lost == NULL || !is_launch())
+    if (unsearched == NULL || lost == NULL || guard_conf.launch_dir == NULL)
         return;
 
     g_autoptr(GPtrArray) left = records_list(records, tree);
@@ -339,7 +326,7 @@ lift_if_checked_out(void *path, void *mask, void *unused)
 }
 
 void
-secrets_heed_index(void)
+secrets_note_index(void)
 {
     g_hash_table_foreach_remove(masks, lift_if_checked_out, NULL);
 }
@@ -358,7 +345,7 @@ checkout_length(const char *path, const char *project)
 static void
 add_pattern(GString *patterns, const char *path)
 {
-    const char *project = conf_get(conf, GUARD_CONF_PROJECT);
+    const char *project = guard_conf.project;
     if (!path_is_within(path, project))
         return;
     for (const char *at = path + checkout_length(path, project); *at != '\0'; at++) {
@@ -376,15 +363,13 @@ tell_git(void)
     g_autoptr(GList) paths = g_hash_table_get_keys(masks);
     for (const GList *item = paths; item != NULL; item = item->next)
         add_pattern(patterns, item->data);
-    for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_COVERED, path)) != NULL;)
-        add_pattern(patterns, path);
+    for (const char **path = guard_conf.covered; *path != NULL; path++)
+        add_pattern(patterns, *path);
     if (patterns->len == 0)
         return;
 
-    g_autofree char *file =
-        g_strconcat(conf_get(conf, GUARD_CONF_LAUNCH_DIR), LAUNCH_DIR_IGNORE, NULL);
-    g_string_prepend_c(patterns, '\n');
-    host_replace(file, patterns, false);
+    g_autofree char *file = g_strconcat(guard_conf.launch_dir, LAUNCH_DIR_IGNORE, NULL);
+    host_replace(file, g_string_prepend_c(patterns, '\n'), false);
 }
 
 static void
@@ -396,13 +381,12 @@ tell_agent(void)
         g_autofree char *line = g_strdelimit(g_strdup(item->data), "\r\n", '?');
         g_string_append_c(g_string_append(lines, line), '\n');
     }
-    g_autofree char *file =
-        g_strconcat(conf_get(conf, GUARD_CONF_LAUNCH_DIR), LAUNCH_DIR_MASKED, NULL);
+    g_autofree char *file = g_strconcat(guard_conf.launch_dir, LAUNCH_DIR_MASKED, NULL);
     host_replace(file, lines, false);
 }
 
 void
-secrets_heed_records(void)
+secrets_note_records(void)
 {
     must_refresh = has_new_mask;
 }
@@ -462,7 +446,7 @@ report_newly_tracked(void)
     unsigned count = newly_tracked->len;
     g_ptr_array_set_size(newly_tracked, (int)MIN(count, NAMED_MAX));
     g_autofree char *list = g_strjoinv(", ", (char **)newly_tracked->pdata);
-    if (count > 0 && is_launch())
+    if (count > 0 && guard_conf.launch_dir != NULL)
         report_warning(
             "git tracks files that look like secrets, so they are not masked: %s%s. See: slop validate",
             list, count > NAMED_MAX ? " and more" : "");

@@ -7,6 +7,8 @@
 #define NAME_LETTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-"
 #define BLANKS " \t"
 
+const char *const git_config_names[] = {"config", "config.worktree", NULL};
+
 void
 git_entry_free(void *data)
 {
@@ -209,4 +211,11 @@ git_path_expand(const GitPlaces *places, const char *path)
     g_autofree char *user = g_strndup(path + 1, length - 1);
     g_autofree char *home = length > 1 ? places->find_home(user) : g_strdup(places->home);
     return home != NULL ? g_build_filename(home, path + length, NULL) : g_strdup(path);
+}
+
+char *
+git_path_resolve(const GitPlaces *places, const char *path, const char *folder)
+{
+    g_autofree char *whole = git_path_expand(places, path);
+    return g_canonicalize_filename(whole, folder);
 }

@@ -9,6 +9,9 @@
 
 #define IS_ONE_OF(name, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, name)
 
+/* Those that a git directory may have, up to a NULL. */
+extern const char *const git_config_names[];
+
 typedef struct {
     char *section;    /* in lower case, as is the name */
     char *subsection; /* or NULL */
@@ -40,6 +43,9 @@ typedef struct {
 
 /* @path with such a start replaced, and without ":(optional)". The caller owns it. */
 char *git_path_expand(const GitPlaces *places, const char *path);
+
+/* The absolute path that git takes it for, from @folder. The caller owns it. */
+char *git_path_resolve(const GitPlaces *places, const char *path, const char *folder);
 
 void git_entry_free(void *entry);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* "*" stands for a subsection, or at the end for the rest of any name. */
-static const char *const preferences[] = {
+const char *const git_preferences[] = {
     "user.name",
     "user.email",
     "author.name",
@@ -79,7 +79,7 @@ static const char *const places[] = {
     NULL,
 };
 
-static const char *const initial[] = {
+const char *const git_initial_keys[] = {
     "core.repositoryformatversion",
     "core.bare",
     "core.logallrefupdates",
@@ -98,7 +98,7 @@ static const char *const initial[] = {
     NULL,
 };
 
-static const char *const layout[] = {
+const char *const git_layout_keys[] = {
     "core.repositoryformatversion",
     "core.bare",
     "core.worktree",
@@ -112,7 +112,7 @@ static const char *const layout[] = {
 };
 
 /* Commands, which may be scripts of the project's; and its folder of hooks. */
-static const char *const commands[] = {
+const char *const git_commands[] = {
     "core.hookspath",
     "core.fsmonitor",
     "core.editor",
@@ -152,8 +152,8 @@ static const struct {
     {"format", "signaturefile", "gitsignature"},
 };
 
-static bool
-is_listed(const char *const *list, const GitEntry *entry)
+bool
+git_key_is_in(const char *const *list, const GitEntry *entry)
 {
     g_autofree char *key =
         g_strconcat(entry->section, entry->subsection != NULL ? ".*." : ".", entry->name, NULL);
@@ -167,43 +167,19 @@ is_listed(const char *const *list, const GitEntry *entry)
 }
 
 bool
-git_key_is_preference(const GitEntry *entry)
-{
-    return is_listed(preferences, entry);
-}
-
-bool
-git_key_is_initial(const GitEntry *entry)
-{
-    return is_listed(initial, entry);
-}
-
-bool
-git_key_describes_layout(const GitEntry *entry)
-{
-    return is_listed(layout, entry);
-}
-
-bool
 git_key_is_upgrade(const GitEntry *entry)
 {
     static const char *const switches[] = {"extensions.worktreeconfig",
                                            "extensions.relativeworktrees", NULL};
     if (entry->subsection == NULL && git_entry_is(entry, "core", "repositoryformatversion"))
         return g_strcmp0(entry->value, "0") == 0 || g_strcmp0(entry->value, "1") == 0;
-    return is_listed(switches, entry) && g_strcmp0(entry->value, "true") == 0;
-}
-
-bool
-git_key_is_command(const GitEntry *entry)
-{
-    return is_listed(commands, entry);
+    return git_key_is_in(switches, entry) && g_strcmp0(entry->value, "true") == 0;
 }
 
 GStrv
 git_key_list_scripts(const GitEntry *entry)
 {
-    if (entry->value == NULL || !is_listed(commands, entry))
+    if (entry->value == NULL || !git_key_is_in(git_commands, entry))
         return g_new0(char *, 1);
     if (git_entry_is(entry, "core", "hookspath"))
         return g_memdup2((char *[]){g_strconcat(entry->value, "/", NULL), NULL},
@@ -296,18 +272,19 @@ git_key_is_harmless(const GitEntry *entry, const char *top, bool (*is_writable)(
 {
     if (entry->subsection != NULL && !is_plain(entry->subsection))
         return false;
-    if (is_listed(places, entry))
+    if (git_key_is_in(places, entry))
         return is_safe_place(entry, top, is_writable);
     if (git_entry_is(entry, "submodule", "update"))
         return entry->value != NULL && g_ascii_isalpha(*entry->value); /* a command has a "!" */
-    return is_listed(preferences, entry) || is_listed(upstreams, entry);
+    return git_key_is_in(git_preferences, entry) || git_key_is_in(upstreams, entry);
 }
 
 bool
 git_key_dangles(const GitEntry *entry, const GPtrArray *all)
 {
-    if (entry->value == NULL || g_str_has_suffix(entry->name, "url") || !is_listed(places, entry) ||
-        strpbrk(entry->value, "/:") != NULL || g_str_equal(entry->value, "."))
+    if (entry->value == NULL || g_str_has_suffix(entry->name, "url") ||
+        !git_key_is_in(places, entry) || strpbrk(entry->value, "/:") != NULL ||
+        g_str_equal(entry->value, "."))
         return false;
     for (unsigned i = 0; i < all->len; i++) {
         const GitEntry *other = all->pdata[i];

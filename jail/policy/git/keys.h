@@ -4,25 +4,20 @@
 
 #include "jail/policy/git/config.h"
 
-/* A matter of taste or of identity, wherever it is set. */
-bool git_key_is_preference(const GitEntry *entry);
+extern const char *const git_preferences[];  /* matters of taste or of identity */
+extern const char *const git_initial_keys[]; /* what a new repository has too, but core.worktree */
+extern const char *const git_layout_keys[];  /* without which git would misread the checkout */
+extern const char *const git_commands[];     /* which git runs by itself, and its folder of hooks */
 
-/* That, or an upstream or a remote. @is_writable says whether a Jail can write a path, which is
- * relative to @top: a push to a repository there would run its hooks. */
+bool git_key_is_in(const char *const *list, const GitEntry *entry);
+
+/* A preference, an upstream or a remote. @is_writable says whether a Jail can write a path, which
+ * is relative to @top: a push to a repository there would run its hooks. */
 bool git_key_is_harmless(const GitEntry *entry, const char *top,
                          bool (*is_writable)(const char *path));
 
-/* What else a repository that is not the user's may have, but for core.worktree. */
-bool git_key_is_initial(const GitEntry *entry);
-
-/* Whether git would misread the repository or its checkout without it. */
-bool git_key_describes_layout(const GitEntry *entry);
-
-/* One of those that git adds by itself, as for a sparse checkout, and that is harmless to add. */
+/* A layout key that git adds by itself, as for a sparse checkout, and that is harmless to add. */
 bool git_key_is_upgrade(const GitEntry *entry);
-
-/* Whether git runs it by itself, or the hooks in it. */
-bool git_key_is_command(const GitEntry *entry);
 
 /* The paths that git may run something from for @entry, absolute or from a checkout's top. A
  * folder's ends in "/". The caller owns them. */

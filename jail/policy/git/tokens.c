@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "jail/policy/git/inside.h"
+#include "jail/policy/git/keys.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/policy/secret-values.h"
 
@@ -34,8 +36,9 @@ git_tokens_drop_logins(GString *line, bool keeps_names)
     }
 }
 
-bool
-git_tokens_is_switch(const char *value)
+/* Whether git takes @value, which may be NULL, for a boolean. */
+static bool
+is_switch(const char *value)
 {
     static const char *const switches[] = {"true", "false", "yes", "no", "on",
                                            "off",  "0",     "1",   NULL};
@@ -43,8 +46,9 @@ git_tokens_is_switch(const char *value)
     return g_strv_contains(switches, lower);
 }
 
-bool
-git_tokens_is_pattern(const GitEntry *entry)
+/* A regular expression, as a scanner for secrets has them. */
+static bool
+is_pattern(const GitEntry *entry)
 {
     static const char *const endings[] = {"pattern", "patterns", "regex", "regexp"};
     for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
@@ -54,8 +58,8 @@ git_tokens_is_pattern(const GitEntry *entry)
 }
 
 /* What stands for other text counts as a variable. AWS's manuals have keys that end in EXAMPLE. */
-bool
-git_tokens_pattern_is_secret(const GitEntry *entry)
+static bool
+pattern_is_secret(const GitEntry *entry)
 {
     const char *pattern = entry->value;
     if (g_regex_match_simple("^[\\w/+]*EXAMPLE(KEY)?$", pattern, G_REGEX_RAW, 0))
@@ -69,7 +73,7 @@ git_tokens_pattern_is_secret(const GitEntry *entry)
 
 /* A credential helper is often a line of shell that prints "password=". */
 static bool
-names_a_secret(const char *line)
+line_names_secret(const char *line)
 {
     static const char *const words[] = {"extraheader", "password", "pass",   "token",
                                         "secret",      "apikey",   "api-key"};
@@ -87,7 +91,7 @@ names_a_secret(const char *line)
 
 /* Most lines have one word for a value, and are not worth the search. */
 static bool
-holds_a_secret(const char *line)
+line_holds_secret(const char *line)
 {
     g_autoptr(GString) rest = g_string_new(line);
     git_tokens_drop_logins(rest, false);
@@ -116,16 +120,16 @@ hide_line(const char *line, unsigned number)
 {
     g_autoptr(GPtrArray) entries = parse_alone(line);
     const GitEntry *entry = entries != NULL ? entries->pdata[0] : NULL;
-    if (entry != NULL && entry->value != NULL && git_tokens_is_switch(entry->value))
+    if (entry != NULL && entry->value != NULL && is_switch(entry->value))
         return NULL;
-    if (entry != NULL && git_tokens_is_pattern(entry))
-        return git_tokens_pattern_is_secret(entry)
+    if (entry != NULL && is_pattern(entry))
+        return pattern_is_secret(entry)
                    ? g_strdup_printf("providers = " GIT_WITHHOLDER MARK "%u", number)
                    : NULL;
 
     g_autoptr(GString) shown = g_string_new(line);
     git_tokens_drop_logins(shown, true);
-    if (names_a_secret(shown->str) || holds_a_secret(shown->str))
+    if (line_names_secret(shown->str) || line_holds_secret(shown->str))
         g_string_assign(shown, line[strspn(line, " \t")] == '[' ? "[slop-masked]" : "");
     else if (shown->len == strlen(line))
         return NULL;
@@ -183,4 +187,103 @@ git_tokens_restore(const GString *changed, const GString *real)
         g_hash_table_remove(originals, line);
     }
     return g_steal_pointer(&merged);
+}
+
+/* The Gate has the way to the proxy, and its login. */
+static bool
+is_for_logging_in(const GitEntry *entry)
+{
+    return IS_ONE_OF(entry->section, "credential", "sendemail", "imap") ||
+           (IS_ONE_OF(entry->section, "http", "https", "remote") &&
+            (g_str_has_prefix(entry->name, "proxy") ||
+             IS_ONE_OF(entry->name, "extraheader", "sslcert", "cookiefile"))) ||
+           git_entry_is(entry, "receive", "certnonceseed");
+}
+
+/* Whether the @key says how secrets are handled, or has such a word by chance. */
+static bool
+is_about_secrets(const char *key, const char *value)
+{
+    static const char pattern[] =
+        "(bypass|tokeni[sz]er?|inurl|name|type|mode|method|format|scheme|level|policy|action|length|"
+        "size|limit|timeout|file|path|dir|config|rules|scan(ner)?|check|tool|env|var(iable)?)s?$";
+    return g_regex_match_simple(pattern, key, G_REGEX_RAW, 0) && !values_look_random(value);
+}
+
+static bool
+has_secret_name(const GitEntry *entry)
+{
+    if (is_switch(entry->value) || git_key_is_in(git_preferences, entry) ||
+        git_entry_is(entry, "secrets", "providers") ||
+        git_entry_is(entry, "http", "pinnedpubkey") || git_entry_is(entry, "user", "signingkey") ||
+        IS_ONE_OF(entry->section, "alias", "color", "diff", "difftool", "filter", "format", "gpg",
+                  "hook", "merge", "mergetool", "pager", "pretty", "trailer"))
+        return false;
+
+    /* The names in those sections are the user's own words, and so are most subsections. */
+    bool is_word = entry->subsection == NULL || strpbrk(entry->subsection, ":/") != NULL ||
+                   IS_ONE_OF(entry->section, "branch", "remote", "submodule");
+    g_autofree char *key =
+        g_strjoin(".", entry->section, is_word ? "" : entry->subsection, entry->name, NULL);
+    return values_name_sounds_secret(key) && !is_about_secrets(key, entry->value);
+}
+
+/* What nearly every user has is not worth compiling a search for. */
+static bool
+holds_secret(const GitEntry *entry, const GString *text)
+{
+    bool is_usual = git_key_is_in(git_preferences, entry) ||
+                    g_str_has_prefix(text->str, "git-lfs ") || strpbrk(text->str, " \t\n.") == NULL;
+    return is_usual && strpbrk(text->str, ":=>") == NULL
+               ? rules_judge_content("", text->str, text->len) != NULL
+               : values_hold_secret(text->str, text->len);
+}
+
+/* Returns whether @text is free of secrets then. What git matches addresses against keeps a user's
+ * name, as the addresses in a repository's config do. */
+static bool
+drop_logins(const GitEntry *entry, char **text, bool keeps_names)
+{
+    if (*text == NULL)
+        return true;
+    GString *kept = g_string_new(*text);
+    g_autoptr(GString) bare = g_string_new(*text);
+    git_tokens_drop_logins(kept, keeps_names);
+    git_tokens_drop_logins(bare, false);
+    g_free(*text);
+    *text = g_string_free(kept, FALSE);
+    return !holds_secret(entry, bare);
+}
+
+static bool
+replace(char **text, const char *with)
+{
+    g_free(*text);
+    *text = g_strdup(with);
+    return true;
+}
+
+bool
+git_tokens_remove(GitEntry *entry)
+{
+    if (is_for_logging_in(entry))
+        return false;
+
+    /* git-secrets runs its providers whenever it reads its patterns. */
+    if (is_pattern(entry) && entry->subsection == NULL)
+        return !pattern_is_secret(entry) ||
+               (replace(&entry->name, "providers") && replace(&entry->value, GIT_WITHHOLDER));
+    if (has_secret_name(entry))
+        return false;
+
+    bool is_rewrite = g_str_equal(entry->section, "url");
+    bool is_plain_key = drop_logins(entry, &entry->subsection, git_key_is_include(entry));
+    bool is_plain_value = drop_logins(entry, &entry->value, is_rewrite);
+    if (is_plain_value)
+        return is_plain_key || ((is_rewrite || git_key_is_include(entry)) &&
+                                replace(&entry->subsection, "slop-masked://"));
+    if (is_plain_key && g_str_equal(entry->section, "alias"))
+        return replace(&entry->value, "!" GIT_WITHHOLDER);
+    return is_plain_key && git_key_is_in(git_commands, entry) &&
+           replace(&entry->value, GIT_WITHHOLDER);
 }

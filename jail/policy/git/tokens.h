@@ -1,18 +1,14 @@
-/* Passwords and tokens in git's config. The Jail is shown a copy without them, in which each line
- * that had one ends in a numbered comment. git keeps the lines that it does not change, so the real
- * ones can be put back into a config that the Jail has changed. */
+/* Passwords and tokens in git's config, which may be hostile. Of a repository's config, the Jail is
+ * shown a copy in which each line that had one ends in a numbered comment. git keeps the lines that
+ * it does not change, so the real ones can be put back into a config that the Jail has changed. */
 #pragma once
 
 #include "jail/policy/git/config.h"
-#include "jail/policy/git/inside.h"
 
-/* Whether git takes @value, which may be NULL, for a boolean. */
-bool git_tokens_is_switch(const char *value);
-
-/* Whether @entry is a regular expression, as a scanner for secrets has them; and whether such a one
- * spells a secret out. */
-bool git_tokens_is_pattern(const GitEntry *entry);
-bool git_tokens_pattern_is_secret(const GitEntry *entry);
+/* For a config that is copied whole: takes the secrets out of @entry, which owns its texts. Returns
+ * false if it is to be left out. A command or a rewrite that has to go is made to fail, since git
+ * would do without it. */
+bool git_tokens_remove(GitEntry *entry);
 
 /* @real as the Jail is to see it; NULL if it has no secret. The caller owns it. */
 GString *git_tokens_hide(const GString *real);

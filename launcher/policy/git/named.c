@@ -3,12 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jail/policy/git/inside.h"
 #include "jail/policy/git/keys.h"
 #include "jail/policy/secret-values.h"
 #include "jail/policy/system.h"
 #include "jail/sys/host.h"
 #include "launcher/host/say.h"
-#include "launcher/policy/git/credentials.h"
 
 #define LINKS_MAX 40 /* as in the kernel */
 
@@ -54,7 +54,7 @@ find_gap(const Policy *policy, const char *given)
 }
 
 static void
-warn(const Named *named, const char *path, const char *reason)
+warn(const NamedFiles *named, const char *path, const char *reason)
 {
     g_autofree char *word = say_as_word(path);
     policy_warn(named->toolchain.policy,
@@ -63,7 +63,7 @@ warn(const Named *named, const char *path, const char *reason)
 }
 
 bool
-git_named_has_room(const Named *named, const char *path)
+git_named_has_room(const NamedFiles *named, const char *path)
 {
     g_autofree char *gap = find_gap(named->toolchain.policy, path);
     return gap != NULL;
@@ -71,7 +71,7 @@ git_named_has_room(const Named *named, const char *path)
 
 /* Whether there is such a file, which the Jail lacks. */
 static bool
-is_lacking(const Named *named, const char *path)
+is_lacking(const NamedFiles *named, const char *path)
 {
     return access(path, R_OK) == 0 && git_named_has_room(named, path) &&
            !g_str_equal(path, "/dev/null");
@@ -97,7 +97,7 @@ is_repository(const char *folder)
 /* Whether @path lies in another repository or project than @file. It counts as it is spelled, since
  * a link of the user's may lead into their dotfiles. */
 static bool
-is_anothers(const Named *named, const GitFile *file, const char *path)
+is_anothers(const NamedFiles *named, const GitFile *file, const char *path)
 {
     g_autofree char *own = path_real(file->path);
     g_autofree char *folder = g_path_get_dirname(path);
@@ -112,7 +112,7 @@ is_anothers(const Named *named, const GitFile *file, const char *path)
 }
 
 bool
-git_named_may_choose(const Named *named, const GitFile *file, const char *path)
+git_named_may_choose(const NamedFiles *named, const GitFile *file, const char *path)
 {
     if (!file->is_tainted || !is_lacking(named, path))
         return true;
@@ -124,7 +124,7 @@ git_named_may_choose(const Named *named, const GitFile *file, const char *path)
 }
 
 void
-git_named_copy(Named *named, const char *path, const char *target)
+git_named_copy(NamedFiles *named, const char *path, const char *target)
 {
     if (g_str_equal(path, target) ? !is_lacking(named, path) : access(path, R_OK) < 0)
         return;
@@ -143,7 +143,7 @@ git_named_copy(Named *named, const char *path, const char *target)
 
 /* With that, ssh finds the key in the agent. */
 static void
-bring_public_half(Named *named, const char *key)
+bring_public_half(NamedFiles *named, const char *key)
 {
     g_autofree char *path = g_strconcat(key, g_str_has_suffix(key, ".pub") ? "" : ".pub", NULL);
     if (named->toolchain.policy->ssh_agent != NULL)
@@ -152,7 +152,7 @@ bring_public_half(Named *named, const char *key)
 
 /* One that has a config of the user's in it would show that whole. */
 static void
-grant_folder(Named *named, const char *path)
+grant_folder(NamedFiles *named, const char *path)
 {
     Policy *policy = named->toolchain.policy;
     g_autofree char *real = path_real(path);
@@ -174,7 +174,7 @@ grant_folder(Named *named, const char *path)
 /* A program in a folder called bin brings that, and its libraries, with no masks. A script of the
  * user's may lie among others that are not for this Jail. */
 static void
-grant_program(Named *named, const char *path)
+grant_program(NamedFiles *named, const char *path)
 {
     g_autoptr(Trace) trace = path_trace(path);
     if (exposure_taints(named->toolchain.exposure, trace))
@@ -207,7 +207,7 @@ list_hooks(const char *folder)
 }
 
 static void
-bring_hooks(Named *named, const GitFile *file, const char *folder)
+bring_hooks(NamedFiles *named, const GitFile *file, const char *folder)
 {
     g_ptr_array_add(named->hooks, g_strdup(folder));
     if (file->is_tainted)
@@ -220,7 +220,7 @@ bring_hooks(Named *named, const GitFile *file, const char *folder)
 
 /* A command's other files may be keys. */
 static bool
-is_script(const Named *named, const char *path)
+is_script(const NamedFiles *named, const char *path)
 {
     static const char *const endings[] = {".sh", ".bash", ".py", ".pl", ".rb", ".js", ".awk", NULL};
     const char *ending = strrchr(path, '.');
@@ -229,7 +229,7 @@ is_script(const Named *named, const char *path)
 }
 
 static void
-bring_programs(Named *named, const GitFile *file, const char *command)
+bring_programs(NamedFiles *named, const GitFile *file, const char *command)
 {
     g_autoptr(GString) plain = g_string_new(command);
     g_string_replace(plain, "${HOME}", "~", 0);
@@ -240,7 +240,7 @@ bring_programs(Named *named, const GitFile *file, const char *command)
     for (char **word = words; *word != NULL; is_first &= **word == '\0', word++) {
         if (**word != '/' && **word != '~')
             continue;
-        g_autofree char *path = git_settings_expand(named->settings, *word, "/");
+        g_autofree char *path = git_path_resolve(&named->settings->places, *word, "/");
         if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
             continue;
         bring_public_half(named, path);
@@ -258,7 +258,7 @@ bring_programs(Named *named, const GitFile *file, const char *command)
 static bool
 is_command(const GitEntry *entry)
 {
-    return git_key_is_command(entry) || g_str_equal(entry->section, "pager") ||
+    return git_key_is_in(git_commands, entry) || g_str_equal(entry->section, "pager") ||
            g_str_equal(entry->name, "cmd") || g_str_equal(entry->name, "command") ||
            git_entry_is(entry, "interactive", "difffilter") ||
            (g_str_equal(entry->section, "alias") && *entry->value == '!');
@@ -267,7 +267,7 @@ is_command(const GitEntry *entry)
 /* One that a Jail could have named must have the @word in its name, which a folder called git may
  * begin. */
 static void
-bring_readable(Named *named, const GitFile *file, const char *path, const char *word)
+bring_readable(NamedFiles *named, const GitFile *file, const char *path, const char *word)
 {
     g_autoptr(GString) joined = g_string_new(path);
     g_string_replace(joined, "/git/", "/git", 0);
@@ -280,11 +280,11 @@ bring_readable(Named *named, const GitFile *file, const char *path, const char *
 }
 
 void
-git_named_bring(Named *named, const GitFile *file, const GitEntry *entry, const char *top)
+git_named_bring(NamedFiles *named, const GitFile *file, const GitEntry *entry, const char *top)
 {
     if (entry->value == NULL || *entry->value == '\0')
         return;
-    g_autofree char *path = git_settings_expand(named->settings, entry->value, top);
+    g_autofree char *path = git_path_resolve(&named->settings->places, entry->value, top);
     if (git_entry_is(entry, "core", "hookspath"))
         bring_hooks(named, file, path);
     else if (is_command(entry))
@@ -298,7 +298,7 @@ git_named_bring(Named *named, const GitFile *file, const GitEntry *entry, const 
 }
 
 bool
-git_named_finish(Named *named)
+git_named_finish(NamedFiles *named)
 {
     Policy *policy = named->toolchain.policy;
     for (unsigned i = 0; i < named->texts->len; i++) {

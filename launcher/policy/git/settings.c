@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "jail/policy/git/keys.h"
+#include "jail/policy/git/tokens.h"
 #include "jail/sys/confined.h"
 #include "jail/sys/host.h"
 #include "launcher/host/toolchain.h"
-#include "launcher/policy/git/credentials.h"
 
 #define FILES_MAX 2000
 #define VARIABLES_MAX 1000
@@ -26,7 +26,7 @@ typedef struct {
     Exposure *exposure;
     bool is_users; /* otherwise the repositories' files are being read */
     bool needs_remotes;
-} Reading;
+} GitReading;
 
 /* A field is "-" for NULL, or "=" and its percent-encoded text. */
 static void
@@ -51,7 +51,7 @@ extract(const void *data, GError **error)
         g_auto(GStrv) scripts = git_key_list_scripts(entry);
         for (char **script = scripts; *script != NULL; script++)
             append_line(lines, (const char *[]){*script}, 1);
-        if (git_credentials_remove(entry))
+        if (git_tokens_remove(entry))
             append_line(
                 lines,
                 (const char *[]){entry->section, entry->subsection, entry->name, entry->value},
@@ -106,7 +106,7 @@ mentions(const GString *text, const char *const *words)
 
 /* Parsing one takes a process, and most name nothing that the Jail lacks. */
 static bool
-is_worth_parsing(const Reading *reading, const GString *text)
+is_worth_parsing(const GitReading *reading, const GString *text)
 {
     static const char *const always[] = {"[include", "[filter", "[gpg", "[secrets", "sign", NULL};
     static const char *const paths[] = {"hookspath",  "sfile",     "template",
@@ -131,13 +131,6 @@ looks_like_gits(const GitFile *file)
     return file->entries->len == 0;
 }
 
-char *
-git_settings_expand(const GitSettings *settings, const char *path, const char *folder)
-{
-    g_autofree char *whole = git_path_expand(&settings->places, path);
-    return g_canonicalize_filename(whole, folder);
-}
-
 static char *
 find_home(const char *user)
 {
@@ -151,7 +144,7 @@ find_included(const GitSettings *settings, const GitFile *file, const GitEntry *
 {
     g_autofree char *folder = g_path_get_dirname(g_path_is_absolute(file->path) ? file->path : "/");
     g_autofree char *real = g_str_has_prefix(entry->value, "..") ? path_real(folder) : NULL;
-    return git_settings_expand(settings, entry->value, real != NULL ? real : folder);
+    return git_path_resolve(&settings->places, entry->value, real != NULL ? real : folder);
 }
 
 const GitFile *
@@ -162,7 +155,7 @@ git_settings_follow(const GitSettings *settings, const GitFile *file, const GitE
 }
 
 static GitFile *
-file_new(const Reading *reading, const char *path, bool is_tainted)
+file_new(const GitReading *reading, const char *path, bool is_tainted)
 {
     GitFile *file = g_new(GitFile, 1);
     *file = (GitFile){g_strdup(path), g_ptr_array_new_with_free_func(git_entry_free),
@@ -183,10 +176,10 @@ file_free(void *data)
     g_free(file);
 }
 
-static const GitFile *read_file(Reading *reading, const char *path, const GitFile *includer);
+static const GitFile *read_file(GitReading *reading, const char *path, const GitFile *includer);
 
 static void
-read_includes(Reading *reading, const GitFile *file)
+read_includes(GitReading *reading, const GitFile *file)
 {
     for (unsigned i = 0; i < file->entries->len; i++) {
         const GitEntry *entry = file->entries->pdata[i];
@@ -201,7 +194,7 @@ read_includes(Reading *reading, const GitFile *file)
 
 /* It may lie in a dotfiles repository, but not behind a link that a Jail could have made. */
 static const GitFile *
-read_file(Reading *reading, const char *path, const GitFile *includer)
+read_file(GitReading *reading, const char *path, const GitFile *includer)
 {
     GHashTable *files = reading->settings->files;
     if (g_hash_table_contains(files, path) || g_hash_table_size(files) >= FILES_MAX)
@@ -228,7 +221,7 @@ read_file(Reading *reading, const char *path, const GitFile *includer)
 }
 
 static const GitFile *
-read_named(Reading *reading, const char *path)
+read_named(GitReading *reading, const char *path)
 {
     g_autofree char *whole = *path != '\0' ? g_canonicalize_filename(path, NULL) : NULL;
     return whole != NULL ? read_file(reading, whole, NULL) : NULL;
@@ -267,7 +260,7 @@ append_parameters(GString *text, const char *parameters)
 }
 
 static const GitFile *
-read_environment(Reading *reading)
+read_environment(GitReading *reading)
 {
     const char *count = g_getenv("GIT_CONFIG_COUNT");
     const char *parameters = g_getenv("GIT_CONFIG_PARAMETERS");
@@ -290,7 +283,7 @@ read_environment(Reading *reading)
 }
 
 static void
-read_system(Reading *reading)
+read_system(GitReading *reading)
 {
     static const char *const noes[] = {"", "0", "false", "no", "off", NULL};
     GitSettings *settings = reading->settings;
@@ -308,7 +301,7 @@ read_system(Reading *reading)
 }
 
 static void
-read_global(Reading *reading)
+read_global(GitReading *reading)
 {
     GitSettings *settings = reading->settings;
     const char *named = g_getenv("GIT_CONFIG_GLOBAL");
@@ -318,11 +311,11 @@ read_global(Reading *reading)
     settings->global = read_named(reading, named != NULL ? named : usual);
 }
 
-static void add_repository(Reading *reading, const char *directory, const char *top);
+static void add_repository(GitReading *reading, const char *directory, const char *top);
 
 /* A submodule's name may have slashes. */
 static void
-add_submodules(Reading *reading, const char *folder, const char *top)
+add_submodules(GitReading *reading, const char *folder, const char *top)
 {
     g_autoptr(DIR) entries = strlen(folder) < PATH_MAX ? host_list(folder) : NULL;
     for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
@@ -336,7 +329,7 @@ add_submodules(Reading *reading, const char *folder, const char *top)
 }
 
 static void
-add_repository(Reading *reading, const char *directory, const char *top)
+add_repository(GitReading *reading, const char *directory, const char *top)
 {
     static const char *const names[] = {"config", "config.worktree"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -361,7 +354,7 @@ repository_clear(void *data)
 }
 
 static void
-find_repositories(Reading *reading, const char *top, bool looks_below)
+find_repositories(GitReading *reading, const char *top, bool looks_below)
 {
     g_autofree char *directory = g_build_filename(top, ".git", NULL);
     if (host_type(directory) == S_IFDIR) {
@@ -397,7 +390,7 @@ git_settings_read(const Places *places, const Project *project, Exposure *exposu
     settings->repositories = g_array_new(FALSE, FALSE, sizeof(GitRepository));
     g_array_set_clear_func(settings->repositories, repository_clear);
 
-    Reading reading = {settings, exposure, .is_users = true};
+    GitReading reading = {settings, exposure, .is_users = true};
     read_system(&reading);
     read_global(&reading);
     settings->environment = read_environment(&reading);

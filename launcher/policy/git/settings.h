@@ -42,9 +42,6 @@ struct GitSettings {
     GPtrArray *users;  /* those of them that are no repository's */
 };
 
-/* The absolute path that git takes @path for, from @folder. The caller owns it. */
-char *git_settings_expand(const GitSettings *settings, const char *path, const char *folder);
-
 /* The file that the include @entry of @file names; NULL if there were too many. */
 const GitFile *git_settings_follow(const GitSettings *settings, const GitFile *file,
                                    const GitEntry *entry);

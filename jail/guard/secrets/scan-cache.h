@@ -7,27 +7,27 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#define SEEN_STATX_MASK (STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME)
+#define SCAN_CACHE_STATX_MASK (STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME)
 
-typedef struct Seen Seen;
+typedef struct ScanCache ScanCache;
 
 /* From a file in @store. @rules is from rules_init. */
-Seen *seen_load(const char *store, const char *tree, const char *rules);
+ScanCache *scan_cache_load(const char *store, const char *tree, const char *rules);
 
 /* Whether there was no such file. */
-bool seen_is_new(const Seen *seen);
+bool scan_cache_is_new(const ScanCache *cache);
 
 /* 0 for a file that had only just changed at the real time @now: it could change again within the
  * same timestamp. */
-guint64 seen_key(const char *name, const struct statx *status, gint64 now);
+guint64 scan_cache_key(const char *name, const struct statx *status, gint64 now);
 
 /* Has the processor fetch the file's slot, while its status is asked for. */
-void seen_expect(const Seen *seen, guint64 inode);
+void scan_cache_expect(const ScanCache *cache, guint64 inode);
 
-/* Any thread may call this, while none calls seen_add. */
-bool seen_has(Seen *seen, guint64 key);
-void seen_add(Seen *seen, const GArray *keys);
+/* Any thread may call this, while none calls scan_cache_add. */
+bool scan_cache_has(ScanCache *cache, guint64 key);
+void scan_cache_add(ScanCache *cache, const GArray *keys);
 
 /* Stores the keys that were added or asked for, if any were added; and all the others too, unless
  * the scan @was_whole. */
-void seen_save(Seen *seen, bool was_whole);
+void scan_cache_save(ScanCache *cache, bool was_whole);

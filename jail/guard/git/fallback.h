@@ -1,6 +1,6 @@
-/* The lesser guard of a git directory, for where the Jail's calls cannot be served; see calls.h.
- * What exists is locked: config, hooks, pointers, and the other checkouts' directories. What
- * appears is disarmed, a moment later.
+/* The weaker protection of a git directory, for where the Jail's calls cannot be served; see
+ * calls.h. What exists is locked: config, hooks, pointers, and the other checkouts' directories.
+ * What appears is disarmed, a moment later.
  *
  * A new commondir would give git another config, and only what exists can be locked. So a .git gets
  * a placeholder, which names the .git itself. The launches that rely on it share a flock on the
@@ -13,14 +13,14 @@
 #include <stdbool.h>
 
 /* At the start. Ends the launch if it cannot. */
-void git_locks_add(const char *directory);
+void git_fallback_add(const char *directory);
 
 /* Whether @path lies in such a directory. */
-bool git_locks_hold(const char *path);
+bool git_fallback_hold(const char *path);
 
 /* Returns whether anything that has changed @since then had to be disarmed. Ends the launch if
  * a placeholder has gone. */
-bool git_locks_check(gint64 since);
+bool git_fallback_check(gint64 since);
 
 /* Lets go of the placeholders, once the Jail has ended. */
-void git_locks_finish(void);
+void git_fallback_finish(void);

@@ -1,4 +1,4 @@
-#include "jail/guard/git/locks.h"
+#include "jail/guard/git/fallback.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 
 #include "jail/guard/git/directory.h"
 #include "jail/guard/git/disarm.h"
-#include "jail/guard/kept.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
@@ -17,8 +17,8 @@
 #define FLOCK_TRIES 2000
 #define FLOCK_RETRY_MICROSECONDS 1000
 
-/* A commondir that holds GIT_SELF. It is not among the kept paths, since a file that took its place
- * would be the Jail's. */
+/* A commondir that holds GIT_SELF. It is not among the protected paths, since a file that took its
+ * place would be the Jail's. */
 typedef struct {
     char *path;
     char *identity;
@@ -27,8 +27,6 @@ typedef struct {
 
 static GSList *directories;
 static GSList *placeholders;
-static gint64 start;
-static bool was_armed;
 
 static void
 lock(const char *directory)
@@ -39,13 +37,13 @@ lock(const char *directory)
     g_autofd int fd = host_open(directory, O_PATH);
     bool is_worktree = git_directory_is_linked(directory);
     if (is_worktree && git_worktree_is_foreign(fd, directory, &is_project))
-        kept_add(directory, MOUNT_KIND_LOCKED, views_find(directory)->source);
+        protected_add(directory, MOUNT_KIND_LOCKED, views_find(directory)->source);
 
     size_t count = !is_worktree ? G_N_ELEMENTS(names) - 1 : is_project ? G_N_ELEMENTS(names) : 0;
     for (size_t i = 0; i < count; i++) {
         g_autofree char *path = g_build_filename(directory, names[i], NULL);
         if (host_type(path) != 0)
-            kept_add(path, MOUNT_KIND_LOCKED, views_find(directory)->source);
+            protected_add(path, MOUNT_KIND_LOCKED, views_find(directory)->source);
     }
 }
 
@@ -91,7 +89,7 @@ add_placeholder(const char *directory)
         report_failure("write", path);
 
     /* A later pin above it would copy the mount, and the file could not be removed. */
-    kept_restore();
+    protected_restore();
     Placeholder placeholder = {path, identify(folder), folder};
     if (!views_apply(path, MOUNT_KIND_LOCKED) || !git_directory_has_placeholder(folder, directory))
         report_failure("protect", path);
@@ -109,7 +107,7 @@ is_lost(const Placeholder *placeholder)
 }
 
 void
-git_locks_add(const char *directory)
+git_fallback_add(const char *directory)
 {
     report_warning(
         "slop cannot check git's writes here, as in WSL with networkingMode=mirrored. git's config is read-only inside, and your git may heed a file that the agent plants, for a moment. See docs/git.md.");
@@ -118,11 +116,13 @@ git_locks_add(const char *directory)
         faccessat(fd, ".", W_OK, AT_EACCESS) == 0)
         add_placeholder(directory);
     directories = g_slist_prepend(directories, g_strdup(directory));
-    git_directory_for_each(directory, lock);
+    g_autoptr(GPtrArray) all = git_directory_list(directory);
+    for (unsigned i = 0; i < all->len; i++)
+        lock(all->pdata[i]);
 }
 
 bool
-git_locks_hold(const char *path)
+git_fallback_hold(const char *path)
 {
     for (const GSList *item = directories; item != NULL; item = item->next)
         if (path_is_within(path, item->data))
@@ -130,20 +130,12 @@ git_locks_hold(const char *path)
     return false;
 }
 
-static void
-check(const char *directory)
-{
-    g_autofd int fd = host_open(directory, O_PATH);
-    was_armed |= disarm_directory(fd, directory, start);
-}
-
 bool
-git_locks_check(gint64 since)
+git_fallback_check(gint64 since)
 {
-    start = since;
-    was_armed = false;
+    bool was_armed = false;
     for (const GSList *item = directories; item != NULL; item = item->next)
-        git_directory_for_each(item->data, check);
+        was_armed |= disarm_repository(item->data, since);
 
     for (const GSList *item = placeholders; item != NULL; item = item->next) {
         const Placeholder *placeholder = item->data;
@@ -157,12 +149,8 @@ git_locks_check(gint64 since)
 }
 
 void
-git_locks_finish(void)
+git_fallback_finish(void)
 {
-    for (; placeholders != NULL; placeholders = g_slist_delete_link(placeholders, placeholders)) {
-        g_autofree Placeholder *placeholder = placeholders->data;
-        close(placeholder->folder);
-        g_free(placeholder->path);
-        g_free(placeholder->identity);
-    }
+    for (; placeholders != NULL; placeholders = placeholders->next)
+        close(((const Placeholder *)placeholders->data)->folder);
 }

@@ -1,0 +1,20 @@
+/* The host's paths that stay pinned, locked or covered for the whole launch. When the host puts
+ * another file in one's place, the kernel drops the mount, and it is made again. Paths are added
+ * only before the Jail runs. */
+#pragma once
+
+#include "jail/guard/view.h"
+
+/* The folders between @top and @path are pinned, unless @top is NULL. */
+void protected_add(const char *path, MountKind mount_kind, const char *top);
+
+/* Whether something of this @name, wherever it has appeared, may be one of them. */
+bool protected_has_name(const char *name);
+
+/* Whether @path is in or below one that is covered. */
+bool protected_covers(const char *path);
+
+bool protected_is_locked(const char *path);
+
+/* Watches their folders, and mounts what is missing. */
+void protected_restore(void);
