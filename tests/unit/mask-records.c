@@ -274,6 +274,8 @@ test_new_state_replaces_the_old_and_only_a_mask_must_be_saved(void **state)
     put(records, MASK_STATE_OWN, "a/key");
     assert_int_equal(state_of(records, "a/key"), MASK_STATE_OWN);
     assert_null(records_find_unsaved_mask(records));
+    FILE *key = fopen("a/key", "a");
+    assert_true(fputs(", and changed by the user", key) >= 0 && fclose(key) == 0);
     put(records, MASK_STATE_MASKED, "a/key");
     assert_non_null(records_find_unsaved_mask(records));
     assert_true(records_save(records, NULL));
