@@ -1,20 +1,27 @@
 #include "jail/init/command.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <limits.h>
+#include <linux/landlock.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "jail/init/links.h"
-#include "jail/init/preset.h"
-#include "jail/init/programs.h"
 #include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/exit-status.h"
+#include "jail/sys/seccomp/seccomp.h"
+
+#define PRESET_FILE_SIZE_MAX (16 << 20)
 
 static _Noreturn void
 fail(int status, const char *action, const char *thing)
@@ -37,6 +44,103 @@ list_values(const GString *conf, const char *key)
     for (size_t i = 0; i < count; i++)
         values[i] = (char *)conf_next(conf, key, i > 0 ? values[i - 1] : NULL);
     return values;
+}
+
+static bool
+array_holds(const json_t *array, const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_equal(json_array_get(array, i), value))
+            return true;
+    return false;
+}
+
+/* Returns whether @document changed. */
+static bool
+merge(json_t *document, json_t *wanted)
+{
+    bool changed = false;
+    const char *key;
+    json_t *value;
+
+    json_object_foreach(wanted, key, value) {
+        json_t *present = json_object_get(document, key);
+        if (json_is_object(value) && json_is_object(present)) {
+            changed |= merge(present, value);
+        } else if (json_is_array(value) && json_is_array(present)) {
+            for (size_t i = 0; i < json_array_size(value); i++)
+                if (!array_holds(present, json_array_get(value, i)))
+                    changed |= json_array_append(present, json_array_get(value, i)) == 0;
+        } else if (!json_equal(present, value)) {
+            changed |= json_object_set(document, key, value) == 0;
+        }
+    }
+    return changed;
+}
+
+static json_t *
+load(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return errno == ENOENT ? json_object() : NULL;
+    if (!S_ISREG(status.st_mode) || status.st_size > PRESET_FILE_SIZE_MAX)
+        return NULL;
+    return json_load_file(path, JSON_ALLOW_NUL, NULL);
+}
+
+static void
+save(const char *path, const json_t *document)
+{
+    char draft[PATH_MAX];
+    if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft)
+        return;
+
+    int fd = mkostemp(draft, O_CLOEXEC);
+    FILE *file = fd >= 0 ? fdopen(fd, "w") : NULL;
+    if (file == NULL)
+        return;
+    bool written = json_dumpf(document, file, JSON_INDENT(2)) == 0;
+    if (fclose(file) != 0 || !written || rename(draft, path) < 0)
+        unlink(draft);
+}
+
+/* Merges the object @json into the file at @path: objects by key, arrays by adding what is missing.
+ * The file is the Jail's own to write, which is why it is parsed here, inside. One that is not a
+ * JSON object is left for its owner to complain about. */
+static void
+apply_preset(const char *path, const char *json)
+{
+    json_auto_t *wanted = json_loads(json, 0, NULL);
+    json_auto_t *document = load(path);
+    if (json_is_object(document) && merge(document, wanted))
+        save(path, document);
+}
+
+static bool
+allow(int ruleset, const char *path, __u64 access)
+{
+    struct landlock_path_beneath_attr rule = {access, open(path, O_PATH | O_CLOEXEC)};
+    if (rule.parent_fd < 0)
+        return errno == ENOENT || errno == EACCES;
+    bool added = syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+    close(rule.parent_fd);
+    return added;
+}
+
+/* Only the files at and below @paths can be executed, and no memfd. That does not stop a file from
+ * being mapped as a library; the builder's noexec mounts do, for all that a Jail can write. Without
+ * the right to refer, from Linux 5.19, no file could be moved to another folder. */
+static bool
+limit_programs(char **paths)
+{
+    struct landlock_ruleset_attr handled = {LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_REFER};
+    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    bool done = ruleset >= 0 && allow(ruleset, "/", LANDLOCK_ACCESS_FS_REFER);
+    for (; done && *paths != NULL; paths++)
+        done = allow(ruleset, *paths, LANDLOCK_ACCESS_FS_EXECUTE);
+    return done && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 && close(ruleset) == 0 &&
+           seccomp_confine(&seccomp_no_memfd);
 }
 
 /* A core dump would hold the credential. A handler such as systemd-coredump ignores every limit but
@@ -78,7 +182,7 @@ command_exec(int conf_fd, const int streams[3], int terminal)
     forbid_core_dumps();
 
     for (const char *file = NULL; (file = conf_next(&conf, INIT_CONF_PRESET_FILE, file)) != NULL;)
-        preset_apply(file, conf_next(&conf, INIT_CONF_PRESET_JSON, file));
+        apply_preset(file, conf_next(&conf, INIT_CONF_PRESET_JSON, file));
 
     const char *directory = conf_get(&conf, INIT_CONF_DIRECTORY);
     const char *program = conf_get(&conf, INIT_CONF_PROGRAM);
@@ -88,7 +192,7 @@ command_exec(int conf_fd, const int streams[3], int terminal)
         fail(STATUS_REFUSED, "enter", "the working directory");
 
     char **executable = list_values(&conf, INIT_CONF_EXECUTABLE);
-    if (*executable != NULL && !programs_limit(executable))
+    if (*executable != NULL && !limit_programs(executable))
         fail(STATUS_REFUSED, "limit", "the programs");
 
     sigset_t none;

@@ -1,4 +1,5 @@
-/* Becoming the command. Init's child does this, so that init never holds the credential. */
+/* Becoming the command: its presets, the limit on what it can execute, its environment. Init's
+ * child does this, so that init never holds the credential. */
 #pragma once
 
 #include <stdbool.h>

@@ -18,9 +18,9 @@ typedef struct {
     char path[PATH_MAX];
     char text[PATH_MAX];
     int held; /* the link itself, as last seen; or -1 */
-} Link;
+} PersistentLink;
 
-static Link links[LINKS_MAX];
+static PersistentLink links[LINKS_MAX];
 static int link_count;
 
 static void
@@ -34,7 +34,7 @@ make_parents(char *path)
 
 /* Launches that share the directory may be doing the same. */
 static bool
-place(const Link *link)
+place(const PersistentLink *link)
 {
     char found[PATH_MAX] = "";
     return symlink(link->text, link->path) == 0 ||
@@ -48,7 +48,7 @@ links_add(const char *path, const char *text)
     if (link_count == LINKS_MAX || strlen(path) >= PATH_MAX || strlen(text) >= PATH_MAX)
         return false;
 
-    Link *link = &links[link_count++];
+    PersistentLink *link = &links[link_count++];
     link->held = -1;
     memcpy(link->path, path, strlen(path));
     memcpy(link->text, text, strlen(text));
@@ -86,7 +86,7 @@ copy_over(const char *from, const char *to, off_t size)
 }
 
 static void
-tend(Link *link)
+tend(PersistentLink *link)
 {
     struct stat status;
     int found = open(link->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);

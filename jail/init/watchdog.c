@@ -66,7 +66,7 @@ guard_is_alive(Watchdog *watchdog)
     uint64_t ticks;
     if (read(watchdog->clock, &ticks, sizeof ticks) > 0)
         watchdog->silent_seconds++;
-    for (Packet pulse; channel_receive(watchdog->guard, &pulse, 0);)
+    for (Packet heartbeat; channel_receive(watchdog->guard, &heartbeat, 0);)
         watchdog->silent_seconds = 0;
     return errno == EAGAIN && watchdog->silent_seconds < WATCHDOG_SECONDS;
 }

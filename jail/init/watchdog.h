@@ -1,6 +1,6 @@
 /* Init's side of the guard. The command runs under a seccomp filter that makes each call that would
  * change a file wait for the guard; see guard/calls.h. Init keeps the filter's listener too, and
- * hears the guard's pulse. Once that stops, the Jail must end, and init lets the calls go on
+ * hears the guard's heartbeat. Once that stops, the Jail must end, and init lets the calls go on
  * meanwhile, so that the agent can still save its login. */
 #pragma once
 

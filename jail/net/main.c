@@ -1,4 +1,4 @@
-/* slop-gate: enforces the Host Whitelist for one Slop Env, as policy/conf-keys.h describes.
+/* slop-gate: enforces the Host Whitelist for one Jail, as policy/conf-keys.h describes.
  *
  * It is two processes: the child in inner/inner.h, which reads the Jail's bytes, and the parent in
  * outer/outer.h, which decides and connects. They last as long as the Jail, whatever becomes of the
@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "jail/net/inner/inner.h"
-#include "jail/net/outer/control.h"
 #include "jail/net/outer/hosts.h"
 #include "jail/net/outer/outer.h"
 #include "jail/policy/conf-keys.h"
@@ -27,9 +26,15 @@ main(void)
     loop_raise_file_limit();
 
     /* In this order, so that no change to the persistent whitelist falls between the two. */
+    const char *launch_dir = conf_get(conf, CONF_LAUNCH_DIR);
+    int control = control_socket_listen(launch_dir, LAUNCH_DIR_CONTROL, SOCK_SEQPACKET);
+    if (control < 0) {
+        dprintf(STDERR_FILENO, "the Gate cannot listen at %s" LAUNCH_DIR_CONTROL ": %m\n",
+                launch_dir);
+        _exit(1);
+    }
     g_autoptr(GError) error = NULL;
-    int control = control_listen(conf_get(conf, CONF_LAUNCH_DIR), &error);
-    Whitelist *hosts = control >= 0 ? hosts_init(conf, &error) : NULL;
+    Whitelist *hosts = hosts_init(conf, &error);
     int ends[2];
     pid_t child = hosts != NULL && channel_pair(ends) ? fork() : -1;
     if (child < 0) {
@@ -57,8 +62,8 @@ main(void)
     /* After a failed start the builder may yet look for the launch directory, and would blame its
      * absence. */
     if (!WIFEXITED(status) || WEXITSTATUS(status) == 0)
-        launch_dir_remove(conf_get(conf, CONF_LAUNCH_DIR));
+        launch_dir_remove(launch_dir);
     else
-        unlink(g_strconcat(conf_get(conf, CONF_LAUNCH_DIR), LAUNCH_DIR_CONTROL, NULL));
+        unlink(g_strconcat(launch_dir, LAUNCH_DIR_CONTROL, NULL));
     _exit(0);
 }

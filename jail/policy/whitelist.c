@@ -335,10 +335,10 @@ host_rule_has_port(const HostRule *rule, uint16_t port)
                         : is_among(host_rule_ports(rule, room), port);
 }
 
-Match
+HostMatch
 whitelist_match(const Whitelist *whitelist, const char *host, uint16_t port)
 {
-    Match best = MATCH_NONE;
+    HostMatch best = MATCH_NONE;
     for (unsigned i = 0; i < whitelist->rules->len; i++) {
         const HostRule *rule = &g_array_index(whitelist->rules, HostRule, i);
         if (!host_rule_has_port(rule, port) || !host_rule_covers(rule, host))

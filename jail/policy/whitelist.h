@@ -33,7 +33,7 @@ typedef enum {
     MATCH_NONE,
     MATCH_WILDCARD,
     MATCH_EXACT, /* a name in full, an address or a range */
-} Match;
+} HostMatch;
 
 Whitelist *whitelist_new(void);
 void whitelist_free(Whitelist *whitelist);
@@ -57,7 +57,7 @@ char *whitelist_entry_for(const char *host, uint16_t port);
 GStrv whitelist_entries(const Whitelist *whitelist);
 
 /* The best match for @host, a name or an address. A @port of 0 is any. */
-Match whitelist_match(const Whitelist *whitelist, const char *host, uint16_t port);
+HostMatch whitelist_match(const Whitelist *whitelist, const char *host, uint16_t port);
 
 /* The caller owns it. */
 char *host_rule_format(const HostRule *rule);

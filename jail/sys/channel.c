@@ -9,7 +9,7 @@
 typedef union {
     struct cmsghdr header;
     char space[CMSG_SPACE(sizeof(int) * PACKET_FDS_MAX)];
-} Rights;
+} ControlSpace;
 
 Packet
 packet_make(PacketKind kind, int value)
@@ -39,22 +39,22 @@ channel_pair(int ends[2])
 bool
 channel_send(int channel, const Packet *packet, bool wait)
 {
-    Rights rights = {.space = {0}};
+    ControlSpace control = {.space = {0}};
     size_t size = 0;
     for (int i = 0; i < PACKET_FDS_MAX; i++) {
         if (packet->fds[i] >= 0) {
-            memcpy(CMSG_DATA(&rights.header) + size, &packet->fds[i], sizeof(int));
+            memcpy(CMSG_DATA(&control.header) + size, &packet->fds[i], sizeof(int));
             size += sizeof(int);
         }
     }
-    rights.header.cmsg_len = CMSG_LEN(size);
-    rights.header.cmsg_level = SOL_SOCKET;
-    rights.header.cmsg_type = SCM_RIGHTS;
+    control.header.cmsg_len = CMSG_LEN(size);
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
 
     struct msghdr message = {
         .msg_iov = &(struct iovec){(void *)packet, sizeof *packet},
         .msg_iovlen = 1,
-        .msg_control = size > 0 ? &rights : NULL,
+        .msg_control = size > 0 ? &control : NULL,
         .msg_controllen = size > 0 ? CMSG_SPACE(size) : 0,
     };
     int flags = MSG_NOSIGNAL | (wait ? 0 : MSG_DONTWAIT);
@@ -93,12 +93,12 @@ channel_receive(int channel, Packet *packet, int milliseconds)
         TEMP_FAILURE_RETRY(
             poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, milliseconds));
 
-    Rights rights = {.space = {0}};
+    ControlSpace control = {.space = {0}};
     struct msghdr message = {
         .msg_iov = &(struct iovec){packet, sizeof *packet},
         .msg_iovlen = 1,
-        .msg_control = &rights,
-        .msg_controllen = sizeof rights,
+        .msg_control = &control,
+        .msg_controllen = sizeof control,
     };
     ssize_t length = recvmsg(channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     /* A peer that left with packets unread causes this once, ahead of its own last words. */
@@ -107,9 +107,9 @@ channel_receive(int channel, Packet *packet, int milliseconds)
     if (length < 0)
         return false;
 
-    bool has_fds = message.msg_controllen > 0 && rights.header.cmsg_type == SCM_RIGHTS;
-    place_fds(packet, CMSG_DATA(&rights.header),
-              has_fds ? (rights.header.cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0);
+    bool has_fds = message.msg_controllen > 0 && control.header.cmsg_type == SCM_RIGHTS;
+    place_fds(packet, CMSG_DATA(&control.header),
+              has_fds ? (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0);
     packet->lost_fds = message.msg_flags & MSG_CTRUNC;
     packet->text[PACKET_TEXT_SIZE - 1] = packet->reason[PACKET_TEXT_SIZE - 1] = '\0';
     if (length != (ssize_t)sizeof *packet) {

@@ -33,7 +33,7 @@ typedef enum {
     /* The launcher and the Gate; the first two, also the relay. */
     PACKET_ENTER,    /* fds: the Jail's network namespace, and a pidfd of its init */
     PACKET_READY,    /* and later PACKET_EXITED, which comes sooner than the pidfd's word */
-    PACKET_DENIED,   /* text: a host; value: its port, or 0; reason: see net/denials.h */
+    PACKET_DENIED,   /* text: a host; value: its port, or 0; reason: see net/inner/logging.h */
     PACKET_CUT,      /* some of the Jail's last bytes could not be sent */
     PACKET_FINISHED, /* value: how many denials went untold */
 

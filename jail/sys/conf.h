@@ -6,8 +6,6 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "jail/policy/whitelist.h"
-
 /* Adds nothing for a NULL @value. */
 void conf_add(GString *conf, const char *key, const char *value);
 void conf_add_number(GString *conf, const char *key, unsigned value);

@@ -23,6 +23,13 @@ loop_watch(Watch *watch, uint32_t events)
     return epoll_ctl(epoll, EPOLL_CTL_ADD, watch->fd, &(struct epoll_event){events, {watch}}) == 0;
 }
 
+bool
+loop_add(Watch *watch, int fd, void (*ready)(Watch *watch, uint32_t events))
+{
+    *watch = (Watch){.fd = fd, .ready = ready};
+    return fd >= 0 && loop_watch(watch, EPOLLIN);
+}
+
 void
 loop_rearm(Watch *watch, uint32_t events)
 {

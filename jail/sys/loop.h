@@ -12,9 +12,10 @@ struct Watch {
     void *owner;
 };
 
-/* These two return false with errno set. */
+/* These three return false with errno set. The last fills in @watch, and watches for input. */
 bool loop_init(void);
 bool loop_watch(Watch *watch, uint32_t events);
+bool loop_add(Watch *watch, int fd, void (*ready)(Watch *watch, uint32_t events));
 
 /* Changes what is watched for. An edge-triggered watch that is ready fires again. */
 void loop_rearm(Watch *watch, uint32_t events);

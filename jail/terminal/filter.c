@@ -97,7 +97,7 @@ character_length(const unsigned char *text, size_t length)
 
 /* @text follows ESC. Cursor moves, keypad modes, tab stops, a reset, and character sets. */
 static bool
-judge_escape(Filter *filter, const char *text)
+judge_escape(TerminalFilter *filter, const char *text)
 {
     if (text[1] != '\0') {
         if (text[0] == '(')
@@ -110,7 +110,7 @@ judge_escape(Filter *filter, const char *text)
 }
 
 static bool
-judge_modes(Filter *filter, const char *list, bool on)
+judge_modes(TerminalFilter *filter, const char *list, bool on)
 {
     uint32_t changed = filter->modes;
     for (const char *item = list; item != NULL; item = strchr(item + 1, ';')) {
@@ -127,7 +127,7 @@ judge_modes(Filter *filter, const char *list, bool on)
 }
 
 static void
-note_keyboard(Filter *filter, const char *text)
+note_keyboard(TerminalFilter *filter, const char *text)
 {
     unsigned long number = strtoul(text + 1, NULL, 10);
     unsigned long pops = number > 0 ? number : 1;
@@ -141,7 +141,7 @@ note_keyboard(Filter *filter, const char *text)
 
 /* @text follows CSI, and ends with @final. */
 static bool
-judge_control(Filter *filter, const char *text, char final)
+judge_control(TerminalFilter *filter, const char *text, char final)
 {
     unsigned long first = strtoul(text, NULL, 10);
     switch (final) {
@@ -252,7 +252,7 @@ judge_command(const char *text, size_t length)
 }
 
 static void
-begin(Filter *filter, int state, unsigned char byte)
+begin(TerminalFilter *filter, int state, unsigned char byte)
 {
     filter->state = state;
     filter->held[0] = byte;
@@ -261,7 +261,7 @@ begin(Filter *filter, int state, unsigned char byte)
 }
 
 static void
-hold(Filter *filter, unsigned char byte, size_t limit)
+hold(TerminalFilter *filter, unsigned char byte, size_t limit)
 {
     if (filter->length + 1 < limit)
         filter->held[filter->length++] = byte;
@@ -277,14 +277,14 @@ append(unsigned char *output, const char *text)
 }
 
 static unsigned char *
-finish(Filter *filter, bool passes, unsigned char *output)
+finish(TerminalFilter *filter, bool passes, unsigned char *output)
 {
     filter->state = IN_TEXT;
     return passes ? mempcpy(output, filter->held, filter->length) : output;
 }
 
 static unsigned char *
-finish_command(Filter *filter, const char *terminator, unsigned char *output)
+finish_command(TerminalFilter *filter, const char *terminator, unsigned char *output)
 {
     bool passes =
         !filter->overflowed && judge_command((const char *)filter->held + 2, filter->length - 2);
@@ -298,7 +298,7 @@ finish_command(Filter *filter, const char *terminator, unsigned char *output)
 }
 
 static unsigned char *
-step_escape(Filter *filter, unsigned char byte, unsigned char *output)
+step_escape(TerminalFilter *filter, unsigned char byte, unsigned char *output)
 {
     bool first = filter->length == 1;
     hold(filter, byte, CONTROL_SEQUENCE_MAX);
@@ -315,7 +315,7 @@ step_escape(Filter *filter, unsigned char byte, unsigned char *output)
 }
 
 static unsigned char *
-step_control(Filter *filter, unsigned char byte, unsigned char *output)
+step_control(TerminalFilter *filter, unsigned char byte, unsigned char *output)
 {
     hold(filter, byte, CONTROL_SEQUENCE_MAX);
     if (byte < '@')
@@ -328,7 +328,7 @@ step_control(Filter *filter, unsigned char byte, unsigned char *output)
 
 /* ESC, CAN and SUB end whatever has begun. Other controls act at once, except inside strings. */
 static unsigned char *
-step_c0(Filter *filter, unsigned char byte, unsigned char *output)
+step_c0(TerminalFilter *filter, unsigned char byte, unsigned char *output)
 {
     if (byte == ESC && filter->state == IN_COMMAND) {
         filter->state = IN_COMMAND_END;
@@ -347,7 +347,7 @@ step_c0(Filter *filter, unsigned char byte, unsigned char *output)
 }
 
 static unsigned char *
-step(Filter *filter, unsigned char byte, unsigned char *output)
+step(TerminalFilter *filter, unsigned char byte, unsigned char *output)
 {
     if (filter->state == IN_COMMAND_END) {
         if (byte == '\\')
@@ -386,7 +386,7 @@ step(Filter *filter, unsigned char byte, unsigned char *output)
 }
 
 size_t
-filter_run(Filter *filter, const unsigned char *input, size_t length, unsigned char *output)
+filter_run(TerminalFilter *filter, const unsigned char *input, size_t length, unsigned char *output)
 {
     unsigned char *end = output;
     for (size_t i = 0; i < length; i++)
@@ -395,7 +395,7 @@ filter_run(Filter *filter, const unsigned char *input, size_t length, unsigned c
 }
 
 size_t
-filter_undo(const Filter *filter, unsigned char *output)
+filter_undo(const TerminalFilter *filter, unsigned char *output)
 {
     unsigned char *end = output;
     char sequence[32];
@@ -418,7 +418,7 @@ filter_undo(const Filter *filter, unsigned char *output)
 }
 
 size_t
-filter_set_title(Filter *filter, const char *title, unsigned char *output)
+filter_set_title(TerminalFilter *filter, const char *title, unsigned char *output)
 {
     snprintf(filter->title, sizeof filter->title, "%s", title);
     set_bit(&filter->leftovers, LEFT_TITLE, true);

@@ -31,15 +31,16 @@ typedef struct {
     uint32_t leftovers;
     unsigned keyboard_depth;
     unsigned char held[FILTER_SEQUENCE_MAX];
-} Filter;
+} TerminalFilter;
 
 /* Writes what may pass of @input to @output, and returns its length. An unfinished sequence is held
  * for the next call. */
-size_t filter_run(Filter *filter, const unsigned char *input, size_t length, unsigned char *output);
+size_t filter_run(TerminalFilter *filter, const unsigned char *input, size_t length,
+                  unsigned char *output);
 
 /* Writes the sequences that turn off what the command left on, and returns their length. */
-size_t filter_undo(const Filter *filter, unsigned char *output);
+size_t filter_undo(const TerminalFilter *filter, unsigned char *output);
 
 /* Writes the sequences that save the terminal's title and set it to @title, and returns their
  * length. From then on every title starts with it, until filter_undo brings back the old one. */
-size_t filter_set_title(Filter *filter, const char *title, unsigned char *output);
+size_t filter_set_title(TerminalFilter *filter, const char *title, unsigned char *output);

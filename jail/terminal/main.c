@@ -35,7 +35,7 @@ typedef struct {
 } Relay;
 
 static TerminalRecord *record;
-static Filter filter;
+static TerminalFilter filter;
 static unsigned char filtered[FILTER_OUTPUT_MAX(CHUNK)];
 
 /* Closing the master hangs up the Jail's terminal in turn. */

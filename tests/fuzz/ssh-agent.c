@@ -38,7 +38,7 @@ model(const uint8_t *data, size_t size)
     return outcome;
 }
 
-/* As gate/connection.c does, until more bytes are needed. */
+/* As inner/connection.c does, until more bytes are needed. */
 static void
 pump(int gate, int jail, Inspection *cleared, Outcome *outcome)
 {

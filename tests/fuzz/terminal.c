@@ -7,14 +7,14 @@
 #define STEP_MAX 4096
 #define CANCEL "\030"
 
-static Filter filter;
+static TerminalFilter filter;
 static unsigned char output[FILTER_OUTPUT_MAX(STEP_MAX)];
 
 /* From a fresh filter, @step bytes at a time. */
 static GString *
 filtered(const void *bytes, size_t size, size_t step, const char *title)
 {
-    memset(&filter, 0, offsetof(Filter, held));
+    memset(&filter, 0, offsetof(TerminalFilter, held));
     if (title != NULL)
         filter_set_title(&filter, title, output);
 

@@ -36,13 +36,13 @@ check_this_machine_stays_out(const Whitelist *whitelist)
 static void
 check_denial_wins(Whitelist *whitelist, const char *entry, const char *host)
 {
-    Match before[G_N_ELEMENTS(ports)];
+    HostMatch before[G_N_ELEMENTS(ports)];
     for (size_t i = 0; i < G_N_ELEMENTS(ports); i++)
         before[i] = whitelist_match(whitelist, host, ports[i]);
 
     g_assert_true(whitelist_deny(whitelist, entry, NULL));
     for (size_t i = 0; i < G_N_ELEMENTS(ports); i++) {
-        Match after = whitelist_match(whitelist, host, ports[i]);
+        HostMatch after = whitelist_match(whitelist, host, ports[i]);
         g_assert_true(after == MATCH_DENIED || (after == MATCH_NONE && before[i] == MATCH_NONE));
     }
 }

@@ -8,9 +8,9 @@
 static char *
 filtered_in_steps(const char *text, size_t step, bool undo)
 {
-    static Filter filter;
+    static TerminalFilter filter;
     static unsigned char output[FILTER_OUTPUT_MAX(4096)];
-    memset(&filter, 0, offsetof(Filter, held));
+    memset(&filter, 0, offsetof(TerminalFilter, held));
     GString *passed = g_string_new(NULL);
 
     for (size_t at = 0, length = strlen(text); at < length; at += step) {

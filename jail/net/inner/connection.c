@@ -1,25 +1,34 @@
 #include "jail/net/inner/connection.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/net/denials.h"
 #include "jail/net/inner/inspect.h"
-#include "jail/net/inner/pipe.h"
-#include "jail/net/inner/tally.h"
+#include "jail/net/inner/logging.h"
 #include "jail/policy/conf-keys.h"
-#include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
 
 #define EVENTS (EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET)
-#define SPLICES_PER_TURN 16 /* then other connections get their turn */
+#define SPLICES_AT_ONCE 16 /* then other connections are served */
 
 /* After one side has failed, the other has this long, from its last progress, to take the rest. */
 #define BROKEN_SECONDS 30
 #define SWEEP_MILLISECONDS 10
+
+/* A wide pipe moves bulk in fewer calls. But a user's pipes share one allowance of 64 MiB, past
+ * which all new ones are tiny, so few are widened, and only once they have been filled. */
+#define PIPE_USUAL_SIZE (64 << 10)
+#define PIPE_WIDE_SIZE (1 << 20)
+#define WIDE_PIPES_MAX 2
+
+typedef struct {
+    int ends[2];
+    bool is_wide;
+} Pipe;
 
 enum {
     INSIDE,
@@ -39,11 +48,11 @@ typedef struct {
 
 typedef struct {
     uint64_t id;
-    Route route;
+    ConnectionRoute route;
     char *host;
     uint16_t port;
     Inspector *inspect; /* what comes from inside; or NULL */
-    Tally *tally;       /* or NULL */
+    Meter *meter;       /* or NULL */
     Side sides[2];
     bool is_revoked; /* while it was being opened */
     gint64 deadline; /* 0 unless it is broken */
@@ -55,6 +64,8 @@ static GHashTable *connections; /* by id */
 static GQueue broken;
 static uint64_t last_id;
 static uint64_t progress;
+static Pipe *spare;
+static unsigned wide_pipes;
 
 static void
 reset_on_close(int socket)
@@ -62,11 +73,34 @@ reset_on_close(int socket)
     setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
 }
 
+static Pipe *
+take_pipe(void)
+{
+    if (spare != NULL)
+        return g_steal_pointer(&spare);
+
+    Pipe made = {.is_wide = false};
+    return pipe2(made.ends, O_NONBLOCK | O_CLOEXEC) == 0 ? g_memdup2(&made, sizeof made) : NULL;
+}
+
+static void
+free_pipe(Pipe *pipe)
+{
+    wide_pipes -= pipe->is_wide;
+    close(pipe->ends[0]);
+    close(pipe->ends[1]);
+    g_free(pipe);
+}
+
+/* One empty pipe is kept for the next bytes, a wide one by preference. */
 static void
 release_pipe(Side *side)
 {
-    if (side->pipe != NULL)
-        pipe_give_back(g_steal_pointer(&side->pipe), side->waiting == 0);
+    if (side->pipe != NULL && side->waiting == 0 && (spare == NULL || side->pipe->is_wide)) {
+        g_clear_pointer(&spare, free_pipe);
+        spare = g_steal_pointer(&side->pipe);
+    }
+    g_clear_pointer(&side->pipe, free_pipe);
     side->waiting = 0;
 }
 
@@ -106,9 +140,15 @@ take_bytes(Side *from)
     if (from->cleared.action == INSPECT_DROP)
         return read(from->watch.fd, dropped, MIN(from->cleared.size, sizeof dropped));
 
-    if ((from->pipe = pipe_take()) == NULL)
+    if ((from->pipe = take_pipe()) == NULL)
         return -1;
-    ssize_t count = pipe_fill(from->pipe, from->watch.fd, from->cleared.size);
+    ssize_t count = splice(from->watch.fd, NULL, from->pipe->ends[1], NULL,
+                           MIN(from->cleared.size, PIPE_WIDE_SIZE), SPLICE_F_NONBLOCK);
+    if (count >= PIPE_USUAL_SIZE && !from->pipe->is_wide && wide_pipes < WIDE_PIPES_MAX) {
+        fcntl(from->pipe->ends[1], F_SETPIPE_SZ, PIPE_WIDE_SIZE);
+        from->pipe->is_wide = true;
+        wide_pipes++;
+    }
     from->waiting = (size_t)MAX(count, 0);
     return count;
 }
@@ -128,7 +168,7 @@ fill(const Connection *connection, Side *from)
     from->ended = count == 0 || errno != EAGAIN;
     from->failed |= count < 0 && errno != EAGAIN;
     if (count < 0 && errno == EMFILE)
-        denials_tell(connection->host, connection->port, CONNECTION_NO_DESCRIPTOR);
+        logging_deny(connection->host, connection->port, CONNECTION_NO_DESCRIPTOR);
     release_pipe(from);
     return false;
 }
@@ -139,7 +179,8 @@ static bool
 flush(Side *from, Side *to)
 {
     while (from->waiting > 0 && !to->failed) {
-        ssize_t count = pipe_drain(from->pipe, to->watch.fd, from->waiting);
+        ssize_t count =
+            splice(from->pipe->ends[0], NULL, to->watch.fd, NULL, from->waiting, SPLICE_F_NONBLOCK);
         if (count < 0 && errno == EAGAIN)
             return false;
         if (count > 0)
@@ -157,8 +198,8 @@ pump(Connection *connection, int direction)
     Side *from = &connection->sides[direction];
     Side *to = &connection->sides[!direction];
 
-    for (int turns = 0; !from->ended; turns++) {
-        if (turns == SPLICES_PER_TURN) {
+    for (int splices = 0; !from->ended; splices++) {
+        if (splices == SPLICES_AT_ONCE) {
             loop_rearm(&from->watch, EVENTS);
             return;
         }
@@ -169,8 +210,8 @@ pump(Connection *connection, int direction)
         bool emptied = flush(from, to);
         if (from->waiting < before && !to->failed) {
             size_t moved = before - from->waiting;
-            tally_add(connection->tally, direction == INSIDE ? moved : 0,
-                      direction == INSIDE ? 0 : moved);
+            logging_count_bytes(connection->meter, direction == INSIDE ? moved : 0,
+                                direction == INSIDE ? 0 : moved);
             progress += direction == INSIDE;
             if (connection->deadline != 0)
                 connection->deadline = g_get_monotonic_time() + BROKEN_SECONDS * G_TIME_SPAN_SECOND;
@@ -236,12 +277,12 @@ connection_complete(const Packet *packet)
     Side *sides = connection->sides;
     sides[connection->route == ROUTE_INWARD ? INSIDE : OUTSIDE].watch.fd = packet->fds[0];
     if (packet->value == EPERM)
-        denials_tell(connection->host, connection->port,
+        logging_deny(connection->host, connection->port,
                      *packet->reason != '\0' ? packet->reason : NULL);
     else if (packet->lost_fds)
-        denials_tell(connection->host, connection->port, CONNECTION_NO_DESCRIPTOR);
+        logging_deny(connection->host, connection->port, CONNECTION_NO_DESCRIPTOR);
     else if (connection->route != ROUTE_INWARD)
-        connection->tally = tally_open(connection->host, connection->port);
+        connection->meter = logging_count_connection(connection->host, connection->port);
 
     if (packet->fds[0] < 0 || connection->is_revoked || !loop_watch(&sides[INSIDE].watch, EVENTS) ||
         !loop_watch(&sides[OUTSIDE].watch, EVENTS))
@@ -257,7 +298,7 @@ connections_init(int outer, int inbound_connector)
 }
 
 static Inspector *
-inspector_for(Route route, const char *host)
+inspector_for(ConnectionRoute route, const char *host)
 {
     if (route == ROUTE_SSH_AGENT)
         return inspect_ssh_agent;
@@ -268,13 +309,13 @@ void
 connection_refuse(int accepted, const char *host, uint16_t port, const char *reason)
 {
     if (host != NULL)
-        denials_tell(host, port, reason);
+        logging_deny(host, port, reason);
     reset_on_close(accepted);
     close(accepted);
 }
 
 void
-connection_open(int accepted, Route route, const char *host, uint16_t port)
+connection_open(int accepted, ConnectionRoute route, const char *host, uint16_t port)
 {
     if (host == NULL || g_hash_table_size(connections) >= CONNECTIONS_MAX) {
         connection_refuse(
@@ -286,9 +327,8 @@ connection_open(int accepted, Route route, const char *host, uint16_t port)
     Connection *connection = g_new(Connection, 1);
     *connection = (Connection){++last_id, route, g_strdup(host), port, inspector_for(route, host)};
     for (int i = INSIDE; i <= OUTSIDE; i++)
-        connection->sides[i] = (Side){.watch = {-1, on_socket, connection},
-
-                                      .cleared = {INSPECT_PASS, INSPECT_ALL}};
+        connection->sides[i] =
+            (Side){.watch = {-1, on_socket, connection}, .cleared = {INSPECT_PASS, INSPECT_ALL}};
     connection->sides[route == ROUTE_INWARD ? OUTSIDE : INSIDE].watch.fd = accepted;
     if (connection->inspect != NULL)
         connection->sides[INSIDE].cleared.size = 0;
@@ -359,7 +399,7 @@ connections_cut_unsent(const Whitelist *whitelist)
     for (const GList *item = all; item != NULL; item = item->next) {
         Connection *connection = item->data;
         if (!is_joined(connection) && !is_allowed(connection, whitelist)) {
-            denials_tell(connection->host, connection->port, NULL); /* nobody answered in time */
+            logging_deny(connection->host, connection->port, NULL); /* nobody answered in time */
         } else if (!connection->sides[INSIDE].ended &&
                    is_sending(NULL, connection, (void *)whitelist)) {
             connection_close(connection, true);

@@ -3,14 +3,11 @@
  * passed on after the bytes that came before it. */
 #pragma once
 
+#include "jail/net/gate.h"
 #include "jail/policy/whitelist.h"
 #include "jail/sys/channel.h"
 
-#define CONNECTIONS_MAX 4096 /* one more is denied */
 #define CONNECTION_NO_DESCRIPTOR "the Gate has no more descriptors; raise ulimit -Hn"
-
-/* What the log and the outer half call the user's ssh agent. */
-#define SSH_AGENT_HOST "(ssh agent)"
 
 typedef enum {
     ROUTE_HOST,     /* from the Jail, by the Host Whitelist */
@@ -18,14 +15,14 @@ typedef enum {
     ROUTE_SEALED,   /* from the relay of a sealed key, to its provider */
     ROUTE_SSH_AGENT,
     ROUTE_INWARD, /* from the host to a published port */
-} Route;
+} ConnectionRoute;
 
 /* The channels to the outer half, and to the inbound connector or -1. */
 void connections_init(int outer, int inbound_connector);
 
 /* Takes @accepted, and joins it to @host if that can be had. Otherwise, or if @host is NULL, resets
  * it. */
-void connection_open(int accepted, Route route, const char *host, uint16_t port);
+void connection_open(int accepted, ConnectionRoute route, const char *host, uint16_t port);
 
 /* Takes @accepted and resets it, which is a denial for @reason unless @host is NULL. */
 void connection_refuse(int accepted, const char *host, uint16_t port, const char *reason);

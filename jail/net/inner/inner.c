@@ -5,28 +5,27 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/net/denials.h"
 #include "jail/net/gate.h"
 #include "jail/net/inner/listener.h"
-#include "jail/net/inner/listeners.h"
-#include "jail/net/inner/name-server.h"
+#include "jail/net/inner/logging.h"
 #include "jail/net/inner/ports.h"
-#include "jail/net/inner/relayed.h"
-#include "jail/net/inner/tally.h"
+#include "jail/net/inner/stand-ins.h"
 #include "jail/net/inner/watcher.h"
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/network.h"
 #include "jail/policy/pasta.h"
+#include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
 #include "jail/sys/namespace.h"
 #include "jail/sys/seccomp/seccomp.h"
 
-#define LINGER_TURN_MILLISECONDS 2
+#define LINGER_POLL_MILLISECONDS 2
 #define VERDICT_MILLISECONDS 3000
 
 static Whitelist *whitelist;
 static bool is_unrestricted;
+static bool is_asking;
 static bool awaits_verdicts;
 static Watch outer_half, inbound_connector, pasta, jail, launcher;
 
@@ -71,7 +70,7 @@ change_hosts(Packet *packet)
         _exit(1);
 
     Packet done =
-        packet_make(PACKET_READY, is_unrestricted || listeners_update(whitelist) ? 0 : errno);
+        packet_make(PACKET_READY, is_unrestricted || stand_ins_update(whitelist) ? 0 : errno);
     done.id = packet->id;
     connections_revoke(before, whitelist);
     channel_send(outer_half.fd, &done, true);
@@ -88,19 +87,12 @@ on_answer(Watch *watch, uint32_t events)
     } else if (packet.kind == PACKET_HOSTS) {
         change_hosts(&packet);
     } else if (packet.kind == PACKET_DENIED) {
-        denials_pass_on(&packet);
+        logging_pass_on(&packet);
     } else if (packet.kind == PACKET_FINISHED) {
         awaits_verdicts = false;
     } else {
         connection_complete(&packet);
     }
-}
-
-static bool
-watch_for(Watch *watch, int fd, void (*ready)(Watch *, uint32_t))
-{
-    *watch = (Watch){.fd = fd, .ready = ready};
-    return loop_watch(watch, EPOLLIN);
 }
 
 /* What needs the host's files or network. */
@@ -126,7 +118,7 @@ lay_out_network(const GString *conf, int namespace)
 {
     if (is_unrestricted) {
         int process = pasta_start(conf_get(conf, CONF_PASTA), namespace);
-        if (process < 0 || !watch_for(&pasta, process, on_pasta)) {
+        if (process < 0 || !loop_add(&pasta, process, on_pasta)) {
             dprintf(
                 STDERR_FILENO, "pasta did not start%s\n",
                 access("/dev/net/tun", R_OK | W_OK) == 0
@@ -138,11 +130,9 @@ lay_out_network(const GString *conf, int namespace)
     if (!namespace_join(namespace, CLONE_NEWNET))
         die("enter the Jail's network namespace");
 
-    bool asking = conf_get(conf, CONF_ASK) != NULL;
     if (!(is_unrestricted ? network_guard_device(PASTA_DEVICE)
-                          : network_route_inward(asking, jail.fd)))
+                          : network_route_inward(is_asking, jail.fd)))
         die("set up the Jail's routes");
-    listeners_init(asking);
     if (is_unrestricted)
         pasta_open_tables();
 }
@@ -151,17 +141,15 @@ static void
 open_sockets(const GString *conf)
 {
     bool publishes = conf_get(conf, CONF_PUBLISH) != NULL;
-    if (publishes && !watch_for(&inbound_connector, ports_start_inbound_connector(), on_answer))
-        die("start its porter");
+    if (publishes && !loop_add(&inbound_connector, ports_start_inbound_connector(), on_answer))
+        die("start its inbound connector");
     connections_init(outer_half.fd, publishes ? inbound_connector.fd : -1);
-    denials_init(conf, outer_half.fd, &whitelist);
-    tallies_init(outer_half.fd);
+    logging_init(conf, outer_half.fd, &whitelist);
 
-    uint16_t port = 0;
-    if (!watcher_init(is_unrestricted) || !ports_forward(conf, &port) ||
-        (!is_unrestricted && !name_server_init()) || !relayed_init(conf, RELAY_CHANNEL_FD))
+    if (!watcher_init(is_unrestricted) || !ports_listen_inside(conf) ||
+        (!is_unrestricted && !stand_ins_init(is_asking)))
         die("open its sockets");
-    if (!is_unrestricted && !listeners_update(whitelist))
+    if (!is_unrestricted && !stand_ins_update(whitelist))
         die("listen for so many addresses and ranges");
 }
 
@@ -175,7 +163,7 @@ linger(void)
         if (!loop_turn(0)) {
             if (!connections_are_sending(whitelist) && !pasta_is_sending())
                 return;
-            loop_turn(LINGER_TURN_MILLISECONDS);
+            loop_turn(LINGER_POLL_MILLISECONDS);
         }
         connections_sweep();
 
@@ -194,7 +182,7 @@ static void
 collect_verdicts(void)
 {
     gint64 deadline = g_get_monotonic_time() + VERDICT_MILLISECONDS * G_TIME_SPAN_MILLISECOND;
-    awaits_verdicts = denials_ask_for_verdicts();
+    awaits_verdicts = logging_ask_for_verdicts();
     while (awaits_verdicts && g_get_monotonic_time() < deadline)
         loop_turn(VERDICT_MILLISECONDS);
 }
@@ -204,13 +192,14 @@ inner_serve(const GString *conf, Whitelist *hosts, int outer)
 {
     whitelist = hosts;
     is_unrestricted = conf_get(conf, CONF_PASTA) != NULL;
-    if (!loop_init() || !watch_for(&outer_half, outer, on_answer) ||
-        !watch_for(&launcher, CHANNEL_FD, on_launcher))
+    is_asking = conf_get(conf, CONF_ASK) != NULL;
+    if (!loop_init() || !loop_add(&outer_half, outer, on_answer) ||
+        !loop_add(&launcher, CHANNEL_FD, on_launcher))
         die("start");
     prepare_outside(conf);
 
     Packet enter;
-    if (!channel_receive(CHANNEL_FD, &enter, -1) || !watch_for(&jail, enter.fds[1], on_jail_ended))
+    if (!channel_receive(CHANNEL_FD, &enter, -1) || !loop_add(&jail, enter.fds[1], on_jail_ended))
         _exit(0);
     lay_out_network(conf, enter.fds[0]);
     close(enter.fds[0]);
@@ -220,13 +209,12 @@ inner_serve(const GString *conf, Whitelist *hosts, int outer)
 
     channel_tell(CHANNEL_FD, PACKET_READY, 0);
     while (jail.fd >= 0)
-        loop_turn(loop_sooner(connections_sweep(), tallies_tend()));
+        loop_turn(loop_sooner(connections_sweep(), logging_tend()));
 
     linger();
     collect_verdicts();
     if (connections_cut_unsent(whitelist) || pasta_is_sending())
         channel_tell(launcher.fd, PACKET_CUT, 0);
-    tallies_flush();
-    channel_tell(launcher.fd, PACKET_FINISHED, denials_untold());
+    channel_tell(launcher.fd, PACKET_FINISHED, logging_finish());
     _exit(0);
 }

@@ -4,8 +4,8 @@
 #include <glib.h>
 #include <sys/socket.h>
 
-#include "jail/net/denials.h"
 #include "jail/net/inner/hello.h"
+#include "jail/net/inner/logging.h"
 
 #define HTTPS_PORT 443
 
@@ -43,7 +43,7 @@ inspect_tls(int fd, const char *host, uint16_t port)
 
     g_autofree char *reason = hello == HELLO_NAMED ? g_strconcat("its TLS hello names ", name, NULL)
                                                    : g_strdup("its TLS hello is malformed");
-    denials_tell(host, port, reason);
+    logging_deny(host, port, reason);
     return (Inspection){INSPECT_REFUSE};
 }
 
@@ -65,7 +65,7 @@ inspect_ssh_agent(int fd, const char *host, uint16_t port)
         return (Inspection){INSPECT_PASS, sizeof length + length};
 
     if (type != SSH_EXTENSION) /* ssh offers one at every login, and does without */
-        denials_tell(host, port, "it only lists keys and signs");
+        logging_deny(host, port, "it only lists keys and signs");
     static const uint8_t failure[] = {0, 0, 0, 1, SSH_FAILURE};
     bool told = send(fd, failure, sizeof failure, 0) == (ssize_t)sizeof failure;
     return (Inspection){told ? INSPECT_DROP : INSPECT_REFUSE, sizeof length + length};

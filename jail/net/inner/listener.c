@@ -4,15 +4,15 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include "jail/net/inner/listeners.h"
 #include "jail/policy/network.h"
 #include "jail/sys/loop.h"
 
 struct Listener {
     Watch watch;
-    Route route;
+    ConnectionRoute route;
     const char *host;
     uint16_t port;
+    HostFinder *find_host; /* in place of those two; or NULL */
 };
 
 static int reserve = -1; /* a descriptor to give up when there are no more */
@@ -69,10 +69,10 @@ on_connection(Watch *watch, uint32_t events)
     const char *host = listener->host;
     uint16_t port = listener->port;
     char room[INET6_ADDRSTRLEN];
-    if (fd >= 0 && listener->route == ROUTE_HOST) {
+    if (fd >= 0 && listener->find_host != NULL) {
         SocketAddress local = {0};
         getsockname(fd, &local.any, &(socklen_t){sizeof local});
-        host = listeners_host_at(address_of(&local.any), room);
+        host = listener->find_host(address_of(&local.any), room);
         port = address_port_of(&local);
     }
 
@@ -84,7 +84,7 @@ on_connection(Watch *watch, uint32_t events)
 }
 
 Listener *
-listener_new(int fd, Route route, const char *host, uint16_t port)
+listener_new(int fd, ConnectionRoute route, const char *host, uint16_t port)
 {
     if (fd < 0)
         return NULL;
@@ -94,6 +94,15 @@ listener_new(int fd, Route route, const char *host, uint16_t port)
     *listener = (Listener){{fd, on_connection, listener}, route, host, port};
     if (!loop_watch(&listener->watch, EPOLLIN))
         g_clear_pointer(&listener, listener_free);
+    return listener;
+}
+
+Listener *
+listener_new_aimed(int fd, HostFinder *find_host)
+{
+    Listener *listener = listener_new(fd, ROUTE_HOST, NULL, 0);
+    if (listener != NULL)
+        listener->find_host = find_host;
     return listener;
 }
 

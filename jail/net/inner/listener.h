@@ -11,9 +11,14 @@ typedef struct Listener Listener;
  * set. An @exclusive one shares its port with no other. */
 int listener_bind(Address address, uint16_t port, const struct sock_fprog *filter, bool exclusive);
 
-/* Takes @fd, which may be -1. Its connections go to @host and @port by @route; for ROUTE_HOST, to
- * where they were aimed. @host must last. Returns NULL with errno set. */
-Listener *listener_new(int fd, Route route, const char *host, uint16_t port);
+/* Takes @fd, which may be -1. Its connections go to @host and @port by @route. @host must last.
+ * Returns NULL with errno set. */
+Listener *listener_new(int fd, ConnectionRoute route, const char *host, uint16_t port);
+
+/* Likewise, but they go to where they were aimed, if @find_host knows a host there. */
+typedef const char *HostFinder(Address address, char room[INET6_ADDRSTRLEN]);
+Listener *listener_new_aimed(int fd, HostFinder *find_host);
+
 void listener_free(Listener *listener);
 
 bool listener_set_filter(Listener *listener, const struct sock_fprog *filter);

@@ -7,12 +7,20 @@
 #include <unistd.h>
 
 #include "jail/net/inner/listener.h"
-#include "jail/net/inner/listeners.h"
+#include "jail/net/inner/logging.h"
 #include "jail/policy/conf-keys.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/loop.h"
 #include "jail/sys/namespace.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define CONNECT_SECONDS 2 /* only a server with a full queue takes any time */
+
+static bool is_declared[UINT16_MAX + 1];
+static Watch relays;
+static const char *sealed_host;
+static uint16_t sealed_port;
+static bool has_sealed_listener;
 
 bool
 ports_publish(const GString *conf, uint16_t *failed)
@@ -27,20 +35,63 @@ ports_publish(const GString *conf, uint16_t *failed)
     return true;
 }
 
-bool
-ports_forward(const GString *conf, uint16_t *failed)
+static bool
+forward(const GString *conf)
 {
     for (const char *value = NULL; (value = conf_next(conf, CONF_FORWARD, value)) != NULL;) {
         PortPair pair = port_pair_unpack(conf_to_number(value));
-        *failed = pair.listened;
         if (listener_new(listener_bind(LOOPBACK_IPV4, pair.listened, NULL, false), ROUTE_LOOPBACK,
                          LOOPBACK_NAME, pair.target) == NULL)
             return false;
         listener_new(listener_bind(LOOPBACK_IPV6, pair.listened, NULL, false), ROUTE_LOOPBACK,
                      LOOPBACK_NAME, pair.target);
-        listeners_declare(pair.listened);
+        is_declared[pair.listened] = true;
     }
     return true;
+}
+
+static void
+on_relay(Watch *watch, uint32_t events)
+{
+    Packet packet;
+    if (!channel_receive(watch->fd, &packet, 0)) {
+        if (errno != EAGAIN)
+            loop_close(watch);
+        return;
+    }
+
+    bool is_sealed = g_strcmp0(packet.text, sealed_host) == 0;
+    if (packet.kind != PACKET_LISTEN) {
+        logging_deny(is_sealed ? sealed_host : LOOPBACK_TEXT, (uint16_t)packet.value,
+                     packet.reason);
+    } else if (!is_sealed) {
+        listener_new(g_steal_fd(&packet.fds[0]), ROUTE_LOOPBACK, LOOPBACK_TEXT,
+                     (uint16_t)packet.value);
+    } else if (!has_sealed_listener) { /* which comes before the Jail has said anything */
+        has_sealed_listener = true;
+        listener_new(g_steal_fd(&packet.fds[0]), ROUTE_SEALED, sealed_host, sealed_port);
+    }
+    packet_close_fds(&packet);
+}
+
+bool
+ports_listen_inside(const GString *conf)
+{
+    for (const char *port = NULL; (port = conf_next(conf, CONF_RELAYED, port)) != NULL;)
+        is_declared[(uint16_t)conf_to_number(port)] = true;
+    sealed_host = conf_get(conf, CONF_SEALED_HOST);
+    sealed_port = (uint16_t)conf_to_number(conf_get(conf, CONF_SEALED_PORT));
+    if (sealed_host != NULL)
+        is_declared[(uint16_t)conf_to_number(conf_get(conf, CONF_SEALED))] = true;
+
+    bool has_relay = conf_get(conf, CONF_RELAYED) != NULL || sealed_host != NULL;
+    return forward(conf) && (!has_relay || loop_add(&relays, RELAY_CHANNEL_FD, on_relay));
+}
+
+bool
+ports_is_declared(Address address, uint16_t port)
+{
+    return address_is_loopback(address) && is_declared[port];
 }
 
 static int

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "jail/net/denials.h"
-#include "jail/net/inner/listeners.h"
-#include "jail/net/inner/tally.h"
+#include "jail/net/inner/logging.h"
+#include "jail/net/inner/ports.h"
+#include "jail/net/inner/stand-ins.h"
 #include "jail/policy/network.h"
 #include "jail/sys/loop.h"
 
@@ -113,15 +113,15 @@ static void
 judge_attempt(int fd, const Segment *syn)
 {
     char room[INET6_ADDRSTRLEN];
-    const char *host = listeners_host_at(syn->destination, room);
+    const char *host = stand_ins_host_at(syn->destination, room);
     uint16_t port = ntohs(syn->tcp.dest);
-    if (host != NULL ? listeners_take(syn->destination, host, port)
-                     : listeners_is_declared(syn->destination, port))
+    if (host != NULL ? stand_ins_take(syn->destination, host, port)
+                     : ports_is_declared(syn->destination, port))
         return;
 
     if (host != NULL)
-        denials_tell(host, port, NULL);
-    if (listeners_swallow(syn->destination, port))
+        logging_deny(host, port, NULL);
+    if (stand_ins_swallow(syn->destination, port))
         send_reset(fd, syn);
 }
 
@@ -131,13 +131,13 @@ note_answer(const Segment *answer)
     uint16_t port = ntohs(answer->tcp.source);
     if (address_equal(answer->source, LOOPBACK_IPV4) ||
         address_equal(answer->source, LOOPBACK_IPV6)) {
-        if (!listeners_is_declared(answer->source, port))
-            denials_note_loopback(port, answer->tcp.syn);
+        if (!ports_is_declared(answer->source, port))
+            logging_note_loopback(port, answer->tcp.syn);
     } else if (is_unrestricted && answer->tcp.syn && !address_is_loopback(answer->source) &&
                !address_equal(answer->source, answer->destination)) {
         char host[INET6_ADDRSTRLEN];
         address_format(answer->source, host);
-        tally_open(host, port);
+        logging_count_connection(host, port);
     }
 }
 

@@ -4,9 +4,7 @@
 #include <sys/socket.h>
 
 #include "jail/net/outer/hosts.h"
-#include "jail/net/outer/questions.h"
 #include "jail/policy/launch-dir.h"
-#include "jail/sys/error.h"
 #include "jail/sys/loop.h"
 
 #define CLIENTS_MAX 64 /* then the oldest makes room */
@@ -15,23 +13,13 @@
 typedef struct {
     Watch watch;
     uint64_t awaited; /* or 0 */
-} Client;
+} ControlClient;
 
 static Watch server;
 static GQueue clients;
 
-int
-control_listen(const char *launch_dir, GError **error)
-{
-    int fd = control_socket_listen(launch_dir, LAUNCH_DIR_CONTROL, SOCK_SEQPACKET);
-    if (fd < 0)
-        g_set_error(error, JAIL_ERROR, 0, "the Gate cannot listen at %s" LAUNCH_DIR_CONTROL ": %m",
-                    launch_dir);
-    return fd;
-}
-
 static void
-dismiss(Client *client, const char *answer)
+dismiss(ControlClient *client, const char *answer)
 {
     if (answer != NULL)
         send(client->watch.fd, answer, strlen(answer), MSG_DONTWAIT);
@@ -43,7 +31,7 @@ dismiss(Client *client, const char *answer)
 static void
 on_request(Watch *watch, uint32_t events)
 {
-    Client *client = watch->owner;
+    ControlClient *client = watch->owner;
     char text[REQUEST_SIZE_MAX] = "";
     if (recv(watch->fd, text, sizeof text - 1, 0) > 0 && g_str_equal(text, "reload")) {
         client->awaited = hosts_reload();
@@ -51,9 +39,9 @@ on_request(Watch *watch, uint32_t events)
     }
 
     g_auto(GStrv) words = g_strsplit(text, " ", -1);
-    g_autofree char *list = g_str_equal(text, "questions") ? questions_list() : NULL;
+    g_autofree char *list = g_str_equal(text, "questions") ? hosts_list_questions() : NULL;
     bool answered = g_strv_length(words) == 3 && g_str_equal(words[0], "answer") &&
-                    questions_answer(words[2], words[1]);
+                    hosts_answer(words[2], words[1]);
     dismiss(client, answered ? CONTROL_OK : list);
 }
 
@@ -63,8 +51,8 @@ on_connection(Watch *watch, uint32_t events)
     if (clients.length == CLIENTS_MAX)
         dismiss(g_queue_peek_head(&clients), NULL);
 
-    Client *client = g_new(Client, 1);
-    *client = (Client){
+    ControlClient *client = g_new(ControlClient, 1);
+    *client = (ControlClient){
         {accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK), on_request, client}};
     g_queue_push_tail(&clients, client);
     if (!loop_watch(&client->watch, EPOLLIN))
@@ -74,15 +62,14 @@ on_connection(Watch *watch, uint32_t events)
 bool
 control_serve(int listener)
 {
-    server = (Watch){.fd = listener, .ready = on_connection};
-    return loop_watch(&server, EPOLLIN);
+    return loop_add(&server, listener, on_connection);
 }
 
 void
 control_confirm(uint64_t id, int cause)
 {
     for (GList *item = clients.head; item != NULL;) {
-        Client *client = item->data;
+        ControlClient *client = item->data;
         item = item->next;
         if (client->awaited != 0 && client->awaited <= id)
             dismiss(client, hosts_failure() != NULL ? hosts_failure()

@@ -2,12 +2,8 @@
  * processes. */
 #pragma once
 
-#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-/* A listening socket, or -1. */
-int control_listen(const char *launch_dir, GError **error);
 
 bool control_serve(int listener);
 

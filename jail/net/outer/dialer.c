@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-#include "jail/net/inner/connection.h"
+#include "jail/net/gate.h"
 #include "jail/net/outer/proxy.h"
 #include "jail/net/outer/refresh-lock.h"
 #include "jail/policy/conf-keys.h"
@@ -12,7 +12,7 @@
 
 typedef struct {
     Packet request;
-    Reach reach;
+    ReachLimit reach;
     gint64 deadline;
 } Job;
 
@@ -21,30 +21,27 @@ typedef struct {
     char *key;
     GQueue waiting;
     unsigned threads;
-} Line;
+} HostQueue;
 
 static int channel = -1;
-static const char *ssh_agent;
-static TurnRule turns;
+static const GString *conf;
 static Proxy proxy;
 static GThreadPool *dialers;
 static GThreadPool *sender;
 static int unanswered;
 
-static GMutex lock; /* of the lines */
-static GHashTable *lines;
+static GMutex lock; /* of the queues */
+static GHashTable *queues;
 
 void
-dialer_init(const GString *conf, int inner)
+dialer_init(const GString *given, int inner)
 {
+    conf = given;
     channel = inner;
-    ssh_agent = conf_get(conf, CONF_SSH_AGENT);
-    turns = (TurnRule){conf_get(conf, CONF_REFRESH_HOST), conf_get(conf, CONF_REFRESH_LOCK),
-                       conf_get(conf, CONF_REFRESH_FILE)};
     proxy = (Proxy){conf_get(conf, CONF_PROXY_HOST),
                     (uint16_t)conf_to_number(conf_get(conf, CONF_PROXY_PORT)),
                     conf_get(conf, CONF_NO_PROXY), PROXY_CREDENTIAL_FD};
-    lines = g_hash_table_new(g_str_hash, g_str_equal);
+    queues = g_hash_table_new(g_str_hash, g_str_equal);
 }
 
 bool
@@ -94,7 +91,7 @@ dial(const Job *job)
     if (g_get_monotonic_time() > job->deadline)
         return (Reached){.fd = -1};
     if (g_str_equal(host, SSH_AGENT_HOST))
-        return (Reached){.fd = control_socket_connect(ssh_agent, SOCK_STREAM)};
+        return (Reached){.fd = control_socket_connect(conf_get(conf, CONF_SSH_AGENT), SOCK_STREAM)};
     if (job->reach != REACH_LOCAL && proxy_is_for(&proxy, host, port))
         return proxy_connect(&proxy, host, port, job->reach);
     return reach_connect(host, port, job->reach);
@@ -103,43 +100,45 @@ dial(const Job *job)
 static void
 answer(const Job *job)
 {
-    Turn turn;
-    bool in_turns = g_strcmp0(job->request.text, turns.host) == 0;
-    Reached reached = in_turns && !turn_take(&turn, &turns) ? (Reached){.fd = -1} : dial(job);
+    RefreshLock refresh;
+    bool refreshes = g_strcmp0(job->request.text, conf_get(conf, CONF_REFRESH_HOST)) == 0;
+    bool is_stale = refreshes && !refresh_lock_take(&refresh, conf_get(conf, CONF_REFRESH_LOCK),
+                                                    conf_get(conf, CONF_REFRESH_FILE));
+    Reached reached = is_stale ? (Reached){.fd = -1} : dial(job);
 
     Packet reply = packet_make(PACKET_DIALED, *reached.refusal != '\0' ? EPERM : 0);
     reply.id = job->request.id;
     reply.fds[0] = reached.fd;
     g_strlcpy(reply.reason, reached.refusal, sizeof reply.reason);
     deliver(&reply);
-    if (in_turns)
-        turn_end(&turn, &turns, reached.fd >= 0);
+    if (refreshes)
+        refresh_lock_release(&refresh, reached.fd >= 0);
 }
 
-/* The next job of @line, or NULL once this thread has left it. */
+/* The next job of @queue, or NULL once this thread has left it. */
 static Job *
-next_job(Line *line)
+next_job(HostQueue *queue)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     (void)locked;
-    Job *job = g_queue_pop_head(&line->waiting);
-    if (job == NULL && --line->threads == 0) {
-        g_hash_table_remove(lines, line->key);
-        g_free(line->key);
-        g_free(line);
+    Job *job = g_queue_pop_head(&queue->waiting);
+    if (job == NULL && --queue->threads == 0) {
+        g_hash_table_remove(queues, queue->key);
+        g_free(queue->key);
+        g_free(queue);
     }
     return job;
 }
 
 static void
-work(void *line, void *unused)
+work(void *queue, void *unused)
 {
-    for (Job *job; (job = next_job(line)) != NULL; g_free(job))
+    for (Job *job; (job = next_job(queue)) != NULL; g_free(job))
         answer(job);
 }
 
 void
-dialer_start(const Packet *request, Reach reach)
+dialer_start(const Packet *request, ReachLimit reach)
 {
     if (dialers == NULL)
         dialers = g_thread_pool_new(work, NULL, DIALS_MAX, FALSE, NULL);
@@ -147,17 +146,17 @@ dialer_start(const Packet *request, Reach reach)
     Job job = {*request, reach, g_get_monotonic_time() + DIAL_QUEUE_SECONDS * G_TIME_SPAN_SECOND};
     g_autofree char *key = g_strdup_printf("%s %d", request->text, request->value);
     g_mutex_lock(&lock);
-    Line *line = g_hash_table_lookup(lines, key);
-    if (line == NULL) {
-        line = g_new0(Line, 1);
-        line->key = g_steal_pointer(&key);
-        g_hash_table_insert(lines, line->key, line);
+    HostQueue *queue = g_hash_table_lookup(queues, key);
+    if (queue == NULL) {
+        queue = g_new0(HostQueue, 1);
+        queue->key = g_steal_pointer(&key);
+        g_hash_table_insert(queues, queue->key, queue);
     }
-    g_queue_push_tail(&line->waiting, g_memdup2(&job, sizeof job));
-    bool needs_thread = line->threads < DIALS_PER_HOST_MAX;
-    line->threads += needs_thread;
+    g_queue_push_tail(&queue->waiting, g_memdup2(&job, sizeof job));
+    bool needs_thread = queue->threads < DIALS_PER_HOST_MAX;
+    queue->threads += needs_thread;
     g_mutex_unlock(&lock);
 
     if (needs_thread)
-        g_thread_pool_push(dialers, line, NULL);
+        g_thread_pool_push(dialers, queue, NULL);
 }

@@ -13,13 +13,13 @@
 #define DIAL_QUEUE_SECONDS 30
 
 /* @inner is the channel to that half. */
-void dialer_init(const GString *conf, int inner);
+void dialer_init(const GString *given, int inner);
 
 /* Counts a PACKET_DIAL in. Returns false if too many are unanswered. */
 bool dialer_admit(void);
 
 /* One of these two answers it, with a PACKET_DIALED. */
-void dialer_start(const Packet *request, Reach reach);
+void dialer_start(const Packet *request, ReachLimit reach);
 void dialer_refuse(const Packet *request);
 
 /* Sends any @packet, in order, and takes its descriptors. */

@@ -1,11 +1,13 @@
 #include "jail/net/outer/hosts.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "jail/net/gate.h"
 #include "jail/net/outer/dialer.h"
-#include "jail/net/outer/questions.h"
+#include "jail/net/outer/notice.h"
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/persistent.h"
@@ -14,12 +16,23 @@
 #include "jail/sys/loop.h"
 #include "jail/sys/spawn.h"
 
+#define QUESTIONS_MAX 32 /* open at once; a further host is denied */
+
+typedef struct {
+    char *entry;  /* what an answer would list */
+    GArray *held; /* of Packet */
+    gint64 deadline;
+    Watch notice;
+} OpenQuestion;
+
 static GString *own; /* the configuration, and then the answers for this launch */
 static Whitelist *current;
 static gint64 expiry;
 static Watch timer = {.fd = -1};
 static uint64_t last_id;
 static GError *failure;
+static GQueue questions; /* oldest first */
+static unsigned ask_seconds;
 
 static Whitelist *
 compose(GError **error)
@@ -42,6 +55,7 @@ Whitelist *
 hosts_init(const GString *conf, GError **error)
 {
     own = g_string_new_len(conf->str, (gssize)conf->len);
+    ask_seconds = conf_to_number(conf_get(conf, CONF_ASK));
     current = compose(error);
     return current;
 }
@@ -58,19 +72,130 @@ hosts_watch(void)
 {
     if (timer.fd < 0 && expiry == 0)
         return true;
-    if (timer.fd < 0) {
-        timer = (Watch){timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK), on_expiry};
-        if (!loop_watch(&timer, EPOLLIN))
-            return false;
-    }
+    if (timer.fd < 0 &&
+        !loop_add(&timer, timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK), on_expiry))
+        return false;
     return timerfd_settime(timer.fd, TFD_TIMER_ABSTIME,
                            &(struct itimerspec){.it_value.tv_sec = expiry}, NULL) == 0;
 }
 
-Match
-hosts_match(const char *host, uint16_t port)
+static HostMatch
+match_request(const Packet *request)
 {
-    return port != 0 ? whitelist_match(current, host, port) : MATCH_DENIED;
+    uint16_t port = (uint16_t)request->value;
+    return port != 0 ? whitelist_match(current, request->text, port) : MATCH_DENIED;
+}
+
+static OpenQuestion *
+find_question(const char *entry)
+{
+    for (const GList *item = questions.head; item != NULL; item = item->next)
+        if (g_str_equal(((const OpenQuestion *)item->data)->entry, entry))
+            return item->data;
+    return NULL;
+}
+
+static void
+question_end(OpenQuestion *question, void (*decide)(const Packet *request))
+{
+    g_queue_remove(&questions, question);
+    for (unsigned i = 0; i < question->held->len; i++)
+        decide(&g_array_index(question->held, Packet, i));
+    loop_close(&question->notice);
+    g_array_unref(question->held);
+    g_free(question->entry);
+    g_free(question);
+}
+
+static void
+on_notice(Watch *watch, uint32_t events)
+{
+    const OpenQuestion *question = watch->owner;
+    Packet packet;
+    bool heard = channel_receive(watch->fd, &packet, 0);
+    if (!heard && errno == EAGAIN)
+        return;
+
+    g_autofree char *entry = g_strdup(question->entry);
+    loop_close(watch);
+    if (heard)
+        hosts_answer(entry, packet.text);
+}
+
+/* Returns false if the host cannot be asked about. */
+static bool
+hold(const Packet *request)
+{
+    if (ask_seconds == 0 || !whitelist_can_list(request->text))
+        return false;
+
+    g_autofree char *entry = whitelist_entry_for(request->text, (uint16_t)request->value);
+    OpenQuestion *question = find_question(entry);
+    if (question == NULL && questions.length == QUESTIONS_MAX)
+        return false;
+    if (question == NULL) {
+        question = g_new(OpenQuestion, 1);
+        *question = (OpenQuestion){
+            .entry = g_strdup(entry),
+            .held = g_array_new(FALSE, FALSE, sizeof(Packet)),
+            .deadline = g_get_monotonic_time() + ask_seconds * G_TIME_SPAN_SECOND,
+            .notice = {notice_question(entry), on_notice, question},
+        };
+        loop_watch(&question->notice, EPOLLIN);
+        g_queue_push_tail(&questions, question);
+    }
+    g_array_append_vals(question->held, request, 1);
+    return true;
+}
+
+static bool
+is_declared(const char *key, uint16_t port)
+{
+    for (const char *value = NULL; (value = conf_next(own, key, value)) != NULL;)
+        if (port_pair_unpack(conf_to_number(value)).target == port)
+            return true;
+    return false;
+}
+
+static bool
+is_granted_locally(const char *host, uint16_t port)
+{
+    return (g_str_equal(host, LOOPBACK_TEXT) && is_declared(CONF_RELAYED, port)) ||
+           (g_str_equal(host, LOOPBACK_NAME) && is_declared(CONF_FORWARD, port)) ||
+           (g_str_equal(host, SSH_AGENT_HOST) && conf_get(own, CONF_SSH_AGENT) != NULL);
+}
+
+static bool
+is_sealed(const Packet *request)
+{
+    return g_str_equal(request->reason, CONF_SEALED) &&
+           is_declared(CONF_SEALED_PORT, (uint16_t)request->value) &&
+           g_strcmp0(request->text, conf_get(own, CONF_SEALED_HOST)) == 0;
+}
+
+void
+hosts_decide(const Packet *request)
+{
+    HostMatch match = match_request(request);
+    if (is_granted_locally(request->text, (uint16_t)request->value))
+        dialer_start(request, REACH_LOCAL);
+    else if (is_sealed(request))
+        dialer_start(request, REACH_SEALED);
+    else if (match > MATCH_NONE)
+        dialer_start(request, match == MATCH_EXACT ? REACH_PRIVATE : REACH_PUBLIC);
+    else if (match == MATCH_DENIED || !hold(request))
+        dialer_refuse(request);
+}
+
+static void
+end_answered_questions(void)
+{
+    for (GList *item = questions.head; item != NULL;) {
+        OpenQuestion *question = item->data;
+        item = item->next;
+        if (match_request(&g_array_index(question->held, Packet, 0)) != MATCH_NONE)
+            question_end(question, hosts_decide);
+    }
 }
 
 /* Of the persistent entries, only the denials go on. */
@@ -115,20 +240,13 @@ hosts_reload(void)
         _exit(1); /* rather than keep a host that was removed */
 
     dialer_send(&packet);
-    questions_reconsider();
+    end_answered_questions();
     return packet.id;
 }
 
-void
-hosts_allow_here(const char *entry)
-{
-    if (current->rules->len < WHITELIST_ENTRIES_MAX)
-        conf_add(own, CONF_ALLOW, entry);
-    hosts_reload();
-}
-
-bool
-hosts_store(const char *entry, bool denies)
+/* For the launch's scope. It tells the other Gates. */
+static void
+store(const char *entry, bool denies)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(PersistentChange) change = persistent_begin(conf_get(own, CONF_PERSISTENT), &error);
@@ -137,7 +255,7 @@ hosts_store(const char *entry, bool denies)
                        &(Persistent){(char *)entry, (char *)conf_get(own, CONF_SCOPE), 0, denies});
     if (change == NULL || !persistent_commit(change, &error)) {
         dprintf(STDERR_FILENO, "%s\n", error->message);
-        return false;
+        return;
     }
 
     g_autofree char *folder = g_path_get_dirname(conf_get(own, CONF_LAUNCH_DIR));
@@ -147,5 +265,49 @@ hosts_store(const char *entry, bool denies)
         g_clear_fd(&unheard, NULL);
     }
     hosts_reload();
-    return true;
+}
+
+bool
+hosts_answer(const char *entry, const char *word)
+{
+    if (find_question(entry) == NULL)
+        return false;
+    if (g_str_equal(word, "once")) {
+        if (current->rules->len < WHITELIST_ENTRIES_MAX)
+            conf_add(own, CONF_ALLOW, entry);
+        hosts_reload();
+    } else if (g_str_equal(word, "always") || g_str_equal(word, "never")) {
+        store(entry, g_str_equal(word, "never"));
+    }
+    return find_question(entry) == NULL;
+}
+
+static gint64
+milliseconds_left(const OpenQuestion *question)
+{
+    return (question->deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND;
+}
+
+int
+hosts_tend(void)
+{
+    for (OpenQuestion *oldest; (oldest = g_queue_peek_head(&questions)) != NULL;
+         question_end(oldest, dialer_refuse))
+        if (milliseconds_left(oldest) > 0)
+            return (int)MAX(milliseconds_left(oldest), 0);
+    return -1;
+}
+
+/* An entry has nothing in it that JSON would escape. */
+char *
+hosts_list_questions(void)
+{
+    GString *list = g_string_new("[");
+    for (const GList *item = questions.head; item != NULL; item = item->next) {
+        const OpenQuestion *question = item->data;
+        g_string_append_printf(list, "%s{%s,\"host\":\"%s\",\"secondsLeft\":%d}",
+                               item->prev != NULL ? "," : "", conf_get(own, CONF_LABEL),
+                               question->entry, (int)(milliseconds_left(question) / 1000));
+    }
+    return g_string_free(g_string_append_c(list, ']'), FALSE);
 }

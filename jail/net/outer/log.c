@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jail/net/gate.h"
+
 /* Each line of repeats puts the next ones off: by a second at first, and in the end by a minute. */
 #define LINES_PER_SECOND_OF_DELAY 16
 #define DELAY_SECONDS_MAX 60

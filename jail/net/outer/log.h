@@ -13,11 +13,6 @@
 #define LOG_SIZE_MAX (4 << 20) /* then the file gets LOG_OLDER after its name */
 #define LOG_OLDER ".1"
 
-/* Different things that one launch may have logged with each verdict. The rest is added up under
- * LOG_OTHER_HOSTS. */
-#define LOG_ENTRIES_MAX 500
-#define LOG_OTHER_HOSTS "(others)"
-
 typedef struct {
     const char *host;
     uint16_t port; /* 0 if the name was only looked up */

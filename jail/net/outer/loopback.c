@@ -10,6 +10,7 @@
 #include "jail/net/outer/dialer.h"
 #include "jail/net/outer/log.h"
 #include "jail/net/outer/notice.h"
+#include "jail/policy/address.h"
 #include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 
@@ -20,7 +21,7 @@ typedef struct {
     char *line;     /* in the Jail's list, or NULL */
     gint64 first;   /* of those attempts */
     gint64 last;
-} Refusal;
+} RefusedPort;
 
 typedef enum {
     PORT_UNTRIED,
@@ -68,19 +69,19 @@ host_listens_at(Address address, uint16_t port)
            message.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
 }
 
-static Refusal *
+static RefusedPort *
 find(uint16_t port)
 {
     for (const GSList *item = refusals; item != NULL; item = item->next)
-        if (((Refusal *)item->data)->entry.port == port)
+        if (((RefusedPort *)item->data)->entry.port == port)
             return item->data;
     return NULL;
 }
 
-static Refusal *
+static RefusedPort *
 add(uint16_t port)
 {
-    Refusal *refusal = g_new0(Refusal, 1);
+    RefusedPort *refusal = g_new0(RefusedPort, 1);
     refusal->entry = (LogEntry){
         LOOPBACK_NAME, port, .is_for_user_only = true,
         .reason = g_strdup_printf(
@@ -99,7 +100,7 @@ loopback_note_refused(uint16_t port)
         states[port] =
             told_counts[port >= FIRST_HIGH_PORT]++ < LOOPBACK_TOLD_MAX ? PORT_TOLD : PORT_UNTOLD;
 
-    Refusal *refusal = find(port);
+    RefusedPort *refusal = find(port);
     if (refusal == NULL && states[port] != PORT_PUBLISHED &&
         (host_listens_at(LOOPBACK_IPV4, port) || host_listens_at(LOOPBACK_IPV6, port)))
         refusal = add(port);
@@ -113,7 +114,7 @@ loopback_note_refused(uint16_t port)
 void
 loopback_note_served(uint16_t port)
 {
-    g_autofree Refusal *refusal = find(port);
+    g_autofree RefusedPort *refusal = find(port);
     if (refusal == NULL)
         return;
     if (refusal->line != NULL)
@@ -125,7 +126,7 @@ loopback_note_served(uint16_t port)
 
 /* Returns whether it is the first of its kind. */
 static bool
-write_down(Refusal *refusal)
+write_down(RefusedPort *refusal)
 {
     bool is_new = refusal->entry.traffic.count > 0 && log_note(&refusal->entry);
     refusal->entry.traffic.count = 0;
@@ -137,7 +138,7 @@ loopback_tend(void)
 {
     gint64 soonest = G_MAXINT64;
     for (const GSList *item = refusals; item != NULL; item = item->next) {
-        Refusal *refusal = item->data;
+        RefusedPort *refusal = item->data;
         gint64 left = MIN(refusal->last + LOOPBACK_QUIET_SECONDS * G_TIME_SPAN_SECOND,
                           refusal->first + LOOPBACK_WAIT_SECONDS * G_TIME_SPAN_SECOND) -
                       g_get_monotonic_time();
@@ -160,7 +161,7 @@ void
 loopback_report(void)
 {
     for (const GSList *item = refusals; item != NULL; item = item->next) {
-        const LogEntry *entry = &((Refusal *)item->data)->entry;
+        const LogEntry *entry = &((RefusedPort *)item->data)->entry;
         Packet packet = packet_make(PACKET_DENIED, entry->port);
         g_strlcpy(packet.text, entry->host, sizeof packet.text);
         g_strlcpy(packet.reason, entry->reason, sizeof packet.reason);

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "jail/policy/conf-keys.h"
+#include "jail/policy/whitelist.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/spawn.h"
 

@@ -5,5 +5,5 @@
 
 #include <glib.h>
 
-/* Returns when the channel to the @inner half closes. @control is from control_listen. */
-void outer_serve(const GString *given, int inner, int control);
+/* Returns when the channel to the @inner half closes. @control is the control socket. */
+void outer_serve(const GString *conf, int inner, int control);

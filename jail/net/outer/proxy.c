@@ -113,7 +113,7 @@ read_reply(int fd)
 }
 
 Reached
-proxy_connect(const Proxy *proxy, const char *host, uint16_t port, Reach reach)
+proxy_connect(const Proxy *proxy, const char *host, uint16_t port, ReachLimit reach)
 {
     Reached refusal;
     if (reach_is_exceeded(host, reach, &refusal))

@@ -17,4 +17,4 @@ bool proxy_is_for(const Proxy *proxy, const char *host, uint16_t port);
 
 /* The proxy resolves the name, and the host machine may be unable to. Where it is able, the
  * addresses are checked as well. */
-Reached proxy_connect(const Proxy *proxy, const char *host, uint16_t port, Reach reach);
+Reached proxy_connect(const Proxy *proxy, const char *host, uint16_t port, ReachLimit reach);

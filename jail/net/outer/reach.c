@@ -1,7 +1,6 @@
 #include "jail/net/outer/reach.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -11,8 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/net/outer/deny-list.h"
-#include "jail/policy/address.h"
+#include "jail/policy/whitelist.h"
 
 #define ADDRESSES_MAX 32
 #define HEAD_START_MILLISECONDS 250 /* before the next address is tried as well; RFC 8305 */
@@ -27,8 +25,44 @@ typedef struct {
     bool is_on_deny_list;
 } Resolved;
 
+static Whitelist *deny_list;
+
+void
+reach_init(const GString *conf)
+{
+    deny_list = conf_get_deny_list(conf);
+}
+
+static bool
+has_address(const char *name, Address address)
+{
+    bool found = false;
+    struct addrinfo *list = NULL;
+    if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list) != 0)
+        return false;
+    for (const struct addrinfo *item = list; item != NULL; item = item->ai_next)
+        found |= address_in(address, address_of(item->ai_addr), ADDRESS_BITS);
+    freeaddrinfo(list);
+    return found;
+}
+
+/* A sealed key's provider is denied by its names and ranges like any other host. This closes the
+ * ways round that: another name in its ranges, and its present addresses, asked for @by_number. */
+static bool
+deny_list_blocks(Address address, bool by_number)
+{
+    for (unsigned i = 0; i < deny_list->rules->len; i++) {
+        const HostRule *rule = &g_array_index(deny_list->rules, HostRule, i);
+        if (rule->name == NULL
+                ? address_in(address, rule->network, rule->prefix)
+                : by_number && rule->name[0] != '.' && has_address(rule->name, address))
+            return true;
+    }
+    return false;
+}
+
 static void
-consider(Resolved *resolved, Address address, Reach reach)
+consider(Resolved *resolved, Address address, ReachLimit reach)
 {
     AddressClass class = address_class(address);
     bool is_on_deny_list =
@@ -42,7 +76,7 @@ consider(Resolved *resolved, Address address, Reach reach)
 }
 
 static Resolved
-resolve(const char *host, Reach reach)
+resolve(const char *host, ReachLimit reach)
 {
     Resolved resolved = {.count = 0};
     Address address;
@@ -143,7 +177,7 @@ refuse(const Resolved *resolved)
 }
 
 Reached
-reach_connect(const char *host, uint16_t port, Reach reach)
+reach_connect(const char *host, uint16_t port, ReachLimit reach)
 {
     Resolved resolved = resolve(host, reach);
     if (resolved.count == 0 && resolved.forbidden > 0)
@@ -163,7 +197,7 @@ reach_connect(const char *host, uint16_t port, Reach reach)
 /* Where there is a proxy, the resolver may drop every question about the world outside. So it gets
  * one second, and a name that took as long is not asked about again. */
 bool
-reach_is_exceeded(const char *host, Reach reach, Reached *refusal)
+reach_is_exceeded(const char *host, ReachLimit reach, Reached *refusal)
 {
     *refusal = (Reached){-1, REACH_FORBIDDEN};
 

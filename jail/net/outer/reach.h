@@ -2,6 +2,7 @@
  * address is checked; and the checked addresses are the ones dialled. These calls wait. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -16,14 +17,17 @@ typedef enum {
     REACH_PRIVATE, /* as well */
     REACH_SEALED,  /* and behind the provider deny list too */
     REACH_LOCAL,   /* any */
-} Reach;
+} ReachLimit;
 
 typedef struct {
     int fd;            /* a connected socket that does not block, or -1 */
     char refusal[160]; /* why it was not allowed; empty if it only failed */
 } Reached;
 
-Reached reach_connect(const char *host, uint16_t port, Reach reach);
+/* Takes the provider deny list. Call it before any thread starts. */
+void reach_init(const GString *conf);
+
+Reached reach_connect(const char *host, uint16_t port, ReachLimit reach);
 
 /* Whether @host resolves, here, to any address that it may not have. If so, @refusal says why. */
-bool reach_is_exceeded(const char *host, Reach reach, Reached *refusal);
+bool reach_is_exceeded(const char *host, ReachLimit reach, Reached *refusal);

@@ -1,27 +1,21 @@
-/* Taking turns at one host, among launches that share a file which a connection there will change.
- * A refresh token is good once, and a provider that sees it twice may end the login. So one launch
- * connects; the others wait, and are refused once the file has changed, since what they were about
+/* The refresh lock: of the launches that share a login's file, one at a time connects to the host
+ * that refreshes it. A refresh token is good once, and a provider that sees it twice may end the
+ * login. So the others wait, and are refused once the file has changed, since what they were about
  * to send is stale. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#define TURN_SECONDS 10 /* a turn that changes nothing ends after this long */
-
 typedef struct {
-    const char *host;
-    const char *lock; /* a path that no Jail can reach */
-    const char *file; /* only its time and size are looked at */
-} TurnRule;
-
-typedef struct {
-    int lock; /* or -1 */
+    int fd; /* or -1 */
+    const char *file;
     struct stat before;
-} Turn;
+} RefreshLock;
 
-/* Waits a limited time. Returns false if the connection must not be made. */
-bool turn_take(Turn *turn, const TurnRule *rule);
+/* No Jail can reach the lock's @path. Of @file, only the time and size are looked at. Waits a
+ * limited time, and returns false if the connection must not be made. Release it either way. */
+bool refresh_lock_take(RefreshLock *lock, const char *path, const char *file);
 
 /* If @connected, first waits for the file to change. */
-void turn_end(Turn *turn, const TurnRule *rule, bool connected);
+void refresh_lock_release(RefreshLock *lock, bool connected);

@@ -77,7 +77,7 @@ static const Rule writes[] = {
     {0},
 };
 
-/* By the size of the address, as the databases' C libraries and docker give it; see guard/sockets.h.
+/* By the size of the address, as the databases' C libraries and docker give it; see guard/dispatch.c.
  * Not all: Python takes a connect that a signal has interrupted for one that goes on. */
 static const Rule unix_sockets[] = {
     {"connect", RULE_NOTIFY, IS(2, sizeof(struct sockaddr_un))},

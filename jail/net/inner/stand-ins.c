@@ -1,11 +1,15 @@
-#include "jail/net/inner/listeners.h"
+#include "jail/net/inner/stand-ins.h"
 
 #include <errno.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <string.h>
+#include <sys/socket.h>
 
+#include "jail/net/inner/dns.h"
 #include "jail/net/inner/listener.h"
+#include "jail/net/inner/logging.h"
+#include "jail/sys/loop.h"
 
 /* Stand-ins are not reused before the range is spent, so a cached one never means another host. */
 #define FIRST_STAND_IN (address_to_number(STAND_IN_NETWORK) + 256)
@@ -24,85 +28,76 @@ typedef struct {
 typedef struct {
     Address address; /* the family's wildcard, for a shared one */
     uint16_t port;
-} Place;
+} ListenAddress;
 
 typedef struct {
-    Place place;
+    ListenAddress place;
     Listener *listener; /* NULL while a shared one's filter is being made */
     GArray *filter;     /* of sock_filter, during that time */
     unsigned generation;
-} Slot;
+} HostSocket;
 
 static const Whitelist *whitelist;
 static bool is_asking;
 static StandIn stand_ins[STAND_INS_MAX]; /* a ring */
 static GHashTable *stand_in_by_name;
 static unsigned stand_ins_made;
-static GHashTable *slots;
-static unsigned generation; /* a slot of an earlier one is no longer wanted */
+static GHashTable *sockets;
+static unsigned generation; /* a socket of an earlier one is no longer wanted */
 static unsigned made_for_asking;
-static GHashTable *declared_ports;
+static Watch name_server;
 
 static guint
 place_hash(const void *data)
 {
-    const Place *place = data;
+    const ListenAddress *place = data;
     return address_to_number(place->address) * 65599 + place->port;
 }
 
 static gboolean
 place_equal(const void *a, const void *b)
 {
-    const Place *one = a, *other = b;
+    const ListenAddress *one = a, *other = b;
     return one->port == other->port && address_equal(one->address, other->address);
 }
 
 static void
-slot_free(void *data)
+host_socket_free(void *data)
 {
-    Slot *slot = data;
-    g_clear_pointer(&slot->listener, listener_free);
-    g_free(slot);
+    HostSocket *entry = data;
+    g_clear_pointer(&entry->listener, listener_free);
+    g_free(entry);
 }
 
-void
-listeners_init(bool asking)
+static HostSocket *
+host_socket_find(Address address, uint16_t port)
 {
-    is_asking = asking;
-    declared_ports = g_hash_table_new(NULL, NULL);
-    stand_in_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    slots = g_hash_table_new_full(place_hash, place_equal, NULL, slot_free);
+    return g_hash_table_lookup(sockets, &(ListenAddress){address, port});
 }
 
-static Slot *
-slot_find(Address address, uint16_t port)
+static HostSocket *
+host_socket_want(Address address, uint16_t port)
 {
-    return g_hash_table_lookup(slots, &(Place){address, port});
-}
-
-static Slot *
-slot_want(Address address, uint16_t port)
-{
-    Slot *slot = slot_find(address, port);
-    if (slot == NULL) {
-        slot = g_new(Slot, 1);
-        *slot = (Slot){.place = {address, port}};
-        g_hash_table_insert(slots, &slot->place, slot);
+    HostSocket *entry = host_socket_find(address, port);
+    if (entry == NULL) {
+        entry = g_new(HostSocket, 1);
+        *entry = (HostSocket){.place = {address, port}};
+        g_hash_table_insert(sockets, &entry->place, entry);
     }
-    slot->generation = generation;
-    return slot;
+    entry->generation = generation;
+    return entry;
 }
 
 static bool
 listen_at(Address address, uint16_t port)
 {
-    Slot *slot = slot_want(address, port);
-    if (slot->listener == NULL)
-        slot->listener =
-            listener_new(listener_bind(address, port, NULL, false), ROUTE_HOST, NULL, 0);
-    if (slot->listener != NULL)
+    HostSocket *entry = host_socket_want(address, port);
+    if (entry->listener == NULL)
+        entry->listener =
+            listener_new_aimed(listener_bind(address, port, NULL, false), stand_ins_host_at);
+    if (entry->listener != NULL)
         return true;
-    g_hash_table_remove(slots, &(Place){address, port});
+    g_hash_table_remove(sockets, &(ListenAddress){address, port});
     return false;
 }
 
@@ -119,7 +114,7 @@ wildcard_like(Address address)
 }
 
 const char *
-listeners_host_at(Address address, char room[INET6_ADDRSTRLEN])
+stand_ins_host_at(Address address, char room[INET6_ADDRSTRLEN])
 {
     if (address_is_stand_in(address)) {
         const StandIn *stand_in =
@@ -133,9 +128,9 @@ listeners_host_at(Address address, char room[INET6_ADDRSTRLEN])
 }
 
 static gboolean
-is_at(void *place, void *slot, void *address)
+is_at(void *place, void *entry, void *address)
 {
-    return address_equal(((const Place *)place)->address, *(const Address *)address);
+    return address_equal(((const ListenAddress *)place)->address, *(const Address *)address);
 }
 
 static StandIn *
@@ -144,7 +139,7 @@ stand_in_new(const char *name)
     StandIn *stand_in = &stand_ins[stand_ins_made % STAND_INS_MAX];
     if (stand_in->name != NULL) {
         g_hash_table_remove(stand_in_by_name, stand_in->name);
-        g_hash_table_foreach_remove(slots, is_at, &stand_in->address);
+        g_hash_table_foreach_remove(sockets, is_at, &stand_in->address);
         g_free(stand_in->name);
     }
 
@@ -178,22 +173,54 @@ listen_for_name(const StandIn *stand_in)
 static bool
 is_wanted(const char *host, uint16_t port)
 {
-    Match match = whitelist_match(whitelist, host, port);
+    HostMatch match = whitelist_match(whitelist, host, port);
     return match > MATCH_NONE || (is_asking && match == MATCH_NONE && whitelist_can_list(host));
 }
 
-bool
-listeners_stand_in(const char *name, uint32_t *address)
+/* A whitelisted name gets its stand-in, and any other does not exist. */
+static size_t
+answer(uint8_t packet[DNS_PACKET_MAX], const DnsQuestion *question)
 {
-    *address = 0;
-    if (!is_wanted(name, 0))
-        return true;
+    if (!is_wanted(question->name, 0)) {
+        if (question->wants_address && question->name[0] != '\0')
+            logging_deny(question->name, 0, NULL);
+        return dns_reply(packet, question, DNS_NO_SUCH_NAME, 0);
+    }
 
-    const StandIn *stand_in = g_hash_table_lookup(stand_in_by_name, name);
+    const StandIn *stand_in = g_hash_table_lookup(stand_in_by_name, question->name);
     if (stand_in == NULL)
-        stand_in = stand_in_new(name);
-    *address = address_to_number(stand_in->address);
-    return listen_for_name(stand_in);
+        stand_in = stand_in_new(question->name);
+    if (!listen_for_name(stand_in))
+        return dns_reply(packet, question, DNS_FAILURE, 0);
+    return dns_reply(packet, question, DNS_ANSWER,
+                     question->wants_ipv4 ? address_to_number(stand_in->address) : 0);
+}
+
+static void
+on_query(Watch *watch, uint32_t events)
+{
+    uint8_t packet[DNS_PACKET_MAX];
+    struct sockaddr_in client;
+    socklen_t size = sizeof client;
+    ssize_t length =
+        recvfrom(watch->fd, packet, sizeof packet, 0, (struct sockaddr *)&client, &size);
+
+    DnsQuestion question;
+    if (length > 0 && dns_parse(packet, (size_t)length, &question))
+        sendto(watch->fd, packet, answer(packet, &question), 0, (struct sockaddr *)&client, size);
+}
+
+bool
+stand_ins_init(bool asking)
+{
+    is_asking = asking;
+    stand_in_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    sockets = g_hash_table_new_full(place_hash, place_equal, NULL, host_socket_free);
+
+    SocketAddress local;
+    socklen_t size = address_with_port(NAME_SERVER_ADDRESS, DNS_PORT, &local);
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return fd >= 0 && bind(fd, &local.any, size) == 0 && loop_add(&name_server, fd, on_query);
 }
 
 /* Appends: if the destination is in this range, take the packet or drop it. */
@@ -222,18 +249,18 @@ filter_add(GArray *filter, Address network, unsigned prefix, bool take)
 static void
 share_port(const HostRule *rule, uint16_t port)
 {
-    Slot *slot = slot_want(wildcard_like(rule->network), port);
-    if (slot->filter == NULL) {
-        slot->filter = g_array_new(FALSE, FALSE, sizeof(struct sock_filter));
+    HostSocket *entry = host_socket_want(wildcard_like(rule->network), port);
+    if (entry->filter == NULL) {
+        entry->filter = g_array_new(FALSE, FALSE, sizeof(struct sock_filter));
         if (address_is_ipv4(rule->network)) {
-            filter_add(slot->filter, IPV4(127, 0, 0, 0), IPV4_PREFIX(8), false);
-            filter_add(slot->filter, IPV4(169, 254, 0, 0), IPV4_PREFIX(16), false);
-            filter_add(slot->filter, STAND_IN_NETWORK, STAND_IN_PREFIX, false);
+            filter_add(entry->filter, IPV4(127, 0, 0, 0), IPV4_PREFIX(8), false);
+            filter_add(entry->filter, IPV4(169, 254, 0, 0), IPV4_PREFIX(16), false);
+            filter_add(entry->filter, STAND_IN_NETWORK, STAND_IN_PREFIX, false);
         } else {
-            filter_add(slot->filter, LOOPBACK_IPV6, ADDRESS_BITS, false);
+            filter_add(entry->filter, LOOPBACK_IPV6, ADDRESS_BITS, false);
         }
     }
-    filter_add(slot->filter, rule->network, rule->prefix, true);
+    filter_add(entry->filter, rule->network, rule->prefix, true);
 }
 
 /* A kernel may have no IPv6, and then the Jail has none either. */
@@ -259,29 +286,29 @@ listen_for_addresses(const HostRule *rule, uint16_t port)
 }
 
 static bool
-finish_shared(Slot *slot)
+finish_shared(HostSocket *entry)
 {
-    g_autoptr(GArray) filter = g_steal_pointer(&slot->filter);
+    g_autoptr(GArray) filter = g_steal_pointer(&entry->filter);
     g_array_append_vals(filter, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0), 1);
     struct sock_fprog program = {MIN(filter->len, G_MAXUSHORT), (struct sock_filter *)filter->data};
-    if (slot->listener != NULL)
-        return listener_set_filter(slot->listener, &program);
-    slot->listener = listener_new(
-        listener_bind(slot->place.address, slot->place.port, &program, false), ROUTE_HOST, NULL, 0);
-    return slot->listener != NULL;
+    if (entry->listener != NULL)
+        return listener_set_filter(entry->listener, &program);
+    entry->listener = listener_new_aimed(
+        listener_bind(entry->place.address, entry->place.port, &program, false), stand_ins_host_at);
+    return entry->listener != NULL;
 }
 
 static gboolean
 is_unwanted(void *place, void *value, void *cause)
 {
-    Slot *slot = value;
-    if (slot->filter != NULL && is_fault(finish_shared(slot)))
+    HostSocket *entry = value;
+    if (entry->filter != NULL && is_fault(finish_shared(entry)))
         *(int *)cause = errno;
-    return slot->generation != generation || slot->listener == NULL;
+    return entry->generation != generation || entry->listener == NULL;
 }
 
 bool
-listeners_update(const Whitelist *hosts)
+stand_ins_update(const Whitelist *hosts)
 {
     whitelist = hosts;
     generation++;
@@ -299,15 +326,16 @@ listeners_update(const Whitelist *hosts)
         if (is_wanted(stand_ins[i].name, 0))
             listen_for_name(&stand_ins[i]);
 
-    g_hash_table_foreach_remove(slots, is_unwanted, &cause);
+    g_hash_table_foreach_remove(sockets, is_unwanted, &cause);
     errno = cause;
     return cause == 0;
 }
 
 bool
-listeners_take(Address address, const char *host, uint16_t port)
+stand_ins_take(Address address, const char *host, uint16_t port)
 {
-    if (slot_find(address, port) != NULL || whitelist_match(whitelist, host, port) > MATCH_NONE)
+    if (host_socket_find(address, port) != NULL ||
+        whitelist_match(whitelist, host, port) > MATCH_NONE)
         return true;
     if (!is_wanted(host, port) || made_for_asking == LISTENERS_FOR_ASKING_MAX)
         return false;
@@ -316,21 +344,8 @@ listeners_take(Address address, const char *host, uint16_t port)
 }
 
 bool
-listeners_swallow(Address address, uint16_t port)
+stand_ins_swallow(Address address, uint16_t port)
 {
-    return slot_find(wildcard_like(address), port) != NULL ||
+    return host_socket_find(wildcard_like(address), port) != NULL ||
            (is_asking && !address_is_loopback(address) && !address_equal(address, JAIL_ADDRESS));
-}
-
-void
-listeners_declare(uint16_t port)
-{
-    g_hash_table_add(declared_ports, GUINT_TO_POINTER(port));
-}
-
-bool
-listeners_is_declared(Address address, uint16_t port)
-{
-    return address_is_loopback(address) &&
-           g_hash_table_contains(declared_ports, GUINT_TO_POINTER(port));
 }
