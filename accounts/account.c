@@ -14,11 +14,10 @@ account_check_name(const char *name, GError **error)
         !g_str_equal(name, ".") && !g_str_equal(name, ".."))
         return true;
 
-    g_set_error(error, ACCOUNTS_ERROR, 0,
-                "\"%.100s\" is not a valid Account name. Use 1 to %d of A-Z, a-z, 0-9, \".\", "
-                "\"_\" and \"-\", other than \".\" and \"..\".",
-                name, ACCOUNT_NAME_MAX);
-    return false;
+    return fail_with(error,
+                     "\"%.100s\" is not a valid Account name. Use 1 to %d of A-Z, a-z, 0-9, \".\", "
+                     "\"_\" and \"-\", other than \".\" and \"..\".",
+                     name, ACCOUNT_NAME_MAX);
 }
 
 /* What is wrong with these parts of a definition, or NULL. */
@@ -53,17 +52,12 @@ account_new(const char *name, const char *type, const char *provider, const char
         return NULL;
 
     const char *flaw = find_flaw(type, key_file, key_command);
-    if (flaw != NULL) {
-        g_set_error(error, ACCOUNTS_ERROR, 0, "Account %s %s.", name, flaw);
-        return NULL;
-    }
+    if (flaw != NULL)
+        return fail_null(error, "Account %s %s.", name, flaw);
     if (provider == NULL)
         provider = PROVIDER_DEFAULT;
-    if (!account_check_name(provider, NULL)) {
-        g_set_error(error, ACCOUNTS_ERROR, 0,
-                    "Account %s needs a provider's name, such as anthropic.", name);
-        return NULL;
-    }
+    if (!account_check_name(provider, NULL))
+        return fail_null(error, "Account %s needs a provider's name, such as anthropic.", name);
 
     Account *account = g_new(Account, 1);
     *account = (Account){
@@ -80,12 +74,11 @@ bool
 account_seal(Account *account, GError **error)
 {
     account->is_sealed = account->type == ACCOUNT_APIKEY;
-    if (!account->is_sealed)
-        g_set_error(
-            error, ACCOUNTS_ERROR, 0,
-            "Account %s is an OAuth login, and only an API key can be sealed: providers reserve OAuth tokens for their own clients, so slop sends none anywhere.",
-            account->name);
-    return account->is_sealed;
+    return account->is_sealed ||
+           fail_with(
+               error,
+               "Account %s is an OAuth login, and only an API key can be sealed: providers reserve OAuth tokens for their own clients, so slop sends none anywhere.",
+               account->name);
 }
 
 void

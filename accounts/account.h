@@ -1,11 +1,9 @@
 /* An Account's definition. It says where the credential comes from, and never holds one. */
 #pragma once
 
-#include <glib.h>
 #include <jansson.h>
-#include <stdbool.h>
 
-#define ACCOUNTS_ERROR g_quark_from_static_string("slop-accounts")
+#include "vault/error.h"
 
 #define ACCOUNT_NAME_MAX 64
 #define ACCOUNT_KEY_SOURCE_MAX 4096 /* bytes in a keyFile's path or a keyCommand */

@@ -39,11 +39,11 @@ static const char *const migrations[] = {
 static bool
 refuse_damaged(sqlite3 *db, const char *cause, GError **error)
 {
-    g_set_error(error, ACCOUNTS_ERROR, 0,
-                "the registry %s is damaged (%s). It was left as it is: restore it from a backup, "
-                "or move it away and add your Accounts again.",
-                sqlite3_db_filename(db, "main"), cause);
-    return false;
+    return fail_with(
+        error,
+        "the registry %s is damaged (%s). It was left as it is: restore it from a backup, "
+        "or move it away and add your Accounts again.",
+        sqlite3_db_filename(db, "main"), cause);
 }
 
 /* SQLite's own words, such as "unable to open database file", do not say what is in the way. */
@@ -67,9 +67,7 @@ fail(sqlite3 *db, GError **error)
         return refuse_damaged(db, sqlite3_errmsg(db), error);
 
     const char *path = sqlite3_db_filename(db, "main");
-    g_set_error(error, ACCOUNTS_ERROR, 0, "cannot use the registry %s: %s", path,
-                describe_failure(db, path));
-    return false;
+    return fail_with(error, "cannot use the registry %s: %s", path, describe_failure(db, path));
 }
 
 sqlite3_stmt *
@@ -146,11 +144,9 @@ static sqlite3 *
 connect_to(const char *path, int flags, GError **error)
 {
     g_autoptr(Registry) db = NULL;
-    if (sqlite3_open_v2(path, &db, flags, NULL) != SQLITE_OK) {
-        g_set_error(error, ACCOUNTS_ERROR, 0, "cannot open the registry %s: %s", path,
-                    describe_failure(db, path));
-        return NULL;
-    }
+    if (sqlite3_open_v2(path, &db, flags, NULL) != SQLITE_OK)
+        return fail_null(error, "cannot open the registry %s: %s", path,
+                         describe_failure(db, path));
     sqlite3_busy_timeout(db, BUSY_MILLISECONDS);
     if (!run_script(db,
                     "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
@@ -171,10 +167,8 @@ create(const char *path, GError **error)
     g_autoptr(Registry) db = connect_to(draft, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, error);
     if (db == NULL || !migrate(db, 0, error))
         return false;
-    if (rename(draft, path) < 0) {
-        g_set_error(error, ACCOUNTS_ERROR, 0, "cannot create the registry %s: %m", path);
-        return false;
-    }
+    if (rename(draft, path) < 0)
+        return fail_with(error, "cannot create the registry %s: %m", path);
     return true;
 }
 
@@ -194,12 +188,10 @@ check(sqlite3 *db, GError **error)
         refuse_damaged(db, "it is empty, or not slop's", error);
         return -1;
     }
-    if (number > SCHEMA_VERSION) {
-        g_set_error(error, ACCOUNTS_ERROR, 0,
-                    "the registry %s has schema version %d, and this slop knows %d. Upgrade slop.",
-                    sqlite3_db_filename(db, "main"), number, SCHEMA_VERSION);
-        return -1;
-    }
+    if (number > SCHEMA_VERSION)
+        return fail_negative(
+            error, "the registry %s has schema version %d, and this slop knows %d. Upgrade slop.",
+            sqlite3_db_filename(db, "main"), number, SCHEMA_VERSION);
     if (!database_run(db, "PRAGMA quick_check(1)", PARAMETERS(NULL), &verdict, error))
         return -1;
     if (g_strcmp0(verdict, "ok") != 0) {

@@ -74,10 +74,8 @@ run_with_record(sqlite3_stmt *prepared, GBytes *record, gint64 number, GError **
     g_autoptr(sqlite3_stmt) statement = prepared;
     if (statement != NULL && record != NULL &&
         sqlite3_bind_blob64(statement, 4, g_bytes_get_data(record, NULL), g_bytes_get_size(record),
-                            SQLITE_STATIC) != SQLITE_OK) {
-        g_set_error(error, ACCOUNTS_ERROR, 0, "a record is too large for the registry.");
-        return false;
-    }
+                            SQLITE_STATIC) != SQLITE_OK)
+        return fail_with(error, "a record is too large for the registry.");
     if (statement != NULL)
         sqlite3_bind_int64(statement, 5, number);
     return database_step(statement, error) == 0;

@@ -145,13 +145,12 @@ project_name_of(const char *repository)
 Project *
 project_find(const char *cwd, const char *home, GError **error)
 {
-    if (is_too_wide(cwd, home)) {
-        g_set_error(error, ACCOUNTS_ERROR, 0,
-                    "%s cannot be a project, since the Jail would hold your whole home directory. "
-                    "Change to a project's folder first.",
-                    cwd);
-        return NULL;
-    }
+    if (is_too_wide(cwd, home))
+        return fail_null(
+            error,
+            "%s cannot be a project, since the Jail would hold your whole home directory. "
+            "Change to a project's folder first.",
+            cwd);
 
     Project *project = g_new0(Project, 1);
     project->directory = g_strdup(cwd);
@@ -192,10 +191,9 @@ project_check_name(const char *name, GError **error)
     for (const char *p = name; fit && *p != '\0'; p = g_utf8_next_char(p))
         fit = *p != '/' && !g_unichar_iscntrl(g_utf8_get_char(p));
 
-    if (!fit)
-        g_set_error(error, ACCOUNTS_ERROR, 0,
-                    "\"%.100s\" is not a valid project name. Use a folder's name: 1 to %d bytes, "
-                    "with no \"/\" and no control characters.",
-                    name, PROJECT_NAME_MAX);
-    return fit;
+    return fit ||
+           fail_with(error,
+                     "\"%.100s\" is not a valid project name. Use a folder's name: 1 to %d bytes, "
+                     "with no \"/\" and no control characters.",
+                     name, PROJECT_NAME_MAX);
 }

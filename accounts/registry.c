@@ -103,12 +103,10 @@ registry_insert(Registry *registry, const Account *account, GError **error)
     g_autofree char *count = NULL;
     if (!database_run(registry, "SELECT count(*) FROM accounts", PARAMETERS(NULL), &count, error))
         return false;
-    if (g_ascii_strtoll(count, NULL, 10) >= REGISTRY_ACCOUNTS_MAX) {
-        g_set_error(error, ACCOUNTS_ERROR, 0,
-                    "cannot add Account %s: the registry is full at %d Accounts. Remove one first.",
-                    account->name, REGISTRY_ACCOUNTS_MAX);
-        return false;
-    }
+    if (g_ascii_strtoll(count, NULL, 10) >= REGISTRY_ACCOUNTS_MAX)
+        return fail_with(
+            error, "cannot add Account %s: the registry is full at %d Accounts. Remove one first.",
+            account->name, REGISTRY_ACCOUNTS_MAX);
     return database_run(registry,
                         "INSERT INTO accounts (" ACCOUNT_COLUMNS ") VALUES (?1, ?2, ?3, ?4, ?5)",
                         PARAMETERS(account->name, account_type_name(account), account->provider,
@@ -188,9 +186,7 @@ find_free_name(Registry *registry, const char *repository, const char *wanted, G
         if (!taken)
             return g_steal_pointer(&name);
     }
-    g_set_error(error, ACCOUNTS_ERROR, 0, "the project name %s is taken. Set another projectName.",
-                wanted);
-    return NULL;
+    return fail_null(error, "the project name %s is taken. Set another projectName.", wanted);
 }
 
 char *

@@ -38,15 +38,15 @@ refuse(Registry *registry, const Selection *wanted, const char *name, GError **e
         return false;
 
     if (name == NULL)
-        g_set_error(error, ACCOUNTS_ERROR, 0,
-                    "no Account selected. Set NIX_SLOP_DEV_ACCOUNT or a defaultAccount (known "
-                    "Accounts: %s).",
-                    known);
+        fail_with(error,
+                  "no Account selected. Set NIX_SLOP_DEV_ACCOUNT or a defaultAccount (known "
+                  "Accounts: %s).",
+                  known);
     else
-        g_set_error(error, ACCOUNTS_ERROR, 0,
-                    "Account %s is not declared in this Slop Env (known Accounts: %s). Refusing "
-                    "to launch.",
-                    name, known);
+        fail_with(error,
+                  "Account %s is not declared in this Slop Env (known Accounts: %s). Refusing "
+                  "to launch.",
+                  name, known);
     return false;
 }
 
@@ -79,22 +79,19 @@ declare(Registry *registry, const Account *declared, GError **error)
         return false;
     if (registered == NULL)
         return account_key_is_in_vault(declared) || registry_insert(registry, declared, error);
-    if (declared->is_sealed && !registered->is_sealed && account_fits(declared, registered)) {
-        g_set_error(error, ACCOUNTS_ERROR, 0,
-                    "Account %s is declared sealed, and is not. Run: slop accounts seal %s",
-                    declared->name, declared->name);
-        return false;
-    }
+    if (declared->is_sealed && !registered->is_sealed && account_fits(declared, registered))
+        return fail_with(error,
+                         "Account %s is declared sealed, and is not. Run: slop accounts seal %s",
+                         declared->name, declared->name);
     if (account_fits(declared, registered))
         return true;
 
     g_autofree char *here = account_describe(declared);
     g_autofree char *there = account_describe(registered);
-    g_set_error(error, ACCOUNTS_ERROR, 0,
-                "Account %s is declared (%s) differently from the registry (%s). Change the "
-                "declaration, or run: slop accounts remove %s",
-                declared->name, here, there, declared->name);
-    return false;
+    return fail_with(error,
+                     "Account %s is declared (%s) differently from the registry (%s). Change the "
+                     "declaration, or run: slop accounts remove %s",
+                     declared->name, here, there, declared->name);
 }
 
 bool

@@ -68,16 +68,12 @@ static bool
 create_inner(const char *path, GError **error)
 {
     struct stat status;
-    if ((mkdir(path, 0700) < 0 && errno != EEXIST) || lstat(path, &status) < 0) {
-        g_set_error(error, ACCOUNTS_ERROR, 0, "cannot create %s: %m", path);
-        return false;
-    }
-    if (!S_ISDIR(status.st_mode)) {
-        g_set_error(error, ACCOUNTS_ERROR, 0,
-                    "%s should be a directory, and was replaced by a link or a file. Remove it.",
-                    path);
-        return false;
-    }
+    if ((mkdir(path, 0700) < 0 && errno != EEXIST) || lstat(path, &status) < 0)
+        return fail_with(error, "cannot create %s: %m", path);
+    if (!S_ISDIR(status.st_mode))
+        return fail_with(
+            error, "%s should be a directory, and was replaced by a link or a file. Remove it.",
+            path);
     return true;
 }
 
@@ -122,10 +118,8 @@ state_create(const State *state, GError **error)
     bool is_new_and_shared =
         g_str_has_suffix(state->directory, "/" NO_ACCOUNT) && !has_entry(project, NO_ACCOUNT);
     if (g_mkdir_with_parents(project, 0700) < 0 ||
-        (is_new_and_shared && !adopt_legacy(project, state->directory))) {
-        g_set_error(error, ACCOUNTS_ERROR, 0, "cannot create %s: %m", state->directory);
-        return false;
-    }
+        (is_new_and_shared && !adopt_legacy(project, state->directory)))
+        return fail_with(error, "cannot create %s: %m", state->directory);
     return create_inner(state->directory, error) && create_inner(state->scratch, error) &&
            create_inner(state->exchange, error) && create_inner(state->cache, error);
 }

@@ -57,13 +57,12 @@ converse(const BrokerPaths *paths, int fd, const Message *request, gint64 deadli
 {
     if (fd < 0)
         return true;
-    if (!wire_peer_is_self(fd)) {
-        g_set_error(error, BROKER_ERROR, 0,
-                    "the broker at %s/" BROKER_SOCKET " belongs to another user. Check that HOME "
-                    "and XDG_STATE_HOME are your own.",
-                    paths->state);
-        return false;
-    }
+    if (!wire_peer_is_self(fd))
+        return fail_with(error,
+                         "the broker at %s/" BROKER_SOCKET
+                         " belongs to another user. Check that HOME "
+                         "and XDG_STATE_HOME are your own.",
+                         paths->state);
 
     g_autoptr(Message) answer = NULL;
     TransferResult result = wire_send(fd, request, deadline);
@@ -83,7 +82,7 @@ converse(const BrokerPaths *paths, int fd, const Message *request, gint64 deadli
         else if (answer != NULL && json_is_true(json_object_get(answer->body, "locked")))
             g_set_error_literal(error, VAULT_ERROR, VAULT_LOCKED, refusal);
         else
-            g_set_error_literal(error, BROKER_ERROR, 0, refusal);
+            fail_with(error, "%s", refusal);
         return false;
     }
     *reply = g_steal_pointer(&answer);

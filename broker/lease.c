@@ -5,7 +5,6 @@
 #include <glib-unix.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "broker/runtime.h"
@@ -152,7 +151,7 @@ leases_resume(Leases *leases, const char *id, GError **error)
     g_autofree char *path = g_build_filename(leases->directory, id, NULL);
     int writer = mkfifo(path, 0600) == 0 || errno == EEXIST ? track(leases, id, path) : -1;
     if (writer < 0) {
-        g_set_error(error, BROKER_ERROR, 0, "cannot create the Lease %s: %m", path);
+        fail_with(error, "cannot create the Lease %s: %m", path);
         unlink(path);
     }
     return writer;
@@ -161,11 +160,8 @@ leases_resume(Leases *leases, const char *id, GError **error)
 int
 leases_start(Leases *leases, const Holder *holder, char **id, GError **error)
 {
-    if (g_hash_table_size(leases->by_id) >= LEASES_MAX) {
-        g_set_error(error, BROKER_ERROR, 0, "%d launches are running already. End one first.",
-                    LEASES_MAX);
-        return -1;
-    }
+    if (g_hash_table_size(leases->by_id) >= LEASES_MAX)
+        return fail_negative(error, "%d launches are running already. End one first.", LEASES_MAX);
     *id = g_strdup_printf("%s@%s@%d@%" G_GINT64_FORMAT "@%s", holder->account, holder->agent,
                           holder->pid, g_get_real_time(), holder->project);
     return leases_resume(leases, *id, error);
@@ -226,9 +222,7 @@ adopt(Leases *leases, const char *id, GError **error)
 
     g_autofree char *path = g_build_filename(leases->directory, id, NULL);
     g_autofd int writer = track(leases, id, path);
-    if (writer < 0)
-        g_set_error(error, BROKER_ERROR, 0, "cannot open the Lease %s: %m", path);
-    return writer >= 0;
+    return writer >= 0 || fail_with(error, "cannot open the Lease %s: %m", path);
 }
 
 static void
@@ -253,10 +247,8 @@ Leases *
 leases_new(Logins *logins, const char *runtime, GError **error)
 {
     int epoll = epoll_create1(EPOLL_CLOEXEC);
-    if (epoll < 0) {
-        g_set_error(error, BROKER_ERROR, 0, "cannot watch Leases: %m");
-        return NULL;
-    }
+    if (epoll < 0)
+        return fail_null(error, "cannot watch Leases: %m");
 
     Leases *leases = g_new(Leases, 1);
     *leases = (Leases){

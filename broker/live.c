@@ -70,15 +70,13 @@ live_read(const Live *live, int folder, Secret **content, gint64 *written_at, GE
         *written_at = changed_at(&status);
         return true;
     }
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
-        g_set_error(error, BROKER_ERROR, 0, "it is not a plain, readable file");
-        return false;
-    }
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return fail_with(error, "it is not a plain, readable file");
 
     *written_at = changed_at(&status);
     g_autoptr(Secret) bytes = secret_read(fd, LOGIN_SIZE_MAX, READ_SECONDS, false, error);
     if (bytes != NULL && bytes->length == 0)
-        g_set_error(error, BROKER_ERROR, 0, "it is empty");
+        fail_with(error, "it is empty");
     else
         *content = g_steal_pointer(&bytes);
     return *content != NULL;
@@ -87,8 +85,7 @@ live_read(const Live *live, int folder, Secret **content, gint64 *written_at, GE
 static bool
 refuse_unwritten(const Live *live, GError **error)
 {
-    g_set_error(error, BROKER_ERROR, 0, "cannot write the live login in %s: %m", live->shared);
-    return false;
+    return fail_with(error, "cannot write the live login in %s: %m", live->shared);
 }
 
 /* By way of a name that no Jail can reach, so that none sees half a file or plants a link. */

@@ -5,7 +5,6 @@
 #include <sodium.h>
 #include <string.h>
 #include <sys/inotify.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "broker/pending.h"
@@ -138,7 +137,7 @@ login_save(Login *login, bool final, GError **error)
         return SAVE_DONE;
 
     if (content != NULL)
-        g_set_error(error, BROKER_ERROR, 0, "it is cut short or malformed");
+        fail_with(error, "it is cut short or malformed");
     g_prefix_error(error, "the last good %s login of Account %s is kept, and not the new %s: ",
                    login->agent, login->account, login->live.file);
     return SAVE_UNFIT;
@@ -201,10 +200,9 @@ login_watch(Login *login, GError **error)
             open(login->live.shared, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     login->watch = inotify_add_watch(login->logins->inotify, login->live.shared,
                                      IN_CLOSE_WRITE | IN_MOVED_TO | IN_DONT_FOLLOW | IN_ONLYDIR);
-    if (login->watch < 0)
-        g_set_error(error, BROKER_ERROR, 0,
-                    "cannot watch %s: %m. Raise fs.inotify.max_user_watches.", login->live.shared);
-    return login->watch >= 0;
+    return login->watch >= 0 ||
+           fail_with(error, "cannot watch %s: %m. Raise fs.inotify.max_user_watches.",
+                     login->live.shared);
 }
 
 /* Sets @content, which the caller owns, to the newest login, or to NULL. */
@@ -476,11 +474,8 @@ logins_new(Vault *vault, const char *runtime, GError **error)
         return NULL;
 
     int inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    if (inotify < 0) {
-        g_set_error(error, BROKER_ERROR, 0,
-                    "cannot watch logins: %m. Raise fs.inotify.max_user_instances.");
-        return NULL;
-    }
+    if (inotify < 0)
+        return fail_null(error, "cannot watch logins: %m. Raise fs.inotify.max_user_instances.");
 
     Logins *logins = g_new(Logins, 1);
     *logins = (Logins){

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "broker/wire.h"
@@ -163,20 +162,16 @@ take_in(Vault *vault, const char *name, GError **error)
 
     g_autoptr(GBytes) record = g_bytes_new_take(bytes, size);
     g_autoptr(Secret) secret = public_key_decrypt(vault->key, account, agent, record);
-    if (secret == NULL && (size > 0 || !g_str_equal(parts[PART_KIND], LAST))) {
-        g_set_error(
-            error, BROKER_ERROR, 0,
+    if (secret == NULL && (size > 0 || !g_str_equal(parts[PART_KIND], LAST)))
+        return fail_with(
+            error,
             "the newest %s login of Account %s is damaged. To go back to the one before it, "
             "which the provider may refuse, remove %s",
             agent, account, path);
-        return false;
-    }
     if (!vault_put(vault, account, agent, secret, time_of(path), &(bool){false}, error))
         return false;
-    if (unlink(path) < 0 || !sync_folder(vault)) {
-        g_set_error(error, BROKER_ERROR, 0, "cannot remove %s: %m", path);
-        return false;
-    }
+    if (unlink(path) < 0 || !sync_folder(vault))
+        return fail_with(error, "cannot remove %s: %m", path);
     return true;
 }
 

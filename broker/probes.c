@@ -134,11 +134,8 @@ spawn(const char *program, const json_t *ports, int *output, GError **error)
 int
 prober_start(Prober *prober, const json_t *ports, GError **error)
 {
-    if (g_list_length(prober->running) >= PROBES_MAX) {
-        g_set_error(error, BROKER_ERROR, 0, "%d probes are running already. Try again.",
-                    PROBES_MAX);
-        return -1;
-    }
+    if (g_list_length(prober->running) >= PROBES_MAX)
+        return fail_negative(error, "%d probes are running already. Try again.", PROBES_MAX);
 
     int ends[2];
     g_autofd int output = -1;

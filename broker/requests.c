@@ -44,13 +44,12 @@ static bool
 dispatch(Broker *broker, const Message *request, Message *reply, GError **error)
 {
     const char *op = message_text(request, "op");
-    if (request->version != WIRE_VERSION && g_strcmp0(op, "stop") != 0) {
-        g_set_error(error, BROKER_ERROR, 0,
-                    "the running broker (slop " SLOP_VERSION ") speaks protocol %d, and this slop "
-                    "speaks %u. Running launches carry on if you run: slop broker stop",
-                    WIRE_VERSION, request->version);
-        return false;
-    }
+    if (request->version != WIRE_VERSION && g_strcmp0(op, "stop") != 0)
+        return fail_with(error,
+                         "the running broker (slop " SLOP_VERSION
+                         ") speaks protocol %d, and this slop "
+                         "speaks %u. Running launches carry on if you run: slop broker stop",
+                         WIRE_VERSION, request->version);
     for (size_t i = 0; i < G_N_ELEMENTS(handlers); i++)
         if (g_strcmp0(op, handlers[i].op) == 0)
             return handlers[i].handle(broker, request, reply, error);

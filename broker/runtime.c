@@ -22,17 +22,13 @@ is_private(const char *path)
 static bool
 make_private(const char *path, GError **error)
 {
-    if (mkdir(path, 0700) < 0 && errno != EEXIST) {
-        g_set_error(error, BROKER_ERROR, 0, "cannot create %s: %m. Check XDG_RUNTIME_DIR.", path);
-        return false;
-    }
-    if (!is_private(path)) {
-        g_set_error(error, BROKER_ERROR, 0,
-                    "%s is not a directory that is yours alone (mode 700). Remove it, or set "
-                    "XDG_RUNTIME_DIR to one that is.",
-                    path);
-        return false;
-    }
+    if (mkdir(path, 0700) < 0 && errno != EEXIST)
+        return fail_with(error, "cannot create %s: %m. Check XDG_RUNTIME_DIR.", path);
+    if (!is_private(path))
+        return fail_with(error,
+                         "%s is not a directory that is yours alone (mode 700). Remove it, or set "
+                         "XDG_RUNTIME_DIR to one that is.",
+                         path);
     return true;
 }
 
@@ -107,10 +103,8 @@ runtime_listen(const BrokerPaths *paths, const char *runtime, GError **error)
 
     g_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        listen(fd, SOMAXCONN) < 0 || !disk_place_link(path, link)) {
-        g_set_error(error, BROKER_ERROR, 0, "cannot create the broker's socket %s: %m", link);
-        return -1;
-    }
+        listen(fd, SOMAXCONN) < 0 || !disk_place_link(path, link))
+        return fail_negative(error, "cannot create the broker's socket %s: %m", link);
     return g_steal_fd(&fd);
 }
 
@@ -181,11 +175,8 @@ file_watch_new(const BrokerPaths *paths, const char *runtime, GMainLoop *loop, G
 
     g_autofd int inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     if (inotify < 0 || inotify_add_watch(inotify, paths->state, REMOVALS) < 0 ||
-        inotify_add_watch(inotify, runtime, REMOVALS) < 0) {
-        g_set_error(error, BROKER_ERROR, 0, "cannot watch %s: %m. Raise the fs.inotify limits.",
-                    paths->state);
-        return NULL;
-    }
+        inotify_add_watch(inotify, runtime, REMOVALS) < 0)
+        return fail_null(error, "cannot watch %s: %m. Raise the fs.inotify limits.", paths->state);
 
     FileWatch *watch = g_new0(FileWatch, 1);
     watch->loop = loop;

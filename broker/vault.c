@@ -56,13 +56,12 @@ static Secret *
 load_key_file(const char *path, const char *id, GError **error)
 {
     g_autoptr(Secret) key = vault_key_from_file(path, error);
-    if (key != NULL && !has_id(key, id)) {
-        g_set_error(error, VAULT_ERROR, 0,
-                    "%s is not the key that this vault was encrypted with. Restore the right one "
-                    "from a backup.",
-                    path);
-        return NULL;
-    }
+    if (key != NULL && !has_id(key, id))
+        return fail_null(
+            error,
+            "%s is not the key that this vault was encrypted with. Restore the right one "
+            "from a backup.",
+            path);
     return g_steal_pointer(&key);
 }
 
@@ -151,13 +150,11 @@ vault_unlock(Vault *vault, const Secret *key, GError **error)
         return false;
 
     bool typed = g_strcmp0(facts.source, SOURCE_PASSPHRASE) == 0;
-    if (!has_id(key, facts.id)) {
-        g_set_error_literal(error, VAULT_ERROR, 0,
-                            typed ? "that is not the vault's passphrase. Try again."
-                                  : "the keyring holds another key than the vault's. Restore it "
-                                    "from a backup.");
-        return false;
-    }
+    if (!has_id(key, facts.id))
+        return fail_with(error, "%s",
+                         typed ? "that is not the vault's passphrase. Try again."
+                               : "the keyring holds another key than the vault's. Restore it "
+                                 "from a backup.");
     vault_lock(vault);
     take_key(vault, secret_copy(key));
     vault->is_typed = typed;

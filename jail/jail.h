@@ -1,7 +1,7 @@
 /* Enforcing a Policy: one command, from start to end, in a Jail and a Sandbox. */
 #pragma once
 
-#include "jail/policy.h"
+#include "jail/policy/policy.h"
 #include "jail/start/frame.h"
 #include "jail/start/outcome.h"
 

@@ -65,11 +65,10 @@ endpoint_check_name(const char *name, GError **error)
     size_t length = strspn(name, ALPHANUMERIC "_-");
     if (g_ascii_isalnum(name[0]) && name[length] == '\0' && length <= NAME_LENGTH_MAX)
         return true;
-    g_set_error(
-        error, LOCALAI_ERROR, 0,
+    return fail_with(
+        error,
         "an Endpoint's name starts with a letter or a digit, and has up to %d of those, \"-\" and \"_\".",
         NAME_LENGTH_MAX);
-    return false;
 }
 
 static char *
@@ -98,20 +97,16 @@ bool
 model_check_id(const char *id, GError **error)
 {
     size_t length = strspn(id, ALPHANUMERIC "._-:/");
-    if (length == 0 || id[0] == '-' || id[length] != '\0' || length > ID_LENGTH_MAX) {
-        g_set_error(error, LOCALAI_ERROR, 0,
-                    "\"%.100s\" is no model's name. Write it as `ollama list` does.", id);
-        return false;
-    }
+    if (length == 0 || id[0] == '-' || id[length] != '\0' || length > ID_LENGTH_MAX)
+        return fail_with(error, "\"%.100s\" is no model's name. Write it as `ollama list` does.",
+                         id);
 
     g_autofree char *normal = normal_id(id);
     for (size_t i = 0; i < G_N_ELEMENTS(cloud_endings); i++) {
-        if (g_str_has_suffix(normal, cloud_endings[i])) {
-            g_set_error(error, LOCALAI_ERROR, 0,
-                        "%s is a cloud model, whose prompts go to ollama.com. Name a local one.",
-                        id);
-            return false;
-        }
+        if (g_str_has_suffix(normal, cloud_endings[i]))
+            return fail_with(
+                error, "%s is a cloud model, whose prompts go to ollama.com. Name a local one.",
+                id);
     }
     return true;
 }
@@ -134,26 +129,19 @@ find_conflict(const Endpoint *one, const Endpoint *other)
 bool
 endpoint_check(const Endpoint *endpoint, const GPtrArray *others, GError **error)
 {
-    if (endpoint->name == NULL || endpoint->port == 0) {
-        g_set_error(error, LOCALAI_ERROR, 0,
-                    "an Endpoint needs a name and a port, as in {name: big, port: 11435}.");
-        return false;
-    }
-    if (others->len >= ENDPOINTS_MAX || endpoint->models->len > ENDPOINT_MODELS_MAX) {
-        g_set_error(error, LOCALAI_ERROR, 0,
-                    "there can be %d Endpoints, with %d models each. Remove some.", ENDPOINTS_MAX,
-                    ENDPOINT_MODELS_MAX);
-        return false;
-    }
+    if (endpoint->name == NULL || endpoint->port == 0)
+        return fail_with(error,
+                         "an Endpoint needs a name and a port, as in {name: big, port: 11435}.");
+    if (others->len >= ENDPOINTS_MAX || endpoint->models->len > ENDPOINT_MODELS_MAX)
+        return fail_with(error, "there can be %d Endpoints, with %d models each. Remove some.",
+                         ENDPOINTS_MAX, ENDPOINT_MODELS_MAX);
 
     for (unsigned i = 0; i < others->len; i++) {
         const Endpoint *other = others->pdata[i];
         const char *conflict = find_conflict(endpoint, other);
-        if (conflict != NULL) {
-            g_set_error(error, LOCALAI_ERROR, 0, "the Endpoints %s (port %u) and %s (port %u) %s.",
-                        other->name, other->port, endpoint->name, endpoint->port, conflict);
-            return false;
-        }
+        if (conflict != NULL)
+            return fail_with(error, "the Endpoints %s (port %u) and %s (port %u) %s.", other->name,
+                             other->port, endpoint->name, endpoint->port, conflict);
     }
     return true;
 }

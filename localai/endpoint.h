@@ -2,12 +2,10 @@
  * configuration can aim an agent at another host. */
 #pragma once
 
-#include <glib.h>
 #include <jansson.h>
-#include <stdbool.h>
 #include <stdint.h>
 
-#define LOCALAI_ERROR g_quark_from_static_string("slop-localai")
+#include "vault/error.h"
 
 #define ENDPOINTS_MAX 32
 #define ENDPOINT_MODELS_MAX 100

@@ -41,8 +41,7 @@ vault_key_save(const Secret *key, const char *path, GError **error)
 {
     if (write_key(key, path))
         return true;
-    g_set_error(error, VAULT_ERROR, 0, "cannot create the vault's key %s: %m", path);
-    return false;
+    return fail_with(error, "cannot create the vault's key %s: %m", path);
 }
 
 Secret *
@@ -50,26 +49,19 @@ vault_key_from_file(const char *path, GError **error)
 {
     struct stat status;
     g_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        g_set_error(error, VAULT_ERROR, 0,
-                    "cannot open the vault's key %s: %m. Restore it from a backup; the vault "
-                    "cannot be opened without it.",
-                    path);
-        return NULL;
-    }
-    if (status.st_uid != getuid() || (status.st_mode & 077) != 0) {
-        g_set_error(error, VAULT_ERROR, 0,
-                    "the vault's key %s is open to other users. Make it yours, with mode 600.",
-                    path);
-        return NULL;
-    }
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fail_null(error,
+                         "cannot open the vault's key %s: %m. Restore it from a backup; the vault "
+                         "cannot be opened without it.",
+                         path);
+    if (status.st_uid != getuid() || (status.st_mode & 077) != 0)
+        return fail_null(error,
+                         "the vault's key %s is open to other users. Make it yours, with mode 600.",
+                         path);
 
     g_autoptr(Secret) key = secret_read(fd, VAULT_KEY_SIZE, READ_SECONDS, false, NULL);
-    if (key == NULL || key->length != VAULT_KEY_SIZE) {
-        g_set_error(error, VAULT_ERROR, 0,
-                    "the vault's key %s is damaged. Restore it from a backup.", path);
-        return NULL;
-    }
+    if (key == NULL || key->length != VAULT_KEY_SIZE)
+        return fail_null(error, "the vault's key %s is damaged. Restore it from a backup.", path);
     return g_steal_pointer(&key);
 }
 
@@ -113,19 +105,15 @@ passphrase_to_key(const Secret *passphrase, const char *recipe, GError **error)
                  g_ascii_string_to_unsigned(parts[1], 10, 1, PASSES_MAX, &passes, NULL) &&
                  g_ascii_string_to_unsigned(parts[2], 10, 1, MEMORY_MAX, &memory, NULL);
     g_autofree unsigned char *salt = whole ? g_base64_decode(parts[3], &salt_size) : NULL;
-    if (salt == NULL || salt_size != crypto_pwhash_argon2id_SALTBYTES) {
-        g_set_error(error, VAULT_ERROR, 0,
-                    "the registry's note on the passphrase is damaged. Restore it from a backup.");
-        return NULL;
-    }
+    if (salt == NULL || salt_size != crypto_pwhash_argon2id_SALTBYTES)
+        return fail_null(
+            error, "the registry's note on the passphrase is damaged. Restore it from a backup.");
 
     g_autoptr(Secret) key = secret_new(VAULT_KEY_SIZE);
     if (crypto_pwhash_argon2id(key->bytes, key->length, (const char *)passphrase->bytes,
                                passphrase->length, salt, passes, memory,
-                               crypto_pwhash_argon2id_ALG_ARGON2ID13) != 0) {
-        g_set_error(error, VAULT_ERROR, 0, "a passphrase takes %u MiB of memory. Free some.",
-                    (unsigned)(memory >> 20));
-        return NULL;
-    }
+                               crypto_pwhash_argon2id_ALG_ARGON2ID13) != 0)
+        return fail_null(error, "a passphrase takes %u MiB of memory. Free some.",
+                         (unsigned)(memory >> 20));
     return g_steal_pointer(&key);
 }

@@ -51,34 +51,30 @@ record_decrypt(const Secret *key, const char *account, const char *agent, GBytes
     size_t size = 0;
     const guint8 *bytes = g_bytes_get_data(record, &size);
 
-    if (size < OVERHEAD || memcmp(bytes, header, MAGIC_SIZE) != 0) {
-        g_set_error(error, VAULT_ERROR, 0,
-                    "the vault's record for Account %s is damaged. Restore the registry from a "
-                    "backup, or remove the Account and add it again.",
-                    account);
-        return NULL;
-    }
-    if (bytes[MAGIC_SIZE] != FORMAT_VERSION) {
-        g_set_error(error, VAULT_ERROR, 0,
-                    "the vault's record for Account %s has format %d, which this slop cannot "
-                    "read. Upgrade slop.",
-                    account, bytes[MAGIC_SIZE]);
-        return NULL;
-    }
+    if (size < OVERHEAD || memcmp(bytes, header, MAGIC_SIZE) != 0)
+        return fail_null(
+            error,
+            "the vault's record for Account %s is damaged. Restore the registry from a "
+            "backup, or remove the Account and add it again.",
+            account);
+    if (bytes[MAGIC_SIZE] != FORMAT_VERSION)
+        return fail_null(error,
+                         "the vault's record for Account %s has format %d, which this slop cannot "
+                         "read. Upgrade slop.",
+                         account, bytes[MAGIC_SIZE]);
 
     g_autoptr(GByteArray) bound = associated_data(account, agent);
     g_autoptr(Secret) plain = secret_new(size - OVERHEAD);
     const guint8 *nonce = bytes + HEADER_SIZE;
     if (crypto_aead_xchacha20poly1305_ietf_decrypt(plain->bytes, NULL, NULL, nonce + NONCE_SIZE,
                                                    size - HEADER_SIZE - NONCE_SIZE, bound->data,
-                                                   bound->len, nonce, key->bytes) != 0) {
-        g_set_error(error, VAULT_ERROR, 0,
-                    "the vault's record for Account %s was changed, or belongs to another Account "
-                    "or key. Restore the registry from a backup, or remove the Account and add it "
-                    "again.",
-                    account);
-        return NULL;
-    }
+                                                   bound->len, nonce, key->bytes) != 0)
+        return fail_null(
+            error,
+            "the vault's record for Account %s was changed, or belongs to another Account "
+            "or key. Restore the registry from a backup, or remove the Account and add it "
+            "again.",
+            account);
     return g_steal_pointer(&plain);
 }
 

@@ -13,10 +13,8 @@
 bool
 secrets_init(GError **error)
 {
-    if (prctl(PR_SET_DUMPABLE, 0) < 0 || sodium_init() < 0) {
-        g_set_error(error, VAULT_ERROR, 0, "cannot protect secrets in memory: %m");
-        return false;
-    }
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || sodium_init() < 0)
+        return fail_with(error, "cannot protect secrets in memory: %m");
     return true;
 }
 
@@ -86,18 +84,15 @@ secret_read(int fd, size_t limit, int seconds, bool one_line, GError **error)
             secret = secret_grow(secret, MIN(4 * used, limit + 1));
 
         ssize_t count = read_before(fd, secret->bytes + used, secret->length - used, deadline);
-        if (count < 0) {
-            g_set_error(error, VAULT_ERROR, 0, "reading it failed: %m");
-            return NULL;
-        }
+        if (count < 0)
+            return fail_null(error, "reading it failed: %m");
         used += (size_t)count;
         if (count == 0 || (one_line && secret->bytes[used - 1] == '\n' && used <= limit)) {
             secret_crop(secret, 0, used);
             return g_steal_pointer(&secret);
         }
     }
-    g_set_error(error, VAULT_ERROR, 0, "it is larger than %zu bytes", limit);
-    return NULL;
+    return fail_null(error, "it is larger than %zu bytes", limit);
 }
 
 bool

@@ -2,8 +2,7 @@
  * wiped when freed. Keys and logins are held in no other type. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "vault/error.h"
 
 #define VAULT_ERROR g_quark_from_static_string("slop-vault")
 

@@ -22,11 +22,11 @@ static bool
 refuse_redefinition(const Account *registered, GError **error)
 {
     g_autofree char *description = account_describe(registered);
-    g_set_error(error, BROKER_ERROR, 0,
-                "Account %s exists already, with another definition (%s). To replace it, first "
-                "run: slop accounts remove %s",
-                registered->name, description, registered->name);
-    return false;
+    return fail_with(
+        error,
+        "Account %s exists already, with another definition (%s). To replace it, first "
+        "run: slop accounts remove %s",
+        registered->name, description, registered->name);
 }
 
 static bool
@@ -50,13 +50,12 @@ add_account(Broker *broker, const Account *account, const Secret *key, Message *
     g_autoptr(Secret) old = NULL;
     if (!vault_get(&broker->vault, account->name, VAULT_API_KEY, &old, error))
         return false;
-    if (old != NULL && !secret_equal(old, key)) {
-        g_set_error(error, BROKER_ERROR, 0,
-                    "Account %s exists already, with another key. To replace it, first run: slop "
-                    "accounts remove %s",
-                    account->name, account->name);
-        return false;
-    }
+    if (old != NULL && !secret_equal(old, key))
+        return fail_with(
+            error,
+            "Account %s exists already, with another key. To replace it, first run: slop "
+            "accounts remove %s",
+            account->name, account->name);
     bool fit;
     return vault_put(&broker->vault, account->name, VAULT_API_KEY, key, g_get_real_time(), &fit,
                      error);
@@ -176,12 +175,10 @@ handle_remove(Broker *broker, const Message *request, Message *reply, GError **e
         return false;
 
     unsigned running = leases_count(broker->leases, account->name);
-    if (running > 0) {
-        g_set_error(error, BROKER_ERROR, 0, "Account %s is in use by %u running %s. End %s first.",
-                    account->name, running, running == 1 ? "launch" : "launches",
-                    running == 1 ? "it" : "them");
-        return false;
-    }
+    if (running > 0)
+        return fail_with(error, "Account %s is in use by %u running %s. End %s first.",
+                         account->name, running, running == 1 ? "launch" : "launches",
+                         running == 1 ? "it" : "them");
     bool holds = false;
     if (!holds_logins(broker, account, &holds, error))
         return false;

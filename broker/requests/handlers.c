@@ -3,8 +3,7 @@
 bool
 request_refuse(const char *key, GError **error)
 {
-    g_set_error(error, BROKER_ERROR, 0, "the broker got a request with a bad \"%s\".", key);
-    return false;
+    return fail_with(error, "the broker got a request with a bad \"%s\".", key);
 }
 
 const char *
@@ -21,7 +20,6 @@ request_account(Broker *broker, const Message *request, GError **error)
     Account *account = NULL;
     if (name != NULL && registry_find(broker->vault.registry, name, &account, error) &&
         account == NULL)
-        g_set_error(error, BROKER_ERROR, 0, "there is no Account %s. See: slop accounts list",
-                    name);
+        fail_with(error, "there is no Account %s. See: slop accounts list", name);
     return account;
 }

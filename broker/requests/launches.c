@@ -63,12 +63,11 @@ lend_key(Broker *broker, const Account *account, Message *reply, GError **error)
 {
     if (!vault_get(&broker->vault, account->name, VAULT_API_KEY, &reply->secret, error))
         return false;
-    if (reply->secret == NULL)
-        g_set_error(error, BROKER_ERROR, 0,
-                    "Account %s has no key in the vault. Run: slop accounts add %s --type apikey "
-                    "--key-stdin",
-                    account->name, account->name);
-    return reply->secret != NULL;
+    return reply->secret != NULL ||
+           fail_with(error,
+                     "Account %s has no key in the vault. Run: slop accounts add %s --type apikey "
+                     "--key-stdin",
+                     account->name, account->name);
 }
 
 /* If this fails half-way, freeing @reply closes the descriptor, which ends the Lease. */

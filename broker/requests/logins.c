@@ -7,12 +7,10 @@ static Account *
 oauth_account(Broker *broker, const Message *request, GError **error)
 {
     g_autoptr(Account) account = request_account(broker, request, error);
-    if (account != NULL && account->type != ACCOUNT_OAUTH) {
-        g_set_error(error, BROKER_ERROR, 0,
-                    "Account %s is an API key, and has no login. Use one of --type oauth.",
-                    account->name);
-        return NULL;
-    }
+    if (account != NULL && account->type != ACCOUNT_OAUTH)
+        return fail_null(error,
+                         "Account %s is an API key, and has no login. Use one of --type oauth.",
+                         account->name);
     return g_steal_pointer(&account);
 }
 
@@ -36,11 +34,8 @@ handle_import(Broker *broker, const Message *request, Message *reply, GError **e
 {
     if (request->secret == NULL ||
         !g_str_equal(vault_judge(&broker->vault, message_text(request, "agent"), request->secret),
-                     VERDICT_GOOD)) {
-        g_set_error(error, BROKER_ERROR, 0,
-                    "it holds no login. Use `slop accounts login` instead.");
-        return false;
-    }
+                     VERDICT_GOOD))
+        return fail_with(error, "it holds no login. Use `slop accounts login` instead.");
     return handle_declare(broker, request, reply, error) &&
            replace(broker, request, request->secret, error);
 }
@@ -103,12 +98,10 @@ handle_restore(Broker *broker, const Message *request, Message *reply, GError **
 
     const Generation *chosen =
         choose(generations, json_integer_value(json_object_get(request->body, "generation")));
-    if (chosen == NULL) {
-        g_set_error(error, BROKER_ERROR, 0,
-                    "Account %s has no such earlier %s login. See: slop accounts restore %s --list",
-                    account->name, agent, account->name);
-        return false;
-    }
+    if (chosen == NULL)
+        return fail_with(
+            error, "Account %s has no such earlier %s login. See: slop accounts restore %s --list",
+            account->name, agent, account->name);
     json_object_set_new(reply->body, "generation", json_integer(chosen->number));
     g_autoptr(Secret) login = vault_decrypt(&broker->vault, chosen, error);
     return login != NULL && logins_replace(broker->logins, account->name, agent, login, error);

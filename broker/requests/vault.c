@@ -55,11 +55,8 @@ handle_rekey(Broker *broker, const Message *request, Message *reply, GError **er
     g_auto(KeyFacts) facts = {0};
     if (!vault_key_facts(&broker->vault, &facts, error))
         return false;
-    if (g_strcmp0(facts.id, message_text(request, "from")) != 0) {
-        g_set_error(error, BROKER_ERROR, 0,
-                    "the vault's key has just changed. See: slop vault status");
-        return false;
-    }
+    if (g_strcmp0(facts.id, message_text(request, "from")) != 0)
+        return fail_with(error, "the vault's key has just changed. See: slop vault status");
     return (facts.id == NULL || pending_take_in(&broker->vault, NULL, NULL, error)) &&
            vault_rekey(&broker->vault, source, message_text(request, "recipe"), key, error) &&
            handle_settle(broker, request, reply, error);

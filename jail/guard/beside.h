@@ -4,8 +4,6 @@
  * /tmp, if the project lies directly there. */
 #pragma once
 
-#include <glib.h>
-
 #include "jail/guard/calls.h"
 
 /* Call it in the Jail's mount namespace, before the command starts. */

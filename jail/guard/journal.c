@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include "jail/guard/autorun.h"
 #include "jail/guard/git/sources.h"

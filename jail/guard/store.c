@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "jail/guard/secrets/records.h"
-#include "jail/sys/error.h"
 #include "jail/sys/host.h"
+#include "vault/error.h"
 
 #define PROJECT_FILE "project"
 #define PROJECT_FILE_SIZE_MAX 8192
@@ -94,10 +94,8 @@ store_create(const char *folder, const char *project, GError **error)
     g_autofree char *file = g_build_filename(folder, PROJECT_FILE, NULL);
     g_autofree char *text = g_strdup_printf("%" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s",
                                             store->inode, store->born, project);
-    if (g_mkdir_with_parents(folder, 0700) < 0) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot create %s: %m", folder);
-        return false;
-    }
+    if (g_mkdir_with_parents(folder, 0700) < 0)
+        return fail_with(error, "cannot create %s: %m", folder);
     return g_file_set_contents_full(file, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
 }
 
@@ -162,6 +160,5 @@ store_remove(const Store *store, GError **error)
         unlinkat(lock, name, 0);
     if (rmdir(store->folder) == 0)
         return true;
-    g_set_error(error, JAIL_ERROR, 0, "cannot remove %s: %m. Remove it by hand.", store->folder);
-    return false;
+    return fail_with(error, "cannot remove %s: %m. Remove it by hand.", store->folder);
 }

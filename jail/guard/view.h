@@ -7,8 +7,6 @@
  * both sides, wherever it is moved. Any thread may call these, once views_enter has returned. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
 #include <sys/stat.h>
 
 #include "jail/guard/conf.h"

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/inotify.h>

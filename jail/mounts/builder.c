@@ -11,7 +11,6 @@
 #include "jail/policy/plan.h"
 #include "jail/policy/system.h"
 #include "jail/sys/channel.h"
-#include "jail/sys/error.h"
 #include "jail/sys/loader.h"
 #include "jail/sys/mount.h"
 #include "jail/sys/namespace.h"
@@ -24,9 +23,7 @@
 static bool
 check(bool done, const char *verb, const char *object, GError **error)
 {
-    if (!done)
-        g_set_error(error, JAIL_ERROR, 0, "cannot %s %s: %m", verb, object);
-    return done;
+    return done || fail_with(error, "cannot %s %s: %m", verb, object);
 }
 
 static bool
@@ -45,9 +42,8 @@ refuse(const GPtrArray *plan, const Step *step, GError **error)
         if (cache->is_cache && path_is_within(step->target, cache->target))
             advice = "; to empty the Jail's caches, run: slop gc --yes";
     }
-    g_set_error(error, JAIL_ERROR, 0, "cannot put %s in the Jail: %s%s", step->target,
-                errno == ELOOP ? "it was replaced by a link" : strerror(errno), advice);
-    return false;
+    return fail_with(error, "cannot put %s in the Jail: %s%s", step->target,
+                     errno == ELOOP ? "it was replaced by a link" : strerror(errno), advice);
 }
 
 /* The host's file @fd, with all that is mounted below it. Takes @fd. */

@@ -7,7 +7,7 @@
  * a target or to a pinned source, and each mount is attached by descriptor, already restricted. */
 #pragma once
 
-#include "jail/policy.h"
+#include "jail/policy/policy.h"
 #include "jail/sys/spawn.h"
 
 /* It gathers the mounts at once, waits for PACKET_ENTER, attaches them, and answers PACKET_READY.

@@ -16,8 +16,6 @@
 #include "jail/policy/secret-values.h"
 #include "jail/policy/system.h"
 #include "jail/sys/channel.h"
-#include "jail/sys/conf.h"
-#include "jail/sys/error.h"
 #include "jail/sys/host.h"
 #include "jail/sys/seccomp/seccomp.h"
 #include "jail/sys/spawn.h"
@@ -512,8 +510,8 @@ etc_new(const Policy *policy, const GPtrArray *plan, GError **error)
     if (etc == NULL && spare != NULL && (etc = make(spare, key, recipe)) != NULL)
         etc->spare = g_steal_pointer(&spare);
     if (etc == NULL)
-        g_set_error(error, JAIL_ERROR, 0,
-                    "cannot copy /etc for the Jail to %s: %m. Make room there.", policy->etc_store);
+        fail_with(error, "cannot copy /etc for the Jail to %s: %m. Make room there.",
+                  policy->etc_store);
     return etc;
 }
 
@@ -522,10 +520,8 @@ etc_list_left_out(const Policy *policy, GError **error)
 {
     g_autoptr(GString) recipe = recipe_new(policy, NULL);
     g_autoptr(GString) text = copy_in_child(recipe, -1);
-    if (text == NULL) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot read /etc: %m.");
-        return NULL;
-    }
+    if (text == NULL)
+        return fail_null(error, "cannot read /etc: %m.");
     GPtrArray *list = link_list_new();
     g_auto(GStrv) fields = g_strsplit_set(text->str, "\t\n", -1);
     for (char **field = fields; field[0] != NULL && field[1] != NULL; field += 2)

@@ -13,7 +13,7 @@
  * whoever makes a new one removes the outdated that nobody holds. */
 #pragma once
 
-#include "jail/policy.h"
+#include "jail/policy/policy.h"
 
 typedef struct {
     char *path; /* a root, with what to mount */

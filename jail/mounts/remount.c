@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
 #include "jail/sys/mount.h"
 #include "jail/sys/namespace.h"
 #include "jail/sys/path.h"
 #include "jail/sys/seccomp/seccomp.h"
 #include "jail/sys/spawn.h"
+#include "vault/error.h"
 
 typedef struct {
     const Remount *how;
@@ -66,8 +66,7 @@ replace(const void *data, int *unused, GError **error)
     g_autofd int target = is_clear ? path_open_real(how->target, O_PATH | O_DIRECTORY) : -1;
     if (mount_attach(tree, target, ""))
         return true;
-    g_set_error(error, JAIL_ERROR, 0, "cannot mount %s in the Jail: %m", how->source);
-    return false;
+    return fail_with(error, "cannot mount %s in the Jail: %m", how->source);
 }
 
 static _Noreturn void
@@ -87,10 +86,8 @@ remount_in_jail(int process, const Remount *how, GError **error)
     pid_t holder = fork();
     if (holder == 0)
         hold_until_exit(process, how->hold);
-    if (holder < 0) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot start a process: %m");
-        return false;
-    }
+    if (holder < 0)
+        return fail_with(error, "cannot start a process: %m");
 
     g_autofd int mounts = open_namespace(process);
     if (namespace_call_in_copy(mounts, replace, &(Replacement){how, mounts}, NULL, error))

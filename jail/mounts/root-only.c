@@ -5,7 +5,6 @@
 
 #include "jail/policy/steps.h"
 #include "jail/policy/system.h"
-#include "jail/sys/error.h"
 #include "jail/sys/host.h"
 #include "jail/sys/mount.h"
 #include "jail/sys/namespace.h"
@@ -71,10 +70,9 @@ search_tree(TreeSearch *search, int tree, const char *path, GError **error)
     int depth = g_str_has_suffix(path, "/store") ? 0 : SEARCH_DEPTH_MAX;
     if (folder != NULL && search_folder(search, folder, path, depth))
         return true;
-    g_set_error(error, JAIL_ERROR, 0,
-                "cannot hide what only root may read in %s: %s. Launch as an ordinary user", path,
-                folder == NULL ? "it cannot be listed" : "there is too much to search or to mask");
-    return false;
+    return fail_with(
+        error, "cannot hide what only root may read in %s: %s. Launch as an ordinary user", path,
+        folder == NULL ? "it cannot be listed" : "there is too much to search or to mask");
 }
 
 bool

@@ -9,7 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
+#include "vault/error.h"
 
 #define ANSWER_MILLISECONDS 10000
 
@@ -17,10 +17,8 @@ bool
 launch_dir_create(const char *launch_dir, GError **error)
 {
     g_autofree char *denied = g_strconcat(launch_dir, LAUNCH_DIR_DENIED, NULL);
-    if (g_mkdir_with_parents(launch_dir, 0700) < 0 || mknod(denied, S_IFREG | 0600, 0) < 0) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot create %s: %m", denied);
-        return false;
-    }
+    if (g_mkdir_with_parents(launch_dir, 0700) < 0 || mknod(denied, S_IFREG | 0600, 0) < 0)
+        return fail_with(error, "cannot create %s: %m", denied);
     return true;
 }
 

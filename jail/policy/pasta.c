@@ -1,7 +1,6 @@
 #include "jail/policy/pasta.h"
 
 #include <fcntl.h>
-#include <glib.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
+#include "vault/error.h"
 
 #define HEADING "slop-whitelist 1"
 #define LOCK_TRIES 1000
@@ -64,22 +64,18 @@ persistent_load(const char *path, GError **error)
     if (!g_file_get_contents(path, &text, &length, error))
         return NULL;
     if (strlen(text) != length) { /* the denials after it would be lost */
-        g_set_error(error, JAIL_ERROR, 0,
-                    "%s is damaged: it holds a NUL. Correct it, or remove it.", path);
-        return NULL;
+        return fail_null(error, "%s is damaged: it holds a NUL. Correct it, or remove it.", path);
     }
 
     g_auto(GStrv) lines =
         g_strsplit(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text, "\n", -1);
     for (unsigned i = 0; lines[i] != NULL; i++) {
         const char *line = g_strstrip(lines[i]);
-        if (i == 0 ? !g_str_equal(line, HEADING) : *line != '\0' && !read_line(list, line)) {
-            g_set_error(
-                error, JAIL_ERROR, 0,
+        if (i == 0 ? !g_str_equal(line, HEADING) : *line != '\0' && !read_line(list, line))
+            return fail_null(
+                error,
                 "%s:%u: this is damaged, or from a later slop. Correct the line, or remove the file.",
                 path, i + 1);
-            return NULL;
-        }
     }
     return g_steal_pointer(&list);
 }
@@ -114,10 +110,8 @@ persistent_begin(const char *path, GError **error)
     g_autoptr(PersistentChange) change = g_new(PersistentChange, 1);
     *change = (PersistentChange){path, open(lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
     for (int tries = 0; change->lock < 0 || flock(change->lock, LOCK_EX | LOCK_NB) < 0; tries++) {
-        if (errno != EWOULDBLOCK || tries == LOCK_TRIES) {
-            g_set_error(error, JAIL_ERROR, 0, "cannot lock %s: %m", lock);
-            return NULL;
-        }
+        if (errno != EWOULDBLOCK || tries == LOCK_TRIES)
+            return fail_null(error, "cannot lock %s: %m", lock);
         g_usleep(LOCK_RETRY_MICROSECONDS);
     }
     change->list = persistent_load(path, error);
@@ -127,11 +121,9 @@ persistent_begin(const char *path, GError **error)
 bool
 persistent_commit(const PersistentChange *change, GError **error)
 {
-    if (change->list->len > PERSISTENT_ENTRIES_MAX) {
-        g_set_error(error, JAIL_ERROR, 0, "%d hosts can be listed. Remove some, or use wildcards.",
-                    PERSISTENT_ENTRIES_MAX);
-        return false;
-    }
+    if (change->list->len > PERSISTENT_ENTRIES_MAX)
+        return fail_with(error, "%d hosts can be listed. Remove some, or use wildcards.",
+                         PERSISTENT_ENTRIES_MAX);
 
     g_autoptr(GString) text = g_string_new(HEADING "\n");
     for (unsigned i = 0; i < change->list->len; i++) {

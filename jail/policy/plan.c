@@ -6,7 +6,6 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/system.h"
-#include "jail/sys/error.h"
 #include "jail/sys/host.h"
 #include "jail/sys/loader.h"
 
@@ -19,15 +18,6 @@ plan_mode_of(const Step *step)
     return is_program ? 0755 : g_str_equal(step->target, GUARD_CLOSED_FILE) ? 0 : 0644;
 }
 
-static G_GNUC_PRINTF(2, 3) bool refuse(GError **error, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    g_propagate_error(error, g_error_new_valist(JAIL_ERROR, 0, format, values));
-    va_end(values);
-    return false;
-}
-
 static bool
 check_grant(const Policy *policy, const Grant *grant, GError **error)
 {
@@ -35,8 +25,9 @@ check_grant(const Policy *policy, const Grant *grant, GError **error)
                               ? NULL
                               : policy_find_exposed(policy, grant->source);
     return exposed == NULL ||
-           refuse(error, "%s cannot be in a Jail, since that would expose %s. Use another folder.",
-                  grant->source, exposed);
+           fail_with(error,
+                     "%s cannot be in a Jail, since that would expose %s. Use another folder.",
+                     grant->source, exposed);
 }
 
 /* A writable /etc or /tmp would take the place of the Jail's own, and show the host's sockets. */
@@ -53,9 +44,10 @@ check_room(const GPtrArray *plan, unsigned system_steps, const Grant *grant, GEr
             !path_is_within(LAUNCH_DIR_INSIDE, grant->target) &&
             (!grant->is_asked || !path_is_within(grant->target, "/run/slop"));
     return fits ||
-           refuse(error,
-                  "%s belongs to the system, and cannot be %s in a Jail. Use a folder of your own.",
-                  grant->target, grant->kind == GRANT_SHOW ? "replaced" : "writable");
+           fail_with(
+               error,
+               "%s belongs to the system, and cannot be %s in a Jail. Use a folder of your own.",
+               grant->target, grant->kind == GRANT_SHOW ? "replaced" : "writable");
 }
 
 /* The guard keeps the git directory read-only as a whole, but for the worktrees in it. */
@@ -79,12 +71,12 @@ check_asked(const Policy *policy, const Grant *grant, GError **error)
         for (unsigned i = 0; i < lists[list]->len; i++) {
             g_autofree char *real = path_real(lists[list]->pdata[i]);
             if (path_is_within(grant->source, real))
-                return refuse(error, MOUNT_REFUSAL, grant->source, real,
-                              list == 0 ? "denied" : "read-only");
+                return fail_with(error, MOUNT_REFUSAL, grant->source, real,
+                                 list == 0 ? "denied" : "read-only");
         }
     }
     return grant->kind != GRANT_WRITE || !is_gits_own(policy, grant->source) ||
-           refuse(error, MOUNT_REFUSAL, grant->source, policy->guard.git_directory, "read-only");
+           fail_with(error, MOUNT_REFUSAL, grant->source, policy->guard.git_directory, "read-only");
 }
 
 /* Its mount point would have to be made on the host, unless it is there by being the same path. */
@@ -98,7 +90,7 @@ check_place(const GPtrArray *plan, const Grant *grant, GError **error)
         g_autofree char *there =
             g_build_filename(step->source, grant->target + strlen(step->target), NULL);
         if (!g_str_equal(there, grant->source))
-            return refuse(
+            return fail_with(
                 error, "cannot mount %s at %s, which lies in the mount %s. Choose another target.",
                 grant->source, grant->target, step->target);
     }
@@ -248,7 +240,7 @@ add_lock(GPtrArray *plan, const char *path, GError **error)
         const Link *link = trace->links->pdata[i];
         g_auto(GStrv) writable = find_targets(plan, link->path, true);
         if (*writable != NULL)
-            return refuse(
+            return fail_with(
                 error,
                 "%s must be read-only in a Jail, which could replace the link %s on the way to it. Put the real thing in the link's place.",
                 path, link->path);
@@ -256,7 +248,7 @@ add_lock(GPtrArray *plan, const char *path, GError **error)
 
     g_auto(GStrv) targets = find_targets(plan, trace->real, true);
     if (*targets != NULL && !trace->exists)
-        return refuse(
+        return fail_with(
             error, "%s must be read-only in a Jail, which could create it. Create it first.", path);
 
     /* What was pinned below it for an earlier lock is locked too. */

@@ -3,7 +3,7 @@
  * be real when they were composed, and marks those that a Jail could have changed since. */
 #pragma once
 
-#include "jail/policy.h"
+#include "jail/policy/policy.h"
 #include "jail/policy/steps.h"
 
 /* Where init is, inside. */

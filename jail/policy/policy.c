@@ -1,4 +1,4 @@
-#include "jail/policy.h"
+#include "jail/policy/policy.h"
 
 static void
 grant_free(void *data)

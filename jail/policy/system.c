@@ -4,11 +4,9 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "jail/policy/address.h"
 #include "jail/policy/steps.h"
 
 #define COPY_SIZE_MAX (64 << 10)

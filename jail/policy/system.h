@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-#include "jail/policy.h"
+#include "jail/policy/policy.h"
 
 #define JAIL_HOST_NAME "slop"
 

@@ -5,7 +5,7 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/sets.h"
 #include "jail/sys/conf.h"
-#include "jail/sys/error.h"
+#include "vault/error.h"
 
 #define LABEL_LENGTH_MAX 63
 #define ENTRY_LENGTH_MAX 300
@@ -54,10 +54,9 @@ host_name_is_normal(const char *name)
 static bool
 refuse(const char *entry, const char *why, const char *spelling, GError **error)
 {
-    g_set_error(error, JAIL_ERROR, 0, "cannot allow \"%.100s\": %s%s%s%s", entry, why,
-                spelling != NULL ? "; write \"" : ".", spelling != NULL ? spelling : "",
-                spelling != NULL ? "\"." : "");
-    return false;
+    return fail_with(error, "cannot allow \"%.100s\": %s%s%s%s", entry, why,
+                     spelling != NULL ? "; write \"" : ".", spelling != NULL ? spelling : "",
+                     spelling != NULL ? "\"." : "");
 }
 
 char *
@@ -170,9 +169,8 @@ parse_rule(const char *entry, HostRule *rule, GError **error)
         authority += strlen("://");
         authority[strcspn(authority, "/?#")] = '\0';
         const char *user_end = strrchr(authority, '@'); /* what is before it may be a password */
-        g_set_error(error, JAIL_ERROR, 0, "cannot allow a URL, only its host; write \"%s\".",
-                    user_end != NULL ? user_end + 1 : authority);
-        return false;
+        return fail_with(error, "cannot allow a URL, only its host; write \"%s\".",
+                         user_end != NULL ? user_end + 1 : authority);
     }
 
     const char *port_text = cut_port(host);

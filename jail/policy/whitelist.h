@@ -9,7 +9,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "jail/policy/address.h"
 

@@ -14,7 +14,6 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/plan.h"
 #include "jail/policy/system.h"
-#include "jail/sys/error.h"
 
 #define INFO_SIZE_MAX 1024
 
@@ -60,10 +59,8 @@ static bool
 add_copy(Bubblewrap *command, const Step *step, GError **error)
 {
     int fd = open(step->source, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot put %s in the Jail: %m.", step->source);
-        return false;
-    }
+    if (fd < 0)
+        return fail_with(error, "cannot put %s in the Jail: %m.", step->source);
 
     g_autofree char *mode = g_strdup_printf("%#o", plan_mode_of(step));
     g_autofree char *number = pass_fd(command, fd);
@@ -149,10 +146,8 @@ frame_await(Frame *frame, GError **error)
     }
     g_clear_fd(&frame->info, NULL);
 
-    if (frame->process < 0 || (frame->network < 0 && !frame->shares_network)) {
-        g_set_error(error, JAIL_ERROR, 0, "bubblewrap made no Jail, and did not say why.");
-        return false;
-    }
+    if (frame->process < 0 || (frame->network < 0 && !frame->shares_network))
+        return fail_with(error, "bubblewrap made no Jail, and did not say why.");
     return true;
 }
 

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
-
 /* A signal that only just missed the command does not cut a wait short. */
 #define SIGNAL_DELAY_MILLISECONDS 500
 
@@ -104,10 +102,9 @@ helper_await(const Helper *process, PacketKind kind, const char *name, int *fd, 
         return true;
 
     if (answered && answer.kind == PACKET_STALE)
-        g_set_error(error, JAIL_ERROR, JAIL_ERROR_STALE,
-                    "the outer Jail's masks keep changing. Try again.");
+        fail_as(ERROR_STALE, error, "the outer Jail's masks keep changing. Try again.");
     else
-        g_set_error(error, JAIL_ERROR, 0, "%s did not start, and did not say why.", name);
+        fail_with(error, "%s did not start, and did not say why.", name);
     return false;
 }
 
@@ -121,8 +118,7 @@ await_long_task(const Helpers *helpers, HelperId id, GError **error)
         if (signals_ask_to_end(&helpers->signals))
             break;
     }
-    g_set_error(error, JAIL_ERROR, 0, "%s was interrupted. Nothing was launched.",
-                helper_rows[id].long_task);
+    fail_with(error, "%s was interrupted. Nothing was launched.", helper_rows[id].long_task);
     kill(helpers->processes[id].pid, SIGKILL);
     return false;
 }

@@ -9,7 +9,7 @@
 
 #include <poll.h>
 
-#include "jail/policy.h"
+#include "jail/policy/policy.h"
 #include "jail/start/frame.h"
 #include "jail/start/outcome.h"
 #include "jail/start/signals.h"

@@ -6,8 +6,6 @@
 
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/plan.h"
-#include "jail/sys/conf.h"
-#include "jail/sys/error.h"
 #include "jail/sys/spawn.h"
 
 /* The refusal is named apart, since it is also mounted elsewhere. */
@@ -77,6 +75,6 @@ init_conf_write(const Policy *policy, const GPtrArray *plan, const GPtrArray *va
     for (unsigned i = 0; written && variables != NULL && i < variables->len; i++)
         written = append_variable(fd, NULL, variables->pdata[i]);
     if (!written)
-        g_set_error(error, JAIL_ERROR, 0, "cannot hand over the credential: %m");
+        fail_with(error, "cannot hand over the credential: %m");
     return written ? g_steal_fd(&fd) : -1;
 }

@@ -13,7 +13,6 @@
 #include "jail/start/failure.h"
 #include "jail/start/helpers.h"
 #include "jail/start/init-conf.h"
-#include "jail/sys/error.h"
 
 #define START_TRIES 20
 #define CALLBACK_SIZE_MAX 8192
@@ -169,13 +168,13 @@ explain(const GError *failure, const char *diagnostics, const JailPrograms *prog
         GError **error)
 {
     if (diagnostics == NULL) {
-        g_set_error_literal(error, JAIL_ERROR, 0, failure->message);
+        fail_with(error, "%s", failure->message);
         return;
     }
     g_autofree char *advice = start_failure_advise(programs->bubblewrap, diagnostics);
     g_autofree char *cause = g_strdelimit(g_strdup(diagnostics), "\n", ' ');
-    g_set_error(error, JAIL_ERROR, 0, "cannot make the Jail (%s).%s%s", cause,
-                advice != NULL ? " " : "", advice != NULL ? advice : "");
+    fail_with(error, "cannot make the Jail (%s).%s%s", cause, advice != NULL ? " " : "",
+              advice != NULL ? advice : "");
 }
 
 static Frame *
@@ -209,7 +208,7 @@ try_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *progr
         finish_mounting(jail, plan, how, &failure) && run_command(jail, how, &failure))
         return jail;
 
-    *may_retry = g_error_matches(failure, JAIL_ERROR, JAIL_ERROR_STALE) &&
+    *may_retry = g_error_matches(failure, SLOP_ERROR, ERROR_STALE) &&
                  !signals_ask_to_end(&jail->helpers.signals);
     frame_end(frame);
     helpers_tell_exit(&jail->helpers, ENDS_CLEANING);

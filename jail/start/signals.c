@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "jail/sys/channel.h"
-#include "jail/sys/error.h"
+#include "vault/error.h"
 
 #define PAUSE_MILLISECONDS 2000
 
@@ -23,10 +23,8 @@ signals_catch(Signals *signals, const Helper *init, GError **error)
     signals->init = init;
     sigprocmask(SIG_BLOCK, &set, &signals->before);
     signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (signals->fd < 0) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot catch signals: %m");
-        return false;
-    }
+    if (signals->fd < 0)
+        return fail_with(error, "cannot catch signals: %m");
     return true;
 }
 

@@ -8,15 +8,12 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/start/helpers.h"
 #include "jail/sys/conf.h"
-#include "jail/sys/error.h"
 #include "jail/terminal/record.h"
 
 static bool
 check(bool done, const char *what, GError **error)
 {
-    if (!done)
-        g_set_error(error, JAIL_ERROR, 0, "cannot %s: %m", what);
-    return done;
+    return done || fail_with(error, "cannot %s: %m", what);
 }
 
 static bool

@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jail/sys/error.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "vault/error.h"
 
 #define WORK_SECONDS 10
 #define RESULT_SIZE_MAX (16U << 20)
@@ -78,14 +78,9 @@ confined_call(ConfinedWork *work, const void *data, const char *subject, GError 
         waitpid(child, &status, 0);
     }
 
-    if (!finished || !WIFEXITED(status) || WEXITSTATUS(status) > EXIT_ERROR) {
-        g_set_error(error, JAIL_ERROR, 0, "%s could not be read safely. Check it by hand.",
-                    subject);
-        return NULL;
-    }
-    if (WEXITSTATUS(status) == EXIT_ERROR) {
-        g_set_error_literal(error, JAIL_ERROR, 0, text->str);
-        return NULL;
-    }
+    if (!finished || !WIFEXITED(status) || WEXITSTATUS(status) > EXIT_ERROR)
+        return fail_null(error, "%s could not be read safely. Check it by hand.", subject);
+    if (WEXITSTATUS(status) == EXIT_ERROR)
+        return fail_null(error, "%s", text->str);
     return g_strdup(text->str);
 }

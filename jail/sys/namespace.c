@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "jail/sys/channel.h"
-#include "jail/sys/error.h"
 #include "jail/sys/spawn.h"
+#include "vault/error.h"
 
 #define ONLY_NOBODY "65534 65534 1" /* the kernel takes no empty map */
 
@@ -111,8 +111,7 @@ enter_for(const ChildCall *call, GError **error)
                                         : namespace_join(call->namespace, CLONE_NEWNS);
     if (has_entered && fchdir(names) == 0)
         return true;
-    g_set_error(error, JAIL_ERROR, 0, "cannot enter a mount namespace: %m");
-    return false;
+    return fail_with(error, "cannot enter a mount namespace: %m");
 }
 
 static _Noreturn void
@@ -136,7 +135,7 @@ call_in_child(const ChildCall *call, int *result, GError **error)
     if (pid == 0)
         run_child(call, ends[1]);
     if (pid < 0)
-        g_set_error(error, JAIL_ERROR, 0, "cannot start a process: %m");
+        fail_with(error, "cannot start a process: %m");
     g_autofd int channel = ends[0];
     g_clear_fd(&ends[1], NULL);
     if (pid < 0)
@@ -150,10 +149,9 @@ call_in_child(const ChildCall *call, int *result, GError **error)
     packet_close_fds(&answer);
 
     if (!answered)
-        g_set_error(error, JAIL_ERROR, 0, "a mount took more than %d seconds",
-                    NAMESPACE_CALL_SECONDS);
+        fail_with(error, "a mount took more than %d seconds", NAMESPACE_CALL_SECONDS);
     else if (answer.kind != PACKET_READY)
-        g_set_error_literal(error, JAIL_ERROR, 0, answer.reason);
+        fail_with(error, "%s", answer.reason);
     return answered && answer.kind == PACKET_READY;
 }
 

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "jail/sys/channel.h"
-#include "jail/sys/error.h"
+#include "vault/error.h"
 
 G_STATIC_ASSERT(HELPER_FIRST_EXTRA_FD == CHANNEL_FD + 1);
 
@@ -77,10 +77,8 @@ helper_start(Helper *helper, const HelperStart *start, GError **error)
 
     if (result == 0)
         result = spawn(&helper->pid, start, fds);
-    if (result != 0)
-        g_set_error(error, JAIL_ERROR, 0, "cannot start %s: %s.", start->argv[0],
-                    g_strerror(result));
-    return result == 0;
+    return result == 0 ||
+           fail_with(error, "cannot start %s: %s.", start->argv[0], g_strerror(result));
 }
 
 static void
@@ -115,10 +113,8 @@ int
 helper_memory_file(const void *bytes, size_t length, GError **error)
 {
     g_autofd int fd = memfd_create("slop", MFD_CLOEXEC);
-    if (fd < 0 || pwrite(fd, bytes, length, 0) != (ssize_t)length) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot create a file in memory: %m");
-        return -1;
-    }
+    if (fd < 0 || pwrite(fd, bytes, length, 0) != (ssize_t)length)
+        return fail_negative(error, "cannot create a file in memory: %m");
     return g_steal_fd(&fd);
 }
 

@@ -2,10 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-
-#include "jail/sys/host.h"
-#include "launcher/host/error.h"
 
 #define RECORDS_FOLDER "agents"
 
@@ -60,11 +56,11 @@ agent_require_logins(const Agent *agent, GError **error)
     if (agent == NULL || (!agent->is_offline && agent->providers[0].login != NULL))
         return agent;
     if (agent->is_offline)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "%s has no login. Did you mean %s?",
-                    agent->offline_verb, agent->name);
+        fail_as(ERROR_MISUSE, error, "%s has no login. Did you mean %s?", agent->offline_verb,
+                agent->name);
     else
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_MISUSE,
+        fail_as(
+            ERROR_MISUSE, error,
             "%s has no login under slop, and needs an Account with an API key. Add one with: slop accounts add NAME --type apikey --provider %s --key-stdin",
             agent->name, agent->providers[0].provider);
     return NULL;
@@ -101,8 +97,7 @@ agent_record(const Agent *agent, const char *state, GError **error)
     if (!agent->is_defined || (g_mkdir_with_parents(folder, 0700) == 0 &&
                                (mknod(path, S_IFREG | 0600, 0) == 0 || errno == EEXIST)))
         return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", path);
-    return false;
+    return fail_with(error, "cannot create %s: %m", path);
 }
 
 const char *

@@ -5,7 +5,6 @@
 
 #include "accounts/account.h"
 #include "accounts/provider.h"
-#include "jail/policy.h"
 #include "launcher/host/exposure.h"
 #include "launcher/host/places.h"
 #include "localai/endpoint.h"

@@ -6,7 +6,6 @@
 
 #include "launcher/agents/dropped.h"
 #include "launcher/agents/preflight/toml.h"
-#include "launcher/host/error.h"
 
 #define NO_SANDBOX "danger-full-access"
 #define SANDBOX_VERDICT                                                                            \
@@ -99,8 +98,7 @@ check_provider(const Toml *toml, const Setup *setup, GError **error)
         return true;
 
     g_autofree char *verdict = setup_verdict(setup, OWNER_ADMINISTRATOR);
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s in %s %s", found, toml->path, verdict);
-    return false;
+    return fail_with(error, "%s in %s %s", found, toml->path, verdict);
 }
 
 /* Its own sandbox needs user namespaces. Without them every command fails, and codex exits 0. */
@@ -108,10 +106,7 @@ static bool
 check_sandbox(const Toml *toml, GError **error)
 {
     const char *found = toml_find_forbidden(toml, sandbox_keys, sandbox_rules);
-    if (found != NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s in %s " SANDBOX_VERDICT, found,
-                    toml->path);
-    return found == NULL;
+    return found == NULL || fail_with(error, "%s in %s " SANDBOX_VERDICT, found, toml->path);
 }
 
 static void

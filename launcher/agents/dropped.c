@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#include "jail/sys/host.h"
 #include "launcher/agents/preflight/settings.h"
-#include "launcher/host/error.h"
 #include "launcher/host/outside.h"
 
 #define FILE_SIZE_MAX (4 << 20)
@@ -45,13 +43,11 @@ check_keys(const Setup *setup, const DroppedFile *file, const char *name, Confin
             is_tainted ? confined_call(find, file, file->path, error) : find(file, error);
         if (key == NULL || *key == '\0')
             return key != NULL;
-        if (count == KEYS_MAX || !is_kept(inside, key, find)) {
-            g_set_error(
-                error, LAUNCHER_ERROR, ERROR_FAILED,
+        if (count == KEYS_MAX || !is_kept(inside, key, find))
+            return fail_with(
+                error,
                 "%.100s in %s does not reach the Jail, and without it %s would send your work to another provider. To keep it, set it in %s too (a plain file; make its folder if need be), and allow its host with --allow. To drop it, remove it, or select an Account.",
                 key, file->path, setup->agent->name, inside);
-            return false;
-        }
         rules_add(file->rules, "!%s=*", key);
     }
 }
@@ -78,9 +74,9 @@ dropped_check(const Setup *setup, const char *name, const GPtrArray *rules, Conf
     g_autofree char *real = path_real(path);
     g_autoptr(GString) text = host_read(real, FILE_SIZE_MAX);
     if (text == NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "cannot tell which provider %s names: %m. Correct that, or select an Account.",
-                    path);
+        fail_with(error,
+                  "cannot tell which provider %s names: %m. Correct that, or select an Account.",
+                  path);
     return text != NULL &&
            check_keys(setup, &(DroppedFile){unmet, path, text->str}, name, find, error);
 }

@@ -2,7 +2,6 @@
  * provider that only they name refuses the launch, as an exported one does. */
 #pragma once
 
-#include "jail/sys/confined.h"
 #include "launcher/agents/setup.h"
 
 typedef struct {

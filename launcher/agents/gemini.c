@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#include "launcher/host/error.h"
-
 #define SETTINGS ".gemini/settings.json"
 #define KEY_METHOD "gemini-api-key"
 
@@ -70,13 +68,11 @@ check_variables(const Setup *setup, const char *name)
 static bool
 set_up(const Setup *setup, GError **error)
 {
-    if (setup->managed->len > 0) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (setup->managed->len > 0)
+        return fail_with(
+            error,
             "gemini would skip the administrator's policy %s, since it cannot see in a Jail that root owns it. Use another agent, or ask them.",
             ((const Link *)setup->managed->pdata[0])->path);
-        return false;
-    }
 
     skip_first_run(setup);
     check_settings(setup, settings_rules, NULL);

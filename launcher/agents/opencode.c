@@ -3,7 +3,6 @@
 #include "launcher/agents/setup.h"
 
 #include "launcher/agents/dropped.h"
-#include "launcher/host/error.h"
 
 #define CONFIG_VARIABLE "OPENCODE_CONFIG_CONTENT"
 
@@ -94,13 +93,11 @@ add_config(Policy *policy, json_t *own, bool is_binding, const char *what, GErro
     const char *before = g_environ_getenv(policy->environment, CONFIG_VARIABLE);
     json_auto_t *given = json_loads(before != NULL && *before != '\0' ? before : "{}", 0, NULL);
     json_t *merged = is_binding ? given : own;
-    if (json_object_update_recursive(merged, is_binding ? own : given) < 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    CONFIG_VARIABLE
-                    " must be a JSON object, without comments, for %s to be added to it.",
-                    what);
-        return false;
-    }
+    if (json_object_update_recursive(merged, is_binding ? own : given) < 0)
+        return fail_with(error,
+                         CONFIG_VARIABLE
+                         " must be a JSON object, without comments, for %s to be added to it.",
+                         what);
     g_autofree char *text = json_dumps(merged, JSON_COMPACT);
     policy_set_variable(policy, CONFIG_VARIABLE, text);
     return true;

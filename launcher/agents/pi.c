@@ -3,7 +3,6 @@
 #include "launcher/agents/setup.h"
 
 #include "launcher/agents/dropped.h"
-#include "launcher/host/error.h"
 
 #define FOLDER "/.slop/pi/"
 
@@ -34,11 +33,8 @@ add_extension(const Setup *setup, const char *name, const char *path, GError **e
 {
     g_autofree char *source = g_build_filename(setup->places->libexec, name, NULL);
     g_autofree char *text = NULL;
-    if (!g_file_get_contents(source, &text, NULL, NULL)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s is missing. Install slop again.",
-                    source);
-        return false;
-    }
+    if (!g_file_get_contents(source, &text, NULL, NULL))
+        return fail_with(error, "%s is missing. Install slop again.", source);
     link_list_add(setup->policy->texts, path, text);
     add_option(setup, "--extension", path);
     return true;

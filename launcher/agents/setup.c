@@ -1,7 +1,5 @@
 #include "launcher/agents/setup.h"
 
-#include "launcher/host/error.h"
-
 #define HTTPS_PORT 443
 
 /* How the names end of headers that say who pays, or who receives. */
@@ -214,11 +212,10 @@ setup_preset(const Setup *setup, const char *name, json_t *values)
 bool
 setup_refuse_managed(const char *path, const char *why, GError **error)
 {
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
+    return fail_with(
+        error,
         "the administrator's policy %s cannot be given to the Jail: %s. Ask them to mend it.", path,
         why);
-    return false;
 }
 
 const char *

@@ -263,11 +263,9 @@ verb_accounts_remove(const Call *call, GError **error)
     if (kept && say_can_ask() && say_confirm(question) &&
         !try_remove(call, name, true, &kept, error))
         return -1;
-    if (kept) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "Account %s has logins, and was kept. To destroy them, add --yes.", name);
-        return -1;
-    }
+    if (kept)
+        return fail_negative(
+            error, "Account %s has logins, and was kept. To destroy them, add --yes.", name);
     if (!options_has(call->options, OPTION_QUIET))
         say("Removed Account %s. Its state directories are kept.", name);
     return 0;

@@ -12,7 +12,7 @@ call_misuse(GError **error, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    g_propagate_error(error, g_error_new_valist(LAUNCHER_ERROR, ERROR_MISUSE, format, values));
+    g_propagate_error(error, g_error_new_valist(SLOP_ERROR, ERROR_MISUSE, format, values));
     va_end(values);
     return -1;
 }

@@ -4,7 +4,6 @@
 #include "broker/client.h"
 #include "launcher/config/options.h"
 #include "launcher/config/settings.h"
-#include "launcher/host/error.h"
 #include "launcher/host/places.h"
 #include "launcher/host/say.h"
 #include "launcher/session/session.h"

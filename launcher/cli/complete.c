@@ -9,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/sets.h"
 #include "launcher/cli/starters.h"
 #include "launcher/config/config.h"
 #include "launcher/config/trust.h"

@@ -4,13 +4,11 @@
 #include "launcher/cli/verbs.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "accounts/state.h"
 #include "accounts/tree.h"
-#include "jail/guard/secrets/records.h"
-#include "jail/guard/store.h"
+#include "jail/control.h"
 #include "launcher/agents/agent.h"
 #include "launcher/host/progress.h"
 
@@ -154,8 +152,7 @@ remove_item(const Call *call, const Item *item, GError **error)
                     item->repository))
         return;
     if (!tree_remove(item->path))
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot remove %s: %m. Remove it by hand.",
-                    item->path);
+        fail_with(error, "cannot remove %s: %m. Remove it by hand.", item->path);
 }
 
 static bool

@@ -3,10 +3,6 @@
 
 #include <unistd.h>
 
-#include "jail/policy/launch-dir.h"
-#include "jail/policy/persistent.h"
-#include "jail/policy/sets.h"
-
 /* The scope of the project here, which the caller owns. */
 static char *
 find_scope(const Call *call, GError **error)
@@ -22,7 +18,7 @@ read_entries(const Call *call, GError **error)
     for (char **word = call->words; *word != NULL; word++) {
         g_autofree char *entry = whitelist_normal_form(*word, error);
         if (entry == NULL) {
-            (*error)->domain = LAUNCHER_ERROR;
+            (*error)->domain = SLOP_ERROR;
             (*error)->code = ERROR_MISUSE;
             return NULL;
         }
@@ -62,8 +58,8 @@ commit(const Call *call, PersistentChange *change, GError **error)
         g_autofree char *socket = g_strconcat(*launch_dir, LAUNCH_DIR_CONTROL, NULL);
         g_usleep(G_USEC_PER_SEC / 10); /* it may have been ending */
         if (all && access(socket, F_OK) == 0) {
-            g_set_error(
-                error, LAUNCHER_ERROR, ERROR_FAILED,
+            fail_with(
+                error,
                 "the change is stored, but a running launch did not take it (%s). Start that launch again.",
                 answer != NULL ? answer : "no answer");
             all = false;
@@ -257,10 +253,9 @@ verb_hosts_remove(const Call *call, GError **error)
         if ((own != NULL && !keeps_denial && persistent_drop(change, *entry, here)) || was_users)
             continue;
         g_autofree char *source = find_other_source(call, *entry);
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "%s was not added here%s%s. Nothing was removed. See: slop hosts list", *entry,
-                    source != NULL ? "; its source is " : "", source != NULL ? source : "");
-        return -1;
+        return fail_negative(
+            error, "%s was not added here%s%s. Nothing was removed. See: slop hosts list", *entry,
+            source != NULL ? "; its source is " : "", source != NULL ? source : "");
     }
     if (!commit(call, change, error))
         return -1;

@@ -106,13 +106,11 @@ write_new(const char *root, const char *below, const char *text, bool *is_new, G
     g_autofree char *name = g_path_get_basename(below);
     g_autofd int directory = tree_make_folder(root, folder, 0777);
     *is_new = directory < 0 || faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
-    if (directory < 0 || (*is_new && !create_whole(directory, name, text))) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot write %s/%s: %m%s", root, below,
-                    errno == ENOSPC || errno == EDQUOT
-                        ? ""
-                        : ". Its folders must be plain ones, and yours to write.");
-        return false;
-    }
+    if (directory < 0 || (*is_new && !create_whole(directory, name, text)))
+        return fail_with(error, "cannot write %s/%s: %m%s", root, below,
+                         errno == ENOSPC || errno == EDQUOT
+                             ? ""
+                             : ". Its folders must be plain ones, and yours to write.");
     say("%s %s", *is_new ? "wrote" : "kept ", below);
     return true;
 }

@@ -7,7 +7,6 @@
 #include "accounts/disk.h"
 #include "launcher/cli/report.h"
 #include "launcher/cli/trust.h"
-#include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
 #include "launcher/policy/environment.h"
@@ -123,8 +122,8 @@ static int
 run_command(const Call *call, const char *as, bool is_shell, GError **error)
 {
     if (as == NULL && options_has(call->options, OPTION_ACCOUNT)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "--account needs --as AGENT: without it, a command gets no credential.");
+        fail_as(ERROR_MISUSE, error,
+                "--account needs --as AGENT: without it, a command gets no credential.");
         return -1;
     }
     g_autoptr(Request) request =
@@ -139,8 +138,7 @@ static int
 verb_run(const Call *call, GError **error)
 {
     if (call->words[0] == NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "no command to run. Usage: slop run [OPTIONS] -- COMMAND...");
+        fail_as(ERROR_MISUSE, error, "no command to run. Usage: slop run [OPTIONS] -- COMMAND...");
         return -1;
     }
     return run_command(call, options_get(call->options, OPTION_AS), false, error);
@@ -163,12 +161,10 @@ static GStrv
 list_login_words(const Session *session, char **more, GError **error)
 {
     const Support *login = session->identity->login;
-    if (login == NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "Account %s is an API key, and has no login. Use one of --type oauth.",
-                    session->account->name);
-        return NULL;
-    }
+    if (login == NULL)
+        return fail_null(error,
+                         "Account %s is an API key, and has no login. Use one of --type oauth.",
+                         session->account->name);
     if (login->callback != NULL && !browser_check_port(login->callback, error))
         return NULL;
 

@@ -4,9 +4,8 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
-#include "jail/net/outer/log.h"
+#include "jail/control.h"
 
 #define FOLLOW_MICROSECONDS 200000
 #define FOLLOW_BACKLOG 10
@@ -150,10 +149,8 @@ read_more(LogReader *reader, const LogFilter *filter, GError **error)
         if (reader->file != NULL)
             fclose(reader->file);
         reader->file = fopen(reader->path, "re");
-        if (reader->file == NULL && errno != ENOENT) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot read %s: %m", reader->path);
-            return NULL;
-        }
+        if (reader->file == NULL && errno != ENOENT)
+            return fail_null(error, "cannot read %s: %m", reader->path);
         if (reader->file != NULL)
             read_lines(reader->file, entries);
     }

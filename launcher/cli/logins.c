@@ -123,11 +123,9 @@ read_source(const char *real, GError **error)
 {
     struct stat status;
     g_autofd int fd = path_open_real(real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s. Name the file with --from.",
-                    fd < 0 ? g_strerror(errno) : "it is not a plain file");
-        return NULL;
-    }
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return fail_null(error, "%s. Name the file with --from.",
+                         fd < 0 ? g_strerror(errno) : "it is not a plain file");
     return secret_read(fd, LOGIN_SIZE_MAX, READ_SECONDS, false, error);
 }
 
@@ -158,9 +156,7 @@ confirm_import(const Call *call, const char *name, const Agent *agent, const cha
         path, name, replaces ? ", in place of the login that it has" : "", agent->name);
     if (options_has(call->options, OPTION_YES) || (say_can_ask() && say_confirm("Go ahead?")))
         return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "nothing was imported. To go ahead, add --yes.");
-    return false;
+    return fail_with(error, "nothing was imported. To go ahead, add --yes.");
 }
 
 /* The broker answers once its copy is on the disk. An agent may have refreshed the source since. */
@@ -187,9 +183,7 @@ move_in(const Call *call, const char *name, const Agent *agent, const char *real
         if (reply == NULL)
             return false;
     }
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "it keeps changing. Quit %s first.",
-                agent->name);
-    return false;
+    return fail_with(error, "it keeps changing. Quit %s first.", agent->name);
 }
 
 static bool
@@ -198,12 +192,10 @@ import_file(const Call *call, const char *name, const Agent *agent, const char *
 {
     g_autoptr(Exposure) exposure = agent_exposure_new(call->places, NULL);
     g_autoptr(Trace) trace = path_trace(path);
-    if (exposure_covers_links(exposure, trace)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "%s is a link that a Jail could have made. Name the real file with --from.",
-                    path);
-        return false;
-    }
+    if (exposure_covers_links(exposure, trace))
+        return fail_with(
+            error, "%s is a link that a Jail could have made. Name the real file with --from.",
+            path);
 
     g_autoptr(json_t) account = find_account(call, name);
     if (trace->exists &&
@@ -213,13 +205,12 @@ import_file(const Call *call, const char *name, const Agent *agent, const char *
         g_prefix_error(error, "cannot import %s: ", path);
         return false;
     }
-    if (unlink(trace->real) < 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "the login is in the vault, but %s cannot be removed: %m. Remove it before "
-                    "either is used.",
-                    trace->real);
-        return false;
-    }
+    if (unlink(trace->real) < 0)
+        return fail_with(
+            error,
+            "the login is in the vault, but %s cannot be removed: %m. Remove it before "
+            "either is used.",
+            trace->real);
     say("Imported the %s login of Account %s.", agent->name, name);
     return true;
 }
@@ -260,12 +251,11 @@ import_all_legacy(const Call *call, GError **error)
             return false;
         any = true;
     }
-    if (!any)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "%s holds no login of nix-slop-dev's. For an agent's own, run: slop accounts "
-                    "import NAME [--as AGENT]",
-                    folder);
-    return any;
+    return any ||
+           fail_with(error,
+                     "%s holds no login of nix-slop-dev's. For an agent's own, run: slop accounts "
+                     "import NAME [--as AGENT]",
+                     folder);
 }
 
 static int

@@ -6,13 +6,11 @@
 #include <unistd.h>
 
 #include "accounts/disk.h"
-#include "jail/sys/exit-status.h"
 #include "launcher/agents/agent.h"
 #include "launcher/cli/trust.h"
 #include "launcher/cli/verbs.h"
 #include "launcher/host/progress.h"
 #include "launcher/session/inner.h"
-#include "vault/secret.h"
 
 enum {
     STATUS_FAILED = 1,
@@ -157,13 +155,11 @@ run(const Verb *verb, Call *call, GError **error)
 
     if (places->is_inside && verb_is_launch(verb) && !inner_enter(places, error))
         return -1;
-    if (places->is_inside && !verb_is_launch(verb) && !verb->works_inside) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (places->is_inside && !verb_is_launch(verb) && !verb->works_inside)
+        return fail_negative(
+            error,
             "slop %s does not work inside a Jail. Ask the user to run it in another terminal.",
             call->verb);
-        return -1;
-    }
     broker_set_dry(verb->is_dry || options_has(call->options, OPTION_DRY_RUN));
     return verb->run(call, error);
 }
@@ -225,12 +221,11 @@ guess_verb(char **words)
 static int
 failure_status(const Verb *verb, const GError *error)
 {
-    if (verb != NULL && verb_is_launch(verb) &&
-        !g_error_matches(error, LAUNCHER_ERROR, ERROR_NO_VERB))
-        return g_error_matches(error, LAUNCHER_ERROR, ERROR_NOT_FOUND) ? STATUS_NOT_FOUND
-                                                                       : STATUS_REFUSED;
-    return g_error_matches(error, LAUNCHER_ERROR, ERROR_MISUSE) ||
-                   g_error_matches(error, LAUNCHER_ERROR, ERROR_NO_VERB)
+    if (verb != NULL && verb_is_launch(verb) && !g_error_matches(error, SLOP_ERROR, ERROR_NO_VERB))
+        return g_error_matches(error, SLOP_ERROR, ERROR_NOT_FOUND) ? STATUS_NOT_FOUND
+                                                                   : STATUS_REFUSED;
+    return g_error_matches(error, SLOP_ERROR, ERROR_MISUSE) ||
+                   g_error_matches(error, SLOP_ERROR, ERROR_NO_VERB)
                ? STATUS_MISUSE
                : STATUS_FAILED;
 }
@@ -255,7 +250,7 @@ main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     int status = secrets_init(&error) ? dispatch(argv, &verb, &error) : -1;
     if (status == 0 && fflush(stdout) != 0)
-        g_set_error(&error, LAUNCHER_ERROR, ERROR_FAILED, "cannot write the output: %m");
+        fail_with(&error, "cannot write the output: %m");
     if (error == NULL)
         return status;
 

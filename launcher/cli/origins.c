@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "jail/mounts/etc.h"
-#include "jail/policy/persistent.h"
+#include "jail/control.h"
 #include "launcher/policy/tools/tools.h"
 
 static void

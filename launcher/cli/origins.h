@@ -1,7 +1,6 @@
 /* Where each part of a Policy comes from, for `slop validate`. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* An array of {kind, value, source}, in which a kind is a key of the configuration. No variable's

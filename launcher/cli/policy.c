@@ -11,7 +11,6 @@
 #include "launcher/cli/origins.h"
 #include "launcher/cli/report.h"
 #include "launcher/cli/trust.h"
-#include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/environment.h"
@@ -157,10 +156,8 @@ run_probes(Launch *launch, int answers, GError **error)
 {
     g_autofd int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     g_autofd int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (output < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(answers, STDOUT_FILENO) < 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot take the probes' answers: %m");
-        return false;
-    }
+    if (output < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(answers, STDOUT_FILENO) < 0)
+        return fail_with(error, "cannot take the probes' answers: %m");
 
     Jail *jail = launch_start(launch, NULL, error);
     progress_start("probing the Jail");

@@ -2,12 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "jail/policy/plan.h"
 #include "launcher/agents/preflight/config.h"
 #include "launcher/config/ports.h"
-#include "launcher/host/error.h"
 #include "launcher/host/say.h"
 #include "launcher/policy/agent-setup.h"
 #include "launcher/policy/environment.h"
@@ -146,10 +143,8 @@ report_masked_settings(const Request *request, const Policy *policy, const Surve
     for (unsigned i = 0; request->agent != NULL && i < survey->masked->len; i++) {
         const char *path = ((const Link *)survey->masked->pdata[i])->path;
         g_autofree char *word = say_as_word(path);
-        if (may_restrict(request, policy, path)) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, PREFLIGHT_MASKED_FORMAT, path, word);
-            return false;
-        }
+        if (may_restrict(request, policy, path))
+            return fail_with(error, PREFLIGHT_MASKED_FORMAT, path, word);
         if (holds_settings(request->agent, path) && path_is_within(path, request->project->root))
             say("warning: %s holds a secret and is masked, so %s runs without it. Take the secret out, and run: slop unmask %s",
                 path + strlen(request->project->root) + 1, request->agent->name, word);

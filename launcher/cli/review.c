@@ -6,9 +6,6 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "jail/policy/launch-dir.h"
-#include "jail/policy/whitelist.h"
-
 #define LOOK_MILLISECONDS 250
 
 static const char *const answers[] = {"once", "always", "never", NULL};
@@ -67,11 +64,9 @@ answer_by_name(const char *folder, char **words, GError **error)
     for (size_t i = 0; i < json_array_size(questions); i++)
         if (g_str_equal(text_of(json_array_get(questions, i), "host"), entry))
             any |= answer(folder, json_array_get(questions, i), words[1]);
-    if (!any)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "no launch is waiting for %s. To allow it anyway: slop hosts add %s", entry,
-                    entry);
-    return any;
+    return any ||
+           fail_with(error, "no launch is waiting for %s. To allow it anyway: slop hosts add %s",
+                     entry, entry);
 }
 
 /* Returns false at the end of the input. What was typed before the question is no answer to it. */

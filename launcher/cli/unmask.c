@@ -1,8 +1,7 @@
 /* slop unmask. */
 #include "launcher/cli/verbs.h"
 
-#include "jail/guard/secrets/records.h"
-#include "jail/sys/host.h"
+#include "jail/control.h"
 
 static bool
 change(Records *records, const char *typed, bool revokes, GError **error)
@@ -16,11 +15,10 @@ change(Records *records, const char *typed, bool revokes, GError **error)
 
     struct statx status;
     const Record *lift = records_find_lift(records, path);
-    if (revokes ? lift == NULL : !host_stat(path, &status) || !S_ISREG(status.stx_mode)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s is %s. Nothing was changed.", path,
-                    revokes ? "not unmasked" : "no plain file; for a link, name what it leads to");
-        return false;
-    }
+    if (revokes ? lift == NULL : !host_stat(path, &status) || !S_ISREG(status.stx_mode))
+        return fail_with(error, "%s is %s. Nothing was changed.", path,
+                         revokes ? "not unmasked"
+                                 : "no plain file; for a link, name what it leads to");
 
     Record record = revokes ? *lift : record_make(MASK_STATE_LIFTED, path, &status, "lifted");
     (revokes ? records_drop : records_put)(records, &record);

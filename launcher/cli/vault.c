@@ -49,9 +49,9 @@ verb_vault_lock(const Call *call, GError **error)
     else if (g_strcmp0(source, SOURCE_KEYRING) == 0)
         say("Locked. The next launch gets the key from your keyring again, unless that is locked too.");
     else
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "only a vault with a passphrase or a keyring can be locked. Run: slop vault "
-                    "rekey --to passphrase");
+        fail_with(error,
+                  "only a vault with a passphrase or a keyring can be locked. Run: slop vault "
+                  "rekey --to passphrase");
     return *error != NULL ? -1 : 0;
 }
 

@@ -4,10 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-#include "launcher/host/error.h"
 
 #define PIPE_MILLISECONDS 60000 /* for --config <(nix eval …) */
 #define LAYERS_MAX 200          /* profiles in one file, and agents */
@@ -100,11 +97,10 @@ check_layer_name(const char *name, GError **error)
         !g_str_equal(name, "slop") && !g_str_has_prefix(name, "slop-"))
         return true;
 
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
+    return fail_with(
+        error,
         "\"%.100s\" cannot be a name. Use up to %d letters, digits, \".\", \"_\" and \"-\", and not slop's own.",
         name, LAYER_NAME_MAX);
-    return false;
 }
 
 /* Reads an entry of "profiles" or "agents" into a new Config at @value. */
@@ -256,8 +252,7 @@ config_new_for_profile(const char *name)
 static bool
 refuse_file(const char *path, const char *why, GError **error)
 {
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot read %s: %s.", path, why);
-    return false;
+    return fail_with(error, "cannot read %s: %s.", path, why);
 }
 
 /* Whether the missing file at @path, or its folder, is a dangling link. */

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "launcher/host/error.h"
-
 #define SUGGESTION_DISTANCE_MAX 2
 #define SUGGESTION_LENGTH_MAX 64
 #define NODE_SIZE 32 /* what a node counts for, besides its text */
@@ -41,9 +39,8 @@ refuse_syntax(const char *name, const yaml_parser_t *parser, GBytes *text, GErro
     } else if (g_strcmp0(parser->context, "while scanning for the next token") == 0) {
         fix = "Indent with spaces, not tabs, and put quotes around a value that starts with a sign";
     }
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s:%zu: %s. %s.", name, line,
-                parser->problem != NULL ? parser->problem : "out of memory", fix);
-    return false;
+    return fail_with(error, "%s:%zu: %s. %s.", name, line,
+                     parser->problem != NULL ? parser->problem : "out of memory", fix);
 }
 
 typedef struct {
@@ -155,11 +152,8 @@ check_limits(const char *name, GBytes *text, GArray *quoted, GError **error)
                                 2);
 
         const char *excess = budget_event(&budget, &event);
-        if (excess != NULL) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s:%zu: %s.", name,
-                        event.start_mark.line + 1, excess);
-            return false;
-        }
+        if (excess != NULL)
+            return fail_with(error, "%s:%zu: %s.", name, event.start_mark.line + 1, excess);
     }
 }
 
@@ -258,7 +252,7 @@ node_fail(Node node, GError **error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_propagate_error(error, g_error_new_valist(LAUNCHER_ERROR, ERROR_FAILED, format, arguments));
+    g_propagate_error(error, g_error_new_valist(SLOP_ERROR, ERROR_FAILED, format, arguments));
     va_end(arguments);
     return node_blame(node, error);
 }

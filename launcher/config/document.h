@@ -3,7 +3,6 @@
  * "not set". Merge keys are followed. Every error starts with the file's name and a line. */
 #pragma once
 
-#include <stdbool.h>
 #include <yaml.h>
 
 #include "launcher/host/places.h"

@@ -1,7 +1,5 @@
 #include "launcher/config/nested.h"
 
-#include "launcher/host/error.h"
-
 /* The nested column of keys.h. */
 typedef struct {
     bool if_trusted, if_untrusted, if_strictest;
@@ -87,13 +85,11 @@ nested_file_parse(const Places *places, const char *path, GBytes *text, const Tr
                   GError **error)
 {
     Trust trust = trust_check_listed(json_object_get(places->outer, "trusted"), path, text);
-    if (trust == TRUST_CHANGED) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (trust == TRUST_CHANGED)
+        return fail_null(
+            error,
             "%s is not as it was trusted when the outer Jail started. Restore it, trust it outside and start again, or ignore it with --no-project-config.",
             path);
-        return NULL;
-    }
 
     Config *config = config_parse(path, CONFIG_OF_PROJECT, text, places, error);
     if (config == NULL || text == NULL)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "launcher/host/error.h"
+#include "vault/error.h"
 
 static const struct {
     const char *name;
@@ -61,15 +61,14 @@ read_one(Options *options, char **words, GError **error)
            g_strcmp0(name, known[option].letter) != 0)
         option++;
     if (option == OPTION_COUNT) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "unknown option %.40s. See: slop --help",
-                    name);
+        fail_as(ERROR_MISUSE, error, "unknown option %.40s. See: slop --help", name);
         return NULL;
     }
 
     char *value = equals != NULL ? equals + 1 : known[option].has_value ? *++words : NULL;
     if (known[option].has_value != (value != NULL) && !known[option].may_have_value) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "%s %s. See: slop --help", name,
-                    value == NULL ? "needs a value" : "takes no value");
+        fail_as(ERROR_MISUSE, error, "%s %s. See: slop --help", name,
+                value == NULL ? "needs a value" : "takes no value");
         return NULL;
     }
     if (options->values[option] == NULL)
@@ -109,11 +108,9 @@ bool
 options_check(const Options *options, OptionSet taken, const char *verb, GError **error)
 {
     for (int i = 0; i < OPTION_COUNT; i++) {
-        if (options->values[i] != NULL && !(taken & ((OptionSet)1 << i))) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                        "%s does not go with slop %s. See: slop --help", known[i].name, verb);
-            return false;
-        }
+        if (options->values[i] != NULL && !(taken & ((OptionSet)1 << i)))
+            return fail_as(ERROR_MISUSE, error, "%s does not go with slop %s. See: slop --help",
+                           known[i].name, verb);
     }
     return true;
 }

@@ -1,8 +1,5 @@
 #include "launcher/config/ports.h"
 
-#include "jail/policy/address.h"
-#include "launcher/host/error.h"
-
 typedef struct {
     guint64 first;
     guint64 last;
@@ -27,18 +24,13 @@ static bool
 add(GArray *ports, PortPair pair, GError **error)
 {
     const PortPair *earlier = ports_find(ports, pair.listened);
-    if (earlier != NULL && earlier->target != pair.target) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "port %u cannot lead to both %u and %u. Keep one.", pair.listened,
-                    earlier->target, pair.target);
-        return false;
-    }
-    if (earlier == NULL && ports->len == PORTS_MAX) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "%d ports can be forwarded, and as many published. Narrow the ranges.",
-                    PORTS_MAX);
-        return false;
-    }
+    if (earlier != NULL && earlier->target != pair.target)
+        return fail_as(ERROR_MISUSE, error, "port %u cannot lead to both %u and %u. Keep one.",
+                       pair.listened, earlier->target, pair.target);
+    if (earlier == NULL && ports->len == PORTS_MAX)
+        return fail_as(ERROR_MISUSE, error,
+                       "%d ports can be forwarded, and as many published. Narrow the ranges.",
+                       PORTS_MAX);
     if (earlier == NULL)
         g_array_append_val(ports, pair);
     return true;
@@ -62,13 +54,11 @@ ports_add_text(GArray *ports, const char *text, GError **error)
     Range listened, target;
     if (sides[0] == NULL || !read_range(sides[0], &listened) ||
         !read_range(sides[sides[1] != NULL], &target) ||
-        listened.last - listened.first != target.last - target.first) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_MISUSE,
+        listened.last - listened.first != target.last - target.first)
+        return fail_as(
+            ERROR_MISUSE, error,
             "\"%.40s\" is not like 3000, 8000-8010, 8080:3000 or 9000-9010:8000-8010, with ports from 1 to 65535.",
             text);
-        return false;
-    }
 
     for (guint64 step = 0; listened.first + step <= listened.last; step++)
         if (!add(ports,

@@ -2,7 +2,7 @@
  * 9000-9010:8000-8010. What is listened at comes first. */
 #pragma once
 
-#include "jail/policy/address.h"
+#include "jail/policy.h"
 
 /* An empty array of PortPair. */
 GArray *ports_new(void);

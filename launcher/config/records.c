@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "launcher/host/error.h"
 #include "launcher/host/template.h"
 
 #define PROSE_LENGTH_MAX 2000
@@ -64,9 +63,7 @@ variable_check_name(const char *name, GError **error)
     if (*name != '\0' && !g_ascii_isdigit(*name) &&
         name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")] == '\0')
         return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "a variable must be a name such as ACME_API_KEY, and not its value.");
-    return false;
+    return fail_with(error, "a variable must be a name such as ACME_API_KEY, and not its value.");
 }
 
 static const ValueType text_variable_name = {VALUE_TEXT, "variableName",

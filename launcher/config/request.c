@@ -3,9 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/launch-dir.h"
 #include "launcher/config/stores.h"
-#include "launcher/host/error.h"
 
 #define LOGIN_PROJECT "@login"
 #define LIGHTWEIGHT_PROJECT "@lightweight"
@@ -33,8 +31,7 @@ find_project(Request *request, GError **error)
 {
     request->cwd = getcwd(NULL, 0);
     if (request->cwd == NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "cannot find the working directory: %m. Change to a project's folder.");
+        fail_with(error, "cannot find the working directory: %m. Change to a project's folder.");
     else
         request->project = project_find(request->cwd, request->places->real_home, error);
     return request->project != NULL;
@@ -46,10 +43,8 @@ make_bare(Request *request, const char *name, const char *owner, GError **error)
 {
     g_autofree char *spelled =
         g_build_filename(request->places->state_home, AGENT_NONE, name, owner, NULL);
-    if (g_mkdir_with_parents(spelled, 0700) < 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", spelled);
-        return false;
-    }
+    if (g_mkdir_with_parents(spelled, 0700) < 0)
+        return fail_with(error, "cannot create %s: %m", spelled);
 
     g_free(request->cwd);
     g_clear_pointer(&request->project, project_free);
@@ -102,9 +97,9 @@ request_new_for_agent(const Places *places, const Options *options, const char *
 
     name = name != NULL ? name : SETTING(request->settings, agent.name);
     if (name == NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "nothing to start. Run `slop claude`, or set agent in " CONFIG_PROJECT_FILE
-                    ". See: slop --help");
+        fail_as(ERROR_MISUSE, error,
+                "nothing to start. Run `slop claude`, or set agent in " CONFIG_PROJECT_FILE
+                ". See: slop --help");
         return NULL;
     }
     if ((request->agent = settings_find_agent(request->settings, name, error)) == NULL) {
@@ -141,9 +136,7 @@ request_new_for_login(const Places *places, const Options *options, const char *
 static bool
 refuse(const char *path, const char *why, const char *other, GError **error)
 {
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot mount %s: %s%s.", path, why,
-                other != NULL ? other : "");
-    return false;
+    return fail_with(error, "cannot mount %s: %s%s.", path, why, other != NULL ? other : "");
 }
 
 static bool

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "jail/sys/confined.h"
 #include "launcher/config/settings.h"
 #include "launcher/config/trust.h"
 #include "launcher/host/say.h"

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "launcher/config/nested.h"
-#include "launcher/host/error.h"
 
 #define ACCOUNT_VARIABLE "NIX_SLOP_DEV_ACCOUNT"
 
@@ -63,9 +62,8 @@ refuse_name(const char *kind, const char *name, GList *names, GHashTable *users,
     for (const GList *next = known->next; next != NULL; next = next->next)
         if (!g_str_equal(next->data, next->prev->data))
             g_string_append_printf(list, ", %s", (const char *)next->data);
-    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE, "unknown %s \"%.100s\" (known %ss: %s).", kind,
-                name, kind, list->str);
-    return false;
+    return fail_as(ERROR_MISUSE, error, "unknown %s \"%.100s\" (known %ss: %s).", kind, name, kind,
+                   list->str);
 }
 
 /* Where a file made the choice, that is its mistake and no misuse. */

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "launcher/config/config.h"
-#include "launcher/host/error.h"
 #include "launcher/host/moves.h"
 
 #define RECORD_START "slop-trust 1\n"
@@ -69,10 +68,8 @@ static bool
 record_remove(const Places *places, const char *path, GError **error)
 {
     g_autofree char *file = record_path(places, path);
-    if (unlink(file) < 0 && errno != ENOENT) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot remove %s: %m", file);
-        return false;
-    }
+    if (unlink(file) < 0 && errno != ENOENT)
+        return fail_with(error, "cannot remove %s: %m", file);
     return true;
 }
 
@@ -258,14 +255,14 @@ trust_require(const Places *places, const Project *project, GBytes *text, const 
                                ? g_strdup("Put it back")
                                : g_strdup_printf("Copy it to %s, or name it with --config", path);
     if (text != NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "%s %s. Accept it with `slop trust`, or ignore it with --no-project-config.",
-                    path, state);
+        fail_with(error,
+                  "%s %s. Accept it with `slop trust`, or ignore it with --no-project-config.",
+                  path, state);
     else
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "%s, so its choice of Accounts and its other settings would not apply. %s. "
-                    "To do without it, run: slop trust",
-                    state, fix);
+        fail_with(error,
+                  "%s, so its choice of Accounts and its other settings would not apply. %s. "
+                  "To do without it, run: slop trust",
+                  state, fix);
     return false;
 }
 

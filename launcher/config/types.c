@@ -5,7 +5,6 @@
 #include "accounts/account.h"
 #include "accounts/project.h"
 #include "launcher/config/ports.h"
-#include "launcher/host/error.h"
 #include "launcher/host/template.h"
 
 static bool
@@ -327,10 +326,9 @@ network_mode_parse(const char *name, NetworkMode *mode, GError **error)
     for (*mode = NETWORK_BLOCKED; *mode <= NETWORK_UNRESTRICTED; ++*mode)
         if (g_str_equal(name, network_mode_name(*mode)))
             return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                "unknown network mode \"%.40s\" (known: blocked, whitelist, ask, unrestricted).",
-                name);
-    return false;
+    return fail_as(ERROR_MISUSE, error,
+                   "unknown network mode \"%.40s\" (known: blocked, whitelist, ask, unrestricted).",
+                   name);
 }
 
 static bool

@@ -2,7 +2,6 @@
  * and freed. A @value is the address of the member that holds it, and owns what it points to. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/config/document.h"
 
 typedef enum {

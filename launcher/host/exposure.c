@@ -1,7 +1,6 @@
 #include "launcher/host/exposure.h"
 
 #include "accounts/disk.h"
-#include "launcher/host/error.h"
 #include "launcher/host/moves.h"
 
 struct Exposure {
@@ -111,10 +110,8 @@ static bool
 record(const Exposure *exposure, const char *path, GError **error)
 {
     g_autofree char *marker = marker_path(exposure, path);
-    if (!disk_place_link(path, marker)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", marker);
-        return false;
-    }
+    if (!disk_place_link(path, marker))
+        return fail_with(error, "cannot create %s: %m", marker);
     g_autofree char *by_identity = identity_marker_path(exposure, path);
     if (by_identity != NULL)
         disk_place_link(path, by_identity);

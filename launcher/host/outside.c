@@ -1,7 +1,5 @@
 #include "launcher/host/outside.h"
 
-#include <sys/stat.h>
-
 #include "launcher/host/toolchain.h"
 
 bool

@@ -1,13 +1,8 @@
 #include "launcher/host/places.h"
 
 #include <linux/magic.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
-
-#include "jail/policy.h"
-#include "jail/policy/launch-dir.h"
-#include "launcher/host/error.h"
 
 #define REGISTRY_HASH_DIGITS 12
 
@@ -75,20 +70,15 @@ find_installation(Places *places, GError **error)
     }
     if (places->is_inside)
         return true; /* only nesting needs them there, and brings them */
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s is missing. Install slop again.",
-                places->broker_program);
-    return false;
+    return fail_with(error, "%s is missing. Install slop again.", places->broker_program);
 }
 
 Places *
 places_new(GError **error)
 {
     const char *home = g_get_home_dir();
-    if (!g_path_is_absolute(home)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "HOME is not an absolute path. Set it to your home directory.");
-        return NULL;
-    }
+    if (!g_path_is_absolute(home))
+        return fail_null(error, "HOME is not an absolute path. Set it to your home directory.");
 
     g_autofree char *state_home = xdg_path("XDG_STATE_HOME", home, ".local/state", NULL);
     g_autofree char *state = g_build_filename(state_home, "slop", NULL);

@@ -1,10 +1,8 @@
 /* Where slop's own files are, for this user and this installation. Nothing is created here. */
 #pragma once
 
-#include <jansson.h>
-
 #include "broker/paths.h"
-#include "jail/sys/path.h"
+#include "jail/policy.h"
 
 /* With nesting, where a Jail also has the administrator's files as they were written. */
 #define PLACES_POLICY_ORIGINALS "/.slop/administrator"

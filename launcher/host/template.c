@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-#include "jail/policy/launch-dir.h"
-#include "launcher/host/error.h"
-
 static const char *
 find_value(const Template *values, const char *name, GError **error)
 {
@@ -20,16 +17,15 @@ find_value(const Template *values, const char *name, GError **error)
         if (!g_str_equal(name, known[i][0]))
             continue;
         if (known[i][1] == NULL)
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "{%s} %s.", name,
-                        g_str_equal(name, "state") ? "is in every Jail already, and is for no mount"
-                                                   : "needs XDG_RUNTIME_DIR. Set it");
+            fail_with(error, "{%s} %s.", name,
+                      g_str_equal(name, "state") ? "is in every Jail already, and is for no mount"
+                                                 : "needs XDG_RUNTIME_DIR. Set it");
         return known[i][1];
     }
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
+    return fail_null(
+        error,
         "unknown template variable {%.100s} (known: {home}, {cwd}, {project}, {xdg_runtime}, {log_path}, {state}).",
         name);
-    return NULL;
 }
 
 char *

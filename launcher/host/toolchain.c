@@ -2,12 +2,8 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/policy/etc-rules.h"
-#include "jail/policy/system.h"
-#include "jail/sys/host.h"
 #include "launcher/host/say.h"
 
 #define INTERPRETERS_MAX 4      /* as in the kernel */

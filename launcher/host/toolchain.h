@@ -2,7 +2,6 @@
  * trusted, since direnv puts project folders on it; see exposure.h. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/host/exposure.h"
 
 typedef struct {

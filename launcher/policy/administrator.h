@@ -1,7 +1,6 @@
 /* The administrator's policy for the agents: folders in /etc, which a Jail gets read-only. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/config/request.h"
 
 /* Grants the policy of the launch's agent; with nesting or with no agent, that of each one. Call it

@@ -2,7 +2,6 @@
  * names files to check, slop-preflight takes the agent's place, and starts it once they pass. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* Also opens the Endpoints' ports. Call it once @policy has the key. */

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/host/error.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/agent-setup.h"
@@ -134,13 +133,11 @@ place_credential(Policy *policy, const Request *request, const Session *session,
     g_autofree char *real = path_real(path);
     for (unsigned i = 0; !path_is_within(path, values.state) && i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
-        if (path_is_within(path, grant->target) || path_is_within(real, grant->target)) {
-            g_set_error(
-                error, LAUNCHER_ERROR, ERROR_FAILED,
+        if (path_is_within(path, grant->target) || path_is_within(real, grant->target))
+            return fail_with(
+                error,
                 "the credentialFile of %s lies in %s, which is your own folder here. Put it below {state}/, or launch without that mount or the profile full.",
                 request->agent->name, grant->target);
-            return false;
-        }
     }
     g_autofree char *shared =
         g_build_filename(SESSION_LOGIN_PATH, request->agent->credential_file, NULL);

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/host/error.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/exported.h"
 #include "launcher/policy/packages/packages.h"
@@ -166,29 +165,23 @@ pass(Changes *changes, const Request *request, const char *option, GError **erro
 {
     size_t length = strspn(option, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_");
     if (length == 0 || g_ascii_isdigit(option[0]) ||
-        (option[length] != '=' && option[length] != '\0')) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "--env takes NAME or NAME=VALUE, with letters, digits and \"_\" in the name.");
-        return false;
-    }
+        (option[length] != '=' && option[length] != '\0'))
+        return fail_as(
+            ERROR_MISUSE, error,
+            "--env takes NAME or NAME=VALUE, with letters, digits and \"_\" in the name.");
 
     g_autofree char *name = g_strndup(option, length);
     const char *value =
         option[length] == '=' ? option + length + 1 : g_hash_table_lookup(changes->exported, name);
     bool is_reserved = routing_forbids(changes->reserved, name, value);
-    if (request_is_offline(request) && is_reserved) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                    "--env %s would give %s a credential. Leave it out.", name,
-                    agent_verb(request->agent));
-        return false;
-    }
-    if (is_reserved) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_MISUSE,
+    if (request_is_offline(request) && is_reserved)
+        return fail_as(ERROR_MISUSE, error, "--env %s would give %s a credential. Leave it out.",
+                       name, agent_verb(request->agent));
+    if (is_reserved)
+        return fail_as(
+            ERROR_MISUSE, error,
             "--env %s would change which credential %s uses, or where it is sent. Select an Account instead.",
             name, request->agent->name);
-        return false;
-    }
 
     if (value != NULL)
         changes_add(changes, name, value);
@@ -286,11 +279,10 @@ check_size(const Policy *policy, GError **error)
         if (strlen(*pair) < PAIR_SIZE_MAX && used <= room)
             continue;
         g_autofree char *name = variable_name(*pair);
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+        return fail_with(
+            error,
             "there is no room for the variable %.100s: the kernel takes %d KiB for one, and %zu KiB for all. Shorten projectEnv.",
             name, PAIR_SIZE_MAX >> 10, room >> 10);
-        return false;
     }
     return true;
 }

@@ -1,7 +1,6 @@
 /* The command's environment. It starts empty. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/policy/packages/mirrors.h"
 #include "launcher/session/session.h"
 

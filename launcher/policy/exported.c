@@ -4,8 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/plan.h"
-#include "jail/policy/secret-values.h"
 #include "launcher/host/say.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})

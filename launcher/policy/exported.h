@@ -2,7 +2,6 @@
  * tests, editors and pagers. None of them chooses a mount. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/config/request.h"
 
 /* Copies them into @policy, but for those that look secret or could not work there. */

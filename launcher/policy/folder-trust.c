@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/host.h"
 #include "launcher/host/moves.h"
 #include "launcher/policy/tools/command.h"
 

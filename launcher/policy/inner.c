@@ -1,7 +1,5 @@
 #include "launcher/policy/inner.h"
 
-#include "jail/policy/launch-dir.h"
-#include "launcher/host/error.h"
 #include "launcher/policy/network/network.h"
 #include "launcher/policy/status.h"
 
@@ -26,12 +24,11 @@ refuse_gains(const Request *request, const json_t *status, GError **error)
     if (options_has(request->options, OPTION_NET) &&
         !g_str_equal(options_get(request->options, OPTION_NET), "blocked"))
         flaw = "--net";
-    if (flaw != NULL)
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
-            "%s needs a Sandbox of its own, and an inner Jail has the outer one's. Give it to the outer launch.",
-            flaw);
-    return flaw == NULL;
+    return flaw == NULL ||
+           fail_with(
+               error,
+               "%s needs a Sandbox of its own, and an inner Jail has the outer one's. Give it to the outer launch.",
+               flaw);
 }
 
 /* Whether the outer Jail, whose @status it is, reaches more than a blocked launch would. */
@@ -71,13 +68,11 @@ choose_network(Policy *policy, const Request *request, const Session *session, c
     if (wanted >= policy->mode)
         return true;
 
-    if (policy->mode > NETWORK_WHITELIST || exceeds_blocked(session, status)) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (policy->mode > NETWORK_WHITELIST || exceeds_blocked(session, status))
+        return fail_with(
+            error,
             "the network is the outer Jail's, which reaches more than the mode %s allows. Launch from outside, or give the outer launch that mode.",
             network_mode_name(wanted));
-        return false;
-    }
     policy_warn(
         policy,
         "the network is the outer Jail's, so a host that you allow there is allowed here too.");
@@ -93,10 +88,9 @@ check_masks(const Request *request, const json_t *status, GError **error)
     if ((!has_rules || g_strcmp0(text_of(status, "root"), request->project->root) == 0) &&
         (own->filesystem.masks != SWITCH_ON || g_strcmp0(text_of(status, "secrets"), "mask") == 0))
         return true;
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
+    return fail_with(
+        error,
         "secrets are masked by the outer Jail's rules, and this project has its own. Launch it from outside.");
-    return false;
 }
 
 bool

@@ -1,7 +1,6 @@
 /* The Policy of an inner Jail; see session/inner.h. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* In place of a Sandbox and a guard. Refuses what the outer Jail's cannot give. */

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "jail/policy/system.h"
-
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* They say where things are, and hold no credential. */

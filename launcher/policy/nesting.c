@@ -3,8 +3,6 @@
 #include <string.h>
 
 #include "broker/wire.h"
-#include "launcher/config/trust.h"
-#include "launcher/host/error.h"
 #include "launcher/policy/environment.h"
 #include "launcher/session/inner.h"
 
@@ -232,13 +230,11 @@ check_own_files(const Policy *policy, const Places *places, GError **error)
         for (unsigned j = 0; j < policy->grants->len; j++) {
             const Grant *grant = policy->grants->pdata[j];
             if ((grant->kind == GRANT_WRITE || grant->kind == GRANT_HOME) &&
-                path_is_within(real, grant->source)) {
-                g_set_error(
-                    error, LAUNCHER_ERROR, ERROR_FAILED,
+                path_is_within(real, grant->source))
+                return fail_with(
+                    error,
                     "with nesting, %s cannot stay read-only in the writable %s. Turn nesting off, or launch without that folder.",
                     real, grant->source);
-                return false;
-            }
         }
     }
     return true;

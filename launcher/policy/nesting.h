@@ -1,7 +1,6 @@
 /* The outer side of nesting; see session/inner.h. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* Leaves the inherited configuration. Call it last. */

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "launcher/agents/setup.h"
-#include "launcher/host/error.h"
 
 Setup
 routing_describe(const Request *request, const Session *session)
@@ -59,11 +58,10 @@ routing_check_exported(const Policy *policy, const Request *request, const Sessi
     for (char **name = (char **)names->pdata; *name != NULL; name++) {
         if (g_environ_getenv(policy->environment, *name) != NULL)
             continue;
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+        return fail_with(
+            error,
             "%s is set, and without it %s would send your work to another provider. To keep it, launch with -e %s, or list it in passEnv, and allow its host with --allow. To drop it, run: unset %s",
             *name, request->agent->name, *name, *name);
-        return false;
     }
     return true;
 }

@@ -2,7 +2,6 @@
  * Account's, or to another provider. The rules here are as in agents/preflight/rules.h. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* The first part of a Setup, from which rules are made. It borrows from its arguments. */

@@ -5,7 +5,6 @@
 
 #include "launcher/agents/setup.h"
 #include "launcher/config/ports.h"
-#include "launcher/host/error.h"
 #include "launcher/policy/network/network.h"
 
 #define USUAL_PROVIDER_SECONDS 600 /* a reply that is not streamed may take that long */
@@ -32,24 +31,21 @@ sealed_check_variable(const Policy *policy, const Session *session, const char *
     if (key == NULL || key->length < DISTINCT_KEY_LENGTH ||
         memmem(pair, strlen(pair), key->bytes, key->length) == NULL)
         return true;
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
+    return fail_with(
+        error,
         "Account %s is sealed, and the variable %.*s would carry its key into the Jail. Leave that out of passEnv, projectEnv and -e.",
         session->account->name, (int)strcspn(pair, "="), pair);
-    return false;
 }
 
 bool
 sealed_take_key(Policy *policy, const Request *request, const Session *session, GError **error)
 {
     const Provider *provider = session->identity->provider;
-    if (provider->api.host == NULL) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (provider->api.host == NULL)
+        return fail_with(
+            error,
             "Account %s is sealed, and its provider %s has no one host. Give that a baseUrl in %s.",
             session->account->name, provider->name, request->places->config_file);
-        return false;
-    }
 
     policy->seal.key = g_steal_pointer(&policy->secret);
     for (char **pair = policy->environment; *pair != NULL; pair++)
@@ -113,13 +109,11 @@ bool
 sealed_deny_list(Policy *policy, const Session *session, GError **error)
 {
     const Provider *provider = session->identity->provider;
-    if (ports_find(policy->forward, SEALED_PORT) != NULL) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (ports_find(policy->forward, SEALED_PORT) != NULL)
+        return fail_with(
+            error,
             "port %d is the relay's, under a sealed Account. Forward to another, as with --forward %d:%d.",
             SEALED_PORT, SEALED_PORT + 1, SEALED_PORT);
-        return false;
-    }
     if (policy->mode == NETWORK_UNRESTRICTED)
         policy_warn(
             policy,

@@ -2,7 +2,6 @@
  * key goes to the relay. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* Moves the Policy's secret to its seal, and leaves a placeholder. */

@@ -2,9 +2,7 @@
 
 #include <unistd.h>
 
-#include "jail/policy/launch-dir.h"
 #include "launcher/config/ports.h"
-#include "launcher/host/error.h"
 #include "launcher/policy/environment.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/tools/tools.h"
@@ -145,7 +143,7 @@ status_load(GError **error)
 {
     json_t *status = json_load_file(STATUS_PATH, 0, NULL);
     if (status == NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "this is not a Jail. To see what a launch here would get, run: slop validate");
+        fail_with(error,
+                  "this is not a Jail. To see what a launch here would get, run: slop validate");
     return status;
 }

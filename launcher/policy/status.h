@@ -2,7 +2,6 @@
  * were left out, it holds nothing that the command could not find out by trying. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 #define STATUS_PATH "/.slop/status.json"

@@ -9,9 +9,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/policy/address.h"
-#include "jail/sys/confined.h"
-#include "launcher/host/error.h"
 #include "launcher/host/outside.h"
 #include "launcher/host/toolchain.h"
 
@@ -74,10 +71,8 @@ find_callback(const void *data, GError **error)
                  count++ == 0 && strchr(plain, '=') != NULL)
             found = g_strdup(strchr(plain, '=') + 1);
     }
-    if (count != 1 || found == NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "no callback");
-        return NULL;
-    }
+    if (count != 1 || found == NULL)
+        return fail_null(error, "no callback");
     return g_steal_pointer(&found);
 }
 
@@ -185,10 +180,9 @@ browser_check_port(const char *address, GError **error)
     g_autofd int second = -1;
     if (parse_callback(address, &callback) && listen_for(&callback, &first, &second))
         return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "this login ends at %s, and that port is taken. End the other login first.",
-                address);
-    return false;
+    return fail_with(error,
+                     "this login ends at %s, and that port is taken. End the other login first.",
+                     address);
 }
 
 void

@@ -7,10 +7,7 @@
 #include <unistd.h>
 
 #include "accounts/tree.h"
-#include "jail/sys/channel.h"
-#include "jail/sys/host.h"
-#include "jail/sys/spawn.h"
-#include "launcher/host/error.h"
+#include "jail/control.h"
 #include "launcher/host/say.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/files/installed.h"
@@ -27,11 +24,8 @@ cache_create_folders(const Policy *policy, const State *state, GError **error)
     g_autofd int cache = tree_make_folder(state->directory, ".cache", 0700);
     for (unsigned i = 0; i < policy->caches->len; i++) {
         const char *name = ((const Link *)policy->caches->pdata[i])->text + strlen(state->cache);
-        if (cache < 0 || (*name == '/' && mkdirat(cache, name + 1, 0700) < 0 && errno != EEXIST)) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                        "cannot create a folder in %s: %m. Remove it.", state->cache);
-            return false;
-        }
+        if (cache < 0 || (*name == '/' && mkdirat(cache, name + 1, 0700) < 0 && errno != EEXIST))
+            return fail_with(error, "cannot create a folder in %s: %m. Remove it.", state->cache);
     }
     return true;
 }

@@ -2,7 +2,6 @@
  * Jail has written all that is in it, so no link is followed and nothing is parsed here. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* Makes the folders of the Policy's caches. */

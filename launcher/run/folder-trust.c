@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "launcher/host/error.h"
 #include "launcher/host/say.h"
 #include "launcher/policy/folder-trust.h"
 
@@ -19,12 +18,10 @@ folder_trust_ask(const Request *request, const Session *session, GError **error)
         say("  %s", (const char *)found->pdata[i] + strlen(request->project->root) + 1);
     if (found->len > FOLDER_TRUST_NAMES_MAX)
         say("  and more");
-    if (!say_confirm("Do you trust this folder?")) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (!say_confirm("Do you trust this folder?"))
+        return fail_with(
+            error,
             "this folder is not trusted. Read those files or move them away, and launch again.");
-        return false;
-    }
 
     g_autofree char *record = folder_trust_record(request);
     g_autofree char *folder = g_path_get_dirname(record);

@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "accounts/tree.h"
-#include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
 #include "launcher/policy/files/files.h"
@@ -26,14 +24,13 @@ find_bubblewrap(Launch *launch, GError **error)
     const char *named = request->settings->user->bubblewrap;
     char *found = toolchain_find_named(request->exposure, named != NULL ? named : "bwrap");
     if (found == NULL && named != NULL)
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
-            "there is no bubblewrap at %s, or it lies in a project. Correct bwrapPath in %s.",
-            named, request->places->config_file);
+        fail_with(error,
+                  "there is no bubblewrap at %s, or it lies in a project. Correct bwrapPath in %s.",
+                  named, request->places->config_file);
     else if (found == NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "bubblewrap (bwrap) is not on PATH. Install it, as with: sudo apt-get install "
-                    "bubblewrap");
+        fail_with(error,
+                  "bubblewrap (bwrap) is not on PATH. Install it, as with: sudo apt-get install "
+                  "bubblewrap");
     launch->programs.bubblewrap = launch->inputs.bubblewrap = found;
     return found != NULL;
 }
@@ -45,11 +42,10 @@ find_pasta(Launch *launch, GError **error)
         return true;
     launch->programs.pasta = launch->pasta =
         toolchain_find_named(launch->request->exposure, "pasta");
-    if (launch->pasta == NULL)
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
-            "an unrestricted network needs pasta, which is not on PATH. Install it, as with: sudo apt-get install passt");
-    return launch->pasta != NULL;
+    return launch->pasta != NULL ||
+           fail_with(
+               error,
+               "an unrestricted network needs pasta, which is not on PATH. Install it, as with: sudo apt-get install passt");
 }
 
 /* It is the slowest part of a launch, and holds nothing yet. Inside a Jail, the network is not
@@ -155,10 +151,9 @@ make_mount_point(const State *state, const char *target, bool is_folder, GError 
          ((mknodat(folder, name, S_IFREG | 0600, 0) == 0 || errno == EEXIST) &&
           fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))))
         return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s should be a plain %s, and a link or the like is in the way. Remove that.",
-                target, is_folder ? "folder" : "file");
-    return false;
+    return fail_with(error,
+                     "%s should be a plain %s, and a link or the like is in the way. Remove that.",
+                     target, is_folder ? "folder" : "file");
 }
 
 static bool
@@ -181,10 +176,8 @@ create_directories(const Request *request, const Session *session, const Policy 
                    GError **error)
 {
     const char *shared_login = session->account == NULL ? session->login_directory : NULL;
-    if (shared_login != NULL && g_mkdir_with_parents(shared_login, 0700) < 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", shared_login);
-        return false;
-    }
+    if (shared_login != NULL && g_mkdir_with_parents(shared_login, 0700) < 0)
+        return fail_with(error, "cannot create %s: %m", shared_login);
     return state_create(session->state, error) &&
            cache_create_folders(policy, session->state, error) &&
            make_mount_points(session->state, policy, error) &&

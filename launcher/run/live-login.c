@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/stat.h>
 
-#include "jail/mounts/remount.h"
-#include "launcher/host/error.h"
+#include "jail/control.h"
 #include "launcher/session/unlock.h"
 
 #define REVIVAL_TRIES 5
@@ -102,10 +100,10 @@ release(const Request *request, Session *session, GError **error)
         g_prefix_error(error,
                        "the login may not be sealed, and stays in %s: ", session->login_directory);
     if (reply != NULL && was_deleted)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "the runtime directory vanished, and the Jail got no other. If the agent has "
-                    "refreshed since, run: slop accounts login %s",
-                    session->account->name);
+        fail_with(error,
+                  "the runtime directory vanished, and the Jail got no other. If the agent has "
+                  "refreshed since, run: slop accounts login %s",
+                  session->account->name);
     return reply != NULL && !was_deleted;
 }
 

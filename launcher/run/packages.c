@@ -5,8 +5,6 @@
 #include <unistd.h>
 
 #include "accounts/tree.h"
-#include "jail/sys/host.h"
-#include "launcher/host/error.h"
 #include "launcher/host/say.h"
 #include "launcher/policy/packages/supply-chain.h"
 #include "launcher/policy/packages/uv-age.h"
@@ -30,11 +28,10 @@ packages_make_mount_points(const Policy *policy, const Request *request, Mirrors
             continue;
         int cause = errno;
         if (access(path, F_OK) < 0) { /* or another launch has made it */
-            g_set_error(
-                error, LAUNCHER_ERROR, ERROR_FAILED,
+            return fail_with(
+                error,
                 "cannot create %s, on which %s's settings are mounted: %s. Create it, empty.", path,
                 known->name, g_strerror(cause));
-            return false;
         }
     }
     return true;

@@ -4,12 +4,10 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "accounts/tree.h"
-#include "launcher/host/error.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/files/files.h"
@@ -112,11 +110,10 @@ side_jail_scan(const Policy *policy, const Request *request, const JailPrograms 
         report.st_size > 0)
         return true;
 
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
+    return fail_with(
+        error,
         "filesystem.secretScanner gave no report, and ended with status %d. It must print a JSON array and exit 0 or 1, within %d seconds. Try it in the project's folder.",
         status, SCANNER_SECONDS);
-    return false;
 }
 
 static void
@@ -161,8 +158,7 @@ side_jail_unpack(const Policy *policy, const Request *request, const Session *se
     }
     if (g_file_test(folder, G_FILE_TEST_IS_DIR))
         return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s could not unpack its libraries into %s. Check that it runs without tools.only.",
-                request->agent->name, folder);
-    return false;
+    return fail_with(
+        error, "%s could not unpack its libraries into %s. Check that it runs without tools.only.",
+        request->agent->name, folder);
 }

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "launcher/host/error.h"
 #include "launcher/policy/environment.h"
 #include "launcher/policy/sealed.h"
 #include "launcher/session/key-command.h"
@@ -15,13 +14,11 @@ run_command(const Request *request, const VariableEntry *entry, GError **error)
     g_autoptr(GError) cause = NULL;
     g_autoptr(Secret) output = key_command_run(entry->command, request->places->home,
                                                request->exposure, VALUE_SIZE_MAX, &cause);
-    if (output == NULL || strlen((const char *)output->bytes) != output->length) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (output == NULL || strlen((const char *)output->bytes) != output->length)
+        return fail_null(
+            error,
             "the command of projectEnv's %s gives no value: %s. Try it in your home directory.",
             entry->name, cause != NULL ? cause->message : "it prints a NUL");
-        return NULL;
-    }
 
     size_t length = output->length;
     while (length > 0 && (output->bytes[length - 1] == '\n' || output->bytes[length - 1] == '\r'))

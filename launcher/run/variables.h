@@ -1,7 +1,6 @@
 /* The variables of projectEnv whose values come from commands. Those run outside any Jail. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* Appends a Secret of the form NAME=VALUE to @pairs for each. */

@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "launcher/host/error.h"
 #include "launcher/host/prompt.h"
 #include "launcher/session/key-command.h"
 
@@ -46,9 +44,7 @@ api_key_clean(Secret *key, GError **error)
     for (size_t i = 0; i < key->length; i++)
         if (!g_ascii_isgraph(key->bytes[i]))
             flaw = "it has spaces, several lines or characters beyond ASCII";
-    if (flaw != NULL)
-        g_set_error_literal(error, LAUNCHER_ERROR, ERROR_FAILED, flaw);
-    return flaw == NULL;
+    return flaw == NULL || fail_with(error, "%s", flaw);
 }
 
 /* Takes @key, which may be NULL with @cause set. @source says where it came from. */
@@ -58,31 +54,27 @@ accept_key(Secret *key, GError **cause, const char *source, GError **error)
     if (key != NULL && api_key_clean(key, cause))
         return key;
     secret_free(key);
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                "%s gives no key: %s. It must give the API key alone, on one line.", source,
-                (*cause)->message);
-    return NULL;
+    return fail_null(error, "%s gives no key: %s. It must give the API key alone, on one line.",
+                     source, (*cause)->message);
 }
 
 static int
 open_key_file(const Account *account, Exposure *exposure, GError **error)
 {
     g_autoptr(Trace) trace = path_trace(account->key_file);
-    if (exposure_covers_links(exposure, trace)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "Account %s keyFile %s is reached through a link that a Jail could have made. "
-                    "Keep it outside your projects.",
-                    account->name, account->key_file);
-        return -1;
-    }
+    if (exposure_covers_links(exposure, trace))
+        return fail_negative(
+            error,
+            "Account %s keyFile %s is reached through a link that a Jail could have made. "
+            "Keep it outside your projects.",
+            account->name, account->key_file);
 
     struct stat status;
     g_autofd int fd = path_open_real(trace->real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode)) {
         /* Scripts match this message. */
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "Account %s keyFile %s is not readable.",
-                    account->name, account->key_file);
-        return -1;
+        return fail_negative(error, "Account %s keyFile %s is not readable.", account->name,
+                             account->key_file);
     }
     return g_steal_fd(&fd);
 }

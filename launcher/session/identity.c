@@ -1,8 +1,5 @@
 #include "launcher/session/identity.h"
 
-#include "accounts/provider.h"
-#include "launcher/host/error.h"
-
 static void
 add_all(GPtrArray *list, const char *const *strings)
 {
@@ -39,11 +36,10 @@ identity_check_provider(const Account *account, const Config *user, GError **err
         return true;
 
     g_autofree char *known = provider_names();
-    g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                "Account %s has the unknown provider \"%s\" (built in: %s). Describe it under "
-                "providers in your config.yaml.",
-                account->name, account->provider, known);
-    return false;
+    return fail_as(ERROR_MISUSE, error,
+                   "Account %s has the unknown provider \"%s\" (built in: %s). Describe it under "
+                   "providers in your config.yaml.",
+                   account->name, account->provider, known);
 }
 
 static bool
@@ -117,14 +113,13 @@ identity_new(const Agent *agent, const Account *account, const Config *user, GEr
 
     g_autoptr(Identity) identity = allocate();
     if (account->type == ACCOUNT_APIKEY ? !use_key(identity, agent, account, user)
-                                        : !use_login(identity, agent, account)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "%s cannot use Account %s, which is %s for %s. Select another Account. "
-                    "Refusing to launch.",
-                    agent->name, account->name,
-                    account->type == ACCOUNT_APIKEY ? "an API key" : "a login", account->provider);
-        return NULL;
-    }
+                                        : !use_login(identity, agent, account))
+        return fail_null(error,
+                         "%s cannot use Account %s, which is %s for %s. Select another Account. "
+                         "Refusing to launch.",
+                         agent->name, account->name,
+                         account->type == ACCOUNT_APIKEY ? "an API key" : "a login",
+                         account->provider);
     add_all(identity->hosts, agent->hosts);
     return g_steal_pointer(&identity);
 }

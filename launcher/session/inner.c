@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "broker/wire.h"
-#include "launcher/host/error.h"
 #include "launcher/host/say.h"
 
 #define STATE_FOLDER "nested" /* the inner launches' XDG_STATE_HOME, in the outer one's state */
@@ -27,12 +26,10 @@ inner_enter(Places *places, GError **error)
 {
     places->outer = json_load_file(INHERITED_LAUNCH_PATH, 0, NULL);
     g_autofree char *state = wire_path_get(json_object_get(places->outer, "state"));
-    if (state == NULL) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (state == NULL)
+        return fail_with(
+            error,
             "this is already confined in a Jail; see: slop status. To allow a narrower one in it, the user must set \"nesting: true\" and launch again.");
-        return false;
-    }
 
     replace(&places->config_file, g_strdup(INHERITED_CONFIG_PATH));
     replace(&places->state_home, g_build_filename(state, STATE_FOLDER, NULL));
@@ -60,12 +57,11 @@ check_account(const Request *request, GError **error)
     if (is_permitted && (named == NULL || g_strcmp0(named, held) == 0))
         return true;
 
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
+    return fail_with(
+        error,
         "this launch asks for %s%.100s, but the outer Jail has %s%s, and an inner one gets no other. Launch from outside.",
         named != NULL ? "Account " : "another Account", named != NULL ? named : "",
         held != NULL ? "Account " : "no Account", held != NULL ? held : "");
-    return false;
 }
 
 static Secret *

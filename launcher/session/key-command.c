@@ -8,8 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "jail/sys/spawn.h"
-#include "launcher/host/error.h"
+#include "jail/control.h"
 #include "launcher/host/outside.h"
 
 #define EXIT_MILLISECONDS 10000 /* after it has closed its output */
@@ -94,13 +93,12 @@ key_command_run(const char *command, const char *directory, Exposure *exposure, 
                 GError **error)
 {
     g_autofree char *tainted = find_tainted_word(command, directory, exposure);
-    if (tainted != NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "it was not run, since a Jail could have written %s; keep that outside your "
-                    "projects",
-                    tainted);
-        return NULL;
-    }
+    if (tainted != NULL)
+        return fail_null(
+            error,
+            "it was not run, since a Jail could have written %s; keep that outside your "
+            "projects",
+            tainted);
 
     int ends[2];
     if (!g_unix_open_pipe(ends, FD_CLOEXEC, error))
@@ -111,10 +109,8 @@ key_command_run(const char *command, const char *directory, Exposure *exposure, 
     if (pid == 0)
         watch_over(command, directory, environment, ends[1]);
     close(ends[1]);
-    if (pid < 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "it cannot be started");
-        return NULL;
-    }
+    if (pid < 0)
+        return fail_null(error, "it cannot be started");
 
     g_autoptr(Secret) key = secret_read(output, limit, KEY_COMMAND_SECONDS, false, error);
     g_autofd int exited = helper_open_pid(pid);
@@ -123,10 +119,8 @@ key_command_run(const char *command, const char *directory, Exposure *exposure, 
 
     int status = 0;
     waitpid(pid, &status, 0);
-    if (key != NULL && status != 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "it failed with status %d",
-                    WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
-        return NULL;
-    }
+    if (key != NULL && status != 0)
+        return fail_null(error, "it failed with status %d",
+                         WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
     return g_steal_pointer(&key);
 }

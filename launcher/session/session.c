@@ -4,9 +4,6 @@
 #include <unistd.h>
 
 #include "broker/client.h"
-#include "jail/policy/persistent.h"
-#include "launcher/config/trust.h"
-#include "launcher/host/error.h"
 #include "launcher/host/moves.h"
 #include "launcher/host/say.h"
 #include "launcher/session/api-key.h"
@@ -189,12 +186,10 @@ choose_endpoints(Session *session, const Request *request, GError **error)
     GPtrArray *list = NULL;
     if (!settings_get_endpoints(request->settings, request_is_offline(request), &list, error))
         return false;
-    if (list == NULL && request_is_offline(request)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "%s needs an Endpoint, and localAi is turned off. Set \"enable: true\" there.",
-                    agent_verb(request->agent));
-        return false;
-    }
+    if (list == NULL && request_is_offline(request))
+        return fail_with(
+            error, "%s needs an Endpoint, and localAi is turned off. Set \"enable: true\" there.",
+            agent_verb(request->agent));
     if (list == NULL)
         return true;
 

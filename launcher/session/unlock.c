@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "broker/vault.h"
-#include "launcher/host/error.h"
 #include "launcher/host/prompt.h"
 #include "launcher/host/say.h"
 #include "vault/key.h"
@@ -31,11 +30,8 @@ read_passphrase(const char *question, GError **error)
     while (end > start && (text->bytes[end - 1] == '\n' || text->bytes[end - 1] == '\r'))
         end--;
     secret_crop(text, start, end - start);
-    if (text->length == 0) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "the passphrase is empty. Type it, or pipe it in.");
-        return NULL;
-    }
+    if (text->length == 0)
+        return fail_null(error, "the passphrase is empty. Type it, or pipe it in.");
     return g_steal_pointer(&text);
 }
 
@@ -50,7 +46,7 @@ choose_passphrase(GError **error)
     if (again != NULL && secret_equal(first, again))
         return g_steal_pointer(&first);
     if (again != NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "the two differ. Nothing was changed.");
+        fail_with(error, "the two differ. Nothing was changed.");
     return NULL;
 }
 
@@ -107,11 +103,10 @@ choose_first_source(const Places *places, const Message *facts, bool may_prompt,
     g_autoptr(Message) now = ask_facts(places, NULL);
     if (now != NULL && message_text(now, "source") != NULL)
         return true; /* another launch was quicker */
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
+    return fail_with(
+        error,
         "%s To keep the vault's key elsewhere, run: slop vault rekey --to passphrase (or file)",
         failure->message);
-    return false;
 }
 
 static Secret *
@@ -121,11 +116,8 @@ fetch_key(const Places *places, const Message *facts, UnlockManner manner, GErro
         return keyring_get(&(Keyring){places->keyring_program, manner == UNLOCK_TOLD},
                            message_text(facts, "id"), error);
 
-    if (manner == UNLOCK_SILENTLY || (manner == UNLOCK_ASKING && !say_can_ask())) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "the vault is locked. Run: slop vault unlock");
-        return NULL;
-    }
+    if (manner == UNLOCK_SILENTLY || (manner == UNLOCK_ASKING && !say_can_ask()))
+        return fail_null(error, "the vault is locked. Run: slop vault unlock");
     g_autoptr(Secret) passphrase = read_passphrase("The vault's passphrase", error);
     return passphrase != NULL ? passphrase_to_key(passphrase, message_text(facts, "recipe"), error)
                               : NULL;

@@ -106,7 +106,7 @@ model_covers(const Rule *rule, const Host *host)
 }
 
 /* Port 0 asks whether any port is open, which a denial of one port does not settle. */
-static Match
+static HostMatch
 model_match(const Rule *rules, int count, const Host *host, uint16_t port)
 {
     bool denied = false, exact = false, wild = false;
@@ -145,8 +145,8 @@ test_matching_agrees_with_a_plain_model(void **state)
             Host host = draw_host(random, LABELS_MAX);
             uint16_t port = draw_port(random);
             g_autoptr(GString) name = spell_host(&host);
-            Match expected = model_match(rules, count, &host, port);
-            Match found = whitelist_match(whitelist, name->str, port);
+            HostMatch expected = model_match(rules, count, &host, port);
+            HostMatch found = whitelist_match(whitelist, name->str, port);
             if (found != expected)
                 fail_msg("%s at port %u is %d, not %d, under:\n%s", name->str, port, found,
                          expected, story->str);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/inotify.h>
-#include <time.h>
 
 #include "jail/guard/autorun.h"
 #include "jail/guard/git/directory.h"

@@ -7,7 +7,6 @@
  * be taken for the Jail's. Any thread may call these. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/stat.h>
 
 #include "jail/guard/calls.h"

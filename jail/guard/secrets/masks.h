@@ -3,9 +3,6 @@
  * the real one, and rewritten when that changes. Only the last three are for any thread. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
 #include "jail/guard/calls.h"
 
 /* Masks the host's @path, or brings its mask up to date. Returns false with errno set. */

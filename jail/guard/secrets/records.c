@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/file.h>
 
-#include "jail/sys/error.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
+#include "vault/error.h"
 
 #define FILE_NAME "masks"
 #define NOWHERE "/" /* the path of a record of which only the inode counts */
@@ -248,11 +248,10 @@ read_records(const Records *records, Table *table, RecordFile *file, GString *te
         if (*line != '\0' && (is_sound = record_parse(line, version, &record)))
             read_record(records, table, file, &record);
     }
-    if (!is_sound)
-        g_set_error(error, JAIL_ERROR, 0,
-                    "%s:%u: this is damaged, or from a later slop. Remove the line, or the file",
-                    file->path, number);
-    return is_sound;
+    return is_sound ||
+           fail_with(error,
+                     "%s:%u: this is damaged, or from a later slop. Remove the line, or the file",
+                     file->path, number);
 }
 
 static RecordFile *
@@ -271,10 +270,8 @@ read_file(const Records *records, Table *table, const char *path, RecordFile *fi
     g_autoptr(GString) text = host_read_fd(fd, FILE_SIZE_MAX);
     if (text == NULL && (errno == ENOENT || errno == ENOTDIR))
         return true;
-    if (text == NULL) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot read %s: %m", path);
-        return false;
-    }
+    if (text == NULL)
+        return fail_with(error, "cannot read %s: %m", path);
 
     if (file == NULL && !speaks_of_trees(records, text)) {
         read_inodes(records, table, text);
@@ -304,10 +301,8 @@ table_read(const Records *records, GError **error)
 
     g_autofd int fd = host_open_own(records->stores, O_RDONLY | O_DIRECTORY);
     g_autoptr(DIR) stores = fd >= 0 ? fdopendir(g_steal_fd(&fd)) : NULL;
-    if (stores == NULL && errno != ENOENT) {
-        g_set_error(error, JAIL_ERROR, 0, "cannot read %s: %m", records->stores);
-        return NULL;
-    }
+    if (stores == NULL && errno != ENOENT)
+        return fail_null(error, "cannot read %s: %m", records->stores);
     for (const struct dirent *entry; (entry = host_next(stores)) != NULL;) {
         g_autofree char *path = g_build_filename(records->stores, entry->d_name, FILE_NAME, NULL);
         if (!read_file(records, table, path,
@@ -599,9 +594,7 @@ write_file(const Records *records, RecordFile *file, GError **error)
         record_append(text, away->pdata[i]);
 
     file->is_changed = !host_replace(file->path, text, true);
-    if (file->is_changed)
-        g_set_error(error, JAIL_ERROR, 0, "cannot write %s: %m", file->path);
-    return !file->is_changed;
+    return !file->is_changed || fail_with(error, "cannot write %s: %m", file->path);
 }
 
 /* The one that gains records comes first, so that a crash leaves a record twice, and not never. */
@@ -627,7 +620,7 @@ begin_writing(Records *records, GError **error)
         g_mkdir_with_parents(records->stores, 0700);
     g_autofd int lock = take_lock(records, true);
     if (lock < 0)
-        g_set_error(error, JAIL_ERROR, 0, "cannot lock %s/lock: %m", records->stores);
+        fail_with(error, "cannot lock %s/lock: %m", records->stores);
     return lock >= 0 && reread(records, error) ? g_steal_fd(&lock) : -1;
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>

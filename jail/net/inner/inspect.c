@@ -1,7 +1,6 @@
 #include "jail/net/inner/inspect.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <sys/socket.h>
 
 #include "jail/net/inner/hello.h"

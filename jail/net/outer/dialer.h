@@ -3,8 +3,6 @@
  * waits. */
 #pragma once
 
-#include <glib.h>
-
 #include "jail/net/outer/reach.h"
 #include "jail/sys/channel.h"
 

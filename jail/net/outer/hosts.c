@@ -12,9 +12,9 @@
 #include "jail/policy/launch-dir.h"
 #include "jail/policy/persistent.h"
 #include "jail/sys/conf.h"
-#include "jail/sys/error.h"
 #include "jail/sys/loop.h"
 #include "jail/sys/spawn.h"
+#include "vault/error.h"
 
 #define QUESTIONS_MAX 32 /* open at once; a further host is denied */
 
@@ -40,7 +40,7 @@ compose(GError **error)
     g_autoptr(Whitelist) hosts = conf_get_hosts(own);
     const char *path = conf_get(own, CONF_PERSISTENT);
     if (hosts == NULL)
-        g_set_error(error, JAIL_ERROR, 0, "the Gate cannot read the Host Whitelist.");
+        fail_with(error, "the Gate cannot read the Host Whitelist.");
     if (hosts == NULL || path == NULL)
         return g_steal_pointer(&hosts);
 

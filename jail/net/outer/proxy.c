@@ -1,7 +1,6 @@
 #include "jail/net/outer/proxy.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/sendfile.h>

@@ -24,9 +24,9 @@
 #include "jail/proxy/podman/workers.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
-#include "jail/sys/error.h"
 #include "jail/sys/loop.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "vault/error.h"
 
 #define PING_SECONDS 20
 
@@ -78,12 +78,10 @@ open_podmans_mounts(const char *socket, GError **error)
     struct ucred writer;
     g_autoptr(Stream) podman =
         stream_new(control_socket_connect(socket, SOCK_STREAM), 0, PING_SECONDS);
-    if (podman->fd < 0 || !ping(podman, &writer)) {
-        g_set_error(error, JAIL_ERROR, 0,
-                    "Podman does not answer at %s: %m. Run: systemctl --user restart podman.socket",
-                    socket);
-        return -1;
-    }
+    if (podman->fd < 0 || !ping(podman, &writer))
+        return fail_negative(
+            error, "Podman does not answer at %s: %m. Run: systemctl --user restart podman.socket",
+            socket);
 
     g_autofree char *path = g_strdup_printf("/proc/%d", writer.pid);
     g_autofd int process = open(path, O_PATH | O_CLOEXEC);
@@ -91,10 +89,10 @@ open_podmans_mounts(const char *socket, GError **error)
                      ? openat(process, "ns/mnt", O_RDONLY | O_CLOEXEC)
                      : -1;
     if (mounts < 0)
-        g_set_error(error, JAIL_ERROR, 0,
-                    "what answers at %s is not a rootless Podman of yours on this machine. As an "
-                    "ordinary user, run: systemctl --user enable --now podman.socket",
-                    socket);
+        fail_with(error,
+                  "what answers at %s is not a rootless Podman of yours on this machine. As an "
+                  "ordinary user, run: systemctl --user enable --now podman.socket",
+                  socket);
     return mounts;
 }
 

@@ -12,11 +12,11 @@
 #include "jail/policy/network.h"
 #include "jail/policy/pasta.h"
 #include "jail/sys/conf.h"
-#include "jail/sys/error.h"
 #include "jail/sys/mount.h"
 #include "jail/sys/namespace.h"
 #include "jail/sys/path.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "vault/error.h"
 
 #define PIN_TRIES 5
 #define OWN_NETWORK "../ns/net"
@@ -54,8 +54,7 @@ static unsigned last_number;
 bool
 staging_fail(GError **error, const char *what)
 {
-    g_set_error(error, JAIL_ERROR, 0, "the Podman filter cannot %s: %m", what);
-    return false;
+    return fail_with(error, "the Podman filter cannot %s: %m", what);
 }
 
 /* From here on, all runs in the Jail's mount namespace. */
@@ -135,10 +134,8 @@ copy_source(const void *data, int *result, GError **error)
     }
     if (objection == NULL && (*result = copy_tree(fd, source->is_writable)) < 0)
         objection = g_strerror(errno);
-    if (objection != NULL)
-        g_set_error(error, JAIL_ERROR, 0, "a container cannot mount %.150s: %s", source->path,
-                    objection);
-    return objection == NULL;
+    return objection == NULL ||
+           fail_with(error, "a container cannot mount %.150s: %s", source->path, objection);
 }
 
 static bool
@@ -225,8 +222,7 @@ pin(const char *path, NamespaceWork *copy, const StagedSource *source, GError **
         if (!namespace_call(staging.podman, detach, path, NULL, error))
             return false;
     }
-    g_set_error(error, JAIL_ERROR, 0, "the Jail's masks keep changing; try again");
-    return false;
+    return fail_with(error, "the Jail's masks keep changing; try again");
 }
 
 int
@@ -268,10 +264,8 @@ staging_add_network(const char *pasta, GError **error)
         return -1;
 
     g_autofd int words = pasta_start(pasta, namespace);
-    if (words < 0) {
-        g_set_error(error, JAIL_ERROR, 0, "pasta did not start for the containers");
-        return -1;
-    }
+    if (words < 0)
+        return fail_negative(error, "pasta did not start for the containers");
     return namespace_call(staging.podman, guard_device, &namespace, NULL, error)
                ? g_steal_fd(&words)
                : -1;
@@ -338,9 +332,8 @@ staging_take_slot(const GString *request, gint64 since, GError **error)
 
     StagedSlot *slot = make_room(request, since);
     if (slot == NULL || sources > MOUNTS_MAX) {
-        g_set_error(error, JAIL_ERROR, 0,
-                    "a launch has at most %d containers, with %d mounts each; remove some",
-                    CONTAINERS_MAX, MOUNTS_MAX);
+        fail_with(error, "a launch has at most %d containers, with %d mounts each; remove some",
+                  CONTAINERS_MAX, MOUNTS_MAX);
         return 0;
     }
     if (!add_slot(++last_number, request, error))

@@ -35,6 +35,3 @@
 /* Takes a path, and that as a word for a shell. */
 #define PREFLIGHT_MASKED_FORMAT                                                                    \
     "%s is masked as a secret, so the agent would lose its settings there, deny rules too. Take the secret out, and run: slop unmask %s"
-
-#define PREFLIGHT_ERROR g_quark_from_static_string("preflight")
-#define PREFLIGHT_MASKED 1 /* the only code but 0 */

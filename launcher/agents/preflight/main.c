@@ -5,11 +5,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "jail/sys/exit-status.h"
 #include "launcher/agents/preflight/config.h"
 #include "launcher/agents/preflight/fetch.h"
 #include "launcher/agents/preflight/served.h"
@@ -173,8 +171,7 @@ check_renewed_copy(GError **error)
         return true;
     g_autofree char *failure = renew();
     if (check_changed_files(error) && failure != NULL)
-        g_set_error(error, PREFLIGHT_ERROR, 0, "cannot get your organisation's policy, since %s",
-                    failure);
+        fail_with(error, "cannot get your organisation's policy, since %s", failure);
     return *error == NULL;
 }
 
@@ -234,9 +231,8 @@ check_served(GError **error)
          g_file_get_contents(PREFLIGHT_SERVED_PATH, &text, NULL, NULL) &&
          g_str_equal(text, served)))
         return true;
-    g_set_error(error, PREFLIGHT_ERROR, 0,
-                "your organisation's policy, in " PREFLIGHT_SERVED_PATH ", was changed.");
-    return false;
+    return fail_with(error,
+                     "your organisation's policy, in " PREFLIGHT_SERVED_PATH ", was changed.");
 }
 
 static bool
@@ -245,7 +241,7 @@ check_while_running(GError **error)
     static int masked_rounds;
     if (check_changed_files(error))
         masked_rounds = 0;
-    else if ((*error)->code == PREFLIGHT_MASKED && ++masked_rounds <= MASKED_ROUNDS_MAX)
+    else if ((*error)->code == ERROR_MASKED && ++masked_rounds <= MASKED_ROUNDS_MAX)
         g_clear_error(error);
     return *error == NULL && check_served(error);
 }
@@ -286,7 +282,7 @@ start_watcher(bool (*check)(GError **), const int *milliseconds, GError **error)
     if (child == 0)
         watch(agent, check, milliseconds);
     if (child < 0)
-        g_set_error(error, PREFLIGHT_ERROR, 0, "cannot watch the agent's settings: %m");
+        fail_with(error, "cannot watch the agent's settings: %m");
     return child > 0;
 }
 

@@ -37,11 +37,10 @@ parse_reply(const char *reply, GError **error)
                            : status != 0
                                ? g_strdup_printf("The reply, status %d, has none.", status)
                                : g_strdup("No whole reply came.");
-    g_set_error(
-        error, PREFLIGHT_ERROR, 0,
+    return fail_null(
+        error,
         "cannot fetch your organisation's policy for Claude Code. %s Launch again when Anthropic answers.",
         why);
-    return NULL;
 }
 
 static json_t *

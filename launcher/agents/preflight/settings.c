@@ -216,13 +216,11 @@ settings_find(const json_t *source, const char *place, const char *text, GError 
     json_auto_t *settings = is_json ? json_loads(plain, JSON_DECODE_INT_AS_REAL, &flaw) : NULL;
     if (json_is_true(json_object_get(source, "strict"))
             ? settings == NULL || has_wild_substitution(text) || has_lone_return(text)
-            : is_json && settings == NULL && !is_syntax_error(&flaw)) {
-        g_set_error(
-            error, PREFLIGHT_ERROR, 0,
+            : is_json && settings == NULL && !is_syntax_error(&flaw))
+        return fail_null(
+            error,
             "%s is not plain JSON, so slop cannot tell which credential it chooses. Correct it.",
             place);
-        return NULL;
-    }
     if (is_json ? settings == NULL || !find_in_json(&search, settings)
                 : !find_in_variables(&search, plain)) {
         export_variables(json_object_get(source, "exports"), json_object_get(settings, "env"));
@@ -236,8 +234,8 @@ settings_check_text(const json_t *source, const char *place, const char *text, G
 {
     g_autofree char *key = settings_find(source, place, text, error);
     if (key != NULL && *key != '\0')
-        g_set_error(error, PREFLIGHT_ERROR, 0, "%.100s in %s %s", key, place,
-                    json_string_value(json_object_get(source, "verdict")));
+        fail_with(error, "%.100s in %s %s", key, place,
+                  json_string_value(json_object_get(source, "verdict")));
     return key != NULL && *key == '\0';
 }
 
@@ -258,8 +256,7 @@ settings_check_file(const json_t *source, const char *path, GError **error)
     g_autofd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (is_mask(path) && !holds_variables(path)) {
         g_autofree char *word = g_shell_quote(path);
-        g_set_error(error, PREFLIGHT_ERROR, PREFLIGHT_MASKED, PREFLIGHT_MASKED_FORMAT, path, word);
-        return false;
+        return fail_as(ERROR_MASKED, error, PREFLIGHT_MASKED_FORMAT, path, word);
     }
     if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
         return true;
@@ -272,9 +269,8 @@ settings_check_file(const json_t *source, const char *path, GError **error)
     if (count == 0 && strlen(text->str) == text->len)
         return settings_check_text(source, path, text->str, error);
 
-    g_set_error(
-        error, PREFLIGHT_ERROR, 0,
+    return fail_with(
+        error,
         "%s is not a plain file of UTF-8 text and at most 64 MiB, so slop cannot tell which credential it chooses. Correct or remove it.",
         path);
-    return false;
 }

@@ -4,13 +4,10 @@
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "jail/policy/launch-dir.h"
-#include "jail/sys/channel.h"
-#include "jail/sys/loader.h"
+#include "jail/control.h"
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/tools/tools.h"

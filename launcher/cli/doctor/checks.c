@@ -11,8 +11,7 @@
 #include <unistd.h>
 
 #include "broker/client.h"
-#include "jail/start/failure.h"
-#include "jail/sys/spawn.h"
+#include "jail/control.h"
 #include "launcher/agents/agent.h"
 #include "launcher/apparmor-profile.h"
 #include "launcher/host/progress.h"

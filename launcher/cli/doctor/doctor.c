@@ -92,12 +92,10 @@ propose(const GPtrArray *findings, GHashTable *seen)
 static bool
 apply(const Call *call, const GPtrArray *commands, Exposure *exposure, GError **error)
 {
-    if (!options_has(call->options, OPTION_YES) && !(say_can_ask() && say_confirm("Go ahead?"))) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s",
-                    say_can_ask() ? "those commands were not run."
-                                  : "there is no terminal to ask on. Pass --yes to run them.");
-        return false;
-    }
+    if (!options_has(call->options, OPTION_YES) && !(say_can_ask() && say_confirm("Go ahead?")))
+        return fail_with(error, "%s",
+                         say_can_ask() ? "those commands were not run."
+                                       : "there is no terminal to ask on. Pass --yes to run them.");
     for (unsigned i = 0; i < commands->len; i++)
         if (!remedy_run(commands->pdata[i], exposure, error))
             return false;

@@ -5,8 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jail/sys/spawn.h"
-#include "launcher/host/error.h"
+#include "jail/control.h"
 #include "launcher/host/outside.h"
 #include "launcher/host/say.h"
 #include "launcher/host/toolchain.h"
@@ -96,10 +95,8 @@ arguments_new(const RootCommand *command, Exposure *exposure, const char *search
 {
     const char *name = needs_sudo() ? "sudo" : command->words[0];
     g_autofree char *program = toolchain_find(exposure, name, search);
-    if (program == NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "%s is not on PATH.", name);
-        return NULL;
-    }
+    if (program == NULL)
+        return fail_null(error, "%s is not on PATH.", name);
 
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, program);
@@ -117,17 +114,14 @@ await(GPid pid, GError **error)
     while (waitpid(pid, &status, WNOHANG) == 0) {
         if (g_get_monotonic_time() > deadline) {
             kill(pid, SIGTERM);
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "it took more than %d minutes.",
-                        REMEDY_SECONDS / 60);
-            return false;
+            return fail_with(error, "it took more than %d minutes.", REMEDY_SECONDS / 60);
         }
         g_usleep(PAUSE_MICROSECONDS);
     }
     if (status == 0)
         return true;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "its status was %d.",
-                WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
-    return false;
+    return fail_with(error, "its status was %d.",
+                     WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
 static bool

@@ -10,14 +10,13 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "broker/daemon.h"
 #include "broker/paths.h"
 #include "broker/wire.h"
-#include "jail/sys/seccomp/seccomp.h"
+#include "jail/control.h"
 
 #define ACTIVATION_SOCKET "activation.sock" /* beside the runtime directory, so in no Jail */
 #define ACTIVATION_SECONDS 3

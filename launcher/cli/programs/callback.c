@@ -2,15 +2,13 @@
  * Any program or web page on the host may connect, so this is a program of its own, with none of
  * the launcher's memory, and can only use its two listeners and its channel. For each request for
  * PATH it sends the launcher one packet, "HOST TARGET". */
-#include <glib.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jail/sys/channel.h"
-#include "jail/sys/seccomp/seccomp.h"
+#include "jail/control.h"
 
 #define LOGIN_SECONDS 900
 #define READ_MILLISECONDS 2000

@@ -5,7 +5,6 @@
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jail/sys/exit-status.h"
+#include "jail/policy.h"
 
 /* Looks in all of PATH but slop's own folder. */
 static _Noreturn void

@@ -2,10 +2,9 @@
  * broker/vault.h describes. A Jail wrote the file, so this runs apart from the vault, and can do
  * nothing but compute. Its argument is
  * the agent; for one whose tokens slop does not know, any content is a login. */
-#include <jansson.h>
 #include <unistd.h>
 
-#include "jail/sys/seccomp/seccomp.h"
+#include "jail/control.h"
 #include "launcher/agents/agent.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/seccomp/seccomp.h"
+#include "jail/control.h"
 #include "vault/key.h"
 #include "vault/keyring.h"
 

@@ -5,11 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/secret-values.h"
-#include "jail/sys/channel.h"
-#include "jail/sys/host.h"
-#include "jail/sys/seccomp/seccomp.h"
-#include "jail/sys/spawn.h"
+#include "jail/control.h"
+#include "jail/policy.h"
 
 #define DATABASE_SIZE_MAX (16 << 20)
 

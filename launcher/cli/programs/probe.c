@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/sys/seccomp/seccomp.h"
+#include "jail/control.h"
 #include "localai/endpoint.h"
 #include "localai/probe.h"
 

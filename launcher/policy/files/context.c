@@ -4,11 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "jail/guard/secrets/records.h"
-#include "jail/policy/launch-dir.h"
-#include "jail/sys/host.h"
-
-#include "launcher/host/error.h"
+#include "jail/control.h"
 
 #define CONTEXT_SIZE_MAX (1U << 20)
 #define ENTRIES_MAX 200 /* rules, or skills, in one folder */
@@ -43,8 +39,7 @@ typedef struct {
 static bool
 refuse(const char *path, const char *why, GError **error)
 {
-    g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot give %s to the agent: %s.", path, why);
-    return false;
+    return fail_with(error, "cannot give %s to the agent: %s.", path, why);
 }
 
 /* The real path, which the caller owns. A Jail's link could lead to any file of the user's. */

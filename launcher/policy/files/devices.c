@@ -3,8 +3,6 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
-#include "launcher/host/error.h"
-
 /* Devices that compute, record or play, and so open no way to the machine's memory, disks, screen,
  * keyboard or network. Not /dev/dri/card*, which shows the screen. */
 // clang-format off
@@ -51,14 +49,12 @@ add(Policy *policy, const Request *request, const char *path, const char *origin
     if (policy->devices->len > before && !exposure_covers_links(request->exposure, trace))
         return true;
 
-    g_set_error(
-        error, LAUNCHER_ERROR, ERROR_FAILED,
-        "cannot grant the device %s: %s. Take it out of filesystem.devices in %s.", path,
+    return fail_with(
+        error, "cannot grant the device %s: %s. Take it out of filesystem.devices in %s.", path,
         trace->exists
             ? "a Jail gets only GPUs and the like, since a disk, a terminal or an input device would undo it"
             : "this machine has none",
         origin);
-    return false;
 }
 
 bool

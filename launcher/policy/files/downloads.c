@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/policy/etc-rules.h"
 #include "launcher/host/outside.h"
 #include "launcher/policy/managers.h"
 

@@ -1,7 +1,6 @@
 /* The files of a Policy that the user asks for, or asks to have kept out. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* Grants the mounts, and adds what is read-only or denied. */

@@ -1,8 +1,6 @@
 /* The file mode "permissive": the user's own home, writable, less what no Jail may have. */
 #include "launcher/policy/files/files.h"
 
-#include "launcher/host/error.h"
-
 bool
 home_is_writable(const Request *request)
 {
@@ -27,10 +25,8 @@ home_prepare(const Places *places, GError **error)
     g_autofree char *data = g_path_get_dirname(places->vault_key);
     const char *const folders[] = {config, data, places->state};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        if (g_mkdir_with_parents(folders[i], 0700) < 0) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot create %s: %m", folders[i]);
-            return false;
-        }
+        if (g_mkdir_with_parents(folders[i], 0700) < 0)
+            return fail_with(error, "cannot create %s: %m", folders[i]);
     }
     return true;
 }

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/etc-rules.h"
-#include "jail/sys/host.h"
 #include "launcher/host/outside.h"
 
 #define TERMINFO_INSIDE "/.slop/terminfo"

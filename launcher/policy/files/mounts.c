@@ -3,9 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/launch-dir.h"
 #include "launcher/config/stores.h"
-#include "launcher/host/error.h"
 
 ScanLevel
 mounts_project_scan_level(const Request *request)
@@ -70,13 +68,11 @@ restrict_paths(Policy *policy, const Request *request, const Session *session,
         g_autoptr(Trace) trace = path != NULL ? path_trace(path) : NULL;
         if (trace == NULL)
             return false;
-        if (exposure_covers_links(request->exposure, trace)) {
-            g_set_error(
-                error, LAUNCHER_ERROR, ERROR_FAILED,
+        if (exposure_covers_links(request->exposure, trace))
+            return fail_with(
+                error,
                 "%s is to be %s, but a Jail could change a link on the way to it. Name the real path.",
                 path, denies ? "denied" : "read-only");
-            return false;
-        }
 
         g_autofree char *dot_git = g_build_filename(request->project->root, ".git", NULL);
         if (!denies && path_is_within(dot_git, trace->real))

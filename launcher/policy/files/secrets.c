@@ -1,6 +1,6 @@
 #include "launcher/policy/files/files.h"
 
-#include "jail/guard/store.h"
+#include "jail/control.h"
 
 /* What shells, editors, hook managers and agents act on when they are merely opened in a folder. */
 static const char *const autorun[] = {

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/host.h"
 #include "launcher/host/say.h"
 
 #define SETTINGS_SIZE_MAX (64 << 10)

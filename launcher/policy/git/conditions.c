@@ -3,8 +3,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "jail/policy/git/tokens.h"
-
 #define WILD "*?[\\"
 #define REMOTES "hasconfig:remote.*.url:"
 

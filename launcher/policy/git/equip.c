@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-#include "jail/policy/git/inside.h"
-#include "jail/policy/git/keys.h"
-#include "jail/policy/launch-dir.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/git/conditions.h"
 #include "launcher/policy/git/named.h"

@@ -1,7 +1,6 @@
 /* The user's own git, in a Jail. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/policy/git/git.h"
 #include "launcher/session/session.h"
 

@@ -2,7 +2,6 @@
  * jail/guard/git/repositories.h. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/host/exposure.h"
 
 typedef struct GitSettings GitSettings; /* see settings.h */

@@ -2,11 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-#include "jail/sys/host.h"
-#include "launcher/host/error.h"
 
 static bool
 needs_locks(const Places *places, const Project *project)
@@ -22,12 +18,9 @@ git_prepare(const Places *places, const Project *project, GError **error)
 
     g_autofd int directory = path_open_real(project->git_dir, O_PATH | O_DIRECTORY);
     if (directory < 0 || (mkdirat(directory, "hooks", 0777) < 0 && errno != EEXIST) ||
-        (mknodat(directory, "config", S_IFREG | 0666, 0) < 0 && errno != EEXIST)) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "cannot protect the hooks and config in %s: %m. Create them.",
-                    project->git_dir);
-        return false;
-    }
+        (mknodat(directory, "config", S_IFREG | 0666, 0) < 0 && errno != EEXIST))
+        return fail_with(error, "cannot protect the hooks and config in %s: %m. Create them.",
+                         project->git_dir);
     return true;
 }
 

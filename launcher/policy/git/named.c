@@ -3,11 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/git/inside.h"
-#include "jail/policy/git/keys.h"
-#include "jail/policy/secret-values.h"
-#include "jail/policy/system.h"
-#include "jail/sys/host.h"
 #include "launcher/host/say.h"
 
 #define LINKS_MAX 40 /* as in the kernel */

@@ -4,10 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/git/keys.h"
-#include "jail/policy/git/tokens.h"
-#include "jail/sys/confined.h"
-#include "jail/sys/host.h"
 #include "launcher/host/toolchain.h"
 
 #define FILES_MAX 2000

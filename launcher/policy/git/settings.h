@@ -2,7 +2,6 @@
  * credentials. One that a Jail could have written is parsed confined. */
 #pragma once
 
-#include "jail/policy/git/config.h"
 #include "launcher/policy/git/git.h"
 
 /* Inside: the copies of included files, and the settings that outrank a repository's. */

@@ -2,10 +2,7 @@
 
 #include <unistd.h>
 
-#include "jail/policy/launch-dir.h"
-#include "jail/policy/persistent.h"
 #include "launcher/config/ports.h"
-#include "launcher/host/error.h"
 
 #define USUAL_ASK_SECONDS 60
 
@@ -72,11 +69,9 @@ check_ports(const Policy *policy, GError **error)
                                ? "an Endpoint's"
                            : ports_find(policy->publish, pair.target) != NULL ? "published"
                                                                               : NULL;
-        if (flaw != NULL) {
-            g_set_error(error, LAUNCHER_ERROR, ERROR_MISUSE,
-                        "port %u is both forwarded and %s. Keep one.", pair.target, flaw);
-            return false;
-        }
+        if (flaw != NULL)
+            return fail_as(ERROR_MISUSE, error, "port %u is both forwarded and %s. Keep one.",
+                           pair.target, flaw);
     }
     return true;
 }

@@ -1,7 +1,6 @@
 /* The Sandbox of a Policy, from a launch's settings and from the host's own network settings. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 #define NETWORK_KNOWN_HOSTS "/etc/ssh/ssh_known_hosts"

@@ -4,8 +4,6 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "launcher/host/error.h"
-
 #define USUAL_PORT 80
 #define HEADER "Proxy-Authorization: Basic "
 
@@ -70,12 +68,10 @@ network_use_proxy(Policy *policy, GError **error)
     int port = -1;
     if ((!is_http && strstr(url, "://") != NULL) ||
         !g_uri_split_network(plain, G_URI_FLAGS_NONE, NULL, &policy->proxy.host, &port, NULL) ||
-        *policy->proxy.host == '\0') {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+        *policy->proxy.host == '\0')
+        return fail_with(
+            error,
             "HTTPS_PROXY is not like http://[USER:PASSWORD@]HOST:PORT, the one kind of proxy that slop can use. Correct it, or unset it.");
-        return false;
-    }
 
     policy->proxy.port = port > 0 ? (uint16_t)port : USUAL_PORT;
     policy->proxy.exceptions = g_strdup(get_variable("NO_PROXY"));

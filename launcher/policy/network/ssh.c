@@ -3,7 +3,6 @@
  * refused. */
 #include "launcher/policy/network/network.h"
 
-#include "jail/policy/launch-dir.h"
 #include "launcher/host/outside.h"
 
 #define KNOWN_HOSTS_SIZE_MAX (8 << 20)

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/confined.h"
-#include "jail/sys/host.h"
 #include "launcher/policy/network/network.h"
 
 /* Every Jail has these. */

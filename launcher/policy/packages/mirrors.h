@@ -3,7 +3,6 @@
  * A file that a Jail could have written is parsed confined, and expands no variable. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/host/exposure.h"
 #include "launcher/policy/packages/known.h"
 

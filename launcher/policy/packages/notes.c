@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "jail/sys/path.h"
+#include "jail/policy.h"
 
 #define NAMES_MAX 200
 #define PLAIN G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "@/._-"

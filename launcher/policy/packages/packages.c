@@ -4,8 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/policy/secret-values.h"
-#include "jail/sys/host.h"
 #include "launcher/host/outside.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/packages/notes.h"

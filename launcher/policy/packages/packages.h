@@ -2,7 +2,6 @@
  * (supply-chain.h). This only adds to a Policy; run/packages.h creates and reports. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/policy/packages/mirrors.h"
 #include "launcher/session/session.h"
 

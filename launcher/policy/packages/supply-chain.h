@@ -3,7 +3,6 @@
 #pragma once
 
 #include "accounts/state.h"
-#include "jail/policy.h"
 #include "launcher/config/request.h"
 #include "launcher/policy/packages/mirrors.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "jail/sys/host.h"
+#include "jail/policy.h"
 
 #define LOCK_SIZE_MAX (64 << 20)
 #define YOUNG_MAX 10000

@@ -2,9 +2,6 @@
 #include "launcher/policy/tools/tools.h"
 
 #include <string.h>
-#include <sys/stat.h>
-
-#include "jail/sys/host.h"
 
 /* Each is many programs, and decides by the name that it is called. */
 static const char *const many_in_one[] = {

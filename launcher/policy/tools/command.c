@@ -1,9 +1,7 @@
 #include "launcher/policy/tools/command.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
-#include "launcher/host/error.h"
 #include "launcher/policy/environment.h"
 #include "launcher/policy/managers.h"
 #include "launcher/policy/tools/tools.h"
@@ -61,23 +59,20 @@ find_in_project(const Request *request, const char *binary, GError **error)
     bool is_own = real != NULL && !is_slop && path_is_within(real, request->project->root);
     if (is_own && !tools_are_limited(request->settings))
         return g_steal_pointer(&real);
-    if (is_own) {
-        g_set_error(
-            error, LAUNCHER_ERROR, ERROR_FAILED,
+    if (is_own)
+        return fail_null(
+            error,
             "%s lies in the project, where nothing is executable under tools.only. Install it elsewhere, or use another profile.",
             real);
-        return NULL;
-    }
 
     const char *install = request->agent != NULL ? request->agent->install_command : NULL;
-    g_set_error(error, LAUNCHER_ERROR, ERROR_NOT_FOUND, "%s %s. Install it%s%s",
-                found != NULL ? found : binary,
-                is_slop         ? "is a link to slop, and the agent itself is not on PATH"
-                : found != NULL ? "is not used, since another project's Jail could have written it"
-                : g_path_is_absolute(binary) ? "is no program"
-                                             : "is not on PATH",
-                install != NULL ? ": " : ", or correct its binary under agents.",
-                install != NULL ? install : "");
+    fail_as(ERROR_NOT_FOUND, error, "%s %s. Install it%s%s", found != NULL ? found : binary,
+            is_slop         ? "is a link to slop, and the agent itself is not on PATH"
+            : found != NULL ? "is not used, since another project's Jail could have written it"
+            : g_path_is_absolute(binary) ? "is no program"
+                                         : "is not on PATH",
+            install != NULL ? ": " : ", or correct its binary under agents.",
+            install != NULL ? install : "");
     return NULL;
 }
 

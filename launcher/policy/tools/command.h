@@ -1,7 +1,6 @@
 /* The programs of a launch: its command, its agent, the tools on PATH, and the limits on them. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* Inside, the libraries that the agent has unpacked; see run/side-jail.h. */

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/host.h"
-
 /* From its own folder, where a program keeps others that are part of it. */
 static const char *const parts[][2] = {
     {"git", "../lib/git-core"},

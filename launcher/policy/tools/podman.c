@@ -1,10 +1,7 @@
 #include "launcher/policy/tools/podman.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/policy/launch-dir.h"
-#include "launcher/host/error.h"
 #include "launcher/policy/tools/tools.h"
 
 #define USUAL_SOCKET "podman/podman.sock" /* in the runtime directory */
@@ -58,11 +55,8 @@ podman_compose(Policy *policy, const Request *request, const Session *session, G
         return false;
     g_autoptr(Trace) trace = path_trace(socket);
     const char *fault = find_fault(request, policy, trace);
-    if (fault != NULL) {
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED, "cannot use Podman at %s: %s.", socket,
-                    fault);
-        return false;
-    }
+    if (fault != NULL)
+        return fail_with(error, "cannot use Podman at %s: %s.", socket, fault);
 
     policy->podman = g_strdup(trace->real);
     policy_set_variable(policy, "CONTAINER_HOST", "unix://" LAUNCH_DIR_INSIDE LAUNCH_DIR_PODMAN);

@@ -1,7 +1,6 @@
 /* The key tools.podman. */
 #pragma once
 
-#include "jail/policy.h"
 #include "launcher/session/session.h"
 
 /* Call it once the Policy has its files, its environment and its Sandbox. */

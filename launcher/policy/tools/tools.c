@@ -6,8 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "launcher/host/error.h"
-
 /* To block the first is to block the second. */
 static const char *const kin[][2] = {
     {"apt", "apt-*"}, {"dnf", "dnf[0-9]*"}, {"docker", "docker-compose"},
@@ -125,10 +123,8 @@ check_limit(const Policy *policy, const Settings *settings, GError **error)
                 LANDLOCK_VERSION_NEEDED
             ? "this kernel: it needs Linux 5.19, with Landlock on. See: slop doctor"
             : NULL;
-    if (flaw != NULL)
-        g_set_error(error, LAUNCHER_ERROR, ERROR_FAILED,
-                    "tools.only (%s) cannot be enforced with %s.", origin, flaw);
-    return flaw == NULL;
+    return flaw == NULL ||
+           fail_with(error, "tools.only (%s) cannot be enforced with %s.", origin, flaw);
 }
 
 bool

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#include "jail/sys/exit-status.h"
-
 #define PYTHON_PATH "/.slop/python"
 #define USUAL_FOLDER "/usr/bin"
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/sys/exit-status.h"
+#include "jail/policy.h"
 
 int
 inside_run(const char *name, char **argv)

@@ -3,14 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "jail/sys/host.h"
+#include "jail/policy.h"
 #include "launcher/policy/packages/uv-age.h"
 
 #define EXEMPT "--exclude-newer-package="
