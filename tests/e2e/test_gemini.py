@@ -51,26 +51,13 @@ def test_turn_under_a_sealed_account(user, providers, certificate):
     assert "denied" not in result.stderr
 
 
-def test_tmux(user, providers, tmux):
+def test_turn_on_a_terminal_with_no_first_run_screen(user, providers, tmux):
     key = user.add_key("ci", "google")
-    user.write("app/.env", "GEMINI_API_KEY=abcdefgh12345678abcdefgh\n")
     tmux.type(f"clear; slop --account ci {shlex.join(providers.flags)} gemini")
-    tmux.expect("Do you trust this folder?")
-    print(tmux.screen())
-    tmux.type("y")
     tmux.expect("Type your message")
-    print(tmux.screen())
     tmux.keys("-l", "hello there")
     tmux.expect("hello there")
     tmux.wait(lambda screen: REPLY in screen or tmux.keys("Enter"))
-    print(tmux.screen())
-    tmux.keys("-l", "/quit")
-    tmux.expect("/quit")
-    import time; time.sleep(1)
-    tmux.keys("Enter")
-    time.sleep(6)
-    print(tmux.tmux("capture-pane", "-p", "-S-"))
-    print(user.run("log").stdout)
     assert providers.credentials == {key}
 
 
