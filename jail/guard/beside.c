@@ -22,7 +22,8 @@ typedef struct {
 
 typedef struct {
     const char *top;
-    char *folder; /* in the Exchange */
+    int exchange;
+    const char *folder; /* its name there */
     gint64 room;
     bool is_whole;
 } Keeping;
@@ -153,24 +154,13 @@ beside_judge(const JailCall *call)
     return explain_lost_checkout(call);
 }
 
-/* Another Jail may be writing in the Exchange, so no link is followed. */
-static int
-make_folders(const char *path)
-{
-    g_autofree char *parent = g_path_get_dirname(path);
-    int fd = host_open(path, O_PATH | O_DIRECTORY);
-    g_autofd int folder =
-        fd < 0 && path_is_within(parent, guard_conf.exchange) ? make_folders(parent) : -1;
-    return folder >= 0 && mkdirat(folder, basename(path), 0700) == 0
-               ? host_open(path, O_PATH | O_DIRECTORY)
-               : fd;
-}
-
+/* Another Jail may be writing in the @exchange, so no link is followed on the way @to the copy. */
 static bool
-copy(const char *path, const char *to, const struct statx *status)
+copy(const char *path, int exchange, const char *to, const struct statx *status)
 {
     g_autofree char *parent = g_path_get_dirname(to);
-    g_autofd int folder = make_folders(S_ISDIR(status->stx_mode) ? to : parent);
+    g_autofd int folder =
+        host_make_folders(exchange, S_ISDIR(status->stx_mode) ? to : parent, 0700);
     g_autofree char *link = S_ISLNK(status->stx_mode) ? g_file_read_link(path, NULL) : NULL;
     if (folder < 0 || !S_ISREG(status->stx_mode))
         return folder >= 0 && (link == NULL || symlinkat(link, folder, basename(to)) == 0);
@@ -189,7 +179,8 @@ keep(const char *path, int depth, const struct statx *status, void *data)
 
     gint64 size = (gint64)MAX(status->stx_size, PAGE_BYTES);
     g_autofree char *to = g_build_filename(keeping->folder, path + strlen(keeping->top), NULL);
-    bool is_kept = size <= keeping->room && depth < DEPTH_MAX && copy(path, to, status);
+    bool is_kept =
+        size <= keeping->room && depth < DEPTH_MAX && copy(path, keeping->exchange, to, status);
     keeping->room -= is_kept ? size : 0;
     keeping->is_whole &= is_kept;
     return is_kept;
@@ -214,14 +205,16 @@ keep_all(const char *top)
         return;
 
     bool is_home = top == guard_conf.home;
-    g_autofree char *folder = g_strdup_printf("%s/%s-%08x", guard_conf.exchange,
-                                              is_home ? "home" : "beside", g_random_int());
-    Keeping keeping = {top, folder, KEPT_BYTES_MAX, true};
+    g_autofd int exchange = host_open(guard_conf.exchange, O_PATH | O_DIRECTORY);
+    g_autofree char *folder =
+        g_strdup_printf("%s-%08x", is_home ? "home" : "beside", g_random_int());
+    Keeping keeping = {top, exchange, folder, KEPT_BYTES_MAX, true};
     walk(top, 0, keep, &keeping);
     report_warning(
-        "the agent left files in its %s, which is not yours and does not last, such as %.300s. %s in %s. To let it write in a folder of yours, launch with --rw FOLDER.",
+        "the agent left files in its %s, which is not yours and does not last, such as %.300s. %s in %s/%s. To let it write in a folder of yours, launch with --rw FOLDER.",
         is_home ? "home" : top, first,
-        keeping.is_whole ? "They are kept" : "Only some of them could be kept,", folder);
+        keeping.is_whole ? "They are kept" : "Only some of them could be kept,",
+        guard_conf.exchange, folder);
 }
 
 void

@@ -1,6 +1,7 @@
 #include "jail/guard/conf.h"
 
 #include "jail/sys/conf.h"
+#include "jail/sys/path.h"
 
 GuardConf guard_conf;
 
@@ -34,4 +35,13 @@ guard_conf_init(const GString *text)
         .git_scripts = list(text, GUARD_CONF_GIT_SCRIPT),
         .may_nest = conf_get(text, GUARD_CONF_NESTING) != NULL,
     };
+}
+
+bool
+trees_hold(const char *const *trees, const char *path)
+{
+    for (; *trees != NULL; trees++)
+        if (path_is_within(path, *trees))
+            return true;
+    return false;
 }

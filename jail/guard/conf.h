@@ -19,3 +19,6 @@ typedef struct {
 extern GuardConf guard_conf;
 
 void guard_conf_init(const GString *text);
+
+/* Whether @path is, or lies in, one of a list of @trees. */
+bool trees_hold(const char *const *trees, const char *path);

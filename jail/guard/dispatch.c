@@ -145,9 +145,17 @@ read_argument(HeldCall *held, char letter, uint64_t value, int *start)
     }
 }
 
+static void
+close_folders(HeldCall *held)
+{
+    g_clear_fd(&held->call.target.folder, NULL);
+    g_clear_fd(&held->call.source.folder, NULL);
+}
+
 static bool
 read_call(HeldCall *held)
 {
+    close_folders(held); /* of an earlier reading */
     const struct Form *form = forms;
     while (form->number != held->raw.data.nr)
         if (++form == forms + G_N_ELEMENTS(forms))
@@ -286,21 +294,12 @@ answer(const HeldCall *held, const CallResult *result)
 }
 
 static void
-close_folders(HeldCall *held)
-{
-    g_clear_fd(&held->call.target.folder, NULL);
-    g_clear_fd(&held->call.source.folder, NULL);
-}
-
-static void
 serve(HeldCall *held)
 {
     held->call = (JailCall){(pid_t)held->raw.pid, .target.folder = -1, .source.folder = -1};
     bool is_read = read_call(held);
-    if (is_read && repositories_prepare(&held->call)) {
-        close_folders(held);
+    if (is_read && repositories_prepare(&held->call))
         is_read = read_call(held);
-    }
 
     int number = held->raw.data.nr;
     CallResult result = seccomp_makes_namespace(number) ? refuse_namespace()
@@ -309,7 +308,6 @@ serve(HeldCall *held)
                                                         : CALL_GOES_ON;
     tell(held, &result);
     if (result.must_repeat) {
-        close_folders(held);
         result = read_call(held) ? decide(held) : CALL_GOES_ON;
         tell(held, &result);
     }

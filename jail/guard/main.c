@@ -111,15 +111,6 @@ on_launcher(Watch *watch, uint32_t events)
         loop_close(watch);
 }
 
-static void
-protect_all(const char **paths, MountKind mount_kind)
-{
-    for (; *paths != NULL; paths++) {
-        const View *view = views_find(*paths);
-        protected_add(*paths, mount_kind, view != NULL ? view->source : NULL);
-    }
-}
-
 static Packet
 enter_jail(void)
 {
@@ -228,8 +219,7 @@ main(void)
     const View *views = views_init();
     if (conf_get(conf, GUARD_CONF_INNER) != NULL)
         run_for_inner_jail();
-    protect_all(guard_conf.locked, MOUNT_KIND_LOCKED);
-    protect_all(guard_conf.covered, MOUNT_KIND_COVERED);
+    protected_init();
     autorun_init();
     if (conf_get(conf, GUARD_CONF_RECOVER) != NULL) {
         enter_jail();

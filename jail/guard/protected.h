@@ -5,8 +5,11 @@
 
 #include "jail/guard/view.h"
 
-/* The folders between @top and @path are pinned, unless @top is NULL. */
-void protected_add(const char *path, MountKind mount_kind, const char *top);
+/* Adds those that the launcher has named. No other path is ever covered. */
+void protected_init(void);
+
+/* The folders between the top of its @view and @path are pinned, unless @view is NULL. */
+void protected_add(const char *path, MountKind mount_kind, const View *view);
 
 /* Whether something of this @name, wherever it has appeared, may be one of them. */
 bool protected_has_name(const char *name);

@@ -88,11 +88,8 @@ note_cut(const View *view, const char *path)
 static void
 scan(const View *view, const char *path)
 {
-    ScanCache *cache = g_hash_table_lookup(caches, view);
-    g_auto(Walk) walk = walk_new(view->scan_level, records, cache);
-    walk_path(&walk, path);
-    if (cache != NULL)
-        scan_cache_add(cache, walk.clean);
+    g_auto(Walk) walk =
+        walk_run(path, view->scan_level, records, g_hash_table_lookup(caches, view));
     if (walk.was_cut)
         note_cut(view, path);
     for (unsigned i = 0; i < walk.findings->len; i++)

@@ -158,7 +158,6 @@ store_remove(const Store *store, GError **error)
     g_autoptr(GDir) names = g_dir_open(store->folder, 0, NULL);
     for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;)
         unlinkat(lock, name, 0);
-    if (rmdir(store->folder) == 0)
-        return true;
-    return fail_with(error, "cannot remove %s: %m. Remove it by hand.", store->folder);
+    return rmdir(store->folder) == 0 ||
+           fail_with(error, "cannot remove %s: %m. Remove it by hand.", store->folder);
 }

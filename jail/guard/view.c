@@ -109,10 +109,7 @@ views_find(const char *path)
 bool
 views_may_write(const char *path)
 {
-    for (const char **tree = guard_conf.writable; *tree != NULL; tree++)
-        if (path_is_within(path, *tree))
-            return true;
-    return false;
+    return trees_hold(guard_conf.writable, path);
 }
 
 bool
@@ -325,17 +322,6 @@ typedef struct {
     int writable;
 } Freezing;
 
-static void
-make_folders(int top, const char *path)
-{
-    g_autofree char *above = g_path_get_dirname(path);
-    g_autofree char *name = g_path_get_basename(path);
-    if (!g_str_equal(above, "."))
-        make_folders(top, above);
-    g_autofd int folder = path_open_below(top, above, O_PATH);
-    mkdirat(folder, name, 0777);
-}
-
 /* What is spared is copied before, and mounted again after. The project may be a worktree that lies
  * in the git directory. */
 static bool
@@ -345,7 +331,7 @@ freeze(const MountPoint *point, void *data)
     if (!is_writable(point->fd))
         return true;
 
-    make_folders(point->fd, freezing->spared);
+    G_GNUC_UNUSED g_autofd int made = host_make_folders(point->fd, freezing->spared, 0777);
     g_autofree char *part = g_build_filename(point->path, freezing->spared, NULL);
     const char *const spared[] = {part, guard_conf.project};
     int copies[] = {-1, -1};

@@ -14,8 +14,14 @@
 #define FILES_FOR_THREADS 256
 
 typedef struct {
-    Walk *walk;
-    GMutex lock; /* of the rest, and of the walk's results */
+    ScanLevel scan_level;
+    const Records *records;
+    ScanCache *cache;
+    gint64 deadline; /* monotonic */
+
+    GMutex lock; /* of the rest */
+    Walk result;
+    GArray *clean; /* keys for @cache */
     GCond news;
     GQueue folders;
     unsigned busy;
@@ -38,26 +44,10 @@ finding_clear(void *finding)
     g_free(((WalkFinding *)finding)->path);
 }
 
-Walk
-walk_new(ScanLevel scan_level, const Records *records, ScanCache *cache)
-{
-    Walk walk = {
-        .scan_level = scan_level,
-        .records = records,
-        .cache = cache,
-        .deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND,
-        .findings = g_array_new(FALSE, FALSE, sizeof(WalkFinding)),
-        .clean = g_array_new(FALSE, FALSE, sizeof(guint64)),
-    };
-    g_array_set_clear_func(walk.findings, finding_clear);
-    return walk;
-}
-
 void
 walk_clear(Walk *walk)
 {
     g_array_unref(walk->findings);
-    g_array_unref(walk->clean);
 }
 
 static void
@@ -66,7 +56,7 @@ add_finding(const Listing *listing, FindingKind kind, const char *name, const ch
     int error = errno;
     WalkFinding finding = {kind, g_build_filename(listing->path, name, NULL), reason, error};
     g_mutex_lock(&listing->queue->lock);
-    g_array_append_val(listing->queue->walk->findings, finding);
+    g_array_append_val(listing->queue->result.findings, finding);
     g_mutex_unlock(&listing->queue->lock);
 }
 
@@ -83,15 +73,11 @@ add_closed(const Listing *listing, const char *name)
 static const char *
 judge_content(const Listing *listing, const char *name, guint64 inode)
 {
-    ScanCache *cache = listing->queue->walk->cache;
-    struct statx status;
-    guint64 key = 0;
-    if (listing->clean != NULL) {
-        scan_cache_expect(cache, inode);
-        if (statx(listing->fd, name, AT_SYMLINK_NOFOLLOW, SCAN_CACHE_STATX_MASK, &status) == 0)
-            key = scan_cache_key(name, &status, listing->began);
-    }
-    if (key != 0 && scan_cache_has(cache, key))
+    ScanCache *cache = listing->queue->cache;
+    guint64 key = listing->clean != NULL
+                      ? scan_cache_key(cache, listing->fd, name, inode, listing->began)
+                      : 0;
+    if (scan_cache_has(cache, key))
         return NULL;
 
     ssize_t length = rules_read(listing->fd, name, O_NOFOLLOW, listing->buffer);
@@ -108,11 +94,11 @@ judge_content(const Listing *listing, const char *name, guint64 inode)
 static void
 visit_file(Listing *listing, const char *name, guint64 inode)
 {
-    const Walk *walk = listing->queue->walk;
+    const WalkQueue *queue = listing->queue;
     const char *reason = NULL;
-    if (walk->scan_level != SCAN_LEVEL_RECORDS && (reason = rules_judge_name(name)) == NULL)
+    if (queue->scan_level != SCAN_LEVEL_RECORDS && (reason = rules_judge_name(name)) == NULL)
         reason = judge_content(listing, name, inode);
-    if (reason != NULL || records_know_inode(walk->records, inode))
+    if (reason != NULL || records_know_inode(queue->records, inode))
         add_finding(listing, FINDING_SECRET, name, reason);
 }
 
@@ -120,7 +106,7 @@ static void
 visit_folder(const Listing *listing, const char *name)
 {
     WalkQueue *queue = listing->queue;
-    ScanLevel scan_level = queue->walk->scan_level;
+    ScanLevel scan_level = queue->scan_level;
     if (scan_level == SCAN_LEVEL_TOP || (scan_level != SCAN_LEVEL_RECORDS &&
                                          (rules_skip_folder(name) || g_str_equal(name, ".git"))))
         return;
@@ -141,7 +127,7 @@ visit_folder(const Listing *listing, const char *name)
 static void
 visit(Listing *listing, const char *name, unsigned char type, guint64 inode)
 {
-    ScanLevel scan_level = listing->queue->walk->scan_level;
+    ScanLevel scan_level = listing->queue->scan_level;
     if (scan_level == SCAN_LEVEL_ALL || scan_level == SCAN_LEVEL_CHANGES) {
         if (g_str_equal(name, ".git") ||
             (g_str_equal(name, "HEAD") && faccessat(listing->fd, "refs", F_OK, 0) == 0))
@@ -179,10 +165,9 @@ next_entry(const Listing *listing, DIR *folder)
 static unsigned
 list_folder(WalkQueue *queue, char *buffer, const char *path)
 {
-    Walk *walk = queue->walk;
     g_autoptr(GArray) clean = g_array_new(FALSE, FALSE, sizeof(guint64));
     Listing listing = {
-        queue, buffer, path, -1, walk->cache != NULL ? clean : NULL, g_get_real_time()};
+        queue, buffer, path, -1, queue->cache != NULL ? clean : NULL, g_get_real_time()};
     g_autoptr(DIR) folder = open_folder(path);
     if (folder == NULL) {
         add_closed(&listing, NULL);
@@ -190,18 +175,18 @@ list_folder(WalkQueue *queue, char *buffer, const char *path)
     }
 
     listing.fd = dirfd(folder);
-    if (walk->scan_level != SCAN_LEVEL_RECORDS)
+    if (queue->scan_level != SCAN_LEVEL_RECORDS)
         watch_folder(listing.fd, path, WATCH_TREE);
 
     unsigned count = 0;
     const struct dirent *entry;
     while ((entry = next_entry(&listing, folder)) != NULL &&
-           (++count % FILES_FOR_THREADS != 0 || g_get_monotonic_time() < walk->deadline))
+           (++count % FILES_FOR_THREADS != 0 || g_get_monotonic_time() < queue->deadline))
         visit(&listing, entry->d_name, entry->d_type, entry->d_ino);
 
     g_mutex_lock(&queue->lock);
-    g_array_append_vals(walk->clean, clean->data, clean->len);
-    walk->was_cut |= entry != NULL;
+    g_array_append_vals(queue->clean, clean->data, clean->len);
+    queue->result.was_cut |= entry != NULL;
     g_mutex_unlock(&queue->lock);
     return count;
 }
@@ -212,7 +197,7 @@ work(WalkQueue *queue, unsigned enough)
 {
     g_autofree char *buffer = g_malloc(RULES_CONTENT_MAX);
     g_mutex_lock(&queue->lock);
-    while (queue->files < enough && g_get_monotonic_time() < queue->walk->deadline &&
+    while (queue->files < enough && g_get_monotonic_time() < queue->deadline &&
            (queue->folders.length > 0 || queue->busy > 0)) {
         g_autofree char *path = g_queue_pop_head(&queue->folders);
         if (path == NULL) {
@@ -260,20 +245,28 @@ visit_alone(WalkQueue *queue, const char *path, const struct statx *status)
               status->stx_ino);
 }
 
-void
-walk_path(Walk *walk, const char *path)
+Walk
+walk_run(const char *path, ScanLevel scan_level, const Records *records, ScanCache *cache)
 {
-    WalkQueue queue = {.walk = walk};
+    g_autoptr(GArray) clean = g_array_new(FALSE, FALSE, sizeof(guint64));
+    WalkQueue queue = {
+        .scan_level = scan_level,
+        .records = records,
+        .cache = cache,
+        .deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND,
+        .result.findings = g_array_new(FALSE, FALSE, sizeof(WalkFinding)),
+        .clean = clean,
+    };
+    g_array_set_clear_func(queue.result.findings, finding_clear);
+    if (protected_covers(path))
+        return queue.result;
+
     struct statx status;
     const View *view = views_find(path);
-    if (protected_covers(path))
-        return;
-    if (!host_stat(path, &status)) {
+    if (!host_stat(path, &status))
         add_closed(&(Listing){&queue, .path = path}, NULL);
-        return;
-    }
-    if (S_ISDIR(status.stx_mode) && (walk->scan_level == SCAN_LEVEL_RECORDS ||
-                                     (view != NULL && g_str_equal(view->source, path))))
+    else if (S_ISDIR(status.stx_mode) && (scan_level == SCAN_LEVEL_RECORDS ||
+                                          (view != NULL && g_str_equal(view->source, path))))
         g_queue_push_tail(&queue.folders, g_strdup(path));
     else
         visit_alone(&queue, path, &status);
@@ -282,8 +275,11 @@ walk_path(Walk *walk, const char *path)
         work(&queue, FILES_FOR_THREADS);
     if (queue.folders.length > 0)
         work_together(&queue);
-    walk->was_cut |= queue.folders.length > 0;
+    queue.result.was_cut |= queue.folders.length > 0;
     g_queue_clear_full(&queue.folders, g_free);
+    if (cache != NULL)
+        scan_cache_add(cache, clean);
+    return queue.result;
 }
 
 /* A Jail is the same user, and can open up what that user owns. */

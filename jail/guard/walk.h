@@ -25,23 +25,15 @@ typedef struct {
 } WalkFinding;
 
 typedef struct {
-    ScanLevel scan_level; /* SCAN_LEVEL_RECORDS goes into every folder, and watches none */
-    const Records *records;
-    ScanCache *cache; /* or NULL */
-    gint64 deadline;  /* monotonic */
-
-    /* Results. */
     GArray *findings;
-    GArray *clean; /* keys for @cache */
     bool was_cut;
 } Walk;
 
-Walk walk_new(ScanLevel scan_level, const Records *records, ScanCache *cache);
+/* Looks at @path, and at all that is below it. SCAN_LEVEL_RECORDS goes into every folder, and
+ * watches none. Files that hold no secret are added to the @cache, unless that is NULL. */
+Walk walk_run(const char *path, ScanLevel scan_level, const Records *records, ScanCache *cache);
 void walk_clear(Walk *walk);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
-
-/* Looks at @path, and at all that is below it. */
-void walk_path(Walk *walk, const char *path);
 
 /* Whether a Jail can read no more of a FINDING_CLOSED than the walk could. */
 bool walk_is_closed_to_jail(const WalkFinding *finding);

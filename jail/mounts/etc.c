@@ -480,7 +480,7 @@ make(const char *store, const char *key, const GString *recipe)
 {
     g_autofree char *path = g_strconcat(store, "/", key, "-XXXXXX", NULL);
     g_autoptr(Etc) etc = g_mkdir_with_parents(store, 0700) == 0 && g_mkdtemp(path) != NULL
-                             ? hold(store, strrchr(path, '/') + 1, LOCK_SH)
+                             ? hold(store, basename(path), LOCK_SH)
                              : NULL;
     if (etc == NULL)
         return NULL;
@@ -510,8 +510,8 @@ etc_new(const Policy *policy, const GPtrArray *plan, GError **error)
     if (etc == NULL && spare != NULL && (etc = make(spare, key, recipe)) != NULL)
         etc->spare = g_steal_pointer(&spare);
     if (etc == NULL)
-        fail_with(error, "cannot copy /etc for the Jail to %s: %m. Make room there.",
-                  policy->etc_store);
+        return fail_null(error, "cannot copy /etc for the Jail to %s: %m. Make room there.",
+                         policy->etc_store);
     return etc;
 }
 

@@ -64,9 +64,8 @@ replace(const void *data, int *unused, GError **error)
     bool is_clear =
         tree >= 0 && namespace_enter(replacement->mounts, CLONE_NEWNS) && clear_target(how);
     g_autofd int target = is_clear ? path_open_real(how->target, O_PATH | O_DIRECTORY) : -1;
-    if (mount_attach(tree, target, ""))
-        return true;
-    return fail_with(error, "cannot mount %s in the Jail: %m", how->source);
+    return mount_attach(tree, target, "") ||
+           fail_with(error, "cannot mount %s in the Jail: %m", how->source);
 }
 
 static _Noreturn void

@@ -157,15 +157,20 @@ git_directory_forget(const struct statx *status)
 }
 
 bool
+identities_have(GHashTable *identities, const struct statx *status)
+{
+    g_autofree char *identity = host_identify(status);
+    return identities != NULL && g_hash_table_contains(identities, identity);
+}
+
+bool
 git_directories_hold(GHashTable *identities, const char *path)
 {
     g_autofree char *folder = g_strdup(path);
     for (; views_may_write(folder) && *folder != '\0'; *strrchr(folder, '/') = '\0') {
         struct statx status;
         g_autofd int fd = host_open(folder, O_PATH);
-        g_autofree char *identity =
-            host_stat_below(fd, "", &status) ? host_identify(&status) : NULL;
-        if (identity != NULL && g_hash_table_contains(identities, identity))
+        if (host_stat_below(fd, "", &status) && identities_have(identities, &status))
             return true;
         if (has(fd, ".git", NULL) || g_str_has_suffix(folder, "/" GIT_OPEN_PART) ||
             g_str_has_suffix(folder, "/" GUARD_WORKTREES))

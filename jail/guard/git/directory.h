@@ -74,6 +74,9 @@ void git_directory_forget(const struct statx *status);
 /* The host_identify texts of those that are guarded. */
 GHashTable *git_directories_guarded(void);
 
+/* Whether such @identities, which may be NULL, have the file with this @status. */
+bool identities_have(GHashTable *identities, const struct statx *status);
+
 /* Whether @path is, or is a read-only part of, a directory that is among such @identities. */
 bool git_directories_hold(GHashTable *identities, const char *path);
 

@@ -48,13 +48,6 @@ is_newer(int folder, const char *name, gint64 since)
     return host_stat_below(folder, name, &status) && host_nanoseconds(status.stx_ctime) >= since;
 }
 
-static bool
-is_among(GHashTable *identities, const struct statx *status)
-{
-    g_autofree char *identity = host_identify(status);
-    return g_hash_table_contains(identities, identity);
-}
-
 /* @name is in the folder @path, or below it. Returns false if no Jail can write it. */
 static bool
 set_aside(const char *path, const char *name)
@@ -261,11 +254,11 @@ visit_git_directory(Sweep *sweep, int fd, SweptFolder *folder)
     struct statx status;
     const Baseline *baseline = sweep->baseline;
     host_stat_below(fd, "", &status);
-    bool is_known = is_among(baseline->known, &status);
+    bool is_known = identities_have(baseline->known, &status);
     bool is_old =
         is_known || (folder->is_unseen && host_nanoseconds(status.stx_btime) < baseline->since);
 
-    folder->is_guarded |= is_among(baseline->guarded, &status);
+    folder->is_guarded |= identities_have(baseline->guarded, &status);
     folder->since = folder->since != 0 && (is_old || folder->is_guarded) ? baseline->since : 0;
     folder->is_git = true;
     folder->is_unseen |= is_known;
@@ -330,7 +323,7 @@ disarm_pointer(Sweep *sweep, const char *path, const char *top, bool is_unseen)
         return NULL;
 
     /* One of the user's may lead anywhere, but a Jail can move it, or what it leads through. */
-    bool is_users = (is_unseen || is_among(sweep->baseline->known, &status)) &&
+    bool is_users = (is_unseen || identities_have(sweep->baseline->known, &status)) &&
                     host_nanoseconds(status.stx_ctime) < sweep->baseline->since;
     g_autofree char *directory =
         is_users ? git_directory_named(path) : follow_pointer(text, top, !sweep->is_last);
@@ -429,8 +422,9 @@ visit(Sweep *sweep, SweptFolder *folder)
 }
 
 static void
-visit_all(Sweep *sweep)
+visit_all(Sweep *sweep, SweptFolder top)
 {
+    add_folder(sweep, top);
     for (SweptFolder *folder; (folder = g_queue_pop_head(&sweep->folders)) != NULL;
          g_free(folder)) {
         visit(sweep, folder);
@@ -442,8 +436,7 @@ void
 disarm_tree(const Baseline *baseline, const char *tree, void (*changed)(const char *))
 {
     Sweep sweep = {baseline, changed, tree, .is_last = true};
-    add_folder(&sweep, (SweptFolder){g_strdup(tree), baseline->since});
-    visit_all(&sweep);
+    visit_all(&sweep, (SweptFolder){g_strdup(tree), baseline->since});
 }
 
 /* git might find a submodule in an index in which the guard finds none. */
@@ -479,8 +472,7 @@ disarm_dot_git(const Baseline *baseline, const char *path, const char *top)
     g_autofd int fd = host_open(directory, O_PATH);
     sweep.has_changed |= disarm_directory(fd, directory, 0);
     sweep.has_changed |= disarm_indexes(directory);
-    add_folder(&sweep, (SweptFolder){git_directory_common(directory), 0, true});
-    visit_all(&sweep);
+    visit_all(&sweep, (SweptFolder){git_directory_common(directory), 0, true});
     return sweep.has_changed;
 }
 

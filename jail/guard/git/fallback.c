@@ -37,13 +37,13 @@ lock(const char *directory)
     g_autofd int fd = host_open(directory, O_PATH);
     bool is_worktree = git_directory_is_linked(directory);
     if (is_worktree && git_worktree_is_foreign(fd, directory, &is_project))
-        protected_add(directory, MOUNT_KIND_LOCKED, views_find(directory)->source);
+        protected_add(directory, MOUNT_KIND_LOCKED, views_find(directory));
 
     size_t count = !is_worktree ? G_N_ELEMENTS(names) - 1 : is_project ? G_N_ELEMENTS(names) : 0;
     for (size_t i = 0; i < count; i++) {
         g_autofree char *path = g_build_filename(directory, names[i], NULL);
         if (host_type(path) != 0)
-            protected_add(path, MOUNT_KIND_LOCKED, views_find(directory)->source);
+            protected_add(path, MOUNT_KIND_LOCKED, views_find(directory));
     }
 }
 

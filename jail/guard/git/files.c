@@ -66,22 +66,20 @@ put_real_config(const GitLocation *where, const ConfigPlace *place, const GStrin
 
     if (place->is_fixed)
         git_settings_report_remotes(where->path, before, after);
-    g_autofree char *path = g_build_filename(where->path, where->name, NULL);
-    return call_made(where->is_mounted ? git_cover_replace(where->folder, path, text, like)
+    return call_made(where->is_mounted ? git_cover_replace(where->folder, where->file, text, like)
                                        : host_put(where->folder, where->name, text, like));
 }
 
 CallResult
 git_files_put_config(const GitLocation *where, const GString *given, const GitLocation *source)
 {
-    g_autofree char *path = g_build_filename(where->path, where->name, NULL);
     g_autoptr(GString) old = !where->exists ? g_string_new(NULL)
                              : where->is_mounted
-                                 ? host_read(path, GIT_CONFIG_SIZE_MAX)
+                                 ? host_read(where->file, GIT_CONFIG_SIZE_MAX)
                                  : host_read_below(where->folder, where->name, GIT_CONFIG_SIZE_MAX);
     g_autoptr(GString) hidden =
-        old != NULL && where->is_mounted ? git_cover_hide_tokens(path, old) : NULL;
-    g_autoptr(GString) layer = git_own_read_layer(path);
+        old != NULL && where->is_mounted ? git_cover_hide_tokens(where->file, old) : NULL;
+    g_autoptr(GString) layer = git_own_read_layer(where->file);
     g_autofree char *top = g_path_get_dirname(where->guarded->path);
     ConfigPlace place = place_of(where, top);
     g_auto(GitSplit) split = {0};
@@ -91,8 +89,8 @@ git_files_put_config(const GitLocation *where, const GString *given, const GitLo
 
     /* Only who has taken the lock is sure to have read the copy as it is now. */
     bool is_current = source == NULL || source->kind == NAME_LOCK;
-    if (split.has_changed &&
-        (!where->may_have_own || !is_current || where->depth > 0 || protected_is_locked(path)))
+    if (split.has_changed && (!where->may_have_own || !is_current || where->depth > 0 ||
+                              protected_is_locked(where->file)))
         return git_files_refuse(split.key != NULL ? split.key : where->name,
                                 "git outside it might run a program for it",
                                 is_current ? "Pass it with `git -c`, or ask the user"
@@ -103,8 +101,8 @@ git_files_put_config(const GitLocation *where, const GString *given, const GitLo
         result = put_real_config(where, &place, old, split.real != NULL ? split.real : old,
                                  source != NULL ? &source->status : NULL);
     if (result.error == 0)
-        result = git_own_store_layer(path, &split);
-    git_sources_cover(path);
+        result = git_own_store_layer(where->file, &split);
+    git_sources_cover(where->file);
     return result;
 }
 

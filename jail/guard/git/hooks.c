@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jail/guard/autorun.h"
+#include "jail/guard/git/directory.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/protected.h"
 #include "jail/guard/report.h"
@@ -70,13 +71,6 @@ update_hook(const char *path, const char *own, int copied, const char *name)
             "%.300s could not be copied to the Jail's hooks, and does not run there: %m.", path);
 }
 
-static int
-open_folder(int parent, const char *name)
-{
-    mkdirat(parent, name, 0755);
-    return host_open_below(parent, name, O_PATH | O_DIRECTORY);
-}
-
 static void
 update_folder(const char *real, const char *own, int copied, int depth)
 {
@@ -87,7 +81,7 @@ update_folder(const char *real, const char *own, int copied, int depth)
             continue;
         if (entry->d_type == DT_DIR) {
             g_autofree char *own_below = g_build_filename(own, entry->d_name, NULL);
-            g_autofd int copied_below = open_folder(copied, entry->d_name);
+            g_autofd int copied_below = host_make_folders(copied, entry->d_name, 0755);
             update_folder(path, own_below, copied_below, depth + 1);
         } else if (entry->d_type == DT_REG || entry->d_type == DT_LNK) {
             update_hook(path, own, copied, entry->d_name);
@@ -161,7 +155,7 @@ git_hooks_update(const char *directory)
 
     g_hash_table_add(mounted, host_identify(&own));
     g_autofd int parent = host_open_parent(path);
-    g_autofd int copied = open_folder(parent, "copied");
+    g_autofd int copied = host_make_folders(parent, "copied", 0755);
     watch_path(real, WATCH_GIT);
     bool was_changed = has_changed(directory);
     update_folder(real, path, copied, 0);
@@ -185,7 +179,7 @@ git_hooks_start(void)
 bool
 git_hooks_take(const char *directory)
 {
-    g_autofd int all = git_own_make_folder(NULL);
+    g_autofd int all = git_own_make_folder(guard_conf.git_layer);
     g_autofree char *path = all >= 0 ? git_own_path(directory, "hooks") : NULL;
     g_autofd int own = path != NULL ? git_own_make_folder(path) : -1;
     g_autofree char *real = g_build_filename(directory, "hooks", NULL);
@@ -198,8 +192,7 @@ git_hooks_take(const char *directory)
 bool
 git_hooks_are_own(const struct statx *folder)
 {
-    g_autofree char *identity = host_identify(folder);
-    return mounted != NULL && g_hash_table_contains(mounted, identity);
+    return identities_have(mounted, folder);
 }
 
 static bool

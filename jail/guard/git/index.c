@@ -180,16 +180,21 @@ load_shared(const char *directory, IndexReader *reader)
         load_entries(reader);
 }
 
-static void
-load(const char *directory, bool only_submodules)
+/* Returns false if @top is no checkout. */
+static bool
+load(const char *top, bool only_submodules)
 {
+    g_autofree char *directory = git_directory_of(top);
+    if (directory == NULL)
+        return false;
+
     struct statx status;
     g_autofree char *file = g_build_filename(directory, "index", NULL);
     host_stat(file, &status);
     if (g_strcmp0(file, loaded.file) == 0 && (only_submodules || !loaded.only_submodules) &&
         status.stx_ino == loaded.status.stx_ino &&
         host_nanoseconds(status.stx_ctime) == host_nanoseconds(loaded.status.stx_ctime))
-        return;
+        return true;
 
     if (loaded.entries == NULL)
         loaded.entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -201,11 +206,12 @@ load(const char *directory, bool only_submodules)
     loaded.only_submodules = only_submodules;
 
     IndexReader reader;
-    if (!reader_start(&reader, text))
-        return;
-    loaded.hash_size = reader.hash_size;
-    load_entries(&reader);
-    load_shared(directory, &reader);
+    if (reader_start(&reader, text)) {
+        loaded.hash_size = reader.hash_size;
+        load_entries(&reader);
+        load_shared(directory, &reader);
+    }
+    return true;
 }
 
 static const guint8 *
@@ -216,11 +222,8 @@ find(const char *path)
         *strrchr(top, '/') = '\0';
         if (views_find(top) == NULL)
             break;
-        g_autofree char *directory = git_directory_of(top);
-        if (directory != NULL) {
-            load(directory, false);
+        if (load(top, false))
             return g_hash_table_lookup(loaded.entries, path + strlen(top) + 1);
-        }
     }
     return NULL;
 }
@@ -240,12 +243,8 @@ is_below(void *name, void *entry, void *folder)
 bool
 git_index_tracks_any(const char *top, const char *path)
 {
-    g_autofree char *directory =
-        path_is_within(path, top) && !g_str_equal(path, top) ? git_directory_of(top) : NULL;
-    if (directory == NULL)
-        return false;
-    load(directory, false);
-    return g_hash_table_find(loaded.entries, is_below, (void *)(path + strlen(top) + 1)) != NULL;
+    return path_is_within(path, top) && !g_str_equal(path, top) && load(top, false) &&
+           g_hash_table_find(loaded.entries, is_below, (void *)(path + strlen(top) + 1)) != NULL;
 }
 
 static GChecksum *
@@ -298,11 +297,9 @@ GStrv
 git_index_list_submodules(const char *top)
 {
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
-    g_autofree char *directory = git_directory_of(top);
-    if (directory == NULL)
+    if (!load(top, true))
         return g_strv_builder_end(paths);
 
-    load(directory, true);
     GHashTableIter iter;
     void *name, *entry;
     for (g_hash_table_iter_init(&iter, loaded.entries);
@@ -362,13 +359,6 @@ git_index_drop_offsets(GString *text)
         append_checksum(g_string_truncate(text, (size_t)(at - text->str)), hash_size);
 }
 
-static void
-note_staged(IndexReview *review, const IndexReader *reader)
-{
-    g_autofree char *hash = g_base64_encode(reader->entry + STATUS_SIZE, reader->hash_size);
-    link_list_add(review->staged, reader->name, hash);
-}
-
 bool
 git_index_review(const GString *text, bool (*may_be_masked)(const char *), IndexReview *review)
 {
@@ -378,12 +368,14 @@ git_index_review(const GString *text, bool (*may_be_masked)(const char *), Index
         return false;
 
     while (read_entry(&reader)) {
-        if (is_submodule(reader.entry) && !is_plain_path(reader.name))
-            return false;
-        if (is_submodule(reader.entry))
+        if (is_submodule(reader.entry)) {
+            if (!is_plain_path(reader.name))
+                return false;
             g_ptr_array_add(review->submodules, g_strdup(reader.name));
-        else if (may_be_masked != NULL && may_be_masked(reader.name) && is_from_file(&reader))
-            note_staged(review, &reader);
+        } else if (may_be_masked != NULL && may_be_masked(reader.name) && is_from_file(&reader)) {
+            g_autofree char *hash = g_base64_encode(reader.entry + STATUS_SIZE, reader.hash_size);
+            link_list_add(review->staged, reader.name, hash);
+        }
     }
     return true;
 }
@@ -425,10 +417,8 @@ GString *
 git_index_unstage(const GString *text, const char *top, const GPtrArray *names)
 {
     IndexReader reader;
-    g_autofree char *directory = git_directory_of(top);
-    if (directory == NULL || !reader_start(&reader, text))
+    if (!reader_start(&reader, text) || !load(top, false))
         return NULL;
-    load(directory, false);
 
     g_autoptr(GHashTable) unwanted = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = 0; i < names->len; i++)

@@ -18,8 +18,7 @@ static GHashTable *own; /* an identity to the path of a lock, or to NULL */
 bool
 git_location_is_own(const struct statx *status)
 {
-    g_autofree char *identity = host_identify(status);
-    return own != NULL && g_hash_table_contains(own, identity);
+    return identities_have(own, status);
 }
 
 void
@@ -38,9 +37,8 @@ void
 git_location_note_own(const GitLocation *where)
 {
     struct statx status;
-    g_autofree char *path = g_build_filename(where->path, where->name, NULL);
     if (host_stat_below(where->folder, where->name, &status))
-        git_location_set_own(&status, true, S_ISREG(status.stx_mode) ? path : NULL);
+        git_location_set_own(&status, true, S_ISREG(status.stx_mode) ? where->file : NULL);
 }
 
 static void
@@ -167,9 +165,8 @@ static NameKind
 judge_name(const GitLocation *where, bool is_closed)
 {
     g_autofree char *name = g_ascii_strdown(where->name, -1);
-    g_autofree char *path = g_build_filename(where->path, where->name, NULL);
     if (g_str_equal(name, ".git") || g_str_has_prefix(name, "ref_migration.") ||
-        git_sources_reserve(path))
+        git_sources_reserve(where->file))
         return NAME_FORBIDDEN;
     if (is_closed)
         return g_str_has_suffix(name, ".sample") ? NAME_PLAIN : NAME_FORBIDDEN;
@@ -212,6 +209,7 @@ git_location_find(GitLocation *where, const CallTarget *target)
 
     struct statx theirs;
     where->name = target->name;
+    where->file = g_build_filename(where->path, where->name, NULL);
     where->may_have_own = git_own_is_open_to(target->folder);
     where->kind = judge_name(where, is_closed);
     where->is_foreign |= is_main_checkouts(where, where->name);
@@ -226,5 +224,6 @@ git_location_clear(GitLocation *where)
 {
     g_clear_fd(&where->folder, NULL);
     g_free(where->path);
+    g_free(where->file);
     g_free(where->directory);
 }

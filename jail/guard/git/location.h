@@ -21,6 +21,7 @@ typedef struct {
     int folder; /* writable */
     char *path; /* of the folder */
     const char *name;
+    char *file; /* the two together */
     NameKind kind;
     bool exists;
     struct statx status;

@@ -44,15 +44,9 @@ git_own_path(const char *directory, const char *name)
 int
 git_own_make_folder(const char *path)
 {
-    if (guard_conf.git_layer == NULL)
-        return -1;
-    path = path != NULL ? path : guard_conf.git_layer;
-    g_autofree char *parent = g_path_get_dirname(path);
-    g_autofd int above = g_str_equal(path, guard_conf.git_layer) ? host_open_parent(path)
-                                                                 : git_own_make_folder(parent);
-    if (above < 0 || (mkdirat(above, basename(path), 0755) < 0 && errno != EEXIST))
-        return -1;
-    return host_open_below(above, basename(path), O_PATH | O_DIRECTORY);
+    const char *layer = guard_conf.git_layer;
+    g_autofd int above = layer != NULL ? host_open_parent(layer) : -1;
+    return above >= 0 ? host_make_folders(above, path + (basename(layer) - layer), 0755) : -1;
 }
 
 /* The caller owns it. */
@@ -78,7 +72,7 @@ git_own_store_layer(const char *path, const GitSplit *split)
     if (!split->has_changed)
         return call_made(true);
 
-    g_autofd int all = git_own_make_folder(NULL);
+    g_autofd int all = git_own_make_folder(guard_conf.git_layer);
     g_autofree char *file = all >= 0 ? locate_layer(path) : NULL;
     g_autofree char *parent = file != NULL ? g_path_get_dirname(file) : NULL;
     g_autofd int folder = parent != NULL ? git_own_make_folder(parent) : -1;

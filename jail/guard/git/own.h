@@ -20,7 +20,7 @@ bool git_own_is_open_to(int folder);
 /* The path of @name for the git @directory; NULL while there is no LAYER. The caller owns it. */
 char *git_own_path(const char *directory, const char *name);
 
-/* Opens the folder @path there, or LAYER for NULL. It is made if it is missing. */
+/* Opens the folder @path, which is LAYER or lies in it. It is made if it is missing. */
 int git_own_make_folder(const char *path);
 
 /* The layer over the config at @path, which may be empty. The caller owns it. */

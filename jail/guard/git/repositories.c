@@ -137,7 +137,7 @@ guard_users(const char *top, const char *directory, bool is_fixed)
         return;
 
     if (is_fixed && views_may_write(directory))
-        protected_add(directory, MOUNT_KIND_PINNED, view->source);
+        protected_add(directory, MOUNT_KIND_PINNED, view);
     know(directory);
     if (calls_can_be_served())
         git_directory_guard(directory, is_fixed ? GIT_FIXED : GIT_REMOVABLE);

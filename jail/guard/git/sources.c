@@ -33,7 +33,7 @@ void
 git_sources_init(void)
 {
     missing = g_ptr_array_new_null_terminated(1, g_free, TRUE);
-    reserved = g_ptr_array_new_with_free_func(g_free);
+    reserved = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     directories = g_ptr_array_new_with_free_func(g_free);
     configs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
@@ -110,10 +110,7 @@ reserve(const char *path)
 bool
 git_sources_reserve(const char *path)
 {
-    for (unsigned i = 0; i < reserved->len; i++)
-        if (path_is_within(path, reserved->pdata[i]))
-            return true;
-    return false;
+    return trees_hold((const char **)reserved->pdata, path);
 }
 
 /* It may be a link to a script elsewhere. */
@@ -164,7 +161,7 @@ lock_file(const char *path)
         if (!views_is_swept(step) || reserve(step))
             continue;
         if (host_type(step) != 0)
-            protected_add(step, MOUNT_KIND_LOCKED, views_find(step)->source);
+            protected_add(step, MOUNT_KIND_LOCKED, views_find(step));
         else
             g_ptr_array_add(missing, g_strdup(step));
     }

@@ -69,9 +69,8 @@ find_objection(const GitLocation *where, bool removes)
 static CallResult
 refusal(const GitLocation *where, const char *reason)
 {
-    g_autofree char *path = g_build_filename(where->is_foreign ? where->directory : where->path,
-                                             where->is_foreign ? NULL : where->name, NULL);
-    return git_files_refuse(path, reason, "Ask the user");
+    return git_files_refuse(where->is_foreign ? where->directory : where->file, reason,
+                            "Ask the user");
 }
 
 /* At the top, a name that ends so may also be another tool's file. */
@@ -131,10 +130,9 @@ put_awaited_config(void)
 static void
 update_for_lock(const GitLocation *where)
 {
-    g_autofree char *path = g_build_filename(where->path, where->name, NULL);
+    g_autofree char *path = g_strndup(where->file, strlen(where->file) - strlen(".lock"));
     g_autofree char *common =
         g_canonicalize_filename(where->is_worktree ? "../.." : ".", where->path);
-    path[strlen(path) - strlen(".lock")] = '\0';
     if (g_str_equal(where->name, "config.lock") || g_str_equal(where->name, "config.worktree.lock"))
         git_sources_cover(path);
     else if (g_str_equal(where->name, "index.lock"))
@@ -188,20 +186,19 @@ make_folder(const GitLocation *where, const JailCall *call)
         git_location_note_own(where);
     if (g_str_equal(where->path, where->guarded->path) &&
         g_str_equal(where->name, GUARD_WORKTREES)) {
-        g_autofree char *path = g_build_filename(where->path, where->name, NULL);
         g_autofree char *open_part = g_build_filename(where->path, GIT_OPEN_PART, NULL);
-        return call_made(views_thaw(path, open_part));
+        return call_made(views_thaw(where->file, open_part));
     }
     return call_made(true);
 }
 
-/* Takes away what the guard has mounted on @path, which is about to be removed. */
+/* Takes away what the guard has mounted there, since it is about to be removed. */
 static bool
-release(const GitLocation *where, const JailCall *call, const char *path)
+release(const GitLocation *where, const JailCall *call)
 {
-    const char *below = path + strlen(where->guarded->path);
+    const char *below = where->file + strlen(where->guarded->path);
     if (call->kind != CALL_RMDIR)
-        return where->kind == NAME_CONFIG && git_cover_remove(path);
+        return where->kind == NAME_CONFIG && git_cover_remove(where->file);
     return where->guarded->origin != GIT_FIXED &&
            (g_str_equal(below, "/" GIT_OPEN_PART) || g_str_equal(below, "/" GUARD_WORKTREES)) &&
            views_release(call->target.folder, where->name);
@@ -210,14 +207,13 @@ release(const GitLocation *where, const JailCall *call, const char *path)
 static CallResult
 remove_name(const GitLocation *where, const JailCall *call)
 {
-    g_autofree char *path = g_build_filename(where->path, where->name, NULL);
-    bool is_open_part = g_str_equal(path + strlen(where->guarded->path), "/" GIT_OPEN_PART);
-    if (where->is_mounted && !release(where, call, path))
+    bool is_open_part = g_str_equal(where->file + strlen(where->guarded->path), "/" GIT_OPEN_PART);
+    if (where->is_mounted && !release(where, call))
         return call_failed(EBUSY);
 
     where->guarded->is_going |= is_open_part && where->is_mounted;
     if (call->kind == CALL_RMDIR && !where->is_inert)
-        git_hooks_remove_last(path, &call->target);
+        git_hooks_remove_last(where->file, &call->target);
     if (unlinkat(where->folder, where->name, call->kind == CALL_RMDIR ? AT_REMOVEDIR : 0) < 0)
         return call_made(false);
     git_location_set_own(&where->status, false, NULL);
@@ -249,10 +245,9 @@ refuse_or_take_hooks(const GitLocation *where, const char *objection)
 static char *
 find_hooks(const GitLocation *where)
 {
-    g_autofree char *former = g_build_filename(where->path, where->name, NULL);
-    bool may_be = !where->is_foreign && strstr(former, "/hooks") != NULL;
+    bool may_be = !where->is_foreign && strstr(where->file, "/hooks") != NULL;
     g_autofree char *path = may_be ? views_trace(where->folder, where->name) : NULL;
-    return path != NULL ? git_hooks_find(former, path) : NULL;
+    return path != NULL ? git_hooks_find(where->file, path) : NULL;
 }
 
 static bool

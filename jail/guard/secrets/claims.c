@@ -261,8 +261,8 @@ end(Claim *claim)
 }
 
 /* Ends the claims whose close is not heard of: the open failed, the folder is not watched, or the
- * news was merged or lost. Returns whether any needs another look soon. */
-static bool
+ * news was merged or lost. Notes whether any needs another look soon. */
+static void
 expire(gint64 before)
 {
     gint64 began = g_get_monotonic_time();
@@ -295,7 +295,7 @@ expire(gint64 before)
         }
         any_is_unheld |= claim->holders == 0;
     }
-    return checks_often = any_is_unheld;
+    checks_often = any_is_unheld;
 }
 
 static void *
@@ -342,11 +342,13 @@ open_claim(Claim *claim, const JailCall *call)
 }
 
 static char *
-key_new(const struct statx *folder, const char *name)
+key_of(const CallTarget *target)
 {
-    FileId id = file_id_of(folder);
+    struct statx folder = {0};
+    statx(target->folder, "", AT_EMPTY_PATH, STATX_INO, &folder);
+    FileId id = file_id_of(&folder);
     return g_strdup_printf("%" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %s", id.device, id.inode,
-                           name);
+                           target->name);
 }
 
 /* After a while, no more are to come than the Jail has descriptors. */
@@ -357,14 +359,6 @@ count_pending(const char *key, const Claim *claim)
     if (entry == NULL || entry->opened > g_get_monotonic_time() - PENDING_MICROSECONDS)
         return entry != NULL ? entry->count : 0;
     return MIN(entry->count, claim != NULL && claim->link != NULL ? MAX(claim->holders, 1) : 0);
-}
-
-static char *
-key_of(const CallTarget *target)
-{
-    struct statx folder = {0};
-    statx(target->folder, "", AT_EMPTY_PATH, STATX_INO, &folder);
-    return key_new(&folder, target->name);
 }
 
 static void
@@ -498,10 +492,9 @@ note_last_close(const char *key)
 void
 claims_note_close(const char *path)
 {
-    struct statx folder, status;
-    g_autofree char *parent = g_path_get_dirname(path);
-    host_stat(parent, &folder);
-    g_autofree char *key = key_new(&folder, basename(path));
+    struct statx status;
+    g_autofd int folder = host_open_parent(path);
+    g_autofree char *key = key_of(&(CallTarget){folder, basename(path)});
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = begin();
     Claim *claim = host_stat(path, &status) ? find(&status) : NULL;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "jail/guard/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 #include "vault/error.h"
@@ -167,10 +168,7 @@ apply(const Records *records, Table *table, const Entry *change)
 static bool
 is_scanned(const Records *records, const char *path)
 {
-    for (const char *const *tree = records->trees; tree != NULL && *tree != NULL; tree++)
-        if (path_is_within(path, *tree))
-            return true;
-    return false;
+    return records->trees != NULL && trees_hold(records->trees, path);
 }
 
 /* By its text alone, which is quick, and errs towards yes. */
@@ -620,8 +618,8 @@ begin_writing(Records *records, GError **error)
         g_mkdir_with_parents(records->stores, 0700);
     g_autofd int lock = take_lock(records, true);
     if (lock < 0)
-        fail_with(error, "cannot lock %s/lock: %m", records->stores);
-    return lock >= 0 && reread(records, error) ? g_steal_fd(&lock) : -1;
+        return fail_negative(error, "cannot lock %s/lock: %m", records->stores);
+    return reread(records, error) ? g_steal_fd(&lock) : -1;
 }
 
 bool

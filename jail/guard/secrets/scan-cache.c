@@ -117,26 +117,27 @@ mix(guint64 hash, guint64 value)
     return hash ^ hash >> 31;
 }
 
-void
-scan_cache_expect(const ScanCache *cache, guint64 inode)
-{
-    __builtin_prefetch(keys_of(cache->slots) + home_of(cache, mix(0, inode)));
-}
-
+/* The processor fetches the file's slot while its status is asked for. */
 guint64
-scan_cache_key(const char *name, const struct statx *status, gint64 now)
+scan_cache_key(const ScanCache *cache, int folder, const char *name, guint64 inode, gint64 now)
 {
-    gint64 changed = host_nanoseconds(status->stx_ctime);
-    gint64 lag = status->stx_ctime.tv_nsec == 0 ? COARSE_LAG_NANOSECONDS : FINE_LAG_NANOSECONDS;
+    struct statx status;
+    __builtin_prefetch(keys_of(cache->slots) + home_of(cache, mix(0, inode)));
+    if (statx(folder, name, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME,
+              &status) < 0)
+        return 0;
+
+    gint64 changed = host_nanoseconds(status.stx_ctime);
+    gint64 lag = status.stx_ctime.tv_nsec == 0 ? COARSE_LAG_NANOSECONDS : FINE_LAG_NANOSECONDS;
     if (changed > now * 1000 - lag)
         return 0;
 
-    const guint64 parts[] = {status->stx_ino, status->stx_size, (guint64)changed,
-                             (guint64)host_nanoseconds(status->stx_mtime), g_str_hash(name)};
+    const guint64 parts[] = {status.stx_ino, status.stx_size, (guint64)changed,
+                             (guint64)host_nanoseconds(status.stx_mtime), g_str_hash(name)};
     guint64 key = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         key = mix(key, parts[i]);
-    return mix(0, status->stx_ino) >> STATE_BITS << STATE_BITS | key >> (64 - STATE_BITS);
+    return mix(0, status.stx_ino) >> STATE_BITS << STATE_BITS | key >> (64 - STATE_BITS);
 }
 
 bool

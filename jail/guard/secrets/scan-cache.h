@@ -5,9 +5,6 @@
 
 #include <glib.h>
 #include <stdbool.h>
-#include <sys/stat.h>
-
-#define SCAN_CACHE_STATX_MASK (STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME)
 
 typedef struct ScanCache ScanCache;
 
@@ -17,14 +14,12 @@ ScanCache *scan_cache_load(const char *store, const char *tree, const char *rule
 /* Whether there was no such file. */
 bool scan_cache_is_new(const ScanCache *cache);
 
-/* 0 for a file that had only just changed at the real time @now: it could change again within the
- * same timestamp. */
-guint64 scan_cache_key(const char *name, const struct statx *status, gint64 now);
+/* For @name in @folder, whose listing gave this @inode. 0 for a file that is gone, or had only just
+ * changed at the real time @now: it could change again within the same timestamp. */
+guint64 scan_cache_key(const ScanCache *cache, int folder, const char *name, guint64 inode,
+                       gint64 now);
 
-/* Has the processor fetch the file's slot, while its status is asked for. */
-void scan_cache_expect(const ScanCache *cache, guint64 inode);
-
-/* Any thread may call this, while none calls scan_cache_add. */
+/* Any thread may call this, while none calls scan_cache_add. A @key of 0 needs no @cache. */
 bool scan_cache_has(ScanCache *cache, guint64 key);
 void scan_cache_add(ScanCache *cache, const GArray *keys);
 

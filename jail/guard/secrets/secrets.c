@@ -254,8 +254,7 @@ is_lost(const Record *record)
 static void
 search(const char *tree, const Record *lost)
 {
-    g_auto(Walk) walk = walk_new(SCAN_LEVEL_RECORDS, records, NULL);
-    walk_path(&walk, tree);
+    g_auto(Walk) walk = walk_run(tree, SCAN_LEVEL_RECORDS, records, NULL);
     const char *unsearched = walk.was_cut ? tree : NULL;
     for (unsigned i = 0; i < walk.findings->len; i++) {
         const WalkFinding *finding = &g_array_index(walk.findings, WalkFinding, i);
