@@ -1,7 +1,8 @@
 /* The builder: a child of the launcher that completes a Jail's tree from outside, between init's
  * start and the command's. Nothing of the Jail's runs until it is done. It carries out the Steps
  * that are not bubblewrap's, which reads the whole mount table again after each bind and takes ten
- * times as long. Then it limits the Jail's programs, if the Policy does.
+ * times as long. Then it limits the Jail's programs, if the Policy does. In a launch by root, it
+ * also hides what only root may read.
  *
  * It trusts the plan, and no path that a Jail could have written: no link is followed on the way to
  * a target or to a pinned source, and each mount is attached by descriptor, already restricted. */

@@ -2,5 +2,4 @@ jail_sources += files(
   'builder.c',
   'etc.c',
   'remount.c',
-  'root-only.c',
 )

@@ -31,7 +31,7 @@ typedef struct {
     bool is_etc;    /* mounts the copy of @target that mounts/etc.h makes */
     bool is_in_etc; /* part of that copy */
     bool is_cache;  /* a mount of the launch's own, in which others may be made */
-    bool is_roots;  /* a system tree whose owner the Jail would be; see mounts/root-only.h */
+    bool is_roots;  /* a system tree whose owner the Jail would be; see mounts/builder.c */
     int fd;         /* in the builder, a detached mount or a file to copy; otherwise -1 */
 } Step;
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "jail/guard/secrets/env-file.h"
+#include "jail/guard/secrets/masks.h"
 #include "jail/policy/secret-tokens.h"
 #include "tests/fuzz/fuzz.h"
 

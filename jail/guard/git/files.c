@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "jail/guard/git/cover.h"
 #include "jail/guard/git/index.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/repositories.h"

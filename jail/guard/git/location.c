@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jail/guard/git/hooks.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/sources.h"
 #include "jail/guard/view.h"

@@ -7,7 +7,6 @@
 #include "jail/guard/autorun.h"
 #include "jail/guard/git/directory.h"
 #include "jail/guard/git/fallback.h"
-#include "jail/guard/git/hooks.h"
 #include "jail/guard/git/index.h"
 #include "jail/guard/git/needs.h"
 #include "jail/guard/git/own.h"

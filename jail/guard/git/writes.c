@@ -7,9 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "jail/guard/git/cover.h"
 #include "jail/guard/git/files.h"
-#include "jail/guard/git/hooks.h"
 #include "jail/guard/git/location.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/repositories.h"
@@ -391,7 +389,6 @@ git_writes_finish(void)
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     git_location_remove_own_locks();
     git_own_report();
-    git_hooks_report();
     g_autofd int mark = path_open_real(GIT_UNSIGNED_PATH, O_PATH);
     if (mark >= 0)
         report_warning(

@@ -5,7 +5,7 @@
  *   - A file whose content matters (a config, the index, HEAD) is never opened for the Jail. It is
  *     replaced by a rename, for which the guard checks the content and writes a copy.
  *   - Links, and pointers to other directories, cannot be made. Hooks are made elsewhere; see
- *     hooks.h.
+ *     own.h.
  *   - The Jail never gets a folder's descriptor, and no folder can be renamed.
  *   - What belongs to a checkout that the Jail cannot write is left alone. */
 #pragma once
