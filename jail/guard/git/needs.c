@@ -159,19 +159,20 @@ add_config(NeedSearch *search, const char *path, int depth, bool is_handled)
 static void
 search_directory(NeedSearch *search, const char *directory)
 {
+    static const char *const linked[] = {"config", "config.worktree", "hooks", "info"};
     g_autofd int fd = path_open_real(GIT_HANDLED_PATH, O_RDONLY);
     g_autoptr(GString) handled = host_read_fd(fd, GIT_CONFIG_SIZE_MAX);
     for (const char *const *name = git_config_names; *name != NULL; name++) {
         g_autofree char *path = g_build_filename(directory, *name, NULL);
         g_autofree char *line = g_strconcat("\n", path, "\n", NULL);
         add_config(search, path, 0, handled != NULL && strstr(handled->str, line) != NULL);
-        add_links(search, path, 0);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(linked); i++) {
+        g_autofree char *path = g_build_filename(directory, linked[i], NULL);
+        add_links(search, path, g_str_equal(linked[i], "info") ? 1 : 0);
     }
 
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
-    g_autofree char *info = g_build_filename(directory, "info", NULL);
-    add_links(search, hooks, 0);
-    add_links(search, info, 1);
     add_hooks(search, hooks);
     for (const char **script = guard_conf.git_scripts; *script != NULL; script++)
         if (g_str_has_suffix(*script, "/"))
