@@ -20,7 +20,7 @@ typedef struct {
 } Before;
 
 /* husky writes these again whenever it makes git use them, and until then they are idle. */
-static const char *const huskys[] = {
+static const char *const husky_files[] = {
     "applypatch-msg",
     "commit-msg",
     "h",
@@ -166,7 +166,7 @@ is_idle(const char *path)
     const char *name = basename(path);
     g_autofree char *folder = g_path_get_dirname(path);
     return g_str_equal(name, ".gitignore") ||
-           (g_str_has_suffix(folder, "/.husky/_") && g_strv_contains(huskys, name) &&
+           (g_str_has_suffix(folder, "/.husky/_") && g_strv_contains(husky_files, name) &&
             !is_named_by_git(path));
 }
 

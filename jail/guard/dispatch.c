@@ -27,8 +27,7 @@
 
 /* A letter for each argument: d and p, a folder's descriptor and a path from it; D and P, the same
  * of a rename's source; f, flags; m, a mode; h, openat2's flags and mode; l, a link's text; t,
- * times.
- */
+ * times. */
 static const struct Form {
     int number;
     CallKind kind;

@@ -160,7 +160,7 @@ static void
 poll_if_due(void)
 {
     gint64 start = g_get_monotonic_time();
-    if (watch_is_whole() || start < poll_at)
+    if (watch_is_complete() || start < poll_at)
         return;
 
     look_again();
@@ -194,7 +194,7 @@ run_until_end(void)
     gint64 deadline = g_get_monotonic_time() + GUARD_SCAN_SECONDS * G_TIME_SPAN_SECOND / 10;
     while (handle_changes() && g_get_monotonic_time() < deadline) {
     }
-    if (has_containers || !watch_is_whole() || g_get_monotonic_time() >= deadline)
+    if (has_containers || !watch_is_complete() || g_get_monotonic_time() >= deadline)
         scan_again();
     scan_recall();
     secrets_settle();

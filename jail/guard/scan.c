@@ -15,7 +15,7 @@
 static const View *views;
 static Records *records;
 static char *worktrees;    /* or NULL */
-static GHashTable *caches; /* a View to its Seen */
+static GHashTable *caches; /* a View to its ScanCache */
 static GSList *closed;     /* paths */
 static bool is_first = true;
 static bool is_finishing;

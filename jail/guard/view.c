@@ -198,7 +198,7 @@ typedef struct {
     bool is_mounted;
 } MountPoint;
 
-/* Another file in its place is a cover, or the news of it is on its way. */
+/* Another file in its place is a cover, or inotify is about to report it. */
 static bool
 for_each_point(const char *path, MountKind mount_kind, bool (*act)(const MountPoint *, void *),
                void *data)
@@ -262,8 +262,7 @@ make_read_only(const MountPoint *point, void *unused)
 }
 
 /* A folder gets one that cannot be listed: git would take tracked files for deleted in an empty
- * one.
- */
+ * one. */
 static bool
 cover(const MountPoint *point, void *file)
 {
@@ -415,19 +414,11 @@ detach(int fd)
 }
 
 void
-views_unmask(const char *path, const char *mask)
+views_unmount(const char *path, const char *own, MountKind mount_kind)
 {
     for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int fd = open_shown(view, path, mask, MOUNT_KIND_MASKED);
-        detach(fd);
-    }
-}
-
-void
-views_unlock(const char *path)
-{
-    for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int fd = open_target(view, path, MOUNT_KIND_LOCKED);
+        g_autofd int fd = own != NULL ? open_shown(view, path, own, mount_kind)
+                                      : open_target(view, path, mount_kind);
         detach(fd);
     }
 }

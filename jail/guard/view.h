@@ -1,7 +1,6 @@
 /* A view is a file or folder of the host's that the Jail sees. This module maps paths between the
- * two sides, and makes all of the guard's mounts while the Jail runs, and may race it. A mount is
- * made on a descriptor that has been found to be the host's file, so no rename or link can misplace
- * it.
+ * two sides, and makes all of the guard's mounts. The Jail may race it, so a mount is made on a
+ * descriptor that has been found to be the host's file: no rename or link can misplace it.
  *
  * A path is the host's, as it was when the launch started: a view is followed by descriptor, on
  * both sides, wherever it is moved. Any thread may call these, once views_enter has returned. */
@@ -73,11 +72,9 @@ bool views_thaw(const char *path, const char *open_part);
 /* The Jail's folder @target, for the guard alone to write; or -1. */
 int views_open_writable(const char *target);
 
-/* Takes the Jail's file @mask off @path. */
-void views_unmask(const char *path, const char *mask);
-
-/* Takes away what is mounted on the file @path. The Jail then sees what is beneath. */
-void views_unlock(const char *path);
+/* Takes away what is mounted on the file @path as this @mount_kind; if @own is given, only where it
+ * is that file of the Jail's. The Jail then sees what is beneath. */
+void views_unmount(const char *path, const char *own, MountKind mount_kind);
 
 /* Takes the mount on @name in the Jail's open @folder away, if that is an empty folder. */
 bool views_release(int folder, const char *name);

@@ -69,7 +69,7 @@ add_closed(const Listing *listing, const char *name)
         add_finding(listing, FINDING_CLOSED, name, NULL);
 }
 
-/* The key is from before the read, so that a write in between is not taken for seen. */
+/* The key is from before the read, so that a write in between is not taken for scanned. */
 static const char *
 judge_content(const Listing *listing, const char *name, guint64 inode)
 {

@@ -30,7 +30,7 @@ typedef struct {
 static int inotify = -1;
 static GMutex lock;
 static GHashTable *folders; /* by inotify's number */
-static int is_whole;
+static int is_complete;
 static int shares = -1;
 static bool has_share[SHARES_FOR_ALL];
 static unsigned share_size, allowed;
@@ -54,7 +54,7 @@ watch_init(const char *launch_dir)
     share_size = MIN(of_machine, of_namespace) / SHARES;
     folders = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    is_whole = inotify >= 0;
+    is_complete = inotify >= 0;
     return inotify;
 }
 
@@ -97,22 +97,22 @@ watch_folder(int fd, const char *path, unsigned reason)
         return;
 
     int number = inotify_add_watch(inotify, name, EVENTS | (reason == WATCH_GIT ? IN_MODIFY : 0));
-    bool is_heard = number >= 0 ? is_local(fd) : errno == EACCES;
+    bool is_watched = number >= 0 ? is_local(fd) : errno == EACCES;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     const WatchedFolder *before = g_hash_table_lookup(folders, GINT_TO_POINTER(number));
     if (number >= 0 && before == NULL && g_hash_table_size(folders) >= allowed &&
         !take_share(is_tree ? SHARES_FOR_TREES : SHARES_FOR_ALL)) {
         inotify_rm_watch(inotify, number);
         g_atomic_int_set(&trees_are_full, true);
-        is_heard = false;
+        is_watched = false;
     } else if (number >= 0) {
         WatchedFolder *folder = g_malloc(sizeof *folder + strlen(path) + 1);
         folder->reasons = reason | (before != NULL ? before->reasons : 0);
         memcpy(folder->path, path, strlen(path) + 1);
         g_hash_table_insert(folders, GINT_TO_POINTER(number), folder);
     }
-    if (!is_heard)
-        g_atomic_int_set(&is_whole, false);
+    if (!is_watched)
+        g_atomic_int_set(&is_complete, false);
 }
 
 void
@@ -124,11 +124,11 @@ watch_path(const char *path, unsigned reason)
 }
 
 void
-watch_way(const char *path, unsigned reason)
+watch_with_parents(const char *path, unsigned reason)
 {
     g_autofree char *parent = g_path_get_dirname(path);
     if (views_is_swept(parent))
-        watch_way(parent, reason);
+        watch_with_parents(parent, reason);
     watch_path(path, reason);
 }
 
@@ -163,7 +163,7 @@ watch_drain(void (*handle)(const Change *))
 }
 
 bool
-watch_is_whole(void)
+watch_is_complete(void)
 {
-    return g_atomic_int_get(&is_whole);
+    return g_atomic_int_get(&is_complete);
 }

@@ -28,11 +28,12 @@ void watch_folder(int fd, const char *path, unsigned reason);
 void watch_path(const char *path, unsigned reason);
 
 /* With the folders above it that the Jail can write. */
-void watch_way(const char *path, unsigned reason);
+void watch_with_parents(const char *path, unsigned reason);
 
 /* Calls @handle for each change that waits, and with NULL if some were lost. Returns whether any
  * did. */
 bool watch_drain(void (*handle)(const Change *change));
 
-/* Whether every change is heard in every folder that was asked for. Otherwise the caller polls. */
-bool watch_is_whole(void);
+/* Whether every change is reported in every folder that was asked for. Otherwise the caller polls.
+ */
+bool watch_is_complete(void);

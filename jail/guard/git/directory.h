@@ -26,7 +26,7 @@ typedef struct {
     char *path;
     int fd; /* writable; -1 if the Jail may not write it at all */
     GitOrigin origin;
-    bool is_going; /* the Jail has removed its GIT_OPEN_PART */
+    bool is_half_removed; /* the Jail has removed its GIT_OPEN_PART */
 } GitDirectory;
 
 /* The git directory that @dot_git, or the .git of @top, is or names; or NULL. The caller owns it.

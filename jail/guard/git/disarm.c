@@ -168,7 +168,7 @@ remove_placeholder(int folder, const char *path)
         return;
 
     g_autofree char *file = g_build_filename(path, "commondir", NULL);
-    views_unlock(file);
+    views_unmount(file, NULL, MOUNT_KIND_LOCKED);
     unlinkat(folder, "commondir", 0);
 }
 

@@ -122,7 +122,7 @@ git_fallback_add(const char *directory)
 }
 
 bool
-git_fallback_hold(const char *path)
+git_fallback_covers(const char *path)
 {
     for (const GSList *item = directories; item != NULL; item = item->next)
         if (path_is_within(path, item->data))

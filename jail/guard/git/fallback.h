@@ -16,7 +16,7 @@
 void git_fallback_add(const char *directory);
 
 /* Whether @path lies in such a directory. */
-bool git_fallback_hold(const char *path);
+bool git_fallback_covers(const char *path);
 
 /* Returns whether anything that has changed @since then had to be disarmed. Ends the launch if
  * a placeholder has gone. */

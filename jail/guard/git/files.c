@@ -39,9 +39,9 @@ put(const GitLocation *where, const GitLocation *source, const GString *text)
 static ConfigPlace
 place_of(const GitLocation *where, const char *top)
 {
-    bool is_worktrees = where->is_worktree && where->depth == 0;
-    return (ConfigPlace){where->path, top, !where->is_removable || is_worktrees,
-                         !is_worktrees && !g_str_equal(where->path, where->guarded->path)};
+    bool belongs_to_worktree = where->is_worktree && where->depth == 0;
+    return (ConfigPlace){where->path, top, !where->is_removable || belongs_to_worktree,
+                         !belongs_to_worktree && !g_str_equal(where->path, where->guarded->path)};
 }
 
 /* Whatever the layer has taken, this decides what the user's git gets. */

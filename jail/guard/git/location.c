@@ -72,8 +72,8 @@ climb(int folder, int *depth)
             return NULL;
 
     GitDirectory *guarded = git_directory_find(&status);
-    if (guarded == NULL || guarded->fd < 0 || guarded->is_going)
-        return guarded != NULL && guarded->is_going ? guarded : NULL;
+    if (guarded == NULL || guarded->fd < 0 || guarded->is_half_removed)
+        return guarded != NULL && guarded->is_half_removed ? guarded : NULL;
     g_autofd int open_part =
         host_open_below(folder, g_string_append(way, GIT_OPEN_PART)->str, O_PATH);
     return faccessat(open_part, ".", W_OK, AT_EACCESS) == 0 ? guarded : NULL;
@@ -81,7 +81,7 @@ climb(int folder, int *depth)
 
 /* In a linked worktree's launch, the top of the git directory is also the main checkout's. */
 static bool
-is_main_checkouts(const GitLocation *where, const char *name)
+belongs_to_main_checkout(const GitLocation *where, const char *name)
 {
     if (where->depth > 0 || !g_str_equal(where->directory, where->guarded->path) ||
         !g_str_has_suffix(where->directory, "/.git"))
@@ -109,7 +109,7 @@ descend(GitLocation *where, const char *name, bool is_closed)
 {
     struct statx status;
     bool is_worktree = where->depth == 1 && g_str_has_suffix(where->path, "/worktrees");
-    where->is_foreign |= is_main_checkouts(where, name);
+    where->is_foreign |= belongs_to_main_checkout(where, name);
     where->is_submodule |= where->depth == 0 && g_str_equal(name, "modules");
 
     g_autofd int above = where->folder;
@@ -165,7 +165,7 @@ judge_name(const GitLocation *where, bool is_closed)
 {
     g_autofree char *name = g_ascii_strdown(where->name, -1);
     if (g_str_equal(name, ".git") || g_str_has_prefix(name, "ref_migration.") ||
-        git_sources_reserve(where->file))
+        git_sources_is_reserved(where->file))
         return NAME_FORBIDDEN;
     if (is_closed)
         return g_str_has_suffix(name, ".sample") ? NAME_PLAIN : NAME_FORBIDDEN;
@@ -211,7 +211,7 @@ git_location_find(GitLocation *where, const CallTarget *target)
     where->file = g_build_filename(where->path, where->name, NULL);
     where->may_have_own = git_own_is_open_to(target->folder);
     where->kind = judge_name(where, is_closed);
-    where->is_foreign |= is_main_checkouts(where, where->name);
+    where->is_foreign |= belongs_to_main_checkout(where, where->name);
     where->exists = host_stat_below(where->folder, where->name, &where->status);
     where->is_mounted = where->exists && host_stat_below(target->folder, where->name, &theirs) &&
                         (theirs.stx_attributes & STATX_ATTR_MOUNT_ROOT);

@@ -90,7 +90,7 @@ checkout_of(const char *top)
 static bool
 is_guarded(const char *directory)
 {
-    return git_directories_hold(baseline.guarded, directory) || git_fallback_hold(directory);
+    return git_directories_hold(baseline.guarded, directory) || git_fallback_covers(directory);
 }
 
 static void
@@ -110,7 +110,7 @@ report_needs(const char *directory, const char *top)
 
 /* Whether it is the git directory of a worktree, in the repository that has that. */
 static bool
-is_worktrees(const char *directory)
+belongs_to_worktree(const char *directory)
 {
     g_autofree char *parent = g_path_get_dirname(directory);
     g_autofd int common = host_open_parent(parent);
@@ -121,16 +121,16 @@ is_worktrees(const char *directory)
 /* The user's own, which cannot be moved or removed if it @is_fixed. A worktree's is guarded with
  * its repository, whichever was found first. */
 static void
-guard_users(const char *top, const char *directory, bool is_fixed)
+guard_existing(const char *top, const char *directory, bool is_fixed)
 {
     const View *view = directory != NULL ? views_find(directory) : NULL;
     if (view == NULL || host_is_empty(directory))
         return;
     report_needs(directory, top);
     git_sources_note(directory, top);
-    if (is_worktrees(directory) && !is_guarded(directory)) {
+    if (belongs_to_worktree(directory) && !is_guarded(directory)) {
         g_autofree char *common = git_directory_common(directory);
-        guard_users(top, common, is_fixed);
+        guard_existing(top, common, is_fixed);
     }
     if (is_guarded(directory))
         return;
@@ -148,7 +148,7 @@ guard_users(const char *top, const char *directory, bool is_fixed)
 /* git rewrites and removes a submodule's pointer. A lock would not hold there anyway, since the
  * folder can be moved. */
 static void
-guard_users_checkout(const char *top)
+guard_existing_checkout(const char *top)
 {
     g_autofree char *dot_git = g_build_filename(top, ".git", NULL);
     g_autofree char *directory = git_directory_of(top);
@@ -157,7 +157,7 @@ guard_users_checkout(const char *top)
         (checkout_of(top)->is_root || !calls_can_be_served()))
         protected_add(dot_git, MOUNT_KIND_LOCKED, NULL);
     if (g_strcmp0(directory, guard_conf.git_directory) != 0)
-        guard_users(top, directory, true);
+        guard_existing(top, directory, true);
 }
 
 static void
@@ -180,9 +180,9 @@ secure(const char *top, bool in_call)
 {
     g_autofree char *named = git_directory_of(top);
     bool was_armed =
-        (named == NULL || !git_fallback_hold(named)) && disarm_checkout(&baseline, top);
+        (named == NULL || !git_fallback_covers(named)) && disarm_checkout(&baseline, top);
     g_autofree char *directory = git_directory_of(top);
-    if (directory == NULL || !views_may_write(directory) || git_fallback_hold(directory) ||
+    if (directory == NULL || !views_may_write(directory) || git_fallback_covers(directory) ||
         git_directories_hold(start.guarded, directory))
         return was_armed;
 
@@ -192,7 +192,7 @@ secure(const char *top, bool in_call)
         return disarm_repository(common, 0) || was_armed;
 
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
-    watch_way(hooks, WATCH_GIT);
+    watch_with_parents(hooks, WATCH_GIT);
     if (!calls_can_be_served() || (!in_call && !was_armed))
         return was_armed;
     g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
@@ -224,9 +224,9 @@ enter(const char *top, bool in_call)
         return false;
 
     checkout->round = this_round;
-    watch_way(top, WATCH_GIT);
+    watch_with_parents(top, WATCH_GIT);
     if (!is_started)
-        guard_users_checkout(top);
+        guard_existing_checkout(top);
     bool was_armed = is_started && secure(top, in_call);
 
     g_free(checkout->directory);
@@ -278,9 +278,9 @@ repositories_note(const char *path, bool at_start)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     g_autofree char *top = g_path_get_dirname(path);
-    bool is_ordered = g_str_equal(top, guard_conf.project) && g_str_has_suffix(path, "/.git") &&
-                      guard_conf.git_directory != NULL;
-    if (views_find(top) == NULL || is_ordered)
+    bool is_given = g_str_equal(top, guard_conf.project) && g_str_has_suffix(path, "/.git") &&
+                    guard_conf.git_directory != NULL;
+    if (views_find(top) == NULL || is_given)
         return;
     if (at_start)
         g_ptr_array_add(found, g_strdup(path));
@@ -309,7 +309,7 @@ protect_found(const char *path, bool projects_only)
         checkout_of(top)->is_root = true;
         enter(top, false);
     } else if (projects_only || !is_bare) {
-        guard_users(top, directory, projects_only);
+        guard_existing(top, directory, projects_only);
     } else {
         report_needs(top, top);
         git_sources_cover_includes(top);
@@ -323,7 +323,7 @@ repositories_protect(void)
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     git_own_apply_global();
     git_sources_lock_global();
-    guard_users(guard_conf.project, guard_conf.git_directory, true);
+    guard_existing(guard_conf.project, guard_conf.git_directory, true);
     for (unsigned i = 0; i < found->len; i++)
         protect_found(found->pdata[i], true);
     checkout_of(guard_conf.project)->is_root = true;
@@ -456,7 +456,7 @@ repositories_prepare(const JailCall *call)
 
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
     const GitDirectory *guarded = call->kind == CALL_RMDIR ? git_directory_find(&status) : NULL;
-    if (guarded != NULL && guarded->is_going) {
+    if (guarded != NULL && guarded->is_half_removed) {
         git_hooks_remove_last(guarded->path, subject);
         if (views_release(subject->folder, subject->name))
             git_directory_forget(&status);

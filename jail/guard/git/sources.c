@@ -98,7 +98,7 @@ git_cover_remove(const char *path)
     g_autoptr(GString) hidden = real != NULL ? git_cover_hide_tokens(path, real) : NULL;
     if (real == NULL || hidden != NULL)
         return false;
-    views_unlock(path);
+    views_unmount(path, NULL, MOUNT_KIND_LOCKED);
     return true;
 }
 
@@ -208,7 +208,7 @@ reserve(const char *path)
 }
 
 bool
-git_sources_reserve(const char *path)
+git_sources_is_reserved(const char *path)
 {
     return trees_hold((const char **)reserved->pdata, path);
 }
@@ -350,7 +350,7 @@ git_sources_check(void)
 
     bool was_armed = false;
     for (unsigned i = 0; i < missing->len; i++) {
-        watch_way(missing->pdata[i], WATCH_GIT);
+        watch_with_parents(missing->pdata[i], WATCH_GIT);
         was_armed |= disarm_include(missing->pdata[i]);
     }
     return was_armed;

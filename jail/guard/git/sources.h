@@ -28,7 +28,7 @@ void git_sources_cover_includes(const char *directory);
 char *git_sources_resolve(const char *path, const char *folder);
 
 /* Whether @path, in a git directory, is such a file or script, or lies in such a folder. */
-bool git_sources_reserve(const char *path);
+bool git_sources_is_reserved(const char *path);
 
 /* Keeps the cover on the config at @path up to date, from now on. */
 void git_sources_cover(const char *path);

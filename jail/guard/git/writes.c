@@ -209,7 +209,7 @@ remove_name(const GitLocation *where, const JailCall *call)
     if (where->is_mounted && !release(where, call))
         return call_failed(EBUSY);
 
-    where->guarded->is_going |= is_open_part && where->is_mounted;
+    where->guarded->is_half_removed |= is_open_part && where->is_mounted;
     if (call->kind == CALL_RMDIR && !where->is_inert)
         git_hooks_remove_last(where->file, &call->target);
     if (unlinkat(where->folder, where->name, call->kind == CALL_RMDIR ? AT_REMOVEDIR : 0) < 0)

@@ -260,8 +260,8 @@ end(Claim *claim)
     close_claim(claim);
 }
 
-/* Ends the claims whose close is not heard of: the open failed, the folder is not watched, or the
- * news was merged or lost. Notes whether any needs another look soon. */
+/* Ends the claims whose close inotify does not report: the open failed, the folder is not
+ * watched, or the event was merged or lost. Notes whether any needs another look soon. */
 static void
 expire(gint64 before)
 {

@@ -257,7 +257,7 @@ masks_remove(const char *path)
 {
     g_autofree char *mask = find_mask(path);
     if (mask != NULL)
-        views_unmask(path, mask);
+        views_unmount(path, mask, MOUNT_KIND_MASKED);
 }
 
 GString *

@@ -98,7 +98,7 @@ decide(const char *path, const struct statx *status, const Record *of_file, cons
 }
 
 /* A record alone masks a file. Any other must still look like a secret, or be the Jail's as before:
- * nothing is heard when that sets a file's times. */
+ * inotify is silent when that sets a file's times. */
 static char *
 find_reason(const char *path, const struct statx *status, const Record *of_file,
             const Record *of_path)
