@@ -97,8 +97,8 @@ release(const Request *request, Session *session, GError **error)
         unlock_and_ask_json(places, json_pack("{ss ss}", "op", "release", "lease", session->lease),
                             UNLOCK_SILENTLY, error);
     if (reply == NULL && error != NULL && g_error_matches(*error, BROKER_ERROR, BROKER_IS_ABSENT))
-        g_prefix_error(error,
-                       "the login may not be sealed, and stays in %s: ", session->login_directory);
+        g_prefix_error(
+            error, "the login may not be encrypted, and stays in %s: ", session->login_directory);
     if (reply != NULL && was_deleted)
         fail_with(error,
                   "the runtime directory vanished, and the Jail got no other. If the agent has "
