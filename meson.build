@@ -72,6 +72,7 @@ subdir('localai')
 subdir('broker')
 subdir('jail')
 subdir('launcher')
+subdir('launcher/cli/programs/packages')
 subdir('packaging')
 
 # The programs are made here so that they lie side by side in a build directory.
@@ -89,7 +90,7 @@ foreach name, parts : {
   'slop-inspect': ['launcher/cli/programs/inspect.c', launcher],
   'slop-keyring': ['launcher/cli/programs/keyring.c', [jail, secret]],
   'slop-notify': ['jail/net/outer/notifier.c', [jail, gio]],
-  'slop-packages': ['launcher/policy/packages/inside/main.c', launcher],
+  'slop-packages': [packages_sources, launcher],
   'slop-pre-commit': ['launcher/cli/programs/pre-commit.c', [jail, sqlite]],
   'slop-preflight': ['launcher/agents/preflight/main.c', launcher],
   'slop-probe': ['launcher/cli/programs/probe.c', [jail, localai, curl]],

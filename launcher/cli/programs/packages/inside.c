@@ -1,4 +1,4 @@
-#include "launcher/policy/packages/inside/inside.h"
+#include "launcher/cli/programs/packages/inside.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,6 +46,13 @@ inside_read(const char *path)
 {
     char *text = NULL;
     return path != NULL && g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}
+
+char *
+inside_read_in(const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return inside_read(path);
 }
 
 char *

@@ -1,4 +1,4 @@
-#include "launcher/policy/packages/inside/command.h"
+#include "launcher/cli/programs/packages/command.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  * between. The wrapper lives for one command, so words are never freed. */
 #pragma once
 
-#include "launcher/policy/packages/inside/inside.h"
+#include "launcher/cli/programs/packages/inside.h"
 
 /* The cutoff as a date. It stays the same for an hour. */
 #define HOURLY_CUTOFF "%FT%H:00:00Z"

@@ -1,4 +1,4 @@
-/* slop-packages: the wrapper at the front of PATH, or else the script shell (shell.h).
+/* slop-packages: the wrapper at the front of PATH, or else the script shell (shell.c).
  *
  * The wrapper sees a manager's arguments, and has its standard error. So it can tell the script
  * shell of --ignore-scripts=false, and say what the defaults have changed once an install has
@@ -12,8 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "launcher/policy/packages/inside/shell.h"
-#include "launcher/policy/packages/inside/uv.h"
+#include "launcher/cli/programs/packages/uv.h"
 
 #define NPM_INSTALLS "install i add ci update up upgrade it install-test cit rebuild rb link dedupe"
 #define PNPM_INSTALLS                                                                              \
@@ -126,8 +125,7 @@ replace_bunfig(void)
 {
     const char *named = g_getenv("XDG_CONFIG_HOME");
     const char *usual = named != NULL ? named : g_get_home_dir();
-    g_autofree char *path = g_build_filename(usual, ".bunfig.toml", NULL);
-    g_autofree char *text = inside_read(path);
+    g_autofree char *text = inside_read_in(usual, ".bunfig.toml");
     json_auto_t *tree =
         strstr(text, PACKAGES_BUN_HOOK) != NULL ? format_parse(&format_toml, text) : NULL;
     if (tree == NULL)

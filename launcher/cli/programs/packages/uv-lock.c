@@ -1,4 +1,15 @@
-#include "launcher/policy/packages/inside/uv-lock.h"
+/* What uv records: a project's uv.lock, and a tool's receipt.
+ *
+ * uv holds a locked release to the age too whenever it locks again, so one that is young is
+ * exempted. uv writes that exemption into the lockfile, where it must not be at any instant at
+ * which the Jail could be killed. So uv's write is diverted. The wrapper holds a lease on uv.lock,
+ * and the kernel stops uv as it opens the file to write. The wrapper puts a copy in the file's
+ * place and lets go, so uv writes to a file that has no name any more. What it wrote, less the
+ * exemption, replaces uv.lock once uv has ended.
+ *
+ * Where no lease is to be had, as on NFS, uv writes uv.lock itself, and that is cleaned afterwards.
+ * If that never happens, the closing report says so, and the next uv under the wrapper mends it. */
+#include "launcher/cli/programs/packages/uv.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -188,8 +199,7 @@ describe_folder(GString *state, const char *root, const char *below)
 static char *
 sum_inputs(const Cmdline *check, const char *project)
 {
-    g_autofree char *path = g_build_filename(g_get_user_config_dir(), "uv/uv.toml", NULL);
-    g_autofree char *settings = inside_read(path);
+    g_autofree char *settings = inside_read_in(g_get_user_config_dir(), "uv/uv.toml");
     const char *end = strstr(settings, "\"pip\" = ");
     g_autoptr(GString) state = g_string_new_len(settings, end != NULL ? end - settings : -1);
     for (unsigned i = 1; word_at(check, i) != NULL; i++)

@@ -12,8 +12,10 @@ int inside_run(const char *name, char **argv);
 /* The nearest @name in or above the folder @start, or the working directory; or NULL. */
 char *inside_find(const char *start, const char *name);
 
-/* The text at @path, and of the nearest @name. Without such a file, it is empty. */
+/* The text at @path, of @name in @folder, and of the nearest @name. Without such a file, it is
+ * empty. */
 char *inside_read(const char *path);
+char *inside_read_in(const char *folder, const char *name);
 char *inside_read_nearest(const char *start, const char *name);
 
 /* Whether the line could be added to the launch's notes. */
@@ -28,3 +30,6 @@ char *inside_make_config(const char *name, const char *text);
 
 /* Prints what the notes' @lines say, to someone in the folder @here. */
 void inside_explain(int fd, const char *lines, const char *here);
+
+/* The script shell, which was started as @name. Becomes the real one, or returns an exit status. */
+int shell_main(const char *name, char **argv);

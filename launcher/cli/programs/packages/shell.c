@@ -1,11 +1,11 @@
-#include "launcher/policy/packages/inside/shell.h"
-
+/* The script shell of npm, pnpm, Yarn 1 and bun. It skips a dependency's install script, and notes
+ * that. All else goes to the shell that would have run it. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/policy/packages/inside/inside.h"
+#include "launcher/cli/programs/packages/inside.h"
 
 #define INSTALL_EVENTS "preinstall install postinstall preprepare prepare postprepare prepublish"
 
@@ -82,14 +82,6 @@ find_topic(const char *folder)
                : NULL;
 }
 
-/* npm does not pass --ignore-scripts=false on, so only the wrapper can tell of that. */
-static bool
-is_lifted(void)
-{
-    return g_str_equal(variable(SCRIPTS_VARIABLE), SCRIPTS_RUN) ||
-           g_str_equal(variable("npm_config_ignore_scripts"), "false");
-}
-
 /* A manager hides what a script prints, so this goes to the manager's own standard error. */
 static void
 skip(const char *topic, const char *manager, const char *folder)
@@ -141,7 +133,10 @@ shell_main(const char *name, char **argv)
                           : g_str_has_prefix(agent, "yarn") ? "yarn"
                                                             : "npm";
     g_autofree char *folder = getcwd(NULL, 0);
-    const char *topic = folder != NULL && !is_lifted() ? find_topic(folder) : NULL;
+    /* npm does not pass --ignore-scripts=false on, so only the wrapper can tell of that. */
+    bool is_lifted = g_str_equal(variable(SCRIPTS_VARIABLE), SCRIPTS_RUN) ||
+                     g_str_equal(variable("npm_config_ignore_scripts"), "false");
+    const char *topic = folder != NULL && !is_lifted ? find_topic(folder) : NULL;
     if (topic != NULL) {
         manager = strstr(folder, "/_npx/") != NULL       ? "npx"
                   : is_among(folder, BERRY_CLONE)        ? "berry"

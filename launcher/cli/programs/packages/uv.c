@@ -1,8 +1,7 @@
-#include "launcher/policy/packages/inside/uv.h"
+#include "launcher/cli/programs/packages/uv.h"
 
 #include <string.h>
 
-#include "launcher/policy/packages/inside/uv-lock.h"
 #include "launcher/policy/packages/uv-age.h"
 
 #define LOCKING "add remove lock sync export tree version"
@@ -121,8 +120,7 @@ make_comparable(const UvSettings *shown)
 static json_t *
 read_toml(const char *folder, const char *name)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autofree char *text = inside_read(path);
+    g_autofree char *text = inside_read_in(folder, name);
     return format_parse(&format_toml, text);
 }
 
