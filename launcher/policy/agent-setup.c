@@ -5,7 +5,58 @@
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/folder-trust.h"
 #include "launcher/policy/routing.h"
-#include "launcher/policy/tools/command.h"
+#include "launcher/policy/tools/tools.h"
+
+static void
+link_to_login(Policy *policy, const char *start, const char *below, const char *name)
+{
+    g_autofree char *path = g_build_filename(start, below, NULL);
+    g_autofree char *shared = g_build_filename(SESSION_LOGIN_PATH, name, NULL);
+    link_list_add(policy->persistent_links, path, shared);
+}
+
+static void
+link_login(Policy *policy, const Request *request, const Session *session)
+{
+    const Agent *agent = request->agent;
+    const char *state = session->state->directory;
+
+    /* Under an API key, or offline, it leads to memory: a login there would outrank the key at the
+     * next launch. */
+    if (agent->credential_variable == NULL && agent->credential_path != NULL)
+        link_to_login(policy, state, agent->credential_path, agent->credential_file);
+    if (agent->lock_file != NULL)
+        link_to_login(policy, state, agent->lock_file, agent->lock_file);
+    if (agent->racy_host != NULL && session->login_directory != NULL) {
+        policy->refresh_lock.host = g_strdup(agent->racy_host);
+        policy->refresh_lock.lock = g_strconcat(session->login_directory, ".turn", NULL);
+        policy->refresh_lock.file =
+            g_build_filename(session->login_directory, agent->credential_file, NULL);
+    }
+}
+
+/* The link is made inside, and must not land in a folder of the user's. */
+static bool
+place_credential(Policy *policy, const Request *request, const Session *session, GError **error)
+{
+    Template values = session_template(request, session);
+    const char *typed = SETTING(request->settings, as_agent.credential_file);
+    g_autofree char *path = typed != NULL ? template_fill_path(&values, typed, "/", error) : NULL;
+    if (path == NULL)
+        return typed == NULL;
+
+    g_autofree char *real = path_real(path);
+    for (unsigned i = 0; !path_is_within(path, values.state) && i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (path_is_within(path, grant->target) || path_is_within(real, grant->target))
+            return fail_with(
+                error,
+                "the credentialFile of %s lies in %s, which is your own folder here. Put it below {state}/, or launch without that mount or the profile full.",
+                request->agent->name, grant->target);
+    }
+    link_to_login(policy, path, NULL, request->agent->credential_file);
+    return true;
+}
 
 /* A shim gives the agent the variables that the project's files set. */
 static void
@@ -23,23 +74,16 @@ check_mise(const Setup *setup, const Request *request, const Session *session)
 
 /* In another command's Jail, the agent is started by its name. With nesting, that may be a link to
  * slop, which makes a narrower Jail. A binary of the user's may itself start it by that name. */
-static bool
-can_stand_in(const Policy *policy, const Request *request)
-{
-    g_autofree char *first = policy->may_nest ? g_find_program_in_path(request->agent->name) : NULL;
-    g_autofree char *real = first != NULL ? path_real(first) : NULL;
-    return SETTING(request->settings, as_agent.binary) == NULL &&
-           !(real != NULL && g_str_has_suffix(real, "/slop"));
-}
-
 static void
 add_preflight(const Setup *setup, const Request *request, const Session *session)
 {
     Policy *policy = setup->policy;
-    g_autofree char *program = setup->is_agent ? g_steal_pointer(&policy->program)
-                               : can_stand_in(policy, request)
-                                   ? command_find_agent(request, session)
-                                   : NULL;
+    g_autofree char *program = NULL;
+    if (setup->is_agent)
+        program = g_steal_pointer(&policy->program);
+    else if (SETTING(request->settings, as_agent.binary) == NULL &&
+             !(policy->may_nest && command_is_slop(request->agent->name)))
+        program = command_find_agent(request, session);
     if (program == NULL)
         return;
 
@@ -54,8 +98,7 @@ add_preflight(const Setup *setup, const Request *request, const Session *session
     }
 
     /* The first link at a path counts. */
-    g_autofree char *by_name = g_build_filename(POLICY_BIN_PATH, request->agent->name, NULL);
-    link_list_add(policy->links, by_name, PREFLIGHT_PATH);
+    tools_put_on_path(policy, request->agent->name, PREFLIGHT_PATH);
     g_ptr_array_insert(policy->links, 0,
                        g_ptr_array_steal_index(policy->links, policy->links->len - 1));
 }
@@ -64,6 +107,10 @@ bool
 setup_agent(Policy *policy, const Request *request, const Session *session, bool is_agent,
             GError **error)
 {
+    link_login(policy, request, session);
+    if (!place_credential(policy, request, session, error))
+        return false;
+
     const Agent *agent = request->agent;
     g_autoptr(GPtrArray) managed = administrator_list(request, agent, error);
     if (managed == NULL)
@@ -81,7 +128,9 @@ setup_agent(Policy *policy, const Request *request, const Session *session, bool
     setup.managed = managed;
     setup.is_agent = is_agent;
     setup.is_bare = request_is_bare(request);
-    setup.is_trusted = agent->asks_for_trust && folder_trust_holds(request, session);
+    g_autoptr(GPtrArray) untrusted =
+        agent->asks_for_trust ? folder_trust_list(request, session) : NULL;
+    setup.is_trusted = untrusted != NULL && untrusted->len == 0;
 
     /* An inner launch may have no credential, and must not find one in the project either. */
     g_autoptr(Identity) nobody = NULL;

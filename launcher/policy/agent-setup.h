@@ -4,7 +4,7 @@
 
 #include "launcher/session/session.h"
 
-/* Also opens the Endpoints' ports. Call it once @policy has the key. */
+/* Also links its login, and opens the Endpoints' ports. Call it once @policy has the key. */
 bool setup_agent(Policy *policy, const Request *request, const Session *session, bool is_agent,
                  GError **error);
 

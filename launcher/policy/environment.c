@@ -116,22 +116,6 @@ typedef struct {
     GHashTable *exported; /* an index */
 } Changes;
 
-static Changes
-changes_new(const Request *request, const Session *session)
-{
-    return (Changes){g_ptr_array_new_with_free_func(g_free),
-                     routing_list_reserved(request, session), index_new(environ)};
-}
-
-static void
-changes_clear(Changes *changes)
-{
-    g_ptr_array_unref(changes->pairs);
-    g_ptr_array_unref(changes->reserved);
-    g_hash_table_unref(changes->exported);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Changes, changes_clear)
-
 static void
 changes_add(Changes *changes, const char *name, const char *value)
 {
@@ -299,7 +283,10 @@ environment_compose(Policy *policy, const Request *request, const Session *sessi
     if (request->agent != NULL)
         set_for_agent(policy, request, session);
 
-    g_auto(Changes) changes = changes_new(request, session);
+    g_autoptr(GPtrArray) pairs = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) reserved = routing_list_reserved(request, session);
+    g_autoptr(GHashTable) exported = index_new(environ);
+    Changes changes = {pairs, reserved, exported};
     g_autoptr(GPtrArray) entries = list_entries(request);
     for (unsigned i = 0; i < entries->len; i++)
         if (!set_entry(policy, request, session, entries->pdata[i], &changes, error))

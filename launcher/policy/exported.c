@@ -155,76 +155,40 @@ find_objection(const Request *request, VariableKind kind, const char *value)
     return NULL;
 }
 
-/* If make has started slop, its job server stays outside. */
+/* The value that the exported @pair, of that @kind, would have inside; or NULL. The caller owns it.
+ */
 static char *
-without_job_server(const char *value)
+value_inside(const char *pair, VariableKind kind)
 {
-    GString *text = g_string_new(value);
-    const char *start = strstr(value, " --jobserver-");
+    const char *sign = strchr(pair, '=');
+    if (sign == NULL || kind == KIND_UNLISTED ||
+        (kind == KIND_PROGRAM && is_desktop_editor(sign + 1)))
+        return NULL;
+
+    /* If make has started slop, its job server stays outside. */
+    GString *value = g_string_new(sign + 1);
+    const char *start = strstr(value->str, " --jobserver-");
     if (start != NULL)
-        g_string_erase(text, start - value, (gssize)strcspn(start + 1, " ") + 1);
-    return g_string_free(text, FALSE);
-}
-
-typedef struct {
-    VariableKind kind;
-    char *name;
-    char *value;
-} Variable;
-
-static void
-variable_clear(void *variable)
-{
-    g_free(((Variable *)variable)->name);
-    g_free(((Variable *)variable)->value);
-}
-
-static GArray *
-list_exported(const Request *request)
-{
-    GArray *found = g_array_new(FALSE, FALSE, sizeof(Variable));
-    g_array_set_clear_func(found, variable_clear);
-    for (char **pair = environ; !request_is_bare(request) && *pair != NULL; pair++) {
-        g_autofree char *name = variable_name(*pair);
-        const char *value = strchr(*pair, '=');
-        VariableKind kind = value != NULL ? kind_of(name) : KIND_UNLISTED;
-        if (kind == KIND_UNLISTED || (kind == KIND_PROGRAM && is_desktop_editor(value + 1)))
-            continue;
-        Variable variable = {kind, g_steal_pointer(&name), without_job_server(value + 1)};
-        g_array_append_val(found, variable);
-    }
-    return found;
+        g_string_erase(value, start - value->str, (gssize)strcspn(start + 1, " ") + 1);
+    return g_string_free(value, FALSE);
 }
 
 void
 exported_copy(Policy *policy, const Request *request)
 {
-    g_autoptr(GArray) exported = list_exported(request);
-    for (unsigned i = 0; i < exported->len; i++) {
-        const Variable *variable = &g_array_index(exported, Variable, i);
-        if (find_objection(request, variable->kind, variable->value) == NULL)
-            policy_set_variable(policy, variable->name, variable->value);
+    for (char **pair = environ; !request_is_bare(request) && *pair != NULL; pair++) {
+        g_autofree char *name = variable_name(*pair);
+        VariableKind kind = kind_of(name);
+        g_autofree char *value = value_inside(*pair, kind);
+        if (value != NULL && find_objection(request, kind, value) == NULL)
+            policy_set_variable(policy, name, value);
     }
-}
-
-/* The step that decides what is at @path inside, or NULL. */
-static const Step *
-find_step(const GPtrArray *plan, const char *path)
-{
-    const Step *found = NULL;
-    for (unsigned i = 0; i < plan->len; i++) {
-        const Step *step = plan->pdata[i];
-        if (path_is_within(path, step->target) &&
-            (found == NULL || strlen(step->target) >= strlen(found->target)))
-            found = step;
-    }
-    return found;
 }
 
 static bool
 jail_has(const GPtrArray *plan, const char *path, bool to_write, int links)
 {
-    const Step *step = links < LINKS_MAX ? find_step(plan, path) : NULL;
+    const Step *step = links < LINKS_MAX ? steps_find_holder(plan, path) : NULL;
     if (step == NULL)
         return false;
 
@@ -235,7 +199,7 @@ jail_has(const GPtrArray *plan, const char *path, bool to_write, int links)
         g_autofree char *goal = g_canonicalize_filename(text, folder);
         return jail_has(plan, goal, to_write, links + 1);
     }
-    if (step->kind == STEP_READ || step->kind == STEP_WRITE) {
+    if (step_is_mount(step)) {
         g_autofree char *real = path_real(path);
         return g_str_equal(real, path) ? step->kind == STEP_WRITE || !to_write
                                        : jail_has(plan, real, to_write, links + 1);
@@ -243,12 +207,10 @@ jail_has(const GPtrArray *plan, const char *path, bool to_write, int links)
     return !to_write && (*rest == '\0' || step->kind == STEP_PROC);
 }
 
-/* Paths stand in lists, and in options such as -I/x and --sysroot=/x. */
-static void
-warn_of_paths(GStrvBuilder *warnings, const Variable *variable, const GPtrArray *plan)
+/* Paths stand in lists, and in options such as -I/x and --sysroot=/x. NULL if the Jail has all. */
+static char *
+warn_of_paths(const char *name, const char *value, bool to_write, const GPtrArray *plan)
 {
-    bool to_write = variable->kind == KIND_OUTPUT;
-    const char *value = variable->value;
     g_auto(GStrv) words =
         g_strsplit_set(value,
                        to_write                                       ? ""
@@ -267,32 +229,31 @@ warn_of_paths(GStrvBuilder *warnings, const Variable *variable, const GPtrArray 
         g_string_append_printf(options, " %s %s", to_write ? "--rw" : "--ro", quoted);
     }
 
-    g_autofree char *warning = g_strdup_printf(
-        "%s names a path that the Jail %s. To change that, launch with%s", variable->name,
-        to_write ? "cannot write to, or not for good" : "does not have", options->str);
-    if (options->len > 0)
-        g_strv_builder_add(warnings, warning);
+    if (options->len == 0)
+        return NULL;
+    return g_strdup_printf("%s names a path that the Jail %s. To change that, launch with%s", name,
+                           to_write ? "cannot write to, or not for good" : "does not have",
+                           options->str);
 }
 
 GStrv
 exported_list_warnings(const Request *request, GHashTable *chosen, const GPtrArray *plan)
 {
     g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
-    g_autoptr(GArray) exported = list_exported(request);
-    for (unsigned i = 0; i < exported->len; i++) {
-        const Variable *variable = &g_array_index(exported, Variable, i);
-        if (g_hash_table_contains(chosen, variable->name))
+    for (char **pair = environ; !request_is_bare(request) && *pair != NULL; pair++) {
+        g_autofree char *name = variable_name(*pair);
+        VariableKind kind = kind_of(name);
+        g_autofree char *value = value_inside(*pair, kind);
+        if (value == NULL || g_hash_table_contains(chosen, name))
             continue;
 
-        const char *objection = find_objection(request, variable->kind, variable->value);
+        const char *objection = find_objection(request, kind, value);
         g_autofree char *warning =
             objection != NULL ? g_strdup_printf("%s is left out: %s. To pass it, launch with -e %s",
-                                                variable->name, objection, variable->name)
-                              : NULL;
+                                                name, objection, name)
+                              : warn_of_paths(name, value, kind == KIND_OUTPUT, plan);
         if (warning != NULL)
             g_strv_builder_add(warnings, warning);
-        else
-            warn_of_paths(warnings, variable, plan);
     }
     return g_strv_builder_end(warnings);
 }

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "launcher/host/moves.h"
-#include "launcher/policy/tools/command.h"
+#include "launcher/policy/tools/tools.h"
 
 #define FILE_SIZE_MAX (256 << 10) /* a larger one may hold anything */
 
@@ -135,11 +135,4 @@ folder_trust_list(const Request *request, const Session *session)
         g_ptr_array_set_size(found, 0);
     add_all_runnable(found, request->agent, folders, request->agent->project_files);
     return found;
-}
-
-bool
-folder_trust_holds(const Request *request, const Session *session)
-{
-    g_autoptr(GPtrArray) found = folder_trust_list(request, session);
-    return found->len == 0;
 }

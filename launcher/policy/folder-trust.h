@@ -14,6 +14,3 @@ GPtrArray *folder_trust_list(const Request *request, const Session *session);
 
 /* The path of the file that stands for a yes. The caller owns it. */
 char *folder_trust_record(const Request *request);
-
-/* Whether the user has said yes, or the project has nothing that the agent would run. */
-bool folder_trust_holds(const Request *request, const Session *session);

@@ -1,20 +1,17 @@
-#include "launcher/policy/inner.h"
+#include "launcher/policy/nesting.h"
 
-#include "launcher/policy/network/network.h"
+#include <unistd.h>
+
+#include "launcher/host/formats/formats.h"
+#include "launcher/policy/network.h"
 #include "launcher/policy/status.h"
-
-static const char *
-text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
 
 static bool
 refuse_gains(const Request *request, const json_t *status, GError **error)
 {
     static const Option gains[] = {OPTION_ALLOW, OPTION_FORWARD, OPTION_PUBLISH};
     const Agent *outer =
-        text_of(status, "agent") != NULL ? agent_find(text_of(status, "agent")) : NULL;
+        format_text(status, "agent") != NULL ? agent_find(format_text(status, "agent")) : NULL;
     const char *flaw = request_is_offline(request) && (outer == NULL || !outer->is_offline)
                            ? agent_verb(request->agent)
                            : NULL;
@@ -35,7 +32,7 @@ refuse_gains(const Request *request, const json_t *status, GError **error)
 static bool
 exceeds_blocked(const Session *session, const json_t *status)
 {
-    const char *name = text_of(status, "agent");
+    const char *name = format_text(status, "agent");
     const Agent *outer = name != NULL ? agent_find(name) : NULL;
     size_t i;
     const json_t *entry;
@@ -46,7 +43,7 @@ exceeds_blocked(const Session *session, const json_t *status)
             (outer == NULL || outer->hosts == NULL || !g_strv_contains(outer->hosts, host)))
             return true;
     }
-    return text_of(status, "forward") != NULL || text_of(status, "publish") != NULL;
+    return format_text(status, "forward") != NULL || format_text(status, "publish") != NULL;
 }
 
 /* With nothing to keep, it can have no network at all. Otherwise it has the whole of the outer. */
@@ -85,8 +82,9 @@ check_masks(const Request *request, const json_t *status, GError **error)
     const Config *own = request->settings->project;
     bool has_rules = own->filesystem.name_rules->len > 0 ||
                      own->filesystem.content_rules->len > 0 || own->filesystem.scanner != NULL;
-    if ((!has_rules || g_strcmp0(text_of(status, "root"), request->project->root) == 0) &&
-        (own->filesystem.masks != SWITCH_ON || g_strcmp0(text_of(status, "secrets"), "mask") == 0))
+    if ((!has_rules || g_strcmp0(format_text(status, "root"), request->project->root) == 0) &&
+        (own->filesystem.masks != SWITCH_ON ||
+         g_strcmp0(format_text(status, "secrets"), "mask") == 0))
         return true;
     return fail_with(
         error,
@@ -94,10 +92,37 @@ check_masks(const Request *request, const json_t *status, GError **error)
 }
 
 bool
+inner_locks_git(const Project *project)
+{
+    return project->git_dir != NULL && access(project->git_dir, W_OK) == 0;
+}
+
+static void
+lock(Policy *policy, const char *directory, const char *name)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    if (host_type(path) != 0)
+        policy_lock(policy, path);
+}
+
+static void
+lock_git(Policy *policy, const Project *project)
+{
+    /* Unless .git is the directory itself, it points to one, and must go on doing so. */
+    g_autofree char *dot_git = g_build_filename(project->root, ".git", NULL);
+    if (g_strcmp0(project->git_dir, dot_git) != 0)
+        lock(policy, project->root, ".git");
+    if (inner_locks_git(project)) {
+        lock(policy, project->git_dir, "hooks");
+        lock(policy, project->git_dir, "config");
+    }
+}
+
+bool
 inner_compose(Policy *policy, const Request *request, const Session *session, GError **error)
 {
     json_auto_t *status = status_load(error);
-    const char *mode = text_of(status, "network");
+    const char *mode = format_text(status, "network");
     if (status == NULL || !refuse_gains(request, status, error) ||
         !network_mode_parse(mode != NULL ? mode : "", &policy->mode, error) ||
         !choose_network(policy, request, session, status, error) ||
@@ -109,7 +134,8 @@ inner_compose(Policy *policy, const Request *request, const Session *session, GE
     json_array_foreach(policy->shares_network ? json_object_get(status, "hosts") : NULL, i, host)
         whitelist_add(policy->hosts, json_string_value(host), NULL);
 
-    policy->is_nested = true;
+    if (!request_is_bare(request))
+        lock_git(policy, request->project);
     policy_grant(policy, GRANT_READ, LAUNCH_DIR_INSIDE, NULL);
     policy_mask(policy,
                 LAUNCH_DIR_INSIDE LAUNCH_DIR_PODMAN); /* it mounts all that the outer Jail sees */

@@ -6,28 +6,20 @@ launcher_sources += files(
   'exported.c',
   'folder-trust.c',
   'inner.c',
-  'managers.c',
   'nesting.c',
+  'network.c',
   'routing.c',
   'sealed.c',
   'status.c',
   'files/context.c',
   'files/devices.c',
-  'files/downloads.c',
-  'files/home.c',
-  'files/looks.c',
-  'files/mounts.c',
-  'files/secrets.c',
+  'files/files.c',
+  'files/installed.c',
   'files/venv.c',
   'git/conditions.c',
-  'git/equip.c',
-  'git/guard.c',
+  'git/git.c',
   'git/named.c',
   'git/settings.c',
-  'network/certificates.c',
-  'network/network.c',
-  'network/proxy.c',
-  'network/ssh.c',
   'packages/clean.c',
   'packages/known.c',
   'packages/mirrors.c',
@@ -35,10 +27,20 @@ launcher_sources += files(
   'packages/packages.c',
   'packages/supply-chain.c',
   'packages/uv-age.c',
-  'tools/blocked.c',
   'tools/command.c',
-  'tools/only.c',
   'tools/podman.c',
   'tools/tools.c',
-  'tools/words.c',
 )
+
+# git/NAME.sh becomes the C string GIT_NAME_SH, less its comments. %%MACRO%% in it is a C macro.
+git_scripts = {}
+foreach name : ['missing', 'signer', 'wrapper']
+  text = ''
+  foreach line : import('fs').read('git' / name + '.sh').strip().split('\n')
+    if not line.startswith('# ')
+      text += line.replace('\\', '\\\\').replace('"', '\\"').replace('%%', '"') + '\\n'
+    endif
+  endforeach
+  git_scripts += {'GIT_@0@_SH'.format(name.to_upper()): '"' + text + '"'}
+endforeach
+configure_file(output: 'git-scripts.h', configuration: git_scripts)

@@ -4,6 +4,7 @@
 
 #include "broker/wire.h"
 #include "launcher/policy/environment.h"
+#include "launcher/policy/files/files.h"
 #include "launcher/session/inner.h"
 
 typedef struct {
@@ -227,15 +228,12 @@ check_own_files(const Policy *policy, const Places *places, GError **error)
     const char *const own[] = {places->config_file, places->bin, places->libexec};
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++) {
         g_autofree char *real = path_real(own[i]);
-        for (unsigned j = 0; j < policy->grants->len; j++) {
-            const Grant *grant = policy->grants->pdata[j];
-            if ((grant->kind == GRANT_WRITE || grant->kind == GRANT_HOME) &&
-                path_is_within(real, grant->source))
-                return fail_with(
-                    error,
-                    "with nesting, %s cannot stay read-only in the writable %s. Turn nesting off, or launch without that folder.",
-                    real, grant->source);
-        }
+        const Grant *grant = grants_find_writable(policy, real);
+        if (grant != NULL)
+            return fail_with(
+                error,
+                "with nesting, %s cannot stay read-only in the writable %s. Turn nesting off, or launch without that folder.",
+                real, grant->source);
     }
     return true;
 }

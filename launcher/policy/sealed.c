@@ -5,7 +5,7 @@
 
 #include "launcher/agents/setup.h"
 #include "launcher/config/ports.h"
-#include "launcher/policy/network/network.h"
+#include "launcher/policy/network.h"
 
 #define USUAL_PROVIDER_SECONDS 600 /* a reply that is not streamed may take that long */
 #define DISTINCT_KEY_LENGTH 16     /* a shorter one may be in a value by chance */
@@ -37,8 +37,9 @@ sealed_check_variable(const Policy *policy, const Session *session, const char *
         session->account->name, (int)strcspn(pair, "="), pair);
 }
 
-bool
-sealed_take_key(Policy *policy, const Request *request, const Session *session, GError **error)
+/* Moves the Policy's secret to its seal, and leaves a placeholder. */
+static bool
+give_to_relay(Policy *policy, const Request *request, const Session *session, GError **error)
 {
     const Provider *provider = session->identity->provider;
     if (provider->api.host == NULL)
@@ -63,17 +64,26 @@ sealed_take_key(Policy *policy, const Request *request, const Session *session, 
     return true;
 }
 
-void
-sealed_redirect(Policy *policy, const Session *session)
+bool
+sealed_place_key(Policy *policy, const Request *request, const Session *session, Secret **key,
+                 GError **error)
 {
-    const Provider *provider = session->identity->provider;
-    const ProviderApi *api = &provider->api;
-    g_autofree char *url = g_strconcat(SEALED_ORIGIN, api->variable_path, NULL);
-    policy_set_variable(policy, api->url_variable, url);
+    if (session->key_route == KEY_NONE)
+        return true;
+    policy->secret_variable = g_strdup(session->identity->key_variable);
+    policy->secret = g_steal_pointer(key);
+    if (session->key_route == KEY_TO_RELAY && !give_to_relay(policy, request, session, error))
+        return false;
+    if (!session_is_sealed(session))
+        return true;
 
+    const Provider *provider = session->identity->provider;
+    g_autofree char *url = g_strconcat(SEALED_ORIGIN, provider->api.variable_path, NULL);
     g_autofree char *origin = provider_url(provider, "");
+    policy_set_variable(policy, provider->api.url_variable, url);
     policy_set_variable(policy, "SLOP_PROVIDER_URL", origin);
     policy_set_variable(policy, "SLOP_RELAY_URL", SEALED_ORIGIN);
+    return true;
 }
 
 /* At every port. */

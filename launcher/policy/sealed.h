@@ -4,16 +4,13 @@
 
 #include "launcher/session/session.h"
 
-/* Moves the Policy's secret to its seal, and leaves a placeholder. */
-bool sealed_take_key(Policy *policy, const Request *request, const Session *session,
-                     GError **error);
+/* The one place where a key enters a Policy, sealed or not. Takes @key, if the Session has one. */
+bool sealed_place_key(Policy *policy, const Request *request, const Session *session, Secret **key,
+                      GError **error);
 
 /* Refuses the variable @pair, NAME=VALUE, if it holds the key that @policy has sealed. */
 bool sealed_check_variable(const Policy *policy, const Session *session, const char *pair,
                            GError **error);
-
-/* Sets the variables that say where the relay is. */
-void sealed_redirect(Policy *policy, const Session *session);
 
 /* Closes every other way to the provider. Call it once the Policy has its Sandbox. */
 bool sealed_deny_list(Policy *policy, const Session *session, GError **error);

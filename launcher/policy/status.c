@@ -15,8 +15,9 @@ text_new(const char *bytes)
 }
 
 static json_t *
-append_all(json_t *list, const GPtrArray *texts)
+texts_new(const GPtrArray *texts)
 {
+    json_t *list = json_array();
     for (unsigned i = 0; i < texts->len; i++)
         json_array_append_new(list, text_new(texts->pdata[i]));
     return list;
@@ -88,21 +89,12 @@ describe_tools(json_t *status, const Policy *policy, const Settings *settings)
     json_t *blocked = json_array();
     SETTING_EACH(settings, tools.blocked, tool)
         json_array_append_new(blocked, json_string(tool.value));
-    json_object_update_new(
-        status,
-        json_pack("{so? so sb sb sb}", "toolsOnly",
-                  tools_are_limited(settings) ? append_all(json_array(), only) : NULL,
-                  "toolsBlocked", blocked, "supplyChain",
-                  SETTING(settings, supply_chain) != SWITCH_OFF, "podman", policy->podman != NULL,
-                  "nesting", SETTING(settings, nesting) == SWITCH_ON));
-}
-
-static void
-describe_variables(json_t *status, const Policy *policy)
-{
-    g_autoptr(GPtrArray) names = environment_list_left_out(policy);
-    json_object_set_new(status, "variablesLeftOut", append_all(json_array(), names));
-    json_object_set_new(status, "toPassVariable", json_string(ENVIRONMENT_ADVICE));
+    json_object_update_new(status, json_pack("{so? so sb sb sb}", "toolsOnly",
+                                             tools_are_limited(settings) ? texts_new(only) : NULL,
+                                             "toolsBlocked", blocked, "supplyChain",
+                                             SETTING(settings, supply_chain) != SWITCH_OFF,
+                                             "podman", policy->podman != NULL, "nesting",
+                                             SETTING(settings, nesting) == SWITCH_ON));
 }
 
 void
@@ -120,7 +112,9 @@ status_compose(Policy *policy, const Request *request, const Session *session,
     describe_files(status, policy, request, session);
     describe_network(status, policy, in_force);
     describe_tools(status, policy, request->settings);
-    describe_variables(status, policy);
+    g_autoptr(GPtrArray) names = environment_list_left_out(policy);
+    json_object_set_new(status, "variablesLeftOut", texts_new(names));
+    json_object_set_new(status, "toPassVariable", json_string(ENVIRONMENT_ADVICE));
 
     g_autofree char *text = json_dumps(status, JSON_COMPACT);
     link_list_add(policy->texts, STATUS_PATH, text);

@@ -1,20 +1,19 @@
 #include "launcher/run/launch.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
-#include "accounts/tree.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
-#include "launcher/policy/files/files.h"
-#include "launcher/policy/managers.h"
-#include "launcher/run/cache.h"
-#include "launcher/run/folder-trust.h"
+#include "launcher/host/toolchain.h"
+#include "launcher/policy/environment.h"
+#include "launcher/policy/folder-trust.h"
+#include "launcher/policy/sealed.h"
 #include "launcher/run/live-login.h"
-#include "launcher/run/packages.h"
+#include "launcher/run/prepare.h"
 #include "launcher/run/side-jail.h"
-#include "launcher/run/variables.h"
+#include "launcher/session/key-command.h"
+
+#define VALUE_SIZE_MAX (64 << 10) /* from a command of projectEnv */
 
 /* One that no Jail can have chosen. */
 static bool
@@ -100,12 +99,29 @@ launch_free(Launch *launch)
     g_free(launch);
 }
 
-/* Only what exists can be hidden or locked. */
+/* Asks, if there is a terminal, something to ask about, and no earlier yes. A no refuses. */
 static bool
-create_protected(const Request *request, GError **error)
+ask_for_trust(const Request *request, const Session *session, GError **error)
 {
-    return git_prepare(request->places, request->project, error) &&
-           (!home_is_writable(request) || home_prepare(request->places, error));
+    g_autoptr(GPtrArray) found = say_can_ask() ? folder_trust_list(request, session) : NULL;
+    if (found == NULL || found->len == 0)
+        return true;
+
+    say("These files can have %s run programs, in the Jail and with its credential:",
+        request->agent->name);
+    for (unsigned i = 0; i < MIN(found->len, FOLDER_TRUST_NAMES_MAX); i++)
+        say("  %s", (const char *)found->pdata[i] + strlen(request->project->root) + 1);
+    if (found->len > FOLDER_TRUST_NAMES_MAX)
+        say("  and more");
+    if (!say_confirm("Do you trust this folder?"))
+        return fail_with(
+            error,
+            "this folder is not trusted. Read those files or move them away, and launch again.");
+
+    g_autofree char *record = folder_trust_record(request);
+    g_autofree char *folder = g_path_get_dirname(record);
+    g_mkdir_with_parents(folder, 0700);
+    return g_file_set_contents_full(record, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error);
 }
 
 bool
@@ -113,9 +129,10 @@ launch_compose(Launch *launch, char **command, bool is_agent, GError **error)
 {
     const Request *request = launch->request;
     Session *session = launch->session;
-    if ((!request->is_dry && !folder_trust_ask(request, session, error)) ||
+    if ((!request->is_dry && !ask_for_trust(request, session, error)) ||
         !session_complete(session, request, error) ||
-        !(request->is_dry ? find_bubblewrap(launch, error) : create_protected(request, error)))
+        !(request->is_dry ? find_bubblewrap(launch, error)
+                          : prepare_protected(request, session, error)))
         return false;
 
     Policy *policy = launch->draft;
@@ -126,8 +143,7 @@ launch_compose(Launch *launch, char **command, bool is_agent, GError **error)
     for (unsigned i = 0; i < policy->warnings->len; i++)
         say("warning: %s", (const char *)policy->warnings->pdata[i]);
     return launch->hosts != NULL && find_pasta(launch, error) &&
-           (request->is_dry ||
-            packages_make_mount_points(policy, request, launch->inputs.mirrors, error));
+           (request->is_dry || prepare_home(policy, launch->inputs.mirrors, error));
 }
 
 bool
@@ -138,50 +154,43 @@ launch_plan(Launch *launch, GError **error)
     return launch->plan != NULL;
 }
 
-static bool
-make_mount_point(const State *state, const char *target, bool is_folder, GError **error)
+static Secret *
+run_command(const Request *request, const VariableEntry *entry, GError **error)
 {
-    g_autofree char *below = is_folder ? g_strdup(target + strlen(state->directory) + 1)
-                                       : g_path_get_dirname(target + strlen(state->directory) + 1);
-    const char *name = strrchr(target, '/') + 1;
-    g_autofd int folder = tree_make_folder(state->directory, below, 0700);
-    struct stat status;
-    if (folder >= 0 &&
-        (is_folder ||
-         ((mknodat(folder, name, S_IFREG | 0600, 0) == 0 || errno == EEXIST) &&
-          fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))))
-        return true;
-    return fail_with(error,
-                     "%s should be a plain %s, and a link or the like is in the way. Remove that.",
-                     target, is_folder ? "folder" : "file");
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Secret) output = key_command_run(entry->command, request->places->home,
+                                               request->exposure, VALUE_SIZE_MAX, &cause);
+    if (output == NULL || strlen((const char *)output->bytes) != output->length)
+        return fail_null(
+            error,
+            "the command of projectEnv's %s gives no value: %s. Try it in your home directory.",
+            entry->name, cause != NULL ? cause->message : "it prints a NUL");
+
+    size_t length = output->length;
+    while (length > 0 && (output->bytes[length - 1] == '\n' || output->bytes[length - 1] == '\r'))
+        length--;
+    size_t start = strlen(entry->name) + 1;
+    Secret *pair = secret_new(start + length);
+    g_snprintf((char *)pair->bytes, start + 1, "%s=", entry->name);
+    memcpy(pair->bytes + start, output->bytes, length);
+    return pair;
 }
 
+/* Those of projectEnv, outside any Jail. Appends a Secret NAME=VALUE to @pairs for each. */
 static bool
-make_mount_points(const State *state, const Policy *policy, GError **error)
+run_commands(const Policy *policy, const Request *request, const Session *session, GPtrArray *pairs,
+             GError **error)
 {
-    for (unsigned i = 0; i < policy->overlays->len; i++)
-        if (!make_mount_point(state, ((const Link *)policy->overlays->pdata[i])->path, false,
-                              error))
+    g_autoptr(GPtrArray) entries = environment_list_commands(request, session);
+    for (unsigned i = 0; i < entries->len; i++) {
+        Secret *pair = run_command(request, entries->pdata[i], error);
+        if (pair == NULL)
             return false;
-    for (unsigned i = 0; i < policy->grants->len; i++) {
-        const Grant *grant = policy->grants->pdata[i];
-        if (grant->kind == GRANT_OVER && !make_mount_point(state, grant->target, true, error))
+        g_ptr_array_add(pairs, pair);
+        if (!sealed_check_variable(policy, session, (const char *)pair->bytes, error))
             return false;
     }
     return true;
-}
-
-static bool
-create_directories(const Request *request, const Session *session, const Policy *policy,
-                   GError **error)
-{
-    const char *shared_login = session->account == NULL ? session->login_directory : NULL;
-    if (shared_login != NULL && g_mkdir_with_parents(shared_login, 0700) < 0)
-        return fail_with(error, "cannot create %s: %m", shared_login);
-    return state_create(session->state, error) &&
-           cache_create_folders(policy, session->state, error) &&
-           make_mount_points(session->state, policy, error) &&
-           exposure_record(request->exposure, request->project, error);
 }
 
 Jail *
@@ -191,13 +200,12 @@ launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **)
     const Session *session = launch->session;
     const Policy *policy = launch->policy;
     g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free);
-    if (!create_directories(request, session, policy, error) ||
+    if (!prepare_state(policy, request, session, error) ||
         !side_jail_scan(policy, request, &launch->programs, &launch->findings, error) ||
         !side_jail_unpack(policy, request, session, &launch->programs, error) ||
-        !variables_run_commands(policy, request, session, variables, error))
+        !run_commands(policy, request, session, variables, error))
         return NULL;
-    cache_update_downloads(policy, request, session);
-    packages_prepare(policy, request, session, launch->inputs.mirrors);
+    prepare_cache(policy, request, session, launch->inputs.mirrors);
 
     JailStart how = {session->lease_fd, launch->findings, variables,
                      announce,          launch,           g_steal_pointer(&launch->frame)};

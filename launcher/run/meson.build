@@ -1,10 +1,8 @@
 launcher_sources += files(
   'browser.c',
-  'cache.c',
-  'folder-trust.c',
   'launch.c',
   'live-login.c',
   'packages.c',
+  'prepare.c',
   'side-jail.c',
-  'variables.c',
 )

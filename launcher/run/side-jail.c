@@ -11,7 +11,7 @@
 #include "launcher/host/progress.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/files/files.h"
-#include "launcher/policy/tools/command.h"
+#include "launcher/policy/tools/tools.h"
 
 #define SCANNER_SECONDS 300
 #define SCANNER_FOUND_SOME 1 /* gitleaks's status */

@@ -47,9 +47,8 @@ static char *
 resolve(const Context *context, const char *path, GError **error)
 {
     g_autoptr(Trace) trace = path_trace(path);
-    bool is_kept_out = policy_find_exposed(context->policy, trace->real) != NULL;
-    for (unsigned i = 0; i < context->policy->masked->len; i++)
-        is_kept_out |= path_is_within(trace->real, context->policy->masked->pdata[i]);
+    bool is_kept_out = policy_find_exposed(context->policy, trace->real) != NULL ||
+                       paths_cover(context->policy->masked, trace->real);
 
     const char *flaw = exposure_covers_links(context->request->exposure, trace)
                            ? "it is, or lies behind, a link in a project. Name the real path"
@@ -58,14 +57,6 @@ resolve(const Context *context, const char *path, GError **error)
                        : is_kept_out ? "it is denied, or holds credentials"
                                      : NULL;
     return flaw == NULL || refuse(path, flaw, error) ? g_steal_pointer(&trace->real) : NULL;
-}
-
-/* A Jail can move a masked file's folder to where the rules are. */
-static bool
-is_secret(const Context *context, const char *path)
-{
-    return mounts_project_scan_level(context->request) == SCAN_LEVEL_ALL &&
-           records_mask_file(context->request->places->masks, path);
 }
 
 static void
@@ -92,7 +83,9 @@ add_file(Context *context, const char *path, GError **error)
                       errno == EFBIG ? "instructions are plain files, of 1 MiB in all"
                                      : g_strerror(errno),
                       error);
-    if (is_secret(context, real))
+    /* A Jail can move a masked file's folder to where the rules are. */
+    if (mounts_project_scan_level(context->request) == SCAN_LEVEL_ALL &&
+        records_mask_file(context->request->places->masks, real))
         return refuse(path, "it is masked as a secret. See: slop validate", error);
     append(context->text, text);
     return true;
@@ -106,8 +99,8 @@ add_skill(Context *context, const char *path, GError **error)
         return real != NULL;
 
     g_autofree char *name = g_path_get_basename(path);
-    g_autofree char *below = g_build_filename(context->request->agent->skills_path, name, NULL);
-    g_autofree char *target = g_build_filename(context->session->state->directory, below, NULL);
+    g_autofree char *target = g_build_filename(context->session->state->directory,
+                                               context->request->agent->skills_path, name, NULL);
     policy_grant(context->policy, GRANT_OVER, real, target)->scan_level =
         mounts_project_scan_level(context->request);
     return true;
@@ -165,45 +158,36 @@ add_global(Context *context, GError **error)
             add_each(context, skills, "", add_skill, error));
 }
 
-/* The user's file names its paths from its own folder. */
-static char *
-fill_path(const Context *context, const Config *layer, const char *typed, GError **error)
+/* A file, or with an @ending the entries of a folder, if @typed is set. The user's file names its
+ * paths from its own folder. */
+static bool
+add_setting(Context *context, const Config *layer, const char *typed, const char *ending,
+            bool (*add)(Context *, const char *, GError **), GError **error)
 {
+    if (typed == NULL)
+        return true;
     const Request *request = context->request;
     Template values = session_template(request, context->session);
     g_autofree char *users_folder = g_path_get_dirname(request->places->config_file);
-    return template_fill_path(
+    g_autofree char *path = template_fill_path(
         &values, typed, layer == request->settings->project ? request->project->root : users_folder,
         error);
+    return path != NULL && (ending != NULL ? add_each(context, path, ending, add, error)
+                                           : add(context, path, error));
 }
 
 static bool
 add_configured(Context *context, GError **error)
 {
     const Settings *settings = context->request->settings;
-    const struct {
-        const Config *layer;
-        const char *typed;
-        const char *ending; /* of the entries, in a folder */
-        __typeof__(add_file) *add;
-    } parts[] = {
-        {SETTING_LAYER(settings, context_file), SETTING(settings, context_file), NULL, add_file},
-        {SETTING_LAYER(settings, rules_folder), SETTING(settings, rules_folder), ".md", add_file},
-        {SETTING_LAYER(settings, skills_folder), SETTING(settings, skills_folder), "", add_skill},
-    };
-    if (parts[0].typed == NULL)
+    if (SETTING(settings, context_file) == NULL)
         append(context->text, &(GString){(char *)context_built_in, strlen(context_built_in)});
-
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        if (parts[i].typed == NULL)
-            continue;
-        g_autofree char *path = fill_path(context, parts[i].layer, parts[i].typed, error);
-        if (path == NULL || !(parts[i].ending != NULL
-                                  ? add_each(context, path, parts[i].ending, parts[i].add, error)
-                                  : parts[i].add(context, path, error)))
-            return false;
-    }
-    return true;
+    return add_setting(context, SETTING_LAYER(settings, context_file),
+                       SETTING(settings, context_file), NULL, add_file, error) &&
+           add_setting(context, SETTING_LAYER(settings, rules_folder),
+                       SETTING(settings, rules_folder), ".md", add_file, error) &&
+           add_setting(context, SETTING_LAYER(settings, skills_folder),
+                       SETTING(settings, skills_folder), "", add_skill, error);
 }
 
 bool

@@ -1,25 +1,33 @@
-/* The files of a Policy that the user asks for, or asks to have kept out. */
+/* The files of a Policy: what every launch hides and locks, and what the user asks for, or asks to
+ * have kept out. */
 #pragma once
 
 #include "launcher/session/session.h"
 
-/* Grants the mounts, and adds what is read-only or denied. */
+/* Hides what is slop's, and grants the project, the state directory and the mounts. */
+bool files_compose(Policy *policy, const Request *request, const Session *session, GError **error);
+
+/* Its part that grants the mounts, and adds what is read-only or denied. */
 bool mounts_compose(Policy *policy, const Request *request, const Session *session, GError **error);
+
+/* Whether the project or a mount is the real @path, or lies in it. */
+bool mounts_lie_in(const Request *request, const char *path);
 
 /* How closely the guard looks at the project. */
 ScanLevel mounts_project_scan_level(const Request *request);
 
-/* The file mode "permissive". The last creates the folders that are to be hidden or locked, which
- * only those that exist can be. */
+/* The file mode "permissive": the user's own home, writable, less what no Jail may have. */
 bool home_is_writable(const Request *request);
-void home_compose(Policy *policy, const Request *request);
-bool home_prepare(const Places *places, GError **error);
-/* For a dry run, in place of that. */
+/* For a dry run, in place of prepare_protected; see run/prepare.h. */
 void home_assume_prepared(Policy *policy, const Places *places);
 
-/* Masks the logins of the agents that the user has defined, and the package managers' settings,
- * under whatever grant they turn out to lie. */
-void mounts_mask_logins(Policy *policy, const Request *request, const Session *session);
+/* The first grant that has @path inside, and the first through which the Jail can write the user's
+ * @real path; or NULL. */
+const Grant *grants_find_target(const Policy *policy, const char *path);
+const Grant *grants_find_writable(const Policy *policy, const char *real);
+
+/* Whether @path is one of the @paths, or lies below one. */
+bool paths_cover(const GPtrArray *paths, const char *path);
 
 /* Adds filesystem.devices. */
 bool devices_compose(Policy *policy, const Request *request, GError **error);

@@ -7,15 +7,15 @@
 /* The Jail's folder for that tool, in its cache. */
 #define PRE_COMMIT "pre-commit"
 
-/* The terminal's entry, and the user's fonts. */
-void looks_compose(const Toolchain *toolchain);
+/* Copies the variables by which version managers and Nix find their installations, and grants
+ * those. */
+void managers_compose(const Toolchain *toolchain, const Request *request);
 
-/* What tools have downloaded: Pythons, browsers, versions of Node, hooks' environments. Each is
- * mounted at its own path, in a folder that is the Jail's own and lasts. So the tool finds it, can
- * take its locks, and can download another beside it. Call it after managers_link_caches. */
-void downloads_compose(const Toolchain *toolchain, const Request *request, const Session *session);
+/* The launch's own cache, the terminal's entry, the user's fonts, and what tools have downloaded:
+ * Pythons, browsers, versions of Node, hooks' environments. Call it after the other grants. */
+void installed_compose(Policy *policy, const Request *request, const Session *session);
 
-/* The interpreters of the project's Python environments. A Jail can write those, so one is mounted
- * only if it lies where a known manager installs them. Otherwise this warns, and locks the
- * environment, which uv would delete and make anew. Call it after all other grants. */
+/* Its last part: the interpreters of the project's Python environments. A Jail can write those, so
+ * one is mounted only if it lies where a known manager installs them. Otherwise this warns, and
+ * locks the environment, which uv would delete and make anew. */
 void venv_compose(const Toolchain *toolchain, const Request *request);

@@ -1,4 +1,4 @@
-#include "launcher/policy/git/conditions.h"
+#include "launcher/policy/git/settings.h"
 
 #include <fnmatch.h>
 #include <string.h>

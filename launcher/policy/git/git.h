@@ -2,18 +2,12 @@
  * jail/guard/git/repositories.h. */
 #pragma once
 
-#include "launcher/host/exposure.h"
+#include "launcher/policy/git/settings.h"
+#include "launcher/session/session.h"
 
-typedef struct GitSettings GitSettings; /* see settings.h */
+/* Grants the @project's git directory. Warns of what will not work. */
+void git_grant(Policy *policy, const Project *project);
 
-/* May use confined_call, so call it before any secret is loaded. */
-GitSettings *git_settings_read(const Places *places, const Project *project, Exposure *exposure);
-void git_settings_free(GitSettings *settings);
-
-/* An inner Jail has no guard. In a repository that the outer one does not guard, its hooks and its
- * config are locked, and so are first created empty where they are missing, as git init would have.
- */
-bool git_prepare(const Places *places, const Project *project, GError **error);
-
-/* Adds the grant and the locks to @policy. Warns of what will not work. */
-void git_guard(Policy *policy, const Places *places, const Project *project);
+/* Gives the Jail the user's settings, and a git that passes over masks. Call it last. */
+void git_equip(Policy *policy, const Request *request, const Session *session,
+               const GitSettings *git);

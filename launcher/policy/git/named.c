@@ -4,32 +4,9 @@
 #include <unistd.h>
 
 #include "launcher/host/say.h"
+#include "launcher/policy/files/files.h"
 
 #define LINKS_MAX 40 /* as in the kernel */
-
-static bool
-is_granted(const Policy *policy, const char *path)
-{
-    for (unsigned i = 0; i < policy->grants->len; i++)
-        if (path_is_within(path, ((const Grant *)policy->grants->pdata[i])->target))
-            return true;
-    return system_holds(path);
-}
-
-/* Where the first of the @links that is on the way leads @path; or NULL. The caller owns it. */
-static char *
-follow_first(const GPtrArray *links, const char *path)
-{
-    for (unsigned i = 0; i < links->len; i++) {
-        const Link *link = links->pdata[i];
-        if (!path_is_within(path, link->path))
-            continue;
-        g_autofree char *folder = g_path_get_dirname(link->path);
-        g_autofree char *goal = g_strconcat(link->text, path + strlen(link->path), NULL);
-        return g_canonicalize_filename(goal, folder);
-    }
-    return NULL;
-}
 
 /* Where the Jail would find nothing, if it looked for @path; NULL if it has the real file. The
  * caller owns it. */
@@ -38,8 +15,9 @@ find_gap(const Policy *policy, const char *given)
 {
     g_autofree char *path = g_strdup(given);
     for (int i = 0; i < LINKS_MAX; i++) {
-        g_autoptr(Trace) trace = is_granted(policy, path) ? path_trace(path) : NULL;
-        char *next = follow_first(trace != NULL ? trace->links : policy->links, path);
+        bool is_granted = grants_find_target(policy, path) != NULL || system_holds(path);
+        g_autoptr(Trace) trace = is_granted ? path_trace(path) : NULL;
+        char *next = link_list_follow(trace != NULL ? trace->links : policy->links, path);
         if (next == NULL)
             return trace == NULL ? g_steal_pointer(&path) : NULL;
         g_free(path);
@@ -75,10 +53,8 @@ is_lacking(const NamedFiles *named, const char *path)
 static bool
 is_denied(const Policy *policy, const char *real)
 {
-    for (unsigned i = 0; i < policy->masked->len; i++)
-        if (path_is_within(real, policy->masked->pdata[i]) && !g_str_has_suffix(real, ".pub"))
-            return true;
-    return policy_find_exposed(policy, real) != NULL;
+    return (paths_cover(policy->masked, real) && !g_str_has_suffix(real, ".pub")) ||
+           policy_find_exposed(policy, real) != NULL;
 }
 
 static bool

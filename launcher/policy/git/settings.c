@@ -365,21 +365,15 @@ find_repositories(GitReading *reading, const char *top, bool looks_below)
     }
 }
 
-/* /bin is a link into /usr. The caller owns it. */
-static char *
-find_prefix(const char *program)
-{
-    g_autofree char *prefix = g_canonicalize_filename("../..", program != NULL ? program : "/");
-    return g_strdup(g_str_equal(prefix, "/") ? "/usr" : prefix);
-}
-
 GitSettings *
 git_settings_read(const Places *places, const Project *project, Exposure *exposure)
 {
     GitSettings *settings = g_new0(GitSettings, 1);
     settings->folder = g_canonicalize_filename("../../git", places->config_file);
     settings->program = toolchain_find(exposure, "git", toolchain_search_path());
-    settings->prefix = find_prefix(settings->program);
+    g_autofree char *prefix =
+        g_canonicalize_filename("../..", settings->program != NULL ? settings->program : "/");
+    settings->prefix = g_strdup(g_str_equal(prefix, "/") ? "/usr" : prefix); /* /bin is a link */
     settings->places = (GitPlaces){places->home, settings->prefix, find_home};
     settings->files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, file_free);
     settings->users = g_ptr_array_new();

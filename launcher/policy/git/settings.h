@@ -2,7 +2,7 @@
  * credentials. One that a Jail could have written is parsed confined. */
 #pragma once
 
-#include "launcher/policy/git/git.h"
+#include "launcher/host/exposure.h"
 
 /* Inside: the copies of included files, and the settings that outrank a repository's. */
 #define GIT_COPIES_PATH "/.slop/git"
@@ -22,7 +22,7 @@ typedef struct {
     const GitFile *config;
 } GitRepository;
 
-struct GitSettings {
+typedef struct {
     GitPlaces places;
     char *folder;  /* the user's XDG folder for git */
     char *program; /* the git on PATH, or NULL */
@@ -35,12 +35,34 @@ struct GitSettings {
     const GitFile *global;
     const GitFile *environment;
 
-    GArray
-        *repositories; /* at the top of what the Jail writes, or just below; and their submodules */
-    GHashTable *files; /* by their paths */
-    GPtrArray *users;  /* those of them that are no repository's */
-};
+    GArray *repositories; /* at the top of what the Jail writes, or just below; with submodules */
+    GHashTable *files;    /* by their paths */
+    GPtrArray *users;     /* those of them that are no repository's */
+} GitSettings;
+
+/* May use confined_call, so call it before any secret is loaded. */
+GitSettings *git_settings_read(const Places *places, const Project *project, Exposure *exposure);
+void git_settings_free(GitSettings *settings);
 
 /* The file that the include @entry of @file names; NULL if there were too many. */
 const GitFile *git_settings_follow(const GitSettings *settings, const GitFile *file,
                                    const GitEntry *entry);
+
+/* The conditions of git's includes. git itself evaluates them, inside. This only finds those that
+ * cannot hold for a repository that the Jail has, since their files may be another client's. */
+typedef enum {
+    CONDITION_MAY_HOLD,
+    CONDITION_NOT_YET, /* it might for a repository or a remote that the Jail makes */
+    CONDITION_NEVER,
+} ConditionOutlook;
+
+/* The @condition in @file, as it must be put in a copy that lies elsewhere. The caller owns it. */
+char *git_condition_translate(const GitSettings *settings, const GitFile *file,
+                              const char *condition);
+
+/* Of such a translated @condition. */
+ConditionOutlook git_condition_judge(const GitSettings *settings, const Policy *policy,
+                                     const char *condition);
+
+/* One that holds for the git @directory, and for its worktrees if @is_below. The caller owns it. */
+char *git_condition_for(const char *directory, bool is_below);

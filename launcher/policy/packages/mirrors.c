@@ -3,11 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/policy/network/network.h"
-
-/* Every Jail has these. */
-#define SYSTEM_BUNDLES                                                                             \
-    "/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem"
+#include "launcher/policy/network.h"
 
 typedef struct {
     const Format *format;
@@ -52,7 +48,7 @@ static char *
 copy_certificates(const char *typed, void *data)
 {
     Mirrors *mirrors = data;
-    if (is_among(typed, SYSTEM_BUNDLES))
+    if (is_among(typed, NETWORK_SYSTEM_BUNDLES))
         return g_strdup(typed);
     g_autofree char *path = g_str_has_prefix(typed, "~/")
                                 ? g_build_filename(g_get_home_dir(), typed + 1, NULL)

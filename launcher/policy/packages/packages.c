@@ -7,7 +7,6 @@
 #include "launcher/host/outside.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/packages/notes.h"
-#include "launcher/policy/packages/supply-chain.h"
 
 /* Settings that come along with an installation: below a @grant whose path fits; or from the folder
  * of a @program on PATH, whether or not a grant shows them; or else in the system's trees. Other
@@ -174,9 +173,8 @@ place_pnpm_store(Policy *policy, const Request *request, const Session *session,
                                  ? g_canonicalize_filename("store", named)
                                  : g_build_filename(g_get_user_data_dir(), "pnpm/store", NULL);
     g_autofree char *linked = link_list_follow(policy->links, usual);
-    bool is_free = linked == NULL && path_is_within(usual, policy->home);
-    for (unsigned i = 0; !home_is_writable(request) && i < policy->grants->len; i++)
-        is_free &= !path_is_within(usual, ((const Grant *)policy->grants->pdata[i])->target);
+    bool is_free = linked == NULL && path_is_within(usual, policy->home) &&
+                   (home_is_writable(request) || grants_find_target(policy, usual) == NULL);
     if (is_free && !home_is_writable(request))
         link_list_add(policy->links, usual, own);
 
@@ -198,16 +196,9 @@ may_use_pnpm(const Request *request)
 static bool
 is_shown(const Policy *policy, const Request *request, const char *path)
 {
-    bool shows = path_is_within(path, request->places->real_home) &&
-                 !path_is_within(path, request->project->root) &&
-                 !path_is_within(request->project->root, path);
-    for (unsigned i = 0; i < request->mounts->len; i++)
-        shows &= !path_is_within(g_array_index(request->mounts, Mount, i).source, path);
-    for (unsigned i = 0; i < policy->masked->len; i++)
-        shows &= !path_is_within(path, policy->masked->pdata[i]);
-    for (unsigned i = 0; i < policy->hidden->len; i++)
-        shows &= !path_is_within(path, policy->hidden->pdata[i]);
-    return shows;
+    return path_is_within(path, request->places->real_home) &&
+           !path_is_within(path, request->project->root) && !mounts_lie_in(request, path) &&
+           !paths_cover(policy->masked, path) && !paths_cover(policy->hidden, path);
 }
 
 static GString *

@@ -1,4 +1,4 @@
-#include "launcher/policy/packages/supply-chain.h"
+#include "launcher/policy/packages/packages.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -283,9 +283,8 @@ add_wrappers(Policy *policy, const Settings *settings)
             g_autofree char *path = g_build_filename(*folder, wrapped[i], NULL);
             is_there = !g_str_equal(*folder, POLICY_BIN_PATH) && access(path, F_OK) == 0;
         }
-        g_autofree char *link = g_build_filename(POLICY_BIN_PATH, wrapped[i], NULL);
         if (is_there && tools_permit(settings, wrapped[i]))
-            link_list_add(policy->links, link, PACKAGES_PROGRAM);
+            tools_put_on_path(policy, wrapped[i], PACKAGES_PROGRAM);
     }
 }
 

@@ -1,10 +1,9 @@
-#include "launcher/policy/tools/command.h"
+#include "launcher/policy/tools/tools.h"
 
 #include <string.h>
 
 #include "launcher/policy/environment.h"
-#include "launcher/policy/managers.h"
-#include "launcher/policy/tools/tools.h"
+#include "launcher/policy/files/installed.h"
 
 /* A name for PATH, or an absolute path. The caller owns it. */
 static char *
@@ -76,22 +75,12 @@ find_in_project(const Request *request, const char *binary, GError **error)
     return NULL;
 }
 
-static void
-put_on_path(Policy *policy, const char *name, const char *program)
+bool
+command_is_slop(const char *name)
 {
-    g_autofree char *path = g_build_filename(POLICY_BIN_PATH, name, NULL);
-    link_list_add(policy->links, path, program);
-}
-
-/* An agent that starts itself by name would meet a link to slop, or nothing. With nesting, such a
- * link is what makes the narrower Jail. */
-static void
-let_agent_find_itself(Policy *policy, const Request *request, const char *agent)
-{
-    g_autofree char *first = g_find_program_in_path(request->agent->name);
+    g_autofree char *first = g_find_program_in_path(name);
     g_autofree char *real = first != NULL ? path_real(first) : NULL;
-    if (real != NULL && g_str_has_suffix(real, "/slop") && !policy->may_nest)
-        put_on_path(policy, request->agent->name, agent);
+    return real != NULL && g_str_has_suffix(real, "/slop");
 }
 
 /* For `slop status`, and with nesting for more. Returns its path, which the caller owns. */
@@ -102,7 +91,7 @@ grant_slop(const Toolchain *toolchain, const Places *places, const char *bubblew
     toolchain_grant(toolchain, slop);
     g_autofree char *on_path = g_find_program_in_path("slop");
     if (on_path == NULL)
-        put_on_path(toolchain->policy, "slop", slop);
+        tools_put_on_path(toolchain->policy, "slop", slop);
     if (toolchain->policy->may_nest) {
         toolchain_grant(toolchain, places->libexec);
         toolchain_grant_program(toolchain, bubblewrap);
@@ -144,7 +133,10 @@ command_compose(Policy *policy, const Request *request, const Session *session, 
     g_autofree char *agent = binary != NULL ? find_installed(request, binary) : NULL;
     if (agent != NULL) {
         toolchain_grant_program(&toolchain, agent);
-        let_agent_find_itself(policy, request, agent);
+        /* An agent that starts itself by name would meet a link to slop, or nothing. With nesting,
+         * such a link is what makes the narrower Jail. */
+        if (!policy->may_nest && command_is_slop(request->agent->name))
+            tools_put_on_path(policy, request->agent->name, agent);
     }
 
     const char *name = policy->arguments[0];

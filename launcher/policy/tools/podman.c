@@ -1,8 +1,6 @@
-#include "launcher/policy/tools/podman.h"
+#include "launcher/policy/tools/tools.h"
 
 #include <unistd.h>
-
-#include "launcher/policy/tools/tools.h"
 
 #define USUAL_SOCKET "podman/podman.sock" /* in the runtime directory */
 

@@ -5,6 +5,10 @@
 
 #define NETWORK_KNOWN_HOSTS "/etc/ssh/ssh_known_hosts"
 
+/* Every Jail has these. */
+#define NETWORK_SYSTEM_BUNDLES                                                                     \
+    "/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem"
+
 /* Call it once the Policy has its environment and its relays. */
 bool network_compose(Policy *policy, const Request *request, const Session *session,
                      GError **error);
@@ -20,7 +24,5 @@ char *network_list_authorities(Policy *policy, const Request *request);
  * written it. The caller owns them. */
 char *network_read_certificates(Exposure *exposure, const char *path);
 
-/* Its parts. */
-bool network_use_proxy(Policy *policy, GError **error);
+/* Copies in the bundles that the host's variables name. network_compose does this too. */
 void network_trust_certificates(Policy *policy, const Request *request);
-void network_share_ssh_agent(Policy *policy, const Request *request);

@@ -1,9 +1,9 @@
-#include "launcher/policy/git/equip.h"
+#include "launcher/policy/git/git.h"
 
 #include <string.h>
 
 #include "launcher/policy/files/files.h"
-#include "launcher/policy/git/conditions.h"
+#include "launcher/policy/git-scripts.h"
 #include "launcher/policy/git/named.h"
 #include "launcher/policy/tools/tools.h"
 
@@ -23,59 +23,6 @@ typedef struct {
     bool signs;
     bool names_missing; /* GIT_MISSING_PATH */
 } Copying;
-
-// clang-format off
-/* A masked file stays in `git status`, but is not added, stashed or cleaned. The guard keeps it out
- * of the index for any other git. No hard link leads out of a git directory, which is a mount. */
-static const char wrapper[] =
-    "masked=" LAUNCH_DIR_INSIDE LAUNCH_DIR_IGNORE " both=/run/slop/git-ignore.$$\n"
-    "case \" $* \" in *' clone '*--local\\ * | *' clone '*-l\\ *)\n"
-    "    for word; do\n"
-    "        shift; set -- \"$@\" \"$word\"\n"
-    "        [ \"$word\" != clone ] || [ \"$seen\" ] || { seen=1; set -- \"$@\" --no-hardlinks; }\n"
-    "    done\n"
-    "esac\n"
-    "[ -s $masked ] && for word; do\n"
-    "    case $word in add | stage | stash | clean)\n"
-    "        own=$(\"$git\" config --path core.excludesFile) ||\n"
-    "            own=${XDG_CONFIG_HOME:-$HOME/.config}/git/ignore\n"
-    "        for list in \"$own\" $masked; do\n"
-    "            [ -f \"$list\" ] && while IFS= read -r line || [ \"$line\" ]; do\n"
-    "                printf '%s\\n' \"$line\"\n"
-    "            done <\"$list\"\n"
-    "        done >$both\n"
-    "        exec \"$git\" -c core.excludesFile=$both \"$@\"\n"
-    "    esac\n"
-    "done\n"
-    "exec \"$git\" \"$@\"\n";
-
-/* git runs this whenever it would sign. If the real program cannot, git gets an empty signature,
- * which it leaves out. git hides what this prints, so it writes to git's own stream. */
-static const char signer[] =
-    "#!/bin/sh\n"
-    "real=${0##*/git-}\n"
-    "case \" $* \" in\n"
-    "*' -Y sign '*)\n"
-    "    $real \"$@\" </dev/null && exit\n"
-    "    for file; do :; done; : >\"$file.sig\" ;;\n"
-    "*' -bsau '*)\n"
-    "    $real \"$@\" && exit\n"
-    "    while read -r line; do :; done; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2 ;;\n"
-    "*) exec $real \"$@\"\n"
-    "esac\n"
-    ": >" GIT_UNSIGNED_PATH "\n"
-    "echo \"[slop] This is NOT SIGNED, since the user's key stays outside the Jail. " GIT_UNSIGNED_ADVICE "\" >>/proc/$PPID/fd/2\n"
-    "exit 0\n";
-
-static const char missing[] =
-    "#!/bin/sh\n"
-    "case $0$1 in\n"
-    GIT_WITHHELD_PATH "/*) echo \"[slop] BLOCKED: the user's git has settings for this repository, such as an address, that no repository called for when the launch began. Ask the user to launch again, in this one.\" ;;\n"
-    "$0--secret) echo \"[slop] BLOCKED: this command or pattern in the user's git config seems to hold a secret, so it stays outside the Jail. Ask the user to run it, or to move the secret out of it.\" ;;\n"
-    "*) printf '[slop] BLOCKED: the git hook %s lies outside the Jail, and a Jail could have chosen or written it. Ask the user to add its folder with --ro.\\n' \"$0\"\n"
-    "esac >&2\n"
-    "exit 1\n";
-// clang-format on
 
 /* One file that is being copied. */
 typedef struct {
@@ -129,7 +76,7 @@ append_include(const CopiedFile *source, const GitEntry *entry, GString *text)
                                    : CONDITION_MAY_HOLD;
     GitEntry copy = {entry->section, condition, entry->name, GIT_WITHHELD_PATH "/config"};
     if (file == NULL)
-        policy_warn(source->copying->policy,
+        policy_warn(copying->policy,
                     "git in the Jail does without %s, since there are too many includes.",
                     entry->value);
     else if (outlook == CONDITION_NOT_YET && (file->entries->len > 0 || file->fault != NULL))
@@ -145,15 +92,10 @@ append_include(const CopiedFile *source, const GitEntry *entry, GString *text)
 static bool
 lists_another_project(const Policy *policy, const GitEntry *entry)
 {
-    if (git_entry_is(entry, "maintenance", "repo"))
-        return true;
-    if (!git_entry_is(entry, "safe", "directory") || entry->value == NULL ||
-        *entry->value == '\0' || g_str_has_suffix(entry->value, "*"))
-        return false;
-    for (unsigned i = 0; i < policy->grants->len; i++)
-        if (path_is_within(entry->value, ((const Grant *)policy->grants->pdata[i])->target))
-            return false;
-    return true;
+    return git_entry_is(entry, "maintenance", "repo") ||
+           (git_entry_is(entry, "safe", "directory") && entry->value != NULL &&
+            *entry->value != '\0' && !g_str_has_suffix(entry->value, "*") &&
+            grants_find_target(policy, entry->value) == NULL);
 }
 
 static bool
@@ -274,29 +216,6 @@ append_copy(Copying *copying, const GitFile *file, GString *text)
             text);
 }
 
-/* The Jail reads a @repository's own config, so this only brings in what that includes and names.
- * Appends what must outrank it. Returns whether it chooses a program to sign with. */
-static bool
-bring_repository(Copying *copying, const GitRepository *repository, GString *overrides)
-{
-    bool names_signer = false;
-    g_autoptr(GString) unused = g_string_new(NULL);
-    g_ptr_array_add(copying->named.hooks, g_build_filename(repository->directory, "hooks", NULL));
-    if (repository->config != NULL && repository->config->fault == NULL)
-        append_file(
-            &(CopiedFile){copying, repository->config, repository->top, overrides, &names_signer},
-            unused);
-    return names_signer;
-}
-
-static void
-add_wrapper(Policy *policy, const GitSettings *settings)
-{
-    g_autofree char *git = g_shell_quote(settings->program);
-    g_autofree char *script = g_strconcat("#!/bin/sh\ngit=", git, " seen=\n", wrapper, NULL);
-    link_list_add(policy->texts, POLICY_BIN_PATH "/git", script);
-}
-
 static void
 tell_guard(Policy *policy, const Session *session, const GitSettings *git)
 {
@@ -321,7 +240,7 @@ add_signers(Policy *policy, GString *config)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(signers); i++) {
         git_config_append(config, &(GitEntry){"gpg", signers[i][0], "program", signers[i][1]});
-        link_list_add(policy->texts, signers[i][1], signer);
+        link_list_add(policy->texts, signers[i][1], GIT_SIGNER_SH);
     }
 }
 
@@ -383,6 +302,8 @@ bring_templates(Copying *copying)
         git_named_bring(&copying->named, &(GitFile){0}, &entry, copying->named.toolchain.project);
 }
 
+/* The Jail reads a repository's own config, so this only brings in what that includes and names,
+ * and appends what must outrank it. */
 static void
 copy_repository(Copying *copying, unsigned index, GString *overrides)
 {
@@ -390,7 +311,13 @@ copy_repository(Copying *copying, unsigned index, GString *overrides)
     const GitRepository *repository =
         &g_array_index(copying->settings->repositories, GitRepository, index);
     g_autoptr(GString) own = g_string_new(NULL);
-    if (bring_repository(copying, repository, own))
+    g_autoptr(GString) unused = g_string_new(NULL);
+    bool names_signer = false;
+    g_ptr_array_add(copying->named.hooks, g_build_filename(repository->directory, "hooks", NULL));
+    if (repository->config != NULL && repository->config->fault == NULL)
+        append_file(&(CopiedFile){copying, repository->config, repository->top, own, &names_signer},
+                    unused);
+    if (names_signer)
         add_signers(policy, own);
     if (own->len == 0)
         return;
@@ -463,14 +390,18 @@ copy_all(Copying *copying, bool has_real_home)
     if (global->len > 0)
         link_list_add(policy->texts, path, global->str);
     if (git_named_finish(&copying->named) || copying->names_missing)
-        link_list_add(policy->texts, GIT_MISSING_PATH, missing);
+        link_list_add(policy->texts, GIT_MISSING_PATH, GIT_MISSING_SH);
 }
 
 void
 git_equip(Policy *policy, const Request *request, const Session *session, const GitSettings *git)
 {
-    if (git->program != NULL && tools_permit(request->settings, "git"))
-        add_wrapper(policy, git);
+    if (git->program != NULL && tools_permit(request->settings, "git")) {
+        g_autofree char *real = g_shell_quote(git->program);
+        g_autofree char *script =
+            g_strconcat("#!/bin/sh\ngit=", real, " seen=\n", GIT_WRAPPER_SH, NULL);
+        link_list_add(policy->texts, POLICY_BIN_PATH "/git", script);
+    }
     tell_guard(policy, session, git);
     list_handled(policy, git);
 
@@ -480,4 +411,41 @@ git_equip(Policy *policy, const Request *request, const Session *session, const 
     g_autoptr(GString) withheld = g_string_new(NULL);
     NamedFiles named = {git, {policy, request->exposure, request->project->root}, texts, hooks};
     copy_all(&(Copying){policy, git, named, places, withheld}, home_is_writable(request));
+}
+
+/* A Jail can write that file, so it chooses no mount. */
+static void
+warn_of_alternates(Policy *policy, const Project *project)
+{
+    g_autofree char *path =
+        g_build_filename(project->git_dir, "objects", "info", "alternates", NULL);
+    bool may_be_mounted = false;
+    for (unsigned i = 0; i < policy->grants->len; i++)
+        may_be_mounted |= ((const Grant *)policy->grants->pdata[i])->is_asked;
+    struct statx status;
+    if (host_stat(path, &status) && S_ISREG(status.stx_mode) && status.stx_size > 1 &&
+        !may_be_mounted)
+        policy_warn(
+            policy,
+            "this repository borrows objects from another, which the Jail does not see. Check the folder that %s names, and add it with --ro.",
+            path);
+}
+
+void
+git_grant(Policy *policy, const Project *project)
+{
+    if (project->git_dir == NULL) {
+        g_autofree char *dot_git = g_build_filename(project->root, ".git", NULL);
+        if (host_type(dot_git) == S_IFREG)
+            policy_warn(
+                policy,
+                "%s names a git directory that does not point back, so git will not work inside. If you set it up so, run: git worktree repair, or for a separate directory: git config core.worktree \"$PWD\"",
+                dot_git);
+        return;
+    }
+
+    warn_of_alternates(policy, project);
+    policy->guard.git_directory = g_strdup(project->git_dir);
+    if (!path_is_within(project->git_dir, project->root))
+        policy_grant(policy, GRANT_WRITE, project->git_dir, NULL)->scan_level = SCAN_LEVEL_RECORDS;
 }

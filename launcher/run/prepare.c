@@ -1,4 +1,4 @@
-#include "launcher/run/cache.h"
+#include "launcher/run/prepare.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +11,8 @@
 #include "launcher/host/say.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/files/installed.h"
+#include "launcher/policy/nesting.h"
+#include "launcher/policy/packages/notes.h"
 
 #define RECORD ".slop-downloads" /* in the cache: its mount points, each with a NUL */
 #define RECORD_SIZE_MAX (1 << 20)
@@ -19,15 +21,99 @@
 #define MERGE_MILLISECONDS 5000
 
 bool
-cache_create_folders(const Policy *policy, const State *state, GError **error)
+prepare_protected(const Request *request, const Session *session, GError **error)
 {
+    const char *git_dir = request->project->git_dir;
+    if (!session->has_broker && inner_locks_git(request->project)) {
+        /* Empty, as git init would have left them. */
+        g_autofd int directory = path_open_real(git_dir, O_PATH | O_DIRECTORY);
+        if (directory < 0 || (mkdirat(directory, "hooks", 0777) < 0 && errno != EEXIST) ||
+            (mknodat(directory, "config", S_IFREG | 0666, 0) < 0 && errno != EEXIST))
+            return fail_with(error, "cannot protect the hooks and config in %s: %m. Create them.",
+                             git_dir);
+    }
+
+    g_autofree char *config = g_path_get_dirname(request->places->config_file);
+    g_autofree char *data = g_path_get_dirname(request->places->vault_key);
+    const char *const folders[] = {config, data, request->places->state};
+    for (size_t i = 0; home_is_writable(request) && i < G_N_ELEMENTS(folders); i++)
+        if (g_mkdir_with_parents(folders[i], 0700) < 0)
+            return fail_with(error, "cannot create %s: %m", folders[i]);
+    return true;
+}
+
+bool
+prepare_home(const Policy *policy, const Mirrors *mirrors, GError **error)
+{
+    const char *path;
+    json_t *kind;
+    json_object_foreach(mirrors->mount_points, path, kind) {
+        if (access(path, F_OK) == 0)
+            continue;
+        const Known *known = &known_files[json_integer_value(kind)];
+        g_autofree char *parent = g_path_get_dirname(path + strlen(policy->home) + 1);
+        g_autofd int folder = tree_make_folder(policy->home, parent, 0700);
+        const char *name = strrchr(path, '/') + 1;
+        bool is_folder = strchr(known->inside.below, '/') != NULL;
+        if (folder >= 0 && (is_folder ? mkdirat(folder, name, 0700)
+                                      : mknodat(folder, name, S_IFREG | 0600, 0)) == 0)
+            continue;
+        int cause = errno;
+        if (access(path, F_OK) < 0) { /* or another launch has made it */
+            return fail_with(
+                error,
+                "cannot create %s, on which %s's settings are mounted: %s. Create it, empty.", path,
+                known->name, g_strerror(cause));
+        }
+    }
+    return true;
+}
+
+static bool
+make_mount_point(const State *state, const char *target, bool is_folder, GError **error)
+{
+    g_autofree char *below = is_folder ? g_strdup(target + strlen(state->directory) + 1)
+                                       : g_path_get_dirname(target + strlen(state->directory) + 1);
+    const char *name = strrchr(target, '/') + 1;
+    g_autofd int folder = tree_make_folder(state->directory, below, 0700);
+    struct stat status;
+    if (folder >= 0 &&
+        (is_folder ||
+         ((mknodat(folder, name, S_IFREG | 0600, 0) == 0 || errno == EEXIST) &&
+          fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))))
+        return true;
+    return fail_with(error,
+                     "%s should be a plain %s, and a link or the like is in the way. Remove that.",
+                     target, is_folder ? "folder" : "file");
+}
+
+bool
+prepare_state(const Policy *policy, const Request *request, const Session *session, GError **error)
+{
+    const State *state = session->state;
+    const char *shared_login = session->account == NULL ? session->login_directory : NULL;
+    if (shared_login != NULL && g_mkdir_with_parents(shared_login, 0700) < 0)
+        return fail_with(error, "cannot create %s: %m", shared_login);
+    if (!state_create(session->state, error))
+        return false;
+
     g_autofd int cache = tree_make_folder(state->directory, ".cache", 0700);
     for (unsigned i = 0; i < policy->caches->len; i++) {
         const char *name = ((const Link *)policy->caches->pdata[i])->text + strlen(state->cache);
         if (cache < 0 || (*name == '/' && mkdirat(cache, name + 1, 0700) < 0 && errno != EEXIST))
             return fail_with(error, "cannot create a folder in %s: %m. Remove it.", state->cache);
     }
-    return true;
+
+    for (unsigned i = 0; i < policy->overlays->len; i++)
+        if (!make_mount_point(state, ((const Link *)policy->overlays->pdata[i])->path, false,
+                              error))
+            return false;
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (grant->kind == GRANT_OVER && !make_mount_point(state, grant->target, true, error))
+            return false;
+    }
+    return exposure_record(request->exposure, request->project, error);
 }
 
 /* A missing or oversized one counts as empty. */
@@ -119,8 +205,9 @@ record_new(const GPtrArray *downloads, int cache)
     return record;
 }
 
-void
-cache_update_downloads(const Policy *policy, const Request *request, const Session *session)
+/* For those that the host has gained or lost. */
+static void
+update_downloads(const Policy *policy, const Request *request, const Session *session)
 {
     /* It has the host's own, and another launch may need the mount points. */
     if (home_is_writable(request))
@@ -140,4 +227,23 @@ cache_update_downloads(const Policy *policy, const Request *request, const Sessi
         return;
     g_autoptr(GString) after = record_new(policy->downloads, cache);
     host_put(cache, RECORD, after, NULL);
+}
+
+void
+prepare_cache(const Policy *policy, const Request *request, const Session *session,
+              const Mirrors *mirrors)
+{
+    update_downloads(policy, request, session);
+
+    const char *state = session->state->directory;
+    if (json_object_get(mirrors->trees[FILE_PNPM], "storeDir") != NULL)
+        g_clear_fd(&(int){tree_make_folder(state, ".cache/" PACKAGES_PNPM_STORE, 0700)}, NULL);
+    if (!supply_chain_is_on(request))
+        return;
+
+    /* npx runs install scripts with the first sh on a PATH that has each node_modules/.bin above
+     * the package. Without this link, only the wrapper's PATH would give it slop's. */
+    g_autofd int folder = tree_make_folder(state, ".cache/npm/node_modules/.bin", 0700);
+    if (folder < 0 || (symlinkat(PACKAGES_PROGRAM, folder, "sh") < 0 && errno != EEXIST))
+        say_debug("cannot make a link for npx in %s: %s", state, g_strerror(errno));
 }
