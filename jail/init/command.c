@@ -9,13 +9,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "jail/init/links.h"
 #include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/exit-status.h"
@@ -150,20 +148,6 @@ forbid_core_dumps(void)
 {
     if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0)
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-}
-
-bool
-command_make_links(int conf_fd)
-{
-    GString conf;
-    if (!conf_map(conf_fd, &conf))
-        return false;
-    for (const char *path = NULL; (path = conf_next(&conf, INIT_CONF_LINK_PATH, path)) != NULL;)
-        if (!links_add(path, conf_next(&conf, INIT_CONF_LINK_TEXT, path)))
-            return false;
-
-    links_tend();
-    return munmap(conf.str, conf.len) == 0;
 }
 
 void

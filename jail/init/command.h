@@ -2,12 +2,6 @@
  * child does this, so that init never holds the credential. */
 #pragma once
 
-#include <stdbool.h>
-
-/* Init's own part: makes the persistent links in the memfd @conf_fd. Returns false with errno set.
- */
-bool command_make_links(int conf_fd);
-
 /* Runs what @conf_fd describes, with @streams as its standard streams, as the foreground job of
  * @terminal unless that is -1. If it cannot, says why and exits with a status from
  * sys/exit-status.h. */

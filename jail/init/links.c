@@ -6,10 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "jail/policy/conf-keys.h"
+#include "jail/sys/conf.h"
 
 #define LINKS_MAX 4
 #define FILE_SIZE_MAX (1 << 20)
@@ -41,8 +45,9 @@ place(const PersistentLink *link)
            (readlink(link->path, found, sizeof found - 1) > 0 && strcmp(found, link->text) == 0);
 }
 
-bool
-links_add(const char *path, const char *text)
+/* A file that is in the way is of unknown age, and is kept as PATH.stray. */
+static bool
+add(const char *path, const char *text)
 {
     errno = ENAMETOOLONG;
     if (link_count == LINKS_MAX || strlen(path) >= PATH_MAX || strlen(text) >= PATH_MAX)
@@ -119,4 +124,18 @@ links_tend(void)
     for (int i = 0; i < link_count; i++)
         tend(&links[i]);
     return link_count > 0;
+}
+
+bool
+links_make(int conf_fd)
+{
+    GString conf;
+    if (!conf_map(conf_fd, &conf))
+        return false;
+    for (const char *path = NULL; (path = conf_next(&conf, INIT_CONF_LINK_PATH, path)) != NULL;)
+        if (!add(path, conf_next(&conf, INIT_CONF_LINK_TEXT, path)))
+            return false;
+
+    links_tend();
+    return munmap(conf.str, conf.len) == 0;
 }

@@ -7,10 +7,9 @@
 
 #define LINKS_CHECK_MILLISECONDS 200
 
-/* Makes @path a link that says @text, with the directories above both, and tends it from then on. A
- * file that is in the way is of unknown age, and is kept as PATH.stray. Returns false with errno
- * set. */
-bool links_add(const char *path, const char *text);
+/* Makes those in init's configuration, with the directories above both of their ends, and tends
+ * them from then on. Returns false with errno set. */
+bool links_make(int conf_fd);
 
 /* Returns whether there are any. */
 bool links_tend(void);

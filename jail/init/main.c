@@ -131,7 +131,7 @@ start(Init *init, Packet *packet)
     expect(init->launcher, PACKET_RUN);
     if (relay >= 0)
         connect_terminal(relay, master);
-    if (!command_make_links(packet->fds[START_CONF]))
+    if (!links_make(packet->fds[START_CONF]))
         die("link the shared files");
     channel_tell(command, PACKET_RUN, 0);
 
@@ -297,8 +297,8 @@ supervise(Init *init)
             pump_interest(&init->pumps[2]),          {.fd = init->launcher, .events = POLLIN},
             {.fd = init->signals, .events = POLLIN}, watchdog_interest(&init->watchdog),
         };
-        int patience = links_tend() ? LINKS_CHECK_MILLISECONDS : -1;
-        if (poll(watched, sizeof watched / sizeof watched[0], patience) < 0 && errno != EINTR)
+        int timeout = links_tend() ? LINKS_CHECK_MILLISECONDS : -1;
+        if (poll(watched, sizeof watched / sizeof watched[0], timeout) < 0 && errno != EINTR)
             die("wait for the command");
 
         for (int i = 0; i < 3; i++)

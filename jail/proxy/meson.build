@@ -1,6 +1,5 @@
 jail_sources += files(
   'credential/provider.c',
-  'credential/request.c',
   'credential/scrub.c',
   'credential/serve.c',
   'http/reader.c',
@@ -11,11 +10,8 @@ jail_sources += files(
   'ollama/serve.c',
   'podman/filter/fields.c',
   'podman/filter/filter.c',
-  'podman/filter/owned.c',
-  'podman/filter/routes.c',
   'podman/filter/service.c',
   'podman/filter/spec.c',
   'podman/filter/supervisor.c',
   'podman/staging.c',
-  'podman/workers.c',
 )

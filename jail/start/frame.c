@@ -23,15 +23,11 @@ typedef struct {
 } Bubblewrap;
 
 static void
-close_slot(void *fd)
-{
-    g_clear_fd(fd, NULL);
-}
-
-static void
 bubblewrap_clear(Bubblewrap *command)
 {
     g_string_free(command->arguments, TRUE);
+    for (unsigned i = 0; i < command->fds->len; i++)
+        close(g_array_index(command->fds, int, i));
     g_array_unref(command->fds);
 }
 
@@ -56,35 +52,27 @@ pass_fd(Bubblewrap *command, int fd)
 }
 
 static bool
-add_copy(Bubblewrap *command, const Step *step, GError **error)
-{
-    int fd = open(step->source, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail_with(error, "cannot put %s in the Jail: %m.", step->source);
-
-    g_autofree char *mode = g_strdup_printf("%#o", plan_mode_of(step));
-    g_autofree char *number = pass_fd(command, fd);
-    add(command, "--perms", mode, "--file", number, step->target, NULL);
-    return true;
-}
-
-static bool
 add_step(Bubblewrap *command, const Step *step, GError **error)
 {
-    if (step->kind == STEP_COPY)
-        return add_copy(command, step, error);
-
-    if (step->kind == STEP_PROC)
+    if (step->kind == STEP_COPY) {
+        int fd = open(step->source, O_RDONLY | O_CLOEXEC);
+        if (fd < 0)
+            return fail_with(error, "cannot put %s in the Jail: %m.", step->source);
+        g_autofree char *mode = g_strdup_printf("%#o", plan_mode_of(step));
+        g_autofree char *number = pass_fd(command, fd);
+        add(command, "--perms", mode, "--file", number, step->target, NULL);
+    } else if (step->kind == STEP_PROC) {
         add(command, "--proc", step->target, NULL);
-    else
+    } else {
         add(command, step->kind == STEP_LINK ? "--symlink" : "--ro-bind", step->source,
             step->target, NULL);
+    }
     return true;
 }
 
 /* There is no --die-with-parent, which would kill an agent in the middle of a token refresh. */
 static bool
-add_order(Bubblewrap *command, const FrameOrder *order, GError **error)
+add_options(Bubblewrap *command, const FrameOrder *order, GError **error)
 {
     add(command, "--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts",
         "--unshare-cgroup", "--cap-drop", "ALL", "--as-pid-1", "--hostname", JAIL_HOST_NAME, NULL);
@@ -155,7 +143,6 @@ static bool
 start(Frame *frame, const FrameOrder *order, GError **error)
 {
     g_auto(Bubblewrap) command = {g_string_new(NULL), g_array_new(FALSE, FALSE, sizeof(int))};
-    g_array_set_clear_func(command.fds, close_slot);
 
     /* bubblewrap gets the pipe's reading end as well. Otherwise, if the launcher were killed now,
      * it would die of SIGPIPE, and leave its child waiting for ever. */
@@ -166,7 +153,7 @@ start(Frame *frame, const FrameOrder *order, GError **error)
     g_free(pass_fd(&command, ends[0]));
     g_autofree char *info_number = pass_fd(&command, ends[1]);
     add(&command, "--info-fd", info_number, NULL);
-    if (!add_order(&command, order, error))
+    if (!add_options(&command, order, error))
         return false;
 
     int arguments = helper_memory_file(command.arguments->str, command.arguments->len, error);

@@ -102,10 +102,8 @@ helper_await(const Helper *process, PacketKind kind, const char *name, int *fd, 
         return true;
 
     if (answered && answer.kind == PACKET_STALE)
-        fail_as(ERROR_STALE, error, "the outer Jail's masks keep changing. Try again.");
-    else
-        fail_with(error, "%s did not start, and did not say why.", name);
-    return false;
+        return fail_as(ERROR_STALE, error, "the outer Jail's masks keep changing. Try again.");
+    return fail_with(error, "%s did not start, and did not say why.", name);
 }
 
 static bool

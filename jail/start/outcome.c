@@ -62,7 +62,6 @@ outcome_new(void)
     outcome->survey = survey_new();
     outcome->denials = g_array_new(FALSE, FALSE, sizeof(Denial));
     g_array_set_clear_func(outcome->denials, denial_clear);
-
     return outcome;
 }
 
@@ -95,7 +94,6 @@ outcome_free(Outcome *outcome)
     g_clear_fd(&outcome->journal, NULL);
     g_array_unref(outcome->denials);
     survey_free(outcome->survey);
-
     g_free(outcome->leftover);
     g_free(outcome->diagnostics);
     g_free(outcome);

@@ -8,7 +8,7 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/start/helpers.h"
 #include "jail/sys/conf.h"
-#include "jail/terminal/record.h"
+#include "jail/terminal/modes.h"
 
 static bool
 check(bool done, const char *what, GError **error)

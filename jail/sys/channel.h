@@ -41,7 +41,7 @@ typedef enum {
     PACKET_STALE, /* in place of that answer: see mounts/builder.h */
 
     /* The relay to the Gate, besides PACKET_DENIED. */
-    PACKET_LISTEN, /* fds: a listener; value and text: see proxy/setup.h */
+    PACKET_LISTEN, /* fds: a listener; value and text: see proxy/http/relay.h */
 
     /* Within the Gate, besides PACKET_DENIED; id ties an answer to its question. */
     PACKET_DIAL,    /* text: the host; value: the port; reason: CONF_SEALED, if it is so */
@@ -59,7 +59,7 @@ typedef enum {
     PACKET_PULSE,
 
     /* A worker of slop-containers and its supervisor, besides PACKET_DIAL and PACKET_DENIED. */
-    PACKET_SLOT,      /* fds: see proxy/podman/slots.h; the answer: a number, or 0 and a reason */
+    PACKET_SLOT,      /* fds: see proxy/podman/staging.h; answer: a number, or 0 and a reason */
     PACKET_MAY_START, /* value: a slot; the answer: whether its container may start */
 
     /* The launcher or init, and the terminal relay, which answers with PACKET_READY. Its

@@ -96,44 +96,33 @@ namespace_drop_capabilities(bool to_listen)
     return syscall(SYS_capset, &header, sets) == 0;
 }
 
-typedef struct {
-    int namespace;
-    bool is_in_copy;
-    NamespaceWork *work;
-    const void *data;
-} ChildCall;
-
 static bool
-enter_for(const ChildCall *call, GError **error)
+enter_for_call(int namespace, bool is_in_copy, GError **error)
 {
     g_autofd int names = open("/proc/self/fd", O_PATH | O_CLOEXEC);
-    bool has_entered = call->is_in_copy ? namespace_copy_mounts(call->namespace)
-                                        : namespace_join(call->namespace, CLONE_NEWNS);
-    if (has_entered && fchdir(names) == 0)
-        return true;
-    return fail_with(error, "cannot enter a mount namespace: %m");
-}
-
-static _Noreturn void
-run_child(const ChildCall *call, int channel)
-{
-    GError *error = NULL;
-    Packet answer = packet_make(PACKET_READY, 0);
-    if (!enter_for(call, &error) || !call->work(call->data, &answer.fds[0], &error)) {
-        answer = packet_make(PACKET_DENIED, 0);
-        g_strlcpy(answer.reason, error->message, sizeof answer.reason);
-    }
-    channel_send(channel, &answer, false);
-    _exit(0);
+    bool has_entered =
+        is_in_copy ? namespace_copy_mounts(namespace) : namespace_join(namespace, CLONE_NEWNS);
+    return (has_entered && fchdir(names) == 0) ||
+           fail_with(error, "cannot enter a mount namespace: %m");
 }
 
 static bool
-call_in_child(const ChildCall *call, int *result, GError **error)
+call_in_child(int namespace, bool is_in_copy, NamespaceWork *work, const void *data, int *result,
+              GError **error)
 {
     int ends[2] = {-1, -1};
     pid_t pid = channel_pair(ends) ? fork() : -1;
-    if (pid == 0)
-        run_child(call, ends[1]);
+    Packet answer = packet_make(PACKET_READY, 0);
+    if (pid == 0) {
+        GError *failure = NULL;
+        if (!enter_for_call(namespace, is_in_copy, &failure) ||
+            !work(data, &answer.fds[0], &failure)) {
+            answer = packet_make(PACKET_DENIED, 0);
+            g_strlcpy(answer.reason, failure->message, sizeof answer.reason);
+        }
+        channel_send(ends[1], &answer, false);
+        _exit(0);
+    }
     if (pid < 0)
         fail_with(error, "cannot start a process: %m");
     g_autofd int channel = ends[0];
@@ -141,7 +130,6 @@ call_in_child(const ChildCall *call, int *result, GError **error)
     if (pid < 0)
         return false;
 
-    Packet answer;
     bool answered = channel_receive(channel, &answer, NAMESPACE_CALL_SECONDS * 1000);
     helper_end(&(Helper){pid, -1}, 0);
     if (result != NULL)
@@ -149,21 +137,19 @@ call_in_child(const ChildCall *call, int *result, GError **error)
     packet_close_fds(&answer);
 
     if (!answered)
-        fail_with(error, "a mount took more than %d seconds", NAMESPACE_CALL_SECONDS);
-    else if (answer.kind != PACKET_READY)
-        fail_with(error, "%s", answer.reason);
-    return answered && answer.kind == PACKET_READY;
+        return fail_with(error, "a mount took more than %d seconds", NAMESPACE_CALL_SECONDS);
+    return answer.kind == PACKET_READY || fail_with(error, "%s", answer.reason);
 }
 
 bool
 namespace_call(int namespace, NamespaceWork *work, const void *data, int *result, GError **error)
 {
-    return call_in_child(&(ChildCall){namespace, false, work, data}, result, error);
+    return call_in_child(namespace, false, work, data, result, error);
 }
 
 bool
 namespace_call_in_copy(int namespace, NamespaceWork *work, const void *data, int *result,
                        GError **error)
 {
-    return call_in_child(&(ChildCall){namespace, true, work, data}, result, error);
+    return call_in_child(namespace, true, work, data, result, error);
 }

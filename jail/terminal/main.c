@@ -15,7 +15,7 @@
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/seccomp/seccomp.h"
-#include "jail/terminal/record.h"
+#include "jail/terminal/modes.h"
 
 #define CHUNK 4096
 #define JUST_TYPED_SECONDS 2

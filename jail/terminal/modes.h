@@ -10,6 +10,8 @@
 #include <sys/types.h>
 #include <termios.h>
 
+#include "jail/terminal/filter.h"
+
 typedef struct {
     int outside;
     int master;
@@ -38,3 +40,12 @@ bool modes_input_is_ours(const Modes *modes);
 
 /* The byte that gives the command an end of file, after the outside has reported one. */
 unsigned char modes_prepare_eof(Modes *modes);
+
+/* What slop-terminal has done to the user's terminal. It keeps this in a memfd of the launcher's,
+ * which puts the terminal right if the relay is killed. */
+typedef struct {
+    bool is_in_use;
+    Modes modes;
+    size_t undo_length;
+    unsigned char undo[FILTER_UNDO_MAX];
+} TerminalRecord;

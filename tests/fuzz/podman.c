@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "jail/proxy/podman/filter/filter.h"
-#include "jail/proxy/podman/filter/owned.h"
+#include "jail/proxy/podman/filter/service.h"
 #include "jail/proxy/podman/filter/supervisor.h"
 #include "jail/sys/path.h"
 #include "tests/fuzz/fuzz.h"

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "jail/proxy/credential/provider.h"
-#include "jail/proxy/credential/request.h"
 #include "jail/proxy/credential/scrub.h"
 #include "jail/proxy/credential/serve.h"
 #include "tests/fuzz/fuzz.h"

@@ -98,7 +98,7 @@ listener_new(int fd, ConnectionRoute route, const char *host, uint16_t port)
 }
 
 Listener *
-listener_new_aimed(int fd, HostFinder *find_host)
+listener_new_by_destination(int fd, HostFinder *find_host)
 {
     Listener *listener = listener_new(fd, ROUTE_HOST, NULL, 0);
     if (listener != NULL)

@@ -15,9 +15,9 @@ int listener_bind(Address address, uint16_t port, const struct sock_fprog *filte
  * Returns NULL with errno set. */
 Listener *listener_new(int fd, ConnectionRoute route, const char *host, uint16_t port);
 
-/* Likewise, but they go to where they were aimed, if @find_host knows a host there. */
+/* Likewise, but each goes to its own destination, if @find_host knows a host there. */
 typedef const char *HostFinder(Address address, char room[INET6_ADDRSTRLEN]);
-Listener *listener_new_aimed(int fd, HostFinder *find_host);
+Listener *listener_new_by_destination(int fd, HostFinder *find_host);
 
 void listener_free(Listener *listener);
 

@@ -31,7 +31,7 @@ typedef struct {
 } ListenAddress;
 
 typedef struct {
-    ListenAddress place;
+    ListenAddress key;
     Listener *listener; /* NULL while a shared one's filter is being made */
     GArray *filter;     /* of sock_filter, during that time */
     unsigned generation;
@@ -48,14 +48,14 @@ static unsigned made_for_asking;
 static Watch name_server;
 
 static guint
-place_hash(const void *data)
+listen_address_hash(const void *data)
 {
-    const ListenAddress *place = data;
-    return address_to_number(place->address) * 65599 + place->port;
+    const ListenAddress *key = data;
+    return address_to_number(key->address) * 65599 + key->port;
 }
 
 static gboolean
-place_equal(const void *a, const void *b)
+listen_address_equal(const void *a, const void *b)
 {
     const ListenAddress *one = a, *other = b;
     return one->port == other->port && address_equal(one->address, other->address);
@@ -81,8 +81,8 @@ host_socket_want(Address address, uint16_t port)
     HostSocket *entry = host_socket_find(address, port);
     if (entry == NULL) {
         entry = g_new(HostSocket, 1);
-        *entry = (HostSocket){.place = {address, port}};
-        g_hash_table_insert(sockets, &entry->place, entry);
+        *entry = (HostSocket){.key = {address, port}};
+        g_hash_table_insert(sockets, &entry->key, entry);
     }
     entry->generation = generation;
     return entry;
@@ -93,8 +93,8 @@ listen_at(Address address, uint16_t port)
 {
     HostSocket *entry = host_socket_want(address, port);
     if (entry->listener == NULL)
-        entry->listener =
-            listener_new_aimed(listener_bind(address, port, NULL, false), stand_ins_host_at);
+        entry->listener = listener_new_by_destination(listener_bind(address, port, NULL, false),
+                                                      stand_ins_host_at);
     if (entry->listener != NULL)
         return true;
     g_hash_table_remove(sockets, &(ListenAddress){address, port});
@@ -128,9 +128,9 @@ stand_ins_host_at(Address address, char room[INET6_ADDRSTRLEN])
 }
 
 static gboolean
-is_at(void *place, void *entry, void *address)
+is_at(void *key, void *entry, void *address)
 {
-    return address_equal(((const ListenAddress *)place)->address, *(const Address *)address);
+    return address_equal(((const ListenAddress *)key)->address, *(const Address *)address);
 }
 
 static StandIn *
@@ -215,7 +215,8 @@ stand_ins_init(bool asking)
 {
     is_asking = asking;
     stand_in_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    sockets = g_hash_table_new_full(place_hash, place_equal, NULL, host_socket_free);
+    sockets =
+        g_hash_table_new_full(listen_address_hash, listen_address_equal, NULL, host_socket_free);
 
     SocketAddress local;
     socklen_t size = address_with_port(NAME_SERVER_ADDRESS, DNS_PORT, &local);
@@ -293,13 +294,13 @@ finish_shared(HostSocket *entry)
     struct sock_fprog program = {MIN(filter->len, G_MAXUSHORT), (struct sock_filter *)filter->data};
     if (entry->listener != NULL)
         return listener_set_filter(entry->listener, &program);
-    entry->listener = listener_new_aimed(
-        listener_bind(entry->place.address, entry->place.port, &program, false), stand_ins_host_at);
+    entry->listener = listener_new_by_destination(
+        listener_bind(entry->key.address, entry->key.port, &program, false), stand_ins_host_at);
     return entry->listener != NULL;
 }
 
 static gboolean
-is_unwanted(void *place, void *value, void *cause)
+is_unwanted(void *key, void *value, void *cause)
 {
     HostSocket *entry = value;
     if (entry->filter != NULL && is_fault(finish_shared(entry)))
@@ -332,7 +333,7 @@ stand_ins_update(const Whitelist *hosts)
 }
 
 bool
-stand_ins_take(Address address, const char *host, uint16_t port)
+stand_ins_will_accept(Address address, const char *host, uint16_t port)
 {
     if (host_socket_find(address, port) != NULL ||
         whitelist_match(whitelist, host, port) > MATCH_NONE)
@@ -344,7 +345,7 @@ stand_ins_take(Address address, const char *host, uint16_t port)
 }
 
 bool
-stand_ins_swallow(Address address, uint16_t port)
+stand_ins_need_reset(Address address, uint16_t port)
 {
     return host_socket_find(wildcard_like(address), port) != NULL ||
            (is_asking && !address_is_loopback(address) && !address_equal(address, JAIL_ADDRESS));

@@ -31,7 +31,7 @@ const char *stand_ins_host_at(Address address, char room[INET6_ADDRSTRLEN]);
 
 /* Whether an attempt at @host, which is at @address, will be accepted. When asking, this may make
  * it so, for the attempt's next packet. */
-bool stand_ins_take(Address address, const char *host, uint16_t port);
+bool stand_ins_will_accept(Address address, const char *host, uint16_t port);
 
 /* Whether the kernel's own reset fails to come for an attempt that is not accepted. */
-bool stand_ins_swallow(Address address, uint16_t port);
+bool stand_ins_need_reset(Address address, uint16_t port);

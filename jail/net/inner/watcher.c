@@ -115,13 +115,13 @@ judge_attempt(int fd, const Segment *syn)
     char room[INET6_ADDRSTRLEN];
     const char *host = stand_ins_host_at(syn->destination, room);
     uint16_t port = ntohs(syn->tcp.dest);
-    if (host != NULL ? stand_ins_take(syn->destination, host, port)
+    if (host != NULL ? stand_ins_will_accept(syn->destination, host, port)
                      : ports_is_declared(syn->destination, port))
         return;
 
     if (host != NULL)
         logging_deny(host, port, NULL);
-    if (stand_ins_swallow(syn->destination, port))
+    if (stand_ins_need_reset(syn->destination, port))
         send_reset(fd, syn);
 }
 

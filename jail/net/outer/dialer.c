@@ -1,14 +1,19 @@
 #include "jail/net/outer/dialer.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "jail/net/gate.h"
-#include "jail/net/outer/proxy.h"
-#include "jail/net/outer/refresh-lock.h"
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/sys/conf.h"
+
+#define REFRESH_SECONDS 10 /* for which the refresh lock is held, if the file does not change */
+#define REFRESH_POLL_MICROSECONDS 10000
+#define REFRESH_POLLS (REFRESH_SECONDS * G_USEC_PER_SEC / REFRESH_POLL_MICROSECONDS)
 
 typedef struct {
     Packet request;
@@ -25,7 +30,7 @@ typedef struct {
 
 static int channel = -1;
 static const GString *conf;
-static Proxy proxy;
+static const char *refresh_host;
 static GThreadPool *dialers;
 static GThreadPool *sender;
 static int unanswered;
@@ -38,9 +43,7 @@ dialer_init(const GString *given, int inner)
 {
     conf = given;
     channel = inner;
-    proxy = (Proxy){conf_get(conf, CONF_PROXY_HOST),
-                    (uint16_t)conf_to_number(conf_get(conf, CONF_PROXY_PORT)),
-                    conf_get(conf, CONF_NO_PROXY), PROXY_CREDENTIAL_FD};
+    refresh_host = conf_get(conf, CONF_REFRESH_HOST);
     queues = g_hash_table_new(g_str_hash, g_str_equal);
 }
 
@@ -92,35 +95,59 @@ dial(const Job *job)
         return (Reached){.fd = -1};
     if (g_str_equal(host, SSH_AGENT_HOST))
         return (Reached){.fd = control_socket_connect(conf_get(conf, CONF_SSH_AGENT), SOCK_STREAM)};
-    if (job->reach != REACH_LOCAL && proxy_is_for(&proxy, host, port))
-        return proxy_connect(&proxy, host, port, job->reach);
     return reach_connect(host, port, job->reach);
 }
 
-static void
-answer(const Job *job)
+/* Returns whether there is a connection. */
+static bool
+answer(const Job *job, Reached reached)
 {
-    RefreshLock refresh;
-    bool refreshes = g_strcmp0(job->request.text, conf_get(conf, CONF_REFRESH_HOST)) == 0;
-    bool is_stale = refreshes && !refresh_lock_take(&refresh, conf_get(conf, CONF_REFRESH_LOCK),
-                                                    conf_get(conf, CONF_REFRESH_FILE));
-    Reached reached = is_stale ? (Reached){.fd = -1} : dial(job);
-
     Packet reply = packet_make(PACKET_DIALED, *reached.refusal != '\0' ? EPERM : 0);
     reply.id = job->request.id;
     reply.fds[0] = reached.fd;
     g_strlcpy(reply.reason, reached.refusal, sizeof reply.reason);
     deliver(&reply);
-    if (refreshes)
-        refresh_lock_release(&refresh, reached.fd >= 0);
+    return reached.fd >= 0;
+}
+
+static bool
+has_changed(const char *file, const struct stat *before)
+{
+    struct stat now = {0};
+    lstat(file, &now);
+    return now.st_ino != before->st_ino || now.st_size != before->st_size ||
+           now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != before->st_mtim.tv_nsec;
+}
+
+/* Of the launches that share a login's file, one at a time connects to the host that refreshes it.
+ * A refresh token is good once, and a provider that sees it twice may end the login. So the others
+ * wait, and are refused once the file has changed, since what they were about to send is stale.
+ * No Jail can reach the lock. Where it cannot be had, the connection is made as without slop. */
+static void
+answer_under_refresh_lock(const Job *job)
+{
+    const char *file = conf_get(conf, CONF_REFRESH_FILE);
+    g_autofd int fd =
+        open(conf_get(conf, CONF_REFRESH_LOCK), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    struct stat before = {0};
+    lstat(file, &before);
+    for (int left = 2 * REFRESH_POLLS; fd >= 0 && left > 0; left--) {
+        if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+            break;
+        g_usleep(REFRESH_POLL_MICROSECONDS);
+    }
+
+    bool connected = answer(job, has_changed(file, &before) ? (Reached){.fd = -1} : dial(job));
+    for (int left = REFRESH_POLLS; connected && left > 0 && !has_changed(file, &before); left--)
+        g_usleep(REFRESH_POLL_MICROSECONDS);
 }
 
 /* The next job of @queue, or NULL once this thread has left it. */
 static Job *
 next_job(HostQueue *queue)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
-    (void)locked;
+    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&lock);
     Job *job = g_queue_pop_head(&queue->waiting);
     if (job == NULL && --queue->threads == 0) {
         g_hash_table_remove(queues, queue->key);
@@ -133,8 +160,12 @@ next_job(HostQueue *queue)
 static void
 work(void *queue, void *unused)
 {
-    for (Job *job; (job = next_job(queue)) != NULL; g_free(job))
-        answer(job);
+    for (Job *job; (job = next_job(queue)) != NULL; g_free(job)) {
+        if (g_strcmp0(job->request.text, refresh_host) == 0)
+            answer_under_refresh_lock(job);
+        else
+            answer(job, dial(job));
+    }
 }
 
 void

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -17,6 +19,8 @@
 #include "vault/error.h"
 
 #define QUESTIONS_MAX 32 /* open at once; a further host is denied */
+#define CLIENTS_MAX 64   /* of the control socket; then the oldest makes room */
+#define REQUEST_SIZE_MAX 512
 
 typedef struct {
     char *entry;  /* what an answer would list */
@@ -25,14 +29,24 @@ typedef struct {
     Watch notice;
 } OpenQuestion;
 
+typedef struct {
+    Watch watch;
+    uint64_t awaited; /* the id of a reload, or 0 */
+} ControlClient;
+
 static GString *own; /* the configuration, and then the answers for this launch */
 static Whitelist *current;
 static gint64 expiry;
 static Watch timer = {.fd = -1};
 static uint64_t last_id;
-static GError *failure;
+static GError *failure;  /* of the last reload */
 static GQueue questions; /* oldest first */
 static unsigned ask_seconds;
+static Watch control_socket;
+static GQueue clients;
+
+static uint64_t reload(void);
+static bool answer_question(const char *entry, const char *word);
 
 static Whitelist *
 compose(GError **error)
@@ -63,12 +77,12 @@ hosts_init(const GString *conf, GError **error)
 static void
 on_expiry(Watch *watch, uint32_t events)
 {
-    hosts_reload();
+    reload();
 }
 
 /* By the calendar, so that it also runs while the machine sleeps. */
-bool
-hosts_watch(void)
+static bool
+watch_expiry(void)
 {
     if (timer.fd < 0 && expiry == 0)
         return true;
@@ -119,7 +133,7 @@ on_notice(Watch *watch, uint32_t events)
     g_autofree char *entry = g_strdup(question->entry);
     loop_close(watch);
     if (heard)
-        hosts_answer(entry, packet.text);
+        answer_question(entry, packet.text);
 }
 
 /* Returns false if the host cannot be asked about. */
@@ -212,14 +226,10 @@ fall_back(const Whitelist *before)
     return g_steal_pointer(&hosts);
 }
 
-const char *
-hosts_failure(void)
-{
-    return failure != NULL ? failure->message : NULL;
-}
-
-uint64_t
-hosts_reload(void)
+/* Reads the persistent entries again, and tells the inner half. If they cannot be read, none
+ * allows. Returns the id with which that half will confirm it. */
+static uint64_t
+reload(void)
 {
     g_autoptr(Whitelist) before = current;
     g_clear_error(&failure);
@@ -236,7 +246,7 @@ hosts_reload(void)
     if (current != NULL)
         conf_add_hosts(text, current);
     packet.fds[0] = helper_memory_file(text->str, text->len, NULL);
-    if (current == NULL || packet.fds[0] < 0 || !hosts_watch())
+    if (current == NULL || packet.fds[0] < 0 || !watch_expiry())
         _exit(1); /* rather than keep a host that was removed */
 
     dialer_send(&packet);
@@ -264,18 +274,19 @@ store(const char *entry, bool denies)
         int unheard = control_socket_send(*launch_dir, "reload");
         g_clear_fd(&unheard, NULL);
     }
-    hosts_reload();
+    reload();
 }
 
-bool
-hosts_answer(const char *entry, const char *word)
+/* @word is once, always or never. Returns whether there was such a question, and it is settled. */
+static bool
+answer_question(const char *entry, const char *word)
 {
     if (find_question(entry) == NULL)
         return false;
     if (g_str_equal(word, "once")) {
         if (current->rules->len < WHITELIST_ENTRIES_MAX)
             conf_add(own, CONF_ALLOW, entry);
-        hosts_reload();
+        reload();
     } else if (g_str_equal(word, "always") || g_str_equal(word, "never")) {
         store(entry, g_str_equal(word, "never"));
     }
@@ -299,8 +310,8 @@ hosts_tend(void)
 }
 
 /* An entry has nothing in it that JSON would escape. */
-char *
-hosts_list_questions(void)
+static char *
+list_questions(void)
 {
     GString *list = g_string_new("[");
     for (const GList *item = questions.head; item != NULL; item = item->next) {
@@ -310,4 +321,66 @@ hosts_list_questions(void)
                                question->entry, (int)(milliseconds_left(question) / 1000));
     }
     return g_string_free(g_string_append_c(list, ']'), FALSE);
+}
+
+/* The control socket, as policy/launch-dir.h describes it. Its clients are the user's own. */
+
+static void
+dismiss(ControlClient *client, const char *answer)
+{
+    if (answer != NULL)
+        send(client->watch.fd, answer, strlen(answer), MSG_DONTWAIT);
+    g_queue_remove(&clients, client);
+    loop_close(&client->watch);
+    g_free(client);
+}
+
+static void
+on_request(Watch *watch, uint32_t events)
+{
+    ControlClient *client = watch->owner;
+    char text[REQUEST_SIZE_MAX] = "";
+    if (recv(watch->fd, text, sizeof text - 1, 0) > 0 && g_str_equal(text, "reload")) {
+        client->awaited = reload();
+        return;
+    }
+
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    g_autofree char *list = g_str_equal(text, "questions") ? list_questions() : NULL;
+    bool answered = g_strv_length(words) == 3 && g_str_equal(words[0], "answer") &&
+                    answer_question(words[2], words[1]);
+    dismiss(client, answered ? CONTROL_OK : list);
+}
+
+static void
+on_connection(Watch *watch, uint32_t events)
+{
+    if (clients.length == CLIENTS_MAX)
+        dismiss(g_queue_peek_head(&clients), NULL);
+
+    ControlClient *client = g_new(ControlClient, 1);
+    *client = (ControlClient){
+        {accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK), on_request, client}};
+    g_queue_push_tail(&clients, client);
+    if (!loop_watch(&client->watch, EPOLLIN))
+        dismiss(client, NULL);
+}
+
+bool
+hosts_serve(int control)
+{
+    return loop_add(&control_socket, control, on_connection) && watch_expiry();
+}
+
+void
+hosts_confirm(uint64_t id, int cause)
+{
+    for (GList *item = clients.head; item != NULL;) {
+        ControlClient *client = item->data;
+        item = item->next;
+        if (client->awaited != 0 && client->awaited <= id)
+            dismiss(client, failure != NULL ? failure->message
+                            : cause != 0    ? g_strerror(cause)
+                                            : CONTROL_OK);
+    }
 }

@@ -10,24 +10,14 @@
 /* Returns the first whitelist, for the inner half to take across the fork. */
 Whitelist *hosts_init(const GString *conf, GError **error);
 
-/* From here on, an entry ends when it expires. */
-bool hosts_watch(void);
+/* From here on, serves the @control socket, and ends each entry when it expires. */
+bool hosts_serve(int control);
 
 /* Has the dialer answer a PACKET_DIAL, now or later. */
 void hosts_decide(const Packet *request);
 
-/* Reads the persistent entries again, and tells the inner half. If they cannot be read, none
- * allows. Returns the id with which that half will confirm it. */
-uint64_t hosts_reload(void);
-
-/* Why the last reload could not read them, or NULL. */
-const char *hosts_failure(void);
-
-/* As policy/launch-dir.h describes. The caller owns it. */
-char *hosts_list_questions(void);
-
-/* @word is once, always or never. Returns whether there was such a question, and it is settled. */
-bool hosts_answer(const char *entry, const char *word);
+/* The inner half has taken the whitelist with this @id, and met the errno @cause, or 0. */
+void hosts_confirm(uint64_t id, int cause);
 
 /* Denies what has waited too long. Returns the milliseconds until the next call is due, or -1. */
 int hosts_tend(void);

@@ -27,7 +27,7 @@ typedef enum {
     PORT_UNTRIED,
     PORT_TOLD,
     PORT_UNTOLD,
-    PORT_PUBLISHED, /* the Gate itself listens there, or knocks there for the host */
+    PORT_PUBLISHED, /* the Gate itself listens there, or connects there for the host */
 } PortState;
 
 static uint8_t states[UINT16_MAX + 1];

@@ -11,7 +11,7 @@
 
 #define SERVICE "org.freedesktop.Notifications"
 #define OBJECT "/org/freedesktop/Notifications"
-#define PATIENCE_SECONDS 5
+#define BUS_SECONDS 5
 #define URGENCY_CRITICAL 2 /* it stays until it is answered */
 
 static GDBusConnection *bus;
@@ -43,7 +43,7 @@ on_action(GDBusConnection *connection, const char *sender, const char *path, con
 static gboolean
 on_settled(int fd, GIOCondition condition, void *unused)
 {
-    alarm(PATIENCE_SECONDS);
+    alarm(BUS_SECONDS);
     call("CloseNotification", g_variant_new("(u)", shown), NULL);
     _exit(0);
 }
@@ -79,7 +79,7 @@ main(void)
     if (!seccomp_confine(&seccomp_bus_client))
         _exit(1);
 
-    alarm(PATIENCE_SECONDS);
+    alarm(BUS_SECONDS);
     bus = g_dbus_connection_new_for_address_sync(conf_get(conf, CONF_BUS),
                                                  G_DBUS_CONNECTION_FLAGS_AUTHENTICATION_CLIENT |
                                                      G_DBUS_CONNECTION_FLAGS_MESSAGE_BUS_CONNECTION,

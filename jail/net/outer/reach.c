@@ -7,15 +7,23 @@
 #include <resolv.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/whitelist.h"
+#include "jail/sys/conf.h"
 
+#define REACH_SECONDS 30 /* the resolver keeps its own limits, from resolv.conf */
+#define REACH_FORBIDDEN                                                                            \
+    "it resolves to a loopback or link-local address, or to a private one without being allowed by its exact name"
 #define ADDRESSES_MAX 32
 #define HEAD_START_MILLISECONDS 250 /* before the next address is tried as well; RFC 8305 */
 #define KEEPALIVE_SECONDS 60
 #define UNANSWERED_MAX 1024
+#define PROXY_REPLY_SIZE_MAX 16384
 
 typedef struct {
     Address addresses[ADDRESSES_MAX];
@@ -26,11 +34,17 @@ typedef struct {
 } Resolved;
 
 static Whitelist *deny_list;
+static const char *proxy_host; /* NULL if there is none */
+static uint16_t proxy_port;
+static const char *no_proxy; /* or NULL */
 
 void
 reach_init(const GString *conf)
 {
     deny_list = conf_get_deny_list(conf);
+    proxy_host = conf_get(conf, CONF_PROXY_HOST);
+    proxy_port = (uint16_t)conf_to_number(conf_get(conf, CONF_PROXY_PORT));
+    no_proxy = conf_get(conf, CONF_NO_PROXY);
 }
 
 static bool
@@ -176,8 +190,8 @@ refuse(const Resolved *resolved)
                                      : (Reached){-1, REACH_FORBIDDEN};
 }
 
-Reached
-reach_connect(const char *host, uint16_t port, ReachLimit reach)
+static Reached
+connect_directly(const char *host, uint16_t port, ReachLimit reach)
 {
     Resolved resolved = resolve(host, reach);
     if (resolved.count == 0 && resolved.forbidden > 0)
@@ -194,10 +208,11 @@ reach_connect(const char *host, uint16_t port, ReachLimit reach)
     return (Reached){.fd = fd};
 }
 
-/* Where there is a proxy, the resolver may drop every question about the world outside. So it gets
+/* Whether @host resolves, here, to any address that it may not have. If so, @refusal says why.
+ * Where there is a proxy, the resolver may drop every question about the world outside. So it gets
  * one second, and a name that took as long is not asked about again. */
-bool
-reach_is_exceeded(const char *host, ReachLimit reach, Reached *refusal)
+static bool
+is_out_of_reach(const char *host, ReachLimit reach, Reached *refusal)
 {
     *refusal = (Reached){-1, REACH_FORBIDDEN};
 
@@ -224,4 +239,134 @@ reach_is_exceeded(const char *host, ReachLimit reach, Reached *refusal)
     g_mutex_unlock(&lock);
     *refusal = refuse(&resolved);
     return resolved.forbidden > 0;
+}
+
+/* Cuts a ":PORT" off @item, and brackets. Returns false if that is another port than @port. */
+static bool
+cut_port(char **item, uint16_t port)
+{
+    char *colon = strrchr(*item, ':');
+    bool has_port = colon != NULL && (colon == strchr(*item, ':') || colon[-1] == ']');
+    if (has_port)
+        *colon = '\0';
+    *item = g_strstrip(g_strdelimit(*item, "[]", ' '));
+    return !has_port || g_ascii_strtoull(colon + 1, NULL, 10) == port;
+}
+
+static bool
+range_covers(char *item, Address address)
+{
+    char *slash = strchr(item, '/');
+    if (slash != NULL)
+        *slash = '\0';
+    Address network;
+    guint64 bits = 0;
+    if (!address_parse(item, &network) ||
+        (slash != NULL && !g_ascii_string_to_unsigned(slash + 1, 10, 0, ADDRESS_BITS, &bits, NULL)))
+        return false;
+    unsigned prefix = slash == NULL              ? ADDRESS_BITS
+                      : address_is_ipv4(network) ? IPV4_PREFIX(bits)
+                                                 : bits;
+    return address_in(address, address_first(network, prefix), prefix);
+}
+
+/* As curl reads it: a name stands for those below it too, with or without a dot in front. */
+static bool
+exception_covers(char *item, const char *host, uint16_t port)
+{
+    Address address;
+    if (g_str_equal(item, "*"))
+        return true;
+    if (!cut_port(&item, port))
+        return false;
+    if (address_parse(host, &address))
+        return range_covers(item, address);
+
+    if (g_str_has_suffix(item, "."))
+        item[strlen(item) - 1] = '\0';
+    g_autofree char *suffix = g_strconcat(".", item + strspn(item, "*."), NULL);
+    return g_str_equal(host, suffix + 1) || g_str_has_suffix(host, suffix);
+}
+
+static bool
+proxy_is_for(const char *host, uint16_t port)
+{
+    if (proxy_host == NULL || no_proxy == NULL)
+        return proxy_host != NULL;
+
+    g_autofree char *lower = g_ascii_strdown(no_proxy, -1);
+    g_auto(GStrv) items = g_strsplit_set(lower, ", \t\r\n", -1);
+    for (char **item = items; *item != NULL; item++)
+        if (**item != '\0' && exception_covers(*item, host, port))
+            return false;
+    return true;
+}
+
+/* It all fits in a new socket's buffer. The kernel copies the header that authenticates, if there
+ * is one, so the password is never in the Gate's memory. */
+static bool
+send_request(int fd, const char *host, uint16_t port)
+{
+    bool bracketed = strchr(host, ':') != NULL;
+    g_autofree char *target =
+        g_strdup_printf("%s%s%s:%u", bracketed ? "[" : "", host, bracketed ? "]" : "", port);
+    g_autofree char *head = g_strdup_printf("CONNECT %s HTTP/1.1\r\nHost: %s\r\n", target, target);
+    struct stat file = {0};
+    fstat(PROXY_CREDENTIAL_FD, &file);
+    return send(fd, head, strlen(head), MSG_MORE) == (ssize_t)strlen(head) &&
+           (file.st_size == 0 ||
+            sendfile(fd, PROXY_CREDENTIAL_FD, &(off_t){0}, (size_t)file.st_size) == file.st_size) &&
+           send(fd, "\r\n", 2, 0) == 2;
+}
+
+/* The status, or 0. Byte by byte, since what follows the header is the host's. */
+static unsigned
+read_reply(int fd)
+{
+    g_autoptr(GString) reply = g_string_new(NULL);
+    gint64 deadline = g_get_monotonic_time() + REACH_SECONDS * G_TIME_SPAN_SECOND;
+    while (!g_str_has_suffix(reply->str, "\n\r\n") && !g_str_has_suffix(reply->str, "\n\n")) {
+        char byte = '\0';
+        ssize_t count = recv(fd, &byte, 1, 0);
+        gint64 left = (deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND;
+        if (count < 0 && errno == EAGAIN && left > 0)
+            poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)left);
+        else if (byte == '\0' || reply->len == PROXY_REPLY_SIZE_MAX)
+            return 0;
+        else
+            g_string_append_c(reply, byte);
+    }
+    const char *space = strchr(reply->str, ' ');
+    return g_str_has_prefix(reply->str, "HTTP/1.") && space != NULL
+               ? (unsigned)g_ascii_strtoull(space, NULL, 10)
+               : 0;
+}
+
+/* With CONNECT, at whatever port. The proxy resolves the name, and the host machine may be unable
+ * to. Where it is able, the addresses are checked as well. */
+static Reached
+connect_by_proxy(const char *host, uint16_t port, ReachLimit reach)
+{
+    Reached refusal;
+    if (is_out_of_reach(host, reach, &refusal))
+        return refusal;
+
+    g_autofd int fd = connect_directly(proxy_host, proxy_port, REACH_LOCAL).fd;
+    unsigned status = fd >= 0 && send_request(fd, host, port) ? read_reply(fd) : 0;
+    if (status / 100 == 2)
+        return (Reached){.fd = g_steal_fd(&fd)};
+
+    Reached failure = {-1, "the proxy in HTTPS_PROXY does not answer"};
+    if (status != 0)
+        g_snprintf(failure.refusal, sizeof failure.refusal,
+                   "the proxy in HTTPS_PROXY answered %u%s", status,
+                   status == 401 || status == 407 ? "; check the user and password there" : "");
+    return failure;
+}
+
+Reached
+reach_connect(const char *host, uint16_t port, ReachLimit reach)
+{
+    return reach != REACH_LOCAL && proxy_is_for(host, port) ? connect_by_proxy(host, port, reach)
+                                                            : connect_directly(host, port, reach);
 }

@@ -1,10 +1,9 @@
 /* slop-seal: the relay of a sealed key. It takes plain HTTP on the Jail's loopback, puts the key in
- * the placeholder's place as request.h permits, and speaks TLS to one provider. It is confined as
+ * the placeholder's place as serve.h permits, and speaks TLS to one provider. It is confined as
  * http/relay.h says, and the key is its only secret. */
 #include <unistd.h>
 
 #include "jail/policy/conf-keys.h"
-#include "jail/proxy/credential/provider.h"
 #include "jail/proxy/credential/scrub.h"
 #include "jail/proxy/credential/serve.h"
 #include "jail/sys/conf.h"

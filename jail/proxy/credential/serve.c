@@ -1,12 +1,175 @@
 #include "jail/proxy/credential/serve.h"
 
-#include "jail/proxy/credential/provider.h"
+#include <sodium.h>
+#include <string.h>
+
 #include "jail/proxy/credential/scrub.h"
 
 #define HEAD_MAX (32 << 10)
 #define BODY_MAX (128 << 20)
 #define CLIENT_SECONDS 600
 #define CONNECTIONS_MAX 128
+
+#define BEARER "Bearer "
+#define HTTPS_PORT 443
+#define PLAIN_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-:"
+
+/* Any provider may take a key in one of these. */
+static const char *const key_fields[] = {"api-key", "authorization", "x-api-key", "x-goog-api-key",
+                                         NULL};
+
+/* Patterns. They would name another identity, host, route or method, or have the reply come in a
+ * form in which the key is not seen. */
+static const char *const dropped_fields[] = {
+    "accept-charset", "accept-encoding", "cookie",         "expect",        "forwarded",
+    "host",           "if-range",        "range",          "x-forwarded-*", "x-goog-encode-*",
+    "x-goog-iam-*",   "x-host",          "x-http-method*", "x-method-*",    "x-original-*",
+    "x-rewrite-*",
+};
+
+/* Others could hold a key, or another method. */
+static const char *const query_names[] = {
+    "after",          "after_id", "alt",      "api-version", "before_id", "beta",
+    "client_version", "limit",    "pageSize", "pageToken",   NULL,
+};
+
+/* Some servers take "_" for "-". */
+static char *
+normal_name(const char *name)
+{
+    return g_strdelimit(g_ascii_strdown(name, -1), "_", '-');
+}
+
+static bool
+takes_key_in(const SealedKey *sealed, const char *lower)
+{
+    size_t i;
+    const json_t *name;
+    json_array_foreach(sealed->headers, i, name) {
+        if (g_str_equal(json_string_value(name), lower))
+            return true;
+    }
+    return false;
+}
+
+static bool
+is_placeholder(const SealedKey *sealed, const char *value)
+{
+    if (g_ascii_strncasecmp(value, BEARER, strlen(BEARER)) == 0)
+        value += strlen(BEARER);
+    return strlen(value) == strlen(sealed->placeholder) &&
+           sodium_memcmp(value, sealed->placeholder, strlen(value)) == 0;
+}
+
+/* The field where the key goes; NULL if there is none, or if any field holds another credential. */
+static const HttpField *
+find_key_field(const SealedKey *sealed, const HttpMessage *request)
+{
+    const HttpField *found = NULL;
+    for (const HttpField *field = request->fields; field < request->fields + request->count;
+         field++) {
+        g_autofree char *lower = normal_name(field->name);
+        bool is_taken = takes_key_in(sealed, lower);
+        if ((is_taken || g_strv_contains(key_fields, lower)) &&
+            !is_placeholder(sealed, field->value))
+            return NULL;
+        if (is_taken && found == NULL)
+            found = field;
+    }
+    return found;
+}
+
+/* Nothing that a server could decode or resolve into another path. */
+static bool
+is_plain_path(const char *path)
+{
+    return path[0] == '/' && path[strspn(path, PLAIN_CHARACTERS "/@")] == '\0' &&
+           strstr(path, "/.") == NULL && strstr(path, "//") == NULL;
+}
+
+static bool
+is_plain_query(const char *query)
+{
+    g_auto(GStrv) pairs = g_strsplit(query, "&", -1);
+    for (char **pair = pairs; *pair != NULL; pair++) {
+        if ((*pair)[strspn(*pair, PLAIN_CHARACTERS "=%")] != '\0')
+            return false;
+        (*pair)[strcspn(*pair, "=")] = '\0';
+        if (!g_strv_contains(query_names, *pair))
+            return false;
+    }
+    return true;
+}
+
+static bool
+is_route(const SealedKey *sealed, const char *method, const char *path)
+{
+    size_t i;
+    const json_t *route;
+    json_array_foreach(sealed->routes, i, route) {
+        g_auto(GStrv) words = g_strsplit(json_string_value(route), " ", 2);
+        if (g_str_equal(words[0], method) && g_pattern_match_simple(words[1], path))
+            return true;
+    }
+    return false;
+}
+
+bool
+credential_check(const SealedKey *sealed, HttpMessage *request)
+{
+    if (!is_plain_path(request->path) || http_count(request, "Host") > 1)
+        return http_refuse(request, 400, "its path or its host is ambiguous");
+    if (!is_route(sealed, request->method, request->path))
+        return http_refuse(request, 403, "a sealed Account is only for inference");
+    if (request->query != NULL && !is_plain_query(request->query))
+        return http_refuse(request, 403, "its query has a parameter that inference does not need");
+
+    const HttpField *field = find_key_field(sealed, request);
+    if (field == NULL)
+        return http_refuse(request, 401, "its credential is not this launch's placeholder");
+    return http_count(request, field->name) == 1 ||
+           http_refuse(request, 400, "its credential is given twice");
+}
+
+static bool
+is_passed(const SealedKey *sealed, const HttpMessage *request, const char *name)
+{
+    g_autofree char *lower = normal_name(name);
+    for (size_t i = 0; i < G_N_ELEMENTS(dropped_fields); i++)
+        if (g_pattern_match_simple(dropped_fields[i], lower))
+            return false;
+    return !http_is_hop(request, lower) && !g_strv_contains(key_fields, lower) &&
+           !takes_key_in(sealed, lower);
+}
+
+/* The head to send for a request that has passed. The caller owns it. */
+static Secret *
+rewrite_head(const SealedKey *sealed, const HttpMessage *request)
+{
+    g_autofree char *host = g_strdup_printf("%s:%d", sealed->host, sealed->host_port);
+    g_autoptr(GString) text =
+        http_begin_request(request->method, request->path, request->query,
+                           sealed->host_port == HTTPS_PORT ? sealed->host : host);
+    g_string_append(text, "Accept-Encoding: identity\r\n");
+    for (const HttpField *field = request->fields; field < request->fields + request->count;
+         field++)
+        if (is_passed(sealed, request, field->name))
+            g_string_append_printf(text, "%s: %s\r\n", field->name, field->value);
+    if (request->framing != FRAMING_LENGTH || request->left > 0 ||
+        !g_str_equal(request->method, "GET"))
+        http_announce(text, request->framing, request->left);
+
+    const HttpField *field = find_key_field(sealed, request);
+    bool is_bearer = g_ascii_strncasecmp(field->value, BEARER, strlen(BEARER)) == 0;
+    g_string_append_printf(text, "%s: %s", field->name, is_bearer ? BEARER : "");
+
+    const Secret *key = sealed->key;
+    Secret *whole = secret_new(text->len + key->length + strlen("\r\n\r\n"));
+    unsigned char *end =
+        mempcpy(mempcpy(whole->bytes, text->str, text->len), key->bytes, key->length);
+    memcpy(end, "\r\n\r\n", sizeof "\r\n\r\n");
+    return whole;
+}
 
 /* Sets the refusal of @request, unless its client has left. Returns false. */
 static bool
@@ -26,7 +189,7 @@ fail_by_provider(HttpMessage *request, const Stream *provider)
 static bool
 send_request(const SealedKey *sealed, HttpMessage *request, Stream *provider)
 {
-    g_autoptr(Secret) head = credential_rewrite(sealed, request);
+    g_autoptr(Secret) head = rewrite_head(sealed, request);
     bool is_taken = stream_write(provider, head->bytes, head->length);
     size_t length = 0;
     for (const char *piece; is_taken && (piece = http_take_body(request, &length)) != NULL;)

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -19,20 +20,34 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/proxy/http/writer.h"
-#include "jail/proxy/podman/filter/owned.h"
+#include "jail/proxy/podman/filter/filter.h"
+#include "jail/proxy/podman/filter/service.h"
 #include "jail/proxy/podman/staging.h"
-#include "jail/proxy/podman/workers.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "jail/sys/spawn.h"
 #include "vault/error.h"
 
 #define PING_SECONDS 20
+#define WORKERS_MAX 256
+#define CLIENT_FD (CHANNEL_FD + 1)
+
+typedef struct {
+    Watch channel;
+    pid_t pid;
+    gint64 started_at;
+    unsigned slot; /* or 0 */
+} FilterWorker;
 
 static FilterConf filter;
 static Watch jail, launcher, signals, listener, pasta;
 static bool is_over;
+static const char *podman_socket;
+static GPtrArray *workers;
+static GHashTable *told; /* the refusals that the launcher has been sent */
+static bool has_swept;
 
 /* Who wrote the answer. The socket's peer would be systemd, which only listens in its place. */
 static bool
@@ -97,6 +112,148 @@ open_podmans_mounts(const char *socket, GError **error)
 }
 
 static void
+end_worker(FilterWorker *worker, int milliseconds)
+{
+    loop_close(&worker->channel);
+    helper_end(&(Helper){worker->pid, -1}, milliseconds);
+    staging_settle_slot(worker->slot);
+    g_ptr_array_remove_fast(workers, worker);
+}
+
+static void
+dial(const FilterWorker *worker)
+{
+    Packet answer = packet_make(PACKET_DIALED, 0);
+    answer.fds[0] = control_socket_connect(podman_socket, SOCK_STREAM);
+    answer.value = errno;
+    channel_send(worker->channel.fd, &answer, false);
+    packet_close_fds(&answer);
+}
+
+static void
+give_slot(FilterWorker *worker, int file)
+{
+    struct stat status;
+    if (worker->slot != 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode) ||
+        status.st_size > 2 * FILTER_BODY_MAX) {
+        end_worker(worker, 0);
+        return;
+    }
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) request = conf_read(file);
+    worker->slot = request != NULL ? staging_take_slot(request, worker->started_at, &error) : 0;
+    Packet answer = packet_make(PACKET_SLOT, (int)worker->slot);
+    g_strlcpy(answer.reason, error != NULL ? error->message : "", sizeof answer.reason);
+    channel_send(worker->channel.fd, &answer, false);
+}
+
+static void
+tell_launcher(const char *reason)
+{
+    if (g_hash_table_size(told) == DENIALS_MAX || g_hash_table_contains(told, reason))
+        return;
+    g_hash_table_add(told, g_strdup(reason));
+
+    Packet packet = packet_make(PACKET_DENIED, 0);
+    g_strlcpy(packet.reason, reason, sizeof packet.reason);
+    channel_send(CHANNEL_FD, &packet, false);
+}
+
+/* A worker has read a Jail's bytes, so what it asks is checked again; see filter/supervisor.h. */
+static void
+on_worker(Watch *watch, uint32_t events)
+{
+    Packet packet;
+    if (!channel_receive(watch->fd, &packet, 0)) {
+        if (errno != EAGAIN)
+            end_worker(watch->owner, 0);
+        return;
+    }
+
+    if (packet.kind == PACKET_DIAL)
+        dial(watch->owner);
+    else if (packet.kind == PACKET_SLOT)
+        give_slot(watch->owner, packet.fds[0]);
+    else if (packet.kind == PACKET_MAY_START)
+        channel_tell(watch->fd, PACKET_MAY_START, staging_may_start((unsigned)packet.value));
+    else if (packet.kind == PACKET_DENIED)
+        tell_launcher(packet.reason);
+    else if (packet.kind == PACKET_FINISHED)
+        has_swept = true;
+    packet_close_fds(&packet);
+}
+
+/* It keeps nothing of the supervisor's: no namespace, no lock, and no channel to the launcher. */
+static void
+confine(pid_t supervisor, int channel, int client)
+{
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != supervisor ||
+        dup2(channel, CHANNEL_FD) < 0 || dup2(client, CLIENT_FD) < 0 ||
+        close_range(CLIENT_FD + 1, ~0U, 0) < 0 || !seccomp_confine(&seccomp_worker))
+        _exit(1);
+}
+
+/* Returns true in the worker, which then has @client at CLIENT_FD. */
+static bool
+fork_worker(int client)
+{
+    int ends[2];
+    if (!channel_pair(ends))
+        return false;
+
+    pid_t supervisor = getpid();
+    gint64 now = g_get_monotonic_time();
+    pid_t pid = fork();
+    if (pid == 0) {
+        confine(supervisor, ends[1], client);
+        return true;
+    }
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return false;
+    }
+
+    FilterWorker *worker = g_new(FilterWorker, 1);
+    *worker = (FilterWorker){{ends[0], on_worker, worker}, pid, now};
+    g_ptr_array_add(workers, worker);
+    if (!loop_watch(&worker->channel, EPOLLIN))
+        end_worker(worker, 0);
+    return false;
+}
+
+/* Ends them all, but waits for a container that is being created. */
+static void
+workers_end(void)
+{
+    gint64 deadline = g_get_monotonic_time() + PODMAN_SECONDS * G_TIME_SPAN_SECOND;
+    while (workers->len > 0) {
+        FilterWorker *worker = workers->pdata[0];
+        gint64 left = worker->slot != 0 ? deadline - g_get_monotonic_time() : 0;
+        end_worker(worker, (int)(MAX(left, 0) / G_TIME_SPAN_MILLISECOND));
+    }
+}
+
+/* Has the containers of @launch removed, and waits. Returns whether none is left. */
+static bool
+workers_sweep(const char *launch)
+{
+    has_swept = false;
+    if (fork_worker(STDIN_FILENO)) {
+        if (owned_remove_all(launch))
+            channel_tell(CHANNEL_FD, PACKET_FINISHED, 0);
+        _exit(0);
+    }
+
+    gint64 deadline = g_get_monotonic_time() + PODMAN_SECONDS * G_TIME_SPAN_SECOND;
+    while (workers->len > 0 && g_get_monotonic_time() < deadline)
+        loop_turn(1000);
+    workers_end();
+    return has_swept;
+}
+
+static void
 on_end(Watch *watch, uint32_t events)
 {
     is_over = true;
@@ -123,8 +280,10 @@ static void
 on_client(Watch *watch, uint32_t events)
 {
     g_autofd int client = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (client >= 0)
-        workers_serve(&filter, client);
+    if (client >= 0 && workers->len < WORKERS_MAX && fork_worker(client)) {
+        filter_serve(&filter, CLIENT_FD);
+        _exit(0);
+    }
 }
 
 static char *
@@ -163,13 +322,6 @@ clear_dead_launches(const char *launch_dir)
     }
 }
 
-static bool
-add_network(const char *program, GError **error)
-{
-    pasta = (Watch){staging_add_network(program, error), on_pasta};
-    return pasta.fd >= 0 && (loop_watch(&pasta, EPOLLIN) || staging_fail(error, "watch pasta"));
-}
-
 static int
 catch_signals(void)
 {
@@ -187,18 +339,19 @@ catch_signals(void)
 static bool
 open_for_jail(const GString *conf, const Packet *enter, int podman, GError **error)
 {
-    if (!staging_init(filter.staging, enter->fds[0], podman, error) ||
-        (filter.has_network && !add_network(conf_get(conf, CONF_PASTA), error)))
+    if (!staging_init(filter.staging, enter->fds[0], podman, error))
         return false;
+    if (filter.has_network) {
+        int words = staging_add_network(conf_get(conf, CONF_PASTA), error);
+        if (words < 0 || !(loop_add(&pasta, words, on_pasta) || staging_fail(error, "watch pasta")))
+            return false;
+    }
 
-    const char *launch_dir = conf_get(conf, CONF_LAUNCH_DIR);
-    jail = (Watch){enter->fds[1], on_end};
+    int fd = control_socket_listen(conf_get(conf, CONF_LAUNCH_DIR), LAUNCH_DIR_PODMAN, SOCK_STREAM);
     launcher = (Watch){CHANNEL_FD, on_launcher};
-    signals = (Watch){catch_signals(), on_end};
-    listener =
-        (Watch){control_socket_listen(launch_dir, LAUNCH_DIR_PODMAN, SOCK_STREAM), on_client};
-    return (listener.fd >= 0 && loop_watch(&listener, EPOLLIN) && loop_watch(&jail, EPOLLIN) &&
-            loop_watch(&signals, EPOLLIN) && loop_watch(&launcher, EPOLLIN | EPOLLONESHOT) &&
+    return (loop_add(&listener, fd, on_client) && loop_add(&jail, enter->fds[1], on_end) &&
+            loop_add(&signals, catch_signals(), on_end) &&
+            loop_watch(&launcher, EPOLLIN | EPOLLONESHOT) &&
             seccomp_confine(&seccomp_supervisor)) ||
            staging_fail(error, "listen");
 }
@@ -206,7 +359,7 @@ open_for_jail(const GString *conf, const Packet *enter, int podman, GError **err
 static bool
 run(const GString *conf, GError **error)
 {
-    int podman = open_podmans_mounts(conf_get(conf, PODMAN_CONF_SOCKET), error);
+    int podman = open_podmans_mounts(podman_socket, error);
     if (podman < 0 || !(loop_init() || staging_fail(error, "start")))
         return false;
     clear_dead_launches(conf_get(conf, CONF_LAUNCH_DIR));
@@ -240,7 +393,9 @@ main(void)
     filter.staging = g_strconcat(conf_get(conf, CONF_LAUNCH_DIR), STAGING_ENDING, NULL);
     filter.launch = launch_of(filter.staging);
     filter.has_network = conf_get(conf, CONF_PASTA) != NULL;
-    workers_init(conf_get(conf, PODMAN_CONF_SOCKET));
+    podman_socket = conf_get(conf, PODMAN_CONF_SOCKET);
+    workers = g_ptr_array_new_with_free_func(g_free);
+    told = g_hash_table_new(g_str_hash, g_str_equal);
 
     GError *error = NULL;
     if (!run(conf, &error)) {

@@ -73,16 +73,13 @@ find(const ApiField *table, const char *key)
     return table->keys != NULL ? table : &unknown;
 }
 
-static json_t *rebuild(const ApiField *table, const json_t *object, const char *name,
-                       GError **error);
-
 static json_t *
 rebuild_each(const ApiField *table, const json_t *array, const char *name, GError **error)
 {
     json_auto_t *rebuilt = json_array();
     for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_array_append_new(rebuilt, rebuild(table, json_array_get(array, i), name, error)) <
-            0)
+        if (json_array_append_new(rebuilt,
+                                  fields_rebuild(table, json_array_get(array, i), name, error)) < 0)
             return NULL;
     return g_steal_pointer(&rebuilt);
 }
@@ -99,15 +96,14 @@ add(json_t *rebuilt, const ApiField *field, const char *key, json_t *value, cons
     if (json_is_null(value) || field->kind == FIELD_USUAL || field->kind == FIELD_IGNORED)
         return true;
 
-    json_t *kept = field->kind == FIELD_OBJECT    ? rebuild(field->members, value, name, error)
+    json_t *kept = field->kind == FIELD_OBJECT ? fields_rebuild(field->members, value, name, error)
                    : field->kind == FIELD_OBJECTS ? rebuild_each(field->members, value, name, error)
                                                   : json_incref(value);
     return json_object_set_new(rebuilt, key, kept) == 0;
 }
 
-/* @name is the object's own, or NULL. */
-static json_t *
-rebuild(const ApiField *table, const json_t *object, const char *name, GError **error)
+json_t *
+fields_rebuild(const ApiField *table, const json_t *object, const char *name, GError **error)
 {
     json_auto_t *rebuilt = json_object();
     const char *key;
@@ -118,12 +114,6 @@ rebuild(const ApiField *table, const json_t *object, const char *name, GError **
             return NULL;
     }
     return g_steal_pointer(&rebuilt);
-}
-
-json_t *
-fields_rebuild(const ApiField *table, const json_t *object, GError **error)
-{
-    return rebuild(table, object, NULL, error);
 }
 
 bool

@@ -31,8 +31,10 @@ struct ApiField {
 /* Whether @word is one of @words, which have spaces between them. */
 bool fields_list_has(const char *words, const char *word);
 
-/* The new object, which the caller owns. A NULL @object is an empty one. */
-json_t *fields_rebuild(const ApiField *table, const json_t *object, GError **error);
+/* The new object, which the caller owns. A NULL @object is an empty one. @name is its key in
+ * another, or NULL. */
+json_t *fields_rebuild(const ApiField *table, const json_t *object, const char *name,
+                       GError **error);
 
 /* Whether it starts with a transport, such as "dir:". Merely to look such an image up, Podman opens
  * or creates what follows, on the host. */

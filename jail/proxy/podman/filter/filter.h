@@ -8,9 +8,21 @@
  * container's standard input goes through untouched. */
 #pragma once
 
-#include "jail/proxy/podman/filter/spec.h"
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
 
 #define FILTER_BODY_MAX (1 << 20)
 
+typedef struct {
+    const char *launch;  /* its name, which its containers have in a label */
+    const char *staging; /* see ../staging.h */
+    bool has_network;
+} FilterConf;
+
 /* Takes @client. */
 void filter_serve(const FilterConf *filter, int client);
+
+/* What to ask Podman for, in place of @asked; see spec.c. It takes a slot, whose paths stand in the
+ * place of the Jail's. The caller owns it. */
+json_t *spec_rebuild(const FilterConf *filter, const json_t *asked, GError **error);

@@ -1,10 +1,11 @@
-#include "jail/proxy/podman/filter/spec.h"
-
+/* What a new container may be: Podman's SpecGenerator, as far as it is known to be harmless. What
+ * is asked for is hostile. */
 #include <string.h>
 
 #include "jail/policy/address.h"
 #include "jail/proxy/podman/filter/fields.h"
-#include "jail/proxy/podman/filter/owned.h"
+#include "jail/proxy/podman/filter/filter.h"
+#include "jail/proxy/podman/filter/service.h"
 #include "jail/proxy/podman/filter/supervisor.h"
 #include "jail/proxy/podman/staging.h"
 #include "jail/sys/conf.h"
@@ -352,7 +353,7 @@ spec_rebuild(const FilterConf *filter, const json_t *asked, GError **error)
         return NULL;
     }
 
-    json_auto_t *spec = fields_rebuild(container, asked, error);
+    json_auto_t *spec = fields_rebuild(container, asked, NULL, error);
     if (spec == NULL || !check_image(spec, error) ||
         !check_labels(json_object_get(spec, "labels"), error) || !drop_annotations(spec, error) ||
         !choose_users(spec, error) || !choose_network(filter, spec, error))
