@@ -128,21 +128,13 @@ static const Rule inbound_connector[] = {
 
 /* Its network namespace has nothing in it but the Gate's listeners. */
 static const Rule relay[] = {
-    {"epoll_ctl epoll_wait epoll_pwait accept4 connect getsockname getpeername shutdown"},
-    {"poll ppoll readv writev recvfrom sendmsg getsockopt setsockopt"},
+    {"poll ppoll accept4 connect shutdown sendmsg setsockopt"},
     {"socket", 0, IS(0, AF_INET)},
-    {"ioctl", 0, IS(1, FIONREAD)},
-    {"fcntl", 0, IS(1, F_GETFL)},
-    {"fcntl", 0, IS(1, F_SETFL)},
     {0},
 };
 
-/* Likewise; it has a thread for each connection. */
-static const Rule seal[] = {
-    {"poll ppoll accept4 connect shutdown sendmsg setsockopt getrandom mlock munlock"},
-    {"socket", 0, IS(0, AF_INET)},
-    {0},
-};
+/* On top of those, for TLS and for the key's guarded memory. */
+static const Rule seal[] = {{"getrandom mlock munlock"}, {0}};
 
 /* A worker of the Podman filter. It is handed its connections. */
 static const Rule worker[] = {
@@ -277,7 +269,7 @@ const RuleSet rule_sets[] = {
     {"gate", EPERM, {compute, gate}},
     {"inbound_connector", EPERM, {compute, inbound_connector}},
     {"relay", EPERM, {compute, threads, relay}},
-    {"seal", EPERM, {compute, threads, seal}},
+    {"seal", EPERM, {compute, threads, relay, seal}},
     {"worker", EPERM, {compute, worker}},
     {"callback", EPERM, {compute, callback}},
     {"probe", EPERM, {compute, probe}},
