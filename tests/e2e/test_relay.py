@@ -188,6 +188,25 @@ def test_requests_under_way_are_limited_in_number_and_size(user, server, crowd, 
     assert said.startswith("HTTP/1.1 403") and limit in said
 
 
+# Prints whether the last connection within the limit is answered, then the next one, and then that
+# one again once another has left.
+QUEUE = f"""
+import select, socket
+def is_answered(connection, seconds):
+    return bool(select.select([connection], [], [], seconds)[0])
+first, *_, last, extra = [socket.create_connection(("127.0.0.1", {PORT}), 20) for _ in range(513)]
+for connection in (extra, last):
+    connection.sendall({get("/api/version").encode()})
+print(is_answered(last, 20), is_answered(extra, 1))
+first.close()
+print(is_answered(extra, 20) and extra.recv(12).decode())
+"""
+
+
+def test_connection_past_the_limit_waits_until_another_leaves(user, server):
+    assert user.python(QUEUE, *OFFLINE).stdout == "True False\nHTTP/1.1 200\n"
+
+
 def test_lists_show_only_the_endpoints_own_models(user, server):
     server.loaded = {"other:latest": 32768}
     tags, models, loaded = (
