@@ -1,5 +1,8 @@
 #include "launcher/agents/setup.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 #define HTTPS_PORT 443
 
 /* How the names end of headers that say who pays, or who receives. */
@@ -223,12 +226,14 @@ setup_read_managed(const Setup *setup, const char *path, GError **error)
 {
     for (unsigned i = 0; i < setup->managed->len; i++) {
         const Link *file = setup->managed->pdata[i];
-        if (!g_str_equal(file->path, path))
-            continue;
-        if (file->text == NULL)
-            setup_refuse_managed(path, "it is not a readable file of UTF-8 text and at most 4 MiB",
-                                 error);
-        return file->text;
+        if (g_str_equal(file->path, path) && file->text != NULL)
+            return file->text;
     }
-    return "";
+
+    /* A folder that cannot be reached has no files in the list, and yet may hold a policy. */
+    g_autofree char *source = g_strconcat(setup->places->policy_root, path, NULL);
+    if (access(source, F_OK) < 0 && errno == ENOENT)
+        return "";
+    setup_refuse_managed(path, "it is not a readable file of UTF-8 text and at most 4 MiB", error);
+    return NULL;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "accounts/tree.h"
+#include "launcher/agents/setup.h"
 #include "launcher/policy/compose.h"
 #include "tests/unit/unit.h"
 
@@ -161,6 +162,20 @@ test_composing_prints_nothing_and_creates_nothing(void **state)
     assert_int_equal(access(places.state_home, F_OK), -1);
 }
 
+static void
+test_administrators_policy_that_cannot_be_reached_is_refused(void **state)
+{
+    g_autoptr(GPtrArray) none = link_list_new();
+    g_autoptr(GError) error = NULL;
+    Setup setup = {.places = &(Places){.policy_root = top}, .managed = none};
+    assert_string_equal(setup_read_managed(&setup, "/codex/config.toml", NULL), "");
+
+    g_autofree char *folder = below_top("codex");
+    assert_int_equal(symlink("codex", folder), 0);
+    assert_null(setup_read_managed(&setup, "/codex/config.toml", &error));
+    assert_non_null(strstr(error->message, "cannot be given to the Jail"));
+}
+
 static int
 make_home(void **state)
 {
@@ -175,7 +190,8 @@ make_home(void **state)
                       .whitelist = below_top("home/state/slop/whitelist"),
                       .shared_memory = below_top("run"),
                       .bin = below_top("bin"),
-                      .libexec = below_top("libexec")};
+                      .libexec = below_top("libexec"),
+                      .policy_root = ""};
     g_autofree char *project = below_top("home/project");
     clearenv();
     return setenv("HOME", places.home, 1) || setenv("PATH", "/usr/bin:/bin", 1) ||
@@ -198,6 +214,7 @@ main(void)
         cmocka_unit_test(test_sealed_key_goes_to_the_relay_alone),
         cmocka_unit_test(test_every_profile_hides_slops_state_and_locks_its_programs),
         cmocka_unit_test(test_composing_prints_nothing_and_creates_nothing),
+        cmocka_unit_test(test_administrators_policy_that_cannot_be_reached_is_refused),
     };
     return cmocka_run_group_tests(tests, make_home, remove_home);
 }
