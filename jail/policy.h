@@ -13,7 +13,6 @@
 #include "jail/policy/plan.h"
 #include "jail/policy/policy.h"
 #include "jail/policy/secret-values.h"
-#include "jail/policy/sets.h"
 #include "jail/policy/system.h"
 #include "jail/sys/confined.h"
 #include "jail/sys/exit-status.h"

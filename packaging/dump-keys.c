@@ -2,7 +2,6 @@
  * at build time, and is not installed. */
 #include <stdio.h>
 
-#include "jail/policy/sets.h"
 #include "launcher/config/config.h"
 
 static json_t *

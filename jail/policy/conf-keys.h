@@ -41,10 +41,8 @@
 #define NOTIFIER_CONF_ASK "ask" /* a flag */
 
 /* The relays. */
-#define RELAY_CONF_RULES "rules" /* a JSON object; one for each port */
-#define RELAY_CONF_AUTHORITIES                                                                     \
-    "authorities" /* for a sealed key: the certificates to trust, PEM                              \
-                   */
+#define RELAY_CONF_RULES "rules"             /* a JSON object; one for each port */
+#define RELAY_CONF_AUTHORITIES "authorities" /* those to trust with a sealed key, as PEM */
 
 #define SEALED_KEY_FD 5 /* after RELAY_CHANNEL_FD */
 
@@ -60,22 +58,16 @@
 #define GUARD_CONF_ALIASES "aliases"   /* a flag: a name may have several spellings */
 #define GUARD_CONF_HOME "home"
 #define GUARD_CONF_PROJECT "project"
-#define GUARD_CONF_EXCHANGE                                                                        \
-    "exchange" /* the part of the agent's state where the user works too                           \
-                */
+#define GUARD_CONF_EXCHANGE "exchange" /* where in the agent's state the user works too */
 #define GUARD_CONF_GIT_DIRECTORY "git-directory"
-#define GUARD_CONF_GIT_LAYER "git-layer" /* the Jail's own git keys and hooks; optional */
-#define GUARD_CONF_GIT_CONFIG                                                                      \
-    "git-config"                           /* a file of the user's global config; may have links   \
-                                            */
+#define GUARD_CONF_GIT_LAYER "git-layer"   /* the Jail's own git keys and hooks; optional */
+#define GUARD_CONF_GIT_CONFIG "git-config" /* a file of the global config; may have links */
 #define GUARD_CONF_GIT_SCRIPT "git-script" /* a script which that names */
 #define GUARD_CONF_NESTING "nesting"       /* a flag: any checkout may be an inner Jail's project */
 #define GUARD_CONF_LOCKED "locked"         /* to be kept read-only */
 #define GUARD_CONF_COVERED "covered"       /* to be kept hidden */
-#define GUARD_CONF_AUTORUN                                                                         \
-    "notable" /* a pattern for the ends of paths whose change is reported                          \
-               */
-#define GUARD_CONF_NAME_RULE "name-rule"       /* a pattern */
+#define GUARD_CONF_AUTORUN "notable"       /* a pattern for the end of an auto-run file's path */
+#define GUARD_CONF_NAME_RULE "name-rule"   /* a pattern */
 #define GUARD_CONF_CONTENT_RULE "content-rule" /* a regular expression */
 #define GUARD_CONF_RECORDS "records"           /* the remembered masks */
 #define GUARD_CONF_STORE "store"     /* the project's; it exists if there is a launch directory */

@@ -1,6 +1,5 @@
-/* A launch's launch directory: where the user's other processes find its Gate, and what its Jail
- * sees of it. It is a path in a private folder, beside the launch directories of the user's other
- * launches.
+/* The launch directory: where the user's other processes find a launch's Gate, and what its Jail
+ * sees of it. It is a path in a private folder, beside those of the user's other launches.
  *
  *     LAUNCH_DIR.sock          the Gate's control socket, which no Jail sees
  *     LAUNCH_DIR/              read-only in the Jail
@@ -8,7 +7,7 @@
  *     LAUNCH_DIR/ssh-agent     the filtered socket, if there is one
  *     LAUNCH_DIR/podman.sock   likewise; see proxy/podman/staging.h for LAUNCH_DIR.containers/
  *     LAUNCH_DIR/masked        the masked files, a line for each
- *     LAUNCH_DIR/git-ignore    see guard/conf.h
+ *     LAUNCH_DIR/git-ignore    see git/inside.h
  *
  * The control socket takes one packet of text and answers with one, or by closing. Gates outlive
  * upgrades, so these stay as they are:

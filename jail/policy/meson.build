@@ -10,7 +10,6 @@ jail_sources += files(
   'secret-rules.c',
   'secret-tokens.c',
   'secret-values.c',
-  'sets.c',
   'steps.c',
   'system.c',
   'whitelist.c',

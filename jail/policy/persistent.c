@@ -63,9 +63,8 @@ persistent_load(const char *path, GError **error)
     size_t length = 0;
     if (!g_file_get_contents(path, &text, &length, error))
         return NULL;
-    if (strlen(text) != length) { /* the denials after it would be lost */
+    if (strlen(text) != length) /* the denials after it would be lost */
         return fail_null(error, "%s is damaged: it holds a NUL. Correct it, or remove it.", path);
-    }
 
     g_auto(GStrv) lines =
         g_strsplit(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text, "\n", -1);

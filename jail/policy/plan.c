@@ -314,19 +314,7 @@ add_texts(GPtrArray *plan, const Policy *policy, bool masked)
     }
 }
 
-static void
-add_generated(GPtrArray *plan, const Policy *policy)
-{
-    add_texts(plan, policy, false);
-    for (unsigned i = 0; i < policy->overlays->len; i++) {
-        const Link *file = policy->overlays->pdata[i];
-        steps_add(plan, STEP_OVERLAY, file->path, file->text);
-    }
-    steps_add(plan, STEP_TEXT, GUARD_CLOSED_FILE, "");
-}
-
-/* Other grants were checked. The home and the system's own trees may still hold something hidden.
- */
+/* Other grants were checked. The home and the system's trees may still hold something hidden. */
 static void
 cover_hidden(GPtrArray *plan, const Policy *policy)
 {
@@ -368,10 +356,8 @@ static void
 add_own_programs(GPtrArray *plan, const Policy *policy, const char *init_program)
 {
     add_own_program(plan, policy->program, init_program);
-    add_own_program(
-        plan,
-        policy->programs.is_closed || policy->programs.hidden->len > 0 ? POLICY_BLOCKED_PATH : NULL,
-        init_program);
+    if (policy->programs.is_closed || policy->programs.hidden->len > 0)
+        add_own_program(plan, POLICY_BLOCKED_PATH, init_program);
     for (unsigned i = 0; i < policy->links->len; i++)
         add_own_program(plan, ((const Link *)policy->links->pdata[i])->text, init_program);
 }
@@ -485,7 +471,12 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
 
     if (!add_required(plan, policy, error))
         return NULL;
-    add_generated(plan, policy);
+    add_texts(plan, policy, false);
+    for (unsigned i = 0; i < policy->overlays->len; i++) {
+        const Link *file = policy->overlays->pdata[i];
+        steps_add(plan, STEP_OVERLAY, file->path, file->text);
+    }
+    steps_add(plan, STEP_TEXT, GUARD_CLOSED_FILE, "");
     add_readable(plan, policy);
     add_optional(plan, policy);
     for (unsigned i = 0; i < policy->locked->len; i++)

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "jail/policy/conf-keys.h"
-#include "jail/policy/secret-tokens.h"
 #include "jail/sys/conf.h"
 
 #define REVISION "2" /* raised with every change to what content is taken for a secret */

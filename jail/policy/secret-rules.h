@@ -17,6 +17,9 @@ const char *rules_judge_name(const char *name);
 /* Why these bytes, of a file called @name, hold one; or NULL. Binary ones hold none. */
 const char *rules_judge_content(const char *name, const char *bytes, size_t length);
 
+/* The part of that in secret-tokens.c: what kind of provider's token they hold, by its form. */
+const char *tokens_find(const char *bytes, size_t length);
+
 /* Reads as much of a file as is looked at into @buffer, of RULES_CONTENT_MAX bytes, and leaves its
  * access time alone. Returns how much, or -1 with errno set. @flags are more for openat. */
 ssize_t rules_read(int folder, const char *name, int flags, char *buffer);

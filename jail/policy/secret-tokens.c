@@ -1,7 +1,6 @@
-#include "jail/policy/secret-tokens.h"
+/* The tokens that providers issue, by their form. */
+#include "jail/policy/secret-rules.h"
 
-#include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #ifdef __SSE__

@@ -212,9 +212,10 @@ add_names(GPtrArray *plan, const Policy *policy)
     steps_add(plan, STEP_TEXT, "/etc/passwd", users);
 }
 
-static void
-add_devices(GPtrArray *plan)
+void
+system_add_steps(GPtrArray *plan, const Policy *policy)
 {
+    add_names(plan, policy);
     steps_add(plan, STEP_EMPTY, "/dev", NULL);
     steps_add(plan, STEP_FOLDER, "/dev/shm", NULL);
     steps_add(plan, STEP_TERMINALS, "/dev/pts", NULL);
@@ -222,13 +223,6 @@ add_devices(GPtrArray *plan)
         steps_add(plan, STEP_DEVICE, devices[i], devices[i]);
     for (size_t i = 0; i < G_N_ELEMENTS(device_links); i++)
         steps_add(plan, STEP_LINK, device_links[i][0], device_links[i][1]);
-}
-
-void
-system_add_steps(GPtrArray *plan, const Policy *policy)
-{
-    add_names(plan, policy);
-    add_devices(plan);
     steps_add(plan, STEP_EMPTY, "/tmp", NULL);
     steps_add(plan, STEP_EMPTY, "/var/tmp", NULL);
     steps_add(plan, STEP_EMPTY, "/run", NULL);

@@ -3,12 +3,28 @@
 #include <string.h>
 
 #include "jail/policy/conf-keys.h"
-#include "jail/policy/sets.h"
 #include "jail/sys/conf.h"
 #include "vault/error.h"
 
 #define LABEL_LENGTH_MAX 63
 #define ENTRY_LENGTH_MAX 300
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* No wildcards, and no host where anybody can rent a bucket. */
+const HostSet host_sets[] = {
+    {"@crates", LIST("crates.io:443", "index.crates.io:443", "static.crates.io:443")},
+    {"@github",
+     LIST("github.com", "api.github.com:443", "codeload.github.com:443", "ssh.github.com:443",
+          "github-cloud.githubusercontent.com:443", "objects.githubusercontent.com:443",
+          "raw.githubusercontent.com:443", "release-assets.githubusercontent.com:443")},
+    {"@go", LIST("proxy.golang.org:443", "sum.golang.org:443")},
+    {"@nix", LIST("cache.nixos.org:443", "channels.nixos.org:443", "releases.nixos.org:443",
+                  "tarballs.nixos.org:443")},
+    {"@npm", LIST("registry.npmjs.org:443", "registry.yarnpkg.com:443", "repo.yarnpkg.com:443")},
+    {"@pypi", LIST("pypi.org:443", "files.pythonhosted.org:443")},
+    {0},
+};
 
 static const uint16_t usual_ports[] = {22, 80, 443, 0};
 
@@ -191,6 +207,15 @@ parse_rule(const char *entry, HostRule *rule, GError **error)
     return parse_name(entry, host, rule, error);
 }
 
+const HostSet *
+host_set_find(const char *name)
+{
+    for (const HostSet *set = host_sets; set->name != NULL; set++)
+        if (g_str_equal(set->name, name))
+            return set;
+    return NULL;
+}
+
 static const HostSet *
 find_set(const char *entry, GError **error)
 {
@@ -325,21 +350,16 @@ host_rule_ports(const HostRule *rule, uint16_t ports[2])
     return rule->port != 0 ? ports : usual_ports;
 }
 
-static bool
-host_rule_has_port(const HostRule *rule, uint16_t port)
-{
-    uint16_t room[2];
-    return rule->denies ? rule->port == 0 || rule->port == port
-                        : is_among(host_rule_ports(rule, room), port);
-}
-
 HostMatch
 whitelist_match(const Whitelist *whitelist, const char *host, uint16_t port)
 {
     HostMatch best = MATCH_NONE;
     for (unsigned i = 0; i < whitelist->rules->len; i++) {
         const HostRule *rule = &g_array_index(whitelist->rules, HostRule, i);
-        if (!host_rule_has_port(rule, port) || !host_rule_covers(rule, host))
+        uint16_t room[2];
+        bool has_port = rule->denies ? rule->port == 0 || rule->port == port
+                                     : is_among(host_rule_ports(rule, room), port);
+        if (!has_port || !host_rule_covers(rule, host))
             continue;
         if (rule->denies)
             return MATCH_DENIED;

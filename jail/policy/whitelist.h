@@ -34,6 +34,14 @@ typedef enum {
     MATCH_EXACT, /* a name in full, an address or a range */
 } HostMatch;
 
+/* The named sets, up to one with no name. Each stands for its entries. */
+typedef struct {
+    const char *name; /* with its "@" */
+    const char *const *entries;
+} HostSet;
+extern const HostSet host_sets[];
+const HostSet *host_set_find(const char *name); /* or NULL */
+
 Whitelist *whitelist_new(void);
 void whitelist_free(Whitelist *whitelist);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Whitelist, whitelist_free)

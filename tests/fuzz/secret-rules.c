@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "jail/guard/secrets/masks.h"
-#include "jail/policy/secret-tokens.h"
 #include "tests/fuzz/fuzz.h"
 
 #define BLOCK_SIZE 64 /* in which tokens are looked for */

@@ -111,7 +111,7 @@ const char *const git_layout_keys[] = {
     NULL,
 };
 
-/* Commands, which may be scripts of the project's; and its folder of hooks. */
+/* They may be scripts of the project's. */
 const char *const git_commands[] = {
     "core.hookspath",
     "core.fsmonitor",

@@ -40,10 +40,8 @@ git_tokens_drop_logins(GString *line, bool keeps_names)
 static bool
 is_switch(const char *value)
 {
-    static const char *const switches[] = {"true", "false", "yes", "no", "on",
-                                           "off",  "0",     "1",   NULL};
     g_autofree char *lower = g_ascii_strdown(value != NULL ? value : "true", -1);
-    return g_strv_contains(switches, lower);
+    return IS_ONE_OF(lower, "true", "false", "yes", "no", "on", "off", "0", "1");
 }
 
 /* A regular expression, as a scanner for secrets has them. */
