@@ -5,7 +5,6 @@
 
 #include <string.h>
 
-#include "launcher/agents/dropped.h"
 #include "launcher/agents/preflight/config.h"
 
 #define MANAGED_FILES "/etc/claude-code/managed-settings*.json"
@@ -53,16 +52,6 @@ skip_web_preflight(const Setup *setup, GError **error)
     return true;
 }
 
-static void
-fetch_served(const Setup *setup, const GPtrArray *rules)
-{
-    json_object_set_new(
-        setup->preflight, "relay",
-        json_pack("{si ss}", "port", SEALED_PORT, "variable", setup->identity->key_variable));
-    link_list_add(setup->policy->links, DROP_INS "zzz-served.json", PREFLIGHT_SERVED_PATH);
-    setup_check(setup, OWNER_ADMINISTRATOR, PREFLIGHT_SERVED_PATH, rules);
-}
-
 /* It fetches this itself, and with -p applies it and leaves no copy to check. */
 static void
 check_served(const Setup *setup, const GPtrArray *rules)
@@ -90,10 +79,15 @@ keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
 
     const Provider *keyed = setup->identity->provider;
     bool is_for_anthropic = keyed == NULL || provider_find(keyed->name) != NULL;
-    if (is_for_anthropic && setup->is_sealed)
-        fetch_served(setup, rules);
-    else if (is_for_anthropic && setup->account != NULL && !setup->is_bare)
+    if (is_for_anthropic && setup->is_sealed) {
+        json_object_set_new(
+            setup->preflight, "relay",
+            json_pack("{si ss}", "port", SEALED_PORT, "variable", setup->identity->key_variable));
+        link_list_add(setup->policy->links, DROP_INS "zzz-served.json", PREFLIGHT_SERVED_PATH);
+        setup_check(setup, OWNER_ADMINISTRATOR, PREFLIGHT_SERVED_PATH, rules);
+    } else if (is_for_anthropic && setup->account != NULL && !setup->is_bare) {
         check_served(setup, rules);
+    }
     return !setup->is_sealed || skip_web_preflight(setup, error);
 }
 
@@ -128,7 +122,7 @@ set_up(const Setup *setup, GError **error)
     g_autoptr(GPtrArray) rules = rules_new();
     setup_forbid_routes(rules, setup, "env.");
     rules_add(rules, "forceLoginGatewayUrl=?*");
-    if (!dropped_check(setup, "settings.json", rules, NULL, error))
+    if (!setup_check_dropped(setup, "settings.json", rules, NULL, error))
         return false;
 
     g_ptr_array_set_size(rules, 0);

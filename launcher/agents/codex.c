@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-#include "launcher/agents/dropped.h"
-#include "launcher/agents/preflight/toml.h"
-
 #define NO_SANDBOX "danger-full-access"
 #define SANDBOX_VERDICT                                                                            \
     "asks for codex's own sandbox, which needs user namespaces. Set \"nesting: true\" in your config.yaml."
@@ -75,7 +72,7 @@ find_route(const void *data, GError **error)
     if (!toml_parse(&toml, file->path, text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0),
                     error))
         return NULL;
-    const char *found = toml_find_forbidden(&toml, keys, (const char *const *)file->rules->pdata);
+    const char *found = rules_find_in_toml(&toml, keys, (const char *const *)file->rules->pdata);
     return g_strdup(found != NULL ? found : "");
 }
 
@@ -85,15 +82,15 @@ check_dropped(const Setup *setup, GError **error)
     g_autoptr(GPtrArray) conflicts = list_conflicts(setup);
     g_autoptr(GPtrArray) routes = rules_new();
     setup_forbid_routes(routes, setup, "");
-    return dropped_check(setup, "config.toml", conflicts, find_route, error) &&
-           dropped_check(setup, ".env", routes, NULL, error);
+    return setup_check_dropped(setup, "config.toml", conflicts, find_route, error) &&
+           setup_check_dropped(setup, ".env", routes, NULL, error);
 }
 
 static bool
 check_provider(const Toml *toml, const Setup *setup, GError **error)
 {
     g_autoptr(GPtrArray) rules = list_conflicts(setup);
-    const char *found = toml_find_forbidden(toml, policy_keys, (const char *const *)rules->pdata);
+    const char *found = rules_find_in_toml(toml, policy_keys, (const char *const *)rules->pdata);
     if (found == NULL)
         return true;
 
@@ -105,7 +102,7 @@ check_provider(const Toml *toml, const Setup *setup, GError **error)
 static bool
 check_sandbox(const Toml *toml, GError **error)
 {
-    const char *found = toml_find_forbidden(toml, sandbox_keys, sandbox_rules);
+    const char *found = rules_find_in_toml(toml, sandbox_keys, sandbox_rules);
     return found == NULL || fail_with(error, "%s in %s " SANDBOX_VERDICT, found, toml->path);
 }
 

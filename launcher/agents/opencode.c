@@ -2,8 +2,6 @@
  * by key, though, and so cannot take a header or a model's own address away. */
 #include "launcher/agents/setup.h"
 
-#include "launcher/agents/dropped.h"
-
 #define CONFIG_VARIABLE "OPENCODE_CONFIG_CONTENT"
 
 static const char *const names[] = {"opencode.json", "opencode.jsonc", "config.json"};
@@ -256,7 +254,7 @@ check_dropped(const Setup *setup, GError **error)
     }
     setup_exempt_own_urls(rules, setup, "provider.*");
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (!dropped_check(setup, names[i], rules, NULL, error))
+        if (!setup_check_dropped(setup, names[i], rules, NULL, error))
             return false;
     return true;
 }

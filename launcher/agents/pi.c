@@ -2,8 +2,6 @@
  * of a project's, and has no administrator's policy. */
 #include "launcher/agents/setup.h"
 
-#include "launcher/agents/dropped.h"
-
 #define FOLDER "/.slop/pi/"
 
 /* pi takes these only as its first word. */
@@ -124,8 +122,8 @@ check_dropped(const Setup *setup, GError **error)
     }
     rules_add(rules, "!defaultProvider=openai-codex"); /* its name for a login to openai */
     setup_exempt_own_urls(rules, setup, "providers.*");
-    return dropped_check(setup, "settings.json", rules, NULL, error) &&
-           dropped_check(setup, "models.json", rules, NULL, error);
+    return setup_check_dropped(setup, "settings.json", rules, NULL, error) &&
+           setup_check_dropped(setup, "models.json", rules, NULL, error);
 }
 
 static bool

@@ -1,8 +1,7 @@
 /* What an agent's set_up works with. Its task is that the agent sends the launch's credential to
  * that credential's provider or nowhere, and keeps to the administrator's policy. Where the agent
  * has settings that outrank all that a Jail can write, it uses them. For the rest it makes rules,
- * and has slop-preflight check the files in the Jail; see preflight/config.h. Nothing here opens a
- * file. */
+ * and has slop-preflight check the files in the Jail; see preflight/config.h. */
 #pragma once
 
 #include "launcher/agents/agent.h"
@@ -59,3 +58,18 @@ const char *setup_read_managed(const Setup *setup, const char *path, GError **er
 
 /* Refuses the launch because of that file, and returns false. */
 bool setup_refuse_managed(const char *path, const char *why, GError **error);
+
+typedef struct {
+    GPtrArray *rules;
+    const char *path;
+    const char *text;
+} DroppedFile;
+
+/* The settings that an agent has without slop do not reach its Jail. With the shared login, a
+ * provider that only they name refuses the launch, as an exported one does.
+ *
+ * Checks the file @name of the user's against @rules. A key passes if the file of that name in the
+ * Jail's state has it too, and so does a variable that the launch is given. @find takes a
+ * DroppedFile, and returns as rules_find does. It is NULL for JSON and .env. */
+bool setup_check_dropped(const Setup *setup, const char *name, const GPtrArray *rules,
+                         ConfinedWork *find, GError **error);

@@ -9,9 +9,8 @@
 #include <unistd.h>
 
 #include "launcher/agents/preflight/config.h"
-#include "launcher/agents/preflight/fetch.h"
+#include "launcher/agents/preflight/rules.h"
 #include "launcher/agents/preflight/served.h"
-#include "launcher/agents/preflight/settings.h"
 
 /* Claude Code applies a change once the file has been still for a second. */
 #define WATCH_MILLISECONDS 100
@@ -81,7 +80,7 @@ check_changed_files(GError **error)
              now.st_ctim.tv_sec == file->checked.st_ctim.tv_sec &&
              now.st_ctim.tv_nsec == file->checked.st_ctim.tv_nsec))
             continue;
-        if (!settings_check_file(file->source, file->path, error)) {
+        if (!rules_check_file(file->source, file->path, error)) {
             if (json_object_get(file->source, "toml") != NULL)
                 unlink(file->path);
             return false;
@@ -99,7 +98,7 @@ check_mise(const json_t *source, GError **error)
     g_autofree char *output = NULL;
     return g_spawn_sync(NULL, (char *[]){mise, "env", "--json", NULL}, NULL,
                         G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &output, NULL, NULL, error) &&
-           settings_check_text(source, "the [env] of mise's files", output, error);
+           rules_check_text(source, "the [env] of mise's files", output, error);
 }
 
 static bool
@@ -110,7 +109,7 @@ check_option(const json_t *source, const char *option, char **words, GError **er
         const char *value = *rest == '=' ? rest + 1 : *rest == '\0' ? words[1] : NULL;
         if (value == NULL)
             continue;
-        if (!settings_check_text(source, option, value, error))
+        if (!rules_check_text(source, option, value, error))
             return false;
         g_array_append_vals(files, &(CheckedFile){source, g_strdup(value)}, 1);
     }
@@ -125,7 +124,7 @@ check_source(const json_t *source, char **arguments, GError **error)
         return check_option(source, option, arguments, error);
     const char *name = json_string_value(json_object_get(source, "variable"));
     if (name != NULL)
-        return g_getenv(name) == NULL || settings_check_text(source, name, g_getenv(name), error);
+        return g_getenv(name) == NULL || rules_check_text(source, name, g_getenv(name), error);
     if (json_object_get(source, "mise") != NULL)
         return check_mise(source, error);
     if (json_object_get(source, "served") != NULL)
@@ -150,7 +149,7 @@ check_sources(char **arguments, GError **error)
     return check_changed_files(error);
 }
 
-/* This runs the agent, and so comes when its settings have passed. Returns as fetch_run. */
+/* This runs the agent, and so comes when its settings have passed. Returns as served_renew. */
 static char *
 renew(void)
 {
@@ -159,7 +158,7 @@ renew(void)
     g_ptr_array_add(command, path_at(config, "program"));
     for (size_t i = 0; i < json_array_size(words); i++)
         g_ptr_array_add(command, g_strdup(json_string_value(json_array_get(words, i))));
-    g_autofree char *failure = fetch_run((char **)command->pdata);
+    g_autofree char *failure = served_renew((char **)command->pdata);
     g_autofree char *line = g_strjoinv(" ", (char **)command->pdata);
     return failure != NULL ? g_strdup_printf("\"%s\" failed: %s", line, failure) : NULL;
 }
@@ -181,7 +180,7 @@ check_policy(const char *text, GError **error)
     refetch_milliseconds =
         MIN(text != NULL ? INT_MAX : 2 * refetch_milliseconds, REFETCH_MILLISECONDS_MAX);
     return text == NULL ||
-           settings_check_text(fetched, "what Anthropic serves for your organisation", text, error);
+           rules_check_text(fetched, "what Anthropic serves for your organisation", text, error);
 }
 
 /* The agent would refresh a login that is rejected, and then get the policy. If it cannot, it will
@@ -256,7 +255,7 @@ watch(int agent, bool (*check)(GError **), const int *milliseconds)
     close(STDOUT_FILENO);
     closefrom(STDERR_FILENO + 1);
     signal(SIGPIPE, SIG_IGN);
-    fetch_is_quiet = true;
+    served_is_quiet = true;
 
     GError *error = NULL;
     struct pollfd ended = {STDIN_FILENO, POLLIN};
@@ -281,9 +280,7 @@ start_watcher(bool (*check)(GError **), const int *milliseconds, GError **error)
     pid_t child = agent >= 0 ? fork() : -1;
     if (child == 0)
         watch(agent, check, milliseconds);
-    if (child < 0)
-        fail_with(error, "cannot watch the agent's settings: %m");
-    return child > 0;
+    return child > 0 || fail_with(error, "cannot watch the agent's settings: %m");
 }
 
 /* A fetch may take long, and so has a watcher of its own. */

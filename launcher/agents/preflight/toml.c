@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "launcher/agents/preflight/rules.h"
-
 void
 toml_clear(Toml *toml)
 {
@@ -73,18 +71,4 @@ toml_insert(Toml *toml, const char *pattern, const char *text)
     int at = find(pattern, toml->text->str, toml->text->len, NULL);
     if (at >= 0)
         g_string_insert(toml->text, at, text);
-}
-
-const char *
-toml_find_forbidden(const Toml *toml, const char *const *keys, const char *const *rules)
-{
-    for (; *keys != NULL; keys++) {
-        const char *key = *keys + (**keys == '*');
-        g_autofree char *value = key == *keys
-                                     ? toml_get(toml, key)
-                                     : g_strdup(strstr(toml->bare, key) != NULL ? "" : NULL);
-        if (value != NULL && rules_forbid(rules, key, value))
-            return key;
-    }
-    return NULL;
 }

@@ -20,10 +20,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Toml, toml_clear)
 char *toml_get(const Toml *toml, const char *key);
 bool toml_has(const Toml *toml, const char *key);
 
-/* The first of @keys that @rules forbid, or NULL. A "*" before one looks for it in every table. */
-const char *toml_find_forbidden(const Toml *toml, const char *const *keys,
-                                const char *const *rules);
-
 /* Adds @line at the top, unless the key that it starts with is set. */
 void toml_offer(Toml *toml, const char *line);
 
