@@ -47,6 +47,7 @@ profile_find(const char *name)
             return profile;
     return NULL;
 }
+
 /* The row for the key of @node, of those that may stand at @place and whose names start with
  * @section, which is "" or ends with a dot; or NULL. */
 static const ConfigKey *
@@ -168,10 +169,7 @@ static const ValueType type_choice = {VALUE_TEXT, "layerName", read_choice, .cle
 #define TYPE_TEXT(type) &(type)
 #define TYPE_OTHER(c_type, type) &(type)
 #define TYPE_OPTIONAL_LIST_OF(type, max)                                                           \
-    &(const ValueType)                                                                             \
-    {                                                                                              \
-        VALUE_LIST, .item = &(type), .most = (max), .is_optional = true                            \
-    }
+    (&(const ValueType){VALUE_LIST, .item = &(type), .most = (max), .is_optional = true})
 
 const ConfigKey config_keys[] = {
 #define ROW(name, member, type, where, merge, trust, inherit, nested, help)                        \

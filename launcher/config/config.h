@@ -4,7 +4,7 @@
 #pragma once
 
 #include "launcher/agents/agent.h"
-#include "launcher/config/records.h"
+#include "launcher/config/types.h"
 
 #define CONFIG_SIZE_MAX (1U << 20)
 #define CONFIG_PATHS_MAX 200  /* in each list under "filesystem" */

@@ -24,7 +24,7 @@
  *          INHERITED (the merged value), or INHERITED_AS(function of policy/nesting.c).
  * nested   When it applies from a project's file to such a launch: IF_TRUSTED; ALWAYS, for what
  *          only restricts; IF_STRICTEST, a word that is its type's first, or else if trusted;
- *          NEVER; or FILTERED(function of nested.c).
+ *          NEVER; or FILTERED(function of trust.c).
  * help     For the schema and the man page, which sets `this` in bold.
  *
  * An ALIAS is another key for a member that has a row, whose rules then hold for both.

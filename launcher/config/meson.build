@@ -1,7 +1,6 @@
 launcher_sources += files(
   'config.c',
   'document.c',
-  'nested.c',
   'options.c',
   'ports.c',
   'records.c',

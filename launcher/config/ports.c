@@ -5,12 +5,6 @@ typedef struct {
     guint64 last;
 } Range;
 
-GArray *
-ports_new(void)
-{
-    return g_array_new(FALSE, FALSE, sizeof(PortPair));
-}
-
 const PortPair *
 ports_find(const GArray *ports, uint16_t port)
 {

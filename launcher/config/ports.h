@@ -1,11 +1,8 @@
 /* Ports as the user writes them: 3000, 8000-8010, or with another target, 8080:3000 and
- * 9000-9010:8000-8010. What is listened at comes first. */
+ * 9000-9010:8000-8010. What is listened at comes first. @ports is an array of PortPair. */
 #pragma once
 
 #include "jail/policy.h"
-
-/* An empty array of PortPair. */
-GArray *ports_new(void);
 
 /* Refuses a port that is in @ports already with another target. */
 bool ports_add_text(GArray *ports, const char *text, GError **error);

@@ -1,4 +1,6 @@
-#include "launcher/config/records.h"
+/* The types of the keys whose items have keys of their own: mounts, variables, Accounts, Endpoints
+ * and providers. Each table of fields here also goes into the schema and the man page. */
+#include "launcher/config/types.h"
 
 #include <string.h>
 

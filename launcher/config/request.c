@@ -31,9 +31,9 @@ find_project(Request *request, GError **error)
 {
     request->cwd = getcwd(NULL, 0);
     if (request->cwd == NULL)
-        fail_with(error, "cannot find the working directory: %m. Change to a project's folder.");
-    else
-        request->project = project_find(request->cwd, request->places->real_home, error);
+        return fail_with(error,
+                         "cannot find the working directory: %m. Change to a project's folder.");
+    request->project = project_find(request->cwd, request->places->real_home, error);
     return request->project != NULL;
 }
 
@@ -134,32 +134,26 @@ request_new_for_login(const Places *places, const Options *options, const char *
 }
 
 static bool
-refuse(const char *path, const char *why, const char *other, GError **error)
-{
-    return fail_with(error, "cannot mount %s: %s%s.", path, why, other != NULL ? other : "");
-}
-
-static bool
 check_source(const Request *request, const char *path, const Trace *trace, GError **error)
 {
+    const char *why = NULL;
     if (!trace->exists)
-        return refuse(path, "there is no such file or folder. Create it, or leave the mount out",
-                      NULL, error);
-    if (exposure_covers_links(request->exposure, trace))
-        return refuse(path, "a Jail could have made a link on the way to it. Name the real path",
-                      NULL, error);
-    if (path_is_within(trace->real, "/proc") || path_is_within(trace->real, "/sys") ||
-        (path_is_within(trace->real, "/dev") && !g_str_has_prefix(trace->real, "/dev/shm/")))
-        return refuse(
-            path, "a Jail has its own /proc, /sys and /dev. For a device, use filesystem.devices",
-            NULL, error);
+        why = "there is no such file or folder. Create it, or leave the mount out";
+    else if (exposure_covers_links(request->exposure, trace))
+        why = "a Jail could have made a link on the way to it. Name the real path";
+    else if (path_is_within(trace->real, "/proc") || path_is_within(trace->real, "/sys") ||
+             (path_is_within(trace->real, "/dev") && !g_str_has_prefix(trace->real, "/dev/shm/")))
+        why = "a Jail has its own /proc, /sys and /dev. For a device, use filesystem.devices";
+    if (why != NULL)
+        return fail_with(error, "cannot mount %s: %s.", path, why);
 
     g_auto(GStrv) stores = stores_list(request->places);
     for (char **store = stores; *store != NULL; store++)
         if (path_is_within(trace->real, *store))
-            return refuse(path,
-                          "credentials stay out of every Jail. Copy what the agent needs out of ",
-                          *store, error);
+            return fail_with(
+                error,
+                "cannot mount %s: credentials stay out of every Jail. Copy what the agent needs out of %s.",
+                path, *store);
     return true;
 }
 

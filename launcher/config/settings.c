@@ -3,8 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/config/nested.h"
-
 #define ACCOUNT_VARIABLE "NIX_SLOP_DEV_ACCOUNT"
 
 static Config *
@@ -20,7 +18,7 @@ load_project_file(const Places *places, const Project *project, const Options *o
     if (is_wanted && !config_read(path, CONFIG_OF_PROJECT, &text, error))
         return NULL;
     if (places->outer != NULL)
-        return is_wanted ? nested_file_parse(places, path, text, prompt, error) : config_new(path);
+        return is_wanted ? trust_parse_nested(places, path, text, prompt, error) : config_new(path);
     if (is_wanted && !trust_require(places, project, text, prompt, error))
         return NULL;
     return config_parse(path, CONFIG_OF_PROJECT, text, places, error);

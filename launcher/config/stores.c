@@ -102,19 +102,6 @@ add_all(GStrvBuilder *stores, const char *folder, const char *const *list)
         add(stores, folder, *list);
 }
 
-/* KUBECONFIG is a list, and /dev/null turns a store off. */
-static void
-add_moved(GStrvBuilder *stores)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(moved); i++) {
-        const char *value = g_getenv(moved[i].variable);
-        g_auto(GStrv) paths = g_strsplit(value != NULL ? value : "", ":", -1);
-        for (char **path = paths; *path != NULL; path++)
-            if (g_path_is_absolute(*path) && !g_str_equal(*path, "/dev/null"))
-                add(stores, *path, moved[i].below);
-    }
-}
-
 GStrv
 stores_list(const Places *places)
 {
@@ -136,7 +123,15 @@ stores_list(const Places *places)
         if (agents[i]->home_secret != NULL)
             add(stores, places->real_home, agents[i]->home_secret);
     }
-    add_moved(stores);
+
+    /* KUBECONFIG is a list, and /dev/null turns a store off. */
+    for (size_t i = 0; i < G_N_ELEMENTS(moved); i++) {
+        const char *value = g_getenv(moved[i].variable);
+        g_auto(GStrv) paths = g_strsplit(value != NULL ? value : "", ":", -1);
+        for (char **path = paths; *path != NULL; path++)
+            if (g_path_is_absolute(*path) && !g_str_equal(*path, "/dev/null"))
+                add(stores, *path, moved[i].below);
+    }
     const char *bus = g_getenv("DBUS_SESSION_BUS_ADDRESS");
     g_autofree char *socket =
         bus != NULL && g_str_has_prefix(bus, "unix:path=/")

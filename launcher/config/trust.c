@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/config/config.h"
 #include "launcher/host/moves.h"
 
 #define RECORD_START "slop-trust 1\n"
@@ -68,9 +67,7 @@ static bool
 record_remove(const Places *places, const char *path, GError **error)
 {
     g_autofree char *file = record_path(places, path);
-    if (unlink(file) < 0 && errno != ENOENT)
-        return fail_with(error, "cannot remove %s: %m", file);
-    return true;
+    return unlink(file) == 0 || errno == ENOENT || fail_with(error, "cannot remove %s: %m", file);
 }
 
 /* Where the file at @path was before its folder moved, or NULL. */
@@ -251,19 +248,17 @@ trust_require(const Places *places, const Project *project, GBytes *text, const 
     if (still == NULL)
         return true;
 
+    if (text != NULL)
+        return fail_with(
+            error, "%s %s. Accept it with `slop trust`, or ignore it with --no-project-config.",
+            path, state);
     g_autofree char *fix = g_str_has_suffix(state, IS_GONE)
                                ? g_strdup("Put it back")
                                : g_strdup_printf("Copy it to %s, or name it with --config", path);
-    if (text != NULL)
-        fail_with(error,
-                  "%s %s. Accept it with `slop trust`, or ignore it with --no-project-config.",
-                  path, state);
-    else
-        fail_with(error,
-                  "%s, so its choice of Accounts and its other settings would not apply. %s. "
-                  "To do without it, run: slop trust",
-                  state, fix);
-    return false;
+    return fail_with(error,
+                     "%s, so its choice of Accounts and its other settings would not apply. %s. "
+                     "To do without it, run: slop trust",
+                     state, fix);
 }
 
 bool
@@ -307,15 +302,107 @@ trust_list_below(const Places *places, const char *root)
     return checksums;
 }
 
-Trust
-trust_check_listed(const json_t *checksums, const char *path, GBytes *text)
+/* The nested column of keys.h. */
+typedef struct {
+    bool if_trusted, if_untrusted, if_strictest;
+
+    /* Or this, which may take parts out of the value, and says whether the rest applies. */
+    bool (*filter)(Config *config, bool is_trusted);
+} NestedRule;
+
+static void filter_layer(Config *config, bool is_trusted);
+
+/* Without its command, a variable is copied from the outer Jail. */
+static bool
+filter_variables(Config *config, bool is_trusted)
+{
+    for (unsigned i = 0; i < config->variables->len; i++)
+        g_clear_pointer(&((VariableEntry *)config->variables->pdata[i])->command, g_free);
+    return is_trusted;
+}
+
+static bool
+filter_profile(Config *config, bool is_trusted)
+{
+    static const char *const narrow[] = {"minimal", "immutable", NULL};
+    const char *name = config->profile.name;
+    return is_trusted || (name != NULL && (g_strv_contains(narrow, name) ||
+                                           g_hash_table_contains(config->profiles, name)));
+}
+
+/* Of an untrusted file's, only the one that it selects is left. */
+static bool
+filter_profiles(Config *config, bool is_trusted)
+{
+    GHashTableIter iter;
+    void *name, *layer;
+    for (g_hash_table_iter_init(&iter, config->profiles);
+         g_hash_table_iter_next(&iter, &name, &layer);) {
+        if (is_trusted || g_strcmp0(name, config->profile.name) == 0)
+            filter_layer(layer, is_trusted);
+        else
+            g_hash_table_iter_remove(&iter);
+    }
+    return true;
+}
+
+static bool
+filter_agents(Config *config, bool is_trusted)
+{
+    g_autoptr(GList) layers = g_hash_table_get_values(config->agents);
+    for (const GList *layer = layers; layer != NULL; layer = layer->next)
+        filter_layer(layer->data, is_trusted);
+    return is_trusted;
+}
+
+#define NESTED_ALWAYS .if_trusted = true, .if_untrusted = true
+#define NESTED_NEVER .if_trusted = false
+#define NESTED_IF_TRUSTED .if_trusted = true
+#define NESTED_IF_STRICTEST .if_trusted = true, .if_strictest = true
+#define NESTED_FILTERED(function) .filter = &(function)
+
+static const NestedRule nested_rules[] = {
+#define ROW(name, member, type, where, merge, trust, inherit, nested, help) {NESTED_##nested},
+#include "launcher/config/keys.h"
+};
+
+static void
+filter_layer(Config *config, bool is_trusted)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(nested_rules); i++) {
+        const NestedRule *rule = &nested_rules[i];
+        const ConfigKey *key = &config_keys[i];
+        bool is_strictest = rule->if_strictest && key->type->kind == VALUE_WORD &&
+                            *(const unsigned *)CONFIG_VALUE(config, key) == 1;
+        bool applies = rule->filter != NULL ? rule->filter(config, is_trusted)
+                       : is_trusted         ? rule->if_trusted
+                                            : rule->if_untrusted || is_strictest;
+        if (!applies)
+            config_unset(config, key);
+    }
+}
+
+Config *
+trust_parse_nested(const Places *places, const char *path, GBytes *text, const TrustPrompt *prompt,
+                   GError **error)
 {
     g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
-    const char *listed = json_string_value(json_object_get(checksums, name));
+    const char *trusted =
+        json_string_value(json_object_get(json_object_get(places->outer, "trusted"), name));
     g_autoptr(GString) record = record_new(path, text);
     g_autofree char *checksum =
         g_compute_checksum_for_string(G_CHECKSUM_SHA256, record->str, (gssize)record->len);
-    return listed == NULL                  ? TRUST_NONE
-           : g_str_equal(listed, checksum) ? TRUST_GIVEN
-                                           : TRUST_CHANGED;
+    if (trusted != NULL && !g_str_equal(trusted, checksum))
+        return fail_null(
+            error,
+            "%s is not as it was trusted when the outer Jail started. Restore it, trust it outside and start again, or ignore it with --no-project-config.",
+            path);
+
+    Config *config = config_parse(path, CONFIG_OF_PROJECT, text, places, error);
+    if (config == NULL || text == NULL)
+        return config;
+    if (trusted == NULL)
+        prompt->warn(path);
+    filter_layer(config, trusted != NULL);
+    return config;
 }

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "accounts/project.h"
-#include "launcher/host/places.h"
+#include "launcher/config/config.h"
 
 typedef enum {
     TRUST_NONE,
@@ -56,4 +56,9 @@ bool trust_revoke(const Places *places, const char *path, GError **error);
 /* For a launch from inside a Jail: the checksums of the records for files below @root, by their
  * names, in an object that the caller owns. */
 json_t *trust_list_below(const Places *places, const char *root);
-Trust trust_check_listed(const json_t *checksums, const char *path, GBytes *text);
+
+/* For such a launch, where nobody can be asked and no command is outside: as config_parse, less
+ * what the nested column of keys.h leaves out. The file counts as it was trusted when the outer
+ * Jail started. */
+Config *trust_parse_nested(const Places *places, const char *path, GBytes *text,
+                           const TrustPrompt *prompt, GError **error);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "accounts/account.h"
 #include "accounts/project.h"
 #include "launcher/config/ports.h"
 #include "launcher/host/template.h"
@@ -269,7 +268,7 @@ read_hosts(Node node, const ValueType *type, void *list, GError **error)
 static bool
 read_ports(Node node, const ValueType *type, void *list, GError **error)
 {
-    g_autoptr(GArray) ports = ports_new();
+    g_autoptr(GArray) ports = g_array_new(FALSE, FALSE, sizeof(PortPair));
     g_autofree Node *items = node_items(node, error);
     for (const Node *item = items; items != NULL && item->file != NULL; item++) {
         const char *text = node_text(*item, error);

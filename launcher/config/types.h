@@ -2,7 +2,10 @@
  * and freed. A @value is the address of the member that holds it, and owns what it points to. */
 #pragma once
 
+#include "accounts/account.h"
+#include "accounts/provider.h"
 #include "launcher/config/document.h"
+#include "localai/endpoint.h"
 
 typedef enum {
     VALUE_TEXT,    /* char * */
@@ -46,16 +49,8 @@ struct ValueType {
 };
 
 #define TYPE_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define TYPE_NUMBER(first, last)                                                                   \
-    &(const ValueType)                                                                             \
-    {                                                                                              \
-        VALUE_NUMBER, .least = (first), .most = (last)                                             \
-    }
-#define TYPE_LIST_OF(type, max)                                                                    \
-    &(const ValueType)                                                                             \
-    {                                                                                              \
-        VALUE_LIST, .item = &(type), .most = (max)                                                 \
-    }
+#define TYPE_NUMBER(min, max) (&(const ValueType){VALUE_NUMBER, .least = (min), .most = (max)})
+#define TYPE_LIST_OF(type, max) (&(const ValueType){VALUE_LIST, .item = &(type), .most = (max)})
 
 /* A value that is not set is all zeros, but for a table and a list that is not optional. */
 void value_init(const ValueType *type, void *value);
@@ -109,3 +104,28 @@ typedef struct {
 } PodmanSetting;
 
 extern const ValueType type_podman;
+
+/* The types whose items have keys of their own are in records.c. */
+
+typedef struct {
+    char *path;
+    char *target; /* or NULL */
+    bool is_writable;
+    Switch masks;
+} MountEntry;
+
+/* With neither a value nor a command, it is copied from outside. */
+typedef struct {
+    char *name;
+    char *value; /* see host/template.h */
+    char *command;
+} VariableEntry;
+
+typedef struct {
+    GPtrArray *list;  /* of Endpoint; NULL if none is declared */
+    GError *conflict; /* among them; it counts only once they are enabled */
+} EndpointsSetting;
+
+/* A MountEntry; lists of VariableEntry and of Account; an EndpointsSetting; a Provider table. */
+extern const ValueType type_mount, type_set_variables, type_passed_variables, type_accounts,
+    type_endpoints, type_providers;
