@@ -10,23 +10,18 @@ struct Exposure {
     GHashTable *known; /* a real path to whether it is covered */
 };
 
-static void
-add_state_roots(GStrvBuilder *roots, const Places *places, const char *agent)
-{
-    static const char *const parts[] = {"projects", "shared", "accounts"};
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        g_autofree char *path = g_build_filename(places->state_home, agent, parts[i], NULL);
-        g_autofree char *real = path_real(path);
-        g_strv_builder_add(roots, real);
-    }
-}
-
 static GStrv
 list_state_roots(const Places *places, char *const *agents)
 {
+    static const char *const parts[] = {"projects", "shared", "accounts"};
     g_autoptr(GStrvBuilder) roots = g_strv_builder_new();
-    for (char *const *name = agents; *name != NULL; name++)
-        add_state_roots(roots, places, *name);
+    for (; *agents != NULL; agents++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+            g_autofree char *path = g_build_filename(places->state_home, *agents, parts[i], NULL);
+            g_autofree char *real = path_real(path);
+            g_strv_builder_add(roots, real);
+        }
+    }
     return g_strv_builder_end(roots);
 }
 

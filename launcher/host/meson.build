@@ -4,7 +4,6 @@ launcher_sources += files(
   'outside.c',
   'places.c',
   'progress.c',
-  'prompt.c',
   'say.c',
   'template.c',
   'toolchain.c',

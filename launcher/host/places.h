@@ -30,8 +30,7 @@ typedef struct {
     BrokerPaths broker;
     bool is_inside;   /* a Jail; that decides what is said, and guards nothing */
     char *outer_root; /* the outer launch's project, or NULL */
-    json_t *outer; /* for a launch from inside, the inherited configuration of session/inner.h; else
-                      NULL */
+    json_t *outer;    /* the inherited configuration of session/inner.h, or NULL */
 } Places;
 
 Places *places_new(GError **error);

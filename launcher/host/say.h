@@ -2,9 +2,9 @@
  * or a server, so each call makes one line, in which nothing can act on a terminal. */
 #pragma once
 
-#include <glib.h>
 #include <jansson.h>
-#include <stdbool.h>
+
+#include "vault/secret.h"
 
 /* @text with control characters, invisible ones and bad UTF-8 spelled as \xNN. The caller owns it.
  */
@@ -44,3 +44,7 @@ bool say_can_ask(void);
 
 /* Asks, and waits a limited time for "y" or "yes". */
 bool say_confirm(const char *question);
+
+/* On a terminal, one line, asked for with @question and not echoed; otherwise all of standard
+ * input. The error's message is a clause. The caller owns the result. */
+Secret *say_ask_secret(const char *question, size_t limit, GError **error);

@@ -6,12 +6,12 @@ static const char *
 find_value(const Template *values, const char *name, GError **error)
 {
     const char *const known[][2] = {
-        {"home", values != NULL ? values->places->home : ""},
-        {"cwd", values != NULL ? values->cwd : ""},
-        {"project", values != NULL ? values->project : ""},
-        {"xdg_runtime", values != NULL ? values->places->runtime_home : ""},
+        {"home", values->places->home},
+        {"cwd", values->cwd},
+        {"project", values->project},
+        {"xdg_runtime", values->places->runtime_home},
         {"log_path", LAUNCH_DIR_INSIDE LAUNCH_DIR_DENIED},
-        {"state", values != NULL ? values->state : ""},
+        {"state", values->state},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
         if (!g_str_equal(name, known[i][0]))
@@ -54,7 +54,8 @@ template_fill(const Template *values, const char *text, GError **error)
 bool
 template_check(const char *text, GError **error)
 {
-    g_autofree char *filled = template_fill(NULL, text, error);
+    Template blank = {&(Places){.home = "", .runtime_home = ""}, "", "", ""};
+    g_autofree char *filled = template_fill(&blank, text, error);
     return filled != NULL;
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/host/prompt.h"
+#include "launcher/host/say.h"
 #include "launcher/session/key-command.h"
 
 #define FILE_SECONDS 30 /* it may be a password manager's pipe */
@@ -26,8 +26,9 @@ starts_with(const Secret *key, const char *mark)
     return g_str_has_prefix((const char *)key->bytes, mark);
 }
 
-bool
-api_key_clean(Secret *key, GError **error)
+/* Crops @key to the key itself. The error's message is a clause: "it is empty". */
+static bool
+clean_key(Secret *key, GError **error)
 {
     if (starts_with(key, "\xff\xfe") || starts_with(key, "\xfe\xff"))
         narrow_utf16(key, starts_with(key, "\xff"));
@@ -51,7 +52,7 @@ api_key_clean(Secret *key, GError **error)
 static Secret *
 accept_key(Secret *key, GError **cause, const char *source, GError **error)
 {
-    if (key != NULL && api_key_clean(key, cause))
+    if (key != NULL && clean_key(key, cause))
         return key;
     secret_free(key);
     return fail_null(error, "%s gives no key: %s. It must give the API key alone, on one line.",
@@ -71,11 +72,9 @@ open_key_file(const Account *account, Exposure *exposure, GError **error)
 
     struct stat status;
     g_autofd int fd = path_open_real(trace->real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode)) {
-        /* Scripts match this message. */
+    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode)) /* scripts match this */
         return fail_negative(error, "Account %s keyFile %s is not readable.", account->name,
                              account->key_file);
-    }
     return g_steal_fd(&fd);
 }
 
@@ -104,6 +103,6 @@ api_key_from_stdin(const char *account, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autofree char *question = g_strdup_printf("API key for Account %s", account);
-    return accept_key(prompt_secret(question, API_KEY_SIZE_MAX, &cause), &cause, "standard input",
+    return accept_key(say_ask_secret(question, API_KEY_SIZE_MAX, &cause), &cause, "standard input",
                       error);
 }

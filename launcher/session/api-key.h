@@ -14,6 +14,3 @@ Secret *api_key_fetch(const Account *account, const Places *places, Exposure *ex
 
 /* A key from standard input; on a terminal, asked for and not echoed. The caller owns it. */
 Secret *api_key_from_stdin(const char *account, GError **error);
-
-/* Crops @key to the key itself. The error's message is a clause: "it is empty". */
-bool api_key_clean(Secret *key, GError **error);

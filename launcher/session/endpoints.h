@@ -1,12 +1,10 @@
-/* The Endpoints of a launch: having the broker probe them. A probe
- * only ever warns. */
+/* The Endpoints of a launch: having the broker probe them. A probe only ever warns. */
 #pragma once
 
 #include "launcher/host/places.h"
 #include "localai/endpoint.h"
 
-/* How long a launch waits for the probes. A slower tunnel's models are those that it listed last.
- */
+/* How long a launch waits for the probes. A slower tunnel keeps the models that it listed last. */
 #define ENDPOINTS_WAIT_MILLISECONDS 100
 
 typedef struct {

@@ -13,8 +13,7 @@
  *   trusted       the checksums of the trusted files below root, as in config/trust.h */
 #pragma once
 
-#include "accounts/state.h"
-#include "launcher/config/request.h"
+#include "launcher/host/places.h"
 
 #define INHERITED_CONFIG_PATH "/.slop/nest/config.yaml"
 #define INHERITED_LAUNCH_PATH "/.slop/nest/launch.json"
@@ -22,17 +21,3 @@
 /* Refuses unless nesting is on. Otherwise turns @places and the environment into those of an inner
  * launch. */
 bool inner_enter(Places *places, GError **error);
-
-typedef struct {
-    Account *account; /* this and the key are the caller's, and may be NULL */
-    Secret *key;
-    const char *variable; /* where the outer Jail has its key, or NULL */
-    bool has_login;
-} InnerCredential;
-
-/* What the agent can use of the outer Jail's credential: an API key serves any agent of its
- * provider, and a login only its own. Refuses a @request for another Account. */
-bool inner_find_credential(const Request *request, InnerCredential *credential, GError **error);
-
-/* Its state directory, within the outer one's. The caller owns it. */
-State *inner_state_new(const Request *request);

@@ -1,14 +1,16 @@
 #include "launcher/session/session.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "broker/client.h"
 #include "launcher/host/moves.h"
 #include "launcher/host/say.h"
 #include "launcher/session/api-key.h"
-#include "launcher/session/inner.h"
 #include "launcher/session/unlock.h"
+
+#define HASH_DIGITS 8 /* in the name of an inner launch's project */
 
 static json_t *
 describe_launch(const Request *request)
@@ -77,24 +79,14 @@ move_hosts(const Places *places, const char *origin, const char *repository, GEr
 
 /* The registry has followed already. Each step can be taken twice, so a kill loses nothing. */
 static bool
-follow_move(const Request *request, const char *folder, GError **error)
+follow_move(const Places *places, const char *folder, GError **error)
 {
-    const Places *places = request->places;
     g_autofree char *origin = moves_origin(places, folder);
     if (origin != NULL &&
         (!trust_follow(places, folder, error) || !move_hosts(places, origin, folder, error)))
         return false;
     moves_finish(places, folder);
     return true;
-}
-
-static bool
-follow_moves(const Request *request, GError **error)
-{
-    const Project *project = request->project;
-    return follow_move(request, project->repository, error) &&
-           (g_str_equal(project->root, project->repository) ||
-            follow_move(request, project->root, error));
 }
 
 static bool
@@ -119,32 +111,75 @@ ask_broker(Session *session, const Request *request, GError **error)
     for (size_t i = 0; i < json_array_size(key_files); i++)
         g_ptr_array_add(session->key_files,
                         g_strdup(json_string_value(json_array_get(key_files, i))));
-    return request->is_dry || request_is_bare(request) || follow_moves(request, error);
+    const Project *project = request->project;
+    if (request->is_dry || request_is_bare(request))
+        return true;
+    return follow_move(request->places, project->repository, error) &&
+           (g_str_equal(project->root, project->repository) ||
+            follow_move(request->places, project->root, error));
 }
 
 static bool
-take_inherited(Session *session, const Request *request, GError **error)
+check_outer_account(const Request *request, GError **error)
 {
-    InnerCredential credential = {0};
-    if (request_has_identity(request) && !inner_find_credential(request, &credential, error))
-        return false;
-    session->account = credential.account;
-    session->key = credential.key;
-    session->login_directory = credential.has_login ? g_strdup(SESSION_LOGIN_PATH) : NULL;
-    session->outer_key_variable = credential.variable;
-    session->project_name = g_strdup(request->settings->project_name);
-    session->state = inner_state_new(request);
-    return true;
+    const char *held = json_string_value(
+        json_object_get(json_object_get(request->places->outer, "account"), "name"));
+    const char *named = request->settings->account;
+    const GPtrArray *permitted = request->settings->project->accounts;
+    bool is_permitted = permitted == NULL || held == NULL;
+    for (unsigned i = 0; !is_permitted && i < permitted->len; i++)
+        is_permitted = g_str_equal(((const Account *)permitted->pdata[i])->name, held);
+    if (is_permitted && (named == NULL || g_strcmp0(named, held) == 0))
+        return true;
+
+    return fail_with(
+        error,
+        "this launch asks for %s%.100s, but the outer Jail has %s%s, and an inner one gets no other. Launch from outside.",
+        named != NULL ? "Account " : "another Account", named != NULL ? named : "",
+        held != NULL ? "Account " : "no Account", held != NULL ? held : "");
 }
 
-static KeyRoute
-route_key(const Session *session)
+/* The outer Jail's API key serves any agent of its provider, and its login only its own agent. */
+static bool
+take_outer_credential(Session *session, const Request *request, GError **error)
 {
-    if (session->identity->key_variable == NULL)
-        return KEY_NONE;
-    if (!session->account->is_sealed)
-        return KEY_TO_JAIL;
-    return session->has_broker ? KEY_TO_RELAY : KEY_IN_OUTER_RELAY;
+    const json_t *outer = request->places->outer;
+    const char *agent = request->agent->name;
+    if (json_is_true(json_object_get(outer, "hasLogin")) &&
+        g_strcmp0(json_string_value(json_object_get(outer, "agent")), agent) == 0)
+        session->login_directory = g_strdup(SESSION_LOGIN_PATH);
+
+    session->outer_key_variable = json_string_value(json_object_get(outer, "keyVariable"));
+    const char *key =
+        session->outer_key_variable != NULL ? g_getenv(session->outer_key_variable) : NULL;
+    if (key != NULL) {
+        session->key = secret_new(strlen(key));
+        memcpy(session->key->bytes, key, session->key->length);
+    } else if (session->login_directory == NULL) {
+        say("warning: %s gets no credential, since the outer Jail has none for it. Launch that with --as %s.",
+            agent, agent);
+        return true;
+    }
+
+    const json_t *account = json_object_get(outer, "account");
+    return account == NULL || (session->account = account_from_json(account, error)) != NULL;
+}
+
+/* Its state directory lies within the outer one's. */
+static bool
+take_inherited(Session *session, const Request *request, GError **error)
+{
+    g_autofree char *hash =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, request->project->repository, -1);
+    g_autofree char *name = g_strdup_printf("%s-%.*s", request->project->name, HASH_DIGITS, hash);
+    g_autofree char *project =
+        state_project_directory(request->places->state_home,
+                                request->agent != NULL ? request->agent->name : AGENT_NONE, name);
+    g_autofree char *directory = state_directory(project, NULL);
+    session->state = state_new(directory);
+    session->project_name = g_strdup(request->settings->project_name);
+    return !request_has_identity(request) ||
+           (check_outer_account(request, error) && take_outer_credential(session, request, error));
 }
 
 bool
@@ -154,7 +189,10 @@ session_identify(Session *session, const Request *request, GError **error)
         identity_new(request->agent, session->account, request->settings->user, error);
     if (session->identity == NULL)
         return false;
-    session->key_route = route_key(session);
+    session->key_route = session->identity->key_variable == NULL ? KEY_NONE
+                         : !session->account->is_sealed          ? KEY_TO_JAIL
+                         : session->has_broker                   ? KEY_TO_RELAY
+                                                                 : KEY_IN_OUTER_RELAY;
     if (session_is_sealed(session))
         g_ptr_array_set_size(session->identity->hosts, 0); /* the relay is its only way there */
     return true;

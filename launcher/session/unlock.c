@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "broker/vault.h"
-#include "launcher/host/prompt.h"
 #include "launcher/host/say.h"
 #include "vault/key.h"
 #include "vault/keyring.h"
@@ -19,7 +18,7 @@ ask_facts(const Places *places, GError **error)
 static Secret *
 read_passphrase(const char *question, GError **error)
 {
-    g_autoptr(Secret) text = prompt_secret(question, PASSPHRASE_SIZE_MAX, error);
+    g_autoptr(Secret) text = say_ask_secret(question, PASSPHRASE_SIZE_MAX, error);
     if (text == NULL) {
         g_prefix_error(error, "cannot take the passphrase: ");
         return NULL;
