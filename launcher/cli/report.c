@@ -304,7 +304,7 @@ report_stray_login(const Request *request, const Session *session)
         g_autofree char *path = g_strconcat(session->state->directory, "/",
                                             request->agent->credential_path, endings[i], NULL);
         if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
-            say("warning: %s is a login that is neither sealed nor shared. Remove it, or move it in with "
+            say("warning: %s is a login that is neither encrypted nor shared. Remove it, or move it in with "
                 "`slop accounts import --from`. If it comes back, use another version of %s.",
                 path, request->agent->name);
     }

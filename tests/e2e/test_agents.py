@@ -202,5 +202,5 @@ def test_login_in_the_links_place_is_kept_aside_and_not_used(user):
     import_expired(user, "pi")
     stray = user.write(user.state / "pi/projects/app/acme/auth.json", "made-up-other")
     result = user.sh('cat "$PI_CODING_AGENT_DIR/auth.json"', *as_agent("pi", "acme"))
-    assert result.stdout == EXPIRED["pi"] and "neither sealed nor shared" in result.stderr
+    assert result.stdout == EXPIRED["pi"] and "neither encrypted nor shared" in result.stderr
     assert stray.with_suffix(".json.stray").read_text() == "made-up-other"

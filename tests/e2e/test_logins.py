@@ -111,7 +111,7 @@ def test_runtime_directory_on_a_disk_holds_no_login(user):
 
 def test_login_that_lands_in_the_state_directory_is_reported(user):
     result = user.sh('touch "$CLAUDE_CONFIG_DIR/.credentials.json"', *ACME)
-    assert "neither sealed nor shared" in result.stderr
+    assert "neither encrypted nor shared" in result.stderr
 
 
 def test_record_moved_to_another_account_does_not_open(user):
