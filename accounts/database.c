@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "accounts/account.h"
-#include "accounts/disk.h"
 
 #define APPLICATION_ID "1936486256" /* "slop" */
 #define BUSY_MILLISECONDS 2000
@@ -36,14 +35,28 @@ static const char *const migrations[] = {
 
 #define SCHEMA_VERSION ((int)G_N_ELEMENTS(migrations))
 
-static bool
+/* Returns -1. */
+static int
 refuse_damaged(sqlite3 *db, const char *cause, GError **error)
 {
-    return fail_with(
+    return fail_negative(
         error,
         "the registry %s is damaged (%s). It was left as it is: restore it from a backup, "
         "or move it away and add your Accounts again.",
         sqlite3_db_filename(db, "main"), cause);
+}
+
+/* The errno that keeps the file at @path from being changed, or one beside it from being made; or
+ * 0. It does not open @path, which would drop this process's locks on it. */
+static int
+find_disk_fault(const char *path)
+{
+    if (access(path, W_OK) < 0 && errno != ENOENT)
+        return errno;
+
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofd int trial = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    return trial >= 0 || errno == EOPNOTSUPP ? 0 : errno;
 }
 
 /* SQLite's own words, such as "unable to open database file", do not say what is in the way. */
@@ -53,13 +66,14 @@ describe_failure(sqlite3 *db, const char *path)
     int code = sqlite3_errcode(db);
     int cause = code == SQLITE_FULL ? ENOSPC : code == SQLITE_IOERR ? sqlite3_system_errno(db) : 0;
     if (code == SQLITE_CANTOPEN || code == SQLITE_READONLY)
-        cause = disk_find_fault(path);
+        cause = find_disk_fault(path);
     if (cause == 0 && code == SQLITE_READONLY)
         return "it was read-only when the broker started. Run: slop broker stop";
     return cause != 0 ? g_strerror(cause) : sqlite3_errmsg(db);
 }
 
-static bool
+/* Sets @error to what @db last failed with, and returns -1. */
+static int
 fail(sqlite3 *db, GError **error)
 {
     int code = sqlite3_errcode(db);
@@ -67,7 +81,7 @@ fail(sqlite3 *db, GError **error)
         return refuse_damaged(db, sqlite3_errmsg(db), error);
 
     const char *path = sqlite3_db_filename(db, "main");
-    return fail_with(error, "cannot use the registry %s: %s", path, describe_failure(db, path));
+    return fail_negative(error, "cannot use the registry %s: %s", path, describe_failure(db, path));
 }
 
 sqlite3_stmt *
@@ -106,8 +120,7 @@ database_step(sqlite3_stmt *statement, GError **error)
     int result = sqlite3_step(statement);
     if (result == SQLITE_ROW || result == SQLITE_DONE)
         return result == SQLITE_ROW;
-    fail(sqlite3_db_handle(statement), error);
-    return -1;
+    return fail(sqlite3_db_handle(statement), error);
 }
 
 bool
@@ -116,14 +129,25 @@ database_run(sqlite3 *db, const char *sql, Parameters parameters, char **first, 
     g_autoptr(sqlite3_stmt) statement = database_prepare(db, sql, parameters, error);
     int rows = database_step(statement, error);
     if (first != NULL)
-        *first = rows > 0 ? g_strdup((const char *)sqlite3_column_text(statement, 0)) : NULL;
+        *first = rows > 0 ? g_strdup(database_text(statement, 0)) : NULL;
     return rows >= 0;
+}
+
+gint64
+database_count(sqlite3 *db, const char *sql, Parameters parameters, GError **error)
+{
+    g_autoptr(sqlite3_stmt) statement = database_prepare(db, sql, parameters, error);
+    int rows = database_step(statement, error);
+    return rows > 0 ? sqlite3_column_int64(statement, 0) : rows;
 }
 
 static bool
 run_script(sqlite3 *db, const char *script, GError **error)
 {
-    return sqlite3_exec(db, script, NULL, NULL, NULL) == SQLITE_OK || fail(db, error);
+    if (sqlite3_exec(db, script, NULL, NULL, NULL) == SQLITE_OK)
+        return true;
+    fail(db, error);
+    return false;
 }
 
 /* All the way or not at all: closing the database undoes an unfinished transaction. */
@@ -184,20 +208,16 @@ check(sqlite3 *db, GError **error)
         return -1;
 
     int number = (int)g_ascii_strtoll(version, NULL, 10);
-    if (g_strcmp0(id, APPLICATION_ID) != 0 || number < 1) {
-        refuse_damaged(db, "it is empty, or not slop's", error);
-        return -1;
-    }
+    if (g_strcmp0(id, APPLICATION_ID) != 0 || number < 1)
+        return refuse_damaged(db, "it is empty, or not slop's", error);
     if (number > SCHEMA_VERSION)
         return fail_negative(
             error, "the registry %s has schema version %d, and this slop knows %d. Upgrade slop.",
             sqlite3_db_filename(db, "main"), number, SCHEMA_VERSION);
     if (!database_run(db, "PRAGMA quick_check(1)", PARAMETERS(NULL), &verdict, error))
         return -1;
-    if (g_strcmp0(verdict, "ok") != 0) {
-        refuse_damaged(db, "it fails SQLite's integrity check", error);
-        return -1;
-    }
+    if (g_strcmp0(verdict, "ok") != 0)
+        return refuse_damaged(db, "it fails SQLite's integrity check", error);
     return number;
 }
 

@@ -38,3 +38,13 @@ int database_step(sqlite3_stmt *statement, GError **error);
  * NULL if there is no row. */
 bool database_run(sqlite3 *db, const char *sql, Parameters parameters, char **first,
                   GError **error);
+
+/* The number that @sql selects, 0 if there is no row, or -1 with @error set. */
+gint64 database_count(sqlite3 *db, const char *sql, Parameters parameters, GError **error);
+
+/* It lasts until the next step. */
+static inline const char *
+database_text(sqlite3_stmt *row, int column)
+{
+    return (const char *)sqlite3_column_text(row, column);
+}

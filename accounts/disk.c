@@ -1,7 +1,6 @@
 #include "accounts/disk.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib.h>
 #include <glib/gstdio.h>
 #include <unistd.h>
@@ -28,17 +27,6 @@ disk_place_link(const char *text, const char *link)
     unlink(draft);
     return g_mkdir_with_parents(folder, 0700) == 0 && symlink(text, draft) == 0 &&
            g_rename(draft, link) == 0;
-}
-
-int
-disk_find_fault(const char *path)
-{
-    if (access(path, W_OK) < 0 && errno != ENOENT)
-        return errno;
-
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autofd int trial = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    return trial >= 0 || errno == EOPNOTSUPP ? 0 : errno;
 }
 
 char *

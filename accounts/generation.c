@@ -2,6 +2,7 @@
 
 #define SELECT "SELECT generation, account, agent, record, verdict, written_at FROM records"
 #define NEWEST_FIRST " ORDER BY generation DESC"
+#define ONLY_KEPT " LIMIT " G_STRINGIFY(GENERATIONS_KEPT)
 #define OWN " WHERE account = ?1 AND agent = ?2"
 
 static void
@@ -21,9 +22,9 @@ generation_from_row(sqlite3_stmt *row)
     Generation *generation = g_new(Generation, 1);
     *generation = (Generation){
         .number = sqlite3_column_int64(row, 0),
-        .account = g_strdup((const char *)sqlite3_column_text(row, 1)),
-        .agent = g_strdup((const char *)sqlite3_column_text(row, 2)),
-        .verdict = g_strdup((const char *)sqlite3_column_text(row, 4)),
+        .account = g_strdup(database_text(row, 1)),
+        .agent = g_strdup(database_text(row, 2)),
+        .verdict = g_strdup(database_text(row, 4)),
         .written_at = sqlite3_column_int64(row, 5),
     };
     if (sqlite3_column_type(row, 3) != SQLITE_NULL) {
@@ -89,11 +90,8 @@ generations_add(Registry *registry, const Generation *generation, GError **error
     /* The newest of each verdict stays: a dropped logout would bring back the login before it. */
     static const char prune[] =
         "DELETE FROM records" OWN
-        " AND generation NOT IN (SELECT generation FROM records" OWN NEWEST_FIRST
-        " LIMIT " G_STRINGIFY(
-            GENERATIONS_KEPT) ")"
-                              " AND generation NOT IN (SELECT max(generation) FROM records" OWN
-                              " GROUP BY verdict)";
+        " AND generation NOT IN (SELECT generation FROM records" OWN NEWEST_FIRST ONLY_KEPT ")"
+        " AND generation NOT IN (SELECT max(generation) FROM records" OWN " GROUP BY verdict)";
 
     if (!registry_begin(registry, error))
         return false;
@@ -113,22 +111,16 @@ generations_set_record(Registry *registry, gint64 number, GBytes *record, GError
                            number, error);
 }
 
-bool
-generations_count(Registry *registry, gint64 *count, GError **error)
+gint64
+generations_count(Registry *registry, GError **error)
 {
-    g_autofree char *text = NULL;
-    if (!database_run(registry, "SELECT count(record) FROM records", PARAMETERS(NULL), &text,
-                      error))
-        return false;
-    *count = g_ascii_strtoll(text, NULL, 10);
-    return true;
+    return database_count(registry, "SELECT count(record) FROM records", PARAMETERS(NULL), error);
 }
 
 json_t *
 generations_logged_in(Registry *registry, GError **error)
 {
-    /* SQLite takes a bare column from the row that has the maximum. An "@" starts no agent's name.
-     */
+    /* SQLite takes a bare column from the row with the maximum. No agent's name starts with "@". */
     static const char sql[] =
         "SELECT account, agent, verdict, max(generation) FROM records WHERE verdict != '" VERDICT_MALFORMED
         "' AND agent NOT LIKE '@%' GROUP BY account, agent ORDER BY account, agent";
@@ -137,12 +129,12 @@ generations_logged_in(Registry *registry, GError **error)
     g_autoptr(sqlite3_stmt) row = database_prepare(registry, sql, PARAMETERS(NULL), error);
     int rows;
     while ((rows = database_step(row, error)) > 0) {
-        const char *account = (const char *)sqlite3_column_text(row, 0);
+        const char *account = database_text(row, 0);
         if (json_object_get(logins, account) == NULL)
             json_object_set_new(logins, account, json_array());
-        if (verdict_is_usable((const char *)sqlite3_column_text(row, 2)))
+        if (verdict_is_usable(database_text(row, 2)))
             json_array_append_new(json_object_get(logins, account),
-                                  json_string((const char *)sqlite3_column_text(row, 1)));
+                                  json_string(database_text(row, 1)));
     }
     return rows < 0 ? NULL : g_steal_pointer(&logins);
 }

@@ -37,8 +37,8 @@ const Generation *generations_current(const GPtrArray *generations);
 bool generations_add(Registry *registry, const Generation *generation, GError **error);
 bool generations_set_record(Registry *registry, gint64 number, GBytes *record, GError **error);
 
-/* How many hold a record. */
-bool generations_count(Registry *registry, gint64 *count, GError **error);
+/* How many hold a record, or -1. */
+gint64 generations_count(Registry *registry, GError **error);
 
 /* An object from each Account's name to the agents whose current login is good. */
 json_t *generations_logged_in(Registry *registry, GError **error);

@@ -25,26 +25,12 @@ registry_end(Registry *registry, bool keep, GError **error)
     return false;
 }
 
-static bool
-has_row(Registry *registry, const char *sql, Parameters parameters, bool *found, GError **error)
-{
-    g_autofree char *value = NULL;
-    bool done = database_run(registry, sql, parameters, &value, error);
-    *found = value != NULL;
-    return done;
-}
-
-static const char *
-column(sqlite3_stmt *row, int index)
-{
-    return (const char *)sqlite3_column_text(row, index);
-}
-
 static Account *
 account_from_row(sqlite3_stmt *row, GError **error)
 {
-    Account *account = account_new(column(row, 0), column(row, 1), column(row, 2), column(row, 3),
-                                   column(row, 4), error);
+    Account *account =
+        account_new(database_text(row, 0), database_text(row, 1), database_text(row, 2),
+                    database_text(row, 3), database_text(row, 4), error);
     if (account != NULL) {
         account->last_used = sqlite3_column_int64(row, 5);
         account->is_sealed = sqlite3_column_int(row, 6) != 0;
@@ -78,11 +64,10 @@ registry_list(Registry *registry, GError **error)
     return rows < 0 ? NULL : g_steal_pointer(&accounts);
 }
 
-bool
-registry_is_empty(Registry *registry, bool *empty, GError **error)
+gint64
+registry_count(Registry *registry, GError **error)
 {
-    return has_row(registry, "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM accounts)", PARAMETERS(NULL),
-                   empty, error);
+    return database_count(registry, "SELECT count(*) FROM accounts", PARAMETERS(NULL), error);
 }
 
 bool
@@ -93,17 +78,17 @@ registry_list_key_files(Registry *registry, json_t *paths, GError **error)
         PARAMETERS(NULL), error);
     int rows;
     while ((rows = database_step(row, error)) > 0)
-        json_array_append_new(paths, json_string(column(row, 0)));
+        json_array_append_new(paths, json_string(database_text(row, 0)));
     return rows == 0;
 }
 
 bool
 registry_insert(Registry *registry, const Account *account, GError **error)
 {
-    g_autofree char *count = NULL;
-    if (!database_run(registry, "SELECT count(*) FROM accounts", PARAMETERS(NULL), &count, error))
+    gint64 count = registry_count(registry, error);
+    if (count < 0)
         return false;
-    if (g_ascii_strtoll(count, NULL, 10) >= REGISTRY_ACCOUNTS_MAX)
+    if (count >= REGISTRY_ACCOUNTS_MAX)
         return fail_with(
             error, "cannot add Account %s: the registry is full at %d Accounts. Remove one first.",
             account->name, REGISTRY_ACCOUNTS_MAX);
@@ -179,12 +164,10 @@ find_free_name(Registry *registry, const char *repository, const char *wanted, G
     for (int digits = 0; digits <= LONG_HASH_DIGITS; digits += SHORT_HASH_DIGITS) {
         g_autofree char *name =
             digits == 0 ? g_strdup(wanted) : g_strdup_printf("%s-%.*s", wanted, digits, hash);
-        bool taken = false;
-        if (!has_row(registry, "SELECT 1 FROM projects WHERE name = ?1", PARAMETERS(name), &taken,
-                     error))
-            return NULL;
-        if (!taken)
-            return g_steal_pointer(&name);
+        gint64 taken = database_count(registry, "SELECT 1 FROM projects WHERE name = ?1",
+                                      PARAMETERS(name), error);
+        if (taken <= 0)
+            return taken == 0 ? g_steal_pointer(&name) : NULL;
     }
     return fail_null(error, "the project name %s is taken. Set another projectName.", wanted);
 }
@@ -214,7 +197,7 @@ registry_move_project(Registry *registry, const char *origin, const char *reposi
     static const char set_apart[] =
         "UPDATE projects SET repository = ?2 || '.replaced.' || lower(hex(randomblob(4)))"
         " WHERE repository = ?2 AND EXISTS (SELECT 1 FROM projects WHERE repository = ?1)";
-    static const char rewish[] =
+    static const char rename_wanted[] =
         "UPDATE OR IGNORE projects SET wanted = ?3 WHERE repository = ?1 AND wanted = ?2";
     static const char move[] = "UPDATE projects SET repository = ?2 WHERE repository = ?1";
 
@@ -224,7 +207,8 @@ registry_move_project(Registry *registry, const char *origin, const char *reposi
     g_autofree char *new_name = project_name_of(new_path != NULL ? new_path : repository);
     return database_run(registry, set_apart, PARAMETERS(origin, repository), NULL, error) &&
            (!g_str_equal(wanted, new_name) ||
-            database_run(registry, rewish, PARAMETERS(origin, old_name, wanted), NULL, error)) &&
+            database_run(registry, rename_wanted, PARAMETERS(origin, old_name, wanted), NULL,
+                         error)) &&
            database_run(registry, move, PARAMETERS(origin, repository), NULL, error);
 }
 
@@ -236,7 +220,7 @@ registry_list_projects(Registry *registry, GError **error)
         registry, "SELECT name, repository FROM projects", PARAMETERS(NULL), error);
     int rows;
     while ((rows = database_step(row, error)) > 0)
-        json_object_set_new(projects, column(row, 0), json_string(column(row, 1)));
+        json_object_set_new(projects, database_text(row, 0), json_string(database_text(row, 1)));
     return rows < 0 ? NULL : g_steal_pointer(&projects);
 }
 

@@ -19,7 +19,7 @@ bool registry_find(Registry *registry, const char *name, Account **account, GErr
 
 /* Every Account, sorted by name. */
 GPtrArray *registry_list(Registry *registry, GError **error);
-bool registry_is_empty(Registry *registry, bool *empty, GError **error);
+gint64 registry_count(Registry *registry, GError **error); /* or -1 */
 
 /* Appends to the JSON array @paths the key files of all Accounts. */
 bool registry_list_key_files(Registry *registry, json_t *paths, GError **error);

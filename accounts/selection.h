@@ -13,8 +13,3 @@ typedef struct {
 /* Sets @account, which the caller owns, to the chosen Account, or to NULL for the shared login.
  * Refuses a name that is unknown or not permitted, and no name at all once Accounts exist. */
 bool account_select(Registry *registry, const Selection *wanted, Account **account, GError **error);
-
-/* Checks a configuration file's Accounts against the registry, and registers the new ones:
- * all of them or none. An API key whose source is not declared is left for the user to
- * add. Refuses a declaration that differs from the registry. */
-bool accounts_declare(Registry *registry, const GPtrArray *declared, GError **error);

@@ -15,7 +15,7 @@ Message *broker_ask(const BrokerPaths *paths, const Message *request, GError **e
 /* The same for a request that is only a @body, which it takes. */
 Message *broker_ask_json(const BrokerPaths *paths, json_t *body, GError **error);
 
-/* While this is on, this process asks a broker of its own, which changes nothing; see daemon.h. */
+/* While this is on, this process asks a broker of its own, which changes nothing; see main.c. */
 void broker_set_dry(bool is_dry);
 
 /* Sets @reply to the running broker's status, or to NULL if none runs. Starts nothing. */

@@ -214,12 +214,20 @@ login_fetch(const Login *login, Secret **content, GError **error)
            vault_get(vault, login->account, login->agent, content, error);
 }
 
+/* Sets @saved_at to the time of the newest change that is on the disk, or to 0. */
 static bool
 login_saved_at(const Login *login, gint64 *saved_at, GError **error)
 {
     Vault *vault = login->logins->vault;
     *saved_at = pending_written_at(vault, login->account, login->agent);
-    return *saved_at != 0 || vault_written_at(vault, login->account, login->agent, saved_at, error);
+    if (*saved_at != 0)
+        return true;
+
+    g_autoptr(GPtrArray) all =
+        generations_list(vault->registry, login->account, login->agent, error);
+    if (all != NULL && all->len > 0)
+        *saved_at = ((const Generation *)all->pdata[0])->written_at;
+    return all != NULL;
 }
 
 static Login *
@@ -240,9 +248,9 @@ logins_replace(Logins *logins, const char *account, const char *agent, const Sec
         return false;
     }
 
-    bool fit;
     if (!pending_take_in(logins->vault, account, agent, error) ||
-        !vault_put(logins->vault, account, agent, content, g_get_real_time(), &fit, error))
+        !vault_put(logins->vault, account, agent, content, g_get_real_time(), &(bool){false},
+                   error))
         return false;
     if (login == NULL)
         return true;

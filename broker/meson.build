@@ -2,9 +2,7 @@ broker_uses = [accounts, localai, vault]
 broker = declare_dependency(
   link_with: static_library(
     'broker',
-    'broker.c',
     'client.c',
-    'daemon.c',
     'lease.c',
     'live.c',
     'login.c',
@@ -12,9 +10,7 @@ broker = declare_dependency(
     'probes.c',
     'requests.c',
     'requests/accounts.c',
-    'requests/handlers.c',
     'requests/launches.c',
-    'requests/logins.c',
     'requests/vault.c',
     'runtime.c',
     'vault.c',

@@ -17,7 +17,7 @@
 #define BROKER_ARGUMENTS 5
 #define BROKER_LOCK_FD 3
 #define BROKER_READY "ready"
-#define BROKER_DRY "--dry" /* see daemon.h */
+#define BROKER_DRY "--dry" /* see main.c */
 
 typedef struct {
     const char *program;

@@ -79,13 +79,13 @@ static void
 record(const Run *run, const char *line, size_t length)
 {
     g_autoptr(json_t) result = json_loadb(line, length, 0, NULL);
-    json_int_t port = json_integer_value(json_object_get(result, "port"));
+    json_int_t port = wire_number(result, "port");
     if (port < 1 || port > UINT16_MAX)
         return;
 
     g_autoptr(json_t) before = prober_get(run->prober, (int)port);
     json_t *known = json_object_get(before, "models");
-    if (json_integer_value(json_object_get(before, "asked")) > run->asked)
+    if (wire_number(before, "asked") > run->asked)
         return;
 
     if (!health_is_up(result)) {

@@ -17,6 +17,6 @@ void prober_free(Prober *prober);
  * up when it is done; or -1. */
 int prober_start(Prober *prober, const json_t *ports, GError **error);
 
-/* The last result for @port, as in localai/probe.h, with "asked", the monotonic time at which its
+/* The last result for @port, as in localai/health.h, with "asked", the monotonic time at which its
  * probe began. If it was not up, "models" is from when it last was. The caller owns it. */
 json_t *prober_get(Prober *prober, int port);

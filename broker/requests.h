@@ -39,10 +39,44 @@
 // clang-format on
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/lease.h"
+#include "broker/probes.h"
+#include "broker/wire.h"
+
+/* All that a running broker holds. A dry one has a copy of the registry in memory, and no key, no
+ * Leases and no runtime directory. */
+typedef struct {
+    Registry *registry;
+    Vault vault;
+    Logins *logins; /* NULL if it is dry, like the next */
+    char *runtime;
+    Leases *leases;
+    Prober *prober;
+    GMainLoop *loop;
+    GHashTable *uses; /* an Account's name to its last use, where that is not in the registry yet */
+} Broker;
 
 /* The reply to @request, which may be a refusal. The caller owns it. */
 Message *broker_answer(Broker *broker, const Message *request);
 
 /* A refusal that says @text. The caller owns it. */
 Message *broker_refusal(const char *text);
+
+/* The rest is for requests/. A handler fills in @reply, or returns false with @error set. */
+typedef bool Handler(Broker *broker, const Message *request, Message *reply, GError **error);
+
+Handler handle_launch, handle_rejoin, handle_release, handle_launches, handle_projects;
+Handler handle_add, handle_declare, handle_list, handle_show, handle_default, handle_seal,
+    handle_remove;
+Handler handle_settle, handle_import, handle_logout, handle_generations, handle_restore;
+Handler handle_vault, handle_unlock, handle_lock, handle_rekey;
+Handler handle_probe, handle_endpoints;
+
+/* Returns false. */
+bool request_refuse(const char *key, GError **error);
+
+/* The name at @key, checked as an Account's is, since it may become part of a path; or NULL. */
+const char *request_name(const Message *request, const char *key, GError **error);
+
+/* The Account at "name", which the caller owns; or NULL. */
+Account *request_account(Broker *broker, const Message *request, GError **error);

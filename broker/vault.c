@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "vault/key.h"
 #include "vault/record.h"
 
 #define SETTING_SOURCE "vault.keySource"
@@ -52,19 +51,6 @@ find_key_file(const Vault *vault, const char *id)
     return g_steal_pointer(&own);
 }
 
-static Secret *
-load_key_file(const char *path, const char *id, GError **error)
-{
-    g_autoptr(Secret) key = vault_key_from_file(path, error);
-    if (key != NULL && !has_id(key, id))
-        return fail_null(
-            error,
-            "%s is not the key that this vault was encrypted with. Restore the right one "
-            "from a backup.",
-            path);
-    return g_steal_pointer(&key);
-}
-
 /* A key file that was removed or changed must be noticed before anything more is encrypted. */
 static bool
 key_is_fresh(const Vault *vault)
@@ -77,15 +63,12 @@ key_is_fresh(const Vault *vault)
             now.st_ctim.tv_nsec == then->st_ctim.tv_nsec);
 }
 
-/* Takes @key, which may be NULL. */
 static void
 take_key(Vault *vault, Secret *key)
 {
     vault->key = key;
-    if (key != NULL) {
-        g_free(vault->public_key);
-        vault->public_key = public_key_of(key);
-    }
+    g_free(vault->public_key);
+    vault->public_key = public_key_of(key);
 }
 
 const char *
@@ -106,32 +89,35 @@ vault_keep_public_key(Vault *vault)
         registry_set_setting(vault->registry, SETTING_PUBLIC_KEY, vault->public_key, NULL);
 }
 
-/* The key stays the vault's. */
-static const Secret *
-load_key(Vault *vault, GError **error)
+bool
+vault_check_key(Vault *vault, GError **error)
 {
     if (vault->key != NULL && key_is_fresh(vault))
-        return vault->key;
+        return true;
     vault_lock(vault);
 
     g_auto(KeyFacts) facts = {0};
     if (!vault_key_facts(vault, &facts, error))
-        return NULL;
+        return false;
     if (g_strcmp0(facts.source, SOURCE_FILE) != 0) {
         g_set_error(error, VAULT_ERROR, VAULT_LOCKED,
                     "the vault is locked. Run: slop vault unlock");
-        return NULL;
+        return false;
     }
+
     vault->key_source = find_key_file(vault, facts.id);
     stat(vault->key_source, &vault->key_file);
-    take_key(vault, load_key_file(vault->key_source, facts.id, error));
-    return vault->key;
-}
-
-bool
-vault_check_key(Vault *vault, GError **error)
-{
-    return load_key(vault, error) != NULL;
+    g_autoptr(Secret) key = vault_key_from_file(vault->key_source, error);
+    if (key == NULL)
+        return false;
+    if (!has_id(key, facts.id))
+        return fail_with(
+            error,
+            "%s is not the key that this vault was encrypted with. Restore the right one "
+            "from a backup.",
+            vault->key_source);
+    take_key(vault, g_steal_pointer(&key));
+    return true;
 }
 
 void
@@ -164,10 +150,10 @@ vault_unlock(Vault *vault, const Secret *key, GError **error)
 Secret *
 vault_decrypt(Vault *vault, const Generation *generation, GError **error)
 {
-    const Secret *key = load_key(vault, error);
-    return key != NULL ? record_decrypt(key, generation->account, generation->agent,
-                                        generation->record, error)
-                       : NULL;
+    if (!vault_check_key(vault, error))
+        return NULL;
+    return record_decrypt(vault->key, generation->account, generation->agent, generation->record,
+                          error);
 }
 
 static bool
@@ -209,8 +195,8 @@ commit_key(Vault *vault, const char *source, const char *recipe, const Secret *k
 bool
 vault_rekey(Vault *vault, const char *source, const char *recipe, const Secret *key, GError **error)
 {
-    gint64 records = 0;
-    if (!generations_count(vault->registry, &records, error))
+    gint64 records = generations_count(vault->registry, error);
+    if (records < 0)
         return false;
     bool has_old = vault_check_key(vault, records > 0 ? error : NULL);
     if (!has_old && records > 0)
@@ -244,16 +230,6 @@ vault_get(Vault *vault, const char *account, const char *agent, Secret **secret,
 
     *secret = vault_decrypt(vault, current, error);
     return *secret != NULL;
-}
-
-bool
-vault_written_at(Vault *vault, const char *account, const char *agent, gint64 *written_at,
-                 GError **error)
-{
-    g_autoptr(GPtrArray) generations = generations_list(vault->registry, account, agent, error);
-    if (generations != NULL && generations->len > 0)
-        *written_at = ((const Generation *)generations->pdata[0])->written_at;
-    return generations != NULL;
 }
 
 /* An alarm outlives exec, and the inspector's filter keeps it from taking that back. */
@@ -299,10 +275,10 @@ vault_put(Vault *vault, const char *account, const char *agent, const Secret *se
           gint64 written_at, bool *is_current, GError **error)
 {
     g_autoptr(GPtrArray) generations = generations_list(vault->registry, account, agent, error);
-    const Secret *key = generations != NULL && secret != NULL ? load_key(vault, error) : NULL;
-    if (generations == NULL || (secret != NULL && key == NULL))
+    if (generations == NULL || (secret != NULL && !vault_check_key(vault, error)))
         return false;
 
+    const Secret *key = vault->key;
     const Generation *current = generations_current(generations);
     const Generation *newest = current != NULL ? generations->pdata[0] : NULL;
     *is_current = holds(current, key, secret);

@@ -43,7 +43,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KeyFacts, key_facts_clear)
 
 bool vault_key_facts(Vault *vault, KeyFacts *facts, GError **error);
 
-/* Whether the key is at hand. */
+/* Whether the key is at hand, as @vault->key. A key file is read if need be. */
 bool vault_check_key(Vault *vault, GError **error);
 bool vault_unlock(Vault *vault, const Secret *key, GError **error);
 void vault_lock(Vault *vault);
@@ -61,10 +61,6 @@ bool vault_rekey(Vault *vault, const char *source, const char *recipe, const Sec
 bool vault_get(Vault *vault, const char *account, const char *agent, Secret **secret,
                GError **error);
 Secret *vault_decrypt(Vault *vault, const Generation *generation, GError **error);
-
-/* When the newest generation was written, or 0. */
-bool vault_written_at(Vault *vault, const char *account, const char *agent, gint64 *written_at,
-                      GError **error);
 
 /* Whether @content holds a login, as one of generation.h's verdicts. The broker never looks inside:
  * the confined slop-inspect does, and exits 10 for good, 11 for blank and 12 for malformed. */

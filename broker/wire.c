@@ -67,6 +67,19 @@ message_text(const Message *message, const char *key)
     return wire_text(message->body, key);
 }
 
+json_int_t
+wire_number(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+json_t *
+wire_text_new(const char *text)
+{
+    g_autofree char *valid = text != NULL ? g_utf8_make_valid(text, -1) : NULL;
+    return valid != NULL ? json_string(valid) : json_null();
+}
+
 json_t *
 wire_path_new(const char *path)
 {

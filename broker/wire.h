@@ -36,6 +36,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Message, message_free)
 const char *message_text(const Message *message, const char *key);
 const char *wire_text(const json_t *object, const char *key);
 
+/* The integer at @key, or 0. */
+json_int_t wire_number(const json_t *object, const char *key);
+
+/* @text as a JSON string, with U+FFFD for what is not UTF-8; or null. The caller owns it. */
+json_t *wire_text_new(const char *text);
+
 /* A path as a JSON string, and back; paths need not be UTF-8, so they are percent-encoded. The
  * caller owns the results. What is not a string gives NULL. */
 json_t *wire_path_new(const char *path);

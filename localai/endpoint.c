@@ -146,7 +146,7 @@ endpoint_check(const Endpoint *endpoint, const GPtrArray *others, GError **error
     return true;
 }
 
-const Endpoint *
+static const Endpoint *
 endpoints_coordinator(const GPtrArray *endpoints)
 {
     for (unsigned i = 0; i < endpoints->len; i++)

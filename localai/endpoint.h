@@ -70,8 +70,6 @@ bool model_ids_agree(const char *one, const char *other);
 /* Refuses an @endpoint that is incomplete, or that conflicts with one in @others. */
 bool endpoint_check(const Endpoint *endpoint, const GPtrArray *others, GError **error);
 
-const Endpoint *endpoints_coordinator(const GPtrArray *endpoints);
-
 /* The one whose first model an agent starts with: the coordinator, else the default, else if
  * @offline the first. NULL leaves it to the agent. */
 const Endpoint *endpoints_leader(const GPtrArray *endpoints, bool offline);

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "localai/probe.h"
-
 static bool
 state_is(const json_t *result, const char *state)
 {

@@ -1,7 +1,23 @@
-/* What a probe's result, as in probe.h, means for an Endpoint. A result may be NULL. */
+/* What a probe of an Endpoint's port found, and what that means. A result is NULL, or a JSON
+ * object:
+ *
+ *   port
+ *   state      one of the words below
+ *   latencyMs  of its list of models; this and the rest only if it is up
+ *   models     the names of its local models
+ *   remote     and of those that it would forward to another host
+ *   contexts   an object from each loaded model's name to its context length
+ */
 #pragma once
 
 #include "localai/endpoint.h"
+
+#define PROBE_SECONDS 3
+
+#define PROBE_UP "up"
+#define PROBE_DOWN "down"           /* nothing listens, or a tunnel leads to nothing */
+#define PROBE_SILENT "unresponsive" /* it accepts, and says nothing in time */
+#define PROBE_FOREIGN "not-ollama"
 
 bool health_is_up(const json_t *result);
 

@@ -4,10 +4,9 @@ localai = declare_dependency(
     'localai',
     'endpoint.c',
     'health.c',
-    'probe.c',
     'routes.c',
     include_directories: top,
-    dependencies: [localai_uses, curl.partial_dependency(compile_args: true)],
+    dependencies: localai_uses,
   ),
   dependencies: localai_uses,
 )

@@ -1,8 +1,12 @@
-#include "localai/probe.h"
-
+/* slop-probe PORT…: asks these ports of the loopback, all at once, what they are, and prints a line
+ * for each as soon as it knows; see health.h. The broker runs it, so that a server's bytes are read
+ * apart from the vault, by a process that can open no file. Only this program links libcurl, which
+ * takes as long to load as a bare bubblewrap to start. */
 #include <curl/curl.h>
+#include <unistd.h>
 
-#include "localai/endpoint.h"
+#include "jail/sys/seccomp/seccomp.h"
+#include "localai/health.h"
 
 #define REPLY_SIZE_MAX (8 << 20)
 #define NAMES_MAX 1000
@@ -24,13 +28,6 @@ struct EndpointProbe {
 };
 
 static CURLM *multi;
-
-bool
-probe_prepare(void)
-{
-    json_object_seed(0);
-    return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK && (multi = curl_multi_init()) != NULL;
-}
 
 static size_t
 on_bytes(char *bytes, size_t size, size_t count, void *data)
@@ -129,7 +126,7 @@ add_contexts(json_t *result, const json_t *loaded)
 }
 
 static void
-conclude(const EndpointProbe *probe, ProbeReport *report)
+print_result(const EndpointProbe *probe)
 {
     json_auto_t *models = read_models(&probe->tags);
     json_auto_t *loaded = read_models(&probe->loaded);
@@ -142,15 +139,31 @@ conclude(const EndpointProbe *probe, ProbeReport *report)
         add_names(result, models);
         add_contexts(result, loaded);
     }
-    report(result);
+    json_dumpf(result, stdout, JSON_COMPACT);
+    putchar('\n');
+    fflush(stdout);
 }
 
-void
-probe_run(const uint16_t *ports, size_t count, ProbeReport *report)
+int
+main(int argc, char **argv)
 {
     static EndpointProbe probes[ENDPOINTS_MAX];
-    for (size_t i = 0; i < MIN(count, ENDPOINTS_MAX); i++) {
-        probes[i].port = ports[i];
+    int count = 0;
+    for (guint64 port; count < MIN(argc - 1, ENDPOINTS_MAX) &&
+                       g_ascii_string_to_unsigned(argv[count + 1], 10, 1, UINT16_MAX, &port, NULL);)
+        probes[count++].port = (uint16_t)port;
+    if (count == 0) {
+        fputs("slop-probe is started by slop.\n", stderr);
+        return 2;
+    }
+
+    alarm(2 * PROBE_SECONDS);
+    json_object_seed(0); /* it reads /dev/urandom */
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || (multi = curl_multi_init()) == NULL ||
+        !seccomp_confine(&seccomp_probe))
+        _exit(1);
+
+    for (int i = 0; i < count; i++) {
         ask(&probes[i], &probes[i].tags, "/api/tags");
         ask(&probes[i], &probes[i].loaded, "/api/ps");
     }
@@ -161,9 +174,10 @@ probe_run(const uint16_t *ports, size_t count, ProbeReport *report)
             curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, (char **)&request);
             request->result = done->data.result;
             if (--request->probe->open == 0)
-                conclude(request->probe, report);
+                print_result(request->probe);
         }
         if (running > 0)
             curl_multi_poll(multi, NULL, 0, 1000, NULL);
     }
+    _exit(0);
 }

@@ -31,8 +31,8 @@ die_with_caller(void *unused)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-static void
-explain(int status, GError **error)
+static Secret *
+refuse(int status, GError **error)
 {
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     const char *why =
@@ -44,6 +44,7 @@ explain(int status, GError **error)
                    : "it refused. Check it with: secret-tool search application slop";
     g_set_error(error, VAULT_ERROR, code == KEYRING_ABSENT ? VAULT_NO_KEYRING : VAULT_FAILED,
                 "cannot use the keyring: %s.", why);
+    return NULL;
 }
 
 /* What the helper prints. */
@@ -51,10 +52,8 @@ static Secret *
 run(const Keyring *keyring, const char *verb, const char *id, const Secret *input, GError **error)
 {
     g_auto(GStrv) environment = bus_environment();
-    if (environment == NULL) {
-        explain(W_EXITCODE(KEYRING_ABSENT, 0), error);
-        return NULL;
-    }
+    if (environment == NULL)
+        return refuse(W_EXITCODE(KEYRING_ABSENT, 0), error);
 
     const char *argv[] = {keyring->program, verb, id, keyring->may_prompt ? "prompt" : "silent",
                           NULL};
@@ -75,10 +74,8 @@ run(const Keyring *keyring, const char *verb, const char *id, const Secret *inpu
     int status = 0;
     kill(pid, SIGKILL);
     waitpid(pid, &status, 0);
-    if (output == NULL || status != 0) {
-        explain(status, error);
-        return NULL;
-    }
+    if (output == NULL || status != 0)
+        return refuse(status, error);
     return g_steal_pointer(&output);
 }
 

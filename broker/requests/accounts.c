@@ -1,9 +1,33 @@
 /* Requests about the registry's Accounts. */
-#include "broker/requests/handlers.h"
+#include "broker/requests.h"
 
-#include "accounts/selection.h"
 #include "broker/pending.h"
 
+/* An API key whose source is not declared is left for the user to add. */
+static bool
+declare(Registry *registry, const Account *declared, GError **error)
+{
+    g_autoptr(Account) registered = NULL;
+    if (!registry_find(registry, declared->name, &registered, error))
+        return false;
+    if (registered == NULL)
+        return account_key_is_in_vault(declared) || registry_insert(registry, declared, error);
+    if (account_fits(declared, registered))
+        return !declared->is_sealed || registered->is_sealed ||
+               fail_with(error,
+                         "Account %s is declared sealed, and is not. Run: slop accounts seal %s",
+                         declared->name, declared->name);
+
+    g_autofree char *here = account_describe(declared);
+    g_autofree char *there = account_describe(registered);
+    return fail_with(error,
+                     "Account %s is declared (%s) differently from the registry (%s). Change the "
+                     "declaration, or run: slop accounts remove %s",
+                     declared->name, here, there, declared->name);
+}
+
+/* Checks a configuration file's Accounts against the registry, and registers all of the new ones
+ * or none. */
 bool
 handle_declare(Broker *broker, const Message *request, Message *reply, GError **error)
 {
@@ -15,18 +39,15 @@ handle_declare(Broker *broker, const Message *request, Message *reply, GError **
             return false;
         g_ptr_array_add(declared, account);
     }
-    return declared->len == 0 || accounts_declare(broker->vault.registry, declared, error);
-}
+    if (declared->len == 0)
+        return true;
 
-static bool
-refuse_redefinition(const Account *registered, GError **error)
-{
-    g_autofree char *description = account_describe(registered);
-    return fail_with(
-        error,
-        "Account %s exists already, with another definition (%s). To replace it, first "
-        "run: slop accounts remove %s",
-        registered->name, description, registered->name);
+    if (!registry_begin(broker->registry, error))
+        return false;
+    bool done = true;
+    for (unsigned i = 0; done && i < declared->len; i++)
+        done = declare(broker->registry, declared->pdata[i], error);
+    return registry_end(broker->registry, done, error);
 }
 
 static bool
@@ -34,14 +55,19 @@ add_account(Broker *broker, const Account *account, const Secret *key, Message *
             GError **error)
 {
     g_autoptr(Account) registered = NULL;
-    if (!registry_find(broker->vault.registry, account->name, &registered, error))
+    if (!registry_find(broker->registry, account->name, &registered, error))
         return false;
-    if (registered != NULL && !account_equal(account, registered))
-        return refuse_redefinition(registered, error);
-    if (registered == NULL && !registry_insert(broker->vault.registry, account, error))
+    if (registered != NULL && !account_equal(account, registered)) {
+        g_autofree char *description = account_describe(registered);
+        return fail_with(
+            error,
+            "Account %s exists already, with another definition (%s). To replace it, first "
+            "run: slop accounts remove %s",
+            account->name, description, account->name);
+    }
+    if (registered == NULL && !registry_insert(broker->registry, account, error))
         return false;
-    if (account->is_sealed &&
-        !registry_set_sealed(broker->vault.registry, account->name, true, error))
+    if (account->is_sealed && !registry_set_sealed(broker->registry, account->name, true, error))
         return false;
     json_object_set_new(reply->body, "created", json_boolean(registered == NULL));
     if (key == NULL)
@@ -56,9 +82,8 @@ add_account(Broker *broker, const Account *account, const Secret *key, Message *
             "Account %s exists already, with another key. To replace it, first run: slop "
             "accounts remove %s",
             account->name, account->name);
-    bool fit;
-    return vault_put(&broker->vault, account->name, VAULT_API_KEY, key, g_get_real_time(), &fit,
-                     error);
+    return vault_put(&broker->vault, account->name, VAULT_API_KEY, key, g_get_real_time(),
+                     &(bool){false}, error);
 }
 
 bool
@@ -71,10 +96,10 @@ handle_add(Broker *broker, const Message *request, Message *reply, GError **erro
     if (account_key_is_in_vault(account) != (request->secret != NULL))
         return request_refuse("account", error);
 
-    if (!registry_begin(broker->vault.registry, error))
+    if (!registry_begin(broker->registry, error))
         return false;
     bool added = add_account(broker, account, request->secret, reply, error);
-    return registry_end(broker->vault.registry, added, error);
+    return registry_end(broker->registry, added, error);
 }
 
 /* Adds "accounts" and "default" to @reply. */
@@ -82,16 +107,15 @@ static bool
 tell_accounts(Broker *broker, const GPtrArray *accounts, Message *reply, GError **error)
 {
     g_autofree char *name = NULL;
-    g_autoptr(json_t) logins = generations_logged_in(broker->vault.registry, error);
-    if (logins == NULL || !registry_get_default(broker->vault.registry, &name, error))
+    g_autoptr(json_t) logins = generations_logged_in(broker->registry, error);
+    if (logins == NULL || !registry_get_default(broker->registry, &name, error))
         return false;
 
     g_autoptr(json_t) running = json_object();
     g_autoptr(json_t) launches = leases_list(broker->leases, NULL);
     for (size_t i = 0; i < json_array_size(launches); i++) {
         const char *holder = wire_text(json_array_get(launches, i), "account");
-        json_object_set_new(running, holder,
-                            json_integer(json_integer_value(json_object_get(running, holder)) + 1));
+        json_object_set_new(running, holder, json_integer(wire_number(running, holder) + 1));
     }
 
     json_t *list = json_array();
@@ -103,8 +127,8 @@ tell_accounts(Broker *broker, const GPtrArray *accounts, Message *reply, GError 
         json_object_update_new(
             row,
             json_pack("{so sI sI}", "logins", agents != NULL ? json_incref(agents) : json_array(),
-                      "running", json_integer_value(json_object_get(running, account->name)),
-                      "lastUsed", (json_int_t)(unsaved != NULL ? *unsaved : account->last_used)));
+                      "running", wire_number(running, account->name), "lastUsed",
+                      (json_int_t)(unsaved != NULL ? *unsaved : account->last_used)));
         json_array_append_new(list, row);
     }
     json_object_update_new(reply->body, json_pack("{so ss*}", "accounts", list, "default", name));
@@ -115,7 +139,7 @@ bool
 handle_list(Broker *broker, const Message *request, Message *reply, GError **error)
 {
     leases_count(broker->leases, NULL); /* saves what ended launches left */
-    g_autoptr(GPtrArray) accounts = registry_list(broker->vault.registry, error);
+    g_autoptr(GPtrArray) accounts = registry_list(broker->registry, error);
     return accounts != NULL && tell_accounts(broker, accounts, reply, error);
 }
 
@@ -132,10 +156,10 @@ bool
 handle_default(Broker *broker, const Message *request, Message *reply, GError **error)
 {
     if (json_is_null(json_object_get(request->body, "name")))
-        return registry_set_default(broker->vault.registry, NULL, error);
+        return registry_set_default(broker->registry, NULL, error);
 
     g_autoptr(Account) account = request_account(broker, request, error);
-    return account != NULL && registry_set_default(broker->vault.registry, account->name, error);
+    return account != NULL && registry_set_default(broker->registry, account->name, error);
 }
 
 bool
@@ -147,7 +171,7 @@ handle_seal(Broker *broker, const Message *request, Message *reply, GError **err
         return false;
     json_object_set_new(reply->body, "running",
                         json_integer(leases_count(broker->leases, account->name)));
-    return registry_set_sealed(broker->vault.registry, account->name, seals, error);
+    return registry_set_sealed(broker->registry, account->name, seals, error);
 }
 
 /* A blanked login counts too, since it can be restored. One that was logged out does not. */
@@ -155,7 +179,7 @@ static bool
 holds_logins(Broker *broker, const Account *account, bool *holds, GError **error)
 {
     g_autoptr(GPtrArray) generations =
-        generations_list(broker->vault.registry, account->name, NULL, error);
+        generations_list(broker->registry, account->name, NULL, error);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(json_t) pending = pending_list(&broker->vault, account->name);
     *holds = logins_are_live(broker->logins, account->name) || json_array_size(pending) > 0;
@@ -184,7 +208,7 @@ handle_remove(Broker *broker, const Message *request, Message *reply, GError **e
         return false;
     if (holds && !json_is_true(json_object_get(request->body, "confirmed")))
         return json_object_set_new(reply->body, "kept", json_true()) == 0;
-    if (!registry_remove(broker->vault.registry, account->name, error))
+    if (!registry_remove(broker->registry, account->name, error))
         return false;
     logins_discard(broker->logins, account->name);
     g_hash_table_remove(broker->uses, account->name);

@@ -1,5 +1,5 @@
 /* Requests that start, end and list launches, and probe their Endpoints. */
-#include "broker/requests/handlers.h"
+#include "broker/requests.h"
 
 #include <string.h>
 
@@ -21,7 +21,7 @@ select_account(Broker *broker, const Message *request, Account **account, GError
     }
 
     Selection wanted = {.named = message_text(request, "named"), .permitted = permitted};
-    return account_select(broker->vault.registry, &wanted, account, error);
+    return account_select(broker->registry, &wanted, account, error);
 }
 
 /* The part of a launch that a dry run shares. */
@@ -41,11 +41,10 @@ decide_launch(Broker *broker, const Message *request, Message *reply, Account **
         !select_account(broker, request, account, error))
         return false;
     if (origin != NULL &&
-        !registry_move_project(broker->vault.registry, origin, repository, wanted, error))
+        !registry_move_project(broker->registry, origin, repository, wanted, error))
         return false;
 
-    g_autofree char *name =
-        registry_name_project(broker->vault.registry, repository, wanted, error);
+    g_autofree char *name = registry_name_project(broker->registry, repository, wanted, error);
     if (name == NULL)
         return false;
     json_object_set_new(reply->body, "project", json_string(name));
@@ -55,7 +54,7 @@ decide_launch(Broker *broker, const Message *request, Message *reply, Account **
 
     json_t *key_files = json_array();
     json_object_set_new(reply->body, "keyFiles", key_files);
-    return registry_list_key_files(broker->vault.registry, key_files, error);
+    return registry_list_key_files(broker->registry, key_files, error);
 }
 
 static bool
@@ -78,7 +77,7 @@ lend(Broker *broker, const Message *request, const Account *account, Message *re
         .account = account != NULL ? account->name : "",
         .agent = request_name(request, "agent", error),
         .project = message_text(reply, "project"),
-        .pid = (int)json_integer_value(json_object_get(request->body, "pid")),
+        .pid = (int)wire_number(request->body, "pid"),
     };
     g_autofree char *id = NULL;
     if (holder.agent == NULL || (reply->fd = leases_start(broker->leases, &holder, &id, error)) < 0)
@@ -131,17 +130,16 @@ handle_rejoin(Broker *broker, const Message *request, Message *reply, GError **e
 bool
 handle_launch(Broker *broker, const Message *request, Message *reply, GError **error)
 {
-    Registry *registry = broker->vault.registry;
     bool dry = json_is_true(json_object_get(request->body, "dry"));
     if (!dry && !handle_declare(broker, request, reply, error))
         return false;
-    if (!registry_begin(registry, error))
+    if (!registry_begin(broker->registry, error))
         return false;
 
     g_autoptr(Account) account = NULL;
     bool decided = (!dry || handle_declare(broker, request, reply, error)) &&
                    decide_launch(broker, request, reply, &account, error);
-    bool stored = registry_end(registry, decided && !dry, error);
+    bool stored = registry_end(broker->registry, decided && !dry, error);
     if (!(dry ? decided : stored && lend(broker, request, account, reply, error)))
         return false;
 
@@ -168,9 +166,9 @@ handle_projects(Broker *broker, const Message *request, Message *reply, GError *
 {
     const char *forgotten = message_text(request, "forget");
     if (forgotten != NULL)
-        return registry_forget_project(broker->vault.registry, forgotten, error);
+        return registry_forget_project(broker->registry, forgotten, error);
 
-    json_t *projects = registry_list_projects(broker->vault.registry, error);
+    json_t *projects = registry_list_projects(broker->registry, error);
     return projects != NULL && json_object_set_new(reply->body, "projects", projects) == 0 &&
            handle_launches(broker, request, reply, error);
 }

@@ -1,17 +1,18 @@
-/* Requests about the vault's key. */
-#include "broker/requests/handlers.h"
+/* Requests about the vault's key, and about the logins that it holds. */
+#include "broker/requests.h"
 
 #include "broker/pending.h"
-#include "vault/record.h"
+#include "vault/key.h"
 
 bool
 handle_vault(Broker *broker, const Message *request, Message *reply, GError **error)
 {
     g_auto(KeyFacts) facts = {0};
-    gint64 records = 0;
     leases_settle(broker->leases);
-    if (!vault_key_facts(&broker->vault, &facts, error) ||
-        !generations_count(broker->vault.registry, &records, error))
+    gint64 records = vault_key_facts(&broker->vault, &facts, error)
+                         ? generations_count(broker->registry, error)
+                         : -1;
+    if (records < 0)
         return false;
 
     json_object_update_new(reply->body, json_pack("{ss? ss? ss? sb sI}", "source", facts.source,
@@ -60,4 +61,106 @@ handle_rekey(Broker *broker, const Message *request, Message *reply, GError **er
     return (facts.id == NULL || pending_take_in(&broker->vault, NULL, NULL, error)) &&
            vault_rekey(&broker->vault, source, message_text(request, "recipe"), key, error) &&
            handle_settle(broker, request, reply, error);
+}
+
+static Account *
+oauth_account(Broker *broker, const Message *request, GError **error)
+{
+    g_autoptr(Account) account = request_account(broker, request, error);
+    if (account != NULL && account->type != ACCOUNT_OAUTH)
+        return fail_null(error,
+                         "Account %s is an API key, and has no login. Use one of --type oauth.",
+                         account->name);
+    return g_steal_pointer(&account);
+}
+
+bool
+handle_settle(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    leases_settle(broker->leases);
+    return vault_check_key(&broker->vault, error);
+}
+
+static bool
+replace(Broker *broker, const Message *request, const Secret *login, GError **error)
+{
+    g_autoptr(Account) account = oauth_account(broker, request, error);
+    const char *agent = account != NULL ? request_name(request, "agent", error) : NULL;
+    return agent != NULL && logins_replace(broker->logins, account->name, agent, login, error);
+}
+
+bool
+handle_import(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    if (request->secret == NULL ||
+        !g_str_equal(vault_judge(&broker->vault, message_text(request, "agent"), request->secret),
+                     VERDICT_GOOD))
+        return fail_with(error, "it holds no login. Use `slop accounts login` instead.");
+    return handle_declare(broker, request, reply, error) &&
+           replace(broker, request, request->secret, error);
+}
+
+bool
+handle_logout(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    return replace(broker, request, NULL, error);
+}
+
+bool
+handle_generations(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    g_autoptr(Account) account = oauth_account(broker, request, error);
+    g_autoptr(GPtrArray) generations =
+        account != NULL ? generations_list(broker->registry, account->name, NULL, error) : NULL;
+    if (generations == NULL)
+        return false;
+
+    json_t *list = json_array();
+    for (unsigned i = 0; i < generations->len; i++) {
+        const Generation *each = generations->pdata[i];
+        json_array_append_new(list,
+                              json_pack("{sI ss ss sI}", "generation", (json_int_t)each->number,
+                                        "agent", each->agent, "state", each->verdict, "time",
+                                        (json_int_t)(each->written_at / G_TIME_SPAN_SECOND)));
+    }
+    return json_object_set_new(reply->body, "generations", list) == 0;
+}
+
+/* With no @number: the newest good one, unless that is the newest of all, and so in use. */
+static const Generation *
+choose(const GPtrArray *generations, json_int_t number)
+{
+    for (unsigned i = 0; i < generations->len; i++) {
+        const Generation *each = generations->pdata[i];
+        if (number != 0 ? each->number == number && each->record != NULL
+                        : i > 0 && g_str_equal(each->verdict, VERDICT_GOOD))
+            return each;
+    }
+    return NULL;
+}
+
+bool
+handle_restore(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    g_autoptr(Account) account = oauth_account(broker, request, error);
+    const char *agent = account != NULL ? request_name(request, "agent", error) : NULL;
+    if (agent == NULL)
+        return false;
+
+    logins_settle(broker->logins, account->name, agent, false, NULL);
+    if (!pending_take_in(&broker->vault, account->name, agent, error))
+        return false;
+    g_autoptr(GPtrArray) generations =
+        generations_list(broker->registry, account->name, agent, error);
+    if (generations == NULL)
+        return false;
+
+    const Generation *chosen = choose(generations, wire_number(request->body, "generation"));
+    if (chosen == NULL)
+        return fail_with(
+            error, "Account %s has no such earlier %s login. See: slop accounts restore %s --list",
+            account->name, agent, account->name);
+    json_object_set_new(reply->body, "generation", json_integer(chosen->number));
+    g_autoptr(Secret) login = vault_decrypt(&broker->vault, chosen, error);
+    return login != NULL && logins_replace(broker->logins, account->name, agent, login, error);
 }

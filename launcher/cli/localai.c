@@ -6,7 +6,6 @@
 
 #include "launcher/session/endpoints.h"
 #include "localai/health.h"
-#include "localai/probe.h"
 
 #define WATCH_SECONDS 2
 
