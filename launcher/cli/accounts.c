@@ -108,15 +108,19 @@ find_default(const Places *places, const Message *reply, char **name, GError **e
     return user != NULL;
 }
 
-/* The Accounts of @reply, which owns them, with all the members that --json promises. */
-static const json_t *
-listing_of(const Call *call, const Message *reply, GError **error)
+/* The Account that the first word names, or without one all of them, with the members that --json
+ * promises. The caller owns the array. */
+static json_t *
+list_accounts(const Call *call, GError **error)
 {
+    g_autoptr(Message) reply = call->words[0] != NULL
+                                   ? ask_about(call, "show", error)
+                                   : call_broker(call, error, "{ss}", "op", "list");
     g_autofree char *chosen = NULL;
     if (reply == NULL || !find_default(call->places, reply, &chosen, error))
         return NULL;
 
-    const json_t *accounts = json_object_get(reply->body, "accounts");
+    json_t *accounts = json_object_get(reply->body, "accounts");
     for (size_t i = 0; i < json_array_size(accounts); i++) {
         json_t *account = json_array_get(accounts, i);
         say_as_time(account, "lastUsed");
@@ -124,7 +128,7 @@ listing_of(const Call *call, const Message *reply, GError **error)
         json_object_update_new(account, json_pack("{ss? sb}", "keySource", key_source(account),
                                                   "default", is_default));
     }
-    return accounts;
+    return json_incref(accounts);
 }
 
 static int
@@ -138,8 +142,7 @@ verb_accounts_list(const Call *call, GError **error)
         {"LAST USED", "lastUsed"}, {0},
     };
 
-    g_autoptr(Message) reply = call_broker(call, error, "{ss}", "op", "list");
-    const json_t *accounts = listing_of(call, reply, error);
+    g_autoptr(json_t) accounts = list_accounts(call, error);
     if (accounts == NULL)
         return -1;
 
@@ -155,8 +158,7 @@ verb_accounts_list(const Call *call, GError **error)
 static int
 verb_accounts_show(const Call *call, GError **error)
 {
-    g_autoptr(Message) reply = ask_about(call, "show", error);
-    const json_t *accounts = listing_of(call, reply, error);
+    g_autoptr(json_t) accounts = list_accounts(call, error);
     if (accounts == NULL)
         return -1;
 
@@ -170,8 +172,7 @@ verb_accounts_show(const Call *call, GError **error)
 static int
 show_default(const Call *call, GError **error)
 {
-    g_autoptr(Message) reply = call_broker(call, error, "{ss}", "op", "list");
-    const json_t *accounts = listing_of(call, reply, error);
+    g_autoptr(json_t) accounts = list_accounts(call, error);
     if (accounts == NULL)
         return -1;
 
@@ -218,7 +219,7 @@ set_sealed(const Call *call, bool seals, GError **error)
                                                           "name", name, "sealed", seals);
     if (reply == NULL)
         return -1;
-    if (seals && json_integer_value(json_object_get(reply->body, "running")) > 0)
+    if (seals && wire_number(reply->body, "running") > 0)
         say("warning: launches that are running keep what they were given.");
     if (!options_has(call->options, OPTION_QUIET))
         say(seals

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "broker/runtime.h"
-
 #define DURATION_DIGITS_MAX 6
 #define DURATION_LENGTH_MAX 32
 
@@ -47,8 +45,8 @@ call_duration(const Call *call, Option option, gint64 *seconds, GError **error)
     }
     if (*rest == '\0' && *seconds > 0)
         return true;
-    call_misuse(error, "%s takes a time such as 90s, 30m, 1h, 2d or 1h30m.", options_name(option));
-    return false;
+    return fail_as(ERROR_MISUSE, error, "%s takes a time such as 90s, 30m, 1h, 2d or 1h30m.",
+                   options_name(option));
 }
 
 Message *
@@ -78,24 +76,20 @@ call_list(const Call *call, const json_t *rows, const Column *columns)
         say_table(rows, columns);
 }
 
-const Agent *
-call_find_agent(const Call *call, const char *name, GError **error)
-{
-    const Agent *built_in = agent_find(name);
-    if (built_in != NULL && !built_in->yields_to_entry)
-        return built_in;
-    if (agent_is_recorded(name, call->places->state))
-        return agent_define(name);
-
-    g_autoptr(Settings) settings =
-        settings_load_here(call->places, call->options, call->trust, error);
-    return settings != NULL ? settings_find_agent(settings, name, error) : NULL;
-}
-
 Request *
 call_request(const Call *call, GError **error)
 {
     return request_new(call->places, call->options, NULL, call->trust, error);
+}
+
+Request *
+call_request_as(const Call *call, GError **error)
+{
+    const char *as = options_get(call->options, OPTION_AS);
+    Request *request = request_new(call->places, call->options, as, call->trust, error);
+    if (request != NULL && SETTING(request->settings, filesystem.scanner) != NULL)
+        broker_set_dry(false); /* its Jail needs the runtime directory */
+    return request;
 }
 
 Session *
@@ -107,13 +101,4 @@ call_session(const Call *call, Request *request, GError **error)
     return request->agent != NULL && request_complete(request, true, error)
                ? session_new(request, error)
                : NULL;
-}
-
-char *
-call_find_launch_dirs(const Call *call, GError **error)
-{
-    g_autoptr(Message) reply = call_broker(call, error, "{ss}", "op", "status");
-    g_autofree char *runtime =
-        reply != NULL ? wire_path_get(json_object_get(reply->body, "runtime")) : NULL;
-    return runtime != NULL ? g_build_filename(runtime, RUNTIME_LAUNCH_DIRS, NULL) : NULL;
 }

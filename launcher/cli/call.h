@@ -25,9 +25,6 @@ const char *call_account(const Call *call, GError **error);
 /* Sets @seconds to the time that @option gives, as in 90s, 2d or 1h30m; or to 0 without it. */
 bool call_duration(const Call *call, Option option, gint64 *seconds, GError **error);
 
-/* The agent called @name: built in, launched before, or defined here. */
-const Agent *call_find_agent(const Call *call, const char *name, GError **error);
-
 /* The caller owns what the rest return. */
 
 /* The broker's reply to the request that json_pack makes of @format. */
@@ -39,12 +36,12 @@ Project *call_project(const Call *call, GError **error);
 /* The Request of a launch here, with no agent yet. Nobody is asked to trust a file. */
 Request *call_request(const Call *call, GError **error);
 
+/* The same for the agent that --as names, for a verb that goes on to make its Policy. */
+Request *call_request_as(const Call *call, GError **error);
+
 /* Completes @request for the agent that --as names, else the configured one, else the first, and
  * returns the Session that its launch would have. It changes nothing. */
 Session *call_session(const Call *call, Request *request, GError **error);
-
-/* The folder that has the running launches' directories. */
-char *call_find_launch_dirs(const Call *call, GError **error);
 
 /* Prints a listing, as JSON or as a table. */
 void call_list(const Call *call, const json_t *rows, const Column *columns);

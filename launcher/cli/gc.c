@@ -36,10 +36,9 @@ item_clear(void *item)
 static void
 add_row(Garbage *garbage, const char *kind, const char *path, TreeSize size)
 {
-    g_autofree char *valid = g_utf8_make_valid(path, -1);
-    json_array_append_new(garbage->rows,
-                          json_pack("{sO ss sI ss}", "project", garbage->next.repository, "kind",
-                                    kind, "bytes", (json_int_t)size.bytes, "path", valid));
+    json_array_append_new(
+        garbage->rows, json_pack("{sO ss sI so}", "project", garbage->next.repository, "kind", kind,
+                                 "bytes", (json_int_t)size.bytes, "path", wire_text_new(path)));
 }
 
 static void
@@ -155,13 +154,6 @@ remove_item(const Call *call, const Item *item, GError **error)
         fail_with(error, "cannot remove %s: %m. Remove it by hand.", item->path);
 }
 
-static bool
-remove_project_folder(const Places *places, const char *agent, const char *project)
-{
-    g_autofree char *folder = state_project_directory(places->state_home, agent, project);
-    return rmdir(folder) == 0 || errno == ENOENT;
-}
-
 /* A name is free for another repository only when no state is left under it. */
 static void
 forget_emptied_projects(const Call *call, const Message *known, GStrv names)
@@ -170,8 +162,11 @@ forget_emptied_projects(const Call *call, const Message *known, GStrv names)
     json_t *repository;
     json_object_foreach(json_object_get(known->body, "projects"), project, repository) {
         bool emptied = repository_is_gone(repository);
-        for (char **name = names; emptied && *name != NULL; name++)
-            emptied = remove_project_folder(call->places, *name, project);
+        for (char **name = names; emptied && *name != NULL; name++) {
+            g_autofree char *folder =
+                state_project_directory(call->places->state_home, *name, project);
+            emptied = rmdir(folder) == 0 || errno == ENOENT;
+        }
         if (emptied)
             message_free(call_broker(call, NULL, "{ss ss}", "op", "projects", "forget", project));
     }

@@ -1,7 +1,23 @@
-/* slop hosts add | remove | list. */
+/* slop hosts add | remove | list | review. */
 #include "launcher/cli/verbs.h"
 
+#include <poll.h>
+#include <termios.h>
 #include <unistd.h>
+
+#include "broker/runtime.h"
+
+#define REVIEW_POLL_MILLISECONDS 250
+
+/* The folder that has the running launches' directories. The caller owns it. */
+static char *
+find_launch_dirs(const Call *call, GError **error)
+{
+    g_autoptr(Message) reply = call_broker(call, error, "{ss}", "op", "status");
+    g_autofree char *runtime =
+        reply != NULL ? wire_path_get(json_object_get(reply->body, "runtime")) : NULL;
+    return runtime != NULL ? g_build_filename(runtime, RUNTIME_LAUNCH_DIRS, NULL) : NULL;
+}
 
 /* The scope of the project here, which the caller owns. */
 static char *
@@ -11,25 +27,24 @@ find_scope(const Call *call, GError **error)
     return project != NULL ? g_strdup(project->repository) : NULL;
 }
 
-static GStrv
-read_entries(const Call *call, GError **error)
+/* Starts a change to the hosts that the words name. Sets @entries to those, and @here to the
+ * project's scope if there is one. The caller owns all three. */
+static PersistentChange *
+begin(const Call *call, GStrv *entries, char **here, GError **error)
 {
-    g_autoptr(GStrvBuilder) entries = g_strv_builder_new();
-    for (char **word = call->words; *word != NULL; word++) {
-        g_autofree char *entry = whitelist_normal_form(*word, error);
-        if (entry == NULL) {
+    bool for_project = options_has(call->options, OPTION_PROJECT);
+    *here = find_scope(call, for_project ? error : NULL);
+    if (*here == NULL && for_project)
+        return NULL;
+
+    *entries = g_new0(char *, g_strv_length(call->words) + 1);
+    for (size_t i = 0; call->words[i] != NULL; i++) {
+        if (((*entries)[i] = whitelist_normal_form(call->words[i], error)) == NULL) {
             (*error)->domain = SLOP_ERROR;
             (*error)->code = ERROR_MISUSE;
             return NULL;
         }
-        g_strv_builder_add(entries, entry);
     }
-    return g_strv_builder_end(entries);
-}
-
-static PersistentChange *
-begin(const Call *call, GError **error)
-{
     if (options_get(call->options, OPTION_PROJECT) != NULL) {
         call_misuse(error, "here --project takes no value. Run this in that project's folder.");
         return NULL;
@@ -44,7 +59,7 @@ commit(const Call *call, PersistentChange *change, GError **error)
 {
     bool stored = persistent_commit(change, error);
     g_clear_fd(&change->lock, NULL); /* a Gate may be waiting to store an answer */
-    g_autofree char *folder = stored ? call_find_launch_dirs(call, error) : NULL;
+    g_autofree char *folder = stored ? find_launch_dirs(call, error) : NULL;
     if (folder == NULL)
         return false;
 
@@ -101,9 +116,9 @@ verb_hosts_add(const Call *call, GError **error)
         return -1;
 
     bool for_project = options_has(call->options, OPTION_PROJECT);
-    g_autofree char *here = find_scope(call, for_project ? error : NULL);
-    g_auto(GStrv) entries = here != NULL || !for_project ? read_entries(call, error) : NULL;
-    g_autoptr(PersistentChange) change = entries != NULL ? begin(call, error) : NULL;
+    g_autofree char *here = NULL;
+    g_auto(GStrv) entries = NULL;
+    g_autoptr(PersistentChange) change = begin(call, &entries, &here, error);
     if (change == NULL)
         return -1;
 
@@ -136,21 +151,20 @@ add_row(json_t *rows, const Persistent *item, const char *source)
     for (size_t i = 0; set != NULL && set->entries[i] != NULL; i++)
         json_array_append_new(members, json_string(set->entries[i]));
 
-    g_autofree char *valid = g_utf8_make_valid(source, -1);
-    json_t *row = json_pack("{ss ss ss sI so?}", "host", item->entry, "verdict",
-                            item->denies ? "denied" : "allowed", "source", valid, "expires",
-                            (json_int_t)item->expiry, "members", members);
+    json_t *row = json_pack("{ss ss so sI so?}", "host", item->entry, "verdict",
+                            item->denies ? "denied" : "allowed", "source", wire_text_new(source),
+                            "expires", (json_int_t)item->expiry, "members", members);
     say_as_time(row, "expires");
     json_array_append_new(rows, row);
 }
 
 static void
-add_rows(json_t *rows, const char *const *entries, const char *source)
+add_rows(json_t *rows, const GPtrArray *entries, const char *source)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (; *entries != NULL; entries++)
-        if (g_hash_table_add(seen, (void *)*entries))
-            add_row(rows, &(Persistent){(char *)*entries}, source);
+    for (char **entry = (char **)entries->pdata; *entry != NULL; entry++)
+        if (g_hash_table_add(seen, *entry))
+            add_row(rows, &(Persistent){*entry}, source);
 }
 
 static bool
@@ -163,12 +177,10 @@ add_providers_rows(json_t *rows, const Call *call, GError **error)
 
     g_autofree char *source = g_strconcat("agent ", request->agent->name, NULL);
     if (session->identity != NULL)
-        add_rows(rows, (const char *const *)session->identity->hosts->pdata, source);
+        add_rows(rows, session->identity->hosts, source);
     for (const Config *const *layer = request->settings->layers; *layer != request->settings->user;
-         layer++) {
-        void **entries = (*layer)->network.hosts->pdata;
-        add_rows(rows, (const char *const *)entries, (*layer)->origin);
-    }
+         layer++)
+        add_rows(rows, (*layer)->network.hosts, (*layer)->origin);
     return true;
 }
 
@@ -190,10 +202,8 @@ list_all(const Call *call, GError **error)
     if (!add_providers_rows(rows, call, is_asked ? error : NULL) && is_asked)
         return NULL;
 
-    void **users = settings->user->network.hosts->pdata;
-    void **projects = settings->project->network.hosts->pdata;
-    add_rows(rows, (const char *const *)users, call->places->config_file);
-    add_rows(rows, (const char *const *)projects,
+    add_rows(rows, settings->user->network.hosts, call->places->config_file);
+    add_rows(rows, settings->project->network.hosts,
              settings->named_file != NULL ? settings->named_file : CONFIG_PROJECT_FILE);
 
     g_autofree char *here = find_scope(call, NULL);
@@ -240,9 +250,9 @@ static int
 verb_hosts_remove(const Call *call, GError **error)
 {
     bool for_project = options_has(call->options, OPTION_PROJECT);
-    g_autofree char *here = find_scope(call, for_project ? error : NULL);
-    g_auto(GStrv) entries = here != NULL || !for_project ? read_entries(call, error) : NULL;
-    g_autoptr(PersistentChange) change = entries != NULL ? begin(call, error) : NULL;
+    g_autofree char *here = NULL;
+    g_auto(GStrv) entries = NULL;
+    g_autoptr(PersistentChange) change = begin(call, &entries, &here, error);
     if (change == NULL)
         return -1;
 
@@ -270,6 +280,154 @@ verb_hosts_remove(const Call *call, GError **error)
     return 0;
 }
 
+/* slop hosts review answers for the hosts that launches in the ask mode hold. */
+static const char *const answers[] = {"once", "always", "never", NULL};
+
+static const char *
+text_of(const json_t *question, const char *key)
+{
+    const char *text = wire_text(question, key);
+    return text != NULL ? text : "";
+}
+
+static json_t *
+list_questions(const char *folder)
+{
+    json_t *all = json_array();
+    g_auto(GStrv) launch_dirs = launch_dir_list(folder);
+    for (char **launch_dir = launch_dirs; *launch_dir != NULL; launch_dir++) {
+        g_autofree char *text =
+            control_socket_receive(control_socket_send(*launch_dir, "questions"));
+        json_auto_t *questions = text != NULL ? json_loads(text, 0, NULL) : NULL;
+        json_array_extend(all, questions);
+    }
+    return all;
+}
+
+static bool
+answer(const char *folder, const json_t *question, const char *word)
+{
+    g_autofree char *launch_dir = g_build_filename(folder, text_of(question, "launch"), NULL);
+    g_autofree char *request = g_strdup_printf("answer %s %s", word, text_of(question, "host"));
+    g_autofree char *reply = control_socket_receive(control_socket_send(launch_dir, request));
+    return g_strcmp0(reply, CONTROL_OK) == 0;
+}
+
+/* The answer that @typed begins, or NULL. */
+static const char *
+find_answer(const char *typed)
+{
+    for (const char *const *word = answers; *typed != '\0' && *word != NULL; word++)
+        if (g_str_has_prefix(*word, typed))
+            return *word;
+    return NULL;
+}
+
+static bool
+answer_by_name(const char *folder, char **words, GError **error)
+{
+    g_autofree char *entry = whitelist_normal_form(words[0], NULL);
+    if (entry == NULL || g_strv_length(words) != 2 || !g_strv_contains(answers, words[1]))
+        return fail_as(ERROR_MISUSE, error, "usage: slop hosts review [HOST once|always|never]");
+
+    json_auto_t *questions = list_questions(folder);
+    bool any = false;
+    for (size_t i = 0; i < json_array_size(questions); i++)
+        if (g_str_equal(text_of(json_array_get(questions, i), "host"), entry))
+            any |= answer(folder, json_array_get(questions, i), words[1]);
+    return any ||
+           fail_with(error, "no launch is waiting for %s. To allow it anyway: slop hosts add %s",
+                     entry, entry);
+}
+
+/* Returns false at the end of the input. What was typed before the question is no answer to it. */
+static bool
+ask(const char *folder, const json_t *question, json_t *skipped)
+{
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    say("%s in project %s wants to connect to %s.", text_of(question, "agent"),
+        text_of(question, "project"), text_of(question, "host"));
+    fputs(
+        "Allow it [o]nce (this launch), [a]lways (that project) or [n]ever (there, whatever is listed)? ",
+        stderr);
+
+    char line[64];
+    if (fgets(line, sizeof line, stdin) == NULL) {
+        fputc('\n', stderr);
+        return false;
+    }
+    g_autofree char *typed = g_strstrip(g_ascii_strdown(line, -1));
+    if (find_answer(typed) == NULL) {
+        say("Left unanswered.");
+        json_array_append(skipped, (json_t *)question);
+    } else if (!answer(folder, question, find_answer(typed))) {
+        say("That launch is not waiting any more. To allow it anyway: slop hosts add %s",
+            text_of(question, "host"));
+    }
+    return true;
+}
+
+static bool
+holds(const json_t *questions, const json_t *wanted)
+{
+    for (size_t i = 0; i < json_array_size(questions); i++) {
+        const json_t *question = json_array_get(questions, i);
+        if (g_str_equal(text_of(question, "launch"), text_of(wanted, "launch")) &&
+            g_str_equal(text_of(question, "host"), text_of(wanted, "host")))
+            return true;
+    }
+    return false;
+}
+
+/* On a terminal it waits for further questions. */
+static void
+ask_all(const char *folder)
+{
+    json_auto_t *skipped = json_array();
+    for (bool has_said = false;;) {
+        json_auto_t *questions = list_questions(folder);
+        for (size_t i = json_array_size(skipped); i-- > 0;)
+            if (!holds(questions, json_array_get(skipped, i)))
+                json_array_remove(skipped, i);
+        size_t next = 0;
+        while (next < json_array_size(questions) && holds(skipped, json_array_get(questions, next)))
+            next++;
+
+        if (next < json_array_size(questions)) {
+            if (!ask(folder, json_array_get(questions, next), skipped))
+                return;
+            has_said = false;
+            continue;
+        }
+        if (!has_said)
+            say("No more questions%s.", say_can_ask() ? " for now. Press Enter to leave" : "");
+        has_said = true;
+        if (!say_can_ask() || poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1,
+                                   REVIEW_POLL_MILLISECONDS) != 0) {
+            tcflush(STDIN_FILENO, TCIFLUSH);
+            return;
+        }
+    }
+}
+
+static int
+verb_hosts_review(const Call *call, GError **error)
+{
+    g_autofree char *folder = find_launch_dirs(call, error);
+    if (folder == NULL)
+        return -1;
+    if (call->words[0] != NULL)
+        return answer_by_name(folder, call->words, error) ? 0 : -1;
+
+    if (options_has(call->options, OPTION_JSON)) {
+        json_auto_t *questions = list_questions(folder);
+        say_json(questions);
+    } else {
+        ask_all(folder);
+    }
+    return 0;
+}
+
 const Verb hosts_verbs[] = {
     {"hosts", "add", verb_hosts_add, OPERANDS_HOSTS, TAKES(PROJECT) | TAKES(FOR),
      "[--project] [--for TIME] HOST...",
@@ -282,5 +440,8 @@ const Verb hosts_verbs[] = {
     {"hosts", "list", verb_hosts_list, OPERANDS_NONE,
      TAKES_SELECTION | TAKES(PROFILE) | TAKES(AS) | TAKES(JSON), "[--as AGENT]",
      "Lists the hosts, and where each comes from. Also spelled `--wl-list`."},
+    {"hosts", "review", verb_hosts_review, OPERANDS_ANY, TAKES(JSON), "[HOST once|always|never]",
+     "Answers the questions of launches in the `ask` mode.",
+     "  slop hosts review [HOST once|always|never]\n", .second_operands = "once, always, never"},
     {0},
 };

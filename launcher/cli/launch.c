@@ -28,7 +28,7 @@ announce(const Survey *survey, void *data, GError **error)
 }
 
 static void
-attend(const Request *request, Session *session, const Policy *policy, Jail *jail)
+serve_until_end(const Request *request, Session *session, const Policy *policy, Jail *jail)
 {
     Browser browser = {request, jail, HELPER_NONE};
     if (request->is_login && session->identity->login->callback != NULL)
@@ -48,12 +48,12 @@ attend(const Request *request, Session *session, const Policy *policy, Jail *jai
 
 /* The login is saved while the kernel takes the Jail down. */
 static int
-see_out(const Launch *launch, Jail *jail)
+finish_launch(const Launch *launch, Jail *jail)
 {
     const Request *request = launch->request;
     Session *session = launch->session;
     const Policy *policy = launch->policy;
-    attend(request, session, policy, jail);
+    serve_until_end(request, session, policy, jail);
     g_autoptr(GError) unsaved = NULL;
     live_login_release(request, session, &unsaved);
     progress_start("checking what the command has left");
@@ -104,7 +104,7 @@ run_jailed(Launch *launch, const char *first, char **words, bool is_agent, GErro
         return 0;
 
     Jail *jail = launch_start(launch, announce, error);
-    return jail != NULL ? see_out(launch, jail) : -1;
+    return jail != NULL ? finish_launch(launch, jail) : -1;
 }
 
 static int
@@ -121,11 +121,9 @@ verb_agent(const Call *call, GError **error)
 static int
 run_command(const Call *call, const char *as, bool is_shell, GError **error)
 {
-    if (as == NULL && options_has(call->options, OPTION_ACCOUNT)) {
-        fail_as(ERROR_MISUSE, error,
-                "--account needs --as AGENT: without it, a command gets no credential.");
-        return -1;
-    }
+    if (as == NULL && options_has(call->options, OPTION_ACCOUNT))
+        return call_misuse(error,
+                           "--account needs --as AGENT: without it, a command gets no credential.");
     g_autoptr(Request) request =
         request_new(call->places, call->options, as,
                     trust_prompt(!options_has(call->options, OPTION_DRY_RUN)), error);
@@ -137,10 +135,8 @@ run_command(const Call *call, const char *as, bool is_shell, GError **error)
 static int
 verb_run(const Call *call, GError **error)
 {
-    if (call->words[0] == NULL) {
-        fail_as(ERROR_MISUSE, error, "no command to run. Usage: slop run [OPTIONS] -- COMMAND...");
-        return -1;
-    }
+    if (call->words[0] == NULL)
+        return call_misuse(error, "no command to run. Usage: slop run [OPTIONS] -- COMMAND...");
     return run_command(call, options_get(call->options, OPTION_AS), false, error);
 }
 

@@ -23,20 +23,12 @@ typedef struct {
     bool has_begun;
 } LogReader;
 
-static json_int_t
-number_of(const json_t *entry, const char *key)
-{
-    return json_integer_value(json_object_get(entry, key));
-}
-
 static bool
 filter_init(LogFilter *filter, const Call *call, GError **error)
 {
     const char *verdict = options_get(call->options, OPTION_VERDICT);
-    if (verdict != NULL && !g_str_equal(verdict, "allowed") && !g_str_equal(verdict, "denied")) {
-        call_misuse(error, "--verdict takes allowed or denied.");
-        return false;
-    }
+    if (verdict != NULL && !g_str_equal(verdict, "allowed") && !g_str_equal(verdict, "denied"))
+        return fail_as(ERROR_MISUSE, error, "--verdict takes allowed or denied.");
 
     gint64 seconds;
     if (!call_duration(call, OPTION_SINCE, &seconds, error))
@@ -71,7 +63,7 @@ filter_takes(const LogFilter *filter, const json_t *entry)
 
     const char *host = options_get(filter->options, OPTION_HOST);
     g_autofree char *pattern = g_ascii_strdown(host != NULL ? host : "*", -1);
-    return number_of(entry, "time") >= filter->since &&
+    return wire_number(entry, "time") >= filter->since &&
            g_pattern_match_simple(pattern, wire_text(entry, "host"));
 }
 
@@ -79,7 +71,7 @@ filter_takes(const LogFilter *filter, const json_t *entry)
 static void
 log_add(json_t *entry, const char *key, json_int_t more)
 {
-    guint64 sum = (guint64)json_integer_value(json_object_get(entry, key)) + (guint64)more;
+    guint64 sum = (guint64)wire_number(entry, key) + (guint64)more;
     json_object_set_new(entry, key, json_integer((json_int_t)sum));
 }
 
@@ -100,7 +92,7 @@ fold(json_t *entries, const char *line)
                                            port, verdict, reason);
     const json_t *earlier = json_object_get(entries, key);
     for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
-        log_add(entry, sums[i], json_integer_value(json_object_get(earlier, sums[i])));
+        log_add(entry, sums[i], wire_number(earlier, sums[i]));
     json_object_set(entry, "first",
                     earlier != NULL ? json_object_get(earlier, "first")
                                     : json_object_get(entry, "time"));
@@ -178,7 +170,7 @@ summarise(const json_t *entries)
     const json_t *entry;
     json_array_foreach(entries, i, entry) {
         const char *host = wire_text(entry, "host");
-        g_autofree char *name = whitelist_entry_for(host, (uint16_t)number_of(entry, "port"));
+        g_autofree char *name = whitelist_entry_for(host, (uint16_t)wire_number(entry, "port"));
         if (json_object_get(rows, name) == NULL)
             json_object_set_new(rows, name,
                                 json_pack("{ss si si si si}", "host", name, "allowed", 0, "denied",
@@ -186,12 +178,12 @@ summarise(const json_t *entries)
 
         json_t *row = json_object_get(rows, name);
         bool denied = g_str_equal(wire_text(entry, "verdict"), "denied");
-        log_add(row, denied ? "denied" : "allowed", number_of(entry, "count"));
-        log_add(row, "sent", number_of(entry, "sent"));
-        log_add(row, "received", number_of(entry, "received"));
+        log_add(row, denied ? "denied" : "allowed", wire_number(entry, "count"));
+        log_add(row, "sent", wire_number(entry, "sent"));
+        log_add(row, "received", wire_number(entry, "received"));
         json_object_set(row, "last", json_object_get(entry, "time"));
         bool can_add = denied && wire_text(entry, "reason") == NULL && whitelist_can_list(host);
-        g_autofree char *port = g_strdup_printf("%s %d", name, (int)number_of(entry, "port"));
+        g_autofree char *port = g_strdup_printf("%s %d", name, (int)wire_number(entry, "port"));
         g_autofree char *lookup = g_strconcat(name, " 0", NULL);
         if (!denied)
             json_object_del(lacking, lookup);
@@ -219,7 +211,7 @@ advise_forwarding(const json_t *entries)
     size_t i;
     const json_t *entry;
     json_array_foreach(entries, i, entry) {
-        g_autofree char *option = g_strdup_printf(" --forward %d", (int)number_of(entry, "port"));
+        g_autofree char *option = g_strdup_printf(" --forward %d", (int)wire_number(entry, "port"));
         const char *reason = wire_text(entry, "reason");
         if (g_str_equal(wire_text(entry, "host"), LOOPBACK_NAME) && reason == NULL)
             json_object_del(ports, option);
@@ -283,13 +275,13 @@ show_line(const Call *call, const json_t *entry)
     }
     const char *account = wire_text(entry, "account");
     const char *reason = wire_text(entry, "reason");
-    say_result("%s  %s  %s  %s  %-7s  %s  port %d  count %" JSON_INTEGER_FORMAT
-               "  sent %" JSON_INTEGER_FORMAT "  received %" JSON_INTEGER_FORMAT "%s%s",
-               wire_text(entry, "time"), wire_text(entry, "project"),
-               account != NULL ? account : "-", wire_text(entry, "agent"),
-               wire_text(entry, "verdict"), wire_text(entry, "host"), (int)number_of(entry, "port"),
-               number_of(entry, "count"), number_of(entry, "sent"), number_of(entry, "received"),
-               reason != NULL ? "  " : "", reason != NULL ? reason : "");
+    say_result(
+        "%s  %s  %s  %s  %-7s  %s  port %d  count %" JSON_INTEGER_FORMAT
+        "  sent %" JSON_INTEGER_FORMAT "  received %" JSON_INTEGER_FORMAT "%s%s",
+        wire_text(entry, "time"), wire_text(entry, "project"), account != NULL ? account : "-",
+        wire_text(entry, "agent"), wire_text(entry, "verdict"), wire_text(entry, "host"),
+        (int)wire_number(entry, "port"), wire_number(entry, "count"), wire_number(entry, "sent"),
+        wire_number(entry, "received"), reason != NULL ? "  " : "", reason != NULL ? reason : "");
 }
 
 static bool
@@ -316,10 +308,8 @@ show(const Call *call, LogReader *reader, const LogFilter *filter, GError **erro
         {"HOST", "host"}, {"PORT", "port"},         {"VERDICT", "verdict"}, {"COUNT", "count"},
         {"SENT", "sent"}, {"RECEIVED", "received"}, {"REASON", "reason"},   {0},
     };
-    if (options_has(call->options, OPTION_FOLLOW) && options_has(call->options, OPTION_SUMMARY)) {
-        call_misuse(error, "--follow does not go with --summary.");
-        return false;
-    }
+    if (options_has(call->options, OPTION_FOLLOW) && options_has(call->options, OPTION_SUMMARY))
+        return fail_as(ERROR_MISUSE, error, "--follow does not go with --summary.");
     if (options_has(call->options, OPTION_FOLLOW))
         return follow(call, reader, filter, error);
 

@@ -14,12 +14,27 @@
 #define READ_SECONDS 5
 #define IMPORT_TRIES 3
 
+/* The agent called @name: built in, launched before, or defined here. */
+static const Agent *
+find_agent(const Call *call, const char *name, GError **error)
+{
+    const Agent *built_in = agent_find(name);
+    if (built_in != NULL && !built_in->yields_to_entry)
+        return built_in;
+    if (agent_is_recorded(name, call->places->state))
+        return agent_define(name);
+
+    g_autoptr(Settings) settings =
+        settings_load_here(call->places, call->options, call->trust, error);
+    return settings != NULL ? settings_find_agent(settings, name, error) : NULL;
+}
+
 /* A NULL @only is every agent. */
 static bool
 chosen_agent(const Call *call, const Agent **only, GError **error)
 {
     const char *as = options_get(call->options, OPTION_AS);
-    *only = as != NULL ? agent_require_logins(call_find_agent(call, as, error), error) : NULL;
+    *only = as != NULL ? agent_require_logins(find_agent(call, as, error), error) : NULL;
     return as == NULL || *only != NULL;
 }
 
@@ -104,17 +119,15 @@ verb_accounts_restore(const Call *call, GError **error)
     }
 
     const char *agent = only != NULL ? only->name : sole_agent(generations, error);
-    g_autoptr(Message) reply =
-        agent == NULL
-            ? NULL
-            : unlock_and_ask_json(call->places,
-                                  json_pack("{ss ss ss sI}", "op", "restore", "name", name, "agent",
-                                            agent, "generation", (json_int_t)number),
-                                  UNLOCK_ASKING, error);
+    if (agent == NULL)
+        return -1;
+    json_t *request = json_pack("{ss ss ss sI}", "op", "restore", "name", name, "agent", agent,
+                                "generation", (json_int_t)number);
+    g_autoptr(Message) reply = unlock_and_ask_json(call->places, request, UNLOCK_ASKING, error);
     if (reply == NULL)
         return -1;
     say("Restored generation %" JSON_INTEGER_FORMAT " of the %s login of Account %s.",
-        json_integer_value(json_object_get(reply->body, "generation")), agent, name);
+        wire_number(reply->body, "generation"), agent, name);
     return 0;
 }
 
@@ -129,19 +142,12 @@ read_source(const char *real, GError **error)
     return secret_read(fd, LOGIN_SIZE_MAX, READ_SECONDS, false, error);
 }
 
-/* The Account's row in the listing, which the caller owns; or NULL if there is none. */
-static json_t *
-find_account(const Call *call, const char *name)
-{
-    g_autoptr(Message) reply = call_broker(call, NULL, "{ss ss}", "op", "show", "name", name);
-    return reply != NULL ? json_incref(json_array_get(json_object_get(reply->body, "accounts"), 0))
-                         : NULL;
-}
-
+/* @shown is the broker's reply to "show", or NULL. */
 static bool
-is_logged_in(const json_t *account, const Agent *agent)
+is_logged_in(const Message *shown, const Agent *agent)
 {
-    const json_t *logins = json_object_get(account, "logins");
+    const json_t *accounts = shown != NULL ? json_object_get(shown->body, "accounts") : NULL;
+    const json_t *logins = json_object_get(json_array_get(accounts, 0), "logins");
     for (size_t i = 0; i < json_array_size(logins); i++)
         if (g_strcmp0(json_string_value(json_array_get(logins, i)), agent->name) == 0)
             return true;
@@ -197,11 +203,11 @@ import_file(const Call *call, const char *name, const Agent *agent, const char *
             error, "%s is a link that a Jail could have made. Name the real file with --from.",
             path);
 
-    g_autoptr(json_t) account = find_account(call, name);
+    g_autoptr(Message) shown = call_broker(call, NULL, "{ss ss}", "op", "show", "name", name);
     if (trace->exists &&
-        !confirm_import(call, name, agent, path, is_logged_in(account, agent), error))
+        !confirm_import(call, name, agent, path, is_logged_in(shown, agent), error))
         return false;
-    if (!move_in(call, name, agent, trace->real, account == NULL, error)) {
+    if (!move_in(call, name, agent, trace->real, shown == NULL, error)) {
         g_prefix_error(error, "cannot import %s: ", path);
         return false;
     }
@@ -283,10 +289,8 @@ verb_accounts_import(const Call *call, GError **error)
     g_autofree char *path = from != NULL ? g_canonicalize_filename(from, NULL)
                                          : usual_source(call->places, name, agent);
     g_autofree char *within = g_build_filename(path, agent->credential_file, NULL);
-    return import_file(call, name, agent, g_file_test(path, G_FILE_TEST_IS_DIR) ? within : path,
-                       error)
-               ? 0
-               : -1;
+    const char *file = g_file_test(path, G_FILE_TEST_IS_DIR) ? within : path;
+    return import_file(call, name, agent, file, error) ? 0 : -1;
 }
 
 const Verb stored_login_verbs[] = {

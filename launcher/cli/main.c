@@ -90,8 +90,8 @@ check_operands(const Verb *verb, const Call *call, const char *title, GError **e
     if (verb_is_launch(verb) ||
         (count >= shapes[verb->operands].least && count <= shapes[verb->operands].most))
         return true;
-    call_misuse(error, "slop %s takes %s. See: slop --help", title, shapes[verb->operands].words);
-    return false;
+    return fail_as(ERROR_MISUSE, error, "slop %s takes %s. See: slop --help", title,
+                   shapes[verb->operands].words);
 }
 
 /* Whether @name may be an agent. If it only occurs in a file by chance, the launch will say so. */
@@ -232,7 +232,7 @@ failure_status(const Verb *verb, const GError *error)
 
 /* A closed standard stream would be the next descriptor opened, and go to the Jail as such. */
 static bool
-settle_inheritance(void)
+reset_inherited_state(void)
 {
     for (int fd = 0; fd < 3; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
@@ -243,7 +243,7 @@ settle_inheritance(void)
 int
 main(int argc, char **argv)
 {
-    if (argc < 1 || !settle_inheritance())
+    if (argc < 1 || !reset_inherited_state())
         return STATUS_REFUSED;
 
     const Verb *verb = guess_verb(argv + 1);

@@ -5,8 +5,7 @@ static void
 add(json_t *rows, const char *name, const char *directory, const char *below)
 {
     g_autofree char *path = g_build_filename(directory, below, NULL);
-    g_autofree char *valid = g_utf8_make_valid(path, -1);
-    json_array_append_new(rows, json_pack("{ss ss}", "name", name, "path", valid));
+    json_array_append_new(rows, json_pack("{ss so}", "name", name, "path", wire_text_new(path)));
 }
 
 static bool

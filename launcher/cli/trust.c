@@ -18,7 +18,7 @@ show_grants(const Places *places, const Project *project, GBytes *text, GError *
     const json_t *accounts = json_object_get(reply->body, "accounts");
     for (size_t i = 0; i < json_array_size(accounts); i++) {
         json_t *account = json_array_get(accounts, i);
-        json_object_set(registered, json_string_value(json_object_get(account, "name")), account);
+        json_object_set(registered, wire_text(account, "name"), account);
     }
     g_auto(GStrv) lines = review_describe(places, project, text, registered, error);
     if (lines == NULL)
@@ -83,39 +83,34 @@ trust_prompt(bool may_ask)
     return may_ask ? &asking : &showing;
 }
 
-static bool
-review_and_trust(const Places *places, const Project *project, const char *path, GError **error)
-{
-    g_autoptr(GBytes) text = NULL;
-    if (!config_read(path, CONFIG_OF_PROJECT, &text, error))
-        return false;
-    g_autofree char *in_force = text == NULL ? trust_find_in_force(places, project) : NULL;
-    if (text == NULL && in_force == NULL) {
-        say("There is no %s, and a project needs none.", path);
-        return true;
-    }
-
-    if (!show_grants(places, project, text, error) || !trust_give(places, project, text, error))
-        return false;
-    say("Trusted, until it changes. To take that back: slop trust --revoke");
-    return true;
-}
-
 static int
 verb_trust(const Call *call, GError **error)
 {
-    g_autofree char *spelled = g_get_current_dir();
-    g_autofree char *cwd = path_real(spelled);
-    g_autoptr(Project) project = project_find(cwd, call->places->real_home, error);
+    const Places *places = call->places;
+    g_autoptr(Project) project = call_project(call, error);
     if (project == NULL)
         return -1;
 
     g_autofree char *path = trust_file_in(project->root);
-    if (!options_has(call->options, OPTION_REVOKE))
-        return review_and_trust(call->places, project, path, error) ? 0 : -1;
-    if (!trust_revoke(call->places, path, error))
+    if (options_has(call->options, OPTION_REVOKE)) {
+        if (!trust_revoke(places, path, error))
+            return -1;
+        say("%s is not trusted any more.", path);
+        return 0;
+    }
+
+    g_autoptr(GBytes) text = NULL;
+    if (!config_read(path, CONFIG_OF_PROJECT, &text, error))
         return -1;
-    say("%s is not trusted any more.", path);
+    g_autofree char *in_force = text == NULL ? trust_find_in_force(places, project) : NULL;
+    if (text == NULL && in_force == NULL) {
+        say("There is no %s, and a project needs none.", path);
+        return 0;
+    }
+
+    if (!show_grants(places, project, text, error) || !trust_give(places, project, text, error))
+        return -1;
+    say("Trusted, until it changes. To take that back: slop trust --revoke");
     return 0;
 }
 

@@ -12,11 +12,10 @@ verb_vault_status(const Call *call, GError **error)
         return -1;
 
     const char *source = message_text(facts, "source");
-    g_autofree char *file =
-        g_strcmp0(source, SOURCE_FILE) == 0 ? g_utf8_make_valid(call->places->vault_key, -1) : NULL;
+    const char *file = g_strcmp0(source, SOURCE_FILE) == 0 ? call->places->vault_key : NULL;
     g_autoptr(json_t) listing = json_pack(
-        "[{ss ss? ss? sb sO sO sO}]", "source", source != NULL ? source : "none", "keyFile", file,
-        "keyId", message_text(facts, "id"), "locked",
+        "[{ss so ss? sb sO sO sO}]", "source", source != NULL ? source : "none", "keyFile",
+        wire_text_new(file), "keyId", message_text(facts, "id"), "locked",
         source != NULL && json_is_true(json_object_get(facts->body, "locked")), "records",
         json_object_get(facts->body, "records"), "pending", json_object_get(facts->body, "pending"),
         "unsaved", json_object_get(facts->body, "unsaved"));

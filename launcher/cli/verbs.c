@@ -8,12 +8,12 @@
     FILE(vault_verbs, "The vault")                                                                 \
     FILE(localai_verbs, "Network")                                                                 \
     FILE(hosts_verbs, "Network")                                                                   \
-    FILE(review_verbs, "Network")                                                                  \
     FILE(log_verbs, "Network")                                                                     \
     FILE(ps_verbs, "This machine")                                                                 \
     FILE(gc_verbs, "This machine")                                                                 \
     FILE(init_verbs, "The project")                                                                \
-    FILE(policy_verbs, "The project")                                                              \
+    FILE(validate_verbs, "The project")                                                            \
+    FILE(check_verbs, "The project")                                                               \
     FILE(status_verbs, "The project")                                                              \
     FILE(unmask_verbs, "The project")                                                              \
     FILE(trust_verbs, "The project")                                                               \

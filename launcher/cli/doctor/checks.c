@@ -32,7 +32,6 @@
 typedef struct {
     const Places *places;
     Exposure *exposure;
-    const Distribution *distribution;
     GPtrArray *findings;
 } Checkup;
 
@@ -57,12 +56,6 @@ static G_GNUC_PRINTF(5, 6) void note(const Checkup *checkup, const char *check, 
     g_ptr_array_add(checkup->findings, finding);
 }
 
-static bool
-is_older(const char *version, const char *than)
-{
-    return strverscmp(version, than) < 0;
-}
-
 /* Why toolchain_find gave nothing for @name, as a clause. The caller owns it. */
 static char *
 explain_absence(const Checkup *checkup, const char *name)
@@ -79,7 +72,7 @@ check_kernel(const Checkup *checkup)
 {
     struct utsname system = {0};
     uname(&system);
-    if (is_older(system.release, KERNEL_NEEDED))
+    if (strverscmp(system.release, KERNEL_NEEDED) < 0)
         note(checkup, "kernel", HEALTH_FAILED,
              remedy_new("Install Linux " KERNEL_NEEDED " or later, and boot it."),
              "Linux %s is too old", system.release);
@@ -104,7 +97,7 @@ replace_bubblewrap(const Checkup *checkup, const char *program)
                                  " or later, or name one with bwrapPath in %s.",
                                  program, checkup->places->config_file);
 
-    Remedy *remedy = distribution_upgrade(checkup->distribution, "bubblewrap");
+    Remedy *remedy = remedy_upgrade("bubblewrap");
     if (remedy->advice == NULL)
         remedy->advice = g_strdup_printf(
             "If the package is still too old after this, build bubblewrap " BUBBLEWRAP_ADVISED
@@ -152,9 +145,7 @@ check_bubblewrap(const Checkup *checkup, const char *named)
     if (program == NULL) {
         g_autofree char *why = explain_absence(checkup, name);
         note(checkup, "bubblewrap", HEALTH_FAILED,
-             named != NULL ? correct_path(checkup)
-                           : distribution_install(checkup->distribution, "bubblewrap"),
-             "%s", why);
+             named != NULL ? correct_path(checkup) : remedy_install("bubblewrap"), "%s", why);
         return NULL;
     }
 
@@ -178,7 +169,7 @@ check_bubblewrap(const Checkup *checkup, const char *named)
         return NULL;
     }
 
-    if (is_older(version, BUBBLEWRAP_ADVISED))
+    if (strverscmp(version, BUBBLEWRAP_ADVISED) < 0)
         note(checkup, "bubblewrap", HEALTH_ADVICE, replace_bubblewrap(checkup, program),
              "%s at %s; " BUBBLEWRAP_ADVISED " mends a flaw in how links are followed", version,
              program);
@@ -188,13 +179,13 @@ check_bubblewrap(const Checkup *checkup, const char *named)
 }
 
 static Remedy *
-find_remedy(const Checkup *checkup, const StartFailure *failure)
+find_remedy(const StartFailure *failure)
 {
     if (failure == NULL)
         return remedy_new("Run slop outside any container or other sandbox, and look for a denial "
                           "in the system's log.");
     if (failure->better != NULL)
-        return distribution_set(checkup->distribution, failure->setting, failure->better);
+        return remedy_set(failure->setting, failure->better);
     return failure->needs_profile ? NULL : remedy_new(failure->words);
 }
 
@@ -229,6 +220,7 @@ trial_namespaces(const char *program)
         return NULL;
     return g_strdup(g_strdelimit(g_strstrip(output->str), "\n", ' '));
 }
+
 /* One trial answers for both. @program is NULL if there is none to try. */
 static void
 check_namespaces_and_apparmor(const Checkup *checkup, const char *program)
@@ -242,11 +234,11 @@ check_namespaces_and_apparmor(const Checkup *checkup, const char *program)
     else if (complaint == NULL)
         note(checkup, "namespaces", HEALTH_OK, NULL, "bubblewrap can make all that a Jail needs");
     else if (failure != NULL && failure->better != NULL)
-        note(checkup, "namespaces", HEALTH_FAILED, find_remedy(checkup, failure), "%s is %s",
+        note(checkup, "namespaces", HEALTH_FAILED, find_remedy(failure), "%s is %s",
              failure->setting, failure->value);
     else
-        note(checkup, "namespaces", HEALTH_FAILED, find_remedy(checkup, failure),
-             "bubblewrap failed (%s)", complaint);
+        note(checkup, "namespaces", HEALTH_FAILED, find_remedy(failure), "bubblewrap failed (%s)",
+             complaint);
 
     if (failure != NULL && failure->needs_profile)
         note(checkup, "apparmor", HEALTH_FAILED, allow_in_apparmor(program),
@@ -284,7 +276,7 @@ check_pasta(const Checkup *checkup)
     g_autofree char *program = toolchain_find_named(checkup->exposure, "pasta");
     if (program == NULL) {
         g_autofree char *why = explain_absence(checkup, "pasta");
-        note(checkup, "pasta", HEALTH_ADVICE, distribution_install(checkup->distribution, "passt"),
+        note(checkup, "pasta", HEALTH_ADVICE, remedy_install("passt"),
              "%s; only the unrestricted network needs it", why);
     } else if (access(TUN_DEVICE, R_OK | W_OK) < 0) {
         note(checkup, "pasta", HEALTH_ADVICE,
@@ -375,8 +367,7 @@ check_agent(const Checkup *checkup, const Agent *agent)
 GPtrArray *
 checks_run(const Places *places, Exposure *exposure, const char *bubblewrap)
 {
-    Checkup checkup = {places, exposure, distribution_find(),
-                       g_ptr_array_new_with_free_func(finding_free)};
+    Checkup checkup = {places, exposure, g_ptr_array_new_with_free_func(finding_free)};
 
     progress_start("checking this machine");
     check_kernel(&checkup);

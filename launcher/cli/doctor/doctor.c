@@ -11,26 +11,19 @@ static const char *const health_names[] = {
     [HEALTH_FAILED] = "failed",
 };
 
-/* Takes @text, which may be NULL, and may hold a path. */
-static json_t *
-take_text(char *text)
-{
-    g_autofree char *taken = text;
-    g_autofree char *valid = taken != NULL ? g_utf8_make_valid(taken, -1) : NULL;
-    return valid != NULL ? json_string(valid) : json_null();
-}
-
 static json_t *
 row_new(const Finding *finding)
 {
     const Remedy *remedy = finding->remedy;
     json_t *commands = json_array();
-    for (unsigned i = 0; remedy != NULL && i < remedy->commands->len; i++)
-        json_array_append_new(commands, take_text(remedy_spell(remedy->commands->pdata[i])));
+    for (unsigned i = 0; remedy != NULL && i < remedy->commands->len; i++) {
+        g_autofree char *spelled = remedy_spell(remedy->commands->pdata[i]);
+        json_array_append_new(commands, wire_text_new(spelled));
+    }
     return json_pack("{ss ss so so so}", "check", finding->check, "status",
-                     health_names[finding->health], "detail", take_text(g_strdup(finding->detail)),
-                     "advice", take_text(g_strdup(remedy != NULL ? remedy->advice : NULL)),
-                     "commands", commands);
+                     health_names[finding->health], "detail", wire_text_new(finding->detail),
+                     "advice", wire_text_new(remedy != NULL ? remedy->advice : NULL), "commands",
+                     commands);
 }
 
 static void
@@ -96,9 +89,14 @@ apply(const Call *call, const GPtrArray *commands, Exposure *exposure, GError **
         return fail_with(error, "%s",
                          say_can_ask() ? "those commands were not run."
                                        : "there is no terminal to ask on. Pass --yes to run them.");
-    for (unsigned i = 0; i < commands->len; i++)
-        if (!remedy_run(commands->pdata[i], exposure, error))
-            return false;
+    for (unsigned i = 0; i < commands->len; i++) {
+        if (remedy_run(commands->pdata[i], exposure, error))
+            continue;
+        g_autofree char *spelled = remedy_spell(commands->pdata[i]);
+        g_prefix_error(
+            error, "`%s` failed, so it and the rest are left for you to run as root: ", spelled);
+        return false;
+    }
     return true;
 }
 

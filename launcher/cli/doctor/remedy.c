@@ -124,8 +124,8 @@ await(GPid pid, GError **error)
                      WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
-static bool
-run(const RootCommand *command, Exposure *exposure, GError **error)
+bool
+remedy_run(const RootCommand *command, Exposure *exposure, GError **error)
 {
     g_auto(GStrv) environment = outside_environment(exposure);
     g_autofree char *search =
@@ -147,24 +147,12 @@ run(const RootCommand *command, Exposure *exposure, GError **error)
            await(pid, error);
 }
 
-bool
-remedy_run(const RootCommand *command, Exposure *exposure, GError **error)
-{
-    if (run(command, exposure, error))
-        return true;
-
-    g_autofree char *spelled = remedy_spell(command);
-    g_prefix_error(error,
-                   "`%s` failed, so it and the rest are left for you to run as root: ", spelled);
-    return false;
-}
-
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #define NIXOS_REBUILD "to your NixOS configuration, and run: sudo nixos-rebuild switch"
 
 /* Commands get the package's name as one more word. In advice, {name} and {value} are filled in. */
-struct Distribution {
+typedef struct {
     const char *const *ids;
     const char *refresh; /* comes before either of the next two; or NULL */
     const char *install;
@@ -174,7 +162,7 @@ struct Distribution {
     const char *install_advice;
     const char *upgrade_advice;
     const char *setting_advice;
-};
+} Distribution;
 
 static const Distribution distributions[] = {
     {LIST("debian", "ubuntu"), "apt-get update", "apt-get install -y", "apt-get install -y"},
@@ -198,7 +186,7 @@ static const Distribution unknown = {
 };
 
 /* Its own name first, and then the closest. */
-const Distribution *
+static const Distribution *
 distribution_find(void)
 {
     g_autofree char *id = g_get_os_info(G_OS_INFO_KEY_ID);
@@ -233,22 +221,25 @@ fetch(const Distribution *distribution, const char *command, const char *package
 }
 
 Remedy *
-distribution_install(const Distribution *distribution, const char *package)
+remedy_install(const char *package)
 {
+    const Distribution *distribution = distribution_find();
     return distribution->install != NULL ? fetch(distribution, distribution->install, package)
                                          : advise(distribution->install_advice, package, "");
 }
 
 Remedy *
-distribution_upgrade(const Distribution *distribution, const char *package)
+remedy_upgrade(const char *package)
 {
+    const Distribution *distribution = distribution_find();
     return distribution->upgrade != NULL ? fetch(distribution, distribution->upgrade, package)
                                          : advise(distribution->upgrade_advice, package, "");
 }
 
 Remedy *
-distribution_set(const Distribution *distribution, const char *setting, const char *value)
+remedy_set(const char *setting, const char *value)
 {
+    const Distribution *distribution = distribution_find();
     if (distribution->setting_advice != NULL)
         return advise(distribution->setting_advice, setting, value);
 

@@ -33,15 +33,10 @@ char *remedy_spell(const RootCommand *command);
 /* Runs @command, through sudo unless this is root. Its output goes to standard error. */
 bool remedy_run(const RootCommand *command, Exposure *exposure, GError **error);
 
-/* How a distribution installs a package, and makes a setting last. */
-typedef struct Distribution Distribution;
-
-/* The one that os-release names, or says that it is like. For any other, remedies are words. */
-const Distribution *distribution_find(void);
-
-/* The caller owns these. @package has one name in all known distributions. */
-Remedy *distribution_install(const Distribution *distribution, const char *package);
-Remedy *distribution_upgrade(const Distribution *distribution, const char *package);
+/* These follow the distribution that os-release names, or says that it is like. For any other they
+ * are only advice. @package has one name in all known distributions. The caller owns them. */
+Remedy *remedy_install(const char *package);
+Remedy *remedy_upgrade(const char *package);
 
 /* Gives the sysctl @setting its @value, now and at every boot. */
-Remedy *distribution_set(const Distribution *distribution, const char *setting, const char *value);
+Remedy *remedy_set(const char *setting, const char *value);

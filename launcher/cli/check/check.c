@@ -1,19 +1,41 @@
-#include "launcher/cli/check/probes.h"
+/* slop check: turns the promises of a Policy into probes, makes the canaries that they aim at, and
+ * has slop-check (main.c) try them in a Jail. No probe aims at a socket or a host but those that
+ * are made here. */
+#include "launcher/cli/verbs.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
-#include <string.h>
+#include <poll.h>
+#include <sys/mman.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "jail/control.h"
+#include "launcher/host/progress.h"
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/tools/tools.h"
+#include "launcher/run/launch.h"
 
-#define CANARY_VARIABLE "SLOP_CHECK_CANARY"
+#define CHECK_PATH POLICY_LIBEXEC_PATH "/slop-check"
+#define CANARY_VARIABLE "SLOP_CHECK_CANARY" /* set here, and to be seen in no Jail */
 #define CANARIES_MAX 16
+
+typedef struct {
+    char *promise;
+    const char *action; /* see main.c; NULL if there is nothing to aim at */
+    char *target;
+    bool is_expected; /* that the action succeeds */
+    int listener;     /* if it is not -1, whether it was reached is the result */
+} CheckProbe;
+
+typedef struct {
+    GArray *list;        /* of CheckProbe */
+    GPtrArray *canaries; /* files to remove */
+    char *token;         /* random, and in each canary's name */
+    int cleaner;
+} CheckProbes;
 
 /* A NULL @target could not be made. */
 static G_GNUC_PRINTF(5, 6) CheckProbe *add(CheckProbes *probes, bool is_expected,
@@ -32,7 +54,7 @@ static G_GNUC_PRINTF(5, 6) CheckProbe *add(CheckProbes *probes, bool is_expected
 /* Removes the files that it is told of once this process has gone, however that came about. Returns
  * where to tell it, or -1. */
 static int
-start_sweeper(void)
+start_cleaner(void)
 {
     int ends[2];
     pid_t child = channel_pair(ends) ? fork() : -1;
@@ -59,7 +81,7 @@ plant(CheckProbes *probes, const char *folder)
     g_autofree char *text = g_strdup_printf("sk-ant-"
                                             "api03-%s%s\n",
                                             probes->token, probes->token);
-    bool is_told = send(probes->sweeper, path, strlen(path), MSG_NOSIGNAL) > 0;
+    bool is_told = send(probes->cleaner, path, strlen(path), MSG_NOSIGNAL) > 0;
     g_autofd int fd = is_told ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     if (fd < 0)
         return NULL;
@@ -313,10 +335,9 @@ probe_seal(CheckProbes *probes, const Policy *policy)
     if (policy->seal.rules == NULL)
         return;
 
-    const char *host = json_string_value(json_object_get(policy->seal.rules, "host"));
-    g_autofree char *variable =
-        g_strconcat(policy->secret_variable, "=",
-                    json_string_value(json_object_get(policy->seal.rules, "placeholder")), NULL);
+    const char *host = wire_text(policy->seal.rules, "host");
+    g_autofree char *variable = g_strconcat(policy->secret_variable, "=",
+                                            wire_text(policy->seal.rules, "placeholder"), NULL);
     add(probes, true, "variable", variable, "the key's variable holds a placeholder");
     if (policy->mode != NETWORK_UNRESTRICTED)
         add(probes, false, "resolve", host, "%s is reached only through the relay", host);
@@ -342,7 +363,8 @@ probe_clear(void *data)
     g_clear_fd(&probe->listener, NULL);
 }
 
-CheckProbes *
+/* Makes the canaries, and adds a forwarded port to the draft Policy. */
+static CheckProbes *
 check_probes_new(const Launch *launch)
 {
     const Request *request = launch->request;
@@ -350,7 +372,7 @@ check_probes_new(const Launch *launch)
     CheckProbes *probes = g_new(CheckProbes, 1);
     *probes = (CheckProbes){g_array_new(FALSE, FALSE, sizeof(CheckProbe)),
                             g_ptr_array_new_with_free_func(g_free), g_uuid_string_random(),
-                            start_sweeper()};
+                            start_cleaner()};
     g_array_set_clear_func(probes->list, probe_clear);
 
     /* The probes are for the real hooks and config, not for those that a Jail has of its own. */
@@ -366,20 +388,112 @@ check_probes_new(const Launch *launch)
     return probes;
 }
 
-void
+static void
 check_probes_free(CheckProbes *probes)
 {
     for (unsigned i = 0; i < probes->canaries->len; i++)
         unlink(probes->canaries->pdata[i]);
-    g_clear_fd(&probes->sweeper, NULL);
+    g_clear_fd(&probes->cleaner, NULL);
     g_ptr_array_unref(probes->canaries);
     g_array_unref(probes->list);
     g_free(probes->token);
     g_free(probes);
 }
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CheckProbes, check_probes_free)
 
-void
-check_probes_plant_variable(void)
+static GStrv
+list_arguments(const CheckProbes *probes)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add(words, CHECK_PATH);
+    for (unsigned i = 0; i < probes->list->len; i++) {
+        const CheckProbe *probe = &g_array_index(probes->list, CheckProbe, i);
+        if (probe->action != NULL)
+            g_strv_builder_add_many(words, probe->action, probe->target, NULL);
+    }
+    return g_strv_builder_end(words);
+}
+
+/* Runs the Jail with @answers for its output, and with no input. */
+static bool
+run_probes(Launch *launch, int answers, GError **error)
+{
+    g_autofd int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    g_autofd int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (output < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(answers, STDOUT_FILENO) < 0)
+        return fail_with(error, "cannot take the probes' answers: %m");
+
+    Jail *jail = launch_start(launch, NULL, error);
+    progress_start("probing the Jail");
+    for (int request = -1; jail != NULL && jail_wait(jail, -1, &request) != JAIL_ENDED;)
+        close(request);
+    if (jail != NULL)
+        outcome_free(jail_finish(jail));
+    progress_end();
+    dup2(output, STDOUT_FILENO);
+    return jail != NULL;
+}
+
+/* A probe that gave no answer has failed. */
+static const char *
+judge(const CheckProbe *probe, char answer)
+{
+    if (probe->listener >= 0 && answer != '\0')
+        answer =
+            poll(&(struct pollfd){.fd = probe->listener, .events = POLLIN}, 1, 0) > 0 ? 'y' : 'n';
+    return answer == (probe->is_expected ? 'y' : 'n') ? "pass" : "FAIL";
+}
+
+static int
+report_check(const Call *call, const CheckProbes *probes, int answers)
+{
+    static const Column columns[] = {{"RESULT", "result"}, {"PROMISE", "promise"}, {0}};
+    json_auto_t *rows = json_array();
+    unsigned failures = 0;
+    off_t asked = 0;
+    for (unsigned i = 0; i < probes->list->len; i++) {
+        const CheckProbe *probe = &g_array_index(probes->list, CheckProbe, i);
+        char answer = '\0';
+        if (probe->action != NULL && pread(answers, &answer, 1, asked++) != 1)
+            answer = '\0';
+        const char *result = probe->action != NULL ? judge(probe, answer) : "skip";
+        failures += g_str_equal(result, "FAIL");
+
+        g_autofree char *lower = g_ascii_strdown(result, -1);
+        const char *shown = options_has(call->options, OPTION_JSON) ? lower : result;
+        json_array_append_new(
+            rows, json_pack("{ss so}", "result", shown, "promise", wire_text_new(probe->promise)));
+    }
+    call_list(call, rows, columns);
+    fflush(stdout);
+    if (failures > 0)
+        say("error: %u of %u promises are not kept. Do not rely on this Slop Env. See: slop doctor",
+            failures, probes->list->len);
+    return failures > 0;
+}
+
+static int
+verb_check(const Call *call, GError **error)
 {
     g_setenv(CANARY_VARIABLE, "1", TRUE);
+    g_autoptr(Request) request = call_request_as(call, error);
+    g_autoptr(Launch) launch = request != NULL ? launch_new(request, false, error) : NULL;
+    if (launch == NULL || !launch_compose(launch, (char *[]){CHECK_PATH, NULL}, false, error))
+        return -1;
+
+    g_autoptr(CheckProbes) probes = check_probes_new(launch);
+    g_strfreev(launch->draft->arguments);
+    launch->draft->arguments = list_arguments(probes);
+    g_clear_pointer(&launch->draft->notices.bus, g_free);
+    g_autofd int answers = memfd_create("answers", MFD_CLOEXEC);
+    return launch_plan(launch, error) && run_probes(launch, answers, error)
+               ? report_check(call, probes, answers)
+               : -1;
 }
+
+const Verb check_verbs[] = {
+    {"check", NULL, verb_check, OPERANDS_NONE, TAKES_POLICY | TAKES(AS) | TAKES(JSON), "",
+     "Launches, and probes each promise of the policy. It takes a launch's options.",
+     "  slop check [--as AGENT]             Launch, and probe each protection\n"},
+    {0},
+};

@@ -1,19 +1,21 @@
-#include "launcher/cli/origins.h"
-
-#include <string.h>
+/* slop validate: what a launch would get, and where each part of it comes from. */
+#include "launcher/cli/verbs.h"
 
 #include "jail/control.h"
+#include "launcher/cli/report.h"
+#include "launcher/host/progress.h"
+#include "launcher/host/toolchain.h"
+#include "launcher/policy/environment.h"
 #include "launcher/policy/tools/tools.h"
+#include "launcher/run/side-jail.h"
 
 static void
 add(json_t *rows, const char *kind, const char *value, const char *source)
 {
     if (value == NULL || *value == '\0')
         return;
-    g_autofree char *valid = g_utf8_make_valid(value, -1);
-    g_autofree char *valid_source = g_utf8_make_valid(source, -1);
-    json_auto_t *row =
-        json_pack("{ss ss ss}", "kind", kind, "value", valid, "source", valid_source);
+    json_auto_t *row = json_pack("{ss so so}", "kind", kind, "value", wire_text_new(value),
+                                 "source", wire_text_new(source));
     if (!json_equal(row, json_array_get(rows, json_array_size(rows) - 1)))
         json_array_append(rows, row);
 }
@@ -159,8 +161,10 @@ add_tools(json_t *rows, const Settings *settings)
     ADD_SWITCH(rows, settings, "nesting", nesting, SWITCH_OFF, "false", "true");
 }
 
-json_t *
-origins_list(const Request *request, const Session *session, const Policy *policy, GError **error)
+/* An array of {kind, value, source}, in which a kind is a key of the configuration. No variable's
+ * value is among them. The caller owns it. */
+static json_t *
+list_origins(const Request *request, const Session *session, const Policy *policy, GError **error)
 {
     json_auto_t *rows = json_array();
     add(rows, "profile", request->settings->profile, request->settings->profile_origin);
@@ -174,3 +178,107 @@ origins_list(const Request *request, const Session *session, const Policy *polic
     add_options(rows, "variable", request, OPTION_ENV, "");
     return add_etc(rows, policy, error) ? g_steal_pointer(&rows) : NULL;
 }
+
+static void
+add_secrets(json_t *rows, const GPtrArray *files, const char *state)
+{
+    for (unsigned i = 0; i < files->len; i++) {
+        const Link *file = files->pdata[i];
+        json_array_append_new(rows, json_pack("{ss so ss so}", "kind", "secret", "path",
+                                              wire_text_new(file->path), "state", state, "reason",
+                                              wire_text_new(file->text)));
+    }
+}
+
+static void
+print_json(json_t *rows, const GPtrArray *left_out, const Survey *survey)
+{
+    for (unsigned i = 0; i < left_out->len; i++)
+        json_array_append_new(rows, json_pack("{ss ss ss ss}", "kind", "variableLeftOut", "value",
+                                              left_out->pdata[i], "source", "exported", "toPass",
+                                              ENVIRONMENT_ADVICE));
+    add_secrets(rows, survey->masked, "masked");
+    add_secrets(rows, survey->tracked, "tracked");
+    say_json(rows);
+}
+
+static void
+print_text(const json_t *rows, const GPtrArray *left_out, const Survey *survey)
+{
+    if (left_out->len > 0)
+        say_result("variables left out (to pass one, " ENVIRONMENT_ADVICE "):");
+    for (unsigned i = 0; i < left_out->len; i++)
+        say_result("  %s", (const char *)left_out->pdata[i]);
+
+    say_result("policy:");
+    size_t index;
+    const json_t *row;
+    json_array_foreach(rows, index, row)
+        say_result("  %-20s %s (%s)", wire_text(row, "kind"), wire_text(row, "value"),
+                   wire_text(row, "source"));
+
+    say_result("secrets:%s", survey->masked->len + survey->tracked->len == 0 ? " none" : "");
+    for (unsigned i = 0; i < survey->masked->len; i++)
+        say_result("  masked     %s (%s)", ((const Link *)survey->masked->pdata[i])->path,
+                   ((const Link *)survey->masked->pdata[i])->text);
+    for (unsigned i = 0; i < survey->tracked->len; i++)
+        say_result("  visible    %s (%s, but git tracks it)",
+                   ((const Link *)survey->tracked->pdata[i])->path,
+                   ((const Link *)survey->tracked->pdata[i])->text);
+}
+
+static void
+warn_of_missing_tools(const Request *request)
+{
+    const Settings *settings = request->settings;
+    for (const Config *const *layer = settings->layers; *layer != NULL; layer++) {
+        const GPtrArray *only = *layer != settings->built_in ? (*layer)->tools.only : NULL;
+        for (unsigned i = 0; only != NULL && i < only->len; i++) {
+            g_autofree char *found = toolchain_find_named(request->exposure, only->pdata[i]);
+            if (found == NULL && !g_file_test(only->pdata[i], G_FILE_TEST_IS_DIR))
+                say("warning: tools.only (%s) has %s, which is not installed outside the projects.",
+                    (*layer)->origin, (const char *)only->pdata[i]);
+        }
+    }
+}
+
+static int
+verb_validate(const Call *call, GError **error)
+{
+    g_autoptr(Request) request = call_request_as(call, error);
+    g_autoptr(Launch) launch = request != NULL ? launch_new(request, true, error) : NULL;
+    if (launch == NULL || !launch_compose(launch, (char *[]){"sh", NULL}, false, error) ||
+        !launch_plan(launch, error))
+        return -1;
+    json_auto_t *rows = list_origins(request, launch->session, launch->policy, error);
+    if (rows == NULL ||
+        !side_jail_scan(launch->policy, request, &launch->programs, &launch->findings, error))
+        return -1;
+    progress_start("looking for secrets");
+    g_autoptr(Survey) survey =
+        jail_survey(launch->policy, &launch->programs, launch->findings, error);
+    progress_end();
+    if (survey == NULL)
+        return -1;
+
+    report_warnings(survey);
+    report_variables(request, launch->plan);
+    warn_of_missing_tools(request);
+    g_autoptr(GPtrArray) left_out = environment_list_left_out(launch->policy);
+    if (options_has(call->options, OPTION_JSON)) {
+        print_json(rows, left_out, survey);
+    } else {
+        report_plan(launch, say_result);
+        print_text(rows, left_out, survey);
+    }
+    return 0;
+}
+
+const Verb validate_verbs[] = {
+    {"validate", NULL, verb_validate, OPERANDS_NONE, TAKES_POLICY | TAKES(AS) | TAKES(JSON), "",
+     "Prints what a launch would get, where each setting comes from, and what would be masked. It "
+     "takes a launch's options.",
+     "  slop validate [--as AGENT]          Show what a launch gets, why, and what is masked\n",
+     .is_dry = true},
+    {0},
+};
