@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "accounts/account.h"
+#include "vault/error.h"
 
 #define APPLICATION_ID "1936486256" /* "slop" */
 #define BUSY_MILLISECONDS 2000

@@ -93,11 +93,10 @@ generations_add(Registry *registry, const Generation *generation, GError **error
         " AND generation NOT IN (SELECT generation FROM records" OWN NEWEST_FIRST ONLY_KEPT ")"
         " AND generation NOT IN (SELECT max(generation) FROM records" OWN " GROUP BY verdict)";
 
-    if (!registry_begin(registry, error))
-        return false;
     Parameters owner = PARAMETERS(generation->account, generation->agent);
     Parameters labelled = PARAMETERS(generation->account, generation->agent, generation->verdict);
-    bool done = run_with_record(database_prepare(registry, insert, labelled, error),
+    bool done = registry_begin(registry, error) &&
+                run_with_record(database_prepare(registry, insert, labelled, error),
                                 generation->record, generation->written_at, error) &&
                 database_run(registry, prune, owner, NULL, error);
     return registry_end(registry, done, error);

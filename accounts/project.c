@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "accounts/account.h"
+#include "vault/error.h"
 
 static bool
 is_too_wide(const char *directory, const char *home)

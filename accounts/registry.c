@@ -124,9 +124,8 @@ registry_get_default(Registry *registry, char **name, GError **error)
 bool
 registry_set_default(Registry *registry, const char *name, GError **error)
 {
-    if (!registry_begin(registry, error))
-        return false;
-    bool done = database_run(registry, "UPDATE accounts SET is_default = 0 WHERE is_default",
+    bool done = registry_begin(registry, error) &&
+                database_run(registry, "UPDATE accounts SET is_default = 0 WHERE is_default",
                              PARAMETERS(NULL), NULL, error) &&
                 database_run(registry, "UPDATE accounts SET is_default = 1 WHERE name = ?1",
                              PARAMETERS(name), NULL, error);

@@ -11,7 +11,7 @@
 #define REGISTRY_ACCOUNTS_MAX 10000
 
 /* Changes between these two are stored together or not at all. registry_end commits if @keep and
- * otherwise undoes; it returns whether the changes are stored. */
+ * otherwise undoes; it returns whether the changes are stored. It follows a failed begin too. */
 bool registry_begin(Registry *registry, GError **error);
 bool registry_end(Registry *registry, bool keep, GError **error);
 

@@ -3,14 +3,14 @@
 #define NAMES_SHOWN_MAX 200
 
 static bool
-selection_permits(const Selection *wanted, const char *name)
+is_permitted(GHashTable *permitted, const char *name)
 {
-    return wanted->permitted == NULL || g_hash_table_contains(wanted->permitted, name);
+    return permitted == NULL || g_hash_table_contains(permitted, name);
 }
 
 /* Refuses @name, or the lack of one. Scripts match the two messages. */
 static bool
-refuse(Registry *registry, const Selection *wanted, const char *name, GError **error)
+refuse(Registry *registry, GHashTable *permitted, const char *name, GError **error)
 {
     g_autoptr(GPtrArray) accounts = registry_list(registry, error);
     if (accounts == NULL)
@@ -20,7 +20,7 @@ refuse(Registry *registry, const Selection *wanted, const char *name, GError **e
     unsigned count = 0;
     for (unsigned i = 0; i < accounts->len; i++) {
         const Account *account = accounts->pdata[i];
-        if (selection_permits(wanted, account->name) && count++ < NAMES_SHOWN_MAX)
+        if (is_permitted(permitted, account->name) && count++ < NAMES_SHOWN_MAX)
             g_string_append_printf(names, "%s%s", count > 1 ? ", " : "", account->name);
     }
     if (count == 0)
@@ -40,10 +40,11 @@ refuse(Registry *registry, const Selection *wanted, const char *name, GError **e
 }
 
 bool
-account_select(Registry *registry, const Selection *wanted, Account **account, GError **error)
+account_select(Registry *registry, const char *named, GHashTable *permitted, Account **account,
+               GError **error)
 {
     *account = NULL;
-    g_autofree char *name = g_strdup(wanted->named);
+    g_autofree char *name = g_strdup(named);
     if (name == NULL && !registry_get_default(registry, &name, error))
         return false;
 
@@ -51,11 +52,11 @@ account_select(Registry *registry, const Selection *wanted, Account **account, G
         gint64 count = registry_count(registry, error);
         if (count < 0)
             return false;
-        bool none_declared = wanted->permitted == NULL || g_hash_table_size(wanted->permitted) == 0;
-        return (count == 0 && none_declared) || refuse(registry, wanted, NULL, error);
+        bool none_declared = permitted == NULL || g_hash_table_size(permitted) == 0;
+        return (count == 0 && none_declared) || refuse(registry, permitted, NULL, error);
     }
 
-    if (selection_permits(wanted, name) && !registry_find(registry, name, account, error))
+    if (is_permitted(permitted, name) && !registry_find(registry, name, account, error))
         return false;
-    return *account != NULL || refuse(registry, wanted, name, error);
+    return *account != NULL || refuse(registry, permitted, name, error);
 }

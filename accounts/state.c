@@ -5,7 +5,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "accounts/account.h"
+#include "vault/error.h"
 
 /* No Account can have this name. */
 #define NO_ACCOUNT "@shared"

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -17,6 +16,9 @@
 #define START_TRIES 10 /* a broker may be killed as it starts */
 #define NUDGE_RETRIES 250
 
+#define fail_absent(error, ...)                                                                    \
+    (g_set_error(error, BROKER_ERROR, BROKER_IS_ABSENT, __VA_ARGS__), give_false())
+
 static struct {
     bool is_on;
     int fd;
@@ -25,11 +27,10 @@ static struct {
 static bool
 refuse_silence(const BrokerPaths *paths, GError **error)
 {
-    g_set_error(error, BROKER_ERROR, BROKER_IS_ABSENT,
-                "the broker did not answer within %d seconds. See %s/" BROKER_LOG
-                ", and end slop-broker if it hangs.",
-                ANSWER_SECONDS, paths->state);
-    return false;
+    return fail_absent(error,
+                       "the broker did not answer within %d seconds. See %s/" BROKER_LOG
+                       ", and end slop-broker if it hangs.",
+                       ANSWER_SECONDS, paths->state);
 }
 
 /* A connection, or -1 if no broker listens. Through a descriptor, since a socket's address holds
@@ -132,9 +133,7 @@ try_lock(const BrokerPaths *paths, int *lock, GError **error)
     if (!won && errno != EWOULDBLOCK) {
         const char *advice =
             errno == ENOSPC || errno == EDQUOT ? "Free some space there" : "Make it writable";
-        g_set_error(error, BROKER_ERROR, BROKER_IS_ABSENT,
-                    "cannot lock %s: %m. %s, or set XDG_STATE_HOME.", path, advice);
-        return false;
+        return fail_absent(error, "cannot lock %s: %m. %s, or set XDG_STATE_HOME.", path, advice);
     }
     *lock = won ? g_steal_fd(&fd) : -1;
     return true;
@@ -166,18 +165,11 @@ start(const BrokerPaths *paths, int lock, gint64 deadline, int *deaths, GError *
     char report[START_REPORT_MAX] = "";
     if (!wire_wait(output, POLLIN, deadline))
         return refuse_silence(paths, error);
-    if (read(output, report, sizeof report - 1) <= 0) {
-        if (++*deaths < START_TRIES)
-            return true;
-        g_set_error(error, BROKER_ERROR, BROKER_IS_ABSENT,
-                    "the broker died as it started. See %s/" BROKER_LOG ".", paths->state);
-        return false;
-    }
-    if (!g_str_equal(report, BROKER_READY)) {
-        g_set_error_literal(error, BROKER_ERROR, BROKER_IS_ABSENT, report);
-        return false;
-    }
-    return true;
+    if (read(output, report, sizeof report - 1) <= 0)
+        return ++*deaths < START_TRIES ||
+               fail_absent(error, "the broker died as it started. See %s/" BROKER_LOG ".",
+                           paths->state);
+    return g_str_equal(report, BROKER_READY) || fail_absent(error, "%s", report);
 }
 
 /* A broker is coming or going; or its runtime directory was unmounted or moved, of which the kernel

@@ -158,12 +158,13 @@ leases_resume(Leases *leases, const char *id, GError **error)
 }
 
 int
-leases_start(Leases *leases, const Holder *holder, char **id, GError **error)
+leases_start(Leases *leases, const char *account, const char *agent, int pid, const char *project,
+             char **id, GError **error)
 {
     if (g_hash_table_size(leases->by_id) >= LEASES_MAX)
         return fail_negative(error, "%d launches are running already. End one first.", LEASES_MAX);
-    *id = g_strdup_printf("%s@%s@%d@%" G_GINT64_FORMAT "@%s", holder->account, holder->agent,
-                          holder->pid, g_get_real_time(), holder->project);
+    *id = g_strdup_printf("%s@%s@%d@%" G_GINT64_FORMAT "@%s", account, agent, pid,
+                          g_get_real_time(), project);
     return leases_resume(leases, *id, error);
 }
 

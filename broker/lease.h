@@ -18,14 +18,6 @@ Leases *leases_new(Logins *logins, const char *runtime, GError **error);
 /* Saves every login. Leases that are still held stay, for the next broker. */
 void leases_free(Leases *leases);
 
-/* A launch without an Account has a Lease too, with "" as the name, so that it can be listed. */
-typedef struct {
-    const char *account;
-    const char *agent;
-    const char *project;
-    int pid;
-} Holder;
-
 /* Saves every login, and closes those that have no Lease. */
 void leases_settle(Leases *leases);
 
@@ -37,8 +29,9 @@ void leases_note_ports(Leases *leases, const char *id, json_t *ports);
 json_t *leases_list(Leases *leases, const json_t *port);
 
 /* Starts a Lease, and returns the descriptor that holds it, or -1. Sets @id to its name. The caller
- * owns both. */
-int leases_start(Leases *leases, const Holder *holder, char **id, GError **error);
+ * owns both. A launch without an Account has one too, for the @account "", so that it is listed. */
+int leases_start(Leases *leases, const char *account, const char *agent, int pid,
+                 const char *project, char **id, GError **error);
 
 /* A new descriptor for the Lease @id, whose FIFO may have been removed; or -1. */
 int leases_resume(Leases *leases, const char *id, GError **error);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "accounts/tree.h"
-#include "broker/wire.h"
 
 #define READ_SECONDS 2
 

@@ -42,12 +42,6 @@ typedef enum {
     SAVE_FAILED, /* the file may be the only copy */
 } SaveResult;
 
-static char *
-login_name(const char *account, const char *agent)
-{
-    return g_strconcat(account, "@", agent, NULL);
-}
-
 static Login *
 login_new(Logins *logins, const char *account, const char *agent, const char *file)
 {
@@ -55,7 +49,7 @@ login_new(Logins *logins, const char *account, const char *agent, const char *fi
     login->logins = logins;
     login->account = g_strdup(account);
     login->agent = g_strdup(agent);
-    login->name = login_name(account, agent);
+    login->name = g_strconcat(account, "@", agent, NULL);
     login->live = live_make(logins->directory, login->name, file);
     login->watch = -1;
     return login;
@@ -233,7 +227,7 @@ login_saved_at(const Login *login, gint64 *saved_at, GError **error)
 static Login *
 logins_find(Logins *logins, const char *account, const char *agent)
 {
-    g_autofree char *name = login_name(account, agent);
+    g_autofree char *name = g_strconcat(account, "@", agent, NULL);
     return g_hash_table_lookup(logins->by_name, name);
 }
 
@@ -328,7 +322,7 @@ logins_open(Logins *logins, const char *account, const char *agent, const char *
     if (!vault_check_key(logins->vault, error) || !login_fetch(login, &content, error) ||
         (known = logins_add(logins, g_steal_pointer(&login), content, error)) == NULL)
         return NULL;
-    *was_cut_off = !pending_open(logins->vault, account, agent);
+    *was_cut_off = !pending_open(logins->vault, known->name);
     return known->live.shared;
 }
 
@@ -369,7 +363,7 @@ logins_reopen(Logins *logins, const char *account, const char *agent, const char
         login->adopted = !login_fetch(login, &content, NULL);
         if ((login = logins_add(logins, login, content, error)) == NULL)
             return NULL;
-        pending_open(logins->vault, account, agent);
+        pending_open(logins->vault, login->name);
     }
     return login_take_over(login, lost, error) ? login->live.shared : NULL;
 }
@@ -377,7 +371,7 @@ logins_reopen(Logins *logins, const char *account, const char *agent, const char
 static void
 login_close(Login *login)
 {
-    pending_close(login->logins->vault, login->account, login->agent);
+    pending_close(login->logins->vault, login->name);
     live_remove(&login->live);
     g_hash_table_remove(login->logins->by_name, login->name);
 }
@@ -504,7 +498,7 @@ forget_if_lost(void *name, void *value, void *vault)
 {
     const Login *login = value;
     if (!login->is_unsaved && !live_is_in_place(&login->live))
-        pending_close(vault, login->account, login->agent);
+        pending_close(vault, name);
 }
 
 void

@@ -181,9 +181,7 @@ static bool
 serve(Broker *broker, const BrokerPaths *paths, GError **error)
 {
     g_autofd int listener = runtime_listen(paths, broker->runtime, error);
-    g_autoptr(FileWatch) watch =
-        listener >= 0 ? file_watch_new(paths, broker->runtime, broker->loop, error) : NULL;
-    if (watch == NULL)
+    if (listener < 0 || !runtime_watch(paths, broker->runtime, broker->loop, error))
         return false;
 
     Server server = {broker, listener};
@@ -200,8 +198,7 @@ serve(Broker *broker, const BrokerPaths *paths, GError **error)
     g_clear_fd(&listener, NULL);
     save_uses(broker);
     g_clear_pointer(&broker->leases, leases_free);
-    if (!file_watch_is_taken(watch))
-        runtime_leave(paths, broker->runtime);
+    runtime_leave(broker->runtime);
     return true;
 }
 
@@ -383,14 +380,6 @@ activation_hand_over(char **arguments)
     return true;
 }
 
-static bool
-activation_started_us(void)
-{
-    g_autofree char *pid = g_strdup_printf("%d", (int)getpid());
-    return g_strcmp0(g_getenv("LISTEN_PID"), pid) == 0 &&
-           g_strcmp0(g_getenv("LISTEN_FDS"), "1") == 0;
-}
-
 /* In the process that systemd started. Returns the arguments, with the lock and standard output put
  * where slop would have put them; or NULL. */
 static GStrv
@@ -434,7 +423,9 @@ reset_process(void)
 int
 main(int argc, char **argv)
 {
-    bool by_systemd = argc == 1 && activation_started_us();
+    g_autofree char *pid = g_strdup_printf("%d", (int)getpid());
+    bool by_systemd = argc == 1 && g_strcmp0(g_getenv("LISTEN_PID"), pid) == 0 &&
+                      g_strcmp0(g_getenv("LISTEN_FDS"), "1") == 0;
     bool is_dry = argc == 2 + BROKER_ARGUMENTS && g_str_equal(argv[1], BROKER_DRY);
     if (!by_systemd && !is_dry &&
         (argc != 1 + BROKER_ARGUMENTS || fcntl(BROKER_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0)) {

@@ -5,8 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "broker/wire.h"
-#include "vault/record.h"
+#include "vault/key.h"
 
 #define FOLDER "pending"
 #define RESERVE "reserve"
@@ -98,12 +97,6 @@ pending_put(Vault *vault, const char *account, const char *agent, const Secret *
     return done;
 }
 
-static bool
-matches(const char *part, const char *wanted)
-{
-    return wanted == NULL || g_str_equal(part, wanted);
-}
-
 static int
 compare_names(const void *a, const void *b)
 {
@@ -127,8 +120,9 @@ find(Vault *vault, const char *account, const char *agent)
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
         g_auto(GStrv) parts = g_strsplit(name, "@", -1);
-        if (g_strv_length(parts) != PART_COUNT || !matches(parts[PART_ACCOUNT], account) ||
-            !matches(parts[PART_AGENT], agent))
+        if (g_strv_length(parts) != PART_COUNT ||
+            (account != NULL && !g_str_equal(parts[PART_ACCOUNT], account)) ||
+            (agent != NULL && !g_str_equal(parts[PART_AGENT], agent)))
             continue;
         const char *key = vault_public_key(vault);
         if ((key == NULL || g_str_has_prefix(key, parts[PART_KEY])) &&
@@ -224,25 +218,18 @@ pending_discard(Vault *vault, const char *account)
     }
 }
 
-static char *
-mark_path(const Vault *vault, const char *account, const char *agent)
-{
-    g_autofree char *name = g_strconcat(account, "@", agent, NULL);
-    return path_of(vault, name);
-}
-
 bool
-pending_open(Vault *vault, const char *account, const char *agent)
+pending_open(Vault *vault, const char *name)
 {
     vault_keep_public_key(vault);
     fill_reserve(vault);
-    g_autofree char *path = mark_path(vault, account, agent);
+    g_autofree char *path = path_of(vault, name);
     return mknodat(AT_FDCWD, path, S_IFREG | 0600, 0) == 0 || errno != EEXIST;
 }
 
 void
-pending_close(Vault *vault, const char *account, const char *agent)
+pending_close(Vault *vault, const char *name)
 {
-    g_autofree char *path = mark_path(vault, account, agent);
+    g_autofree char *path = path_of(vault, name);
     unlink(path);
 }

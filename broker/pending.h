@@ -1,7 +1,7 @@
 /* Changes to a login that the vault cannot take yet, because it is locked or its registry cannot be
  * written. They wait on the disk, encrypted to the vault's public key, in slop's state directory:
  *
- *     pending/KEY@ACCOUNT@AGENT@good    the newest usable login; see vault/record.h
+ *     pending/KEY@ACCOUNT@AGENT@good    the newest usable login; see vault/key.h
  *     pending/KEY@ACCOUNT@AGENT@last    what came after it, if anything; empty for a logout
  *     pending/ACCOUNT@AGENT             an empty file, while that login is live
  *     pending/reserve                   room for one of the first two on a full disk
@@ -30,7 +30,7 @@ json_t *pending_list(Vault *vault, const char *account);
 
 void pending_discard(Vault *vault, const char *account);
 
-/* Notes that a login is live, and prepares for pending_put. Returns false if it was noted already:
- * the live file was then lost before it could be looked at for the last time. */
-bool pending_open(Vault *vault, const char *account, const char *agent);
-void pending_close(Vault *vault, const char *account, const char *agent);
+/* Notes that the login @name, "ACCOUNT@AGENT", is live, and prepares for pending_put. Returns false
+ * if it was noted already: the live file was then lost before its last reading. */
+bool pending_open(Vault *vault, const char *name);
+void pending_close(Vault *vault, const char *name);

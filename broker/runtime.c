@@ -108,15 +108,6 @@ runtime_listen(const BrokerPaths *paths, const char *runtime, GError **error)
     return g_steal_fd(&fd);
 }
 
-void
-runtime_leave(const BrokerPaths *paths, const char *runtime)
-{
-    /* While anything is left, the link tells the next broker where. */
-    g_autofree char *link = g_build_filename(paths->state, BROKER_SOCKET, NULL);
-    if (remove_if_unused(runtime))
-        unlink(link);
-}
-
 #define REMOVALS (IN_DELETE | IN_MOVE | IN_MOVE_SELF)
 
 enum {
@@ -128,47 +119,34 @@ enum {
     FILE_COUNT
 };
 
-struct FileWatch {
-    GMainLoop *loop;
-    int inotify;
-    guint source;
-    struct {
-        char *path;
-        struct stat status;
-    } files[FILE_COUNT];
-};
+static struct {
+    char *path;
+    struct stat status;
+} watched[FILE_COUNT];
 
 static bool
-is_in_place(const FileWatch *watch, int file)
+is_in_place(int file)
 {
     struct stat now;
-    return stat(watch->files[file].path, &now) == 0 &&
-           now.st_dev == watch->files[file].status.st_dev &&
-           now.st_ino == watch->files[file].status.st_ino;
-}
-
-bool
-file_watch_is_taken(const FileWatch *watch)
-{
-    return !is_in_place(watch, FILE_LOCK) && access(watch->files[FILE_LOCK].path, F_OK) == 0;
+    return stat(watched[file].path, &now) == 0 && now.st_dev == watched[file].status.st_dev &&
+           now.st_ino == watched[file].status.st_ino;
 }
 
 static gboolean
-on_removal(int fd, GIOCondition condition, void *data)
+on_removal(int fd, GIOCondition condition, void *loop)
 {
-    const FileWatch *watch = data;
     char events[4096];
     while (read(fd, events, sizeof events) > 0)
         continue;
 
     for (int file = 0; file < FILE_COUNT; file++)
-        if (!is_in_place(watch, file))
-            g_main_loop_quit(watch->loop);
+        if (!is_in_place(file))
+            g_main_loop_quit(loop);
     return G_SOURCE_CONTINUE;
 }
 
-FileWatch *
-file_watch_new(const BrokerPaths *paths, const char *runtime, GMainLoop *loop, GError **error)
+bool
+runtime_watch(const BrokerPaths *paths, const char *runtime, GMainLoop *loop, GError **error)
 {
     static const char *const names[FILE_COUNT] = {BROKER_LOCK, BROKER_REGISTRY, BROKER_SOCKET,
                                                   RUNTIME_LEASES, RUNTIME_LOGINS};
@@ -176,27 +154,24 @@ file_watch_new(const BrokerPaths *paths, const char *runtime, GMainLoop *loop, G
     g_autofd int inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     if (inotify < 0 || inotify_add_watch(inotify, paths->state, REMOVALS) < 0 ||
         inotify_add_watch(inotify, runtime, REMOVALS) < 0)
-        return fail_null(error, "cannot watch %s: %m. Raise the fs.inotify limits.", paths->state);
+        return fail_with(error, "cannot watch %s: %m. Raise the fs.inotify limits.", paths->state);
 
-    FileWatch *watch = g_new0(FileWatch, 1);
-    watch->loop = loop;
-    watch->inotify = g_steal_fd(&inotify);
-    watch->source =
-        g_unix_fd_add_full(G_PRIORITY_HIGH, watch->inotify, G_IO_IN, on_removal, watch, NULL);
+    g_unix_fd_add_full(G_PRIORITY_HIGH, g_steal_fd(&inotify), G_IO_IN, on_removal, loop, NULL);
     for (int file = 0; file < FILE_COUNT; file++) {
-        watch->files[file].path =
+        watched[file].path =
             g_build_filename(file < FILE_LEASES ? paths->state : runtime, names[file], NULL);
-        stat(watch->files[file].path, &watch->files[file].status);
+        stat(watched[file].path, &watched[file].status);
     }
-    return watch;
+    return true;
 }
 
 void
-file_watch_free(FileWatch *watch)
+runtime_leave(const char *runtime)
 {
-    for (int file = 0; file < FILE_COUNT; file++)
-        g_free(watch->files[file].path);
-    g_source_remove(watch->source);
-    close(watch->inotify);
-    g_free(watch);
+    if (!is_in_place(FILE_LOCK) && access(watched[FILE_LOCK].path, F_OK) == 0)
+        return;
+
+    /* While anything is left, the link tells the next broker where. */
+    if (remove_if_unused(runtime))
+        unlink(watched[FILE_SOCKET].path);
 }

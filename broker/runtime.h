@@ -21,17 +21,11 @@ char *runtime_prepare(const BrokerPaths *paths, GError **error);
 /* A listening socket in @runtime, linked to from the state directory; or -1. */
 int runtime_listen(const BrokerPaths *paths, const char *runtime, GError **error);
 
-/* Removes the socket, and whatever is empty. */
-void runtime_leave(const BrokerPaths *paths, const char *runtime);
-
 /* Quits @loop when the broker's lock, registry, socket or runtime folders are removed or replaced,
  * as at a logout or when a backup is restored. The next launch then starts a broker on the new
- * ones. */
-typedef struct FileWatch FileWatch;
-FileWatch *file_watch_new(const BrokerPaths *paths, const char *runtime, GMainLoop *loop,
-                          GError **error);
-void file_watch_free(FileWatch *watch);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileWatch, file_watch_free)
+ * ones. The watch lasts as long as this process. */
+bool runtime_watch(const BrokerPaths *paths, const char *runtime, GMainLoop *loop, GError **error);
 
-/* Whether the lock's path now names another broker's lock. */
-bool file_watch_is_taken(const FileWatch *watch);
+/* After runtime_watch: removes the socket and whatever is empty, unless the lock's path now names
+ * another broker's lock. */
+void runtime_leave(const char *runtime);

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "vault/record.h"
+#include "vault/key.h"
 
 #define SETTING_SOURCE "vault.keySource"
 #define SETTING_ID "vault.keyId"
@@ -181,9 +181,7 @@ commit_key(Vault *vault, const char *source, const char *recipe, const Secret *k
     Registry *registry = vault->registry;
     g_autofree char *id = vault_key_id(key);
     g_autofree char *public_key = public_key_of(key);
-    if (!registry_begin(registry, error))
-        return false;
-    bool done = encrypt_all_anew(vault, key, error) &&
+    bool done = registry_begin(registry, error) && encrypt_all_anew(vault, key, error) &&
                 registry_set_setting(registry, SETTING_SOURCE, source, error) &&
                 registry_set_setting(registry, SETTING_ID, id, error) &&
                 registry_set_setting(registry, SETTING_PUBLIC_KEY, public_key, error) &&

@@ -4,7 +4,6 @@ vault = declare_dependency(
     'vault',
     'key.c',
     'keyring.c',
-    'record.c',
     'secret.c',
     include_directories: top,
     dependencies: vault_uses,

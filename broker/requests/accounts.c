@@ -42,9 +42,7 @@ handle_declare(Broker *broker, const Message *request, Message *reply, GError **
     if (declared->len == 0)
         return true;
 
-    if (!registry_begin(broker->registry, error))
-        return false;
-    bool done = true;
+    bool done = registry_begin(broker->registry, error);
     for (unsigned i = 0; done && i < declared->len; i++)
         done = declare(broker->registry, declared->pdata[i], error);
     return registry_end(broker->registry, done, error);
@@ -96,9 +94,8 @@ handle_add(Broker *broker, const Message *request, Message *reply, GError **erro
     if (account_key_is_in_vault(account) != (request->secret != NULL))
         return request_refuse("account", error);
 
-    if (!registry_begin(broker->registry, error))
-        return false;
-    bool added = add_account(broker, account, request->secret, reply, error);
+    bool added = registry_begin(broker->registry, error) &&
+                 add_account(broker, account, request->secret, reply, error);
     return registry_end(broker->registry, added, error);
 }
 

@@ -20,8 +20,8 @@ select_account(Broker *broker, const Message *request, Account **account, GError
         g_hash_table_add(permitted, (void *)name);
     }
 
-    Selection wanted = {.named = message_text(request, "named"), .permitted = permitted};
-    return account_select(broker->registry, &wanted, account, error);
+    return account_select(broker->registry, message_text(request, "named"), permitted, account,
+                          error);
 }
 
 /* The part of a launch that a dry run shares. */
@@ -73,14 +73,13 @@ lend_key(Broker *broker, const Account *account, Message *reply, GError **error)
 static bool
 lend(Broker *broker, const Message *request, const Account *account, Message *reply, GError **error)
 {
-    Holder holder = {
-        .account = account != NULL ? account->name : "",
-        .agent = request_name(request, "agent", error),
-        .project = message_text(reply, "project"),
-        .pid = (int)wire_number(request->body, "pid"),
-    };
+    const char *agent = request_name(request, "agent", error);
     g_autofree char *id = NULL;
-    if (holder.agent == NULL || (reply->fd = leases_start(broker->leases, &holder, &id, error)) < 0)
+    if (agent != NULL)
+        reply->fd = leases_start(broker->leases, account != NULL ? account->name : "", agent,
+                                 (int)wire_number(request->body, "pid"),
+                                 message_text(reply, "project"), &id, error);
+    if (reply->fd < 0)
         return false;
     json_object_set_new(reply->body, "lease", json_string(id));
     if (account == NULL)
@@ -93,9 +92,9 @@ lend(Broker *broker, const Message *request, const Account *account, Message *re
 
     const char *file = request_name(request, "credentialFile", error);
     bool was_cut_off = false;
-    const char *live = file != NULL ? logins_open(broker->logins, account->name, holder.agent, file,
-                                                  &was_cut_off, error)
-                                    : NULL;
+    const char *live =
+        file != NULL ? logins_open(broker->logins, account->name, agent, file, &was_cut_off, error)
+                     : NULL;
     if (live != NULL)
         json_object_update_new(reply->body, json_pack("{so sb}", "liveDirectory",
                                                       wire_path_new(live), "cutOff", was_cut_off));
@@ -133,11 +132,10 @@ handle_launch(Broker *broker, const Message *request, Message *reply, GError **e
     bool dry = json_is_true(json_object_get(request->body, "dry"));
     if (!dry && !handle_declare(broker, request, reply, error))
         return false;
-    if (!registry_begin(broker->registry, error))
-        return false;
 
     g_autoptr(Account) account = NULL;
-    bool decided = (!dry || handle_declare(broker, request, reply, error)) &&
+    bool decided = registry_begin(broker->registry, error) &&
+                   (!dry || handle_declare(broker, request, reply, error)) &&
                    decide_launch(broker, request, reply, &account, error);
     bool stored = registry_end(broker->registry, decided && !dry, error);
     if (!(dry ? decided : stored && lend(broker, request, account, reply, error)))

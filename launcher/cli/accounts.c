@@ -211,8 +211,9 @@ verb_accounts_default(const Call *call, GError **error)
 }
 
 static int
-set_sealed(const Call *call, bool seals, GError **error)
+verb_accounts_seal(const Call *call, GError **error)
 {
+    bool seals = g_str_equal(call->action, "seal");
     const char *name = call_account(call, error);
     g_autoptr(Message) reply = name == NULL ? NULL
                                             : call_broker(call, error, "{ss ss sb}", "op", "seal",
@@ -227,18 +228,6 @@ set_sealed(const Call *call, bool seals, GError **error)
                 : "Account %s is not sealed: agents get its key.",
             name);
     return 0;
-}
-
-static int
-verb_accounts_seal(const Call *call, GError **error)
-{
-    return set_sealed(call, true, error);
-}
-
-static int
-verb_accounts_unseal(const Call *call, GError **error)
-{
-    return set_sealed(call, false, error);
 }
 
 /* Sets @kept if the Account has logins and it is not @confirmed. */
@@ -291,7 +280,7 @@ const Verb accounts_verbs[] = {
     {"accounts", "default", verb_accounts_default, OPERANDS_ACCOUNT_OR_NONE,
      TAKES(CLEAR) | TAKES(JSON), "[NAME | --clear]", "Prints, sets or unsets the default Account."},
     {"accounts", "seal", verb_accounts_seal, OPERANDS_ACCOUNT, 0, "NAME"},
-    {"accounts", "unseal", verb_accounts_unseal, OPERANDS_ACCOUNT, 0, "NAME",
+    {"accounts", "unseal", verb_accounts_seal, OPERANDS_ACCOUNT, 0, "NAME",
      "A sealed key never enters the Jail: the agent can use it, and cannot read it.",
      "  slop accounts seal | unseal NAME    Keep an API key out of the Jail, or not\n"},
     {"accounts", "remove", verb_accounts_remove, OPERANDS_ACCOUNT, TAKES(YES), "NAME [--yes]",

@@ -13,6 +13,7 @@ typedef struct {
     const Options *options;
     const TrustPrompt *trust; /* shows what an untrusted file grants, and asks nobody */
     const char *verb;         /* NULL for a bare slop */
+    const char *action;       /* its second word, or NULL */
     char **words;             /* what follows the verb, less slop's own options, up to a NULL */
 } Call;
 

@@ -9,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/cli/starters.h"
 #include "launcher/config/config.h"
 #include "launcher/config/trust.h"
 
@@ -17,28 +16,20 @@
 
 typedef struct {
     const Places *places;
-    Options options;  /* those before the word being typed */
-    const Verb *verb; /* NULL before the verb */
+    const Options *options; /* those before the word being typed */
+    const Verb *verb;       /* NULL before the verb */
     const char *action;
     unsigned operands;
     bool takes_options;
-    const char *typed; /* without @lead */
-    char *lead;        /* "--option=", or empty */
+    const char *typed;
+    int lead; /* the length of the "--option=" that @typed starts with, or 0 */
 } Completion;
-
-static void
-completion_clear(Completion *line)
-{
-    options_clear(&line->options);
-    g_free(line->lead);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Completion, completion_clear)
 
 static void
 offer(const Completion *line, const char *word)
 {
-    if (word != NULL && g_str_has_prefix(word, line->typed))
-        say_result("%s%s", line->lead, word);
+    if (word != NULL && g_str_has_prefix(word, line->typed + line->lead))
+        say_result("%.*s%s", line->lead, line->typed, word);
 }
 
 /* @list has ", " between its words. */
@@ -54,7 +45,7 @@ static Config *
 load_trusted_project(const Completion *line)
 {
     const Places *places = line->places;
-    const char *named = options_get(&line->options, OPTION_CONFIG);
+    const char *named = options_get(line->options, OPTION_CONFIG);
     if (named != NULL)
         return g_file_test(named, G_FILE_TEST_IS_REGULAR)
                    ? config_load(named, CONFIG_NAMED, places, NULL)
@@ -62,7 +53,7 @@ load_trusted_project(const Completion *line)
 
     g_autofree char *cwd = getcwd(NULL, 0);
     g_autoptr(Project) project = cwd != NULL ? project_find(cwd, places->real_home, NULL) : NULL;
-    if (project == NULL || options_has(&line->options, OPTION_NO_PROJECT_CONFIG))
+    if (project == NULL || options_has(line->options, OPTION_NO_PROJECT_CONFIG))
         return NULL;
 
     g_autofree char *path = g_build_filename(project->root, CONFIG_PROJECT_FILE, NULL);
@@ -151,8 +142,8 @@ offer_modes(const Completion *line)
 static void
 offer_templates(const Completion *line)
 {
-    for (const Starter *starter = starters; starter->name != NULL; starter++)
-        offer(line, starter->name);
+    g_autofree char *names = init_template_names();
+    offer_list(line, names);
 }
 
 static void
@@ -281,9 +272,7 @@ complete_last(Completion *line, char *word)
     const char *equals = is_option(line, word) ? strchr(word, '=') : NULL;
     Option option = equals != NULL ? find_valued_option(word) : OPTION_COUNT;
     if (option != OPTION_COUNT) {
-        g_free(line->lead);
-        line->lead = g_strndup(word, (size_t)(equals + 1 - word));
-        line->typed = equals + 1;
+        line->lead = (int)(equals + 1 - word);
         complete_value(line, option);
     } else if (line->takes_options && word[0] == '-') {
         complete_option(line);
@@ -309,8 +298,8 @@ verb_complete(const Call *call, GError **error)
 
     char **words = call->words[0] != NULL ? call->words : (char *[]){"", NULL};
     char **last = words + g_strv_length(words) - 1;
-    g_auto(Completion) line = {call->places, .takes_options = true, .typed = *last,
-                               .lead = g_strdup("")};
+    g_auto(Options) options = {0};
+    Completion line = {call->places, &options, .takes_options = true, .typed = *last};
     for (char **word = words; word < last; word++) {
         if (!is_option(&line, *word)) {
             if (!read_word(&line, *word))
@@ -324,8 +313,8 @@ verb_complete(const Call *call, GError **error)
             return 0;
         }
         line.takes_options = !g_str_equal(*word, "--");
-        options_read(&line.options,
-                     (char *[]){word[0], valued != OPTION_COUNT ? word[1] : NULL, NULL}, NULL);
+        options_read(&options, (char *[]){word[0], valued != OPTION_COUNT ? word[1] : NULL, NULL},
+                     NULL);
         word += valued != OPTION_COUNT;
     }
     complete_last(&line, *last);

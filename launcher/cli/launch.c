@@ -8,7 +8,6 @@
 #include "launcher/cli/report.h"
 #include "launcher/cli/trust.h"
 #include "launcher/host/progress.h"
-#include "launcher/host/say.h"
 #include "launcher/policy/environment.h"
 #include "launcher/run/browser.h"
 #include "launcher/run/launch.h"
@@ -117,10 +116,15 @@ verb_agent(const Call *call, GError **error)
     return launch != NULL ? run_jailed(launch, request->agent->name, call->words, true, error) : -1;
 }
 
-/* @as names the agent whose Slop Env the command gets, or is NULL. */
+/* slop run, slop shell and slop jail-shell. */
 static int
-run_command(const Call *call, const char *as, bool is_shell, GError **error)
+verb_command(const Call *call, GError **error)
 {
+    bool is_shell = !g_str_equal(call->verb, "run");
+    const char *as =
+        g_str_equal(call->verb, "jail-shell") ? "claude" : options_get(call->options, OPTION_AS);
+    if (!is_shell && call->words[0] == NULL)
+        return call_misuse(error, "no command to run. Usage: slop run [OPTIONS] -- COMMAND...");
     if (as == NULL && options_has(call->options, OPTION_ACCOUNT))
         return call_misuse(error,
                            "--account needs --as AGENT: without it, a command gets no credential.");
@@ -130,26 +134,6 @@ run_command(const Call *call, const char *as, bool is_shell, GError **error)
     const char *shell = request != NULL && is_shell ? environment_shell(request->settings) : NULL;
     g_autoptr(Launch) launch = begin(request, error);
     return launch != NULL ? run_jailed(launch, shell, call->words, false, error) : -1;
-}
-
-static int
-verb_run(const Call *call, GError **error)
-{
-    if (call->words[0] == NULL)
-        return call_misuse(error, "no command to run. Usage: slop run [OPTIONS] -- COMMAND...");
-    return run_command(call, options_get(call->options, OPTION_AS), false, error);
-}
-
-static int
-verb_shell(const Call *call, GError **error)
-{
-    return run_command(call, options_get(call->options, OPTION_AS), true, error);
-}
-
-static int
-verb_jail_shell(const Call *call, GError **error)
-{
-    return run_command(call, "claude", true, error);
 }
 
 /* The agent's arguments. */
@@ -198,13 +182,13 @@ const Verb launch_verbs[] = {
      "Endpoints on your loopback.",
      "  slop [OPTIONS] AGENT [ARGS...]      Run " AGENT_NAMES "or your own in a Jail\n"
      "  slop pi-local | opencode-local      The same, offline, against local ollama Endpoints\n"},
-    {"run", NULL, verb_run, OPERANDS_COMMAND, TAKES_POLICY | TAKES(DRY_RUN) | TAKES(AS),
+    {"run", NULL, verb_command, OPERANDS_COMMAND, TAKES_POLICY | TAKES(DRY_RUN) | TAKES(AS),
      "-- COMMAND...",
      "Runs any command, with no Account, credential or agent's hosts unless `--as` is given.",
      "  slop run [OPTIONS] -- COMMAND...    Run any command there\n"},
-    {"shell", NULL, verb_shell, OPERANDS_ARGUMENTS, TAKES_POLICY | TAKES(DRY_RUN) | TAKES(AS), "",
+    {"shell", NULL, verb_command, OPERANDS_ARGUMENTS, TAKES_POLICY | TAKES(DRY_RUN) | TAKES(AS), "",
      "The same, for your shell.", "  slop shell [OPTIONS]                Run your shell there\n"},
-    {"jail-shell", NULL, verb_jail_shell, OPERANDS_ARGUMENTS, TAKES_POLICY | TAKES(DRY_RUN), "",
+    {"jail-shell", NULL, verb_command, OPERANDS_ARGUMENTS, TAKES_POLICY | TAKES(DRY_RUN), "",
      "The same as `slop shell --as claude`.",
      "  slop jail-shell                     The same as: slop shell --as claude\n\n"},
     {0},

@@ -19,8 +19,7 @@ typedef struct {
 
 typedef struct {
     const char *path;
-    FILE *file; /* or NULL */
-    bool has_begun;
+    FILE *file; /* at first the older log; or NULL */
 } LogReader;
 
 static bool
@@ -128,12 +127,6 @@ static json_t *
 read_more(LogReader *reader, const LogFilter *filter, GError **error)
 {
     json_auto_t *entries = json_object();
-    if (!reader->has_begun) {
-        g_autofree char *older = g_strconcat(reader->path, LOG_OLDER, NULL);
-        reader->file = fopen(older, "re");
-        reader->has_begun = true;
-    }
-
     bool moved = has_moved(reader);
     if (reader->file != NULL)
         read_lines(reader->file, entries);
@@ -242,6 +235,8 @@ show_summary(const Call *call, const json_t *entries)
     };
     json_auto_t *rows = summarise(entries);
     call_list(call, rows, columns);
+    if (options_has(call->options, OPTION_JSON))
+        return;
 
     g_autoptr(GString) words = g_string_new(NULL);
     int count = 0;
@@ -253,17 +248,15 @@ show_summary(const Call *call, const json_t *entries)
             count++;
         }
     }
-    if (count > 0 && !options_has(call->options, OPTION_JSON)) {
+    if (count > 0) {
+        bool for_project = options_has(call->options, OPTION_PROJECT);
         say_result("%s", "");
         say_result("To allow %s, %s:",
                    count < ADVISED_MAX ? "the denied ones" : "the newest of the denied ones",
-                   options_has(call->options, OPTION_PROJECT) ? "run this in that project"
-                                                              : "in every project");
-        say_result("  slop hosts add%s%s",
-                   options_has(call->options, OPTION_PROJECT) ? " --project" : "", words->str);
+                   for_project ? "run this in that project" : "in every project");
+        say_result("  slop hosts add%s%s", for_project ? " --project" : "", words->str);
     }
-    if (!options_has(call->options, OPTION_JSON))
-        advise_forwarding(entries);
+    advise_forwarding(entries);
 }
 
 static void
@@ -310,6 +303,9 @@ show(const Call *call, LogReader *reader, const LogFilter *filter, GError **erro
     };
     if (options_has(call->options, OPTION_FOLLOW) && options_has(call->options, OPTION_SUMMARY))
         return fail_as(ERROR_MISUSE, error, "--follow does not go with --summary.");
+
+    g_autofree char *older = g_strconcat(reader->path, LOG_OLDER, NULL);
+    reader->file = fopen(older, "re");
     if (options_has(call->options, OPTION_FOLLOW))
         return follow(call, reader, filter, error);
 

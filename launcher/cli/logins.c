@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "broker/login.h"
+#include "broker/live.h"
 #include "launcher/agents/agent.h"
 #include "launcher/host/exposure.h"
 #include "launcher/session/unlock.h"

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "accounts/disk.h"
 #include "launcher/agents/agent.h"
@@ -58,7 +57,7 @@ find_action(Call *call, GError **error)
 {
     const Verb *verb = call->words[0] != NULL ? verb_find(call->verb, call->words[0]) : NULL;
     if (verb != NULL) {
-        call->words++;
+        call->action = *call->words++;
         return verb;
     }
 

@@ -13,7 +13,6 @@ launcher_sources += files(
   'paths.c',
   'ps.c',
   'report.c',
-  'starters.c',
   'status.c',
   'trust.c',
   'unmask.c',

@@ -1,10 +1,8 @@
 #include "launcher/cli/trust.h"
 
-#include "broker/client.h"
 #include "launcher/cli/verbs.h"
 #include "launcher/config/config.h"
 #include "launcher/config/review.h"
-#include "launcher/host/say.h"
 
 static bool
 show_grants(const Places *places, const Project *project, GBytes *text, GError **error)

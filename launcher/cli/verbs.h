@@ -65,3 +65,6 @@ const Verb *verb_find(const char *name, const char *action);
 GStrv verb_list(const char *name);
 
 bool verb_is_launch(const Verb *verb);
+
+/* The templates of slop init, with ", " between. The caller owns the text. */
+char *init_template_names(void);

@@ -1,5 +1,5 @@
 /* The input is a vault's record, and is also encrypted as a login. */
-#include "vault/record.h"
+#include "vault/key.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "vault/record.h"
+#include "vault/key.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -69,7 +69,7 @@ test_encrypting_twice_gives_different_records(void **state)
     assert_false(g_bytes_equal(first, second));
 }
 
-/* Built from the description in record.h, so that the format cannot change unnoticed. */
+/* Built from the description in key.h, so that the format cannot change unnoticed. */
 static void
 test_record_of_format_1_opens(void **state)
 {
