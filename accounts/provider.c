@@ -1,6 +1,7 @@
 #include "accounts/provider.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 #define NONE ((const char *const[]){NULL})
 
 #define HTTPS_PORT 443

@@ -14,7 +14,7 @@ typedef struct {
     const char *base_path;      /* that the routes of most clients follow */
     const char *url_variable;   /* where its own clients take a base URL, */
     const char *variable_path;  /* and the path that they expect in it */
-    const char *const *headers; /* these two as in jail/proxy/credential/request.h */
+    const char *const *headers; /* these two as in jail/proxy/credential/provider.h */
     const char *const *routes;
     const char *const *ranges; /* of addresses that are its own; or NULL */
 

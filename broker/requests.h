@@ -3,8 +3,8 @@
  * all the same. Any of them may be sent twice, when a broker dies before it has answered.
  *
  *   op        request                                  reply
- *   launch    project {repository, name, and origin    project, account, keyFiles, post (the launch
- *             if it has moved}, agent, pid, dry; to    directory); unless dry: lease and its
+ *   launch    project {repository, name, and origin    project, account, keyFiles,
+ *             if it has moved}, agent, pid, dry; to    launchDirectory; unless dry: lease and its
  *             select an Account also credentialFile,   descriptor, then liveDirectory and cutOff,
  *             named, permitted, declared               or the vault's API key as the secret
  *   rejoin    lease, name, agent, credentialFile; the  liveDirectory, and the Lease's descriptor

@@ -142,7 +142,7 @@ handle_launch(Broker *broker, const Message *request, Message *reply, GError **e
         return false;
 
     g_autofree char *launch_dir = leases_launch_dir(broker->leases, message_text(reply, "lease"));
-    return json_object_set_new(reply->body, "post", wire_path_new(launch_dir)) == 0;
+    return json_object_set_new(reply->body, "launchDirectory", wire_path_new(launch_dir)) == 0;
 }
 
 bool

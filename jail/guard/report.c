@@ -102,7 +102,7 @@ beat(void *init)
             is_stuck |= count > JOB_SECONDS_MAX * BEATS_PER_SECOND;
         }
         if (!is_stuck)
-            channel_tell(GPOINTER_TO_INT(init), PACKET_PULSE, 0);
+            channel_tell(GPOINTER_TO_INT(init), PACKET_HEARTBEAT, 0);
     }
     return NULL;
 }

@@ -20,7 +20,7 @@ identify(const char *project, guint64 *inode, gint64 *born)
     g_autofd int fd = host_open_own(project, O_PATH | O_DIRECTORY);
     if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) < 0)
         return false;
-    *born = status.stx_mask & STATX_BTIME ? host_nanoseconds(status.stx_btime) : 0;
+    *born = host_birth(&status);
     *inode = *born != 0 ? status.stx_ino : 0;
     return true;
 }

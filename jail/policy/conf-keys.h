@@ -5,8 +5,8 @@
 #pragma once
 
 /* The Gate. */
-#define CONF_LAUNCH_DIR "post" /* see launch-dir.h */
-#define CONF_ALLOW "allow"     /* an entry of the Host Whitelist */
+#define CONF_LAUNCH_DIR "launch-dir" /* see launch-dir.h */
+#define CONF_ALLOW "allow"           /* an entry of the Host Whitelist */
 #define CONF_DENY "deny"
 #define CONF_DENY_LIST "deny-list"   /* what only the relay of a sealed key may reach */
 #define CONF_PERSISTENT "persistent" /* see persistent.h */
@@ -20,10 +20,10 @@
 #define CONF_SEALED_HOST "sealed-host"
 #define CONF_SEALED_PORT "sealed-port"
 #define CONF_SSH_AGENT "ssh-agent"   /* the host's socket */
-#define CONF_PROXY_HOST "proxy-host" /* see net/outer/proxy.h */
+#define CONF_PROXY_HOST "proxy-host" /* see net/outer/reach.c */
 #define CONF_PROXY_PORT "proxy-port"
 #define CONF_NO_PROXY "no-proxy"
-#define CONF_REFRESH_HOST "refresh-host" /* see net/outer/refresh-lock.h */
+#define CONF_REFRESH_HOST "refresh-host" /* see net/outer/dialer.c */
 #define CONF_REFRESH_LOCK "refresh-lock"
 #define CONF_REFRESH_FILE "refresh-file"
 #define CONF_LOG "log" /* see net/outer/log.h */
@@ -66,12 +66,13 @@
 #define GUARD_CONF_NESTING "nesting"       /* a flag: any checkout may be an inner Jail's project */
 #define GUARD_CONF_LOCKED "locked"         /* to be kept read-only */
 #define GUARD_CONF_COVERED "covered"       /* to be kept hidden */
-#define GUARD_CONF_AUTORUN "notable"       /* a pattern for the end of an auto-run file's path */
+#define GUARD_CONF_AUTORUN "autorun"       /* a pattern for the end of an auto-run file's path */
 #define GUARD_CONF_NAME_RULE "name-rule"   /* a pattern */
 #define GUARD_CONF_CONTENT_RULE "content-rule" /* a regular expression */
 #define GUARD_CONF_RECORDS "records"           /* the remembered masks */
-#define GUARD_CONF_STORE "store"     /* the project's; it exists if there is a launch directory */
-#define GUARD_CONF_LAUNCH_DIR "post" /* without one, the guard only reports what it would mask */
+#define GUARD_CONF_STORE "store" /* the project's; it exists if there is a launch directory */
+#define GUARD_CONF_LAUNCH_DIR                                                                      \
+    "launch-dir"                     /* without one, the guard only reports what it would mask */
 #define GUARD_CONF_INNER "inner"     /* a flag: it only keeps what is left in the home */
 #define GUARD_CONF_RECOVER "recover" /* a flag: the Jail has ended, and its guard died first */
 

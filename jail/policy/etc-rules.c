@@ -5,10 +5,9 @@
 
 #include "jail/policy/secret-rules.h"
 #include "jail/policy/secret-values.h"
+#include "jail/sys/path.h"
 
 #define RANDOM_LENGTH_MIN 20 /* of a word that may be a key */
-
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 // clang-format off
 static const struct {

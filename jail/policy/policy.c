@@ -9,15 +9,6 @@ grant_free(void *data)
     g_free(grant);
 }
 
-static void
-preset_free(void *data)
-{
-    Preset *preset = data;
-    g_free(preset->file);
-    g_free(preset->json);
-    g_free(preset);
-}
-
 Policy *
 policy_new(void)
 {
@@ -29,7 +20,7 @@ policy_new(void)
         .hidden = g_ptr_array_new_with_free_func(g_free),
         .locked = g_ptr_array_new_with_free_func(g_free),
         .masked = g_ptr_array_new_with_free_func(g_free),
-        .presets = g_ptr_array_new_with_free_func(preset_free),
+        .presets = link_list_new(),
         .caches = link_list_new(),
         .downloads = link_list_new(),
         .devices = g_ptr_array_new_with_free_func(g_free),
@@ -150,14 +141,6 @@ void
 policy_mask(Policy *policy, const char *path)
 {
     g_ptr_array_add(policy->masked, path_real(path));
-}
-
-void
-policy_preset(Policy *policy, const char *file, const char *json)
-{
-    Preset *preset = g_new(Preset, 1);
-    *preset = (Preset){g_strdup(file), g_strdup(json)};
-    g_ptr_array_add(policy->presets, preset);
 }
 
 void

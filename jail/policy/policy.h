@@ -46,11 +46,6 @@ typedef struct {
     bool is_asked; /* for by the user, and so it may conflict with anything */
 } Grant;
 
-typedef struct {
-    char *file; /* inside */
-    char *json; /* an object: values that the file must hold before the command starts */
-} Preset;
-
 /* All paths are real, and the same inside. */
 typedef struct {
     bool is_closed;     /* only @allowed runs, and slop's own */
@@ -71,12 +66,12 @@ typedef struct {
     Secret *secret;
 
     GPtrArray *grants;
-    GPtrArray *links;  /* Links to make inside */
-    GPtrArray *hidden; /* real paths that no grant may expose, but for GRANT_OWN */
-    GPtrArray *locked; /* paths that cannot be changed, moved or replaced, whatever is granted */
-    GPtrArray *masked; /* real paths that cannot be read or moved, whatever is granted */
-    GPtrArray *presets;
-    GPtrArray *caches; /* Links: a path inside, and a folder of a GRANT_OWN that is to be there */
+    GPtrArray *links;   /* Links to make inside */
+    GPtrArray *hidden;  /* real paths that no grant may expose, but for GRANT_OWN */
+    GPtrArray *locked;  /* paths that cannot be changed, moved or replaced, whatever is granted */
+    GPtrArray *masked;  /* real paths that cannot be read or moved, whatever is granted */
+    GPtrArray *presets; /* Links: a file inside, and a JSON object with values that it must hold */
+    GPtrArray *caches;  /* Links: a path inside, and a folder of a GRANT_OWN that is to be there */
     GPtrArray *downloads; /* Links: a grant in one of those, and its mount point in the first */
     GPtrArray *devices;   /* real paths */
     char *etc_store;      /* a hidden folder for the copies of mounts/etc.h */
@@ -114,7 +109,7 @@ typedef struct {
     GArray *publish; /* and the other way */
     json_t *relays;  /* an array: loopback ports that are reached through proxy/ollama/rules.h */
     struct {
-        json_t *rules; /* as in proxy/credential/request.h; NULL if no key is sealed */
+        json_t *rules; /* as in proxy/credential/provider.h; NULL if no key is sealed */
         Secret *key;
         char *authorities;    /* PEM */
         Whitelist *deny_list; /* denials: what only that relay may reach */
@@ -159,7 +154,6 @@ Grant *policy_grant(Policy *policy, GrantKind kind, const char *source, const ch
 void policy_hide(Policy *policy, const char *path);
 void policy_lock(Policy *policy, const char *path);
 void policy_mask(Policy *policy, const char *path);
-void policy_preset(Policy *policy, const char *file, const char *json);
 void policy_set_variable(Policy *policy, const char *name, const char *value);
 void policy_warn(Policy *policy, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

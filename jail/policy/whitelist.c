@@ -4,12 +4,11 @@
 
 #include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/path.h"
 #include "vault/error.h"
 
 #define LABEL_LENGTH_MAX 63
 #define ENTRY_LENGTH_MAX 300
-
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* No wildcards, and no host where anybody can rent a bucket. */
 const HostSet host_sets[] = {

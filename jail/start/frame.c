@@ -72,15 +72,15 @@ add_step(Bubblewrap *command, const Step *step, GError **error)
 
 /* There is no --die-with-parent, which would kill an agent in the middle of a token refresh. */
 static bool
-add_options(Bubblewrap *command, const FrameOrder *order, GError **error)
+add_options(Bubblewrap *command, const FrameOptions *options, GError **error)
 {
     add(command, "--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts",
         "--unshare-cgroup", "--cap-drop", "ALL", "--as-pid-1", "--hostname", JAIL_HOST_NAME, NULL);
-    if (!order->shares_network)
+    if (!options->shares_network)
         add(command, "--unshare-net", NULL);
-    if (!order->may_nest)
+    if (!options->may_nest)
         add(command, "--disable-userns", NULL);
-    g_autofree char *init = g_build_filename(order->libexec, "slop-init", NULL);
+    g_autofree char *init = g_build_filename(options->libexec, "slop-init", NULL);
     g_autoptr(GPtrArray) plan = plan_new_base(init);
     for (unsigned i = 0; i < plan->len; i++)
         if (!add_step(command, plan->pdata[i], error))
@@ -140,7 +140,7 @@ frame_await(Frame *frame, GError **error)
 }
 
 static bool
-start(Frame *frame, const FrameOrder *order, GError **error)
+start(Frame *frame, const FrameOptions *options, GError **error)
 {
     g_auto(Bubblewrap) command = {g_string_new(NULL), g_array_new(FALSE, FALSE, sizeof(int))};
 
@@ -153,7 +153,7 @@ start(Frame *frame, const FrameOrder *order, GError **error)
     g_free(pass_fd(&command, ends[0]));
     g_autofree char *info_number = pass_fd(&command, ends[1]);
     add(&command, "--info-fd", info_number, NULL);
-    if (!add_options(&command, order, error))
+    if (!add_options(&command, options, error))
         return false;
 
     int arguments = helper_memory_file(command.arguments->str, command.arguments->len, error);
@@ -162,8 +162,8 @@ start(Frame *frame, const FrameOrder *order, GError **error)
     g_autofree char *arguments_number = pass_fd(&command, arguments);
 
     HelperStart how = {
-        .argv = (const char *[]){order->bubblewrap, "--args", arguments_number, PLAN_INIT_PATH,
-                                 order->may_nest ? INIT_NESTING : NULL, NULL},
+        .argv = (const char *[]){options->bubblewrap, "--args", arguments_number, PLAN_INIT_PATH,
+                                 options->may_nest ? INIT_NESTING : NULL, NULL},
         .input = -1,
         .output = -1,
         .diagnostics = frame->diagnostics[1],
@@ -174,12 +174,12 @@ start(Frame *frame, const FrameOrder *order, GError **error)
 }
 
 Frame *
-frame_new(const FrameOrder *order, GError **error)
+frame_new(const FrameOptions *options, GError **error)
 {
     g_autoptr(Frame) frame = g_new(Frame, 1);
     *frame = (Frame){
-        .may_nest = order->may_nest,
-        .shares_network = order->shares_network,
+        .may_nest = options->may_nest,
+        .shares_network = options->shares_network,
         .init = HELPER_NONE,
         .diagnostics = {-1, -1},
         .info = -1,
@@ -187,7 +187,7 @@ frame_new(const FrameOrder *order, GError **error)
         .network = -1,
         .mounts = -1,
     };
-    if (!g_unix_open_pipe(frame->diagnostics, FD_CLOEXEC, error) || !start(frame, order, error))
+    if (!g_unix_open_pipe(frame->diagnostics, FD_CLOEXEC, error) || !start(frame, options, error))
         return NULL;
     return g_steal_pointer(&frame);
 }

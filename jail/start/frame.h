@@ -19,7 +19,7 @@ typedef struct {
     const char *libexec; /* the directory of slop-init */
     bool may_nest;       /* this and the next are as in the Policy */
     bool shares_network;
-} FrameOrder;
+} FrameOptions;
 
 typedef struct {
     bool may_nest;
@@ -34,7 +34,7 @@ typedef struct {
 } Frame;
 
 /* Returns as soon as bubblewrap runs. The caller owns the result. */
-Frame *frame_new(const FrameOrder *order, GError **error);
+Frame *frame_new(const FrameOptions *options, GError **error);
 
 /* Waits until the namespaces exist, while bubblewrap goes on mounting. */
 bool frame_await(Frame *frame, GError **error);

@@ -144,9 +144,9 @@ write_init_conf(const Policy *policy, const GPtrArray *plan, const GPtrArray *va
         if (!is_replaced(*variable, variables))
             conf_add(conf, INIT_CONF_VARIABLE, *variable);
     for (unsigned i = 0; i < policy->presets->len; i++) {
-        const Preset *preset = policy->presets->pdata[i];
-        conf_add(conf, INIT_CONF_PRESET_FILE, preset->file);
-        conf_add(conf, INIT_CONF_PRESET_JSON, preset->json);
+        const Link *preset = policy->presets->pdata[i];
+        conf_add(conf, INIT_CONF_PRESET_FILE, preset->path);
+        conf_add(conf, INIT_CONF_PRESET_JSON, preset->text);
     }
     for (unsigned i = 0; i < policy->persistent_links->len; i++) {
         const Link *link = policy->persistent_links->pdata[i];
@@ -255,9 +255,9 @@ take_frame(Frame *ahead, const Policy *policy, const JailPrograms *programs, GEr
         frame->shares_network == policy->shares_network)
         return g_steal_pointer(&frame);
 
-    FrameOrder order = {programs->bubblewrap, programs->libexec, policy->may_nest,
-                        policy->shares_network};
-    return frame_new(&order, error);
+    FrameOptions options = {programs->bubblewrap, programs->libexec, policy->may_nest,
+                            policy->shares_network};
+    return frame_new(&options, error);
 }
 
 static Jail *

@@ -56,7 +56,7 @@ typedef enum {
     /* The launcher and the guard use PACKET_ENTER, with the mount namespace, and PACKET_EXITED. Its
      * PACKET_READY and PACKET_FINISHED carry a report, and the second its file of guard/journal.h.
      * Init to the guard: PACKET_READY, with the listener of init/watchdog.h. The guard to init: */
-    PACKET_PULSE,
+    PACKET_HEARTBEAT,
 
     /* A worker of slop-containers and its supervisor, besides PACKET_DIAL and PACKET_DENIED. */
     PACKET_SLOT,      /* fds: see proxy/podman/staging.h; answer: a number, or 0 and a reason */

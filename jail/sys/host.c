@@ -129,12 +129,16 @@ host_is_same_file(const struct statx *one, const struct statx *other)
            one->stx_dev_minor == other->stx_dev_minor;
 }
 
+gint64
+host_birth(const struct statx *status)
+{
+    return status->stx_mask & STATX_BTIME ? host_nanoseconds(status->stx_btime) : 0;
+}
+
 char *
 host_identify(const struct statx *status)
 {
-    return g_strdup_printf("%llu %" G_GINT64_FORMAT, status->stx_ino,
-                           status->stx_mask & STATX_BTIME ? host_nanoseconds(status->stx_btime)
-                                                          : 0);
+    return g_strdup_printf("%llu %" G_GINT64_FORMAT, status->stx_ino, host_birth(status));
 }
 
 unsigned

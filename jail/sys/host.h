@@ -46,6 +46,9 @@ bool host_is_read_only(int folder);
 
 bool host_is_same_file(const struct statx *one, const struct statx *other);
 
+/* When it was made, in nanoseconds; 0 if its filesystem does not say. */
+gint64 host_birth(const struct statx *status);
+
 /* A text that no later file has, and that lasts over a reboot. The caller owns it. */
 char *host_identify(const struct statx *status);
 

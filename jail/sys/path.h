@@ -6,6 +6,9 @@
 #include <linux/openat2.h>
 #include <stdbool.h>
 
+/* Names or paths for a row of a table, and then NULL. */
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* Whether @path is @ancestor or lies below it, by spelling alone. */
 bool path_is_within(const char *path, const char *ancestor);
 

@@ -114,7 +114,7 @@ helper_memory_file(const void *bytes, size_t length, GError **error)
 {
     g_autofd int fd = memfd_create("slop", MFD_CLOEXEC);
     if (fd < 0 || pwrite(fd, bytes, length, 0) != (ssize_t)length)
-        return fail_negative(error, "cannot create a file in memory: %m");
+        return fail_negative(error, "cannot create a memfd: %m");
     return g_steal_fd(&fd);
 }
 

@@ -1,4 +1,4 @@
-// Gives pi a provider for each Endpoint, and a tool for each worker. localai/pi.c writes the list.
+// Gives pi a provider for each Endpoint, and a tool for each worker. pi.c writes the list.
 import { readFileSync } from "node:fs";
 import {
   type AgentSession,

@@ -213,7 +213,7 @@ setup_preset(const Setup *setup, const char *name, json_t *values)
 {
     g_autofree char *text = json_dumps(values, JSON_COMPACT);
     g_autofree char *file = g_build_filename(setup->state, name, NULL);
-    policy_preset(setup->policy, file, text);
+    link_list_add(setup->policy->presets, file, text);
     json_decref(values);
 }
 

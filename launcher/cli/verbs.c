@@ -23,9 +23,9 @@
     FILE(complete_verbs, "This machine")
 
 #define DECLARE(verbs, section) extern const Verb verbs[];
-#define LIST(verbs, section) {verbs, section},
+#define GROUP(verbs, section) {verbs, section},
 VERB_FILES(DECLARE)
-const VerbFile verb_files[] = {VERB_FILES(LIST){0}};
+const VerbFile verb_files[] = {VERB_FILES(GROUP){0}};
 
 const Verb *
 verb_find(const char *name, const char *action)

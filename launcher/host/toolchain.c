@@ -11,8 +11,6 @@
 #define LINKED_PROGRAMS_MAX 100 /* in one folder; each is a mount or more */
 #define CONDA_STATE_SIZE_MAX (1 << 20)
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* What programs in a folder of this name need from beside it. Never the parent as a whole:
  * ~/.cargo and its like hold credentials. */
 static const struct {

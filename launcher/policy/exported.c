@@ -6,7 +6,6 @@
 
 #include "launcher/host/say.h"
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define LINKS_MAX 40 /* on the way to one path, as in the kernel */
 
 typedef enum {

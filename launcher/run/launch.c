@@ -50,14 +50,14 @@ find_pasta(Launch *launch, GError **error)
 /* It is the slowest part of a launch, and holds nothing yet. Inside a Jail, the network is not
  * settled so early. */
 static bool
-order_frame(Launch *launch, GError **error)
+start_frame(Launch *launch, GError **error)
 {
     const Request *request = launch->request;
     if (!find_bubblewrap(launch, error))
         return false;
-    FrameOrder order = {launch->programs.bubblewrap, request->places->libexec,
-                        request_may_nest(request)};
-    return request->places->outer != NULL || (launch->frame = frame_new(&order, error)) != NULL;
+    FrameOptions options = {launch->programs.bubblewrap, request->places->libexec,
+                            request_may_nest(request)};
+    return request->places->outer != NULL || (launch->frame = frame_new(&options, error)) != NULL;
 }
 
 Launch *
@@ -67,7 +67,7 @@ launch_new(Request *request, bool is_dry, GError **error)
     g_autoptr(Launch) launch = g_new(Launch, 1);
     *launch = (Launch){request, .draft = policy_new(), .findings = -1,
                        .programs.libexec = places->libexec};
-    if (!request_complete(request, is_dry, error) || (!is_dry && !order_frame(launch, error)))
+    if (!request_complete(request, is_dry, error) || (!is_dry && !start_frame(launch, error)))
         return NULL;
 
     /* These may fork a parser, so they come before any secret is loaded. */

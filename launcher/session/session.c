@@ -101,7 +101,7 @@ ask_broker(Session *session, const Request *request, GError **error)
     if (account != NULL && (session->account = account_from_json(account, error)) == NULL)
         return false;
     session->project_name = g_strdup(message_text(reply, "project"));
-    session->launch_dir = wire_path_get(json_object_get(reply->body, "post"));
+    session->launch_dir = wire_path_get(json_object_get(reply->body, "launchDirectory"));
     session->lease = g_strdup(message_text(reply, "lease"));
     session->lease_fd = g_steal_fd(&reply->fd);
     session->key = g_steal_pointer(&reply->secret);

@@ -1,4 +1,4 @@
-"""The lasting Host Whitelist, and steering a launch while it runs."""
+"""The persistent Host Whitelist, and steering a launch while it runs."""
 
 import signal
 import time

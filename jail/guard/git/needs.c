@@ -184,8 +184,7 @@ static const GArray *
 list_needs(const char *directory, const char *top)
 {
     struct statx status;
-    if (!host_stat(directory, &status) ||
-        ((status.stx_mask & STATX_BTIME) && host_nanoseconds(status.stx_btime) > launched))
+    if (!host_stat(directory, &status) || host_birth(&status) > launched)
         return NULL;
     g_autofree char *identity = host_identify(&status);
     if (g_hash_table_contains(repositories, identity))

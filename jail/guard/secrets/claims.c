@@ -138,8 +138,7 @@ is_past_open(pid_t thread)
 static Version
 version_of(const struct statx *status)
 {
-    return (Version){status->stx_mask & STATX_BTIME ? host_nanoseconds(status->stx_btime) : 0,
-                     host_nanoseconds(status->stx_mtime), status->stx_size};
+    return (Version){host_birth(status), host_nanoseconds(status->stx_mtime), status->stx_size};
 }
 
 static bool

@@ -8,12 +8,6 @@
 #define HEADING "slop-masks "
 #define DIGESTED_SIZE_MAX (1U << 20)
 
-static gint64
-birth_of(const struct statx *status)
-{
-    return status->stx_mask & STATX_BTIME ? host_nanoseconds(status->stx_btime) : 0;
-}
-
 /* 0 if the file is large, or is no longer as @status has it. */
 static guint64
 digest_of(const char *path, const struct statx *status)
@@ -47,7 +41,7 @@ record_make(MaskState mask_state, const char *path, const struct statx *status, 
     return (Record){
         .mask_state = mask_state,
         .inode = status->stx_ino,
-        .born = birth_of(status),
+        .born = host_birth(status),
         .modified = host_nanoseconds(status->stx_mtime),
         .size = status->stx_size,
         .folder = needs_folder ? folder_of(path) : 0,
@@ -139,7 +133,7 @@ record_append(GString *text, const Record *record)
 bool
 record_is_current(const Record *record, const struct statx *status)
 {
-    return record->inode == status->stx_ino && record->born == birth_of(status) &&
+    return record->inode == status->stx_ino && record->born == host_birth(status) &&
            record->modified == host_nanoseconds(status->stx_mtime) &&
            record->size == status->stx_size;
 }
@@ -148,8 +142,9 @@ record_is_current(const Record *record, const struct statx *status)
 bool
 record_is_of(const Record *record, const struct statx *status)
 {
-    return record->born != 0 ? record->inode == status->stx_ino && record->born == birth_of(status)
-                             : record_is_current(record, status);
+    return record->born != 0
+               ? record->inode == status->stx_ino && record->born == host_birth(status)
+               : record_is_current(record, status);
 }
 
 bool

@@ -4,7 +4,7 @@
  *
  *     STAGING/seccomp.json   the Jail's system call filter
  *     STAGING/network        the containers' network namespace, if they have one
- *     STAGING/ballast/       the pinned mounts; see below
+ *     STAGING/pinned/        the pinned mounts; see below
  *     STAGING/N/I            in slot N, which is one container's, its Ith source
  *
  * So no path that Podman gets leads through anything that a Jail can write. Removing the folder
@@ -27,7 +27,7 @@
 #define STAGING_ENDING ".containers"
 #define STAGING_PROFILE "seccomp.json"
 #define STAGING_NETWORK "network"
-#define STAGING_PINNED_MOUNTS "ballast"
+#define STAGING_PINNED_MOUNTS "pinned"
 
 #define CONTAINERS_MAX 64
 #define MOUNTS_MAX 32 /* for each */

@@ -147,8 +147,6 @@ remedy_run(const RootCommand *command, Exposure *exposure, GError **error)
            await(pid, error);
 }
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 #define NIXOS_REBUILD "to your NixOS configuration, and run: sudo nixos-rebuild switch"
 
 /* Commands get the package's name as one more word. In advice, {name} and {value} are filled in. */

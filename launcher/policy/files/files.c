@@ -239,7 +239,6 @@ static const char *const autorun[] = {
     ".lazy.lua",
     ".dir-locals.el",
     ".cursor/",
-    ".gemini/",
 };
 
 void

@@ -7,8 +7,6 @@
 #include "launcher/host/outside.h"
 #include "launcher/policy/files/files.h"
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* They say where things are, and hold no credential. */
 static const char *const variables[] = {
     "ASDF_DATA_DIR",

@@ -30,7 +30,7 @@ bool service_relay(const ApiCall *call, Stream *client, GError **error);
  * below are the Jail's, and have passed name_is_plain. */
 #define OWNED_PREFIX "slop."
 #define OWNED_LAUNCH OWNED_PREFIX "launch"
-#define OWNED_SLOT OWNED_PREFIX "berth" /* the number of its slot; see ../staging.h */
+#define OWNED_SLOT OWNED_PREFIX "slot" /* the number of its slot; see ../staging.h */
 
 /* The full id of the container @name, if it is this @launch's. The caller owns it. Sets @slot, if
  * it is given. */
