@@ -22,7 +22,9 @@ def write(user, path, content):
 
 def with_options(**options):
     model = {"generateContentConfig": {"httpOptions": options}}
-    return {"modelConfigs": {"customOverrides": [{"match": {"isRetry": False}, "modelConfig": model}]}}
+    return {
+        "modelConfigs": {"customOverrides": [{"match": {"isRetry": False}, "modelConfig": model}]}
+    }
 
 
 @pytest.fixture

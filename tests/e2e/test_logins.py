@@ -1,4 +1,4 @@
-"""OAuth logins: live in one shared directory, encrypted at rest. And the vault that they rest in."""
+"""OAuth logins: live in one shared directory, and encrypted in the vault."""
 
 import os
 import signal
