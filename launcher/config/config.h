@@ -40,9 +40,11 @@ typedef struct {
     bool is_agents; /* it is an agent's entry */
 #define MEMBER(member, type) C_TYPE_##type member;
 #define BEGIN_STRUCT struct {
+// NOLINTBEGIN(bugprone-macro-parentheses): it is a name
 #define END_STRUCT(member)                                                                         \
     }                                                                                              \
     member;
+// NOLINTEND(bugprone-macro-parentheses)
 #include "launcher/config/keys.h"
 } Config;
 

@@ -307,7 +307,7 @@ node_items(Node node, GError **error)
 static bool
 add_entries(Node node, GArray *entries, GHashTable *taken, GError **error)
 {
-    if (node_is_unset(node))
+    if (node.node == NULL || node_is_unset(node))
         return true;
     if (node.node->type != YAML_MAPPING_NODE)
         return node_refuse(node, error, "must hold keys with values, such as \"key: value\"");

@@ -259,9 +259,3 @@ request_is_offline(const Request *request)
 {
     return request->agent != NULL && request->agent->is_offline;
 }
-
-bool
-request_has_identity(const Request *request)
-{
-    return request->agent != NULL && !request->agent->is_offline && !request->is_lightweight;
-}

@@ -56,4 +56,8 @@ bool request_is_bare(const Request *request);
 bool request_may_nest(const Request *request);
 bool request_is_offline(const Request *request);
 /* Whether it is to have a credential. */
-bool request_has_identity(const Request *request);
+static inline bool
+request_has_identity(const Request *request)
+{
+    return request->agent != NULL && !request->agent->is_offline && !request->is_lightweight;
+}

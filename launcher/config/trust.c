@@ -359,7 +359,7 @@ filter_agents(Config *config, bool is_trusted)
 #define NESTED_NEVER .if_trusted = false
 #define NESTED_IF_TRUSTED .if_trusted = true
 #define NESTED_IF_STRICTEST .if_trusted = true, .if_strictest = true
-#define NESTED_FILTERED(function) .filter = &(function)
+#define NESTED_FILTERED(function) .filter = (&(function))
 
 static const NestedRule nested_rules[] = {
 #define ROW(name, member, type, where, merge, trust, inherit, nested, help) {NESTED_##nested},

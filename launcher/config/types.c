@@ -123,6 +123,7 @@ read_scalar(Node node, const ValueType *type, void *value, GError **error)
 static bool
 read_item(Node node, const ValueType *type, void *items, GError **error)
 {
+    g_assert(items != NULL);
     if (type->kind == VALUE_TABLE && type->most != 0 && g_hash_table_size(items) == type->most)
         return node_refuse(node, error, "is one too many: the limit is %u", type->most);
     if (is_list(type) && type->most != 0 && ((GPtrArray *)items)->len == type->most)

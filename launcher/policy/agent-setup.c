@@ -133,9 +133,11 @@ setup_agent(Policy *policy, const Request *request, const Session *session, bool
     setup.is_trusted = untrusted != NULL && untrusted->len == 0;
 
     /* An inner launch may have no credential, and must not find one in the project either. */
-    g_autoptr(Identity) nobody = NULL;
-    if (session->identity == NULL && request_has_identity(request))
-        setup.identity = nobody = identity_new_anonymous(agent);
+    g_autoptr(Identity) nobody = session->identity == NULL && request_has_identity(request)
+                                     ? identity_new_anonymous(agent)
+                                     : NULL;
+    if (nobody != NULL)
+        setup.identity = nobody;
 
     for (unsigned i = 0; setup.endpoints != NULL && i < setup.endpoints->len; i++)
         json_array_append_new(policy->relays, endpoint_rules(setup.endpoints->pdata[i]));

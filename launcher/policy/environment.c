@@ -165,7 +165,7 @@ pass(Changes *changes, const Request *request, const char *option, GError **erro
         return fail_as(
             ERROR_MISUSE, error,
             "--env %s would change which credential %s uses, or where it is sent. Select an Account instead.",
-            name, request->agent->name);
+            name, agent_verb(request->agent));
 
     if (value != NULL)
         changes_add(changes, name, value);
@@ -248,7 +248,7 @@ set_entry(Policy *policy, const Request *request, const Session *session,
         policy_warn(
             policy,
             "projectEnv's %s is left out: it would change which credential %s uses, or where it is sent.",
-            entry->name, request->agent->name);
+            entry->name, agent_verb(request->agent));
     return true;
 }
 

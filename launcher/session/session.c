@@ -189,10 +189,11 @@ session_identify(Session *session, const Request *request, GError **error)
         identity_new(request->agent, session->account, request->settings->user, error);
     if (session->identity == NULL)
         return false;
-    session->key_route = session->identity->key_variable == NULL ? KEY_NONE
-                         : !session->account->is_sealed          ? KEY_TO_JAIL
-                         : session->has_broker                   ? KEY_TO_RELAY
-                                                                 : KEY_IN_OUTER_RELAY;
+    session->key_route = session->account == NULL || session->identity->key_variable == NULL
+                             ? KEY_NONE
+                         : !session->account->is_sealed ? KEY_TO_JAIL
+                         : session->has_broker          ? KEY_TO_RELAY
+                                                        : KEY_IN_OUTER_RELAY;
     if (session_is_sealed(session))
         g_ptr_array_set_size(session->identity->hosts, 0); /* the relay is its only way there */
     return true;
