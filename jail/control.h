@@ -9,5 +9,6 @@
 #include "jail/net/outer/log.h"
 #include "jail/start/failure.h"
 #include "jail/sys/channel.h"
+#include "jail/sys/http.h"
 #include "jail/sys/seccomp/seccomp.h"
 #include "jail/sys/spawn.h"

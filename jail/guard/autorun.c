@@ -122,8 +122,8 @@ content_of(const char *path)
     GString *text = host_stat_below(fd, "", &status) ? host_read_fd(fd, COMPARED_SIZE_MAX) : NULL;
     if (text != NULL)
         return g_string_append_c(text, status.stx_mode & S_IXUSR ? 'x' : '-');
-    g_autofree char *goal = host_read_link(path);
-    return goal != NULL ? g_string_append_c(g_string_new(goal), 'l') : NULL;
+    g_autofree char *target = host_read_link(path);
+    return target != NULL ? g_string_append_c(g_string_new(target), 'l') : NULL;
 }
 
 static bool
@@ -150,10 +150,11 @@ equals_counterpart(const char *path)
         const Before *before = g_tree_lookup(files, other);
         g_autoptr(GString) now = content_of(other);
         g_autofree char *theirs = host_read_link(other);
-        g_autofree char *goal = host_read_link(path);
-        g_autofree char *like = goal != NULL && path_is_within(goal, top)
-                                    ? g_build_filename(guard_conf.project, goal + strlen(top), NULL)
-                                    : NULL;
+        g_autofree char *target = host_read_link(path);
+        g_autofree char *like =
+            target != NULL && path_is_within(target, top)
+                ? g_build_filename(guard_conf.project, target + strlen(top), NULL)
+                : NULL;
         return has_content(path, now) || (before != NULL && has_content(path, before->content)) ||
                (like != NULL && g_strcmp0(like, theirs) == 0);
     }

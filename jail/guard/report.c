@@ -67,7 +67,7 @@ report_send(PacketKind kind, int journal)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     Packet packet = packet_make(kind, 0);
-    packet.fds[0] = helper_memory_file(report()->str, report()->len, NULL);
+    packet.fds[0] = helper_memfd(report()->str, report()->len, NULL);
     packet.fds[1] = journal;
     channel_send(CHANNEL_FD, &packet, false);
     g_clear_fd(&packet.fds[0], NULL);

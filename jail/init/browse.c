@@ -42,7 +42,9 @@ browse_ask(const char *url)
     if (fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
         send(fd, url, strlen(url), MSG_NOSIGNAL) > 0 && recv(fd, &opened, 1, 0) == 1)
         return 0;
-    fputs("slop opens only a provider's login page, and only where there is a browser.\n", stderr);
+    fputs(
+        "slop opens only a provider's login page, a few times in a launch, if there is a browser and no other program has the callback's port.\n",
+        stderr);
     return 1;
 }
 

@@ -156,7 +156,7 @@ start(Frame *frame, const FrameOptions *options, GError **error)
     if (!add_options(&command, options, error))
         return false;
 
-    int arguments = helper_memory_file(command.arguments->str, command.arguments->len, error);
+    int arguments = helper_memfd(command.arguments->str, command.arguments->len, error);
     if (arguments < 0)
         return false;
     g_autofree char *arguments_number = pass_fd(&command, arguments);

@@ -36,7 +36,7 @@ start(Helpers *helpers, HelperId id, HelperPrepare *prepare, GError **error)
 
     g_autoptr(GString) conf = g_string_new(NULL);
     g_autofd int input =
-        prepare(helpers, conf, fds, error) ? helper_memory_file(conf->str, conf->len, error) : -1;
+        prepare(helpers, conf, fds, error) ? helper_memfd(conf->str, conf->len, error) : -1;
     g_autofree char *program =
         g_build_filename(helpers->programs->libexec, helper_rows[id].program, NULL);
     HelperStart how = {

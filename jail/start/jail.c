@@ -156,7 +156,7 @@ write_init_conf(const Policy *policy, const GPtrArray *plan, const GPtrArray *va
     if (policy->programs.is_closed)
         add_executables(conf, policy, plan);
 
-    g_autofd int fd = helper_memory_file(conf->str, conf->len, error);
+    g_autofd int fd = helper_memfd(conf->str, conf->len, error);
     if (fd < 0)
         return -1;
     bool written =
@@ -344,7 +344,7 @@ carry_callback(Jail *jail)
         return;
     }
     Packet packet = packet_make(PACKET_CALL_BACK, jail->callback_port);
-    packet.fds[0] = helper_memory_file(request, (size_t)length, NULL);
+    packet.fds[0] = helper_memfd(request, (size_t)length, NULL);
     channel_send(jail->frame->init.channel, &packet, false);
     packet_close_fds(&packet);
 }

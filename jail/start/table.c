@@ -37,7 +37,7 @@ pass_copy(int *fd, int original, GError **error)
 static bool
 pass_secret(int *fd, const Secret *secret, GError **error)
 {
-    return secret == NULL || (*fd = helper_memory_file(secret->bytes, secret->length, error)) >= 0;
+    return secret == NULL || (*fd = helper_memfd(secret->bytes, secret->length, error)) >= 0;
 }
 
 /* The Gate and its relays. An inner Jail has the outer one's. */
@@ -381,7 +381,7 @@ prepare_terminal(Helpers *helpers, GString *conf, int *fds, GError **error)
                      (fds[TERMINAL_OUTPUT_FD] = open_terminal(STDOUT_FILENO)) >= 0 &&
                      pair_up(&fds[TERMINAL_INIT_FD], &helpers->init_to_terminal),
                  "open the terminal", error) &&
-           (helpers->terminal_record = helper_memory_file(&blank, sizeof blank, error)) >= 0 &&
+           (helpers->terminal_record = helper_memfd(&blank, sizeof blank, error)) >= 0 &&
            pass_copy(&fds[TERMINAL_RECORD_FD], helpers->terminal_record, error);
 }
 

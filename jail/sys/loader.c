@@ -52,7 +52,7 @@ loader_copy(const char *path)
         return -1;
 
     ElfW(Phdr) segment;
-    g_autofd int copy = helper_memory_file(bytes, length, NULL);
+    g_autofd int copy = helper_memfd(bytes, length, NULL);
     size_t offset = find_segment(copy, PT_GNU_STACK, &segment);
     segment = (ElfW(Phdr)){.p_type = PT_INTERP};
     errno = ENOEXEC;

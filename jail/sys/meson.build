@@ -4,11 +4,13 @@ jail_sources += files(
   'conf.c',
   'confined.c',
   'host.c',
+  'http.c',
   'loader.c',
   'loop.c',
   'mount.c',
   'namespace.c',
   'path.c',
   'spawn.c',
+  'stream.c',
   'seccomp/seccomp.c',
 )

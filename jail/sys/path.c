@@ -49,8 +49,8 @@ link_list_follow(const GPtrArray *links, const char *path)
         if (!path_is_within(path, link->path))
             continue;
         g_autofree char *folder = g_path_get_dirname(link->path);
-        g_autofree char *goal = g_strconcat(link->text, path + strlen(link->path), NULL);
-        return g_canonicalize_filename(goal, folder);
+        g_autofree char *target = g_strconcat(link->text, path + strlen(link->path), NULL);
+        return g_canonicalize_filename(target, folder);
     }
     return NULL;
 }

@@ -110,7 +110,7 @@ helper_end_group(Helper *helper, int milliseconds)
 }
 
 int
-helper_memory_file(const void *bytes, size_t length, GError **error)
+helper_memfd(const void *bytes, size_t length, GError **error)
 {
     g_autofd int fd = memfd_create("slop", MFD_CLOEXEC);
     if (fd < 0 || pwrite(fd, bytes, length, 0) != (ssize_t)length)

@@ -37,7 +37,7 @@ void helper_end(Helper *helper, int milliseconds);
 void helper_end_group(Helper *helper, int milliseconds);
 
 /* A memfd that holds @bytes, to be read from its start; or -1. */
-int helper_memory_file(const void *bytes, size_t length, GError **error);
+int helper_memfd(const void *bytes, size_t length, GError **error);
 
 /* A descriptor that becomes readable when @pid has exited; or -1 with errno set. */
 int helper_open_pid(GPid pid);

@@ -92,13 +92,13 @@ struct Agent {
     const char *const *token_names; /* the keys of the tokens in that file; NULL if not known */
 
     /* Where it keeps its login without slop: $variable/file, else ~/directory/file. No Jail gets
-     * that file, if it is known, or the @home_secret. */
+     * that file, if it is known, or the @secret_files. */
     struct {
         const char *variable;
         const char *directory;
         const char *file;
     } own;
-    const char *home_secret; /* another file in the home that holds credentials; or NULL */
+    const char *const *secret_files; /* more with credentials, there or in the home; or NULL */
 
     /* Likewise the folder of its settings, if that is another: $variable/name, else
      * ~/global_context. */

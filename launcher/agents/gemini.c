@@ -9,7 +9,7 @@
 #define KEY_METHOD "gemini-api-key"
 
 /* A value in the place of "security" or "auth" would unset the method. The httpOptions of a model
- * hold an address and headers. */
+ * hold an address and headers, and the last two get the prompts too. */
 static const char *const settings_rules[] = {
     "security=*",
     "security.auth=*",
@@ -17,6 +17,10 @@ static const char *const settings_rules[] = {
     ("!security.auth.selectedType=" KEY_METHOD),
     "*httpOptions*=*",
     "!*httpOptions.timeout=*",
+    "experimental.gemmaModelRouter.classifier.host=?*",
+    "telemetry.otlpEndpoint=?*",
+    "!*.host=http://localhost:????",
+    "!*.otlpEndpoint=http://localhost:????",
     NULL,
 };
 
@@ -53,6 +57,8 @@ check_variables(const Setup *setup, const char *name)
     setup_forbid_proxies(rules, "");
     if (setup->identity->key_variable != NULL) /* no file replaces a variable that is set */
         rules_add(rules, "!%s=*", setup->identity->key_variable);
+    rules_add(rules, "GEMINI_TELEMETRY_OTLP_ENDPOINT=?*");
+    rules_add(rules, "!*_OTLP_ENDPOINT=http://localhost:????");
     rules_add(rules, "GOOGLE_GENAI_API_VERSION=*"); /* it goes into the URL as it is */
 
     setup_check(setup, OWNER_PROJECT, name, rules);
@@ -68,11 +74,13 @@ check_variables(const Setup *setup, const char *name)
 static bool
 set_up(const Setup *setup, GError **error)
 {
-    if (setup->managed->len > 0)
+    const char *policy = setup->managed->len > 0 ? ((const Link *)setup->managed->pdata[0])->path
+                                                 : g_getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH");
+    if (policy != NULL && *policy != '\0')
         return fail_with(
             error,
             "gemini would skip the administrator's policy %s, since it cannot see in a Jail that root owns it. Use another agent, or ask them.",
-            ((const Link *)setup->managed->pdata[0])->path);
+            policy);
 
     skip_first_run(setup);
     check_settings(setup, settings_rules, NULL);
@@ -97,6 +105,9 @@ const Agent gemini_agent = {
                             "GOOGLE_GENAI_USE_*", "GOOGLE_VERTEX_BASE_URL"),
     .credential_file = AGENT_PLAIN_CREDENTIAL,
     .own = {"GEMINI_CLI_HOME", "."},
+    .secret_files =
+        LIST(".gemini/oauth_creds.json", ".gemini/gemini-credentials.json",
+             ".gemini/mcp-oauth-tokens.json", ".gemini/a2a-oauth-tokens.json", ".gemini/.env"),
     .context_path = ".gemini/GEMINI.md",
     .skills_path = ".gemini/skills",
     .global_context = ".gemini",

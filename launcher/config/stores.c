@@ -103,7 +103,7 @@ add_all(GStrvBuilder *stores, const char *folder, const char *const *list)
 }
 
 GStrv
-stores_list(const Places *places)
+stores_list(const Places *places, const Settings *settings)
 {
     g_autoptr(GStrvBuilder) stores = g_strv_builder_new();
     g_autofree char *own_config = g_path_get_dirname(places->config_file);
@@ -120,8 +120,12 @@ stores_list(const Places *places)
         g_autofree char *folder = agent_own_folder(agents[i], places->real_home);
         if (agents[i]->own.file != NULL)
             add(stores, folder, agents[i]->own.file);
-        if (agents[i]->home_secret != NULL)
-            add(stores, places->real_home, agents[i]->home_secret);
+        /* A user's own agent of that name may have them. */
+        const Agent *agent = settings_find_agent(settings, agents[i]->name, NULL);
+        if (agent->secret_files != NULL) {
+            add_all(stores, folder, agent->secret_files);
+            add_all(stores, places->real_home, agent->secret_files);
+        }
     }
 
     /* KUBECONFIG is a list, and /dev/null turns a store off. */

@@ -2,7 +2,7 @@
  * be mounted, and each is masked under any grant. */
 #pragma once
 
-#include "launcher/host/places.h"
+#include "launcher/config/settings.h"
 
 /* The caller owns the real paths. */
-GStrv stores_list(const Places *places);
+GStrv stores_list(const Places *places, const Settings *settings);

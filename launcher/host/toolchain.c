@@ -181,11 +181,11 @@ grant_linked_programs(const Toolchain *toolchain, const char *folder)
             readlinkat(dirfd(entries), entry->d_name, text, sizeof text - 1) < 0 ||
             strchr(text, '/') == NULL)
             continue;
-        g_autofree char *goal = g_canonicalize_filename(text, real);
+        g_autofree char *target = g_canonicalize_filename(text, real);
         g_autofree char *link = g_build_filename(real, entry->d_name, NULL);
         /* A link of the system's does not make what only root may read there root's own. */
-        bool is_systems = path_is_within(real, "/usr") && path_is_within(goal, "/usr");
-        if (!is_systems && !toolchain_has(toolchain, goal)) {
+        bool is_systems = path_is_within(real, "/usr") && path_is_within(target, "/usr");
+        if (!is_systems && !toolchain_has(toolchain, target)) {
             toolchain_grant_program(toolchain, link);
             count++;
         }

@@ -23,7 +23,7 @@ static bool
 list(GPtrArray *files, const Request *request, const char *folder, GError **error)
 {
     g_autofree char *source = source_of(request, folder);
-    if (access(source, F_OK) < 0)
+    if (access(source, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
         return true;
     g_autoptr(GDir) entries = g_dir_open(source, 0, NULL);
     if (entries == NULL)

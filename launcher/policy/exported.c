@@ -195,8 +195,8 @@ jail_has(const GPtrArray *plan, const char *path, bool to_write, int links)
     if (step->kind == STEP_LINK) {
         g_autofree char *folder = g_path_get_dirname(step->target);
         g_autofree char *text = g_strconcat(step->source, rest, NULL);
-        g_autofree char *goal = g_canonicalize_filename(text, folder);
-        return jail_has(plan, goal, to_write, links + 1);
+        g_autofree char *target = g_canonicalize_filename(text, folder);
+        return jail_has(plan, target, to_write, links + 1);
     }
     if (step_is_mount(step)) {
         g_autofree char *real = path_real(path);

@@ -8,7 +8,7 @@
 
 #define FILE_SIZE_MAX (256 << 10) /* a larger one may hold anything */
 
-/* In an agent's folder, these only instruct it, or are its own leavings. */
+/* In an agent's folder, these only instruct it, or are written by it. */
 static const char *const inert_entries[] = {
     "*.md", "*.lock", ".gitignore", ".DS_Store", "plans", "rules", "themes", "worktrees",
 };

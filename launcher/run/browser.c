@@ -145,6 +145,10 @@ show_page(const Request *request, const char *url)
         program = toolchain_find_named(request->exposure, "xdg-open");
 
     g_auto(GStrv) environment = outside_environment(request->exposure);
+    g_auto(GStrv) words = g_strsplit_set(chosen != NULL ? chosen : "", " :\"'", -1);
+    for (char **word = words; *word != NULL; word++)
+        if (outside_is_tainted(request->exposure, *word)) /* xdg-open would run it */
+            environment = g_environ_unsetenv(environment, "BROWSER");
     return program != NULL &&
            g_spawn_async(request->places->home, (char *[]){program, (char *)url, NULL}, environment,
                          G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, detach, NULL,

@@ -121,8 +121,7 @@ static int
 copy_to_memfd(int folder)
 {
     g_autoptr(GString) bytes = host_read_below(folder, DATABASE, DATABASE_SIZE_MAX);
-    return helper_memory_file(bytes != NULL ? bytes->str : "", bytes != NULL ? bytes->len : 0,
-                              NULL);
+    return helper_memfd(bytes != NULL ? bytes->str : "", bytes != NULL ? bytes->len : 0, NULL);
 }
 
 static GString *

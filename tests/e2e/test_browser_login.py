@@ -1,6 +1,7 @@
 """Logging in with each agent's own login, through a browser that the test plays."""
 
 import os
+import select
 import shlex
 import socket
 import subprocess
@@ -180,6 +181,34 @@ with socket.create_server(("127.0.0.1", 4567)) as server:
         assert b"Jail" not in page
     assert launch.stdout.readline() == "GET /callback?code=1 HTTP/1.1\n"
     assert "made" not in launch.communicate("\n")[0]
+
+
+def test_callback_that_comes_in_pieces_goes_in_whole(user, opened):
+    code = f"""
+import socket, subprocess
+with socket.create_server(("127.0.0.1", 4567)) as server:
+    subprocess.run(["xdg-open", "{PAGE}{BACK}"], check=True)
+    print(server.accept()[0].makefile().readline().strip())
+"""
+    launch = user.start("-q", "run", *as_claude("acme"), "python3", "-c", code)
+    wait_until(opened)
+    with socket.create_connection(("127.0.0.1", 4567), timeout=30) as browser:
+        browser.sendall(b"GET /callback?code=ab")
+        assert select.select([browser], [], [], 0.2)[0] == []
+        browser.sendall(b"cd HTTP/1.1\r\nCookie: a=" + b"b" * 9000 + b"\r\n\r\n")
+        assert b"200 OK" in browser.recv(999)
+    assert launch.communicate()[0] == "GET /callback?code=abcd HTTP/1.1\n"
+
+
+def test_browser_command_that_names_a_file_of_the_projects_is_not_passed_on(user):
+    log = user.home / "chosen"
+    program = user.write("desktop/xdg-open", f'#!/bin/sh\necho "[$BROWSER]" >>{log}', 0o755)
+    user.env["PATH"] = f"{program.parent}:{user.env['PATH']}"
+    user.add_login("acme")
+    for browser, passed in ((f"sh {user.project}/open %s", ""), ("firefox -P %s", "firefox -P %s")):
+        user.sh(f"xdg-open '{PAGE}{BACK}'", *as_claude("acme"), env={"BROWSER": browser})
+        wait_until(lambda passed=passed: log.exists() and log.read_text() == f"[{passed}]\n")
+        log.unlink()
 
 
 @pytest.mark.root_only

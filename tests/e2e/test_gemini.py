@@ -69,6 +69,13 @@ CHOICES = [
     (SETTINGS, with_options(baseUrl=ELSEWHERE), "httpOptions.baseUrl"),
     (SETTINGS, with_options(headers={"x-goog-api-key": "1"}), "httpOptions.headers"),
     (SETTINGS, '{ // \r "a": /*\n "security": null, // */ 1,\n "b": 1}', "not plain JSON"),
+    (SETTINGS, {"telemetry": {"otlpEndpoint": ELSEWHERE}}, "telemetry.otlpEndpoint"),
+    (
+        SETTINGS,
+        {"experimental": {"gemmaModelRouter": {"classifier": {"host": ELSEWHERE}}}},
+        ".host",
+    ),
+    ("app/.env", f"GEMINI_TELEMETRY_OTLP_ENDPOINT={ELSEWHERE}\n", "OTLP_ENDPOINT in"),
     (SETTINGS, {"experimental": {"worktrees": True}}, "launch slop in the worktree"),
     (f"{STATE}/.gemini/settings.json", with_options(baseUrl=ELSEWHERE), "httpOptions.baseUrl"),
     ("app/.env", f"GOOGLE_GEMINI_BASE_URL={ELSEWHERE}\n", "GOOGLE_GEMINI_BASE_URL in"),
@@ -91,6 +98,7 @@ def test_file_that_chooses_a_credential_or_a_provider_refuses_the_launch(user, s
     assert not (user.project / "ran").exists()
 
     method = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+    method["telemetry"] = {"otlpEndpoint": "http://localhost:4317"}
     write(user, SETTINGS, "// ours\r\n" + json.dumps(method | with_options(timeout=9000)))
     write(user, "app/.env", "GOOGLE_GENAI_USE_VERTEXAI=0\r\n# HTTPS_PROXY=x\nGEMINI_API_KEY=1")
     write(user, "app/.gemini/.env", "a line that closes the whole file\nTOKEN=made-up\n")
@@ -119,6 +127,15 @@ def test_administrators_policy_refuses_the_launch(user, stand_in):
     assert "would skip the administrator's policy" in user.refusal(*launch, wrap=wrap)
     user.run("run", "--", "cat", "/etc/gemini-cli/settings.json", wrap=wrap)
     user.run(*launch, wrap=with_etc(user, {"other": ""}))
+    named = {"GEMINI_CLI_SYSTEM_SETTINGS_PATH": "/opt/policy.json"}
+    assert "policy /opt/policy.json" in user.refusal(*launch, env=named)
+
+
+def test_login_outside_is_hidden_unless_the_agent_is_the_users_own(user):
+    login = user.write(".gemini/gemini-credentials.json", "made-up")
+    assert not user.can(f"cat {login}", "--ro", login.parent)
+    user.configure("agents: {gemini: {binary: gemini}}")
+    assert user.can(f"cat {login}", "--ro", login.parent)
 
 
 def test_inner_launch_is_checked_too(user, stand_in):

@@ -155,6 +155,7 @@ STORES = [
     *(".mozilla/firefox/cookies", ".config/chromium/Cookies", ".claude/.credentials.json"),
     *(".codex/auth.json", ".pi/agent/auth.json", ".local/share/opencode/auth.json", ".npmrc"),
     *(".config/uv/uv.toml", ".local/state/pi/projects/other/x", ".local/share/slop/x"),
+    *(".gemini/oauth_creds.json", ".gemini/gemini-credentials.json", ".gemini/.env"),
     *("snap/firefox/common/x", ".config/pip/pip.conf", ".mine/token", "keys/other"),
 ]
 

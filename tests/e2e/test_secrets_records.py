@@ -24,13 +24,11 @@ def stores(user):
     return sorted(path.parent for path in (user.state / "slop/guard").glob("*/project"))
 
 
-def old_line(standing, path, reason="its%20name"):
+def old_line(state, path, reason="its%20name"):
     """As release 0.1.0 wrote it."""
     born = os.popen(f"stat -c %.9W {path}").read().strip().replace(".", "")
     status = path.stat()
-    return (
-        f"{standing} {status.st_ino} {born} {status.st_mtime_ns} {status.st_size} {reason} {path}\n"
-    )
+    return f"{state} {status.st_ino} {born} {status.st_mtime_ns} {status.st_size} {reason} {path}\n"
 
 
 def write_old_records(user, lines):

@@ -1,5 +1,5 @@
 /* What a repository needs from outside the Jail: the includes, hooks and filters that its config
- * names, and the goals of the links in its git directory. git passes over what is missing, and
+ * names, and the targets of the links in its git directory. git passes over what is missing, and
  * would commit with another address, or without a hook. So whoever uses a repository is told what
  * the Jail lacks of it, and is stopped if the result would depend on that.
  *

@@ -245,7 +245,7 @@ reload(void)
     packet.id = ++last_id;
     if (current != NULL)
         conf_add_hosts(text, current);
-    packet.fds[0] = helper_memory_file(text->str, text->len, NULL);
+    packet.fds[0] = helper_memfd(text->str, text->len, NULL);
     if (current == NULL || packet.fds[0] < 0 || !watch_expiry())
         _exit(1); /* rather than keep a host that was removed */
 

@@ -54,7 +54,7 @@ show(const char *summary, const char *body, bool is_question)
     conf_add(notice, NOTIFIER_CONF_SUMMARY, summary);
     conf_add(notice, NOTIFIER_CONF_BODY, body);
     conf_add_flag(notice, NOTIFIER_CONF_ASK, is_question);
-    g_autofd int input = helper_memory_file(notice->str, notice->len, NULL);
+    g_autofd int input = helper_memfd(notice->str, notice->len, NULL);
     Helper helper = HELPER_NONE;
     HelperStart start = {
         .argv = (const char *[]){conf_get(conf, CONF_NOTIFIER), NULL},

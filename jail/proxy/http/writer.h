@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "jail/proxy/http/reader.h"
+#include "jail/sys/http.h"
 
 /* The first two lines of a request. @query may be NULL. The caller owns them. */
 GString *http_begin_request(const char *method, const char *path, const char *query,

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "jail/control.h"
 #include "launcher/agents/preflight/config.h"
 
 #define HOST "api.anthropic.com"
@@ -20,10 +21,19 @@
 #define SILENT_SECONDS 3
 #define CONNECT_SECONDS 10
 #define ANSWER_SECONDS 30
-#define TEXT_SIZE_MAX (4 << 20)
+#define HEAD_SIZE_MAX (64 << 10)
+#define BODY_SIZE_MAX (4 << 20)
 
 #define REQUEST "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: slop\r\nConnection: close\r\n%s\r\n"
-#define FAILURE(message) "HTTP/1.1 424\r\n\r\n{\"error\": {\"message\": \"" message "\"}}"
+#define REACHED " " /* what copy_reply writes before any reply */
+#define FAILURE(message) REACHED "HTTP/1.1 424\r\n\r\n{\"error\": {\"message\": \"" message "\"}}"
+
+typedef struct {
+    bool is_unreached;
+    bool is_late;
+    unsigned status; /* 0 if no whole reply came */
+    json_t *body;    /* or NULL */
+} Reply;
 
 bool served_is_quiet;
 
@@ -54,36 +64,29 @@ wait_for(int fd, gint64 start)
     return false;
 }
 
-static char *
-join_chunks(const char *reply)
+static gssize
+read_patiently(Stream *stream, char *bytes, size_t size, short *events)
 {
-    const char *at = strstr(reply, "\r\n\r\n");
-    const char *coding = strcasestr(reply, "\r\ntransfer-encoding:");
-    if (coding == NULL || at == NULL || coding > at)
-        return g_strdup(reply);
-
-    GString *joined = g_string_new_len(reply, at + 4 - reply);
-    for (size_t size; (size = strtoul(at, (char **)&at, 16)) > 0 &&
-                      (at = strchr(at, '\n')) != NULL && strnlen(++at, size) == size;
-         at += size)
-        g_string_append_len(joined, at, (gssize)size);
-    return g_string_free(joined, FALSE);
+    *events = 0;
+    gint64 start = stream->deadline - ANSWER_SECONDS * G_TIME_SPAN_SECOND;
+    return wait_for(stream->fd, start) ? read(stream->fd, bytes, size) : -1;
 }
 
-/* All of a reply, with its chunks joined; or NULL if it did not come whole. */
-static char *
-read_reply(int fd)
+/* Takes @fd. The caller owns the body. */
+static Reply
+read_reply(int fd, bool is_copied)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (gint64 start = g_get_monotonic_time();
-         text->len <= TEXT_SIZE_MAX && wait_for(fd, start);) {
-        char buffer[BUFSIZ];
-        ssize_t count = read(fd, buffer, sizeof buffer);
-        if (count <= 0)
-            return count == 0 ? join_chunks(text->str) : NULL;
-        g_string_append_len(text, buffer, count);
-    }
-    return NULL;
+    g_autoptr(Stream) stream = stream_new(fd, HEAD_SIZE_MAX, ANSWER_SECONDS);
+    stream->transfer = read_patiently;
+    stream_allow(stream, ANSWER_SECONDS);
+    if (is_copied && stream_take(stream, &(size_t){strlen(REACHED)}) == NULL)
+        return (Reply){stream->state == STREAM_ENDED, stream->state != STREAM_ENDED};
+
+    g_autoptr(HttpMessage) reply = http_read_reply(stream, "GET", NULL);
+    g_autoptr(GString) body = reply != NULL ? http_read_body(reply, BODY_SIZE_MAX) : NULL;
+    if (body == NULL)
+        return (Reply){.is_late = g_get_monotonic_time() >= stream->deadline};
+    return (Reply){.status = reply->status, .body = json_loads(body->str, 0, NULL)};
 }
 
 /* Only an unrestricted Jail, or an administrator, names a proxy. */
@@ -143,30 +146,26 @@ copy_reply(const char *headers, int output)
     char *request = g_strdup_printf(REQUEST, ROUTES "settings", HOST, headers);
     char buffer[BUFSIZ];
     int count = SSL_write(tls, request, (int)strlen(request));
-    dprintf(output, " "); /* it was reached */
+    dprintf(output, REACHED);
     while (count > 0 && (count = SSL_read(tls, buffer, sizeof buffer)) > 0)
         dprintf(output, "%.*s", count, buffer);
     _exit(0);
 }
 
-/* The reply to a GET, head and all. It is empty if the host cannot be reached. A certificate that
- * is not trusted gives status 424, as from the sealed relay. */
-static char *
+/* A certificate that is not trusted gives status 424, as from the sealed relay. */
+static Reply
 ask_anthropic(const char *headers)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
-        return NULL;
+        return (Reply){0};
     pid_t child = fork();
     if (child == 0)
         copy_reply(headers, ends[1]);
     close(ends[1]);
-    g_autofd int output = ends[0];
-    if (child < 0)
-        return NULL;
-    char *reply = read_reply(output);
-    kill(child, SIGKILL);
-    waitpid(child, NULL, 0);
+    Reply reply = read_reply(ends[0], child > 0);
+    if (child > 0 && kill(child, SIGKILL) == 0)
+        waitpid(child, NULL, 0);
     return reply;
 }
 
@@ -216,24 +215,16 @@ served_renew(char **arguments)
     return text;
 }
 
-static int
-status_of(const char *reply)
-{
-    const char *start = reply != NULL ? strstr(reply, "HTTP/") : NULL;
-    return start != NULL ? (int)strtol(start + strcspn(start, " "), NULL, 10) : 0;
-}
-
-/* The reply's object, which the caller owns. It is empty if the key has no such policy, or is not
+/* Takes @reply, and gives its object. It is empty if the key has no such policy, or is not
  * accepted, which the agent will find and explain. */
 static json_t *
-parse_reply(const char *reply, GError **error)
+parse_reply(Reply reply, GError **error)
 {
-    const char *end = reply != NULL ? strstr(reply, "\r\n\r\n") : NULL;
-    int status = end != NULL ? status_of(reply) : 0;
+    json_auto_t *body = reply.body;
+    unsigned status = reply.status;
     if (status == 204 || status == 401 || status == 403 || status == 404)
         return json_object();
 
-    json_auto_t *body = end != NULL ? json_loads(end, 0, NULL) : NULL;
     if (status == 200 && json_is_object(body))
         return json_incref(body);
 
@@ -241,7 +232,7 @@ parse_reply(const char *reply, GError **error)
         json_string_value(json_object_get(json_object_get(body, "error"), "message"));
     g_autofree char *why = said != NULL ? g_strndup(said, 400)
                            : status != 0
-                               ? g_strdup_printf("The reply, status %d, has none.", status)
+                               ? g_strdup_printf("The reply, status %u, has none.", status)
                                : g_strdup("No whole reply came.");
     return fail_null(
         error,
@@ -253,12 +244,11 @@ char *
 served_fetch_sealed(uint16_t port, const char *placeholder, GError **error)
 {
     g_autofree char *header = g_strdup_printf("x-api-key: %s\r\n", placeholder);
-    g_autofd int settings_fd = ask_relay(port, ROUTES "settings", header);
+    int settings_fd = ask_relay(port, ROUTES "settings", header);
     g_autofd int limits_fd = ask_relay(port, ROUTES "policy_limits", header);
-    g_autofree char *first = read_reply(settings_fd);
-    json_auto_t *served = parse_reply(first, error);
-    g_autofree char *second = served != NULL ? read_reply(limits_fd) : NULL;
-    json_auto_t *limits = served != NULL ? parse_reply(second, error) : NULL;
+    json_auto_t *served = parse_reply(read_reply(settings_fd, false), error);
+    json_auto_t *limits =
+        served != NULL ? parse_reply(read_reply(g_steal_fd(&limits_fd), false), error) : NULL;
     if (limits == NULL)
         return NULL;
 
@@ -312,21 +302,21 @@ served_fetch(const json_t *credential, bool *is_rejected, GError **error)
     if (headers == NULL)
         return NULL;
 
-    g_autofree char *reply = ask_anthropic(headers);
-    int status = status_of(reply);
-    if (reply != NULL && (status == 0 || status == 429 || status >= 500)) { /* it may pass */
-        g_usleep(*reply != '\0' ? G_USEC_PER_SEC : 0);
-        g_free(reply);
+    Reply reply = ask_anthropic(headers);
+    if (!reply.is_late && (reply.status == 0 || reply.status == 429 || reply.status >= 500)) {
+        g_usleep(reply.is_unreached ? 0 : G_USEC_PER_SEC); /* it may pass */
+        json_decref(reply.body);
         reply = ask_anthropic(headers);
     }
-    bool is_unreached = g_strcmp0(reply, "") == 0;
-    if (is_unreached && !served_is_quiet)
+    if (reply.is_unreached && !served_is_quiet)
         fputs("slop: " HOST
               " is out of reach; your organisation's policy is checked once it answers\n",
               stderr);
-    *is_rejected = status_of(reply) == 401;
-    if (is_unreached || *is_rejected)
+    *is_rejected = reply.status == 401;
+    if (reply.is_unreached || *is_rejected) {
+        json_decref(reply.body);
         return NULL;
+    }
 
     json_auto_t *served = parse_reply(reply, error);
     json_auto_t *settings = json_object();

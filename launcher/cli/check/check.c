@@ -325,7 +325,7 @@ probe_tools(CheckProbes *probes, const Request *request, const Session *session,
                                    "/tmp", "/dev/shm"};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
         add(probes, false, "copy", folders[i], "a copy in %s does not run", folders[i]);
-    add(probes, false, "memory", "", "a file in memory does not run");
+    add(probes, false, "memory", "", "a memfd does not run");
     add(probes, false, "loader", loader, "the loader runs no file");
 }
 

@@ -136,8 +136,7 @@ remedy_run(const RootCommand *command, Exposure *exposure, GError **error)
         return false;
 
     g_autofree char *line = command->input != NULL ? g_strconcat(command->input, "\n", NULL) : NULL;
-    g_autofd int input =
-        line != NULL ? helper_memory_file(line, strlen(line), error) : dup(STDIN_FILENO);
+    g_autofd int input = line != NULL ? helper_memfd(line, strlen(line), error) : dup(STDIN_FILENO);
     if (line != NULL && input < 0)
         return false;
 

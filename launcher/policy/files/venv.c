@@ -41,9 +41,9 @@ read_interpreter(const char *venv, const char *config)
     static const char *const names[] = {"python", "python3"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *link = g_build_filename(venv, "bin", names[i], NULL);
-        g_autofree char *goal = host_read_link(link);
-        if (goal != NULL && !path_is_within(goal, venv))
-            return g_steal_pointer(&goal);
+        g_autofree char *target = host_read_link(link);
+        if (target != NULL && !path_is_within(target, venv))
+            return g_steal_pointer(&target);
     }
     g_auto(GStrv) lines =
         g_strsplit(config + (g_str_has_prefix(config, "\xef\xbb\xbf") ? 3 : 0), "\n", -1);
@@ -67,13 +67,13 @@ is_python(const char *real)
 static char *
 follow_link(const Toolchain *toolchain, const char *venv)
 {
-    g_autofree char *goal = host_read_link(venv);
-    g_autofree char *real = goal != NULL ? path_real(goal) : NULL;
+    g_autofree char *target = host_read_link(venv);
+    g_autofree char *real = target != NULL ? path_real(target) : NULL;
     if (real == NULL || toolchain_has(toolchain, real))
         return g_steal_pointer(&real);
 
     g_autofree char *file = g_build_filename(real, "pyvenv.cfg", NULL);
-    g_autofree char *word = say_as_word(goal);
+    g_autofree char *word = say_as_word(target);
     if (host_type(file) == S_IFREG)
         policy_warn(
             toolchain->policy,
@@ -94,9 +94,10 @@ grant_interpreter(const Toolchain *toolchain, const char *folder, const char *na
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
     g_autoptr(GString) config = read_config(path);
-    g_autofree char *goal = config == NULL && errno == ELOOP ? follow_link(toolchain, path) : NULL;
-    const char *venv = goal != NULL ? goal : path;
-    config = goal != NULL ? read_config(goal) : config;
+    g_autofree char *target =
+        config == NULL && errno == ELOOP ? follow_link(toolchain, path) : NULL;
+    const char *venv = target != NULL ? target : path;
+    config = target != NULL ? read_config(target) : config;
     g_autofree char *named = config != NULL ? read_interpreter(venv, config->str) : NULL;
     g_autoptr(Trace) trace = named != NULL ? path_trace(named) : NULL;
     if (trace == NULL || !is_python(trace->real))

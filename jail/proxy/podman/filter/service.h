@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "jail/proxy/http/stream.h"
+#include "jail/sys/stream.h"
 
 #define SERVICE_API "/v4.0.0/libpod" /* for the filter's own questions */
 

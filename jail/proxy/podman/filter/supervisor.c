@@ -30,7 +30,7 @@ supervisor_dial(GError **error)
 unsigned
 supervisor_take_slot(const GString *request, GError **error)
 {
-    g_autofd int file = helper_memory_file(request->str, request->len, error);
+    g_autofd int file = helper_memfd(request->str, request->len, error);
     Packet question = packet_make(PACKET_SLOT, 0), answer;
     question.fds[0] = file;
     if (file < 0 || !ask(&question, &answer, error))

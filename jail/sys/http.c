@@ -1,4 +1,4 @@
-#include "jail/proxy/http/reader.h"
+#include "jail/sys/http.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "jail/proxy/http/stream.h"
+#include "jail/sys/stream.h"
 
 #include <errno.h>
 #include <string.h>
