@@ -470,6 +470,17 @@ def test_uv_that_is_killed_beside_a_young_release_leaves_no_exemption(user, proj
 
 
 @pytest.mark.user_only
+def test_project_below_another_takes_no_exemption_from_its_lockfile(user, project):
+    lock_young_release(user)
+    prepare(user, "uv init -q --bare --no-workspace example; uv init -q --bare member")
+    add = f"uv add --no-sync --default-index {REGISTRY}/simple"
+    user.sh(f"cd example; {add} tiny && uv lock --check")
+    lock = (project / "example/uv.lock").read_text()
+    assert f"tiny-{SETTLED}" in lock and "exclude-newer" not in lock
+    assert locked(user, f"cd member; {add} other")[0] == FRESH
+
+
+@pytest.mark.user_only
 def test_exemption_that_no_lease_kept_out_is_reported_and_mended(user, project):
     uv = lock_young_release(user)
     with (project / "uv.lock").open("a"):  # a file that is open for writing cannot be leased

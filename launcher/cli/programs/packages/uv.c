@@ -399,6 +399,15 @@ is_undated(const Cmdline *aged, const UvSettings *shown, const char *options, co
     return misses_dates(trial, "");
 }
 
+/* The nearest one above may be that of a project which has nothing to do with this one. */
+static bool
+has_lockfile(const Cmdline *command)
+{
+    g_autofree char *root = run_unseen(make_other(command, "", "workspace dir"), "", NULL);
+    g_autofree char *last = capture("(?m)^(/.*)", root); /* it may warn first */
+    return last == NULL || *inside_read_in(last, "uv.lock") != '\0';
+}
+
 /* Nothing can clean up after `uv run`, and `uv export` prints its options, so those lock first. */
 static void
 keep_locked(Cmdline *command, const Cmdline *aged, const UvSettings *shown, const char *options,
@@ -407,7 +416,8 @@ keep_locked(Cmdline *command, const Cmdline *aged, const UvSettings *shown, cons
     char *exempt = uv_lock_exempt(command, shown->text);
     if (*exempt == '\0' || !may_lock(command, verb) || has_word(command, "--script*") ||
         !(is_among(verb, "add remove version") || has_word(command, "--refresh* " UPGRADING) ||
-          is_stale(aged, options)))
+          is_stale(aged, options)) ||
+        !has_lockfile(command))
         return;
     command->exempt = exempt;
     uv_lock_divert(command);
