@@ -481,6 +481,15 @@ def test_project_below_another_takes_no_exemption_from_its_lockfile(user, projec
 
 
 @pytest.mark.user_only
+def test_two_uvs_at_once_beside_a_young_release_both_reach_the_lockfile(user, project):
+    lock_young_release(user)
+    (project / "uv.lock").chmod(0o664)
+    both = "uv sync; uv add other & uv add --dev setuptools; wait; uv lock --check"
+    assert locked(user, both)[0] == FRESH
+    assert (project / "uv.lock").stat().st_mode & 0o777 == 0o664
+
+
+@pytest.mark.user_only
 def test_exemption_that_no_lease_kept_out_is_reported_and_mended(user, project):
     uv = lock_young_release(user)
     with (project / "uv.lock").open("a"):  # a file that is open for writing cannot be leased

@@ -17,12 +17,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "jail/policy.h"
 #include "launcher/policy/packages/uv-age.h"
 
 #define EXEMPT "--exclude-newer-package="
+#define TURN_TRIES 300 /* ten a second */
 
 /* What uv goes by, in each of the project's folders. */
 static const char *const inputs[] = {
@@ -35,6 +37,7 @@ static struct {
     char *draft; /* of its next copy */
     char *text;  /* what it held at the start */
     mode_t mode;
+    int turn;                      /* its folder, locked */
     volatile sig_atomic_t leased;  /* the file at @path, or -1 */
     volatile sig_atomic_t written; /* the one that uv was last given in its place, or -1 */
 } diversion;
@@ -108,14 +111,28 @@ on_lease_broken(int number)
     errno = saved;
 }
 
+/* Of two wrappers at once, each would take the other's write for its own. */
+static int
+take_turn(void)
+{
+    int fd = open(g_path_get_dirname(diversion.path), O_RDONLY | O_CLOEXEC);
+    for (int i = 0; i < TURN_TRIES && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EAGAIN; i++) {
+        if (i == TURN_TRIES / 10)
+            dprintf(STDERR_FILENO, "[slop] waiting for another uv that is changing uv.lock\n");
+        g_usleep(G_USEC_PER_SEC / 10);
+    }
+    return fd;
+}
+
 void
 uv_lock_divert(const Cmdline *command)
 {
     g_autofree char *path = inside_find(command->folder, "uv.lock");
     struct stat status;
-    diversion.leased = diversion.written = -1;
+    diversion.leased = diversion.written = diversion.turn = -1;
     if (path == NULL || (diversion.path = realpath(path, NULL)) == NULL || stat(path, &status) < 0)
         return;
+    diversion.turn = take_turn();
     diversion.draft = g_strdup_printf("%s.%d", diversion.path, (int)getpid());
     diversion.text = inside_read(path);
     diversion.mode = status.st_mode & ACCESSPERMS;
@@ -135,9 +152,10 @@ rewrite(const char *path, const char *before, const char *after)
 {
     g_autofree char *real = path != NULL ? realpath(path, NULL) : NULL;
     struct stat status;
-    if (real != NULL && !g_str_equal(before, after) && stat(real, &status) == 0)
+    if (real != NULL && !g_str_equal(before, after) && stat(real, &status) == 0 &&
         g_file_set_contents_full(real, after, -1, G_FILE_SET_CONTENTS_CONSISTENT,
-                                 (int)(status.st_mode & ACCESSPERMS), NULL);
+                                 (int)(status.st_mode & ACCESSPERMS), NULL))
+        chmod(real, status.st_mode & ACCESSPERMS); /* whatever the umask */
 }
 
 void
@@ -162,6 +180,7 @@ uv_lock_clean(const Cmdline *command)
     if (strstr(lock->str, "\n[options.") == NULL)
         g_string_replace(lock, "[options]\n\n", "", 1);
     rewrite(diversion.path, before, lock->str);
+    close(diversion.turn);
 }
 
 void
