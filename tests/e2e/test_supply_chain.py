@@ -490,6 +490,13 @@ def test_two_uvs_at_once_beside_a_young_release_both_reach_the_lockfile(user, pr
 
 
 @pytest.mark.user_only
+def test_young_release_that_was_locked_before_the_launch_is_blamed_on_nobody(user, project):
+    lock_young_release(user)
+    for job in ("uv tree --outdated", "uv pip install --refresh --target t tiny; uv add other"):
+        assert "past slop's" not in user.sh(job).stderr
+
+
+@pytest.mark.user_only
 def test_exemption_that_no_lease_kept_out_is_reported_and_mended(user, project):
     uv = lock_young_release(user)
     with (project / "uv.lock").open("a"):  # a file that is open for writing cannot be leased
@@ -503,8 +510,11 @@ def test_uv_past_the_wrapper_has_the_age_for_the_projects_index(user, project):
     uv = lock_young_release(user)
     script = f"{uv} sync -q --locked && {uv} run -q --with other other && {uv} run -qU tiny"
     result = user.sh(script)
-    assert (result.stdout.split(), result.stderr) == ([SETTLED] * 2, "")
+    assert result.stdout.split() == [SETTLED] * 2
     prepare(user, "uv lock --check")
+    lift = re.search("changed uv.lock.* launch with (.*)", result.stderr)[1]
+    lifted = user.sh(f"{uv} run -qU tiny", *lift.split())
+    assert (lifted.stdout, lifted.stderr) == (f"{FRESH}\n", "")
 
     manifest = project / "pyproject.toml"
     manifest.write_text(manifest.read_text() + "exclude-newer = false\n")

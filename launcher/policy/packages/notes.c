@@ -52,6 +52,9 @@ static const struct {
     {TOPIC_AGE, "bun", "bun passes over" PASSES "--minimum-release-age=0"},
     {TOPIC_AGE, "pip", "pip 26 and later pass over" PASSES "PIP_CONFIG_FILE=/dev/null"},
     {TOPIC_AGE, "uv", "uv passes over" PASSES "UV_EXCLUDE_NEWER=false"},
+    {TOPIC_AGE, "unwrapped-uv",
+     "a uv past slop's wrapper changed uv.lock, and may drop or pass over" PASSES
+     "launch with -e UV_EXCLUDE_NEWER=false"},
     {TOPIC_AGE, "mirrored-pip", "pip passes over" PASSES "PIP_UPLOADED_PRIOR_TO="},
     {TOPIC_AGE, "poetry", "Poetry may pass over" PASSES "POETRY_SOLVER_MIN_RELEASE_AGE=0"},
     {TOPIC_AGE, "bundle", "Bundler may pass over" PASSES "BUNDLE_COOLDOWN=0"},

@@ -51,6 +51,7 @@ char *age_if_longer(const json_t *value, const char *other);
 #define TOPIC_DATED "dated"       /* the mirror need not be asked again; nothing to say */
 #define TOPIC_PASSED "passed"     /* nor the lockfile with this sum be checked again */
 #define TOPIC_ADMITTED "admitted" /* the wrapper knows of this young release; with "-", of any */
+#define TOPIC_LOCKED "locked"     /* uv may have locked under the wrapper, with the age */
 #define TOPIC_EXEMPTED "exempted" /* uv was told to exempt those that are locked */
 #define TOPIC_LEFT "left"         /* and uv.lock still says so */
 #define TOPIC_YOUNG "young"       /* a uv that had no age has locked this one */

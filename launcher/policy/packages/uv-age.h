@@ -38,9 +38,9 @@ void uv_age_users_indexes(json_t *tree, const char *project, bool is_mirror);
  * time of each one's last upload. The caller owns it. */
 json_t *uv_find_young(const char *lock);
 
-/* Those of the @young that uv has looked up on an index, going by its @cache, since the launch
- * whose UV_CUTOFF_VARIABLE is @cutoff began. Either may be NULL. The caller owns the object. */
-json_t *uv_find_looked_up(const json_t *young, DIR *cache, const char *cutoff);
+/* If the lockfile at @path has changed in the launch whose UV_CUTOFF_VARIABLE is @cutoff: those of
+ * the @young that uv's @cache shows it looked up then. Either may be NULL. The caller owns it. */
+json_t *uv_find_looked_up(const json_t *young, const char *path, DIR *cache, const char *cutoff);
 
 /* Adds to @found the notes for what is amiss in the uv.lock in @folder, after a launch that left
  * @notes, and had the user's @tree, that @cutoff, and uv's cache at @cache. */

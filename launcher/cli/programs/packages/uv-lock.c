@@ -71,7 +71,8 @@ note_admitted(void)
     g_autofree char *path = g_build_filename(g_get_user_cache_dir(), "uv", NULL);
     g_autoptr(DIR) cache = opendir(path);
     json_auto_t *young = uv_find_young(diversion.text);
-    json_auto_t *chosen = uv_find_looked_up(young, cache, g_getenv(UV_CUTOFF_VARIABLE));
+    json_auto_t *chosen =
+        uv_find_looked_up(young, diversion.path, cache, g_getenv(UV_CUTOFF_VARIABLE));
     const char *name;
     json_t *last;
     json_object_foreach(young, name, last) {

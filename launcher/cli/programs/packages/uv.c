@@ -452,6 +452,8 @@ set_age(Cmdline *command, unsigned at, const char *verb, bool has_lock)
         command->topic != NULL ? configure_age(&aged, has_lock ? at : 0, &shown, AGE_ALL) : NULL;
     if (command->topic != NULL && options == NULL && has_lock)
         command->topic = TOPIC_UNAGED;
+    if (may_lock(command, verb) && !is_locked(command, at, verb))
+        inside_note_once(command->topic == NULL ? TOPIC_ADMITTED : TOPIC_LOCKED, "uv");
 
     /* A lockfile with a young release passes, unless uv has to choose again. */
     if (options != NULL && has_lock && is_locked(command, at, verb) &&
@@ -480,8 +482,6 @@ set_age(Cmdline *command, unsigned at, const char *verb, bool has_lock)
         command->words = aged.words;
     }
 
-    if (command->topic == NULL && may_lock(command, verb) && !is_locked(command, at, verb))
-        inside_note_once(TOPIC_ADMITTED, "uv");
     if (g_strcmp0(command->topic, TOPIC_AGE) != 0 || shown.has_exemption)
         drop_cutoff();
 }
