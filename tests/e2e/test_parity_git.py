@@ -417,6 +417,15 @@ def test_push_without_its_hook_is_stopped_though_it_writes_nothing(user, either_
     assert "other" not in user.git("branch")
 
 
+def test_worktree_made_in_the_jail_lacks_what_its_repository_does(user):
+    folder = user.new_project("app/third/party")
+    user.write("hooks/pre-push", REFUSING, 0o755)
+    prepare(user, f"cd {folder}; {COMMIT}; git config core.hooksPath ~/hooks")
+    job = f"git -C {folder} worktree add -q ../tree; cd third/tree; git push -q ~/app HEAD:other"
+    assert "BLOCKED: git lacks" in user.sh(job, status=128).stderr
+    assert "other" not in user.git("branch")
+
+
 def test_jail_cannot_ask_through_a_config_which_files_the_host_has(user):
     user.write("conf", "")
     prepare(user, "git init -q node_modules/x")

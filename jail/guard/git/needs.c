@@ -179,20 +179,20 @@ search_directory(NeedSearch *search, const char *directory)
             add_hooks(search, *script);
 }
 
-/* NULL for a repository that is younger than the launch: the Jail's tests make odd ones. */
+/* NULL for a repository (not a worktree) younger than the launch: a Jail's tests make odd ones. */
 static const GArray *
 list_needs(const char *directory, const char *top)
 {
     struct statx status;
+    g_autofree char *common = git_directory_common(directory);
     if (!host_stat(directory, &status) || host_birth(&status) > launched)
-        return NULL;
+        return strlen(common) < strlen(directory) ? list_needs(common, top) : NULL;
     g_autofree char *identity = host_identify(&status);
     if (g_hash_table_contains(repositories, identity))
         return g_hash_table_lookup(repositories, identity);
 
     NeedSearch search = {g_array_new(FALSE, FALSE, sizeof(Need)), top, GIT_INCLUDES_MAX};
     g_array_set_clear_func(search.needs, need_clear);
-    g_autofree char *common = git_directory_common(directory);
     search_directory(&search, directory);
     if (!g_str_equal(common, directory))
         search_directory(&search, common);
