@@ -21,6 +21,7 @@
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/claims.h"
 #include "jail/guard/secrets/masks.h"
+#include "jail/policy/system.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/host.h"
 #include "jail/sys/seccomp/seccomp.h"
@@ -272,6 +273,15 @@ explain_connect(const HeldCall *held)
                              real, advice);
 }
 
+/* To root's Jail the system's files are nobody's, so `cp -p` and tar give copies those @ids. */
+static CallResult
+keep_owner(const __u64 *ids)
+{
+    if (getuid() != 0 || (uid_t)ids[0] != NOBODY || (gid_t)ids[1] != NOBODY)
+        return CALL_GOES_ON;
+    return call_with_message(call_made(true), "a file stays root's: no other owner exists here.");
+}
+
 static void
 answer(const HeldCall *held, const CallResult *result)
 {
@@ -303,6 +313,8 @@ serve(HeldCall *held)
     int number = held->raw.data.nr;
     CallResult result = seccomp_makes_namespace(number) ? refuse_namespace()
                         : number == SYS_connect         ? explain_connect(held)
+                        : number == SYS_fchown          ? keep_owner(held->raw.data.args + 1)
+                        : number == SYS_fchownat        ? keep_owner(held->raw.data.args + 2)
                         : is_read                       ? decide(held)
                                                         : CALL_GOES_ON;
     tell(held, &result);

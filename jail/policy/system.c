@@ -11,8 +11,7 @@
 
 #define COPY_SIZE_MAX (64 << 10)
 #define CGROUPS "/sys/fs/cgroup"
-#define FIRST_PERSON 1000 /* lower ids are the system's */
-#define NOBODY 65534
+#define FIRST_PERSON 1000    /* lower ids are the system's */
 #define HOSTS_LINES_MAX 1000 /* a list that blocks advertisements may follow */
 #define HOSTS_LINE_MAX 4096
 

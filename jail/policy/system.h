@@ -9,6 +9,7 @@
 #include "jail/policy/policy.h"
 
 #define JAIL_HOST_NAME "slop"
+#define NOBODY 65534
 
 /* Adds to @plan what a linked program needs in order to start. */
 void system_add_base(GPtrArray *plan);

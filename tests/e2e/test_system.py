@@ -258,6 +258,14 @@ def test_roots_own_toolchain_and_project_work_in_the_system(trees):
 
 
 @pytest.mark.root_only
+def test_root_copies_the_systems_files_with_their_owner(real_root):
+    job = "cp -a /usr/share/git-core a && tar cC /usr/bin env | tar x && stat -c %u a env"
+    assert real_root.sh(job).stdout == "0\n0\n"
+    assert "stays root's" in real_root.sh("chown 65534:65534 env").stderr
+    real_root.sh("chown 65534 env", status=1)
+
+
+@pytest.mark.root_only
 def test_root_loses_a_system_file_that_is_closed_while_it_runs(real_root):
     kind = subprocess.check_output(["stat", "-fc", "%T", real_root.home], text=True)
     with TemporaryDirectory(dir="/dev/shm" if "overlay" in kind else real_root.home) as folder:

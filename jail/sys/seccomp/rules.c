@@ -71,6 +71,8 @@ static const Rule writes[] = {
     {"openat2 creat truncate mknod mknodat mkdir mkdirat link linkat symlink symlinkat", RULE_NOTIFY},
     {"rename renameat renameat2 unlink unlinkat rmdir chmod fchmodat", RULE_NOTIFY},
     {"utimensat", RULE_NOTIFY, {1, SCMP_CMP_NE, 0, 0}},
+    {"fchown", RULE_NOTIFY, IS(1, 65534)}, /* to nobody; see guard/dispatch.c */
+    {"fchownat", RULE_NOTIFY, IS(2, 65534)},
     /* An editor asks first, and so does rm on a terminal. */
     {"access", RULE_NOTIFY, HAS(1, W_OK)},
     {"faccessat faccessat2", RULE_NOTIFY, HAS(2, W_OK)},
