@@ -96,7 +96,8 @@ open_leased(const char *path)
 static void
 on_lease_broken(int number)
 {
-    int saved = errno, old = diversion.leased;
+    int saved = errno; // NOLINT(bugprone-signal-handler,cert-sig30-c): saving it is what is safe
+    int old = diversion.leased;
     size_t length = strlen(diversion.text);
     int fd = open(diversion.draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool is_whole = fd >= 0 && write(fd, diversion.text, length) == (ssize_t)length &&
