@@ -138,6 +138,7 @@ def test_login_outside_is_hidden_unless_the_agent_is_the_users_own(user):
     assert user.can(f"cat {login}", "--ro", login.parent)
 
 
+@pytest.mark.user_only
 def test_inner_launch_is_checked_too(user, stand_in):
     user.add_key("ci", "google")
     user.configure("nesting: true")

@@ -222,7 +222,9 @@ def test_every_helper_of_a_launch_is_confined(user, endpoint):
     assert not processes.is_confined(os.getpid())
 
 
+@pytest.mark.user_only
 def test_builder_and_guard_are_confined_before_they_gather_a_mount(user):
+    """Root's builder first takes the system's trees, which needs the host's namespaces."""
     user.run("accounts", "list")
     wrap = ["strace", "-ff", "-e", "trace=prctl,open_tree", "-o", user.home / "calls"]
     user.run("run", "true", wrap=wrap, env={"ASAN_OPTIONS": "detect_leaks=0"})
