@@ -17,6 +17,10 @@ TEST_PACKAGES=(
 FUZZ_PACKAGES=(clang-14 libclang-rt-14-dev)
 # shellcheck disable=SC2034
 DEB_PACKAGES=(build-essential debhelper lintian xz-utils)
+# shellcheck disable=SC2034
+SANITIZE_OPTIONS=(
+    -Dwerror=true "-Db_sanitize=address,undefined" -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
+)
 
 # for_each_tool FUNCTION calls it with NAME FROM FOLDER PACKAGES... of each row in tests/tools.txt.
 for_each_tool() {
