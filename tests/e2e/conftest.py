@@ -15,7 +15,8 @@ from harness.user import User, wait_until
 
 # These spend their time in an agent, a package manager or a validator, or repeat one launch.
 SLOW = """opencode [op- codex test_delegation test_days_work test_schema 200_moments
-    twenty_thousand hundred_launches first_launches_at_once test_gemini.py::test_turn""".split()
+    twenty_thousand hundred_launches first_launches_at_once test_gemini.py::test_turn
+    nothing_but_ollamas test_chromium""".split()
 LACKS_TOOLS = 6  # the status on which tests/one installs them
 
 
