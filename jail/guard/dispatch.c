@@ -203,6 +203,18 @@ tell(const HeldCall *held, CallResult *result)
         dprintf(stream, "%s", message);
 }
 
+/* rmdir would say EBUSY, where outside it says ENOTEMPTY; only then does Node empty the folder. */
+static bool
+is_filled_mount(const CallTarget *target)
+{
+    struct statx status;
+    g_autoptr(DIR) entries = host_stat_below(target->folder, target->name, &status) &&
+                                     (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+                                 ? host_list_below(target->folder, target->name)
+                                 : NULL;
+    return host_next(entries) != NULL;
+}
+
 static CallResult
 decide(HeldCall *held)
 {
@@ -218,6 +230,9 @@ decide(HeldCall *held)
     tell(held, &needs);
 
     CallResult result = git_writes_make(call, is_read_only);
+    if (call->kind == CALL_RMDIR && result.message == NULL &&
+        (!result.is_made || result.error == EBUSY) && is_filled_mount(&call->target))
+        return call_failed(ENOTEMPTY);
     if (!result.is_made && result.message == NULL)
         result = beside_judge(call);
     if (!result.is_made && result.message == NULL)

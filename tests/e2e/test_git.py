@@ -203,6 +203,12 @@ def test_hooks_go_with_their_repository(user, hooked, remove, nesting):
     assert "Jail only" not in told
 
 
+def test_git_directory_that_is_not_empty_says_so_as_it_does_outside(user, hooked):
+    """Node up to 22 empties a folder only on that error."""
+    for folder in (INNER, f"{INNER}/objects"):
+        assert "Directory not empty" in user.sh(f"rmdir {folder}", status=1).stderr
+
+
 def test_hooks_of_a_repository_that_was_moved_stay_until_it_goes(user, hooked):
     before = hooked()
     user.sh("mv inner moved && rm -r moved/.git/hooks && mkdir moved/.git/hooks && mv moved inner")
