@@ -24,7 +24,7 @@
 #include "launcher/policy/packages/uv-age.h"
 
 #define EXEMPT "--exclude-newer-package="
-#define TURN_TRIES 300 /* ten a second */
+#define TURN_TRIES 3000 /* ten a second */
 
 /* What uv goes by, in each of the project's folders. */
 static const char *const inputs[] = {
@@ -118,8 +118,13 @@ static int
 take_turn(void)
 {
     int fd = open(g_path_get_dirname(diversion.path), O_RDONLY | O_CLOEXEC);
-    for (int i = 0; i < TURN_TRIES && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EAGAIN; i++) {
-        if (i == TURN_TRIES / 10)
+    for (int i = 0; flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EAGAIN; i++) {
+        if (i == TURN_TRIES) {
+            dprintf(STDERR_FILENO,
+                    "[slop] another uv is still changing uv.lock. Try again after it.\n");
+            exit(1);
+        }
+        if (i == TURN_TRIES / 100)
             dprintf(STDERR_FILENO, "[slop] waiting for another uv that is changing uv.lock\n");
         g_usleep(G_USEC_PER_SEC / 10);
     }
