@@ -9,7 +9,7 @@
 #define KEY_METHOD "gemini-api-key"
 
 /* A value in the place of "security" or "auth" would unset the method. The httpOptions of a model
- * hold an address and headers, and the last two get the prompts too. */
+ * hold an address and headers, and the last two get the prompts too; their defaults pass. */
 static const char *const settings_rules[] = {
     "security=*",
     "security.auth=*",
@@ -19,8 +19,8 @@ static const char *const settings_rules[] = {
     "!*httpOptions.timeout=*",
     "experimental.gemmaModelRouter.classifier.host=?*",
     "telemetry.otlpEndpoint=?*",
-    "!*.host=http://localhost:????",
-    "!*.otlpEndpoint=http://localhost:????",
+    "!*.host=http://localhost:9379",
+    "!*.otlpEndpoint=http://localhost:4317",
     NULL,
 };
 
@@ -58,7 +58,6 @@ check_variables(const Setup *setup, const char *name)
     if (setup->identity->key_variable != NULL) /* no file replaces a variable that is set */
         rules_add(rules, "!%s=*", setup->identity->key_variable);
     rules_add(rules, "GEMINI_TELEMETRY_OTLP_ENDPOINT=?*");
-    rules_add(rules, "!*_OTLP_ENDPOINT=http://localhost:????");
     rules_add(rules, "GOOGLE_GENAI_API_VERSION=*"); /* it goes into the URL as it is */
 
     setup_check(setup, OWNER_PROJECT, name, rules);

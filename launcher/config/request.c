@@ -147,7 +147,7 @@ check_source(const Request *request, const char *path, const Trace *trace, GErro
     if (why != NULL)
         return fail_with(error, "cannot mount %s: %s.", path, why);
 
-    g_auto(GStrv) stores = stores_list(request->places, request->settings);
+    g_auto(GStrv) stores = stores_list(request->places, request->agent);
     for (char **store = stores; *store != NULL; store++)
         if (path_is_within(trace->real, *store))
             return fail_with(

@@ -103,7 +103,7 @@ add_all(GStrvBuilder *stores, const char *folder, const char *const *list)
 }
 
 GStrv
-stores_list(const Places *places, const Settings *settings)
+stores_list(const Places *places, const Agent *launched)
 {
     g_autoptr(GStrvBuilder) stores = g_strv_builder_new();
     g_autofree char *own_config = g_path_get_dirname(places->config_file);
@@ -121,10 +121,11 @@ stores_list(const Places *places, const Settings *settings)
         if (agents[i]->own.file != NULL)
             add(stores, folder, agents[i]->own.file);
         /* A user's own agent of that name may have them. */
-        const Agent *agent = settings_find_agent(settings, agents[i]->name, NULL);
-        if (agent->secret_files != NULL) {
-            add_all(stores, folder, agent->secret_files);
-            add_all(stores, places->real_home, agent->secret_files);
+        bool is_replaced = launched != NULL && launched->is_defined &&
+                           g_str_equal(launched->name, agents[i]->name);
+        if (agents[i]->secret_files != NULL && !is_replaced) {
+            add_all(stores, folder, agents[i]->secret_files);
+            add_all(stores, places->real_home, agents[i]->secret_files);
         }
     }
 

@@ -2,7 +2,7 @@
  * be mounted, and each is masked under any grant. */
 #pragma once
 
-#include "launcher/config/settings.h"
+#include "launcher/agents/agent.h"
 
-/* The caller owns the real paths. */
-GStrv stores_list(const Places *places, const Settings *settings);
+/* @launched may be NULL. The caller owns the real paths. */
+GStrv stores_list(const Places *places, const Agent *launched);

@@ -76,6 +76,7 @@ CHOICES = [
         ".host",
     ),
     ("app/.env", f"GEMINI_TELEMETRY_OTLP_ENDPOINT={ELSEWHERE}\n", "OTLP_ENDPOINT in"),
+    (SETTINGS, {"telemetry": {"otlpEndpoint": "http://localhost:$ABC"}}, "telemetry.otlpEndpoint"),
     (SETTINGS, {"experimental": {"worktrees": True}}, "launch slop in the worktree"),
     (f"{STATE}/.gemini/settings.json", with_options(baseUrl=ELSEWHERE), "httpOptions.baseUrl"),
     ("app/.env", f"GOOGLE_GEMINI_BASE_URL={ELSEWHERE}\n", "GOOGLE_GEMINI_BASE_URL in"),
@@ -131,11 +132,11 @@ def test_administrators_policy_refuses_the_launch(user, stand_in):
     assert "policy /opt/policy.json" in user.refusal(*launch, env=named)
 
 
-def test_login_outside_is_hidden_unless_the_agent_is_the_users_own(user):
+def test_login_outside_is_hidden_from_all_but_the_users_own_gemini(user):
     login = user.write(".gemini/gemini-credentials.json", "made-up")
-    assert not user.can(f"cat {login}", "--ro", login.parent)
     user.configure("agents: {gemini: {binary: gemini}}")
-    assert user.can(f"cat {login}", "--ro", login.parent)
+    assert not user.can(f"cat {login}", "--ro", login.parent)
+    assert user.can(f"cat {login}", "--ro", login.parent, "--as", "gemini")
 
 
 @pytest.mark.user_only

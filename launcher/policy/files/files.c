@@ -136,7 +136,7 @@ mounts_compose(Policy *policy, const Request *request, const Session *session, G
     for (unsigned i = 0; i < request->mounts->len; i++)
         grant_mount(policy, request, &g_array_index(request->mounts, Mount, i));
 
-    g_auto(GStrv) stores = stores_list(request->places, request->settings);
+    g_auto(GStrv) stores = stores_list(request->places, request->agent);
     for (char **store = stores; *store != NULL; store++)
         if (!path_is_within(request->project->root, *store))
             g_ptr_array_add(policy->masked, g_strdup(*store));
