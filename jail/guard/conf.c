@@ -17,7 +17,7 @@ list(const GString *text, const char *key)
 void
 guard_conf_init(const GString *text)
 {
-    bool has_jail = conf_get(text, GUARD_CONF_LAUNCH_DIR) != NULL;
+    bool has_jail = conf_get(text, CONF_LAUNCH_DIR) != NULL;
     guard_conf = (GuardConf){
         .text = text,
         .home = conf_get(text, GUARD_CONF_HOME),
@@ -26,7 +26,7 @@ guard_conf_init(const GString *text)
         .git_directory = conf_get(text, GUARD_CONF_GIT_DIRECTORY),
         .git_layer = has_jail ? conf_get(text, GUARD_CONF_GIT_LAYER) : NULL,
         .store = conf_get(text, GUARD_CONF_STORE),
-        .launch_dir = conf_get(text, GUARD_CONF_LAUNCH_DIR),
+        .launch_dir = conf_get(text, CONF_LAUNCH_DIR),
         .writable = list(text, GUARD_CONF_WRITABLE),
         .locked = list(text, GUARD_CONF_LOCKED),
         .covered = list(text, GUARD_CONF_COVERED),

@@ -51,7 +51,7 @@
 
 #define PODMAN_SECONDS 60 /* for Podman to answer a request that is not about waiting */
 
-/* The guard. */
+/* The guard: CONF_LAUNCH_DIR, without which it only reports what it would mask, and these. */
 #define GUARD_CONF_VIEW "view"         /* a ScanLevel, then a folder or file that the Jail sees */
 #define GUARD_CONF_TARGET "target"     /* where it sees the view before this, inside */
 #define GUARD_CONF_WRITABLE "writable" /* a tree that the Jail may write */
@@ -70,9 +70,7 @@
 #define GUARD_CONF_NAME_RULE "name-rule"   /* a pattern */
 #define GUARD_CONF_CONTENT_RULE "content-rule" /* a regular expression */
 #define GUARD_CONF_RECORDS "records"           /* the remembered masks */
-#define GUARD_CONF_STORE "store" /* the project's; it exists if there is a launch directory */
-#define GUARD_CONF_LAUNCH_DIR                                                                      \
-    "launch-dir"                     /* without one, the guard only reports what it would mask */
+#define GUARD_CONF_STORE "store"     /* the project's; it exists if there is a launch directory */
 #define GUARD_CONF_INNER "inner"     /* a flag: it only keeps what is left in the home */
 #define GUARD_CONF_RECOVER "recover" /* a flag: the Jail has ended, and its guard died first */
 

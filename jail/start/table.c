@@ -252,7 +252,7 @@ add_guard(GString *conf, const Helpers *helpers)
     conf_add(conf, GUARD_CONF_RECORDS, policy->guard.records);
     conf_add(conf, GUARD_CONF_STORE, policy->guard.store);
     conf_add_flag(conf, GUARD_CONF_NESTING, policy->may_nest);
-    conf_add(conf, GUARD_CONF_LAUNCH_DIR, helpers->frame != NULL ? policy->launch_dir : NULL);
+    conf_add(conf, CONF_LAUNCH_DIR, helpers->frame != NULL ? policy->launch_dir : NULL);
     add_trees(conf, policy);
     conf_add_all(conf, GUARD_CONF_GIT_CONFIG, policy->guard.git_configs);
     conf_add_all(conf, GUARD_CONF_GIT_SCRIPT, policy->guard.git_scripts);

@@ -235,7 +235,7 @@ setup_read_managed(const Setup *setup, const char *path, GError **error)
             return file->text;
     }
 
-    /* A folder that cannot be reached has no files in the list, and yet may hold a policy. */
+    /* Only a file that is plainly absent is no policy. */
     g_autofree char *source = g_strconcat(setup->places->policy_root, path, NULL);
     if (access(source, F_OK) < 0 && errno == ENOENT)
         return "";

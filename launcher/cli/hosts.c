@@ -40,7 +40,6 @@ begin(const Call *call, GStrv *entries, char **here, GError **error)
     *entries = g_new0(char *, g_strv_length(call->words) + 1);
     for (size_t i = 0; call->words[i] != NULL; i++) {
         if (((*entries)[i] = whitelist_normal_form(call->words[i], error)) == NULL) {
-            (*error)->domain = SLOP_ERROR;
             (*error)->code = ERROR_MISUSE;
             return NULL;
         }

@@ -1,5 +1,5 @@
 /* Turning a Request and a Session into a Policy. All of launcher/policy/ looks at the host, and
- * prints nothing, waits for nothing and changes nothing. */
+ * prints nothing and changes nothing. It waits only for the confined parsers of sys/confined.h. */
 #pragma once
 
 #include "launcher/policy/git/git.h"

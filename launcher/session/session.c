@@ -122,8 +122,7 @@ ask_broker(Session *session, const Request *request, GError **error)
 static bool
 check_outer_account(const Request *request, GError **error)
 {
-    const char *held = json_string_value(
-        json_object_get(json_object_get(request->places->outer, "account"), "name"));
+    const char *held = wire_text(json_object_get(request->places->outer, "account"), "name");
     const char *named = request->settings->account;
     const GPtrArray *permitted = request->settings->project->accounts;
     bool is_permitted = permitted == NULL || held == NULL;
@@ -146,10 +145,10 @@ take_outer_credential(Session *session, const Request *request, GError **error)
     const json_t *outer = request->places->outer;
     const char *agent = request->agent->name;
     if (json_is_true(json_object_get(outer, "hasLogin")) &&
-        g_strcmp0(json_string_value(json_object_get(outer, "agent")), agent) == 0)
+        g_strcmp0(wire_text(outer, "agent"), agent) == 0)
         session->login_directory = g_strdup(SESSION_LOGIN_PATH);
 
-    session->outer_key_variable = json_string_value(json_object_get(outer, "keyVariable"));
+    session->outer_key_variable = wire_text(outer, "keyVariable");
     const char *key =
         session->outer_key_variable != NULL ? g_getenv(session->outer_key_variable) : NULL;
     if (key != NULL) {

@@ -159,6 +159,14 @@ def test_policy_that_names_another_credential_or_provider_refuses_the_launch(
     assert f"{key} in /etc/{name}" in line and "Account ci" in line
 
 
+@pytest.mark.parametrize("agent, folder", [("claude", "claude-code"), ("opencode", "opencode")])
+def test_policy_folder_that_cannot_be_reached_refuses_the_launch(user, agent, folder):
+    launch, etc = ["run", "--as", agent, "true"], with_etc(user, {"other": ""})
+    looping = [*etc, "--symlink", folder, f"/etc/{folder}"]
+    assert f"/etc/{folder} cannot be given" in user.refusal(*launch, wrap=looping)
+    user.run(*launch, wrap=[*etc, "--symlink", "nothing", f"/etc/{folder}"])
+
+
 def test_policy_is_read_only_and_no_link_brings_in_a_projects_file(user):
     wrap = with_etc(user, {CLAUDE: NO_TOUCH, "codex/config.toml": ""})
     (user.home / "etc/claude-code/CLAUDE.md").symlink_to(user.write("store/rules", "Be brief."))

@@ -21,7 +21,7 @@ def with_etc(user, files):
         user.write(f"etc/{name}", content if isinstance(content, str) else json.dumps(content))
     wrap = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--tmpfs", "/etc"]
     for path in Path("/etc").iterdir():
-        if path.name not in ("claude-code", "codex", "opencode"):
+        if path.name not in ("claude-code", "codex", "gemini-cli", "opencode"):
             wrap += ["--ro-bind-try", path, path]
     for path in (user.home / "etc").iterdir():
         wrap += ["--bind", path, f"/etc/{path.name}"]
