@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define STRINGS_SIZE_MAX 262144 /* of a caller's arguments and environment */
+
 static int processes = -1; /* the host's /proc */
 static bool can_be_served;
 
@@ -50,6 +52,18 @@ calls_open_proc(pid_t thread, int flags, const char *format, ...)
     g_string_append_vprintf(path, format, arguments);
     va_end(arguments);
     return openat(processes, path->str, flags | O_CLOEXEC);
+}
+
+GString *
+calls_read_proc(const JailCall *call, const char *name, GString *text)
+{
+    char block[4096];
+    text = text != NULL ? text : g_string_new(NULL);
+    g_autofd int fd = calls_open_proc(call->thread, O_RDONLY, "%s", name);
+    for (ssize_t length;
+         text->len < STRINGS_SIZE_MAX && (length = read(fd, block, sizeof block)) > 0;)
+        g_string_append_len(text, block, length);
+    return text;
 }
 
 static void *

@@ -66,3 +66,6 @@ bool calls_can_be_served(void);
 
 /* Opens a path in the @thread's folder in /proc. */
 int calls_open_proc(pid_t thread, int flags, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Appends a file there, such as "cmdline", to @text; or for NULL to a new one, for the caller. */
+GString *calls_read_proc(const JailCall *call, const char *name, GString *text);

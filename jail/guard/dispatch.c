@@ -18,6 +18,7 @@
 #include "jail/guard/git/needs.h"
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/git/writes.h"
+#include "jail/guard/hints.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/claims.h"
 #include "jail/guard/secrets/masks.h"
@@ -228,6 +229,8 @@ decide(HeldCall *held)
     if (needs.is_made)
         return needs;
     tell(held, &needs);
+    CallResult hint = hints_judge(call, held->raw.data.instruction_pointer);
+    tell(held, &hint);
 
     CallResult result = git_writes_make(call, is_read_only);
     if (call->kind == CALL_RMDIR && result.message == NULL &&

@@ -4,6 +4,7 @@ jail_sources += files(
   'calls.c',
   'conf.c',
   'dispatch.c',
+  'hints.c',
   'journal.c',
   'protected.c',
   'report.c',

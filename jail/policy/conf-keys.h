@@ -74,6 +74,11 @@
 #define GUARD_CONF_INNER "inner"     /* a flag: it only keeps what is left in the home */
 #define GUARD_CONF_RECOVER "recover" /* a flag: the Jail has ended, and its guard died first */
 
+/* Four parts, with tabs between. A regular expression for the start of a caller's arguments; one
+ * for its name, arguments and environment, which exempts it; the start of a file's name; and a
+ * sentence. That is told when it changes such a file, or at once if the first has captured. */
+#define GUARD_CONF_HINT "hint"
+
 #define GUARD_INIT_FD 4     /* a channel to the Jail's init */
 #define GUARD_FINDINGS_FD 5 /* an external scanner's report */
 

@@ -29,6 +29,7 @@ policy_new(void)
         .guard = {.git_configs = g_ptr_array_new_with_free_func(g_free),
                   .git_scripts = g_ptr_array_new_with_free_func(g_free),
                   .autorun = g_ptr_array_new_with_free_func(g_free),
+                  .hints = g_ptr_array_new_with_free_func(g_free),
                   .name_rules = g_ptr_array_new_with_free_func(g_free),
                   .content_rules = g_ptr_array_new_with_free_func(g_free)},
         .persistent_links = link_list_new(),
@@ -79,6 +80,7 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->guard.git_configs);
     g_ptr_array_unref(policy->guard.git_scripts);
     g_ptr_array_unref(policy->guard.autorun);
+    g_ptr_array_unref(policy->guard.hints);
     g_ptr_array_unref(policy->guard.name_rules);
     g_ptr_array_unref(policy->guard.content_rules);
     g_ptr_array_unref(policy->persistent_links);

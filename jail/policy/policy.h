@@ -96,6 +96,7 @@ typedef struct {
         char *store;
 
         GPtrArray *autorun;
+        GPtrArray *hints;
         GPtrArray *name_rules;
         GPtrArray *content_rules;
     } guard;

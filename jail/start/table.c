@@ -257,6 +257,7 @@ add_guard(GString *conf, const Helpers *helpers)
     conf_add_all(conf, GUARD_CONF_GIT_CONFIG, policy->guard.git_configs);
     conf_add_all(conf, GUARD_CONF_GIT_SCRIPT, policy->guard.git_scripts);
     conf_add_all(conf, GUARD_CONF_AUTORUN, policy->guard.autorun);
+    conf_add_all(conf, GUARD_CONF_HINT, policy->guard.hints);
     conf_add_all(conf, GUARD_CONF_NAME_RULE, policy->guard.name_rules);
     conf_add_all(conf, GUARD_CONF_CONTENT_RULE, policy->guard.content_rules);
 }

@@ -26,6 +26,7 @@ launcher_sources += files(
   'packages/notes.c',
   'packages/packages.c',
   'packages/supply-chain.c',
+  'packages/unwrapped.c',
   'packages/uv-age.c',
   'tools/command.c',
   'tools/podman.c',

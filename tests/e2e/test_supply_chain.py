@@ -172,6 +172,43 @@ def test_npx_and_global_installs_skip_scripts_and_say_so(user, project):
 
 @pytest.mark.slow
 @pytest.mark.user_only
+@pytest.mark.parametrize(
+    ("tool", "install", "update", "quiet"),
+    [
+        ("npm@12", "npm install", "npm update", "npm ci; npx tiny; npm run --if-present update"),
+        ("pnpm@12", "pnpm install", "pnpm update", "pnpm install --frozen-lockfile"),
+        ("cli-dist@4", "yarn", "yarn up -R tiny", "yarn --immutable"),
+        ("uv", "uv sync", "uv lock -U", "uv sync; uv run tiny add"),
+        ("uv", PIP.format(REGISTRY), PIP.format(REGISTRY) + " -U", "pip list"),
+    ],
+    ids=["npm", "pnpm", "yarn", "uv", "pip"],
+)
+def test_age_is_mentioned_past_the_wrapper_and_when_it_holds_an_update_back(
+    user, project, tool, install, update, quiet
+):
+    use_pip(user)
+    use(user, tool)
+    index = f'[[tool.uv.index]]\nurl = "{REGISTRY}/simple"\ndefault = true\n'
+    user.write("app/pyproject.toml", f'{PYPROJECT}dependencies = ["tiny"]\n{index}')
+    unwrapped = "PATH=${PATH#/.slop/bin:}"
+
+    told = user.sh(f"{unwrapped}; {install} >&2; {update} >&2").stderr
+    assert len(re.findall(f"in this Jail, .*{AGE}", told)) == 1 and told.count(AGE) == 2
+    assert user.sh(update).stderr.count(AGE) == 1
+    result = user.sh(f"{unwrapped}; set -e; {quiet}; echo {install} >log")
+    assert AGE not in result.stderr
+
+    result = user.sh(f"{unwrapped}; {update} >&2")
+    lift = advice(result, "To allow them: ")
+    options = lift.split()[2:] if lift.startswith("launch with") else []
+    lifted = update if options else f"{update} {lift}" if lift[0] == "-" else f"{lift} {update}"
+    found = "cat node_modules/tiny/package.json uv.lock site/tiny.py"
+    result = user.sh(f"{unwrapped}; {lifted} >&2; {found}; true", *options)
+    assert FRESH in result.stdout and AGE not in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.user_only
 def test_they_hold_without_the_wrapper(user, project):
     """As after `nvm use`."""
     unwrapped = "PATH=${PATH#/.slop/bin:}"
@@ -490,6 +527,16 @@ def test_two_uvs_at_once_beside_a_young_release_both_reach_the_lockfile(user, pr
 
 
 @pytest.mark.user_only
+def test_uv_whose_turn_at_the_lockfile_does_not_come_fails(user, project):
+    lock_young_release(user)
+    before = (project / "uv.lock").read_text()
+    no_sleep = "strace -o /dev/null -e inject=clock_nanosleep:retval=0"
+    told = user.sh(f"flock -o . {no_sleep} uv add other", status=1).stderr
+    assert "waiting for another uv" in told and "another uv is still changing" in told
+    assert (project / "uv.lock").read_text() == before
+
+
+@pytest.mark.user_only
 def test_young_release_that_was_locked_before_the_launch_is_blamed_on_nobody(user, project):
     lock_young_release(user)
     for job in ("uv tree --outdated", "uv pip install --refresh --target t tiny; uv add other"):
@@ -512,7 +559,7 @@ def test_uv_past_the_wrapper_has_the_age_for_the_projects_index(user, project):
     result = user.sh(script)
     assert result.stdout.split() == [SETTLED] * 2
     prepare(user, "uv lock --check")
-    lift = re.search("changed uv.lock.* launch with (.*)", result.stderr)[1]
+    lift = re.search("past slop's wrapper.* launch with (.*)", result.stderr)[1]
     lifted = user.sh(f"{uv} run -qU tiny", *lift.split())
     assert (lifted.stdout, lifted.stderr) == (f"{FRESH}\n", "")
 
@@ -549,7 +596,7 @@ def test_mirror_that_gives_upload_times_keeps_the_age_past_the_wrapper_too(user,
         pnpm install >&2; PIP_UPLOADED_PRIOR_TO= {pip}; UV_EXCLUDE_NEWER=false uvx -q tiny"""
     result = user.sh(script)
     assert result.stdout.split() == [SETTLED] * 3 + [FRESH] * 2
-    assert installed(project) == (SETTLED, False) and result.stderr.count(AGE) == 3
+    assert installed(project) == (SETTLED, False) and result.stderr.count(AGE) == 5
     assert "exclude-newer" not in (project / "uv.lock").read_text()
 
     manifest.write_text(f'{manifest.read_text()}[tool.uv]\nexclude-newer = "1 day"\n')

@@ -17,7 +17,6 @@
 
 #define NEEDS_MAX 100           /* of one repository */
 #define REPOSITORIES_MAX 100000 /* then all are forgotten */
-#define STRINGS_SIZE_MAX 262144 /* of a caller's arguments, or its environment */
 
 #define RECEIVER "receive-pack" /* the git at a push's other end; it is given the path */
 
@@ -240,19 +239,6 @@ git_needs_report(const char *directory, const char *top)
         warn(top, options);
 }
 
-/* The caller's "cmdline" or "environ", each string with its NUL. The caller owns it. */
-static GString *
-read_strings(const JailCall *call, const char *name)
-{
-    char block[4096];
-    GString *strings = g_string_new(NULL);
-    g_autofd int fd = calls_open_proc(call->thread, O_RDONLY, "%s", name);
-    for (ssize_t length;
-         strings->len < STRINGS_SIZE_MAX && (length = read(fd, block, sizeof block)) > 0;)
-        g_string_append_len(strings, block, length);
-    return strings;
-}
-
 /* Takes @way, which starts in the caller's folder in /proc, on to @path. */
 static void
 go_to(GString *way, const char *path)
@@ -341,9 +327,10 @@ judge(const JailCall *call, const GArray *needs, const char *top, unsigned act, 
 static CallResult
 judge_start(const JailCall *call)
 {
-    g_autoptr(GString) words = read_strings(call, "cmdline");
-    g_autoptr(GString) variables =
-        strstr(words->str, "git") != NULL ? read_strings(call, "environ") : g_string_new(NULL);
+    g_autoptr(GString) words = calls_read_proc(call, "cmdline", NULL);
+    g_autoptr(GString) variables = strstr(words->str, "git") != NULL
+                                       ? calls_read_proc(call, "environ", NULL)
+                                       : g_string_new(NULL);
     g_autoptr(GString) way = g_string_new("cwd");
     const char *verb = read_command(words, conf_get(variables, "GIT_DIR"), way);
     if (verb == NULL)
@@ -373,7 +360,7 @@ judge_lock(const JailCall *call)
     if (needs == NULL || needs->len == 0)
         return CALL_GOES_ON;
 
-    g_autoptr(GString) words = read_strings(call, "cmdline");
+    g_autoptr(GString) words = calls_read_proc(call, "cmdline", NULL);
     g_autoptr(GString) way = g_string_new(NULL);
     const char *verb = read_command(words, NULL, way);
     return judge(call, needs, top, find_act(verb), verb != NULL);

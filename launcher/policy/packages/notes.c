@@ -9,7 +9,7 @@
 
 #define SKIPPED "the install scripts of {} were skipped. To run them: "
 #define UNPREPARED "{}, from git, was installed without running its scripts. To run them: "
-#define PASSES " releases younger than " G_STRINGIFY(AGE_DAYS) " days. To allow them: "
+#define PASSES " releases younger than " G_STRINGIFY(AGE_DAYS) " days. " AGE_LIFT
 #define UNDATED "an index gives no upload times, so "
 #define NO_AGE " may take releases of any age. To hold them back: "
 #define UV_OWN_AGE "exclude-newer = \"" G_STRINGIFY(AGE_DAYS) " days\" under [tool.uv]"
@@ -52,8 +52,11 @@ static const struct {
     {TOPIC_AGE, "bun", "bun passes over" PASSES "--minimum-release-age=0"},
     {TOPIC_AGE, "pip", "pip 26 and later pass over" PASSES "PIP_CONFIG_FILE=/dev/null"},
     {TOPIC_AGE, "uv", "uv passes over" PASSES "UV_EXCLUDE_NEWER=false"},
+    {TOPIC_AGE, "unwrapped-npm",
+     "npm 11.10 and later pass over" PASSES "npm_config_min_release_age=0"},
+    {TOPIC_AGE, "unwrapped-yarn", "Yarn 4 may pass over" PASSES "YARN_NPM_MINIMAL_AGE_GATE=0"},
     {TOPIC_AGE, "unwrapped-uv",
-     "a uv past slop's wrapper changed uv.lock, and may drop or pass over" PASSES
+     "a uv past slop's wrapper may drop or pass over" PASSES
      "launch with -e UV_EXCLUDE_NEWER=false"},
     {TOPIC_AGE, "mirrored-pip", "pip passes over" PASSES "PIP_UPLOADED_PRIOR_TO="},
     {TOPIC_AGE, "poetry", "Poetry may pass over" PASSES "POETRY_SOLVER_MIN_RELEASE_AGE=0"},

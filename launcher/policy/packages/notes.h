@@ -9,6 +9,7 @@
 
 #define AGE_DAYS 7
 #define AGE_MINUTES "10080"
+#define AGE_LIFT "To allow them: "
 #define NOTES_SIZE_MAX (256 << 10)
 #define NAME_LENGTH_MAX 214 /* of a package */
 
@@ -23,7 +24,7 @@ char *age_if_longer(const json_t *value, const char *other);
 #define NOTES_VARIABLE "SLOP_PACKAGES_NOTES"       /* the file */
 #define AGED_VARIABLE "SLOP_PACKAGES_AGED"         /* the managers that have the release age */
 #define MIRRORED_VARIABLE "SLOP_PACKAGES_MIRRORED" /* those of them that have a mirror */
-#define WRAPPED_VARIABLE "SLOP_PACKAGES_WRAPPED"   /* pnpm need not start the wrapper */
+#define WRAPPED_VARIABLE "SLOP_PACKAGES_WRAPPED"   /* the manager that the wrapper has started */
 #define CONFIG_VARIABLE "SLOP_PACKAGES_CONFIG"     /* XDG_CONFIG_HOME, while bun has another */
 #define SHELL_VARIABLE "SLOP_PACKAGES_SHELL"       /* the script shell that the user asked for */
 #define SCRIPTS_VARIABLE "SLOP_PACKAGES_SCRIPTS"   /* one of: */
@@ -31,7 +32,8 @@ char *age_if_longer(const json_t *value, const char *other);
 #define SCRIPTS_NOTE "note" /* a wrapper waits, and will name them */
 #define SCRIPTS_SKIP "skip"
 
-#define PACKAGES_PROGRAM "/.slop/libexec/slop-packages"
+#define WRAPPER_NAME "slop-packages"
+#define PACKAGES_PROGRAM "/.slop/libexec/" WRAPPER_NAME
 /* bun and npx take no script shell, but search PATH. */
 #define PACKAGES_SHELL_FOLDER "/.slop/shell"
 #define PACKAGES_YARN_HOOK PACKAGES_SHELL_FOLDER "/yarn.js"
@@ -51,7 +53,6 @@ char *age_if_longer(const json_t *value, const char *other);
 #define TOPIC_DATED "dated"       /* the mirror need not be asked again; nothing to say */
 #define TOPIC_PASSED "passed"     /* nor the lockfile with this sum be checked again */
 #define TOPIC_ADMITTED "admitted" /* the wrapper knows of this young release; with "-", of any */
-#define TOPIC_LOCKED "locked"     /* uv may have locked under the wrapper, with the age */
 #define TOPIC_EXEMPTED "exempted" /* uv was told to exempt those that are locked */
 #define TOPIC_LEFT "left"         /* and uv.lock still says so */
 #define TOPIC_YOUNG "young"       /* a uv that had no age has locked this one */

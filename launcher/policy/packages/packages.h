@@ -25,3 +25,6 @@ void supply_chain_set_variables(Policy *policy, const Request *request, Mirrors 
  * places. Call it once the variables are there. */
 void supply_chain_compose(Policy *policy, const Request *request, const State *state,
                           Mirrors *mirrors);
+
+/* The last step of that: the guard's hints for managers that are started past the wrapper. */
+void unwrapped_add_hints(Policy *policy);

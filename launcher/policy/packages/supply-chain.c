@@ -68,7 +68,8 @@ static const struct {
  * and records this file neither in its lockfile nor in node_modules. */
 static const char pnpm_hook[] =
     "const [node, script, ...words] = process.argv;\n"
-    "if (!process.env." WRAPPED_VARIABLE " && !/^(run|exec|test|start)$/.test(words[0])) {\n"
+    "if (process.env." WRAPPED_VARIABLE
+    " !== 'pnpm' && !/^(run|exec|test|start)$/.test(words[0])) {\n"
     "  const {status} = require('child_process').spawnSync('" PACKAGES_PROGRAM "',\n"
     "    ['" WRAP_AS_OPTION "', 'pnpm', node, script, ...words], {stdio: 'inherit'});\n"
     "  process.exit(status === null ? 1 : status);\n"
@@ -300,4 +301,5 @@ supply_chain_compose(Policy *policy, const Request *request, const State *state,
     add_settings(policy, trees);
     add_shell(policy, json_object_get(trees[FILE_BUN], "install"));
     add_wrappers(policy, request->settings);
+    unwrapped_add_hints(policy);
 }

@@ -65,9 +65,10 @@ uv_age_users_indexes(json_t *tree, const char *project, bool is_mirror)
     uv_age_index(tree, is_mirror ? format_text(tree, "index-url") : PYPI);
 }
 
-static json_t *
-find_uploaded(const char *lock, const char *cutoff)
+json_t *
+uv_find_young(const char *lock)
 {
+    g_autofree char *cutoff = age_cutoff("%FT%T");
     json_t *young = json_object();
     g_autoptr(GString) name = g_string_new(NULL);
     for (size_t length; *lock != '\0'; lock += length + (lock[length] != '\0')) {
@@ -86,13 +87,6 @@ find_uploaded(const char *lock, const char *cutoff)
             json_object_set_new(young, name->str, json_stringn(time, strnlen(time, TIME_LENGTH)));
     }
     return young;
-}
-
-json_t *
-uv_find_young(const char *lock)
-{
-    g_autofree char *cutoff = age_cutoff("%FT%T");
-    return find_uploaded(lock, cutoff);
 }
 
 typedef struct {
@@ -157,8 +151,8 @@ uv_check_lock(GString *found, const char *folder, const char *notes, const json_
               const char *cutoff, const char *cache)
 {
     g_autoptr(GString) lock = read_project_file(folder, "uv.lock");
-    json_auto_t *young = uv_find_young(lock->str), *all = find_uploaded(lock->str, "");
-    if (json_object_size(all) == 0 || has_own_age(tree, folder))
+    json_auto_t *young = uv_find_young(lock->str);
+    if (strstr(lock->str, UPLOADED) == NULL || has_own_age(tree, folder))
         return;
     bool has_exemption = strstr(lock->str, "\n[options.exclude-newer-package]") != NULL;
     if (has_exemption && notes_have(notes, TOPIC_EXEMPTED, "uv", "-"))
@@ -170,13 +164,10 @@ uv_check_lock(GString *found, const char *folder, const char *notes, const json_
 
     g_autoptr(DIR) pages = host_list(cache);
     g_autofree char *path = g_build_filename(folder, "uv.lock", NULL);
-    json_auto_t *chosen = uv_find_looked_up(all, path, pages, cutoff);
+    json_auto_t *chosen = uv_find_looked_up(young, path, pages, cutoff);
     const char *name;
     json_t *value;
     json_object_foreach(chosen, name, value)
-        if (json_object_get(young, name) != NULL && !notes_have(notes, TOPIC_ADMITTED, "uv", name))
+        if (!notes_have(notes, TOPIC_ADMITTED, "uv", name))
             g_string_append_printf(found, TOPIC_YOUNG " uv %s %s\n", name, folder);
-    if (json_object_size(chosen) > 0 && found->len == 0 &&
-        !notes_have(notes, TOPIC_LOCKED, "uv", "-"))
-        g_string_append(found, TOPIC_AGE " unwrapped-uv - \n");
 }

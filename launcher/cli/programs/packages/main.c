@@ -87,6 +87,9 @@ classify(Cmdline *command)
     command->installs =
         (install > 0 && (other == 0 || install < other)) ||
         (is_among(program->name, "yarn bundle") && find_operand(command, 1) == NULL);
+    command->chooses = is_among(word_at(command, install), "up update upgrade") ||
+                       (is_among(word_at(command, install), "add i install") &&
+                        find_operand(command, install + 1) != NULL);
 
     if (g_str_equal(program->name, "deno")) {
         command->fetches = !command->installs && find_word(command, 1, program->fetches) > 0;
@@ -365,6 +368,14 @@ lacks_settings(void)
     return false;
 }
 
+/* Yarn 1 alone has no age, and that verb. */
+static bool
+lists_newer(const Cmdline *command)
+{
+    return !is_manager(command, "yarn pip") &&
+           (is_among(find_operand(command, 1), "outdated") || has_word(command, "--outdated"));
+}
+
 static const Program *
 find_program(const char *name)
 {
@@ -402,6 +413,8 @@ wrapper_main(const char *name, char **start, char **words)
         return exec_manager(&command);
 
     const char *manager = command.program->manager;
+    g_setenv(WRAPPED_VARIABLE, manager, TRUE);
+    prctl(PR_SET_NAME, WRAPPER_NAME); /* so that the guard does not take it for the manager */
     if (g_str_equal(manager, "npm") && has_age(&command))
         keep_longer(NPM_AGE, ".npmrc", &format_npmrc, "min-release-age");
     if (g_str_equal(manager, "pnpm") && has_age(&command))
@@ -415,14 +428,12 @@ wrapper_main(const char *name, char **start, char **words)
         command.installs || command.fetches || is_among(find_operand(&command, 1), ASKING_VERBS);
     if (is_among(manager, NODES) && asks && lacks_settings())
         return 1;
-    if (g_str_equal(manager, "pnpm"))
-        g_setenv(WRAPPED_VARIABLE, "1", TRUE);
     if (g_str_equal(manager, "pnpm") && command.topic != NULL)
         trust_pnpm_lock(&command);
     try_mirror(&command);
     if (is_among(manager, NODES))
         route_scripts(&command);
-    if (!command.installs && !command.fetches)
+    if (!command.installs && !command.fetches && !lists_newer(&command))
         return exec_manager(&command);
 
     g_autofree char *before = inside_read(g_getenv(NOTES_VARIABLE));
@@ -450,7 +461,7 @@ int
 main(int argc, char **argv)
 {
     const char *name = program_invocation_short_name;
-    bool is_own = g_str_equal(name, "slop-packages");
+    bool is_own = g_str_equal(name, WRAPPER_NAME);
     if (is_own && argc > 2 && g_str_equal(argv[1], WRAP_OPTION))
         _exit(wrapper_main(argv[2], NULL, argv + 3));
     if (is_own && argc > 4 && g_str_equal(argv[1], WRAP_AS_OPTION))

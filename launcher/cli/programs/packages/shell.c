@@ -148,7 +148,7 @@ shell_main(const char *name, char **argv)
 
     restore_variables();
     wrap_manager(argv);
-    bool is_named = g_str_equal(name, "slop-packages");
+    bool is_named = g_str_equal(name, WRAPPER_NAME);
     g_autofree char *shell = is_named ? find_shell(manager) : g_strdup(name);
     return inside_run(shell, argv);
 }

@@ -452,8 +452,8 @@ set_age(Cmdline *command, unsigned at, const char *verb, bool has_lock)
         command->topic != NULL ? configure_age(&aged, has_lock ? at : 0, &shown, AGE_ALL) : NULL;
     if (command->topic != NULL && options == NULL && has_lock)
         command->topic = TOPIC_UNAGED;
-    if (may_lock(command, verb) && !is_locked(command, at, verb))
-        inside_note_once(command->topic == NULL ? TOPIC_ADMITTED : TOPIC_LOCKED, "uv");
+    if (command->topic == NULL && may_lock(command, verb) && !is_locked(command, at, verb))
+        inside_note_once(TOPIC_ADMITTED, "uv");
 
     /* A lockfile with a young release passes, unless uv has to choose again. */
     if (options != NULL && has_lock && is_locked(command, at, verb) &&
@@ -537,7 +537,8 @@ uv_prepare(Cmdline *command)
     command->folder =
         g_canonicalize_filename(find_value(command, "--project", "UV_PROJECT"), moved);
     command->installs = is_among(verb, LOCKING " pip");
-    command->chooses = is_among(verb, "add pip") || has_word(command, "--dry-run --script*");
+    command->chooses =
+        is_among(verb, "add pip") || has_word(command, "--dry-run --script* --outdated " UPGRADING);
     if (is_among(verb, "run"))
         command->fetches = (!is_plain && run_chooses(command)) ||
                            (may_lock(command, verb) && is_stale(command, ""));

@@ -1,0 +1,81 @@
+#include "jail/guard/hints.h"
+
+#include <string.h>
+
+#include "jail/guard/conf.h"
+#include "jail/guard/report.h"
+#include "jail/sys/conf.h"
+
+#define CALLERS_KEPT 256
+
+typedef struct {
+    GRegex *command, *unless;
+    const char *file, *text;
+    bool is_told;
+} Hint;
+
+static GArray *
+read_hints(void)
+{
+    GArray *hints = g_array_new(TRUE, TRUE, sizeof(Hint));
+    for (const char *value = NULL;
+         (value = conf_next(guard_conf.text, GUARD_CONF_HINT, value)) != NULL;) {
+        g_autofree char **parts = g_strsplit(value, "\t", 4); /* its strings last */
+        Hint hint = {g_regex_new(parts[0], G_REGEX_RAW | G_REGEX_ANCHORED, 0, NULL),
+                     g_regex_new(parts[1], G_REGEX_RAW, 0, NULL), parts[2], parts[3]};
+        g_array_append_val(hints, hint);
+    }
+    return hints;
+}
+
+static bool
+is_exempt(const JailCall *call, const Hint *hint)
+{
+    g_autoptr(GString) all = calls_read_proc(call, "comm", NULL);
+    calls_read_proc(call, "environ", calls_read_proc(call, "cmdline", all));
+    return g_regex_match_full(hint->unless, all->str, (gssize)all->len, 0, 0, NULL, NULL);
+}
+
+/* The one for this caller, or NULL. @is_due is set if it need not wait for its file. */
+static Hint *
+find_hint(const JailCall *call, bool *is_due)
+{
+    static GArray *hints;
+    hints = hints != NULL ? hints : read_hints();
+    g_autoptr(GString) words = hints->len > 0 ? calls_read_proc(call, "cmdline", NULL) : NULL;
+    for (Hint *hint = (Hint *)hints->data; hint->text != NULL; hint++) {
+        g_autoptr(GMatchInfo) match = NULL;
+        if (g_regex_match_full(hint->command, words->str, (gssize)words->len, 0, 0, &match, NULL)) {
+            *is_due = g_match_info_get_match_count(match) > 1;
+            return is_exempt(call, hint) ? NULL : hint;
+        }
+    }
+    return NULL;
+}
+
+CallResult
+hints_judge(const JailCall *call, guint64 address)
+{
+    static struct {
+        guint64 key;
+        Hint *hint;
+    } callers[CALLERS_KEPT];
+    if (call->kind == CALL_ACCESS || call->kind == CALL_TOUCH)
+        return CALL_GOES_ON;
+
+    /* A thread keeps its number when it runs another program, but its code moves. */
+    guint64 key = (address & ~(guint64)0xffffff) | (guint64)call->thread;
+    size_t slot = key % CALLERS_KEPT;
+    bool is_due = false;
+    if (callers[slot].key != key)
+        callers[slot].hint = find_hint(call, &is_due);
+    callers[slot].key = key;
+
+    Hint *hint = callers[slot].hint;
+    if (hint == NULL || hint->is_told ||
+        !(is_due || g_str_has_prefix(call->target.name, hint->file)))
+        return CALL_GOES_ON;
+    hint->is_told = true;
+    report_warning("in this Jail, %s", hint->text);
+    return call_with_message(CALL_GOES_ON, "%s", hint->text);
+}
