@@ -69,8 +69,8 @@ yaml = dependency('yaml-0.1')
 subdir('vault')
 subdir('accounts')
 subdir('localai')
-subdir('broker')
 subdir('jail')
+subdir('broker')
 subdir('launcher')
 subdir('launcher/cli/programs/packages')
 subdir('packaging')
@@ -82,7 +82,7 @@ foreach name, parts : {
   'slop-callback': ['launcher/cli/programs/callback.c', jail],
   'slop-check': ['launcher/cli/check/main.c', jail],
   'slop-explain': ['launcher/cli/programs/explain.c', jail],
-  'slop-broker': ['broker/main.c', [jail, broker]],
+  'slop-broker': ['broker/main.c', broker],
   'slop-containers': ['jail/proxy/podman/main.c', jail],
   'slop-gate': ['jail/net/main.c', jail],
   'slop-guard': ['jail/guard/main.c', jail],

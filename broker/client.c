@@ -6,8 +6,9 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
+
+#include "jail/sys/path.h"
 
 #define ANSWER_SECONDS 15
 #define BROKER_IS_OLDER 1 /* an error code */
@@ -33,22 +34,12 @@ refuse_silence(const BrokerPaths *paths, GError **error)
                        ANSWER_SECONDS, paths->state);
 }
 
-/* A connection, or -1 if no broker listens. Through a descriptor, since a socket's address holds
- * only 107 bytes of path. */
+/* A connection, or -1 if no broker listens. */
 static int
 try_connect(const BrokerPaths *paths)
 {
     g_autofree char *path = g_build_filename(paths->state, BROKER_SOCKET, NULL);
-    g_autofd int target = open(path, O_PATH | O_CLOEXEC);
-    if (target < 0)
-        return -1;
-
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", target);
-    g_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        return -1;
-    return g_steal_fd(&fd);
+    return path_connect(path, SOCK_STREAM);
 }
 
 /* Sets @reply, or leaves it NULL if @fd is -1, or if the broker left without an answer. */

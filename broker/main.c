@@ -12,11 +12,11 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "broker/requests.h"
 #include "broker/runtime.h"
+#include "jail/sys/path.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define CLIENTS_MAX 256
@@ -341,12 +341,9 @@ static int
 activate(const char *runtime)
 {
     g_autofree char *parent = g_path_get_dirname(runtime);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int length =
-        g_snprintf(address.sun_path, sizeof address.sun_path, "%s/" ACTIVATION_SOCKET, parent);
-    g_autofd int peer = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (peer < 0 || length >= (int)sizeof address.sun_path ||
-        connect(peer, (struct sockaddr *)&address, sizeof address) < 0 || !wire_peer_is_self(peer))
+    g_autofree char *path = g_build_filename(parent, ACTIVATION_SOCKET, NULL);
+    g_autofd int peer = path_connect(path, SOCK_STREAM);
+    if (peer < 0 || !wire_peer_is_self(peer))
         return -1;
 
     g_autoptr(Message) greeting = activation_receive(peer);

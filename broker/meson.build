@@ -1,4 +1,4 @@
-broker_uses = [accounts, localai, vault]
+broker_uses = [accounts, jail, localai, vault]
 broker = declare_dependency(
   link_with: static_library(
     'broker',

@@ -6,10 +6,10 @@
 #include <sys/inotify.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "accounts/disk.h"
+#include "jail/sys/path.h"
 
 static bool
 is_private(const char *path)
@@ -95,15 +95,8 @@ runtime_listen(const BrokerPaths *paths, const char *runtime, GError **error)
     g_autofree char *link = g_build_filename(paths->state, BROKER_SOCKET, NULL);
     unlink(path);
 
-    /* Bound through a descriptor, since a socket's address holds only 107 bytes of path. */
-    g_autofd int directory = open(runtime, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" BROKER_SOCKET,
-               directory);
-
-    g_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        listen(fd, SOMAXCONN) < 0 || !disk_place_link(path, link))
+    g_autofd int fd = path_listen(path, SOCK_STREAM);
+    if (fd < 0 || !disk_place_link(path, link))
         return fail_negative(error, "cannot create the broker's socket %s: %m", link);
     return g_steal_fd(&fd);
 }

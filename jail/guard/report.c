@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "jail/guard/conf.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/spawn.h"
 

@@ -22,6 +22,7 @@
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
+#include "jail/sys/path.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 static bool is_over;
@@ -93,10 +94,10 @@ main(void)
 
     /* In this order, so that no change to the persistent whitelist falls between the two. */
     const char *launch_dir = conf_get(conf, CONF_LAUNCH_DIR);
-    int control = control_socket_listen(launch_dir, LAUNCH_DIR_CONTROL, SOCK_SEQPACKET);
+    g_autofree char *path = g_strconcat(launch_dir, LAUNCH_DIR_CONTROL, NULL);
+    int control = path_listen(path, SOCK_SEQPACKET);
     if (control < 0) {
-        dprintf(STDERR_FILENO, "the Gate cannot listen at %s" LAUNCH_DIR_CONTROL ": %m\n",
-                launch_dir);
+        dprintf(STDERR_FILENO, "the Gate cannot listen at %s: %m\n", path);
         _exit(1);
     }
     g_autoptr(GError) error = NULL;
@@ -130,6 +131,6 @@ main(void)
     if (!WIFEXITED(status) || WEXITSTATUS(status) == 0)
         launch_dir_remove(launch_dir);
     else
-        unlink(g_strconcat(launch_dir, LAUNCH_DIR_CONTROL, NULL));
+        unlink(path);
     _exit(0);
 }

@@ -1,4 +1,5 @@
 #include "jail/policy/launch-dir.h"
+#include "jail/sys/path.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -6,7 +7,6 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "vault/error.h"
@@ -36,42 +36,11 @@ launch_dir_remove(const char *launch_dir)
     rmdir(launch_dir);
 }
 
-/* Both go through a descriptor, since a socket's address holds only 107 bytes of path. */
-int
-control_socket_listen(const char *launch_dir, const char *ending, int type)
-{
-    g_autofree char *path = g_strconcat(launch_dir, ending, NULL);
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autofd int directory = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", directory,
-               strrchr(path, '/'));
-
-    g_autofd int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        listen(fd, SOMAXCONN) < 0)
-        return -1;
-    return g_steal_fd(&fd);
-}
-
-int
-control_socket_connect(const char *path, int type)
-{
-    g_autofd int target = open(path, O_PATH | O_CLOEXEC);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", target);
-
-    g_autofd int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (target < 0 || fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        return -1;
-    return g_steal_fd(&fd);
-}
-
 int
 control_socket_send(const char *launch_dir, const char *request)
 {
     g_autofree char *path = g_strconcat(launch_dir, LAUNCH_DIR_CONTROL, NULL);
-    g_autofd int fd = control_socket_connect(path, SOCK_SEQPACKET);
+    g_autofd int fd = path_connect(path, SOCK_SEQPACKET);
     return fd >= 0 && send(fd, request, strlen(request), MSG_NOSIGNAL) > 0 ? g_steal_fd(&fd) : -1;
 }
 

@@ -33,10 +33,6 @@
 bool launch_dir_create(const char *launch_dir, GError **error);
 void launch_dir_remove(const char *launch_dir);
 
-/* Unix sockets at paths of any length: a descriptor that does not block, or -1 with errno set. */
-int control_socket_listen(const char *launch_dir, const char *ending, int type);
-int control_socket_connect(const char *path, int type);
-
 /* Sends @request to the Gate of @launch_dir. Returns where its answer will come, or -1 if it is
  * gone. */
 int control_socket_send(const char *launch_dir, const char *request);

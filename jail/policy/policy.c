@@ -158,15 +158,6 @@ variable_name(const char *pair)
 }
 
 void
-policy_warn(Policy *policy, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_ptr_array_add(policy->warnings, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
-}
-
-void
 policy_add_links(Policy *policy, const Trace *trace)
 {
     for (unsigned i = 0; i < trace->links->len; i++) {
@@ -184,13 +175,4 @@ policy_find_exposed(const Policy *policy, const char *source)
             return hidden;
     }
     return NULL;
-}
-
-bool
-policy_may_run(const Policy *policy, const char *path)
-{
-    for (unsigned i = 0; i < policy->programs.allowed->len; i++)
-        if (path_is_within(path, policy->programs.allowed->pdata[i]))
-            return true;
-    return false;
 }

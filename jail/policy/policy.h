@@ -156,7 +156,7 @@ void policy_hide(Policy *policy, const char *path);
 void policy_lock(Policy *policy, const char *path);
 void policy_mask(Policy *policy, const char *path);
 void policy_set_variable(Policy *policy, const char *name, const char *value);
-void policy_warn(Policy *policy, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define policy_warn(policy, ...) g_ptr_array_add((policy)->warnings, g_strdup_printf(__VA_ARGS__))
 
 /* Of NAME=VALUE. The caller owns it. */
 char *variable_name(const char *pair);
@@ -166,6 +166,3 @@ void policy_add_links(Policy *policy, const Trace *trace);
 
 /* The hidden path that granting @source would expose, in whole or in part; or NULL. */
 const char *policy_find_exposed(const Policy *policy, const char *source);
-
-/* Whether the real @path is among the allowed programs, or below one of their folders. */
-bool policy_may_run(const Policy *policy, const char *path);

@@ -252,9 +252,10 @@ host_overwrite(int fd, const GString *text)
 
 /* Gives the @draft its @name if it @is_whole, and otherwise removes it. */
 static bool
-finish_draft(int folder, const char *draft, const char *name, bool is_whole)
+finish_draft(int folder, const char *draft, const char *name, unsigned flags, bool is_whole)
 {
-    if (is_whole && renameat(folder, draft, folder, name) == 0)
+    if (is_whole && (renameat2(folder, draft, folder, name, flags) == 0 ||
+                     (errno == EINVAL && renameat(folder, draft, folder, name) == 0)))
         return true;
     int cause = errno;
     unlinkat(folder, draft, 0);
@@ -277,7 +278,16 @@ host_put(int folder, const char *name, const GString *text, const struct statx *
         futimens(fd, (struct timespec[]){{0, UTIME_OMIT},
                                          {like->stx_mtime.tv_sec, like->stx_mtime.tv_nsec}});
     }
-    return finish_draft(folder, draft, name, is_whole && close(g_steal_fd(&fd)) == 0);
+    return finish_draft(folder, draft, name, 0, is_whole && close(g_steal_fd(&fd)) == 0);
+}
+
+bool
+host_create(int folder, const char *name, const char *text)
+{
+    g_autofree char *draft = g_strdup_printf("%08x" HOST_DRAFT, g_random_int());
+    g_autofd int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return fd >= 0 && finish_draft(folder, draft, name, RENAME_NOREPLACE,
+                                   dprintf(fd, "%s", text) >= 0 && fsync(fd) == 0);
 }
 
 int
@@ -311,7 +321,7 @@ host_replace(const char *path, const GString *text, bool durably)
     g_autofd int folder = host_open_own(parent, O_PATH | O_DIRECTORY);
     g_autofd int fd =
         folder >= 0 ? openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
-    return finish_draft(folder, draft, name,
+    return finish_draft(folder, draft, name, 0,
                         fd >= 0 && write(fd, text->str, text->len) == (ssize_t)text->len &&
                             (!durably || fsync(fd) == 0));
 }

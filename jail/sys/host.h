@@ -79,6 +79,10 @@ bool host_overwrite(int fd, const GString *text);
  * @like, if that is given. */
 bool host_put(int folder, const char *name, const GString *text, const struct statx *like);
 
+/* Likewise, and durably, but fails with EEXIST if there is a @name; unless the filesystem, like
+ * NFS, knows no such rename. */
+bool host_create(int folder, const char *name, const char *text);
+
 /* Puts a new file at @path, whose folder no Jail can write. The caller is its only writer: the
  * draft has one name, so that the next writer takes over what a killed one has left. */
 bool host_replace(const char *path, const GString *text, bool durably);

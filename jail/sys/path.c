@@ -5,7 +5,9 @@
 #include <glob.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #define LINKS_MAX 40 /* the kernel's own limit */
@@ -16,6 +18,15 @@ path_is_within(const char *path, const char *ancestor)
     size_t length = strlen(ancestor);
     return strncmp(path, ancestor, length) == 0 &&
            (path[length] == '\0' || path[length] == '/' || g_str_equal(ancestor, "/"));
+}
+
+bool
+paths_cover(const GPtrArray *ancestors, const char *path)
+{
+    for (unsigned i = 0; i < ancestors->len; i++)
+        if (path_is_within(path, ancestors->pdata[i]))
+            return true;
+    return false;
 }
 
 static void
@@ -209,4 +220,33 @@ path_glob(const char *folder, const char *pattern)
         paths[i] = g_canonicalize_filename(found.gl_pathv[i], NULL);
     globfree(&found);
     return paths;
+}
+
+int
+path_listen(const char *path, int type)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofd int folder = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", folder,
+               strrchr(path, '/'));
+
+    g_autofd int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
+        return -1;
+    return g_steal_fd(&fd);
+}
+
+int
+path_connect(const char *path, int type)
+{
+    g_autofd int target = open(path, O_PATH | O_CLOEXEC);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", target);
+
+    g_autofd int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (target < 0 || fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return -1;
+    return g_steal_fd(&fd);
 }

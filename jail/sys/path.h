@@ -11,6 +11,7 @@
 
 /* Whether @path is @ancestor or lies below it, by spelling alone. */
 bool path_is_within(const char *path, const char *ancestor);
+bool paths_cover(const GPtrArray *ancestors, const char *path); /* any of them */
 
 typedef struct {
     char *path; /* real, but for the link itself */
@@ -57,3 +58,8 @@ char *path_escape_glob(const char *path);
 /* The paths that match @pattern, which may have braces, below the absolute @folder. Links are
  * followed. The caller owns the result. */
 GStrv path_glob(const char *folder, const char *pattern);
+
+/* A Unix socket of this @type that does not block, or -1. An address holds only 107 bytes, so these
+ * go through a descriptor. They follow links. */
+int path_listen(const char *path, int type);
+int path_connect(const char *path, int type);

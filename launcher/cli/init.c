@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -182,25 +181,6 @@ configuration_new(const InitTemplate *template, char **sets)
         *sets != NULL ? list : "@github");
 }
 
-/* The file gets its name only when it is whole, since a later run keeps whatever has that name.
- * Returns false with errno set. */
-static bool
-create_whole(int directory, const char *name, const char *text)
-{
-    g_autofree char *draft = g_strdup_printf(".%s.%08x", name, g_random_int());
-    g_autofd int fd = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return false;
-
-    bool done = dprintf(fd, "%s", text) >= 0 && fsync(fd) == 0 &&
-                (renameat2(directory, draft, directory, name, RENAME_NOREPLACE) == 0 ||
-                 (errno == EINVAL && renameat(directory, draft, directory, name) == 0)); /* NFS */
-    int cause = errno;
-    unlinkat(directory, draft, 0);
-    errno = cause;
-    return done;
-}
-
 /* Sets @is_new, unless something of that name is there already. */
 static bool
 write_new(const char *root, const char *below, const char *text, bool *is_new, GError **error)
@@ -209,7 +189,7 @@ write_new(const char *root, const char *below, const char *text, bool *is_new, G
     g_autofree char *name = g_path_get_basename(below);
     g_autofd int directory = tree_make_folder(root, folder, 0777);
     *is_new = directory < 0 || faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
-    if (directory < 0 || (*is_new && !create_whole(directory, name, text)))
+    if (directory < 0 || (*is_new && !host_create(directory, name, text)))
         return fail_with(error, "cannot write %s/%s: %m%s", root, below,
                          errno == ENOSPC || errno == EDQUOT
                              ? ""

@@ -135,7 +135,11 @@ settings_load(const Places *places, const Project *project, const Options *optio
 {
     g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
     Config *own = user != NULL ? load_project_file(places, project, options, prompt, error) : NULL;
-    return own != NULL ? settings_new(g_steal_pointer(&user), own, project, options, error) : NULL;
+    Settings *settings =
+        own != NULL ? settings_new(g_steal_pointer(&user), own, project, options, error) : NULL;
+    if (settings != NULL)
+        settings->is_inner = places->outer != NULL;
+    return settings;
 }
 
 Settings *
@@ -282,7 +286,9 @@ choose_mode(const Settings *settings, size_t offset, unsigned usual, const char 
 FilesMode
 settings_files_mode(const Settings *settings, const char **origin)
 {
-    return choose_mode(settings, offsetof(Config, filesystem.mode), FILES_WORKSPACE, origin);
+    FilesMode mode =
+        choose_mode(settings, offsetof(Config, filesystem.mode), FILES_WORKSPACE, origin);
+    return settings->is_inner ? MIN(mode, FILES_WORKSPACE) : mode;
 }
 
 NetworkMode

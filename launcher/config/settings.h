@@ -20,6 +20,7 @@ typedef struct {
     const char *profile;
     const char *profile_origin;
     bool is_profile_named; /* by the flag or the variable, so no file loosens its modes */
+    bool is_inner;         /* so the home is the outer Jail's, and no mode opens it */
     const char *project_name;
     const char *account; /* NULL leaves it to the registry's default */
 } Settings;

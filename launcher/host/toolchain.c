@@ -74,10 +74,8 @@ find_objection(const Toolchain *toolchain, const char *path)
         return "it holds the home directory or the project";
     if (policy_find_exposed(toolchain->policy, path) != NULL)
         return "it would expose slop's own files";
-    for (unsigned i = 0; i < toolchain->policy->masked->len; i++)
-        if (path_is_within(path, toolchain->policy->masked->pdata[i]))
-            return "it is denied, or holds credentials";
-    return NULL;
+    return paths_cover(toolchain->policy->masked, path) ? "it is denied, or holds credentials"
+                                                        : NULL;
 }
 
 static bool

@@ -3,6 +3,7 @@
 #include "launcher/agents/preflight/config.h"
 #include "launcher/agents/setup.h"
 #include "launcher/policy/administrator.h"
+#include "launcher/policy/files/files.h"
 #include "launcher/policy/folder-trust.h"
 #include "launcher/policy/routing.h"
 #include "launcher/policy/tools/tools.h"
@@ -46,14 +47,13 @@ place_credential(Policy *policy, const Request *request, const Session *session,
         return typed == NULL;
 
     g_autofree char *real = path_real(path);
-    for (unsigned i = 0; !path_is_within(path, values.state) && i < policy->grants->len; i++) {
-        const Grant *grant = policy->grants->pdata[i];
-        if (path_is_within(path, grant->target) || path_is_within(real, grant->target))
-            return fail_with(
-                error,
-                "the credentialFile of %s lies in %s, which is your own folder here. Put it below {state}/, or launch without that mount or the profile full.",
-                request->agent->name, grant->target);
-    }
+    const Grant *grant = grants_find_target(policy, path);
+    grant = grant != NULL ? grant : grants_find_target(policy, real);
+    if (grant != NULL && !path_is_within(path, values.state))
+        return fail_with(
+            error,
+            "the credentialFile of %s lies in %s, which is your own folder here. Put it below {state}/, or launch without that mount or the profile full.",
+            request->agent->name, grant->target);
     link_to_login(policy, path, NULL, request->agent->credential_file);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "launcher/policy/status.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "launcher/config/ports.h"
@@ -32,19 +33,26 @@ lies_in(const char *path, const json_t *folders)
     return false;
 }
 
+/* Whatever the Policy grants, as when an outer Jail has mounted it so. */
+static bool
+is_read_only(const char *path)
+{
+    return access(path, W_OK) < 0 && errno == EROFS;
+}
+
 static void
 describe_files(json_t *status, const Policy *policy, const Request *request, const Session *session)
 {
-    FilesMode mode = settings_files_mode(request->settings, NULL);
-    if (policy->is_nested)
-        mode = access(request->project->root, W_OK) < 0 ? FILES_STRICT : MIN(mode, FILES_WORKSPACE);
+    FilesMode mode = is_read_only(request->project->root)
+                         ? FILES_STRICT
+                         : settings_files_mode(request->settings, NULL);
     json_t *writable = json_array();
     json_t *read_only = json_array();
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
         bool is_locked =
             g_ptr_array_find_with_equal_func(policy->locked, grant->source, g_str_equal, NULL) ||
-            (policy->is_nested && access(grant->source, W_OK) < 0);
+            is_read_only(grant->source);
         if (grant->kind == GRANT_SHOW || (grant->kind == GRANT_WRITE && is_locked))
             json_array_append_new(read_only, text_new(grant->target));
         else if (grant->kind == GRANT_WRITE || grant->kind == GRANT_HOME)

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "broker/client.h"
 #include "launcher/host/moves.h"
 #include "launcher/host/say.h"
 #include "launcher/session/api-key.h"

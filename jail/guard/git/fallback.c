@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -47,27 +46,6 @@ lock(const char *directory)
     }
 }
 
-/* git fails on an empty one. Replacing another launch's would undo its lock, but some shares know
- * no other rename. */
-static bool
-create_placeholder(int folder)
-{
-    g_autofree char *draft = g_strdup_printf("%08x" HOST_DRAFT, g_random_int());
-    g_autofd int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return false;
-
-    errno = ENOSPC;
-    bool is_there =
-        write(fd, GIT_SELF, strlen(GIT_SELF)) == (ssize_t)strlen(GIT_SELF) && fsync(fd) == 0 &&
-        (renameat2(folder, draft, folder, "commondir", RENAME_NOREPLACE) == 0 || errno == EEXIST ||
-         (errno == EINVAL && renameat(folder, draft, folder, "commondir") == 0));
-    int cause = errno;
-    unlinkat(folder, draft, 0);
-    errno = cause;
-    return is_there;
-}
-
 static char *
 identify(int folder)
 {
@@ -85,7 +63,8 @@ add_placeholder(const char *directory)
             report_failure("lock", directory);
         g_usleep(FLOCK_RETRY_MICROSECONDS);
     }
-    if (host_type(path) == 0 && !create_placeholder(folder))
+    /* git fails on an empty one, and replacing another launch's would undo its lock. */
+    if (host_type(path) == 0 && !host_create(folder, "commondir", GIT_SELF) && errno != EEXIST)
         report_failure("write", path);
 
     /* A later pin above it would copy the mount, and the file could not be removed. */

@@ -18,6 +18,7 @@
 #include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
 #include "jail/sys/namespace.h"
+#include "jail/sys/path.h"
 #include "jail/sys/seccomp/seccomp.h"
 
 #define LINGER_POLL_MILLISECONDS 2
@@ -106,10 +107,10 @@ prepare_outside(const GString *conf)
                 port, port % 50000 + 10000, port);
         _exit(1);
     }
+    g_autofree char *path =
+        g_strconcat(conf_get(conf, CONF_LAUNCH_DIR), LAUNCH_DIR_SSH_AGENT, NULL);
     if (conf_get(conf, CONF_SSH_AGENT) != NULL &&
-        listener_new(control_socket_listen(conf_get(conf, CONF_LAUNCH_DIR), LAUNCH_DIR_SSH_AGENT,
-                                           SOCK_STREAM),
-                     ROUTE_SSH_AGENT, SSH_AGENT_HOST, 0) == NULL)
+        listener_new(path_listen(path, SOCK_STREAM), ROUTE_SSH_AGENT, SSH_AGENT_HOST, 0) == NULL)
         die("listen for the ssh agent");
 }
 

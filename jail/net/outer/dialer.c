@@ -10,6 +10,7 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/launch-dir.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/path.h"
 
 #define REFRESH_SECONDS 10 /* for which the refresh lock is held, if the file does not change */
 #define REFRESH_POLL_MICROSECONDS 10000
@@ -94,7 +95,7 @@ dial(const Job *job)
     if (g_get_monotonic_time() > job->deadline)
         return (Reached){.fd = -1};
     if (g_str_equal(host, SSH_AGENT_HOST))
-        return (Reached){.fd = control_socket_connect(conf_get(conf, CONF_SSH_AGENT), SOCK_STREAM)};
+        return (Reached){.fd = path_connect(conf_get(conf, CONF_SSH_AGENT), SOCK_STREAM)};
     return reach_connect(host, port, job->reach);
 }
 

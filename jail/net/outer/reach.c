@@ -15,6 +15,7 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/whitelist.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/http.h"
 
 #define REACH_SECONDS 30 /* the resolver keeps its own limits, from resolv.conf */
 #define REACH_FORBIDDEN                                                                            \
@@ -319,27 +320,25 @@ send_request(int fd, const char *host, uint16_t port)
            send(fd, "\r\n", 2, 0) == 2;
 }
 
-/* The status, or 0. Byte by byte, since what follows the header is the host's. */
+/* What follows the reply's head is the host's, and must stay in the socket. */
+static gssize
+take_one_byte(Stream *stream, char *bytes, size_t size, short *events)
+{
+    gssize count = recv(stream->fd, bytes, 1, 0);
+    *events = count < 0 && errno == EAGAIN ? POLLIN : 0;
+    return count;
+}
+
+/* The status, or 0. */
 static unsigned
 read_reply(int fd)
 {
-    g_autoptr(GString) reply = g_string_new(NULL);
-    gint64 deadline = g_get_monotonic_time() + REACH_SECONDS * G_TIME_SPAN_SECOND;
-    while (!g_str_has_suffix(reply->str, "\n\r\n") && !g_str_has_suffix(reply->str, "\n\n")) {
-        char byte = '\0';
-        ssize_t count = recv(fd, &byte, 1, 0);
-        gint64 left = (deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND;
-        if (count < 0 && errno == EAGAIN && left > 0)
-            poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)left);
-        else if (byte == '\0' || reply->len == PROXY_REPLY_SIZE_MAX)
-            return 0;
-        else
-            g_string_append_c(reply, byte);
-    }
-    const char *space = strchr(reply->str, ' ');
-    return g_str_has_prefix(reply->str, "HTTP/1.") && space != NULL
-               ? (unsigned)g_ascii_strtoull(space, NULL, 10)
-               : 0;
+    g_autoptr(Stream) proxy = stream_new(fd, PROXY_REPLY_SIZE_MAX, REACH_SECONDS);
+    proxy->transfer = take_one_byte;
+    stream_allow(proxy, REACH_SECONDS);
+    g_autoptr(HttpMessage) reply = http_read_reply(proxy, "CONNECT", NULL);
+    proxy->fd = -1; /* it is still the caller's */
+    return reply != NULL ? reply->status : 0;
 }
 
 /* With CONNECT, at whatever port. The proxy resolves the name, and the host machine may be unable
@@ -356,7 +355,7 @@ connect_by_proxy(const char *host, uint16_t port, ReachLimit reach)
     if (status / 100 == 2)
         return (Reached){.fd = g_steal_fd(&fd)};
 
-    Reached failure = {-1, "the proxy in HTTPS_PROXY does not answer"};
+    Reached failure = {-1, "the proxy in HTTPS_PROXY does not answer in well-formed HTTP/1"};
     if (status != 0)
         g_snprintf(failure.refusal, sizeof failure.refusal,
                    "the proxy in HTTPS_PROXY answered %u%s", status,

@@ -26,6 +26,7 @@
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
+#include "jail/sys/path.h"
 #include "jail/sys/seccomp/seccomp.h"
 #include "jail/sys/spawn.h"
 #include "vault/error.h"
@@ -91,8 +92,7 @@ static int
 open_podmans_mounts(const char *socket, GError **error)
 {
     struct ucred writer;
-    g_autoptr(Stream) podman =
-        stream_new(control_socket_connect(socket, SOCK_STREAM), 0, PING_SECONDS);
+    g_autoptr(Stream) podman = stream_new(path_connect(socket, SOCK_STREAM), 0, PING_SECONDS);
     if (podman->fd < 0 || !ping(podman, &writer))
         return fail_negative(
             error, "Podman does not answer at %s: %m. Run: systemctl --user restart podman.socket",
@@ -124,7 +124,7 @@ static void
 dial(const FilterWorker *worker)
 {
     Packet answer = packet_make(PACKET_DIALED, 0);
-    answer.fds[0] = control_socket_connect(podman_socket, SOCK_STREAM);
+    answer.fds[0] = path_connect(podman_socket, SOCK_STREAM);
     answer.value = errno;
     channel_send(worker->channel.fd, &answer, false);
     packet_close_fds(&answer);
@@ -347,7 +347,8 @@ open_for_jail(const GString *conf, const Packet *enter, int podman, GError **err
             return false;
     }
 
-    int fd = control_socket_listen(conf_get(conf, CONF_LAUNCH_DIR), LAUNCH_DIR_PODMAN, SOCK_STREAM);
+    g_autofree char *path = g_strconcat(conf_get(conf, CONF_LAUNCH_DIR), LAUNCH_DIR_PODMAN, NULL);
+    int fd = path_listen(path, SOCK_STREAM);
     launcher = (Watch){CHANNEL_FD, on_launcher};
     return (loop_add(&listener, fd, on_client) && loop_add(&jail, enter->fds[1], on_end) &&
             loop_add(&signals, catch_signals(), on_end) &&

@@ -25,15 +25,6 @@ rules_new(void)
 }
 
 void
-rules_add(GPtrArray *rules, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_ptr_array_add(rules, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
-}
-
-void
 rules_add_all(GPtrArray *rules, const char *const *more)
 {
     for (; *more != NULL; more++)

@@ -12,7 +12,7 @@
 
 /* An array that owns its strings, and has a NULL after them. The caller owns it. */
 GPtrArray *rules_new(void);
-void rules_add(GPtrArray *rules, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define rules_add(rules, ...) g_ptr_array_add(rules, g_strdup_printf(__VA_ARGS__))
 void rules_add_all(GPtrArray *rules, const char *const *more);
 
 /* @rules ends with NULL. A NULL @value is one that is not known, and so may be any. */

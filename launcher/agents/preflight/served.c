@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "jail/control.h"
-#include "launcher/agents/preflight/config.h"
 
 #define HOST "api.anthropic.com"
 #define ROUTES "/api/claude_code/"

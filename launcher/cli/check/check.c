@@ -15,7 +15,6 @@
 #include "launcher/host/progress.h"
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/files/files.h"
-#include "launcher/policy/tools/tools.h"
 #include "launcher/run/launch.h"
 
 #define CHECK_PATH POLICY_LIBEXEC_PATH "/slop-check"
@@ -90,15 +89,6 @@ plant(CheckProbes *probes, const char *folder)
                                              : NULL;
 }
 
-static bool
-is_listed(const GPtrArray *paths, const char *path)
-{
-    for (unsigned i = 0; i < paths->len; i++)
-        if (path_is_within(path, paths->pdata[i]))
-            return true;
-    return false;
-}
-
 static void
 probe_private(CheckProbes *probes, const Request *request)
 {
@@ -155,7 +145,7 @@ probe_files(CheckProbes *probes, const Request *request, const Session *session,
             const Policy *policy)
 {
     const char *root = request->project->root;
-    bool is_writable = !is_listed(policy->locked, root) && access(root, W_OK) == 0;
+    bool is_writable = !paths_cover(policy->locked, root) && access(root, W_OK) == 0;
     const char *git = request->project->git_dir;
     add(probes, true, "read", root, "the project is there");
     add(probes, is_writable, "write", root,
@@ -164,7 +154,7 @@ probe_files(CheckProbes *probes, const Request *request, const Session *session,
     add(probes, true, "write", session->state->scratch, "Scratch is writable");
     add(probes, true, "write", session->state->exchange, "the Exchange is writable");
     if (git != NULL)
-        probe_git(probes, git, !is_listed(policy->locked, git) && access(git, W_OK) == 0);
+        probe_git(probes, git, !paths_cover(policy->locked, git) && access(git, W_OK) == 0);
 
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
@@ -301,7 +291,8 @@ find_unlisted_program(const Policy *policy)
             g_str_has_prefix(folder, "/usr/") ? g_dir_open(folder, 0, NULL) : NULL;
         for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
             g_autofree char *path = g_build_filename(folder, name, NULL);
-            if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) && !policy_may_run(policy, path))
+            if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) &&
+                !paths_cover(policy->programs.allowed, path))
                 return g_steal_pointer(&path);
         }
     }

@@ -83,8 +83,7 @@ check_kernel(const Checkup *checkup)
 static Remedy *
 correct_path(const Checkup *checkup)
 {
-    return remedy_new_printf("Correct bwrapPath in %s, or remove it.",
-                             checkup->places->config_file);
+    return remedy_new("Correct bwrapPath in %s, or remove it.", checkup->places->config_file);
 }
 
 /* A package does nothing for a copy that came from elsewhere. */
@@ -93,9 +92,9 @@ replace_bubblewrap(const Checkup *checkup, const char *program)
 {
     g_autofree char *real = path_real(program);
     if (!path_is_within(real, "/usr/bin") && !path_is_within(real, "/nix/store"))
-        return remedy_new_printf("Replace %s with bubblewrap " BUBBLEWRAP_ADVISED
-                                 " or later, or name one with bwrapPath in %s.",
-                                 program, checkup->places->config_file);
+        return remedy_new("Replace %s with bubblewrap " BUBBLEWRAP_ADVISED
+                          " or later, or name one with bwrapPath in %s.",
+                          program, checkup->places->config_file);
 
     Remedy *remedy = remedy_upgrade("bubblewrap");
     if (remedy->advice == NULL)
@@ -186,7 +185,7 @@ find_remedy(const StartFailure *failure)
                           "in the system's log.");
     if (failure->better != NULL)
         return remedy_set(failure->setting, failure->better);
-    return failure->needs_profile ? NULL : remedy_new(failure->words);
+    return failure->needs_profile ? NULL : remedy_new("%s", failure->words);
 }
 
 /* AppArmor knows a program by its real path, and reads that as a pattern. */
@@ -300,7 +299,7 @@ check_keyring(const Checkup *checkup)
                         "slop vault rekey --to passphrase"),
              "there is none, so a new vault keeps its key in a file");
     else
-        note(checkup, "keyring", HEALTH_ADVICE, remedy_new_printf("slop %s", error->message),
+        note(checkup, "keyring", HEALTH_ADVICE, remedy_new("slop %s", error->message),
              "it is there, but cannot be used now");
 }
 
@@ -331,15 +330,14 @@ check_logins(const Checkup *checkup)
     g_autofree char *unsaved = facts != NULL ? list_logins(facts, "unsaved") : NULL;
     g_autofree char *pending = facts != NULL ? list_logins(facts, "pending") : NULL;
     if (facts == NULL)
-        note(checkup, "logins", HEALTH_FAILED, remedy_new(error->message),
+        note(checkup, "logins", HEALTH_FAILED, remedy_new("%s", error->message),
              "the vault cannot be asked, and no refresh can be saved");
     else if (unsaved != NULL)
-        note(
-            checkup, "logins", HEALTH_ADVICE,
-            remedy_new_printf("Before you reboot, make %s writable, with free space, and run: slop "
-                              "vault unlock",
-                              checkup->places->state),
-            "not saved, and only in memory: %s", unsaved);
+        note(checkup, "logins", HEALTH_ADVICE,
+             remedy_new("Before you reboot, make %s writable, with free space, and run: slop "
+                        "vault unlock",
+                        checkup->places->state),
+             "not saved, and only in memory: %s", unsaved);
     else if (pending != NULL)
         note(checkup, "logins", HEALTH_ADVICE,
              remedy_new(
@@ -361,7 +359,7 @@ check_agent(const Checkup *checkup, const Agent *agent)
         note(checkup, agent->name, HEALTH_OK, NULL, "%s", program);
     else
         note(checkup, agent->name, HEALTH_ADVICE,
-             remedy_new_printf("If you want it, run: %s", agent->install_command), "%s", why);
+             remedy_new("If you want it, run: %s", agent->install_command), "%s", why);
 }
 
 GPtrArray *

@@ -23,21 +23,11 @@ command_free(void *data)
 }
 
 Remedy *
-remedy_new(const char *advice)
+remedy_take(char *advice)
 {
     Remedy *remedy = g_new(Remedy, 1);
-    *remedy = (Remedy){g_strdup(advice), g_ptr_array_new_with_free_func(command_free)};
+    *remedy = (Remedy){advice, g_ptr_array_new_with_free_func(command_free)};
     return remedy;
-}
-
-Remedy *
-remedy_new_printf(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *advice = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    return remedy_new(advice);
 }
 
 void
@@ -204,13 +194,13 @@ advise(const char *advice, const char *name, const char *value)
     g_autoptr(GString) text = g_string_new(advice);
     g_string_replace(text, "{name}", name, 0);
     g_string_replace(text, "{value}", value, 0);
-    return remedy_new(text->str);
+    return remedy_new("%s", text->str);
 }
 
 static Remedy *
 fetch(const Distribution *distribution, const char *command, const char *package)
 {
-    Remedy *remedy = remedy_new(NULL);
+    Remedy *remedy = remedy_take(NULL);
     if (distribution->refresh != NULL)
         remedy_add_command(remedy, "%s", distribution->refresh);
     remedy_add_command(remedy, "%s %s", command, package);
@@ -243,7 +233,7 @@ remedy_set(const char *setting, const char *value)
     /* The file's name sorts after the one that turned the setting off. */
     g_autofree char *path = g_strdup_printf("/etc/sysctl.d/zz-slop-%s.conf", setting);
     g_autofree char *line = g_strconcat(setting, "=", value, NULL);
-    Remedy *remedy = remedy_new(NULL);
+    Remedy *remedy = remedy_take(NULL);
     remedy_add_command(remedy, "sysctl -w %s", line);
     remedy_add_file(remedy, path, line);
     return remedy;

@@ -16,9 +16,9 @@ typedef struct {
     GPtrArray *commands;
 } Remedy;
 
-/* It has no commands yet. @advice may be NULL. The caller owns it. */
-Remedy *remedy_new(const char *advice);
-Remedy *remedy_new_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* It has no commands yet. @advice, which it takes, may be NULL. The caller owns it. */
+Remedy *remedy_take(char *advice);
+#define remedy_new(...) remedy_take(g_strdup_printf(__VA_ARGS__))
 void remedy_free(Remedy *remedy);
 
 /* Adds a command, whose words have one space between them. */

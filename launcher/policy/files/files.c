@@ -28,18 +28,9 @@ grants_find_writable(const Policy *policy, const char *real)
 }
 
 bool
-paths_cover(const GPtrArray *paths, const char *path)
-{
-    for (unsigned i = 0; i < paths->len; i++)
-        if (path_is_within(path, paths->pdata[i]))
-            return true;
-    return false;
-}
-
-bool
 home_is_writable(const Request *request)
 {
-    return !request_is_bare(request) && request->places->outer == NULL &&
+    return !request_is_bare(request) &&
            settings_files_mode(request->settings, NULL) == FILES_PERMISSIVE;
 }
 

@@ -26,9 +26,6 @@ void home_assume_prepared(Policy *policy, const Places *places);
 const Grant *grants_find_target(const Policy *policy, const char *path);
 const Grant *grants_find_writable(const Policy *policy, const char *real);
 
-/* Whether @path is one of the @paths, or lies below one. */
-bool paths_cover(const GPtrArray *paths, const char *path);
-
 /* Adds filesystem.devices. */
 bool devices_compose(Policy *policy, const Request *request, GError **error);
 

@@ -324,7 +324,7 @@ only_compose(const Toolchain *toolchain, const Settings *settings, const char *c
     /* Any other folder on PATH may hold data as well, which stays. */
     static const char *const of_programs[] = {"bin", "sbin", "games", "shims", NULL};
     for (unsigned i = 0; i < folders->len; i++) {
-        if (policy_may_run(policy, folders->pdata[i]))
+        if (paths_cover(policy->programs.allowed, folders->pdata[i]))
             continue;
         if (g_strv_contains(of_programs, name_of(folders->pdata[i])))
             g_ptr_array_add(policy->programs.folders, g_strdup(folders->pdata[i]));
@@ -340,7 +340,7 @@ only_compose(const Toolchain *toolchain, const Settings *settings, const char *c
             ? toolchain_find(toolchain->exposure, name, toolchain_search_path())
             : NULL;
     g_autofree char *real = found != NULL ? path_real(found) : NULL;
-    if (real != NULL && !policy_may_run(policy, real))
+    if (real != NULL && !paths_cover(policy->programs.allowed, real))
         tools_put_on_path(policy, name, POLICY_BLOCKED_PATH);
 }
 
