@@ -54,6 +54,7 @@ glib = declare_dependency(
   dependencies: dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   compile_args: ['-include', meson.current_source_dir() / 'packaging/glib-backports.h'],
 )
+precompiled = meson.current_source_dir() / 'packaging/precompiled.h'
 curl = dependency('libcurl', version: '>= 7.85')
 gio = dependency('gio-2.0', include_type: 'system')
 jansson = dependency('jansson', version: '>= 2.14')

@@ -20,6 +20,7 @@ jail = declare_dependency(
   link_with: static_library(
     'jail',
     jail_sources,
+    c_pch: precompiled,
     include_directories: top,
     implicit_include_directories: false, # or jail/sys/ would stand for <sys/>
     dependencies: jail_uses,

@@ -15,6 +15,7 @@ launcher = declare_dependency(
   link_with: static_library(
     'launcher',
     launcher_sources,
+    c_pch: precompiled,
     include_directories: top,
     dependencies: launcher_uses,
   ),

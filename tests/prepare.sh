@@ -17,10 +17,13 @@ TEST_PACKAGES=(
 FUZZ_PACKAGES=(clang-14 libclang-rt-14-dev)
 # shellcheck disable=SC2034
 DEB_PACKAGES=(build-essential debhelper lintian xz-utils)
+# A launch starts many programs, and each starts sooner with the sanitizers linked in.
 # shellcheck disable=SC2034
 SANITIZE_OPTIONS=(
-    -Dwerror=true "-Db_sanitize=address,undefined" -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
+    -Dwerror=true "-Db_sanitize=address,undefined" -Db_lundef=false
+    "-Dc_args=-g1 -fno-sanitize-recover=all"
 )
+[[ ${CC:-} == *clang* ]] || SANITIZE_OPTIONS+=("-Dc_link_args=-static-libasan -static-libubsan")
 
 # for_each_tool FUNCTION calls it with NAME FROM FOLDER PACKAGES... of each row in tests/tools.txt.
 for_each_tool() {
@@ -91,6 +94,17 @@ build() {
     [[ -e $1/build.ninja ]] || meson setup "$@" -Dtests=enabled >/dev/null ||
         fail "meson setup failed; see $1/meson-logs/meson-log.txt"
     ninja -C "$1" --quiet
+}
+
+# build_fuzzers TARGET...
+# Where the kernel randomises 32 bits of an address, a PIE may land on this ASan's heap.
+build_fuzzers() {
+    [[ -e build-fuzz/build.ninja ]] ||
+        CC=clang-14 meson setup build-fuzz -Dtests=enabled -Dlibfuzzer=true -Doptimization=1 \
+            -Db_sanitize=address,undefined -Db_lundef=false -Db_pie=false -Dc_link_args=-no-pie \
+            -Dc_args='-g1 -fsanitize=fuzzer-no-link -fno-sanitize-recover=all' >/dev/null ||
+        fail "meson setup failed; see build-fuzz/meson-logs/meson-log.txt"
+    ninja -C build-fuzz --quiet "${@/#/tests/fuzz/fuzz-}"
 }
 
 install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"

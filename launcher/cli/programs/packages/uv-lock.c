@@ -122,7 +122,7 @@ take_turn(void)
         if (i == TURN_TRIES) {
             dprintf(STDERR_FILENO,
                     "[slop] another uv is still changing uv.lock. Try again after it.\n");
-            exit(1);
+            _exit(1);
         }
         if (i == TURN_TRIES / 100)
             dprintf(STDERR_FILENO, "[slop] waiting for another uv that is changing uv.lock\n");
