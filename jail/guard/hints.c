@@ -1,16 +1,15 @@
 #include "jail/guard/hints.h"
 
-#include <string.h>
-
 #include "jail/guard/conf.h"
 #include "jail/guard/report.h"
 #include "jail/sys/conf.h"
 
 #define CALLERS_KEPT 256
+#define COMMAND_SIZE_MAX 4096 /* that is looked at */
 
 typedef struct {
-    GRegex *command, *unless;
-    const char *file, *text;
+    GRegex *command, *unless, *file;
+    const char *text;
     bool is_told;
 } Hint;
 
@@ -22,7 +21,8 @@ read_hints(void)
          (value = conf_next(guard_conf.text, GUARD_CONF_HINT, value)) != NULL;) {
         g_autofree char **parts = g_strsplit(value, "\t", 4); /* its strings last */
         Hint hint = {g_regex_new(parts[0], G_REGEX_RAW | G_REGEX_ANCHORED, 0, NULL),
-                     g_regex_new(parts[1], G_REGEX_RAW, 0, NULL), parts[2], parts[3]};
+                     g_regex_new(parts[1], G_REGEX_RAW, 0, NULL),
+                     g_regex_new(parts[2], G_REGEX_RAW | G_REGEX_ANCHORED, 0, NULL), parts[3]};
         g_array_append_val(hints, hint);
     }
     return hints;
@@ -45,7 +45,8 @@ find_hint(const JailCall *call, bool *is_due)
     g_autoptr(GString) words = hints->len > 0 ? calls_read_proc(call, "cmdline", NULL) : NULL;
     for (Hint *hint = (Hint *)hints->data; hint->text != NULL; hint++) {
         g_autoptr(GMatchInfo) match = NULL;
-        if (g_regex_match_full(hint->command, words->str, (gssize)words->len, 0, 0, &match, NULL)) {
+        if (g_regex_match_full(hint->command, words->str, MIN(words->len, COMMAND_SIZE_MAX), 0, 0,
+                               &match, NULL)) {
             *is_due = g_match_info_get_match_count(match) > 1;
             return is_exempt(call, hint) ? NULL : hint;
         }
@@ -73,7 +74,7 @@ hints_judge(const JailCall *call, guint64 address)
 
     Hint *hint = callers[slot].hint;
     if (hint == NULL || hint->is_told ||
-        !(is_due || g_str_has_prefix(call->target.name, hint->file)))
+        !(is_due || g_regex_match(hint->file, call->target.name, 0, NULL)))
         return CALL_GOES_ON;
     hint->is_told = true;
     report_warning("in this Jail, %s", hint->text);

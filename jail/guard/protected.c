@@ -62,7 +62,7 @@ restore(void *path, void *mount_kind, void *unused)
     g_autofree char *folder = g_path_get_dirname(path);
     watch_path(folder, WATCH_PROTECTED);
     if (!views_apply(path, GPOINTER_TO_UINT(mount_kind)))
-        report_failure("protect", path);
+        report_failure("protect", (char *)path);
     return FALSE;
 }
 

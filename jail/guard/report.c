@@ -1,6 +1,5 @@
 #include "jail/guard/report.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 #include "jail/policy/conf-keys.h"
@@ -72,23 +71,6 @@ report_send(PacketKind kind, int journal)
     channel_send(CHANNEL_FD, &packet, false);
     g_clear_fd(&packet.fds[0], NULL);
     g_string_truncate(gathered, 0);
-}
-
-_Noreturn void
-report_fatal(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    dprintf(STDERR_FILENO, "%s\n", text);
-    _exit(1);
-}
-
-_Noreturn void
-report_failure(const char *what, const char *path)
-{
-    report_fatal("the guard cannot %s %s: %m", what, path);
 }
 
 static void *

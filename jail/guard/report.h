@@ -4,6 +4,8 @@
 #pragma once
 
 #include <glib.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "jail/sys/channel.h"
 
@@ -26,8 +28,8 @@ void report_copy_warnings(GString *conf);
 void report_send(PacketKind kind, int journal);
 
 /* For what the guard cannot go on without. The launcher ends the Jail. */
-_Noreturn void report_fatal(const char *format, ...) G_GNUC_PRINTF(1, 2);
-_Noreturn void report_failure(const char *what, const char *path);
+#define report_fatal(format, ...) (dprintf(STDERR_FILENO, format "\n", ##__VA_ARGS__), _exit(1))
+#define report_failure(what, path) report_fatal("the guard cannot %s %s: %m", what, path)
 
 /* Tells @init, twice a second, that the guard works; see init/watchdog.h. That stops with the
  * process, and when a thread has been busy with one job for too long. */

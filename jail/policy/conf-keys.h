@@ -74,9 +74,9 @@
 #define GUARD_CONF_INNER "inner"     /* a flag: it only keeps what is left in the home */
 #define GUARD_CONF_RECOVER "recover" /* a flag: the Jail has ended, and its guard died first */
 
-/* Four parts, with tabs between. A regular expression for the start of a caller's arguments; one
- * for its name, arguments and environment, which exempts it; the start of a file's name; and a
- * sentence. That is told when it changes such a file, or at once if the first has captured. */
+/* Three regular expressions and a sentence, with tabs between. The first picks a caller by its
+ * arguments, and the second exempts it by its name, arguments and environment. It is told when it
+ * changes a file whose name fits the third, or at once if the first has captured something. */
 #define GUARD_CONF_HINT "hint"
 
 #define GUARD_INIT_FD 4     /* a channel to the Jail's init */

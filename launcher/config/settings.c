@@ -288,7 +288,11 @@ settings_files_mode(const Settings *settings, const char **origin)
 {
     FilesMode mode =
         choose_mode(settings, offsetof(Config, filesystem.mode), FILES_WORKSPACE, origin);
-    return settings->is_inner ? MIN(mode, FILES_WORKSPACE) : mode;
+    if (!settings->is_inner || mode <= FILES_WORKSPACE)
+        return mode;
+    if (origin != NULL)
+        *origin = "the outer Jail";
+    return FILES_WORKSPACE;
 }
 
 NetworkMode

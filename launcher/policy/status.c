@@ -43,7 +43,7 @@ is_read_only(const char *path)
 static void
 describe_files(json_t *status, const Policy *policy, const Request *request, const Session *session)
 {
-    FilesMode mode = is_read_only(request->project->root)
+    FilesMode mode = policy->is_nested && is_read_only(request->project->root)
                          ? FILES_STRICT
                          : settings_files_mode(request->settings, NULL);
     json_t *writable = json_array();

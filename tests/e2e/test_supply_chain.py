@@ -569,6 +569,16 @@ def test_uv_past_the_wrapper_has_the_age_for_the_projects_index(user, project):
 
 
 @pytest.mark.user_only
+def test_age_is_mentioned_for_a_scripts_dependencies_and_for_a_list_of_updates(user, pypi):
+    use_pip(user)
+    (uv,) = MANAGERS.glob("uv@*/bin/uv")
+    user.write("app/script.py", '# /// script\n# dependencies = ["tiny"]\n# ///\n')
+    assert AGE in user.sh(f"{uv} run script.py").stderr
+    empty = f"pip list --path . -i {REGISTRY}/simple"
+    assert AGE in user.sh(f"{empty} --outdated").stderr and AGE not in user.sh(empty).stderr
+
+
+@pytest.mark.user_only
 def test_young_release_is_reported_only_if_a_uv_without_the_age_chose_it(user, project):
     uv = lock_young_release(user)
     (project / "uv.lock").rename(project / "theirs")

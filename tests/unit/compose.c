@@ -147,6 +147,66 @@ test_every_profile_hides_slops_state_and_locks_its_programs(void **state)
     }
 }
 
+/* Whether the guard would tell the @command at its first write. */
+static bool
+is_due(const Policy *policy, const char *command)
+{
+    g_autofree char *words = g_strdelimit(g_strdup(command), " ", '\0');
+    bool any = false;
+    for (unsigned i = 0; i < policy->guard.hints->len; i++) {
+        g_auto(GStrv) parts = g_strsplit(policy->guard.hints->pdata[i], "\t", -1);
+        g_autoptr(GRegex) regex = g_regex_new(parts[0], G_REGEX_RAW | G_REGEX_ANCHORED, 0, NULL);
+        g_autoptr(GMatchInfo) match = NULL;
+        g_regex_match_full(regex, words, strlen(command) + 1, 0, 0, &match, NULL);
+        any |= g_match_info_get_match_count(match) > 1;
+    }
+    return any;
+}
+
+static void
+test_hints_are_due_only_for_commands_that_ask_for_new_releases(void **state)
+{
+    static const char *const due[] = {
+        "node /n/bin/npm-cli.js install -D tiny",
+        "pnpm --filter test-utils add tiny",
+        "node .yarn/releases/yarn-4.18.1.cjs workspace web add tiny",
+        "/app/.venv/bin/python3 /app/.venv/bin/pip3.12 install -r requirements.txt",
+        "python -W ignore -m pip install tiny",
+        "python -mpip list --outdated",
+        ".venv/bin/uv run --python 3.12 --with tiny tiny",
+        "uv pip sync requirements.txt",
+        "uv sync --upgrade-package=tiny",
+        "ruby bin/bundle update",
+    };
+    static const char *const others[] = {
+        "bash -c npm install tiny",
+        "npm ci",
+        "npm --silent run update",
+        "npm-run-all update lint",
+        "npx playwright install chromium",
+        "pnpm --filter web compile",
+        "yarn jest -U",
+        "deno task update",
+        "pip uninstall -y wheel",
+        "pip install --no-index tiny",
+        "pipx install tiny",
+        "uv run pytest -w add",
+        "uv lock --check",
+        "poetry install --with dev",
+        "bundle install --jobs 4",
+        "./bundle.sh update",
+    };
+    g_autoptr(Composed) made =
+        COMPOSE(KEY_NONE, "-e", "UV_INTERNAL__TEST_AVAILABLE_VERSION_CUTOFF=1");
+    for (size_t i = 0; i < G_N_ELEMENTS(due); i++)
+        assert_string_equal(is_due(made->policy, due[i]) ? "" : due[i], "");
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        assert_string_equal(is_due(made->policy, others[i]) ? others[i] : "", "");
+
+    g_autoptr(Composed) lifted = COMPOSE(KEY_NONE, "-e", "BUNDLE_COOLDOWN=3");
+    assert_false(is_due(lifted->policy, "bundle update"));
+}
+
 static void
 test_composing_prints_nothing_and_creates_nothing(void **state)
 {
@@ -213,6 +273,7 @@ main(void)
         cmocka_unit_test(test_plain_key_goes_to_the_jail_with_its_providers_host),
         cmocka_unit_test(test_sealed_key_goes_to_the_relay_alone),
         cmocka_unit_test(test_every_profile_hides_slops_state_and_locks_its_programs),
+        cmocka_unit_test(test_hints_are_due_only_for_commands_that_ask_for_new_releases),
         cmocka_unit_test(test_composing_prints_nothing_and_creates_nothing),
         cmocka_unit_test(test_administrators_policy_that_cannot_be_reached_is_refused),
     };

@@ -54,7 +54,7 @@ mount_mask(void *path, void *unused, void *unused_too)
     g_autofree char *folder = g_path_get_dirname(path);
     watch_path(folder, WATCH_TREE); /* it may be one that is skipped */
     if (!masks_mount(path, g_hash_table_contains(suspects, path)))
-        report_failure("mask", path);
+        report_failure("mask", (char *)path);
 }
 
 static bool

@@ -355,7 +355,7 @@ connect_by_proxy(const char *host, uint16_t port, ReachLimit reach)
     if (status / 100 == 2)
         return (Reached){.fd = g_steal_fd(&fd)};
 
-    Reached failure = {-1, "the proxy in HTTPS_PROXY does not answer in well-formed HTTP/1"};
+    Reached failure = {-1, "the proxy in HTTPS_PROXY does not answer, or not in HTTP/1"};
     if (status != 0)
         g_snprintf(failure.refusal, sizeof failure.refusal,
                    "the proxy in HTTPS_PROXY answered %u%s", status,

@@ -92,6 +92,26 @@ age_if_longer(const json_t *value, const char *other)
     return is_number && strverscmp(text, other) > 0 ? g_steal_pointer(&text) : NULL;
 }
 
+bool
+age_is_replaced(char **environment, const char *manager)
+{
+    static const char *const others[][3] = {
+        {"npm", NPM_AGE, G_STRINGIFY(AGE_DAYS)},
+        {"pnpm", PNPM_AGE, AGE_MINUTES},
+        {"yarn", "YARN_NPM_MINIMAL_AGE_GATE"},
+        {"pip", "PIP_CONFIG_FILE"},
+        {"pip", "PIP_UPLOADED_PRIOR_TO"},
+        {"uv", "UV_EXCLUDE_NEWER"},
+        {"poetry", "POETRY_SOLVER_MIN_RELEASE_AGE", G_STRINGIFY(AGE_DAYS)},
+        {"bundle", "BUNDLE_COOLDOWN", G_STRINGIFY(AGE_DAYS)},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        if (g_str_equal(others[i][0], manager) &&
+            g_strcmp0(g_environ_getenv(environment, others[i][1]), others[i][2]) != 0)
+            return true;
+    return false;
+}
+
 static bool
 is_plain(const char *word)
 {

@@ -9,6 +9,8 @@
 
 #define AGE_DAYS 7
 #define AGE_MINUTES "10080"
+#define NPM_AGE "npm_config_min_release_age"
+#define PNPM_AGE "pnpm_config_minimum_release_age"
 #define AGE_LIFT "To allow them: "
 #define NOTES_SIZE_MAX (256 << 10)
 #define NAME_LENGTH_MAX 214 /* of a package */
@@ -19,6 +21,9 @@ char *age_cutoff(const char *format);
 /* The age that a file's @value gives, if that is longer than @other; or NULL. The caller owns it.
  */
 char *age_if_longer(const json_t *value, const char *other);
+
+/* Whether a variable in @environment gives @manager another age than slop's, or none. */
+bool age_is_replaced(char **environment, const char *manager);
 
 /* What the launcher tells slop-packages, and that tells itself. */
 #define NOTES_VARIABLE "SLOP_PACKAGES_NOTES"       /* the file */

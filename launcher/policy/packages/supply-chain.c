@@ -20,8 +20,8 @@
  * and Yarn 2 and later refuse such a YARN_. */
 static const char *const variables[][2] = {
     {"npm_config_git", "git"}, /* or the .npmrc of a dependency from git could name a program */
-    {"npm_config_min_release_age", DAYS},
-    {"pnpm_config_minimum_release_age", AGE_MINUTES},
+    {NPM_AGE, DAYS},
+    {PNPM_AGE, AGE_MINUTES},
     {"pnpm_config_shell_emulator", "false"},
     {"pnpm_config_side_effects_cache", "false"}, /* it would keep a skipped build as done */
     {"YARN_ENABLE_SCRIPTS", "false"},
@@ -141,10 +141,8 @@ supply_chain_set_variables(Policy *policy, const Request *request, Mirrors *mirr
     json_t *const *own = mirrors->trees;
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
         policy_set_variable(policy, variables[i][0], variables[i][1]);
-    keep_longer(policy, "npm_config_min_release_age",
-                json_object_get(own[FILE_NPM], "min-release-age"));
-    keep_longer(policy, "pnpm_config_minimum_release_age",
-                json_object_get(own[FILE_PNPM], "minimumReleaseAge"));
+    keep_longer(policy, NPM_AGE, json_object_get(own[FILE_NPM], "min-release-age"));
+    keep_longer(policy, PNPM_AGE, json_object_get(own[FILE_PNPM], "minimumReleaseAge"));
 
     /* Or a project's .npmrc could exclude "*". npm skips an empty variable; this is an empty list.
      * It came with 11.17, and the age with 11.10. */

@@ -1,36 +1,39 @@
 /* A manager that is started past the wrapper has the age too, so the guard mentions it: when the
- * command asks for new releases, or else when it writes its lockfile. */
+ * command asks for new releases, or else when it writes its lockfile, or uv an index's page. */
 #include "launcher/policy/packages/packages.h"
 
 #include <string.h>
 
 #include "launcher/policy/packages/uv-age.h"
 
-/* Words end in a NUL, but for npm, which puts spaces between them. */
-#define WORD "[^\\0 ]+[\\0 ]"
-#define INTERPRETER "(?:[^\\0]*(?:node|python|ruby)[^/\\0]*\\0(?:-[^\\0]*\\0)*)?"
-#define PROGRAM INTERPRETER "(?:[^\\0]*/)?(?:%s)(?:[\\d.-][\\w.-]*)?[\\0 ]"
-#define VERB "(?:add|up|update|upgrade|outdated|compile|download|wheel|tool)[\\0 ]"
-#define NAMES_ONE "(?:i|install)[\\0 ](?:" WORD ")*?[^-\\0 ]"
-#define OPTION "(?:run\\0(?:-" WORD ")*?)?(?:-\\w*U\\0|--upgrade|--with|--outdated)"
-#define CHOOSES "(?:(?!run|exec|test|x[\\0 ])" WORD ")*?(?:" VERB "|" NAMES_ONE "|" OPTION ")"
-#define ASKS_NOTHING "[\\0 ](ci|--frozen-lockfile|--immutable|--help|--no-index|--offline)[\\0 ]"
+/* Words end in a NUL, but npm puts spaces between them. A Jail chooses them, so no pattern may go
+ * over them more than a few times. */
+#define END "[\\0 ]"
+#define WORD "[^\\0 ]++" END
+#define OPTIONS "(?:(?:-|workspace\\0|global\\0)[^\\0 ]*+" END "(?:(?!-|run|exec)" WORD ")?){0,20}?"
+#define INTERPRETER "(?:(?>[^\\0]*(?:node|python|ruby))[^/\\0]*+\\0" OPTIONS "(?:-m)?)?"
+#define PROGRAM "(?>[^\\0]*/)?(?:%s)(?:-cli|-compile|-?[\\d.]{1,20})?(?:\\.[cm]?js)?" END
+#define NO_INDEX "ci|--frozen-lockfile|--immutable|--no-index|--offline"
+#define ASKS "(?!(?:" WORD ")*?(?:" NO_INDEX ")" END ")"
+
+#define ADDS "add|up|update|upgrade|outdated|(?:i|install)" END "(?:-" WORD ")*+[^\\0 ]+"
+#define UV_ADDS "add|pip\\0(?:install|compile|sync)|tool\\0(?:run|uvx|install|upgrade)"
+#define WITH(option) "(?:pip\\0|tool\\0)?[a-z]++\\0" OPTIONS "(?:" option ")[^\\0]*"
 
 static const struct {
-    const char *manager;
-    const char *programs;
-    const char *lock;
+    const char *manager, *programs, *verbs, *files;
     const char *noted_as; /* if not as the manager */
 } managers[] = {
-    {"npm", "npm|npx", "package-lock.json", "unwrapped-npm"},
-    {"pnpm", "pnpm", "pnpm-lock.yaml"},
-    {"yarn", "yarn", "yarn.lock", "unwrapped-yarn"},
-    {"bun", "bunx?", "bun.lock"},
-    {"pip", "pip", "pylock.toml"},
-    {"uv", "uv", "uv.lock", "unwrapped-uv"},
-    {"poetry", "poetry", "poetry.lock"},
-    {"bundle", "bundler?", "Gemfile.lock"},
-    {"deno", "deno", "deno.lock"},
+    {"npm", "npm|npx", ADDS, "package-lock.json", "unwrapped-npm"},
+    {"pnpm", "pnpm", ADDS, "pnpm-lock.yaml"},
+    {"yarn", "yarn", "add|up", "yarn.lock", "unwrapped-yarn"},
+    {"bun", "bunx?", ADDS, "bun.lock"},
+    {"pip", "pip", "install|download|wheel|lock|" WITH("-o|--outdated"), "requirements"},
+    {"uv", "uv", UV_ADDS "|" WITH("-q?U|-P|-w|--upgrade|--with|--outdated"), "uv.lock|.*rkyv",
+     "unwrapped-uv"},
+    {"poetry", "poetry", "add|lock|update|" WITH("--outdated"), "poetry.lock"},
+    {"bundle", "bundler?", "add|lock|update|outdated", "Gemfile.lock"},
+    {"deno", "deno", ADDS, "deno.lock"},
 };
 
 static bool
@@ -40,9 +43,10 @@ has_age(char **environment, const char *manager)
         return g_environ_getenv(environment, UV_CUTOFF_VARIABLE) != NULL;
     if (g_str_equal(manager, "pip") &&
         is_among("pip", g_environ_getenv(environment, MIRRORED_VARIABLE)))
-        return false;                     /* until it has started again, under the wrapper */
-    return g_str_equal(manager, "npm") || /* it may be newer than the one on PATH */
-           is_among(manager, g_environ_getenv(environment, AGED_VARIABLE));
+        return false; /* until it has started again, under the wrapper */
+    return !age_is_replaced(environment, manager) &&
+           (g_str_equal(manager, "npm") || /* it may be newer than the one on PATH */
+            is_among(manager, g_environ_getenv(environment, AGED_VARIABLE)));
 }
 
 void
@@ -56,10 +60,12 @@ unwrapped_add_hints(Policy *policy)
             g_strdup_printf(TOPIC_AGE " %s - ", noted_as != NULL ? noted_as : manager);
         g_auto(GStrv) said = notes_explain(line, "", NULL, true);
         g_ptr_array_add(policy->guard.hints,
-                        g_strdup_printf(PROGRAM "(" CHOOSES ")?\t^" WRAPPER_NAME "\\n|" ASKS_NOTHING
-                                                "|" WRAPPED_VARIABLE "=%s\\0|\\Q%s\\E\t%s\t%s",
-                                        managers[i].programs, manager,
+                        g_strdup_printf(INTERPRETER PROGRAM ASKS "(" OPTIONS "(?:%s)" END ")?\t"
+                                                                 "^" WRAPPER_NAME
+                                                                 "\\n|" WRAPPED_VARIABLE
+                                                                 "=%s\\0|\\Q%s\\E\t%s\t%s",
+                                        managers[i].programs, managers[i].verbs, manager,
                                         strstr(said[0], AGE_LIFT) + strlen(AGE_LIFT),
-                                        managers[i].lock, said[0]));
+                                        managers[i].files, said[0]));
     }
 }

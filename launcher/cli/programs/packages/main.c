@@ -20,8 +20,6 @@
 #define ASKING_VERBS                                                                               \
     "view v info show outdated audit publish remove rm uninstall un upgrade-interactive"
 #define LOCKS_NOTHING "-g --global --no-save --no-package-lock --no-lockfile"
-#define NPM_AGE "npm_config_min_release_age"
-#define PNPM_AGE "pnpm_config_minimum_release_age"
 #define NODES "npm pnpm yarn bun"
 #define BERRY_STATE "node_modules/.yarn-state.yml"
 #define OTHER_VERBS "run run-script test start exec x dlx create config help"
@@ -58,22 +56,8 @@ keep_longer(const char *variable, const char *file, const Format *format, const 
 static bool
 has_age(const Cmdline *command)
 {
-    static const char *const others[][3] = {
-        {"npm", NPM_AGE, G_STRINGIFY(AGE_DAYS)},
-        {"pnpm", PNPM_AGE, AGE_MINUTES},
-        {"yarn", "YARN_NPM_MINIMAL_AGE_GATE"},
-        {"pip", "PIP_CONFIG_FILE"},
-        {"pip", "PIP_UPLOADED_PRIOR_TO"},
-        {"uv", "UV_EXCLUDE_NEWER"},
-        {"poetry", "POETRY_SOLVER_MIN_RELEASE_AGE", G_STRINGIFY(AGE_DAYS)},
-        {"bundle", "BUNDLE_COOLDOWN", G_STRINGIFY(AGE_DAYS)},
-    };
     const char *manager = command->program->manager;
-    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
-        if (g_str_equal(others[i][0], manager) &&
-            g_strcmp0(g_getenv(others[i][1]), others[i][2]) != 0)
-            return false;
-    return is_among(manager, g_getenv(AGED_VARIABLE)) &&
+    return !age_is_replaced(environ, manager) && is_among(manager, g_getenv(AGED_VARIABLE)) &&
            !has_word(command, "--*release-age --*release-age=* --exclude-newer --exclude-newer=* "
                               "--uploaded-prior-to* --cooldown* --minimum-dependency-age*");
 }
@@ -368,11 +352,13 @@ lacks_settings(void)
     return false;
 }
 
-/* Yarn 1 alone has no age, and that verb. */
+/* Only Yarn 1 has that verb, and it has no age. With a mirror, pip gets one only to install. */
 static bool
 lists_newer(const Cmdline *command)
 {
-    return !is_manager(command, "yarn pip") &&
+    if (is_manager(command, "pip"))
+        return !is_among("pip", g_getenv(MIRRORED_VARIABLE)) && has_word(command, "-o --outdated");
+    return !is_manager(command, "yarn") &&
            (is_among(find_operand(command, 1), "outdated") || has_word(command, "--outdated"));
 }
 
