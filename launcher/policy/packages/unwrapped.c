@@ -10,11 +10,14 @@
  * over them more than a few times. */
 #define END "[\\0 ]"
 #define WORD "[^\\0 ]++" END
-#define OPTIONS "(?:(?:-|workspace\\0|global\\0)[^\\0 ]*+" END "(?:(?!-|run|exec)" WORD ")?){0,20}?"
+#define OPTION "-|workspace\\0|global\\0"
+#define OPTIONS "(?:(?:" OPTION ")[^\\0 ]*+" END "(?:(?!" OPTION "|run|exec)" WORD ")?){0,20}?"
 #define INTERPRETER "(?:(?>[^\\0]*(?:node|python|ruby))[^/\\0]*+\\0" OPTIONS "(?:-m)?)?"
 #define PROGRAM "(?>[^\\0]*/)?(?:%s)(?:-cli|-compile|-?[\\d.]{1,20})?(?:\\.[cm]?js)?" END
 #define NO_INDEX "ci|--frozen-lockfile|--immutable|--no-index|--offline"
 #define ASKS "(?!(?:" WORD ")*?(?:" NO_INDEX ")" END ")"
+#define COMMAND INTERPRETER PROGRAM ASKS "(" OPTIONS "(?:%s)" END ")?"
+#define UNLESS "^" WRAPPER_NAME "\\n|" WRAPPED_VARIABLE "=%s\\0|\\Q%s\\E"
 
 #define ADDS "add|up|update|upgrade|outdated|(?:i|install)" END "(?:-" WORD ")*+[^\\0 ]+"
 #define UV_ADDS "add|pip\\0(?:install|compile|sync)|tool\\0(?:run|uvx|install|upgrade)"
@@ -60,11 +63,8 @@ unwrapped_add_hints(Policy *policy)
             g_strdup_printf(TOPIC_AGE " %s - ", noted_as != NULL ? noted_as : manager);
         g_auto(GStrv) said = notes_explain(line, "", NULL, true);
         g_ptr_array_add(policy->guard.hints,
-                        g_strdup_printf(INTERPRETER PROGRAM ASKS "(" OPTIONS "(?:%s)" END ")?\t"
-                                                                 "^" WRAPPER_NAME
-                                                                 "\\n|" WRAPPED_VARIABLE
-                                                                 "=%s\\0|\\Q%s\\E\t%s\t%s",
-                                        managers[i].programs, managers[i].verbs, manager,
+                        g_strdup_printf(COMMAND "\t" UNLESS "\t%s\t%s", managers[i].programs,
+                                        managers[i].verbs, manager,
                                         strstr(said[0], AGE_LIFT) + strlen(AGE_LIFT),
                                         managers[i].files, said[0]));
     }
