@@ -43,7 +43,7 @@ find_hint(const JailCall *call, bool *is_due)
     static GArray *hints;
     hints = hints != NULL ? hints : read_hints();
     g_autoptr(GString) words = hints->len > 0 ? calls_read_proc(call, "cmdline", NULL) : NULL;
-    for (Hint *hint = (Hint *)hints->data; hint->text != NULL; hint++) {
+    for (Hint *hint = (Hint *)hints->data; words != NULL && hint->text != NULL; hint++) {
         g_autoptr(GMatchInfo) match = NULL;
         if (g_regex_match_full(hint->command, words->str, MIN(words->len, COMMAND_SIZE_MAX), 0, 0,
                                &match, NULL)) {
@@ -61,7 +61,7 @@ hints_judge(const JailCall *call, guint64 address)
         guint64 key;
         Hint *hint;
     } callers[CALLERS_KEPT];
-    if (call->kind == CALL_ACCESS || call->kind == CALL_TOUCH)
+    if (call->kind == CALL_ACCESS || call->kind == CALL_TOUCH || call->kind == CALL_UNLINK)
         return CALL_GOES_ON;
 
     /* A thread keeps its number when it runs another program, but its code moves. */

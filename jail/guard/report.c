@@ -1,7 +1,5 @@
 #include "jail/guard/report.h"
 
-#include <unistd.h>
-
 #include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/spawn.h"

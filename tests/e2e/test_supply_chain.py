@@ -574,7 +574,9 @@ def test_age_is_mentioned_for_a_scripts_dependencies_and_for_a_list_of_updates(u
     (uv,) = MANAGERS.glob("uv@*/bin/uv")
     user.write("app/script.py", '# /// script\n# dependencies = ["tiny"]\n# ///\n')
     assert AGE in user.sh(f"{uv} run script.py").stderr
-    empty = f"pip list --path . -i {REGISTRY}/simple"
+    index = f"-i {REGISTRY}/simple --trusted-host one.test"
+    assert AGE in user.sh(f"pip lock {index} tiny --log ci").stderr  # that word is not npm's verb
+    empty = f"pip list --path . {index}"
     assert AGE in user.sh(f"{empty} --outdated").stderr and AGE not in user.sh(empty).stderr
 
 

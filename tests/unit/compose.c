@@ -177,6 +177,10 @@ test_hints_are_due_only_for_commands_that_ask_for_new_releases(void **state)
         "uv pip sync requirements.txt",
         "uv sync --upgrade-package=tiny",
         "ruby bin/bundle update",
+        "node_modules/bun/bin/bun.exe add tiny",
+        "pn add tiny",
+        "poetry add --group ci tiny",
+        "python .venv/bin/pip-compile base.in",
     };
     static const char *const others[] = {
         "bash -c npm install tiny",
@@ -192,6 +196,8 @@ test_hints_are_due_only_for_commands_that_ask_for_new_releases(void **state)
         "pipx install tiny",
         "uv run pytest -w add",
         "uv lock --check",
+        "uv run --no-sync gunicorn -w 4 app:app",
+        "pip install --help",
         "poetry install --with dev",
         "bundle install --jobs 4",
         "./bundle.sh update",

@@ -13,10 +13,9 @@
 #define OPTION "-|workspace\\0|global\\0"
 #define OPTIONS "(?:(?:" OPTION ")[^\\0 ]*+" END "(?:(?!" OPTION "|run|exec)" WORD ")?){0,20}?"
 #define INTERPRETER "(?:(?>[^\\0]*(?:node|python|ruby))[^/\\0]*+\\0" OPTIONS "(?:-m)?)?"
-#define PROGRAM "(?>[^\\0]*/)?(?:%s)(?:-cli|-compile|-?[\\d.]{1,20})?(?:\\.[cm]?js)?" END
-#define NO_INDEX "ci|--frozen-lockfile|--immutable|--no-index|--offline"
-#define ASKS "(?!(?:" WORD ")*?(?:" NO_INDEX ")" END ")"
-#define COMMAND INTERPRETER PROGRAM ASKS "(" OPTIONS "(?:%s)" END ")?"
+#define PROGRAM "(?>[^\\0]*/)?(?:%s)(?:-cli|-compile|-?[\\d.]{1,20})?(?:\\.[cm]?js|\\.exe)?" END
+#define ASKS "(?!ci" END "|.*--(?:help|frozen-lockfile|immutable|no-index|offline)" END ")"
+#define COMMAND INTERPRETER PROGRAM ASKS "(" OPTIONS "(?:%s)" END "|(?<=-compile\\0))?"
 #define UNLESS "^" WRAPPER_NAME "\\n|" WRAPPED_VARIABLE "=%s\\0|\\Q%s\\E"
 
 #define ADDS "add|up|update|upgrade|outdated|(?:i|install)" END "(?:-" WORD ")*+[^\\0 ]+"
@@ -28,11 +27,11 @@ static const struct {
     const char *noted_as; /* if not as the manager */
 } managers[] = {
     {"npm", "npm|npx", ADDS, "package-lock.json", "unwrapped-npm"},
-    {"pnpm", "pnpm", ADDS, "pnpm-lock.yaml"},
+    {"pnpm", "pnpm|pnpx|pnx?", ADDS, "pnpm-lock.yaml"},
     {"yarn", "yarn", "add|up", "yarn.lock", "unwrapped-yarn"},
     {"bun", "bunx?", ADDS, "bun.lock"},
-    {"pip", "pip", "install|download|wheel|lock|" WITH("-o|--outdated"), "requirements"},
-    {"uv", "uv", UV_ADDS "|" WITH("-q?U|-P|-w|--upgrade|--with|--outdated"), "uv.lock|.*rkyv",
+    {"pip", "pip", "install|download|wheel|lock|" WITH("-o|--outdated"), "pylock"},
+    {"uv", "uv", UV_ADDS "|" WITH("-q?U|-P|--upgrade|--with|--outdated"), "uv.lock|.*rkyv",
      "unwrapped-uv"},
     {"poetry", "poetry", "add|lock|update|" WITH("--outdated"), "poetry.lock"},
     {"bundle", "bundler?", "add|lock|update|outdated", "Gemfile.lock"},

@@ -7,9 +7,6 @@
 /* The cutoff as a date. It stays the same for an hour. */
 #define HOURLY_CUTOFF "%FT%H:00:00Z"
 
-/* With one of these, a command chooses no release. */
-#define ASKS_NO_INDEX "ci rebuild --frozen-lockfile --immutable --help --no-index --offline"
-
 typedef struct {
     const char *name;
     const char *manager;
@@ -26,6 +23,7 @@ typedef struct {
     const char *folder; /* where it works */
     bool installs;
     bool fetches;
+    bool asks_no_index;   /* and so it chooses no release */
     bool chooses;         /* releases, though its lockfile may not show it */
     const char *topic;    /* what to say of the age if it chooses releases; or NULL */
     const char *noted_as; /* for that, if not as its manager */

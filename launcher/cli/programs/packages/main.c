@@ -32,8 +32,8 @@ static const Program programs[] = {
     {"bun", "bun", NPM_INSTALLS " a remove rm uninstall patch patch-commit trust init", "x create",
      "bun.lock"},
     {"bunx", "bun", NULL, ""},
-    {"pip", "pip", "install download wheel"},
-    {"pip3", "pip", "install download wheel"},
+    {"pip", "pip", "install download wheel lock"},
+    {"pip3", "pip", "install download wheel lock"},
     {"uv", "uv", .lock = "uv.lock", "\"sha256:"},
     {"uvx", "uv", NULL, ""},
     {"poetry", "poetry", "add install lock remove sync update", NULL, "poetry.lock", "\"sha256:"},
@@ -254,7 +254,7 @@ try_mirror(Cmdline *command)
 {
     const char *manager = command->program->manager;
     if (command->topic == NULL || !is_among(manager, g_getenv(MIRRORED_VARIABLE)) ||
-        !(command->installs || command->fetches) || has_word(command, ASKS_NO_INDEX))
+        !(command->installs || command->fetches) || command->asks_no_index)
         return;
     if (g_str_equal(manager, "pip"))
         try_pip_mirror(command);
@@ -327,7 +327,7 @@ install(Cmdline *command)
                   (WIFEXITED(status) && WEXITSTATUS(status) != 0) ||
                   has_word(command, LOCKS_NOTHING);
     if (!has_chosen || (!is_berry && g_str_equal(program->manager, "yarn")) ||
-        has_word(command, ASKS_NO_INDEX))
+        command->asks_no_index)
         command->topic = NULL;
     return status;
 }
@@ -406,6 +406,10 @@ wrapper_main(const char *name, char **start, char **words)
     if (g_str_equal(manager, "pnpm") && has_age(&command))
         keep_longer(PNPM_AGE, "pnpm-workspace.yaml", &format_yaml, "minimumReleaseAge");
     command.topic = has_age(&command) ? TOPIC_AGE : NULL;
+    unsigned verb = find_word(&command, 1, command.program->installs);
+    command.asks_no_index =
+        is_among(word_at(&command, verb), "ci rebuild") ||
+        has_word(&command, "--frozen-lockfile --immutable --help --no-index --offline");
     if (g_str_equal(manager, "uv"))
         uv_prepare(&command);
     else

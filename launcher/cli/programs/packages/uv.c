@@ -466,7 +466,7 @@ set_age(Cmdline *command, unsigned at, const char *verb, bool has_lock)
 
     if (command->topic == NULL) {
         configure_age(command, 0, &shown, AGE_NONE);
-    } else if (shown.has_other && !has_word(command, ASKS_NO_INDEX) &&
+    } else if (shown.has_other && !command->asks_no_index &&
                is_undated(&aged, &shown, options != NULL ? options : "", verb)) {
         command->topic = TOPIC_UNDATED;
         insert_words(command, find_word(command, 1, verb) + 1, exempt);
