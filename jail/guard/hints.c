@@ -29,26 +29,24 @@ read_hints(void)
 }
 
 static bool
-is_exempt(const JailCall *call, const Hint *hint)
+is_exempt(const JailCall *call, const GString *words, const Hint *hint)
 {
     g_autoptr(GString) all = calls_read_proc(call, "comm", NULL);
-    calls_read_proc(call, "environ", calls_read_proc(call, "cmdline", all));
+    calls_read_proc(call, "environ", g_string_append_len(all, words->str, (gssize)words->len));
     return g_regex_match_full(hint->unless, all->str, (gssize)all->len, 0, 0, NULL, NULL);
 }
 
 /* The one for this caller, or NULL. @is_due is set if it need not wait for its file. */
 static Hint *
-find_hint(const JailCall *call, bool *is_due)
+find_hint(const JailCall *call, GArray *hints, bool *is_due)
 {
-    static GArray *hints;
-    hints = hints != NULL ? hints : read_hints();
-    g_autoptr(GString) words = hints->len > 0 ? calls_read_proc(call, "cmdline", NULL) : NULL;
-    for (Hint *hint = (Hint *)hints->data; words != NULL && hint->text != NULL; hint++) {
+    g_autoptr(GString) words = calls_read_proc(call, "cmdline", NULL);
+    for (Hint *hint = (Hint *)hints->data; hint->text != NULL; hint++) {
         g_autoptr(GMatchInfo) match = NULL;
         if (g_regex_match_full(hint->command, words->str, MIN(words->len, COMMAND_SIZE_MAX), 0, 0,
                                &match, NULL)) {
             *is_due = g_match_info_get_match_count(match) > 1;
-            return is_exempt(call, hint) ? NULL : hint;
+            return is_exempt(call, words, hint) ? NULL : hint;
         }
     }
     return NULL;
@@ -57,6 +55,7 @@ find_hint(const JailCall *call, bool *is_due)
 CallResult
 hints_judge(const JailCall *call, guint64 address)
 {
+    static GArray *hints;
     static struct {
         guint64 key;
         Hint *hint;
@@ -68,8 +67,9 @@ hints_judge(const JailCall *call, guint64 address)
     guint64 key = (address & ~(guint64)0xffffff) | (guint64)call->thread;
     size_t slot = key % CALLERS_KEPT;
     bool is_due = false;
-    if (callers[slot].key != key)
-        callers[slot].hint = find_hint(call, &is_due);
+    hints = hints != NULL ? hints : read_hints();
+    if (hints->len > 0 && callers[slot].key != key)
+        callers[slot].hint = find_hint(call, hints, &is_due);
     callers[slot].key = key;
 
     Hint *hint = callers[slot].hint;

@@ -1,5 +1,4 @@
 #include "jail/policy/launch-dir.h"
-#include "jail/sys/path.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -9,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jail/sys/path.h"
 #include "vault/error.h"
 
 #define ANSWER_MILLISECONDS 10000

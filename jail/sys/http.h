@@ -1,7 +1,7 @@
-/* The strict HTTP/1 reader, for requests and for replies. It trusts neither.
- * Only what RFC 9112 lets a sender write is taken: whatever two parsers might read
- * differently is refused. A body comes piece by piece, without its chunk sizes, their extensions
- * and its trailers. The caller owns each message, which must not outlast its stream. */
+/* The strict HTTP/1 reader, for requests and for replies. It trusts neither. Only what RFC 9112
+ * lets a sender write is taken: whatever two parsers might read differently is refused. A body
+ * comes piece by piece, without its chunk sizes, their extensions and its trailers. The caller owns
+ * each message, which must not outlast its stream. */
 #pragma once
 
 #include "jail/sys/stream.h"

@@ -1,7 +1,7 @@
 /* slop-inspect: says whether the credential file on its standard input holds a login, as
  * broker/vault.h describes. A Jail wrote the file, so this runs apart from the vault, and can do
- * nothing but compute. Its argument is the agent; for one whose
- * tokens slop does not know, any content is a login. */
+ * nothing but compute. Its argument is the agent; for one whose tokens slop does not know, any
+ * content is a login. */
 #include <unistd.h>
 
 #include "jail/control.h"
