@@ -1,6 +1,7 @@
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 
@@ -10,6 +11,7 @@ from harness import network
 from harness import providers as mock
 from harness.needs import needs
 from harness.ollama import Ollama, Scripted
+from harness.packages import Packages
 from harness.terminal import Tmux
 from harness.user import User, wait_until
 
@@ -93,6 +95,28 @@ def listen(names):
     yield start
     for server in servers:
         network.stop(server)
+
+
+@pytest.fixture
+def packages(user, names):
+    user.run("hosts", "add", "one.test")
+    server = network.serve(Packages(network.ONE))
+    yield server
+    network.stop(server)
+
+
+@pytest.fixture
+def pypi(user, packages, monkeypatch):
+    monkeypatch.setitem(network.NAMES, "pypi.org", network.ONE)
+    user.run("hosts", "add", "pypi.org")
+    user.env["UV_INSECURE_HOST"] = "pypi.org"
+    new = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=pypi.org -keyout - -out -"
+    key = user.write("pypi.pem", subprocess.check_output(new.split(), text=True))
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(key)
+    server = Packages(network.ONE, 443)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    yield network.serve(server)
+    network.stop(server)
 
 
 @pytest.fixture(scope="session")

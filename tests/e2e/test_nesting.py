@@ -95,6 +95,13 @@ def test_inner_jail_gains_no_path(user, folder):
     assert not user.can(inner("grep made-up .env"))
 
 
+def test_no_mode_opens_the_outer_jails_home(user, folder):
+    for profile in ("default", "full"):
+        script = inner("cat ~/outer", f"--profile {profile}")
+        assert not user.can(f"echo made-up >~/outer; {script}", cause=ABSENT)
+    assert user.can("echo made-up >~/outer; cat ~/outer")
+
+
 def test_inner_jail_has_the_outer_sandbox_and_no_more(user, folder, listen):
     listen(ONE)
     listen(TWO)

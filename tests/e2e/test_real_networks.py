@@ -238,3 +238,17 @@ def test_silent_resolver_is_not_asked_again_behind_a_proxy(user, names, listen):
     assert shell("curl -s -m 4 one.test") == "127.0.0.1"
     names.asked.clear()
     assert shell("curl -s one.test") == "127.0.0.1" and names.asked == []
+
+
+@pytest.mark.parametrize("end", [b"\r\n", b"\n"])
+def test_proxys_reply_must_be_strict_and_what_follows_it_is_the_hosts(user, listen, end):
+    def tunnel(connection):
+        connection.recv(999)
+        connection.sendall(b"HTTP/1.1 200 OK" + end * 2 + b"greeting")
+
+    listen("127.0.0.1", 3128, tunnel)
+    env = {"HTTPS_PROXY": "127.0.0.1:3128"}
+    result = user.sh("bash -c 'cat </dev/tcp/one.test/22'; true", "-a", "one.test", env=env)
+    is_strict = end == b"\r\n"
+    assert result.stdout == ("greeting" if is_strict else "")
+    assert ("not in HTTP/1" in result.stderr) != is_strict

@@ -16,6 +16,10 @@ from harness.tools import MANAGERS
 
 SETTLED, FRESH = "1.0.0", "1.1.0"
 AGES = {SETTLED: timedelta(days=8), FRESH: timedelta(days=2)}  # pnpm 12 waits a day by itself
+REGISTRY = "http://one.test"
+AGE = "releases younger than 7 days"
+UNDATED = "gives no upload times"
+PYPROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3"\n'
 
 
 def use_pip(user):

@@ -213,6 +213,33 @@ test_hints_are_due_only_for_commands_that_ask_for_new_releases(void **state)
     assert_false(is_due(lifted->policy, "bundle update"));
 }
 
+/* The limit counts steps, and not time. */
+static void
+test_no_command_makes_a_hints_pattern_go_back_and_forth(void **state)
+{
+    static const char *const starts[] = {"node ", "npm ", "python -m pip ", "uv run ", "yarn "};
+    static const char *const repeated[] = {"-a ",          "-a b ", "-a npm ", "workspace ",
+                                           "global -a a ", "node",  "/",       "1."};
+    g_autoptr(Composed) made =
+        COMPOSE(KEY_NONE, "-e", "UV_INTERNAL__TEST_AVAILABLE_VERSION_CUTOFF=1");
+    assert_true(made->policy->guard.hints->len > 0);
+    for (unsigned i = 0; i < made->policy->guard.hints->len; i++) {
+        const char *hint = made->policy->guard.hints->pdata[i];
+        g_autofree char *pattern =
+            g_strdup_printf("(*LIMIT_MATCH=100000)%.*s", (int)strcspn(hint, "\t"), hint);
+        g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_ANCHORED, 0, NULL);
+        for (size_t k = 0; k < G_N_ELEMENTS(starts) * G_N_ELEMENTS(repeated); k++) {
+            g_autoptr(GString) words = g_string_new(starts[k / G_N_ELEMENTS(repeated)]);
+            while (words->len < 4096)
+                g_string_append(words, repeated[k % G_N_ELEMENTS(repeated)]);
+            g_autoptr(GError) error = NULL;
+            g_regex_match_full(regex, g_strdelimit(words->str, " ", '\0'), 4096, 0, 0, NULL,
+                               &error);
+            assert_null(error);
+        }
+    }
+}
+
 static void
 test_composing_prints_nothing_and_creates_nothing(void **state)
 {
@@ -280,6 +307,7 @@ main(void)
         cmocka_unit_test(test_sealed_key_goes_to_the_relay_alone),
         cmocka_unit_test(test_every_profile_hides_slops_state_and_locks_its_programs),
         cmocka_unit_test(test_hints_are_due_only_for_commands_that_ask_for_new_releases),
+        cmocka_unit_test(test_no_command_makes_a_hints_pattern_go_back_and_forth),
         cmocka_unit_test(test_composing_prints_nothing_and_creates_nothing),
         cmocka_unit_test(test_administrators_policy_that_cannot_be_reached_is_refused),
     };
