@@ -28,6 +28,14 @@ read_hints(void)
     return hints;
 }
 
+void
+hints_report_start(void)
+{
+    if (conf_get(guard_conf.text, GUARD_CONF_HINT) != NULL && !calls_can_be_served())
+        report_warning(
+            "package managers pass over new releases, and here one that is started by its path cannot be told so. To allow them: supplyChain: false");
+}
+
 static bool
 is_exempt(const JailCall *call, const GString *words, const Hint *hint)
 {

@@ -7,5 +7,8 @@
 
 #include "jail/guard/calls.h"
 
+/* Where no call can be judged, tells the user so at the launch. */
+void hints_report_start(void);
+
 /* Has a message for the caller, or none. @address is where its code made the call. */
 CallResult hints_judge(const JailCall *call, guint64 address);

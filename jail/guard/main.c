@@ -21,6 +21,7 @@
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/git/writes.h"
+#include "jail/guard/hints.h"
 #include "jail/guard/journal.h"
 #include "jail/guard/protected.h"
 #include "jail/guard/report.h"
@@ -236,6 +237,7 @@ main(void)
         journal_open();
         beside_start();
         protect(&enter);
+        hints_report_start();
     } else {
         scan_finish();
         repositories_protect();

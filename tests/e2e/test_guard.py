@@ -199,6 +199,13 @@ def test_launch_names_what_a_repository_lacks_without_a_listener(user):
     assert "lacks" not in user.sh("true", "--ro", conf, **NO_LISTENER).stderr
 
 
+def test_launch_mentions_the_release_age_without_a_listener(user):
+    assert "supplyChain: false" in user.sh("true", **NO_LISTENER).stderr
+    assert "supplyChain" not in user.sh("true").stderr
+    user.write(".config/slop/config.yaml", "supplyChain: false")
+    assert "supplyChain" not in user.sh("true", **NO_LISTENER).stderr
+
+
 def test_user_namespace_is_refused_before_the_kernel_tries_with_or_without_a_listener(user):
     for options in ({}, NO_LISTENER):
         assert "Operation not permitted" in user.sh("unshare -U true", status=1, **options).stderr

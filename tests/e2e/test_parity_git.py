@@ -370,6 +370,29 @@ def test_repository_further_off_says_what_its_config_lacks(user, place):
     assert same(user, job, *flags, status=1) == "work@example.invalid\n"
 
 
+@pytest.mark.parametrize(
+    ("condition", "meeting"),
+    [
+        ("onbranch:work/", "git switch -qc work/x"),
+        (
+            "hasconfig:remote.*.url:https://work.invalid/**",
+            "git remote add o https://work.invalid/x",
+        ),
+        ("gitdir:**/worktrees/", "git worktree add -q ../tree; cd ../tree"),
+        ("gitdir:~/app/third/party/.git/worktrees/", "git worktree add -q ../tree; cd ../tree"),
+    ],
+)
+def test_repository_further_off_lacks_an_include_only_while_its_condition_holds(
+    user, condition, meeting
+):
+    folder = user.new_project("app/third/party")
+    user.write("conf", "[user]\nemail = work@example.invalid")
+    prepare(user, f"cd {folder}; {COMMIT}; git config 'includeIf.{condition}.path' ~/conf")
+    job = f"cd {folder}; {COMMIT} && echo made; {meeting}; {COMMIT}"
+    result = user.sh(job, status=128)
+    assert result.stdout == "made\n" and "BLOCKED: git lacks" in result.stderr
+
+
 LIBGIT2_COMMIT = """/usr/bin/python3 -c 'import pygit2; it = pygit2.Repository(".")
 me, head = it.default_signature, it.head.peel()
 it.create_commit("HEAD", me, me, "x", head.tree_id, [head.id]); print(me.email)'"""

@@ -151,7 +151,7 @@ def test_npx_and_global_installs_skip_scripts_and_say_so(user, project):
     ("tool", "install", "update", "quiet"),
     [
         ("npm@12", "npm install", "npm update", "npm ci; npx tiny; npm run --if-present update"),
-        ("pnpm@12", "pnpm install", "pnpm update", "pnpm install --frozen-lockfile"),
+        ("pnpm@12", "pnpm install", "pnpm update", "pnpm list"),
         ("cli-dist@4", "yarn", "yarn up -R tiny", "yarn --immutable"),
         ("uv", "uv sync", "uv lock -U", "uv sync; uv run tiny add"),
         ("uv", PIP.format(REGISTRY), PIP.format(REGISTRY) + " -U", "pip list"),
@@ -180,6 +180,38 @@ def test_age_is_mentioned_past_the_wrapper_and_when_it_holds_an_update_back(
     found = "cat node_modules/tiny/package.json uv.lock site/tiny.py"
     result = user.sh(f"{unwrapped}; {lifted} >&2; {found}; true", *options)
     assert FRESH in result.stdout and AGE not in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.user_only
+@pytest.mark.parametrize(
+    ("tool", "job"),
+    [
+        ("npm@12", "npm install"),
+        ("npm@12", f"npx -y tiny@{FRESH}"),
+        ("pnpm@12", "pnpm install"),
+        ("pnpm@12", f"pnx tiny@{FRESH}"),
+        ("cli-dist@4", "yarn"),
+    ],
+)
+def test_job_that_fails_on_the_age_says_so_past_the_wrapper_too(user, project, tool, job):
+    use(user, tool)
+    write_manifest(user, {"tiny": FRESH})
+    env = {"pnpm_config_registry": REGISTRY, "npm_config_registry": REGISTRY}
+    for start in ("", "PATH=${PATH#/.slop/bin:};"):
+        assert AGE in user.sh(f"{start} ! {job} >&2", env=env).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.user_only
+def test_pnpm_installs_a_young_lockfile_by_any_name_or_says_how(user, project):
+    use(user, "pnpm@12")
+    write_manifest(user, {"tiny": FRESH})
+    user.sh("pnpm install --config.minimum-release-age=0")
+    user.sh("rm -r node_modules; pn install --frozen-lockfile")
+    job = "rm -rf node_modules; PATH=${PATH#/.slop/bin:}; pnpm install --frozen-lockfile"
+    user.sh(f"{job} {advice(user.sh(job, status=1), 'To allow them: ')}")
+    assert installed(project)[0] == FRESH
 
 
 @pytest.mark.slow

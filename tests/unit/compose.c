@@ -164,7 +164,7 @@ is_due(const Policy *policy, const char *command)
 }
 
 static void
-test_hints_are_due_only_for_commands_that_ask_for_new_releases(void **state)
+test_hints_are_due_only_for_commands_that_may_choose_releases(void **state)
 {
     static const char *const due[] = {
         "node /n/bin/npm-cli.js install -D tiny",
@@ -179,6 +179,12 @@ test_hints_are_due_only_for_commands_that_ask_for_new_releases(void **state)
         "ruby bin/bundle update",
         "node_modules/bun/bin/bun.exe add tiny",
         "pn add tiny",
+        "npm install",
+        "pnpm install --frozen-lockfile",
+        "pnpx tiny",
+        "node yarn.js",
+        "poetry install --with dev",
+        "bundle",
         "poetry add --group ci tiny",
         "python .venv/bin/pip-compile base.in",
     };
@@ -198,8 +204,8 @@ test_hints_are_due_only_for_commands_that_ask_for_new_releases(void **state)
         "uv lock --check",
         "uv run --no-sync gunicorn -w 4 app:app",
         "pip install --help",
-        "poetry install --with dev",
-        "bundle install --jobs 4",
+        "yarn --version",
+        "bun install --frozen-lockfile",
         "./bundle.sh update",
     };
     g_autoptr(Composed) made =
@@ -306,7 +312,7 @@ main(void)
         cmocka_unit_test(test_plain_key_goes_to_the_jail_with_its_providers_host),
         cmocka_unit_test(test_sealed_key_goes_to_the_relay_alone),
         cmocka_unit_test(test_every_profile_hides_slops_state_and_locks_its_programs),
-        cmocka_unit_test(test_hints_are_due_only_for_commands_that_ask_for_new_releases),
+        cmocka_unit_test(test_hints_are_due_only_for_commands_that_may_choose_releases),
         cmocka_unit_test(test_no_command_makes_a_hints_pattern_go_back_and_forth),
         cmocka_unit_test(test_composing_prints_nothing_and_creates_nothing),
         cmocka_unit_test(test_administrators_policy_that_cannot_be_reached_is_refused),

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,6 +30,7 @@ enum {
 
 typedef struct {
     char *path;
+    char *condition; /* of the includeIf that leads to it; or NULL */
     unsigned stops;
 } Need;
 
@@ -37,6 +39,7 @@ typedef struct {
     GArray *needs;
     const char *top;
     int includes_left;
+    const char *condition; /* for the Needs that are being added */
 } NeedSearch;
 
 static gint64 launched;          /* in nanoseconds */
@@ -46,6 +49,7 @@ static void
 need_clear(void *need)
 {
     g_free(((Need *)need)->path);
+    g_free(((Need *)need)->condition);
 }
 
 void
@@ -74,7 +78,8 @@ add_need(NeedSearch *search, const char *source, const char *path, unsigned stop
     bool may_ask = predates_launch(source);
     g_autofd int fd = may_ask ? host_open_own(goal, O_PATH) : -1;
     if (fd >= 0 || !may_ask)
-        g_array_append_vals(search->needs, &(Need){g_steal_pointer(&goal), stops}, 1);
+        g_array_append_vals(search->needs,
+                            &(Need){g_steal_pointer(&goal), g_strdup(search->condition), stops}, 1);
 }
 
 /* By the name of a @link in a git directory, or among its hooks. */
@@ -146,6 +151,8 @@ add_config(NeedSearch *search, const char *path, int depth, bool is_handled)
         g_autofree char *named = git_sources_resolve(given, is_include ? folder : search->top);
         bool is_vital =
             git_key_names_file(entry) == NULL || g_str_equal(entry->name, "attributesfile");
+        if (depth == 0)
+            search->condition = is_include ? entry->subsection : NULL;
         if (!is_handled)
             add_need(search, real, named, is_vital ? ACT_ANY : 0);
         if (git_entry_is(entry, "core", "hookspath"))
@@ -153,6 +160,8 @@ add_config(NeedSearch *search, const char *path, int depth, bool is_handled)
         if (is_include && depth < GIT_INCLUDE_DEPTH_MAX && search->includes_left-- > 0)
             add_config(search, named, depth + 1, is_handled);
     }
+    if (depth == 0)
+        search->condition = NULL;
 }
 
 static void
@@ -201,17 +210,64 @@ list_needs(const char *directory, const char *top)
     return search.needs;
 }
 
-/* Appends an option for each of the @needs that the Jail lacks, as the @thread sees it, or for 0
- * the guard. Returns what they stop. */
-static unsigned
-list_lacking(const GArray *needs, pid_t thread, GString *options)
+/* An include may name remotes too. */
+static bool
+may_have_remote(const char *directory, const char *pattern)
 {
+    g_autofree char *common = git_directory_common(directory);
+    g_autofree char *path = g_build_filename(common, "config", NULL);
+    g_autoptr(GPtrArray) entries = git_config_read(path);
+    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
+        const GitEntry *entry = entries->pdata[i];
+        if (git_entry_is(entry, "include", "path") ||
+            (git_entry_is(entry, "remote", "url") && entry->value != NULL &&
+             git_pattern_may_match(pattern, entry->value, 0)))
+            return true;
+    }
+    return entries == NULL;
+}
+
+/* Whether git may take the @condition for true now, in this git @directory. A reftable's HEAD does
+ * not name the branch. */
+static bool
+may_hold(const char *condition, const char *directory)
+{
+    const char *colon = condition != NULL ? strchr(condition, ':') : NULL;
+    if (colon == NULL)
+        return true;
+    if (g_str_has_prefix(condition, GIT_IF_REMOTE))
+        return may_have_remote(directory, condition + strlen(GIT_IF_REMOTE));
+    if (g_str_has_prefix(condition, "onbranch:")) {
+        g_autofree char *path = g_build_filename(directory, "HEAD", NULL);
+        g_autoptr(GString) head = host_read(path, GIT_POINTER_SIZE_MAX);
+        return head == NULL || strstr(head->str, "/.invalid") != NULL ||
+               git_pattern_may_match(colon + 1, g_strchomp(head->str), 0);
+    }
+
+    /* git also tries the path by which the user came, so one that starts with a link may fit. */
+    g_autofree char *pattern =
+        colon[1] == '~' ? git_sources_resolve(colon + 1, "/") : g_strdup(colon + 1);
+    g_autofree char *start = g_strndup(pattern, strcspn(pattern, "*?[\\"));
+    g_autofree char *real = *start == '/' ? path_real(start) : NULL;
+    g_autofree char *below =
+        g_strconcat(pattern, g_str_has_suffix(condition, "/") ? "*" : "", NULL);
+    return colon[1] == '.' || colon[1] == '%' ||
+           (real != NULL && path_is_within(directory, real) && !path_is_within(start, real)) ||
+           git_pattern_may_match(below, directory, FNM_CASEFOLD);
+}
+
+/* Appends an option for each of a repository's Needs that the Jail lacks, as the @thread sees it,
+ * or for 0 the guard. Returns what they stop. */
+static unsigned
+list_lacking(const char *directory, const char *top, pid_t thread, GString *options)
+{
+    const GArray *needs = list_needs(directory, top);
     unsigned stops = 0;
     for (unsigned i = 0; needs != NULL && i < needs->len; i++) {
         const Need *need = &g_array_index(needs, Need, i);
         g_autofd int fd = thread != 0 ? calls_open_proc(thread, O_PATH, "root%s", need->path)
                                       : open(need->path, O_PATH | O_CLOEXEC);
-        if (fd >= 0)
+        if (fd >= 0 || !may_hold(need->condition, directory))
             continue;
         g_autofree char *word = g_shell_quote(need->path);
         for (char *at = word; *at != '\0'; at++)
@@ -234,7 +290,7 @@ void
 git_needs_report(const char *directory, const char *top)
 {
     g_autoptr(GString) options = g_string_new(NULL);
-    list_lacking(list_needs(directory, top), 0, options);
+    list_lacking(directory, top, 0, options);
     if (options->len > 0)
         warn(top, options);
 }
@@ -308,10 +364,10 @@ discover(char *top)
 
 /* A caller that @was_told hears only that it is stopped. */
 static CallResult
-judge(const JailCall *call, const GArray *needs, const char *top, unsigned act, bool was_told)
+judge(const JailCall *call, const char *directory, const char *top, unsigned act, bool was_told)
 {
     g_autoptr(GString) options = g_string_new(NULL);
-    bool is_stopped = list_lacking(needs, call->thread, options) & act;
+    bool is_stopped = list_lacking(directory, top, call->thread, options) & act;
     if (options->len == 0 || (was_told && !is_stopped))
         return CALL_GOES_ON;
 
@@ -343,9 +399,7 @@ judge_start(const JailCall *call)
     g_autofree char *top = views_trace(start, NULL);
     g_autofree char *directory = discover(top);
     bool was_told = !receives && conf_get(variables, "GIT_EXEC_PATH") != NULL;
-    return directory != NULL
-               ? judge(call, list_needs(directory, top), top, find_act(verb), was_told)
-               : CALL_GOES_ON;
+    return directory != NULL ? judge(call, directory, top, find_act(verb), was_told) : CALL_GOES_ON;
 }
 
 /* A lock outside the git directory is not git's. */
@@ -363,7 +417,7 @@ judge_lock(const JailCall *call)
     g_autoptr(GString) words = calls_read_proc(call, "cmdline", NULL);
     g_autoptr(GString) way = g_string_new(NULL);
     const char *verb = read_command(words, NULL, way);
-    return judge(call, needs, top, find_act(verb), verb != NULL);
+    return judge(call, directory, top, find_act(verb), verb != NULL);
 }
 
 CallResult

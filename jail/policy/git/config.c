@@ -1,5 +1,6 @@
 #include "jail/policy/git/config.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "jail/sys/host.h"
@@ -218,4 +219,13 @@ git_path_resolve(const GitPlaces *places, const char *path, const char *folder)
 {
     g_autofree char *whole = git_path_expand(places, path);
     return g_canonicalize_filename(whole, folder);
+}
+
+bool
+git_pattern_may_match(const char *pattern, const char *text, int flags)
+{
+    g_autoptr(GString) loose = g_string_new(*pattern == '/' ? "" : "*");
+    g_string_append(g_string_append(loose, pattern), g_str_has_suffix(pattern, "/") ? "*" : "");
+    g_string_replace(loose, "**/", "*", 0);
+    return fnmatch(loose->str, text, flags) == 0;
 }

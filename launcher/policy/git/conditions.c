@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define WILD "*?[\\"
-#define REMOTES "hasconfig:remote.*.url:"
 
 static bool
 is_about_place(const char *condition)
@@ -57,23 +56,13 @@ git_condition_translate(const GitSettings *settings, const GitFile *file, const 
                            rest + strlen(start));
 }
 
-/* Here a "*" matches a slash too, so it finds all that git would. */
-static bool
-may_match(const char *pattern, const char *text, int flags)
-{
-    g_autoptr(GString) loose = g_string_new(pattern);
-    g_string_replace(loose, "**/", "*", 0);
-    return fnmatch(loose->str, text, flags) == 0;
-}
-
 static bool
 matches_place(const char *pattern, const char *directory, const Policy *policy, int flags)
 {
-    g_autofree char *whole = g_strconcat(*pattern == '/' || *pattern == '*' ? "" : "*/", pattern,
-                                         g_str_has_suffix(pattern, "/") ? "*" : "", NULL);
     g_autofree char *name = g_path_get_basename(policy->directory);
     g_autofree char *linked = g_build_filename(directory, "worktrees", name, NULL);
-    return may_match(whole, directory, flags) || may_match(whole, linked, flags);
+    return git_pattern_may_match(pattern, directory, flags) ||
+           git_pattern_may_match(pattern, linked, flags);
 }
 
 static ConditionOutlook
@@ -120,7 +109,7 @@ judge_remotes(const GitSettings *settings, const char *given)
         for (unsigned i = 0; i < entries->len; i++) {
             const GitEntry *entry = entries->pdata[i];
             if ((git_entry_is(entry, "remote", "url") || git_entry_is(entry, "submodule", "url")) &&
-                entry->value != NULL && may_match(pattern->str, entry->value, 0))
+                entry->value != NULL && git_pattern_may_match(pattern->str, entry->value, 0))
                 return CONDITION_MAY_HOLD;
         }
     }
@@ -132,7 +121,7 @@ git_condition_judge(const GitSettings *settings, const Policy *policy, const cha
 {
     if (is_about_place(condition))
         return judge_place(settings, policy, condition);
-    return g_str_has_prefix(condition, REMOTES)
-               ? judge_remotes(settings, condition + strlen(REMOTES))
+    return g_str_has_prefix(condition, GIT_IF_REMOTE)
+               ? judge_remotes(settings, condition + strlen(GIT_IF_REMOTE))
                : CONDITION_MAY_HOLD;
 }

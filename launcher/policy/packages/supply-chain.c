@@ -33,8 +33,8 @@ static const char *const shell_variables[] = {"npm_config_script_shell",
                                               "pnpm_config_script_shell"};
 
 static const char *const wrapped[] = {
-    "npm", "npx",  "pnpm", "yarn", "bun",    "bunx",   "corepack",
-    "pip", "pip3", "uv",   "uvx",  "poetry", "bundle", "deno",
+    "npm",      "npx", "pnpm", "pn", "pnx", "pnpx",   "yarn",   "bun",  "bunx",
+    "corepack", "pip", "pip3", "uv", "uvx", "poetry", "bundle", "deno",
 };
 
 /* Keys and variables: for an age of the user's own, and for a mirror. */

@@ -1,5 +1,5 @@
 /* A manager that is started past the wrapper has the age too, so the guard mentions it: when the
- * command asks for new releases, or else when it writes its lockfile, or uv an index's page. */
+ * command may choose releases, or else when it writes its lockfile or keeps an index's page. */
 #include "launcher/policy/packages/packages.h"
 
 #include <string.h>
@@ -14,11 +14,13 @@
 #define OPTIONS "(?:(?:" OPTION ")[^\\0 ]*+" END "(?:(?!" OPTION "|run|exec)" WORD ")?){0,20}?"
 #define INTERPRETER "(?:(?>[^\\0]*(?:node|python|ruby))[^/\\0]*+\\0" OPTIONS "(?:-m)?)?"
 #define PROGRAM "(?>[^\\0]*/)?(?:%s)(?:-cli|-compile|-?[\\d.]{1,20})?(?:\\.[cm]?js|\\.exe)?" END
-#define ASKS "(?!ci" END "|.*--(?:help|frozen-lockfile|immutable|no-index|offline)" END ")"
-#define COMMAND INTERPRETER PROGRAM ASKS "(" OPTIONS "(?:%s)" END "|(?<=-compile\\0))?"
+#define ASKS "(?!.*--(?:help|immutable|no-index|offline)" END "%s)"
+#define COMMAND                                                                                    \
+    INTERPRETER PROGRAM ASKS "(" OPTIONS "(?:(?:%s)" END "|%s)|(?<=-compile\\0|pnpx\\0|pnx\\0))?"
 #define UNLESS "^" WRAPPER_NAME "\\n|" WRAPPED_VARIABLE "=%s\\0|\\Q%s\\E"
 
-#define ADDS "add|up|update|upgrade|outdated|(?:i|install)" END "(?:-" WORD ")*+[^\\0 ]+"
+#define ADDS "i|install|it|add|up|update|upgrade|outdated|dedupe|dlx|create"
+#define FROZEN "|ci" END "|.*--frozen(?:-lockfile)?" END
 #define UV_ADDS "add|pip\\0(?:install|compile|sync)|tool\\0(?:run|uvx|install|upgrade)"
 #define WITH(option) "(?:pip\\0|tool\\0)?[a-z]++\\0" OPTIONS "(?:" option ")[^\\0]*"
 
@@ -26,15 +28,15 @@ static const struct {
     const char *manager, *programs, *verbs, *files;
     const char *noted_as; /* if not as the manager */
 } managers[] = {
-    {"npm", "npm|npx", ADDS, "package-lock.json", "unwrapped-npm"},
-    {"pnpm", "pnpm|pnpx|pnx?", ADDS, "pnpm-lock.yaml"},
-    {"yarn", "yarn", "add|up", "yarn.lock", "unwrapped-yarn"},
-    {"bun", "bunx?", ADDS, "bun.lock"},
+    {"npm", "npm|npx", ADDS, "package-lock.json|[0-9a-f]{60}$", "unwrapped-npm"},
+    {"pnpm", "pnpm|pnpx|pnx?", ADDS "|ci|fetch", "pnpm-lock.yaml"},
+    {"yarn", "yarn", "install|add|up|dlx|create", "yarn.lock", "unwrapped-yarn"},
+    {"bun", "bunx?", ADDS, "bun.lock|.*\\.npm"},
     {"pip", "pip", "install|download|wheel|lock|" WITH("-o|--outdated"), "pylock"},
     {"uv", "uv", UV_ADDS "|" WITH("-q?U|-P|--upgrade|--with|--outdated"), "uv.lock|.*rkyv",
      "unwrapped-uv"},
-    {"poetry", "poetry", "add|lock|update|" WITH("--outdated"), "poetry.lock"},
-    {"bundle", "bundler?", "add|lock|update|outdated", "Gemfile.lock"},
+    {"poetry", "poetry", "add|install|sync|lock|update|" WITH("--outdated"), "poetry.lock"},
+    {"bundle", "bundler?", "add|install|lock|update|outdated", "Gemfile.lock"},
     {"deno", "deno", ADDS, "deno.lock"},
 };
 
@@ -61,9 +63,12 @@ unwrapped_add_hints(Policy *policy)
         g_autofree char *line =
             g_strdup_printf(TOPIC_AGE " %s - ", noted_as != NULL ? noted_as : manager);
         g_auto(GStrv) said = notes_explain(line, "", NULL, true);
+        bool ages_locked = g_str_equal(manager, "pnpm");
+        bool needs_no_verb = is_among(manager, "yarn bundle");
         g_ptr_array_add(policy->guard.hints,
                         g_strdup_printf(COMMAND "\t" UNLESS "\t%s\t%s", managers[i].programs,
-                                        managers[i].verbs, manager,
+                                        ages_locked ? "" : FROZEN, managers[i].verbs,
+                                        needs_no_verb ? "(?<!version\\0|-v\\0)$" : "(?!)", manager,
                                         strstr(said[0], AGE_LIFT) + strlen(AGE_LIFT),
                                         managers[i].files, said[0]));
     }

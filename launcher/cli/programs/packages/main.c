@@ -28,6 +28,9 @@ static const Program programs[] = {
     {"npm", "npm", NPM_INSTALLS, "exec x create", "package-lock.json"},
     {"npx", "npm", NULL, ""},
     {"pnpm", "pnpm", PNPM_INSTALLS, "dlx create", "pnpm-lock.yaml"},
+    {"pn", "pnpm", PNPM_INSTALLS, "dlx create", "pnpm-lock.yaml"},
+    {"pnx", "pnpm", NULL, ""},
+    {"pnpx", "pnpm", NULL, ""},
     {"yarn", "yarn", NPM_INSTALLS, "dlx create", "yarn.lock"},
     {"bun", "bun", NPM_INSTALLS " a remove rm uninstall patch patch-commit trust init", "x create",
      "bun.lock"},
@@ -153,7 +156,7 @@ route_scripts(Cmdline *command)
         return;
 
     /* A project's files may outrank the variables, and have scripts run without a shell. */
-    if (is_manager(command, "pnpm") && (command->installs || command->fetches))
+    if (is_among(command->program->name, "pnpm pn") && (command->installs || command->fetches))
         insert_words(command, 1,
                      "--config.shell-emulator=false --config.script-shell=" PACKAGES_PROGRAM);
     if (is_manager(command, "bun npm"))
@@ -306,6 +309,17 @@ tell_of_masked_registry(void)
             "[slop] a registry's address in .npmrc is masked. Ask the user for: slop unmask .npmrc\n");
 }
 
+/* A later one that fails leaves no lockfile to tell it by. */
+static bool
+is_yarn_1(const Cmdline *command)
+{
+    g_autofree char *version =
+        is_manager(command, "yarn")
+            ? run_unseen(make_command(command, "--version", G_MAXUINT), "", NULL)
+            : NULL;
+    return version != NULL && !fits_regex(version, "(?m)^[2-9]\\.");
+}
+
 /* The age has had a say only if releases were chosen, or if none could be. */
 static int
 install(Cmdline *command)
@@ -326,8 +340,7 @@ install(Cmdline *command)
     has_chosen |= command->chooses || program->lock == NULL ||
                   (WIFEXITED(status) && WEXITSTATUS(status) != 0) ||
                   has_word(command, LOCKS_NOTHING);
-    if (!has_chosen || (!is_berry && g_str_equal(program->manager, "yarn")) ||
-        command->asks_no_index)
+    if (!has_chosen || (!is_berry && is_yarn_1(command)) || command->asks_no_index)
         command->topic = NULL;
     return status;
 }
@@ -418,7 +431,7 @@ wrapper_main(const char *name, char **start, char **words)
         command.installs || command.fetches || is_among(find_operand(&command, 1), ASKING_VERBS);
     if (is_among(manager, NODES) && asks && lacks_settings())
         return 1;
-    if (g_str_equal(manager, "pnpm") && command.topic != NULL)
+    if (is_among(command.program->name, "pnpm pn") && command.topic != NULL)
         trust_pnpm_lock(&command);
     try_mirror(&command);
     if (is_among(manager, NODES))
