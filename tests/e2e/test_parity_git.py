@@ -375,10 +375,10 @@ def test_repository_further_off_says_what_its_config_lacks(user, place):
     [
         ("onbranch:work/", "git switch -qc work/x"),
         (
-            "hasconfig:remote.*.url:https://work.invalid/**",
-            "git remote add o https://work.invalid/x",
+            "onbranch:work/",
+            "git branch work/x; git symbolic-ref refs/heads/a refs/heads/work/x;"
+            " git symbolic-ref HEAD refs/heads/a",
         ),
-        ("gitdir:**/worktrees/", "git worktree add -q ../tree; cd ../tree"),
         ("gitdir:~/app/third/party/.git/worktrees/", "git worktree add -q ../tree; cd ../tree"),
     ],
 )
@@ -391,6 +391,14 @@ def test_repository_further_off_lacks_an_include_only_while_its_condition_holds(
     job = f"cd {folder}; {COMMIT} && echo made; {meeting}; {COMMIT}"
     result = user.sh(job, status=128)
     assert result.stdout == "made\n" and "BLOCKED: git lacks" in result.stderr
+
+
+@pytest.mark.parametrize("condition", ["gitdir:~/link/", "gitdir:link/", "gitdir:~/*/third/"])
+def test_include_that_may_hold_through_a_link_stops_a_repository_further_off(user, condition):
+    folder = user.new_project("app/third/party")
+    user.write("conf", "")
+    prepare(user, f"ln -s app ~/link; git -C {folder} config 'includeIf.{condition}.path' ~/conf")
+    assert "BLOCKED: git lacks" in user.sh(f"cd {folder}; {COMMIT}", status=128).stderr
 
 
 LIBGIT2_COMMIT = """/usr/bin/python3 -c 'import pygit2; it = pygit2.Repository(".")

@@ -205,6 +205,8 @@ test_hints_are_due_only_for_commands_that_may_choose_releases(void **state)
         "uv run --no-sync gunicorn -w 4 app:app",
         "pip install --help",
         "yarn --version",
+        "yarn -s test",
+        "yarn workspace web build",
         "bun install --frozen-lockfile",
         "./bundle.sh update",
     };

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -152,7 +151,7 @@ add_config(NeedSearch *search, const char *path, int depth, bool is_handled)
         bool is_vital =
             git_key_names_file(entry) == NULL || g_str_equal(entry->name, "attributesfile");
         if (depth == 0)
-            search->condition = is_include ? entry->subsection : NULL;
+            search->condition = is_include && predates_launch(real) ? entry->subsection : NULL;
         if (!is_handled)
             add_need(search, real, named, is_vital ? ACT_ANY : 0);
         if (git_entry_is(entry, "core", "hookspath"))
@@ -210,50 +209,51 @@ list_needs(const char *directory, const char *top)
     return search.needs;
 }
 
-/* An include may name remotes too. */
-static bool
-may_have_remote(const char *directory, const char *pattern)
+static GString *
+read_in(const char *directory, const char *name)
 {
-    g_autofree char *common = git_directory_common(directory);
-    g_autofree char *path = g_build_filename(common, "config", NULL);
-    g_autoptr(GPtrArray) entries = git_config_read(path);
-    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
-        const GitEntry *entry = entries->pdata[i];
-        if (git_entry_is(entry, "include", "path") ||
-            (git_entry_is(entry, "remote", "url") && entry->value != NULL &&
-             git_pattern_may_match(pattern, entry->value, 0)))
-            return true;
-    }
-    return entries == NULL;
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    return host_read(path, GIT_POINTER_SIZE_MAX);
 }
 
-/* Whether git may take the @condition for true now, in this git @directory. A reftable's HEAD does
- * not name the branch. */
+/* A reftable's HEAD does not name the branch, and nor does one that leads to another symbolic ref.
+ */
+static bool
+may_be_on_branch(const char *directory, const char *pattern)
+{
+    g_autoptr(GString) head = read_in(directory, "HEAD");
+    if (head == NULL || !g_str_has_prefix(head->str, "ref: refs/heads/") ||
+        strstr(head->str, "/.") != NULL)
+        return true;
+    g_autofree char *common = git_directory_common(directory);
+    const char *name = g_strchomp(head->str) + strlen("ref: ");
+    g_autoptr(GString) ref =
+        views_find(common) != NULL ? read_in(common, name) : g_string_new("ref:");
+    return (ref != NULL && g_str_has_prefix(ref->str, "ref:")) ||
+           git_pattern_may_match(pattern, name, 0);
+}
+
+/* git also tries the path by which the user came, which may be through a link. */
+static bool
+may_be_in_place(const char *directory, const char *given)
+{
+    if (*given != '~' && *given != '/')
+        return true;
+    g_autofree char *start = git_sources_resolve(given, "/");
+    if (strpbrk(start, "*?[\\") != NULL)
+        *(char *)memrchr(start, '/', strcspn(start, "*?[\\")) = '\0';
+    g_autofd int fd = host_open(start, O_PATH | O_DIRECTORY);
+    return (fd < 0 && errno != ENOENT) || *start == '\0' || path_is_within(directory, start);
+}
+
+/* Whether git may take the @condition for true now, in this git @directory. */
 static bool
 may_hold(const char *condition, const char *directory)
 {
-    const char *colon = condition != NULL ? strchr(condition, ':') : NULL;
-    if (colon == NULL)
-        return true;
-    if (g_str_has_prefix(condition, GIT_IF_REMOTE))
-        return may_have_remote(directory, condition + strlen(GIT_IF_REMOTE));
-    if (g_str_has_prefix(condition, "onbranch:")) {
-        g_autofree char *path = g_build_filename(directory, "HEAD", NULL);
-        g_autoptr(GString) head = host_read(path, GIT_POINTER_SIZE_MAX);
-        return head == NULL || strstr(head->str, "/.invalid") != NULL ||
-               git_pattern_may_match(colon + 1, g_strchomp(head->str), 0);
-    }
-
-    /* git also tries the path by which the user came, so one that starts with a link may fit. */
-    g_autofree char *pattern =
-        colon[1] == '~' ? git_sources_resolve(colon + 1, "/") : g_strdup(colon + 1);
-    g_autofree char *start = g_strndup(pattern, strcspn(pattern, "*?[\\"));
-    g_autofree char *real = *start == '/' ? path_real(start) : NULL;
-    g_autofree char *below =
-        g_strconcat(pattern, g_str_has_suffix(condition, "/") ? "*" : "", NULL);
-    return colon[1] == '.' || colon[1] == '%' ||
-           (real != NULL && path_is_within(directory, real) && !path_is_within(start, real)) ||
-           git_pattern_may_match(below, directory, FNM_CASEFOLD);
+    if (condition != NULL && g_str_has_prefix(condition, "onbranch:"))
+        return may_be_on_branch(directory, condition + strlen("onbranch:"));
+    return condition == NULL || !g_str_has_prefix(condition, "gitdir:") ||
+           may_be_in_place(directory, condition + strlen("gitdir:"));
 }
 
 /* Appends an option for each of a repository's Needs that the Jail lacks, as the @thread sees it,

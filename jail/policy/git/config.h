@@ -47,8 +47,6 @@ char *git_path_expand(const GitPlaces *places, const char *path);
 /* The absolute path that git takes it for, from @folder. The caller owns it. */
 char *git_path_resolve(const GitPlaces *places, const char *path, const char *folder);
 
-#define GIT_IF_REMOTE "hasconfig:remote.*.url:"
-
 /* For the @pattern of an includeIf, with fnmatch's @flags. It finds all that git would, and some
  * more. */
 bool git_pattern_may_match(const char *pattern, const char *text, int flags);

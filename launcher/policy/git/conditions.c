@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#define REMOTES "hasconfig:remote.*.url:"
 #define WILD "*?[\\"
 
 static bool
@@ -121,7 +122,7 @@ git_condition_judge(const GitSettings *settings, const Policy *policy, const cha
 {
     if (is_about_place(condition))
         return judge_place(settings, policy, condition);
-    return g_str_has_prefix(condition, GIT_IF_REMOTE)
-               ? judge_remotes(settings, condition + strlen(GIT_IF_REMOTE))
+    return g_str_has_prefix(condition, REMOTES)
+               ? judge_remotes(settings, condition + strlen(REMOTES))
                : CONDITION_MAY_HOLD;
 }

@@ -15,8 +15,8 @@
 #define INTERPRETER "(?:(?>[^\\0]*(?:node|python|ruby))[^/\\0]*+\\0" OPTIONS "(?:-m)?)?"
 #define PROGRAM "(?>[^\\0]*/)?(?:%s)(?:-cli|-compile|-?[\\d.]{1,20})?(?:\\.[cm]?js|\\.exe)?" END
 #define ASKS "(?!.*--(?:help|immutable|no-index|offline)" END "%s)"
-#define COMMAND                                                                                    \
-    INTERPRETER PROGRAM ASKS "(" OPTIONS "(?:(?:%s)" END "|%s)|(?<=-compile\\0|pnpx\\0|pnx\\0))?"
+#define NO_VERB "(?<=-compile\\0|pnpx\\0|pnx\\0)|%s(?:(?!-v|--version)-" WORD ")*+$"
+#define COMMAND INTERPRETER PROGRAM ASKS "(" OPTIONS "(?:%s)" END "|" NO_VERB ")?"
 #define UNLESS "^" WRAPPER_NAME "\\n|" WRAPPED_VARIABLE "=%s\\0|\\Q%s\\E"
 
 #define ADDS "i|install|it|add|up|update|upgrade|outdated|dedupe|dlx|create"
@@ -68,7 +68,7 @@ unwrapped_add_hints(Policy *policy)
         g_ptr_array_add(policy->guard.hints,
                         g_strdup_printf(COMMAND "\t" UNLESS "\t%s\t%s", managers[i].programs,
                                         ages_locked ? "" : FROZEN, managers[i].verbs,
-                                        needs_no_verb ? "(?<!version\\0|-v\\0)$" : "(?!)", manager,
+                                        needs_no_verb ? "" : "(?!)", manager,
                                         strstr(said[0], AGE_LIFT) + strlen(AGE_LIFT),
                                         managers[i].files, said[0]));
     }

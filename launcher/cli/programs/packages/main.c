@@ -28,9 +28,6 @@ static const Program programs[] = {
     {"npm", "npm", NPM_INSTALLS, "exec x create", "package-lock.json"},
     {"npx", "npm", NULL, ""},
     {"pnpm", "pnpm", PNPM_INSTALLS, "dlx create", "pnpm-lock.yaml"},
-    {"pn", "pnpm", PNPM_INSTALLS, "dlx create", "pnpm-lock.yaml"},
-    {"pnx", "pnpm", NULL, ""},
-    {"pnpx", "pnpm", NULL, ""},
     {"yarn", "yarn", NPM_INSTALLS, "dlx create", "yarn.lock"},
     {"bun", "bun", NPM_INSTALLS " a remove rm uninstall patch patch-commit trust init", "x create",
      "bun.lock"},
@@ -156,7 +153,7 @@ route_scripts(Cmdline *command)
         return;
 
     /* A project's files may outrank the variables, and have scripts run without a shell. */
-    if (is_among(command->program->name, "pnpm pn") && (command->installs || command->fetches))
+    if (is_manager(command, "pnpm") && (command->installs || command->fetches))
         insert_words(command, 1,
                      "--config.shell-emulator=false --config.script-shell=" PACKAGES_PROGRAM);
     if (is_manager(command, "bun npm"))
@@ -401,9 +398,13 @@ see_through_corepack(Cmdline *command)
 static int
 wrapper_main(const char *name, char **start, char **words)
 {
+    bool is_dlx = is_among(name, "pnx pnpx");
+    name = is_dlx || g_str_equal(name, "pn") ? "pnpm" : name;
     g_autofree char *here = g_get_current_dir();
     Cmdline command = {find_program(name), g_ptr_array_new(), start, here};
     g_ptr_array_add(command.words, (char *)name);
+    if (is_dlx)
+        g_ptr_array_add(command.words, "dlx");
     for (; *words != NULL; words++)
         g_ptr_array_add(command.words, *words);
     if (g_str_equal(name, "corepack"))
@@ -431,7 +432,7 @@ wrapper_main(const char *name, char **start, char **words)
         command.installs || command.fetches || is_among(find_operand(&command, 1), ASKING_VERBS);
     if (is_among(manager, NODES) && asks && lacks_settings())
         return 1;
-    if (is_among(command.program->name, "pnpm pn") && command.topic != NULL)
+    if (g_str_equal(manager, "pnpm") && command.topic != NULL)
         trust_pnpm_lock(&command);
     try_mirror(&command);
     if (is_among(manager, NODES))
