@@ -192,9 +192,10 @@ def test_git_works_and_is_locked_where_the_guard_can_serve_no_call(user):
     assert user.git("config", "core.pager") == "mine\n" and hook.exists() and not host_runs_it(user)
 
 
-def test_launch_names_what_a_repository_lacks_without_a_listener(user):
+@pytest.mark.parametrize("key", ["include.path", "includeIf.onbranch:later.path"])
+def test_launch_names_what_a_repository_lacks_without_a_listener(user, key):
     conf = user.write("conf", "")
-    user.git("config", "include.path", conf, cwd=user.new_project("app/third/party"))
+    user.git("config", key, conf, cwd=user.new_project("app/third/party"))
     assert f"add: --ro '{conf}'" in user.sh("true", **NO_LISTENER).stderr
     assert "lacks" not in user.sh("true", "--ro", conf, **NO_LISTENER).stderr
 

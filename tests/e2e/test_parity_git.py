@@ -468,6 +468,13 @@ def test_jail_cannot_ask_through_a_config_which_files_the_host_has(user):
     assert told.count("git lacks") == 1
 
 
+def test_jail_cannot_ask_through_a_condition_which_folders_the_host_has(user):
+    prepare(user, "git init -q node_modules/x")
+    job = """cd node_modules/x
+        printf '[includeIf "gitdir:~/none/"]\\npath = ~/conf\\n' >>.git/config; git status -s"""
+    assert "git lacks" in user.sh(job).stderr
+
+
 def test_link_out_of_the_git_directory_is_not_passed_over(user):
     names = ("info/exclude", "info/attributes", "hooks/pre-commit.d/lint", "config")
     user.write("away/exclude", "*.swp")

@@ -214,6 +214,12 @@ def test_pnpm_installs_a_young_lockfile_by_any_name_or_says_how(user, project):
     assert installed(project)[0] == FRESH
 
 
+def test_another_program_with_a_short_name_of_pnpms_is_left_alone(user):
+    program = user.write("bin/pn", "#!/bin/sh\necho mine", 0o755)
+    user.env["PATH"] = f"{program.parent}:{user.env['PATH']}"
+    assert user.sh("pn install").stdout == "mine\n"
+
+
 @pytest.mark.slow
 @pytest.mark.user_only
 def test_they_hold_without_the_wrapper(user, project):

@@ -18,6 +18,7 @@
 #define NEEDS_MAX 100           /* of one repository */
 #define REPOSITORIES_MAX 100000 /* then all are forgotten */
 
+#define ON_BRANCH "ref: refs/heads/"
 #define RECEIVER "receive-pack" /* the git at a push's other end; it is given the path */
 
 /* What a caller does, and what must not go on without a file. */
@@ -209,28 +210,23 @@ list_needs(const char *directory, const char *top)
     return search.needs;
 }
 
-static GString *
-read_in(const char *directory, const char *name)
-{
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    return host_read(path, GIT_POINTER_SIZE_MAX);
-}
-
-/* A reftable's HEAD does not name the branch, and nor does one that leads to another symbolic ref.
- */
+/* A reftable's HEAD does not name the branch; nor does one that leads to another symbolic ref. */
 static bool
 may_be_on_branch(const char *directory, const char *pattern)
 {
-    g_autoptr(GString) head = read_in(directory, "HEAD");
-    if (head == NULL || !g_str_has_prefix(head->str, "ref: refs/heads/") ||
-        strstr(head->str, "/.") != NULL)
-        return true;
     g_autofree char *common = git_directory_common(directory);
-    const char *name = g_strchomp(head->str) + strlen("ref: ");
-    g_autoptr(GString) ref =
-        views_find(common) != NULL ? read_in(common, name) : g_string_new("ref:");
+    g_autofree char *path = g_build_filename(directory, "HEAD", NULL);
+    g_autoptr(GString) head = host_read(path, GIT_POINTER_SIZE_MAX);
+    if (head == NULL || !g_str_has_prefix(head->str, ON_BRANCH) ||
+        strstr(head->str, "/.") != NULL || views_find(common) == NULL)
+        return true;
+
+    const char *branch = g_strchomp(head->str) + strlen(ON_BRANCH);
+    g_autofree char *file = g_build_filename(common, "refs/heads", branch, NULL);
+    g_autoptr(GString) ref = host_read(file, GIT_POINTER_SIZE_MAX);
+    g_autofree char *whole = g_strconcat(pattern, g_str_has_suffix(pattern, "/") ? "*" : "", NULL);
     return (ref != NULL && g_str_has_prefix(ref->str, "ref:")) ||
-           git_pattern_may_match(pattern, name, 0);
+           git_pattern_may_match(whole, branch, 0);
 }
 
 /* git also tries the path by which the user came, which may be through a link. */
@@ -257,7 +253,8 @@ may_hold(const char *condition, const char *directory)
 }
 
 /* Appends an option for each of a repository's Needs that the Jail lacks, as the @thread sees it,
- * or for 0 the guard. Returns what they stop. */
+ * or for 0 the guard, which speaks once for the whole launch and so heeds no condition. Returns
+ * what they stop. */
 static unsigned
 list_lacking(const char *directory, const char *top, pid_t thread, GString *options)
 {
@@ -267,7 +264,7 @@ list_lacking(const char *directory, const char *top, pid_t thread, GString *opti
         const Need *need = &g_array_index(needs, Need, i);
         g_autofd int fd = thread != 0 ? calls_open_proc(thread, O_PATH, "root%s", need->path)
                                       : open(need->path, O_PATH | O_CLOEXEC);
-        if (fd >= 0 || !may_hold(need->condition, directory))
+        if (fd >= 0 || (thread != 0 && !may_hold(need->condition, directory)))
             continue;
         g_autofree char *word = g_shell_quote(need->path);
         for (char *at = word; *at != '\0'; at++)

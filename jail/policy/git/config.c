@@ -224,8 +224,7 @@ git_path_resolve(const GitPlaces *places, const char *path, const char *folder)
 bool
 git_pattern_may_match(const char *pattern, const char *text, int flags)
 {
-    g_autoptr(GString) loose = g_string_new(*pattern == '/' ? "" : "*");
-    g_string_append(g_string_append(loose, pattern), g_str_has_suffix(pattern, "/") ? "*" : "");
+    g_autoptr(GString) loose = g_string_new(pattern);
     g_string_replace(loose, "**/", "*", 0);
     return fnmatch(loose->str, text, flags) == 0;
 }

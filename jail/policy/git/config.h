@@ -47,8 +47,8 @@ char *git_path_expand(const GitPlaces *places, const char *path);
 /* The absolute path that git takes it for, from @folder. The caller owns it. */
 char *git_path_resolve(const GitPlaces *places, const char *path, const char *folder);
 
-/* For the @pattern of an includeIf, with fnmatch's @flags. It finds all that git would, and some
- * more. */
+/* For the @pattern of an includeIf, with fnmatch's @flags. Here a "*" matches a slash too, so it
+ * finds all that git would. */
 bool git_pattern_may_match(const char *pattern, const char *text, int flags);
 
 void git_entry_free(void *entry);

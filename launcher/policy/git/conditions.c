@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#define REMOTES "hasconfig:remote.*.url:"
 #define WILD "*?[\\"
+#define REMOTES "hasconfig:remote.*.url:"
 
 static bool
 is_about_place(const char *condition)
@@ -60,10 +60,12 @@ git_condition_translate(const GitSettings *settings, const GitFile *file, const 
 static bool
 matches_place(const char *pattern, const char *directory, const Policy *policy, int flags)
 {
+    g_autofree char *whole = g_strconcat(*pattern == '/' || *pattern == '*' ? "" : "*/", pattern,
+                                         g_str_has_suffix(pattern, "/") ? "*" : "", NULL);
     g_autofree char *name = g_path_get_basename(policy->directory);
     g_autofree char *linked = g_build_filename(directory, "worktrees", name, NULL);
-    return git_pattern_may_match(pattern, directory, flags) ||
-           git_pattern_may_match(pattern, linked, flags);
+    return git_pattern_may_match(whole, directory, flags) ||
+           git_pattern_may_match(whole, linked, flags);
 }
 
 static ConditionOutlook

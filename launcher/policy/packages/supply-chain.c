@@ -277,12 +277,15 @@ add_wrappers(Policy *policy, const Settings *settings)
 {
     g_auto(GStrv) folders = g_strsplit(g_environ_getenv(policy->environment, "PATH"), ":", -1);
     for (size_t i = 0; i < G_N_ELEMENTS(wrapped); i++) {
-        bool is_there = false;
-        for (char **folder = folders; !is_there && *folder != NULL; folder++) {
+        g_autofree char *found = NULL;
+        for (char **folder = folders; found == NULL && *folder != NULL; folder++) {
             g_autofree char *path = g_build_filename(*folder, wrapped[i], NULL);
-            is_there = !g_str_equal(*folder, POLICY_BIN_PATH) && access(path, F_OK) == 0;
+            if (!g_str_equal(*folder, POLICY_BIN_PATH) && access(path, F_OK) == 0)
+                found = path_real(path);
         }
-        if (is_there && tools_permit(settings, wrapped[i]))
+        /* The wrapper runs pnpm for these, and other programs have such names too. */
+        bool is_other = is_among(wrapped[i], "pn pnx") && !is_among(found, "*/pnpm*");
+        if (found != NULL && !is_other && tools_permit(settings, wrapped[i]))
             tools_put_on_path(policy, wrapped[i], PACKAGES_PROGRAM);
     }
 }

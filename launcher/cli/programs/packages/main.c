@@ -306,15 +306,14 @@ tell_of_masked_registry(void)
             "[slop] a registry's address in .npmrc is masked. Ask the user for: slop unmask .npmrc\n");
 }
 
-/* A later one that fails leaves no lockfile to tell it by. */
+/* A later one that fails may leave no lockfile to tell it by. */
 static bool
-is_yarn_1(const Cmdline *command)
+is_yarn_1(const Cmdline *command, int status)
 {
-    g_autofree char *version =
-        is_manager(command, "yarn")
-            ? run_unseen(make_command(command, "--version", G_MAXUINT), "", NULL)
-            : NULL;
-    return version != NULL && !fits_regex(version, "(?m)^[2-9]\\.");
+    if (!is_manager(command, "yarn") || status == 0)
+        return is_manager(command, "yarn");
+    g_autofree char *version = run_unseen(make_command(command, "--version", G_MAXUINT), "", NULL);
+    return !fits_regex(version, "(?m)^[2-9]\\.");
 }
 
 /* The age has had a say only if releases were chosen, or if none could be. */
@@ -337,7 +336,7 @@ install(Cmdline *command)
     has_chosen |= command->chooses || program->lock == NULL ||
                   (WIFEXITED(status) && WEXITSTATUS(status) != 0) ||
                   has_word(command, LOCKS_NOTHING);
-    if (!has_chosen || (!is_berry && is_yarn_1(command)) || command->asks_no_index)
+    if (!has_chosen || command->asks_no_index || (!is_berry && is_yarn_1(command, status)))
         command->topic = NULL;
     return status;
 }
