@@ -12,6 +12,7 @@ from harness import providers as mock
 from harness.needs import needs
 from harness.ollama import Ollama, Scripted
 from harness.packages import Packages
+from harness.parity import use
 from harness.terminal import Tmux
 from harness.user import User, wait_until
 
@@ -170,3 +171,9 @@ def proxy(user, names):
     yield lambda: {x.split()[-2] for x in log.read_text().splitlines() if ": CONNECT " in x}
     server.terminate()
     server.wait()
+
+
+@pytest.fixture(params=["system", "newer"])
+def either_git(user, request):
+    if request.param == "newer":
+        use(user, "git")

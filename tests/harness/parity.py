@@ -18,6 +18,11 @@ DURATION = r"\b\d+(\.\d+)? ?m?s\b"
 LEFTOVER = r"slop: .* was still running in the background.*\n"  # as a daemon may be, for a moment
 GIT_STATE = "git for-each-ref; git symbolic-ref -q HEAD; git ls-files -st; git stash list"
 
+# For jobs with git.
+COMMIT = "echo x >>f; git add f; git commit -qm x"
+AUTHOR = f"{COMMIT}; git log -1 --format=%ae"
+REFUSING = "#!/bin/sh\necho refused by a hook >&2; exit 1\n"
+
 
 @dataclass
 class Outcome:
