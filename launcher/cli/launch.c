@@ -27,9 +27,12 @@ announce(const Survey *survey, void *data, GError **error)
 }
 
 static void
-serve_until_end(const Request *request, Session *session, const Policy *policy, Jail *jail)
+serve_until_end(const Launch *launch, Jail *jail)
 {
-    Browser browser = {request, jail, HELPER_NONE};
+    const Request *request = launch->request;
+    const Policy *policy = launch->policy;
+    Session *session = launch->session;
+    Browser browser = {launch, jail, HELPER_NONE};
     if (request->is_login && session->identity->login->callback != NULL)
         browser_expect(&browser, session->identity->login->callback);
 
@@ -38,7 +41,7 @@ serve_until_end(const Request *request, Session *session, const Policy *policy, 
     int page = -1;
     for (JailEvent event; (event = jail_wait(jail, lease, &page)) != JAIL_ENDED;) {
         if (event == JAIL_BROWSES)
-            browser_open(&browser, session->identity->login_pages, page);
+            browser_open(&browser, page);
         else
             lease = live_login_revive(request, session, policy, jail) ? session->lease_fd : -1;
     }
@@ -52,7 +55,7 @@ finish_launch(const Launch *launch, Jail *jail)
     const Request *request = launch->request;
     Session *session = launch->session;
     const Policy *policy = launch->policy;
-    serve_until_end(request, session, policy, jail);
+    serve_until_end(launch, jail);
     g_autoptr(GError) unsaved = NULL;
     live_login_release(request, session, &unsaved);
     progress_start("checking what the command has left");

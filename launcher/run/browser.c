@@ -112,7 +112,7 @@ start_server(Browser *browser, const Callback *callback)
         return false;
 
     g_autofree char *program =
-        g_build_filename(browser->request->places->libexec, "slop-callback", NULL);
+        g_build_filename(browser->launch->request->places->libexec, "slop-callback", NULL);
     const char *argv[] = {program, callback->host, callback->path, NULL};
     if (!helper_start(&browser->server, &(HelperStart){argv, -1, -1, -1, (int[]){first, second}, 2},
                       NULL))
@@ -156,8 +156,9 @@ show_page(const Request *request, const char *url)
 }
 
 void
-browser_open(Browser *browser, const GPtrArray *pages, int connection)
+browser_open(Browser *browser, int connection)
 {
+    const GPtrArray *pages = browser->launch->session->identity->login_pages;
     g_autofd int fd = connection;
     char url[URL_SIZE_MAX] = "";
     if (browser->pages == PAGES_MAX || browser->requests == REQUESTS_MAX ||
@@ -172,7 +173,7 @@ browser_open(Browser *browser, const GPtrArray *pages, int connection)
     if (address == NULL || !parse_callback(address, &callback))
         return;
     browser->pages++;
-    if (start_server(browser, &callback) && show_page(browser->request, url))
+    if (start_server(browser, &callback) && show_page(browser->launch->request, url))
         send(fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 

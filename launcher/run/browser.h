@@ -4,21 +4,19 @@
  * goes in, and nothing that a Jail wrote comes out. */
 #pragma once
 
-#include "jail/jail.h"
-#include "launcher/config/request.h"
+#include "launcher/run/launch.h"
 
 /* Set the first two, and the third to HELPER_NONE. */
 typedef struct {
-    const Request *request;
+    const Launch *launch;
     Jail *jail;
     Helper server; /* slop-callback */
     int requests;
     int pages;
 } Browser;
 
-/* Deals with the @connection from the Jail, which it takes. A login page starts with one of @pages.
- */
-void browser_open(Browser *browser, const GPtrArray *pages, int connection);
+/* Deals with the @connection from the Jail, which it takes. */
+void browser_open(Browser *browser, int connection);
 
 /* Refuses a @callback whose port is taken: the code would go to whoever has it. */
 bool browser_check_port(const char *callback, GError **error);
