@@ -90,6 +90,7 @@ foreach name, parts : {
   'slop-init': ['jail/init/main.c', jail],
   'slop-inspect': ['launcher/cli/programs/inspect.c', launcher],
   'slop-keyring': ['launcher/cli/programs/keyring.c', [jail, secret]],
+  'slop-lay': ['launcher/agents/lay/main.c', launcher],
   'slop-notify': ['jail/net/outer/notifier.c', [jail, gio]],
   'slop-packages': [packages_sources, launcher],
   'slop-pre-commit': ['launcher/cli/programs/pre-commit.c', [jail, sqlite]],
@@ -100,7 +101,7 @@ foreach name, parts : {
   'slop-terminal': ['jail/terminal/main.c', jail],
 }
   # Each launch copies these into its Jail. A distribution's plain build strips them itself.
-  is_stripped = get_option('debug') and name in ['slop-init', 'slop-packages', 'slop-preflight']
+  is_stripped = get_option('debug') and name in ['slop-init', 'slop-lay', 'slop-packages', 'slop-preflight']
   executable(
     name,
     parts[0],

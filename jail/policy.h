@@ -3,6 +3,7 @@
 #pragma once
 
 #include "jail/policy/address.h"
+#include "jail/policy/conf-keys.h"
 #include "jail/policy/etc-rules.h"
 #include "jail/policy/git/config.h"
 #include "jail/policy/git/inside.h"
@@ -12,6 +13,7 @@
 #include "jail/policy/persistent.h"
 #include "jail/policy/plan.h"
 #include "jail/policy/policy.h"
+#include "jail/policy/secret-rules.h"
 #include "jail/policy/secret-values.h"
 #include "jail/policy/system.h"
 #include "jail/sys/confined.h"

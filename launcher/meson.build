@@ -6,7 +6,7 @@ configure_file(
 )
 
 launcher_sources = []
-foreach folder : ['cli', 'run', 'policy', 'session', 'config', 'agents', 'host']
+foreach folder : ['cli', 'run', 'policy', 'session', 'personal', 'config', 'agents', 'host']
   subdir(folder)
 endforeach
 

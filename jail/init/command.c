@@ -6,12 +6,14 @@
 #include <limits.h>
 #include <linux/landlock.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "jail/policy/conf-keys.h"
@@ -150,6 +152,20 @@ forbid_core_dumps(void)
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
 
+/* It says itself why it fails. */
+static void
+run_prelude(const char *program)
+{
+    pid_t child;
+    int status = 0;
+    errno = posix_spawn(&child, program, NULL, NULL, (char *[]){(char *)program, NULL},
+                        (char *[]){NULL});
+    if (errno != 0 || waitpid(child, &status, 0) < 0)
+        fail(STATUS_REFUSED, "run", program);
+    if (status != 0)
+        _exit(STATUS_REFUSED);
+}
+
 void
 command_exec(int conf_fd, const int streams[3], int terminal)
 {
@@ -182,6 +198,8 @@ command_exec(int conf_fd, const int streams[3], int terminal)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    if (conf_get(&conf, INIT_CONF_PRELUDE) != NULL)
+        run_prelude(conf_get(&conf, INIT_CONF_PRELUDE));
     environ = list_values(&conf, INIT_CONF_VARIABLE);
     char **arguments = list_values(&conf, INIT_CONF_ARGUMENT);
     execvp(program, arguments);

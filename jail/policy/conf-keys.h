@@ -103,6 +103,7 @@
 
 /* Init. Paths are inside. */
 #define INIT_CONF_PROGRAM "program"
+#define INIT_CONF_PRELUDE "prelude"
 #define INIT_CONF_DIRECTORY "directory"
 #define INIT_CONF_ARGUMENT "argument"
 #define INIT_CONF_VARIABLE "variable"       /* NAME=VALUE, which may be a secret */

@@ -21,9 +21,10 @@ plan_mode_of(const Step *step)
 static bool
 check_grant(const Policy *policy, const Grant *grant, GError **error)
 {
-    const char *exposed = grant->kind == GRANT_OWN || grant->kind == GRANT_HOME
-                              ? NULL
-                              : policy_find_exposed(policy, grant->source);
+    const char *exposed =
+        grant->kind == GRANT_OWN || grant->kind == GRANT_HOME || grant->kind == GRANT_COPY
+            ? NULL
+            : policy_find_exposed(policy, grant->source);
     return exposed == NULL ||
            fail_with(error,
                      "%s cannot be in a Jail, since that would expose %s. Use another folder.",
@@ -111,7 +112,7 @@ add_required(GPtrArray *plan, const Policy *policy, GError **error)
         if (!check_room(plan, system_steps, grant, error))
             return false;
         steps_add(plan,
-                  grant->kind == GRANT_SHOW || grant->kind == GRANT_OVER ? STEP_READ : STEP_WRITE,
+                  grant->kind == GRANT_WRITE || grant->kind == GRANT_OWN ? STEP_WRITE : STEP_READ,
                   grant->target, grant->source)
             ->pinned = true;
     }
@@ -356,6 +357,7 @@ static void
 add_own_programs(GPtrArray *plan, const Policy *policy, const char *init_program)
 {
     add_own_program(plan, policy->program, init_program);
+    add_own_program(plan, policy->prelude, init_program);
     if (policy->programs.is_closed || policy->programs.hidden->len > 0)
         add_own_program(plan, POLICY_BLOCKED_PATH, init_program);
     for (unsigned i = 0; i < policy->links->len; i++)

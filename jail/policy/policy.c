@@ -52,6 +52,7 @@ void
 policy_free(Policy *policy)
 {
     g_free(policy->program);
+    g_free(policy->prelude);
     g_strfreev(policy->arguments);
     g_free(policy->directory);
     g_free(policy->home);

@@ -33,6 +33,7 @@ typedef enum {
     GRANT_READ, /* unless something else is in its way */
     GRANT_SHOW, /* read-only */
     GRANT_OVER, /* read-only, on a folder that is made for it in a GRANT_OWN */
+    GRANT_COPY, /* read-only, and a copy that slop keeps in something hidden */
     GRANT_WRITE,
     GRANT_OWN,  /* writable, and this launch's own share of something hidden */
     GRANT_HOME, /* writable, less what is hidden in it, in place of the empty home */
@@ -58,6 +59,7 @@ typedef struct {
 typedef struct {
     char *program; /* inside; looked up in PATH if it has no slash */
     GStrv arguments;
+    char *prelude; /* one of slop's programs, inside, that must succeed first; or NULL */
     char *directory;
     char *home; /* a real path; it is empty inside */
 

@@ -137,6 +137,7 @@ write_init_conf(const Policy *policy, const GPtrArray *plan, const GPtrArray *va
 {
     g_autoptr(GString) conf = g_string_new(NULL);
     conf_add(conf, INIT_CONF_PROGRAM, policy->program);
+    conf_add(conf, INIT_CONF_PRELUDE, policy->prelude);
     conf_add(conf, INIT_CONF_DIRECTORY, policy->directory);
     for (char **argument = policy->arguments; *argument != NULL; argument++)
         conf_add(conf, INIT_CONF_ARGUMENT, *argument);

@@ -223,6 +223,12 @@ path_glob(const char *folder, const char *pattern)
 }
 
 int
+paths_compare(const void *one, const void *other)
+{
+    return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+int
 path_listen(const char *path, int type)
 {
     g_autofree char *parent = g_path_get_dirname(path);

@@ -13,6 +13,9 @@
 bool path_is_within(const char *path, const char *ancestor);
 bool paths_cover(const GPtrArray *ancestors, const char *path); /* any of them */
 
+/* For g_ptr_array_sort. */
+int paths_compare(const void *one, const void *other);
+
 typedef struct {
     char *path; /* real, but for the link itself */
     char *text;

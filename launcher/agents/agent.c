@@ -118,12 +118,20 @@ agent_own_folder(const Agent *agent, const char *home)
 char *
 agent_settings_folder(const Agent *agent, const char *home)
 {
-    if (agent->settings_variable == NULL)
-        return agent_own_folder(agent, home);
-    const char *named = g_getenv(agent->settings_variable);
+    const char *named =
+        g_getenv(agent->settings_variable != NULL ? agent->settings_variable : agent->own.variable);
+    g_autofree char *folder = g_path_get_dirname(agent->context_path);
+    g_autofree char *name = g_path_get_basename(folder);
     return named != NULL && g_path_is_absolute(named)
-               ? g_build_filename(named, agent->name, NULL)
+               ? g_canonicalize_filename(name, named)
                : g_build_filename(home, agent->global_context, NULL);
+}
+
+char *
+agent_settings_inside(const Agent *agent, const char *state)
+{
+    g_autofree char *folder = g_path_get_dirname(agent->context_path);
+    return g_canonicalize_filename(folder, state);
 }
 
 Exposure *

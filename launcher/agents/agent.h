@@ -43,6 +43,35 @@ typedef struct {
     GPtrArray *providers;     /* likewise: the built-in ones that it is for */
 } Identity;
 
+typedef enum {
+    PART_FILES,        /* a file or a folder, with what its texts name in the agent's own */
+    PART_INSTALLED,    /* one that the agent has filled, and whose texts need no search */
+    PART_INSTRUCTIONS, /* one that comes with what it imports */
+    PART_CONTEXT,      /* likewise; the first that is there goes before slop's own text */
+    PART_SETTINGS,     /* JSON or TOML */
+    PART_RULES,        /* files of restrictions, in one folder */
+} PartKind;
+
+/* A part of the set-up that a user has without slop. Patterns of keys are as in format_pick. All
+ * but the first two members are optional. */
+typedef struct {
+    const char *name; /* in the folder of its settings, or after "~/"; may be a pattern for glob */
+    PartKind kind;
+    const char *inside; /* its name in the Jail's such folder, if that is another; "" for none */
+
+    const char *keys;         /* the only ones that come */
+    const char *restrictions; /* those that always come, and stay */
+    const char *frozen;       /* those with which a change inside could lift one */
+    const char *paths;        /* those that name a file or a folder of the set-up */
+    const char *reference;    /* how a variable's or a header's value takes the variable NAME */
+    bool refers_anywhere;     /* any other value can too */
+    void (*finish)(json_t *values); /* once the references are in */
+    bool is_beside;                 /* it lies in the home, unless a variable names the folder */
+    bool is_copied;                 /* the agent passes over a file there that is a link */
+    const char
+        *pointer; /* it comes with its folder, and is read for its paths if it has this key */
+} Part;
+
 typedef struct Agent Agent;
 
 /* The facts of a launch, for its agent's set_up. All are borrowed. */
@@ -62,6 +91,8 @@ typedef struct {
     const char *state;          /* the state directory */
     const GPtrArray *endpoints; /* each has a model; or NULL */
     const GPtrArray *managed;   /* Links: the administrator's files, with their text or NULL */
+    json_t *users;              /* the user's settings, to take out of; see setup_users. Or NULL. */
+    GPtrArray *lacks;           /* Links: what was taken out, and why */
     bool is_agent;              /* the command is the agent */
     bool is_bare;               /* the project is an empty folder of slop's */
     bool is_trusted;            /* the project is; known only if the agent asks_for_trust */
@@ -109,6 +140,8 @@ struct Agent {
     const char *context_path;
     const char *skills_path;
     const char *global_context;
+
+    const Part *parts; /* up to an empty one; NULL for a defined one */
 
     /* Where it finds the administrator's policy, and a pattern of the variables that name another
      * place. Optional. */
@@ -175,5 +208,7 @@ const char *agent_verb(const Agent *agent);
 /* The folder that agent->own describes. The caller owns it. */
 char *agent_own_folder(const Agent *agent, const char *home);
 
-/* Where it reads its settings without slop. The caller owns it. */
+/* Where it reads its settings without slop, and with this @state directory. The caller owns them.
+ */
 char *agent_settings_folder(const Agent *agent, const char *home);
+char *agent_settings_inside(const Agent *agent, const char *state);

@@ -5,7 +5,9 @@
 
 #include <string.h>
 
+#include "launcher/agents/lay/config.h"
 #include "launcher/agents/preflight/config.h"
+#include "launcher/host/formats/formats.h"
 
 #define MANAGED_FILES "/etc/claude-code/managed-settings*.json"
 #define DROP_INS "/etc/claude-code/managed-settings.d/" /* of which the last by name wins */
@@ -112,10 +114,45 @@ keep_route(const Setup *setup, const GPtrArray *rules)
     policy_set_variable(setup->policy, "CLAUDE_CODE_HOST_KEEPS_ROUTE", "1");
 }
 
+/* Inside, it knows a skill or a script by its link in the state directory, and wants a permission
+ * for where that leads as well. A file's rule has "//" for the root. */
+static void
+extend_permissions(const Setup *setup)
+{
+    json_t *permissions = json_object_get(setup_users(setup, "settings.json"), "permissions");
+    g_autofree char *folder = agent_settings_folder(setup->agent, setup->places->real_home);
+    g_autofree char *whole = g_regex_escape_string(folder, -1);
+    g_autofree char *pattern =
+        g_strdup_printf("(~/\\.claude|/?%s)(?=/(skills|commands|agents|hooks|scripts)\\b)", whole);
+    g_autoptr(GRegex) own = permissions != NULL ? g_regex_new(pattern, G_REGEX_RAW, 0, NULL) : NULL;
+    bool names_files = false;
+    const char *key;
+    json_t *list;
+    json_object_foreach(permissions, key, list) {
+        for (size_t i = 0, count = is_among(key, "allow ask deny") ? json_array_size(list) : 0;
+             i < count; i++) {
+            const char *rule = json_string_value(json_array_get(list, i));
+            names_files |= is_among(rule, "Read(~/* Read(//*");
+            if (rule == NULL || !g_regex_match(own, rule, 0, NULL))
+                continue;
+            g_autofree char *state =
+                g_strconcat(g_str_has_prefix(rule, "Bash") ? "" : "/", setup->state, NULL);
+            g_autofree char *twin = g_regex_replace_literal(own, rule, -1, 0, state, 0, NULL);
+            json_array_append_new(list, json_string(twin));
+        }
+    }
+    if (names_files)
+        json_array_append_new(json_object_get(permissions, "allow"),
+                              json_string("Read(/" LAY_COPIES "/**)"));
+}
+
 static bool
 set_up(const Setup *setup, GError **error)
 {
     skip_first_run(setup);
+    extend_permissions(setup);
+    if (!setup->policy->may_nest)
+        setup_leave_out(setup, "settings.json", LIST("sandbox.enabled=true"), WHY_SANDBOX);
     if (setup->identity == NULL)
         return true;
 
@@ -149,6 +186,34 @@ set_up(const Setup *setup, GError **error)
     return true;
 }
 
+static const Part parts[] = {
+    {"settings.json", PART_SETTINGS,
+     .restrictions = "permissions.deny permissions.ask permissions.disable* deniedMcpServers "
+                     "disabledMcpjsonServers",
+     .paths = "extraKnownMarketplaces.*.source.path"},
+    {".claude.json", PART_SETTINGS, .is_beside = true,
+     .keys =
+         "mcpServers theme editorMode verbose preferredNotifChannel autoCompactEnabled diffTool "
+         "respectGitignore showTurnDuration terminalProgressBarEnabled fileCheckpointingEnabled "
+         "teammateMode projects.*.mcpServers projects.*.allowedTools projects.*.*abledMcp*Servers",
+     .restrictions = "projects.*.disabledMcpjsonServers", .reference = "${NAME}",
+     .refers_anywhere = true},
+    {"plugins/installed_plugins.json", PART_SETTINGS},
+    {"plugins/known_marketplaces.json", PART_SETTINGS, .paths = "*.source.path"},
+    {"plugins/cache", PART_INSTALLED, .inside = ""},
+    {"plugins/marketplaces", PART_INSTALLED, .inside = ""},
+    {"CLAUDE.md", PART_INSTRUCTIONS, .inside = "rules/0-CLAUDE.md"}, /* the place has slop's text */
+    {"rules", PART_INSTRUCTIONS},
+    {"skills"},
+    {"commands"},
+    {"agents"},
+    {"output-styles"},
+    {"workflows"},
+    {"themes"},
+    {"keybindings.json"},
+    {0},
+};
+
 const Agent claude_agent = {
     .name = "claude",
     .install_command = "npm install -g @anthropic-ai/claude-code",
@@ -176,6 +241,7 @@ const Agent claude_agent = {
     .context_path = "CLAUDE.md",
     .skills_path = "skills",
     .global_context = ".claude",
+    .parts = parts,
     .policy_folder = "/etc/claude-code",
     .policy_variable = "CLAUDE_CODE_*_SETTINGS_PATH",
     .project_files = LIST(".claude", ".mcp.json"),

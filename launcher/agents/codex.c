@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "launcher/host/formats/formats.h"
+
 #define NO_SANDBOX "danger-full-access"
 #define SANDBOX_VERDICT                                                                            \
     "asks for codex's own sandbox, which needs user namespaces. Set \"nesting: true\" in your config.yaml."
@@ -114,7 +116,9 @@ add_defaults(Toml *toml, const Setup *setup)
     toml_offer(toml, "cli_auth_credentials_store = \"file\"");
     toml_offer(toml, "check_for_update_on_startup = false");
     toml_offer(toml, "analytics.enabled = false");
-    toml_offer(toml, "features.plugins = false");
+    if (json_object_size(json_object_get(setup_users(setup, "config.toml"), "plugins")) == 0)
+        toml_offer(toml, "features.plugins = false");
+    toml_offer(toml, "features.remote_plugin = false");
 
     g_autofree char *root = quote(setup->root);
     if (root != NULL && !toml_has(toml, "projects") && setup->is_trusted)
@@ -196,9 +200,96 @@ check_served(const Setup *setup)
                         json_string(SANDBOX_VERDICT));
 }
 
+/* It knows a hook that the user has approved by the path of its file. */
+static void
+move_approvals(const Setup *setup, json_t *values)
+{
+    json_t *approvals = json_object_get(json_object_get(values, "hooks"), "state");
+    json_auto_t *before = json_copy(approvals);
+    g_autofree char *folder = agent_settings_folder(setup->agent, setup->places->real_home);
+    const char *key;
+    json_t *approval;
+    json_object_foreach(before, key, approval) {
+        g_autofree char *moved = path_is_within(key, folder)
+                                     ? g_strconcat(setup->state, key + strlen(folder), NULL)
+                                     : NULL;
+        if (moved != NULL)
+            json_object_set(approvals, moved, approval);
+        if (*key == '/' && !path_is_within(key, setup->root))
+            json_object_del(approvals, key);
+    }
+}
+
+/* A model belongs to its provider. The Jail can stand in for a sandbox that writes the project. */
+static bool
+adapt_file(const Setup *setup, const char *path, GError **error)
+{
+    if (setup_leave_out(setup, path, LIST("*model_provider=*", "!*=openai"), WHY_ACCOUNT))
+        setup_leave_out(setup, path, LIST("*model=*"), WHY_ACCOUNT);
+    setup_leave_out(setup, path,
+                    LIST("model_providers={}", "gateway={}", "config_server={}", "gateway=*",
+                         "*_base_url=*", "forced_*=*", "*_credentials_store=*", "sqlite_home=*",
+                         "log_dir=*"),
+                    WHY_ACCOUNT);
+    move_approvals(setup, setup_users(setup, path));
+    if (setup->policy->may_nest)
+        return true;
+    if (setup_leave_out(setup, path,
+                        LIST("sandbox_mode=read-only", "default_permissions=*",
+                             "!*=*" NO_SANDBOX "*", "!*=:workspace"),
+                        "") &&
+        g_str_has_suffix(path, "/config.toml"))
+        return fail_with(error, "%s " SANDBOX_VERDICT,
+                         ((const Link *)setup->lacks->pdata[setup->lacks->len - 1])->path);
+    setup_leave_out(setup, path,
+                    LIST("*sandbox_mode=*", "*default_permissions=*", "!*=*" NO_SANDBOX "*"),
+                    WHY_SANDBOX);
+    return true;
+}
+
+#define REFERENCE "slop-variable:"
+
+static void
+move_references(json_t *server, const char *from, const char *to, bool is_list)
+{
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(json_object_get(server, from), next, key, value)
+    {
+        const char *text = json_string_value(value);
+        if (text == NULL || !g_str_has_prefix(text, REFERENCE))
+            continue;
+        json_t *name = json_string(text + strlen(REFERENCE));
+        if (is_list)
+            json_array_append_new(format_member(server, to, json_array), name);
+        else
+            json_object_set_new(format_member(server, to, json_object), key, name);
+        json_object_del(json_object_get(server, from), key);
+    }
+}
+
+/* It has keys of their own for a server's values that come from variables. */
+static void
+finish_servers(json_t *values)
+{
+    const char *name;
+    json_t *server;
+    json_object_foreach(json_object_get(values, "mcp_servers"), name, server) {
+        move_references(server, "env", "env_vars", true);
+        move_references(server, "http_headers", "env_http_headers", false);
+    }
+}
+
 static bool
 set_up(const Setup *setup, GError **error)
 {
+    const char *path;
+    json_t *unused;
+    json_object_foreach(setup->users, path, unused) {
+        if (g_str_has_suffix(path, ".toml") && !adapt_file(setup, path, error))
+            return false;
+    }
     for (int kind = 0; kind < SYSTEM_FILES; kind++)
         if (!write_file(setup, (SystemFile)kind, error))
             return false;
@@ -213,6 +304,33 @@ set_up(const Setup *setup, GError **error)
         check_served(setup);
     return check_dropped(setup, error);
 }
+
+#define CONFIG_PART(name)                                                                          \
+    {                                                                                              \
+        name, PART_SETTINGS,                                                                       \
+            .reference = REFERENCE "NAME", .finish = finish_servers,                               \
+            .restrictions =                                                                        \
+                "approval_policy=untrusted approval_policy=on-request sandbox_mode=read-only",     \
+            .paths = "*_file model_catalog_json marketplaces.*.source skills.config.path"          \
+    }
+
+static const Part parts[] = {
+    CONFIG_PART("config.toml"),
+    CONFIG_PART("*.config.toml"),
+    {"hooks.json", PART_SETTINGS},
+    {"rules/*.rules", PART_RULES},
+    {"AGENTS.override.md", PART_CONTEXT},
+    {"AGENTS.md", PART_CONTEXT},
+    {"skills"},
+    {"~/.agents/skills"},
+    {"~/.agents/plugins"},
+    {"prompts", .is_copied = true},
+    {"agents", .is_copied = true},
+    {"themes"},
+    {"plugins/cache", PART_INSTALLED},
+    {".tmp/marketplaces", PART_INSTALLED},
+    {0},
+};
 
 const Agent codex_agent = {
     .name = "codex",
@@ -232,6 +350,7 @@ const Agent codex_agent = {
     .context_path = "AGENTS.md",
     .skills_path = "skills",
     .global_context = ".codex",
+    .parts = parts,
     .policy_folder = "/etc/codex",
     .project_files = LIST(".codex"),
     .project_settings = LIST(".codex/config.toml", ".codex/hooks.json", ".codex/rules/*"),

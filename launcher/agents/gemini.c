@@ -82,6 +82,11 @@ set_up(const Setup *setup, GError **error)
             policy);
 
     skip_first_run(setup);
+    setup_leave_out(setup, "settings.json", LIST("tools.sandbox=*", "!*=false"),
+                    "its sandbox cannot run in a Jail");
+    setup_leave_out(setup, "settings.json", worktree_rules, "launch slop in the worktree instead");
+    setup_leave_out(setup, "settings.json", LIST("security.auth={}", "selectedAuthType=*"),
+                    WHY_ACCOUNT);
     check_settings(setup, settings_rules, NULL);
     check_settings(
         setup, worktree_rules,
@@ -91,6 +96,28 @@ set_up(const Setup *setup, GError **error)
     json_object_set_new(setup->preflight, "watches", json_true());
     return true;
 }
+
+static const Part parts[] = {
+    {"settings.json", PART_SETTINGS,
+     .restrictions = "tools.exclude tools.core tools.confirmationRequired mcp.excluded mcp.allowed "
+                     "security.disable* policyPaths adminPolicyPaths",
+     .frozen = "tools.allowed tools.core mcp.allowed *olicyPaths", .paths = "*olicyPaths ui.theme",
+     .reference = "${NAME}", .refers_anywhere = true},
+    {"policies/*.toml", PART_RULES, .frozen = "*"},
+    {"mcp-server-enablement.json", PART_SETTINGS},
+    {"extensions/extension-enablement.json", PART_SETTINGS},
+    {"extensions/*/.gemini-extension-install.json", PART_SETTINGS, .pointer = "type=link",
+     .paths = "source"},
+    {"GEMINI.md", PART_CONTEXT},
+    {"extensions", PART_INSTALLED},
+    {"skills"},
+    {"~/.agents/skills", .inside = "../.agents/skills"},
+    {"commands", .is_copied = true},
+    {"agents", .is_copied = true},
+    {"system.md"},
+    {"keybindings.json"},
+    {0},
+};
 
 const Agent gemini_agent = {
     .name = "gemini",
@@ -110,6 +137,7 @@ const Agent gemini_agent = {
     .context_path = ".gemini/GEMINI.md",
     .skills_path = ".gemini/skills",
     .global_context = ".gemini",
+    .parts = parts,
     .policy_folder = "/etc/gemini-cli",
     .policy_variable = "GEMINI_CLI_SYSTEM_*_PATH",
     .project_files = LIST(".gemini", ".env"),

@@ -6,6 +6,8 @@ launcher_sources += files(
   'opencode.c',
   'pi.c',
   'setup.c',
+  'lay/files.c',
+  'lay/merge.c',
   'preflight/rules.c',
   'preflight/served.c',
   'preflight/toml.c',

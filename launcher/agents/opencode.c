@@ -259,9 +259,31 @@ check_dropped(const Setup *setup, GError **error)
     return true;
 }
 
+/* Another provider goes as a whole, and so does a model of one. */
+static void
+adapt(const Setup *setup, const char *name)
+{
+    static const char *const models[] = {"model", "small_model", "agent.*.model",
+                                         "command.*.model"};
+    g_autoptr(GPtrArray) rules = rules_new();
+    rules_add_all(rules, LIST("enabled_providers=*", "disabled_providers=*"));
+    for (size_t i = 0; i < G_N_ELEMENTS(models); i++)
+        rules_add(rules, "%s=*", models[i]);
+    g_autoptr(GPtrArray) usable = setup_list_providers(setup);
+    for (unsigned i = 0; i < usable->len; i++)
+        rules_add(rules, "!*model=%s/*", (const char *)usable->pdata[i]);
+    if (setup->identity != NULL && setup->account == NULL)
+        rules_add(rules, "!*_providers=*");
+    setup_forbid_other_tables(rules, json_object_get(setup_users(setup, name), "provider"),
+                              "provider", usable);
+    setup_leave_out(setup, name, (const char *const *)rules->pdata, WHY_ACCOUNT);
+}
+
 static bool
 set_up(const Setup *setup, GError **error)
 {
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        adapt(setup, names[i]);
     if (setup->endpoints != NULL && !offer_endpoints(setup, error))
         return false;
     if (setup->identity == NULL)
@@ -274,6 +296,43 @@ set_up(const Setup *setup, GError **error)
     check_administrators(setup, rules);
     return pin(setup, error);
 }
+
+/* The last rule that fits decides, so any that is added could lift one. */
+#define PERMISSIONS                                                                                \
+    "permission tools agent.*.permission agent.*.tools mode.*.permission mode.*.tools"
+#define CONFIG_PART(name)                                                                          \
+    {                                                                                              \
+        name, PART_SETTINGS, .restrictions = PERMISSIONS, .frozen = PERMISSIONS,                   \
+                             .paths = "plugin skills.paths instructions=[/~]*",                    \
+                             .reference = "{env:NAME}", .refers_anywhere = true                    \
+    }
+
+static const Part parts[] = {
+    CONFIG_PART("config.json"),
+    CONFIG_PART("opencode.json"),
+    CONFIG_PART("opencode.jsonc"),
+    {"tui.json", PART_SETTINGS, .paths = "plugin"},
+    {"tui.jsonc", PART_SETTINGS, .paths = "plugin"},
+    {"AGENTS.md", PART_CONTEXT},
+    {"~/.claude/CLAUDE.md", PART_CONTEXT},
+    {"agent"},
+    {"agents"},
+    {"command"},
+    {"commands"},
+    {"mode"},
+    {"modes"},
+    {"plugin"},
+    {"plugins"},
+    {"skill"},
+    {"skills"},
+    {"tool"},
+    {"tools"},
+    {"themes"},
+    {"node_modules", PART_INSTALLED, .inside = ""},
+    {"~/.claude/skills"},
+    {"~/.agents/skills"},
+    {0},
+};
 
 const Agent opencode_agent = {
     .name = "opencode",
@@ -299,6 +358,7 @@ const Agent opencode_agent = {
     .context_path = "config/opencode/AGENTS.md",
     .skills_path = "config/opencode/skills",
     .global_context = ".config/opencode",
+    .parts = parts,
     .idle_host = "registry.npmjs.org",
     .unpack_variable = "BUN_TMPDIR",
     .unpack_argument = "/no/such/project",

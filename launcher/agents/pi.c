@@ -2,6 +2,8 @@
  * of a project's, and has no administrator's policy. */
 #include "launcher/agents/setup.h"
 
+#include "launcher/host/formats/formats.h"
+
 #define FOLDER "/.slop/pi/"
 
 /* pi takes these only as its first word. */
@@ -126,9 +128,32 @@ check_dropped(const Setup *setup, GError **error)
            setup_check_dropped(setup, "models.json", rules, NULL, error);
 }
 
+/* Another provider goes as a whole, and its default model with it. */
+static void
+adapt(const Setup *setup)
+{
+    g_autoptr(GPtrArray) usable = setup_list_providers(setup);
+    g_autoptr(GPtrArray) rules = rules_new();
+    setup_forbid_other_tables(rules,
+                              json_object_get(setup_users(setup, "models.json"), "providers"),
+                              "providers", usable);
+    setup_leave_out(setup, "models.json", (const char *const *)rules->pdata, WHY_ACCOUNT);
+
+    const char *chosen = format_text(setup_users(setup, "settings.json"), "defaultProvider");
+    if (g_strcmp0(chosen, "openai-codex") == 0 && setup->identity != NULL &&
+        setup->identity->login != NULL)
+        chosen = "openai";
+    if (chosen != NULL && !g_ptr_array_find_with_equal_func(usable, chosen, g_str_equal, NULL))
+        setup_leave_out(setup, "settings.json", LIST("defaultProvider=*", "defaultModel=*"),
+                        WHY_ACCOUNT);
+    setup_leave_out(setup, "settings.json", LIST("sessionDir=*"),
+                    "it holds other projects' sessions");
+}
+
 static bool
 set_up(const Setup *setup, GError **error)
 {
+    adapt(setup);
     static const char *const files[] = {"models.json", "models-store.json", "settings.json"};
     if (setup->endpoints != NULL && !offer_endpoints(setup, error))
         return false;
@@ -152,6 +177,28 @@ set_up(const Setup *setup, GError **error)
     return !setup->is_sealed || add_extension(setup, "pi-sealed.ts", FOLDER "sealed.ts", error);
 }
 
+static const Part parts[] = {
+    {"settings.json", PART_SETTINGS,
+     .paths = "packages packages.source extensions skills prompts themes"},
+    {"mcp.json", PART_SETTINGS, .reference = "${NAME}"},
+    {"models.json", PART_SETTINGS, .reference = "${NAME}"},
+    {"AGENTS.override.md", PART_CONTEXT},
+    {"AGENTS.md", PART_CONTEXT},
+    {"CLAUDE.md", PART_CONTEXT},
+    {"SYSTEM.md"},
+    {"APPEND_SYSTEM.md"},
+    {"extensions"},
+    {"skills"},
+    {"~/.agents/skills"},
+    {"agents"},
+    {"prompts"},
+    {"themes"},
+    {"keybindings.json"},
+    {"npm", PART_INSTALLED},
+    {"git", PART_INSTALLED},
+    {0},
+};
+
 const Agent pi_agent = {
     .name = "pi",
     .install_command = "npm install -g @earendil-works/pi-coding-agent",
@@ -170,6 +217,7 @@ const Agent pi_agent = {
     .context_path = "AGENTS.md",
     .skills_path = "skills",
     .global_context = ".pi/agent",
+    .parts = parts,
     .project_settings = LIST(".pi/settings.json"),
     .autorun = LIST(".pi/"),
     .set_up = set_up,

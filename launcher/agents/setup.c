@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/host/formats/formats.h"
 #include "launcher/host/outside.h"
 
 #define HTTPS_PORT 443
@@ -193,14 +194,88 @@ add_rules(const Setup *setup, const GPtrArray *rules)
     return (int)json_array_size(all) - 1;
 }
 
+static json_t *
+find_users_file(const Setup *setup, const char *name)
+{
+    g_autofree char *folder = agent_settings_inside(setup->agent, setup->state);
+    g_autofree char *path = g_canonicalize_filename(name, folder);
+    return json_object_get(setup->users, path);
+}
+
+json_t *
+setup_users(const Setup *setup, const char *name)
+{
+    return json_object_get(find_users_file(setup, name), "values");
+}
+
+GPtrArray *
+setup_list_providers(const Setup *setup)
+{
+    GPtrArray *names = g_ptr_array_new();
+    const Provider *provider;
+    for (unsigned i = 0; (provider = provider_at(setup, i)) != NULL; i++)
+        g_ptr_array_add(names, (void *)provider->name);
+    return names;
+}
+
+void
+setup_forbid_other_tables(GPtrArray *rules, json_t *tables, const char *key, GPtrArray *usable)
+{
+    const char *name;
+    json_t *unused;
+    json_object_foreach(tables, name, unused) {
+        if (!g_ptr_array_find_with_equal_func(usable, name, g_str_equal, NULL))
+            rules_add(rules, "%s.%s={}", key, name);
+    }
+}
+
+typedef struct {
+    const char *const *rules;
+    GPtrArray *keys;
+} Removal;
+
+/* A list is judged as a whole, and by the tables in it. */
+static Visit
+remove_forbidden(const Spot *spot, void *data)
+{
+    const Removal *removal = data;
+    bool is_table = json_is_object(spot->value);
+    g_autofree char *text = is_table ? g_strdup("{}") : rules_spell(spot->value);
+    g_autofree char *whole = g_strconcat(spot->key, "={}", NULL);
+    if (is_table ? !g_strv_contains(removal->rules, whole)
+                 : !rules_forbid(removal->rules, spot->key, text))
+        return is_table || json_is_object(json_array_get(spot->value, 0)) ? VISIT_ENTER
+                                                                          : VISIT_PASS;
+    g_ptr_array_add(removal->keys, g_strdup(spot->key));
+    return VISIT_REMOVE;
+}
+
+bool
+setup_leave_out(const Setup *setup, const char *name, const char *const *rules, const char *why)
+{
+    json_t *file = find_users_file(setup, name);
+    if (file == NULL)
+        return false;
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    format_visit(json_object_get(file, "values"), remove_forbidden, &(Removal){rules, keys});
+    g_autofree char *path = g_uri_unescape_string(format_text(file, "path"), NULL);
+    for (unsigned i = 0; i < keys->len; i++) {
+        g_autofree char *what = g_strdup_printf("%.100s in %s", (const char *)keys->pdata[i], path);
+        link_list_add(setup->lacks, what, why);
+    }
+    return keys->len > 0;
+}
+
 json_t *
 setup_check(const Setup *setup, Owner owner, const char *name, const GPtrArray *rules)
 {
+    g_autofree char *path =
+        owner == OWNER_STATE ? g_canonicalize_filename(name, setup->state) : g_strdup(name);
+    if (owner == OWNER_STATE)
+        setup_leave_out(setup, path, (const char *const *)rules->pdata, WHY_ACCOUNT);
     if (setup->identity == NULL || (owner != OWNER_PROJECT && setup->account == NULL))
         return NULL;
 
-    g_autofree char *path =
-        owner == OWNER_STATE ? g_canonicalize_filename(name, setup->state) : g_strdup(name);
     g_autofree char *verdict = setup_verdict(setup, owner);
     json_t *source = json_pack("{so si ss}", "file", setup_json_path(path), "rules",
                                add_rules(setup, rules), "verdict", verdict);
@@ -269,8 +344,7 @@ static bool
 check_keys(const Setup *setup, const DroppedFile *file, const char *name, ConfinedWork *find,
            GError **error)
 {
-    g_autofree char *beside = g_path_get_dirname(setup->agent->context_path);
-    g_autofree char *state = g_canonicalize_filename(beside, setup->state);
+    g_autofree char *state = agent_settings_inside(setup->agent, setup->state);
     g_autofree char *inside = g_build_filename(state, name, NULL);
     bool is_tainted = outside_is_tainted(setup->exposure, file->path);
     for (int count = 0;; count++) {

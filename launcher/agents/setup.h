@@ -7,6 +7,7 @@
 #include "launcher/agents/agent.h"
 #include "launcher/agents/preflight/rules.h"
 
+#define PARTS(...) ((const Part[]){__VA_ARGS__, {0}})
 #define SUPPORTS(...) ((const Support[]){__VA_ARGS__, {0}})
 
 /* Where a sealed Account's relay listens in the Jail. */
@@ -39,8 +40,28 @@ typedef enum {
 } Owner;
 
 /* Has a file checked against @rules. The path @name is relative to the project, is relative to the
- * state directory, or is absolute. Returns the source's object, or NULL if there is no check. */
+ * state directory, or is absolute. What they forbid is also left out of the user's settings for
+ * that file. Returns the source's object, or NULL if there is no check. */
 json_t *setup_check(const Setup *setup, Owner owner, const char *name, const GPtrArray *rules);
+
+/* The user's own values for the file @name in the folder of the agent's settings, or NULL. */
+json_t *setup_users(const Setup *setup, const char *name);
+
+/* Takes out of those the values that @rules forbid, and notes each with the sentence @why. A rule
+ * whose value is "{}" takes out a whole table. Returns whether it took any. */
+bool setup_leave_out(const Setup *setup, const char *name, const char *const *rules,
+                     const char *why);
+
+/* The names of the providers that the launch may use, borrowed. The caller owns the array. */
+GPtrArray *setup_list_providers(const Setup *setup);
+
+/* Forbids each table in @tables, which are at @key, whose name is not among the @usable. */
+void setup_forbid_other_tables(GPtrArray *rules, json_t *tables, const char *key,
+                               GPtrArray *usable);
+
+#define WHY_ACCOUNT "the launch's credential and provider outrank it"
+#define WHY_SANDBOX                                                                                \
+    "that sandbox cannot run in a Jail, unless you set \"nesting: true\" in your config.yaml"
 
 /* What follows a setting's name and place in a refusal. The caller owns it. */
 char *setup_verdict(const Setup *setup, Owner owner);
@@ -64,8 +85,8 @@ typedef struct {
     const char *text;
 } DroppedFile;
 
-/* The settings that an agent has without slop do not reach its Jail. With the shared login, a
- * provider that only they name refuses the launch, as an exported one does.
+/* A provider in the settings that an agent has without slop does not reach its Jail. With the
+ * shared login, one that only they name refuses the launch, as an exported one does.
  *
  * Checks the file @name of the user's against @rules. A key passes if the file of that name in the
  * Jail's state has it too, and so does a variable that the launch is given. @find takes a

@@ -167,7 +167,7 @@ configuration_new(const InitTemplate *template, char **sets)
         "agentMdFile: " FOLDER "/%s\n"
         "rulesDir: " FOLDER "/rules\n"
         "skillsDir: " FOLDER "/skills\n"
-        "# globalContext: true  # your own instructions and skills as well\n"
+        "# globalContext: false  # without your own settings, skills and plugins\n"
         "# defaultAccount: acme\n"
         "\n"
         "# Hosts beyond the agent's provider%s:\n"

@@ -1,4 +1,5 @@
 launcher_sources += files(
+  'accept.c',
   'accounts.c',
   'broker.c',
   'call.c',

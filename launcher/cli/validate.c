@@ -180,6 +180,21 @@ list_origins(const Request *request, const Session *session, const Policy *polic
 }
 
 static void
+add_personal(json_t *rows, const Launch *launch)
+{
+    const Personal *personal = personal_find(launch->inputs.personals, launch->request);
+    if (personal == NULL)
+        return;
+    ADD_SWITCH(rows, launch->request->settings, "globalContext", global_context, SWITCH_ON, "false",
+               "true");
+    add_each(rows, "set-up", personal->came,
+             personal_is_on(launch->request) ? "yours" : "only its restrictions");
+    for (unsigned i = 0; i < personal->lacks->len; i++)
+        add(rows, "set-up left out", ((const Link *)personal->lacks->pdata[i])->path,
+            ((const Link *)personal->lacks->pdata[i])->text);
+}
+
+static void
 add_secrets(json_t *rows, const GPtrArray *files, const char *state)
 {
     for (unsigned i = 0; i < files->len; i++) {
@@ -254,6 +269,7 @@ verb_validate(const Call *call, GError **error)
     if (rows == NULL ||
         !side_jail_scan(launch->policy, request, &launch->programs, &launch->findings, error))
         return -1;
+    add_personal(rows, launch);
     progress_start("looking for secrets");
     g_autoptr(Survey) survey =
         jail_survey(launch->policy, &launch->programs, launch->findings, error);

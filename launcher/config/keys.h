@@ -163,8 +163,8 @@ KEY("skillsDir", skills_folder, TEXT(text_path), IN_FILES, LAST_WINS,
     SAYS(40, "gives the agent %s to read"), INHERITED_AS(inherit_skills), IF_TRUSTED,
     "A folder in which each folder is a skill.")
 KEY("globalContext", global_context, SWITCH, IN_FILES, LAST_WINS,
-    SAYS_IF_ON(40, "gives the agent your own instructions and skills"), NOT_INHERITED, IF_TRUSTED,
-    "Also gives the agent your own instructions, rules and skills.")
+    SAYS_IF_ON(40, "gives the agent your own set-up for it"), INHERITED_AS(inherit_global_context), IF_TRUSTED,
+    "Gives the agent your own set-up for it: settings, instructions, skills, hooks, plugins and MCP servers. Your deny and ask rules come either way. Default: `true`.")
 
 KEY("profile", profile, OTHER(Choice, type_choice), IN_FILES, LAST_WINS,
     WARNS(85, "selects the profile %s", "full", ": the agent WRITES your whole home directory, and reaches every host"),

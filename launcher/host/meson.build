@@ -9,6 +9,7 @@ launcher_sources += files(
   'toolchain.c',
   'formats/formats.c',
   'formats/gradle.c',
+  'formats/json.c',
   'formats/lines.c',
   'formats/maven.c',
   'formats/toml.c',

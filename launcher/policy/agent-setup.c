@@ -104,8 +104,8 @@ add_preflight(const Setup *setup, const Request *request, const Session *session
 }
 
 bool
-setup_agent(Policy *policy, const Request *request, const Session *session, bool is_agent,
-            GError **error)
+setup_agent(Policy *policy, const Request *request, const Session *session, Personal *personal,
+            bool is_agent, GError **error)
 {
     link_login(policy, request, session);
     if (!place_credential(policy, request, session, error))
@@ -126,6 +126,8 @@ setup_agent(Policy *policy, const Request *request, const Session *session, bool
     setup.state = session->state->directory;
     setup.endpoints = session->endpoints != NULL ? session->endpoints->list : NULL;
     setup.managed = managed;
+    setup.users = personal != NULL ? personal->settings : NULL;
+    setup.lacks = personal != NULL ? personal->lacks : NULL;
     setup.is_agent = is_agent;
     setup.is_bare = request_is_bare(request);
     g_autoptr(GPtrArray) untrusted =

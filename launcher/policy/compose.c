@@ -36,11 +36,14 @@ set_basics(Policy *policy, const Request *request, const Session *session,
 
 /* What only a launch with a project has. */
 static bool
-grant_project_files(Policy *policy, const Request *request, const Session *session, GError **error)
+grant_project_files(Policy *policy, const Request *request, const Session *session,
+                    Personal *personal, GError **error)
 {
     git_grant(policy, request->project);
+    g_autoptr(GString) users =
+        personal != NULL ? personal_choose(personal, policy, request, session) : NULL;
     return devices_compose(policy, request, error) &&
-           context_compose(policy, request, session, error);
+           context_compose(policy, request, session, users, error);
 }
 
 /* What an inner Jail has from the outer one instead: the guard, and the Sandbox. */
@@ -59,15 +62,18 @@ compose_policy(Policy *policy, const Request *request, const Session *session, P
                GError **error)
 {
     bool is_agent = given->is_agent;
+    Personal *personal = personal_find(given->personals, request);
     if (!set_basics(policy, request, session, given, error) ||
         !files_compose(policy, request, session, error) ||
-        (!request_is_bare(request) && !grant_project_files(policy, request, session, error)) ||
+        (!request_is_bare(request) &&
+         !grant_project_files(policy, request, session, personal, error)) ||
         !environment_compose(policy, request, session, given->mirrors, error) ||
         !command_compose(policy, request, session, is_agent, given->bubblewrap, error))
         return NULL;
     installed_compose(policy, request, session);
     if (!sealed_place_key(policy, request, session, &given->key, error) ||
-        (request->agent != NULL && !setup_agent(policy, request, session, is_agent, error)) ||
+        (request->agent != NULL &&
+         !setup_agent(policy, request, session, personal, is_agent, error)) ||
         !administrator_grant(policy, request, error) ||
         !(policy->is_nested ? inner_compose : outermost_compose)(policy, request, session, error))
         return NULL;
@@ -80,6 +86,7 @@ compose_policy(Policy *policy, const Request *request, const Session *session, P
     g_autoptr(Whitelist) hosts = network_hosts_in_force(policy, error);
     if (hosts == NULL)
         return NULL;
+    personal_compose(policy, request, session, given->personals, hosts);
     status_compose(policy, request, session, hosts);
     if (policy->may_nest && !inherited_compose(policy, request, session, given->bubblewrap, error))
         return NULL;

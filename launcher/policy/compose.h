@@ -4,6 +4,7 @@
 
 #include "launcher/policy/git/git.h"
 #include "launcher/policy/packages/mirrors.h"
+#include "launcher/policy/personal/personal.h"
 #include "launcher/session/session.h"
 
 /* What else goes into a Policy. */
@@ -13,7 +14,8 @@ typedef struct {
     char *bubblewrap;
     Mirrors *mirrors;
     GitSettings *git; /* NULL if the Request is bare */
-    Secret *key;      /* the Policy takes it */
+    GPtrArray *personals;
+    Secret *key; /* the Policy takes it */
 } PolicyInputs;
 
 /* Fills the new @policy, whose warnings count even if this fails. Returns the hosts that it will

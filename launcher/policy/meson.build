@@ -28,6 +28,8 @@ launcher_sources += files(
   'packages/supply-chain.c',
   'packages/unwrapped.c',
   'packages/uv-age.c',
+  'personal/needs.c',
+  'personal/personal.c',
   'tools/command.c',
   'tools/podman.c',
   'tools/tools.c',

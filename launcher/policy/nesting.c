@@ -5,6 +5,7 @@
 #include "broker/wire.h"
 #include "launcher/policy/environment.h"
 #include "launcher/policy/files/files.h"
+#include "launcher/policy/personal/personal.h"
 #include "launcher/session/inner.h"
 
 typedef struct {
@@ -48,6 +49,12 @@ static json_t *
 inherit_supply_chain(const OuterLaunch *outer, const ConfigKey *key)
 {
     return json_boolean(SETTING(outer->request->settings, supply_chain) != SWITCH_OFF);
+}
+
+static json_t *
+inherit_global_context(const OuterLaunch *outer, const ConfigKey *key)
+{
+    return json_boolean(personal_is_on(outer->request));
 }
 
 /* A variable is passed by name, since its value may be a secret. But one that names the state

@@ -9,6 +9,7 @@
 #include "launcher/policy/folder-trust.h"
 #include "launcher/policy/sealed.h"
 #include "launcher/run/live-login.h"
+#include "launcher/run/personal.h"
 #include "launcher/run/prepare.h"
 #include "launcher/run/side-jail.h"
 #include "launcher/session/key-command.h"
@@ -60,6 +61,17 @@ start_frame(Launch *launch, GError **error)
     return request->places->outer != NULL || (launch->frame = frame_new(&options, error)) != NULL;
 }
 
+static bool
+note_writers(const Request *request, GError **error)
+{
+    const GPtrArray *mounts = exposure_list_added(request->exposure);
+    for (unsigned i = 0; i < mounts->len; i++)
+        if (!personal_note_writer(request->places, mounts->pdata[i], error))
+            return false;
+    return request_is_bare(request) ||
+           personal_note_writer(request->places, request->project->root, error);
+}
+
 Launch *
 launch_new(Request *request, bool is_dry, GError **error)
 {
@@ -75,6 +87,9 @@ launch_new(Request *request, bool is_dry, GError **error)
     launch->inputs.mirrors = mirrors_read(launch->draft, places, project, request->exposure);
     if (project != NULL)
         launch->inputs.git = git_settings_read(places, project, request->exposure);
+    launch->inputs.personals = personal_load_all(request, launch->inputs.git, error);
+    if (launch->inputs.personals == NULL || (!is_dry && !note_writers(request, error)))
+        return NULL;
 
     launch->session = session_new(request, error);
     return launch->session != NULL ? g_steal_pointer(&launch) : NULL;
@@ -94,8 +109,11 @@ launch_free(Launch *launch)
     g_free(launch->inputs.bubblewrap);
     g_clear_pointer(&launch->inputs.mirrors, mirrors_free);
     g_clear_pointer(&launch->inputs.git, git_settings_free);
+    g_clear_pointer(&launch->inputs.personals, g_ptr_array_unref);
     secret_free(launch->inputs.key);
     g_free(launch->pasta);
+    if (!launch->request->is_dry)
+        personal_settle(launch->request->places);
     g_free(launch);
 }
 
@@ -205,6 +223,9 @@ launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **)
         !side_jail_unpack(policy, request, session, &launch->programs, error) ||
         !run_commands(policy, request, session, variables, error))
         return NULL;
+    const Personal *personal = personal_find(launch->inputs.personals, request);
+    if (personal != NULL)
+        personal_tell_lacks(personal, request);
     prepare_cache(policy, request, session, launch->inputs.mirrors);
 
     JailStart how = {session->lease_fd, launch->findings, variables,

@@ -3,6 +3,7 @@ launcher_sources += files(
   'launch.c',
   'live-login.c',
   'packages.c',
+  'personal.c',
   'prepare.c',
   'side-jail.c',
 )

@@ -69,9 +69,19 @@ prepare_home(const Policy *policy, const Mirrors *mirrors, GError **error)
     return true;
 }
 
+static void
+remove_link(const char *path)
+{
+    g_autofd int folder = host_open_parent(path);
+    if (host_type(path) == S_IFLNK)
+        unlinkat(folder, strrchr(path, '/') + 1, 0);
+}
+
 static bool
 make_mount_point(const State *state, const char *target, bool is_folder, GError **error)
 {
+    if (is_folder) /* the user's skill of that name may be linked there */
+        remove_link(target);
     g_autofree char *below = is_folder ? g_strdup(target + strlen(state->directory) + 1)
                                        : g_path_get_dirname(target + strlen(state->directory) + 1);
     const char *name = strrchr(target, '/') + 1;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "launcher/agents/preflight/config.h"
+#include "launcher/host/formats/formats.h"
 
 #define FILE_SIZE_MAX (64 << 20)
 #define KEY_LENGTH_MAX 8192 /* with those above it */
@@ -88,49 +89,8 @@ rules_find_in_toml(const Toml *toml, const char *const *keys, const char *const 
     return NULL;
 }
 
-/* Returns where the string that starts at @text ends. Half a surrogate pair and bad UTF-8, which
- * JavaScript reads and jansson does not, become question marks. */
-static char *
-clean_string(char *text)
-{
-    for (text++; *text != '\0' && *text != '"'; text++) {
-        if (g_ascii_strncasecmp(text, "\\ud", 3) == 0 || g_str_has_prefix(text, "\\u0000") ||
-            !g_unichar_validate(g_utf8_get_char_validated(text, -1)))
-            *text = '?';
-        else if (*text == '\\' && text[1] != '\0')
-            text++;
-        else
-            text = g_utf8_next_char(text) - 1;
-    }
-    return text + (*text == '"');
-}
-
-/* Blanks out comments and trailing commas, which some agents accept. */
-static void
-make_plain_json(char *text)
-{
-    for (char *comma = NULL; *text != '\0';) {
-        size_t blank = strspn(text, " \t\r\n");
-        if (g_str_has_prefix(text, "//"))
-            blank = strcspn(text, "\r\n");
-        else if (g_str_has_prefix(text, "/*") && strstr(text + 2, "*/") != NULL)
-            blank = (size_t)(strstr(text + 2, "*/") + 2 - text);
-        else if (g_str_has_prefix(text, "/*"))
-            return;
-        if (blank > 0) {
-            text = (char *)memset(text, ' ', blank) + blank;
-            continue;
-        }
-
-        if (comma != NULL && (*text == '}' || *text == ']'))
-            *comma = ' ';
-        comma = *text == ',' ? text : NULL;
-        text = *text == '"' ? clean_string(text) : text + 1;
-    }
-}
-
-static char *
-text_of(const json_t *value)
+char *
+rules_spell(const json_t *value)
 {
     if (json_is_number(value))
         return g_strdup_printf("%.15g", json_number_value(value));
@@ -178,7 +138,7 @@ find_in_json(KeySearch *search, json_t *value)
     if (json_is_object(value))
         return false;
 
-    g_autofree char *text = text_of(value);
+    g_autofree char *text = rules_spell(value);
     if (search->toml_keys != NULL)
         return g_str_has_suffix(search->key->str, ".contents") && find_in_toml(search, text);
     return rules_forbid(search->rules, search->key->str, text);
@@ -258,7 +218,7 @@ export_variables(const json_t *patterns, json_t *variables)
         for (size_t i = 0; i < json_array_size(patterns); i++)
             is_wanted |=
                 g_pattern_match_simple(json_string_value(json_array_get(patterns, i)), name);
-        g_autofree char *text = is_wanted ? text_of(value) : NULL;
+        g_autofree char *text = is_wanted ? rules_spell(value) : NULL;
         if (text != NULL)
             setenv(name, text, false);
     }
@@ -276,7 +236,7 @@ rules_find(const json_t *source, const char *place, const char *text, GError **e
         memset(plain + strspn(plain, " \t\r\n"), ' ', strlen(BYTE_ORDER_MARK));
     bool is_json = !holds_variables(place);
     if (is_json)
-        make_plain_json(plain);
+        format_make_plain_json(plain);
     if (plain[strspn(plain, " ")] == '\0')
         return g_strdup("");
 

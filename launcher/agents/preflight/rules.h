@@ -18,6 +18,9 @@ void rules_add_all(GPtrArray *rules, const char *const *more);
 /* @rules ends with NULL. A NULL @value is one that is not known, and so may be any. */
 bool rules_forbid(const char *const *rules, const char *key, const char *value);
 
+/* A @value that is no table, as a rule has it. The caller owns it. */
+char *rules_spell(const json_t *value);
+
 /* The first of @keys that @rules forbid, or NULL. A "*" before one looks for it in every table. */
 const char *rules_find_in_toml(const Toml *toml, const char *const *keys, const char *const *rules);
 

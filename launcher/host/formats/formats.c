@@ -44,6 +44,79 @@ format_member(json_t *parent, const char *key, json_t *(*make)(void))
     return json_object_get(parent, key);
 }
 
+const Format *
+format_of_settings(const char *name)
+{
+    return g_str_has_suffix(name, ".toml") ? &format_toml : &format_json;
+}
+
+static char *
+join_key(const char *key, const char *name)
+{
+    return g_strconcat(key, *key != '\0' || *name == '\0' ? "." : "", name, NULL);
+}
+
+/* Returns whether the value stays. */
+static bool
+visit_spot(const Spot *spot, Visit (*visit)(const Spot *, void *), void *data)
+{
+    Visit verdict = *spot->key != '\0' ? visit(spot, data) : VISIT_ENTER;
+    if (verdict != VISIT_ENTER)
+        return verdict == VISIT_PASS;
+
+    const char *name;
+    json_t *member;
+    void *next;
+    json_object_foreach_safe(spot->value, next, name, member)
+    {
+        g_autofree char *key = join_key(spot->key, name);
+        if (!visit_spot(&(Spot){key, name, spot->name, member}, visit, data))
+            json_object_del(spot->value, name);
+    }
+    for (size_t i = 0; i < json_array_size(spot->value);) {
+        Spot item = *spot;
+        item.value = json_array_get(spot->value, i);
+        item.previous = i > 0 ? json_array_get(spot->value, i - 1) : NULL;
+        if (visit_spot(&item, visit, data))
+            i++;
+        else
+            json_array_remove(spot->value, i);
+    }
+    return true;
+}
+
+void
+format_visit(json_t *tree, Visit (*visit)(const Spot *, void *), void *data)
+{
+    visit_spot(&(Spot){"", "", "", tree}, visit, data);
+}
+
+static json_t *
+pick_below(json_t *tree, const char *above, const char *patterns)
+{
+    json_t *picked = json_object();
+    const char *name;
+    json_t *member;
+    json_object_foreach(tree, name, member) {
+        g_autofree char *key = join_key(above, name);
+        g_autofree char *pair = g_strconcat(key, "=", json_string_value(member), NULL);
+        json_auto_t *part = is_among(key, patterns) || is_among(pair, patterns)
+                                ? json_deep_copy(member)
+                                : pick_below(member, key, patterns);
+        bool is_list = json_is_array(part);
+        if (is_list ? json_array_size(part) > 0
+                    : !json_is_object(part) || json_object_size(part) > 0)
+            json_object_set(picked, name, part);
+    }
+    return picked;
+}
+
+json_t *
+format_pick(json_t *tree, const char *patterns)
+{
+    return pick_below(tree, "", patterns);
+}
+
 /* Maven's have an id, and uv's a name. */
 static bool
 is_outranked(json_t *item, json_t *list, size_t count)

@@ -1,4 +1,4 @@
-/* TOML. It takes some texts that are not, and a date or a fraction is a string. */
+/* TOML. It takes some texts that are not, and a date is a string. */
 #include "launcher/host/formats/formats.h"
 
 #include <string.h>
@@ -134,7 +134,9 @@ take_value(const char **at, int depth)
 
     bool is_bare = **at != '"' && **at != '\'';
     g_autofree char *text = take_text(at, BARE "+:. ");
-    json_t *plain = text != NULL && is_bare ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
+    g_autoptr(GString) number = g_string_new(text != NULL ? text + (*text == '+') : NULL);
+    g_string_replace(number, "_", "", 0);
+    json_t *plain = is_bare ? json_loads(number->str, JSON_DECODE_ANY, NULL) : NULL;
     return plain != NULL ? plain : json_string(text);
 }
 
@@ -169,14 +171,37 @@ parse(const char *at)
     return g_steal_pointer(&tree);
 }
 
-static void write_pairs(GString *text, json_t *table, const char *between);
+static void write_value(GString *text, json_t *value);
+
+static void
+write_key(GString *text, const char *key)
+{
+    json_auto_t *string = json_string(key);
+    if (*key != '\0' && key[strspn(key, BARE)] == '\0')
+        g_string_append(text, key);
+    else
+        write_value(text, string);
+}
+
+static void
+write_pair(GString *text, const char *key, json_t *value)
+{
+    write_key(text, key);
+    write_value(g_string_append(text, " = "), value);
+}
 
 /* Strings, numbers and booleans are spelled as in JSON. */
 static void
 write_value(GString *text, json_t *value)
 {
     if (json_is_object(value)) {
-        write_pairs(g_string_append_c(text, '{'), value, ", ");
+        const char *key, *before = "";
+        json_t *member;
+        g_string_append_c(text, '{');
+        json_object_foreach(value, key, member) {
+            write_pair(g_string_append(text, before), key, member);
+            before = ", ";
+        }
         g_string_append_c(text, '}');
     } else if (json_is_array(value)) {
         g_string_append_c(text, '[');
@@ -189,23 +214,32 @@ write_value(GString *text, json_t *value)
     }
 }
 
+/* Tables get headers, so that a program can add to them. */
 static void
-write_pairs(GString *text, json_t *table, const char *between)
+write_table(GString *text, json_t *table, const char *header)
 {
-    const char *key, *before = "";
+    const char *key;
     json_t *value;
     json_object_foreach(table, key, value) {
-        g_string_append_printf(text, "%s\"%s\" = ", before, key);
-        write_value(text, value);
-        before = between;
+        if (json_is_object(value))
+            continue;
+        write_pair(text, key, value);
+        g_string_append_c(text, '\n');
+    }
+    json_object_foreach(table, key, value) {
+        if (!json_is_object(value))
+            continue;
+        g_autoptr(GString) below = g_string_new(header);
+        write_key(g_string_append(below, *header != '\0' ? "." : ""), key);
+        g_string_append_printf(text, "\n[%s]\n", below->str);
+        write_table(text, value, below->str);
     }
 }
 
 static void
 write_toml(GString *text, json_t *tree)
 {
-    write_pairs(text, tree, "\n");
-    g_string_append_c(text, '\n');
+    write_table(text, tree, "");
 }
 
 const Format format_toml = {parse, write_toml};

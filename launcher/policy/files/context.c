@@ -26,8 +26,15 @@ const char context_built_in[] =
     "  Put worktrees in `.git/slop-worktrees/`.\n"
     "- Package managers may skip dependencies' install scripts, and releases of the last 7 days.\n"
     "- `slop status` shows what you may write, run and reach.\n"
-    "- When something is denied, do not retry or work around it. Tell the user what you need and why.\n"
-    "  They can run `slop hosts add HOST` or `slop unmask FILE`, or launch with `--ro PATH`.\n";
+    "- The user's own settings, skills and hooks are read-only. What you change or add holds for this\n"
+    "  project alone.\n"
+    "- When something is denied, do not retry or work around it. Tell the user what you need and why,\n"
+    "  and give them the command, to run in another terminal in this project. Each works at once:\n"
+    "  - `slop hosts add --project HOST` for a host\n"
+    "  - `slop grant --ro PATH` or `slop grant --rw PATH` for a file or folder of theirs\n"
+    "  - `slop grant --forward PORT` for a server on their machine, such as a database\n"
+    "  - `slop grant --publish PORT` to let them open a server of yours\n"
+    "  - `slop unmask FILE` for a masked file\n";
 
 typedef struct {
     Policy *policy;
@@ -106,12 +113,6 @@ add_skill(Context *context, const char *path, GError **error)
     return true;
 }
 
-static int
-compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static bool
 add_each(Context *context, const char *folder, const char *ending,
          bool (*add)(Context *, const char *, GError **), GError **error)
@@ -130,32 +131,11 @@ add_each(Context *context, const char *folder, const char *ending,
         g_ptr_array_add(paths, g_build_filename(real, entry->d_name, NULL));
     }
 
-    g_ptr_array_sort(paths, compare_paths);
+    g_ptr_array_sort(paths, paths_compare);
     for (unsigned i = 0; i < paths->len; i++)
         if (!add(context, paths->pdata[i], error))
             return false;
     return true;
-}
-
-/* What the agent would read without slop. */
-static bool
-add_global(Context *context, GError **error)
-{
-    const Agent *agent = context->request->agent;
-    const char *home = context->request->places->real_home;
-    g_autofree char *folder = g_build_filename(home, agent->global_context, NULL);
-    g_autofree char *name = g_path_get_basename(agent->context_path);
-    g_autofree char *file = g_build_filename(folder, name, NULL);
-    g_autofree char *rules = g_build_filename(folder, "rules", NULL);
-    g_autofree char *skills = g_build_filename(folder, "skills", NULL);
-    g_autofree char *common_skills = g_build_filename(home, ".agents", "skills", NULL);
-    return (!g_file_test(file, G_FILE_TEST_EXISTS) || add_file(context, file, error)) &&
-           (!g_file_test(rules, G_FILE_TEST_IS_DIR) ||
-            add_each(context, rules, ".md", add_file, error)) &&
-           (!g_file_test(common_skills, G_FILE_TEST_IS_DIR) ||
-            add_each(context, common_skills, "", add_skill, error)) &&
-           (!g_file_test(skills, G_FILE_TEST_IS_DIR) ||
-            add_each(context, skills, "", add_skill, error));
 }
 
 /* A file, or with an @ending the entries of a folder, if @typed is set. The user's file names its
@@ -191,16 +171,17 @@ add_configured(Context *context, GError **error)
 }
 
 bool
-context_compose(Policy *policy, const Request *request, const Session *session, GError **error)
+context_compose(Policy *policy, const Request *request, const Session *session,
+                const GString *users, GError **error)
 {
     if (request->agent == NULL || request->agent->context_path == NULL)
         return true;
 
     g_autoptr(GString) text = g_string_new(NULL);
     Context context = {policy, request, session, text};
-    bool done =
-        SETTING(request->settings, global_context) != SWITCH_ON || add_global(&context, error);
-    done = done && add_configured(&context, error);
+    if (users != NULL)
+        append(text, users);
+    bool done = add_configured(&context, error);
 
     /* What the user has put in the state directory's own file is not hidden by the mount. */
     g_autofree char *target =

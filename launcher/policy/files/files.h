@@ -35,9 +35,10 @@ void secrets_compose(Policy *policy, const Request *request);
 /* Adds the user's rules for secrets, and says where the copies of /etc are kept. */
 void secrets_filter_etc(Policy *policy, const Request *request);
 
-/* Instructions and skills, read-only, where the launch's agent looks for them. */
+/* Instructions and skills, read-only, where the launch's agent looks for them. The @users own
+ * instructions, which may be NULL, come first. */
 bool context_compose(Policy *policy, const Request *request, const Session *session,
-                     GError **error);
+                     const GString *users, GError **error);
 
 /* What an agent is told when the user tells it nothing. */
 extern const char context_built_in[];

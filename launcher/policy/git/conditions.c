@@ -84,7 +84,7 @@ judge_place(const GitSettings *settings, const Policy *policy, const char *condi
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
         g_autofree char *directory = g_build_filename(grant->target, ".git", NULL);
-        if (grant->kind == GRANT_READ || grant->kind == GRANT_OVER)
+        if (grant->kind == GRANT_READ || grant->kind == GRANT_OVER || grant->kind == GRANT_COPY)
             continue;
         g_autofree char *folded = g_ascii_strdown(start, -1);
         g_autofree char *top = g_ascii_strdown(grant->target, -1);

@@ -203,11 +203,21 @@ read_file(GitReading *reading, const char *path, const GitFile *includer)
         return file;
 
     file->is_tainted |= exposure_taints(reading->exposure, trace);
-    bool is_led = exposure_covers_links(reading->exposure, trace);
+    Ledger *ledger = reading->is_users ? reading->settings->ledger : NULL;
+    g_autofree char *from =
+        includer != NULL && *includer->path == '/' ? path_real(includer->path) : NULL;
+    bool is_led = ledger != NULL ? !ledger_follow(ledger, from, trace)
+                                 : exposure_covers_links(reading->exposure, trace);
     g_autoptr(GString) text = is_led ? NULL : host_read(trace->real, GIT_CONFIG_SIZE_MAX);
+    if (text != NULL && ledger != NULL)
+        ledger_note(ledger, trace->real, "", text);
     if (text == NULL)
-        refuse(file, is_led ? "a Jail could have made a link on the way to it"
-                            : "it is no plain file of at most 1 MiB");
+        refuse(
+            file,
+            !is_led ? "it is no plain file of at most 1 MiB"
+            : ledger != NULL
+                ? "a link or an include that a Jail could have written leads there, and you have not named it to slop accept"
+                : "a Jail could have made a link on the way to it");
     else if (reading->is_users || includer != NULL || is_worth_parsing(reading, text))
         parse(file, text);
     if (is_chosen && !looks_like_gits(file))
@@ -377,6 +387,7 @@ git_settings_read(const Places *places, const Project *project, Exposure *exposu
     settings->places = (GitPlaces){places->home, settings->prefix, find_home};
     settings->files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, file_free);
     settings->users = g_ptr_array_new();
+    settings->ledger = ledger_open(places, GIT_LEDGER);
     settings->repositories = g_array_new(FALSE, FALSE, sizeof(GitRepository));
     g_array_set_clear_func(settings->repositories, repository_clear);
 
@@ -386,6 +397,8 @@ git_settings_read(const Places *places, const Project *project, Exposure *exposu
     settings->environment = read_environment(&reading);
 
     reading.is_users = false;
+    if (project == NULL)
+        return settings;
     if (project->git_dir != NULL)
         add_repository(&reading, project->git_dir, project->root);
     else
@@ -401,6 +414,7 @@ git_settings_free(GitSettings *settings)
 {
     g_array_unref(settings->repositories);
     g_ptr_array_unref(settings->users);
+    ledger_free(settings->ledger);
     g_hash_table_unref(settings->files);
     g_free(settings->prefix);
     g_free(settings->program);

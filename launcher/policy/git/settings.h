@@ -2,7 +2,7 @@
  * credentials. One that a Jail could have written is parsed confined. */
 #pragma once
 
-#include "launcher/host/exposure.h"
+#include "launcher/personal/ledger.h"
 
 /* Inside: the copies of included files, and the settings that outrank a repository's. */
 #define GIT_COPIES_PATH "/.slop/git"
@@ -22,6 +22,8 @@ typedef struct {
     const GitFile *config;
 } GitRepository;
 
+#define GIT_LEDGER "git"
+
 typedef struct {
     GitPlaces places;
     char *folder;  /* the user's XDG folder for git */
@@ -38,9 +40,11 @@ typedef struct {
     GArray *repositories; /* at the top of what the Jail writes, or just below; with submodules */
     GHashTable *files;    /* by their paths */
     GPtrArray *users;     /* those of them that are no repository's */
+    Ledger *ledger;       /* of those */
 } GitSettings;
 
-/* May use confined_call, so call it before any secret is loaded. */
+/* May use confined_call, so call it before any secret is loaded. Without a @project, it reads only
+ * the user's. */
 GitSettings *git_settings_read(const Places *places, const Project *project, Exposure *exposure);
 void git_settings_free(GitSettings *settings);
 

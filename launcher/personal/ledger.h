@@ -1,0 +1,68 @@
+/* A Ledger: what the user has accepted of one program's set-up, which may lie in a dotfiles
+ * repository that is also a project.
+ *
+ * While a Jail can write a folder, a link in STATE/setup/writers/ names that. The link goes once
+ * the Jail has ended and nothing in a Ledger differs there. So a change needs no acceptance unless
+ * such a link covers it, or it lies in a former project at a place that no Ledger knew.
+ *
+ * STATE/setup/NAME/ledger is a JSON object, whose paths are real and percent-encoded:
+ *
+ *   files     a path to [the file's signature, a digest of its content or its link]
+ *   targets   a path that the set-up leads to, to whether it may
+ *
+ * STATE/setup/NAME/roots has the places that are watched, each with a NUL after it. */
+#pragma once
+
+#include "launcher/host/exposure.h"
+
+typedef struct Ledger Ledger;
+
+/* The folder of the set-up @name. The caller owns it. */
+char *ledger_folder(const Places *places, const char *name);
+
+/* Changes nothing. The calls below then describe the set-up as it is now. */
+Ledger *ledger_open(const Places *places, const char *name);
+void ledger_free(Ledger *ledger);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_free)
+
+/* Whether the Jail of an earlier launch could have written the real @path. */
+bool ledger_is_tainted(Ledger *ledger, const char *path);
+
+/* All that is noted lies at or below a root. It need not exist. */
+void ledger_add_root(Ledger *ledger, const char *path);
+
+/* Notes the links on @trace's way, and adds its end as a root. Returns false instead if a Jail
+ * could have made it lead out of its project: by one of those links, or by naming it in the file
+ * @from, which may be NULL. */
+bool ledger_follow(Ledger *ledger, const char *from, const Trace *trace);
+
+/* Notes a file, and returns its digest, which the Ledger owns. Without the @text, that works only
+ * if the @signature is known, and returns NULL otherwise. */
+const char *ledger_note(Ledger *ledger, const char *path, const char *signature,
+                        const GString *text);
+
+/* The digest of a @text. The caller owns it. */
+char *ledger_digest(const GString *text);
+
+/* What needs the user's acceptance, as Links: a path, and a word for what happened to it. The
+ * caller owns them. */
+GPtrArray *ledger_list_changes(Ledger *ledger);
+
+/* Lets the set-up lead to the real @path. Returns whether it was refused. */
+bool ledger_allow(Ledger *ledger, const char *path);
+
+/* Accepts all that was noted. */
+bool ledger_save(const Ledger *ledger, GError **error);
+
+/* Whether it has a root in or around the real @folder; and whether one is tainted, or was. */
+bool ledger_lies_in(const Ledger *ledger, const char *folder);
+bool ledger_is_at_risk(Ledger *ledger);
+
+/* The names of the saved Ledgers that lie in @folder. The caller owns them. */
+GStrv ledger_list_overlapping(const Places *places, const char *folder);
+
+/* Says that this process's Jail can write @folder. Returns false with errno set. */
+bool writers_add(const Places *places, const char *folder);
+
+/* This process's links, or else those of processes that have gone. The caller owns them. */
+GPtrArray *writers_list(const Places *places, bool own);

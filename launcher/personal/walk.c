@@ -1,0 +1,373 @@
+#include "launcher/personal/walk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "broker/wire.h"
+#include "launcher/config/stores.h"
+#include "launcher/personal/values.h"
+
+#define ITEMS_MAX 100000
+#define BYTES_MAX ((size_t)1 << 30)
+#define DEPTH_MAX 64 /* of folders, links and imports together */
+#define TEXT_SIZE_MAX (1 << 20)
+#define SETTLING_MICROSECONDS 20000 /* more than a tick of the kernel's clock */
+
+#define RECORDS ".git __pycache__ .in_use .orphaned_at *.log *.jsonl"
+
+/* In an agent's folder, these hold what happened in any project. */
+#define HISTORIES                                                                                  \
+    "projects* *sessions* session-* history* *-history todos tasks teams jobs plans memories "     \
+    "agent-memory shell?snapshots debug backups *cache tmp log logs ide *.sqlite* *.db"
+
+char *
+walk_sign(const struct statx *status)
+{
+    gint64 changed = host_nanoseconds(status->stx_ctime);
+    if (changed / 1000 > g_get_real_time() - SETTLING_MICROSECONDS)
+        return g_strdup("");
+    return g_strdup_printf("%llx.%" G_GINT64_MODIFIER "x.%llx", status->stx_ino, changed,
+                           status->stx_size);
+}
+
+static void
+add_real(GPtrArray *paths, const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_ptr_array_add(paths, path_real(path));
+}
+
+void
+walk_init(Walk *walk, Inventory *inventory)
+{
+    const Places *places = inventory->places;
+    char *folder = agent_settings_folder(inventory->agent, places->real_home);
+    *walk = (Walk){inventory,
+                   folder,
+                   path_real(folder),
+                   g_ptr_array_new_with_free_func(g_free),
+                   g_ptr_array_new_with_free_func(g_free),
+                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+}
+
+/* Most launches of a user with no set-up never need these. */
+static void
+list_private(const Walk *walk)
+{
+    const Places *places = walk->inventory->places;
+    g_autofree char *vault = g_path_get_dirname(places->vault_key);
+    g_auto(GStrv) stores = stores_list(places, NULL);
+    for (char **store = stores; *store != NULL; store++)
+        g_ptr_array_add(walk->closed, g_strdup(*store));
+    add_real(walk->closed, places->state_home, NULL);
+    add_real(walk->closed, vault, NULL);
+    add_real(walk->closed, "/proc", NULL);
+    for (const Agent *const *agent = agents; *agent != NULL; agent++) {
+        g_autofree char *settings = agent_settings_folder(*agent, places->real_home);
+        g_autofree char *own = agent_own_folder(*agent, places->real_home);
+        add_real(walk->folders, settings, NULL);
+        if ((*agent)->settings_variable != NULL) /* it has another for its data */
+            add_real(walk->closed, own, (*agent)->name);
+    }
+}
+
+void
+walk_clear(Walk *walk)
+{
+    g_free(walk->folder);
+    g_free(walk->real_folder);
+    g_ptr_array_unref(walk->closed);
+    g_ptr_array_unref(walk->folders);
+    g_hash_table_unref(walk->settings);
+}
+
+static bool
+is_private(const Walk *walk, const char *real)
+{
+    if (walk->folders->len == 0)
+        list_private(walk);
+    for (unsigned i = 0; i < walk->folders->len; i++) {
+        const char *folder = walk->folders->pdata[i];
+        if (path_is_within(folder, real))
+            return true;
+        const char *below = path_is_within(real, folder) ? real + strlen(folder) + 1 : "";
+        g_autofree char *top = g_strndup(below, strcspn(below, "/"));
+        if (is_among(top, HISTORIES))
+            return true;
+    }
+    return path_is_within(walk->inventory->places->real_home, real) ||
+           paths_cover(walk->closed, real) || strstr(real, "/.git/") != NULL;
+}
+
+static Item *
+add_item(Walk *walk, const char *path, int kind, const char *text)
+{
+    Item *item = g_new0(Item, 1);
+    item->kind = kind;
+    item->text = g_strdup(text);
+    g_hash_table_insert(walk->inventory->items, g_strdup(path), item);
+    return item;
+}
+
+char *
+walk_follow(Walk *walk, const char *from, const char *path)
+{
+    Inventory *inventory = walk->inventory;
+    g_autoptr(Trace) trace = path_trace(path);
+    struct statx status;
+    inventory_watch(inventory, path, &status);
+    for (unsigned i = 0; i < trace->links->len; i++)
+        inventory_watch(inventory, ((const Link *)trace->links->pdata[i])->path, &status);
+
+    /* What is missing leads nowhere, and needs no verdict yet. */
+    bool may = ledger_follow(inventory->ledger, trace->exists ? from : NULL, trace);
+    if (!g_str_equal(trace->real, path))
+        inventory_watch(inventory, trace->real, &status);
+    if (!may && trace->exists)
+        inventory_add_lack(inventory, trace->real,
+                           "a link or a name that a Jail could have written leads there",
+                           "slop accept");
+    errno = trace->exists ? EPERM : ENOENT;
+    return may && trace->exists ? g_steal_pointer(&trace->real) : NULL;
+}
+
+/* The copy gets the links on the way too. */
+static void
+add_links(Walk *walk, const char *path)
+{
+    g_autoptr(Trace) trace = path_trace(path);
+    for (unsigned i = 0; i < trace->links->len; i++) {
+        const char *link = ((const Link *)trace->links->pdata[i])->path;
+        g_autofree char *real = path_real(link);
+        add_item(walk, link, ITEM_LINK, real);
+    }
+}
+
+void
+walk_place(Walk *walk, const char *path, const char *real)
+{
+    json_t *places = json_object_get(walk->inventory->summary, "places");
+    const char *const both[] = {path, real};
+    for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
+        json_auto_t *key = wire_path_new(both[i]);
+        json_object_set_new(places, json_string_value(key), wire_path_new(real));
+    }
+    add_links(walk, path);
+}
+
+static void
+bring(Walk *walk, const char *from, const char *path, WalkScope scope)
+{
+    g_autofree char *real = walk_follow(walk, from, path);
+    if (real == NULL)
+        return;
+    walk_add(walk, real, scope);
+    if (g_hash_table_contains(walk->inventory->items, real))
+        walk_place(walk, path, real);
+}
+
+static bool
+is_script(const char *path)
+{
+    char start[2] = "";
+    g_autofree char *real = path_real(path);
+    g_autofd int fd = host_type(real) == S_IFREG ? host_open(real, O_RDONLY) : -1;
+    return fd >= 0 && (is_among(path, VALUE_SCRIPTS) ||
+                       (read(fd, start, sizeof start) == 2 && memcmp(start, "#!", 2) == 0));
+}
+
+static bool
+is_in_own_folder(const Walk *walk, const char *path)
+{
+    return path_is_within(path, walk->folder) || path_is_within(path, walk->real_folder);
+}
+
+void
+walk_add_named(Walk *walk, const char *from, const char *named, bool is_whole)
+{
+    g_autofree char *path = g_canonicalize_filename(named, "/");
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (system_holds(path) || path_is_within(path, "/dev") || path_is_within(path, "/proc"))
+        return;
+    struct statx status;
+    if (!inventory_watch(walk->inventory, path, &status))
+        return;
+
+    /* A script of the agent's own has its modules beside it. */
+    bool is_own = is_in_own_folder(walk, path);
+    bool is_program =
+        !is_whole && g_file_test(path, G_FILE_TEST_IS_REGULAR) && access(path, X_OK) == 0;
+    if (is_whole) {
+        bring(walk, from, path, WALK_NAMES);
+    } else if (is_own && (is_program || is_script(path))) {
+        bool is_at_top =
+            g_str_equal(folder, walk->folder) || g_str_equal(folder, walk->real_folder);
+        bring(walk, from, is_at_top ? path : folder, WALK_NAMES);
+    } else if (!is_program && is_script(path)) {
+        bring(walk, from, path, WALK_NAMES);
+    } else if (is_program) {
+        g_autofree char *real = walk_follow(walk, from, path);
+        if (real != NULL && is_script(path))
+            bring(walk, from, path, WALK_NAMES);
+        if (real != NULL)
+            json_array_append_new(json_object_get(walk->inventory->summary, "programs"),
+                                  wire_path_new(path));
+    }
+}
+
+static void add_imports(Walk *walk, const char *from, const char *path, const char *text,
+                        WalkScope scope);
+
+/* Where it is spelled decides what it imports in turn. */
+static void
+add_import(Walk *walk, const char *from, const char *path)
+{
+    g_autofree char *real = link_list_has(walk->imports, path) || walk->depth == DEPTH_MAX
+                                ? NULL
+                                : walk_follow(walk, from, path);
+    if (real == NULL)
+        return;
+    walk_add(walk, real, WALK_NAMES);
+    if (!g_hash_table_contains(walk->inventory->items, real))
+        return;
+    if (from != NULL) {
+        walk_place(walk, path, real);
+        link_list_add(walk->imports, path, real);
+    }
+
+    g_autoptr(GString) text = host_read(real, TEXT_SIZE_MAX);
+    walk->depth++;
+    if (text != NULL)
+        add_imports(walk, real, path, text->str, WALK_IMPORTS);
+    walk->depth--;
+}
+
+GPtrArray *
+walk_add_instructions(Walk *walk, const char *path)
+{
+    walk->imports = link_list_new();
+    add_import(walk, NULL, path);
+    return g_steal_pointer(&walk->imports);
+}
+
+/* "@PATH" in the Markdown at @path, which leads to @from. A backslash may escape a space. */
+static void
+add_imports(Walk *walk, const char *from, const char *path, const char *text, WalkScope scope)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autoptr(GString) plain = g_string_new(text);
+    g_string_replace(plain, "@$HOME/", "@~/", 0);
+    g_string_replace(plain, "\\ ", "\1", 0);
+    for (const char *at = plain->str; (at = strchr(at, '@')) != NULL;) {
+        bool starts_word = at == plain->str || g_ascii_isspace(at[-1]);
+        at++;
+        g_autofree char *word = g_strdelimit(g_strndup(at, strcspn(at, " \t\r\n#")), "\1", ' ');
+        at += strlen(word);
+        const char *home = g_str_has_prefix(word, "~/") ? walk->inventory->places->real_home : NULL;
+        g_autofree char *import =
+            g_canonicalize_filename(word + (home != NULL ? 2 : 0), home != NULL ? home : folder);
+        bool counts = scope == WALK_IMPORTS ||
+                      ((*word == '~' || *word == '/') && is_in_own_folder(walk, import));
+        if (!starts_word || !counts ||
+            !inventory_watch(walk->inventory, import, &(struct statx){0}) ||
+            !g_file_test(import, G_FILE_TEST_IS_REGULAR))
+            continue;
+        if (walk->imports != NULL && scope == WALK_IMPORTS)
+            add_import(walk, from, import);
+        else
+            bring(walk, from, import, scope);
+    }
+}
+
+static void
+add_mentioned(Walk *walk, const char *path, const char *text, WalkScope scope)
+{
+    if (g_str_has_suffix(path, ".md"))
+        add_imports(walk, path, path, text, scope);
+    g_auto(GStrv) paths = personal_list_paths(text, walk->inventory->places->real_home);
+    for (char **named = paths; *named != NULL; named++)
+        if (is_in_own_folder(walk, *named))
+            walk_add_named(walk, path, *named, false);
+}
+
+static void
+add_file(Walk *walk, const char *path, const struct statx *status, WalkScope scope)
+{
+    Inventory *inventory = walk->inventory;
+    g_autofree char *signature = walk_sign(status);
+    bool is_searched = scope != WALK_PLAIN && status->stx_size <= TEXT_SIZE_MAX;
+    const char *digest = is_searched ? NULL : ledger_note(inventory->ledger, path, signature, NULL);
+    g_autoptr(GString) text = digest == NULL ? host_read(path, ITEM_SIZE_MAX) : NULL;
+    if (digest == NULL && text == NULL) {
+        inventory_add_lack(inventory, path,
+                           errno == EFBIG ? "it has more than 64 MiB" : g_strerror(errno), NULL);
+        return;
+    }
+
+    digest = digest != NULL ? digest : ledger_note(inventory->ledger, path, signature, text);
+    Item *item = add_item(walk, path, ITEM_FILE, digest);
+    item->status = *status;
+    item->is_settled = *signature != '\0';
+    walk->bytes += status->stx_size;
+    if (is_searched)
+        add_mentioned(walk, path, text->str, scope);
+}
+
+static void
+add_folder(Walk *walk, const char *path, WalkScope scope)
+{
+    Inventory *inventory = walk->inventory;
+    add_item(walk, path, ITEM_FOLDER, NULL);
+    bool has_dependencies = rules_skip_folder(strrchr(path, '/') + 1);
+    if (has_dependencies && !ledger_is_tainted(inventory->ledger, path)) {
+        json_array_append_new(json_object_get(inventory->summary, "mounts"), wire_path_new(path));
+        return;
+    }
+
+    g_autoptr(DIR) entries = host_list(path);
+    if (entries == NULL)
+        inventory_add_lack(inventory, path, g_strerror(errno), NULL);
+    for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
+        g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
+        if (is_among(entry->d_name, RECORDS))
+            continue;
+        if (entry->d_type != DT_LNK) {
+            walk_add(walk, below, has_dependencies ? WALK_PLAIN : scope);
+            continue;
+        }
+        g_autofree char *real = walk_follow(walk, NULL, below);
+        if (real == NULL)
+            continue;
+        if (!system_holds(real) || path_is_within(real, "/etc"))
+            walk_add(walk, real, scope);
+        add_links(walk, below);
+    }
+}
+
+void
+walk_add(Walk *walk, const char *path, WalkScope scope)
+{
+    Inventory *inventory = walk->inventory;
+    struct statx status;
+    if (g_hash_table_contains(inventory->items, path) ||
+        g_hash_table_contains(walk->settings, path) || !inventory_watch(inventory, path, &status))
+        return;
+
+    if (is_private(walk, path)) {
+        inventory_add_lack(inventory, path, "it holds credentials, or what other projects did",
+                           NULL);
+    } else if (g_hash_table_size(inventory->items) >= ITEMS_MAX || walk->bytes > BYTES_MAX ||
+               walk->depth == DEPTH_MAX) {
+        inventory_add_lack(inventory, walk->folder,
+                           "only 100,000 files, 1 GiB and 64 levels of it can come", NULL);
+    } else {
+        walk->depth++;
+        if (S_ISDIR(status.stx_mode))
+            add_folder(walk, path, scope);
+        else if (S_ISREG(status.stx_mode))
+            add_file(walk, path, &status, scope);
+        walk->depth--;
+    }
+}

@@ -1,0 +1,26 @@
+/* The user's own set-up in a Policy. It takes two steps: between them, the agent's set_up takes out
+ * of the settings what would outrank the Account; see agents/setup.h. */
+#pragma once
+
+#include "launcher/personal/personal.h"
+#include "launcher/session/session.h"
+
+/* Whether more than the restrictions come along. */
+bool personal_is_on(const Request *request);
+
+/* The one in @all that is for the launch's agent, or NULL. */
+Personal *personal_find(const GPtrArray *all, const Request *request);
+
+/* Chooses the settings for this project, and returns the user's instructions, or NULL. The caller
+ * owns them. Call it once @policy has what is denied. */
+GString *personal_choose(Personal *personal, const Policy *policy, const Request *request,
+                         const Session *session);
+
+/* Grants the copies, and has slop-lay put the settings in place. @hosts are those in force. */
+void personal_compose(Policy *policy, const Request *request, const Session *session,
+                      const GPtrArray *all, const Whitelist *hosts);
+
+/* Its part, in needs.c, that grants or names what the settings need: programs, hosts and secrets.
+ */
+void personal_meet_needs(Personal *personal, Policy *policy, const Request *request,
+                         const Whitelist *hosts);
