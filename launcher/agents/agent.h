@@ -143,6 +143,13 @@ struct Agent {
 
     const Part *parts; /* up to an empty one; NULL for a defined one */
 
+    /* Where editors announce themselves, in the home, and the variable that names one's port.
+     * Optional. */
+    struct {
+        const char *folder;
+        const char *variable;
+    } editor;
+
     /* Where it finds the administrator's policy, and a pattern of the variables that name another
      * place. Optional. */
     const char *policy_folder;

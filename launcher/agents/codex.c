@@ -226,11 +226,14 @@ adapt_file(const Setup *setup, const char *path, GError **error)
 {
     if (setup_leave_out(setup, path, LIST("*model_provider=*", "!*=openai"), WHY_ACCOUNT))
         setup_leave_out(setup, path, LIST("*model=*"), WHY_ACCOUNT);
-    setup_leave_out(setup, path,
-                    LIST("model_providers={}", "gateway={}", "config_server={}", "gateway=*",
-                         "*_base_url=*", "forced_*=*", "*_credentials_store=*", "sqlite_home=*",
-                         "log_dir=*"),
-                    WHY_ACCOUNT);
+    setup_leave_out(
+        setup, path,
+        LIST("gateway={}", "gateway=*", "config_server={}", "*_base_url=*", "forced_*=*"),
+        WHY_ACCOUNT);
+    setup_leave_out(
+        setup, path,
+        LIST("model_providers={}", "*_credentials_store=*", "sqlite_home=*", "log_dir=*"),
+        WHY_UNUSED);
     move_approvals(setup, setup_users(setup, path));
     if (setup->policy->may_nest)
         return true;

@@ -274,8 +274,7 @@ adapt(const Setup *setup, const char *name)
         rules_add(rules, "!*model=%s/*", (const char *)usable->pdata[i]);
     if (setup->identity != NULL && setup->account == NULL)
         rules_add(rules, "!*_providers=*");
-    setup_forbid_other_tables(rules, json_object_get(setup_users(setup, name), "provider"),
-                              "provider", usable);
+    setup_keep_providers(setup, name, "provider");
     setup_leave_out(setup, name, (const char *const *)rules->pdata, WHY_ACCOUNT);
 }
 

@@ -133,11 +133,7 @@ static void
 adapt(const Setup *setup)
 {
     g_autoptr(GPtrArray) usable = setup_list_providers(setup);
-    g_autoptr(GPtrArray) rules = rules_new();
-    setup_forbid_other_tables(rules,
-                              json_object_get(setup_users(setup, "models.json"), "providers"),
-                              "providers", usable);
-    setup_leave_out(setup, "models.json", (const char *const *)rules->pdata, WHY_ACCOUNT);
+    setup_keep_providers(setup, "models.json", "providers");
 
     const char *chosen = format_text(setup_users(setup, "settings.json"), "defaultProvider");
     if (g_strcmp0(chosen, "openai-codex") == 0 && setup->identity != NULL &&

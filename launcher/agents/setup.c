@@ -218,17 +218,6 @@ setup_list_providers(const Setup *setup)
     return names;
 }
 
-void
-setup_forbid_other_tables(GPtrArray *rules, json_t *tables, const char *key, GPtrArray *usable)
-{
-    const char *name;
-    json_t *unused;
-    json_object_foreach(tables, name, unused) {
-        if (!g_ptr_array_find_with_equal_func(usable, name, g_str_equal, NULL))
-            rules_add(rules, "%s.%s={}", key, name);
-    }
-}
-
 typedef struct {
     const char *const *rules;
     GPtrArray *keys;
@@ -264,6 +253,20 @@ setup_leave_out(const Setup *setup, const char *name, const char *const *rules, 
         link_list_add(setup->lacks, what, why);
     }
     return keys->len > 0;
+}
+
+void
+setup_keep_providers(const Setup *setup, const char *name, const char *key)
+{
+    g_autoptr(GPtrArray) usable = setup_list_providers(setup);
+    g_autoptr(GPtrArray) rules = rules_new();
+    const char *provider;
+    json_t *unused;
+    json_object_foreach(json_object_get(setup_users(setup, name), key), provider, unused) {
+        if (!g_ptr_array_find_with_equal_func(usable, provider, g_str_equal, NULL))
+            rules_add(rules, "%s.%s={}", key, provider);
+    }
+    setup_leave_out(setup, name, (const char *const *)rules->pdata, WHY_UNUSED);
 }
 
 json_t *

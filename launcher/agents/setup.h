@@ -55,11 +55,11 @@ bool setup_leave_out(const Setup *setup, const char *name, const char *const *ru
 /* The names of the providers that the launch may use, borrowed. The caller owns the array. */
 GPtrArray *setup_list_providers(const Setup *setup);
 
-/* Forbids each table in @tables, which are at @key, whose name is not among the @usable. */
-void setup_forbid_other_tables(GPtrArray *rules, json_t *tables, const char *key,
-                               GPtrArray *usable);
+/* Takes the others out of the table @key in the user's file @name. */
+void setup_keep_providers(const Setup *setup, const char *name, const char *key);
 
 #define WHY_ACCOUNT "the launch's credential and provider outrank it"
+#define WHY_UNUSED "the launch has no use for it" /* which only slop validate says */
 #define WHY_SANDBOX                                                                                \
     "that sandbox cannot run in a Jail, unless you set \"nesting: true\" in your config.yaml"
 

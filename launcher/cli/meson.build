@@ -1,6 +1,6 @@
 launcher_sources += files(
-  'accept.c',
   'accounts.c',
+  'approve.c',
   'broker.c',
   'call.c',
   'complete.c',

@@ -17,7 +17,7 @@
     FILE(status_verbs, "The project")                                                              \
     FILE(unmask_verbs, "The project")                                                              \
     FILE(trust_verbs, "The project")                                                               \
-    FILE(accept_verbs, "This machine")                                                             \
+    FILE(approve_verbs, "This machine")                                                            \
     FILE(paths_verbs, "This machine")                                                              \
     FILE(doctor_verbs, "This machine")                                                             \
     FILE(broker_verbs, "This machine")                                                             \

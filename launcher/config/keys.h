@@ -165,6 +165,9 @@ KEY("skillsDir", skills_folder, TEXT(text_path), IN_FILES, LAST_WINS,
 KEY("globalContext", global_context, SWITCH, IN_FILES, LAST_WINS,
     SAYS_IF_ON(40, "gives the agent your own set-up for it"), INHERITED_AS(inherit_global_context), IF_TRUSTED,
     "Gives the agent your own set-up for it: settings, instructions, skills, hooks, plugins and MCP servers. Your deny and ask rules come either way. Default: `true`.")
+KEY("editor", editor, SWITCH, IN_FILES | IN_PROFILE, LAST_WINS,
+    SAYS_IF_ON(70, "connects your editor, through which the agent can act OUTSIDE the Jail"), NOT_INHERITED, NEVER,
+    "Connects Claude Code to your editor, which can act outside the Jail. Default: `false`.")
 
 KEY("profile", profile, OTHER(Choice, type_choice), IN_FILES, LAST_WINS,
     WARNS(85, "selects the profile %s", "full", ": the agent WRITES your whole home directory, and reaches every host"),

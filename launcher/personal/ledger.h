@@ -1,8 +1,8 @@
-/* A Ledger: what the user has accepted of one program's set-up, which may lie in a dotfiles
+/* A Ledger: what the user has approved of one program's set-up, which may lie in a dotfiles
  * repository that is also a project.
  *
  * While a Jail can write a folder, a link in STATE/setup/writers/ names that. The link goes once
- * the Jail has ended and nothing in a Ledger differs there. So a change needs no acceptance unless
+ * the Jail has ended and nothing in a Ledger differs there. So a change needs no approval unless
  * such a link covers it, or it lies in a former project at a place that no Ledger knew.
  *
  * STATE/setup/NAME/ledger is a JSON object, whose paths are real and percent-encoded:
@@ -44,14 +44,14 @@ const char *ledger_note(Ledger *ledger, const char *path, const char *signature,
 /* The digest of a @text. The caller owns it. */
 char *ledger_digest(const GString *text);
 
-/* What needs the user's acceptance, as Links: a path, and a word for what happened to it. The
+/* What needs the user's approval, as Links: a path, and a word for what happened to it. The
  * caller owns them. */
 GPtrArray *ledger_list_changes(Ledger *ledger);
 
 /* Lets the set-up lead to the real @path. Returns whether it was refused. */
 bool ledger_allow(Ledger *ledger, const char *path);
 
-/* Accepts all that was noted. */
+/* Approves all that was noted. */
 bool ledger_save(const Ledger *ledger, GError **error);
 
 /* Whether it has a root in or around the real @folder; and whether one is tainted, or was. */

@@ -15,8 +15,8 @@ lie_in(const GPtrArray *changes, const Project *project)
 }
 
 bool
-personal_accept(Ledger *ledger, const Project *own, PersonalAsk *ask, bool is_dry, bool *is_behind,
-                GError **error)
+personal_approve(Ledger *ledger, const Project *own, PersonalAsk *ask, bool is_dry, bool *is_behind,
+                 GError **error)
 {
     g_autoptr(GPtrArray) changes = ledger_list_changes(ledger);
     *is_behind = changes->len > 0 && lie_in(changes, own);
@@ -24,7 +24,7 @@ personal_accept(Ledger *ledger, const Project *own, PersonalAsk *ask, bool is_dr
         const Link *first = changes->pdata[0];
         return fail_with(
             error,
-            "your set-up is not as you last accepted it, where a Jail could have written: %s is %s%s. Check that, and undo it or run: slop accept",
+            "your set-up is not as you last approved it, where a Jail could have written: %s is %s%s. Check that, and undo it or run: slop approve",
             first->path, first->text, changes->len > 1 ? ", among others" : "");
     }
     return is_dry || *is_behind || ledger_save(ledger, error);
@@ -46,8 +46,8 @@ refresh(Personal *personal, const Request *request, PersonalAsk *ask, GError **e
         return false;
     bool has_copy = personal->summary != NULL;
     bool is_empty = !has_copy && json_array_size(json_object_get(inventory->summary, "parts")) == 0;
-    if (!personal_accept(inventory->ledger, has_copy ? request->project : NULL, ask,
-                         request->is_dry || is_empty, &personal->is_behind, error))
+    if (!personal_approve(inventory->ledger, has_copy ? request->project : NULL, ask,
+                          request->is_dry || is_empty, &personal->is_behind, error))
         return false;
     if (personal->is_behind)
         return true;

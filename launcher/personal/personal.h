@@ -1,5 +1,5 @@
 /* The user's own set-up of a built-in agent: its settings, instructions, skills, hooks and plugins,
- * as a launch gets them. inventory.h finds them, ledger.h says whether they are accepted, and
+ * as a launch gets them. inventory.h finds them, ledger.h says whether they are approved, and
  * copy.h keeps what the Jail is given. */
 #pragma once
 
@@ -13,7 +13,7 @@ typedef struct {
     const Agent *agent;
     json_t *summary; /* as in inventory.h */
     char *copy;      /* its folder; NULL if there is none */
-    bool is_behind;  /* this project has changed it, and the copy is as it was accepted */
+    bool is_behind;  /* this project has changed it, and the copy is as it was approved */
 
     /* For the launch's own agent, filled in with its Policy. */
     json_t *settings; /* a path in the state directory, to its entry of the summary */
@@ -21,14 +21,14 @@ typedef struct {
     GPtrArray *lacks; /* Links: what is left out, and a sentence that says why and what to do */
 } Personal;
 
-/* Shows the @changes of a Ledger, and returns whether the user accepts them. */
+/* Shows the @changes of a Ledger, and returns whether the user approves them. */
 typedef bool PersonalAsk(const GPtrArray *changes);
 
-/* Saves @ledger, unless it has changes that need acceptance. Then it calls @ask, which may be NULL,
+/* Saves @ledger, unless it has changes that need approval. Then it calls @ask, which may be NULL,
  * and refuses if the answer is no. If all of them lie in the project @own, which may be NULL, it
  * sets @is_behind instead. */
-bool personal_accept(Ledger *ledger, const Project *own, PersonalAsk *ask, bool is_dry,
-                     bool *is_behind, GError **error);
+bool personal_approve(Ledger *ledger, const Project *own, PersonalAsk *ask, bool is_dry,
+                      bool *is_behind, GError **error);
 
 /* Brings the copy up to date, unless it @is_dry. May use confined_call, so call it before any
  * secret is loaded. The caller owns the result. */

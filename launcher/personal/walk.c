@@ -128,7 +128,7 @@ walk_follow(Walk *walk, const char *from, const char *path)
     if (!may && trace->exists)
         inventory_add_lack(inventory, trace->real,
                            "a link or a name that a Jail could have written leads there",
-                           "slop accept");
+                           "slop approve");
     errno = trace->exists ? EPERM : ENOENT;
     return may && trace->exists ? g_steal_pointer(&trace->real) : NULL;
 }

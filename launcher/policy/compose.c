@@ -2,6 +2,7 @@
 
 #include "launcher/policy/administrator.h"
 #include "launcher/policy/agent-setup.h"
+#include "launcher/policy/editor.h"
 #include "launcher/policy/environment.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/files/installed.h"
@@ -53,6 +54,7 @@ outermost_compose(Policy *policy, const Request *request, const Session *session
     if (!request_is_bare(request))
         secrets_compose(policy, request);
     return network_compose(policy, request, session, error) &&
+           editor_compose(policy, request, error) &&
            (session->key_route != KEY_TO_RELAY || sealed_deny_list(policy, session, error)) &&
            podman_compose(policy, request, session, error);
 }
@@ -86,7 +88,7 @@ compose_policy(Policy *policy, const Request *request, const Session *session, P
     g_autoptr(Whitelist) hosts = network_hosts_in_force(policy, error);
     if (hosts == NULL)
         return NULL;
-    personal_compose(policy, request, session, given->personals, hosts);
+    personal_compose(policy, request, session, given->personals, is_agent, hosts);
     status_compose(policy, request, session, hosts);
     if (policy->may_nest && !inherited_compose(policy, request, session, given->bubblewrap, error))
         return NULL;

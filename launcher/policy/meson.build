@@ -2,6 +2,7 @@ launcher_sources += files(
   'administrator.c',
   'agent-setup.c',
   'compose.c',
+  'editor.c',
   'environment.c',
   'exported.c',
   'folder-trust.c',

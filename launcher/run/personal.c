@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/agents/setup.h"
 #include "launcher/host/say.h"
 
 #define CHANGES_SHOWN_MAX 200
@@ -12,7 +13,7 @@
 static void
 show_changes(const GPtrArray *changes)
 {
-    say("Your set-up is not as you last accepted it, where a Jail could have written:");
+    say("Your set-up is not as you last approved it, where a Jail could have written:");
     for (unsigned i = 0; i < MIN(changes->len, CHANGES_SHOWN_MAX); i++)
         say("  %-8s %s", ((const Link *)changes->pdata[i])->text,
             ((const Link *)changes->pdata[i])->path);
@@ -62,7 +63,7 @@ name_subject(const Places *places, const Agent *agent)
     return agent != NULL ? inventory_name(places, agent) : g_strdup(GIT_LEDGER);
 }
 
-/* Whether it is as it was accepted. @changes gets what is not. */
+/* Whether it is as it was approved. @changes gets what is not. */
 static bool
 is_unchanged(const Places *places, const char *name, GPtrArray *changes)
 {
@@ -107,19 +108,19 @@ personal_settle(const Places *places)
     if (changes->len == 0)
         return;
     const Link *first = changes->pdata[0];
-    say("slop: your set-up for all projects lies here, and %s is %s%s. No other project launches with that until you undo it, or run: slop accept",
+    say("slop: your set-up for all projects lies here, and %s is %s%s. No other project launches with that until you undo it, or run: slop approve",
         first->path, first->text, changes->len > 1 ? ", among others" : "");
 }
 
 /* What lies there before the first Jail does is the user's own. */
 static void
-accept_as_they_are(const Places *places, const char *folder)
+approve_as_they_are(const Places *places, const char *folder)
 {
     for (const Agent *const *agent = agents;; agent++) {
         g_auto(Subject) subject = {0};
         Ledger *ledger = read_subject(&subject, places, *agent, NULL);
         if (ledger != NULL && ledger_lies_in(ledger, folder))
-            personal_accept(ledger, NULL, NULL, false, &(bool){false}, NULL);
+            personal_approve(ledger, NULL, NULL, false, &(bool){false}, NULL);
         if (*agent == NULL)
             return;
     }
@@ -134,7 +135,7 @@ personal_note_writer(const Places *places, const char *folder, GError **error)
     g_autoptr(Exposure) earlier = agent_exposure_new(places, NULL);
     g_auto(GStrv) names = ledger_list_overlapping(places, folder);
     if (*names != NULL || !exposure_covers(earlier, folder))
-        accept_as_they_are(places, folder);
+        approve_as_they_are(places, folder);
     return writers_add(places, folder) || *names == NULL ||
            fail_with(error, "cannot record that a Jail writes %s: %m", folder);
 }
@@ -144,8 +145,9 @@ personal_load_all(const Request *request, const GitSettings *git, GError **error
 {
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)personal_free);
     if (git != NULL && request->places->outer == NULL &&
-        !personal_accept(git->ledger, request->project, show_and_ask,
-                         request->is_dry || !ledger_is_at_risk(git->ledger), &(bool){false}, error))
+        !personal_approve(git->ledger, request->project, show_and_ask,
+                          request->is_dry || !ledger_is_at_risk(git->ledger), &(bool){false},
+                          error))
         return NULL;
 
     for (const Agent *const *agent = agents; !request_is_bare(request) && *agent != NULL; agent++) {
@@ -179,7 +181,8 @@ personal_tell_lacks(const Personal *personal, const Request *request)
     unsigned count = 0;
     for (unsigned i = 0; i < personal->lacks->len; i++) {
         const Link *lack = personal->lacks->pdata[i];
-        if (is_new(folder, request->project->repository, lack) && ++count <= LACKS_SHOWN_MAX)
+        if (!g_str_equal(lack->text, WHY_UNUSED) &&
+            is_new(folder, request->project->repository, lack) && ++count <= LACKS_SHOWN_MAX)
             say("slop: your set-up does without %s: %s", lack->path, lack->text);
     }
     if (count > 0)
@@ -188,7 +191,7 @@ personal_tell_lacks(const Personal *personal, const Request *request)
 }
 
 bool
-personal_accept_all(const Places *places, const GPtrArray *paths, GError **error)
+personal_approve_all(const Places *places, const GPtrArray *paths, GError **error)
 {
     bool any = false;
     for (const Agent *const *agent = agents;; agent++) {
@@ -201,7 +204,7 @@ personal_accept_all(const Places *places, const GPtrArray *paths, GError **error
         if (flaw != NULL)
             say("warning: %s", flaw->message);
         if (changes->len > 0 && say_can_ask() && !show_and_ask(changes))
-            return fail_with(error, "that is not accepted.");
+            return fail_with(error, "that is not approved.");
         if (changes->len > 0 && !say_can_ask())
             show_changes(changes);
 

@@ -1,11 +1,11 @@
-/* The user's own set-up around a launch: loading it, asking to accept a change, keeping the record
+/* The user's own set-up around a launch: loading it, asking to approve a change, keeping the record
  * of what a Jail can write (see personal/ledger.h), and naming what it lacks. */
 #pragma once
 
 #include "launcher/policy/git/settings.h"
 #include "launcher/policy/personal/personal.h"
 
-/* The Personals that a launch needs: its agent's, or with nesting all. It also accepts, or asks
+/* The Personals that a launch needs: its agent's, or with nesting all. It also approves, or asks
  * about, the settings in @git, which may be NULL. Call it before any secret is loaded. The caller
  * owns the result. */
 GPtrArray *personal_load_all(const Request *request, const GitSettings *git, GError **error);
@@ -17,6 +17,6 @@ void personal_settle(const Places *places);
 /* Says what @personal lacks, if that has not been said for this project. */
 void personal_tell_lacks(const Personal *personal, const Request *request);
 
-/* Shows and accepts all changes, and lets the set-up lead to the real @paths. Returns whether there
- * was anything to do, or false with @error set. */
-bool personal_accept_all(const Places *places, const GPtrArray *paths, GError **error);
+/* Shows and approves all changes, and lets the set-up lead to the real @paths. Returns whether
+ * there was anything to do, or false with @error set. */
+bool personal_approve_all(const Places *places, const GPtrArray *paths, GError **error);

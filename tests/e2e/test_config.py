@@ -91,7 +91,7 @@ hides d
 gives the agent a.md to read
 gives the agent rules to read
 gives the agent skills to read
-gives the agent your own instructions and skills
+gives the agent your own set-up for it
 looks for secrets with this command, run in a Jail: scan %s
 lets the agent read your /a
 lets the agent read and WRITE your /b, secrets included

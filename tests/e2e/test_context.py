@@ -35,13 +35,12 @@ def test_agents_first_request_has_the_context_the_rules_and_the_skills(user, pro
     name = "CLAUDE.md" if agent == "claude" else "AGENTS.md"
     user.write(f"{GLOBAL[agent]}/{name}", "Global words.")
     user.write(f"{GLOBAL[agent]}/skills/mine/SKILL.md", skill("mine"))
-    user.configure("globalContext: true")
     user.add_key("ci", "openai" if agent == "codex" else "anthropic")
     before = sorted(user.project.rglob("*"))
 
     assert REPLY in user.run("--account", "ci", *providers.flags, *TURNS[agent]).stdout
     first = next(body for body in providers.bodies if b'"tools"' in body).decode()
-    assert "Global words.\\n\\nProject words.\\n\\nFirst rule.\\n\\nSecond rule." in first
+    assert "Global words." in first and "Project words.\\n\\nFirst rule.\\n\\nSecond rule." in first
     assert all(f"{name}/SKILL.md" in first or f"the {name} thing" in first for name in SKILLS)
     assert "No rule" not in first
     assert [path for path in sorted(user.project.rglob("*")) if ".git" not in path.parts] == [
@@ -51,10 +50,14 @@ def test_agents_first_request_has_the_context_the_rules_and_the_skills(user, pro
 
 def test_without_any_the_agent_is_told_where_it_is(user, providers):
     user.write(".claude/CLAUDE.md", "Global words.")
+    user.configure("globalContext: false")
     user.add_key("ci")
     user.run("--account", "ci", *providers.flags, *TURNS["claude"])
     sent = b"".join(providers.bodies)
     assert b"$SLOP_EXCHANGE_DIR" in sent and b"slop hosts add" in sent and b"Global" not in sent
+    assert all(
+        f"slop grant --{what} ".encode() in sent for what in ("ro", "rw", "forward", "publish")
+    )
 
 
 def test_context_is_read_only_and_leads_to_no_secret(user):

@@ -1,6 +1,7 @@
 """The user's own set-up: what comes, what does not and is named, and what is changed inside."""
 
 import json
+import tomllib
 
 import pytest
 
@@ -148,8 +149,8 @@ def test_settings_that_cannot_be_read_refuse_the_launch(user, agent, path, text)
 
 
 def test_toml_keeps_its_values(user):
-    tomllib = pytest.importorskip("tomllib")
-    text = 'a = 1_000\nb = 1.5\n"c\\"d" = [{e = true}]\n[f."g.h"]\ni = """j\nk"""\n[[l]]\nm = \'\\n\'\n'
+    text = 'a = 1_000\nb = 1.5\n"c\\"d" = [{e = true}]\n'
+    text += '[f."g.h"]\ni = """j\nk"""\n[[l]]\nm = \'\\n\'\n'
     write(user, ".codex/config.toml", text)
     result = user.sh("cat $CODEX_HOME/config.toml", *as_agent("codex"))
     assert tomllib.loads(result.stdout) == tomllib.loads(text)

@@ -1,4 +1,4 @@
-"""The user's own set-up, with each real agent: the same first request, the same denials, no secret."""
+"""The user's own set-up, with each real agent: the same first request and denials, no secret."""
 
 import json
 import re
@@ -118,7 +118,8 @@ LIFTS = {
     "claude": """echo '{"permissions": {"allow": ["Bash"]}}' > $CLAUDE_CONFIG_DIR/settings.json""",
     "codex": "rm -rf $CODEX_HOME/rules",
     "opencode": """mkdir -p $XDG_CONFIG_HOME/opencode; cd $XDG_CONFIG_HOME/opencode
-        echo '{"permission": {"bash": {"touch made": "allow"}}}' | tee opencode.json opencode.jsonc""",
+        echo '{"permission": {"bash": {"touch made": "allow"}}}' |
+        tee opencode.json > opencode.jsonc""",
 }
 
 
@@ -194,9 +195,7 @@ def test_settings_of_another_provider_do_not_outrank_the_account(user, providers
     [
         (
             "codex",
-            {
-                "config.toml": 'model = "x"\nmodel_provider = "corp"\n[model_providers.corp]\nname = "c"'
-            },
+            {"config.toml": 'model = "x"\nmodel_provider = "c"\n[model_providers.c]\nname = "c"'},
         ),
         (
             "opencode",

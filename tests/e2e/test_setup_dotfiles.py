@@ -28,7 +28,7 @@ def show(user, script=SHOW, **options):
     return user.sh(script, *as_claude(), **options)
 
 
-def test_users_own_changes_need_no_acceptance(user, dotfiles):
+def test_users_own_changes_need_no_approval(user, dotfiles):
     user.sh("echo x > README", cwd=dotfiles)
     assert show(user).stdout == "words skill"
     write(user, dotfiles / "claude/CLAUDE.md", "@~/private/SKILL.md ")
@@ -40,15 +40,15 @@ def test_users_own_changes_need_no_acceptance(user, dotfiles):
 @pytest.mark.parametrize(
     "change", ["echo {} > settings.json", "rm settings.json", "echo x > skills/mine/run.sh"]
 )
-def test_jails_change_reaches_no_other_project_until_it_is_accepted(user, dotfiles, change):
+def test_jails_change_reaches_no_other_project_until_it_is_approved(user, dotfiles, change):
     probe = "cd $CLAUDE_CONFIG_DIR; grep -c '\"A\"' settings.json; ls skills/mine"
     before = show(user, probe).stdout
-    assert "slop accept" in user.sh(f"cd claude; {change}", cwd=dotfiles).stderr
-    assert "slop accept" in user.refusal("run", *as_claude(), "true")
+    assert "slop approve" in user.sh(f"cd claude; {change}", cwd=dotfiles).stderr
+    assert "slop approve" in user.refusal("run", *as_claude(), "true")
 
     own = show(user, probe, cwd=dotfiles)
-    assert own.stdout == before and "slop accept" in own.stderr
-    assert str(dotfiles) in user.run("accept").stderr
+    assert own.stdout == before and "slop approve" in own.stderr
+    assert str(dotfiles) in user.run("approve").stderr
     assert show(user, probe).stdout != before
     write(user, dotfiles / "claude/CLAUDE.md", "later ")
     assert show(user).stdout.startswith("later")
@@ -66,13 +66,13 @@ def test_change_is_held_back_while_its_jail_runs_and_after_a_kill(user, dotfiles
     assert show(user).stdout == "words skill"
 
 
-def test_accepting_does_not_cover_what_the_jail_writes_next(user, dotfiles):
+def test_approving_does_not_cover_what_the_jail_writes_next(user, dotfiles):
     change = "echo {} > claude/CLAUDE.md"
     writer = user.hold(first=change.format(1), then=change.format(2), cwd=dotfiles)
-    user.run("accept")
+    user.run("approve")
     assert show(user).stdout == "1\nskill"
     finish(writer)
-    assert "slop accept" in user.refusal("run", *as_claude(), "true")
+    assert "slop approve" in user.refusal("run", *as_claude(), "true")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,8 @@ def test_accepting_does_not_cover_what_the_jail_writes_next(user, dotfiles):
         "ln -sf ~/private/SKILL.md CLAUDE.md",
         "ln -s ~/private/SKILL.md ../near.md; echo @../near.md >> CLAUDE.md",
         "echo @~/private/SKILL.md >> CLAUDE.md",
-        """echo '{"extraKnownMarketplaces": {"a": {"source": {"path": "~/private/SKILL.md"}}}}' > settings.json""",
+        """echo '{"extraKnownMarketplaces":
+            {"a": {"source": {"path": "~/private/SKILL.md"}}}}' > settings.json""",
     ],
 )
 def test_jails_link_or_import_leads_nowhere_outside_until_its_target_is_named(
@@ -90,14 +91,14 @@ def test_jails_link_or_import_leads_nowhere_outside_until_its_target_is_named(
 ):
     search = f"grep -Rls {PASSWORD} /run/slop/setup ~; true"
     user.sh(f"cd claude; {plant}", cwd=dotfiles)
-    user.run("accept")
+    user.run("approve")
     result = show(user, search)
-    assert result.stdout == "" and f"slop accept {user.home}/private/SKILL.md" in result.stderr
+    assert result.stdout == "" and f"slop approve {user.home}/private/SKILL.md" in result.stderr
     write(user, dotfiles / "claude/skills/mine/SKILL.md", "edited outside")
     assert show(user, search).stdout == ""
 
-    assert "no such path" in user.refusal("accept", "elsewhere", status=1)
-    user.run("accept", user.home / "private/SKILL.md")
+    assert "no such path" in user.refusal("approve", "elsewhere", status=1)
+    user.run("approve", user.home / "private/SKILL.md")
     assert show(user, search).stdout != ""
 
 
@@ -126,11 +127,11 @@ def test_gits_includes_follow_the_same_rules(user):
         "printf '[alias]\\nx = !y\\n[include]\\npath = ~/.gitconfig.client\\n' >> gitconfig",
         cwd=root,
     )
-    assert "slop accept" in user.refusal("run", "true")
+    assert "slop approve" in user.refusal("run", "true")
     assert "theirs" not in user.sh(listing, cwd=root).stdout
-    user.run("accept")
+    user.run("approve")
     result = user.sh(listing)
     assert "kim@" in result.stdout and "alias.x" in result.stdout and "theirs" not in result.stdout
-    assert "slop accept" in result.stderr
-    user.run("accept", user.home / ".gitconfig.client")
+    assert "slop approve" in result.stderr
+    user.run("approve", user.home / ".gitconfig.client")
     assert "theirs" in user.sh(listing).stdout

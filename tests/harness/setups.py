@@ -183,7 +183,8 @@ def for_pi(user):
     write(user, ".pi/agent/AGENTS.md", "mark-words")
     write(user, ".pi/agent/APPEND_SYSTEM.md", "mark-base")
     write(user, ".agents/skills/shared/SKILL.md", skill("shared"))
-    tool = '{name: "aide", label: "a", description: "mark-aide", parameters: {type: "object", properties: {}}, execute() {}}'
+    tool = """{name: "aide", label: "a", description: "mark-aide",
+        parameters: {type: "object", properties: {}}, execute() {}}"""
     write(user, ".pi/agent/extensions/aide.ts", f"export default (pi) => pi.registerTool({tool});")
     outside(user, "pi", "install", market(user) / "kit")
     outside(user, "pi", "mcp", "add", "mine", *variables("--env"), "--", *server(user))

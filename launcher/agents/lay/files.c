@@ -49,13 +49,9 @@ put_copy(const char *path, const char *source)
                             host_put(folder, strrchr(path, '/') + 1, text, &like));
 }
 
-/* Another launch may be doing the same. */
 static bool
 put_link(const char *path, const char *source)
 {
-    g_autofree char *present = g_file_read_link(path, NULL);
-    if (g_strcmp0(present, source) == 0)
-        return true;
     unlink(path);
     return symlink(source, path) == 0;
 }
@@ -65,6 +61,13 @@ put_link(const char *path, const char *source)
 static void
 put(const char *path, const char *source, bool is_copied, int depth, GString *made)
 {
+    g_autofree char *present = !is_copied ? g_file_read_link(path, NULL) : NULL;
+    if (g_strcmp0(present, source) == 0 &&
+        (depth > 0 || !g_file_test(source, G_FILE_TEST_IS_DIR))) {
+        g_string_append_len(made, path, (gssize)strlen(path) + 1);
+        return;
+    }
+
     bool is_folder = g_file_test(source, G_FILE_TEST_IS_DIR);
     bool is_free =
         lay_is_ours(path) || host_type(path) == 0 || (depth > 0 && !is_copied && rmdir(path) == 0);

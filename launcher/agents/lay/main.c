@@ -217,7 +217,7 @@ list_entries(void)
         for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
             g_autofree char *name = g_build_filename(strrchr(folder, '/') + 1, entry->d_name, NULL);
             g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
-            if (*entry->d_name != '.' && !lay_is_ours(path))
+            if (*entry->d_name != '.' && entry->d_type != DT_LNK && !lay_is_ours(path))
                 json_object_set_new(names, name, json_true());
         }
     }

@@ -216,7 +216,7 @@ read_file(GitReading *reading, const char *path, const GitFile *includer)
             file,
             !is_led ? "it is no plain file of at most 1 MiB"
             : ledger != NULL
-                ? "a link or an include that a Jail could have written leads there, and you have not named it to slop accept"
+                ? "a link or an include that a Jail could have written leads there, and you have not named it to slop approve"
                 : "a Jail could have made a link on the way to it");
     else if (reading->is_users || includer != NULL || is_worth_parsing(reading, text))
         parse(file, text);

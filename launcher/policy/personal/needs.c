@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "broker/wire.h"
+#include "launcher/config/ports.h"
 #include "launcher/host/say.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/personal/values.h"
@@ -109,15 +110,6 @@ meet_path(const Spot *spot, const char *named, bool is_whole, void *data)
             spot->key, needs->path, word);
 }
 
-static bool
-is_forwarded(const Policy *policy, int port)
-{
-    for (unsigned i = 0; i < policy->forward->len; i++)
-        if (g_array_index(policy->forward, PortPair, i).listened == port)
-            return true;
-    return false;
-}
-
 static void
 meet_url(const Needs *needs, const Spot *spot, const char *url)
 {
@@ -130,7 +122,7 @@ meet_url(const Needs *needs, const Spot *spot, const char *url)
     g_autofree char *entry = whitelist_entry_for(host, (uint16_t)port);
     g_autofree char *word = say_as_word(entry);
     if (is_among(host, "localhost 127.* ::1 0.0.0.0")) {
-        if (!is_forwarded(needs->policy, port))
+        if (ports_find(needs->policy->forward, (uint16_t)port) == NULL)
             add_lack(
                 needs->personal, entry,
                 "%.100s in %s needs it. To reach it, launch with --forward %d, or list it in network.forward",

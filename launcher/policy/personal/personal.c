@@ -1,6 +1,7 @@
 #include "launcher/policy/personal/personal.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "broker/wire.h"
 #include "launcher/agents/lay/config.h"
@@ -108,12 +109,11 @@ grant_copy(Policy *policy, const Personal *personal)
     g_autofree char *target = find_inside(personal, "");
     Grant *grant = policy_grant(policy, GRANT_COPY, personal->copy, target);
     for (unsigned i = 0, count = policy->masked->len; i < count; i++) {
-        char *copy = g_strconcat(personal->copy, policy->masked->pdata[i], NULL);
-        g_ptr_array_add(policy->masked, copy);
-        if (host_type(copy) != 0)
-            grant->scan_level = SCAN_LEVEL_CHANGES;
-        else
-            g_ptr_array_remove_index(policy->masked, policy->masked->len - 1);
+        g_autofree char *copy = g_strconcat(personal->copy, policy->masked->pdata[i], NULL);
+        if (access(copy, F_OK) < 0 || host_type(copy) == S_IFLNK)
+            continue;
+        g_ptr_array_add(policy->masked, g_steal_pointer(&copy));
+        grant->scan_level = SCAN_LEVEL_CHANGES;
     }
 
     const json_t *mounts = json_object_get(personal->summary, "mounts");
@@ -273,10 +273,6 @@ static void
 add_lay(Policy *policy, Personal *personal, const Request *request, const Session *session)
 {
     const char *state = session->state->directory;
-    g_autofree char *record = g_build_filename(state, LAY_RECORD, NULL);
-    if (json_array_size(json_object_get(personal->summary, "parts")) == 0 && host_type(record) == 0)
-        return;
-
     g_autofree char *scope =
         g_strconcat("this project", session->account != NULL ? " and Account " : NULL,
                     session->account != NULL ? session->account->name : NULL, NULL);
@@ -307,7 +303,7 @@ hand_on(Policy *policy, Personal *personal, const Request *request, const Sessio
 
 void
 personal_compose(Policy *policy, const Request *request, const Session *session,
-                 const GPtrArray *all, const Whitelist *hosts)
+                 const GPtrArray *all, bool is_agent, const Whitelist *hosts)
 {
     Personal *own = personal_find(all, request);
     for (unsigned i = 0; i < all->len; i++) {
@@ -325,9 +321,14 @@ personal_compose(Policy *policy, const Request *request, const Session *session,
     if (own->is_behind)
         policy_warn(
             policy,
-            "this project has changed your set-up, and the agent gets it as you last accepted it. To accept the change, run: slop accept");
+            "this project has changed your set-up, and the agent gets it as you last approved it. To approve the change, run: slop approve");
     personal_meet_needs(own, policy, request, hosts);
-    add_lay(policy, own, request, session);
+
+    /* With nothing to lay or to take back, it only tells the agent's user of their changes. */
+    g_autofree char *record = g_build_filename(session->state->directory, LAY_RECORD, NULL);
+    if (json_array_size(json_object_get(own->summary, "parts")) > 0 || host_type(record) != 0 ||
+        (is_agent && personal_is_on(request)))
+        add_lay(policy, own, request, session);
     if (personal_is_on(request))
         link_places(policy, own);
 }

@@ -18,7 +18,7 @@ GString *personal_choose(Personal *personal, const Policy *policy, const Request
 
 /* Grants the copies, and has slop-lay put the settings in place. @hosts are those in force. */
 void personal_compose(Policy *policy, const Request *request, const Session *session,
-                      const GPtrArray *all, const Whitelist *hosts);
+                      const GPtrArray *all, bool is_agent, const Whitelist *hosts);
 
 /* Its part, in needs.c, that grants or names what the settings need: programs, hosts and secrets.
  */
