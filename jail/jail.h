@@ -34,14 +34,21 @@ typedef enum {
     JAIL_ENDED,   /* no process of the command's is left */
     JAIL_WATCHED, /* the watched descriptor has lost its other end */
     JAIL_BROWSES, /* the Jail asks for a page */
+    JAIL_CALLED,  /* by a process of the user's; see policy/launch-dir.h */
+    JAIL_GESTURE, /* the user drops a file or pastes an image; see policy/gesture.h */
+    JAIL_LISTENS, /* at a port that is not published */
 } JailEvent;
 
 /* @also is the descriptor to watch, or -1. For JAIL_BROWSES, sets @request to a connection, which
- * the caller owns: the address comes in one packet, and a byte in reply says that it was opened. */
+ * the caller owns: the address comes in one packet, and a byte in reply says that it was opened.
+ * For JAIL_CALLED it is a connection too, for JAIL_GESTURE the relay's channel, which stays the
+ * Jail's, and for JAIL_LISTENS the port. It may be NULL for a Jail that has no terminal and no
+ * browser. */
 JailEvent jail_wait(Jail *jail, int also, int *request);
 
-/* It lasts until jail_finish. */
+/* These last until jail_finish. The second is for start/changes.h. */
 const Frame *jail_frame(const Jail *jail);
+struct Helpers *jail_helpers(Jail *jail);
 
 /* From now on jail_wait takes each packet from @source, "HOST TARGET", and has a GET of TARGET made
  * at @port of the Jail's loopback, there called HOST. The packet is not parsed outside the Jail.

@@ -5,6 +5,7 @@
 #include "jail/policy/address.h"
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/etc-rules.h"
+#include "jail/policy/gesture.h"
 #include "jail/policy/git/config.h"
 #include "jail/policy/git/inside.h"
 #include "jail/policy/git/keys.h"

@@ -112,13 +112,13 @@ refuse(const Ancestor *folder, const char *name)
     g_autofree char *path = g_build_filename(folder->path, name, NULL);
     if (!is_reported)
         report_warning(
-            "the agent could not make %.300s, which is beside the project. To let it write in a folder, make that, and launch with --rw FOLDER.",
+            "the agent could not make %.300s, which is beside the project. To let it write in a folder, make that, and run `slop grant --rw FOLDER`, or launch with --rw FOLDER.",
             path);
     is_reported = true;
     return call_with_message(
         call_failed(EROFS),
         "BLOCKED: %.300s is beside the project, where nothing would be kept. Use $SLOP_EXCHANGE_DIR, or .git/" GUARD_WORKTREES
-        "/ for a worktree; or ask the user to launch with --rw FOLDER.",
+        "/ for a worktree; or ask the user to make a folder, and to run: slop grant --rw FOLDER",
         path);
 }
 
@@ -211,7 +211,7 @@ keep_all(const char *top)
     Keeping keeping = {top, exchange, folder, KEPT_BYTES_MAX, true};
     walk(top, 0, keep, &keeping);
     report_warning(
-        "the agent left files in its %s, which is not yours and does not last, such as %.300s. %s in %s/%s. To let it write in a folder of yours, launch with --rw FOLDER.",
+        "the agent left files in its %s, which is not yours and does not last, such as %.300s. %s in %s/%s. To let it write in a folder of yours, run `slop grant --rw FOLDER` while it runs, or launch with --rw FOLDER.",
         is_home ? "home" : top, first,
         keeping.is_whole ? "They are kept" : "Only some of them could be kept,",
         guard_conf.exchange, folder);

@@ -37,6 +37,19 @@ guard_conf_init(const GString *text)
     };
 }
 
+/* The old list is left to its readers. */
+void
+guard_conf_extend(const char ***lists, const GString *text, const char *key)
+{
+    GPtrArray *values = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (const char **old = *lists; *old != NULL; old++)
+        g_ptr_array_add(values, (char *)*old);
+    for (const char *value = NULL; (value = conf_next(text, key, value)) != NULL;)
+        if (!g_strv_contains(*lists, value))
+            g_ptr_array_add(values, (char *)value);
+    g_atomic_pointer_set(lists, (const char **)g_ptr_array_free(values, FALSE));
+}
+
 bool
 trees_hold(const char *const *trees, const char *path)
 {

@@ -280,7 +280,9 @@ explain_connect(const HeldCall *held)
 
     g_autofree char *advice =
         g_regex_match_simple(DATABASES, real, G_REGEX_RAW, 0)
-            ? g_strdup_printf("To reach that server, launch with --ro %s", real)
+            ? g_strdup_printf(
+                  "To reach that server, run `slop grant --ro %s`, or launch with --ro %s", real,
+                  real)
         : g_regex_match_simple(ENGINES, real, G_REGEX_RAW, 0)
             ? g_strdup("For containers, set tools.podman, and use podman")
             : NULL;

@@ -15,6 +15,7 @@
 
 #define SINCE "since"
 #define TREE "tree"
+#define GRANTED "granted" /* a time of its own, and a tree */
 #define GUARDED "guarded"
 #define KNOWN "known"
 #define INCLUDE "include"
@@ -56,6 +57,11 @@ sweep(const GString *text, void (*changed)(const char *))
     for (const char *value = NULL; (value = conf_next(text, TREE, value)) != NULL;) {
         g_autofree char *path = follow_project(text, value);
         disarm_tree(&baseline, path, changed);
+    }
+    for (const char *value = NULL; (value = conf_next(text, GRANTED, value)) != NULL;) {
+        char *tree;
+        baseline.since = g_ascii_strtoll(value, &tree, 10);
+        disarm_tree(&baseline, tree, changed);
     }
 }
 
@@ -122,6 +128,18 @@ add_set(const char *key, GHashTable *set)
         conf_add(entry, key, item->data);
 }
 
+static void
+store_entry(const Baseline *baseline)
+{
+    for (const char *const *path = git_sources_missing(); *path != NULL; path++)
+        conf_add(entry, INCLUDE, *path);
+    add_set(GUARDED, baseline->guarded);
+    add_set(KNOWN, baseline->known);
+    g_autoptr(GString) text = g_string_new_len(entry->str, (gssize)entry->len);
+    if (!store(text))
+        report_failure("write in", guard_conf.store);
+}
+
 void
 journal_begin(const Baseline *baseline)
 {
@@ -135,12 +153,19 @@ journal_begin(const Baseline *baseline)
             conf_add(entry, TREE, *tree);
     }
     conf_add(entry, TREE, guard_conf.exchange);
-    for (const char *const *path = git_sources_missing(); *path != NULL; path++)
-        conf_add(entry, INCLUDE, *path);
-    add_set(GUARDED, baseline->guarded);
-    add_set(KNOWN, baseline->known);
-    if (!store(entry))
-        report_failure("write in", guard_conf.store);
+    store_entry(baseline);
+}
+
+/* By the clock that files are stamped by. */
+void
+journal_add(const Baseline *baseline, const char *tree)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    g_autofree char *value = g_strdup_printf("%" G_GINT64_FORMAT "%s",
+                                             now.tv_sec * (gint64)1000000000 + now.tv_nsec, tree);
+    conf_add(entry, GRANTED, value);
+    store_entry(baseline);
 }
 
 void

@@ -16,6 +16,9 @@ void journal_open(void);
 /* Ends the launch if it cannot be written. */
 void journal_begin(const Baseline *baseline);
 
+/* Likewise for a writable @tree that is granted now. What is older in it is the user's. */
+void journal_add(const Baseline *baseline, const char *tree);
+
 /* Disarms what has appeared since then. */
 void journal_sweep(void);
 

@@ -9,6 +9,7 @@
 #include <jansson.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
@@ -16,11 +17,13 @@
 #include "jail/guard/beside.h"
 #include "jail/guard/calls.h"
 #include "jail/guard/dispatch.h"
+#include "jail/guard/drops.h"
 #include "jail/guard/git/fallback.h"
 #include "jail/guard/git/needs.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/git/writes.h"
+#include "jail/guard/grants.h"
 #include "jail/guard/hints.h"
 #include "jail/guard/journal.h"
 #include "jail/guard/protected.h"
@@ -33,6 +36,8 @@
 #include "jail/sys/host.h"
 #include "jail/sys/loop.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "jail/sys/spawn.h"
+#include "vault/error.h"
 
 #define SETTLE_MILLISECONDS 20
 #define LEAVE_MILLISECONDS 100
@@ -102,14 +107,58 @@ on_ended(Watch *watch, uint32_t events)
     loop_close(watch);
 }
 
+/* Returns the value of the answer, and may set its @text. */
+static int
+make_change(const Packet *packet, char **text, GError **error)
+{
+    g_autoptr(GString) conf = conf_read(packet->fds[0]);
+    int given = packet->fds[1];
+    if (conf == NULL)
+        return fail_negative(error, "the guard cannot read the request: %m");
+
+    switch (packet->kind) {
+    case PACKET_MOUNT:
+        if (given >= 0)
+            return grants_mount(g_steal_pointer(&conf), given, error);
+        return grants_try_mount(g_steal_pointer(&conf), error) ? 0 : -1;
+    case PACKET_DROP:
+        if (given < 0)
+            return drops_are_needless(conf_get(conf, GUARD_CONF_FILE));
+        return (*text = drops_take(conf, given, error)) != NULL ? 0 : -1;
+    case PACKET_MASKS:
+        return grants_apply_masks(conf, error) ? 0 : -1;
+    default:
+        return grants_write_status(conf, error) ? 0 : -1;
+    }
+}
+
+static void
+answer_change(const Packet *packet)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *text = NULL;
+    report_busy(THREAD_MAIN, true);
+    Packet answer = packet_make(PACKET_ANSWERED, make_change(packet, &text, &error));
+    const char *said = error != NULL ? error->message : text != NULL ? text : "";
+    answer.id = packet->id;
+    answer.fds[0] = helper_memfd(said, strlen(said), NULL);
+    channel_send(CHANNEL_FD, &answer, false);
+    packet_close_fds(&answer);
+}
+
 static void
 on_launcher(Watch *watch, uint32_t events)
 {
     Packet packet;
-    if (channel_receive(watch->fd, &packet, 0))
+    if (!channel_receive(watch->fd, &packet, 0)) {
+        if (errno != EAGAIN)
+            loop_close(watch);
+    } else if (packet.kind == PACKET_EXITED) {
         loop_close(&jail);
-    else if (errno != EAGAIN)
-        loop_close(watch);
+    } else {
+        answer_change(&packet);
+    }
+    packet_close_fds(&packet);
 }
 
 static Packet
@@ -236,6 +285,7 @@ main(void)
         Packet enter = enter_jail();
         journal_open();
         beside_start();
+        grants_start();
         protect(&enter);
         hints_report_start();
     } else {

@@ -4,6 +4,8 @@ jail_sources += files(
   'calls.c',
   'conf.c',
   'dispatch.c',
+  'drops.c',
+  'grants.c',
   'hints.c',
   'journal.c',
   'protected.c',

@@ -21,6 +21,12 @@ protected_init(void)
 {
     paths = g_tree_new((GCompareFunc)strcmp);
     names = g_hash_table_new(g_str_hash, g_str_equal);
+    protected_add_named();
+}
+
+void
+protected_add_named(void)
+{
     add_all(guard_conf.locked, MOUNT_KIND_LOCKED);
     add_all(guard_conf.covered, MOUNT_KIND_COVERED);
 }

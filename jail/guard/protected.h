@@ -1,12 +1,15 @@
 /* The host's paths that stay pinned, locked or covered for the whole launch. When the host puts
  * another file in one's place, the kernel drops the mount, and it is made again. Paths are added
- * only before the Jail runs. */
+ * only before the Jail sees them. */
 #pragma once
 
 #include "jail/guard/view.h"
 
 /* Adds those that the launcher has named. No other path is ever covered. */
 void protected_init(void);
+
+/* Adds what it has named since, for a grant. */
+void protected_add_named(void);
 
 /* The folders between the top of its @view and @path are pinned, unless @view is NULL. */
 void protected_add(const char *path, MountKind mount_kind, const View *view);

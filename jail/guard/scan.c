@@ -11,11 +11,18 @@
 #include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
+#include "vault/error.h"
+
+#define CLOSED_FORMAT                                                                              \
+    "cannot look for secrets in %.300s: %s. Make it readable, remove it, or list it in filesystem.denied"
 
 static const View *views;
 static Records *records;
 static char *worktrees;    /* or NULL */
 static GHashTable *caches; /* a View to its ScanCache */
+static GHashTable *tried;  /* a source to the ScanCache that its View is to have */
+static const char *rules;
+static const char **trees; /* those whose records are read */
 static GSList *closed;     /* paths */
 static bool is_first = true;
 static bool is_finishing;
@@ -40,9 +47,7 @@ note_closed(const View *view, const WalkFinding *finding)
         return;
 
     if (seeks_secrets(view) && guard_conf.launch_dir != NULL)
-        report_fatal(
-            "cannot look for secrets in %.300s: %s. Make it readable, remove it, or list it in filesystem.denied",
-            finding->path, g_strerror(finding->error));
+        report_fatal(CLOSED_FORMAT, finding->path, g_strerror(finding->error));
     report_warning("%.300s could not be scanned: %s.", finding->path, g_strerror(finding->error));
 }
 
@@ -109,19 +114,30 @@ scan_again(void)
         secrets_note_records();
 }
 
+static const char **
+list_trees(void)
+{
+    GPtrArray *list = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (const View *view = views; view->source != NULL; view++)
+        if (seeks_secrets(view) || view->scan_level == SCAN_LEVEL_RECORDS)
+            g_ptr_array_add(list, (char *)view->source);
+    return (const char **)g_ptr_array_free(list, FALSE);
+}
+
+static ScanCache *
+load_cache(ScanLevel scan_level, const char *source)
+{
+    g_autofree char *tree = g_strdup_printf("%c%s", (char)scan_level, source);
+    return scan_cache_load(guard_conf.store, tree, rules);
+}
+
 static Records *
 load_records(void)
 {
-    static GPtrArray *trees;
-    trees = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    for (const View *view = views; view->source != NULL; view++)
-        if (seeks_secrets(view) || view->scan_level == SCAN_LEVEL_RECORDS)
-            g_ptr_array_add(trees, (char *)view->source);
-
+    trees = list_trees();
     g_autoptr(GError) error = NULL;
-    Records *loaded =
-        records_load_for(conf_get(guard_conf.text, GUARD_CONF_RECORDS), guard_conf.store,
-                         guard_conf.project, (void *)trees->pdata, &error);
+    Records *loaded = records_load_for(conf_get(guard_conf.text, GUARD_CONF_RECORDS),
+                                       guard_conf.store, guard_conf.project, trees, &error);
     if (loaded == NULL)
         report_fatal("%s", error->message);
     return loaded;
@@ -136,28 +152,31 @@ scan_start(const View *all)
     records = load_records();
     guard_secrets_init(records);
 
-    const char *rules = rules_init(guard_conf.text);
+    rules = rules_init(guard_conf.text);
     caches = g_hash_table_new(NULL, NULL);
-    for (const View *view = views; view->source != NULL; view++) {
-        if (!seeks_secrets(view))
-            continue;
-        g_autofree char *tree = g_strdup_printf("%c%s", (char)view->scan_level, view->source);
-        g_hash_table_insert(caches, (void *)view, scan_cache_load(guard_conf.store, tree, rules));
-    }
+    tried = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const View *view = views; view->source != NULL; view++)
+        if (seeks_secrets(view))
+            g_hash_table_insert(caches, (void *)view, load_cache(view->scan_level, view->source));
     scan_again();
     secrets_consider_findings(GUARD_FINDINGS_FD);
 }
 
 /* A tree that is new at its path may have brought masked files from anywhere. */
+static void
+recall(const View *view)
+{
+    const ScanCache *cache = g_hash_table_lookup(caches, view);
+    bool is_new = is_first && view->scan_level == SCAN_LEVEL_ALL && scan_cache_is_new(cache);
+    if (seeks_secrets(view) || view->scan_level == SCAN_LEVEL_RECORDS)
+        secrets_recall(view->source, is_new && records_miss_a_mask(records));
+}
+
 void
 scan_recall(void)
 {
-    for (const View *view = views; view->source != NULL; view++) {
-        const ScanCache *cache = g_hash_table_lookup(caches, view);
-        bool is_new = is_first && view->scan_level == SCAN_LEVEL_ALL && scan_cache_is_new(cache);
-        if (seeks_secrets(view) || view->scan_level == SCAN_LEVEL_RECORDS)
-            secrets_recall(view->source, is_new && records_miss_a_mask(records));
-    }
+    for (const View *view = views; view->source != NULL; view++)
+        recall(view);
 }
 
 void
@@ -168,6 +187,59 @@ scan_finish(void)
         scan(views_find(item->data), item->data);
     scan_recall();
     is_first = false;
+}
+
+static ScanCache *
+find_cache(const char *source)
+{
+    if (!g_hash_table_contains(tried, source))
+        g_hash_table_insert(tried, g_strdup(source), load_cache(SCAN_LEVEL_ALL, source));
+    return g_hash_table_lookup(tried, source);
+}
+
+bool
+scan_try(const char *source, GError **error)
+{
+    g_auto(Walk) walk = walk_run(source, SCAN_LEVEL_ALL, records, find_cache(source));
+    if (walk.was_cut)
+        return fail_with(
+            error,
+            "the scan for secrets in %.300s did not end within %d seconds and %d files. Grant it again, which goes on from there, or grant a smaller folder",
+            source, GUARD_SCAN_SECONDS, WALK_FILES_MAX);
+    for (unsigned i = 0; i < walk.findings->len; i++) {
+        const WalkFinding *finding = &g_array_index(walk.findings, WalkFinding, i);
+        if (finding->kind == FINDING_CLOSED && !walk_is_closed_to_jail(finding))
+            return fail_with(error, CLOSED_FORMAT, finding->path, g_strerror(finding->error));
+    }
+    return true;
+}
+
+void
+scan_add(const View *view)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree const char **before = trees;
+    records_set_trees(records, trees = list_trees());
+    if (!records_refresh(records, &error))
+        report_fatal("%s", error->message);
+
+    g_hash_table_insert(caches, (void *)view, find_cache(view->source));
+    is_first = true;
+    scan(view, view->source);
+    recall(view);
+    is_first = false;
+}
+
+bool
+scan_reconsider(const GString *conf, GError **error)
+{
+    if (!records_refresh(records, error))
+        return false;
+    for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_FILE, path)) != NULL;) {
+        secrets_consider(path, NULL);
+        scan_change(path);
+    }
+    return true;
 }
 
 void

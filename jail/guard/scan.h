@@ -12,6 +12,14 @@ void scan_start(const View *views);
  * and open it again later. */
 void scan_finish(void);
 
+/* For a grant. The first looks through @source, and refuses it for what would end the guard in the
+ * second, which is the first scan of its @view. */
+bool scan_try(const char *source, GError **error);
+void scan_add(const View *view);
+
+/* Decides anew on each GUARD_CONF_FILE of @conf, by the records as they are stored. */
+bool scan_reconsider(const GString *conf, GError **error);
+
 /* Stores the caches. */
 void scan_save(void);
 

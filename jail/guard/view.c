@@ -12,33 +12,38 @@
 #include "jail/sys/mount.h"
 #include "jail/sys/namespace.h"
 #include "jail/sys/path.h"
+#include "vault/error.h"
 
 #define ENTER_TRIES 50000
 #define ENTER_RETRY_MICROSECONDS 100
 #define ALIAS_PROBES 8 /* of a view's names; some have no letter */
+#define ADDED_MAX                                                                                  \
+    256 /* views, while the Jail runs; a grant takes one more for each that it covers */
+#define ALIASED_FORMAT                                                                             \
+    "%s is on a filesystem that ignores case, where another spelling gets round a mask or a lock. Move it to a Linux filesystem, or set filesystem.acceptAliasedNames in your own config.yaml"
 
 static const struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
 static const struct mount_attr read_write = {.attr_clr = MOUNT_ATTR_RDONLY};
 
-static View *views;
+static View *views; /* with room for more, so that none ever moves */
+static unsigned count, capacity;
 static GRecMutex lock; /* between looking at a place and mounting there */
 
-static void
-refuse_aliased(int folder, const char *name, const char *path)
+static bool
+is_aliased(int folder, const char *name)
 {
-    if (conf_get(guard_conf.text, GUARD_CONF_ALIASES) == NULL && host_is_aliased(folder, name))
-        report_fatal(
-            "%s is on a filesystem that ignores case, where another spelling gets round a mask or a lock. Move it to a Linux filesystem, or set filesystem.acceptAliasedNames in your own config.yaml",
-            path);
+    return conf_get(guard_conf.text, GUARD_CONF_ALIASES) == NULL && host_is_aliased(folder, name);
 }
 
-static void
-probe_names(const View *view)
+static bool
+has_aliased_names(const char *source)
 {
-    g_autoptr(DIR) entries = host_list(view->source);
+    g_autoptr(DIR) entries = host_list(source);
     const struct dirent *entry;
     for (int i = 0; i < ALIAS_PROBES && (entry = host_next(entries)) != NULL; i++)
-        refuse_aliased(dirfd(entries), entry->d_name, view->source);
+        if (is_aliased(dirfd(entries), entry->d_name))
+            return true;
+    return false;
 }
 
 /* What the host puts in the place of a view within another is seen through that other one. */
@@ -49,23 +54,39 @@ is_outermost(const View *view)
     return view->scan_level != SCAN_LEVEL_NONE && views_find(parent) == NULL;
 }
 
+/* The one that starts at this @value of @conf. */
+static View
+read_view(const GString *conf, const char *value)
+{
+    return (View){value + 1, conf_next(conf, GUARD_CONF_TARGET, value), (ScanLevel)value[0],
+                  .inside = -1, .folder = -1};
+}
+
+/* Other threads see it once it has its source. */
+static View *
+append(View view)
+{
+    const char *source = g_steal_pointer(&view.source);
+    views[count] = view;
+    g_atomic_pointer_set(&views[count].source, source);
+    return &views[count++];
+}
+
 const View *
 views_init(void)
 {
-    GArray *all = g_array_new(TRUE, TRUE, sizeof(View));
-    for (const char *value = NULL;
-         (value = conf_next(guard_conf.text, GUARD_CONF_VIEW, value)) != NULL;) {
-        View view = {value + 1, conf_next(guard_conf.text, GUARD_CONF_TARGET, value),
-                     (ScanLevel)value[0]};
-        view.inside = -1;
-        g_array_append_val(all, view);
-    }
-    views = (View *)(void *)g_array_free(all, FALSE);
+    const GString *conf = guard_conf.text;
+    capacity = ADDED_MAX;
+    for (const char *value = NULL; (value = conf_next(conf, GUARD_CONF_VIEW, value)) != NULL;)
+        capacity++;
+    views = g_new0(View, capacity + 1);
+    for (const char *value = NULL; (value = conf_next(conf, GUARD_CONF_VIEW, value)) != NULL;)
+        append(read_view(conf, value));
 
     for (View *view = views; view->source != NULL; view++) {
         view->is_followed = is_outermost(view) && host_follow(view->source);
-        if (view->scan_level == SCAN_LEVEL_ALL)
-            probe_names(view);
+        if (view->scan_level == SCAN_LEVEL_ALL && has_aliased_names(view->source))
+            report_fatal(ALIASED_FORMAT, view->source);
     }
     return views;
 }
@@ -144,7 +165,8 @@ views_trace(int folder, const char *name)
     char *path = NULL;
     size_t longest = 0;
     for (const View *view = views; target != NULL && view->source != NULL; view++) {
-        g_autofree char *top = view->scan_level != SCAN_LEVEL_NONE ? locate(view) : NULL;
+        g_autofree char *top =
+            view->scan_level != SCAN_LEVEL_NONE && view->folder < 0 ? locate(view) : NULL;
         if (top == NULL || !path_is_within(target, top) || strlen(top) < longest)
             continue;
         longest = strlen(top);
@@ -159,7 +181,8 @@ static char *
 find_target(const View *view, const char *path, MountKind mount_kind)
 {
     if (!path_is_within(path, view->source) ||
-        (mount_kind == MOUNT_KIND_MASKED &&
+        (view->is_beneath && g_str_equal(path, view->source)) ||
+        (mount_kind == MOUNT_KIND_MASKED && !view->is_beneath &&
          (view->scan_level == SCAN_LEVEL_NONE || view->scan_level == SCAN_LEVEL_CHANGES)))
         return NULL;
 
@@ -171,7 +194,7 @@ find_target(const View *view, const char *path, MountKind mount_kind)
             strlen(other->target) > strlen(view->target))
             return NULL;
 
-    g_autofree char *top = locate(view);
+    g_autofree char *top = view->folder >= 0 ? g_strdup(view->name) : locate(view);
     return g_build_filename(top, rest, NULL);
 }
 
@@ -180,7 +203,62 @@ open_target(const View *view, const char *path, MountKind mount_kind)
 {
     g_autofree char *target = find_target(view, path, mount_kind);
     errno = ENOENT;
-    return target != NULL ? path_open_real(target, O_PATH | O_NOFOLLOW) : -1;
+    return target != NULL ? path_open_below(view->folder >= 0 ? view->folder : AT_FDCWD, target,
+                                            O_PATH | O_NOFOLLOW)
+                          : -1;
+}
+
+static bool
+overlaps(const View *view, const char *source)
+{
+    return !view->is_beneath &&
+           (path_is_within(source, view->source) || path_is_within(view->source, source));
+}
+
+bool
+views_check_new(const char *source, GError **error)
+{
+    unsigned needed = 1;
+    for (const View *view = views; view->source != NULL; view++)
+        needed += overlaps(view, source);
+    if (count + needed > capacity)
+        return fail_with(error, "a running Jail takes %d more mounts. Launch again", ADDED_MAX);
+    return !has_aliased_names(source) || fail_with(error, ALIASED_FORMAT, source);
+}
+
+const View *
+views_stage(const GString *conf, int folder, const char *name)
+{
+    View view = read_view(conf, conf_get(conf, GUARD_CONF_VIEW));
+    view.is_followed = is_outermost(&view) && host_follow(view.source);
+    view.folder = folder;
+    view.name = name;
+    return append(view);
+}
+
+/* A working directory or an open folder still leads to what is covered. */
+static void
+keep_beneath(const View *view, const View *over)
+{
+    const View *inner = path_is_within(view->source, over->source) ? view : over;
+    int folder = open_target(view, inner->source, MOUNT_KIND_PINNED);
+    if (folder >= 0)
+        append((View){inner->source, inner->target, SCAN_LEVEL_NONE, false, -1, folder, ".", true});
+}
+
+bool
+views_reveal(const View *staged, int tree, int point)
+{
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
+    View *revealed = &views[staged - views];
+    for (const View *view = views; view < staged; view++)
+        if (overlaps(view, staged->source))
+            keep_beneath(view, staged);
+    if (!mount_attach(tree, point, ""))
+        return false;
+    revealed->inside = fcntl(tree, F_DUPFD_CLOEXEC, 0);
+    g_atomic_int_set(&revealed->folder, -1);
+    return true;
 }
 
 static bool
@@ -216,8 +294,8 @@ for_each_point(const char *path, MountKind mount_kind, bool (*act)(const MountPo
         if (fd < 0 || !host_is_same_file(&found, &wanted))
             continue;
 
-        if (!g_str_equal(path, view->source))
-            refuse_aliased(folder, basename(path), path);
+        if (!g_str_equal(path, view->source) && is_aliased(folder, basename(path)))
+            report_fatal(ALIASED_FORMAT, path);
         MountPoint point = {view, path, fd, found, found.stx_attributes & STATX_ATTR_MOUNT_ROOT};
         if (!act(&point, data) && !is_gone())
             return false;
@@ -366,6 +444,38 @@ views_open_writable(const char *target)
 {
     g_autofd int fd = path_open_real(target, O_PATH);
     return fd >= 0 ? copy_tree(fd, read_write) : -1;
+}
+
+/* The Jail's root is read-only, and unlike its other such mounts is nothing of the host's. */
+static bool
+make_in(int parent, const char *name, unsigned type, const char *text)
+{
+    struct stat here, root;
+    bool is_in_root =
+        fstat(parent, &here) == 0 && stat("/", &root) == 0 && here.st_dev == root.st_dev;
+    g_autofd int copy = is_in_root ? copy_tree(parent, read_write) : -1;
+    int folder = is_in_root ? copy : parent;
+    if (type == S_IFDIR)
+        return mkdirat(folder, name, 0755) == 0;
+    if (type == S_IFLNK)
+        return symlinkat(text, folder, name) == 0;
+    g_autofd int file = openat(folder, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+    return file >= 0;
+}
+
+int
+views_make(const char *path, unsigned type, const char *text)
+{
+    int flags = O_PATH | (type == S_IFLNK ? O_NOFOLLOW : 0);
+    int fd = path_open_real(path, flags);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+
+    g_autofree char *above = g_path_get_dirname(path);
+    g_autofd int parent = views_make(above, S_IFDIR, NULL);
+    return parent >= 0 && make_in(parent, basename(path), type, text)
+               ? path_open_below(parent, basename(path), flags)
+               : -1;
 }
 
 static bool

@@ -16,6 +16,13 @@ typedef struct {
     ScanLevel scan_level;
     bool is_followed;
     int inside; /* its folder in the Jail, if it is followed and that has been entered; or -1 */
+
+    /* Where no path leads to it, it is looked up as @name from this folder; otherwise that is -1.
+     * So it is with one that is staged, and with what the Jail may still hold of one that a later
+     * grant @is_beneath. */
+    int folder;
+    const char *name;
+    bool is_beneath;
 } View;
 
 typedef enum {
@@ -30,6 +37,14 @@ const View *views_init(void);
 
 /* Moves into the Jail's mount @namespace. This process must have one thread. */
 bool views_enter(int namespace);
+
+/* These three are for the main thread; see grants.h. The first says whether the Jail can have
+ * one more view, of @source. The second adds the one in @conf, whose mount is @name in @folder; all
+ * three must last. The third moves that mount, @tree, onto @point, and returns false with errno
+ * set. */
+bool views_check_new(const char *source, GError **error);
+const View *views_stage(const GString *conf, int folder, const char *name);
+bool views_reveal(const View *staged, int tree, int point);
 
 /* The innermost view of @path that is looked at, or NULL. */
 const View *views_find(const char *path);
@@ -71,6 +86,10 @@ bool views_thaw(const char *path, const char *open_part);
 
 /* The Jail's folder @target, for the guard alone to write; or -1. */
 int views_open_writable(const char *target);
+
+/* Opens the Jail's @path with O_PATH. If that is missing, it is first made, with the folders above
+ * it, as a folder or an empty file by its @type; or as a link that says @text. */
+int views_make(const char *path, unsigned type, const char *text);
 
 /* Takes away what is mounted on the file @path as this @mount_kind; if @own is given, only where it
  * is that file of the Jail's. The Jail then sees what is beneath. */

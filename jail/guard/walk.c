@@ -265,8 +265,8 @@ walk_run(const char *path, ScanLevel scan_level, const Records *records, ScanCac
     const View *view = views_find(path);
     if (!host_stat(path, &status))
         add_closed(&(Listing){&queue, .path = path}, NULL);
-    else if (S_ISDIR(status.stx_mode) && (scan_level == SCAN_LEVEL_RECORDS ||
-                                          (view != NULL && g_str_equal(view->source, path))))
+    else if (S_ISDIR(status.stx_mode) &&
+             (scan_level == SCAN_LEVEL_RECORDS || view == NULL || g_str_equal(view->source, path)))
         g_queue_push_tail(&queue.folders, g_strdup(path));
     else
         visit_alone(&queue, path, &status);

@@ -493,3 +493,32 @@ builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, cons
     *builder = (Helper){MAX(pid, 0), ends[0]};
     return check(pid > 0, "start a process for", "the Jail's mounts", error);
 }
+
+static bool
+clone_step(const void *step, int *tree, GError **error)
+{
+    Step copy = *(const Step *)step;
+    bool is_cloned = gather(&copy);
+    *tree = copy.fd;
+    return check(is_cloned, "mount", copy.source, error);
+}
+
+static bool
+clone_step_without_programs(const void *step, int *tree, GError **error)
+{
+    struct mount_attr how = {.attr_set = MOUNT_ATTR_NOEXEC};
+    return clone_step(step, tree, error) && check(mount_change(*tree, "", MOUNT_RECURSIVE, how),
+                                                  "restrict", ((const Step *)step)->source, error);
+}
+
+int
+builder_clone_grant(const Policy *policy, const Grant *grant, int mounts, GError **error)
+{
+    Step step = {grant->kind == GRANT_WRITE ? STEP_WRITE : STEP_READ, grant->target, grant->source,
+                 .pinned = true};
+    bool is_inert = policy->programs.is_closed && may_be_written(policy, grant);
+    int tree = -1;
+    namespace_call_in_copy(mounts, is_inert ? clone_step_without_programs : clone_step, &step,
+                           &tree, error);
+    return tree;
+}

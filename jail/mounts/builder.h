@@ -19,3 +19,7 @@
  * must not be used. */
 bool builder_start(Helper *builder, const Policy *policy, const GPtrArray *plan, const char *etc,
                    int mounts, int diagnostics, GError **error);
+
+/* For a Jail that runs already: the detached mount that it would have made for @grant, or -1. The
+ * caller owns it. */
+int builder_clone_grant(const Policy *policy, const Grant *grant, int mounts, GError **error);

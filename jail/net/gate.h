@@ -3,6 +3,8 @@
 
 #define CONNECTIONS_MAX 4096 /* one more is denied */
 
+#define FIRST_HIGH_PORT 32768 /* from here on, the kernel hands them out */
+
 /* What the log and the outer half call the user's ssh agent. */
 #define SSH_AGENT_HOST "(ssh agent)"
 

@@ -12,8 +12,10 @@
 #include <unistd.h>
 
 #include "jail/net/inner/inner.h"
+#include "jail/net/inner/ports.h"
 #include "jail/net/outer/dialer.h"
 #include "jail/net/outer/hosts.h"
+#include "jail/net/outer/launcher.h"
 #include "jail/net/outer/log.h"
 #include "jail/net/outer/loopback.h"
 #include "jail/net/outer/notice.h"
@@ -50,6 +52,8 @@ on_inner(Watch *watch, uint32_t events)
         loopback_note_refused(entry.port);
     } else if (packet.kind == PACKET_SERVED) {
         loopback_note_served(entry.port);
+    } else if (packet.kind == PACKET_LISTENING) {
+        launcher_tell_of_server(entry.port);
     } else if (packet.kind == PACKET_FINISHED) {
         loopback_report();
     } else if (packet.kind == PACKET_TRAFFIC) {
@@ -75,7 +79,8 @@ serve_outer_half(const GString *conf, int inner, int control)
     loopback_init(conf);
 
     Watch channel;
-    if (!loop_init() || !loop_add(&channel, inner, on_inner) || !hosts_serve(control))
+    if (!loop_init() || !loop_add(&channel, inner, on_inner) || !hosts_serve(control) ||
+        !launcher_serve())
         return;
     while (!is_over) {
         int wait = loopback_tend(); /* first, since it may leave the log something to write */
@@ -91,6 +96,8 @@ main(void)
     const GString *conf = conf_receive(CONF_LAUNCH_DIR);
     signal(SIGPIPE, SIG_IGN);
     loop_raise_file_limit();
+    if (conf_get(conf, CONF_GRANTED) != NULL)
+        ports_bring(conf);
 
     /* In this order, so that no change to the persistent whitelist falls between the two. */
     const char *launch_dir = conf_get(conf, CONF_LAUNCH_DIR);
@@ -113,6 +120,7 @@ main(void)
         close(ends[0]);
         close(control);
         close(PROXY_CREDENTIAL_FD);
+        close(GATE_LAUNCHER_FD);
         inner_serve(conf, hosts, ends[1]);
     }
     close(ends[1]);

@@ -33,7 +33,11 @@
 #define CONF_TITLE "title"
 #define CONF_EXPECTED "expected"
 
+#define CONF_GRANTED "granted" /* a flag: it is no Gate, and only brings ports to a running one */
+
 #define PROXY_CREDENTIAL_FD 5 /* after RELAY_CHANNEL_FD */
+#define GATE_LAUNCHER_FD 6    /* the outer half's own channel to the launcher */
+#define GRANTED_NETWORK_FD 4  /* with CONF_GRANTED: the Jail's network namespace */
 
 /* The notifier, which the Gate starts: CONF_BUS, and these. */
 #define NOTIFIER_CONF_SUMMARY "summary"
@@ -79,11 +83,19 @@
  * changes a file whose name fits the third, or at once if the first has captured something. */
 #define GUARD_CONF_HINT "hint"
 
+/* In a change to a running Jail. A mount has a view with its target and lists, as above. */
+#define GUARD_CONF_FILE "file"           /* one that was dropped, or unmasked */
+#define GUARD_CONF_STATUS "status"       /* the new text of POLICY_STATUS_PATH */
+#define GUARD_CONF_LINK_PATH "link-path" /* a link to make inside; each goes with one of the next  \
+                                          */
+#define GUARD_CONF_LINK_TEXT "link-text"
+
 #define GUARD_INIT_FD 4     /* a channel to the Jail's init */
 #define GUARD_FINDINGS_FD 5 /* an external scanner's report */
 
 #define GUARD_SCAN_SECONDS 60             /* for one view */
 #define GUARD_CLOSED_FILE "/.slop/closed" /* inside: what is mounted on a denied file */
+#define GUARD_STAGING "/.slop/staging"    /* inside: see guard/grants.h */
 #define GUARD_WORKTREES "slop-worktrees"  /* in the git directory, but scanned like the project */
 
 /* What the guard reports, in the same encoding. */
@@ -95,11 +107,16 @@
 #define TERMINAL_CONF_INPUT "input"         /* a flag: the terminal is the standard input */
 #define TERMINAL_CONF_EXCLUSIVE "exclusive" /* a flag: and the standard output too */
 #define TERMINAL_CONF_TITLE "title"
+#define TERMINAL_CONF_GESTURES "gestures" /* a flag: files and images may be let in */
+#define TERMINAL_CONF_UNRECORDED                                                                   \
+    "unrecorded" /* a flag: the file of terminal/copied.h is out of order */
 
-#define TERMINAL_INIT_FD 4   /* a channel to the Jail's init */
-#define TERMINAL_RECORD_FD 5 /* a TerminalRecord */
-#define TERMINAL_INPUT_FD 6  /* this and the next are the user's terminal */
-#define TERMINAL_OUTPUT_FD 7
+#define TERMINAL_INIT_FD 4     /* a channel to the Jail's init */
+#define TERMINAL_RECORD_FD 5   /* a TerminalRecord */
+#define TERMINAL_GESTURES_FD 6 /* a channel to the launcher; see terminal/gestures.h */
+#define TERMINAL_COPIED_FD 7   /* see terminal/copied.h */
+#define TERMINAL_INPUT_FD 8    /* this and the next are the user's terminal */
+#define TERMINAL_OUTPUT_FD 9
 
 /* Init. Paths are inside. */
 #define INIT_CONF_PROGRAM "program"

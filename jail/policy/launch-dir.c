@@ -1,6 +1,7 @@
 #include "jail/policy/launch-dir.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -54,6 +55,15 @@ control_socket_receive(int fd)
         recv(taken, text, CONTROL_PACKET_MAX, 0) <= 0)
         return NULL;
     return g_steal_pointer(&text);
+}
+
+int
+control_socket_reach_launcher(const char *launch_dir)
+{
+    g_autofd int fd = control_socket_send(launch_dir, CONTROL_LAUNCHER);
+    g_autofree char *answer = fd >= 0 ? control_socket_receive(dup(fd)) : NULL;
+    errno = fd < 0 ? ENOENT : EPROTO;
+    return g_strcmp0(answer, CONTROL_OK) == 0 ? g_steal_fd(&fd) : -1;
 }
 
 GStrv

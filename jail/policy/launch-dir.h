@@ -14,7 +14,9 @@
  *
  *     reload                             "ok", once the persistent whitelist is in force
  *     questions                          a JSON array of {LABEL, host, secondsLeft}
- *     answer once|always|never HOST      "ok" */
+ *     answer once|always|never HOST      "ok"
+ *     launcher                           "ok"; from then on the launcher has the connection,
+ *                                        which closes if the launch has ended */
 #pragma once
 
 #include <glib.h>
@@ -27,6 +29,7 @@
 #define LAUNCH_DIR_SSH_AGENT "/ssh-agent"
 #define LAUNCH_DIR_PODMAN "/podman.sock"
 #define CONTROL_OK "ok"
+#define CONTROL_LAUNCHER "launcher"
 #define CONTROL_PACKET_MAX 65536
 
 /* Makes LAUNCH_DIR/ and an empty LAUNCH_DIR/denied. */
@@ -40,6 +43,10 @@ int control_socket_send(const char *launch_dir, const char *request);
 /* Waits a limited time on what control_socket_send returned, and closes it. The caller owns the
  * answer. */
 char *control_socket_receive(int fd);
+
+/* A connection to the launcher of @launch_dir, or -1. Sets errno to ENOENT if the launch is gone.
+ */
+int control_socket_reach_launcher(const char *launch_dir);
 
 /* The launch directories in @folder. The caller owns them. */
 GStrv launch_dir_list(const char *folder);

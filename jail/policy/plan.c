@@ -479,6 +479,8 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
         steps_add(plan, STEP_OVERLAY, file->path, file->text);
     }
     steps_add(plan, STEP_TEXT, GUARD_CLOSED_FILE, "");
+    if (policy->guard.project != NULL && !policy->is_nested)
+        steps_add(plan, STEP_FOLDER, GUARD_STAGING, NULL);
     add_readable(plan, policy);
     add_optional(plan, policy);
     for (unsigned i = 0; i < policy->locked->len; i++)

@@ -113,6 +113,7 @@ policy_free(Policy *policy)
     g_free(policy->refresh_lock.host);
     g_free(policy->refresh_lock.lock);
     g_free(policy->refresh_lock.file);
+    g_free(policy->copied);
     g_free(policy->title);
     g_ptr_array_unref(policy->warnings);
     g_free(policy);

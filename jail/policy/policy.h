@@ -18,6 +18,9 @@
 #define POLICY_LIBEXEC_PATH "/.slop/libexec"
 #define POLICY_BLOCKED_PATH POLICY_LIBEXEC_PATH "/slop-blocked"
 
+/* Inside, one of its texts, which is written anew when the running Jail is given more. */
+#define POLICY_STATUS_PATH "/.slop/status.json"
+
 /* The variable that names the launch's list of denials. */
 #define POLICY_LOG_VARIABLE "SLOP_LOG_PATH"
 
@@ -143,6 +146,7 @@ typedef struct {
     bool may_nest;       /* the command can make Jails of its own */
     bool is_nested;      /* it is one of those, and has no Gate and no guard of its own */
     bool shares_network; /* with the outer one; otherwise it has none */
+    char *copied;        /* the file of terminal/copied.h; NULL if an outer Jail's relay keeps it */
     char *title;         /* goes before every title that the command gives the terminal; or NULL */
 
     GPtrArray *warnings; /* sentences for the user, on where it is not what was asked for */

@@ -22,6 +22,9 @@ helpers_init(Helpers *helpers, const Policy *policy, const JailPrograms *program
         .init_to_terminal = -1,
         .relay_to_gate = -1,
         .terminal_record = -1,
+        .outer_gate = -1,
+        .gestures = -1,
+        .answer = packet_make(PACKET_ANSWERED, -1),
     };
     for (HelperId id = 0; id < HELPER_COUNT; id++)
         helpers->processes[id] = HELPER_NONE;
@@ -169,12 +172,35 @@ helpers_hear(Helpers *helpers, const struct pollfd watched[HELPER_COUNT])
                 note_death(helpers, id);
             continue;
         }
+        if (packet.kind == PACKET_ANSWERED) {
+            packet_close_fds(&helpers->answer);
+            helpers->answer = packet;
+            continue;
+        }
         if (packet.kind == PACKET_FINISHED)
             helpers->states[id] = HELPER_FINISHED;
         if (helper_rows[id].hear != NULL)
             helper_rows[id].hear(helpers, &packet);
         packet_close_fds(&packet);
     }
+}
+
+bool
+helpers_await_answer(Helpers *helpers, HelperId helper, uint64_t id, int seconds, Packet *answer)
+{
+    gint64 deadline = g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND;
+    while (helpers->answer.id != id) {
+        struct pollfd watched[HELPER_COUNT] = {0};
+        watched[helper] = (struct pollfd){helpers->processes[helper].channel, POLLIN};
+        gint64 left = (deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND;
+        if (helpers->states[helper] != HELPER_RUNNING || left <= 0)
+            return false;
+        poll(&watched[helper], 1, (int)left);
+        helpers_hear(helpers, watched);
+    }
+    *answer = helpers->answer;
+    helpers->answer = packet_make(PACKET_ANSWERED, -1);
+    return true;
 }
 
 void
@@ -257,6 +283,9 @@ helpers_end(Helpers *helpers)
 {
     g_clear_fd(&helpers->init_to_guard, NULL);
     g_clear_fd(&helpers->init_to_terminal, NULL);
+    g_clear_fd(&helpers->outer_gate, NULL);
+    g_clear_fd(&helpers->gestures, NULL);
+    packet_close_fds(&helpers->answer);
     for (HelperId id = 0; id < HELPER_COUNT; id++) {
         helper_end(&helpers->processes[id], HELPER_END_MILLISECONDS);
         if (helpers->states[id] != HELPER_UNUSED && helpers->states[id] != HELPER_FINISHED &&

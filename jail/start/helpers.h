@@ -43,7 +43,7 @@ typedef enum {
     ENDS_REPORTING,  /* and then outlives the launcher, even if it is late */
 } HelperEnding;
 
-typedef struct {
+typedef struct Helpers {
     const Policy *policy;
     const JailPrograms *programs;
     const Frame *frame; /* NULL if there is no Jail */
@@ -65,9 +65,15 @@ typedef struct {
     int init_to_terminal;
     int relay_to_gate;
     int terminal_record;
+
+    /* The launcher's channels beside the helpers' own, or -1. */
+    int outer_gate;
+    int gestures;
+
+    Packet answer; /* the last PACKET_ANSWERED */
 } Helpers;
 
-#define HELPER_FDS_MAX 8
+#define HELPER_FDS_MAX 10
 
 /* Writes a helper's configuration, and sets its descriptors in @fds, by the numbers that it will
  * know them by. The caller closes them, also on failure. */
@@ -93,6 +99,10 @@ typedef struct {
 
 extern const HelperRow helper_rows[HELPER_COUNT];
 
+/* Parts of their configurations, which a change to a running Jail has too. */
+void helper_add_ports(GString *conf, const GArray *forward, const GArray *publish);
+void helper_add_trees(GString *conf, const Policy *policy, const GPtrArray *grants);
+
 /* The arguments must last until helpers_end. */
 void helpers_init(Helpers *helpers, const Policy *policy, const JailPrograms *programs,
                   const Frame *frame, int findings);
@@ -105,6 +115,11 @@ bool helpers_await_ready(Helpers *helpers, HelperEntry entry, GError **error);
 /* Fills in what to poll; the second then takes what has come. */
 void helpers_watch(const Helpers *helpers, struct pollfd watched[HELPER_COUNT]);
 void helpers_hear(Helpers *helpers, const struct pollfd watched[HELPER_COUNT]);
+
+/* Waits up to @seconds for the helper's PACKET_ANSWERED with this @id, and hears the rest of what
+ * it says. The caller owns the descriptors of the @answer. */
+bool helpers_await_answer(Helpers *helpers, HelperId helper, uint64_t id, int seconds,
+                          Packet *answer);
 
 /* These two act on the endings up to @last: one says that the Jail has ended, the other waits. */
 void helpers_tell_exit(const Helpers *helpers, HelperEnding last);

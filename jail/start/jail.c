@@ -92,7 +92,6 @@ start_other_helpers(Jail *jail, GError **error)
         !helpers_start(&jail->helpers, ENTERS_NOTHING, error))
         return false;
     helpers_let_enter(&jail->helpers, ENTERS_NETWORK);
-    g_clear_fd(&jail->frame->network, NULL);
     return true;
 }
 
@@ -350,6 +349,24 @@ carry_callback(Jail *jail)
     packet_close_fds(&packet);
 }
 
+/* Returns whether there is an @event, and sets its @request. */
+static bool
+hear_outer_gate(Helpers *helpers, JailEvent *event, int *request)
+{
+    Packet packet;
+    if (!channel_receive(helpers->outer_gate, &packet, 0)) {
+        if (errno != EAGAIN)
+            g_clear_fd(&helpers->outer_gate, NULL);
+        return false;
+    }
+    bool is_wanted = request != NULL;
+    *event = packet.kind == PACKET_CLIENT ? JAIL_CALLED : JAIL_LISTENS;
+    if (is_wanted)
+        *request = *event == JAIL_CALLED ? g_steal_fd(&packet.fds[0]) : (uint16_t)packet.value;
+    packet_close_fds(&packet);
+    return is_wanted;
+}
+
 JailEvent
 jail_wait(Jail *jail, int also, int *request)
 {
@@ -358,17 +375,25 @@ jail_wait(Jail *jail, int also, int *request)
         CALLBACKS,
         INIT,
         ALSO,
-        BROWSING
+        BROWSING,
+        OUTER_GATE,
+        GESTURES
     };
+    JailEvent event;
     Outcome *outcome = jail->helpers.outcome;
     while (jail->frame->init.channel >= 0 && outcome->status < 0) {
         struct pollfd watched[] = {
-            [SIGNALS] = {jail->helpers.signals.fd, POLLIN}, [CALLBACKS] = {jail->callbacks, POLLIN},
-            [INIT] = {jail->frame->init.channel, POLLIN},   [ALSO] = {also},
+            [SIGNALS] = {jail->helpers.signals.fd, POLLIN},
+            [CALLBACKS] = {jail->callbacks, POLLIN},
+            [INIT] = {jail->frame->init.channel, POLLIN},
+            [ALSO] = {also},
             [BROWSING] = {jail->browsing, POLLIN},
+            [OUTER_GATE] = {jail->helpers.outer_gate, POLLIN},
+            [GESTURES] = {jail->helpers.gestures, POLLIN},
         };
         helpers_watch(&jail->helpers, watched);
-        poll(watched, G_N_ELEMENTS(watched), -1);
+        if (poll(watched, G_N_ELEMENTS(watched), jail->helpers.signals.is_roused ? 0 : -1) == 0)
+            signals_stop_again(&jail->helpers.signals);
         if (watched[SIGNALS].revents != 0)
             signals_pass_on(&jail->helpers.signals);
         if (watched[CALLBACKS].revents != 0)
@@ -381,14 +406,29 @@ jail_wait(Jail *jail, int also, int *request)
         else if (watched[BROWSING].revents != 0 &&
                  (*request = accept4(jail->browsing, NULL, NULL, SOCK_CLOEXEC)) >= 0)
             return JAIL_BROWSES;
+        else if (watched[OUTER_GATE].revents != 0 &&
+                 hear_outer_gate(&jail->helpers, &event, request))
+            return event;
+        else if (watched[GESTURES].revents & POLLHUP)
+            g_clear_fd(&jail->helpers.gestures, NULL);
+        else if (watched[GESTURES].revents != 0 && (*request = jail->helpers.gestures) >= 0)
+            return JAIL_GESTURE;
     }
     /* Init was killed. Until the kernel has killed the rest too, the command may save a login. */
     if (outcome->status < 0) {
         outcome->status = 128 + SIGKILL;
         poll(&(struct pollfd){jail->frame->process, POLLIN}, 1, HELPER_END_MILLISECONDS);
     }
+    g_clear_fd(&jail->helpers.outer_gate, NULL);
+    g_clear_fd(&jail->helpers.gestures, NULL);
     helpers_tell_exit(&jail->helpers, ENDS_REPORTING);
     return JAIL_ENDED;
+}
+
+Helpers *
+jail_helpers(Jail *jail)
+{
+    return &jail->helpers;
 }
 
 const Frame *

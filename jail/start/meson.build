@@ -1,4 +1,5 @@
 jail_sources += files(
+  'changes.c',
   'failure.c',
   'frame.c',
   'helpers.c',

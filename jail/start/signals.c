@@ -54,7 +54,13 @@ signals_pass_on(Signals *signals)
         return;
 
     int number = (int)info.ssi_signo;
-    if (number == SIGCONT || number == SIGWINCH)
+    if (number == SIGCONT) {
+        signals->is_stopped &= info.ssi_code == SI_QUEUE;
+        signals->is_roused = signals->is_stopped;
+        if (info.ssi_code == SI_QUEUE)
+            return;
+    }
+    if (number == SIGCONT || (number == SIGWINCH && !signals->is_stopped))
         channel_tell(signals->terminal->channel, PACKET_RESUME, 0);
     if (number == SIGWINCH && signals->terminal->pid != 0)
         return; /* the Jail's terminal raises its own */
@@ -64,6 +70,20 @@ signals_pass_on(Signals *signals)
     bool from_keyboard = info.ssi_code == SI_KERNEL && number != SIGHUP && number != SIGALRM;
     signals->interrupt_was_typed |= from_keyboard && number == SIGINT;
     channel_tell(signals->init->channel, from_keyboard ? PACKET_KEY : PACKET_SIGNAL, number);
+}
+
+/* @whom is as for kill. */
+static void
+stop(Signals *signals, pid_t whom)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTSTP);
+    signals->is_stopped = true;
+    kill(whom, SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    kill(getpid(), SIGCONT); /* one with the shell's, if there was one */
 }
 
 void
@@ -81,11 +101,18 @@ signals_follow_stop(Signals *signals)
     /* A Ctrl-Z that went to the Jail's terminal has not reached the rest of the job yet; but
      * unless the user has just typed, the command stopped itself, and may stop nobody else. Where
      * no shell could continue the job, the kernel ignores the signal, and the command goes on. */
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    kill(done.value != 0 && !signals->stop_was_asked ? 0 : getpid(), SIGTSTP);
-    sigprocmask(SIG_UNBLOCK, &stop, NULL);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
-    kill(getpid(), SIGCONT); /* one with the shell's, if there was one */
+    stop(signals, done.value != 0 && !signals->stop_was_asked ? 0 : getpid());
+}
+
+void
+signals_rouse(pid_t launcher)
+{
+    sigqueue(launcher, SIGCONT, (union sigval){0});
+}
+
+void
+signals_stop_again(Signals *signals)
+{
+    signals->is_roused = false;
+    stop(signals, getpid());
 }

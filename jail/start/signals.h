@@ -11,6 +11,8 @@ typedef struct {
     sigset_t before;
     bool stop_was_asked;
     bool interrupt_was_typed;
+    bool is_stopped; /* as far as the shell knows */
+    bool is_roused;  /* and yet it runs; see signals_rouse */
     const Helper *init;
     const Helper *terminal; /* does not run unless there is a terminal */
 } Signals;
@@ -27,3 +29,10 @@ bool signals_ask_to_end(const Signals *signals);
 /* The command has stopped: gives the terminal back, stops the launcher so that the shell notices,
  * and when it is continued, continues the command. */
 void signals_follow_stop(Signals *signals);
+
+/* In another process, which has sent the @launcher a request. If the user has stopped that, as in
+ * order to type the request, it answers and then stops again. Its command stays stopped. */
+void signals_rouse(pid_t launcher);
+
+/* Call it when nothing is left to answer. */
+void signals_stop_again(Signals *signals);

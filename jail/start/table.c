@@ -79,6 +79,13 @@ add_pairs(GString *conf, const char *key, const GArray *pairs)
         conf_add_number(conf, key, port_pair_pack(g_array_index(pairs, PortPair, i)));
 }
 
+void
+helper_add_ports(GString *conf, const GArray *forward, const GArray *publish)
+{
+    add_pairs(conf, CONF_FORWARD, forward);
+    add_pairs(conf, CONF_PUBLISH, publish);
+}
+
 static void
 add_seal(GString *conf, const Policy *policy)
 {
@@ -120,8 +127,7 @@ prepare_gate(Helpers *helpers, GString *conf, int *fds, GError **error)
         conf_add_number(conf, CONF_ASK, policy->ask_seconds);
     for (size_t i = 0; i < json_array_size(policy->relays); i++)
         add_port(conf, CONF_RELAYED, json_array_get(policy->relays, i), "port");
-    add_pairs(conf, CONF_FORWARD, policy->forward);
-    add_pairs(conf, CONF_PUBLISH, policy->publish);
+    helper_add_ports(conf, policy->forward, policy->publish);
     if (wants_seal(policy))
         add_seal(conf, policy);
     conf_add_hosts(conf, policy->hosts); /* last, so that the rest is quick to find */
@@ -129,6 +135,7 @@ prepare_gate(Helpers *helpers, GString *conf, int *fds, GError **error)
     return (!(wants_relay(policy) || wants_seal(policy)) ||
             check(pair_up(&fds[RELAY_CHANNEL_FD], &helpers->relay_to_gate), "connect the relay",
                   error)) &&
+           check(pair_up(&fds[GATE_LAUNCHER_FD], &helpers->outer_gate), "start the Gate", error) &&
            pass_secret(&fds[PROXY_CREDENTIAL_FD], policy->proxy.header, error);
 }
 
@@ -207,10 +214,10 @@ is_view(const Grant *grant)
 }
 
 static void
-add_if_seen(GString *conf, const Policy *policy, const char *key, const char *real)
+add_if_seen(GString *conf, const GPtrArray *grants, const char *key, const char *real)
 {
-    for (unsigned i = 0; i < policy->grants->len; i++) {
-        const Grant *grant = policy->grants->pdata[i];
+    for (unsigned i = 0; i < grants->len; i++) {
+        const Grant *grant = grants->pdata[i];
         if (is_view(grant) && path_is_within(real, grant->source)) {
             conf_add(conf, key, real);
             return;
@@ -218,11 +225,11 @@ add_if_seen(GString *conf, const Policy *policy, const char *key, const char *re
     }
 }
 
-static void
-add_trees(GString *conf, const Policy *policy)
+void
+helper_add_trees(GString *conf, const Policy *policy, const GPtrArray *grants)
 {
-    for (unsigned i = 0; i < policy->grants->len; i++) {
-        const Grant *grant = policy->grants->pdata[i];
+    for (unsigned i = 0; i < grants->len; i++) {
+        const Grant *grant = grants->pdata[i];
         if (grant->kind == GRANT_WRITE || grant->kind == GRANT_OWN || grant->kind == GRANT_HOME)
             conf_add(conf, GUARD_CONF_WRITABLE, grant->source);
         if (!is_view(grant))
@@ -233,10 +240,10 @@ add_trees(GString *conf, const Policy *policy)
     }
     for (unsigned i = 0; i < policy->locked->len; i++) {
         g_autofree char *real = path_real(policy->locked->pdata[i]);
-        add_if_seen(conf, policy, GUARD_CONF_LOCKED, real);
+        add_if_seen(conf, grants, GUARD_CONF_LOCKED, real);
     }
     for (unsigned i = 0; i < policy->masked->len; i++)
-        add_if_seen(conf, policy, GUARD_CONF_COVERED, policy->masked->pdata[i]);
+        add_if_seen(conf, grants, GUARD_CONF_COVERED, policy->masked->pdata[i]);
 }
 
 static void
@@ -253,7 +260,7 @@ add_guard(GString *conf, const Helpers *helpers)
     conf_add(conf, GUARD_CONF_STORE, policy->guard.store);
     conf_add_flag(conf, GUARD_CONF_NESTING, policy->may_nest);
     conf_add(conf, CONF_LAUNCH_DIR, helpers->frame != NULL ? policy->launch_dir : NULL);
-    add_trees(conf, policy);
+    helper_add_trees(conf, policy, policy->grants);
     conf_add_all(conf, GUARD_CONF_GIT_CONFIG, policy->guard.git_configs);
     conf_add_all(conf, GUARD_CONF_GIT_SCRIPT, policy->guard.git_scripts);
     conf_add_all(conf, GUARD_CONF_AUTORUN, policy->guard.autorun);
@@ -371,6 +378,21 @@ open_terminal(int first)
     return -1;
 }
 
+/* The guard takes the files in. A full disk stops no launch. */
+static bool
+prepare_gestures(Helpers *helpers, GString *conf, int *fds, GError **error)
+{
+    const char *copied = helpers->policy->copied;
+    if (copied != NULL)
+        fds[TERMINAL_COPIED_FD] = open(copied, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    conf_add_flag(conf, TERMINAL_CONF_UNRECORDED, copied != NULL && fds[TERMINAL_COPIED_FD] < 0);
+    if (copied == NULL || !wants_guard(helpers->policy))
+        return true;
+    conf_add_flag(conf, TERMINAL_CONF_GESTURES, true);
+    return check(pair_up(&fds[TERMINAL_GESTURES_FD], &helpers->gestures), "open the terminal",
+                 error);
+}
+
 static bool
 prepare_terminal(Helpers *helpers, GString *conf, int *fds, GError **error)
 {
@@ -378,7 +400,8 @@ prepare_terminal(Helpers *helpers, GString *conf, int *fds, GError **error)
     conf_add_flag(conf, TERMINAL_CONF_INPUT, isatty(STDIN_FILENO));
     conf_add_flag(conf, TERMINAL_CONF_EXCLUSIVE, isatty(STDIN_FILENO) && isatty(STDOUT_FILENO));
     conf_add(conf, TERMINAL_CONF_TITLE, helpers->policy->title);
-    return check((fds[TERMINAL_INPUT_FD] = open_terminal(STDIN_FILENO)) >= 0 &&
+    return prepare_gestures(helpers, conf, fds, error) &&
+           check((fds[TERMINAL_INPUT_FD] = open_terminal(STDIN_FILENO)) >= 0 &&
                      (fds[TERMINAL_OUTPUT_FD] = open_terminal(STDOUT_FILENO)) >= 0 &&
                      pair_up(&fds[TERMINAL_INIT_FD], &helpers->init_to_terminal),
                  "open the terminal", error) &&

@@ -67,6 +67,19 @@ typedef enum {
     PACKET_MASTER, /* fds: the master of the Jail's terminal */
     PACKET_PAUSE,  /* the answer's value: whether the user has just typed */
     PACKET_RESUME, /* also after a change of size; not answered */
+    PACKET_NOTE,   /* text: a line for the user; value: whether a notification has it; likewise */
+
+    /* Changes to a running Jail; see start/changes.h. fds: a configuration, and what is named. */
+    PACKET_MOUNT,    /* to the guard, with a detached mount; without one, it is only a trial */
+    PACKET_MASKS,    /* to the guard */
+    PACKET_STATUS,   /* to the guard */
+    PACKET_DROP,     /* to the guard, with a file; without one, it only looks */
+    PACKET_PORTS,    /* to the Gate's outer half, with a channel as in net/inner/ports.h */
+    PACKET_ANSWERED, /* to each of those, by its id; fds: a text; value: a count, or -1 to refuse */
+
+    /* The Gate's outer half to the launcher. It has the second from the inner half. */
+    PACKET_CLIENT,    /* fds: a connection to the control socket */
+    PACKET_LISTENING, /* value: a port at which the Jail has a server */
 } PacketKind;
 
 typedef struct {

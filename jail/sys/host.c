@@ -33,7 +33,8 @@ host_follow(const char *path)
 {
     Followed folder = {path, host_open(path, O_PATH | O_DIRECTORY)};
     if (folder.fd >= 0)
-        followed = g_slist_prepend(followed, g_memdup2(&folder, sizeof folder));
+        g_atomic_pointer_set(&followed,
+                             g_slist_prepend(followed, g_memdup2(&folder, sizeof folder)));
     return folder.fd >= 0;
 }
 
@@ -68,7 +69,7 @@ static int
 find_start(const char **path)
 {
     Followed start = {"", root};
-    for (const GSList *item = followed; item != NULL; item = item->next) {
+    for (const GSList *item = g_atomic_pointer_get(&followed); item != NULL; item = item->next) {
         const Followed *folder = item->data;
         if (path_is_within(*path, folder->path) && strlen(folder->path) > strlen(start.path))
             start = *folder;

@@ -20,8 +20,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
  * entered a Jail's mount namespace. */
 bool host_init(void);
 
-/* From here on, @path means the folder that is there now, wherever it goes. @path must last. Not
- * while other threads run. */
+/* From here on, @path means the folder that is there now, wherever it goes. @path must last. For
+ * one thread only. */
 bool host_follow(const char *path);
 
 /* For paths that no Jail can write, and that may have links. */

@@ -36,19 +36,24 @@ loop_rearm(Watch *watch, uint32_t events)
     epoll_ctl(epoll, EPOLL_CTL_MOD, watch->fd, &(struct epoll_event){events, {watch}});
 }
 
-void
-loop_close(Watch *watch)
+int
+loop_release(Watch *watch)
 {
-    if (watch->fd < 0)
-        return;
-
-    /* Closing alone would not do, while the sender of a descriptor still has its copy. */
-    epoll_ctl(epoll, EPOLL_CTL_DEL, watch->fd, NULL);
-    close(watch->fd);
+    int fd = watch->fd;
+    epoll_ctl(epoll, EPOLL_CTL_DEL, fd, NULL);
     watch->fd = -1;
     for (int i = 0; i < batch_length; i++)
         if (batch[i].data.ptr == watch)
             batch[i].data.ptr = NULL;
+    return fd;
+}
+
+/* Closing alone would not do, while the sender of a descriptor still has its copy. */
+void
+loop_close(Watch *watch)
+{
+    if (watch->fd >= 0)
+        close(loop_release(watch));
 }
 
 bool

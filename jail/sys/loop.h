@@ -23,6 +23,9 @@ void loop_rearm(Watch *watch, uint32_t events);
 /* Closes the descriptor, if there is one. The watch may be freed at once. */
 void loop_close(Watch *watch);
 
+/* Likewise, but returns the descriptor open. The caller owns it. */
+int loop_release(Watch *watch);
+
 /* Waits up to @milliseconds, and calls what is ready. Returns whether anything was. */
 bool loop_turn(int milliseconds);
 

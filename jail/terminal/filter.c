@@ -3,12 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/types.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define DIGITS "0123456789"
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 #define CONTROL_SEQUENCE_MAX 256
 #define KEYBOARD_DEPTH_MAX 64
+#define BRACKETED_PASTE 2004
 
 enum {
     BEL = 0x07,
@@ -168,12 +170,50 @@ judge_control(TerminalFilter *filter, const char *text, char final)
     }
 }
 
-/* SELECTION;BASE64 sets the clipboard. With "?" as the data, it would ask for it. */
+/* Whether it is UTF-8, with no control but the @allowed ones. */
 static bool
-sets_clipboard(const char *text)
+is_text(const char *text, size_t length, const char *allowed)
 {
+    for (size_t at = 0; at < length;) {
+        unsigned char byte = (unsigned char)text[at];
+        int step = character_length((const unsigned char *)text + at, length - at);
+        if (step <= 0 || (byte < ' ' && (byte == '\0' || strchr(allowed, byte) == NULL)))
+            return false;
+        at += (size_t)step;
+    }
+    return true;
+}
+
+/* Returns the length of the @text; or -1 for any spelling on which decoders may differ. */
+static ssize_t
+decode_base64(const char *data, char *text)
+{
+    static const char digits[] = LETTERS DIGITS "+/";
+    size_t count = strspn(data, digits), padding = strspn(data + count, "="), length = 0;
+    if (data[count + padding] != '\0' || padding > 2 || (count + padding) % 4 != 0)
+        return -1;
+
+    uint32_t bits = 0;
+    for (size_t i = 0; i < count; i++) {
+        bits = (bits & 0xff) << 6 | (uint32_t)(strchr(digits, data[i]) - digits);
+        if (i % 4 > 0)
+            text[length++] = (char)(bits >> (6 - 2 * (i % 4)) & 0xff);
+    }
+    return (ssize_t)length;
+}
+
+/* SELECTION;BASE64 sets the clipboard. With "?" as the data, it would ask for it. What is set may
+ * come back as input, where a control would pass for a key, or for the start of another paste. */
+static bool
+sets_clipboard(const TerminalFilter *filter, const char *text)
+{
+    static char copied[FILTER_SEQUENCE_MAX];
     const char *data = text + strspn(text, "cpqs01234567");
-    return *data == ';' && consists_of(data + 1, LETTERS DIGITS "+/=");
+    ssize_t length = *data == ';' ? decode_base64(data + 1, copied) : -1;
+    if (length < 0 || !is_text(copied, (size_t)length, "\t\n\f\r"))
+        return false;
+    copied[length] = '\0';
+    return filter->note_copied == NULL || filter->note_copied(copied);
 }
 
 /* kitty's, as KEY=VALUE:…;TEXT. Other keys and values have the terminal load an image, or type back
@@ -209,14 +249,10 @@ is_no_conemu_command(const char *text)
 
 /* @text follows OSC, and holds no C0 control. */
 static bool
-judge_command(const char *text, size_t length)
+judge_command(const TerminalFilter *filter, const char *text, size_t length)
 {
-    for (size_t at = 0; at < length;) {
-        int step = character_length((const unsigned char *)text + at, length - at);
-        if (step <= 0)
-            return false;
-        at += (size_t)step;
-    }
+    if (!is_text(text, length, ""))
+        return false;
 
     size_t digits = strspn(text, DIGITS);
     if (digits == 0 || digits > 3 || (text[digits] != ';' && text[digits] != '\0'))
@@ -245,7 +281,7 @@ judge_command(const char *text, size_t length)
     case 777:
         return strncmp(rest, "notify;", strlen("notify;")) == 0;
     case 52:
-        return sets_clipboard(rest);
+        return sets_clipboard(filter, rest);
     default:
         return false;
     }
@@ -286,8 +322,8 @@ finish(TerminalFilter *filter, bool passes, unsigned char *output)
 static unsigned char *
 finish_command(TerminalFilter *filter, const char *terminator, unsigned char *output)
 {
-    bool passes =
-        !filter->overflowed && judge_command((const char *)filter->held + 2, filter->length - 2);
+    bool passes = !filter->overflowed &&
+                  judge_command(filter, (const char *)filter->held + 2, filter->length - 2);
     char *rest = NULL;
     if (passes && filter->title[0] != '\0' &&
         strtoul((const char *)filter->held + 2, &rest, 10) <= 2) {
@@ -392,6 +428,15 @@ filter_run(TerminalFilter *filter, const unsigned char *input, size_t length, un
     for (size_t i = 0; i < length; i++)
         end = step(filter, input[i], end);
     return (size_t)(end - output);
+}
+
+bool
+filter_takes_pastes(const TerminalFilter *filter)
+{
+    for (size_t i = 0; i < COUNT(modes); i++)
+        if (modes[i].number == BRACKETED_PASTE)
+            return filter->modes & (1U << i);
+    return false;
 }
 
 size_t

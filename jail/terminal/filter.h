@@ -30,6 +30,8 @@ typedef struct {
     uint32_t modes;
     uint32_t leftovers;
     unsigned keyboard_depth;
+    /* Gets each text before it goes to the clipboard, and may refuse it; or NULL. */
+    bool (*note_copied)(const char *text);
     unsigned char held[FILTER_SEQUENCE_MAX];
 } TerminalFilter;
 
@@ -37,6 +39,9 @@ typedef struct {
  * for the next call. */
 size_t filter_run(TerminalFilter *filter, const unsigned char *input, size_t length,
                   unsigned char *output);
+
+/* Whether the command has asked for pastes to be bracketed. */
+bool filter_takes_pastes(const TerminalFilter *filter);
 
 /* Writes the sequences that turn off what the command left on, and returns their length. */
 size_t filter_undo(const TerminalFilter *filter, unsigned char *output);

@@ -1,6 +1,6 @@
 /* slop-terminal: the relay between the user's terminal, and the Jail's own. No descriptor of the
  * user's terminal ever enters a Jail. Since this process parses the Jail's output, it holds nothing
- * else, and can do little but read and write. */
+ * else, and can do little but read and write. It also tells the launcher of the user's gestures. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -12,9 +12,12 @@
 #include <unistd.h>
 
 #include "jail/policy/conf-keys.h"
+#include "jail/policy/gesture.h"
 #include "jail/sys/channel.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "jail/terminal/copied.h"
+#include "jail/terminal/gestures.h"
 #include "jail/terminal/modes.h"
 
 #define CHUNK 4096
@@ -28,13 +31,16 @@ typedef struct {
     bool orphaned; /* the launcher is gone: output is thrown away until the Jail ends */
     bool paused;
     bool listening;
-    unsigned char typed[CHUNK];
+    bool has_gestures;
+    Paste paste;
+    unsigned char typed[2 * CHUNK]; /* one read, and the launcher's answers to what is in it */
     size_t typed_length;
     time_t typed_at;
     bool interrupt_was_last;
 } Relay;
 
 static TerminalRecord *record;
+static int copied = TERMINAL_COPIED_FD;
 static TerminalFilter filter;
 static unsigned char filtered[FILTER_OUTPUT_MAX(CHUNK)];
 
@@ -93,6 +99,63 @@ pass_output(Relay *relay)
     return true;
 }
 
+static bool
+note_copied(const char *text)
+{
+    return copied_note(copied, text);
+}
+
+/* Sets @answer, to "" if none comes. A late one to an earlier question is thrown away. */
+static void
+ask_launcher(char gesture, const char *path, char answer[GESTURE_ANSWER_MAX])
+{
+    char question[GESTURE_QUESTION_MAX];
+    size_t length = (size_t)snprintf(question, sizeof question, "%c%s", gesture, path) + 1;
+    struct pollfd channel = {TERMINAL_GESTURES_FD, POLLIN};
+    while (poll(&channel, 1, 0) > 0 && read(channel.fd, answer, GESTURE_ANSWER_MAX) > 0) {
+    }
+    if (write(channel.fd, question, length) < 0 || poll(&channel, 1, GESTURE_SECONDS * 1000) <= 0 ||
+        read(channel.fd, answer, GESTURE_ANSWER_MAX) <= 0)
+        *answer = '\0';
+    answer[GESTURE_ANSWER_MAX - 1] = '\0';
+}
+
+/* Unless that would leave no room for the @rest of the read. */
+static void
+paste_answer(Relay *relay, const char *answer, size_t rest)
+{
+    char *end = (char *)relay->typed + relay->typed_length;
+    size_t room = sizeof relay->typed - relay->typed_length - rest;
+    if (*answer != '\0' && strlen(answer) + sizeof PASTE_START + sizeof PASTE_END <= room)
+        relay->typed_length += (size_t)snprintf(end, room, PASTE_START "%s" PASTE_END, answer);
+}
+
+/* All of @input goes to the command, but for a Ctrl-V that an image takes the place of. The end of
+ * a drop waits until its file is there. */
+static void
+take_gestures(Relay *relay, const unsigned char *input, size_t length)
+{
+    char path[PATH_MAX], answer[GESTURE_ANSWER_MAX];
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+
+    size_t key = relay->paste.is_open ? 0 : gesture_find_paste_key(input, length);
+    if (key > 0) {
+        ask_launcher(GESTURE_IMAGE, "", answer);
+        relay->typed_length = *answer == '/' ? 0 : key;
+        memcpy(relay->typed, input, relay->typed_length);
+        paste_answer(relay, answer, length - key);
+    }
+    for (size_t i = key; i < length; i++) {
+        relay->typed[relay->typed_length++] = input[i];
+        if (!paste_feed(&relay->paste, input[i], now.tv_sec * 1000 + now.tv_nsec / 1000000, path))
+            continue;
+        ask_launcher(copied_has(copied, relay->paste.text) ? GESTURE_COPIED_FILE : GESTURE_FILE,
+                     path, answer);
+        paste_answer(relay, answer, length - i - 1);
+    }
+}
+
 static void
 take_input(Relay *relay)
 {
@@ -100,16 +163,23 @@ take_input(Relay *relay)
     if (!relay->listening)
         return;
 
-    ssize_t count = read(STDIN_FILENO, relay->typed, sizeof relay->typed);
+    unsigned char input[CHUNK];
+    ssize_t count = read(STDIN_FILENO, input, sizeof input);
     if (count == 0)
-        relay->typed[count++] = modes_prepare_eof(&record->modes);
+        input[count++] = modes_prepare_eof(&record->modes);
     if (count < 0) {
         relay->listening = errno == EAGAIN;
         return;
     }
-    relay->typed_length = (size_t)count;
+    if (relay->has_gestures && filter_takes_pastes(&filter)) {
+        take_gestures(relay, input, (size_t)count);
+    } else {
+        relay->paste.is_open = false;
+        relay->paste.matched = relay->paste.length = 0;
+        memcpy(relay->typed, input, relay->typed_length = (size_t)count);
+    }
     relay->typed_at = time(NULL);
-    relay->interrupt_was_last = relay->typed[count - 1] == record->modes.first.c_cc[VINTR];
+    relay->interrupt_was_last = input[count - 1] == record->modes.first.c_cc[VINTR];
 }
 
 static void
@@ -120,6 +190,18 @@ pass_input(Relay *relay)
         relay->typed_length -= (size_t)count;
         memmove(relay->typed, relay->typed + count, relay->typed_length);
     }
+}
+
+/* A program that edits no lines may have drawn a screen. Then the terminal is asked for a
+ * notification, unless the desktop has one already. */
+static void
+show_note(Relay *relay, const Packet *note)
+{
+    struct termios inside;
+    bool has_screen = tcgetattr(record->modes.master, &inside) < 0 || !(inside.c_lflag & ICANON);
+    if (!has_screen || note->value == 0)
+        show(relay, (size_t)snprintf((char *)filtered, sizeof filtered,
+                                     has_screen ? "\033]9;%s\a" : "%s\r\n", note->text));
 }
 
 static void
@@ -140,6 +222,8 @@ hear_launcher(Relay *relay)
         modes_restore(&record->modes);
         relay->paused = true;
         channel_tell(CHANNEL_FD, PACKET_READY, time(NULL) - relay->typed_at <= JUST_TYPED_SECONDS);
+    } else if (packet.kind == PACKET_NOTE) {
+        show_note(relay, &packet);
     } else {
         relay->paused = false;
     }
@@ -197,7 +281,10 @@ main(void)
     if (!channel_receive(TERMINAL_INIT_FD, &packet, -1))
         _exit(0);
 
-    Relay relay = {0};
+    Relay relay = {.has_gestures = conf_get(&conf, TERMINAL_CONF_GESTURES) != NULL};
+    filter.note_copied = note_copied;
+    if (conf_get(&conf, TERMINAL_CONF_UNRECORDED) != NULL)
+        copied = -1;
     record->modes = (Modes){.outside = STDIN_FILENO,
                             .master = packet.fds[0],
                             .job = getpgrp(),

@@ -1,4 +1,6 @@
 jail_sources += files(
+  'copied.c',
   'filter.c',
+  'gestures.c',
   'modes.c',
 )

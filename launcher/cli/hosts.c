@@ -5,19 +5,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "broker/runtime.h"
+#include "launcher/cli/running.h"
 
 #define REVIEW_POLL_MILLISECONDS 250
-
-/* The folder that has the running launches' directories. The caller owns it. */
-static char *
-find_launch_dirs(const Call *call, GError **error)
-{
-    g_autoptr(Message) reply = call_broker(call, error, "{ss}", "op", "status");
-    g_autofree char *runtime =
-        reply != NULL ? wire_path_get(json_object_get(reply->body, "runtime")) : NULL;
-    return runtime != NULL ? g_build_filename(runtime, RUNTIME_LAUNCH_DIRS, NULL) : NULL;
-}
 
 /* The scope of the project here, which the caller owns. */
 static char *
@@ -58,7 +48,7 @@ commit(const Call *call, PersistentChange *change, GError **error)
 {
     bool stored = persistent_commit(change, error);
     g_clear_fd(&change->lock, NULL); /* a Gate may be waiting to store an answer */
-    g_autofree char *folder = stored ? find_launch_dirs(call, error) : NULL;
+    g_autofree char *folder = stored ? running_find_folder(call, error) : NULL;
     if (folder == NULL)
         return false;
 
@@ -412,7 +402,7 @@ ask_all(const char *folder)
 static int
 verb_hosts_review(const Call *call, GError **error)
 {
-    g_autofree char *folder = find_launch_dirs(call, error);
+    g_autofree char *folder = running_find_folder(call, error);
     if (folder == NULL)
         return -1;
     if (call->words[0] != NULL)

@@ -5,11 +5,14 @@
 #include <unistd.h>
 
 #include "accounts/disk.h"
+#include "jail/control.h"
 #include "launcher/cli/report.h"
 #include "launcher/cli/trust.h"
 #include "launcher/host/progress.h"
 #include "launcher/policy/environment.h"
 #include "launcher/run/browser.h"
+#include "launcher/run/gestures.h"
+#include "launcher/run/grants.h"
 #include "launcher/run/launch.h"
 #include "launcher/run/live-login.h"
 #include "launcher/run/packages.h"
@@ -27,7 +30,18 @@ announce(const Survey *survey, void *data, GError **error)
 }
 
 static void
-serve_until_end(const Launch *launch, Jail *jail)
+tell_of_server(const Launch *launch, Jail *jail, int port)
+{
+    g_autofree char *line = g_strdup_printf(
+        "slop: the Jail has a server at port %d. To open it, run: slop grant --publish %d --launch %d",
+        port, port, getpid());
+    if (!options_has(launch->request->options, OPTION_QUIET) && !jail_show(jail, line))
+        say("%s", line);
+}
+
+/* Leaves in @servers the ports that were not published by then. */
+static void
+serve_until_end(const Launch *launch, Jail *jail, GArray *servers)
 {
     const Request *request = launch->request;
     const Policy *policy = launch->policy;
@@ -38,14 +52,46 @@ serve_until_end(const Launch *launch, Jail *jail)
 
     /* Only a live login needs a broker while the command runs. */
     int lease = session_has_live_login(session) ? session->lease_fd : -1;
-    int page = -1;
-    for (JailEvent event; (event = jail_wait(jail, lease, &page)) != JAIL_ENDED;) {
-        if (event == JAIL_BROWSES)
-            browser_open(&browser, page);
-        else
+    Grants grants = {launch, jail};
+    int given = -1;
+    for (JailEvent event; (event = jail_wait(jail, lease, &given)) != JAIL_ENDED;) {
+        if (event == JAIL_BROWSES) {
+            browser_open(&browser, given);
+        } else if (event == JAIL_CALLED) {
+            grants_answer(&grants, given);
+        } else if (event == JAIL_GESTURE) {
+            gestures_answer(launch, jail, given);
+        } else if (event == JAIL_WATCHED) {
             lease = live_login_revive(request, session, policy, jail) ? session->lease_fd : -1;
+        } else if (!request_is_bare(request)) {
+            tell_of_server(launch, jail, given);
+            g_array_append_val(servers, given);
+        }
     }
     browser_end(&browser);
+
+    const GArray *published = grants_policy(&grants)->publish;
+    for (unsigned i = servers->len; i-- > 0;) {
+        bool is_published = false;
+        for (unsigned j = 0; j < published->len; j++)
+            is_published |=
+                g_array_index(published, PortPair, j).target == g_array_index(servers, int, i);
+        if (is_published)
+            g_array_remove_index(servers, i);
+    }
+    grants_end(&grants);
+}
+
+/* Behind an agent's screen, the user may have missed the first word of them. */
+static void
+recall_servers(const Launch *launch, const GArray *servers)
+{
+    if (!launch->inputs.is_agent || !isatty(STDIN_FILENO) ||
+        options_has(launch->request->options, OPTION_QUIET))
+        return;
+    for (unsigned i = 0; i < servers->len; i++)
+        say("slop: the Jail had a server at port %d. To open one while it runs: slop grant --publish %d",
+            g_array_index(servers, int, i), g_array_index(servers, int, i));
 }
 
 /* The login is saved while the kernel takes the Jail down. */
@@ -55,7 +101,8 @@ finish_launch(const Launch *launch, Jail *jail)
     const Request *request = launch->request;
     Session *session = launch->session;
     const Policy *policy = launch->policy;
-    serve_until_end(launch, jail);
+    g_autoptr(GArray) servers = g_array_new(FALSE, FALSE, sizeof(int));
+    serve_until_end(launch, jail, servers);
     g_autoptr(GError) unsaved = NULL;
     live_login_release(request, session, &unsaved);
     progress_start("checking what the command has left");
@@ -63,6 +110,7 @@ finish_launch(const Launch *launch, Jail *jail)
     progress_end();
 
     report_outcome(request, session, policy, outcome);
+    recall_servers(launch, servers);
     packages_report(policy, request, session->state, launch->inputs.mirrors);
     if (session->endpoints != NULL)
         endpoints_warn_afterwards(session->endpoints);

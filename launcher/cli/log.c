@@ -218,7 +218,8 @@ advise_forwarding(const json_t *entries)
     json_object_foreach(ports, option, entry)
         g_string_append(options, option);
     if (options->len > 0)
-        say_result("To reach your own loopback, launch with%s", options->str);
+        say_result("To reach your own loopback, run `slop grant%s`, or launch with%s", options->str,
+                   options->str);
 }
 
 static void

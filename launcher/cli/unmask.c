@@ -2,9 +2,12 @@
 #include "launcher/cli/verbs.h"
 
 #include "jail/control.h"
+#include "launcher/cli/running.h"
+#include "launcher/host/progress.h"
+#include "launcher/run/grants.h"
 
 static bool
-change(Records *records, const char *typed, bool revokes, GError **error)
+change(Records *records, const char *typed, bool revokes, GString *paths, GError **error)
 {
     g_autofree char *cwd = g_get_current_dir();
     g_autofree char *spelled = g_canonicalize_filename(typed, cwd);
@@ -22,26 +25,51 @@ change(Records *records, const char *typed, bool revokes, GError **error)
 
     Record record = revokes ? *lift : record_make(MASK_STATE_LIFTED, path, &status, "lifted");
     (revokes ? records_drop : records_put)(records, &record);
-    say("%s %s, from the next launch on.", revokes ? "The rules apply again to" : "Agents can read",
-        path);
+    conf_add(paths, ASK_FILE, path);
     return true;
+}
+
+/* Of every project, since any may have the file in a mount. */
+static bool
+tell_launches(const Call *call, const GString *paths, GError **error)
+{
+    g_auto(GStrv) launches = running_list(call, error);
+    bool all = launches != NULL;
+    for (char **launch_dir = launches; launches != NULL && *launch_dir != NULL; launch_dir++) {
+        g_autoptr(GError) cause = NULL;
+        progress_start("waiting for a running launch");
+        g_autoptr(GString) reply = running_ask(*launch_dir, ASK_MASKS, paths, &cause);
+        progress_end();
+        if (all && reply == NULL && cause->code != ERROR_STALE)
+            all = fail_with(error, "the change is stored, but a running launch did not take it: %s",
+                            cause->message);
+    }
+    return all;
 }
 
 static int
 verb_unmask(const Call *call, GError **error)
 {
+    bool revokes = options_has(call->options, OPTION_REVOKE);
+    g_autoptr(GString) paths = g_string_new(NULL);
     g_autoptr(Records) records = records_load(call->places->masks, error);
     if (records == NULL)
         return -1;
     for (char **word = call->words; *word != NULL; word++)
-        if (!change(records, *word, options_has(call->options, OPTION_REVOKE), error))
+        if (!change(records, *word, revokes, paths, error))
             return -1;
-    return records_save(records, error) ? 0 : -1;
+    if (!records_save(records, error) || !tell_launches(call, paths, error))
+        return -1;
+
+    for (const char *path = NULL; (path = conf_next(paths, ASK_FILE, path)) != NULL;)
+        say("%s %s, in running launches too.",
+            revokes ? "The rules apply again to" : "Agents can read", path);
+    return 0;
 }
 
 const Verb unmask_verbs[] = {
     {"unmask", NULL, verb_unmask, OPERANDS_FILES, TAKES(REVOKE), "[--revoke] FILE...",
-     "Lets agents read a file that looks like a secret.",
+     "Lets agents read a file that looks like a secret, in running launches too.",
      "  slop unmask [--revoke] FILE...      Let agents read a file that looks like a secret\n"},
     {0},
 };

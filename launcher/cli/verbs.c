@@ -15,6 +15,7 @@
     FILE(validate_verbs, "The project")                                                            \
     FILE(check_verbs, "The project")                                                               \
     FILE(status_verbs, "The project")                                                              \
+    FILE(grant_verbs, "The project")                                                               \
     FILE(unmask_verbs, "The project")                                                              \
     FILE(trust_verbs, "The project")                                                               \
     FILE(approve_verbs, "This machine")                                                            \

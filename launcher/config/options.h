@@ -29,6 +29,7 @@
     X(KEY_COMMAND, "--key-command", NULL, true) \
     X(KEY_FILE, "--key-file", NULL, true) \
     X(KEY_STDIN, "--key-stdin") \
+    X(LAUNCH, "--launch", NULL, true) \
     X(LIST, "--list") \
     X(NET, "--net", NULL, true) \
     X(NO_PROJECT_CONFIG, "--no-project-config") \

@@ -186,6 +186,12 @@ add_mount(Request *request, const MountEntry *entry, const Config *layer, GError
     return true;
 }
 
+bool
+request_add_mount(Request *request, const char *path, bool is_writable, GError **error)
+{
+    return add_mount(request, &(MountEntry){(char *)path, NULL, is_writable}, NULL, error);
+}
+
 /* Nothing is scanned there, so it gets only what would not have been. */
 static bool
 serves_bare_launch(const Config *layer, const MountEntry *entry)
@@ -209,7 +215,7 @@ resolve_mounts(Request *request, GError **error)
         for (const char *const *path =
                  options_get_all(request->options, writable ? OPTION_RW : OPTION_RO);
              *path != NULL; path++)
-            if (!add_mount(request, &(MountEntry){(char *)*path, NULL, writable}, NULL, error))
+            if (!request_add_mount(request, *path, writable, error))
                 return false;
     return true;
 }
@@ -238,6 +244,25 @@ request_free(Request *request)
     g_clear_pointer(&request->project, project_free);
     g_clear_pointer(&request->settings, settings_free);
     g_clear_pointer(&request->exposure, exposure_free);
+    g_array_unref(request->mounts);
+    g_free(request);
+}
+
+GrantRequest *
+request_new_for_grant(const Request *request)
+{
+    Request *more = allocate(request->places, request->options);
+    GArray *mounts = more->mounts;
+    *more = *request;
+    more->mounts = mounts;
+    more->exposure = agent_exposure_new(request->places, request->project);
+    return more;
+}
+
+void
+grant_request_free(GrantRequest *request)
+{
+    exposure_free(request->exposure);
     g_array_unref(request->mounts);
     g_free(request);
 }

@@ -51,6 +51,16 @@ bool request_complete(Request *request, bool is_dry, GError **error);
 void request_free(Request *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, request_free)
 
+/* For a grant to the running launch of @request: the same Request with no mount, and with the
+ * Exposure as it is now. It borrows the rest. */
+typedef Request GrantRequest;
+GrantRequest *request_new_for_grant(const Request *request);
+void grant_request_free(GrantRequest *request);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GrantRequest, grant_request_free)
+
+/* Adds what --ro or --rw would. */
+bool request_add_mount(Request *request, const char *path, bool is_writable, GError **error);
+
 /* Whether its project is an empty folder of slop's. */
 bool request_is_bare(const Request *request);
 bool request_may_nest(const Request *request);

@@ -276,6 +276,19 @@ check_ports(const Policy *policy, GError **error)
     return true;
 }
 
+bool
+network_extend(Policy *policy, const Request *request, const char *ports, bool publishes,
+               GError **error)
+{
+    if (request_is_offline(request))
+        return fail_with(error, "%s is offline, and takes no port.", agent_verb(request->agent));
+    if (policy->mode == NETWORK_BLOCKED)
+        return fail_with(error,
+                         "the network is blocked, and takes no port. Launch with --net whitelist.");
+    return ports_add_text(publishes ? policy->publish : policy->forward, ports, error) &&
+           check_ports(policy, error);
+}
+
 /* One that a project's direnv could have chosen might name a program to run. */
 static char *
 find_session_bus(void)

@@ -13,6 +13,10 @@
 bool network_compose(Policy *policy, const Request *request, const Session *session,
                      GError **error);
 
+/* For a grant to a running launch: adds what --forward or --publish would. */
+bool network_extend(Policy *policy, const Request *request, const char *ports, bool publishes,
+                    GError **error);
+
 /* The Policy's hosts together with the persistent ones, as the Gate will have them. */
 Whitelist *network_hosts_in_force(const Policy *policy, GError **error);
 

@@ -40,6 +40,19 @@ is_read_only(const char *path)
     return access(path, W_OK) < 0 && errno == EROFS;
 }
 
+/* Of two mounts at one place, the last is on top. */
+static bool
+is_covered(const Policy *policy, unsigned index)
+{
+    const Grant *grant = policy->grants->pdata[index];
+    for (unsigned i = index + 1; i < policy->grants->len; i++) {
+        const Grant *later = policy->grants->pdata[i];
+        if (later->is_asked && g_str_equal(later->target, grant->target))
+            return true;
+    }
+    return false;
+}
+
 static void
 describe_files(json_t *status, const Policy *policy, const Request *request, const Session *session)
 {
@@ -50,6 +63,8 @@ describe_files(json_t *status, const Policy *policy, const Request *request, con
     json_t *read_only = json_array();
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
+        if (grant->is_asked && is_covered(policy, i))
+            continue;
         bool is_locked =
             g_ptr_array_find_with_equal_func(policy->locked, grant->source, g_str_equal, NULL) ||
             is_read_only(grant->source);
@@ -87,7 +102,8 @@ describe_network(json_t *status, const Policy *policy, const Whitelist *in_force
                                      "publish", *publish != '\0' ? publish : NULL));
     json_object_set_new(
         status, "toReachHostService",
-        json_string("launch with --forward PORT, or with --ro and the folder of its Unix socket"));
+        json_string(
+            "the user runs slop grant --forward PORT, or slop grant --ro with the folder of its Unix socket"));
 }
 
 static void
@@ -105,9 +121,9 @@ describe_tools(json_t *status, const Policy *policy, const Settings *settings)
                                              SETTING(settings, nesting) == SWITCH_ON));
 }
 
-void
-status_compose(Policy *policy, const Request *request, const Session *session,
-               const Whitelist *in_force)
+char *
+status_describe(const Policy *policy, const Request *request, const Session *session,
+                const Whitelist *in_force)
 {
     json_auto_t *status =
         json_pack("{ss so ss? ss? ss}", "project", session->project_name, "root",
@@ -123,9 +139,15 @@ status_compose(Policy *policy, const Request *request, const Session *session,
     g_autoptr(GPtrArray) names = environment_list_left_out(policy);
     json_object_set_new(status, "variablesLeftOut", texts_new(names));
     json_object_set_new(status, "toPassVariable", json_string(ENVIRONMENT_ADVICE));
+    return json_dumps(status, JSON_COMPACT);
+}
 
-    g_autofree char *text = json_dumps(status, JSON_COMPACT);
-    link_list_add(policy->texts, STATUS_PATH, text);
+void
+status_compose(Policy *policy, const Request *request, const Session *session,
+               const Whitelist *in_force)
+{
+    g_autofree char *text = status_describe(policy, request, session, in_force);
+    link_list_add(policy->texts, POLICY_STATUS_PATH, text);
 }
 
 json_t *
@@ -143,7 +165,7 @@ status_list_masked(void)
 json_t *
 status_load(GError **error)
 {
-    json_t *status = json_load_file(STATUS_PATH, 0, NULL);
+    json_t *status = json_load_file(POLICY_STATUS_PATH, 0, NULL);
     if (status == NULL)
         fail_with(error,
                   "this is not a Jail. To see what a launch here would get, run: slop validate");

@@ -4,10 +4,12 @@
 
 #include "launcher/session/session.h"
 
-#define STATUS_PATH "/.slop/status.json"
-
 void status_compose(Policy *policy, const Request *request, const Session *session,
                     const Whitelist *in_force);
+
+/* The text of that, which the caller owns. */
+char *status_describe(const Policy *policy, const Request *request, const Session *session,
+                      const Whitelist *in_force);
 
 /* Inside: that object, which the caller owns. */
 json_t *status_load(GError **error);

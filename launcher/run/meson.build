@@ -1,9 +1,12 @@
 launcher_sources += files(
   'browser.c',
+  'gestures.c',
+  'grants.c',
   'launch.c',
   'live-login.c',
   'packages.c',
   'personal.c',
   'prepare.c',
   'side-jail.c',
+  'wider.c',
 )

@@ -16,6 +16,7 @@ foreach name, part : {
   'config': launcher,
   'dns': jail,
   'etc-rules': jail,
+  'gestures': jail,
   'git-config': jail,
   'git-index': jail,
   'git-pointers': [accounts, jail],

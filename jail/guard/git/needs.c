@@ -279,8 +279,9 @@ list_lacking(const char *directory, const char *top, pid_t thread, GString *opti
 static void
 warn(const char *top, const GString *options)
 {
-    report_warning("git in the Jail lacks settings or hooks of %.300s. To show them, add:%.1000s",
-                   top, options->str);
+    report_warning(
+        "git in the Jail lacks settings or hooks of %.300s. To show them, give slop grant, or the next launch:%.1000s",
+        top, options->str);
 }
 
 void
@@ -372,7 +373,7 @@ judge(const JailCall *call, const char *directory, const char *top, unsigned act
         warn(top, options);
     return call_with_message(
         is_stopped ? call_failed(EPERM) : CALL_GOES_ON,
-        "%sgit lacks settings or hooks that this repository has outside the Jail. Ask the user to launch with:%s",
+        "%sgit lacks settings or hooks that this repository has outside the Jail. Ask the user to run: slop grant%s",
         is_stopped ? "BLOCKED: " : "", options->str);
 }
 

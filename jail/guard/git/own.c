@@ -350,6 +350,12 @@ git_hooks_start(void)
         git_hooks_update(item->data);
 }
 
+void
+git_hooks_hold_back(void)
+{
+    copies_hooks = false;
+}
+
 bool
 git_hooks_take(const char *directory)
 {

@@ -47,6 +47,9 @@ CallResult git_own_note_global(const JailCall *call);
 /* Once the masks are mounted, and before the Jail runs. Until then no hook is copied. */
 void git_hooks_start(void);
 
+/* Nor from here until the next such call, for a grant. */
+void git_hooks_hold_back(void);
+
 /* Gives the git @directory a hooks/ of the Jail's own. Returns whether it now has one. */
 bool git_hooks_take(const char *directory);
 

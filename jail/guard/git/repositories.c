@@ -317,13 +317,9 @@ protect_found(const char *path, bool projects_only)
     }
 }
 
-const Baseline *
-repositories_protect(void)
+static const Baseline *
+protect_all_found(void)
 {
-    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
-    git_own_apply_global();
-    git_sources_lock_global();
-    guard_existing(guard_conf.project, guard_conf.git_directory, true);
     for (unsigned i = 0; i < found->len; i++)
         protect_found(found->pdata[i], true);
     checkout_of(guard_conf.project)->is_root = true;
@@ -331,18 +327,44 @@ repositories_protect(void)
     for (unsigned i = 0; i < found->len; i++)
         protect_found(found->pdata[i], false);
 
-    start = baseline;
-    start.guarded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GList) identities = g_hash_table_get_keys(baseline.guarded);
-    for (const GList *item = identities; item != NULL; item = item->next)
-        g_hash_table_add(start.guarded, g_strdup(item->data));
+    GHashTableIter iter;
+    void *identity, *directory;
+    for (g_hash_table_iter_init(&iter, baseline.guarded);
+         g_hash_table_iter_next(&iter, &identity, &directory);)
+        if (((const GitDirectory *)directory)->origin != GIT_NEW)
+            g_hash_table_add(start.guarded, g_strdup(identity));
 
     is_started = guard_conf.launch_dir != NULL;
     if (is_started)
         protected_restore();
     for (unsigned i = 0; i < found->len; i++)
         repositories_note(found->pdata[i], false);
+    g_ptr_array_set_size(found, 0);
     return &start;
+}
+
+const Baseline *
+repositories_protect(void)
+{
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    start = baseline;
+    start.guarded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    git_own_apply_global();
+    git_sources_lock_global();
+    guard_existing(guard_conf.project, guard_conf.git_directory, true);
+    return protect_all_found();
+}
+
+/* The check enters each known checkout in this round. So none of those is entered again below,
+ * where what the Jail has made in it would pass for the user's. */
+const Baseline *
+repositories_protect_added(void)
+{
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    repositories_check();
+    is_started = false;
+    git_sources_lock_global();
+    return protect_all_found();
 }
 
 bool

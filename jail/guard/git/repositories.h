@@ -22,6 +22,9 @@ void repositories_note(const char *path, bool at_start);
  * Jail it only reports. */
 const Baseline *repositories_protect(void);
 
+/* The same for those that were noted since, in a tree that the Jail is about to be granted. */
+const Baseline *repositories_protect_added(void);
+
 /* Whether a change in a folder that is watched for git calls for the next. */
 bool repositories_need_check(const Change *change);
 

@@ -398,6 +398,12 @@ records_load(const char *common, GError **error)
 }
 
 void
+records_set_trees(Records *records, const char *const *trees)
+{
+    records->trees = trees;
+}
+
+void
 records_free(Records *records)
 {
     g_clear_pointer(&records->table, table_free);

@@ -22,6 +22,9 @@ Records *records_load(const char *common, GError **error);
 Records *records_load_for(const char *common, const char *store, const char *project,
                           const char *const *trees, GError **error);
 
+/* From the next refresh on, it sees these. */
+void records_set_trees(Records *records, const char *const *trees);
+
 void records_free(Records *records);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Records, records_free)
 

@@ -309,6 +309,22 @@ secrets_enforce(void)
     g_hash_table_foreach(masks, mount_mask, NULL);
 }
 
+void
+secrets_hold_back(void)
+{
+    is_enforcing = false;
+}
+
+unsigned
+secrets_count(const char *folder)
+{
+    unsigned count = 0;
+    g_autoptr(GList) paths = g_hash_table_get_keys(masks);
+    for (const GList *item = paths; item != NULL; item = item->next)
+        count += path_is_within(item->data, folder);
+    return count;
+}
+
 static gboolean
 lift_if_checked_out(void *path, void *mask, void *unused)
 {
@@ -364,8 +380,10 @@ tell_git(void)
         add_pattern(patterns, item->data);
     for (const char **path = guard_conf.covered; *path != NULL; path++)
         add_pattern(patterns, *path);
-    if (patterns->len == 0)
+    static bool has_told;
+    if (patterns->len == 0 && !has_told)
         return;
+    has_told = true;
 
     g_autofree char *file = g_strconcat(guard_conf.launch_dir, LAUNCH_DIR_IGNORE, NULL);
     host_replace(file, g_string_prepend_c(patterns, '\n'), false);

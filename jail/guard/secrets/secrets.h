@@ -28,6 +28,12 @@ void secrets_recall(const char *tree, bool must_search);
 /* From here on, masks are mounted as they are decided on; so are those so far. */
 void secrets_enforce(void);
 
+/* Until that is called again, none is. A later mount above a mask would keep a copy of it. */
+void secrets_hold_back(void);
+
+/* How many files are masked in or below @folder. */
+unsigned secrets_count(const char *folder);
+
 /* Takes back the masks that were made since then for files that git has checked out. */
 void secrets_note_index(void);
 

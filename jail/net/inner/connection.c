@@ -289,10 +289,15 @@ connection_complete(const Packet *packet)
 }
 
 void
-connections_init(int outer, int inbound_connector)
+connections_init(int outer)
 {
     connections = g_hash_table_new(g_int64_hash, g_int64_equal);
     outer_half = outer;
+}
+
+void
+connections_use_connector(int inbound_connector)
+{
     inbound_connector_channel = inbound_connector;
 }
 

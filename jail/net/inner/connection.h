@@ -17,8 +17,9 @@ typedef enum {
     ROUTE_INWARD, /* from the host to a published port */
 } ConnectionRoute;
 
-/* The channels to the outer half, and to the inbound connector or -1. */
-void connections_init(int outer, int inbound_connector);
+/* The channels to the outer half, and once a port is published, to the inbound connector. */
+void connections_init(int outer);
+void connections_use_connector(int inbound_connector);
 
 /* Takes @accepted, and joins it to @host if that can be had. Otherwise, or if @host is NULL, resets
  * it. */

@@ -9,6 +9,7 @@
 #include "jail/net/inner/listener.h"
 #include "jail/net/inner/logging.h"
 #include "jail/net/inner/ports.h"
+#include "jail/net/inner/servers.h"
 #include "jail/net/inner/stand-ins.h"
 #include "jail/net/inner/watcher.h"
 #include "jail/policy/conf-keys.h"
@@ -28,7 +29,17 @@ static Whitelist *whitelist;
 static bool is_unrestricted;
 static bool is_asking;
 static bool awaits_verdicts;
-static Watch outer_half, inbound_connector, pasta, jail, launcher;
+static Watch outer_half, pasta, jail, launcher;
+static Watch inbound_connector = {.fd = -1};
+
+/* Ports that are being granted; see ports_bring. */
+static struct {
+    Watch watch;
+    Packet answer;
+    bool publishes;
+} brought = {.watch.fd = -1};
+
+static void on_answer(Watch *watch, uint32_t events);
 
 static _Noreturn void
 die(const char *what)
@@ -77,6 +88,49 @@ change_hosts(Packet *packet)
     channel_send(outer_half.fd, &done, true);
 }
 
+static bool
+use_connector(int channel)
+{
+    connections_use_connector(channel);
+    return loop_add(&inbound_connector, channel, on_answer);
+}
+
+static void
+on_brought(Watch *watch, uint32_t events)
+{
+    Packet packet;
+    bool is_heard = channel_receive(watch->fd, &packet, 0);
+    if (!is_heard && errno == EAGAIN)
+        return;
+    if (is_heard && packet.kind == PACKET_LISTEN) {
+        brought.publishes |= packet.id != 0;
+        if (!ports_take_brought(&packet))
+            brought.answer.value = -1;
+        return;
+    }
+
+    if (!is_heard)
+        brought.answer.value = -1;
+    if (is_heard && brought.publishes && inbound_connector.fd < 0) {
+        if (!use_connector(loop_release(watch)))
+            _exit(1);
+    }
+    loop_close(watch);
+    channel_send(launcher.fd, &brought.answer, false);
+}
+
+static void
+add_ports(Packet *packet)
+{
+    loop_close(&brought.watch);
+    brought.answer = packet_make(PACKET_ANSWERED, 0);
+    brought.answer.id = packet->id;
+    brought.publishes = false;
+    if (loop_add(&brought.watch, g_steal_fd(&packet->fds[1]), on_brought))
+        channel_tell(brought.watch.fd, PACKET_RUN, 0);
+    packet_close_fds(packet);
+}
+
 /* From the outer half, or from the inbound connector. */
 static void
 on_answer(Watch *watch, uint32_t events)
@@ -87,6 +141,8 @@ on_answer(Watch *watch, uint32_t events)
             _exit(1);
     } else if (packet.kind == PACKET_HOSTS) {
         change_hosts(&packet);
+    } else if (packet.kind == PACKET_PORTS) {
+        add_ports(&packet);
     } else if (packet.kind == PACKET_DENIED) {
         logging_pass_on(&packet);
     } else if (packet.kind == PACKET_FINISHED) {
@@ -100,11 +156,9 @@ on_answer(Watch *watch, uint32_t events)
 static void
 prepare_outside(const GString *conf)
 {
-    uint16_t port = 0;
-    if (!ports_publish(conf, &port)) {
-        dprintf(STDERR_FILENO,
-                "cannot publish port %u: %m. Publish it at another, as with --publish %u:%u\n",
-                port, port % 50000 + 10000, port);
+    g_autoptr(GError) error = NULL;
+    if (!ports_publish(conf, &error)) {
+        dprintf(STDERR_FILENO, "%s\n", error->message);
         _exit(1);
     }
     g_autofree char *path =
@@ -141,10 +195,10 @@ lay_out_network(const GString *conf, int namespace)
 static void
 open_sockets(const GString *conf)
 {
-    bool publishes = conf_get(conf, CONF_PUBLISH) != NULL;
-    if (publishes && !loop_add(&inbound_connector, ports_start_inbound_connector(), on_answer))
+    if (conf_get(conf, CONF_PUBLISH) != NULL && !use_connector(ports_start_inbound_connector()))
         die("start its inbound connector");
-    connections_init(outer_half.fd, publishes ? inbound_connector.fd : -1);
+    connections_init(outer_half.fd);
+    servers_init(outer_half.fd);
     logging_init(conf, outer_half.fd, &whitelist);
 
     if (!watcher_init(is_unrestricted) || !ports_listen_inside(conf) ||
@@ -210,7 +264,7 @@ inner_serve(const GString *conf, Whitelist *hosts, int outer)
 
     channel_tell(CHANNEL_FD, PACKET_READY, 0);
     while (jail.fd >= 0)
-        loop_turn(loop_sooner(connections_sweep(), logging_tend()));
+        loop_turn(loop_sooner(loop_sooner(connections_sweep(), logging_tend()), servers_tend()));
 
     linger();
     collect_verdicts();

@@ -16,6 +16,7 @@ struct Listener {
 };
 
 static int reserve = -1; /* a descriptor to give up when there are no more */
+static bool was_bound[2][UINT16_MAX + 1];
 
 static bool
 turn_on(int fd, int level, int option)
@@ -44,7 +45,14 @@ listener_bind(Address address, uint16_t port, const struct sock_fprog *filter, b
         (filter != NULL && !attach(fd, filter)) || bind(fd, &local.any, size) < 0 ||
         listen(fd, SOMAXCONN) < 0)
         return -1;
+    was_bound[address_is_loopback(address)][port] |= !exclusive;
     return g_steal_fd(&fd);
+}
+
+bool
+listener_was_bound(uint16_t port, bool on_loopback)
+{
+    return was_bound[on_loopback][port];
 }
 
 static void

@@ -11,6 +11,9 @@ typedef struct Listener Listener;
  * set. An @exclusive one shares its port with no other. */
 int listener_bind(Address address, uint16_t port, const struct sock_fprog *filter, bool exclusive);
 
+/* Whether that has ever listened in the Jail at @port, on its loopback or else beyond. */
+bool listener_was_bound(uint16_t port, bool on_loopback);
+
 /* Takes @fd, which may be -1. Its connections go to @host and @port by @route. @host must last.
  * Returns NULL with errno set. */
 Listener *listener_new(int fd, ConnectionRoute route, const char *host, uint16_t port);

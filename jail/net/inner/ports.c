@@ -9,10 +9,12 @@
 #include "jail/net/inner/listener.h"
 #include "jail/net/inner/logging.h"
 #include "jail/policy/conf-keys.h"
+#include "jail/policy/network.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/loop.h"
 #include "jail/sys/namespace.h"
 #include "jail/sys/seccomp/seccomp.h"
+#include "vault/error.h"
 
 #define CONNECT_SECONDS 2 /* only a server with a full queue takes any time */
 
@@ -21,33 +23,40 @@ static Watch relays;
 static const char *sealed_host;
 static uint16_t sealed_port;
 static bool has_sealed_listener;
+static GArray *held; /* of Packet: the listeners of a grant, until the Gate asks for them */
 
-bool
-ports_publish(const GString *conf, uint16_t *failed)
+/* Takes the listener @fd, which may be -1, of a forwarded or a published @pair. */
+typedef bool PortTaker(int fd, PortPair pair, bool is_published);
+
+static bool
+take_here(int fd, PortPair pair, bool is_published)
 {
-    for (const char *value = NULL; (value = conf_next(conf, CONF_PUBLISH, value)) != NULL;) {
+    is_declared[pair.listened] |= !is_published && fd >= 0;
+    return listener_new(fd, is_published ? ROUTE_INWARD : ROUTE_LOOPBACK, LOOPBACK_NAME,
+                        pair.target) != NULL;
+}
+
+static bool
+listen_at_all(const GString *conf, bool are_published, PortTaker *take, GError **error)
+{
+    const char *key = are_published ? CONF_PUBLISH : CONF_FORWARD;
+    for (const char *value = NULL; (value = conf_next(conf, key, value)) != NULL;) {
         PortPair pair = port_pair_unpack(conf_to_number(value));
-        *failed = pair.listened;
-        if (listener_new(listener_bind(LOOPBACK_IPV4, pair.listened, NULL, true), ROUTE_INWARD,
-                         LOOPBACK_NAME, pair.target) == NULL)
-            return false;
+        if (!take(listener_bind(LOOPBACK_IPV4, pair.listened, NULL, are_published), pair,
+                  are_published))
+            return fail_with(error, "cannot %s port %u: %m. %s it at another, as with --%s %u:%u",
+                             key, pair.listened, are_published ? "Publish" : "Forward", key,
+                             pair.listened % 50000 + 10000, pair.target);
+        if (!are_published)
+            take(listener_bind(LOOPBACK_IPV6, pair.listened, NULL, false), pair, false);
     }
     return true;
 }
 
-static bool
-forward(const GString *conf)
+bool
+ports_publish(const GString *conf, GError **error)
 {
-    for (const char *value = NULL; (value = conf_next(conf, CONF_FORWARD, value)) != NULL;) {
-        PortPair pair = port_pair_unpack(conf_to_number(value));
-        if (listener_new(listener_bind(LOOPBACK_IPV4, pair.listened, NULL, false), ROUTE_LOOPBACK,
-                         LOOPBACK_NAME, pair.target) == NULL)
-            return false;
-        listener_new(listener_bind(LOOPBACK_IPV6, pair.listened, NULL, false), ROUTE_LOOPBACK,
-                     LOOPBACK_NAME, pair.target);
-        is_declared[pair.listened] = true;
-    }
-    return true;
+    return listen_at_all(conf, true, take_here, error);
 }
 
 static void
@@ -85,7 +94,8 @@ ports_listen_inside(const GString *conf)
         is_declared[(uint16_t)conf_to_number(conf_get(conf, CONF_SEALED))] = true;
 
     bool has_relay = conf_get(conf, CONF_RELAYED) != NULL || sealed_host != NULL;
-    return forward(conf) && (!has_relay || loop_add(&relays, RELAY_CHANNEL_FD, on_relay));
+    return listen_at_all(conf, false, take_here, NULL) &&
+           (!has_relay || loop_add(&relays, RELAY_CHANNEL_FD, on_relay));
 }
 
 bool
@@ -141,4 +151,47 @@ ports_start_inbound_connector(void)
         return -1;
     close(ends[1]);
     return ends[0];
+}
+
+static bool
+hold(int fd, PortPair pair, bool is_published)
+{
+    Packet packet = packet_make(PACKET_LISTEN, (int)port_pair_pack(pair));
+    packet.id = is_published;
+    packet.fds[0] = fd;
+    if (fd >= 0)
+        g_array_append_val(held, packet);
+    return fd >= 0;
+}
+
+_Noreturn void
+ports_bring(const GString *conf)
+{
+    GError *error = NULL;
+    held = g_array_new(FALSE, FALSE, sizeof(Packet));
+    bool has_all = listen_at_all(conf, true, hold, &error) &&
+                   (namespace_join(GRANTED_NETWORK_FD, CLONE_NEWNET) ||
+                    fail_with(&error, "cannot enter the Jail's network namespace: %m")) &&
+                   listen_at_all(conf, false, hold, &error);
+
+    Packet packet = packet_make(has_all ? PACKET_READY : PACKET_DENIED, 0);
+    g_strlcpy(packet.reason, has_all ? "" : error->message, sizeof packet.reason);
+    if (!channel_send(CHANNEL_FD, &packet, true) || !has_all ||
+        !channel_receive(CHANNEL_FD, &packet, -1))
+        _exit(0);
+    for (unsigned i = 0; i < held->len; i++)
+        channel_send(CHANNEL_FD, &g_array_index(held, Packet, i), true);
+    packet = packet_make(PACKET_READY, 0);
+    channel_send(CHANNEL_FD, &packet, true);
+    serve(CHANNEL_FD);
+}
+
+bool
+ports_take_brought(Packet *packet)
+{
+    bool is_published = packet->id != 0;
+    if (!is_published)
+        network_mark_own(packet->fds[0]);
+    return take_here(g_steal_fd(&packet->fds[0]), port_pair_unpack((unsigned)packet->value),
+                     is_published);
 }

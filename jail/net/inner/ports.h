@@ -10,10 +10,10 @@
 #include <glib.h>
 
 #include "jail/policy/address.h"
+#include "jail/sys/channel.h"
 
-/* Listens on the host's 127.0.0.1, so call it before joining the Jail's network. If it returns
- * false, sets errno, and @failed to the port. */
-bool ports_publish(const GString *conf, uint16_t *failed);
+/* Listens on the host's 127.0.0.1, so call it before joining the Jail's network. */
+bool ports_publish(const GString *conf, GError **error);
 
 /* Listens on the Jail's loopback, and to the relays. Returns false with errno set. */
 bool ports_listen_inside(const GString *conf);
@@ -24,3 +24,13 @@ bool ports_is_declared(Address address, uint16_t port);
 /* Starts the inbound connector in the Jail's network. Returns the channel to it, on which it
  * answers PACKET_DIAL; or -1. */
 int ports_start_inbound_connector(void);
+
+/* All of a process that brings the ports in @conf to a Gate that runs already, and can by then
+ * neither listen on the host nor fork. It listens at them all, and says PACKET_READY on its
+ * channel, or PACKET_DENIED with the reason. The launcher passes that channel on to the Gate, which
+ * says PACKET_RUN, and gets a PACKET_LISTEN for each and then PACKET_READY. From there on the
+ * process is an inbound connector. */
+_Noreturn void ports_bring(const GString *conf);
+
+/* In the inner half: takes such a PACKET_LISTEN. */
+bool ports_take_brought(Packet *packet);

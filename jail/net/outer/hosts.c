@@ -188,6 +188,13 @@ is_sealed(const Packet *request)
 }
 
 void
+hosts_add_ports(const GString *conf)
+{
+    for (const char *pair = NULL; (pair = conf_next(conf, CONF_FORWARD, pair)) != NULL;)
+        conf_add(own, CONF_FORWARD, pair);
+}
+
+void
 hosts_decide(const Packet *request)
 {
     HostMatch match = match_request(request);
@@ -342,6 +349,14 @@ on_request(Watch *watch, uint32_t events)
     char text[REQUEST_SIZE_MAX] = "";
     if (recv(watch->fd, text, sizeof text - 1, 0) > 0 && g_str_equal(text, "reload")) {
         client->awaited = reload();
+        return;
+    }
+
+    if (g_str_equal(text, CONTROL_LAUNCHER)) {
+        Packet packet = packet_make(PACKET_CLIENT, 0);
+        packet.fds[0] = watch->fd;
+        bool is_busy = !channel_send(GATE_LAUNCHER_FD, &packet, false) && errno == EAGAIN;
+        dismiss(client, is_busy ? NULL : CONTROL_OK);
         return;
     }
 

@@ -13,6 +13,9 @@ Whitelist *hosts_init(const GString *conf, GError **error);
 /* From here on, serves the @control socket, and ends each entry when it expires. */
 bool hosts_serve(int control);
 
+/* Declares the ports in @conf as well. */
+void hosts_add_ports(const GString *conf);
+
 /* Has the dialer answer a PACKET_DIAL, now or later. */
 void hosts_decide(const Packet *request);
 

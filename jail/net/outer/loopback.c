@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "jail/net/gate.h"
 #include "jail/net/outer/dialer.h"
 #include "jail/net/outer/log.h"
 #include "jail/net/outer/notice.h"
@@ -14,7 +15,7 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 
-#define FIRST_HIGH_PORT 32768
+#define OWN_LOOPBACK "the Jail has a loopback of its own; to reach yours, "
 
 typedef struct {
     LogEntry entry; /* its count is of the attempts that wait to be logged */
@@ -39,6 +40,14 @@ void
 loopback_init(const GString *conf)
 {
     is_blocked = conf_get(conf, CONF_PERSISTENT) == NULL && conf_get(conf, CONF_PASTA) == NULL;
+    loopback_add_ports(conf);
+}
+
+void
+loopback_add_ports(const GString *conf)
+{
+    for (const char *pair = NULL; (pair = conf_next(conf, CONF_FORWARD, pair)) != NULL;)
+        loopback_note_served(port_pair_unpack(conf_to_number(pair)).listened);
     for (const char *pair = NULL; (pair = conf_next(conf, CONF_PUBLISH, pair)) != NULL;)
         states[port_pair_unpack(conf_to_number(pair)).listened] =
             states[port_pair_unpack(conf_to_number(pair)).target] = PORT_PUBLISHED;
@@ -84,9 +93,12 @@ add(uint16_t port)
     RefusedPort *refusal = g_new0(RefusedPort, 1);
     refusal->entry = (LogEntry){
         LOOPBACK_NAME, port, .is_for_user_only = true,
-        .reason = g_strdup_printf(
-            "the Jail has a loopback of its own; to reach yours, launch with %s--forward %u",
-            is_blocked ? "--net whitelist " : "", port)};
+        .reason =
+            is_blocked
+                ? g_strdup_printf(OWN_LOOPBACK "launch with --net whitelist --forward %u", port)
+                : g_strdup_printf(OWN_LOOPBACK
+                                  "run `slop grant --forward %u`, or launch with --forward %u",
+                                  port, port)};
     if (states[port] == PORT_TOLD)
         refusal->line = log_tell_jail(&refusal->entry);
     refusals = g_slist_append(refusals, refusal);
@@ -124,6 +136,12 @@ loopback_note_served(uint16_t port)
     g_free((char *)refusal->entry.reason);
 }
 
+bool
+loopback_can_publish(uint16_t port)
+{
+    return !is_blocked && states[port] != PORT_PUBLISHED;
+}
+
 /* Returns whether it is the first of its kind. */
 static bool
 write_down(RefusedPort *refusal)
@@ -145,7 +163,7 @@ loopback_tend(void)
         if (left > 0)
             soonest = MIN(soonest, left);
         else if (write_down(refusal))
-            notice_denial(LOOPBACK_NAME, refusal->entry.port, refusal->entry.reason);
+            notice_refused_port(refusal->entry.port, !is_blocked);
     }
     return soonest < G_MAXINT64 ? (int)(soonest / G_TIME_SPAN_MILLISECOND) + 1 : -1;
 }

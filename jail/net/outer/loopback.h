@@ -5,6 +5,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define LOOPBACK_QUIET_SECONDS 5 /* after the last attempt */
@@ -15,6 +16,12 @@
 #define LOOPBACK_TOLD_MAX 32
 
 void loopback_init(const GString *conf);
+
+/* For those that are granted later. */
+void loopback_add_ports(const GString *conf);
+
+/* Whether the Jail's @port is not published, and could be. */
+bool loopback_can_publish(uint16_t port);
 
 void loopback_note_refused(uint16_t port);
 void loopback_note_served(uint16_t port);

@@ -1,6 +1,7 @@
 #include "jail/net/outer/notice.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "jail/policy/conf-keys.h"
 #include "jail/policy/whitelist.h"
@@ -11,6 +12,7 @@
 
 static const GString *conf;
 static gint64 started;
+static pid_t launcher;
 static GSList *children;
 
 /* For denials and for questions: the time at which all that they have used is paid for. */
@@ -20,6 +22,7 @@ void
 notice_init(const GString *given)
 {
     conf = given;
+    launcher = getppid();
     started = g_get_monotonic_time();
 }
 
@@ -91,6 +94,34 @@ notice_denial(const char *host, uint16_t port, const char *reason)
         can_add ? "To allow it: slop hosts add " : "See: slop log", can_add ? entry : "");
     int channel = show(summary, body, false);
     g_clear_fd(&channel, NULL);
+}
+
+/* The command names the launch, since it may be run in any folder. */
+static void
+advise_grant(const char *summary, const char *purpose, const char *option, uint16_t port)
+{
+    g_autofree char *body =
+        g_strdup_printf("For %s. To %s it: slop grant --%s %u --launch %d",
+                        conf_get(conf, CONF_TITLE), purpose, option, port, launcher);
+    int channel = may_show(false) ? show(summary, body, false) : -1;
+    g_clear_fd(&channel, NULL);
+}
+
+void
+notice_refused_port(uint16_t port, bool can_grant)
+{
+    g_autofree char *summary = g_strdup_printf("slop denied " LOOPBACK_NAME ":%u", port);
+    if (can_grant)
+        advise_grant(summary, "allow", CONF_FORWARD, port);
+    else
+        notice_denial(LOOPBACK_NAME, port, "");
+}
+
+void
+notice_server(uint16_t port)
+{
+    g_autofree char *summary = g_strdup_printf("A Jail has a server at port %u", port);
+    advise_grant(summary, "open", CONF_PUBLISH, port);
 }
 
 int

@@ -182,7 +182,7 @@ static const Rule builder[] = {
 };
 
 static const Rule terminal[] = {
-    {"poll ppoll recvmsg sendmsg"},
+    {"poll ppoll recvmsg sendmsg pread64 pwrite64"},
     {"ioctl", 0, IS(1, TCGETS)},
     {"ioctl", 0, IS(1, TCSETS)},
     {"ioctl", 0, IS(1, TIOCGWINSZ)},

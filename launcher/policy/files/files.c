@@ -297,6 +297,8 @@ files_compose(Policy *policy, const Request *request, const Session *session, GE
     hide_private(policy, places, request->exposure);
     lock_own_files(policy, request);
     secrets_filter_etc(policy, request);
+    if (!policy->is_nested)
+        policy->copied = g_build_filename(places->state, "copied", NULL);
     for (unsigned i = 0; i < session->key_files->len; i++)
         policy_mask(policy, session->key_files->pdata[i]);
 
@@ -320,4 +322,23 @@ files_compose(Policy *policy, const Request *request, const Session *session, GE
     if (!policy->is_nested) /* otherwise what is at those paths is the outer Jail's own */
         mask_logins(policy, request, session);
     return true;
+}
+
+bool
+files_extend(Policy *policy, const GrantRequest *request, const Session *session,
+             const GPtrArray *key_files, GError **error)
+{
+    /* mask_logins decides on these anew. */
+    for (size_t i = 0; i < G_N_ELEMENTS(managers_settings); i++) {
+        g_autofree char *path =
+            g_build_filename(request->places->real_home, managers_settings[i], NULL);
+        g_autofree char *real = path_real(path);
+        for (unsigned at; g_ptr_array_find_with_equal_func(policy->masked, real, g_str_equal, &at);)
+            g_ptr_array_remove_index(policy->masked, at);
+    }
+    hide_private(policy, request->places, request->exposure);
+    for (unsigned i = 0; i < key_files->len; i++)
+        policy_mask(policy, key_files->pdata[i]);
+    mask_logins(policy, request, session);
+    return mounts_compose(policy, request, session, error);
 }

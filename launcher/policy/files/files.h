@@ -10,6 +10,11 @@ bool files_compose(Policy *policy, const Request *request, const Session *sessio
 /* Its part that grants the mounts, and adds what is read-only or denied. */
 bool mounts_compose(Policy *policy, const Request *request, const Session *session, GError **error);
 
+/* For a grant to a running launch: adds the mounts of @request to its @policy, and what is to be
+ * kept out by now, with these @key_files of Accounts. */
+bool files_extend(Policy *policy, const GrantRequest *request, const Session *session,
+                  const GPtrArray *key_files, GError **error);
+
 /* Whether the project or a mount is the real @path, or lies in it. */
 bool mounts_lie_in(const Request *request, const char *path);
 
