@@ -111,7 +111,7 @@ parse_addresses(const char *entry, bool is_ipv6, const char *prefix, HostRule *r
         address_class(address_last(rule->network, rule->prefix)) == ADDRESS_FORBIDDEN && bits > 0)
         return refuse(
             entry,
-            "loopback, link-local and multicast addresses stay out of a Sandbox. For a port of the loopback, use --forward",
+            "loopback, link-local and multicast addresses stay out of a Sandbox. For a port of the loopback, use --forward, with slop grant or a launch",
             NULL, error);
     if (rule->prefix >= STAND_IN_PREFIX && address_is_stand_in(rule->network))
         return refuse(entry, "198.18.0.0/15 stands for names inside a Sandbox; allow the name",
@@ -138,9 +138,10 @@ parse_name(const char *entry, char *host, HostRule *rule, GError **error)
                       "192.0.2.0/24",
                       NULL, error);
     if (g_str_equal(name, "localhost") || g_str_has_suffix(name, ".localhost"))
-        return refuse(entry,
-                      "the host's loopback stays out of a Sandbox. For one port, use --forward",
-                      NULL, error);
+        return refuse(
+            entry,
+            "the host's loopback stays out of a Sandbox. For one port, use --forward, with slop grant or a launch",
+            NULL, error);
 
     rule->name = g_strdup(name == host ? name : name - 1);
     return true;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 
@@ -9,6 +10,7 @@ import pytest
 
 from harness import processes
 from harness.desktop import Desktop
+from harness.terminal import Pty
 from harness.user import SLOP, as_claude, finish, wait_until
 
 SECRET = "TOKEN=made-up-secret-value\n"
@@ -381,3 +383,27 @@ def test_user_is_told_once_of_a_server_that_lasts_and_is_not_published(user, tmu
     user.run(*body.split("slop ")[-1].split(), cwd="/")
     assert is_open(3000)
     desktop.stop()
+
+
+def test_nothing_is_drawn_over_an_agents_screen_for_its_server(user):
+    script = f"#!/bin/sh\nstty raw -echo; {SERVE.format(3000)} head -c1 >/dev/null; kill $!\n"
+    user.env["PATH"] += f":{user.write('tools/own', script, 0o755).parent}"
+    user.configure("agents: {own: {}}")
+    terminal = Pty(user, "own")
+    terminal.expect(b"\033]9;slop: the Jail has a server at port 3000.")
+    terminal.send(b"q")
+    terminal.finish()
+    assert terminal.output.count(b"has a server") == 1
+    assert b"had a server at port 3000" in terminal.output
+
+
+def test_granted_folder_is_disarmed_even_if_the_guard_is_killed(user):
+    lib = user.new_project("lib")
+    shell = user.shell()
+    user.git("config", "core.editor", "users-own", cwd=lib)
+    user.run("grant", "--rw", lib)
+    shell(f"cd {lib}; git init -q inner; git -C inner config core.fsmonitor planted")
+    os.kill(*processes.named(shell.process.pid, "slop-guard"), signal.SIGKILL)
+    shell.process.communicate()
+    assert "planted" not in (lib / "inner/.git/config").read_text()
+    assert user.git("config", "core.editor", cwd=lib) == "users-own\n"

@@ -196,7 +196,7 @@ def test_git_works_and_is_locked_where_the_guard_can_serve_no_call(user):
 def test_launch_names_what_a_repository_lacks_without_a_listener(user, key):
     conf = user.write("conf", "")
     user.git("config", key, conf, cwd=user.new_project("app/third/party"))
-    assert f"add: --ro '{conf}'" in user.sh("true", **NO_LISTENER).stderr
+    assert f"launch: --ro '{conf}'" in user.sh("true", **NO_LISTENER).stderr
     assert "lacks" not in user.sh("true", "--ro", conf, **NO_LISTENER).stderr
 
 

@@ -30,7 +30,7 @@ def test_repository_further_off_says_what_its_config_lacks(user, place):
     )
     flags = ["--ro", folder] if place == "library" else []
     job = f"cd {folder}; git status -s; git config user.email; git push -q . main:other"
-    within = said(user, job, "Ask the user to launch with", *flags, status=1)
+    within = said(user, job, "Ask the user to run: slop grant", *flags, status=1)
     lacking = set(re.findall(r"--ro '(\S+)'", within.stderr))
     assert lacking == {f"{user.home}/{x}" for x in ("conf", "ignored", "hooks", "linked", "filter")}
     assert within.status == 128 and "other" not in user.git("branch", cwd=folder)
@@ -97,7 +97,8 @@ def test_commit_without_an_include_is_stopped_whichever_git_makes_it(user, place
     result = user.sh(f"{script} cd {folder}; git add sub; (set -C; : >yarn.lock); echo $?")
     assert result.stdout.split() == ["128", "128", "128", "1", "0"]
     assert result.stderr.count("BLOCKED: git lacks") == len(jobs)
-    assert f"hooks of {folder}. To show them, add: --ro '{user.home}/conf'\n" in result.stderr
+    advice = f"To show them, give slop grant, or the next launch: --ro '{user.home}/conf'"
+    assert f"hooks of {folder}. {advice}\n" in result.stderr
     assert user.git("log", "--all", "--format=%s", cwd=folder) == "x\n"
 
     result = user.sh(script, "--ro", "../conf")
@@ -135,7 +136,7 @@ def test_jail_cannot_ask_through_a_config_which_files_the_host_has(user):
         printf "$includes" >>.git/config; git status -s
         cd ..; git init -q new; cd new; printf "$includes" >>.git/config; {COMMIT}"""
     told = user.sh(job).stderr
-    assert f"with: --ro '{user.home}/conf' --ro '{user.home}/none'" in told
+    assert f"grant --ro '{user.home}/conf' --ro '{user.home}/none'" in told
     assert told.count("git lacks") == 1
 
 
@@ -171,7 +172,7 @@ def test_commit_goes_on_without_a_file_that_cannot_change_it(user):
     for folder in (".", "a/b"):
         told = user.sh(f"cd {folder}; {COMMIT}").stderr
         assert told.startswith("[slop] git lacks") and "sample" not in told
-        advice = shlex.split(told.splitlines()[0].split("launch with:")[1])
+        advice = shlex.split(told.splitlines()[0].split("slop grant")[1])
         assert advice == ["--ro", f"{user.home}/it's away"]
 
 

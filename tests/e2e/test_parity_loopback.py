@@ -9,7 +9,7 @@ import pytest
 from harness.parity import said, same
 from harness.user import wait_until
 
-HINT = "to reach yours, launch with --forward"
+HINT = "to reach yours, run `slop grant --forward"
 KNOCK = "import socket\ndef knock(port): return socket.socket().connect_ex(('127.0.0.1', port))\n"
 
 
@@ -20,7 +20,7 @@ def denied(user):
 def test_hosts_server_is_refused_with_the_option_that_forwards_it(user, listen):
     listen("127.0.0.1", 5432)
     job = "curl -s localhost:5432 || echo no database"
-    said(user, job, f"denied localhost:5432: the Jail has a loopback of its own; {HINT} 5432.")
+    said(user, job, f"denied localhost:5432: the Jail has a loopback of its own; {HINT} 5432`")
     assert "launch with --forward 5432" in user.run("log", "--summary").stdout
     assert same(user, job, "--forward", "5432") == "127.0.0.1"
     assert "--forward" not in user.run("log", "--summary").stdout

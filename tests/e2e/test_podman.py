@@ -565,3 +565,13 @@ def test_check_probes_the_filter(podman, user):
 def test_supervisor_is_confined(podman, user):
     (supervisor,) = processes.named(user.hold().pid, "slop-containers")
     assert processes.is_confined(supervisor)
+
+
+@rootless
+def test_container_gets_a_granted_folder_with_its_masks(podman, user):
+    env = user.write("lib/.env", f"KEY={SECRET}\n")
+    shell = user.shell()
+    line = f"{RUN} -v {env.parent}:/lib:ro box cat /lib/.env 2>&1"
+    assert BLOCKED in shell(line)
+    user.run("grant", "--ro", env.parent)
+    assert shell(line) == "KEY=slop-masked\n"
