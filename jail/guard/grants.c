@@ -34,6 +34,25 @@ source_of(const GString *conf)
     return conf_get(conf, GUARD_CONF_VIEW) + 1;
 }
 
+/* @point is where the mount is to go, or -1 with errno set. The Jail can rearrange its own folders,
+ * and so lead that into another of its mounts. Its state may hold one, since its caches are there.
+ */
+static bool
+check_point(int point, const char *source, bool is_folder, GError **error)
+{
+    struct statx status;
+    if (!host_stat_below(point, "", &status))
+        return fail_with(error, "cannot put %s in the running Jail: %s. Launch with that mount",
+                         source, errno == ELOOP ? "it has a link on the way" : strerror(errno));
+
+    g_autofree char *there = views_trace(point, NULL);
+    g_autofree char *state = g_path_get_dirname(guard_conf.exchange);
+    return (S_ISDIR(status.stx_mode) == is_folder &&
+            (there == NULL || g_str_equal(there, source) || path_is_within(there, state))) ||
+           fail_with(error, "the Jail has something else at %s. Have the agent remove that",
+                     source);
+}
+
 /* The scan passes by what is to be covered. So that is, whether or not the mount comes. */
 static void
 cover_named(const GString *conf)
@@ -47,8 +66,14 @@ cover_named(const GString *conf)
 bool
 grants_try_mount(const GString *conf, GError **error)
 {
+    const char *source = source_of(conf), *target = conf_get(conf, GUARD_CONF_TARGET);
+    bool is_folder = host_type(source) == S_IFDIR;
+    g_autofd int point = path_open_real(target, O_PATH);
+    if (!(point < 0 && errno == ENOENT && views_can_make(target)) &&
+        !check_point(point, source, is_folder, error))
+        return false;
     cover_named(conf);
-    return views_check_new(source_of(conf), error) && scan_try(source_of(conf), error);
+    return views_check_new(source, error) && scan_try(source, error);
 }
 
 /* Returns the folder in which the @tree now is STAGED_NAME, or -1. That is a private mount of its
@@ -68,26 +93,6 @@ stage(int tree, bool is_folder)
     bool has_point =
         is_folder ? mkdirat(folder, STAGED_NAME, 0755) == 0 : host_create(folder, STAGED_NAME, "");
     return has_point && mount_attach(tree, folder, STAGED_NAME) ? g_steal_fd(&folder) : -1;
-}
-
-/* The Jail can rearrange its own folders, and so lead @target into another of its mounts. Its
- * state may hold one, since its caches are there. */
-static int
-open_point(const char *source, const char *target, bool is_folder, GError **error)
-{
-    struct statx status;
-    g_autofd int point = views_make(target, is_folder ? S_IFDIR : S_IFREG, NULL);
-    if (!host_stat_below(point, "", &status))
-        return fail_negative(error, "cannot put %s in the running Jail: %s. Launch with that mount",
-                             source, errno == ELOOP ? "it has a link on the way" : strerror(errno));
-
-    g_autofree char *there = views_trace(point, NULL);
-    g_autofree char *state = g_path_get_dirname(guard_conf.exchange);
-    if (S_ISDIR(status.stx_mode) != is_folder ||
-        (there != NULL && !g_str_equal(there, source) && !path_is_within(there, state)))
-        return fail_negative(error, "the Jail has something else at %s. Have the agent remove that",
-                             source);
-    return g_steal_fd(&point);
 }
 
 /* In the order of the start; see main.c. */
@@ -116,10 +121,8 @@ grants_mount(const GString *conf, int tree, GError **error)
     host_stat_below(tree, "", &cloned);
     bool is_folder = S_ISDIR(cloned.stx_mode);
     g_autofd int point =
-        views_check_new(source, error)
-            ? open_point(source, conf_get(conf, GUARD_CONF_TARGET), is_folder, error)
-            : -1;
-    if (point < 0)
+        views_make(conf_get(conf, GUARD_CONF_TARGET), is_folder ? S_IFDIR : S_IFREG, NULL);
+    if (!check_point(point, source, is_folder, error) || !views_check_new(source, error))
         return -1;
     int folder = stage(tree, is_folder);
     if (folder < 0)

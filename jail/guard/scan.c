@@ -218,7 +218,7 @@ void
 scan_add(const View *view)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree const char **before = trees;
+    g_free(trees);
     records_set_trees(records, trees = list_trees());
     if (!records_refresh(records, &error))
         report_fatal("%s", error->message);

@@ -448,11 +448,26 @@ views_open_writable(const char *target)
 
 /* The Jail's root is read-only, and unlike its other such mounts is nothing of the host's. */
 static bool
-make_in(int parent, const char *name, unsigned type, const char *text)
+lies_in_root(int fd)
 {
     struct stat here, root;
-    bool is_in_root =
-        fstat(parent, &here) == 0 && stat("/", &root) == 0 && here.st_dev == root.st_dev;
+    return fstat(fd, &here) == 0 && stat("/", &root) == 0 && here.st_dev == root.st_dev;
+}
+
+bool
+views_can_make(const char *path)
+{
+    g_autofree char *above = g_path_get_dirname(path);
+    g_autofd int parent = path_open_real(above, O_PATH | O_DIRECTORY);
+    if (parent < 0)
+        return errno == ENOENT && views_can_make(above);
+    return lies_in_root(parent) || !host_is_read_only(parent);
+}
+
+static bool
+make_in(int parent, const char *name, unsigned type, const char *text)
+{
+    bool is_in_root = lies_in_root(parent);
     g_autofd int copy = is_in_root ? copy_tree(parent, read_write) : -1;
     int folder = is_in_root ? copy : parent;
     if (type == S_IFDIR)

@@ -91,6 +91,9 @@ int views_open_writable(const char *target);
  * it, as a folder or an empty file by its @type; or as a link that says @text. */
 int views_make(const char *path, unsigned type, const char *text);
 
+/* Whether that could make the missing @path. Returns false with errno set. */
+bool views_can_make(const char *path);
+
 /* Takes away what is mounted on the file @path as this @mount_kind; if @own is given, only where it
  * is that file of the Jail's. The Jail then sees what is beneath. */
 void views_unmount(const char *path, const char *own, MountKind mount_kind);

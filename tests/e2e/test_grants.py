@@ -138,6 +138,16 @@ def test_what_is_denied_or_read_only_is_so_in_a_granted_folder(user):
         assert not works(shell, line), line
 
 
+def test_package_managers_settings_come_only_by_their_own_name(user):
+    for name in (".config/pip/pip.conf", ".config/uv/uv.toml", ".pypirc"):
+        user.write(name, "# mine\n")
+    shell = user.shell("--ro", user.home / ".pypirc")
+    user.run("grant", "--ro", user.home / ".config/pip")
+    user.run("grant", "--ro", user.home / ".config")
+    assert works(shell, "grep mine ~/.config/pip/pip.conf")
+    assert not works(shell, "grep mine ~/.config/uv/uv.toml")
+
+
 def test_grant_is_refused_as_the_option_is_and_changes_nothing(user):
     user.configure("filesystem: {denied: [~/private]}")
     good = user.write("good/file", "").parent
@@ -172,7 +182,10 @@ def test_what_a_running_jail_cannot_take_is_refused(user):
 
     notes = user.write("notes/file", "").parent
     shell("ln -s /tmp ~/notes")
-    assert "link on the way" in refusal(user, "--ro", notes, cwd=project)
+    first = user.write("first", "")
+    assert "link on the way" in refusal(user, "--ro", first, "--ro", notes, cwd=project)
+    assert refusal(user, "--ro", "/etc/apt", cwd=project).endswith("Launch with that mount.")
+    assert not works(shell, f"cat {first}")
     shell("rm ~/notes")
     user.run("grant", "--ro", notes, cwd=project)
     assert works(shell, "cat ~/notes/file")

@@ -187,6 +187,18 @@ mounts_lie_in(const Request *request, const char *path)
     return path_is_within(request->project->root, path);
 }
 
+/* By the Policy, which also has what a running launch was granted. */
+static bool
+is_asked_for(const Policy *policy, const Request *request, const char *path)
+{
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (grant->is_asked && path_is_within(grant->source, path))
+            return true;
+    }
+    return mounts_lie_in(request, path);
+}
+
 /* Masks the logins of the agents that the user has defined, and the package managers' settings,
  * under whatever grant they turn out to lie. */
 static void
@@ -199,7 +211,7 @@ mask_logins(Policy *policy, const Request *request, const Session *session)
             g_build_filename(request->places->real_home, managers_settings[i], NULL);
         g_autofree char *real =
             home_is_writable(request) || access(path, F_OK) == 0 ? path_real(path) : NULL;
-        if (real != NULL && !mounts_lie_in(request, real))
+        if (real != NULL && !is_asked_for(policy, request, real))
             g_ptr_array_add(policy->masked, g_steal_pointer(&real));
     }
 }
