@@ -84,10 +84,11 @@
 #define GUARD_CONF_HINT "hint"
 
 /* In a change to a running Jail. A mount has a view with its target and lists, as above. */
-#define GUARD_CONF_FILE "file"           /* one that was dropped, or unmasked */
-#define GUARD_CONF_STATUS "status"       /* the new text of POLICY_STATUS_PATH */
-#define GUARD_CONF_LINK_PATH "link-path" /* a link to make inside; each goes with one of the next  \
-                                          */
+#define GUARD_CONF_FILE "file"     /* one that was dropped, or unmasked */
+#define GUARD_CONF_STATUS "status" /* the new text of POLICY_STATUS_PATH */
+#define GUARD_CONF_LINK_PATH                                                                       \
+    "link-path" /* a link to make inside; each goes with one of the next                           \
+                 */
 #define GUARD_CONF_LINK_TEXT "link-text"
 
 #define GUARD_INIT_FD 4     /* a channel to the Jail's init */

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import select
 import struct
 import subprocess
 import time
@@ -54,7 +55,7 @@ class Program(Pty):
 
     def press(self, key):
         self.send(key)
-        time.sleep(0.05)  # a key is a read of its own
+        wait_until(lambda: not select.select([self.slave], [], [], 0)[0])  # a read of its own
         return self.gets()
 
     def has(self, path):
