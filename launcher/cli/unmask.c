@@ -5,6 +5,7 @@
 #include "launcher/cli/running.h"
 #include "launcher/host/progress.h"
 #include "launcher/run/grants.h"
+#include "launcher/run/personal.h"
 
 static bool
 change(Records *records, const char *typed, bool revokes, GString *paths, GError **error)
@@ -61,9 +62,14 @@ verb_unmask(const Call *call, GError **error)
     if (!records_save(records, error) || !tell_launches(call, paths, error))
         return -1;
 
-    for (const char *path = NULL; (path = conf_next(paths, ASK_FILE, path)) != NULL;)
+    for (const char *path = NULL; (path = conf_next(paths, ASK_FILE, path)) != NULL;) {
+        if (!personal_update(call->places, call->options, call->trust, path, error)) {
+            g_prefix_error(error, "the change is stored, but running launches do not have it: ");
+            return -1;
+        }
         say("%s %s, in running launches too.",
             revokes ? "The rules apply again to" : "Agents can read", path);
+    }
     return 0;
 }
 

@@ -230,9 +230,9 @@ warn_of_paths(const char *name, const char *value, bool to_write, const GPtrArra
 
     if (options->len == 0)
         return NULL;
-    return g_strdup_printf("%s names a path that the Jail %s. To change that, launch with%s", name,
-                           to_write ? "cannot write to, or not for good" : "does not have",
-                           options->str);
+    return g_strdup_printf(
+        "%s names a path that the Jail %s. To change that, run slop grant, or launch, with%s", name,
+        to_write ? "cannot write to, or not for good" : "does not have", options->str);
 }
 
 GStrv

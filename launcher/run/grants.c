@@ -8,6 +8,7 @@
 #include "launcher/policy/git/settings.h"
 #include "launcher/policy/network.h"
 #include "launcher/policy/status.h"
+#include "launcher/run/personal.h"
 
 #define REQUEST_MILLISECONDS 2000
 
@@ -68,7 +69,8 @@ give_mount(Granting *granting, const GrantRequest *request, const Wider *next, c
     g_autoptr(Trace) trace = path_trace(mount->spelled);
     if (mount->is_writable) {
         exposure_add(launch->request->exposure, mount->source);
-        if (!exposure_record(request->exposure, request->project, error))
+        if (!personal_note_writer(request->places, mount->source, error) ||
+            !exposure_record(request->exposure, request->project, error))
             return false;
     }
 

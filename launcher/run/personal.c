@@ -164,6 +164,26 @@ personal_load_all(const Request *request, const GitSettings *git, GError **error
     return g_steal_pointer(&all);
 }
 
+bool
+personal_update(const Places *places, const Options *options, const TrustPrompt *prompt,
+                const char *path, GError **error)
+{
+    g_auto(GStrv) names = ledger_list_overlapping(places, path);
+    for (const Agent *const *agent = agents; *agent != NULL; agent++) {
+        g_autofree char *name = inventory_name(places, *agent);
+        if (!g_strv_contains((const char *const *)names, name))
+            continue;
+        g_autoptr(Settings) settings = settings_load_here(places, options, prompt, error);
+        g_autoptr(Personal) personal =
+            settings != NULL
+                ? personal_load(&(Request){places, .settings = settings}, *agent, NULL, error)
+                : NULL;
+        if (personal == NULL)
+            return false;
+    }
+    return true;
+}
+
 static bool
 is_new(const char *folder, const char *project, const Link *lack)
 {

@@ -14,6 +14,10 @@ GPtrArray *personal_load_all(const Request *request, const GitSettings *git, GEr
 bool personal_note_writer(const Places *places, const char *folder, GError **error);
 void personal_settle(const Places *places);
 
+/* Brings the copies that have the real @path up to date, for the launches that run. */
+bool personal_update(const Places *places, const Options *options, const TrustPrompt *prompt,
+                     const char *path, GError **error);
+
 /* Says what @personal lacks, if that has not been said for this project. */
 void personal_tell_lacks(const Personal *personal, const Request *request);
 

@@ -58,7 +58,8 @@ def test_path_that_the_jail_lacks_is_named_and_not_mounted(user):
     (link := user.project / "link").symlink_to(folder)
     env = {"PYTHONPATH": f"/usr/lib:{folder}", "PYTHONDONTWRITEBYTECODE": "1"}
     job = "python3 -c 'import colorsys'"
-    hint = "PYTHONPATH names a path that the Jail does not have. To change that, launch with"
+    hint = "PYTHONPATH names a path that the Jail does not have. "
+    hint += "To change that, run slop grant, or launch, with"
     assert said(user, job, f"{hint} --ro '{folder}'\n", env=env).stdout == ""
     assert same(user, job, "--ro", folder, env=env) == "mine\n"
 

@@ -211,9 +211,11 @@ def test_file_with_a_secret_is_closed_until_it_is_unmasked(user):
     script = write(user, ".claude/hooks/tell.sh", f"echo {TOKEN}")
     assert f"slop unmask {script}" in inside(user, "true").stderr
     assert not user.can(f"cat {script}", *as_claude()) and not files_holding(TOKEN, user.state)
-    user.run("unmask", script)
-    assert user.can(f"cat {script}", *as_claude())
+    shell = user.shell(*as_claude())
+    user.run("unmask", script, cwd=user.home)
+    assert TOKEN in shell(f"cat {script}") and user.can(f"cat {script}", *as_claude())
     user.run("unmask", "--revoke", script)
+    assert TOKEN not in shell(f"cat {script}")
     assert not user.can(f"cat {script}", *as_claude())
 
 

@@ -135,3 +135,11 @@ def test_gits_includes_follow_the_same_rules(user):
     assert "slop approve" in result.stderr
     user.run("approve", user.home / ".gitconfig.client")
     assert "theirs" in user.sh(listing).stdout
+
+
+def test_repository_that_is_granted_to_a_running_launch_counts_too(user, dotfiles):
+    shell = user.shell()
+    user.run("grant", "--rw", dotfiles)
+    assert show(user).stdout == "words skill"
+    shell(f"echo planted > {dotfiles}/claude/CLAUDE.md")
+    assert "CLAUDE.md is changed" in user.refusal("run", *as_claude(), "true")

@@ -77,7 +77,7 @@ follow_link(const Toolchain *toolchain, const char *venv)
     if (host_type(file) == S_IFREG)
         policy_warn(
             toolchain->policy,
-            "%s will not run, since it is a link out of the Jail. If you made that link, launch with: --ro %s",
+            "%s will not run, since it is a link out of the Jail. If you made that link, run slop grant, or launch, with: --ro %s",
             venv, word);
     return NULL;
 }

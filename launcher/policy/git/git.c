@@ -427,7 +427,7 @@ warn_of_alternates(Policy *policy, const Project *project)
         !may_be_mounted)
         policy_warn(
             policy,
-            "this repository borrows objects from another, which the Jail does not see. Check the folder that %s names, and add it with --ro.",
+            "this repository borrows objects from another, which the Jail does not see. Check the folder that %s names, and add it with --ro, or with slop grant --ro.",
             path);
 }
 
