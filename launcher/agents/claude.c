@@ -242,6 +242,7 @@ const Agent claude_agent = {
     .skills_path = "skills",
     .global_context = ".claude",
     .parts = parts,
+    .instructions_above = LIST("CLAUDE.md", "CLAUDE.local.md"),
     .editor = {".claude/ide", "CLAUDE_CODE_SSE_PORT"},
     .policy_folder = "/etc/claude-code",
     .policy_variable = "CLAUDE_CODE_*_SETTINGS_PATH",

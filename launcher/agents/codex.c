@@ -237,16 +237,17 @@ adapt_file(const Setup *setup, const char *path, GError **error)
     move_approvals(setup, setup_users(setup, path));
     if (setup->policy->may_nest)
         return true;
-    if (setup_leave_out(setup, path,
-                        LIST("sandbox_mode=read-only", "default_permissions=*",
-                             "!*=*" NO_SANDBOX "*", "!*=:workspace"),
-                        "") &&
-        g_str_has_suffix(path, "/config.toml"))
-        return fail_with(error, "%s " SANDBOX_VERDICT,
-                         ((const Link *)setup->lacks->pdata[setup->lacks->len - 1])->path);
     setup_leave_out(setup, path,
-                    LIST("*sandbox_mode=*", "*default_permissions=*", "!*=*" NO_SANDBOX "*"),
+                    LIST("*sandbox_mode=workspace-write", "*default_permissions=:workspace"),
                     WHY_SANDBOX);
+
+    /* In a profile, a stricter one stays, and fails each command of a launch that chooses it. */
+    json_t *values = g_str_has_suffix(path, "/config.toml") ? setup_users(setup, path) : NULL;
+    for (const char *const *key = sandbox_keys; *key != NULL; key++) {
+        const char *value = format_text(values, *key);
+        if (value != NULL && rules_forbid(sandbox_rules, *key, value))
+            return fail_with(error, "%s in your codex's config.toml " SANDBOX_VERDICT, *key);
+    }
     return true;
 }
 

@@ -214,6 +214,7 @@ const Agent pi_agent = {
     .skills_path = "skills",
     .global_context = ".pi/agent",
     .parts = parts,
+    .instructions_above = LIST("AGENTS.md", "CLAUDE.md"),
     .project_settings = LIST(".pi/settings.json"),
     .autorun = LIST(".pi/"),
     .set_up = set_up,

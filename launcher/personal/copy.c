@@ -117,7 +117,8 @@ copy_lock(const Places *places, const Agent *agent, GError **error)
 
 /* Why the file is closed, or NULL. Sets @is_lifted if it would be, but for the user's word. */
 static const char *
-judge(Update *update, const char *path, const Item *item, const GString *text, bool *is_lifted)
+judge(Update *update, const char *path, const InventoryItem *item, const GString *text,
+      bool *is_lifted)
 {
     const char *name = strrchr(path, '/') + 1;
     const Record *record =
@@ -146,7 +147,7 @@ make_room(const Update *update, const char *path)
 
 /* A copy has the time of its original's last change, by which it is known to be current. */
 static bool
-put_file(Update *update, const char *path, const Item *item, GError **error)
+put_file(Update *update, const char *path, const InventoryItem *item, GError **error)
 {
     struct statx like = item->status, found;
     if (update->top >= 0 && update->is_same_recipe &&
@@ -179,7 +180,7 @@ put_file(Update *update, const char *path, const Item *item, GError **error)
 }
 
 static bool
-put_other(const Update *update, const char *path, const Item *item, GError **error)
+put_other(const Update *update, const char *path, const InventoryItem *item, GError **error)
 {
     const Inventory *inventory = update->inventory;
     const char *name = strrchr(path, '/') + 1;
@@ -207,7 +208,7 @@ prune(const Update *update, const char *path)
     for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
         g_autofree char *below = g_strconcat(path, "/", entry->d_name, NULL);
         g_autofree char *there = g_strconcat(update->folder, below, NULL);
-        const Item *item = g_hash_table_lookup(update->inventory->items, below);
+        const InventoryItem *item = g_hash_table_lookup(update->inventory->items, below);
         bool is_folder = item == NULL || item->kind == ITEM_FOLDER;
         if (!g_hash_table_contains(update->kept, below) || is_folder != (entry->d_type == DT_DIR))
             tree_remove(there);
@@ -264,7 +265,7 @@ copy_update(Inventory *inventory, const Config *user, bool is_dry, GError **erro
     g_autoptr(GList) paths =
         g_list_sort(g_hash_table_get_keys(inventory->items), (GCompareFunc)strcmp);
     for (const GList *path = paths; path != NULL; path = path->next) {
-        const Item *item = g_hash_table_lookup(inventory->items, path->data);
+        const InventoryItem *item = g_hash_table_lookup(inventory->items, path->data);
         if (item->kind == ITEM_FILE ? !put_file(&update, path->data, item, error)
                                     : !is_dry && !put_other(&update, path->data, item, error))
             return false;

@@ -28,7 +28,7 @@ typedef struct {
     char *text;          /* a file's digest, or the real path that a link leads to */
     struct statx status; /* of a file */
     bool is_settled;     /* its last change is old enough that another would alter @status */
-} Item;
+} InventoryItem;
 
 typedef struct {
     const Agent *agent;
@@ -46,8 +46,8 @@ char *inventory_name(const Places *places, const Agent *agent);
 /* The Part of an entry of the summary's settings or rules. */
 const Part *personal_part(const Agent *agent, const json_t *entry);
 
-/* May use confined_call. Refuses settings that it cannot read. */
-Inventory *inventory_take(const Places *places, const Agent *agent, GError **error);
+/* An empty one, for parts.h to fill. */
+Inventory *inventory_new(const Places *places, const Agent *agent);
 void inventory_free(Inventory *inventory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)
 
@@ -60,3 +60,7 @@ bool inventory_watch(Inventory *inventory, const char *path, struct statx *statu
 
 /* Whether the paths in the stamp from @start to @end are as they were. */
 bool inventory_stamp_holds(const char *start, const char *end);
+
+/* The signature of a file: a text that differs after any change, or is empty if that is not sure.
+ * The caller owns it. */
+char *inventory_sign(const struct statx *status);

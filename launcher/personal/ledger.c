@@ -199,6 +199,19 @@ may_lead(Ledger *ledger, const char *from, const char *target)
     return may;
 }
 
+void
+ledger_note_name(Ledger *ledger, const char *from, const char *path)
+{
+    if (!ledger_is_tainted(ledger, from))
+        return;
+    g_autofree char *real = path_real(path);
+    g_autofree char *key = encode(real);
+    bool is_known = json_object_get(ledger->targets, key) != NULL ||
+                    json_object_get(json_object_get(ledger->saved, "targets"), key) != NULL;
+    if (may_lead(ledger, from, real) && !is_known)
+        json_object_del(ledger->targets, key);
+}
+
 bool
 ledger_follow(Ledger *ledger, const char *from, const Trace *trace)
 {
@@ -233,9 +246,17 @@ ledger_note(Ledger *ledger, const char *path, const char *signature, const GStri
         return NULL;
 
     g_autofree char *digest = text != NULL ? ledger_digest(text) : NULL;
-    json_t *entry = text != NULL ? json_pack("[ss]", signature, digest) : json_incref(saved);
+    json_t *entry = text != NULL ? json_pack("[ss]", signature, digest)
+                                 : json_pack("[sO]", signature, json_array_get(saved, 1));
     json_object_set_new(ledger->files, key, entry);
     return json_string_value(json_array_get(entry, 1));
+}
+
+void
+ledger_note_program(Ledger *ledger, const char *path)
+{
+    g_autofree char *key = encode(path);
+    json_array_append_new(json_object_get(ledger->files, key), json_true());
 }
 
 static void
@@ -254,8 +275,9 @@ ledger_list_changes(Ledger *ledger)
     const char *key;
     json_t *entry;
     json_object_foreach(ledger->files, key, entry) {
-        const json_t *before = json_array_get(json_object_get(saved, key), 1);
-        if (!json_equal(before, json_array_get(entry, 1)))
+        const json_t *before = json_object_get(saved, key);
+        if (!json_equal(json_array_get(before, 1), json_array_get(entry, 1)) ||
+            json_array_size(before) != json_array_size(entry))
             add_if_doubted(changes, ledger, key, before != NULL ? "changed" : "new");
     }
     json_object_foreach(saved, key, entry) {

@@ -7,7 +7,8 @@
  *
  * STATE/setup/NAME/ledger is a JSON object, whose paths are real and percent-encoded:
  *
- *   files     a path to [the file's signature, a digest of its content or its link]
+ *   files     a path to [the file's signature, a digest of its content or its link], and
+ *             then true if it can be run
  *   targets   a path that the set-up leads to, to whether it may
  *
  * STATE/setup/NAME/roots has the places that are watched, each with a NUL after it. */
@@ -36,10 +37,17 @@ void ledger_add_root(Ledger *ledger, const char *path);
  * @from, which may be NULL. */
 bool ledger_follow(Ledger *ledger, const char *from, const Trace *trace);
 
+/* The file @from names @path, which brings nothing yet. If a Jail could have written that, it will
+ * not later either. */
+void ledger_note_name(Ledger *ledger, const char *from, const char *path);
+
 /* Notes a file, and returns its digest, which the Ledger owns. Without the @text, that works only
  * if the @signature is known, and returns NULL otherwise. */
 const char *ledger_note(Ledger *ledger, const char *path, const char *signature,
                         const GString *text);
+
+/* Notes that the file can be run. */
+void ledger_note_program(Ledger *ledger, const char *path);
 
 /* The digest of a @text. The caller owns it. */
 char *ledger_digest(const GString *text);

@@ -1,9 +1,10 @@
 launcher_sources += files(
   'copy.c',
+  'finder.c',
   'inventory.c',
   'ledger.c',
+  'parts.c',
   'paths.c',
   'personal.c',
   'secrets.c',
-  'walk.c',
 )

@@ -1,6 +1,7 @@
 #include "launcher/personal/personal.h"
 
 #include "launcher/agents/lay/config.h"
+#include "launcher/personal/parts.h"
 
 #define TRIES 3 /* for a set-up that changes while it is copied */
 
@@ -41,7 +42,7 @@ refresh(Personal *personal, const Request *request, PersonalAsk *ask, GError **e
     if (is_current)
         return true;
 
-    g_autoptr(Inventory) inventory = inventory_take(places, personal->agent, error);
+    g_autoptr(Inventory) inventory = parts_find(places, personal->agent, error);
     if (inventory == NULL)
         return false;
     bool has_copy = personal->summary != NULL;

@@ -6,6 +6,7 @@
 
 #include "launcher/agents/setup.h"
 #include "launcher/host/say.h"
+#include "launcher/personal/parts.h"
 
 #define CHANGES_SHOWN_MAX 200
 #define LACKS_SHOWN_MAX 10
@@ -49,7 +50,7 @@ static Ledger *
 read_subject(Subject *subject, const Places *places, const Agent *agent, GError **error)
 {
     if (agent != NULL) {
-        subject->inventory = inventory_take(places, agent, error);
+        subject->inventory = parts_find(places, agent, error);
         return subject->inventory != NULL ? subject->inventory->ledger : NULL;
     }
     g_autoptr(Exposure) exposure = agent_exposure_new(places, NULL);

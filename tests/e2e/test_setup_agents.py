@@ -20,7 +20,8 @@ TURNS = {
 }
 KEYS = {"codex": ("openai", "CODEX_API_KEY"), "gemini": ("google", "GEMINI_API_KEY")}
 MARKS = {
-    "claude": "aide command far hook kit local-tool mine near plugin-hook rule style tool words",
+    "claude": "above aide command far hook kit local-tool mine near plugin-hook rule style "
+    "tool words",
     "codex": "aide base tool words",
     "gemini": "aide hook kit linked mine near shared tool words",
     "opencode": "aide base far mine shared tool words",

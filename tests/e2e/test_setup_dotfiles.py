@@ -143,3 +143,17 @@ def test_repository_that_is_granted_to_a_running_launch_counts_too(user, dotfile
     assert show(user).stdout == "words skill"
     shell(f"echo planted > {dotfiles}/claude/CLAUDE.md")
     assert "CLAUDE.md is changed" in user.refusal("run", *as_claude(), "true")
+
+
+def test_hook_that_a_jail_has_disabled_needs_approval(user, dotfiles):
+    write(user, dotfiles / "claude/skills/mine/guard", "#!/bin/sh", 0o755)
+    user.sh("chmod -x claude/skills/mine/guard", cwd=dotfiles)
+    assert "guard is changed" in user.refusal("run", *as_claude(), "true")
+
+
+def test_jails_import_of_a_file_that_comes_later_leads_nowhere(user, dotfiles):
+    user.sh("echo @~/later.md >> claude/CLAUDE.md", cwd=dotfiles)
+    user.run("approve")
+    show(user)
+    write(user, "later.md", PASSWORD)
+    assert not user.can(f"cat {user.home}/later.md", *as_claude())

@@ -13,6 +13,7 @@ else
 endif
 
 foreach name, part : {
+  'agent-settings': launcher,
   'config': launcher,
   'dns': jail,
   'etc-rules': jail,

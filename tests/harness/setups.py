@@ -80,6 +80,7 @@ def for_claude(user):
     write(user, ".claude/CLAUDE.md", "mark-words\n@more/near.md\n@~/notes/far.md\n")
     write(user, ".claude/more/near.md", "mark-near")
     write(user, "notes/far.md", "mark-far")
+    write(user, "CLAUDE.md", "mark-above")
     write(user, ".claude/rules/one.md", "mark-rule")
     write(user, ".claude/commands/ship.md", "---\ndescription: Is mark-command.\n---\nShip.")
     write(user, ".claude/agents/aide.md", skill("aide"))

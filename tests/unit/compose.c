@@ -76,7 +76,9 @@ compose(KeyRoute route, char **options)
     made->session = make_session(request, route);
     made->policy = policy_new();
 
+    g_autoptr(GPtrArray) personals = g_ptr_array_new();
     PolicyInputs given = {
+        .personals = personals,
         .command = (char *[]){"true", NULL},
         .bubblewrap = "/usr/bin/bwrap",
         .mirrors = mirrors_read(made->policy, &places, request->project, request->exposure),

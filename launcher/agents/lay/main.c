@@ -154,7 +154,7 @@ lay_all_rules(bool *has_changed, GError **error)
 static bool
 lay_all(GError **error)
 {
-    g_autofd int lock = lock_records();
+    G_GNUC_UNUSED g_autofd int lock = lock_records();
     size_t i;
     json_t *entry;
     json_array_foreach(json_object_get(config, "settings"), i, entry) {
@@ -184,7 +184,7 @@ restore(LaidFile *file)
         memcmp(&now.st_ctim, &file->seen.st_ctim, sizeof now.st_ctim) == 0)
         return false;
 
-    g_autofd int lock = lock_records();
+    G_GNUC_UNUSED g_autofd int lock = lock_records();
     g_autoptr(GString) text = read_text(file->path);
     json_auto_t *tree = text != NULL && text->len > 0 ? parse(file->path, text) : NULL;
     bool is_damaged = tree == NULL;

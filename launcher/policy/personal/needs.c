@@ -5,6 +5,7 @@
 
 #include "broker/wire.h"
 #include "launcher/config/ports.h"
+#include "launcher/host/outside.h"
 #include "launcher/host/say.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/personal/values.h"
@@ -12,6 +13,7 @@
 #include "launcher/policy/files/files.h"
 
 #define NAME_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
+#define INSTRUCTIONS_SIZE_MAX (1 << 20)
 #define PACKAGE_DEPTH_MAX 3 /* between a script and its package's folder */
 
 /* One file of settings. */
@@ -239,12 +241,43 @@ add_inventorys_lacks(Personal *personal)
     }
 }
 
+/* A link of the user's may lead to one. A project around this one could have written any. */
+static void
+bring_instructions_above(Personal *personal, Policy *policy, const Request *request,
+                         const char *name)
+{
+    g_autofree char *folder = g_strdup(request->project->root);
+    for (char *slash; (slash = strrchr(folder, '/')) != NULL;) {
+        *slash = '\0';
+        g_autofree char *path = g_strconcat(folder, "/", name, NULL);
+        g_autofree char *real = access(path, F_OK) == 0 ? path_real(path) : NULL;
+        if (real == NULL || grants_find_target(policy, path) != NULL ||
+            paths_cover(policy->masked, real))
+            continue;
+        g_autofree char *text = outside_read(request->exposure, path, INSTRUCTIONS_SIZE_MAX);
+        g_autofree char *word = say_as_word(path);
+        if (text == NULL || rules_judge_content(name, text, strlen(text)) != NULL) {
+            add_lack(
+                personal, path,
+                "it holds a secret, or a Jail could have written it. To show it, launch with --ro %s",
+                word);
+            continue;
+        }
+        link_list_add(policy->texts, path, text);
+        g_ptr_array_add(personal->came, g_steal_pointer(&path));
+    }
+}
+
 void
 personal_meet_needs(Personal *personal, Policy *policy, const Request *request,
                     const Whitelist *hosts)
 {
-    if (personal_is_on(request))
+    if (personal_is_on(request)) {
         add_inventorys_lacks(personal);
+        for (const char *const *name = personal->agent->instructions_above;
+             name != NULL && *name != NULL; name++)
+            bring_instructions_above(personal, policy, request, *name);
+    }
 
     g_autofree char *folder = wire_path_get(json_object_get(personal->summary, "folder"));
     const char *inside;

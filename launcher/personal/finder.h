@@ -13,35 +13,31 @@ typedef struct {
     GPtrArray *imports;   /* Links, to add each import to; or NULL */
     size_t bytes;
     int depth;
-} Walk;
+} Finder;
 
 typedef enum {
-    WALK_PLAIN,
-    WALK_NAMES,   /* also what its texts name in the agent's folder */
-    WALK_IMPORTS, /* that, and what they import from anywhere */
-} WalkScope;
+    FIND_PLAIN,
+    FIND_NAMES,   /* also what its texts name in the agent's folder */
+    FIND_IMPORTS, /* that, and what they import from anywhere */
+} FindScope;
 
-void walk_init(Walk *walk, Inventory *inventory);
-void walk_clear(Walk *walk);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
+void finder_init(Finder *finder, Inventory *inventory);
+void finder_clear(Finder *finder);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Finder, finder_clear)
 
 /* Where @path leads, if the file @from, which may be NULL, may bring that in. Otherwise NULL, with
  * errno ENOENT if there is nothing. The caller owns it. */
-char *walk_follow(Walk *walk, const char *from, const char *path);
+char *finder_follow(Finder *finder, const char *from, const char *path);
 
 /* Adds the real @path, with all below it. */
-void walk_add(Walk *walk, const char *path, WalkScope scope);
+void finder_add(Finder *finder, const char *path, FindScope scope);
 
 /* Adds the instructions at @path, with what they import. Returns those
  * files, as Links to their real paths. The caller owns them. */
-GPtrArray *walk_add_instructions(Walk *walk, const char *path);
+GPtrArray *finder_add_instructions(Finder *finder, const char *path);
 
 /* Has the Jail find the copy of @real at @path, and at its own. */
-void walk_place(Walk *walk, const char *path, const char *real);
+void finder_place(Finder *finder, const char *path, const char *real);
 
 /* Adds what @from names as @path: all of it if it @is_whole, and otherwise only a script. */
-void walk_add_named(Walk *walk, const char *from, const char *path, bool is_whole);
-
-/* The signature of a file: a text that differs after any change, or is empty if that is not sure.
- * The caller owns it. */
-char *walk_sign(const struct statx *status);
+void finder_add_named(Finder *finder, const char *from, const char *path, bool is_whole);

@@ -1,4 +1,4 @@
-#include "launcher/personal/walk.h"
+#include "launcher/personal/finder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +13,6 @@
 #define BYTES_MAX ((size_t)1 << 30)
 #define DEPTH_MAX 64 /* of folders, links and imports together */
 #define TEXT_SIZE_MAX (1 << 20)
-#define SETTLING_MICROSECONDS 20000 /* more than a tick of the kernel's clock */
 
 #define RECORDS ".git __pycache__ .in_use .orphaned_at *.log *.jsonl"
 
@@ -21,16 +20,6 @@
 #define HISTORIES                                                                                  \
     "projects* *sessions* session-* history* *-history todos tasks teams jobs plans memories "     \
     "agent-memory shell?snapshots debug backups *cache tmp log logs ide *.sqlite* *.db"
-
-char *
-walk_sign(const struct statx *status)
-{
-    gint64 changed = host_nanoseconds(status->stx_ctime);
-    if (changed / 1000 > g_get_real_time() - SETTLING_MICROSECONDS)
-        return g_strdup("");
-    return g_strdup_printf("%llx.%" G_GINT64_MODIFIER "x.%llx", status->stx_ino, changed,
-                           status->stx_size);
-}
 
 static void
 add_real(GPtrArray *paths, const char *folder, const char *name)
@@ -40,56 +29,56 @@ add_real(GPtrArray *paths, const char *folder, const char *name)
 }
 
 void
-walk_init(Walk *walk, Inventory *inventory)
+finder_init(Finder *finder, Inventory *inventory)
 {
     const Places *places = inventory->places;
     char *folder = agent_settings_folder(inventory->agent, places->real_home);
-    *walk = (Walk){inventory,
-                   folder,
-                   path_real(folder),
-                   g_ptr_array_new_with_free_func(g_free),
-                   g_ptr_array_new_with_free_func(g_free),
-                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *finder = (Finder){inventory,
+                       folder,
+                       path_real(folder),
+                       g_ptr_array_new_with_free_func(g_free),
+                       g_ptr_array_new_with_free_func(g_free),
+                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
 }
 
 /* Most launches of a user with no set-up never need these. */
 static void
-list_private(const Walk *walk)
+list_private(const Finder *finder)
 {
-    const Places *places = walk->inventory->places;
+    const Places *places = finder->inventory->places;
     g_autofree char *vault = g_path_get_dirname(places->vault_key);
     g_auto(GStrv) stores = stores_list(places, NULL);
     for (char **store = stores; *store != NULL; store++)
-        g_ptr_array_add(walk->closed, g_strdup(*store));
-    add_real(walk->closed, places->state_home, NULL);
-    add_real(walk->closed, vault, NULL);
-    add_real(walk->closed, "/proc", NULL);
+        g_ptr_array_add(finder->closed, g_strdup(*store));
+    add_real(finder->closed, places->state_home, NULL);
+    add_real(finder->closed, vault, NULL);
+    add_real(finder->closed, "/proc", NULL);
     for (const Agent *const *agent = agents; *agent != NULL; agent++) {
         g_autofree char *settings = agent_settings_folder(*agent, places->real_home);
         g_autofree char *own = agent_own_folder(*agent, places->real_home);
-        add_real(walk->folders, settings, NULL);
+        add_real(finder->folders, settings, NULL);
         if ((*agent)->settings_variable != NULL) /* it has another for its data */
-            add_real(walk->closed, own, (*agent)->name);
+            add_real(finder->closed, own, (*agent)->name);
     }
 }
 
 void
-walk_clear(Walk *walk)
+finder_clear(Finder *finder)
 {
-    g_free(walk->folder);
-    g_free(walk->real_folder);
-    g_ptr_array_unref(walk->closed);
-    g_ptr_array_unref(walk->folders);
-    g_hash_table_unref(walk->settings);
+    g_free(finder->folder);
+    g_free(finder->real_folder);
+    g_ptr_array_unref(finder->closed);
+    g_ptr_array_unref(finder->folders);
+    g_hash_table_unref(finder->settings);
 }
 
 static bool
-is_private(const Walk *walk, const char *real)
+is_private(const Finder *finder, const char *real)
 {
-    if (walk->folders->len == 0)
-        list_private(walk);
-    for (unsigned i = 0; i < walk->folders->len; i++) {
-        const char *folder = walk->folders->pdata[i];
+    if (finder->folders->len == 0)
+        list_private(finder);
+    for (unsigned i = 0; i < finder->folders->len; i++) {
+        const char *folder = finder->folders->pdata[i];
         if (path_is_within(folder, real))
             return true;
         const char *below = path_is_within(real, folder) ? real + strlen(folder) + 1 : "";
@@ -97,24 +86,24 @@ is_private(const Walk *walk, const char *real)
         if (is_among(top, HISTORIES))
             return true;
     }
-    return path_is_within(walk->inventory->places->real_home, real) ||
-           paths_cover(walk->closed, real) || strstr(real, "/.git/") != NULL;
+    return path_is_within(finder->inventory->places->real_home, real) ||
+           paths_cover(finder->closed, real) || strstr(real, "/.git/") != NULL;
 }
 
-static Item *
-add_item(Walk *walk, const char *path, int kind, const char *text)
+static InventoryItem *
+add_item(Finder *finder, const char *path, int kind, const char *text)
 {
-    Item *item = g_new0(Item, 1);
+    InventoryItem *item = g_new0(InventoryItem, 1);
     item->kind = kind;
     item->text = g_strdup(text);
-    g_hash_table_insert(walk->inventory->items, g_strdup(path), item);
+    g_hash_table_insert(finder->inventory->items, g_strdup(path), item);
     return item;
 }
 
 char *
-walk_follow(Walk *walk, const char *from, const char *path)
+finder_follow(Finder *finder, const char *from, const char *path)
 {
-    Inventory *inventory = walk->inventory;
+    Inventory *inventory = finder->inventory;
     g_autoptr(Trace) trace = path_trace(path);
     struct statx status;
     inventory_watch(inventory, path, &status);
@@ -135,37 +124,37 @@ walk_follow(Walk *walk, const char *from, const char *path)
 
 /* The copy gets the links on the way too. */
 static void
-add_links(Walk *walk, const char *path)
+add_links(Finder *finder, const char *path)
 {
     g_autoptr(Trace) trace = path_trace(path);
     for (unsigned i = 0; i < trace->links->len; i++) {
         const char *link = ((const Link *)trace->links->pdata[i])->path;
         g_autofree char *real = path_real(link);
-        add_item(walk, link, ITEM_LINK, real);
+        add_item(finder, link, ITEM_LINK, real);
     }
 }
 
 void
-walk_place(Walk *walk, const char *path, const char *real)
+finder_place(Finder *finder, const char *path, const char *real)
 {
-    json_t *places = json_object_get(walk->inventory->summary, "places");
+    json_t *places = json_object_get(finder->inventory->summary, "places");
     const char *const both[] = {path, real};
     for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
         json_auto_t *key = wire_path_new(both[i]);
         json_object_set_new(places, json_string_value(key), wire_path_new(real));
     }
-    add_links(walk, path);
+    add_links(finder, path);
 }
 
 static void
-bring(Walk *walk, const char *from, const char *path, WalkScope scope)
+bring(Finder *finder, const char *from, const char *path, FindScope scope)
 {
-    g_autofree char *real = walk_follow(walk, from, path);
+    g_autofree char *real = finder_follow(finder, from, path);
     if (real == NULL)
         return;
-    walk_add(walk, real, scope);
-    if (g_hash_table_contains(walk->inventory->items, real))
-        walk_place(walk, path, real);
+    finder_add(finder, real, scope);
+    if (g_hash_table_contains(finder->inventory->items, real))
+        finder_place(finder, path, real);
 }
 
 static bool
@@ -179,82 +168,80 @@ is_script(const char *path)
 }
 
 static bool
-is_in_own_folder(const Walk *walk, const char *path)
+is_in_own_folder(const Finder *finder, const char *path)
 {
-    return path_is_within(path, walk->folder) || path_is_within(path, walk->real_folder);
+    return path_is_within(path, finder->folder) || path_is_within(path, finder->real_folder);
 }
 
 void
-walk_add_named(Walk *walk, const char *from, const char *named, bool is_whole)
+finder_add_named(Finder *finder, const char *from, const char *named, bool is_whole)
 {
     g_autofree char *path = g_canonicalize_filename(named, "/");
     g_autofree char *folder = g_path_get_dirname(path);
     if (system_holds(path) || path_is_within(path, "/dev") || path_is_within(path, "/proc"))
         return;
-    struct statx status;
-    if (!inventory_watch(walk->inventory, path, &status))
+    ledger_note_name(finder->inventory->ledger, from, path);
+    if (!inventory_watch(finder->inventory, path, &(struct statx){0}))
         return;
 
     /* A script of the agent's own has its modules beside it. */
-    bool is_own = is_in_own_folder(walk, path);
+    bool is_own = is_in_own_folder(finder, path);
     bool is_program =
         !is_whole && g_file_test(path, G_FILE_TEST_IS_REGULAR) && access(path, X_OK) == 0;
-    if (is_whole) {
-        bring(walk, from, path, WALK_NAMES);
+    if (is_whole || (!is_own && !is_program && is_script(path))) {
+        bring(finder, from, path, FIND_NAMES);
     } else if (is_own && (is_program || is_script(path))) {
         bool is_at_top =
-            g_str_equal(folder, walk->folder) || g_str_equal(folder, walk->real_folder);
-        bring(walk, from, is_at_top ? path : folder, WALK_NAMES);
-    } else if (!is_program && is_script(path)) {
-        bring(walk, from, path, WALK_NAMES);
+            g_str_equal(folder, finder->folder) || g_str_equal(folder, finder->real_folder);
+        bring(finder, from, is_at_top ? path : folder, FIND_NAMES);
     } else if (is_program) {
-        g_autofree char *real = walk_follow(walk, from, path);
+        g_autofree char *real = finder_follow(finder, from, path);
         if (real != NULL && is_script(path))
-            bring(walk, from, path, WALK_NAMES);
+            bring(finder, from, path, FIND_NAMES);
         if (real != NULL)
-            json_array_append_new(json_object_get(walk->inventory->summary, "programs"),
+            json_array_append_new(json_object_get(finder->inventory->summary, "programs"),
                                   wire_path_new(path));
     }
 }
 
-static void add_imports(Walk *walk, const char *from, const char *path, const char *text,
-                        WalkScope scope);
+static void add_imports(Finder *finder, const char *from, const char *path, const char *text,
+                        FindScope scope);
 
 /* Where it is spelled decides what it imports in turn. */
 static void
-add_import(Walk *walk, const char *from, const char *path)
+add_import(Finder *finder, const char *from, const char *path)
 {
-    g_autofree char *real = link_list_has(walk->imports, path) || walk->depth == DEPTH_MAX
+    g_autofree char *real = link_list_has(finder->imports, path) || finder->depth == DEPTH_MAX
                                 ? NULL
-                                : walk_follow(walk, from, path);
+                                : finder_follow(finder, from, path);
     if (real == NULL)
         return;
-    walk_add(walk, real, WALK_NAMES);
-    if (!g_hash_table_contains(walk->inventory->items, real))
+    finder_add(finder, real, FIND_NAMES);
+    if (!g_hash_table_contains(finder->inventory->items, real))
         return;
     if (from != NULL) {
-        walk_place(walk, path, real);
-        link_list_add(walk->imports, path, real);
+        finder_place(finder, path, real);
+        link_list_add(finder->imports, path, real);
     }
 
     g_autoptr(GString) text = host_read(real, TEXT_SIZE_MAX);
-    walk->depth++;
+    finder->depth++;
     if (text != NULL)
-        add_imports(walk, real, path, text->str, WALK_IMPORTS);
-    walk->depth--;
+        add_imports(finder, real, path, text->str, FIND_IMPORTS);
+    finder->depth--;
 }
 
 GPtrArray *
-walk_add_instructions(Walk *walk, const char *path)
+finder_add_instructions(Finder *finder, const char *path)
 {
-    walk->imports = link_list_new();
-    add_import(walk, NULL, path);
-    return g_steal_pointer(&walk->imports);
+    finder->imports = link_list_new();
+    add_import(finder, NULL, path);
+    return g_steal_pointer(&finder->imports);
 }
 
 /* "@PATH" in the Markdown at @path, which leads to @from. A backslash may escape a space. */
 static void
-add_imports(Walk *walk, const char *from, const char *path, const char *text, WalkScope scope)
+add_imports(Finder *finder, const char *from, const char *path, const char *text, FindScope scope)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autoptr(GString) plain = g_string_new(text);
@@ -265,39 +252,42 @@ add_imports(Walk *walk, const char *from, const char *path, const char *text, Wa
         at++;
         g_autofree char *word = g_strdelimit(g_strndup(at, strcspn(at, " \t\r\n#")), "\1", ' ');
         at += strlen(word);
-        const char *home = g_str_has_prefix(word, "~/") ? walk->inventory->places->real_home : NULL;
+        const char *home =
+            g_str_has_prefix(word, "~/") ? finder->inventory->places->real_home : NULL;
         g_autofree char *import =
             g_canonicalize_filename(word + (home != NULL ? 2 : 0), home != NULL ? home : folder);
-        bool counts = scope == WALK_IMPORTS ||
-                      ((*word == '~' || *word == '/') && is_in_own_folder(walk, import));
-        if (!starts_word || !counts ||
-            !inventory_watch(walk->inventory, import, &(struct statx){0}) ||
+        bool counts = scope == FIND_IMPORTS ||
+                      ((*word == '~' || *word == '/') && is_in_own_folder(finder, import));
+        if (!starts_word || !counts)
+            continue;
+        ledger_note_name(finder->inventory->ledger, from, import);
+        if (!inventory_watch(finder->inventory, import, &(struct statx){0}) ||
             !g_file_test(import, G_FILE_TEST_IS_REGULAR))
             continue;
-        if (walk->imports != NULL && scope == WALK_IMPORTS)
-            add_import(walk, from, import);
+        if (finder->imports != NULL && scope == FIND_IMPORTS)
+            add_import(finder, from, import);
         else
-            bring(walk, from, import, scope);
+            bring(finder, from, import, scope);
     }
 }
 
 static void
-add_mentioned(Walk *walk, const char *path, const char *text, WalkScope scope)
+add_mentioned(Finder *finder, const char *path, const char *text, FindScope scope)
 {
     if (g_str_has_suffix(path, ".md"))
-        add_imports(walk, path, path, text, scope);
-    g_auto(GStrv) paths = personal_list_paths(text, walk->inventory->places->real_home);
+        add_imports(finder, path, path, text, scope);
+    g_auto(GStrv) paths = personal_list_paths(text, finder->inventory->places->real_home);
     for (char **named = paths; *named != NULL; named++)
-        if (is_in_own_folder(walk, *named))
-            walk_add_named(walk, path, *named, false);
+        if (is_in_own_folder(finder, *named))
+            finder_add_named(finder, path, *named, false);
 }
 
 static void
-add_file(Walk *walk, const char *path, const struct statx *status, WalkScope scope)
+add_file(Finder *finder, const char *path, const struct statx *status, FindScope scope)
 {
-    Inventory *inventory = walk->inventory;
-    g_autofree char *signature = walk_sign(status);
-    bool is_searched = scope != WALK_PLAIN && status->stx_size <= TEXT_SIZE_MAX;
+    Inventory *inventory = finder->inventory;
+    g_autofree char *signature = inventory_sign(status);
+    bool is_searched = scope != FIND_PLAIN && status->stx_size <= TEXT_SIZE_MAX;
     const char *digest = is_searched ? NULL : ledger_note(inventory->ledger, path, signature, NULL);
     g_autoptr(GString) text = digest == NULL ? host_read(path, ITEM_SIZE_MAX) : NULL;
     if (digest == NULL && text == NULL) {
@@ -307,19 +297,21 @@ add_file(Walk *walk, const char *path, const struct statx *status, WalkScope sco
     }
 
     digest = digest != NULL ? digest : ledger_note(inventory->ledger, path, signature, text);
-    Item *item = add_item(walk, path, ITEM_FILE, digest);
+    InventoryItem *item = add_item(finder, path, ITEM_FILE, digest);
+    if (status->stx_mode & S_IXUSR)
+        ledger_note_program(inventory->ledger, path);
     item->status = *status;
     item->is_settled = *signature != '\0';
-    walk->bytes += status->stx_size;
+    finder->bytes += status->stx_size;
     if (is_searched)
-        add_mentioned(walk, path, text->str, scope);
+        add_mentioned(finder, path, text->str, scope);
 }
 
 static void
-add_folder(Walk *walk, const char *path, WalkScope scope)
+add_folder(Finder *finder, const char *path, FindScope scope)
 {
-    Inventory *inventory = walk->inventory;
-    add_item(walk, path, ITEM_FOLDER, NULL);
+    Inventory *inventory = finder->inventory;
+    add_item(finder, path, ITEM_FOLDER, NULL);
     bool has_dependencies = rules_skip_folder(strrchr(path, '/') + 1);
     if (has_dependencies && !ledger_is_tainted(inventory->ledger, path)) {
         json_array_append_new(json_object_get(inventory->summary, "mounts"), wire_path_new(path));
@@ -334,40 +326,40 @@ add_folder(Walk *walk, const char *path, WalkScope scope)
         if (is_among(entry->d_name, RECORDS))
             continue;
         if (entry->d_type != DT_LNK) {
-            walk_add(walk, below, has_dependencies ? WALK_PLAIN : scope);
+            finder_add(finder, below, has_dependencies ? FIND_PLAIN : scope);
             continue;
         }
-        g_autofree char *real = walk_follow(walk, NULL, below);
+        g_autofree char *real = finder_follow(finder, NULL, below);
         if (real == NULL)
             continue;
         if (!system_holds(real) || path_is_within(real, "/etc"))
-            walk_add(walk, real, scope);
-        add_links(walk, below);
+            finder_add(finder, real, scope);
+        add_links(finder, below);
     }
 }
 
 void
-walk_add(Walk *walk, const char *path, WalkScope scope)
+finder_add(Finder *finder, const char *path, FindScope scope)
 {
-    Inventory *inventory = walk->inventory;
+    Inventory *inventory = finder->inventory;
     struct statx status;
     if (g_hash_table_contains(inventory->items, path) ||
-        g_hash_table_contains(walk->settings, path) || !inventory_watch(inventory, path, &status))
+        g_hash_table_contains(finder->settings, path) || !inventory_watch(inventory, path, &status))
         return;
 
-    if (is_private(walk, path)) {
+    if (is_private(finder, path)) {
         inventory_add_lack(inventory, path, "it holds credentials, or what other projects did",
                            NULL);
-    } else if (g_hash_table_size(inventory->items) >= ITEMS_MAX || walk->bytes > BYTES_MAX ||
-               walk->depth == DEPTH_MAX) {
-        inventory_add_lack(inventory, walk->folder,
+    } else if (g_hash_table_size(inventory->items) >= ITEMS_MAX || finder->bytes > BYTES_MAX ||
+               finder->depth == DEPTH_MAX) {
+        inventory_add_lack(inventory, finder->folder,
                            "only 100,000 files, 1 GiB and 64 levels of it can come", NULL);
     } else {
-        walk->depth++;
+        finder->depth++;
         if (S_ISDIR(status.stx_mode))
-            add_folder(walk, path, scope);
+            add_folder(finder, path, scope);
         else if (S_ISREG(status.stx_mode))
-            add_file(walk, path, &status, scope);
-        walk->depth--;
+            add_file(finder, path, &status, scope);
+        finder->depth--;
     }
 }
