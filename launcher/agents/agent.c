@@ -115,11 +115,16 @@ agent_own_folder(const Agent *agent, const char *home)
                : g_build_filename(home, agent->own.directory, NULL);
 }
 
+const char *
+agent_settings_variable(const Agent *agent)
+{
+    return agent->settings_variable != NULL ? agent->settings_variable : agent->own.variable;
+}
+
 char *
 agent_settings_folder(const Agent *agent, const char *home)
 {
-    const char *named =
-        g_getenv(agent->settings_variable != NULL ? agent->settings_variable : agent->own.variable);
+    const char *named = g_getenv(agent_settings_variable(agent));
     g_autofree char *folder = g_path_get_dirname(agent->context_path);
     g_autofree char *name = g_path_get_basename(folder);
     return named != NULL && g_path_is_absolute(named)

@@ -59,12 +59,13 @@ typedef struct {
     PartKind kind;
     const char *inside; /* its name in the Jail's such folder, if that is another; "" for none */
 
-    const char *keys;         /* the only ones that come */
-    const char *restrictions; /* those that always come, and stay */
-    const char *frozen;       /* those with which a change inside could lift one */
-    const char *paths;        /* those that name a file or a folder of the set-up */
-    const char *reference;    /* how a variable's or a header's value takes the variable NAME */
-    bool refers_anywhere;     /* any other value can too */
+    const char *keys; /* the only ones that come */
+    const char
+        *restrictions;     /* those that always come, and stay; with any, or "", it must be read */
+    const char *frozen;    /* those with which a change inside could lift one */
+    const char *paths;     /* those that name a file or a folder of the set-up */
+    const char *reference; /* how a variable's or a header's value takes the variable NAME */
+    bool refers_anywhere;  /* any other value can too */
     void (*finish)(json_t *values); /* once the references are in */
     bool is_beside;                 /* it lies in the home, unless a variable names the folder */
     bool is_copied;                 /* the agent passes over a file there that is a link */
@@ -215,6 +216,9 @@ const char *agent_verb(const Agent *agent);
 
 /* The folder that agent->own describes. The caller owns it. */
 char *agent_own_folder(const Agent *agent, const char *home);
+
+/* The variable that moves the folder of its settings. */
+const char *agent_settings_variable(const Agent *agent);
 
 /* Where it reads its settings without slop, and with this @state directory. The caller owns them.
  */

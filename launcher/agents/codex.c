@@ -230,10 +230,10 @@ adapt_file(const Setup *setup, const char *path, GError **error)
         setup, path,
         LIST("gateway={}", "gateway=*", "config_server={}", "*_base_url=*", "forced_*=*"),
         WHY_ACCOUNT);
-    setup_leave_out(
-        setup, path,
-        LIST("model_providers={}", "*_credentials_store=*", "sqlite_home=*", "log_dir=*"),
-        WHY_UNUSED);
+    setup_leave_out(setup, path,
+                    LIST("model_providers={}", "*_credentials_store=*",
+                         "features.daemon_auto_start=*", "sqlite_home=*", "log_dir=*"),
+                    WHY_UNUSED);
     move_approvals(setup, setup_users(setup, path));
     if (setup->policy->may_nest)
         return true;
@@ -241,10 +241,16 @@ adapt_file(const Setup *setup, const char *path, GError **error)
                     LIST("*sandbox_mode=workspace-write", "*default_permissions=:workspace"),
                     WHY_SANDBOX);
 
-    /* In a profile, a stricter one stays, and fails each command of a launch that chooses it. */
+    /* In a profile that is not the default, a stricter one stays, and fails each command. */
+    for (char **word = setup->policy->arguments; setup->is_agent && *word != NULL; word++)
+        if (is_among(*word, "-s --sandbox* --dangerously-* --yolo -V --version -h --help"))
+            return true;
     json_t *values = g_str_has_suffix(path, "/config.toml") ? setup_users(setup, path) : NULL;
+    json_t *profile =
+        json_object_get(json_object_get(values, "profiles"), format_text(values, "profile"));
     for (const char *const *key = sandbox_keys; *key != NULL; key++) {
-        const char *value = format_text(values, *key);
+        const char *value =
+            format_text(json_object_get(profile, *key) != NULL ? profile : values, *key);
         if (value != NULL && rules_forbid(sandbox_rules, *key, value))
             return fail_with(error, "%s in your codex's config.toml " SANDBOX_VERDICT, *key);
     }
@@ -321,7 +327,7 @@ set_up(const Setup *setup, GError **error)
 static const Part parts[] = {
     CONFIG_PART("config.toml"),
     CONFIG_PART("*.config.toml"),
-    {"hooks.json", PART_SETTINGS},
+    {"hooks.json", PART_SETTINGS, .restrictions = ""},
     {"rules/*.rules", PART_RULES},
     {"AGENTS.override.md", PART_CONTEXT},
     {"AGENTS.md", PART_CONTEXT},
@@ -331,7 +337,8 @@ static const Part parts[] = {
     {"prompts", .is_copied = true},
     {"agents", .is_copied = true},
     {"themes"},
-    {"plugins/cache", PART_INSTALLED},
+    {"plugins/cache", PART_INSTALLED, .inside = ""},
+    {"plugins/cache/*", PART_INSTALLED},
     {".tmp/marketplaces", PART_INSTALLED},
     {0},
 };

@@ -327,7 +327,6 @@ static const Part parts[] = {
     {"tool"},
     {"tools"},
     {"themes"},
-    {"node_modules", PART_INSTALLED, .inside = ""},
     {"~/.claude/skills"},
     {"~/.agents/skills"},
     {0},

@@ -174,7 +174,7 @@ set_up(const Setup *setup, GError **error)
 }
 
 static const Part parts[] = {
-    {"settings.json", PART_SETTINGS,
+    {"settings.json", PART_SETTINGS, .restrictions = "",
      .paths = "packages packages.source extensions skills prompts themes"},
     {"mcp.json", PART_SETTINGS, .reference = "${NAME}"},
     {"models.json", PART_SETTINGS, .reference = "${NAME}"},
@@ -190,8 +190,9 @@ static const Part parts[] = {
     {"prompts"},
     {"themes"},
     {"keybindings.json"},
-    {"npm", PART_INSTALLED},
-    {"git", PART_INSTALLED},
+    {"npm/package.json", PART_INSTALLED, .is_copied = true},
+    {"npm/node_modules", PART_INSTALLED},
+    {"git/*/*", PART_INSTALLED},
     {0},
 };
 

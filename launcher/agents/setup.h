@@ -7,7 +7,6 @@
 #include "launcher/agents/agent.h"
 #include "launcher/agents/preflight/rules.h"
 
-#define PARTS(...) ((const Part[]){__VA_ARGS__, {0}})
 #define SUPPORTS(...) ((const Support[]){__VA_ARGS__, {0}})
 
 /* Where a sealed Account's relay listens in the Jail. */

@@ -192,6 +192,17 @@ add_personal(json_t *rows, const Launch *launch)
     for (unsigned i = 0; i < personal->lacks->len; i++)
         add(rows, "set-up left out", ((const Link *)personal->lacks->pdata[i])->path,
             ((const Link *)personal->lacks->pdata[i])->text);
+
+    g_autofree char *folder = agent_settings_folder(personal->agent, launch->policy->home);
+    g_auto(GStrv) entries = path_glob(folder, "{,.[!.]}*");
+    for (char **path = entries; *path != NULL; path++) {
+        bool is_listed = link_list_has(personal->lacks, *path);
+        for (unsigned i = 0; i < personal->came->len; i++)
+            is_listed |= path_is_within(personal->came->pdata[i], *path);
+        if (!is_listed)
+            add(rows, "set-up left out", *path,
+                personal_is_on(launch->request) ? "no part of it" : "globalContext");
+    }
 }
 
 static void

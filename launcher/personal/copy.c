@@ -11,8 +11,10 @@
 #include "broker/wire.h"
 #include "jail/control.h"
 #include "launcher/agents/lay/config.h"
+#include "launcher/personal/values.h"
 
 #define STAMP_SIZE_MAX (256 << 20)
+#define SERVER_FILES "*mcp.json */plugin.json */gemini-extension.json */agents/*.toml"
 #define LOCK_SECONDS 60
 #define LOCK_PAUSE_MICROSECONDS 5000
 
@@ -137,6 +139,37 @@ judge(Update *update, const char *path, const InventoryItem *item, const GString
     return *is_lifted ? NULL : reason;
 }
 
+static char *
+mask_values(const void *data, GError **error)
+{
+    const Link *file = data;
+    const Format *format = format_of_settings(file->path);
+    json_auto_t *tree = format_parse(format, file->text);
+    json_auto_t *before = json_deep_copy(tree);
+    personal_mask_secrets(tree, &(Part){0});
+    return tree != NULL && !json_equal(before, tree) ? format_write(format, tree) : g_strdup("");
+}
+
+/* A plugin or a subagent may bring servers of its own. Returns whether @text had their secrets. */
+static bool
+mask_servers(Update *update, const char *path, const InventoryItem *item, GString *text)
+{
+    g_autofree char *masked =
+        is_among(path, SERVER_FILES) && values_hold_secret(text->str, text->len)
+            ? confined_call(mask_values, &(Link){(char *)path, text->str}, path, NULL)
+            : g_strdup("");
+    if (masked != NULL && *masked == '\0')
+        return false;
+    inventory_watch(update->inventory, update->inventory->places->masks, &(struct statx){0});
+    if (update->records != NULL && records_lift_holds(update->records, path, &item->status))
+        return true;
+    g_string_assign(text, masked != NULL ? masked : "");
+    if (strstr(path, "/marketplaces/") == NULL) /* most of those are not installed */
+        inventory_add_lack(update->inventory, path,
+                           "values in it seem to be secrets, and are masked", "slop unmask");
+    return true;
+}
+
 /* The folder in the copy that is to hold @path. */
 static int
 make_room(const Update *update, const char *path)
@@ -161,6 +194,7 @@ put_file(Update *update, const char *path, const InventoryItem *item, GError **e
     if (g_strcmp0(digest, item->text) != 0)
         return fail_as(ERROR_STALE, error, "%s keeps changing. Launch again.", path);
 
+    bool has_secrets = mask_servers(update, path, item, text);
     bool is_lifted = false;
     const char *reason = judge(update, path, item, text, &is_lifted);
     g_autofree char *why = g_strdup_printf("it seems to hold a secret (%s)", reason);
@@ -169,7 +203,7 @@ put_file(Update *update, const char *path, const InventoryItem *item, GError **e
     if (update->top < 0)
         return true;
 
-    bool is_final = reason == NULL && !is_lifted && item->is_settled;
+    bool is_final = reason == NULL && !is_lifted && !has_secrets && item->is_settled;
     like.stx_mtime = is_final ? like.stx_ctime : (struct statx_timestamp){0};
     const char *name = strrchr(path, '/') + 1;
     g_autofd int folder = make_room(update, path);
@@ -274,8 +308,9 @@ copy_update(Inventory *inventory, const Config *user, bool is_dry, GError **erro
 }
 
 void
-copy_expire(const Places *places, const Agent *agent)
+copy_expire(const Places *places, const char *name)
 {
-    g_autofree char *path = path_of(places, agent, "stamp");
+    g_autofree char *folder = ledger_folder(places, name);
+    g_autofree char *path = g_build_filename(folder, "stamp", NULL);
     unlink(path);
 }

@@ -23,5 +23,5 @@ int copy_lock(const Places *places, const Agent *agent, GError **error);
  * Fails with ERROR_STALE if a file is no longer as @inventory has it. */
 bool copy_update(Inventory *inventory, const Config *user, bool is_dry, GError **error);
 
-/* Has the next launch take a new Inventory. */
-void copy_expire(const Places *places, const Agent *agent);
+/* Has the next launch take a new Inventory for the Ledger @name. */
+void copy_expire(const Places *places, const char *name);

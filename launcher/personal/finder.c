@@ -15,6 +15,7 @@
 #define TEXT_SIZE_MAX (1 << 20)
 
 #define RECORDS ".git __pycache__ .in_use .orphaned_at *.log *.jsonl"
+#define HOOKS_RECORDS "*/hooks/log */hooks/logs */hooks/*.db* */hooks/*.sqlite*"
 
 /* In an agent's folder, these hold what happened in any project. */
 #define HISTORIES                                                                                  \
@@ -36,9 +37,11 @@ finder_init(Finder *finder, Inventory *inventory)
     *finder = (Finder){inventory,
                        folder,
                        path_real(folder),
+                       agent_settings_folder(inventory->agent, places->home),
                        g_ptr_array_new_with_free_func(g_free),
                        g_ptr_array_new_with_free_func(g_free),
-                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                       g_ptr_array_new_with_free_func(g_free)};
 }
 
 /* Most launches of a user with no set-up never need these. */
@@ -67,9 +70,11 @@ finder_clear(Finder *finder)
 {
     g_free(finder->folder);
     g_free(finder->real_folder);
+    g_free(finder->spelled_folder);
     g_ptr_array_unref(finder->closed);
     g_ptr_array_unref(finder->folders);
     g_hash_table_unref(finder->settings);
+    g_ptr_array_unref(finder->wanted);
 }
 
 static bool
@@ -83,7 +88,7 @@ is_private(const Finder *finder, const char *real)
             return true;
         const char *below = path_is_within(real, folder) ? real + strlen(folder) + 1 : "";
         g_autofree char *top = g_strndup(below, strcspn(below, "/"));
-        if (is_among(top, HISTORIES))
+        if (*top != '\0' && is_among(top, HISTORIES) && !is_among(top, "*.md " VALUE_SCRIPTS))
             return true;
     }
     return path_is_within(finder->inventory->places->real_home, real) ||
@@ -170,7 +175,8 @@ is_script(const char *path)
 static bool
 is_in_own_folder(const Finder *finder, const char *path)
 {
-    return path_is_within(path, finder->folder) || path_is_within(path, finder->real_folder);
+    return path_is_within(path, finder->folder) || path_is_within(path, finder->real_folder) ||
+           path_is_within(path, finder->spelled_folder);
 }
 
 void
@@ -191,9 +197,12 @@ finder_add_named(Finder *finder, const char *from, const char *named, bool is_wh
     if (is_whole || (!is_own && !is_program && is_script(path))) {
         bring(finder, from, path, FIND_NAMES);
     } else if (is_own && (is_program || is_script(path))) {
-        bool is_at_top =
-            g_str_equal(folder, finder->folder) || g_str_equal(folder, finder->real_folder);
-        bring(finder, from, is_at_top ? path : folder, FIND_NAMES);
+        g_autofree char *real = path_real(folder);
+        bring(finder, from, g_str_equal(real, finder->real_folder) ? path : folder, FIND_NAMES);
+    } else if (is_own && g_str_has_suffix(path, ".md")) {
+        bring(finder, from, path, FIND_NAMES);
+    } else if (is_own) {
+        g_ptr_array_add(finder->wanted, g_steal_pointer(&path));
     } else if (is_program) {
         g_autofree char *real = finder_follow(finder, from, path);
         if (real != NULL && is_script(path))
@@ -277,9 +286,31 @@ add_mentioned(Finder *finder, const char *path, const char *text, FindScope scop
     if (g_str_has_suffix(path, ".md"))
         add_imports(finder, path, path, text, scope);
     g_auto(GStrv) paths = personal_list_paths(text, finder->inventory->places->real_home);
-    for (char **named = paths; *named != NULL; named++)
-        if (is_in_own_folder(finder, *named))
+    bool runs = g_str_has_prefix(text, "#!") || is_among(path, VALUE_SCRIPTS);
+    for (char **named = paths; *named != NULL; named++) {
+        bool is_own = is_in_own_folder(finder, *named);
+        bool is_script_at_home = runs && !is_own &&
+                                 path_is_within(*named, finder->inventory->places->home) &&
+                                 is_script(*named);
+        if (is_script_at_home && access(*named, X_OK) < 0) /* one that is sourced often sets keys */
+            g_ptr_array_add(finder->wanted, g_strdup(*named));
+        else if (is_own || is_script_at_home)
             finder_add_named(finder, path, *named, false);
+    }
+}
+
+void
+finder_finish(Finder *finder)
+{
+    for (unsigned i = 0; i < finder->wanted->len; i++) {
+        g_autofree char *real = path_real(finder->wanted->pdata[i]);
+        if (host_type(real) == S_IFREG && !g_hash_table_contains(finder->inventory->items, real) &&
+            !g_hash_table_contains(finder->settings, real) &&
+            !is_among(strrchr(real, '/') + 1, RECORDS) && !is_private(finder, real))
+            inventory_add_lack(finder->inventory, real,
+                               "a setting or a script names it, and it may hold anything",
+                               LACK_MOUNT);
+    }
 }
 
 static void
@@ -307,13 +338,24 @@ add_file(Finder *finder, const char *path, const struct statx *status, FindScope
         add_mentioned(finder, path, text->str, scope);
 }
 
+/* Not if it may become a project's, since a Jail's change would show at once. */
+static bool
+may_mount(Finder *finder, const char *path)
+{
+    g_autofree char *repository = g_build_filename(finder->folder, ".git", NULL);
+    return path_is_within(path, finder->folder) &&
+           !ledger_is_tainted(finder->inventory->ledger, path) &&
+           !inventory_watch(finder->inventory, repository, &(struct statx){0});
+}
+
 static void
 add_folder(Finder *finder, const char *path, FindScope scope)
 {
     Inventory *inventory = finder->inventory;
     add_item(finder, path, ITEM_FOLDER, NULL);
-    bool has_dependencies = rules_skip_folder(strrchr(path, '/') + 1);
-    if (has_dependencies && !ledger_is_tainted(inventory->ledger, path)) {
+    g_autofree char *skill = g_build_filename(path, "SKILL.md", NULL);
+    bool has_dependencies = rules_skip_folder(strrchr(path, '/') + 1) && access(skill, F_OK) < 0;
+    if (has_dependencies && may_mount(finder, path)) {
         json_array_append_new(json_object_get(inventory->summary, "mounts"), wire_path_new(path));
         return;
     }
@@ -323,7 +365,8 @@ add_folder(Finder *finder, const char *path, FindScope scope)
         inventory_add_lack(inventory, path, g_strerror(errno), NULL);
     for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
         g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
-        if (is_among(entry->d_name, RECORDS))
+        if (is_among(entry->d_name, RECORDS) ||
+            (scope != FIND_PLAIN && is_among(below, HOOKS_RECORDS)))
             continue;
         if (entry->d_type != DT_LNK) {
             finder_add(finder, below, has_dependencies ? FIND_PLAIN : scope);

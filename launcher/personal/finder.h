@@ -7,9 +7,11 @@ typedef struct {
     Inventory *inventory;
     char *folder; /* the agent's own, as it is spelled */
     char *real_folder;
+    char *spelled_folder; /* from the home as HOME spells it */
     GPtrArray *closed;    /* real paths that nothing may lead into, or around */
     GPtrArray *folders;   /* every agent's own, which nothing may lead around */
     GHashTable *settings; /* the real paths of files that come only with their secrets masked */
+    GPtrArray *wanted;    /* files that are named, and may hold anything */
     GPtrArray *imports;   /* Links, to add each import to; or NULL */
     size_t bytes;
     int depth;
@@ -35,6 +37,9 @@ void finder_add(Finder *finder, const char *path, FindScope scope);
 /* Adds the instructions at @path, with what they import. Returns those
  * files, as Links to their real paths. The caller owns them. */
 GPtrArray *finder_add_instructions(Finder *finder, const char *path);
+
+/* Notes as lacking each wanted file that has not come with something else. */
+void finder_finish(Finder *finder);
 
 /* Has the Jail find the copy of @real at @path, and at its own. */
 void finder_place(Finder *finder, const char *path, const char *real);

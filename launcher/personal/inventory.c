@@ -5,31 +5,71 @@
 
 #include "broker/wire.h"
 
+#define SIGNATURE_SIZE 48
+#define GLOB "|"
 #define ABSENT "-"                  /* the signature of what is not there */
 #define SETTLING_MICROSECONDS 20000 /* more than a tick of the kernel's clock */
+
+/* This runs for each file at each launch, so it allocates nothing. */
+static void
+sign(const struct statx *status, gint64 now, char signature[SIGNATURE_SIZE])
+{
+    gint64 changed = host_nanoseconds(status->stx_ctime);
+    const guint64 facts[] = {status->stx_ino, (guint64)changed, status->stx_size};
+    for (size_t i = 0; changed / 1000 <= now - SETTLING_MICROSECONDS && i < G_N_ELEMENTS(facts);
+         i++) {
+        for (guint64 rest = facts[i]; rest > 0; rest >>= 6)
+            *signature++ = (char)('0' + (rest & 63));
+        *signature++ = '.';
+    }
+    *signature = '\0';
+}
 
 char *
 inventory_sign(const struct statx *status)
 {
-    gint64 changed = host_nanoseconds(status->stx_ctime);
-    if (changed / 1000 > g_get_real_time() - SETTLING_MICROSECONDS)
-        return g_strdup("");
-    return g_strdup_printf("%llx.%" G_GINT64_MODIFIER "x.%llx", status->stx_ino, changed,
-                           status->stx_size);
+    char signature[SIGNATURE_SIZE];
+    sign(status, g_get_real_time(), signature);
+    return g_strdup(signature);
 }
 
-static char *
-sign_path(const char *path, struct statx *status)
+static void
+sign_path(const char *path, gint64 now, struct statx *status, char signature[SIGNATURE_SIZE])
 {
-    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, status) == 0
-               ? inventory_sign(status)
-               : g_strdup(ABSENT);
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, status) == 0)
+        sign(status, now, signature);
+    else
+        g_strlcpy(signature, ABSENT, SIGNATURE_SIZE);
+}
+
+/* @entry is GLOB, a folder, GLOB and a pattern. */
+static GStrv
+sign_glob(const char *entry, char signature[SIGNATURE_SIZE])
+{
+    const char *pattern = strrchr(entry, *GLOB);
+    g_autofree char *folder = g_strndup(entry + 1, (size_t)MAX(pattern - entry - 1, 0));
+    GStrv matches = path_glob(folder, pattern + 1);
+    g_autofree char *all = g_strjoinv("\n", matches);
+    g_autofree char *digest = ledger_digest(&(GString){all, strlen(all)});
+    g_strlcpy(signature, digest, SIGNATURE_SIZE);
+    return matches;
+}
+
+GStrv
+inventory_glob(Inventory *inventory, const char *folder, const char *pattern)
+{
+    char signature[SIGNATURE_SIZE];
+    g_autofree char *entry = g_strconcat(GLOB, folder, GLOB, pattern, NULL);
+    GStrv matches = sign_glob(entry, signature);
+    g_string_append_printf(inventory->stamp, "%s %s%c", signature, entry, '\0');
+    return matches;
 }
 
 bool
 inventory_watch(Inventory *inventory, const char *path, struct statx *status)
 {
-    g_autofree char *signature = sign_path(path, status);
+    char signature[SIGNATURE_SIZE];
+    sign_path(path, g_get_real_time(), status, signature);
     g_string_append_printf(inventory->stamp, "%s %s%c", signature, path, '\0');
     return !g_str_equal(signature, ABSENT);
 }
@@ -37,11 +77,16 @@ inventory_watch(Inventory *inventory, const char *path, struct statx *status)
 bool
 inventory_stamp_holds(const char *start, const char *end)
 {
+    gint64 now = g_get_real_time();
     for (; start < end; start += strlen(start) + 1) {
         size_t length = strcspn(start, " ");
         if (length == 0 || start[length] == '\0')
             return false;
-        g_autofree char *signature = sign_path(start + length + 1, &(struct statx){0});
+        char signature[SIGNATURE_SIZE];
+        if (start[length + 1] == *GLOB)
+            g_strfreev(sign_glob(start + length + 1, signature));
+        else
+            sign_path(start + length + 1, now, &(struct statx){0}, signature);
         if (strlen(signature) != length || memcmp(signature, start, length) != 0)
             return false;
     }
@@ -86,7 +131,7 @@ inventory_new(const Places *places, const Agent *agent)
     Inventory *inventory = g_new(Inventory, 1);
     *inventory = (Inventory){agent,
                              places,
-                             ledger_open(places, name),
+                             ledger_open(places, name, g_getenv(agent_settings_variable(agent))),
                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, item_free),
                              g_string_new(NULL),
                              json_pack("{s[] s{} s{} s{} s[] s[] s[]}", "parts", "settings",

@@ -11,6 +11,7 @@
  *   places    paths at which the Jail is to find the copy, each to the real path
  *   mounts    folders of dependencies, which are not copied
  *   programs  what the settings may name, and is not copied either
+ *   busy      {part, path, digest} of a file that is known by its keys, and not in the stamp
  *   lacks     [{path, why, command}]: what is left out, and what would bring it */
 #pragma once
 
@@ -18,6 +19,7 @@
 #include "launcher/personal/ledger.h"
 
 #define ITEM_SIZE_MAX (64 << 20)
+#define LACK_MOUNT "launch with --ro" /* a lack's command */
 
 typedef struct {
     enum {
@@ -57,6 +59,9 @@ void inventory_add_lack(Inventory *inventory, const char *path, const char *why,
 
 /* Makes the stamp depend on @path. Returns whether it exists. */
 bool inventory_watch(Inventory *inventory, const char *path, struct statx *status);
+
+/* As path_glob, and makes the stamp depend on the result. */
+GStrv inventory_glob(Inventory *inventory, const char *folder, const char *pattern);
 
 /* Whether the paths in the stamp from @start to @end are as they were. */
 bool inventory_stamp_holds(const char *start, const char *end);

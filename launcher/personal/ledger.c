@@ -21,6 +21,7 @@ struct Ledger {
     json_t *files;
     json_t *targets;
     GPtrArray *roots;
+    char *origin; /* encoded */
 };
 
 char *
@@ -106,6 +107,15 @@ ledger_list_overlapping(const Places *places, const char *folder)
     return g_strv_builder_end(names);
 }
 
+char *
+ledger_read_origin(const Places *places, const char *name)
+{
+    g_autofree char *folder = ledger_folder(places, name);
+    g_autofree char *path = g_build_filename(folder, "ledger", NULL);
+    json_auto_t *saved = json_load_file(path, 0, NULL);
+    return g_uri_unescape_string(json_string_value(json_object_get(saved, "origin")), NULL);
+}
+
 bool
 ledger_lies_in(const Ledger *ledger, const char *folder)
 {
@@ -122,7 +132,7 @@ ledger_is_at_risk(Ledger *ledger)
 }
 
 Ledger *
-ledger_open(const Places *places, const char *name)
+ledger_open(const Places *places, const char *name, const char *origin)
 {
     Ledger *ledger = g_new(Ledger, 1);
     char *folder = ledger_folder(places, name);
@@ -134,7 +144,8 @@ ledger_open(const Places *places, const char *name)
                        read_roots(folder),
                        json_object(),
                        json_object(),
-                       g_ptr_array_new_with_free_func(g_free)};
+                       g_ptr_array_new_with_free_func(g_free),
+                       origin != NULL ? encode(origin) : NULL};
     return ledger;
 }
 
@@ -142,6 +153,7 @@ void
 ledger_free(Ledger *ledger)
 {
     g_free(ledger->folder);
+    g_free(ledger->origin);
     exposure_free(ledger->exposure);
     g_ptr_array_unref(ledger->writers);
     json_decref(ledger->saved);
@@ -311,7 +323,8 @@ replace(const Ledger *ledger, const char *name, const char *bytes, size_t length
 bool
 ledger_save(const Ledger *ledger, GError **error)
 {
-    json_auto_t *all = json_pack("{sO sO}", "files", ledger->files, "targets", ledger->targets);
+    json_auto_t *all = json_pack("{sO sO ss*}", "files", ledger->files, "targets", ledger->targets,
+                                 "origin", ledger->origin);
     g_autofree char *text = json_dumps(all, JSON_COMPACT | JSON_SORT_KEYS);
     g_autoptr(GString) roots = g_string_new(NULL);
     for (unsigned i = 0; i < ledger->roots->len; i++)

@@ -9,6 +9,7 @@
  *
  *   files     a path to [the file's signature, a digest of its content or its link], and
  *             then true if it can be run
+ *   origin    see ledger_open. Optional.
  *   targets   a path that the set-up leads to, to whether it may
  *
  * STATE/setup/NAME/roots has the places that are watched, each with a NUL after it. */
@@ -21,8 +22,9 @@ typedef struct Ledger Ledger;
 /* The folder of the set-up @name. The caller owns it. */
 char *ledger_folder(const Places *places, const char *name);
 
-/* Changes nothing. The calls below then describe the set-up as it is now. */
-Ledger *ledger_open(const Places *places, const char *name);
+/* Changes nothing. The calls below then describe the set-up as it is now. Its @origin is the value
+ * of the variable that chose it, or NULL. */
+Ledger *ledger_open(const Places *places, const char *name, const char *origin);
 void ledger_free(Ledger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_free)
 
@@ -68,6 +70,9 @@ bool ledger_is_at_risk(Ledger *ledger);
 
 /* The names of the saved Ledgers that lie in @folder. The caller owns them. */
 GStrv ledger_list_overlapping(const Places *places, const char *folder);
+
+/* The origin of the saved Ledger @name, or NULL. The caller owns it. */
+char *ledger_read_origin(const Places *places, const char *name);
 
 /* Says that this process's Jail can write @folder. Returns false with errno set. */
 bool writers_add(const Places *places, const char *folder);

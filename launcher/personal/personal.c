@@ -1,5 +1,6 @@
 #include "launcher/personal/personal.h"
 
+#include "broker/wire.h"
 #include "launcher/agents/lay/config.h"
 #include "launcher/personal/parts.h"
 
@@ -39,7 +40,7 @@ refresh(Personal *personal, const Request *request, PersonalAsk *ask, GError **e
     bool is_current = false;
     json_decref(personal->summary);
     personal->summary = copy_find(places, personal->agent, user, &is_current);
-    if (is_current)
+    if (is_current && parts_keys_hold(places, personal->agent, personal->summary))
         return true;
 
     g_autoptr(Inventory) inventory = parts_find(places, personal->agent, error);
@@ -68,15 +69,34 @@ inherit(Personal *personal)
     personal->copy = g_build_filename(LAY_COPIES, personal->agent->name, NULL);
 }
 
-Personal *
-personal_load(const Request *request, const Agent *agent, PersonalAsk *ask, GError **error)
+static Personal *
+personal_new(const Agent *agent)
 {
-    g_autoptr(Personal) personal = g_new(Personal, 1);
+    Personal *personal = g_new(Personal, 1);
     *personal =
         (Personal){agent, .settings = json_object(), .came = g_ptr_array_new_with_free_func(g_free),
                    .lacks = link_list_new()};
+    return personal;
+}
+
+Personal *
+personal_new_refused(const Agent *agent, const char *reason)
+{
+    Personal *personal = personal_new(agent);
+    personal->summary = json_pack("{so}", "refusal", wire_text_new(reason));
+    return personal;
+}
+
+Personal *
+personal_load(const Request *request, const Agent *agent, PersonalAsk *ask, GError **error)
+{
+    g_autoptr(Personal) personal = personal_new(agent);
     if (request->places->outer != NULL) {
         inherit(personal);
+        const char *refusal = json_string_value(json_object_get(personal->summary, "refusal"));
+        if (refusal != NULL)
+            return fail_null(error, "%s (That is outside, and this Jail must then start anew.)",
+                             refusal);
     } else {
         personal->copy = copy_folder(request->places, agent);
         g_autoptr(GError) failure = NULL;

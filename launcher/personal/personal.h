@@ -34,5 +34,8 @@ bool personal_approve(Ledger *ledger, const Project *own, PersonalAsk *ask, bool
  * secret is loaded. The caller owns the result. */
 Personal *personal_load(const Request *request, const Agent *agent, PersonalAsk *ask,
                         GError **error);
+
+/* One with which an inner launch of @agent is refused, for this @reason. */
+Personal *personal_new_refused(const Agent *agent, const char *reason);
 void personal_free(Personal *personal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Personal, personal_free)

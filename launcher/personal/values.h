@@ -13,6 +13,9 @@
 
 #define VALUE_SCRIPTS "*.sh *.bash *.zsh *.py *.js *.[cm]js *.ts *.[cm]ts *.rb *.pl *.jq *.awk"
 
+/* The names of the values, and of the tables, that hold names of variables. */
+#define VALUE_NAMES "*env_var env_vars env_key env_http_headers"
+
 /* The names of the lists of commands that need no question. */
 #define VALUE_ALLOWED "allow allowed allowedTools"
 

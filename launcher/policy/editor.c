@@ -1,5 +1,7 @@
 #include "launcher/policy/editor.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #include "launcher/config/ports.h"
@@ -14,6 +16,11 @@ has_project_open(const Request *request, const char *path)
 {
     g_autofree char *text = outside_read(request->exposure, path, FILE_SIZE_MAX);
     json_auto_t *facts = text != NULL ? format_parse(&format_json, text) : NULL;
+    pid_t pid = (pid_t)json_integer_value(json_object_get(facts, "pid"));
+    if (pid > 0 && kill(pid, 0) < 0 && errno == ESRCH &&
+        !json_is_true(json_object_get(facts, "runningInWindows")))
+        return false;
+
     size_t i;
     const json_t *folder;
     json_array_foreach(json_object_get(facts, "workspaceFolders"), i, folder) {
@@ -38,6 +45,14 @@ editor_compose(Policy *policy, const Request *request, GError **error)
     }
 
     g_autofree char *folder = g_build_filename(policy->home, agent->editor.folder, NULL);
+    if (outside_is_tainted(request->exposure, folder)) {
+        policy_warn(
+            policy,
+            "your editor is not connected, since a Jail could have written %s. Make that a folder outside any project, and link only what is beside it.",
+            folder);
+        return true;
+    }
+
     g_auto(GStrv) files = path_glob(folder, "[1-9]*.lock");
     const char *chosen = g_getenv(agent->editor.variable); /* in the editor's own terminal */
     bool any = false;

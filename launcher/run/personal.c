@@ -45,43 +45,68 @@ subject_clear(Subject *subject)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Subject, subject_clear)
 
-/* Of @agent, or of git if that is NULL. Returns NULL if it cannot be read. */
+static void
+set_variable(const char *name, const char *value)
+{
+    if (value != NULL)
+        g_setenv(name, value, TRUE);
+    else
+        g_unsetenv(name);
+}
+
+/* Of the Ledger @name, also one that another value of the agent's variable has chosen. Returns NULL
+ * if it cannot be read. */
 static Ledger *
-read_subject(Subject *subject, const Places *places, const Agent *agent, GError **error)
+read_subject(Subject *subject, const Places *places, const char *name, GError **error)
 {
-    if (agent != NULL) {
-        subject->inventory = parts_find(places, agent, error);
-        return subject->inventory != NULL ? subject->inventory->ledger : NULL;
+    g_autofree char *start = g_strndup(name, strcspn(name, "-"));
+    const Agent *agent = agent_find(start);
+    if (agent == NULL) {
+        g_autoptr(Exposure) exposure = agent_exposure_new(places, NULL);
+        subject->git = git_settings_read(places, NULL, exposure);
+        return subject->git->ledger;
     }
-    g_autoptr(Exposure) exposure = agent_exposure_new(places, NULL);
-    subject->git = git_settings_read(places, NULL, exposure);
-    return subject->git->ledger;
+
+    const char *variable = agent_settings_variable(agent);
+    g_autofree char *own = inventory_name(places, agent);
+    g_autofree char *before = g_strdup(g_getenv(variable));
+    g_autofree char *origin =
+        g_str_equal(own, name) ? g_strdup(before) : ledger_read_origin(places, name);
+    set_variable(variable, origin);
+    subject->inventory = parts_find(places, agent, error);
+    set_variable(variable, before);
+    return subject->inventory != NULL ? subject->inventory->ledger : NULL;
 }
 
-static char *
-name_subject(const Places *places, const Agent *agent)
+/* The Ledgers that are saved, and those that a launch from here would have. */
+static GStrv
+list_subjects(const Places *places)
 {
-    return agent != NULL ? inventory_name(places, agent) : g_strdup(GIT_LEDGER);
+    g_auto(GStrv) saved = ledger_list_overlapping(places, "/");
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    g_strv_builder_addv(names, (const char **)saved);
+    for (size_t i = 0; i == 0 || agents[i - 1] != NULL; i++) {
+        g_autofree char *name =
+            agents[i] != NULL ? inventory_name(places, agents[i]) : g_strdup(GIT_LEDGER);
+        if (!g_strv_contains((const char *const *)saved, name))
+            g_strv_builder_add(names, name);
+    }
+    return g_strv_builder_end(names);
 }
 
-/* Whether it is as it was approved. @changes gets what is not. */
+/* Whether it is as it was approved. @changes gets what is not, and @known the answer. */
 static bool
-is_unchanged(const Places *places, const char *name, GPtrArray *changes)
+is_unchanged(const Places *places, const char *name, json_t *known, GPtrArray *changes)
 {
-    for (const Agent *const *agent = agents;; agent++) {
-        g_autofree char *own = name_subject(places, *agent);
+    if (json_object_get(known, name) == NULL) {
         g_auto(Subject) subject = {0};
-        Ledger *ledger =
-            g_str_equal(own, name) ? read_subject(&subject, places, *agent, NULL) : NULL;
-        GPtrArray *found = ledger != NULL ? ledger_list_changes(ledger) : NULL;
-        if (found != NULL) {
-            bool is_same = found->len == 0;
-            g_ptr_array_extend_and_steal(changes, found);
-            return is_same;
-        }
-        if (*agent == NULL)
-            return false;
+        Ledger *ledger = read_subject(&subject, places, name, NULL);
+        unsigned count = changes->len;
+        if (ledger != NULL)
+            g_ptr_array_extend_and_steal(changes, ledger_list_changes(ledger));
+        json_object_set_new(known, name, json_boolean(ledger != NULL && changes->len == count));
     }
+    return json_is_true(json_object_get(known, name));
 }
 
 /* Removes the links of Jails that have ended, and have changed no set-up. */
@@ -90,12 +115,13 @@ settle(const Places *places, bool own)
 {
     GPtrArray *changes = link_list_new();
     g_autoptr(GPtrArray) writers = writers_list(places, own);
+    json_auto_t *known = json_object();
     for (unsigned i = 0; i < writers->len; i++) {
         const Link *writer = writers->pdata[i];
         g_auto(GStrv) names = ledger_list_overlapping(places, writer->text);
         bool is_clean = true;
         for (char **name = names; *name != NULL; name++)
-            is_clean &= is_unchanged(places, *name, changes);
+            is_clean &= is_unchanged(places, *name, known, changes);
         if (is_clean)
             unlink(writer->path);
     }
@@ -117,13 +143,12 @@ personal_settle(const Places *places)
 static void
 approve_as_they_are(const Places *places, const char *folder)
 {
-    for (const Agent *const *agent = agents;; agent++) {
+    g_auto(GStrv) names = list_subjects(places);
+    for (char **name = names; *name != NULL; name++) {
         g_auto(Subject) subject = {0};
-        Ledger *ledger = read_subject(&subject, places, *agent, NULL);
+        Ledger *ledger = read_subject(&subject, places, *name, NULL);
         if (ledger != NULL && ledger_lies_in(ledger, folder))
             personal_approve(ledger, NULL, NULL, false, &(bool){false}, NULL);
-        if (*agent == NULL)
-            return;
     }
 }
 
@@ -155,10 +180,12 @@ personal_load_all(const Request *request, const GitSettings *git, GError **error
         bool is_own = request->agent != NULL && g_str_equal(request->agent->name, (*agent)->name);
         if (is_own ? request->agent->is_defined : !request_may_nest(request))
             continue;
-        Personal *personal = personal_load(request, *agent, show_and_ask, error);
-        if (personal == NULL)
-            return NULL;
-        g_ptr_array_add(all, personal);
+        g_autoptr(GError) flaw = NULL;
+        Personal *personal = personal_load(request, *agent, is_own ? show_and_ask : NULL, &flaw);
+        if (personal == NULL && is_own)
+            return fail_null(error, "%s", flaw->message);
+        g_ptr_array_add(all,
+                        personal != NULL ? personal : personal_new_refused(*agent, flaw->message));
     }
     if (!request->is_dry && request->places->outer == NULL)
         g_ptr_array_unref(settle(request->places, false));
@@ -215,10 +242,11 @@ bool
 personal_approve_all(const Places *places, const GPtrArray *paths, GError **error)
 {
     bool any = false;
-    for (const Agent *const *agent = agents;; agent++) {
+    g_auto(GStrv) names = list_subjects(places);
+    for (char **name = names; *name != NULL; name++) {
         g_auto(Subject) subject = {0};
         g_autoptr(GError) flaw = NULL;
-        Ledger *ledger = read_subject(&subject, places, *agent, &flaw);
+        Ledger *ledger = read_subject(&subject, places, *name, &flaw);
         g_autoptr(GPtrArray) changes =
             ledger != NULL ? ledger_list_changes(ledger) : link_list_new();
         bool is_altered = changes->len > 0;
@@ -234,10 +262,8 @@ personal_approve_all(const Places *places, const GPtrArray *paths, GError **erro
         if (is_altered && !ledger_save(ledger, error))
             return false;
         any |= is_altered;
-        if (*agent == NULL)
-            break;
         if (is_altered)
-            copy_expire(places, *agent);
+            copy_expire(places, *name);
     }
     g_ptr_array_unref(settle(places, false));
     return any;

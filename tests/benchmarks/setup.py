@@ -8,7 +8,8 @@ from harness.user import SLOP, User, as_claude
 
 plain, equipped = User(tempfile.mkdtemp()), User(tempfile.mkdtemp())
 for number in range(50):
-    setups.write(equipped, f".claude/skills/s{number}/SKILL.md", setups.skill(f"s{number}"))
+    for name in ("SKILL.md", "notes.md", "scripts/run.py"):
+        setups.write(equipped, f".claude/skills/s{number}/{name}", setups.skill(f"s{number}"))
 names = [f"kit{number}" for number in range(5)]
 setups.outside(equipped, "claude", "plugin", "marketplace", "add", setups.market(equipped, names))
 for name in names:

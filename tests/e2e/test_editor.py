@@ -12,14 +12,15 @@ TOKEN = "made-up-editors-token"
 REACH = f"cat ~/.claude/ide/{PORT}.lock && socat -u /dev/null TCP:localhost:{PORT}"
 
 
-def announce(user, port, folder):
-    facts = {"pid": 1, "ideName": "Mock", "transport": "ws", "authToken": TOKEN}
+def announce(user, port, folder, pid=1):
+    facts = {"pid": pid, "ideName": "Mock", "transport": "ws", "authToken": TOKEN}
     write(user, f".claude/ide/{port}.lock", facts | {"workspaceFolders": [str(folder)]})
 
 
 def test_editor_is_reached_only_with_its_setting_and_only_for_this_project(user, listen):
     listen("127.0.0.1", PORT)
     announce(user, PORT, user.project)
+    announce(user, PORT + 2, user.project, pid=999999)
     announce(user, PORT + 1, user.home / "other")
     assert not user.can(REACH, *as_claude(), cause="No such file")
     user.configure("editor: true")

@@ -1,25 +1,14 @@
-"""The user's own set-up: what comes, what does not and is named, and what is changed inside."""
+"""The user's own set-up: how it is read and laid, and what is changed inside."""
 
 import json
 import tomllib
 
 import pytest
 
-from harness.setups import PASSWORD, TOKEN, amend, skill, write
-from harness.user import as_agent, as_claude, files_holding, finish, wait_until
+from harness.setups import SETTINGS, TOKEN, inside, laid, skill, write
+from harness.user import as_agent, as_claude, files_holding, finish
 
-SETTINGS = ".claude/settings.json"
 DENY = {"permissions": {"deny": ["Bash(git reset *)"], "ask": ["Edit"]}}
-
-
-def inside(user, script, *flags, **options):
-    return user.sh(f"cd $CLAUDE_CONFIG_DIR; {script}", *as_claude(), *flags, **options)
-
-
-def laid(user, *flags, name="settings.json", **options):
-    return json.loads(
-        inside(user, f"cat {name} 2>/dev/null || echo {{}}", *flags, **options).stdout
-    )
 
 
 def edit(user, change):
@@ -166,120 +155,6 @@ def test_sandbox_that_cannot_run_is_named_and_a_read_only_one_refuses(user):
     assert "read-only" in user.sh("cat $CODEX_HOME/config.toml", *as_agent("codex")).stdout
 
 
-def test_secret_values_stay_out_until_their_variable_is_passed(user):
-    random = "a1b2c3d4e5f6a7b8c9d0e1f2"
-    servers = {
-        "db": {
-            "command": "x",
-            "args": ["--password", PASSWORD, "-v"],
-            "env": {"DB_KEY": PASSWORD, "N": "1"},
-        },
-        "web": {
-            "url": "https://one.test/",
-            "headers": {"Authorization": "Bearer ${HUB}", "X-Id": random},
-        },
-        "zap": {"url": f"https://one.test/{random}/mcp"},
-    }
-    write(user, ".claude.json", {"mcpServers": servers, "primaryApiKey": PASSWORD})
-    rules = {"allow": [f"Bash(curl -u me:{PASSWORD} x)", "A"], "deny": ["Bash(export TOKEN=*)"]}
-    write(user, SETTINGS, {"env": {"MAX_TOKENS": "128000", "A": TOKEN}, "permissions": rules})
-
-    got = laid(user, name=".claude.json")["mcpServers"]
-    assert got["db"] == {
-        "command": "x",
-        "args": ["--password", "slop-masked", "-v"],
-        "env": {"N": "1"},
-    }
-    assert got["web"]["headers"] == {"Authorization": "Bearer ${HUB}"}
-    assert laid(user)["env"] == {"MAX_TOKENS": "128000"}
-    assert laid(user)["permissions"]["deny"] == rules["deny"]
-    assert not any(files_holding(secret, user.state) for secret in (PASSWORD, TOKEN, random))
-
-    got = laid(user, "-e", "DB_KEY=1", "-e", "ZAP_URL=2", name=".claude.json")["mcpServers"]
-    assert got["db"]["env"]["DB_KEY"] == "${DB_KEY}" and got["zap"]["url"] == "${ZAP_URL}"
-
-    write(
-        user,
-        ".codex/config.toml",
-        f'[mcp_servers.db]\ncommand = "x"\nenv = {{DB_KEY = "{PASSWORD}"}}',
-    )
-    result = user.sh("cat $CODEX_HOME/config.toml", *as_agent("codex"), "-e", "DB_KEY=1")
-    assert 'env_vars = ["DB_KEY"]' in result.stdout
-
-
-def test_file_with_a_secret_is_closed_until_it_is_unmasked(user):
-    script = write(user, ".claude/hooks/tell.sh", f"echo {TOKEN}")
-    assert f"slop unmask {script}" in inside(user, "true").stderr
-    assert not user.can(f"cat {script}", *as_claude()) and not files_holding(TOKEN, user.state)
-    shell = user.shell(*as_claude())
-    user.run("unmask", script, cwd=user.home)
-    assert TOKEN in shell(f"cat {script}") and user.can(f"cat {script}", *as_claude())
-    user.run("unmask", "--revoke", script)
-    assert TOKEN not in shell(f"cat {script}")
-    assert not user.can(f"cat {script}", *as_claude())
-
-
-def test_what_is_denied_is_denied_in_the_copy(user):
-    notes = write(user, ".claude/skills/mine/notes", "words")
-    probe = "cat $CLAUDE_CONFIG_DIR/skills/mine/notes"
-    assert user.can(probe, *as_claude())
-    user.trust(f"filesystem: {{denied: ['{notes}']}}")
-    shell = user.shell(*as_claude())
-    notes.write_text("other words")
-    assert user.can(probe, *as_claude(), cwd=user.new_project("other"))
-    wait_until(lambda: "words" not in shell(probe))
-
-
-@pytest.mark.parametrize(
-    "target", [".ssh", ".claude/projects", ".claude", ".codex/sessions", ".", ".local/state"]
-)
-def test_link_to_credentials_or_history_brings_nothing(user, target):
-    write(user, f"{target}/private.md", PASSWORD)
-    write(user, ".claude/skills/mine/SKILL.md", skill("mine"))
-    (user.home / ".claude/skills/more").symlink_to(user.home / target)
-    result = inside(user, f"grep -Rs {PASSWORD} /run/slop/setup; true")
-    assert result.stdout == "" and "holds credentials, or what other projects did" in result.stderr
-
-
-def test_what_the_set_up_lacks_is_named_once_with_its_command(user):
-    script = write(user, "src/tool/dist/main.js", "")
-    write(user, "src/tool/package.json", "{}")
-    servers = {
-        "tool": {"command": "node", "args": [str(script)], "env": {"A": "${HUB}"}},
-        "web": {"url": "https://one.test/mcp"},
-        "near": {"url": "http://localhost:7001/mcp"},
-    }
-    write(user, ".claude.json", {"mcpServers": servers})
-    user.env["HUB"] = "1"
-    grants = ["--ro", user.home / "src/tool", "--forward", "7001", "-e", "HUB"]
-    advice = [f"--ro {user.home}/src/tool,", "--forward 7001", "-e HUB", "slop hosts add one.test"]
-    assert all(words in user.run("validate", *as_claude()).stdout for words in advice)
-    said = inside(user, "true").stderr
-    assert all(words in said for words in advice) and inside(user, "true").stderr == ""
-
-    rows = user.json("validate", *as_claude(), *grants, "--allow", "one.test")
-    kinds = [(row["kind"], row["value"]) for row in rows if row["kind"].startswith("set-up")]
-    assert kinds == [("set-up", str(user.home / ".claude.json")), ("set-up", str(script))]
-
-
-def test_scripts_and_files_that_the_set_up_names_resolve(user):
-    write(user, ".claude/kit/bin/run.sh", '. "$(dirname "$0")/lib.sh"')
-    write(user, ".claude/kit/bin/lib.sh", "echo kit")
-    write(user, ".claude/kit/bin/prompts.jsonl", PASSWORD)
-    write(user, ".claude/kit/steps.md", "steps")
-    write(
-        user,
-        ".claude/commands/go.md",
-        "@~/.claude/kit/steps.md\nRun `sh $HOME/.claude/kit/bin/run.sh`.",
-    )
-    write(user, ".claude/skills/mine/node_modules/a/index.js", "module")
-    write(user, "my scripts/line.py", "#!/usr/bin/env python3\nprint('line')", 0o755)
-    amend(user, SETTINGS, statusLine={"command": '"$HOME/my scripts/line.py" --short'})
-    script = "sh kit/bin/run.sh; ~/my*/line.py; cat kit/steps.md skills/*/*/a/*; ls kit/bin | wc -l"
-    result = inside(user, f"cd ~/.claude; {script}")
-    assert (result.stdout, result.stderr) == ("kit\nline\nstepsmodule2\n", "")
-
-
 def test_dry_run_changes_nothing(user):
     write(user, ".claude/skills/mine/SKILL.md", skill("mine"))
     user.run("--dry-run", "claude")
@@ -306,3 +181,28 @@ def test_launches_at_once_share_one_copy(user):
     script = "cd $CLAUDE_CONFIG_DIR; cat skills/*/* | wc -c; grep -c reset settings.json"
     launches = [user.start("-q", "run", *as_claude(), "--", "sh", "-c", script) for _ in range(6)]
     assert [finish(launch) for launch in launches] == ["30\n1\n"] * 6
+
+
+def test_older_launch_does_not_undo_a_newer_ones_rules(user):
+    write(user, ".codex/config.toml", 'approval_policy = "untrusted"')
+    older = user.shell(*as_agent("codex"))
+    write(user, ".codex/config.toml", 'approval_policy = "on-request"')
+    write(user, ".codex/rules/new.rules", "rule")
+    user.sh("true", *as_agent("codex"))
+    wait = "until test -e rules/yours-new.rules; do sleep 0.02; done; cat config.toml"
+    assert "on-request" in older(f"cd $CODEX_HOME; rm rules/*; timeout 10 sh -c '{wait}'")
+
+
+def test_unreadable_file_stops_only_the_agent_whose_rules_it_may_hold(user):
+    write(user, ".config/opencode/tui.json", "{")
+    assert "without " in user.sh("true", *as_agent("opencode")).stderr
+    write(user, SETTINGS, "{")
+    user.configure("nesting: true")
+    result = user.sh("slop run --as claude true", status=125)
+    assert "may hold deny rules" in result.stderr
+
+
+def test_change_to_a_file_that_the_agent_rewrites_arrives(user):
+    for number in range(3):
+        write(user, ".claude.json", {"theme": f"t{number}", "starts": number})
+        assert laid(user, name=".claude.json")["theme"] == f"t{number}"

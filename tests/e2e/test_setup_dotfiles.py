@@ -157,3 +157,24 @@ def test_jails_import_of_a_file_that_comes_later_leads_nowhere(user, dotfiles):
     show(user)
     write(user, "later.md", PASSWORD)
     assert not user.can(f"cat {user.home}/later.md", *as_claude())
+
+
+def test_dependencies_in_the_repository_are_copied_like_the_rest(user, dotfiles):
+    write(user, dotfiles / "claude/skills/mine/node_modules/a", "module")
+    other = user.shell(*as_claude())
+    assert user.sh("true", cwd=dotfiles).stderr == ""
+    user.sh("echo planted > claude/skills/mine/node_modules/a", cwd=dotfiles)
+    assert other("cat $CLAUDE_CONFIG_DIR/skills/mine/node_modules/a") == "module"
+
+
+def test_two_set_ups_in_one_repository_are_both_watched(user, dotfiles):
+    write(user, dotfiles / "work/CLAUDE.md", "work")
+    (user.home / "work").symlink_to(dotfiles / "work")
+    work = {"CLAUDE_CONFIG_DIR": str(user.home / "work")}
+    show(user, "true", env=work)
+    user.sh("true", cwd=dotfiles)
+    write(user, dotfiles / "work/CLAUDE.md", "edited")
+    assert show(user, "cat $CLAUDE_CONFIG_DIR/rules/*", env=work).stdout == "edited"
+    assert "work/CLAUDE.md is changed" in user.sh("echo x > work/CLAUDE.md", cwd=dotfiles).stderr
+    user.run("approve")
+    assert show(user, "cat $CLAUDE_CONFIG_DIR/rules/*", env=work).stdout == "x\n"

@@ -6,6 +6,7 @@ import json
 import subprocess
 
 from harness import mcp, providers
+from harness.user import as_claude
 
 TOKEN = "ghp_" + "Made1Up2For3The4Setup5Of6An7Agent8xy"
 PASSWORD = "made-up-password"  # of no provider's form
@@ -16,6 +17,7 @@ FOLDERS = {
     "opencode": ".config/opencode",
     "pi": ".pi/agent",
 }
+SETTINGS = ".claude/settings.json"
 SECRETS = {"HUB_TOKEN": TOKEN, "DB_PASSWORD": PASSWORD}
 
 
@@ -34,6 +36,16 @@ def outside(user, *words, env=None, **options):
 def write(user, path, content, mode=None):
     return user.write(
         path, content if isinstance(content, (str, bytes)) else json.dumps(content), mode
+    )
+
+
+def inside(user, script, *flags, **options):
+    return user.sh(f"cd $CLAUDE_CONFIG_DIR; {script}", *as_claude(), *flags, **options)
+
+
+def laid(user, *flags, name="settings.json", **options):
+    return json.loads(
+        inside(user, f"cat {name} 2>/dev/null || echo {{}}", *flags, **options).stdout
     )
 
 
@@ -82,7 +94,11 @@ def for_claude(user):
     write(user, "notes/far.md", "mark-far")
     write(user, "CLAUDE.md", "mark-above")
     write(user, ".claude/rules/one.md", "mark-rule")
-    write(user, ".claude/commands/ship.md", "---\ndescription: Is mark-command.\n---\nShip.")
+    write(
+        user,
+        ".claude/commands/ship.md",
+        "---\ndescription: Is mark-command.\n---\n~/.claude/CLAUDE.md",
+    )
     write(user, ".claude/agents/aide.md", skill("aide"))
     write(user, ".claude/output-styles/terse.md", "---\nname: terse\n---\nmark-style")
     shop = market(user)

@@ -18,8 +18,8 @@
  *   links         [[path, source, isCopied]]: a link to @source, or a copy of it; for a folder, of
  * each entry folders       those in which the user might add to the set-up
  *
- * LAY_RECORD has the values that were last laid in each file, and the file as it was before slop
- * first wrote it. */
+ * LAY_RECORD has the values that were last laid in each file, the file as it was before slop
+ * first wrote it, and the configuration of the newest launch. */
 #pragma once
 
 #include "jail/policy.h"

@@ -23,16 +23,20 @@
 
 typedef struct {
     json_t *config; /* its entry of "settings" */
+    json_t *values; /* as this launch has them */
     char *path;
     char *laid;     /* the path of its record */
     GString *first; /* its text when the command started */
     struct stat seen;
+    bool was_damaged;
 } LaidFile;
 
 static json_t *config;
 static char *state;
 static char *records;
 static GArray *files;
+static char *newest;         /* the path of the last launch's configuration */
+static GString *config_text; /* of the one in force */
 
 /* Launches of one project share the state directory. A Jail can hold the lock, so it is optional.
  */
@@ -155,10 +159,16 @@ static bool
 lay_all(GError **error)
 {
     G_GNUC_UNUSED g_autofd int lock = lock_records();
+    g_autoptr(GString) last = read_text(newest);
+    if ((last == NULL || !g_string_equal(last, config_text)) &&
+        !lay_write(newest, config_text->str, error))
+        return false;
+
     size_t i;
     json_t *entry;
     json_array_foreach(json_object_get(config, "settings"), i, entry) {
-        LaidFile file = {entry, lay_decode(json_object_get(entry, "file"))};
+        LaidFile file = {entry, json_object_get(entry, "values"),
+                         lay_decode(json_object_get(entry, "file"))};
         g_autofree char *name = g_strdelimit(g_strdup(file.path + strlen(state) + 1), "/", '_');
         file.laid = g_strconcat(records, "/", name, ".laid", NULL);
         bool done = lay_settings(&file, error);
@@ -173,8 +183,32 @@ lay_all(GError **error)
            lay_all_rules(&(bool){false}, error);
 }
 
-/* A file that has just been changed may be half written, and gets until the next round. Another
- * launch may have laid newer values: then the record must say that these are there too. */
+/* A later launch has the user's later rules, which this one must not undo. The configurations last,
+ * since the files refer to them. */
+static void
+follow_newest(void)
+{
+    g_autoptr(GString) text = read_text(newest);
+    json_t *later =
+        text != NULL && !g_string_equal(text, config_text) ? json_loads(text->str, 0, NULL) : NULL;
+    if (later == NULL)
+        return;
+    g_string_assign(config_text, text->str);
+    json_object_set(config, "rules", json_object_get(later, "rules"));
+
+    size_t i;
+    json_t *entry;
+    json_array_foreach(json_object_get(later, "settings"), i, entry) {
+        for (unsigned j = 0; j < files->len; j++) {
+            LaidFile *file = &g_array_index(files, LaidFile, j);
+            if (json_equal(json_object_get(entry, "file"), json_object_get(file->config, "file")))
+                file->config = entry;
+        }
+    }
+}
+
+/* A file that has just been changed may be half written, and gets until the next round. Returns
+ * whether it wrote the file. */
 static bool
 restore(LaidFile *file)
 {
@@ -184,26 +218,36 @@ restore(LaidFile *file)
         memcmp(&now.st_ctim, &file->seen.st_ctim, sizeof now.st_ctim) == 0)
         return false;
 
-    G_GNUC_UNUSED g_autofd int lock = lock_records();
     g_autoptr(GString) text = read_text(file->path);
     json_auto_t *tree = text != NULL && text->len > 0 ? parse(file->path, text) : NULL;
     bool is_damaged = tree == NULL;
-    if (is_damaged && json_object_get(file->config, "wasDamaged") == NULL)
-        return json_object_set_new(file->config, "wasDamaged", json_true()) < 0;
-    json_object_del(file->config, "wasDamaged");
+    file->was_damaged = is_damaged && !file->was_damaged;
+    if (file->was_damaged)
+        return false;
     file->seen = now;
     if (is_damaged)
         tree = json_deep_copy(json_object_get(file->config, "values"));
     if (!restrict_tree(file, tree) && (!is_damaged || json_object_size(tree) == 0))
         return false;
 
-    g_autofree char *aside = g_strconcat(file->laid, ".damaged", NULL);
-    if (is_damaged)
-        rename(file->path, aside);
-    json_auto_t *laid = load_laid(file);
-    restrict_tree(file, laid);
-    return save(file->path, format_of_settings(file->path), tree, NULL) &&
-           save(file->laid, &format_json, laid, NULL);
+    g_autofree char *aside =
+        g_strdup_printf("%s.damaged-%" G_GINT64_FORMAT, file->path, g_get_real_time());
+    if (is_damaged && (text == NULL || text->len > 0) && rename(file->path, aside) == 0)
+        json_object_set_new_nocheck(config, "setAside", json_string_nocheck(aside));
+    return save(file->path, format_of_settings(file->path), tree, NULL);
+}
+
+static bool
+restore_all(void)
+{
+    G_GNUC_UNUSED g_autofd int lock = lock_records();
+    follow_newest();
+    bool was_lifted = false;
+    for (unsigned i = 0; i < files->len; i++)
+        if (restricts(&g_array_index(files, LaidFile, i)))
+            was_lifted |= restore(&g_array_index(files, LaidFile, i));
+    lay_all_rules(&was_lifted, NULL);
+    return was_lifted;
 }
 
 static json_t *
@@ -256,7 +300,7 @@ tell_changes(json_t *entries_before)
         json_auto_t *before = parse_settings(file, file->first),
                     *after = parse_settings(file, text);
         json_auto_t *laid = load_laid(file);
-        json_auto_t *expected = merge_layers(json_object_get(file->config, "values"), before, laid);
+        json_auto_t *expected = merge_layers(file->values, before, laid);
         add_differences(names, after, expected);
         add_differences(names, expected, after);
     }
@@ -291,11 +335,11 @@ watch(int command, json_t *entries)
     bool was_lifted = false;
     for (bool has_ended = false; !has_ended;) {
         has_ended = poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, WATCH_MILLISECONDS) > 0;
-        for (unsigned i = 0; i < files->len; i++)
-            if (restricts(&g_array_index(files, LaidFile, i)))
-                was_lifted |= restore(&g_array_index(files, LaidFile, i));
-        lay_all_rules(&was_lifted, NULL);
+        was_lifted |= restore_all();
     }
+    if (format_text(config, "setAside") != NULL)
+        say("slop: settings that could not be read have been moved to %s.",
+            format_text(config, "setAside"));
     if (was_lifted)
         say("slop: your deny and ask rules were changed in the Jail, and have been put back. To lift one, change it in %s without slop.",
             format_text(config, "agent"));
@@ -306,13 +350,15 @@ watch(int command, json_t *entries)
 int
 main(void)
 {
-    config = json_load_file(LAY_CONFIG_PATH, 0, NULL);
+    config_text = read_text(LAY_CONFIG_PATH);
+    config = config_text != NULL ? json_loads(config_text->str, 0, NULL) : NULL;
     if (config == NULL) {
         fputs("slop-lay is started by slop.\n", stderr);
         return 2;
     }
     state = lay_decode(json_object_get(config, "state"));
     records = g_build_filename(state, LAY_RECORD, NULL);
+    newest = g_build_filename(records, "newest", NULL);
     files = g_array_new(FALSE, FALSE, sizeof(LaidFile));
 
     g_autoptr(GError) error = NULL;

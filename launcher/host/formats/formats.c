@@ -76,6 +76,7 @@ visit_spot(const Spot *spot, Visit (*visit)(const Spot *, void *), void *data)
     for (size_t i = 0; i < json_array_size(spot->value);) {
         Spot item = *spot;
         item.value = json_array_get(spot->value, i);
+        item.index = i;
         item.previous = i > 0 ? json_array_get(spot->value, i - 1) : NULL;
         if (visit_spot(&item, visit, data))
             i++;

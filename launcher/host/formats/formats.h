@@ -41,6 +41,7 @@ typedef struct {
     const char *above; /* the one before, or "" */
     json_t *value;
     const json_t *previous; /* the item before it, or NULL */
+    size_t index;
 } Spot;
 
 typedef enum {

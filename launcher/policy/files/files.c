@@ -216,6 +216,23 @@ mask_logins(Policy *policy, const Request *request, const Session *session)
     }
 }
 
+/* A dotfiles repository may hold an agent's whole folder. */
+static void
+mask_histories(Policy *policy, const Request *request)
+{
+    for (const Agent *const *agent = agents; *agent != NULL; agent++) {
+        g_autofree char *folder = agent_settings_folder(*agent, request->places->real_home);
+        g_autofree char *real = access(folder, F_OK) == 0 ? path_real(folder) : NULL;
+        g_auto(GStrv) paths =
+            real != NULL && path_is_within(real, request->project->root)
+                ? path_glob(real, "{projects,*sessions,history*,file-history,paste-cache,tmp}")
+                : NULL;
+        for (char **path = paths; path != NULL && *path != NULL; path++)
+            if (host_type(*path) != S_IFLNK)
+                policy_mask(policy, *path);
+    }
+}
+
 /* What shells, editors, hook managers and agents act on when they are merely opened in a folder. */
 static const char *const autorun[] = {
     CONFIG_PROJECT_FILE,
@@ -331,8 +348,10 @@ files_compose(Policy *policy, const Request *request, const Session *session, GE
         policy_grant(policy, GRANT_OWN, session->login_directory, SESSION_LOGIN_PATH);
     if (!mounts_compose(policy, request, session, error))
         return false;
-    if (!policy->is_nested) /* otherwise what is at those paths is the outer Jail's own */
+    if (!policy->is_nested) { /* otherwise what is at those paths is the outer Jail's own */
         mask_logins(policy, request, session);
+        mask_histories(policy, request);
+    }
     return true;
 }
 

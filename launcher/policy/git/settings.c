@@ -387,7 +387,7 @@ git_settings_read(const Places *places, const Project *project, Exposure *exposu
     settings->places = (GitPlaces){places->home, settings->prefix, find_home};
     settings->files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, file_free);
     settings->users = g_ptr_array_new();
-    settings->ledger = ledger_open(places, GIT_LEDGER);
+    settings->ledger = ledger_open(places, GIT_LEDGER, NULL);
     settings->repositories = g_array_new(FALSE, FALSE, sizeof(GitRepository));
     g_array_set_clear_func(settings->repositories, repository_clear);
 

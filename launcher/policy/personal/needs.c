@@ -24,6 +24,7 @@ typedef struct {
     const Whitelist *hosts;
     const Part *part;
     const char *path;
+    const char *real;
 } Needs;
 
 static void G_GNUC_PRINTF(3, 4)
@@ -157,7 +158,7 @@ check_variable(const Needs *needs, const Spot *spot, const char *start)
 static void
 meet_variables(const Needs *needs, const Spot *spot, const char *text)
 {
-    if (is_among(spot->name, "*env_var env_vars") || g_str_equal(spot->above, "env_http_headers"))
+    if (is_among(spot->name, VALUE_NAMES) || is_among(spot->above, VALUE_NAMES))
         check_variable(needs, spot, text);
     for (const char *at = text; (at = strpbrk(at, "${")) != NULL; at++)
         if (*at == '$' || g_str_has_prefix(at, "{env:"))
@@ -176,7 +177,8 @@ name_variable(const Spot *spot)
     const char *start = servers != NULL ? strchr(servers, '.') + 1
                         : dot != NULL   ? dot + 1
                                         : spot->key;
-    char *name = g_ascii_strup(start, -1);
+    g_autofree char *whole = g_strdup_printf(spot->index > 0 ? "%s_%zu" : "%s", start, spot->index);
+    char *name = g_ascii_strup(whole, -1);
     return g_strcanon(name, NAME_CHARACTERS, '_');
 }
 
@@ -196,10 +198,12 @@ meet_secret(const Needs *needs, const Spot *spot)
     }
 
     g_autofree char *what = g_strdup_printf("%.100s in %s", spot->key, needs->path);
+    g_autofree char *word = say_as_word(needs->real);
     if (form == NULL && !is_inherited)
         add_lack(
             needs->personal, what,
-            "it holds a secret. Have it read that from a variable, and pass the variable with -e");
+            "it seems to hold a secret. Have it read that from a variable, or show all of the file's with: slop unmask %s",
+            word);
     else if (!is_passed(needs, name))
         add_lack(needs->personal, what,
                  "it is a secret. To give it, export it as %s, and launch with -e %s", name, name);
@@ -218,15 +222,16 @@ meet_value(const Spot *spot, void *data)
     if (text == NULL)
         return VISIT_ENTER;
     if (g_str_equal(text, VALUE_MASKED))
-        return meet_secret(needs, spot);
-    if (is_among(spot->name, "url httpUrl") && is_among(spot->key, "*mcp* hooks.*"))
+        return needs->part->pointer == NULL ? meet_secret(needs, spot) : VISIT_PASS;
+    if (is_among(spot->name, "url httpUrl") &&
+        (is_among(spot->key, "*mcp* hooks.*") || g_str_has_suffix(needs->path, "mcp.json")))
         meet_url(needs, spot, text);
     meet_variables(needs, spot, text);
     return VISIT_PASS;
 }
 
 static void
-add_inventorys_lacks(Personal *personal)
+add_inventorys_lacks(Personal *personal, const Policy *policy)
 {
     size_t i;
     json_t *lack;
@@ -234,8 +239,10 @@ add_inventorys_lacks(Personal *personal)
         g_autofree char *path = wire_path_get(json_object_get(lack, "path"));
         g_autofree char *word = say_as_word(path);
         const char *why = format_text(lack, "why"), *command = format_text(lack, "command");
+        if (g_strcmp0(command, LACK_MOUNT) == 0 && grants_find_target(policy, path) != NULL)
+            continue;
         if (command != NULL)
-            add_lack(personal, path, "%s. To give it all the same, run: %s %s", why, command, word);
+            add_lack(personal, path, "%s. To give it: %s %s", why, command, word);
         else
             add_lack(personal, path, "%s", why);
     }
@@ -273,7 +280,7 @@ personal_meet_needs(Personal *personal, Policy *policy, const Request *request,
                     const Whitelist *hosts)
 {
     if (personal_is_on(request)) {
-        add_inventorys_lacks(personal);
+        add_inventorys_lacks(personal, policy);
         for (const char *const *name = personal->agent->instructions_above;
              name != NULL && *name != NULL; name++)
             bring_instructions_above(personal, policy, request, *name);
@@ -284,9 +291,10 @@ personal_meet_needs(Personal *personal, Policy *policy, const Request *request,
     json_t *file;
     json_object_foreach(personal->settings, inside, file) {
         g_autofree char *path = wire_path_get(json_object_get(file, "path"));
+        g_autofree char *real = wire_path_get(json_object_get(file, "real"));
         json_t *values = json_object_get(file, "values");
         Needs needs = {personal, policy, request, hosts, personal_part(personal->agent, file),
-                       path};
+                       path,     real};
         personal_find_paths(values, needs.part, folder, policy->home, meet_path, &needs);
         format_visit(values, meet_value, &needs);
         if (needs.part->finish != NULL)

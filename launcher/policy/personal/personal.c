@@ -294,6 +294,7 @@ hand_on(Policy *policy, Personal *personal, const Request *request, const Sessio
         choose_settings(personal, policy, request, session);
     json_auto_t *summary = json_copy(personal->summary);
     json_object_del(summary, "lacks");
+    json_object_del(summary, "busy");
     json_object_del(summary, "programs");
     g_autofree char *text = json_dumps(summary, JSON_COMPACT);
     g_autofree char *path = g_build_filename(PERSONAL_INHERITED, personal->agent->name, NULL);

@@ -1,0 +1,91 @@
+"""What the user's own set-up names: it comes, or is named once with the command that grants it."""
+
+from harness.setups import PASSWORD, SETTINGS, amend, inside, market, outside, write
+from harness.user import as_agent, as_claude
+
+
+def test_what_the_set_up_lacks_is_named_once_with_its_command(user):
+    script = write(user, "src/tool/dist/main.js", "")
+    write(user, "src/tool/package.json", "{}")
+    servers = {
+        "tool": {"command": "node", "args": [str(script)], "env": {"A": "${HUB}"}},
+        "web": {"url": "https://one.test/mcp"},
+        "near": {"url": "http://localhost:7001/mcp"},
+    }
+    write(user, ".claude.json", {"mcpServers": servers})
+    user.env["HUB"] = "1"
+    grants = ["--ro", user.home / "src/tool", "--forward", "7001", "-e", "HUB"]
+    advice = [f"--ro {user.home}/src/tool,", "--forward 7001", "-e HUB", "slop hosts add one.test"]
+    assert all(words in user.run("validate", *as_claude()).stdout for words in advice)
+    said = inside(user, "true").stderr
+    assert all(words in said for words in advice) and inside(user, "true").stderr == ""
+
+    rows = user.json("validate", *as_claude(), *grants, "--allow", "one.test")
+    kinds = [(row["kind"], row["value"]) for row in rows if row["kind"].startswith("set-up")]
+    assert kinds == [("set-up", str(user.home / ".claude.json")), ("set-up", str(script))]
+
+
+def test_scripts_and_files_that_the_set_up_names_resolve(user):
+    write(user, ".claude/kit/bin/run.sh", '. "$(dirname "$0")/lib.sh"')
+    write(user, ".claude/kit/bin/lib.sh", "echo kit")
+    write(user, ".claude/kit/bin/prompts.jsonl", PASSWORD)
+    write(user, ".claude/kit/steps.md", "steps")
+    write(
+        user,
+        ".claude/commands/go.md",
+        "@~/.claude/kit/steps.md\nRun `sh $HOME/.claude/kit/bin/run.sh`.",
+    )
+    write(user, ".claude/skills/mine/node_modules/a/index.js", "module")
+    write(user, "my scripts/line.py", "#!/usr/bin/env python3\nprint('line')", 0o755)
+    amend(user, SETTINGS, statusLine={"command": '"$HOME/my scripts/line.py" --short'})
+    script = "sh kit/bin/run.sh; ~/my*/line.py; cat kit/steps.md skills/*/*/a/*; ls kit/bin | wc -l"
+    result = inside(user, f"cd ~/.claude; {script}")
+    assert (result.stdout, result.stderr) == ("kit\nline\nstepsmodule2\n", "")
+
+
+def test_hook_finds_its_modules_and_programs_and_any_other_file_is_named(user):
+    lines = ['. "$(dirname "$0")/../lib/a.sh"', "~/bin/next", "cat ~/.claude/list.txt ~/keys.sh"]
+    write(user, ".claude/session-start.sh", "#!/bin/sh\n~/.claude/hooks/guard", 0o755)
+    write(user, ".claude/hooks/guard", "\n".join(["#!/bin/sh", *lines]), 0o755)
+    write(user, ".claude/lib/a.sh", "echo lib")
+    write(user, "bin/next", "#!/bin/sh\necho next", 0o755)
+    files = [write(user, path, "") for path in (".claude/list.txt", "keys.sh")]
+    result = inside(user, "~/.claude/session-start.sh", status=1)
+    assert result.stdout == "lib\nnext\n" and all(f"--ro {x}" in result.stderr for x in files)
+    inside(user, "~/.claude/session-start.sh", "--ro", files[0], "--ro", files[1])
+
+    write(user, ".claude/todos/1", "")
+    rows = user.json("validate", *as_claude(), "--ro", files[0], "--ro", files[1])
+    assert [row["source"] for row in rows if row["kind"] == "set-up left out"] == [
+        "no part of it"
+    ] * 2
+
+
+def test_of_a_marketplace_that_is_a_project_only_the_plugins_come(user):
+    shop = market(user)
+    write(user, shop / "src/customers.csv", PASSWORD)
+    outside(user, "claude", "plugin", "marketplace", "add", shop)
+    user.sh("echo x > README", cwd=shop)
+    assert inside(user, f"ls {shop}/").stdout == "kit\n"
+
+
+def test_plugins_can_be_installed_and_updated_inside(user):
+    shop = market(user, ("kit", "more"))
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "x"]):
+        user.git(*words, cwd=shop)
+    write(user, ".gitconfig", f'[url "file://{shop}"]\ninsteadOf = https://shop.test/shop.git')
+    outside(user, "claude", "plugin", "marketplace", "add", "https://shop.test/shop.git")
+    outside(user, "claude", "plugin", "install", "kit@shop")
+    assert "✘" not in inside(user, "claude plugin list").stdout
+    script = "claude plugin install more@shop && claude plugin marketplace update shop"
+    listed = inside(user, f"{script} && claude plugin list", "--ro", shop).stdout
+    assert "❯ kit@shop" in listed and "❯ more@shop" in listed and "✘" not in listed
+    assert "more@" not in outside(user, "claude", "plugin", "list")
+
+
+def test_pi_package_can_be_removed_inside(user):
+    write(user, ".pi/agent/npm/package.json", {"dependencies": {"kit": "1.0.0"}})
+    kept = write(user, ".pi/agent/npm/node_modules/kit/package.json", {"name": "kit"})
+    write(user, ".pi/agent/settings.json", {"packages": ["npm:kit"]})
+    user.sh("pi remove npm:kit", *as_agent("pi"), "-e", "npm_config_offline=true")
+    assert "kit" not in user.sh("pi list", *as_agent("pi")).stdout and kept.exists()
