@@ -122,7 +122,8 @@ generations_logged_in(Registry *registry, GError **error)
     /* SQLite takes a bare column from the row with the maximum. No agent's name starts with "@". */
     static const char sql[] =
         "SELECT account, agent, verdict, max(generation) FROM records WHERE verdict != '" VERDICT_MALFORMED
-        "' AND agent NOT LIKE '@%' GROUP BY account, agent ORDER BY account, agent";
+        "' AND agent NOT LIKE '@%' AND agent NOT LIKE '%" MCP_ENDING "'"
+        " GROUP BY account, agent ORDER BY account, agent";
 
     g_autoptr(json_t) logins = json_object();
     g_autoptr(sqlite3_stmt) row = database_prepare(registry, sql, PARAMETERS(NULL), error);

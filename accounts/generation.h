@@ -6,6 +6,10 @@
 
 #define GENERATIONS_KEPT 8
 
+/* An agent's MCP logins are kept apart from its own, under its name with this after it. No agent
+ * can have such a name. It is stored. */
+#define MCP_ENDING "+mcp"
+
 /* What a record was found to hold. These words are stored. */
 #define VERDICT_GOOD "good"
 #define VERDICT_BLANK "blank"         /* well-formed, with no token */

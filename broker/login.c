@@ -72,6 +72,12 @@ login_free(Login *login)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Login, login_free)
 
+static bool
+login_is_mcp(const Login *login)
+{
+    return g_str_has_suffix(login->agent, MCP_ENDING);
+}
+
 static char *
 digest_of(const Secret *content)
 {
@@ -117,6 +123,17 @@ login_store(Login *login, const Secret *content, gint64 written_at, bool *is_cur
     return false;
 }
 
+/* Agents write such a file before they have a login. That counts as no file, and so takes no key.
+ * Returns whether @content is fit to be stored. */
+static bool
+judge_mcp(const Login *login, Secret **content)
+{
+    const char *verdict = vault_judge(login->logins->vault, login->agent, *content);
+    if (g_str_equal(verdict, VERDICT_BLANK))
+        g_clear_pointer(content, secret_free);
+    return !g_str_equal(verdict, VERDICT_MALFORMED);
+}
+
 /* A missing file counts as a logout only if @final. Earlier, it may be the first to go of a runtime
  * directory that is being wiped. */
 static SaveResult
@@ -125,7 +142,10 @@ login_save(Login *login, bool final, GError **error)
     g_autoptr(Secret) content = NULL;
     gint64 written_at = 0;
     bool fit = live_read(&login->live, login->live.folder, &content, &written_at, error);
-    if (fit && (content != NULL || final) && !login_store(login, content, written_at, &fit, error))
+    bool counts = content != NULL || final;
+    if (content != NULL && login_is_mcp(login))
+        fit = judge_mcp(login, &content);
+    if (fit && counts && !login_store(login, content, written_at, &fit, error))
         return SAVE_FAILED;
     if (fit)
         return SAVE_DONE;
@@ -305,21 +325,30 @@ logins_find_in_place(Logins *logins, const char *account, const char *agent)
     return NULL;
 }
 
-/* The key is needed even for a first login, so that its public half is known. */
+/* The key is needed even for a first login, so that its public half is known. An API key that is
+ * not in the vault must go on working without it. */
+static bool
+login_check_key(const Login *login, GError **error)
+{
+    g_autoptr(Secret) stored = NULL;
+    return login_is_mcp(login) ? login_fetch(login, &stored, error)
+                               : vault_check_key(login->logins->vault, error);
+}
+
 const char *
 logins_open(Logins *logins, const char *account, const char *agent, const char *file,
             bool *was_cut_off, GError **error)
 {
     Login *known = logins_find_in_place(logins, account, agent);
     if (known != NULL) {
-        bool ready = login_catch_up(known, error) && vault_check_key(logins->vault, error) &&
+        bool ready = login_catch_up(known, error) && login_check_key(known, error) &&
                      (known->watch >= 0 || login_watch(known, error));
         return ready ? known->live.shared : NULL;
     }
 
     g_autoptr(Login) login = login_new(logins, account, agent, file);
     g_autoptr(Secret) content = NULL;
-    if (!vault_check_key(logins->vault, error) || !login_fetch(login, &content, error) ||
+    if (!login_check_key(login, error) || !login_fetch(login, &content, error) ||
         (known = logins_add(logins, g_steal_pointer(&login), content, error)) == NULL)
         return NULL;
     *was_cut_off = !pending_open(logins->vault, known->name);
@@ -396,8 +425,11 @@ login_settle(Login *login, bool final, bool close, GError **error)
 bool
 logins_settle(Logins *logins, const char *account, const char *agent, bool close, GError **error)
 {
+    g_autofree char *name = g_strconcat(agent, MCP_ENDING, NULL);
     Login *login = logins_find(logins, account, agent);
-    return login == NULL || login_settle(login, true, close, error);
+    Login *mcp = logins_find(logins, account, name);
+    bool done = login == NULL || login_settle(login, true, close, error);
+    return (mcp == NULL || login_settle(mcp, true, close, done ? error : NULL)) && done;
 }
 
 void
@@ -408,7 +440,8 @@ logins_settle_all(Logins *logins, LoginInUse *in_use, void *data)
     for (const GList *item = all; item != NULL; item = item->next) {
         Login *login = item->data;
         g_autoptr(GError) error = NULL;
-        bool is_over = !in_use(data, login->account, login->agent);
+        g_autofree char *agent = g_strndup(login->agent, strcspn(login->agent, "+"));
+        bool is_over = !in_use(data, login->account, agent);
         if (!login_settle(login, is_over, is_over, &error))
             g_message("%s", error->message);
     }

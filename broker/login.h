@@ -1,7 +1,11 @@
 /* Live logins. While an Account has Leases for an agent, its login is one file in one directory
  * that all of those Jails share and write; each change is encrypted into the vault, as opaque
  * bytes. This module decides when; live.h has the files. What the vault cannot take yet waits on
- * the disk; see pending.h. */
+ * the disk; see pending.h.
+ *
+ * An agent's MCP logins are a second live login, whose @agent has MCP_ENDING, and which lasts for
+ * the same Leases. An API key has one too. It needs the vault's key only once it holds something.
+ */
 #pragma once
 
 #include "broker/live.h"
@@ -25,8 +29,9 @@ const char *logins_open(Logins *logins, const char *account, const char *agent, 
 const char *logins_reopen(Logins *logins, const char *account, const char *agent, const char *file,
                           int lost, GError **error);
 
-/* Saves the login now, if it is live. If @close, removes the live file as well, unless it could not
- * be saved; that is then tried again and again. An error says what was kept. */
+/* Saves the login and the agent's MCP logins now, if they are live. If @close, removes the live
+ * file as well, unless it could not be saved; that is then tried again and again. An error says
+ * what was kept. */
 bool logins_settle(Logins *logins, const char *account, const char *agent, bool close,
                    GError **error);
 

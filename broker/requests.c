@@ -46,19 +46,15 @@ static const struct {
     const char *op;
     Handler *handle;
 } handlers[] = {
-    {"launch", handle_launch},     {"release", handle_release},
-    {"add", handle_add},           {"declare", handle_declare},
-    {"list", handle_list},         {"show", handle_show},
-    {"default", handle_default},   {"seal", handle_seal},
-    {"remove", handle_remove},     {"status", handle_status},
-    {"stop", handle_stop},         {"launches", handle_launches},
-    {"projects", handle_projects}, {"import", handle_import},
-    {"logout", handle_logout},     {"generations", handle_generations},
-    {"restore", handle_restore},   {"vault", handle_vault},
-    {"unlock", handle_unlock},     {"lock", handle_lock},
-    {"rekey", handle_rekey},       {"settle", handle_settle},
-    {"probe", handle_probe},       {"endpoints", handle_endpoints},
-    {"rejoin", handle_rejoin},
+    {"launch", handle_launch},           {"release", handle_release}, {"add", handle_add},
+    {"declare", handle_declare},         {"list", handle_list},       {"show", handle_show},
+    {"default", handle_default},         {"seal", handle_seal},       {"remove", handle_remove},
+    {"status", handle_status},           {"stop", handle_stop},       {"launches", handle_launches},
+    {"projects", handle_projects},       {"import", handle_import},   {"logout", handle_logout},
+    {"generations", handle_generations}, {"restore", handle_restore}, {"vault", handle_vault},
+    {"unlock", handle_unlock},           {"lock", handle_lock},       {"rekey", handle_rekey},
+    {"settle", handle_settle},           {"mcp", handle_mcp},         {"probe", handle_probe},
+    {"endpoints", handle_endpoints},     {"rejoin", handle_rejoin},
 };
 
 static bool

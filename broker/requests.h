@@ -7,8 +7,9 @@
  *             if it has moved}, agent, pid, dry; to    launchDirectory; unless dry: lease and its
  *             select an Account also credentialFile,   descriptor, then liveDirectory and cutOff,
  *             named, permitted, declared               or the vault's API key as the secret
- *   rejoin    lease, name, agent, credentialFile; the  liveDirectory, and the Lease's descriptor
- *             lost live directory as the descriptor
+ *   mcp       lease, name, agent, credentialFile       liveDirectory, of the agent's MCP logins
+ *   rejoin    the same, and mcp if it is for those;    liveDirectory, and the Lease's descriptor
+ *             the lost directory as the descriptor
  *   release   lease
  *   settle    (saves every live login)
  *   launches                                           launches
@@ -65,7 +66,7 @@ Message *broker_refusal(const char *text);
 /* The rest is for requests/. A handler fills in @reply, or returns false with @error set. */
 typedef bool Handler(Broker *broker, const Message *request, Message *reply, GError **error);
 
-Handler handle_launch, handle_rejoin, handle_release, handle_launches, handle_projects;
+Handler handle_launch, handle_mcp, handle_rejoin, handle_release, handle_launches, handle_projects;
 Handler handle_add, handle_declare, handle_list, handle_show, handle_default, handle_seal,
     handle_remove;
 Handler handle_settle, handle_import, handle_logout, handle_generations, handle_restore;

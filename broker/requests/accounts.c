@@ -180,8 +180,8 @@ holds_logins(Broker *broker, const Account *account, bool *holds, GError **error
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(json_t) pending = pending_list(&broker->vault, account->name);
     *holds = logins_are_live(broker->logins, account->name) || json_array_size(pending) > 0;
-    for (unsigned i = 0;
-         generations != NULL && account->type == ACCOUNT_OAUTH && i < generations->len; i++) {
+    g_hash_table_add(seen, VAULT_API_KEY);
+    for (unsigned i = 0; generations != NULL && i < generations->len; i++) {
         const Generation *each = generations->pdata[i];
         *holds |= g_hash_table_add(seen, each->agent) && each->record != NULL;
     }

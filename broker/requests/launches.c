@@ -101,28 +101,67 @@ lend(Broker *broker, const Message *request, const Account *account, Message *re
     return live != NULL;
 }
 
+/* The live login that a request names, for one of its Leases. */
+typedef struct {
+    Account *account;
+    char *agent; /* as login.h has it */
+    const char *file;
+    const char *lease;
+} NamedLogin;
+
+static void
+named_login_clear(NamedLogin *login)
+{
+    account_free(login->account);
+    g_free(login->agent);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NamedLogin, named_login_clear)
+
+static bool
+request_login(Broker *broker, const Message *request, bool is_mcp, NamedLogin *login,
+              GError **error)
+{
+    login->account = request_account(broker, request, error);
+    const char *agent = login->account != NULL ? request_name(request, "agent", error) : NULL;
+    login->file = agent != NULL ? request_name(request, "credentialFile", error) : NULL;
+    if (login->file == NULL)
+        return false;
+
+    const char *id = login->lease = message_text(request, "lease");
+    login->agent = g_strconcat(agent, is_mcp ? MCP_ENDING : NULL, NULL);
+    g_autofree char *start = g_strconcat(login->account->name, "@", agent, "@", NULL);
+    g_auto(GStrv) parts = g_strsplit(id != NULL ? id : "", "@", LEASE_PARTS);
+    if (id == NULL || g_strv_length(parts) != LEASE_PARTS || !g_str_has_prefix(id, start) ||
+        strchr(id, '/') != NULL || (!is_mcp && login->account->type != ACCOUNT_OAUTH))
+        return request_refuse("lease", error);
+    return true;
+}
+
+static bool
+tell_directory(Message *reply, const char *live)
+{
+    return live != NULL &&
+           json_object_set_new(reply->body, "liveDirectory", wire_path_new(live)) == 0;
+}
+
+bool
+handle_mcp(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    g_auto(NamedLogin) login = {0};
+    return request_login(broker, request, true, &login, error) &&
+           tell_directory(reply, logins_open(broker->logins, login.account->name, login.agent,
+                                             login.file, &(bool){false}, error));
+}
+
 bool
 handle_rejoin(Broker *broker, const Message *request, Message *reply, GError **error)
 {
-    g_autoptr(Account) account = request_account(broker, request, error);
-    const char *agent = account != NULL ? request_name(request, "agent", error) : NULL;
-    const char *file = agent != NULL ? request_name(request, "credentialFile", error) : NULL;
-    if (file == NULL)
-        return false;
-
-    const char *id = message_text(request, "lease");
-    g_autofree char *start = g_strconcat(account->name, "@", agent, "@", NULL);
-    g_auto(GStrv) parts = g_strsplit(id != NULL ? id : "", "@", LEASE_PARTS);
-    if (id == NULL || g_strv_length(parts) != LEASE_PARTS || !g_str_has_prefix(id, start) ||
-        strchr(id, '/') != NULL || account->type != ACCOUNT_OAUTH)
-        return request_refuse("lease", error);
-    if ((reply->fd = leases_resume(broker->leases, id, error)) < 0)
-        return false;
-
-    const char *live =
-        logins_reopen(broker->logins, account->name, agent, file, request->fd, error);
-    return live != NULL &&
-           json_object_set_new(reply->body, "liveDirectory", wire_path_new(live)) == 0;
+    g_auto(NamedLogin) login = {0};
+    bool is_mcp = json_is_true(json_object_get(request->body, "mcp"));
+    return request_login(broker, request, is_mcp, &login, error) &&
+           (reply->fd = leases_resume(broker->leases, login.lease, error)) >= 0 &&
+           tell_directory(reply, logins_reopen(broker->logins, login.account->name, login.agent,
+                                               login.file, request->fd, error));
 }
 
 /* One transaction, which also spares SQLite taking its lock for each statement. */

@@ -1,6 +1,7 @@
 #include "jail/init/browse.h"
 
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -37,14 +38,16 @@ browse_listen(void)
 int
 browse_ask(const char *url)
 {
-    char opened;
+    char refusal[1024] = "";
     int fd = new_socket(AF_UNIX, SOCK_SEQPACKET);
-    if (fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
-        send(fd, url, strlen(url), MSG_NOSIGNAL) > 0 && recv(fd, &opened, 1, 0) == 1)
+    bool is_answered = fd >= 0 &&
+                       connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
+                       send(fd, url, strlen(url), MSG_NOSIGNAL) > 0 &&
+                       recv(fd, refusal, sizeof refusal - 1, 0) > 0;
+    if (is_answered && *refusal == '\0')
         return 0;
-    fputs(
-        "slop opens only a provider's login page, a few times in a launch, if there is a browser and no other program has the callback's port.\n",
-        stderr);
+    fprintf(stderr, "slop did not open that page: %s\n",
+            is_answered ? refusal : "it opens only login pages, and only for an agent.");
     return 1;
 }
 

@@ -15,7 +15,7 @@
 #include "jail/policy/conf-keys.h"
 #include "jail/sys/conf.h"
 
-#define LINKS_MAX 4
+#define LINKS_MAX 8
 #define FILE_SIZE_MAX (1 << 20)
 
 typedef struct {

@@ -2,6 +2,10 @@
  * on, and ends the Jail gently: when the command exits or the launcher dies, all that still runs
  * gets SIGTERM and GRACE_SECONDS. An agent that is killed in mid-refresh loses its login.
  *
+ * A process that sends init SIGUSR1 becomes the holder: when the command has exited, the Jail lasts
+ * until the holder has too, or until the user interrupts. That is no more than the command gains by
+ * not exiting.
+ *
  * The command runs as the same user. What keeps it from init's descriptors and memory is that init
  * is not dumpable. */
 #include <dirent.h>
@@ -41,7 +45,9 @@ typedef struct {
     Watchdog watchdog;
     Pump pumps[3];
     pid_t command;
-    int status; /* -1 while the command runs */
+    int status;   /* -1 while the command runs */
+    pid_t holder; /* or 0 */
+    int holders_status;
     bool ending;
     bool may_nest;
     int rounds; /* that are left to linger */
@@ -143,8 +149,39 @@ start(Init *init, Packet *packet)
 }
 
 static void
-signal_command(const Init *init, int number)
+begin_ending(Init *init)
 {
+    if (init->ending)
+        return;
+    init->ending = true;
+    kill(-1, SIGTERM);
+    kill(-1, SIGCONT);
+    alarm(GRACE_SECONDS);
+}
+
+static bool
+is_held(const Init *init)
+{
+    return init->status >= 0 && !init->ending && init->holder > 1 && kill(init->holder, 0) == 0;
+}
+
+/* Init stands in for the command. What is held goes on while the launcher is stopped. */
+static void
+signal_held(Init *init, int number)
+{
+    if (number == SIGTSTP)
+        channel_tell(init->launcher, PACKET_STOPPED, 0);
+    if (number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP) {
+        init->status = 128 + number;
+        begin_ending(init);
+    }
+}
+
+static void
+signal_command(Init *init, int number)
+{
+    if (is_held(init))
+        signal_held(init, number);
     if (init->status >= 0)
         return;
 
@@ -155,22 +192,11 @@ signal_command(const Init *init, int number)
 }
 
 static void
-signal_foreground(const Init *init, int number)
+signal_foreground(Init *init, int number)
 {
     pid_t job = init->terminal >= 0 ? tcgetpgrp(init->terminal) : -1;
     if (job <= 1 || kill(-job, number) < 0)
         signal_command(init, number);
-}
-
-static void
-begin_ending(Init *init)
-{
-    if (init->ending)
-        return;
-    init->ending = true;
-    kill(-1, SIGTERM);
-    kill(-1, SIGCONT);
-    alarm(GRACE_SECONDS);
 }
 
 /* In a child, which keeps none of init's descriptors. */
@@ -217,6 +243,11 @@ reap(Init *init)
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        if (pid == init->holder && WIFEXITED(status)) {
+            init->holders_status = WEXITSTATUS(status);
+            if (init->status >= 0 && !init->ending)
+                ualarm(LINGER_MICROSECONDS, 0);
+        }
         if (pid != init->command || init->status >= 0)
             continue;
         if (WIFSTOPPED(status)) {
@@ -259,7 +290,9 @@ static void
 end_round(Init *init)
 {
     Packet packet = packet_make(PACKET_LEFT, 0);
-    if (look_at_leftovers(&packet) && --init->rounds > 0) {
+    if (is_held(init) && init->terminal >= 0)
+        tcsetpgrp(init->terminal, getpid()); /* for Ctrl-C */
+    if (is_held(init) || (look_at_leftovers(&packet) && --init->rounds > 0)) {
         ualarm(LINGER_MICROSECONDS, 0);
         return;
     }
@@ -277,8 +310,10 @@ hear_signal(Init *init)
     if (read(init->signals, &info, sizeof info) != (ssize_t)sizeof info)
         return true;
 
-    if (info.ssi_signo == SIGHUP && info.ssi_code == SI_KERNEL)
-        signal_command(init, SIGHUP);
+    if (info.ssi_code == SI_KERNEL && (info.ssi_signo == SIGHUP || is_held(init)))
+        signal_command(init, (int)info.ssi_signo);
+    if (info.ssi_signo == SIGUSR1)
+        init->holder = (pid_t)info.ssi_pid;
     if (info.ssi_signo == SIGALRM && init->ending)
         kill(-1, SIGKILL);
 
@@ -347,6 +382,8 @@ main(int argc, char **argv)
     supervise(&init);
 
     links_tend();
+    if (init.status == 0)
+        init.status = init.holders_status;
     if (!pumps_finish(init.pumps) && init.status == 0)
         init.status = STATUS_REFUSED;
     if (packet.fds[START_HOLD] >= 0)

@@ -96,6 +96,8 @@ typedef struct {
     GPtrArray *lacks;           /* Links: what was taken out, and why */
     bool is_agent;              /* the command is the agent */
     bool is_bare;               /* the project is an empty folder of slop's */
+    bool has_features;          /* subscriptionFeatures is on, and the launch has a login */
+    const char *mcp;            /* inside, the directory of the Account's MCP logins; or NULL */
     bool is_trusted;            /* the project is; known only if the agent asks_for_trust */
 } Setup;
 
@@ -122,6 +124,17 @@ struct Agent {
     const char *lock_file;          /* a lock there that must be shared as well; or NULL */
     const char *racy_host;          /* where it refreshes without holding any lock; or NULL */
     const char *const *token_names; /* the keys of the tokens in that file; NULL if not known */
+
+    /* Its MCP logins; see session/mcp.c. All NULL if slop knows of none. */
+    struct {
+        const char *file;
+        const char
+            *path; /* where it looks, in the state directory; NULL if its set_up sees to it */
+        const char *locks; /* a folder there that must be shared as well; or NULL */
+        /* If it refuses a link, the file is mounted. A mount cannot be removed, as it would do with
+         * a file that has no login left, so this member of the JSON object stands for one. */
+        const char *filler;
+    } mcp;
 
     /* Where it keeps its login without slop: $variable/file, else ~/directory/file. No Jail gets
      * that file, if it is known, or the @secret_files. */

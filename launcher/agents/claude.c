@@ -161,6 +161,51 @@ move_marketplaces(const Setup *setup)
     }
 }
 
+/* A gateway in its credential file outranks both a key and a login. */
+static void
+watch_credentials(const Setup *setup)
+{
+    g_autofree char *own = g_build_filename(
+        g_environ_getenv(setup->policy->environment, setup->agent->credential_variable),
+        setup->agent->credential_file, NULL);
+    g_autoptr(GPtrArray) rules = rules_new();
+    rules_add(rules, "enterpriseGateway.*=*");
+    json_object_set_new(
+        setup_check(setup, OWNER_STATE, own, rules), "verdict",
+        json_string(
+            "would have claude use a gateway in place of the Account. If this comes again, run slop accounts logout for the Account, and log in anew."));
+    if (setup->mcp == NULL)
+        return;
+    g_autofree char *shared = g_build_filename(setup->mcp, setup->agent->mcp.file, NULL);
+    json_object_set_new(setup->preflight, "mirror", json_pack("[ss]", own, shared));
+}
+
+static void
+wait_for_background(const Setup *setup)
+{
+    if (setup->is_agent && !setup->is_bare)
+        json_object_set_new(setup->preflight, "background",
+                            setup->account != NULL
+                                ? json_sprintf("slop --account %s claude", setup->account->name)
+                                : json_string("slop claude"));
+}
+
+/* Remote control asks for feature flags, which it counts as traffic that is not essential. */
+static bool
+choose_features(const Setup *setup, GError **error)
+{
+    Policy *policy = setup->policy;
+    if (!setup->has_features) {
+        policy_set_variable(policy, "ENABLE_CLAUDEAI_MCP_SERVERS", "false");
+        return true;
+    }
+    policy->environment =
+        g_environ_unsetenv(policy->environment, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC");
+    policy_set_variable(policy, "DISABLE_AUTOUPDATER", "1");
+    policy_set_variable(policy, "DISABLE_ERROR_REPORTING", "1");
+    return whitelist_add(policy->hosts, "mcp-proxy.anthropic.com:443", error);
+}
+
 static bool
 set_up(const Setup *setup, GError **error)
 {
@@ -199,7 +244,9 @@ set_up(const Setup *setup, GError **error)
 
     json_object_set_new(setup->preflight, "watches", json_true());
     keep_route(setup, rules);
-    return true;
+    watch_credentials(setup);
+    wait_for_background(setup);
+    return choose_features(setup, error);
 }
 
 static const Part parts[] = {
@@ -252,6 +299,7 @@ const Agent claude_agent = {
     .credential_file = ".credentials.json",
     .credential_variable = "CLAUDE_SECURESTORAGE_CONFIG_DIR",
     .credential_path = ".credentials.json",
+    .mcp = {"mcp.json"},
     .own = {"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"},
     .secret_files = LIST(".claude.json"),
     .token_names = LIST("accessToken", "refreshToken"),

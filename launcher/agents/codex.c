@@ -114,11 +114,14 @@ add_defaults(Toml *toml, const Setup *setup)
     if (!setup->policy->may_nest)
         toml_offer(toml, "sandbox_mode = \"" NO_SANDBOX "\"");
     toml_offer(toml, "cli_auth_credentials_store = \"file\"");
+    toml_offer(toml, "mcp_oauth_credentials_store = \"file\"");
     toml_offer(toml, "check_for_update_on_startup = false");
     toml_offer(toml, "analytics.enabled = false");
     if (json_object_size(json_object_get(setup_users(setup, "config.toml"), "plugins")) == 0)
         toml_offer(toml, "features.plugins = false");
     toml_offer(toml, "features.remote_plugin = false");
+    /* With its daemon, it would say at the exit that a turn goes on. */
+    toml_offer(toml, "features.daemon_auto_start = false");
 
     g_autofree char *root = quote(setup->root);
     if (root != NULL && !toml_has(toml, "projects") && setup->is_trusted)
@@ -356,7 +359,11 @@ const Agent codex_agent = {
     .credential_path = "auth.json",
     .lock_file = "auth.lock",
     .racy_host = "auth.openai.com",
+    .mcp =
+        {".credentials.json", ".credentials.json", "mcp-oauth-locks",
+         "\"slop\":{\"server_name\":\"\",\"server_url\":\"\",\"client_id\":\"\",\"access_token\":\"\"}"},
     .own = {"CODEX_HOME", ".codex", "auth.json"},
+    .secret_files = LIST(".credentials.json", "secrets/mcp_oauth.age"),
     .token_names = LIST("access_token", "refresh_token", "OPENAI_API_KEY"),
     .context_path = "AGENTS.md",
     .skills_path = "skills",

@@ -130,6 +130,7 @@ const Agent gemini_agent = {
     .route_variables = LIST("CLOUD_SHELL", "CODE_ASSIST_ENDPOINT", "GEMINI_CLI_USE_COMPUTE_ADC",
                             "GOOGLE_GENAI_USE_*", "GOOGLE_VERTEX_BASE_URL"),
     .credential_file = AGENT_PLAIN_CREDENTIAL,
+    .mcp = {"mcp-oauth-tokens.json", ".gemini/mcp-oauth-tokens.json"},
     .own = {"GEMINI_CLI_HOME", "."},
     .secret_files =
         LIST(".gemini/oauth_creds.json", ".gemini/gemini-credentials.json",

@@ -8,6 +8,8 @@ launcher_sources += files(
   'setup.c',
   'lay/files.c',
   'lay/merge.c',
+  'preflight/background.c',
+  'preflight/mirror.c',
   'preflight/rules.c',
   'preflight/served.c',
   'preflight/toml.c',

@@ -56,7 +56,7 @@ verb_accounts_logout(const Call *call, GError **error)
         if (reply == NULL)
             return -1;
     }
-    say("Logged Account %s out of %s. The provider was not told.", name,
+    say("Logged Account %s out of %s. The provider was not told, and MCP logins are kept.", name,
         only != NULL ? only->name : "every agent");
     return 0;
 }

@@ -310,6 +310,36 @@ report_stray_login(const Request *request, const Session *session)
     }
 }
 
+static void
+report_stray_mcp(const Request *request, const Session *session)
+{
+    if (request->agent == NULL || request->agent->mcp.path == NULL)
+        return;
+    g_autofree char *path =
+        g_strconcat(session->state->directory, "/", request->agent->mcp.path, MCP_STRAY, NULL);
+    if (host_type(path) == S_IFREG)
+        say("warning: %s has MCP logins that are neither encrypted nor used. Remove it, and log in to those servers again.",
+            path);
+}
+
+/* An agent cannot be told to wait. */
+static void
+report_leftover(const Request *request, const Session *session, const Policy *policy,
+                const char *name)
+{
+    g_autofree char *program = g_path_get_basename(policy->arguments[0]);
+    const Account *account = session->account;
+    g_autofree char *advice =
+        request->agent != NULL && g_str_equal(program, request->agent->name)
+            ? g_strdup_printf("start %s from a shell that you leave open: slop %s%s%sshell --as %s",
+                              program, account != NULL ? "--account " : "",
+                              account != NULL ? account->name : "", account != NULL ? " " : "",
+                              agent_verb(request->agent))
+            : g_strdup("have the command wait for it.");
+    say("slop: %s was still running in the background, and was ended with the launch. To let it go on, %s",
+        name, advice);
+}
+
 void
 report_outcome(const Request *request, const Session *session, const Policy *policy,
                const Outcome *outcome)
@@ -327,8 +357,9 @@ report_outcome(const Request *request, const Session *session, const Policy *pol
     if (!ferror(stderr))
         outcome_mark_shown(outcome);
     if (outcome->leftover != NULL)
-        say("slop: %s was still running in the background, and was ended with the launch. To let it go on, have the command wait for it.",
-            outcome->leftover);
+        report_leftover(request, session, policy, outcome->leftover);
+    for (unsigned i = 0; session->unopened != NULL && i < session->unopened->len; i++)
+        say("slop: did not open %s", (const char *)session->unopened->pdata[i]);
     if (outcome->gate_died)
         say("warning: the Gate died, and the Jail had no network from then on.");
     if (outcome->bytes_unsent)
@@ -337,4 +368,5 @@ report_outcome(const Request *request, const Session *session, const Policy *pol
         say("warning: the relay died, and the Jail could not reach what it led to from then on.");
     report_denials(outcome, policy->mode != NETWORK_BLOCKED);
     report_stray_login(request, session);
+    report_stray_mcp(request, session);
 }

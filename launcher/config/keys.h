@@ -200,6 +200,10 @@ KEY("nesting", nesting, SWITCH, IN_FILES | IN_PROFILE, LAST_WINS,
     SAYS_IF_ON(35, "lets the agent make namespaces, with which it can undo the locks on git"),
     NOT_INHERITED, IF_TRUSTED,
     "Allows user namespaces inside, and so slop and other sandboxes.")
+KEY("subscriptionFeatures", subscription_features, SWITCH, IN_FILES | IN_PROFILE, LAST_WINS,
+    SAYS_IF_ON(62, "lets the agent use your claude.ai connectors, such as your mail, and be controlled from claude.ai"),
+    INHERITED, IF_TRUSTED,
+    "With a login, lets Claude Code use claude.ai connectors and remote control.")
 KEY("supplyChain", supply_chain, SWITCH, IN_FILES | IN_PROFILE, LAST_WINS,
     SAYS_IF_OFF(30, "turns the supply-chain defaults off"), INHERITED_AS(inherit_supply_chain), IF_TRUSTED,
     "Cautious defaults for package managers. Default: `true`.")

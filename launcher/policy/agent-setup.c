@@ -36,6 +36,43 @@ link_login(Policy *policy, const Request *request, const Session *session)
     }
 }
 
+/* An inner launch takes the outer one's state for the unjailed agent's, and would mask the files
+ * that its links lead to. Those are the ones that it is given. */
+static void
+unmask_own(Policy *policy, const char *directory)
+{
+    for (unsigned i = policy->masked->len; policy->is_nested && directory != NULL && i-- > 0;)
+        if (path_is_within(policy->masked->pdata[i], directory))
+            g_ptr_array_remove_index(policy->masked, i);
+}
+
+/* Without the Account's directory, a link leads to memory, and in place of a mount there is a file
+ * that cannot be written. So none is ever written to the state directory. */
+static void
+share_mcp_logins(Policy *policy, const Agent *agent, const Session *session)
+{
+    const char *shared = session->mcp_directory;
+    if (shared != NULL)
+        policy_grant(policy, GRANT_OWN, shared, SESSION_MCP_PATH);
+    if (agent->mcp.path == NULL)
+        return;
+
+    const char *state = session->state->directory;
+    g_autofree char *path = g_build_filename(state, agent->mcp.path, NULL);
+    g_autofree char *inside = g_build_filename(SESSION_MCP_PATH, agent->mcp.file, NULL);
+    g_autofree char *source = g_build_filename(shared, agent->mcp.file, NULL);
+    if (agent->mcp.filler == NULL)
+        link_list_add(policy->persistent_links, path, inside);
+    else if (shared != NULL)
+        policy_grant(policy, GRANT_OWN, source, path);
+    else
+        link_list_add(policy->overlays, path, "{}");
+
+    g_autofree char *locks = g_build_filename(state, agent->mcp.locks, NULL);
+    if (agent->mcp.locks != NULL)
+        link_list_add(policy->persistent_links, locks, SESSION_MCP_PATH "/.");
+}
+
 /* The link is made inside, and must not land in a folder of the user's. */
 static bool
 place_credential(Policy *policy, const Request *request, const Session *session, GError **error)
@@ -108,6 +145,9 @@ setup_agent(Policy *policy, const Request *request, const Session *session, Pers
             bool is_agent, GError **error)
 {
     link_login(policy, request, session);
+    share_mcp_logins(policy, request->agent, session);
+    unmask_own(policy, session->login_directory);
+    unmask_own(policy, session->mcp_directory);
     if (!place_credential(policy, request, session, error))
         return false;
 
@@ -130,6 +170,10 @@ setup_agent(Policy *policy, const Request *request, const Session *session, Pers
     setup.lacks = personal != NULL ? personal->lacks : NULL;
     setup.is_agent = is_agent;
     setup.is_bare = request_is_bare(request);
+    setup.has_features = session->identity != NULL && session->identity->login != NULL &&
+                         SETTING(request->settings, subscription_features) == SWITCH_ON;
+    setup.mcp =
+        session->account != NULL && session->mcp_directory != NULL ? SESSION_MCP_PATH : NULL;
     g_autoptr(GPtrArray) untrusted =
         agent->asks_for_trust ? folder_trust_list(request, session) : NULL;
     setup.is_trusted = untrusted != NULL && untrusted->len == 0;

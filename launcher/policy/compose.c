@@ -21,7 +21,7 @@ set_basics(Policy *policy, const Request *request, const Session *session,
     policy->is_nested = !session->has_broker;
     policy->may_nest = request_may_nest(request);
     policy->home = g_strdup(request->places->real_home);
-    policy->may_browse = session->identity != NULL && session->identity->login != NULL;
+    policy->may_browse = session->identity != NULL;
     if (session->account != NULL)
         policy->title = g_strdup_printf("[%s]", session->account->name);
 

@@ -9,13 +9,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "launcher/config/ports.h"
 #include "launcher/host/outside.h"
 #include "launcher/host/toolchain.h"
+#include "launcher/policy/network.h"
+#include "launcher/session/unlock.h"
 
 #define PAGES_MAX 8 /* in one launch */
 #define REQUESTS_MAX 1000
 #define REQUEST_MILLISECONDS 200
 #define URL_SIZE_MAX 4096
+#define URL_SHOWN_MAX 120
 #define FIRST_UNPRIVILEGED_PORT 1024
 #define URL_LETTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-._~:/?&=%+*,"
 
@@ -25,6 +29,17 @@ typedef struct {
     char path[256];
 } Callback;
 
+typedef struct {
+    char host[HOST_NAME_LENGTH_MAX + 1];
+    guint64 port;
+} Origin;
+
+static bool
+is_loopback(const char *host)
+{
+    return g_str_equal(host, "localhost") || g_str_equal(host, "127.0.0.1");
+}
+
 static bool
 parse_callback(const char *address, Callback *callback)
 {
@@ -32,32 +47,16 @@ parse_callback(const char *address, Callback *callback)
     int used = 0;
     return sscanf(address, "http://%9[a-z0-9.]:%5[0-9]%255[A-Za-z0-9/_-]%n", callback->host, port,
                   callback->path, &used) == 3 &&
-           address[used] == '\0' && callback->path[0] == '/' &&
-           (g_str_equal(callback->host, "localhost") || g_str_equal(callback->host, "127.0.0.1")) &&
+           address[used] == '\0' && callback->path[0] == '/' && is_loopback(callback->host) &&
            g_ascii_string_to_unsigned(port, 10, FIRST_UNPRIVILEGED_PORT, UINT16_MAX,
                                       &callback->port, NULL);
 }
 
-static bool
-is_login_page(const char *url, const GPtrArray *pages)
-{
-    bool known = false;
-    for (unsigned i = 0; i < pages->len; i++)
-        known |= g_str_has_prefix(url, pages->pdata[i]);
-    return known && url[strspn(url, URL_LETTERS)] == '\0';
-}
-
-typedef struct {
-    const char *url;
-    const GPtrArray *pages;
-} Page;
-
 /* The address that the login page will call back, if it names just one. Runs confined. */
 static char *
-find_callback(const void *data, GError **error)
+find_callback(const void *url, GError **error)
 {
-    const Page *page = data;
-    const char *query = is_login_page(page->url, page->pages) ? strchr(page->url, '?') + 1 : "";
+    const char *query = strchr(url, '?') != NULL ? strchr(url, '?') + 1 : "";
     g_auto(GStrv) parameters = g_strsplit(query, "&", -1);
     g_autofree char *found = NULL;
     int count = 0;
@@ -103,7 +102,7 @@ listen_for(const Callback *callback, int *first, int *second)
 /* It takes the place of any earlier one. With the port taken, the code would go to whoever has it.
  */
 static bool
-start_server(Browser *browser, const Callback *callback)
+start_server(Browser *browser, const Callback *callback, const char *page)
 {
     browser_end(browser);
     g_autofd int first = -1;
@@ -113,7 +112,7 @@ start_server(Browser *browser, const Callback *callback)
 
     g_autofree char *program =
         g_build_filename(browser->launch->request->places->libexec, "slop-callback", NULL);
-    const char *argv[] = {program, callback->host, callback->path, NULL};
+    const char *argv[] = {program, callback->host, callback->path, page, NULL};
     if (!helper_start(&browser->server, &(HelperStart){argv, -1, -1, -1, (int[]){first, second}, 2},
                       NULL))
         return false;
@@ -155,26 +154,146 @@ show_page(const Request *request, const char *url)
                          NULL, NULL);
 }
 
+static bool
+is_providers_page(const Launch *launch, const char *url)
+{
+    const GPtrArray *pages = launch->session->identity->login_pages;
+    for (unsigned i = 0; i < pages->len; i++)
+        if (g_str_has_prefix(url, pages->pdata[i]))
+            return true;
+    return false;
+}
+
+/* Takes only spellings that a browser cannot read as another host. */
+static bool
+parse_origin(const char *url, Origin *origin)
+{
+    char scheme[sizeof "https"], port[sizeof "65535"];
+    int used = 0, more = 0;
+    if (url[strspn(url, URL_LETTERS)] != '\0' ||
+        sscanf(url, "%5[a-z]://%253[a-z0-9._-]%n", scheme, origin->host, &used) != 2 ||
+        !(g_str_equal(scheme, "https") || g_str_equal(scheme, "http")))
+        return false;
+    if (sscanf(url + used, ":%5[0-9]%n", port, &more) != 1)
+        g_strlcpy(port, g_str_equal(scheme, "https") ? "443" : "80", sizeof port);
+    return url[used + more] == '/' &&
+           g_ascii_string_to_unsigned(port, 10, 1, UINT16_MAX, &origin->port, NULL);
+}
+
+/* Refuses a host that the Jail cannot reach itself, since the address would carry data there. */
+static bool
+check_reach(const Policy *policy, const Origin *origin, GError **error)
+{
+    uint16_t port = (uint16_t)origin->port;
+    if (is_loopback(origin->host)) {
+        const PortPair *pair = ports_find(policy->forward, port);
+        return (pair != NULL && pair->target == port) ||
+               fail_with(error, "it is on your loopback. To allow it, launch with --forward %u",
+                         port);
+    }
+
+    g_autoptr(Whitelist) hosts = network_hosts_in_force(policy, error);
+    if (hosts == NULL)
+        return false;
+    HostMatch match = whitelist_match(hosts, origin->host, port);
+    if (match == MATCH_DENIED || !whitelist_can_list(origin->host))
+        return fail_with(error, "%s is denied. See: slop hosts list", origin->host);
+    if (match != MATCH_NONE || policy->mode == NETWORK_UNRESTRICTED)
+        return true;
+    g_autofree char *entry = whitelist_entry_for(origin->host, port);
+    return fail_with(
+        error, "%s is not an allowed host. To allow it, %s: slop hosts add --project %s",
+        origin->host,
+        policy->mode == NETWORK_BLOCKED ? "launch in another network mode than blocked, and run"
+                                        : "run",
+        entry);
+}
+
+/* The HTML of slop's own page. It has a link to @url, or else the @refusal. The caller owns it. */
+static char *
+write_page(const Launch *launch, const char *url, const Origin *origin, const GError *refusal)
+{
+    g_autofree char *start = g_markup_printf_escaped(
+        "<!doctype html><meta charset=utf-8><title>slop</title>\n"
+        "<body style='font:1.2em sans-serif;max-width:36em;margin:4em auto'>\n"
+        "<h1>Log in at %s?</h1>\n<p>%s asks for this from its Jail, in project %s.\n",
+        origin->host, launch->request->agent->name, launch->session->project_name);
+    g_autofree char *rest =
+        refusal != NULL
+            ? g_markup_printf_escaped("<p>slop does not open it: %s\n<p>Then log in again.\n",
+                                      refusal->message)
+            : g_markup_printf_escaped(
+                  "<p>It may get access to your account there, with no further question. Go on only "
+                  "if you have just started this login. Otherwise close this page.\n"
+                  "<p><a href=\"%s\">Go on to %s</a>\n",
+                  url, origin->host);
+    return g_strconcat(start, rest, NULL);
+}
+
+/* An inner launch leaves the question to the outer one, whose xdg-open is its browser. */
+static bool
+open_page(Browser *browser, const char *url, GError **error)
+{
+    const Launch *launch = browser->launch;
+    Origin origin;
+    Callback callback;
+    g_autofree char *address =
+        parse_origin(url, &origin) ? confined_call(find_callback, url, "the address", NULL) : NULL;
+    if (address == NULL || !parse_callback(address, &callback))
+        return fail_with(error, "it opens only login pages that call back to the loopback. If you "
+                                "trust this one, open it yourself.");
+    if (browser->pages++ >= PAGES_MAX)
+        return fail_with(error, "it opens only %d pages in a launch. Launch again.", PAGES_MAX);
+
+    bool is_direct = is_providers_page(launch, url) || launch->policy->is_nested;
+    g_autoptr(GError) refusal = NULL;
+    if (!is_direct)
+        check_reach(launch->policy, &origin, &refusal);
+    g_autofree char *page = is_direct ? NULL : write_page(launch, url, &origin, refusal);
+    g_autofree char *own = g_strdup_printf("http://127.0.0.1:%u/", (unsigned)callback.port);
+    if (!start_server(browser, &callback, page))
+        return fail_with(error, "another program has port %u, where the login would end. End that.",
+                         (unsigned)callback.port);
+
+    bool is_shown = show_page(launch->request, is_direct ? url : own);
+    if (refusal != NULL)
+        return fail_with(error, "%s", refusal->message);
+    return is_shown ||
+           fail_with(error, "there is no browser here. Set BROWSER, or open it yourself.");
+}
+
+/* Agents do not show what xdg-open says, and the terminal is theirs until the launch ends. */
+static void
+note_unopened(Session *session, const char *url, const char *reason)
+{
+    if (session->unopened == NULL)
+        session->unopened = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *line =
+        g_strdup_printf("%.*s: %s", (int)MIN(strcspn(url, "?"), URL_SHOWN_MAX), url, reason);
+    if (session->unopened->len < PAGES_MAX &&
+        !g_ptr_array_find_with_equal_func(session->unopened, line, g_str_equal, NULL))
+        g_ptr_array_add(session->unopened, g_steal_pointer(&line));
+}
+
 void
 browser_open(Browser *browser, int connection)
 {
-    const GPtrArray *pages = browser->launch->session->identity->login_pages;
+    Session *session = browser->launch->session;
     g_autofd int fd = connection;
     char url[URL_SIZE_MAX] = "";
-    if (browser->pages == PAGES_MAX || browser->requests == REQUESTS_MAX ||
+    if (browser->requests == REQUESTS_MAX ||
         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, REQUEST_MILLISECONDS) <= 0 ||
         recv(fd, url, sizeof url - 1, MSG_DONTWAIT) <= 0)
         return;
 
     browser->requests++;
-    Callback callback;
-    g_autofree char *address =
-        confined_call(find_callback, &(Page){url, pages}, "the address", NULL);
-    if (address == NULL || !parse_callback(address, &callback))
-        return;
-    browser->pages++;
-    if (start_server(browser, &callback) && show_page(browser->launch->request, url))
-        send(fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    g_autoptr(GError) refusal = NULL;
+    const char *answer = open_page(browser, url, &refusal) ? "" : refusal->message;
+    send(fd, answer, strlen(answer) + 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (refusal != NULL)
+        note_unopened(session, url, answer);
+    else if (session_has_live_login(session)) /* an API key's vault may have no key yet */
+        unlock_vault(browser->launch->request->places, UNLOCK_SILENTLY, NULL);
 }
 
 bool
@@ -195,7 +314,7 @@ browser_expect(Browser *browser, const char *address)
 {
     Callback callback;
     if (parse_callback(address, &callback))
-        start_server(browser, &callback);
+        start_server(browser, &callback, NULL);
 }
 
 void

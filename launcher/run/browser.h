@@ -1,7 +1,11 @@
 /* Logging in through the user's browser. A Jail may ask for a page to be opened, and gets its way
- * only if that is a provider's login page which calls back to the loopback. slop-callback then
- * listens at that port on the host, and only the callback's address is carried inside: no cookie
- * goes in, and nothing that a Jail wrote comes out. */
+ * only with a login page that calls back to the loopback. slop-callback then listens at that port
+ * on the host, and only the callback's address is carried inside: no cookie goes in, and no reply
+ * comes out.
+ *
+ * The page of the launch's own provider opens at once. Any other must be on a host that the Jail
+ * may reach, since an address carries data; and the user must follow a link to it from a page of
+ * slop's, since with the browser's cookies a site may grant a login and ask nothing. */
 #pragma once
 
 #include "launcher/run/launch.h"

@@ -8,6 +8,25 @@
 
 #define REVIVAL_TRIES 5
 #define REVIVAL_PAUSE_MICROSECONDS 50000 /* for a removal that is under way */
+#define HELD_MAX 2
+
+/* One of the Session's live logins. */
+typedef struct {
+    char **directory;
+    int *fd;
+    bool is_mcp;
+} HeldLogin;
+
+static size_t
+list_held(Session *session, HeldLogin held[HELD_MAX])
+{
+    size_t count = 0;
+    if (session->account->type == ACCOUNT_OAUTH)
+        held[count++] = (HeldLogin){&session->login_directory, &session->login_fd, false};
+    if (session->mcp_directory != NULL)
+        held[count++] = (HeldLogin){&session->mcp_directory, &session->mcp_fd, true};
+    return count;
+}
 
 static bool
 is_same_folder(int fd, const char *path)
@@ -18,28 +37,31 @@ is_same_folder(int fd, const char *path)
 }
 
 static bool
-is_in_place(const Session *session)
+is_in_place(const Session *session, const HeldLogin *login)
 {
     struct stat lease;
-    return is_same_folder(session->login_fd, session->login_directory) &&
-           fstat(session->lease_fd, &lease) == 0 && lease.st_nlink > 0;
+    return is_same_folder(*login->fd, *login->directory) && fstat(session->lease_fd, &lease) == 0 &&
+           lease.st_nlink > 0;
 }
 
 /* Takes the Lease anew, and hands the broker what the Jail has in its directory. */
 static bool
-rejoin(const Request *request, Session *session, const Places *places, GError **error)
+rejoin(const Request *request, Session *session, const HeldLogin *login, const Places *places,
+       GError **error)
 {
-    g_autoptr(Message) message = message_new(json_pack(
-        "{ss ss ss ss ss}", "op", "rejoin", "lease", session->lease, "name", session->account->name,
-        "agent", agent_verb(request->agent), "credentialFile", request->agent->credential_file));
-    message->fd = fcntl(session->login_fd, F_DUPFD_CLOEXEC, 0);
+    const Agent *agent = request->agent;
+    g_autoptr(Message) message = message_new(
+        json_pack("{ss ss ss ss ss sb}", "op", "rejoin", "lease", session->lease, "name",
+                  session->account->name, "agent", agent_verb(agent), "credentialFile",
+                  login->is_mcp ? agent->mcp.file : agent->credential_file, "mcp", login->is_mcp));
+    message->fd = fcntl(*login->fd, F_DUPFD_CLOEXEC, 0);
     g_autoptr(Message) reply = broker_ask(&places->broker, message, error);
     if (reply == NULL)
         return false;
 
     g_autofree char *directory = wire_path_get(json_object_get(reply->body, "liveDirectory"));
-    g_free(session->login_directory);
-    session->login_directory = path_real(directory);
+    g_free(*login->directory);
+    *login->directory = path_real(directory);
     g_clear_fd(&session->lease_fd, NULL);
     session->lease_fd = g_steal_fd(&reply->fd);
     return true;
@@ -47,34 +69,50 @@ rejoin(const Request *request, Session *session, const Places *places, GError **
 
 /* The agent writes to the old directory until the mount, so that is handed over once more. */
 static void
-move_jail_over(const Request *request, Session *session, const Places *places, const Policy *policy,
-               const Jail *jail)
+move_jail_over(const Request *request, Session *session, const HeldLogin *login,
+               const Places *places, const Policy *policy, const Jail *jail)
 {
-    if (!rejoin(request, session, places, NULL) ||
-        is_same_folder(session->login_fd, session->login_directory))
+    if (!rejoin(request, session, login, places, NULL) ||
+        is_same_folder(*login->fd, *login->directory))
         return;
-    g_autofd int folder = path_open_real(session->login_directory, O_PATH | O_DIRECTORY);
-    Remount how = {session->login_fd, session->login_directory, SESSION_LOGIN_PATH,
+    g_autofd int folder = path_open_real(*login->directory, O_PATH | O_DIRECTORY);
+    Remount how = {*login->fd, *login->directory,
+                   login->is_mcp ? SESSION_MCP_PATH : SESSION_LOGIN_PATH,
                    !policy->programs.is_closed, session->lease_fd};
     if (folder < 0 || !remount_in_jail(jail_frame(jail)->process, &how, NULL))
         return;
-    rejoin(request, session, places, NULL);
-    g_clear_fd(&session->login_fd, NULL);
-    session->login_fd = g_steal_fd(&folder);
+    rejoin(request, session, login, places, NULL);
+    g_clear_fd(login->fd, NULL);
+    *login->fd = g_steal_fd(&folder);
+}
+
+/* An API key is no reason to make the vault a key. */
+static void
+wake_broker(const Session *session, const Places *places)
+{
+    json_t *settle = json_pack("{ss}", "op", "settle");
+    message_free(session->account->type == ACCOUNT_OAUTH
+                     ? unlock_and_ask_json(places, settle, UNLOCK_SILENTLY, NULL)
+                     : broker_ask_json(&places->broker, settle, NULL));
 }
 
 bool
 live_login_revive(const Request *request, Session *session, const Policy *policy, const Jail *jail)
 {
+    HeldLogin held[HELD_MAX];
+    size_t count = list_held(session, held);
     for (int tries = 0; tries < REVIVAL_TRIES; tries++) {
         g_usleep(tries > 0 ? REVIVAL_PAUSE_MICROSECONDS : 0);
         g_autoptr(Places) now = places_new(NULL); /* with the runtime directory that there is now */
         const Places *places = now != NULL ? now : request->places;
-        message_free(
-            unlock_and_ask_json(places, json_pack("{ss}", "op", "settle"), UNLOCK_SILENTLY, NULL));
-        if (!is_in_place(session))
-            move_jail_over(request, session, places, policy, jail);
-        if (is_in_place(session) && poll(&(struct pollfd){.fd = session->lease_fd}, 1, 0) == 0)
+        wake_broker(session, places);
+        bool are_in_place = true;
+        for (const HeldLogin *login = held; login < held + count; login++) {
+            if (!is_in_place(session, login))
+                move_jail_over(request, session, login, places, policy, jail);
+            are_in_place &= is_in_place(session, login);
+        }
+        if (are_in_place && poll(&(struct pollfd){.fd = session->lease_fd}, 1, 0) == 0)
             return true;
     }
     return false;
@@ -83,28 +121,41 @@ live_login_revive(const Request *request, Session *session, const Policy *policy
 static bool
 release(const Request *request, Session *session, GError **error)
 {
-    struct stat folder;
-    bool is_lost = !is_in_place(session);
-    bool was_deleted = is_lost && fstat(session->login_fd, &folder) == 0 && folder.st_nlink == 0;
-    g_autoptr(Places) now = is_lost ? places_new(NULL) : NULL;
-    const Places *places = now != NULL ? now : request->places;
-    if (is_lost && !rejoin(request, session, places, error)) {
-        g_prefix_error(error, "the runtime directory vanished, and a last refresh may be lost: ");
-        return false;
+    HeldLogin held[HELD_MAX] = {0};
+    size_t count = list_held(session, held);
+    g_autoptr(Places) now = NULL;
+    const HeldLogin *deleted = NULL;
+    for (const HeldLogin *login = held; login < held + count; login++) {
+        struct stat folder;
+        if (is_in_place(session, login))
+            continue;
+        if (deleted == NULL && fstat(*login->fd, &folder) == 0 && folder.st_nlink == 0)
+            deleted = login;
+        now = now != NULL ? now : places_new(NULL);
+        if (!rejoin(request, session, login, now != NULL ? now : request->places, error)) {
+            g_prefix_error(error,
+                           "the runtime directory vanished, and a last refresh may be lost: ");
+            return false;
+        }
     }
 
-    g_autoptr(Message) reply =
-        unlock_and_ask_json(places, json_pack("{ss ss}", "op", "release", "lease", session->lease),
-                            UNLOCK_SILENTLY, error);
+    bool is_caught_up = session_catch_up_mcp(session, request->agent);
+    g_autoptr(Message) reply = unlock_and_ask_json(
+        now != NULL ? now : request->places,
+        json_pack("{ss ss}", "op", "release", "lease", session->lease), UNLOCK_SILENTLY, error);
     if (reply == NULL && error != NULL && g_error_matches(*error, BROKER_ERROR, BROKER_IS_ABSENT))
-        g_prefix_error(
-            error, "the login may not be encrypted, and stays in %s: ", session->login_directory);
-    if (reply != NULL && was_deleted)
-        fail_with(error,
-                  "the runtime directory vanished, and the Jail got no other. If the agent has "
-                  "refreshed since, run: slop accounts login %s",
-                  session->account->name);
-    return reply != NULL && !was_deleted;
+        g_prefix_error(error, "the login may not be encrypted, and stays in %s: ",
+                       session->login_directory != NULL ? session->login_directory
+                                                        : session->mcp_directory);
+    if (reply == NULL || (deleted == NULL && is_caught_up))
+        return reply != NULL;
+    if (deleted == NULL || deleted->is_mcp)
+        return fail_with(error, "the runtime directory vanished, and the last change to an MCP "
+                                "login may be lost. Log in again if the agent asks.");
+    return fail_with(error,
+                     "the runtime directory vanished, and the Jail got no other. If the agent has "
+                     "refreshed since, run: slop accounts login %s",
+                     session->account->name);
 }
 
 bool

@@ -4,6 +4,7 @@ launcher_sources += files(
   'identity.c',
   'inner.c',
   'key-command.c',
+  'mcp.c',
   'session.c',
   'unlock.c',
 )

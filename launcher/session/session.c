@@ -240,7 +240,7 @@ choose_endpoints(Session *session, const Request *request, GError **error)
 bool
 session_complete(Session *session, const Request *request, GError **error)
 {
-    if (!choose_endpoints(session, request, error))
+    if (!choose_endpoints(session, request, error) || !session_open_mcp(session, request, error))
         return false;
     if (session->key_route != KEY_NONE && session->key == NULL && !request->is_dry) {
         session->key = api_key_fetch(session->account, request->places, request->exposure, error);
@@ -265,6 +265,12 @@ session_free(Session *session)
     g_free(session->lease);
     g_clear_fd(&session->lease_fd, NULL);
     g_clear_fd(&session->login_fd, NULL);
+    if (session->mcp_directory != NULL) {
+        g_clear_fd(&session->mcp_fd, NULL);
+        g_clear_fd(&session->mcp_file_fd, NULL);
+    }
+    g_free(session->mcp_directory);
+    g_clear_pointer(&session->unopened, g_ptr_array_unref);
     secret_free(session->key);
     g_clear_pointer(&session->endpoints, endpoints_free);
     g_free(session);
@@ -287,5 +293,5 @@ bool
 session_has_live_login(const Session *session)
 {
     return session->lease != NULL && session->account != NULL &&
-           session->account->type == ACCOUNT_OAUTH;
+           (session->account->type == ACCOUNT_OAUTH || session->mcp_directory != NULL);
 }

@@ -10,6 +10,8 @@
 
 /* Where the directory that holds the credential file is, inside. */
 #define SESSION_LOGIN_PATH "/run/slop/login"
+#define SESSION_MCP_PATH "/run/slop/mcp" /* likewise for the MCP logins */
+#define MCP_STRAY ".stray"               /* ends the name of a file that was in their way */
 
 /* Where the API key goes. */
 typedef enum {
@@ -37,7 +39,14 @@ typedef struct {
     int login_fd; /* the live login's directory, as the Jail has it; or -1 */
     Secret *key;  /* until the Policy takes it; or NULL */
 
-    Endpoints *endpoints; /* set by session_complete; NULL if it has none */
+    /* Set by session_complete. */
+    Endpoints *endpoints; /* NULL if it has none */
+    char *mcp_directory;  /* see mcp.c; if it is NULL, the next two are not set */
+    int mcp_fd;           /* as login_fd */
+    int mcp_file_fd;      /* the file in there, if it is mounted; or -1 */
+
+    GPtrArray
+        *unopened; /* for the closing report: a line for each page that was refused; or NULL */
 } Session;
 
 /* Names the project and, for an agent, selects the Account and takes a Lease, in one round trip to
@@ -47,9 +56,17 @@ Session *session_new(const Request *request, GError **error);
 /* The last step of that: from the Account, sets the identity and the key's route. */
 bool session_identify(Session *session, const Request *request, GError **error);
 
-/* Adds what takes time, and only a launch needs: the Endpoints with their models, and a key that is
- * not in the vault. */
+/* Adds what takes time, and only a launch needs: the Endpoints with their models, a key that is
+ * not in the vault, and the MCP logins. */
 bool session_complete(Session *session, const Request *request, GError **error);
+
+/* A step of that: sets mcp_directory, and takes in a file that lies in the state directory. It asks
+ * for no passphrase: a launch that cannot have the logins is told so, and goes without. */
+bool session_open_mcp(Session *session, const Request *request, GError **error);
+
+/* A file that is mounted stays the Jail's when its directory is replaced. This hands on what the
+ * agent has written to it since, and returns false if that fails. */
+bool session_catch_up_mcp(const Session *session, const Agent *agent);
 
 /* Ends the Lease, if a Jail does not hold it still. */
 void session_free(Session *session);

@@ -141,8 +141,6 @@ BACK = "redirect_uri=http%3A%2F%2Flocalhost%3A4567%2Fcallback"
 
 def test_jail_can_have_only_a_login_page_opened_that_calls_back_to_the_loopback(user, opened):
     for url in (
-        f"https://two.test/?{BACK}",
-        f"https://auth.openai.com/oauth/authorize?{BACK}",
         f"{PAGE}redirect_uri=https%3A%2F%2Ftwo.test%2F",
         f"{PAGE}redirect_uri=http%3A%2F%2Flocalhost%3A4567%40two.test%2F",
         f"{PAGE}{BACK}&redirect%5Furi=https%3A%2F%2Ftwo.test%2F",
@@ -151,10 +149,9 @@ def test_jail_can_have_only_a_login_page_opened_that_calls_back_to_the_loopback(
         "file:///etc/passwd",
     ):
         assert not user.can(f"xdg-open '{url}'", *as_claude("acme"), cause="opens only")
-    user.add_key("ci")
-    assert not user.can(f"/.slop/init '{PAGE}{BACK}'", *as_claude("ci"), cause="opens only")
+    assert not user.can(f"/.slop/init '{PAGE}{BACK}'", cause="opens only")
     with socket.create_server(("127.0.0.1", 4567)):
-        assert not user.can(f"xdg-open '{PAGE}{BACK}'", *as_claude("acme"), cause="opens only")
+        assert not user.can(f"xdg-open '{PAGE}{BACK}'", *as_claude("acme"), cause="port 4567")
     assert opened() == []
 
     user.sh(
@@ -162,6 +159,13 @@ def test_jail_can_have_only_a_login_page_opened_that_calls_back_to_the_loopback(
         *as_claude("acme"),
     )
     wait_until(lambda: opened() == [PAGE + BACK] * 8)
+
+
+def test_only_the_page_of_the_launchs_own_login_opens_at_once(user, opened):
+    user.add_key("ci")
+    for page, account in (("https://auth.openai.com/oauth/authorize?", "acme"), (PAGE, "ci")):
+        assert not user.can(f"xdg-open '{page}{BACK}'", *as_claude(account), cause="not an allowed")
+    wait_until(lambda: opened() == ["http://127.0.0.1:4567/"] * 2)
 
 
 def test_only_the_callbacks_address_goes_in_and_nothing_comes_out(user, opened):

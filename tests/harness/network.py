@@ -7,6 +7,7 @@ import struct
 import threading
 
 API = "192.0.2.10"
+MCP = "192.0.2.11"
 ONE = "192.0.2.21"
 TWO = "192.0.2.22"
 FAR = "192.0.2.200"
@@ -25,6 +26,7 @@ NAMES = {
     "openrouter.ai": API,
     "generativelanguage.googleapis.com": API,
     "llm.corp.test": API,
+    "mcp.test": MCP,
     "one.test": ONE,
     "two.test": TWO,
     "wild.test": ONE,

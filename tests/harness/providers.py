@@ -9,7 +9,7 @@ import threading
 import time
 import urllib.parse
 
-from harness.network import API, NAMES
+from harness.network import API, MCP, NAMES
 
 REPLY = "The mock has answered."
 CODE = "made-up-code"  # the one that a login can exchange for tokens
@@ -17,7 +17,7 @@ CODE = "made-up-code"  # the one that a login can exchange for tokens
 
 def make_certificate(directory):
     """A certificate for the providers' names, its key, and the authority that signed it."""
-    names = ",".join(f"DNS:{name}" for name, address in NAMES.items() if address == API)
+    names = ",".join(f"DNS:{name}" for name, address in NAMES.items() if address in (API, MCP))
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     for rest in (
         "-subj /CN=authority -out authority.pem -keyout authority.key",

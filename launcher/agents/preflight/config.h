@@ -23,6 +23,8 @@
  *   rules     an array of texts, with a rule of rules.h on each line
  *   renew     arguments with which the agent renews that copy or that login, and asks no model
  *   watches   whether the agent applies its settings as they change, and so is ended then
+ *   mirror    the two files of mirror.h. Optional.
+ *   background  the command that launches the agent, if background.h is to wait. Optional.
  *   relay     {port, variable} of a sealed Account: see served.h. Optional. */
 #pragma once
 

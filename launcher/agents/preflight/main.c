@@ -8,7 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "launcher/agents/preflight/background.h"
 #include "launcher/agents/preflight/config.h"
+#include "launcher/agents/preflight/mirror.h"
 #include "launcher/agents/preflight/rules.h"
 #include "launcher/agents/preflight/served.h"
 
@@ -31,6 +33,7 @@ static json_t *config;
 static GArray *files;
 static char *served;          /* what was fetched for a sealed Account */
 static const json_t *fetched; /* the source that is fetched for any other, or NULL */
+static int waiter = -1;       /* a pidfd: see background.h */
 static int refetch_milliseconds = REFETCH_MILLISECONDS_MIN / 2;
 
 static char *
@@ -245,29 +248,46 @@ check_while_running(GError **error)
     return *error == NULL && check_served(error);
 }
 
-/* Lasts as long as the process @agent, a pidfd. It has a session of its own, so that the keys that
- * signal the agent leave it alone. */
+static bool
+mirror_logins(GError **unused)
+{
+    const json_t *paths = json_object_get(config, "mirror");
+    if (paths != NULL)
+        mirror_step(json_string_value(json_array_get(paths, 0)),
+                    json_string_value(json_array_get(paths, 1)));
+    return true;
+}
+
+/* Lasts as long as the process @agent, a pidfd, and then the waiter. It has a session of its own,
+ * so that the keys that signal the agent leave it alone. The mirror outlasts a SIGTERM, at which
+ * the agent may still save a token. */
 static _Noreturn void
 watch(int agent, bool (*check)(GError **), const int *milliseconds)
 {
     setsid();
     dup2(agent, STDIN_FILENO);
-    close(STDOUT_FILENO);
+    dup2(waiter >= 0 ? waiter : agent, STDOUT_FILENO);
     closefrom(STDERR_FILENO + 1);
     signal(SIGPIPE, SIG_IGN);
+    if (check == mirror_logins)
+        signal(SIGTERM, SIG_IGN);
     served_is_quiet = true;
 
     GError *error = NULL;
-    struct pollfd ended = {STDIN_FILENO, POLLIN};
     do {
-        if (poll(&ended, 1, *milliseconds) > 0)
+        if (poll(&(struct pollfd){STDOUT_FILENO, POLLIN}, 1, *milliseconds) > 0) {
+            if (check == mirror_logins)
+                check(&error);
             _exit(0);
+        }
     } while (check(&error));
 
     /* The reason comes last, or it would go with the agent's screen. By then the Jail is ending. */
     signal(SIGTERM, SIG_IGN);
-    syscall(SYS_pidfd_send_signal, STDIN_FILENO, SIGTERM, NULL, 0);
-    if (poll(&ended, 1, ENDING_MILLISECONDS) == 0)
+    syscall(SYS_pidfd_send_signal, STDOUT_FILENO, SIGTERM, NULL, 0);
+    if (waiter >= 0)
+        syscall(SYS_pidfd_send_signal, STDIN_FILENO, SIGTERM, NULL, 0);
+    if (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, ENDING_MILLISECONDS) == 0)
         syscall(SYS_pidfd_send_signal, STDIN_FILENO, SIGKILL, NULL, 0);
     complain(error->message, " The agent is ended.");
     _exit(0);
@@ -288,7 +308,13 @@ static bool
 start_watching(GError **error)
 {
     static const int interval = WATCH_MILLISECONDS;
-    return (!json_is_true(json_object_get(config, "watches")) ||
+    g_autofree char *program = path_at(config, "program");
+    const char *command = json_string_value(json_object_get(config, "background"));
+    if (command != NULL && (waiter = background_start(program, command)) < 0)
+        return fail_with(error, "cannot wait for background sessions: %m");
+    return (json_object_get(config, "mirror") == NULL ||
+            (mirror_logins(error) && start_watcher(mirror_logins, &interval, error))) &&
+           (!json_is_true(json_object_get(config, "watches")) ||
             start_watcher(check_while_running, &interval, error)) &&
            (fetched == NULL || start_watcher(check_fetched_again, &refetch_milliseconds, error));
 }

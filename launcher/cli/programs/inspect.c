@@ -1,9 +1,10 @@
 /* slop-inspect: says whether the credential file on its standard input holds a login, as
  * broker/vault.h describes. A Jail wrote the file, so this runs apart from the vault, and can do
  * nothing but compute. Its argument is the agent; for one whose tokens slop does not know, any
- * content is a login. */
+ * content is a login. So is any text in a file of MCP logins. */
 #include <unistd.h>
 
+#include "accounts/generation.h"
 #include "jail/control.h"
 #include "launcher/agents/agent.h"
 
@@ -25,6 +26,20 @@ has_token(const json_t *object)
     return false;
 }
 
+static bool
+has_text(json_t *value)
+{
+    const char *key;
+    json_t *member;
+    json_object_foreach(value, key, member)
+        if (has_text(member))
+            return true;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (has_text(json_array_get(value, i)))
+            return true;
+    return json_string_length(value) > 0;
+}
+
 int
 main(int argc, char **argv)
 {
@@ -37,11 +52,14 @@ main(int argc, char **argv)
     for (ssize_t count; (count = read(STDIN_FILENO, text + length, sizeof text - length)) > 0;)
         length += (size_t)count;
 
+    json_t *file = json_loadb(text, length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    if (argc > 1 && g_str_has_suffix(argv[1], MCP_ENDING))
+        _exit(file == NULL ? EXIT_MALFORMED : has_text(file) ? EXIT_GOOD : EXIT_BLANK);
+
     const Agent *agent = argc > 1 ? agent_find(argv[1]) : agents[0];
     if (agent == NULL || agent->token_names == NULL)
         _exit(length > 0 ? EXIT_GOOD : EXIT_BLANK);
 
-    json_t *file = json_loadb(text, length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     bool found = has_token(file);
     const char *key;
     json_t *member;

@@ -1,0 +1,229 @@
+#include "launcher/agents/preflight/background.h"
+
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "jail/control.h"
+#include "launcher/host/say.h"
+
+#define WAIT_HOURS 12
+#define ASK_SECONDS 20
+#define START_MILLISECONDS 60000
+#define STOP_ROUNDS 100
+#define STOP_MILLISECONDS 50
+#define PAUSE_MILLISECONDS_MIN 500
+#define PAUSE_MILLISECONDS_MAX 4000
+#define QUIET_ROUNDS 3 /* a session is idle for a moment as it starts, and between two steps */
+
+typedef struct {
+    const char *program;
+    const char *command;
+    gint64 began; /* the launch, in Unix milliseconds */
+    gint64 left;  /* the agent, likewise */
+    int signals;
+    json_t *sessions; /* an array, as last listed; or NULL */
+} Waiter;
+
+static void
+limit_time(void *unused)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    alarm(ASK_SECONDS);
+}
+
+/* What the agent prints for these arguments, or NULL. The caller owns it. */
+static char *
+ask_agent(const Waiter *waiter, const char *first, const char *second, const char *third)
+{
+    const char *words[] = {waiter->program, first, second, third, NULL};
+    char *output = NULL;
+    g_spawn_sync(NULL, (char **)words, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL,
+                 limit_time, NULL, &output, NULL, NULL, NULL);
+    return output;
+}
+
+static const char *
+text_at(const json_t *session, const char *key)
+{
+    const char *text = json_string_value(json_object_get(session, key));
+    return text != NULL ? text : "";
+}
+
+static gint64
+start_of(const json_t *session)
+{
+    return json_integer_value(json_object_get(session, "startedAt"));
+}
+
+static bool
+has_status(const json_t *session, const char *status)
+{
+    return g_str_equal(text_at(session, "status"), status);
+}
+
+/* The list has those of other launches too. One without a status has no process here: no longer,
+ * or not yet, if the agent has started it just before it left. */
+static bool
+is_ours(const Waiter *waiter, const json_t *session)
+{
+    for (size_t i = 0; i < json_array_size(waiter->sessions); i++)
+        if (g_str_equal(text_at(json_array_get(waiter->sessions, i), "id"), text_at(session, "id")))
+            return true;
+    return g_str_equal(text_at(session, "kind"), "background") &&
+           (!has_status(session, "") ||
+            (start_of(session) >= MAX(waiter->began, waiter->left - START_MILLISECONDS) &&
+             start_of(session) <= waiter->left &&
+             !g_str_equal(text_at(session, "state"), "stopped")));
+}
+
+static bool
+list_sessions(Waiter *waiter)
+{
+    g_autofree char *text = ask_agent(waiter, "agents", "--json", "--all");
+    json_auto_t *all = text != NULL ? json_loads(text, 0, NULL) : NULL;
+    if (!json_is_array(all))
+        return false;
+
+    json_t *ours = json_array();
+    size_t i;
+    json_t *session;
+    json_array_foreach(all, i, session)
+        if (is_ours(waiter, session))
+            json_array_append(ours, session);
+    json_decref(waiter->sessions);
+    waiter->sessions = ours;
+    return true;
+}
+
+static bool
+is_busy(const json_t *session)
+{
+    if (has_status(session, ""))
+        return g_str_equal(text_at(session, "state"), "working") &&
+               g_get_real_time() / 1000 - start_of(session) < START_MILLISECONDS;
+    return !has_status(session, "idle") && !has_status(session, "waiting");
+}
+
+static bool
+any_is_busy(const json_t *sessions)
+{
+    for (size_t i = 0; i < json_array_size(sessions); i++)
+        if (is_busy(json_array_get(sessions, i)))
+            return true;
+    return false;
+}
+
+static bool
+is_told_to_end(const Waiter *waiter, int milliseconds)
+{
+    return poll(&(struct pollfd){waiter->signals, POLLIN}, 1, milliseconds) > 0;
+}
+
+/* Returns whether all have come to rest. */
+static bool
+wait_for_sessions(Waiter *waiter)
+{
+    gint64 deadline = g_get_monotonic_time() + WAIT_HOURS * G_TIME_SPAN_HOUR;
+    int pause = 0;
+    bool has_told = false;
+    for (int quiet = 0; quiet < QUIET_ROUNDS;) {
+        if (is_told_to_end(waiter, pause) || g_get_monotonic_time() > deadline ||
+            !list_sessions(waiter))
+            return false;
+        quiet = any_is_busy(waiter->sessions) ? 0 : quiet + 1;
+        if (quiet == 0 && !has_told)
+            say("slop: background sessions end with their launch, so this one waits for them, for up to %d hours. Ctrl-C stops them; Ctrl-Z and bg give you the terminal.",
+                WAIT_HOURS);
+        has_told |= quiet == 0;
+        pause = CLAMP(quiet > 0 ? 0 : 2 * pause, PAUSE_MILLISECONDS_MIN, PAUSE_MILLISECONDS_MAX);
+    }
+    return true;
+}
+
+/* Returns whether all have finished. */
+static bool
+report_sessions(const Waiter *waiter, bool are_at_rest)
+{
+    bool are_finished = are_at_rest;
+    for (size_t i = 0; i < json_array_size(waiter->sessions); i++) {
+        const json_t *session = json_array_get(waiter->sessions, i);
+        g_autofree char *id = say_as_word(text_at(session, "id"));
+        bool is_done =
+            has_status(session, "idle") || g_str_equal(text_at(session, "state"), "done");
+        const char *fate = has_status(session, "waiting") ? "needs your answer, and was stopped"
+                           : !are_at_rest                 ? "was stopped, and may not have finished"
+                           : is_done                      ? "has ended its turn"
+                                                          : "has failed, or is another launch's";
+        are_finished &= is_done;
+        say("slop: background session \"%.60s\" %s. To open it: %s attach %s",
+            text_at(session, "name"), fate, waiter->command, id);
+    }
+    if (waiter->sessions == NULL)
+        say("slop: any background session was stopped with the launch. To go on with it: %s agents",
+            waiter->command);
+    return are_finished;
+}
+
+/* Waits a moment for its processes, or init would name them as left over. */
+static void
+stop_daemon(const Waiter *waiter)
+{
+    g_free(ask_agent(waiter, "daemon", "stop", "--any"));
+    g_autofree char *program = path_real(waiter->program);
+    bool is_running = true;
+    for (int i = 0; is_running && i < STOP_ROUNDS && !is_told_to_end(waiter, STOP_MILLISECONDS);
+         i++) {
+        g_auto(GStrv) links = path_glob("/proc", "[0-9]*/exe");
+        is_running = false;
+        for (char **link = links; *link != NULL; link++) {
+            g_autofree char *target = g_file_read_link(*link, NULL);
+            is_running |= g_strcmp0(target, program) == 0;
+        }
+    }
+}
+
+static _Noreturn void
+hold(Waiter *waiter, int agent, const sigset_t *ending)
+{
+    setsid();
+    dup2(agent, STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    closefrom(STDERR_FILENO + 1);
+    signal(SIGPIPE, SIG_IGN);
+    waiter->signals = signalfd(-1, ending, SFD_CLOEXEC);
+    kill(1, SIGUSR1);
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, -1));
+    waiter->left = g_get_real_time() / 1000;
+
+    g_autofree char *sockets = g_strdup_printf("/tmp/cc-daemon-%u", getuid());
+    if (access(sockets, F_OK) < 0)
+        _exit(0);
+    bool are_at_rest = wait_for_sessions(waiter);
+    bool are_finished = report_sessions(waiter, are_at_rest);
+    if (are_at_rest)
+        stop_daemon(waiter);
+    _exit(are_finished ? 0 : 1);
+}
+
+int
+background_start(const char *program, const char *command)
+{
+    sigset_t ending, before;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigprocmask(SIG_BLOCK, &ending, &before);
+    g_autofd int agent = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    pid_t child = agent >= 0 ? fork() : -1;
+    if (child == 0)
+        hold(&(Waiter){program, command, g_get_real_time() / 1000}, agent, &ending);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return child > 0 ? (int)syscall(SYS_pidfd_open, child, 0) : -1;
+}

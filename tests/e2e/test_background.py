@@ -1,0 +1,93 @@
+"""Work that an agent leaves in the background gets done, or the user is told."""
+
+import re
+import shlex
+import time
+
+import pytest
+
+from harness.providers import REPLY
+from harness.user import wait_until
+
+WAITS = "so this one waits for them"
+JOB = "touch started; until test -e go; do sleep 0.1; done; touch result"
+
+
+@pytest.fixture
+def claude(user, providers):
+    user.add_key("ci")
+    providers.command = JOB
+    return ["--account", "ci", *providers.flags, "claude"]
+
+
+def start_session(user, claude, name="work"):
+    """The launch, once it waits, and a function that gives what it has said."""
+    with (log := user.home / name).open("w") as stream:
+        launch = user.start(*claude, "--bg", "--allowedTools", "Bash", "--", name, stderr=stream)
+    wait_until(lambda: WAITS in log.read_text(), 45)
+    return launch, log.read_text
+
+
+def await_job(user):
+    wait_until((user.project / "started").exists, 45)
+
+
+def test_each_launch_lasts_until_its_session_is_done_and_is_listed_meanwhile(user, claude):
+    launches = {name: start_session(user, claude, name) for name in ("first", "second")}
+    await_job(user)
+    assert {row["pid"] for row in user.json("ps")} == {x.pid for x, _ in launches.values()}
+
+    (user.project / "go").touch()
+    for name, (launch, said) in launches.items():
+        assert launch.wait(45) == 0, said()
+        assert re.findall('session "(.*)" (.*?)\\.', said()) == [(name, "has ended its turn")]
+        assert "still running" not in said()
+    assert (user.project / "result").exists()
+
+
+@pytest.mark.slow
+def test_session_that_needs_an_answer_is_named_with_a_command_that_opens_it(user, claude, tmux):
+    result = user.run(*claude, "--bg", "--permission-mode", "default", "work", status=1)
+    (name,) = re.findall("needs your answer.*: slop --account ci claude attach (.*)", result.stderr)
+    tmux.type(f"slop {shlex.join(claude)} attach {name}")
+    tmux.expect("❯ work")
+
+
+def test_session_that_is_sent_back_from_the_terminal_is_awaited_until_ctrl_c(user, claude, tmux):
+    tmux.type(f"slop {shlex.join(claude)} --allowedTools Bash -- work")
+    await_job(user)
+    tmux.keys("-l", "/bg")
+    tmux.expect("/background")
+    tmux.keys("Enter")
+    tmux.expect(WAITS)
+    tmux.wait(lambda screen: "Stopped" in screen or tmux.keys("C-z") or time.sleep(0.3))
+    tmux.type("bg; echo back $((6 * 7)); fg")
+    tmux.expect_line("back 42")
+    tmux.wait(lambda screen: "may not have finished" in screen or tmux.keys("C-c"))
+    wait_until(lambda: user.json("ps") == [])
+    assert not (user.project / "result").exists()
+
+
+@pytest.mark.slow
+def test_settings_are_still_watched_during_the_wait(user, claude):
+    launch, said = start_session(user, claude)
+    user.write(user.project / ".claude/settings.json", '{"apiKeyHelper": "echo other"}')
+    launch.wait(45)
+    errors = said()
+    assert launch.returncode == 1 and "apiKeyHelper" in errors and "was stopped" in errors
+
+
+def test_any_other_leftover_of_an_agents_is_named_with_advice_that_fits(user):
+    user.add_key("ci")
+    program = user.write("fake/pi", "#!/bin/sh\nsleep 60 &", 0o755)
+    user.env["PATH"] = f"{program.parent}:{user.env['PATH']}"
+    errors = user.run("--account", "ci", "pi").stderr
+    assert "sleep was still running" in errors and "slop --account ci shell --as pi" in errors
+
+
+def test_codex_starts_no_daemon_that_would_seem_to_go_on(user, providers, tmux):
+    user.add_key("ci", "openai")
+    tmux.type(f"slop --account ci {shlex.join(providers.flags)} codex hi; echo status $?")
+    tmux.expect(REPLY)
+    screen = tmux.wait(lambda screen: "status 0" in screen or tmux.keys("C-d"))
+    assert "Disconnected" not in screen and "still running" not in screen
