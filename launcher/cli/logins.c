@@ -295,7 +295,7 @@ verb_accounts_import(const Call *call, GError **error)
 
 const Verb stored_login_verbs[] = {
     {"accounts", "logout", verb_accounts_logout, OPERANDS_ACCOUNT, TAKES(AS), "NAME [--as AGENT]",
-     "Logs out every agent, or one, without telling the provider."},
+     "Logs out every agent, or one, without telling the provider. MCP logins are kept."},
     {"accounts", "restore", verb_accounts_restore, OPERANDS_ACCOUNT,
      TAKES(AS) | TAKES(GENERATION) | TAKES(LIST) | TAKES(JSON),
      "NAME [--as AGENT] [--list | --generation N]",

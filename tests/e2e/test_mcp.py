@@ -149,6 +149,18 @@ def test_login_lasts_encrypted_for_every_project_of_a_sealed_key(
         assert "has logins" not in user.run("accounts", "remove", "ci").stderr
 
 
+@pytest.mark.parametrize("agent", ["claude"])
+def test_login_outlasts_claudes_own_logout(user, providers, server, opened, tmux, agent):
+    user.add_login("ci", login("made-up-access"))
+    flags = ["--account", "ci", *providers.flags]
+    configure(user, agent, user.project, server.url)
+    log_in(tmux, agent, flags, opened, server)
+    user.run(*flags, "claude", "auth", "logout")
+    assert logins(user, "ci") == []
+    assert re.search("remote:.*Connected", user.run(*flags, "claude", "mcp", "list").stdout)
+    assert not files_holding(mcp.TOKEN, user.home, "/dev/shm")
+
+
 def claude_login(token, **more):
     entry = {"serverName": "s", "accessToken": f"{mcp.TOKEN}{token}", **more}
     return {"mcpOAuth": {f"{token}|0": entry}}
@@ -202,10 +214,14 @@ def test_claudes_outlast_its_model_login_and_never_pass_for_one(user, providers,
     assert {row["agent"] for row in user.json("accounts", "restore", "acme")} == {"claude"}
 
 
-def test_running_launches_of_a_key_share_claudes_and_nothing_beside_them(user, providers, fake_claude):
+def test_running_launches_of_a_key_share_claudes_and_nothing_beside_them(
+    user, providers, fake_claude
+):
     user.add_key("ci")
     wait = f"echo ready; until grep -qs a.0 {LOGIN}; do sleep 0.05; done; read x; cat {LOGIN}"
-    other = user.start("-q", "--account", "ci", *providers.flags, "claude", wait, cwd=user.new_project("other"))
+    other = user.start(
+        "-q", "--account", "ci", *providers.flags, "claude", wait, cwd=user.new_project("other")
+    )
     assert other.stdout.readline() == "ready\n"
 
     fake_claude("ci", put(json.loads(login("planted")) | claude_login("a")))

@@ -74,7 +74,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         route, _, query = self.path.partition("?")
         if route.startswith("/.well-known/oauth-protected-resource") and "open" not in route:
-            self.reply(200, {"resource": self.server.url, "authorization_servers": [self.server.origin]})
+            self.reply(
+                200, {"resource": self.server.url, "authorization_servers": [self.server.origin]}
+            )
         elif route == "/.well-known/oauth-authorization-server":
             self.reply(200, self.server.describe())
         elif route == "/authorize":
