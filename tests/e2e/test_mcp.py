@@ -182,7 +182,8 @@ SHOW = f"cat {LOGIN} 2>/dev/null || echo {{}}"
 
 
 def put(content):
-    return f"mkdir -p /run/slop/login; echo {shlex.quote(json.dumps(content))} >{LOGIN}.new; mv {LOGIN}.new {LOGIN}"
+    text = shlex.quote(json.dumps(content))
+    return f"mkdir -p /run/slop/login; echo {text} >{LOGIN}.new; mv {LOGIN}.new {LOGIN}"
 
 
 def logins(user, name):

@@ -1,5 +1,5 @@
 """MCP servers with one tool: on standard streams, when this file is run, and over HTTP, with the
-OAuth server that logs in to it. It imports nothing of the harness, so that a copy runs in a Jail."""
+OAuth server that logs in to it. It imports nothing of the harness, so a copy runs in a Jail."""
 
 import base64
 import hashlib
@@ -107,8 +107,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 class Server(http.server.ThreadingHTTPServer):
     """Serves URL and OPEN_URL. `listed` has the path of each request for the tools that passed.
-    A refresh token is good once; clear `access` to make a client use it. With a `port`, it is on the
-    loopback instead, without TLS."""
+    A refresh token is good once; clear `access` to make a client use it. With a `port`, it is on
+    the loopback instead, without TLS."""
 
     def __init__(self, certificate, key, authority, port=None):
         super().__init__(("127.0.0.1", port) if port else (ADDRESS, 443), Handler)
