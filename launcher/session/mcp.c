@@ -127,10 +127,10 @@ session_open_mcp(Session *session, const Request *request, GError **error)
     if ((session->mcp_fd = path_open_real(session->mcp_directory, O_PATH | O_DIRECTORY)) < 0)
         return fail_with(error, "cannot open %s: %m", session->mcp_directory);
 
-    if (agent->mcp.path != NULL) {
-        take_in(session, agent, "");
-        take_in(session, agent, MCP_STRAY);
-    }
+    if (agent->mcp.path == NULL)
+        return true;
+    take_in(session, agent, "");
+    take_in(session, agent, MCP_STRAY);
     return agent->mcp.filler == NULL || prepare_mount(session, agent, error);
 }
 

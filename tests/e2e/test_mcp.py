@@ -335,6 +335,7 @@ def test_without_an_account_they_lie_beside_the_shared_login(user, agent):
     assert file.parent == user.state / agent / "shared"
 
 
+@pytest.mark.user_only
 @pytest.mark.parametrize("agent", ["pi", "codex"])
 def test_inner_launch_has_the_outer_ones_and_its_login(user, agent):
     user.configure("nesting: true")

@@ -178,7 +178,8 @@ mirror_step(const char *credentials, const char *shared)
 
     g_autofree char *folder = g_path_get_dirname(credentials);
     g_mkdir_with_parents(folder, 0700);
-    g_autofd int lock = lock_folder_of(shared); /* without it, a lost race is only tried again */
+    /* Without the lock, a lost race is only tried again. */
+    G_GNUC_UNUSED g_autofd int lock = lock_folder_of(shared);
     g_auto(MirroredFile) own = load(credentials);
     g_auto(MirroredFile) other = load(shared);
     if (own.content == NULL || reconcile(&own, &other)) {
