@@ -40,10 +40,10 @@ typedef enum {
 } JailEvent;
 
 /* @also is the descriptor to watch, or -1. For JAIL_BROWSES, sets @request to a connection, which
- * the caller owns: the address comes in one packet, and a byte in reply says that it was opened.
- * For JAIL_CALLED it is a connection too, for JAIL_GESTURE the relay's channel, which stays the
- * Jail's, and for JAIL_LISTENS the port. It may be NULL for a Jail that has no terminal and no
- * browser. */
+ * the caller owns: the address comes in one packet, and the reply is empty if it was opened, or
+ * else says why not. For JAIL_CALLED it is a connection too, for JAIL_GESTURE the relay's channel,
+ * which stays the Jail's, and for JAIL_LISTENS the port. It may be NULL for a Jail that has no
+ * terminal and no browser. */
 JailEvent jail_wait(Jail *jail, int also, int *request);
 
 /* These last until jail_finish. The second is for start/changes.h. */

@@ -23,6 +23,10 @@ typedef struct {
 #define STAND_IN_NETWORK IPV4(198, 18, 0, 0)
 #define STAND_IN_PREFIX IPV4_PREFIX(15)
 
+/* In their place, for a program that refuses every reserved address. Nothing on the internet serves
+ * there, and such a Jail could not reach it. */
+#define PUBLIC_STAND_IN_NETWORK IPV4(28, 0, 0, 0)
+
 /* The Jail's own address, and its name server's. */
 #define JAIL_ADDRESS IPV4(198, 18, 0, 1)
 #define JAIL_ADDRESS_TEXT "198.18.0.1"

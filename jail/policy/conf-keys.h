@@ -11,10 +11,11 @@
 #define CONF_DENY_LIST "deny-list"   /* what only the relay of a sealed key may reach */
 #define CONF_PERSISTENT "persistent" /* see persistent.h */
 #define CONF_SCOPE "scope"
-#define CONF_ASK "ask"         /* the seconds for which any other host is held */
-#define CONF_PASTA "pasta"     /* the program that reaches all hosts, in the Gate's place */
-#define CONF_RELAYED "relayed" /* a port of the loopback */
-#define CONF_FORWARD "forward" /* this and the next are from port_pair_pack */
+#define CONF_ASK "ask"                 /* the seconds for which any other host is held */
+#define CONF_LOOK_PUBLIC "look-public" /* a flag: see PUBLIC_STAND_IN_NETWORK */
+#define CONF_PASTA "pasta"             /* the program that reaches all hosts, in the Gate's place */
+#define CONF_RELAYED "relayed"         /* a port of the loopback */
+#define CONF_FORWARD "forward"         /* this and the next are from port_pair_pack */
 #define CONF_PUBLISH "publish"
 #define CONF_SEALED "sealed" /* the Jail's port of the relay of a sealed key */
 #define CONF_SEALED_HOST "sealed-host"

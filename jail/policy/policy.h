@@ -108,6 +108,7 @@ typedef struct {
 
     NetworkMode mode;
     unsigned ask_seconds;
+    bool names_look_public; /* no name resolves to a reserved address inside */
     Whitelist *hosts;
     char *persistent; /* a file with more of them, as in policy/persistent.h; or NULL */
     char *scope;

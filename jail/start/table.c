@@ -111,6 +111,7 @@ prepare_gate(Helpers *helpers, GString *conf, int *fds, GError **error)
     conf_add(conf, CONF_LABEL, label);
     conf_add(conf, CONF_PERSISTENT, policy->persistent);
     conf_add(conf, CONF_SCOPE, policy->scope);
+    conf_add_flag(conf, CONF_LOOK_PUBLIC, policy->names_look_public);
     conf_add(conf, CONF_PASTA, find_pasta(helpers));
     conf_add(conf, CONF_SSH_AGENT, policy->ssh_agent);
     conf_add(conf, CONF_PROXY_HOST, policy->proxy.host);

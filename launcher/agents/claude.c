@@ -146,21 +146,6 @@ extend_permissions(const Setup *setup)
                               json_string("Read(/" LAY_COPIES "/**)"));
 }
 
-/* It updates a marketplace only in its own folder, where the Jail has a link. */
-static void
-move_marketplaces(const Setup *setup)
-{
-    const char *name;
-    json_t *entry;
-    json_object_foreach(setup_users(setup, "plugins/known_marketplaces.json"), name, entry) {
-        const char *place = format_text(entry, "installLocation");
-        const char *below = place != NULL ? g_strrstr(place, "/plugins/marketplaces/") : NULL;
-        g_autofree char *moved = g_strconcat(setup->state, below, NULL);
-        if (below != NULL)
-            json_object_set_new(entry, "installLocation", json_string(moved));
-    }
-}
-
 /* A gateway in its credential file outranks both a key and a login. */
 static void
 watch_credentials(const Setup *setup)
@@ -211,7 +196,6 @@ set_up(const Setup *setup, GError **error)
 {
     skip_first_run(setup);
     extend_permissions(setup);
-    move_marketplaces(setup);
     if (!setup->policy->may_nest)
         setup_leave_out(setup, "settings.json", LIST("sandbox.enabled=true"), WHY_SANDBOX);
     if (setup->identity == NULL)
@@ -264,7 +248,7 @@ static const Part parts[] = {
     {"plugins/installed_plugins.json", PART_SETTINGS},
     {"plugins/known_marketplaces.json", PART_SETTINGS, .paths = "*.source.path"},
     {"plugins/cache", PART_INSTALLED, .inside = ""},
-    {"plugins/marketplaces/*", PART_INSTALLED},
+    {"plugins/marketplaces", PART_INSTALLED, .inside = ""},
     {"plugins/cache/*/*/*/.mcp.json", PART_SETTINGS, .pointer = "*"},
     {"CLAUDE.md", PART_INSTRUCTIONS, .inside = "rules/0-CLAUDE.md"}, /* the place has slop's text */
     {"rules", PART_INSTRUCTIONS},

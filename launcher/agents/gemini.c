@@ -81,6 +81,7 @@ set_up(const Setup *setup, GError **error)
             "gemini would skip the administrator's policy %s, since it cannot see in a Jail that root owns it. Use another agent, or ask them.",
             policy);
 
+    setup->policy->names_look_public = true; /* or it fetches no page, and logs in to no server */
     skip_first_run(setup);
     setup_leave_out(setup, "settings.json", LIST("tools.sandbox=*", "!*=false"),
                     "its sandbox cannot run in a Jail");

@@ -41,11 +41,9 @@ STORED = json.dumps({"server": {"token": f"{mcp.TOKEN}stored"}})
 
 @pytest.fixture
 def server(user, providers, certificate, agent):
-    """gemini takes the Sandbox's addresses, and the tests' own, for private ones."""
-    port = 3000 if agent == "gemini" else None
-    user.configure(f"network: {{allow: [{mcp.HOST}], forward: [3000]}}")
+    user.configure(f"network: {{allow: [{mcp.HOST}]}}")
     user.env["SSL_CERT_FILE"] = str(certificate[2])
-    running = network.serve(mcp.Server(*certificate, port))
+    running = network.serve(mcp.Server(*certificate))
     yield running
     network.stop(running)
 

@@ -69,7 +69,7 @@ def test_of_a_marketplace_that_is_a_project_only_the_plugins_come(user):
     assert inside(user, f"ls {shop}/").stdout == "kit\n"
 
 
-def test_plugins_can_be_installed_and_updated_inside(user):
+def test_plugins_can_be_installed_inside(user):
     shop = market(user, ("kit", "more"))
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "x"]):
         user.git(*words, cwd=shop)
@@ -77,7 +77,7 @@ def test_plugins_can_be_installed_and_updated_inside(user):
     outside(user, "claude", "plugin", "marketplace", "add", "https://shop.test/shop.git")
     outside(user, "claude", "plugin", "install", "kit@shop")
     assert "✘" not in inside(user, "claude plugin list").stdout
-    script = "claude plugin install more@shop && claude plugin marketplace update shop"
+    script = "claude plugin install more@shop"
     listed = inside(user, f"{script} && claude plugin list", "--ro", shop).stdout
     assert "❯ kit@shop" in listed and "❯ more@shop" in listed and "✘" not in listed
     assert "more@" not in outside(user, "claude", "plugin", "list")

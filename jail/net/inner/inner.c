@@ -202,7 +202,7 @@ open_sockets(const GString *conf)
     logging_init(conf, outer_half.fd, &whitelist);
 
     if (!watcher_init(is_unrestricted) || !ports_listen_inside(conf) ||
-        (!is_unrestricted && !stand_ins_init(is_asking)))
+        (!is_unrestricted && !stand_ins_init(is_asking, conf_get(conf, CONF_LOOK_PUBLIC) != NULL)))
         die("open its sockets");
     if (!is_unrestricted && !stand_ins_update(whitelist))
         die("listen for so many addresses and ranges");

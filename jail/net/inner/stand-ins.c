@@ -12,7 +12,7 @@
 #include "jail/sys/loop.h"
 
 /* Stand-ins are not reused before the range is spent, so a cached one never means another host. */
-#define FIRST_STAND_IN (address_to_number(STAND_IN_NETWORK) + 256)
+#define FIRST_STAND_IN (address_to_number(stand_in_network) + 256)
 #define STAND_IN_COUNT (127 * STAND_INS_MAX)
 
 /* A shared listener takes its port from the Jail. That is no loss where the Jail may not bind, and
@@ -39,6 +39,7 @@ typedef struct {
 
 static const Whitelist *whitelist;
 static bool is_asking;
+static Address stand_in_network;
 static StandIn stand_ins[STAND_INS_MAX]; /* a ring */
 static GHashTable *stand_in_by_name;
 static unsigned stand_ins_made;
@@ -116,7 +117,7 @@ wildcard_like(Address address)
 const char *
 stand_ins_host_at(Address address, char room[INET6_ADDRSTRLEN])
 {
-    if (address_is_stand_in(address)) {
+    if (address_in(address, stand_in_network, STAND_IN_PREFIX)) {
         const StandIn *stand_in =
             &stand_ins[(address_to_number(address) - FIRST_STAND_IN) % STAND_INS_MAX];
         return address_equal(stand_in->address, address) ? stand_in->name : NULL;
@@ -211,8 +212,9 @@ on_query(Watch *watch, uint32_t events)
 }
 
 bool
-stand_ins_init(bool asking)
+stand_ins_init(bool asking, bool look_public)
 {
+    stand_in_network = look_public ? PUBLIC_STAND_IN_NETWORK : STAND_IN_NETWORK;
     is_asking = asking;
     stand_in_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     sockets =
@@ -256,7 +258,7 @@ share_port(const HostRule *rule, uint16_t port)
         if (address_is_ipv4(rule->network)) {
             filter_add(entry->filter, IPV4(127, 0, 0, 0), IPV4_PREFIX(8), false);
             filter_add(entry->filter, IPV4(169, 254, 0, 0), IPV4_PREFIX(16), false);
-            filter_add(entry->filter, STAND_IN_NETWORK, STAND_IN_PREFIX, false);
+            filter_add(entry->filter, stand_in_network, STAND_IN_PREFIX, false);
         } else {
             filter_add(entry->filter, LOOPBACK_IPV6, ADDRESS_BITS, false);
         }

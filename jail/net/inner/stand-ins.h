@@ -19,7 +19,7 @@
 
 /* Starts the name server. When @asking, any name that is not denied gets a stand-in. Returns false
  * with errno set. */
-bool stand_ins_init(bool asking);
+bool stand_ins_init(bool asking, bool look_public);
 
 /* Listens for @whitelist, which must last until the next call, and for nothing else. Returns false
  * with errno set if some of its addresses were left out. */
