@@ -64,15 +64,17 @@ host_open_below(int folder, const char *path, int flags)
     return fd < 0 && errno == EPERM ? path_open_below(folder, path, flags) : fd;
 }
 
-/* The folder from which @path is looked up, and the rest of it. */
+/* The folder from which @path is looked up, and the rest of it. The latest one counts. */
 static int
 find_start(const char **path)
 {
     Followed start = {"", root};
     for (const GSList *item = g_atomic_pointer_get(&followed); item != NULL; item = item->next) {
         const Followed *folder = item->data;
-        if (path_is_within(*path, folder->path) && strlen(folder->path) > strlen(start.path))
+        if (path_is_within(*path, folder->path)) {
             start = *folder;
+            break;
+        }
     }
     *path += strlen(start.path);
     *path += start.fd != AT_FDCWD ? strspn(*path, "/") : 0;

@@ -21,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 bool host_init(void);
 
 /* From here on, @path means the folder that is there now, wherever it goes. @path must last. For
- * one thread only. */
+ * one thread only. What was followed below it no longer is. */
 bool host_follow(const char *path);
 
 /* For paths that no Jail can write, and that may have links. */

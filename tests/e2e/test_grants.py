@@ -125,6 +125,22 @@ def test_secret_that_appears_later_is_masked_also_beneath_a_second_grant(user):
     wait_until(lambda: shell(f"cat .env {lib}/.env") == "TOKEN=slop-masked\n" * 2)
 
 
+def test_secret_is_masked_in_a_folder_that_has_replaced_one_of_an_earlier_grant(user):
+    early, late = (user.write(f"lib/{name}/plain", "").parent for name in ("early", "late"))
+    shell = user.shell()
+    user.run("grant", "--ro", early, "--ro", late)
+
+    def replace(folder):
+        folder.rename(user.home / folder.name)
+        user.write(folder / ".env", SECRET)
+
+    replace(early)
+    user.run("grant", "--ro", "../lib")
+    assert shell(f"cat {early}/.env") == "TOKEN=slop-masked\n"
+    replace(late)
+    wait_until(lambda: shell(f"cat {late}/.env") == "TOKEN=slop-masked\n")
+
+
 def test_what_is_denied_or_read_only_is_so_in_a_granted_folder(user):
     user.configure("filesystem: {denied: [~/lib/deep/private], readOnly: [~/lib/fixed]}")
     for name in ("deep/private/file", "fixed/file", "key", "open"):
