@@ -229,11 +229,11 @@ describe_launch(const Policy *policy, const Request *request, const Session *ses
 }
 
 /* From a mount namespace of its own, a Jail can rename what is locked. */
-static bool
-check_own_files(const Policy *policy, const Places *places, GError **error)
+bool
+nesting_check_grants(const Policy *policy, const Places *places, GError **error)
 {
     const char *const own[] = {places->config_file, places->bin, places->libexec};
-    for (size_t i = 0; i < G_N_ELEMENTS(own); i++) {
+    for (size_t i = 0; policy->may_nest && i < G_N_ELEMENTS(own); i++) {
         g_autofree char *real = path_real(own[i]);
         const Grant *grant = grants_find_writable(policy, real);
         if (grant != NULL)
@@ -256,5 +256,5 @@ inherited_compose(Policy *policy, const Request *request, const Session *session
     g_autofree char *outer_text = json_dumps(outer, JSON_COMPACT);
     link_list_add(policy->texts, INHERITED_CONFIG_PATH, config_text != NULL ? config_text : "");
     link_list_add(policy->texts, INHERITED_LAUNCH_PATH, outer_text != NULL ? outer_text : "");
-    return check_own_files(policy, request->places, error);
+    return nesting_check_grants(policy, request->places, error);
 }

@@ -8,6 +8,9 @@
 bool inherited_compose(Policy *policy, const Request *request, const Session *session,
                        const char *bubblewrap, GError **error);
 
+/* Refuses a writable folder that holds slop's own files, if the Jail may nest. */
+bool nesting_check_grants(const Policy *policy, const Places *places, GError **error);
+
 /* In place of a Sandbox and a guard. Refuses what the outer Jail's cannot give. */
 bool inner_compose(Policy *policy, const Request *request, const Session *session, GError **error);
 

@@ -4,6 +4,7 @@
 
 #include "broker/client.h"
 #include "launcher/policy/files/files.h"
+#include "launcher/policy/nesting.h"
 #include "launcher/policy/network.h"
 #include "launcher/policy/sealed.h"
 
@@ -76,7 +77,8 @@ wider_add_files(Wider *wider, const Launch *launch, const GrantRequest *request,
 {
     g_autoptr(GPtrArray) key_files = list_key_files(request->places, error);
     if (key_files == NULL ||
-        !files_extend(&wider->policy, request, launch->session, key_files, error))
+        !files_extend(&wider->policy, request, launch->session, key_files, error) ||
+        !nesting_check_grants(&wider->policy, request->places, error))
         return false;
     g_ptr_array_unref(wider->plan);
     wider->plan = jail_plan(&wider->policy, &launch->programs, error);

@@ -188,6 +188,15 @@ def test_grant_is_refused_as_the_option_is_and_changes_nothing(user):
     assert str(good) not in map(os.readlink, (user.state / "slop/exposed").iterdir())
 
 
+@pytest.mark.parametrize("settings", ["", "nesting: true"])
+def test_folder_with_slops_own_files_is_not_granted_writable_with_nesting(user, settings):
+    user.configure(settings)
+    shell = user.shell()
+    result = user.run("grant", "--rw", "../.config", status=1 if settings else 0)
+    assert ("cannot stay read-only" in result.stderr) == bool(settings)
+    assert works(shell, "test -e ~/.config/slop/config.yaml") != bool(settings)
+
+
 def test_what_a_running_jail_cannot_take_is_refused(user):
     project = user.new_project("src/app")
     (project / "part").mkdir()

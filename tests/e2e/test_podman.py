@@ -575,3 +575,11 @@ def test_container_gets_a_granted_folder_with_its_masks(podman, user):
     assert BLOCKED in shell(line)
     user.run("grant", "--ro", env.parent)
     assert shell(line) == "KEY=slop-masked\n"
+
+
+@rootless
+def test_podmans_own_socket_cannot_be_granted(podman, user):
+    shell = user.shell()
+    for path in (podman.socket, os.path.dirname(podman.socket)):
+        assert "would expose" in user.refusal("grant", "--ro", path, status=1)
+    assert shell(f"test -e {podman.socket} || {RUN} box echo filtered") == "filtered\n"

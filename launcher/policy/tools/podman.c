@@ -57,6 +57,7 @@ podman_compose(Policy *policy, const Request *request, const Session *session, G
         return fail_with(error, "cannot use Podman at %s: %s.", socket, fault);
 
     policy->podman = g_strdup(trace->real);
+    policy_hide(policy, trace->real); /* from a later grant */
     policy_set_variable(policy, "CONTAINER_HOST", "unix://" LAUNCH_DIR_INSIDE LAUNCH_DIR_PODMAN);
     return true;
 }
