@@ -406,6 +406,17 @@ def test_unmask_and_its_revocation_reach_every_launch_that_sees_the_file(user):
     assert not is_shown()
 
 
+def test_guard_reloads_its_records_while_the_jail_changes_gits_config(user):
+    user.run("unmask", *(user.write(f"notes/{number}", "") for number in range(3000)))
+    shell = user.shell()
+    change = "git config remote.origin.url https://one.test/$RANDOM"
+    shell(f"for _ in 1 2 3; do while :; do {change}; done >/dev/null 2>&1 & done")
+    for number in range(300):
+        user.write(f"app/{number}.env", SECRET)
+        wait_until(lambda: works(shell, f"grep {number}.env /run/slop/gate/masked"))  # noqa: B023
+    assert shell("cat 299.env") == "TOKEN=slop-masked\n"
+
+
 def test_user_is_told_once_of_a_server_that_lasts_and_is_not_published(user, tmux):
     desktop = Desktop(user)
     servers = " ".join(SERVE.format(port) for port in (45000, 4000, 3000))

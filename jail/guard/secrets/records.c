@@ -50,6 +50,8 @@ struct Records {
     GPtrArray *changes; /* Entries that are in no Table */
 };
 
+static GMutex tables_lock; /* between a change and records_have_lift */
+
 /* One allocation, with its strings. */
 static Entry *
 entry_new(const Record *record)
@@ -362,6 +364,7 @@ reread(Records *records, GError **error)
     for (unsigned i = 0; i < records->changes->len; i++)
         if (!is_outranked(table, records->changes->pdata[i]))
             apply(records, table, records->changes->pdata[i]);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tables_lock);
     g_clear_pointer(&records->table, table_free);
     records->table = table;
     return true;
@@ -469,6 +472,13 @@ records_find_lift(const Records *records, const char *path)
 }
 
 bool
+records_have_lift(const Records *records, const char *path)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tables_lock);
+    return records_find_lift(records, path) != NULL;
+}
+
+bool
 records_lift_holds(const Records *records, const char *path, const struct statx *status)
 {
     const Record *lift = records_find_lift(records, path);
@@ -520,6 +530,7 @@ change(Records *records, const Record *record, bool drops)
     Entry *entry = entry_new(record);
     entry->is_dropped = drops;
     g_ptr_array_add(records->changes, entry);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tables_lock);
     apply(records, records->table, entry);
 }
 

@@ -35,6 +35,9 @@ const Record *records_find_file(const Records *records, const struct statx *stat
 const Record *records_find_path(const Records *records, const char *path);
 const Record *records_find_lift(const Records *records, const char *path);
 
+/* Only this may be called while another thread makes a change. */
+bool records_have_lift(const Records *records, const char *path);
+
 /* One that says that a Jail wrote what is now in the file at @path. */
 const Record *records_find_own(const Records *records, const char *path,
                                const struct statx *status);

@@ -168,7 +168,7 @@ show_lifted(const char *path, const struct statx *status, const char *reason, co
 bool
 secrets_is_lifted(const char *path)
 {
-    return records_find_lift(records, path) != NULL;
+    return records_have_lift(records, path);
 }
 
 void

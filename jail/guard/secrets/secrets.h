@@ -14,7 +14,7 @@ void guard_secrets_init(Records *records);
 /* @reason may be NULL, if only a record may speak of it. */
 void secrets_consider(const char *path, const char *reason);
 
-/* Whether the user has unmasked @path. */
+/* Whether the user has unmasked @path. For any thread. */
 bool secrets_is_lifted(const char *path);
 
 /* Considers what a scanner has reported, as gitleaks does, in the file @fd. */
