@@ -36,11 +36,15 @@ static G_GNUC_PRINTF(2, 3) void note(Granting *granting, const char *format, ...
     conf_add(granting->reply, TELL_NOTE, text);
 }
 
-/* The Jail's copy of git's settings has only the includes that could hold at its start. */
-static void
-note_git_includes(Granting *granting, const Policy *now)
+/* The Jail's copy of git's settings has no trace of an include that could not hold at its start,
+ * and a commit would go on without it. */
+static bool
+check_git_includes(const Launch *launch, const Grant *grant, GError **error)
 {
-    const GitSettings *git = granting->launch->inputs.git;
+    const GitSettings *git = launch->inputs.git;
+    Policy alone = *launch->policy;
+    g_autoptr(GPtrArray) grants = alone.grants = g_ptr_array_new();
+    g_ptr_array_add(grants, (Grant *)grant);
     for (unsigned i = 0; i < git->users->len; i++) {
         const GitFile *file = git->users->pdata[i];
         for (unsigned j = 0; j < file->entries->len; j++) {
@@ -49,14 +53,15 @@ note_git_includes(Granting *granting, const Policy *now)
                                              ? git_condition_translate(git, file, entry->subsection)
                                              : NULL;
             if (condition != NULL &&
-                git_condition_judge(git, granting->launch->policy, condition) == CONDITION_NEVER &&
-                git_condition_judge(git, now, condition) != CONDITION_NEVER)
-                note(
-                    granting,
-                    "warning: git in the running Jail does without %s, your include for %s. Before the agent commits there, launch with --rw.",
-                    entry->value, entry->subsection);
+                git_condition_judge(git, launch->policy, condition) == CONDITION_NEVER &&
+                git_condition_judge(git, &alone, condition) != CONDITION_NEVER)
+                return fail_with(
+                    error,
+                    "git in the running Jail lacks %s, your include for %s, and would commit in %s without it. Launch with --rw, or grant it with --ro.",
+                    entry->value, entry->subsection, grant->source);
         }
     }
+    return true;
 }
 
 /* A writable folder counts as exposed before the Jail has it. */
@@ -78,8 +83,6 @@ give_mount(Granting *granting, const GrantRequest *request, const Wider *next, c
     if (masked > 0)
         note(granting, "%d file%s masked in %s; see: slop unmask", masked,
              masked == 1 ? " is" : "s are", grant->source);
-    if (masked >= 0 && mount->is_writable)
-        note_git_includes(granting, &next->policy);
     return masked >= 0;
 }
 
@@ -101,6 +104,8 @@ grant_mount(Granting *granting, const AskedMount *asked, GError **error)
         return false;
     if (!is_needed)
         return true;
+    if (asked->is_writable && !check_git_includes(launch, &grant, error))
+        return false;
 
     g_autofree char *target = wider_find_target(launch, grant.target);
     grant.target = target;

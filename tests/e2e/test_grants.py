@@ -259,12 +259,19 @@ def test_worktree_of_the_project_works_once_granted(user):
     assert "Second" in user.git("log", "second")
 
 
-def test_include_that_the_jails_git_lacks_is_named(user):
+def test_folder_whose_include_the_jails_git_lacks_is_not_granted_writable(user):
     user.write(".gitconfig", '[includeIf "gitdir:~/work/"]\npath = ~/work.inc\n')
     user.write("work.inc", "[user]\nemail = me@work.example\n")
-    user.shell()
-    assert "work.inc" not in user.run("grant", "--rw", user.new_project("lib")).stderr
-    assert "work.inc" in user.run("grant", "--rw", user.new_project("work/lib")).stderr
+    lib, other = user.new_project("work/lib"), user.new_project("other")
+    shell = user.shell()
+    assert "work.inc" in refusal(user, "--rw", lib)
+    assert not works(shell, f"ls {lib}")
+    user.run("grant", "--ro", lib)
+    user.run("grant", "--rw", other)
+
+    at_work = user.shell(cwd=user.new_project("work/app"))
+    user.run("grant", "--rw", lib, "--launch", at_work.process.pid)
+    assert at_work(f"git -C {lib} config user.email") == "me@work.example\n"
 
 
 def test_writable_folder_counts_as_exposed_from_then_on(user):
