@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "jail/guard/git/needs.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/journal.h"
@@ -137,6 +138,7 @@ grants_mount(const GString *conf, int tree, GError **error)
     guard_conf_extend(&guard_conf.covered, conf, GUARD_CONF_COVERED);
     guard_conf_extend(&guard_conf.locked, conf, GUARD_CONF_LOCKED);
     guard_conf_extend(&guard_conf.writable, conf, GUARD_CONF_WRITABLE);
+    git_needs_note_grant(source);
     protect(view, conf_get(conf, GUARD_CONF_WRITABLE) != NULL);
     if (!views_reveal(view, tree, point))
         return fail_negative(error, "cannot put %s in the running Jail: %m. Try again", source);

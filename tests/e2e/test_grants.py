@@ -248,6 +248,20 @@ def test_git_is_protected_in_a_writable_sibling(user):
     assert (lib / ".git/hooks/pre-push").exists()
 
 
+def test_repository_made_since_the_launch_commits_only_with_its_own_include(user):
+    included = user.write("work.inc", "[user]\nemail = me@work.example\n")
+    user.write(".gitconfig", "[user]\nname = Me\nemail = me@home.example\n")
+    shell = user.shell()
+    lib = user.new_project("lib")
+    user.git("config", "include.path", str(included), cwd=lib)
+    user.run("grant", "--rw", lib)
+    commit = f"git -C {lib} commit -q --allow-empty -m Made 2>&1"
+    assert f"slop grant --ro '{included}'" in shell(commit)
+    user.run("grant", "--ro", included)
+    assert shell(commit) == ""
+    assert user.git("log", "--format=%ae", cwd=lib) == "me@work.example\n"
+
+
 def test_worktree_of_the_project_works_once_granted(user):
     user.git("commit", "-q", "--allow-empty", "-m", "First")
     shell = user.shell()

@@ -42,7 +42,12 @@ typedef struct {
     const char *condition; /* for the Needs that are being added */
 } NeedSearch;
 
-static gint64 launched;          /* in nanoseconds */
+typedef struct {
+    const char *path;
+    gint64 time; /* in nanoseconds */
+} Given;
+
+static GSList *given_trees;      /* the latest first, and "/" for the launch last */
 static GHashTable *repositories; /* a git directory's host_identify text to its Needs */
 
 static void
@@ -53,18 +58,35 @@ need_clear(void *need)
 }
 
 void
+git_needs_note_grant(const char *path)
+{
+    Given tree = {path, g_get_real_time() * 1000};
+    g_atomic_pointer_set(&given_trees, g_slist_prepend(given_trees, g_memdup2(&tree, sizeof tree)));
+}
+
+/* When the Jail got @path. */
+static gint64
+find_given_time(const char *path)
+{
+    const GSList *item = g_atomic_pointer_get(&given_trees);
+    while (item->next != NULL && !path_is_within(path, ((const Given *)item->data)->path))
+        item = item->next;
+    return ((const Given *)item->data)->time;
+}
+
+void
 git_needs_init(void)
 {
-    launched = g_get_real_time() * 1000;
+    git_needs_note_grant("/");
     repositories =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
 }
 
 static bool
-predates_launch(const char *path)
+predates_jail(const char *path)
 {
     struct statx status;
-    return host_stat(path, &status) && host_nanoseconds(status.stx_ctime) <= launched;
+    return host_stat(path, &status) && host_nanoseconds(status.stx_ctime) <= find_given_time(path);
 }
 
 /* @source is the config or the link that names @path. The links that lead out of the views are
@@ -75,7 +97,7 @@ add_need(NeedSearch *search, const char *source, const char *path, unsigned stop
     g_autofree char *goal = views_find(path) != NULL ? path_real(path) : g_strdup(path);
     if (views_find(goal) != NULL || search->needs->len == NEEDS_MAX)
         return;
-    bool may_ask = predates_launch(source);
+    bool may_ask = predates_jail(source);
     g_autofd int fd = may_ask ? host_open_own(goal, O_PATH) : -1;
     if (fd >= 0 || !may_ask)
         g_array_append_vals(search->needs,
@@ -152,7 +174,7 @@ add_config(NeedSearch *search, const char *path, int depth, bool is_handled)
         bool is_vital =
             git_key_names_file(entry) == NULL || g_str_equal(entry->name, "attributesfile");
         if (depth == 0)
-            search->condition = is_include && predates_launch(real) ? entry->subsection : NULL;
+            search->condition = is_include && predates_jail(real) ? entry->subsection : NULL;
         if (!is_handled)
             add_need(search, real, named, is_vital ? ACT_ANY : 0);
         if (git_entry_is(entry, "core", "hookspath"))
@@ -187,13 +209,13 @@ search_directory(NeedSearch *search, const char *directory)
             add_hooks(search, *script);
 }
 
-/* NULL for a repository (not a worktree) younger than the launch: a Jail's tests make odd ones. */
+/* NULL for a repository (not a worktree) that the Jail may have made: its tests make odd ones. */
 static const GArray *
 list_needs(const char *directory, const char *top)
 {
     struct statx status;
     g_autofree char *common = git_directory_common(directory);
-    if (!host_stat(directory, &status) || host_birth(&status) > launched)
+    if (!host_stat(directory, &status) || host_birth(&status) > find_given_time(directory))
         return strlen(common) < strlen(directory) ? list_needs(common, top) : NULL;
     g_autofree char *identity = host_identify(&status);
     if (g_hash_table_contains(repositories, identity))

@@ -8,13 +8,16 @@
  * once, so it may lie where no scan goes.
  *
  * This protects nothing, and a caller can get round it. But it must not tell a Jail which files the
- * host has, so the host is asked only about what was named before the launch. */
+ * host has, so the host is asked only about what was named before the Jail had the repository. */
 #pragma once
 
 #include "jail/guard/calls.h"
 
 /* Before the command starts. */
 void git_needs_init(void);
+
+/* Before the Jail gets @path, which must last. For the main thread. */
+void git_needs_note_grant(const char *path);
 
 /* Refuses @call, or has a message for its caller, or neither. */
 CallResult git_needs_judge(const JailCall *call);
