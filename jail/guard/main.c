@@ -121,6 +121,8 @@ make_change(const Packet *packet, char **text, GError **error)
         if (given >= 0)
             return grants_mount(g_steal_pointer(&conf), given, error);
         return grants_try_mount(g_steal_pointer(&conf), error) ? 0 : -1;
+    case PACKET_CURRENT:
+        return views_check_current(conf_get(conf, GUARD_CONF_FILE), error) ? 0 : -1;
     case PACKET_DROP:
         if (given < 0)
             return drops_are_needless(conf_get(conf, GUARD_CONF_FILE));

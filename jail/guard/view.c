@@ -58,8 +58,10 @@ is_outermost(const View *view)
 static View
 read_view(const GString *conf, const char *value)
 {
-    return (View){value + 1, conf_next(conf, GUARD_CONF_TARGET, value), (ScanLevel)value[0],
-                  .inside = -1, .folder = -1};
+    View view = {value + 1, conf_next(conf, GUARD_CONF_TARGET, value), (ScanLevel)value[0],
+                 .inside = -1, .folder = -1};
+    host_stat(view.source, &view.first);
+    return view;
 }
 
 /* Other threads see it once it has its source. */
@@ -224,6 +226,23 @@ views_check_new(const char *source, GError **error)
     if (count + needed > capacity)
         return fail_with(error, "a running Jail takes %d more mounts. Launch again", ADDED_MAX);
     return !has_aliased_names(source) || fail_with(error, ALIASED_FORMAT, source);
+}
+
+bool
+views_check_current(const char *path, GError **error)
+{
+    for (const View *view = views; view->source != NULL; view++) {
+        struct statx now;
+        if (!path_is_within(path, view->source) || !is_outermost(view))
+            continue;
+        g_autofd int fd = host_open_own(view->source, O_PATH);
+        if (host_stat_below(fd, "", &now) && !host_is_same_file(&now, &view->first))
+            return fail_with(
+                error,
+                "%s has been replaced, and the running Jail has the former one. Grant the folder that holds it, or launch again",
+                view->source);
+    }
+    return true;
 }
 
 const View *

@@ -23,6 +23,8 @@ typedef struct {
     int folder;
     const char *name;
     bool is_beneath;
+
+    struct statx first; /* of its source, when the Jail got that */
 } View;
 
 typedef enum {
@@ -45,6 +47,9 @@ bool views_enter(int namespace);
 bool views_check_new(const char *source, GError **error);
 const View *views_stage(const GString *conf, int folder, const char *name);
 bool views_reveal(const View *staged, int tree, int point);
+
+/* Refuses a @path in a view that the host has replaced, as an editor or a clean build does. */
+bool views_check_current(const char *path, GError **error);
 
 /* The innermost view of @path that is looked at, or NULL. */
 const View *views_find(const char *path);

@@ -72,6 +72,14 @@ describe_mount(const Policy *policy, const Grant *grant)
 }
 
 bool
+jail_check_current(Jail *jail, const char *path, GError **error)
+{
+    g_autoptr(GString) conf = g_string_new(NULL);
+    conf_add(conf, GUARD_CONF_FILE, path);
+    return ask(jail, (Question){PACKET_CURRENT, conf, -1, SCAN_SECONDS}, NULL, error) >= 0;
+}
+
+bool
 jail_try_mount(Jail *jail, const Policy *policy, const Grant *grant, GError **error)
 {
     g_autoptr(GString) conf = describe_mount(policy, grant);

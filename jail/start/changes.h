@@ -5,6 +5,9 @@
 
 #include "jail/jail.h"
 
+/* Refuses a @path where the Jail has what the host has since replaced. */
+bool jail_check_current(Jail *jail, const char *path, GError **error);
+
 /* Whether the Jail could be given @grant, one of the wider @policy's. This scans it for secrets. */
 bool jail_try_mount(Jail *jail, const Policy *policy, const Grant *grant, GError **error);
 

@@ -71,6 +71,7 @@ typedef enum {
 
     /* Changes to a running Jail; see start/changes.h. fds: a configuration, and what is named. */
     PACKET_MOUNT,    /* to the guard, with a detached mount; without one, it is only a trial */
+    PACKET_CURRENT,  /* to the guard */
     PACKET_MASKS,    /* to the guard */
     PACKET_STATUS,   /* to the guard */
     PACKET_DROP,     /* to the guard, with a file; without one, it only looks */

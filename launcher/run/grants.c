@@ -93,7 +93,8 @@ grant_mount(Granting *granting, const AskedMount *asked, GError **error)
     g_autoptr(GrantRequest) request = request_new_for_grant(launch->request);
     g_autoptr(Wider) next = wider_new(&granting->wider->policy, granting->wider->plan);
     if (!request_add_mount(request, asked->path, asked->is_writable, error) ||
-        !wider_add_files(next, launch, request, error))
+        !wider_add_files(next, launch, request, error) ||
+        !jail_check_current(granting->jail, asked->real, error))
         return false;
     if (next->policy.grants->len == granting->wider->policy.grants->len)
         return true; /* it is the list of denials, which every Jail has */

@@ -79,6 +79,22 @@ def test_file_socket_link_and_cache_come_at_their_own_paths(user, download):
     server.close()
 
 
+def test_what_was_replaced_since_its_grant_comes_only_with_the_folder_above(user):
+    file, folder = user.write("lib/notes", "old"), user.write("lib/dist/file", "old").parent
+    shell = user.shell()
+    for _ in range(2):
+        user.run("grant", "--ro", file, "--ro", folder)
+    user.write("lib/draft", "new").rename(file)
+    folder.rename(user.home / "former")
+    user.write("lib/dist/file", "new")
+    for option in ("--ro", "--rw"):
+        for path in (file, folder, folder / "file"):
+            assert "has been replaced" in refusal(user, option, path)
+    user.run("grant", "--ro", file.parent)
+    assert shell(f"cat {file} {folder}/file") == "newnew"
+    user.run("grant", "--ro", file, "--ro", folder)
+
+
 def test_folder_comes_where_the_jails_root_is_read_only(user):
     shell = user.shell()
     assert not works(shell, "ls /var/lib/apt")
