@@ -1,6 +1,7 @@
 /* What the terminal relay and the launcher say to each other about a gesture of the user's. The
  * relay sends one packet: a letter, a path or nothing, and a NUL. The launcher answers with a text
- * and a NUL, and the relay pastes that text. For an image, a path takes the key's place. */
+ * and a NUL, and the relay pastes that text. For an image, a path takes the key's place. A NUL
+ * alone takes a question back: by a late answer's time, the clipboard may hold something else. */
 #pragma once
 
 #include <limits.h>

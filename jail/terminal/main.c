@@ -115,8 +115,10 @@ ask_launcher(char gesture, const char *path, char answer[GESTURE_ANSWER_MAX])
     while (poll(&channel, 1, 0) > 0 && read(channel.fd, answer, GESTURE_ANSWER_MAX) > 0) {
     }
     if (write(channel.fd, question, length) < 0 || poll(&channel, 1, GESTURE_SECONDS * 1000) <= 0 ||
-        read(channel.fd, answer, GESTURE_ANSWER_MAX) <= 0)
+        read(channel.fd, answer, GESTURE_ANSWER_MAX) <= 0) {
         *answer = '\0';
+        (void)!write(channel.fd, "", 1);
+    }
     answer[GESTURE_ANSWER_MAX - 1] = '\0';
 }
 

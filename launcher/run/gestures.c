@@ -166,7 +166,9 @@ void
 gestures_answer(const Launch *launch, Jail *jail, int channel)
 {
     char question[GESTURE_QUESTION_MAX + 1] = "", answer[GESTURE_ANSWER_MAX] = "";
-    if (recv(channel, question, GESTURE_QUESTION_MAX, MSG_DONTWAIT) <= 0)
+    while (recv(channel, question, GESTURE_QUESTION_MAX, MSG_DONTWAIT) > 0) {
+    } /* only the last is still waited for */
+    if (*question == '\0')
         return;
 
     g_autoptr(GError) error = NULL;

@@ -3,6 +3,7 @@
 import base64
 import os
 import select
+import signal
 import struct
 import subprocess
 import time
@@ -239,6 +240,17 @@ def test_only_an_agents_paste_key_brings_an_image_and_never_text(user, xclip):
     xclip(b"a password", "UTF8_STRING")
     assert program.press(CONTROL_V) == CONTROL_V
     assert program.run("grep -r password /.slop/drops") == ""
+
+
+def test_paste_key_that_slop_was_too_busy_for_brings_no_later_image(user, xclip):
+    program = Program(user, *as_claude())
+    program.process.send_signal(signal.SIGSTOP)
+    assert program.press(CONTROL_V) == CONTROL_V
+    xclip(make_png(1), "image/png")
+    program.process.send_signal(signal.SIGCONT)
+    user.run("grant", "--ro", user.write("notes", ""))  # it has caught up
+    assert not program.has("/.slop/drops")
+    assert b"/.slop/drops/1.png" in program.press(CONTROL_V)
 
 
 def test_claude_gets_a_dropped_image_and_a_pasted_one(user, providers, xclip, tmux):
