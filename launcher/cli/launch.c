@@ -8,7 +8,9 @@
 #include "jail/control.h"
 #include "launcher/cli/report.h"
 #include "launcher/cli/trust.h"
+#include "launcher/host/outside.h"
 #include "launcher/host/progress.h"
+#include "launcher/host/toolchain.h"
 #include "launcher/policy/environment.h"
 #include "launcher/run/browser.h"
 #include "launcher/run/gestures.h"
@@ -29,14 +31,31 @@ announce(const Survey *survey, void *data, GError **error)
     return report_masked_settings(launch->request, launch->policy, survey, error);
 }
 
+/* It passes on no notification of a terminal's. The @line has no "#", which it would expand. */
+static void
+tell_tmux(const Request *request, const char *line)
+{
+    g_autofree char *tmux =
+        g_getenv("TMUX") != NULL ? toolchain_find_named(request->exposure, "tmux") : NULL;
+    g_auto(GStrv) environment = tmux != NULL ? outside_environment(request->exposure) : NULL;
+    if (tmux != NULL)
+        g_spawn_async("/", (char *[]){tmux, "display-message", "-d", "10000", (char *)line, NULL},
+                      environment, G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, NULL,
+                      NULL, NULL, NULL);
+}
+
 static void
 tell_of_server(const Launch *launch, Jail *jail, int port)
 {
     g_autofree char *line = g_strdup_printf(
         "slop: the Jail has a server at port %d. To open it, run: slop grant --publish %d --launch %d",
         port, port, getpid());
-    if (!options_has(launch->request->options, OPTION_QUIET) && !jail_show(jail, line))
+    if (options_has(launch->request->options, OPTION_QUIET))
+        return;
+    if (!jail_show(jail, line))
         say("%s", line);
+    else if (launch->inputs.is_agent)
+        tell_tmux(launch->request, line);
 }
 
 /* Leaves in @servers the ports that were not published by then. */

@@ -493,3 +493,13 @@ def test_granted_folder_is_disarmed_even_if_the_guard_is_killed(user):
     shell.process.communicate()
     assert "planted" not in (lib / "inner/.git/config").read_text()
     assert user.git("config", "core.editor", cwd=lib) == "users-own\n"
+
+
+def test_server_behind_an_agent_is_told_to_tmux(user, tmux):
+    log = user.home / "told"
+    user.write("kit/tmux", f'#!/bin/sh\necho "$@" > {log}', 0o755)
+    user.configure("agents: {own: {binary: python3}}")
+    tmux.type(f"PATH={user.home}/kit:$PATH slop own -m http.server 8123")
+    wait_until(lambda: log.exists() and "slop grant --publish 8123" in log.read_text())
+    words = log.read_text().split(maxsplit=3)
+    assert tmux.tmux(words[0], "-p", *words[1:]).strip() == words[3].strip()

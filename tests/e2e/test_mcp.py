@@ -129,7 +129,7 @@ def test_login_lasts_encrypted_for_every_project_of_a_sealed_key(
     flags = ["--account", "ci", *providers.flags]
     other = user.new_project("other")
     for project in (user.project, other):
-        configure(user, agent, project, server.url)
+        configure(user, agent, project, mcp.URL)
     log_in(tmux, agent, flags, opened, server)
 
     user.run("broker", "stop")
@@ -151,7 +151,7 @@ def test_login_lasts_encrypted_for_every_project_of_a_sealed_key(
 def test_login_outlasts_claudes_own_logout(user, providers, server, opened, tmux, agent):
     user.add_login("ci", login("made-up-access"))
     flags = ["--account", "ci", *providers.flags]
-    configure(user, agent, user.project, server.url)
+    configure(user, agent, user.project, mcp.URL)
     log_in(tmux, agent, flags, opened, server)
     user.run(*flags, "claude", "auth", "logout")
     assert logins(user, "ci") == []

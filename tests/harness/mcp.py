@@ -67,16 +67,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         if self.path != "/mcp" or token in self.server.access:
             return False
-        place = f"{self.server.origin}/.well-known/oauth-protected-resource/mcp"
+        place = f"{ORIGIN}/.well-known/oauth-protected-resource/mcp"
         self.reply(401, {}, WWW_Authenticate=f'Bearer resource_metadata="{place}"')
         return True
 
     def do_GET(self):
         route, _, query = self.path.partition("?")
         if route.startswith("/.well-known/oauth-protected-resource") and "open" not in route:
-            self.reply(
-                200, {"resource": self.server.url, "authorization_servers": [self.server.origin]}
-            )
+            self.reply(200, {"resource": URL, "authorization_servers": [ORIGIN]})
         elif route == "/.well-known/oauth-authorization-server":
             self.reply(200, self.server.describe())
         elif route == "/authorize":
@@ -107,13 +105,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 class Server(http.server.ThreadingHTTPServer):
     """Serves URL and OPEN_URL. `listed` has the path of each request for the tools that passed.
-    A refresh token is good once; clear `access` to make a client use it. With a `port`, it is on
-    the loopback instead, without TLS."""
+    A refresh token is good once; clear `access` to make a client use it."""
 
-    def __init__(self, certificate, key, authority, port=None):
-        super().__init__(("127.0.0.1", port) if port else (ADDRESS, 443), Handler)
-        self.origin = f"http://127.0.0.1:{port}" if port else ORIGIN
-        self.url = f"{self.origin}/mcp"
+    def __init__(self, certificate, key, authority):
+        super().__init__((ADDRESS, 443), Handler)
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.context.load_cert_chain(certificate, key)
         self.authority = authority
@@ -123,18 +118,17 @@ class Server(http.server.ThreadingHTTPServer):
 
     def finish_request(self, request, client):
         try:
-            if self.origin == ORIGIN:
-                request = self.context.wrap_socket(request, server_side=True)
+            request = self.context.wrap_socket(request, server_side=True)
             super().finish_request(request, client)
         except OSError:
             pass  # the agent has gone
 
     def describe(self):
         return {
-            "issuer": self.origin,
-            "authorization_endpoint": f"{self.origin}/authorize",
-            "token_endpoint": f"{self.origin}/token",
-            "registration_endpoint": f"{self.origin}/register",
+            "issuer": ORIGIN,
+            "authorization_endpoint": f"{ORIGIN}/authorize",
+            "token_endpoint": f"{ORIGIN}/token",
+            "registration_endpoint": f"{ORIGIN}/register",
             "response_types_supported": ["code"],
             "grant_types_supported": ["authorization_code", "refresh_token"],
             "code_challenge_methods_supported": ["S256"],
