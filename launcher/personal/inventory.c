@@ -70,7 +70,8 @@ inventory_watch(Inventory *inventory, const char *path, struct statx *status)
 {
     char signature[SIGNATURE_SIZE];
     sign_path(path, g_get_real_time(), status, signature);
-    g_string_append_printf(inventory->stamp, "%s %s%c", signature, path, '\0');
+    if (g_hash_table_add(inventory->watched, g_strdup(path)))
+        g_string_append_printf(inventory->stamp, "%s %s%c", signature, path, '\0');
     return !g_str_equal(signature, ABSENT);
 }
 
@@ -133,6 +134,7 @@ inventory_new(const Places *places, const Agent *agent)
                              places,
                              ledger_open(places, name, g_getenv(agent_settings_variable(agent))),
                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, item_free),
+                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                              g_string_new(NULL),
                              json_pack("{s[] s{} s{} s{} s[] s[] s[]}", "parts", "settings",
                                        "rules", "places", "mounts", "programs", "lacks")};
@@ -144,6 +146,7 @@ inventory_free(Inventory *inventory)
 {
     ledger_free(inventory->ledger);
     g_hash_table_unref(inventory->items);
+    g_hash_table_unref(inventory->watched);
     g_string_free(inventory->stamp, TRUE);
     json_decref(inventory->summary);
     g_free(inventory);

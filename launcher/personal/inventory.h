@@ -36,8 +36,9 @@ typedef struct {
     const Agent *agent;
     const Places *places;
     Ledger *ledger;
-    GHashTable *items; /* by their real paths */
-    GString *stamp;    /* for each path that was looked at: its signature, a space, the path, NUL */
+    GHashTable *items;   /* by their real paths */
+    GHashTable *watched; /* the paths in the stamp */
+    GString *stamp; /* for each path that was looked at: its signature, a space, the path, NUL */
     json_t *summary;
 } Inventory;
 

@@ -274,7 +274,7 @@ add_restrictions(const Found *found, size_t stamp_length, GError **error)
                                   : NULL;
     if (!(part->kind == PART_RULES ? add_rules : add_settings)(found, error))
         return false;
-    if (digest != NULL)
+    if (digest != NULL && finder->inventory->stamp->len > stamp_length)
         watch_keys(found, digest, stamp_length);
     if (part->pointer == NULL)
         add_entry(finder, found->path, found->real, NULL, "restricts");

@@ -11,7 +11,7 @@
 #define DEPTH_MAX 8 /* of folders that both the user and the state directory have */
 #define COPY_TIME 1 /* of a copy that has not been changed */
 #define RULES_PREFIX "yours-"
-#define RULES_SIZE_MAX (4 << 20)
+#define FILE_SIZE_MAX (64 << 20)
 
 char *
 lay_decode(const json_t *path)
@@ -19,11 +19,31 @@ lay_decode(const json_t *path)
     return g_uri_unescape_string(json_string_value(path), NULL);
 }
 
+GString *
+lay_read(const char *path)
+{
+    g_autofd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return fd < 0 && errno == ENOENT ? g_string_new(NULL) : host_read_fd(fd, FILE_SIZE_MAX);
+}
+
+static unsigned
+type_of(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+bool
+lay_make_folder(const char *path)
+{
+    return access(path, F_OK) == 0 || g_mkdir_with_parents(path, 0700) == 0;
+}
+
 bool
 lay_write(const char *path, const char *text, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    g_mkdir_with_parents(folder, 0700);
+    lay_make_folder(folder);
     return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
 }
 
@@ -40,13 +60,14 @@ lay_is_ours(const char *path)
 static bool
 put_copy(const char *path, const char *source)
 {
-    g_autofd int fd = open(source, O_RDONLY | O_CLOEXEC);
-    g_autoptr(GString) text = host_read_fd(fd, RULES_SIZE_MAX);
-    g_autoptr(GString) present = host_read(path, RULES_SIZE_MAX);
+    g_autoptr(GString) text = access(source, R_OK) == 0 ? lay_read(source) : NULL;
+    g_autoptr(GString) present = lay_read(path);
+    if (text == NULL ||
+        (present != NULL && type_of(path) == S_IFREG && g_string_equal(present, text)))
+        return text != NULL;
     g_autofd int folder = host_open_parent(path);
     struct statx like = {.stx_mode = 0600, .stx_mtime = {COPY_TIME}};
-    return text != NULL && ((present != NULL && g_string_equal(present, text)) ||
-                            host_put(folder, strrchr(path, '/') + 1, text, &like));
+    return host_put(folder, strrchr(path, '/') + 1, text, &like);
 }
 
 static bool
@@ -70,7 +91,7 @@ put(const char *path, const char *source, bool is_copied, int depth, GString *ma
 
     bool is_folder = g_file_test(source, G_FILE_TEST_IS_DIR);
     bool is_free =
-        lay_is_ours(path) || host_type(path) == 0 || (depth > 0 && !is_copied && rmdir(path) == 0);
+        lay_is_ours(path) || type_of(path) == 0 || (depth > 0 && !is_copied && rmdir(path) == 0);
     if (is_free && is_folder && (depth == 0 || is_copied)) {
         unlink(path);
         mkdir(path, 0700);
@@ -81,7 +102,7 @@ put(const char *path, const char *source, bool is_copied, int depth, GString *ma
     }
 
     g_autofree char *skill = g_build_filename(path, "SKILL.md", NULL);
-    bool is_shared = depth < DEPTH_MAX && host_type(path) == S_IFDIR &&
+    bool is_shared = depth < DEPTH_MAX && type_of(path) == S_IFDIR &&
                      (access(skill, F_OK) < 0 || lay_is_ours(skill));
     g_autoptr(DIR) entries = is_shared ? opendir(source) : NULL;
     for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
@@ -101,12 +122,12 @@ lay_links(const json_t *links, const char *record, GError **error)
         g_autofree char *path = lay_decode(json_array_get(json_array_get(links, i), 0));
         g_autofree char *source = lay_decode(json_array_get(json_array_get(links, i), 1));
         g_autofree char *folder = g_path_get_dirname(path);
-        if (g_mkdir_with_parents(folder, 0700) < 0)
+        if (!lay_make_folder(folder))
             return fail_with(error, "cannot create %s: %m. Remove what is in its way.", folder);
         put(path, source, json_is_true(json_array_get(json_array_get(links, i), 2)), 0, made);
     }
 
-    g_autoptr(GString) before = host_read(record, RULES_SIZE_MAX);
+    g_autoptr(GString) before = lay_read(record);
     if (before != NULL && g_string_equal(before, made))
         return true;
     for (size_t at = 1; before != NULL && at < before->len; at += strlen(before->str + at) + 1) {
@@ -135,7 +156,7 @@ clear_rules(const char *folder, json_t *files, bool is_frozen)
         }
         if (!is_frozen || !g_str_has_suffix(path, ".toml"))
             continue;
-        g_autoptr(GString) text = host_read(path, RULES_SIZE_MAX);
+        g_autoptr(GString) text = lay_read(path);
         g_autofree char *aside = g_strconcat(path, ".set-aside", NULL);
         if (text == NULL || strstr(text->str, "allow") != NULL || strstr(text->str, "\\u") != NULL)
             has_changed |= rename(path, aside) == 0;
@@ -155,7 +176,7 @@ lay_rules(const json_t *rules, bool *has_changed, GError **error)
     json_object_foreach(files, key, text) {
         g_autofree char *name = g_uri_unescape_string(key, NULL);
         g_autofree char *path = g_strconcat(folder, "/" RULES_PREFIX, name, NULL);
-        g_autoptr(GString) present = host_read(path, RULES_SIZE_MAX);
+        g_autoptr(GString) present = lay_read(path);
         if (present != NULL && g_str_equal(present->str, json_string_value(text)))
             continue;
         if (!lay_write(path, json_string_value(text), error))

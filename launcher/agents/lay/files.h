@@ -1,4 +1,5 @@
-/* The files that slop-lay puts in the state directory; see config.h for the arguments. */
+/* The files that slop-lay puts in the state directory; see config.h for the arguments. Where
+ * nothing has changed, these make no call that waits for the guard, as mkdir and openat2 do. */
 #pragma once
 
 #include <glib.h>
@@ -17,6 +18,12 @@ bool lay_is_ours(const char *path);
 
 /* Sets @has_changed if it had to write or move anything. */
 bool lay_rules(const json_t *rules, bool *has_changed, GError **error);
+
+/* Empty if there is none, and NULL if it is no plain file. The caller owns it. */
+GString *lay_read(const char *path);
+
+/* With its parents. */
+bool lay_make_folder(const char *path);
 
 /* Replaces the file at @path, and makes its folder if need be. */
 bool lay_write(const char *path, const char *text, GError **error);

@@ -15,7 +15,6 @@
 #include "launcher/host/formats/formats.h"
 #include "launcher/host/say.h"
 
-#define FILE_SIZE_MAX (64 << 20)
 #define WATCH_MILLISECONDS 100 /* Claude Code applies a change that has been still for a second */
 #define LOCK_TRIES 1000
 #define LOCK_PAUSE_MICROSECONDS 5000
@@ -43,19 +42,11 @@ static GString *config_text; /* of the one in force */
 static int
 lock_records(void)
 {
-    g_mkdir_with_parents(records, 0700);
+    lay_make_folder(records);
     int fd = open(records, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (int i = 0; flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && i < LOCK_TRIES; i++)
         g_usleep(LOCK_PAUSE_MICROSECONDS);
     return fd;
-}
-
-/* Empty if there is none, and NULL if it is no text. */
-static GString *
-read_text(const char *path)
-{
-    g_autofd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    return fd < 0 && errno == ENOENT ? g_string_new(NULL) : host_read_fd(fd, FILE_SIZE_MAX);
 }
 
 static json_t *
@@ -114,7 +105,7 @@ restricts(const LaidFile *file)
 static json_t *
 load_laid(const LaidFile *file)
 {
-    g_autoptr(GString) text = read_text(file->laid);
+    g_autoptr(GString) text = lay_read(file->laid);
     json_t *laid = parse("", text);
     return laid != NULL ? laid : json_object();
 }
@@ -125,7 +116,7 @@ lay_settings(LaidFile *file, GError **error)
 {
     json_t *values = json_object_get(file->config, "values");
     json_auto_t *laid = load_laid(file);
-    g_autoptr(GString) text = read_text(file->path);
+    g_autoptr(GString) text = lay_read(file->path);
     bool is_gone = text != NULL && text->len == 0;
     g_autofree char *laid_text = json_dumps(laid, 0), *values_text = json_dumps(values, 0);
     bool is_new = !g_str_equal(laid_text, values_text);
@@ -159,7 +150,7 @@ static bool
 lay_all(GError **error)
 {
     G_GNUC_UNUSED g_autofd int lock = lock_records();
-    g_autoptr(GString) last = read_text(newest);
+    g_autoptr(GString) last = lay_read(newest);
     if ((last == NULL || !g_string_equal(last, config_text)) &&
         !lay_write(newest, config_text->str, error))
         return false;
@@ -173,7 +164,7 @@ lay_all(GError **error)
         file.laid = g_strconcat(records, "/", name, ".laid", NULL);
         bool done = lay_settings(&file, error);
         stat(file.path, &file.seen);
-        file.first = read_text(file.path);
+        file.first = lay_read(file.path);
         g_array_append_val(files, file);
         if (!done)
             return false;
@@ -188,7 +179,7 @@ lay_all(GError **error)
 static void
 follow_newest(void)
 {
-    g_autoptr(GString) text = read_text(newest);
+    g_autoptr(GString) text = lay_read(newest);
     json_t *later =
         text != NULL && !g_string_equal(text, config_text) ? json_loads(text->str, 0, NULL) : NULL;
     if (later == NULL)
@@ -218,7 +209,7 @@ restore(LaidFile *file)
         memcmp(&now.st_ctim, &file->seen.st_ctim, sizeof now.st_ctim) == 0)
         return false;
 
-    g_autoptr(GString) text = read_text(file->path);
+    g_autoptr(GString) text = lay_read(file->path);
     json_auto_t *tree = text != NULL && text->len > 0 ? parse(file->path, text) : NULL;
     bool is_damaged = tree == NULL;
     file->was_damaged = is_damaged && !file->was_damaged;
@@ -294,7 +285,7 @@ tell_changes(json_t *entries_before)
     json_auto_t *names = json_object();
     for (unsigned i = 0; i < files->len; i++) {
         const LaidFile *file = &g_array_index(files, LaidFile, i);
-        g_autoptr(GString) text = read_text(file->path);
+        g_autoptr(GString) text = lay_read(file->path);
         if (text == NULL || file->first == NULL || g_string_equal(text, file->first))
             continue;
         json_auto_t *before = parse_settings(file, file->first),
@@ -350,7 +341,7 @@ watch(int command, json_t *entries)
 int
 main(void)
 {
-    config_text = read_text(LAY_CONFIG_PATH);
+    config_text = lay_read(LAY_CONFIG_PATH);
     config = config_text != NULL ? json_loads(config_text->str, 0, NULL) : NULL;
     if (config == NULL) {
         fputs("slop-lay is started by slop.\n", stderr);
