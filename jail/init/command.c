@@ -5,15 +5,15 @@
 #include <jansson.h>
 #include <limits.h>
 #include <linux/landlock.h>
+#include <sched.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "jail/policy/conf-keys.h"
@@ -152,22 +152,56 @@ forbid_core_dumps(void)
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
 
+/* It is init's child, since the command may wait for all of its own. */
+static int
+start_prelude(const char *program, int errors)
+{
+    int ends[2], command = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    long child = command >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0
+                     ? syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0)
+                     : -1;
+    if (child < 0)
+        fail(STATUS_REFUSED, "start", program);
+    if (child == 0) {
+        sigset_t none;
+        sigemptyset(&none);
+        if (setsid() >= 0 && dup2(errors, STDERR_FILENO) >= 0 &&
+            dup2(ends[1], PRELUDE_CHANNEL_FD) >= 0 && dup2(command, PRELUDE_COMMAND_FD) >= 0 &&
+            close_range(STDERR_FILENO + 1, ~0U, 0) == 0 &&
+            sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+            execve(program, (char *[]){(char *)program, NULL}, (char *[]){NULL});
+        fail(STATUS_REFUSED, "run", program);
+    }
+    close(command);
+    close(ends[1]);
+    return ends[0];
+}
+
+/* Under limits for programs, it must wait for those. */
+int
+command_prepare(int conf_fd, int errors)
+{
+    GString conf;
+    if (!conf_map(conf_fd, &conf))
+        return -1;
+    const char *program = conf_get(&conf, INIT_CONF_PRELUDE);
+    return program != NULL && conf_get(&conf, INIT_CONF_EXECUTABLE) == NULL
+               ? start_prelude(program, errors)
+               : -1;
+}
+
 /* It says itself why it fails. */
 static void
-run_prelude(const char *program)
+run_prelude(const char *program, int channel)
 {
-    pid_t child;
-    int status = 0;
-    errno = posix_spawn(&child, program, NULL, NULL, (char *[]){(char *)program, NULL},
-                        (char *[]){NULL});
-    if (errno != 0 || waitpid(child, &status, 0) < 0)
-        fail(STATUS_REFUSED, "run", program);
-    if (status != 0)
+    char byte = 0;
+    channel = channel >= 0 ? channel : start_prelude(program, STDERR_FILENO);
+    if (send(channel, &byte, 1, MSG_NOSIGNAL) != 1 || read(channel, &byte, 1) != 1)
         _exit(STATUS_REFUSED);
 }
 
 void
-command_exec(int conf_fd, const int streams[3], int terminal)
+command_exec(int conf_fd, const int streams[3], int terminal, int prelude)
 {
     if (terminal >= 0)
         tcsetpgrp(terminal, getpid());
@@ -178,7 +212,8 @@ command_exec(int conf_fd, const int streams[3], int terminal)
     GString conf;
     if (!conf_map(conf_fd, &conf))
         fail(STATUS_REFUSED, "read", "the command");
-    closefrom(3);
+    if (close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+        fail(STATUS_REFUSED, "close", "init's descriptors");
     forbid_core_dumps();
 
     for (const char *file = NULL; (file = conf_next(&conf, INIT_CONF_PRESET_FILE, file)) != NULL;)
@@ -199,7 +234,7 @@ command_exec(int conf_fd, const int streams[3], int terminal)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (conf_get(&conf, INIT_CONF_PRELUDE) != NULL)
-        run_prelude(conf_get(&conf, INIT_CONF_PRELUDE));
+        run_prelude(conf_get(&conf, INIT_CONF_PRELUDE), prelude);
     environ = list_values(&conf, INIT_CONF_VARIABLE);
     char **arguments = list_values(&conf, INIT_CONF_ARGUMENT);
     execvp(program, arguments);

@@ -112,8 +112,9 @@ fork_command(Init *init, Packet *packet)
         bool is_heard = guard >= 0 && watchdog_trap(ends[1], init->may_nest);
         if (!is_heard && !init->may_nest && !seccomp_confine(&seccomp_no_namespace))
             die("load the seccomp filter");
+        int prelude = command_prepare(packet->fds[START_CONF], streams[STDERR_FILENO]);
         expect(ends[1], PACKET_RUN);
-        command_exec(packet->fds[START_CONF], streams, init->terminal);
+        command_exec(packet->fds[START_CONF], streams, init->terminal, prelude);
     }
 
     close(ends[1]);

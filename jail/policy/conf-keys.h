@@ -132,6 +132,11 @@
 #define INIT_CONF_LINK_TEXT "link-text"
 #define INIT_CONF_EXECUTABLE "executable" /* if there is any, nothing else is */
 
+/* The prelude does nothing until it gets a byte on its channel, and answers with one once the
+ * command may run. It may then stay, and has the command as a pidfd. */
+#define PRELUDE_CHANNEL_FD 0
+#define PRELUDE_COMMAND_FD 1
+
 /* Init starts before there is a Policy, with this argument if the Jail may make others. The rest
  * comes with PACKET_START, at these places of its fds. */
 #define INIT_NESTING "--nesting"

@@ -62,7 +62,7 @@ typedef struct {
 typedef struct {
     char *program; /* inside; looked up in PATH if it has no slash */
     GStrv arguments;
-    char *prelude; /* one of slop's programs, inside, that must succeed first; or NULL */
+    char *prelude; /* one of slop's programs, inside, to run first; see conf-keys.h. Or NULL. */
     char *directory;
     char *home; /* a real path; it is empty inside */
 

@@ -114,31 +114,39 @@ keep_route(const Setup *setup, const GPtrArray *rules)
     policy_set_variable(setup->policy, "CLAUDE_CODE_HOST_KEEPS_ROUTE", "1");
 }
 
-/* Inside, it knows a skill or a script by its link in the state directory, and wants a permission
- * for where that leads as well. A file's rule has "//" for the root. */
+/* Inside, it knows a skill or a script by its link in the state directory. A file's rule has "//"
+ * for the root. Returns the @rule for that place, or NULL. */
+static char *
+translate_rule(const Setup *setup, const char *rule)
+{
+    g_autofree char *folder = agent_settings_folder(setup->agent, setup->places->real_home);
+    const char *start = strstr(rule, folder) != NULL ? folder : "~/.claude";
+    const char *at = strstr(rule, start);
+    if (at == NULL ||
+        !is_among(at + strlen(start), "/skills* /commands* /agents* /hooks* /scripts*"))
+        return NULL;
+    const char *root = *start == '~' && !g_str_has_prefix(rule, "Bash") ? "/" : "";
+    return g_strdup_printf("%.*s%s%s%s", (int)(at - rule), rule, root, setup->state,
+                           at + strlen(start));
+}
+
+/* It wants a permission for where a link leads as well. */
 static void
 extend_permissions(const Setup *setup)
 {
     json_t *permissions = json_object_get(setup_users(setup, "settings.json"), "permissions");
-    g_autofree char *folder = agent_settings_folder(setup->agent, setup->places->real_home);
-    g_autofree char *whole = g_regex_escape_string(folder, -1);
-    g_autofree char *pattern =
-        g_strdup_printf("(~/\\.claude|/?%s)(?=/(skills|commands|agents|hooks|scripts)\\b)", whole);
-    g_autoptr(GRegex) own = permissions != NULL ? g_regex_new(pattern, G_REGEX_RAW, 0, NULL) : NULL;
     bool names_files = false;
     const char *key;
     json_t *list;
     json_object_foreach(permissions, key, list) {
-        for (size_t i = 0, count = is_among(key, "allow ask deny") ? json_array_size(list) : 0;
-             i < count; i++) {
+        for (size_t i = 0, count = json_array_size(list); i < count; i++) {
             const char *rule = json_string_value(json_array_get(list, i));
+            g_autofree char *twin = rule != NULL && is_among(key, "allow ask deny")
+                                        ? translate_rule(setup, rule)
+                                        : NULL;
             names_files |= is_among(rule, "Read(~/* Read(//*");
-            if (rule == NULL || !g_regex_match(own, rule, 0, NULL))
-                continue;
-            g_autofree char *state =
-                g_strconcat(g_str_has_prefix(rule, "Bash") ? "" : "/", setup->state, NULL);
-            g_autofree char *twin = g_regex_replace_literal(own, rule, -1, 0, state, 0, NULL);
-            json_array_append_new(list, json_string(twin));
+            if (twin != NULL)
+                json_array_append_new(list, json_string(twin));
         }
     }
     if (names_files)

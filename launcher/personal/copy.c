@@ -94,10 +94,12 @@ copy_find(const Places *places, const Agent *agent, const Config *user, bool *is
         return NULL;
 
     const char *text = stamp->str + strlen(recipe) + 1;
+    g_autofree char *settings = agent_settings_folder(agent, places->real_home);
     json_t *summary = json_loads(text, 0, NULL);
-    *is_current = summary != NULL &&
-                  inventory_stamp_holds(text + strlen(text) + 1, stamp->str + stamp->len) &&
-                  !has_tainted_mount(places, summary);
+    *is_current =
+        summary != NULL &&
+        inventory_stamp_holds(settings, text + strlen(text) + 1, stamp->str + stamp->len) &&
+        !has_tainted_mount(places, summary);
     return summary;
 }
 

@@ -34,9 +34,10 @@ inventory_sign(const struct statx *status)
 }
 
 static void
-sign_path(const char *path, gint64 now, struct statx *status, char signature[SIGNATURE_SIZE])
+sign_path(int folder, const char *path, gint64 now, struct statx *status,
+          char signature[SIGNATURE_SIZE])
 {
-    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, status) == 0)
+    if (statx(folder, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, status) == 0)
         sign(status, now, signature);
     else
         g_strlcpy(signature, ABSENT, SIGNATURE_SIZE);
@@ -69,25 +70,30 @@ bool
 inventory_watch(Inventory *inventory, const char *path, struct statx *status)
 {
     char signature[SIGNATURE_SIZE];
-    sign_path(path, g_get_real_time(), status, signature);
+    sign_path(AT_FDCWD, path, g_get_real_time(), status, signature);
     if (g_hash_table_add(inventory->watched, g_strdup(path)))
         g_string_append_printf(inventory->stamp, "%s %s%c", signature, path, '\0');
     return !g_str_equal(signature, ABSENT);
 }
 
 bool
-inventory_stamp_holds(const char *start, const char *end)
+inventory_stamp_holds(const char *folder, const char *start, const char *end)
 {
+    g_autofd int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    size_t skipped = strlen(folder) + 1;
     gint64 now = g_get_real_time();
     for (; start < end; start += strlen(start) + 1) {
         size_t length = strcspn(start, " ");
         if (length == 0 || start[length] == '\0')
             return false;
+        const char *path = start + length + 1;
         char signature[SIGNATURE_SIZE];
-        if (start[length + 1] == *GLOB)
-            g_strfreev(sign_glob(start + length + 1, signature));
+        if (*path == *GLOB)
+            g_strfreev(sign_glob(path, signature));
+        else if (g_str_has_prefix(path, folder) && path[skipped - 1] == '/') /* the shorter way */
+            sign_path(fd, path + skipped, now, &(struct statx){0}, signature);
         else
-            sign_path(start + length + 1, now, &(struct statx){0}, signature);
+            sign_path(AT_FDCWD, path, now, &(struct statx){0}, signature);
         if (strlen(signature) != length || memcmp(signature, start, length) != 0)
             return false;
     }

@@ -64,8 +64,8 @@ bool inventory_watch(Inventory *inventory, const char *path, struct statx *statu
 /* As path_glob, and makes the stamp depend on the result. */
 GStrv inventory_glob(Inventory *inventory, const char *folder, const char *pattern);
 
-/* Whether the paths in the stamp from @start to @end are as they were. */
-bool inventory_stamp_holds(const char *start, const char *end);
+/* Whether the paths in the stamp from @start to @end are as they were. Most lie in @folder. */
+bool inventory_stamp_holds(const char *folder, const char *start, const char *end);
 
 /* The signature of a file: a text that differs after any change, or is empty if that is not sure.
  * The caller owns it. */

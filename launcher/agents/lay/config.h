@@ -1,6 +1,6 @@
 /* slop-lay puts the user's own set-up into an agent's state directory, beneath what was changed
  * there, before the command starts. It runs in the Jail, which can write all that it reads and
- * writes. A child of it lasts as long as the command: that puts back a restriction which is taken
+ * writes. It then lasts as long as the command: it puts back a restriction which is taken
  * out, and says in the end what was changed for this project alone.
  *
  * Its configuration is a JSON object, whose paths are percent-encoded:

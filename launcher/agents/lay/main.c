@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "launcher/agents/lay/config.h"
@@ -312,20 +311,12 @@ tell_changes(json_t *entries_before)
             list->str, format_text(config, "scope"), format_text(config, "agent"));
 }
 
-/* Lasts as long as the process @command, a pidfd. It has a session of its own, so that the keys
- * that signal the command leave it alone. */
-static _Noreturn void
-watch(int command, json_t *entries)
+static void
+watch(json_t *entries)
 {
-    setsid();
-    dup2(command, STDIN_FILENO);
-    close(STDOUT_FILENO);
-    closefrom(STDERR_FILENO + 1);
-    signal(SIGPIPE, SIG_IGN);
-
     bool was_lifted = false;
     for (bool has_ended = false; !has_ended;) {
-        has_ended = poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, WATCH_MILLISECONDS) > 0;
+        has_ended = poll(&(struct pollfd){PRELUDE_COMMAND_FD, POLLIN}, 1, WATCH_MILLISECONDS) > 0;
         was_lifted |= restore_all();
     }
     if (format_text(config, "setAside") != NULL)
@@ -335,7 +326,6 @@ watch(int command, json_t *entries)
         say("slop: your deny and ask rules were changed in the Jail, and have been put back. To lift one, change it in %s without slop.",
             format_text(config, "agent"));
     tell_changes(entries);
-    _exit(0);
 }
 
 int
@@ -352,18 +342,19 @@ main(void)
     newest = g_build_filename(records, "newest", NULL);
     files = g_array_new(FALSE, FALSE, sizeof(LaidFile));
 
+    char byte;
+    signal(SIGPIPE, SIG_IGN);
+    if (read(PRELUDE_CHANNEL_FD, &byte, 1) != 1)
+        _exit(0);
+
     g_autoptr(GError) error = NULL;
     if (!lay_all(&error)) {
         say("error: %s", error->message);
-        return STATUS_REFUSED;
+        _exit(STATUS_REFUSED);
     }
 
     json_auto_t *entries = list_entries();
-    g_autofd int command = (int)syscall(SYS_pidfd_open, getppid(), 0);
-    pid_t child = command >= 0 ? fork() : -1;
-    if (child == 0)
-        watch(command, entries);
-    if (child < 0)
-        say("error: cannot watch the agent's settings: %s.", g_strerror(errno));
-    return child < 0 ? STATUS_REFUSED : 0;
+    if (write(PRELUDE_CHANNEL_FD, &byte, 1) == 1)
+        watch(entries);
+    _exit(0);
 }
