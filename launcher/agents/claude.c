@@ -173,6 +173,18 @@ watch_credentials(const Setup *setup)
     json_object_set_new(setup->preflight, "mirror", json_pack("[ss]", own, shared));
 }
 
+/* It knows its running sessions by their process numbers, which hold in one Jail only. It would
+ * take another launch's sessions for dead, and write over their records. */
+static void
+keep_processes_apart(const Setup *setup)
+{
+    for (const char *const *name = LIST("daemon", "sessions"); *name != NULL; name++) {
+        g_autofree char *path = g_build_filename(setup->state, *name, NULL);
+        g_autofree char *own = g_strconcat("/run/slop/claude/", *name, "/.", NULL);
+        link_list_add(setup->policy->persistent_links, path, own);
+    }
+}
+
 static void
 wait_for_background(const Setup *setup)
 {
@@ -237,6 +249,7 @@ set_up(const Setup *setup, GError **error)
     json_object_set_new(setup->preflight, "watches", json_true());
     keep_route(setup, rules);
     watch_credentials(setup);
+    keep_processes_apart(setup);
     wait_for_background(setup);
     return choose_features(setup, error);
 }

@@ -45,6 +45,27 @@ def test_each_launch_lasts_until_its_session_is_done_and_is_listed_meanwhile(use
     assert (user.project / "result").exists()
 
 
+@pytest.mark.parametrize("is_at_once", [True, False])
+def test_launches_in_one_project_leave_each_others_sessions_alone(
+    user, claude, providers, is_at_once
+):
+    providers.command = f"echo >>runs; {JOB}"
+    runs = user.write(user.project / "runs", "")
+    launches = {}
+    for name in ("first", "second"):
+        launches[name] = user.start(*claude, "--bg", "--allowedTools", "Bash", "--", name)
+        if not is_at_once:
+            await_job(user)
+    wait_until(lambda: runs.read_text() == "\n\n", 45)
+    assert len(user.json(*claude, "agents", "--all")) == 2
+
+    (user.project / "go").touch()
+    for name, launch in launches.items():
+        said = launch.communicate(timeout=45)[1]
+        assert re.findall('session "(.*)" (.*?)\\.', said) == [(name, "has ended its turn")]
+        assert launch.returncode == 0
+
+
 @pytest.mark.slow
 def test_session_that_needs_an_answer_is_named_with_a_command_that_opens_it(user, claude, tmux):
     result = user.run(*claude, "--bg", "--permission-mode", "default", "work", status=1)

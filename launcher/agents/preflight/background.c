@@ -24,8 +24,6 @@
 typedef struct {
     const char *program;
     const char *command;
-    gint64 began; /* the launch, in Unix milliseconds */
-    gint64 left;  /* the agent, likewise */
     int signals;
     json_t *sessions; /* an array, as last listed; or NULL */
 } Waiter;
@@ -69,19 +67,18 @@ has_status(const json_t *session, const char *status)
     return g_str_equal(text_at(session, "status"), status);
 }
 
-/* The list has those of other launches too. One without a status has no process here: no longer,
- * or not yet, if the agent has started it just before it left. */
+/* The list has those of other launches too, but the daemon's @roster is this Jail's own. A session
+ * has a status only while it has a process here. */
 static bool
-is_ours(const Waiter *waiter, const json_t *session)
+is_ours(const Waiter *waiter, const json_t *roster, const json_t *session)
 {
+    const char *id = text_at(session, "id");
     for (size_t i = 0; i < json_array_size(waiter->sessions); i++)
-        if (g_str_equal(text_at(json_array_get(waiter->sessions, i), "id"), text_at(session, "id")))
+        if (g_str_equal(text_at(json_array_get(waiter->sessions, i), "id"), id))
             return true;
     return g_str_equal(text_at(session, "kind"), "background") &&
            (!has_status(session, "") ||
-            (start_of(session) >= MAX(waiter->began, waiter->left - START_MILLISECONDS) &&
-             start_of(session) <= waiter->left &&
-             !g_str_equal(text_at(session, "state"), "stopped")));
+            json_object_get(json_object_get(roster, "workers"), id) != NULL);
 }
 
 static bool
@@ -92,11 +89,13 @@ list_sessions(Waiter *waiter)
     if (!json_is_array(all))
         return false;
 
+    g_autofree char *path = g_strconcat(g_getenv("CLAUDE_CONFIG_DIR"), "/daemon/roster.json", NULL);
+    json_auto_t *roster = path != NULL ? json_load_file(path, 0, NULL) : NULL;
     json_t *ours = json_array();
     size_t i;
     json_t *session;
     json_array_foreach(all, i, session)
-        if (is_ours(waiter, session))
+        if (is_ours(waiter, roster, session))
             json_array_append(ours, session);
     json_decref(waiter->sessions);
     waiter->sessions = ours;
@@ -161,7 +160,7 @@ report_sessions(const Waiter *waiter, bool are_at_rest)
         const char *fate = has_status(session, "waiting") ? "needs your answer, and was stopped"
                            : !are_at_rest                 ? "was stopped, and may not have finished"
                            : is_done                      ? "has ended its turn"
-                                                          : "has failed, or is another launch's";
+                                                          : "has failed";
         are_finished &= is_done;
         say("slop: background session \"%.60s\" %s. To open it: %s attach %s",
             text_at(session, "name"), fate, waiter->command, id);
@@ -201,7 +200,6 @@ hold(Waiter *waiter, int agent, const sigset_t *ending)
     waiter->signals = signalfd(-1, ending, SFD_CLOEXEC);
     kill(1, SIGUSR1);
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, -1));
-    waiter->left = g_get_real_time() / 1000;
 
     g_autofree char *sockets = g_strdup_printf("/tmp/cc-daemon-%u", getuid());
     if (access(sockets, F_OK) < 0)
@@ -223,7 +221,7 @@ background_start(const char *program, const char *command)
     g_autofd int agent = (int)syscall(SYS_pidfd_open, getpid(), 0);
     pid_t child = agent >= 0 ? fork() : -1;
     if (child == 0)
-        hold(&(Waiter){program, command, g_get_real_time() / 1000}, agent, &ending);
+        hold(&(Waiter){program, command}, agent, &ending);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return child > 0 ? (int)syscall(SYS_pidfd_open, child, 0) : -1;
 }
