@@ -245,6 +245,10 @@ open_page(Browser *browser, const char *url, GError **error)
     if (browser->pages++ >= PAGES_MAX)
         return fail_with(error, "it opens only %d pages in a launch. Launch again.", PAGES_MAX);
 
+    /* An API key's vault may have no key yet. The user may log in whether or not a page opens. */
+    if (session_has_live_login(launch->session))
+        unlock_vault(launch->request->places, UNLOCK_SILENTLY, NULL);
+
     bool is_direct = is_providers_page(launch, url) || launch->policy->is_nested;
     g_autoptr(GError) refusal = NULL;
     if (!is_direct)
@@ -292,8 +296,6 @@ browser_open(Browser *browser, int connection)
     send(fd, answer, strlen(answer) + 1, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (refusal != NULL)
         note_unopened(session, url, answer);
-    else if (session_has_live_login(session)) /* an API key's vault may have no key yet */
-        unlock_vault(browser->launch->request->places, UNLOCK_SILENTLY, NULL);
 }
 
 bool

@@ -70,11 +70,25 @@ create_file(const Session *session, const Agent *agent, const Secret *logins)
     return dprintf(fd, "{%s,", agent->mcp.filler) > 0 && secret_write(members, fd);
 }
 
+/* Whether a reboot would now lose no login. An API key's vault may first need a key. */
+static bool
+save_logins(const Session *session, const Places *places)
+{
+    if (!session_has_live_login(session))
+        return true;
+    message_free(
+        unlock_and_ask_json(places, json_pack("{ss}", "op", "settle"), UNLOCK_SILENTLY, NULL));
+    g_autoptr(Message) facts =
+        broker_ask_json(&places->broker, json_pack("{ss}", "op", "vault"), NULL);
+    return facts != NULL && json_array_size(json_object_get(facts->body, "unsaved")) == 0;
+}
+
 /* Release 0.1.0 left the file in the state directory, in plain text. If the Account has MCP logins
  * by now, it is only moved aside, and the closing report names it. */
 static void
-take_in(const Session *session, const Agent *agent, const char *ending)
+take_in(const Session *session, const Request *request, const char *ending)
 {
+    const Agent *agent = request->agent;
     g_autofree char *path =
         g_strconcat(session->state->directory, "/", agent->mcp.path, ending, NULL);
     struct stat status;
@@ -86,7 +100,9 @@ take_in(const Session *session, const Agent *agent, const char *ending)
     g_autofree char *stray = g_strconcat(name, MCP_STRAY, NULL);
     g_autofd int folder = host_open_parent(path);
     g_autoptr(Secret) logins = secret_read(fd, LOGIN_SIZE_MAX, READ_SECONDS, false, NULL);
-    if (logins != NULL && (logins->length <= strlen("{}\n") || create_file(session, agent, logins)))
+    if (logins != NULL &&
+        (logins->length <= strlen("{}\n") ||
+         (create_file(session, agent, logins) && save_logins(session, request->places))))
         unlinkat(folder, name, 0);
     else if (*ending == '\0')
         renameat2(folder, name, folder, stray, RENAME_NOREPLACE);
@@ -129,8 +145,8 @@ session_open_mcp(Session *session, const Request *request, GError **error)
 
     if (agent->mcp.path == NULL)
         return true;
-    take_in(session, agent, "");
-    take_in(session, agent, MCP_STRAY);
+    take_in(session, request, "");
+    take_in(session, request, MCP_STRAY);
     return agent->mcp.filler == NULL || prepare_mount(session, agent, error);
 }
 

@@ -325,6 +325,19 @@ def test_file_that_an_earlier_release_left_moves_into_the_vault(user, agent):
     assert mcp.TOKEN in result.stdout and f"{second}.stray has MCP logins" in result.stderr
 
 
+@pytest.mark.parametrize("origin", ["an earlier release", "a login with no browser"])
+def test_first_secret_of_a_vault_outlasts_a_reboot(user, origin):
+    add_key_file(user)
+    first = f"xdg-open 'https://two.test/?{BACK}'; echo -n '{STORED}' >{FILES['pi']}"
+    if origin == "an earlier release":
+        user.write(user.state / "pi/projects/app/ci/mcp-auth.json", STORED)
+        first = "true"
+    user.hold(*as_agent("pi", "ci"), first=first)
+    wait_until(lambda: user.query("SELECT 1 FROM records WHERE agent = 'pi+mcp'"))
+    user.reboot()
+    assert stored(user).stdout == STORED
+
+
 @pytest.mark.parametrize("agent", ["pi", "codex"])
 def test_without_an_account_they_lie_beside_the_shared_login(user, agent):
     store(user, agent, None)
