@@ -240,6 +240,15 @@ def test_later_token_wins_when_two_launches_have_changed_one_login(user, provide
         assert json.loads(result.stdout) == claude_login("a", expiresAt=max(own, shared))
 
 
+def test_refresh_by_a_background_session_that_a_shell_has_started_is_kept(user, providers):
+    user.add_key("ci")
+    shell = user.shell(*as_claude("ci"), *providers.flags)
+    assert "backgrounded" in shell("claude --bg hi 2>&1 | cat")
+    shell(put(claude_login("a")))
+    assert "slop: claude was still running" in shell.process.communicate()[1]
+    assert json.loads(user.sh("cat /run/slop/mcp/*", *as_claude("ci")).stdout) == claude_login("a")
+
+
 def test_gateway_in_claudes_credential_file_refuses_the_launch(user, providers, fake_claude):
     user.add_login("acme", json.dumps({"enterpriseGateway": {"url": "https://llm.corp.test"}}))
     assert "gateway in place of the Account" in user.refusal("--account", "acme", "claude", "true")

@@ -5,11 +5,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "jail/control.h"
+#include "launcher/agents/preflight/config.h"
 #include "launcher/host/say.h"
 
 #define WAIT_HOURS 12
@@ -171,22 +173,36 @@ report_sessions(const Waiter *waiter, bool are_at_rest)
     return are_finished;
 }
 
+static bool
+is_running(const char *program)
+{
+    g_autofree char *real = path_real(program);
+    g_auto(GStrv) links = path_glob("/proc", "[0-9]*/exe");
+    for (char **link = links; *link != NULL; link++) {
+        g_autofree char *target = g_file_read_link(*link, NULL);
+        if (g_strcmp0(target, real) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool
+background_goes_on(const char *program)
+{
+    static int lock = -1;
+    if (lock < 0)
+        lock = open(PREFLIGHT_CONFIG_PATH, O_RDONLY | O_CLOEXEC);
+    return is_running(program) && flock(lock, LOCK_EX | LOCK_NB) == 0;
+}
+
 /* Waits a moment for its processes, or init would name them as left over. */
 static void
 stop_daemon(const Waiter *waiter)
 {
     g_free(ask_agent(waiter, "daemon", "stop", "--any"));
-    g_autofree char *program = path_real(waiter->program);
-    bool is_running = true;
-    for (int i = 0; is_running && i < STOP_ROUNDS && !is_told_to_end(waiter, STOP_MILLISECONDS);
-         i++) {
-        g_auto(GStrv) links = path_glob("/proc", "[0-9]*/exe");
-        is_running = false;
-        for (char **link = links; *link != NULL; link++) {
-            g_autofree char *target = g_file_read_link(*link, NULL);
-            is_running |= g_strcmp0(target, program) == 0;
-        }
-    }
+    for (int i = 0; i < STOP_ROUNDS; i++)
+        if (is_told_to_end(waiter, STOP_MILLISECONDS) || !is_running(waiter->program))
+            return;
 }
 
 static _Noreturn void

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -258,6 +259,18 @@ mirror_logins(GError **unused)
     return true;
 }
 
+/* In a shell, the agent's background sessions outlast it, and refresh their logins. */
+static void
+finish_mirror(void)
+{
+    g_autofree char *program = path_at(config, "program");
+    close(STDERR_FILENO);         /* it may be a pipe that is read to its end */
+    prctl(PR_SET_NAME, "claude"); /* init names the oldest process that is left over */
+    while (waiter < 0 && background_goes_on(program) && mirror_logins(NULL))
+        poll(NULL, 0, WATCH_MILLISECONDS);
+    mirror_logins(NULL);
+}
+
 /* Lasts as long as the process @agent, a pidfd, and then the waiter. It has a session of its own,
  * so that the keys that signal the agent leave it alone. The mirror outlasts a SIGTERM, at which
  * the agent may still save a token. */
@@ -277,7 +290,7 @@ watch(int agent, bool (*check)(GError **), const int *milliseconds)
     do {
         if (poll(&(struct pollfd){STDOUT_FILENO, POLLIN}, 1, *milliseconds) > 0) {
             if (check == mirror_logins)
-                check(&error);
+                finish_mirror();
             _exit(0);
         }
     } while (check(&error));
