@@ -98,6 +98,17 @@ def test_settings_are_still_watched_during_the_wait(user, claude):
     assert launch.returncode == 1 and "apiKeyHelper" in errors and "was stopped" in errors
 
 
+@pytest.mark.parametrize("failures, status", [(1, 0), (100, 1)])
+def test_sessions_are_given_up_only_if_listing_them_keeps_failing(user, claude, failures, status):
+    script = f"""#!/bin/sh
+        mkdir -p /tmp/cc-daemon-$(id -u)
+        test "$1" = agents && echo >>asked && test $(wc -l <asked) -gt {failures} || exit 0
+        echo '[{{"id": "1", "kind": "background", "status": "idle"}}]'"""
+    user.env["PATH"] = f"{user.write('fake/claude', script, 0o755).parent}:{user.env['PATH']}"
+    said = user.run(*claude, "--bg", status=status).stderr
+    assert ("was stopped" if status else "has ended its turn") in said
+
+
 def test_any_other_leftover_of_an_agents_is_named_with_advice_that_fits(user):
     user.add_key("ci")
     program = user.write("fake/pi", "#!/bin/sh\nsleep 60 &", 0o755)
@@ -108,6 +119,7 @@ def test_any_other_leftover_of_an_agents_is_named_with_advice_that_fits(user):
 
 def test_codex_starts_no_daemon_that_would_seem_to_go_on(user, providers, tmux):
     user.add_key("ci", "openai")
+    tmux.type("IGNOREEOF=1000")  # the last Ctrl-D may reach the shell
     tmux.type(f"slop --account ci {shlex.join(providers.flags)} codex hi; echo status $?")
     tmux.expect(REPLY)
     screen = tmux.wait(lambda screen: "status 0" in screen or tmux.keys("C-d"))

@@ -16,6 +16,7 @@
 
 #define WAIT_HOURS 12
 #define ASK_SECONDS 20
+#define ASK_TRIES 5 /* a busy machine is no reason to end the sessions */
 #define START_MILLISECONDS 60000
 #define STOP_ROUNDS 100
 #define STOP_MILLISECONDS 50
@@ -135,10 +136,13 @@ wait_for_sessions(Waiter *waiter)
     gint64 deadline = g_get_monotonic_time() + WAIT_HOURS * G_TIME_SPAN_HOUR;
     int pause = 0;
     bool has_told = false;
-    for (int quiet = 0; quiet < QUIET_ROUNDS;) {
+    for (int quiet = 0, failures = 0; quiet < QUIET_ROUNDS;) {
         if (is_told_to_end(waiter, pause) || g_get_monotonic_time() > deadline ||
-            !list_sessions(waiter))
+            failures == ASK_TRIES)
             return false;
+        failures = list_sessions(waiter) ? 0 : failures + 1;
+        if (failures > 0)
+            continue;
         quiet = any_is_busy(waiter->sessions) ? 0 : quiet + 1;
         if (quiet == 0 && !has_told)
             say("slop: background sessions end with their launch, so this one waits for them, for up to %d hours. Ctrl-C stops them; Ctrl-Z and bg give you the terminal.",
