@@ -200,7 +200,7 @@ static bool
 choose_features(const Setup *setup, GError **error)
 {
     Policy *policy = setup->policy;
-    if (!setup->has_features) {
+    if (!setup->has_features || policy->mode == NETWORK_BLOCKED) {
         policy_set_variable(policy, "ENABLE_CLAUDEAI_MCP_SERVERS", "false");
         return true;
     }

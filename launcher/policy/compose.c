@@ -73,7 +73,8 @@ compose_policy(Policy *policy, const Request *request, const Session *session, P
         !command_compose(policy, request, session, is_agent, given->bubblewrap, error))
         return NULL;
     installed_compose(policy, request, session);
-    if (!sealed_place_key(policy, request, session, &given->key, error) ||
+    if (!network_choose_mode(policy, request, error) ||
+        !sealed_place_key(policy, request, session, &given->key, error) ||
         (request->agent != NULL &&
          !setup_agent(policy, request, session, personal, is_agent, error)) ||
         !administrator_grant(policy, request, error) ||

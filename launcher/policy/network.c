@@ -206,8 +206,8 @@ share_ssh_agent(Policy *policy, const Request *request)
     policy_set_variable(policy, "SSH_AUTH_SOCK", LAUNCH_DIR_INSIDE LAUNCH_DIR_SSH_AGENT);
 }
 
-static bool
-choose_mode(Policy *policy, const Request *request, GError **error)
+bool
+network_choose_mode(Policy *policy, const Request *request, GError **error)
 {
     unsigned seconds = SETTING(request->settings, network.ask_seconds);
     policy->ask_seconds = seconds != 0 ? seconds : USUAL_ASK_SECONDS;
@@ -363,8 +363,7 @@ allow_agents_own(Policy *policy, const Request *request, const Session *session,
 bool
 network_compose(Policy *policy, const Request *request, const Session *session, GError **error)
 {
-    if (!choose_mode(policy, request, error) ||
-        (session->identity != NULL && !allow_agents_own(policy, request, session, error)))
+    if (session->identity != NULL && !allow_agents_own(policy, request, session, error))
         return false;
 
     set_up_reporting(policy, request, session);

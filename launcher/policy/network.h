@@ -9,7 +9,10 @@
 #define NETWORK_SYSTEM_BUNDLES                                                                     \
     "/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem"
 
-/* Call it once the Policy has its environment and its relays. */
+/* Sets the mode, which an agent's set-up goes by. */
+bool network_choose_mode(Policy *policy, const Request *request, GError **error);
+
+/* Call it once the Policy has its mode, its environment and its relays. */
 bool network_compose(Policy *policy, const Request *request, const Session *session,
                      GError **error);
 

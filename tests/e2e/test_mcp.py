@@ -423,4 +423,5 @@ def test_connectors_and_remote_control_are_off_until_one_setting_turns_them_on(u
         result = user.run(*claude, "remote-control", status=None)
         assert ("NONESSENTIAL_TRAFFIC" in result.stdout + result.stderr) != is_on
     assert "mcp-proxy" in user.run("--dry-run", *claude).stdout
+    assert "mcp-proxy" not in user.run("--dry-run", "--net", "blocked", *claude).stdout
     assert "mcp-proxy" not in user.run("--dry-run", "--account", "ci", "claude").stdout
