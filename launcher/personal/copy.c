@@ -193,7 +193,7 @@ put_file(Update *update, const char *path, const InventoryItem *item, GError **e
 
     g_autoptr(GString) text = host_read(path, ITEM_SIZE_MAX);
     g_autofree char *digest = text != NULL ? ledger_digest(text) : NULL;
-    if (g_strcmp0(digest, item->text) != 0)
+    if (text == NULL || !g_str_equal(digest, item->text))
         return fail_as(ERROR_STALE, error, "%s keeps changing. Launch again.", path);
 
     bool has_secrets = mask_servers(update, path, item, text);

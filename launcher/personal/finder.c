@@ -194,13 +194,11 @@ finder_add_named(Finder *finder, const char *from, const char *named, bool is_wh
     bool is_own = is_in_own_folder(finder, path);
     bool is_program =
         !is_whole && g_file_test(path, G_FILE_TEST_IS_REGULAR) && access(path, X_OK) == 0;
-    if (is_whole || (!is_own && !is_program && is_script(path))) {
+    if (is_whole || (is_own ? g_str_has_suffix(path, ".md") : !is_program && is_script(path))) {
         bring(finder, from, path, FIND_NAMES);
     } else if (is_own && (is_program || is_script(path))) {
         g_autofree char *real = path_real(folder);
         bring(finder, from, g_str_equal(real, finder->real_folder) ? path : folder, FIND_NAMES);
-    } else if (is_own && g_str_has_suffix(path, ".md")) {
-        bring(finder, from, path, FIND_NAMES);
     } else if (is_own) {
         g_ptr_array_add(finder->wanted, g_steal_pointer(&path));
     } else if (is_program) {

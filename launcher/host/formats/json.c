@@ -60,7 +60,7 @@ parse(const char *text)
 {
     g_autofree char *plain = g_strdup(text);
     format_make_plain_json(plain);
-    json_error_t flaw;
+    json_error_t flaw = {0};
     json_auto_t *tree = *g_strchug(plain) != '\0' ? json_loads(plain, 0, &flaw) : json_object();
     if (tree == NULL && json_error_code(&flaw) == json_error_numeric_overflow)
         tree = json_loads(plain, JSON_DECODE_INT_AS_REAL, NULL);
