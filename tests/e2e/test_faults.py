@@ -149,6 +149,7 @@ def test_refresh_on_a_full_disk_outlasts_a_reboot_and_the_old_login_is_not_serve
     with full(user.home, of):
         finish(launch)
         user.reboot()
+    with full(user.home, of):  # the launch has freed a file as it ended
         assert user.refusal("run", *ACME, "true").endswith(NO_SPACE)
         assert user.json("vault", "status")[0]["pending"] == ["acme@claude"]
     assert user.login_of("acme") == NEW

@@ -140,9 +140,10 @@ def test_later_files_outrank_earlier_ones_and_variables_move_them(user):
     assert {
         "index-url=https://b.test",
         "timeout=3",
-        '"index" = [{"url" = "https://b.test"}, {"url" = "https://a.test"}]',
+        'index = [{url = "https://b.test"}, {url = "https://a.test"}]',
         "registry=https://b.test",
-        '"net" = {"retry" = 2, "offline" = true}',
+        "retry = 2",
+        "offline = true",
         "GOPRIVATE=b.test",
     } <= set(user.sh(script, env=env, cwd=user.new_project("work/app")).stdout.splitlines())
 

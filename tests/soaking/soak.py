@@ -47,9 +47,10 @@ class Soak:
             network.stop(server)
 
     def list_files(self):
-        """But for the guards' journals: there are as many as launches have run at once."""
+        """But for the guards' journals: there are as many as launches have run at once. And
+        but for the list of copied paths, which the first launch on a terminal makes."""
         files = below(self.user.home) | below(self.runtime)
-        return {path for path in files if not path.match("guard/*/launch-*")}
+        return {x for x in files if not x.match("guard/*/launch-*") and not x.match("slop/copied")}
 
     def expect(self, what, find_leaks):
         """Waits for a set of leaks to be empty."""
