@@ -99,7 +99,8 @@ def test_uv_is_started_once_to_run_in_a_project_that_is_up_to_date(user, project
     user.write("app/pyproject.toml", PYPROJECT + more)
     part = user.write("app/part/pyproject.toml", PYPROJECT.replace("app", "part"))
     run = "uv run --all-packages"
-    assert AGE not in user.sh(f"uv sync; {run} true -w 4; rm seen").stderr
+    # After a second, the next launch has another cutoff.
+    assert AGE not in user.sh(f"uv sync; {run} true -w 4; rm seen; sleep 1").stderr
     assert user.sh(f"{run} true; cat seen").stdout == "run --all-packages true\n"
 
     part.write_text(part.read_text() + 'dependencies = ["tiny"]\n')

@@ -226,8 +226,10 @@ static char *
 sum_inputs(const Cmdline *check, const char *project)
 {
     g_autofree char *settings = inside_read_in(g_get_user_config_dir(), "uv/uv.toml");
-    const char *end = strstr(settings, "\"pip\" = ");
-    g_autoptr(GString) state = g_string_new_len(settings, end != NULL ? end - settings : -1);
+    g_auto(GStrv) kept =
+        g_regex_split_simple("\\n\\[pip\\]\\n(?:.+\\n)*", settings, G_REGEX_RAW, 0);
+    g_autofree char *others = g_strjoinv("", kept);
+    g_autoptr(GString) state = g_string_new(others);
     for (unsigned i = 1; word_at(check, i) != NULL; i++)
         g_string_append(state, word_at(check, i));
     for (char **pair = environ; *pair != NULL; pair++)
