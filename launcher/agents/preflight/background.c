@@ -209,17 +209,33 @@ stop_daemon(const Waiter *waiter)
             return;
 }
 
+/* Of two daemons that start together in one state directory, one gives up, though it is in another
+ * Jail. So launches take turns. A Jail can hold the lock, so it is optional. */
+static int
+take_turn(void)
+{
+    g_autofree char *path = g_strconcat(g_getenv("CLAUDE_CONFIG_DIR"), "/.slop-turn", NULL);
+    int fd = path != NULL ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+    for (int i = 0; flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
+                    i < START_MILLISECONDS / STOP_MILLISECONDS;
+         i++)
+        g_usleep(STOP_MILLISECONDS * G_TIME_SPAN_MILLISECOND);
+    return fd;
+}
+
+/* The @turn, if there is one, lasts as long as the @agent. */
 static _Noreturn void
-hold(Waiter *waiter, int agent, const sigset_t *ending)
+hold(Waiter *waiter, int agent, int turn, const sigset_t *ending)
 {
     setsid();
     dup2(agent, STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    dup2(turn >= 0 ? turn : STDERR_FILENO, STDOUT_FILENO);
     closefrom(STDERR_FILENO + 1);
     signal(SIGPIPE, SIG_IGN);
     waiter->signals = signalfd(-1, ending, SFD_CLOEXEC);
     kill(1, SIGUSR1);
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, -1));
+    dup2(STDERR_FILENO, STDOUT_FILENO);
 
     g_autofree char *sockets = g_strdup_printf("/tmp/cc-daemon-%u", getuid());
     if (access(sockets, F_OK) < 0)
@@ -232,8 +248,11 @@ hold(Waiter *waiter, int agent, const sigset_t *ending)
 }
 
 int
-background_start(const char *program, const char *command)
+background_start(const char *program, const char *command, const char *const *arguments)
 {
+    bool starts_one =
+        g_strv_contains(arguments, "--bg") || g_strv_contains(arguments, "--background");
+    g_autofd int turn = starts_one ? take_turn() : -1;
     sigset_t ending, before;
     sigemptyset(&ending);
     sigaddset(&ending, SIGTERM);
@@ -241,7 +260,7 @@ background_start(const char *program, const char *command)
     g_autofd int agent = (int)syscall(SYS_pidfd_open, getpid(), 0);
     pid_t child = agent >= 0 ? fork() : -1;
     if (child == 0)
-        hold(&(Waiter){program, command}, agent, &ending);
+        hold(&(Waiter){program, command}, agent, turn, &ending);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return child > 0 ? (int)syscall(SYS_pidfd_open, child, 0) : -1;
 }

@@ -5,10 +5,10 @@
 
 #include <stdbool.h>
 
-/* Starts that process, for the agent that this one is about to become. @program is the agent, and
- * @command is how the user launches it. Returns a pidfd, or -1 with errno set. SIGTERM ends the
- * wait. */
-int background_start(const char *program, const char *command);
+/* Starts that process, for the agent that this one is about to become. @program is the agent, with
+ * its @arguments, and @command is how the user launches it. Returns a pidfd, or -1 with errno set.
+ * SIGTERM ends the wait. */
+int background_start(const char *program, const char *command, const char *const *arguments);
 
 /* For a Jail whose command is not the agent: whether any process of @program still runs. Only one
  * process of a Jail at a time is told yes. */

@@ -318,12 +318,13 @@ start_watcher(bool (*check)(GError **), const int *milliseconds, GError **error)
 
 /* A fetch may take long, and so has a watcher of its own. */
 static bool
-start_watching(GError **error)
+start_watching(char **arguments, GError **error)
 {
     static const int interval = WATCH_MILLISECONDS;
     g_autofree char *program = path_at(config, "program");
     const char *command = json_string_value(json_object_get(config, "background"));
-    if (command != NULL && (waiter = background_start(program, command)) < 0)
+    if (command != NULL &&
+        (waiter = background_start(program, command, (const char **)arguments)) < 0)
         return fail_with(error, "cannot wait for background sessions: %m");
     return (json_object_get(config, "mirror") == NULL ||
             (mirror_logins(error) && start_watcher(mirror_logins, &interval, error))) &&
@@ -343,7 +344,8 @@ main(int count, char **arguments)
 
     g_autoptr(GError) error = NULL;
     if (!install_served(&error) || !check_sources(arguments, &error) ||
-        !check_renewed_copy(&error) || !check_fetched(&error) || !start_watching(&error)) {
+        !check_renewed_copy(&error) || !check_fetched(&error) ||
+        !start_watching(arguments, &error)) {
         complain(error->message, "");
         return STATUS_REFUSED;
     }
