@@ -108,7 +108,7 @@ def log_in(tmux, agent, flags, opened, server):
     if agent == "gemini":
         tmux.expect("uccessfully authenticated")
         tmux.wait(lambda screen: "status 0" in screen or tmux.keys("C-c") or time.sleep(0.3))
-    tmux.expect_line("status 0")
+    tmux.expect("status 0")  # perhaps after a ^C
 
 
 def is_connected(user, agent, flags, server, project=None):
