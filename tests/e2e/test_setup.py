@@ -162,6 +162,7 @@ def test_dry_run_changes_nothing(user):
     assert not (user.state / "slop/setup").exists()
 
 
+@pytest.mark.user_only
 def test_inner_launch_gets_the_set_up(user):
     write(user, SETTINGS, DENY | {"env": {"A": TOKEN}})
     write(user, ".claude/skills/mine/SKILL.md", "words")
