@@ -2,16 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
+#include "accounts/lock.h"
 #include "vault/error.h"
 
 /* No Account can have this name. */
 #define NO_ACCOUNT "@shared"
 
-#define LOCK_TRIES 500
-#define LOCK_RETRY_MICROSECONDS 10000
+#define LOCK_SECONDS 5
 
 char *
 state_project_directory(const char *state_home, const char *agent, const char *project)
@@ -91,8 +90,7 @@ adopt_legacy(const char *project, const char *directory)
 {
     g_autofree char *draft = g_strconcat(directory, ".new", NULL);
     g_autofd int lock = open(project, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (int tries = 0; flock(lock, LOCK_EX | LOCK_NB) < 0 && tries < LOCK_TRIES; tries++)
-        g_usleep(LOCK_RETRY_MICROSECONDS);
+    lock_within(lock, LOCK_SECONDS);
     if (has_entry(project, NO_ACCOUNT) ||
         !(has_entry(project, ".claude.json") || has_entry(project, "settings.json") ||
           has_entry(project, NO_ACCOUNT ".new") || is_bare(project, "exchange") ||

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "accounts/disk.h"
+#include "accounts/lock.h"
 #include "accounts/tree.h"
 #include "broker/wire.h"
 #include "jail/control.h"
@@ -16,7 +16,6 @@
 #define STAMP_SIZE_MAX (256 << 20)
 #define SERVER_FILES "*mcp.json */plugin.json */gemini-extension.json */agents/*.toml"
 #define LOCK_SECONDS 60
-#define LOCK_PAUSE_MICROSECONDS 5000
 
 typedef struct {
     Inventory *inventory;
@@ -110,13 +109,9 @@ copy_lock(const Places *places, const Agent *agent, GError **error)
     g_mkdir_with_parents(folder, 0700);
     g_autofree char *above = path_of(places, agent, NULL);
     g_autofd int fd = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    gint64 deadline = g_get_monotonic_time() + LOCK_SECONDS * G_TIME_SPAN_SECOND;
-    while (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0) {
-        if (fd < 0 || errno != EWOULDBLOCK || g_get_monotonic_time() > deadline)
-            return fail_negative(error, "cannot lock %s: %m", above);
-        g_usleep(LOCK_PAUSE_MICROSECONDS);
-    }
-    return g_steal_fd(&fd);
+    return fd >= 0 && lock_within(fd, LOCK_SECONDS)
+               ? g_steal_fd(&fd)
+               : fail_negative(error, "cannot lock %s: %m", above);
 }
 
 /* Why the file is closed, or NULL. Sets @is_lifted if it would be, but for the user's word. */

@@ -5,9 +5,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
+#include "accounts/lock.h"
 #include "launcher/agents/lay/config.h"
 #include "launcher/agents/lay/files.h"
 #include "launcher/agents/lay/merge.h"
@@ -15,8 +15,7 @@
 #include "launcher/host/say.h"
 
 #define WATCH_MILLISECONDS 100 /* Claude Code applies a change that has been still for a second */
-#define LOCK_TRIES 1000
-#define LOCK_PAUSE_MICROSECONDS 5000
+#define LOCK_SECONDS 5
 #define NAMES_MAX 5 /* in the closing line */
 
 typedef struct {
@@ -43,8 +42,7 @@ lock_records(void)
 {
     lay_make_folder(records);
     int fd = open(records, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (int i = 0; flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && i < LOCK_TRIES; i++)
-        g_usleep(LOCK_PAUSE_MICROSECONDS);
+    lock_within(fd, LOCK_SECONDS);
     return fd;
 }
 

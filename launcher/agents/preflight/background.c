@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "accounts/lock.h"
 #include "jail/control.h"
 #include "launcher/agents/preflight/config.h"
 #include "launcher/host/say.h"
@@ -216,10 +217,7 @@ take_turn(void)
 {
     g_autofree char *path = g_strconcat(g_getenv("CLAUDE_CONFIG_DIR"), "/.slop-turn", NULL);
     int fd = path != NULL ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
-    for (int i = 0; flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
-                    i < START_MILLISECONDS / STOP_MILLISECONDS;
-         i++)
-        g_usleep(STOP_MILLISECONDS * G_TIME_SPAN_MILLISECOND);
+    lock_within(fd, START_MILLISECONDS / 1000);
     return fd;
 }
 

@@ -6,13 +6,13 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "accounts/lock.h"
+
 #define FILE_SIZE_MAX (1 << 20)
-#define LOCK_TRIES 100
-#define LOCK_MICROSECONDS 10000
+#define LOCK_SECONDS 1
 
 /* Beside the credential file: {"logins": what both files had after the last step, "rest": a digest
  * of all else that was in the credential file}. */
@@ -161,12 +161,7 @@ lock_folder_of(const char *path)
 {
     g_autofree char *name = g_path_get_dirname(path);
     g_autofd int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (int tries = 0; folder >= 0 && tries < LOCK_TRIES; tries++) {
-        if (flock(folder, LOCK_EX | LOCK_NB) == 0)
-            return g_steal_fd(&folder);
-        g_usleep(LOCK_MICROSECONDS);
-    }
-    return -1;
+    return lock_within(folder, LOCK_SECONDS) ? g_steal_fd(&folder) : -1;
 }
 
 void

@@ -1,0 +1,8 @@
+/* Locks on files and folders, which another process may hold for too long. */
+#pragma once
+
+#include <stdbool.h>
+
+/* An exclusive flock on @fd, which may be -1. Returns false with errno set, which is EWOULDBLOCK
+ * after @seconds. */
+bool lock_within(int fd, int seconds);
