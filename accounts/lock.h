@@ -6,3 +6,6 @@
 /* An exclusive flock on @fd, which may be -1. Returns false with errno set, which is EWOULDBLOCK
  * after @seconds. */
 bool lock_within(int fd, int seconds);
+
+/* For a wait that may be long: it says which @work of another launch's it waits for. */
+bool lock_or_say(int fd, int seconds, const char *work);

@@ -109,7 +109,7 @@ copy_lock(const Places *places, const Agent *agent, GError **error)
     g_mkdir_with_parents(folder, 0700);
     g_autofree char *above = path_of(places, agent, NULL);
     g_autofd int fd = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 && lock_within(fd, LOCK_SECONDS)
+    return fd >= 0 && lock_or_say(fd, LOCK_SECONDS, "copy your set-up")
                ? g_steal_fd(&fd)
                : fail_negative(error, "cannot lock %s: %m", above);
 }

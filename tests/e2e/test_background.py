@@ -1,5 +1,6 @@
 """Work that an agent leaves in the background gets done, or the user is told."""
 
+import fcntl
 import re
 import shlex
 import time
@@ -64,6 +65,17 @@ def test_launches_in_one_project_leave_each_others_sessions_alone(
         said = launch.communicate(timeout=45)[1]
         assert re.findall('session "(.*)" (.*?)\\.', said) == [(name, "has ended its turn")]
         assert launch.returncode == 0
+
+
+def test_launch_says_that_it_waits_for_its_turn_to_start_a_session(user, claude):
+    program = user.write("fake/claude", "#!/bin/sh\ntouch started", 0o755)
+    user.env["PATH"] = f"{program.parent}:{user.env['PATH']}"
+    with user.write(user.state / "claude/projects/app/ci/.slop-turn", "").open() as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        launch = user.start(*claude, "--bg")
+        assert any("waiting for another launch" in line for line in launch.stderr)
+        assert not (user.project / "started").exists()
+    assert launch.wait(45) == 0 and (user.project / "started").exists()
 
 
 @pytest.mark.slow

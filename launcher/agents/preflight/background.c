@@ -217,7 +217,7 @@ take_turn(void)
 {
     g_autofree char *path = g_strconcat(g_getenv("CLAUDE_CONFIG_DIR"), "/.slop-turn", NULL);
     int fd = path != NULL ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
-    lock_within(fd, START_MILLISECONDS / 1000);
+    lock_or_say(fd, START_MILLISECONDS / 1000, "start its background session");
     return fd;
 }
 
