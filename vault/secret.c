@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sodium.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -24,7 +25,9 @@ secret_new(size_t length)
     Secret *secret = g_new(Secret, 1);
     secret->length = length;
     secret->bytes = sodium_malloc(length + 1);
-    if (secret->bytes == NULL)
+    size_t offset = (uintptr_t)secret->bytes % (size_t)getpagesize();
+    if (secret->bytes == NULL ||
+        madvise(secret->bytes - offset, offset + length + 1, MADV_WIPEONFORK) < 0)
         g_error("out of guarded memory");
     sodium_memzero(secret->bytes, length + 1);
     return secret;

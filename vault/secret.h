@@ -1,5 +1,6 @@
 /* Secrets in memory: locked against swapping where the limit allows, fenced by guard pages, and
- * wiped when freed. Keys and logins are held in no other type. */
+ * wiped when freed. A forked child has zeros in their place, and must not free them. Keys and
+ * logins are held in no other type. */
 #pragma once
 
 #include "vault/error.h"

@@ -30,8 +30,7 @@ typedef bool PersonalAsk(const GPtrArray *changes);
 bool personal_approve(Ledger *ledger, const Project *own, PersonalAsk *ask, bool is_dry,
                       bool *is_behind, GError **error);
 
-/* Brings the copy up to date, unless it @is_dry. May use confined_call, so call it before any
- * secret is loaded. The caller owns the result. */
+/* Brings the copy up to date, unless it @is_dry. The caller owns the result. */
 Personal *personal_load(const Request *request, const Agent *agent, PersonalAsk *ask,
                         GError **error);
 

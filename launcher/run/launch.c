@@ -82,7 +82,6 @@ launch_new(Request *request, bool is_dry, GError **error)
     if (!request_complete(request, is_dry, error) || (!is_dry && !start_frame(launch, error)))
         return NULL;
 
-    /* These may fork a parser, so they come before any secret is loaded. */
     const Project *project = request_is_bare(request) ? NULL : request->project;
     launch->inputs.mirrors = mirrors_read(launch->draft, places, project, request->exposure);
     if (project != NULL)

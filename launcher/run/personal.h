@@ -6,8 +6,7 @@
 #include "launcher/policy/personal/personal.h"
 
 /* The Personals that a launch needs: its agent's, or with nesting all. It also approves, or asks
- * about, the settings in @git, which may be NULL. Call it before any secret is loaded. The caller
- * owns the result. */
+ * about, the settings in @git, which may be NULL. The caller owns the result. */
 GPtrArray *personal_load_all(const Request *request, const GitSettings *git, GError **error);
 
 /* Call the first before the Jail can write the real @folder, and the second once it has ended. */

@@ -47,12 +47,9 @@ side_jail_new(const Policy *outer, const Request *request, char **command)
 }
 
 static _Noreturn void
-run(const Policy *side_jail, const Policy *outer, const JailPrograms *programs, int output,
-    unsigned seconds)
+run(const Policy *side_jail, const JailPrograms *programs, int output, unsigned seconds)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    secret_free(outer->secret);
-    secret_free(outer->seal.key);
     int nothing = open("/dev/null", O_RDWR);
     const GPtrArray *plan = dup2(nothing, STDIN_FILENO) >= 0 &&
                                     dup2(output >= 0 ? output : nothing, STDOUT_FILENO) >= 0 &&
@@ -71,12 +68,11 @@ run(const Policy *side_jail, const Policy *outer, const JailPrograms *programs, 
 
 /* Returns its status; or -1 if it did not start, or took more than @seconds. @output may be -1. */
 static int
-side_jail_run(const Policy *side_jail, const Policy *outer, const JailPrograms *programs,
-              int output, unsigned seconds)
+side_jail_run(const Policy *side_jail, const JailPrograms *programs, int output, unsigned seconds)
 {
     pid_t child = fork();
     if (child == 0)
-        run(side_jail, outer, programs, output, seconds);
+        run(side_jail, programs, output, seconds);
 
     int status = 0;
     return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) &&
@@ -104,7 +100,7 @@ side_jail_scan(const Policy *policy, const Request *request, const JailPrograms 
     struct stat report = {0};
     *findings = memfd_create("findings", MFD_CLOEXEC);
     progress_start("running the secretScanner");
-    int status = side_jail_run(side_jail, policy, programs, *findings, SCANNER_SECONDS);
+    int status = side_jail_run(side_jail, programs, *findings, SCANNER_SECONDS);
     progress_end();
     if (status >= 0 && status <= SCANNER_FOUND_SOME && fstat(*findings, &report) == 0 &&
         report.st_size > 0)
@@ -151,8 +147,7 @@ side_jail_unpack(const Policy *policy, const Request *request, const Session *se
         policy_grant(side_jail, GRANT_OWN, draft, UNPACKED_PATH);
         policy_set_variable(side_jail, request->agent->unpack_variable, UNPACKED_PATH);
         progress_start("letting the agent unpack its libraries");
-        if (side_jail_run(side_jail, policy, programs, -1, UNPACK_SECONDS) < 0 ||
-            rename(draft, folder) < 0)
+        if (side_jail_run(side_jail, programs, -1, UNPACK_SECONDS) < 0 || rename(draft, folder) < 0)
             tree_remove(draft); /* another launch may have been quicker */
         progress_end();
     }

@@ -1,6 +1,7 @@
 foreach name, part : {
   'address': jail,
   'compose': launcher,
+  'confined': jail,
   'dns': jail,
   'filter': jail,
   'hello': jail,

@@ -18,8 +18,7 @@ typedef struct Mirrors {
     json_t *mount_points; /* likewise, of what they are mounted on in a writable home */
 } Mirrors;
 
-/* Without a @project, there are none. It may fork a parser, so call it before any secret is loaded.
- */
+/* Without a @project, there are none. */
 Mirrors *mirrors_read(Policy *policy, const Places *places, const Project *project,
                       Exposure *exposure);
 void mirrors_free(Mirrors *mirrors);
