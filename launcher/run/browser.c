@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "launcher/host/outside.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/network.h"
+#include "launcher/run/login-page.h"
 #include "launcher/session/unlock.h"
 
 #define PAGES_MAX 8 /* in one launch */
@@ -20,60 +20,6 @@
 #define REQUEST_MILLISECONDS 200
 #define URL_SIZE_MAX 4096
 #define URL_SHOWN_MAX 120
-#define FIRST_UNPRIVILEGED_PORT 1024
-#define URL_LETTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-._~:/?&=%+*,"
-
-typedef struct {
-    char host[sizeof "localhost"];
-    guint64 port;
-    char path[256];
-} Callback;
-
-typedef struct {
-    char host[HOST_NAME_LENGTH_MAX + 1];
-    guint64 port;
-} Origin;
-
-static bool
-is_loopback(const char *host)
-{
-    return g_str_equal(host, "localhost") || g_str_equal(host, "127.0.0.1");
-}
-
-static bool
-parse_callback(const char *address, Callback *callback)
-{
-    char port[6];
-    int used = 0;
-    return sscanf(address, "http://%9[a-z0-9.]:%5[0-9]%255[A-Za-z0-9/_-]%n", callback->host, port,
-                  callback->path, &used) == 3 &&
-           address[used] == '\0' && callback->path[0] == '/' && is_loopback(callback->host) &&
-           g_ascii_string_to_unsigned(port, 10, FIRST_UNPRIVILEGED_PORT, UINT16_MAX,
-                                      &callback->port, NULL);
-}
-
-/* The address that the login page will call back, if it names just one. Runs confined. */
-static char *
-find_callback(const void *url, GError **error)
-{
-    const char *query = strchr(url, '?') != NULL ? strchr(url, '?') + 1 : "";
-    g_auto(GStrv) parameters = g_strsplit(query, "&", -1);
-    g_autofree char *found = NULL;
-    int count = 0;
-
-    for (char **parameter = parameters; *parameter != NULL; parameter++) {
-        g_autofree char *plain = g_uri_unescape_string(*parameter, NULL);
-        if (plain == NULL)
-            count += 2;
-        else if ((g_str_has_prefix(plain, "redirect_uri") ||
-                  g_str_has_prefix(plain, "callback_url")) &&
-                 count++ == 0 && strchr(plain, '=') != NULL)
-            found = g_strdup(strchr(plain, '=') + 1);
-    }
-    if (count != 1 || found == NULL)
-        return fail_null(error, "no callback");
-    return g_steal_pointer(&found);
-}
 
 static int
 listen_on(Address address, guint64 port)
@@ -164,28 +110,12 @@ is_providers_page(const Launch *launch, const char *url)
     return false;
 }
 
-/* Takes only spellings that a browser cannot read as another host. */
-static bool
-parse_origin(const char *url, Origin *origin)
-{
-    char scheme[sizeof "https"], port[sizeof "65535"];
-    int used = 0, more = 0;
-    if (url[strspn(url, URL_LETTERS)] != '\0' ||
-        sscanf(url, "%5[a-z]://%253[a-z0-9._-]%n", scheme, origin->host, &used) != 2 ||
-        !(g_str_equal(scheme, "https") || g_str_equal(scheme, "http")))
-        return false;
-    if (sscanf(url + used, ":%5[0-9]%n", port, &more) != 1)
-        g_strlcpy(port, g_str_equal(scheme, "https") ? "443" : "80", sizeof port);
-    return url[used + more] == '/' &&
-           g_ascii_string_to_unsigned(port, 10, 1, UINT16_MAX, &origin->port, NULL);
-}
-
 /* Refuses a host that the Jail cannot reach itself, since the address would carry data there. */
 static bool
 check_reach(const Policy *policy, const Origin *origin, GError **error)
 {
     uint16_t port = (uint16_t)origin->port;
-    if (is_loopback(origin->host)) {
+    if (login_page_is_loopback(origin->host)) {
         const PortPair *pair = ports_find(policy->forward, port);
         return (pair != NULL && pair->target == port) ||
                fail_with(error, "it is on your loopback. To allow it, launch with --forward %u",
@@ -237,9 +167,7 @@ open_page(Browser *browser, const char *url, GError **error)
     const Launch *launch = browser->launch;
     Origin origin;
     Callback callback;
-    g_autofree char *address =
-        parse_origin(url, &origin) ? confined_call(find_callback, url, "the address", NULL) : NULL;
-    if (address == NULL || !parse_callback(address, &callback))
+    if (!login_page_read(url, &origin, &callback))
         return fail_with(error, "it opens only login pages that call back to the loopback. If you "
                                 "trust this one, open it yourself.");
     if (browser->pages++ >= PAGES_MAX)
@@ -304,7 +232,7 @@ browser_check_port(const char *address, GError **error)
     Callback callback = {0};
     g_autofd int first = -1;
     g_autofd int second = -1;
-    if (parse_callback(address, &callback) && listen_for(&callback, &first, &second))
+    if (login_page_read_callback(address, &callback) && listen_for(&callback, &first, &second))
         return true;
     return fail_with(error,
                      "this login ends at %s, and that port is taken. End the other login first.",
@@ -315,7 +243,7 @@ void
 browser_expect(Browser *browser, const char *address)
 {
     Callback callback;
-    if (parse_callback(address, &callback))
+    if (login_page_read_callback(address, &callback))
         start_server(browser, &callback, NULL);
 }
 

@@ -4,6 +4,7 @@ launcher_sources += files(
   'grants.c',
   'launch.c',
   'live-login.c',
+  'login-page.c',
   'packages.c',
   'personal.c',
   'prepare.c',
