@@ -3,6 +3,7 @@
 #pragma once
 
 #include "jail/guard/secrets/records.h"
+#include "jail/guard/secrets/verdict.h"
 #include "jail/guard/store.h"
 #include "jail/mounts/etc.h"
 #include "jail/mounts/remount.h"

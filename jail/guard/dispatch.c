@@ -19,6 +19,7 @@
 #include "jail/guard/git/repositories.h"
 #include "jail/guard/git/writes.h"
 #include "jail/guard/hints.h"
+#include "jail/guard/locks.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/claims.h"
 #include "jail/guard/secrets/masks.h"
@@ -240,6 +241,8 @@ decide(HeldCall *held)
         result = beside_judge(call);
     if (!result.is_made && result.message == NULL)
         result = masks_explain(call);
+    if (!result.is_made && result.message == NULL)
+        result = locks_judge(call);
     if (!result.is_made)
         claims_note_call(call);
     return result;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "jail/guard/grants.h"
-#include "jail/guard/secrets/records.h"
+#include "jail/guard/secrets/verdict.h"
 #include "jail/guard/view.h"
 #include "jail/policy/gesture.h"
 #include "jail/policy/secret-rules.h"
@@ -37,7 +37,6 @@ drops_are_needless(const char *path)
     return real != NULL && host_stat_below(fd, "", &status) && !is_dropped(real, &status);
 }
 
-/* As a mask is decided on: by the rules and the records, unless the user has unmasked it. */
 static bool
 check_secrets(const char *path, int file, const GString *content, GError **error)
 {
@@ -47,13 +46,7 @@ check_secrets(const char *path, int file, const GString *content, GError **error
     if (records == NULL || !host_stat_below(file, "", &status))
         return fail_with(error, "the records of masks cannot be read");
 
-    const Record *record = records_find_file(records, &status);
-    const char *name = basename(path);
-    bool is_secret =
-        (record != NULL && record->mask_state == MASK_STATE_MASKED) ||
-        rules_judge_name(name) != NULL ||
-        rules_judge_content(name, content->str, MIN(content->len, RULES_CONTENT_MAX)) != NULL;
-    return !is_secret || records_lift_holds(records, path, &status) ||
+    return verdict_on_copy(records, path, &status, content).reason == NULL ||
            fail_with(error, "it looks like a secret. The user can allow it with slop unmask");
 }
 

@@ -100,6 +100,7 @@ stage(int tree, bool is_folder)
 static void
 protect(const View *view, bool is_writable)
 {
+    repositories_forget(view->source);
     secrets_hold_back();
     git_hooks_hold_back();
     protected_add_named();
@@ -121,6 +122,7 @@ grants_mount(const GString *conf, int tree, GError **error)
     struct statx cloned, followed;
     host_stat_below(tree, "", &cloned);
     bool is_folder = S_ISDIR(cloned.stx_mode);
+    views_drop_former(source);
     g_autofd int point =
         views_make(conf_get(conf, GUARD_CONF_TARGET), is_folder ? S_IFDIR : S_IFREG, NULL);
     if (!check_point(point, source, is_folder, error) || !views_check_new(source, error))
@@ -138,6 +140,7 @@ grants_mount(const GString *conf, int tree, GError **error)
     guard_conf_extend(&guard_conf.covered, conf, GUARD_CONF_COVERED);
     guard_conf_extend(&guard_conf.locked, conf, GUARD_CONF_LOCKED);
     guard_conf_extend(&guard_conf.writable, conf, GUARD_CONF_WRITABLE);
+    guard_conf_extend(&guard_conf.git_configs, conf, GUARD_CONF_GIT_CONFIG);
     git_needs_note_grant(source);
     protect(view, conf_get(conf, GUARD_CONF_WRITABLE) != NULL);
     if (!views_reveal(view, tree, point))
@@ -149,8 +152,8 @@ grants_mount(const GString *conf, int tree, GError **error)
 void
 grants_make_links(const GString *conf)
 {
-    for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_LINK_PATH, path)) != NULL;) {
-        int link = views_make(path, S_IFLNK, conf_next(conf, GUARD_CONF_LINK_TEXT, path));
+    for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_LINK, path)) != NULL;) {
+        int link = views_make(path, S_IFLNK, conf_next(conf, GUARD_CONF_TEXT, path));
         g_clear_fd(&link, NULL);
     }
 }
@@ -168,11 +171,11 @@ grants_apply_masks(const GString *conf, GError **error)
 }
 
 bool
-grants_write_status(const GString *conf, GError **error)
+grants_add_files(const GString *conf, GError **error)
 {
-    g_autofree char *above = g_path_get_dirname(POLICY_STATUS_PATH);
-    g_autofd int folder = views_open_writable(above);
-    g_autoptr(GString) text = g_string_new(conf_get(conf, GUARD_CONF_STATUS));
-    return host_put(folder, basename(POLICY_STATUS_PATH), text, NULL) ||
-           fail_with(error, "cannot write " POLICY_STATUS_PATH " in the Jail: %m");
+    for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_NEW_FILE, path)) != NULL;)
+        if (!views_put(path, conf_next(conf, GUARD_CONF_TEXT, path)))
+            return fail_with(error, "cannot write %s in the running Jail: %m", path);
+    grants_make_links(conf);
+    return true;
 }

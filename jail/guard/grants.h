@@ -27,4 +27,5 @@ void grants_make_links(const GString *conf);
 /* Brings the masks on the files in @conf into line with the stored records. */
 bool grants_apply_masks(const GString *conf, GError **error);
 
-bool grants_write_status(const GString *conf, GError **error);
+/* Writes the new files in @conf, and makes its links. */
+bool grants_add_files(const GString *conf, GError **error);

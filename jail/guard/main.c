@@ -26,6 +26,7 @@
 #include "jail/guard/grants.h"
 #include "jail/guard/hints.h"
 #include "jail/guard/journal.h"
+#include "jail/guard/locks.h"
 #include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/scan.h"
@@ -121,8 +122,9 @@ make_change(const Packet *packet, char **text, GError **error)
         if (given >= 0)
             return grants_mount(g_steal_pointer(&conf), given, error);
         return grants_try_mount(g_steal_pointer(&conf), error) ? 0 : -1;
-    case PACKET_CURRENT:
-        return views_check_current(conf_get(conf, GUARD_CONF_FILE), error) ? 0 : -1;
+    case PACKET_REPLACED:
+        *text = g_strdup(views_find_replaced(conf_get(conf, GUARD_CONF_FILE), error));
+        return *text != NULL ? 0 : -1;
     case PACKET_DROP:
         if (given < 0)
             return drops_are_needless(conf_get(conf, GUARD_CONF_FILE));
@@ -130,7 +132,7 @@ make_change(const Packet *packet, char **text, GError **error)
     case PACKET_MASKS:
         return grants_apply_masks(conf, error) ? 0 : -1;
     default:
-        return grants_write_status(conf, error) ? 0 : -1;
+        return grants_add_files(conf, error) ? 0 : -1;
     }
 }
 
@@ -229,6 +231,7 @@ run_until_end(void)
         report_busy(THREAD_MAIN, false);
         loop_turn(settle_at != 0 ? SETTLE_MILLISECONDS : POLL_MILLISECONDS);
         report_busy(THREAD_MAIN, true);
+        locks_expire();
         poll_if_due();
         if (settle_at != 0 && g_get_monotonic_time() >= settle_at) {
             secrets_settle();

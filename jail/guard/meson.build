@@ -8,6 +8,7 @@ jail_sources += files(
   'grants.c',
   'hints.c',
   'journal.c',
+  'locks.c',
   'protected.c',
   'report.c',
   'scan.c',
@@ -34,4 +35,5 @@ jail_sources += files(
   'secrets/records.c',
   'secrets/scan-cache.c',
   'secrets/secrets.c',
+  'secrets/verdict.c',
 )

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "jail/guard/report.h"
+#include "jail/policy/plan.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/mount.h"
@@ -228,21 +229,57 @@ views_check_new(const char *source, GError **error)
     return !has_aliased_names(source) || fail_with(error, ALIASED_FORMAT, source);
 }
 
-bool
-views_check_current(const char *path, GError **error)
+static bool
+is_deleted(int fd)
 {
-    for (const View *view = views; view->source != NULL; view++) {
-        struct statx now;
-        if (!path_is_within(path, view->source) || !is_outermost(view))
-            continue;
-        g_autofd int fd = host_open_own(view->source, O_PATH);
-        if (host_stat_below(fd, "", &now) && !host_is_same_file(&now, &view->first))
-            return fail_with(
-                error,
-                "%s has been replaced, and the running Jail has the former one. Grant the folder that holds it, or launch again",
-                view->source);
+    g_autofree char *name = views_name(fd);
+    struct statx status;
+    return host_stat_below(fd, "", &status) &&
+           (status.stx_nlink == 0 ||
+            (!S_ISDIR(status.stx_mode) && name != NULL && g_str_has_suffix(name, " (deleted)")));
+}
+
+const char *
+views_find_replaced(const char *path, GError **error)
+{
+    const View *latest = NULL;
+    for (const View *view = views; view->source != NULL; view++)
+        if (path_is_within(path, view->source) && is_outermost(view))
+            latest = view;
+
+    struct statx now;
+    g_autofd int fd = latest != NULL ? host_open_own(latest->source, O_PATH) : -1;
+    if (!host_stat_below(fd, "", &now) || host_is_same_file(&now, &latest->first))
+        return "";
+    if (!latest->is_followed || is_deleted(latest->inside))
+        return latest->source;
+    return fail_null(
+        error,
+        "the running Jail has the former %s, which was moved away. Delete that, or grant the folder above",
+        latest->source);
+}
+
+static bool
+detach(int fd)
+{
+    g_autofree char *name = g_strdup_printf("%d", fd);
+    return fd >= 0 && mount_detach(name);
+}
+
+/* The latest lies on top. */
+void
+views_drop_former(const char *source)
+{
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
+    for (unsigned i = count; i-- > 0;) {
+        struct statx found;
+        const View *view = &views[i];
+        g_autofd int fd =
+            g_str_equal(view->source, source) ? path_open_real(view->target, O_PATH) : -1;
+        if (host_stat_below(fd, "", &found) && host_is_same_file(&found, &view->first) &&
+            is_deleted(fd))
+            detach(fd);
     }
-    return true;
 }
 
 const View *
@@ -250,6 +287,7 @@ views_stage(const GString *conf, int folder, const char *name)
 {
     View view = read_view(conf, conf_get(conf, GUARD_CONF_VIEW));
     view.is_followed = is_outermost(&view) && host_follow(view.source);
+    host_stat(view.source, &view.first); /* a former one may have been followed until now */
     view.folder = folder;
     view.name = name;
     return append(view);
@@ -483,12 +521,16 @@ views_can_make(const char *path)
     return lies_in_root(parent) || !host_is_read_only(parent);
 }
 
+static int
+open_to_write(int folder)
+{
+    return lies_in_root(folder) ? copy_tree(folder, read_write) : fcntl(folder, F_DUPFD_CLOEXEC, 0);
+}
+
 static bool
 make_in(int parent, const char *name, unsigned type, const char *text)
 {
-    bool is_in_root = lies_in_root(parent);
-    g_autofd int copy = is_in_root ? copy_tree(parent, read_write) : -1;
-    int folder = is_in_root ? copy : parent;
+    g_autofd int folder = open_to_write(parent);
     if (type == S_IFDIR)
         return mkdirat(folder, name, 0755) == 0;
     if (type == S_IFLNK)
@@ -510,6 +552,23 @@ views_make(const char *path, unsigned type, const char *text)
     return parent >= 0 && make_in(parent, basename(path), type, text)
                ? path_open_below(parent, basename(path), flags)
                : -1;
+}
+
+/* The Jail can rearrange its own folders, and so lead the path into a view. */
+bool
+views_put(const char *path, const char *text)
+{
+    g_autofree char *above = g_path_get_dirname(path);
+    g_autofd int parent = views_make(above, S_IFDIR, NULL);
+    if (parent < 0)
+        return false;
+    g_autofree char *hosts = views_trace(parent, NULL);
+    g_autofd int folder = open_to_write(parent);
+    g_autoptr(GString) content = g_string_new(text);
+    struct statx like = {.stx_mode = plan_mode_of(&(Step){STEP_TEXT, (char *)path, (char *)text}),
+                         .stx_mtime.tv_nsec = UTIME_NOW};
+    errno = EXDEV;
+    return hosts == NULL && host_put(folder, basename(path), content, &like);
 }
 
 static bool
@@ -548,13 +607,6 @@ views_shows(const char *path, const char *own, MountKind mount_kind)
             return true;
     }
     return false;
-}
-
-static bool
-detach(int fd)
-{
-    g_autofree char *name = g_strdup_printf("%d", fd);
-    return fd >= 0 && mount_detach(name);
 }
 
 void

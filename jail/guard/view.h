@@ -48,8 +48,14 @@ bool views_check_new(const char *source, GError **error);
 const View *views_stage(const GString *conf, int folder, const char *name);
 bool views_reveal(const View *staged, int tree, int point);
 
-/* Refuses a @path in a view that the host has replaced, as an editor or a clean build does. */
-bool views_check_current(const char *path, GError **error);
+/* The source of the view that holds @path, if the host has replaced that, as an editor or a clean
+ * build does; otherwise "". NULL if the former one is a folder that lives on elsewhere: the Jail
+ * may be in it, and only one folder can be followed for a path. */
+const char *views_find_replaced(const char *path, GError **error);
+
+/* Takes the Jail's mount of what was at @source away if that is deleted, since nothing can be
+ * mounted on it, nor lie beneath a mask in it. */
+void views_drop_former(const char *source);
 
 /* The innermost view of @path that is looked at, or NULL. */
 const View *views_find(const char *path);
@@ -96,7 +102,10 @@ int views_open_writable(const char *target);
  * it, as a folder or an empty file by its @type; or as a link that says @text. */
 int views_make(const char *path, unsigned type, const char *text);
 
-/* Whether that could make the missing @path. Returns false with errno set. */
+/* Writes the Jail's file @path, unless that lies in a view. */
+bool views_put(const char *path, const char *text);
+
+/* Whether views_make could make the missing @path. Returns false with errno set. */
 bool views_can_make(const char *path);
 
 /* Takes away what is mounted on the file @path as this @mount_kind; if @own is given, only where it

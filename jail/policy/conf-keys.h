@@ -84,13 +84,18 @@
  * changes a file whose name fits the third, or at once if the first has captured something. */
 #define GUARD_CONF_HINT "hint"
 
+/* See guard/locks.h. The name of the agent's lock folders, in which a "*" tells one lock from
+ * another; a file of the Account's, which no Jail has; and the milliseconds for which a lock
+ * outlasts its folder. */
+#define GUARD_CONF_LOCK_NAME "lock-name"
+#define GUARD_CONF_LOCK_FILE "lock-file"
+#define GUARD_CONF_LOCK_DELAY "lock-delay"
+
 /* In a change to a running Jail. A mount has a view with its target and lists, as above. */
-#define GUARD_CONF_FILE "file"     /* one that was dropped, or unmasked */
-#define GUARD_CONF_STATUS "status" /* the new text of POLICY_STATUS_PATH */
-#define GUARD_CONF_LINK_PATH                                                                       \
-    "link-path" /* a link to make inside; each goes with one of the next                           \
-                 */
-#define GUARD_CONF_LINK_TEXT "link-text"
+#define GUARD_CONF_FILE "file"         /* one that was dropped, or unmasked */
+#define GUARD_CONF_NEW_FILE "new-file" /* one to write inside, with a text after it */
+#define GUARD_CONF_LINK "link"         /* one to make inside, likewise */
+#define GUARD_CONF_TEXT "text"
 
 #define GUARD_INIT_FD 4     /* a channel to the Jail's init */
 #define GUARD_FINDINGS_FD 5 /* an external scanner's report */

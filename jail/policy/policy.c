@@ -77,6 +77,8 @@ policy_free(Policy *policy)
     g_free(policy->guard.records);
     g_free(policy->guard.store);
     g_free(policy->guard.exchange);
+    g_free(policy->guard.lock_name);
+    g_free(policy->guard.lock_file);
 
     g_ptr_array_unref(policy->guard.git_configs);
     g_ptr_array_unref(policy->guard.git_scripts);

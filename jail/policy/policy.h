@@ -99,6 +99,9 @@ typedef struct {
         bool accepts_aliases;
         char *records;
         char *store;
+        char *lock_name;
+        char *lock_file;
+        unsigned lock_delay;
 
         GPtrArray *autorun;
         GPtrArray *hints;

@@ -53,11 +53,11 @@ ask(Jail *jail, Question question, char **text, GError **error)
 }
 
 static void
-add_links(GString *conf, const GPtrArray *links)
+add_pairs(GString *conf, const char *key, const GPtrArray *links)
 {
-    for (unsigned i = 0; i < links->len; i++) {
-        conf_add(conf, GUARD_CONF_LINK_PATH, ((const Link *)links->pdata[i])->path);
-        conf_add(conf, GUARD_CONF_LINK_TEXT, ((const Link *)links->pdata[i])->text);
+    for (unsigned i = 0; links != NULL && i < links->len; i++) {
+        conf_add(conf, key, ((const Link *)links->pdata[i])->path);
+        conf_add(conf, GUARD_CONF_TEXT, ((const Link *)links->pdata[i])->text);
     }
 }
 
@@ -68,15 +68,20 @@ describe_mount(const Policy *policy, const Grant *grant)
     g_autoptr(GPtrArray) grants = g_ptr_array_new();
     g_ptr_array_add(grants, (Grant *)grant);
     helper_add_trees(conf, policy, grants);
+    for (unsigned i = 0; i < policy->guard.git_configs->len; i++)
+        if (path_is_within(policy->guard.git_configs->pdata[i], grant->source))
+            conf_add(conf, GUARD_CONF_GIT_CONFIG, policy->guard.git_configs->pdata[i]);
     return conf;
 }
 
-bool
-jail_check_current(Jail *jail, const char *path, GError **error)
+char *
+jail_find_replaced(Jail *jail, const char *path, GError **error)
 {
     g_autoptr(GString) conf = g_string_new(NULL);
     conf_add(conf, GUARD_CONF_FILE, path);
-    return ask(jail, (Question){PACKET_CURRENT, conf, -1, SCAN_SECONDS}, NULL, error) >= 0;
+    char *replaced = NULL;
+    ask(jail, (Question){PACKET_REPLACED, conf, -1, SCAN_SECONDS}, &replaced, error);
+    return replaced;
 }
 
 bool
@@ -93,7 +98,7 @@ jail_add_mount(Jail *jail, const Policy *policy, const Grant *grant, const GPtrA
                GError **error)
 {
     g_autoptr(GString) conf = describe_mount(policy, grant);
-    add_links(conf, links);
+    add_pairs(conf, GUARD_CONF_LINK, links);
     g_autofd int tree = builder_clone_grant(policy, grant, jail_frame(jail)->mounts, error);
     return tree >= 0 ? ask(jail, (Question){PACKET_MOUNT, conf, tree, SCAN_SECONDS}, NULL, error)
                      : -1;
@@ -153,11 +158,12 @@ jail_apply_masks(Jail *jail, const GPtrArray *paths, GError **error)
 }
 
 bool
-jail_write_status(Jail *jail, const char *text, GError **error)
+jail_add_files(Jail *jail, const GPtrArray *texts, const GPtrArray *links, GError **error)
 {
     g_autoptr(GString) conf = g_string_new(NULL);
-    conf_add(conf, GUARD_CONF_STATUS, text);
-    return ask(jail, (Question){PACKET_STATUS, conf, -1, ANSWER_SECONDS}, NULL, error) >= 0;
+    add_pairs(conf, GUARD_CONF_NEW_FILE, texts);
+    add_pairs(conf, GUARD_CONF_LINK, links);
+    return ask(jail, (Question){PACKET_FILES, conf, -1, ANSWER_SECONDS}, NULL, error) >= 0;
 }
 
 bool
@@ -174,7 +180,7 @@ jail_drop(Jail *jail, const Trace *trace, int file, GError **error)
     g_autoptr(GString) conf = g_string_new(NULL);
     if (trace != NULL) {
         conf_add(conf, GUARD_CONF_FILE, trace->real);
-        add_links(conf, trace->links);
+        add_pairs(conf, GUARD_CONF_LINK, trace->links);
     }
     char *copy = NULL;
     ask(jail, (Question){PACKET_DROP, conf, file, DROP_SECONDS}, &copy, error);

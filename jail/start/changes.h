@@ -5,13 +5,15 @@
 
 #include "jail/jail.h"
 
-/* Refuses a @path where the Jail has what the host has since replaced. */
-bool jail_check_current(Jail *jail, const char *path, GError **error);
+/* The mount that holds @path, if the host has since replaced it, and otherwise "". NULL if the Jail
+ * cannot be given that again. The caller owns it. */
+char *jail_find_replaced(Jail *jail, const char *path, GError **error);
 
 /* Whether the Jail could be given @grant, one of the wider @policy's. This scans it for secrets. */
 bool jail_try_mount(Jail *jail, const Policy *policy, const Grant *grant, GError **error);
 
-/* Gives it that, and makes the @links. Returns how many files are masked in it, or -1. */
+/* Gives it that, and makes the @links, which may be NULL. Returns how many files are masked in it,
+ * or -1. */
 int jail_add_mount(Jail *jail, const Policy *policy, const Grant *grant, const GPtrArray *links,
                    GError **error);
 
@@ -22,7 +24,8 @@ bool jail_add_ports(Jail *jail, const GArray *forward, const GArray *publish, bo
 /* Brings the masks on these @paths into line with the stored records. */
 bool jail_apply_masks(Jail *jail, const GPtrArray *paths, GError **error);
 
-bool jail_write_status(Jail *jail, const char *text, GError **error);
+/* Writes the @texts and makes the @links, which may be NULL, in folders that are not the host's. */
+bool jail_add_files(Jail *jail, const GPtrArray *texts, const GPtrArray *links, GError **error);
 
 /* Whether a drop of @path has nothing to bring, since the Jail has something there. */
 bool jail_has_path(Jail *jail, const char *path);

@@ -259,6 +259,9 @@ add_guard(GString *conf, const Helpers *helpers)
     conf_add(conf, GUARD_CONF_EXCHANGE, policy->guard.exchange);
     conf_add(conf, GUARD_CONF_RECORDS, policy->guard.records);
     conf_add(conf, GUARD_CONF_STORE, policy->guard.store);
+    conf_add(conf, GUARD_CONF_LOCK_NAME, policy->guard.lock_name);
+    conf_add(conf, GUARD_CONF_LOCK_FILE, policy->guard.lock_file);
+    conf_add_number(conf, GUARD_CONF_LOCK_DELAY, policy->guard.lock_delay);
     conf_add_flag(conf, GUARD_CONF_NESTING, policy->may_nest);
     conf_add(conf, CONF_LAUNCH_DIR, helpers->frame != NULL ? policy->launch_dir : NULL);
     helper_add_trees(conf, policy, policy->grants);

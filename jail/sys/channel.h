@@ -71,9 +71,9 @@ typedef enum {
 
     /* Changes to a running Jail; see start/changes.h. fds: a configuration, and what is named. */
     PACKET_MOUNT,    /* to the guard, with a detached mount; without one, it is only a trial */
-    PACKET_CURRENT,  /* to the guard */
+    PACKET_REPLACED, /* to the guard */
     PACKET_MASKS,    /* to the guard */
-    PACKET_STATUS,   /* to the guard */
+    PACKET_FILES,    /* to the guard */
     PACKET_DROP,     /* to the guard, with a file; without one, it only looks */
     PACKET_PORTS,    /* to the Gate's outer half, with a channel as in net/inner/ports.h */
     PACKET_ANSWERED, /* to each of those, by its id; fds: a text; value: a count, or -1 to refuse */

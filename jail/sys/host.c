@@ -31,7 +31,7 @@ host_init(void)
 bool
 host_follow(const char *path)
 {
-    Followed folder = {path, host_open(path, O_PATH | O_DIRECTORY)};
+    Followed folder = {path, host_open_below(root, path + 1, O_PATH | O_DIRECTORY)};
     if (folder.fd >= 0)
         g_atomic_pointer_set(&followed,
                              g_slist_prepend(followed, g_memdup2(&folder, sizeof folder)));

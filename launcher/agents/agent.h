@@ -155,8 +155,11 @@ struct Agent {
     const char *skills_path;
     const char *global_context;
 
-    const Part *parts;                     /* up to an empty one; NULL for a defined one */
-    const char *const *instructions_above; /* those that it reads above a checkout; or NULL */
+    const Part *parts; /* up to an empty one; NULL for a defined one */
+
+    /* Patterns of those that it reads above a checkout, or NULL; and whether those can import. */
+    const char *const *instructions_above;
+    bool imports_above;
 
     /* Where editors announce themselves, in the home, and the variable that names one's port.
      * Optional. */

@@ -16,6 +16,8 @@
  * keys have over a hundred. */
 #define KEY_TAIL 20
 
+#define MIRROR_MILLISECONDS 500 /* ample for two steps of preflight/mirror.h */
+
 static const char *const ignored_variables[] = {
     "ANTHROPIC_*", "AWS_*",      "AZURE_*",  "CLAUDE_CODE_*_MODEL",
     "CLOUD_ML_*",  "CLOUDSDK_*", "GCLOUD_*", "GOOGLE_*",
@@ -171,6 +173,8 @@ watch_credentials(const Setup *setup)
         return;
     g_autofree char *shared = g_build_filename(setup->mcp, setup->agent->mcp.file, NULL);
     json_object_set_new(setup->preflight, "mirror", json_pack("[ss]", own, shared));
+    if (setup->identity->login == NULL) /* a login's directory is shared, with the locks in it */
+        setup_share_mcp_locks(setup, "mcp-refresh-*.lock", MIRROR_MILLISECONDS);
 }
 
 /* It knows its running sessions by their process numbers, which hold in one Jail only. It would
@@ -263,7 +267,8 @@ static const Part parts[] = {
      .keys =
          "mcpServers theme editorMode verbose preferredNotifChannel autoCompactEnabled diffTool "
          "respectGitignore showTurnDuration terminalProgressBarEnabled fileCheckpointingEnabled "
-         "teammateMode projects.*.mcpServers projects.*.allowedTools projects.*.*abledMcp*Servers",
+         "teammateMode projects.*.mcpServers projects.*.allowedTools projects.*.*abledMcp*Servers "
+         "projects.*.hasClaudeMdExternalIncludes*",
      .restrictions = "projects.*.disabledMcpjsonServers", .reference = "${NAME}",
      .refers_anywhere = true},
     {"plugins/installed_plugins.json", PART_SETTINGS},
@@ -312,7 +317,9 @@ const Agent claude_agent = {
     .skills_path = "skills",
     .global_context = ".claude",
     .parts = parts,
-    .instructions_above = LIST("CLAUDE.md", "CLAUDE.local.md"),
+    .instructions_above = LIST("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md",
+                               ".claude/rules/{,*/,*/*/,*/*/*/}*.md"),
+    .imports_above = true,
     .editor = {".claude/ide", "CLAUDE_CODE_SSE_PORT"},
     .policy_folder = "/etc/claude-code",
     .policy_variable = "CLAUDE_CODE_*_SETTINGS_PATH",

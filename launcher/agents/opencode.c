@@ -278,6 +278,17 @@ adapt(const Setup *setup, const char *name)
     setup_leave_out(setup, name, (const char *const *)rules->pdata, WHY_ACCOUNT);
 }
 
+/* It writes that file in place, under a lock that is named after the path. */
+static void
+share_mcp_lock(const Setup *setup)
+{
+    g_autofree char *key =
+        g_strconcat("mcp-auth:", setup->state, "/", setup->agent->mcp.path, NULL);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, key, -1);
+    g_autofree char *name = g_strconcat(digest, ".lock", NULL);
+    setup_share_mcp_locks(setup, name, 0);
+}
+
 static bool
 set_up(const Setup *setup, GError **error)
 {
@@ -288,6 +299,7 @@ set_up(const Setup *setup, GError **error)
     if (setup->identity == NULL)
         return true;
 
+    share_mcp_lock(setup);
     g_autoptr(GPtrArray) rules = list_rules(setup);
     check_users(setup, rules);
     if (setup->account == NULL)

@@ -157,6 +157,7 @@ set_up(const Setup *setup, GError **error)
         return true;
     if (!check_dropped(setup, error))
         return false;
+    setup_share_mcp_locks(setup, "mcp-auth-refresh-*.lock", 0);
 
     g_autoptr(GPtrArray) rules = list_rules(setup);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)

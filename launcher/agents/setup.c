@@ -391,3 +391,10 @@ setup_check_dropped(const Setup *setup, const char *name, const GPtrArray *rules
             path);
     return check_keys(setup, &(DroppedFile){unmet, path, text->str}, name, find, error);
 }
+
+void
+setup_share_mcp_locks(const Setup *setup, const char *name, unsigned milliseconds)
+{
+    setup->policy->guard.lock_name = setup->mcp != NULL ? g_strdup(name) : NULL;
+    setup->policy->guard.lock_delay = milliseconds;
+}

@@ -72,6 +72,10 @@ json_t *setup_json_list(const char *const *texts);
 /* Has the JSON file @name in the state directory hold @values at each start. Takes @values. */
 void setup_preset(const Setup *setup, const char *name, json_t *values);
 
+/* Has the folders of this @name, with which it locks its MCP logins, count for all of the Account's
+ * Jails; see jail/guard/locks.h. A change takes @milliseconds to reach those. */
+void setup_share_mcp_locks(const Setup *setup, const char *name, unsigned milliseconds);
+
 /* The text of the administrator's file @path; empty if there is none, NULL if it is unreadable. */
 const char *setup_read_managed(const Setup *setup, const char *path, GError **error);
 

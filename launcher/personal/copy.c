@@ -114,28 +114,6 @@ copy_lock(const Places *places, const Agent *agent, GError **error)
                : fail_negative(error, "cannot lock %s: %m", above);
 }
 
-/* Why the file is closed, or NULL. Sets @is_lifted if it would be, but for the user's word. */
-static const char *
-judge(Update *update, const char *path, const InventoryItem *item, const GString *text,
-      bool *is_lifted)
-{
-    const char *name = strrchr(path, '/') + 1;
-    const Record *record =
-        update->records != NULL ? records_find_file(update->records, &item->status) : NULL;
-    const char *reason = rules_judge_name(name);
-    if (reason == NULL)
-        reason = rules_judge_content(name, text->str, MIN(text->len, RULES_CONTENT_MAX));
-    if (reason == NULL && record != NULL && record->mask_state == MASK_STATE_MASKED)
-        reason = record->reason;
-    if (reason == NULL)
-        return NULL;
-
-    inventory_watch(update->inventory, update->inventory->places->masks, &(struct statx){0});
-    *is_lifted =
-        update->records != NULL && records_lift_holds(update->records, path, &item->status);
-    return *is_lifted ? NULL : reason;
-}
-
 static char *
 mask_values(const void *data, GError **error)
 {
@@ -192,15 +170,17 @@ put_file(Update *update, const char *path, const InventoryItem *item, GError **e
         return fail_as(ERROR_STALE, error, "%s keeps changing. Launch again.", path);
 
     bool has_secrets = mask_servers(update, path, item, text);
-    bool is_lifted = false;
-    const char *reason = judge(update, path, item, text, &is_lifted);
+    Verdict verdict = verdict_on_copy(update->records, path, &item->status, text);
+    const char *reason = verdict.reason;
+    if (reason != NULL || verdict.is_lifted)
+        inventory_watch(update->inventory, update->inventory->places->masks, &(struct statx){0});
     g_autofree char *why = g_strdup_printf("it seems to hold a secret (%s)", reason);
     if (reason != NULL)
         inventory_add_lack(update->inventory, path, why, "slop unmask");
     if (update->top < 0)
         return true;
 
-    bool is_final = reason == NULL && !is_lifted && !has_secrets && item->is_settled;
+    bool is_final = reason == NULL && !verdict.is_lifted && !has_secrets && item->is_settled;
     like.stx_mtime = is_final ? like.stx_ctime : (struct statx_timestamp){0};
     const char *name = strrchr(path, '/') + 1;
     g_autofd int folder = make_room(update, path);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "broker/wire.h"
-#include "launcher/config/stores.h"
+#include "launcher/personal/private.h"
 #include "launcher/personal/values.h"
 
 #define ITEMS_MAX 100000
@@ -17,18 +17,6 @@
 #define RECORDS ".git __pycache__ .in_use .orphaned_at *.log *.jsonl"
 #define HOOKS_RECORDS "*/hooks/log */hooks/logs */hooks/*.db* */hooks/*.sqlite*"
 
-/* In an agent's folder, these hold what happened in any project. */
-#define HISTORIES                                                                                  \
-    "projects* *sessions* session-* history* *-history todos tasks teams jobs plans memories "     \
-    "agent-memory shell?snapshots debug backups *cache tmp log logs ide *.sqlite* *.db"
-
-static void
-add_real(GPtrArray *paths, const char *folder, const char *name)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_ptr_array_add(paths, path_real(path));
-}
-
 void
 finder_init(Finder *finder, Inventory *inventory)
 {
@@ -38,31 +26,8 @@ finder_init(Finder *finder, Inventory *inventory)
                        folder,
                        path_real(folder),
                        agent_settings_folder(inventory->agent, places->home),
-                       g_ptr_array_new_with_free_func(g_free),
-                       g_ptr_array_new_with_free_func(g_free),
                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                        g_ptr_array_new_with_free_func(g_free)};
-}
-
-/* Most launches of a user with no set-up never need these. */
-static void
-list_private(const Finder *finder)
-{
-    const Places *places = finder->inventory->places;
-    g_autofree char *vault = g_path_get_dirname(places->vault_key);
-    g_auto(GStrv) stores = stores_list(places, NULL);
-    for (char **store = stores; *store != NULL; store++)
-        g_ptr_array_add(finder->closed, g_strdup(*store));
-    add_real(finder->closed, places->state_home, NULL);
-    add_real(finder->closed, vault, NULL);
-    add_real(finder->closed, "/proc", NULL);
-    for (const Agent *const *agent = agents; *agent != NULL; agent++) {
-        g_autofree char *settings = agent_settings_folder(*agent, places->real_home);
-        g_autofree char *own = agent_own_folder(*agent, places->real_home);
-        add_real(finder->folders, settings, NULL);
-        if ((*agent)->settings_variable != NULL) /* it has another for its data */
-            add_real(finder->closed, own, (*agent)->name);
-    }
 }
 
 void
@@ -71,28 +36,8 @@ finder_clear(Finder *finder)
     g_free(finder->folder);
     g_free(finder->real_folder);
     g_free(finder->spelled_folder);
-    g_ptr_array_unref(finder->closed);
-    g_ptr_array_unref(finder->folders);
     g_hash_table_unref(finder->settings);
     g_ptr_array_unref(finder->wanted);
-}
-
-static bool
-is_private(const Finder *finder, const char *real)
-{
-    if (finder->folders->len == 0)
-        list_private(finder);
-    for (unsigned i = 0; i < finder->folders->len; i++) {
-        const char *folder = finder->folders->pdata[i];
-        if (path_is_within(folder, real))
-            return true;
-        const char *below = path_is_within(real, folder) ? real + strlen(folder) + 1 : "";
-        g_autofree char *top = g_strndup(below, strcspn(below, "/"));
-        if (*top != '\0' && is_among(top, HISTORIES) && !is_among(top, "*.md " VALUE_SCRIPTS))
-            return true;
-    }
-    return path_is_within(finder->inventory->places->real_home, real) ||
-           paths_cover(finder->closed, real) || strstr(real, "/.git/") != NULL;
 }
 
 static InventoryItem *
@@ -246,35 +191,23 @@ finder_add_instructions(Finder *finder, const char *path)
     return g_steal_pointer(&finder->imports);
 }
 
-/* "@PATH" in the Markdown at @path, which leads to @from. A backslash may escape a space. */
+/* Those of the Markdown at @path, which leads to @from. */
 static void
 add_imports(Finder *finder, const char *from, const char *path, const char *text, FindScope scope)
 {
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autoptr(GString) plain = g_string_new(text);
-    g_string_replace(plain, "@$HOME/", "@~/", 0);
-    g_string_replace(plain, "\\ ", "\1", 0);
-    for (const char *at = plain->str; (at = strchr(at, '@')) != NULL;) {
-        bool starts_word = at == plain->str || g_ascii_isspace(at[-1]);
-        at++;
-        g_autofree char *word = g_strdelimit(g_strndup(at, strcspn(at, " \t\r\n#")), "\1", ' ');
-        at += strlen(word);
-        const char *home =
-            g_str_has_prefix(word, "~/") ? finder->inventory->places->real_home : NULL;
-        g_autofree char *import =
-            g_canonicalize_filename(word + (home != NULL ? 2 : 0), home != NULL ? home : folder);
-        bool counts = scope == FIND_IMPORTS ||
-                      ((*word == '~' || *word == '/') && is_in_own_folder(finder, import));
-        if (!starts_word || !counts)
+    g_auto(GStrv) imports = personal_list_imports(text, scope == FIND_IMPORTS ? path : NULL,
+                                                  finder->inventory->places->real_home);
+    for (char **import = imports; *import != NULL; import++) {
+        if (scope != FIND_IMPORTS && !is_in_own_folder(finder, *import))
             continue;
-        ledger_note_name(finder->inventory->ledger, from, import);
-        if (!inventory_watch(finder->inventory, import, &(struct statx){0}) ||
-            !g_file_test(import, G_FILE_TEST_IS_REGULAR))
+        ledger_note_name(finder->inventory->ledger, from, *import);
+        if (!inventory_watch(finder->inventory, *import, &(struct statx){0}) ||
+            !g_file_test(*import, G_FILE_TEST_IS_REGULAR))
             continue;
         if (finder->imports != NULL && scope == FIND_IMPORTS)
-            add_import(finder, from, import);
+            add_import(finder, from, *import);
         else
-            bring(finder, from, import, scope);
+            bring(finder, from, *import, scope);
     }
 }
 
@@ -304,7 +237,8 @@ finder_finish(Finder *finder)
         g_autofree char *real = path_real(finder->wanted->pdata[i]);
         if (host_type(real) == S_IFREG && !g_hash_table_contains(finder->inventory->items, real) &&
             !g_hash_table_contains(finder->settings, real) &&
-            !is_among(strrchr(real, '/') + 1, RECORDS) && !is_private(finder, real))
+            !is_among(strrchr(real, '/') + 1, RECORDS) &&
+            !private_holds(finder->inventory->places, real))
             inventory_add_lack(finder->inventory, real,
                                "a setting or a script names it, and it may hold anything",
                                LACK_MOUNT);
@@ -388,7 +322,7 @@ finder_add(Finder *finder, const char *path, FindScope scope)
         g_hash_table_contains(finder->settings, path) || !inventory_watch(inventory, path, &status))
         return;
 
-    if (is_private(finder, path)) {
+    if (private_holds(finder->inventory->places, path)) {
         inventory_add_lack(inventory, path, "it holds credentials, or what other projects did",
                            NULL);
     } else if (g_hash_table_size(inventory->items) >= ITEMS_MAX || finder->bytes > BYTES_MAX ||

@@ -8,8 +8,6 @@ typedef struct {
     char *folder; /* the agent's own, as it is spelled */
     char *real_folder;
     char *spelled_folder; /* from the home as HOME spells it */
-    GPtrArray *closed;    /* real paths that nothing may lead into, or around */
-    GPtrArray *folders;   /* every agent's own, which nothing may lead around */
     GHashTable *settings; /* the real paths of files that come only with their secrets masked */
     GPtrArray *wanted;    /* files that are named, and may hold anything */
     GPtrArray *imports;   /* Links, to add each import to; or NULL */

@@ -6,5 +6,6 @@ launcher_sources += files(
   'parts.c',
   'paths.c',
   'personal.c',
+  'private.c',
   'secrets.c',
 )

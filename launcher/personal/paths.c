@@ -33,6 +33,30 @@ personal_list_paths(const char *text, const char *home)
     return g_strv_builder_end(paths);
 }
 
+/* A backslash may escape a space. */
+GStrv
+personal_list_imports(const char *text, const char *path, const char *home)
+{
+    g_autofree char *folder = g_path_get_dirname(path != NULL ? path : "/");
+    g_autoptr(GString) plain = g_string_new(text);
+    g_string_replace(plain, "@$HOME/", "@~/", 0);
+    g_string_replace(plain, "\\ ", "\1", 0);
+
+    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+    for (const char *at = plain->str; (at = strchr(at, '@')) != NULL;) {
+        bool starts_word = at == plain->str || g_ascii_isspace(at[-1]);
+        at++;
+        g_autofree char *word = g_strdelimit(g_strndup(at, strcspn(at, " \t\r\n#")), "\1", ' ');
+        at += strlen(word);
+        bool is_at_home = g_str_has_prefix(word, "~/");
+        g_autofree char *import =
+            g_canonicalize_filename(word + (is_at_home ? 2 : 0), is_at_home ? home : folder);
+        if (starts_word && (path != NULL || is_at_home || *word == '/'))
+            g_strv_builder_add(paths, import);
+    }
+    return g_strv_builder_end(paths);
+}
+
 typedef struct {
     const Part *part;
     const char *folder;

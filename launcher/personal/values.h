@@ -35,3 +35,7 @@ void personal_find_paths(json_t *tree, const Part *part, const char *folder, con
 /* The absolute paths among the words of a command or a text, with @home for its usual spellings.
  * The caller owns them. */
 GStrv personal_list_paths(const char *text, const char *home);
+
+/* What the Markdown @text at @path imports with "@", as absolute paths. Without a @path, only those
+ * that are not relative. The caller owns them. */
+GStrv personal_list_imports(const char *text, const char *path, const char *home);

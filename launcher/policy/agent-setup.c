@@ -52,8 +52,10 @@ static void
 share_mcp_logins(Policy *policy, const Agent *agent, const Session *session)
 {
     const char *shared = session->mcp_directory;
-    if (shared != NULL)
+    if (shared != NULL) {
         policy_grant(policy, GRANT_OWN, shared, SESSION_MCP_PATH);
+        policy->guard.lock_file = g_strconcat(shared, ".turn", NULL);
+    }
     if (agent->mcp.path == NULL)
         return;
 

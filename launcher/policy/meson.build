@@ -29,6 +29,7 @@ launcher_sources += files(
   'packages/supply-chain.c',
   'packages/unwrapped.c',
   'packages/uv-age.c',
+  'personal/above.c',
   'personal/needs.c',
   'personal/personal.c',
   'tools/command.c',

@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 
 #include "jail/control.h"
-#include "launcher/policy/git/settings.h"
 #include "launcher/policy/network.h"
 #include "launcher/policy/status.h"
 #include "launcher/run/personal.h"
@@ -36,82 +35,137 @@ static G_GNUC_PRINTF(2, 3) void note(Granting *granting, const char *format, ...
     conf_add(granting->reply, TELL_NOTE, text);
 }
 
-/* The Jail's copy of git's settings has no trace of an include that could not hold at its start,
- * and a commit would go on without it. */
+/* Or only tries it. @links may be NULL. */
 static bool
-check_git_includes(const Launch *launch, const Grant *grant, GError **error)
-{
-    const GitSettings *git = launch->inputs.git;
-    Policy alone = *launch->policy;
-    g_autoptr(GPtrArray) grants = alone.grants = g_ptr_array_new();
-    g_ptr_array_add(grants, (Grant *)grant);
-    for (unsigned i = 0; i < git->users->len; i++) {
-        const GitFile *file = git->users->pdata[i];
-        for (unsigned j = 0; j < file->entries->len; j++) {
-            const GitEntry *entry = file->entries->pdata[j];
-            g_autofree char *condition = git_key_is_include(entry) && entry->subsection != NULL
-                                             ? git_condition_translate(git, file, entry->subsection)
-                                             : NULL;
-            if (condition != NULL &&
-                git_condition_judge(git, launch->policy, condition) == CONDITION_NEVER &&
-                git_condition_judge(git, &alone, condition) != CONDITION_NEVER)
-                return fail_with(
-                    error,
-                    "git in the running Jail lacks %s, your include for %s, and would commit in %s without it. Launch with --rw, or grant it with --ro.",
-                    entry->value, entry->subsection, grant->source);
-        }
-    }
-    return true;
-}
-
-/* A writable folder counts as exposed before the Jail has it. */
-static bool
-give_mount(Granting *granting, const GrantRequest *request, const Wider *next, const Grant *grant,
+give_mount(Granting *granting, const Policy *policy, Grant grant, const GPtrArray *links,
            GError **error)
 {
-    const Launch *launch = granting->launch;
-    const Mount *mount = &g_array_index(request->mounts, Mount, 0);
-    g_autoptr(Trace) trace = path_trace(mount->spelled);
-    if (mount->is_writable) {
-        exposure_add(launch->request->exposure, mount->source);
-        if (!personal_note_writer(request->places, mount->source, error) ||
-            !exposure_record(request->exposure, request->project, error))
+    g_autofree char *target = wider_find_target(granting->launch, grant.target);
+    grant.target = target;
+    if (granting->is_trial)
+        return jail_try_mount(granting->jail, policy, &grant, error);
+
+    int masked = jail_add_mount(granting->jail, policy, &grant, links, error);
+    if (masked > 0)
+        note(granting, "%d file%s masked in %s; see: slop unmask", masked,
+             masked == 1 ? " is" : "s are", grant.source);
+    return masked >= 0;
+}
+
+/* A program or a folder of hooks. The guard must look at it, or could not cover what is denied. */
+static bool
+give_tool(Granting *granting, const Wider *before, const Policy *policy, const Step *step,
+          GError **error)
+{
+    Grant tool = {GRANT_READ, step->source, step->target, SCAN_LEVEL_CHANGES};
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (grant->scan_level != SCAN_LEVEL_NONE && g_str_equal(grant->target, step->target))
+            tool.scan_level = grant->scan_level;
+    }
+    bool is_needed;
+    return wider_check_room(before, &tool, &is_needed, error) &&
+           (!is_needed || give_mount(granting, policy, tool, NULL, error));
+}
+
+/* Gives the Jail what the plan of @after has beyond that of @before. */
+static bool
+give_difference(Granting *granting, const Wider *before, const Wider *after, GError **error)
+{
+    g_autoptr(GPtrArray) texts = link_list_new();
+    g_autoptr(GPtrArray) links = link_list_new();
+    for (unsigned i = 0; i < after->plan->len; i++) {
+        const Step *step = after->plan->pdata[i];
+        if (wider_has_step(before, step))
+            continue;
+        if (step->kind == STEP_TEXT || step->kind == STEP_LINK)
+            link_list_add(step->kind == STEP_TEXT ? texts : links, step->target, step->source);
+        else if (step->kind == STEP_READ &&
+                 !give_tool(granting, before, &after->policy, step, error))
             return false;
     }
 
-    int masked = jail_add_mount(granting->jail, &next->policy, grant, trace->links, error);
-    if (masked > 0)
-        note(granting, "%d file%s masked in %s; see: slop unmask", masked,
-             masked == 1 ? " is" : "s are", grant->source);
-    return masked >= 0;
+    GPtrArray *known = before->policy.warnings, *warnings = after->policy.warnings;
+    for (unsigned i = known->len; i < warnings->len; i++)
+        if (!g_ptr_array_find_with_equal_func(known, warnings->pdata[i], g_str_equal, NULL))
+            note(granting, "warning: %s", (const char *)warnings->pdata[i]);
+    return jail_add_files(granting->jail, texts, links, error);
+}
+
+/* Before the Jail has a writable @folder, that counts as exposed, and git has what its repositories
+ * need. Adds that to @wider. */
+static bool
+prepare_to_write(Granting *granting, Wider *wider, const char *folder, GError **error)
+{
+    const Request *request = granting->launch->request;
+    if (granting->is_trial)
+        return true;
+    g_autoptr(Wider) before = wider_new(&wider->policy, wider->plan);
+    exposure_add(request->exposure, folder);
+    return personal_note_writer(request->places, folder, error) &&
+           exposure_record(request->exposure, request->project, error) &&
+           wider_add_git(wider, granting->launch, folder, error) &&
+           give_difference(granting, before, wider, error);
+}
+
+/* @grant is one of @wider's. */
+static bool
+give_grant(Granting *granting, Wider *wider, const Grant *grant, const GPtrArray *links,
+           GError **error)
+{
+    return (grant->kind != GRANT_WRITE ||
+            prepare_to_write(granting, wider, grant->source, error)) &&
+           give_mount(granting, &wider->policy, *grant, links, error);
+}
+
+/* If the host has replaced the mount that holds @path, that is given again, and so is what was
+ * granted in it. */
+static bool
+renew_mounts(Granting *granting, const char *path, GError **error)
+{
+    g_autofree char *replaced = jail_find_replaced(granting->jail, path, error);
+    if (replaced == NULL || *replaced == '\0')
+        return replaced != NULL;
+
+    Wider *wider = granting->wider;
+    g_autoptr(GrantRequest) nothing = request_new_for_grant(granting->launch->request);
+    if (!wider_add_files(wider, granting->launch, nothing, error))
+        return false;
+    bool is_renewed = false;
+    for (unsigned i = 0; i < wider->policy.grants->len; i++) {
+        const Grant *grant = wider->policy.grants->pdata[i];
+        is_renewed |= grant->is_asked && g_str_equal(grant->source, replaced);
+        if (is_renewed && grant->is_asked && path_is_within(grant->source, replaced) &&
+            host_type(grant->source) != 0 && !give_grant(granting, wider, grant, NULL, error))
+            return false;
+    }
+    return is_renewed ||
+           fail_with(error, "%s has been replaced since the launch. Launch again", replaced);
 }
 
 static bool
 grant_mount(Granting *granting, const AskedMount *asked, GError **error)
 {
     const Launch *launch = granting->launch;
+    if (!renew_mounts(granting, asked->real, error))
+        return false;
     g_autoptr(GrantRequest) request = request_new_for_grant(launch->request);
     g_autoptr(Wider) next = wider_new(&granting->wider->policy, granting->wider->plan);
     if (!request_add_mount(request, asked->path, asked->is_writable, error) ||
-        !wider_add_files(next, launch, request, error) ||
-        !jail_check_current(granting->jail, asked->real, error))
+        !wider_add_files(next, launch, request, error))
         return false;
     if (next->policy.grants->len == granting->wider->policy.grants->len)
         return true; /* it is the list of denials, which every Jail has */
 
-    Grant grant = *(const Grant *)next->policy.grants->pdata[next->policy.grants->len - 1];
+    const Grant *grant = next->policy.grants->pdata[next->policy.grants->len - 1];
     bool is_needed;
-    if (!wider_check_room(granting->wider, &grant, &is_needed, error))
+    if (!wider_check_room(granting->wider, grant, &is_needed, error))
         return false;
     if (!is_needed)
         return true;
-    if (asked->is_writable && !check_git_includes(launch, &grant, error))
-        return false;
 
-    g_autofree char *target = wider_find_target(launch, grant.target);
-    grant.target = target;
-    if (!(granting->is_trial ? jail_try_mount(granting->jail, &next->policy, &grant, error)
-                             : give_mount(granting, request, next, &grant, error)))
+    g_autoptr(Trace) trace = path_trace(g_array_index(request->mounts, Mount, 0).spelled);
+    if (!give_grant(granting, next, grant, trace->links, error))
         return false;
     wider_free(granting->wider);
     granting->wider = g_steal_pointer(&next);
@@ -189,7 +243,9 @@ write_status(Granting *granting)
     g_autoptr(Whitelist) hosts = network_hosts_in_force(policy, NULL);
     g_autofree char *text = status_describe(policy, launch->request, launch->session,
                                             hosts != NULL ? hosts : launch->hosts);
-    if (!jail_write_status(granting->jail, text, &error))
+    g_autoptr(GPtrArray) texts = link_list_new();
+    link_list_add(texts, POLICY_STATUS_PATH, text);
+    if (!jail_add_files(granting->jail, texts, NULL, &error))
         note(granting, "warning: slop status does not show this there: %s.", error->message);
 }
 

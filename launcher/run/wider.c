@@ -4,6 +4,7 @@
 
 #include "broker/client.h"
 #include "launcher/policy/files/files.h"
+#include "launcher/policy/git/git.h"
 #include "launcher/policy/nesting.h"
 #include "launcher/policy/network.h"
 #include "launcher/policy/sealed.h"
@@ -17,6 +18,15 @@ copy_paths(GPtrArray *to, const GPtrArray *from)
     return to;
 }
 
+static void
+copy_links(GPtrArray *to, const GPtrArray *from)
+{
+    for (unsigned i = 0; i < from->len; i++) {
+        const Link *link = from->pdata[i];
+        link_list_add(to, link->path, link->text);
+    }
+}
+
 Wider *
 wider_new(const Policy *policy, GPtrArray *plan)
 {
@@ -27,7 +37,8 @@ wider_new(const Policy *policy, GPtrArray *plan)
         copy->scan_level = grant->scan_level;
         copy->is_asked = grant->is_asked;
     }
-    policy_add_links(lists, &(Trace){.links = policy->links});
+    copy_links(lists->links, policy->links);
+    copy_links(lists->texts, policy->texts);
 
     Wider *wider = g_new(Wider, 1);
     *wider = (Wider){*policy, lists, g_ptr_array_ref(plan)};
@@ -39,7 +50,9 @@ wider_new(const Policy *policy, GPtrArray *plan)
     own->masked = copy_paths(lists->masked, policy->masked);
     own->forward = g_array_append_vals(lists->forward, policy->forward->data, policy->forward->len);
     own->publish = g_array_append_vals(lists->publish, policy->publish->data, policy->publish->len);
-    own->warnings = lists->warnings;
+    own->texts = lists->texts;
+    own->guard.git_configs = copy_paths(lists->guard.git_configs, policy->guard.git_configs);
+    own->warnings = copy_paths(lists->warnings, policy->warnings);
     own->seal.deny_list = lists->seal.deny_list;
     return wider;
 }
@@ -72,17 +85,45 @@ list_key_files(const Places *places, GError **error)
     return paths;
 }
 
+static bool
+plan_again(Wider *wider, const Launch *launch, GError **error)
+{
+    GPtrArray *plan = jail_plan(&wider->policy, &launch->programs, error);
+    if (plan == NULL)
+        return false;
+    g_ptr_array_unref(wider->plan);
+    wider->plan = plan;
+    return true;
+}
+
 bool
 wider_add_files(Wider *wider, const Launch *launch, const GrantRequest *request, GError **error)
 {
     g_autoptr(GPtrArray) key_files = list_key_files(request->places, error);
-    if (key_files == NULL ||
-        !files_extend(&wider->policy, request, launch->session, key_files, error) ||
-        !nesting_check_grants(&wider->policy, request->places, error))
-        return false;
-    g_ptr_array_unref(wider->plan);
-    wider->plan = jail_plan(&wider->policy, &launch->programs, error);
-    return wider->plan != NULL;
+    return key_files != NULL &&
+           files_extend(&wider->policy, request, launch->session, key_files, error) &&
+           nesting_check_grants(&wider->policy, request->places, error) &&
+           plan_again(wider, launch, error);
+}
+
+bool
+wider_add_git(Wider *wider, const Launch *launch, const char *folder, GError **error)
+{
+    git_settings_add_folder(launch->inputs.git, launch->request->exposure, folder);
+    git_extend(&wider->policy, launch->request, launch->inputs.git);
+    return plan_again(wider, launch, error);
+}
+
+bool
+wider_has_step(const Wider *wider, const Step *wanted)
+{
+    for (unsigned i = 0; i < wider->plan->len; i++) {
+        const Step *step = wider->plan->pdata[i];
+        if (step->kind == wanted->kind && g_str_equal(step->target, wanted->target) &&
+            g_strcmp0(step->source, wanted->source) == 0)
+            return true;
+    }
+    return false;
 }
 
 static const char *

@@ -20,6 +20,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Wider, wider_free)
 bool wider_add_files(Wider *wider, const Launch *launch, const GrantRequest *request,
                      GError **error);
 
+/* Adds what git needs for the repositories in its writable @folder, which is exposed by now. The
+ * @launch remembers those. */
+bool wider_add_git(Wider *wider, const Launch *launch, const char *folder, GError **error);
+
+/* Whether its plan has a step like this. */
+bool wider_has_step(const Wider *wider, const Step *wanted);
+
 /* Whether a Jail that runs @before can be given @grant. Sets @is_needed. */
 bool wider_check_room(const Wider *before, const Grant *grant, bool *is_needed, GError **error);
 

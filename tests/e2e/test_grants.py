@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,14 +12,10 @@ import pytest
 from harness import processes
 from harness.desktop import Desktop
 from harness.terminal import Pty
-from harness.user import SLOP, as_claude, finish, wait_until
+from harness.user import SLOP, as_claude, finish, wait_until, works
 
 SECRET = "TOKEN=made-up-secret-value\n"
 SERVE = "python3 -m http.server {} --bind 127.0.0.1 >/dev/null 2>&1 &"
-
-
-def works(shell, line):
-    return shell(f"({line}) >/dev/null 2>&1 && echo -n yes") == "yes"
 
 
 def refusal(user, *args, status=1, **options):
@@ -79,20 +76,46 @@ def test_file_socket_link_and_cache_come_at_their_own_paths(user, download):
     server.close()
 
 
-def test_what_was_replaced_since_its_grant_comes_only_with_the_folder_above(user):
-    file, folder = user.write("lib/notes", "old"), user.write("lib/dist/file", "old").parent
-    shell = user.shell()
-    for _ in range(2):
-        user.run("grant", "--ro", file, "--ro", folder)
-    user.write("lib/draft", "new").rename(file)
-    folder.rename(user.home / "former")
+@pytest.mark.parametrize("at_launch", [False, True])
+def test_what_was_replaced_comes_when_it_is_granted_again(user, at_launch):
+    file, folder = user.write("notes", "old"), user.write("lib/dist/file", "old").parent
+    both = ["--rw", file, "--ro", folder]
+    shell = user.shell(*both * at_launch)
+    user.run("grant", *both)
+    for text in ("second", "third"):
+        user.write("draft", text).rename(file)
+        shutil.rmtree(folder)
+        user.write("lib/dist/file", text)
+        user.write("lib/dist/key.pem", SECRET)
+        assert text not in shell(f"cat {file} {folder}/file 2>&1")
+        user.run("grant", "--rw", file, "--ro", folder / "file")
+        assert shell(f"cat {file} {folder}/file; echo -n ! >> {file}") == text * 2
+        assert file.read_text() == f"{text}!"
+        assert not works(shell, f"cat {folder}/key.pem")
+        assert not works(shell, f"touch {folder}/new")
+    user.write("lib/dist/.env", SECRET)
+    wait_until(lambda: "slop-masked" in shell(f"cat {folder}/.env"))
+
+
+def test_file_that_an_editor_has_kept_as_a_backup_is_granted_again(user):
+    file = user.write("notes", "old")
+    shell = user.shell("--ro", file)
+    file.rename(user.home / "notes~")
+    user.write("notes", "new")
+    user.run("grant", "--ro", file)
+    assert shell(f"cat {file}") == "new"
+    assert not works(shell, f"touch {file}")
+
+
+def test_folder_that_was_moved_away_must_be_deleted_first(user):
+    folder = user.write("lib/dist/file", "old").parent
+    shell = user.shell("--ro", folder)
+    former = folder.rename(user.home / "former")
     user.write("lib/dist/file", "new")
-    for option in ("--ro", "--rw"):
-        for path in (file, folder, folder / "file"):
-            assert "has been replaced" in refusal(user, option, path)
-    user.run("grant", "--ro", file.parent)
-    assert shell(f"cat {file} {folder}/file") == "newnew"
-    user.run("grant", "--ro", file, "--ro", folder)
+    assert "was moved away" in refusal(user, "--ro", folder)
+    shutil.rmtree(former)
+    user.run("grant", "--ro", folder)
+    assert shell(f"cat {folder}/file") == "new"
 
 
 def test_folder_comes_where_the_jails_root_is_read_only(user):
@@ -241,67 +264,6 @@ def test_folder_that_cannot_be_scanned_is_refused_and_the_launch_goes_on(user):
     assert "cannot look for secrets" in refusal(user, "--ro", closed.parent)
     assert not works(shell, "ls ~/lib")
     finish(shell.process)
-
-
-def test_git_is_protected_in_a_writable_sibling(user):
-    lib = user.new_project("lib")
-    user.write("lib/.git/hooks/pre-push", "#!/bin/sh\n", 0o755)
-    shell = user.shell()
-    user.git("config", "core.editor", "users-own", cwd=lib)
-    user.run("grant", "--rw", lib)
-    shell(f"cd {lib}; touch file .envrc; git add file")
-    assert works(shell, "git -c user.name=A -c user.email=a@b.c commit -m Made")
-    shell("git config core.fsmonitor planted; echo planted > .git/hooks/post-commit")
-    shell("git init -q inner; git -C inner config core.fsmonitor planted")
-    assert not works(shell, "mv .git moved")
-
-    assert "Made" in user.git("log", cwd=lib)
-    assert "planted" not in (lib / ".git/config").read_text()
-    assert not (lib / ".git/hooks/post-commit").exists()
-    assert f"{lib}/.envrc" in shell.process.communicate()[1]
-    assert "planted" not in (lib / "inner/.git/config").read_text()
-    assert user.git("config", "core.editor", cwd=lib) == "users-own\n"
-    assert (lib / ".git/hooks/pre-push").exists()
-
-
-def test_repository_made_since_the_launch_commits_only_with_its_own_include(user):
-    included = user.write("work.inc", "[user]\nemail = me@work.example\n")
-    user.write(".gitconfig", "[user]\nname = Me\nemail = me@home.example\n")
-    shell = user.shell()
-    lib = user.new_project("lib")
-    user.git("config", "include.path", str(included), cwd=lib)
-    user.run("grant", "--rw", lib)
-    commit = f"git -C {lib} commit -q --allow-empty -m Made 2>&1"
-    assert f"slop grant --ro '{included}'" in shell(commit)
-    user.run("grant", "--ro", included)
-    assert shell(commit) == ""
-    assert user.git("log", "--format=%ae", cwd=lib) == "me@work.example\n"
-
-
-def test_worktree_of_the_project_works_once_granted(user):
-    user.git("commit", "-q", "--allow-empty", "-m", "First")
-    shell = user.shell()
-    user.git("worktree", "add", "-q", "../second")
-    user.run("grant", "--rw", "../second")
-    shell("cd ../second")
-    assert works(shell, "git -c user.name=A -c user.email=a@b.c commit --allow-empty -m Second")
-    assert not works(shell, "echo gitdir: /tmp > .git")
-    assert "Second" in user.git("log", "second")
-
-
-def test_folder_whose_include_the_jails_git_lacks_is_not_granted_writable(user):
-    user.write(".gitconfig", '[includeIf "gitdir:~/work/"]\npath = ~/work.inc\n')
-    user.write("work.inc", "[user]\nemail = me@work.example\n")
-    lib, other = user.new_project("work/lib"), user.new_project("other")
-    shell = user.shell()
-    assert "work.inc" in refusal(user, "--rw", lib)
-    assert not works(shell, f"ls {lib}")
-    user.run("grant", "--ro", lib)
-    user.run("grant", "--rw", other)
-
-    at_work = user.shell(cwd=user.new_project("work/app"))
-    user.run("grant", "--rw", lib, "--launch", at_work.process.pid)
-    assert at_work(f"git -C {lib} config user.email") == "me@work.example\n"
 
 
 def test_writable_folder_counts_as_exposed_from_then_on(user):

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import ssl
+import subprocess
 import time
 import urllib.request
 
@@ -20,6 +21,7 @@ from harness.user import (
     finish,
     made_up_key,
     wait_until,
+    works,
 )
 
 PROVIDERS = {"claude": "anthropic", "gemini": "google"}
@@ -145,6 +147,69 @@ def test_login_lasts_encrypted_for_every_project_of_a_sealed_key(
     if agent in ("claude", "codex", "pi"):
         user.run(*flags, agent, "mcp", "logout", "remote")
         assert "has logins" not in user.run("accounts", "remove", "ci").stderr
+
+
+@pytest.mark.parametrize("agent", ["claude", "pi"])
+def test_launches_in_two_projects_refresh_a_login_once(
+    user, providers, server, opened, tmux, agent
+):
+    user.add_key("ci")
+    flags = ["--account", "ci", *providers.flags]
+    projects = [user.project, user.new_project("other")]
+    for project in projects:
+        configure(user, agent, project, mcp.URL)
+    log_in(tmux, agent, flags, opened, server)
+
+    def start_the_other():
+        """While the first refresh is under way, the other launch finds that it needs one."""
+        server.before_grant = lambda: None
+        refused = server.refusals
+        launches.append(user.start(*flags, agent, "mcp", "list", cwd=projects[1]))
+        wait_until(lambda: server.refusals > refused)
+        time.sleep(0.5)  # for it to ask for a token, were nothing to stop it
+
+    launches = []
+    server.access.clear()
+    server.before_grant = start_the_other
+    for said in (user.run(*flags, agent, "mcp", "list").stdout, finish(launches[0])):
+        assert re.search("remote.*[ :]connected", said, re.IGNORECASE), said
+    assert server.grants == 2 and server.refresh
+
+
+def test_agents_lock_holds_for_its_accounts_jails_until_it_is_removed(user):
+    user.add_key("ci")
+    user.add_key("other")
+    lock = "$PI_CODING_AGENT_DIR/mcp-auth-refresh-{}.lock".format
+    one = user.shell(*as_agent("pi", "ci"))
+    two = user.shell(*as_agent("pi", "ci"), cwd=user.new_project("two"))
+    assert works(one, f"mkdir {lock(1)}")
+    assert "File exists" in two(f"mkdir {lock(1)} 2>&1")
+    assert works(two, f"mkdir {lock(2)}")
+    user.sh(f"mkdir {lock(1)}", *as_agent("pi", "other"))
+
+    one(f"rmdir {lock(1)}")
+    assert works(two, f"mkdir {lock(1)}")
+    assert not works(one, f"mkdir {lock(2)}")
+    finish(two.process)
+    wait_until(lambda: works(one, f"mkdir {lock(2)}"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["opencode"])
+def test_opencode_waits_while_another_project_has_the_lock_on_its_logins(
+    user, providers, server, agent
+):
+    user.add_key("ci", "openai")
+    configure(user, agent, user.project, mcp.URL)
+    other = user.shell(*as_agent(agent, "ci"), cwd=user.new_project("other"))
+    key = "mcp-auth:$XDG_DATA_HOME/opencode/mcp-auth.json"
+    lock = f"/tmp/$(printf %s {key} | sha1sum | head -c40).lock"
+    assert works(other, f"mkdir {lock}")
+    listing = user.start("--account", "ci", *providers.flags, agent, "mcp", "logout", "remote")
+    with pytest.raises(subprocess.TimeoutExpired):
+        listing.wait(8)
+    other(f"rmdir {lock}")
+    finish(listing)
 
 
 @pytest.mark.parametrize("agent", ["claude"])

@@ -20,8 +20,8 @@ TURNS = {
 }
 KEYS = {"codex": ("openai", "CODEX_API_KEY"), "gemini": ("google", "GEMINI_API_KEY")}
 MARKS = {
-    "claude": "above aide command far hook kit local-tool mine near plugin-hook rule style "
-    "tool words",
+    "claude": "above aide command deep far guide hook kit local-tool mine near plugin-hook rule "
+    "style tool words",
     "codex": "aide base tool words",
     "gemini": "aide hook kit linked mine near shared tool words",
     "opencode": "aide base far mine shared tool words",
@@ -243,3 +243,18 @@ def test_change_made_inside_with_the_agents_command_is_named_and_stays_there(use
     other = user.run("claude", "mcp", "list", cwd=user.new_project("other")).stdout
     assert "mine:" in other and "more:" not in other
     assert (user.home / ".claude.json").read_text() == before
+
+
+@pytest.mark.slow
+def test_claude_finds_rules_above_the_project_and_imports_only_once_they_are_approved(
+    user, providers
+):
+    user.project = user.new_project("src/app")
+    write(user, "src/.claude/CLAUDE.md", "mark-inner\n@../guide.md")
+    write(user, "src/.claude/rules/style/one.md", "mark-rule")
+    write(user, "src/guide.md", "mark-guide")
+    sides = Sides(user, providers, "claude")
+    for is_approved, marks in ((False, "inner rule"), (True, "guide inner rule")):
+        here = {"hasClaudeMdExternalIncludesApproved": is_approved}
+        amend(user, ".claude.json", projects={str(user.project): here})
+        assert essence(sides.outside())[-1] == essence(sides.inside())[-1] == marks.split()

@@ -1,6 +1,6 @@
 """What the user's own set-up names: it comes, or is named once with the command that grants it."""
 
-from harness.setups import PASSWORD, SETTINGS, amend, inside, market, outside, write
+from harness.setups import PASSWORD, SETTINGS, TOKEN, amend, inside, market, outside, write
 from harness.user import as_agent, as_claude
 
 
@@ -89,3 +89,26 @@ def test_pi_package_can_be_removed_inside(user):
     write(user, ".pi/agent/settings.json", {"packages": ["npm:kit"]})
     user.sh("pi remove npm:kit", *as_agent("pi"), "-e", "npm_config_offline=true")
     assert "kit" not in user.sh("pi list", *as_agent("pi")).stdout and kept.exists()
+
+
+def test_import_above_the_project_brings_no_secret_history_or_other_projects_file(user):
+    files = {
+        "notes/plain.md": "@../CLAUDE.md",
+        "notes/.env": f"A={PASSWORD}",
+        "notes/key.md": TOKEN,
+        ".ssh/config": "private",
+        ".claude/projects/other/1.md": "private",
+        "other/README.md": "private",
+    }
+    user.sh("true", cwd=user.new_project("other"))
+    for path, text in files.items():
+        write(user, path, text)
+    write(user, "CLAUDE.md", "\ufeff\r\n" + "".join(f"@{path}\r\n" for path in files))
+    show = f"cd; cat {' '.join(files)} 2>/dev/null; true"
+    result = inside(user, show)
+    assert result.stdout == "@../CLAUDE.md"
+    assert all(f"--ro {user.home}/{path}" in result.stderr for path in list(files)[-2:])
+    assert user.sh(show, *as_agent("pi")).stdout == ""
+
+    user.run("unmask", user.home / "notes/key.md")
+    assert inside(user, show).stdout == f"@../CLAUDE.md{TOKEN}"

@@ -67,6 +67,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         if self.path != "/mcp" or token in self.server.access:
             return False
+        self.server.refusals += 1
         place = f"{ORIGIN}/.well-known/oauth-protected-resource/mcp"
         self.reply(401, {}, WWW_Authenticate=f'Bearer resource_metadata="{place}"')
         return True
@@ -105,7 +106,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 class Server(http.server.ThreadingHTTPServer):
     """Serves URL and OPEN_URL. `listed` has the path of each request for the tools that passed.
-    A refresh token is good once; clear `access` to make a client use it."""
+    A refresh token is good once, and its second use ends the login; clear `access` to make a
+    client use it. `before_grant` is called for each request for a token."""
 
     def __init__(self, certificate, key, authority):
         super().__init__((ADDRESS, 443), Handler)
@@ -114,7 +116,8 @@ class Server(http.server.ThreadingHTTPServer):
         self.authority = authority
         self.access, self.refresh = set(), set()
         self.challenges, self.listed = [], []
-        self.grants = 0
+        self.grants = self.refusals = 0
+        self.before_grant = lambda: None
 
     def finish_request(self, request, client):
         try:
@@ -136,10 +139,13 @@ class Server(http.server.ThreadingHTTPServer):
         }
 
     def grant(self, request):
+        self.before_grant()
         digest = hashlib.sha256(request.get("code_verifier", "").encode()).digest()
         if request.get("refresh_token") in self.refresh:
             self.refresh.remove(request["refresh_token"])
         elif base64.urlsafe_b64encode(digest).decode().rstrip("=") not in self.challenges:
+            self.access.clear()
+            self.refresh.clear()
             return 400, {"error": "invalid_grant"}
         self.grants += 1
         self.access.add(access := f"{TOKEN}access-{self.grants}")

@@ -92,7 +92,9 @@ def for_claude(user):
     write(user, ".claude/CLAUDE.md", "mark-words\n@more/near.md\n@~/notes/far.md\n")
     write(user, ".claude/more/near.md", "mark-near")
     write(user, "notes/far.md", "mark-far")
-    write(user, "CLAUDE.md", "mark-above")
+    write(user, "CLAUDE.md", "mark-above\n@team/guide.md\n")
+    write(user, "team/guide.md", "mark-guide\n@../notes/deep.md\n")
+    write(user, "notes/deep.md", "mark-deep")
     write(user, ".claude/rules/one.md", "mark-rule")
     write(
         user,
@@ -112,6 +114,9 @@ def for_claude(user):
         user, "claude", "mcp", "add", "-s", "user", "mine", *variables("-e"), "--", *server(user)
     )
     outside(user, "claude", "mcp", "add", "here", "--", *server(user, "mark-local-tool"))
+    (here,) = json.loads((user.home / ".claude.json").read_text())["projects"].values()
+    here["hasClaudeMdExternalIncludesApproved"] = True
+    amend(user, ".claude.json", projects={str(user.project): here})
     amend(
         user,
         ".claude/settings.json",

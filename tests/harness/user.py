@@ -263,3 +263,8 @@ def files_holding(text, *roots):
                 if path.is_file() and not path.is_symlink() and text.encode() in path.read_bytes():
                     found.append(path)
     return found
+
+
+def works(shell, line):
+    """Whether the command succeeds in the running Jail."""
+    return shell(f"({line}) >/dev/null 2>&1 && echo -n yes") == "yes"

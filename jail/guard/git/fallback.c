@@ -109,6 +109,18 @@ git_fallback_covers(const char *path)
     return false;
 }
 
+void
+git_fallback_forget(const char *tree)
+{
+    for (GSList *item = directories, *next; item != NULL; item = next) {
+        next = item->next;
+        if (path_is_within(item->data, tree)) {
+            g_free(item->data);
+            directories = g_slist_delete_link(directories, item);
+        }
+    }
+}
+
 bool
 git_fallback_check(gint64 since)
 {

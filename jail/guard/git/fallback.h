@@ -24,3 +24,6 @@ bool git_fallback_check(gint64 since);
 
 /* Lets go of the placeholders, once the Jail has ended. */
 void git_fallback_finish(void);
+
+/* See repositories_forget. */
+void git_fallback_forget(const char *tree);

@@ -355,6 +355,20 @@ repositories_protect(void)
     return protect_all_found();
 }
 
+static gboolean
+lies_in(void *top, void *checkout, void *tree)
+{
+    return path_is_within(top, tree);
+}
+
+void
+repositories_forget(const char *tree)
+{
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    g_hash_table_foreach_remove(checkouts, lies_in, (void *)tree);
+    git_fallback_forget(tree);
+}
+
 /* The check enters each known checkout in this round. So none of those is entered again below,
  * where what the Jail has made in it would pass for the user's. */
 const Baseline *

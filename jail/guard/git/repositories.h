@@ -38,3 +38,7 @@ char *repositories_enter_submodules(const char *directory, const GPtrArray *name
 /* Before a call in a folder that the Jail can write. Returns whether that has changed the mounts.
  */
 bool repositories_prepare(const JailCall *call);
+
+/* Before a @tree is added in which the Jail can write nothing so far. What was known there has been
+ * deleted, and what has taken its place is the user's. */
+void repositories_forget(const char *tree);

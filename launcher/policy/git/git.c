@@ -11,6 +11,7 @@
 
 /* Inside, a folder of hooks that stop a commit for which the Jail lacks the settings. */
 #define GIT_WITHHELD_PATH GIT_COPIES_PATH "/withheld"
+#define WITHHELD_INCLUDES_PATH GIT_WITHHELD_PATH "/includes"
 
 typedef struct {
     Policy *policy;
@@ -18,6 +19,7 @@ typedef struct {
     NamedFiles named;
     GHashTable *places; /* a GitFile to where its copy is */
     GString *withheld;  /* includes that lead to those hooks */
+    bool is_running;    /* so only the files in GIT_COPIES_PATH can change */
 
     /* What has been seen. */
     bool signs;
@@ -35,6 +37,21 @@ typedef struct {
 
 static void append_file(const CopiedFile *source, GString *text);
 
+/* Of one of the user's. It is the same each time that they are copied. The caller owns it. */
+static char *
+name_copy(const GitSettings *settings, const GitFile *file)
+{
+    unsigned index = 0;
+    g_ptr_array_find(settings->users, g_hash_table_lookup(settings->files, file->path), &index);
+    return g_strdup_printf(GIT_COPIES_PATH "/%u", index);
+}
+
+static void
+append_plain_include(GString *text, const char *path)
+{
+    git_config_append(text, &(GitEntry){"include", NULL, "path", (char *)path});
+}
+
 /* A repository's config cannot be rewritten, so what it includes stays where it is. */
 static const char *
 place_included(const CopiedFile *source, const GitFile *file)
@@ -48,9 +65,7 @@ place_included(const CopiedFile *source, const GitFile *file)
     GitFile chosen = *file;
     chosen.is_tainted |= place == NULL && source->file->is_tainted;
 
-    place = source->overrides != NULL
-                ? g_strdup(file->path)
-                : g_strdup_printf(GIT_COPIES_PATH "/%u", g_hash_table_size(copying->places));
+    place = source->overrides != NULL ? g_strdup(file->path) : name_copy(copying->settings, file);
     g_hash_table_insert(copying->places, (void *)file, place);
     CopiedFile included = *source;
     included.file = &chosen;
@@ -61,8 +76,9 @@ place_included(const CopiedFile *source, const GitFile *file)
     return place;
 }
 
-static void
-append_include(const CopiedFile *source, const GitEntry *entry, GString *text)
+/* Returns false if its condition cannot hold in this Jail, as yet. */
+static bool
+copy_include(const CopiedFile *source, const GitEntry *entry, GString *text)
 {
     Copying *copying = source->copying;
     const GitSettings *settings = copying->settings;
@@ -81,11 +97,33 @@ append_include(const CopiedFile *source, const GitEntry *entry, GString *text)
                     entry->value);
     else if (outlook == CONDITION_NOT_YET && (file->entries->len > 0 || file->fault != NULL))
         git_config_append(copying->withheld, &copy);
-    if (file == NULL || outlook != CONDITION_MAY_HOLD ||
-        !git_named_may_choose(&copying->named, source->file, file->path))
+    if (file != NULL && outlook == CONDITION_MAY_HOLD &&
+        git_named_may_choose(&copying->named, source->file, file->path)) {
+        copy.value = (char *)place_included(source, file);
+        git_config_append(text, &copy);
+    }
+    return outlook == CONDITION_MAY_HOLD;
+}
+
+/* One of the user's that cannot hold yet leaves the name of a missing file in its place. A grant
+ * may put it there. */
+static void
+append_include(const CopiedFile *source, const GitEntry *entry, GString *text)
+{
+    Copying *copying = source->copying;
+    size_t start = text->len;
+    bool may_hold = copy_include(source, entry, text);
+    if (source->overrides != NULL || entry->subsection == NULL)
         return;
-    copy.value = (char *)place_included(source, file);
-    git_config_append(text, &copy);
+
+    unsigned index = 0;
+    g_ptr_array_find(source->file->entries, entry, &index);
+    g_autofree char *copy = name_copy(copying->settings, source->file);
+    g_autofree char *place = g_strdup_printf("%s-%u", copy, index);
+    if (!may_hold)
+        append_plain_include(text, place);
+    else if (copying->is_running)
+        link_list_add(copying->named.texts, place, text->str + start);
 }
 
 /* Folders of the user's that the Jail does not have. */
@@ -249,8 +287,13 @@ static void
 add_withheld(Copying *copying, GString *global, GString *overrides)
 {
     Policy *policy = copying->policy;
-    g_string_append(global, copying->withheld->str);
-    g_string_append(overrides, copying->withheld->str);
+    if (copying->withheld->len > 0 || copying->is_running)
+        link_list_add(policy->texts, WITHHELD_INCLUDES_PATH, copying->withheld->str);
+    if (copying->withheld->len == 0)
+        return;
+
+    append_plain_include(global, WITHHELD_INCLUDES_PATH);
+    append_plain_include(overrides, WITHHELD_INCLUDES_PATH);
     link_list_add(policy->texts, GIT_WITHHELD_PATH "/config",
                   "[core]\n\thooksPath = " GIT_WITHHELD_PATH "\n");
     link_list_add(policy->links, GIT_WITHHELD_PATH "/prepare-commit-msg", GIT_MISSING_PATH);
@@ -275,7 +318,8 @@ copy_system(Copying *copying)
     copy_to(copying, settings->system, "/etc/gitconfig");
     if (settings->installations != NULL)
         copy_to(copying, settings->installations, settings->installations->path);
-    else if (settings->system == NULL || !g_str_equal(settings->system->path, "/etc/gitconfig"))
+    else if (!copying->is_running &&
+             (settings->system == NULL || !g_str_equal(settings->system->path, "/etc/gitconfig")))
         policy->environment =
             g_environ_setenv(policy->environment, "GIT_CONFIG_SYSTEM", "/etc/gitconfig", FALSE);
 }
@@ -332,12 +376,11 @@ copy_repository(Copying *copying, unsigned index, GString *overrides)
 
 /* It is one variable, since some agents drop each that has KEY in its name. */
 static void
-add_overrides(Policy *policy, const GString *overrides)
+include_overrides(Policy *policy)
 {
     const char *given = g_environ_getenv(policy->environment, "GIT_CONFIG_PARAMETERS");
     g_autofree char *parameters = g_strconcat("'include.path=" GIT_OVERRIDES_PATH "'",
                                               given != NULL ? " " : NULL, given, NULL);
-    link_list_add(policy->texts, GIT_OVERRIDES_PATH, overrides->str);
     policy_set_variable(policy, "GIT_CONFIG_PARAMETERS", parameters);
 }
 
@@ -379,18 +422,29 @@ copy_all(Copying *copying, bool has_real_home)
         global->len == 0 && xdg->len > 0 && git_named_has_room(&copying->named, xdg_path);
     GString *last = has_only_xdg ? xdg : global;
     if (copying->signs)
-        add_signers(policy, has_real_home ? overrides : last);
-    if (copying->withheld->len > 0)
-        add_withheld(copying, last, overrides);
+        add_signers(policy, has_real_home || copying->is_running ? overrides : last);
+    add_withheld(copying, last, overrides);
     if (xdg->len > 0)
         link_list_add(copying->named.texts, xdg_path, xdg->str);
-    if (overrides->len > 0)
-        add_overrides(policy, overrides);
+    link_list_add(policy->texts, GIT_OVERRIDES_PATH, overrides->str);
     g_autofree char *path = g_build_filename(policy->home, ".gitconfig", NULL);
     if (global->len > 0)
         link_list_add(policy->texts, path, global->str);
     if (git_named_finish(&copying->named) || copying->names_missing)
         link_list_add(policy->texts, GIT_MISSING_PATH, GIT_MISSING_SH);
+}
+
+static void
+copy_settings(Policy *policy, const Request *request, const GitSettings *git, bool is_running)
+{
+    g_autoptr(GPtrArray) texts = link_list_new();
+    g_autoptr(GPtrArray) hooks = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GString) withheld = g_string_new(NULL);
+    NamedFiles named = {git, {policy, request->exposure, request->project->root}, texts, hooks};
+    list_handled(policy, git);
+    copy_all(&(Copying){policy, git, named, places, withheld, is_running},
+             home_is_writable(request));
 }
 
 void
@@ -403,14 +457,17 @@ git_equip(Policy *policy, const Request *request, const Session *session, const 
         link_list_add(policy->texts, POLICY_BIN_PATH "/git", script);
     }
     tell_guard(policy, session, git);
-    list_handled(policy, git);
+    copy_settings(policy, request, git, false);
+    include_overrides(policy);
+}
 
-    g_autoptr(GPtrArray) texts = link_list_new();
-    g_autoptr(GPtrArray) hooks = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(GString) withheld = g_string_new(NULL);
-    NamedFiles named = {git, {policy, request->exposure, request->project->root}, texts, hooks};
-    copy_all(&(Copying){policy, git, named, places, withheld}, home_is_writable(request));
+void
+git_extend(Policy *policy, const Request *request, const GitSettings *git)
+{
+    for (unsigned i = policy->texts->len; i-- > 0;)
+        if (path_is_within(((const Link *)policy->texts->pdata[i])->path, GIT_COPIES_PATH))
+            g_ptr_array_remove_index(policy->texts, i);
+    copy_settings(policy, request, git, true);
 }
 
 /* A Jail can write that file, so it chooses no mount. */

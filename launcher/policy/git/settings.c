@@ -21,7 +21,6 @@ typedef struct {
     GitSettings *settings;
     Exposure *exposure;
     bool is_users; /* otherwise the repositories' files are being read */
-    bool needs_remotes;
 } GitReading;
 
 /* A field is "-" for NULL, or "=" and its percent-encoded text. */
@@ -109,7 +108,7 @@ is_worth_parsing(const GitReading *reading, const GString *text)
                                         "sshcommand", "mailmap",   "orderfile",
                                         "skiplist",   "sslcainfo", NULL};
     static const char *const away[] = {"~", "%(", ":(", "../", " /", "=/", "\"/", "\t/", NULL};
-    return reading->needs_remotes || mentions(text, always) ||
+    return reading->settings->needs_remotes || mentions(text, always) ||
            (mentions(text, paths) && mentions(text, away));
 }
 
@@ -181,8 +180,8 @@ read_includes(GitReading *reading, const GitFile *file)
         const GitEntry *entry = file->entries->pdata[i];
         if (!git_key_is_include(entry))
             continue;
-        reading->needs_remotes |= reading->is_users && entry->subsection != NULL &&
-                                  g_str_has_prefix(entry->subsection, "hasconfig:");
+        reading->settings->needs_remotes |= reading->is_users && entry->subsection != NULL &&
+                                            g_str_has_prefix(entry->subsection, "hasconfig:");
         g_autofree char *path = find_included(reading->settings, file, entry);
         read_file(reading, path, file);
     }
@@ -334,6 +333,19 @@ add_submodules(GitReading *reading, const char *folder, const char *top)
     }
 }
 
+/* A folder may be granted again, with another repository in it. */
+static void
+forget_config(GitSettings *settings, const char *path)
+{
+    const GitFile *config = g_hash_table_lookup(settings->files, path);
+    if (config == NULL || g_ptr_array_find(settings->users, config, NULL))
+        return;
+    for (unsigned i = settings->repositories->len; i-- > 0;)
+        if (g_array_index(settings->repositories, GitRepository, i).config == config)
+            g_array_remove_index(settings->repositories, i);
+    g_hash_table_remove(settings->files, path);
+}
+
 static void
 add_repository(GitReading *reading, const char *directory, const char *top)
 {
@@ -342,6 +354,7 @@ add_repository(GitReading *reading, const char *directory, const char *top)
         g_autofree char *path = g_build_filename(directory, names[i], NULL);
         if (i > 0 && access(path, F_OK) < 0)
             continue;
+        forget_config(reading->settings, path);
         GitRepository repository = {g_strdup(directory), g_strdup(top),
                                     read_file(reading, path, NULL)};
         g_array_append_val(reading->settings->repositories, repository);
@@ -405,8 +418,14 @@ git_settings_read(const Places *places, const Project *project, Exposure *exposu
         find_repositories(&reading, project->root, true);
     const GPtrArray *mounts = exposure_list_added(exposure);
     for (unsigned i = 0; i < mounts->len; i++)
-        find_repositories(&reading, mounts->pdata[i], true);
+        git_settings_add_folder(settings, exposure, mounts->pdata[i]);
     return settings;
+}
+
+void
+git_settings_add_folder(GitSettings *settings, Exposure *exposure, const char *folder)
+{
+    find_repositories(&(GitReading){settings, exposure}, folder, true);
 }
 
 void

@@ -41,12 +41,16 @@ typedef struct {
     GHashTable *files;    /* by their paths */
     GPtrArray *users;     /* those of them that are no repository's */
     Ledger *ledger;       /* of those */
+    bool needs_remotes;   /* one of those asks for a repository's */
 } GitSettings;
 
-/* May use confined_call, so call it before any secret is loaded. Without a @project, it reads only
+/* Without a @project, it reads only
  * the user's. */
 GitSettings *git_settings_read(const Places *places, const Project *project, Exposure *exposure);
 void git_settings_free(GitSettings *settings);
+
+/* Reads the repositories in one more @folder that the Jail may write. */
+void git_settings_add_folder(GitSettings *settings, Exposure *exposure, const char *folder);
 
 /* The file that the include @entry of @file names; NULL if there were too many. */
 const GitFile *git_settings_follow(const GitSettings *settings, const GitFile *file,

@@ -5,7 +5,6 @@
 
 #include "broker/wire.h"
 #include "launcher/config/ports.h"
-#include "launcher/host/outside.h"
 #include "launcher/host/say.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/personal/values.h"
@@ -13,7 +12,6 @@
 #include "launcher/policy/files/files.h"
 
 #define NAME_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
-#define INSTRUCTIONS_SIZE_MAX (1 << 20)
 #define PACKAGE_DEPTH_MAX 3 /* between a script and its package's folder */
 
 /* One file of settings. */
@@ -27,8 +25,8 @@ typedef struct {
     const char *real;
 } Needs;
 
-static void G_GNUC_PRINTF(3, 4)
-    add_lack(Personal *personal, const char *what, const char *format, ...)
+void
+personal_add_lack(Personal *personal, const char *what, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -48,18 +46,25 @@ lists(const json_t *paths, const char *path)
     return false;
 }
 
-static bool
-is_in_jail(const Needs *needs, const char *path)
+bool
+personal_has_place(const Personal *personal, const char *path)
 {
     const char *key;
     json_t *unused;
-    json_object_foreach(json_object_get(needs->personal->summary, "places"), key, unused) {
+    json_object_foreach(json_object_get(personal->summary, "places"), key, unused) {
         g_autofree char *place = g_uri_unescape_string(key, NULL);
         if (path_is_within(path, place))
             return true;
     }
+    return false;
+}
+
+static bool
+is_in_jail(const Needs *needs, const char *path)
+{
     g_autofree char *real = path_real(path);
-    return system_holds(real) || grants_find_target(needs->policy, real) != NULL;
+    return personal_has_place(needs->personal, path) || system_holds(real) ||
+           grants_find_target(needs->policy, real) != NULL;
 }
 
 /* The folder of the package that the script at @path belongs to, or NULL. */
@@ -107,7 +112,7 @@ meet_path(const Spot *spot, const char *named, bool is_whole, void *data)
     const char *wanted = package != NULL && !is_whole ? package : path;
     g_autofree char *word = say_as_word(wanted);
     if (!is_in_jail(needs, wanted))
-        add_lack(
+        personal_add_lack(
             needs->personal, wanted,
             "%.100s in %s needs it. To show it, launch with --ro %s, or list it in filesystem.mounts",
             spot->key, needs->path, word);
@@ -126,15 +131,15 @@ meet_url(const Needs *needs, const Spot *spot, const char *url)
     g_autofree char *word = say_as_word(entry);
     if (is_among(host, "localhost 127.* ::1 0.0.0.0")) {
         if (ports_find(needs->policy->forward, (uint16_t)port) == NULL)
-            add_lack(
+            personal_add_lack(
                 needs->personal, entry,
                 "%.100s in %s needs it. To reach it, launch with --forward %d, or list it in network.forward",
                 spot->key, needs->path, port);
     } else if (needs->policy->mode <= NETWORK_WHITELIST && whitelist_can_list(host) &&
                whitelist_match(needs->hosts, host, (uint16_t)port) <= MATCH_NONE) {
-        add_lack(needs->personal, entry,
-                 "%.100s in %s needs it. To reach it, run: slop hosts add %s", spot->key,
-                 needs->path, word);
+        personal_add_lack(needs->personal, entry,
+                          "%.100s in %s needs it. To reach it, run: slop hosts add %s", spot->key,
+                          needs->path, word);
     }
 }
 
@@ -150,9 +155,10 @@ check_variable(const Needs *needs, const Spot *spot, const char *start)
     g_autofree char *name = g_strndup(start, strspn(start, NAME_CHARACTERS));
     if (*name != '\0' && g_getenv(name) != NULL && !is_passed(needs, name) &&
         g_strcmp0(name, needs->policy->secret_variable) != 0)
-        add_lack(needs->personal, name,
-                 "%.100s in %s needs it. To pass it, launch with -e %s, or list it in passEnv",
-                 spot->key, needs->path, name);
+        personal_add_lack(
+            needs->personal, name,
+            "%.100s in %s needs it. To pass it, launch with -e %s, or list it in passEnv",
+            spot->key, needs->path, name);
 }
 
 static void
@@ -200,13 +206,14 @@ meet_secret(const Needs *needs, const Spot *spot)
     g_autofree char *what = g_strdup_printf("%.100s in %s", spot->key, needs->path);
     g_autofree char *word = say_as_word(needs->real);
     if (form == NULL && !is_inherited)
-        add_lack(
+        personal_add_lack(
             needs->personal, what,
             "it seems to hold a secret. Have it read that from a variable, or show all of the file's with: slop unmask %s",
             word);
     else if (!is_passed(needs, name))
-        add_lack(needs->personal, what,
-                 "it is a secret. To give it, export it as %s, and launch with -e %s", name, name);
+        personal_add_lack(needs->personal, what,
+                          "it is a secret. To give it, export it as %s, and launch with -e %s",
+                          name, name);
     if (is_among(spot->name, "*[uU]rl"))
         json_string_set(spot->value, "https://" VALUE_MASKED ".invalid/");
     return is_given ? VISIT_REMOVE : VISIT_PASS;
@@ -242,36 +249,9 @@ add_inventorys_lacks(Personal *personal, const Policy *policy)
         if (g_strcmp0(command, LACK_MOUNT) == 0 && grants_find_target(policy, path) != NULL)
             continue;
         if (command != NULL)
-            add_lack(personal, path, "%s. To give it: %s %s", why, command, word);
+            personal_add_lack(personal, path, "%s. To give it: %s %s", why, command, word);
         else
-            add_lack(personal, path, "%s", why);
-    }
-}
-
-/* A link of the user's may lead to one. A project around this one could have written any. */
-static void
-bring_instructions_above(Personal *personal, Policy *policy, const Request *request,
-                         const char *name)
-{
-    g_autofree char *folder = g_strdup(request->project->root);
-    for (char *slash; (slash = strrchr(folder, '/')) != NULL;) {
-        *slash = '\0';
-        g_autofree char *path = g_strconcat(folder, "/", name, NULL);
-        g_autofree char *real = access(path, F_OK) == 0 ? path_real(path) : NULL;
-        if (real == NULL || grants_find_target(policy, path) != NULL ||
-            paths_cover(policy->masked, real))
-            continue;
-        g_autofree char *text = outside_read(request->exposure, path, INSTRUCTIONS_SIZE_MAX);
-        g_autofree char *word = say_as_word(path);
-        if (text == NULL || rules_judge_content(name, text, strlen(text)) != NULL) {
-            add_lack(
-                personal, path,
-                "it holds a secret, or a Jail could have written it. To show it, launch with --ro %s",
-                word);
-            continue;
-        }
-        link_list_add(policy->texts, path, text);
-        g_ptr_array_add(personal->came, g_steal_pointer(&path));
+            personal_add_lack(personal, path, "%s", why);
     }
 }
 
@@ -281,9 +261,7 @@ personal_meet_needs(Personal *personal, Policy *policy, const Request *request,
 {
     if (personal_is_on(request)) {
         add_inventorys_lacks(personal, policy);
-        for (const char *const *name = personal->agent->instructions_above;
-             name != NULL && *name != NULL; name++)
-            bring_instructions_above(personal, policy, request, *name);
+        personal_bring_above(personal, policy, request);
     }
 
     g_autofree char *folder = wire_path_get(json_object_get(personal->summary, "folder"));

@@ -24,3 +24,13 @@ void personal_compose(Policy *policy, const Request *request, const Session *ses
  */
 void personal_meet_needs(Personal *personal, Policy *policy, const Request *request,
                          const Whitelist *hosts);
+
+/* And in above.c, that brings the instructions from the folders above the project. */
+void personal_bring_above(Personal *personal, Policy *policy, const Request *request);
+
+/* Whether the Jail finds a part of the copy at @path. */
+bool personal_has_place(const Personal *personal, const char *path);
+
+/* Notes that the Jail lacks @what, and why, unless that is known. */
+void personal_add_lack(Personal *personal, const char *what, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);

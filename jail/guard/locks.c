@@ -1,0 +1,79 @@
+#include "jail/guard/locks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jail/guard/conf.h"
+#include "jail/sys/conf.h"
+#include "jail/sys/host.h"
+
+#define SLOTS 256       /* names that share one only wait for each other */
+#define HOLD_SECONDS 30 /* for a process that dies with its folder made */
+
+static GMutex mutex;
+static int file = -1;
+static gint64 held_until[SLOTS]; /* or 0 */
+
+static bool
+set_lock(unsigned slot, short type)
+{
+    struct flock byte = {.l_type = type, .l_start = slot, .l_len = 1};
+    return fcntl(file, F_OFD_SETLK, &byte) == 0;
+}
+
+void
+locks_expire(void)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mutex);
+    gint64 now = g_get_monotonic_time();
+    for (unsigned slot = 0; slot < SLOTS; slot++)
+        if (held_until[slot] != 0 && held_until[slot] <= now && set_lock(slot, F_UNLCK))
+            held_until[slot] = 0;
+}
+
+/* Returns false if another Jail has it. */
+static bool
+take(unsigned slot)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mutex);
+    const char *path = conf_get(guard_conf.text, GUARD_CONF_LOCK_FILE);
+    if (file < 0) {
+        g_autofd int folder = host_open_parent(path);
+        file = openat(folder, basename(path), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    }
+    if (!set_lock(slot, F_WRLCK))
+        return errno != EAGAIN;
+    held_until[slot] = g_get_monotonic_time() + HOLD_SECONDS * G_TIME_SPAN_SECOND;
+    return true;
+}
+
+static void
+release(unsigned slot)
+{
+    gint64 delay = conf_to_number(conf_get(guard_conf.text, GUARD_CONF_LOCK_DELAY));
+    g_mutex_lock(&mutex);
+    if (held_until[slot] != 0)
+        held_until[slot] = g_get_monotonic_time() + delay * G_TIME_SPAN_MILLISECOND;
+    g_mutex_unlock(&mutex);
+    locks_expire();
+}
+
+CallResult
+locks_judge(const JailCall *call)
+{
+    const char *name = call->target.name;
+    const char *pattern = call->kind == CALL_MKDIR || call->kind == CALL_RMDIR
+                              ? conf_get(guard_conf.text, GUARD_CONF_LOCK_NAME)
+                              : NULL;
+    if (pattern == NULL || !g_pattern_match_simple(pattern, name))
+        return CALL_GOES_ON;
+
+    unsigned slot = strchr(pattern, '*') != NULL ? g_str_hash(name) % SLOTS : 0;
+    if (call->kind == CALL_RMDIR)
+        release(slot);
+    else if (!host_stat_below(call->target.folder, name, &(struct statx){0}) && !take(slot))
+        return call_failed(EEXIST);
+    return CALL_GOES_ON;
+}
