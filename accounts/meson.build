@@ -1,4 +1,4 @@
-accounts_uses = [glib, jansson, sqlite]
+accounts_uses = [vault, glib, jansson, sqlite]
 accounts = declare_dependency(
   link_with: static_library(
     'accounts',
@@ -6,7 +6,6 @@ accounts = declare_dependency(
     'database.c',
     'disk.c',
     'generation.c',
-    'lock.c',
     'project.c',
     'provider.c',
     'registry.c',

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "accounts/lock.h"
 #include "vault/error.h"
+#include "vault/lock.h"
 
 /* No Account can have this name. */
 #define NO_ACCOUNT "@shared"
@@ -90,7 +90,7 @@ adopt_legacy(const char *project, const char *directory)
 {
     g_autofree char *draft = g_strconcat(directory, ".new", NULL);
     g_autofd int lock = open(project, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    lock_within(lock, LOCK_SECONDS);
+    lock_within(lock, LOCK_EX, LOCK_SECONDS);
     if (has_entry(project, NO_ACCOUNT) ||
         !(has_entry(project, ".claude.json") || has_entry(project, "settings.json") ||
           has_entry(project, NO_ACCOUNT ".new") || is_bare(project, "exchange") ||

@@ -4,6 +4,7 @@ vault = declare_dependency(
     'vault',
     'key.c',
     'keyring.c',
+    'lock.c',
     'secret.c',
     include_directories: top,
     dependencies: vault_uses,

@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "vault/error.h"
+#include "vault/lock.h"
 
 #define HEADING "slop-whitelist 1"
-#define LOCK_TRIES 1000
-#define LOCK_RETRY_MICROSECONDS 5000
+#define LOCK_SECONDS 5
 
 enum {
     FIELD_VERDICT,
@@ -108,11 +107,8 @@ persistent_begin(const char *path, GError **error)
     g_autofree char *lock = g_strconcat(path, ".lock", NULL);
     g_autoptr(PersistentChange) change = g_new(PersistentChange, 1);
     *change = (PersistentChange){path, open(lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
-    for (int tries = 0; change->lock < 0 || flock(change->lock, LOCK_EX | LOCK_NB) < 0; tries++) {
-        if (errno != EWOULDBLOCK || tries == LOCK_TRIES)
-            return fail_null(error, "cannot lock %s: %m", lock);
-        g_usleep(LOCK_RETRY_MICROSECONDS);
-    }
+    if (change->lock < 0 || !lock_within(change->lock, LOCK_EX, LOCK_SECONDS))
+        return fail_null(error, "cannot lock %s: %m", lock);
     change->list = persistent_load(path, error);
     return change->list != NULL ? g_steal_pointer(&change) : NULL;
 }

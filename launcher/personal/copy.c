@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "accounts/disk.h"
-#include "accounts/lock.h"
 #include "accounts/tree.h"
 #include "broker/wire.h"
 #include "jail/control.h"
 #include "launcher/agents/lay/config.h"
 #include "launcher/personal/values.h"
+#include "vault/lock.h"
 
 #define STAMP_SIZE_MAX (256 << 20)
 #define SERVER_FILES "*mcp.json */plugin.json */gemini-extension.json */agents/*.toml"

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "jail/guard/git/directory.h"
@@ -12,9 +11,9 @@
 #include "jail/guard/report.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
+#include "vault/lock.h"
 
-#define FLOCK_TRIES 2000
-#define FLOCK_RETRY_MICROSECONDS 1000
+#define LOCK_SECONDS 2
 
 /* A commondir that holds GIT_SELF. It is not among the protected paths, since a file that took its
  * place would be the Jail's. */
@@ -58,11 +57,8 @@ add_placeholder(const char *directory)
 {
     char *path = g_build_filename(directory, "commondir", NULL);
     int folder = host_open(directory, O_RDONLY | O_DIRECTORY);
-    for (int tries = 0; flock(folder, LOCK_SH | LOCK_NB) < 0; tries++) {
-        if (errno != EWOULDBLOCK || tries == FLOCK_TRIES)
-            report_failure("lock", directory);
-        g_usleep(FLOCK_RETRY_MICROSECONDS);
-    }
+    if (!lock_within(folder, LOCK_SH, LOCK_SECONDS))
+        report_failure("lock", directory);
     /* git fails on an empty one, and replacing another launch's would undo its lock. */
     if (host_type(path) == 0 && !host_create(folder, "commondir", GIT_SELF) && errno != EEXIST)
         report_failure("write", path);

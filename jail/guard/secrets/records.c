@@ -3,18 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "jail/guard/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 #include "vault/error.h"
+#include "vault/lock.h"
 
 #define FILE_NAME "masks"
 #define NOWHERE "/" /* the path of a record of which only the inode counts */
 #define FILE_SIZE_MAX (1U << 30)
 
-#define LOCK_RETRY_MICROSECONDS 1000
 #define WRITER_WAITS_SECONDS 30
 #define READER_WAITS_SECONDS 2 /* then it reads anyway: each file is always whole */
 
@@ -318,14 +317,9 @@ take_lock(const Records *records, bool to_write)
 {
     g_autofree char *path = g_build_filename(records->stores, "lock", NULL);
     g_autofd int fd = host_open_own(path, to_write ? O_RDWR | O_CREAT : O_RDONLY);
-    gint64 deadline = g_get_monotonic_time() +
-                      (to_write ? WRITER_WAITS_SECONDS : READER_WAITS_SECONDS) * G_TIME_SPAN_SECOND;
-    while (fd >= 0 && flock(fd, (to_write ? LOCK_EX : LOCK_SH) | LOCK_NB) < 0) {
-        if (errno != EWOULDBLOCK || g_get_monotonic_time() > deadline)
-            return -1;
-        g_usleep(LOCK_RETRY_MICROSECONDS);
-    }
-    return g_steal_fd(&fd);
+    bool is_locked = fd >= 0 && (to_write ? lock_within(fd, LOCK_EX, WRITER_WAITS_SECONDS)
+                                          : lock_within(fd, LOCK_SH, READER_WAITS_SECONDS));
+    return is_locked ? g_steal_fd(&fd) : -1;
 }
 
 static const Record *

@@ -7,12 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "accounts/lock.h"
 #include "launcher/agents/lay/config.h"
 #include "launcher/agents/lay/files.h"
 #include "launcher/agents/lay/merge.h"
 #include "launcher/host/formats/formats.h"
 #include "launcher/host/say.h"
+#include "vault/lock.h"
 
 #define WATCH_MILLISECONDS 100 /* Claude Code applies a change that has been still for a second */
 #define LOCK_SECONDS 5
@@ -42,7 +42,7 @@ lock_records(void)
 {
     lay_make_folder(records);
     int fd = open(records, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    lock_within(fd, LOCK_SECONDS);
+    lock_within(fd, LOCK_EX, LOCK_SECONDS);
     return fd;
 }
 

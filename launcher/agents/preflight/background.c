@@ -10,10 +10,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "accounts/lock.h"
 #include "jail/control.h"
 #include "launcher/agents/preflight/config.h"
 #include "launcher/host/say.h"
+#include "vault/lock.h"
 
 #define WAIT_HOURS 12
 #define ASK_SECONDS 20

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "accounts/lock.h"
+#include "vault/lock.h"
 
 #define FILE_SIZE_MAX (1 << 20)
 #define LOCK_SECONDS 1
@@ -161,7 +161,7 @@ lock_folder_of(const char *path)
 {
     g_autofree char *name = g_path_get_dirname(path);
     g_autofd int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return lock_within(folder, LOCK_SECONDS) ? g_steal_fd(&folder) : -1;
+    return lock_within(folder, LOCK_EX, LOCK_SECONDS) ? g_steal_fd(&folder) : -1;
 }
 
 void

@@ -17,14 +17,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "jail/policy.h"
 #include "launcher/policy/packages/uv-age.h"
+#include "vault/lock.h"
 
 #define EXEMPT "--exclude-newer-package="
-#define TURN_TRIES 3000 /* ten a second */
+#define TURN_SECONDS 300
+#define SILENT_SECONDS 3
 
 /* What uv goes by, in each of the project's folders. */
 static const char *const inputs[] = {
@@ -118,15 +119,13 @@ static int
 take_turn(void)
 {
     int fd = open(g_path_get_dirname(diversion.path), O_RDONLY | O_CLOEXEC);
-    for (int i = 0; flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EAGAIN; i++) {
-        if (i == TURN_TRIES) {
-            dprintf(STDERR_FILENO,
-                    "[slop] another uv is still changing uv.lock. Try again after it.\n");
-            _exit(1);
-        }
-        if (i == TURN_TRIES / 100)
-            dprintf(STDERR_FILENO, "[slop] waiting for another uv that is changing uv.lock\n");
-        g_usleep(G_USEC_PER_SEC / 10);
+    if (lock_within(fd, LOCK_EX, SILENT_SECONDS) || errno != EWOULDBLOCK)
+        return fd;
+    dprintf(STDERR_FILENO, "[slop] waiting for another uv that is changing uv.lock\n");
+    if (!lock_within(fd, LOCK_EX, TURN_SECONDS)) {
+        dprintf(STDERR_FILENO,
+                "[slop] another uv is still changing uv.lock. Try again after it.\n");
+        _exit(1);
     }
     return fd;
 }
