@@ -38,6 +38,7 @@ TURNS = {
     "opencode": ["opencode", "run", "hi"],
     "pi": ["pi", "mcp", "list"],
 }
+BRIDGE = "/v1/environments/bridge"  # where remote control signs on
 STORED = json.dumps({"server": {"token": f"{mcp.TOKEN}stored"}})
 
 
@@ -469,7 +470,10 @@ def test_page_gets_a_link_only_once_its_host_is_allowed_and_the_user_is_told_how
     user.sh(f"xdg-open 'http://localhost:3000/?{BACK}'", "--forward", "3000", *as_claude("ci"))
 
 
-def test_connectors_and_remote_control_are_off_until_one_setting_turns_them_on(user, providers):
+@pytest.mark.parametrize("agent", ["claude"])
+def test_connectors_and_remote_control_are_off_until_one_setting_turns_them_on(
+    user, providers, server
+):
     scopes = ["user:inference", "user:profile", "user:mcp_servers", "user:sessions:claude_code"]
     user.add_login("acme", login("made-up", scopes=scopes, subscriptionType="max"))
     user.add_key("ci")
@@ -479,14 +483,18 @@ def test_connectors_and_remote_control_are_off_until_one_setting_turns_them_on(u
 
     account = {"accountUuid": "1", "organizationUuid": "1", "emailAddress": "me@example.invalid"}
     state = user.state / "claude/projects/app/acme/.claude.json"
-    user.write(state, json.dumps({"oauthAccount": account}))
+    user.write(state, json.dumps({"oauthAccount": account, "remoteDialogSeen": True}))
     for is_on in (False, True):
         user.configure(f"subscriptionFeatures: {json.dumps(is_on)}")
         result = user.run(*claude, "mcp", "list")
         assert ("claude.ai Mail" in result.stdout) == is_on
+        assert (mcp.CONNECTOR in server.listed) == is_on
         assert "denied mcp-proxy" not in result.stderr
-        result = user.run(*claude, "remote-control", status=None)
-        assert ("NONESSENTIAL_TRAFFIC" in result.stdout + result.stderr) != is_on
+        remote = user.start(*claude, "remote-control")
+        wait_until(lambda remote=remote: remote.poll() is not None or BRIDGE in providers.posted)
+        remote.terminate()
+        said = "".join(remote.communicate())
+        assert (BRIDGE in providers.posted) == is_on != ("NONESSENTIAL_TRAFFIC" in said), said
     assert "mcp-proxy" in user.run("--dry-run", *claude).stdout
     assert "mcp-proxy" not in user.run("--dry-run", "--net", "blocked", *claude).stdout
     assert "mcp-proxy" not in user.run("--dry-run", "--account", "ci", "claude").stdout

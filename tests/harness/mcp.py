@@ -16,6 +16,8 @@ ORIGIN = f"https://{HOST}"
 URL = f"{ORIGIN}/mcp"  # needs a login
 OPEN_URL = f"{ORIGIN}/open"
 TOKEN = "-".join(["made-up", "mcp", ""])  # how its tokens start; a copy of this file has none
+CONNECTOR = "/v1/mcp/1"  # as claude.ai's proxy serves one
+PATHS = ("/mcp", "/open", CONNECTOR)
 RESULT = "The tool has run."
 
 
@@ -84,7 +86,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             answer = urllib.parse.urlencode({"code": "made-up-code", "state": asked["state"]})
             self.reply(302, Location=f"{asked['redirect_uri']}?{answer}")
         elif not self.challenge():
-            self.reply(405 if route in ("/mcp", "/open") else 404)
+            self.reply(405 if route in PATHS else 404)
 
     do_DELETE = do_GET
 
@@ -94,7 +96,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.reply(201, json.loads(body) | {"client_id": "made-up-client"})
         elif self.path == "/token":
             self.reply(*self.server.grant(dict(urllib.parse.parse_qsl(body))))
-        elif self.path not in ("/mcp", "/open"):
+        elif self.path not in PATHS:
             self.reply(404)
         elif not self.challenge():
             message = json.loads(body)

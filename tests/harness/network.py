@@ -27,6 +27,7 @@ NAMES = {
     "generativelanguage.googleapis.com": API,
     "llm.corp.test": API,
     "mcp.test": MCP,
+    "mcp-proxy.anthropic.com": MCP,
     "one.test": ONE,
     "two.test": TWO,
     "wild.test": ONE,

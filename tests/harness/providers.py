@@ -154,6 +154,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         route = self.path.partition("?")[0]
         self.server.bodies.append(body)
+        self.server.posted.append(route)
         others = [reply for ending, reply in REPLIES.items() if route.endswith(ending)]
         if route.endswith("/v1/messages") or others:
             headers = ("x-api-key", "x-goog-api-key", "Authorization")
@@ -171,6 +172,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.reply(200, json.dumps({"device_auth_id": "1", "user_code": "A", "interval": "1"}))
         elif route.endswith("/deviceauth/token"):
             self.reply(200, json.dumps({"authorization_code": CODE, "code_verifier": "made-up"}))
+        elif route.startswith("/api/eval/"):  # Claude Code's feature flags
+            self.reply(200, json.dumps({"features": {"tengu_ccr_bridge": {"value": True}}}))
         elif route.endswith("/oauth/token"):
             text = body.decode()
             fields = json.loads(text) if text[0] == "{" else dict(urllib.parse.parse_qsl(text))
@@ -211,6 +214,7 @@ class Providers(http.server.ThreadingHTTPServer):
         self.credentials = set()
         self.tool_results = []
         self.bodies = []
+        self.posted = []  # paths
         self.heads = []  # of inference
         self.pages = {}  # for GET: a path, to a status and a value, or to a function of the headers
         self.refreshes = 0
