@@ -17,6 +17,8 @@
 
 #define NEEDS_MAX 100           /* of one repository */
 #define REPOSITORIES_MAX 100000 /* then all are forgotten */
+#define CLOCK_LAG_NANOSECONDS_MAX 200000000
+#define CLOCK_POLL_MICROSECONDS 250
 
 #define ON_BRANCH "ref: refs/heads/"
 #define RECEIVER "receive-pack" /* the git at a push's other end; it is given the path */
@@ -440,9 +442,24 @@ judge_lock(const JailCall *call)
     return judge(call, directory, top, find_act(verb), verb != NULL);
 }
 
+/* Files are stamped by a clock that lags, and the Jail's first change must not look older than the
+ * Jail. One that is far behind has been set back. */
+static void
+await_file_clock(void)
+{
+    const Given *latest = ((const GSList *)g_atomic_pointer_get(&given_trees))->data;
+    for (struct timespec now; clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0;) {
+        gint64 lag = latest->time - (now.tv_sec * (gint64)1000000000 + now.tv_nsec);
+        if (lag < 0 || lag > CLOCK_LAG_NANOSECONDS_MAX)
+            return;
+        g_usleep(CLOCK_POLL_MICROSECONDS);
+    }
+}
+
 CallResult
 git_needs_judge(const JailCall *call)
 {
+    await_file_clock();
     if (call->kind != CALL_OPEN)
         return CALL_GOES_ON;
     if ((call->flags & (O_ACCMODE | O_CREAT | O_CLOEXEC)) == O_RDWR &&
