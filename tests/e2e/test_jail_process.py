@@ -30,6 +30,7 @@ def test_environment_is_a_short_allowlist(user):
             "PATH",
             "PWD",
             "TMPDIR",
+            "GIT_CONFIG_PARAMETERS",
             "SLOP_EXCHANGE_DIR",
         ),
         *("TERM", "LANG", "LC_TIME", "SLOP_LOG_PATH", "WORKTRUNK_WORKTREE_PATH"),
