@@ -157,7 +157,8 @@ struct Agent {
 
     const Part *parts; /* up to an empty one; NULL for a defined one */
 
-    /* Patterns of those that it reads above a checkout, or NULL; and whether those can import. */
+    /* The files, and folders of them, that it reads above a checkout, or NULL; and whether those
+     * can import. */
     const char *const *instructions_above;
     bool imports_above;
 

@@ -317,8 +317,8 @@ const Agent claude_agent = {
     .skills_path = "skills",
     .global_context = ".claude",
     .parts = parts,
-    .instructions_above = LIST("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md",
-                               ".claude/rules/{,*/,*/*/,*/*/*/}*.md"),
+    .instructions_above =
+        LIST("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules"),
     .imports_above = true,
     .editor = {".claude/ide", "CLAUDE_CODE_SSE_PORT"},
     .policy_folder = "/etc/claude-code",

@@ -1,5 +1,7 @@
 """What the user's own set-up names: it comes, or is named once with the command that grants it."""
 
+import pytest
+
 from harness.setups import PASSWORD, SETTINGS, TOKEN, amend, inside, market, outside, write
 from harness.user import as_agent, as_claude
 
@@ -96,6 +98,8 @@ def test_import_above_the_project_brings_no_secret_history_or_other_projects_fil
         "notes/plain.md": "@../CLAUDE.md",
         "notes/.env": f"A={PASSWORD}",
         "notes/key.md": TOKEN,
+        "notes/settings.json": '{"DB_PASSWORD": "made-up-private"}',
+        ".bash_history": "private",
         ".ssh/config": "private",
         ".claude/projects/other/1.md": "private",
         "other/README.md": "private",
@@ -112,3 +116,19 @@ def test_import_above_the_project_brings_no_secret_history_or_other_projects_fil
 
     user.run("unmask", user.home / "notes/key.md")
     assert inside(user, show).stdout == f"@../CLAUDE.md{TOKEN}"
+
+
+@pytest.mark.parametrize("is_clone", [False, True])
+def test_instructions_above_reach_out_of_their_folder_only_for_the_users_markdown(user, is_clone):
+    if is_clone:
+        user.new_project("src")
+    user.project = user.new_project("src/app")
+    paths = ["src/near.txt", "notes/far.md", "notes/taxes.txt", "src/.claude/rules/a/b/c/d/e.md"]
+    for path in paths:
+        write(user, path, f"{path} ")
+    write(user, "src/CLAUDE.md", "@near.txt @~/notes/far.md @../notes/taxes.txt")
+    (user.home / "src/.claude/rules/loop").symlink_to(".")
+    result = inside(user, f"cd; cat {' '.join(paths)} 2>/dev/null; true")
+    lacking = paths[1:3] if is_clone else paths[2:3]
+    assert result.stdout.split() == [path for path in paths if path not in lacking]
+    assert all(f"--ro {user.home}/{path}" in result.stderr for path in lacking)
