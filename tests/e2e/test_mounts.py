@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from harness.user import as_claude, files_holding, wait_until
+from harness.user import as_claude, files_holding, wait_until, works
 
 
 def test_mounts_are_read_only_unless_asked(user):
@@ -129,3 +129,11 @@ def test_bad_setting_is_refused_with_its_line(user, text, words):
     user.configure("\n" + text)
     line = user.refusal("run", "true")
     assert "config.yaml:2: " in line and words in line
+
+
+def test_read_only_mount_in_a_writable_one_stays_so_when_the_host_replaces_it(user):
+    file = user.write("lib/conf", "old")
+    shell = user.shell("--rw", file.parent, "--ro", file)
+    user.write("lib/draft", "new").rename(file)
+    wait_until(lambda: not works(shell, f"test -w {file}"))
+    assert shell(f"cat {file}") == "new" and works(shell, f"touch {file.parent}/other")
