@@ -28,7 +28,7 @@ secret_new(size_t length)
     size_t offset = (uintptr_t)secret->bytes % (size_t)getpagesize();
     if (secret->bytes == NULL ||
         madvise(secret->bytes - offset, offset + length + 1, MADV_WIPEONFORK) < 0)
-        g_error("out of guarded memory");
+        g_error("cannot get guarded memory: %s", g_strerror(errno));
     sodium_memzero(secret->bytes, length + 1);
     return secret;
 }

@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 #include "jail/guard/conf.h"
+#include "jail/guard/report.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 
-#define SLOTS 256       /* names that share one only wait for each other */
-#define HOLD_SECONDS 30 /* for a process that dies with its folder made */
+#define SLOTS 1024      /* by a name's hash */
+#define HOLD_SECONDS 30 /* after its folder was made or touched, since the holder may die */
 
 static GMutex mutex;
 static int file = -1;
@@ -42,6 +43,9 @@ take(unsigned slot)
     if (file < 0) {
         g_autofd int folder = host_open_parent(path);
         file = openat(folder, basename(path), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+        if (file < 0)
+            report_warning("cannot open %s: %m. Two launches may refresh an MCP login at once.",
+                           path);
     }
     if (!set_lock(slot, F_WRLCK))
         return errno != EAGAIN;
@@ -49,13 +53,13 @@ take(unsigned slot)
     return true;
 }
 
+/* If it is held, it now ends after these @milliseconds. */
 static void
-release(unsigned slot)
+set_end(unsigned slot, gint64 milliseconds)
 {
-    gint64 delay = conf_to_number(conf_get(guard_conf.text, GUARD_CONF_LOCK_DELAY));
     g_mutex_lock(&mutex);
     if (held_until[slot] != 0)
-        held_until[slot] = g_get_monotonic_time() + delay * G_TIME_SPAN_MILLISECOND;
+        held_until[slot] = g_get_monotonic_time() + milliseconds * G_TIME_SPAN_MILLISECOND;
     g_mutex_unlock(&mutex);
     locks_expire();
 }
@@ -64,15 +68,18 @@ CallResult
 locks_judge(const JailCall *call)
 {
     const char *name = call->target.name;
-    const char *pattern = call->kind == CALL_MKDIR || call->kind == CALL_RMDIR
-                              ? conf_get(guard_conf.text, GUARD_CONF_LOCK_NAME)
-                              : NULL;
+    const char *pattern =
+        call->kind == CALL_MKDIR || call->kind == CALL_RMDIR || call->kind == CALL_TOUCH
+            ? conf_get(guard_conf.text, GUARD_CONF_LOCK_NAME)
+            : NULL;
     if (pattern == NULL || !g_pattern_match_simple(pattern, name))
         return CALL_GOES_ON;
 
     unsigned slot = strchr(pattern, '*') != NULL ? g_str_hash(name) % SLOTS : 0;
     if (call->kind == CALL_RMDIR)
-        release(slot);
+        set_end(slot, conf_to_number(conf_get(guard_conf.text, GUARD_CONF_LOCK_DELAY)));
+    else if (call->kind == CALL_TOUCH)
+        set_end(slot, HOLD_SECONDS * (gint64)1000);
     else if (!host_stat_below(call->target.folder, name, &(struct statx){0}) && !take(slot))
         return call_failed(EEXIST);
     return CALL_GOES_ON;

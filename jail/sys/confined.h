@@ -7,6 +7,6 @@
 typedef char *ConfinedWork(const void *data, GError **error);
 
 /* What @work returns, which is not trusted and which the caller owns. The child is a copy of this
- * process less its environment, its descriptors and its Secrets. @subject
- * is what an error calls the input. */
+ * process less its environment, its descriptors and its Secrets. @subject is what an error calls
+ * the input. */
 char *confined_call(ConfinedWork *work, const void *data, const char *subject, GError **error);
