@@ -246,9 +246,11 @@ views_find_replaced(const char *path, GError **error)
     for (const View *view = views; view->source != NULL; view++)
         if (path_is_within(path, view->source) && is_outermost(view))
             latest = view;
+    if (latest == NULL)
+        return "";
 
     struct statx now;
-    g_autofd int fd = latest != NULL ? host_open_own(latest->source, O_PATH) : -1;
+    g_autofd int fd = host_open_own(latest->source, O_PATH);
     if (!host_stat_below(fd, "", &now) || host_is_same_file(&now, &latest->first))
         return "";
     if (!latest->is_followed || is_deleted(latest->inside))

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "jail/control.h"
+#include "launcher/policy/git/settings.h"
 #include "launcher/policy/network.h"
 #include "launcher/policy/status.h"
 #include "launcher/run/personal.h"
@@ -102,10 +103,13 @@ prepare_to_write(Granting *granting, Wider *wider, const char *folder, GError **
         return true;
     g_autoptr(Wider) before = wider_new(&wider->policy, wider->plan);
     exposure_add(request->exposure, folder);
-    return personal_note_writer(request->places, folder, error) &&
-           exposure_record(request->exposure, request->project, error) &&
-           wider_add_git(wider, granting->launch, folder, error) &&
-           give_difference(granting, before, wider, error);
+    if (personal_note_writer(request->places, folder, error) &&
+        exposure_record(request->exposure, request->project, error) &&
+        wider_add_git(wider, granting->launch, folder, error) &&
+        give_difference(granting, before, wider, error))
+        return true;
+    git_settings_remove_folder(granting->launch->inputs.git, folder);
+    return false;
 }
 
 /* @grant is one of @wider's. */
@@ -118,36 +122,53 @@ give_grant(Granting *granting, Wider *wider, const Grant *grant, const GPtrArray
            give_mount(granting, &wider->policy, *grant, links, error);
 }
 
-/* If the host has replaced the mount that holds @path, that is given again, and so is what was
- * granted in it. */
+/* Whether the mount of @source is one that the user has asked for, and holds no other. */
 static bool
-renew_mounts(Granting *granting, const char *path, GError **error)
+stands_alone(const Policy *policy, const char *source)
+{
+    bool is_asked = false;
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (grant->kind == GRANT_READ || !path_is_within(grant->source, source))
+            continue;
+        if (!grant->is_asked || !g_str_equal(grant->source, source))
+            return false;
+        is_asked = true;
+    }
+    return is_asked;
+}
+
+/* If the host has replaced the mount that holds @path, that is given again. */
+static bool
+renew_mount(Granting *granting, const char *path, GError **error)
 {
     g_autofree char *replaced = jail_find_replaced(granting->jail, path, error);
     if (replaced == NULL || *replaced == '\0')
         return replaced != NULL;
 
     Wider *wider = granting->wider;
+    if (!stands_alone(&wider->policy, replaced))
+        return fail_with(
+            error,
+            "%s has been replaced, and is the project or holds another of the running Jail's mounts. Launch again",
+            replaced);
     g_autoptr(GrantRequest) nothing = request_new_for_grant(granting->launch->request);
     if (!wider_add_files(wider, granting->launch, nothing, error))
         return false;
-    bool is_renewed = false;
     for (unsigned i = 0; i < wider->policy.grants->len; i++) {
         const Grant *grant = wider->policy.grants->pdata[i];
-        is_renewed |= grant->is_asked && g_str_equal(grant->source, replaced);
-        if (is_renewed && grant->is_asked && path_is_within(grant->source, replaced) &&
-            host_type(grant->source) != 0 && !give_grant(granting, wider, grant, NULL, error))
+        if (grant->is_asked && g_str_equal(grant->source, replaced) &&
+            !give_grant(granting, wider, grant, NULL, error))
             return false;
     }
-    return is_renewed ||
-           fail_with(error, "%s has been replaced since the launch. Launch again", replaced);
+    return true;
 }
 
 static bool
 grant_mount(Granting *granting, const AskedMount *asked, GError **error)
 {
     const Launch *launch = granting->launch;
-    if (!renew_mounts(granting, asked->real, error))
+    if (!renew_mount(granting, asked->real, error))
         return false;
     g_autoptr(GrantRequest) request = request_new_for_grant(launch->request);
     g_autoptr(Wider) next = wider_new(&granting->wider->policy, granting->wider->plan);

@@ -109,6 +109,7 @@ wider_add_files(Wider *wider, const Launch *launch, const GrantRequest *request,
 bool
 wider_add_git(Wider *wider, const Launch *launch, const char *folder, GError **error)
 {
+    git_settings_remove_folder(launch->inputs.git, folder); /* it may have been replaced */
     git_settings_add_folder(launch->inputs.git, launch->request->exposure, folder);
     git_extend(&wider->policy, launch->request, launch->inputs.git);
     return plan_again(wider, launch, error);

@@ -118,6 +118,26 @@ def test_folder_that_was_moved_away_must_be_deleted_first(user):
     assert shell(f"cat {folder}/file") == "new"
 
 
+def test_replaced_folder_is_not_granted_again_over_the_mounts_in_it(user):
+    inner = user.write("lib/conf/file", "").parent
+    shell = user.shell("--rw", inner.parent, "--ro", inner)
+    shutil.rmtree(inner.parent)
+    user.write("lib/conf/file", "")
+    assert "holds another" in refusal(user, "--rw", inner.parent)
+    assert not works(shell, f"touch {inner}/file")
+
+
+def test_secret_that_was_moved_out_of_a_replaced_folder_stays_masked(user):
+    part = user.write("lib/part/.env", SECRET).parent
+    shell = user.shell("--ro", part.parent)
+    assert "slop-masked" in shell(f"cd {part}; cat .env")
+    part.rename(user.home / "kept")
+    part.parent.rmdir()
+    part.parent.mkdir()
+    user.run("grant", "--ro", part.parent)
+    assert "made-up" not in shell("cat .env 2>&1")
+
+
 def test_folder_comes_where_the_jails_root_is_read_only(user):
     shell = user.shell()
     assert not works(shell, "ls /var/lib/apt")

@@ -114,3 +114,14 @@ def test_jail_cannot_lead_a_late_file_into_a_folder_of_the_hosts(user):
     shell("mv ~/own ~/shared")
     user.run("grant", "--rw", lib)
     assert shell(f"git -C {lib} config user.email") == "me@work.example\n"
+
+
+def test_repository_that_was_refused_does_not_keep_another_out(user):
+    user.write(".gitconfig", '[includeIf "gitdir:~/work/"]\npath = ~/work.inc\n')
+    user.write("work.inc", "[core]\nhooksPath = ~/hooks\n")
+    logs = user.write("hooks/logs/file", "").parent
+    lib, other = user.new_project("work/lib"), user.new_project("other")
+    shell = user.shell("--rw", logs)
+    assert f"overlaps {logs}" in user.refusal("grant", "--rw", lib, status=1)
+    user.run("grant", "--rw", other)
+    assert works(shell, f"touch {logs}/file {other}/file") and not works(shell, f"ls {lib}")

@@ -333,19 +333,6 @@ add_submodules(GitReading *reading, const char *folder, const char *top)
     }
 }
 
-/* A folder may be granted again, with another repository in it. */
-static void
-forget_config(GitSettings *settings, const char *path)
-{
-    const GitFile *config = g_hash_table_lookup(settings->files, path);
-    if (config == NULL || g_ptr_array_find(settings->users, config, NULL))
-        return;
-    for (unsigned i = settings->repositories->len; i-- > 0;)
-        if (g_array_index(settings->repositories, GitRepository, i).config == config)
-            g_array_remove_index(settings->repositories, i);
-    g_hash_table_remove(settings->files, path);
-}
-
 static void
 add_repository(GitReading *reading, const char *directory, const char *top)
 {
@@ -354,7 +341,6 @@ add_repository(GitReading *reading, const char *directory, const char *top)
         g_autofree char *path = g_build_filename(directory, names[i], NULL);
         if (i > 0 && access(path, F_OK) < 0)
             continue;
-        forget_config(reading->settings, path);
         GitRepository repository = {g_strdup(directory), g_strdup(top),
                                     read_file(reading, path, NULL)};
         g_array_append_val(reading->settings->repositories, repository);
@@ -426,6 +412,29 @@ void
 git_settings_add_folder(GitSettings *settings, Exposure *exposure, const char *folder)
 {
     find_repositories(&(GitReading){settings, exposure}, folder, true);
+}
+
+static bool
+is_in_use(const GitSettings *settings, const GitFile *config)
+{
+    for (unsigned i = 0; i < settings->repositories->len; i++)
+        if (g_array_index(settings->repositories, GitRepository, i).config == config)
+            return true;
+    return config == NULL || g_ptr_array_find(settings->users, config, NULL);
+}
+
+void
+git_settings_remove_folder(GitSettings *settings, const char *folder)
+{
+    for (unsigned i = settings->repositories->len; i-- > 0;) {
+        const GitRepository *repository = &g_array_index(settings->repositories, GitRepository, i);
+        const GitFile *config = repository->config;
+        if (!path_is_within(repository->top, folder))
+            continue;
+        g_array_remove_index(settings->repositories, i);
+        if (!is_in_use(settings, config))
+            g_hash_table_remove(settings->files, config->path);
+    }
 }
 
 void

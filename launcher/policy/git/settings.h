@@ -44,13 +44,13 @@ typedef struct {
     bool needs_remotes;   /* one of those asks for a repository's */
 } GitSettings;
 
-/* Without a @project, it reads only
- * the user's. */
+/* Without a @project, it reads only the user's. */
 GitSettings *git_settings_read(const Places *places, const Project *project, Exposure *exposure);
 void git_settings_free(GitSettings *settings);
 
-/* Reads the repositories in one more @folder that the Jail may write. */
+/* Reads the repositories in one more @folder that the Jail may write, and forgets them. */
 void git_settings_add_folder(GitSettings *settings, Exposure *exposure, const char *folder);
+void git_settings_remove_folder(GitSettings *settings, const char *folder);
 
 /* The file that the include @entry of @file names; NULL if there were too many. */
 const GitFile *git_settings_follow(const GitSettings *settings, const GitFile *file,
