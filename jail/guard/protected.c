@@ -9,11 +9,14 @@
 static GTree *paths; /* a path to its MountKind, parents first */
 static GHashTable *names;
 
+/* One may be a view itself, and lie in another. */
 static void
 add_all(const char **all, MountKind mount_kind)
 {
-    for (; *all != NULL; all++)
-        protected_add(*all, mount_kind, views_find(*all));
+    for (; *all != NULL; all++) {
+        g_autofree char *folder = g_path_get_dirname(*all);
+        protected_add(*all, mount_kind, views_find(folder));
+    }
 }
 
 void

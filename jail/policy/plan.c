@@ -486,6 +486,9 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
     for (unsigned i = 0; i < policy->locked->len; i++)
         if (!add_lock(plan, policy->locked->pdata[i], error))
             return NULL;
+    for (unsigned i = 0; i < policy->grants->len; i++)
+        if (policy_is_over_writable(policy, policy->grants->pdata[i]))
+            pin_parents(plan, ((const Grant *)policy->grants->pdata[i])->target);
 
     add_masks(plan, policy);
     add_texts(plan, policy, true);

@@ -170,6 +170,20 @@ policy_add_links(Policy *policy, const Trace *trace)
     }
 }
 
+bool
+policy_is_over_writable(const Policy *policy, const Grant *grant)
+{
+    if (grant->kind != GRANT_SHOW || !grant->is_asked || !g_str_equal(grant->source, grant->target))
+        return false;
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *below = policy->grants->pdata[i];
+        if ((below->kind == GRANT_WRITE || below->kind == GRANT_HOME) &&
+            path_is_within(grant->target, below->target))
+            return true;
+    }
+    return false;
+}
+
 const char *
 policy_find_exposed(const Policy *policy, const char *source)
 {

@@ -176,3 +176,7 @@ void policy_add_links(Policy *policy, const Trace *trace);
 
 /* The hidden path that granting @source would expose, in whole or in part; or NULL. */
 const char *policy_find_exposed(const Policy *policy, const char *source);
+
+/* Whether @grant is a read-only mount of the user's that a writable one would show through, if it
+ * were moved or replaced. Unlike what is locked, it may hold writable ones. */
+bool policy_is_over_writable(const Policy *policy, const Grant *grant);

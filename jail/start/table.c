@@ -233,6 +233,8 @@ helper_add_trees(GString *conf, const Policy *policy, const GPtrArray *grants)
         const Grant *grant = grants->pdata[i];
         if (grant->kind == GRANT_WRITE || grant->kind == GRANT_OWN || grant->kind == GRANT_HOME)
             conf_add(conf, GUARD_CONF_WRITABLE, grant->source);
+        if (policy_is_over_writable(policy, grant))
+            conf_add(conf, GUARD_CONF_LOCKED, grant->source);
         if (!is_view(grant))
             continue;
         g_autofree char *view = g_strdup_printf("%c%s", (char)grant->scan_level, grant->source);

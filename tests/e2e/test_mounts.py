@@ -1,6 +1,7 @@
 """Mounts, denials and variables."""
 
 import json
+import shutil
 import socket
 
 import pytest
@@ -131,9 +132,30 @@ def test_bad_setting_is_refused_with_its_line(user, text, words):
     assert "config.yaml:2: " in line and words in line
 
 
-def test_read_only_mount_in_a_writable_one_stays_so_when_the_host_replaces_it(user):
-    file = user.write("lib/conf", "old")
-    shell = user.shell("--rw", file.parent, "--ro", file)
+@pytest.mark.parametrize("is_home_writable", [False, True])
+def test_read_only_mount_in_a_writable_one_stays_so_when_the_host_replaces_it(
+    user, is_home_writable
+):
+    file = user.write("lib/etc/conf", "old")
+    user.configure("filesystem: {mode: permissive}" if is_home_writable else "")
+    shell = user.shell(*([] if is_home_writable else ["--rw", user.home / "lib"]), "--ro", file)
+    assert not works(shell, "mv ~/lib/etc ~/lib/moved")
     user.write("lib/draft", "new").rename(file)
     wait_until(lambda: not works(shell, f"test -w {file}"))
     assert shell(f"cat {file}") == "new" and works(shell, f"touch {file.parent}/other")
+
+
+def test_read_only_mount_between_writable_ones_stays_so_when_the_host_replaces_it(user):
+    user.project = user.new_project("src/group/app")
+    group = user.project.parent
+    out = user.write("src/conf/out/file", "").parent
+    flags = ["--rw", group.parent, "--ro", group, "--ro", out.parent, "--rw", out]
+    shell = user.shell(*flags)
+    assert works(shell, f"touch {out}/made made && git add made")
+    assert not works(shell, f"touch {group}/made") and not works(shell, f"touch {out}/../made")
+    shutil.rmtree(out.parent)
+    out.parent.mkdir()
+    wait_until(lambda: not works(shell, f"test -w {out.parent}"))
+    assert works(shell, "touch more")
+    user.configure("filesystem: {mounts: [{path: '~/src', mode: rw}, {path: '~/src/group'}]}")
+    user.run("check")

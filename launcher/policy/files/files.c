@@ -53,22 +53,6 @@ mounts_project_scan_level(const Request *request)
                                                                       : SCAN_LEVEL_ALL;
 }
 
-/* Whether a writable mount would show through if the host replaced this one. A lock would also take
- * any that lies in it. */
-static bool
-lies_in_writable_mount(const Request *request, const Mount *mount)
-{
-    bool is_within = false;
-    for (unsigned i = 0; mount->target == NULL && i < request->mounts->len; i++) {
-        const Mount *other = &g_array_index(request->mounts, Mount, i);
-        if (other->is_writable && path_is_within(other->source, mount->source))
-            return false;
-        is_within |= other->is_writable && other->target == NULL &&
-                     path_is_within(mount->source, other->source);
-    }
-    return is_within;
-}
-
 static void
 grant_mount(Policy *policy, const Request *request, const Mount *mount)
 {
@@ -95,7 +79,7 @@ grant_mount(Policy *policy, const Request *request, const Mount *mount)
                        : is_in_project ? mounts_project_scan_level(request)
                                        : SCAN_LEVEL_ALL;
     made->is_asked = true;
-    if (!mount->is_writable && (is_in_project || lies_in_writable_mount(request, mount)))
+    if (!mount->is_writable && is_in_project)
         policy_lock(policy, mount->source);
 }
 
