@@ -250,9 +250,10 @@ def test_claude_finds_rules_above_the_project_and_imports_only_once_they_are_app
     user, providers
 ):
     user.project = user.new_project("src/app")
-    write(user, "src/.claude/CLAUDE.md", "mark-inner\n@../guide.md")
+    write(user, "dotfiles/work/inner.md", "mark-inner\n@../guide.md")
     write(user, "src/.claude/rules/style/one.md", "mark-rule")
-    write(user, "src/guide.md", "mark-guide")
+    write(user, "dotfiles/guide.md", "mark-guide")
+    (user.home / "src/.claude/CLAUDE.md").symlink_to("../../dotfiles/work/inner.md")
     sides = Sides(user, providers, "claude")
     for is_approved, marks in ((False, "inner rule"), (True, "guide inner rule")):
         here = {"hasClaudeMdExternalIncludesApproved": is_approved}

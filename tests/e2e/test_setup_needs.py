@@ -112,6 +112,8 @@ def test_import_above_the_project_brings_no_secret_history_or_other_projects_fil
     result = inside(user, show)
     assert result.stdout == "@../CLAUDE.md"
     assert all(f"--ro {user.home}/{path}" in result.stderr for path in list(files)[-2:])
+    assert all(f"{user.home}/{path}" in result.stderr for path in list(files)[1:])
+    assert f"--ro {user.home}/.ssh" not in result.stderr
     assert user.sh(show, *as_agent("pi")).stdout == ""
 
     user.run("unmask", user.home / "notes/key.md")
@@ -132,3 +134,41 @@ def test_instructions_above_reach_out_of_their_folder_only_for_the_users_markdow
     lacking = paths[1:3] if is_clone else paths[2:3]
     assert result.stdout.split() == [path for path in paths if path not in lacking]
     assert all(f"--ro {user.home}/{path}" in result.stderr for path in lacking)
+
+
+def test_clone_leads_nowhere_outside_itself_whoever_imports_it(user):
+    user.new_project("src/kit")
+    user.project = user.new_project("src/kit/.claude/worktrees/app")
+    paths = ["src/kit/AGENTS.md", "src/style.md", "notes/diary.md", "src/list.csv", "notes/b.md"]
+    for path in [*paths, "Documents/plan.md"]:
+        write(user, path, f"{path} ")
+    write(user, "src/CLAUDE.md", "@style.md @kit/more.md @kit/link.md")
+    write(user, "src/kit/.claude/CLAUDE.md", "@../AGENTS.md @../../style.md")
+    write(user, "src/kit/more.md", "@~/notes/diary.md @../list.csv")
+    (user.home / "src/kit/link.md").symlink_to("../../notes/b.md")
+    (user.home / "src/kit/.claude/rules").symlink_to("../../../Documents")
+    result = inside(user, f"cd; cat {' '.join(paths)} src/kit/link.md 2>/dev/null; true")
+    assert result.stdout.split() == paths[:2]
+    named = {word for word in result.stderr.replace(str(user.home), "").split() if word[0] == "/"}
+    assert {"/notes/diary.md", "/src/list.csv", "/src/kit/link.md"} <= named
+    assert "style.md" not in result.stderr and "plan.md" not in result.stderr
+
+
+@pytest.mark.parametrize("folder", ["dotfiles", ".claude"])
+@pytest.mark.parametrize("flags", [[], ["--ro", ".."]])
+def test_linked_instructions_above_import_from_where_they_lie(user, folder, flags):
+    user.project = user.new_project("src/app")
+    write(user, f"{folder}/work.md", "Made-up work @style.md")
+    write(user, f"{folder}/style.md", "Made-up style")
+    (user.home / "src/CLAUDE.md").symlink_to(f"../{folder}/work.md")
+    show = "cd ~/src; cat CLAUDE.md $(dirname $(realpath CLAUDE.md))/style.md"
+    assert inside(user, show, *flags).stdout == "Made-up work @style.mdMade-up style"
+
+
+def test_limit_on_instructions_above_is_said_whichever_file_reaches_it(user):
+    user.project = user.new_project("src/app")
+    for number in range(499):
+        write(user, f"src/.claude/rules/{number:03}.md", "@~/notes/mounted.md" * (number == 498))
+    mounted = write(user, "notes/mounted.md", "")
+    write(user, "CLAUDE.md", "")
+    assert "only 500" in inside(user, "test ! -e ~/CLAUDE.md", "--ro", mounted.parent).stderr
