@@ -42,7 +42,8 @@ take(unsigned slot)
     const char *path = conf_get(guard_conf.text, GUARD_CONF_LOCK_FILE);
     if (file < 0) {
         g_autofd int folder = host_open_parent(path);
-        file = openat(folder, basename(path), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+        if (folder >= 0)
+            file = openat(folder, basename(path), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
         if (file < 0)
             report_warning("cannot open %s: %m. Two launches may refresh an MCP login at once.",
                            path);
@@ -76,11 +77,12 @@ locks_judge(const JailCall *call)
         return CALL_GOES_ON;
 
     unsigned slot = strchr(pattern, '*') != NULL ? g_str_hash(name) % SLOTS : 0;
+    bool exists = host_stat_below(call->target.folder, name, &(struct statx){0});
     if (call->kind == CALL_RMDIR)
         set_end(slot, conf_to_number(conf_get(guard_conf.text, GUARD_CONF_LOCK_DELAY)));
-    else if (call->kind == CALL_TOUCH)
+    else if (call->kind == CALL_TOUCH && exists)
         set_end(slot, HOLD_SECONDS * (gint64)1000);
-    else if (!host_stat_below(call->target.folder, name, &(struct statx){0}) && !take(slot))
+    else if (call->kind == CALL_MKDIR && !exists && !take(slot))
         return call_failed(EEXIST);
     return CALL_GOES_ON;
 }

@@ -99,17 +99,12 @@ static bool
 prepare_to_write(Granting *granting, Wider *wider, const char *folder, GError **error)
 {
     const Request *request = granting->launch->request;
-    if (granting->is_trial)
-        return true;
     g_autoptr(Wider) before = wider_new(&wider->policy, wider->plan);
     exposure_add(request->exposure, folder);
-    if (personal_note_writer(request->places, folder, error) &&
-        exposure_record(request->exposure, request->project, error) &&
-        wider_add_git(wider, granting->launch, folder, error) &&
-        give_difference(granting, before, wider, error))
-        return true;
-    git_settings_remove_folder(granting->launch->inputs.git, folder);
-    return false;
+    return personal_note_writer(request->places, folder, error) &&
+           exposure_record(request->exposure, request->project, error) &&
+           wider_add_git(wider, granting->launch, folder, error) &&
+           give_difference(granting, before, wider, error);
 }
 
 /* @grant is one of @wider's. */
@@ -117,9 +112,13 @@ static bool
 give_grant(Granting *granting, Wider *wider, const Grant *grant, const GPtrArray *links,
            GError **error)
 {
-    return (grant->kind != GRANT_WRITE ||
-            prepare_to_write(granting, wider, grant->source, error)) &&
-           give_mount(granting, &wider->policy, *grant, links, error);
+    if (grant->kind != GRANT_WRITE || granting->is_trial)
+        return give_mount(granting, &wider->policy, *grant, links, error);
+    if (prepare_to_write(granting, wider, grant->source, error) &&
+        give_mount(granting, &wider->policy, *grant, links, error))
+        return true;
+    git_settings_remove_folder(granting->launch->inputs.git, grant->source);
+    return false;
 }
 
 /* Whether the mount of @source is one that the user has asked for, and holds no other. */
