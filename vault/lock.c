@@ -4,17 +4,20 @@
 #include <glib.h>
 #include <stdio.h>
 
-#define RETRY_MICROSECONDS 1000
+#define PAUSE_MICROSECONDS_MIN 1000
+#define PAUSE_MICROSECONDS_MAX 100000
 #define SILENT_SECONDS 3
 
+/* It adds up its pauses, so that time spent stopped, as by Ctrl-Z, does not count. */
 bool
 lock_within(int fd, int how, int seconds)
 {
-    gint64 deadline = g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND;
-    while (flock(fd, how | LOCK_NB) < 0) {
-        if (errno != EWOULDBLOCK || g_get_monotonic_time() > deadline)
+    for (gint64 waited = 0; flock(fd, how | LOCK_NB) < 0;) {
+        if (errno != EWOULDBLOCK || waited >= seconds * G_TIME_SPAN_SECOND)
             return false;
-        g_usleep(RETRY_MICROSECONDS);
+        gint64 pause = CLAMP(waited / 32, PAUSE_MICROSECONDS_MIN, PAUSE_MICROSECONDS_MAX);
+        g_usleep((gulong)pause);
+        waited += pause;
     }
     return true;
 }
