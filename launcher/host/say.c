@@ -1,15 +1,12 @@
 #include "launcher/host/say.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "launcher/host/progress.h"
 
-#define ANSWER_SECONDS 600
 #define COLUMN_GAP 2
 
 static bool debugging;
@@ -183,44 +180,10 @@ say_confirm(const char *question)
     fprintf(stderr, "%s [y/N] ", safe);
 
     char answer[256] = "";
-    if (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, ANSWER_SECONDS * 1000) <=
-            0 ||
+    if (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1,
+             SAY_ANSWER_SECONDS * 1000) <= 0 ||
         read(STDIN_FILENO, answer, sizeof answer - 1) <= 0)
         fputc('\n', stderr);
     g_strstrip(answer);
     return g_ascii_strcasecmp(answer, "y") == 0 || g_ascii_strcasecmp(answer, "yes") == 0;
-}
-
-static struct termios echoing;
-
-static void
-restore_echo_and_die(int number)
-{
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-/* Flushing drops whatever was pasted after the line, which the shell would otherwise run. */
-Secret *
-say_ask_secret(const char *question, size_t limit, GError **error)
-{
-    if (tcgetattr(STDIN_FILENO, &echoing) < 0)
-        return secret_read(STDIN_FILENO, limit, ANSWER_SECONDS, false, error);
-
-    static const int caught[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGTSTP};
-    sighandler_t before[G_N_ELEMENTS(caught)];
-    for (size_t i = 0; i < G_N_ELEMENTS(caught); i++)
-        before[i] = signal(caught[i], caught[i] == SIGTSTP ? SIG_IGN : restore_echo_and_die);
-
-    struct termios silent = echoing;
-    silent.c_lflag = (silent.c_lflag & ~ECHO) | ICANON;
-    tcsetattr(STDIN_FILENO, TCSANOW, &silent);
-    fprintf(stderr, "%s: ", question);
-    Secret *typed = secret_read(STDIN_FILENO, limit, ANSWER_SECONDS, true, error);
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
-    fputc('\n', stderr);
-    for (size_t i = 0; i < G_N_ELEMENTS(caught); i++)
-        signal(caught[i], before[i]);
-    return typed;
 }

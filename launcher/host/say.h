@@ -4,7 +4,9 @@
 
 #include <jansson.h>
 
-#include "vault/secret.h"
+#include "vault/error.h"
+
+#define SAY_ANSWER_SECONDS 600
 
 /* @text with control characters, invisible ones and bad UTF-8 spelled as \xNN. The caller owns it.
  */
@@ -44,7 +46,3 @@ bool say_can_ask(void);
 
 /* Asks, and waits a limited time for "y" or "yes". */
 bool say_confirm(const char *question);
-
-/* On a terminal, one line, asked for with @question and not echoed; otherwise all of standard
- * input. The error's message is a clause. The caller owns the result. */
-Secret *say_ask_secret(const char *question, size_t limit, GError **error);

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/host/say.h"
 #include "launcher/session/key-command.h"
+#include "launcher/session/prompt.h"
 
 #define FILE_SECONDS 30 /* it may be a password manager's pipe */
 
@@ -103,6 +103,6 @@ api_key_from_stdin(const char *account, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autofree char *question = g_strdup_printf("API key for Account %s", account);
-    return accept_key(say_ask_secret(question, API_KEY_SIZE_MAX, &cause), &cause, "standard input",
+    return accept_key(prompt_secret(question, API_KEY_SIZE_MAX, &cause), &cause, "standard input",
                       error);
 }

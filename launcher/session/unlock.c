@@ -4,6 +4,7 @@
 
 #include "broker/vault.h"
 #include "launcher/host/say.h"
+#include "launcher/session/prompt.h"
 #include "vault/key.h"
 #include "vault/keyring.h"
 
@@ -18,7 +19,7 @@ ask_facts(const Places *places, GError **error)
 static Secret *
 read_passphrase(const char *question, GError **error)
 {
-    g_autoptr(Secret) text = say_ask_secret(question, PASSPHRASE_SIZE_MAX, error);
+    g_autoptr(Secret) text = prompt_secret(question, PASSPHRASE_SIZE_MAX, error);
     if (text == NULL) {
         g_prefix_error(error, "cannot take the passphrase: ");
         return NULL;
