@@ -300,6 +300,15 @@ def test_folder_that_becomes_a_repository_is_guarded(user, init):
     assert not host_runs_it(user, plain)
 
 
+def test_index_that_is_being_copied_stays_until_it_holds_something_unreadable(user):
+    (plain := user.home / "plain").mkdir()
+    shell = user.shell(cwd=plain)
+    shell("mkdir new; exec 3>new/index; mv new .git")
+    assert (plain / ".git/index").exists()
+    shell("echo unreadable >&3")
+    wait_until((plain / ".git/index.undone").exists)
+
+
 def test_empty_git_folder_is_no_repository_yet(user):
     (fixture := user.project / "fixture/.git").mkdir(parents=True)
     assert user.sh("touch other").stderr == "" and not any(fixture.iterdir())

@@ -439,7 +439,8 @@ disarm_tree(const Baseline *baseline, const char *tree, void (*changed)(const ch
     visit_all(&sweep, (SweptFolder){g_strdup(tree), baseline->since});
 }
 
-/* git might find a submodule in an index in which the guard finds none. */
+/* git might find a submodule in an index in which the guard finds none; but not in an empty one, as
+ * a copy is at first. */
 static bool
 disarm_indexes(const char *path)
 {
@@ -452,7 +453,8 @@ disarm_indexes(const char *path)
             continue;
         g_auto(IndexReview) review = {0};
         g_autoptr(GString) text = host_read_below(dirfd(entries), name, GIT_INDEX_SIZE_MAX);
-        any |= !git_index_review(text, NULL, &review) && set_aside(path, name);
+        if (text == NULL || text->len > 0)
+            any |= !git_index_review(text, NULL, &review) && set_aside(path, name);
     }
     return any;
 }
