@@ -42,14 +42,19 @@ clone_source(const Remount *how)
 }
 
 /* Nothing can be mounted on a deleted folder. The Jail has a say in where the target leads, so the
- * mount is checked and taken off through its descriptor. */
+ * mount is checked and taken off through its descriptor. There is none if an earlier try has taken
+ * it off, and then found its source deleted too. */
 static bool
 clear_target(const Remount *how)
 {
     struct stat old, found;
+    struct statx point;
     g_autofd int target = path_open_real(how->target, O_PATH | O_DIRECTORY);
-    if (target < 0 || fstat(how->old, &old) < 0 || fstat(target, &found) < 0)
+    if (target < 0 || fstat(how->old, &old) < 0 || fstat(target, &found) < 0 ||
+        statx(target, "", AT_EMPTY_PATH, 0, &point) < 0)
         return false;
+    if (!(point.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+        return true;
     errno = ESTALE;
     return found.st_dev == old.st_dev && found.st_ino == old.st_ino &&
            (old.st_nlink > 0 || (fchdir(target) == 0 && mount_detach(".")));

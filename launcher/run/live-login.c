@@ -6,7 +6,7 @@
 #include "jail/control.h"
 #include "launcher/session/unlock.h"
 
-#define REVIVAL_TRIES 5
+#define REVIVAL_TRIES 5                  /* in a row that give the Jail nothing */
 #define REVIVAL_PAUSE_MICROSECONDS 50000 /* for a removal that is under way */
 #define HELD_MAX 2
 
@@ -67,23 +67,25 @@ rejoin(const Request *request, Session *session, const HeldLogin *login, const P
     return true;
 }
 
-/* The agent writes to the old directory until the mount, so that is handed over once more. */
-static void
+/* The agent writes to the old directory until the mount, so that is handed over once more. Returns
+ * whether the Jail has a new one. */
+static bool
 move_jail_over(const Request *request, Session *session, const HeldLogin *login,
                const Places *places, const Policy *policy, const Jail *jail)
 {
     if (!rejoin(request, session, login, places, NULL) ||
         is_same_folder(*login->fd, *login->directory))
-        return;
+        return false;
     g_autofd int folder = path_open_real(*login->directory, O_PATH | O_DIRECTORY);
     Remount how = {*login->fd, *login->directory,
                    login->is_mcp ? SESSION_MCP_PATH : SESSION_LOGIN_PATH,
                    !policy->programs.is_closed, session->lease_fd};
     if (folder < 0 || !remount_in_jail(jail_frame(jail)->process, &how, NULL))
-        return;
+        return false;
     rejoin(request, session, login, places, NULL);
     g_clear_fd(login->fd, NULL);
     *login->fd = g_steal_fd(&folder);
+    return true;
 }
 
 /* An API key is no reason to make the vault a key. */
@@ -106,12 +108,15 @@ live_login_revive(const Request *request, Session *session, const Policy *policy
         g_autoptr(Places) now = places_new(NULL); /* with the runtime directory that there is now */
         const Places *places = now != NULL ? now : request->places;
         wake_broker(session, places);
+        for (const HeldLogin *login = held; login < held + count; login++)
+            if (!is_in_place(session, login) &&
+                move_jail_over(request, session, login, places, policy, jail))
+                tries = 0;
+
+        /* The removal may have reached the first while the second was moved. */
         bool are_in_place = true;
-        for (const HeldLogin *login = held; login < held + count; login++) {
-            if (!is_in_place(session, login))
-                move_jail_over(request, session, login, places, policy, jail);
+        for (const HeldLogin *login = held; login < held + count; login++)
             are_in_place &= is_in_place(session, login);
-        }
         if (are_in_place && poll(&(struct pollfd){.fd = session->lease_fd}, 1, 0) == 0)
             return true;
     }
