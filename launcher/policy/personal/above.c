@@ -67,13 +67,6 @@ is_secret(const Search *search, const char *real, const GString *text)
            (!g_str_has_suffix(real, ".md") && values_hold_secret(text->str, text->len));
 }
 
-static bool
-is_in_jail(const Search *search, const char *real)
-{
-    return grants_find_target(search->policy, real) != NULL || system_holds(real) ||
-           personal_has_place(search->personal, real);
-}
-
 static void
 add_lack(const Search *search, const char *path, const char *why)
 {
@@ -94,7 +87,7 @@ bring_file(Search *search, const char *real)
     g_autoptr(GString) text = host_read(real, TEXT_SIZE_MAX);
     if (text == NULL || strlen(text->str) != text->len)
         return "it is no text of at most 1 MiB";
-    if (!is_in_jail(search, real)) {
+    if (!personal_is_in_jail(search->personal, search->policy, real)) {
         if (is_secret(search, real, text))
             return "it seems to hold a secret";
         link_list_add(search->policy->texts, real, text->str);
@@ -144,8 +137,8 @@ bring(Search *search, const char *from, const char *path)
         if (g_hash_table_add(search->seen, g_strdup(trace->real)))
             why = bring_contents(search, trace);
     }
-    if (why != NULL &&
-        (!is_in_jail(search, trace->real) || g_hash_table_size(search->seen) > FILES_MAX))
+    if (why != NULL && (!personal_is_in_jail(search->personal, search->policy, trace->real) ||
+                        g_hash_table_size(search->seen) > FILES_MAX))
         add_lack(search, path, why);
 }
 
@@ -172,7 +165,7 @@ personal_bring_above(Personal *personal, Policy *policy, const Request *request)
     }
     for (unsigned i = 0; i < beyond->len; i++) {
         g_autofree char *real = path_real(beyond->pdata[i]);
-        if (!g_hash_table_contains(seen, real) && !is_in_jail(&search, real))
+        if (!g_hash_table_contains(seen, real) && !personal_is_in_jail(personal, policy, real))
             add_lack(&search, beyond->pdata[i],
                      "instructions above the project name it, and it may hold anything");
     }

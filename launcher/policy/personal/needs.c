@@ -46,8 +46,8 @@ lists(const json_t *paths, const char *path)
     return false;
 }
 
-bool
-personal_has_place(const Personal *personal, const char *path)
+static bool
+has_place(const Personal *personal, const char *path)
 {
     const char *key;
     json_t *unused;
@@ -59,12 +59,12 @@ personal_has_place(const Personal *personal, const char *path)
     return false;
 }
 
-static bool
-is_in_jail(const Needs *needs, const char *path)
+bool
+personal_is_in_jail(const Personal *personal, const Policy *policy, const char *path)
 {
     g_autofree char *real = path_real(path);
-    return personal_has_place(needs->personal, path) || system_holds(real) ||
-           grants_find_target(needs->policy, real) != NULL;
+    return has_place(personal, path) || system_holds(real) ||
+           grants_find_target(policy, real) != NULL;
 }
 
 /* The folder of the package that the script at @path belongs to, or NULL. */
@@ -105,13 +105,14 @@ meet_path(const Spot *spot, const char *named, bool is_whole, void *data)
     Toolchain toolchain = {needs->policy, needs->request->exposure, needs->request->project->root};
     if (lists(json_object_get(needs->personal->summary, "programs"), named)) {
         toolchain_grant_program(&toolchain, path);
-        if (is_among(path, VALUE_SCRIPTS) && !is_in_jail(needs, path))
+        if (is_among(path, VALUE_SCRIPTS) &&
+            !personal_is_in_jail(needs->personal, needs->policy, path))
             toolchain_grant(&toolchain, path);
     }
     g_autofree char *package = find_package(path, needs->policy->home);
     const char *wanted = package != NULL && !is_whole ? package : path;
     g_autofree char *word = say_as_word(wanted);
-    if (!is_in_jail(needs, wanted))
+    if (!personal_is_in_jail(needs->personal, needs->policy, wanted))
         personal_add_lack(
             needs->personal, wanted,
             "%.100s in %s needs it. To show it, launch with --ro %s, or list it in filesystem.mounts",

@@ -28,8 +28,8 @@ void personal_meet_needs(Personal *personal, Policy *policy, const Request *requ
 /* And in above.c, that brings the instructions from the folders above the project. */
 void personal_bring_above(Personal *personal, Policy *policy, const Request *request);
 
-/* Whether the Jail finds a part of the copy at @path. */
-bool personal_has_place(const Personal *personal, const char *path);
+/* Whether the Jail has @path: in the copy, in the system, or by a grant. */
+bool personal_is_in_jail(const Personal *personal, const Policy *policy, const char *path);
 
 /* Notes that the Jail lacks @what, and why, unless that is known. */
 void personal_add_lack(Personal *personal, const char *what, const char *format, ...)
