@@ -145,6 +145,16 @@ def test_read_only_mount_in_a_writable_one_stays_so_when_the_host_replaces_it(
     assert shell(f"cat {file}") == "new" and works(shell, f"touch {file.parent}/other")
 
 
+def test_folder_above_a_read_only_mount_stays_in_place_when_the_host_replaces_it(user):
+    file = user.write("lib/etc/conf", "old")
+    shell = user.shell("--rw", user.home / "lib", "--ro", file)
+    shutil.rmtree(file.parent)
+    user.write(file, "new")
+    wait_until(lambda: not works(shell, f"test -w {file}"))
+    assert not works(shell, "mv ~/lib/etc ~/lib/moved")
+    assert works(shell, "mkdir ~/lib/own && mv ~/lib/own ~/lib/moved")
+
+
 def test_read_only_mount_between_writable_ones_stays_so_when_the_host_replaces_it(user):
     user.project = user.new_project("src/group/app")
     group = user.project.parent
