@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "jail/guard/grants.h"
+#include "jail/guard/jail-files.h"
 #include "jail/guard/secrets/verdict.h"
 #include "jail/guard/view.h"
 #include "jail/policy/gesture.h"
@@ -60,8 +61,8 @@ make_copy(const GString *content, const char *ending, GError **error)
                          DROPS_MEGABYTES_MAX);
 
     g_autofree char *copy = g_strdup_printf(COPIES "/%u%s", ++serial, ending);
-    g_autofd int made = views_make(COPIES, S_IFDIR, NULL);
-    g_autofd int folder = made >= 0 ? views_open_writable(COPIES) : -1;
+    g_autofd int made = jail_files_make(COPIES, S_IFDIR, NULL);
+    g_autofd int folder = made >= 0 ? jail_files_open_writable(COPIES) : -1;
     if (folder < 0 || !host_put(folder, basename(copy), content, NULL))
         return fail_null(error, "it cannot be copied: %m");
     megabytes += size;
@@ -88,7 +89,7 @@ mount_copy(const char *copy, const char *path)
     if (host_stat_below(earlier, "", &status) && is_dropped(path, &status))
         mount_detach(number);
 
-    g_autofd int point = lies_in_view(path) ? -1 : views_make(path, S_IFREG, NULL);
+    g_autofd int point = lies_in_view(path) ? -1 : jail_files_make(path, S_IFREG, NULL);
     g_autofree char *on_host = point >= 0 ? views_trace(point, NULL) : NULL;
     g_autofd int source = path_open_real(copy, O_PATH);
     g_autofd int mount =

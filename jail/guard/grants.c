@@ -6,6 +6,7 @@
 #include "jail/guard/git/needs.h"
 #include "jail/guard/git/own.h"
 #include "jail/guard/git/repositories.h"
+#include "jail/guard/jail-files.h"
 #include "jail/guard/journal.h"
 #include "jail/guard/protected.h"
 #include "jail/guard/report.h"
@@ -70,7 +71,7 @@ grants_try_mount(const GString *conf, GError **error)
     const char *source = source_of(conf), *target = conf_get(conf, GUARD_CONF_TARGET);
     bool is_folder = host_type(source) == S_IFDIR;
     g_autofd int point = path_open_real(target, O_PATH);
-    if (!(point < 0 && errno == ENOENT && views_can_make(target)) &&
+    if (!(point < 0 && errno == ENOENT && jail_files_can_make(target)) &&
         !check_point(point, source, is_folder, error))
         return false;
     cover_named(conf);
@@ -124,7 +125,7 @@ grants_mount(const GString *conf, int tree, GError **error)
     bool is_folder = S_ISDIR(cloned.stx_mode);
     views_drop_former(source);
     g_autofd int point =
-        views_make(conf_get(conf, GUARD_CONF_TARGET), is_folder ? S_IFDIR : S_IFREG, NULL);
+        jail_files_make(conf_get(conf, GUARD_CONF_TARGET), is_folder ? S_IFDIR : S_IFREG, NULL);
     if (!check_point(point, source, is_folder, error) || !views_check_new(source, error))
         return -1;
     int folder = stage(tree, is_folder);
@@ -153,7 +154,7 @@ void
 grants_make_links(const GString *conf)
 {
     for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_LINK, path)) != NULL;) {
-        int link = views_make(path, S_IFLNK, conf_next(conf, GUARD_CONF_TEXT, path));
+        int link = jail_files_make(path, S_IFLNK, conf_next(conf, GUARD_CONF_TEXT, path));
         g_clear_fd(&link, NULL);
     }
 }
@@ -174,7 +175,7 @@ bool
 grants_add_files(const GString *conf, GError **error)
 {
     for (const char *path = NULL; (path = conf_next(conf, GUARD_CONF_NEW_FILE, path)) != NULL;)
-        if (!views_put(path, conf_next(conf, GUARD_CONF_TEXT, path)))
+        if (!jail_files_put(path, conf_next(conf, GUARD_CONF_TEXT, path)))
             return fail_with(error, "cannot write %s in the running Jail: %m", path);
     grants_make_links(conf);
     return true;

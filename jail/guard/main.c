@@ -271,7 +271,8 @@ main(void)
         !loop_init() || !seccomp_confine(&seccomp_guard))
         report_failure("confine", "itself");
 
-    const View *views = views_init();
+    views_init();
+    const View *views = views_all();
     if (conf_get(conf, GUARD_CONF_INNER) != NULL)
         run_for_inner_jail();
     protected_init();

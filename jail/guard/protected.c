@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "jail/guard/report.h"
+#include "jail/guard/view-mounts.h"
 #include "jail/guard/watch.h"
 #include "jail/sys/path.h"
 

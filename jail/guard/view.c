@@ -3,11 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "jail/guard/report.h"
-#include "jail/policy/plan.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/host.h"
 #include "jail/sys/mount.h"
@@ -22,9 +20,6 @@
     256 /* views, while the Jail runs; a grant takes one more for each that it covers */
 #define ALIASED_FORMAT                                                                             \
     "%s is on a filesystem that ignores case, where another spelling gets round a mask or a lock. Move it to a Linux filesystem, or set filesystem.acceptAliasedNames in your own config.yaml"
-
-static const struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
-static const struct mount_attr read_write = {.attr_clr = MOUNT_ATTR_RDONLY};
 
 static View *views; /* with room for more, so that none ever moves */
 static unsigned count, capacity;
@@ -75,7 +70,7 @@ append(View view)
     return &views[count++];
 }
 
-const View *
+void
 views_init(void)
 {
     const GString *conf = guard_conf.text;
@@ -91,6 +86,11 @@ views_init(void)
         if (view->scan_level == SCAN_LEVEL_ALL && has_aliased_names(view->source))
             report_fatal(ALIASED_FORMAT, view->source);
     }
+}
+
+const View *
+views_all(void)
+{
     return views;
 }
 
@@ -201,8 +201,8 @@ find_target(const View *view, const char *path, MountKind mount_kind)
     return g_build_filename(top, rest, NULL);
 }
 
-static int
-open_target(const View *view, const char *path, MountKind mount_kind)
+int
+views_open(const View *view, const char *path, MountKind mount_kind)
 {
     g_autofree char *target = find_target(view, path, mount_kind);
     errno = ENOENT;
@@ -261,8 +261,8 @@ views_find_replaced(const char *path, GError **error)
         latest->source);
 }
 
-static bool
-detach(int fd)
+bool
+views_detach(int fd)
 {
     g_autofree char *name = g_strdup_printf("%d", fd);
     return fd >= 0 && mount_detach(name);
@@ -280,7 +280,7 @@ views_drop_former(const char *source)
             g_str_equal(view->source, source) ? path_open_real(view->target, O_PATH) : -1;
         if (host_stat_below(fd, "", &found) && host_is_same_file(&found, &view->first) &&
             is_deleted(fd))
-            detach(fd);
+            views_detach(fd);
     }
 }
 
@@ -300,7 +300,7 @@ static void
 keep_beneath(const View *view, const View *over)
 {
     const View *inner = path_is_within(view->source, over->source) ? view : over;
-    int folder = open_target(view, inner->source, MOUNT_KIND_PINNED);
+    int folder = views_open(view, inner->source, MOUNT_KIND_PINNED);
     if (folder >= 0)
         append((View){inner->source, inner->target, SCAN_LEVEL_NONE, false, -1, folder, ".", true});
 }
@@ -326,19 +326,10 @@ is_gone(void)
     return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
 }
 
-/* One place where the Jail has a file of the host's. */
-typedef struct {
-    const View *view;
-    const char *path;
-    int fd;
-    struct statx status;
-    bool is_mounted;
-} MountPoint;
-
 /* Another file in its place is a cover, or inotify is about to report it. */
-static bool
-for_each_point(const char *path, MountKind mount_kind, bool (*act)(const MountPoint *, void *),
-               void *data)
+bool
+views_each_point(const char *path, MountKind mount_kind, bool (*act)(const MountPoint *, void *),
+                 void *data)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
     struct statx wanted, found;
@@ -347,7 +338,7 @@ for_each_point(const char *path, MountKind mount_kind, bool (*act)(const MountPo
         return is_gone() || errno == EACCES;
 
     for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int fd = open_target(view, path, mount_kind);
+        g_autofd int fd = views_open(view, path, mount_kind);
         if (!host_stat_below(fd, "", &found) && !is_gone() && errno != EACCES)
             return false;
         if (fd < 0 || !host_is_same_file(&found, &wanted))
@@ -360,271 +351,4 @@ for_each_point(const char *path, MountKind mount_kind, bool (*act)(const MountPo
             return false;
     }
     return true;
-}
-
-static bool
-is_writable(int fd)
-{
-    struct statvfs mount;
-    return fd >= 0 && fstatvfs(fd, &mount) == 0 && !(mount.f_flag & ST_RDONLY);
-}
-
-/* A copy of the tree at @fd, with its top mount changed by @how. */
-static int
-copy_tree(int fd, struct mount_attr how)
-{
-    g_autofd int tree = mount_clone(fd, "", MOUNT_RECURSIVE);
-    return tree >= 0 && mount_change(tree, "", MOUNT_ALONE, how) ? g_steal_fd(&tree) : -1;
-}
-
-/* Takes the @detached mount, which may be -1. */
-static bool
-attach(int detached, int target)
-{
-    g_autofd int tree = detached;
-    return mount_attach(tree, target, "");
-}
-
-static bool
-pin(const MountPoint *point, void *unused)
-{
-    return point->is_mounted || attach(mount_clone(point->fd, "", MOUNT_RECURSIVE), point->fd);
-}
-
-static bool
-make_read_only(const MountPoint *point, void *unused)
-{
-    return (point->is_mounted && !is_writable(point->fd)) ||
-           attach(mount_clone_as(point->fd, MOUNT_RECURSIVE, read_only), point->fd);
-}
-
-/* A folder gets one that cannot be listed: git would take tracked files for deleted in an empty
- * one. */
-static bool
-cover(const MountPoint *point, void *file)
-{
-    return attach(S_ISDIR(point->status.stx_mode) ? mount_new_tmpfs("0", MOUNT_ATTR_RDONLY)
-                                                  : mount_clone(AT_FDCWD, file, MOUNT_ALONE),
-                  point->fd);
-}
-
-bool
-views_apply(const char *path, MountKind mount_kind)
-{
-    return for_each_point(path, mount_kind,
-                          mount_kind == MOUNT_KIND_PINNED   ? pin
-                          : mount_kind == MOUNT_KIND_LOCKED ? make_read_only
-                                                            : cover,
-                          GUARD_CLOSED_FILE);
-}
-
-typedef struct {
-    const char *own;
-    const struct statx *status; /* for a file */
-    struct mount_attr how;      /* for a folder */
-} Replacing;
-
-static bool
-replace_file(const MountPoint *point, void *data)
-{
-    const Replacing *replacing = data;
-    return (replacing->status != NULL && !host_is_same_file(&point->status, replacing->status)) ||
-           cover(point, (void *)replacing->own);
-}
-
-bool
-views_replace(const char *path, const struct statx *status, const char *own, MountKind mount_kind)
-{
-    return for_each_point(path, mount_kind, replace_file, &(Replacing){own, status});
-}
-
-static bool
-replace_folder(const MountPoint *point, void *data)
-{
-    Replacing *replacing = data;
-    g_autofd int folder = path_open_real(replacing->own, O_PATH | O_DIRECTORY);
-    return attach(copy_tree(folder, replacing->how), point->fd);
-}
-
-bool
-views_replace_folder(const char *path, const char *own, bool is_writable)
-{
-    Replacing replacing = {own, NULL, {.attr_set = is_writable ? 0 : MOUNT_ATTR_RDONLY}};
-    return for_each_point(path, MOUNT_KIND_COVERED, replace_folder, &replacing);
-}
-
-typedef struct {
-    const char *spared;
-    int writable;
-} Freezing;
-
-/* What is spared is copied before, and mounted again after. The project may be a worktree that lies
- * in the git directory. */
-static bool
-freeze(const MountPoint *point, void *data)
-{
-    Freezing *freezing = data;
-    if (!is_writable(point->fd))
-        return true;
-
-    G_GNUC_UNUSED g_autofd int made = host_make_folders(point->fd, freezing->spared, 0777);
-    g_autofree char *part = g_build_filename(point->path, freezing->spared, NULL);
-    const char *const spared[] = {part, guard_conf.project};
-    int copies[] = {-1, -1};
-    for (size_t i = 0; i < G_N_ELEMENTS(spared); i++) {
-        bool is_below =
-            path_is_within(spared[i], point->path) && !g_str_equal(spared[i], point->path);
-        g_autofd int fd = is_below ? open_target(point->view, spared[i], MOUNT_KIND_PINNED) : -1;
-        copies[i] = is_writable(fd) ? mount_clone(fd, "", MOUNT_RECURSIVE) : -1;
-    }
-
-    bool is_done = make_read_only(point, NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(spared); i++) {
-        g_autofd int copy = copies[i];
-        g_autofd int fd = copy >= 0 ? open_target(point->view, spared[i], MOUNT_KIND_PINNED) : -1;
-        is_done = is_done && (copy < 0 || mount_attach(copy, fd, ""));
-    }
-    if (is_done && freezing->writable < 0)
-        freezing->writable = fcntl(point->fd, F_DUPFD_CLOEXEC, 0);
-    return is_done && freezing->writable >= 0;
-}
-
-bool
-views_freeze(const char *path, const char *spared, int *writable)
-{
-    Freezing freezing = {spared, -1};
-    bool is_done = for_each_point(path, MOUNT_KIND_PINNED, freeze, &freezing);
-    *writable = freezing.writable;
-    return is_done;
-}
-
-int
-views_open_writable(const char *target)
-{
-    g_autofd int fd = path_open_real(target, O_PATH);
-    return fd >= 0 ? copy_tree(fd, read_write) : -1;
-}
-
-/* The Jail's root is read-only, and unlike its other such mounts is nothing of the host's. */
-static bool
-lies_in_root(int fd)
-{
-    struct stat here, root;
-    return fstat(fd, &here) == 0 && stat("/", &root) == 0 && here.st_dev == root.st_dev;
-}
-
-bool
-views_can_make(const char *path)
-{
-    g_autofree char *above = g_path_get_dirname(path);
-    g_autofd int parent = path_open_real(above, O_PATH | O_DIRECTORY);
-    if (parent < 0)
-        return errno == ENOENT && views_can_make(above);
-    return lies_in_root(parent) || !host_is_read_only(parent);
-}
-
-static int
-open_to_write(int folder)
-{
-    return lies_in_root(folder) ? copy_tree(folder, read_write) : fcntl(folder, F_DUPFD_CLOEXEC, 0);
-}
-
-static bool
-make_in(int parent, const char *name, unsigned type, const char *text)
-{
-    g_autofd int folder = open_to_write(parent);
-    if (type == S_IFDIR)
-        return mkdirat(folder, name, 0755) == 0;
-    if (type == S_IFLNK)
-        return symlinkat(text, folder, name) == 0;
-    g_autofd int file = openat(folder, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-    return file >= 0;
-}
-
-int
-views_make(const char *path, unsigned type, const char *text)
-{
-    int flags = O_PATH | (type == S_IFLNK ? O_NOFOLLOW : 0);
-    int fd = path_open_real(path, flags);
-    if (fd >= 0 || errno != ENOENT)
-        return fd;
-
-    g_autofree char *above = g_path_get_dirname(path);
-    g_autofd int parent = views_make(above, S_IFDIR, NULL);
-    return parent >= 0 && make_in(parent, basename(path), type, text)
-               ? path_open_below(parent, basename(path), flags)
-               : -1;
-}
-
-/* The Jail can rearrange its own folders, and so lead the path into a view. */
-bool
-views_put(const char *path, const char *text)
-{
-    g_autofree char *above = g_path_get_dirname(path);
-    g_autofd int parent = views_make(above, S_IFDIR, NULL);
-    if (parent < 0)
-        return false;
-    g_autofree char *hosts = views_trace(parent, NULL);
-    g_autofd int folder = open_to_write(parent);
-    g_autoptr(GString) content = g_string_new(text);
-    struct statx like = {.stx_mode = plan_mode_of(&(Step){STEP_TEXT, (char *)path, (char *)text}),
-                         .stx_mtime.tv_nsec = UTIME_NOW};
-    errno = EXDEV;
-    return hosts == NULL && host_put(folder, basename(path), content, &like);
-}
-
-static bool
-thaw(const MountPoint *point, void *open_part)
-{
-    g_autofd int shown = open_target(point->view, open_part, MOUNT_KIND_PINNED);
-    return point->is_mounted || !S_ISDIR(point->status.stx_mode) || !is_writable(shown) ||
-           attach(copy_tree(point->fd, read_write), point->fd);
-}
-
-bool
-views_thaw(const char *path, const char *open_part)
-{
-    return for_each_point(path, MOUNT_KIND_PINNED, thaw, (void *)open_part);
-}
-
-/* The Jail's file or folder @own, if @view has it on @path; or -1. */
-static int
-open_shown(const View *view, const char *path, const char *own, MountKind mount_kind)
-{
-    struct statx wanted, found;
-    g_autofd int fd = open_target(view, path, mount_kind);
-    g_autofd int source = fd >= 0 ? path_open_real(own, O_PATH) : -1;
-    return host_stat_below(fd, "", &found) && host_stat_below(source, "", &wanted) &&
-                   host_is_same_file(&found, &wanted)
-               ? g_steal_fd(&fd)
-               : -1;
-}
-
-bool
-views_shows(const char *path, const char *own, MountKind mount_kind)
-{
-    for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int fd = open_shown(view, path, own, mount_kind);
-        if (fd >= 0)
-            return true;
-    }
-    return false;
-}
-
-void
-views_unmount(const char *path, const char *own, MountKind mount_kind)
-{
-    for (const View *view = views; view->source != NULL; view++) {
-        g_autofd int fd = own != NULL ? open_shown(view, path, own, mount_kind)
-                                      : open_target(view, path, mount_kind);
-        detach(fd);
-    }
-}
-
-/* With a folder's mount go those in it, which may be masks. */
-bool
-views_release(int folder, const char *name)
-{
-    g_autoptr(DIR) entries = host_list_below(folder, name);
-    return entries != NULL && host_next(entries) == NULL && detach(dirfd(entries));
 }

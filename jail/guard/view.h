@@ -1,6 +1,5 @@
-/* A view is a file or folder of the host's that the Jail sees. This module maps paths between the
- * two sides, and makes all of the guard's mounts. The Jail may race it, so a mount is made on a
- * descriptor that has been found to be the host's file: no rename or link can misplace it.
+/* A view is a file or folder of the host's that the Jail sees. This module keeps their table,
+ * and maps paths between the two sides. view-mounts.h changes what the Jail sees in them.
  *
  * A path is the host's, as it was when the launch started: a view is followed by descriptor, on
  * both sides, wherever it is moved. Any thread may call these, once views_enter has returned. */
@@ -34,8 +33,10 @@ typedef enum {
     MOUNT_KIND_MASKED, /* covered, in the views whose secrets are looked for */
 } MountKind;
 
-/* Returns them, up to one with no source. They last. */
-const View *views_init(void);
+void views_init(void);
+
+/* Up to one with no source. They last. */
+const View *views_all(void);
 
 /* Moves into the Jail's mount @namespace. This process must have one thread. */
 bool views_enter(int namespace);
@@ -72,45 +73,22 @@ char *views_name(int fd);
 /* The host's path of @name in the Jail's open @folder, or NULL. The caller owns it. */
 char *views_trace(int folder, const char *name);
 
-/* Gives the host's @path this mount kind wherever the Jail sees it, unless it has one there. A path
- * that is gone needs none. These return false with errno set. */
-bool views_apply(const char *path, MountKind mount_kind);
+/* Where @view shows @path to a mount of this kind, opened with O_PATH; or -1 with errno set. */
+int views_open(const View *view, const char *path, MountKind mount_kind);
 
-/* Shows the Jail's file @own where @path would get this @mount_kind; if a @status is given, only
- * while @path is still that file. */
-bool views_replace(const char *path, const struct statx *status, const char *own,
-                   MountKind mount_kind);
+/* One place where the Jail has a file of the host's. */
+typedef struct {
+    const View *view;
+    const char *path;
+    int fd;
+    struct statx status;
+    bool is_mounted;
+} MountPoint;
 
-/* Shows the Jail's folder @own, which it may have replaced, wherever it sees the folder @path. */
-bool views_replace_folder(const char *path, const char *own, bool is_writable);
+/* Calls @act for each such place of @path, while no view changes. A path that is gone has none.
+ * Returns false with errno set. */
+bool views_each_point(const char *path, MountKind mount_kind,
+                      bool (*act)(const MountPoint *, void *), void *data);
 
-/* Whether the Jail's file or folder @own is in the place of @path, as this @mount_kind. */
-bool views_shows(const char *path, const char *own, MountKind mount_kind);
-
-/* Makes the folder @path read-only, but for the project, and its folder @spared, which is made if
- * it is missing. Sets @writable to @path as the Jail had it, or to -1 if the Jail could not write
- * it. */
-bool views_freeze(const char *path, const char *spared, int *writable);
-
-/* Makes the folder @path writable again, wherever the Jail can write @open_part. */
-bool views_thaw(const char *path, const char *open_part);
-
-/* The Jail's folder @target, for the guard alone to write; or -1. */
-int views_open_writable(const char *target);
-
-/* Opens the Jail's @path with O_PATH. If that is missing, it is first made, with the folders above
- * it, as a folder or an empty file by its @type; or as a link that says @text. */
-int views_make(const char *path, unsigned type, const char *text);
-
-/* Writes the Jail's file @path, unless that lies in a view. */
-bool views_put(const char *path, const char *text);
-
-/* Whether views_make could make the missing @path. Returns false with errno set. */
-bool views_can_make(const char *path);
-
-/* Takes away what is mounted on the file @path as this @mount_kind; if @own is given, only where it
- * is that file of the Jail's. The Jail then sees what is beneath. */
-void views_unmount(const char *path, const char *own, MountKind mount_kind);
-
-/* Takes the mount on @name in the Jail's open @folder away, if that is an empty folder. */
-bool views_release(int folder, const char *name);
+/* Takes the mount away that the Jail's open file @fd, which may be -1, is the top of. */
+bool views_detach(int fd);

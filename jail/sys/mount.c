@@ -17,6 +17,13 @@ mount_clone_as(int source, MountReach reach, struct mount_attr how)
 }
 
 int
+mount_clone_top_as(int source, struct mount_attr how)
+{
+    g_autofd int tree = mount_clone(source, "", MOUNT_RECURSIVE);
+    return tree >= 0 && mount_change(tree, "", MOUNT_ALONE, how) ? g_steal_fd(&tree) : -1;
+}
+
+int
 mount_new(const char *type, const char *const *options, unsigned attributes)
 {
     g_autofd int filesystem = fsopen(type, FSOPEN_CLOEXEC);

@@ -23,6 +23,9 @@ int mount_clone(int folder, const char *path, MountReach reach);
 /* A detached copy of @source, changed by @how as far as it reaches. */
 int mount_clone_as(int source, MountReach reach, struct mount_attr how);
 
+/* A detached copy of @source with all that is mounted below it, whose top alone is changed. */
+int mount_clone_top_as(int source, struct mount_attr how);
+
 /* A new, detached filesystem. @options are names and values in turn, and end with NULL. */
 int mount_new(const char *type, const char *const *options, unsigned attributes);
 int mount_new_tmpfs(const char *mode, unsigned attributes);

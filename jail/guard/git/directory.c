@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "jail/guard/report.h"
-#include "jail/guard/view.h"
+#include "jail/guard/view-mounts.h"
 #include "jail/guard/watch.h"
 #include "jail/policy/git/config.h"
 #include "jail/sys/host.h"

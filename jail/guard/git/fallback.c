@@ -9,6 +9,7 @@
 #include "jail/guard/git/disarm.h"
 #include "jail/guard/protected.h"
 #include "jail/guard/report.h"
+#include "jail/guard/view-mounts.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 #include "vault/lock.h"

@@ -10,7 +10,7 @@
 #include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/masks.h"
-#include "jail/guard/view.h"
+#include "jail/guard/view-mounts.h"
 #include "jail/guard/watch.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/sys/host.h"

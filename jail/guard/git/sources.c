@@ -11,7 +11,7 @@
 #include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/secrets.h"
-#include "jail/guard/view.h"
+#include "jail/guard/view-mounts.h"
 #include "jail/guard/watch.h"
 #include "jail/policy/git/keys.h"
 #include "jail/policy/git/tokens.h"

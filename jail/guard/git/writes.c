@@ -14,7 +14,7 @@
 #include "jail/guard/git/sources.h"
 #include "jail/guard/protected.h"
 #include "jail/guard/report.h"
-#include "jail/guard/view.h"
+#include "jail/guard/view-mounts.h"
 #include "jail/policy/git/inside.h"
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"

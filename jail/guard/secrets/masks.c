@@ -4,8 +4,9 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "jail/guard/jail-files.h"
 #include "jail/guard/report.h"
-#include "jail/guard/view.h"
+#include "jail/guard/view-mounts.h"
 #include "jail/policy/secret-rules.h"
 #include "jail/policy/secret-values.h"
 #include "jail/sys/host.h"
@@ -225,7 +226,7 @@ note_name(const char *path)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (names == NULL) {
         names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        folder = views_open_writable(FOLDER);
+        folder = jail_files_open_writable(FOLDER);
     }
     g_hash_table_add(names, g_strdup(basename(path)));
     return folder >= 0;
