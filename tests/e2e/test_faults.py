@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import re
 import resource
 import shutil
 import signal
@@ -334,6 +335,34 @@ def test_running_launch_outlasts_removals_that_race_with_its_recovery(user, conf
         wait_until(lambda fresh=fresh: shell(f"cat {LOGIN}") == fresh)
     finish(shell.process)
     assert user.login_of("acme") == fresh
+
+
+@pytest.mark.root_only
+@pytest.mark.parametrize("call, times", [("umount2", 1), ("move_mount", 12)])
+def test_running_launch_outlasts_removals_in_the_middle_of_its_recovery(user, call, times):
+    """strace stops it after that call, for another removal. Twelve outnumber its tries."""
+    shell = user.shell(*ACME)
+    launcher = shell.process.pid
+    log = user.home / "calls"
+    stop = ["-e", f"trace={call}", "-e", f"inject={call}:signal=STOP", "-o", log]
+    tracer = subprocess.Popen(["strace", "-q", "-f", "-b", "execve", *stop, "-p", str(launcher)])
+    wait_until(lambda: processes.status(launcher, "TracerPid") != "0")
+
+    vanish(user, "emptied")
+    for count in range(times):
+        stopped = wait_until(
+            lambda count=count: re.findall(r"(\d+) +--- stopped by", log.read_text())[count:]
+        )
+        vanish(user, "emptied")
+        if count == times - 1:
+            tracer.terminate()
+            tracer.wait()
+        os.kill(int(stopped[0]), signal.SIGCONT)
+
+    wait_until(lambda: shell(f"cat {LOGIN}") == OLD)
+    shell(REFRESH)
+    finish(shell.process)
+    assert user.login_of("acme") == NEW
 
 
 def test_refresh_as_the_launcher_dies_is_kept_after_the_runtime_directory_has_vanished(user):
