@@ -214,12 +214,17 @@ static void
 poll_if_due(void)
 {
     gint64 start = g_get_monotonic_time();
-    if (watch_is_complete() || start < poll_at)
+    if (start < poll_at)
         return;
 
-    look_again();
-    secrets_note_index();
-    gint64 end = settle_at = g_get_monotonic_time();
+    if (!watch_is_complete()) {
+        look_again();
+        secrets_note_index();
+        settle_at = g_get_monotonic_time();
+    } else if (repositories_need_polling()) {
+        repositories_check();
+    }
+    gint64 end = g_get_monotonic_time();
     poll_at = end + MAX(POLL_MILLISECONDS * G_TIME_SPAN_MILLISECOND, POLL_PAUSES * (end - start));
 }
 

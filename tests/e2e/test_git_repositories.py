@@ -145,6 +145,47 @@ def test_what_is_held_open_of_an_entered_repository_does_not_keep_it_armed(user,
     assert not host_runs_it(user)
 
 
+# Maps the file, and dirties its page. At a line in `go`, it gives it the content of `new`.
+MAPPER = """
+import mmap, sys
+with open(sys.argv[1], "r+b") as file:
+    mapping = mmap.mmap(file.fileno(), 0)
+mapping[:] = mapping[:]
+print(flush=True)
+open("go").read()
+mapping[:] = open("new", "rb").read()
+"""
+HOLDS = {
+    "descriptor": ("exec 3<>sub/.git/index", "cat new >&3"),
+    "hard link": ("ln sub/.git/index other", "cat new 1<>other"),
+    "mapping": (
+        "mkfifo go up; python3 mapper sub/.git/index >up & read -r _ <up",
+        "echo >go; wait",
+    ),
+}
+
+
+@pytest.mark.parametrize("how", HOLDS)
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_index_that_is_changed_behind_the_guard_hides_no_submodule(user, how, is_readable):
+    """Its one entry becomes a submodule. With `odd`, only git can read that."""
+    hold, write = HOLDS[how]
+    odd = "printf '\\017\\377' | dd of=new bs=1 seek=72 conv=notrunc status=none"
+    user.write(user.project / "mapper", MAPPER)
+    shell = user.shell()
+    shell(f"""
+        git init -q sub; git -C sub commit -qm kept --allow-empty; cd sub
+        {armed("inner")} {ADD % "inner"}; cp .git/index ../new
+        {ADD.replace("160000", "100644") % "inner"}; cd ..
+        {"true" if is_readable else odd}; {hold}
+        {ADD % "sub"}; git -C sub config user.name x
+    """)
+    assert not below(user.project, "*.undone")
+    shell(f"sleep 0.3; {write}")
+    wait_until(lambda: len(below(user.project, "*.undone")) == (2 if is_readable else 1))
+    assert not host_runs_it(user)
+
+
 @pytest.mark.parametrize(
     "place, then",
     [

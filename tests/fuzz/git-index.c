@@ -12,17 +12,15 @@
 
 #define SHARED "sharedindex.0000000000000000000000000000000000000000"
 
-static char *top, *elsewhere, *file;
+static char *top, *file;
 
 static void
 set_up(void)
 {
     static GString *conf;
     top = fuzz_path("checkout");
-    elsewhere = fuzz_path("elsewhere");
     file = fuzz_path("checkout/file");
     fuzz_write("checkout/file", "text\n", strlen("text\n"));
-    fuzz_write("elsewhere/.git/index", "", 0);
 
     g_autofree char *view = g_strdup_printf("%c%s", SCAN_LEVEL_ALL, top);
     conf = g_string_new(NULL);
@@ -32,13 +30,6 @@ set_up(void)
     views_init();
 }
 
-/* Two inputs may be written within one tick of the clock, and look like one file. */
-static void
-forget_index(void)
-{
-    g_strfreev(git_index_list_submodules(elsewhere));
-}
-
 static int
 compare_paths(const void *one, const void *other)
 {
@@ -46,9 +37,9 @@ compare_paths(const void *one, const void *other)
 }
 
 static GStrv
-list_submodules(void)
+list_submodules(bool afresh)
 {
-    GStrv paths = git_index_list_submodules(top);
+    GStrv paths = git_index_list_submodules(top, afresh);
     qsort(paths, g_strv_length(paths), sizeof *paths, compare_paths);
     return paths;
 }
@@ -75,7 +66,7 @@ check_new_index(GString *text)
     g_autoptr(GString) rewritten = git_index_unstage(text, top, names);
     if (rewritten == NULL || !git_index_review(rewritten, is_any, &again))
         return;
-    g_auto(GStrv) before = git_index_list_submodules(top);
+    g_auto(GStrv) before = git_index_list_submodules(top, false);
     for (unsigned i = 0; i < again.submodules->len; i++) {
         const char *name = again.submodules->pdata[i];
         g_autofree char *path = g_build_filename(top, name, NULL);
@@ -93,9 +84,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GString) index = fuzz_take_part(&data, &size);
     fuzz_write("checkout/.git/index", index->str, index->len);
     fuzz_write("checkout/.git/" SHARED, data, size);
-    forget_index();
 
-    g_auto(GStrv) submodules = list_submodules();
+    /* Two inputs may be written within one tick of the clock, and look like one file. */
+    g_auto(GStrv) submodules = list_submodules(true);
     for (char **path = submodules; *path != NULL; path++) {
         g_assert_true(path_is_within(*path, top) && !g_str_equal(*path, top));
         g_assert_true(strstr(*path, "/../") == NULL && !g_str_has_suffix(*path, "/.."));
@@ -107,7 +98,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_assert_true(!is_tracked || git_index_tracks_any(top, file));
 
     /* The whole index is loaded by now. Which submodules are guarded must not depend on that. */
-    g_auto(GStrv) again = list_submodules();
+    g_auto(GStrv) again = list_submodules(false);
     g_assert_true(g_strv_equal((const char *const *)again, (const char *const *)submodules));
 
     g_autoptr(GString) shared = g_string_new_len((const char *)data, (gssize)size);

@@ -441,7 +441,7 @@ disarm_tree(const Baseline *baseline, const char *tree, void (*changed)(const ch
 
 /* git might find a submodule in an index in which the guard finds none; but not in an empty one, as
  * a copy is at first. */
-static bool
+bool
 disarm_indexes(const char *path)
 {
     bool any = false;

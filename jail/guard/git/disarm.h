@@ -24,6 +24,9 @@ bool disarm_dot_git(const Baseline *baseline, const char *path, const char *top)
  * far as they have changed @since then. */
 bool disarm_repository(const char *directory, gint64 since);
 
+/* The indexes of the git directory @path that the guard cannot read. */
+bool disarm_indexes(const char *path);
+
 /* A file that a config of the user's includes. */
 bool disarm_include(const char *path);
 

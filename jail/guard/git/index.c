@@ -294,8 +294,10 @@ git_index_holds_blob(const char *path, const char *hash)
 }
 
 GStrv
-git_index_list_submodules(const char *top)
+git_index_list_submodules(const char *top, bool afresh)
 {
+    if (afresh)
+        g_clear_pointer(&loaded.file, g_free);
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
     if (!load(top, true))
         return g_strv_builder_end(paths);

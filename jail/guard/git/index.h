@@ -22,8 +22,9 @@ bool git_index_holds_instead(const char *path, const GString *text);
 /* Whether it has the file with this @hash, which is from an IndexReview. */
 bool git_index_holds_blob(const char *path, const char *hash);
 
-/* The paths of the submodules of the checkout @top. The caller owns them. */
-GStrv git_index_list_submodules(const char *top);
+/* The paths of the submodules of the checkout @top; if @afresh, read whatever the index's stamp
+ * says. The caller owns them. */
+GStrv git_index_list_submodules(const char *top, bool afresh);
 
 /* An index that a Jail has written. */
 typedef struct {

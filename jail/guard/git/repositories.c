@@ -25,6 +25,7 @@
 /* One that the user's git goes into by itself. */
 typedef struct {
     bool is_root;    /* otherwise it is a submodule of another */
+    bool is_polled;  /* it may change with no event and no new stamp */
     unsigned round;  /* the last in which it was reached */
     char *directory; /* its git directory, or NULL */
     char *index;     /* what that one's index was when it was read */
@@ -166,12 +167,13 @@ read_submodules(Checkout *checkout, const char *top)
 {
     g_autofree char *file = g_build_filename(checkout->directory, "index", NULL);
     g_autofree char *index = autorun_stamp(file);
-    if (checkout->submodules != NULL && g_strcmp0(index, checkout->index) == 0)
+    if (!checkout->is_polled && checkout->submodules != NULL &&
+        g_strcmp0(index, checkout->index) == 0)
         return;
     g_free(checkout->index);
     g_strfreev(checkout->submodules);
     checkout->index = g_steal_pointer(&index);
-    checkout->submodules = git_index_list_submodules(top);
+    checkout->submodules = git_index_list_submodules(top, checkout->is_polled);
 }
 
 /* A new mount can fail a call that is under way, so a repository that is harmless so far is guarded
@@ -187,10 +189,14 @@ secure(const char *top, bool in_call)
         git_directories_hold(start.guarded, directory))
         return was_armed;
 
+    /* What the Jail had before it was guarded, even as its working directory, it can still write.
+     * Through a hard link or a mapping, that goes unheard. */
+    checkout_of(top)->is_polled = true;
     g_autofree char *common = git_directory_common(directory);
-    /* What the Jail had open before, even as its working directory, it can still write. */
-    if (is_guarded(directory))
+    if (is_guarded(directory)) {
+        was_armed |= disarm_indexes(directory);
         return disarm_repository(common, 0) || was_armed;
+    }
 
     g_autofree char *hooks = g_build_filename(directory, "hooks", NULL);
     watch_with_parents(hooks, WATCH_GIT);
@@ -389,6 +395,19 @@ repositories_need_check(const Change *change)
                                         "index", "refs", "config.worktree", "objects", NULL};
     return (change->events & IN_ISDIR) || g_strv_contains(names, change->name) ||
            g_str_has_suffix(change->folder, "/hooks") || git_sources_need_check(change->name);
+}
+
+static gboolean
+is_polled(void *top, void *checkout, void *unused)
+{
+    return ((const Checkout *)checkout)->is_polled;
+}
+
+bool
+repositories_need_polling(void)
+{
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = repositories_lock();
+    return g_hash_table_find(checkouts, is_polled, NULL) != NULL;
 }
 
 static gboolean

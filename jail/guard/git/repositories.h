@@ -28,6 +28,9 @@ const Baseline *repositories_protect_added(void);
 /* Whether a change in a folder that is watched for git calls for the next. */
 bool repositories_need_check(const Change *change);
 
+/* Whether one may change unheard, so that only time calls for it. */
+bool repositories_need_polling(void);
+
 /* Disarms what has appeared, and protects again what has been replaced. */
 void repositories_check(void);
 
