@@ -40,6 +40,9 @@ take(unsigned slot)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mutex);
     const char *path = conf_get(guard_conf.text, GUARD_CONF_LOCK_FILE);
+    struct statx status;
+    if (file >= 0 && host_stat_below(file, "", &status) && status.stx_nlink == 0)
+        g_clear_fd(&file, NULL); /* with the runtime directory; the other Jails use a new one */
     if (file < 0) {
         g_autofd int folder = host_open_parent(path);
         if (folder >= 0)

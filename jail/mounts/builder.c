@@ -218,28 +218,30 @@ gather_all(GPtrArray *plan, const char *etc, GError **error)
     return true;
 }
 
-static int make_and_open(const char *path, mode_t type);
+static int make_and_open(const char *path, mode_t type, mode_t folder_mode);
 
 static int
 open_parent(const char *path)
 {
     g_autofree char *parent = g_path_get_dirname(path);
     int fd = path_open_real(parent, O_PATH);
-    return fd >= 0 || errno != ENOENT ? fd : make_and_open(parent, S_IFDIR);
+    return fd >= 0 || errno != ENOENT ? fd : make_and_open(parent, S_IFDIR, 0755);
 }
 
 /* It may be there already. */
 static int
-make_and_open(const char *path, mode_t type)
+make_and_open(const char *path, mode_t type, mode_t folder_mode)
 {
     g_autofd int parent = open_parent(path);
     if (parent < 0)
         return -1;
-    int made = type == S_IFDIR ? mkdirat(parent, basename(path), 0755)
+    int made = type == S_IFDIR ? mkdirat(parent, basename(path), folder_mode)
                                : mknodat(parent, basename(path), S_IFREG | 0444, 0);
     return made == 0 || errno == EEXIST ? path_open_below(parent, basename(path), O_PATH) : -1;
 }
 
+/* What is written to a mount point of slop's own, while remount.h has the mount off, would be lost
+ * beneath the next one. So that fails. */
 static bool
 attach(int mount, const char *target)
 {
@@ -247,7 +249,9 @@ attach(int mount, const char *target)
     if (mount < 0 || fstat(mount, &status) < 0)
         return false;
 
-    g_autofd int point = make_and_open(target, status.st_mode & S_IFMT);
+    g_autofree char *parent = g_path_get_dirname(target);
+    g_autofd int point = make_and_open(target, status.st_mode & S_IFMT,
+                                       g_str_equal(parent, "/run/slop") ? 0555 : 0755);
     return mount_attach(mount, point, "");
 }
 

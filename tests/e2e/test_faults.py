@@ -18,7 +18,7 @@ from harness import processes
 from harness.files import below
 from harness.network import ONE
 from harness.providers import login
-from harness.user import LOGIN, User, as_agent, as_claude, files_holding, finish, wait_until
+from harness.user import LOGIN, User, as_agent, as_claude, files_holding, finish, wait_until, works
 
 ACME = as_claude("acme")
 OLD, NEW = login("made-up-old"), login("made-up-new")
@@ -354,6 +354,7 @@ def test_running_launch_outlasts_removals_in_the_middle_of_its_recovery(user, ca
             lambda count=count: re.findall(r"(\d+) +--- stopped by", log.read_text())[count:]
         )
         vanish(user, "emptied")
+        assert not works(shell, REFRESH)  # or it would be lost unsaid
         if count == times - 1:
             tracer.terminate()
             tracer.wait()
@@ -363,6 +364,18 @@ def test_running_launch_outlasts_removals_in_the_middle_of_its_recovery(user, ca
     shell(REFRESH)
     finish(shell.process)
     assert user.login_of("acme") == NEW
+
+
+def test_agents_lock_holds_for_other_jails_after_the_runtime_directory_has_vanished(user):
+    user.add_key("ci")
+    lock = "$PI_CODING_AGENT_DIR/mcp-auth-refresh-1.lock"
+    one = user.shell(*as_agent("pi", "ci"))
+    two = user.shell(*as_agent("pi", "ci"), cwd=user.new_project("two"))
+    assert works(one, f"mkdir {lock} && rmdir {lock}")
+    vanish(user, "emptied")
+    wait_until(lambda: works(one, "touch /run/slop/mcp/x") and works(two, "ls /run/slop/mcp/x"))
+    assert works(one, f"mkdir {lock}")
+    assert "File exists" in two(f"mkdir {lock} 2>&1")
 
 
 def test_refresh_as_the_launcher_dies_is_kept_after_the_runtime_directory_has_vanished(user):
