@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jail/sys/host.h"
 #include "jail/sys/mount.h"
 #include "jail/sys/namespace.h"
 #include "jail/sys/path.h"
@@ -47,17 +48,15 @@ clone_source(const Remount *how)
 static bool
 clear_target(const Remount *how)
 {
-    struct stat old, found;
-    struct statx point;
+    struct statx old, found;
     g_autofd int target = path_open_real(how->target, O_PATH | O_DIRECTORY);
-    if (target < 0 || fstat(how->old, &old) < 0 || fstat(target, &found) < 0 ||
-        statx(target, "", AT_EMPTY_PATH, 0, &point) < 0)
+    if (!host_stat_below(target, "", &found) || !host_stat_below(how->old, "", &old))
         return false;
-    if (!(point.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+    if (!(found.stx_attributes & STATX_ATTR_MOUNT_ROOT))
         return true;
     errno = ESTALE;
-    return found.st_dev == old.st_dev && found.st_ino == old.st_ino &&
-           (old.st_nlink > 0 || (fchdir(target) == 0 && mount_detach(".")));
+    return host_is_same_file(&found, &old) &&
+           (old.stx_nlink > 0 || (fchdir(target) == 0 && mount_detach(".")));
 }
 
 static bool
