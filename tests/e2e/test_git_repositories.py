@@ -171,19 +171,26 @@ def test_index_that_is_changed_behind_the_guard_hides_no_submodule(user, how, is
     """Its one entry becomes a submodule. With `odd`, only git can read that."""
     hold, write = HOLDS[how]
     odd = "printf '\\017\\377' | dd of=new bs=1 seek=72 conv=notrunc status=none"
-    user.write(user.project / "mapper", MAPPER)
-    shell = user.shell()
-    shell(f"""
+    script = f"""
         git init -q sub; git -C sub commit -qm kept --allow-empty; cd sub
         {armed("inner")} {ADD % "inner"}; cp .git/index ../new
         {ADD.replace("160000", "100644") % "inner"}; cd ..
         {"true" if is_readable else odd}; {hold}
         {ADD % "sub"}; git -C sub config user.name x
-    """)
+    """
+    user.write(user.project / "mapper", MAPPER)
+    shell = user.shell()
+    shell(script)
     assert not below(user.project, "*.undone")
     shell(f"sleep 0.3; {write}")
     wait_until(lambda: len(below(user.project, "*.undone")) == (2 if is_readable else 1))
     assert not host_runs_it(user)
+
+    free = user.new_project("free")
+    user.git("commit", "-qm", "first", "--allow-empty", cwd=free)
+    user.write(free / "mapper", MAPPER)
+    subprocess.run(["sh", "-c", script + write], cwd=free, env=user.env, check=True)
+    assert host_runs_it(user, free)
 
 
 @pytest.mark.parametrize(
@@ -348,6 +355,15 @@ def test_index_that_is_being_copied_stays_until_it_holds_something_unreadable(us
     assert (plain / ".git/index").exists()
     shell("echo unreadable >&3")
     wait_until((plain / ".git/index.undone").exists)
+
+
+def test_index_with_offsets_is_set_aside_in_a_repository_of_this_launch(user):
+    (plain := user.home / "plain").mkdir()
+    shell = user.shell(cwd=plain)
+    shell("git init -q; touch a b c d; git add a; git config user.name x")
+    user.git("-c", "index.threads=2", "add", ".", cwd=plain)
+    wait_until((plain / ".git/index.undone").exists)
+    assert "set aside as index.undone" in shell.process.communicate()[1]
 
 
 def test_empty_git_folder_is_no_repository_yet(user):
