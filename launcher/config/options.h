@@ -13,10 +13,12 @@
     X(AS, "--as", NULL, true) \
     X(CLEAR, "--clear") \
     X(CONFIG, "--config", NULL, true) \
+    X(CONTINUE_FROM, "--continue-from", NULL, true) \
     X(DEBUG, "--debug") \
     X(DRY_RUN, "--dry-run") \
     X(ENV, "--env", "-e", true) \
     X(FIX, "--fix") \
+    X(FOLDER, "--folder", NULL, true) \
     X(FOLLOW, "--follow", "-f") \
     X(FOR, "--for", NULL, true) \
     X(FORWARD, "--forward", NULL, true) \
