@@ -267,6 +267,29 @@ grant_request_free(GrantRequest *request)
     g_free(request);
 }
 
+/* A file without "accounts" lists them all, and only one with none leaves the shared login. */
+static bool
+lists_account(const Config *file, const char *name)
+{
+    for (unsigned i = 0; file->accounts != NULL && i < file->accounts->len; i++)
+        if (g_strcmp0(((const Account *)file->accounts->pdata[i])->name, name) == 0)
+            return true;
+    return file->accounts == NULL || (name == NULL && file->accounts->len == 0);
+}
+
+bool
+request_allows_account(const Request *request, const char *name, GError **error)
+{
+    const Config *const files[] = {request->settings->user, request->settings->project};
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        if (!lists_account(files[i], name))
+            return fail_with(error,
+                             "%s%.100s may not be used here: it is not among the accounts of %s.",
+                             name != NULL ? "Account " : "the shared login",
+                             name != NULL ? name : "", files[i]->origin);
+    return true;
+}
+
 bool
 request_is_bare(const Request *request)
 {

@@ -61,6 +61,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GrantRequest, grant_request_free)
 /* Adds what --ro or --rw would. */
 bool request_add_mount(Request *request, const char *path, bool is_writable, GError **error);
 
+/* Whether the Account @name, or the shared login if that is NULL, may be used in its project. */
+bool request_allows_account(const Request *request, const char *name, GError **error);
+
 /* Whether its project is an empty folder of slop's. */
 bool request_is_bare(const Request *request);
 bool request_may_nest(const Request *request);
