@@ -37,7 +37,7 @@ main(void)
                             "project", key->where & IN_PROJECT, "profile", key->where & IN_PROFILE,
                             "agent", key->where & IN_AGENT));
     for (size_t i = 0; agents[i] != NULL; i++)
-        if (agents[i]->offline_verb != NULL)
+        if (agents[i]->offline_verb != NULL && !agents[i]->has_one_provider)
             json_array_append_new(offline, json_string(agents[i]->offline_verb));
     for (const Profile *profile = profiles; profile->name != NULL; profile++)
         json_array_append_new(names, json_string(profile->name));

@@ -20,6 +20,7 @@ agent_find(const char *name)
         if (g_strcmp0(agents[i]->offline_verb, name) == 0) {
             offline[i] = *agents[i];
             offline[i].is_offline = true;
+            offline[i].yields_to_entry = agents[i]->has_one_provider;
             return &offline[i];
         }
     }
@@ -76,9 +77,11 @@ agent_list_stateful(const char *state)
 
     g_autofree char *folder = g_build_filename(state, RECORDS_FOLDER, NULL);
     g_autoptr(DIR) records = opendir(folder);
-    for (const struct dirent *entry; (entry = host_next(records)) != NULL;)
-        if (agent_find(entry->d_name) == NULL)
+    for (const struct dirent *entry; (entry = host_next(records)) != NULL;) {
+        const Agent *built_in = agent_find(entry->d_name);
+        if (built_in == NULL || built_in->is_offline)
             g_strv_builder_add(names, entry->d_name);
+    }
     return g_strv_builder_end(names);
 }
 

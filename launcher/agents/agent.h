@@ -198,6 +198,10 @@ struct Agent {
     /* If it can use Endpoints: its verb for using nothing else. */
     const char *offline_verb;
     bool is_offline; /* it was found by that verb, and has no identity and no hosts */
+    /* It has one provider at a time, and so gets Endpoints only by that verb. Such verbs came after
+     * 0.1.0, and yield to an entry. */
+    bool has_one_provider;
+    unsigned least_context; /* in tokens, if it needs more than CONTEXT_TOKENS_LEAST */
 
     bool is_defined; /* by the configuration; it has only a name, providers and a credential_file */
     bool takes_any_key; /* its own settings can name a variable for any provider */

@@ -89,7 +89,7 @@ static json_t *
 inherit_agents(const OuterLaunch *outer, const ConfigKey *key)
 {
     const Agent *agent = outer->request->agent;
-    return agent != NULL && !agent->yields_to_entry
+    return agent != NULL && (!agent->yields_to_entry || agent->is_offline)
                ? json_pack("{so}", agent->name, inherit_keys(outer, IN_AGENT))
                : NULL;
 }

@@ -10,10 +10,11 @@
 typedef struct {
     const BrokerPaths *broker; /* NULL in an inner Jail, which probes nothing */
     GPtrArray *list;
-    gint64 asked;    /* when the first probe began; or 0 */
-    int done;        /* hangs up when the last probe is done; or -1 */
-    json_t *results; /* for each of the list, as in broker/probes.h; or NULL */
-    json_t *said;    /* the warnings so far, as an object's keys */
+    unsigned least_context; /* the agent's, or 0 */
+    gint64 asked;           /* when the first probe began; or 0 */
+    int done;               /* hangs up when the last probe is done; or -1 */
+    json_t *results;        /* for each of the list, as in broker/probes.h; or NULL */
+    json_t *said;           /* the warnings so far, as an object's keys */
 } Endpoints;
 
 /* Takes @list. */
