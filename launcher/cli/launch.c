@@ -248,10 +248,10 @@ const Verb launch_verbs[] = {
      "Runs " AGENT_NAMES "or an agent that the configuration defines. Options "
      "come before its name, and everything after it is the agent's. A bare `slop` runs the "
      "configured agent. Called through a link that is named after an agent, slop launches that "
-     "agent. `pi-local` and `opencode-local` run with no Account and no host, against ollama "
-     "Endpoints on your loopback.",
+     "agent. `claude-local`, `codex-local`, `opencode-local` and `pi-local` run with no Account and "
+     "no host, against Endpoints on your loopback.",
      "  slop [OPTIONS] AGENT [ARGS...]      Run " AGENT_NAMES "or your own in a Jail\n"
-     "  slop pi-local | opencode-local      The same, offline, against local ollama Endpoints\n"},
+     "  slop [OPTIONS] AGENT-local          The same, offline, on local models; not for gemini\n"},
     {"run", NULL, verb_command, OPERANDS_COMMAND, TAKES_POLICY | TAKES(DRY_RUN) | TAKES(AS),
      "-- COMMAND...",
      "Runs any command, with no Account, credential or agent's hosts unless `--as` is given.",

@@ -129,7 +129,7 @@ static bool
 read_agent(Node node, const ValueType *type, void *value, GError **error)
 {
     const Agent *built_in = agent_find(node.key);
-    if (built_in != NULL && built_in->is_offline)
+    if (built_in != NULL && built_in->is_offline && !built_in->yields_to_entry)
         return node_refuse(node, error,
                            "shares the settings of the agent that it is named after. Amend that");
     return read_layer(node, "agent", IN_AGENT, value, error);

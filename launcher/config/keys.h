@@ -97,16 +97,16 @@ KEY("bwrapPath", bubblewrap, TEXT(text_absolute_path), IN_USER, LAST_WINS,
     SILENT("no project's file can set it"), INHERITED_AS(inherit_bubblewrap), NEVER,
     "The absolute path of the bubblewrap to run. Default: `bwrap` on PATH.")
 
-SECTION("localAi", IN_FILES, "ollama Endpoints.")
+SECTION("localAi", IN_FILES, "Endpoints: local model servers.")
 BEGIN_STRUCT
 SUBKEY("localAi.enable", local_ai, enable, SWITCH, IN_FILES, LAST_WINS,
     TELLS(15, tell_local_ai), INHERITED_AS(inherit_local_ai), NEVER,
     "`true` gives the Endpoints to pi and opencode too, and `false` turns them off. Unset, only "
-    "pi-local and opencode-local get them.")
+    "claude-local, codex-local, opencode-local and pi-local get them.")
 SECTION("localAi.settings", IN_FILES, "Holds the Endpoints.")
 SUBKEY("localAi.settings.endpoints", local_ai, endpoints, OTHER(EndpointsSetting, type_endpoints), IN_FILES, LAST_WINS,
     TELLS(15, tell_endpoints), INHERITED_AS(inherit_endpoints), NEVER,
-    "ollama servers. Default: one called local, on port 11434.")
+    "Servers such as ollama, llama.cpp, LM Studio and vLLM. Default: one called local, on port 11434.")
 END_STRUCT(local_ai)
 
 SECTION("filesystem", IN_FILES | IN_PROFILE, "The Jail's files.")

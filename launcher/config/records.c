@@ -181,7 +181,7 @@ static const ValueType text_prose = {VALUE_TEXT, NULL, read_prose, .most = PROSE
 static const ValueType text_model_id = {VALUE_TEXT, "modelId", .check = model_check_id};
 
 static const RecordField model_fields[] = {
-    {"id", offsetof(Model, id), &text_model_id, "As in `ollama list`."},
+    {"id", offsetof(Model, id), &text_model_id, "As its server lists it."},
     {"name", offsetof(Model, name), &text_prose, "What the agent shows."},
     {"reasoning", offsetof(Model, reasoning), &type_bool, "Whether it thinks."},
     {"contextWindow", offsetof(Model, context), TYPE_NUMBER(1, TOKENS_MAX), "In tokens."},

@@ -103,8 +103,7 @@ tell_local_ai(Review *review)
     if (config->local_ai.enable == SWITCH_OFF)
         add_line(review->lines, "turns local Endpoints off");
     if (config->local_ai.enable == SWITCH_ON && config->local_ai.endpoints.list == NULL)
-        add_line(review->lines,
-                 "lets pi and opencode use your own Endpoints, or else ollama on port %d",
+        add_line(review->lines, "lets pi and opencode use your own Endpoints, or else port %d",
                  ENDPOINT_USUAL_PORT);
 }
 
@@ -117,7 +116,7 @@ tell_endpoints(Review *review)
          review->config->local_ai.enable != SWITCH_OFF && list != NULL && i < list->len; i++) {
         const Endpoint *endpoint = list->pdata[i];
         add_line(review->lines,
-                 "lets pi and opencode send inference requests to your port %u, as Endpoint %s",
+                 "lets agents send inference requests to your port %u, as Endpoint %s",
                  endpoint->port, endpoint->name);
     }
 }

@@ -217,7 +217,9 @@ session_new(const Request *request, GError **error)
 static bool
 choose_endpoints(Session *session, const Request *request, GError **error)
 {
-    if (request->agent == NULL || request->agent->offline_verb == NULL || request_is_bare(request))
+    const Agent *agent = request->agent;
+    if (agent == NULL || agent->offline_verb == NULL || request_is_bare(request) ||
+        (agent->has_one_provider && !agent->is_offline))
         return true;
 
     GPtrArray *list = NULL;
@@ -232,6 +234,7 @@ choose_endpoints(Session *session, const Request *request, GError **error)
 
     g_autoptr(GError) failure = NULL;
     session->endpoints = endpoints_new(session->has_broker ? &request->places->broker : NULL, list);
+    session->endpoints->least_context = agent->least_context;
     if (!endpoints_probe(session->endpoints, session->lease, &failure))
         say("warning: the Endpoints were not probed: %s", failure->message);
     return true;

@@ -78,7 +78,7 @@ projectName: named
 TOLD = """
 names the project named
 makes a bare slop start own
-lets pi and opencode send inference requests to your port 4, as Endpoint big
+lets agents send inference requests to your port 4, as Endpoint big
 gives the agent your variable PASSED
 sets the variable SET
 limits the tools to ls, cat
