@@ -1,6 +1,6 @@
 /* One layer of configuration: the user's file, a project's slop.yaml, the one that --config names,
- * or a profile or an agent's entry in one of those. Its members are the rows of keys.h. Whether a
- * file may be used is for trust.h to say. */
+ * or a profile or an agent's or an Account's entry in one of those. Its members are the rows of
+ * keys.h. Whether a file may be used is for trust.h to say. */
 #pragma once
 
 #include "launcher/agents/agent.h"
@@ -54,6 +54,7 @@ typedef enum {
     IN_FILES = IN_USER | IN_PROJECT,
     IN_PROFILE = 1 << 2,
     IN_AGENT = 1 << 3,
+    IN_ACCOUNT = 1 << 4,
 } KeyPlace;
 
 typedef enum {
