@@ -32,10 +32,11 @@ main(void)
            *sets = json_array();
     for (const ConfigKey *key = config_keys; key->name != NULL; key++)
         json_array_append_new(
-            keys, json_pack("{ss so ss sb sb sb sb}", "name", key->name, "type",
+            keys, json_pack("{ss so ss sb sb sb sb sb}", "name", key->name, "type",
                             dump_type(key->type), "help", key->help, "user", key->where & IN_USER,
                             "project", key->where & IN_PROJECT, "profile", key->where & IN_PROFILE,
-                            "agent", key->where & IN_AGENT));
+                            "agent", key->where & IN_AGENT, "accountEntry",
+                            key->where & (IN_ACCOUNT | IN_PROFILE)));
     for (size_t i = 0; agents[i] != NULL; i++)
         if (agents[i]->offline_verb != NULL && !agents[i]->has_one_provider)
             json_array_append_new(offline, json_string(agents[i]->offline_verb));

@@ -13,6 +13,7 @@ from pathlib import Path
 PROGRAM, SCHEMA_FILE, TEMPLATE, PAGE_FILE, VERSION, DATA = sys.argv[1:]
 TABLE = json.loads(subprocess.check_output([PROGRAM]))
 PROVIDERS = TABLE["providers"].split(", ")
+LAYERS = ("profile", "agent", "accountEntry")  # the types that take rows of the table
 
 # slop reads any scalar as text, and null leaves a key unset.
 TEXT = {"type": ["string", "number", "boolean", "null"]}
@@ -152,7 +153,7 @@ def keys_in(place, section=""):
 
 
 def keys_of(type_):
-    return keys_in(type_["name"]) if type_["name"] in ("profile", "agent") else type_["fields"]
+    return keys_in(type_["name"]) if type_["name"] in LAYERS else type_["fields"]
 
 
 def help_for(key):
@@ -200,7 +201,7 @@ def schema_of_type(type_):
     name, schema = type_["name"], schema_of_kind(type_)
     if type_["pattern"]:
         schema["pattern"] = type_["pattern"]
-    if name not in (None, "profile", "agent"):
+    if name not in (None, *LAYERS):
         schema = merge(schema, NAMED[name])
     if name in SHORT_FORMS:
         return {"if": {"type": "object"}, "then": schema, "else": SHORT_FORMS[name]}
@@ -249,7 +250,8 @@ def keys_below(key):
         return key["keys"]
     if key["name"] == "profiles" or key.get("agent"):
         return []
-    return keys_of(key["type"]["item"] or key["type"])
+    below = keys_of(key["type"]["item"] or key["type"])
+    return [key for key in below if not key.get("profile")]
 
 
 def typeset_keys(keys):

@@ -201,8 +201,8 @@ verb_command(const Call *call, GError **error)
     g_autoptr(Request) request =
         request_new(call->places, call->options, as,
                     trust_prompt(!options_has(call->options, OPTION_DRY_RUN)), error);
-    const char *shell = request != NULL && is_shell ? environment_shell(request->settings) : NULL;
     g_autoptr(Launch) launch = begin(request, error);
+    const char *shell = launch != NULL && is_shell ? environment_shell(request->settings) : NULL;
     return launch != NULL ? run_jailed(launch, shell, call->words, false, error) : -1;
 }
 
