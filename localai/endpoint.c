@@ -96,9 +96,9 @@ model_ids_agree(const char *one, const char *other)
 bool
 model_check_id(const char *id, GError **error)
 {
-    size_t length = strspn(id, ALPHANUMERIC "._-:/");
+    size_t length = strspn(id, ALPHANUMERIC "._-:/@+");
     if (length == 0 || id[0] == '-' || id[length] != '\0' || length > ID_LENGTH_MAX)
-        return fail_with(error, "\"%.100s\" is no model's name. Write it as `ollama list` does.",
+        return fail_with(error, "\"%.100s\" is no model's name. Write it as its server lists it.",
                          id);
 
     g_autofree char *normal = normal_id(id);
@@ -188,6 +188,12 @@ char *
 endpoint_url(const Endpoint *endpoint)
 {
     return g_strdup_printf("http://127.0.0.1:%u/v1", endpoint->port);
+}
+
+unsigned
+endpoint_context(const Endpoint *endpoint, unsigned least)
+{
+    return MAX(((const Model *)endpoint->models->pdata[0])->context, least);
 }
 
 char *

@@ -1,4 +1,4 @@
-/* Endpoints: ollama servers on ports of the loopback. A port is all that says where one is, so no
+/* Endpoints: model servers on ports of the loopback. A port is all that says where one is, so no
  * configuration can aim an agent at another host. */
 #pragma once
 
@@ -28,6 +28,9 @@
 #define CONTEXT_TOKENS_LEAST 16384
 #define CONTEXT_TOKENS_ADVISED 32768
 #define OUTPUT_TOKENS_USUAL 8192
+
+/* How long the relay waits for a model, for an agent that would give up sooner. */
+#define MODEL_SILENCE_MILLISECONDS "900000"
 
 typedef struct {
     char *id;
@@ -61,7 +64,7 @@ GPtrArray *endpoint_list_new_usual(void);
 
 bool endpoint_check_name(const char *name, GError **error);
 
-/* Refuses what ollama would not take for a name, or would send to its cloud. */
+/* Refuses what is no plain name, or what ollama would send to its cloud. */
 bool model_check_id(const char *id, GError **error);
 
 /* Whether ollama takes the two names for one model. */
@@ -80,6 +83,9 @@ bool endpoint_is_worker(const Endpoint *endpoint, const GPtrArray *endpoints);
 char *endpoint_provider(const Endpoint *endpoint);
 char *endpoint_first_model(const Endpoint *endpoint);
 char *endpoint_url(const Endpoint *endpoint);
+
+/* Its first model's context in tokens, or if that is not known or less, @least. */
+unsigned endpoint_context(const Endpoint *endpoint, unsigned least);
 
 /* What the coordinator is told of a worker. The caller owns it. */
 char *endpoint_describe(const Endpoint *endpoint);

@@ -15,6 +15,12 @@ health_is_up(const json_t *result)
 }
 
 static bool
+server_is(const json_t *result, const char *server)
+{
+    return g_strcmp0(json_string_value(json_object_get(result, "server")), server) == 0;
+}
+
+static bool
 lists(const json_t *result, const char *key, const char *id)
 {
     size_t i;
@@ -41,10 +47,13 @@ void
 health_complete(Endpoint *endpoint, const json_t *result)
 {
     if (endpoint->lists_itself) {
+        /* What it is loading may not be what it listed last. */
+        const json_t *names =
+            state_is(result, PROBE_LOADING) ? NULL : json_object_get(result, "models");
         g_ptr_array_set_size(endpoint->models, 0);
         size_t i;
         const json_t *name;
-        json_array_foreach(json_object_get(result, "models"), i, name) {
+        json_array_foreach(names, i, name) {
             const char *id = json_string_value(name);
             if (id != NULL && model_check_id(id, NULL) &&
                 strstr(id, MODEL_EMBEDDING_MARK) == NULL &&
@@ -74,43 +83,78 @@ static G_GNUC_PRINTF(3, 4) void add(json_t *problems, const Endpoint *endpoint, 
         problems, json_sprintf("Endpoint %s (port %u) %s", endpoint->name, endpoint->port, rest));
 }
 
+/* The number of tokens follows. */
+static const char *
+advise_on_context(const json_t *result)
+{
+    static const char *const advice[][2] = {
+        {SERVER_OLLAMA,
+         ", and cuts longer prompts silently. Start that ollama with OLLAMA_CONTEXT_LENGTH="},
+        {SERVER_LLAMA, ". Start that llama-server with --ctx-size "},
+        {SERVER_STUDIO, ". Load it with lms load and --context-length "},
+        {SERVER_VLLM, ". Start that vLLM with --max-model-len "},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(advice); i++)
+        if (server_is(result, advice[i][0]))
+            return advice[i][1];
+    return ". Raise it to ";
+}
+
 static void
-check_model(const Endpoint *endpoint, const Model *model, const json_t *result, json_t *problems)
+check_model(const Endpoint *endpoint, const Model *model, const json_t *result, unsigned least,
+            json_t *problems)
 {
     unsigned loaded = loaded_context(result, model->id);
+    bool is_missing = !endpoint->lists_itself && !lists(result, "models", model->id);
+    least = MAX(least, model->context);
     if (lists(result, "remote", model->id))
         add(problems, endpoint,
             "would send %s to another host, so it is blocked. Name a local model.", model->id);
-    else if (!endpoint->lists_itself && !lists(result, "models", model->id))
+    else if (is_missing && server_is(result, SERVER_OLLAMA))
         add(problems, endpoint, "has not pulled %s. Run: OLLAMA_HOST=127.0.0.1:%u ollama pull %s",
             model->id, endpoint->port, model->id);
-    else if (loaded > 0 && loaded < MAX(CONTEXT_TOKENS_LEAST, model->context) &&
-             strstr(model->id, MODEL_EMBEDDING_MARK) == NULL)
+    else if (is_missing)
         add(problems, endpoint,
-            "gives %s a context of %u tokens, which is too small, and cuts longer prompts silently. Start that ollama with OLLAMA_CONTEXT_LENGTH=%u.",
-            model->id, loaded, MAX(CONTEXT_TOKENS_ADVISED, model->context));
+            "does not list %s, and may answer with another model. Name one of these: curl 127.0.0.1:%u/v1/models",
+            model->id, endpoint->port);
+    else if (loaded > 0 && loaded < MAX(CONTEXT_TOKENS_LEAST, least) &&
+             strstr(model->id, MODEL_EMBEDDING_MARK) == NULL)
+        add(problems, endpoint, "gives %s a context of %u tokens, which is too small%s%u.",
+            model->id, loaded, advise_on_context(result), MAX(CONTEXT_TOKENS_ADVISED, least));
 }
 
 void
-health_find_problems(const Endpoint *endpoint, const json_t *result, json_t *problems)
+health_find_problems(const Endpoint *endpoint, const json_t *result, unsigned least_context,
+                     json_t *problems)
 {
-    if (state_is(result, PROBE_DOWN)) {
+    static const char *const failures[][2] = {
+        {PROBE_SILENT,
+         "accepts connections but does not answer. Restart its tunnel or its server."},
+        {PROBE_LOADING, "is not ready, and may still be loading its model. Wait for that."},
+        {PROBE_LOCKED, "wants an API key, and slop sends none. Start its server without one."},
+        {PROBE_FOREIGN,
+         "is not ollama or an OpenAI-compatible server: something else answers there. Correct the port."},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(failures); i++)
+        if (state_is(result, failures[i][0]))
+            add(problems, endpoint, "%s", failures[i][1]);
+    if (state_is(result, PROBE_DOWN))
         add(problems, endpoint,
-            "is down. Start ollama there, or its tunnel: ssh -N -L %u:localhost:%d HOST",
+            "is down. Start its server, or its tunnel, as in: ssh -N -L %u:localhost:%d HOST",
             endpoint->port, ENDPOINT_USUAL_PORT);
-    } else if (state_is(result, PROBE_SILENT)) {
+    if (!health_is_up(result))
+        return;
+
+    bool is_empty =
+        endpoint->lists_itself && json_array_size(json_object_get(result, "models")) == 0;
+    if (is_empty && server_is(result, SERVER_OLLAMA))
         add(problems, endpoint,
-            "accepts connections but does not answer. Restart its tunnel or its ollama.");
-    } else if (state_is(result, PROBE_FOREIGN)) {
-        add(problems, endpoint, "is not ollama: something else answers there. Correct the port.");
-    } else if (health_is_up(result)) {
-        if (endpoint->lists_itself && json_array_size(json_object_get(result, "models")) == 0)
-            add(problems, endpoint,
-                "has no local model. Run: OLLAMA_HOST=127.0.0.1:%u ollama pull MODEL",
-                endpoint->port);
-        for (unsigned i = 0; i < endpoint->models->len; i++)
-            check_model(endpoint, endpoint->models->pdata[i], result, problems);
-    }
+            "has no local model. Run: OLLAMA_HOST=127.0.0.1:%u ollama pull MODEL", endpoint->port);
+    else if (is_empty)
+        add(problems, endpoint,
+            "lists no model with a name of letters, digits and . _ - : / @ + only. Load one, or rename it.");
+    for (unsigned i = 0; i < endpoint->models->len; i++)
+        check_model(endpoint, endpoint->models->pdata[i], result, least_context, problems);
 }
 
 char *

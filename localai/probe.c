@@ -11,6 +11,23 @@
 #define REPLY_SIZE_MAX (8 << 20)
 #define NAMES_MAX 1000
 
+typedef enum {
+    TAGS,
+    LOADED,
+    MODELS,
+    STUDIO,
+    LISTS
+} List;
+
+/* ollama's two, everyone's, and LM Studio's own. */
+static const struct {
+    const char *path;
+    const char *key;
+} lists[LISTS] = {{"/api/tags", "models"},
+                  {"/api/ps", "models"},
+                  {"/v1/models", "data"},
+                  {"/api/v1/models", "models"}};
+
 typedef struct EndpointProbe EndpointProbe;
 
 typedef struct {
@@ -21,8 +38,7 @@ typedef struct {
 } ProbeRequest;
 
 struct EndpointProbe {
-    ProbeRequest tags;
-    ProbeRequest loaded;
+    ProbeRequest requests[LISTS];
     int open;
     uint16_t port;
 };
@@ -58,15 +74,21 @@ ask(EndpointProbe *probe, ProbeRequest *request, const char *path)
     probe->open++;
 }
 
-/* The "models" of a good reply, which the caller owns; or NULL. */
-static json_t *
-read_models(const ProbeRequest *request)
+static long
+status_of(const ProbeRequest *request)
 {
     long status = 0;
     curl_easy_getinfo(request->handle, CURLINFO_RESPONSE_CODE, &status);
+    return request->result == CURLE_OK ? status : 0;
+}
+
+/* The models in a good reply, which the caller owns; or NULL. */
+static json_t *
+read_models(const EndpointProbe *probe, List list)
+{
+    const ProbeRequest *request = &probe->requests[list];
     json_auto_t *reply = json_loadb(request->body->str, request->body->len, 0, NULL);
-    json_t *models = json_object_get(reply, "models");
-    return request->result == CURLE_OK && status == 200 ? json_incref(models) : NULL;
+    return status_of(request) == 200 ? json_incref(json_object_get(reply, lists[list].key)) : NULL;
 }
 
 static const char *
@@ -81,19 +103,21 @@ state_of_failure(const ProbeRequest *request)
     case CURLE_RECV_ERROR:
         return PROBE_DOWN;
     default:
-        return PROBE_FOREIGN;
+        return status_of(request) == 503   ? PROBE_LOADING
+               : status_of(request) == 401 ? PROBE_LOCKED
+                                           : PROBE_FOREIGN;
     }
 }
 
 static void
-add_names(json_t *result, const json_t *models)
+add_names(json_t *result, const json_t *models, const char *key)
 {
     json_t *local = json_array();
     json_t *remote = json_array();
     json_auto_t *last = json_array();
     for (size_t i = 0; i < MIN(json_array_size(models), NAMES_MAX); i++) {
         const json_t *model = json_array_get(models, i);
-        json_t *name = json_object_get(model, "name");
+        json_t *name = json_object_get(model, key);
         if (!json_is_string(name) || !model_check_id(json_string_value(name), NULL))
             continue;
         bool is_remote = json_string_length(json_object_get(model, "remote_host")) > 0 ||
@@ -110,34 +134,73 @@ add_names(json_t *result, const json_t *models)
     json_object_update_new(result, json_pack("{so so}", "models", local, "remote", remote));
 }
 
+/* Notes the context of each of @models that has its name at @name and the tokens at
+ * @key, or in an object there at @inner. */
 static void
-add_contexts(json_t *result, const json_t *loaded)
+add_contexts(json_t *contexts, const json_t *models, const char *name, const char *key,
+             const char *inner)
+{
+    for (size_t i = 0; i < MIN(json_array_size(models), NAMES_MAX); i++) {
+        const json_t *model = json_array_get(models, i);
+        const char *id = json_string_value(json_object_get(model, name));
+        const json_t *value = json_object_get(model, key);
+        json_int_t tokens =
+            json_integer_value(inner != NULL ? json_object_get(value, inner) : value);
+        if (id != NULL && model_check_id(id, NULL) && tokens > 0 && tokens <= G_MAXINT &&
+            json_object_size(contexts) < NAMES_MAX)
+            json_object_set_new(contexts, id, json_integer(tokens));
+    }
+}
+
+static json_t *
+contexts_new(const json_t *loaded, const json_t *models, const json_t *studio)
 {
     json_t *contexts = json_object();
-    for (size_t i = 0; i < MIN(json_array_size(loaded), NAMES_MAX); i++) {
-        const char *name = NULL;
-        json_int_t tokens = 0;
-        if (json_unpack(json_array_get(loaded, i), "{ss sI}", "name", &name, "context_length",
-                        &tokens) == 0 &&
-            model_check_id(name, NULL) && tokens > 0 && tokens <= G_MAXINT)
-            json_object_set_new(contexts, name, json_integer(tokens));
-    }
-    json_object_set_new(result, "contexts", contexts);
+    add_contexts(contexts, loaded, "name", "context_length", NULL);
+    add_contexts(contexts, models, "id", "meta", "n_ctx");       /* llama.cpp */
+    add_contexts(contexts, models, "id", "max_model_len", NULL); /* vLLM */
+    for (size_t i = 0; i < json_array_size(studio); i++)
+        add_contexts(contexts, json_object_get(json_array_get(studio, i), "loaded_instances"), "id",
+                     "config", "context_length");
+    return contexts;
+}
+
+/* Only for advice. Some llama.cpp lists its models as ollama does too. */
+static const char *
+name_server(const json_t *tags, const json_t *models, const json_t *studio)
+{
+    const char *owner = json_string_value(json_object_get(json_array_get(models, 0), "owned_by"));
+    return g_strcmp0(owner, "llamacpp") == 0 ? SERVER_LLAMA
+           : g_strcmp0(owner, "vllm") == 0   ? SERVER_VLLM
+           : tags != NULL                    ? SERVER_OLLAMA
+           : studio != NULL                  ? SERVER_STUDIO
+                                             : SERVER_OTHER;
 }
 
 static void
 print_result(const EndpointProbe *probe)
 {
-    json_auto_t *models = read_models(&probe->tags);
-    json_auto_t *loaded = read_models(&probe->loaded);
+    json_auto_t *tags = read_models(probe, TAGS);
+    json_auto_t *loaded = read_models(probe, LOADED);
+    json_auto_t *models = read_models(probe, MODELS);
+    json_auto_t *studio = read_models(probe, STUDIO);
+
+    /* The list that the relay goes by. */
+    long status = status_of(&probe->requests[TAGS]);
+    bool has_no_tags = tags == NULL && (status == 200 || status == 404);
+    const ProbeRequest *request = &probe->requests[has_no_tags ? MODELS : TAGS];
+    const json_t *listed = has_no_tags ? models : tags;
+
     json_auto_t *result = json_pack("{si ss}", "port", probe->port, "state",
-                                    models != NULL ? PROBE_UP : state_of_failure(&probe->tags));
-    if (models != NULL) {
+                                    listed != NULL ? PROBE_UP : state_of_failure(request));
+    if (listed != NULL) {
         curl_off_t microseconds = 0;
-        curl_easy_getinfo(probe->tags.handle, CURLINFO_TOTAL_TIME_T, &microseconds);
-        json_object_set_new(result, "latencyMs", json_integer((microseconds + 999) / 1000));
-        add_names(result, models);
-        add_contexts(result, loaded);
+        curl_easy_getinfo(request->handle, CURLINFO_TOTAL_TIME_T, &microseconds);
+        json_object_update_new(result, json_pack("{sI ss so}", "latencyMs",
+                                                 (json_int_t)(microseconds + 999) / 1000, "server",
+                                                 name_server(tags, models, studio), "contexts",
+                                                 contexts_new(loaded, models, studio)));
+        add_names(result, listed, has_no_tags ? "id" : "name");
     }
     json_dumpf(result, stdout, JSON_COMPACT);
     putchar('\n');
@@ -163,10 +226,9 @@ main(int argc, char **argv)
         !seccomp_confine(&seccomp_probe))
         _exit(1);
 
-    for (int i = 0; i < count; i++) {
-        ask(&probes[i], &probes[i].tags, "/api/tags");
-        ask(&probes[i], &probes[i].loaded, "/api/ps");
-    }
+    for (int i = 0; i < count; i++)
+        for (int list = 0; list < LISTS; list++)
+            ask(&probes[i], &probes[i].requests[list], lists[list].path);
 
     for (int running = 1; running > 0 && curl_multi_perform(multi, &running) == CURLM_OK;) {
         for (const CURLMsg *done; (done = curl_multi_info_read(multi, &(int){0})) != NULL;) {

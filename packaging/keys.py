@@ -29,7 +29,7 @@ PATH = {**TEMPLATED, "minLength": 1}
 ACCOUNT_NAME = {**TEXT, "pattern": r"^(?!\.\.?$)[A-Za-z0-9._-]{1,64}$"}
 LAYER_NAME = {**TEXT, "pattern": "^(?!slop$|slop-)[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
 VARIABLE_NAME = {"type": ["string", "boolean", "null"], "pattern": "^[A-Za-z_][A-Za-z0-9_]*$"}
-MODEL_ID = {**TEXT, "pattern": "^(?!-|.*[:-]cloud$)[A-Za-z0-9._:/-]{1,200}$"}
+MODEL_ID = {**TEXT, "pattern": "^(?!-|.*[:-]cloud$)[A-Za-z0-9._:/@+-]{1,200}$"}
 HOST_FORMS = [
     *TABLE["hostSets"],
     r"(\*\.)?[A-Za-z0-9_][A-Za-z0-9_.-]*(:[0-9]+)?",

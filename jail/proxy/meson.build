@@ -4,6 +4,7 @@ jail_sources += files(
   'credential/serve.c',
   'http/relay.c',
   'http/writer.c',
+  'ollama/body.c',
   'ollama/rules.c',
   'ollama/serve.c',
   'podman/filter/fields.c',

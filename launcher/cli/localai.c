@@ -38,10 +38,11 @@ row_new(const Endpoints *endpoints, unsigned index)
     const json_t *result = endpoints_result(endpoints, index);
     const char *state = wire_text(result, "state");
     g_autofree char *provider = endpoint_provider(endpoint);
-    json_t *row = json_pack(
-        "{ss si ss ss? ss? ss sO?}", "name", endpoint->name, "port", endpoint->port, "provider",
-        provider, "use", use_of(endpoint, endpoints->list), "role", endpoint->role, "state",
-        state != NULL ? state : PROBE_SILENT, "latencyMs", json_object_get(result, "latencyMs"));
+    json_t *row =
+        json_pack("{ss si ss ss? ss? ss ss? sO?}", "name", endpoint->name, "port", endpoint->port,
+                  "provider", provider, "use", use_of(endpoint, endpoints->list), "role",
+                  endpoint->role, "state", state != NULL ? state : PROBE_SILENT, "server",
+                  wire_text(result, "server"), "latencyMs", json_object_get(result, "latencyMs"));
 
     json_t *models = json_array();
     for (unsigned i = 0; i < endpoint->models->len; i++) {
@@ -50,7 +51,7 @@ row_new(const Endpoints *endpoints, unsigned index)
             json_array_append_new(models, json_string(id));
     }
     json_t *problems = json_array();
-    health_find_problems(endpoint, result, problems);
+    health_find_problems(endpoint, result, 0, problems);
     json_t *launches = json_object_get(json_array_get(endpoints->results, index), "launches");
     json_object_update_new(row, json_pack("{so so sO so}", "models", models, "usedBy",
                                           users_of(launches), "launches", launches, "problems",
@@ -76,8 +77,9 @@ static void
 show(const Call *call, const json_t *rows)
 {
     static const Column columns[] = {
-        {"NAME", "name"},    {"PORT", "port"},      {"USE", "use"},       {"STATE", "state"},
-        {"MS", "latencyMs"}, {"USED BY", "usedBy"}, {"MODELS", "models"}, {0},
+        {"NAME", "name"},      {"PORT", "port"},     {"USE", "use"},
+        {"STATE", "state"},    {"SERVER", "server"}, {"MS", "latencyMs"},
+        {"USED BY", "usedBy"}, {"MODELS", "models"}, {0},
     };
     bool is_watching = options_has(call->options, OPTION_WATCH);
     if (options_has(call->options, OPTION_JSON)) {
@@ -125,6 +127,6 @@ verb_localai_status(const Call *call, GError **error)
 const Verb localai_verbs[] = {
     {"localai", "status", verb_localai_status, OPERANDS_NONE,
      TAKES(CONFIG) | TAKES(NO_PROJECT_CONFIG) | TAKES(JSON) | TAKES(WATCH), "[--watch]",
-     "Probes the ollama Endpoints.", "  slop localai status [--watch]       Probe the Endpoints\n"},
+     "Probes the Endpoints.", "  slop localai status [--watch]       Probe the Endpoints\n"},
     {0},
 };

@@ -102,7 +102,7 @@ warn_of_problems(Endpoints *endpoints, unsigned index)
 {
     g_autoptr(json_t) problems = json_array();
     health_find_problems(endpoints->list->pdata[index], endpoints_result(endpoints, index),
-                         problems);
+                         endpoints->least_context, problems);
     for (size_t i = 0; i < json_array_size(problems); i++) {
         const char *problem = json_string_value(json_array_get(problems, i));
         if (json_object_get(endpoints->said, problem) == NULL)

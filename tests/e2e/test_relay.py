@@ -98,8 +98,8 @@ def test_refused_requests_never_arrive_and_the_connection_lives_on(user, server)
     *refused, passed = send(user, *REFUSED, post('{"model": "mine"}'))
     for request, (status, text) in zip(REFUSED, refused, strict=True):
         assert status == 403 and "BLOCKED" in json.loads(text)["error"]["message"], request[:200]
-    assert passed[0] == 200
-    assert [line for line in server.seen if "GET /api/" not in line] == [f"POST {CHAT}"]
+    assert passed[0] == 200 and "GET /v1/models/other" not in server.seen
+    assert [line for line in server.seen if not line.startswith("GET")] == [f"POST {CHAT}"]
 
     entries = user.json("log", "--verdict", "denied")
     assert sum(entry["count"] for entry in entries) == len(REFUSED)
@@ -119,7 +119,7 @@ def test_inference_passes_byte_for_byte_without_the_jails_headers(user, server):
     server.script = record
     bodies = [
         '{"Model": "MINE:latest", "seed": 123456789012345678901234567890}',
-        '{"model": "mine", "p": "\\ud83d \\u0000 é \\\\u0000", "tools": [{"type": "function"}]}',
+        '{"model": "mine", "user": "\\ud83d \\u0000 é \\\\u0000", "tools": [{"type": "function"}]}',
         in_namespace('"tools": [{"type": "function"}, {"type": "custom"}]'),
         json.dumps({"model": "mine", "images": ["x" * 20_000_000]}),
     ]

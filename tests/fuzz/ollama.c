@@ -3,6 +3,7 @@
  * server, and judges all that the relay sends it. */
 #include <string.h>
 
+#include "jail/proxy/ollama/body.h"
 #include "jail/proxy/ollama/serve.h"
 #include "localai/endpoint.h"
 #include "tests/fuzz/fuzz.h"
@@ -50,6 +51,22 @@ is_key(const char *key, const char *wanted)
     return g_str_equal(folded, wanted);
 }
 
+/* No address, in a message of any shape. */
+static void
+check_messages(json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        check_messages(json_array_get(value, i));
+    const char *key;
+    json_t *member;
+    json_object_foreach(value, key, member) {
+        if ((is_key(key, "url") || is_key(key, "image_url")) && json_string_length(member) > 0)
+            g_assert_true(g_str_has_prefix(json_string_value(member), "data:"));
+        if (is_key(key, "content") || is_key(key, "image_url") || is_key(key, "source"))
+            check_messages(member);
+    }
+}
+
 static void
 check_tools(const json_t *tools)
 {
@@ -78,13 +95,35 @@ check_as_the_server_reads(const GString *body, const char *name)
             g_assert_cmpstr(json_string_value(value), ==, name);
         if (is_key(key, "tools"))
             check_tools(value);
+        if (is_key(key, "messages"))
+            check_messages(value);
+        g_assert_false(is_key(key, "mcp_servers") && json_is_array(value));
     }
 }
 
+/* A body that is written anew passes as it is, and has lost nothing else. */
 static void
-check_list(const json_t *rules, const Catalog *catalog, const GString *list)
+check_renamed(const json_t *rules, GString *body)
 {
-    const json_t *route = rules_find_route(rules, "GET", "/api/tags");
+    json_auto_t *before = json_loadb(body->str, body->len, JSON_DECODE_INT_AS_REAL, NULL);
+    body_rename(rules, body, DECLARED);
+    json_auto_t *after = json_loadb(body->str, body->len, JSON_DECODE_INT_AS_REAL, NULL);
+    const char *key;
+    json_t *value;
+    json_object_foreach(before, key, value)
+        g_assert_true(is_key(key, "model") || is_key(key, "name") ||
+                      json_equal(value, json_object_get(after, key)));
+
+    char *left_out = NULL, *refusal = NULL;
+    g_autofree char *name = body_check(rules, body, &left_out, &refusal);
+    g_assert_cmpstr(name, ==, DECLARED);
+    g_assert_null(left_out);
+}
+
+static void
+check_list(const json_t *rules, const json_t *source, const Catalog *catalog, const GString *list)
+{
+    const json_t *route = rules_find_route(rules, "GET", rules_text(source, "path"));
     json_auto_t *reply = rules_filter_list(rules, catalog, route, list->str, list->len);
     g_assert_true((reply == NULL) == (catalog == NULL));
     if (reply == NULL)
@@ -95,21 +134,26 @@ check_list(const json_t *rules, const Catalog *catalog, const GString *list)
 
     size_t i;
     const json_t *entry;
-    json_array_foreach(json_object_get(reply, "models"), i, entry)
-        g_assert_true(is_permitted(rules, catalog, rules_text(entry, "name")));
+    json_array_foreach(json_object_get(reply, rules_text(source, "list")), i, entry)
+        g_assert_true(is_permitted(rules, catalog, rules_text(entry, rules_text(source, "key"))));
 }
 
 static void
-check(const json_t *rules, const GString *body, const GString *list)
+check(const json_t *rules, const GString *given, const GString *list, size_t index)
 {
-    Catalog *catalog = catalog_new(rules, list->str, list->len);
-    check_list(rules, catalog, list);
+    const json_t *source = json_array_get(json_object_get(rules, "catalogs"), index);
+    Catalog *catalog = catalog_new(rules, source, list->str, list->len);
+    check_list(rules, source, catalog, list);
 
+    g_autoptr(GString) body = g_string_new_len(given->str, (gssize)given->len);
+    g_autofree char *left_out = NULL;
     g_autofree char *refusal = NULL;
-    g_autofree char *name = rules_read_body(rules, body->str, body->len, &refusal);
+    g_autofree char *name = body_check(rules, body, &left_out, &refusal);
     g_assert_true((name == NULL) == (refusal != NULL));
     if (name != NULL && is_permitted(rules, catalog, name))
         check_as_the_server_reads(body, name);
+    if (name != NULL)
+        check_renamed(rules, body);
     g_clear_pointer(&catalog, catalog_free);
 }
 
@@ -133,11 +177,11 @@ check_last_connection(void)
 
     g_autoptr(GString) body = g_string_new(sent->str + strlen(parts[0]));
     g_assert_cmpuint(sent->len, ==, strlen(parts[0]) + g_ascii_strtoull(parts[3], NULL, 10));
-    if (body->len == 0 || json_object_get(run.server.rules, "names") == NULL)
-        return; /* for a placeholder, the relay itself adds a second name */
-    g_autofree char *refusal = NULL;
-    g_autofree char *name = rules_read_body(run.server.rules, body->str, body->len, &refusal);
-    g_assert_true(name != NULL && is_permitted(run.server.rules, NULL, name));
+    if (body->len == 0)
+        return;
+    char *left_out = NULL, *refusal = NULL;
+    g_autofree char *name = body_check(run.server.rules, body, &left_out, &refusal);
+    g_assert_true(name != NULL && left_out == NULL && is_permitted(run.server.rules, NULL, name));
 }
 
 static Stream *
@@ -160,7 +204,9 @@ check_relay(const json_t *rules, const GString *body, const GString *more)
 
     RelayService impatient = ollama_service;
     impatient.seconds = 0; /* nobody reads its replies meanwhile */
-    run.server = (OllamaServer){rules, 11434, dial};
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    g_ptr_array_add(all, &run.server);
+    run.server = (OllamaServer){rules, 11434, dial, all};
     run.far = -1;
     int jail = -1;
     relay_serve_client(&impatient, &run.server, fuzz_socket(requests, false, &jail));
@@ -186,8 +232,10 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GString) reply = fuzz_take_part(&data, &size);
     run.list = list;
     run.reply = reply;
-    check(declaring, body, list);
-    check(listing, body, list);
+    for (size_t i = 0; i < json_array_size(json_object_get(listing, "catalogs")); i++) {
+        check(declaring, body, list, i);
+        check(listing, body, list, i);
+    }
     check_relay(declaring, body, more);
     check_relay(listing, body, more);
     return 0;

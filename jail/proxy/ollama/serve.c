@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "jail/policy/address.h"
+#include "jail/proxy/ollama/body.h"
 
 #define HEAD_MAX (64 << 10)
 #define BODY_MAX (64 << 20)
@@ -26,6 +27,9 @@ typedef struct {
     HttpMessage *request;
     const json_t *route; /* or NULL */
     char *name;          /* what the request is about, or NULL */
+    bool is_renamed;     /* the body has another */
+    bool is_listed;      /* the catalog has it */
+    char *left_out;      /* the first member that was taken out of the body, or NULL */
     GString *body;       /* on a named route, until it is sent */
     int held;            /* its part of held_bytes */
     Stream *stream;      /* to the server, or NULL */
@@ -90,6 +94,30 @@ check_name(OllamaCall *call, const Catalog *catalog)
     return why == NULL || http_refuse(call->request, STATUS_BLOCKED, "%s", why);
 }
 
+static void
+rename_call(OllamaCall *call, const char *name)
+{
+    g_autofree char *before G_GNUC_UNUSED = call->name;
+    call->name = g_strdup(name);
+    call->is_renamed = true;
+}
+
+/* An agent that has one address for all its models reaches the other servers in this way. */
+static void
+choose_server(OllamaCall *call)
+{
+    const GPtrArray *all = call->server->all;
+    for (unsigned i = 0; call->name != NULL && !call->is_renamed && i < all->len; i++) {
+        OllamaServer *server = all->pdata[i];
+        const char *provider = rules_text(server->rules, "provider");
+        if (g_str_has_prefix(call->name, provider)) {
+            rename_call(call, call->name + strlen(provider));
+            call->server = server;
+            call->rules = server->rules;
+        }
+    }
+}
+
 /* Finds the name, and refuses all that can be refused without the server. */
 static bool
 check_request(OllamaCall *call)
@@ -97,13 +125,14 @@ check_request(OllamaCall *call)
     g_autofree char *why = NULL;
     if (call->body != NULL) {
         g_mutex_lock(&lock);
-        call->name = rules_read_body(call->rules, call->body->str, call->body->len, &why);
+        call->name = body_check(call->rules, call->body, &call->left_out, &why);
         g_mutex_unlock(&lock);
     } else if (route_has(call, "prefix")) {
         const char *rest = call->request->path + strlen(rules_text(call->route, "path"));
         if ((call->name = g_uri_unescape_string(rest, NULL)) == NULL)
             why = g_strdup("its path is malformed");
     }
+    choose_server(call);
     return why != NULL ? http_refuse(call->request, STATUS_BLOCKED, "%s", why)
                        : check_name(call, NULL);
 }
@@ -126,45 +155,56 @@ ask_server(OllamaCall *call, const char *method, const char *path, bool has_body
                : NULL;
 }
 
+/* Refuses a request that the server has answered with @status, for the reason that this gives. */
+static bool
+refuse_unserved(OllamaCall *call, int status)
+{
+    return http_refuse(call->request, STATUS_DOWN, "%s",
+                       status == 401   ? "wants an API key, and must be started without one"
+                       : status == 503 ? "is not ready, and may still be loading its model"
+                       : status != 0   ? "does not list what it offers"
+                                       : "is down. Start its server or its tunnel, and ask again");
+}
+
+/* Takes the catalog from @source, if the server has it there. Sets @status, to 0 for no reply. */
+static bool
+take_catalog(OllamaCall *call, const json_t *source, int *status)
+{
+    g_autoptr(HttpMessage) reply =
+        ask_server(call, "GET", rules_text(source, "path"), false, CATALOG_SECONDS);
+    g_autoptr(GString) text = reply != NULL ? http_read_body(reply, LIST_SIZE_MAX) : NULL;
+    *status = text != NULL ? reply->status : 0;
+    if (*status != 200)
+        return false;
+
+    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+    Catalog *catalog = catalog_new(call->rules, source, text->str, text->len);
+    if (catalog == NULL)
+        return false;
+    g_clear_pointer(&call->server->catalog, catalog_free);
+    call->server->catalog = catalog;
+    call->server->fresh_until = g_get_monotonic_time() + CATALOG_FRESH_SECONDS * G_TIME_SPAN_SECOND;
+    return true;
+}
+
+/* Only a server that plainly lacks one catalog is asked for the next, which does not show what is
+ * remote. LM Studio answers 200 on any path. */
 static bool
 fetch_catalog(OllamaCall *call)
 {
-    const char *path = rules_text(json_object_get(call->rules, "catalog"), "path");
-    g_autoptr(HttpMessage) reply = ask_server(call, "GET", path, false, CATALOG_SECONDS);
-    g_autoptr(GString) text = reply != NULL ? http_read_body(reply, LIST_SIZE_MAX) : NULL;
-    if (text == NULL)
-        return http_refuse(call->request, STATUS_DOWN, "is down");
-
-    g_mutex_lock(&lock);
-    Catalog *catalog = catalog_new(call->rules, text->str, text->len);
-    if (catalog != NULL) {
-        g_clear_pointer(&call->server->catalog, catalog_free);
-        call->server->catalog = catalog;
-        call->server->fresh_until =
-            g_get_monotonic_time() + CATALOG_FRESH_SECONDS * G_TIME_SPAN_SECOND;
+    int status = 0;
+    size_t i;
+    const json_t *source;
+    json_array_foreach(json_object_get(call->rules, "catalogs"), i, source) {
+        if (take_catalog(call, source, &status))
+            return true;
+        if (status != 200 && status != 404)
+            break;
     }
-    g_mutex_unlock(&lock);
 
     /* A server with no catalog at all has no remote names either. */
-    return catalog != NULL ||
-           (reply->status == 404 && json_object_get(call->rules, "names") != NULL) ||
-           http_refuse(call->request, STATUS_DOWN, "does not list what it offers");
-}
-
-/* The body keeps its bytes, and gets the name as one more member: of two, the last counts. */
-static void
-replace_placeholder(OllamaCall *call, const Catalog *catalog)
-{
-    if (catalog == NULL || catalog->first == NULL || call->name == NULL ||
-        g_strcmp0(call->name, rules_text(json_object_get(call->rules, "placeholder"), "name")) != 0)
-        return;
-
-    g_free(call->name);
-    call->name = g_strdup(catalog->first);
-    if (call->body == NULL)
-        return;
-    g_string_truncate(call->body, (size_t)(strrchr(call->body->str, '}') - call->body->str));
-    g_string_append_printf(call->body, ",\"%s\":\"%s\"}", rules_name_key(call->rules), call->name);
+    return (status == 404 && json_object_get(call->rules, "names") != NULL) ||
+           refuse_unserved(call, status);
 }
 
 static bool
@@ -177,8 +217,17 @@ check_with_catalog(OllamaCall *call)
         return false;
 
     g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&lock);
-    replace_placeholder(call, call->server->catalog);
-    return check_name(call, call->server->catalog);
+    const Catalog *catalog = call->server->catalog;
+    const char *placeholder = rules_text(json_object_get(call->rules, "placeholder"), "name");
+    if (catalog != NULL && catalog->first != NULL && placeholder != NULL &&
+        g_strcmp0(call->name, placeholder) == 0)
+        rename_call(call, catalog->first);
+    if (!check_name(call, catalog))
+        return false;
+    if (call->is_renamed && call->body != NULL)
+        body_rename(call->rules, call->body, call->name);
+    call->is_listed = call->name != NULL && catalog_has(call->rules, catalog, call->name);
+    return true;
 }
 
 static void
@@ -194,6 +243,24 @@ answer_with_list(OllamaCall *call, const GString *text)
         http_refuse(call->request, STATUS_DOWN, "gave something other than a list");
 }
 
+/* Tells the user what was refused, and returns that text. The caller owns it. */
+static char *
+report(const OllamaCall *call, const char *why)
+{
+    g_autofree char *named = relay_name_request(call->request, 60);
+    char *reason = g_strdup_printf("%s to %s: %s", named, rules_text(call->rules, "title"), why);
+    relay_report("", call->server->port, reason);
+    return reason;
+}
+
+/* A newer agent may send a member that means nothing to the server, so the request goes on. */
+static void
+report_left_out(const OllamaCall *call)
+{
+    g_autofree char *why = g_strdup_printf("its field '%.60s', which was left out", call->left_out);
+    g_free(report(call, why));
+}
+
 static void
 forward(OllamaCall *call)
 {
@@ -201,11 +268,18 @@ forward(OllamaCall *call)
     bool is_list = rules_text(call->route, "list") != NULL;
     g_autofree char *path = g_strconcat(rules_text(call->route, "path"),
                                         route_has(call, "prefix") ? call->name : NULL, NULL);
+    if (call->left_out != NULL)
+        report_left_out(call);
     g_autoptr(HttpMessage) reply = ask_server(call, call->request->method, path, true,
                                               is_list ? CATALOG_SECONDS : MODEL_SECONDS);
     g_autoptr(GString) list =
         reply != NULL && is_list ? http_read_body(reply, LIST_SIZE_MAX) : NULL;
-    if (list != NULL)
+    const char *lack = call->is_listed ? rules_text(call->route, "lack") : NULL;
+    if (reply != NULL && reply->status == 401)
+        refuse_unserved(call, reply->status);
+    else if (reply != NULL && lack != NULL && (reply->status == 404 || reply->status == 405))
+        http_refuse(call->request, STATUS_DOWN, "%s", lack);
+    else if (list != NULL)
         answer_with_list(call, list);
     else if (reply != NULL && !is_list)
         http_pass_reply(call->request, reply, passed_fields, NULL);
@@ -215,18 +289,15 @@ forward(OllamaCall *call)
 
 /* Without the port, in which pi would find a status such as 500 that it waits and retries for. */
 static void
-answer_refusal(const OllamaServer *server, HttpMessage *request)
+answer_refusal(const OllamaCall *call)
 {
-    const char *title = rules_text(server->rules, "title");
+    HttpMessage *request = call->request;
     bool is_down = request->refusal == STATUS_DOWN;
-    g_autofree char *named = relay_name_request(request, 60);
-    g_autofree char *reason = g_strdup_printf("%s to %s: %s", named, title, request->why);
-    if (!is_down)
-        relay_report("", server->port, reason);
-
-    g_autofree char *message = is_down ? g_strdup_printf("[slop] %s %s. %s", title, request->why,
-                                                         rules_text(server->rules, "advice"))
-                                       : g_strdup_printf(RELAY_BLOCKED, reason);
+    g_autofree char *reason = is_down ? NULL : report(call, request->why);
+    g_autofree char *message =
+        is_down ? g_strdup_printf("[slop] %s %s. %s", rules_text(call->rules, "title"),
+                                  request->why, rules_text(call->rules, "advice"))
+                : g_strdup_printf(RELAY_BLOCKED, reason);
     relay_answer_error(request,
                        json_pack("{ss}", "type", is_down ? "endpoint_down" : "permission_error"),
                        message);
@@ -249,8 +320,9 @@ serve(void *data, HttpMessage *request, Stream **unused)
     g_clear_pointer(&call.stream, stream_free); /* which cancels its work */
     drop_body(&call);
     g_free(call.name);
+    g_free(call.left_out);
     if (request->refusal != 0 && !has_left)
-        answer_refusal(server, request);
+        answer_refusal(&call);
 }
 
 const RelayService ollama_service = {

@@ -1,4 +1,4 @@
-/* The ollama relay's answer to one request from the Jail, which is hostile. The request is read
+/* The relay's answer to one request from the Jail, which is hostile. The request is read
  * whole and checked against rules.h, and what goes to the server is written anew, on a connection
  * of its own: the method, the path and the body, with none of the Jail's fields or framing. The
  * reply is passed on as it comes. */
@@ -12,7 +12,8 @@ typedef struct {
     const json_t *rules;
     uint16_t port;
     Stream *(*dial)(uint16_t port, const Stream *client, unsigned seconds); /* as relay_dial */
-    Catalog *catalog; /* the last that the server gave, or NULL */
+    const GPtrArray *all; /* the launch's servers, with this one */
+    Catalog *catalog;     /* the last that the server gave, or NULL */
     gint64 fresh_until;
 } OllamaServer;
 
