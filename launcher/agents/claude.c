@@ -16,6 +16,9 @@
  * keys have over a hundred. */
 #define KEY_TAIL 20
 
+/* Its first request takes a third of this, and it keeps as much free. */
+#define LEAST_CONTEXT 65536
+
 #define MIRROR_MILLISECONDS 500 /* ample for two steps of preflight/mirror.h */
 
 static const char *const ignored_variables[] = {
@@ -196,7 +199,7 @@ wait_for_background(const Setup *setup)
         json_object_set_new(setup->preflight, "background",
                             setup->account != NULL
                                 ? json_sprintf("slop --account %s claude", setup->account->name)
-                                : json_string("slop claude"));
+                                : json_sprintf("slop %s", agent_verb(setup->agent)));
 }
 
 /* Remote control asks for feature flags, which it counts as traffic that is not essential. */
@@ -215,6 +218,83 @@ choose_features(const Setup *setup, GError **error)
     return whitelist_add(policy->hosts, "mcp-proxy.anthropic.com:443", error);
 }
 
+/* Each name of its own for a model, in the background too, comes to stand for the launch model. */
+static void
+pin_endpoint(Policy *policy, const Endpoint *leader)
+{
+    static const char *const models[] = {
+        "ANTHROPIC_MODEL",
+        "ANTHROPIC_SMALL_FAST_MODEL",
+        "ANTHROPIC_DEFAULT_FABLE_MODEL",
+        "ANTHROPIC_DEFAULT_OPUS_MODEL",
+        "ANTHROPIC_DEFAULT_SONNET_MODEL",
+        "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+    };
+    const Model *model = leader->models->pdata[0];
+    for (size_t i = 0; i < G_N_ELEMENTS(models); i++)
+        policy_set_variable(policy, models[i], model->id);
+    g_autofree char *url = g_strdup_printf("http://127.0.0.1:%u", leader->port);
+    policy_set_variable(policy, "ANTHROPIC_BASE_URL", url);
+
+    g_autofree char *context = g_strdup_printf("%u", endpoint_context(leader, LEAST_CONTEXT));
+    g_autofree char *output =
+        g_strdup_printf("%u", model->output != 0 ? model->output : OUTPUT_TOKENS_USUAL);
+    const char *const defaults[][2] = {
+        {"ANTHROPIC_AUTH_TOKEN", "none"},              /* or it asks for a login */
+        {"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST", "1"}, /* no setting replaces the above */
+        {"CLAUDE_CODE_MAX_CONTEXT_TOKENS", context},
+        {"CLAUDE_CODE_MAX_OUTPUT_TOKENS", output},
+        {"CLAUDE_CODE_DISABLE_1M_CONTEXT", "1"},
+        {"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS", "1"},
+        {"CLAUDE_CODE_ATTRIBUTION_HEADER", "0"}, /* it would spoil the server's cache */
+        {"API_TIMEOUT_MS", MODEL_SILENCE_MILLISECONDS},
+        {"CLAUDE_STREAM_IDLE_TIMEOUT_MS", MODEL_SILENCE_MILLISECONDS},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(defaults); i++)
+        policy->environment =
+            g_environ_setenv(policy->environment, defaults[i][0], defaults[i][1], FALSE);
+}
+
+/* A JSON object is a YAML one too. */
+static void
+add_worker(Policy *policy, const Endpoint *endpoint)
+{
+    g_autofree char *name = endpoint_provider(endpoint);
+    g_autofree char *model = endpoint_first_model(endpoint);
+    g_autofree char *role = endpoint_describe(endpoint);
+    json_auto_t *head = json_pack("{ss ss ss}", "name", name, "description", role, "model", model);
+    g_autofree char *json = json_dumps(head, JSON_ENSURE_ASCII);
+    g_autofree char *path = g_strdup_printf("/etc/claude-code/.claude/agents/%s.md", name);
+    g_autofree char *text = g_strdup_printf(
+        "---\n%s\n---\nDo the task that you are given, and report briefly.\n", json);
+    link_list_add(policy->texts, path, text);
+}
+
+/* It would pass over the administrator's choice of a provider too, so that refuses the launch. */
+static void
+use_endpoints(const Setup *setup)
+{
+    pin_endpoint(setup->policy, endpoints_leader(setup->endpoints, true));
+    for (unsigned i = 0; i < setup->endpoints->len; i++)
+        if (endpoint_is_worker(setup->endpoints->pdata[i], setup->endpoints))
+            add_worker(setup->policy, setup->endpoints->pdata[i]);
+    link_list_add(setup->policy->texts, DROP_INS "slop.json",
+                  "{\"permissions\": {\"deny\": [\"WebFetch\", \"WebSearch\"]}}\n");
+    keep_processes_apart(setup);
+    wait_for_background(setup);
+
+    g_autoptr(GPtrArray) rules = rules_new();
+    setup_forbid_variables(rules, setup, "env.");
+    rules_add_all(rules, LIST("env.ANTHROPIC_BASE_URL=?*", "apiKeyHelper=?*", "forceLogin*=?*"));
+    for (unsigned i = 0; i < setup->managed->len; i++) {
+        const char *path = ((const Link *)setup->managed->pdata[i])->path;
+        if (g_pattern_match_simple(MANAGED_FILES, path))
+            setup_check(setup, OWNER_ADMINISTRATOR, path, rules);
+    }
+    setup_forbid_proxies(rules, "env.");
+    setup_check(setup, OWNER_STATE, "settings.json", rules);
+}
+
 static bool
 set_up(const Setup *setup, GError **error)
 {
@@ -222,6 +302,8 @@ set_up(const Setup *setup, GError **error)
     extend_permissions(setup);
     if (!setup->policy->may_nest)
         setup_leave_out(setup, "settings.json", LIST("sandbox.enabled=true"), WHY_SANDBOX);
+    if (setup->endpoints != NULL)
+        use_endpoints(setup);
     if (setup->identity == NULL)
         return true;
 
@@ -331,4 +413,7 @@ const Agent claude_agent = {
     .autorun = LIST(".claude/", ".mcp.json"),
     .asks_for_trust = true,
     .set_up = set_up,
+    .offline_verb = "claude-local",
+    .has_one_provider = true,
+    .least_context = LEAST_CONTEXT,
 };

@@ -49,11 +49,14 @@ quote(const char *text)
 static GPtrArray *
 list_conflicts(const Setup *setup)
 {
+    GPtrArray *rules = rules_new();
+    rules_add(rules, "*=*");
+    if (setup->identity == NULL)
+        return rules;
+
     const Provider *keyed = setup->identity->provider;
     const char *name = keyed != NULL ? keyed->name : "openai";
     const char *method = keyed != NULL ? "api" : "chatgpt";
-    GPtrArray *rules = rules_new();
-    rules_add(rules, "*=*");
     rules_add(rules, "!model_provider=%s", name);
     rules_add(rules, "!allowed_model_providers=*?%s?*", name);
     rules_add(rules, "!forced_login_method=%s", method);
@@ -144,6 +147,49 @@ pin_key(Toml *toml, const Setup *setup, const char *base_url)
                            url, setup->identity->key_variable);
 }
 
+/* A worker is a role, whose file names its model. */
+static void
+add_worker(Toml *toml, const Setup *setup, const Endpoint *endpoint)
+{
+    g_autofree char *name = endpoint_provider(endpoint);
+    g_autofree char *model = endpoint_first_model(endpoint);
+    g_autofree char *role = endpoint_describe(endpoint);
+    g_autofree char *description = quote(role);
+    g_autofree char *path = g_strdup_printf("/.slop/codex/%s.toml", name);
+    g_autofree char *text = g_strdup_printf("model = \"%s\"\nmodel_context_window = %u\n", model,
+                                            endpoint_context(endpoint, CONTEXT_TOKENS_ADVISED));
+    link_list_add(setup->policy->texts, path, text);
+    g_string_append_printf(toml->text, "\n[agents.%s]\ndescription = %s\nconfig_file = \"%s\"\n",
+                           name, description, path);
+}
+
+static void
+pin_endpoint(Toml *toml, const Setup *setup, SystemFile kind)
+{
+    const Endpoint *leader = endpoints_leader(setup->endpoints, true);
+    g_autofree char *url = endpoint_url(leader);
+    toml_offer(toml, "model_provider = \"slop\"");
+    g_string_append_printf(toml->text,
+                           "\n[model_providers.slop]\nname = \"%s\"\nwire_api = \"responses\"\n"
+                           "base_url = \"%s\"\nstream_idle_timeout_ms = %s\n",
+                           leader->name, url, MODEL_SILENCE_MILLISECONDS);
+    if (kind != MANAGED)
+        return;
+
+    const char *id = ((const Model *)leader->models->pdata[0])->id;
+    g_autofree char *model = g_strdup_printf("model = \"%s\"", id);
+    g_autofree char *reviewer = g_strconcat("review_", model, NULL);
+    g_autofree char *context = g_strdup_printf("model_context_window = %u",
+                                               endpoint_context(leader, CONTEXT_TOKENS_ADVISED));
+    toml_offer(toml, model);
+    toml_offer(toml, reviewer);
+    toml_offer(toml, context);
+    toml_offer(toml, "web_search = \"disabled\"");
+    for (unsigned i = 0; i < setup->endpoints->len; i++)
+        if (endpoint_is_worker(setup->endpoints->pdata[i], setup->endpoints))
+            add_worker(toml, setup, setup->endpoints->pdata[i]);
+}
+
 static void
 pin_login(Toml *toml)
 {
@@ -160,13 +206,15 @@ write_file(const Setup *setup, SystemFile kind, GError **error)
     g_auto(Toml) toml = {0};
     const char *text = setup_read_managed(setup, paths[kind], error);
     if (text == NULL || !toml_parse(&toml, paths[kind], text, error) ||
-        (has_account && !check_provider(&toml, setup, error)) ||
+        ((has_account || setup->endpoints != NULL) && !check_provider(&toml, setup, error)) ||
         (!setup->policy->may_nest && !setup->is_bare && !check_sandbox(&toml, error)))
         return false;
 
     g_autofree char *url = setup_base_url(setup);
     if (kind == DEFAULTS)
         add_defaults(&toml, setup);
+    else if (setup->endpoints != NULL)
+        pin_endpoint(&toml, setup, kind);
     else if (url != NULL)
         pin_key(&toml, setup, url);
     else if (kind == MANAGED && has_account && setup->identity->login != NULL)
@@ -375,4 +423,6 @@ const Agent codex_agent = {
     .autorun = LIST(".codex/"),
     .asks_for_trust = true,
     .set_up = set_up,
+    .offline_verb = "codex-local",
+    .has_one_provider = true,
 };

@@ -172,9 +172,10 @@ setup_verdict(const Setup *setup, Owner owner)
 {
     return g_strdup_printf(
         "would have %s use another credential or provider than %s%s. %s", setup->agent->name,
-        setup->account != NULL ? "Account "
-        : setup->login != NULL ? "the shared login"
-                               : "the launch has",
+        setup->account != NULL     ? "Account "
+        : setup->login != NULL     ? "the shared login"
+        : setup->agent->is_offline ? "its Endpoints"
+                                   : "the launch has",
         setup->account != NULL ? setup->account->name : "",
         owner == OWNER_ADMINISTRATOR
             ? "That is the administrator's policy. Select an Account that agrees with it, or ask them."
@@ -276,7 +277,9 @@ setup_check(const Setup *setup, Owner owner, const char *name, const GPtrArray *
         owner == OWNER_STATE ? g_canonicalize_filename(name, setup->state) : g_strdup(name);
     if (owner == OWNER_STATE)
         setup_leave_out(setup, path, (const char *const *)rules->pdata, WHY_ACCOUNT);
-    if (setup->identity == NULL || (owner != OWNER_PROJECT && setup->account == NULL))
+    if (setup->agent->is_offline
+            ? owner != OWNER_ADMINISTRATOR
+            : setup->identity == NULL || (owner != OWNER_PROJECT && setup->account == NULL))
         return NULL;
 
     g_autofree char *verdict = setup_verdict(setup, owner);

@@ -10,7 +10,7 @@ import pytest
 from harness import network
 from harness import providers as mock
 from harness.needs import needs
-from harness.ollama import Ollama, Scripted
+from harness.ollama import Llama, Ollama, Scripted, make_model
 from harness.packages import Packages
 from harness.parity import use
 from harness.terminal import Tmux
@@ -155,6 +155,20 @@ def ollama(tmp_path_factory):
     server = Ollama(tmp_path_factory.mktemp("ollama"))
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="module")
+def tiny_gguf(tmp_path_factory):
+    return make_model(tmp_path_factory.mktemp("models") / "tiny.gguf")
+
+
+@pytest.fixture
+def llama(tiny_gguf):
+    """llama(*options) starts a llama-server, in the folder of tiny.gguf, until the test ends."""
+    servers = []
+    yield lambda *options: servers.append(Llama(tiny_gguf.parent, *options))
+    for server in servers:
+        server.stop()
 
 
 @pytest.fixture

@@ -88,7 +88,7 @@ def test_each_place_gets_what_belongs_there(user):
     assert user.run("complete", "--", "vault", "typo", "").stdout == ""
     assert user.run("complete").stdout == user.run("complete", "--", "").stdout
     inside = user.sh("slop complete -- --account ''; slop complete -- cl")
-    assert inside.stdout == "words\nwords\nclaude\n"
+    assert inside.stdout == "words\nwords\nclaude\nclaude-local\n"
 
 
 def test_a_file_that_is_not_trusted_offers_nothing_and_nothing_is_created(user):

@@ -120,12 +120,14 @@ def test_only_declared_ports_cross_and_only_for_agents_that_use_them(user, endpo
     assert user.can("curl -sf 127.0.0.1:11435/api/tags && curl -sf localhost:11435", *OFFLINE)
     assert not user.can("curl -s 127.0.0.1:11436/api/tags", *OFFLINE)
     assert not user.can("curl -s 127.0.0.1:11435/api/tags")
-    assert not user.can("curl -s 127.0.0.1:11435/api/tags", *as_agent("claude"))
+    for agent in ("claude", "codex"):
+        assert user.can("curl -sf 127.0.0.1:11435/api/tags", *as_agent(f"{agent}-local"))
+        assert not user.can("curl -s 127.0.0.1:11435/api/tags", *as_agent(agent))
 
 
 def test_probe_warns_with_the_fix_and_the_launch_goes_on(user, endpoint, listen):
     user.configure(configuration(BIG))
-    assert "is down. Start ollama there, or its tunnel: ssh -N -L 11435:" in warnings(user)
+    assert "is down. Start its server, or its tunnel, as in: ssh -N -L 11435:" in warnings(user)
 
     other = listen("127.0.0.1", 11435)
     assert "is not ollama" in warnings(user)

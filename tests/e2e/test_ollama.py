@@ -1,4 +1,4 @@
-"""The real pi and opencode, and a real ollama."""
+"""The real agents, and a real ollama."""
 
 import json
 import re
@@ -9,8 +9,13 @@ from harness.capture import Capture
 from harness.ollama import configuration
 from harness.user import as_agent
 
-TURNS = [["pi-local", "-p", "hi"], ["opencode-local", "run", "hi"]]
-LISTING = {"GET /api/tags", "GET /api/ps"}
+TURNS = [
+    ["pi-local", "-p", "hi"],
+    ["opencode-local", "run", "hi"],
+    ["claude-local", "-p", "hi"],
+    ["codex-local", "exec", "hi"],
+]
+LISTING = {"GET /api/tags", "GET /api/ps", "GET /v1/models", "GET /api/v1/models"}
 
 
 @pytest.mark.user_only
@@ -18,7 +23,8 @@ LISTING = {"GET /api/tags", "GET /api/ps"}
 def test_agent_completes_a_turn_with_no_configuration(user, ollama, turn):
     result = user.run(*turn)
     assert result.stdout.strip() == "ok"
-    assert "a context of 4096 tokens" in result.stderr
+    assert "BLOCKED" not in result.stderr and "denied" not in result.stderr
+    assert "a context of 4096 tokens" in user.run("localai", "status").stderr + result.stderr
 
 
 @pytest.mark.root_only
