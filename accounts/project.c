@@ -9,6 +9,8 @@
 
 #include "vault/error.h"
 
+#define WORKTREES_MAX 1000
+
 static bool
 is_too_wide(const char *directory, const char *home)
 {
@@ -89,6 +91,26 @@ find_common_git_dir(const char *root)
     if (!is_git_dir(common))
         return NULL;
     return g_steal_pointer(&common);
+}
+
+GStrv
+project_list_worktrees(const char *git_dir)
+{
+    g_autoptr(GStrvBuilder) roots = g_strv_builder_new();
+    g_autofree char *list = g_build_filename(git_dir, "worktrees", NULL);
+    g_autoptr(GDir) entries = g_dir_open(list, 0, NULL);
+    const char *name;
+    for (unsigned count = 0;
+         entries != NULL && count < WORKTREES_MAX && (name = g_dir_read_name(entries)) != NULL;
+         count++) {
+        g_autofree char *own = g_build_filename(list, name, NULL);
+        g_autofree char *pointer = read_pointer(own, "gitdir", "");
+        g_autofree char *root = pointer != NULL ? g_path_get_dirname(pointer) : NULL;
+        g_autofree char *common = root != NULL ? find_common_git_dir(root) : NULL;
+        if (g_strcmp0(common, git_dir) == 0)
+            g_strv_builder_add(roots, root);
+    }
+    return g_strv_builder_end(roots);
 }
 
 /* The git directory of a submodule, or one that was put elsewhere; or NULL. It points back by lying

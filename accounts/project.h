@@ -28,5 +28,8 @@ char *project_name_of(const char *repository);
  * or exists. It may be a reason to refuse something, never to grant it. The caller owns it. */
 char *project_claimed_git_dir(const char *root);
 
+/* The tops of the linked worktrees of @git_dir that point back to it. The caller owns them. */
+GStrv project_list_worktrees(const char *git_dir);
+
 /* Whether @name can name a directory, and be shown. */
 bool project_check_name(const char *name, GError **error);

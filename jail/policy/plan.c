@@ -70,7 +70,8 @@ check_asked(const Policy *policy, const Grant *grant, GError **error)
     const GPtrArray *const lists[] = {policy->masked, policy->locked};
     for (size_t list = 0; list < (grant->kind == GRANT_WRITE ? 2 : 1); list++) {
         for (unsigned i = 0; i < lists[list]->len; i++) {
-            g_autofree char *real = path_real(lists[list]->pdata[i]);
+            const char *path = lists[list]->pdata[i];
+            g_autofree char *real = list == 0 ? g_strdup(path) : path_real(path);
             if (path_is_within(grant->source, real))
                 return fail_with(error, MOUNT_REFUSAL, grant->source, real,
                                  list == 0 ? "denied" : "read-only");

@@ -12,9 +12,12 @@
 
 #define LINKS_MAX 40 /* the kernel's own limit */
 
+/* A plan asks this for each pair of paths, and most differ right after the first slash. */
 bool
 path_is_within(const char *path, const char *ancestor)
 {
+    if (ancestor[0] == '/' && ancestor[1] != '\0' && (path[0] != '/' || path[1] != ancestor[1]))
+        return false;
     size_t length = strlen(ancestor);
     return strncmp(path, ancestor, length) == 0 &&
            (path[length] == '\0' || path[length] == '/' || g_str_equal(ancestor, "/"));

@@ -1,6 +1,7 @@
-/* slop accounts add | list | show | default | seal | unseal | remove. */
+/* slop accounts add | list | show | which | default | seal | unseal | remove. */
 #include "launcher/cli/verbs.h"
 
+#include "launcher/cli/clients.h"
 #include "launcher/config/config.h"
 #include "launcher/session/api-key.h"
 #include "launcher/session/identity.h"
@@ -55,7 +56,7 @@ warn_if_key_file_is_unfit(const Places *places, const Account *account)
 }
 
 static int
-verb_accounts_add(const Call *call, GError **error)
+add_account(const Call *call, GError **error)
 {
     g_autoptr(Account) account = define_account(call, error);
     g_autoptr(Config) user = account != NULL ? config_load(call->places->config_file,
@@ -85,6 +86,28 @@ verb_accounts_add(const Call *call, GError **error)
     else
         say("Added Account %s.", account->name);
     return 0;
+}
+
+#define TAKES_DEFINITION                                                                           \
+    (TAKES(TYPE) | TAKES(PROVIDER) | TAKES(KEY_FILE) | TAKES(KEY_COMMAND) | TAKES(KEY_STDIN) |     \
+     TAKES(SEALED))
+
+/* With nothing but --folder, it is for an Account that exists. */
+static int
+verb_accounts_add(const Call *call, GError **error)
+{
+    if (!options_has(call->options, OPTION_FOLDER))
+        return add_account(call, error);
+
+    const char *name = call_account(call, error);
+    g_auto(GStrv) folders = name != NULL ? clients_check_folders(call, name, error) : NULL;
+    if (folders == NULL)
+        return -1;
+    bool defines = !options_check(call->options, ~TAKES_DEFINITION, "", NULL);
+    g_autoptr(Message) known = defines ? NULL : ask_about(call, "show", error);
+    if (defines ? add_account(call, error) < 0 : known == NULL)
+        return -1;
+    return clients_bind(call, name, folders, error) ? 0 : -1;
 }
 
 static const char *
@@ -121,6 +144,7 @@ list_accounts(const Call *call, GError **error)
         return NULL;
 
     json_t *accounts = json_object_get(reply->body, "accounts");
+    clients_describe(call, accounts);
     for (size_t i = 0; i < json_array_size(accounts); i++) {
         json_t *account = json_array_get(accounts, i);
         say_as_time(account, "lastUsed");
@@ -256,27 +280,33 @@ verb_accounts_remove(const Call *call, GError **error)
     if (kept)
         return fail_negative(
             error, "Account %s has logins, and was kept. To destroy them, add --yes.", name);
-    if (!options_has(call->options, OPTION_QUIET))
-        say("Removed Account %s. Its state directories are kept.", name);
+    if (options_has(call->options, OPTION_QUIET))
+        return 0;
+    say("Removed Account %s. Its state directories are kept.", name);
+    clients_tell_removal(call, name);
     return 0;
 }
 
 const Verb accounts_verbs[] = {
-    {"accounts", "add", verb_accounts_add, OPERANDS_NEW_ACCOUNT,
-     TAKES(TYPE) | TAKES(PROVIDER) | TAKES(KEY_FILE) | TAKES(KEY_COMMAND) | TAKES(KEY_STDIN) |
-         TAKES(SEALED),
-     "NAME --type oauth|apikey [--provider PROVIDER] [--sealed] [SOURCE]",
+    {"accounts", "add", verb_accounts_add, OPERANDS_NEW_ACCOUNT, TAKES_DEFINITION | TAKES(FOLDER),
+     "NAME --type oauth|apikey [--provider PROVIDER] [--sealed] [SOURCE] [--folder FOLDER]...",
      "Adds an OAuth Account or an API key. The provider is `anthropic` (the default), `openai`, "
      "`openrouter`, `google` or one of your own. With `--key-file FILE` or `--key-command COMMAND` "
      "as its source, a key is read at each launch. With `--key-stdin` it is read once, and kept "
-     "in the vault.",
+     "in the vault. `--folder` binds a folder to the Account, under `accountSettings` in your "
+     "`config.yaml`. For an Account that exists, it needs no other option.",
      "  slop accounts add NAME --type oauth [--provider P]\n"
      "  slop accounts add NAME --type apikey [--provider P] [--sealed]\n"
-     "                    --key-file FILE | --key-command COMMAND | --key-stdin\n"},
+     "                    --key-file FILE | --key-command COMMAND | --key-stdin\n"
+     "  slop accounts add NAME --folder DIR Use that Account there, and no other\n"},
     {"accounts", "list", verb_accounts_list, OPERANDS_NONE, TAKES(JSON)},
     {"accounts", "show", verb_accounts_show, OPERANDS_ACCOUNT, TAKES(JSON), "NAME",
      "Print all Accounts, or one.",
      "  slop accounts list | show NAME | default [NAME | --clear] | remove NAME [--yes]\n"},
+    {"accounts", "which", verb_accounts_which, OPERANDS_NONE, TAKES_SELECTION | TAKES(JSON), "",
+     "Prints the Account that an agent would get here, or nothing for the shared login.",
+     "  slop accounts which                 Print the Account that an agent gets here\n",
+     .is_dry = true},
     {"accounts", "default", verb_accounts_default, OPERANDS_ACCOUNT_OR_NONE,
      TAKES(CLEAR) | TAKES(JSON), "[NAME | --clear]", "Prints, sets or unsets the default Account."},
     {"accounts", "seal", verb_accounts_seal, OPERANDS_ACCOUNT, 0, "NAME"},

@@ -167,9 +167,10 @@ add_providers_rows(json_t *rows, const Call *call, GError **error)
     g_autofree char *source = g_strconcat("agent ", request->agent->name, NULL);
     if (session->identity != NULL)
         add_rows(rows, session->identity->hosts, source);
-    for (const Config *const *layer = request->settings->layers; *layer != request->settings->user;
-         layer++)
-        add_rows(rows, (*layer)->network.hosts, (*layer)->origin);
+    const Settings *settings = request->settings;
+    for (const Config *const *layer = settings->layers; *layer != NULL; layer++)
+        if (*layer != settings->user && *layer != settings->project)
+            add_rows(rows, (*layer)->network.hosts, (*layer)->origin);
     return true;
 }
 

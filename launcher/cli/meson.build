@@ -3,6 +3,7 @@ launcher_sources += files(
   'approve.c',
   'broker.c',
   'call.c',
+  'clients.c',
   'complete.c',
   'gc.c',
   'grant.c',

@@ -161,12 +161,28 @@ add_tools(json_t *rows, const Settings *settings)
     ADD_SWITCH(rows, settings, "nesting", nesting, SWITCH_OFF, "false", "true");
 }
 
+/* A launch with no credential may still have the entry of its folder's Account. */
+static void
+add_account(json_t *rows, const Request *request, const Session *session)
+{
+    const Settings *settings = request->settings;
+    const char *reason = client_reason(request->client, settings);
+    if (session->account != NULL)
+        add(rows, "account", session->account->name, reason);
+    else
+        add(rows, "accountSettings", settings->client, reason);
+    add(rows, "git.name", SETTING(settings, git.name), SETTING_LAYER(settings, git.name)->origin);
+    add(rows, "git.email", SETTING(settings, git.email),
+        SETTING_LAYER(settings, git.email)->origin);
+}
+
 /* An array of {kind, value, source}, in which a kind is a key of the configuration. No variable's
  * value is among them. The caller owns it. */
 static json_t *
 list_origins(const Request *request, const Session *session, const Policy *policy, GError **error)
 {
     json_auto_t *rows = json_array();
+    add_account(rows, request, session);
     add(rows, "profile", request->settings->profile, request->settings->profile_origin);
     add_files(rows, request);
     if (!add_network(rows, request, session, policy, error))

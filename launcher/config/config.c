@@ -104,11 +104,11 @@ check_layer_name(const char *name, GError **error)
         name, LAYER_NAME_MAX);
 }
 
-/* Reads an entry of "profiles" or "agents" into a new Config at @value. */
+/* Reads an entry of "profiles", "agents" or "accountSettings" into a new Config at @value. */
 static bool
 read_layer(Node node, const char *kind, KeyPlace place, void **value, GError **error)
 {
-    if (!check_layer_name(node.key, error))
+    if (!(place & IN_ACCOUNT ? account_check_name : check_layer_name)(node.key, error))
         return node_blame(node, error);
 
     g_autofree char *origin = g_strdup_printf("%s %s in %s", kind, node.key, node.file->name);
@@ -136,6 +136,12 @@ read_agent(Node node, const ValueType *type, void *value, GError **error)
 }
 
 static bool
+read_account_entry(Node node, const ValueType *type, void *value, GError **error)
+{
+    return read_layer(node, "Account", IN_ACCOUNT | IN_PROFILE, value, error);
+}
+
+static bool
 read_choice(Node node, const ValueType *type, void *value, GError **error)
 {
     Choice *choice = value;
@@ -155,6 +161,10 @@ static const ValueType type_profile = {VALUE_OTHER, "profile", read_profile,
                                        .free = (GDestroyNotify)config_free};
 static const ValueType type_agent = {VALUE_OTHER, "agent", read_agent,
                                      .free = (GDestroyNotify)config_free};
+static const ValueType type_account_entry = {VALUE_OTHER, "accountEntry", read_account_entry,
+                                             .free = (GDestroyNotify)config_free};
+static const ValueType type_account_settings = {VALUE_TABLE, "accounts",
+                                                .item = &type_account_entry};
 static const ValueType type_profiles = {VALUE_TABLE, "profiles", .item = &type_profile,
                                         .most = LAYERS_MAX};
 static const ValueType type_agents = {VALUE_TABLE, "agents", .item = &type_agent,

@@ -7,7 +7,8 @@
  * member   Its name in Config. A SUBKEY's is in the struct around it.
  * type     SWITCH, NUMBER(least, most), HOSTS, PORTS; TEXT(t), LIST_OF(t, most) or
  *          OPTIONAL_LIST_OF(t, most), for a t of types.h such as text_path; or OTHER(C type, t).
- * where    IN_USER and IN_PROJECT, the files (IN_FILES is both); IN_PROFILE; IN_AGENT.
+ * where    IN_USER and IN_PROJECT, the files (IN_FILES is both); IN_PROFILE; IN_AGENT;
+ *          IN_ACCOUNT, an entry of accountSettings, which also takes all that is IN_PROFILE.
  * merge    How the layers combine, and so how settings.h lets you read it:
  *            LAST_WINS  SETTING(settings, member)
  *            ADDS_UP    SETTING_EACH(settings, member, item)
@@ -58,6 +59,21 @@ KEY("accounts", accounts, OTHER(GPtrArray *, type_accounts), IN_FILES, INTERSECT
 KEY("defaultAccount", default_account, TEXT(text_account_name), IN_FILES, LAST_WINS,
     TELLS(90, tell_default_account), NOT_INHERITED, ALWAYS,
     "The Account, unless `--account` or NIX_SLOP_DEV_ACCOUNT names one.")
+KEY("accountSettings", account_settings, OTHER(GHashTable *, type_account_settings), IN_USER, BY_NAME,
+    SILENT("no project's file can set it"), NOT_INHERITED, NEVER,
+    "Settings for the launches of one Account, by its name. They lie between the user's file and "
+    "the project's. Each takes the keys of a profile, and those below.")
+KEY("folders", folders, LIST_OF(text_absolute_path, 0), IN_ACCOUNT, BY_NAME,
+    SILENT("no project's file can set it"), NOT_INHERITED, NEVER,
+    "Selects the Account in these folders, and in worktrees of their repositories. Any other "
+    "Account is refused there, and does not see them.")
+SECTION("git", IN_ACCOUNT, "Who makes the commits.")
+BEGIN_STRUCT
+SUBKEY("git.name", git, name, TEXT(text_git_identity), IN_ACCOUNT, LAST_WINS,
+    SILENT("no project's file can set it"), NOT_INHERITED, NEVER, "In place of `user.name`.")
+SUBKEY("git.email", git, email, TEXT(text_git_identity), IN_ACCOUNT, LAST_WINS,
+    SILENT("no project's file can set it"), NOT_INHERITED, NEVER, "In place of `user.email`.")
+END_STRUCT(git)
 
 SECTION("network", IN_FILES | IN_PROFILE, "The Sandbox.")
 BEGIN_STRUCT
@@ -162,7 +178,7 @@ KEY("rulesDir", rules_folder, TEXT(text_path), IN_FILES, LAST_WINS,
 KEY("skillsDir", skills_folder, TEXT(text_path), IN_FILES, LAST_WINS,
     SAYS(40, "gives the agent %s to read"), INHERITED_AS(inherit_skills), IF_TRUSTED,
     "A folder in which each folder is a skill.")
-KEY("globalContext", global_context, SWITCH, IN_FILES, LAST_WINS,
+KEY("globalContext", global_context, SWITCH, IN_FILES | IN_ACCOUNT, LAST_WINS,
     SAYS_IF_ON(40, "gives the agent your own set-up for it"), INHERITED_AS(inherit_global_context), IF_TRUSTED,
     "Gives the agent your own set-up for it: settings, instructions, skills, hooks, plugins and MCP servers. Your deny and ask rules come either way. Default: `true`.")
 KEY("editor", editor, SWITCH, IN_FILES | IN_PROFILE, LAST_WINS,

@@ -220,6 +220,30 @@ resolve_mounts(Request *request, GError **error)
     return true;
 }
 
+/* Shows @client all that the Jail is to get beside the project. */
+static bool
+check_mounts(const Request *request, Client *client, GError **error)
+{
+    for (unsigned i = 0; i < request->mounts->len; i++)
+        if (!client_check_path(client, g_array_index(request->mounts, Mount, i).source, error))
+            return false;
+    if (client->folders != NULL && settings_files_mode(request->settings, NULL) == FILES_PERMISSIVE)
+        folders_survey(client->folders, request->places->real_home);
+    return request->is_dry || client_save(client, error);
+}
+
+/* A login goes ahead while other entries still wait for their Accounts and folders. */
+static bool
+choose_client(Request *request, GError **error)
+{
+    bool is_bare = request_is_bare(request);
+    request->client = client_new(request->places, request->settings->user, error);
+    return request->client != NULL &&
+           (is_bare || client_check_entries(request->client, request->settings, error)) &&
+           client_choose(request->client, request->settings, is_bare ? NULL : request->project,
+                         request_has_identity(request), error);
+}
+
 bool
 request_complete(Request *request, bool is_dry, GError **error)
 {
@@ -227,10 +251,12 @@ request_complete(Request *request, bool is_dry, GError **error)
     request->is_dry = is_dry;
     if (agent != NULL)
         settings_use_agent(request->settings, agent);
+    if (!choose_client(request, error))
+        return false;
     if (agent != NULL && !is_dry && !agent_record(agent, request->places->state, error))
         return false;
     request->exposure = agent_exposure_new(request->places, request->project);
-    if (!resolve_mounts(request, error))
+    if (!resolve_mounts(request, error) || !check_mounts(request, request->client, error))
         return false;
     if (request->places->outer_root != NULL)
         exposure_add(request->exposure, request->places->outer_root);
@@ -244,6 +270,7 @@ request_free(Request *request)
     g_clear_pointer(&request->project, project_free);
     g_clear_pointer(&request->settings, settings_free);
     g_clear_pointer(&request->exposure, exposure_free);
+    g_clear_pointer(&request->client, client_free);
     g_array_unref(request->mounts);
     g_free(request);
 }
@@ -267,6 +294,28 @@ grant_request_free(GrantRequest *request)
     g_free(request);
 }
 
+bool
+request_list_closed(const GrantRequest *request, const char *account, GPtrArray *paths,
+                    GError **error)
+{
+    const Places *places = request->places;
+    g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
+    g_autoptr(Client) client = user != NULL ? client_new(places, user, error) : NULL;
+    if (client == NULL)
+        return false;
+    if (client->flaw != NULL)
+        return fail_with(error, "%s", client->flaw->message);
+
+    /* Without entries at its start, it has not asked which Account it is. */
+    g_ptr_array_extend(client->accounts, request->client->accounts, NULL, NULL);
+    if (client->accounts->len == 0 && account != NULL)
+        g_ptr_array_add(client->accounts, (void *)g_intern_string(account));
+    if (!check_mounts(request, client, error))
+        return false;
+    client_list_closed(client, paths);
+    return true;
+}
+
 /* A file without "accounts" lists them all, and only one with none leaves the shared login. */
 static bool
 lists_account(const Config *file, const char *name)
@@ -287,7 +336,7 @@ request_allows_account(const Request *request, const char *name, GError **error)
                              "%s%.100s may not be used here: it is not among the accounts of %s.",
                              name != NULL ? "Account " : "the shared login",
                              name != NULL ? name : "", files[i]->origin);
-    return true;
+    return client_allows(request->client, request->project, name, error);
 }
 
 bool

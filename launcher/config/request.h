@@ -2,7 +2,7 @@
  * the agent. It is the first of a launch's three values, and is read-only once it is complete. */
 #pragma once
 
-#include "launcher/config/settings.h"
+#include "launcher/config/client.h"
 #include "launcher/host/exposure.h"
 #include "launcher/host/template.h"
 
@@ -29,6 +29,7 @@ typedef struct {
     bool is_dry; /* it takes no Lease, and changes nothing */
     Exposure *exposure;
     GArray *mounts;
+    Client *client;
 } Request;
 
 /* Finds the project, reads the configuration, and looks up the agent that @as names, unless that is
@@ -45,7 +46,7 @@ Request *request_new_for_agent(const Places *places, const Options *options, con
 Request *request_new_for_login(const Places *places, const Options *options, const char *account,
                                GError **error);
 
-/* Adds what depends on the agent: its settings, and the mounts. */
+/* Adds what depends on the agent: its settings, the client with its own, and the mounts. */
 bool request_complete(Request *request, bool is_dry, GError **error);
 
 void request_free(Request *request);
@@ -61,7 +62,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GrantRequest, grant_request_free)
 /* Adds what --ro or --rw would. */
 bool request_add_mount(Request *request, const char *path, bool is_writable, GError **error);
 
-/* Whether the Account @name, or the shared login if that is NULL, may be used in its project. */
+/* As client_list_closed, by the user's file as that is now. Refuses a mount of a closed folder.
+ * @account is the Session's, or NULL. */
+bool request_list_closed(const GrantRequest *request, const char *account, GPtrArray *paths,
+                         GError **error);
+
+/* Whether the Account @name, or the shared login if that is NULL, may be used in the project of the
+ * complete @request. */
 bool request_allows_account(const Request *request, const char *name, GError **error);
 
 /* Whether its project is an empty folder of slop's. */

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "broker/wire.h"
+
 #define ACCOUNT_VARIABLE "NIX_SLOP_DEV_ACCOUNT"
 
 static Config *
@@ -37,16 +39,24 @@ variable(const char *name)
     return value != NULL && *value != '\0' ? value : NULL;
 }
 
+/* @layer may be NULL. */
 static void
-insert_layer(Settings *settings, const Config *layer)
+insert_before(Settings *settings, const Config *next, const Config *layer)
 {
     if (layer == NULL)
         return;
     size_t at = 0;
-    while (settings->layers[at] != settings->user)
+    while (settings->layers[at] != next)
         at++;
-    memmove(&settings->layers[at + 1], &settings->layers[at], 2 * sizeof(const Config *));
+    memmove(&settings->layers[at + 1], &settings->layers[at],
+            (G_N_ELEMENTS(settings->layers) - at - 1) * sizeof(const Config *));
     settings->layers[at] = layer;
+}
+
+static void
+insert_layer(Settings *settings, const Config *layer)
+{
+    insert_before(settings, settings->user, layer);
 }
 
 /* Takes @names, the built-in ones. */
@@ -102,6 +112,25 @@ use_profile(Settings *settings, const char *flag, GError **error)
     return blame(named == NULL ? chooser->profile.place : NULL, error);
 }
 
+/* What a folder says comes before the last two; see client.h. */
+static void
+name_account(Settings *settings, const char *flag)
+{
+    const char *const choices[][2] = {
+        {flag, "--account"},
+        {variable(ACCOUNT_VARIABLE), ACCOUNT_VARIABLE},
+        {settings->project->default_account, "defaultAccount in the project's file"},
+        {settings->user->default_account, "defaultAccount in the user's file"},
+        {NULL, "slop accounts default"},
+    };
+    size_t i = 0;
+    while (choices[i][0] == NULL && i + 1 < G_N_ELEMENTS(choices))
+        i++;
+    settings->account = choices[i][0];
+    settings->account_origin = choices[i][1];
+    settings->outranks_folders = i + 2 < G_N_ELEMENTS(choices);
+}
+
 Settings *
 settings_new(Config *user, Config *own, const Project *project, const Options *options,
              GError **error)
@@ -115,9 +144,7 @@ settings_new(Config *user, Config *own, const Project *project, const Options *o
         settings->named_file = g_canonicalize_filename(options_get(options, OPTION_CONFIG), NULL);
     settings->project_name =
         first_set(SETTING(settings, project_name), project != NULL ? project->name : NULL);
-    settings->account =
-        first_set(first_set(options_get(options, OPTION_ACCOUNT), variable(ACCOUNT_VARIABLE)),
-                  SETTING(settings, default_account));
+    name_account(settings, options_get(options, OPTION_ACCOUNT));
 
     const Choice *agent = &SETTING_LAYER(settings, agent.name)->agent;
     if (agent->name != NULL && settings_find_agent(settings, agent->name, error) == NULL) {
@@ -258,6 +285,14 @@ settings_use_agent(Settings *settings, const Agent *agent)
     insert_layer(settings, g_hash_table_lookup(settings->project->agents, agent->name));
 }
 
+void
+settings_use_account(Settings *settings, const char *name)
+{
+    settings->client = name;
+    insert_before(settings, settings->project,
+                  g_hash_table_lookup(settings->user->account_settings, name));
+}
+
 /* Applies MERGE_CAPPED to the mode at @offset. Modes run from the strictest up, and 0 is none. Both
  * files may define the profile. The second definition can lower its cap, and not raise it. */
 static unsigned
@@ -304,6 +339,8 @@ settings_network_mode(const Settings *settings, const char **origin)
 void
 settings_tell_accounts(const Settings *settings, json_t *request)
 {
+    if (settings->account != NULL)
+        json_object_set_new(request, "named", wire_text_new(settings->account));
     json_t *declared = json_array();
     config_list_accounts(settings->user, declared);
     config_list_accounts(settings->project, declared);

@@ -1,6 +1,7 @@
-/* The configuration of one launch, in layers: the profile, the agent's entries, the user's file and
- * the project's, which is there only if it is trusted. Each key's row in keys.h says how the layers
- * merge, and reading a key against its rule aborts. Settings own their layers. */
+/* The configuration of one launch, in layers: the profile, the agent's entries, the user's file,
+ * the Account's entry, and the project's file, which is there only if it is trusted. Each key's row
+ * in keys.h says how the layers merge, and reading a key against its rule aborts. Settings own
+ * their layers. */
 #pragma once
 
 #include "launcher/config/config.h"
@@ -16,13 +17,16 @@ typedef struct {
     char *named_file; /* the absolute path that --config gave, or NULL */
 
     /* The result of layering. These point into the above, or into argv and the environment. */
-    const Config *layers[7]; /* then NULL */
+    const Config *layers[8]; /* then NULL */
     const char *profile;
     const char *profile_origin;
     bool is_profile_named; /* by the flag or the variable, so no file loosens its modes */
     bool is_inner;         /* so the home is the outer Jail's, and no mode opens it */
     const char *project_name;
     const char *account; /* NULL leaves it to the registry's default */
+    const char *account_origin;
+    bool outranks_folders; /* that Account is not just the user's default */
+    const char *client;    /* the Account that settings_use_account was given, or NULL */
 } Settings;
 
 /* The value of a member of Config whose rule is LAST_WINS. */
@@ -64,12 +68,15 @@ bool settings_mention(const Places *places, const Options *options, const char *
 const Agent *settings_find_agent(const Settings *settings, const char *name, GError **error);
 /* Adds the layers that define or amend @agent. Call it once. */
 void settings_use_agent(Settings *settings, const Agent *agent);
+/* Adds the entry of the Account @name, if it has one. Call it once. */
+void settings_use_account(Settings *settings, const char *name);
 
 /* These set @origin, unless it is NULL, to where the mode comes from. */
 FilesMode settings_files_mode(const Settings *settings, const char **origin);
 NetworkMode settings_network_mode(const Settings *settings, const char **origin);
 
-/* Adds "declared", and "permitted" if the files limit the Accounts, to the broker's @request. */
+/* Adds "named", "declared", and "permitted" if the files limit the Accounts, to the broker's
+ * @request. */
 void settings_tell_accounts(const Settings *settings, json_t *request);
 
 /* Sets @list, which the caller owns, to the Endpoints: the project's, else the user's, else the

@@ -240,6 +240,10 @@ const ValueType text_tool_or_path = {
         "holds one program's name or absolute path in each entry, and no pattern. Correct \"%s\""};
 const ValueType text_project_name = {VALUE_TEXT, "projectName", .check = project_check_name};
 const ValueType text_account_name = {VALUE_TEXT, "accountName", .check = account_check_name};
+/* git would drop these signs without a word. */
+const ValueType text_git_identity = {
+    VALUE_TEXT, .pattern = "^[^<>\\r\\n]+$",
+    .complaint = "must be one line that is not empty, with no \"<\" or \">\""};
 
 /* Hosts and ports, whose items are checked against each other, and kept in normal form. */
 

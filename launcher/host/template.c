@@ -37,7 +37,9 @@ template_fill(const Template *values, const char *text, GError **error)
                             ? strspn(at + 1, G_CSET_a_2_z G_CSET_A_2_Z "_")
                             : 0;
         if (length == 0 || at[length + 1] != '}') {
-            g_string_append_c(filled, *at);
+            size_t more = strcspn(at + 1, "{");
+            g_string_append_len(filled, at, (gssize)more + 1);
+            at += more;
             continue;
         }
 

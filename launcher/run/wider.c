@@ -99,8 +99,11 @@ plan_again(Wider *wider, const Launch *launch, GError **error)
 bool
 wider_add_files(Wider *wider, const Launch *launch, const GrantRequest *request, GError **error)
 {
+    const Account *account = launch->session->account;
     g_autoptr(GPtrArray) key_files = list_key_files(request->places, error);
     return key_files != NULL &&
+           request_list_closed(request, account != NULL ? account->name : NULL,
+                               wider->policy.masked, error) &&
            files_extend(&wider->policy, request, launch->session, key_files, error) &&
            nesting_check_grants(&wider->policy, request->places, error) &&
            plan_again(wider, launch, error);

@@ -24,10 +24,7 @@ describe_launch(const Request *request)
     if (!request_has_identity(request))
         return body;
 
-    const char *named = request->settings->account;
-    g_autofree char *valid = named != NULL ? g_utf8_make_valid(named, -1) : NULL;
-    json_object_update_new(body, json_pack("{ss ss*}", "credentialFile",
-                                           request->agent->credential_file, "named", valid));
+    json_object_set_new(body, "credentialFile", json_string(request->agent->credential_file));
     settings_tell_accounts(request->settings, body);
     return body;
 }

@@ -177,6 +177,7 @@ for_many_cases(void (*check)(Case *))
         check(drawn);
         settings_free(drawn->request.settings);
         exposure_free(drawn->request.exposure);
+        client_free(drawn->request.client);
         g_array_unref(drawn->request.mounts);
         options_clear(&drawn->options);
     }

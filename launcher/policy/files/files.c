@@ -325,6 +325,7 @@ files_compose(Policy *policy, const Request *request, const Session *session, GE
     const Places *places = request->places;
     hide_private(policy, places, request->exposure);
     lock_own_files(policy, request);
+    client_list_closed(request->client, policy->masked);
     secrets_filter_etc(policy, request);
     if (!policy->is_nested)
         policy->copied = g_build_filename(places->state, "copied", NULL);

@@ -73,13 +73,16 @@ judge_place(const GitSettings *settings, const Policy *policy, const char *condi
 {
     const char *pattern = strchr(condition, ':') + 1;
     int flags = g_str_has_prefix(condition, "gitdir/i:") ? FNM_CASEFOLD : 0;
-    for (unsigned i = 0; i < settings->repositories->len; i++)
-        if (matches_place(pattern,
-                          g_array_index(settings->repositories, GitRepository, i).directory, policy,
-                          flags))
+    for (unsigned i = 0; i < settings->repositories->len; i++) {
+        const char *directory = g_array_index(settings->repositories, GitRepository, i).directory;
+        if (matches_place(pattern, directory, policy, flags) &&
+            !paths_cover(policy->masked, directory))
             return CONDITION_MAY_HOLD;
+    }
 
     g_autofree char *start = *pattern == '/' ? find_start(pattern) : g_strdup("");
+    if (paths_cover(policy->masked, start))
+        return CONDITION_NEVER;
     ConditionOutlook outlook = CONDITION_NEVER;
     for (unsigned i = 0; i < policy->grants->len; i++) {
         const Grant *grant = policy->grants->pdata[i];
@@ -100,7 +103,7 @@ judge_place(const GitSettings *settings, const Policy *policy, const char *condi
 
 /* A submodule's address is a remote's in its own config. */
 static ConditionOutlook
-judge_remotes(const GitSettings *settings, const char *given)
+judge_remotes(const GitSettings *settings, const Policy *policy, const char *given)
 {
     g_autoptr(GString) pattern = g_string_new(given);
     git_tokens_drop_logins(pattern, false);
@@ -112,7 +115,8 @@ judge_remotes(const GitSettings *settings, const char *given)
         for (unsigned i = 0; i < entries->len; i++) {
             const GitEntry *entry = entries->pdata[i];
             if ((git_entry_is(entry, "remote", "url") || git_entry_is(entry, "submodule", "url")) &&
-                entry->value != NULL && git_pattern_may_match(pattern->str, entry->value, 0))
+                entry->value != NULL && git_pattern_may_match(pattern->str, entry->value, 0) &&
+                !paths_cover(policy->masked, ((const GitFile *)file)->path))
                 return CONDITION_MAY_HOLD;
         }
     }
@@ -125,6 +129,6 @@ git_condition_judge(const GitSettings *settings, const Policy *policy, const cha
     if (is_about_place(condition))
         return judge_place(settings, policy, condition);
     return g_str_has_prefix(condition, REMOTES)
-               ? judge_remotes(settings, condition + strlen(REMOTES))
+               ? judge_remotes(settings, policy, condition + strlen(REMOTES))
                : CONDITION_MAY_HOLD;
 }

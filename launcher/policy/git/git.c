@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "launcher/policy/environment.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/git-scripts.h"
 #include "launcher/policy/git/named.h"
@@ -16,6 +17,7 @@
 typedef struct {
     Policy *policy;
     const GitSettings *settings;
+    const Config *client; /* the layer with the Account's name and address, if any has them */
     NamedFiles named;
     GHashTable *places; /* a GitFile to where its copy is */
     GString *withheld;  /* includes that lead to those hooks */
@@ -204,6 +206,29 @@ respell(const GitSettings *settings, const char *value)
     return *user != '\0' && *whole == '/' && !is_same ? g_steal_pointer(&whole) : NULL;
 }
 
+/* What the Account has in place of the value of @entry, or NULL. */
+static char *
+find_identity(const Config *client, const GitEntry *entry)
+{
+    if (entry->subsection != NULL ||
+        !g_strv_contains(LIST("user", "author", "committer"), entry->section))
+        return NULL;
+    return g_str_equal(entry->name, "name")    ? client->git.name
+           : g_str_equal(entry->name, "email") ? client->git.email
+                                               : NULL;
+}
+
+static void
+append_identity(const Config *client, GString *text)
+{
+    static char *const names[] = {"name", "email"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        GitEntry entry = {"user", NULL, names[i]};
+        if ((entry.value = find_identity(client, &entry)) != NULL)
+            git_config_append(text, &entry);
+    }
+}
+
 static void
 append_entry(const CopiedFile *source, const GitEntry *entry, GString *text)
 {
@@ -215,7 +240,9 @@ append_entry(const CopiedFile *source, const GitEntry *entry, GString *text)
         entry->value != NULL && strstr(entry->value, GIT_MISSING_PATH) != NULL;
     if (git_entry_is(entry, "gpg", "defaultkeycommand") && policy->ssh_agent == NULL)
         copy.value = "echo key::none";
-    g_autofree char *respelled = respell(copying->settings, entry->value);
+    const char *identity = find_identity(copying->client, entry);
+    g_autofree char *respelled =
+        identity != NULL ? g_strdup(identity) : respell(copying->settings, entry->value);
     copy.value = respelled != NULL ? respelled : copy.value;
     if (respelled != NULL && source->overrides != NULL)
         git_config_append(source->overrides, &copy);
@@ -354,6 +381,8 @@ copy_repository(Copying *copying, unsigned index, GString *overrides)
     Policy *policy = copying->policy;
     const GitRepository *repository =
         &g_array_index(copying->settings->repositories, GitRepository, index);
+    if (paths_cover(policy->masked, repository->directory))
+        return;
     g_autoptr(GString) own = g_string_new(NULL);
     g_autoptr(GString) unused = g_string_new(NULL);
     bool names_signer = false;
@@ -363,6 +392,7 @@ copy_repository(Copying *copying, unsigned index, GString *overrides)
                     unused);
     if (names_signer)
         add_signers(policy, own);
+    append_identity(copying->client, own);
     if (own->len == 0)
         return;
 
@@ -391,7 +421,8 @@ list_handled(Policy *policy, const GitSettings *settings)
     g_autoptr(GString) paths = g_string_new(NULL);
     for (unsigned i = 0; i < settings->repositories->len; i++) {
         const GitFile *config = g_array_index(settings->repositories, GitRepository, i).config;
-        if (config != NULL && config->entries->len > 0)
+        if (config != NULL && config->entries->len > 0 &&
+            !paths_cover(policy->masked, config->path))
             g_string_append_printf(paths, "\n%s\n", config->path);
     }
     if (paths->len > 0)
@@ -421,6 +452,7 @@ copy_all(Copying *copying, bool has_real_home)
     bool has_only_xdg =
         global->len == 0 && xdg->len > 0 && git_named_has_room(&copying->named, xdg_path);
     GString *last = has_only_xdg ? xdg : global;
+    append_identity(copying->client, has_real_home ? overrides : last);
     if (copying->signs)
         add_signers(policy, has_real_home || copying->is_running ? overrides : last);
     add_withheld(copying, last, overrides);
@@ -443,8 +475,29 @@ copy_settings(Policy *policy, const Request *request, const GitSettings *git, bo
     g_autoptr(GString) withheld = g_string_new(NULL);
     NamedFiles named = {git, {policy, request->exposure, request->project->root}, texts, hooks};
     list_handled(policy, git);
-    copy_all(&(Copying){policy, git, named, places, withheld, is_running},
+    const Config *client = SETTING(request->settings, git.name) != NULL
+                               ? SETTING_LAYER(request->settings, git.name)
+                               : SETTING_LAYER(request->settings, git.email);
+    copy_all(&(Copying){policy, git, client, named, places, withheld, is_running},
              home_is_writable(request));
+}
+
+/* Those that were only exported would outrank the Account's. */
+static void
+unset_identity(Policy *policy, const Request *request)
+{
+    const char *const variables[][2] = {
+        {"GIT_AUTHOR_NAME", SETTING(request->settings, git.name)},
+        {"GIT_COMMITTER_NAME", SETTING(request->settings, git.name)},
+        {"GIT_AUTHOR_EMAIL", SETTING(request->settings, git.email)},
+        {"GIT_COMMITTER_EMAIL", SETTING(request->settings, git.email)},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        g_autoptr(GHashTable) asked =
+            variables[i][1] != NULL ? environment_list_sources(request) : NULL;
+        if (asked != NULL && !g_hash_table_contains(asked, variables[i][0]))
+            policy->environment = g_environ_unsetenv(policy->environment, variables[i][0]);
+    }
 }
 
 void
@@ -459,6 +512,7 @@ git_equip(Policy *policy, const Request *request, const Session *session, const 
     tell_guard(policy, session, git);
     copy_settings(policy, request, git, false);
     include_overrides(policy);
+    unset_identity(policy, request);
 }
 
 void

@@ -103,7 +103,8 @@ mentions(const GString *text, const char *const *words)
 static bool
 is_worth_parsing(const GitReading *reading, const GString *text)
 {
-    static const char *const always[] = {"[include", "[filter", "[gpg", "[secrets", "sign", NULL};
+    static const char *const always[] = {"[include", "[filter", "[gpg",       "[secrets",
+                                         "sign",     "[author", "[committer", NULL};
     static const char *const paths[] = {"hookspath",  "sfile",     "template",
                                         "sshcommand", "mailmap",   "orderfile",
                                         "skiplist",   "sslcainfo", NULL};

@@ -1,0 +1,225 @@
+#include "launcher/config/client.h"
+
+#include "broker/client.h"
+
+Client *
+client_new(const Places *places, const Config *user, GError **error)
+{
+    g_autoptr(Client) client = g_new(Client, 1);
+    *client = (Client){places, .accounts = g_ptr_array_new()};
+    if (g_hash_table_size(user->account_settings) == 0)
+        return g_steal_pointer(&client);
+    if ((client->sightings = sightings_load(places, error)) == NULL)
+        return NULL;
+    client->folders = folders_new(places, user, client->sightings, &client->flaw);
+    return g_steal_pointer(&client);
+}
+
+void
+client_free(Client *client)
+{
+    g_clear_pointer(&client->folders, folders_free);
+    g_clear_pointer(&client->sightings, sightings_free);
+    g_clear_error(&client->flaw);
+    g_ptr_array_unref(client->accounts);
+    g_free(client->reason);
+    g_free(client);
+}
+
+/* Notes those of the set @names that are among @accounts, a JSON array, and takes them out. */
+static void
+note_accounts(Client *client, GHashTable *names, const json_t *accounts)
+{
+    for (size_t i = 0; i < json_array_size(accounts); i++) {
+        const char *name = wire_text(json_array_get(accounts, i), "name");
+        if (g_hash_table_remove(names, name))
+            sightings_add(client->sightings, (Sighting){SIGHTING_ACCOUNT, name, ""});
+    }
+}
+
+/* One that was removed may come back, as with a new key. Until then only its folders refuse. */
+static bool
+check_names(Client *client, const Settings *settings, GError **error)
+{
+    g_autoptr(GHashTable) unseen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GList) names = g_hash_table_get_keys(settings->user->account_settings);
+    for (const GList *name = names; name != NULL; name = name->next)
+        g_hash_table_add(unseen, name->data);
+    for (unsigned i = 0; i < client->sightings->all->len; i++)
+        if (SIGHTING(client->sightings, i)->kind == SIGHTING_ACCOUNT)
+            g_hash_table_remove(unseen, SIGHTING(client->sightings, i)->origin);
+    if (g_hash_table_size(unseen) == 0)
+        return true;
+
+    g_autoptr(Message) reply =
+        broker_ask_json(&client->places->broker, json_pack("{ss}", "op", "list"), error);
+    if (reply == NULL)
+        return false;
+    json_t *accounts = json_object_get(reply->body, "accounts");
+    config_list_accounts(settings->user, accounts);
+    config_list_accounts(settings->project, accounts);
+    note_accounts(client, unseen, accounts);
+
+    g_autoptr(GList) unknown = g_hash_table_get_keys(unseen);
+    return unknown == NULL ||
+           fail_with(
+               error,
+               "%s: accountSettings has an entry for %s, and there is no such Account. Correct the name, or see: slop accounts list",
+               client->places->config_file, (const char *)unknown->data);
+}
+
+bool
+client_check_entries(Client *client, const Settings *settings, GError **error)
+{
+    if (client->folders == NULL)
+        return true;
+    if (!check_names(client, settings, error))
+        return false;
+    return client->flaw == NULL || fail_with(error, "%s", client->flaw->message);
+}
+
+bool
+client_ask_broker(const Places *places, const Settings *settings, const Project *project,
+                  const char **name, GError **error)
+{
+    json_t *body =
+        json_pack("{ss sb s{so ss} ss}", "op", "launch", "dry", true, "project", "repository",
+                  wire_path_new(project != NULL ? project->repository : "/"), "name",
+                  project != NULL ? settings->project_name : AGENT_NONE, "credentialFile", "");
+    settings_tell_accounts(settings, body);
+    g_autoptr(Message) reply = broker_ask_json(&places->broker, body, error);
+    if (reply != NULL)
+        *name = g_intern_string(wire_text(json_object_get(reply->body, "account"), "name"));
+    return reply != NULL;
+}
+
+static bool
+refuse(const BoundFolder *folder, const char *what, const char *fix, GError **error)
+{
+    g_autofree char *whose = folder_describe(folder);
+    return fail_with(error, "%s: %s. %s.", what, whose,
+                     folder->accounts->len > 0
+                         ? fix
+                         : "Say whose it is with: slop accounts add NAME --folder FOLDER");
+}
+
+/* Where the launch starts, what it gets, and where that has its history. */
+#define PROJECT_PATHS(project) LIST((project)->directory, (project)->root, (project)->git_dir)
+
+static bool
+check_project(const Client *client, const Project *project, const GPtrArray *accounts,
+              const char *who, GError **error)
+{
+    for (const char *const *path = PROJECT_PATHS(project); *path != NULL; path++) {
+        const BoundFolder *folder = folders_find_obstacle(client->folders, accounts, *path);
+        if (folder == NULL)
+            continue;
+        g_autofree char *what = g_strdup_printf("%s cannot be used in %s", who, *path);
+        return refuse(folder, what,
+                      path_is_within(*path, folder->path)
+                          ? "Launch under that Account, or change accountSettings"
+                          : "Launch in a folder further down",
+                      error);
+    }
+    return true;
+}
+
+bool
+client_allows(const Client *client, const Project *project, const char *name, GError **error)
+{
+    g_autoptr(GPtrArray) accounts = g_ptr_array_new();
+    if (name != NULL)
+        g_ptr_array_add(accounts, (void *)g_intern_string(name));
+    g_autofree char *who =
+        name != NULL ? g_strdup_printf("Account %.100s", name) : g_strdup("the shared login");
+    return client->folders == NULL || check_project(client, project, accounts, who, error);
+}
+
+/* The bound folder that @project lies in, or NULL. */
+static const BoundFolder *
+find_home_folder(Client *client, const Project *project)
+{
+    folders_survey(client->folders, project->root);
+    if (!g_str_equal(project->directory, project->root))
+        folders_survey(client->folders, project->directory);
+    return folders_find(client->folders, project->directory);
+}
+
+/* Without a credential, a name counts only as a choice among the Accounts of @folder. */
+static bool
+choose_without_identity(Client *client, Settings *settings, const Project *project,
+                        const BoundFolder *folder, GError **error)
+{
+    const char *name = g_intern_string(settings->account);
+    if (folder != NULL && folder->accounts->len > 1 &&
+        g_ptr_array_find(folder->accounts, name, NULL))
+        g_ptr_array_add(client->accounts, (void *)name);
+    else if (folder != NULL)
+        g_ptr_array_extend(client->accounts, folder->accounts, NULL, NULL);
+
+    if (client->accounts->len == 1) {
+        settings_use_account(settings, client->accounts->pdata[0]);
+        client->reason = folder_describe(folder);
+    }
+    return project == NULL ||
+           check_project(client, project, client->accounts, "a launch with no Account", error);
+}
+
+bool
+client_choose(Client *client, Settings *settings, const Project *project, bool has_identity,
+              GError **error)
+{
+    if (client->folders == NULL)
+        return true;
+    const BoundFolder *folder = project != NULL ? find_home_folder(client, project) : NULL;
+    if (!has_identity)
+        return choose_without_identity(client, settings, project, folder, error);
+
+    if (folder != NULL && folder->accounts->len == 1 && !settings->outranks_folders) {
+        settings->account = folder->accounts->pdata[0];
+        client->reason = folder_describe(folder);
+    }
+    /* The registry's default is settled here, so that the Session is of the same Account. */
+    if (settings->account == NULL &&
+        !client_ask_broker(client->places, settings, project, &settings->account,
+                           folder == NULL ? error : NULL) &&
+        folder == NULL)
+        return false;
+    if (settings->account == NULL && folder != NULL)
+        return refuse(folder, "no Account selected", "Name one with --account", error);
+    if (settings->account == NULL)
+        return true;
+
+    g_ptr_array_add(client->accounts, (void *)g_intern_string(settings->account));
+    settings_use_account(settings, settings->account);
+    g_autofree char *who =
+        g_strdup_printf("Account %.100s (%s)", settings->account,
+                        client->reason != NULL ? "by its folder" : settings->account_origin);
+    return project == NULL || check_project(client, project, client->accounts, who, error);
+}
+
+bool
+client_check_path(Client *client, const char *path, GError **error)
+{
+    if (client->folders == NULL)
+        return true;
+    folders_survey(client->folders, path);
+    const BoundFolder *folder = folders_find_obstacle(client->folders, client->accounts, path);
+    if (folder == NULL)
+        return true;
+    g_autofree char *what = g_strdup_printf("cannot mount %s", path);
+    return refuse(folder, what, "Leave the mount out, or change accountSettings", error);
+}
+
+void
+client_list_closed(const Client *client, GPtrArray *paths)
+{
+    if (client->folders != NULL)
+        folders_list_closed(client->folders, client->accounts, paths);
+}
+
+bool
+client_save(Client *client, GError **error)
+{
+    return client->sightings == NULL || sightings_save(client->sightings, error);
+}

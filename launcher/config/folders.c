@@ -1,0 +1,511 @@
+#include "launcher/config/folders.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "launcher/host/exposure.h"
+
+#define SURVEY_FOLDERS_MAX 1000
+#define SURVEY_DEPTH_MAX 4
+
+/* A path under "folders". */
+typedef struct {
+    const char *path;
+    GPtrArray *accounts; /* that list it */
+    Sighting last;       /* with no path if it was never seen */
+} FolderEntry;
+
+struct Folders {
+    const Places *places;
+    Sightings *sightings;
+    Exposure *exposure; /* of earlier launches */
+    GPtrArray *entries;
+    GHashTable *listed; /* those, by their paths */
+    GHashTable *bound;  /* a path, to its BoundFolder */
+    size_t shortest;    /* the length of the shortest of those paths */
+};
+
+static void
+bound_folder_free(void *data)
+{
+    BoundFolder *folder = data;
+    g_free(folder->path);
+    g_ptr_array_unref(folder->accounts);
+    g_free(folder->origin);
+    g_free(folder);
+}
+
+/* The names in both, or with @is_union in either. The caller owns the list. */
+static GPtrArray *
+combine(GPtrArray *some, GPtrArray *others, bool is_union)
+{
+    if (others == NULL)
+        return g_ptr_array_ref(some);
+    GPtrArray *names = is_union ? g_ptr_array_copy(others, NULL, NULL) : g_ptr_array_new();
+    for (unsigned i = 0; i < some->len; i++)
+        if (g_ptr_array_find(others, some->pdata[i], NULL) != is_union)
+            g_ptr_array_add(names, some->pdata[i]);
+    g_ptr_array_sort(names, paths_compare);
+    return names;
+}
+
+/* Takes @accounts. */
+static BoundFolder *
+bind_folder(Folders *folders, const char *path, GPtrArray *accounts)
+{
+    BoundFolder *folder = g_new(BoundFolder, 1);
+    *folder = (BoundFolder){g_strdup(path), accounts};
+    g_hash_table_replace(folders->bound, folder->path, folder);
+    folders->shortest = MIN(folders->shortest, strlen(path));
+    return folder;
+}
+
+/* Cuts @path down to its parent. Returns false instead of making it the root. */
+static bool
+go_up(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (slash != NULL)
+        *slash = '\0';
+    return slash != NULL && slash != path;
+}
+
+/* The innermost one above @path, or NULL. */
+static const BoundFolder *
+find_above(const Folders *folders, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (slash == NULL || (size_t)(slash - path) < folders->shortest)
+        return NULL;
+    g_autofree char *parent = g_strndup(path, (size_t)(slash - path));
+    return folders_find(folders, parent);
+}
+
+const BoundFolder *
+folders_find(const Folders *folders, const char *path)
+{
+    const BoundFolder *found = g_hash_table_lookup(folders->bound, path);
+    return found != NULL ? found : find_above(folders, path);
+}
+
+/* Those of its origin, as the user's file has them now; or NULL. */
+static GPtrArray *
+find_accounts(const Folders *folders, const Sighting *seen)
+{
+    const FolderEntry *entry = g_hash_table_lookup(folders->listed, seen->origin);
+    if (seen->kind == SIGHTING_FOLDER)
+        return entry != NULL ? entry->accounts : NULL;
+    const BoundFolder *folder =
+        seen->kind == SIGHTING_WORKTREE ? folders_find(folders, seen->origin) : NULL;
+    return folder != NULL ? folder->accounts : NULL;
+}
+
+/* Binds the folder that was @seen, if it is still there. What the user has listed comes first. */
+static void
+recall(Folders *folders, const Sighting *seen)
+{
+    const BoundFolder *place = folders_find(folders, seen->path);
+    bool is_there = place != NULL && g_str_equal(place->path, seen->path);
+    GPtrArray *accounts = is_there && place->origin == NULL ? NULL : find_accounts(folders, seen);
+    struct statx status;
+    if (accounts == NULL || !host_stat(seen->path, &status) || !sighting_fits(seen, &status))
+        return;
+
+    bool narrows = is_there || (place != NULL && seen->is_exposed);
+    BoundFolder *folder = bind_folder(folders, seen->path,
+                                      combine(accounts, narrows ? place->accounts : NULL, false));
+    folder->origin = g_strdup(seen->origin);
+    folder->is_worktree = seen->kind == SIGHTING_WORKTREE;
+}
+
+/* Returns whether it is news. */
+static bool
+note(Folders *folders, Sighting seen, const struct statx *status)
+{
+    seen.inode = status->stx_ino;
+    seen.birth = host_birth(status);
+    if (sightings_have(folders->sightings, &seen))
+        return false;
+    sightings_add(folders->sightings, seen);
+    recall(folders, &seen);
+    return true;
+}
+
+/* Without a birth time, it could be any folder of another filesystem. */
+static void
+note_move(Folders *folders, const char *path)
+{
+    struct statx status;
+    if (!host_stat(path, &status) || host_birth(&status) == 0)
+        return;
+    for (unsigned i = 0, count = folders->sightings->all->len; i < count; i++) {
+        Sighting seen = *SIGHTING(folders->sightings, i);
+        if (!sighting_fits(&seen, &status) || g_str_equal(seen.path, path) ||
+            find_accounts(folders, &seen) == NULL)
+            continue;
+        g_autofree char *parent = g_path_get_dirname(path);
+        seen.path = path;
+        seen.is_exposed |= exposure_covers(folders->exposure, parent);
+        note(folders, seen, &status);
+    }
+}
+
+/* One that lies in its repository's own bound folder needs no note. */
+static void
+note_worktree(Folders *folders, const char *root, const char *repository)
+{
+    const BoundFolder *place = folders_find(folders, root);
+    struct statx status;
+    if (place != folders_find(folders, repository) && host_stat(root, &status))
+        note(folders,
+             (Sighting){SIGHTING_WORKTREE, repository, root,
+                        exposure_covers(folders->exposure, root)},
+             &status);
+}
+
+/* Returns whether @path is the top of a checkout. */
+static bool
+visit(Folders *folders, const char *path)
+{
+    note_move(folders, path);
+    g_autofree char *dot_git = g_build_filename(path, ".git", NULL);
+    g_autoptr(Project) project =
+        host_type(dot_git) != 0 ? project_find(path, folders->places->real_home, NULL) : NULL;
+    if (project == NULL || !g_str_equal(project->root, path))
+        return false;
+    if (project->git_dir == NULL || folders_find(folders, project->repository) == NULL)
+        return true;
+
+    note_worktree(folders, path, project->repository);
+    g_auto(GStrv) worktrees = project_list_worktrees(project->git_dir);
+    for (char **root = worktrees; *root != NULL; root++)
+        note_worktree(folders, *root, project->repository);
+    return true;
+}
+
+/* Visits the folders in each of @level, and returns those that are no checkouts. */
+static GPtrArray *
+visit_level(Folders *folders, const GPtrArray *level, unsigned *budget)
+{
+    GPtrArray *next = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned i = 0; i<level->len && * budget> 0; i++) {
+        g_autoptr(DIR) entries = host_list(level->pdata[i]);
+        for (const struct dirent *entry; *budget > 0 && (entry = host_next(entries)) != NULL;) {
+            if (entry->d_type != DT_DIR || g_str_equal(entry->d_name, ".git"))
+                continue;
+            g_autofree char *path = g_build_filename(level->pdata[i], entry->d_name, NULL);
+            --*budget;
+            if (!visit(folders, path))
+                g_ptr_array_add(next, g_steal_pointer(&path));
+        }
+    }
+    return next;
+}
+
+/* From the top down. Returns whether one of them is a checkout. */
+static bool
+visit_way(Folders *folders, const char *path)
+{
+    g_autofree char *parent = g_strdup(path);
+    bool is_in_checkout = go_up(parent) && visit_way(folders, parent);
+    return visit(folders, path) || is_in_checkout;
+}
+
+void
+folders_survey(Folders *folders, const char *path)
+{
+    if (folders->entries->len == 0)
+        return;
+    unsigned budget = SURVEY_FOLDERS_MAX;
+    GPtrArray *level = g_ptr_array_new();
+    g_ptr_array_add(level, (void *)path);
+    for (int depth = visit_way(folders, path) ? 1 : SURVEY_DEPTH_MAX; depth > 0; depth--) {
+        g_autoptr(GPtrArray) above = level;
+        level = visit_level(folders, above, &budget);
+    }
+    g_ptr_array_unref(level);
+}
+
+/* Why the folder at the end of @trace cannot be bound, or NULL. It was last seen at @known, which
+ * may be NULL. If it has gone since, its path stays bound. */
+static const char *
+find_flaw(const Places *places, Exposure *exposure, const Trace *trace, const char *known)
+{
+    if (g_strcmp0(known, trace->real) == 0)
+        return NULL;
+    if (host_type(trace->real) != S_IFDIR && (known == NULL || trace->exists))
+        return "there is no such folder. Create it, or correct the path";
+    if (exposure_covers_links(exposure, trace))
+        return "a Jail could have made a link on the way to it. Check that, and name the real path";
+    if (path_is_within(places->real_home, trace->real) ||
+        path_is_within(places->state_home, trace->real))
+        return "it holds your home directory or the agents' state, which every Account needs. Name a folder of projects, or use defaultAccount";
+    return NULL;
+}
+
+char *
+folders_resolve(const Places *places, const char *path, GError **error)
+{
+    g_autoptr(Exposure) exposure = agent_exposure_new(places, NULL);
+    g_autoptr(Trace) trace = path_trace(path);
+    const char *flaw = find_flaw(places, exposure, trace, NULL);
+    return flaw == NULL ? g_steal_pointer(&trace->real)
+                        : fail_null(error, "cannot bind %s: %s.", path, flaw);
+}
+
+/* The folder above the last entry that was looked at. Most entries share theirs with the next. */
+typedef struct {
+    char *path; /* as it is spelled */
+    char *real;
+    int fd;
+} Parent;
+
+static void
+parent_clear(Parent *parent)
+{
+    g_free(parent->path);
+    g_free(parent->real);
+    g_clear_fd(&parent->fd, NULL);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parent, parent_clear)
+
+/* Whether @path is @folder and then @tail, which is a slash and a name. */
+static bool
+is_joined(const char *path, const char *folder, const char *tail)
+{
+    return folder != NULL && g_str_has_prefix(path, folder) &&
+           g_str_equal(path + strlen(folder), tail);
+}
+
+/* Whether @entry leads to the folder that was last seen, at the same path. That takes one call. */
+static bool
+is_unchanged(const FolderEntry *entry, Parent *parent)
+{
+    const char *tail = strrchr(entry->path, '/');
+    if (!is_joined(entry->path, parent->path, tail)) {
+        parent_clear(parent);
+        parent->path = g_path_get_dirname(entry->path);
+        parent->real = path_real(parent->path);
+        parent->fd = path_open_real(parent->real, O_PATH);
+    }
+    struct statx status;
+    return entry->last.path != NULL && is_joined(entry->last.path, parent->real, tail) &&
+           host_stat_below(parent->fd, tail + 1, &status) && sighting_fits(&entry->last, &status);
+}
+
+static void
+bind_entry(Folders *folders, const FolderEntry *entry, const char *real)
+{
+    const BoundFolder *same = g_hash_table_lookup(folders->bound, real);
+    bind_folder(folders, real,
+                combine(entry->accounts, same != NULL ? same->accounts : NULL, true));
+}
+
+/* Appends its real path to @fresh, if that folder was not seen before. */
+static void
+resolve_entry(Folders *folders, const FolderEntry *entry, GPtrArray *fresh, GError **error)
+{
+    g_autoptr(Trace) trace = path_trace(entry->path);
+    const char *flaw = find_flaw(folders->places, folders->exposure, trace, entry->last.path);
+    if (flaw != NULL) {
+        fail_with(error, "%s: Account %s cannot have the folder %s: %s.",
+                  folders->places->config_file, (const char *)entry->accounts->pdata[0],
+                  entry->path, flaw);
+        return;
+    }
+
+    bind_entry(folders, entry, trace->real);
+    struct statx status;
+    if (host_stat(trace->real, &status) &&
+        note(folders, (Sighting){SIGHTING_FOLDER, entry->path, trace->real}, &status))
+        g_ptr_array_add(fresh, g_steal_pointer(&trace->real));
+}
+
+static void
+add_entries(Folders *folders, const char *name, const GPtrArray *paths)
+{
+    g_autoptr(GPtrArray) account = g_ptr_array_new();
+    g_ptr_array_add(account, (void *)g_intern_string(name));
+    for (unsigned i = 0; i < paths->len; i++) {
+        FolderEntry *entry = g_hash_table_lookup(folders->listed, paths->pdata[i]);
+        if (entry == NULL) {
+            entry = g_new0(FolderEntry, 1);
+            entry->path = paths->pdata[i];
+            g_ptr_array_add(folders->entries, entry);
+            g_hash_table_insert(folders->listed, paths->pdata[i], entry);
+        }
+        g_autoptr(GPtrArray) others = entry->accounts;
+        entry->accounts = combine(account, others, true);
+    }
+}
+
+static void
+entry_free(void *entry)
+{
+    g_ptr_array_unref(((FolderEntry *)entry)->accounts);
+    g_free(entry);
+}
+
+/* Gives each entry its latest Sighting. Returns the others, with the worktrees last, since their
+ * repositories may lie in folders that have moved. */
+static GArray *
+sort_sightings(Folders *folders)
+{
+    GArray *others = g_array_new(FALSE, FALSE, sizeof(Sighting));
+    for (unsigned i = 0; i < folders->sightings->all->len; i++) {
+        const Sighting *seen = SIGHTING(folders->sightings, i);
+        FolderEntry *entry = seen->kind == SIGHTING_FOLDER
+                                 ? g_hash_table_lookup(folders->listed, seen->origin)
+                                 : NULL;
+        if (seen->kind == SIGHTING_WORKTREE)
+            g_array_append_val(others, *seen);
+        if (entry != NULL && entry->last.path != NULL)
+            g_array_prepend_val(others, entry->last);
+        if (entry != NULL)
+            entry->last = *seen;
+    }
+    return others;
+}
+
+Folders *
+folders_new(const Places *places, const Config *user, Sightings *sightings, GError **flaw)
+{
+    Folders *folders = g_new(Folders, 1);
+    *folders = (Folders){places,
+                         sightings,
+                         agent_exposure_new(places, NULL),
+                         g_ptr_array_new_with_free_func(entry_free),
+                         g_hash_table_new(g_str_hash, g_str_equal),
+                         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, bound_folder_free),
+                         SIZE_MAX};
+    GHashTableIter iter;
+    void *name, *layer;
+    for (g_hash_table_iter_init(&iter, user->account_settings);
+         g_hash_table_iter_next(&iter, &name, &layer);)
+        add_entries(folders, name, ((const Config *)layer)->folders);
+
+    g_autoptr(GArray) others = sort_sightings(folders);
+    g_autoptr(GPtrArray) fresh = g_ptr_array_new_with_free_func(g_free);
+    g_auto(Parent) parent = {.fd = -1};
+    for (unsigned i = 0; i < folders->entries->len; i++) {
+        const FolderEntry *entry = folders->entries->pdata[i];
+        if (is_unchanged(entry, &parent)) {
+            bind_entry(folders, entry, entry->last.path);
+            continue;
+        }
+        if (entry->last.path != NULL)
+            g_array_prepend_val(others, entry->last);
+        resolve_entry(folders, entry, fresh, *flaw == NULL ? flaw : NULL);
+    }
+    for (unsigned i = 0; i < others->len; i++)
+        recall(folders, &g_array_index(others, Sighting, i));
+    for (unsigned i = 0; i < fresh->len; i++)
+        folders_survey(folders, fresh->pdata[i]);
+    return folders;
+}
+
+void
+folders_free(Folders *folders)
+{
+    exposure_free(folders->exposure);
+    g_ptr_array_unref(folders->entries);
+    g_hash_table_unref(folders->listed);
+    g_hash_table_unref(folders->bound);
+    g_free(folders);
+}
+
+bool
+folder_is_open(const BoundFolder *folder, const GPtrArray *accounts)
+{
+    for (unsigned i = 0; i < accounts->len; i++)
+        if (!g_ptr_array_find(folder->accounts, accounts->pdata[i], NULL))
+            return false;
+    return accounts->len > 0;
+}
+
+char *
+folder_describe(const BoundFolder *folder)
+{
+    GString *text = g_string_new(folder->path);
+    if (folder->origin != NULL)
+        g_string_append_printf(
+            text, folder->is_worktree ? ", a worktree of %s," : ", which was %s,", folder->origin);
+    unsigned count = folder->accounts->len;
+    g_string_append(text, count == 0   ? " is claimed for different Accounts"
+                          : count == 1 ? " is bound to Account"
+                                       : " is bound to the Accounts");
+    for (unsigned i = 0; i < count; i++)
+        g_string_append_printf(text, "%s %s", i > 0 ? "," : "",
+                               (const char *)folder->accounts->pdata[i]);
+    return g_string_free(text, FALSE);
+}
+
+/* The set of the folders that are open to @accounts and lie in a closed one, and of all that are
+ * above those. The caller owns it. */
+static GHashTable *
+list_ways(const Folders *folders, const GPtrArray *accounts)
+{
+    GHashTable *ways = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTableIter iter;
+    void *path, *folder;
+    for (g_hash_table_iter_init(&iter, folders->bound);
+         g_hash_table_iter_next(&iter, &path, &folder);) {
+        const BoundFolder *around =
+            folder_is_open(folder, accounts) ? find_above(folders, path) : NULL;
+        if (around == NULL || folder_is_open(around, accounts))
+            continue;
+        g_autofree char *way = g_strdup(path);
+        while (g_hash_table_add(ways, g_strdup(way)) && go_up(way))
+            continue;
+    }
+    return ways;
+}
+
+const BoundFolder *
+folders_find_obstacle(const Folders *folders, const GPtrArray *accounts, const char *path)
+{
+    const BoundFolder *folder = folders_find(folders, path);
+    if (folder != NULL && !folder_is_open(folder, accounts))
+        return folder;
+
+    g_autoptr(GHashTable) ways = list_ways(folders, accounts);
+    GHashTableIter iter;
+    void *way;
+    for (g_hash_table_iter_init(&iter, ways); g_hash_table_iter_next(&iter, &way, NULL);) {
+        folder = g_hash_table_lookup(folders->bound, way);
+        if (folder != NULL && !folder_is_open(folder, accounts) && path_is_within(way, path))
+            return folder;
+    }
+    return NULL;
+}
+
+/* Appends the closed @path; or if it is on one of the @ways, all that is beside those. */
+static void
+add_closed(const Folders *folders, const GPtrArray *accounts, GHashTable *ways, const char *path,
+           GPtrArray *paths)
+{
+    g_autoptr(DIR) entries = g_hash_table_contains(ways, path) ? host_list(path) : NULL;
+    if (entries == NULL)
+        g_ptr_array_add(paths, g_strdup(path));
+    for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
+        g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
+        if (entry->d_type != DT_LNK && !folder_is_open(folders_find(folders, below), accounts))
+            add_closed(folders, accounts, ways, below, paths);
+    }
+}
+
+void
+folders_list_closed(const Folders *folders, const GPtrArray *accounts, GPtrArray *paths)
+{
+    g_autoptr(GHashTable) ways = list_ways(folders, accounts);
+    GHashTableIter iter;
+    void *path, *folder;
+    for (g_hash_table_iter_init(&iter, folders->bound);
+         g_hash_table_iter_next(&iter, &path, &folder);) {
+        if (folder_is_open(folder, accounts))
+            continue;
+        const BoundFolder *around = find_above(folders, path);
+        if (around == NULL || folder_is_open(around, accounts))
+            add_closed(folders, accounts, ways, path, paths);
+    }
+}

@@ -1,0 +1,50 @@
+/* Whose each folder is. A folder that accountSettings lists is bound to the Accounts that list it,
+ * with all that lies in it, up to the next bound folder. So is a worktree of a repository in there.
+ *
+ * A Jail can rename folders, make links, and rewrite git's pointers. So each bound folder is noted
+ * in sightings.h before a Jail gets it, and stays bound while its inode lasts, wherever it goes.
+ * What a Jail could have put in a bound folder can narrow that folder's Accounts, and adds none.
+ *
+ * Paths are real. A list of Accounts holds interned names, in order. */
+#pragma once
+
+#include "launcher/config/config.h"
+#include "launcher/config/sightings.h"
+
+typedef struct {
+    char *path;
+    GPtrArray *accounts; /* empty if its place and its origin have none in common */
+    char *origin;        /* as in its Sighting; NULL if it is listed */
+    bool is_worktree;
+} BoundFolder;
+
+typedef struct Folders Folders;
+
+/* Those of the @user's file. It adds to @sightings. Both must outlast it. An entry that cannot be
+ * used is left out, and the first of those sets @flaw. The caller owns the result. */
+Folders *folders_new(const Places *places, const Config *user, Sightings *sightings, GError **flaw);
+void folders_free(Folders *folders);
+
+/* The real path of a folder that may be bound now, which the caller owns; or NULL. */
+char *folders_resolve(const Places *places, const char *path, GError **error);
+
+/* Looks for worktrees and for moved folders: above @path, at it, and a little way below. Call it
+ * for all that a Jail is to get, before asking whose that is. */
+void folders_survey(Folders *folders, const char *path);
+
+/* The innermost one that is @path or holds it; or NULL. */
+const BoundFolder *folders_find(const Folders *folders, const char *path);
+
+/* Whether it is bound to all of @accounts, and those are not none. */
+bool folder_is_open(const BoundFolder *folder, const GPtrArray *accounts);
+
+/* A sentence, less its full stop, that says whose it is and why. The caller owns it. */
+char *folder_describe(const BoundFolder *folder);
+
+/* The folder that keeps @path from a Jail of @accounts, or NULL. That is the one that it lies in;
+ * or one that lies in it, and cannot be hidden whole since it holds one of theirs. */
+const BoundFolder *folders_find_obstacle(const Folders *folders, const GPtrArray *accounts,
+                                         const char *path);
+
+/* Appends to @paths, which then owns them, all that is to be hidden from a Jail of @accounts. */
+void folders_list_closed(const Folders *folders, const GPtrArray *accounts, GPtrArray *paths);

@@ -1,0 +1,53 @@
+/* What slop has seen of accountSettings before any Jail could change it: where each bound folder
+ * and worktree was, and which Accounts existed. It is the file "sightings" in slop's state
+ * directory, which only grows. A line holds, each with a tab after it, and with C's escapes,
+ *
+ *     KIND | EXPOSED | INODE | BIRTH TIME | ORIGIN | PATH
+ *
+ * Any other line is passed over, as one that a crash has cut short. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "launcher/host/places.h"
+
+typedef enum {
+    SIGHTING_ACCOUNT = 'a',  /* the origin is its name, and the rest is empty */
+    SIGHTING_FOLDER = 'f',   /* the origin is its entry under "folders" */
+    SIGHTING_WORKTREE = 'w', /* the origin is its repository */
+} SightingKind;
+
+typedef struct {
+    SightingKind kind;
+    const char *origin;
+    const char *path; /* real */
+    bool is_exposed;  /* a Jail could have put it there */
+    guint64 inode;
+    gint64 birth; /* as host_birth gives it */
+} Sighting;
+
+typedef struct {
+    char *file;
+    GArray *all; /* oldest first */
+    unsigned saved;
+    char *text;
+    GStringChunk *texts;
+} Sightings;
+
+/* A missing file holds none. The caller owns the result. */
+Sightings *sightings_load(const Places *places, GError **error);
+void sightings_free(Sightings *sightings);
+
+#define SIGHTING(sightings, index) (&g_array_index((sightings)->all, Sighting, index))
+
+/* Whether @sighting is of the folder that has this @status, wherever that is now. */
+bool sighting_fits(const Sighting *sighting, const struct statx *status);
+
+/* Whether there is one like it, exposed or not. */
+bool sightings_have(const Sightings *sightings, const Sighting *sighting);
+
+/* Copies it. */
+void sightings_add(Sightings *sightings, Sighting sighting);
+
+/* Puts those that were added on the disk. */
+bool sightings_save(Sightings *sightings, GError **error);
