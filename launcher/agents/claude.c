@@ -16,7 +16,7 @@
  * keys have over a hundred. */
 #define KEY_TAIL 20
 
-/* Its first request takes a third of this, and it keeps as much free. */
+/* Its first request takes over a third of this, and it keeps a third free. */
 #define LEAST_CONTEXT 65536
 
 #define MIRROR_MILLISECONDS 500 /* ample for two steps of preflight/mirror.h */
@@ -246,6 +246,8 @@ pin_endpoint(Policy *policy, const Endpoint *leader)
         {"CLAUDE_CODE_MAX_OUTPUT_TOKENS", output},
         {"CLAUDE_CODE_DISABLE_1M_CONTEXT", "1"},
         {"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS", "1"},
+        /* Some models' templates refuse a system message after the first. */
+        {"CLAUDE_CODE_MODEL_CAPABILITIES", "-mid_conv_system"},
         {"CLAUDE_CODE_ATTRIBUTION_HEADER", "0"}, /* it would spoil the server's cache */
         {"API_TIMEOUT_MS", MODEL_SILENCE_MILLISECONDS},
         {"CLAUDE_STREAM_IDLE_TIMEOUT_MS", MODEL_SILENCE_MILLISECONDS},

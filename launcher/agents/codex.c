@@ -417,6 +417,7 @@ const Agent codex_agent = {
     .skills_path = "skills",
     .global_context = ".codex",
     .parts = parts,
+    .idle_host = "raw.githubusercontent.com",
     .policy_folder = "/etc/codex",
     .project_files = LIST(".codex"),
     .project_settings = LIST(".codex/config.toml", ".codex/hooks.json", ".codex/rules/*"),

@@ -141,6 +141,41 @@ def test_probe_warns_with_the_fix_and_the_launch_goes_on(user, endpoint, listen)
     assert warnings(user) == ""
 
 
+def listing(**members):
+    return {"/v1/models": {"data": [{"id": "org/m", **members}]}}
+
+
+LOADED = {"models": [{"loaded_instances": [{"id": "org/m", "config": {"context_length": 4096}}]}]}
+
+
+@pytest.mark.parametrize(
+    "pages, otherwise, name, advice",
+    [
+        (listing(owned_by="vllm", max_model_len=4096), 404, "vLLM", "--max-model-len 32768"),
+        (listing() | {"/api/v1/models": LOADED}, 200, "LM Studio", "--context-length 32768"),
+        (listing(max_model_len=4096), 404, "other", "Raise it to 32768"),
+    ],
+)
+def test_server_is_probed_as_what_it_is(user, endpoint, pages, otherwise, name, advice):
+    server = endpoint(11434)
+    server.pages, server.otherwise = pages, otherwise
+    (row,) = user.json("localai", "status")
+    assert (row["state"], row["server"], row["models"]) == ("up", name, ["org/m"])
+    assert [advice in problem for problem in row["problems"]] == [True]
+
+    user.configure(configuration({"name": "a", "port": 11434, "models": ["typo"]}))
+    assert "does not list typo" in user.run("localai", "status").stderr
+
+
+def test_server_that_is_loading_is_not_taken_to_have_its_last_model(user, endpoint):
+    server = endpoint(11434, "last:1")
+    assert user.json("localai", "status")[0]["models"] == ["last:1"]
+    server.pages, server.otherwise = {"/health": {}}, 503
+    assert user.json("localai", "status")[0]["state"] == "loading"
+    assert offered(user)["model"] == "ollama-local/default"
+    assert "still be loading" in user.sh("curl -s 127.0.0.1:11434/v1/models", *OFFLINE).stdout
+
+
 def test_probe_follows_no_redirect_and_no_proxy(user, listen):
     elsewhere = listen(ONE)
 

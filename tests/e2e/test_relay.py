@@ -62,7 +62,36 @@ def in_namespace(members):
     return '{"model": "mine", "tools": [{"type": "namespace", "name": "mcp", ' + members + "}]}"
 
 
+def showing(part, path=CHAT):
+    return post(json.dumps({"model": "mine", "messages": [{"content": [part]}]}), path)
+
+
+def each_way_to_show(source):
+    return [
+        showing({"type": "image_url", "image_url": {"url": source}}),
+        showing({"type": "input_image", "image_url": source}, "/v1/responses"),
+        showing({"type": "input_file", "FILE_URL": source}, "/v1/responses"),
+        showing({"video_url": source}),
+        showing({"type": "input_audio", "input_audio": {"data": source}}),
+        showing({"type": "image", "image": [source]}),
+        showing({"type": "tool_result", "content": [{"source": {"url": source}}]}, "/v1/messages"),
+    ]
+
+
+# llama.cpp's, vLLM's and LM Studio's.
+ADMINISTRATION = """/props /slots/0 /lora-adapters /models/load /tools /v1/load_lora_adapter /sleep
+    /collective_rpc /api/v1/models/load /api/v1/models/download /api/v1/chat""".split()
+
 REFUSED = [
+    *(post('{"model": "mine"}', path) for path in ADMINISTRATION),
+    *map(get, ("/slots", "/cors-proxy?url=http://one.test", "/v1/responses/resp_1")),
+    *each_way_to_show("http://one.test/a"),
+    *each_way_to_show("file:///a"),
+    showing({"type": "image_url", "image_url": {"url": "/a.png"}}),
+    showing({"image_url": {"url": "data:,", "URL": "http://one.test/a"}}),
+    post('{"model": "mine", "input": [{"tools": [{"type": "mcp"}]}]}', "/v1/responses"),
+    post('{"model": "mine", "input": {"image_url": "http://one.test/a"}}', "/v1/embeddings"),
+    post('{"model": "ollama-big/other"}'),
     *(post('{"model": "mine"}', f"/api/{verb}") for verb in ("pull", "push", "create", "copy")),
     post('{"model": "mine"}', "/api/delete").replace("POST", "DELETE"),
     post('{"model": "mine"}', "/api/experimental/web_search"),
@@ -127,6 +156,48 @@ def test_inference_passes_byte_for_byte_without_the_jails_headers(user, server):
     replies = send(user, *requests, chunked('{"mod', 'el": "mine"}'))
     assert replies == [[418, '{"error": "as it is"}']] * 5
     assert seen == [(body, f"127.0.0.1:{PORT}", None) for body in [*bodies, '{"model": "mine"}']]
+
+
+def test_message_may_hold_a_picture_and_speak_of_an_address(user, server):
+    address = {"url": "http://one.test/a", "tools": 1}
+    requests = [
+        *each_way_to_show("data:image/png;base64,AAAA"),
+        showing({"type": "image", "source": {"type": "base64", "data": "/9j/"}}),
+        showing({"type": "text", "text": "http://one.test/a"}),
+        showing({"type": "tool_use", "input": address}),
+        post(json.dumps({"model": "mine", "tools": [{"input_schema": {"default": address}}]})),
+    ]
+    assert [status for status, _ in send(user, *requests)] == [200] * len(requests)
+
+
+def test_unknown_field_is_left_out_and_reported_unless_it_is_a_number(user, server):
+    server.script = lambda handler, _: handler.reply(handler.body.decode())
+    kept = '"seed": 123456789012345678901234567890,"min_p":0.10,"stop": ["\\\\", "\\",}"] '
+    peer = '"kv_transfer_params": {"remote_host": "one.test", "a": [{}]}'
+    body = f' {{{peer},{kept},"Model": "mine", "enable_tools": true}} '
+    assert json.loads(send(user, post(body))[0][1]) == f'{{"model":"mine",{kept}}}'
+    assert "'kv_transfer_params', which was left out" in user.run("log").stdout
+
+
+def test_providers_name_leads_to_its_endpoint_and_under_its_rules(user, endpoint):
+    fast = {"name": "fast", "port": 11436, "models": ["fast:7b"]}
+    user.configure(configuration({"name": "big", "port": PORT}, fast))
+    big, fast = endpoint(PORT, "big:70b"), endpoint(11436, "fast:7b", "big:70b")
+    names = ["ollama-fast/fast:7b", "ollama-fast/big:70b", "fast:7b", "ollama-big/default"]
+    replies = send(user, *(post(json.dumps({"model": name})) for name in names))
+    assert [status for status, _ in replies] == [200, 403, 403, 200]
+    assert (big.requests, fast.requests) == ([{"model": "big:70b"}], [{"model": "fast:7b"}])
+
+
+@pytest.mark.parametrize("tags, status", [(404, 200), (200, 200), (500, 424), (503, 424)])
+def test_only_a_server_that_lacks_ollamas_list_goes_by_the_other(user, endpoint, tags, status):
+    user.configure(configuration({"name": "big", "port": PORT}))
+    server = endpoint(PORT)
+    server.pages, server.otherwise = {"/v1/models": {"data": [{"id": "/m/Mine@q4"}]}}, tags
+    names = ["/m/Mine@q4", "default", "/m/mine@q4", "library//m/Mine@q4"]
+    replies = send(user, *(post(json.dumps({"model": name})) for name in names))
+    assert [one for one, _ in replies] == [status] * 2 + [max(status, 403)] * 2
+    assert server.requests == [{"model": "/m/Mine@q4"}] * (2 if status == 200 else 0)
 
 
 def test_request_hidden_in_anothers_framing_does_not_arrive(user, server):

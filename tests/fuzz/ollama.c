@@ -163,7 +163,7 @@ check_last_connection(void)
 {
     static GRegex *shape;
     if (shape == NULL)
-        shape = g_regex_new("^(GET|HEAD|POST) ([\\w.:/-]+) HTTP/1\\.1\r\nHost: [\\d.:]+\r\n"
+        shape = g_regex_new("^(GET|HEAD|POST) ([\\w.:/@+-]+) HTTP/1\\.1\r\nHost: [\\d.:]+\r\n"
                             "(?:Content-Type: application/json\r\nContent-Length: (\\d+)\r\n)?"
                             "(Connection: close\r\n\r\n)",
                             G_REGEX_RAW, 0, NULL);

@@ -91,13 +91,22 @@ is_address(const json_t *rules, const char *key, const char *text)
             (is_listed(rules, "encoded", key) && strchr(text, ':') != NULL));
 }
 
-/* Looks through @value, which stands at @key or in a list there. The parser bounds the depth. */
+/* The body's own "input" is the conversation. Further in, it is a tool's. */
+static bool
+is_opaque(const json_t *rules, const char *outer, const char *key, const json_t *value)
+{
+    return json_is_object(value) && is_listed(rules, "opaque", key) &&
+           (outer != NULL || g_ascii_strcasecmp(key, "input") != 0);
+}
+
+/* Looks through @value, which stands at @key or in a list there; or without a @key, is the body.
+ * The parser bounds the depth. */
 static char *
 refuse_value(const json_t *rules, const char *key, json_t *value)
 {
     if (json_is_string(value) && is_address(rules, key, json_string_value(value)))
         return g_strdup_printf("'%.60s' names what the server would fetch or open itself", key);
-    if (json_is_object(value) && !has_plain_keys(value))
+    if (key != NULL && json_is_object(value) && !has_plain_keys(value))
         return g_strdup_printf("'%.60s' has a key twice, or one that is not ASCII", key);
 
     char *refusal = NULL;
@@ -110,7 +119,7 @@ refuse_value(const json_t *rules, const char *key, json_t *value)
     json_object_foreach(value, inner, member) {
         if (g_ascii_strcasecmp(inner, rules_text(kinds, "list")) == 0)
             refusal = refuse_kinds(kinds, member);
-        if (refusal == NULL && !(json_is_object(member) && is_listed(rules, "opaque", inner)))
+        if (refusal == NULL && !is_opaque(rules, key, inner, member))
             refusal = refuse_value(rules, inner, member);
         if (refusal != NULL)
             break;
@@ -188,7 +197,7 @@ body_check(const json_t *rules, GString *body, char **left_out, char **refusal)
     else if (name == NULL)
         *refusal = g_strdup_printf("the body does not name one %s", rules_name_key(rules));
     else
-        *refusal = refuse_value(rules, "", request);
+        *refusal = refuse_value(rules, NULL, request);
     if (*refusal != NULL)
         return NULL;
 
