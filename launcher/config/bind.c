@@ -165,8 +165,9 @@ count_folders(const Places *places, const GString *text, const char *name, const
     return count;
 }
 
-static bool
-add_folder(const Places *places, GString *text, const char *name, const char *path, GError **error)
+bool
+bind_in_text(const Places *places, GString *text, const char *name, const char *path,
+             GError **error)
 {
     bool has_it;
     int before = count_folders(places, text, name, path, &has_it, error);
@@ -233,7 +234,7 @@ bind_folders(const Places *places, const char *name, char *const *paths, bool is
     const char *bytes = old != NULL ? g_bytes_get_data(old, &size) : "";
     g_autoptr(GString) text = g_string_new_len(bytes, (gssize)size);
     for (char *const *path = paths; *path != NULL; path++)
-        if (!add_folder(places, text, name, *path, error))
+        if (!bind_in_text(places, text, name, *path, error))
             return false;
     if (text->len == size)
         return true;

@@ -9,3 +9,7 @@
  * it only finds out whether it could. */
 bool bind_folders(const Places *places, const char *name, char *const *paths, bool is_trial,
                   GError **error);
+
+/* The same for one @path, in the @text of that file. After a refusal, @text is of no use. */
+bool bind_in_text(const Places *places, GString *text, const char *name, const char *path,
+                  GError **error);

@@ -1,6 +1,7 @@
 #include "launcher/config/client.h"
 
 #include "broker/client.h"
+#include "launcher/config/closed.h"
 
 Client *
 client_new(const Places *places, const Config *user, GError **error)
@@ -111,7 +112,7 @@ check_project(const Client *client, const Project *project, const GPtrArray *acc
               const char *who, GError **error)
 {
     for (const char *const *path = PROJECT_PATHS(project); *path != NULL; path++) {
-        const BoundFolder *folder = folders_find_obstacle(client->folders, accounts, *path);
+        const BoundFolder *folder = closed_find(client->folders, accounts, *path);
         if (folder == NULL)
             continue;
         g_autofree char *what = g_strdup_printf("%s cannot be used in %s", who, *path);
@@ -204,7 +205,7 @@ client_check_path(Client *client, const char *path, GError **error)
     if (client->folders == NULL)
         return true;
     folders_survey(client->folders, path);
-    const BoundFolder *folder = folders_find_obstacle(client->folders, client->accounts, path);
+    const BoundFolder *folder = closed_find(client->folders, client->accounts, path);
     if (folder == NULL)
         return true;
     g_autofree char *what = g_strdup_printf("cannot mount %s", path);
@@ -215,7 +216,7 @@ void
 client_list_closed(const Client *client, GPtrArray *paths)
 {
     if (client->folders != NULL)
-        folders_list_closed(client->folders, client->accounts, paths);
+        closed_list(client->folders, client->accounts, paths);
 }
 
 bool

@@ -60,19 +60,8 @@ bind_folder(Folders *folders, const char *path, GPtrArray *accounts)
     return folder;
 }
 
-/* Cuts @path down to its parent. Returns false instead of making it the root. */
-static bool
-go_up(char *path)
-{
-    char *slash = strrchr(path, '/');
-    if (slash != NULL)
-        *slash = '\0';
-    return slash != NULL && slash != path;
-}
-
-/* The innermost one above @path, or NULL. */
-static const BoundFolder *
-find_above(const Folders *folders, const char *path)
+const BoundFolder *
+folders_find_above(const Folders *folders, const char *path)
 {
     const char *slash = strrchr(path, '/');
     if (slash == NULL || (size_t)(slash - path) < folders->shortest)
@@ -85,7 +74,7 @@ const BoundFolder *
 folders_find(const Folders *folders, const char *path)
 {
     const BoundFolder *found = g_hash_table_lookup(folders->bound, path);
-    return found != NULL ? found : find_above(folders, path);
+    return found != NULL ? found : folders_find_above(folders, path);
 }
 
 /* Those of its origin, as the user's file has them now; or NULL. */
@@ -150,6 +139,16 @@ note_move(Folders *folders, const char *path)
     }
 }
 
+/* Likewise for each folder on the way to @path. */
+static void
+note_moves(Folders *folders, const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (!g_str_equal(parent, "/"))
+        note_moves(folders, parent);
+    note_move(folders, path);
+}
+
 /* One that lies in its repository's own bound folder needs no note. */
 static void
 note_worktree(Folders *folders, const char *root, const char *repository)
@@ -173,6 +172,8 @@ visit(Folders *folders, const char *path)
         host_type(dot_git) != 0 ? project_find(path, folders->places->real_home, NULL) : NULL;
     if (project == NULL || !g_str_equal(project->root, path))
         return false;
+    if (!g_str_equal(project->repository, path))
+        note_moves(folders, project->repository);
     if (project->git_dir == NULL || folders_find(folders, project->repository) == NULL)
         return true;
 
@@ -188,8 +189,8 @@ static GPtrArray *
 visit_level(Folders *folders, const GPtrArray *level, unsigned *budget)
 {
     GPtrArray *next = g_ptr_array_new_with_free_func(g_free);
-    for (unsigned i = 0; i<level->len && * budget> 0; i++) {
-        g_autoptr(DIR) entries = host_list(level->pdata[i]);
+    for (unsigned i = 0; i < level->len; i++) {
+        g_autoptr(DIR) entries = *budget > 0 ? host_list(level->pdata[i]) : NULL;
         for (const struct dirent *entry; *budget > 0 && (entry = host_next(entries)) != NULL;) {
             if (entry->d_type != DT_DIR || g_str_equal(entry->d_name, ".git"))
                 continue;
@@ -206,8 +207,8 @@ visit_level(Folders *folders, const GPtrArray *level, unsigned *budget)
 static bool
 visit_way(Folders *folders, const char *path)
 {
-    g_autofree char *parent = g_strdup(path);
-    bool is_in_checkout = go_up(parent) && visit_way(folders, parent);
+    g_autofree char *parent = g_path_get_dirname(path);
+    bool is_in_checkout = !g_str_equal(parent, "/") && visit_way(folders, parent);
     return visit(folders, path) || is_in_checkout;
 }
 
@@ -414,13 +415,10 @@ folders_free(Folders *folders)
     g_free(folders);
 }
 
-bool
-folder_is_open(const BoundFolder *folder, const GPtrArray *accounts)
+GHashTable *
+folders_all(const Folders *folders)
 {
-    for (unsigned i = 0; i < accounts->len; i++)
-        if (!g_ptr_array_find(folder->accounts, accounts->pdata[i], NULL))
-            return false;
-    return accounts->len > 0;
+    return folders->bound;
 }
 
 char *
@@ -438,74 +436,4 @@ folder_describe(const BoundFolder *folder)
         g_string_append_printf(text, "%s %s", i > 0 ? "," : "",
                                (const char *)folder->accounts->pdata[i]);
     return g_string_free(text, FALSE);
-}
-
-/* The set of the folders that are open to @accounts and lie in a closed one, and of all that are
- * above those. The caller owns it. */
-static GHashTable *
-list_ways(const Folders *folders, const GPtrArray *accounts)
-{
-    GHashTable *ways = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    GHashTableIter iter;
-    void *path, *folder;
-    for (g_hash_table_iter_init(&iter, folders->bound);
-         g_hash_table_iter_next(&iter, &path, &folder);) {
-        const BoundFolder *around =
-            folder_is_open(folder, accounts) ? find_above(folders, path) : NULL;
-        if (around == NULL || folder_is_open(around, accounts))
-            continue;
-        g_autofree char *way = g_strdup(path);
-        while (g_hash_table_add(ways, g_strdup(way)) && go_up(way))
-            continue;
-    }
-    return ways;
-}
-
-const BoundFolder *
-folders_find_obstacle(const Folders *folders, const GPtrArray *accounts, const char *path)
-{
-    const BoundFolder *folder = folders_find(folders, path);
-    if (folder != NULL && !folder_is_open(folder, accounts))
-        return folder;
-
-    g_autoptr(GHashTable) ways = list_ways(folders, accounts);
-    GHashTableIter iter;
-    void *way;
-    for (g_hash_table_iter_init(&iter, ways); g_hash_table_iter_next(&iter, &way, NULL);) {
-        folder = g_hash_table_lookup(folders->bound, way);
-        if (folder != NULL && !folder_is_open(folder, accounts) && path_is_within(way, path))
-            return folder;
-    }
-    return NULL;
-}
-
-/* Appends the closed @path; or if it is on one of the @ways, all that is beside those. */
-static void
-add_closed(const Folders *folders, const GPtrArray *accounts, GHashTable *ways, const char *path,
-           GPtrArray *paths)
-{
-    g_autoptr(DIR) entries = g_hash_table_contains(ways, path) ? host_list(path) : NULL;
-    if (entries == NULL)
-        g_ptr_array_add(paths, g_strdup(path));
-    for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
-        g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
-        if (entry->d_type != DT_LNK && !folder_is_open(folders_find(folders, below), accounts))
-            add_closed(folders, accounts, ways, below, paths);
-    }
-}
-
-void
-folders_list_closed(const Folders *folders, const GPtrArray *accounts, GPtrArray *paths)
-{
-    g_autoptr(GHashTable) ways = list_ways(folders, accounts);
-    GHashTableIter iter;
-    void *path, *folder;
-    for (g_hash_table_iter_init(&iter, folders->bound);
-         g_hash_table_iter_next(&iter, &path, &folder);) {
-        if (folder_is_open(folder, accounts))
-            continue;
-        const BoundFolder *around = find_above(folders, path);
-        if (around == NULL || folder_is_open(around, accounts))
-            add_closed(folders, accounts, ways, path, paths);
-    }
 }

@@ -34,17 +34,11 @@ void folders_survey(Folders *folders, const char *path);
 
 /* The innermost one that is @path or holds it; or NULL. */
 const BoundFolder *folders_find(const Folders *folders, const char *path);
+/* The same, but not @path itself. */
+const BoundFolder *folders_find_above(const Folders *folders, const char *path);
 
-/* Whether it is bound to all of @accounts, and those are not none. */
-bool folder_is_open(const BoundFolder *folder, const GPtrArray *accounts);
+/* Each BoundFolder, by its path. */
+GHashTable *folders_all(const Folders *folders);
 
 /* A sentence, less its full stop, that says whose it is and why. The caller owns it. */
 char *folder_describe(const BoundFolder *folder);
-
-/* The folder that keeps @path from a Jail of @accounts, or NULL. That is the one that it lies in;
- * or one that lies in it, and cannot be hidden whole since it holds one of theirs. */
-const BoundFolder *folders_find_obstacle(const Folders *folders, const GPtrArray *accounts,
-                                         const char *path);
-
-/* Appends to @paths, which then owns them, all that is to be hidden from a Jail of @accounts. */
-void folders_list_closed(const Folders *folders, const GPtrArray *accounts, GPtrArray *paths);

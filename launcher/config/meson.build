@@ -1,6 +1,7 @@
 launcher_sources += files(
   'bind.c',
   'client.c',
+  'closed.c',
   'config.c',
   'document.c',
   'folders.c',

@@ -8,9 +8,10 @@ import shutil
 import pytest
 import yaml
 
+from harness.drops import KEPT_OUT, Program
 from harness.podman import Podman
 from harness.providers import REPLY
-from harness.user import ABSENT, as_claude, finish, made_up_key, works
+from harness.user import ABSENT, as_claude, finish, made_up_key, wait_until, works
 
 ACME, GLOBEX = as_claude("acme"), as_claude("globex")
 WHO = "git log -1 --format='%an <%ae>, %cn <%ce>'"
@@ -132,9 +133,10 @@ def test_launch_or_mount_above_a_bound_folder_does_not_see_it(user, shop, who):
     read = f"cat {shop}/plan"
     assert user.can(f"cat {notes}", *who, cwd=src)
     assert not user.can(read, *who, cwd=src)
+    assert f"{shop.parent} is hidden, since" in user.sh("true", *who, cwd=src).stderr
     assert not user.can("mv globex taken", *who, cwd=src)
     assert not user.can(read, *who, "--rw", src)
-    assert user.can(read, *GLOBEX, cwd=src)
+    assert user.sh(read, *GLOBEX, cwd=src).stderr == user.sh("true", *who).stderr == ""
     assert user.can(read, *GLOBEX, "--ro", shop)
 
 
@@ -157,17 +159,28 @@ def test_grant_is_refused_also_for_a_folder_that_was_bound_after_the_start(user,
     user.run("grant", "--ro", notes.parent)
     assert works(shell, f"cat {notes}") and not works(shell, f"cat {shop}/plan")
 
+    user.run("accounts", "add", "globex", "--folder", user.project)
+    user.run("grant", "--ro", user.write("more/a", "text"))
+    assert works(shell, "cat ~/more/a && touch b")
+
     own = user.shell(*GLOBEX, cwd=shop)
     user.run("grant", "--ro", late, cwd=shop)
     assert works(own, f"cat {late}/plan")
 
 
 def test_drop_from_a_bound_folder_reaches_only_its_account(user, shop):
-    from test_drops import KEPT_OUT, Program
-
     brief = user.write("src/globex/brief.txt", "text")
     assert KEPT_OUT in Program(user, *ACME).paste(str(brief))
     assert KEPT_OUT not in Program(user, *GLOBEX).paste(str(brief))
+
+
+def test_local_agent_in_a_bound_folder_has_that_folder_and_no_other(user, shop):
+    bind(user, acme=["~/app"], globex=["~/src/globex"])
+    who = ["--as", "pi-local"]
+    assert (
+        user.sh('cat plan; echo "$ANTHROPIC_API_KEY"', *who, cwd=shop).stdout == "globex's plan\n\n"
+    )
+    assert "bound to Account acme" in refused(user, shop, *who, "--ro", user.project)
 
 
 def test_path_set_up_and_git_settings_are_no_roads_into_it(user, shop):
@@ -287,6 +300,7 @@ def test_renamed_folder_stays_bound_and_so_does_the_one_in_its_place(user, shop)
     assert which(user, old / "shop") == "globex"
     assert not user.can("cat old/shop/plan", *ACME, cwd=old.parent)
     assert which(user, user.new_project("src/globex/new")) == "globex"
+    assert which(user, worktree(user, old / "shop", "fix")) == "globex"
     user.configure("")
     assert which(user, old / "shop") == "acme"
 
@@ -298,16 +312,20 @@ def test_link_that_a_jail_leaves_in_a_bound_folders_place_is_not_followed(user, 
 
 
 def test_deleted_folder_and_removed_account_stop_no_other_launch(user, shop):
-    gone = user.write("gone/a", "").parent
+    gone = user.write("src/gone/deep/a", "").parent
     user.run("accounts", "add", "globex", "--folder", gone)
-    shutil.rmtree(gone)
+    shutil.rmtree(gone.parent)
     assert "its folders take no other" in user.run("accounts", "remove", "globex").stderr
     user.run("gc", "--gone", "--yes")
 
     assert key_in(user, user.project) == made_up_key("acme")
     assert "Account globex is not declared" in refused(user, shop, *as_claude())
     assert "is bound to Account globex" in refused(user, shop, *ACME)
-    assert "is bound to Account globex" in refused(user, user.new_project("gone"), *ACME)
+
+    above = user.shell(*ACME, cwd=user.home / "src")
+    back = user.write(gone / "a", "text")
+    wait_until(lambda: not works(above, f"cat {back}"))
+    assert "is bound to Account globex" in refused(user, gone, *ACME)
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ SHAPES = [None, True, 7, "", "mine", "/a", [], ["mine"], [7], [[]], {}]
 
 ACCEPTED = """
 projectName: Üñí 1
+accountSettings: {-a.b: {folders: [~/a], git: {name: Kim Ü}, nesting: true}, b: null}
 accounts: {a.b: {type: oauth, sealed: false}}
 accounts: {k: {type: apikey, keyFile: "{home}/k", sealed: "TRUE"}}
 accounts: {k: {type: apikey, keyFile: ~/k, keyCommand: null}}
@@ -44,6 +45,9 @@ localAi: {enable: false, settings: {endpoints: [{name: a}]}}
 REFUSED = """
 [agent]
 projectName: a/b
+accountSettings: {a b: {}}
+accountSettings: {a: {folders: [src]}}
+accountSettings: {a: {git: {email: "<a>"}}}
 projectName: ..
 defaultAccount: a b
 accounts: {..: {type: oauth}}

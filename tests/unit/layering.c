@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "accounts/tree.h"
 #include "launcher/policy/files/files.h"
 #include "launcher/policy/tools/tools.h"
 #include "tests/unit/unit.h"
@@ -19,6 +20,7 @@ enum {
     USERS_PROFILE,
     PROJECTS_PROFILE,
     USERS_FILE,
+    ACCOUNTS_ENTRY,
     PROJECTS_FILE,
     LAYER_COUNT
 };
@@ -100,7 +102,8 @@ write_layer(GString *text, const Layer *layer)
         layer->network != NETWORK_UNSET ? network_mode_name(layer->network) : "null");
 }
 
-/* With the profile "own", unless @profile is NULL, and an entry for the agent. */
+/* With the profile "own", unless @profile is NULL, and an entry for the agent. The user's @file is
+ * followed by the entry of its default Account. */
 static Config *
 file_new(ConfigKind kind, const Layer *file, const Layer *profile, const char *choice)
 {
@@ -109,6 +112,11 @@ file_new(ConfigKind kind, const Layer *file, const Layer *profile, const char *c
                     choice);
     if (profile != NULL) {
         write_layer(g_string_append(text, "profiles: {own: {"), profile);
+        g_string_append(text, "}}, ");
+    }
+    if (kind == CONFIG_OF_USER) {
+        write_layer(g_string_append(text, "defaultAccount: cat, accountSettings: {cat: {"),
+                    file + 1);
         g_string_append(text, "}}, ");
     }
     write_layer(text, file);
@@ -134,7 +142,7 @@ case_new(GRand *random)
     Case *drawn = g_new0(Case, 1);
     Layer *layers = drawn->layers;
     for (int i = 0; i < LAYER_COUNT; i++)
-        layers[i] = draw_layer(random, i >= USERS_FILE);
+        layers[i] = draw_layer(random, i == USERS_FILE || i == PROJECTS_FILE);
 
     /* The user's file defines the profile, or the project's, or both; or it is built in. */
     int definers = g_rand_int_range(random, 0, 4);
@@ -294,7 +302,7 @@ static int
 make_project(void **state)
 {
     g_autofree char *made = g_dir_make_tmp("slop-layering-XXXXXX", NULL);
-    project.root = realpath(made, NULL);
+    project.root = project.directory = realpath(made, NULL);
     places.home = places.real_home = places.runtime_home =
         g_build_filename(project.root, "home", NULL);
     places.state = places.state_home = g_build_filename(places.home, "state", NULL);
@@ -303,15 +311,19 @@ make_project(void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         assert_true(g_file_set_contents(names[i], "", 0, NULL));
     g_unsetenv(PROFILE_VARIABLE);
+
+    /* So that no broker is asked whether it exists. */
+    Sightings *sightings = sightings_load(&places, NULL);
+    sightings_add(sightings, (Sighting){SIGHTING_ACCOUNT, "cat", ""});
+    assert_true(sightings_save(sightings, NULL));
+    sightings_free(sightings);
     return 0;
 }
 
 static int
 remove_project(void **state)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        unlink(names[i]);
-    return rmdir(project.root);
+    return tree_remove(project.root) ? 0 : -1;
 }
 
 int

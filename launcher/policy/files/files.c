@@ -306,6 +306,27 @@ hide_private(Policy *policy, const Places *places, const Exposure *exposure)
     }
 }
 
+/* The user is told of those that they may have meant the Jail to have. */
+static void
+mask_other_clients(Policy *policy, const Request *request)
+{
+    unsigned start = policy->masked->len, count = 0;
+    client_list_closed(request->client, policy->masked);
+
+    const char *first = NULL;
+    for (unsigned i = start; i < policy->masked->len; i++) {
+        const char *path = policy->masked->pdata[i];
+        bool is_asked = path_is_within(path, request->project->root);
+        for (unsigned j = 0; j < request->mounts->len; j++)
+            is_asked |= path_is_within(path, g_array_index(request->mounts, Mount, j).source);
+        if (is_asked && host_type(path) != 0 && count++ == 0)
+            first = path;
+    }
+    if (count > 0)
+        policy_warn(policy, "%s is hidden%s, since accountSettings binds it to another Account.",
+                    first, count > 1 ? ", among others" : "");
+}
+
 /* The project may be a dotfiles repository, or slop's own checkout. */
 static void
 lock_own_files(Policy *policy, const Request *request)
@@ -325,7 +346,7 @@ files_compose(Policy *policy, const Request *request, const Session *session, GE
     const Places *places = request->places;
     hide_private(policy, places, request->exposure);
     lock_own_files(policy, request);
-    client_list_closed(request->client, policy->masked);
+    mask_other_clients(policy, request);
     secrets_filter_etc(policy, request);
     if (!policy->is_nested)
         policy->copied = g_build_filename(places->state, "copied", NULL);

@@ -1,0 +1,12 @@
+/* The bound folders that are closed to a Jail of some @accounts. One is open only if it is bound to
+ * all of those, and they are not none. An open one may lie in a closed one, and the reverse. */
+#pragma once
+
+#include "launcher/config/folders.h"
+
+/* The folder that keeps @path from the Jail, or NULL. That is the one that it lies in;
+ * or one that lies in it, and cannot be hidden whole since it holds an open one. */
+const BoundFolder *closed_find(const Folders *folders, const GPtrArray *accounts, const char *path);
+
+/* Appends to @paths, which then owns them, all that is to be hidden from the Jail. */
+void closed_list(const Folders *folders, const GPtrArray *accounts, GPtrArray *paths);
