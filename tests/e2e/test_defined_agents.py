@@ -122,7 +122,7 @@ def test_projects_agent_needs_trust(user, helper):
     user.run("trust")
     assert user.run("mine").stdout == user.run().stdout == "ran\n"
     assert "no agent and no verb" in user.refusal("nobody", status=2)
-    assert "known agents: claude, codex, gemini, helper, mine," in user.refusal("binary", status=2)
+    assert "codex-local, gemini, helper, mine," in user.refusal("binary", status=2)
 
 
 @pytest.mark.parametrize("name", ["slop", "slop-shell", "../x", "-x", "pi-local"])
