@@ -23,18 +23,27 @@ clients_check_folders(const Call *call, const char *name, GError **error)
     return bind_folders(call->places, name, paths, true, error) ? g_steal_pointer(&paths) : NULL;
 }
 
-/* Notes the folders and their worktrees now, as a launch would. Returns NULL if they cannot be. */
-static Client *
-note_entries(const Places *places, GError **error)
+/* Notes the folders and their worktrees now, as a launch would, and says whose the new @paths are.
+ */
+static bool
+note_entries(const Call *call, char *const *paths, GError **error)
 {
+    const Places *places = call->places;
     Config *user = config_load(places->config_file, CONFIG_OF_USER, places, error);
     g_autoptr(Settings) settings =
-        user != NULL ? settings_new(user, config_new(NULL), NULL, NULL, NULL) : NULL;
+        user != NULL ? settings_new(user, config_new(NULL), NULL, NULL, error) : NULL;
     g_autoptr(Client) client = settings != NULL ? client_new(places, user, error) : NULL;
-    g_autoptr(GError) flaw = NULL;
-    if (client != NULL && !client_check_entries(client, settings, &flaw))
-        say("warning: launches are refused until this is mended: %s", flaw->message);
-    return client != NULL && client_save(client, error) ? g_steal_pointer(&client) : NULL;
+    if (client == NULL || client->folders == NULL)
+        return client != NULL;
+
+    for (; *paths != NULL && !options_has(call->options, OPTION_QUIET); paths++) {
+        const BoundFolder *folder = folders_find(client->folders, *paths);
+        g_autofree char *whose = folder != NULL ? folder_describe(folder) : NULL;
+        if (whose != NULL)
+            say("%s, in %s.", whose, places->config_file);
+    }
+    bool is_sound = client_check_entries(client, settings, error);
+    return client_save(client, is_sound ? error : NULL) && is_sound;
 }
 
 bool
@@ -42,17 +51,9 @@ clients_bind(const Call *call, const char *name, char *const *paths, GError **er
 {
     if (!bind_folders(call->places, name, paths, false, error))
         return false;
-
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(Client) client = note_entries(call->places, &failure);
-    if (failure != NULL)
-        say("warning: %s", failure->message);
-    for (; client != NULL && !options_has(call->options, OPTION_QUIET) && *paths != NULL; paths++) {
-        const BoundFolder *folder = folders_find(client->folders, *paths);
-        g_autofree char *whose = folder != NULL ? folder_describe(folder) : NULL;
-        if (whose != NULL)
-            say("%s, in %s.", whose, call->places->config_file);
-    }
+    g_autoptr(GError) flaw = NULL;
+    if (!note_entries(call, paths, &flaw))
+        say("warning: launches are refused until this is mended: %s", flaw->message);
     return true;
 }
 
