@@ -4,7 +4,18 @@
 
 #include "accounts/provider.h"
 
-static const char *const type_names[] = {[ACCOUNT_OAUTH] = "oauth", [ACCOUNT_APIKEY] = "apikey"};
+static const char *const type_names[] = {
+    [ACCOUNT_OAUTH] = "oauth", [ACCOUNT_APIKEY] = "apikey", [ACCOUNT_NONE] = "none"};
+
+/* Or -1. */
+static int
+find_type(const char *name)
+{
+    int type = G_N_ELEMENTS(type_names) - 1;
+    while (type >= 0 && g_strcmp0(name, type_names[type]) != 0)
+        type--;
+    return type;
+}
 
 bool
 account_check_name(const char *name, GError **error)
@@ -22,17 +33,17 @@ account_check_name(const char *name, GError **error)
 
 /* What is wrong with these parts of a definition, or NULL. */
 static const char *
-find_flaw(const char *type, const char *key_file, const char *key_command)
+find_flaw(int type, const char *key_file, const char *key_command)
 {
     const char *source = key_file != NULL ? key_file : key_command;
-    bool oauth = g_strcmp0(type, type_names[ACCOUNT_OAUTH]) == 0;
-
-    if (!oauth && g_strcmp0(type, type_names[ACCOUNT_APIKEY]) != 0)
-        return "needs a type: oauth or apikey";
+    if (type < 0)
+        return "needs a type: oauth, apikey or none";
     if (source == NULL)
         return NULL;
-    if (oauth)
+    if (type == ACCOUNT_OAUTH)
         return "is an OAuth login, which takes no key; for a key, use the type apikey";
+    if (type == ACCOUNT_NONE)
+        return "has the type none, which takes no key; for a key, use the type apikey";
     if (key_file != NULL && key_command != NULL)
         return "has both a keyFile and a keyCommand; keep one";
     if (*source == '\0' || strlen(source) > ACCOUNT_KEY_SOURCE_MAX ||
@@ -51,7 +62,7 @@ account_new(const char *name, const char *type, const char *provider, const char
     if (!account_check_name(name != NULL ? name : "", error))
         return NULL;
 
-    const char *flaw = find_flaw(type, key_file, key_command);
+    const char *flaw = find_flaw(find_type(type), key_file, key_command);
     if (flaw != NULL)
         return fail_null(error, "Account %s %s.", name, flaw);
     if (provider == NULL)
@@ -62,7 +73,7 @@ account_new(const char *name, const char *type, const char *provider, const char
     Account *account = g_new(Account, 1);
     *account = (Account){
         .name = g_strdup(name),
-        .type = g_str_equal(type, type_names[ACCOUNT_OAUTH]) ? ACCOUNT_OAUTH : ACCOUNT_APIKEY,
+        .type = (AccountType)find_type(type),
         .provider = g_strdup(provider),
         .key_file = g_strdup(key_file),
         .key_command = g_strdup(key_command),
@@ -71,8 +82,44 @@ account_new(const char *name, const char *type, const char *provider, const char
 }
 
 bool
+account_is_cloud_name(const char *name)
+{
+    return g_regex_match_simple("^[a-z0-9][a-z0-9-]{0,62}$", name,
+                                G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0);
+}
+
+bool
+account_place(Account *account, const char *region, const char *cloud_project, GError **error)
+{
+    if ((region != NULL || cloud_project != NULL) && account->type != ACCOUNT_APIKEY)
+        return fail_with(error, "Account %s has no key, and so takes no region or cloud project.",
+                         account->name);
+    if ((region != NULL && !account_is_cloud_name(region)) ||
+        (cloud_project != NULL && !account_is_cloud_name(cloud_project)))
+        return fail_with(
+            error,
+            "Account %s needs a region and a cloud project of up to 63 of a-z, 0-9 and \"-\", such as eu-west-1.",
+            account->name);
+    account->region = g_strdup(region);
+    account->cloud_project = g_strdup(cloud_project);
+    account->is_sealed |= cloud_project != NULL;
+    return true;
+}
+
+bool
+account_check_logins(const Account *account, GError **error)
+{
+    return account->type == ACCOUNT_OAUTH ||
+           fail_with(error, "Account %s %s, and has no login. Use one of --type oauth.",
+                     account->name,
+                     account->type == ACCOUNT_NONE ? "is of the type none" : "is an API key");
+}
+
+bool
 account_seal(Account *account, GError **error)
 {
+    if (account->type == ACCOUNT_NONE)
+        return fail_with(error, "Account %s has no key to seal.", account->name);
     account->is_sealed = account->type == ACCOUNT_APIKEY;
     return account->is_sealed ||
            fail_with(
@@ -90,6 +137,8 @@ account_free(Account *account)
     g_free(account->provider);
     g_free(account->key_file);
     g_free(account->key_command);
+    g_free(account->region);
+    g_free(account->cloud_project);
     g_free(account);
 }
 
@@ -116,7 +165,8 @@ static bool
 same_kind(const Account *a, const Account *b)
 {
     return g_str_equal(a->name, b->name) && a->type == b->type &&
-           g_str_equal(a->provider, b->provider);
+           g_str_equal(a->provider, b->provider) && g_strcmp0(a->region, b->region) == 0 &&
+           g_strcmp0(a->cloud_project, b->cloud_project) == 0;
 }
 
 bool
@@ -136,19 +186,25 @@ account_fits(const Account *declared, const Account *registered)
 char *
 account_describe(const Account *account)
 {
+    GString *text = g_string_new(account_type_name(account));
+    if (account->region != NULL)
+        g_string_append_printf(text, " in %s", account->region);
+    if (account->cloud_project != NULL)
+        g_string_append_printf(text, " for %s", account->cloud_project);
     if (account->key_file != NULL)
-        return g_strconcat("apikey from the file ", account->key_file, NULL);
+        g_string_append_printf(text, " from the file %s", account->key_file);
     if (account->key_command != NULL)
-        return g_strconcat("apikey from the command: ", account->key_command, NULL);
-    return g_strdup(account_type_name(account));
+        g_string_append_printf(text, " from the command: %s", account->key_command);
+    return g_string_free(text, FALSE);
 }
 
 json_t *
 account_to_json(const Account *account)
 {
-    return json_pack("{ss ss ss ss? ss? sb}", "name", account->name, "type",
+    return json_pack("{ss ss ss ss? ss? ss? ss? sb}", "name", account->name, "type",
                      account_type_name(account), "provider", account->provider, "keyFile",
-                     account->key_file, "keyCommand", account->key_command, "sealed",
+                     account->key_file, "keyCommand", account->key_command, "region",
+                     account->region, "cloudProject", account->cloud_project, "sealed",
                      account->is_sealed);
 }
 
@@ -164,8 +220,9 @@ account_from_json(const json_t *object, GError **error)
     g_autoptr(Account) account =
         account_new(member(object, "name"), member(object, "type"), member(object, "provider"),
                     member(object, "keyFile"), member(object, "keyCommand"), error);
-    if (account != NULL && json_is_true(json_object_get(object, "sealed")) &&
-        !account_seal(account, error))
+    if (account == NULL ||
+        !account_place(account, member(object, "region"), member(object, "cloudProject"), error) ||
+        (json_is_true(json_object_get(object, "sealed")) && !account_seal(account, error)))
         return NULL;
     return g_steal_pointer(&account);
 }

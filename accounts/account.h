@@ -13,6 +13,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 typedef enum {
     ACCOUNT_OAUTH,
     ACCOUNT_APIKEY,
+    ACCOUNT_NONE, /* it has state and settings, and no credential for a model */
 } AccountType;
 
 typedef struct {
@@ -22,18 +23,30 @@ typedef struct {
     /* At most one is set. An API key with neither is in the vault. */
     char *key_file;
     char *key_command;
-    bool is_sealed;   /* its key stays out of the Jail */
-    gint64 last_used; /* Unix time, or 0; no part of the definition */
+    char *region;        /* of a cloud; or NULL */
+    char *cloud_project; /* likewise */
+    bool is_sealed;      /* its key stays out of the Jail */
+    gint64 last_used;    /* Unix time, or 0; no part of the definition */
 } Account;
 
-/* A checked definition, or NULL with @error set. @type is "oauth" or "apikey"; the last three may
- * be NULL. The caller owns it. */
+/* A checked definition, or NULL with @error set. @type is "oauth", "apikey" or "none"; the last
+ * three may be NULL. The caller owns it. */
 Account *account_new(const char *name, const char *type, const char *provider, const char *key_file,
                      const char *key_command, GError **error);
 void account_free(Account *account);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
 
-/* Refuses an OAuth Account, with the reason. */
+/* Checks and sets these, of which either may be NULL. A cloud project's token opens all that its
+ * user has there, and soon needs the relay to renew it, so such an Account is always sealed. */
+bool account_place(Account *account, const char *region, const char *cloud_project, GError **error);
+
+/* Whether @name can be a region or a cloud project, and so a part of a host's name or of a path. */
+bool account_is_cloud_name(const char *name);
+
+/* Refuses any but an OAuth Account. */
+bool account_check_logins(const Account *account, GError **error);
+
+/* Refuses any but an API key, with the reason. */
 bool account_seal(Account *account, GError **error);
 
 /* An empty array that owns its Accounts. */

@@ -31,6 +31,14 @@ static const char *const migrations[] = {
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;",
 
     "ALTER TABLE accounts ADD COLUMN is_sealed INTEGER NOT NULL DEFAULT 0;",
+
+    "ALTER TABLE accounts ADD COLUMN region TEXT;"
+    "ALTER TABLE accounts ADD COLUMN cloud_project TEXT;"
+    /* See owner.h. */
+    "CREATE TABLE owners ("
+    "  account TEXT NOT NULL REFERENCES accounts ON DELETE CASCADE, agent TEXT NOT NULL,"
+    "  provider TEXT, accepted TEXT NOT NULL, current TEXT NOT NULL,"
+    "  PRIMARY KEY (account, agent)) STRICT, WITHOUT ROWID;",
 };
 
 #define SCHEMA_VERSION ((int)G_N_ELEMENTS(migrations))

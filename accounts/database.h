@@ -23,7 +23,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_reset)
 
 /* A statement's text parameters, ?1 and up. A NULL one is SQL's NULL. */
 typedef struct {
-    const char *text[5];
+    const char *text[7];
 } Parameters;
 #define PARAMETERS(...) ((Parameters){{__VA_ARGS__}})
 

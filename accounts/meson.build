@@ -6,6 +6,7 @@ accounts = declare_dependency(
     'database.c',
     'disk.c',
     'generation.c',
+    'owner.c',
     'project.c',
     'provider.c',
     'registry.c',

@@ -29,10 +29,24 @@ static const ProviderApi usual_api = {
     .key_end = "",
 };
 
+static char *
+find_vertex_host(const char *region)
+{
+    if (g_str_equal(region, "global"))
+        return g_strdup("aiplatform.googleapis.com");
+    return g_str_equal(region, "us") || g_str_equal(region, "eu")
+               ? g_strdup_printf("aiplatform.%s.rep.googleapis.com", region)
+               : g_strdup_printf("%s-aiplatform.googleapis.com", region);
+}
+
+#define VERTEX_MODELS "POST /v1/projects/{project}/locations/{region}/publishers/anthropic/models/"
+
 static const Provider providers[] = {
     {
         .name = "anthropic",
         .key_variable = "ANTHROPIC_API_KEY",
+        .key_aliases = LIST("ANTHROPIC_AUTH_TOKEN"),
+        .token_start = "sk-ant-oat",
         .hosts = LIST("api.anthropic.com:443"),
         .login_hosts = LIST("platform.claude.com:443"),
         .login_pages =
@@ -61,8 +75,45 @@ static const Provider providers[] = {
             },
     },
     {
+        .name = "bedrock",
+        .key_variable = "AWS_BEARER_TOKEN_BEDROCK",
+        .hosts = NONE,
+        .login_hosts = NONE,
+        .login_pages = NONE,
+        .api =
+            {
+                .host = "bedrock-runtime.{region}.amazonaws.com",
+                .port = HTTPS_PORT,
+                .base_path = "",
+                .url_variable = "ANTHROPIC_BEDROCK_BASE_URL",
+                .variable_path = "",
+                .headers = LIST("authorization"),
+                .routes = LIST("POST /model/*/invoke", "POST /model/*/invoke-with-response-stream",
+                               "POST /model/*/converse", "POST /model/*/converse-stream",
+                               "POST /model/*/count-tokens", OPENAI("/openai/v1")),
+                .payer_variables = LIST("AWS_ENDPOINT_URL_BEDROCK*", "*_SKIP_BEDROCK_AUTH",
+                                        "AWS_BEDROCK_SKIP_AUTH"),
+                .key_start = "ABSK",
+                .key_digits = 128,
+                .key_end = "",
+            },
+        .region_variable = "AWS_REGION",
+        .usual_region = "us-east-1",
+        .needs_account = true,
+    },
+    {
+        .name = "github-copilot",
+        .hosts = LIST("api.githubcopilot.com:443", "api.individual.githubcopilot.com:443",
+                      "api.business.githubcopilot.com:443", "api.enterprise.githubcopilot.com:443"),
+        .login_hosts = NONE,
+        .login_pages = LIST("https://github.com/login/device"),
+        .sign_in_hosts = LIST("github.com:443"),
+        .needs_account = true,
+    },
+    {
         .name = "google",
         .key_variable = "GEMINI_API_KEY",
+        .key_aliases = LIST("GOOGLE_GENERATIVE_AI_API_KEY"),
         .hosts = LIST("generativelanguage.googleapis.com:443"),
         .login_hosts = NONE,
         .login_pages = NONE,
@@ -84,6 +135,7 @@ static const Provider providers[] = {
     {
         .name = "openai",
         .key_variable = "OPENAI_API_KEY",
+        .key_aliases = LIST("CODEX_API_KEY"),
         .hosts = LIST("api.openai.com:443"),
         .login_hosts = LIST("auth.openai.com:443", "chatgpt.com:443"),
         .login_pages = LIST("https://auth.openai.com/oauth/authorize?",
@@ -125,6 +177,31 @@ static const Provider providers[] = {
                 .key_end = "",
             },
     },
+    {
+        .name = "vertex",
+        .key_variable = "ANTHROPIC_AUTH_TOKEN",
+        .hosts = NONE,
+        .login_hosts = NONE,
+        .login_pages = NONE,
+        .api =
+            {
+                .port = HTTPS_PORT,
+                .base_path = "/v1",
+                .url_variable = "ANTHROPIC_VERTEX_BASE_URL",
+                .variable_path = "/v1",
+                .headers = LIST("authorization"),
+                .routes = LIST(VERTEX_MODELS "*:rawPredict", VERTEX_MODELS "*:streamRawPredict"),
+                .headers_variable = "ANTHROPIC_CUSTOM_HEADERS",
+                .key_start = "ya29.",
+                .key_digits = 128,
+                .key_end = "",
+            },
+        .region_variable = "CLOUD_ML_REGION",
+        .usual_region = "global",
+        .find_host = find_vertex_host,
+        .has_projects = true,
+        .needs_account = true,
+    },
 };
 
 const Provider *
@@ -140,7 +217,7 @@ provider_find(const char *name)
 bool
 provider_has_base_url(const Provider *provider)
 {
-    return provider_find(provider->name) != NULL ||
+    return !provider->is_described ||
            provider->api.base_path != provider_api_like(provider->key_variable)->base_path;
 }
 
@@ -153,19 +230,29 @@ provider_url(const Provider *provider, const char *path)
 }
 
 char *
-provider_names(void)
+provider_names(bool all)
 {
     GString *names = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
-        g_string_append_printf(names, "%s%s", i > 0 ? ", " : "", providers[i].name);
+        if (all || !providers[i].needs_account)
+            g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "", providers[i].name);
     return g_string_free(names, FALSE);
+}
+
+const Provider *
+provider_like(const char *variable)
+{
+    for (const Provider *each = providers; each < providers + G_N_ELEMENTS(providers); each++)
+        if (!each->needs_account &&
+            (g_str_equal(each->key_variable, variable) ||
+             (each->key_aliases != NULL && g_strv_contains(each->key_aliases, variable))))
+            return each;
+    return NULL;
 }
 
 const ProviderApi *
 provider_api_like(const char *variable)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
-        if (g_str_equal(providers[i].key_variable, variable))
-            return &providers[i].api;
-    return &usual_api;
+    const Provider *like = provider_like(variable);
+    return like != NULL ? &like->api : &usual_api;
 }

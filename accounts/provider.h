@@ -29,14 +29,29 @@ typedef struct {
     unsigned key_digits;
 } ProviderApi;
 
-/* The lists end with NULL. Hosts are Host Whitelist entries. */
+/* The lists end with NULL. Hosts are Host Whitelist entries. In a cloud's host, hosts and routes,
+ * {region} and {project} stand for an Account's; session/identity.h fills them in. */
 typedef struct {
     const char *name;
     const char *key_variable;
+    const char *const *key_aliases; /* where some clients take the same key; or NULL */
+    const char *token_start;        /* of a subscription's long-lived token; or NULL */
     const char *const *hosts;
-    const char *const *login_hosts; /* what an OAuth login needs as well */
-    const char *const *login_pages; /* how the addresses start that a Jail may have opened */
+    const char *const *login_hosts;   /* what an OAuth login needs as well */
+    const char *const *login_pages;   /* how the addresses start that a Jail may have opened */
+    const char *const *sign_in_hosts; /* what only slop accounts login gets; or NULL */
     ProviderApi api;
+
+    /* A cloud's; otherwise all NULL. */
+    const char *region_variable;
+    const char *usual_region;
+    char *(*find_host)(const char *region); /* if its regions follow no one pattern */
+    bool has_projects;
+
+    bool is_described; /* by the user */
+    /* The shared login does not reach it. It was built in after 0.1.0, so a provider of its name
+     * that the user describes takes its place. */
+    bool needs_account;
 } Provider;
 
 /* The built-in provider called @name, or NULL. */
@@ -48,10 +63,11 @@ bool provider_has_base_url(const Provider *provider);
 /* The URL of @path at its host, which must be known. The caller owns it. */
 char *provider_url(const Provider *provider, const char *path);
 
-/* Their names, for a message. The caller owns the text. */
-char *provider_names(void);
+/* Their names, for a message; without @all, only those that need no Account. The caller owns it. */
+char *provider_names(bool all);
 
-/* For a provider that the user describes: the API of the built-in one with this key's @variable, or
- * else the usual one; and the routes of inference below a base path. */
+/* For a provider that the user describes: the built-in one with this key's @variable, or NULL; its
+ * API, or else the usual one; and the routes of inference below a base path. */
+const Provider *provider_like(const char *variable);
 const ProviderApi *provider_api_like(const char *variable);
 extern const char *const provider_usual_routes[];

@@ -2,7 +2,7 @@
 
 #include "accounts/project.h"
 
-#define ACCOUNT_COLUMNS "name, type, provider, key_file, key_command"
+#define ACCOUNT_COLUMNS "name, type, provider, key_file, key_command, region, cloud_project"
 #define SELECT_ACCOUNTS "SELECT " ACCOUNT_COLUMNS ", last_used, is_sealed FROM accounts"
 #define SHORT_HASH_DIGITS 8
 #define LONG_HASH_DIGITS 64
@@ -28,14 +28,15 @@ registry_end(Registry *registry, bool keep, GError **error)
 static Account *
 account_from_row(sqlite3_stmt *row, GError **error)
 {
-    Account *account =
+    g_autoptr(Account) account =
         account_new(database_text(row, 0), database_text(row, 1), database_text(row, 2),
                     database_text(row, 3), database_text(row, 4), error);
-    if (account != NULL) {
-        account->last_used = sqlite3_column_int64(row, 5);
-        account->is_sealed = sqlite3_column_int(row, 6) != 0;
-    }
-    return account;
+    if (account == NULL ||
+        !account_place(account, database_text(row, 5), database_text(row, 6), error))
+        return NULL;
+    account->last_used = sqlite3_column_int64(row, 7);
+    account->is_sealed |= sqlite3_column_int(row, 8) != 0;
+    return g_steal_pointer(&account);
 }
 
 bool
@@ -93,9 +94,11 @@ registry_insert(Registry *registry, const Account *account, GError **error)
             error, "cannot add Account %s: the registry is full at %d Accounts. Remove one first.",
             account->name, REGISTRY_ACCOUNTS_MAX);
     return database_run(registry,
-                        "INSERT INTO accounts (" ACCOUNT_COLUMNS ") VALUES (?1, ?2, ?3, ?4, ?5)",
+                        "INSERT INTO accounts (" ACCOUNT_COLUMNS
+                        ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
                         PARAMETERS(account->name, account_type_name(account), account->provider,
-                                   account->key_file, account->key_command),
+                                   account->key_file, account->key_command, account->region,
+                                   account->cloud_project),
                         NULL, error) &&
            (!account->is_sealed || registry_set_sealed(registry, account->name, true, error));
 }

@@ -25,6 +25,22 @@ request_account(Broker *broker, const Message *request, GError **error)
     return account;
 }
 
+bool
+request_tell_owners(Broker *broker, const char *account, const char *agent, Message *reply,
+                    GError **error)
+{
+    g_auto(Owners) owners = {0};
+    g_autoptr(GPtrArray) generations = generations_list(broker->registry, account, agent, error);
+    if (generations == NULL || !vault_get_owners(&broker->vault, account, agent, &owners, error))
+        return false;
+    const Generation *login = generations_current(generations);
+    if (owners.is_known && login != NULL)
+        json_object_set_new(reply->body, "owners",
+                            json_pack("{ss ss sI}", "accepted", owners.accepted, "current", owners.current,
+                                      "generation", (json_int_t)(verdict_is_usable(login->verdict) ? login->number : 0)));
+    return true;
+}
+
 static bool
 handle_status(Broker *broker, const Message *request, Message *reply, GError **error)
 {
@@ -54,7 +70,7 @@ static const struct {
     {"generations", handle_generations}, {"restore", handle_restore}, {"vault", handle_vault},
     {"unlock", handle_unlock},           {"lock", handle_lock},       {"rekey", handle_rekey},
     {"settle", handle_settle},           {"mcp", handle_mcp},         {"probe", handle_probe},
-    {"endpoints", handle_endpoints},     {"rejoin", handle_rejoin},
+    {"endpoints", handle_endpoints},     {"rejoin", handle_rejoin},   {"owner", handle_owner},
 };
 
 static bool

@@ -6,11 +6,12 @@
  *   launch    project {repository, name, and origin    project, account, keyFiles,
  *             if it has moved}, agent, pid, dry; to    launchDirectory; unless dry: lease and its
  *             select an Account also credentialFile,   descriptor, then liveDirectory and cutOff,
- *             named, permitted, declared               or the vault's API key as the secret
+ *             named, permitted, declared               and owners, or the vault's API key as the
+ *                                                      secret; loginProvider
  *   mcp       lease, name, agent, credentialFile       liveDirectory, of the agent's MCP logins
  *   rejoin    the same, and mcp if it is for those;    liveDirectory, and the Lease's descriptor
  *             the lost directory as the descriptor
- *   release   lease
+ *   release   lease                                    owners {accepted, current, generation}
  *   settle    (saves every live login)
  *   launches                                           launches
  *   projects  forget, or nothing                       projects, launches
@@ -23,6 +24,8 @@
  *   remove    name, confirmed                          kept, if it has logins still
  *   import    name, agent; the login as the secret
  *   logout    name, agent
+ *   owner     name, agent; a label, or an owner to     owners
+ *             accept, or loggedIn with its provider
  *   generations  name                                  generations
  *   restore   name, agent, generation or none          generation
  *   vault                                              source, id, recipe, locked, records,
@@ -69,7 +72,8 @@ typedef bool Handler(Broker *broker, const Message *request, Message *reply, GEr
 Handler handle_launch, handle_mcp, handle_rejoin, handle_release, handle_launches, handle_projects;
 Handler handle_add, handle_declare, handle_list, handle_show, handle_default, handle_seal,
     handle_remove;
-Handler handle_settle, handle_import, handle_logout, handle_generations, handle_restore;
+Handler handle_settle, handle_import, handle_logout, handle_owner, handle_generations,
+    handle_restore;
 Handler handle_vault, handle_unlock, handle_lock, handle_rekey;
 Handler handle_probe, handle_endpoints;
 
@@ -81,3 +85,7 @@ const char *request_name(const Message *request, const char *key, GError **error
 
 /* The Account at "name", which the caller owns; or NULL. */
 Account *request_account(Broker *broker, const Message *request, GError **error);
+
+/* Adds "owners" to @reply, if that login has any. */
+bool request_tell_owners(Broker *broker, const char *account, const char *agent, Message *reply,
+                         GError **error);

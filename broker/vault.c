@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -237,24 +238,60 @@ limit_time(void *unused)
     alarm(INSPECT_SECONDS);
 }
 
-const char *
-vault_judge(const Vault *vault, const char *agent, const Secret *content)
+/* Gives the verdict, and leaves an owner or nothing in @owner. */
+static const char *
+inspect(const Vault *vault, const char *agent, const Secret *content,
+        char owner[OWNER_SIZE_MAX + 1])
 {
     static const char *const verdicts[] = {VERDICT_GOOD, VERDICT_BLANK, VERDICT_MALFORMED};
     const char *argv[] = {vault->inspector, agent, NULL};
     g_autofd int input = memfd_create("login", MFD_CLOEXEC);
+    g_autofd int output = -1;
     GPid pid;
     int status = 0;
+    *owner = '\0';
     if (input < 0 || !secret_write(content, input) || lseek(input, 0, SEEK_SET) < 0 ||
         !g_spawn_async_with_pipes_and_fds(
-            NULL, argv, argv + 2,
-            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
-            limit_time, NULL, input, -1, -1, NULL, NULL, 0, &pid, NULL, NULL, NULL, NULL) ||
+            NULL, argv, argv + 2, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL,
+            limit_time, NULL, input, -1, -1, NULL, NULL, 0, &pid, NULL, &output, NULL, NULL) ||
         TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || !WIFEXITED(status))
         return VERDICT_UNCHECKED;
 
+    ssize_t length = read(output, owner, OWNER_SIZE_MAX);
+    owner[MAX(length, 0)] = '\0';
+    if (!owner_is_valid(owner))
+        *owner = '\0';
     unsigned index = (unsigned)(WEXITSTATUS(status) - INSPECT_FIRST_STATUS);
     return index < G_N_ELEMENTS(verdicts) ? verdicts[index] : VERDICT_UNCHECKED;
+}
+
+const char *
+vault_judge(const Vault *vault, const char *agent, const Secret *content)
+{
+    char owner[OWNER_SIZE_MAX + 1];
+    return inspect(vault, agent, content, owner);
+}
+
+char *
+vault_find_owner(const Vault *vault, const char *agent, const Secret *content)
+{
+    char owner[OWNER_SIZE_MAX + 1];
+    inspect(vault, agent, content, owner);
+    return g_strdup(owner);
+}
+
+bool
+vault_get_owners(Vault *vault, const char *account, const char *agent, Owners *owners,
+                 GError **error)
+{
+    g_autoptr(Secret) login = NULL;
+    if (!owners_get(vault->registry, account, agent, owners, error))
+        return false;
+    if (owners->is_known || !vault_get(vault, account, agent, &login, NULL) || login == NULL)
+        return true;
+    g_autofree char *owner = vault_find_owner(vault, agent, login);
+    owners_note(vault->registry, account, agent, owner, NULL); /* the disk may be read-only */
+    return owners_get(vault->registry, account, agent, owners, error);
 }
 
 static bool
@@ -283,9 +320,11 @@ vault_put(Vault *vault, const char *account, const char *agent, const Secret *se
     if (*is_current || (newest != current && holds(newest, key, secret)))
         return true;
 
-    const char *verdict = secret == NULL                      ? VERDICT_LOGOUT
-                          : g_str_equal(agent, VAULT_API_KEY) ? VERDICT_GOOD
-                                                              : vault_judge(vault, agent, secret);
+    char owner[OWNER_SIZE_MAX + 1] = "";
+    const char *verdict = secret == NULL ? VERDICT_LOGOUT
+                          : g_str_equal(agent, VAULT_API_KEY)
+                              ? VERDICT_GOOD
+                              : inspect(vault, agent, secret, owner);
     *is_current = !g_str_equal(verdict, VERDICT_MALFORMED) || current == NULL ||
                   !verdict_is_usable(current->verdict);
 
@@ -293,5 +332,9 @@ vault_put(Vault *vault, const char *account, const char *agent, const Secret *se
     g_autoptr(GBytes) record = secret != NULL ? record_encrypt(key, account, agent, secret) : NULL;
     Generation added = {0,      (char *)account, (char *)agent,
                         record, (char *)verdict, MIN(written_at, g_get_real_time())};
-    return generations_add(vault->registry, &added, error);
+    bool is_login = verdict_is_usable(verdict) && strpbrk(agent, "@+") == NULL;
+    bool done = registry_begin(vault->registry, error) &&
+                generations_add(vault->registry, &added, error) &&
+                (!is_login || owners_note(vault->registry, account, agent, owner, error));
+    return registry_end(vault->registry, done, error);
 }

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "accounts/generation.h"
+#include "accounts/owner.h"
 #include "vault/secret.h"
 
 /* An API key serves every agent. No agent can have this name. */
@@ -65,6 +66,13 @@ Secret *vault_decrypt(Vault *vault, const Generation *generation, GError **error
 /* Whether @content holds a login, as one of generation.h's verdicts. The broker never looks inside:
  * the confined slop-inspect does, and exits 10 for good, 11 for blank and 12 for malformed. */
 const char *vault_judge(const Vault *vault, const char *agent, const Secret *content);
+
+/* The owner that slop-inspect prints for @content; empty if there is none. The caller owns it. */
+char *vault_find_owner(const Vault *vault, const char *agent, const Secret *content);
+
+/* As owners_get. A login that was stored before owners were is looked at, if the key is at hand. */
+bool vault_get_owners(Vault *vault, const char *account, const char *agent, Owners *owners,
+                      GError **error);
 
 /* Makes @secret, or a logout if it is NULL, the newest generation, unless it is already. It is on
  * the disk when this returns. Sets @is_current to false if an earlier one counts in its place. */

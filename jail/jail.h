@@ -31,19 +31,20 @@ Jail *jail_start(const Policy *policy, const GPtrArray *plan, const JailPrograms
                  const JailStart *how, GError **error);
 
 typedef enum {
-    JAIL_ENDED,   /* no process of the command's is left */
-    JAIL_WATCHED, /* the watched descriptor has lost its other end */
-    JAIL_BROWSES, /* the Jail asks for a page */
-    JAIL_CALLED,  /* by a process of the user's; see policy/launch-dir.h */
-    JAIL_GESTURE, /* the user drops a file or pastes an image; see policy/gesture.h */
-    JAIL_LISTENS, /* at a port that is not published */
+    JAIL_ENDED,       /* no process of the command's is left */
+    JAIL_WATCHED,     /* the watched descriptor has lost its other end */
+    JAIL_BROWSES,     /* the Jail asks for a page */
+    JAIL_CALLED,      /* by a process of the user's; see policy/launch-dir.h */
+    JAIL_GESTURE,     /* the user drops a file or pastes an image; see policy/gesture.h */
+    JAIL_LISTENS,     /* at a port that is not published */
+    JAIL_KEY_REFUSED, /* by a sealed Account's provider; see proxy/credential/renew.h */
 } JailEvent;
 
 /* @also is the descriptor to watch, or -1. For JAIL_BROWSES, sets @request to a connection, which
  * the caller owns: the address comes in one packet, and the reply is empty if it was opened, or
- * else says why not. For JAIL_CALLED it is a connection too, for JAIL_GESTURE the relay's channel,
- * which stays the Jail's, and for JAIL_LISTENS the port. It may be NULL for a Jail that has no
- * terminal and no browser. */
+ * else says why not. For JAIL_CALLED it is a connection too, for JAIL_GESTURE and JAIL_KEY_REFUSED
+ * a relay's channel, which stays the Jail's, and for JAIL_LISTENS the port. It may be NULL for a
+ * Jail that has no terminal and no browser. */
 JailEvent jail_wait(Jail *jail, int also, int *request);
 
 /* These last until jail_finish. The second is for start/changes.h. */

@@ -45,8 +45,10 @@ main(void)
     for (const HostSet *set = host_sets; set->name != NULL; set++)
         json_array_append_new(sets, json_string(set->name));
 
-    g_autofree char *providers = provider_names();
+    g_autofree char *providers = provider_names(true);
+    g_autofree char *reserved = provider_names(false);
     json_auto_t *all = json_pack("{so so so so ss}", "keys", keys, "offlineVerbs", offline,
                                  "profiles", names, "hostSets", sets, "providers", providers);
+    json_object_set_new(all, "reservedProviders", json_string(reserved));
     return json_dumpf(all, stdout, 0) < 0;
 }

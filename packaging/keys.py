@@ -26,6 +26,7 @@ SWITCH = {
 UNKNOWN_VARIABLE = r"(^|[^${])\{(?!(home|cwd|project|xdg_runtime|log_path|state)\})[A-Za-z_]+\}"
 TEMPLATED = {**TEXT, "not": {"type": "string", "pattern": UNKNOWN_VARIABLE}}
 PATH = {**TEMPLATED, "minLength": 1}
+CLOUD_NAME = {"pattern": "^[a-z0-9][a-z0-9-]{0,62}$"}
 ACCOUNT_NAME = {**TEXT, "pattern": r"^(?!\.\.?$)[A-Za-z0-9._-]{1,64}$"}
 LAYER_NAME = {**TEXT, "pattern": "^(?!slop$|slop-)[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
 VARIABLE_NAME = {"type": ["string", "boolean", "null"], "pattern": "^[A-Za-z_][A-Za-z0-9_]*$"}
@@ -94,21 +95,25 @@ NAMED = {
         "type": "object",
         "required": ["type"],
         "properties": {
-            "type": {"enum": ["oauth", "apikey"]},
+            "type": {"enum": ["oauth", "apikey", "none"]},
             "provider": ACCOUNT_NAME,
             "keyCommand": {"minLength": 1, "maxLength": 4096},
+            "region": CLOUD_NAME,
+            "cloudProject": CLOUD_NAME,
         },
         "not": having("keyFile", "keyCommand"),
-        "if": {"properties": {"type": {"const": "oauth"}}},
+        "if": {"properties": {"type": {"enum": ["oauth", "none"]}}},
         "then": {
             "properties": {
                 "keyFile": {"type": "null"},
                 "keyCommand": {"type": "null"},
+                "region": {"type": "null"},
+                "cloudProject": {"type": "null"},
                 "sealed": {"not": {"const": True}, "pattern": "^[Ff]"},
             }
         },
     },
-    "providers": {"propertyNames": {"not": {"enum": PROVIDERS}}},
+    "providers": {"propertyNames": {"not": {"enum": TABLE["reservedProviders"].split(", ")}}},
     "provider": {
         **having("variable"),
         "anyOf": [

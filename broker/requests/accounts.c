@@ -99,6 +99,25 @@ handle_add(Broker *broker, const Message *request, Message *reply, GError **erro
     return registry_end(broker->registry, added, error);
 }
 
+/* An object for each of the logged-in @agents. The caller owns the array. */
+static json_t *
+list_owners(Broker *broker, const Account *account, const json_t *agents)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < json_array_size(agents); i++) {
+        const char *agent = json_string_value(json_array_get(agents, i));
+        g_auto(Owners) owners = {0};
+        vault_get_owners(&broker->vault, account->name, agent, &owners, NULL);
+        json_t *row = json_pack("{ss}", "agent", agent);
+        json_object_update_new(row, owner_to_json(owners.current));
+        json_object_set_new(
+            row, "changed",
+            json_boolean(owners.is_known && !owner_equal(owners.accepted, owners.current)));
+        json_array_append_new(list, row);
+    }
+    return list;
+}
+
 /* Adds "accounts" and "default" to @reply. */
 static bool
 tell_accounts(Broker *broker, const GPtrArray *accounts, Message *reply, GError **error)
@@ -126,6 +145,7 @@ tell_accounts(Broker *broker, const GPtrArray *accounts, Message *reply, GError 
             json_pack("{so sI sI}", "logins", agents != NULL ? json_incref(agents) : json_array(),
                       "running", wire_number(running, account->name), "lastUsed",
                       (json_int_t)(unsaved != NULL ? *unsaved : account->last_used)));
+        json_object_set_new(row, "owners", list_owners(broker, account, agents));
         json_array_append_new(list, row);
     }
     json_object_update_new(reply->body, json_pack("{so ss*}", "accounts", list, "default", name));
@@ -166,6 +186,10 @@ handle_seal(Broker *broker, const Message *request, Message *reply, GError **err
     g_autoptr(Account) account = request_account(broker, request, error);
     if (account == NULL || (seals && !account_seal(account, error)))
         return false;
+    if (!seals && account->cloud_project != NULL)
+        return fail_with(error,
+                         "Account %s stays sealed: only the relay can renew a cloud's token.",
+                         account->name);
     json_object_set_new(reply->body, "running",
                         json_integer(leases_count(broker->leases, account->name)));
     return registry_set_sealed(broker->registry, account->name, seals, error);

@@ -24,6 +24,21 @@ select_account(Broker *broker, const Message *request, Account **account, GError
                           error);
 }
 
+/* With the provider at which the launch's agent was logged in. */
+static bool
+tell_account(Broker *broker, const Message *request, const Account *account, Message *reply,
+             GError **error)
+{
+    g_auto(Owners) owners = {0};
+    if (account->type == ACCOUNT_OAUTH &&
+        !owners_get(broker->registry, account->name, message_text(request, "agent"), &owners,
+                    error))
+        return false;
+    json_object_update_new(reply->body, json_pack("{so ss*}", "account", account_to_json(account),
+                                                  "loginProvider", owners.provider));
+    return true;
+}
+
 /* The part of a launch that a dry run shares. */
 static bool
 decide_launch(Broker *broker, const Message *request, Message *reply, Account **account,
@@ -49,8 +64,8 @@ decide_launch(Broker *broker, const Message *request, Message *reply, Account **
         return false;
     json_object_set_new(reply->body, "project", json_string(name));
 
-    if (*account != NULL)
-        json_object_set_new(reply->body, "account", account_to_json(*account));
+    if (*account != NULL && !tell_account(broker, request, *account, reply, error))
+        return false;
 
     json_t *key_files = json_array();
     json_object_set_new(reply->body, "keyFiles", key_files);
@@ -87,7 +102,7 @@ lend(Broker *broker, const Message *request, const Account *account, Message *re
 
     gint64 now = g_get_real_time() / G_TIME_SPAN_SECOND;
     g_hash_table_insert(broker->uses, g_strdup(account->name), g_memdup2(&now, sizeof now));
-    if (account->type == ACCOUNT_APIKEY)
+    if (account->type != ACCOUNT_OAUTH)
         return !account_key_is_in_vault(account) || lend_key(broker, account, reply, error);
 
     const char *file = request_name(request, "credentialFile", error);
@@ -98,7 +113,7 @@ lend(Broker *broker, const Message *request, const Account *account, Message *re
     if (live != NULL)
         json_object_update_new(reply->body, json_pack("{so sb}", "liveDirectory",
                                                       wire_path_new(live), "cutOff", was_cut_off));
-    return live != NULL;
+    return live != NULL && request_tell_owners(broker, account->name, agent, reply, error);
 }
 
 /* The live login that a request names, for one of its Leases. */
@@ -188,7 +203,11 @@ bool
 handle_release(Broker *broker, const Message *request, Message *reply, GError **error)
 {
     const char *id = message_text(request, "lease");
-    return id != NULL ? leases_end(broker->leases, id, error) : request_refuse("lease", error);
+    g_auto(GStrv) parts = g_strsplit(id != NULL ? id : "", "@", LEASE_PARTS);
+    if (g_strv_length(parts) != LEASE_PARTS)
+        return request_refuse("lease", error);
+    return leases_end(broker->leases, id, error) &&
+           (*parts[0] == '\0' || request_tell_owners(broker, parts[0], parts[1], reply, error));
 }
 
 bool

@@ -67,11 +67,8 @@ static Account *
 oauth_account(Broker *broker, const Message *request, GError **error)
 {
     g_autoptr(Account) account = request_account(broker, request, error);
-    if (account != NULL && account->type != ACCOUNT_OAUTH)
-        return fail_null(error,
-                         "Account %s is an API key, and has no login. Use one of --type oauth.",
-                         account->name);
-    return g_steal_pointer(&account);
+    return account != NULL && account_check_logins(account, error) ? g_steal_pointer(&account)
+                                                                   : NULL;
 }
 
 bool
@@ -86,7 +83,32 @@ replace(Broker *broker, const Message *request, const Secret *login, GError **er
 {
     g_autoptr(Account) account = oauth_account(broker, request, error);
     const char *agent = account != NULL ? request_name(request, "agent", error) : NULL;
-    return agent != NULL && logins_replace(broker->logins, account->name, agent, login, error);
+    return agent != NULL && logins_replace(broker->logins, account->name, agent, login, error) &&
+           owners_accept(broker->registry, account->name, agent, login == NULL, error);
+}
+
+/* An owner is accepted only if it is still the one that the user was asked about. */
+bool
+handle_owner(Broker *broker, const Message *request, Message *reply, GError **error)
+{
+    g_autoptr(Account) account = oauth_account(broker, request, error);
+    const char *agent = account != NULL ? request_name(request, "agent", error) : NULL;
+    g_auto(Owners) owners = {0};
+    if (agent == NULL || !owners_get(broker->registry, account->name, agent, &owners, error))
+        return false;
+
+    const char *label = message_text(request, "label");
+    const char *shown = message_text(request, "accept");
+    bool is_logged_in = json_is_true(json_object_get(request->body, "loggedIn"));
+    bool accepts =
+        is_logged_in || (shown != NULL && owners.is_known && owner_equal(shown, owners.current));
+    Registry *registry = broker->registry;
+    return (label == NULL || !owner_is_valid(label) ||
+            owners_label(registry, account->name, agent, label, error)) &&
+           (!is_logged_in || owners_set_provider(registry, account->name, agent,
+                                                 message_text(request, "provider"), error)) &&
+           (!accepts || owners_accept(registry, account->name, agent, false, error)) &&
+           request_tell_owners(broker, account->name, agent, reply, error);
 }
 
 bool
@@ -128,14 +150,28 @@ handle_generations(Broker *broker, const Message *request, Message *reply, GErro
     return json_object_set_new(reply->body, "generations", list) == 0;
 }
 
-/* With no @number: the newest good one, unless that is the newest of all, and so in use. */
+/* Once somebody else has logged in, only the accepted owner's logins are. */
+static bool
+is_wanted(Vault *vault, const Generation *generation, const Owners *owners)
+{
+    if (!g_str_equal(generation->verdict, VERDICT_GOOD))
+        return false;
+    if (!owners->is_known || owner_equal(owners->accepted, owners->current))
+        return true;
+    g_autoptr(Secret) login = vault_decrypt(vault, generation, NULL);
+    g_autofree char *owner =
+        login != NULL ? vault_find_owner(vault, generation->agent, login) : NULL;
+    return owner == NULL || owner_equal(owners->accepted, owner);
+}
+
+/* With no @number: the newest that is wanted, unless that is the newest of all, and so in use. */
 static const Generation *
-choose(const GPtrArray *generations, json_int_t number)
+choose(Vault *vault, const GPtrArray *generations, json_int_t number, const Owners *owners)
 {
     for (unsigned i = 0; i < generations->len; i++) {
         const Generation *each = generations->pdata[i];
         if (number != 0 ? each->number == number && each->record != NULL
-                        : i > 0 && g_str_equal(each->verdict, VERDICT_GOOD))
+                        : i > 0 && is_wanted(vault, each, owners))
             return each;
     }
     return NULL;
@@ -154,10 +190,12 @@ handle_restore(Broker *broker, const Message *request, Message *reply, GError **
         return false;
     g_autoptr(GPtrArray) generations =
         generations_list(broker->registry, account->name, agent, error);
-    if (generations == NULL)
+    g_auto(Owners) owners = {0};
+    if (generations == NULL || !owners_get(broker->registry, account->name, agent, &owners, error))
         return false;
 
-    const Generation *chosen = choose(generations, wire_number(request->body, "generation"));
+    const Generation *chosen =
+        choose(&broker->vault, generations, wire_number(request->body, "generation"), &owners);
     if (chosen == NULL)
         return fail_with(
             error, "Account %s has no such earlier %s login. See: slop accounts restore %s --list",

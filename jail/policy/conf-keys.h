@@ -49,7 +49,8 @@
 #define RELAY_CONF_RULES "rules"             /* a JSON object; one for each port */
 #define RELAY_CONF_AUTHORITIES "authorities" /* those to trust with a sealed key, as PEM */
 
-#define SEALED_KEY_FD 5 /* after RELAY_CHANNEL_FD */
+#define SEALED_KEY_FD 5     /* after RELAY_CHANNEL_FD */
+#define SEALED_RENEWAL_FD 6 /* to the launcher; see proxy/credential/renew.h */
 
 /* The Podman filter: CONF_LAUNCH_DIR, CONF_PASTA if containers get a network, and this. */
 #define PODMAN_CONF_SOCKET "socket" /* Podman's own */

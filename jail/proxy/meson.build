@@ -1,5 +1,6 @@
 jail_sources += files(
   'credential/provider.c',
+  'credential/renew.c',
   'credential/scrub.c',
   'credential/serve.c',
   'http/relay.c',

@@ -24,6 +24,7 @@ helpers_init(Helpers *helpers, const Policy *policy, const JailPrograms *program
         .terminal_record = -1,
         .outer_gate = -1,
         .gestures = -1,
+        .renewals = -1,
         .answer = packet_make(PACKET_ANSWERED, -1),
     };
     for (HelperId id = 0; id < HELPER_COUNT; id++)
@@ -285,6 +286,7 @@ helpers_end(Helpers *helpers)
     g_clear_fd(&helpers->init_to_terminal, NULL);
     g_clear_fd(&helpers->outer_gate, NULL);
     g_clear_fd(&helpers->gestures, NULL);
+    g_clear_fd(&helpers->renewals, NULL);
     packet_close_fds(&helpers->answer);
     for (HelperId id = 0; id < HELPER_COUNT; id++) {
         helper_end(&helpers->processes[id], HELPER_END_MILLISECONDS);

@@ -69,6 +69,7 @@ typedef struct Helpers {
     /* The launcher's channels beside the helpers' own, or -1. */
     int outer_gate;
     int gestures;
+    int renewals;
 
     Packet answer; /* the last PACKET_ANSWERED */
 } Helpers;

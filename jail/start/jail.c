@@ -377,7 +377,8 @@ jail_wait(Jail *jail, int also, int *request)
         ALSO,
         BROWSING,
         OUTER_GATE,
-        GESTURES
+        GESTURES,
+        RENEWALS
     };
     JailEvent event;
     Outcome *outcome = jail->helpers.outcome;
@@ -390,6 +391,7 @@ jail_wait(Jail *jail, int also, int *request)
             [BROWSING] = {jail->browsing, POLLIN},
             [OUTER_GATE] = {jail->helpers.outer_gate, POLLIN},
             [GESTURES] = {jail->helpers.gestures, POLLIN},
+            [RENEWALS] = {jail->helpers.renewals, POLLIN},
         };
         helpers_watch(&jail->helpers, watched);
         if (poll(watched, G_N_ELEMENTS(watched), jail->helpers.signals.is_roused ? 0 : -1) == 0)
@@ -413,6 +415,10 @@ jail_wait(Jail *jail, int also, int *request)
             g_clear_fd(&jail->helpers.gestures, NULL);
         else if (watched[GESTURES].revents != 0 && (*request = jail->helpers.gestures) >= 0)
             return JAIL_GESTURE;
+        else if (watched[RENEWALS].revents != 0 && read(jail->helpers.renewals, &(char){0}, 1) != 1)
+            g_clear_fd(&jail->helpers.renewals, NULL);
+        else if (watched[RENEWALS].revents != 0 && (*request = jail->helpers.renewals) >= 0)
+            return JAIL_KEY_REFUSED;
     }
     /* Init was killed. Until the kernel has killed the rest too, the command may save a login. */
     if (outcome->status < 0) {
@@ -421,6 +427,7 @@ jail_wait(Jail *jail, int also, int *request)
     }
     g_clear_fd(&jail->helpers.outer_gate, NULL);
     g_clear_fd(&jail->helpers.gestures, NULL);
+    g_clear_fd(&jail->helpers.renewals, NULL);
     helpers_tell_exit(&jail->helpers, ENDS_REPORTING);
     return JAIL_ENDED;
 }

@@ -183,7 +183,12 @@ prepare_seal(Helpers *helpers, GString *conf, int *fds, GError **error)
 {
     add_rules(conf, helpers->policy->seal.rules);
     conf_add(conf, RELAY_CONF_AUTHORITIES, helpers->policy->seal.authorities);
-    return pass_copy(&fds[RELAY_CHANNEL_FD], helpers->relay_to_gate, error) &&
+    int ends[2] = {-1, -1};
+    bool is_paired = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+    fds[SEALED_RENEWAL_FD] = ends[0];
+    helpers->renewals = ends[1];
+    return check(is_paired, "connect the relay", error) &&
+           pass_copy(&fds[RELAY_CHANNEL_FD], helpers->relay_to_gate, error) &&
            pass_secret(&fds[SEALED_KEY_FD], helpers->policy->seal.key, error);
 }
 

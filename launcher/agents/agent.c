@@ -36,6 +36,7 @@ agent_define(const char *name)
                                   {"google", .login = nothing},
                                   {"openai", .login = nothing},
                                   {"openrouter", .login = nothing},
+                                  {"bedrock"},
                                   {0}};
     static GSList *defined;
 

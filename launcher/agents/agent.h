@@ -24,23 +24,43 @@
 
 #define PROVIDER_KEYS "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"
 
-/* How an agent works with one built-in provider. All lists here end with NULL. */
+/* How an agent works with one built-in provider. All lists here end with NULL. All but the first
+ * member are optional. {region} and {project} are as in provider.h. */
 typedef struct {
     const char *provider;
     const char *key_variable; /* if it is not the provider's own */
     const char *const *login; /* the agent's arguments for logging in; NULL if it cannot */
     const char *callback;     /* where the login ends, if the agent asks for no browser */
+
+    const char *name;             /* what the agent calls the provider, if that is another */
+    const char *const *variables; /* NAME=VALUE, which choose the provider */
+    const char *host;             /* in place of that of the provider's API */
+    const char *const *hosts;     /* beyond the provider's */
+    const char *token_variable;   /* for a subscription's long-lived token */
+    const char *gateway_variable; /* for a gateway's key, which then goes in Authorization */
 } Support;
 
 /* What an agent needs in order to use an Account: where its key goes, and which hosts it reaches.
- */
+ * An Account of the type none has neither a key nor a login. */
 typedef struct {
     const char *key_variable; /* NULL unless it is an API key */
     const Provider *provider; /* likewise */
-    const Support *login;     /* NULL for an API key */
-    GPtrArray *hosts;         /* borrowed strings, and then NULL */
-    GPtrArray *login_pages;   /* likewise */
-    GPtrArray *providers;     /* likewise: the built-in ones that it is for */
+    bool is_token;            /* that key is a subscription's long-lived token */
+    const Support *login;     /* NULL unless it has a login */
+
+    /* Of the Account's provider, or of the built-in one that a gateway stands in for; or NULL. */
+    const Support *support;
+    const char *region; /* or NULL */
+
+    GPtrArray *hosts;       /* borrowed strings, and then NULL */
+    GPtrArray *login_pages; /* likewise */
+    GPtrArray *providers;   /* likewise: the built-in ones that it is for */
+    GPtrArray *variables;   /* likewise: NAME=VALUE, which no setting may change */
+
+    /* What the above point into. */
+    Provider placed;
+    GPtrArray *routes;
+    GStringChunk *texts;
 } Identity;
 
 typedef enum {
@@ -124,6 +144,7 @@ struct Agent {
     const char *lock_file;          /* a lock there that must be shared as well; or NULL */
     const char *racy_host;          /* where it refreshes without holding any lock; or NULL */
     const char *const *token_names; /* the keys of the tokens in that file; NULL if not known */
+    const char *owner_file; /* in the state directory, if only that has the owner's address */
 
     /* Its MCP logins; see session/mcp.c. All NULL if slop knows of none. */
     struct {

@@ -36,13 +36,15 @@ skip_first_run(const Setup *setup)
                         json_pack("{sb}", "hasTrustDialogAccepted", setup->is_trusted));
 
     const Secret *key = setup->policy->secret;
-    if (key != NULL && key->length > KEY_TAIL)
+    if (key != NULL && key->length > KEY_TAIL &&
+        g_str_equal(setup->policy->secret_variable, "ANTHROPIC_API_KEY"))
         json_object_set_new(values, "customApiKeyResponses",
                             json_pack("{s[s]}", "approved", key->bytes + key->length - KEY_TAIL));
     setup_preset(setup, ".claude.json", values);
 }
 
-/* Before each WebFetch it would ask Anthropic about the host, past the relay, and then give up. */
+/* Before each WebFetch it would ask Anthropic about the host, and give up if that is out of reach.
+ */
 static bool
 skip_web_preflight(const Setup *setup, GError **error)
 {
@@ -68,7 +70,8 @@ check_served(const Setup *setup, const GPtrArray *rules)
         variable == NULL ? g_build_filename(setup->login, setup->agent->credential_file, NULL)
                          : NULL;
     json_object_set_new(setup_check(setup, OWNER_ADMINISTRATOR, "", rules), "served",
-                        json_pack("{ss* ss*}", "variable", variable, "login", login));
+                        json_pack("{ss* ss*}", setup->identity->is_token ? "token" : "variable",
+                                  variable, "login", login));
     json_object_set_new(setup->preflight, "renew", json_pack("[s]", "doctor"));
 }
 
@@ -85,7 +88,8 @@ keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
     }
 
     const Provider *keyed = setup->identity->provider;
-    bool is_for_anthropic = keyed == NULL || provider_find(keyed->name) != NULL;
+    bool is_for_anthropic =
+        keyed != NULL ? g_str_equal(keyed->name, "anthropic") : setup->identity->login != NULL;
     if (is_for_anthropic && setup->is_sealed) {
         json_object_set_new(
             setup->preflight, "relay",
@@ -95,7 +99,7 @@ keep_to_policy(const Setup *setup, const GPtrArray *rules, GError **error)
     } else if (is_for_anthropic && setup->account != NULL && !setup->is_bare) {
         check_served(setup, rules);
     }
-    return !setup->is_sealed || skip_web_preflight(setup, error);
+    return (is_for_anthropic && !setup->is_sealed) || skip_web_preflight(setup, error);
 }
 
 static void
@@ -320,7 +324,8 @@ set_up(const Setup *setup, GError **error)
     rules_add(rules, "apiKeyHelper=?*");
     rules_add(rules, "primaryApiKey=?*");
     rules_add(rules, "forceLoginGatewayUrl=?*");
-    rules_add(rules, "forceLoginMethod=%s", setup->identity->login != NULL ? "gateway" : "?*");
+    bool is_subscription = setup->identity->login != NULL || setup->identity->is_token;
+    rules_add(rules, "forceLoginMethod=%s", is_subscription ? "gateway" : "?*");
     setup_check(setup, OWNER_STATE, "remote-settings.json", rules); /* its copy of what is served */
     if (!keep_to_policy(setup, rules, error))
         return false;
@@ -379,7 +384,13 @@ const Agent claude_agent = {
     .variables = LIST("CLAUDE_CONFIG_DIR={state}", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
                       "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1"),
     .hosts = LIST("platform.claude.com:443", "[2607:6bc0::/32]:443"),
-    .providers = SUPPORTS({"anthropic", .login = LIST("auth", "login")}),
+    .providers = SUPPORTS(
+        {"anthropic", .login = LIST("auth", "login"), .token_variable = "CLAUDE_CODE_OAUTH_TOKEN",
+         .gateway_variable = "ANTHROPIC_AUTH_TOKEN"},
+        {"bedrock", .variables = LIST("CLAUDE_CODE_USE_BEDROCK=1"),
+         .hosts = LIST("bedrock.{region}.amazonaws.com:443")},
+        {"vertex", .variables = LIST("CLAUDE_CODE_USE_VERTEX=1", "CLAUDE_CODE_SKIP_VERTEX_AUTH=1",
+                                     "ANTHROPIC_VERTEX_PROJECT_ID={project}")}),
     .identity_variables = LIST(
         "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
         "ANTHROPIC_CONFIG_DIR", "ANTHROPIC_PROFILE", "CLAUDE_CODE_*_FILE_DESCRIPTOR",
@@ -397,6 +408,7 @@ const Agent claude_agent = {
     .own = {"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"},
     .secret_files = LIST(".claude.json"),
     .token_names = LIST("accessToken", "refreshToken"),
+    .owner_file = ".claude.json",
     .context_path = "CLAUDE.md",
     .skills_path = "skills",
     .global_context = ".claude",

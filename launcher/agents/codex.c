@@ -55,7 +55,7 @@ list_conflicts(const Setup *setup)
         return rules;
 
     const Provider *keyed = setup->identity->provider;
-    const char *name = keyed != NULL ? keyed->name : "openai";
+    const char *name = keyed != NULL ? setup_name_provider(setup, keyed->name) : "openai";
     const char *method = keyed != NULL ? "api" : "chatgpt";
     rules_add(rules, "!model_provider=%s", name);
     rules_add(rules, "!allowed_model_providers=*?%s?*", name);
@@ -190,6 +190,18 @@ pin_endpoint(Toml *toml, const Setup *setup, SystemFile kind)
             add_worker(toml, setup, setup->endpoints->pdata[i]);
 }
 
+/* Its own provider for Bedrock knows the models there. */
+static void
+pin_bedrock(Toml *toml, const Setup *setup, const char *origin)
+{
+    toml_offer(toml, "model_provider = \"amazon-bedrock\"");
+    if (strstr(toml->bare, "model_providers.amazon-bedrock") == NULL)
+        g_string_append_printf(
+            toml->text,
+            "\n[model_providers.amazon-bedrock]\nbase_url = \"%s/openai/v1\"\naws.region = \"%s\"\n",
+            origin, setup->identity->region);
+}
+
 static void
 pin_login(Toml *toml)
 {
@@ -215,6 +227,8 @@ write_file(const Setup *setup, SystemFile kind, GError **error)
         add_defaults(&toml, setup);
     else if (setup->endpoints != NULL)
         pin_endpoint(&toml, setup, kind);
+    else if (url != NULL && setup->identity->region != NULL)
+        pin_bedrock(&toml, setup, url);
     else if (url != NULL)
         pin_key(&toml, setup, url);
     else if (kind == MANAGED && has_account && setup->identity->login != NULL)
@@ -275,7 +289,13 @@ move_approvals(const Setup *setup, json_t *values)
 static bool
 adapt_file(const Setup *setup, const char *path, GError **error)
 {
-    if (setup_leave_out(setup, path, LIST("*model_provider=*", "!*=openai"), WHY_ACCOUNT))
+    bool is_bedrock = setup->identity != NULL && setup->identity->region != NULL;
+    bool is_ours =
+        g_strcmp0(format_text(setup_users(setup, path), "model_provider"), "amazon-bedrock") == 0;
+    if (setup_leave_out(setup, path,
+                        LIST("*model_provider=*", is_bedrock ? "!*=amazon-bedrock" : "!*=openai"),
+                        WHY_ACCOUNT) ||
+        (is_bedrock && !is_ours))
         setup_leave_out(setup, path, LIST("*model=*"), WHY_ACCOUNT);
     setup_leave_out(
         setup, path,
@@ -399,7 +419,9 @@ const Agent codex_agent = {
     .install_command = "npm install -g @openai/codex",
     .exchange_variable = "CODEX_EXCHANGE_DIR",
     .variables = LIST("CODEX_HOME={state}"),
-    .providers = SUPPORTS({"openai", "CODEX_API_KEY", LIST("login")}),
+    .providers =
+        SUPPORTS({"openai", "CODEX_API_KEY", LIST("login")},
+                 {"bedrock", .name = "amazon-bedrock", .host = "bedrock-mantle.{region}.api.aws"}),
     .identity_variables = LIST("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY",
                                "OPENAI_FEDERATION_*", "OPENAI_IDENTITY_*"),
     .route_variables = LIST("CODEX_*_BASE_URL", "CODEX_*_URL_OVERRIDE", "CODEX_APP_SERVER_LOGIN_*"),

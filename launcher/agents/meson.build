@@ -4,6 +4,7 @@ launcher_sources += files(
   'codex.c',
   'gemini.c',
   'opencode.c',
+  'owner.c',
   'pi.c',
   'setup.c',
   'lay/files.c',

@@ -9,7 +9,8 @@ static const char *const names[] = {"opencode.json", "opencode.jsonc", "config.j
 
 /* Of a provider's keys, at any depth. */
 static const char *const choosing_keys[] = {
-    "*apiKey", "*authToken", "*baseURL", "*api", "*npm", "env", "*organization", "*project",
+    "*apiKey",       "*authToken", "*baseURL",  "*api",    "*npm",         "env",
+    "*organization", "*project",   "*endpoint", "*region", "*bearerToken",
 };
 
 /* A worker of such a name would take the place of one of opencode's own. */
@@ -71,10 +72,9 @@ config_new(const Setup *setup)
     json_object_update_new(config, json_pack("{ss*}", "model", model));
 
     /* Left to itself, opencode chooses among the providers that its configuration names. */
-    bool has_credential = setup->account != NULL || setup->login != NULL;
-    for (unsigned i = 0; leader == NULL && has_credential && i < setup->identity->providers->len;
-         i++)
-        json_object_set_new(providers, setup->identity->providers->pdata[i], json_object());
+    g_autoptr(GPtrArray) usable = setup_list_providers(setup);
+    for (unsigned i = 0; leader == NULL && setup_has_credential(setup) && i < usable->len; i++)
+        json_object_set_new(providers, usable->pdata[i], json_object());
 
     if (setup->agent->is_offline)
         json_object_update_new(config,
@@ -123,26 +123,44 @@ static const char *
 account_provider(const Setup *setup)
 {
     const Identity *identity = setup->identity;
-    return identity->provider != NULL ? identity->provider->name : identity->login->provider;
+    return setup_name_provider(setup, identity->provider != NULL ? identity->provider->name
+                                      : identity->login != NULL  ? identity->login->provider
+                                                                 : "none");
+}
+
+/* Takes @url, which may be NULL. */
+static void
+pin_provider(json_t *config, const Setup *setup, const char *name, char *url)
+{
+    const char *variable = setup->identity->key_variable;
+    g_autofree char *key = variable != NULL ? g_strdup_printf("{env:%s}", variable) : NULL;
+    json_array_append_new(json_object_get(config, "enabled_providers"), json_string(name));
+    json_object_set_new(json_object_get(config, "provider"), name,
+                        json_pack("{s{ss* ss* ss*}}", "options", "baseURL", url, "apiKey", key,
+                                  "region", setup->identity->region));
+    g_free(url);
 }
 
 static bool
 pin(const Setup *setup, GError **error)
 {
-    const char *name = account_provider(setup);
-    json_t *enabled = json_pack("[s]", name);
+    const Identity *identity = setup->identity;
+    json_auto_t *own = json_pack("{s[] s{}}", "enabled_providers", "provider");
+    const Provider *provider = identity->login != NULL ? provider_find(identity->login->provider) : identity->provider;
+    /* A cloud's models, and Copilot's, have several addresses. */
+    if (provider != NULL)
+        pin_provider(own, setup, account_provider(setup),
+                     provider->needs_account && !setup->is_sealed ? NULL
+                     : identity->login != NULL ? provider_url(provider, provider->api.base_path)
+                                      : setup_base_url(setup));
+    char *gateway = setup_gateway_url(setup, true);
+    if (gateway != NULL)
+        pin_provider(own, setup, identity->support->provider, gateway);
+
     for (unsigned i = 0; setup->endpoints != NULL && i < setup->endpoints->len; i++) {
         g_autofree char *local = endpoint_provider(setup->endpoints->pdata[i]);
-        json_array_append_new(enabled, json_string(local));
+        json_array_append_new(json_object_get(own, "enabled_providers"), json_string(local));
     }
-
-    const char *variable = setup->identity->key_variable;
-    const Provider *built_in = provider_find(name);
-    g_autofree char *key = variable != NULL ? g_strdup_printf("{env:%s}", variable) : NULL;
-    g_autofree char *url =
-        variable != NULL ? setup_base_url(setup) : provider_url(built_in, built_in->api.base_path);
-    json_auto_t *own = json_pack("{so s{s{s{ss* ss*}}}}", "enabled_providers", enabled, "provider",
-                                 name, "options", "baseURL", url, "apiKey", key);
     return add_config(setup->policy, own, true, "the Account", error);
 }
 
@@ -173,18 +191,21 @@ list_rules(const Setup *setup)
     setup_exempt_own_urls(rules, setup, "provider.*.baseURL");
     setup_exempt_own_urls(rules, setup, "provider.*.api");
 
-    for (unsigned i = 0; i < identity->providers->len; i++) {
-        const Provider *provider = provider_find(identity->providers->pdata[i]);
-        forbid_for(rules, setup, provider->name);
-        exempt_variable(rules, provider->name, provider->key_variable);
-        rules_add(rules, "!provider.%s.*npm=@ai-sdk/%s", provider->name, provider->name);
+    g_autoptr(GPtrArray) usable = setup_list_providers(setup);
+    for (unsigned i = 0; i < usable->len; i++) {
+        const char *name = usable->pdata[i];
+        const Provider *built_in = provider_find(name);
+        forbid_for(rules, setup, name);
+        rules_add(rules, "!provider.%s.*npm=@ai-sdk/%s", name, name);
+        if (built_in != NULL && built_in->key_variable != NULL)
+            exempt_variable(rules, name, built_in->key_variable);
+        if (identity->key_variable != NULL)
+            exempt_variable(rules, name, identity->key_variable);
     }
-    if (identity->provider != NULL)
-        exempt_variable(rules, identity->provider->name, identity->key_variable);
-    if (identity->provider != NULL && provider_find(identity->provider->name) == NULL) {
-        forbid_for(rules, setup, identity->provider->name);
+    if (identity->region != NULL)
+        rules_add(rules, "!provider.*region=%s", identity->region);
+    if (identity->provider != NULL && identity->provider->is_described)
         rules_add(rules, "!provider.*.npm=@ai-sdk/*");
-    }
     return rules;
 }
 
@@ -351,10 +372,12 @@ const Agent opencode_agent = {
     .variables = LIST("XDG_CONFIG_HOME={state}/config", "XDG_DATA_HOME={state}/data",
                       "XDG_STATE_HOME={state}/state", "OPENCODE_DISABLE_AUTOUPDATE=1",
                       "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "OPENCODE_DISABLE_MODELS_FETCH=1"),
-    .providers =
-        SUPPORTS({"openai", .login = LIST("auth", "login", "--provider", "openai"),
-                  .callback = "http://localhost:1455/auth/callback"},
-                 {"anthropic"}, {"google", "GOOGLE_GENERATIVE_AI_API_KEY"}, {"openrouter"}),
+    .providers = SUPPORTS(
+        {"openai", .login = LIST("auth", "login", "--provider", "openai"),
+         .callback = "http://localhost:1455/auth/callback"},
+        {"anthropic"}, {"google", "GOOGLE_GENERATIVE_AI_API_KEY"}, {"openrouter"},
+        {"bedrock", .name = "amazon-bedrock", .hosts = LIST("bedrock-mantle.{region}.api.aws:443")},
+        {"github-copilot", .login = LIST("auth", "login", "--provider", "github-copilot")}),
     .takes_any_key = true,
     .identity_variables = LIST("OPENCODE_AUTH_CONTENT", "GOOGLE_GENERATIVE_AI_API_KEY",
                                "ANTHROPIC_AUTH_TOKEN", PROVIDER_KEYS),

@@ -1,15 +1,18 @@
-// Sends pi's requests for a sealed Account's provider to the relay. A provider's models may each
-// have a base URL of their own, so it is the origin that is replaced, and at the last moment.
+// Sends pi's requests for a sealed Account's provider to the relay, and those for the provider that
+// a gateway stands in for to the gateway. A provider's models may each have a base URL of their own,
+// so it is their common start that is replaced, and at the last moment.
 export default function (): void {
-  const provider = process.env.SLOP_PROVIDER_URL;
-  const relay = process.env.SLOP_RELAY_URL;
-  if (!provider || !relay) return;
+  const moves = [
+    [process.env.SLOP_PROVIDER_URL, process.env.SLOP_RELAY_URL],
+    [process.env.SLOP_REPLACED_URL, process.env.SLOP_GATEWAY_URL],
+  ];
 
   const direct = globalThis.fetch;
   globalThis.fetch = (input, options) => {
     const url = input instanceof Request ? input.url : String(input);
-    if (!url.startsWith(`${provider}/`)) return direct(input, options);
-    const moved = relay + url.slice(provider.length);
+    const [from, to] = moves.find(([start]) => start && url.startsWith(`${start}/`)) ?? [];
+    if (!from || !to) return direct(input, options);
+    const moved = to + url.slice(from.length);
     return direct(input instanceof Request ? new Request(moved, input) : moved, options);
   };
 }

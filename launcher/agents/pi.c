@@ -98,8 +98,9 @@ list_rules(const Setup *setup)
     rules_add(rules, "providers.*.apiKey=*");
     rules_add(rules, "providers.*.baseUrl=*");
     setup_forbid_headers(rules, setup, "providers.*.headers.");
-    for (unsigned i = 0; i < identity->providers->len; i++) /* in its copy of the catalogue */
-        rules_add(rules, "%s.*baseUrl=*", (const char *)identity->providers->pdata[i]);
+    g_autoptr(GPtrArray) usable = setup_list_providers(setup);
+    for (unsigned i = 0; i < usable->len; i++) /* in its copy of the catalogue */
+        rules_add(rules, "%s.*baseUrl=*", (const char *)usable->pdata[i]);
     setup_exempt_own_urls(rules, setup, "*.baseUrl");
     if (identity->key_variable == NULL)
         return rules;
@@ -146,6 +147,26 @@ adapt(const Setup *setup)
                     "it holds other projects' sessions");
 }
 
+/* It takes no variable for the address of a relay or a gateway, but for Bedrock. */
+static bool
+reroute(const Setup *setup, GError **error)
+{
+    Policy *policy = setup->policy;
+    g_autofree char *gateway = setup_gateway_url(setup, false);
+    if (gateway != NULL) {
+        const Provider *built_in = provider_find(setup->identity->support->provider);
+        g_autofree char *usual = provider_url(built_in, built_in->api.variable_path);
+        policy_set_variable(policy, "SLOP_REPLACED_URL", usual);
+        policy_set_variable(policy, "SLOP_GATEWAY_URL", gateway);
+    }
+    if (setup->is_sealed && setup->identity->region != NULL) {
+        policy_set_variable(policy, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", SEALED_ORIGIN);
+        policy_set_variable(policy, "AWS_BEDROCK_FORCE_HTTP1", "1");
+    }
+    return (!setup->is_sealed && gateway == NULL) ||
+           add_extension(setup, "pi-sealed.ts", FOLDER "sealed.ts", error);
+}
+
 static bool
 set_up(const Setup *setup, GError **error)
 {
@@ -164,14 +185,15 @@ set_up(const Setup *setup, GError **error)
         setup_check(setup, OWNER_STATE, files[i], rules);
 
     /* A key in its credential file would outrank the variable. It reads all these again. */
-    const Provider *keyed = setup->identity->provider;
-    if (keyed != NULL) {
+    if (setup->identity->provider != NULL) {
+        g_autoptr(GPtrArray) usable = setup_list_providers(setup);
         g_ptr_array_set_size(rules, 0);
-        rules_add(rules, "%s.*=*", keyed->name);
+        for (unsigned i = 0; i < usable->len; i++)
+            rules_add(rules, "%s.*=*", (const char *)usable->pdata[i]);
         setup_check(setup, OWNER_STATE, setup->agent->credential_path, rules);
     }
     json_object_set_new(setup->preflight, "watches", json_true());
-    return !setup->is_sealed || add_extension(setup, "pi-sealed.ts", FOLDER "sealed.ts", error);
+    return reroute(setup, error);
 }
 
 static const Part parts[] = {
@@ -202,9 +224,13 @@ const Agent pi_agent = {
     .install_command = "npm install -g @earendil-works/pi-coding-agent",
     .exchange_variable = "PI_EXCHANGE_DIR",
     .variables = LIST("PI_CODING_AGENT_DIR={state}", "PI_OFFLINE=1"),
-    .providers = SUPPORTS({"anthropic", .login = LIST("auth", "login", "anthropic")}, {"google"},
-                          {"openai", .login = LIST("auth", "login", "openai")},
-                          {"openrouter", .login = LIST("auth", "login", "openrouter")}),
+    .providers = SUPPORTS({"anthropic", .login = LIST("auth", "login", "anthropic"),
+                           .token_variable = "ANTHROPIC_OAUTH_TOKEN"},
+                          {"google"}, {"openai", .login = LIST("auth", "login", "openai")},
+                          {"openrouter", .login = LIST("auth", "login", "openrouter")},
+                          {"bedrock", .name = "amazon-bedrock"},
+                          {"github-copilot", .login = LIST("auth", "login", "github-copilot"),
+                           .hosts = LIST("api.github.com:443")}),
     .takes_any_key = true,
     .identity_variables = LIST("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN", PROVIDER_KEYS),
     .route_variables = LIST("GOOGLE_GENAI_USE_VERTEXAI"),

@@ -61,6 +61,8 @@ setup_exempt_own_urls(GPtrArray *rules, const Setup *setup, const char *key)
     for (unsigned i = 0; (provider = provider_at(setup, i)) != NULL; i++)
         for (const char *const *entry = provider->hosts; *entry != NULL; entry++)
             whitelist_add(hosts, *entry, NULL);
+    if (setup->identity != NULL && setup->identity->region != NULL)
+        whitelist_add(hosts, setup->identity->provider->api.host, NULL);
 
     for (unsigned i = 0; i < hosts->rules->len; i++) {
         HostRule rule = g_array_index(hosts->rules, HostRule, i);
@@ -89,14 +91,28 @@ void
 setup_forbid_routes(GPtrArray *rules, const Setup *setup, const char *start)
 {
     forbid_all(rules, start, setup->agent->route_variables);
-    rules_add(rules, "!%s*_USE_*=0", start);
-    rules_add(rules, "!%s*_USE_*=false", start);
+    const GPtrArray *pinned = setup->identity != NULL ? setup->identity->variables : NULL;
+    for (const char *const *name = setup->agent->route_variables; name != NULL && *name != NULL;
+         name++) {
+        bool is_switch =
+            strstr(*name, "_USE_") != NULL &&
+            (pinned == NULL || g_environ_getenv((char **)pinned->pdata, *name) == NULL);
+        for (const char *const *off = LIST("0", "false"); is_switch && *off != NULL; off++)
+            rules_add(rules, "!%s%s=%s", start, *name, *off);
+    }
+    for (unsigned i = 0; pinned != NULL && i < pinned->len; i++) {
+        const char *pair = pinned->pdata[i];
+        rules_add(rules, "%s%.*s=*", start, (int)strcspn(pair, "="), pair);
+        rules_add(rules, "!%s%s", start, pair);
+    }
 
     const Provider *provider;
     for (unsigned i = 0; (provider = provider_at(setup, i)) != NULL; i++) {
+        if (provider->api.url_variable == NULL)
+            continue;
         /* An empty one stands for the built-in provider's. */
         g_autofree char *url = g_strconcat(start, provider->api.url_variable, NULL);
-        rules_add(rules, "%s=%s", url, provider_find(provider->name) != NULL ? "?*" : "*");
+        rules_add(rules, "%s=%s", url, provider->is_described ? "*" : "?*");
         setup_exempt_own_urls(rules, setup, url);
     }
 }
@@ -107,7 +123,10 @@ setup_forbid_credentials(GPtrArray *rules, const Setup *setup, const char *start
     forbid_all(rules, start, setup->agent->identity_variables);
     const Provider *provider;
     for (unsigned i = 0; (provider = provider_at(setup, i)) != NULL; i++) {
-        const ProviderApi *api = provider_api_like(provider->key_variable);
+        const Support *support = setup->identity->support;
+        const ProviderApi *api = !provider->is_described ? &provider->api
+                                 : support != NULL       ? &provider_find(support->provider)->api
+                                                   : provider_api_like(provider->key_variable);
         forbid_all(rules, start, api->payer_variables);
         g_autofree char *headers = g_strconcat(start, api->headers_variable, "=", NULL);
         if (api->headers_variable != NULL)
@@ -140,6 +159,12 @@ setup_forbid_proxies(GPtrArray *rules, const char *start)
     forbid_all(rules, start, (const char *[]){"ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", NULL});
 }
 
+bool
+setup_has_credential(const Setup *setup)
+{
+    return setup->account != NULL ? setup->account->type != ACCOUNT_NONE : setup->login != NULL;
+}
+
 char *
 setup_base_url(const Setup *setup)
 {
@@ -149,6 +174,30 @@ setup_base_url(const Setup *setup)
     if (setup->is_sealed)
         return g_strconcat(SEALED_ORIGIN, provider->api.base_path, NULL);
     return provider_has_base_url(provider) ? provider_url(provider, provider->api.base_path) : NULL;
+}
+
+char *
+setup_gateway_url(const Setup *setup, bool has_version)
+{
+    const Identity *identity = setup->identity;
+    if (identity->support == NULL || identity->provider == NULL ||
+        !identity->provider->is_described)
+        return NULL;
+    const ProviderApi *api = &provider_find(identity->support->provider)->api;
+    g_autofree char *path =
+        g_strconcat(identity->provider->api.variable_path,
+                    has_version ? api->base_path + strlen(api->variable_path) : NULL, NULL);
+    return setup->is_sealed ? g_strconcat(SEALED_ORIGIN, path, NULL)
+                            : provider_url(identity->provider, path);
+}
+
+const char *
+setup_name_provider(const Setup *setup, const char *name)
+{
+    const Support *support = setup->identity->support;
+    return support != NULL && support->name != NULL && g_str_equal(support->provider, name)
+               ? support->name
+               : name;
 }
 
 json_t *
@@ -215,7 +264,10 @@ setup_list_providers(const Setup *setup)
     GPtrArray *names = g_ptr_array_new();
     const Provider *provider;
     for (unsigned i = 0; (provider = provider_at(setup, i)) != NULL; i++)
-        g_ptr_array_add(names, (void *)provider->name);
+        g_ptr_array_add(names, (void *)setup_name_provider(setup, provider->name));
+    g_autofree char *gateway = setup->identity != NULL ? setup_gateway_url(setup, false) : NULL;
+    if (gateway != NULL)
+        g_ptr_array_add(names, (void *)setup->identity->support->provider);
     return names;
 }
 

@@ -28,9 +28,19 @@ void setup_forbid_headers(GPtrArray *rules, const Setup *setup, const char *star
 /* Exempts the settings @key whose value is a URL of the launch's own provider. */
 void setup_exempt_own_urls(GPtrArray *rules, const Setup *setup, const char *key);
 
+/* Whether the launch has a key or a login. */
+bool setup_has_credential(const Setup *setup);
+
 /* Where the key of an Account goes, as most clients spell it; NULL if it has no key, or the user
  * has not said. The caller owns it. */
 char *setup_base_url(const Setup *setup);
+
+/* If the Account's provider is a gateway that stands in for a built-in one: its base URL, with or
+ * without that API's version, which the caller owns. Otherwise NULL. */
+char *setup_gateway_url(const Setup *setup, bool has_version);
+
+/* What the agent calls the launch's provider @name. */
+const char *setup_name_provider(const Setup *setup, const char *name);
 
 typedef enum {
     OWNER_PROJECT,
@@ -51,7 +61,8 @@ json_t *setup_users(const Setup *setup, const char *name);
 bool setup_leave_out(const Setup *setup, const char *name, const char *const *rules,
                      const char *why);
 
-/* The names of the providers that the launch may use, borrowed. The caller owns the array. */
+/* The agent's names for the providers that the launch may use, borrowed. The caller owns the array.
+ */
 GPtrArray *setup_list_providers(const Setup *setup);
 
 /* Takes the others out of the table @key in the user's file @name. */

@@ -5,6 +5,7 @@
 #include "launcher/config/config.h"
 #include "launcher/session/api-key.h"
 #include "launcher/session/identity.h"
+#include "launcher/session/owner.h"
 #include "launcher/session/unlock.h"
 
 static Message *
@@ -27,14 +28,17 @@ define_account(const Call *call, GError **error)
     g_autoptr(Account) account = account_new(call->words[0], options_get(options, OPTION_TYPE),
                                              options_get(options, OPTION_PROVIDER), key_file,
                                              options_get(options, OPTION_KEY_COMMAND), &flaw);
-    if (account == NULL || (options_has(options, OPTION_SEALED) && !account_seal(account, &flaw))) {
+    if (account == NULL ||
+        !account_place(account, options_get(options, OPTION_REGION),
+                       options_get(options, OPTION_CLOUD_PROJECT), &flaw) ||
+        (options_has(options, OPTION_SEALED) && !account_seal(account, &flaw))) {
         call_misuse(error, "%s", flaw->message);
         return NULL;
     }
     if (account_key_is_in_vault(account) != options_has(options, OPTION_KEY_STDIN)) {
         call_misuse(error,
                     "--type apikey takes one of --key-file, --key-command and --key-stdin, and "
-                    "--type oauth takes none.");
+                    "no other type takes any.");
         return NULL;
     }
     return g_steal_pointer(&account);
@@ -68,7 +72,8 @@ add_account(const Call *call, GError **error)
     g_autoptr(Message) request =
         message_new(json_pack("{ss so}", "op", "add", "account", account_to_json(account)));
     if (account_key_is_in_vault(account) &&
-        (request->secret = api_key_from_stdin(account->name, error)) == NULL)
+        ((request->secret = api_key_from_stdin(account->name, error)) == NULL ||
+         !identity_check_sealed_key(account, request->secret, error)))
         return -1;
     g_autoptr(Message) reply = unlock_and_ask(call->places, request, UNLOCK_ASKING, error);
     if (reply == NULL)
@@ -90,7 +95,7 @@ add_account(const Call *call, GError **error)
 
 #define TAKES_DEFINITION                                                                           \
     (TAKES(TYPE) | TAKES(PROVIDER) | TAKES(KEY_FILE) | TAKES(KEY_COMMAND) | TAKES(KEY_STDIN) |     \
-     TAKES(SEALED))
+     TAKES(SEALED) | TAKES(REGION) | TAKES(CLOUD_PROJECT))
 
 /* With nothing but --folder, it is for an Account that exists. */
 static int
@@ -131,6 +136,26 @@ find_default(const Places *places, const Message *reply, char **name, GError **e
     return user != NULL;
 }
 
+/* For people: has each Account's logins say whose they are. */
+static void
+name_owners(json_t *accounts)
+{
+    for (size_t i = 0; i < json_array_size(accounts); i++) {
+        json_t *account = json_array_get(accounts, i);
+        const json_t *owners = json_object_get(account, "owners");
+        for (size_t j = 0; j < json_array_size(owners); j++) {
+            const json_t *owner = json_array_get(owners, j);
+            g_autofree char *person = owner_describe(owner);
+            json_array_set_new(
+                json_object_get(account, "logins"), j,
+                json_sprintf("%s%s%s%s", wire_text(owner, "agent"), person != NULL ? " as " : "",
+                             person != NULL ? person : "",
+                             json_is_true(json_object_get(owner, "changed")) ? " [changed]" : ""));
+        }
+        json_object_del(account, "owners");
+    }
+}
+
 /* The Account that the first word names, or without one all of them, with the members that --json
  * promises. The caller owns the array. */
 static json_t *
@@ -152,6 +177,8 @@ list_accounts(const Call *call, GError **error)
         json_object_update_new(account, json_pack("{ss? sb}", "keySource", key_source(account),
                                                   "default", is_default));
     }
+    if (!options_has(call->options, OPTION_JSON))
+        name_owners(accounts);
     return json_incref(accounts);
 }
 
@@ -289,14 +316,17 @@ verb_accounts_remove(const Call *call, GError **error)
 
 const Verb accounts_verbs[] = {
     {"accounts", "add", verb_accounts_add, OPERANDS_NEW_ACCOUNT, TAKES_DEFINITION | TAKES(FOLDER),
-     "NAME --type oauth|apikey [--provider PROVIDER] [--sealed] [SOURCE] [--folder FOLDER]...",
-     "Adds an OAuth Account or an API key. The provider is `anthropic` (the default), `openai`, "
-     "`openrouter`, `google` or one of your own. With `--key-file FILE` or `--key-command COMMAND` "
+     "NAME --type oauth|apikey|none [--provider PROVIDER] [--sealed] [SOURCE] [--folder FOLDER]...",
+     "Adds an OAuth Account, an API key, or an Account with no credential. The provider is "
+     "`anthropic` (the default), `openai`, `openrouter`, `google`, `github-copilot`, `bedrock`, "
+     "`vertex` or one of your own. `bedrock` and `vertex` take `--region REGION`, and `vertex` needs "
+     "`--cloud-project ID`. With `--key-file FILE` or `--key-command COMMAND` "
      "as its source, a key is read at each launch. With `--key-stdin` it is read once, and kept "
      "in the vault. `--folder` binds a folder to the Account, under `accountSettings` in your "
      "`config.yaml`. For an Account that exists, it needs no other option.",
-     "  slop accounts add NAME --type oauth [--provider P]\n"
+     "  slop accounts add NAME --type oauth [--provider P] | --type none\n"
      "  slop accounts add NAME --type apikey [--provider P] [--sealed]\n"
+     "                    [--region REGION] [--cloud-project ID]\n"
      "                    --key-file FILE | --key-command COMMAND | --key-stdin\n"
      "  slop accounts add NAME --folder DIR Use that Account there, and no other\n"},
     {"accounts", "list", verb_accounts_list, OPERANDS_NONE, TAKES(JSON)},

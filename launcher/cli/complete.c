@@ -120,7 +120,7 @@ offer_profiles(const Completion *line)
 static void
 offer_providers(const Completion *line)
 {
-    g_autofree char *names = provider_names();
+    g_autofree char *names = provider_names(true);
     offer_list(line, names);
     OFFER_DEFINED(line, providers);
 }
@@ -169,7 +169,7 @@ complete_value(const Completion *line, Option option)
         [OPTION_RW] = {.is_path = true},
         [OPTION_TEMPLATE] = {offer_templates},
         [OPTION_TO] = {.list = "keyring, passphrase, file"},
-        [OPTION_TYPE] = {.list = "oauth, apikey"},
+        [OPTION_TYPE] = {.list = "oauth, apikey, none"},
         [OPTION_VERDICT] = {.list = "allowed, denied"},
     };
     say_result(values[option].is_path ? "files" : "words");

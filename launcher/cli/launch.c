@@ -2,6 +2,7 @@
 #include "launcher/cli/verbs.h"
 
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "accounts/disk.h"
@@ -18,6 +19,8 @@
 #include "launcher/run/launch.h"
 #include "launcher/run/live-login.h"
 #include "launcher/run/packages.h"
+#include "launcher/session/api-key.h"
+#include "launcher/session/owner.h"
 
 static bool
 announce(const Survey *survey, void *data, GError **error)
@@ -58,6 +61,16 @@ tell_of_server(const Launch *launch, Jail *jail, int port)
         tell_tmux(launch->request, line);
 }
 
+/* The agent shows the provider's refusal, and the closing report says why that lasted. */
+static void
+renew_key(const Launch *launch, int relay)
+{
+    const Request *request = launch->request;
+    Session *session = launch->session;
+    g_clear_error(&session->unrenewed);
+    api_key_renew(session->account, request->places, request->project, relay, &session->unrenewed);
+}
+
 /* Leaves in @servers the ports that were not published by then. */
 static void
 serve_until_end(const Launch *launch, Jail *jail, GArray *servers)
@@ -80,6 +93,8 @@ serve_until_end(const Launch *launch, Jail *jail, GArray *servers)
             grants_answer(&grants, given);
         } else if (event == JAIL_GESTURE) {
             gestures_answer(launch, jail, given);
+        } else if (event == JAIL_KEY_REFUSED) {
+            renew_key(launch, given);
         } else if (event == JAIL_WATCHED) {
             lease = live_login_revive(request, session, policy, jail) ? session->lease_fd : -1;
         } else if (!request_is_bare(request)) {
@@ -123,6 +138,7 @@ finish_launch(const Launch *launch, Jail *jail)
     g_autoptr(GArray) servers = g_array_new(FALSE, FALSE, sizeof(int));
     serve_until_end(launch, jail, servers);
     g_autoptr(GError) unsaved = NULL;
+    json_int_t generation = wire_number(session->owners, "generation");
     live_login_release(request, session, &unsaved);
     progress_start("checking what the command has left");
     g_autoptr(Outcome) outcome = jail_finish(jail);
@@ -133,6 +149,12 @@ finish_launch(const Launch *launch, Jail *jail)
     packages_report(policy, request, session->state, launch->inputs.mirrors);
     if (session->endpoints != NULL)
         endpoints_warn_afterwards(session->endpoints);
+    bool has_logged_in = request->is_login && outcome->status == 0 && wire_number(session->owners, "generation") > generation;
+    if (unsaved == NULL)
+        owner_report(session, request, has_logged_in, &unsaved);
+    if (session->unrenewed != NULL)
+        say("warning: the provider refused the key, and slop got no other: %s",
+            session->unrenewed->message);
     g_autofree char *warning = unsaved != NULL ? disk_advise(unsaved->message) : NULL;
     if (warning != NULL)
         say("warning: %s", warning);
@@ -206,15 +228,41 @@ verb_command(const Call *call, GError **error)
     return launch != NULL ? run_jailed(launch, shell, call->words, false, error) : -1;
 }
 
+/* slop gives the agent its provider, so one that the user names among @words is taken out. */
+static bool
+take_provider(Request *request, char **words, GError **error)
+{
+    char **at = words;
+    while (*at != NULL && !is_among(*at, "--provider --provider=*"))
+        at++;
+    if (*at == NULL || request->agent->is_defined)
+        return true;
+
+    bool is_joined = strchr(*at, '=') != NULL;
+    const char *name = is_joined ? strchr(*at, '=') + 1 : at[1];
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (const Support *each = request->agent->providers; each->provider != NULL; each++) {
+        if (each->login != NULL && g_strcmp0(each->provider, name) == 0)
+            request->login_provider = each->provider;
+        if (each->login != NULL)
+            g_string_append_printf(known, "%s%s", known->len > 0 ? ", " : "", each->provider);
+    }
+    if (request->login_provider == NULL)
+        return fail_as(ERROR_MISUSE, error,
+                       "under slop, the providers at which %s can log in are: %s.",
+                       request->agent->name, known->str);
+    char **rest = at + (is_joined ? 1 : 2);
+    memmove(at, rest, (g_strv_length(rest) + 1) * sizeof *at);
+    return true;
+}
+
 /* The agent's arguments. */
 static GStrv
 list_login_words(const Session *session, char **more, GError **error)
 {
     const Support *login = session->identity->login;
-    if (login == NULL)
-        return fail_null(error,
-                         "Account %s is an API key, and has no login. Use one of --type oauth.",
-                         session->account->name);
+    if (!account_check_logins(session->account, error))
+        return NULL;
     if (login->callback != NULL && !browser_check_port(login->callback, error))
         return NULL;
 
@@ -236,7 +284,10 @@ verb_accounts_login(const Call *call, GError **error)
     request->agent = agent_require_logins(
         settings_find_agent(request->settings, as != NULL ? as : agents[0]->name, error), error);
 
-    g_autoptr(Launch) launch = request->agent != NULL ? begin(request, error) : NULL;
+    g_autoptr(Launch) launch =
+        request->agent != NULL && take_provider(request, call->words + 1, error)
+            ? begin(request, error)
+            : NULL;
     g_auto(GStrv) words =
         launch != NULL ? list_login_words(launch->session, call->words + 1, error) : NULL;
     int status = words != NULL ? run_jailed(launch, request->agent->name, words, true, error) : -1;

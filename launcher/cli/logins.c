@@ -9,6 +9,7 @@
 #include "broker/live.h"
 #include "launcher/agents/agent.h"
 #include "launcher/host/exposure.h"
+#include "launcher/session/owner.h"
 #include "launcher/session/unlock.h"
 
 #define READ_SECONDS 5
@@ -192,6 +193,18 @@ move_in(const Call *call, const char *name, const Agent *agent, const char *real
     return fail_with(error, "it keeps changing. Quit %s first.", agent->name);
 }
 
+/* The file with the owner's address lies beside the login at @real, or one folder up. */
+static void
+label_import(const Call *call, const char *name, const Agent *agent, const char *real)
+{
+    for (const char *const *up = LIST("..", "../.."); agent->owner_file != NULL && *up != NULL;
+         up++) {
+        g_autofree char *spelled = g_build_filename(real, *up, agent->owner_file, NULL);
+        g_autofree char *path = g_canonicalize_filename(spelled, NULL);
+        json_decref(owner_label(call->places, name, agent, path));
+    }
+}
+
 static bool
 import_file(const Call *call, const char *name, const Agent *agent, const char *path,
             GError **error)
@@ -217,6 +230,7 @@ import_file(const Call *call, const char *name, const Agent *agent, const char *
             "the login is in the vault, but %s cannot be removed: %m. Remove it before "
             "either is used.",
             trace->real);
+    label_import(call, name, agent, trace->real);
     say("Imported the %s login of Account %s.", agent->name, name);
     return true;
 }

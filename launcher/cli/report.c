@@ -17,11 +17,15 @@
 static char *
 describe_identity(const Session *session)
 {
-    if (session->account != NULL)
-        return g_strdup_printf("Account %s (%s%s)", session->account->name,
-                               account_type_name(session->account),
-                               session->account->is_sealed ? ", sealed" : "");
-    return g_strdup(session->identity != NULL ? "the shared login" : "no Account");
+    const Account *account = session->account;
+    if (account == NULL)
+        return g_strdup(session->identity != NULL ? "the shared login" : "no Account");
+    const char *region = session->identity != NULL ? session->identity->region : NULL;
+    return g_strdup_printf("Account %s (%s%s%s%s)", account->name,
+                           account->type == ACCOUNT_NONE ? "no credential"
+                                                         : account_type_name(account),
+                           account->is_sealed ? ", sealed" : "", region != NULL ? ", in " : "",
+                           region != NULL ? region : "");
 }
 
 /* What is on beyond the Host Whitelist, each with "; " before it. */

@@ -12,6 +12,7 @@
     X(ALLOW, "--allow", "-a", true) \
     X(AS, "--as", NULL, true) \
     X(CLEAR, "--clear") \
+    X(CLOUD_PROJECT, "--cloud-project", NULL, true) \
     X(CONFIG, "--config", NULL, true) \
     X(CONTINUE_FROM, "--continue-from", NULL, true) \
     X(DEBUG, "--debug") \
@@ -40,6 +41,7 @@
     X(PROVIDER, "--provider", NULL, true) \
     X(PUBLISH, "--publish", NULL, true) \
     X(QUIET, "--quiet", "-q") \
+    X(REGION, "--region", NULL, true) \
     X(REVOKE, "--revoke") \
     X(RO, "--ro", NULL, true) \
     X(RW, "--rw", NULL, true) \

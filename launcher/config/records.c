@@ -109,17 +109,23 @@ const ValueType type_passed_variables = {VALUE_LIST, .item = &passed_variable};
 
 typedef struct {
     char *type, *provider, *key_file, *key_command;
+    char *region;
+    char *cloud_project;
     bool is_sealed;
 } AccountEntry;
 
 static const RecordField account_fields[] = {
-    {"type", offsetof(AccountEntry, type), &text_any, "`oauth` for a login, or `apikey`."},
+    {"type", offsetof(AccountEntry, type), &text_any,
+     "`oauth` for a login, `apikey`, or `none` for no credential."},
     {"provider", offsetof(AccountEntry, provider), &text_any,
      "One of @PROVIDERS@, or of your own. Default: `" PROVIDER_DEFAULT "`."},
     {"keyFile", offsetof(AccountEntry, key_file), &text_absolute_path,
      "The absolute path of the key. With no source, the entry fits any API key of that name."},
     {"keyCommand", offsetof(AccountEntry, key_command), &text_any,
      "Runs outside the Jail at each launch, and prints the key."},
+    {"region", offsetof(AccountEntry, region), &text_any, "For `bedrock` and `vertex`."},
+    {"cloudProject", offsetof(AccountEntry, cloud_project), &text_any,
+     "For `vertex`: the Google Cloud project that pays."},
     {"sealed", offsetof(AccountEntry, is_sealed), &type_bool, "The key never enters the Jail."},
     {0},
 };
@@ -132,8 +138,10 @@ read_account(Node node, const ValueType *type, void *value, GError **error)
     if (is_read) {
         Account *account = *(void **)value = account_new(node.key, entry.type, entry.provider,
                                                          entry.key_file, entry.key_command, error);
-        is_read = (account != NULL && (!entry.is_sealed || account_seal(account, error))) ||
-                  node_blame(node, error);
+        is_read =
+            (account != NULL && account_place(account, entry.region, entry.cloud_project, error) &&
+             (!entry.is_sealed || account_seal(account, error))) ||
+            node_blame(node, error);
     }
     for (const RecordField *field = account_fields; field->name != NULL; field++)
         value_clear(field->type, (char *)&entry + field->offset);
@@ -349,6 +357,7 @@ complete_provider(OwnProvider *own)
     ProviderApi *api = &provider->api;
     const ProviderApi *like = provider_api_like(own->variable);
     provider->key_variable = own->variable;
+    provider->is_described = true;
     own->hosts = whitelist_entries(own->parsed);
     provider->hosts = (const char *const *)own->hosts;
 
@@ -389,7 +398,9 @@ read_provider(Node node, const ValueType *type, void *value, GError **error)
     if (!record_read_fields(node, provider_fields, own, error))
         return false;
 
-    if (provider_find(node.key) != NULL || own->variable == NULL || own->parsed->rules->len == 0)
+    const Provider *built_in = provider_find(node.key);
+    if ((built_in != NULL && !built_in->needs_account) || own->variable == NULL ||
+        own->parsed->rules->len == 0)
         return node_fail(
             node, error,
             "the provider %.100s needs a variable, hosts or a baseUrl, and a name that is not built in.",

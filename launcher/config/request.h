@@ -19,7 +19,8 @@ typedef struct {
     const Places *places;
     const Options *options;
     bool is_login;
-    bool is_lightweight; /* see lightweightArgs */
+    const char *login_provider; /* that its arguments name, or NULL */
+    bool is_lightweight;        /* see lightweightArgs */
     char *cwd;
     Project *project;
     Settings *settings;

@@ -44,7 +44,9 @@ static const char *
 credential_word(const json_t *registered)
 {
     const char *type = json_string_value(json_object_get(registered, "type"));
-    return g_strcmp0(type, "oauth") == 0 ? "login" : "API key";
+    return g_strcmp0(type, "oauth") == 0  ? "login"
+           : g_strcmp0(type, "none") == 0 ? "Account"
+                                          : "API key";
 }
 
 static void
@@ -57,6 +59,11 @@ describe_account(GString *lines, const Account *account, const json_t *registere
         add_line(lines, "expects an API key Account %s, which is for you to add", name);
     else
         add_line(lines, "registers a new Account %s (%s)", name, account_type_name(account));
+
+    if (account->region != NULL)
+        add_line(lines, "  in the region %s", account->region);
+    if (account->cloud_project != NULL)
+        add_line(lines, "  whose work goes to the cloud project %s", account->cloud_project);
 
     /* Told for a registered Account too: it would be registered again, were it removed. */
     if (account->key_file != NULL)

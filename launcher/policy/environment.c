@@ -71,6 +71,17 @@ set_basics(Policy *policy, const Request *request, const Session *session)
 }
 
 static void
+set_pairs(Policy *policy, const Session *session, const char *const *pairs)
+{
+    for (; *pairs != NULL; pairs++) {
+        g_auto(GStrv) parts = g_strsplit(*pairs, "=", 2);
+        g_autoptr(GString) value = g_string_new(parts[1]);
+        g_string_replace(value, "{state}", session->state->directory, 1);
+        policy_set_variable(policy, parts[0], value->str);
+    }
+}
+
+static void
 set_for_agent(Policy *policy, const Request *request, const Session *session)
 {
     const Agent *agent = request->agent;
@@ -79,16 +90,13 @@ set_for_agent(Policy *policy, const Request *request, const Session *session)
     if (agent->credential_variable != NULL)
         policy_set_variable(policy, agent->credential_variable, SESSION_LOGIN_PATH);
 
-    for (const char *const *variable = agent->variables; *variable != NULL; variable++) {
-        g_auto(GStrv) parts = g_strsplit(*variable, "=", 2);
-        g_autoptr(GString) value = g_string_new(parts[1]);
-        g_string_replace(value, "{state}", session->state->directory, 1);
-        policy_set_variable(policy, parts[0], value->str);
-    }
+    set_pairs(policy, session, agent->variables);
+    if (session->identity != NULL)
+        set_pairs(policy, session, (const char *const *)session->identity->variables->pdata);
 
     /* Left to itself, it would take a described provider's key to a built-in one. */
     const Provider *own = session->identity != NULL ? session->identity->provider : NULL;
-    if (own != NULL && own->api.host != NULL && provider_find(own->name) == NULL) {
+    if (own != NULL && own->api.host != NULL && own->is_described) {
         g_autofree char *url = provider_url(own, own->api.variable_path);
         policy_set_variable(policy, own->api.url_variable, url);
     }

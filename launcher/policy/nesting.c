@@ -115,7 +115,7 @@ inherit_provider(const OuterLaunch *outer, const ConfigKey *key)
 {
     const Identity *identity = outer->session->identity;
     const Provider *own = identity != NULL ? identity->provider : NULL;
-    if (own == NULL || provider_find(own->name) != NULL)
+    if (own == NULL || !own->is_described)
         return NULL;
     g_autofree char *url =
         provider_has_base_url(own) ? provider_url(own, own->api.base_path) : NULL;
@@ -216,16 +216,18 @@ static json_t *
 describe_launch(const Policy *policy, const Request *request, const Session *session)
 {
     const Account *account = session->account;
-    return json_pack("{so so ss* so* ss* sb so}", "root", wire_path_new(request->project->root),
-                     "state", wire_path_new(session->state->directory), "agent",
-                     request->agent != NULL ? agent_verb(request->agent) : NULL, "account",
-                     account != NULL ? json_pack("{ss ss ss sb}", "name", account->name, "type",
-                                                 account_type_name(account), "provider",
-                                                 account->provider, "sealed", account->is_sealed)
-                                     : NULL,
-                     "keyVariable", policy->secret_variable, "hasLogin",
-                     session->login_directory != NULL, "trusted",
-                     trust_list_below(request->places, request->project->root));
+    return json_pack(
+        "{so so ss* so* ss* sb so}", "root", wire_path_new(request->project->root), "state",
+        wire_path_new(session->state->directory), "agent",
+        request->agent != NULL ? agent_verb(request->agent) : NULL, "account",
+        account != NULL
+            ? json_pack("{ss ss ss ss* ss* sb}", "name", account->name, "type",
+                        account_type_name(account), "provider", account->provider, "region",
+                        session->identity != NULL ? session->identity->region : NULL,
+                        "cloudProject", account->cloud_project, "sealed", account->is_sealed)
+            : NULL,
+        "keyVariable", policy->secret_variable, "hasLogin", session->login_directory != NULL,
+        "trusted", trust_list_below(request->places, request->project->root));
 }
 
 /* From a mount namespace of its own, a Jail can rename what is locked. */

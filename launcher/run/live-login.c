@@ -148,6 +148,10 @@ release(const Request *request, Session *session, GError **error)
     g_autoptr(Message) reply = unlock_and_ask_json(
         now != NULL ? now : request->places,
         json_pack("{ss ss}", "op", "release", "lease", session->lease), UNLOCK_SILENTLY, error);
+    if (reply != NULL && session->account->type == ACCOUNT_OAUTH) {
+        json_decref(session->owners);
+        session->owners = json_incref(json_object_get(reply->body, "owners"));
+    }
     if (reply == NULL && error != NULL && g_error_matches(*error, BROKER_ERROR, BROKER_IS_ABSENT))
         g_prefix_error(error, "the login may not be encrypted, and stays in %s: ",
                        session->login_directory != NULL ? session->login_directory

@@ -1,10 +1,38 @@
 #include "launcher/session/identity.h"
 
+#include <string.h>
+
 static void
 add_all(GPtrArray *list, const char *const *strings)
 {
     for (; strings != NULL && *strings != NULL; strings++)
         g_ptr_array_add(list, (void *)*strings);
+}
+
+/* Takes @text, and returns a copy that lasts as long as @identity. */
+static char *
+keep(Identity *identity, char *text)
+{
+    g_autofree char *taken = text;
+    return g_string_chunk_insert(identity->texts, taken);
+}
+
+static char *
+fill(Identity *identity, const Account *account, const char *text)
+{
+    GString *filled = g_string_new(text);
+    if (identity->region != NULL)
+        g_string_replace(filled, "{region}", identity->region, 0);
+    if (account->cloud_project != NULL)
+        g_string_replace(filled, "{project}", account->cloud_project, 0);
+    return keep(identity, g_string_free(filled, FALSE));
+}
+
+static void
+add_filled(Identity *identity, const Account *account, GPtrArray *list, const char *const *texts)
+{
+    for (; texts != NULL && *texts != NULL; texts++)
+        g_ptr_array_add(list, fill(identity, account, *texts));
 }
 
 static void
@@ -28,52 +56,158 @@ find_support(const Agent *agent, const char *provider)
     return NULL;
 }
 
+static const Provider *
+find_provider(const Account *account, const Config *user)
+{
+    const Provider *own = g_hash_table_lookup(user->providers, account->provider);
+    return own != NULL ? own : provider_find(account->provider);
+}
+
 bool
 identity_check_provider(const Account *account, const Config *user, GError **error)
 {
-    if (provider_find(account->provider) != NULL ||
-        g_hash_table_contains(user->providers, account->provider))
-        return true;
+    const Provider *provider = find_provider(account, user);
+    if (provider == NULL) {
+        g_autofree char *known = provider_names(true);
+        return fail_as(ERROR_MISUSE, error,
+                       "Account %s has the unknown provider \"%s\" (built in: %s). Describe it "
+                       "under providers in your config.yaml.",
+                       account->name, account->provider, known);
+    }
 
-    g_autofree char *known = provider_names();
-    return fail_as(ERROR_MISUSE, error,
-                   "Account %s has the unknown provider \"%s\" (built in: %s). Describe it under "
-                   "providers in your config.yaml.",
-                   account->name, account->provider, known);
+    const char *flaw = NULL;
+    if (account->type == ACCOUNT_APIKEY && provider->key_variable == NULL)
+        flaw = "takes a login, and no key. Use --type oauth";
+    else if (account->type == ACCOUNT_OAUTH && provider->region_variable != NULL)
+        flaw = "takes a key, and no login. Use --type apikey";
+    else if (account->region != NULL && provider->region_variable == NULL)
+        flaw = "has no regions. Leave the region out";
+    else if (account->cloud_project != NULL && !provider->has_projects)
+        flaw = "has no projects. Leave the cloud project out";
+    else if (account->type == ACCOUNT_APIKEY && provider->has_projects &&
+             account->cloud_project == NULL)
+        flaw = "needs the project that pays. Give it with --cloud-project, or as cloudProject";
+    return flaw == NULL || fail_as(ERROR_MISUSE, error, "%s, the provider of Account %s, %s.",
+                                   provider->name, account->name, flaw);
+}
+
+/* The plain value that --env or projectEnv gives the variable @name, else the exported one. */
+static const char *
+find_variable(const Request *request, const char *name)
+{
+    const char *value = NULL;
+    SETTING_EACH(request->settings, variables, item) {
+        const VariableEntry *entry = item.value;
+        if (g_str_equal(entry->name, name))
+            value = entry->value;
+    }
+    for (const char *const *option = options_get_all(request->options, OPTION_ENV); *option != NULL;
+         option++) {
+        size_t length = strcspn(*option, "=");
+        if (length == strlen(name) && g_str_has_prefix(*option, name))
+            value = (*option)[length] == '=' ? *option + length + 1 : NULL;
+    }
+    return value != NULL ? value : g_getenv(name);
+}
+
+/* Makes the Identity's copy of a cloud that of one region and project. */
+static bool
+place_cloud(Identity *identity, const Request *request, const Account *account, GError **error)
+{
+    Provider *cloud = &identity->placed;
+    const char *region =
+        account->region != NULL ? account->region : find_variable(request, cloud->region_variable);
+    identity->region = region != NULL && *region != '\0' ? region : cloud->usual_region;
+    if (!account_is_cloud_name(identity->region))
+        return fail_with(error, "%s must be the name of a region, such as %s. Correct or unset it.",
+                         cloud->region_variable, cloud->usual_region);
+
+    const char *host = identity->support->host != NULL ? identity->support->host : cloud->api.host;
+    cloud->api.host = host != NULL ? fill(identity, account, host)
+                                   : keep(identity, cloud->find_host(identity->region));
+    g_ptr_array_add(identity->hosts,
+                    keep(identity, g_strdup_printf("%s:%u", cloud->api.host, cloud->api.port)));
+    g_ptr_array_add(identity->variables,
+                    keep(identity, g_strjoin("=", cloud->region_variable, identity->region, NULL)));
+    add_filled(identity, account, identity->routes, cloud->api.routes);
+    cloud->api.routes = (const char *const *)identity->routes->pdata;
+    return true;
+}
+
+static const char *
+key_variable_of(const Support *support)
+{
+    return support->key_variable != NULL ? support->key_variable
+                                         : provider_find(support->provider)->key_variable;
+}
+
+/* A gateway stands in for the built-in provider whose variable it has. With another variable, it
+ * stands in for the only one that an agent has, if the agent sends a header that it takes. */
+static void
+use_described(Identity *identity, const Agent *agent)
+{
+    Provider *own = &identity->placed;
+    const Provider *like = provider_like(own->key_variable);
+    const Support *support = like != NULL           ? find_support(agent, like->name)
+                             : agent->takes_any_key ? NULL
+                                                    : &agent->providers[0];
+    add_all(identity->hosts, own->hosts);
+    if (agent->takes_any_key || g_strv_contains(agent->identity_variables, own->key_variable))
+        identity->key_variable = own->key_variable;
+    if (support == NULL || own->api.host == NULL)
+        return;
+
+    const ProviderApi *api = &provider_find(support->provider)->api;
+    if (identity->key_variable == NULL && provider_has_base_url(own))
+        identity->key_variable =
+            support->gateway_variable != NULL && g_strv_contains(own->api.headers, "authorization")
+                ? support->gateway_variable
+            : g_strv_contains(own->api.headers, api->headers[0]) ? key_variable_of(support)
+                                                                 : NULL;
+
+    /* Some clients add the API's version themselves, and would have it twice. */
+    const char *version = api->base_path + strlen(api->variable_path);
+    const char *path = own->api.variable_path;
+    if (g_str_has_suffix(path, version))
+        own->api.variable_path = keep(identity, g_strndup(path, strlen(path) - strlen(version)));
+    own->api.url_variable = api->url_variable;
+    identity->support = support;
 }
 
 static bool
-use_key(Identity *identity, const Agent *agent, const Account *account, const Config *user)
+use_key(Identity *identity, const Request *request, const Account *account, GError **error)
 {
-    const Support *support = find_support(agent, account->provider);
-    const Provider *own = g_hash_table_lookup(user->providers, account->provider);
-    if (support != NULL) {
-        add_provider(identity, support, false);
-        identity->key_variable = support->key_variable != NULL
-                                     ? support->key_variable
-                                     : provider_find(support->provider)->key_variable;
-    } else if (own != NULL && (agent->takes_any_key ||
-                               g_strv_contains(agent->identity_variables, own->key_variable))) {
-        add_all(identity->hosts, own->hosts);
-        identity->key_variable = own->key_variable;
+    identity->placed = *find_provider(account, request->settings->user);
+    identity->provider = &identity->placed;
+    if (identity->placed.is_described) {
+        use_described(identity, request->agent);
+        return true;
     }
-    identity->provider = support != NULL ? provider_find(support->provider) : own;
-    return identity->key_variable != NULL;
+
+    identity->support = find_support(request->agent, account->provider);
+    if (identity->support == NULL)
+        return true;
+    add_provider(identity, identity->support, false);
+    identity->key_variable = key_variable_of(identity->support);
+    return identity->placed.region_variable == NULL ||
+           place_cloud(identity, request, account, error);
 }
 
 /* An Account holds a login for each agent. With the default provider, an agent that cannot log in
  * there logs in where it can. */
-static bool
-use_login(Identity *identity, const Agent *agent, const Account *account)
+static void
+use_login(Identity *identity, const Request *request, const Account *account)
 {
-    const Support *support = find_support(agent, account->provider);
+    const Support *support = find_support(request->agent, account->provider);
     if (support != NULL && support->login != NULL)
         identity->login = support;
     else if (g_str_equal(account->provider, PROVIDER_DEFAULT))
-        identity->login = &agent->providers[0];
-    if (identity->login != NULL)
-        add_provider(identity, identity->login, true);
-    return identity->login != NULL;
+        identity->login = &request->agent->providers[0];
+    if ((identity->support = identity->login) == NULL)
+        return;
+    add_provider(identity, identity->login, true);
+    if (request->is_login)
+        add_all(identity->hosts, provider_find(identity->login->provider)->sign_in_hosts);
 }
 
 static Identity *
@@ -83,6 +217,9 @@ allocate(void)
     identity->hosts = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     identity->providers = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     identity->login_pages = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    identity->variables = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    identity->routes = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    identity->texts = g_string_chunk_new(256);
     return identity;
 }
 
@@ -93,35 +230,92 @@ identity_new_anonymous(const Agent *agent)
     identity->login = &agent->providers[0];
     for (const Support *support = agent->providers; support->provider != NULL && !agent->is_defined;
          support++)
-        add_provider(identity, support, true);
+        if (!provider_find(support->provider)->needs_account)
+            add_provider(identity, support, true);
     add_all(identity->hosts, agent->hosts);
     return identity;
 }
 
-Identity *
-identity_new(const Agent *agent, const Account *account, const Config *user, GError **error)
+/* It keeps the providers, whose settings stay forbidden, and reaches none of them. */
+static Identity *
+identity_new_without_credential(const Agent *agent)
 {
-    if ((account == NULL || account->type != ACCOUNT_APIKEY) &&
+    Identity *identity = identity_new_anonymous(agent);
+    identity->login = NULL;
+    g_ptr_array_set_size(identity->hosts, 0);
+    g_ptr_array_set_size(identity->login_pages, 0);
+    return identity;
+}
+
+Identity *
+identity_new(const Request *request, const Account *account, GError **error)
+{
+    const Agent *agent = request->agent;
+    if ((account == NULL || account->type == ACCOUNT_OAUTH) &&
         agent_require_logins(agent, error) == NULL) {
         (*error)->code = ERROR_FAILED;
         return NULL;
     }
     if (account == NULL)
         return identity_new_anonymous(agent);
-    if (!identity_check_provider(account, user, error))
+    if (account->type == ACCOUNT_NONE)
+        return identity_new_without_credential(agent);
+    if (!identity_check_provider(account, request->settings->user, error))
         return NULL;
 
     g_autoptr(Identity) identity = allocate();
-    if (account->type == ACCOUNT_APIKEY ? !use_key(identity, agent, account, user)
-                                        : !use_login(identity, agent, account))
+    if (account->type == ACCOUNT_OAUTH)
+        use_login(identity, request, account);
+    else if (!use_key(identity, request, account, error))
+        return NULL;
+    if (identity->key_variable == NULL && identity->login == NULL)
         return fail_null(error,
                          "%s cannot use Account %s, which is %s for %s. Select another Account. "
                          "Refusing to launch.",
                          agent->name, account->name,
                          account->type == ACCOUNT_APIKEY ? "an API key" : "a login",
                          account->provider);
-    add_all(identity->hosts, agent->hosts);
+    if (identity->support != NULL) {
+        add_filled(identity, account, identity->hosts, identity->support->hosts);
+        add_filled(identity, account, identity->variables, identity->support->variables);
+    }
+    if (identity->region == NULL) /* or the agent has no business with its maker */
+        add_all(identity->hosts, agent->hosts);
     return g_steal_pointer(&identity);
+}
+
+static bool
+is_token(const Account *account, const Secret *key)
+{
+    const Provider *provider = provider_find(account->provider);
+    return provider != NULL && provider->token_start != NULL &&
+           g_str_has_prefix((const char *)key->bytes, provider->token_start);
+}
+
+bool
+identity_check_sealed_key(const Account *account, const Secret *key, GError **error)
+{
+    return !account->is_sealed || !is_token(account, key) ||
+           fail_with(
+               error,
+               "the key of Account %s is a subscription's token, and only an API key can be sealed: providers reserve such tokens for their own clients. Use it unsealed.",
+               account->name);
+}
+
+bool
+identity_meet_key(Identity *identity, const Agent *agent, const Account *account, const Secret *key,
+                  GError **error)
+{
+    if (!is_token(account, key) || agent->is_defined)
+        return identity_check_sealed_key(account, key, error);
+    identity->is_token = true;
+    identity->key_variable = identity->support->token_variable;
+    if (identity->key_variable == NULL)
+        return fail_with(
+            error,
+            "%s cannot use Account %s, whose key is a subscription's token. Select an Account with an API key.",
+            agent->name, account->name);
+    return identity_check_sealed_key(account, key, error);
 }
 
 void
@@ -130,5 +324,8 @@ identity_free(Identity *identity)
     g_ptr_array_unref(identity->hosts);
     g_ptr_array_unref(identity->providers);
     g_ptr_array_unref(identity->login_pages);
+    g_ptr_array_unref(identity->variables);
+    g_ptr_array_unref(identity->routes);
+    g_string_chunk_free(identity->texts);
     g_free(identity);
 }

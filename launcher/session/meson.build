@@ -5,6 +5,7 @@ launcher_sources += files(
   'inner.c',
   'key-command.c',
   'mcp.c',
+  'owner.c',
   'prompt.c',
   'session.c',
   'unlock.c',

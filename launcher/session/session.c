@@ -7,6 +7,7 @@
 #include "launcher/host/moves.h"
 #include "launcher/host/say.h"
 #include "launcher/session/api-key.h"
+#include "launcher/session/owner.h"
 #include "launcher/session/unlock.h"
 
 #define HASH_DIGITS 8 /* in the name of an inner launch's project */
@@ -85,6 +86,28 @@ follow_move(const Places *places, const char *folder, GError **error)
     return true;
 }
 
+/* An Account with the default provider leaves it to each agent's login where that is. */
+static bool
+choose_login_provider(Session *session, const Request *request, const Message *reply,
+                      GError **error)
+{
+    Account *account = session->account;
+    const char *chosen = request->login_provider != NULL ? request->login_provider
+                                                         : message_text(reply, "loginProvider");
+    if (chosen == NULL || account == NULL || account->type != ACCOUNT_OAUTH)
+        return true;
+    if (!g_str_equal(account->provider, PROVIDER_DEFAULT))
+        return g_str_equal(account->provider, chosen) ||
+               fail_with(
+                   error,
+                   "Account %s is for %s. For %s, add another: slop accounts add NAME --type oauth --provider %s",
+                   account->name, account->provider, chosen, chosen);
+    session->login_provider = g_strdup(chosen);
+    g_free(account->provider);
+    account->provider = g_strdup(chosen);
+    return true;
+}
+
 static bool
 ask_broker(Session *session, const Request *request, GError **error)
 {
@@ -96,6 +119,9 @@ ask_broker(Session *session, const Request *request, GError **error)
     const json_t *account = json_object_get(reply->body, "account");
     if (account != NULL && (session->account = account_from_json(account, error)) == NULL)
         return false;
+    if (!choose_login_provider(session, request, reply, error))
+        return false;
+    session->owners = json_incref(json_object_get(reply->body, "owners"));
     session->project_name = g_strdup(message_text(reply, "project"));
     session->launch_dir = wire_path_get(json_object_get(reply->body, "launchDirectory"));
     session->lease = g_strdup(message_text(reply, "lease"));
@@ -180,8 +206,7 @@ take_inherited(Session *session, const Request *request, GError **error)
 bool
 session_identify(Session *session, const Request *request, GError **error)
 {
-    session->identity =
-        identity_new(request->agent, session->account, request->settings->user, error);
+    session->identity = identity_new(request, session->account, error);
     if (session->identity == NULL)
         return false;
     session->key_route = session->account == NULL || session->identity->key_variable == NULL
@@ -207,7 +232,9 @@ session_new(const Request *request, GError **error)
     if (!request_has_identity(request) ||
         (!session->has_broker && session->key == NULL && session->login_directory == NULL))
         return g_steal_pointer(&session);
-    return session_identify(session, request, error) ? g_steal_pointer(&session) : NULL;
+    return session_identify(session, request, error) && owner_confirm(session, request, error)
+               ? g_steal_pointer(&session)
+               : NULL;
 }
 
 /* Has them probed meanwhile. */
@@ -247,6 +274,10 @@ session_complete(Session *session, const Request *request, GError **error)
         if (session->key == NULL)
             return false;
     }
+    if (session->key_route != KEY_NONE && session->key != NULL &&
+        !identity_meet_key(session->identity, request->agent, session->account, session->key,
+                           error))
+        return false;
     if (session->endpoints != NULL)
         endpoints_collect(session->endpoints, ENDPOINTS_WAIT_MILLISECONDS, NULL);
     return true;
@@ -261,6 +292,7 @@ session_free(Session *session)
     g_clear_pointer(&session->state, state_free);
     g_free(session->launch_dir);
     g_ptr_array_unref(session->key_files);
+    g_free(session->login_provider);
     g_free(session->login_directory);
     g_free(session->lease);
     g_clear_fd(&session->lease_fd, NULL);
@@ -271,6 +303,8 @@ session_free(Session *session)
     }
     g_free(session->mcp_directory);
     g_clear_pointer(&session->unopened, g_ptr_array_unref);
+    g_clear_error(&session->unrenewed);
+    json_decref(session->owners);
     secret_free(session->key);
     g_clear_pointer(&session->endpoints, endpoints_free);
     g_free(session);

@@ -28,6 +28,7 @@ typedef struct {
     State *state;
     char *launch_dir;      /* see jail/policy/launch-dir.h; NULL in an inner Jail */
     GPtrArray *key_files;  /* of every Account */
+    char *login_provider;  /* where the agent logs in, if the user has chosen that for it alone */
     char *login_directory; /* real; holds the credential file. NULL for an API key. */
     KeyRoute key_route;
     const char *outer_key_variable; /* where the outer Jail has its key, or NULL */
@@ -46,7 +47,9 @@ typedef struct {
     int mcp_file_fd;      /* the file in there, if it is mounted; or -1 */
 
     GPtrArray
-        *unopened; /* for the closing report: a line for each page that was refused; or NULL */
+        *unopened;     /* for the closing report: a line for each page that was refused; or NULL */
+    GError *unrenewed; /* likewise: why a key that was refused has not been replaced */
+    json_t *owners;    /* of an OAuth Account's login, as the broker last told them; see owner.h */
 } Session;
 
 /* Names the project and, for an agent, selects the Account and takes a Lease, in one round trip to

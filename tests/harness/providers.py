@@ -12,12 +12,14 @@ import urllib.parse
 from harness.network import API, MCP, NAMES
 
 REPLY = "The mock has answered."
+GITHUB = ["github.com", "api.github.com"]  # which have an address only where a test says so
 CODE = "made-up-code"  # the one that a login can exchange for tokens
 
 
 def make_certificate(directory):
     """A certificate for the providers' names, its key, and the authority that signed it."""
-    names = ",".join(f"DNS:{name}" for name, address in NAMES.items() if address in (API, MCP))
+    served = [name for name, address in NAMES.items() if address in (API, MCP)]
+    names = ",".join(f"DNS:{name}" for name in [*served, *GITHUB])
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     for rest in (
         "-subj /CN=authority -out authority.pem -keyout authority.key",

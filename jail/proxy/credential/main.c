@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include "jail/policy/conf-keys.h"
+#include "jail/proxy/credential/renew.h"
 #include "jail/proxy/credential/scrub.h"
 #include "jail/proxy/credential/serve.h"
 #include "jail/sys/conf.h"
 #include "jail/sys/seccomp/seccomp.h"
 
-#define KEY_SIZE_MAX (64 << 10)
 #define KEY_SECONDS 5
 
 int
@@ -29,9 +29,11 @@ main(void)
 
     relay_add_port((uint16_t)sealed.port, sealed.host, &sealed);
     relay_set_up(&seccomp_seal);
-    if ((sealed.key = secret_read(SEALED_KEY_FD, KEY_SIZE_MAX, KEY_SECONDS, false, NULL)) == NULL)
+    if ((sealed.key = secret_read(SEALED_KEY_FD, SEALED_KEY_SIZE_MAX, KEY_SECONDS, false, NULL)) ==
+        NULL)
         relay_die("read the key");
     close(SEALED_KEY_FD);
     sealed.spellings = scrub_list_spellings(sealed.key);
+    renew_enable(SEALED_RENEWAL_FD);
     relay_run(&credential_service);
 }

@@ -3,12 +3,15 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "jail/proxy/credential/renew.h"
 #include "jail/proxy/credential/scrub.h"
 
 #define HEAD_MAX (32 << 10)
 #define BODY_MAX (128 << 20)
 #define CLIENT_SECONDS 600
 #define CONNECTIONS_MAX 128
+
+#define STATUS_RENEWED 503 /* after which every client asks again */
 
 #define BEARER "Bearer "
 #define HTTPS_PORT 443
@@ -79,10 +82,14 @@ find_key_field(const SealedKey *sealed, const HttpMessage *request)
     return found;
 }
 
-/* Nothing that a server could decode or resolve into another path. */
+/* Nothing that a server could decode or resolve into another path. Some clients escape the colon in
+ * a model's name. */
 static bool
-is_plain_path(const char *path)
+is_plain_path(const char *spelled)
 {
+    g_autoptr(GString) plain = g_string_new(spelled);
+    g_string_replace(plain, "%3A", ":", 0);
+    const char *path = plain->str;
     return path[0] == '/' && path[strspn(path, PLAIN_CHARACTERS "/@")] == '\0' &&
            strstr(path, "/.") == NULL && strstr(path, "//") == NULL;
 }
@@ -219,6 +226,9 @@ pass_reply(const SealedKey *sealed, HttpMessage *request, Stream *provider)
     g_autoptr(HttpMessage) reply = http_read_reply(provider, request->method, &scrubber);
     if (reply == NULL)
         return fail_by_provider(request, provider);
+    if ((reply->status == 401 || reply->status == 403) && renew_after(sealed))
+        return http_refuse(request, STATUS_RENEWED,
+                           "its key had expired, and is renewed. Try again");
     if (!is_readable(reply))
         return http_refuse(request, 502,
                            "its reply is compressed, and so cannot be checked for the key");
@@ -238,7 +248,7 @@ answer_refusal(const SealedKey *sealed, HttpMessage *request)
     bool has_failed = status >= 500 || status == STATUS_UNTRUSTED;
     g_autofree char *named = relay_name_request(request, 80);
     g_autofree char *reason = g_strdup_printf("%s: %s", named, request->why);
-    if (has_failed || !g_str_equal(request->method, "HEAD"))
+    if (status != STATUS_RENEWED && (has_failed || !g_str_equal(request->method, "HEAD")))
         relay_report(sealed->host, sealed->host_port, has_failed ? request->why : reason);
 
     g_autofree char *message = has_failed ? g_strdup_printf("[slop] The request to %s failed: %s.",
@@ -251,8 +261,9 @@ answer_refusal(const SealedKey *sealed, HttpMessage *request)
 }
 
 static void
-serve(void *sealed, HttpMessage *request, Stream **provider)
+serve(void *first, HttpMessage *request, Stream **provider)
 {
+    const SealedKey *sealed = renew_get_latest(first);
     if (request->refusal == 0 && credential_check(sealed, request)) {
         if (*provider != NULL && !stream_is_quiet(*provider))
             g_clear_pointer(provider, stream_free);

@@ -13,7 +13,7 @@
  *     option    or an option of the agent's, whose value is JSON or a file
  *     mise      or that program, whose variables for the working directory are checked
  *     served    or what Anthropic serves for the organisation, fetched with the key in this
- *               "variable" or the "login" in this file: see served.h
+ *               "variable", the "token" in this one, or the "login" in this file: see served.h
  *     toml      for codex's copy of what is served, the keys to look for in its "contents": see
  *               toml.h. A copy that fails is removed, so that the next launch gets a new one.
  *     rules     an index into the rules below

@@ -282,10 +282,11 @@ static char *
 make_headers(const json_t *credential)
 {
     const char *variable = json_string_value(json_object_get(credential, "variable"));
+    const char *token = json_string_value(json_object_get(credential, "token"));
     json_auto_t *login = read_login(credential);
-    const char *secret = variable != NULL
-                             ? g_getenv(variable)
-                             : json_string_value(json_object_get(login, "accessToken"));
+    const char *secret = variable != NULL ? g_getenv(variable)
+                         : token != NULL  ? g_getenv(token)
+                                         : json_string_value(json_object_get(login, "accessToken"));
     if (secret == NULL || *secret == '\0' || strpbrk(secret, "\r\n") != NULL)
         return NULL;
     return g_strconcat(variable != NULL

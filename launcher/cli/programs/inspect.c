@@ -1,12 +1,14 @@
-/* slop-inspect: says whether the credential file on its standard input holds a login, as
- * broker/vault.h describes. A Jail wrote the file, so this runs apart from the vault, and can do
- * nothing but compute. Its argument is the agent; for one whose tokens slop does not know, any
- * content is a login. So is any text in a file of MCP logins. */
+/* slop-inspect: says whether the credential file on its standard input holds a login, and prints
+ * whose, as broker/vault.h describes. A Jail wrote the file, so this runs apart from the vault, and
+ * can do nothing but compute. Its argument is the agent; for one whose tokens slop does not know,
+ * any content is a login. So is any text in a file of MCP logins. */
+#include <string.h>
 #include <unistd.h>
 
 #include "accounts/generation.h"
 #include "jail/control.h"
 #include "launcher/agents/agent.h"
+#include "launcher/agents/owner.h"
 
 enum {
     EXIT_GOOD = 10,
@@ -65,5 +67,8 @@ main(int argc, char **argv)
     json_t *member;
     json_object_foreach(file, key, member)
         found |= has_token(member);
+    g_autofree char *owner = owner_find(file);
+    if (write(STDOUT_FILENO, owner, strlen(owner)) < 0)
+        _exit(1);
     _exit(found ? EXIT_GOOD : json_is_object(file) ? EXIT_BLANK : EXIT_MALFORMED);
 }
