@@ -65,8 +65,10 @@ account_new(const char *name, const char *type, const char *provider, const char
     const char *flaw = find_flaw(find_type(type), key_file, key_command);
     if (flaw != NULL)
         return fail_null(error, "Account %s %s.", name, flaw);
-    if (provider == NULL)
-        provider = PROVIDER_DEFAULT;
+    const char *usual = find_type(type) == ACCOUNT_NONE ? type : PROVIDER_DEFAULT;
+    provider = provider != NULL ? provider : usual;
+    if (find_type(type) == ACCOUNT_NONE && !g_str_equal(provider, usual))
+        return fail_null(error, "Account %s has the type none, which takes no provider.", name);
     if (!account_check_name(provider, NULL))
         return fail_null(error, "Account %s needs a provider's name, such as anthropic.", name);
 

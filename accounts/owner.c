@@ -97,19 +97,22 @@ owners_label(Registry *registry, const char *account, const char *agent, const c
     g_auto(Owners) old = {0};
     if (!owners_get(registry, account, agent, &old, error))
         return false;
+    if (old.is_known && *old.accepted == '\0')
+        return store(registry, account, agent, &old, line, line, error);
     g_autofree char *accepted = old.is_known ? complete(old.accepted, line) : NULL;
     g_autofree char *current = old.is_known ? complete(old.current, line) : NULL;
     return store(registry, account, agent, &old, accepted, current, error);
 }
 
 bool
-owners_accept(Registry *registry, const char *account, const char *agent, bool forgets,
+owners_accept(Registry *registry, const char *account, const char *agent, const char *line,
               GError **error)
 {
-    return database_run(registry,
-                        forgets ? "UPDATE owners SET accepted = '', current = ''" OWN
-                                : "UPDATE owners SET accepted = current" OWN,
-                        PARAMETERS(account, agent), NULL, error);
+    g_auto(Owners) old = {0};
+    if (!owners_get(registry, account, agent, &old, error))
+        return false;
+    g_autofree char *whole = complete(line, old.is_known ? old.current : "");
+    return store(registry, account, agent, &old, whole, whole, error);
 }
 
 bool

@@ -36,12 +36,12 @@ bool owners_note(Registry *registry, const char *account, const char *agent, con
                  GError **error);
 
 /* Gives the address and organisation in @line to whichever of the two has its ID, and lacks them.
- */
+ * If no login has named an owner, this is the first. */
 bool owners_label(Registry *registry, const char *account, const char *agent, const char *line,
                   GError **error);
 
-/* Accepts the current one. With @forgets, there is none from now on. */
-bool owners_accept(Registry *registry, const char *account, const char *agent, bool forgets,
+/* Makes @line, which may be nobody, both of them. */
+bool owners_accept(Registry *registry, const char *account, const char *agent, const char *line,
                    GError **error);
 
 bool owners_set_provider(Registry *registry, const char *account, const char *agent,

@@ -78,13 +78,25 @@ handle_settle(Broker *broker, const Message *request, Message *reply, GError **e
     return vault_check_key(&broker->vault, error);
 }
 
+/* The user has put the current login there, or taken it away. */
+static bool
+accept_login(Broker *broker, const char *account, const char *agent, GError **error)
+{
+    g_autoptr(Secret) login = NULL;
+    if (!vault_get(&broker->vault, account, agent, &login, error))
+        return false;
+    g_autofree char *owner =
+        login != NULL ? vault_find_owner(&broker->vault, agent, login) : g_strdup("");
+    return owners_accept(broker->registry, account, agent, owner, error);
+}
+
 static bool
 replace(Broker *broker, const Message *request, const Secret *login, GError **error)
 {
     g_autoptr(Account) account = oauth_account(broker, request, error);
     const char *agent = account != NULL ? request_name(request, "agent", error) : NULL;
     return agent != NULL && logins_replace(broker->logins, account->name, agent, login, error) &&
-           owners_accept(broker->registry, account->name, agent, login == NULL, error);
+           accept_login(broker, account->name, agent, error);
 }
 
 /* An owner is accepted only if it is still the one that the user was asked about. */
@@ -99,16 +111,17 @@ handle_owner(Broker *broker, const Message *request, Message *reply, GError **er
 
     const char *label = message_text(request, "label");
     const char *shown = message_text(request, "accept");
-    bool is_logged_in = json_is_true(json_object_get(request->body, "loggedIn"));
-    bool accepts =
-        is_logged_in || (shown != NULL && owners.is_known && owner_equal(shown, owners.current));
+    const char *name = account->name;
     Registry *registry = broker->registry;
-    return (label == NULL || !owner_is_valid(label) ||
-            owners_label(registry, account->name, agent, label, error)) &&
-           (!is_logged_in || owners_set_provider(registry, account->name, agent,
-                                                 message_text(request, "provider"), error)) &&
-           (!accepts || owners_accept(registry, account->name, agent, false, error)) &&
-           request_tell_owners(broker, account->name, agent, reply, error);
+    bool done = true;
+    if (json_is_true(json_object_get(request->body, "loggedIn")))
+        done = accept_login(broker, name, agent, error) &&
+               owners_set_provider(registry, name, agent, message_text(request, "provider"), error);
+    else if (label != NULL && owner_is_valid(label))
+        done = owners_label(registry, name, agent, label, error);
+    else if (shown != NULL && owners.is_known && owner_equal(shown, owners.current))
+        done = owners_accept(registry, name, agent, owners.current, error);
+    return done && request_tell_owners(broker, name, agent, reply, error);
 }
 
 bool

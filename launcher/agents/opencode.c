@@ -146,14 +146,21 @@ pin(const Setup *setup, GError **error)
 {
     const Identity *identity = setup->identity;
     json_auto_t *own = json_pack("{s[] s{}}", "enabled_providers", "provider");
-    const Provider *provider = identity->login != NULL ? provider_find(identity->login->provider) : identity->provider;
+    const Provider *provider =
+        identity->login != NULL ? provider_find(identity->login->provider) : identity->provider;
     /* A cloud's models, and Copilot's, have several addresses. */
     if (provider != NULL)
         pin_provider(own, setup, account_provider(setup),
                      provider->needs_account && !setup->is_sealed ? NULL
                      : identity->login != NULL ? provider_url(provider, provider->api.base_path)
-                                      : setup_base_url(setup));
-    char *gateway = setup_gateway_url(setup, true);
+                                               : setup_base_url(setup));
+    /* With models of its own in the user's settings, a gateway needs no other provider's. */
+    bool has_models = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        const json_t *known = json_object_get(setup_users(setup, names[i]), "provider");
+        has_models |= json_object_get(known, account_provider(setup)) != NULL;
+    }
+    char *gateway = has_models ? NULL : setup_gateway_url(setup, true);
     if (gateway != NULL)
         pin_provider(own, setup, identity->support->provider, gateway);
 

@@ -67,6 +67,8 @@ bool
 identity_check_provider(const Account *account, const Config *user, GError **error)
 {
     const Provider *provider = find_provider(account, user);
+    if (account->type == ACCOUNT_NONE)
+        return true;
     if (provider == NULL) {
         g_autofree char *known = provider_names(true);
         return fail_as(ERROR_MISUSE, error,

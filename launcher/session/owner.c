@@ -52,31 +52,6 @@ tell_broker(const Places *places, const char *account, const Agent *agent, json_
     return reply != NULL ? json_incref(json_object_get(reply->body, "owners")) : NULL;
 }
 
-bool
-owner_confirm(const Session *session, const Request *request, GError **error)
-{
-    const char *name = session->owners != NULL ? session->account->name : NULL;
-    g_autofree char *change = request->is_login ? NULL : describe_change(session, request);
-    if (change == NULL)
-        return true;
-
-    if (say_can_ask())
-        say("Inside a Jail, %s.", change);
-    if (!say_can_ask() || !say_confirm("Use that login for this Account, in every project?"))
-        return fail_with(
-            error,
-            "%s. To keep that, launch on a terminal and answer yes. To go back, run: slop accounts restore %s --as %s; or log in anew: slop accounts login %s --as %s",
-            change, name, request->agent->name, name, request->agent->name);
-
-    json_auto_t *owners = tell_broker(
-        request->places, name, request->agent,
-        json_pack("{sO}", "accept", json_object_get(session->owners, "current")), error);
-    return owners != NULL &&
-           (owner_equal(wire_text(owners, "accepted"), wire_text(owners, "current")) ||
-            fail_with(error, "the login of Account %s has just changed again. Launch again.",
-                      name));
-}
-
 static char *
 find_in_text(const void *text, GError **error)
 {
@@ -100,7 +75,7 @@ static void
 label_from_state(Session *session, const Request *request)
 {
     json_auto_t *known = owner_to_json(wire_text(session->owners, "current"));
-    if (request->agent->owner_file == NULL || *wire_text(session->owners, "current") == '\0' ||
+    if (request->agent->owner_file == NULL || wire_number(session->owners, "generation") == 0 ||
         (wire_text(known, "address") != NULL && !request->is_login))
         return;
     g_autofree char *path =
@@ -110,6 +85,34 @@ label_from_state(Session *session, const Request *request)
         json_decref(session->owners);
         session->owners = owners;
     }
+}
+
+bool
+owner_confirm(Session *session, const Request *request, GError **error)
+{
+    if (session->owners == NULL || request->is_login)
+        return true;
+    label_from_state(session, request);
+    const char *name = session->account->name;
+    g_autofree char *change = describe_change(session, request);
+    if (change == NULL)
+        return true;
+
+    if (say_can_ask())
+        say("Inside a Jail, %s.", change);
+    if (!say_can_ask() || !say_confirm("Use that login for this Account, in every project?"))
+        return fail_with(
+            error,
+            "%s. To keep that, launch on a terminal and answer yes. To go back, run: slop accounts restore %s --as %s; or log in anew: slop accounts login %s --as %s",
+            change, name, request->agent->name, name, request->agent->name);
+
+    json_auto_t *owners = tell_broker(
+        request->places, name, request->agent,
+        json_pack("{sO}", "accept", json_object_get(session->owners, "current")), error);
+    return owners != NULL &&
+           (owner_equal(wire_text(owners, "accepted"), wire_text(owners, "current")) ||
+            fail_with(error, "the login of Account %s has just changed again. Launch again.",
+                      name));
 }
 
 bool

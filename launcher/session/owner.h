@@ -6,7 +6,7 @@
 
 /* If somebody else has logged in since, asks whether to go on as them. Without a terminal, refuses.
  */
-bool owner_confirm(const Session *session, const Request *request, GError **error);
+bool owner_confirm(Session *session, const Request *request, GError **error);
 
 /* Once the Lease is released: tells the broker the address that the agent has recorded, and the
  * user if the owner has changed. If the user @has_logged_in with slop accounts login, that is

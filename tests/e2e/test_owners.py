@@ -20,7 +20,7 @@ def claude_login(address, access="made-up-access"):
 def log_in_inside(user, address, **options):
     """Writes what Claude Code's /login writes."""
     profile = {"accountUuid": address, "organizationUuid": "1", "emailAddress": address}
-    script = f'read -r login; read -r state; echo "$login" >{LOGIN}; echo "$state" >$CLAUDE_CONFIG_DIR/.claude.json'
+    script = f"sed -n -e '1w '{LOGIN} -e '2w '$CLAUDE_CONFIG_DIR/.claude.json"
     lines = f"{claude_login(address)}\n{json.dumps({'oauthAccount': profile})}\n"
     return user.sh(script, *as_claude("acme"), input=lines, **options)
 
@@ -32,7 +32,10 @@ def owners(user):
 
 def token(address, **more):
     auth = {"chatgpt_user_id": address, "chatgpt_account_id": "1", **more}
-    claims = {"https://api.openai.com/auth": auth, "https://api.openai.com/profile": {"email": address}}
+    claims = {
+        "https://api.openai.com/auth": auth,
+        "https://api.openai.com/profile": {"email": address},
+    }
     return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.x"
 
 
@@ -44,11 +47,13 @@ def acme(user):
 
 def test_real_login_shows_its_owner_and_one_as_somebody_else_is_noticed(user, providers):
     def log_in(address, organisation, *words):
-        profile = {"account": {"uuid": address, "email": address}, "organization": {"uuid": organisation}}
+        profile = {
+            "account": {"uuid": address, "email": address},
+            "organization": {"uuid": organisation},
+        }
         providers.pages["/api/oauth/profile"] = (200, profile)
         providers.pages["/api/oauth/claude_cli/roles"] = (200, {"organization_name": organisation})
         variables = f"CLAUDE_CODE_OAUTH_REFRESH_TOKEN=made-up-refresh-{providers.refreshes} CLAUDE_CODE_OAUTH_SCOPES='user:inference user:profile'"
-        user.write(".config/slop/config.yaml", "")
         script = f"{variables} claude auth login"
         return user.sh(script, *as_claude("acme"), *providers.flags)
 
@@ -96,7 +101,9 @@ def test_change_counts_while_its_launch_runs_and_after_a_crash(user, acme):
 
 def test_restore_brings_back_the_accepted_owner(user, acme):
     first, second = (user.write(f"app/{x}", claude_login(LEE, x)) for x in ("first", "second"))
-    launch = user.hold(*as_claude("acme"), first=f"cat {first} >{LOGIN}", then=f"cat {second} >{LOGIN}")
+    launch = user.hold(
+        *as_claude("acme"), first=f"cat {first} >{LOGIN}", then=f"cat {second} >{LOGIN}"
+    )
     user.refusal(*LAUNCH)
     finish(launch)
     user.run("accounts", "restore", "acme")
@@ -108,7 +115,12 @@ def test_logout_and_import_are_the_users_own_choice(user, acme):
     assert "changed" not in log_in_inside(user, LEE).stderr
 
     user.write(".claude/.credentials.json", claude_login(KIM))
-    profile = {"accountUuid": KIM, "organizationUuid": "1", "emailAddress": KIM, "organizationName": "Acme"}
+    profile = {
+        "accountUuid": KIM,
+        "organizationUuid": "1",
+        "emailAddress": KIM,
+        "organizationName": "Acme",
+    }
     user.write(".claude.json", json.dumps({"oauthAccount": profile}))
     user.run("accounts", "import", "acme", "--yes")
     assert owners(user) == [("claude", KIM, "Acme", False)]
@@ -129,7 +141,16 @@ def test_accounts_login_accepts_only_a_login_that_it_has_made(user, acme):
 @pytest.mark.parametrize(
     "agent, content, shown",
     [
-        ("codex", lambda who: {"tokens": {"access_token": "x", "id_token": token(who, organizations=[{"title": "Acme", "is_default": True}])}}, (KIM, "Acme")),
+        (
+            "codex",
+            lambda who: {
+                "tokens": {
+                    "access_token": "x",
+                    "id_token": token(who, organizations=[{"title": "Acme", "is_default": True}]),
+                }
+            },
+            (KIM, "Acme"),
+        ),
         ("opencode", lambda who: {"openai": {"access": token(who)}}, (KIM, None)),
         ("pi", lambda who: {"github-copilot": {"refresh": f"made-up-{who}"}}, (None, None)),
     ],
@@ -152,6 +173,16 @@ def test_owner_from_a_jail_stays_short_text(user):
     log_in_inside(user, "a\x1b]0;b\u202e\tc" + "d" * 5000)
     ((_, address, _, _),) = owners(user)
     assert address.startswith("a?]0;b??cd") and len(address) == 200
+
+
+def test_login_that_names_nobody_gets_its_owner_from_the_agents_state(user):
+    user.add_login("acme", login("made-up-access"))
+    profile = {"accountUuid": KIM, "organizationUuid": "1", "emailAddress": KIM}
+    user.write(
+        user.path("state", *as_claude("acme")) / ".claude.json",
+        json.dumps({"oauthAccount": profile}),
+    )
+    assert f"from {KIM} to {LEE}" in log_in_inside(user, LEE).stderr
 
 
 def test_login_from_before_owners_were_kept_gets_its_own(user, acme):

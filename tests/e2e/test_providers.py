@@ -47,7 +47,9 @@ def keys(cloud):
 
 def hosts(user, agent, *flags, **options):
     script = "slop status --json"
-    return set(json.loads(user.sh(script, *as_agent(agent, "work"), *flags, **options).stdout)[0]["hosts"])
+    return set(
+        json.loads(user.sh(script, *as_agent(agent, "work"), *flags, **options).stdout)[0]["hosts"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,6 +58,7 @@ def hosts(user, agent, *flags, **options):
         ("claude", "ANTHROPIC_AUTH_TOKEN", "/llm", [], "/llm/v1/messages"),
         ("claude", "CORP_KEY", "/v1", [], "/v1/messages"),
         ("claude", "CORP_KEY", "/v1", ["--sealed"], "/v1/messages"),
+        ("claude", "ANTHROPIC_API_KEY", "/v1", [], "/v1/messages"),
         ("codex", "CORP_KEY", "/v1", [], "/v1/responses"),
         ("opencode", "ANTHROPIC_API_KEY", "/llm", [], "/llm/v1/messages"),
         ("pi", "ANTHROPIC_API_KEY", "/llm/v1", [], "/llm/v1/messages"),
@@ -173,7 +176,9 @@ def test_vertex_token_stays_outside_and_is_renewed_when_it_expires(user, cloud):
     cloud.expired.add("made-up-token-1")
     reached = turn(user, cloud, "claude")
     start = "/v1/projects/acme-1/locations/us-east5/publishers/anthropic/models/"
-    assert all(h == "us-east5-aiplatform.googleapis.com" and r.startswith(start) for h, r in reached)
+    assert all(
+        h == "us-east5-aiplatform.googleapis.com" and r.startswith(start) for h, r in reached
+    )
     assert keys(cloud) == {"made-up-token-1", "made-up-token-2"}
     assert "made-up-token" not in user.sh("env", *as_claude("work")).stdout
     assert "stays sealed" in user.refusal("accounts", "unseal", "work", status=1)
@@ -194,7 +199,9 @@ def test_jail_cannot_have_the_key_command_run_over_and_over_nor_on_its_terminal(
     add_vertex(user)
     cloud.expired.update(f"made-up-token-{n}" for n in range(9))
     script = user.write("app/ask", ask_vertex(*["acme-1"] * 4) + "; echo")
-    tmux.type(f"SSL_CERT_FILE={user.env['SSL_CERT_FILE']} slop -q run --as claude --account work sh {script}")
+    tmux.type(
+        f"SSL_CERT_FILE={user.env['SSL_CERT_FILE']} slop -q run --as claude --account work sh {script}"
+    )
     tmux.expect_line("503 401 401 401")
     assert [(user.home / x).read_text() for x in ("runs", "terminals")] == ["\n\n", "\n"]
 
@@ -218,6 +225,7 @@ def test_key_command_that_fails_at_a_renewal_is_reported(user, cloud):
         (["--type", "apikey", "--provider", "github-copilot"], "Use --type oauth"),
         (["--type", "oauth", "--provider", "bedrock"], "Use --type apikey"),
         (["--type", "none", "--key-command", "true"], "takes no key"),
+        (["--type", "none", "--provider", "openai"], "takes no provider"),
         (["--type", "none", "--sealed"], "no key to seal"),
     ],
 )
@@ -250,7 +258,8 @@ def test_copilot_logs_in_and_answers(user, cloud, tmux, monkeypatch, agent, flag
     assert all(host.endswith(".githubcopilot.com") for host, _ in turn(user, cloud, agent))
     assert keys(cloud) == {sent}
     assert not {"github.com:443", "api.openai.com:443"} & hosts(user, agent)
-    assert "api.githubcopilot.com:443" not in hosts(user, "claude" if more else "pi") or not more
+    if more:  # the Account's other agents stay with their own providers
+        assert "api.anthropic.com:443" in hosts(user, "pi")
 
 
 def test_login_at_a_provider_that_does_not_fit_is_refused(user):

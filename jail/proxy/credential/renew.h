@@ -1,6 +1,6 @@
-/* Replacing a key that has expired. When the provider refuses a key that comes from a command, the
- * relay writes a byte to the launcher. That runs the command again, and answers with one line: the
- * key, or nothing. A Jail can provoke a refusal, so the launcher is asked only so often. */
+/* Replacing a key that has expired. When the provider refuses inference with a key from a command,
+ * the relay writes a byte to the launcher. That runs the command again, and answers with one line:
+ * the key, or nothing. A Jail can provoke a refusal, so the launcher is asked only so often. */
 #pragma once
 
 #include "jail/proxy/credential/provider.h"

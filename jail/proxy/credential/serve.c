@@ -226,7 +226,8 @@ pass_reply(const SealedKey *sealed, HttpMessage *request, Stream *provider)
     g_autoptr(HttpMessage) reply = http_read_reply(provider, request->method, &scrubber);
     if (reply == NULL)
         return fail_by_provider(request, provider);
-    if ((reply->status == 401 || reply->status == 403) && renew_after(sealed))
+    if ((reply->status == 401 || reply->status == 403) && g_str_equal(request->method, "POST") &&
+        renew_after(sealed))
         return http_refuse(request, STATUS_RENEWED,
                            "its key had expired, and is renewed. Try again");
     if (!is_readable(reply))
