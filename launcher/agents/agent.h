@@ -219,8 +219,8 @@ struct Agent {
     /* If it can use Endpoints: its verb for using nothing else. */
     const char *offline_verb;
     bool is_offline; /* it was found by that verb, and has no identity and no hosts */
-    /* It has one provider at a time, and so gets Endpoints only by that verb. Such verbs came after
-     * 0.1.0, and yield to an entry. */
+    /* It has one provider at a time, and so gets Endpoints only by that verb, or under an Account
+     * that has none. Such verbs came after 0.1.0, and yield to an entry. */
     bool has_one_provider;
     unsigned least_context; /* in tokens, if it needs more than CONTEXT_TOKENS_LEAST */
 

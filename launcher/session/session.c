@@ -242,8 +242,9 @@ static bool
 choose_endpoints(Session *session, const Request *request, GError **error)
 {
     const Agent *agent = request->agent;
+    bool has_none = session->account != NULL && session->account->type == ACCOUNT_NONE;
     if (agent == NULL || agent->offline_verb == NULL || request_is_bare(request) ||
-        (agent->has_one_provider && !agent->is_offline))
+        (agent->has_one_provider && !agent->is_offline && !has_none))
         return true;
 
     GPtrArray *list = NULL;

@@ -47,7 +47,10 @@ def test_accounts_are_listed_as_a_table_and_as_json(user):
             "keySource": "file",
             "sealed": False,
             "default": False,
+            "region": None,
+            "cloudProject": None,
             "logins": [],
+            "owners": [],
             "running": 0,
             "lastUsed": None,
         }

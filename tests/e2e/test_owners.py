@@ -46,14 +46,15 @@ def acme(user):
 
 
 def test_real_login_shows_its_owner_and_one_as_somebody_else_is_noticed(user, providers):
-    def log_in(address, organisation, *words):
+    def log_in(address, organisation):
         profile = {
             "account": {"uuid": address, "email": address},
             "organization": {"uuid": organisation},
         }
         providers.pages["/api/oauth/profile"] = (200, profile)
         providers.pages["/api/oauth/claude_cli/roles"] = (200, {"organization_name": organisation})
-        variables = f"CLAUDE_CODE_OAUTH_REFRESH_TOKEN=made-up-refresh-{providers.refreshes} CLAUDE_CODE_OAUTH_SCOPES='user:inference user:profile'"
+        variables = f"CLAUDE_CODE_OAUTH_REFRESH_TOKEN=made-up-refresh-{providers.refreshes}"
+        variables += " CLAUDE_CODE_OAUTH_SCOPES='user:inference user:profile'"
         script = f"{variables} claude auth login"
         return user.sh(script, *as_claude("acme"), *providers.flags)
 

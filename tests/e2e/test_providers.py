@@ -75,10 +75,9 @@ def test_gateway_gets_its_key_and_nobody_else(user, cloud, agent, variable, path
 
 def test_gateway_for_another_protocol_or_header_is_refused(user):
     url = f"baseUrl: 'https://{GATEWAY}'"
-    add_corp = ["--provider", "corp"]
     for rest in ("variable: OPENAI_API_KEY", "variable: CORP_KEY, header: x-corp-key"):
         user.configure(f"providers: {{corp: {{{rest}, {url}}}}}")
-        add(user, *add_corp)
+        add(user, "--provider", "corp")
         assert "claude cannot use Account work" in user.refusal("--account", "work", "claude")
 
 
@@ -167,7 +166,8 @@ def test_project_cannot_move_a_cloud_account(user, name, value, passing):
 
 def add_vertex(user):
     """Its command prints the next token each time, and notes whether it has a terminal."""
-    command = "echo >> runs; (: </dev/tty) 2>/dev/null && echo >> terminals; echo made-up-token-$(wc -l <runs)"
+    command = "echo >>runs; (: </dev/tty) 2>/dev/null && echo >>terminals"
+    command += "; echo made-up-token-$(wc -l <runs)"
     user.run("accounts", "add", "work", "--type", "apikey", *VERTEX, "--key-command", command)
 
 
@@ -185,7 +185,8 @@ def test_vertex_token_stays_outside_and_is_renewed_when_it_expires(user, cloud):
 
 
 def ask_vertex(*projects):
-    post = 'curl -s -o /dev/null -w "%{http_code} " -d {} -H "Authorization: Bearer $ANTHROPIC_AUTH_TOKEN"'
+    post = 'curl -s -o /dev/null -w "%{http_code} " -d {}'
+    post += ' -H "Authorization: Bearer $ANTHROPIC_AUTH_TOKEN"'
     path = "locations/us-east5/publishers/anthropic/models/m:rawPredict"
     return "; ".join(f"{post} $ANTHROPIC_VERTEX_BASE_URL/projects/{x}/{path}" for x in projects)
 
@@ -199,9 +200,7 @@ def test_jail_cannot_have_the_key_command_run_over_and_over_nor_on_its_terminal(
     add_vertex(user)
     cloud.expired.update(f"made-up-token-{n}" for n in range(9))
     script = user.write("app/ask", ask_vertex(*["acme-1"] * 4) + "; echo")
-    tmux.type(
-        f"SSL_CERT_FILE={user.env['SSL_CERT_FILE']} slop -q run --as claude --account work sh {script}"
-    )
+    tmux.type(f"slop -q run --as claude --account work sh {script}")
     tmux.expect_line("503 401 401 401")
     assert [(user.home / x).read_text() for x in ("runs", "terminals")] == ["\n\n", "\n"]
 
@@ -289,7 +288,7 @@ def test_account_of_the_type_none_takes_no_key_and_no_login(user):
     assert "has no login" in user.refusal("accounts", "login", "work", status=1)
 
 
-@pytest.mark.parametrize("agent", ["pi", "opencode"])
+@pytest.mark.parametrize("agent", TURNS)
 def test_account_of_the_type_none_works_with_an_endpoint(user, endpoint, agent):
     server = endpoint(11434, "small:1b")
     user.configure("localAi: {enable: true}")

@@ -184,11 +184,13 @@ def test_oauth_account_is_refused_with_the_reason(user):
 def test_registry_of_version_1_opens_whole(user):
     key = user.add_key("ci")
     user.run("broker", "stop")
-    user.query("ALTER TABLE accounts DROP COLUMN is_sealed")
+    for column in ("is_sealed", "region", "cloud_project"):
+        user.query(f"ALTER TABLE accounts DROP COLUMN {column}")
+    user.query("DROP TABLE owners")
     user.query("PRAGMA user_version = 1")
     assert user.json("accounts", "list")[0]["sealed"] is False
     assert key in user.sh("env", *as_claude("ci")).stdout
-    assert user.query("PRAGMA user_version") == [(2,)]
+    assert user.query("PRAGMA user_version") == [(3,)]
 
 
 @pytest.mark.parametrize(
