@@ -12,7 +12,7 @@ typedef struct {
     GString *ids;
     char *address;
     char *organisation;
-} Found;
+} Names;
 
 static void
 take_label(char **label, const char *text)
@@ -29,7 +29,7 @@ take_label(char **label, const char *text)
 
 /* Claude Code has the numbers beside its tokens, and all four in its .claude.json. */
 static void
-find_anthropics(const json_t *entry, Found *found)
+find_anthropics(const json_t *entry, Names *found)
 {
     const char *person = format_text(entry, "accountUuid");
     const char *organisation = format_text(entry, "organizationUuid");
@@ -56,7 +56,7 @@ read_claims(const char *token)
 
 /* codex keeps OpenAI's token of identity; the others have only the one for access. */
 static void
-find_openais(const json_t *entry, Found *found)
+find_openais(const json_t *entry, Names *found)
 {
     const char *token = format_text(entry, "id_token");
     json_auto_t *claims = read_claims(token != NULL ? token : format_text(entry, "access"));
@@ -82,7 +82,7 @@ char *
 owner_find(json_t *file)
 {
     g_autoptr(GString) ids = g_string_new(NULL);
-    Found found = {ids};
+    Names found = {ids};
     const char *key;
     const json_t *entry;
     json_object_foreach(file, key, entry) {

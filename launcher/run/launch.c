@@ -13,6 +13,7 @@
 #include "launcher/run/prepare.h"
 #include "launcher/run/side-jail.h"
 #include "launcher/session/key-command.h"
+#include "launcher/session/owner.h"
 
 #define VALUE_SIZE_MAX (64 << 10) /* from a command of projectEnv */
 
@@ -91,7 +92,9 @@ launch_new(Request *request, bool is_dry, GError **error)
         return NULL;
 
     launch->session = session_new(request, error);
-    return launch->session != NULL ? g_steal_pointer(&launch) : NULL;
+    return launch->session != NULL && owner_confirm(launch->session, request, error)
+               ? g_steal_pointer(&launch)
+               : NULL;
 }
 
 void

@@ -7,7 +7,7 @@
  *
  *   root, state   the outer launch's project and state directory, as in broker/wire.h
  *   agent         whose credential it has, if any
- *   account       {name, type, provider, sealed}, if it has one
+ *   account       {name, type, provider, region, cloudProject, sealed}, if it has one
  *   keyVariable   where the API key is, if it has one
  *   hasLogin      whether its login is mounted
  *   trusted       the checksums of the trusted files below root, as in config/trust.h */

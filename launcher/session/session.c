@@ -7,7 +7,6 @@
 #include "launcher/host/moves.h"
 #include "launcher/host/say.h"
 #include "launcher/session/api-key.h"
-#include "launcher/session/owner.h"
 #include "launcher/session/unlock.h"
 
 #define HASH_DIGITS 8 /* in the name of an inner launch's project */
@@ -232,9 +231,7 @@ session_new(const Request *request, GError **error)
     if (!request_has_identity(request) ||
         (!session->has_broker && session->key == NULL && session->login_directory == NULL))
         return g_steal_pointer(&session);
-    return session_identify(session, request, error) && owner_confirm(session, request, error)
-               ? g_steal_pointer(&session)
-               : NULL;
+    return session_identify(session, request, error) ? g_steal_pointer(&session) : NULL;
 }
 
 /* Has them probed meanwhile. */
