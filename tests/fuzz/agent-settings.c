@@ -1,5 +1,7 @@
-/* The input is a file of an agent's settings. What comes before a form feed is the one inside. */
+/* The input is a file of an agent's settings, or its login. What comes before a form feed is the one inside. */
+#include "accounts/owner.h"
 #include "launcher/agents/lay/merge.h"
+#include "launcher/agents/owner.h"
 #include "launcher/personal/values.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -27,6 +29,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autofree char *text = g_strndup(size > 0 ? (const char *)data : "", size);
     g_auto(GStrv) halves = g_strsplit(text, "\f", 2);
+    json_auto_t *login = json_loads(text, 0, NULL);
+    g_autofree char *owner = owner_find(login);
+    g_assert_true(*owner == '\0' || owner_is_valid(owner));
     g_strfreev(personal_list_paths(text, "/no/home"));
     for (const Agent *const *agent = agents; *halves != NULL && *agent != NULL; agent++) {
         const Part *part = (*agent)->parts;
