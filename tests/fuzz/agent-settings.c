@@ -1,4 +1,5 @@
-/* The input is a file of an agent's settings, or its login. What comes before a form feed is the one inside. */
+/* The input is a file of an agent's settings, or its login. What comes before a form feed is the
+ * one inside. */
 #include "accounts/owner.h"
 #include "launcher/agents/lay/merge.h"
 #include "launcher/agents/owner.h"
