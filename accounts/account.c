@@ -83,8 +83,9 @@ account_new(const char *name, const char *type, const char *provider, const char
     return account;
 }
 
-bool
-account_is_cloud_name(const char *name)
+/* It becomes a part of a path or of a host's name. */
+static bool
+is_cloud_name(const char *name)
 {
     return g_regex_match_simple("^[a-z0-9][a-z0-9-]{0,62}$", name,
                                 G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0);
@@ -96,8 +97,8 @@ account_place(Account *account, const char *region, const char *cloud_project, G
     if ((region != NULL || cloud_project != NULL) && account->type != ACCOUNT_APIKEY)
         return fail_with(error, "Account %s has no key, and so takes no region or cloud project.",
                          account->name);
-    if ((region != NULL && !account_is_cloud_name(region)) ||
-        (cloud_project != NULL && !account_is_cloud_name(cloud_project)))
+    if ((region != NULL && !is_cloud_name(region)) ||
+        (cloud_project != NULL && !is_cloud_name(cloud_project)))
         return fail_with(
             error,
             "Account %s needs a region and a cloud project of up to 63 of a-z, 0-9 and \"-\", such as eu-west-1.",

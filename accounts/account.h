@@ -8,6 +8,10 @@
 #define ACCOUNT_NAME_MAX 64
 #define ACCOUNT_KEY_SOURCE_MAX 4096 /* bytes in a keyFile's path or a keyCommand */
 
+/* As a region, leaves it to the cloud's variable. An Account with none is for no built-in cloud,
+ * though its provider may have one's name. It is stored. */
+#define ACCOUNT_REGION_AUTO "auto"
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 typedef enum {
@@ -39,9 +43,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
 /* Checks and sets these, of which either may be NULL. A cloud project's token opens all that its
  * user has there, and soon needs the relay to renew it, so such an Account is always sealed. */
 bool account_place(Account *account, const char *region, const char *cloud_project, GError **error);
-
-/* Whether @name can be a region or a cloud project, and so a part of a host's name or of a path. */
-bool account_is_cloud_name(const char *name);
 
 /* Refuses any but an OAuth Account. */
 bool account_check_logins(const Account *account, GError **error);

@@ -38,6 +38,7 @@ static const char *const migrations[] = {
     "CREATE TABLE owners ("
     "  account TEXT NOT NULL REFERENCES accounts ON DELETE CASCADE, agent TEXT NOT NULL,"
     "  provider TEXT, accepted TEXT NOT NULL, current TEXT NOT NULL,"
+    "  kept INTEGER NOT NULL, changes INTEGER NOT NULL,"
     "  PRIMARY KEY (account, agent)) STRICT, WITHOUT ROWID;",
 };
 

@@ -91,6 +91,7 @@ generations_add(Registry *registry, const Generation *generation, GError **error
     static const char prune[] =
         "DELETE FROM records" OWN
         " AND generation NOT IN (SELECT generation FROM records" OWN NEWEST_FIRST ONLY_KEPT ")"
+        " AND generation NOT IN (SELECT kept FROM owners" OWN ")"
         " AND generation NOT IN (SELECT max(generation) FROM records" OWN " GROUP BY verdict)";
 
     Parameters owner = PARAMETERS(generation->account, generation->agent);

@@ -1,5 +1,6 @@
 /* The registry's encrypted records. Each Account and agent has a run of generations; the last few
- * are kept, and always the newest good one, however many bad ones follow it. */
+ * are kept, and always the newest good one, however many bad ones follow it. So is the one that
+ * owner.h keeps. */
 #pragma once
 
 #include "accounts/registry.h"

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "accounts/generation.h"
+
 #define OWN " WHERE account = ?1 AND agent = ?2"
 #define FIELDS 3
 
@@ -39,13 +41,17 @@ bool
 owners_get(Registry *registry, const char *account, const char *agent, Owners *owners,
            GError **error)
 {
-    g_autoptr(sqlite3_stmt) row =
-        database_prepare(registry, "SELECT accepted, current, provider FROM owners" OWN,
-                         PARAMETERS(account, agent), error);
+    g_autoptr(sqlite3_stmt) row = database_prepare(
+        registry, "SELECT accepted, current, provider, kept, changes FROM owners" OWN,
+        PARAMETERS(account, agent), error);
     int rows = database_step(row, error);
     if (rows > 0)
-        *owners = (Owners){true, g_strdup(database_text(row, 0)), g_strdup(database_text(row, 1)),
-                           g_strdup(database_text(row, 2))};
+        *owners = (Owners){true,
+                           g_strdup(database_text(row, 0)),
+                           g_strdup(database_text(row, 1)),
+                           g_strdup(database_text(row, 2)),
+                           sqlite3_column_int64(row, 3),
+                           sqlite3_column_int64(row, 4)};
     return rows >= 0;
 }
 
@@ -69,9 +75,23 @@ static bool
 store(Registry *registry, const char *account, const char *agent, const Owners *old,
       const char *accepted, const char *current, GError **error)
 {
-    return (g_strcmp0(accepted, old->accepted) == 0 && g_strcmp0(current, old->current) == 0) ||
-           database_run(registry, "REPLACE INTO owners VALUES (?1, ?2, ?3, ?4, ?5)",
-                        PARAMETERS(account, agent, old->provider, accepted, current), NULL, error);
+    if (g_strcmp0(accepted, old->accepted) == 0 && g_strcmp0(current, old->current) == 0)
+        return true;
+
+    gint64 last = owner_equal(accepted, current) ? 0
+                  : old->kept != 0               ? old->kept
+                                                 : database_count(registry,
+                                                                  "SELECT max(generation) FROM records" OWN
+                                                                  " AND verdict = '" VERDICT_GOOD "'",
+                                                                  PARAMETERS(account, agent), error);
+    bool is_change = old->is_known && *old->current != '\0' && *current != '\0' &&
+                     !owner_equal(old->current, current);
+    g_autofree char *kept = g_strdup_printf("%" G_GINT64_FORMAT, last);
+    g_autofree char *changes = g_strdup_printf("%" G_GINT64_FORMAT, old->changes + is_change);
+    return last >= 0 &&
+           database_run(registry, "REPLACE INTO owners VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+                        PARAMETERS(account, agent, old->provider, accepted, current, kept, changes),
+                        NULL, error);
 }
 
 bool
@@ -92,12 +112,13 @@ owners_note(Registry *registry, const char *account, const char *agent, const ch
 
 bool
 owners_label(Registry *registry, const char *account, const char *agent, const char *line,
-             GError **error)
+             bool is_sure, GError **error)
 {
     g_auto(Owners) old = {0};
     if (!owners_get(registry, account, agent, &old, error))
         return false;
-    if (old.is_known && *old.accepted == '\0')
+    if (old.is_known &&
+        (*old.accepted == '\0' || (is_sure && g_str_equal(old.current, OWNER_UNNAMED))))
         return store(registry, account, agent, &old, line, line, error);
     g_autofree char *accepted = old.is_known ? complete(old.accepted, line) : NULL;
     g_autofree char *current = old.is_known ? complete(old.current, line) : NULL;

@@ -11,6 +11,9 @@
 
 #define OWNER_SIZE_MAX 512 /* bytes */
 
+/* Of a login that names nobody, in place of one whose owner the projects' states may still name. */
+#define OWNER_UNNAMED "-\t\t"
+
 /* Whether @line is an owner, in printable UTF-8. */
 bool owner_is_valid(const char *line);
 bool owner_equal(const char *a, const char *b);
@@ -23,6 +26,8 @@ typedef struct {
     char *accepted;
     char *current;
     char *provider; /* where the user has logged this agent in, if not at the Account's; or NULL */
+    gint64 kept;    /* while the two differ, the accepted one's last generation; otherwise 0 */
+    gint64 changes; /* how often one has replaced another */
 } Owners;
 
 void owners_clear(Owners *owners);
@@ -31,18 +36,21 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Owners, owners_clear)
 bool owners_get(Registry *registry, const char *account, const char *agent, Owners *owners,
                 GError **error);
 
-/* Notes the owner @line of a new login. The first is accepted. Nobody replaces no one. */
+/* Notes the owner @line of a login, before that is stored. The first is accepted. Nobody replaces
+ * no one. */
 bool owners_note(Registry *registry, const char *account, const char *agent, const char *line,
                  GError **error);
 
 /* Gives the address and organisation in @line to whichever of the two has its ID, and lacks them.
- * If no login has named an owner, this is the first. */
+ * If there is none yet, this is the first. If it is OWNER_UNNAMED, a line that @is_sure replaces
+ * it. */
 bool owners_label(Registry *registry, const char *account, const char *agent, const char *line,
-                  GError **error);
+                  bool is_sure, GError **error);
 
 /* Makes @line, which may be nobody, both of them. */
 bool owners_accept(Registry *registry, const char *account, const char *agent, const char *line,
                    GError **error);
 
+/* NULL leaves it to the Account. */
 bool owners_set_provider(Registry *registry, const char *account, const char *agent,
                          const char *provider, GError **error);

@@ -99,6 +99,7 @@ static const Provider providers[] = {
             },
         .region_variable = "AWS_REGION",
         .usual_region = "us-east-1",
+        .region_pattern = "^[a-z]{2,4}(-[a-z]+)+-[0-9]+$",
         .needs_account = true,
     },
     {
@@ -198,6 +199,7 @@ static const Provider providers[] = {
             },
         .region_variable = "CLOUD_ML_REGION",
         .usual_region = "global",
+        .region_pattern = "^(global|us|eu|[a-z]+-[a-z]+[0-9]+)$",
         .find_host = find_vertex_host,
         .has_projects = true,
         .needs_account = true,

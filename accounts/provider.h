@@ -45,6 +45,7 @@ typedef struct {
     /* A cloud's; otherwise all NULL. */
     const char *region_variable;
     const char *usual_region;
+    const char *region_pattern; /* any other word might lead to a host that is not its own */
     char *(*find_host)(const char *region); /* if its regions follow no one pattern */
     bool has_projects;
 

@@ -447,6 +447,16 @@ logins_settle_all(Logins *logins, LoginInUse *in_use, void *data)
     }
 }
 
+char *
+logins_find_new_owner(Logins *logins, const char *account, const char *agent)
+{
+    const Login *login = logins != NULL ? logins_find(logins, account, agent) : NULL;
+    g_autoptr(Secret) content = NULL;
+    if (login != NULL && login->changed)
+        live_read(&login->live, login->live.folder, &content, &(gint64){0}, NULL);
+    return content != NULL ? vault_find_owner(logins->vault, agent, content) : NULL;
+}
+
 static gboolean
 is_owned(void *name, void *login, void *account)
 {

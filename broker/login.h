@@ -45,6 +45,9 @@ bool logins_replace(Logins *logins, const char *account, const char *agent, cons
 typedef bool LoginInUse(void *data, const char *account, const char *agent);
 void logins_settle_all(Logins *logins, LoginInUse *in_use, void *data);
 
+/* The owner of a live login that the vault has yet to get, which the caller owns; or NULL. */
+char *logins_find_new_owner(Logins *logins, const char *account, const char *agent);
+
 /* Whether @account, or for NULL any Account, has a live file. With no Lease, that is one that could
  * not be saved. */
 bool logins_are_live(Logins *logins, const char *account);

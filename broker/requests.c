@@ -34,10 +34,18 @@ request_tell_owners(Broker *broker, const char *account, const char *agent, Mess
     if (generations == NULL || !vault_get_owners(&broker->vault, account, agent, &owners, error))
         return false;
     const Generation *login = generations_current(generations);
-    if (owners.is_known && login != NULL)
-        json_object_set_new(reply->body, "owners",
-                            json_pack("{ss ss sI}", "accepted", owners.accepted, "current", owners.current,
-                                      "generation", (json_int_t)(verdict_is_usable(login->verdict) ? login->number : 0)));
+    if (!owners.is_known || login == NULL)
+        return true;
+
+    g_autofree char *newer = logins_find_new_owner(broker->logins, account, agent);
+    bool is_other = newer != NULL && *newer != '\0' && *owners.current != '\0' &&
+                    !owner_equal(newer, owners.current);
+    json_object_set_new(
+        reply->body, "owners",
+        json_pack("{ss ss sI sI}", "accepted", owners.accepted, "current",
+                  is_other ? newer : owners.current, "changes", (json_int_t)owners.changes,
+                  "generation",
+                  (json_int_t)(verdict_is_usable(login->verdict) ? login->number : 0)));
     return true;
 }
 

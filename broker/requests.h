@@ -11,7 +11,8 @@
  *   mcp       lease, name, agent, credentialFile       liveDirectory, of the agent's MCP logins
  *   rejoin    the same, and mcp if it is for those;    liveDirectory, and the Lease's descriptor
  *             the lost directory as the descriptor
- *   release   lease                                    owners {accepted, current, generation}
+ *   release   lease                                    owners {accepted, current, changes,
+ *                                                      generation}
  *   settle    (saves every live login)
  *   launches                                           launches
  *   projects  forget, or nothing                       projects, launches
@@ -24,8 +25,8 @@
  *   remove    name, confirmed                          kept, if it has logins still
  *   import    name, agent; the login as the secret
  *   logout    name, agent
- *   owner     name, agent; a label, or an owner to     owners
- *             accept, or loggedIn with its provider
+ *   owner     name, agent; a label and sure, or an     owners
+ *             owner to accept, or loggedIn with its provider
  *   generations  name                                  generations
  *   restore   name, agent, generation or none          generation
  *   vault                                              source, id, recipe, locked, records,

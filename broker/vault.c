@@ -334,7 +334,7 @@ vault_put(Vault *vault, const char *account, const char *agent, const Secret *se
                         record, (char *)verdict, MIN(written_at, g_get_real_time())};
     bool is_login = verdict_is_usable(verdict) && strpbrk(agent, "@+") == NULL;
     bool done = registry_begin(vault->registry, error) &&
-                generations_add(vault->registry, &added, error) &&
-                (!is_login || owners_note(vault->registry, account, agent, owner, error));
+                (!is_login || owners_note(vault->registry, account, agent, owner, error)) &&
+                generations_add(vault->registry, &added, error);
     return registry_end(vault->registry, done, error);
 }

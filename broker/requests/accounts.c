@@ -108,7 +108,7 @@ list_owners(Broker *broker, const Account *account, const json_t *agents)
         const char *agent = json_string_value(json_array_get(agents, i));
         g_auto(Owners) owners = {0};
         vault_get_owners(&broker->vault, account->name, agent, &owners, NULL);
-        json_t *row = json_pack("{ss}", "agent", agent);
+        json_t *row = json_pack("{ss ss?}", "agent", agent, "provider", owners.provider);
         json_object_update_new(row, owner_to_json(owners.current));
         json_object_set_new(
             row, "changed",

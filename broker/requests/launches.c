@@ -113,7 +113,7 @@ lend(Broker *broker, const Message *request, const Account *account, Message *re
     if (live != NULL)
         json_object_update_new(reply->body, json_pack("{so sb}", "liveDirectory",
                                                       wire_path_new(live), "cutOff", was_cut_off));
-    return live != NULL && request_tell_owners(broker, account->name, agent, reply, error);
+    return live != NULL;
 }
 
 /* The live login that a request names, for one of its Leases. */
@@ -193,6 +193,10 @@ handle_launch(Broker *broker, const Message *request, Message *reply, GError **e
                    decide_launch(broker, request, reply, &account, error);
     bool stored = registry_end(broker->registry, decided && !dry, error);
     if (!(dry ? decided : stored && lend(broker, request, account, reply, error)))
+        return false;
+    if (account != NULL && account->type == ACCOUNT_OAUTH &&
+        message_text(request, "agent") != NULL &&
+        !request_tell_owners(broker, account->name, message_text(request, "agent"), reply, error))
         return false;
 
     g_autofree char *launch_dir = leases_launch_dir(broker->leases, message_text(reply, "lease"));

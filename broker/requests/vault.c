@@ -78,16 +78,20 @@ handle_settle(Broker *broker, const Message *request, Message *reply, GError **e
     return vault_check_key(&broker->vault, error);
 }
 
-/* The user has put the current login there, or taken it away. */
+/* The user has put the current login there, at @provider if that is not NULL, or taken it away. */
 static bool
-accept_login(Broker *broker, const char *account, const char *agent, GError **error)
+accept_login(Broker *broker, const char *account, const char *agent, bool had_owner,
+             const char *provider, GError **error)
 {
     g_autoptr(Secret) login = NULL;
     if (!vault_get(&broker->vault, account, agent, &login, error))
         return false;
-    g_autofree char *owner =
-        login != NULL ? vault_find_owner(&broker->vault, agent, login) : g_strdup("");
-    return owners_accept(broker->registry, account, agent, owner, error);
+    if (login == NULL)
+        return owners_accept(broker->registry, account, agent, "", error);
+    g_autofree char *owner = vault_find_owner(&broker->vault, agent, login);
+    return owners_accept(broker->registry, account, agent,
+                         *owner == '\0' && had_owner ? OWNER_UNNAMED : owner, error) &&
+           owners_set_provider(broker->registry, account, agent, provider, error);
 }
 
 static bool
@@ -95,8 +99,10 @@ replace(Broker *broker, const Message *request, const Secret *login, GError **er
 {
     g_autoptr(Account) account = oauth_account(broker, request, error);
     const char *agent = account != NULL ? request_name(request, "agent", error) : NULL;
-    return agent != NULL && logins_replace(broker->logins, account->name, agent, login, error) &&
-           accept_login(broker, account->name, agent, error);
+    g_auto(Owners) before = {0};
+    return agent != NULL && owners_get(broker->registry, account->name, agent, &before, error) &&
+           logins_replace(broker->logins, account->name, agent, login, error) &&
+           accept_login(broker, account->name, agent, before.is_known, NULL, error);
 }
 
 /* An owner is accepted only if it is still the one that the user was asked about. */
@@ -115,10 +121,11 @@ handle_owner(Broker *broker, const Message *request, Message *reply, GError **er
     Registry *registry = broker->registry;
     bool done = true;
     if (json_is_true(json_object_get(request->body, "loggedIn")))
-        done = accept_login(broker, name, agent, error) &&
-               owners_set_provider(registry, name, agent, message_text(request, "provider"), error);
+        done = accept_login(broker, name, agent, owners.is_known && *owners.accepted != '\0',
+                            message_text(request, "provider"), error);
     else if (label != NULL && owner_is_valid(label))
-        done = owners_label(registry, name, agent, label, error);
+        done = owners_label(registry, name, agent, label,
+                            json_is_true(json_object_get(request->body, "sure")), error);
     else if (shown != NULL && owners.is_known && owner_equal(shown, owners.current))
         done = owners_accept(registry, name, agent, owners.current, error);
     return done && request_tell_owners(broker, name, agent, reply, error);
@@ -163,28 +170,14 @@ handle_generations(Broker *broker, const Message *request, Message *reply, GErro
     return json_object_set_new(reply->body, "generations", list) == 0;
 }
 
-/* Once somebody else has logged in, only the accepted owner's logins are. */
-static bool
-is_wanted(Vault *vault, const Generation *generation, const Owners *owners)
-{
-    if (!g_str_equal(generation->verdict, VERDICT_GOOD))
-        return false;
-    if (!owners->is_known || owner_equal(owners->accepted, owners->current))
-        return true;
-    g_autoptr(Secret) login = vault_decrypt(vault, generation, NULL);
-    g_autofree char *owner =
-        login != NULL ? vault_find_owner(vault, generation->agent, login) : NULL;
-    return owner == NULL || owner_equal(owners->accepted, owner);
-}
-
-/* With no @number: the newest that is wanted, unless that is the newest of all, and so in use. */
+/* With no @number: the newest good one, unless that is the newest of all, and so in use. */
 static const Generation *
-choose(Vault *vault, const GPtrArray *generations, json_int_t number, const Owners *owners)
+choose(const GPtrArray *generations, json_int_t number)
 {
     for (unsigned i = 0; i < generations->len; i++) {
         const Generation *each = generations->pdata[i];
         if (number != 0 ? each->number == number && each->record != NULL
-                        : i > 0 && is_wanted(vault, each, owners))
+                        : i > 0 && g_str_equal(each->verdict, VERDICT_GOOD))
             return each;
     }
     return NULL;
@@ -207,13 +200,15 @@ handle_restore(Broker *broker, const Message *request, Message *reply, GError **
     if (generations == NULL || !owners_get(broker->registry, account->name, agent, &owners, error))
         return false;
 
-    const Generation *chosen =
-        choose(&broker->vault, generations, wire_number(request->body, "generation"), &owners);
+    json_int_t number = wire_number(request->body, "generation");
+    const Generation *chosen = choose(generations, number != 0 ? number : owners.kept);
     if (chosen == NULL)
         return fail_with(
             error, "Account %s has no such earlier %s login. See: slop accounts restore %s --list",
             account->name, agent, account->name);
     json_object_set_new(reply->body, "generation", json_integer(chosen->number));
     g_autoptr(Secret) login = vault_decrypt(&broker->vault, chosen, error);
-    return login != NULL && logins_replace(broker->logins, account->name, agent, login, error);
+    return login != NULL && logins_replace(broker->logins, account->name, agent, login, error) &&
+           (chosen->number != owners.kept ||
+            owners_accept(broker->registry, account->name, agent, owners.accepted, error));
 }

@@ -236,7 +236,7 @@ pin_endpoint(Policy *policy, const Endpoint *leader)
     };
     const Model *model = leader->models->pdata[0];
     for (size_t i = 0; i < G_N_ELEMENTS(models); i++)
-        policy_set_variable(policy, models[i], model->id);
+        policy->environment = g_environ_setenv(policy->environment, models[i], model->id, FALSE);
     g_autofree char *url = g_strdup_printf("http://127.0.0.1:%u", leader->port);
     policy_set_variable(policy, "ANTHROPIC_BASE_URL", url);
 
@@ -284,8 +284,10 @@ use_endpoints(const Setup *setup)
     for (unsigned i = 0; i < setup->endpoints->len; i++)
         if (endpoint_is_worker(setup->endpoints->pdata[i], setup->endpoints))
             add_worker(setup->policy, setup->endpoints->pdata[i]);
-    link_list_add(setup->policy->texts, DROP_INS "slop.json",
-                  "{\"permissions\": {\"deny\": [\"WebFetch\", \"WebSearch\"]}}\n");
+    link_list_add(setup->policy->texts, DROP_INS "slop-local.json",
+                  setup->agent->is_offline
+                      ? "{\"permissions\": {\"deny\": [\"WebFetch\", \"WebSearch\"]}}\n"
+                      : "{\"permissions\": {\"deny\": [\"WebSearch\"]}}\n");
     keep_processes_apart(setup);
     wait_for_background(setup);
 

@@ -134,10 +134,13 @@ pin_provider(json_t *config, const Setup *setup, const char *name, char *url)
 {
     const char *variable = setup->identity->key_variable;
     g_autofree char *key = variable != NULL ? g_strdup_printf("{env:%s}", variable) : NULL;
+    bool is_bearer =
+        g_str_equal(name, "anthropic") && g_strcmp0(variable, "ANTHROPIC_AUTH_TOKEN") == 0;
     json_array_append_new(json_object_get(config, "enabled_providers"), json_string(name));
     json_object_set_new(json_object_get(config, "provider"), name,
-                        json_pack("{s{ss* ss* ss*}}", "options", "baseURL", url, "apiKey", key,
-                                  "region", setup->identity->region));
+                        json_pack("{s{ss* ss* ss*}}", "options", "baseURL", url,
+                                  is_bearer ? "authToken" : "apiKey", key, "region",
+                                  setup->identity->region));
     g_free(url);
 }
 

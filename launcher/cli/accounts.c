@@ -66,6 +66,8 @@ add_account(const Call *call, GError **error)
     g_autoptr(Config) user = account != NULL ? config_load(call->places->config_file,
                                                            CONFIG_OF_USER, call->places, error)
                                              : NULL;
+    if (user != NULL)
+        identity_complete_account(account, user);
     if (user == NULL || !identity_check_provider(account, user, error))
         return -1;
 
@@ -146,10 +148,12 @@ name_owners(json_t *accounts)
         for (size_t j = 0; j < json_array_size(owners); j++) {
             const json_t *owner = json_array_get(owners, j);
             g_autofree char *person = owner_describe(owner);
+            const char *provider = wire_text(owner, "provider");
             json_array_set_new(
                 json_object_get(account, "logins"), j,
-                json_sprintf("%s%s%s%s", wire_text(owner, "agent"), person != NULL ? " as " : "",
-                             person != NULL ? person : "",
+                json_sprintf("%s%s%s%s%s%s", wire_text(owner, "agent"),
+                             provider != NULL ? " at " : "", provider != NULL ? provider : "",
+                             person != NULL ? " as " : "", person != NULL ? person : "",
                              json_is_true(json_object_get(owner, "changed")) ? " [changed]" : ""));
         }
         json_object_del(account, "owners");

@@ -19,7 +19,7 @@
 #include "launcher/run/launch.h"
 #include "launcher/run/live-login.h"
 #include "launcher/run/packages.h"
-#include "launcher/session/api-key.h"
+#include "launcher/run/renewal.h"
 #include "launcher/session/owner.h"
 
 static bool
@@ -61,19 +61,9 @@ tell_of_server(const Launch *launch, Jail *jail, int port)
         tell_tmux(launch->request, line);
 }
 
-/* The agent shows the provider's refusal, and the closing report says why that lasted. */
-static void
-renew_key(const Launch *launch, int relay)
-{
-    const Request *request = launch->request;
-    Session *session = launch->session;
-    g_clear_error(&session->unrenewed);
-    api_key_renew(session->account, request->places, request->project, relay, &session->unrenewed);
-}
-
 /* Leaves in @servers the ports that were not published by then. */
 static void
-serve_until_end(const Launch *launch, Jail *jail, GArray *servers)
+serve_until_end(const Launch *launch, Jail *jail, GArray *servers, Renewal *renewal)
 {
     const Request *request = launch->request;
     const Policy *policy = launch->policy;
@@ -94,7 +84,7 @@ serve_until_end(const Launch *launch, Jail *jail, GArray *servers)
         } else if (event == JAIL_GESTURE) {
             gestures_answer(launch, jail, given);
         } else if (event == JAIL_KEY_REFUSED) {
-            renew_key(launch, given);
+            renewal_start(renewal, launch, given);
         } else if (event == JAIL_WATCHED) {
             lease = live_login_revive(request, session, policy, jail) ? session->lease_fd : -1;
         } else if (!request_is_bare(request)) {
@@ -136,9 +126,11 @@ finish_launch(const Launch *launch, Jail *jail)
     Session *session = launch->session;
     const Policy *policy = launch->policy;
     g_autoptr(GArray) servers = g_array_new(FALSE, FALSE, sizeof(int));
-    serve_until_end(launch, jail, servers);
+    Renewal renewal = {0};
+    serve_until_end(launch, jail, servers, &renewal);
+    g_autofree char *unrenewed = renewal_end(&renewal);
     g_autoptr(GError) unsaved = NULL;
-    json_int_t generation = wire_number(session->owners, "generation");
+    json_auto_t *owners = json_incref(session->owners);
     live_login_release(request, session, &unsaved);
     progress_start("checking what the command has left");
     g_autoptr(Outcome) outcome = jail_finish(jail);
@@ -149,12 +141,9 @@ finish_launch(const Launch *launch, Jail *jail)
     packages_report(policy, request, session->state, launch->inputs.mirrors);
     if (session->endpoints != NULL)
         endpoints_warn_afterwards(session->endpoints);
-    bool has_logged_in = request->is_login && outcome->status == 0 && wire_number(session->owners, "generation") > generation;
-    if (unsaved == NULL)
-        owner_report(session, request, has_logged_in, &unsaved);
-    if (session->unrenewed != NULL)
-        say("warning: the provider refused the key, and slop got no other: %s",
-            session->unrenewed->message);
+    owner_report(session, request, owners, outcome->status == 0, unsaved == NULL ? &unsaved : NULL);
+    if (unrenewed != NULL)
+        say("warning: the provider refused the key, and slop got no other: %s", unrenewed);
     g_autofree char *warning = unsaved != NULL ? disk_advise(unsaved->message) : NULL;
     if (warning != NULL)
         say("warning: %s", warning);
@@ -233,7 +222,7 @@ static bool
 take_provider(Request *request, char **words, GError **error)
 {
     char **at = words;
-    while (*at != NULL && !is_among(*at, "--provider --provider=*"))
+    while (*at != NULL && !is_among(*at, "-p -p=* --provider --provider=*"))
         at++;
     if (*at == NULL || request->agent->is_defined)
         return true;

@@ -201,7 +201,7 @@ label_import(const Call *call, const char *name, const Agent *agent, const char 
          up++) {
         g_autofree char *spelled = g_build_filename(real, *up, agent->owner_file, NULL);
         g_autofree char *path = g_canonicalize_filename(spelled, NULL);
-        json_decref(owner_label(call->places, name, agent, path));
+        json_decref(owner_label(call->places, name, agent, path, true));
     }
 }
 

@@ -21,11 +21,15 @@ describe_identity(const Session *session)
     if (account == NULL)
         return g_strdup(session->identity != NULL ? "the shared login" : "no Account");
     const char *region = session->identity != NULL ? session->identity->region : NULL;
+    const char *place = region != NULL ? region : session->login_provider;
     return g_strdup_printf("Account %s (%s%s%s%s)", account->name,
                            account->type == ACCOUNT_NONE ? "no credential"
                                                          : account_type_name(account),
-                           account->is_sealed ? ", sealed" : "", region != NULL ? ", in " : "",
-                           region != NULL ? region : "");
+                           account->is_sealed ? ", sealed" : "",
+                           region != NULL  ? ", in "
+                           : place != NULL ? ", at "
+                                           : "",
+                           place != NULL ? place : "");
 }
 
 /* What is on beyond the Host Whitelist, each with "; " before it. */

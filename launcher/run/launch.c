@@ -179,7 +179,7 @@ run_command(const Request *request, const VariableEntry *entry, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(Secret) output = key_command_run(entry->command, request->places->home,
-                                               request->exposure, VALUE_SIZE_MAX, false, &cause);
+                                               request->exposure, VALUE_SIZE_MAX, &cause);
     if (output == NULL || strlen((const char *)output->bytes) != output->length)
         return fail_null(
             error,

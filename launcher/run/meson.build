@@ -8,6 +8,7 @@ launcher_sources += files(
   'packages.c',
   'personal.c',
   'prepare.c',
+  'renewal.c',
   'side-jail.c',
   'wider.c',
 )

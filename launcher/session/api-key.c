@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include "launcher/session/identity.h"
 #include "launcher/session/key-command.h"
 #include "launcher/session/prompt.h"
 
@@ -80,40 +78,17 @@ open_key_file(const Account *account, Exposure *exposure, GError **error)
     return g_steal_fd(&fd);
 }
 
-static Secret *
-run_command(const Account *account, const Places *places, Exposure *exposure, bool is_unattended,
-            GError **error)
-{
-    g_autoptr(GError) cause = NULL;
-    g_autofree char *source = g_strdup_printf("Account %s keyCommand", account->name);
-    Secret *key = key_command_run(account->key_command, places->home, exposure, API_KEY_SIZE_MAX,
-                                  is_unattended, &cause);
-    return accept_key(key, &cause, source, error);
-}
-
-bool
-api_key_renew(const Account *account, const Places *places, const Project *project, int relay,
-              GError **error)
-{
-    g_autoptr(Secret) key = NULL;
-    if (account->key_command != NULL) {
-        g_autoptr(Exposure) exposure = agent_exposure_new(places, project); /* as it is by now */
-        key = run_command(account, places, exposure, true, error);
-    }
-    bool is_fit = key != NULL && identity_check_sealed_key(account, key, error);
-    if (is_fit)
-        send(relay, key->bytes, key->length, MSG_NOSIGNAL | MSG_DONTWAIT);
-    send(relay, "\n", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
-    return is_fit || account->key_command == NULL;
-}
-
 Secret *
 api_key_fetch(const Account *account, const Places *places, Exposure *exposure, GError **error)
 {
-    if (account->key_command != NULL)
-        return run_command(account, places, exposure, false, error);
-
     g_autoptr(GError) cause = NULL;
+    if (account->key_command != NULL) {
+        g_autofree char *source = g_strdup_printf("Account %s keyCommand", account->name);
+        Secret *key =
+            key_command_run(account->key_command, places->home, exposure, API_KEY_SIZE_MAX, &cause);
+        return accept_key(key, &cause, source, error);
+    }
+
     g_autofd int fd = open_key_file(account, exposure, error);
     if (fd < 0)
         return NULL;

@@ -14,8 +14,3 @@ Secret *api_key_fetch(const Account *account, const Places *places, Exposure *ex
 
 /* A key from standard input; on a terminal, asked for and not echoed. The caller owns it. */
 Secret *api_key_from_stdin(const char *account, GError **error);
-
-/* Answers a sealed Account's @relay, whose key was refused; see jail/proxy/credential/renew.h.
- * Returns false if its key command has given no other. */
-bool api_key_renew(const Account *account, const Places *places, const Project *project, int relay,
-                   GError **error);

@@ -63,6 +63,22 @@ find_provider(const Account *account, const Config *user)
     return own != NULL ? own : provider_find(account->provider);
 }
 
+void
+identity_complete_account(Account *account, const Config *user)
+{
+    const Provider *provider = find_provider(account, user);
+    if (account->type == ACCOUNT_APIKEY && account->region == NULL && provider != NULL &&
+        provider->region_variable != NULL)
+        account->region = g_strdup(ACCOUNT_REGION_AUTO);
+}
+
+static bool
+is_region(const Provider *cloud, const char *name)
+{
+    return g_regex_match_simple(cloud->region_pattern, name, G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW,
+                                0);
+}
+
 bool
 identity_check_provider(const Account *account, const Config *user, GError **error)
 {
@@ -84,6 +100,12 @@ identity_check_provider(const Account *account, const Config *user, GError **err
         flaw = "takes a key, and no login. Use --type apikey";
     else if (account->region != NULL && provider->region_variable == NULL)
         flaw = "has no regions. Leave the region out";
+    else if (account->region == NULL && provider->region_variable != NULL)
+        flaw = "needs a region, which may be " ACCOUNT_REGION_AUTO
+               ". If it is one of your own, describe it under providers in your config.yaml";
+    else if (account->region != NULL && !g_str_equal(account->region, ACCOUNT_REGION_AUTO) &&
+             !is_region(provider, account->region))
+        flaw = "has no region of that name. Correct it";
     else if (account->cloud_project != NULL && !provider->has_projects)
         flaw = "has no projects. Leave the cloud project out";
     else if (account->type == ACCOUNT_APIKEY && provider->has_projects &&
@@ -117,10 +139,11 @@ static bool
 place_cloud(Identity *identity, const Request *request, const Account *account, GError **error)
 {
     Provider *cloud = &identity->placed;
-    const char *region =
-        account->region != NULL ? account->region : find_variable(request, cloud->region_variable);
+    const char *region = !g_str_equal(account->region, ACCOUNT_REGION_AUTO)
+                             ? account->region
+                             : find_variable(request, cloud->region_variable);
     identity->region = region != NULL && *region != '\0' ? region : cloud->usual_region;
-    if (!account_is_cloud_name(identity->region))
+    if (!is_region(cloud, identity->region))
         return fail_with(error, "%s must be the name of a region, such as %s. Correct or unset it.",
                          cloud->region_variable, cloud->usual_region);
 

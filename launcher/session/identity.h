@@ -18,6 +18,9 @@ bool identity_meet_key(Identity *identity, const Agent *agent, const Account *ac
 void identity_free(Identity *identity);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Identity, identity_free)
 
+/* For an @account that is being added: gives one for a built-in cloud a region, if it has none. */
+void identity_complete_account(Account *account, const Config *user);
+
 /* Refuses a provider that is neither built in nor described by the user, or that does not go with
  * the rest of @account. */
 bool identity_check_provider(const Account *account, const Config *user, GError **error);

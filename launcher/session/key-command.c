@@ -88,20 +88,9 @@ watch_over(const char *command, const char *directory, GStrv environment, int ou
     _exit(EXIT_FAILURE);
 }
 
-/* While a Jail runs, the launcher blocks the signals that it passes on. */
-static void
-leave_terminal(void)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    if (setsid() < 0 || dup2(open("/dev/null", O_WRONLY), STDERR_FILENO) < 0 ||
-        sigprocmask(SIG_SETMASK, &none, NULL) < 0)
-        _exit(EXIT_FAILURE);
-}
-
 Secret *
 key_command_run(const char *command, const char *directory, Exposure *exposure, size_t limit,
-                bool is_unattended, GError **error)
+                GError **error)
 {
     g_autofree char *tainted = find_tainted_word(command, directory, exposure);
     if (tainted != NULL)
@@ -117,17 +106,13 @@ key_command_run(const char *command, const char *directory, Exposure *exposure, 
     g_autofd int output = ends[0];
     g_auto(GStrv) environment = outside_environment(exposure);
     pid_t pid = fork();
-    if (pid == 0 && is_unattended)
-        leave_terminal();
     if (pid == 0)
         watch_over(command, directory, environment, ends[1]);
     close(ends[1]);
     if (pid < 0)
         return fail_null(error, "it cannot be started");
 
-    g_autoptr(Secret) key = secret_read(
-        output, limit, is_unattended ? KEY_COMMAND_UNATTENDED_SECONDS : KEY_COMMAND_SECONDS, false,
-        error);
+    g_autoptr(Secret) key = secret_read(output, limit, KEY_COMMAND_SECONDS, false, error);
     g_autofd int exited = helper_open_pid(pid);
     poll(&(struct pollfd){.fd = exited, .events = POLLIN}, 1, key != NULL ? EXIT_MILLISECONDS : 0);
     kill(pid, SIGTERM);

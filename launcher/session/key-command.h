@@ -7,10 +7,7 @@
 
 #define KEY_COMMAND_SECONDS 120 /* a person may have to unlock something */
 
-#define KEY_COMMAND_UNATTENDED_SECONDS 20
-
-/* What the shell command @command, run in @directory, prints. If it @is_unattended, it has no
- * terminal, which is the Jail's by then. The error's message is a clause. The
+/* What the shell command @command, run in @directory, prints. The error's message is a clause. The
  * caller owns the result. */
 Secret *key_command_run(const char *command, const char *directory, Exposure *exposure,
-                        size_t limit, bool is_unattended, GError **error);
+                        size_t limit, GError **error);

@@ -60,14 +60,16 @@ find_in_text(const void *text, GError **error)
 }
 
 json_t *
-owner_label(const Places *places, const char *account, const Agent *agent, const char *path)
+owner_label(const Places *places, const char *account, const Agent *agent, const char *path,
+            bool is_sure)
 {
     g_autoptr(GString) text = host_read(path, OWNER_FILE_SIZE_MAX);
     g_autofree char *owner = text != NULL && strstr(text->str, "Uuid") != NULL
                                  ? confined_call(find_in_text, text->str, path, NULL)
                                  : NULL;
     return owner != NULL && owner_is_valid(owner)
-               ? tell_broker(places, account, agent, json_pack("{ss}", "label", owner), NULL)
+               ? tell_broker(places, account, agent,
+                             json_pack("{ss sb}", "label", owner, "sure", is_sure), NULL)
                : NULL;
 }
 
@@ -75,12 +77,14 @@ static void
 label_from_state(Session *session, const Request *request)
 {
     json_auto_t *known = owner_to_json(wire_text(session->owners, "current"));
-    if (request->agent->owner_file == NULL || wire_number(session->owners, "generation") == 0 ||
+    if (request->is_dry || request->agent->owner_file == NULL ||
+        wire_number(session->owners, "generation") == 0 ||
         (wire_text(known, "address") != NULL && !request->is_login))
         return;
     g_autofree char *path =
         g_build_filename(session->state->directory, request->agent->owner_file, NULL);
-    json_t *owners = owner_label(request->places, session->account->name, request->agent, path);
+    json_t *owners =
+        owner_label(request->places, session->account->name, request->agent, path, false);
     if (owners != NULL) {
         json_decref(session->owners);
         session->owners = owners;
@@ -95,7 +99,9 @@ owner_confirm(Session *session, const Request *request, GError **error)
     label_from_state(session, request);
     const char *name = session->account->name;
     g_autofree char *change = describe_change(session, request);
-    if (change == NULL)
+    if (change != NULL && request->is_dry)
+        say("warning: %s. A launch would ask, or be refused.", change);
+    if (change == NULL || request->is_dry)
         return true;
 
     if (say_can_ask())
@@ -116,10 +122,14 @@ owner_confirm(Session *session, const Request *request, GError **error)
 }
 
 bool
-owner_report(Session *session, const Request *request, bool has_logged_in, GError **error)
+owner_report(Session *session, const Request *request, const json_t *before, bool has_succeeded,
+             GError **error)
 {
     if (session->owners == NULL)
         return true;
+    bool has_logged_in =
+        request->is_login && has_succeeded &&
+        wire_number(session->owners, "generation") > wire_number(before, "generation");
     label_from_state(session, request);
     g_autofree char *change = describe_change(session, request);
     if (change != NULL && has_logged_in)
@@ -127,6 +137,9 @@ owner_report(Session *session, const Request *request, bool has_logged_in, GErro
     else if (change != NULL)
         say("warning: %s, in every project. The next launch will ask. To go back, run: slop accounts restore %s --as %s",
             change, session->account->name, request->agent->name);
+    else if (wire_number(session->owners, "changes") != wire_number(before, "changes"))
+        say("warning: for a part of this launch, the %s login of Account %s was somebody else's than at its start. See: slop accounts show %s",
+            request->agent->name, session->account->name, session->account->name);
     if (!has_logged_in)
         return true;
 

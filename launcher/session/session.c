@@ -175,7 +175,8 @@ take_outer_credential(Session *session, const Request *request, GError **error)
     if (key != NULL) {
         session->key = secret_new(strlen(key));
         memcpy(session->key->bytes, key, session->key->length);
-    } else if (session->login_directory == NULL) {
+    } else if (session->login_directory == NULL &&
+               g_strcmp0(wire_text(json_object_get(outer, "account"), "type"), "none") != 0) {
         say("warning: %s gets no credential, since the outer Jail has none for it. Launch that with --as %s.",
             agent, agent);
         return true;
@@ -301,7 +302,6 @@ session_free(Session *session)
     }
     g_free(session->mcp_directory);
     g_clear_pointer(&session->unopened, g_ptr_array_unref);
-    g_clear_error(&session->unrenewed);
     json_decref(session->owners);
     secret_free(session->key);
     g_clear_pointer(&session->endpoints, endpoints_free);

@@ -47,9 +47,8 @@ typedef struct {
     int mcp_file_fd;      /* the file in there, if it is mounted; or -1 */
 
     GPtrArray
-        *unopened;     /* for the closing report: a line for each page that was refused; or NULL */
-    GError *unrenewed; /* likewise: why a key that was refused has not been replaced */
-    json_t *owners;    /* of an OAuth Account's login, as the broker last told them; see owner.h */
+        *unopened;  /* for the closing report: a line for each page that was refused; or NULL */
+    json_t *owners; /* of an OAuth Account's login, as the broker last told them; see owner.h */
 } Session;
 
 /* Names the project and, for an agent, selects the Account and takes a Lease, in one round trip to

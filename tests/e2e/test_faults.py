@@ -232,6 +232,16 @@ def test_home_that_turns_read_only_refuses_changes_and_loses_no_refresh(user):
     assert_in_the_vault_alone(user, NEW)
 
 
+def test_login_as_somebody_else_is_noticed_while_the_home_is_read_only(user):
+    kim, lee = (login("made-up", accountUuid=x, organizationUuid="1") for x in ("kim", "lee"))
+    launch = user.hold(*ACME, first=f"echo '{kim}' >{LOGIN}", then=f"echo '{lee}' >{LOGIN}")
+    wait_until(lambda: is_in_vault(user))
+    with read_only(user.home):
+        launch.communicate()
+        assert "has changed" in user.refusal("run", *ACME, "true")
+    assert "has changed" in user.refusal("run", *ACME, "true")
+
+
 @pytest.mark.user_only
 def test_registry_that_was_read_only_at_the_brokers_start_says_what_to_do(user):
     user.run("broker", "stop")

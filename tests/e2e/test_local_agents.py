@@ -64,6 +64,11 @@ def test_model_option_chooses_among_all_endpoints(user, big, fast, agent):
         assert f"{name.split('/')[-1]} has answered" in reply
 
 
+def test_claude_keeps_a_model_that_is_passed_in_its_variable(user, big):
+    reply = user.run("-e", "ANTHROPIC_MODEL=second:1b", *TURN["claude"]).stdout
+    assert "second:1b has answered" in reply
+
+
 def test_claudes_own_names_for_models_stand_for_the_launch_model(user, big, fast):
     for name in ("haiku", "sonnet", "opus", "fable"):
         assert "big:70b has answered" in user.run(*TURN["claude"], "--model", name).stdout

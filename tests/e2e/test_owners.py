@@ -7,7 +7,7 @@ import pytest
 
 from harness.providers import login
 from harness.terminal import Pty
-from harness.user import LOGIN, as_agent, as_claude, finish
+from harness.user import LOGIN, as_agent, as_claude
 
 KIM, LEE = "kim@acme.test", "lee@globex.test"
 LAUNCH = ["run", *as_claude("acme"), "true"]
@@ -27,7 +27,8 @@ def log_in_inside(user, address, **options):
 
 def owners(user):
     (account,) = user.json("accounts", "show", "acme")
-    return [tuple(owner.values()) for owner in account["owners"]]
+    keys = ("agent", "address", "organisation", "changed")
+    return [tuple(owner[key] for key in keys) for owner in account["owners"]]
 
 
 def token(address, **more):
@@ -100,15 +101,28 @@ def test_change_counts_while_its_launch_runs_and_after_a_crash(user, acme):
     assert launch.poll() is not None and f"has changed from {KIM}" in user.refusal(*LAUNCH)
 
 
-def test_restore_brings_back_the_accepted_owner(user, acme):
-    first, second = (user.write(f"app/{x}", claude_login(LEE, x)) for x in ("first", "second"))
-    launch = user.hold(
-        *as_claude("acme"), first=f"cat {first} >{LOGIN}", then=f"cat {second} >{LOGIN}"
-    )
-    user.refusal(*LAUNCH)
-    finish(launch)
+def test_restore_brings_back_the_accepted_owner_after_any_number_of_refreshes(user, acme):
+    shell = user.shell(*as_claude("acme"))
+    for count in range(10):
+        shell(f"echo '{claude_login(LEE, f'made-up-{count}')}' >{LOGIN}")
+        user.run("vault", "unlock")  # which saves it
+    assert [x["generation"] for x in user.json("accounts", "restore", "acme", "--list")][0] == 11
     user.run("accounts", "restore", "acme")
     assert KIM in user.login_of("acme") and owners(user) == [("claude", KIM, None, False)]
+    assert "for a part of this launch" in shell.process.communicate()[1]
+
+
+def test_dry_run_tells_of_the_change(user, acme):
+    assert "changed" not in user.run("--dry-run", *LAUNCH).stderr
+    log_in_inside(user, LEE)
+    assert "A launch would ask" in user.run("--dry-run", *LAUNCH).stderr
+
+
+def test_imported_login_that_names_nobody_is_not_taken_for_the_last_owners(user, acme):
+    user.write(".claude/.credentials.json", login("made-up-imported"))
+    user.run("accounts", "import", "acme", "--yes")
+    user.run(*LAUNCH)
+    assert owners(user) == [("claude", None, None, False)]
 
 
 def test_logout_and_import_are_the_users_own_choice(user, acme):
@@ -184,6 +198,8 @@ def test_login_that_names_nobody_gets_its_owner_from_the_agents_state(user):
         json.dumps({"oauthAccount": profile}),
     )
     assert f"from {KIM} to {LEE}" in log_in_inside(user, LEE).stderr
+    user.run("accounts", "restore", "acme")
+    assert "made-up-access" in user.login_of("acme") and owners(user)[0][1:] == (KIM, None, False)
 
 
 def test_login_from_before_owners_were_kept_gets_its_own(user, acme):

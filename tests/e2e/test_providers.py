@@ -5,10 +5,10 @@ import shlex
 
 import pytest
 
-from harness import network
+from harness import network, processes
 from harness.clouds import COPILOT_TOKEN, GITHUB_TOKEN, play_clouds
 from harness.providers import GITHUB, REPLY
-from harness.user import as_agent, as_claude, made_up_key
+from harness.user import as_agent, as_claude, made_up_key, wait_until
 
 TURNS = {
     "claude": ["claude", "-p", "hi"],
@@ -61,6 +61,7 @@ def hosts(user, agent, *flags, **options):
         ("claude", "ANTHROPIC_API_KEY", "/v1", [], "/v1/messages"),
         ("codex", "CORP_KEY", "/v1", [], "/v1/responses"),
         ("opencode", "ANTHROPIC_API_KEY", "/llm", [], "/llm/v1/messages"),
+        ("opencode", "ANTHROPIC_AUTH_TOKEN", "/v1", [], "/v1/messages"),
         ("pi", "ANTHROPIC_API_KEY", "/llm/v1", [], "/llm/v1/messages"),
         ("pi", "OPENAI_API_KEY", "/v1", ["--sealed"], "/v1/responses"),
     ],
@@ -70,7 +71,7 @@ def test_gateway_gets_its_key_and_nobody_else(user, cloud, agent, variable, path
     user.configure(json.dumps({"providers": {"corp": provider}}))
     add(user, "--provider", "corp", *flags)
     assert turn(user, cloud, agent, "--allow", "api.anthropic.com") == {(GATEWAY, route)}
-    assert keys(cloud) == {KEY}
+    assert cloud.credentials == {KEY if variable == "ANTHROPIC_API_KEY" else f"Bearer {KEY}"}
 
 
 def test_gateway_for_another_protocol_or_header_is_refused(user):
@@ -81,10 +82,13 @@ def test_gateway_for_another_protocol_or_header_is_refused(user):
         assert "claude cannot use Account work" in user.refusal("--account", "work", "claude")
 
 
-def test_own_provider_keeps_a_name_that_came_to_be_built_in(user):
-    user.configure(f"providers: {{vertex: {{variable: MINE, hosts: [{GATEWAY}]}}}}")
-    add(user, "--provider", "vertex")
+@pytest.mark.parametrize("name", ["bedrock", "vertex"])
+def test_own_provider_keeps_a_name_that_came_to_be_built_in(user, name):
+    user.configure(f"providers: {{{name}: {{variable: MINE, hosts: [{GATEWAY}]}}}}")
+    add(user, "--provider", name)
     assert user.sh("echo -n $MINE", *as_agent("pi", "work")).stdout == KEY
+    user.configure("").unlink()
+    assert "describe it under providers" in user.refusal("--account", "work", "pi")
 
 
 @pytest.mark.parametrize("agent", ["claude", "pi"])
@@ -137,8 +141,9 @@ def test_region_comes_from_the_account_else_from_the_variable(user):
     user.configure("projectEnv: {AWS_REGION: eu-north-1}")
     assert runtime(env=exported) == "eu-north-1"
     assert runtime("-e", "AWS_REGION=eu-west-3") == "eu-west-3"
-    hostile = ["--account", "work", "-e", "AWS_REGION=a.one.test#", "pi"]
-    assert "must be the name of a region" in user.refusal(*hostile)
+    for name in ("a.one.test#", "s3"):  # the latter would be a bucket's host
+        line = user.refusal("--account", "work", "-e", f"AWS_REGION={name}", "pi")
+        assert "must be the name of a region" in line
 
     user.run("accounts", "remove", "work")
     add(user, *BEDROCK)
@@ -186,7 +191,7 @@ def test_vertex_token_stays_outside_and_is_renewed_when_it_expires(user, cloud):
 
 def ask_vertex(*projects):
     post = 'curl -s -o /dev/null -w "%{http_code} " -d {}'
-    post += ' -H "Authorization: Bearer $ANTHROPIC_AUTH_TOKEN"'
+    post += ' -H "x-goog-user-project: globex-1" -H "Authorization: Bearer $ANTHROPIC_AUTH_TOKEN"'
     path = "locations/us-east5/publishers/anthropic/models/m:rawPredict"
     return "; ".join(f"{post} $ANTHROPIC_VERTEX_BASE_URL/projects/{x}/{path}" for x in projects)
 
@@ -194,6 +199,7 @@ def ask_vertex(*projects):
 def test_vertex_token_pays_for_its_project_alone(user, cloud):
     add_vertex(user)
     assert user.sh(ask_vertex("acme-1", "globex-1"), *as_claude("work")).stdout == "200 403 "
+    assert "acme-1" in str(cloud.seen) and "globex" not in str(cloud.requests)
 
 
 def test_jail_cannot_have_the_key_command_run_over_and_over_nor_on_its_terminal(user, cloud, tmux):
@@ -214,6 +220,17 @@ def test_key_command_that_fails_at_a_renewal_is_reported(user, cloud):
     assert "mkdir" not in result.stderr
 
 
+def test_key_command_that_hangs_at_a_renewal_holds_up_no_signal_and_ends(user, cloud):
+    command = "mkdir once || { echo $$ >pid; exec sleep 600; }; echo made-up-token"
+    user.run("accounts", "add", "work", "--type", "apikey", *VERTEX, "--key-command", command)
+    cloud.expired.add("made-up-token")
+    launch = user.start("-q", "run", *as_claude("work"), "sh", "-c", ask_vertex("acme-1"))
+    pid = wait_until(lambda: (user.home / "pid").exists() and (user.home / "pid").read_text())
+    launch.terminate()
+    assert "seconds" not in launch.communicate()[1] and launch.returncode == 143
+    wait_until(lambda: not processes.is_alive(int(pid)))
+
+
 @pytest.mark.parametrize(
     "flags, cause",
     [
@@ -221,6 +238,7 @@ def test_key_command_that_fails_at_a_renewal_is_reported(user, cloud):
         (["--type", "apikey", "--region", "eu-west-1"], "has no regions"),
         (["--type", "apikey", *BEDROCK, "--cloud-project", "a"], "has no projects"),
         (["--type", "apikey", "--provider", "bedrock", "--region", "a.test/"], "such as eu-west-1"),
+        (["--type", "apikey", "--provider", "bedrock", "--region", "s3"], "no region of that name"),
         (["--type", "apikey", "--provider", "github-copilot"], "Use --type oauth"),
         (["--type", "oauth", "--provider", "bedrock"], "Use --type apikey"),
         (["--type", "none", "--key-command", "true"], "takes no key"),
@@ -259,13 +277,17 @@ def test_copilot_logs_in_and_answers(user, cloud, tmux, monkeypatch, agent, flag
     assert not {"github.com:443", "api.openai.com:443"} & hosts(user, agent)
     if more:  # the Account's other agents stay with their own providers
         assert "api.anthropic.com:443" in hosts(user, "pi")
+        assert "opencode at github-copilot" in user.run("accounts", "list").stdout
+        source = user.write("auth.json", json.dumps({"openai": {"access": "made-up"}}))
+        user.run("accounts", "import", "work", "--as", agent, "--from", source, "--yes")
+        assert "api.openai.com:443" in hosts(user, agent)
 
 
 def test_login_at_a_provider_that_does_not_fit_is_refused(user):
     login = ["accounts", "login", "work", "--as", "opencode", "--"]
     user.run("accounts", "add", "work", "--type", "oauth", "--provider", "openai")
     assert "is for openai" in user.refusal(*login, "--provider=github-copilot", status=1)
-    assert "openai, github-copilot" in user.refusal(*login, "--provider", "other", status=2)
+    assert "openai, github-copilot" in user.refusal(*login, "-p", "other", status=2)
 
 
 def test_shared_login_reaches_no_cloud_and_not_github(user):
@@ -294,4 +316,4 @@ def test_account_of_the_type_none_works_with_an_endpoint(user, endpoint, agent):
     user.configure("localAi: {enable: true}")
     user.run("accounts", "add", "work", "--type", "none")
     user.run("--account", "work", *TURNS[agent])
-    assert server.requests
+    assert server.requests and ("WebFetch" in str(server.requests) or agent != "claude")

@@ -176,7 +176,7 @@ def test_unknown_field_is_left_out_and_reported_unless_it_is_a_number(user, serv
     peer = '"kv_transfer_params": {"remote_host": "one.test", "a": [{}]}'
     body = f' {{{peer},{kept},"Model": "mine", "enable_tools": true}} '
     assert json.loads(send(user, post(body))[0][1]) == f'{{"model":"mine",{kept}}}'
-    assert "'kv_transfer_params', which was left out" in user.run("log").stdout
+    assert "field 'kv_transfer_params', '" in user.run("log").stdout
 
 
 def test_providers_name_leads_to_its_endpoint_and_under_its_rules(user, endpoint):

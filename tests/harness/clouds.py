@@ -62,13 +62,14 @@ ANSWERS = {
 
 
 class CloudHandler(Handler):
-    """Records each request in the server's `seen`, and refuses the keys in its `expired`."""
+    """Records each request in the server, and refuses the keys in its `expired`."""
 
     def serve(self, usual):
         route = self.path.partition("?")[0]
         key = self.headers["x-api-key"] or self.headers["x-goog-api-key"]
         key = key or (self.headers["Authorization"] or "").removeprefix("Bearer ")
         self.server.seen.append((self.headers["Host"], route, key))
+        self.server.requests.append(f"{self.path}\n{self.headers}")
         answer = next((value for end, value in ANSWERS.items() if route.endswith(end)), None)
         if answer is None and key not in self.server.expired:
             return usual()
@@ -93,5 +94,5 @@ class CloudHandler(Handler):
 
 def play_clouds(providers):
     providers.RequestHandlerClass = CloudHandler
-    providers.seen, providers.expired = [], set()
+    providers.seen, providers.requests, providers.expired = [], [], set()
     return providers

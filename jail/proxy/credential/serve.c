@@ -21,13 +21,26 @@
 static const char *const key_fields[] = {"api-key", "authorization", "x-api-key", "x-goog-api-key",
                                          NULL};
 
-/* Patterns. They would name another identity, host, route or method, or have the reply come in a
- * form in which the key is not seen. */
+/* Patterns. They would name another identity, payer, host, route or method, or have the reply come
+ * in a form in which the key is not seen. */
 static const char *const dropped_fields[] = {
-    "accept-charset", "accept-encoding", "cookie",         "expect",        "forwarded",
-    "host",           "if-range",        "range",          "x-forwarded-*", "x-goog-encode-*",
-    "x-goog-iam-*",   "x-host",          "x-http-method*", "x-method-*",    "x-original-*",
+    "accept-charset",
+    "accept-encoding",
+    "cookie",
+    "expect",
+    "forwarded",
+    "host",
+    "if-range",
+    "range",
+    "x-forwarded-*",
+    "x-goog-encode-*",
+    "x-goog-iam-*",
+    "x-host",
+    "x-http-method*",
+    "x-method-*",
+    "x-original-*",
     "x-rewrite-*",
+    "x-goog-user-project",
 };
 
 /* Others could hold a key, or another method. */

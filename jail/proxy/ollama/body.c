@@ -201,13 +201,17 @@ body_check(const json_t *rules, GString *body, char **left_out, char **refusal)
     if (*refusal != NULL)
         return NULL;
 
+    g_autoptr(GString) keys = g_string_new(NULL);
     const char *key;
     const json_t *value;
     json_object_foreach(request, key, value)
-        if (*left_out == NULL && !may_pass(rules, key, value))
-            *left_out = g_strdup(key);
-    if (*left_out != NULL)
+        if (!may_pass(rules, key, value))
+            g_string_append_printf(keys, "%s%s", keys->len > 0 ? "', '" : "",
+                                   *key != '\0' ? key : " ");
+    if (keys->len > 0) {
+        *left_out = g_strdup(keys->str);
         rewrite(rules, request, body, name);
+    }
     return g_strdup(name);
 }
 

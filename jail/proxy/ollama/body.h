@@ -5,7 +5,7 @@
 #include "jail/proxy/ollama/rules.h"
 
 /* Returns the name in @body, or NULL with @refusal set. Takes the members that may not pass out of
- * it, and sets @left_out to the key of the first. The caller owns all three. */
+ * it, and sets @left_out to their keys, for a message. The caller owns all three. */
 char *body_check(const json_t *rules, GString *body, char **left_out, char **refusal);
 
 /* Gives a @body that has passed a permitted @name in place of its own. */

@@ -29,7 +29,7 @@ typedef struct {
     char *name;          /* what the request is about, or NULL */
     bool is_renamed;     /* the body has another */
     bool is_listed;      /* the catalog has it */
-    char *left_out;      /* the first member that was taken out of the body, or NULL */
+    char *left_out;      /* the members that were taken out of the body, or NULL */
     GString *body;       /* on a named route, until it is sent */
     int held;            /* its part of held_bytes */
     Stream *stream;      /* to the server, or NULL */
@@ -257,7 +257,8 @@ report(const OllamaCall *call, const char *why)
 static void
 report_left_out(const OllamaCall *call)
 {
-    g_autofree char *why = g_strdup_printf("its field '%.60s', which was left out", call->left_out);
+    g_autofree char *why =
+        g_strdup_printf("only its field '%.100s', which was left out", call->left_out);
     g_free(report(call, why));
 }
 
