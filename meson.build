@@ -82,6 +82,7 @@ foreach name, parts : {
   'slop-blocked': ['jail/init/blocked.c', jail],
   'slop-callback': ['launcher/cli/programs/callback.c', jail],
   'slop-check': ['launcher/cli/check/main.c', jail],
+  'slop-conversations': ['launcher/cli/programs/conversations.c', sqlite],
   'slop-explain': ['launcher/cli/programs/explain.c', jail],
   'slop-broker': ['broker/main.c', broker],
   'slop-containers': ['jail/proxy/podman/main.c', jail],

@@ -2,6 +2,7 @@ launcher_sources += files(
   'agent.c',
   'claude.c',
   'codex.c',
+  'conversation.c',
   'gemini.c',
   'opencode.c',
   'owner.c',

@@ -284,7 +284,8 @@ verb_accounts_login(const Call *call, GError **error)
 }
 
 const Verb launch_verbs[] = {
-    {"AGENT", NULL, verb_agent, OPERANDS_AGENT, TAKES_POLICY | TAKES(DRY_RUN), "[ARGUMENTS...]",
+    {"AGENT", NULL, verb_agent, OPERANDS_AGENT,
+     TAKES_POLICY | TAKES(DRY_RUN) | TAKES(CONTINUE_FROM), "[ARGUMENTS...]",
      "Runs " AGENT_NAMES "or an agent that the configuration defines. Options "
      "come before its name, and everything after it is the agent's. A bare `slop` runs the "
      "configured agent. Called through a link that is named after an agent, slop launches that "

@@ -103,6 +103,7 @@ launch_free(Launch *launch)
     if (launch->session != NULL)
         live_login_release(launch->request, launch->session, NULL);
     g_clear_pointer(&launch->frame, frame_free);
+    g_clear_pointer(&launch->continuation, continuation_free);
     g_clear_pointer(&launch->session, session_free);
     policy_free(launch->draft != NULL ? launch->draft : (Policy *)launch->policy);
     g_clear_fd(&launch->findings, NULL);
@@ -149,6 +150,10 @@ launch_compose(Launch *launch, char **command, bool is_agent, GError **error)
 {
     const Request *request = launch->request;
     Session *session = launch->session;
+    if (options_has(request->options, OPTION_CONTINUE_FROM) &&
+        (launch->continuation = continuation_new(request, session, &launch->programs, error)) ==
+            NULL)
+        return false;
     if ((!request->is_dry && !ask_for_trust(request, session, error)) ||
         !session_complete(session, request, error) ||
         !(request->is_dry ? find_bubblewrap(launch, error)
@@ -163,6 +168,8 @@ launch_compose(Launch *launch, char **command, bool is_agent, GError **error)
     for (unsigned i = 0; i < policy->warnings->len; i++)
         say("warning: %s", (const char *)policy->warnings->pdata[i]);
     return launch->hosts != NULL && find_pasta(launch, error) &&
+           (launch->continuation == NULL ||
+            continuation_find(launch->continuation, policy, error)) &&
            (request->is_dry || prepare_home(policy, launch->inputs.mirrors, error));
 }
 
@@ -223,7 +230,8 @@ launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **)
     if (!prepare_state(policy, request, session, error) ||
         !side_jail_scan(policy, request, &launch->programs, &launch->findings, error) ||
         !side_jail_unpack(policy, request, session, &launch->programs, error) ||
-        !run_commands(policy, request, session, variables, error))
+        !run_commands(policy, request, session, variables, error) ||
+        (launch->continuation != NULL && !continuation_copy(launch->continuation, policy, error)))
         return NULL;
     const Personal *personal = personal_find(launch->inputs.personals, request);
     if (personal != NULL)

@@ -4,6 +4,7 @@
 
 #include "jail/jail.h"
 #include "launcher/policy/compose.h"
+#include "launcher/run/continue/continuation.h"
 
 typedef struct {
     const Request *request;
@@ -16,8 +17,9 @@ typedef struct {
     PolicyInputs inputs;
     JailPrograms programs;
     char *pasta;
-    int findings; /* the secret scanner's report, or -1 */
-    Frame *frame; /* made ahead, until the Jail takes it; or NULL */
+    int findings;               /* the secret scanner's report, or -1 */
+    Frame *frame;               /* made ahead, until the Jail takes it; or NULL */
+    Continuation *continuation; /* or NULL */
 } Launch;
 
 /* Completes @request, which must outlast the result, and gets its Session. */

@@ -11,4 +11,8 @@ launcher_sources += files(
   'renewal.c',
   'side-jail.c',
   'wider.c',
+  'continue/continuation.c',
+  'continue/handover.c',
+  'continue/lookup.c',
+  'continue/transcripts.c',
 )

@@ -8,14 +8,19 @@
 #include <unistd.h>
 
 #include "accounts/tree.h"
+#include "jail/policy.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/toolchain.h"
 #include "launcher/policy/files/files.h"
+#include "launcher/policy/files/installed.h"
 #include "launcher/policy/tools/tools.h"
 
 #define SCANNER_SECONDS 300
 #define SCANNER_FOUND_SOME 1 /* gitleaks's status */
 #define UNPACK_SECONDS 60
+#define CONVERSATION_SECONDS 300
+#define EXPORT_SIZE_MAX (1 << 30)
+#define DATA_PATH "/tmp/data" /* inside, opencode's XDG_DATA_HOME */
 
 static void *
 copy_path(const void *path, void *unused)
@@ -47,11 +52,11 @@ side_jail_new(const Policy *outer, const Request *request, char **command)
 }
 
 static _Noreturn void
-run(const Policy *side_jail, const JailPrograms *programs, int output, unsigned seconds)
+run(const Policy *side_jail, const JailPrograms *programs, int input, int output, unsigned seconds)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     int nothing = open("/dev/null", O_RDWR);
-    const GPtrArray *plan = dup2(nothing, STDIN_FILENO) >= 0 &&
+    const GPtrArray *plan = dup2(input >= 0 ? input : nothing, STDIN_FILENO) >= 0 &&
                                     dup2(output >= 0 ? output : nothing, STDOUT_FILENO) >= 0 &&
                                     dup2(nothing, STDERR_FILENO) >= 0
                                 ? jail_plan(side_jail, programs, NULL)
@@ -66,13 +71,15 @@ run(const Policy *side_jail, const JailPrograms *programs, int output, unsigned 
     _exit(jail_finish(jail)->status);
 }
 
-/* Returns its status; or -1 if it did not start, or took more than @seconds. @output may be -1. */
+/* Returns its status; or -1 if it did not start, or took more than @seconds. @input and @output may
+ * be -1. */
 static int
-side_jail_run(const Policy *side_jail, const JailPrograms *programs, int output, unsigned seconds)
+side_jail_run(const Policy *side_jail, const JailPrograms *programs, int input, int output,
+              unsigned seconds)
 {
     pid_t child = fork();
     if (child == 0)
-        run(side_jail, programs, output, seconds);
+        run(side_jail, programs, input, output, seconds);
 
     int status = 0;
     return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) &&
@@ -100,7 +107,7 @@ side_jail_scan(const Policy *policy, const Request *request, const JailPrograms 
     struct stat report = {0};
     *findings = memfd_create("findings", MFD_CLOEXEC);
     progress_start("running the secretScanner");
-    int status = side_jail_run(side_jail, programs, *findings, SCANNER_SECONDS);
+    int status = side_jail_run(side_jail, programs, -1, *findings, SCANNER_SECONDS);
     progress_end();
     if (status >= 0 && status <= SCANNER_FOUND_SOME && fstat(*findings, &report) == 0 &&
         report.st_size > 0)
@@ -147,7 +154,8 @@ side_jail_unpack(const Policy *policy, const Request *request, const Session *se
         policy_grant(side_jail, GRANT_OWN, draft, UNPACKED_PATH);
         policy_set_variable(side_jail, request->agent->unpack_variable, UNPACKED_PATH);
         progress_start("letting the agent unpack its libraries");
-        if (side_jail_run(side_jail, programs, -1, UNPACK_SECONDS) < 0 || rename(draft, folder) < 0)
+        if (side_jail_run(side_jail, programs, -1, -1, UNPACK_SECONDS) < 0 ||
+            rename(draft, folder) < 0)
             tree_remove(draft); /* another launch may have been quicker */
         progress_end();
     }
@@ -156,4 +164,60 @@ side_jail_unpack(const Policy *policy, const Request *request, const Session *se
     return fail_with(
         error, "%s could not unpack its libraries into %s. Check that it runs without tools.only.",
         request->agent->name, folder);
+}
+
+int
+side_jail_export(const Policy *policy, const Request *request, const JailPrograms *programs,
+                 const char *database, const char *id)
+{
+    g_autofree char *program = g_build_filename(programs->libexec, "slop-conversations", NULL);
+    g_autoptr(Policy) side_jail =
+        side_jail_new(policy, request, (char *[]){program, DATA_PATH, (char *)id, NULL});
+    toolchain_grant(&(Toolchain){side_jail, request->exposure, request->project->root}, program);
+
+    /* Not their folder, which has the login. With SQLite's locks, a running agent does no harm. */
+    for (const char *const *ending = LIST("", "-wal", "-shm"); *ending != NULL; ending++) {
+        g_autofree char *source = g_strconcat(database, *ending, NULL);
+        g_autofree char *target = g_strconcat(DATA_PATH, *ending, NULL);
+        if (host_type(source) == S_IFREG)
+            policy_grant(side_jail, GRANT_COPY, source, target);
+    }
+
+    g_autofd int output = memfd_create("conversation", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return ftruncate(output, EXPORT_SIZE_MAX) == 0 &&
+                   fcntl(output, F_ADD_SEALS, F_SEAL_GROW) == 0 &&
+                   side_jail_run(side_jail, programs, -1, output, CONVERSATION_SECONDS) == 0 &&
+                   ftruncate(output, lseek(output, 0, SEEK_CUR)) == 0
+               ? g_steal_fd(&output)
+               : -1;
+}
+
+bool
+side_jail_import(const Policy *policy, const Request *request, const Session *session,
+                 const JailPrograms *programs, const char *folder, int exported, GError **error)
+{
+    g_autofree char *agent = command_find_agent(request, session);
+    if (agent == NULL)
+        return fail_with(
+            error, "--continue-from needs an opencode that is installed outside the project.");
+    g_autoptr(Policy) side_jail =
+        side_jail_new(policy, request, (char *[]){agent, "import", "--pure", "/dev/stdin", NULL});
+    Toolchain toolchain = {side_jail, request->exposure, request->project->root};
+    managers_compose(&toolchain, request);
+    toolchain_grant_program(&toolchain, agent);
+    policy_grant(side_jail, GRANT_OWN, folder, DATA_PATH "/opencode");
+    policy_set_variable(side_jail, "XDG_DATA_HOME", DATA_PATH);
+    policy_set_variable(side_jail, "OPENCODE_DISABLE_MODELS_FETCH", "1");
+    policy_set_variable(side_jail, "npm_config_offline", "true");
+
+    /* The conversation is filed under the working directory, which is empty here. */
+    g_autofree char *filler = g_build_filename(policy->directory, ".empty", NULL);
+    link_list_add(side_jail->texts, filler, "");
+    g_free(side_jail->directory);
+    side_jail->directory = g_strdup(policy->directory);
+
+    return (lseek(exported, 0, SEEK_SET) == 0 &&
+            side_jail_run(side_jail, programs, exported, -1, CONVERSATION_SECONDS) == 0) ||
+           fail_with(error, "opencode could not import the conversation. Its log is in %s/log.",
+                     folder);
 }

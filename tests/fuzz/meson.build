@@ -15,6 +15,7 @@ endif
 foreach name, part : {
   'agent-settings': launcher,
   'config': launcher,
+  'conversation': launcher,
   'dns': jail,
   'etc-rules': jail,
   'gestures': jail,
