@@ -295,6 +295,11 @@ def test_bad_input_changes_nothing(user, echo):
     assert copied(user) == []
 
 
+def test_tab_offers_the_sources(user, echo):
+    offered = user.run("complete", "--", "--continue-from", "").stdout.split()
+    assert {"acme", "globex", "@shared", "@outside"} <= set(offered)
+
+
 def test_inner_jail_cannot_continue(user, echo):
     plant(user, ONE)
     user.trust("nesting: true")
