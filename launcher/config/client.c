@@ -129,10 +129,8 @@ bool
 client_allows(const Client *client, const Project *project, const char *name, GError **error)
 {
     g_autoptr(GPtrArray) accounts = g_ptr_array_new();
-    if (name != NULL)
-        g_ptr_array_add(accounts, (void *)g_intern_string(name));
-    g_autofree char *who =
-        name != NULL ? g_strdup_printf("Account %.100s", name) : g_strdup("the shared login");
+    g_ptr_array_add(accounts, (void *)g_intern_string(name));
+    g_autofree char *who = g_strdup_printf("Account %.100s", name);
     return client->folders == NULL || check_project(client, project, accounts, who, error);
 }
 

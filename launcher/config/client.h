@@ -40,7 +40,7 @@ client_reason(const Client *client, const Settings *settings)
 bool client_ask_broker(const Places *places, const Settings *settings, const Project *project,
                        const char **name, GError **error);
 
-/* Whether the bound folders let the Account @name, or the shared login, be used in @project. */
+/* Whether the bound folders let the Account @name be used in @project. */
 bool client_allows(const Client *client, const Project *project, const char *name, GError **error);
 
 /* As folders_survey, and then whether the client's Jail may have the real @path. */

@@ -68,8 +68,7 @@ bool request_add_mount(Request *request, const char *path, bool is_writable, GEr
 bool request_list_closed(const GrantRequest *request, const char *account, GPtrArray *paths,
                          GError **error);
 
-/* Whether the Account @name, or the shared login if that is NULL, may be used in the project of the
- * complete @request. */
+/* Whether the Account @name may be used in the project of the complete @request. */
 bool request_allows_account(const Request *request, const char *name, GError **error);
 
 /* Whether its project is an empty folder of slop's. */

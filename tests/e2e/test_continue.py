@@ -269,6 +269,7 @@ def test_another_projects_conversation_outside_cannot_be_named(user, echo):
 
 def test_conversation_from_before_the_first_account_comes_from_shared(user, echo):
     plant(user, ONE, account="@shared")
+    user.run("accounts", "add", "globex", "--folder", user.project)
     assert ONE in user.run(*switch(source="@shared"), "claude").stdout
     assert copied(user) == [ONE]
 

@@ -66,8 +66,8 @@ place_account(Handover *handover, const Session *session, GError **error)
 {
     const char *name =
         g_str_equal(handover->lookup->from, FROM_SHARED) ? NULL : handover->lookup->from;
-    if ((name != NULL && !check_account(handover->lookup->request, name, error)) ||
-        !request_allows_account(handover->lookup->request, name, error))
+    if (name != NULL && (!check_account(handover->lookup->request, name, error) ||
+                         !request_allows_account(handover->lookup->request, name, error)))
         return false;
 
     g_autofree char *project = g_path_get_dirname(session->state->directory);
