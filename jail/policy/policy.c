@@ -18,6 +18,7 @@ policy_new(void)
         .grants = g_ptr_array_new_with_free_func(grant_free),
         .links = link_list_new(),
         .hidden = g_ptr_array_new_with_free_func(g_free),
+        .pinned = g_ptr_array_new_with_free_func(g_free),
         .locked = g_ptr_array_new_with_free_func(g_free),
         .masked = g_ptr_array_new_with_free_func(g_free),
         .presets = link_list_new(),
@@ -63,6 +64,7 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->links);
     g_ptr_array_unref(policy->hidden);
     g_ptr_array_unref(policy->locked);
+    g_ptr_array_unref(policy->pinned);
     g_ptr_array_unref(policy->masked);
     g_ptr_array_unref(policy->presets);
     g_ptr_array_unref(policy->caches);

@@ -192,8 +192,12 @@ bind_in_text(const Places *places, GString *text, const char *name, const char *
     ConfigFile file = {places->config_file, places, true};
     if (!document_parse(&file, bytes, &yaml, &root, error))
         return false;
-    insert_below(&(Edit){text, {"accountSettings", name, "folders"}, quoted}, root, 0,
-                 (yaml_mark_t){0});
+    /* A newline after a block of text would become a part of it. */
+    const yaml_node_t *last = root.node != NULL ? yaml.nodes.top - 1 : NULL;
+    if (last == NULL || last->type != YAML_SCALAR_NODE ||
+        last->data.scalar.style < YAML_LITERAL_SCALAR_STYLE || g_str_has_suffix(text->str, "\n"))
+        insert_below(&(Edit){text, {"accountSettings", name, "folders"}, quoted}, root, 0,
+                     (yaml_mark_t){0});
     if (count_folders(places, text, name, path, &has_it, NULL) == before + 1 && has_it &&
         text->len <= CONFIG_SIZE_MAX)
         return true;
@@ -246,8 +250,13 @@ bind_folders(const Places *places, const char *name, char *const *paths, bool is
             file, name, paths[0]);
     struct stat status = {.st_mode = 0600};
     stat(file, &status);
-    return is_trial ||
-           g_file_set_contents_full(file, text->str, (gssize)text->len,
-                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                    (int)(status.st_mode & 0777), error);
+    if (is_trial)
+        return true;
+    mode_t mask = umask(0);
+    bool is_written =
+        g_file_set_contents_full(file, text->str, (gssize)text->len,
+                                 G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                 (int)(status.st_mode & 0777), error);
+    umask(mask);
+    return is_written;
 }

@@ -7,12 +7,13 @@ Client *
 client_new(const Places *places, const Config *user, GError **error)
 {
     g_autoptr(Client) client = g_new(Client, 1);
-    *client = (Client){places, .accounts = g_ptr_array_new()};
-    if (g_hash_table_size(user->account_settings) == 0)
+    *client = (Client){places, .lacks_file = user->is_missing, .accounts = g_ptr_array_new()};
+    if (g_hash_table_size(user->account_settings) == 0 && !user->is_missing)
         return g_steal_pointer(&client);
     if ((client->sightings = sightings_load(places, error)) == NULL)
         return NULL;
-    client->folders = folders_new(places, user, client->sightings, &client->flaw);
+    if (!user->is_missing || client->sightings->all->len > 0)
+        client->folders = folders_new(places, user, client->sightings, &client->flaw);
     return g_steal_pointer(&client);
 }
 
@@ -95,8 +96,14 @@ client_ask_broker(const Places *places, const Settings *settings, const Project 
 }
 
 static bool
-refuse(const BoundFolder *folder, const char *what, const char *fix, GError **error)
+refuse(const Client *client, const BoundFolder *folder, const char *what, const char *fix,
+       GError **error)
 {
+    if (client->lacks_file)
+        return fail_with(
+            error,
+            "%s: %s was bound to an Account, and %s is missing. Put that file back or correct XDG_CONFIG_HOME; an empty one releases all folders.",
+            what, folder->path, client->places->config_file);
     g_autofree char *whose = folder_describe(folder);
     return fail_with(error, "%s: %s. %s.", what, whose,
                      folder->accounts->len > 0
@@ -104,19 +111,40 @@ refuse(const BoundFolder *folder, const char *what, const char *fix, GError **er
                          : "Say whose it is with: slop accounts add NAME --folder FOLDER");
 }
 
-/* Where the launch starts, what it gets, and where that has its history. */
-#define PROJECT_PATHS(project) LIST((project)->directory, (project)->root, (project)->git_dir)
+/* Whoever can write above a bound folder could otherwise make that a part of their own project. */
+static bool
+check_root(const Client *client, const Project *project, GError **error)
+{
+    const BoundFolder *folder = folders_find(client->folders, project->directory);
+    const BoundFolder *around = folders_find(client->folders, project->root);
+    if (folder == around || folders_know_checkout(client->folders, folder, project->root) ||
+        (around != NULL && around->accounts->len == 1 && folder->accounts->len == 1 &&
+         around->accounts->pdata[0] == folder->accounts->pdata[0]))
+        return true;
+    g_autofree char *what =
+        g_strdup_printf("%s/.git has appeared above a bound folder", project->root);
+    return refuse(client, folder, what, "Remove that .git, or run git init in the bound folder",
+                  error);
+}
 
+/* That is where the launch starts, what it gets, and where that has its history. What its .git only
+ * claims is reason enough to refuse: a worktree that was moved or copied does not point back. */
 static bool
 check_project(const Client *client, const Project *project, const GPtrArray *accounts,
               const char *who, GError **error)
 {
-    for (const char *const *path = PROJECT_PATHS(project); *path != NULL; path++) {
+    if (!check_root(client, project, error))
+        return false;
+    g_autofree char *claimed =
+        project->git_dir == NULL ? project_claimed_git_dir(project->root) : NULL;
+    for (const char *const *path =
+             LIST(project->directory, project->root, claimed != NULL ? claimed : project->git_dir);
+         *path != NULL; path++) {
         const BoundFolder *folder = closed_find(client->folders, accounts, *path);
         if (folder == NULL)
             continue;
         g_autofree char *what = g_strdup_printf("%s cannot be used in %s", who, *path);
-        return refuse(folder, what,
+        return refuse(client, folder, what,
                       path_is_within(*path, folder->path)
                           ? "Launch under that Account, or change accountSettings"
                           : "Launch in a folder further down",
@@ -150,6 +178,8 @@ choose_without_identity(Client *client, Settings *settings, const Project *proje
                         const BoundFolder *folder, GError **error)
 {
     const char *name = g_intern_string(settings->account);
+    if (name == NULL && folder != NULL && folder->accounts->len > 1)
+        client_ask_broker(client->places, settings, project, &name, NULL);
     if (folder != NULL && folder->accounts->len > 1 &&
         g_ptr_array_find(folder->accounts, name, NULL))
         g_ptr_array_add(client->accounts, (void *)name);
@@ -185,7 +215,7 @@ client_choose(Client *client, Settings *settings, const Project *project, bool h
         folder == NULL)
         return false;
     if (settings->account == NULL && folder != NULL)
-        return refuse(folder, "no Account selected", "Name one with --account", error);
+        return refuse(client, folder, "no Account selected", "Name one with --account", error);
     if (settings->account == NULL)
         return true;
 
@@ -207,7 +237,7 @@ client_check_path(Client *client, const char *path, GError **error)
     if (folder == NULL)
         return true;
     g_autofree char *what = g_strdup_printf("cannot mount %s", path);
-    return refuse(folder, what, "Leave the mount out, or change accountSettings", error);
+    return refuse(client, folder, what, "Leave the mount out, or change accountSettings", error);
 }
 
 void
@@ -215,6 +245,19 @@ client_list_closed(const Client *client, GPtrArray *paths)
 {
     if (client->folders != NULL)
         closed_list(client->folders, client->accounts, paths);
+}
+
+void
+client_list_own(const Client *client, GPtrArray *paths)
+{
+    g_autoptr(GList) all =
+        client->folders != NULL ? g_hash_table_get_values(folders_all(client->folders)) : NULL;
+    for (const GList *item = all; item != NULL && client->accounts->len > 0; item = item->next) {
+        const BoundFolder *folder = item->data;
+        if (!folder->is_worktree &&
+            g_ptr_array_find(folder->accounts, client->accounts->pdata[0], NULL))
+            g_ptr_array_add(paths, g_strdup(folder->path));
+    }
 }
 
 bool

@@ -313,8 +313,12 @@ Config *
 config_load(const char *path, ConfigKind kind, const Places *places, GError **error)
 {
     g_autoptr(GBytes) text = NULL;
-    return config_read(path, kind, &text, error) ? config_parse(path, kind, text, places, error)
-                                                 : NULL;
+    Config *config = config_read(path, kind, &text, error)
+                         ? config_parse(path, kind, text, places, error)
+                         : NULL;
+    if (config != NULL)
+        config->is_missing = text == NULL;
+    return config;
 }
 
 void

@@ -36,8 +36,9 @@ typedef struct {
 
 /* It owns its members. One that is not set is 0 or NULL, but a LIST_OF or a table is then empty. */
 typedef struct {
-    char *origin;   /* what a user would call this layer */
-    bool is_agents; /* it is an agent's entry */
+    char *origin;    /* what a user would call this layer */
+    bool is_agents;  /* it is an agent's entry */
+    bool is_missing; /* config_load found no file */
 #define MEMBER(member, type) C_TYPE_##type member;
 #define BEGIN_STRUCT struct {
 // NOLINTBEGIN(bugprone-macro-parentheses): it is a name

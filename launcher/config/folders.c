@@ -23,6 +23,8 @@ struct Folders {
     GHashTable *listed; /* those, by their paths */
     GHashTable *bound;  /* a path, to its BoundFolder */
     size_t shortest;    /* the length of the shortest of those paths */
+    GPtrArray *nobody;  /* an empty list if the user's file is missing; otherwise NULL */
+    char *doubt;
 };
 
 static void
@@ -77,16 +79,38 @@ folders_find(const Folders *folders, const char *path)
     return found != NULL ? found : folders_find_above(folders, path);
 }
 
+/* The Accounts of the listed folder that once held @path, and has been listed anew since a move. */
+static GPtrArray *
+find_moved_accounts(const Folders *folders, const char *path)
+{
+    const GArray *all = folders->sightings->all;
+    for (unsigned i = all->len; i-- > 0;) {
+        const Sighting *old = SIGHTING(folders->sightings, i);
+        for (unsigned j = 0;
+             old->kind == SIGHTING_FOLDER && path_is_within(path, old->path) && j < all->len; j++) {
+            const Sighting *new = SIGHTING(folders->sightings, j);
+            const FolderEntry *entry =
+                new->kind == SIGHTING_FOLDER &&new->inode == old->inode &&new->birth == old->birth
+                    ? g_hash_table_lookup(folders->listed, new->origin)
+                    : NULL;
+            if (entry != NULL)
+                return entry->accounts;
+        }
+    }
+    return NULL;
+}
+
 /* Those of its origin, as the user's file has them now; or NULL. */
 static GPtrArray *
 find_accounts(const Folders *folders, const Sighting *seen)
 {
     const FolderEntry *entry = g_hash_table_lookup(folders->listed, seen->origin);
     if (seen->kind == SIGHTING_FOLDER)
-        return entry != NULL ? entry->accounts : NULL;
-    const BoundFolder *folder =
-        seen->kind == SIGHTING_WORKTREE ? folders_find(folders, seen->origin) : NULL;
-    return folder != NULL ? folder->accounts : NULL;
+        return entry != NULL ? entry->accounts : folders->nobody;
+    if (seen->kind != SIGHTING_WORKTREE)
+        return NULL;
+    const BoundFolder *folder = folders_find(folders, seen->origin);
+    return folder != NULL ? folder->accounts : find_moved_accounts(folders, seen->origin);
 }
 
 /* Binds the folder that was @seen, if it is still there. What the user has listed comes first. */
@@ -149,13 +173,15 @@ note_moves(Folders *folders, const char *path)
     note_move(folders, path);
 }
 
-/* One that lies in its repository's own bound folder needs no note. */
+/* One that lies in its repository's own bound folder needs no note. git makes none that holds its
+ * repository; a Jail would, to have all that lies beside that. */
 static void
 note_worktree(Folders *folders, const char *root, const char *repository)
 {
     const BoundFolder *place = folders_find(folders, root);
     struct statx status;
-    if (place != folders_find(folders, repository) && host_stat(root, &status))
+    if (place != folders_find(folders, repository) && !path_is_within(repository, root) &&
+        host_stat(root, &status))
         note(folders,
              (Sighting){SIGHTING_WORKTREE, repository, root,
                         exposure_covers(folders->exposure, root)},
@@ -302,6 +328,33 @@ bind_entry(Folders *folders, const FolderEntry *entry, const char *real)
                 combine(entry->accounts, same != NULL ? same->accounts : NULL, true));
 }
 
+static bool
+stat_git(const char *root, struct statx *status)
+{
+    g_autofree char *dot_git = g_build_filename(root, ".git", NULL);
+    return host_stat(dot_git, status);
+}
+
+static void
+note_checkout(Folders *folders, const char *real)
+{
+    g_autofree char *parent = g_path_get_dirname(real);
+    g_autoptr(Project) around = project_find(parent, folders->places->real_home, NULL);
+    struct statx status;
+    if (around != NULL && stat_git(around->root, &status))
+        note(folders, (Sighting){SIGHTING_CHECKOUT, real, around->root}, &status);
+}
+
+bool
+folders_know_checkout(const Folders *folders, const BoundFolder *folder, const char *root)
+{
+    struct statx status;
+    return stat_git(root, &status) &&
+           sightings_have(folders->sightings,
+                          &(Sighting){SIGHTING_CHECKOUT, folder->path, root,
+                                      .inode = status.stx_ino, .birth = host_birth(&status)});
+}
+
 /* Appends its real path to @fresh, if that folder was not seen before. */
 static void
 resolve_entry(Folders *folders, const FolderEntry *entry, GPtrArray *fresh, GError **error)
@@ -309,13 +362,22 @@ resolve_entry(Folders *folders, const FolderEntry *entry, GPtrArray *fresh, GErr
     g_autoptr(Trace) trace = path_trace(entry->path);
     const char *flaw = find_flaw(folders->places, folders->exposure, trace, entry->last.path);
     if (flaw != NULL) {
-        fail_with(error, "%s: Account %s cannot have the folder %s: %s.",
-                  folders->places->config_file, (const char *)entry->accounts->pdata[0],
-                  entry->path, flaw);
+        g_autofree char *text = g_strdup_printf(
+            "%s: Account %s cannot have the folder %s: %s.", folders->places->config_file,
+            (const char *)entry->accounts->pdata[0], entry->path, flaw);
+        if (entry->last.path == NULL) {
+            fail_with(error, "%s", text);
+            return;
+        }
+        bind_entry(folders, entry, entry->last.path); /* so that no Jail can stop all launches */
+        g_free(folders->doubt);
+        folders->doubt = g_strdup_printf("%s Until then, %s stays bound.", text, entry->last.path);
         return;
     }
 
     bind_entry(folders, entry, trace->real);
+    if (entry->last.path == NULL)
+        note_checkout(folders, trace->real);
     struct statx status;
     if (host_stat(trace->real, &status) &&
         note(folders, (Sighting){SIGHTING_FOLDER, entry->path, trace->real}, &status))
@@ -360,6 +422,8 @@ sort_sightings(Folders *folders)
                                  : NULL;
         if (seen->kind == SIGHTING_WORKTREE)
             g_array_append_val(others, *seen);
+        if (seen->kind == SIGHTING_FOLDER && folders->nobody != NULL)
+            g_array_prepend_val(others, *seen);
         if (entry != NULL && entry->last.path != NULL)
             g_array_prepend_val(others, entry->last);
         if (entry != NULL)
@@ -378,7 +442,8 @@ folders_new(const Places *places, const Config *user, Sightings *sightings, GErr
                          g_ptr_array_new_with_free_func(entry_free),
                          g_hash_table_new(g_str_hash, g_str_equal),
                          g_hash_table_new_full(g_str_hash, g_str_equal, NULL, bound_folder_free),
-                         SIZE_MAX};
+                         SIZE_MAX,
+                         user->is_missing ? g_ptr_array_new() : NULL};
     GHashTableIter iter;
     void *name, *layer;
     for (g_hash_table_iter_init(&iter, user->account_settings);
@@ -412,7 +477,15 @@ folders_free(Folders *folders)
     g_ptr_array_unref(folders->entries);
     g_hash_table_unref(folders->listed);
     g_hash_table_unref(folders->bound);
+    g_clear_pointer(&folders->nobody, g_ptr_array_unref);
+    g_free(folders->doubt);
     g_free(folders);
+}
+
+const char *
+folders_doubt(const Folders *folders)
+{
+    return folders->doubt;
 }
 
 GHashTable *
@@ -425,7 +498,7 @@ char *
 folder_describe(const BoundFolder *folder)
 {
     GString *text = g_string_new(folder->path);
-    if (folder->origin != NULL)
+    if (folder->origin != NULL && !g_str_equal(folder->origin, folder->path))
         g_string_append_printf(
             text, folder->is_worktree ? ", a worktree of %s," : ", which was %s,", folder->origin);
     unsigned count = folder->accounts->len;

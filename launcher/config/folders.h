@@ -21,7 +21,8 @@ typedef struct {
 typedef struct Folders Folders;
 
 /* Those of the @user's file. It adds to @sightings. Both must outlast it. An entry that cannot be
- * used is left out, and the first of those sets @flaw. The caller owns the result. */
+ * used is left out, and the first of those sets @flaw. If the file is missing, each folder that was
+ * ever bound is bound to nobody. The caller owns the result. */
 Folders *folders_new(const Places *places, const Config *user, Sightings *sightings, GError **flaw);
 void folders_free(Folders *folders);
 
@@ -36,6 +37,12 @@ void folders_survey(Folders *folders, const char *path);
 const BoundFolder *folders_find(const Folders *folders, const char *path);
 /* The same, but not @path itself. */
 const BoundFolder *folders_find_above(const Folders *folders, const char *path);
+
+/* Whether the checkout at @root lay around @folder when the user bound that. */
+bool folders_know_checkout(const Folders *folders, const BoundFolder *folder, const char *root);
+
+/* Why an entry stays where it was last seen, though it leads elsewhere now; or NULL. */
+const char *folders_doubt(const Folders *folders);
 
 /* Each BoundFolder, by its path. */
 GHashTable *folders_all(const Folders *folders);

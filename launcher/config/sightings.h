@@ -13,6 +13,7 @@
 
 typedef enum {
     SIGHTING_ACCOUNT = 'a',  /* the origin is its name, and the rest is empty */
+    SIGHTING_CHECKOUT = 'c', /* the .git above the origin, when that was bound */
     SIGHTING_FOLDER = 'f',   /* the origin is its entry under "folders" */
     SIGHTING_WORKTREE = 'w', /* the origin is its repository */
 } SightingKind;

@@ -291,7 +291,59 @@ def test_no_jail_gives_a_folder_to_another_account_by_gits_pointers(user, shop):
 def test_repository_made_above_a_bound_folder_does_not_take_it_over(user, shop):
     papers = user.write("src/globex/papers/a", "").parent
     user.sh("git init -q", *ACME, cwd=user.home / "src")
+    assert "src/.git has appeared above a bound folder" in refused(user, papers, *as_claude())
+    assert key_in(user, shop) == made_up_key("globex")
+    shutil.rmtree(user.home / "src/.git")
     assert which(user, papers) == "globex"
+
+
+def test_folder_that_was_bound_inside_a_checkout_is_launched_in(user, shop):
+    part = user.write("app/part/a", "").parent
+    user.run("accounts", "add", "globex", "--folder", part)
+    assert key_in(user, part) == made_up_key("globex")
+
+
+def test_jail_above_its_own_folder_writes_it_and_cannot_move_it(user, shop):
+    src = user.home / "src"
+    assert user.can("touch globex/new && mkdir other && mv other moved", *GLOBEX, cwd=src)
+    assert not user.can("mv globex moved/", *GLOBEX, cwd=src)
+
+
+def test_jail_cannot_make_the_folder_above_a_worktree(user, shop):
+    mine = user.new_project("src/mine")
+    git = "git -C globex/shop worktree"
+    script = f"{git} add -q --detach ../../t && mv t/.git . && {git} repair $PWD"
+    user.sh(script, *GLOBEX, cwd=mine.parent)
+    assert key_in(user, mine) == made_up_key("acme")
+
+
+def test_copy_of_a_worktree_is_refused_to_others_while_it_points_there(user, shop):
+    copy = shutil.copytree(worktree(user, shop, "fix"), user.home / "copy")
+    assert "is bound to Account globex" in refused(user, copy, *as_claude())
+    assert key_in(user, copy, "--account", "globex") == made_up_key("globex")
+    (copy / ".git").unlink()
+    assert key_in(user, copy) == made_up_key("acme")
+
+
+def test_worktree_follows_a_folder_that_is_moved_and_listed_anew(user, shop):
+    tree = worktree(user, shop, "fix")
+    user.run("run", "true", cwd=tree)
+    shop.parent.rename(user.home / "globex")
+    bind(user, globex=["~/globex"])
+    assert key_in(user, tree) == made_up_key("globex")
+
+
+def test_missing_file_releases_no_folder(user, shop):
+    tree = worktree(user, shop, "fix")
+    user.run("run", "true", cwd=tree)
+    elsewhere = {"XDG_CONFIG_HOME": str(user.home / "empty")}
+    assert "config.yaml is missing" in refused(user, shop, *as_claude(), env=elsewhere)
+    user.configure("").unlink()
+    assert "config.yaml is missing" in refused(user, tree, *as_claude())
+    assert not user.can(f"cat {shop}/plan", *ACME, cwd=user.home / "src")
+    assert key_in(user, user.project) == made_up_key("acme")
+    user.configure("")
+    assert key_in(user, shop) == made_up_key("acme")
 
 
 def test_renamed_folder_stays_bound_and_so_does_the_one_in_its_place(user, shop):
@@ -306,9 +358,11 @@ def test_renamed_folder_stays_bound_and_so_does_the_one_in_its_place(user, shop)
 
 
 def test_link_that_a_jail_leaves_in_a_bound_folders_place_is_not_followed(user, shop):
-    shutil.rmtree(shop)
-    user.sh("mv globex old && ln -s ../app globex", *GLOBEX, cwd=user.home / "src")
-    assert "a Jail could have made a link" in refused(user, user.project, *as_claude())
+    user.run("run", "true")
+    shutil.rmtree(shop.parent)
+    user.sh("ln -s ../app globex", *GLOBEX, cwd=user.home / "src")
+    result = user.sh("echo -n $ANTHROPIC_API_KEY", *as_claude())
+    assert result.stdout == made_up_key("acme") and "could have made a link" in result.stderr
 
 
 def test_deleted_folder_and_removed_account_stop_no_other_launch(user, shop):
@@ -381,6 +435,12 @@ def test_entry_of_a_folders_account_holds_without_a_credential_too(user, shop):
     assert user.run("-q", "shell", input="echo $0", cwd=shop).stdout == "/bin/sh\n"
     assert "docs.globex.example" in user.run("hosts", "list", cwd=shop).stdout
     assert "docs.globex.example" not in user.run("hosts", "list").stdout
+
+
+def test_default_chooses_among_a_folders_accounts_without_a_credential_too(user, shop):
+    entry = {"folders": ["~/src/globex"], "projectEnv": {"WHOSE": "acme's"}}
+    bind(user, globex=["~/src/globex"], acme=entry)
+    assert user.sh("echo -n $WHOSE", cwd=shop).stdout == "acme's"
 
 
 def test_entry_can_turn_the_users_set_up_off(user, shop):
@@ -478,7 +538,9 @@ def test_adding_a_folder_keeps_a_link_and_a_mode_and_loses_none_at_once(user, sh
     config.unlink()
     config.symlink_to(real)
     folders = [user.write(f"many/{number}/a", "").parent for number in range(6)]
-    for process in [user.start("accounts", "add", "globex", "--folder", f) for f in folders]:
+    for process in [
+        user.start("accounts", "add", "globex", "--folder", f, umask=0o77) for f in folders
+    ]:
         finish(process)
     assert config.is_symlink() and real.stat().st_mode & 0o777 == 0o640
     assert sorted(user.json("accounts", "show", "globex")[0]["folders"]) == list(map(str, folders))
@@ -492,6 +554,7 @@ def test_folder_that_cannot_be_added_changes_nothing(user, shop):
         assert config.read_text() == text and len(user.json("accounts", "list")) == 2
 
     user.sh("ln -s ../src link")
+    attempt(shop, "as it is written", "projectEnv:\n  TEXT: |\n    no newline")
     attempt("missing", "there is no such folder")
     attempt(shop / "plan", "there is no such folder")
     attempt(user.home, "holds your home directory")

@@ -308,10 +308,13 @@ hide_private(Policy *policy, const Places *places, const Exposure *exposure)
 
 /* The user is told of those that they may have meant the Jail to have. */
 static void
-mask_other_clients(Policy *policy, const Request *request)
+guard_bound_folders(Policy *policy, const Request *request)
 {
     unsigned start = policy->masked->len, count = 0;
     client_list_closed(request->client, policy->masked);
+    client_list_own(request->client, policy->pinned);
+    if (request->client->folders != NULL && folders_doubt(request->client->folders) != NULL)
+        policy_warn(policy, "%s", folders_doubt(request->client->folders));
 
     const char *first = NULL;
     for (unsigned i = start; i < policy->masked->len; i++) {
@@ -346,7 +349,7 @@ files_compose(Policy *policy, const Request *request, const Session *session, GE
     const Places *places = request->places;
     hide_private(policy, places, request->exposure);
     lock_own_files(policy, request);
-    mask_other_clients(policy, request);
+    guard_bound_folders(policy, request);
     secrets_filter_etc(policy, request);
     if (!policy->is_nested)
         policy->copied = g_build_filename(places->state, "copied", NULL);
