@@ -117,11 +117,12 @@ owners_label(Registry *registry, const char *account, const char *agent, const c
     g_auto(Owners) old = {0};
     if (!owners_get(registry, account, agent, &old, error))
         return false;
-    if (old.is_known &&
-        (*old.accepted == '\0' || (is_sure && g_str_equal(old.current, OWNER_UNNAMED))))
+    if (!old.is_known)
+        return true;
+    if (*old.accepted == '\0' || (is_sure && g_str_equal(old.current, OWNER_UNNAMED)))
         return store(registry, account, agent, &old, line, line, error);
-    g_autofree char *accepted = old.is_known ? complete(old.accepted, line) : NULL;
-    g_autofree char *current = old.is_known ? complete(old.current, line) : NULL;
+    g_autofree char *accepted = complete(old.accepted, line);
+    g_autofree char *current = complete(old.current, line);
     return store(registry, account, agent, &old, accepted, current, error);
 }
 

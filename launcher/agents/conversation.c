@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "launcher/host/formats/formats.h"
 #include "vault/error.h"
 
 #define UUID "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -49,20 +50,28 @@ check_opencode_provider(const Resume *resume, const Policy *policy, const char *
 static const ConversationFormat formats[] = {
     {"claude", "projects", .pattern = "[A-Za-z0-9_-]+/(" UUID ")\\.jsonl", .depth = 1,
      .has_folder = true, .option = "--resume", .naming = LIST("--resume", "-r"),
-     .latest = LIST("--continue", "-c"), .refused = LIST("--from-pr", "--teleport", "--cloud")},
+     .latest = LIST("--continue", "-c"),
+     .refused = "--from-pr --teleport --cloud -r?* -c?* -pr* -pc* -v",
+     .verbs =
+         "agents attach auth doctor import install logs mcp plugin plugins purge respawn rm setup-token stop update"},
     {"codex", "sessions", .pattern = "[0-9/]+/rollout-[0-9T-]{19}-(" UUID ")(?:_" UUID ")?\\.jsonl",
      .depth = 3, .directory = LIST("--cd=", "-C"), .latest = LIST("--last"),
-     .refused = LIST("review", "login", "logout", "mcp", "app-server", "help", "--cloud"),
+     .refused = "review login logout mcp app-server help --cloud -V",
+     .reasoning = "\"payload\":{\"type\":\"reasoning",
      .provider_keys = LIST("model_provider", "model_provider_id"),
      .find_provider = find_codex_provider},
     {"opencode", "data/opencode", .database = "opencode.db", .option = "--session",
      .naming = LIST("--session", "-s"), .latest = LIST("--continue", "-c"),
-     .refused = LIST("--attach"), .check_provider = check_opencode_provider},
+     .refused = "--attach -s?* -c?* -v",
+     .verbs =
+         "acp agent attach auth db debug export github import mcp models plugin pr providers serve session stats upgrade web",
+     .check_provider = check_opencode_provider},
     {"pi", "sessions", .pattern = "--[^/]*--/[0-9TZ-]+_(" CONVERSATION_ID ")\\.jsonl", .depth = 1,
      .is_opened_by_path = true, .option = "--session", .fork = "--fork",
      .naming = LIST("--session", "--session-id", "--fork"),
      .latest = LIST("--continue", "-c", "--resume", "-r"),
-     .refused = LIST("--no-session", "--session-dir")},
+     .refused = "--no-session --session-dir -v",
+     .verbs = "auth config install list mcp remove uninstall update"},
 };
 
 static const char *const codex_options_with_value[] = {
@@ -190,7 +199,9 @@ resume_read(Resume *resume, const ConversationFormat *format, char **command, GE
         const char *word = resume->words->pdata[i];
         g_autofree char *name =
             g_strndup(word, is_option(word) ? strcspn(word, "=") : strlen(word));
-        if (g_strv_contains(format->refused, name))
+        if (is_among(name, "-h --help --version") || is_among(name, format->refused) ||
+            (format->verbs != NULL && g_strcmp0(word, command[1]) == 0 &&
+             is_among(word, format->verbs)))
             return fail_with(
                 error,
                 "with %s, %s would not resume the conversation. Leave out that or --continue-from.",

@@ -26,13 +26,17 @@ typedef struct {
     unsigned depth;         /* the folders in that path */
     bool has_folder;        /* one beside it, named after its id, has files that it names */
     bool is_opened_by_path; /* and not by its id */
+    const char *reasoning;  /* a line of encrypted reasoning, up to the end of its type; or NULL */
 
     const char *option; /* the one that resumes; NULL for codex, which has a verb for that */
     const char *fork;   /* one that resumes a copy, in the working directory; or NULL */
     const char *const *directory; /* its options that name the working directory; or NULL */
     const char *const *naming;    /* options that may be followed by an id */
     const char *const *latest;    /* those that ask for the latest */
-    const char *const *refused;   /* words with which it would resume something else, or nothing */
+    /* Patterns, as for is_among, of words with which it would resume something else, or nothing;
+     * and of those that do so as the first. */
+    const char *refused;
+    const char *verbs;
 
     /* If a conversation keeps to its provider, there are two ways. These members of its file get
      * the name of the one that the composed @policy has, if that is known. The caller owns it. */

@@ -193,7 +193,7 @@ bind_in_text(const Places *places, GString *text, const char *name, const char *
     if (!document_parse(&file, bytes, &yaml, &root, error))
         return false;
     /* A newline after a block of text would become a part of it. */
-    const yaml_node_t *last = root.node != NULL ? yaml.nodes.top - 1 : NULL;
+    const yaml_node_t *last = yaml.nodes.top != yaml.nodes.start ? yaml.nodes.top - 1 : NULL;
     if (last == NULL || last->type != YAML_SCALAR_NODE ||
         last->data.scalar.style < YAML_LITERAL_SCALAR_STYLE || g_str_has_suffix(text->str, "\n"))
         insert_below(&(Edit){text, {"accountSettings", name, "folders"}, quoted}, root, 0,

@@ -29,18 +29,24 @@ list_ways(const Folders *folders, const GPtrArray *accounts)
     return ways;
 }
 
+bool
+closed_holds(const Folders *folders, const GPtrArray *accounts, const char *path)
+{
+    const BoundFolder *folder = folders != NULL ? folders_find(folders, path) : NULL;
+    return folder != NULL && !is_open(folder, accounts);
+}
+
 const BoundFolder *
 closed_find(const Folders *folders, const GPtrArray *accounts, const char *path)
 {
-    const BoundFolder *folder = folders_find(folders, path);
-    if (folder != NULL && !is_open(folder, accounts))
-        return folder;
+    if (closed_holds(folders, accounts, path))
+        return folders_find(folders, path);
 
     g_autoptr(GHashTable) ways = list_ways(folders, accounts);
     GHashTableIter iter;
     void *way;
     for (g_hash_table_iter_init(&iter, ways); g_hash_table_iter_next(&iter, &way, NULL);) {
-        folder = g_hash_table_lookup(folders_all(folders), way);
+        const BoundFolder *folder = g_hash_table_lookup(folders_all(folders), way);
         if (folder != NULL && !is_open(folder, accounts) && path_is_within(way, path))
             return folder;
     }

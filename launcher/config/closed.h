@@ -4,6 +4,9 @@
 
 #include "launcher/config/folders.h"
 
+/* Whether the real @path lies in one. */
+bool closed_holds(const Folders *folders, const GPtrArray *accounts, const char *path);
+
 /* The folder that keeps @path from the Jail, or NULL. That is the one that it lies in;
  * or one that lies in it, and cannot be hidden whole since it holds an open one. */
 const BoundFolder *closed_find(const Folders *folders, const GPtrArray *accounts, const char *path);

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -11,6 +10,7 @@ from contextlib import closing
 import pytest
 from test_agents import import_expired
 
+from harness import providers as mock
 from harness.files import below
 from harness.ollama import configuration
 from harness.providers import REPLY
@@ -165,6 +165,76 @@ def test_opencode_is_read_while_it_runs_and_brings_no_permissions(user, provider
         assert copy.execute("SELECT permission FROM session").fetchall() == [(None,)]
 
 
+def test_opencode_with_an_undo_pending_in_the_target_is_refused(user, providers):
+    add_keys(user, "opencode")
+    turn(user, providers, ["--account", "acme"], "opencode", "word1")
+    turn(user, providers, switch(), "opencode", "word2")
+    path = state(user, "opencode", "acme") / "data/opencode/opencode.db"
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE session SET revert = json_object('messageID', 'msg_1')")
+    assert "undone messages" in user.refusal(*switch("acme", "globex"), "opencode")
+
+
+def test_codex_sends_encrypted_reasoning_only_under_its_own_account(user, providers, monkeypatch):
+    def reply():
+        head, rest = mock.responses_reply().split("\n\n", 1)
+        (key,) = sent(providers)
+        item = {"id": "rs_1", "type": "reasoning", "summary": [], "encrypted_content": f"for {key}"}
+        step = {"type": "response.output_item.done", "output_index": 0, "item": item}
+        return f"{head}\n\n{mock.stream([step])}{rest}"
+
+    acme, globex = add_keys(user, "codex")
+    monkeypatch.setitem(mock.REPLIES, "/responses", reply)
+    turn(user, providers, ["--account", "acme"], "codex", "word1")
+    assert turn(user, providers, switch(), "codex", "word2") == {1, 2}
+    assert acme not in str(providers.bodies) and "rs_1" not in str(providers.bodies)
+    assert turn(user, providers, switch("acme", "globex"), "codex", "word3") == {1, 2, 3}
+    assert acme in str(providers.bodies) and globex not in str(providers.bodies)
+    assert len(list(state(user, "codex", "acme").glob("sessions/**/*.jsonl"))) == 1
+
+
+def revert_last_turn(user, providers, account):
+    """As codex's own interface does. That starts another file with the same id."""
+    (file,) = state(user, "codex", account).glob("sessions/**/*.jsonl")
+    thread = {"threadId": file.stem[-36:]}
+    last = re.findall(r'"turn_id":"([^"]+)"', file.read_text())[-1]
+    client = {"clientInfo": {"name": "test", "version": "1"}}
+    calls = {
+        "initialize": client | {"capabilities": {"experimentalApi": True}},
+        "thread/resume": thread,
+        "thread/revert": thread | {"beforeTurnId": last},
+    }
+    server = user.start("--account", account, *providers.flags, "codex", "app-server")
+    for method, params in calls.items():
+        print(
+            json.dumps({"id": method, "method": method, "params": params}),
+            file=server.stdin,
+            flush=True,
+        )
+        while (answer := json.loads(server.stdout.readline())).get("id") != method:
+            pass
+        assert "result" in answer
+    server.communicate()
+
+
+@pytest.mark.parametrize("reverter, turns", [("acme", {1, 2, 3, 4}), ("globex", {1, 2, 4})])
+def test_codex_comes_back_as_the_source_has_it_after_a_revert(user, providers, reverter, turns):
+    add_keys(user, "codex")
+    turn(user, providers, ["--account", "acme"], "codex", "word1")
+    turn(user, providers, ["--account", "acme"], "codex", "resume", "--last", "word2")
+    turn(user, providers, switch(), "codex", "word3")
+    revert_last_turn(user, providers, reverter)
+    assert turn(user, providers, switch("acme", "globex"), "codex", "word4") == turns
+
+
+def test_pi_goes_on_when_its_folder_is_gone(user, providers):
+    add_keys(user, "pi")
+    (folder := user.project / "gone").mkdir()
+    turn(user, providers, ["--account", "acme"], "pi", "word1", cwd=folder)
+    folder.rmdir()
+    assert turn(user, providers, switch(), "pi", "word2") == {1, 2}
+
+
 def test_damaged_database_of_opencode_is_refused(user):
     add_keys(user, "opencode")
     user.write(state(user, "opencode", "acme") / "data/opencode/opencode.db", "no database" * 99)
@@ -225,7 +295,10 @@ def test_agents_own_options_name_the_conversation(user, echo):
 
     plant(user, ONE.replace("4000", "4001"))
     assert "Give the whole id" in user.refusal(*switch(), "claude", "-r", "1111")
-    assert "would not resume" in user.refusal(*switch(), "claude", "--from-pr=1")
+    for words in "--from-pr=1", f"-r{ONE}", f"-pr {ONE}", "mcp list", "--version":
+        assert "would not resume" in user.refusal(*switch(), "claude", *words.split())
+    assert "would not resume" in user.refusal(*switch(), "pi", "list")
+    assert echo("claude", "-p", "mcp").stdout.endswith("-p mcp\n")
 
 
 def test_codex_gets_its_verb_and_never_a_subagents_conversation(user, echo):
@@ -265,6 +338,16 @@ def test_another_projects_conversation_outside_cannot_be_named(user, echo):
         user.write(f".claude/projects/-app/{name}.jsonl", json.dumps({"cwd": str(folder)}) + "\n")
     assert "no conversation" in user.refusal(*switch(source="@outside"), "claude", "-r", TWO)
     assert ONE in user.run(*switch(source="@outside"), "claude", "-r", ONE).stdout
+
+
+def test_conversation_of_another_accounts_folder_is_never_taken(user, echo):
+    (part := user.project / "part").mkdir()
+    plant(user, ONE, age=1)
+    plant(user, TWO, folder=part)
+    assert TWO in user.run("--dry-run", *switch(), "claude").stdout
+    user.run("accounts", "add", "acme", "--folder", part)
+    assert "no conversation" in user.refusal(*switch(), "claude", "-r", TWO)
+    assert ONE in echo("claude").stdout and copied(user) == [ONE]
 
 
 def test_conversation_from_before_the_first_account_comes_from_shared(user, echo):
@@ -340,6 +423,9 @@ def test_only_plain_files_with_plain_names_are_taken(user, echo):
     (folder / ONE / "hard").unlink()
     os.truncate(folder / ONE / "subagents/agent-1.jsonl", 1 << 30)
     assert "more than 1024 MiB" in user.refusal(*switch(), "claude")
+    for name in "agent-1", "agent-2":  # each is one unfinished line
+        os.truncate(user.write(folder / ONE / f"subagents/{name}.jsonl", ""), 600 << 20)
+    assert "more than 1024 MiB" in user.refusal(*switch(), "claude")
 
     folder.parent.rename(user.home / "elsewhere")
     folder.parent.symlink_to(user.home / "elsewhere")
@@ -358,9 +444,8 @@ def test_what_is_in_the_way_in_the_target_is_left_alone(user, echo, kind):
             victim, there
         )
     else:
-        user.hold(
-            *as_agent("claude", "globex"), first=f"exec 3>>{shlex.quote(str(victim := there))}"
-        )
+        user.hold(*as_agent("claude", "globex"))
+        victim = there
     result = echo("claude")
     branch = result.stdout.split()[1]
     assert branch != ONE and f"goes on as {branch}" in result.stderr

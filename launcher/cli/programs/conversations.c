@@ -1,7 +1,7 @@
 /* slop-conversations DATABASE [ID]: lists the conversations in opencode's database, the latest
- * first, as lines of "ID PROVIDER FOLDER"; or writes one out, for `opencode import`. A Jail has
- * written the database, which also holds credentials, so this runs in a side jail that has nothing
- * else.
+ * first, as lines of "ID PROVIDER FOLDER", with a "!" before one that has messages undone; or
+ * writes one out, for `opencode import`. A Jail has written the database, which also holds
+ * credentials, so this runs in a side jail that has nothing else.
  *
  * `opencode export` would change the database, and bring the conversation's own permissions. */
 #include <sqlite3.h>
@@ -10,7 +10,7 @@
 #define BUSY_MILLISECONDS 5000
 
 static const char list[] =
-    "SELECT printf('%s %s %s', id,"
+    "SELECT printf('%s%s %s %s', iif(revert IS NULL, '', '!'), id,"
     "    (SELECT data ->> '$.model.providerID' FROM message WHERE session_id = s.id"
     "      AND data ->> 'role' = 'user' ORDER BY time_created DESC),"
     "    replace(directory, char(10), ' '))"

@@ -1,5 +1,7 @@
 #include "launcher/run/continue/continuation.h"
 
+#include <unistd.h>
+
 #include "accounts/tree.h"
 #include "broker/client.h"
 #include "launcher/host/progress.h"
@@ -37,6 +39,27 @@ check_account(const Request *request, const char *name, GError **error)
                      "there is no Account %.100s to continue from. Name one of: %s" FROM_SHARED
                      ", " FROM_OUTSIDE ".",
                      name, known->str);
+}
+
+/* An agent may hold a conversation without keeping its file open. */
+static bool
+find_other_launch(Handover *handover, const Session *session, GError **error)
+{
+    const Request *request = handover->lookup->request;
+    g_autoptr(Message) reply =
+        broker_ask_json(&request->places->broker, json_pack("{ss}", "op", "launches"), error);
+    size_t i;
+    const json_t *other;
+    json_array_foreach(reply != NULL ? json_object_get(reply->body, "launches") : NULL, i, other) {
+        const char *account = wire_text(other, "account");
+        handover->is_busy |=
+            wire_number(other, "pid") != getpid() &&
+            g_str_has_prefix(wire_text(other, "agent"), request->agent->name) &&
+            g_strcmp0(wire_text(other, "project"), session->project_name) == 0 &&
+            g_str_equal(account != NULL && *account != '\0' ? account : FROM_SHARED,
+                        handover->receiver);
+    }
+    return reply != NULL;
 }
 
 /* The user may have linked that store to another disk. */
@@ -101,10 +124,13 @@ continuation_new(const Request *request, const Session *session, const JailProgr
     Handover *handover = &continuation->handover;
     *handover =
         (Handover){format, &continuation->lookup,
-                   .target = g_build_filename(session->state->directory, format->store, NULL)};
+                   .target = g_build_filename(session->state->directory, format->store, NULL),
+                   .receiver = session->account != NULL ? session->account->name : FROM_SHARED};
     bool is_placed = g_str_equal(from, FROM_OUTSIDE) ? place_outside(handover, error)
                                                      : place_account(handover, session, error);
-    return is_placed ? g_steal_pointer(&continuation) : NULL;
+    return is_placed && (request->is_dry || find_other_launch(handover, session, error))
+               ? g_steal_pointer(&continuation)
+               : NULL;
 }
 
 void
@@ -121,7 +147,7 @@ continuation_free(Continuation *continuation)
 static bool
 choose_line(Lookup *lookup, const char *list, GError **error)
 {
-    g_autoptr(GRegex) line = g_regex_new("^(" CONVERSATION_ID ") ([!-~]{0,100}) (/.*)$",
+    g_autoptr(GRegex) line = g_regex_new("^!?(" CONVERSATION_ID ") ([!-~]{0,100}) (/.*)$",
                                          G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     for (g_regex_match(line, list, 0, &match);
@@ -133,6 +159,27 @@ choose_line(Lookup *lookup, const char *list, GError **error)
             return false;
     }
     return true;
+}
+
+/* At its next prompt, opencode would delete all that comes after what was undone. */
+static bool
+check_undone(const Continuation *continuation, const Policy *policy, GError **error)
+{
+    const Lookup *lookup = &continuation->lookup;
+    const Handover *handover = &continuation->handover;
+    g_autofree char *database =
+        g_build_filename(handover->target, handover->format->database, NULL);
+    g_autofd int listed =
+        host_type(database) == S_IFREG
+            ? side_jail_export(policy, lookup->request, continuation->programs, database, NULL)
+            : -1;
+    g_autoptr(GString) list = host_read_fd(listed, LIST_SIZE_MAX);
+    g_autofree char *line = g_strconcat("!", lookup->id, " ", NULL);
+    return list == NULL || strstr(list->str, line) == NULL ||
+           fail_with(
+               error,
+               "%s has undone messages of conversation %s, and would drop the new ones with them. Launch with -s %s, and /redo those or send a prompt.",
+               handover->receiver, lookup->id, lookup->id);
 }
 
 static bool
@@ -154,7 +201,8 @@ read_database(Continuation *continuation, const Policy *policy, GError **error)
     g_autoptr(GString) list = host_read_fd(listed, LIST_SIZE_MAX);
     if (list != NULL) {
         if (!choose_line(lookup, list->str, error) || !lookup_require(lookup, database, error) ||
-            !format->check_provider(&continuation->resume, policy, lookup->provider, error))
+            !format->check_provider(&continuation->resume, policy, lookup->provider, error) ||
+            !check_undone(continuation, policy, error))
             return false;
         continuation->exported =
             side_jail_export(policy, request, continuation->programs, database, lookup->id);
@@ -182,7 +230,7 @@ continuation_find(Continuation *continuation, Policy *policy, GError **error)
     if (!is_found)
         return false;
 
-    if (!lookup->is_here)
+    if (!lookup->is_here || host_type(lookup->folder) != S_IFDIR)
         resume_move(&continuation->resume, format, policy->directory);
     g_autofree char *name =
         format->database != NULL ? g_strdup(lookup->id) : handover_name(handover);

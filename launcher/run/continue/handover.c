@@ -10,6 +10,8 @@
 
 #define BASE_LENGTH "\"end_byte_offset\":%ju}" /* in a fork of codex's */
 
+#define BASE_ID "\"history_base\":{\"thread_id\":\""
+
 #define FOLDER_DEPTH_MAX 8 /* beside a conversation */
 #define BASES_MAX 256      /* forks of forks */
 #define BRANCHES_MAX 64    /* of one conversation, in one state directory */
@@ -124,6 +126,21 @@ change_provider(const ConversationFormat *format, const Policy *policy, Transcri
     return true;
 }
 
+/* A provider encrypts a model's reasoning for one customer, and refuses it from another. So each
+ * Account's gets a type that the agent passes over, until it is back there. */
+static bool
+swap_reasoning(const Handover *handover, Transcript *file, GError **error)
+{
+    const char *start = handover->format->reasoning;
+    if (start == NULL)
+        return true;
+    g_autofree char *plain = g_strconcat(start, "\"", NULL);
+    g_autofree char *sources = g_strconcat(start, " of ", handover->lookup->from, "\"", NULL);
+    g_autofree char *receivers = g_strconcat(start, " of ", handover->receiver, "\"", NULL);
+    return transcript_replace(file, plain, sources, error) &&
+           transcript_replace(file, receivers, plain, error);
+}
+
 /* Reads up to @length bytes at @path, and then its base. A fork of codex's has only what came
  * after it, and of its base only what came before it is taken. @path may be NULL. */
 static Transcript *
@@ -144,7 +161,8 @@ read_with_bases(Handover *handover, const Policy *policy, int store, const GPtrA
             error,
             "conversation %s is a fork of one that %s does not have in this project. Name another.",
             handover->lookup->id, handover->lookup->from);
-    if (!change_provider(handover->format, policy, file, head.provider, error))
+    if (!change_provider(handover->format, policy, file, head.provider, error) ||
+        !swap_reasoning(handover, file, error))
         return NULL;
     if (*head.base == '\0')
         return file;
@@ -203,7 +221,11 @@ rename_conversation(Handover *handover, GError **error)
         if (is_uuid && !transcript_replace(file, before, handover->branch, error))
             return false;
     }
-    return true;
+
+    /* After a revert, its base is a file of its own id, which keeps that. */
+    g_autofree char *renamed = g_strconcat(BASE_ID, handover->branch, NULL);
+    g_autofree char *base = g_strconcat(BASE_ID, handover->lookup->id, NULL);
+    return transcript_replace(handover->files->pdata[0], renamed, base, error);
 }
 
 static const char *
@@ -212,13 +234,18 @@ id_in_target(const Handover *handover)
     return handover->branch != NULL ? handover->branch : handover->lookup->id;
 }
 
-/* Whether the agent could take another of the @listed files for the conversation. */
+/* Whether the agent could take another of the @listed files for the conversation. It goes by one
+ * that it @has_already, and not by that one's bases. */
 static bool
-is_id_taken(const Handover *handover, const GPtrArray *listed)
+is_id_taken(const Handover *handover, const GPtrArray *listed, bool has_already)
 {
     for (unsigned i = 0; i < listed->len; i++) {
-        g_autofree char *id = id_at(handover, ((const Transcript *)listed->pdata[i])->path);
-        if (g_strcmp0(id, id_in_target(handover)) == 0)
+        const char *path = ((const Transcript *)listed->pdata[i])->path;
+        g_autofree char *id = id_at(handover, path);
+        bool is_other = g_strcmp0(id, id_in_target(handover)) == 0;
+        for (unsigned j = 0; is_other && has_already && j < handover->required; j++)
+            is_other = !g_str_equal(path, ((const Transcript *)handover->files->pdata[j])->path);
+        if (is_other)
             return true;
     }
     return false;
@@ -232,21 +259,19 @@ find_room(Handover *handover, GError **error)
     g_autoptr(GPtrArray) listed = transcripts_list(store, "", handover->format->depth, error);
     if (listed == NULL)
         return false;
-    bool may_branch = true;
     for (unsigned i = 1; i < handover->required; i++) {
         const Transcript *base = handover->files->pdata[i];
-        may_branch &= strstr(base->path, handover->lookup->id) == NULL;
         if (transcript_compare(base, store) == TRANSCRIPT_OTHER)
             return fail_with(
                 error, "conversation %s is a fork of %s/%s, which differs here. Move that away.",
                 handover->lookup->id, handover->target, base->path);
     }
 
-    for (unsigned i = 0; i < (may_branch ? BRANCHES_MAX : 1); i++) {
+    for (unsigned i = 0; i < BRANCHES_MAX; i++) {
         TranscriptMatch match = transcript_compare(handover->files->pdata[0], store);
         handover->is_behind = match == TRANSCRIPT_AHEAD;
-        if (match == TRANSCRIPT_MISSING ? !is_id_taken(handover, listed)
-                                        : match != TRANSCRIPT_OTHER)
+        if (match != TRANSCRIPT_OTHER && !(match == TRANSCRIPT_BEHIND && handover->is_busy) &&
+            !is_id_taken(handover, listed, match != TRANSCRIPT_MISSING))
             return true;
         if (!rename_conversation(handover, error))
             return false;

@@ -13,6 +13,8 @@ typedef struct {
     char *spelled; /* the source's store, as its agent knows it */
     char *source;  /* the same, real */
     char *target;
+    const char *receiver; /* whose that is, as a source would be called */
+    bool is_busy;         /* another launch has the target */
 
     /* Set by handover_read. */
     GRegex *pattern;   /* the format's */

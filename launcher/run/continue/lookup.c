@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "launcher/config/closed.h"
+
 void
 lookup_clear(Lookup *lookup)
 {
@@ -16,11 +18,15 @@ lookup_is_projects(const Lookup *lookup, const char *folder, bool *is_here)
 {
     const Request *request = lookup->request;
     g_autofree char *plain = g_canonicalize_filename(folder, "/");
+    bool is_outside = g_str_equal(lookup->from, FROM_OUTSIDE);
     g_autoptr(Project) project =
-        strlen(folder) < PATH_MAX ? project_find(plain, request->places->real_home, NULL) : NULL;
+        strlen(folder) < PATH_MAX && (is_outside || path_is_within(plain, request->project->root))
+            ? project_find(plain, request->places->real_home, NULL)
+            : NULL;
     *is_here = project != NULL && g_str_equal(project->root, request->project->root);
-    return !g_str_equal(lookup->from, FROM_OUTSIDE) ||
-           (project != NULL && g_str_equal(project->repository, request->project->repository));
+    return !closed_holds(request->client->folders, request->client->accounts, plain) &&
+           (!is_outside ||
+            (project != NULL && g_str_equal(project->repository, request->project->repository)));
 }
 
 bool

@@ -21,8 +21,9 @@ typedef struct {
 
 void lookup_clear(Lookup *lookup);
 
-/* Whether a conversation that began in @folder is this project's. In a state directory all are,
- * also those from before a move. Sets @is_here if it is this checkout's. */
+/* Whether a conversation that began in @folder is this project's, and not another
+ * client's. In a state directory, so is one from before a move. Sets @is_here if it is this
+ * checkout's. */
 bool lookup_is_projects(const Lookup *lookup, const char *folder, bool *is_here);
 
 /* By the start of its @id, or by the name of its file. @path may be NULL. */

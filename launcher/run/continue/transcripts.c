@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -83,23 +82,22 @@ is_plain(int fd)
 Transcript *
 transcripts_read(GPtrArray *files, int store, const char *path, GError **error)
 {
-    size_t left = TRANSCRIPTS_SIZE_MAX;
-    for (unsigned i = 0; i < files->len; i++)
-        left -= MIN(left, ((const Transcript *)files->pdata[i])->text->len);
-
+    size_t total = files->len > 0 ? ((const Transcript *)files->pdata[files->len - 1])->total : 0;
     g_autofd int fd = host_open_below(store, path, O_RDONLY);
     if (fd >= 0 && !is_plain(fd))
         return fail_null(error, "%s is a hard link or the like. Put a plain copy in its place.",
                          path);
-    GString *text = host_read_fd(fd, left);
+    GString *text = host_read_fd(fd, TRANSCRIPTS_SIZE_MAX - total);
     if (text == NULL)
         return errno == EFBIG ? fail_null(error, TOO_LARGE, TRANSCRIPTS_SIZE_MAX >> 20)
                               : fail_null(error, "cannot read %s: %m", path);
 
+    Transcript *file = add(files, path, 0, text);
+    file->total = total + text->len;
     const char *last = memrchr(text->str, '\n', text->len);
     if (g_str_has_suffix(path, ".jsonl"))
         g_string_truncate(text, last != NULL ? (size_t)(last - text->str) + 1 : 0);
-    return add(files, path, 0, text);
+    return file;
 }
 
 /* g_string_replace would stop at a NUL, and take quadratic time. */
@@ -121,16 +119,13 @@ transcript_replace(Transcript *file, const char *before, const char *after, GErr
     return true;
 }
 
-/* Sets @fd, and the @length of what is there. The kernel gives a lease only on a file that nobody
- * else has open, and holds off whoever opens it until @fd is closed. It tells of them with a
- * signal, here one that is ignored. */
+/* Sets @fd, and the @length of what is there. */
 static TranscriptMatch
 open_and_compare(const Transcript *file, int store, int *fd, size_t *length)
 {
     *fd = store >= 0 ? host_open_below(store, file->path, O_RDWR | O_APPEND) : -1;
     if (*fd < 0)
         return store < 0 || errno == ENOENT ? TRANSCRIPT_MISSING : TRANSCRIPT_OTHER;
-    bool is_alone = fcntl(*fd, F_SETSIG, SIGURG) == 0 && fcntl(*fd, F_SETLEASE, F_WRLCK) == 0;
 
     g_autoptr(GString) there = is_plain(*fd) ? host_read_fd(*fd, TRANSCRIPTS_SIZE_MAX) : NULL;
     if (there == NULL || memcmp(there->str, file->text->str, MIN(there->len, file->text->len)) != 0)
@@ -138,7 +133,7 @@ open_and_compare(const Transcript *file, int store, int *fd, size_t *length)
     *length = there->len;
     if (there->len >= file->text->len)
         return there->len == file->text->len ? TRANSCRIPT_SAME : TRANSCRIPT_AHEAD;
-    return is_alone ? TRANSCRIPT_BEHIND : TRANSCRIPT_OTHER;
+    return TRANSCRIPT_BEHIND;
 }
 
 TranscriptMatch

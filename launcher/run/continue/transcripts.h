@@ -12,6 +12,7 @@ typedef struct {
     char *path;     /* in its store */
     gint64 changed; /* in nanoseconds */
     GString *text;  /* NULL until it is read */
+    size_t total;   /* of the bytes that were read for it and for those before it */
 } Transcript;
 
 /* An empty array that owns its Transcripts. */
@@ -30,7 +31,7 @@ bool transcript_replace(Transcript *file, const char *before, const char *after,
 
 typedef enum {
     TRANSCRIPT_MISSING,
-    TRANSCRIPT_BEHIND, /* the one there is the start of this one, and nobody has it open */
+    TRANSCRIPT_BEHIND, /* the one there is the start of this one */
     TRANSCRIPT_SAME,
     TRANSCRIPT_AHEAD,
     TRANSCRIPT_OTHER,
