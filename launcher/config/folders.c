@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "launcher/host/exposure.h"
-
-#define SURVEY_FOLDERS_MAX 1000
-#define SURVEY_DEPTH_MAX 4
+#include "launcher/host/nearby.h"
 
 /* A path under "folders". */
 typedef struct {
@@ -188,10 +186,10 @@ note_worktree(Folders *folders, const char *root, const char *repository)
              &status);
 }
 
-/* Returns whether @path is the top of a checkout. */
 static bool
-visit(Folders *folders, const char *path)
+visit(void *data, const char *path)
 {
+    Folders *folders = data;
     note_move(folders, path);
     g_autofree char *dot_git = g_build_filename(path, ".git", NULL);
     g_autoptr(Project) project =
@@ -210,47 +208,11 @@ visit(Folders *folders, const char *path)
     return true;
 }
 
-/* Visits the folders in each of @level, and returns those that are no checkouts. */
-static GPtrArray *
-visit_level(Folders *folders, const GPtrArray *level, unsigned *budget)
-{
-    GPtrArray *next = g_ptr_array_new_with_free_func(g_free);
-    for (unsigned i = 0; i < level->len; i++) {
-        g_autoptr(DIR) entries = *budget > 0 ? host_list(level->pdata[i]) : NULL;
-        for (const struct dirent *entry; *budget > 0 && (entry = host_next(entries)) != NULL;) {
-            if (entry->d_type != DT_DIR || g_str_equal(entry->d_name, ".git"))
-                continue;
-            g_autofree char *path = g_build_filename(level->pdata[i], entry->d_name, NULL);
-            --*budget;
-            if (!visit(folders, path))
-                g_ptr_array_add(next, g_steal_pointer(&path));
-        }
-    }
-    return next;
-}
-
-/* From the top down. Returns whether one of them is a checkout. */
-static bool
-visit_way(Folders *folders, const char *path)
-{
-    g_autofree char *parent = g_path_get_dirname(path);
-    bool is_in_checkout = !g_str_equal(parent, "/") && visit_way(folders, parent);
-    return visit(folders, path) || is_in_checkout;
-}
-
 void
 folders_survey(Folders *folders, const char *path)
 {
-    if (folders->entries->len == 0)
-        return;
-    unsigned budget = SURVEY_FOLDERS_MAX;
-    GPtrArray *level = g_ptr_array_new();
-    g_ptr_array_add(level, (void *)path);
-    for (int depth = visit_way(folders, path) ? 1 : SURVEY_DEPTH_MAX; depth > 0; depth--) {
-        g_autoptr(GPtrArray) above = level;
-        level = visit_level(folders, above, &budget);
-    }
-    g_ptr_array_unref(level);
+    if (folders->entries->len > 0)
+        nearby_visit(path, visit, folders);
 }
 
 /* Why the folder at the end of @trace cannot be bound, or NULL. It was last seen at @known, which

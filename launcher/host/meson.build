@@ -1,6 +1,7 @@
 launcher_sources += files(
   'exposure.c',
   'moves.c',
+  'nearby.c',
   'outside.c',
   'places.c',
   'progress.c',
