@@ -327,3 +327,12 @@ config_list_accounts(const Config *config, json_t *list)
     for (unsigned i = 0; config->accounts != NULL && i < config->accounts->len; i++)
         json_array_append_new(list, account_to_json(config->accounts->pdata[i]));
 }
+
+bool
+config_permits_account(const Config *config, const char *name)
+{
+    for (unsigned i = 0; config->accounts != NULL && i < config->accounts->len; i++)
+        if (g_strcmp0(((const Account *)config->accounts->pdata[i])->name, name) == 0)
+            return true;
+    return config->accounts == NULL;
+}

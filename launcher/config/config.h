@@ -115,3 +115,6 @@ void config_unset(Config *config, const ConfigKey *key);
 
 /* Appends the file's Accounts to the JSON array @list, for the broker. */
 void config_list_accounts(const Config *config, json_t *list);
+
+/* Whether the file lists the Account @name, or has no list. */
+bool config_permits_account(const Config *config, const char *name);

@@ -316,22 +316,12 @@ request_list_closed(const GrantRequest *request, const char *account, GPtrArray 
     return true;
 }
 
-/* A file without "accounts" lists them all. */
-static bool
-lists_account(const Config *file, const char *name)
-{
-    for (unsigned i = 0; file->accounts != NULL && i < file->accounts->len; i++)
-        if (g_strcmp0(((const Account *)file->accounts->pdata[i])->name, name) == 0)
-            return true;
-    return file->accounts == NULL;
-}
-
 bool
 request_allows_account(const Request *request, const char *name, GError **error)
 {
     const Config *const files[] = {request->settings->user, request->settings->project};
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
-        if (!lists_account(files[i], name))
+        if (!config_permits_account(files[i], name))
             return fail_with(
                 error, "Account %.100s may not be used here: it is not among the accounts of %s.",
                 name, files[i]->origin);

@@ -145,10 +145,7 @@ check_outer_account(const Request *request, GError **error)
 {
     const char *held = wire_text(json_object_get(request->places->outer, "account"), "name");
     const char *named = request->settings->account;
-    const GPtrArray *permitted = request->settings->project->accounts;
-    bool is_permitted = permitted == NULL || held == NULL;
-    for (unsigned i = 0; !is_permitted && i < permitted->len; i++)
-        is_permitted = g_str_equal(((const Account *)permitted->pdata[i])->name, held);
+    bool is_permitted = held == NULL || config_permits_account(request->settings->project, held);
     if (is_permitted && (named == NULL || g_strcmp0(named, held) == 0))
         return true;
 
