@@ -62,12 +62,13 @@ account_new(const char *name, const char *type, const char *provider, const char
     if (!account_check_name(name != NULL ? name : "", error))
         return NULL;
 
-    const char *flaw = find_flaw(find_type(type), key_file, key_command);
+    int kind = find_type(type);
+    const char *flaw = find_flaw(kind, key_file, key_command);
     if (flaw != NULL)
         return fail_null(error, "Account %s %s.", name, flaw);
-    const char *usual = find_type(type) == ACCOUNT_NONE ? type : PROVIDER_DEFAULT;
+    const char *usual = kind == ACCOUNT_NONE ? type : PROVIDER_DEFAULT;
     provider = provider != NULL ? provider : usual;
-    if (find_type(type) == ACCOUNT_NONE && !g_str_equal(provider, usual))
+    if (kind == ACCOUNT_NONE && !g_str_equal(provider, usual))
         return fail_null(error, "Account %s has the type none, which takes no provider.", name);
     if (!account_check_name(provider, NULL))
         return fail_null(error, "Account %s needs a provider's name, such as anthropic.", name);
@@ -75,7 +76,7 @@ account_new(const char *name, const char *type, const char *provider, const char
     Account *account = g_new(Account, 1);
     *account = (Account){
         .name = g_strdup(name),
-        .type = (AccountType)find_type(type),
+        .type = (AccountType)kind,
         .provider = g_strdup(provider),
         .key_file = g_strdup(key_file),
         .key_command = g_strdup(key_command),

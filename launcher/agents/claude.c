@@ -288,8 +288,6 @@ use_endpoints(const Setup *setup)
                   setup->agent->is_offline
                       ? "{\"permissions\": {\"deny\": [\"WebFetch\", \"WebSearch\"]}}\n"
                       : "{\"permissions\": {\"deny\": [\"WebSearch\"]}}\n");
-    keep_processes_apart(setup);
-    wait_for_background(setup);
 
     g_autoptr(GPtrArray) rules = rules_new();
     setup_forbid_variables(rules, setup, "env.");
@@ -312,6 +310,10 @@ set_up(const Setup *setup, GError **error)
         setup_leave_out(setup, "settings.json", LIST("sandbox.enabled=true"), WHY_SANDBOX);
     if (setup->endpoints != NULL)
         use_endpoints(setup);
+    if (setup->endpoints != NULL || setup->identity != NULL) {
+        keep_processes_apart(setup);
+        wait_for_background(setup);
+    }
     if (setup->identity == NULL)
         return true;
 
@@ -344,8 +346,6 @@ set_up(const Setup *setup, GError **error)
     json_object_set_new(setup->preflight, "watches", json_true());
     keep_route(setup, rules);
     watch_credentials(setup);
-    keep_processes_apart(setup);
-    wait_for_background(setup);
     return choose_features(setup, error);
 }
 

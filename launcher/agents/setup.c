@@ -176,12 +176,18 @@ setup_base_url(const Setup *setup)
     return provider_has_base_url(provider) ? provider_url(provider, provider->api.base_path) : NULL;
 }
 
+static bool
+has_gateway(const Identity *identity)
+{
+    return identity != NULL && identity->support != NULL && identity->provider != NULL &&
+           identity->provider->is_described;
+}
+
 char *
 setup_gateway_url(const Setup *setup, bool has_version)
 {
     const Identity *identity = setup->identity;
-    if (identity->support == NULL || identity->provider == NULL ||
-        !identity->provider->is_described)
+    if (!has_gateway(identity))
         return NULL;
     const ProviderApi *api = &provider_find(identity->support->provider)->api;
     g_autofree char *path =
@@ -265,8 +271,7 @@ setup_list_providers(const Setup *setup)
     const Provider *provider;
     for (unsigned i = 0; (provider = provider_at(setup, i)) != NULL; i++)
         g_ptr_array_add(names, (void *)setup_name_provider(setup, provider->name));
-    g_autofree char *gateway = setup->identity != NULL ? setup_gateway_url(setup, false) : NULL;
-    if (gateway != NULL)
+    if (has_gateway(setup->identity))
         g_ptr_array_add(names, (void *)setup->identity->support->provider);
     return names;
 }

@@ -486,18 +486,21 @@ copy_settings(Policy *policy, const Request *request, const GitSettings *git, bo
 static void
 unset_identity(Policy *policy, const Request *request)
 {
+    const char *name = SETTING(request->settings, git.name);
+    const char *email = SETTING(request->settings, git.email);
+    if (name == NULL && email == NULL)
+        return;
+
     const char *const variables[][2] = {
-        {"GIT_AUTHOR_NAME", SETTING(request->settings, git.name)},
-        {"GIT_COMMITTER_NAME", SETTING(request->settings, git.name)},
-        {"GIT_AUTHOR_EMAIL", SETTING(request->settings, git.email)},
-        {"GIT_COMMITTER_EMAIL", SETTING(request->settings, git.email)},
+        {"GIT_AUTHOR_NAME", name},
+        {"GIT_COMMITTER_NAME", name},
+        {"GIT_AUTHOR_EMAIL", email},
+        {"GIT_COMMITTER_EMAIL", email},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
-        g_autoptr(GHashTable) asked =
-            variables[i][1] != NULL ? environment_list_sources(request) : NULL;
-        if (asked != NULL && !g_hash_table_contains(asked, variables[i][0]))
+    g_autoptr(GHashTable) asked = environment_list_sources(request);
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+        if (variables[i][1] != NULL && !g_hash_table_contains(asked, variables[i][0]))
             policy->environment = g_environ_unsetenv(policy->environment, variables[i][0]);
-    }
 }
 
 void
