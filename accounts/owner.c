@@ -78,12 +78,12 @@ store(Registry *registry, const char *account, const char *agent, const Owners *
     if (g_strcmp0(accepted, old->accepted) == 0 && g_strcmp0(current, old->current) == 0)
         return true;
 
-    gint64 last = owner_equal(accepted, current) ? 0
-                  : old->kept != 0               ? old->kept
-                                                 : database_count(registry,
-                                                                  "SELECT max(generation) FROM records" OWN
-                                                                  " AND verdict = '" VERDICT_GOOD "'",
-                                                                  PARAMETERS(account, agent), error);
+    bool is_accepted = owner_equal(accepted, current);
+    gint64 last = is_accepted ? 0 : old->kept;
+    if (!is_accepted && last == 0)
+        last = database_count(
+            registry, "SELECT max(generation) FROM records" OWN " AND verdict = '" VERDICT_GOOD "'",
+            PARAMETERS(account, agent), error);
     bool is_change = old->is_known && *old->current != '\0' && *current != '\0' &&
                      !owner_equal(old->current, current);
     g_autofree char *kept = g_strdup_printf("%" G_GINT64_FORMAT, last);

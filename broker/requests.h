@@ -4,10 +4,10 @@
  *
  *   op        request                                  reply
  *   launch    project {repository, name, and origin    project, account, keyFiles,
- *             if it has moved}, agent, pid, dry; to    launchDirectory; unless dry: lease and its
- *             select an Account also credentialFile,   descriptor, then liveDirectory and cutOff,
- *             named, permitted, declared               and owners, or the vault's API key as the
- *                                                      secret; loginProvider
+ *             if it has moved}, agent, pid, dry; to    launchDirectory, owners, loginProvider;
+ *             select an Account also credentialFile,   unless dry: lease and its descriptor, then
+ *             named, permitted, declared               liveDirectory and cutOff, or the vault's
+ *                                                      API key as the secret
  *   mcp       lease, name, agent, credentialFile       liveDirectory, of the agent's MCP logins
  *   rejoin    the same, and mcp if it is for those;    liveDirectory, and the Lease's descriptor
  *             the lost directory as the descriptor

@@ -8,8 +8,8 @@
 
 typedef struct {
     const Places *places;
-    Sightings *sightings; /* NULL, like the next, if no folder can be bound */
     bool lacks_file;      /* the user's file is missing */
+    Sightings *sightings; /* NULL, like the next, if no folder can be bound */
     Folders *folders;
     GError *flaw;        /* of the first entry that cannot be used; or NULL */
     GPtrArray *accounts; /* a folder is open to it if that is bound to all of these */
@@ -50,7 +50,7 @@ bool client_check_path(Client *client, const char *path, GError **error);
 /* Appends to @paths, which then owns them, all that is to be hidden from the client's Jail. */
 void client_list_closed(const Client *client, GPtrArray *paths);
 
-/* The same for the listed folders that are its own, which it must not move. */
+/* The same for its own bound folders, worktrees aside, which it must not move. */
 void client_list_own(const Client *client, GPtrArray *paths);
 
 /* Keeps what has been seen. Call it before a Jail gets any of that. */

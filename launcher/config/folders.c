@@ -86,11 +86,11 @@ find_moved_accounts(const Folders *folders, const char *path)
         const Sighting *old = SIGHTING(folders->sightings, i);
         for (unsigned j = 0;
              old->kind == SIGHTING_FOLDER && path_is_within(path, old->path) && j < all->len; j++) {
-            const Sighting *new = SIGHTING(folders->sightings, j);
-            const FolderEntry *entry =
-                new->kind == SIGHTING_FOLDER &&new->inode == old->inode &&new->birth == old->birth
-                    ? g_hash_table_lookup(folders->listed, new->origin)
-                    : NULL;
+            const Sighting *other = SIGHTING(folders->sightings, j);
+            if (other->kind != SIGHTING_FOLDER || other->inode != old->inode ||
+                other->birth != old->birth)
+                continue;
+            const FolderEntry *entry = g_hash_table_lookup(folders->listed, other->origin);
             if (entry != NULL)
                 return entry->accounts;
         }

@@ -116,10 +116,11 @@ static bool
 change_provider(const ConversationFormat *format, const Policy *policy, Transcript *file,
                 const char *old, GError **error)
 {
-    g_autofree char *new = format->find_provider != NULL ? format->find_provider(policy) : NULL;
-    for (const char *const *key = format->provider_keys; new != NULL &&*key != NULL; key++) {
+    g_autofree char *provider =
+        format->find_provider != NULL ? format->find_provider(policy) : NULL;
+    for (const char *const *key = format->provider_keys; provider != NULL && *key != NULL; key++) {
         g_autofree char *before = g_strdup_printf("\"%s\":\"%s\"", *key, old);
-        g_autofree char *after = g_strdup_printf("\"%s\":\"%s\"", *key, new);
+        g_autofree char *after = g_strdup_printf("\"%s\":\"%s\"", *key, provider);
         if (!transcript_replace(file, before, after, error))
             return false;
     }
