@@ -74,6 +74,17 @@ def test_gateway_gets_its_key_and_nobody_else(user, cloud, agent, variable, path
     assert cloud.credentials == {KEY if variable == "ANTHROPIC_API_KEY" else f"Bearer {KEY}"}
 
 
+@pytest.mark.parametrize("variable", ["GEMINI_API_KEY", "CORP_KEY"])
+def test_gemini_uses_a_gateway(user, cloud, variable):
+    provider = {"variable": variable, "baseUrl": f"https://{GATEWAY}/llm"}
+    user.configure(json.dumps({"providers": {"corp": provider}}))
+    add(user, "--provider", "corp")
+    result = user.run("--account", "work", *cloud.flags, "gemini", "-p", "hi")
+    assert REPLY in result.stdout, result.stderr
+    reached = {(host, route.partition("/models/")[0]) for host, route, key in cloud.seen if key}
+    assert reached == {(GATEWAY, "/llm/v1beta")} and keys(cloud) == {KEY}
+
+
 def test_gateway_for_another_protocol_or_header_is_refused(user):
     url = f"baseUrl: 'https://{GATEWAY}'"
     for rest in ("variable: OPENAI_API_KEY", "variable: CORP_KEY, header: x-corp-key"):
