@@ -1,5 +1,6 @@
 """A short soak, and each kill that a long one has shown to matter, at its exact moment."""
 
+import json
 import os
 import resource
 import shutil
@@ -51,12 +52,14 @@ def test_bubblewrap_that_is_killed_before_it_releases_its_child_leaves_no_proces
 
 
 def test_draft_of_a_killed_guard_is_gone_after_the_next_launch(user):
-    launch = user.hold()
+    shell = user.shell()
+    launch = shell.process
     (guard,) = processes.named(launch.pid, "slop-guard")
     user.write(user.project / ".env", "made-up")
     (masks,) = wait_until(lambda: list(user.state.glob("slop/guard/*/masks")))
+    wait_until(lambda: json.loads(shell("slop status --json"))[0]["masked"])
 
-    # Writing the next records kills it.
+    # That list is the last file that it writes. Writing the next records kills it.
     resource.prlimit(guard, resource.RLIMIT_CORE, (0, 0))
     resource.prlimit(guard, resource.RLIMIT_FSIZE, (0, 0))
     user.write(user.project / ".env", "made-up, and changed")
