@@ -20,7 +20,19 @@ clients_check_folders(const Call *call, const char *name, GError **error)
         g_strv_builder_add(builder, real);
     }
     g_auto(GStrv) paths = g_strv_builder_end(builder);
-    return bind_folders(call->places, name, paths, true, error) ? g_steal_pointer(&paths) : NULL;
+    return (*paths == NULL || client_may_bind(call->places, error)) && bind_folders(call->places, name, paths, true, error) ? g_steal_pointer(&paths) : NULL;
+}
+
+static void
+tell_worktrees(const Client *client, const char *path)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(folders_all(client->folders));
+    for (const GList *item = all; item != NULL; item = item->next) {
+        const BoundFolder *folder = item->data;
+        g_autofree char *whose = folder->is_worktree && path_is_within(folder->origin, path) ? folder_describe(folder) : NULL;
+        if (whose != NULL)
+            say("%s.", whose);
+    }
 }
 
 /* Notes the folders and their worktrees now, as a launch would, and says whose the new @paths are.
@@ -41,6 +53,7 @@ note_entries(const Call *call, char *const *paths, GError **error)
         g_autofree char *whose = folder != NULL ? folder_describe(folder) : NULL;
         if (whose != NULL)
             say("%s, in %s.", whose, places->config_file);
+        tell_worktrees(client, *paths);
     }
     bool is_sound = client_check_entries(client, settings, error);
     return client_save(client, is_sound ? error : NULL) && is_sound;

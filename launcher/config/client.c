@@ -1,19 +1,61 @@
 #include "launcher/config/client.h"
 
+#include <unistd.h>
+
 #include "broker/client.h"
 #include "launcher/config/closed.h"
+
+#define OTHER_FILE_FORMAT                                                                          \
+    "%s has bound folders, but XDG_CONFIG_HOME leads to %s. Correct that variable, or remove the first file"
+
+static gboolean
+lists_folders(void *name, void *layer, void *unused)
+{
+    return ((const Config *)layer)->folders->len > 0;
+}
+
+/* One file binds them all, for as long as it is there. So no variable can rebind a folder. */
+static const char *
+find_other_file(const Places *places, const Sightings *sightings)
+{
+    const char *first = sightings_find_file(sightings);
+    if (first == NULL || g_str_equal(first, places->config_file) || access(first, F_OK) < 0)
+        return NULL;
+    g_autofree char *real = path_real(first), *own = path_real(places->config_file);
+    return !g_str_equal(real, own) ? first : NULL;
+}
+
+bool
+client_may_bind(const Places *places, GError **error)
+{
+    g_autoptr(Sightings) sightings = sightings_load(places, error);
+    const char *other = sightings != NULL ? find_other_file(places, sightings) : NULL;
+    return other == NULL ? sightings != NULL
+                         : fail_with(error, OTHER_FILE_FORMAT ".", other, places->config_file);
+}
 
 Client *
 client_new(const Places *places, const Config *user, GError **error)
 {
     g_autoptr(Client) client = g_new(Client, 1);
-    *client = (Client){places, .lacks_file = user->is_missing, .accounts = g_ptr_array_new()};
-    if (g_hash_table_size(user->account_settings) == 0 && !user->is_missing)
-        return g_steal_pointer(&client);
+    *client = (Client){places, .accounts = g_ptr_array_new()};
     if ((client->sightings = sightings_load(places, error)) == NULL)
         return NULL;
-    if (!user->is_missing || client->sightings->all->len > 0)
-        client->folders = folders_new(places, user, client->sightings, &client->flaw);
+
+    const char *other = find_other_file(places, client->sightings);
+    bool binds = g_hash_table_find(user->account_settings, lists_folders, NULL) != NULL;
+    if (other != NULL)
+        client->lack = g_strdup_printf(OTHER_FILE_FORMAT, other, places->config_file);
+    else if (user->is_missing && client->sightings->all->len > 0)
+        client->lack = g_strdup_printf("%s is missing. Put that file back or correct XDG_CONFIG_HOME; an empty one releases all folders", places->config_file);
+    else if (g_hash_table_size(user->account_settings) == 0)
+        return g_steal_pointer(&client);
+
+    if (binds && other != NULL)
+        fail_with(&client->flaw, "%s.", client->lack);
+    else if (binds && g_strcmp0(sightings_find_file(client->sightings), places->config_file) != 0)
+        sightings_add(client->sightings, (Sighting){SIGHTING_FILE, places->config_file, ""});
+    client->folders = folders_new(places, client->lack == NULL ? user->account_settings : NULL, client->sightings, &client->flaw);
     return g_steal_pointer(&client);
 }
 
@@ -24,6 +66,7 @@ client_free(Client *client)
     g_clear_pointer(&client->sightings, sightings_free);
     g_clear_error(&client->flaw);
     g_ptr_array_unref(client->accounts);
+    g_free(client->lack);
     g_free(client->reason);
     g_free(client);
 }
@@ -99,11 +142,8 @@ static bool
 refuse(const Client *client, const BoundFolder *folder, const char *what, const char *fix,
        GError **error)
 {
-    if (client->lacks_file)
-        return fail_with(
-            error,
-            "%s: %s was bound to an Account, and %s is missing. Put that file back or correct XDG_CONFIG_HOME; an empty one releases all folders.",
-            what, folder->path, client->places->config_file);
+    if (client->lack != NULL)
+        return fail_with(error, "%s: %s was bound to an Account, and %s.", what, folder->path, client->lack);
     g_autofree char *whose = folder_describe(folder);
     return fail_with(error, "%s: %s. %s.", what, whose,
                      folder->accounts->len > 0
@@ -172,6 +212,30 @@ find_home_folder(Client *client, const Project *project)
     return folders_find(client->folders, project->directory);
 }
 
+/* A Jail could have put a worktree where the user means another Account. So that chooses none until
+ * the user has named its Account there, which then holds for any at that path. */
+static bool
+check_confirmed(Client *client, const Settings *settings, const Project *project,
+                const BoundFolder *folder, GError **error)
+{
+    Sighting word = {SIGHTING_CONFIRMED, folder->origin, folder->path};
+    const BoundFolder *around = folders_find_above(client->folders, folder->path);
+    if (folder->origin == NULL || folder->accounts->len == 0 ||
+        (around != NULL && around->origin == NULL && around->accounts->len == 1) ||
+        sightings_have(client->sightings, &word))
+        return true;
+
+    const char *name = g_intern_string(settings->account);
+    if (folder->is_exposed && name == NULL)
+        client_ask_broker(client->places, settings, project, &name, NULL);
+    if (folder->is_exposed && !g_ptr_array_find(folder->accounts, name, NULL))
+        return refuse(client, folder, "a Jail could have chosen the Account here",
+                      "If that is right, launch an agent once with --account. If not, run: slop accounts add NAME --folder FOLDER", error);
+    if (!folder->is_exposed || settings->outranks_folders)
+        sightings_add(client->sightings, word);
+    return true;
+}
+
 /* Without a credential, a name counts only as a choice among the Accounts of @folder. */
 static bool
 choose_without_identity(Client *client, Settings *settings, const Project *project,
@@ -201,6 +265,8 @@ client_choose(Client *client, Settings *settings, const Project *project, bool h
     if (client->folders == NULL)
         return true;
     const BoundFolder *folder = project != NULL ? find_home_folder(client, project) : NULL;
+    if (folder != NULL && !check_confirmed(client, settings, project, folder, error))
+        return false;
     if (!has_identity)
         return choose_without_identity(client, settings, project, folder, error);
 
@@ -263,5 +329,5 @@ client_list_own(const Client *client, GPtrArray *paths)
 bool
 client_save(Client *client, GError **error)
 {
-    return client->sightings == NULL || sightings_save(client->sightings, error);
+    return sightings_save(client->sightings, error);
 }

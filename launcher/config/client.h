@@ -8,9 +8,9 @@
 
 typedef struct {
     const Places *places;
-    bool lacks_file;      /* the user's file is missing */
-    Sightings *sightings; /* NULL, like the next, if no folder can be bound */
-    Folders *folders;
+    Sightings *sightings;
+    Folders *folders; /* NULL if none can be bound */
+    char *lack; /* why the file that has bound them is not read, and what to do; or NULL */
     GError *flaw;        /* of the first entry that cannot be used; or NULL */
     GPtrArray *accounts; /* a folder is open to it if that is bound to all of these */
     char *reason;        /* how a folder has chosen the Account; or NULL */
@@ -20,6 +20,9 @@ typedef struct {
 Client *client_new(const Places *places, const Config *user, GError **error);
 void client_free(Client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
+
+/* Refuses if the folders are bound in another file than the user's present one. */
+bool client_may_bind(const Places *places, GError **error);
 
 /* Refuses an entry for an Account that never existed, or with a folder that cannot be bound. */
 bool client_check_entries(Client *client, const Settings *settings, GError **error);

@@ -21,7 +21,7 @@ struct Folders {
     GHashTable *listed; /* those, by their paths */
     GHashTable *bound;  /* a path, to its BoundFolder */
     size_t shortest;    /* the length of the shortest of those paths */
-    GPtrArray *nobody;  /* an empty list if the user's file is missing; otherwise NULL */
+    GPtrArray *nobody;  /* an empty list if there are no settings; otherwise NULL */
     char *doubt;
 };
 
@@ -127,19 +127,16 @@ recall(Folders *folders, const Sighting *seen)
                                       combine(accounts, narrows ? place->accounts : NULL, false));
     folder->origin = g_strdup(seen->origin);
     folder->is_worktree = seen->kind == SIGHTING_WORKTREE;
+    folder->is_exposed = seen->is_exposed;
 }
 
-/* Returns whether it is news. */
-static bool
+static void
 note(Folders *folders, Sighting seen, const struct statx *status)
 {
     seen.inode = status->stx_ino;
     seen.birth = host_birth(status);
-    if (sightings_have(folders->sightings, &seen))
-        return false;
-    sightings_add(folders->sightings, seen);
-    recall(folders, &seen);
-    return true;
+    if (sightings_add(folders->sightings, seen))
+        recall(folders, &seen);
 }
 
 /* Without a birth time, it could be any folder of another filesystem. */
@@ -317,7 +314,7 @@ folders_know_checkout(const Folders *folders, const BoundFolder *folder, const c
                                       .inode = status.stx_ino, .birth = host_birth(&status)});
 }
 
-/* Appends its real path to @fresh, if that folder was not seen before. */
+/* Appends its real path to @fresh, if the entry is new. */
 static void
 resolve_entry(Folders *folders, const FolderEntry *entry, GPtrArray *fresh, GError **error)
 {
@@ -338,12 +335,26 @@ resolve_entry(Folders *folders, const FolderEntry *entry, GPtrArray *fresh, GErr
     }
 
     bind_entry(folders, entry, trace->real);
-    if (entry->last.path == NULL)
-        note_checkout(folders, trace->real);
     struct statx status;
-    if (host_stat(trace->real, &status) &&
-        note(folders, (Sighting){SIGHTING_FOLDER, entry->path, trace->real}, &status))
+    if (host_stat(trace->real, &status))
+        note(folders, (Sighting){SIGHTING_FOLDER, entry->path, trace->real}, &status);
+    if (entry->last.path == NULL)
         g_ptr_array_add(fresh, g_steal_pointer(&trace->real));
+}
+
+/* Whoever binds a folder means the worktrees that it has then. */
+static void
+note_fresh(Folders *folders, const char *real)
+{
+    unsigned start = folders->sightings->all->len;
+    note_checkout(folders, real);
+    folders_survey(folders, real);
+    for (unsigned i = start; i < folders->sightings->all->len; i++) {
+        const Sighting *seen = SIGHTING(folders->sightings, i);
+        if (seen->kind == SIGHTING_WORKTREE && path_is_within(seen->origin, real))
+            sightings_add(folders->sightings,
+                          (Sighting){SIGHTING_CONFIRMED, seen->origin, seen->path});
+    }
 }
 
 static void
@@ -395,7 +406,7 @@ sort_sightings(Folders *folders)
 }
 
 Folders *
-folders_new(const Places *places, const Config *user, Sightings *sightings, GError **flaw)
+folders_new(const Places *places, GHashTable *settings, Sightings *sightings, GError **flaw)
 {
     Folders *folders = g_new(Folders, 1);
     *folders = (Folders){places,
@@ -405,12 +416,11 @@ folders_new(const Places *places, const Config *user, Sightings *sightings, GErr
                          g_hash_table_new(g_str_hash, g_str_equal),
                          g_hash_table_new_full(g_str_hash, g_str_equal, NULL, bound_folder_free),
                          SIZE_MAX,
-                         user->is_missing ? g_ptr_array_new() : NULL};
-    GHashTableIter iter;
-    void *name, *layer;
-    for (g_hash_table_iter_init(&iter, user->account_settings);
-         g_hash_table_iter_next(&iter, &name, &layer);)
-        add_entries(folders, name, ((const Config *)layer)->folders);
+                         settings == NULL ? g_ptr_array_new() : NULL};
+    g_autoptr(GList) names = settings != NULL ? g_hash_table_get_keys(settings) : NULL;
+    for (const GList *name = names; name != NULL; name = name->next)
+        add_entries(folders, name->data,
+                    ((const Config *)g_hash_table_lookup(settings, name->data))->folders);
 
     g_autoptr(GArray) others = sort_sightings(folders);
     g_autoptr(GPtrArray) fresh = g_ptr_array_new_with_free_func(g_free);
@@ -428,7 +438,7 @@ folders_new(const Places *places, const Config *user, Sightings *sightings, GErr
     for (unsigned i = 0; i < others->len; i++)
         recall(folders, &g_array_index(others, Sighting, i));
     for (unsigned i = 0; i < fresh->len; i++)
-        folders_survey(folders, fresh->pdata[i]);
+        note_fresh(folders, fresh->pdata[i]);
     return folders;
 }
 

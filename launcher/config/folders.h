@@ -14,16 +14,17 @@
 typedef struct {
     char *path;
     GPtrArray *accounts; /* empty if its place and its origin have none in common */
-    char *origin;        /* as in its Sighting; NULL if it is listed */
     bool is_worktree;
+    char *origin;        /* as in its Sighting; NULL if it is listed */
+    bool is_exposed; /* likewise */
 } BoundFolder;
 
 typedef struct Folders Folders;
 
-/* Those of the @user's file. It adds to @sightings. Both must outlast it. An entry that cannot be
- * used is left out, and the first of those sets @flaw. If the file is missing, each folder that was
+/* Those of @settings, the user's accountSettings. It adds to @sightings. Both must outlast it. An entry that cannot be
+ * used is left out, and the first of those sets @flaw. If @settings is NULL, each folder that was
  * ever bound is bound to nobody. The caller owns the result. */
-Folders *folders_new(const Places *places, const Config *user, Sightings *sightings, GError **flaw);
+Folders *folders_new(const Places *places, GHashTable *settings, Sightings *sightings, GError **flaw);
 void folders_free(Folders *folders);
 
 /* The real path of a folder that may be bound now, which the caller owns; or NULL. */

@@ -89,12 +89,24 @@ sightings_have(const Sightings *sightings, const Sighting *sighting)
     return false;
 }
 
-void
+const char *
+sightings_find_file(const Sightings *sightings)
+{
+    for (unsigned i = sightings->all->len; i-- > 0;)
+        if (SIGHTING(sightings, i)->kind == SIGHTING_FILE)
+            return SIGHTING(sightings, i)->origin;
+    return NULL;
+}
+
+bool
 sightings_add(Sightings *sightings, Sighting sighting)
 {
+    if (sighting.kind != SIGHTING_FILE && sightings_have(sightings, &sighting))
+        return false;
     sighting.origin = g_string_chunk_insert(sightings->texts, sighting.origin);
     sighting.path = g_string_chunk_insert(sightings->texts, sighting.path);
     g_array_append_val(sightings->all, sighting);
+    return true;
 }
 
 /* One write appends them, so that launches need no lock. It starts a line of its own. */

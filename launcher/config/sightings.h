@@ -15,7 +15,9 @@ typedef enum {
     SIGHTING_ACCOUNT = 'a',  /* the origin is its name, and the rest is empty */
     SIGHTING_CHECKOUT = 'c', /* the .git above the origin, when that was bound */
     SIGHTING_FOLDER = 'f',   /* the origin is its entry under "folders" */
+    SIGHTING_FILE = 'u',     /* the origin is the user's file that has those; the rest is empty */
     SIGHTING_WORKTREE = 'w', /* the origin is its repository */
+    SIGHTING_CONFIRMED = 'y', /* by the user: what is at the path has this origin; with no inode */
 } SightingKind;
 
 typedef struct {
@@ -38,6 +40,7 @@ typedef struct {
 /* A missing file holds none. The caller owns the result. */
 Sightings *sightings_load(const Places *places, GError **error);
 void sightings_free(Sightings *sightings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sightings, sightings_free)
 
 #define SIGHTING(sightings, index) (&g_array_index((sightings)->all, Sighting, index))
 
@@ -47,8 +50,11 @@ bool sighting_fits(const Sighting *sighting, const struct statx *status);
 /* Whether there is one like it, exposed or not. */
 bool sightings_have(const Sightings *sightings, const Sighting *sighting);
 
-/* Copies it. */
-void sightings_add(Sightings *sightings, Sighting sighting);
+/* The user's file that has bound the folders, or NULL. */
+const char *sightings_find_file(const Sightings *sightings);
+
+/* Copies it, unless there is one like it. Returns whether it is news. */
+bool sightings_add(Sightings *sightings, Sighting sighting);
 
 /* Puts those that were added on the disk. */
 bool sightings_save(Sightings *sightings, GError **error);

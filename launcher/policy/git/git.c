@@ -14,6 +14,8 @@
 #define GIT_WITHHELD_PATH GIT_COPIES_PATH "/withheld"
 #define WITHHELD_INCLUDES_PATH GIT_WITHHELD_PATH "/includes"
 
+#define IDENTITY_PATH GIT_COPIES_PATH "/identity"
+
 typedef struct {
     Policy *policy;
     const GitSettings *settings;
@@ -218,14 +220,19 @@ find_identity(const Config *client, const GitEntry *entry)
                                                : NULL;
 }
 
+/* An author or a committer would outrank it, unless they are empty. */
 static void
-append_identity(const Config *client, GString *text)
+append_identity(const Config *client, GString *text, bool outranks)
 {
     static char *const names[] = {"name", "email"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         GitEntry entry = {"user", NULL, names[i]};
         if ((entry.value = find_identity(client, &entry)) != NULL)
             git_config_append(text, &entry);
+        if (entry.value != NULL && outranks) {
+            git_config_append(text, &(GitEntry){"author", NULL, names[i], ""});
+            git_config_append(text, &(GitEntry){"committer", NULL, names[i], ""});
+        }
     }
 }
 
@@ -392,7 +399,6 @@ copy_repository(Copying *copying, unsigned index, GString *overrides)
                     unused);
     if (names_signer)
         add_signers(policy, own);
-    append_identity(copying->client, own);
     if (own->len == 0)
         return;
 
@@ -401,6 +407,28 @@ copy_repository(Copying *copying, unsigned index, GString *overrides)
     for (int is_below = 0; is_below <= 1; is_below++) {
         g_autofree char *condition = git_condition_for(repository->directory, is_below);
         git_config_append(overrides, &(GitEntry){"includeIf", condition, "path", path});
+    }
+}
+
+/* In each repository that is the host's, however deep it lies. One in /tmp, as a test makes, keeps
+ * its own. */
+static void
+override_identity(Copying *copying, GString *overrides)
+{
+    Policy *policy = copying->policy;
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_identity(copying->client, text, true);
+    if (text->len == 0)
+        return;
+    link_list_add(policy->texts, IDENTITY_PATH, text->str);
+    for (unsigned i = 0; i < policy->grants->len; i++) {
+        const Grant *grant = policy->grants->pdata[i];
+        if (grant->kind != GRANT_WRITE && grant->kind != GRANT_HOME)
+            continue;
+        g_autofree char *itself = git_condition_for(grant->target, false);
+        g_autofree char *below = g_strconcat(itself, "/", NULL);
+        git_config_append(overrides, &(GitEntry){"includeIf", itself, "path", IDENTITY_PATH});
+        git_config_append(overrides, &(GitEntry){"includeIf", below, "path", IDENTITY_PATH});
     }
 }
 
@@ -452,7 +480,8 @@ copy_all(Copying *copying, bool has_real_home)
     bool has_only_xdg =
         global->len == 0 && xdg->len > 0 && git_named_has_room(&copying->named, xdg_path);
     GString *last = has_only_xdg ? xdg : global;
-    append_identity(copying->client, has_real_home ? overrides : last);
+    append_identity(copying->client, has_real_home ? overrides : last, false);
+    override_identity(copying, overrides);
     if (copying->signs)
         add_signers(policy, has_real_home || copying->is_running ? overrides : last);
     add_withheld(copying, last, overrides);
