@@ -58,24 +58,24 @@ spell_rest(const Edit *edit, unsigned depth, const size_t *indent)
 static void
 insert_item(Edit *edit, Node list)
 {
-    const yaml_node_item_t *top = list.node->data.sequence.items.top;
-    if (top == list.node->data.sequence.items.start) {
-        g_string_insert(edit->text, (gssize)offset_of(edit, list.node->end_mark) - 1, edit->folder);
+    const GPtrArray *items = list.element->children;
+    if (items->len == 0) {
+        g_string_insert(edit->text, (gssize)offset_of(edit, list.element->end) - 1, edit->folder);
         return;
     }
 
-    const yaml_node_t *last = yaml_document_get_node(list.yaml, top[-1]);
+    const Element *last = items->pdata[items->len - 1];
     g_autoptr(GString) item = g_string_new(NULL);
-    if (list.node->data.sequence.style == YAML_FLOW_SEQUENCE_STYLE) {
+    if (list.element->event.data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE) {
         g_string_printf(item, ", %s", edit->folder);
-        g_string_insert(edit->text, (gssize)offset_of(edit, last->end_mark), item->str);
+        g_string_insert(edit->text, (gssize)offset_of(edit, last->end), item->str);
         return;
     }
-    const char *line = edit->text->str + offset_of(edit, last->start_mark);
+    const char *line = edit->text->str + offset_of(edit, last->event.start_mark);
     while (line > edit->text->str && line[-1] != '\n')
         line--;
     g_string_printf(item, "\n%*s- %s", (int)strspn(line, " "), "", edit->folder);
-    insert_lines(edit, offset_of(edit, last->end_mark), item);
+    insert_lines(edit, offset_of(edit, last->end), item);
 }
 
 /* Into the file's top mapping, the new key goes last. Into any other it goes first, right below the
@@ -83,20 +83,19 @@ insert_item(Edit *edit, Node list)
 static void
 insert_key(Edit *edit, Node mapping, unsigned depth, yaml_mark_t above)
 {
-    const yaml_node_t *node = mapping.node;
-    const yaml_node_pair_t *first = node->data.mapping.pairs.start;
-    if (node->data.mapping.style == YAML_FLOW_MAPPING_STYLE) {
+    const Element *element = mapping.element;
+    if (element->event.data.mapping_start.style == YAML_FLOW_MAPPING_STYLE) {
         g_autoptr(GString) rest = spell_rest(edit, depth, NULL);
-        const char *start = edit->text->str + offset_of(edit, node->start_mark);
-        g_string_append(rest, first != node->data.mapping.pairs.top ? ", " : "");
+        const char *start = edit->text->str + offset_of(edit, element->event.start_mark);
+        g_string_append(rest, element->children->len > 0 ? ", " : "");
         start += strcspn(start, "{");
         g_string_insert(edit->text, start - edit->text->str + (*start != '\0'), rest->str);
         return;
     }
 
-    size_t indent = yaml_document_get_node(mapping.yaml, first->key)->start_mark.column;
+    size_t indent = node_child(mapping, 0).element->event.start_mark.column;
     g_autoptr(GString) rest = spell_rest(edit, depth, &indent);
-    size_t end = offset_of(edit, depth > 0 ? above : node->end_mark);
+    size_t end = offset_of(edit, depth > 0 ? above : element->end);
     if (depth == 0 && end > 0 && edit->text->str[end - 1] == '\n')
         end -= end > 1 && edit->text->str[end - 2] == '\r' ? 2 : 1;
     insert_lines(edit, end, rest);
@@ -109,9 +108,8 @@ insert_value(Edit *edit, Node node, unsigned depth)
     g_autoptr(GString) rest = spell_rest(edit, depth, NULL);
     if (depth < KEY_COUNT)
         g_string_append_c(g_string_prepend(rest, " {"), '}');
-    size_t start = offset_of(edit, node.node->start_mark);
-    g_string_erase(edit->text, (gssize)start,
-                   (gssize)(offset_of(edit, node.node->end_mark) - start));
+    size_t start = offset_of(edit, node.element->event.start_mark);
+    g_string_erase(edit->text, (gssize)start, (gssize)(offset_of(edit, node.element->end) - start));
     g_string_insert(edit->text, (gssize)start, rest->str);
 }
 
@@ -128,17 +126,24 @@ insert_below(Edit *edit, Node node, unsigned depth, yaml_mark_t above)
     } else if (depth == KEY_COUNT) {
         insert_item(edit, node);
     } else {
-        for (const yaml_node_pair_t *pair = node.node->data.mapping.pairs.start;
-             pair < node.node->data.mapping.pairs.top; pair++) {
-            const yaml_node_t *key = yaml_document_get_node(node.yaml, pair->key);
-            if (g_str_equal((const char *)key->data.scalar.value, edit->keys[depth])) {
-                node.node = yaml_document_get_node(node.yaml, pair->value);
-                insert_below(edit, node, depth + 1, key->end_mark);
+        for (unsigned i = 0; i < node.element->children->len; i += 2) {
+            Node key = node_child(node, i);
+            if (g_str_equal(node_text(key, NULL), edit->keys[depth])) {
+                insert_below(edit, node_child(node, i + 1), depth + 1, key.element->end);
                 return;
             }
         }
         insert_key(edit, node, depth, above);
     }
+}
+
+static bool
+ends_in_block(const Element *element)
+{
+    if (element == NULL || element->children == NULL)
+        return element != NULL && element->event.data.scalar.style >= YAML_LITERAL_SCALAR_STYLE;
+    return element->children->len > 0 &&
+           ends_in_block(element->children->pdata[element->children->len - 1]);
 }
 
 /* How many folders all entries have; or -1 if @text does not parse. Sets @has_it. */
@@ -187,15 +192,13 @@ bind_in_text(const Places *places, GString *text, const char *name, const char *
             path);
 
     g_autoptr(GBytes) bytes = g_bytes_new(text->str, text->len);
-    g_auto(yaml_document_t) yaml = {0};
     Node root;
     ConfigFile file = {places->config_file, places, true};
-    if (!document_parse(&file, bytes, &yaml, &root, error))
+    g_autoptr(Document) document = document_parse(&file, bytes, &root, error);
+    if (document == NULL)
         return false;
     /* A newline after a block of text would become a part of it. */
-    const yaml_node_t *last = yaml.nodes.top != yaml.nodes.start ? yaml.nodes.top - 1 : NULL;
-    if (last == NULL || last->type != YAML_SCALAR_NODE ||
-        last->data.scalar.style < YAML_LITERAL_SCALAR_STYLE || g_str_has_suffix(text->str, "\n"))
+    if (!ends_in_block(root.element) || g_str_has_suffix(text->str, "\n"))
         insert_below(&(Edit){text, {"accountSettings", name, "folders"}, quoted}, root, 0,
                      (yaml_mark_t){0});
     if (count_folders(places, text, name, path, &has_it, NULL) == before + 1 && has_it &&

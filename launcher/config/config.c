@@ -224,10 +224,9 @@ parse(const ConfigFile *file, KeyPlace place, GBytes *text, GError **error)
     if (text == NULL)
         return g_steal_pointer(&config);
 
-    g_auto(yaml_document_t) yaml = {0};
     Node root;
-    if (!document_parse(file, text, &yaml, &root, error) ||
-        !read_keys(root, config, place, "", error))
+    g_autoptr(Document) document = document_parse(file, text, &root, error);
+    if (document == NULL || !read_keys(root, config, place, "", error))
         return NULL;
     if (config->local_ai.enable != SWITCH_ON || config->local_ai.endpoints.conflict == NULL)
         return g_steal_pointer(&config);

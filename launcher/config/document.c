@@ -7,7 +7,6 @@
 #define NODE_SIZE 32 /* what a node counts for, besides its text */
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_event_t, yaml_event_delete)
 
 static void
 parser_start(yaml_parser_t *parser, GBytes *text)
@@ -43,118 +42,147 @@ refuse_syntax(const char *name, const yaml_parser_t *parser, GBytes *text, GErro
                      parser->problem != NULL ? parser->problem : "out of memory", fix);
 }
 
+/* libyaml's own loader takes quadratic time in depth and in anchors, and the readers copy what an
+ * alias stands for each time. So the tree is built here, and those are counted on the way. */
 typedef struct {
-    int documents;
-    int depth;
-    struct {
-        size_t start;
-        size_t *size;
-    } open[DOCUMENT_DEPTH_MAX + 1]; /* the mappings and lists that have yet to end */
-    GHashTable *anchors;            /* the size of each, which is 0 until it has ended */
-    size_t size;                    /* so far, with the aliases written out */
+    const char *name;
+    GBytes *text;
+    yaml_parser_t *parser;
+    Document *document;
+    GHashTable *anchors; /* to their Elements */
     size_t aliased;
-} Budget;
+    int documents;
+} Loader;
 
-static const char *
-budget_alias(Budget *budget, const yaml_char_t *anchor)
+static void
+element_free(void *data)
 {
-    const size_t *size = g_hash_table_lookup(budget->anchors, anchor);
-    if (size == NULL)
-        return "no anchor above has this alias's name. Put quotes around a value that starts with *";
-    if (*size == 0)
-        return "this alias lies in what it stands for. Remove it";
-    budget->size += *size;
-    budget->aliased += *size;
-    return budget->aliased <= (size_t)DOCUMENT_ALIASED_MIB << 20
-               ? NULL
-               : "the aliases stand for more than " G_STRINGIFY(
-                     DOCUMENT_ALIASED_MIB) " MiB. Use fewer, or shorten what they repeat";
+    Element *element = data;
+    yaml_event_delete(&element->event);
+    g_clear_pointer(&element->children, g_ptr_array_unref);
+    g_free(element);
 }
 
-static const char *
-budget_start(Budget *budget, const yaml_char_t *anchor)
+/* The document owns it. NULL with @error set. */
+static Element *
+load_event(Loader *loader, GError **error)
 {
-    size_t *size = anchor != NULL ? g_new0(size_t, 1) : NULL;
-    if (anchor != NULL &&
-        !g_hash_table_insert(budget->anchors, g_strdup((const char *)anchor), size))
+    Element *element = g_new(Element, 1);
+    *element = (Element){0};
+    if (!yaml_parser_parse(loader->parser, &element->event)) {
+        g_free(element);
+        refuse_syntax(loader->name, loader->parser, loader->text, error);
+        return NULL;
+    }
+    element->end = element->event.end_mark;
+    g_ptr_array_add(loader->document, element);
+    return element;
+}
+
+static void *
+refuse_excess(const Loader *loader, const Element *element, const char *excess, GError **error)
+{
+    return fail_null(error, "%s:%zu: %s.", loader->name, element->event.start_mark.line + 1,
+                     excess);
+}
+
+static const Element *
+follow_alias(Loader *loader, const Element *alias, GError **error)
+{
+    const Element *element = g_hash_table_lookup(loader->anchors, alias->event.data.alias.anchor);
+    if (element == NULL)
+        return refuse_excess(
+            loader, alias,
+            "no anchor above has this alias's name. Put quotes around a value that starts with *",
+            error);
+    if (element->size == 0)
+        return refuse_excess(loader, alias, "this alias lies in what it stands for. Remove it",
+                             error);
+    if ((loader->aliased += element->size) > (size_t)DOCUMENT_ALIASED_MIB << 20)
+        return refuse_excess(
+            loader, alias,
+            "the aliases stand for more than " G_STRINGIFY(
+                DOCUMENT_ALIASED_MIB) " MiB. Use fewer, or shorten what they repeat",
+            error);
+    return element;
+}
+
+/* What limit the start of @element breaks, or NULL. */
+static const char *
+find_excess(Loader *loader, Element *element, int depth)
+{
+    const yaml_event_t *event = &element->event;
+    bool is_scalar = event->type == YAML_SCALAR_EVENT;
+    yaml_char_t *anchor = is_scalar ? event->data.scalar.anchor
+                          : event->type == YAML_MAPPING_START_EVENT
+                              ? event->data.mapping_start.anchor
+                              : event->data.sequence_start.anchor;
+    if (anchor != NULL && !g_hash_table_insert(loader->anchors, anchor, element))
         return "an anchor above has this name too. Rename one";
-    if (g_hash_table_size(budget->anchors) > DOCUMENT_ANCHORS_MAX)
+    if (anchor != NULL && g_hash_table_size(loader->anchors) > DOCUMENT_ANCHORS_MAX)
         return "more than " G_STRINGIFY(DOCUMENT_ANCHORS_MAX) " anchors. Write the values out";
-    budget->open[budget->depth].start = budget->size;
-    budget->open[budget->depth++].size = size;
+    if (loader->documents > 1 && !(is_scalar && event->data.scalar.length == 0))
+        return "a second document would be ignored. Remove the \"---\" above";
+    if (!is_scalar && depth == DOCUMENT_DEPTH_MAX)
+        return "nested more than " G_STRINGIFY(DOCUMENT_DEPTH_MAX) " deep. Flatten it";
     return NULL;
 }
 
-static void
-budget_end(Budget *budget, size_t length)
+/* Loads the rest of @element, which lies in @depth others. Returns what it stands for, or NULL. */
+static const Element *
+load_element(Loader *loader, Element *element, int depth, GError **error)
 {
-    budget->size += NODE_SIZE + length;
-    if (budget->depth > 0 && budget->open[--budget->depth].size != NULL)
-        *budget->open[budget->depth].size = budget->size - budget->open[budget->depth].start;
-}
-
-/* What limit @event breaks, or NULL. */
-static const char *
-budget_event(Budget *budget, const yaml_event_t *event)
-{
-    const char *excess = NULL;
-    switch (event->type) {
-    case YAML_MAPPING_START_EVENT:
-        excess = budget_start(budget, event->data.mapping_start.anchor);
-        break;
-    case YAML_SEQUENCE_START_EVENT:
-        excess = budget_start(budget, event->data.sequence_start.anchor);
-        break;
-    case YAML_MAPPING_END_EVENT:
-    case YAML_SEQUENCE_END_EVENT:
-        budget_end(budget, 0);
-        break;
-    case YAML_SCALAR_EVENT:
-        if ((excess = budget_start(budget, event->data.scalar.anchor)) == NULL)
-            budget_end(budget, event->data.scalar.length);
-        if (event->data.scalar.length == 0)
-            return excess; /* a "---" with nothing after it is harmless */
-        break;
-    case YAML_ALIAS_EVENT:
-        return budget_alias(budget, event->data.alias.anchor);
-    case YAML_DOCUMENT_START_EVENT:
-        budget->documents++;
-        return NULL;
-    default:
-        return NULL;
+    if (element->event.type == YAML_ALIAS_EVENT)
+        return follow_alias(loader, element, error);
+    const char *excess = find_excess(loader, element, depth);
+    if (excess != NULL)
+        return refuse_excess(loader, element, excess, error);
+    if (element->event.type == YAML_SCALAR_EVENT) {
+        element->size = NODE_SIZE + element->event.data.scalar.length;
+        return element;
     }
-    if (budget->documents > 1)
-        return "a second document would be ignored. Remove the \"---\" above";
-    if (budget->depth > DOCUMENT_DEPTH_MAX)
-        return "nested more than " G_STRINGIFY(DOCUMENT_DEPTH_MAX) " deep. Flatten it";
-    return excess;
+
+    element->children = g_ptr_array_new();
+    size_t size = NODE_SIZE;
+    for (Element *next; (next = load_event(loader, error)) != NULL;) {
+        if (next->event.type == YAML_MAPPING_END_EVENT ||
+            next->event.type == YAML_SEQUENCE_END_EVENT) {
+            element->end = next->end;
+            element->size = size;
+            return element;
+        }
+        const Element *child = load_element(loader, next, depth + 1, error);
+        if (child == NULL)
+            break;
+        g_ptr_array_add(element->children, (void *)child);
+        size += child->size;
+    }
+    return NULL;
 }
 
-/* libyaml's loader takes quadratic time in depth and in anchors, and the readers copy what an alias
- * stands for each time, so these are counted first. Adds to @quoted where each scalar in double
- * quotes starts and ends, in characters. */
-static bool
-check_limits(const char *name, GBytes *text, GArray *quoted, GError **error)
+/* Sets @top, which stays NULL in an empty file. A "---" with nothing after it is harmless. */
+static Document *
+load(const char *name, GBytes *text, const Element **top, GError **error)
 {
+    g_autoptr(Document) document = g_ptr_array_new_with_free_func(element_free);
+    g_autoptr(GHashTable) anchors = g_hash_table_new(g_str_hash, g_str_equal);
     g_auto(yaml_parser_t) parser = {0};
     parser_start(&parser, text);
-    g_autoptr(GHashTable) anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-
-    for (Budget budget = {.anchors = anchors};;) {
-        g_auto(yaml_event_t) event = {0};
-        if (!yaml_parser_parse(&parser, &event))
-            return refuse_syntax(name, &parser, text, error);
-        if (event.type == YAML_STREAM_END_EVENT)
-            return true;
-        if (event.type == YAML_SCALAR_EVENT &&
-            event.data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE)
-            g_array_append_vals(quoted, ((size_t[]){event.start_mark.index, event.end_mark.index}),
-                                2);
-
-        const char *excess = budget_event(&budget, &event);
-        if (excess != NULL)
-            return fail_with(error, "%s:%zu: %s.", name, event.start_mark.line + 1, excess);
+    Loader loader = {name, text, &parser, document, anchors};
+    *top = NULL;
+    for (Element *next; (next = load_event(&loader, error)) != NULL;) {
+        if (next->event.type == YAML_STREAM_END_EVENT)
+            return g_steal_pointer(&document);
+        if (next->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+        loader.documents++;
+        next = load_event(&loader, error);
+        const Element *element = next != NULL ? load_element(&loader, next, 0, error) : NULL;
+        if (element == NULL)
+            break;
+        *top = *top != NULL ? *top : element;
     }
+    return NULL;
 }
 
 /* JSON writes a character beyond U+FFFF as a pair of escapes, such as \ud83d\ude00, which libyaml
@@ -175,22 +203,36 @@ join_pair(const GMatchInfo *match, GString *joined, void *data)
     return FALSE;
 }
 
-/* Respells each pair as one escape. Outside the ranges in @quoted, a backslash is plain text. */
+/* Appends @text up to the character at @mark, of which @index have been passed. Returns the rest.
+ */
+static const char *
+copy_up_to(GString *joined, const char *text, size_t *index, yaml_mark_t mark, const GRegex *pair)
+{
+    const char *end = text;
+    for (; *index < mark.index && *end != '\0'; ++*index)
+        end = g_utf8_find_next_char(end, NULL);
+    g_autofree char *part =
+        pair != NULL ? g_regex_replace_eval(pair, text, end - text, 0, 0, join_pair, NULL, NULL)
+                     : g_strndup(text, (size_t)(end - text));
+    g_string_append(joined, part);
+    return end;
+}
+
+/* Respells each pair as one escape. Outside the double quotes of @document, a backslash is plain
+ * text. */
 static GBytes *
-join_pairs(const char *text, const GArray *quoted)
+join_pairs(const char *text, const Document *document)
 {
     g_autoptr(GRegex) pair = g_regex_new("\\\\\\\\|" ESCAPE_PAIR, G_REGEX_RAW, 0, NULL);
     GString *joined = g_string_new(NULL);
     text += g_str_has_prefix(text, "\uFEFF") ? strlen("\uFEFF") : 0;
-    for (size_t i = 0, index = 0; i < quoted->len; i++) {
-        const char *end = text;
-        for (; index < g_array_index(quoted, size_t, i) && *end != '\0'; index++)
-            end = g_utf8_find_next_char(end, NULL);
-        g_autofree char *part =
-            i % 2 == 1 ? g_regex_replace_eval(pair, text, end - text, 0, 0, join_pair, NULL, NULL)
-                       : g_strndup(text, (size_t)(end - text));
-        g_string_append(joined, part);
-        text = end;
+    for (size_t i = 0, index = 0; i < document->len; i++) {
+        const yaml_event_t *event = &((const Element *)document->pdata[i])->event;
+        if (event->type != YAML_SCALAR_EVENT ||
+            event->data.scalar.style != YAML_DOUBLE_QUOTED_SCALAR_STYLE)
+            continue;
+        text = copy_up_to(joined, text, &index, event->start_mark, NULL);
+        text = copy_up_to(joined, text, &index, event->end_mark, pair);
     }
     return g_string_free_to_bytes(g_string_append(joined, text));
 }
@@ -206,35 +248,30 @@ hide_pairs(const GString *text)
     return hidden != NULL ? g_bytes_new_take(hidden, text->len) : NULL;
 }
 
-bool
-document_parse(const ConfigFile *file, GBytes *text, yaml_document_t *yaml, Node *root,
-               GError **error)
+Document *
+document_parse(const ConfigFile *file, GBytes *text, Node *root, GError **error)
 {
     g_autoptr(GString) typed =
         g_string_new_len(g_bytes_get_data(text, NULL), (gssize)g_bytes_get_size(text));
     g_autoptr(GBytes) hidden = hide_pairs(typed);
-    g_autoptr(GArray) quoted = g_array_new(FALSE, FALSE, sizeof(size_t));
-    if (!check_limits(file->name, hidden != NULL ? hidden : text, quoted, error))
-        return false;
-
-    g_autoptr(GBytes) joined = hidden != NULL ? join_pairs(typed->str, quoted) : g_bytes_ref(text);
-    g_auto(yaml_parser_t) parser = {0};
-    parser_start(&parser, joined);
-    if (!yaml_parser_load(&parser, yaml))
-        return refuse_syntax(file->name, &parser, joined, error);
-
-    yaml_node_t *top = yaml_document_get_root_node(yaml);
-    size_t line = top != NULL ? top->start_mark.line + 1 : 1;
-    *root = (Node){file, yaml, top, "the file", line, line};
-    return true;
+    const Element *top;
+    Document *document = load(file->name, hidden != NULL ? hidden : text, &top, error);
+    if (document != NULL && hidden != NULL) {
+        g_autoptr(GBytes) joined = join_pairs(typed->str, document);
+        g_ptr_array_unref(document);
+        document = load(file->name, joined, &top, error);
+    }
+    size_t line = document != NULL && top != NULL ? top->event.start_mark.line + 1 : 1;
+    *root = (Node){file, top, "the file", line, line};
+    return document;
 }
 
-static Node
-node_child(Node parent, int index)
+Node
+node_child(Node parent, unsigned index)
 {
     Node child = parent;
-    child.node = yaml_document_get_node(parent.yaml, index);
-    child.line = MAX(parent.line, child.node->start_mark.line + 1);
+    child.element = parent.element->children->pdata[index];
+    child.line = MAX(parent.line, child.element->event.start_mark.line + 1);
     return child;
 }
 
@@ -260,26 +297,28 @@ node_fail(Node node, GError **error, const char *format, ...)
 bool
 node_is_scalar(Node node)
 {
-    return node.node->type == YAML_SCALAR_NODE;
+    return node.element->event.type == YAML_SCALAR_EVENT;
 }
 
 bool
 node_is_unset(Node node)
 {
     static const char *const spellings[] = {"", "~", "null", NULL};
-    return node.node == NULL ||
-           (node_is_scalar(node) && node.node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-            g_strv_contains(spellings, (const char *)node.node->data.scalar.value));
+    return node.element == NULL ||
+           (node_is_scalar(node) &&
+            node.element->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+            g_strv_contains(spellings, (const char *)node.element->event.data.scalar.value));
 }
 
 const char *
 node_text(Node node, GError **error)
 {
-    const char *text = node_is_scalar(node) ? (const char *)node.node->data.scalar.value : NULL;
+    const char *text =
+        node_is_scalar(node) ? (const char *)node.element->event.data.scalar.value : NULL;
     if (text == NULL)
         node_refuse(node, error,
                     "must hold one value; put quotes around one that starts with { or [");
-    else if (strlen(text) != node.node->data.scalar.length)
+    else if (strlen(text) != node.element->event.data.scalar.length)
         node_refuse(node, error, "holds a NUL. Remove it");
     else
         return text;
@@ -289,16 +328,14 @@ node_text(Node node, GError **error)
 Node *
 node_items(Node node, GError **error)
 {
-    if (node.node->type != YAML_SEQUENCE_NODE) {
+    if (node.element->event.type != YAML_SEQUENCE_START_EVENT) {
         node_refuse(node, error, "must hold a list, such as [a, b]");
         return NULL;
     }
 
-    const yaml_node_item_t *first = node.node->data.sequence.items.start;
-    size_t count = (size_t)(node.node->data.sequence.items.top - first);
-    Node *items = g_new0(Node, count + 1);
-    for (size_t i = 0; i < count; i++)
-        items[i] = node_child(node, first[i]);
+    Node *items = g_new0(Node, node.element->children->len + 1);
+    for (unsigned i = 0; i < node.element->children->len; i++)
+        items[i] = node_child(node, i);
     return items;
 }
 
@@ -307,29 +344,30 @@ node_items(Node node, GError **error)
 static bool
 add_entries(Node node, GArray *entries, GHashTable *taken, GError **error)
 {
-    if (node.node == NULL || node_is_unset(node))
+    if (node_is_unset(node))
         return true;
-    if (node.node->type != YAML_MAPPING_NODE)
+    if (node.element->event.type != YAML_MAPPING_START_EVENT)
         return node_refuse(node, error, "must hold keys with values, such as \"key: value\"");
 
     Node merged = {0};
     g_autoptr(GHashTable) own = g_hash_table_new(g_str_hash, g_str_equal);
-    for (const yaml_node_pair_t *pair = node.node->data.mapping.pairs.start;
-         pair < node.node->data.mapping.pairs.top; pair++) {
-        Node key = node_child(node, pair->key);
-        Node value = node_child(key, pair->value);
+    for (unsigned i = 0; i < node.element->children->len; i += 2) {
+        Node key = node_child(node, i);
+        Node value = node_child(node, i + 1);
+        value.line = MAX(value.line, key.line);
         value.key_line = key.line;
         value.key = node_text(key, error);
         if (value.key == NULL)
             return false;
         if (!g_hash_table_add(own, (void *)value.key))
             return node_fail(key, error, "the key \"%.100s\" is given twice. Keep one.", value.key);
-        if (g_str_equal(value.key, "<<") && key.node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
+        if (g_str_equal(value.key, "<<") &&
+            key.element->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
             merged = value;
         else if (g_hash_table_add(taken, (void *)value.key))
             g_array_append_val(entries, value);
     }
-    if (merged.node == NULL || merged.node->type != YAML_SEQUENCE_NODE)
+    if (merged.element == NULL || merged.element->event.type != YAML_SEQUENCE_START_EVENT)
         return add_entries(merged, entries, taken, error);
 
     g_autofree Node *mappings = node_items(merged, error);

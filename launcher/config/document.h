@@ -17,20 +17,31 @@ typedef struct {
     bool is_users;
 } ConfigFile;
 
+typedef struct {
+    yaml_event_t event; /* with which it starts */
+    yaml_mark_t end;
+    GPtrArray *children; /* a list's items, or a mapping's keys and values in turn; or NULL */
+    size_t size;         /* with its aliases written out; 0 until it has ended */
+} Element;
+
+/* It owns an Element for each of libyaml's events, in their order. */
+typedef GPtrArray Document;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, g_ptr_array_unref)
+
 /* A place in a document, which owns all that this points to. */
 typedef struct {
     const ConfigFile *file;
-    yaml_document_t *yaml;
-    yaml_node_t *node; /* NULL in an empty document */
-    const char *key;   /* the nearest one above */
-    size_t line;       /* below an alias, where that is used */
+    const Element *element; /* NULL in an empty document */
+    const char *key;        /* the nearest one above */
+    size_t line;            /* below an alias, where that is used */
     size_t key_line;
 } Node;
 
-/* Loads @text into @yaml, which is all zeros, and sets @root. The caller deletes @yaml. */
-bool document_parse(const ConfigFile *file, GBytes *text, yaml_document_t *yaml, Node *root,
-                    GError **error);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_document_t, yaml_document_delete)
+/* Sets @root. The caller owns the result. */
+Document *document_parse(const ConfigFile *file, GBytes *text, Node *root, GError **error);
+
+/* One of its Element's children. */
+Node node_child(Node parent, unsigned index);
 
 /* The values of a mapping, and the items of a list, up to one with no file; or NULL with @error
  * set. The caller owns the array. */
