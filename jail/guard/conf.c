@@ -28,6 +28,7 @@ guard_conf_init(const GString *text)
         .store = conf_get(text, GUARD_CONF_STORE),
         .launch_dir = conf_get(text, CONF_LAUNCH_DIR),
         .writable = list(text, GUARD_CONF_WRITABLE),
+        .pinned = list(text, GUARD_CONF_PINNED),
         .locked = list(text, GUARD_CONF_LOCKED),
         .covered = list(text, GUARD_CONF_COVERED),
         .autorun = list(text, GUARD_CONF_AUTORUN),

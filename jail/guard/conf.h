@@ -13,7 +13,7 @@ typedef struct {
     const GString *text;
     const char *home, *project, *exchange, *git_directory, *git_layer, *store;
     const char *launch_dir; /* without one there is no Jail, and the guard only reports */
-    const char **writable, **locked, **covered, **autorun, **git_configs, **git_scripts;
+    const char **writable, **pinned, **locked, **covered, **autorun, **git_configs, **git_scripts;
     bool may_nest;
 } GuardConf;
 

@@ -139,6 +139,7 @@ grants_mount(const GString *conf, int tree, GError **error)
         report_fatal("%s was replaced while it was being granted", source);
 
     guard_conf_extend(&guard_conf.covered, conf, GUARD_CONF_COVERED);
+    guard_conf_extend(&guard_conf.pinned, conf, GUARD_CONF_PINNED);
     guard_conf_extend(&guard_conf.locked, conf, GUARD_CONF_LOCKED);
     guard_conf_extend(&guard_conf.writable, conf, GUARD_CONF_WRITABLE);
     guard_conf_extend(&guard_conf.git_configs, conf, GUARD_CONF_GIT_CONFIG);

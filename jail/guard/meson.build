@@ -30,6 +30,7 @@ jail_sources += files(
   'git/repositories.c',
   'git/settings.c',
   'git/sources.c',
+  'git/worktrees.c',
   'git/writes.c',
   'secrets/claims.c',
   'secrets/masks.c',

@@ -31,6 +31,7 @@ protected_init(void)
 void
 protected_add_named(void)
 {
+    add_all(guard_conf.pinned, MOUNT_KIND_PINNED);
     add_all(guard_conf.locked, MOUNT_KIND_LOCKED);
     add_all(guard_conf.covered, MOUNT_KIND_COVERED);
 }

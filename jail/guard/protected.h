@@ -5,10 +5,10 @@
 
 #include "jail/guard/view.h"
 
-/* Adds those that the launcher has named. No other path is ever covered. */
+/* Adds those that guard_conf names. No other path is ever covered. */
 void protected_init(void);
 
-/* Adds what it has named since, for a grant. */
+/* Adds what has been named there since. */
 void protected_add_named(void);
 
 /* The folders between the top of its @view and @path are pinned, unless @view is NULL. */

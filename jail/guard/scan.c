@@ -4,6 +4,8 @@
 
 #include "jail/guard/autorun.h"
 #include "jail/guard/git/repositories.h"
+#include "jail/guard/git/worktrees.h"
+#include "jail/guard/protected.h"
 #include "jail/guard/report.h"
 #include "jail/guard/secrets/secrets.h"
 #include "jail/guard/walk.h"
@@ -97,8 +99,17 @@ scan(const View *view, const char *path)
         walk_run(path, view->scan_level, records, g_hash_table_lookup(caches, view));
     if (walk.was_cut)
         note_cut(view, path);
-    for (unsigned i = 0; i < walk.findings->len; i++)
-        decide(view, &g_array_index(walk.findings, WalkFinding, i));
+    bool has_covered = false;
+    for (unsigned i = 0; i < walk.findings->len; i++) {
+        const WalkFinding *finding = &g_array_index(walk.findings, WalkFinding, i);
+        has_covered |=
+            finding->kind == FINDING_REPOSITORY && worktrees_check(finding->path, is_first);
+    }
+    for (unsigned i = 0; i < walk.findings->len; i++) {
+        const WalkFinding *finding = &g_array_index(walk.findings, WalkFinding, i);
+        if (!has_covered || !protected_covers(finding->path))
+            decide(view, finding);
+    }
 }
 
 void

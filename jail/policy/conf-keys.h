@@ -70,8 +70,10 @@
 #define GUARD_CONF_GIT_CONFIG "git-config" /* a file of the global config; may have links */
 #define GUARD_CONF_GIT_SCRIPT "git-script" /* a script which that names */
 #define GUARD_CONF_NESTING "nesting"       /* a flag: any checkout may be an inner Jail's project */
+#define GUARD_CONF_PINNED "pinned"         /* to be kept in its place */
 #define GUARD_CONF_LOCKED "locked"         /* to be kept read-only */
 #define GUARD_CONF_COVERED "covered"       /* to be kept hidden */
+#define GUARD_CONF_CLOSED "closed"         /* other Accounts' folders, with "//" between them */
 #define GUARD_CONF_AUTORUN "autorun"       /* a pattern for the end of an auto-run file's path */
 #define GUARD_CONF_NAME_RULE "name-rule"   /* a pattern */
 #define GUARD_CONF_CONTENT_RULE "content-rule" /* a regular expression */

@@ -234,16 +234,6 @@ pin_parents(GPtrArray *plan, const char *target)
     pin_parents(plan, parent);
 }
 
-static void
-add_pin(GPtrArray *plan, const char *folder)
-{
-    g_auto(GStrv) targets = find_targets(plan, folder, true);
-    for (char **target = targets; *target != NULL && host_type(folder) == S_IFDIR; target++) {
-        g_autofree char *inside = g_build_filename(*target, ".", NULL);
-        pin_parents(plan, inside);
-    }
-}
-
 static bool
 add_lock(GPtrArray *plan, const char *path, GError **error)
 {
@@ -494,8 +484,6 @@ plan_new(const Policy *policy, const char *init_program, GError **error)
         steps_add(plan, STEP_FOLDER, GUARD_STAGING, NULL);
     add_readable(plan, policy);
     add_optional(plan, policy);
-    for (unsigned i = 0; i < policy->pinned->len; i++)
-        add_pin(plan, policy->pinned->pdata[i]);
     for (unsigned i = 0; i < policy->locked->len; i++)
         if (!add_lock(plan, policy->locked->pdata[i], error))
             return NULL;

@@ -79,6 +79,7 @@ policy_free(Policy *policy)
     g_free(policy->guard.records);
     g_free(policy->guard.store);
     g_free(policy->guard.exchange);
+    g_free(policy->guard.closed);
     g_free(policy->guard.lock_name);
     g_free(policy->guard.lock_file);
 

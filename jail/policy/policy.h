@@ -74,7 +74,7 @@ typedef struct {
     GPtrArray *links;   /* Links to make inside */
     GPtrArray *hidden;  /* real paths that no grant may expose, but for GRANT_OWN */
     GPtrArray *locked;  /* paths that cannot be changed, moved or replaced, whatever is granted */
-    GPtrArray *pinned;  /* real folders that cannot be moved or replaced */
+    GPtrArray *pinned;  /* real folders that the guard keeps from being moved or replaced */
     GPtrArray *masked;  /* real paths that cannot be read or moved, whatever is granted */
     GPtrArray *presets; /* Links: a file inside, and a JSON object with values that it must hold */
     GPtrArray *caches;  /* Links: a path inside, and a folder of a GRANT_OWN that is to be there */
@@ -95,6 +95,7 @@ typedef struct {
         char *git_directory;
         char *git_layer;
         char *exchange;
+        char *closed;
         GPtrArray *git_configs;
         GPtrArray *git_scripts;
         bool accepts_aliases;

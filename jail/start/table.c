@@ -220,20 +220,17 @@ is_view(const Grant *grant)
 }
 
 static void
-add_if_seen(GString *conf, const GPtrArray *grants, const char *key, const char *real)
+add_seen(GString *conf, const GPtrArray *views, const char *key, const GPtrArray *paths)
 {
-    for (unsigned i = 0; i < grants->len; i++) {
-        const Grant *grant = grants->pdata[i];
-        if (is_view(grant) && path_is_within(real, grant->source)) {
-            conf_add(conf, key, real);
-            return;
-        }
-    }
+    for (unsigned i = 0; i < paths->len; i++)
+        if (paths_cover(views, paths->pdata[i]))
+            conf_add(conf, key, paths->pdata[i]);
 }
 
 void
 helper_add_trees(GString *conf, const Policy *policy, const GPtrArray *grants)
 {
+    g_autoptr(GPtrArray) views = g_ptr_array_new();
     for (unsigned i = 0; i < grants->len; i++) {
         const Grant *grant = grants->pdata[i];
         if (grant->kind == GRANT_WRITE || grant->kind == GRANT_OWN || grant->kind == GRANT_HOME)
@@ -245,13 +242,14 @@ helper_add_trees(GString *conf, const Policy *policy, const GPtrArray *grants)
         g_autofree char *view = g_strdup_printf("%c%s", (char)grant->scan_level, grant->source);
         conf_add(conf, GUARD_CONF_VIEW, view);
         conf_add(conf, GUARD_CONF_TARGET, grant->target);
+        g_ptr_array_add(views, grant->source);
     }
-    for (unsigned i = 0; i < policy->locked->len; i++) {
-        g_autofree char *real = path_real(policy->locked->pdata[i]);
-        add_if_seen(conf, grants, GUARD_CONF_LOCKED, real);
-    }
-    for (unsigned i = 0; i < policy->masked->len; i++)
-        add_if_seen(conf, grants, GUARD_CONF_COVERED, policy->masked->pdata[i]);
+    g_autoptr(GPtrArray) locked = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned i = 0; i < policy->locked->len; i++)
+        g_ptr_array_add(locked, path_real(policy->locked->pdata[i]));
+    add_seen(conf, views, GUARD_CONF_LOCKED, locked);
+    add_seen(conf, views, GUARD_CONF_PINNED, policy->pinned);
+    add_seen(conf, views, GUARD_CONF_COVERED, policy->masked);
 }
 
 static void
@@ -272,6 +270,7 @@ add_guard(GString *conf, const Helpers *helpers)
     conf_add_flag(conf, GUARD_CONF_NESTING, policy->may_nest);
     conf_add(conf, CONF_LAUNCH_DIR, helpers->frame != NULL ? policy->launch_dir : NULL);
     helper_add_trees(conf, policy, policy->grants);
+    conf_add(conf, GUARD_CONF_CLOSED, policy->guard.closed);
     conf_add_all(conf, GUARD_CONF_GIT_CONFIG, policy->guard.git_configs);
     conf_add_all(conf, GUARD_CONF_GIT_SCRIPT, policy->guard.git_scripts);
     conf_add_all(conf, GUARD_CONF_AUTORUN, policy->guard.autorun);

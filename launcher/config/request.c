@@ -295,8 +295,8 @@ grant_request_free(GrantRequest *request)
 }
 
 bool
-request_list_closed(const GrantRequest *request, const char *account, GPtrArray *paths,
-                    GError **error)
+request_list_bound(const GrantRequest *request, const char *account, GPtrArray *closed,
+                   GPtrArray *own, GError **error)
 {
     const Places *places = request->places;
     g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
@@ -312,7 +312,8 @@ request_list_closed(const GrantRequest *request, const char *account, GPtrArray 
         g_ptr_array_add(client->accounts, (void *)g_intern_string(account));
     if (!check_mounts(request, client, error))
         return false;
-    client_list_closed(client, paths);
+    client_list_closed(client, closed);
+    client_list_own(client, own);
     return true;
 }
 

@@ -63,10 +63,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GrantRequest, grant_request_free)
 /* Adds what --ro or --rw would. */
 bool request_add_mount(Request *request, const char *path, bool is_writable, GError **error);
 
-/* As client_list_closed, by the user's file as that is now. Refuses a mount of a closed folder.
+/* As client_list_closed and client_list_own, by the user's file as that is now. Refuses a mount of
+ * a closed folder.
  * @account is the Session's, or NULL. */
-bool request_list_closed(const GrantRequest *request, const char *account, GPtrArray *paths,
-                         GError **error);
+bool request_list_bound(const GrantRequest *request, const char *account, GPtrArray *closed,
+                        GPtrArray *own, GError **error);
 
 /* Whether the Account @name may be used in the project of the complete @request. */
 bool request_allows_account(const Request *request, const char *name, GError **error);

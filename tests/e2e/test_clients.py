@@ -317,6 +317,67 @@ def test_jail_cannot_make_the_folder_above_a_worktree(user, shop):
     assert key_in(user, mine) == made_up_key("acme")
 
 
+def test_granted_folder_above_its_own_is_written_and_not_moved(user, shop):
+    shell = user.shell(*GLOBEX)
+    user.run("grant", "--rw", user.home / "src")
+    assert works(shell, "cd ~/src && touch globex/new && mkdir other && mv other moved")
+    assert not works(shell, "mv ~/src/globex ~/src/moved/")
+
+
+@pytest.mark.parametrize("who", [as_claude(), []])
+def test_worktree_that_a_jail_made_chooses_no_account_until_the_user_has(user, shop, who):
+    notes = user.write("notes/diary", "text").parent
+    script = f"git worktree add -q --detach t && mv t/.git {notes} && git worktree repair {notes}"
+    user.sh(script, *GLOBEX, "--rw", notes, cwd=shop)
+    assert "a Jail could have chosen the Account here" in refused(user, notes, *who)
+    assert "is bound to Account globex" in refused(user, notes, *ACME)
+
+    user.run("accounts", "default", "globex")
+    assert key_in(user, notes) == made_up_key("globex")
+    user.run("accounts", "default", "acme")
+    assert "once with --account" in refused(user, notes, *who)
+    user.run("run", *GLOBEX, "true", cwd=notes)
+    assert key_in(user, notes) == made_up_key("globex")
+
+
+def test_worktrees_that_jails_have_had_choose_once_bound_and_when_made_again(user, shop):
+    user.configure("")
+    tree = worktree(user, shop, "fix")
+    assert key_in(user, tree) == made_up_key("acme")
+    said = user.run("accounts", "add", "globex", "--folder", shop).stderr
+    assert f"{tree}, a worktree of {shop}, is bound to Account globex" in said
+    assert key_in(user, tree) == made_up_key("globex")
+
+    for _ in range(2):
+        assert key_in(user, tree := worktree(user, shop, "again")) == made_up_key("globex")
+        user.git("worktree", "remove", tree, cwd=shop)
+
+
+def test_worktree_that_lies_deep_in_anothers_project_is_hidden(user, shop):
+    user.run("run", "true")
+    tree = worktree(user, shop, "app/a/b/c/d/e/fix")
+    user.write(tree / ".env", "PASSWORD=secret")
+    assert not user.can(f"cat {tree}/plan", *ACME)
+    assert not user.can("mv a b", *ACME)
+    assert f"{tree} is hidden, since it is a worktree" in user.sh("true", *ACME).stderr
+    assert user.can(f"cat {tree}/plan", *GLOBEX)
+    user.run("accounts", "add", "acme", "--folder", tree)
+    assert user.can(f"cat {tree}/plan", *ACME)
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_worktree_that_is_made_in_anothers_running_launch_ends_that(user, shop, is_moved):
+    elsewhere = worktree(user, shop, "elsewhere")
+    own, other = user.shell(*GLOBEX), user.shell(*ACME)
+    if is_moved:
+        user.git("worktree", "move", elsewhere, user.project / "fix", cwd=shop)
+    else:
+        worktree(user, shop, "app/fix")
+    assert other.process.wait(30) != 0
+    assert "fix has become a worktree of another Account's" in other.process.stderr.read()
+    assert works(own, "cat fix/plan") and not user.can("cat fix/plan", *ACME)
+
+
 def test_copy_of_a_worktree_is_refused_to_others_while_it_points_there(user, shop):
     copy = shutil.copytree(worktree(user, shop, "fix"), user.home / "copy")
     assert "is bound to Account globex" in refused(user, copy, *as_claude())
@@ -337,13 +398,33 @@ def test_missing_file_releases_no_folder(user, shop):
     tree = worktree(user, shop, "fix")
     user.run("run", "true", cwd=tree)
     elsewhere = {"XDG_CONFIG_HOME": str(user.home / "empty")}
-    assert "config.yaml is missing" in refused(user, shop, *as_claude(), env=elsewhere)
+    assert "XDG_CONFIG_HOME leads to" in refused(user, shop, *as_claude(), env=elsewhere)
     user.configure("").unlink()
     assert "config.yaml is missing" in refused(user, tree, *as_claude())
     assert not user.can(f"cat {shop}/plan", *ACME, cwd=user.home / "src")
     assert key_in(user, user.project) == made_up_key("acme")
     user.configure("")
     assert key_in(user, shop) == made_up_key("acme")
+
+
+def test_file_in_another_config_home_releases_and_rebinds_no_folder(user, shop):
+    user.run("run", "true")
+    other = user.write("other/slop/config.yaml", "defaultAccount: acme")
+    env = {"XDG_CONFIG_HOME": str(user.home / "other")}
+    assert "XDG_CONFIG_HOME leads to" in refused(user, shop, *as_claude(), env=env)
+    assert not user.can(f"cat {shop}/plan", *ACME, cwd=user.home / "src", env=env)
+    user.run("run", *as_claude(), "true", env=env)
+    line = user.refusal("accounts", "add", "acme", "--folder", shop, env=env, status=1)
+    assert "XDG_CONFIG_HOME leads to" in line and other.read_text() == "defaultAccount: acme"
+
+    other.write_text("accountSettings: {acme: {folders: [~/src/globex/shop]}}")
+    assert "XDG_CONFIG_HOME leads to" in refused(user, shop, *as_claude(), env=env)
+    (user.home / "alias").symlink_to(".config")
+    user.run("run", *GLOBEX, "true", cwd=shop, env={"XDG_CONFIG_HOME": str(user.home / "alias")})
+    user.configure("").unlink()
+    user.run("run", *ACME, "true", cwd=shop, env=env)
+    user.configure("")
+    assert "XDG_CONFIG_HOME leads to" in refused(user, shop, *GLOBEX)
 
 
 def test_renamed_folder_stays_bound_and_so_does_the_one_in_its_place(user, shop):
@@ -465,6 +546,21 @@ def test_accounts_identity_outranks_the_users_and_the_repositorys(user, shop, mo
     asked = user.sh(COMMIT, *as_claude(), "-e", "GIT_COMMITTER_NAME", cwd=shop, env=env)
     assert ", Exported <" in asked.stdout
     assert "kim" not in (shop / ".git/config").read_text()
+
+
+def test_identity_holds_in_deep_repositories_and_not_in_a_tests_own(user, shop):
+    bind(user, globex={"folders": ["~/src/globex"], **IDENTITY})
+    deep = [user.new_project(name) for name in ("src/globex/shop/a/b/lib", "more/a/b/lib")]
+    for repository in deep:
+        user.git("config", "user.email", "old@home.example", cwd=repository)
+        user.git("config", "author.name", "Old", cwd=repository)
+        script = f"cd {repository} && {COMMIT}"
+        assert user.sh(script, *as_claude(), "--rw", user.home / "more", cwd=shop).stdout == KIM
+
+    script = f"git init -q /tmp/t && cd /tmp/t && git config user.email t@test.example && {COMMIT}"
+    assert user.sh(script, *as_claude(), cwd=shop).stdout.startswith("Kim Doe <t@test.example>")
+    script = COMMIT.replace("git commit", "git -c user.name=Bot commit")
+    assert user.sh(script, *as_claude(), cwd=shop).stdout.startswith("Bot <kim@globex.example>")
 
 
 @pytest.mark.user_only

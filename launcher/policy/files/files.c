@@ -317,14 +317,17 @@ guard_bound_folders(Policy *policy, const Request *request)
         policy_warn(policy, "%s", folders_doubt(request->client->folders));
 
     const char *first = NULL;
+    GString *closed = g_string_new(NULL);
     for (unsigned i = start; i < policy->masked->len; i++) {
         const char *path = policy->masked->pdata[i];
+        g_string_append(g_string_append(closed, i > start ? "//" : ""), path);
         bool is_asked = path_is_within(path, request->project->root);
         for (unsigned j = 0; j < request->mounts->len; j++)
             is_asked |= path_is_within(path, g_array_index(request->mounts, Mount, j).source);
         if (is_asked && host_type(path) != 0 && count++ == 0)
             first = path;
     }
+    policy->guard.closed = g_string_free(closed, closed->len == 0);
     if (count > 0)
         policy_warn(policy, "%s is hidden%s, since accountSettings binds it to another Account.",
                     first, count > 1 ? ", among others" : "");

@@ -1,0 +1,47 @@
+#include "jail/guard/git/worktrees.h"
+
+#include <string.h>
+
+#include "jail/guard/git/directory.h"
+#include "jail/guard/protected.h"
+#include "jail/guard/report.h"
+#include "jail/guard/view-mounts.h"
+#include "jail/sys/conf.h"
+
+/* By what its .git claims, since a copy or a move leaves nothing that points back. One that the
+ * user has bound to this Account is pinned. */
+static bool
+is_anothers(const char *top, const char *dot_git)
+{
+    const char *closed = conf_get(guard_conf.text, GUARD_CONF_CLOSED);
+    g_autofree char *directory = closed != NULL ? git_directory_named(dot_git) : NULL;
+    g_autofree char *parent = directory != NULL ? g_path_get_dirname(directory) : NULL;
+    if (parent == NULL || !g_str_has_suffix(parent, "/worktrees") ||
+        g_strv_contains(guard_conf.pinned, top) || protected_covers(top))
+        return false;
+    g_auto(GStrv) folders = g_strsplit(closed, "//", -1);
+    return trees_hold((const char *const *)folders, directory);
+}
+
+bool
+worktrees_check(const char *dot_git, bool at_start)
+{
+    g_autofree char *top = g_path_get_dirname(dot_git);
+    if (views_find(top) == NULL || !is_anothers(top, dot_git))
+        return false;
+    if (!at_start) {
+        views_apply(top, MOUNT_KIND_COVERED);
+        report_fatal(
+            "%.300s has become a worktree of another Account's repository. Launch again, and it is hidden",
+            top);
+    }
+
+    static GSList *confs; /* they must last */
+    confs = g_slist_prepend(confs, g_string_new(NULL));
+    conf_add(confs->data, GUARD_CONF_COVERED, top);
+    guard_conf_extend(&guard_conf.covered, confs->data, GUARD_CONF_COVERED);
+    protected_add_named();
+    report_warning("%.300s is hidden, since it is a worktree of another Account's repository.",
+                   top);
+    return true;
+}
