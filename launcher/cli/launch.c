@@ -26,10 +26,10 @@ static bool
 announce(const Survey *survey, void *data, GError **error)
 {
     const Launch *launch = data;
-    if (!options_has(launch->request->options, OPTION_QUIET))
+    if (!launch->is_trial && !options_has(launch->request->options, OPTION_QUIET))
         report_banner(launch, survey);
     report_warnings(survey);
-    if (launch->session->endpoints != NULL)
+    if (!launch->is_trial && launch->session->endpoints != NULL)
         endpoints_warn(launch->session->endpoints);
     return report_masked_settings(launch->request, launch->policy, survey, error);
 }
@@ -131,17 +131,21 @@ finish_launch(const Launch *launch, Jail *jail)
     g_autofree char *unrenewed = renewal_end(&renewal);
     g_autoptr(GError) unsaved = NULL;
     json_auto_t *owners = json_incref(session->owners);
-    live_login_release(request, session, &unsaved);
+    if (!launch->is_trial)
+        live_login_release(request, session, &unsaved);
     progress_start("checking what the command has left");
     g_autoptr(Outcome) outcome = jail_finish(jail);
     progress_end();
 
     report_outcome(request, session, policy, outcome);
-    recall_servers(launch, servers);
-    packages_report(policy, request, session->state, launch->inputs.mirrors);
-    if (session->endpoints != NULL)
-        endpoints_warn_afterwards(session->endpoints);
-    owner_report(session, request, owners, outcome->status == 0, unsaved == NULL ? &unsaved : NULL);
+    if (!launch->is_trial) {
+        recall_servers(launch, servers);
+        packages_report(policy, request, session->state, launch->inputs.mirrors);
+        if (session->endpoints != NULL)
+            endpoints_warn_afterwards(session->endpoints);
+        owner_report(session, request, owners, outcome->status == 0,
+                     unsaved == NULL ? &unsaved : NULL);
+    }
     if (unrenewed != NULL)
         say("warning: the provider refused the key, and slop got no other: %s", unrenewed);
     g_autofree char *warning = unsaved != NULL ? disk_advise(unsaved->message) : NULL;
@@ -184,6 +188,12 @@ run_jailed(Launch *launch, const char *first, char **words, bool is_agent, GErro
         return 0;
 
     Jail *jail = launch_start(launch, announce, error);
+    if (jail != NULL && launch->is_trial) {
+        int status = finish_launch(launch, jail);
+        if (status != 0)
+            return status;
+        jail = launch_continue(launch, announce, error);
+    }
     return jail != NULL ? finish_launch(launch, jail) : -1;
 }
 

@@ -192,7 +192,8 @@ setup_agent(Policy *policy, const Request *request, const Session *session, Pers
     if (agent->set_up != NULL && !agent->set_up(&setup, error))
         return false;
     check_mise(&setup, request, session);
-    if (json_array_size(json_object_get(preflight, "sources")) > 0)
+    if (json_array_size(json_object_get(preflight, "sources")) > 0 ||
+        options_has(request->options, OPTION_CONTINUE_FROM)) /* for its trial */
         add_preflight(&setup, request, session);
     return true;
 }

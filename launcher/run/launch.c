@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "launcher/agents/preflight/config.h"
 #include "launcher/host/progress.h"
 #include "launcher/host/say.h"
 #include "launcher/host/toolchain.h"
@@ -104,6 +105,7 @@ launch_free(Launch *launch)
         live_login_release(launch->request, launch->session, NULL);
     g_clear_pointer(&launch->frame, frame_free);
     g_clear_pointer(&launch->continuation, continuation_free);
+    g_clear_pointer(&launch->variables, g_ptr_array_unref);
     g_clear_pointer(&launch->session, session_free);
     policy_free(launch->draft != NULL ? launch->draft : (Policy *)launch->policy);
     g_clear_fd(&launch->findings, NULL);
@@ -220,28 +222,51 @@ run_commands(const Policy *policy, const Request *request, const Session *sessio
     return true;
 }
 
+static Jail *
+start_jail(Launch *launch, LaunchAnnounce *announce, GError **error)
+{
+    JailStart how = {
+        launch->session->lease_fd,      launch->findings, launch->variables, announce, launch,
+        g_steal_pointer(&launch->frame)};
+    progress_start("looking for secrets, and starting the Jail");
+    Jail *jail = jail_start(launch->policy, launch->plan, &launch->programs, &how, error);
+    progress_end();
+    if (!launch->is_trial)
+        g_clear_pointer(&launch->variables, g_ptr_array_unref);
+    return jail;
+}
+
 Jail *
-launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **), GError **error)
+launch_start(Launch *launch, LaunchAnnounce *announce, GError **error)
 {
     const Request *request = launch->request;
     const Session *session = launch->session;
     const Policy *policy = launch->policy;
-    g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free);
+    launch->variables = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free);
     if (!prepare_state(policy, request, session, error) ||
         !side_jail_scan(policy, request, &launch->programs, &launch->findings, error) ||
         !side_jail_unpack(policy, request, session, &launch->programs, error) ||
-        !run_commands(policy, request, session, variables, error) ||
-        (launch->continuation != NULL && !continuation_copy(launch->continuation, policy, error)))
+        !run_commands(policy, request, session, launch->variables, error))
         return NULL;
     const Personal *personal = personal_find(launch->inputs.personals, request);
     if (personal != NULL)
         personal_tell_lacks(personal, request);
     prepare_cache(policy, request, session, launch->inputs.mirrors);
 
-    JailStart how = {session->lease_fd, launch->findings, variables,
-                     announce,          launch,           g_steal_pointer(&launch->frame)};
-    progress_start("looking for secrets, and starting the Jail");
-    Jail *jail = jail_start(policy, launch->plan, &launch->programs, &how, error);
-    progress_end();
-    return jail;
+    launch->is_trial = launch->continuation != NULL;
+    if (launch->is_trial) {
+        char pair[] = PREFLIGHT_TRIAL_VARIABLE "=1";
+        g_ptr_array_add(launch->variables, secret_copy(&(Secret){(guchar *)pair, strlen(pair)}));
+    }
+    return start_jail(launch, announce, error);
+}
+
+Jail *
+launch_continue(Launch *launch, LaunchAnnounce *announce, GError **error)
+{
+    launch->is_trial = false;
+    g_ptr_array_remove_index(launch->variables, launch->variables->len - 1); /* the trial's */
+    return continuation_copy(launch->continuation, launch->policy, error)
+               ? start_jail(launch, announce, error)
+               : NULL;
 }

@@ -20,6 +20,8 @@ typedef struct {
     int findings;               /* the secret scanner's report, or -1 */
     Frame *frame;               /* made ahead, until the Jail takes it; or NULL */
     Continuation *continuation; /* or NULL */
+    bool is_trial;              /* the Jail only runs the preflight's checks */
+    GPtrArray *variables;       /* as in JailStart, until the command has them; or NULL */
 } Launch;
 
 /* Completes @request, which must outlast the result, and gets its Session. */
@@ -36,7 +38,13 @@ bool launch_compose(Launch *launch, char **command, bool is_agent, GError **erro
 /* Freezes the Policy, and makes its mount plan. */
 bool launch_plan(Launch *launch, GError **error);
 
+/* See JailStart. It gets the Launch. */
+typedef bool LaunchAnnounce(const Survey *survey, void *launch, GError **error);
+
 /* Creates the launch's folders, runs what the configuration has run outside, and starts the Jail.
- * See JailStart for @announce, which gets @launch. */
-Jail *launch_start(Launch *launch, bool (*announce)(const Survey *, void *, GError **),
-                   GError **error);
+ * With --continue-from that is a trial, so that whatever refuses the launch does so before the
+ * copy. */
+Jail *launch_start(Launch *launch, LaunchAnnounce *announce, GError **error);
+
+/* Once the trial has ended with 0: copies the conversation, and starts the agent's Jail. */
+Jail *launch_continue(Launch *launch, LaunchAnnounce *announce, GError **error);

@@ -379,6 +379,68 @@ def test_bad_input_changes_nothing(user, echo):
     assert copied(user) == []
 
 
+def plant_database(user, account):
+    """As much of opencode's as slop reads, with one conversation."""
+    path = user.write(state(user, "opencode", account) / "data/opencode/opencode.db", "")
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(f"""
+            CREATE TABLE session(id, directory, parent_id, revert, slug, title, version,
+                                 time_created, time_updated);
+            CREATE TABLE message(id, session_id, data, time_created);
+            CREATE TABLE part(id, message_id, data);
+            INSERT INTO session(id, directory) VALUES ('ses_1', '{user.project}');""")
+    return path
+
+
+@pytest.mark.parametrize(
+    "agent, store, path, file, setting",
+    [
+        ("claude", "projects", f"-app/{ONE}", "settings.json", '{"apiKeyHelper": "x"}'),
+        ("codex", "sessions", f"1/rollout-{'1' * 19}-{ONE}", ".env", "CODEX_API_KEY=x"),
+        ("opencode", "data/opencode", None, "config/opencode/opencode.json", "{no"),
+        (
+            "pi",
+            "sessions",
+            f"--app--/1_{ONE}",
+            "models.json",
+            '{"providers": {"anthropic": {"apiKey": "x"}}}',
+        ),
+    ],
+    ids=list(TURN),
+)
+def test_launch_that_the_preflight_refuses_copies_nothing(
+    user, echo, agent, store, path, file, setting
+):
+    user.add_key("ci", "openai" if agent == "codex" else "anthropic")
+    if path is None:
+        plant_database(user, "acme")
+        user.write("bin/echo-agent", '#!/bin/sh\ncat > "$XDG_DATA_HOME/opencode/imported"', 0o755)
+    else:
+        head = json.dumps({"cwd": str(user.project)}) + "\n"
+        user.write(state(user, agent, "acme") / store / f"{path}.jsonl", head)
+    target = state(user, agent, "ci")
+    user.write(target / file, setting)
+    assert file in user.refusal(*switch("ci"), agent)
+    assert not any(each.is_file() for each in (target / store).rglob("*"))
+
+    (target / file).unlink()
+    user.run(*switch("ci"), agent)
+    assert snapshot(target / store)
+
+
+def test_jail_that_does_not_start_leaves_the_targets_copy_as_it_was(user, echo):
+    source = plant(user, ONE, "more")
+    before = (there := plant(user, ONE, account="globex")).read_bytes()
+    secret = user.write("app/.claude/settings.json", json.dumps({"x": "ghp_" + "aB3dE6" * 6}))
+    assert "is masked" in user.refusal(*switch(), "claude")
+    assert there.read_bytes() == before
+
+    secret.unlink()
+    result = echo("claude")
+    assert result.stdout == f"--resume {ONE}\n" and result.stderr.count("in project app") == 1
+    assert there.read_bytes() == source.read_bytes()
+
+
 def test_tab_offers_the_sources(user, echo):
     offered = user.run("complete", "--", "--continue-from", "").stdout.split()
     assert {"acme", "globex", "@shared", "@outside"} <= set(offered)

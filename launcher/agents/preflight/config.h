@@ -34,6 +34,9 @@
 #define PREFLIGHT_CONFIG_PATH "/.slop/preflight.json"
 #define PREFLIGHT_SERVED_PATH "/run/slop/served-settings.json"
 
+/* With this variable it only checks, and exits with 0 where it would start the agent. */
+#define PREFLIGHT_TRIAL_VARIABLE "SLOP_PREFLIGHT_TRIAL"
+
 /* Takes a path, and that as a word for a shell. */
 #define PREFLIGHT_MASKED_FORMAT                                                                    \
     "%s is masked as a secret, so the agent would lose its settings there, deny rules too. Take the secret out, and run: slop unmask %s"

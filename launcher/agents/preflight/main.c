@@ -343,12 +343,15 @@ main(int count, char **arguments)
     }
 
     g_autoptr(GError) error = NULL;
+    bool is_trial = g_getenv(PREFLIGHT_TRIAL_VARIABLE) != NULL;
     if (!install_served(&error) || !check_sources(arguments, &error) ||
         !check_renewed_copy(&error) || !check_fetched(&error) ||
-        !start_watching(arguments, &error)) {
+        (!is_trial && !start_watching(arguments, &error))) {
         complain(error->message, "");
         return STATUS_REFUSED;
     }
+    if (is_trial)
+        return 0;
 
     g_autofree char *program = path_at(config, "program");
     execvp(program, arguments);
