@@ -11,6 +11,12 @@ typedef struct {
     char *cache;
 } State;
 
+/* An agent may leave a credential anywhere in its state. So a launch that is to have none has a
+ * directory that no other gets: an offline one has the first in place of an Account's name, and an
+ * Account of the type none has the second after its name. No Account's name has an "@". */
+#define STATE_OFFLINE "@local"
+#define STATE_NONE "@none"
+
 /* STATE_HOME/AGENT/projects/PROJECT, and the Account's directory in that. A NULL @account is a
  * launch without one. The caller owns the results. */
 char *state_project_directory(const char *state_home, const char *agent, const char *project);

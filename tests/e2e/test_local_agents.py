@@ -14,6 +14,8 @@ both = pytest.mark.parametrize("agent", ["claude", "codex"])
 TURN = {"claude": ["claude-local", "-p", "hi"], "codex": ["codex-local", "exec", "hi"]}
 BIG = {"name": "big", "port": 11435, "coordinator": True}
 FAST = {"name": "fast", "port": 11436, "role": 'Quick "edits": \\ \U0001f600'}
+LEAVE_KEY = """echo '{"primaryApiKey": "made-up-console"}' >$SLOP_EXCHANGE_DIR/../.claude.json"""
+FIND_KEY = "grep -rsh primaryApiKey ~/.local/state; true"
 
 
 @pytest.fixture
@@ -105,6 +107,24 @@ def test_shared_login_stays_out(user, agent):
     look = f"env; cat /run/slop/login/{name} ${{CODEX_HOME:-$CLAUDE_CONFIG_DIR}}/{name}; true"
     assert "made-up-shared" in user.sh(look, *as_agent(agent)).stdout
     assert "made-up-shared" not in user.sh(look, *as_agent(f"{agent}-local")).stdout
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "opencode", "pi"])
+def test_key_that_the_shared_login_left_in_its_state_stays_out(user, agent):
+    user.sh(LEAVE_KEY, *as_agent(agent))
+    first, second = (user.sh(FIND_KEY, *as_agent(f"{agent}-local")) for _ in range(2))
+    assert first.stdout == second.stdout == "" and "@shared" not in second.stderr
+    assert ("--continue-from @shared" in first.stderr) == (agent in ("opencode", "pi"))
+    assert "made-up-console" in user.sh(FIND_KEY, *as_agent(agent)).stdout
+
+
+def test_key_that_an_account_left_stays_out_of_a_later_one_of_the_type_none(user):
+    user.add_key("work")
+    user.sh(LEAVE_KEY, *as_agent("claude", "work"))
+    assert "made-up-console" in user.sh(FIND_KEY, *as_agent("claude", "work")).stdout
+    user.run("accounts", "remove", "work")
+    user.run("accounts", "add", "work", "--type", "none")
+    assert "made-up-console" not in user.sh(FIND_KEY, *as_agent("claude", "work")).stdout
 
 
 @pytest.mark.parametrize(
