@@ -45,7 +45,7 @@ static const Provider providers[] = {
     {
         .name = "anthropic",
         .key_variable = "ANTHROPIC_API_KEY",
-        .key_aliases = LIST("ANTHROPIC_AUTH_TOKEN"),
+        .key_aliases = LIST("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN"),
         .token_start = "sk-ant-oat",
         .hosts = LIST("api.anthropic.com:443"),
         .login_hosts = LIST("platform.claude.com:443"),

@@ -2,6 +2,10 @@
 // a gateway stands in for to the gateway. A provider's models may each have a base URL of their own,
 // so it is their common start that is replaced, and at the last moment.
 export default function (): void {
+  // A gateway's key may be in another client's variable for that provider: "PI'S=THAT".
+  const [own, alias] = process.env.SLOP_KEY_ALIAS?.split("=") ?? [];
+  if (own && alias) process.env[own] = process.env[alias];
+
   const moves = [
     [process.env.SLOP_PROVIDER_URL, process.env.SLOP_RELAY_URL],
     [process.env.SLOP_REPLACED_URL, process.env.SLOP_GATEWAY_URL],

@@ -158,6 +158,10 @@ reroute(const Setup *setup, GError **error)
         g_autofree char *usual = provider_url(built_in, built_in->api.variable_path);
         policy_set_variable(policy, "SLOP_REPLACED_URL", usual);
         policy_set_variable(policy, "SLOP_GATEWAY_URL", gateway);
+        const char *variable = setup->identity->key_variable;
+        g_autofree char *alias = g_strjoin("=", built_in->key_variable, variable, NULL);
+        if (!g_strv_contains(setup->agent->identity_variables, variable))
+            policy_set_variable(policy, "SLOP_KEY_ALIAS", alias);
     }
     if (setup->is_sealed && setup->identity->region != NULL) {
         policy_set_variable(policy, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", SEALED_ORIGIN);

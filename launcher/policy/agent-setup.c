@@ -1,5 +1,7 @@
 #include "launcher/policy/agent-setup.h"
 
+#include <unistd.h>
+
 #include "launcher/agents/preflight/config.h"
 #include "launcher/agents/setup.h"
 #include "launcher/policy/administrator.h"
@@ -111,6 +113,21 @@ check_mise(const Setup *setup, const Request *request, const Session *session)
                         setup_json_path(mise));
 }
 
+/* slop does not know which providers such an agent has by itself, so this refuses nothing, and is
+ * said only at the Account's first launch in a project. */
+static void
+warn_of_unknown_gateway(const Setup *setup)
+{
+    const char *agent = setup->agent->name;
+    const Provider *own = setup->identity != NULL ? setup->identity->provider : NULL;
+    if (own != NULL && setup->identity->support == NULL && provider_has_base_url(own) &&
+        setup->is_agent && !setup->agent->is_defined && access(setup->state, F_OK) < 0)
+        policy_warn(
+            setup->policy,
+            "the variable %s does not say which API %s speaks. If %s finds no model there, name the provider and its models in %s's settings, or give it a variable such as OPENAI_API_KEY or ANTHROPIC_API_KEY in your config.yaml.",
+            own->key_variable, own->name, agent, agent);
+}
+
 /* In another command's Jail, the agent is started by its name. With nesting, that may be a link to
  * slop, which makes a narrower Jail. A binary of the user's may itself start it by that name. */
 static void
@@ -191,6 +208,7 @@ setup_agent(Policy *policy, const Request *request, const Session *session, Pers
         json_array_append_new(policy->relays, endpoint_rules(setup.endpoints->pdata[i]));
     if (agent->set_up != NULL && !agent->set_up(&setup, error))
         return false;
+    warn_of_unknown_gateway(&setup);
     check_mise(&setup, request, session);
     if (json_array_size(json_object_get(preflight, "sources")) > 0 ||
         options_has(request->options, OPTION_CONTINUE_FROM)) /* for its trial */

@@ -183,7 +183,9 @@ use_described(Identity *identity, const Agent *agent)
         return;
 
     const ProviderApi *api = &provider_find(support->provider)->api;
-    if (identity->key_variable == NULL && provider_has_base_url(own))
+    bool is_sent = identity->key_variable != NULL &&
+                   (like != NULL || g_strcmp0(own->key_variable, support->token_variable) == 0);
+    if (!is_sent && provider_has_base_url(own))
         identity->key_variable =
             support->gateway_variable != NULL && g_strv_contains(own->api.headers, "authorization")
                 ? support->gateway_variable
@@ -200,13 +202,29 @@ use_described(Identity *identity, const Agent *agent)
 }
 
 static bool
+refuse_described(const Provider *own, const Agent *agent, const Account *account, GError **error)
+{
+    const Provider *spoken = provider_find(agent->providers[0].provider);
+    const Provider *like = provider_like(own->key_variable);
+    return fail_with(
+        error,
+        "%s cannot use Account %s, since its provider %s has %s. Select another Account. Or, if %s speaks the API of %s and takes the key in %s, describe it with only a baseUrl and the variable %s.",
+        agent->name, account->name, own->name,
+        like != NULL && like != spoken ? "the variable of another API"
+        : !provider_has_base_url(own)  ? "no baseUrl"
+                                       : "another header for the key",
+        own->name, spoken->name, spoken->api.headers[0], spoken->key_variable);
+}
+
+static bool
 use_key(Identity *identity, const Request *request, const Account *account, GError **error)
 {
     identity->placed = *find_provider(account, request->settings->user);
     identity->provider = &identity->placed;
     if (identity->placed.is_described) {
         use_described(identity, request->agent);
-        return true;
+        return identity->key_variable != NULL ||
+               refuse_described(&identity->placed, request->agent, account, error);
     }
 
     identity->support = find_support(request->agent, account->provider);

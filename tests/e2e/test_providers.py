@@ -63,7 +63,8 @@ def hosts(user, agent, *flags, **options):
         ("opencode", "ANTHROPIC_API_KEY", "/llm", [], "/llm/v1/messages"),
         ("opencode", "ANTHROPIC_AUTH_TOKEN", "/v1", [], "/v1/messages"),
         ("pi", "ANTHROPIC_API_KEY", "/llm/v1", [], "/llm/v1/messages"),
-        ("pi", "OPENAI_API_KEY", "/v1", ["--sealed"], "/v1/responses"),
+        ("pi", "CODEX_API_KEY", "/v1", ["--sealed"], "/v1/responses"),
+        ("pi", "ANTHROPIC_OAUTH_TOKEN", "/v1", [], "/v1/messages"),
     ],
 )
 def test_gateway_gets_its_key_and_nobody_else(user, cloud, agent, variable, path, flags, route):
@@ -71,15 +72,23 @@ def test_gateway_gets_its_key_and_nobody_else(user, cloud, agent, variable, path
     user.configure(json.dumps({"providers": {"corp": provider}}))
     add(user, "--provider", "corp", *flags)
     assert turn(user, cloud, agent, "--allow", "api.anthropic.com") == {(GATEWAY, route)}
-    assert cloud.credentials == {KEY if variable == "ANTHROPIC_API_KEY" else f"Bearer {KEY}"}
+    is_bare = variable in ("ANTHROPIC_API_KEY", "ANTHROPIC_OAUTH_TOKEN")
+    assert cloud.credentials == {KEY if is_bare else f"Bearer {KEY}"}
 
 
-@pytest.mark.parametrize("variable", ["GEMINI_API_KEY", "CORP_KEY"])
-def test_gemini_uses_a_gateway(user, cloud, variable):
+@pytest.mark.parametrize(
+    "agent, variable",
+    [
+        ("gemini", "GEMINI_API_KEY"),
+        ("gemini", "GOOGLE_CLOUD_ACCESS_TOKEN"),
+        ("pi", "GOOGLE_GENERATIVE_AI_API_KEY"),
+    ],
+)
+def test_gateway_serves_googles_models(user, cloud, agent, variable):
     provider = {"variable": variable, "baseUrl": f"https://{GATEWAY}/llm"}
     user.configure(json.dumps({"providers": {"corp": provider}}))
     add(user, "--provider", "corp")
-    result = user.run("--account", "work", *cloud.flags, "gemini", "-p", "hi")
+    result = user.run("--account", "work", *cloud.flags, agent, "-p", "hi")
     assert REPLY in result.stdout, result.stderr
     reached = {(host, route.partition("/models/")[0]) for host, route, key in cloud.seen if key}
     assert reached == {(GATEWAY, "/llm/v1beta")} and keys(cloud) == {KEY}
@@ -87,10 +96,22 @@ def test_gemini_uses_a_gateway(user, cloud, variable):
 
 def test_gateway_for_another_protocol_or_header_is_refused(user):
     url = f"baseUrl: 'https://{GATEWAY}'"
-    for rest in ("variable: OPENAI_API_KEY", "variable: CORP_KEY, header: x-corp-key"):
-        user.configure(f"providers: {{corp: {{{rest}, {url}}}}}")
+    for rest, cause in [
+        (f"variable: OPENAI_API_KEY, {url}", "another API"),
+        (f"variable: CORP_KEY, header: x-corp-key, {url}", "another header"),
+        (f"variable: CORP_KEY, hosts: [{GATEWAY}]", "no baseUrl"),
+    ]:
+        user.configure(f"providers: {{corp: {{{rest}}}}}")
         add(user, "--provider", "corp")
-        assert "claude cannot use Account work" in user.refusal("--account", "work", "claude")
+        line = user.refusal("--account", "work", "claude")
+        assert cause in line and "the variable ANTHROPIC_API_KEY" in line
+
+
+def test_gateway_that_only_the_agents_settings_can_explain_is_warned_of_once(user):
+    user.configure(f"providers: {{corp: {{variable: CORP_KEY, baseUrl: 'https://{GATEWAY}'}}}}")
+    add(user, "--provider", "corp")
+    first, second = (user.run("--account", "work", "pi", "-v").stderr for _ in range(2))
+    assert "which API corp speaks" in first and "warning" not in second
 
 
 @pytest.mark.parametrize("name", ["bedrock", "vertex"])
