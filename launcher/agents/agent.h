@@ -234,6 +234,9 @@ struct Agent {
 /* The built-in ones, and then NULL. */
 extern const Agent *const agents[];
 
+/* As for is_among. pi takes them only as its first word. */
+extern const char pi_subcommands[];
+
 /* The built-in agent called @name, or NULL. */
 const Agent *agent_find(const char *name);
 

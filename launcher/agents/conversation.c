@@ -70,8 +70,7 @@ static const ConversationFormat formats[] = {
      .is_opened_by_path = true, .option = "--session", .fork = "--fork",
      .naming = LIST("--session", "--session-id", "--fork"),
      .latest = LIST("--continue", "-c", "--resume", "-r"),
-     .refused = "--no-session --session-dir -v",
-     .verbs = "auth config install list mcp remove uninstall update"},
+     .refused = "--no-session --session-dir -v", .verbs = pi_subcommands},
 };
 
 static const char *const codex_options_with_value[] = {

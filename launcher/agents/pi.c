@@ -6,18 +6,14 @@
 
 #define FOLDER "/.slop/pi/"
 
-/* pi takes these only as its first word. */
-static const char *const subcommands[] = {
-    "auth", "config", "install", "list", "mcp", "remove", "uninstall", "update", NULL,
-};
+const char pi_subcommands[] = "auth config install list mcp remove uninstall update";
 
 /* Puts the option @name and its @value first among pi's arguments, if they start a session. */
 static void
 add_option(const Setup *setup, const char *name, const char *value)
 {
     Policy *policy = setup->policy;
-    if (!setup->is_agent ||
-        (policy->arguments[1] != NULL && g_strv_contains(subcommands, policy->arguments[1])))
+    if (!setup->is_agent || is_among(policy->arguments[1], pi_subcommands))
         return;
 
     g_auto(GStrv) given = policy->arguments;
