@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "jail/control.h"
@@ -57,30 +58,33 @@ kill_descendants(void)
 /* Stands between the launcher and the shell, so that on SIGTERM, or when the launcher dies, a whole
  * pipeline ends. A process group would do, but would lose the terminal for a password prompt. */
 static _Noreturn void
-watch_over(const char *command, const char *directory, GStrv environment, int output)
+watch_over(const char *command, const char *directory, GStrv environment, const int ends[2])
 {
-    sigset_t awaited, before;
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGTERM);
+    sigset_t ending, awaited, before;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    awaited = ending;
     sigaddset(&awaited, SIGCHLD);
     sigprocmask(SIG_BLOCK, &awaited, &before);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    /* Standard input is the agent's. */
-    if (dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0 ||
-        chdir(directory) < 0)
+    if (dup2(ends[0], STDIN_FILENO) < 0 || dup2(ends[1], STDOUT_FILENO) < 0 || chdir(directory) < 0)
         _exit(EXIT_FAILURE);
     closefrom(STDERR_FILENO + 1);
 
     pid_t shell = fork();
     if (shell == 0) {
         sigprocmask(SIG_SETMASK, &before, NULL);
-        execle("/bin/sh", "sh", "-c", command, NULL, environment);
+        if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) == STDIN_FILENO)
+            execle("/bin/sh", "sh", "-c", command, NULL, environment);
         _exit(EXIT_FAILURE);
     }
     close(STDOUT_FILENO);
 
+    /* The command lasts until its output is closed, which may be long after the shell's end. */
+    struct pollfd events[] = {{.fd = STDIN_FILENO}, {signalfd(-1, &ending, 0), POLLIN}};
+    poll(events, G_N_ELEMENTS(events), -1);
     for (int status; shell > 0 && sigwaitinfo(&awaited, NULL) != SIGTERM;)
         if (waitpid(shell, &status, WNOHANG) == shell)
             _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
@@ -107,7 +111,7 @@ key_command_run(const char *command, const char *directory, Exposure *exposure, 
     g_auto(GStrv) environment = outside_environment(exposure);
     pid_t pid = fork();
     if (pid == 0)
-        watch_over(command, directory, environment, ends[1]);
+        watch_over(command, directory, environment, ends);
     close(ends[1]);
     if (pid < 0)
         return fail_null(error, "it cannot be started");

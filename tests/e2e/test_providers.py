@@ -263,6 +263,17 @@ def test_key_command_that_hangs_at_a_renewal_holds_up_no_signal_and_ends(user, c
     wait_until(lambda: not processes.is_alive(int(pid)))
 
 
+@pytest.mark.slow
+def test_key_command_that_hangs_at_a_renewal_is_given_up_and_leaves_no_process(user, cloud):
+    command = "mkdir once || { sleep 600 & echo $! >pid; }; echo made-up-token"
+    user.run("accounts", "add", "work", "--type", "apikey", *VERTEX, "--key-command", command)
+    cloud.expired.add("made-up-token")
+    launch = user.start("-q", "run", *as_claude("work"), "sh", "-c", ask_vertex("acme-1") + ";cat")
+    assert launch.stdout.read(4) == "401 "
+    wait_until(lambda: not processes.is_alive(int((user.home / "pid").read_text())))
+    assert "keyCommand took over 20 seconds" in launch.communicate()[1]
+
+
 @pytest.mark.parametrize(
     "flags, cause",
     [
