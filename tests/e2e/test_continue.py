@@ -441,6 +441,27 @@ def test_jail_that_does_not_start_leaves_the_targets_copy_as_it_was(user, echo):
     assert there.read_bytes() == source.read_bytes()
 
 
+def test_database_of_opencode_in_the_target_must_be_readable(user, echo):
+    source = plant_database(user, "acme")
+    there = user.write(plant_database(user, "globex"), "no database" * 99)
+    assert f"cannot read {there}" in user.refusal(*switch(), "opencode")
+    there.unlink()
+    there.symlink_to(source)
+    assert f"cannot read {there}" in user.refusal(*switch(), "opencode")
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize("account, mode", [("acme", 0o300), ("acme", 0o600), ("globex", 0o300)])
+def test_folder_that_cannot_be_listed_is_not_taken_for_empty(user, echo, account, mode):
+    plant(user, ONE, age=1)
+    folder = state(user, "claude", account) / "projects/-other"
+    user.write(folder / f"{TWO}.jsonl", json.dumps({"cwd": str(user.project)}) + "\n")
+    folder.chmod(mode)
+    assert "-other" in user.refusal(*switch(), "claude")
+    folder.chmod(0o700)
+    assert ONE not in copied(user)
+
+
 def test_tab_offers_the_sources(user, echo):
     offered = user.run("complete", "--", "--continue-from", "").stdout.split()
     assert {"acme", "globex", "@shared", "@outside"} <= set(offered)

@@ -1,5 +1,6 @@
 #include "launcher/run/continue/continuation.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "accounts/tree.h"
@@ -143,7 +144,15 @@ continuation_free(Continuation *continuation)
     g_free(continuation);
 }
 
-/* From what slop-conversations has listed. */
+/* What slop-conversations lists, or NULL. The caller owns it. */
+static GString *
+list_database(const Continuation *continuation, const Policy *policy, const char *database)
+{
+    g_autofd int listed = side_jail_export(policy, continuation->lookup.request,
+                                           continuation->programs, database, NULL);
+    return host_read_fd(listed, LIST_SIZE_MAX);
+}
+
 static bool
 choose_line(Lookup *lookup, const char *list, GError **error)
 {
@@ -169,13 +178,14 @@ check_undone(const Continuation *continuation, const Policy *policy, GError **er
     const Handover *handover = &continuation->handover;
     g_autofree char *database =
         g_build_filename(handover->target, handover->format->database, NULL);
-    g_autofd int listed =
-        host_type(database) == S_IFREG
-            ? side_jail_export(policy, lookup->request, continuation->programs, database, NULL)
-            : -1;
-    g_autoptr(GString) list = host_read_fd(listed, LIST_SIZE_MAX);
+    if (host_type(database) == 0 && errno == ENOENT)
+        return true;
+    g_autoptr(GString) list = list_database(continuation, policy, database);
+    if (list == NULL)
+        return fail_with(error, "cannot read %s. Check that %s starts with it, or move it away.",
+                         database, handover->format->agent);
     g_autofree char *line = g_strconcat("!", lookup->id, " ", NULL);
-    return list == NULL || strstr(list->str, line) == NULL ||
+    return strstr(list->str, line) == NULL ||
            fail_with(
                error,
                "%s has undone messages of conversation %s, and would drop the new ones with them. Launch with -s %s, and /redo those or send a prompt.",
@@ -197,8 +207,7 @@ read_database(Continuation *continuation, const Policy *policy, GError **error)
         return true;
     }
 
-    g_autofd int listed = side_jail_export(policy, request, continuation->programs, database, NULL);
-    g_autoptr(GString) list = host_read_fd(listed, LIST_SIZE_MAX);
+    g_autoptr(GString) list = list_database(continuation, policy, database);
     if (list != NULL) {
         if (!choose_line(lookup, list->str, error) || !lookup_require(lookup, database, error) ||
             !format->check_provider(&continuation->resume, policy, lookup->provider, error) ||

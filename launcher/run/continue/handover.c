@@ -252,12 +252,21 @@ is_id_taken(const Handover *handover, const GPtrArray *listed, bool has_already)
     return false;
 }
 
+static GPtrArray *
+list_store(const Handover *handover, int store, const char *name, GError **error)
+{
+    GPtrArray *listed = transcripts_list(store, "", handover->format->depth, error);
+    if (listed == NULL)
+        g_prefix_error(error, "in %s, ", name);
+    return listed;
+}
+
 /* If both sides have gone on, the target keeps its own, and gets this one under another id. */
 static bool
 find_room(Handover *handover, GError **error)
 {
     g_autofd int store = path_open_real(handover->target, O_PATH | O_DIRECTORY);
-    g_autoptr(GPtrArray) listed = transcripts_list(store, "", handover->format->depth, error);
+    g_autoptr(GPtrArray) listed = list_store(handover, store, handover->target, error);
     if (listed == NULL)
         return false;
     for (unsigned i = 1; i < handover->required; i++) {
@@ -289,7 +298,7 @@ handover_read(Handover *handover, const Policy *policy, GError **error)
     handover->pattern = g_regex_new(whole, G_REGEX_RAW, 0, NULL);
     handover->files = transcripts_new();
     g_autofd int store = path_open_real(handover->source, O_PATH | O_DIRECTORY);
-    g_autoptr(GPtrArray) listed = transcripts_list(store, "", handover->format->depth, error);
+    g_autoptr(GPtrArray) listed = list_store(handover, store, handover->spelled, error);
     return listed != NULL && choose_file(handover, store, listed, error) &&
            read_with_bases(handover, policy, store, listed, handover->lookup->path,
                            TRANSCRIPTS_SIZE_MAX, error) != NULL &&

@@ -35,19 +35,37 @@ add(GPtrArray *files, const char *path, gint64 changed, GString *text)
     return file;
 }
 
-/* Returns false once it has seen too many @names. */
+/* After a failure at @path. What is gone, or is a link or the like, is passed over. */
 static bool
-collect(GPtrArray *files, int store, const char *below, unsigned depth, unsigned *names)
+pass_over(const char *path, GError **error)
+{
+    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ||
+           fail_with(error, "cannot read ./%s: %m", path);
+}
+
+/* Counts the @names that it sees. */
+static bool
+collect(GPtrArray *files, int store, const char *below, unsigned depth, unsigned *names,
+        GError **error)
 {
     g_autoptr(DIR) folder = host_list_below(store, below);
+    if (folder == NULL)
+        return pass_over(below, error);
     for (const struct dirent *entry; (entry = host_next(folder)) != NULL;) {
         g_autofree char *path = g_build_filename(below, entry->d_name, NULL);
         struct statx status;
-        if (++*names > TRANSCRIPTS_NAMES_MAX || (entry->d_type == DT_DIR && depth > 0 &&
-                                                 !collect(files, store, path, depth - 1, names)))
+        if (++*names > TRANSCRIPTS_NAMES_MAX)
+            return fail_with(error, "the conversations have more than %d files. Remove old ones.",
+                             TRANSCRIPTS_NAMES_MAX);
+        if (entry->d_type == DT_DIR && depth > 0 &&
+            !collect(files, store, path, depth - 1, names, error))
             return false;
-        if (entry->d_type == DT_REG && host_stat_below(dirfd(folder), entry->d_name, &status))
+        if (entry->d_type != DT_REG)
+            continue;
+        if (host_stat_below(dirfd(folder), entry->d_name, &status))
             add(files, path, host_nanoseconds(status.stx_mtime), NULL);
+        else if (!pass_over(path, error))
+            return false;
     }
     return true;
 }
@@ -64,9 +82,8 @@ GPtrArray *
 transcripts_list(int store, const char *below, unsigned depth, GError **error)
 {
     g_autoptr(GPtrArray) files = transcripts_new();
-    if (store >= 0 && !collect(files, store, below, depth, &(unsigned){0}))
-        return fail_null(error, "the conversations have more than %d files. Remove old ones.",
-                         TRANSCRIPTS_NAMES_MAX);
+    if (store >= 0 && !collect(files, store, below, depth, &(unsigned){0}, error))
+        return NULL;
     g_ptr_array_sort(files, latest_first);
     return g_steal_pointer(&files);
 }

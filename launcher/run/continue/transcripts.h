@@ -19,7 +19,8 @@ typedef struct {
 GPtrArray *transcripts_new(void);
 
 /* The plain files in the folder @below of the open @store, and up to @depth folders down, the
- * latest first. A missing folder has none. The caller owns the result. */
+ * latest first. A missing folder has none, and one that cannot be read is an error. The caller owns
+ * the result. */
 GPtrArray *transcripts_list(int store, const char *below, unsigned depth, GError **error);
 
 /* Reads the file at @path, of a conversation that has @files so far, and adds it to them. A line
