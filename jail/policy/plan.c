@@ -288,11 +288,16 @@ add_mask(GPtrArray *plan, const Policy *policy, const char *target, bool is_fold
 static void
 add_masks(GPtrArray *plan, const Policy *policy)
 {
+    g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned i = 0; i < plan->len; i++)
+        if (step_is_mount(plan->pdata[i]))
+            g_ptr_array_add(sources, g_strdup(((const Step *)plan->pdata[i])->source));
+
     for (unsigned i = 0; i < policy->masked->len; i++) {
         const char *path = policy->masked->pdata[i];
-        g_auto(GStrv) targets = find_targets(plan, path, false);
-        for (char **target = targets; *target != NULL && g_file_test(path, G_FILE_TEST_EXISTS);
-             target++) {
+        g_auto(GStrv) targets = paths_cover(sources, path) ? find_targets(plan, path, false) : NULL;
+        for (char **target = targets;
+             target != NULL && *target != NULL && g_file_test(path, G_FILE_TEST_EXISTS); target++) {
             for (unsigned j = plan->len; j-- > 0;)
                 if (path_is_within(((const Step *)plan->pdata[j])->target, *target))
                     g_ptr_array_remove_index(plan, j);
@@ -308,10 +313,7 @@ add_texts(GPtrArray *plan, const Policy *policy, bool masked)
 {
     for (unsigned i = 0; i < policy->texts->len; i++) {
         const Link *file = policy->texts->pdata[i];
-        bool is_masked = false;
-        for (unsigned j = 0; j < policy->masked->len; j++)
-            is_masked |= path_is_within(file->path, policy->masked->pdata[j]);
-        if (is_masked == masked && is_needed(plan, file->path))
+        if (is_needed(plan, file->path) && paths_cover(policy->masked, file->path) == masked)
             steps_add(plan, STEP_TEXT, file->path, file->text);
     }
 }

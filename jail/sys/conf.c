@@ -8,7 +8,8 @@ void
 conf_add(GString *conf, const char *key, const char *value)
 {
     if (value != NULL)
-        g_string_append_printf(conf, "%s=%s%c", key, value, '\0');
+        g_string_append_len(g_string_append_c(g_string_append(conf, key), '='), value,
+                            (gssize)strlen(value) + 1);
 }
 
 void

@@ -20,7 +20,10 @@ clients_check_folders(const Call *call, const char *name, GError **error)
         g_strv_builder_add(builder, real);
     }
     g_auto(GStrv) paths = g_strv_builder_end(builder);
-    return (*paths == NULL || client_may_bind(call->places, error)) && bind_folders(call->places, name, paths, true, error) ? g_steal_pointer(&paths) : NULL;
+    return (*paths == NULL || client_may_bind(call->places, error)) &&
+                   bind_folders(call->places, name, paths, true, error)
+               ? g_steal_pointer(&paths)
+               : NULL;
 }
 
 static void
@@ -29,7 +32,9 @@ tell_worktrees(const Client *client, const char *path)
     g_autoptr(GList) all = g_hash_table_get_values(folders_all(client->folders));
     for (const GList *item = all; item != NULL; item = item->next) {
         const BoundFolder *folder = item->data;
-        g_autofree char *whose = folder->is_worktree && path_is_within(folder->origin, path) ? folder_describe(folder) : NULL;
+        g_autofree char *whose = folder->is_worktree && path_is_within(folder->origin, path)
+                                     ? folder_describe(folder)
+                                     : NULL;
         if (whose != NULL)
             say("%s.", whose);
     }

@@ -16,17 +16,6 @@ typedef struct {
     const char *folder; /* in quotes */
 } Edit;
 
-/* libyaml counts characters, and no byte order mark. */
-static size_t
-offset_of(const Edit *edit, yaml_mark_t mark)
-{
-    const char *at = edit->text->str;
-    at += g_str_has_prefix(at, "\uFEFF") ? strlen("\uFEFF") : 0;
-    for (size_t i = 0; i < mark.index && *at != '\0'; i++)
-        at = g_utf8_find_next_char(at, NULL);
-    return (size_t)(at - edit->text->str);
-}
-
 /* Inserts @lines, each of which starts with a newline, at the end of the line that has @offset. */
 static void
 insert_lines(Edit *edit, size_t offset, GString *lines)
@@ -60,7 +49,8 @@ insert_item(Edit *edit, Node list)
 {
     const GPtrArray *items = list.element->children;
     if (items->len == 0) {
-        g_string_insert(edit->text, (gssize)offset_of(edit, list.element->end) - 1, edit->folder);
+        g_string_insert(edit->text, (gssize)document_offset(edit->text->str, list.element->end) - 1,
+                        edit->folder);
         return;
     }
 
@@ -68,14 +58,14 @@ insert_item(Edit *edit, Node list)
     g_autoptr(GString) item = g_string_new(NULL);
     if (list.element->event.data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE) {
         g_string_printf(item, ", %s", edit->folder);
-        g_string_insert(edit->text, (gssize)offset_of(edit, last->end), item->str);
+        g_string_insert(edit->text, (gssize)document_offset(edit->text->str, last->end), item->str);
         return;
     }
-    const char *line = edit->text->str + offset_of(edit, last->event.start_mark);
+    const char *line = edit->text->str + document_offset(edit->text->str, last->event.start_mark);
     while (line > edit->text->str && line[-1] != '\n')
         line--;
     g_string_printf(item, "\n%*s- %s", (int)strspn(line, " "), "", edit->folder);
-    insert_lines(edit, offset_of(edit, last->end), item);
+    insert_lines(edit, document_offset(edit->text->str, last->end), item);
 }
 
 /* Into the file's top mapping, the new key goes last. Into any other it goes first, right below the
@@ -86,7 +76,8 @@ insert_key(Edit *edit, Node mapping, unsigned depth, yaml_mark_t above)
     const Element *element = mapping.element;
     if (element->event.data.mapping_start.style == YAML_FLOW_MAPPING_STYLE) {
         g_autoptr(GString) rest = spell_rest(edit, depth, NULL);
-        const char *start = edit->text->str + offset_of(edit, element->event.start_mark);
+        const char *start =
+            edit->text->str + document_offset(edit->text->str, element->event.start_mark);
         g_string_append(rest, element->children->len > 0 ? ", " : "");
         start += strcspn(start, "{");
         g_string_insert(edit->text, start - edit->text->str + (*start != '\0'), rest->str);
@@ -95,7 +86,7 @@ insert_key(Edit *edit, Node mapping, unsigned depth, yaml_mark_t above)
 
     size_t indent = node_child(mapping, 0).element->event.start_mark.column;
     g_autoptr(GString) rest = spell_rest(edit, depth, &indent);
-    size_t end = offset_of(edit, depth > 0 ? above : element->end);
+    size_t end = document_offset(edit->text->str, depth > 0 ? above : element->end);
     if (depth == 0 && end > 0 && edit->text->str[end - 1] == '\n')
         end -= end > 1 && edit->text->str[end - 2] == '\r' ? 2 : 1;
     insert_lines(edit, end, rest);
@@ -108,8 +99,9 @@ insert_value(Edit *edit, Node node, unsigned depth)
     g_autoptr(GString) rest = spell_rest(edit, depth, NULL);
     if (depth < KEY_COUNT)
         g_string_append_c(g_string_prepend(rest, " {"), '}');
-    size_t start = offset_of(edit, node.element->event.start_mark);
-    g_string_erase(edit->text, (gssize)start, (gssize)(offset_of(edit, node.element->end) - start));
+    size_t start = document_offset(edit->text->str, node.element->event.start_mark);
+    g_string_erase(edit->text, (gssize)start,
+                   (gssize)(document_offset(edit->text->str, node.element->end) - start));
     g_string_insert(edit->text, (gssize)start, rest->str);
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "broker/client.h"
+#include "launcher/config/cache.h"
 #include "launcher/config/closed.h"
 
 #define OTHER_FILE_FORMAT                                                                          \
@@ -38,16 +39,23 @@ Client *
 client_new(const Places *places, const Config *user, GError **error)
 {
     g_autoptr(Client) client = g_new(Client, 1);
-    *client = (Client){places, .accounts = g_ptr_array_new()};
+    *client = (Client){places, user, .accounts = g_ptr_array_new()};
     if ((client->sightings = sightings_load(places, error)) == NULL)
         return NULL;
 
+    if (user->idle != NULL && user->idle->len > client->sightings->all->len)
+        return fail_null(error, "%s has been cut short just now. Try again.",
+                         client->sightings->file);
+
     const char *other = find_other_file(places, client->sightings);
-    bool binds = g_hash_table_find(user->account_settings, lists_folders, NULL) != NULL;
+    bool binds = user->idle != NULL ||
+                 g_hash_table_find(user->account_settings, lists_folders, NULL) != NULL;
     if (other != NULL)
         client->lack = g_strdup_printf(OTHER_FILE_FORMAT, other, places->config_file);
     else if (user->is_missing && client->sightings->all->len > 0)
-        client->lack = g_strdup_printf("%s is missing. Put that file back or correct XDG_CONFIG_HOME; an empty one releases all folders", places->config_file);
+        client->lack = g_strdup_printf(
+            "%s is missing. Put that file back or correct XDG_CONFIG_HOME; an empty one releases all folders",
+            places->config_file);
     else if (g_hash_table_size(user->account_settings) == 0)
         return g_steal_pointer(&client);
 
@@ -55,7 +63,8 @@ client_new(const Places *places, const Config *user, GError **error)
         fail_with(&client->flaw, "%s.", client->lack);
     else if (binds && g_strcmp0(sightings_find_file(client->sightings), places->config_file) != 0)
         sightings_add(client->sightings, (Sighting){SIGHTING_FILE, places->config_file, ""});
-    client->folders = folders_new(places, client->lack == NULL ? user->account_settings : NULL, client->sightings, &client->flaw);
+    client->folders =
+        folders_new(places, client->lack == NULL ? user : NULL, client->sightings, &client->flaw);
     return g_steal_pointer(&client);
 }
 
@@ -143,7 +152,8 @@ refuse(const Client *client, const BoundFolder *folder, const char *what, const 
        GError **error)
 {
     if (client->lack != NULL)
-        return fail_with(error, "%s: %s was bound to an Account, and %s.", what, folder->path, client->lack);
+        return fail_with(error, "%s: %s was bound to an Account, and %s.", what, folder->path,
+                         client->lack);
     g_autofree char *whose = folder_describe(folder);
     return fail_with(error, "%s: %s. %s.", what, whose,
                      folder->accounts->len > 0
@@ -229,8 +239,10 @@ check_confirmed(Client *client, const Settings *settings, const Project *project
     if (folder->is_exposed && name == NULL)
         client_ask_broker(client->places, settings, project, &name, NULL);
     if (folder->is_exposed && !g_ptr_array_find(folder->accounts, name, NULL))
-        return refuse(client, folder, "a Jail could have chosen the Account here",
-                      "If that is right, launch an agent once with --account. If not, run: slop accounts add NAME --folder FOLDER", error);
+        return refuse(
+            client, folder, "a Jail could have chosen the Account here",
+            "If that is right, launch an agent once with --account. If not, run: slop accounts add NAME --folder FOLDER",
+            error);
     if (!folder->is_exposed || settings->outranks_folders)
         sightings_add(client->sightings, word);
     return true;
@@ -324,10 +336,16 @@ client_list_own(const Client *client, GPtrArray *paths)
             g_ptr_array_find(folder->accounts, client->accounts->pdata[0], NULL))
             g_ptr_array_add(paths, g_strdup(folder->path));
     }
+    if (client->folders != NULL && client->accounts->len > 0)
+        folders_list_idle(client->folders, client->accounts->pdata[0], true, paths);
 }
 
 bool
 client_save(Client *client, GError **error)
 {
-    return sightings_save(client->sightings, error);
+    if (!sightings_save(client->sightings, error))
+        return false;
+    if (client->folders != NULL && client->lack == NULL && client->flaw == NULL)
+        cache_save(client->places, client->user, client->folders, client->sightings);
+    return true;
 }

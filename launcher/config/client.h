@@ -8,9 +8,10 @@
 
 typedef struct {
     const Places *places;
+    const Config *user;
     Sightings *sightings;
-    Folders *folders; /* NULL if none can be bound */
-    char *lack; /* why the file that has bound them is not read, and what to do; or NULL */
+    Folders *folders;    /* NULL if none can be bound */
+    char *lack;          /* why the file that has bound them is not read, and what to do; or NULL */
     GError *flaw;        /* of the first entry that cannot be used; or NULL */
     GPtrArray *accounts; /* a folder is open to it if that is bound to all of these */
     char *reason;        /* how a folder has chosen the Account; or NULL */

@@ -82,4 +82,5 @@ closed_list(const Folders *folders, const GPtrArray *accounts, GPtrArray *paths)
         if (around == NULL || is_open(around, accounts))
             add_closed(folders, accounts, ways, path, paths);
     }
+    folders_list_idle(folders, accounts->len == 1 ? accounts->pdata[0] : NULL, false, paths);
 }

@@ -213,6 +213,8 @@ config_free(Config *config)
     for (const ConfigKey *key = config_keys; key->name != NULL; key++)
         if (key->merge != MERGE_NO_MEMBER)
             value_clear(key->type, CONFIG_VALUE(config, key));
+    g_clear_pointer(&config->idle, g_ptr_array_unref);
+    g_bytes_unref(config->text);
     g_free(config->origin);
     g_free(config);
 }
@@ -221,7 +223,7 @@ static Config *
 parse(const ConfigFile *file, KeyPlace place, GBytes *text, GError **error)
 {
     g_autoptr(Config) config = config_new(file->name);
-    if (text == NULL)
+    if ((config->is_missing = text == NULL))
         return g_steal_pointer(&config);
 
     Node root;
@@ -312,12 +314,8 @@ Config *
 config_load(const char *path, ConfigKind kind, const Places *places, GError **error)
 {
     g_autoptr(GBytes) text = NULL;
-    Config *config = config_read(path, kind, &text, error)
-                         ? config_parse(path, kind, text, places, error)
-                         : NULL;
-    if (config != NULL)
-        config->is_missing = text == NULL;
-    return config;
+    return config_read(path, kind, &text, error) ? config_parse(path, kind, text, places, error)
+                                                 : NULL;
 }
 
 void

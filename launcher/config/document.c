@@ -266,6 +266,16 @@ document_parse(const ConfigFile *file, GBytes *text, Node *root, GError **error)
     return document;
 }
 
+/* libyaml counts characters, and no byte order mark. */
+size_t
+document_offset(const char *text, yaml_mark_t mark)
+{
+    const char *at = text + (g_str_has_prefix(text, "\uFEFF") ? strlen("\uFEFF") : 0);
+    for (size_t i = 0; i < mark.index && *at != '\0'; i++)
+        at = g_utf8_find_next_char(at, NULL);
+    return (size_t)(at - text);
+}
+
 Node
 node_child(Node parent, unsigned index)
 {

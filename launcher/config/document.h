@@ -40,6 +40,9 @@ typedef struct {
 /* Sets @root. The caller owns the result. */
 Document *document_parse(const ConfigFile *file, GBytes *text, Node *root, GError **error);
 
+/* Where @mark is in the @text that was parsed, in bytes. */
+size_t document_offset(const char *text, yaml_mark_t mark);
+
 /* One of its Element's children. */
 Node node_child(Node parent, unsigned index);
 

@@ -11,17 +11,19 @@ typedef struct {
     const char *path;
     GPtrArray *accounts; /* that list it */
     Sighting last;       /* with no path if it was never seen */
+    unsigned index;      /* of that */
+    bool has_changed;    /* it was ever another folder, or is not that one now */
 } FolderEntry;
 
 struct Folders {
     const Places *places;
     Sightings *sightings;
     Exposure *exposure; /* of earlier launches */
+    GPtrArray *idle;    /* as it was given, less those that have been woken */
     GPtrArray *entries;
     GHashTable *listed; /* those, by their paths */
     GHashTable *bound;  /* a path, to its BoundFolder */
-    size_t shortest;    /* the length of the shortest of those paths */
-    GPtrArray *nobody;  /* an empty list if there are no settings; otherwise NULL */
+    GPtrArray *nobody;  /* an empty list without the user's file; otherwise NULL */
     char *doubt;
 };
 
@@ -49,6 +51,41 @@ combine(GPtrArray *some, GPtrArray *others, bool is_union)
     return names;
 }
 
+static FolderEntry *
+add_entry(Folders *folders, const char *name, const char *path)
+{
+    FolderEntry *entry = g_hash_table_lookup(folders->listed, path);
+    if (entry == NULL) {
+        entry = g_new0(FolderEntry, 1);
+        entry->path = path;
+        g_ptr_array_add(folders->entries, entry);
+        g_hash_table_insert(folders->listed, (void *)path, entry);
+    }
+    g_autoptr(GPtrArray) account = g_ptr_array_new();
+    g_ptr_array_add(account, (void *)g_intern_string(name));
+    g_autoptr(GPtrArray) others = entry->accounts;
+    entry->accounts = combine(account, others, true);
+    return entry;
+}
+
+static void bind_entry(Folders *folders, const FolderEntry *entry, const char *real);
+
+/* Takes up the idle entries that hold @path, and with @and_below those that lie in it. */
+static void
+wake(const Folders *folders, const char *path, bool and_below)
+{
+    for (unsigned i = 0; i < folders->idle->len; i++) {
+        const Sighting *seen = SIGHTING(folders->sightings, i);
+        const char *name = folders->idle->pdata[i];
+        if (name == NULL ||
+            !(path_is_within(path, seen->path) || (and_below && path_is_within(seen->path, path))))
+            continue;
+        folders->idle->pdata[i] = NULL;
+        bind_entry((Folders *)folders, add_entry((Folders *)folders, name, seen->origin),
+                   seen->path);
+    }
+}
+
 /* Takes @accounts. */
 static BoundFolder *
 bind_folder(Folders *folders, const char *path, GPtrArray *accounts)
@@ -56,25 +93,35 @@ bind_folder(Folders *folders, const char *path, GPtrArray *accounts)
     BoundFolder *folder = g_new(BoundFolder, 1);
     *folder = (BoundFolder){g_strdup(path), accounts};
     g_hash_table_replace(folders->bound, folder->path, folder);
-    folders->shortest = MIN(folders->shortest, strlen(path));
     return folder;
 }
 
 const BoundFolder *
 folders_find_above(const Folders *folders, const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    if (slash == NULL || (size_t)(slash - path) < folders->shortest)
-        return NULL;
-    g_autofree char *parent = g_strndup(path, (size_t)(slash - path));
-    return folders_find(folders, parent);
+    g_autofree char *above = g_strdup(path);
+    const BoundFolder *found = NULL;
+    for (char *slash; found == NULL && (slash = strrchr(above, '/')) != NULL;) {
+        *slash = '\0';
+        found = g_hash_table_lookup(folders->bound, above);
+    }
+    return found;
 }
 
 const BoundFolder *
 folders_find(const Folders *folders, const char *path)
 {
+    wake(folders, path, false);
     const BoundFolder *found = g_hash_table_lookup(folders->bound, path);
     return found != NULL ? found : folders_find_above(folders, path);
+}
+
+/* The one that was @seen, if it is still listed. */
+static const FolderEntry *
+find_entry(const Folders *folders, const Sighting *seen)
+{
+    wake(folders, seen->path, false);
+    return g_hash_table_lookup(folders->listed, seen->origin);
 }
 
 /* The Accounts of the listed folder that once held @path, and has been listed anew since a move. */
@@ -90,7 +137,7 @@ find_moved_accounts(const Folders *folders, const char *path)
             if (other->kind != SIGHTING_FOLDER || other->inode != old->inode ||
                 other->birth != old->birth)
                 continue;
-            const FolderEntry *entry = g_hash_table_lookup(folders->listed, other->origin);
+            const FolderEntry *entry = find_entry(folders, other);
             if (entry != NULL)
                 return entry->accounts;
         }
@@ -102,7 +149,7 @@ find_moved_accounts(const Folders *folders, const char *path)
 static GPtrArray *
 find_accounts(const Folders *folders, const Sighting *seen)
 {
-    const FolderEntry *entry = g_hash_table_lookup(folders->listed, seen->origin);
+    const FolderEntry *entry = seen->kind == SIGHTING_FOLDER ? find_entry(folders, seen) : NULL;
     if (seen->kind == SIGHTING_FOLDER)
         return entry != NULL ? entry->accounts : folders->nobody;
     if (seen->kind != SIGHTING_WORKTREE)
@@ -122,6 +169,7 @@ recall(Folders *folders, const Sighting *seen)
     if (accounts == NULL || !host_stat(seen->path, &status) || !sighting_fits(seen, &status))
         return;
 
+    wake(folders, seen->path, true);
     bool narrows = is_there || (place != NULL && seen->is_exposed);
     BoundFolder *folder = bind_folder(folders, seen->path,
                                       combine(accounts, narrows ? place->accounts : NULL, false));
@@ -208,7 +256,7 @@ visit(void *data, const char *path)
 void
 folders_survey(Folders *folders, const char *path)
 {
-    if (folders->entries->len > 0)
+    if (folders->entries->len + folders->idle->len > 0)
         nearby_visit(path, visit, folders);
 }
 
@@ -282,6 +330,7 @@ is_unchanged(const FolderEntry *entry, Parent *parent)
 static void
 bind_entry(Folders *folders, const FolderEntry *entry, const char *real)
 {
+    wake(folders, real, true);
     const BoundFolder *same = g_hash_table_lookup(folders->bound, real);
     bind_folder(folders, real,
                 combine(entry->accounts, same != NULL ? same->accounts : NULL, true));
@@ -358,24 +407,6 @@ note_fresh(Folders *folders, const char *real)
 }
 
 static void
-add_entries(Folders *folders, const char *name, const GPtrArray *paths)
-{
-    g_autoptr(GPtrArray) account = g_ptr_array_new();
-    g_ptr_array_add(account, (void *)g_intern_string(name));
-    for (unsigned i = 0; i < paths->len; i++) {
-        FolderEntry *entry = g_hash_table_lookup(folders->listed, paths->pdata[i]);
-        if (entry == NULL) {
-            entry = g_new0(FolderEntry, 1);
-            entry->path = paths->pdata[i];
-            g_ptr_array_add(folders->entries, entry);
-            g_hash_table_insert(folders->listed, paths->pdata[i], entry);
-        }
-        g_autoptr(GPtrArray) others = entry->accounts;
-        entry->accounts = combine(account, others, true);
-    }
-}
-
-static void
 entry_free(void *entry)
 {
     g_ptr_array_unref(((FolderEntry *)entry)->accounts);
@@ -390,6 +421,8 @@ sort_sightings(Folders *folders)
     GArray *others = g_array_new(FALSE, FALSE, sizeof(Sighting));
     for (unsigned i = 0; i < folders->sightings->all->len; i++) {
         const Sighting *seen = SIGHTING(folders->sightings, i);
+        if (i < folders->idle->len && folders->idle->pdata[i] != NULL)
+            continue;
         FolderEntry *entry = seen->kind == SIGHTING_FOLDER
                                  ? g_hash_table_lookup(folders->listed, seen->origin)
                                  : NULL;
@@ -397,40 +430,47 @@ sort_sightings(Folders *folders)
             g_array_append_val(others, *seen);
         if (seen->kind == SIGHTING_FOLDER && folders->nobody != NULL)
             g_array_prepend_val(others, *seen);
-        if (entry != NULL && entry->last.path != NULL)
+        if (entry == NULL)
+            continue;
+        if ((entry->has_changed = entry->last.path != NULL))
             g_array_prepend_val(others, entry->last);
-        if (entry != NULL)
-            entry->last = *seen;
+        entry->last = *seen;
+        entry->index = i;
     }
     return others;
 }
 
 Folders *
-folders_new(const Places *places, GHashTable *settings, Sightings *sightings, GError **flaw)
+folders_new(const Places *places, const Config *user, Sightings *sightings, GError **flaw)
 {
     Folders *folders = g_new(Folders, 1);
-    *folders = (Folders){places,
-                         sightings,
-                         agent_exposure_new(places, NULL),
-                         g_ptr_array_new_with_free_func(entry_free),
-                         g_hash_table_new(g_str_hash, g_str_equal),
-                         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, bound_folder_free),
-                         SIZE_MAX,
-                         settings == NULL ? g_ptr_array_new() : NULL};
-    g_autoptr(GList) names = settings != NULL ? g_hash_table_get_keys(settings) : NULL;
-    for (const GList *name = names; name != NULL; name = name->next)
-        add_entries(folders, name->data,
-                    ((const Config *)g_hash_table_lookup(settings, name->data))->folders);
+    *folders =
+        (Folders){places,
+                  sightings,
+                  agent_exposure_new(places, NULL),
+                  user != NULL && user->idle != NULL ? g_ptr_array_copy(user->idle, NULL, NULL)
+                                                     : g_ptr_array_new(),
+                  g_ptr_array_new_with_free_func(entry_free),
+                  g_hash_table_new(g_str_hash, g_str_equal),
+                  g_hash_table_new_full(g_str_hash, g_str_equal, NULL, bound_folder_free),
+                  user == NULL ? g_ptr_array_new() : NULL};
+    g_autoptr(GList) names = user != NULL ? g_hash_table_get_keys(user->account_settings) : NULL;
+    for (const GList *name = names; name != NULL; name = name->next) {
+        const Config *layer = g_hash_table_lookup(user->account_settings, name->data);
+        for (unsigned i = 0; i < layer->folders->len; i++)
+            add_entry(folders, name->data, layer->folders->pdata[i]);
+    }
 
     g_autoptr(GArray) others = sort_sightings(folders);
     g_autoptr(GPtrArray) fresh = g_ptr_array_new_with_free_func(g_free);
     g_auto(Parent) parent = {.fd = -1};
-    for (unsigned i = 0; i < folders->entries->len; i++) {
-        const FolderEntry *entry = folders->entries->pdata[i];
+    for (unsigned i = 0, count = folders->entries->len; i < count; i++) {
+        FolderEntry *entry = folders->entries->pdata[i];
         if (is_unchanged(entry, &parent)) {
             bind_entry(folders, entry, entry->last.path);
             continue;
         }
+        entry->has_changed = true;
         if (entry->last.path != NULL)
             g_array_prepend_val(others, entry->last);
         resolve_entry(folders, entry, fresh, *flaw == NULL ? flaw : NULL);
@@ -446,6 +486,7 @@ void
 folders_free(Folders *folders)
 {
     exposure_free(folders->exposure);
+    g_ptr_array_unref(folders->idle);
     g_ptr_array_unref(folders->entries);
     g_hash_table_unref(folders->listed);
     g_hash_table_unref(folders->bound);
@@ -464,6 +505,22 @@ GHashTable *
 folders_all(const Folders *folders)
 {
     return folders->bound;
+}
+
+void
+folders_list_idle(const Folders *folders, const char *name, bool are_its_own, GPtrArray *paths)
+{
+    for (unsigned i = 0; i < folders->idle->len; i++)
+        if (folders->idle->pdata[i] != NULL && (folders->idle->pdata[i] == name) == are_its_own)
+            g_ptr_array_add(paths, g_strdup(SIGHTING(folders->sightings, i)->path));
+}
+
+const BoundFolder *
+folders_find_unchanged(const Folders *folders, const char *entry_path, unsigned *index)
+{
+    const FolderEntry *entry = g_hash_table_lookup(folders->listed, entry_path);
+    *index = entry->index;
+    return entry->has_changed ? NULL : g_hash_table_lookup(folders->bound, entry->last.path);
 }
 
 char *

@@ -15,16 +15,20 @@ typedef struct {
     char *path;
     GPtrArray *accounts; /* empty if its place and its origin have none in common */
     bool is_worktree;
-    char *origin;        /* as in its Sighting; NULL if it is listed */
+    char *origin;    /* as in its Sighting; NULL if it is listed */
     bool is_exposed; /* likewise */
 } BoundFolder;
 
 typedef struct Folders Folders;
 
-/* Those of @settings, the user's accountSettings. It adds to @sightings. Both must outlast it. An entry that cannot be
- * used is left out, and the first of those sets @flaw. If @settings is NULL, each folder that was
- * ever bound is bound to nobody. The caller owns the result. */
-Folders *folders_new(const Places *places, GHashTable *settings, Sightings *sightings, GError **flaw);
+/* Those of the @user's file. It adds to @sightings. Both must outlast it. An entry that cannot be
+ * used is left out, and the first of those sets @flaw. If @user is NULL, each folder that was ever
+ * bound is bound to nobody. The caller owns the result.
+ *
+ * The user's "idle" has, by a Sighting's index, the one Account of an entry that is known to be as
+ * it was seen, and to overlap no other; or NULL. Such an entry is taken up when a path in it is
+ * asked about, or a folder around it is bound. */
+Folders *folders_new(const Places *places, const Config *user, Sightings *sightings, GError **flaw);
 void folders_free(Folders *folders);
 
 /* The real path of a folder that may be bound now, which the caller owns; or NULL. */
@@ -36,7 +40,7 @@ void folders_survey(Folders *folders, const char *path);
 
 /* The innermost one that is @path or holds it; or NULL. */
 const BoundFolder *folders_find(const Folders *folders, const char *path);
-/* The same, but not @path itself. */
+/* The same, but not @path itself, which is a BoundFolder's. */
 const BoundFolder *folders_find_above(const Folders *folders, const char *path);
 
 /* Whether the checkout at @root lay around @folder when the user bound that. */
@@ -45,8 +49,16 @@ bool folders_know_checkout(const Folders *folders, const BoundFolder *folder, co
 /* Why an entry stays where it was last seen, though it leads elsewhere now; or NULL. */
 const char *folders_doubt(const Folders *folders);
 
-/* Each BoundFolder, by its path. */
+/* Each BoundFolder, by its path, but for the idle entries. */
 GHashTable *folders_all(const Folders *folders);
+
+/* Appends to @paths, which then owns them, the idle ones of the Account @name, or of all others. */
+void folders_list_idle(const Folders *folders, const char *name, bool are_its_own,
+                       GPtrArray *paths);
+
+/* That of an entry that has never been another folder, with the @index of its Sighting; or NULL. */
+const BoundFolder *folders_find_unchanged(const Folders *folders, const char *entry_path,
+                                          unsigned *index);
 
 /* A sentence, less its full stop, that says whose it is and why. The caller owns it. */
 char *folder_describe(const BoundFolder *folder);

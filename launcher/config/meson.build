@@ -1,5 +1,6 @@
 launcher_sources += files(
   'bind.c',
+  'cache.c',
   'client.c',
   'closed.c',
   'config.c',

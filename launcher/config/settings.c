@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "broker/wire.h"
+#include "launcher/config/cache.h"
 
 #define ACCOUNT_VARIABLE "NIX_SLOP_DEV_ACCOUNT"
 
@@ -160,7 +161,7 @@ Settings *
 settings_load(const Places *places, const Project *project, const Options *options,
               const TrustPrompt *prompt, GError **error)
 {
-    g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
+    g_autoptr(Config) user = cache_load_config(places, error);
     Config *own = user != NULL ? load_project_file(places, project, options, prompt, error) : NULL;
     Settings *settings =
         own != NULL ? settings_new(g_steal_pointer(&user), own, project, options, error) : NULL;

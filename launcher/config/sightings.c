@@ -12,7 +12,6 @@ enum {
     FIELD_BIRTH,
     FIELD_ORIGIN,
     FIELD_PATH,
-    FIELD_END,
     FIELD_COUNT
 };
 
@@ -29,10 +28,12 @@ static void
 read_line(Sightings *sightings, char *line)
 {
     char *fields[FIELD_COUNT];
-    for (size_t i = 0; i < FIELD_COUNT; i++)
-        fields[i] = strsep(&line, "\t");
-    if (fields[FIELD_END] == NULL)
-        return;
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        fields[i] = line;
+        if ((line = strchr(line, '\t')) == NULL)
+            return;
+        *line++ = '\0';
+    }
 
     Sighting sighting = {*fields[FIELD_KIND],
                          unescape(sightings, fields[FIELD_ORIGIN]),
@@ -40,6 +41,8 @@ read_line(Sightings *sightings, char *line)
                          *fields[FIELD_EXPOSED] != '0',
                          strtoull(fields[FIELD_INODE], NULL, 10),
                          strtoll(fields[FIELD_BIRTH], NULL, 10)};
+    if (sighting.kind == SIGHTING_FOLDER && *sighting.path == '\0')
+        sighting.path = sighting.origin;
     g_array_append_val(sightings->all, sighting);
 }
 
@@ -120,7 +123,9 @@ sightings_save(Sightings *sightings, GError **error)
     for (unsigned i = sightings->saved; i < sightings->all->len; i++) {
         const Sighting *new = SIGHTING(sightings, i);
         g_autofree char *origin = g_strescape(new->origin, NULL);
-        g_autofree char *path = g_strescape(new->path, NULL);
+        g_autofree char *path = g_strescape(
+            new->kind == SIGHTING_FOLDER &&g_str_equal(new->path, new->origin) ? "" : new->path,
+            NULL);
         g_string_append_printf(lines,
                                "\n%c\t%d\t%" G_GUINT64_FORMAT "\t%" G_GINT64_FORMAT "\t%s\t%s\t",
                                new->kind, new->is_exposed, new->inode, new->birth, origin, path);

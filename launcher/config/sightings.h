@@ -4,7 +4,8 @@
  *
  *     KIND | EXPOSED | INODE | BIRTH TIME | ORIGIN | PATH
  *
- * Any other line is passed over, as one that a crash has cut short. */
+ * A folder's PATH is empty if it is the origin. Any other line is passed over, as one that a crash
+ * has cut short. */
 #pragma once
 
 #include <sys/stat.h>
@@ -12,11 +13,11 @@
 #include "launcher/host/places.h"
 
 typedef enum {
-    SIGHTING_ACCOUNT = 'a',  /* the origin is its name, and the rest is empty */
-    SIGHTING_CHECKOUT = 'c', /* the .git above the origin, when that was bound */
-    SIGHTING_FOLDER = 'f',   /* the origin is its entry under "folders" */
-    SIGHTING_FILE = 'u',     /* the origin is the user's file that has those; the rest is empty */
-    SIGHTING_WORKTREE = 'w', /* the origin is its repository */
+    SIGHTING_ACCOUNT = 'a',   /* the origin is its name, and the rest is empty */
+    SIGHTING_CHECKOUT = 'c',  /* the .git above the origin, when that was bound */
+    SIGHTING_FOLDER = 'f',    /* the origin is its entry under "folders" */
+    SIGHTING_FILE = 'u',      /* the origin is the user's file that has those; the rest is empty */
+    SIGHTING_WORKTREE = 'w',  /* the origin is its repository */
     SIGHTING_CONFIRMED = 'y', /* by the user: what is at the path has this origin; with no inode */
 } SightingKind;
 
