@@ -291,8 +291,6 @@ static void
 end_round(Init *init)
 {
     Packet packet = packet_make(PACKET_LEFT, 0);
-    if (is_held(init) && init->terminal >= 0)
-        tcsetpgrp(init->terminal, getpid()); /* for Ctrl-C */
     if (is_held(init) || (look_at_leftovers(&packet) && --init->rounds > 0)) {
         ualarm(LINGER_MICROSECONDS, 0);
         return;
@@ -319,6 +317,8 @@ hear_signal(Init *init)
         kill(-1, SIGKILL);
 
     bool any_is_left = reap(init);
+    if (is_held(init) && init->terminal >= 0)
+        tcsetpgrp(init->terminal, getpid()); /* for Ctrl-C and Ctrl-Z */
     if (info.ssi_signo == SIGALRM && any_is_left && init->status >= 0 && !init->ending)
         end_round(init);
     return any_is_left;

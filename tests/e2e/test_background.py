@@ -3,7 +3,6 @@
 import fcntl
 import re
 import shlex
-import time
 
 import pytest
 
@@ -93,12 +92,26 @@ def test_session_that_is_sent_back_from_the_terminal_is_awaited_until_ctrl_c(use
     tmux.expect("/background")
     tmux.keys("Enter")
     tmux.expect(WAITS)
-    tmux.wait(lambda screen: "Stopped" in screen or tmux.keys("C-z") or time.sleep(0.3))
+    tmux.keys("C-z")
+    tmux.expect("Stopped")
     tmux.type("bg; echo back $((6 * 7)); fg")
     tmux.expect_line("back 42")
-    tmux.wait(lambda screen: "may not have finished" in screen or tmux.keys("C-c"))
+    tmux.expect_job()
+    tmux.keys("C-c")
+    tmux.expect("may not have finished")
     wait_until(lambda: user.json("ps") == [])
     assert not (user.project / "result").exists()
+
+
+def test_ctrl_c_works_as_soon_as_the_launch_says_that_it_waits(user, claude, tmux):
+    script = """#!/bin/sh
+        mkdir -p /tmp/cc-daemon-$(id -u)
+        echo '[{"id": "1", "kind": "background", "status": "busy"}]'"""
+    program = user.write("fake/claude", script, 0o755)
+    tmux.type(f"PATH={program.parent}:$PATH slop {shlex.join(claude)} --bg")
+    tmux.expect(WAITS)
+    tmux.keys("C-c")
+    tmux.expect("may not have finished")
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Looking at processes. The tests have a process namespace of their own, so all are theirs.
 
-A listed process can end before it is looked at. Only status() and pss_kilobytes() need it alive.
+A listed process can end before it is looked at. Only status(), foreground_group() and
+pss_kilobytes() need it alive.
 """
 
 from pathlib import Path
@@ -29,6 +30,11 @@ def status(pid, field):
 
 def is_alive(pid):
     return not _status(pid).get("State", "X").startswith(("Z", "X"))
+
+
+def foreground_group(pid):
+    """Of its terminal."""
+    return int(read(pid, "stat").rpartition(b")")[2].split()[5])
 
 
 def all_pids():

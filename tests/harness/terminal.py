@@ -51,6 +51,11 @@ class Tmux:
     def expect_prompt(self):
         return self.wait(lambda screen: screen.rstrip().endswith(PROMPT))
 
+    def expect_job(self):
+        """Waits until the shell has given the terminal to a job. Before that, Ctrl-C is its own."""
+        shell = self.tmux("display", "-p", "#{pane_pid}").strip()
+        self.wait(lambda _: processes.foreground_group(shell) != int(shell))
+
     def close(self):
         members = processes.family(int(self.tmux("display", "-p", "#{pane_pid}")))
         launchers = [pid for pid in members if processes.name(pid) == "slop"]
