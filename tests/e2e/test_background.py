@@ -103,6 +103,20 @@ def test_session_that_is_sent_back_from_the_terminal_is_awaited_until_ctrl_c(use
     assert not (user.project / "result").exists()
 
 
+def test_ctrl_c_names_the_sessions_though_a_listing_is_under_way(user, claude, tmux):
+    script = """#!/bin/sh
+        mkdir -p /tmp/cc-daemon-$(id -u)
+        test "$1" = agents || exit 0
+        test -e listed && trap '' TERM && touch started && sleep 15
+        touch listed
+        echo '[{"id": "1", "kind": "background", "status": "busy"}]'"""
+    program = user.write("fake/claude", script, 0o755)
+    tmux.type(f"PATH={program.parent}:$PATH slop {shlex.join(claude)} --bg")
+    await_job(user)
+    tmux.keys("C-c")
+    assert "may not have finished" in tmux.expect_prompt()
+
+
 def test_ctrl_c_works_as_soon_as_the_launch_says_that_it_waits(user, claude, tmux):
     script = """#!/bin/sh
         mkdir -p /tmp/cc-daemon-$(id -u)

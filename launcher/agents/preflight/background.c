@@ -41,15 +41,29 @@ limit_time(void *unused)
     alarm(ASK_SECONDS);
 }
 
-/* What the agent prints for these arguments, or NULL. The caller owns it. */
+/* What the agent prints for these arguments, or NULL. The caller owns it. A SIGTERM ends the wait,
+ * since an agent that is slow to exit would use up the time that is left for the report. */
 static char *
 ask_agent(const Waiter *waiter, const char *first, const char *second, const char *third)
 {
     const char *words[] = {waiter->program, first, second, third, NULL};
-    char *output = NULL;
-    g_spawn_sync(NULL, (char **)words, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL,
-                 limit_time, NULL, &output, NULL, NULL, NULL);
-    return output;
+    g_autofd int output = -1;
+    if (!g_spawn_async_with_pipes(NULL, (char **)words, NULL,
+                                  G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, limit_time,
+                                  NULL, NULL, NULL, &output, NULL, NULL))
+        return NULL;
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct pollfd watched[] = {{waiter->signals, POLLIN}, {output, POLLIN}};
+    while (poll(watched, G_N_ELEMENTS(watched), ASK_SECONDS * 1000) > 0 &&
+           watched[0].revents == 0) {
+        char chunk[4096];
+        ssize_t count = read(output, chunk, sizeof chunk);
+        if (count <= 0)
+            return g_strdup(text->str);
+        g_string_append_len(text, chunk, count);
+    }
+    return NULL;
 }
 
 static const char *
