@@ -109,9 +109,12 @@ def log_in(tmux, agent, flags, opened, server):
     assert opened(), tmux.screen()
     approve(opened, server)
     if agent == "gemini":
-        tmux.expect("uccessfully authenticated")
-        tmux.wait(lambda screen: "status 0" in screen or tmux.keys("C-c") or time.sleep(0.3))
-    tmux.expect("status 0")  # perhaps after a ^C
+        tmux.expect("uccessfully authenticated and reloaded")
+        tmux.expect("Type your message")
+        tmux.keys("-l", "/quit")
+        tmux.expect("/quit")
+        tmux.wait(lambda screen: "status 0" in screen or tmux.keys("Enter") or time.sleep(0.3))
+    tmux.expect("status 0")
 
 
 def is_connected(user, agent, flags, server, project=None):
