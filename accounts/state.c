@@ -7,9 +7,6 @@
 #include "vault/error.h"
 #include "vault/lock.h"
 
-/* No Account can have this name. */
-#define NO_ACCOUNT "@shared"
-
 #define LOCK_SECONDS 5
 
 char *
@@ -21,7 +18,7 @@ state_project_directory(const char *state_home, const char *agent, const char *p
 char *
 state_directory(const char *project_directory, const char *account)
 {
-    return g_build_filename(project_directory, account != NULL ? account : NO_ACCOUNT, NULL);
+    return g_build_filename(project_directory, account != NULL ? account : STATE_SHARED, NULL);
 }
 
 static bool
@@ -91,9 +88,9 @@ adopt_legacy(const char *project, const char *directory)
     g_autofree char *draft = g_strconcat(directory, ".new", NULL);
     g_autofd int lock = open(project, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     lock_within(lock, LOCK_EX, LOCK_SECONDS);
-    if (has_entry(project, NO_ACCOUNT) ||
+    if (has_entry(project, STATE_SHARED) ||
         !(has_entry(project, ".claude.json") || has_entry(project, "settings.json") ||
-          has_entry(project, NO_ACCOUNT ".new") || is_bare(project, "exchange") ||
+          has_entry(project, STATE_SHARED ".new") || is_bare(project, "exchange") ||
           is_bare(project, "tmp")))
         return true;
 
@@ -114,7 +111,7 @@ state_create(const State *state, GError **error)
 {
     g_autofree char *project = g_path_get_dirname(state->directory);
     bool is_new_and_shared =
-        g_str_has_suffix(state->directory, "/" NO_ACCOUNT) && !has_entry(project, NO_ACCOUNT);
+        g_str_has_suffix(state->directory, "/" STATE_SHARED) && !has_entry(project, STATE_SHARED);
     if (g_mkdir_with_parents(project, 0700) < 0 ||
         (is_new_and_shared && !adopt_legacy(project, state->directory)))
         return fail_with(error, "cannot create %s: %m", state->directory);

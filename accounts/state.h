@@ -11,11 +11,9 @@ typedef struct {
     char *cache;
 } State;
 
-/* An agent may leave a credential anywhere in its state. So a launch that is to have none has a
- * directory that no other gets: an offline one has the first in place of an Account's name, and an
- * Account of the type none has the second after its name. No Account's name has an "@". */
-#define STATE_OFFLINE "@local"
-#define STATE_NONE "@none"
+/* These stand for an Account's name where a launch has none. No Account can have them. */
+#define STATE_SHARED "@shared"
+#define STATE_LOCAL "@local"
 
 /* STATE_HOME/AGENT/projects/PROJECT, and the Account's directory in that. A NULL @account is a
  * launch without one. The caller owns the results. */

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "accounts/state.h"
+
 #define RECORDS_FOLDER "agents"
 
 #define DECLARE(name) extern const Agent name##_agent;
@@ -108,6 +110,13 @@ const char *
 agent_verb(const Agent *agent)
 {
     return agent->is_offline ? agent->offline_verb : agent->name;
+}
+
+const char *
+agent_state_name(const Agent *agent)
+{
+    return agent != NULL && agent->is_offline && agent->has_local_state ? STATE_LOCAL
+                                                                        : STATE_SHARED;
 }
 
 char *

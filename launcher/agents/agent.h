@@ -222,6 +222,7 @@ struct Agent {
     /* It has one provider at a time, and so gets Endpoints only by that verb, or under an Account
      * that has none. Such verbs came after 0.1.0, and yield to an entry. */
     bool has_one_provider;
+    bool has_local_state;   /* by that verb, since the shared login's state may hold a key */
     unsigned least_context; /* in tokens, if it needs more than CONTEXT_TOKENS_LEAST */
 
     bool is_defined; /* by the configuration; it has only a name, providers and a credential_file */
@@ -258,6 +259,9 @@ Exposure *agent_exposure_new(const Places *places, const Project *project);
 
 /* What the user calls it. */
 const char *agent_verb(const Agent *agent);
+
+/* What its state directory is called in a launch without an Account. @agent may be NULL. */
+const char *agent_state_name(const Agent *agent);
 
 /* The folder that agent->own describes. The caller owns it. */
 char *agent_own_folder(const Agent *agent, const char *home);

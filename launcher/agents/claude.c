@@ -431,5 +431,6 @@ const Agent claude_agent = {
     .set_up = set_up,
     .offline_verb = "claude-local",
     .has_one_provider = true,
+    .has_local_state = true,
     .least_context = LEAST_CONTEXT,
 };

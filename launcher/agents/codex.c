@@ -448,4 +448,5 @@ const Agent codex_agent = {
     .set_up = set_up,
     .offline_verb = "codex-local",
     .has_one_provider = true,
+    .has_local_state = true,
 };

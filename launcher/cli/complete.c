@@ -159,7 +159,7 @@ complete_value(const Completion *line, Option option)
         [OPTION_ALLOW] = {offer_host_sets},
         [OPTION_AS] = {offer_agents},
         [OPTION_CONFIG] = {.is_path = true},
-        [OPTION_CONTINUE_FROM] = {offer_accounts, "@shared, @outside"},
+        [OPTION_CONTINUE_FROM] = {offer_accounts, "@shared, @local, @outside"},
         [OPTION_FOLDER] = {.is_path = true},
         [OPTION_FROM] = {.is_path = true},
         [OPTION_KEY_FILE] = {.is_path = true},

@@ -20,7 +20,7 @@ static const char options_help[] =
     "\n"
     "Options come before the agent's name; everything after it is the agent's.\n"
     "      --account NAME        The Account (else $NIX_SLOP_DEV_ACCOUNT, else a default)\n"
-    "      --continue-from NAME  Resume a conversation of that Account, of @shared or of @outside\n"
+    "      --continue-from NAME  Resume a conversation of that Account, @shared, @local or @outside\n"
     "      --as AGENT            Give a command that agent's hosts, state and credential\n"
     "  -a, --allow HOST          One more host: name, *.name, address or range, with :PORT; or @set\n"
     "      --ro PATH, --rw PATH  One more mount, read-only or writable\n"

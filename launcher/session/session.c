@@ -1,8 +1,6 @@
 #include "launcher/session/session.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,12 +38,8 @@ place_state(Session *session, const Request *request, const Message *reply)
     const char *agent = request->agent != NULL ? request->agent->name : AGENT_NONE;
     g_autofree char *spelled = state_project_directory(state_home, agent, session->project_name);
     g_autofree char *real = path_real(spelled);
-    const Account *account = session->account;
-    g_autofree char *name =
-        account == NULL
-            ? g_strdup(request_is_offline(request) ? STATE_OFFLINE : NULL)
-            : g_strconcat(account->name, account->type == ACCOUNT_NONE ? STATE_NONE : "", NULL);
-    g_autofree char *directory = state_directory(real, name);
+    g_autofree char *directory = state_directory(
+        real, session->account != NULL ? session->account->name : agent_state_name(request->agent));
     session->state = state_new(directory);
 
     g_autofree char *login = request_has_identity(request) && session->account == NULL
@@ -266,30 +260,9 @@ choose_endpoints(Session *session, const Request *request, GError **error)
     return true;
 }
 
-/* In 0.1.0 an offline agent had the shared login's state. That is its alone if no launch has ever
- * had that login, since the first one makes the login's directory. */
-static void
-adopt_offline_state(const Session *session, const Request *request)
-{
-    const char *own = session->state->directory;
-    g_autofree char *project = g_path_get_dirname(own);
-    g_autofree char *old = state_directory(project, NULL);
-    g_autofree char *login = state_shared_login(request->places->state_home, request->agent->name);
-    if (access(own, F_OK) == 0 || access(old, F_OK) < 0)
-        return;
-    if (faccessat(AT_FDCWD, login, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
-        (rename(old, own) < 0 && errno != ENOENT))
-        say("%s starts with state of its own, since %s may hold a credential. To resume a "
-            "conversation from there: slop --continue-from @shared %s",
-            agent_verb(request->agent), old, agent_verb(request->agent));
-}
-
 bool
 session_complete(Session *session, const Request *request, GError **error)
 {
-    if (request_is_offline(request) && !request->agent->has_one_provider && !request->is_dry &&
-        !request_is_bare(request))
-        adopt_offline_state(session, request);
     if (!choose_endpoints(session, request, error) || !session_open_mcp(session, request, error))
         return false;
     if (session->key_route != KEY_NONE && session->key == NULL && !request->is_dry) {

@@ -357,6 +357,33 @@ def test_conversation_from_before_the_first_account_comes_from_shared(user, echo
     assert copied(user) == [ONE]
 
 
+@pytest.mark.parametrize(
+    "agent, path",
+    [
+        ("claude", f"@local/projects/-app/{ONE}"),
+        ("codex", f"@local/sessions/1/rollout-{'1' * 19}-{ONE}"),
+        ("pi", f"@shared/sessions/--app--/1_{ONE}"),
+    ],
+)
+def test_offline_agents_conversation_comes_from_local(user, echo, agent, path):
+    user.add_key("ci", "openai" if agent == "codex" else "anthropic")
+    user.write(state(user, agent, f"{path}.jsonl"), json.dumps({"cwd": str(user.project)}) + "\n")
+    assert ONE in user.run(*switch("ci", "@local"), agent).stdout
+    assert "already" in user.refusal("--continue-from", "@local", f"{agent}-local")
+
+
+@pytest.mark.parametrize("running", ["claude", "claude-local"])
+@pytest.mark.parametrize("verb", ["claude", "claude-local"])
+def test_only_a_launch_with_the_same_state_keeps_its_copy_from_growing(user, verb, running):
+    program = user.write("bin/echo-agent", '#!/bin/sh\necho "$@"\n', 0o755)
+    user.configure(json.dumps({"agents": {"claude": {"binary": str(program)}}}))
+    source, target = ("@local", "@shared") if verb == "claude" else ("@shared", "@local")
+    plant(user, ONE, "more", account=source)
+    plant(user, ONE, account=target)
+    user.hold(*as_agent(running))
+    assert (ONE in user.run("--continue-from", source, verb).stdout) == (running != verb)
+
+
 def test_bad_input_changes_nothing(user, echo):
     assert "acme has no conversation" in user.refusal(*switch(), "claude")
     plant(user, ONE)
@@ -464,7 +491,7 @@ def test_folder_that_cannot_be_listed_is_not_taken_for_empty(user, echo, account
 
 def test_tab_offers_the_sources(user, echo):
     offered = user.run("complete", "--", "--continue-from", "").stdout.split()
-    assert {"acme", "globex", "@shared", "@outside"} <= set(offered)
+    assert {"acme", "globex", "@shared", "@local", "@outside"} <= set(offered)
 
 
 def test_inner_jail_cannot_continue(user, echo):

@@ -1,7 +1,6 @@
 """The real pi and opencode against scripted Endpoints."""
 
 import json
-import shutil
 import threading
 import time
 
@@ -93,7 +92,7 @@ def test_endpoints_stand_beside_the_cloud_provider(user, providers, endpoint, ag
 
 def test_users_own_settings_survive(user, endpoint, agent):
     server = endpoint(11434, "mine:1b")
-    state = user.state / agent / "projects/app/@local"
+    state = user.state / agent / "projects/app/@shared"
     plugin = 'import fs from "node:fs"; fs.writeFileSync("loaded", ""); export default () => ({});'
     if agent == "pi":
         files = {"settings.json": '{"theme": "light"}', "models.json": '{"providers": {}}'}
@@ -111,18 +110,15 @@ def test_users_own_settings_survive(user, endpoint, agent):
     assert all((state / name).read_text() == text for name, text in files.items())
 
 
-def test_conversation_that_an_offline_agent_had_in_0_1_0_goes_on(user, endpoint, agent):
-    server = endpoint(11435, "big:70b")
-    user.configure(configuration(BIG | {"default": True}))
-    user.run(agent, TURN[agent][0], "word1")
-    shutil.rmtree(user.state / agent / "shared")  # which only a launch with the login makes
-    server.requests.clear()
-    result = user.run(f"{agent}-local", *TURN[agent], "--continue")
-    assert "word1" in str(server.requests[-1]) and "@shared" not in result.stderr
+def test_offline_and_online_launches_share_their_state(user, endpoint, agent):
+    endpoint(11434, "mine:1b")
+    for _ in range(2):
+        assert "mine:1b has answered" in user.run(f"{agent}-local", *TURN[agent]).stdout
+        assert user.sh("true", "--as", agent).stderr == ""
 
 
 def test_users_guard_also_stops_a_worker(user, endpoint, coordinator, agent):
-    state = user.state / agent / "projects/app/@local"
+    state = user.state / agent / "projects/app/@shared"
     guard = 'pi.on("tool_call", e => e.toolName == "bash" ? {block: true} : undefined)'
     user.write(state / "extensions/guard.ts", f"export default (pi) => {guard}")
     user.write(state / "config/opencode/opencode.json", '{"permission": {"bash": "deny"}}')

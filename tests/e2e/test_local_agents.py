@@ -109,22 +109,24 @@ def test_shared_login_stays_out(user, agent):
     assert "made-up-shared" not in user.sh(look, *as_agent(f"{agent}-local")).stdout
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "opencode", "pi"])
+@both
 def test_key_that_the_shared_login_left_in_its_state_stays_out(user, agent):
     user.sh(LEAVE_KEY, *as_agent(agent))
-    first, second = (user.sh(FIND_KEY, *as_agent(f"{agent}-local")) for _ in range(2))
-    assert first.stdout == second.stdout == "" and "@shared" not in second.stderr
-    assert ("--continue-from @shared" in first.stderr) == (agent in ("opencode", "pi"))
+    assert user.sh(FIND_KEY, *as_agent(f"{agent}-local")).stdout == ""
     assert "made-up-console" in user.sh(FIND_KEY, *as_agent(agent)).stdout
 
 
-def test_key_that_an_account_left_stays_out_of_a_later_one_of_the_type_none(user):
-    user.add_key("work")
-    user.sh(LEAVE_KEY, *as_agent("claude", "work"))
-    assert "made-up-console" in user.sh(FIND_KEY, *as_agent("claude", "work")).stdout
-    user.run("accounts", "remove", "work")
-    user.run("accounts", "add", "work", "--type", "none")
-    assert "made-up-console" not in user.sh(FIND_KEY, *as_agent("claude", "work")).stdout
+@pytest.mark.parametrize(
+    "agent, name",
+    [("claude", "@local"), ("codex", "@local"), ("opencode", "@shared"), ("pi", "@shared")],
+)
+def test_state_is_shown_and_follows_a_move(user, agent, name):
+    flags = as_agent(f"{agent}-local")
+    state = user.state / agent / "projects/app" / name
+    user.sh("echo kept >$SLOP_EXCHANGE_DIR/../notes", *flags)
+    moved = user.project.rename(user.home / "moved")
+    assert user.path("state", *flags, cwd=moved) == state
+    assert user.sh(f"cat {state}/notes", *flags, cwd=moved).stdout == "kept\n"
 
 
 @pytest.mark.parametrize(

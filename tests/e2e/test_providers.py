@@ -342,7 +342,7 @@ def test_shared_login_reaches_no_cloud_and_not_github(user):
 def test_account_of_the_type_none_has_state_and_no_road(user, agent):
     user.run("accounts", "add", "work", "--type", "none")
     assert hosts(user, agent) == set()
-    assert user.path("state", *as_agent(agent, "work")).name == "work@none"
+    assert user.path("state", *as_agent(agent, "work")).name == "work"
     shown = user.run("--account", "work", agent, "--version", env={"OPENAI_API_KEY": KEY})
     assert "Account work (no credential)" in shown.stderr
 

@@ -37,8 +37,8 @@ check_account(const Request *request, const char *name, GError **error)
         g_string_append_printf(known, "%s, ", account);
     }
     return fail_with(error,
-                     "there is no Account %.100s to continue from. Name one of: %s" FROM_SHARED
-                     ", " FROM_OUTSIDE ".",
+                     "there is no Account %.100s to continue from. Name one of: %s" STATE_SHARED
+                     ", " STATE_LOCAL ", " FROM_OUTSIDE ".",
                      name, known->str);
 }
 
@@ -53,11 +53,12 @@ find_other_launch(Handover *handover, const Session *session, GError **error)
     const json_t *other;
     json_array_foreach(reply != NULL ? json_object_get(reply->body, "launches") : NULL, i, other) {
         const char *account = wire_text(other, "account");
+        const Agent *agent = agent_find(wire_text(other, "agent"));
         handover->is_busy |=
-            wire_number(other, "pid") != getpid() &&
-            g_str_has_prefix(wire_text(other, "agent"), request->agent->name) &&
+            wire_number(other, "pid") != getpid() && agent != NULL &&
+            g_str_equal(agent->name, request->agent->name) &&
             g_strcmp0(wire_text(other, "project"), session->project_name) == 0 &&
-            g_str_equal(account != NULL && *account != '\0' ? account : FROM_SHARED,
+            g_str_equal(account != NULL && *account != '\0' ? account : agent_state_name(agent),
                         handover->receiver);
     }
     return reply != NULL;
@@ -88,10 +89,12 @@ place_outside(Handover *handover, GError **error)
 static bool
 place_account(Handover *handover, const Session *session, GError **error)
 {
-    const char *name =
-        g_str_equal(handover->lookup->from, FROM_SHARED) ? NULL : handover->lookup->from;
-    if (name != NULL && (!check_account(handover->lookup->request, name, error) ||
-                         !request_allows_account(handover->lookup->request, name, error)))
+    const Request *request = handover->lookup->request;
+    const char *name = handover->lookup->from;
+    if (g_str_equal(name, STATE_LOCAL))
+        name = request->agent->has_local_state ? STATE_LOCAL : STATE_SHARED;
+    else if (!g_str_equal(name, STATE_SHARED) && (!check_account(request, name, error) ||
+                                                  !request_allows_account(request, name, error)))
         return false;
 
     g_autofree char *project = g_path_get_dirname(session->state->directory);
@@ -126,7 +129,8 @@ continuation_new(const Request *request, const Session *session, const JailProgr
     *handover =
         (Handover){format, &continuation->lookup,
                    .target = g_build_filename(session->state->directory, format->store, NULL),
-                   .receiver = session->account != NULL ? session->account->name : FROM_SHARED};
+                   .receiver = session->account != NULL ? session->account->name
+                                                        : agent_state_name(request->agent)};
     bool is_placed = g_str_equal(from, FROM_OUTSIDE) ? place_outside(handover, error)
                                                      : place_account(handover, session, error);
     return is_placed && (request->is_dry || find_other_launch(handover, session, error))

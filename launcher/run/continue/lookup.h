@@ -3,12 +3,11 @@
 
 #include "launcher/config/request.h"
 
-#define FROM_SHARED "@shared"
 #define FROM_OUTSIDE "@outside"
 
 typedef struct {
     const Request *request;
-    const char *from;   /* an Account, or one of the above */
+    const char *from;   /* the name of a state directory, or FROM_OUTSIDE */
     const char *wanted; /* as the user has named it; NULL for the latest */
 
     /* The best so far; all NULL until there is one. */
