@@ -74,13 +74,18 @@ survey_state(Garbage *garbage, const char *directory, bool is_gone)
     }
 }
 
+/* A launch is listed by its verb, which may be a built-in agent's offline one. */
 static bool
 is_running(const json_t *launches, const char *agent, const char *project)
 {
-    for (size_t i = 0; i < json_array_size(launches); i++)
-        if (g_strcmp0(wire_text(json_array_get(launches, i), "agent"), agent) == 0 &&
+    for (size_t i = 0; i < json_array_size(launches); i++) {
+        const char *verb = wire_text(json_array_get(launches, i), "agent");
+        const Agent *built_in = agent_find(verb);
+        if ((g_str_equal(verb, agent) ||
+             (built_in != NULL && g_str_equal(built_in->name, agent))) &&
             g_strcmp0(wire_text(json_array_get(launches, i), "project"), project) == 0)
             return true;
+    }
     return false;
 }
 

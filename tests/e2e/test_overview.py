@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from harness.providers import login
 from harness.user import as_agent, as_claude, finish
 
@@ -59,6 +61,16 @@ def found(user, *flags):
         for r in user.json("gc", "--gone", *flags)
         if r["kind"] != "masks"
     )
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "opencode", "pi"])
+def test_gc_spares_an_offline_agents_scratch_while_it_runs(user, agent):
+    launch = user.hold("--as", f"{agent}-local", first="touch $TMPDIR/a")
+    scratch = user.path("scratch", "--as", f"{agent}-local")
+    assert user.json("gc", "--yes") == [] and (scratch / "a").exists()
+    finish(launch)
+    assert str(scratch) in {row["path"] for row in user.json("gc", "--yes")}
+    assert not scratch.exists()
 
 
 def test_gc_lists_and_when_asked_removes_but_never_an_exchange_with_files(user):
