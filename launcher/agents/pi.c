@@ -143,6 +143,26 @@ adapt(const Setup *setup)
                     "it holds other projects' sessions");
 }
 
+/* It sends a key in one of these variables to that domain, and reroute cannot change that. */
+static bool
+check_gateway(const Setup *setup, GError **error)
+{
+    static const char *const domains[][2] = {{"AWS_BEARER_TOKEN_BEDROCK", ".amazonaws.com"},
+                                             {"COPILOT_GITHUB_TOKEN", ".githubcopilot.com"},
+                                             {"GOOGLE_CLOUD_API_KEY", ".googleapis.com"}};
+    const Provider *own = setup->identity->provider;
+    if (own == NULL || !own->is_described || !provider_has_base_url(own))
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(domains); i++)
+        if (g_str_equal(own->key_variable, domains[i][0]) &&
+            !g_str_has_suffix(own->api.host, domains[i][1]))
+            return fail_with(
+                error,
+                "pi would send the key in %s to %s, and not to %s. In your config.yaml, give the provider %s another variable: ANTHROPIC_API_KEY or OPENAI_API_KEY if it speaks that API, or else one of your own, with its models in pi's models.json.",
+                own->key_variable, domains[i][1] + 1, own->api.host, own->name);
+    return true;
+}
+
 /* It takes no variable for the address of a relay or a gateway, but for Bedrock. */
 static bool
 reroute(const Setup *setup, GError **error)
@@ -176,7 +196,7 @@ set_up(const Setup *setup, GError **error)
         return false;
     if (setup->identity == NULL)
         return true;
-    if (!check_dropped(setup, error))
+    if (!check_gateway(setup, error) || !check_dropped(setup, error))
         return false;
     setup_share_mcp_locks(setup, "mcp-auth-refresh-*.lock", 0);
 

@@ -107,6 +107,24 @@ def test_gateway_for_another_protocol_or_header_is_refused(user):
         assert cause in line and "the variable ANTHROPIC_API_KEY" in line
 
 
+@pytest.mark.parametrize(
+    "variable, host",
+    [
+        ("AWS_BEARER_TOKEN_BEDROCK", "bedrock-runtime.eu-west-1.amazonaws.com"),
+        ("COPILOT_GITHUB_TOKEN", "api.githubcopilot.com"),
+        ("GOOGLE_CLOUD_API_KEY", "aiplatform.googleapis.com"),
+    ],
+)
+def test_variable_that_pi_would_send_past_a_gateway_is_refused(user, variable, host):
+    launch = ["--account", "work", "--dry-run", "pi"]
+    user.configure(f"providers: {{corp: {{variable: {variable}, baseUrl: 'https://{host}'}}}}")
+    add(user, "--provider", "corp")
+    user.run(*launch)
+    user.configure(f"providers: {{corp: {{variable: {variable}, baseUrl: 'https://{GATEWAY}'}}}}")
+    line = user.refusal(*launch)
+    assert variable in line and "another variable" in line
+
+
 def test_gateway_that_only_the_agents_settings_can_explain_is_warned_of_once(user):
     user.configure(f"providers: {{corp: {{variable: CORP_KEY, baseUrl: 'https://{GATEWAY}'}}}}")
     add(user, "--provider", "corp")
