@@ -139,6 +139,7 @@ finish_launch(const Launch *launch, Jail *jail)
 
     report_outcome(request, session, policy, outcome);
     if (!launch->is_trial) {
+        report_strays(request, session);
         recall_servers(launch, servers);
         packages_report(policy, request, session->state, launch->inputs.mirrors);
         if (session->endpoints != NULL)
@@ -187,6 +188,7 @@ run_jailed(Launch *launch, const char *first, char **words, bool is_agent, GErro
     if (request->is_dry)
         return 0;
 
+    say_only_once(launch->continuation != NULL); /* which starts the Jail twice */
     Jail *jail = launch_start(launch, announce, error);
     if (jail != NULL && launch->is_trial) {
         int status = finish_launch(launch, jail);
@@ -194,6 +196,7 @@ run_jailed(Launch *launch, const char *first, char **words, bool is_agent, GErro
             return status;
         jail = launch_continue(launch, announce, error);
     }
+    say_only_once(false);
     return jail != NULL ? finish_launch(launch, jail) : -1;
 }
 

@@ -375,6 +375,11 @@ report_outcome(const Request *request, const Session *session, const Policy *pol
     if (outcome->relay_died)
         say("warning: the relay died, and the Jail could not reach what it led to from then on.");
     report_denials(outcome, policy->mode != NETWORK_BLOCKED);
+}
+
+void
+report_strays(const Request *request, const Session *session)
+{
     report_stray_login(request, session);
     report_stray_mcp(request, session);
 }

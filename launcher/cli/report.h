@@ -21,3 +21,6 @@ void report_plan(const Launch *launch, LinePrinter *print);
 /* What was denied and what went wrong; nothing if all went well. */
 void report_outcome(const Request *request, const Session *session, const Policy *policy,
                     const Outcome *outcome);
+
+/* Logins that lie in the state directory, in plain text. */
+void report_strays(const Request *request, const Session *session);

@@ -10,6 +10,7 @@
 #define COLUMN_GAP 2
 
 static bool debugging;
+static GHashTable *said; /* see say_only_once; or NULL */
 
 static bool
 is_visible(gunichar letter)
@@ -55,9 +56,19 @@ say(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    progress_end();
-    print_line(stderr, format, arguments);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    progress_end();
+    g_autofree char *safe = say_escape(text);
+    if (said == NULL || g_hash_table_add(said, g_strdup(safe)))
+        fprintf(stderr, "%s\n", safe);
+}
+
+void
+say_only_once(bool is_on)
+{
+    g_clear_pointer(&said, g_hash_table_unref);
+    said = is_on ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
 }
 
 void

@@ -18,7 +18,10 @@ char *say_as_word(const char *text);
 /* slop's own words, on standard error. */
 void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* The same, but only after say_enable_debug. */
+/* While @is_on, say leaves out a line that it has printed since this was turned on. */
+void say_only_once(bool is_on);
+
+/* Like say, but only after say_enable_debug. */
 void say_debug(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void say_enable_debug(void);
 

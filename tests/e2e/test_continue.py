@@ -468,6 +468,16 @@ def test_jail_that_does_not_start_leaves_the_targets_copy_as_it_was(user, echo):
     assert there.read_bytes() == source.read_bytes()
 
 
+def test_each_warning_comes_once(user, echo):
+    plant(user, ONE)
+    user.write("app/.mcp.json", json.dumps({"x": "ghp_" + "aB3dE6" * 6}))
+    user.add_login("home", mock.login("made-up"))
+    user.write(state(user, "claude", "home") / ".credentials.json.stray", "{}")
+    warnings = user.run(*switch("home"), "claude").stderr
+    assert warnings.count("is masked") == warnings.count("neither encrypted") == 1
+    assert echo("claude").stderr.count("is out of reach") == 1
+
+
 def test_database_of_opencode_in_the_target_must_be_readable(user, echo):
     source = plant_database(user, "acme")
     there = user.write(plant_database(user, "globex"), "no database" * 99)

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "jail/control.h"
+#include "launcher/agents/preflight/config.h"
 
 #define HOST "api.anthropic.com"
 #define ROUTES "/api/claude_code/"
@@ -308,7 +309,7 @@ served_fetch(const json_t *credential, bool *is_rejected, GError **error)
         json_decref(reply.body);
         reply = ask_anthropic(headers);
     }
-    if (reply.is_unreached && !served_is_quiet)
+    if (reply.is_unreached && !served_is_quiet && g_getenv(PREFLIGHT_TRIAL_VARIABLE) == NULL)
         fputs("slop: " HOST
               " is out of reach; your organisation's policy is checked once it answers\n",
               stderr);
