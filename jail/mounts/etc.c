@@ -292,6 +292,9 @@ static void
 add_top(GString *recipe, const Policy *policy, const GPtrArray *plan, const char *top)
 {
     conf_add(recipe, ETC_TOP, top + 1);
+    g_autoptr(GPtrArray) closed = g_ptr_array_new();
+    path_set_list_within(policy->closed, top, closed);
+    add_denied(recipe, closed, top);
     add_denied(recipe, policy->masked, top);
     add_denied(recipe, policy->hidden, top);
     for (unsigned i = 0; plan != NULL && i < plan->len; i++) {

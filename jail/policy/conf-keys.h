@@ -73,7 +73,6 @@
 #define GUARD_CONF_PINNED "pinned"         /* to be kept in its place */
 #define GUARD_CONF_LOCKED "locked"         /* to be kept read-only */
 #define GUARD_CONF_COVERED "covered"       /* to be kept hidden */
-#define GUARD_CONF_CLOSED "closed"         /* other Accounts' folders, with "//" between them */
 #define GUARD_CONF_AUTORUN "autorun"       /* a pattern for the end of an auto-run file's path */
 #define GUARD_CONF_NAME_RULE "name-rule"   /* a pattern */
 #define GUARD_CONF_CONTENT_RULE "content-rule" /* a regular expression */
@@ -81,6 +80,10 @@
 #define GUARD_CONF_STORE "store"     /* the project's; it exists if there is a launch directory */
 #define GUARD_CONF_INNER "inner"     /* a flag: it only keeps what is left in the home */
 #define GUARD_CONF_RECOVER "recover" /* a flag: the Jail has ended, and its guard died first */
+
+/* Other Accounts' folders, in a view or not. There may be many, so they are one value. */
+#define GUARD_CONF_CLOSED "closed"
+#define GUARD_CLOSED_SEPARATOR "//"
 
 /* Three regular expressions and a sentence, with tabs between. The first picks a caller by its
  * arguments, and the second exempts it by its name, arguments and environment. It is told when it

@@ -293,11 +293,12 @@ add_masks(GPtrArray *plan, const Policy *policy)
         if (step_is_mount(plan->pdata[i]))
             g_ptr_array_add(sources, g_strdup(((const Step *)plan->pdata[i])->source));
 
-    for (unsigned i = 0; i < policy->masked->len; i++) {
-        const char *path = policy->masked->pdata[i];
-        g_auto(GStrv) targets = paths_cover(sources, path) ? find_targets(plan, path, false) : NULL;
-        for (char **target = targets;
-             target != NULL && *target != NULL && g_file_test(path, G_FILE_TEST_EXISTS); target++) {
+    g_autoptr(GPtrArray) paths = policy_list_masked(policy, sources);
+    for (unsigned i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        g_auto(GStrv) targets = find_targets(plan, path, false);
+        for (char **target = targets; *target != NULL && g_file_test(path, G_FILE_TEST_EXISTS);
+             target++) {
             for (unsigned j = plan->len; j-- > 0;)
                 if (path_is_within(((const Step *)plan->pdata[j])->target, *target))
                     g_ptr_array_remove_index(plan, j);
@@ -313,7 +314,7 @@ add_texts(GPtrArray *plan, const Policy *policy, bool masked)
 {
     for (unsigned i = 0; i < policy->texts->len; i++) {
         const Link *file = policy->texts->pdata[i];
-        if (is_needed(plan, file->path) && paths_cover(policy->masked, file->path) == masked)
+        if (is_needed(plan, file->path) && policy_is_masked(policy, file->path) == masked)
             steps_add(plan, STEP_TEXT, file->path, file->text);
     }
 }

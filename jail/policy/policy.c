@@ -20,6 +20,7 @@ policy_new(void)
         .hidden = g_ptr_array_new_with_free_func(g_free),
         .pinned = g_ptr_array_new_with_free_func(g_free),
         .locked = g_ptr_array_new_with_free_func(g_free),
+        .closed = g_ptr_array_new_null_terminated(1, NULL, TRUE),
         .masked = g_ptr_array_new_with_free_func(g_free),
         .presets = link_list_new(),
         .caches = link_list_new(),
@@ -66,6 +67,7 @@ policy_free(Policy *policy)
     g_ptr_array_unref(policy->locked);
     g_ptr_array_unref(policy->pinned);
     g_ptr_array_unref(policy->masked);
+    g_ptr_array_unref(policy->closed);
     g_ptr_array_unref(policy->presets);
     g_ptr_array_unref(policy->caches);
     g_ptr_array_unref(policy->downloads);
@@ -79,7 +81,6 @@ policy_free(Policy *policy)
     g_free(policy->guard.records);
     g_free(policy->guard.store);
     g_free(policy->guard.exchange);
-    g_free(policy->guard.closed);
     g_free(policy->guard.lock_name);
     g_free(policy->guard.lock_file);
 
@@ -150,6 +151,24 @@ void
 policy_mask(Policy *policy, const char *path)
 {
     g_ptr_array_add(policy->masked, path_real(path));
+}
+
+bool
+policy_is_masked(const Policy *policy, const char *path)
+{
+    return paths_cover(policy->masked, path) || path_set_covers(policy->closed, path);
+}
+
+GPtrArray *
+policy_list_masked(const Policy *policy, const GPtrArray *trees)
+{
+    GPtrArray *paths = g_ptr_array_new();
+    for (unsigned i = 0; i < policy->masked->len; i++)
+        if (paths_cover(trees, policy->masked->pdata[i]))
+            g_ptr_array_add(paths, policy->masked->pdata[i]);
+    for (unsigned i = 0; i < trees->len; i++)
+        path_set_list_within(policy->closed, trees->pdata[i], paths);
+    return paths;
 }
 
 void

@@ -8,6 +8,7 @@
 #include "jail/policy/scan-level.h"
 #include "jail/policy/whitelist.h"
 #include "jail/sys/conf.h"
+#include "jail/sys/path-set.h"
 #include "jail/sys/path.h"
 #include "vault/secret.h"
 
@@ -76,6 +77,7 @@ typedef struct {
     GPtrArray *locked;  /* paths that cannot be changed, moved or replaced, whatever is granted */
     GPtrArray *pinned;  /* real folders that the guard keeps from being moved or replaced */
     GPtrArray *masked;  /* real paths that cannot be read or moved, whatever is granted */
+    PathSet *closed;    /* more of those, maybe many: other Accounts' folders */
     GPtrArray *presets; /* Links: a file inside, and a JSON object with values that it must hold */
     GPtrArray *caches;  /* Links: a path inside, and a folder of a GRANT_OWN that is to be there */
     GPtrArray *downloads; /* Links: a grant in one of those, and its mount point in the first */
@@ -95,7 +97,6 @@ typedef struct {
         char *git_directory;
         char *git_layer;
         char *exchange;
-        char *closed;
         GPtrArray *git_configs;
         GPtrArray *git_scripts;
         bool accepts_aliases;
@@ -169,6 +170,12 @@ void policy_lock(Policy *policy, const char *path);
 void policy_mask(Policy *policy, const char *path);
 void policy_set_variable(Policy *policy, const char *name, const char *value);
 #define policy_warn(policy, ...) g_ptr_array_add((policy)->warnings, g_strdup_printf(__VA_ARGS__))
+
+/* Whether the real @path is, or lies in, one that is masked or closed. */
+bool policy_is_masked(const Policy *policy, const char *path);
+
+/* Those that lie in one of the @trees. One may come twice. The caller owns the list alone. */
+GPtrArray *policy_list_masked(const Policy *policy, const GPtrArray *trees);
 
 /* Of NAME=VALUE. The caller owns it. */
 char *variable_name(const char *pair);

@@ -249,7 +249,8 @@ helper_add_trees(GString *conf, const Policy *policy, const GPtrArray *grants)
         g_ptr_array_add(locked, path_real(policy->locked->pdata[i]));
     add_seen(conf, views, GUARD_CONF_LOCKED, locked);
     add_seen(conf, views, GUARD_CONF_PINNED, policy->pinned);
-    add_seen(conf, views, GUARD_CONF_COVERED, policy->masked);
+    g_autoptr(GPtrArray) masked = policy_list_masked(policy, views);
+    conf_add_all(conf, GUARD_CONF_COVERED, masked);
 }
 
 static void
@@ -270,13 +271,14 @@ add_guard(GString *conf, const Helpers *helpers)
     conf_add_flag(conf, GUARD_CONF_NESTING, policy->may_nest);
     conf_add(conf, CONF_LAUNCH_DIR, helpers->frame != NULL ? policy->launch_dir : NULL);
     helper_add_trees(conf, policy, policy->grants);
-    conf_add(conf, GUARD_CONF_CLOSED, policy->guard.closed);
     conf_add_all(conf, GUARD_CONF_GIT_CONFIG, policy->guard.git_configs);
     conf_add_all(conf, GUARD_CONF_GIT_SCRIPT, policy->guard.git_scripts);
     conf_add_all(conf, GUARD_CONF_AUTORUN, policy->guard.autorun);
     conf_add_all(conf, GUARD_CONF_HINT, policy->guard.hints);
     conf_add_all(conf, GUARD_CONF_NAME_RULE, policy->guard.name_rules);
     conf_add_all(conf, GUARD_CONF_CONTENT_RULE, policy->guard.content_rules);
+    g_autofree char *closed = g_strjoinv(GUARD_CLOSED_SEPARATOR, (char **)policy->closed->pdata);
+    conf_add(conf, GUARD_CONF_CLOSED, closed);
 }
 
 /* Without a Jail, it only reports what it would mask. */

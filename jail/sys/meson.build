@@ -9,6 +9,7 @@ jail_sources += files(
   'loop.c',
   'mount.c',
   'namespace.c',
+  'path-set.c',
   'path.c',
   'spawn.c',
   'stream.c',

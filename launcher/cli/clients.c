@@ -49,7 +49,8 @@ note_entries(const Call *call, char *const *paths, GError **error)
     Config *user = config_load(places->config_file, CONFIG_OF_USER, places, error);
     g_autoptr(Settings) settings =
         user != NULL ? settings_new(user, config_new(NULL), NULL, NULL, error) : NULL;
-    g_autoptr(Client) client = settings != NULL ? client_new(places, user, error) : NULL;
+    g_autoptr(Client) client =
+        settings != NULL ? client_new(places, user, &settings->cache, error) : NULL;
     if (client == NULL || client->folders == NULL)
         return client != NULL;
 
@@ -91,7 +92,7 @@ find_choice(const Call *call, GError **error)
     g_autoptr(Settings) settings =
         settings_load(call->places, project, call->options, &(TrustPrompt){ask_nobody}, error);
     g_autoptr(Client) client =
-        settings != NULL ? client_new(call->places, settings->user, error) : NULL;
+        settings != NULL ? client_new(call->places, settings->user, &settings->cache, error) : NULL;
     const char *name = NULL;
     if (client == NULL || !client_check_entries(client, settings, error) ||
         !client_choose(client, settings, project, true, error) ||

@@ -10,10 +10,18 @@
 #define CLOCK_LAG_NANOSECONDS 20000000 /* of the one that files are stamped by */
 
 /* The digest comes first, and then these, as in jail/sys/conf.h. */
-#define KEY_TEXT "text"     /* the user's file, cut */
-#define KEY_WATCH "watch"   /* a path that must not have changed */
-#define KEY_LISTED "listed" /* an Account, a space and an entry */
-#define KEY_IDLE "idle"     /* an Account, and after each space the index of a Sighting */
+#define KEY_TEXT "text"           /* the user's file, cut */
+#define KEY_SIGHTINGS "sightings" /* the lines of all but the idle entries */
+#define KEY_WATCH "watch"         /* a path that must not have changed */
+#define KEY_LISTED "listed"       /* an Account, a space, and an entry that is not idle */
+#define KEY_END "end"             /* how many entries are idle */
+
+/* Then, in the order of their paths, each idle entry's Inode, Account, path, and origin unless
+ * that is the same. */
+typedef struct {
+    guint64 number;
+    gint64 birth;
+} Inode;
 
 static void
 digest_add(crypto_generichash_state *state, const void *bytes, size_t size)
@@ -23,22 +31,23 @@ digest_add(crypto_generichash_state *state, const void *bytes, size_t size)
 }
 
 /* Returns false if a change could go unseen: the filesystem is one that keeps no birth times, or a
- * path has changed so late that it may be @after the caller's look at it. */
+ * path has changed so late that it may be after the caller's look at it. */
 static bool
-make_digest(const Places *places, GBytes *text, const GString *body, gint64 after, guint8 *digest)
+make_digest(const FolderCache *cache, const Places *places, const GString *body,
+            const GString *keys, guint8 *digest)
 {
     crypto_generichash_state state;
     crypto_generichash_init(&state, NULL, 0, crypto_generichash_BYTES);
     g_autofree char *values =
         g_strjoin("\n", SLOP_VERSION, places->home, places->runtime_home, NULL);
     digest_add(&state, values, strlen(values));
-    digest_add(&state, g_bytes_get_data(text, NULL), g_bytes_get_size(text));
+    digest_add(&state, g_bytes_get_data(cache->text, NULL), g_bytes_get_size(cache->text));
     digest_add(&state, body->str, body->len);
-    for (const char *path = NULL; (path = conf_next(body, KEY_WATCH, path)) != NULL;) {
+    for (const char *path = NULL; (path = conf_next(keys, KEY_WATCH, path)) != NULL;) {
         g_autofree char *real = path_real(path);
         struct statx status;
         if (!host_stat(real, &status) || host_birth(&status) == 0 ||
-            host_nanoseconds(status.stx_ctime) > after - CLOCK_LAG_NANOSECONDS)
+            host_nanoseconds(status.stx_ctime) > cache->read_at - CLOCK_LAG_NANOSECONDS)
             return false;
         gint64 stamp[] = {(gint64)status.stx_ino, host_birth(&status),
                           host_nanoseconds(status.stx_ctime)};
@@ -54,36 +63,45 @@ find_file(const Places *places)
     return g_build_filename(places->state, "folder-cache", NULL);
 }
 
-/* Its body, if it holds for @text; or NULL. The caller owns it. */
-static GString *
-read_cache(const Places *places, GBytes *text, gint64 now)
+/* Whether the cache's body holds. Sets @keys to the part of it that has those. */
+static bool
+holds(const FolderCache *cache, const Places *places, GString *keys)
 {
-    g_autofree char *file = find_file(places);
-    g_autoptr(GString) body = host_read(file, CACHE_SIZE_MAX);
-    guint8 stored[crypto_generichash_BYTES], digest[crypto_generichash_BYTES];
-    if (body == NULL || body->len < sizeof stored)
-        return NULL;
-    memcpy(stored, body->str, sizeof stored);
-    g_string_erase(body, 0, sizeof stored);
-    return make_digest(places, text, body, now, digest) &&
-                   memcmp(stored, digest, sizeof digest) == 0
-               ? g_steal_pointer(&body)
-               : NULL;
+    guint8 digest[crypto_generichash_BYTES];
+    if (cache->body == NULL || cache->body->len < sizeof digest)
+        return false;
+    GString rest = {cache->body->str + sizeof digest, cache->body->len - sizeof digest};
+    const char *end = conf_get(&rest, KEY_END);
+    *keys = (GString){rest.str, end != NULL ? (size_t)(end - rest.str) + strlen(end) + 1 : 0};
+    return end != NULL && make_digest(cache, places, &rest, keys, digest) &&
+           memcmp(cache->body->str, digest, sizeof digest) == 0;
 }
 
-/* Returns the Account with which @value starts, interned, and takes it off. */
-static const char *
-take_account(const char **value)
+static GArray *
+parse_idle(const GString *keys)
 {
-    g_autofree char *name = g_strndup(*value, strcspn(*value, " "));
-    *value += strlen(name);
-    return g_intern_string(name);
+    unsigned count = conf_to_number(conf_get(keys, KEY_END));
+    GArray *idle = g_array_sized_new(FALSE, FALSE, sizeof(IdleEntry), count);
+    for (const char *at = keys->str + keys->len; idle->len < count;) {
+        Inode inode;
+        memcpy(&inode, at, sizeof inode);
+        const char *account = at + sizeof inode, *path = account + strlen(account) + 1;
+        size_t length = strlen(path);
+        const char *origin = path + length + 1;
+        IdleEntry entry = {{SIGHTING_FOLDER, *origin != '\0' ? origin : path, path, false,
+                            inode.number, inode.birth},
+                           account,
+                           length};
+        g_array_append_val(idle, entry);
+        at = origin + strlen(origin) + 1;
+    }
+    return idle;
 }
 
 static Config *
-parse_cache(const Places *places, const GString *body)
+parse_user(const Places *places, const GString *keys)
 {
-    const char *cut = conf_get(body, KEY_TEXT);
+    const char *cut = conf_get(keys, KEY_TEXT);
     g_autoptr(GBytes) text = g_bytes_new_static(cut, strlen(cut));
     Config *user = config_parse(places->config_file, CONFIG_OF_USER, text, places, NULL);
     if (user == NULL)
@@ -92,37 +110,38 @@ parse_cache(const Places *places, const GString *body)
     g_autoptr(GList) entries = g_hash_table_get_values(user->account_settings);
     for (const GList *entry = entries; entry != NULL; entry = entry->next)
         g_ptr_array_set_size(((Config *)entry->data)->folders, 0);
-    for (const char *value = NULL; (value = conf_next(body, KEY_LISTED, value)) != NULL;) {
-        Config *entry = g_hash_table_lookup(user->account_settings, take_account(&value));
-        g_ptr_array_add(entry->folders, g_strdup(value + 1));
-    }
-
-    user->idle = g_ptr_array_new();
-    for (const char *value = NULL; (value = conf_next(body, KEY_IDLE, value)) != NULL;) {
-        for (const char *account = take_account(&value); *value != '\0';) {
-            unsigned index = (unsigned)strtoul(value, (char **)&value, 10);
-            g_ptr_array_set_size(user->idle, (int)MAX(user->idle->len, index + 1));
-            user->idle->pdata[index] = (void *)account;
-        }
+    for (const char *value = NULL; (value = conf_next(keys, KEY_LISTED, value)) != NULL;) {
+        g_autofree char *name = g_strndup(value, strcspn(value, " "));
+        Config *entry = g_hash_table_lookup(user->account_settings, name);
+        g_ptr_array_add(entry->folders, g_strdup(value + strlen(name) + 1));
     }
     return user;
 }
 
 Config *
-cache_load_config(const Places *places, GError **error)
+cache_load(FolderCache *cache, const Places *places, GError **error)
 {
-    gint64 now = g_get_real_time() * 1000;
-    g_autoptr(GBytes) text = NULL;
-    if (!config_read(places->config_file, CONFIG_OF_USER, &text, error))
+    cache->read_at = g_get_real_time() * 1000;
+    if (!config_read(places->config_file, CONFIG_OF_USER, &cache->text, error))
         return NULL;
-    g_autoptr(GString) body = text != NULL ? read_cache(places, text, now) : NULL;
-    Config *user = body != NULL ? parse_cache(places, body) : NULL;
-    if (user == NULL &&
-        (user = config_parse(places->config_file, CONFIG_OF_USER, text, places, error)) != NULL) {
-        user->text = g_steal_pointer(&text);
-        user->read_at = now;
-    }
+    g_autofree char *file = find_file(places);
+    cache->body = cache->text != NULL ? host_read(file, CACHE_SIZE_MAX) : NULL;
+    GString keys;
+    Config *user = holds(cache, places, &keys) ? parse_user(places, &keys) : NULL;
+    if (user == NULL)
+        return config_parse(places->config_file, CONFIG_OF_USER, cache->text, places, error);
+    cache->sightings = conf_get(&keys, KEY_SIGHTINGS);
+    cache->idle = parse_idle(&keys);
     return user;
+}
+
+void
+cache_clear(FolderCache *cache)
+{
+    if (cache->body != NULL)
+        g_string_free(cache->body, TRUE);
+    g_clear_pointer(&cache->idle, g_array_unref);
+    g_bytes_unref(cache->text);
 }
 
 /* The value of @key in the mapping @node, or an empty Node. */
@@ -173,74 +192,122 @@ cut_lists(const Places *places, GBytes *text)
     return g_strconcat(cut->str, whole + done, NULL);
 }
 
-/* The set of the bound folders that lie in another, or hold one. The caller owns it. */
+/* The set of the paths of the folders that are nested, shared by Accounts, or seen twice. The
+ * caller owns it. */
 static GHashTable *
-list_nested(const Folders *folders)
+list_entangled(const Folders *folders, const Sightings *sightings)
 {
-    GHashTable *nested = g_hash_table_new(NULL, NULL);
+    GHashTable *entangled = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GList) all = g_hash_table_get_values(folders_all(folders));
     for (const GList *item = all; item != NULL; item = item->next) {
-        const BoundFolder *around = folders_find_above(folders, ((BoundFolder *)item->data)->path);
-        if (around != NULL) {
-            g_hash_table_add(nested, (void *)around);
-            g_hash_table_add(nested, item->data);
-        }
+        const BoundFolder *folder = item->data, *around = folders_find_above(folders, folder->path);
+        if (around != NULL || folder->accounts->len != 1)
+            g_hash_table_add(entangled, folder->path);
+        if (around != NULL)
+            g_hash_table_add(entangled, around->path);
     }
-    return nested;
+
+    g_autoptr(GHashTable) inodes = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (unsigned i = 0; i < sightings->all->len; i++) {
+        Sighting *seen = SIGHTING(sightings, i);
+        const Sighting *other = g_hash_table_lookup(inodes, &seen->inode);
+        if (other != NULL && other->birth == seen->birth) {
+            g_hash_table_add(entangled, (void *)seen->path);
+            g_hash_table_add(entangled, (void *)other->path);
+        }
+        g_hash_table_insert(inodes, &seen->inode, seen);
+    }
+    return entangled;
 }
 
-/* Appends the entries of the Account @name, and adds to the set @watched. Returns how many are
- * idle. */
-static unsigned
-add_account(GString *body, const char *name, const Config *entry, const Folders *folders,
-            GHashTable *nested, GHashTable *watched)
+static int
+compare_idle(const void *one, const void *other)
 {
-    g_autoptr(GString) idle = g_string_new(name);
-    unsigned count = 0, index;
-    for (unsigned i = 0; i < entry->folders->len; i++) {
-        const char *path = entry->folders->pdata[i];
-        const BoundFolder *folder = folders_find_unchanged(folders, path, &index);
-        if (folder == NULL || folder->accounts->len != 1 || g_hash_table_contains(nested, folder)) {
-            g_autofree char *listed = g_strjoin(" ", name, path, NULL);
-            conf_add(body, KEY_LISTED, listed);
-            continue;
+    return strcmp(((const IdleEntry *)one)->seen.path, ((const IdleEntry *)other)->seen.path);
+}
+
+/* Returns the idle entries, and appends the others to @keys. */
+static GArray *
+sort_entries(GString *keys, const Config *user, const Folders *folders, const Sightings *sightings)
+{
+    GArray *idle = g_array_new(FALSE, FALSE, sizeof(IdleEntry));
+    g_autoptr(GHashTable) entangled = list_entangled(folders, sightings);
+    g_autoptr(GList) names = g_hash_table_get_keys(user->account_settings);
+    for (const GList *name = names; name != NULL; name = name->next) {
+        const Config *layer = g_hash_table_lookup(user->account_settings, name->data);
+        for (unsigned i = 0; i < layer->folders->len; i++) {
+            const Sighting *seen = folders_find_unchanged(folders, layer->folders->pdata[i]);
+            g_autofree char *listed = g_strjoin(" ", name->data, layer->folders->pdata[i], NULL);
+            if (seen != NULL && !g_hash_table_contains(entangled, seen->path))
+                g_array_append_vals(idle, &(IdleEntry){*seen, name->data}, 1);
+            else
+                conf_add(keys, KEY_LISTED, listed);
         }
-        g_string_append_printf(idle, " %u", index);
-        g_hash_table_add(watched, g_path_get_dirname(path));
-        count++;
     }
-    conf_add(body, KEY_IDLE, idle->str);
-    return count;
+    g_array_sort(idle, compare_idle);
+    return idle;
+}
+
+static void
+append_string(GString *body, const char *text)
+{
+    g_string_append_len(body, text, (gssize)strlen(text) + 1);
+}
+
+/* Appends to @keys what goes with the @idle entries, and returns their part. The caller owns it. */
+static GString *
+spell_idle(GString *keys, const GArray *idle, const Sightings *sightings)
+{
+    GString *rows = g_string_new(NULL);
+    g_autoptr(GHashTable) origins = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) watched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (unsigned i = 0; i < idle->len; i++) {
+        const IdleEntry *entry = &g_array_index(idle, IdleEntry, i);
+        const Sighting *seen = &entry->seen;
+        g_string_append_len(rows, (const char *)&(Inode){seen->inode, seen->birth}, sizeof(Inode));
+        append_string(rows, entry->account);
+        append_string(rows, seen->path);
+        append_string(rows, g_str_equal(seen->origin, seen->path) ? "" : seen->origin);
+        g_hash_table_add(origins, (void *)seen->origin);
+        char *parent = g_path_get_dirname(seen->origin);
+        if (g_hash_table_add(watched, parent))
+            conf_add(keys, KEY_WATCH, parent);
+    }
+
+    g_autoptr(GString) lines = g_string_new(NULL);
+    for (unsigned i = 0; i < sightings->all->len; i++) {
+        const Sighting *seen = SIGHTING(sightings, i);
+        if (seen->kind != SIGHTING_FOLDER || !g_hash_table_contains(origins, seen->origin))
+            sighting_spell(seen, lines);
+    }
+    conf_add(keys, KEY_SIGHTINGS, lines->str);
+    conf_add(keys, KEY_WATCH, sightings->file);
+    return rows;
 }
 
 void
-cache_save(const Places *places, const Config *user, const Folders *folders,
-           const Sightings *sightings)
+cache_save(const FolderCache *cache, const Places *places, const Config *user,
+           const Folders *folders, const Sightings *sightings)
 {
-    if (user->text == NULL || g_hash_table_size(folders_all(folders)) < IDLE_MIN)
+    if (cache->text == NULL || cache->idle != NULL ||
+        g_hash_table_size(folders_all(folders)) < IDLE_MIN)
         return;
     g_autoptr(GString) body = g_string_new(NULL);
-    g_autoptr(GHashTable) nested = list_nested(folders);
-    g_autoptr(GHashTable) watched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GList) names = g_hash_table_get_keys(user->account_settings);
-    unsigned count = 0;
-    for (const GList *name = names; name != NULL; name = name->next)
-        count +=
-            add_account(body, name->data, g_hash_table_lookup(user->account_settings, name->data),
-                        folders, nested, watched);
-
-    conf_add(body, KEY_WATCH, sightings->file);
-    g_autoptr(GList) parents = g_hash_table_get_keys(watched);
-    for (const GList *parent = parents; parent != NULL; parent = parent->next)
-        conf_add(body, KEY_WATCH, parent->data);
-    g_autofree char *cut = count >= IDLE_MIN ? cut_lists(places, user->text) : NULL;
+    g_autoptr(GArray) idle = sort_entries(body, user, folders, sightings);
+    g_autofree char *cut = idle->len >= IDLE_MIN ? cut_lists(places, cache->text) : NULL;
+    if (cut == NULL)
+        return;
     conf_add(body, KEY_TEXT, cut);
+    g_autoptr(GString) rows = spell_idle(body, idle, sightings);
+    conf_add_number(body, KEY_END, idle->len);
+    size_t length = body->len;
+    g_string_append_len(body, rows->str, (gssize)rows->len);
 
     guint8 digest[crypto_generichash_BYTES];
-    g_autofree char *file = find_file(places);
-    if (cut == NULL || !make_digest(places, user->text, body, user->read_at, digest))
+    if (!make_digest(cache, places, body, &(GString){body->str, length}, digest))
         return;
     g_string_prepend_len(body, (const char *)digest, sizeof digest);
+    g_autofree char *file = find_file(places);
     g_file_set_contents_full(file, body->str, (gssize)body->len, G_FILE_SET_CONTENTS_NONE, 0600,
                              NULL);
 }

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "broker/client.h"
-#include "launcher/config/cache.h"
 #include "launcher/config/closed.h"
 
 #define OTHER_FILE_FORMAT                                                                          \
@@ -29,26 +28,22 @@ find_other_file(const Places *places, const Sightings *sightings)
 bool
 client_may_bind(const Places *places, GError **error)
 {
-    g_autoptr(Sightings) sightings = sightings_load(places, error);
+    g_autoptr(Sightings) sightings = sightings_load(places, NULL, error);
     const char *other = sightings != NULL ? find_other_file(places, sightings) : NULL;
     return other == NULL ? sightings != NULL
                          : fail_with(error, OTHER_FILE_FORMAT ".", other, places->config_file);
 }
 
 Client *
-client_new(const Places *places, const Config *user, GError **error)
+client_new(const Places *places, const Config *user, const FolderCache *cache, GError **error)
 {
     g_autoptr(Client) client = g_new(Client, 1);
-    *client = (Client){places, user, .accounts = g_ptr_array_new()};
-    if ((client->sightings = sightings_load(places, error)) == NULL)
+    *client = (Client){places, user, cache, .accounts = g_ptr_array_new()};
+    if ((client->sightings = sightings_load(places, cache->sightings, error)) == NULL)
         return NULL;
 
-    if (user->idle != NULL && user->idle->len > client->sightings->all->len)
-        return fail_null(error, "%s has been cut short just now. Try again.",
-                         client->sightings->file);
-
     const char *other = find_other_file(places, client->sightings);
-    bool binds = user->idle != NULL ||
+    bool binds = cache->idle != NULL ||
                  g_hash_table_find(user->account_settings, lists_folders, NULL) != NULL;
     if (other != NULL)
         client->lack = g_strdup_printf(OTHER_FILE_FORMAT, other, places->config_file);
@@ -63,8 +58,8 @@ client_new(const Places *places, const Config *user, GError **error)
         fail_with(&client->flaw, "%s.", client->lack);
     else if (binds && g_strcmp0(sightings_find_file(client->sightings), places->config_file) != 0)
         sightings_add(client->sightings, (Sighting){SIGHTING_FILE, places->config_file, ""});
-    client->folders =
-        folders_new(places, client->lack == NULL ? user : NULL, client->sightings, &client->flaw);
+    client->folders = folders_new(places, client->lack == NULL ? user : NULL, cache->idle,
+                                  client->sightings, &client->flaw);
     return g_steal_pointer(&client);
 }
 
@@ -319,7 +314,7 @@ client_check_path(Client *client, const char *path, GError **error)
 }
 
 void
-client_list_closed(const Client *client, GPtrArray *paths)
+client_list_closed(const Client *client, PathSet *paths)
 {
     if (client->folders != NULL)
         closed_list(client->folders, client->accounts, paths);
@@ -336,8 +331,6 @@ client_list_own(const Client *client, GPtrArray *paths)
             g_ptr_array_find(folder->accounts, client->accounts->pdata[0], NULL))
             g_ptr_array_add(paths, g_strdup(folder->path));
     }
-    if (client->folders != NULL && client->accounts->len > 0)
-        folders_list_idle(client->folders, client->accounts->pdata[0], true, paths);
 }
 
 bool
@@ -346,6 +339,6 @@ client_save(Client *client, GError **error)
     if (!sightings_save(client->sightings, error))
         return false;
     if (client->folders != NULL && client->lack == NULL && client->flaw == NULL)
-        cache_save(client->places, client->user, client->folders, client->sightings);
+        cache_save(client->cache, client->places, client->user, client->folders, client->sightings);
     return true;
 }

@@ -9,6 +9,7 @@
 typedef struct {
     const Places *places;
     const Config *user;
+    const FolderCache *cache;
     Sightings *sightings;
     Folders *folders;    /* NULL if none can be bound */
     char *lack;          /* why the file that has bound them is not read, and what to do; or NULL */
@@ -17,8 +18,10 @@ typedef struct {
     char *reason;        /* how a folder has chosen the Account; or NULL */
 } Client;
 
-/* One with no Account yet, by the @user's file, which must outlast it. The caller owns it. */
-Client *client_new(const Places *places, const Config *user, GError **error);
+/* One with no Account yet, by the @user's file and its @cache, which must outlast it. The caller
+ * owns it. */
+Client *client_new(const Places *places, const Config *user, const FolderCache *cache,
+                   GError **error);
 void client_free(Client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
 
@@ -51,10 +54,11 @@ bool client_allows(const Client *client, const Project *project, const char *nam
 /* As folders_survey, and then whether the client's Jail may have the real @path. */
 bool client_check_path(Client *client, const char *path, GError **error);
 
-/* Appends to @paths, which then owns them, all that is to be hidden from the client's Jail. */
-void client_list_closed(const Client *client, GPtrArray *paths);
+/* As closed_list, for the client's Jail. */
+void client_list_closed(const Client *client, PathSet *paths);
 
-/* The same for its own bound folders, worktrees aside, which it must not move. */
+/* Appends to @paths, which then owns them, the bound folders of its own that it must not move:
+ * those in what has been surveyed, worktrees aside. */
 void client_list_own(const Client *client, GPtrArray *paths);
 
 /* Keeps what has been seen. Call it before a Jail gets any of that. */

@@ -56,11 +56,11 @@ closed_find(const Folders *folders, const GPtrArray *accounts, const char *path)
 /* Appends the closed @path; or if it is on one of the @ways, all that is beside those. */
 static void
 add_closed(const Folders *folders, const GPtrArray *accounts, GHashTable *ways, const char *path,
-           GPtrArray *paths)
+           PathSet *paths)
 {
     g_autoptr(DIR) entries = g_hash_table_contains(ways, path) ? host_list(path) : NULL;
     if (entries == NULL)
-        g_ptr_array_add(paths, g_strdup(path));
+        path_set_add(paths, g_intern_string(path));
     for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
         g_autofree char *below = g_build_filename(path, entry->d_name, NULL);
         if (entry->d_type != DT_LNK && !is_open(folders_find(folders, below), accounts))
@@ -69,8 +69,16 @@ add_closed(const Folders *folders, const GPtrArray *accounts, GHashTable *ways, 
 }
 
 void
-closed_list(const Folders *folders, const GPtrArray *accounts, GPtrArray *paths)
+closed_list(const Folders *folders, const GPtrArray *accounts, PathSet *paths)
 {
+    const GArray *idle = folders_idle(folders);
+    for (unsigned i = 0; i < idle->len; i++) {
+        const IdleEntry *entry = &g_array_index(idle, IdleEntry, i);
+        if (!entry->is_awake &&
+            (accounts->len != 1 || !g_str_equal(accounts->pdata[0], entry->account)))
+            path_set_add(paths, entry->seen.path);
+    }
+
     g_autoptr(GHashTable) ways = list_ways(folders, accounts);
     GHashTableIter iter;
     void *path, *folder;
@@ -82,5 +90,4 @@ closed_list(const Folders *folders, const GPtrArray *accounts, GPtrArray *paths)
         if (around == NULL || is_open(around, accounts))
             add_closed(folders, accounts, ways, path, paths);
     }
-    folders_list_idle(folders, accounts->len == 1 ? accounts->pdata[0] : NULL, false, paths);
 }

@@ -11,5 +11,5 @@ bool closed_holds(const Folders *folders, const GPtrArray *accounts, const char 
  * or one that lies in it, and cannot be hidden whole since it holds an open one. */
 const BoundFolder *closed_find(const Folders *folders, const GPtrArray *accounts, const char *path);
 
-/* Appends to @paths, which then owns them, all that is to be hidden from the Jail. */
-void closed_list(const Folders *folders, const GPtrArray *accounts, GPtrArray *paths);
+/* Adds all that is to be hidden from the Jail. The paths last as long as the user's Settings. */
+void closed_list(const Folders *folders, const GPtrArray *accounts, PathSet *paths);

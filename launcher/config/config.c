@@ -213,8 +213,6 @@ config_free(Config *config)
     for (const ConfigKey *key = config_keys; key->name != NULL; key++)
         if (key->merge != MERGE_NO_MEMBER)
             value_clear(key->type, CONFIG_VALUE(config, key));
-    g_clear_pointer(&config->idle, g_ptr_array_unref);
-    g_bytes_unref(config->text);
     g_free(config->origin);
     g_free(config);
 }

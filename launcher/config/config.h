@@ -39,12 +39,6 @@ typedef struct {
     char *origin;    /* what a user would call this layer */
     bool is_agents;  /* it is an agent's entry */
     bool is_missing; /* there was no text */
-
-    /* For cache.h. Each is NULL or 0 in any other Config. */
-    GPtrArray *idle; /* as for folders_new, if it is from the cache */
-    GBytes *text;    /* otherwise the file, and the time before it was read, in nanoseconds */
-    gint64 read_at;
-
 #define MEMBER(member, type) C_TYPE_##type member;
 #define BEGIN_STRUCT struct {
 // NOLINTBEGIN(bugprone-macro-parentheses): it is a name

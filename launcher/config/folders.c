@@ -11,7 +11,6 @@ typedef struct {
     const char *path;
     GPtrArray *accounts; /* that list it */
     Sighting last;       /* with no path if it was never seen */
-    unsigned index;      /* of that */
     bool has_changed;    /* it was ever another folder, or is not that one now */
 } FolderEntry;
 
@@ -19,7 +18,7 @@ struct Folders {
     const Places *places;
     Sightings *sightings;
     Exposure *exposure; /* of earlier launches */
-    GPtrArray *idle;    /* as it was given, less those that have been woken */
+    GArray *idle;
     GPtrArray *entries;
     GHashTable *listed; /* those, by their paths */
     GHashTable *bound;  /* a path, to its BoundFolder */
@@ -70,19 +69,28 @@ add_entry(Folders *folders, const char *name, const char *path)
 
 static void bind_entry(Folders *folders, const FolderEntry *entry, const char *real);
 
+static bool
+overlaps(const IdleEntry *idle, const char *path, size_t length, bool and_below)
+{
+    size_t last = MIN(length, idle->length) - 1; /* where most differ */
+    return idle->seen.path[last] == path[last] &&
+           (path_is_within(path, idle->seen.path) ||
+            (and_below && path_is_within(idle->seen.path, path)));
+}
+
 /* Takes up the idle entries that hold @path, and with @and_below those that lie in it. */
 static void
 wake(const Folders *folders, const char *path, bool and_below)
 {
-    for (unsigned i = 0; i < folders->idle->len; i++) {
-        const Sighting *seen = SIGHTING(folders->sightings, i);
-        const char *name = folders->idle->pdata[i];
-        if (name == NULL ||
-            !(path_is_within(path, seen->path) || (and_below && path_is_within(seen->path, path))))
+    size_t length = strlen(path);
+    for (unsigned i = 0; length > 0 && i < folders->idle->len; i++) {
+        IdleEntry *idle = &g_array_index(folders->idle, IdleEntry, i);
+        if (idle->is_awake || !overlaps(idle, path, length, and_below))
             continue;
-        folders->idle->pdata[i] = NULL;
-        bind_entry((Folders *)folders, add_entry((Folders *)folders, name, seen->origin),
-                   seen->path);
+        idle->is_awake = true;
+        bind_entry((Folders *)folders,
+                   add_entry((Folders *)folders, idle->account, idle->seen.origin),
+                   idle->seen.path);
     }
 }
 
@@ -116,14 +124,6 @@ folders_find(const Folders *folders, const char *path)
     return found != NULL ? found : folders_find_above(folders, path);
 }
 
-/* The one that was @seen, if it is still listed. */
-static const FolderEntry *
-find_entry(const Folders *folders, const Sighting *seen)
-{
-    wake(folders, seen->path, false);
-    return g_hash_table_lookup(folders->listed, seen->origin);
-}
-
 /* The Accounts of the listed folder that once held @path, and has been listed anew since a move. */
 static GPtrArray *
 find_moved_accounts(const Folders *folders, const char *path)
@@ -137,7 +137,7 @@ find_moved_accounts(const Folders *folders, const char *path)
             if (other->kind != SIGHTING_FOLDER || other->inode != old->inode ||
                 other->birth != old->birth)
                 continue;
-            const FolderEntry *entry = find_entry(folders, other);
+            const FolderEntry *entry = g_hash_table_lookup(folders->listed, other->origin);
             if (entry != NULL)
                 return entry->accounts;
         }
@@ -149,7 +149,7 @@ find_moved_accounts(const Folders *folders, const char *path)
 static GPtrArray *
 find_accounts(const Folders *folders, const Sighting *seen)
 {
-    const FolderEntry *entry = seen->kind == SIGHTING_FOLDER ? find_entry(folders, seen) : NULL;
+    const FolderEntry *entry = g_hash_table_lookup(folders->listed, seen->origin);
     if (seen->kind == SIGHTING_FOLDER)
         return entry != NULL ? entry->accounts : folders->nobody;
     if (seen->kind != SIGHTING_WORKTREE)
@@ -187,6 +187,19 @@ note(Folders *folders, Sighting seen, const struct statx *status)
         recall(folders, &seen);
 }
 
+/* Notes that what was @seen is at @path too. */
+static void
+note_other_path(Folders *folders, Sighting seen, const char *path, const struct statx *status)
+{
+    wake(folders, seen.path, false);
+    if (g_str_equal(seen.path, path) || find_accounts(folders, &seen) == NULL)
+        return;
+    g_autofree char *parent = g_path_get_dirname(path);
+    seen.path = path;
+    seen.is_exposed |= exposure_covers(folders->exposure, parent);
+    note(folders, seen, status);
+}
+
 /* Without a birth time, it could be any folder of another filesystem. */
 static void
 note_move(Folders *folders, const char *path)
@@ -194,16 +207,13 @@ note_move(Folders *folders, const char *path)
     struct statx status;
     if (!host_stat(path, &status) || host_birth(&status) == 0)
         return;
-    for (unsigned i = 0, count = folders->sightings->all->len; i < count; i++) {
-        Sighting seen = *SIGHTING(folders->sightings, i);
-        if (!sighting_fits(&seen, &status) || g_str_equal(seen.path, path) ||
-            find_accounts(folders, &seen) == NULL)
-            continue;
-        g_autofree char *parent = g_path_get_dirname(path);
-        seen.path = path;
-        seen.is_exposed |= exposure_covers(folders->exposure, parent);
-        note(folders, seen, &status);
-    }
+    for (unsigned i = 0, count = folders->sightings->all->len; i < count; i++)
+        if (sighting_fits(SIGHTING(folders->sightings, i), &status))
+            note_other_path(folders, *SIGHTING(folders->sightings, i), path, &status);
+    for (unsigned i = 0; i < folders->idle->len; i++)
+        if (sighting_fits(&g_array_index(folders->idle, IdleEntry, i).seen, &status))
+            note_other_path(folders, g_array_index(folders->idle, IdleEntry, i).seen, path,
+                            &status);
 }
 
 /* Likewise for each folder on the way to @path. */
@@ -256,6 +266,7 @@ visit(void *data, const char *path)
 void
 folders_survey(Folders *folders, const char *path)
 {
+    wake(folders, path, true);
     if (folders->entries->len + folders->idle->len > 0)
         nearby_visit(path, visit, folders);
 }
@@ -421,8 +432,6 @@ sort_sightings(Folders *folders)
     GArray *others = g_array_new(FALSE, FALSE, sizeof(Sighting));
     for (unsigned i = 0; i < folders->sightings->all->len; i++) {
         const Sighting *seen = SIGHTING(folders->sightings, i);
-        if (i < folders->idle->len && folders->idle->pdata[i] != NULL)
-            continue;
         FolderEntry *entry = seen->kind == SIGHTING_FOLDER
                                  ? g_hash_table_lookup(folders->listed, seen->origin)
                                  : NULL;
@@ -435,21 +444,21 @@ sort_sightings(Folders *folders)
         if ((entry->has_changed = entry->last.path != NULL))
             g_array_prepend_val(others, entry->last);
         entry->last = *seen;
-        entry->index = i;
     }
     return others;
 }
 
 Folders *
-folders_new(const Places *places, const Config *user, Sightings *sightings, GError **flaw)
+folders_new(const Places *places, const Config *user, GArray *idle, Sightings *sightings,
+            GError **flaw)
 {
     Folders *folders = g_new(Folders, 1);
     *folders =
         (Folders){places,
                   sightings,
                   agent_exposure_new(places, NULL),
-                  user != NULL && user->idle != NULL ? g_ptr_array_copy(user->idle, NULL, NULL)
-                                                     : g_ptr_array_new(),
+                  user != NULL && idle != NULL ? g_array_ref(idle)
+                                               : g_array_new(FALSE, FALSE, sizeof(IdleEntry)),
                   g_ptr_array_new_with_free_func(entry_free),
                   g_hash_table_new(g_str_hash, g_str_equal),
                   g_hash_table_new_full(g_str_hash, g_str_equal, NULL, bound_folder_free),
@@ -486,7 +495,7 @@ void
 folders_free(Folders *folders)
 {
     exposure_free(folders->exposure);
-    g_ptr_array_unref(folders->idle);
+    g_array_unref(folders->idle);
     g_ptr_array_unref(folders->entries);
     g_hash_table_unref(folders->listed);
     g_hash_table_unref(folders->bound);
@@ -507,20 +516,17 @@ folders_all(const Folders *folders)
     return folders->bound;
 }
 
-void
-folders_list_idle(const Folders *folders, const char *name, bool are_its_own, GPtrArray *paths)
+const GArray *
+folders_idle(const Folders *folders)
 {
-    for (unsigned i = 0; i < folders->idle->len; i++)
-        if (folders->idle->pdata[i] != NULL && (folders->idle->pdata[i] == name) == are_its_own)
-            g_ptr_array_add(paths, g_strdup(SIGHTING(folders->sightings, i)->path));
+    return folders->idle;
 }
 
-const BoundFolder *
-folders_find_unchanged(const Folders *folders, const char *entry_path, unsigned *index)
+const Sighting *
+folders_find_unchanged(const Folders *folders, const char *path)
 {
-    const FolderEntry *entry = g_hash_table_lookup(folders->listed, entry_path);
-    *index = entry->index;
-    return entry->has_changed ? NULL : g_hash_table_lookup(folders->bound, entry->last.path);
+    const FolderEntry *entry = g_hash_table_lookup(folders->listed, path);
+    return entry->has_changed ? NULL : &entry->last;
 }
 
 char *

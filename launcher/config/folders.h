@@ -19,16 +19,24 @@ typedef struct {
     bool is_exposed; /* likewise */
 } BoundFolder;
 
+/* An entry that is known to be as it was seen, to be one Account's, and to overlap no other. It
+ * gets a BoundFolder only when a path in it is asked about, or one above it is surveyed or bound.
+ */
+typedef struct {
+    Sighting seen;
+    const char *account;
+    size_t length; /* of its path */
+    bool is_awake; /* it has got one */
+} IdleEntry;
+
 typedef struct Folders Folders;
 
 /* Those of the @user's file. It adds to @sightings. Both must outlast it. An entry that cannot be
  * used is left out, and the first of those sets @flaw. If @user is NULL, each folder that was ever
- * bound is bound to nobody. The caller owns the result.
- *
- * The user's "idle" has, by a Sighting's index, the one Account of an entry that is known to be as
- * it was seen, and to overlap no other; or NULL. Such an entry is taken up when a path in it is
- * asked about, or a folder around it is bound. */
-Folders *folders_new(const Places *places, const Config *user, Sightings *sightings, GError **flaw);
+ * bound is bound to nobody. @idle, or NULL, has the IdleEntries that the two lack. The caller owns
+ * the result. */
+Folders *folders_new(const Places *places, const Config *user, GArray *idle, Sightings *sightings,
+                     GError **flaw);
 void folders_free(Folders *folders);
 
 /* The real path of a folder that may be bound now, which the caller owns; or NULL. */
@@ -49,16 +57,12 @@ bool folders_know_checkout(const Folders *folders, const BoundFolder *folder, co
 /* Why an entry stays where it was last seen, though it leads elsewhere now; or NULL. */
 const char *folders_doubt(const Folders *folders);
 
-/* Each BoundFolder, by its path, but for the idle entries. */
+/* Each BoundFolder, by its path; and the IdleEntries. */
 GHashTable *folders_all(const Folders *folders);
+const GArray *folders_idle(const Folders *folders);
 
-/* Appends to @paths, which then owns them, the idle ones of the Account @name, or of all others. */
-void folders_list_idle(const Folders *folders, const char *name, bool are_its_own,
-                       GPtrArray *paths);
-
-/* That of an entry that has never been another folder, with the @index of its Sighting; or NULL. */
-const BoundFolder *folders_find_unchanged(const Folders *folders, const char *entry_path,
-                                          unsigned *index);
+/* How the entry @path was seen, if it has never been another folder; or NULL. */
+const Sighting *folders_find_unchanged(const Folders *folders, const char *path);
 
 /* A sentence, less its full stop, that says whose it is and why. The caller owns it. */
 char *folder_describe(const BoundFolder *folder);

@@ -237,7 +237,8 @@ static bool
 choose_client(Request *request, GError **error)
 {
     bool is_bare = request_is_bare(request);
-    request->client = client_new(request->places, request->settings->user, error);
+    request->client =
+        client_new(request->places, request->settings->user, &request->settings->cache, error);
     return request->client != NULL &&
            (is_bare || client_check_entries(request->client, request->settings, error)) &&
            client_choose(request->client, request->settings, is_bare ? NULL : request->project,
@@ -295,12 +296,13 @@ grant_request_free(GrantRequest *request)
 }
 
 bool
-request_list_bound(const GrantRequest *request, const char *account, GPtrArray *closed,
+request_list_bound(const GrantRequest *request, const char *account, PathSet *closed,
                    GPtrArray *own, GError **error)
 {
     const Places *places = request->places;
     g_autoptr(Config) user = config_load(places->config_file, CONFIG_OF_USER, places, error);
-    g_autoptr(Client) client = user != NULL ? client_new(places, user, error) : NULL;
+    FolderCache none = {0};
+    g_autoptr(Client) client = user != NULL ? client_new(places, user, &none, error) : NULL;
     if (client == NULL)
         return false;
     if (client->flaw != NULL)

@@ -66,7 +66,7 @@ bool request_add_mount(Request *request, const char *path, bool is_writable, GEr
 /* As client_list_closed and client_list_own, by the user's file as that is now. Refuses a mount of
  * a closed folder.
  * @account is the Session's, or NULL. */
-bool request_list_bound(const GrantRequest *request, const char *account, GPtrArray *closed,
+bool request_list_bound(const GrantRequest *request, const char *account, PathSet *closed,
                         GPtrArray *own, GError **error);
 
 /* Whether the Account @name may be used in the project of the complete @request. */

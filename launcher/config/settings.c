@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "broker/wire.h"
-#include "launcher/config/cache.h"
 
 #define ACCOUNT_VARIABLE "NIX_SLOP_DEV_ACCOUNT"
 
@@ -161,12 +160,16 @@ Settings *
 settings_load(const Places *places, const Project *project, const Options *options,
               const TrustPrompt *prompt, GError **error)
 {
-    g_autoptr(Config) user = cache_load_config(places, error);
+    g_auto(FolderCache) cache = {0};
+    g_autoptr(Config) user = cache_load(&cache, places, error);
     Config *own = user != NULL ? load_project_file(places, project, options, prompt, error) : NULL;
     Settings *settings =
         own != NULL ? settings_new(g_steal_pointer(&user), own, project, options, error) : NULL;
-    if (settings != NULL)
-        settings->is_inner = places->outer != NULL;
+    if (settings == NULL)
+        return NULL;
+    settings->is_inner = places->outer != NULL;
+    settings->cache = cache;
+    cache = (FolderCache){0};
     return settings;
 }
 
@@ -188,6 +191,7 @@ settings_free(Settings *settings)
     g_clear_pointer(&settings->user, config_free);
     g_clear_pointer(&settings->project, config_free);
     g_clear_pointer(&settings->built_in, config_free);
+    cache_clear(&settings->cache);
     g_free(settings->named_file);
     g_free(settings);
 }

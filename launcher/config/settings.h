@@ -4,7 +4,7 @@
  * their layers. */
 #pragma once
 
-#include "launcher/config/config.h"
+#include "launcher/config/cache.h"
 #include "launcher/config/options.h"
 #include "launcher/config/trust.h"
 
@@ -12,9 +12,10 @@
 
 typedef struct {
     Config *user;
-    Config *project;  /* empty if there is none */
-    Config *built_in; /* the profile, if it is one of those */
-    char *named_file; /* the absolute path that --config gave, or NULL */
+    FolderCache cache; /* of that, after settings_load */
+    Config *project;   /* empty if there is none */
+    Config *built_in;  /* the profile, if it is one of those */
+    char *named_file;  /* the absolute path that --config gave, or NULL */
 
     /* The result of layering. These point into the above, or into argv and the environment. */
     const Config *layers[8]; /* then NULL */

@@ -41,17 +41,15 @@ read_line(Sightings *sightings, char *line)
                          *fields[FIELD_EXPOSED] != '0',
                          strtoull(fields[FIELD_INODE], NULL, 10),
                          strtoll(fields[FIELD_BIRTH], NULL, 10)};
-    if (sighting.kind == SIGHTING_FOLDER && *sighting.path == '\0')
-        sighting.path = sighting.origin;
     g_array_append_val(sightings->all, sighting);
 }
 
 Sightings *
-sightings_load(const Places *places, GError **error)
+sightings_load(const Places *places, const char *cached, GError **error)
 {
     g_autofree char *file = g_build_filename(places->state, "sightings", NULL);
-    char *text = NULL;
-    if (!g_file_get_contents(file, &text, &(gsize){0}, NULL) && errno != ENOENT)
+    char *text = g_strdup(cached);
+    if (text == NULL && !g_file_get_contents(file, &text, &(gsize){0}, NULL) && errno != ENOENT)
         return fail_null(error, "cannot read %s: %m", file);
 
     Sightings *sightings = g_new(Sightings, 1);
@@ -71,12 +69,6 @@ sightings_free(Sightings *sightings)
     g_free(sightings->text);
     g_string_chunk_free(sightings->texts);
     g_free(sightings);
-}
-
-bool
-sighting_fits(const Sighting *sighting, const struct statx *status)
-{
-    return sighting->inode == status->stx_ino && sighting->birth == host_birth(status);
 }
 
 bool
@@ -112,7 +104,16 @@ sightings_add(Sightings *sightings, Sighting sighting)
     return true;
 }
 
-/* One write appends them, so that launches need no lock. It starts a line of its own. */
+void
+sighting_spell(const Sighting *seen, GString *lines)
+{
+    g_autofree char *origin = g_strescape(seen->origin, NULL);
+    g_autofree char *path = g_strescape(seen->path, NULL);
+    g_string_append_printf(lines, "\n%c\t%d\t%" G_GUINT64_FORMAT "\t%" G_GINT64_FORMAT "\t%s\t%s\t",
+                           seen->kind, seen->is_exposed, seen->inode, seen->birth, origin, path);
+}
+
+/* One write appends them, so that launches need no lock. */
 bool
 sightings_save(Sightings *sightings, GError **error)
 {
@@ -120,16 +121,8 @@ sightings_save(Sightings *sightings, GError **error)
         return true;
 
     g_autoptr(GString) lines = g_string_new(NULL);
-    for (unsigned i = sightings->saved; i < sightings->all->len; i++) {
-        const Sighting *new = SIGHTING(sightings, i);
-        g_autofree char *origin = g_strescape(new->origin, NULL);
-        g_autofree char *path = g_strescape(
-            new->kind == SIGHTING_FOLDER &&g_str_equal(new->path, new->origin) ? "" : new->path,
-            NULL);
-        g_string_append_printf(lines,
-                               "\n%c\t%d\t%" G_GUINT64_FORMAT "\t%" G_GINT64_FORMAT "\t%s\t%s\t",
-                               new->kind, new->is_exposed, new->inode, new->birth, origin, path);
-    }
+    for (unsigned i = sightings->saved; i < sightings->all->len; i++)
+        sighting_spell(SIGHTING(sightings, i), lines);
 
     g_autofree char *folder = g_path_get_dirname(sightings->file);
     g_mkdir_with_parents(folder, 0700);

@@ -4,8 +4,7 @@
  *
  *     KIND | EXPOSED | INODE | BIRTH TIME | ORIGIN | PATH
  *
- * A folder's PATH is empty if it is the origin. Any other line is passed over, as one that a crash
- * has cut short. */
+ * Any other line is passed over, as one that a crash has cut short. */
 #pragma once
 
 #include <sys/stat.h>
@@ -38,15 +37,23 @@ typedef struct {
     GStringChunk *texts;
 } Sightings;
 
-/* A missing file holds none. The caller owns the result. */
-Sightings *sightings_load(const Places *places, GError **error);
+/* A missing file holds none. A @cached text, unless that is NULL, is read in its place. The caller
+ * owns the result. */
+Sightings *sightings_load(const Places *places, const char *cached, GError **error);
 void sightings_free(Sightings *sightings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sightings, sightings_free)
 
 #define SIGHTING(sightings, index) (&g_array_index((sightings)->all, Sighting, index))
 
 /* Whether @sighting is of the folder that has this @status, wherever that is now. */
-bool sighting_fits(const Sighting *sighting, const struct statx *status);
+static inline bool
+sighting_fits(const Sighting *sighting, const struct statx *status)
+{
+    return sighting->inode == status->stx_ino && sighting->birth == host_birth(status);
+}
+
+/* Appends it as a line of its own. */
+void sighting_spell(const Sighting *seen, GString *lines);
 
 /* Whether there is one like it, exposed or not. */
 bool sightings_have(const Sightings *sightings, const Sighting *sighting);

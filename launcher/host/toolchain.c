@@ -74,8 +74,7 @@ find_objection(const Toolchain *toolchain, const char *path)
         return "it holds the home directory or the project";
     if (policy_find_exposed(toolchain->policy, path) != NULL)
         return "it would expose slop's own files";
-    return paths_cover(toolchain->policy->masked, path) ? "it is denied, or holds credentials"
-                                                        : NULL;
+    return policy_is_masked(toolchain->policy, path) ? "it is denied, or holds credentials" : NULL;
 }
 
 static bool

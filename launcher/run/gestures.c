@@ -64,8 +64,7 @@ check_place(const Launch *launch, const char *path, const Trace *trace, GError *
     if (host_type(trace->real) != S_IFREG)
         return fail_with(error, "it is no plain file" OR_GRANT);
     if (!wider_add_files(wider, launch, request, NULL) ||
-        paths_cover(wider->policy.masked, trace->real) ||
-        lies_in_agents_folder(trace->real, home) ||
+        policy_is_masked(&wider->policy, trace->real) || lies_in_agents_folder(trace->real, home) ||
         !request_add_mount(request, path, false, NULL) ||
         !wider_add_files(wider, launch, request, NULL))
         return fail_with(

@@ -43,6 +43,7 @@ side_jail_new(const Policy *outer, const Request *request, char **command)
     policy->log = g_strdup(outer->log);
     policy->label = json_incref(outer->label);
     g_ptr_array_extend(policy->hidden, outer->hidden, copy_path, NULL);
+    g_ptr_array_extend(policy->closed, outer->closed, NULL, NULL);
     g_ptr_array_extend(policy->masked, outer->masked, copy_path, NULL);
     secrets_filter_etc(policy, request);
     policy_set_variable(policy, "HOME", outer->home);

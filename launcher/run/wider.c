@@ -48,6 +48,7 @@ wider_new(const Policy *policy, GPtrArray *plan)
     own->hidden = copy_paths(lists->hidden, policy->hidden);
     own->locked = copy_paths(lists->locked, policy->locked);
     own->pinned = copy_paths(lists->pinned, policy->pinned);
+    g_ptr_array_extend(own->closed = lists->closed, policy->closed, NULL, NULL);
     own->masked = copy_paths(lists->masked, policy->masked);
     own->forward = g_array_append_vals(lists->forward, policy->forward->data, policy->forward->len);
     own->publish = g_array_append_vals(lists->publish, policy->publish->data, policy->publish->len);
@@ -103,7 +104,7 @@ wider_add_files(Wider *wider, const Launch *launch, const GrantRequest *request,
     const Account *account = launch->session->account;
     g_autoptr(GPtrArray) key_files = list_key_files(request->places, error);
     return key_files != NULL &&
-           request_list_bound(request, account != NULL ? account->name : NULL, wider->policy.masked,
+           request_list_bound(request, account != NULL ? account->name : NULL, wider->policy.closed,
                               wider->policy.pinned, error) &&
            files_extend(&wider->policy, request, launch->session, key_files, error) &&
            nesting_check_grants(&wider->policy, request->places, error) &&

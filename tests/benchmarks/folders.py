@@ -23,7 +23,7 @@ def user_with(count):
     return user
 
 
-users = {f"{count} folders bound": user_with(count) for count in (0, 1, 1000)}
+users = {f"{count} folders bound": user_with(count) for count in (0, 10, 1000)}
 for words in (["run", *as_claude(), "--", "true"], ["claude", "--version"], ["accounts", "which"]):
     runs = {name: ([SLOP, "-q", *words], user) for name, user in users.items()}
     interleave(f"slop {' '.join(words)}", runs)

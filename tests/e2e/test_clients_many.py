@@ -87,7 +87,7 @@ def test_cache_is_kept_while_it_holds_and_the_guards_hold_with_it(user, clients)
     [
         lambda x: b"",
         lambda x: x[:-9],
-        lambda x: x.replace(b"idle=acme", b"idle=none"),
+        lambda x: x.replace(b"globex\0", b"nobody\0"),
         lambda x: bytes(len(x)),
     ],
 )

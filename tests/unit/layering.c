@@ -313,7 +313,7 @@ make_project(void **state)
     g_unsetenv(PROFILE_VARIABLE);
 
     /* So that no broker is asked whether it exists. */
-    Sightings *sightings = sightings_load(&places, NULL);
+    Sightings *sightings = sightings_load(&places, NULL, NULL);
     sightings_add(sightings, (Sighting){SIGHTING_ACCOUNT, "cat", ""});
     assert_true(sightings_save(sightings, NULL));
     sightings_free(sightings);

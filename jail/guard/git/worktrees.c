@@ -1,7 +1,5 @@
 #include "jail/guard/git/worktrees.h"
 
-#include <string.h>
-
 #include "jail/guard/git/directory.h"
 #include "jail/guard/protected.h"
 #include "jail/guard/report.h"
@@ -13,14 +11,16 @@
 static bool
 is_anothers(const char *top, const char *dot_git)
 {
-    const char *closed = conf_get(guard_conf.text, GUARD_CONF_CLOSED);
-    g_autofree char *directory = closed != NULL ? git_directory_named(dot_git) : NULL;
+    g_autofree char *directory = git_directory_named(dot_git);
     g_autofree char *parent = directory != NULL ? g_path_get_dirname(directory) : NULL;
     if (parent == NULL || !g_str_has_suffix(parent, "/worktrees") ||
         g_strv_contains(guard_conf.pinned, top) || protected_covers(top))
         return false;
-    g_auto(GStrv) folders = g_strsplit(closed, "//", -1);
-    return trees_hold((const char *const *)folders, directory);
+    static GStrv closed;
+    if (closed == NULL)
+        closed =
+            g_strsplit(conf_get(guard_conf.text, GUARD_CONF_CLOSED), GUARD_CLOSED_SEPARATOR, -1);
+    return trees_hold((const char *const *)closed, directory);
 }
 
 bool

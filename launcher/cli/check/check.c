@@ -168,8 +168,11 @@ probe_files(CheckProbes *probes, const Request *request, const Session *session,
         if (path_is_within(path, root) && !g_str_equal(path, root))
             add(probes, false, "write", path, "%s is read-only", path);
     }
-    for (unsigned i = 0; i < policy->masked->len; i++) {
-        const char *path = policy->masked->pdata[i];
+    g_autoptr(GPtrArray) masked = g_ptr_array_new();
+    g_ptr_array_extend(masked, policy->masked, NULL, NULL);
+    path_set_list_within(policy->closed, root, masked);
+    for (unsigned i = 0; i < masked->len; i++) {
+        const char *path = masked->pdata[i];
         bool is_replaced = false;
         for (unsigned j = 0; j < policy->texts->len; j++)
             is_replaced |= path_is_within(((const Link *)policy->texts->pdata[j])->path, path);

@@ -55,7 +55,7 @@ resolve(const Context *context, const char *path, GError **error)
 {
     g_autoptr(Trace) trace = path_trace(path);
     bool is_kept_out = policy_find_exposed(context->policy, trace->real) != NULL ||
-                       paths_cover(context->policy->masked, trace->real);
+                       policy_is_masked(context->policy, trace->real);
 
     const char *flaw = exposure_covers_links(context->request->exposure, trace)
                            ? "it is, or lies behind, a link in a project. Name the real path"

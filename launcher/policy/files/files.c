@@ -310,27 +310,23 @@ hide_private(Policy *policy, const Places *places, const Exposure *exposure)
 static void
 guard_bound_folders(Policy *policy, const Request *request)
 {
-    unsigned start = policy->masked->len, count = 0;
-    client_list_closed(request->client, policy->masked);
+    client_list_closed(request->client, policy->closed);
     client_list_own(request->client, policy->pinned);
     if (request->client->folders != NULL && folders_doubt(request->client->folders) != NULL)
         policy_warn(policy, "%s", folders_doubt(request->client->folders));
 
-    const char *first = NULL;
-    GString *closed = g_string_new(NULL);
-    for (unsigned i = start; i < policy->masked->len; i++) {
-        const char *path = policy->masked->pdata[i];
-        g_string_append(g_string_append(closed, i > start ? "//" : ""), path);
-        bool is_asked = path_is_within(path, request->project->root);
-        for (unsigned j = 0; j < request->mounts->len; j++)
-            is_asked |= path_is_within(path, g_array_index(request->mounts, Mount, j).source);
-        if (is_asked && host_type(path) != 0 && count++ == 0)
-            first = path;
-    }
-    policy->guard.closed = g_string_free(closed, closed->len == 0);
-    if (count > 0)
+    g_autoptr(GPtrArray) asked = g_ptr_array_new();
+    path_set_list_within(policy->closed, request->project->root, asked);
+    for (unsigned i = 0; i < request->mounts->len; i++)
+        path_set_list_within(policy->closed, g_array_index(request->mounts, Mount, i).source,
+                             asked);
+    for (unsigned i = 0; i < asked->len; i++) {
+        if (host_type(asked->pdata[i]) == 0)
+            continue;
         policy_warn(policy, "%s is hidden%s, since accountSettings binds it to another Account.",
-                    first, count > 1 ? ", among others" : "");
+                    (const char *)asked->pdata[i], i + 1 < asked->len ? ", among others" : "");
+        return;
+    }
 }
 
 /* The project may be a dotfiles repository, or slop's own checkout. */

@@ -76,12 +76,12 @@ judge_place(const GitSettings *settings, const Policy *policy, const char *condi
     for (unsigned i = 0; i < settings->repositories->len; i++) {
         const char *directory = g_array_index(settings->repositories, GitRepository, i).directory;
         if (matches_place(pattern, directory, policy, flags) &&
-            !paths_cover(policy->masked, directory))
+            !policy_is_masked(policy, directory))
             return CONDITION_MAY_HOLD;
     }
 
     g_autofree char *start = *pattern == '/' ? find_start(pattern) : g_strdup("");
-    if (paths_cover(policy->masked, start))
+    if (policy_is_masked(policy, start))
         return CONDITION_NEVER;
     ConditionOutlook outlook = CONDITION_NEVER;
     for (unsigned i = 0; i < policy->grants->len; i++) {
@@ -116,7 +116,7 @@ judge_remotes(const GitSettings *settings, const Policy *policy, const char *giv
             const GitEntry *entry = entries->pdata[i];
             if ((git_entry_is(entry, "remote", "url") || git_entry_is(entry, "submodule", "url")) &&
                 entry->value != NULL && git_pattern_may_match(pattern->str, entry->value, 0) &&
-                !paths_cover(policy->masked, ((const GitFile *)file)->path))
+                !policy_is_masked(policy, ((const GitFile *)file)->path))
                 return CONDITION_MAY_HOLD;
         }
     }

@@ -388,7 +388,7 @@ copy_repository(Copying *copying, unsigned index, GString *overrides)
     Policy *policy = copying->policy;
     const GitRepository *repository =
         &g_array_index(copying->settings->repositories, GitRepository, index);
-    if (paths_cover(policy->masked, repository->directory))
+    if (policy_is_masked(policy, repository->directory))
         return;
     g_autoptr(GString) own = g_string_new(NULL);
     g_autoptr(GString) unused = g_string_new(NULL);
@@ -449,8 +449,7 @@ list_handled(Policy *policy, const GitSettings *settings)
     g_autoptr(GString) paths = g_string_new(NULL);
     for (unsigned i = 0; i < settings->repositories->len; i++) {
         const GitFile *config = g_array_index(settings->repositories, GitRepository, i).config;
-        if (config != NULL && config->entries->len > 0 &&
-            !paths_cover(policy->masked, config->path))
+        if (config != NULL && config->entries->len > 0 && !policy_is_masked(policy, config->path))
             g_string_append_printf(paths, "\n%s\n", config->path);
     }
     if (paths->len > 0)

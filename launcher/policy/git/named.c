@@ -53,7 +53,7 @@ is_lacking(const NamedFiles *named, const char *path)
 static bool
 is_denied(const Policy *policy, const char *real)
 {
-    return (paths_cover(policy->masked, real) && !g_str_has_suffix(real, ".pub")) ||
+    return (policy_is_masked(policy, real) && !g_str_has_suffix(real, ".pub")) ||
            policy_find_exposed(policy, real) != NULL;
 }
 

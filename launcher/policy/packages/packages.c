@@ -198,7 +198,7 @@ is_shown(const Policy *policy, const Request *request, const char *path)
 {
     return path_is_within(path, request->places->real_home) &&
            !path_is_within(path, request->project->root) && !mounts_lie_in(request, path) &&
-           !paths_cover(policy->masked, path) && !paths_cover(policy->hidden, path);
+           !policy_is_masked(policy, path) && !paths_cover(policy->hidden, path);
 }
 
 static GString *

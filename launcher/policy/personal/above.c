@@ -72,7 +72,7 @@ add_lack(const Search *search, const char *path, const char *why)
 {
     g_autofree char *word = say_as_word(path);
     g_autofree char *real = path_real(path);
-    if (paths_cover(search->policy->masked, real))
+    if (policy_is_masked(search->policy, real))
         personal_add_lack(search->personal, path, "it is denied, or holds credentials");
     else
         personal_add_lack(search->personal, path, "%s. To show it, launch with --ro %s", why, word);
@@ -108,7 +108,7 @@ bring_contents(Search *search, const Trace *trace)
     const char *real = trace->real;
     if (g_hash_table_size(search->seen) > FILES_MAX)
         return "only " G_STRINGIFY(FILES_MAX) " such files can come, and none after it";
-    if (private_holds(search->request->places, real) || paths_cover(search->policy->masked, real))
+    if (private_holds(search->request->places, real) || policy_is_masked(search->policy, real))
         return "it lies among credentials, or what other projects did";
     if (host_type(real) != S_IFDIR)
         return bring_file(search, real);

@@ -30,7 +30,7 @@ is_withheld(const Policy *policy, const Request *request, const json_t *entry, b
     g_autofree char *path = wire_path_get(json_object_get(entry, "path"));
     g_autofree char *real = wire_path_get(json_object_get(entry, "real"));
     return !personal_is_on(request) ||
-           (!is_store && (paths_cover(policy->masked, path) || paths_cover(policy->masked, real)));
+           (!is_store && (policy_is_masked(policy, path) || policy_is_masked(policy, real)));
 }
 
 /* The path in the state directory of what the summary calls @inside. */
@@ -102,14 +102,36 @@ find_inside(const Personal *personal, const char *real)
     return g_strconcat(LAY_COPIES "/", personal->agent->name, real, NULL);
 }
 
+/* Appends the closed folders below @folder, which is "" for the root, that the copy has a part of.
+ */
+static void
+list_closed_copies(const Policy *policy, const Personal *personal, const char *folder,
+                   GPtrArray *paths)
+{
+    g_autofree char *copy = g_strconcat(personal->copy, folder, NULL);
+    g_autoptr(DIR) entries = policy->closed->len > 0 ? host_list(copy) : NULL;
+    for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
+        g_autofree char *path = g_strconcat(folder, "/", entry->d_name, NULL);
+        g_autoptr(GPtrArray) closed = g_ptr_array_new();
+        path_set_list_within(policy->closed, path, closed);
+        if (closed->len > 0 && g_str_equal(closed->pdata[0], path))
+            g_ptr_array_add(paths, closed->pdata[0]);
+        else if (closed->len > 0)
+            list_closed_copies(policy, personal, path, paths);
+    }
+}
+
 /* What this launch denies is masked in the copy too, and so the guard must watch that. */
 static void
 grant_copy(Policy *policy, const Personal *personal)
 {
     g_autofree char *target = find_inside(personal, "");
     Grant *grant = policy_grant(policy, GRANT_COPY, personal->copy, target);
-    for (unsigned i = 0, count = policy->masked->len; i < count; i++) {
-        g_autofree char *copy = g_strconcat(personal->copy, policy->masked->pdata[i], NULL);
+    g_autoptr(GPtrArray) denied = g_ptr_array_new();
+    g_ptr_array_extend(denied, policy->masked, NULL, NULL);
+    list_closed_copies(policy, personal, "", denied);
+    for (unsigned i = 0; i < denied->len; i++) {
+        g_autofree char *copy = g_strconcat(personal->copy, denied->pdata[i], NULL);
         if (access(copy, F_OK) < 0 || host_type(copy) == S_IFLNK)
             continue;
         g_ptr_array_add(policy->masked, g_steal_pointer(&copy));
@@ -121,7 +143,7 @@ grant_copy(Policy *policy, const Personal *personal)
         g_autofree char *real = wire_path_get(json_array_get(mounts, i));
         g_autofree char *point = g_strconcat(personal->copy, real, NULL);
         g_autofree char *inside = find_inside(personal, real);
-        if (!paths_cover(policy->masked, real) && host_type(point) == S_IFDIR)
+        if (!policy_is_masked(policy, real) && host_type(point) == S_IFDIR)
             policy_grant(policy, GRANT_SHOW, real, inside);
     }
 }
@@ -143,7 +165,7 @@ link_places(Policy *policy, Personal *personal)
         g_autofree char *real = wire_path_get(json_object_get(places, keys->pdata[i]));
         g_autofree char *inside = find_inside(personal, real);
         link_list_add(policy->links, path, inside);
-        if (!paths_cover(personal->came, path) && !paths_cover(policy->masked, real))
+        if (!paths_cover(personal->came, path) && !policy_is_masked(policy, real))
             g_ptr_array_add(personal->came, g_steal_pointer(&path));
     }
 }
@@ -155,7 +177,7 @@ lock_originals(Policy *policy, const Personal *personal, const Request *request)
     json_t *part;
     json_array_foreach(json_object_get(personal->summary, "parts"), i, part) {
         g_autofree char *real = wire_path_get(json_object_get(part, "real"));
-        if (!exposure_covers(request->exposure, real) && !paths_cover(policy->masked, real) &&
+        if (!exposure_covers(request->exposure, real) && !policy_is_masked(policy, real) &&
             !mounts_lie_in(request, real))
             policy_lock(policy, real);
     }
