@@ -155,8 +155,18 @@ find_value(Node node, const char *key)
     return *entry;
 }
 
-/* @text with only the first item of each list of folders, and all else in its line; or NULL if it
- * has what would make that another document. The caller owns it. */
+/* Whether a @list of texts, or one of those, may stand for a value elsewhere too. */
+static bool
+has_anchor(const Element *list)
+{
+    for (unsigned i = 0; i < list->children->len; i++)
+        if (((const Element *)list->children->pdata[i])->event.data.scalar.anchor != NULL)
+            return true;
+    return list->event.data.sequence_start.anchor != NULL;
+}
+
+/* @text with only the first item of each list of folders. All the rest keeps its line number. NULL
+ * if that would change other values. The caller owns it. */
 static char *
 cut_lists(const Places *places, GBytes *text)
 {
@@ -165,11 +175,8 @@ cut_lists(const Places *places, GBytes *text)
     Node root;
     ConfigFile file = {places->config_file, places, true};
     g_autoptr(Document) document = document_parse(&file, text, &root, NULL);
-    bool is_plain = strlen(whole) == size && strstr(whole, "\\u") == NULL;
-    for (unsigned i = 0; i < document->len; i++)
-        is_plain &= ((const Element *)document->pdata[i])->event.type != YAML_ALIAS_EVENT;
-    if (!is_plain)
-        return NULL;
+    if (document == NULL || strlen(whole) != size || strcasestr(whole, "\\ud") != NULL)
+        return NULL; /* in UTF-16, or with a pair of escapes, the marks are not the text's */
 
     g_autoptr(GString) cut = g_string_new(NULL);
     size_t done = 0;
@@ -182,7 +189,7 @@ cut_lists(const Places *places, GBytes *text)
         yaml_mark_t from = ((const Element *)items->pdata[0])->end;
         yaml_mark_t to = ((const Element *)items->pdata[items->len - 1])->end;
         size_t start = document_offset(whole, from), end = document_offset(whole, to);
-        if (start < done)
+        if (start < done || has_anchor(list.element))
             return NULL;
         g_string_append_len(cut, whole + done, (gssize)(start - done));
         for (size_t line = from.line; line < to.line; line++)

@@ -114,6 +114,15 @@ def test_rest_of_the_file_and_its_line_numbers_are_the_same_from_the_cache(user,
     assert user.sh("echo -n $A", "--profile", "full", *as_claude()).stdout == "kept"
 
 
+def test_list_of_folders_that_stands_for_another_list_too_stays_whole(user, clients):
+    paths = json.dumps(clients.entries["acme"] + clients.entries["globex"], ensure_ascii=False)
+    user.configure(f"accountSettings:\n acme:\n  folders: {paths}")
+    clients.warm()
+    user.configure(f"accountSettings:\n acme:\n  folders: &a {paths}\nfilesystem:\n denied: *a")
+    for _ in range(5):
+        assert not user.can("cat ~/rest/33/plan", *as_claude(), "--ro", user.home / "rest")
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_no_change_is_answered_otherwise_with_the_cache(user, clients, seed):
     chance, places = random.Random(seed), list(clients.folders)
