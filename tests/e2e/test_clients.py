@@ -203,6 +203,7 @@ def test_path_set_up_and_git_settings_are_no_roads_into_it(user, shop):
     assert found(ACME) == set()
     user.run("approve")
     assert {"SKILL.md", "rules.md", "deploy"} < found(GLOBEX)
+    assert found(ACME) == set()
 
 
 def test_inner_of_two_nested_folders_wins_and_neither_sees_the_other(user, shop):

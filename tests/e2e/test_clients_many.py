@@ -123,7 +123,23 @@ def test_list_of_folders_that_stands_for_another_list_too_stays_whole(user, clie
         assert not user.can("cat ~/rest/33/plan", *as_claude(), "--ro", user.home / "rest")
 
 
-@pytest.mark.parametrize("seed", range(4))
+def test_worktree_that_is_seen_after_the_cache_was_made_stays_the_clients(user, clients):
+    clients.warm()
+    tree = user.home / "fix"
+    user.git("worktree", "add", "-q", "--detach", tree, cwd=clients.folders[1])
+    user.run("run", "true", cwd=tree)
+    (tree / ".git").unlink()
+    assert user.run("accounts", "which", cwd=tree).stdout == "globex\n"
+
+
+def test_own_folder_in_anothers_stays_open_with_the_cache(user, clients):
+    tool = user.write("rest/33/own/bin/deploy", "#!/bin/sh\n", 0o755)
+    user.run("accounts", "add", "acme", "--folder", tool.parent.parent)
+    clients.warm()
+    user.sh("deploy", *as_claude(), env={"PATH": f"{user.env['PATH']}:{tool.parent}"})
+
+
+@pytest.mark.parametrize("seed", range(6))
 def test_no_change_is_answered_otherwise_with_the_cache(user, clients, seed):
     chance, places = random.Random(seed), list(clients.folders)
 
@@ -170,8 +186,8 @@ def test_no_change_is_answered_otherwise_with_the_cache(user, clients, seed):
     def lose_notes(folder):
         (user.state / "slop/sightings").unlink()
 
-    changes = [link_to_a_copy, link_the_parent, move_all, make_anew, add_worktree, add_worktree]
-    for change in [lose_notes, *chance.sample([*changes, bind, bind], 8)]:
+    changes = [link_to_a_copy, link_the_parent, move_all, make_anew, add_worktree, bind]
+    for change in [changes[seed], *chance.sample([*changes, lose_notes], 4)]:
         clients.warm()
         change(chance.choice([p for p in places if p.is_dir() and not p.is_symlink()]))
         with_cache = clients.answers(places)
