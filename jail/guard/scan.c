@@ -63,6 +63,8 @@ decide(const View *view, const WalkFinding *finding)
     case FINDING_REPOSITORY:
         repositories_note(finding->path, is_first);
         return;
+    case FINDING_SET_ASIDE:
+        return;
     case FINDING_AUTORUN:
         autorun_note(finding->path, is_first);
         return;
@@ -103,7 +105,8 @@ scan(const View *view, const char *path)
     for (unsigned i = 0; i < walk.findings->len; i++) {
         const WalkFinding *finding = &g_array_index(walk.findings, WalkFinding, i);
         has_covered |=
-            finding->kind == FINDING_REPOSITORY && worktrees_check(finding->path, is_first);
+            (finding->kind == FINDING_REPOSITORY || finding->kind == FINDING_SET_ASIDE) &&
+            worktrees_check(finding->path, is_first);
     }
     for (unsigned i = 0; i < walk.findings->len; i++) {
         const WalkFinding *finding = &g_array_index(walk.findings, WalkFinding, i);

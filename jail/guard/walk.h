@@ -13,6 +13,7 @@
 typedef enum {
     FINDING_SECRET,     /* a file that a rule or a record speaks of */
     FINDING_REPOSITORY, /* a .git, or the HEAD of a bare one */
+    FINDING_SET_ASIDE,  /* what was a .git; see git/disarm.h */
     FINDING_AUTORUN,
     FINDING_CLOSED, /* a folder that cannot be listed, or a file that cannot be read */
 } FindingKind;

@@ -67,6 +67,11 @@ is_gits_own(const Policy *policy, const char *path)
 static bool
 check_asked(const Policy *policy, const Grant *grant, GError **error)
 {
+    if (path_set_covers(policy->closed, grant->source))
+        return fail_with(
+            error,
+            "cannot mount %s, since it was another Account's when the launch began. Launch again.",
+            grant->source);
     const GPtrArray *const lists[] = {policy->masked, policy->locked};
     for (size_t list = 0; list < (grant->kind == GRANT_WRITE ? 2 : 1); list++) {
         for (unsigned i = 0; i < lists[list]->len; i++) {

@@ -38,8 +38,8 @@ make_digest(const FolderCache *cache, const Places *places, const GString *body,
 {
     crypto_generichash_state state;
     crypto_generichash_init(&state, NULL, 0, crypto_generichash_BYTES);
-    g_autofree char *values =
-        g_strjoin("\n", SLOP_VERSION, places->home, places->runtime_home, NULL);
+    g_autofree char *values = g_strjoin("\n", SLOP_VERSION, places->config_file, places->home,
+                                        places->runtime_home, NULL);
     digest_add(&state, values, strlen(values));
     digest_add(&state, g_bytes_get_data(cache->text, NULL), g_bytes_get_size(cache->text));
     digest_add(&state, body->str, body->len);

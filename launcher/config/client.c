@@ -1,7 +1,5 @@
 #include "launcher/config/client.h"
 
-#include <unistd.h>
-
 #include "broker/client.h"
 #include "launcher/config/closed.h"
 
@@ -14,12 +12,12 @@ lists_folders(void *name, void *layer, void *unused)
     return ((const Config *)layer)->folders->len > 0;
 }
 
-/* One file binds them all, for as long as it is there. So no variable can rebind a folder. */
+/* One file binds them all, for as long as it is there. So no variable can rebind a folder. Returns
+ * the @first, which may be NULL, unless that is the user's present one. */
 static const char *
-find_other_file(const Places *places, const Sightings *sightings)
+find_other_file(const Places *places, const char *first)
 {
-    const char *first = sightings_find_file(sightings);
-    if (first == NULL || g_str_equal(first, places->config_file) || access(first, F_OK) < 0)
+    if (first == NULL || g_str_equal(first, places->config_file))
         return NULL;
     g_autofree char *real = path_real(first), *own = path_real(places->config_file);
     return !g_str_equal(real, own) ? first : NULL;
@@ -29,7 +27,8 @@ bool
 client_may_bind(const Places *places, GError **error)
 {
     g_autoptr(Sightings) sightings = sightings_load(places, NULL, error);
-    const char *other = sightings != NULL ? find_other_file(places, sightings) : NULL;
+    const char *other =
+        sightings != NULL ? find_other_file(places, sightings_find_file(sightings)) : NULL;
     return other == NULL ? sightings != NULL
                          : fail_with(error, OTHER_FILE_FORMAT ".", other, places->config_file);
 }
@@ -42,7 +41,8 @@ client_new(const Places *places, const Config *user, const FolderCache *cache, G
     if ((client->sightings = sightings_load(places, cache->sightings, error)) == NULL)
         return NULL;
 
-    const char *other = find_other_file(places, client->sightings);
+    const char *first = sightings_find_file(client->sightings);
+    const char *other = find_other_file(places, first);
     bool binds = cache->idle != NULL ||
                  g_hash_table_find(user->account_settings, lists_folders, NULL) != NULL;
     if (other != NULL)
@@ -56,7 +56,7 @@ client_new(const Places *places, const Config *user, const FolderCache *cache, G
 
     if (binds && other != NULL)
         fail_with(&client->flaw, "%s.", client->lack);
-    else if (binds && g_strcmp0(sightings_find_file(client->sightings), places->config_file) != 0)
+    else if (binds && first == NULL)
         sightings_add(client->sightings, (Sighting){SIGHTING_FILE, places->config_file, ""});
     client->folders = folders_new(places, client->lack == NULL ? user : NULL, cache->idle,
                                   client->sightings, &client->flaw);
@@ -217,17 +217,24 @@ find_home_folder(Client *client, const Project *project)
     return folders_find(client->folders, project->directory);
 }
 
+static bool
+is_confirmed(const Client *client, const BoundFolder *folder)
+{
+    return folder->origin == NULL ||
+           sightings_have(client->sightings,
+                          &(Sighting){SIGHTING_CONFIRMED, folder->origin, folder->path});
+}
+
 /* A Jail could have put a worktree where the user means another Account. So that chooses none until
  * the user has named its Account there, which then holds for any at that path. */
 static bool
 check_confirmed(Client *client, const Settings *settings, const Project *project,
                 const BoundFolder *folder, GError **error)
 {
-    Sighting word = {SIGHTING_CONFIRMED, folder->origin, folder->path};
     const BoundFolder *around = folders_find_above(client->folders, folder->path);
-    if (folder->origin == NULL || folder->accounts->len == 0 ||
-        (around != NULL && around->origin == NULL && around->accounts->len == 1) ||
-        sightings_have(client->sightings, &word))
+    if (folder->accounts->len == 0 || is_confirmed(client, folder) ||
+        (folder->is_exposed && around != NULL && around->accounts->len == 1 &&
+         is_confirmed(client, around)))
         return true;
 
     const char *name = g_intern_string(settings->account);
@@ -239,7 +246,8 @@ check_confirmed(Client *client, const Settings *settings, const Project *project
             "If that is right, launch an agent once with --account. If not, run: slop accounts add NAME --folder FOLDER",
             error);
     if (!folder->is_exposed || settings->outranks_folders)
-        sightings_add(client->sightings, word);
+        sightings_add(client->sightings,
+                      (Sighting){SIGHTING_CONFIRMED, folder->origin, folder->path});
     return true;
 }
 
@@ -300,13 +308,23 @@ client_choose(Client *client, Settings *settings, const Project *project, bool h
     return project == NULL || check_project(client, project, client->accounts, who, error);
 }
 
+static bool
+is_listed(const Client *client, const char *path)
+{
+    const BoundFolder *folder = folders_find(client->folders, path);
+    return folder != NULL && folder->origin == NULL && g_str_equal(folder->path, path);
+}
+
 bool
 client_check_path(Client *client, const char *path, GError **error)
 {
     if (client->folders == NULL)
         return true;
     folders_survey(client->folders, path);
+    g_autofree char *claimed = project_claimed_git_dir(path);
     const BoundFolder *folder = closed_find(client->folders, client->accounts, path);
+    if (folder == NULL && !is_listed(client, path))
+        folder = closed_find(client->folders, client->accounts, claimed);
     if (folder == NULL)
         return true;
     g_autofree char *what = g_strdup_printf("cannot mount %s", path);

@@ -231,6 +231,7 @@ note_moves(Folders *folders, const char *path)
 static void
 note_worktree(Folders *folders, const char *root, const char *repository)
 {
+    note_move(folders, root);
     const BoundFolder *place = folders_find(folders, root);
     struct statx status;
     if (place != folders_find(folders, repository) && !path_is_within(repository, root) &&

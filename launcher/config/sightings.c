@@ -87,9 +87,11 @@ sightings_have(const Sightings *sightings, const Sighting *sighting)
 const char *
 sightings_find_file(const Sightings *sightings)
 {
-    for (unsigned i = sightings->all->len; i-- > 0;)
-        if (SIGHTING(sightings, i)->kind == SIGHTING_FILE)
-            return SIGHTING(sightings, i)->origin;
+    for (unsigned i = sightings->all->len; i-- > 0;) {
+        const Sighting *seen = SIGHTING(sightings, i);
+        if (seen->kind == SIGHTING_FILE)
+            return access(seen->origin, F_OK) == 0 ? seen->origin : NULL;
+    }
     return NULL;
 }
 

@@ -58,10 +58,10 @@ void sighting_spell(const Sighting *seen, GString *lines);
 /* Whether there is one like it, exposed or not. */
 bool sightings_have(const Sightings *sightings, const Sighting *sighting);
 
-/* The user's file that has bound the folders, or NULL. */
+/* The user's file that has bound the folders last, if it is still there; or NULL. */
 const char *sightings_find_file(const Sightings *sightings);
 
-/* Copies it, unless there is one like it. Returns whether it is news. */
+/* Copies it, unless there is one like it and it is no file. Returns whether it is news. */
 bool sightings_add(Sightings *sightings, Sighting sighting);
 
 /* Puts those that were added on the disk. */

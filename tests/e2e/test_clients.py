@@ -167,6 +167,9 @@ def test_grant_is_refused_also_for_a_folder_that_was_bound_after_the_start(user,
     user.run("grant", "--ro", late, cwd=shop)
     assert works(own, f"cat {late}/plan")
 
+    bind(user, acme=["~/src/globex"])
+    assert "when the launch began" in user.refusal("grant", "--ro", shop, status=1)
+
 
 def test_drop_from_a_bound_folder_reaches_only_its_account(user, shop):
     brief = user.write("src/globex/brief.txt", "text")
@@ -198,12 +201,13 @@ def test_path_set_up_and_git_settings_are_no_roads_into_it(user, shop):
         script = "grep -Rls globex-only /.slop ~/src | xargs -rn1 basename"
         return set(user.sh(script, *who, "--rw", shop.parent.parent, env=env).stdout.split())
 
+    copies = "grep -Rls globex-only /.slop || :"
+    assert "SKILL.md" in user.sh(copies, *GLOBEX).stdout and user.sh(copies, *ACME).stdout == ""
     assert user.sh("deploy", *GLOBEX, env=env).stdout == "globex-only\n"
     user.sh("deploy", *ACME, env=env, status=127)
     assert found(ACME) == set()
     user.run("approve")
     assert {"SKILL.md", "rules.md", "deploy"} < found(GLOBEX)
-    assert found(ACME) == set()
 
 
 def test_inner_of_two_nested_folders_wins_and_neither_sees_the_other(user, shop):
@@ -354,6 +358,31 @@ def test_worktrees_that_jails_have_had_choose_once_bound_and_when_made_again(use
         user.git("worktree", "remove", tree, cwd=shop)
 
 
+def test_moved_worktree_and_one_inside_it_need_no_word_from_the_user(user, shop):
+    user.run("run", "true")
+    assert key_in(user, tree := worktree(user, shop, "fix")) == made_up_key("globex")
+    user.git("worktree", "move", tree, moved := user.home / "moved", cwd=shop)
+    for place in (shop, moved):
+        assert key_in(user, place) == made_up_key("globex")
+    assert key_in(user, worktree(user, moved, "moved/.worktrees/x")) == made_up_key("globex")
+
+
+@pytest.mark.parametrize("place", ["bound", "denied", "a/b/c/d/e/fix"])
+def test_launch_leaves_the_hooks_in_a_hidden_folder_alone(user, shop, place):
+    user.run("run", "true")
+    worktree(user, shop, "app/a/b/c/d/e/fix")
+    (user.project / "bound").mkdir()
+    bind(user, "filesystem: {denied: [denied, late]}", globex=["~/src/globex", "~/app/bound"])
+    folder = user.new_project(f"app/{place}/lib") / ".git/hooks"
+    hooks = [user.write(folder / "pre-commit", "#!/bin/sh\n", 0o755)]
+    shell = user.shell(*ACME)
+    hooks.append(user.write(folder / "pre-push", "#!/bin/sh\n", 0o755))
+    shell("git init -q made/lib && cp /bin/true made/lib/.git/hooks/pre-commit && mv made late")
+    shell.process.communicate()
+    assert all(hook.exists() for hook in hooks)
+    assert (user.project / "late/lib/.git/hooks/pre-commit.undone").exists()
+
+
 def test_worktree_that_lies_deep_in_anothers_project_is_hidden(user, shop):
     user.run("run", "true")
     tree = worktree(user, shop, "app/a/b/c/d/e/fix")
@@ -366,11 +395,13 @@ def test_worktree_that_lies_deep_in_anothers_project_is_hidden(user, shop):
     assert user.can(f"cat {tree}/plan", *ACME)
 
 
-@pytest.mark.parametrize("is_moved", [False, True])
-def test_worktree_that_is_made_in_anothers_running_launch_ends_that(user, shop, is_moved):
+@pytest.mark.parametrize("how", ["add", "move", "copy"])
+def test_worktree_that_is_made_in_anothers_running_launch_ends_that(user, shop, how):
     elsewhere = worktree(user, shop, "elsewhere")
     own, other = user.shell(*GLOBEX), user.shell(*ACME)
-    if is_moved:
+    if how == "copy":
+        shutil.copytree(elsewhere, user.home / "copy").rename(user.project / "fix")
+    elif how == "move":
         user.git("worktree", "move", elsewhere, user.project / "fix", cwd=shop)
     else:
         worktree(user, shop, "app/fix")
@@ -382,6 +413,7 @@ def test_worktree_that_is_made_in_anothers_running_launch_ends_that(user, shop, 
 def test_copy_of_a_worktree_is_refused_to_others_while_it_points_there(user, shop):
     copy = shutil.copytree(worktree(user, shop, "fix"), user.home / "copy")
     assert "is bound to Account globex" in refused(user, copy, *as_claude())
+    assert "is bound to Account globex" in refused(user, user.project, *ACME, "--ro", copy)
     assert key_in(user, copy, "--account", "globex") == made_up_key("globex")
     (copy / ".git").unlink()
     assert key_in(user, copy) == made_up_key("acme")
@@ -422,6 +454,8 @@ def test_file_in_another_config_home_releases_and_rebinds_no_folder(user, shop):
     assert "XDG_CONFIG_HOME leads to" in refused(user, shop, *as_claude(), env=env)
     (user.home / "alias").symlink_to(".config")
     user.run("run", *GLOBEX, "true", cwd=shop, env={"XDG_CONFIG_HOME": str(user.home / "alias")})
+    (user.home / "alias").unlink()
+    assert "XDG_CONFIG_HOME leads to" in refused(user, shop, *as_claude(), env=env)
     user.configure("").unlink()
     user.run("run", *ACME, "true", cwd=shop, env=env)
     user.configure("")

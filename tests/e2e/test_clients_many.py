@@ -132,6 +132,14 @@ def test_worktree_that_is_seen_after_the_cache_was_made_stays_the_clients(user, 
     assert user.run("accounts", "which", cwd=tree).stdout == "globex\n"
 
 
+def test_copy_of_the_file_in_another_config_home_does_not_use_the_cache(user, clients):
+    tool = user.write("rest/33/bin/claude", "#!/bin/sh\necho from globex\n", 0o755)
+    clients.warm()
+    other = shutil.copytree(user.home / ".config", user.home / "other")
+    env = {"XDG_CONFIG_HOME": str(other), "PATH": f"{tool.parent}:{user.env['PATH']}"}
+    assert "from globex" not in user.run("claude", "--version", env=env, status=None).stdout
+
+
 def test_own_folder_in_anothers_stays_open_with_the_cache(user, clients):
     tool = user.write("rest/33/own/bin/deploy", "#!/bin/sh\n", 0o755)
     user.run("accounts", "add", "acme", "--folder", tool.parent.parent)

@@ -19,7 +19,6 @@
 #include "jail/sys/host.h"
 #include "jail/sys/path.h"
 
-#define ASIDE ".undone"
 #define LFS_HOOK_SIZE_MAX 1024
 #define TODO "rebase-merge/git-rebase-todo"
 
@@ -393,6 +392,21 @@ report_if_closed(const char *path)
             path);
 }
 
+static char *
+name_covered(const struct statx *status, const char *path)
+{
+    g_autofree char *identity = host_identify(status);
+    return g_strjoin(" ", identity, path, NULL);
+}
+
+void
+baseline_note_covered(const Baseline *baseline, const char *path)
+{
+    struct statx status;
+    if (host_stat(path, &status))
+        g_hash_table_add(baseline->known, name_covered(&status, path));
+}
+
 static void
 visit(Sweep *sweep, SweptFolder *folder)
 {
@@ -403,6 +417,11 @@ visit(Sweep *sweep, SweptFolder *folder)
     }
 
     int fd = dirfd(entries);
+    struct statx status;
+    host_stat_below(fd, "", &status);
+    g_autofree char *covered = name_covered(&status, folder->path);
+    if (sweep->baseline->known != NULL && g_hash_table_contains(sweep->baseline->known, covered))
+        return;
     if (host_stat_below(fd, ".git", &(struct statx){0})) {
         g_autofree char *dot_git = g_build_filename(folder->path, ".git", NULL);
         g_autofree char *directory =

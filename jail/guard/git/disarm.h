@@ -6,12 +6,18 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#define ASIDE ".undone"
+
 /* How things stood when a launch began. The sets are of host_identify texts. */
 typedef struct {
     gint64 since;        /* in nanoseconds */
     GHashTable *guarded; /* git directories that no Jail could write since */
-    GHashTable *known;   /* every git directory and .git file that the scan found */
+    GHashTable *known; /* every git directory and .git file that the scan found; see the next too */
 } Baseline;
+
+/* Notes that no Jail of this launch has had the folder that is now at @path. A sweep passes it by
+ * while it is there, since all that changes in it is somebody else's. */
+void baseline_note_covered(const Baseline *baseline, const char *path);
 
 /* The checkout @top, into which the user's git goes by itself. Returns whether it changed anything.
  */

@@ -327,6 +327,9 @@ protect_found(const char *path, bool projects_only)
 static const Baseline *
 protect_all_found(void)
 {
+    static unsigned noted; /* a grant only adds to them */
+    for (; guard_conf.covered[noted] != NULL; noted++)
+        baseline_note_covered(&baseline, guard_conf.covered[noted]);
     for (unsigned i = 0; i < found->len; i++)
         protect_found(found->pdata[i], true);
     checkout_of(guard_conf.project)->is_root = true;

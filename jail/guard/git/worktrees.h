@@ -4,6 +4,6 @@
 
 #include <stdbool.h>
 
-/* If @dot_git is such a worktree's, covers that @at_start, and returns true. Later it ends the
- * launch, since the Jail may hold the folder open. */
+/* If @dot_git, which may have been set aside, is such a worktree's, covers that @at_start, and
+ * returns true. Later it ends the launch, since the Jail may hold the folder open. */
 bool worktrees_check(const char *dot_git, bool at_start);
