@@ -111,7 +111,7 @@ helper_await(const Helper *process, PacketKind kind, const char *name, int *fd, 
 }
 
 static bool
-await_long_task(const Helpers *helpers, HelperId id, GError **error)
+await_long_task(Helpers *helpers, HelperId id, GError **error)
 {
     struct pollfd ready = {.fd = helpers->processes[id].channel, .events = POLLIN};
     for (int left = helper_rows[id].seconds * 1000 / SIGNAL_DELAY_MILLISECONDS; left > 0; left--) {

@@ -228,6 +228,7 @@ clean_up(Jail *jail)
     frame_free(jail->frame);
     g_clear_pointer(&jail->etc, etc_free);
     signals_release(&jail->helpers.signals);
+    outcome->ending = jail->helpers.signals.ending;
     g_free(jail);
     return outcome;
 }

@@ -37,6 +37,7 @@ typedef struct {
     bool relay_died;
     bool bytes_unsent; /* the Gate gave up on the command's last writes */
     bool interrupted;  /* by the user's Ctrl-C */
+    int ending; /* a signal that told the launcher to end, even too late for the command; or 0 */
     bool gate_died;    /* and so the command lost its network */
     char *leftover;    /* the name of a process that had to be ended, or NULL */
     char *diagnostics; /* what the helpers had to say, or NULL */

@@ -28,12 +28,22 @@ signals_catch(Signals *signals, const Helper *init, GError **error)
     return true;
 }
 
+/* Returns whether the signal @number means "end", and then remembers it. */
+static bool
+note(Signals *signals, unsigned number)
+{
+    bool ends = number == SIGINT || number == SIGTERM || number == SIGHUP;
+    if (ends)
+        signals->ending = (int)number;
+    return ends;
+}
+
 bool
-signals_ask_to_end(const Signals *signals)
+signals_ask_to_end(Signals *signals)
 {
     bool asked = false;
     for (struct signalfd_siginfo info; read(signals->fd, &info, sizeof info) > 0;)
-        asked |= info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP;
+        asked |= note(signals, info.ssi_signo);
     return asked;
 }
 
@@ -53,6 +63,7 @@ signals_pass_on(Signals *signals)
     if (read(signals->fd, &info, sizeof info) != (ssize_t)sizeof info)
         return;
 
+    note(signals, info.ssi_signo);
     int number = (int)info.ssi_signo;
     if (number == SIGCONT) {
         signals->is_stopped &= info.ssi_code == SI_QUEUE;

@@ -9,6 +9,7 @@
 typedef struct {
     int fd; /* readable when there is a signal to pass on */
     sigset_t before;
+    int ending; /* the last that has meant "end", or 0 */
     bool stop_was_asked;
     bool interrupt_was_typed;
     bool is_stopped; /* as far as the shell knows */
@@ -24,7 +25,7 @@ void signals_release(Signals *signals);
 void signals_pass_on(Signals *signals);
 
 /* For when the command is gone: takes the waiting signals, and says whether one means "end". */
-bool signals_ask_to_end(const Signals *signals);
+bool signals_ask_to_end(Signals *signals);
 
 /* The command has stopped: gives the terminal back, stops the launcher so that the shell notices,
  * and when it is continued, continues the command. */

@@ -1,6 +1,7 @@
 /* slop AGENT, slop run, slop shell, slop accounts login. */
 #include "launcher/cli/verbs.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -157,7 +158,8 @@ finish_launch(const Launch *launch, Jail *jail)
      * too. A session's leader has no shell above it. */
     if (outcome->interrupted && getsid(0) != getpid())
         kill(0, SIGINT);
-    return outcome->status;
+    bool is_called_off = launch->is_trial && outcome->status == 0 && outcome->ending != 0;
+    return is_called_off ? 128 + outcome->ending : outcome->status;
 }
 
 /* @request may be NULL, with @error set. */
@@ -167,6 +169,20 @@ begin(Request *request, GError **error)
     return request != NULL
                ? launch_new(request, options_has(request->options, OPTION_DRY_RUN), error)
                : NULL;
+}
+
+/* The first start, for a conversation that is to be copied. The input is kept for the agent. */
+static int
+try_jail(Launch *launch, GError **error)
+{
+    g_autofd int input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    g_autofd int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (input < 0 || dup2(nothing, STDIN_FILENO) < 0)
+        return fail_negative(error, "cannot set the input aside: %m");
+    Jail *jail = launch_start(launch, announce, error);
+    int status = jail != NULL ? finish_launch(launch, jail) : -1;
+    dup2(input, STDIN_FILENO);
+    return status;
 }
 
 /* The command is @first, unless that is NULL, and then @words. */
@@ -189,13 +205,11 @@ run_jailed(Launch *launch, const char *first, char **words, bool is_agent, GErro
         return 0;
 
     say_only_once(launch->continuation != NULL); /* which starts the Jail twice */
-    Jail *jail = launch_start(launch, announce, error);
-    if (jail != NULL && launch->is_trial) {
-        int status = finish_launch(launch, jail);
-        if (status != 0)
-            return status;
-        jail = launch_continue(launch, announce, error);
-    }
+    int status = launch->continuation != NULL ? try_jail(launch, error) : 0;
+    if (status != 0)
+        return status;
+    Jail *jail =
+        (launch->continuation != NULL ? launch_continue : launch_start)(launch, announce, error);
     say_only_once(false);
     return jail != NULL ? finish_launch(launch, jail) : -1;
 }

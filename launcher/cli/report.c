@@ -358,8 +358,10 @@ report_outcome(const Request *request, const Session *session, const Policy *pol
         say("warning: %s", *line);
     report_warnings(outcome->survey);
     if (outcome->guard_died)
-        say("warning: the guard %s, so the command was ended.",
-            outcome->guard_stalled ? "stalled" : "died");
+        say("warning: the guard %s, so the command was ended.", outcome->guard_stalled ? "stalled"
+                                                                : outcome->diagnostics != NULL
+                                                                    ? "could not go on"
+                                                                    : "died");
     if (outcome->is_unchecked)
         say("warning: the project has not been checked for what the agent left. Before you run git in it, run: slop run -- true");
     if (!ferror(stderr))

@@ -201,7 +201,7 @@ def test_path_set_up_and_git_settings_are_no_roads_into_it(user, shop):
         script = "grep -Rls globex-only /.slop ~/src | xargs -rn1 basename"
         return set(user.sh(script, *who, "--rw", shop.parent.parent, env=env).stdout.split())
 
-    copies = "grep -Rls globex-only /.slop || :"
+    copies = "grep -Rls globex-only /run/slop/setup || :"
     assert "SKILL.md" in user.sh(copies, *GLOBEX).stdout and user.sh(copies, *ACME).stdout == ""
     assert user.sh("deploy", *GLOBEX, env=env).stdout == "globex-only\n"
     user.sh("deploy", *ACME, env=env, status=127)

@@ -31,9 +31,9 @@ class Clients:
             user.git("commit", "-q", "--allow-empty", "-m", "first", cwd=folder)
         self.write()
 
-    def write(self):
+    def write(self, **more):
         entries = {name: {"folders": folders} for name, folders in self.entries.items()}
-        self.user.configure(json.dumps({"accountSettings": entries}, ensure_ascii=False))
+        self.user.configure(json.dumps({"accountSettings": entries, **more}, ensure_ascii=False))
 
     def warm(self):
         self.cache.unlink(missing_ok=True)
@@ -133,11 +133,13 @@ def test_worktree_that_is_seen_after_the_cache_was_made_stays_the_clients(user, 
 
 
 def test_copy_of_the_file_in_another_config_home_does_not_use_the_cache(user, clients):
-    tool = user.write("rest/33/bin/claude", "#!/bin/sh\necho from globex\n", 0o755)
+    tool = user.write("rest/33/bin/deploy", "#!/bin/sh\n", 0o755)
+    clients.write(agents={"deploy": {"lightweightArgs": ["hi"]}})
     clients.warm()
     other = shutil.copytree(user.home / ".config", user.home / "other")
     env = {"XDG_CONFIG_HOME": str(other), "PATH": f"{tool.parent}:{user.env['PATH']}"}
-    assert "from globex" not in user.run("claude", "--version", env=env, status=None).stdout
+    user.run("deploy", "hi", env=env, status=127)
+    user.run("--account", "globex", "run", "--as", "claude", "deploy", env={"PATH": env["PATH"]})
 
 
 def test_own_folder_in_anothers_stays_open_with_the_cache(user, clients):

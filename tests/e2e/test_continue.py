@@ -14,6 +14,7 @@ from harness import providers as mock
 from harness.files import below
 from harness.ollama import configuration
 from harness.providers import REPLY
+from harness.terminal import Pty
 from harness.user import as_agent, as_claude, files_holding
 
 TURN = {"claude": ["-p"], "codex": ["exec"], "opencode": ["run"], "pi": ["-p"]}
@@ -593,3 +594,12 @@ def test_copy_that_was_cut_short_is_finished_and_a_longer_one_is_kept(user, echo
     there.write_bytes(whole + b'"fourth"\n')
     assert "has all of it and more" in echo("claude").stderr
     assert there.read_bytes() == whole + b'"fourth"\n' and copied(user) == [ONE]
+
+
+def test_what_is_typed_ahead_reaches_the_agent(user, echo):
+    user.write("bin/echo-agent", '#!/bin/sh\nread -r line; echo "got $line"\n', 0o755)
+    plant(user, ONE)
+    terminal = Pty(user, *switch(), "claude")
+    terminal.send(b"typed ahead\n")
+    terminal.expect(b"got typed ahead")
+    assert terminal.finish() == 0

@@ -32,7 +32,7 @@ worktrees_check(const char *dot_git, bool at_start)
     if (!at_start) {
         views_apply(top, MOUNT_KIND_COVERED);
         report_fatal(
-            "%.300s has become a worktree of another Account's repository. Launch again, and it is hidden",
+            "%.300s has become a worktree of another Account's repository. Launch again, and it is hidden.",
             top);
     }
 

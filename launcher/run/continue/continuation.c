@@ -259,6 +259,8 @@ tell(const Lookup *lookup, const Handover *handover)
         say("slop: continuing conversation %s from %s", lookup->id, lookup->from);
     if (!lookup->is_here)
         say("slop: it began in %.300s", lookup->folder);
+    if (g_str_equal(lookup->from, STATE_LOCAL) && g_str_equal(handover->format->agent, "claude"))
+        say("slop: claude resumes a conversation with the model that it had. To leave the local one, use --model or /model");
     if (handover->branch != NULL)
         say("slop: the copy that was here has changed too, or is in use, and is kept. This one goes on as %s",
             handover->branch);
