@@ -3,7 +3,7 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "jail/sys/conf.h"
+#include "jail/control.h"
 
 #define IDLE_MIN 32 /* fewer cost less than the cache */
 #define CACHE_SIZE_MAX (16 << 20)
