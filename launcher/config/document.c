@@ -377,7 +377,9 @@ add_entries(Node node, GArray *entries, GHashTable *taken, GError **error)
         else if (g_hash_table_add(taken, (void *)value.key))
             g_array_append_val(entries, value);
     }
-    if (merged.element == NULL || merged.element->event.type != YAML_SEQUENCE_START_EVENT)
+    if (merged.element == NULL)
+        return true;
+    if (merged.element->event.type != YAML_SEQUENCE_START_EVENT)
         return add_entries(merged, entries, taken, error);
 
     g_autofree Node *mappings = node_items(merged, error);
