@@ -285,7 +285,11 @@ try_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *progr
     helpers_tell_exit(&jail->helpers, ENDS_CLEANING);
     helpers_finish(&jail->helpers, ENDS_CLEANING);
     g_autoptr(Outcome) outcome = clean_up(jail);
-    explain(failure, outcome->diagnostics, programs, error);
+    /* The terminal's signal also ends a helper that has no session of its own yet. */
+    if (outcome->ending != 0)
+        fail_with(error, "the start was interrupted. Nothing was launched.");
+    else
+        explain(failure, outcome->diagnostics, programs, error);
     return NULL;
 }
 
