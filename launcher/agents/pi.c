@@ -143,24 +143,50 @@ adapt(const Setup *setup)
                     "it holds other projects' sessions");
 }
 
+/* The Account's provider, if the user has described it with a baseUrl. */
+static const Provider *
+find_gateway(const Setup *setup)
+{
+    const Provider *own = setup->identity->provider;
+    return own != NULL && own->is_described && provider_has_base_url(own) ? own : NULL;
+}
+
 /* It sends a key in one of these variables to that domain, and reroute cannot change that. */
-static bool
-check_gateway(const Setup *setup, GError **error)
+static const char *
+find_fixed_domain(const char *variable)
 {
     static const char *const domains[][2] = {{"AWS_BEARER_TOKEN_BEDROCK", ".amazonaws.com"},
                                              {"COPILOT_GITHUB_TOKEN", ".githubcopilot.com"},
                                              {"GOOGLE_CLOUD_API_KEY", ".googleapis.com"}};
-    const Provider *own = setup->identity->provider;
-    if (own == NULL || !own->is_described || !provider_has_base_url(own))
-        return true;
     for (size_t i = 0; i < G_N_ELEMENTS(domains); i++)
-        if (g_str_equal(own->key_variable, domains[i][0]) &&
-            !g_str_has_suffix(own->api.host, domains[i][1]))
-            return fail_with(
-                error,
-                "pi would send the key in %s to %s, and not to %s. In your config.yaml, give the provider %s another variable: ANTHROPIC_API_KEY or OPENAI_API_KEY if it speaks that API, or else one of your own, with its models in pi's models.json.",
-                own->key_variable, domains[i][1] + 1, own->api.host, own->name);
-    return true;
+        if (g_str_equal(variable, domains[i][0]))
+            return domains[i][1];
+    return NULL;
+}
+
+static bool
+check_gateway(const Setup *setup, GError **error)
+{
+    const Provider *own = find_gateway(setup);
+    const char *domain = own != NULL ? find_fixed_domain(own->key_variable) : NULL;
+    return domain == NULL || g_str_has_suffix(own->api.host, domain) ||
+           fail_with(
+               error,
+               "pi would send the key in %s to %s, and not to %s. In your config.yaml, give the provider %s another variable: ANTHROPIC_API_KEY or OPENAI_API_KEY if it speaks that API, or else one of your own, with its models in pi's models.json.",
+               own->key_variable, domain + 1, own->api.host, own->name);
+}
+
+/* For a gateway whose variable slop does not know, though pi may. pi-sealed.ts reads it. */
+static char *
+make_claim(const Setup *setup)
+{
+    const Provider *own = find_gateway(setup);
+    if (own == NULL || setup->identity->support != NULL ||
+        find_fixed_domain(own->key_variable) != NULL)
+        return NULL;
+    g_autofree char *url = provider_url(own, own->api.base_path);
+    g_autofree char *hosts = g_strjoinv(" ", (char **)own->hosts);
+    return g_strjoin(" ", own->key_variable, url, hosts, NULL);
 }
 
 /* It takes no variable for the address of a relay or a gateway, but for Bedrock. */
@@ -179,11 +205,14 @@ reroute(const Setup *setup, GError **error)
         if (!g_strv_contains(setup->agent->identity_variables, variable))
             policy_set_variable(policy, "SLOP_KEY_ALIAS", alias);
     }
+    g_autofree char *claim = make_claim(setup);
+    if (claim != NULL)
+        policy_set_variable(policy, "SLOP_GATEWAY_CLAIM", claim);
     if (setup->is_sealed && setup->identity->region != NULL) {
         policy_set_variable(policy, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", SEALED_ORIGIN);
         policy_set_variable(policy, "AWS_BEDROCK_FORCE_HTTP1", "1");
     }
-    return (!setup->is_sealed && gateway == NULL) ||
+    return (!setup->is_sealed && gateway == NULL && claim == NULL) ||
            add_extension(setup, "pi-sealed.ts", FOLDER "sealed.ts", error);
 }
 

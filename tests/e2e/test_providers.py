@@ -65,6 +65,8 @@ def hosts(user, agent, *flags, **options):
         ("pi", "ANTHROPIC_API_KEY", "/llm/v1", [], "/llm/v1/messages"),
         ("pi", "CODEX_API_KEY", "/v1", ["--sealed"], "/v1/responses"),
         ("pi", "ANTHROPIC_OAUTH_TOKEN", "/v1", [], "/v1/messages"),
+        ("pi", "GROQ_API_KEY", "/llm/v1", [], "/llm/v1/chat/completions"),
+        ("pi", "DEEPSEEK_API_KEY", "/v1", ["--sealed"], "/v1/chat/completions"),
     ],
 )
 def test_gateway_gets_its_key_and_nobody_else(user, cloud, agent, variable, path, flags, route):
@@ -92,6 +94,25 @@ def test_gateway_serves_googles_models(user, cloud, agent, variable):
     assert REPLY in result.stdout, result.stderr
     reached = {(host, route.partition("/models/")[0]) for host, route, key in cloud.seen if key}
     assert reached == {(GATEWAY, "/llm/v1beta")} and keys(cloud) == {KEY}
+
+
+def test_address_in_pis_own_settings_outranks_the_gateways(user, cloud):
+    provider = {"variable": "GROQ_API_KEY", "baseUrl": f"https://{GATEWAY}/v1"}
+    user.configure(json.dumps({"providers": {"corp": {**provider, "hosts": ["api.openai.com"]}}}))
+    own = {
+        "baseUrl": "https://api.openai.com/own",
+        "apiKey": "$GROQ_API_KEY",
+        "api": "openai-completions",
+        "models": [{"id": "mine"}],
+    }
+    folder = user.home / ".pi/agent"
+    folder.mkdir(parents=True)
+    (folder / "models.json").write_text(json.dumps({"providers": {"corp": own}}))
+    add(user, "--provider", "corp")
+    user.run("--account", "work", *cloud.flags, "pi", "--model", "corp/mine", "-p", "hi")
+    assert {(host, route) for host, route, _ in cloud.seen} == {
+        ("api.openai.com", "/own/chat/completions")
+    }
 
 
 def test_gateway_for_another_protocol_or_header_is_refused(user):
