@@ -64,6 +64,8 @@ def test_organisations_limit_on_fetching_pages_holds(user, providers, account, l
         providers.pages["/api/claude_code/policy_limits"] = 200, limits
         user.run(*fetch)
         assert (server.connections > 0) == is_allowed
+        # It would go by its copy until the server has answered.
+        user.sh("rm -f $CLAUDE_CONFIG_DIR/policy-limits.json", *as_agent("claude", "ci"))
 
 
 def test_sealed_claude_does_not_run_without_the_served_policy(user, providers, account):
