@@ -279,12 +279,11 @@ try_start(const Policy *policy, const GPtrArray *plan, const JailPrograms *progr
         finish_mounting(jail, plan, how, &failure) && run_command(jail, how, &failure))
         return jail;
 
-    *may_retry = g_error_matches(failure, SLOP_ERROR, ERROR_STALE) &&
-                 !signals_ask_to_end(&jail->helpers.signals);
     frame_end(frame);
     helpers_tell_exit(&jail->helpers, ENDS_CLEANING);
     helpers_finish(&jail->helpers, ENDS_CLEANING);
     g_autoptr(Outcome) outcome = clean_up(jail);
+    *may_retry = g_error_matches(failure, SLOP_ERROR, ERROR_STALE) && outcome->ending == 0;
     /* The terminal's signal also ends a helper that has no session of its own yet. */
     if (outcome->ending != 0)
         fail_with(error, "the start was interrupted. Nothing was launched.");
