@@ -184,7 +184,7 @@ make_claim(const Setup *setup)
     if (own == NULL || setup->identity->support != NULL ||
         find_fixed_domain(own->key_variable) != NULL)
         return NULL;
-    g_autofree char *url = provider_url(own, own->api.base_path);
+    g_autofree char *url = setup_base_url(setup);
     g_autofree char *hosts = g_strjoinv(" ", (char **)own->hosts);
     return g_strjoin(" ", own->key_variable, url, hosts, NULL);
 }

@@ -66,6 +66,7 @@ def hosts(user, agent, *flags, **options):
         ("pi", "CODEX_API_KEY", "/v1", ["--sealed"], "/v1/responses"),
         ("pi", "ANTHROPIC_OAUTH_TOKEN", "/v1", [], "/v1/messages"),
         ("pi", "GROQ_API_KEY", "/llm/v1", [], "/llm/v1/chat/completions"),
+        ("pi", "MINIMAX_API_KEY", "/v1", [], "/v1/messages"),
         ("pi", "DEEPSEEK_API_KEY", "/v1", ["--sealed"], "/v1/chat/completions"),
     ],
 )
@@ -74,7 +75,7 @@ def test_gateway_gets_its_key_and_nobody_else(user, cloud, agent, variable, path
     user.configure(json.dumps({"providers": {"corp": provider}}))
     add(user, "--provider", "corp", *flags)
     assert turn(user, cloud, agent, "--allow", "api.anthropic.com") == {(GATEWAY, route)}
-    is_bare = variable in ("ANTHROPIC_API_KEY", "ANTHROPIC_OAUTH_TOKEN")
+    is_bare = variable in ("ANTHROPIC_API_KEY", "ANTHROPIC_OAUTH_TOKEN", "MINIMAX_API_KEY")
     assert cloud.credentials == {KEY if is_bare else f"Bearer {KEY}"}
 
 
@@ -94,6 +95,14 @@ def test_gateway_serves_googles_models(user, cloud, agent, variable):
     assert REPLY in result.stdout, result.stderr
     reached = {(host, route.partition("/models/")[0]) for host, route, key in cloud.seen if key}
     assert reached == {(GATEWAY, "/llm/v1beta")} and keys(cloud) == {KEY}
+
+
+def test_model_that_pi_does_not_list_is_asked_of_the_gateway(user, cloud):
+    provider = {"variable": "GROQ_API_KEY", "baseUrl": f"https://{GATEWAY}/v1"}
+    user.configure(json.dumps({"providers": {"corp": provider}}))
+    add(user, "--provider", "corp")
+    user.run("--account", "work", *cloud.flags, "pi", "--model", "groq/corp-llama", "-p", "hi")
+    assert cloud.seen == [(GATEWAY, "/v1/chat/completions", KEY)]
 
 
 def test_address_in_pis_own_settings_outranks_the_gateways(user, cloud):
