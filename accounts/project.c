@@ -50,11 +50,11 @@ read_pointer(const char *directory, const char *name, const char *prefix)
 }
 
 char *
-project_claimed_git_dir(const char *root)
+project_claimed_git_dir(const char *root, const char *dot_git)
 {
-    g_autofree char *spelled = spell_pointer(root, ".git", "gitdir: ");
+    g_autofree char *spelled = spell_pointer(root, dot_git, "gitdir: ");
     if (spelled == NULL)
-        return g_build_filename(root, ".git", NULL);
+        return g_build_filename(root, dot_git, NULL);
 
     g_autofree char *real = realpath(spelled, NULL);
     g_autofree char *own = g_canonicalize_filename(real != NULL ? real : spelled, NULL);

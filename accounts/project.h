@@ -24,9 +24,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Project, project_free)
 /* The name that a project has unless it is given one. The caller owns it. */
 char *project_name_of(const char *repository);
 
-/* The shared git directory that the checkout at @root says it has, whether or not that points back
- * or exists. It may be a reason to refuse something, never to grant it. The caller owns it. */
-char *project_claimed_git_dir(const char *root);
+/* The shared git directory that the checkout at @root says it has in its file @dot_git, whether or
+ * not that points back or exists. It may be a reason to refuse something, never to grant it. The
+ * caller owns it. */
+char *project_claimed_git_dir(const char *root, const char *dot_git);
 
 /* The tops of the linked worktrees of @git_dir that point back to it. The caller owns them. */
 GStrv project_list_worktrees(const char *git_dir);

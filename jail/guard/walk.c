@@ -133,7 +133,7 @@ visit(Listing *listing, const char *name, unsigned char type, guint64 inode)
         if (g_str_equal(name, ".git") ||
             (g_str_equal(name, "HEAD") && faccessat(listing->fd, "refs", F_OK, 0) == 0))
             add_finding(listing, FINDING_REPOSITORY, name, NULL);
-        else if (g_str_equal(name, ".git" ASIDE))
+        else if (g_str_equal(name, ".git" POLICY_ASIDE))
             add_finding(listing, FINDING_SET_ASIDE, name, NULL);
         else if (type != DT_DIR && autorun_matches(listing->path, name))
             add_finding(listing, FINDING_AUTORUN, name, NULL);

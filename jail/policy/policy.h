@@ -22,6 +22,9 @@
 /* Inside, one of its texts, which is written anew when the running Jail is given more. */
 #define POLICY_STATUS_PATH "/.slop/status.json"
 
+/* What ends the name of a file that the guard has set aside. */
+#define POLICY_ASIDE ".undone"
+
 /* The variable that names the launch's list of denials. */
 #define POLICY_LOG_VARIABLE "SLOP_LOG_PATH"
 

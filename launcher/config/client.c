@@ -172,18 +172,50 @@ check_root(const Client *client, const Project *project, GError **error)
                   error);
 }
 
-/* That is where the launch starts, what it gets, and where that has its history. What its .git only
- * claims is reason enough to refuse: a worktree that was moved or copied does not point back. */
+/* The nearest .git at or above @path, or what a launch has set that aside as; or NULL. */
+static char *
+find_dot_git(const char *path)
+{
+    g_autofree char *top = g_strdup(path);
+    for (char *slash; (slash = strrchr(top, '/')) != NULL; *slash = '\0')
+        for (const char *const *name = LIST(".git", ".git" POLICY_ASIDE); *name != NULL; name++) {
+            g_autofree char *dot_git = g_build_filename(top, *name, NULL);
+            if (access(dot_git, F_OK) == 0)
+                return g_steal_pointer(&dot_git);
+        }
+    return NULL;
+}
+
+/* What a .git only claims is reason enough to refuse: a worktree that was moved or copied does not
+ * point back. A folder that the user has listed, at or below that, is as listed. */
+static bool
+check_claim(const Client *client, const GPtrArray *accounts, const char *path, const char *what,
+            GError **error)
+{
+    g_autofree char *dot_git = find_dot_git(path);
+    if (dot_git == NULL)
+        return true;
+    g_autofree char *top = g_path_get_dirname(dot_git), *name = g_path_get_basename(dot_git);
+    const BoundFolder *around = folders_find(client->folders, path);
+    if (around != NULL && around->origin == NULL && path_is_within(around->path, top))
+        return true;
+
+    g_autofree char *claimed = project_claimed_git_dir(top, name);
+    if (!closed_holds(client->folders, accounts, claimed))
+        return true;
+    g_autofree char *why = g_strdup_printf("%s, since %s names %s", what, dot_git, claimed);
+    return refuse(client, folders_find(client->folders, claimed), why,
+                  "Use that Account, or if that is wrong, remove the file", error);
+}
+
+/* That is where the launch starts, what it gets, and where that has its history. */
 static bool
 check_project(const Client *client, const Project *project, const GPtrArray *accounts,
               const char *who, GError **error)
 {
     if (!check_root(client, project, error))
         return false;
-    g_autofree char *claimed =
-        project->git_dir == NULL ? project_claimed_git_dir(project->root) : NULL;
-    for (const char *const *path =
-             LIST(project->directory, project->root, claimed != NULL ? claimed : project->git_dir);
+    for (const char *const *path = LIST(project->directory, project->root, project->git_dir);
          *path != NULL; path++) {
         const BoundFolder *folder = closed_find(client->folders, accounts, *path);
         if (folder == NULL)
@@ -195,7 +227,9 @@ check_project(const Client *client, const Project *project, const GPtrArray *acc
                           : "Launch in a folder further down",
                       error);
     }
-    return true;
+    g_autofree char *what = g_strdup_printf("%s cannot be used in %s", who, project->directory);
+    return check_claim(client, accounts, project->root, what, error) &&
+           check_claim(client, accounts, project->directory, what, error);
 }
 
 bool
@@ -308,27 +342,17 @@ client_choose(Client *client, Settings *settings, const Project *project, bool h
     return project == NULL || check_project(client, project, client->accounts, who, error);
 }
 
-static bool
-is_listed(const Client *client, const char *path)
-{
-    const BoundFolder *folder = folders_find(client->folders, path);
-    return folder != NULL && folder->origin == NULL && g_str_equal(folder->path, path);
-}
-
 bool
 client_check_path(Client *client, const char *path, GError **error)
 {
     if (client->folders == NULL)
         return true;
     folders_survey(client->folders, path);
-    g_autofree char *claimed = project_claimed_git_dir(path);
     const BoundFolder *folder = closed_find(client->folders, client->accounts, path);
-    if (folder == NULL && !is_listed(client, path))
-        folder = closed_find(client->folders, client->accounts, claimed);
-    if (folder == NULL)
-        return true;
     g_autofree char *what = g_strdup_printf("cannot mount %s", path);
-    return refuse(client, folder, what, "Leave the mount out, or change accountSettings", error);
+    return folder == NULL ? check_claim(client, client->accounts, path, what, error)
+                          : refuse(client, folder, what,
+                                   "Leave the mount out, or change accountSettings", error);
 }
 
 void

@@ -165,7 +165,7 @@ read_listed(const char *folder, const char *name, size_t *length)
 static char *
 find_in_other_worktrees(const Places *places, const Project *project)
 {
-    g_autofree char *own = project_claimed_git_dir(project->root);
+    g_autofree char *own = project_claimed_git_dir(project->root, ".git");
     g_autofree char *list = g_build_filename(own, "worktrees", NULL);
     if (path_is_within(own, project->root) && access(list, F_OK) < 0)
         return NULL;
@@ -179,7 +179,7 @@ find_in_other_worktrees(const Places *places, const Project *project)
         if (record == NULL)
             continue;
         g_autofree char *root = g_path_get_dirname(record + strlen(RECORD_START));
-        g_autofree char *theirs = project_claimed_git_dir(root);
+        g_autofree char *theirs = project_claimed_git_dir(root, ".git");
         if (path_is_within(own, theirs))
             found = find_in(places, root);
     }

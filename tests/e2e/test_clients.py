@@ -282,6 +282,8 @@ def test_worktree_stays_the_clients_whatever_becomes_of_its_pointers(user, shop,
 
 def test_no_jail_gives_a_folder_to_another_account_by_gits_pointers(user, shop):
     user.sh(f"echo gitdir: {shop}/.git >.git", *ACME, cwd=user.write("loose/a", "").parent)
+    assert "loose/.git.undone names" in refused(user, user.home / "loose", *as_claude())
+    (user.home / "loose/.git.undone").unlink()
     assert which(user, user.home / "loose") == "acme"
 
     # Between them, two Jails can write both ends of a worktree.
@@ -410,13 +412,25 @@ def test_worktree_that_is_made_in_anothers_running_launch_ends_that(user, shop, 
     assert works(own, "cat fix/plan") and not user.can("cat fix/plan", *ACME)
 
 
-def test_copy_of_a_worktree_is_refused_to_others_while_it_points_there(user, shop):
+@pytest.mark.parametrize("name", [".git", ".git.undone"])
+def test_copy_of_a_worktree_is_refused_to_others_while_it_points_there(user, shop, name):
     copy = shutil.copytree(worktree(user, shop, "fix"), user.home / "copy")
-    assert "is bound to Account globex" in refused(user, copy, *as_claude())
-    assert "is bound to Account globex" in refused(user, user.project, *ACME, "--ro", copy)
+    pointer = (copy / ".git").rename(copy / name)
+    (copy / "src").mkdir()
+    for place in (copy, copy / "src"):
+        mounted = refused(user, user.project, *ACME, "--ro", place)
+        for line in (mounted, refused(user, place, *as_claude())):
+            assert "is bound to Account globex" in line and f"{pointer} names" in line
     assert key_in(user, copy, "--account", "globex") == made_up_key("globex")
-    (copy / ".git").unlink()
+    user.run("accounts", "add", "acme", "--folder", copy / "src")
+    assert user.can(f"ls {copy}/src", *ACME, "--ro", copy / "src")
+    pointer.unlink()
     assert key_in(user, copy) == made_up_key("acme")
+
+
+def test_pointer_that_lies_beside_a_real_one_hides_nothing(user, shop):
+    user.sh(f"echo 'gitdir: {shop}/.git/worktrees/none' >.git.undone", *ACME)
+    assert user.can("cat .git/HEAD", *ACME)
 
 
 def test_worktree_follows_a_folder_that_is_moved_and_listed_anew(user, shop):

@@ -57,10 +57,10 @@ set_aside(const char *path, const char *name)
 
     g_autofd int folder = host_open_parent(file);
     name = basename(file);
-    g_autofree char *aside = g_strdup_printf("%.200s" ASIDE, name);
+    g_autofree char *aside = g_strdup_printf("%.200s" POLICY_ASIDE, name);
     if (host_stat_below(folder, aside, &(struct statx){0})) {
         g_free(aside);
-        aside = g_strdup_printf("%.200s.%08x" ASIDE, name, g_random_int());
+        aside = g_strdup_printf("%.200s.%08x" POLICY_ASIDE, name, g_random_int());
     }
 
     if (renameat(folder, name, folder, aside) == 0)
@@ -133,7 +133,7 @@ disarm_files(const char *path, const char *name, gint64 since)
     g_autoptr(DIR) entries = host_list(folder);
     for (const struct dirent *entry; (entry = host_next(entries)) != NULL;)
         if (entry->d_type != DT_DIR && !g_str_has_suffix(entry->d_name, ".sample") &&
-            !g_str_has_suffix(entry->d_name, ASIDE) &&
+            !g_str_has_suffix(entry->d_name, POLICY_ASIDE) &&
             is_newer(dirfd(entries), entry->d_name, since) &&
             !is_lfs_hook(dirfd(entries), entry->d_name))
             any |= set_aside(folder, entry->d_name);
@@ -355,7 +355,7 @@ visit_file(Sweep *sweep, int fd, const SweptFolder *folder, const struct dirent 
 {
     const char *name = entry->d_name;
     if (entry->d_type == DT_LNK && folder->is_git && !folder->is_guarded &&
-        !g_str_has_suffix(name, ASIDE) && is_newer(fd, name, folder->since))
+        !g_str_has_suffix(name, POLICY_ASIDE) && is_newer(fd, name, folder->since))
         sweep->has_changed |= set_aside(folder->path, name);
 
     if (sweep->changed != NULL && !folder->is_unseen && autorun_matches(folder->path, name) &&
@@ -468,7 +468,7 @@ disarm_indexes(const char *path)
     for (const struct dirent *entry; (entry = host_next(entries)) != NULL;) {
         const char *name = entry->d_name;
         if (!g_str_equal(name, "index") &&
-            (!g_str_has_prefix(name, "sharedindex.") || g_str_has_suffix(name, ASIDE)))
+            (!g_str_has_prefix(name, "sharedindex.") || g_str_has_suffix(name, POLICY_ASIDE)))
             continue;
         g_auto(IndexReview) review = {0};
         g_autoptr(GString) text = host_read_below(dirfd(entries), name, GIT_INDEX_SIZE_MAX);

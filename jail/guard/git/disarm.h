@@ -3,10 +3,7 @@
  * deleted, since it may be the user's: it is renamed to end in ".undone", and that is reported. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
-#define ASIDE ".undone"
+#include "jail/policy/policy.h"
 
 /* How things stood when a launch began. The sets are of host_identify texts. */
 typedef struct {
