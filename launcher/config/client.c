@@ -180,7 +180,7 @@ find_dot_git(const char *path)
     for (char *slash; (slash = strrchr(top, '/')) != NULL; *slash = '\0')
         for (const char *const *name = LIST(".git", ".git" POLICY_ASIDE); *name != NULL; name++) {
             g_autofree char *dot_git = g_build_filename(top, *name, NULL);
-            if (access(dot_git, F_OK) == 0)
+            if (host_type(dot_git) != 0)
                 return g_steal_pointer(&dot_git);
         }
     return NULL;
@@ -229,7 +229,8 @@ check_project(const Client *client, const Project *project, const GPtrArray *acc
     }
     g_autofree char *what = g_strdup_printf("%s cannot be used in %s", who, project->directory);
     return check_claim(client, accounts, project->root, what, error) &&
-           check_claim(client, accounts, project->directory, what, error);
+           (g_str_equal(project->directory, project->root) ||
+            check_claim(client, accounts, project->directory, what, error));
 }
 
 bool
