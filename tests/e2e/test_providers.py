@@ -7,6 +7,7 @@ import pytest
 
 from harness import network, processes
 from harness.clouds import COPILOT_TOKEN, GITHUB_TOKEN, play_clouds
+from harness.ollama import configuration
 from harness.providers import GITHUB, REPLY
 from harness.user import as_agent, as_claude, made_up_key, wait_until
 
@@ -105,6 +106,16 @@ def test_model_that_pi_does_not_list_is_asked_of_the_gateway(user, cloud):
     assert cloud.seen == [(GATEWAY, "/v1/chat/completions", KEY)]
 
 
+def test_local_model_is_not_asked_of_the_gateway(user, cloud, endpoint):
+    endpoint(11435, "big:70b")
+    local = {"name": "big", "port": 11435, "models": ["big:70b"]}
+    provider = {"variable": "GROQ_API_KEY", "baseUrl": f"https://{GATEWAY}/v1"}
+    user.configure(configuration(local, providers={"corp": provider}))
+    add(user, "--provider", "corp")
+    result = user.run("--account", "work", *cloud.flags, "pi", "--model", "big:70b", "-p", "hi")
+    assert "big:70b has answered." in result.stdout and not cloud.seen
+
+
 def test_address_in_pis_own_settings_outranks_the_gateways(user, cloud):
     provider = {"variable": "GROQ_API_KEY", "baseUrl": f"https://{GATEWAY}/v1"}
     user.configure(json.dumps({"providers": {"corp": {**provider, "hosts": ["api.openai.com"]}}}))
@@ -114,9 +125,7 @@ def test_address_in_pis_own_settings_outranks_the_gateways(user, cloud):
         "api": "openai-completions",
         "models": [{"id": "mine"}],
     }
-    folder = user.home / ".pi/agent"
-    folder.mkdir(parents=True)
-    (folder / "models.json").write_text(json.dumps({"providers": {"corp": own}}))
+    user.write(".pi/agent/models.json", json.dumps({"providers": {"corp": own}}))
     add(user, "--provider", "corp")
     user.run("--account", "work", *cloud.flags, "pi", "--model", "corp/mine", "-p", "hi")
     assert {(host, route) for host, route, _ in cloud.seen} == {
