@@ -9,6 +9,7 @@ import pytest
 
 from harness import network
 from harness import providers as mock
+from harness.clients import bind
 from harness.needs import needs
 from harness.ollama import Llama, Ollama, Scripted, make_model
 from harness.packages import Packages
@@ -191,3 +192,17 @@ def proxy(user, names):
 def either_git(user, request):
     if request.param == "newer":
         use(user, "git")
+
+
+@pytest.fixture
+def shop(user):
+    """A repository in ~/src/globex, which is bound. The default Account is acme."""
+    user.add_key("acme")
+    user.add_key("globex")
+    user.run("accounts", "default", "acme")
+    repository = user.new_project("src/globex/shop")
+    user.write(repository / "plan", "globex's plan\n")
+    user.git("add", ".", cwd=repository)
+    user.git("commit", "-q", "-m", "first", cwd=repository)
+    bind(user, globex=["~/src/globex"])
+    return repository
